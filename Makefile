@@ -1,0 +1,32 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+
+.PHONY: run test lint lock
+
+run: .venv/runtime.installed
+	$(BIN)/riskmin serve --port $(PORT)
+
+test: .venv/dev.installed
+	$(BIN)/pytest
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs uv. Pins that still fit pyproject.toml are kept.
+lock:
+	uv pip compile $(LOCK) -o requirements/runtime.txt
+	uv pip compile $(LOCK) --group dev -c requirements/runtime.txt -o requirements/dev.txt
+
+LOCK := pyproject.toml --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --requirement $<
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@

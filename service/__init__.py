@@ -1,0 +1,1 @@
+"""The REST service: routes, schemas, data and storage."""

@@ -1,0 +1,26 @@
+"""Faults that a user can mend. The API maps each to a status code; a worker records it on the job."""
+
+
+class UserError(Exception):
+    """`code` is stable and for programs; `message` names the line, column or field, and what to do."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+
+class InvalidInput(UserError):
+    """A file, spec or instance that cannot be used."""
+
+
+class TooLarge(UserError):
+    """Input past a stated limit of size."""
+
+
+class NotFound(UserError):
+    """No such dataset, job or model."""
+
+
+class Conflict(UserError):
+    """A request that the present state of a resource forbids."""
