@@ -1,0 +1,58 @@
+"""Background processes on loopback that never outlive their caller's `with` block."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, what, seconds=120):
+    """The first true value of `condition()`. The limit is there to end a hang, not to time anything."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Waited {seconds} s for {what}")
+        time.sleep(0.05)
+    return value
+
+
+def run(command, **options):
+    """The standard output of a command that must succeed."""
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    if done.returncode:
+        raise RuntimeError(f"{command} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def succeeds(command, **options):
+    return subprocess.run(command, capture_output=True, timeout=60, **options).returncode == 0
+
+
+@contextmanager
+def background(command, log, ready=lambda: True, stop=signal.SIGTERM, **options):
+    """Run a command, with its output appended to `log`, from when `ready()` holds until the block ends."""
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0, **options
+        )
+    try:
+        wait_until(lambda: process.poll() is not None or ready(), f"{command} to start; see {log}")
+        if process.poll() is not None:
+            raise RuntimeError(f"{command} exited with {process.returncode}:\n{log.read_text()}")
+        yield process
+    finally:
+        process.send_signal(stop)
+        try:
+            process.wait(timeout=60)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()

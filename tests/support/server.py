@@ -1,0 +1,43 @@
+"""A real `riskmin serve` process on a free loopback port."""
+
+import os
+import sysconfig
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.api import Api
+from tests.support.processes import background, free_port
+
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+
+
+def environment(settings=None):
+    """This process's environment, less whatever could point a server at a developer's own data or code."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name == "RISKMIN_CACHE_DIR" or not name.startswith(("RISKMIN_", "PYTHONPATH"))
+    }
+    return inherited | (settings or {})
+
+
+@contextmanager
+def serve(folder, settings=None, workers=1, program=SCRIPTS / "riskmin"):
+    """Yield an `Api` for a server that runs in `folder` and keeps `data/` and `server.log` there."""
+    port = free_port()
+    folder.mkdir(parents=True, exist_ok=True)
+    command = [
+        program,
+        "serve",
+        "--port",
+        str(port),
+        "--data-dir",
+        folder / "data",
+        "--workers",
+        str(workers),
+    ]
+    with (
+        Api(f"http://127.0.0.1:{port}") as api,
+        background(command, folder / "server.log", ready=api.is_ready, cwd=folder, env=environment(settings)),
+    ):
+        yield api
