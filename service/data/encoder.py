@@ -1,0 +1,139 @@
+"""The one feature encoder, learnt in training and applied again for every prediction."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from service.data import storage
+from service.data.dataset import Dataset, TableDataset
+from service.data.examples import Roles, feature_columns
+from service.data.matrices import Features, Rows, first_non_finite, take
+from service.data.matrix_features import MatrixFeatures
+from service.data.messages import show, show_all
+from service.data.scaling import SCALES, Scaling
+from service.data.table_features import Input, TableFeatures
+from service.errors import InvalidInput
+from solvers.results import Notice
+
+MANIFEST = "encoder.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Rows become unscaled features by `source`, and are then scaled."""
+
+    source: TableFeatures | MatrixFeatures
+    scaling: Scaling
+
+    @classmethod
+    def learn(
+        cls,
+        dataset: Dataset,
+        roles: Roles,
+        weights: np.ndarray | None,
+        scale: str,
+        centre: bool,
+        rows: np.ndarray | None = None,
+    ) -> "Encoder":
+        """Learn from `rows` (default: all) alone. `weights` has one entry for each row of the dataset."""
+        if scale not in SCALES:
+            raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
+        if scale == "auto":
+            scale = "standard" if isinstance(dataset, TableDataset) else "none"
+        weights = np.ones(dataset.rows) if weights is None else weights
+        if not weights.all():  # a row of weight 0 counts as absent
+            rows = take(np.arange(dataset.rows), rows)[take(weights, rows) > 0]
+        shares = take(weights, rows)
+        if isinstance(dataset, TableDataset):
+            table = TableFeatures.learn(dataset, feature_columns(dataset, roles), rows, shares)
+            return cls(table, table.learn_scaling(dataset, rows, shares, scale, centre))
+        matrix = MatrixFeatures(dataset.width)
+        return cls(matrix, matrix.learn_scaling(dataset, rows, shares, scale, centre))
+
+    @property
+    def scale(self) -> str:
+        return self.scaling.name
+
+    @property
+    def width(self) -> int:
+        return self.source.width
+
+    @property
+    def inputs(self) -> list[tuple[str, str]]:
+        if isinstance(self.source, MatrixFeatures):
+            return []
+        return [(column.name, column.type) for column in self.source.inputs]
+
+    @cached_property
+    def feature_names(self) -> list[str] | None:
+        if isinstance(self.source, MatrixFeatures):
+            return None
+        described = map(self.source.describe, range(self.width))
+        return [name if level is None else f"{name}={level}" for name, level in described]
+
+    def describe(self, feature: int) -> tuple[str | int, str | None]:
+        """The column (for a matrix, its index) and the level behind a feature."""
+        if isinstance(self.source, MatrixFeatures):
+            return int(feature), None
+        return self.source.describe(feature)
+
+    def encode(self, dataset: Dataset, rows: Rows = None) -> tuple[Features, list[Notice]]:
+        """The result may be the dataset's own arrays, so it must not be written to."""
+        values, warnings = self.source.from_dataset(dataset, rows)
+        return self._scaled(
+            values, lambda row: dataset.place(take(np.arange(dataset.rows), rows)[row])
+        ), warnings
+
+    def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
+        values, warnings = self.source.from_instances(instances)
+        return self._scaled(values, "instances[{}]".format), warnings
+
+    def _scaled(self, values: Features, place: Callable[[int], str]) -> Features:
+        if self.scale == "none":
+            return values
+        if isinstance(self.source, MatrixFeatures) and self.scaling.centres:
+            # Only a model of dense data has offsets, and its rows were dense at this width.
+            values = values if isinstance(values, np.ndarray) else values.toarray()
+        scaled = self.scaling.apply(values)
+        if overflow := first_non_finite(scaled):
+            row, feature = overflow
+            raise InvalidInput(
+                "not_a_number",
+                f"{place(row)}, column {show(self.describe(feature)[0])}: the value is too large to scale.",
+            )
+        return scaled
+
+    def unscale(self, coef: np.ndarray, intercept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same scores from unscaled columns. `unit_rows` is not undone."""
+        return self.scaling.undo(coef, intercept)
+
+    def certificate_arrays(self) -> dict[str, np.ndarray]:
+        """Arrays that broadcast against rows x features: one entry a feature, or one value for all."""
+        return {
+            "offset": self.scaling.offset,
+            "divisor": self.scaling.divisor,
+            "fill": self.source.fill if isinstance(self.source, TableFeatures) else np.array(0.0),
+            "unit_rows": np.array(self.scale == "unit_rows"),
+        }
+
+    def save(self, folder: Path) -> None:
+        fields: dict[str, Any] = {"scale": self.scale, "width": self.width}
+        if isinstance(self.source, TableFeatures):
+            fields["inputs"] = [asdict(column) for column in self.source.inputs]
+            fields["missing_values"] = self.source.missing_values
+        storage.write_manifest(folder / MANIFEST, fields)
+        np.save(folder / "offset.npy", self.scaling.offset)
+        np.save(folder / "divisor.npy", self.scaling.divisor)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Encoder":
+        fields = storage.read_manifest(folder / MANIFEST)
+        scaling = Scaling(fields["scale"], np.load(folder / "offset.npy"), np.load(folder / "divisor.npy"))
+        if "inputs" not in fields:
+            return cls(MatrixFeatures(fields["width"]), scaling)
+        inputs = [Input(**column) for column in fields["inputs"]]
+        return cls(TableFeatures(inputs, fields["missing_values"]), scaling)

@@ -1,0 +1,46 @@
+"""Checks on the JSON instances of a prediction request, shared by table and matrix models."""
+
+import sys
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+import numpy as np
+
+from service.data.messages import show
+from service.errors import InvalidInput
+
+_NUMBER_TYPES = frozenset({float, int, type(None)})  # exact types: a bool is no number
+
+
+def fault(instance: int, problem: str) -> InvalidInput:
+    return InvalidInput("bad_instance", f"instances[{instance}]{problem}.")
+
+
+def wrong_width(instance: int, given: int, width: int) -> InvalidInput:
+    return fault(instance, f" has {given} values, and the model takes {width}")
+
+
+def as_floats(
+    rows: Sequence[Sequence[object]], field: Callable[[int], str], fill: np.ndarray | None, first: int = 0
+) -> np.ndarray:
+    """Rows of equal length as finite float64. A null takes its column's `fill`, or is refused without one.
+
+    `field(j)` names column j in an error, and `first` is the position of the first row in the request.
+    """
+    if _NUMBER_TYPES.issuperset(map(type, chain.from_iterable(rows))):
+        try:
+            values = np.array(rows, np.float64)
+            if np.isfinite(values).all():
+                return values
+        except OverflowError:
+            pass
+    for instance, row in enumerate(rows, first):
+        for column, value in enumerate(row):
+            if not (_is_finite(value) or (value is None and fill is not None)):
+                raise fault(instance, f", {field(column)}: {show(value)} is not a finite number")
+    values = np.array(rows, np.float64)
+    return values if fill is None else np.where(np.isnan(values), fill, values)
+
+
+def _is_finite(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= sys.float_info.max

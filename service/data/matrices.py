@@ -1,0 +1,78 @@
+"""How a matrix is held: dense or CSR, in the narrowest exact type."""
+
+from typing import TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array
+
+Features: TypeAlias = np.ndarray | csr_array
+Rows = np.ndarray | slice | None
+
+TINY = 4096  # entries; below this, sparse bookkeeping costs more than the zeros
+
+
+def prefers_sparse(nonzeros: int, rows: int, width: int) -> bool:
+    return rows * width > max(3 * nonzeros, TINY)
+
+
+def csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int) -> csr_array:
+    """Wrap arrays whose rows are sorted and free of repeats. Stored ones are neither copied nor scanned."""
+    index_type = np.int32 if len(data) < 2**31 else np.int64  # scipy wants one type for both
+    arrays = (data, indices.astype(index_type, copy=False), indptr.astype(index_type, copy=False))
+    matrix = csr_array(arrays, shape=(len(indptr) - 1, width), copy=False)
+    matrix.has_canonical_format = True
+    return matrix
+
+
+def narrowest(values: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore", over="ignore"):
+        for dtype in (np.uint8, np.float32):
+            narrow = values.astype(dtype, order="C", copy=False)
+            if narrow is values or np.array_equal(narrow, values):
+                return narrow
+    return values.astype(np.float64, order="C", copy=False)
+
+
+def compact(values: Features) -> Features:
+    """The stored form of finite values, whatever form they came in. A CSR argument is used up."""
+    rows, width = values.shape
+    if isinstance(values, np.ndarray):
+        values = narrowest(values)
+        if not prefers_sparse(int(np.count_nonzero(values)), rows, width):
+            return np.require(values, requirements=["ALIGNED", "WRITEABLE"])
+        stored = values != 0
+        columns = np.broadcast_to(np.arange(width, dtype=np.int32), values.shape)
+        return csr(values[stored], columns[stored], np.r_[0, stored.sum(axis=1).cumsum()], width)
+    values.eliminate_zeros()
+    values = csr(narrowest(values.data), values.indices, values.indptr, width)
+    return values if prefers_sparse(values.nnz, rows, width) else values.toarray()
+
+
+def resize(values: Features, width: int) -> Features:
+    """Drop the columns from `width` on, or add empty ones up to it."""
+    if values.shape[1] == width:
+        return values
+    sparse = csr_array(values) if isinstance(values, np.ndarray) else values
+    if sparse.shape[1] > width:
+        sparse = sparse[:, :width]
+    return csr(sparse.data, sparse.indices, sparse.indptr, width)
+
+
+def first_non_finite(values: Features) -> tuple[int, int] | None:
+    """The row and column of the first NaN or infinity."""
+    dense = isinstance(values, np.ndarray)
+    finite = np.isfinite(values if dense else values.data)
+    if finite.all():
+        return None
+    first = int(finite.argmin())
+    if dense:
+        return divmod(first, values.shape[1])
+    return row_of_entry(values.indptr, first), int(values.indices[first])  # type: ignore[union-attr]
+
+
+def row_of_entry(indptr: np.ndarray, entry: int) -> int:
+    return int(np.searchsorted(indptr, entry, side="right")) - 1
+
+
+def take(values: Features, rows: Rows) -> Features:
+    return values if rows is None else values[rows]

@@ -1,0 +1,110 @@
+"""LIBSVM text: a label, then index:value pairs. Index j is column j, so that all files agree on it."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from service.data.cells import matches
+from service.data.matrices import csr, row_of_entry
+from service.data.messages import show
+from service.data.options import Limits
+from service.data.readers.matrix import RawMatrix
+from service.errors import InvalidInput, TooLarge
+
+BLOCK_BYTES = 2**20  # tokens take many times the memory of their text, so parse a block at a time
+_COMMENT = re.compile(rb"#[^\n]*")
+_QUERY = re.compile(rb"[ \t]qid:[0-9]+(?!\S)")
+_NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+
+
+class _Block(NamedTuple):
+    labels: np.ndarray
+    counts: np.ndarray  # entries in each row
+    indices: np.ndarray
+    data: np.ndarray
+
+
+def read(text: bytes, limits: Limits) -> RawMatrix:
+    blocks = [_parse(block, first_line, limits) for block, first_line in _blocks(text)]
+    labels, counts, indices, data = (np.concatenate(part) for part in zip(*blocks, strict=True))
+    if not len(labels):
+        raise InvalidInput("no_rows", "The file has no rows.")
+    return RawMatrix(csr(data, indices, np.r_[0, counts.cumsum()], int(indices.max(initial=0)) + 1), labels)
+
+
+def _blocks(text: bytes) -> Iterator[tuple[bytes, int]]:
+    start, line = 0, 1
+    while start < len(text):
+        end = text.find(b"\n", start + BLOCK_BYTES) + 1 or len(text)
+        yield text[start:end], line
+        line += text.count(b"\n", start, end)
+        start = end
+
+
+def _parse(block: bytes, first_line: int, limits: Limits) -> _Block:
+    if b"#" in block:
+        block = _COMMENT.sub(b"", block)
+    if b"q" in block:
+        block = _QUERY.sub(b"", block)
+    lines = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([block], pa.large_string()), "\n").flatten())
+    filled = np.flatnonzero(pc.binary_length(lines).to_numpy())
+    tokens = pc.ascii_split_whitespace(lines.take(filled))
+    starts = tokens.offsets.to_numpy()
+    indptr = starts - np.arange(len(starts))
+    is_pair = np.ones(starts[-1], bool)
+    is_pair[starts[:-1]] = False
+    label_text, pairs = tokens.flatten().filter(~is_pair), tokens.flatten().filter(is_pair)
+
+    def bad_label(row: int) -> InvalidInput:
+        problem = f"the label {show(label_text[row].as_py())} is not one finite number"
+        return InvalidInput("bad_line", f"Line {first_line + filled[row]}: {problem}.")
+
+    def entry_at(entry: int) -> str:
+        return f"Line {first_line + filled[row_of_entry(indptr, entry)]}: {show(pairs[entry].as_py())}"
+
+    def bad_pair(entry: int) -> InvalidInput:
+        return InvalidInput(
+            "bad_line",
+            f"{entry_at(entry)} is not index:value, with an index of 0 or more and a finite value.",
+        )
+
+    labels = _finite(label_text, bad_label)
+    halves = pc.split_pattern(pairs, ":")
+    _require(np.diff(halves.offsets.to_numpy()) == 2, bad_pair)
+    index_text = pc.list_element(halves, 0)
+    _require(pc.ascii_is_decimal(index_text).to_numpy(zero_copy_only=False), bad_pair)
+    indices = index_text.cast(pa.float64()).to_numpy()  # unlike an integer, this cannot overflow
+    too_high = np.flatnonzero(indices >= limits.max_width)
+    if len(too_high):
+        raise TooLarge(
+            "too_wide", f"{entry_at(too_high[0])} has an index past the limit of {limits.max_width} features."
+        )
+    data = _finite(pc.list_element(halves, 1), bad_pair)
+
+    counts, indices = np.diff(indptr), indices.astype(np.int32)
+    places = np.repeat(np.arange(len(counts), dtype=np.int64) << 32, counts) + indices
+    if not (places[1:] > places[:-1]).all():
+        order = np.argsort(places, kind="stable")
+        repeats = order[1:][np.diff(places[order]) == 0]
+        if len(repeats):
+            raise InvalidInput("bad_line", f"{entry_at(repeats[0])} repeats the index {indices[repeats[0]]}.")
+        indices, data = indices[order], data[order]
+    return _Block(labels, counts, indices, data)
+
+
+def _finite(text: pa.Array, fault: Callable[[int], InvalidInput]) -> np.ndarray:
+    try:
+        values = text.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        raise fault(int(matches(text, _NUMBER).argmin())) from None
+    _require(np.isfinite(values), fault)
+    return values
+
+
+def _require(sound: np.ndarray, fault: Callable[[int], InvalidInput]) -> None:
+    if not sound.all():
+        raise fault(int(sound.argmin()))

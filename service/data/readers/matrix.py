@@ -1,0 +1,78 @@
+"""The checks that every matrix passes, whatever its format."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from service.data.dataset import MatrixDataset
+from service.data.matrices import Features, compact, first_non_finite
+from service.data.options import Limits
+from service.errors import InvalidInput
+from solvers.results import Notice
+
+
+class RawMatrix(NamedTuple):
+    values: Features  # an array of any shape and type, or CSR with sound, sorted indices
+    labels: np.ndarray | None = None
+
+
+def build_matrix(matrix: RawMatrix, labels: np.ndarray | None, limits: Limits) -> MatrixDataset:
+    values = matrix.values
+    require_real(values)
+    if values.ndim < 2 or 0 in values.shape:
+        raise InvalidInput(
+            "bad_shape",
+            f"The array has the shape {values.shape}, and features need at least one row and one column. "
+            "If these are labels, send them as `labels`.",
+        )
+    limits.check_width(math.prod(values.shape[1:]))
+    if values.ndim > 2:
+        values = values.reshape(len(values), -1)
+    if values.dtype.kind == "f" and (place := first_non_finite(values)):
+        raise InvalidInput(
+            "not_a_number",
+            f"Row {place[0]}, column {place[1]} (counting from 0): {values[place]} is not a finite number.",
+        )
+    warnings = []
+    if labels is None:
+        warnings.append(Notice("no_labels", "Without a `labels` file, this matrix serves only to predict."))
+    else:
+        labels = _checked_labels(labels, values.shape[0])
+    return MatrixDataset(compact(values), labels, not isinstance(values, np.ndarray), warnings)
+
+
+def require_real(values: Features) -> None:
+    if values.dtype.kind not in "buif" or values.dtype.itemsize > 8:
+        raise InvalidInput(
+            "bad_type",
+            f"The features have the type {values.dtype}; they must be real numbers of up to 64 bits.",
+        )
+
+
+def _checked_labels(labels: np.ndarray, rows: int) -> np.ndarray:
+    if labels.shape not in ((rows,), (rows, 1), (1, rows)):
+        raise InvalidInput(
+            "bad_labels",
+            f"labels: the matrix has {rows} rows and needs one label for each, but the labels have the "
+            f"shape {labels.shape}.",
+        )
+    labels = labels.reshape(rows).astype(labels.dtype.newbyteorder("="))
+    if labels.dtype.kind == "f":
+        labels = labels.astype(np.float64)
+        if place := first_non_finite(labels[:, None]):
+            raise InvalidInput(
+                "bad_labels", f"labels: row {place[0]} (counting from 0) is {labels[place[0]]}."
+            )
+    elif labels.dtype.kind in "SU":
+        try:
+            if labels.dtype.kind == "S":
+                return np.strings.decode(labels, "utf-8")
+            labels.tobytes().decode("utf-32")  # numpy takes any 32 bits for a character
+        except UnicodeDecodeError:
+            raise InvalidInput("bad_labels", "labels: the strings are not valid Unicode text.") from None
+    elif labels.dtype.kind not in "bui":
+        raise InvalidInput(
+            "bad_labels", f"labels: the type {labels.dtype} is not numbers, booleans or strings."
+        )
+    return labels

@@ -1,0 +1,123 @@
+"""The `scale` of a spec: features = (x - offset) / divisor, or rows of unit length."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from service.data.matrices import Features, csr
+
+SCALES = ("auto", "standard", "global", "unit_rows", "none")
+BLOCK = 2**20  # entries worked on at a time, so that temporaries stay small
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """`offset` and `divisor` have one entry a feature, or no dimension where one value serves all."""
+
+    name: str
+    offset: np.ndarray
+    divisor: np.ndarray
+
+    @classmethod
+    def uniform(cls, name: str, divisor: float = 1.0) -> "Scaling":
+        return cls(name, np.array(0.0), np.array(divisor))
+
+    @cached_property
+    def centres(self) -> bool:
+        return bool(self.offset.any())
+
+    def apply(self, values: Features) -> Features:
+        """Of a CSR matrix only the stored entries change: the caller stores all that have an offset."""
+        if self.name == "none":
+            return values
+        if self.name == "unit_rows":
+            return _unit_rows(values)
+        with np.errstate(over="ignore"):
+            if isinstance(values, np.ndarray):
+                scaled = np.subtract(values, self.offset, dtype=np.float64)
+                scaled /= self.divisor
+                return scaled
+            data = values.data.astype(np.float64)
+            if self.centres:
+                data -= self.offset[values.indices]
+            data /= self.divisor[values.indices] if self.divisor.ndim else self.divisor
+        return csr(data, values.indices, values.indptr, values.shape[1])
+
+    def undo(self, coef: np.ndarray, intercept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.name in ("none", "unit_rows"):
+            return coef, intercept
+        coef = (coef.T / self.divisor).T
+        return coef, intercept - self.offset @ coef if self.centres else intercept
+
+
+def largest_magnitude(values: Features) -> float:
+    entries = values if isinstance(values, np.ndarray) else values.data
+    return max(float(entries.max(initial=0)), -float(entries.min(initial=0)))
+
+
+def standard(values: Features, weights: np.ndarray, centre: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The offset and divisor of each column, from rows whose weights are all above 0."""
+    mean, deviation = moments(values, weights)
+    constant = deviation == 0
+    if isinstance(values, np.ndarray):
+        return mean if centre else np.zeros_like(mean), np.where(constant, 1.0, deviation)
+    # Centring would make sparse data dense. With a free intercept it only moves the intercept, so
+    # dividing alone poses the same problem. A constant column is brought to 0 by its divisor instead.
+    divisor = np.where(constant, np.where(centre & (mean != 0), np.inf, 1.0), deviation)
+    return np.array(0.0), divisor
+
+
+def moments(values: Features, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's weighted mean and population deviation; exactly its value and 0 if it is constant."""
+    shares = weights / weights.sum()
+    dense = isinstance(values, np.ndarray)
+    low, high = (
+        (end if dense else end.toarray()).astype(np.float64)
+        for end in (values.min(axis=0), values.max(axis=0))
+    )
+    # Work in a power of two near each column's size: exact, and squares neither overflow nor vanish.
+    unit = np.ldexp(1.0, np.frexp(np.maximum(-low, high))[1] - 1)
+    mean, variance = (_dense_moments if dense else _sparse_moments)(values, shares, unit)
+    constant = low == high
+    return np.where(constant, low, mean * unit), np.where(constant, 0.0, np.sqrt(variance) * unit)
+
+
+def _dense_moments(values: np.ndarray, shares: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    step = max(1, BLOCK // max(1, values.shape[1]))
+    blocks = [slice(start, start + step) for start in range(0, len(values), step)]
+    mean, variance = np.zeros_like(unit), np.zeros_like(unit)
+    # einsum rather than BLAS, whose rounding can depend on the number of threads.
+    for rows in blocks:
+        mean += np.einsum("i,ij->j", shares[rows], values[rows] / unit)
+    for rows in blocks:
+        variance += np.einsum("i,ij->j", shares[rows], (values[rows] / unit - mean) ** 2)
+    return mean, variance
+
+
+def _sparse_moments(values: csr_array, shares: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows, width = values.shape
+
+    def sums(entries: np.ndarray) -> np.ndarray:
+        return shares @ csr(entries, values.indices, values.indptr, width)
+
+    data = values.data / unit[values.indices]
+    mean = sums(data)
+    data -= mean[values.indices]
+    # In a full column the zeros' share must be exactly 0, or its rounding would swamp a small variance.
+    full = np.bincount(values.indices, minlength=width) == rows
+    zeros_share = np.where(full, 0.0, np.maximum(1 - sums(np.ones(values.nnz)), 0.0))
+    return mean, sums(np.square(data, out=data)) + zeros_share * mean**2
+
+
+def _unit_rows(values: Features) -> Features:
+    # hypot, unlike a sum of squares, is right for very large and very small entries.
+    if isinstance(values, np.ndarray):
+        lengths = np.hypot.reduce(values, axis=1, dtype=np.float64, initial=0.0, keepdims=True)
+        return values / np.where(lengths > 0, lengths, 1.0)
+    data = values.data.astype(np.float64)
+    counts = np.diff(values.indptr)
+    lengths = np.hypot.reduceat(np.abs(data), values.indptr[:-1][counts > 0])
+    data /= np.repeat(np.where(lengths > 0, lengths, 1.0), counts[counts > 0])
+    return csr(data, values.indices, values.indptr, values.shape[1])

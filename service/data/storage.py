@@ -1,0 +1,43 @@
+"""The files of a stored dataset or encoder: one versioned JSON manifest, and arrays that map into memory."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from service.errors import Conflict
+
+VERSION = 1
+
+
+def write_manifest(path: Path, fields: dict[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps({"version": VERSION, **fields}))
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
+    fields = json.loads(path.read_text())
+    if fields["version"] > VERSION:
+        raise Conflict(
+            "newer_format",
+            f"This {path.stem} is stored in format {fields['version']}, and this release reads up to "
+            f"{VERSION}. Upgrade riskmin.",
+        )
+    return fields
+
+
+def map_array(path: Path) -> np.ndarray:
+    # Copy-on-write, because numba compiles every kernel again for read-only arrays.
+    return np.asarray(np.load(path, mmap_mode="c"))
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    with pa.ipc.new_file(str(path), table.schema) as writer:
+        writer.write_table(table)
+
+
+def map_table(path: Path) -> pa.Table:
+    with pa.memory_map(str(path)) as source:
+        return pa.ipc.open_file(source).read_all()
