@@ -1,0 +1,3 @@
+from riskmin.cli import app
+
+app(prog_name="riskmin")

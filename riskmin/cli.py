@@ -1,0 +1,111 @@
+"""The `riskmin` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import logging
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from service.settings import Settings
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(help="Where data is kept.", show_default="RISKMIN_DATA_DIR, else ./riskmin-data"),
+]
+
+
+@app.callback()
+def main() -> None:
+    """Train classifiers by empirical risk minimisation, with a proof of optimality."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    for name in ("service", "solvers", "workers", "uvicorn.error"):
+        logging.getLogger(name).setLevel(logging.INFO)
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    data_dir: DataDir = None,
+    workers: Annotated[int, typer.Option(min=0, help="Local workers; 0 for the API alone.")] = 1,
+) -> None:
+    """Run the API and local workers, after bringing the database up to date."""
+    from workers.supervisor import supervise
+
+    settings = _settings(data_dir)
+    _migrate(settings)
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop_signal, lambda *_: sys.exit(0))  # unwinds the block below, stopping the workers
+    # -P keeps the current folder off the worker's sys.path.
+    with supervise([sys.executable, "-P", "-m", "riskmin", "worker", "--supervised"], workers, settings):
+        from service.api.server import run
+
+        run(settings, host, port)
+
+
+@app.command()
+def worker(data_dir: DataDir = None, supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
+    """Run one worker, on any machine that reaches the database, the broker and the storage."""
+    settings = _settings(data_dir)
+    from workers.worker import Worker
+
+    Worker(settings).run(supervised)
+
+
+@app.command()
+def migrate(data_dir: DataDir = None) -> None:
+    """Bring the database's tables up to date."""
+    _migrate(_settings(data_dir))
+    typer.echo("The database is up to date.")
+
+
+@app.command("compile")
+def compile_kernels() -> None:
+    """Compile every solver kernel into the cache, so that no job waits for the compiler."""
+    from solvers.training import warm_up
+
+    warm_up(everything=True)
+    typer.echo("The kernels are compiled.")
+
+
+def _settings(data_dir: Path | None) -> "Settings":
+    from pydantic import ValidationError
+
+    from service.settings import Settings
+
+    flags: dict[str, Any] = {"data_dir": data_dir} if data_dir else {}
+    try:
+        return Settings(**flags)
+    except ValidationError as error:
+        _exit(
+            "\n".join(f"RISKMIN_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        )
+
+
+def _migrate(settings: "Settings") -> None:
+    from alembic.util import CommandError
+    from sqlalchemy.exc import DBAPIError
+
+    from service.store.database import connect
+    from service.store.migrate import migrate
+
+    try:
+        engine = connect(settings)
+        migrate(engine)
+        engine.dispose()
+    except DBAPIError as error:
+        _exit(f"Cannot use the database: {error.orig}")
+    except OSError as error:
+        _exit(f"Cannot use the data folder: {error}")
+    except CommandError as error:
+        _exit(f"Cannot migrate the database, which a later release may have written: {error}")
+
+
+def _exit(message: str) -> NoReturn:
+    typer.echo(message, err=True)
+    raise typer.Exit(1)

@@ -1,0 +1,53 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from service.api import datasets, health, jobs, models, predict, problems
+from service.api.bodies import BodyLimit
+from service.api.model_cache import ModelCache
+from service.api.parameters import DELETING
+from service.api.watcher import Watcher
+from service.backend import Backend
+from service.settings import Settings
+
+_DESCRIPTION = """Train classifiers by empirical risk minimisation, with a proof of optimality.
+
+To try it, press **Execute** on each route from `POST /train` down. The id `example` stands for the
+Wisconsin breast cancer data, and for the newest job and model made from it."""
+
+
+def create_app(settings: Settings) -> FastAPI:
+    app = FastAPIOffline(
+        title="riskmin",
+        version=version("riskmin"),
+        description=_DESCRIPTION,
+        redoc_url=None,
+        responses=problems.DOCUMENTED,
+        openapi_tags=[
+            {"name": tag} for tag in ("datasets", "jobs", "predict", "models", "service", DELETING)
+        ],
+        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,
+        separate_input_output_schemas=False,
+        lifespan=_lifespan,
+    )
+    app.state.backend = backend = Backend(settings)
+    app.state.watcher = Watcher(backend.jobs)
+    app.state.model_cache = ModelCache(backend.models)
+    app.add_middleware(BodyLimit, settings=settings)
+    problems.install(app)
+    for resource in (predict, health, jobs, datasets, models):  # routes are tried in this order
+        app.include_router(resource.router)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    app.state.backend.queue.reachable()  # connects, so that the first job does not wait for that
+    app.state.watcher.start()
+    yield

@@ -1,0 +1,53 @@
+"""Routes for datasets."""
+
+import shutil
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Response, UploadFile
+
+from service.api import example
+from service.api.parameters import DELETING, Cursor, Id, Limit, Parts
+from service.data.readers import read
+from service.schemas.common import Page
+from service.schemas.datasets import Dataset, Upload
+
+router = APIRouter(prefix="/datasets")
+
+
+@router.post("", status_code=201, response_model=Dataset, tags=["datasets"])
+def upload_dataset(
+    upload: Annotated[Upload, Form(media_type="multipart/form-data")], backend: Parts, response: Response
+) -> Any:
+    """Only `file` is needed. With no file at hand, go on: the dataset `example` is always there."""
+    like = backend.datasets.load(example.dataset_id(backend, upload.like)) if upload.like else None
+    filename = upload.file.filename or "upload"
+    with backend.blobs.scratch() as folder:
+        file = _copy(upload.file, folder / "file")
+        labels = _copy(upload.labels, folder / "labels") if upload.labels else None
+        dataset = read(file, labels, filename, upload.options(), backend.limits, like)
+        id = backend.datasets.add(dataset, upload.name or filename)
+    response.headers["Location"] = f"/datasets/{id}"
+    return backend.datasets.get(id)
+
+
+@router.get("", response_model=Page[Dataset], tags=["datasets"])
+def list_datasets(backend: Parts, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    return backend.datasets.page(limit, cursor)._asdict()
+
+
+@router.get("/{id}", response_model=Dataset, tags=["datasets"])
+def get_dataset(id: Id, backend: Parts) -> Any:
+    return backend.datasets.get(example.dataset_id(backend, id))
+
+
+@router.delete("/{id}", status_code=204, tags=[DELETING])
+def delete_dataset(id: Id, backend: Parts) -> None:
+    """Its models stay. While an unfinished job uses it, this is a 409."""
+    backend.datasets.delete(example.dataset_id(backend, id))
+
+
+def _copy(upload: UploadFile, path: Path) -> Path:
+    with path.open("wb") as file:
+        shutil.copyfileobj(upload.file, file, 2**20)
+    return path

@@ -1,0 +1,33 @@
+"""Routes about the service itself."""
+
+from typing import Any
+
+from fastapi import APIRouter
+from fastapi.responses import RedirectResponse
+
+from service.api.parameters import Parts
+from service.api.problems import problem
+from service.schemas.common import Status
+
+router = APIRouter(tags=["service"])
+
+
+@router.get("/health", response_model=Status)
+async def health() -> Any:
+    """The process is alive."""
+    return {"status": "alive"}
+
+
+@router.get("/ready", response_model=Status)
+def ready(backend: Parts) -> Any:
+    """A job would run: the database and the broker answer, and a worker is alive. Else a 503."""
+    if not backend.queue.reachable():
+        return problem(503, "broker_unavailable", "The broker does not answer.")
+    if not backend.workers.any_alive():
+        return problem(503, "no_worker", "No worker is ready. At its first start, one compiles its kernels.")
+    return {"status": "ready"}
+
+
+@router.get("/", include_in_schema=False)
+async def home() -> RedirectResponse:
+    return RedirectResponse("/docs")

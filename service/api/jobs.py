@@ -1,0 +1,148 @@
+"""Routes for starting and watching jobs."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from service.api import bodies, example
+from service.api.parameters import DELETING, LARGEST_POSITION, Cursor, Id, Limit, Parts
+from service.backend import Backend
+from service.errors import InvalidInput, NotFound
+from service.plan import plan
+from service.schemas.common import Page
+from service.schemas.jobs import Job, Progress
+from service.schemas.spec import Spec
+from service.store.jobs import UNFINISHED
+
+router = APIRouter()
+
+_EVENTS_AT_ONCE = 500
+_EXAMPLE = {"dataset_id": example.ID, "target": example.TARGET}
+
+Wait = Annotated[
+    float,
+    Query(
+        ge=0,
+        le=300,
+        description="Hold the reply until the job ends, for this many seconds at most.",
+        openapi_examples={"until it ends": {"value": 120}, "not at all": {"value": 0}},
+    ),
+]
+
+
+def _job(id: Id, backend: Parts) -> dict[str, Any]:
+    return backend.jobs.get(example.result_id(backend.jobs, id))
+
+
+Found = Annotated[dict[str, Any], Depends(_job)]
+
+
+@router.post(
+    "/train",
+    status_code=202,
+    response_model=Job,
+    tags=["jobs"],
+    openapi_extra=bodies.documented(
+        Spec,
+        logistic=_EXAMPLE | {"lambda": 0.001},
+        sparse=_EXAMPLE | {"penalty": "l1", "lambda": 0.01},
+        svm=_EXAMPLE | {"loss": "hinge", "C": 1},
+    ),
+)
+async def train(
+    request: Request,
+    response: Response,
+    backend: Parts,
+    wait: Wait = 0,
+    idempotency_key: Annotated[
+        str | None, Header(description="For 24 hours, the same key and body give the same job.")
+    ] = None,
+) -> Any:
+    """Start a job. Whatever can be known to be wrong is a 422 here, not a failed job later."""
+    id = await run_in_threadpool(_submit, backend, await bodies.json_bytes(request), idempotency_key)
+    response.headers["Location"] = f"/jobs/{id}"
+    if wait:
+        await request.app.state.watcher.wait(id, wait)
+    return await run_in_threadpool(backend.jobs.get, id)
+
+
+def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> str:
+    spec = bodies.parse(Spec, content)
+    # Before any check of the dataset, which may be gone by the time of a retry.
+    if idempotency_key and (id := backend.jobs.submitted_before(spec.model_dump(), idempotency_key)):
+        return id
+    try:
+        dataset = backend.datasets.load(example.dataset_id(backend, spec.dataset_id))
+    except NotFound as error:
+        raise InvalidInput(error.code, f"dataset_id: {error.message}") from None
+    plan(spec, dataset, backend.limits)
+    id = backend.jobs.submit(spec.model_dump(), idempotency_key)
+    backend.queue.publish(id)
+    return id
+
+
+@router.get("/jobs", response_model=Page[Job], tags=["jobs"])
+def list_jobs(backend: Parts, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    return backend.jobs.page(limit, cursor)._asdict()
+
+
+@router.get("/jobs/{id}", response_model=Job, tags=["jobs"])
+async def get_job(job: Found, request: Request, backend: Parts, wait: Wait = 0) -> Any:
+    if wait and job["status"] in UNFINISHED:
+        await request.app.state.watcher.wait(job["id"], wait)
+        return await run_in_threadpool(backend.jobs.get, job["id"])
+    return job
+
+
+@router.get("/jobs/{id}/events", response_class=EventSourceResponse, tags=["jobs"])
+async def stream_events(
+    job: Found,
+    request: Request,
+    backend: Parts,
+    last_event_id: Annotated[int | None, Header(ge=0, le=LARGEST_POSITION)] = None,
+) -> AsyncIterator[ServerSentEvent]:
+    """`progress` events from the start, or after `Last-Event-ID`; then one `end`, which holds the job."""
+    seen = last_event_id or 0
+    with request.app.state.watcher.watch(job["id"]) as watch:
+        while True:
+            watch.changed.clear()
+            last_look = watch.over.is_set()
+            try:
+                job = await run_in_threadpool(backend.jobs.get, job["id"])
+            except NotFound:
+                return
+            while seen < job["last_seq"]:
+                page = await run_in_threadpool(backend.jobs.progress, job["id"], _EVENTS_AT_ONCE, seen)
+                if not page.items:  # deleted meanwhile
+                    return
+                for event in page.items:
+                    seen = event["seq"]
+                    yield ServerSentEvent(event="progress", id=str(seen), data=Progress(**event))
+            if job["status"] not in UNFINISHED:
+                yield ServerSentEvent(event="end", data=Job(**job))
+                return
+            if last_look:  # the server is stopping; the client resumes with Last-Event-ID
+                return
+            await watch.changed.wait()
+
+
+@router.get("/jobs/{id}/progress", response_model=Page[Progress], tags=["jobs"])
+def list_progress(job: Found, backend: Parts, limit: Limit = 1000, cursor: Cursor = None) -> Any:
+    """The same history as the events, oldest first."""
+    return backend.jobs.progress(job["id"], limit, cursor)._asdict()
+
+
+@router.post("/jobs/{id}/cancel", response_model=Job, tags=["jobs"])
+def cancel_job(job: Found, backend: Parts) -> Any:
+    """A job that has already ended stays as it is."""
+    backend.jobs.cancel(job["id"])
+    return backend.jobs.get(job["id"])
+
+
+@router.delete("/jobs/{id}", status_code=204, tags=[DELETING])
+def delete_job(job: Found, backend: Parts) -> None:
+    """Its model stays. An unfinished job is a 409: cancel it first."""
+    backend.jobs.delete(job["id"])

@@ -1,0 +1,52 @@
+"""Loaded models, so that a prediction needs neither the database nor the disk."""
+
+import threading
+import time
+
+from service.errors import NotFound
+from service.models.linear import LinearModel
+from service.store.models import Models
+
+_CAPACITY = 64
+_TRUSTED_SECONDS = 1.0  # how long a model that another process deleted can still answer here
+
+
+class ModelCache:
+    def __init__(self, models: Models) -> None:
+        self._models = models
+        self._entries: dict[str, tuple[LinearModel, float]] = {}  # the longest unchecked first
+        self._lock = threading.Lock()
+        self._deletions = 0
+
+    def peek(self, id: str) -> LinearModel | None:
+        """The model, if it is loaded and was lately seen to exist. Never blocks."""
+        entry = self._entries.get(id)
+        return entry[0] if entry and time.monotonic() < entry[1] else None
+
+    def get(self, id: str) -> LinearModel:
+        if model := self.peek(id):
+            return model
+        deletions, trusted_until = self._deletions, time.monotonic() + _TRUSTED_SECONDS
+        try:
+            self._models.get(id)
+        except NotFound:
+            self._forget(id)
+            raise
+        entry = self._entries.get(id)
+        model = entry[0] if entry else self._models.load(id)
+        with self._lock:
+            if deletions == self._deletions:  # else this could bring back a model that was just deleted
+                self._entries.pop(id, None)
+                self._entries[id] = (model, trusted_until)
+                if len(self._entries) > _CAPACITY:
+                    del self._entries[next(iter(self._entries))]
+        return model
+
+    def delete(self, id: str) -> None:
+        self._models.delete(id)
+        self._forget(id)
+
+    def _forget(self, id: str) -> None:
+        with self._lock:
+            self._deletions += 1
+            self._entries.pop(id, None)

@@ -1,0 +1,87 @@
+"""Routes for models."""
+
+import io
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Depends, Request, Response
+
+from service.api import bodies, example
+from service.api.parameters import DELETING, Cursor, Id, Limit, Parts
+from service.models.evaluation import evaluate
+from service.models.linear import LinearModel
+from service.schemas.common import Page
+from service.schemas.models import Coefficient, EvaluateRequest, Evaluation, Model
+
+router = APIRouter(prefix="/models")
+
+
+class Npz(Response):
+    media_type = "application/octet-stream"
+
+    def render(self, content: dict[str, Any]) -> memoryview:
+        buffer = io.BytesIO()
+        np.savez(buffer, allow_pickle=False, **content)
+        return buffer.getbuffer()
+
+
+def _download(arrays: dict[str, Any], filename: str) -> Npz:
+    return Npz(arrays, headers={"Content-Disposition": f'attachment; filename="{filename}"'})
+
+
+def _loaded(id: Id, request: Request, backend: Parts) -> LinearModel:
+    return request.app.state.model_cache.get(example.result_id(backend.models, id))
+
+
+Loaded = Annotated[LinearModel, Depends(_loaded)]
+
+
+@router.get("", response_model=Page[Model], tags=["models"])
+def list_models(backend: Parts, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    return backend.models.page(limit, cursor)._asdict()
+
+
+@router.get("/{id}", response_model=Model, tags=["models"])
+def get_model(id: Id, backend: Parts) -> Any:
+    return backend.models.get(example.result_id(backend.models, id))
+
+
+@router.get("/{id}/coefficients", response_model=Page[Coefficient], tags=["models"])
+def list_coefficients(model: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    """The non-zero weights, by falling absolute `scaled_weight`."""
+    start = cursor or 0
+    items = model.coefficients(start, start + limit + 1)
+    return {"items": items[:limit], "next": start + limit if len(items) > limit else None}
+
+
+@router.get("/{id}/weights", response_class=Npz, status_code=200, tags=["models"])
+def download_weights(model: Loaded) -> Response:
+    """An .npz of `coef` and `intercept` with column scaling undone, and a table's `feature_names`."""
+    return _download(model.weights(), "weights.npz")
+
+
+@router.get("/{id}/certificate", response_class=Npz, status_code=200, tags=["models"])
+def download_certificate(model: Loaded) -> Response:
+    """An .npz of the dual point, and all else needed to recompute the gap from the training data."""
+    return _download(model.certificate(), "certificate.npz")
+
+
+@router.post(
+    "/{id}/evaluate",
+    response_model=Evaluation,
+    tags=["models"],
+    openapi_extra=bodies.documented(EvaluateRequest, example={"dataset_id": example.ID}),
+)
+def evaluate_model(
+    model: Loaded, content: Annotated[bytes, Depends(bodies.json_bytes)], backend: Parts
+) -> Any:
+    """Compare the model's answers with a dataset's labels."""
+    body = bodies.parse(EvaluateRequest, content)
+    return evaluate(
+        model, backend.datasets.load(example.dataset_id(backend, body.dataset_id)), body.label_map
+    )
+
+
+@router.delete("/{id}", status_code=204, tags=[DELETING])
+def delete_model(id: Id, request: Request, backend: Parts) -> None:
+    request.app.state.model_cache.delete(example.result_id(backend.models, id))

@@ -1,0 +1,39 @@
+"""Parameters and dependencies that several routes share."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Query, Request
+from pydantic import AfterValidator, WithJsonSchema
+
+from service.api import example
+from service.backend import Backend
+
+DELETING = "deleting"  # a tag that /docs shows last, so that the other examples can be run in order
+LARGEST_POSITION = 2**31 - 1
+
+_EXAMPLE: dict[str, Any] = {example.ID: {"value": example.ID}}
+Id = Annotated[str, Path(openapi_examples=_EXAMPLE)]
+
+
+async def _backend(request: Request) -> Backend:
+    return request.app.state.backend
+
+
+Parts = Annotated[Backend, Depends(_backend)]
+
+
+def _position(cursor: str | None) -> int | None:
+    if not cursor:
+        return None
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) <= 10 and int(cursor) <= LARGEST_POSITION):
+        raise ValueError("give the `next` of the page before, or leave it out")
+    return int(cursor)
+
+
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most items in one page.")]
+Cursor = Annotated[
+    Any,
+    AfterValidator(_position),
+    WithJsonSchema({"type": "string"}),
+    Query(description="The `next` of the page before."),
+]

@@ -1,0 +1,1 @@
+"""Trained models, and what can be asked of them. Nothing here knows of HTTP or SQL."""

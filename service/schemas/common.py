@@ -1,0 +1,65 @@
+"""Shapes that several resources share."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic_core import PydanticCustomError
+
+from service.data.messages import show, show_all
+
+Item = TypeVar("Item")
+
+Label = bool | int | FiniteFloat | str
+Name = Annotated[str, Field(max_length=500)]
+
+
+class Body(BaseModel):
+    """A request. A field that it does not have is refused, never ignored."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, serialize_by_alias=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_fields(cls, fields: Any) -> Any:
+        if isinstance(fields, dict):
+            known = [field.alias or name for name, field in cls.__pydantic_fields__.items()]
+            for name in fields:
+                if name not in known:
+                    message = f"{show(name)} is not a field of this request. {_advice(name, known)}"
+                    raise PydanticCustomError("unknown_field", "{message}", {"message": message})
+        return fields
+
+
+def _advice(name: str, known: list[str]) -> str:
+    by_lower = {field.lower(): field for field in known}
+    if nearest := get_close_matches(name[:80].lower(), by_lower):
+        return f"The nearest names are {show_all([by_lower[field] for field in nearest])}."
+    return f"The fields are {', '.join(known)}."
+
+
+class Notice(BaseModel):
+    code: str
+    message: str
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: Annotated[
+        str | None,
+        BeforeValidator(lambda cursor: None if cursor is None else str(cursor)),
+        Field(description="The `cursor` of the next page, or null on the last."),
+    ]
+
+
+class Problem(BaseModel):
+    """RFC 9457. `type` is stable; `detail` names the field, line or column, and what to do."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+class Status(BaseModel):
+    status: str

@@ -1,0 +1,110 @@
+"""Uploads and datasets."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import UploadFile
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from service.data.options import ReadOptions
+from service.schemas.common import Body, Name, Notice
+
+_NAMES = TypeAdapter(list[str])
+_TYPES = TypeAdapter(dict[str, str])
+
+
+def _optional(description: str, **constraints: Any) -> Any:
+    # Without an empty example, Swagger UI fills the field with "string" or 0.
+    return Field(None, description=description, examples=[""], **constraints)
+
+
+class Upload(Body):
+    model_config = ConfigDict(strict=False)  # a form holds only text
+
+    file: Annotated[UploadFile, Field(description="CSV, LIBSVM, IDX, .npy or .npz, gzipped or not.")]
+    labels: UploadFile = _optional("A second file with the labels, for IDX, .npy and SciPy's .npz.")
+    name: Name | None = _optional("Default: the file's name.")
+    format: str | None = _optional("Default: told from the content.")
+    encoding: str | None = _optional("Default: UTF-8.")
+    delimiter: str | None = _optional("The character between a table's fields.")
+    decimal: str | None = _optional("`.` or `,`")
+    header: bool | None = _optional("Whether the first row holds the columns' names.")
+    skip_rows: int | None = _optional("Lines to skip at the top.", ge=0, lt=2**31)
+    column_names: str | None = _optional("A JSON array, or names with commas between.")
+    missing_values: str | None = _optional("A JSON array, or cell texts with commas between.")
+    types: str | None = _optional("A JSON object that gives columns the type `number` or `category`.")
+    like: str | None = _optional("The id of a dataset whose names and types to reuse.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_not_given(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        def empty(value: Any) -> bool:
+            return value in ("", None) or (getattr(value, "size", None) == 0 and not value.filename)
+
+        return {name: value for name, value in fields.items() if not empty(value)}
+
+    @field_validator("column_names", "missing_values")
+    @classmethod
+    def _is_list(cls, text: str) -> str:
+        _names(text)
+        return text
+
+    @field_validator("types")
+    @classmethod
+    def _is_object(cls, text: str) -> str:
+        _types(text)
+        return text
+
+    def options(self) -> ReadOptions:
+        return ReadOptions(
+            format=self.format,
+            encoding=self.encoding,
+            delimiter=self.delimiter,
+            decimal=self.decimal,
+            header=self.header,
+            skip_rows=self.skip_rows,
+            column_names=_names(self.column_names) if self.column_names else None,
+            missing_values=_names(self.missing_values) if self.missing_values else None,
+            types=_types(self.types) if self.types else None,
+        )
+
+
+def _names(text: str) -> list[str]:
+    if not text.lstrip().startswith("["):
+        return [name.strip() for name in text.split(",")]
+    try:
+        return _NAMES.validate_json(text)
+    except ValidationError:
+        raise ValueError('give a JSON array of strings, such as ["a", "b"], or a list such as a,b') from None
+
+
+def _types(text: str) -> dict[str, str]:
+    try:
+        return _TYPES.validate_json(text)
+    except ValidationError:
+        raise ValueError('give a JSON object of strings, such as {"zip": "category"}') from None
+
+
+class Column(BaseModel):
+    name: str
+    type: str
+    missing: int
+
+
+class Dataset(BaseModel):
+    id: str
+    name: str
+    kind: Literal["table", "matrix"]
+    rows: int
+    width: int
+    columns: list[Column]
+    warnings: list[Notice]
+    created_at: datetime

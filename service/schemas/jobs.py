@@ -1,0 +1,38 @@
+"""Jobs and their progress."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from service.schemas.common import Notice
+from service.schemas.spec import Spec
+
+
+class Progress(BaseModel):
+    """The best model so far."""
+
+    seq: int
+    stage: str = Field(description="`fit`, or `compile` while kernels are compiled for the first time.")
+    iteration: int
+    epochs: float
+    seconds: float
+    risk: float | None
+    error_rate: float | None
+    complexity: float | None
+    objective: float | None
+    duality_gap: float | None
+    epsilon_reached: float | None
+
+
+class Job(BaseModel):
+    id: str
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    spec: Spec
+    progress: Progress | None
+    model_id: str | None
+    error: Notice | None
+    attempts: int
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None

@@ -1,0 +1,104 @@
+"""Models, and the questions put to them."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from service.schemas.common import Body, Label, Notice
+from service.schemas.spec import Spec
+from solvers.results import Criterion, StopReason
+
+
+class Metrics(BaseModel):
+    """Figures on the training rows."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    risk: float
+    error_rate: float
+    complexity: float
+    objective: float
+    duality_gap: float | None = Field(description="No model's objective is below `objective - duality_gap`.")
+    epsilon_reached: float
+    statistical_error: float = Field(description="The standard error of the risk.")
+    nonzeros: int
+    epochs: float
+    solve_seconds: float
+
+
+class Evaluation(BaseModel):
+    """Lists are in the order of the model's `classes`. A figure that is undefined is null."""
+
+    rows: int
+    error_rate: float
+    risk: float
+    confusion: list[list[int]] = Field(description="`confusion[true][predicted]`")
+    precision: list[float | None]
+    recall: list[float | None]
+    auc: float | None
+    average_precision: float | None
+    warnings: list[Notice]
+
+
+class Input(BaseModel):
+    name: str
+    type: str
+
+
+class Model(BaseModel):
+    id: str
+    name: str | None
+    job_id: str
+    dataset_id: str
+    spec: Spec = Field(description="What was used. It can be posted to /train as it is.")
+    classes: list[Label]
+    inputs: list[Input]
+    solver: str
+    solver_reason: str
+    lam: float = Field(alias="lambda")
+    converged: bool
+    stop_reason: StopReason
+    criterion: Criterion
+    metrics: Metrics
+    warnings: list[Notice]
+    validation: Evaluation | None = None
+    created_at: datetime
+
+
+class Coefficient(BaseModel):
+    column: str | int = Field(description="A table's column, or a matrix's zero-based index.")
+    level: Label | None
+    label: Label = Field(alias="class")
+    weight: float
+    scaled_weight: float
+
+
+class EvaluateRequest(Body):
+    dataset_id: str
+    label_map: dict[str, Label] | None = Field(None, description="From the dataset's labels to the model's.")
+
+
+class PredictRequest(Body):
+    model_id: str
+    instances: list[Any] | None = Field(
+        None,
+        description="Each an object by column name, an array in the order of the model's `inputs`, "
+        'or, for a matrix, `{"indices": [...], "values": [...]}`.',
+    )
+    dataset_id: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.instances is None) == (self.dataset_id is None):
+            raise ValueError("Give exactly one of `instances` and `dataset_id`")
+        return self
+
+
+class Prediction(BaseModel):
+    model_id: str
+    classes: list[Label]
+    predictions: list[Label]
+    scores: list[list[float]] = Field(description="With two classes, one a row: above 0 means `classes[1]`.")
+    probabilities: list[list[float]] | None
+    warnings: list[Notice]

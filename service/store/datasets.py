@@ -1,0 +1,64 @@
+"""Stored datasets."""
+
+from sqlalchemy import delete, insert
+from sqlalchemy.engine import Engine
+from sqlalchemy.exc import IntegrityError
+
+from service.data import dataset as stored
+from service.data.dataset import Dataset
+from service.errors import Conflict
+from service.store import tables
+from service.store.blobs import Blobs
+from service.store.database import Now
+from service.store.records import Records, new_id
+
+
+class Datasets(Records):
+    table = tables.datasets
+    noun = "dataset"
+
+    def __init__(self, engine: Engine, blobs: Blobs) -> None:
+        super().__init__(engine)
+        self._blobs = blobs
+
+    def add(self, dataset: Dataset, name: str, id: str | None = None) -> str:
+        """Return the id. If `id` is given and taken, the dataset that has it stays."""
+        fresh = new_id(self.noun)
+        id, key = id or fresh, f"datasets/{fresh}"
+        description = {
+            "name": name,
+            "kind": dataset.kind,
+            "rows": dataset.rows,
+            "width": dataset.width,
+            "columns": [column._asdict() for column in dataset.columns],
+            "warnings": [notice._asdict() for notice in dataset.warnings],
+        }
+        self._blobs.publish(key, dataset.save)
+        try:
+            with self._engine.begin() as connection:
+                connection.execute(
+                    insert(self.table).values(id=id, blob_key=key, description=description, created_at=Now())
+                )
+        except IntegrityError:
+            self._blobs.delete(key)
+        except Exception:
+            self._blobs.delete(key)
+            raise
+        return id
+
+    def load(self, id: str) -> Dataset:
+        try:
+            return stored.load(self._blobs.folder(self._row(id).blob_key))
+        except FileNotFoundError:
+            self._row(id)  # a 404 if it was deleted meanwhile
+            raise
+
+    def delete(self, id: str) -> None:
+        row = self._row(id)
+        try:
+            with self._engine.begin() as connection:
+                connection.execute(delete(self.table).where(self.table.c.blob_key == row.blob_key))
+        except IntegrityError:
+            message = f"An unfinished job uses the dataset {id!r}. Wait for the job, or cancel it."
+            raise Conflict("dataset_in_use", message) from None
+        self._blobs.delete(row.blob_key)

@@ -1,0 +1,191 @@
+"""The job state machine. Every change of status is one conditional UPDATE in this file.
+
+queued -> running -> succeeded | failed
+running -> queued               handed back, or the lease ran out
+queued | running -> cancelled
+"""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from service.errors import Conflict, InvalidInput
+from service.store.database import Now
+from service.store.models import Draft
+from service.store.records import Page, Records, new_id
+from service.store.tables import holds, jobs, models, progress
+
+UNFINISHED = ("queued", "running")
+MAX_ATTEMPTS = 3
+IDEMPOTENCY_SECONDS = 24 * 3600
+
+Figures = dict[str, Any]  # a Progress without its `seq`
+
+_STATES = select(jobs.c.id, jobs.c.status, jobs.c.last_seq).where(jobs.c.id.in_(bindparam("ids")))
+
+
+class Claim(NamedTuple):
+    """A worker's right to a job. Once the job is cancelled or taken away, its writes change nothing."""
+
+    job_id: str
+    number: int
+    spec: dict[str, Any]
+
+    @property
+    def held(self) -> ColumnElement[bool]:
+        return (jobs.c.id == self.job_id) & (jobs.c.claims == self.number) & (jobs.c.status == "running")
+
+
+class Jobs(Records):
+    table = jobs
+    noun = "job"
+
+    # What a user does.
+
+    def submit(self, spec: dict[str, Any], idempotency_key: str | None = None) -> str:
+        """Queue a job and return its id, or the id of the job that already has this key."""
+        id, dataset_id = new_id(self.noun), spec["dataset_id"]
+        row = {"id": id, "dataset_id": dataset_id, "spec": spec, "status": "queued"}
+        counters = {"attempts": 0, "claims": 0, "last_seq": 0}
+        try:
+            with self._engine.begin() as connection:
+                if idempotency_key:
+                    row["idempotency_digest"] = digest = _digest(idempotency_key)
+                    expired = (jobs.c.idempotency_digest == digest) & ~_within_a_day()
+                    connection.execute(update(jobs).where(expired).values(idempotency_digest=None))
+                connection.execute(insert(jobs).values(created_at=Now()), row | counters)
+                connection.execute(insert(holds), {"job_id": id, "dataset_id": dataset_id})
+        except IntegrityError:
+            if idempotency_key and (earlier := self.submitted_before(spec, idempotency_key)):
+                return earlier
+            raise InvalidInput("dataset_not_found", f"dataset_id: {dataset_id!r} has been deleted.") from None
+        return id
+
+    def submitted_before(self, spec: dict[str, Any], idempotency_key: str) -> str | None:
+        same_key = (jobs.c.idempotency_digest == _digest(idempotency_key)) & _within_a_day()
+        with self._engine.connect() as connection:
+            earlier = connection.execute(select(jobs.c.id, jobs.c.spec).where(same_key)).first()
+        if earlier and earlier.spec != spec:
+            message = f"This Idempotency-Key made job {earlier.id} from another body. Send a new key."
+            raise InvalidInput("idempotency_key_reused", message)
+        return earlier.id if earlier else None
+
+    def cancel(self, id: str) -> None:
+        """A finished job stays as it is."""
+        self._row(id)
+        with self._engine.begin() as connection:
+            _finish(connection, (jobs.c.id == id) & jobs.c.status.in_(UNFINISHED), status="cancelled")
+
+    def delete(self, id: str) -> None:
+        if (status := self._row(id).status) in UNFINISHED:
+            raise Conflict("job_unfinished", f"Job {id} is {status}. Wait for it, or cancel it first.")
+        with self._engine.begin() as connection:
+            connection.execute(delete(jobs).where(jobs.c.id == id))
+
+    # What a worker does. False means that the claim no longer holds.
+
+    def claim(self, id: str, lease_seconds: float) -> Claim | None:
+        take = (
+            update(jobs)
+            .where(jobs.c.id == id, jobs.c.status == "queued")
+            .values(status="running", attempts=jobs.c.attempts + 1, claims=jobs.c.claims + 1)
+            .values(started_at=Now(), lease_until=Now() + lease_seconds)
+        )
+        with self._engine.begin() as connection:
+            row = connection.execute(take.returning(jobs.c.claims, jobs.c.spec)).first()
+        return Claim(id, row.claims, row.spec) if row else None
+
+    def renew(self, claim: Claim, lease_seconds: float, events: Sequence[Figures] = ()) -> bool:
+        with self._engine.begin() as connection:
+            return _append(connection, claim, events, lease_until=Now() + lease_seconds)
+
+    def succeed(self, claim: Claim, model: Draft, events: Sequence[Figures] = ()) -> bool:
+        with self._engine.begin() as connection:
+            if held := _append(connection, claim, events):
+                _finish(connection, claim.held, status="succeeded", model_id=model.id)
+                row = model._asdict() | {"job_id": claim.job_id}
+                connection.execute(insert(models).values(created_at=Now()), row)
+        return held
+
+    def fail(self, claim: Claim, code: str, message: str, events: Sequence[Figures] = ()) -> bool:
+        with self._engine.begin() as connection:
+            if held := _append(connection, claim, events):
+                _finish(connection, claim.held, status="failed", error={"code": code, "message": message})
+        return held
+
+    def hand_back(self, claim: Claim) -> bool:
+        """Queue the job again without using up an attempt."""
+        with self._engine.begin() as connection:
+            return bool(_requeue(connection, claim.held, attempts=jobs.c.attempts - 1))
+
+    # What the sweeper does.
+
+    def recover_expired(self) -> list[str]:
+        """Take jobs from workers that have fallen silent, and return those that are queued again."""
+        expired = (jobs.c.status == "running") & (jobs.c.lease_until < Now())
+        error = {
+            "code": "worker_lost",
+            "message": f"The worker was lost in each of {MAX_ATTEMPTS} attempts, perhaps for lack of memory.",
+        }
+        with self._engine.begin() as connection:
+            _finish(connection, expired & (jobs.c.attempts >= MAX_ATTEMPTS), status="failed", error=error)
+            return _requeue(connection, expired & (jobs.c.attempts < MAX_ATTEMPTS))
+
+    def oldest_queued(self, limit: int) -> list[str]:
+        query = select(jobs.c.id).where(jobs.c.status == "queued").order_by(jobs.c.number).limit(limit)
+        with self._engine.connect() as connection:
+            return list(connection.scalars(query))
+
+    # Watching.
+
+    def states(self, ids: Collection[str]) -> dict[str, tuple[str, int]]:
+        """The status and the last `seq` of those jobs that exist."""
+        with self._engine.connect() as connection:
+            return {id: (status, seq) for id, status, seq in connection.execute(_STATES, {"ids": list(ids)})}
+
+    def progress(self, id: str, limit: int, after: int | None = None) -> Page:
+        query = select(progress).where(progress.c.job_id == id, progress.c.seq > (after or 0))
+        with self._engine.connect() as connection:
+            rows = connection.execute(query.order_by(progress.c.seq).limit(limit + 1)).all()
+        events = [{"seq": row.seq, **row.figures} for row in rows[:limit]]
+        return Page(events, rows[limit - 1].seq if len(rows) > limit else None)
+
+    def _select(self) -> Select[Any]:
+        latest = (progress.c.job_id == jobs.c.id) & (progress.c.seq == jobs.c.last_seq)
+        return select(jobs, progress.c.figures).outerjoin(progress, latest)
+
+    def _record(self, row: Row[Any]) -> dict[str, Any]:
+        return row._asdict() | {"progress": {"seq": row.last_seq, **row.figures} if row.figures else None}
+
+
+def _append(connection: Connection, claim: Claim, events: Sequence[Figures], **values: Any) -> bool:
+    """Add progress if the claim holds. The job's row then stays locked until the commit."""
+    advance = update(jobs).where(claim.held).values(last_seq=jobs.c.last_seq + len(events), **values)
+    last = connection.scalar(advance.returning(jobs.c.last_seq))
+    if last is not None and events:
+        numbered = enumerate(events, start=last - len(events) + 1)
+        rows = [{"job_id": claim.job_id, "seq": seq, "figures": figures} for seq, figures in numbered]
+        connection.execute(insert(progress), rows)
+    return last is not None
+
+
+def _finish(connection: Connection, which: ColumnElement[bool], **values: Any) -> None:
+    end = update(jobs).where(which).values(finished_at=Now(), lease_until=None, **values)
+    if ended := connection.scalars(end.returning(jobs.c.id)).all():
+        connection.execute(delete(holds).where(holds.c.job_id.in_(ended)))
+
+
+def _requeue(connection: Connection, which: ColumnElement[bool], **values: Any) -> list[str]:
+    release = update(jobs).where(which).values(status="queued", lease_until=None, started_at=None, **values)
+    return list(connection.scalars(release.returning(jobs.c.id)))
+
+
+def _within_a_day() -> ColumnElement[bool]:
+    return jobs.c.created_at > Now() - IDEMPOTENCY_SECONDS
+
+
+def _digest(idempotency_key: str) -> str:
+    return hashlib.sha256(idempotency_key.encode()).hexdigest()

@@ -1,0 +1,77 @@
+"""The database's tables. A change here needs a migration.
+
+Times are seconds since 1970 on the database's clock. Users' text lives in JSON columns, which hold any
+character on either database. `number` gives the order of creation, and is the cursor of lists.
+"""
+
+from sqlalchemy import JSON, Column, Double, ForeignKey, Integer, MetaData, String, Table
+
+metadata = MetaData()
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", String, nullable=False, unique=True),
+    Column("blob_key", String, nullable=False),
+    Column("description", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", String, nullable=False, unique=True),
+    Column("dataset_id", String, nullable=False),
+    Column("status", String, nullable=False, index=True),
+    Column("spec", JSON, nullable=False),
+    Column("idempotency_digest", String, unique=True),
+    Column("attempts", Integer, nullable=False),
+    # Unlike `attempts`, this never falls, so it tells the present holder from every earlier one.
+    Column("claims", Integer, nullable=False),
+    Column("lease_until", Double),
+    Column("last_seq", Integer, nullable=False),
+    Column("model_id", String),
+    Column("error", JSON),
+    Column("created_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+)
+
+# The datasets that unfinished jobs use. The foreign key refuses their deletion, with no race.
+holds = Table(
+    "holds",
+    metadata,
+    Column("job_id", ForeignKey("jobs.id"), primary_key=True),
+    Column("dataset_id", ForeignKey("datasets.id"), primary_key=True),
+)
+
+progress = Table(
+    "progress",
+    metadata,
+    Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("seq", Integer, primary_key=True),
+    Column("figures", JSON, nullable=False),
+)
+
+# No foreign keys: a model outlives its job and its dataset.
+models = Table(
+    "models",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", String, nullable=False, unique=True),
+    Column("job_id", String, nullable=False, unique=True),
+    Column("dataset_id", String, nullable=False),
+    Column("blob_key", String, nullable=False),
+    Column("description", JSON, nullable=False),
+    Column("metrics", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("alive_until", Double, nullable=False),
+)

@@ -1,0 +1,55 @@
+"""Holding a job while it trains."""
+
+import logging
+import threading
+import time
+from dataclasses import asdict
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from service.store.jobs import Claim, Figures, Jobs
+from solvers.results import Progress
+
+log = logging.getLogger(__name__)
+
+BEAT_SECONDS = 0.2
+
+
+class Lease:
+    """A heartbeat thread renews the claim, stores progress and learns of a cancellation, all in one write.
+
+    The solver only appends to a list and reads a flag, so it never waits for the database.
+    """
+
+    def __init__(self, jobs: Jobs, claim: Claim, seconds: float) -> None:
+        self._jobs, self._claim, self._seconds = jobs, claim, seconds
+        self._lost = False
+        self._released = threading.Event()
+        self._heartbeat = threading.Thread(target=self._beat, name="lease", daemon=True)
+        self.unsaved: list[Figures] = []
+
+    def __enter__(self) -> "Lease":
+        self._heartbeat.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._released.set()
+        self._heartbeat.join()
+
+    def report(self, progress: Progress) -> None:
+        self.unsaved.append(asdict(progress))
+
+    def lost(self) -> bool:
+        return self._lost
+
+    def _beat(self) -> None:
+        complained = 0.0
+        while not self._lost and not self._released.wait(BEAT_SECONDS):
+            events = self.unsaved[:]
+            try:
+                self._lost = not self._jobs.renew(self._claim, self._seconds, events)
+                del self.unsaved[: len(events)]
+            except SQLAlchemyError as error:
+                if time.monotonic() - complained > self._seconds:
+                    complained = time.monotonic()
+                    log.warning("Job %s cannot renew its lease: %s", self._claim.job_id, error)

@@ -1,0 +1,55 @@
+"""Keeping local worker processes alive for as long as `riskmin serve` runs."""
+
+import logging
+import os
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from service.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_RESTART_SECONDS = 1.0
+_STOP_SECONDS = 5.0
+
+
+@contextmanager
+def supervise(command: list[str], count: int, settings: Settings) -> Iterator[None]:
+    """Run `count` copies of a worker's command, which share the cores, and restart any that ends."""
+    environment = os.environ | {"RISKMIN_DATA_DIR": str(settings.data_dir)}
+    if count > 1 and not settings.threads:
+        environment["RISKMIN_THREADS"] = str(max(1, _usable_cores() // count))
+
+    def start() -> subprocess.Popen[bytes]:
+        # The pipe closes when this process dies, however it dies, and the worker then stops.
+        return subprocess.Popen(command, stdin=subprocess.PIPE, env=environment)
+
+    def restart_the_dead() -> None:
+        while not stopping.wait(_RESTART_SECONDS):
+            for slot, process in enumerate(processes):
+                if process.poll() is not None:
+                    log.warning("A worker ended with status %s; starting another", process.returncode)
+                    processes[slot] = start()
+
+    processes = [start() for _ in range(count)]
+    stopping = threading.Event()
+    watcher = threading.Thread(target=restart_the_dead, name="supervisor", daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        watcher.join()
+        for process in processes:
+            process.terminate()
+        for process in processes:
+            try:
+                process.wait(_STOP_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

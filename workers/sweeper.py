@@ -1,0 +1,17 @@
+"""Making up for dead workers and lost messages. Every worker sweeps; doing it twice is harmless."""
+
+from service.backend import Backend
+
+_REPUBLISHED_AT_ONCE = 20
+
+
+def sweep(backend: Backend, idle: bool) -> None:
+    """`idle`: no message has reached this worker since the last sweep, though it was free to take one."""
+    backend.workers.forget_silent()
+    waiting = backend.jobs.recover_expired()
+    if idle:
+        # With a backlog no worker is idle, so a job that is still queued has lost its message.
+        waiting = backend.jobs.oldest_queued(_REPUBLISHED_AT_ONCE)
+    for job_id in waiting:
+        if not backend.queue.publish(job_id):
+            break
