@@ -1,0 +1,27 @@
+import pytest
+
+from service.backend import Backend
+from service.data.options import ReadOptions
+from service.data.readers import read
+from service.settings import Settings
+from service.store.migrate import migrate
+from tests.support import WDBC
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return Settings(data_dir=tmp_path, database_url=None, broker_url=None, storage_url=None)
+
+
+@pytest.fixture
+def backend(settings):
+    backend = Backend(settings)
+    migrate(backend.engine)
+    yield backend
+    backend.engine.dispose()
+
+
+@pytest.fixture
+def spec(backend):
+    dataset = read(WDBC, None, WDBC.name, ReadOptions(), backend.limits, None)
+    return {"dataset_id": backend.datasets.add(dataset, "wdbc"), "target": "diagnosis"}

@@ -1,0 +1,60 @@
+"""The embedded broker, and the sweeper that makes up for lost messages."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from service.queue import QUEUE, Queue, celery_app
+from workers.sweeper import sweep
+
+
+def receive(settings, more_to_come=lambda: False):
+    ids = []
+    with celery_app(settings).connection_for_read() as connection:
+        while True:
+            last_look = not more_to_come()
+            if message := connection.default_channel.basic_get(QUEUE, no_ack=True):
+                ids.append(message.decode()[0][0])
+            elif last_look:
+                return ids
+
+
+def test_messages_arrive_in_order(backend, settings):
+    ids = [f"job_{number}" for number in range(20)]
+    assert all(map(backend.queue.publish, ids))
+    assert receive(settings) == ids
+
+
+def test_racing_readers_get_each_message_whole_and_once(backend, settings):
+    ids = [f"job_{number}" for number in range(300)]
+    with ThreadPoolExecutor(4) as pool:
+        writer = pool.submit(lambda: all(map(backend.queue.publish, ids)))
+        readers = [pool.submit(receive, settings, lambda: not writer.done()) for _ in range(3)]
+    assert writer.result()
+    assert sorted(id for reader in readers for id in reader.result()) == sorted(ids)
+
+
+def test_a_damaged_message_is_passed_over(backend, settings):
+    backend.queue.publish("job_1")
+    (settings.data_dir / "queue" / f"0.{QUEUE}").write_text('{"body": ')
+    assert receive(settings) == ["job_1"]
+
+
+def test_a_broker_that_is_down_is_reported_and_raises_nothing(settings):
+    (settings.data_dir / "queue").write_text("a file where the folder should be")
+    queue = Queue(settings)
+    assert not queue.reachable()
+    assert not queue.publish("job_1")
+
+
+def test_only_an_idle_worker_takes_a_queued_job_for_lost(backend, settings, spec):
+    id = backend.jobs.submit(spec)
+    sweep(backend, idle=False)
+    assert receive(settings) == []
+    sweep(backend, idle=True)
+    assert receive(settings) == [id]
+
+
+def test_a_silent_workers_job_is_published_again(backend, settings, spec):
+    id = backend.jobs.submit(spec)
+    backend.jobs.claim(id, lease_seconds=-1)
+    sweep(backend, idle=False)
+    assert receive(settings) == [id]
