@@ -11,6 +11,7 @@ from service.errors import InvalidInput
 from solvers.results import Notice
 
 _ZERO_PADDED = r"^0[0-9]+$"
+_POINT_THEN_THREE = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _WITH_UNIT = r"^[-+(]?\p{Sc} ?[-+]?[0-9][0-9., ]*\)?$|^[-+]?[0-9][0-9., ]*\pZ?(%|\p{Sc})$"
 
 
@@ -40,6 +41,23 @@ def find_decimal(columns: dict[str, pa.Array], lines: np.ndarray, given: str | N
             '"." if it marks thousands.',
         )
     return "," if commas > points else "."
+
+
+def doubt_points(columns: dict[str, pa.Array], lines: np.ndarray) -> list[Notice]:
+    """Warn of a column such as 747, 1.787, 4.789, if no point in the table is surely a decimal mark."""
+    doubts = []
+    for name, text in columns.items():
+        pointed, grouped = matches(text, r"\.[0-9]"), matches(text, _POINT_THEN_THREE)
+        if (pointed & ~grouped).any():
+            return []
+        if grouped.any() and matches(text, r"^-?[0-9]{1,3}$").any():
+            row = int(grouped.argmax())
+            message = (
+                f"Line {lines[row]}, column {show(name)}: the point in {show(text[row].as_py())} was read as "
+                'a decimal mark. If it marks thousands, set `decimal` to ",".'
+            )
+            doubts.append(Notice("ambiguous_decimal", message))
+    return doubts[:1]
 
 
 def infer_numbers(

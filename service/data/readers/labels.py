@@ -32,10 +32,8 @@ def _from_text(text: bytes, rows: int, limits: Limits) -> np.ndarray:
         return delimited.read(text, "csv", ReadOptions(header=header, skip_rows=0), limits, None)
 
     table = read(header=False)
-    if (
-        table.rows == rows + 1
-        and table.text("column_1").to_pylist().count(table.text("column_1")[0].as_py()) == 1
-    ):
+    first_column = table.text("column_1")
+    if table.rows == rows + 1 and first_column[0].as_py() not in first_column[1:].unique().to_pylist():
         table = read(header=True)  # one line too many, and unlike any other
     if table.width != 1:
         raise InvalidInput("bad_labels", f"the file has {table.width} columns; give one label a line.")

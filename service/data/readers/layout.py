@@ -18,6 +18,7 @@ from solvers.results import Notice
 DELIMITERS = ("\t", ";", "|", ",")
 SAMPLE_LINES = 200
 SAMPLE_BYTES = 2**20
+MAX_LINE_BYTES = 2**24  # in the sample, where each cell becomes a Python string
 MAX_TITLE_LINES = 30
 
 _NUMBER = re.compile(f"{number_pattern('.')}|{number_pattern(',')}")
@@ -79,6 +80,9 @@ def _sample(text: bytes, skipped: int) -> list[str]:
     lines: list[str] = []
     filled = size = 0
     for line in islice(io.BytesIO(text), min(skipped, len(text)), None):
+        if len(line) > MAX_LINE_BYTES:
+            number = skipped + len(lines) + 1
+            raise TooLarge("too_wide", f"Line {number} is longer than the limit of {MAX_LINE_BYTES} bytes.")
         lines.append(line.decode())
         filled, size = filled + (not line.isspace()), size + len(line)
         if filled >= SAMPLE_LINES or (size > SAMPLE_BYTES and (filled >= 5 or len(lines) > SAMPLE_BYTES)):

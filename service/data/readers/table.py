@@ -10,9 +10,11 @@ from service.data.cells import MISSING, matches
 from service.data.dataset import Column, TableDataset, require_numbers
 from service.data.messages import show, show_all, suggest
 from service.data.options import ReadOptions
-from service.data.readers.inference import find_decimal, infer_numbers
+from service.data.readers.inference import doubt_points, find_decimal, infer_numbers
 from service.errors import InvalidInput
 from solvers.results import Notice
+
+MAX_WARNINGS = 50
 
 
 class RawTable(NamedTuple):
@@ -47,6 +49,11 @@ def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) 
         else:
             described.append(Column(name, "number", int(np.isnan(numbers).sum())))
             parsed[name] = numbers
+    if decimal == "." and options.decimal is None:
+        warnings += doubt_points({name: cells[name] for name in parsed}, lines)
+    if len(warnings) > MAX_WARNINGS:
+        rest = Notice("more_warnings", f"{len(warnings) - MAX_WARNINGS} more warnings are not shown.")
+        warnings = [*warnings[:MAX_WARNINGS], rest]
     if len(cells) == 1:
         warnings.append(
             Notice("one_column", "The table has one column. If it should have more, set `delimiter`.")
