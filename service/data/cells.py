@@ -41,7 +41,8 @@ class Numbers(NamedTuple):
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+    found = pc.match_substring_regex(text, pattern)
+    return (found.fill_null(False) if found.null_count else found).to_numpy(zero_copy_only=False)
 
 
 def parse_numbers(text: pa.Array, decimal: str) -> Numbers:

@@ -47,10 +47,13 @@ def doubt_points(columns: dict[str, pa.Array], lines: np.ndarray) -> list[Notice
     """Warn of a column such as 747, 1.787, 4.789, if no point in the table is surely a decimal mark."""
     doubts = []
     for name, text in columns.items():
-        pointed, grouped = matches(text, r"\.[0-9]"), matches(text, _POINT_THEN_THREE)
+        pointed = matches(text, r"\.[0-9]")
+        if not pointed.any():
+            continue
+        grouped = matches(text, _POINT_THEN_THREE)
         if (pointed & ~grouped).any():
             return []
-        if grouped.any() and matches(text, r"^-?[0-9]{1,3}$").any():
+        if matches(text, r"^-?[0-9]{1,3}$").any():
             row = int(grouped.argmax())
             message = (
                 f"Line {lines[row]}, column {show(name)}: the point in {show(text[row].as_py())} was read as "
@@ -76,7 +79,7 @@ def infer_numbers(
             return require_numbers(name, text, lines, decimal)  # refuses, naming the line
         if not numbers and text.null_count < len(text):
             return None  # only words such as "none", with no number beside them
-        padded = matches(text, _ZERO_PADDED) if (np.nan_to_num(values) % 1 == 0).all() else np.array(False)
+        padded = matches(text, _ZERO_PADDED) if not (values % 1 > 0).any() else np.array(False)
         if not padded.any():
             return values
         reason = "has a leading zero, so the column was read as a category. Set `types` if it is numbers."
