@@ -1,0 +1,73 @@
+name: riskmin
+
+x-riskmin: &riskmin
+  build: .
+  init: true
+  environment:
+    RISKMIN_DATA_DIR: /data
+    RISKMIN_DATABASE_URL: postgresql+psycopg://riskmin@postgres:5432/riskmin
+    RISKMIN_BROKER_URL: redis://redis:6379/0
+  volumes:
+    - data:/data
+
+x-after-migration: &after-migration
+  restart: unless-stopped
+  depends_on:
+    migrate:
+      condition: service_completed_successfully
+    redis:
+      condition: service_healthy
+
+x-check-timing: &check-timing
+  interval: 5s
+  timeout: 5s
+  retries: 12
+
+services:
+  api:
+    <<: [*riskmin, *after-migration]
+    command: [riskmin, serve, --host, 0.0.0.0, --port, "8000", --workers, "0"]
+    ports:
+      - 127.0.0.1:${PORT:-8000}:8000
+    healthcheck:
+      <<: *check-timing
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/ready')"]
+
+  worker:
+    <<: [*riskmin, *after-migration]
+    command: [riskmin, worker]
+
+  migrate:
+    <<: *riskmin
+    command: [riskmin, migrate]
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  redis:
+    image: redis:7
+    restart: unless-stopped
+    volumes:
+      - redis:/data
+    healthcheck:
+      <<: *check-timing
+      test: [CMD, redis-cli, -h, 127.0.0.1, -p, "6379", ping]
+
+  postgres:
+    image: postgres:15
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: riskmin
+      # No password to manage, as the port is not published.
+      POSTGRES_HOST_AUTH_METHOD: trust
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      <<: *check-timing
+      # Over TCP, because the image first runs a temporary server that listens only on a socket.
+      test: [CMD, pg_isready, -h, 127.0.0.1, -p, "5432", -U, riskmin]
+
+volumes:
+  data:
+  redis:
+  postgres:

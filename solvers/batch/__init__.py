@@ -1,0 +1,1 @@
+"""Solvers that look at every row before each step."""

@@ -1,0 +1,55 @@
+"""Newton's method with a line search; truncated where the Hessian is too large to factor."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from solvers.batch import hessian, preconditioners
+from solvers.batch.line_search import line_search
+from solvers.batch.proximal_newton import working_sets
+from solvers.budget import Budget
+from solvers.problem import Point, Step
+
+_FORCING = 0.1
+_MOST_PRODUCTS = 250
+
+
+def newton(start: Point, budget: Budget) -> Iterator[Step]:
+    if start.problem.penalty.l1 > 0:
+        yield from working_sets(start, budget)
+        return
+    point: Point | None = start
+    while point and budget.take(1):
+        point = line_search(point, _direction(point, budget))
+        if point:
+            yield Step(point)
+
+
+def _direction(point: Point, budget: Budget) -> np.ndarray:
+    problem = point.problem
+    if preconditioners.exact_is_cheap(problem, point.coef.size):
+        return -preconditioners.exact(point)(point.gradient)
+    if preconditioners.sampled_is_cheap(problem):
+        return _conjugate_gradients(point, preconditioners.sampled(point, budget.random), budget)
+    return _conjugate_gradients(point, preconditioners.diagonal(point), budget)
+
+
+def _conjugate_gradients(point: Point, precondition: preconditioners.Inverse, budget: Budget) -> np.ndarray:
+    """Solve Hessian @ direction = -gradient, roughly."""
+    direction = np.zeros_like(point.coef)
+    residual = -point.gradient
+    search = precondition(residual)
+    size = initial = np.vdot(residual, search)
+    for _ in range(_MOST_PRODUCTS):
+        if size <= _FORCING**2 * initial or not budget.take(1):
+            break
+        curved = hessian.product(point, search)
+        curvature = np.vdot(search, curved)
+        if not curvature > 0:
+            break
+        direction += size / curvature * search
+        residual -= size / curvature * curved
+        preconditioned = precondition(residual)
+        previous, size = size, np.vdot(residual, preconditioned)
+        search = preconditioned + size / previous * search
+    return direction if direction.any() else search

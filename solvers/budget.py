@@ -1,0 +1,39 @@
+"""What a solver may spend, and what it aims at."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from solvers.jit import clock
+from solvers.results import StopReason
+
+
+class Cancelled(Exception):
+    """The caller asked for the fit to be abandoned."""
+
+
+@dataclass
+class Budget:
+    """A solver asks before each bounded chunk of work. Refused, it yields what it has and returns."""
+
+    epsilon: float
+    deadline: float
+    max_epochs: float
+    cancelled: Callable[[], bool]
+    random: np.random.Generator
+    epochs: float = 0.0
+    refusal: StopReason | None = None
+
+    def take(self, epochs: float = 0.0) -> bool:
+        """Ask for this many passes over the rows; for work of another kind, ask for none."""
+        if self.cancelled():
+            raise Cancelled
+        if clock() >= self.deadline:
+            self.refusal = "max_seconds"
+            return False
+        if self.epochs + epochs > self.max_epochs:
+            self.refusal = "max_epochs"
+            return False
+        self.epochs += epochs
+        return True

@@ -1,0 +1,1 @@
+"""Solvers that climb the dual objective."""

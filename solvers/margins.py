@@ -1,0 +1,81 @@
+"""Losses of two classes, as functions of the margin m = y * score.
+
+A row's dual variable is `alpha`; at the optimum it is -L'(m). Each loss has
+- `at(m)`: L(m) and -L'(m).
+A convex one has
+- `conjugate(alpha)`: L*(-alpha), infinite outside its domain;
+- `dual_step(alpha, m, q)`: the a that minimises L*(-a) + m (a - alpha) + q (a - alpha)^2 / 2;
+- `slack(alpha, m)`: how far m may move before alpha must; if negative, how far m is from suiting alpha.
+A smooth one has
+- `curvature(alphas)`: L''(m), from an array of -L'(m).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from solvers.jit import kernel, method
+
+
+@kernel
+def x_log_x(x: float) -> float:
+    return x * math.log(x) if x > 0.0 else 0.0
+
+
+class Logistic(NamedTuple):
+    smooth: bool = True
+
+    @method
+    def at(self, margin: float) -> tuple[float, float]:
+        small = math.exp(-abs(margin))
+        return max(-margin, 0.0) + math.log1p(small), (small if margin > 0.0 else 1.0) / (1.0 + small)
+
+    @method
+    def conjugate(self, alpha: float) -> float:
+        if not 0.0 <= alpha <= 1.0:
+            return math.inf
+        return x_log_x(alpha) + (1.0 - alpha) * math.log1p(-alpha) if alpha < 1.0 else 0.0
+
+    def curvature(self, alphas: np.ndarray) -> np.ndarray:
+        return alphas * (1.0 - alphas)
+
+
+class SquaredHinge(NamedTuple):
+    smooth: bool = True
+
+    @method
+    def at(self, margin: float) -> tuple[float, float]:
+        shortfall = max(1.0 - margin, 0.0)
+        return shortfall * shortfall, 2.0 * shortfall
+
+    @method
+    def conjugate(self, alpha: float) -> float:
+        return alpha * alpha / 4.0 - alpha if alpha >= 0.0 else math.inf
+
+    def curvature(self, alphas: np.ndarray) -> np.ndarray:
+        return 2.0 * (alphas > 0.0)
+
+
+class Hinge(NamedTuple):
+    smooth: bool = False
+
+    @method
+    def at(self, margin: float) -> tuple[float, float]:
+        return (1.0 - margin, 1.0) if margin < 1.0 else (0.0, 0.0)
+
+    @method
+    def conjugate(self, alpha: float) -> float:
+        return -alpha if 0.0 <= alpha <= 1.0 else math.inf
+
+    @method
+    def dual_step(self, alpha: float, margin: float, q: float) -> float:
+        if q == 0.0:
+            return self.at(margin)[1]
+        return min(max(alpha + (1.0 - margin) / q, 0.0), 1.0)
+
+    @method
+    def slack(self, alpha: float, margin: float) -> float:
+        if alpha == 0.0:
+            return margin - 1.0
+        return 1.0 - margin if alpha == 1.0 else -abs(1.0 - margin)

@@ -1,0 +1,140 @@
+"""The problem, minimise risk + penalty, and what is known of it at a point."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from solvers import losses
+from solvers.matrix import Matrix
+from solvers.penalties import ElasticNet
+from solvers.row_hessians import RowHessians
+
+ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a float64 sum
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    features: Matrix
+    labels: np.ndarray  # class codes, int32
+    shares: np.ndarray  # row weights that sum to 1
+    loss: losses.Loss
+    penalty: ElasticNet
+    has_intercept: bool
+
+    def at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
+        scores = self.features.times(coef)
+        scores += intercept
+        return Point(self, coef, intercept, scores)
+
+    def origin(self) -> "Point":
+        count = self.loss.score_count
+        coef, scores = np.zeros((self.features.width, count)), np.zeros((self.features.height, count))
+        return Point(self, coef, np.zeros(count), scores).with_best_intercept()
+
+    def mean(self, per_row: np.ndarray) -> float:
+        return float(np.sum(self.shares * per_row))
+
+    def correlate(self, residuals: np.ndarray) -> np.ndarray:
+        return self.features.correlate(self.shares[:, None] * residuals)
+
+    def is_balanced(self, residuals: np.ndarray) -> bool:
+        """Whether the weighted residuals sum to zero, to within rounding."""
+        return bool(np.abs(self.shares @ residuals).sum() <= ROUNDING * (self.shares @ np.abs(residuals)).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Weights and their scores. Everything else is worked out at most once, and no array is ever changed."""
+
+    problem: Problem
+    coef: np.ndarray
+    intercept: np.ndarray
+    scores: np.ndarray
+
+    @cached_property
+    def _evaluated(self) -> tuple[np.ndarray, np.ndarray]:
+        return losses.evaluate(self.problem.loss, self.problem.labels, self.scores)
+
+    @property
+    def row_losses(self) -> np.ndarray:
+        return self._evaluated[0]
+
+    @property
+    def residuals(self) -> np.ndarray:
+        return self._evaluated[1]
+
+    @cached_property
+    def risk(self) -> float:
+        return self.problem.mean(self.row_losses)
+
+    @cached_property
+    def complexity(self) -> float:
+        return self.problem.penalty.complexity(self.coef)
+
+    @property
+    def objective(self) -> float:
+        return self.risk + self.problem.penalty.lam * self.complexity
+
+    @cached_property
+    def risk_gradient(self) -> np.ndarray:
+        return self.problem.correlate(self.residuals)
+
+    @cached_property
+    def gradient(self) -> np.ndarray:
+        """Of the objective's smooth part: all but the l1 term."""
+        l2 = self.problem.penalty.l2
+        return self.risk_gradient + 2.0 * l2 * self.coef if l2 else self.risk_gradient
+
+    @cached_property
+    def hessians(self) -> RowHessians:
+        problem = self.problem
+        diagonal, coupling = problem.loss.hessians(problem.labels, self.residuals)
+        return RowHessians(problem.shares, diagonal, coupling, problem.has_intercept)
+
+    def with_best_intercept(self) -> "Point":
+        """Minimise a smooth loss over the intercept alone, by Newton's method on the cached scores."""
+        return self._best_intercept or self
+
+    @cached_property
+    def _best_intercept(self) -> "Point | None":
+        problem = self.problem
+        if not (problem.has_intercept and problem.loss.smooth):
+            return None
+        point = self
+        for _ in range(50):
+            if problem.is_balanced(point.residuals):
+                break
+            moved = point._intercept_step()
+            if moved is None:
+                break
+            point = moved
+        if point is self:
+            return None
+        point.__dict__["_best_intercept"] = None
+        return point
+
+    def _intercept_step(self) -> "Point | None":
+        slope = self.problem.shares @ self.residuals
+        step = -self.hessians.intercept_inverse @ slope
+        length = np.abs(step).max()
+        if length <= ROUNDING * np.abs(self.intercept).max() / 16:
+            return None
+        step *= min(1.0, 8.0 / length)  # far out, a logistic loss is too flat for Newton's step to mean much
+        for _ in range(20):
+            trial = replace(self, intercept=self.intercept + step, scores=self.scores + step)
+            if trial.risk < self.risk * (1.0 - ROUNDING):
+                return trial
+            if trial.risk <= self.risk * (1.0 + ROUNDING):
+                flatter = np.abs(self.problem.shares @ trial.residuals).sum() < np.abs(slope).sum() / 2
+                return trial if flatter else None
+            step /= 2
+        return None
+
+
+class Step(NamedTuple):
+    """What a solver yields: where it is, and its own guess at the dual point if it has one."""
+
+    point: Point
+    dual: np.ndarray | None = None

@@ -1,0 +1,53 @@
+"""The one source of parallelism: blocks of work in a thread pool.
+
+The blocks depend on the data alone and results come back in order, so a fit is the same to the last bit
+on any number of threads. BLAS gets one thread a block; its own pool would spin against ours.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (loads scipy's BLAS, so that it is capped too)
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_BLOCKS = 16
+_LEAST_WORK = 200_000  # multiply-adds: about what it costs to wake a thread
+
+_count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_pool = ThreadPoolExecutor(MOST_BLOCKS, thread_name_prefix="solver")
+threadpool_limits(1, user_api="blas")
+
+
+def use(count: int) -> None:
+    global _count
+    _count = count
+
+
+def split(length: int, work: float, most: int = MOST_BLOCKS) -> list[slice]:
+    """Cut range(length) into a power of two of blocks, each worth a thread's while."""
+    worthwhile = max(1, min(most, length, int(work // _LEAST_WORK)))
+    blocks = 1 << (worthwhile.bit_length() - 1)
+    return [slice(*ends) for ends in pairwise(length * block // blocks for block in range(blocks + 1))]
+
+
+def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """[function(item) for item in items], in parallel. The caller works too, so calls may nest."""
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
+
+    def work() -> None:
+        for index in waiting:
+            results[index] = function(items[index])
+
+    helpers = [_pool.submit(work) for _ in range(min(_count, len(items)) - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return results

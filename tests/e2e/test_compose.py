@@ -1,0 +1,97 @@
+"""The compose file, as far as it can be checked without a Docker engine."""
+
+import json
+import os
+import re
+from contextlib import ExitStack
+from graphlib import TopologicalSorter
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support import CHECKOUT, backends
+from tests.support.api import Api
+from tests.support.main_job import run_main_job
+from tests.support.processes import background, free_port, run, succeeds, wait_until
+from tests.support.server import SCRIPTS, environment
+
+
+def installed(name):
+    try:
+        return backends.program(name)
+    except backends.NotInstalled as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.fixture(scope="module")
+def services():
+    command = [installed("docker-compose"), "config", "--format", "json"]
+    return json.loads(run(command, cwd=CHECKOUT, env=environment({"PORT": ""})))["services"]
+
+
+def test_only_the_api_is_published_and_only_on_loopback(services):
+    published = [
+        (name, port["host_ip"], port["published"])
+        for name, service in services.items()
+        for port in service.get("ports", [])
+    ]
+    assert published == [("api", "127.0.0.1", "8000")]
+
+
+def test_state_is_kept_in_named_volumes(services):
+    for service in services.values():
+        assert [volume["type"] for volume in service["volumes"]] == ["volume"]
+    assert services["api"]["volumes"] == services["worker"]["volumes"]
+    assert services["api"]["volumes"][0]["target"] == services["api"]["environment"]["RISKMIN_DATA_DIR"]
+
+
+def test_the_services_own_commands_run_the_main_job(services, tmp_path):
+    installed("redis-server")
+    installed("postgres")
+    port = free_port()
+    with ExitStack() as stack:
+        redis_port = urlsplit(stack.enter_context(backends.redis())).port
+        postgres_port = urlsplit(stack.enter_context(backends.postgres())).port
+        local = {
+            "redis:6379": f"127.0.0.1:{redis_port}",
+            "postgres:5432": f"127.0.0.1:{postgres_port}",
+            "6379": str(redis_port),
+            "5432": str(postgres_port),
+            "0.0.0.0": "127.0.0.1",
+            "8000": str(port),
+            "/data": str(tmp_path / "data"),
+        }
+        path = {"PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}", "no_proxy": "127.0.0.1"}
+
+        def localise(text):
+            return re.sub("|".join(map(re.escape, local)), lambda match: local[match[0]], text)
+
+        def healthy(name):
+            kind, *check = services[name]["healthcheck"]["test"]
+            assert kind == "CMD"
+            return succeeds(list(map(localise, check)), env=environment(path))
+
+        def start(name):
+            command = list(map(localise, services[name]["command"]))
+            settings = {key: localise(value) for key, value in services[name]["environment"].items()}
+            options = {"cwd": tmp_path, "env": environment(settings | path)}
+            if name == "migrate":
+                run(command, **options)
+            else:
+                stack.enter_context(background(command, tmp_path / f"{name}.log", **options))
+
+        assert healthy("redis") and healthy("postgres") and not healthy("api")
+        needs = {name: service.get("depends_on", {}) for name, service in services.items()}
+        for name in TopologicalSorter(needs).static_order():
+            if "build" in services[name]:
+                start(name)
+        start("worker")  # as with --scale worker=2
+        wait_until(lambda: healthy("api"), f"the API's health check; see {tmp_path}")
+        with Api(f"http://127.0.0.1:{port}") as api:
+            run_main_job(api)
+
+    assert not healthy("redis") and not healthy("postgres")
+
+
+def test_nothing_stops_workers_from_being_scaled(services):
+    assert not {"container_name", "ports"} & services["worker"].keys()

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from tests.support.api import problem
+from tests.support.files import gzipped, idx, libsvm, npy, npz, sparse_npz, table
+from tests.support.server import serve
+
+random = np.random.default_rng(0)
+X = random.integers(4, size=(60, 6))
+Y = (X @ random.normal(size=6) + random.normal(size=60) > X.mean()).astype(int)
+Y[:2] = 0, 1
+
+FORMATS = {
+    "csv": [table(**dict(zip("abcdef", X.T, strict=True)), y=Y)],
+    "libsvm": [libsvm(X, Y)],
+    "idx": [idx(X.reshape(60, 2, 3)), idx(Y)],
+    "npy": [npy(X.astype(float)), npy(Y)],
+    "npz": [npz(X=X.astype(float), y=Y)],
+    "sparse npz": [sparse_npz(X.astype(float)), npy(Y)],
+}
+
+BAD_FILES = {
+    "an extra field": ([("t.csv", b"a,y\n1,p\n2,q\n3,p,9\n")], "line 4"),
+    "a repeated index": ([("t.libsvm", b"1 1:1\n0 2:1\n1 2:1 2:3\n")], "line 3"),
+    "a word for a value": ([("t.libsvm", b"1 1:1\n0 2:abc\n")], "line 2"),
+    "a giant index": ([("t.libsvm", b"0 1:1\n1 2147483648:1\n")], "line 2"),
+    "an empty file": ([("t.csv", b"")], "empty"),
+    "half a gzip": ([("t.csv.gz", gzipped(FORMATS["csv"][0])[1][:80])], "gzip"),
+    "no labels": ([idx(X)], "labels"),
+    "too few labels": ([npy(X), npy(Y[:-1])], "59"),
+    "pickled objects": ([npy(X.astype(object)), npy(Y)], "object"),
+}
+
+
+@pytest.mark.parametrize("pack", [lambda file: file, gzipped], ids=["plain", "gzip"])
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_gives_the_same_model(api, name, pack):
+    dataset = api.upload(*map(pack, FORMATS[name]))
+    assert (dataset["kind"], dataset["rows"]) == ("table" if name == "csv" else "matrix", 60)
+
+    target = {"target": "y"} if name == "csv" else {}
+    model = api.train({"dataset_id": dataset["id"], "C": 1, "scale": "none", "epsilon": 1e-10} | target)
+    reply = api.predict(model, dataset_id=dataset["id"])
+    peer = LogisticRegression(C=1, solver="newton-cholesky", tol=1e-12).fit(X, Y)
+    assert reply["classes"] == [0, 1]
+    assert np.ravel(reply["scores"]) == pytest.approx(peer.decision_function(X), abs=1e-3)
+
+
+def test_a_table_reports_its_columns(api):
+    file = table(size=[1.5, "NA", 2.5], colour=["red", "blue", "red"], y=[0, 1, 0])
+    dataset = api.upload(file, name="Größen <b>")
+    assert dataset["name"] == "Größen <b>"
+    assert dataset["columns"] == [
+        {"name": "size", "type": "number", "missing": 1},
+        {"name": "colour", "type": "category", "missing": 0},
+        {"name": "y", "type": "number", "missing": 0},
+    ]
+    assert api.read(f"/datasets/{dataset['id']}") == dataset == api.read("/datasets")["items"][0]
+
+
+def test_reading_options_reach_the_reader(api):
+    file = ("report.txt", "Tabelle 1\n1,5;ä\n-;ö\n2,5;ä\n".encode("cp1252"))
+    options = {"encoding": "cp1252", "delimiter": ";", "decimal": ",", "missing_values": "-"}
+    dataset = api.upload(file, format="csv", header="false", skip_rows="1", **options)
+    assert dataset["rows"] == 3
+    assert dataset["columns"][0] == {"name": "column_1", "type": "number", "missing": 1}
+
+
+@pytest.mark.parametrize("name", BAD_FILES)
+def test_a_bad_file_is_refused_with_its_cause(api, name):
+    files, cause = BAD_FILES[name]
+    before = api.items("/datasets")
+    reply = api.post_dataset(*files)
+    assert reply.is_client_error
+    assert cause in problem(reply, reply.status_code).lower()
+    assert api.items("/datasets") == before
+
+
+def test_refused_and_deleted_files_leave_nothing_on_disk(empty_parts, tmp_path):
+    def stored():
+        files = (path for path in (tmp_path / "data").rglob("*") if path.is_file())
+        return {path for path in files if not path.name.endswith(("-wal", "-shm"))}
+
+    with serve(tmp_path, empty_parts | {"RISKMIN_MAX_UPLOAD_BYTES": "100000"}) as api:
+        before = stored()
+        for files, _ in BAD_FILES.values():
+            assert api.post_dataset(*files).is_client_error
+        problem(api.post_dataset(table(a=range(30_000), y=range(30_000))), 413)
+        assert stored() == before
+
+        dataset = api.upload(*FORMATS["csv"])
+        assert stored() > before
+        api.delete(f"/datasets/{dataset['id']}").raise_for_status()
+        assert stored() == before

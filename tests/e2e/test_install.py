@@ -1,0 +1,65 @@
+"""Install into a new environment, as a user would, and run the main job far from the checkout."""
+
+import sys
+import venv
+from importlib.metadata import distribution
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+
+from tests.support import CHECKOUT
+from tests.support.main_job import run_main_job
+from tests.support.processes import run
+from tests.support.server import environment, serve
+
+PACKAGES = ["migrations", "riskmin", "service", "solvers", "workers"]
+PIP = [sys.executable, "-m", "pip"]
+
+
+def wheel(folder):
+    run([*PIP, "wheel", "--no-deps", "--wheel-dir", folder, CHECKOUT])
+    (built,) = folder.glob("*.whl")
+    return built
+
+
+def git_url(_):
+    if not (CHECKOUT / ".git").exists():
+        pytest.skip("this copy of the source is not a git repository")
+    return f"git+{CHECKOUT.as_uri()}"
+
+
+def link_runtime_dependencies(site_packages):
+    """Saves a download. No test tool is linked, so an undeclared dependency still fails to import."""
+    lines = (CHECKOUT / "requirements/runtime.txt").read_text().splitlines()
+    pins = [Requirement(line) for line in lines if not line.startswith("#")]
+    for installed in (distribution(pin.name) for pin in pins if not pin.marker or pin.marker.evaluate()):
+        for name in {file.parts[0] for file in installed.files} - {"..", "__pycache__"}:
+            if not (site_packages / name).exists():
+                (site_packages / name).symlink_to(installed.locate_file(name))
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_an_installed_copy_runs_beside_a_users_own_modules(source, tmp_path):
+    prefix, project = tmp_path / "venv", tmp_path / "project"
+    python = prefix / "bin/python"
+    venv.create(prefix, symlinks=True)
+    (site_packages,) = prefix.glob("lib/python*/site-packages")
+    # Linked only afterwards, so that pip cannot change the linked packages.
+    run([*PIP, "--python", python, "install", "--no-deps", source(tmp_path)], cwd=tmp_path, env=environment())
+    link_runtime_dependencies(site_packages)
+    run([*PIP, "--python", python, "check"], cwd=tmp_path, env=environment())
+
+    for package in PACKAGES:
+        script = f"import {package}; print({package}.__file__)"
+        assert Path(run([python, "-c", script], cwd=tmp_path, env=environment())).is_relative_to(
+            site_packages
+        )
+
+    project.mkdir()
+    for package in PACKAGES:
+        (project / f"{package}.py").write_text(f"raise SystemExit('imported the user\\'s {package}.py')")
+    settings = {"RISKMIN_CACHE_DIR": str(tmp_path / "cache")}
+    with serve(project, settings, program=prefix / "bin/riskmin") as api:
+        run_main_job(api)
+        assert api.get("/docs").is_success

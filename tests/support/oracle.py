@@ -1,0 +1,76 @@
+"""Objectives and minima worked out without riskmin: by numpy, and by Clarabel."""
+
+import warnings
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+
+class Case(NamedTuple):
+    features: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+
+    @property
+    def classes(self):
+        return self.labels.max() + 1
+
+    @property
+    def signs(self):
+        is_class = self.labels[:, None] == np.arange(self.classes)
+        return np.where(is_class[:, 1:] if self.classes == 2 else is_class, 1.0, -1.0)
+
+
+def random_case(seed, rows=40, width=6, classes=2, weighted=False, density=1.0, shift=0.0):
+    random = np.random.default_rng(seed)
+    features = (random.normal(size=(rows, width)) + shift) * (random.random((rows, width)) < density)
+    signal = (features - features.mean(axis=0)) @ random.normal(size=(width, classes))
+    labels = (signal + random.normal(size=classes) + random.gumbel(size=(rows, classes))).argmax(axis=1)
+    labels[:classes] = np.arange(classes)
+    weights = random.integers(0, 4, rows) * random.uniform(0.5, 2, rows) if weighted else np.ones(rows)
+    weights[:classes] = 1.0
+    return Case(features, labels, weights)
+
+
+def is_softmax(case, recipe):
+    return case.classes > 2 and recipe.loss == "logistic" and recipe.multiclass in ("auto", "softmax")
+
+
+def l1_share(recipe):
+    return {"l1": 1.0, "l2": 0.0, "none": 0.0}.get(recipe.penalty, recipe.l1_ratio or 0.5)
+
+
+def objective(case, recipe, coef, intercept):
+    scores = case.features @ coef + intercept
+    margins = case.signs * scores
+    if is_softmax(case, recipe):
+        losses = np.logaddexp.reduce(scores, axis=1) - scores[case.signs > 0]
+    elif recipe.loss == "logistic":
+        losses = np.logaddexp(0, -margins).sum(axis=1)
+    else:
+        losses = (np.maximum(1 - margins, 0) ** (1 if recipe.loss == "hinge" else 2)).sum(axis=1)
+    ratio = l1_share(recipe)
+    complexity = ratio * np.abs(coef).sum() + (1 - ratio) * (coef**2).sum()
+    return np.average(losses, weights=case.weights) + recipe.lam * complexity
+
+
+def minimum(case, recipe):
+    """The objective at Clarabel's solution. However rough that is, no true bound can exceed it."""
+    signs = case.signs
+    coef = cp.Variable((case.features.shape[1], signs.shape[1]))
+    intercept = cp.Variable((1, signs.shape[1]))
+    scores = case.features @ coef + np.full((len(signs), 1), float(recipe.intercept)) @ intercept
+    margins = cp.multiply(signs, scores)
+    if is_softmax(case, recipe):
+        losses = cp.log_sum_exp(scores, axis=1) - cp.sum(cp.multiply(signs > 0, scores), axis=1)
+    elif recipe.loss == "logistic":
+        losses = cp.sum(cp.logistic(-margins), axis=1)
+    else:
+        losses = cp.sum(cp.pos(1 - margins) ** (1 if recipe.loss == "hinge" else 2), axis=1)
+    ratio = l1_share(recipe)
+    complexity = ratio * cp.sum(cp.abs(coef)) + (1 - ratio) * cp.sum_squares(coef)
+    problem = cp.Problem(cp.Minimize(case.weights / case.weights.sum() @ losses + recipe.lam * complexity))
+    with warnings.catch_warnings(action="ignore"):
+        problem.solve(cp.CLARABEL, tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10, accept_unknown=True)
+    return objective(case, recipe, coef.value, intercept.value[0] * recipe.intercept)
