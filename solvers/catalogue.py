@@ -56,7 +56,9 @@ def _check_fields(recipe: Recipe) -> None:
     if recipe.lam is not None and recipe.C is not None:
         raise Unsupported("lambda and C both say how much to regularise. Give one of them.")
     if recipe.C is not None and recipe.penalty not in ("l2", "l1"):
-        raise Unsupported(f"C has a meaning only for the penalties l2 and l1. For {recipe.penalty}, give lambda.")
+        raise Unsupported(
+            f"C has a meaning only for the penalties l2 and l1. For {recipe.penalty}, give lambda."
+        )
     if recipe.l1_ratio is not None and recipe.penalty != "elastic_net":
         raise Unsupported(f"l1_ratio is for the penalty elastic_net, and the penalty is {recipe.penalty}.")
     if recipe.multiclass == "softmax" and recipe.loss != "logistic":
@@ -85,5 +87,11 @@ def choose(recipe: Recipe, problem: Problem) -> tuple[str, str]:
     if not problem.loss.smooth:
         return "dual_cd", "The hinge has no second derivative, but its dual is a simple quadratic in a box."
     if problem.penalty.l1 > 0:
-        return "newton", "The l1 term leaves few weights non-zero, so Newton's method can work on those alone."
-    return "newton", "The objective is smooth, so Newton's method needs few steps, however the data is scaled."
+        return (
+            "newton",
+            "The l1 term leaves few weights non-zero, so Newton's method can work on those alone.",
+        )
+    return (
+        "newton",
+        "The objective is smooth, so Newton's method needs few steps, however the data is scaled.",
+    )

@@ -112,7 +112,9 @@ class Monitor:
         recipe = self.recipe
         random = np.random.default_rng(recipe.seed)
         max_epochs = recipe.max_epochs or math.inf
-        budget = Budget(recipe.epsilon, clock() + seconds, max_epochs, self._cancelled, random, standing.epochs)
+        budget = Budget(
+            recipe.epsilon, clock() + seconds, max_epochs, self._cancelled, random, standing.epochs
+        )
         least_epsilon, least_objective, idle = math.inf, math.inf, 0
         for step in solve(standing.best, budget):
             self._iteration += 1

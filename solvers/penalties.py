@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import dasum
 
 from solvers.jit import kernel
 
@@ -23,9 +22,7 @@ class ElasticNet(NamedTuple):
         return self.lam * (1.0 - self.ratio)
 
     def complexity(self, coef: np.ndarray) -> float:
-        absolute = dasum(coef.ravel()) if self.ratio > 0 else 0.0
-        squared = np.vdot(coef, coef) if self.ratio < 1 else 0.0
-        return float(self.ratio * absolute + (1.0 - self.ratio) * squared)
+        return _mixed_norm(coef.ravel(), self.ratio)
 
     def value(self, coef: np.ndarray) -> float:
         return self.lam * self.complexity(coef)
@@ -42,6 +39,15 @@ class ElasticNet(NamedTuple):
 def soft_threshold(value: float, threshold: float) -> float:
     """The proximal map of threshold * abs."""
     return max(value - threshold, 0.0) + min(value + threshold, 0.0)
+
+
+@kernel
+def _mixed_norm(values: np.ndarray, ratio: float) -> float:
+    """Not by BLAS, whose rounding here depends on where the array lies in memory."""
+    total = 0.0
+    for index in range(len(values)):
+        total += ratio * abs(values[index]) + (1.0 - ratio) * values[index] ** 2
+    return total
 
 
 @kernel

@@ -41,7 +41,9 @@ class Problem:
 
     def is_balanced(self, residuals: np.ndarray) -> bool:
         """Whether the weighted residuals sum to zero, to within rounding."""
-        return bool(np.abs(self.shares @ residuals).sum() <= ROUNDING * (self.shares @ np.abs(residuals)).sum())
+        return bool(
+            np.abs(self.shares @ residuals).sum() <= ROUNDING * (self.shares @ np.abs(residuals)).sum()
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,7 +74,9 @@ def _warnings(recipe: Recipe, lam: float, metrics: Metrics, stop_reason: str) ->
         )
         warnings.append(Notice("not_converged", message))
     if lam == 0 and metrics.error_rate == 0:
-        message = "The classes are separable, so without a penalty the weights' size is arbitrary. Give lambda."
+        message = (
+            "The classes are separable, so without a penalty the weights' size is arbitrary. Give lambda."
+        )
         warnings.append(Notice("separable", message))
     return warnings
 
@@ -92,7 +94,9 @@ def warm_up(everything: bool = False) -> None:
     ]
     # The shapes lead the solvers down each of their paths.
     shapes = [(40, 4), (20_000, 150), (600, 5_000)]
-    for shape, dtype, layout in product(shapes, (np.uint8, np.float32, np.float64), (np.array, sparse.csr_array)):
+    for shape, dtype, layout in product(
+        shapes, (np.uint8, np.float32, np.float64), (np.array, sparse.csr_array)
+    ):
         features = Matrix(layout((random.random(shape) < 0.1).astype(dtype)))
         for recipe, classes in product(recipes, (2, 3)):
             train(features, np.arange(shape[0]) % classes, None, recipe)

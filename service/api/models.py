@@ -77,9 +77,8 @@ def evaluate_model(
 ) -> Any:
     """Compare the model's answers with a dataset's labels."""
     body = bodies.parse(EvaluateRequest, content)
-    return evaluate(
-        model, backend.datasets.load(example.dataset_id(backend, body.dataset_id)), body.label_map
-    )
+    dataset = backend.datasets.load(example.dataset_id(backend, body.dataset_id))
+    return evaluate(model, dataset, body.label_map, body.threshold)
 
 
 @router.delete("/{id}", status_code=204, tags=[DELETING])

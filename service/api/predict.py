@@ -39,7 +39,7 @@ async def predict_labels(request: Request) -> Response:
         body = bodies.parse(PredictRequest, content)
         small = body.instances is not None and len(body.instances) <= _SMALL_ROWS
         if small and (model := state.model_cache.peek(body.model_id)):
-            return _reply(body.model_id, model, body.instances or [])
+            return _reply(body.model_id, model, body.instances or [], body.threshold)
     return await run_in_threadpool(_load_and_reply, state, body)
 
 
@@ -48,10 +48,14 @@ def _load_and_reply(state: State, body: PredictRequest) -> Response:
     id = example.result_id(backend.models, body.model_id)
     model = state.model_cache.get(id)
     if body.dataset_id is None:
-        return _reply(id, model, body.instances or [])
-    return _reply(id, model, backend.datasets.load(example.dataset_id(backend, body.dataset_id)))
+        return _reply(id, model, body.instances or [], body.threshold)
+    return _reply(
+        id, model, backend.datasets.load(example.dataset_id(backend, body.dataset_id)), body.threshold
+    )
 
 
-def _reply(id: str, model: LinearModel, rows: Dataset | list[Any]) -> Response:
-    content = orjson.dumps({"model_id": id, **predict(model, rows)}, option=orjson.OPT_SERIALIZE_NUMPY)
+def _reply(id: str, model: LinearModel, rows: Dataset | list[Any], threshold: float | None) -> Response:
+    content = orjson.dumps(
+        {"model_id": id, **predict(model, rows, threshold)}, option=orjson.OPT_SERIALIZE_NUMPY
+    )
     return Response(content, media_type="application/json")

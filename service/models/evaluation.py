@@ -9,15 +9,17 @@ from service.data.dataset import Dataset
 from service.data.examples import true_labels
 from service.data.levels import Label
 from service.models.linear import LinearModel
-from service.models.prediction import score
+from service.models.prediction import decide, score
 from solvers import scoring
 
 
-def evaluate(model: LinearModel, dataset: Dataset, label_map: Mapping[str, Label] | None) -> dict[str, Any]:
+def evaluate(
+    model: LinearModel, dataset: Dataset, label_map: Mapping[str, Label] | None, threshold: float | None
+) -> dict[str, Any]:
     scores, warnings = score(model, dataset)
     labels = true_labels(dataset, model.target, model.classes, label_map)
     count = len(model.classes)
-    cells = labels.astype(np.int64) * count + scoring.decide(scores)
+    cells = labels.astype(np.int64) * count + decide(model, scores, threshold)
     confusion = np.bincount(cells, minlength=count * count).reshape(count, count)
     auc, average_precision = ranking(scores[:, 0], labels) if count == 2 else (None, None)
     return {

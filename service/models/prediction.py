@@ -23,14 +23,27 @@ def score(model: LinearModel, rows: Dataset | list[Any]) -> tuple[np.ndarray, li
     return scores, warnings
 
 
-def predict(model: LinearModel, rows: Dataset | list[Any]) -> dict[str, Any]:
+def decide(model: LinearModel, scores: np.ndarray, threshold: float | None) -> np.ndarray:
+    if threshold is None:
+        return scoring.decide(scores)
+    if len(model.classes) > 2:
+        raise InvalidInput(
+            "bad_threshold", f"threshold is for two classes; the model has {len(model.classes)}."
+        )
+    probabilities = scoring.probabilities(model.recipe, scores)
+    if probabilities is not None and not 0 <= threshold <= 1:
+        raise InvalidInput("bad_threshold", "threshold is a probability for this model: give 0 to 1.")
+    return ((scores if probabilities is None else probabilities)[:, -1] > threshold).view(np.int8)
+
+
+def predict(model: LinearModel, rows: Dataset | list[Any], threshold: float | None) -> dict[str, Any]:
     """The fields of a Prediction, with the tables of numbers left as C-ordered arrays."""
     scores, warnings = score(model, rows)
     probabilities = scoring.probabilities(model.recipe, scores)
     classes = model.classes
     return {
         "classes": classes,
-        "predictions": [classes[code] for code in scoring.decide(scores).tolist()],
+        "predictions": [classes[code] for code in decide(model, scores, threshold).tolist()],
         "scores": np.ascontiguousarray(scores),
         "probabilities": None if probabilities is None else np.ascontiguousarray(probabilities),
         "warnings": [notice._asdict() for notice in warnings],

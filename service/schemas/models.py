@@ -74,8 +74,12 @@ class Coefficient(BaseModel):
     scaled_weight: float
 
 
+_THRESHOLD = "The probability, or the score if there is none, above which the answer is `classes[1]`."
+
+
 class EvaluateRequest(Body):
     dataset_id: str
+    threshold: float | None = Field(None, description=_THRESHOLD)
     label_map: dict[str, Label] | None = Field(None, description="From the dataset's labels to the model's.")
 
 
@@ -87,6 +91,7 @@ class PredictRequest(Body):
         'or, for a matrix, `{"indices": [...], "values": [...]}`.',
     )
     dataset_id: str | None = None
+    threshold: float | None = Field(None, description=_THRESHOLD)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -144,7 +144,12 @@ def _column_curvatures(
 
 @kernel
 def _column_sweep(
-    model: ColumnModel, state: ColumnState, order: np.ndarray, start: np.ndarray, gradient: np.ndarray, l1: float
+    model: ColumnModel,
+    state: ColumnState,
+    order: np.ndarray,
+    start: np.ndarray,
+    gradient: np.ndarray,
+    l1: float,
 ) -> float:
     """Returns the sum of the violations of optimality that it met."""
     rows, weights, is_coupled = model.rows, state.weights, len(model.coupling) > 0

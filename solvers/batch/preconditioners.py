@@ -42,7 +42,9 @@ def exact_is_cheap(problem: Problem, weights: int) -> bool:
 
 def exact(point: Point) -> Inverse:
     width, count = point.coef.shape
-    solve = cholesky(hessian.exact(point, np.tile(np.arange(width), count), np.repeat(np.arange(count), width)))
+    solve = cholesky(
+        hessian.exact(point, np.tile(np.arange(width), count), np.repeat(np.arange(count), width))
+    )
     return lambda vector: np.ascontiguousarray(solve(vector.T.ravel()).reshape(count, width).T)
 
 

@@ -65,7 +65,9 @@ def _step(point: Point, budget: Budget) -> Point | None:
     l1 = point.problem.penalty.l1
     pull = np.where(point.coef == 0, np.abs(point.gradient), np.inf).T
     used = np.count_nonzero(point.coef)
-    scores, columns = np.divmod(_largest(pull.ravel(), used + max(_LEAST_NEWCOMERS, used), l1), len(point.coef))
+    scores, columns = np.divmod(
+        _largest(pull.ravel(), used + max(_LEAST_NEWCOMERS, used), l1), len(point.coef)
+    )
     if not len(columns):
         return None
     start, gradient = point.coef[columns, scores], point.gradient[columns, scores]

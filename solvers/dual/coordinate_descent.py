@@ -90,7 +90,9 @@ def _row_gap(loss: Any, alpha: float, margin: float) -> float:
 
 
 @kernel
-def _sweep(loss: Any, data: Data, state: State, active: np.ndarray, tolerance: float) -> tuple[int, float, float]:
+def _sweep(
+    loss: Any, data: Data, state: State, active: np.ndarray, tolerance: float
+) -> tuple[int, float, float]:
     """Step in each active alpha. Rows with more slack than `tolerance` are dropped from `active`.
 
     Returns how many are kept, the gap that was met on the way, and the next tolerance.

@@ -5,11 +5,13 @@ import re
 import numpy as np
 import pytest
 
-from tests.support import ROOT
+from tests.support import CHECKOUT
 from tests.support.files import npz, table
 from tests.support.oracle import random_case
 
-DEFINITION, USAGE = re.findall(r"```python\n(.*?)```", (ROOT / "docs/certificate.md").read_text(), re.DOTALL)
+DEFINITION, USAGE = re.findall(
+    r"```python\n(.*?)```", (CHECKOUT / "docs/certificate.md").read_text(), re.DOTALL
+)
 
 
 def recompute(certificate, features):
@@ -26,11 +28,13 @@ def check(api, model, features):
 
 def test_the_documented_usage_prints_the_models_figures(api, model, tmp_path, monkeypatch):
     (tmp_path / "certificate.npz").write_bytes(api.get(f"/models/{model['id']}/certificate").content)
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    (tmp_path / "examples").symlink_to(CHECKOUT / "examples")
     monkeypatch.chdir(tmp_path)
     printed = []
     exec(DEFINITION + USAGE, {"print": printed.extend})
-    assert printed == pytest.approx([model["metrics"]["objective"], model["metrics"]["duality_gap"]], abs=1e-12)
+    assert printed == pytest.approx(
+        [model["metrics"]["objective"], model["metrics"]["duality_gap"]], abs=1e-12
+    )
 
 
 @pytest.mark.parametrize("classes", [2, 3])

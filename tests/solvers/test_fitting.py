@@ -16,7 +16,9 @@ KINDS = [("logistic", "l2"), ("logistic", "l1"), ("squared_hinge", "elastic_net"
 
 
 def same_model(one, other):
-    return np.allclose(one.coef, other.coef, atol=1e-5) and np.allclose(one.intercept, other.intercept, atol=1e-5)
+    return np.allclose(one.coef, other.coef, atol=1e-5) and np.allclose(
+        one.intercept, other.intercept, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(("loss", "penalty"), KINDS[:3])
@@ -44,7 +46,9 @@ def test_row_weights_count_as_repeats(loss, penalty):
     case, repeats = random_case(2, rows=30), np.arange(30) % 3
     recipe = Recipe(loss, penalty, lam=0.05, epsilon=1e-11)
     repeated = Case(*(np.repeat(part, repeats, axis=0) for part in case))
-    assert np.allclose(fit(case._replace(weights=repeats), recipe).coef, fit(repeated, recipe).coef, atol=1e-4)
+    assert np.allclose(
+        fit(case._replace(weights=repeats), recipe).coef, fit(repeated, recipe).coef, atol=1e-4
+    )
 
 
 def test_separable_classes_without_a_penalty_draw_a_warning():
