@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test lint lock
+.PHONY: run test lint bench lock
 
 run: .venv/runtime.installed
 	$(BIN)/riskmin serve --port $(PORT)
@@ -16,10 +16,16 @@ lint: .venv/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# All benchmarks, or some: make bench ONLY=race
+ONLY ?= race serving scaling startup
+bench: .venv/bench.installed
+	for name in $(ONLY); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name || exit; done
+
 # Needs uv. Pins that still fit pyproject.toml are kept.
 lock:
 	uv pip compile $(LOCK) -o requirements/runtime.txt
 	uv pip compile $(LOCK) --group dev -c requirements/runtime.txt -o requirements/dev.txt
+	uv pip compile $(LOCK) --group bench -c requirements/dev.txt -o requirements/bench.txt
 
 LOCK := pyproject.toml --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 

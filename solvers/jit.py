@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 
 import numba
 from filelock import FileLock
-from numba.core import event, types
+from numba.core import event
+from numba.core.types.containers import BaseNamedTuple
 from numba.extending import overload_method
 from platformdirs import user_cache_path
 
@@ -53,7 +54,7 @@ def method(function: Function) -> Function:
 
         implementation.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
         options = {**_OPTIONS, "forceinline": True}
-        overload_method(types.BaseNamedTuple, name, jit_options=options, strict=False)(implementation)
+        overload_method(BaseNamedTuple, name, jit_options=options, strict=False)(implementation)
     return function
 
 

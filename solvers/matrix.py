@@ -97,7 +97,7 @@ class Matrix:
 
     @cached_property
     def _transposed(self) -> sparse.csr_array:
-        return self.values.T.tocsr()
+        return sparse.csr_array(self.values.T)
 
     def _suits_blas(self, other: np.ndarray) -> bool:
         return not self.is_sparse and other.shape[1] > 1

@@ -6,7 +6,7 @@ import numpy as np
 
 
 class RowHessians:
-    """Row i's weighted Hessian has `diagonal[i]` on its diagonal, and that of -v v' off it, v = `coupling[i]`.
+    """Row i's weighted Hessian is `diagonal[i]` on its diagonal, and -v v' off it, v = `coupling[i]`.
 
     A free intercept is eliminated rather than solved for: it follows the weights to its own optimum, which
     centres the features implicitly and leaves second-order solvers with the weights alone.
@@ -39,6 +39,8 @@ class RowHessians:
         """The pseudo-inverse of the Hessian in the intercept; zero without one."""
         if not self.has_intercept:
             return np.zeros((self.diagonal.shape[1],) * 2)
+        if not self._total.max() > 1e-200:  # flat: the inverse would overflow
+            return np.zeros_like(self._total)
         return np.linalg.pinv(self._total, rtol=1e-13, hermitian=True)
 
     def intercept_move(self, moves: np.ndarray) -> np.ndarray:

@@ -62,7 +62,7 @@ def sampled(point: Point, random: np.random.Generator) -> Inverse:
     """One block a score, each from rows drawn in proportion to their curvature."""
     problem = point.problem
     width, count = point.coef.shape
-    offsets = random.random(count)
+    offsets = [random.random() for _ in range(count)]
     floor = 0.02 * hessian.diagonal(point) + 2.0 * problem.penalty.l2
 
     def block_inverse(score: int) -> Inverse:

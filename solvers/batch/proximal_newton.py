@@ -32,8 +32,8 @@ def working_sets(start: Point, budget: Budget) -> Iterator[Step]:
 
 def _candidate_columns(point: Point) -> np.ndarray | None:
     """The columns in use and those nearest to it, or None if that would be most of them."""
-    used = point.coef.any(axis=1)
-    count = max(_LEAST_CANDIDATES, 3 * np.count_nonzero(used))
+    used = np.asarray(point.coef.any(axis=1))
+    count = max(_LEAST_CANDIDATES, 3 * int(np.count_nonzero(used)))
     if 4 * count > len(used):
         return None
     pull = np.abs(point.gradient).max(axis=1)
@@ -64,7 +64,7 @@ def _gap(point: Point) -> float:
 def _step(point: Point, budget: Budget) -> Point | None:
     l1 = point.problem.penalty.l1
     pull = np.where(point.coef == 0, np.abs(point.gradient), np.inf).T
-    used = np.count_nonzero(point.coef)
+    used = int(np.count_nonzero(point.coef))
     scores, columns = np.divmod(
         _largest(pull.ravel(), used + max(_LEAST_NEWCOMERS, used), l1), len(point.coef)
     )

@@ -27,7 +27,6 @@ BAD_FILES = {
     "a giant index": ([("t.libsvm", b"0 1:1\n1 2147483648:1\n")], "line 2"),
     "an empty file": ([("t.csv", b"")], "empty"),
     "half a gzip": ([("t.csv.gz", gzipped(FORMATS["csv"][0])[1][:80])], "gzip"),
-    "no labels": ([idx(X)], "labels"),
     "too few labels": ([npy(X), npy(Y[:-1])], "59"),
     "pickled objects": ([npy(X.astype(object)), npy(Y)], "object"),
 }
@@ -93,3 +92,10 @@ def test_refused_and_deleted_files_leave_nothing_on_disk(empty_parts, tmp_path):
         assert stored() > before
         api.delete(f"/datasets/{dataset['id']}").raise_for_status()
         assert stored() == before
+
+
+def test_a_matrix_without_labels_can_be_predicted_but_not_trained_on(api):
+    unlabelled = api.upload(idx(X))
+    assert "labels" in problem(api.post("/train", json={"dataset_id": unlabelled["id"]}))
+    model = api.train({"dataset_id": api.upload(idx(X), idx(Y))["id"], "lambda": 0.01})
+    assert len(api.predict(model, dataset_id=unlabelled["id"])["predictions"]) == len(X)

@@ -1,0 +1,1 @@
+"""Speed and memory, measured through the API. docs/performance.md has the method."""

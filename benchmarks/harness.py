@@ -1,0 +1,47 @@
+"""What every benchmark needs: a real server, and a stopwatch."""
+
+import statistics
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from scipy import sparse
+
+from tests.support import files
+from tests.support.api import expect
+from tests.support.server import serve
+
+
+@contextmanager
+def server(settings=None):
+    with tempfile.TemporaryDirectory() as folder, serve(Path(folder), settings) as api:
+        yield api
+
+
+def upload(api, features, labels):
+    if sparse.issparse(features):
+        content = files.saved("sparse.npz", lambda file: sparse.save_npz(file, features, compressed=False))
+    else:
+        content = files.npy(features)
+    return api.upload(content, files.npy(labels))["id"]
+
+
+def timed(action):
+    start = time.perf_counter()
+    result = action()
+    return time.perf_counter() - start, result
+
+
+def median_seconds(action, runs=3):
+    """The median time after one warm-up, and the last result."""
+    action()
+    times, results = zip(*(timed(action) for _ in range(runs)), strict=True)
+    return statistics.median(times), results[-1]
+
+
+def run_job(api, spec):
+    """One request, from POST /train to the finished job."""
+    job = expect(api.post("/train", params={"wait": 300}, json=spec), 202)
+    assert job["status"] == "succeeded", job
+    return job
