@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from solvers.batch import preconditioners
+from solvers.batch.lbfgs import lbfgs
 from solvers.batch.newton import newton
 from solvers.dual.coordinate_descent import dual_coordinate_descent
 from solvers.formulation import LOSSES, PENALTIES
@@ -31,11 +33,14 @@ class Solver:
 
 SOLVERS = {
     "newton": Solver(newton, ("logistic", "squared_hinge"), ("l2", "l1", "elastic_net"), unpenalised=True),
-    "dual_cd": Solver(dual_coordinate_descent, ("hinge",), ("l2",), unpenalised=False),
+    "lbfgs": Solver(lbfgs, ("logistic", "squared_hinge"), ("l2",), unpenalised=True),
+    "dual_cd": Solver(
+        dual_coordinate_descent, ("hinge", "logistic", "squared_hinge"), ("l2",), unpenalised=False
+    ),
 }
 
 
-def resolve(recipe: Recipe, classes: int) -> Recipe:
+def resolve(recipe: Recipe) -> Recipe:
     """Fill in what was left out, and refuse what cannot be solved."""
     named = SOLVERS.get(recipe.solver)
     loss = recipe.loss or (named.losses[0] if named else "logistic")
@@ -91,7 +96,14 @@ def choose(recipe: Recipe, problem: Problem) -> tuple[str, str]:
             "newton",
             "The l1 term leaves few weights non-zero, so Newton's method can work on those alone.",
         )
-    return (
-        "newton",
-        "The objective is smooth, so Newton's method needs few steps, however the data is scaled.",
-    )
+    features, count = problem.features, problem.loss.score_count
+    if preconditioners.exact_is_cheap(problem, features.width * count):
+        return (
+            "newton",
+            "The Hessian is small, and Newton's method needs few steps however the data is scaled.",
+        )
+    if preconditioners.sampled_is_cheap(problem, features.width):
+        return "lbfgs", "The Hessian is costly to form, but a sample of rows gives a good preconditioner."
+    if count == 1 and problem.penalty.l2 > 0 and features.is_sparse and features.width > features.height:
+        return "dual_cd", "The data is sparse and wider than it is long, so the dual is the smaller problem."
+    return "newton", "The Hessian is too large to form, and truncated Newton needs only products with it."

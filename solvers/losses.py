@@ -11,6 +11,9 @@ from solvers.margins import x_log_x
 
 _WORK_PER_SCORE = 40  # an exponential or a logarithm, in multiply-adds
 
+# Each row's weighted Hessian in its scores: the diagonal, and v such that the rest is that of -v v'.
+Hessians = tuple[np.ndarray, np.ndarray | None]
+
 
 class Binary(NamedTuple):
     """Two classes and one score, by a loss of `solvers.margins`."""
@@ -37,9 +40,8 @@ class Binary(NamedTuple):
     def row_conjugate(self, label: int, dual: np.ndarray, row: int) -> float:
         return self.margin_loss.conjugate((1.0 - 2.0 * label) * dual[row, 0])
 
-    def hessians(self, labels: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """Each row's Hessian in its scores: the diagonal, and v such that the rest is that of -v v'."""
-        return self.margin_loss.curvature(np.abs(residuals)), None
+    def hessians(self, labels: np.ndarray, shares: np.ndarray, residuals: np.ndarray) -> Hessians:
+        return shares[:, None] * self.margin_loss.curvature(np.abs(residuals)), None
 
     def flows(self, class_totals: np.ndarray) -> np.ndarray:
         """From the dual point summed within each true class: the mass that class i gives to class j."""
@@ -88,11 +90,8 @@ class Softmax(NamedTuple):
             return math.inf
         return total + (1.0 + own) * math.log1p(own) if own > -1.0 else total
 
-    def hessians(self, labels: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        size = np.abs(residuals)
-        probabilities = residuals.copy()
-        probabilities[np.arange(len(labels)), labels] += 1.0
-        return size * (1.0 - size), probabilities
+    def hessians(self, labels: np.ndarray, shares: np.ndarray, residuals: np.ndarray) -> Hessians:
+        return _softmax_hessians(labels, shares, residuals)
 
     def flows(self, class_totals: np.ndarray) -> np.ndarray:
         return class_totals - np.diag(np.diag(class_totals))
@@ -132,3 +131,16 @@ def _evaluate(
 def _conjugates(loss: Loss, labels: np.ndarray, dual: np.ndarray, values: np.ndarray) -> None:
     for row in range(len(labels)):
         values[row] = loss.row_conjugate(labels[row], dual, row)
+
+
+@kernel
+def _softmax_hessians(labels: np.ndarray, shares: np.ndarray, residuals: np.ndarray) -> Hessians:
+    diagonal, coupling = np.empty_like(residuals), np.empty_like(residuals)
+    for row in range(len(labels)):
+        root = math.sqrt(shares[row])
+        for score in range(residuals.shape[1]):
+            size = abs(residuals[row, score])
+            diagonal[row, score] = shares[row] * size * (1.0 - size)
+            coupling[row, score] = root * size
+        coupling[row, labels[row]] = root * (1.0 + residuals[row, labels[row]])
+    return diagonal, coupling

@@ -23,6 +23,21 @@ def x_log_x(x: float) -> float:
     return x * math.log(x) if x > 0.0 else 0.0
 
 
+@kernel
+def _small_logistic_dual(alpha: float, margin: float, q: float) -> float:
+    """The logistic dual step, where it is at most 1/2: by Newton's method on its logit, which is convex there."""
+    highest = min(0.0, q * alpha - margin)
+    logit = min(math.log(alpha), highest) if alpha > 0.0 else highest
+    for _ in range(100):
+        odds = math.exp(logit)
+        new = odds / (1.0 + odds)
+        step = (logit + margin + q * (new - alpha)) / (1.0 + q * new * (1.0 - new))
+        if abs(step) < 1e-5:
+            return new - step * new * (1.0 - new)
+        logit = min(logit - step, highest)
+    return new
+
+
 class Logistic(NamedTuple):
     smooth: bool = True
 
@@ -36,6 +51,16 @@ class Logistic(NamedTuple):
         if not 0.0 <= alpha <= 1.0:
             return math.inf
         return x_log_x(alpha) + (1.0 - alpha) * math.log1p(-alpha) if alpha < 1.0 else 0.0
+
+    @method
+    def dual_step(self, alpha: float, margin: float, q: float) -> float:
+        if margin + q * (0.5 - alpha) < 0.0:
+            return 1.0 - _small_logistic_dual(1.0 - alpha, -margin, q)
+        return _small_logistic_dual(alpha, margin, q)
+
+    @method
+    def slack(self, alpha: float, margin: float) -> float:
+        return -abs(self.at(margin)[1] - alpha)
 
     def curvature(self, alphas: np.ndarray) -> np.ndarray:
         return alphas * (1.0 - alphas)
@@ -52,6 +77,14 @@ class SquaredHinge(NamedTuple):
     @method
     def conjugate(self, alpha: float) -> float:
         return alpha * alpha / 4.0 - alpha if alpha >= 0.0 else math.inf
+
+    @method
+    def dual_step(self, alpha: float, margin: float, q: float) -> float:
+        return max(alpha + (1.0 - margin - alpha / 2.0) / (q + 0.5), 0.0)
+
+    @method
+    def slack(self, alpha: float, margin: float) -> float:
+        return margin - 1.0 if alpha == 0.0 else -abs(1.0 - margin - alpha / 2.0)
 
     def curvature(self, alphas: np.ndarray) -> np.ndarray:
         return 2.0 * (alphas > 0.0)

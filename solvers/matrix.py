@@ -7,13 +7,20 @@ import numpy as np
 from scipy import sparse
 
 from solvers import rows, threads
+from solvers.machine import LANES
+
+Arrays = dict[str, np.ndarray]
+# Gives the arrays kept under a name, and makes them if there are none. A name's meaning must never change.
+Shelf = Callable[[str, Callable[[], Arrays]], Arrays]
 
 _BLAS_CHUNK = 1 << 18  # entries converted to float64 at a time
+_WORTH_KEEPING = 1_000_000  # entries; with fewer, deriving is as quick as loading
 
 
 class Matrix:
-    def __init__(self, values: np.ndarray | sparse.csr_array) -> None:
+    def __init__(self, values: np.ndarray | sparse.csr_array, shelf: Shelf | None = None) -> None:
         self.values = values
+        self._shelf = shelf
         self.height, self.width = values.shape
         self.is_sparse = sparse.issparse(values)
         self.entries: int = values.size
@@ -29,49 +36,71 @@ class Matrix:
         columns = plain(self.values.indices.astype(np.int32, copy=False)).view(np.uint32)
         return rows.SparseRows(self.values.indptr.astype(np.uint64), columns, plain(self.values.data))
 
+    def derived(self, name: str, make: Callable[[], Arrays]) -> Arrays:
+        """Arrays that depend on the values alone, and so can be kept from one fit to the next."""
+        return self._shelf(name, make) if self._shelf and self.entries >= _WORTH_KEEPING else make()
+
     def times(self, coef: np.ndarray) -> np.ndarray:
         """X @ coef, for coef of width x scores."""
+        count = coef.shape[1]
+        by_blas = count > 1 and not self.is_sparse
+        coef = coef if by_blas else _in_lanes(coef)
         scores = np.empty((self.height, coef.shape[1]))
-        coef = np.ascontiguousarray(coef)
 
         def fill(block: slice) -> None:
-            if self._suits_blas(coef):
+            if by_blas:
                 for chunk in self._chunks(block):
                     np.matmul(self.values[chunk], coef, out=scores[chunk])
             else:
                 rows.multiply(self.rows, block.start, block.stop, coef, scores)
 
-        threads.each(fill, threads.split(self.height, self.entries * coef.shape[1]))
-        return scores
+        threads.each(fill, threads.split(self.height, self.entries * count))
+        return np.ascontiguousarray(scores[:, :count])
 
-    def correlate(self, factors: np.ndarray) -> np.ndarray:
-        """X.T @ factors, for factors of height x scores."""
+    def correlate(self, factors: np.ndarray, squared: bool = False) -> np.ndarray:
+        """X.T @ factors, or (X ** 2).T @ factors, for factors of height x scores."""
+        count = factors.shape[1]
+        by_blas = count > 1 and not (self.is_sparse or squared)
+        factors = factors if by_blas else _in_lanes(factors)
 
-        def add(block: slice, total: np.ndarray) -> None:
-            if self._suits_blas(factors):
+        def sum_over(block: slice) -> np.ndarray:
+            total = np.zeros((self.width, factors.shape[1]))
+            if by_blas:
                 for chunk in self._chunks(block):
                     total += (factors[chunk].T @ self.values[chunk]).T
             else:
-                rows.correlate(self.rows, block.start, block.stop, factors, total)
+                rows.correlate(self.rows, block.start, block.stop, factors, squared, total)
+            return total
 
-        return self._sum_over_rows(add, factors.shape[1])
-
-    def correlate_squares(self, factors: np.ndarray) -> np.ndarray:
-        """(X ** 2).T @ factors"""
-
-        def add(block: slice, total: np.ndarray) -> None:
-            rows.correlate_squares(self.rows, block.start, block.stop, factors, total)
-
-        return self._sum_over_rows(add, factors.shape[1])
+        # Each block has a total of its own, which must stay small beside the block's work.
+        most = min(threads.MOST_BLOCKS, self.entries // (4 * self.width + 1))
+        total, *others = threads.each(sum_over, threads.split(self.height, self.entries * count, most))
+        for other in others:
+            total += other
+        return np.ascontiguousarray(total[:, :count])
 
     @cached_property
     def square_norms(self) -> np.ndarray:
-        norms = np.empty(self.height)
+        """Of the rows."""
+        return self.derived("norms", lambda: {"norms": self._row_squares(np.ones(self.width))})["norms"]
+
+    @cached_property
+    def leverages(self) -> np.ndarray:
+        """Each row's share of the columns' squares, summed: large for a row that has rare features."""
+
+        def make() -> Arrays:
+            squares = self.correlate(np.ones((self.height, 1)), squared=True)[:, 0]
+            return {"leverages": self._row_squares(1.0 / np.maximum(squares, 1e-300))}
+
+        return self.derived("leverages", make)["leverages"]
+
+    def _row_squares(self, factors: np.ndarray) -> np.ndarray:
+        sums = np.empty(self.height)
         threads.each(
-            lambda block: rows.square_norms(self.rows, block.start, block.stop, norms),
+            lambda block: rows.sum_squares(self.rows, block.start, block.stop, factors, sums),
             threads.split(self.height, self.entries),
         )
-        return norms
+        return sums
 
     def block(self, chosen_rows: np.ndarray, columns: np.ndarray, dtype: type) -> np.ndarray:
         """A dense copy of some rows and columns."""
@@ -80,6 +109,20 @@ class Matrix:
         block: np.ndarray = np.zeros((len(chosen_rows), len(columns)), dtype)
         rows.gather(self.rows, chosen_rows, places, block)
         return block
+
+    def gram(self, factors: np.ndarray) -> np.ndarray:
+        """X.T @ diag(factors) @ X, from the pairs of entries in each row: for very sparse rows."""
+
+        def sum_over(block: slice) -> np.ndarray:
+            total = np.zeros((self.width, self.width))
+            rows.add_pairs(self.rows, block.start, block.stop, factors, total)
+            return total
+
+        total, *others = threads.each(sum_over, threads.split(self.height, self.entries**2 / self.height, 2))
+        for other in others:
+            total += other
+        rows.add_mirror(total)
+        return total
 
     def columns(self, chosen: np.ndarray) -> "Matrix":
         """Some columns, as the rows of a new matrix."""
@@ -97,24 +140,31 @@ class Matrix:
 
     @cached_property
     def _transposed(self) -> sparse.csr_array:
-        return sparse.csr_array(self.values.T)
-
-    def _suits_blas(self, other: np.ndarray) -> bool:
-        return not self.is_sparse and other.shape[1] > 1
+        return from_arrays(self.derived("transposed", lambda: to_arrays(sparse.csr_array(self.values.T))))
 
     def _chunks(self, block: slice) -> list[slice]:
         step = max(64, _BLAS_CHUNK // self.width)
         return [slice(start, min(start + step, block.stop)) for start in range(block.start, block.stop, step)]
 
-    def _sum_over_rows(self, add: Callable[[slice, np.ndarray], None], scores: int) -> np.ndarray:
-        def part(block: slice) -> np.ndarray:
-            total = np.zeros((self.width, scores))
-            add(block, total)
-            return total
 
-        # Each block has a total of its own, which must stay small beside the block's work.
-        most = min(threads.MOST_BLOCKS, self.entries // (4 * self.width + 1))
-        total, *others = threads.each(part, threads.split(self.height, self.entries * scores, most))
-        for other in others:
-            total += other
-        return total
+def to_arrays(values: sparse.csr_array) -> Arrays:
+    return {
+        "data": values.data,
+        "indices": values.indices,
+        "indptr": values.indptr,
+        "shape": np.array(values.shape),
+    }
+
+
+def from_arrays(arrays: Arrays) -> sparse.csr_array:
+    return sparse.csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"]))
+
+
+def _in_lanes(array: np.ndarray) -> np.ndarray:
+    """As the kernels want it: one column, or padded with zeros to a multiple of LANES."""
+    height, count = array.shape
+    if count == 1 or count % LANES == 0:
+        return np.ascontiguousarray(array, np.float64)
+    padded = np.zeros((height, count + -count % LANES))
+    padded[:, :count] = array
+    return padded

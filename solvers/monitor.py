@@ -61,7 +61,7 @@ class Standing:
 
     @cached_property
     def _column_norms(self) -> np.ndarray:
-        squares = self.problem.features.correlate_squares(self.problem.shares[:, None])
+        squares = self.problem.features.correlate(self.problem.shares[:, None], squared=True)
         return np.sqrt(np.where(squares > 0, squares, 1.0))
 
 

@@ -41,9 +41,8 @@ class Problem:
 
     def is_balanced(self, residuals: np.ndarray) -> bool:
         """Whether the weighted residuals sum to zero, to within rounding."""
-        return bool(
-            np.abs(self.shares @ residuals).sum() <= ROUNDING * (self.shares @ np.abs(residuals)).sum()
-        )
+        imbalance = np.abs(self.shares @ residuals).sum()
+        return bool(imbalance <= ROUNDING * (self.shares @ np.abs(residuals)).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +91,20 @@ class Point:
     @cached_property
     def hessians(self) -> RowHessians:
         problem = self.problem
-        diagonal, coupling = problem.loss.hessians(problem.labels, self.residuals)
-        return RowHessians(problem.shares, diagonal, coupling, problem.has_intercept)
+        diagonal, coupling = problem.loss.hessians(problem.labels, problem.shares, self.residuals)
+        return RowHessians(diagonal, coupling, problem.has_intercept)
+
+    @cached_property
+    def hessian_diagonal(self) -> np.ndarray:
+        """In the weights, with each score's own intercept eliminated."""
+        problem, curvatures = self.problem, self.hessians.diagonal
+        centred = squares = problem.features.correlate(curvatures, squared=True)
+        if problem.has_intercept:
+            totals = np.maximum(np.ones(len(curvatures)) @ curvatures, 1e-300)
+            centred = np.maximum(
+                squares - problem.features.correlate(curvatures) ** 2 / totals, 1e-12 * squares
+            )
+        return centred + 2.0 * problem.penalty.l2 + 1e-300
 
     def with_best_intercept(self) -> "Point":
         """Minimise a smooth loss over the intercept alone, by Newton's method on the cached scores."""

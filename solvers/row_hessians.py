@@ -4,6 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from solvers.jit import kernel
+
 
 class RowHessians:
     """Row i's weighted Hessian is `diagonal[i]` on its diagonal, and -v v' off it, v = `coupling[i]`.
@@ -12,25 +14,29 @@ class RowHessians:
     centres the features implicitly and leaves second-order solvers with the weights alone.
     """
 
-    def __init__(
-        self, shares: np.ndarray, diagonal: np.ndarray, coupling: np.ndarray | None, has_intercept: bool
-    ) -> None:
-        self.diagonal = shares[:, None] * diagonal
-        self.coupling = None if coupling is None else np.sqrt(shares)[:, None] * coupling
+    def __init__(self, diagonal: np.ndarray, coupling: np.ndarray | None, has_intercept: bool) -> None:
+        self.diagonal = diagonal
+        self.coupling = coupling
         self.has_intercept = has_intercept
+
+    def of_rows(self, rows: np.ndarray, factors: np.ndarray) -> "RowHessians":
+        coupling = None if self.coupling is None else self.coupling[rows] * np.sqrt(factors)[:, None]
+        return RowHessians(self.diagonal[rows] * factors[:, None], coupling, self.has_intercept)
+
+    def of_score(self, score: int) -> "RowHessians":
+        """As if the other scores were fixed."""
+        return RowHessians(self.diagonal[:, [score]], None, self.has_intercept)
 
     def times(self, moves: np.ndarray) -> np.ndarray:
         """Each row's Hessian times its move in the scores."""
-        product = self.diagonal * moves
-        if self.coupling is not None:
-            coupled = self.coupling * moves
-            product -= self.coupling * (coupled.sum(axis=1, keepdims=True) - coupled)
-        return product
+        if self.coupling is None:
+            return self.diagonal * moves
+        return _coupled_times(self.diagonal, self.coupling, moves)
 
     @cached_property
     def _total(self) -> np.ndarray:
         count = self.diagonal.shape[1]
-        total = np.zeros((count, count)) if self.coupling is None else -self.coupling.T @ self.coupling
+        total = np.zeros((count, count)) if self.coupling is None else -(self.coupling.T @ self.coupling)
         np.fill_diagonal(total, np.ones(len(self.diagonal)) @ self.diagonal)
         return total
 
@@ -48,3 +54,16 @@ class RowHessians:
         if not self.has_intercept:
             return np.zeros(moves.shape[1])
         return -self.intercept_inverse @ (np.ones(len(moves)) @ self.times(moves))
+
+
+@kernel
+def _coupled_times(diagonal: np.ndarray, coupling: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    product = np.empty_like(diagonal)
+    for row in range(len(moves)):
+        coupled = 0.0
+        for score in range(moves.shape[1]):
+            coupled += coupling[row, score] * moves[row, score]
+        for score in range(moves.shape[1]):
+            own, move = coupling[row, score], moves[row, score]
+            product[row, score] = diagonal[row, score] * move - own * (coupled - own * move)
+    return product

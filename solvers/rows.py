@@ -8,6 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.jit import kernel, method
+from solvers.machine import LANES, load, multiply_add, prefetch, store, zeros
+
+_FETCHED = 256  # entries; the processor's own prefetcher carries on from there
 
 
 class DenseRows(NamedTuple):
@@ -20,6 +23,13 @@ class DenseRows(NamedTuple):
     @method
     def entry(self, row: int, position: int) -> tuple[int, float]:
         return position, np.float64(self.values[row, position])
+
+    @method
+    def fetch(self, row: int) -> None:
+        """Say that this row will soon be read."""
+        width = self.values.shape[1]
+        for position in range(0, min(width, _FETCHED), 64 // self.values.itemsize):
+            prefetch(self.values, row * width + position)
 
 
 class SparseRows(NamedTuple):
@@ -34,6 +44,13 @@ class SparseRows(NamedTuple):
     @method
     def entry(self, row: int, position: int) -> tuple[int, float]:
         return self.columns[position], np.float64(self.values[position])
+
+    @method
+    def fetch(self, row: int) -> None:
+        start = np.int64(self.starts[row])
+        for position in range(start, min(np.int64(self.starts[row + 1]), start + _FETCHED), 8):
+            prefetch(self.columns, position)
+            prefetch(self.values, position)
 
 
 Rows = DenseRows | SparseRows
@@ -57,60 +74,85 @@ def add_row(rows: Rows, row: int, factor: float, vector: np.ndarray) -> None:
 
 @kernel
 def multiply(rows: Rows, start: int, stop: int, coef: np.ndarray, scores: np.ndarray) -> None:
-    """scores[start:stop] = X[start:stop] @ coef"""
-    flat = coef.reshape(-1)
+    """scores[start:stop] = X[start:stop] @ coef, for one score or a multiple of LANES."""
+    count, flat = coef.shape[1], coef.reshape(-1)
     for row in range(start, stop):
-        if coef.shape[1] == 1:
+        if count == 1:
             scores[row, 0] = dot(rows, row, flat)
             continue
-        scores[row] = 0.0
-        for position in rows.positions(row):
-            column, value = rows.entry(row, position)
-            for score in range(coef.shape[1]):
-                scores[row, score] += value * coef[column, score]
+        for first in range(0, count, LANES):
+            total = zeros()
+            for position in rows.positions(row):
+                column, value = rows.entry(row, position)
+                total = multiply_add(value, load(coef, np.int64(column) * count + first), total)
+            store(scores, row * count + first, total)
 
 
 @kernel
-def correlate(rows: Rows, start: int, stop: int, factors: np.ndarray, total: np.ndarray) -> None:
-    """total += X[start:stop].T @ factors[start:stop]"""
-    flat = total.reshape(-1)
+def correlate(
+    rows: Rows, start: int, stop: int, factors: np.ndarray, squared: bool, total: np.ndarray
+) -> None:
+    """total += X[start:stop].T @ factors[start:stop], likewise; or the same for the squares of X."""
+    count, flat = factors.shape[1], total.reshape(-1)
     for row in range(start, stop):
-        if factors.shape[1] == 1:
-            if factors[row, 0] != 0.0:
-                add_row(rows, row, factors[row, 0], flat)
-            continue
-        for position in rows.positions(row):
-            column, value = rows.entry(row, position)
-            for score in range(factors.shape[1]):
-                total[column, score] += value * factors[row, score]
-
-
-@kernel
-def correlate_squares(rows: Rows, start: int, stop: int, factors: np.ndarray, total: np.ndarray) -> None:
-    """total += (X[start:stop] ** 2).T @ factors[start:stop]"""
-    for row in range(start, stop):
-        for score in range(factors.shape[1]):
-            factor = factors[row, score]
+        if count == 1:
+            factor = factors[row, 0]
             if factor != 0.0:
                 for position in rows.positions(row):
                     column, value = rows.entry(row, position)
-                    total[column, score] += value * value * factor
+                    flat[column] += factor * (value * value if squared else value)
+            continue
+        for first in range(0, count, LANES):
+            lanes = load(factors, row * count + first)
+            for position in rows.positions(row):
+                column, value = rows.entry(row, position)
+                place = np.int64(column) * count + first
+                store(
+                    total, place, multiply_add(value * value if squared else value, lanes, load(total, place))
+                )
 
 
 @kernel
-def square_norms(rows: Rows, start: int, stop: int, norms: np.ndarray) -> None:
+def sum_squares(rows: Rows, start: int, stop: int, factors: np.ndarray, sums: np.ndarray) -> None:
+    """sums[start:stop] = (X[start:stop] ** 2) @ factors"""
     for row in range(start, stop):
         total = 0.0
         for position in rows.positions(row):
-            total += rows.entry(row, position)[1] ** 2
-        norms[row] = total
+            column, value = rows.entry(row, position)
+            total += value * value * factors[column]
+        sums[row] = total
 
 
 @kernel
 def gather(rows: Rows, chosen: np.ndarray, places: np.ndarray, block: np.ndarray) -> None:
     """Copy the chosen rows into a block of zeros: column j to places[j], unless that is negative."""
     for index, row in enumerate(chosen):
+        rows.fetch(chosen[min(index + 2, len(chosen) - 1)])
         for position in rows.positions(row):
             column, value = rows.entry(row, position)
             if places[column] >= 0:
                 block[index, places[column]] = value
+
+
+@kernel
+def add_pairs(rows: Rows, start: int, stop: int, factors: np.ndarray, total: np.ndarray) -> None:
+    """Add each row's outer product times its factor, each pair of entries on one side of the diagonal only."""
+    for row in range(start, stop):
+        if factors[row] == 0.0:
+            continue
+        positions = rows.positions(row)
+        for position in positions:
+            column, value = rows.entry(row, position)
+            line, factor = total[column], factors[row] * value
+            for earlier in range(positions.start, position + np.uint64(1)):
+                other, other_value = rows.entry(row, earlier)
+                line[other] += factor * other_value
+
+
+@kernel
+def add_mirror(square: np.ndarray) -> None:
+    """Off the diagonal, square += square.T"""
+    for corner in range(0, len(square), 32):  # in strips, which stay in the cache
+        for a in range(corner, len(square)):
+            for b in range(corner, min(corner + 32, a)):
+                square[a, b] = square[b, a] = square[a, b] + square[b, a]

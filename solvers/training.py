@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
-from solvers import catalogue, formulation, jit
+from solvers import catalogue, folding, formulation, jit
 from solvers.matrix import Matrix
 from solvers.monitor import Monitor
 from solvers.recipe import Recipe
@@ -24,17 +24,18 @@ def train(
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Fit:
     """Labels are class codes from 0. Raises `budget.Cancelled` soon after `cancelled()` turns true."""
-    recipe = catalogue.resolve(recipe, int(labels.max()) + 1)
+    recipe = catalogue.resolve(recipe)
     monitor = Monitor(recipe, report, cancelled)
     weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
     with jit.on_compile(monitor.announce_compiling):
-        problems = formulation.problems(features, labels, weights, recipe)
+        folded, unfold = folding.fold(features, formulation.l1_ratio(recipe))
+        problems = formulation.problems(folded, labels, weights, recipe)
         solver, reason = catalogue.choose(recipe, problems[0])
         last = monitor.run(problems, catalogue.SOLVERS[solver].solve, labels)
 
     points = [standing.best for standing in monitor.standings]
     duals = [standing.bound.dual for standing in monitor.standings if standing.bound]
-    coef = points[0].coef if len(points) == 1 else np.hstack([point.coef for point in points])
+    coef = unfold(np.hstack([point.coef for point in points]))
     metrics = Metrics(
         **{field.name: getattr(last, field.name) for field in fields(Metrics) if hasattr(last, field.name)},
         statistical_error=_standard_error(np.sum([point.row_losses for point in points], axis=0), weights),

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from sqlalchemy.exc import OperationalError
 
 from service.backend import Backend
+from service.data.dataset import MatrixDataset
 from service.data.encoder import Encoder
 from service.errors import UserError
 from service.models.linear import LinearModel
@@ -48,9 +49,9 @@ def _fit(backend: Backend, spec: Spec, lease: Lease) -> Draft:
     examples, recipe = plan(spec, dataset, backend.limits)
     encoder = Encoder.learn(dataset, spec.roles(), examples.weights, spec.scale, centre=recipe.intercept)
     features, notices = encoder.encode(dataset)
-    fit = train(
-        Matrix(features), examples.labels, examples.weights, recipe, report=lease.report, cancelled=lease.lost
-    )
+    as_stored = isinstance(dataset, MatrixDataset) and features is dataset.values
+    matrix = Matrix(features, backend.datasets.shelf(spec.dataset_id) if as_stored else None)
+    fit = train(matrix, examples.labels, examples.weights, recipe, report=lease.report, cancelled=lease.lost)
     description = {
         "name": spec.name,
         "spec": spec.as_used(recipe, fit, encoder.scale).model_dump(),

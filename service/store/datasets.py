@@ -1,16 +1,25 @@
 """Stored datasets."""
 
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
 from sqlalchemy import delete, insert
 from sqlalchemy.engine import Engine
 from sqlalchemy.exc import IntegrityError
 
 from service.data import dataset as stored
 from service.data.dataset import Dataset
+from service.data.storage import map_array
 from service.errors import Conflict
 from service.store import tables
 from service.store.blobs import Blobs
 from service.store.database import Now
 from service.store.records import Records, new_id
+from solvers.matrix import Arrays, Shelf
+
+log = logging.getLogger(__name__)
 
 
 class Datasets(Records):
@@ -53,6 +62,23 @@ class Datasets(Records):
             self._row(id)  # a 404 if it was deleted meanwhile
             raise
 
+    def shelf(self, id: str) -> Shelf:
+        """Where the solvers keep what they derive from a matrix's own values, for later jobs."""
+        root = _derived_key(self._row(id).blob_key)
+
+        def fetch(name: str, make: Callable[[], Arrays]) -> Arrays:
+            key = f"{root}/{name}"
+            if not self._blobs.folder(key).exists():
+                arrays = make()
+                try:
+                    self._blobs.publish(key, lambda folder: _save(arrays, folder))
+                except OSError as error:  # the disk is full, or another worker was first
+                    log.info("%s was not stored: %s", key, error)
+                return arrays
+            return {path.stem: map_array(path) for path in self._blobs.folder(key).iterdir()}
+
+        return fetch
+
     def delete(self, id: str) -> None:
         row = self._row(id)
         try:
@@ -62,3 +88,13 @@ class Datasets(Records):
             message = f"An unfinished job uses the dataset {id!r}. Wait for the job, or cancel it."
             raise Conflict("dataset_in_use", message) from None
         self._blobs.delete(row.blob_key)
+        self._blobs.delete(_derived_key(row.blob_key))
+
+
+def _derived_key(blob_key: str) -> str:
+    return f"derived/{blob_key}"
+
+
+def _save(arrays: Arrays, folder: Path) -> None:
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", array, allow_pickle=False)

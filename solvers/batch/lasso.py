@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.batch.preconditioners import cholesky
+from solvers.batch.preconditioners import Inverse, cholesky
 from solvers.budget import Budget
 from solvers.jit import kernel
 from solvers.penalties import soft_threshold
 from solvers.problem import Point
-from solvers.rows import Rows
+from solvers.rows import Rows, dot
 
 _DENSE_ACCURACY = 1e-3  # of the largest violation of optimality, against that at the start
-_COLUMN_ACCURACY = 0.1
-_MOST_SWEEPS = 500
+_COLUMN_ACCURACY = 0.3
+_DENSE_SWEEPS = 20  # between linear solves
+_MOST_HELD = 50
 
 
 def solve_dense(
@@ -23,23 +24,39 @@ def solve_dense(
     weights, slope = start.copy(), gradient.copy()
     target = _DENSE_ACCURACY * _dense_sweeps(hessian, slope, weights, l1, 1, 0.0)
     for _ in range(30):
-        if _dense_sweeps(hessian, slope, weights, l1, 100, target) <= target or not budget.take():
+        if _dense_sweeps(hessian, slope, weights, l1, _DENSE_SWEEPS, target) <= target or not budget.take():
             break
-        for _ in range(10):
-            used = np.flatnonzero(weights)
-            if not len(used):
-                break
-            signs = np.sign(weights[used])
-            move = -cholesky(hessian[np.ix_(used, used)])(slope[used] + l1 * signs)
-            # Stop at the first weight that would change sign.
-            with np.errstate(divide="ignore", over="ignore"):
-                room = np.where(move * signs < 0, -weights[used] / move, np.inf)
-            length = min(1.0, room.min())
-            move = np.where(room == length, -weights[used], length * move)
-            weights[used] += move
-            slope += move @ hessian[used]
-            if length == 1.0:
-                break
+        used = np.flatnonzero(weights)
+        if len(used):
+            pull = slope[used] + l1 * np.sign(weights[used])
+            move = np.zeros(len(weights))
+            move[used] = _keeping_signs(cholesky(hessian[used][:, used]), pull, weights[used]) - weights[used]
+            change = hessian @ move
+            if move[used] @ (pull + change[used] / 2) < 0:  # rounding can spoil a nearly singular solve
+                weights += move
+                slope += change
+    return weights
+
+
+def _keeping_signs(solve: Inverse, pull: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Head for the quadratic's minimum. A weight that reaches 0 is held there, by an update of the inverse."""
+    weights, move = start.copy(), -solve(pull)
+    updates = np.empty((_MOST_HELD, len(start)))
+    for held in range(_MOST_HELD):
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            room = np.where(move * weights < 0, -weights / move, np.inf)
+        first = int(room.argmin())
+        if room[first] >= 1.0:
+            return weights + move
+        weights += room[first] * move
+        weights[room == room[first]] = 0.0
+        move *= 1.0 - room[first]
+        column = solve(np.eye(1, len(start), first)[0]) - updates[:held, first] @ updates[:held]
+        if not column[first] > 0:
+            break
+        updates[held] = column / np.sqrt(column[first])
+        move -= column * (move[first] / column[first])
+        move[weights == 0] = 0.0
     return weights
 
 
@@ -88,19 +105,24 @@ class ColumnState(NamedTuple):
     intercept: np.ndarray
 
 
-def solve_by_columns(point: Point, columns: np.ndarray, scores: np.ndarray, budget: Budget) -> np.ndarray:
-    """Coordinate descent in random order on the data's own columns, as in Yuan, Ho and Lin's newGLMNET."""
+def solve_by_columns(
+    point: Point, columns: np.ndarray, scores: np.ndarray, most_sweeps: int, budget: Budget
+) -> tuple[np.ndarray, bool]:
+    """Coordinate descent in random order on the data's own columns, as in Yuan, Ho and Lin's newGLMNET.
+
+    Returns the weights, and whether they are accurate enough.
+    """
     model = _column_model(point, columns, scores)
     start, gradient = point.coef[columns, scores], point.gradient[columns, scores]
     count, height = model.curvatures.shape
     state = ColumnState(start.copy(), np.zeros((count, height)), np.zeros(height), np.zeros(count))
     l1, target = point.problem.penalty.l1, None
-    for _ in range(_MOST_SWEEPS):
+    for _ in range(most_sweeps):
         violation = _column_sweep(model, state, budget.random.permutation(len(start)), start, gradient, l1)
         target = target or _COLUMN_ACCURACY * violation
         if violation <= target or not budget.take():
-            break
-    return state.weights
+            return state.weights, True
+    return state.weights, False
 
 
 def _column_model(point: Point, columns: np.ndarray, scores: np.ndarray) -> ColumnModel:
@@ -159,10 +181,11 @@ def _column_sweep(
         slope = gradient[a] + model.ridge * (weights[a] - start[a])
         for other in range(model.cross.shape[1]):
             slope += model.cross[a, other] * state.intercept[other]
-        for position in rows.positions(column):
-            row, value = rows.entry(column, position)
-            slope += value * state.pull[score, row]
-            if is_coupled:
+        pull, curvatures = state.pull[score], model.curvatures[score]
+        slope += dot(rows, column, pull)
+        if is_coupled:
+            for position in rows.positions(column):
+                row, value = rows.entry(column, position)
                 slope -= value * model.coupling[score, row] * state.coupled[row]
 
         violation += _violation(weights[a], slope, l1)
@@ -175,7 +198,9 @@ def _column_sweep(
             state.intercept[other] += move * model.follow[a, other]
         for position in rows.positions(column):
             row, value = rows.entry(column, position)
-            state.pull[score, row] += move * value * model.curvatures[score, row]
-            if is_coupled:
+            pull[row] += move * value * curvatures[row]
+        if is_coupled:
+            for position in rows.positions(column):
+                row, value = rows.entry(column, position)
                 state.coupled[row] += move * value * model.coupling[score, row]
     return violation

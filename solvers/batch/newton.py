@@ -26,12 +26,10 @@ def newton(start: Point, budget: Budget) -> Iterator[Step]:
 
 
 def _direction(point: Point, budget: Budget) -> np.ndarray:
-    problem = point.problem
-    if preconditioners.exact_is_cheap(problem, point.coef.size):
-        return -preconditioners.exact(point)(point.gradient)
-    if preconditioners.sampled_is_cheap(problem):
-        return _conjugate_gradients(point, preconditioners.sampled(point, budget.random), budget)
-    return _conjugate_gradients(point, preconditioners.diagonal(point), budget)
+    precondition = preconditioners.cheap(point, budget.random)
+    if preconditioners.exact_is_cheap(point.problem, point.coef.size):
+        return -precondition(point.gradient)
+    return _conjugate_gradients(point, precondition, budget)
 
 
 def _conjugate_gradients(point: Point, precondition: preconditioners.Inverse, budget: Budget) -> np.ndarray:

@@ -16,28 +16,33 @@ def cholesky(matrix: np.ndarray) -> Inverse:
     """Solve by a symmetric matrix that may fall short of positive definite by rounding."""
     damping = 16 * np.finfo(matrix.dtype).eps
     scales = 1.0 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), np.finfo(matrix.dtype).tiny))
-    unit = matrix * scales[:, None] * scales
+    factorise, substitute = (
+        linalg.get_lapack_funcs("potrf", [matrix]),
+        linalg.get_blas_funcs("trsv", [matrix]),
+    )
     while True:
+        unit = matrix * scales[:, None]
+        unit *= scales
         np.fill_diagonal(unit, 1.0 + damping)
-        try:
-            factor = np.linalg.cholesky(unit).T
+        factor, failed = factorise(unit.T, lower=True, clean=False, overwrite_a=True)
+        if not failed:
             break
-        except np.linalg.LinAlgError:
-            damping *= 100
+        if damping > len(matrix):
+            raise OverflowError("the Hessian is not finite")
+        damping *= 100
 
     def solve(vector: np.ndarray) -> np.ndarray:
-        scaled = (scales * vector).astype(matrix.dtype)
-        half = linalg.solve_triangular(factor, scaled, trans="T", check_finite=False)
-        return scales * linalg.solve_triangular(factor, half, check_finite=False).astype(np.float64)
+        half = substitute(factor, scales * vector, lower=True)
+        return scales * substitute(factor, half, lower=True, trans=1).astype(np.float64)
 
     return solve
 
 
 def exact_is_cheap(problem: Problem, weights: int) -> bool:
     """Whether the dense Hessian in so many weights costs no more than a few dozen passes over the data."""
-    features = problem.features
-    cost = (features.height + weights) * weights**2
-    return cost <= max(3e8, 100 * features.entries * problem.loss.score_count)
+    return hessian.exact_cost(problem, weights) <= max(
+        3e8, 100 * problem.features.entries * problem.loss.score_count
+    )
 
 
 def exact(point: Point) -> Inverse:
@@ -49,38 +54,38 @@ def exact(point: Point) -> Inverse:
 
 
 def diagonal(point: Point) -> Inverse:
-    entries = hessian.diagonal(point)
-    return lambda vector: vector / entries
+    return lambda vector: vector / point.hessian_diagonal
 
 
-def sampled_is_cheap(problem: Problem) -> bool:
-    features = problem.features
-    return features.width**3 <= 300 * features.entries and features.width**2 * problem.loss.score_count <= 5e7
+def sampled_is_cheap(problem: Problem, weights: int) -> bool:
+    """Likewise, from a sample of rows."""
+    return weights**3 <= 300 * problem.features.entries and weights**2 * problem.loss.score_count <= 5e7
 
 
 def sampled(point: Point, random: np.random.Generator) -> Inverse:
-    """One block a score, each from rows drawn in proportion to their curvature."""
-    problem = point.problem
+    """One block a score, each from its own sample of rows."""
     width, count = point.coef.shape
-    offsets = [random.random() for _ in range(count)]
-    floor = 0.02 * hessian.diagonal(point) + 2.0 * problem.penalty.l2
+    offsets = random.random(count)
 
     def block_inverse(score: int) -> Inverse:
-        rows, weights = _sample(point.hessians.diagonal[:, score], max(4 * width, 2000), offsets[score])
-        block = problem.features.block(rows, np.arange(width), np.float32)
-        if problem.has_intercept and len(rows):
-            block -= (weights / weights.sum()).astype(np.float32) @ block
-        block *= np.sqrt(weights, dtype=np.float32)[:, None]
-        matrix = block.T @ block
-        matrix[np.diag_indices(width)] += floor[:, score]
-        return cholesky(matrix)
+        size = max(4 * width, 2000)
+        return cholesky(hessian.sampled(point, np.arange(width), np.full(width, score), size, offsets[score]))
 
+    point.hessian_diagonal  # noqa: B018  (once, rather than in each thread)
     blocks = threads.each(block_inverse, range(count))
     return lambda vector: np.column_stack([solve(vector[:, score]) for score, solve in enumerate(blocks)])
 
 
-def _sample(curvatures: np.ndarray, size: int, offset: float) -> tuple[np.ndarray, np.ndarray]:
-    """Systematic sampling: rows, and weights that make their sum unbiased."""
-    chances = np.minimum(1.0, curvatures * (size / max(curvatures.sum(), 1e-300)))
-    rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + offset), prepend=0.0))
-    return rows, curvatures[rows] / chances[rows]
+def cheap(point: Point, random: np.random.Generator) -> Inverse:
+    """The best that costs no more than a few dozen passes over the data."""
+    if exact_is_cheap(point.problem, point.coef.size):
+        return exact(point)
+    inverse = sampled(point, random) if sampled_is_cheap(point.problem, len(point.coef)) else diagonal(point)
+    if point.coef.shape[1] == 1:
+        return inverse
+    # Adding one vector to every class's weights leaves softmax as it is. Separate blocks cannot know that.
+    return lambda vector: _without_mean(inverse(_without_mean(vector)))
+
+
+def _without_mean(vector: np.ndarray) -> np.ndarray:
+    return vector - vector.mean(axis=1, keepdims=True)

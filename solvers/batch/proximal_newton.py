@@ -15,9 +15,13 @@ from solvers.batch.line_search import line_search
 from solvers.budget import Budget
 from solvers.problem import Point, Step
 
+_SAMPLE = 16  # rows a weight
+_MOST_DENSE = 3000  # weights
+_SWEEPS_BEFORE_DENSE = 25
+_MOST_SWEEPS = 500
 _LEAST_NEWCOMERS = 100
 _LEAST_CANDIDATES = 2000
-_SUBPROBLEM_GAIN = 0.05  # a subproblem is left once its gap has shrunk by this factor
+_SUBPROBLEM_GAIN = 0.3  # a subproblem is left once its gap has shrunk by this factor
 _MOST_SUBPROBLEM_STEPS = 20
 
 
@@ -70,14 +74,27 @@ def _step(point: Point, budget: Budget) -> Point | None:
     )
     if not len(columns):
         return None
-    start, gradient = point.coef[columns, scores], point.gradient[columns, scores]
-    if preconditioners.exact_is_cheap(point.problem, len(columns)):
-        model = lasso.solve_dense(hessian.exact(point, columns, scores), gradient, start, l1, budget)
-    else:
-        model = lasso.solve_by_columns(point, columns, scores, budget)
     direction = np.zeros(point.coef.shape)
-    direction[columns, scores] = model - start
+    direction[columns, scores] = _model_minimum(point, columns, scores, budget) - point.coef[columns, scores]
     return line_search(point, direction)
+
+
+def _model_minimum(point: Point, columns: np.ndarray, scores: np.ndarray, budget: Budget) -> np.ndarray:
+    problem, size = point.problem, len(columns)
+
+    def minimum(matrix: np.ndarray) -> np.ndarray:
+        start, gradient = point.coef[columns, scores], point.gradient[columns, scores]
+        return lasso.solve_dense(matrix, gradient, start, problem.penalty.l1, budget)
+
+    if preconditioners.exact_is_cheap(problem, size):
+        return minimum(hessian.exact(point, columns, scores))
+    if preconditioners.sampled_is_cheap(problem, size) and problem.features.height >= _SAMPLE * size:
+        matrix = hessian.sampled(point, columns, scores, _SAMPLE * size, budget.random.random())
+        return minimum(matrix.astype(np.float64))
+    sweeps = _SWEEPS_BEFORE_DENSE if size <= _MOST_DENSE else _MOST_SWEEPS
+    weights, accurate = lasso.solve_by_columns(point, columns, scores, sweeps, budget)
+    # Columns that are nearly alike make coordinate descent crawl.
+    return weights if accurate or size > _MOST_DENSE else minimum(hessian.exact(point, columns, scores))
 
 
 def _largest(values: np.ndarray, count: int, above: float) -> np.ndarray:

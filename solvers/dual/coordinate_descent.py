@@ -100,7 +100,8 @@ def _sweep(
     alphas = state.alphas
     imbalance, along_mean, multiplier = state.totals[0], state.totals[1], state.totals[2]
     kept, gap, violation, violators = 0, 0.0, 0.0, 0
-    for row in active:
+    for index, row in enumerate(active):
+        data.rows.fetch(active[min(index + 2, len(active) - 1)])
         score = dot(data.rows, row, state.uncentred) - along_mean + multiplier
         score += imbalance * (data.mean_square - data.along_mean[row] + data.stiffness)
         margin = data.signs[row] * score

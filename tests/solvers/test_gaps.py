@@ -26,8 +26,10 @@ cases = st.builds(
 
 @st.composite
 def recipes(draw, **fields):
-    solver = SOLVERS[draw(st.sampled_from(["newton", "dual_cd"]))]
+    name = draw(st.sampled_from(["newton", "lbfgs", "dual_cd"]))
+    solver = SOLVERS[name]
     return Recipe(
+        solver=name,
         loss=draw(st.sampled_from(solver.losses)),
         penalty=draw(st.sampled_from(solver.penalties)),
         lam=draw(st.sampled_from([1e-3, 1e-2, 0.1, 10.0])),
@@ -53,7 +55,7 @@ def test_a_fit_cut_short_has_a_true_bound(case, recipe, is_sparse):
 @given(cases, recipes(), st.integers(0, 10**6), st.sampled_from([0.01, 1.0, 100.0]))
 def test_no_guess_gives_a_false_bound(case, recipe, seed, size):
     random = np.random.default_rng(seed)
-    resolved = resolve(recipe, case.classes)
+    resolved = resolve(recipe)
     from_weights = from_guess = 0.0
     for problem in formulation.problems(Matrix(case.features), case.labels, case.weights, resolved):
         origin = problem.origin()

@@ -1,0 +1,54 @@
+"""Limited-memory BFGS (Liu and Nocedal, 1989), from a preconditioner rather than from the identity."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from solvers.batch import preconditioners
+from solvers.batch.line_search import line_search
+from solvers.budget import Budget
+from solvers.problem import Point, Step
+
+Secants = deque[tuple[np.ndarray, np.ndarray]]  # the last moves, each with the change in the gradient
+
+_MEMORY = 20
+_STALE = 0.5  # the preconditioner is rebuilt once the curvatures have drifted this far
+
+
+def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
+    secants: Secants = deque(maxlen=_MEMORY)
+    point, built_at = start, None
+    while budget.take(1):
+        if built_at is None or _drift(built_at, point) > _STALE:
+            built_at, precondition = point, preconditioners.cheap(point, budget.random)
+            secants.clear()
+        moved = line_search(point, -_two_loops(point.gradient, secants, precondition))
+        if moved is None:
+            return
+        move, change = moved.coef - point.coef, moved.gradient - point.gradient
+        if np.vdot(move, change) > 0:
+            secants.append((move, change))
+        point = moved
+        yield Step(point)
+
+
+def _drift(then: Point, now: Point) -> float:
+    """How much the rows' curvatures have changed, relatively."""
+    old, new = then.hessians.diagonal, now.hessians.diagonal
+    return float(np.abs(new - old).sum() / max(new.sum(), 1e-300))
+
+
+def _two_loops(gradient: np.ndarray, secants: Secants, precondition: preconditioners.Inverse) -> np.ndarray:
+    """The estimate of the inverse Hessian, times the gradient."""
+    vector, shares = gradient.copy(), []
+    for move, change in reversed(secants):
+        shares.append(np.vdot(move, vector) / np.vdot(move, change))
+        vector -= shares[-1] * change
+    vector = precondition(vector)
+    if secants:
+        move, change = secants[-1]
+        vector *= np.vdot(move, change) / np.vdot(change, precondition(change))
+    for move, change in secants:
+        vector += (shares.pop() - np.vdot(change, vector) / np.vdot(move, change)) * move
+    return vector

@@ -1,0 +1,79 @@
+"""Processor instructions that numba does not emit by itself. They work inside kernels only.
+
+Its vectoriser leaves a loop as short as one over the classes scalar, so such loops are written on `Lanes`:
+LANES floats in registers. Nothing here checks bounds.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, register_model
+
+import solvers.jit  # noqa: F401  (files that import it name the kernel cache)
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+class _Lanes(types.Type):
+    pass
+
+
+_lanes = _Lanes("Lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, pointee: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
+
+
+@intrinsic
+def zeros(_: Any) -> Any:
+    return _lanes(), lambda *_: ir.Constant(_VECTOR, None)
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """array.flat[offset : offset + LANES]"""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, *arguments, _VECTOR), align=8)
+
+    return _lanes(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2], _VECTOR), align=8)
+
+    return types.void(array, types.intp, _lanes), emit
+
+
+@intrinsic
+def multiply_add(_: Any, factor: Any, lanes: Any, total: Any) -> Any:
+    """factor * lanes + total"""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        factors = ir.Constant(_VECTOR, None)
+        for lane in range(LANES):
+            factors = builder.insert_element(factors, arguments[0], ir.IntType(32)(lane))
+        product = builder.fmul(factors, arguments[1], flags=["contract"])
+        return builder.fadd(product, arguments[2], flags=["contract"])
+
+    return _lanes(types.float64, _lanes, _lanes), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring array.flat[offset] into the cache. Any offset is safe."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        address, flag = _address(context, builder, array, *arguments, ir.IntType(8)), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(2), flag(1)])  # to read, into level 2, as data
+
+    return types.void(array, types.intp), emit
