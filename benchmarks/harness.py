@@ -1,5 +1,7 @@
 """What every benchmark needs: a real server, and a stopwatch."""
 
+import os
+import re
 import statistics
 import tempfile
 import time
@@ -7,10 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from scipy import sparse
+from threadpoolctl import threadpool_info
 
-from tests.support import files
+from tests.support import CHECKOUT, files
 from tests.support.api import expect
 from tests.support.server import serve
+
+DOCS = CHECKOUT / "docs"
 
 
 @contextmanager
@@ -45,3 +50,27 @@ def run_job(api, spec):
     job = expect(api.post("/train", params={"wait": 300}, json=spec), 202)
     assert job["status"] == "succeeded", job
     return job
+
+
+def describe_machine():
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
+    kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
+    print(f"{processor}, {len(os.sched_getaffinity(0))} cores, BLAS kernel {', '.join(kernels)}")
+
+
+def print_table(header, rows):
+    """In Markdown, for the docs."""
+
+    def show(row):
+        print(
+            "|",
+            " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row),
+            "|",
+            flush=True,
+        )
+
+    print()
+    show(header)
+    print("|---" * len(header) + "|")
+    for row in rows:
+        show(row)

@@ -25,7 +25,7 @@ class Peer(NamedTuple):
     tolerances: list[float]  # tried in turn, until the peer arrives
 
 
-def ladder(loosest, steps=7):
+def ladder(loosest, steps=9):
     exponent = round(np.log10(loosest))
     return [float(f"{(1, 0.3)[step % 2]}e{exponent - step // 2}") for step in range(steps)]
 
@@ -92,14 +92,14 @@ def skglm(loosest):
 
 PEERS = {
     "parity-logistic-l2": [
-        cyanure(1e-1),
+        cyanure(1e0),
         liblinear("-s 0 -m 2", 1e-2),
         scikit_learn("newton-cholesky", "float32", 1e-2),
     ],
-    "parity-logistic-l1": [liblinear("-s 6 -m 2", 1e-2), cyanure(1e-1)],
+    "parity-logistic-l1": [liblinear("-s 6 -m 2", 1e-1), cyanure(1e1)],
     "parity-hinge-l2": [liblinear("-s 3 -m 2", 1e0)],
-    "digits-logistic-l2": [scikit_learn("newton-cg", "float32", 1e-4)],
+    "digits-logistic-l2": [scikit_learn("newton-cg", "float32", 1e-3)],
     "news-logistic-l1": [skglm(1e-5), liblinear("-s 6", 1e-3)],
-    "news-logistic-l2": [liblinear("-s 7", 1e0)],
+    "news-logistic-l2": [liblinear("-s 7", 1e1)],
     "news-hinge-l2": [liblinear("-s 3", 1e-1)],
 }

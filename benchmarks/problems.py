@@ -22,6 +22,10 @@ class Problem(NamedTuple):
     def name(self):
         return f"{self.data}-{self.loss}-{self.penalty}"
 
+    def spec(self, dataset_id):
+        fields = {"loss": self.loss, "penalty": self.penalty, "lambda": self.lam, "intercept": False}
+        return {"dataset_id": dataset_id, **fields}
+
     def excess(self, coef):
         """How far the objective of these weights (features x scores) is above the optimum, relatively."""
         features, labels = load(self.data)

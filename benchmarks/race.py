@@ -1,0 +1,123 @@
+"""The service against the fastest peers, to the same accuracy. Give problems' names to run only those."""
+
+import statistics
+import sys
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from benchmarks.harness import (
+    DOCS,
+    describe_machine,
+    median_seconds,
+    print_table,
+    run_job,
+    server,
+    timed,
+    upload,
+)
+from benchmarks.peers import PEERS
+from benchmarks.problems import PROBLEMS, load
+
+ACCURACY = 1e-4
+# LIBLINEAR's result on this problem wanders up to here, however tight its tolerance.
+PEER_ACCURACY = {"parity-hinge-l2": 1.3e-4}
+
+
+class Result(NamedTuple):
+    name: str
+    seconds: float
+    curve: list[tuple[float, float]]  # seconds, and the relative excess over the optimum
+
+
+class Heat(NamedTuple):
+    ours: Result
+    first_job: float
+    with_intercept: float
+    peers: list[Result]
+
+    @property
+    def fastest_peer(self):
+        return min(self.peers, key=lambda peer: peer.seconds)
+
+    @property
+    def ratio(self):
+        return self.fastest_peer.seconds / self.ours.seconds
+
+
+def run_riskmin(api, problem):
+    spec = problem.spec(upload(api, *load(problem.data)))
+    run_job(api, spec)
+    # A second copy has nothing derived from it yet, and the kernels are now loaded.
+    spec = problem.spec(upload(api, *load(problem.data)))
+    first_job, _ = timed(lambda: run_job(api, spec))
+    seconds, job = median_seconds(lambda: run_job(api, spec))
+    model = api.model_of(job)
+    excess = problem.excess(api.arrays(f"/models/{model['id']}/weights")["coef"])
+    assert model["converged"] and excess <= ACCURACY, (excess, model)
+    with_intercept, other = median_seconds(lambda: run_job(api, spec | {"intercept": True}))
+    assert api.model_of(other)["converged"]
+
+    overhead = max(seconds - model["metrics"]["solve_seconds"], 0)
+    curve = [
+        (overhead + event["seconds"], event["objective"] / problem.optimum - 1)
+        for event in api.items(f"/jobs/{job['id']}/progress")
+    ]
+    return Result(f"riskmin {model['solver']}", seconds, curve), first_job, with_intercept
+
+
+def run_peer(peer, problem):
+    """Timed at the loosest tolerance at which it arrives. The curve has one run for each tolerance tried."""
+    solve, curve = peer.prepare(problem), []
+    solve(peer.tolerances[0])
+    for tolerance in peer.tolerances:
+        seconds, coef = timed(lambda tolerance=tolerance: solve(tolerance))
+        curve.append((seconds, excess := problem.excess(coef)))
+        if excess <= PEER_ACCURACY.get(problem.name, ACCURACY):
+            assert len(curve) > 1, f"{peer.name} might arrive at a looser tolerance than {tolerance}"
+            again = [timed(lambda tolerance=tolerance: solve(tolerance))[0] for _ in range(2)]
+            return Result(f"{peer.name} ({tolerance:g})", statistics.median([seconds, *again]), curve)
+    return Result(f"{peer.name} (did not arrive)", float("inf"), curve)
+
+
+def draw(heats):
+    figure = Figure(figsize=(14, 6.5), layout="constrained")
+    for index, (name, heat) in enumerate(heats.items(), 1):
+        axes = figure.add_subplot(2, 4, index, title=name, xlabel="seconds", yscale="log", ylim=(1e-6, 30))
+        for result in (heat.ours, *heat.peers):
+            seconds, excesses = zip(*result.curve, strict=True)
+            style = ".-" if result is heat.ours else "s--"
+            axes.plot(seconds, [max(excess, 1e-6) for excess in excesses], style, label=result.name)
+        axes.axhline(ACCURACY, color="grey", linewidth=0.7)
+        axes.set_xlim(left=0)
+        axes.legend(fontsize=7)
+    figure.supylabel("objective / optimum - 1")
+    figure.savefig(DOCS / "race.png", dpi=80)
+
+
+def main(names):
+    describe_machine()
+    heats = {}
+    for problem in (problem for problem in PROBLEMS if problem.name in names or not names):
+        with server() as api:
+            ours = run_riskmin(api, problem)
+        heat = heats[problem.name] = Heat(*ours, [run_peer(peer, problem) for peer in PEERS[problem.name]])
+        print(
+            problem.name,
+            *(f"{each.name} {each.seconds:.2f} s" for each in (heat.ours, *heat.peers)),
+            sep="; ",
+        )
+    print_table(
+        ["problem", "solver", "s", "fastest peer (tolerance)", "s", "ratio", "first job, s", "intercept, s"],
+        [
+            (name, *heat.ours[:2], *heat.fastest_peer[:2], heat.ratio, heat.first_job, heat.with_intercept)
+            for name, heat in heats.items()
+        ],
+    )
+    print(f"Geometric mean: {statistics.geometric_mean(heat.ratio for heat in heats.values()):.2f}")
+    if not names:
+        draw(heats)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
