@@ -15,22 +15,23 @@ from tests.support.processes import run, wait_until
 
 _SCRIPT = """
 done = function(summary, latency)
-  io.write(string.format("figures %d %d %d\\n", summary.requests, summary.errors.status, latency:percentile(99)))
+  print("figures", summary.requests, summary.errors.status, latency:percentile(99))
 end
 """
+_POST = 'wrk.method = "POST"; wrk.headers["Content-Type"] = "application/json"'
 _SECONDS = 5
 
 
 def load_test(api, path, body=None, connections=16):
     """Requests a second, and the 99th percentile of their time in milliseconds."""
-    post = f'wrk.method = "POST"; wrk.body = [=[{json.dumps(body)}]=]; wrk.headers["Content-Type"] = "application/json"'
+    post = f"{_POST}; wrk.body = [=[{json.dumps(body)}]=]"
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "request.lua")
         script.write_text(_SCRIPT + (post if body else ""))
         output = run(
             ["wrk", "-t1", f"-c{connections}", f"-d{_SECONDS}", "-s", script, f"{api.base_url}{path}"]
         )
-    requests, errors, microseconds = map(int, re.search(r"figures (.*)", output)[1].split())
+    requests, errors, microseconds = map(int, re.search(r"figures(.*)", output)[1].split())
     assert not errors, output
     return requests / _SECONDS, microseconds / 1000
 

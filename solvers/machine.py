@@ -24,7 +24,8 @@ _lanes = _Lanes("Lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, pointee: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, arguments: Any, pointee: Any) -> Any:
+    array, offset = arguments[:2]
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
 
@@ -39,7 +40,7 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     """array.flat[offset : offset + LANES]"""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments, _VECTOR), align=8)
+        return builder.load(_address(context, builder, array, arguments, _VECTOR), align=8)
 
     return _lanes(array, types.intp), emit
 
@@ -47,7 +48,7 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2], _VECTOR), align=8)
+        builder.store(arguments[2], _address(context, builder, array, arguments, _VECTOR), align=8)
 
     return types.void(array, types.intp, _lanes), emit
 
@@ -71,7 +72,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start to bring array.flat[offset] into the cache. Any offset is safe."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        address, flag = _address(context, builder, array, *arguments, ir.IntType(8)), ir.IntType(32)
+        address, flag = _address(context, builder, array, arguments, ir.IntType(8)), ir.IntType(32)
         signature = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
         function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
         builder.call(function, [address, flag(0), flag(2), flag(1)])  # to read, into level 2, as data

@@ -25,7 +25,7 @@ def x_log_x(x: float) -> float:
 
 @kernel
 def _small_logistic_dual(alpha: float, margin: float, q: float) -> float:
-    """The logistic dual step, where it is at most 1/2: by Newton's method on its logit, which is convex there."""
+    """The logistic dual step, where it is at most 1/2: Newton's method on its logit, convex there."""
     highest = min(0.0, q * alpha - margin)
     logit = min(math.log(alpha), highest) if alpha > 0.0 else highest
     for _ in range(100):

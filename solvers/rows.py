@@ -136,7 +136,7 @@ def gather(rows: Rows, chosen: np.ndarray, places: np.ndarray, block: np.ndarray
 
 @kernel
 def add_pairs(rows: Rows, start: int, stop: int, factors: np.ndarray, total: np.ndarray) -> None:
-    """Add each row's outer product times its factor, each pair of entries on one side of the diagonal only."""
+    """Add each row's outer product times its factor, each pair on one side of the diagonal only."""
     for row in range(start, stop):
         if factors[row] == 0.0:
             continue

@@ -82,13 +82,15 @@ def _of_rows(
         shift[:] = np.average(problem.features.block(rows[few], distinct, dtype), 0, row_curvatures[few])
 
     def sum_over(part: slice) -> tuple[np.ndarray, np.ndarray]:
-        total, cross = np.zeros((size, size), dtype), np.zeros((size, count))
+        total: np.ndarray = np.zeros((size, size), dtype)
+        cross = np.zeros((size, count))
         for chunk in np.array_split(curved[part], 1 + (part.stop - part.start) // max(_CHUNK // size, 1024)):
             block = problem.features.block(rows[chunk], distinct, dtype)
             if problem.has_intercept:
                 block -= shift
             if hessians.coupling is not None:
-                block, coupling = block[:, places], hessians.coupling[chunk].astype(dtype)
+                block = block[:, places]
+                coupling: np.ndarray = hessians.coupling[chunk].astype(dtype)
                 coupled = block * coupling[:, scores]
                 between, between_cross = coupled.T @ coupled, coupled.T @ coupling
                 total -= between * (scores[:, None] != scores)

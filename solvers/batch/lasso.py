@@ -39,7 +39,7 @@ def solve_dense(
 
 
 def _keeping_signs(solve: Inverse, pull: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Head for the quadratic's minimum. A weight that reaches 0 is held there, by an update of the inverse."""
+    """Head for the quadratic's minimum. A weight that reaches 0 is held there, by updating the inverse."""
     weights, move = start.copy(), -solve(pull)
     updates = np.empty((_MOST_HELD, len(start)))
     for held in range(_MOST_HELD):

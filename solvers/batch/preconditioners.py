@@ -65,7 +65,7 @@ def sampled_is_cheap(problem: Problem, weights: int) -> bool:
 def sampled(point: Point, random: np.random.Generator) -> Inverse:
     """One block a score, each from its own sample of rows."""
     width, count = point.coef.shape
-    offsets = random.random(count)
+    offsets = [random.random() for _ in range(count)]
 
     def block_inverse(score: int) -> Inverse:
         size = max(4 * width, 2000)
