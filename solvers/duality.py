@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from solvers import losses
-from solvers.problem import ROUNDING, Problem, Step
+from solvers.problem import ROUNDING, Problem, Step, weighted_sums
 
 
 class Bound(NamedTuple):
@@ -42,7 +42,7 @@ def lower_bound(step: Step) -> Bound:
         return trivial_bound(problem)
 
     # What is left of the imbalance counts times the intercept, which can be large on uncentred data.
-    imbalance = float(np.abs(step.point.intercept) @ (problem.shares @ np.abs(dual)))
+    imbalance = float(np.abs(step.point.intercept) @ weighted_sums(problem.shares, dual)[1])
     rounding = ROUNDING * (problem.mean(np.abs(conjugates)) + penalty_term + imbalance)
     return Bound(-problem.mean(conjugates) - penalty_term - rounding, dual)
 

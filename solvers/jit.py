@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import logging
 import os
+import platform
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from typing import Any, TypeVar
 
 import numba
 from filelock import FileLock
-from numba.core import event
+from numba.core import codegen, event
 from numba.core.types.containers import BaseNamedTuple
 from numba.extending import overload_method
 from platformdirs import user_cache_path
@@ -36,6 +37,10 @@ def _cache_folder() -> Path:
 
 
 numba.config.CACHE_DIR = str(_cache_folder())
+if platform.machine() == "x86_64":
+    # On many processors a gather instruction is slower than the loads that it stands for.
+    _features = numba.config.CPU_FEATURES or codegen.get_host_cpu_features()
+    numba.config.CPU_FEATURES = f"{_features},+prefer-no-gather,+prefer-no-scatter"
 
 
 def kernel(function: Function) -> Function:

@@ -85,6 +85,15 @@ class Matrix:
         return self.derived("norms", lambda: {"norms": self._row_squares(np.ones(self.width))})["norms"]
 
     @cached_property
+    def densities(self) -> np.ndarray:
+        """The share of each column that is stored."""
+        if isinstance(self.values, np.ndarray):
+            return np.ones(self.width)
+        columns = self.values.indices
+        counts = self.derived("counts", lambda: {"counts": np.bincount(columns, minlength=self.width)})
+        return counts["counts"] / self.height
+
+    @cached_property
     def leverages(self) -> np.ndarray:
         """Each row's share of the columns' squares, summed: large for a row that has rare features."""
 

@@ -7,11 +7,27 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers import losses
+from solvers.jit import kernel
 from solvers.matrix import Matrix
 from solvers.penalties import ElasticNet
 from solvers.row_hessians import RowHessians
 
 ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a float64 sum
+
+
+@kernel
+def weighted_sums(shares: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """shares @ values, and shares @ abs(values)."""
+    totals, sizes = np.zeros(values.shape[1]), np.zeros(values.shape[1])
+    for first in range(0, len(shares), 512):  # in blocks, which keeps rounding small
+        for score in range(values.shape[1]):
+            total = size = 0.0
+            for row in range(first, min(first + 512, len(shares))):
+                total += shares[row] * values[row, score]
+                size += shares[row] * abs(values[row, score])
+            totals[score] += total
+            sizes[score] += size
+    return totals, sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +57,8 @@ class Problem:
 
     def is_balanced(self, residuals: np.ndarray) -> bool:
         """Whether the weighted residuals sum to zero, to within rounding."""
-        imbalance = np.abs(self.shares @ residuals).sum()
-        return bool(imbalance <= ROUNDING * (self.shares @ np.abs(residuals)).sum())
+        totals, sizes = weighted_sums(self.shares, residuals)
+        return bool(np.abs(totals).sum() <= ROUNDING * sizes.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +105,10 @@ class Point:
         return self.risk_gradient + 2.0 * l2 * self.coef if l2 else self.risk_gradient
 
     @cached_property
+    def intercept_slope(self) -> np.ndarray:
+        return weighted_sums(self.problem.shares, self.residuals)[0]
+
+    @cached_property
     def hessians(self) -> RowHessians:
         problem = self.problem
         diagonal, coupling = problem.loss.hessians(problem.labels, problem.shares, self.residuals)
@@ -129,7 +149,7 @@ class Point:
         return point
 
     def _intercept_step(self) -> "Point | None":
-        slope = self.problem.shares @ self.residuals
+        slope = self.intercept_slope
         step = -self.hessians.intercept_inverse @ slope
         length = np.abs(step).max()
         if length <= ROUNDING * np.abs(self.intercept).max() / 16:
@@ -140,7 +160,7 @@ class Point:
             if trial.risk < self.risk * (1.0 - ROUNDING):
                 return trial
             if trial.risk <= self.risk * (1.0 + ROUNDING):
-                flatter = np.abs(self.problem.shares @ trial.residuals).sum() < np.abs(slope).sum() / 2
+                flatter = np.abs(trial.intercept_slope).sum() < np.abs(slope).sum() / 2
                 return trial if flatter else None
             step /= 2
         return None

@@ -9,6 +9,7 @@ from solvers.row_hessians import RowHessians
 _CHUNK = 1 << 19  # entries of a dense block of rows
 _SPARSE_DENSITY = 0.15  # below it, pairs of entries are quicker than BLAS
 _FLOOR = 0.7  # of the true diagonal: for columns that a sample all but misses
+_SETTLED = 0.2  # the drift below which an estimate is kept
 _DAMPING = 1e-12  # relative: keeps a Hessian that is singular but for rounding positive definite
 
 
@@ -27,11 +28,10 @@ def exact_cost(problem: Problem, weights: int) -> float:
 def exact(point: Point, columns: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The dense Hessian in the weights (columns[a], scores[a]), which must be sorted by score."""
     features, hessians = point.problem.features, point.hessians
-    if features.is_sparse and hessians.coupling is None:
+    if hessians.coupling is None and features.densities[columns].mean() < _SPARSE_DENSITY:
         narrow = features if len(columns) == features.width else features.keep_columns(columns)
-        if narrow.entries < _SPARSE_DENSITY * narrow.height * narrow.width:
-            total, cross = narrow.gram(hessians.diagonal[:, 0]), narrow.correlate(hessians.diagonal)
-            return _completed(total, cross, hessians, point.problem.penalty.l2)
+        total, cross = narrow.gram(hessians.diagonal[:, 0]), narrow.correlate(hessians.diagonal)
+        return _completed(total, cross, hessians, point.problem.penalty.l2)
     return _of_rows(point.problem, np.arange(features.height), hessians, columns, scores, np.float64)
 
 
@@ -46,6 +46,46 @@ def sampled(point: Point, columns: np.ndarray, scores: np.ndarray, size: int, of
     estimate = _of_rows(problem, rows, hessians.of_rows(rows, 1.0 / chances), columns, scores, dtype)
     np.fill_diagonal(estimate, np.maximum(np.diag(estimate), floor))
     return estimate
+
+
+def drift(then: Point, now: Point) -> float:
+    """How much the rows' curvatures have changed, relatively."""
+    old, new = then.hessians.diagonal, now.hessians.diagonal
+    return float(np.abs(new - old).sum() / max(new.sum(), 1e-300))
+
+
+class Estimate:
+    """A `sampled` Hessian. While the curvatures stay put, it is corrected by BFGS rather than drawn again."""
+
+    _built_at: Point | None = None
+
+    def at(
+        self, point: Point, columns: np.ndarray, scores: np.ndarray, size: int, random: np.random.Generator
+    ) -> np.ndarray:
+        wanted = scores * len(point.coef) + columns
+        drifted = drift(self._built_at, point) if self._built_at else np.inf
+        if drifted < _SETTLED and np.isin(wanted, self._places).all():
+            self._learn(point)
+        else:
+            places = wanted
+            if drifted < 1.0:  # near the end: leave room for the weights that may yet be wanted
+                pull = np.abs(point.gradient.T.ravel())
+                near = np.flatnonzero(pull > 0.8 * point.problem.penalty.l1)
+                places = np.union1d(wanted, near) if len(near) < 2 * len(wanted) else wanted
+            scores, columns = np.divmod(places, len(point.coef))
+            self._matrix = sampled(point, columns, scores, size, random.random()).astype(np.float64)
+            self._built_at, self._places = point, places
+        self._last = point
+        within = np.searchsorted(self._places, wanted)
+        return self._matrix[np.ix_(within, within)]
+
+    def _learn(self, point: Point) -> None:
+        move = (point.coef - self._last.coef).T.ravel()[self._places]
+        change = (point.gradient - self._last.gradient).T.ravel()[self._places]
+        expected = self._matrix @ move
+        if move @ change > 0.1 * (move @ expected) > 0:
+            self._matrix += np.outer(change, change / (move @ change))
+            self._matrix -= np.outer(expected, expected / (move @ expected))
 
 
 def _draw(importance: np.ndarray, size: int, offset: float) -> tuple[np.ndarray, np.ndarray]:
@@ -116,6 +156,6 @@ def _completed(total: np.ndarray, cross: np.ndarray, hessians: RowHessians, l2: 
     precision = np.finfo(total.dtype)
     damping = max(_DAMPING, 16 * precision.eps) * np.diag(total) + 2.0 * l2 + 1e8 * precision.tiny
     if hessians.has_intercept:
-        total -= (cross @ hessians.intercept_inverse).astype(total.dtype) @ cross.T.astype(total.dtype)
+        total -= np.dot((cross @ hessians.intercept_inverse).astype(total.dtype), cross.T.astype(total.dtype))
     total[np.diag_indices(len(total))] += damping
     return total

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from solvers.batch import preconditioners
+from solvers.batch import hessian, preconditioners
 from solvers.batch.line_search import line_search
 from solvers.budget import Budget
 from solvers.problem import Point, Step
@@ -20,7 +20,7 @@ def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
     secants: Secants = deque(maxlen=_MEMORY)
     point, built_at = start, None
     while budget.take(1):
-        if built_at is None or _drift(built_at, point) > _STALE:
+        if built_at is None or hessian.drift(built_at, point) > _STALE:
             built_at, precondition = point, preconditioners.cheap(point, budget.random)
             secants.clear()
         moved = line_search(point, -_two_loops(point.gradient, secants, precondition))
@@ -31,12 +31,6 @@ def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
             secants.append((move, change))
         point = moved
         yield Step(point)
-
-
-def _drift(then: Point, now: Point) -> float:
-    """How much the rows' curvatures have changed, relatively."""
-    old, new = then.hessians.diagonal, now.hessians.diagonal
-    return float(np.abs(new - old).sum() / max(new.sum(), 1e-300))
 
 
 def _two_loops(gradient: np.ndarray, secants: Secants, precondition: preconditioners.Inverse) -> np.ndarray:

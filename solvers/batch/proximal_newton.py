@@ -27,9 +27,10 @@ _MOST_SUBPROBLEM_STEPS = 20
 
 def working_sets(start: Point, budget: Budget) -> Iterator[Step]:
     point: Point | None = start
+    estimate = hessian.Estimate()
     while point and budget.take(1):
         columns = _candidate_columns(point)
-        point = _step(point, budget) if columns is None else _solve_on(columns, point, budget)
+        point = _step(point, estimate, budget) if columns is None else _solve_on(columns, point, budget)
         if point:
             yield Step(point)
 
@@ -51,8 +52,9 @@ def _solve_on(columns: np.ndarray, start: Point, budget: Budget) -> Point | None
     narrow = replace(start.problem, features=start.problem.features.keep_columns(columns))
     point = first = replace(start, problem=narrow, coef=start.coef[columns])
     target = max(_SUBPROBLEM_GAIN * _gap(point), budget.epsilon * point.objective / 1e3)
+    estimate = hessian.Estimate()
     for _ in range(_MOST_SUBPROBLEM_STEPS):
-        moved = _step(point, budget)
+        moved = _step(point, estimate, budget)
         point = moved or point
         if not moved or _gap(point) <= target or not budget.take(1):
             break
@@ -65,7 +67,7 @@ def _gap(point: Point) -> float:
     return point.objective - duality.lower_bound(Step(point)).value
 
 
-def _step(point: Point, budget: Budget) -> Point | None:
+def _step(point: Point, estimate: hessian.Estimate, budget: Budget) -> Point | None:
     l1 = point.problem.penalty.l1
     pull = np.where(point.coef == 0, np.abs(point.gradient), np.inf).T
     used = int(np.count_nonzero(point.coef))
@@ -75,11 +77,14 @@ def _step(point: Point, budget: Budget) -> Point | None:
     if not len(columns):
         return None
     direction = np.zeros(point.coef.shape)
-    direction[columns, scores] = _model_minimum(point, columns, scores, budget) - point.coef[columns, scores]
+    minimum = _model_minimum(point, columns, scores, estimate, budget)
+    direction[columns, scores] = minimum - point.coef[columns, scores]
     return line_search(point, direction)
 
 
-def _model_minimum(point: Point, columns: np.ndarray, scores: np.ndarray, budget: Budget) -> np.ndarray:
+def _model_minimum(
+    point: Point, columns: np.ndarray, scores: np.ndarray, estimate: hessian.Estimate, budget: Budget
+) -> np.ndarray:
     problem, size = point.problem, len(columns)
 
     def minimum(matrix: np.ndarray) -> np.ndarray:
@@ -89,8 +94,7 @@ def _model_minimum(point: Point, columns: np.ndarray, scores: np.ndarray, budget
     if preconditioners.exact_is_cheap(problem, size):
         return minimum(hessian.exact(point, columns, scores))
     if preconditioners.sampled_is_cheap(problem, size) and problem.features.height >= _SAMPLE * size:
-        matrix = hessian.sampled(point, columns, scores, _SAMPLE * size, budget.random.random())
-        return minimum(matrix.astype(np.float64))
+        return minimum(estimate.at(point, columns, scores, _SAMPLE * size, budget.random))
     sweeps = _SWEEPS_BEFORE_DENSE if size <= _MOST_DENSE else _MOST_SWEEPS
     weights, accurate = lasso.solve_by_columns(point, columns, scores, sweeps, budget)
     # Columns that are nearly alike make coordinate descent crawl.

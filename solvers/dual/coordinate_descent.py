@@ -35,6 +35,7 @@ class Data(NamedTuple):
 
 class State(NamedTuple):
     alphas: np.ndarray
+    violations: np.ndarray  # squared, as last seen
     uncentred: np.ndarray  # w = uncentred - imbalance * the mean row
     totals: np.ndarray  # the imbalance, uncentred @ the mean row, and the multiplier
 
@@ -44,12 +45,12 @@ def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
     assert isinstance(problem.loss, Binary)
     loss, height = problem.loss.margin_loss, problem.features.height
     data, mean_row = _prepare(problem)
-    state = State(np.zeros(height), np.zeros(problem.features.width), np.zeros(3))
+    state = State(np.zeros(height), np.zeros(height), np.zeros(problem.features.width), np.zeros(3))
     active = np.flatnonzero(problem.shares)
-    gap, tolerance = start.objective, np.inf
+    point, gap, tolerance = start, start.objective, np.inf
 
     while budget.refusal is None:
-        target = max(_ROUND_GAIN * gap, budget.epsilon * start.objective / 1e6)
+        target = max(_ROUND_GAIN * gap, min(budget.epsilon * point.objective, gap) / 2)
         last_epoch = budget.epochs + _ROUND_EPOCHS
         while len(active) and budget.epochs < last_epoch and budget.take(len(active) / height):
             budget.random.shuffle(active)
@@ -57,6 +58,7 @@ def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
             active = active[:kept]
             if active_gap <= target:
                 break
+            _sweep_worst(loss, data, state, active, budget)
 
         imbalance, _, multiplier = state.totals
         coef = state.uncentred - imbalance * mean_row if problem.has_intercept else state.uncentred.copy()
@@ -64,6 +66,17 @@ def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
         yield Step(point, (-data.signs * state.alphas)[:, None])
         active, gap = _review(loss, data, state.alphas, point.scores[:, 0] * data.signs, tolerance)
         budget.take()
+
+
+def _sweep_worst(loss: Any, data: Data, state: State, active: np.ndarray, budget: Budget) -> None:
+    """Where a few rows hold most of the violation, as near duplicates do, give them more steps."""
+    violations = state.violations[active]
+    worst = active[len(active) * violations > 4 * violations.sum()]
+    if state.violations[worst].sum() > violations.sum() / 2:
+        for _ in range(min(10, len(active) // (3 * len(worst)))):
+            if budget.take(len(worst) / len(state.alphas)):
+                budget.random.shuffle(worst)
+                _sweep(loss, data, state, worst, np.inf)
 
 
 def _prepare(problem: Problem) -> tuple[Data, np.ndarray]:
@@ -110,6 +123,7 @@ def _sweep(
             continue
         active[kept] = row
         kept += 1
+        state.violations[row] = min(slack, 0.0) ** 2
         if slack > 0.0:
             continue
         violation += slack * slack
@@ -124,7 +138,7 @@ def _sweep(
         along_mean += move * data.along_mean[row]
     state.totals[0], state.totals[1] = imbalance, along_mean
     state.totals[2] = multiplier + data.stiffness * imbalance
-    return kept, gap, 2.0 * np.sqrt(violation / max(violators, 1))
+    return kept, gap, np.sqrt(violation / max(violators, 1)) / 2
 
 
 @kernel
