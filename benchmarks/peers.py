@@ -98,8 +98,8 @@ PEERS = {
     ],
     "parity-logistic-l1": [liblinear("-s 6 -m 2", 1e-1), cyanure(1e1)],
     "parity-hinge-l2": [liblinear("-s 3 -m 2", 1e0)],
-    "digits-logistic-l2": [scikit_learn("newton-cg", "float32", 1e-3)],
-    "news-logistic-l1": [skglm(1e-5), liblinear("-s 6", 1e-3)],
+    "digits-logistic-l2": [scikit_learn("newton-cg", "float32", 1e-4)],
+    "news-logistic-l1": [skglm(1e-5), liblinear("-s 6 -m 1", 1e-4)],
     "news-logistic-l2": [liblinear("-s 7", 1e1)],
     "news-hinge-l2": [liblinear("-s 3", 1e-1)],
 }

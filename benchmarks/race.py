@@ -67,16 +67,24 @@ def run_riskmin(api, problem):
 
 
 def run_peer(peer, problem):
-    """Timed at the loosest tolerance at which it arrives. The curve has one run for each tolerance tried."""
+    """Timed at the loosest tolerance at which it arrives. The curve has a point for each tolerance tried."""
     solve, curve = peer.prepare(problem), []
+    accuracy = PEER_ACCURACY.get(problem.name, ACCURACY)
+
+    def run(tolerance):
+        seconds, coef = timed(lambda: solve(tolerance))
+        return seconds, problem.excess(coef)
+
     solve(peer.tolerances[0])
     for tolerance in peer.tolerances:
-        seconds, coef = timed(lambda tolerance=tolerance: solve(tolerance))
-        curve.append((seconds, excess := problem.excess(coef)))
-        if excess <= PEER_ACCURACY.get(problem.name, ACCURACY):
+        runs = [run(tolerance)]
+        if runs[0][1] <= 3 * accuracy:  # peers draw at random: one arrival in three counts
+            runs += [run(tolerance), run(tolerance)]
+        seconds, excess = statistics.median(run[0] for run in runs), min(run[1] for run in runs)
+        curve.append((seconds, excess))
+        if excess <= accuracy:
             assert len(curve) > 1, f"{peer.name} might arrive at a looser tolerance than {tolerance}"
-            again = [timed(lambda tolerance=tolerance: solve(tolerance))[0] for _ in range(2)]
-            return Result(f"{peer.name} ({tolerance:g})", statistics.median([seconds, *again]), curve)
+            return Result(f"{peer.name} ({tolerance:g})", seconds, curve)
     return Result(f"{peer.name} (did not arrive)", float("inf"), curve)
 
 

@@ -40,6 +40,7 @@ class Worker:
         for stop_signal in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop_signal, self._stop)
         if supervised:
+            os.nice(10)  # the API shares these cores, and a prediction must not wait for a solver
             threading.Thread(target=self._stop_with_parent, daemon=True).start()
         consumer = threading.Thread(target=self._consume, name="consumer", daemon=True)
         consumer.start()

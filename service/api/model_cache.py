@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from service.errors import NotFound
 from service.models.linear import LinearModel
@@ -17,15 +18,23 @@ class ModelCache:
         self._entries: dict[str, tuple[LinearModel, float]] = {}  # the longest unchecked first
         self._lock = threading.Lock()
         self._deletions = 0
+        self._checker = ThreadPoolExecutor(1, "model-check")
+        self._checking: set[str] = set()
 
     def peek(self, id: str) -> LinearModel | None:
         """The model, if it is loaded and was lately seen to exist. Never blocks."""
-        entry = self._entries.get(id)
-        return entry[0] if entry and time.monotonic() < entry[1] else None
+        model, trusted_until = self._entries.get(id, (None, 0.0))
+        left = trusted_until - time.monotonic()
+        # A busy model is checked ahead of time, so that no request waits for the database.
+        if 0 < left < _TRUSTED_SECONDS / 2 and id not in self._checking:
+            self._checking.add(id)
+            self._checker.submit(self._check, id).add_done_callback(lambda _: self._checking.discard(id))
+        return model if left > 0 else None
 
     def get(self, id: str) -> LinearModel:
-        if model := self.peek(id):
-            return model
+        return self.peek(id) or self._check(id)
+
+    def _check(self, id: str) -> LinearModel:
         deletions, trusted_until = self._deletions, time.monotonic() + _TRUSTED_SECONDS
         try:
             self._models.get(id)

@@ -1,10 +1,12 @@
-"""The route for predictions. It takes no dependencies: each would cost as much as a small prediction."""
+"""The route for predictions."""
 
+from collections.abc import Callable
 from typing import Any
 
 import orjson
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
 from starlette.datastructures import State
 
 from service.api import bodies, example
@@ -13,7 +15,15 @@ from service.models.linear import LinearModel
 from service.models.prediction import predict
 from service.schemas.models import Prediction, PredictRequest
 
-router = APIRouter()
+
+class _BareRoute(APIRoute):
+    """Calls its endpoint with the request. FastAPI's own handler costs as much as a small prediction."""
+
+    def get_route_handler(self) -> Callable[..., Any]:
+        return self.endpoint
+
+
+router = APIRouter(route_class=_BareRoute)
 
 # Up to these sizes, the work costs about as much as handing it to a thread.
 _SMALL_BYTES = 2**14
