@@ -13,7 +13,7 @@ from scipy import sparse
 
 from solvers.jit import kernel
 from solvers.matrix import Arrays, Matrix, from_arrays, to_arrays
-from solvers.rows import SparseRows
+from solvers.rows import Rows
 
 Unfold = Callable[[np.ndarray], np.ndarray]
 
@@ -25,7 +25,7 @@ def fold(features: Matrix, l1_ratio: float) -> tuple[Matrix, Unfold]:
     if not features.is_sparse or features.width < _WIDE * features.height or l1_ratio not in (0.0, 1.0):
         return features, lambda coef: coef
     name = "folded-l1" if l1_ratio else "folded-l2"
-    arrays = features.derived(name, lambda: _fold(features.values, keep_largest=bool(l1_ratio)))
+    arrays = features.derived(name, lambda: _fold(features, keep_largest=bool(l1_ratio)))
 
     def unfold(coef: np.ndarray) -> np.ndarray:
         unfolded = np.take(coef, arrays["groups"], axis=0)
@@ -35,93 +35,115 @@ def fold(features: Matrix, l1_ratio: float) -> tuple[Matrix, Unfold]:
     return Matrix(from_arrays(arrays), lambda part, make: features.derived(f"{name}.{part}", make)), unfold
 
 
-def _fold(values: sparse.csr_array, keep_largest: bool) -> Arrays:
-    """X F, and F as each column's group and factor."""
-    columns = sparse.csr_array(values.T)
-    columns.eliminate_zeros()
-    rows = SparseRows(columns.indptr, columns.indices, columns.data)
-    groups, leaders = _group(rows, values.shape[1])
+def _fold(features: Matrix, keep_largest: bool) -> Arrays:
+    """X F, and F as each column's group and factor. Passes are by row, to spare a copy by column."""
+    rows, height = features.rows, features.height
+    hashes, firsts, counts = _summarise(rows, height, features.width)
+    leaders = _leaders(hashes, firsts, counts)
+    del hashes
+    _verify(rows, height, leaders, firsts)
     # Frequent columns are numbered first, so that their weights share cache lines.
-    order = np.argsort(columns.indptr[leaders] - columns.indptr[leaders + 1], kind="stable")
-    groups, leaders = np.argsort(order).astype(np.int32)[groups], leaders[order]
-    factors, lengths = _factors(rows, groups, leaders, keep_largest)
-    del rows
-    columns = columns[leaders]
-    if not keep_largest:
-        columns.data = columns.data * np.repeat(lengths, np.diff(columns.indptr))
-    return {"groups": groups, "factors": factors, **to_arrays(sparse.csr_array(columns.T))}
+    kept = np.flatnonzero(leaders == np.arange(len(leaders), dtype=np.int32))
+    kept = kept[np.argsort(-counts[kept], kind="stable")]
+    entries = int(counts[kept].sum())
+    del counts
+    groups = np.empty(len(leaders), np.int32)
+    groups[kept] = np.arange(len(kept))
+    factors, lengths = _factors(leaders, firsts, groups, len(kept), keep_largest)
+    del firsts
+    starts = np.zeros(height + 1, np.int32 if entries < 2**31 else np.int64)
+    data, columns = np.empty(entries), np.empty(entries, np.int32)
+    _copy_leaders(rows, leaders, groups, lengths, starts, columns, data)
+    folded = sparse.csr_array((data, columns, starts), (height, len(kept)))
+    folded.sort_indices()
+    return {"groups": groups, "factors": factors, **to_arrays(folded)}
 
 
 @kernel
-def _first(columns: SparseRows, column: int) -> float:
-    start = columns.starts[column]
-    return np.float64(columns.values[start]) if start < columns.starts[column + 1] else 0.0
+def _summarise(rows: Rows, height: int, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's hash once it is divided by its first entry, that entry, and its number of entries."""
+    hashes, firsts, counts = np.zeros(width, np.uint64), np.zeros(width), np.zeros(width, np.int32)
+    for row in range(height):
+        for position in rows.positions(row):
+            column, value = rows.entry(row, position)
+            if firsts[column] == 0.0:
+                firsts[column] = value
+            counts[column] += 1
+            bits = hashes[column]
+            for part in (np.uint64(row + 1), np.float64(value / firsts[column]).view(np.uint64)):
+                bits = (bits ^ part) * np.uint64(0x9E3779B97F4A7C15)
+                bits ^= bits >> np.uint64(32)
+            hashes[column] = bits
+    return hashes, firsts, counts
 
 
 @kernel
-def _hash(columns: SparseRows, column: int) -> np.uint64:
-    """The same for columns that are `_alike`."""
-    bits, first = np.uint64(0), _first(columns, column)
-    for position in columns.positions(column):
-        row, value = columns.entry(column, position)
-        for part in (np.uint64(row + 1), np.float64(value / first).view(np.uint64)):
-            bits = (bits ^ part) * np.uint64(0x9E3779B97F4A7C15)
-            bits ^= bits >> np.uint64(32)
-    return bits
-
-
-@kernel
-def _alike(columns: SparseRows, one: int, other: int) -> bool:
-    """Whether two columns are equal once each is divided by its first entry."""
-    if len(columns.positions(one)) != len(columns.positions(other)):
-        return False
-    shift = columns.starts[other] - columns.starts[one]
-    for position in columns.positions(one):
-        row, value = columns.entry(one, position)
-        other_row, other_value = columns.entry(other, position + shift)
-        ratio = value / _first(columns, one)
-        if (
-            row != other_row
-            or ratio != other_value / _first(columns, other)
-            or not 1e-300 < abs(ratio) < 1e300
-        ):
-            return False
-    return True
-
-
-@kernel
-def _group(columns: SparseRows, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's group, and each group's largest column, by a hash table with linear probing."""
-    table = np.zeros(width + width // 2 + 1, np.int32)  # a group plus 1, or 0 where the slot is free
-    groups, leaders, count = np.empty(width, np.int32), np.empty(width, np.int32), 0
-    for column in range(width):
-        slot = np.int64(_hash(columns, column) % np.uint64(len(table)))
-        while table[slot] and not _alike(columns, column, leaders[table[slot] - 1]):
+def _leaders(hashes: np.ndarray, firsts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each column, the largest one with its hash and count, by a table with linear probing."""
+    table = np.full(len(hashes) + len(hashes) // 2 + 1, -1, np.int32)
+    slots = np.empty(len(hashes), np.int32)
+    for column, bits in enumerate(hashes):
+        slot = np.int64(bits % np.uint64(len(table)))
+        while table[slot] >= 0 and (hashes[table[slot]] != bits or counts[table[slot]] != counts[column]):
             slot = (slot + 1) % len(table)
-        if not table[slot]:
-            leaders[count] = column
-            count += 1
-            table[slot] = count
-        group = groups[column] = table[slot] - 1
-        if abs(_first(columns, column)) > abs(_first(columns, leaders[group])):
-            leaders[group] = column
-    return groups, leaders[:count]
+        if table[slot] < 0 or abs(firsts[column]) > abs(firsts[table[slot]]):
+            table[slot] = column
+        slots[column] = slot
+    for column in range(len(slots)):
+        slots[column] = table[slots[column]]
+    return slots
+
+
+@kernel
+def _verify(rows: Rows, height: int, leaders: np.ndarray, firsts: np.ndarray) -> None:
+    """Hashes can agree by chance: a column that differs from its leader anywhere is set on its own."""
+    ratios = np.zeros(len(leaders))
+    for row in range(height):
+        for position in rows.positions(row):
+            column, value = rows.entry(row, position)
+            ratios[column] = value / firsts[column]
+        for position in rows.positions(row):
+            column, _ = rows.entry(row, position)
+            if ratios[column] != ratios[leaders[column]] or not 1e-300 < abs(ratios[column]) < 1e300:
+                leaders[column] = column
+        for position in rows.positions(row):
+            ratios[rows.entry(row, position)[0]] = 0.0
 
 
 @kernel
 def _factors(
-    columns: SparseRows, groups: np.ndarray, leaders: np.ndarray, keep_largest: bool
+    leaders: np.ndarray, firsts: np.ndarray, groups: np.ndarray, count: int, keep_largest: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """F's entries, and how many times longer each folded column is than its leader."""
-    factors, squares = np.zeros(len(groups)), np.zeros(len(leaders))
-    largest = np.array([_first(columns, leader) for leader in leaders])
-    for column, group in enumerate(groups):
-        if column == leaders[group]:
+    """F's entries, and how many times longer each folded column is than its leader. Completes `groups`."""
+    factors, squares = np.zeros(len(leaders)), np.zeros(count)
+    for column, leader in enumerate(leaders):
+        groups[column] = groups[leader]
+        if column == leader:
             factors[column] = 1.0
-        elif not keep_largest and largest[group] != 0.0:
-            factors[column] = _first(columns, column) / largest[group]
-        squares[group] += factors[column] ** 2
+        elif not keep_largest and firsts[leader] != 0.0:
+            factors[column] = firsts[column] / firsts[leader]
+        squares[groups[column]] += factors[column] ** 2
     lengths = np.sqrt(squares)
     for column, group in enumerate(groups):
         factors[column] /= lengths[group]
     return factors, lengths
+
+
+@kernel
+def _copy_leaders(
+    rows: Rows,
+    leaders: np.ndarray,
+    groups: np.ndarray,
+    lengths: np.ndarray,
+    starts: np.ndarray,
+    columns: np.ndarray,
+    data: np.ndarray,
+) -> None:
+    end = 0
+    for row in range(len(starts) - 1):
+        for position in rows.positions(row):
+            column, value = rows.entry(row, position)
+            if leaders[column] == column:
+                columns[end], data[end] = groups[column], value * lengths[groups[column]]
+                end += 1
+        starts[row + 1] = end

@@ -121,15 +121,8 @@ class Matrix:
 
     def gram(self, factors: np.ndarray) -> np.ndarray:
         """X.T @ diag(factors) @ X, from the pairs of entries in each row: for very sparse rows."""
-
-        def sum_over(block: slice) -> np.ndarray:
-            total = np.zeros((self.width, self.width))
-            rows.add_pairs(self.rows, block.start, block.stop, factors, total)
-            return total
-
-        total, *others = threads.each(sum_over, threads.split(self.height, self.entries**2 / self.height, 2))
-        for other in others:
-            total += other
+        total = np.zeros((self.width, self.width))
+        rows.add_pairs(self.rows, factors, total)
         rows.add_mirror(total)
         return total
 

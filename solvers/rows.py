@@ -135,9 +135,9 @@ def gather(rows: Rows, chosen: np.ndarray, places: np.ndarray, block: np.ndarray
 
 
 @kernel
-def add_pairs(rows: Rows, start: int, stop: int, factors: np.ndarray, total: np.ndarray) -> None:
+def add_pairs(rows: Rows, factors: np.ndarray, total: np.ndarray) -> None:
     """Add each row's outer product times its factor, each pair on one side of the diagonal only."""
-    for row in range(start, stop):
+    for row in range(len(factors)):
         if factors[row] == 0.0:
             continue
         positions = rows.positions(row)

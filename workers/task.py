@@ -50,7 +50,7 @@ def _fit(backend: Backend, spec: Spec, lease: Lease) -> Draft:
     encoder = Encoder.learn(dataset, spec.roles(), examples.weights, spec.scale, centre=recipe.intercept)
     features, notices = encoder.encode(dataset)
     as_stored = isinstance(dataset, MatrixDataset) and features is dataset.values
-    matrix = Matrix(features, backend.datasets.shelf(spec.dataset_id) if as_stored else None)
+    matrix = Matrix(features, backend.datasets.shelf(spec.dataset_id, features) if as_stored else None)
     fit = train(matrix, examples.labels, examples.weights, recipe, report=lease.report, cancelled=lease.lost)
     description = {
         "name": spec.name,

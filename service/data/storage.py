@@ -1,12 +1,14 @@
 """The files of a stored dataset or encoder: one versioned JSON manifest, and arrays that map into memory."""
 
 import json
+import mmap
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from service.data.matrices import Features
 from service.errors import Conflict
 
 VERSION = 1
@@ -31,6 +33,15 @@ def read_manifest(path: Path) -> dict[str, Any]:
 def map_array(path: Path) -> np.ndarray:
     # Copy-on-write, because numba compiles every kernel again for read-only arrays.
     return np.asarray(np.load(path, mmap_mode="c"))
+
+
+def release(values: Features) -> None:
+    """Take a mapped matrix's pages out of this process's memory. They come back if it is read again."""
+    for owner in [values] if isinstance(values, np.ndarray) else [values.data, values.indices]:
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        if isinstance(owner, mmap.mmap):
+            owner.madvise(mmap.MADV_DONTNEED)
 
 
 def write_table(path: Path, table: pa.Table) -> None:

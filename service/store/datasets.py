@@ -11,7 +11,8 @@ from sqlalchemy.exc import IntegrityError
 
 from service.data import dataset as stored
 from service.data.dataset import Dataset
-from service.data.storage import map_array
+from service.data.matrices import Features
+from service.data.storage import map_array, release
 from service.errors import Conflict
 from service.store import tables
 from service.store.blobs import Blobs
@@ -62,19 +63,20 @@ class Datasets(Records):
             self._row(id)  # a 404 if it was deleted meanwhile
             raise
 
-    def shelf(self, id: str) -> Shelf:
-        """Where the solvers keep what they derive from a matrix's own values, for later jobs."""
+    def shelf(self, id: str, values: Features) -> Shelf:
+        """Where the solvers keep what they derive from a matrix's own, mapped `values`, for later jobs."""
         root = _derived_key(self._row(id).blob_key)
 
         def fetch(name: str, make: Callable[[], Arrays]) -> Arrays:
             key = f"{root}/{name}"
             if not self._blobs.folder(key).exists():
                 arrays = make()
+                release(values)  # the fit may need only what was made
                 try:
                     self._blobs.publish(key, lambda folder: _save(arrays, folder))
                 except OSError as error:  # the disk is full, or another worker was first
                     log.info("%s was not stored: %s", key, error)
-                return arrays
+                    return arrays
             return {path.stem: map_array(path) for path in self._blobs.folder(key).iterdir()}
 
         return fetch

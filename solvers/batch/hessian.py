@@ -58,6 +58,7 @@ class Estimate:
     """A `sampled` Hessian. While the curvatures stay put, it is corrected by BFGS rather than drawn again."""
 
     _built_at: Point | None = None
+    _places: np.ndarray  # of its weights, in coef.T.ravel()
 
     def at(
         self, point: Point, columns: np.ndarray, scores: np.ndarray, size: int, random: np.random.Generator

@@ -30,7 +30,7 @@ def solve_dense(
         if len(used):
             pull = slope[used] + l1 * np.sign(weights[used])
             move = np.zeros(len(weights))
-            move[used] = _keeping_signs(cholesky(hessian[used][:, used]), pull, weights[used]) - weights[used]
+            move[used] = _keeping_signs(cholesky(hessian, used), pull, weights[used]) - weights[used]
             change = hessian @ move
             if move[used] @ (pull + change[used] / 2) < 0:  # rounding can spoil a nearly singular solve
                 weights += move

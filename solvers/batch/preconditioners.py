@@ -12,16 +12,18 @@ from solvers.problem import Point, Problem
 Inverse = Callable[[np.ndarray], np.ndarray]
 
 
-def cholesky(matrix: np.ndarray) -> Inverse:
-    """Solve by a symmetric matrix that may fall short of positive definite by rounding."""
+def cholesky(matrix: np.ndarray, part: np.ndarray | None = None) -> Inverse:
+    """Solve by a symmetric matrix, or a part of it, that may fall short of positive definite by rounding."""
     damping = 16 * np.finfo(matrix.dtype).eps
     scales = 1.0 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), np.finfo(matrix.dtype).tiny))
+    scales = scales if part is None else scales[part]
     factorise, substitute = (
         linalg.get_lapack_funcs("potrf", [matrix]),
         linalg.get_blas_funcs("trsv", [matrix]),
     )
     while True:
-        unit = matrix * scales[:, None]
+        unit = matrix.copy() if part is None else matrix[np.ix_(part, part)]
+        unit *= scales[:, None]
         unit *= scales
         np.fill_diagonal(unit, 1.0 + damping)
         factor, failed = factorise(unit.T, lower=True, clean=False, overwrite_a=True)

@@ -1,0 +1,67 @@
+"""The matrix's kernels and folding, against numpy."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+from solvers import folding
+from solvers.matrix import Matrix
+from solvers.recipe import Recipe
+from tests.support.fitting import certified_fit
+from tests.support.oracle import random_case
+
+quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
+
+
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("count", [1, 3, 8, 11])
+@pytest.mark.parametrize("shape", [(1, 1), (37, 5), (3000, 150)])
+def test_products(shape, count, layout):
+    random = np.random.default_rng(0)
+    values = random.normal(size=shape) * (random.random(shape) < 0.4)
+    matrix = Matrix(layout(values))
+    coef, factors = random.normal(size=(shape[1], count)), random.normal(size=(shape[0], count))
+    assert np.allclose(matrix.times(coef), values @ coef)
+    assert np.allclose(matrix.correlate(factors), values.T @ factors)
+    assert np.allclose(matrix.correlate(factors, squared=True), (values**2).T @ factors)
+    assert np.allclose(matrix.gram(factors[:, 0].copy()), values.T @ (factors[:, :1] * values))
+    assert np.allclose(matrix.square_norms, (values**2).sum(axis=1))
+
+
+def with_multiples(seed, rows=8):
+    """Ten different columns, some of them empty, each repeated at several scales."""
+    case, random = random_case(seed, rows, width=10, density=0.25), np.random.default_rng(seed)
+    scales = random.choice([-4.0, -1.0, 0.5, 1.0, 2.0], 60)
+    return case._replace(features=case.features[:, random.integers(10, size=60)] * scales)
+
+
+@quick
+@given(st.integers(0, 10**6), st.sampled_from([0.0, 1.0]))
+def test_folding_keeps_the_scores_the_penalty_and_the_dual_norm(seed, l1_ratio):
+    values = with_multiples(seed).features
+    folded, unfold = folding.fold(Matrix(sparse.csr_array(values)), l1_ratio)
+    assert folded.width <= 10
+    random = np.random.default_rng(seed)
+    coef, dual = random.normal(size=(folded.width, 1)), random.normal(size=(len(values), 1))
+    norm, dual_norm = (1, np.inf) if l1_ratio else (2, 2)
+    assert np.allclose(values @ unfold(coef), folded.times(coef))
+    assert np.linalg.norm(unfold(coef), norm) == pytest.approx(np.linalg.norm(coef, norm))
+    assert np.linalg.norm(values.T @ dual, dual_norm) == pytest.approx(
+        np.linalg.norm(folded.correlate(dual), dual_norm)
+    )
+
+
+def test_columns_whose_hashes_agree_by_chance_stay_apart():
+    rows = Matrix(sparse.csr_array([[1.0, 2.0, 1.0, 0.0], [3.0, 6.0, 4.0, 1.0], [0.0, 0.0, 0.0, 3.0]])).rows
+    leaders = np.full(4, 1, np.int32)
+    folding._verify(rows, 3, leaders, np.array([1.0, 2.0, 1.0, 1.0]))
+    assert leaders.tolist() == [1, 1, 2, 3]
+
+
+@quick
+@given(st.integers(0, 10**6), st.sampled_from(["l1", "l2"]), st.booleans())
+def test_a_folded_fit_has_a_true_bound(seed, penalty, intercept):
+    recipe = Recipe("logistic", penalty, lam=0.01, intercept=intercept, epsilon=1e-7)
+    assert certified_fit(with_multiples(seed), recipe, is_sparse=True).converged
