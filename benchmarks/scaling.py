@@ -1,6 +1,7 @@
 """A worker's peak memory on each problem, and how time and memory grow with the rows."""
 
 import re
+import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,6 +69,7 @@ def growth(layout, spec):
 
 
 def main():
+    subprocess.run([SCRIPTS / "riskmin", "compile"], check=True)  # the compiler takes memory of its own
     print_table(["problem", "peak, MB", "limit, MB"], map(memory, PROBLEMS))
     print_table(
         [

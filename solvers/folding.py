@@ -26,13 +26,17 @@ def fold(features: Matrix, l1_ratio: float) -> tuple[Matrix, Unfold]:
         return features, lambda coef: coef
     name = "folded-l1" if l1_ratio else "folded-l2"
     arrays = features.derived(name, lambda: _fold(features, keep_largest=bool(l1_ratio)))
+    folded = Matrix(from_arrays(arrays), lambda part, make: features.derived(f"{name}.{part}", make))
+    return folded, lambda coef: _unfold(coef, arrays["groups"], arrays["factors"])
 
-    def unfold(coef: np.ndarray) -> np.ndarray:
-        unfolded = np.take(coef, arrays["groups"], axis=0)
-        unfolded *= arrays["factors"][:, None]
-        return unfolded
 
-    return Matrix(from_arrays(arrays), lambda part, make: features.derived(f"{name}.{part}", make)), unfold
+@kernel
+def _unfold(coef: np.ndarray, groups: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    unfolded = np.empty((len(groups), coef.shape[1]))
+    for column, group in enumerate(groups):
+        for score in range(coef.shape[1]):
+            unfolded[column, score] = factors[column] * coef[group, score]
+    return unfolded
 
 
 def _fold(features: Matrix, keep_largest: bool) -> Arrays:
