@@ -12,6 +12,6 @@ from solvers.recipe import Recipe, Unsupported
 def plan(spec: Spec, dataset: Dataset, limits: Limits) -> tuple[Examples, Recipe]:
     examples = select(dataset, spec.roles(), limits)
     try:
-        return examples, resolve(spec.recipe())
+        return examples, resolve(spec.recipe(), len(examples.classes))
     except Unsupported as error:
         raise InvalidInput("unsupported", str(error)) from None

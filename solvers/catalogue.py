@@ -22,12 +22,14 @@ class Solver:
     losses: tuple[str, ...]
     penalties: tuple[str, ...]
     unpenalised: bool  # takes lambda = 0
+    softmax: bool = True
 
-    def takes(self, recipe: Recipe) -> bool:
+    def takes(self, recipe: Recipe, classes: int) -> bool:
         return (
             recipe.loss in self.losses
             and recipe.penalty in self.penalties
             and (self.unpenalised or recipe.lam != 0)
+            and (self.softmax or classes == 2 or recipe.multiclass != "softmax")
         )
 
 
@@ -35,25 +37,29 @@ SOLVERS = {
     "newton": Solver(newton, ("logistic", "squared_hinge"), ("l2", "l1", "elastic_net"), unpenalised=True),
     "lbfgs": Solver(lbfgs, ("logistic", "squared_hinge"), ("l2",), unpenalised=True),
     "dual_cd": Solver(
-        dual_coordinate_descent, ("hinge", "logistic", "squared_hinge"), ("l2",), unpenalised=False
+        dual_coordinate_descent,
+        ("hinge", "logistic", "squared_hinge"),
+        ("l2",),
+        unpenalised=False,
+        softmax=False,
     ),
 }
 
 
-def resolve(recipe: Recipe) -> Recipe:
+def resolve(recipe: Recipe, classes: int) -> Recipe:
     """Fill in what was left out, and refuse what cannot be solved."""
     named = SOLVERS.get(recipe.solver)
     loss = recipe.loss or (named.losses[0] if named else "logistic")
     penalty = recipe.penalty or (named.penalties[0] if named else "l2")
     multiclass = recipe.multiclass
     if multiclass == "auto":
-        multiclass = "softmax" if loss == "logistic" else "ovr"
+        multiclass = "softmax" if loss == "logistic" and (not named or named.softmax) else "ovr"
     l1_ratio = recipe.l1_ratio
     if penalty == "elastic_net" and l1_ratio is None:
         l1_ratio = PENALTIES[penalty]
     recipe = replace(recipe, loss=loss, penalty=penalty, multiclass=multiclass, l1_ratio=l1_ratio)
     _check_fields(recipe)
-    _check_solver(recipe)
+    _check_solver(recipe, classes)
     return recipe
 
 
@@ -72,9 +78,10 @@ def _check_fields(recipe: Recipe) -> None:
         raise Unsupported(f"multiclass {recipe.multiclass} is not offered. Use softmax or ovr.")
 
 
-def _check_solver(recipe: Recipe) -> None:
-    able = [name for name, solver in SOLVERS.items() if solver.takes(recipe)]
+def _check_solver(recipe: Recipe, classes: int) -> None:
+    able = [name for name, solver in SOLVERS.items() if solver.takes(recipe, classes)]
     asked = f"loss {recipe.loss} with " + ("lambda 0" if recipe.lam == 0 else f"penalty {recipe.penalty}")
+    asked += " and multiclass softmax" * (classes > 2 and recipe.multiclass == "softmax")
     if not able:
         offers = "; ".join(
             f"{name} takes {' or '.join(solver.losses)} with {' or '.join(solver.penalties)}"

@@ -24,7 +24,7 @@ def train(
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Fit:
     """Labels are class codes from 0. Raises `budget.Cancelled` soon after `cancelled()` turns true."""
-    recipe = catalogue.resolve(recipe)
+    recipe = catalogue.resolve(recipe, int(labels.max()) + 1)
     monitor = Monitor(recipe, report, cancelled)
     weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
     with jit.on_compile(monitor.announce_compiling):

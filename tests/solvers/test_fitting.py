@@ -7,7 +7,7 @@ import pytest
 
 from solvers import threads
 from solvers.budget import Cancelled
-from solvers.recipe import Recipe
+from solvers.recipe import Recipe, Unsupported
 from tests.support.fitting import certified_fit, fit
 from tests.support.oracle import Case, random_case
 
@@ -80,3 +80,10 @@ def test_budgets_and_cancelling_end_a_fit(loss, penalty):
         assert (result.converged, result.stop_reason) == (False, field)
     with pytest.raises(Cancelled):
         fit(case, recipe, cancelled=lambda: True)
+
+
+def test_a_solver_without_softmax_takes_many_classes_one_against_the_rest():
+    case, recipe = random_case(5, classes=3), Recipe("logistic", "l2", lam=0.01, solver="dual_cd")
+    assert np.array_equal(fit(case, recipe).coef, fit(case, replace(recipe, multiclass="ovr")).coef)
+    with pytest.raises(Unsupported, match="newton"):
+        fit(case, replace(recipe, multiclass="softmax"))

@@ -34,7 +34,7 @@ def recipes(draw, **fields):
         penalty=draw(st.sampled_from(solver.penalties)),
         lam=draw(st.sampled_from([1e-3, 1e-2, 0.1, 10.0])),
         intercept=draw(st.booleans()),
-        multiclass=draw(st.sampled_from(["auto", "ovr"])),
+        multiclass=draw(st.sampled_from(["auto", "ovr"] if solver.softmax else ["ovr"])),
         **{name: draw(values) for name, values in fields.items()},
     )
 
@@ -55,7 +55,7 @@ def test_a_fit_cut_short_has_a_true_bound(case, recipe, is_sparse):
 @given(cases, recipes(), st.integers(0, 10**6), st.sampled_from([0.01, 1.0, 100.0]))
 def test_no_guess_gives_a_false_bound(case, recipe, seed, size):
     random = np.random.default_rng(seed)
-    resolved = resolve(recipe)
+    resolved = resolve(recipe, case.classes)
     from_weights = from_guess = 0.0
     for problem in formulation.problems(Matrix(case.features), case.labels, case.weights, resolved):
         origin = problem.origin()
