@@ -67,9 +67,9 @@ def migrate(data_dir: DataDir = None) -> None:
 @app.command("compile")
 def compile_kernels() -> None:
     """Compile every solver kernel into the cache, so that no job waits for the compiler."""
-    from solvers.training import warm_up
+    from solvers import warm_up
 
-    warm_up(everything=True)
+    warm_up.everything()
     typer.echo("The kernels are compiled.")
 
 

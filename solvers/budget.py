@@ -1,11 +1,13 @@
 """What a solver may spend, and what it aims at."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from solvers.jit import clock
+from solvers.problem import Point, Step
 from solvers.results import StopReason
 
 
@@ -24,6 +26,9 @@ class Budget:
     random: np.random.Generator
     epochs: float = 0.0
     refusal: StopReason | None = None
+    memory: dict[str, Any] = field(
+        default_factory=dict
+    )  # what a solver leaves for a warm start on the same rows
 
     def take(self, epochs: float = 0.0) -> bool:
         """Ask for this many passes over the rows; for work of another kind, ask for none."""
@@ -37,3 +42,6 @@ class Budget:
             return False
         self.epochs += epochs
         return True
+
+
+Solve = Callable[[Point, Budget], Iterator[Step]]

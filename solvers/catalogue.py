@@ -1,81 +1,156 @@
-"""Which solver takes which problem. Validation and `auto` follow from this table."""
+"""Which solver takes which problem. Validation, /capabilities and the docs' table follow from this."""
 
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple
 
-from solvers.batch import preconditioners
+from solvers.batch.first_order import gradient, nesterov
+from solvers.batch.hard_thresholding import iht
+from solvers.batch.interior_point import interior_point
 from solvers.batch.lbfgs import lbfgs
+from solvers.batch.linear_program import linear_program
 from solvers.batch.newton import newton
+from solvers.dual.augmented_lagrangian import augmented_lagrangian
 from solvers.dual.coordinate_descent import dual_coordinate_descent
-from solvers.formulation import LOSSES, PENALTIES
-from solvers.monitor import Solve
-from solvers.problem import Problem
+from solvers.formulation import L1_RATIOS, LOSSES, PENALTIES
+from solvers.problem import Step
 from solvers.recipe import Recipe, Unsupported
-
-__all__ = ["LOSSES", "PENALTIES", "SOLVERS", "choose", "resolve"]
+from solvers.stochastic.descent import accelerated_asgd, adam, asgd, sgd
+from solvers.stochastic.perceptron import perceptron, pocket
+from solvers.stochastic.variance_reduced import sag, saga, svrg
 
 
 @dataclass(frozen=True)
 class Solver:
     """The first loss and penalty are the ones that an omitted field means."""
 
-    solve: Solve
+    solve: Callable[..., Iterator[Step]]
     losses: tuple[str, ...]
     penalties: tuple[str, ...]
-    unpenalised: bool  # takes lambda = 0
+    options: tuple[str, ...] = ()
+    max_epochs: float = math.inf  # by default
     softmax: bool = True
+    wants_convex_start: bool = True  # on a non-convex problem
 
     def takes(self, recipe: Recipe, classes: int) -> bool:
+        penalties = {"none" if recipe.lam == 0 else recipe.penalty}
+        if recipe.feature_limit is not None:  # once the features are picked, there is no penalty
+            penalties.add("none")
         return (
             recipe.loss in self.losses
-            and recipe.penalty in self.penalties
-            and (self.unpenalised or recipe.lam != 0)
+            and not penalties.isdisjoint(self.penalties)
             and (self.softmax or classes == 2 or recipe.multiclass != "softmax")
         )
 
 
+_CURVED = ("logistic", "squared_hinge")
+_SMOOTH = (*_CURVED, "sigmoid")
+_SLOPED = (*_SMOOTH, "hinge")
+_NORMS = tuple(L1_RATIOS)
+_CONVEX = (*_NORMS, "none")
+_DESCENT = ("step", "batch_size", "momentum")
+
 SOLVERS = {
-    "newton": Solver(newton, ("logistic", "squared_hinge"), ("l2", "l1", "elastic_net"), unpenalised=True),
-    "lbfgs": Solver(lbfgs, ("logistic", "squared_hinge"), ("l2",), unpenalised=True),
-    "dual_cd": Solver(
-        dual_coordinate_descent,
-        ("hinge", "logistic", "squared_hinge"),
-        ("l2",),
-        unpenalised=False,
-        softmax=False,
+    "newton": Solver(newton, _CURVED, _CONVEX),
+    "lbfgs": Solver(lbfgs, _SMOOTH, ("l2", "exp_square", "none")),
+    "gradient": Solver(gradient, _SMOOTH, PENALTIES, ("step",), 100_000),
+    "nesterov": Solver(nesterov, _SMOOTH, PENALTIES, ("step",), 100_000),
+    "interior_point": Solver(interior_point, _CURVED, ("l1", "elastic_net")),
+    "lp": Solver(linear_program, ("hinge",), ("l1", "none")),
+    "iht": Solver(iht, _CURVED, ("l0",), wants_convex_start=False),
+    "dual_cd": Solver(dual_coordinate_descent, ("hinge", *_CURVED), ("l2",), softmax=False),
+    "augmented_lagrangian": Solver(augmented_lagrangian, ("hinge",), _NORMS),
+    "sgd": Solver(sgd, _SLOPED, _CONVEX, _DESCENT, 1000),
+    "asgd": Solver(asgd, _SLOPED, _CONVEX, _DESCENT, 1000),
+    "accelerated_asgd": Solver(accelerated_asgd, _SLOPED, _CONVEX, _DESCENT, 1000),
+    "adam": Solver(adam, _SLOPED, _CONVEX, _DESCENT, 1000),
+    "sag": Solver(sag, _CURVED, ("l2", "none"), ("step",), 10_000),
+    "saga": Solver(saga, _CURVED, _CONVEX, ("step",), 10_000),
+    "svrg": Solver(svrg, _CURVED, _CONVEX, ("step",), 10_000),
+    "perceptron": Solver(
+        perceptron, ("perceptron",), ("none", "l0"), ("step",), 1000, wants_convex_start=False
     ),
+    "pocket": Solver(pocket, ("zero_one", "perceptron"), ("none", "l0"), ("step",), 1000),
 }
+
+
+class Combination(NamedTuple):
+    loss: str
+    penalty: str
+    solver: str
+
+    @property
+    def certified(self) -> bool:
+        """Whether its models carry a duality gap, for lambda above 0."""
+        return LOSSES[self.loss].traits.convex and self.penalty in _NORMS
+
+
+COMBINATIONS = [
+    Combination(loss, penalty, name)
+    for name, solver in SOLVERS.items()
+    for loss, penalty in product(solver.losses, solver.penalties)
+]
 
 
 def resolve(recipe: Recipe, classes: int) -> Recipe:
     """Fill in what was left out, and refuse what cannot be solved."""
     named = SOLVERS.get(recipe.solver)
     loss = recipe.loss or (named.losses[0] if named else "logistic")
-    penalty = recipe.penalty or (named.penalties[0] if named else "l2")
+    penalty = recipe.penalty or (
+        "none" if LOSSES[loss].traits.scale_free else named.penalties[0] if named else "l2"
+    )
     multiclass = recipe.multiclass
     if multiclass == "auto":
         multiclass = "softmax" if loss == "logistic" and (not named or named.softmax) else "ovr"
     l1_ratio = recipe.l1_ratio
     if penalty == "elastic_net" and l1_ratio is None:
-        l1_ratio = PENALTIES[penalty]
+        l1_ratio = L1_RATIOS[penalty]
     recipe = replace(recipe, loss=loss, penalty=penalty, multiclass=multiclass, l1_ratio=l1_ratio)
-    _check_fields(recipe)
+    _check_strength(recipe)
+    _check_fields(recipe, classes)
     _check_solver(recipe, classes)
     return recipe
 
 
-def _check_fields(recipe: Recipe) -> None:
-    if recipe.lam is not None and recipe.C is not None:
-        raise Unsupported("lambda and C both say how much to regularise. Give one of them.")
+def _check_strength(recipe: Recipe) -> None:
+    given = recipe.strengths
+    if len(given) > 1:
+        raise Unsupported(f"{' and '.join(given)} each say how much to regularise. Give one of them.")
+    if LOSSES[str(recipe.loss)].traits.scale_free and not (
+        recipe.feature_limit is not None or (recipe.penalty == "none" and (not given or recipe.lam == 0))
+    ):
+        able = ", ".join(name for name, solver in SOLVERS.items() if recipe.loss in solver.losses)
+        raise Unsupported(
+            f"loss {recipe.loss} has no scale, so it takes no lambda, and only penalty none, or l0 with "
+            f"max_complexity. These solvers take it so: {able}."
+        )
+    if recipe.penalty == "none" and given and recipe.lam != 0:
+        raise Unsupported(f"{given[0]} has no meaning with penalty none. Leave it out, or name a penalty.")
     if recipe.C is not None and recipe.penalty not in ("l2", "l1"):
         raise Unsupported(
             f"C has a meaning only for the penalties l2 and l1. For {recipe.penalty}, give lambda."
         )
+    if recipe.feature_limit == 0:
+        raise Unsupported("max_complexity counts features under penalty l0. Give 1 or more.")
+
+
+def _check_fields(recipe: Recipe, classes: int) -> None:
     if recipe.l1_ratio is not None and recipe.penalty != "elastic_net":
         raise Unsupported(f"l1_ratio is for the penalty elastic_net, and the penalty is {recipe.penalty}.")
     if recipe.multiclass == "softmax" and recipe.loss != "logistic":
         raise Unsupported(f"multiclass softmax needs the logistic loss. For {recipe.loss}, use ovr.")
-    if recipe.multiclass not in ("softmax", "ovr"):
-        raise Unsupported(f"multiclass {recipe.multiclass} is not offered. Use softmax or ovr.")
+    if recipe.metric == "auc" and classes > 2:
+        raise Unsupported(f"validation.metric auc is for two classes, and there are {classes}.")
+    certified = (
+        Combination(str(recipe.loss), str(recipe.penalty), recipe.solver).certified and recipe.lam != 0
+    )
+    if recipe.epsilon == "statistical" and not certified:
+        raise Unsupported(
+            'epsilon "statistical" is a bound on the duality gap, which needs a convex loss, a convex penalty '
+            "and lambda above 0. Give a number."
+        )
 
 
 def _check_solver(recipe: Recipe, classes: int) -> None:
@@ -84,33 +159,16 @@ def _check_solver(recipe: Recipe, classes: int) -> None:
     asked += " and multiclass softmax" * (classes > 2 and recipe.multiclass == "softmax")
     if not able:
         offers = "; ".join(
-            f"{name} takes {' or '.join(solver.losses)} with {' or '.join(solver.penalties)}"
+            f"{name} with {', '.join(solver.penalties)}"
             for name, solver in SOLVERS.items()
+            if recipe.loss in solver.losses
         )
-        raise Unsupported(f"No solver takes {asked}: {offers}.")
+        raise Unsupported(f"No solver takes {asked}. These take that loss: {offers}.")
     if recipe.solver != "auto" and recipe.solver not in able:
         raise Unsupported(f"solver {recipe.solver} cannot take {asked}. These can: {', '.join(able)}.")
-
-
-def choose(recipe: Recipe, problem: Problem) -> tuple[str, str]:
-    """A solver, and a sentence that says why."""
-    if recipe.solver != "auto":
-        return recipe.solver, "The spec asked for it."
-    if not problem.loss.smooth:
-        return "dual_cd", "The hinge has no second derivative, but its dual is a simple quadratic in a box."
-    if problem.penalty.l1 > 0:
-        return (
-            "newton",
-            "The l1 term leaves few weights non-zero, so Newton's method can work on those alone.",
-        )
-    features, count = problem.features, problem.loss.score_count
-    if preconditioners.exact_is_cheap(problem, features.width * count):
-        return (
-            "newton",
-            "The Hessian is small, and Newton's method needs few steps however the data is scaled.",
-        )
-    if preconditioners.sampled_is_cheap(problem, features.width):
-        return "lbfgs", "The Hessian is costly to form, but a sample of rows gives a good preconditioner."
-    if count == 1 and problem.penalty.l2 > 0 and features.is_sparse and features.width > features.height:
-        return "dual_cd", "The data is sparse and wider than it is long, so the dual is the smaller problem."
-    return "newton", "The Hessian is too large to form, and truncated Newton needs only products with it."
+    if recipe.solver == "interior_point" and recipe.l1_ratio == 0:
+        raise Unsupported("solver interior_point needs an l1 term. Give l1_ratio above 0, or use newton.")
+    for option in recipe.solver_options:
+        having = [name for name, solver in SOLVERS.items() if option in solver.options]
+        if recipe.solver not in having:
+            raise Unsupported(f"solver_options.{option} is for these solvers only: {', '.join(having)}.")

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from solvers import losses
-from solvers.problem import ROUNDING, Problem, Step, weighted_sums
+from solvers.problem import ROUNDING, Point, Problem, Step, weighted_sums
 
 
 class Bound(NamedTuple):
@@ -44,7 +44,13 @@ def lower_bound(step: Step) -> Bound:
     # What is left of the imbalance counts times the intercept, which can be large on uncentred data.
     imbalance = float(np.abs(step.point.intercept) @ weighted_sums(problem.shares, dual)[1])
     rounding = ROUNDING * (problem.mean(np.abs(conjugates)) + penalty_term + imbalance)
-    return Bound(-problem.mean(conjugates) - penalty_term - rounding, dual)
+    of_offsets = 0.0 if problem.offsets is None else problem.mean((dual * problem.offsets).sum(axis=1))
+    return Bound(of_offsets - problem.mean(conjugates) - penalty_term - rounding, dual)
+
+
+def gap(point: Point) -> float:
+    """For a solver's own decisions."""
+    return point.objective - lower_bound(Step(point)).value
 
 
 def _balanced(problem: Problem, dual: np.ndarray) -> np.ndarray:

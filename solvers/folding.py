@@ -20,7 +20,7 @@ Unfold = Callable[[np.ndarray], np.ndarray]
 _WIDE = 4  # columns a row; in narrower data few columns are alike
 
 
-def fold(features: Matrix, l1_ratio: float) -> tuple[Matrix, Unfold]:
+def fold(features: Matrix, l1_ratio: float | None) -> tuple[Matrix, Unfold]:
     """The folded matrix, and the map from its weights to those of `features`."""
     if not features.is_sparse or features.width < _WIDE * features.height or l1_ratio not in (0.0, 1.0):
         return features, lambda coef: coef

@@ -48,6 +48,11 @@ def kernel(function: Function) -> Function:
     return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
 
 
+def inlined(function: Function) -> Function:
+    """A part of a kernel's inner loop. A real call would count references to every array that it is given."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
 def method(function: Function) -> Function:
     """Let kernels call this method of a NamedTuple. Python still can. One name has one signature."""
     name = function.__name__

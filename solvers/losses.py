@@ -7,7 +7,7 @@ import numpy as np
 
 from solvers import threads
 from solvers.jit import kernel, method
-from solvers.margins import x_log_x
+from solvers.margins import Traits, x_log_x
 
 _WORK_PER_SCORE = 40  # an exponential or a logarithm, in multiply-adds
 
@@ -21,8 +21,8 @@ class Binary(NamedTuple):
     margin_loss: Any
 
     @property
-    def smooth(self) -> bool:
-        return self.margin_loss.smooth
+    def traits(self) -> Traits:
+        return self.margin_loss.traits
 
     @property
     def score_count(self) -> int:
@@ -54,8 +54,8 @@ class Softmax(NamedTuple):
     score_count: int
 
     @property
-    def smooth(self) -> bool:
-        return True
+    def traits(self) -> Traits:
+        return Traits(smooth=True, convex=True, most_curvature=0.5)
 
     @method
     def evaluate(self, label: int, scores: np.ndarray, residuals: np.ndarray, row: int) -> float:

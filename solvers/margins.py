@@ -18,6 +18,13 @@ import numpy as np
 from solvers.jit import kernel, method
 
 
+class Traits(NamedTuple):
+    smooth: bool
+    convex: bool
+    most_curvature: float = 1.0  # for a loss with a kink, what first steps are sized by
+    scale_free: bool = False  # only the sign of the margin matters, or w = 0 is a minimum
+
+
 @kernel
 def x_log_x(x: float) -> float:
     return x * math.log(x) if x > 0.0 else 0.0
@@ -39,7 +46,7 @@ def _small_logistic_dual(alpha: float, margin: float, q: float) -> float:
 
 
 class Logistic(NamedTuple):
-    smooth: bool = True
+    traits: Traits = Traits(smooth=True, convex=True, most_curvature=0.25)
 
     @method
     def at(self, margin: float) -> tuple[float, float]:
@@ -67,7 +74,7 @@ class Logistic(NamedTuple):
 
 
 class SquaredHinge(NamedTuple):
-    smooth: bool = True
+    traits: Traits = Traits(smooth=True, convex=True, most_curvature=2.0)
 
     @method
     def at(self, margin: float) -> tuple[float, float]:
@@ -91,7 +98,7 @@ class SquaredHinge(NamedTuple):
 
 
 class Hinge(NamedTuple):
-    smooth: bool = False
+    traits: Traits = Traits(smooth=False, convex=True)
 
     @method
     def at(self, margin: float) -> tuple[float, float]:
@@ -112,3 +119,34 @@ class Hinge(NamedTuple):
         if alpha == 0.0:
             return margin - 1.0
         return 1.0 - margin if alpha == 1.0 else -abs(1.0 - margin)
+
+
+class Sigmoid(NamedTuple):
+    traits: Traits = Traits(smooth=True, convex=False, most_curvature=0.1)
+
+    @method
+    def at(self, margin: float) -> tuple[float, float]:
+        small = math.exp(-abs(margin))
+        return (small if margin > 0.0 else 1.0) / (1.0 + small), small / (1.0 + small) ** 2
+
+    def curvature(self, alphas: np.ndarray) -> np.ndarray:
+        """A bound on its size: the curvature itself is negative for a misclassified row."""
+        return alphas
+
+
+class Perceptron(NamedTuple):
+    """Convex, but its minimum is w = 0, so no solver treats it as such."""
+
+    traits: Traits = Traits(smooth=False, convex=False, scale_free=True)
+
+    @method
+    def at(self, margin: float) -> tuple[float, float]:
+        return (0.0, 0.0) if margin > 0.0 else (abs(margin), 1.0)
+
+
+class ZeroOne(NamedTuple):
+    traits: Traits = Traits(smooth=False, convex=False, scale_free=True)
+
+    @method
+    def at(self, margin: float) -> tuple[float, float]:
+        return 0.0 if margin > 0.0 else 1.0, 0.0

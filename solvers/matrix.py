@@ -82,7 +82,7 @@ class Matrix:
     @cached_property
     def square_norms(self) -> np.ndarray:
         """Of the rows."""
-        return self.derived("norms", lambda: {"norms": self._row_squares(np.ones(self.width))})["norms"]
+        return self._kept("norms", lambda: self.row_squares(np.ones(self.width)))
 
     @cached_property
     def densities(self) -> np.ndarray:
@@ -90,20 +90,36 @@ class Matrix:
         if isinstance(self.values, np.ndarray):
             return np.ones(self.width)
         columns = self.values.indices
-        counts = self.derived("counts", lambda: {"counts": np.bincount(columns, minlength=self.width)})
-        return counts["counts"] / self.height
+        return self._kept("counts", lambda: np.bincount(columns, minlength=self.width)) / self.height
 
     @cached_property
     def leverages(self) -> np.ndarray:
         """Each row's share of the columns' squares, summed: large for a row that has rare features."""
+        return self._kept(
+            "leverages", lambda: self.row_squares(1.0 / np.maximum(self.column_squares, 1e-300))
+        )
 
-        def make() -> Arrays:
-            squares = self.correlate(np.ones((self.height, 1)), squared=True)[:, 0]
-            return {"leverages": self._row_squares(1.0 / np.maximum(squares, 1e-300))}
+    @cached_property
+    def column_squares(self) -> np.ndarray:
+        return self._kept("squares", lambda: self.correlate(np.ones((self.height, 1)), squared=True)[:, 0])
 
-        return self.derived("leverages", make)["leverages"]
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """The mean square of each column's stored entries; for a column of zeros, the largest of those."""
+        scales = self.column_squares / np.maximum(self.densities * self.height, 1.0)
+        return np.where(scales > 1e-300, scales, scales.max() or 1.0)
 
-    def _row_squares(self, factors: np.ndarray) -> np.ndarray:
+    @cached_property
+    def is_lopsided(self) -> bool:
+        """Whether a hundredth of the columns dwarf the rest."""
+        few = 1 + self.width // 100
+        return np.partition(self.column_squares, -few)[-few:].sum() > 0.95 * self.column_squares.sum()
+
+    def _kept(self, name: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+        return self.derived(name, lambda: {name: make()})[name]
+
+    def row_squares(self, factors: np.ndarray) -> np.ndarray:
+        """(X ** 2) @ factors"""
         sums = np.empty(self.height)
         threads.each(
             lambda block: rows.sum_squares(self.rows, block.start, block.stop, factors, sums),

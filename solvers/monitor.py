@@ -1,80 +1,31 @@
-"""The one monitor: it drives a solver, certifies each step, reports progress and decides when to stop."""
+"""The one monitor: it drives a solver, has each step certified, reports progress and decides when to stop."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable
 
 import numpy as np
 
-from solvers import duality, scoring
-from solvers.budget import Budget
+from solvers.budget import Budget, Solve
 from solvers.jit import clock
-from solvers.problem import ROUNDING, Point, Problem, Step
-from solvers.recipe import Recipe
+from solvers.problem import ROUNDING, Step
+from solvers.recipe import Epsilon, Recipe, numeric
 from solvers.results import Progress, StopReason
+from solvers.standing import Solution, Standing, target
 
-Solve = Callable[[Point, Budget], Iterator[Step]]
-
-_PATIENCE = 40  # steps without any gain before a solver has stalled
+_PATIENCE = 40  # steps without any gain before a solver has stalled, or a third of all its steps
 _FREE_REPORTS = 30  # short fits report every step
 _REPORT_SECONDS = 0.1
 
 
-class Standing:
-    """The best weights and the best bound so far, for one problem."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.best = self._origin = problem.origin()
-        self.bound = duality.trivial_bound(problem) if problem.penalty.lam > 0 else None
-        self.epochs = 0.0
-        self.stop_reason: StopReason = "max_seconds"
-
-    @property
-    def gap(self) -> float | None:
-        return None if self.bound is None else max(self.best.objective - self.bound.value, 0.0)
-
-    @property
-    def epsilon_reached(self) -> float:
-        if self.gap is not None:
-            return self.gap / self.best.objective if self.gap else 0.0
-        initial = self._slope(self._origin)
-        return self._slope(self.best) / initial if initial > ROUNDING else 0.0
-
-    def offer(self, step: Step) -> None:
-        # Where objectives tie to within rounding, the later point is the more accurate.
-        if step.point.objective <= self.best.objective * (1.0 + ROUNDING):
-            self.best = step.point
-        if self.bound is not None:
-            bound = duality.lower_bound(step)
-            if bound.value > self.bound.value:
-                self.bound = bound
-
-    def settle(self) -> None:
-        """Score the weights afresh: a solver's running scores drift by rounding."""
-        intercept = self.best.intercept
-        self.best = self.problem.at(self.best.coef, intercept - intercept.mean() * (len(intercept) > 1))
-
-    def _slope(self, point: Point) -> float:
-        """The gradient's length, with every column scaled alike."""
-        return float(np.linalg.norm(point.gradient / self._column_norms))
-
-    @cached_property
-    def _column_norms(self) -> np.ndarray:
-        squares = self.problem.features.correlate(self.problem.shares[:, None], squared=True)
-        return np.sqrt(np.where(squares > 0, squares, 1.0))
-
-
 class Monitor:
-    """Watches one fit: a single problem, or one a class. Figures are sums over the problems."""
+    """Watches one job, through all its fits."""
 
     def __init__(self, recipe: Recipe, report: Callable[[Progress], None], cancelled: Callable[[], bool]):
         self.recipe = recipe
-        self.standings: list[Standing] = []
         self._report = report
         self._cancelled = cancelled
         self._started = clock()
-        self._reported = -math.inf
+        self._reported = 0.0
         self._iteration = 0
         self._compile_announced = False
 
@@ -82,91 +33,100 @@ class Monitor:
     def seconds(self) -> float:
         return clock() - self._started
 
-    @property
-    def stop_reason(self) -> StopReason:
-        if self._epsilon_reached() <= self.recipe.epsilon:
-            return "epsilon"
-        return next(each.stop_reason for each in self.standings if each.stop_reason != "epsilon")
+    def time_left(self, stage: str) -> float:
+        """Trying out lambdas must leave time for the final fit."""
+        return self.recipe.max_seconds * (1.0 if stage in ("fit", "search") else 0.7) - self.seconds
 
     def announce_compiling(self) -> None:
         if not self._compile_announced:
             self._compile_announced = True
             self._report(Progress("compile", self._iteration, 0.0, self.seconds))
 
-    def run(self, problems: list[Problem], solve: Solve, labels: np.ndarray) -> Progress:
-        """Solve each problem in turn, and return the last event."""
-        self._labels = labels
-        self.standings = [Standing(problem) for problem in problems]
-        self._publish()
+    def budget(self, seconds: float, epsilon: float, max_epochs: float) -> Budget:
+        random = np.random.default_rng(self.recipe.seed)
+        return Budget(
+            epsilon, clock() + seconds, self.recipe.max_epochs or max_epochs, self._cancelled, random
+        )
+
+    def run(self, solution: Solution, solve: Solve, max_epochs: float, stage: str, epsilon: Epsilon) -> None:
+        """Solve each problem in turn. `max_epochs` holds unless the recipe has its own."""
+        self._solution, self._stage, self._iteration = solution, stage, 0
+        self._publish_when_due()
         # Each problem gets an equal part of the time left, so that a short budget leaves no class untrained.
-        waiting = self.standings
+        waiting = solution.standings
         while waiting:
             for index, standing in enumerate(waiting):
-                seconds = (self.recipe.max_seconds - self.seconds) / (len(waiting) - index)
-                standing.stop_reason = self._drive(standing, solve, seconds)
-            in_time = self.seconds < self.recipe.max_seconds
+                budget = self.budget(
+                    self.time_left(stage) / (len(waiting) - index), numeric(epsilon), max_epochs
+                )
+                budget.epochs, budget.memory = standing.epochs, standing.memory
+                standing.stop_reason = self._drive(standing, solve, budget, epsilon)
+            in_time = self.time_left(stage) > 0
             waiting = [each for each in waiting if in_time and each.stop_reason == "max_seconds"]
-        return self._publish()
-
-    def _drive(self, standing: Standing, solve: Solve, seconds: float) -> StopReason:
-        recipe = self.recipe
-        random = np.random.default_rng(recipe.seed)
-        max_epochs = recipe.max_epochs or math.inf
-        budget = Budget(
-            recipe.epsilon, clock() + seconds, max_epochs, self._cancelled, random, standing.epochs
+        short: list[StopReason] = [
+            each.stop_reason for each in solution.standings if each.stop_reason != "epsilon"
+        ]
+        # Without a proof, a solver that was cut off may rest at a point that only looks finished.
+        trusted = solution.gap is not None or not short
+        solution.stop_reason = (
+            "epsilon" if trusted and solution.meets(epsilon) else next(iter(short), "stalled")
         )
-        least_epsilon, least_objective, idle = math.inf, math.inf, 0
-        for step in solve(standing.best, budget):
+
+    def _drive(self, standing: Standing, solve: Solve, budget: Budget, epsilon: Epsilon) -> StopReason:
+        def is_done(step: Step) -> bool:
+            # Standard errors do not add up as gaps do, so each problem gets its part of its own.
+            parts = len(self._solution.standings) if epsilon == "statistical" else 1
+            return standing.may_end_on(step, target(epsilon, [standing.best]) / parts)
+
+        if standing.bound and standing.problem.loss.traits.smooth and standing.best.coef.any():
+            standing.offer(Step(standing.best))  # a warm start may be good enough already
+            if self._stage != "fit" and is_done(Step(standing.best)):
+                return "epsilon"
+        least_epsilon, least_merit, idle = math.inf, math.inf, 0
+        for count, step in enumerate(solve(standing.best, budget)):
             self._iteration += 1
             standing.epochs = budget.epochs
             standing.offer(step)
-            if standing.epsilon_reached <= recipe.epsilon:
-                standing.settle()
-                if standing.epsilon_reached <= recipe.epsilon:
+            if is_done(step):
+                if self._stage in ("fit", "search"):
+                    standing.settle()
+                if is_done(step):
                     return "epsilon"
             self._publish_when_due()
-            reached, objective = standing.epsilon_reached, standing.best.objective
-            gained = reached < least_epsilon or objective < least_objective * (1.0 - ROUNDING)
-            least_epsilon, least_objective = min(least_epsilon, reached), min(least_objective, objective)
+            reached, merit = standing.epsilon_reached, standing.merit(standing.best)
+            gained = reached < least_epsilon or merit < least_merit * (1.0 - ROUNDING) or step.provisional
+            least_epsilon, least_merit = min(least_epsilon, reached), min(least_merit, merit)
             idle = 0 if gained else idle + 1
-            if idle == _PATIENCE:
+            if idle >= max(_PATIENCE, count / 3):
                 break
         standing.epochs = budget.epochs
         standing.settle()
-        standing.offer(Step(standing.best))
-        return "epsilon" if standing.epsilon_reached <= recipe.epsilon else budget.refusal or "stalled"
+        last = Step(standing.best, provisional=budget.refusal is not None)
+        if standing.bound:
+            standing.offer(last)
+        return "epsilon" if is_done(last) else budget.refusal or "stalled"
 
     def _publish_when_due(self) -> None:
         # The pause grows with the job, so that an hour's history is still a few hundred events.
         pause = max(_REPORT_SECONDS, self.seconds / 50)
-        if self._iteration <= _FREE_REPORTS or self.seconds - self._reported >= pause:
-            self._publish()
+        if (
+            self._stage == "fit" and self._iteration <= _FREE_REPORTS
+        ) or self.seconds - self._reported >= pause:
+            self.publish(self._solution, self._stage)
 
-    def _publish(self) -> Progress:
-        points = [standing.best for standing in self.standings]
-        scores = np.hstack([point.scores for point in points])
+    def publish(self, solution: Solution, stage: str) -> Progress:
         progress = Progress(
-            stage="fit",
+            stage=stage,
             iteration=self._iteration,
-            epochs=max(standing.epochs for standing in self.standings),
+            epochs=max(standing.epochs for standing in solution.standings),
             seconds=self.seconds,
-            risk=sum(point.risk for point in points),
-            error_rate=points[0].problem.mean(scoring.decide(scores) != self._labels),
-            complexity=sum(point.complexity for point in points),
-            objective=sum(point.objective for point in points),
-            duality_gap=self._gap(),
-            epsilon_reached=self._epsilon_reached(),
+            risk=solution.risk,
+            error_rate=solution.error_rate,
+            complexity=solution.complexity,
+            objective=solution.objective,
+            duality_gap=solution.gap,
+            epsilon_reached=solution.epsilon_reached,
         )
         self._report(progress)
         self._reported = self.seconds
         return progress
-
-    def _gap(self) -> float | None:
-        gaps = [standing.gap for standing in self.standings if standing.gap is not None]
-        return sum(gaps) if gaps else None
-
-    def _epsilon_reached(self) -> float:
-        gap = self._gap()
-        if gap is None:
-            return max(standing.epsilon_reached for standing in self.standings)
-        return gap / sum(standing.best.objective for standing in self.standings) if gap else 0.0

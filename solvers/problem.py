@@ -9,7 +9,7 @@ import numpy as np
 from solvers import losses
 from solvers.jit import kernel
 from solvers.matrix import Matrix
-from solvers.penalties import ElasticNet
+from solvers.penalties import Penalty
 from solvers.row_hessians import RowHessians
 
 ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a float64 sum
@@ -36,18 +36,37 @@ class Problem:
     labels: np.ndarray  # class codes, int32
     shares: np.ndarray  # row weights that sum to 1
     loss: losses.Loss
-    penalty: ElasticNet
+    penalty: Penalty
     has_intercept: bool
+    offsets: np.ndarray | None = None  # rows x scores: added to the scores, in a solver's inner problem
+
+    @property
+    def convex(self) -> bool:
+        return self.loss.traits.convex and self.penalty.convex
+
+    @property
+    def certified(self) -> bool:
+        return self.convex and self.penalty.lam > 0
 
     def at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
         scores = self.features.times(coef)
-        scores += intercept
+        scores += intercept if self.offsets is None else intercept + self.offsets
         return Point(self, coef, intercept, scores)
 
-    def origin(self) -> "Point":
+    def zero(self) -> "Point":
         count = self.loss.score_count
         coef, scores = np.zeros((self.features.width, count)), np.zeros((self.features.height, count))
-        return Point(self, coef, np.zeros(count), scores).with_best_intercept()
+        return Point(self, coef, np.zeros(count), scores)
+
+    def origin(self) -> "Point":
+        """w = 0, with the best intercept if the loss is convex."""
+        zero, traits = self.zero(), self.loss.traits
+        if not (traits.convex and self.has_intercept):
+            return zero
+        if traits.smooth:
+            return zero.with_best_intercept()
+        side = np.sign(2.0 * self.mean(self.labels) - 1.0)  # the hinge: the heavier class gets a margin of 1
+        return replace(zero, intercept=zero.intercept + side, scores=zero.scores + side)
 
     def mean(self, per_row: np.ndarray) -> float:
         return float(np.sum(self.shares * per_row))
@@ -69,6 +88,14 @@ class Point:
     coef: np.ndarray
     intercept: np.ndarray
     scores: np.ndarray
+
+    def of(self, problem: Problem) -> "Point":
+        """The same weights in another problem on the same rows."""
+        point = replace(self, problem=problem)
+        if problem.loss is self.problem.loss:
+            of_risk = ("_evaluated", "risk_gradient", "hessians")
+            point.__dict__.update({name: self.__dict__[name] for name in of_risk if name in self.__dict__})
+        return point
 
     @cached_property
     def _evaluated(self) -> tuple[np.ndarray, np.ndarray]:
@@ -100,9 +127,8 @@ class Point:
 
     @cached_property
     def gradient(self) -> np.ndarray:
-        """Of the objective's smooth part: all but the l1 term."""
-        l2 = self.problem.penalty.l2
-        return self.risk_gradient + 2.0 * l2 * self.coef if l2 else self.risk_gradient
+        """Of the objective's smooth part: all but a penalty's kink."""
+        return self.risk_gradient + self.problem.penalty.smooth_gradient(self.coef)
 
     @cached_property
     def intercept_slope(self) -> np.ndarray:
@@ -133,10 +159,10 @@ class Point:
     @cached_property
     def _best_intercept(self) -> "Point | None":
         problem = self.problem
-        if not (problem.has_intercept and problem.loss.smooth):
+        if not (problem.has_intercept and problem.loss.traits.smooth):
             return None
         point = self
-        for _ in range(50):
+        for _ in range(50 if problem.loss.traits.convex else 5):  # else the best may be at infinity
             if problem.is_balanced(point.residuals):
                 break
             moved = point._intercept_step()
@@ -151,6 +177,9 @@ class Point:
     def _intercept_step(self) -> "Point | None":
         slope = self.intercept_slope
         step = -self.hessians.intercept_inverse @ slope
+        if not self.problem.loss.traits.convex:  # `hessians` is only a bound, and would crawl
+            nudged = replace(self, scores=self.scores + 1e-6).intercept_slope
+            step /= np.maximum(self.hessians.intercept_inverse @ (nudged - slope) / 1e-6, 0.05)
         length = np.abs(step).max()
         if length <= ROUNDING * np.abs(self.intercept).max() / 16:
             return None
@@ -166,8 +195,19 @@ class Point:
         return None
 
 
+def blend(one: Point, other: Point, share: float) -> Point:
+    """So far along the line from one point to the other, in the first one's problem."""
+    return Point(
+        one.problem,
+        one.coef + share * (other.coef - one.coef),
+        one.intercept + share * (other.intercept - one.intercept),
+        one.scores + share * (other.scores - one.scores),
+    )
+
+
 class Step(NamedTuple):
     """What a solver yields: where it is, and its own guess at the dual point if it has one."""
 
     point: Point
     dual: np.ndarray | None = None
+    provisional: bool = False  # stationary or not, the solver means to go on

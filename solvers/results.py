@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 StopReason = Literal["epsilon", "max_seconds", "max_epochs", "stalled"]
-Criterion = Literal["duality_gap", "stationarity"]
+Criterion = Literal["duality_gap", "stationarity", "mistakes", "none"]
 
 
 class Notice(NamedTuple):
@@ -46,6 +46,31 @@ class Metrics:
     solve_seconds: float
 
 
+class PathPoint(NamedTuple):
+    lam: float
+    risk: float
+    complexity: float
+    nonzeros: int
+    validation_risk: float | None
+    validation_error_rate: float | None
+
+
+class HeldOut(NamedTuple):
+    """Rows, each scored by a model that did not see it."""
+
+    scores: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+
+
+class RiskBound(NamedTuple):
+    value: float
+    confidence: float
+    norm: str
+    vacuous: bool  # no lower than the risk of answering 0
+    assumptions: str
+
+
 @dataclass(frozen=True)
 class Fit:
     """A linear model of the features as given: scores = features @ coef + intercept."""
@@ -53,11 +78,14 @@ class Fit:
     coef: np.ndarray  # features x scores
     intercept: np.ndarray  # scores
     dual: np.ndarray | None  # rows x scores: the feasible dual point behind the gap
-    lam: float
+    lam: float | None  # None if w = 0 meets `max_risk`
     solver: str
     solver_reason: str
     converged: bool
     stop_reason: StopReason
     criterion: Criterion
     metrics: Metrics
+    path: list[PathPoint]
+    held_out: HeldOut | None
+    risk_bound: RiskBound | None
     warnings: list[Notice]

@@ -1,17 +1,19 @@
 """The way in: labelled rows and a recipe, to a fit."""
 
-from collections.abc import Callable
-from dataclasses import fields
-from itertools import product
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields, replace
 
 import numpy as np
-from scipy import sparse
 
-from solvers import catalogue, folding, formulation, jit
+from solvers import catalogue, jit
+from solvers.fitter import Fitter
 from solvers.matrix import Matrix
 from solvers.monitor import Monitor
 from solvers.recipe import Recipe
-from solvers.results import Fit, Metrics, Notice, Progress
+from solvers.results import Fit, HeldOut, Metrics, Notice, PathPoint, Progress
+from solvers.selection import constraints, rademacher
+from solvers.selection.validation import Split, Validator, choose_lambda, path_point
+from solvers.standing import Solution, standard_error
 
 
 def train(
@@ -19,6 +21,7 @@ def train(
     labels: np.ndarray,
     weights: np.ndarray | None,
     recipe: Recipe,
+    splits: Sequence[Split] = (),
     *,
     report: Callable[[Progress], None] = lambda progress: None,
     cancelled: Callable[[], bool] = lambda: False,
@@ -28,76 +31,86 @@ def train(
     monitor = Monitor(recipe, report, cancelled)
     weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
     with jit.on_compile(monitor.announce_compiling):
-        folded, unfold = folding.fold(features, formulation.l1_ratio(recipe))
-        problems = formulation.problems(folded, labels, weights, recipe)
-        solver, reason = catalogue.choose(recipe, problems[0])
-        last = monitor.run(problems, catalogue.SOLVERS[solver].solve, labels)
+        whole = Fitter(features, labels, weights, monitor)
+        validator = Validator(whole, splits)
+        if recipe.chooses_lambda and splits:
+            choice = choose_lambda(whole, validator)
+            solution = whole.at(choice.solution.lam, earlier=[choice.solution])
+            return _describe(whole, solution, choice.held_out, choice.path, choice.complete)
+        others = {fitter: _solve(fitter, "validation") for fitter in validator.fitters if fitter is not whole}
+        complete = not others or monitor.time_left("validation") > 0
+        solution = _solve(whole, "fit")
+        held = (
+            validator.held_out([others.get(each, solution) for each in validator.fitters]) if splits else None
+        )
+        return _describe(whole, solution, held, [], complete)
 
-    points = [standing.best for standing in monitor.standings]
-    duals = [standing.bound.dual for standing in monitor.standings if standing.bound]
-    coef = unfold(np.hstack([point.coef for point in points]))
+
+def _solve(fitter: Fitter, stage: str) -> Solution:
+    recipe = fitter.recipe
+    if recipe.max_risk is None and (recipe.max_complexity is None or recipe.feature_limit is not None):
+        return fitter.at(stage=stage)
+    return constraints.constrained(fitter, "search" if stage == "fit" else stage)
+
+
+def _describe(
+    whole: Fitter, solution: Solution, held: HeldOut | None, path: list[PathPoint], complete: bool
+) -> Fit:
+    recipe, trivial = whole.recipe, constraints.is_trivial(whole.recipe, solution)
+    if trivial:  # the optimum of the constrained problem, but of no penalised one
+        for standing in solution.standings:
+            standing.bound = None
+    last = whole.monitor.publish(solution, "fit")
+    own = path_point(whole, solution, held)
     metrics = Metrics(
         **{field.name: getattr(last, field.name) for field in fields(Metrics) if hasattr(last, field.name)},
-        statistical_error=_standard_error(np.sum([point.row_losses for point in points], axis=0), weights),
-        nonzeros=int(np.count_nonzero(coef)),
+        statistical_error=standard_error(solution.points),
+        nonzeros=own.nonzeros,
         solve_seconds=last.seconds,
     )
-    lam = problems[0].penalty.lam
-    return Fit(
-        coef=coef,
-        intercept=np.concatenate([point.intercept for point in points]),
+    duals = [standing.bound.dual for standing in solution.standings if standing.bound]
+    fit = Fit(
+        coef=whole.unfold(solution.coef),
+        intercept=solution.intercept,
         dual=np.hstack(duals) if duals else None,
-        lam=lam,
-        solver=solver,
-        solver_reason=reason,
-        converged=monitor.stop_reason == "epsilon",
-        stop_reason=monitor.stop_reason,
-        criterion="duality_gap" if duals else "stationarity",
+        lam=None if trivial else solution.lam,
+        solver=solution.solver,
+        solver_reason=solution.solver_reason,
+        converged=solution.stop_reason == "epsilon",
+        stop_reason=solution.stop_reason,
+        criterion="none" if trivial else solution.standings[0].criterion,
         metrics=metrics,
-        warnings=_warnings(recipe, lam, metrics, monitor.stop_reason),
+        path=[] if trivial else [own if point.lam == own.lam else point for point in path or [own]],
+        held_out=held,
+        risk_bound=rademacher.risk_bound(solution),
+        warnings=[],
     )
+    return replace(fit, warnings=list(_warnings(recipe, fit, complete)))
 
 
-def _standard_error(row_losses: np.ndarray, weights: np.ndarray) -> float:
-    deviations = row_losses - np.average(row_losses, weights=weights)
-    return float(np.sqrt(np.average(deviations**2, weights=weights) / np.count_nonzero(weights)))
-
-
-def _warnings(recipe: Recipe, lam: float, metrics: Metrics, stop_reason: str) -> list[Notice]:
-    warnings = []
-    if recipe.lam is None and recipe.C is None:
-        message = f"Neither lambda nor C was given, so lambda is {lam:.3g}, as for C = 1."
-        warnings.append(Notice("default_lambda", message))
-    if stop_reason != "epsilon":
-        message = (
-            f"The fit stopped ({stop_reason}) at epsilon {metrics.epsilon_reached:.3g}, short of the target "
-            f"{recipe.epsilon:.3g}. The model is the best one found."
+def _warnings(recipe: Recipe, fit: Fit, complete: bool) -> Iterator[Notice]:
+    if recipe.chooses_lambda and fit.held_out is None:
+        yield Notice("default_lambda", f"No rows can be held out, so lambda is {fit.lam:.3g}, as for C = 1.")
+    if not complete:
+        yield Notice(
+            "validation_cut_short",
+            "Time ran out during validation. With a larger max_seconds, its figures and a chosen lambda may differ.",
         )
-        warnings.append(Notice("not_converged", message))
-    if lam == 0 and metrics.error_rate == 0:
-        message = (
-            "The classes are separable, so without a penalty the weights' size is arbitrary. Give lambda."
+    if fit.solver == "pocket":
+        yield Notice(
+            "heuristic", "The pocket algorithm is a heuristic: a model with fewer mistakes may exist."
         )
-        warnings.append(Notice("separable", message))
-    return warnings
+    if not fit.converged:
+        yield Notice(
+            "not_converged",
+            f"The fit stopped ({fit.stop_reason}) at epsilon {fit.metrics.epsilon_reached:.3g} without meeting its "
+            f"target, {recipe.epsilon}{_TIGHT * (recipe.strengths in (['max_risk'], ['max_complexity']))}. "
+            "The model is the best one found.",
+        )
+    if fit.lam == 0 and fit.metrics.error_rate == 0 and fit.criterion != "mistakes":
+        yield Notice(
+            "separable", "The classes are separable, so without a penalty the weights' size is arbitrary."
+        )
 
 
-def warm_up(everything: bool = False) -> None:
-    """Compile or load the kernels of a plain table's job, or of every job, by training on made-up rows."""
-    random = np.random.default_rng(0)
-    if not everything:
-        train(Matrix(random.random((20, 3))), np.arange(20) % 2, None, Recipe(lam=0.01))
-        return
-    recipes = [
-        Recipe(loss, penalty, lam=1e-5, solver=name, max_epochs=8)
-        for name, solver in catalogue.SOLVERS.items()
-        for loss, penalty in product(solver.losses, solver.penalties)
-    ]
-    # The shapes lead the solvers down each of their paths.
-    shapes = [(40, 4), (20_000, 150), (600, 5_000)]
-    for shape, dtype, layout in product(
-        shapes, (np.uint8, np.float32, np.float64), (np.array, sparse.csr_array)
-    ):
-        features = Matrix(layout((random.random(shape) < 0.1).astype(dtype)))
-        for recipe, classes in product(recipes, (2, 3)):
-            train(features, np.arange(shape[0]) % classes, None, recipe)
+_TIGHT = ", with the constraint tight"

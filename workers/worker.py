@@ -16,8 +16,7 @@ from service.queue import TRAIN_TASK, celery_app
 from service.settings import Settings
 from service.store.jobs import Claim
 from service.store.records import new_id
-from solvers import threads
-from solvers.training import warm_up
+from solvers import threads, warm_up
 from workers.sweeper import sweep
 from workers.task import attempt
 
@@ -68,7 +67,7 @@ class Worker:
         settings = self._backend.settings
         if settings.threads:
             threads.use(settings.threads)
-        warm_up()
+        warm_up.common()
         app = celery_app(settings)
 
         @app.task(name=TRAIN_TASK)

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from service.api import datasets, health, jobs, models, predict, problems
+from service.api import capabilities, datasets, health, jobs, models, predict, problems
 from service.api.bodies import BodyLimit
 from service.api.model_cache import ModelCache
 from service.api.parameters import DELETING
@@ -41,7 +41,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.model_cache = ModelCache(backend.models)
     app.add_middleware(BodyLimit, settings=settings)
     problems.install(app)
-    for resource in (predict, health, jobs, datasets, models):  # routes are tried in this order
+    for resource in (predict, health, jobs, datasets, models, capabilities):  # routes are tried in this order
         app.include_router(resource.router)
     return app
 

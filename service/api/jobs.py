@@ -10,7 +10,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from service.api import bodies, example
 from service.api.parameters import DELETING, LARGEST_POSITION, Cursor, Id, Limit, Parts
 from service.backend import Backend
-from service.errors import InvalidInput, NotFound
+from service.errors import NotFound
 from service.plan import plan
 from service.schemas.common import Page
 from service.schemas.jobs import Job, Progress
@@ -47,6 +47,7 @@ Found = Annotated[dict[str, Any], Depends(_job)]
     tags=["jobs"],
     openapi_extra=bodies.documented(
         Spec,
+        automatic=_EXAMPLE,
         logistic=_EXAMPLE | {"lambda": 0.001},
         sparse=_EXAMPLE | {"penalty": "l1", "lambda": 0.01},
         svm=_EXAMPLE | {"loss": "hinge", "C": 1},
@@ -74,11 +75,7 @@ def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> st
     # Before any check of the dataset, which may be gone by the time of a retry.
     if idempotency_key and (id := backend.jobs.submitted_before(spec.model_dump(), idempotency_key)):
         return id
-    try:
-        dataset = backend.datasets.load(example.dataset_id(backend, spec.dataset_id))
-    except NotFound as error:
-        raise InvalidInput(error.code, f"dataset_id: {error.message}") from None
-    plan(spec, dataset, backend.limits)
+    plan(spec, lambda id: backend.datasets.load(example.dataset_id(backend, id)), backend.limits)
     id = backend.jobs.submit(spec.model_dump(), idempotency_key)
     backend.queue.publish(id)
     return id

@@ -11,7 +11,7 @@ from service.api.parameters import DELETING, Cursor, Id, Limit, Parts
 from service.models.evaluation import evaluate
 from service.models.linear import LinearModel
 from service.schemas.common import Page
-from service.schemas.models import Coefficient, EvaluateRequest, Evaluation, Model
+from service.schemas.models import Coefficient, EvaluateRequest, Evaluation, Model, PathPoint
 
 router = APIRouter(prefix="/models")
 
@@ -52,6 +52,13 @@ def list_coefficients(model: Loaded, limit: Limit = 100, cursor: Cursor = None) 
     start = cursor or 0
     items = model.coefficients(start, start + limit + 1)
     return {"items": items[:limit], "next": start + limit if len(items) > limit else None}
+
+
+@router.get("/{id}/path", response_model=Page[PathPoint], tags=["models"])
+def list_path(model: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    """The lambdas that `lambda: "auto"` tried, largest first; else the model's own."""
+    start, stop = cursor or 0, (cursor or 0) + limit
+    return {"items": model.path[start:stop], "next": stop if stop < len(model.path) else None}
 
 
 @router.get("/{id}/weights", response_class=Npz, status_code=200, tags=["models"])

@@ -72,6 +72,6 @@ def _describe(fault: Mapping[str, Any]) -> str:
     """One of pydantic's faults. Its input is left out: that may be huge, or NaN."""
     _, *path = fault["loc"]  # the first step is "body", "query" or "header"
     # A union adds a step for each member that it tried, such as "literal['balanced']".
-    field = ".".join(str(step)[:80] for step in path if "[" not in str(step))
+    field = ".".join(str(step)[:80] for step in path if "[" not in str(step) and step != "constrained-float")
     message = fault["msg"].removeprefix("Value error, ").rstrip(".")
     return f"{field}: {message}." if field else f"{message}."

@@ -22,6 +22,14 @@ from solvers.results import Notice
 MANIFEST = "encoder.json"
 
 
+def check_alike(dataset: Dataset, roles: Roles, other: Dataset) -> None:
+    """Refuse what an encoder of `dataset` would, without the cost of learning one."""
+    source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width)
+    if isinstance(dataset, TableDataset):
+        source = TableFeatures([Input(name, kind) for name, kind, _ in feature_columns(dataset, roles)], [])
+    source.from_dataset(other, slice(0, 1))
+
+
 @dataclass(frozen=True, eq=False)
 class Encoder:
     """Rows become unscaled features by `source`, and are then scaled."""

@@ -23,6 +23,7 @@ class Roles:
     ignore: Sequence[str] | None = None
     weight: str | None = None
     class_weight: str | Mapping[str, float] | None = None
+    group: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,11 @@ def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
 
 
 def true_labels(
-    dataset: Dataset, target: str | None, classes: Sequence[Label], label_map: Mapping[str, Label] | None
+    dataset: Dataset,
+    target: str | None,
+    classes: Sequence[Label],
+    label_map: Mapping[str, Label] | None,
+    advice: str | None = None,
 ) -> np.ndarray:
     """Each row's position in a model's `classes`. `label_map` turns the dataset's labels into the model's."""
     found, labels = distinct_labels(dataset, target)
@@ -76,13 +81,13 @@ def true_labels(
         raise InvalidInput(
             "unknown_label",
             f"The dataset has the labels {show_all(found)}, and the model has {show_all(classes)}. "
-            f"Give a `label_map` that turns {show_all(unknown)} into labels of the model.",
+            + (advice or f"Give a `label_map` that turns {show_all(unknown)} into labels of the model."),
         )
     return np.array(codes, np.int32)[labels]
 
 
 def feature_columns(dataset: TableDataset, roles: Roles) -> list[Column]:
-    taken = {roles.target, roles.weight, *(roles.ignore or ())}
+    taken = {roles.target, roles.weight, roles.group, *(roles.ignore or ())}
     return [column for column in dataset.columns if column.name not in taken]
 
 

@@ -1,5 +1,6 @@
 """How well scores agree with true labels. Every row counts once."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,9 @@ from service.data.levels import Label
 from service.models.linear import LinearModel
 from service.models.prediction import decide, score
 from solvers import scoring
+from solvers.results import Notice
+
+_Z = 1.959963984540054  # 95% of a normal distribution lies within this many deviations
 
 
 def evaluate(
@@ -18,13 +22,26 @@ def evaluate(
 ) -> dict[str, Any]:
     scores, warnings = score(model, dataset)
     labels = true_labels(dataset, model.target, model.classes, label_map)
+    return summarise(model, scores, labels, warnings, threshold)
+
+
+def summarise(
+    model: LinearModel,
+    scores: np.ndarray,
+    labels: np.ndarray,
+    warnings: list[Notice],
+    threshold: float | None = None,
+) -> dict[str, Any]:
+    """The fields of an Evaluation."""
     count = len(model.classes)
     cells = labels.astype(np.int64) * count + decide(model, scores, threshold)
     confusion = np.bincount(cells, minlength=count * count).reshape(count, count)
-    auc, average_precision = ranking(scores[:, 0], labels) if count == 2 else (None, None)
+    auc, average_precision = scoring.ranking(scores[:, 0], labels) if count == 2 else (None, None)
+    mistakes = int(len(labels) - confusion.trace())
     return {
         "rows": len(labels),
-        "error_rate": (len(labels) - confusion.trace()) / len(labels),
+        "error_rate": mistakes / len(labels),
+        "error_interval": _wilson_interval(mistakes, len(labels)),
         "risk": scoring.risk(model.recipe, scores, labels),
         "confusion": confusion.tolist(),
         "precision": _shares(confusion.diagonal(), confusion.sum(axis=0)),
@@ -35,15 +52,10 @@ def evaluate(
     }
 
 
-def ranking(scores: np.ndarray, labels: np.ndarray) -> tuple[float | None, float | None]:
-    """The area under the ROC curve and the average precision; equal scores form one threshold."""
-    _, ranks = np.unique(-scores, return_inverse=True)
-    positives, negatives = np.bincount(ranks, labels), np.bincount(ranks, 1 - labels)
-    found, false_alarms = positives.cumsum(), negatives.cumsum()
-    if not found[-1] or not false_alarms[-1]:
-        return None, None
-    auc = negatives @ (found - positives / 2) / (found[-1] * false_alarms[-1])
-    return float(auc), float(positives @ (found / (found + false_alarms)) / found[-1])
+def _wilson_interval(mistakes: int, rows: int) -> tuple[float, float]:
+    centre = (mistakes + _Z**2 / 2) / (rows + _Z**2)
+    radius = _Z * math.sqrt(mistakes * (rows - mistakes) / rows + _Z**2 / 4) / (rows + _Z**2)
+    return centre - radius if mistakes else 0.0, centre + radius if mistakes < rows else 1.0
 
 
 def _shares(parts: np.ndarray, wholes: np.ndarray) -> list[float | None]:

@@ -12,6 +12,7 @@ from service.data.examples import Examples
 from service.data.levels import Label
 from service.data.matrices import Features
 from service.errors import Conflict
+from solvers.formulation import l1_ratio
 from solvers.recipe import Recipe
 from solvers.results import Fit
 
@@ -27,11 +28,12 @@ class LinearModel:
     recipe: Recipe
     target: str | None
     classes: list[Label]
-    lam: float
+    lam: float | None
     objective: float
     duality_gap: float | None
     coef: np.ndarray  # features x scores, for the scaled features
     intercept: np.ndarray
+    path: list[dict[str, Any]]
     labels: np.ndarray  # of the training rows, like the next two
     dual: np.ndarray | None = None
     row_weights: np.ndarray | None = None
@@ -50,6 +52,7 @@ class LinearModel:
             duality_gap=fit.metrics.duality_gap,
             coef=np.ascontiguousarray(fit.coef),  # else every sparse product would copy it
             intercept=fit.intercept,
+            path=[point._asdict() for point in fit.path],
             labels=examples.labels,
             dual=fit.dual,
             row_weights=examples.weights,
@@ -68,6 +71,7 @@ class LinearModel:
                 "lam": self.lam,
                 "objective": self.objective,
                 "duality_gap": self.duality_gap,
+                "path": self.path,
             },
         }
         (folder / _MANIFEST).write_bytes(orjson.dumps(manifest, option=orjson.OPT_SERIALIZE_NUMPY))
@@ -127,7 +131,6 @@ class LinearModel:
                 "This model has no duality gap, which exists only for a convex loss with a convex penalty "
                 "and lambda above 0.",
             )
-        l1_ratio = {"l1": 1.0, "l2": 0.0}.get(self.recipe.penalty or "", self.recipe.l1_ratio)
         return {
             "dual": self.dual,
             "coef": self.coef,
@@ -139,7 +142,7 @@ class LinearModel:
             "penalty": self.recipe.penalty,
             "multiclass": self.recipe.multiclass,
             "lambda": self.lam,
-            "l1_ratio": l1_ratio,
+            "l1_ratio": l1_ratio(self.recipe),
             "fit_intercept": self.recipe.intercept,
             "objective": self.objective,
             "duality_gap": self.duality_gap,

@@ -13,7 +13,9 @@ class Progress(BaseModel):
     """The best model so far."""
 
     seq: int
-    stage: str = Field(description="`fit`, or `compile` while kernels are compiled for the first time.")
+    stage: str = Field(
+        description="`fit` for the final fit; before it `path`, `validation`, `search` or `compile`."
+    )
     iteration: int
     epochs: float
     seconds: float

@@ -32,6 +32,7 @@ class Evaluation(BaseModel):
 
     rows: int
     error_rate: float
+    error_interval: tuple[float, float] = Field(description="Wilson's 95% interval for `error_rate`.")
     risk: float
     confusion: list[list[int]] = Field(description="`confusion[true][predicted]`")
     precision: list[float | None]
@@ -39,6 +40,27 @@ class Evaluation(BaseModel):
     auc: float | None
     average_precision: float | None
     warnings: list[Notice]
+
+
+class RiskBound(BaseModel):
+    """Rademacher's bound on the risk on new rows."""
+
+    value: float
+    confidence: float
+    norm: str
+    vacuous: bool = Field(description="The bound is no lower than the risk of scoring every row 0.")
+    assumptions: str
+
+
+class PathPoint(BaseModel):
+    model_config = ConfigDict(validate_by_name=True)
+
+    lam: float = Field(alias="lambda")
+    risk: float
+    complexity: float
+    nonzeros: int
+    validation_risk: float | None
+    validation_error_rate: float | None
 
 
 class Input(BaseModel):
@@ -56,13 +78,14 @@ class Model(BaseModel):
     inputs: list[Input]
     solver: str
     solver_reason: str
-    lam: float = Field(alias="lambda")
+    lam: float | None = Field(alias="lambda", description="Null if w = 0 meets `max_risk`.")
     converged: bool
     stop_reason: StopReason
     criterion: Criterion
     metrics: Metrics
     warnings: list[Notice]
-    validation: Evaluation | None = None
+    validation: Evaluation | None = Field(None, description="Of the held-out rows.")
+    risk_bound: RiskBound | None
     created_at: datetime
 
 

@@ -1,14 +1,15 @@
 """What to train."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, model_validator
 
 from service.data.examples import Roles
 from service.data.scaling import SCALES
 from service.schemas.common import Body, Name
-from solvers.catalogue import LOSSES, PENALTIES, SOLVERS
-from solvers.recipe import Recipe
+from solvers.catalogue import SOLVERS
+from solvers.formulation import LOSSES, PENALTIES
+from solvers.recipe import Metric, Recipe
 from solvers.results import Fit
 
 if TYPE_CHECKING:
@@ -21,6 +22,36 @@ else:
     Penalty = Literal[*PENALTIES]
     Solver = Literal["auto", *SOLVERS]
     Scale = Literal[*SCALES]
+
+MOST_FOLDS = 100
+
+
+class SolverOptions(Body):
+    """Never needed."""
+
+    step: float | None = Field(None, gt=0)
+    batch_size: int | None = Field(None, ge=1, lt=2**63)
+    momentum: float | None = Field(None, ge=0, lt=1)
+
+
+class Validation(Body):
+    """Which rows to hold out: give at most one of `folds`, `fraction` and `dataset_id`."""
+
+    folds: int | None = Field(None, ge=2, le=MOST_FOLDS)
+    fraction: float | None = Field(None, gt=0, lt=1)
+    dataset_id: str | None = None
+    metric: Metric = Field("risk", description="What `lambda: auto` chooses by.")
+    group: str | None = Field(
+        None, description="A column whose equal values stay together. It is no feature."
+    )
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(given is not None for given in (self.folds, self.fraction, self.dataset_id)) > 1:
+            raise ValueError("Give only one of `folds`, `fraction` and `dataset_id`")
+        if self.group is not None and self.dataset_id is not None:
+            raise ValueError("`group` is for `folds` or `fraction`, and means nothing with `dataset_id`")
+        return self
 
 
 class Spec(Body):
@@ -37,42 +68,57 @@ class Spec(Body):
     scale: Scale = Field("auto", description="`auto` is `standard` for a table and `none` for a matrix.")
     model: Literal["linear"] = "linear"
     loss: Loss | None = Field(None, description="Left out, it follows the solver; else `logistic`.")
-    penalty: Penalty | None = Field(None, description="Left out, it is `l2`.")
+    penalty: Penalty | None = Field(None, description="Left out, it follows the loss and solver; else `l2`.")
     l1_ratio: float | None = Field(None, ge=0, le=1, description="The `l1` share of `elastic_net`.")
-    lam: float | None = Field(None, alias="lambda", ge=0, description="Give this or `C`; else C is 1.")
+    lam: Annotated[float, Field(ge=0)] | Literal["auto"] | None = Field(
+        None, alias="lambda", description="`auto`, the default, chooses it by held-out rows."
+    )
     C: float | None = Field(None, gt=0, title="C", description="As in LIBSVM and scikit-learn.")
+    max_complexity: float | None = Field(
+        None, gt=0, description="Minimise risk, with complexity at most this."
+    )
+    max_risk: float | None = Field(None, gt=0, description="Minimise complexity, with risk at most this.")
+    validation: Validation | None = None
     intercept: bool = Recipe.intercept
     multiclass: Literal["auto", "softmax", "ovr"] = "auto"
     solver: Solver = "auto"
-    epsilon: float = Field(
-        Recipe.epsilon, gt=0, description="Stop when duality gap / objective is this small."
+    solver_options: SolverOptions | None = None
+    epsilon: Annotated[float, Field(gt=0)] | Literal["statistical"] = Field(
+        Recipe.epsilon,
+        description="Stop when duality gap / objective is this small, or the gap is under the risk's standard error.",
     )
     max_seconds: float = Field(Recipe.max_seconds, gt=0)
     max_epochs: int | None = Field(None, ge=1, lt=2**63, description="A budget of passes over the rows.")
     seed: int = Field(Recipe.seed, ge=0, lt=2**63)
 
-    @field_validator("lam", mode="before")
-    @classmethod
-    def _not_auto(cls, lam: Any) -> Any:
-        if lam == "auto":
-            raise ValueError('"auto" is not available. Give a number or `C`, or leave it out for C = 1')
-        return lam
+    @model_validator(mode="after")
+    def _auto_stands_alone(self) -> Self:
+        if self.lam == "auto" and (given := self.recipe().strengths):
+            raise ValueError(f"lambda and {given[0]} each say how much to regularise. Give one of them")
+        return self
 
     def roles(self) -> Roles:
-        return Roles(self.target, self.ignore, self.weight, self.class_weight)
+        group = self.validation.group if self.validation else None
+        return Roles(self.target, self.ignore, self.weight, self.class_weight, group)
 
     def recipe(self) -> Recipe:
-        return Recipe(**{name: getattr(self, name) for name in Recipe.__dataclass_fields__})
+        fields = {name: getattr(self, name) for name in Recipe.__dataclass_fields__ if name != "metric"}
+        fields["lam"] = None if self.lam == "auto" else self.lam
+        fields["solver_options"] = (
+            self.solver_options.model_dump(exclude_none=True) if self.solver_options else {}
+        )
+        return Recipe(**fields, metric=self.validation.metric if self.validation else Recipe.metric)
 
     def as_used(self, recipe: Recipe, fit: Fit, scale: str) -> "Spec":
         """With every choice that was left open filled in, so that posting it trains the same model."""
+        searched = self.max_complexity is not None or self.max_risk is not None  # by more solvers than one
         chosen = {
             "loss": recipe.loss,
             "penalty": recipe.penalty,
             "l1_ratio": recipe.l1_ratio,
             "multiclass": recipe.multiclass,
-            "lam": fit.lam if self.C is None else None,
-            "solver": fit.solver,
+            "lam": fit.lam if recipe.strengths in ([], ["lambda"]) else None,
+            "solver": fit.solver if self.solver == "auto" and not searched else self.solver,
             "scale": scale,
         }
         return self.model_copy(update=chosen)

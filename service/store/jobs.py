@@ -48,6 +48,7 @@ class Jobs(Records):
     def submit(self, spec: dict[str, Any], idempotency_key: str | None = None) -> str:
         """Queue a job and return its id, or the id of the job that already has this key."""
         id, dataset_id = new_id(self.noun), spec["dataset_id"]
+        used = sorted({dataset_id, (spec.get("validation") or {}).get("dataset_id") or dataset_id})
         row = {"id": id, "dataset_id": dataset_id, "spec": spec, "status": "queued"}
         counters = {"attempts": 0, "claims": 0, "last_seq": 0}
         try:
@@ -57,11 +58,13 @@ class Jobs(Records):
                     expired = (jobs.c.idempotency_digest == digest) & ~_within_a_day()
                     connection.execute(update(jobs).where(expired).values(idempotency_digest=None))
                 connection.execute(insert(jobs).values(created_at=Now()), row | counters)
-                connection.execute(insert(holds), {"job_id": id, "dataset_id": dataset_id})
+                connection.execute(insert(holds), [{"job_id": id, "dataset_id": each} for each in used])
         except IntegrityError:
             if idempotency_key and (earlier := self.submitted_before(spec, idempotency_key)):
                 return earlier
-            raise InvalidInput("dataset_not_found", f"dataset_id: {dataset_id!r} has been deleted.") from None
+            raise InvalidInput(
+                "dataset_not_found", f"dataset_id: {' or '.join(used)} has been deleted."
+            ) from None
         return id
 
     def submitted_before(self, spec: dict[str, Any], idempotency_key: str) -> str | None:

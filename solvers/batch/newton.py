@@ -1,6 +1,6 @@
 """Newton's method with a line search; truncated where the Hessian is too large to factor."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -29,19 +29,25 @@ def _direction(point: Point, budget: Budget) -> np.ndarray:
     precondition = preconditioners.cheap(point, budget.random)
     if preconditioners.exact_is_cheap(point.problem, point.coef.size):
         return -precondition(point.gradient)
-    return _conjugate_gradients(point, precondition, budget)
+    return conjugate_gradients(
+        lambda vector: hessian.product(point, vector), -point.gradient, precondition, budget
+    )
 
 
-def _conjugate_gradients(point: Point, precondition: preconditioners.Inverse, budget: Budget) -> np.ndarray:
-    """Solve Hessian @ direction = -gradient, roughly."""
-    direction = np.zeros_like(point.coef)
-    residual = -point.gradient
+def conjugate_gradients(
+    product: Callable[[np.ndarray], np.ndarray],
+    wanted: np.ndarray,
+    precondition: preconditioners.Inverse,
+    budget: Budget,
+) -> np.ndarray:
+    """Solve product(direction) = wanted, roughly."""
+    direction, residual = np.zeros_like(wanted), wanted.copy()
     search = precondition(residual)
     size = initial = np.vdot(residual, search)
     for _ in range(_MOST_PRODUCTS):
         if size <= _FORCING**2 * initial or not budget.take(1):
             break
-        curved = hessian.product(point, search)
+        curved = product(search)
         curvature = np.vdot(search, curved)
         if not curvature > 0:
             break

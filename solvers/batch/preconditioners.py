@@ -47,11 +47,13 @@ def exact_is_cheap(problem: Problem, weights: int) -> bool:
     )
 
 
-def exact(point: Point) -> Inverse:
+def exact(point: Point, added: np.ndarray | None = None) -> Inverse:
+    """`added` is one more curvature for each weight."""
     width, count = point.coef.shape
-    solve = cholesky(
-        hessian.exact(point, np.tile(np.arange(width), count), np.repeat(np.arange(count), width))
-    )
+    matrix = hessian.exact(point, np.tile(np.arange(width), count), np.repeat(np.arange(count), width))
+    if added is not None:
+        matrix[np.diag_indices(len(matrix))] += added.T.ravel()
+    solve = cholesky(matrix)
     return lambda vector: np.ascontiguousarray(solve(vector.T.ravel()).reshape(count, width).T)
 
 

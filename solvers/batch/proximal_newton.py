@@ -51,20 +51,16 @@ def _solve_on(columns: np.ndarray, start: Point, budget: Budget) -> Point | None
         return None
     narrow = replace(start.problem, features=start.problem.features.keep_columns(columns))
     point = first = replace(start, problem=narrow, coef=start.coef[columns])
-    target = max(_SUBPROBLEM_GAIN * _gap(point), budget.epsilon * point.objective / 1e3)
+    target = max(_SUBPROBLEM_GAIN * duality.gap(point), budget.epsilon * point.objective / 1e3)
     estimate = hessian.Estimate()
     for _ in range(_MOST_SUBPROBLEM_STEPS):
         moved = _step(point, estimate, budget)
         point = moved or point
-        if not moved or _gap(point) <= target or not budget.take(1):
+        if not moved or duality.gap(point) <= target or not budget.take(1):
             break
     coef = np.zeros(start.coef.shape)
     coef[columns] = point.coef
     return None if point is first else replace(point, problem=start.problem, coef=coef)
-
-
-def _gap(point: Point) -> float:
-    return point.objective - duality.lower_bound(Step(point)).value
 
 
 def _step(point: Point, estimate: hessian.Estimate, budget: Budget) -> Point | None:

@@ -46,6 +46,16 @@ def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
     loss, height = problem.loss.margin_loss, problem.features.height
     data, mean_row = _prepare(problem)
     state = State(np.zeros(height), np.zeros(height), np.zeros(problem.features.width), np.zeros(3))
+    if "alphas" in budget.memory:
+        state.alphas[:] = budget.memory["alphas"]
+        moves = data.reach * data.signs * state.alphas
+        state.uncentred[:] = problem.features.correlate(moves[:, None])[:, 0]
+        state.totals[:] = (
+            moves.sum(),
+            state.uncentred @ mean_row,
+            start.intercept[0] + start.coef[:, 0] @ mean_row,
+        )
+    budget.memory["alphas"] = state.alphas
     active = np.flatnonzero(problem.shares)
     point, gap, tolerance = start, start.objective, np.inf
 

@@ -1,10 +1,20 @@
 from tests.support import WDBC
+from tests.support.files import table
 from tests.support.main_job import read_wdbc, run_main_job
 from tests.support.server import serve
 
 
 def test_upload_train_watch_predict(api):
     run_main_job(api)
+
+
+def test_labels_of_any_spelling_give_the_same_weights(api):
+    def weights(no, yes):
+        dataset = api.upload(table(x=[1, 2, 3, 4, 5], y=[no, no, yes, no, yes]))
+        model = api.train({"dataset_id": dataset["id"], "target": "y", "lambda": 0.1})
+        return api.arrays(f"/models/{model['id']}/weights")["coef"].tolist()
+
+    assert weights(0, 1) == weights(-1, 1) == weights("no", "yes")
 
 
 def test_alive_and_ready(api):

@@ -7,6 +7,7 @@ import pytest
 
 from solvers import threads
 from solvers.budget import Cancelled
+from solvers.catalogue import SOLVERS
 from solvers.recipe import Recipe, Unsupported
 from tests.support.fitting import certified_fit, fit
 from tests.support.oracle import Case, random_case
@@ -15,13 +16,20 @@ TIGHT = Recipe("logistic", "l2", lam=0.005, epsilon=1e-12)
 KINDS = [("logistic", "l2"), ("logistic", "l1"), ("squared_hinge", "elastic_net"), ("hinge", "l2")]
 
 
+def plain(solver, lam):
+    """The solver's own loss and penalty."""
+    loss, penalty = SOLVERS[solver].losses[0], SOLVERS[solver].penalties[0]
+    return Recipe(loss, penalty, lam=None if penalty == "none" else lam, solver=solver)
+
+
 def same_model(one, other):
     return np.allclose(one.coef, other.coef, atol=1e-5) and np.allclose(
         one.intercept, other.intercept, atol=1e-5
     )
 
 
-@pytest.mark.parametrize(("loss", "penalty"), KINDS[:3])
+@pytest.mark.parametrize("penalty", ["l2", "l1", "elastic_net"])
+@pytest.mark.parametrize("loss", ["logistic", "squared_hinge", "hinge"])
 def test_columns_of_very_different_scale(loss, penalty):
     case = random_case(0, rows=100, width=2)
     case = case._replace(features=case.features * [1, 1e6])
@@ -51,8 +59,9 @@ def test_row_weights_count_as_repeats(loss, penalty):
     )
 
 
-def test_separable_classes_without_a_penalty_draw_a_warning():
-    result = fit(Case(np.array([[-1.0], [1.0]]), np.array([0, 1]), np.ones(2)), Recipe(lam=0))
+@pytest.mark.parametrize("fields", [{"lam": 0}, {"penalty": "none"}], ids=str)
+def test_separable_classes_without_a_penalty_draw_a_warning(fields):
+    result = fit(Case(np.array([[-1.0], [1.0]]), np.array([0, 1]), np.ones(2)), Recipe(**fields))
     assert np.isfinite(result.coef).all() and result.metrics.duality_gap is None
     assert [notice.code for notice in result.warnings] == ["separable"]
 
@@ -72,11 +81,12 @@ def test_large_fits_converge_alike_on_any_number_of_threads(
     assert np.array_equal(fits[0].coef, fits[1].coef)
 
 
-@pytest.mark.parametrize(("loss", "penalty"), KINDS)
-def test_budgets_and_cancelling_end_a_fit(loss, penalty):
-    case, recipe = random_case(4, rows=200, width=30), Recipe(loss, penalty, lam=1e-5)
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_budgets_and_cancelling_end_a_fit(solver):
+    case, recipe = random_case(4, rows=200, width=10), plain(solver, 1e-5)
     for field, value in [("max_epochs", 1), ("max_seconds", 1e-9)]:
-        result = certified_fit(case, replace(recipe, **{field: value}))
+        run = fit if solver in ("iht", "perceptron", "pocket") else certified_fit
+        result = run(case, replace(recipe, **{field: value}))
         assert (result.converged, result.stop_reason) == (False, field)
     with pytest.raises(Cancelled):
         fit(case, recipe, cancelled=lambda: True)
@@ -87,3 +97,50 @@ def test_a_solver_without_softmax_takes_many_classes_one_against_the_rest():
     assert np.array_equal(fit(case, recipe).coef, fit(case, replace(recipe, multiclass="ovr")).coef)
     with pytest.raises(Unsupported, match="newton"):
         fit(case, replace(recipe, multiclass="softmax"))
+
+
+def test_saga_never_stops_at_zero():
+    case = Case(np.array([[-1.0], [0.0], [0.0], [1.0]]), np.array([0, 0, 1, 1]), np.ones(4))
+    for seed in range(50):
+        result = fit(case, Recipe("logistic", "l1", lam=0.1, solver="saga", epsilon=1e-10, seed=seed))
+        assert result.coef.item() == pytest.approx(np.log(4), abs=1e-4)
+
+
+@pytest.mark.parametrize("solver", ["saga", "sag", "svrg"])
+def test_one_heavy_row_gives_newtons_model(solver):
+    case = random_case(6, rows=100)
+    case.weights[17] = 1000
+    assert same_model(fit(case, replace(TIGHT, solver=solver)), fit(case, TIGHT))
+
+
+@pytest.mark.parametrize("solver", [name for name in SOLVERS if name not in ("perceptron", "pocket")])
+def test_dense_and_sparse_storage_give_one_objective_and_a_seed_one_model(solver):
+    case, recipe = random_case(7, rows=150, width=40, density=0.05), plain(solver, 0.01)
+    dense, stored_sparse, again = (
+        fit(case, replace(recipe, epsilon=1e-3), is_sparse) for is_sparse in (False, True, True)
+    )
+    assert dense.metrics.objective == pytest.approx(stored_sparse.metrics.objective, rel=1e-3)
+    assert np.array_equal(stored_sparse.coef, again.coef)
+
+
+def test_the_order_of_the_rows_does_not_matter():
+    case = random_case(8)
+    assert same_model(fit(case, TIGHT), fit(Case(*(part[::-1] for part in case)), TIGHT))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("solver", ["auto", "sgd", "dual_cd"])
+def test_statistical_stopping_ends_sooner_and_within_the_noise(solver, classes):
+    case, recipe = random_case(9, rows=500, classes=classes), Recipe("hinge", "l2", lam=0.01, solver=solver)
+    result = fit(case, replace(recipe, epsilon="statistical"))
+    row_losses = np.maximum(1 - case.signs * (case.features @ result.coef + result.intercept), 0).sum(axis=1)
+    assert result.metrics.statistical_error == pytest.approx(row_losses.std() / np.sqrt(500))
+    assert result.converged and result.metrics.duality_gap <= result.metrics.statistical_error
+    assert result.metrics.epochs < fit(case, recipe).metrics.epochs
+
+
+@pytest.mark.parametrize("solver", [name for name, solver in SOLVERS.items() if "step" in solver.options])
+def test_far_too_long_a_step_still_leaves_a_finite_model(solver):
+    recipe = replace(plain(solver, 1e-3), solver_options={"step": 1e200}, max_epochs=20)
+    result = fit(random_case(10), recipe)
+    assert np.isfinite([*result.coef.ravel(), result.metrics.objective]).all()

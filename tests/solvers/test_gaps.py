@@ -5,12 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from solvers import duality, formulation
-from solvers.catalogue import SOLVERS, resolve
+from solvers.catalogue import COMBINATIONS, SOLVERS, resolve
 from solvers.matrix import Matrix
 from solvers.problem import Step
 from solvers.recipe import Recipe
 from tests.support import oracle
 from tests.support.fitting import certified_fit
+
+PRECISE = ["newton", "lbfgs", "dual_cd", "augmented_lagrangian", "interior_point", "lp"]
 
 cases = st.builds(
     oracle.random_case,
@@ -25,27 +27,28 @@ cases = st.builds(
 
 
 @st.composite
-def recipes(draw, **fields):
-    name = draw(st.sampled_from(["newton", "lbfgs", "dual_cd"]))
-    solver = SOLVERS[name]
+def recipes(draw, solvers=SOLVERS, **fields):
+    loss, penalty, name = draw(
+        st.sampled_from([each for each in COMBINATIONS if each.certified and each.solver in solvers])
+    )
     return Recipe(
         solver=name,
-        loss=draw(st.sampled_from(solver.losses)),
-        penalty=draw(st.sampled_from(solver.penalties)),
+        loss=loss,
+        penalty=penalty,
         lam=draw(st.sampled_from([1e-3, 1e-2, 0.1, 10.0])),
         intercept=draw(st.booleans()),
-        multiclass=draw(st.sampled_from(["auto", "ovr"] if solver.softmax else ["ovr"])),
+        multiclass=draw(st.sampled_from(["auto", "ovr"] if SOLVERS[name].softmax else ["ovr"])),
         **{name: draw(values) for name, values in fields.items()},
     )
 
 
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)
-@given(cases, recipes(epsilon=st.sampled_from([1e-2, 1e-7])), st.booleans())
+@given(cases, recipes(PRECISE, epsilon=st.sampled_from([1e-2, 1e-7])), st.booleans())
 def test_a_fit_converges_and_every_bound_on_the_way_is_true(case, recipe, is_sparse):
     assert certified_fit(case, recipe, is_sparse).converged
 
 
-@settings(max_examples=50, deadline=None, derandomize=True, database=None)
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(cases, recipes(max_epochs=st.integers(1, 3), epsilon=st.just(1e-12)), st.booleans())
 def test_a_fit_cut_short_has_a_true_bound(case, recipe, is_sparse):
     assert certified_fit(case, recipe, is_sparse).metrics.epochs <= recipe.max_epochs

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from scipy import special
 
 
 class Case(NamedTuple):
@@ -48,10 +49,16 @@ def objective(case, recipe, coef, intercept):
         losses = np.logaddexp.reduce(scores, axis=1) - scores[case.signs > 0]
     elif recipe.loss == "logistic":
         losses = np.logaddexp(0, -margins).sum(axis=1)
+    elif recipe.loss == "sigmoid":
+        losses = special.expit(-margins).sum(axis=1)
     else:
         losses = (np.maximum(1 - margins, 0) ** (1 if recipe.loss == "hinge" else 2)).sum(axis=1)
     ratio = l1_share(recipe)
-    complexity = ratio * np.abs(coef).sum() + (1 - ratio) * (coef**2).sum()
+    complexity = {
+        "exp_square": (1 - np.exp(-(coef**2))).sum(),
+        "l_half": np.sqrt(np.abs(coef)).sum(),
+        "l0": np.count_nonzero(coef.any(axis=1) if is_softmax(case, recipe) else coef),
+    }.get(recipe.penalty, ratio * np.abs(coef).sum() + (1 - ratio) * (coef**2).sum())
     return np.average(losses, weights=case.weights) + recipe.lam * complexity
 
 

@@ -1,0 +1,42 @@
+"""What this server can train, and how much it takes."""
+
+from dataclasses import asdict
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from service.api.parameters import Parts
+from service.schemas.spec import MOST_FOLDS
+from solvers.catalogue import COMBINATIONS
+
+router = APIRouter(tags=["service"])
+
+
+class Combination(BaseModel):
+    model: str
+    loss: str
+    penalty: str
+    solver: str
+    certified: bool = Field(description="Whether its models carry a duality gap, for lambda above 0.")
+
+
+class Capabilities(BaseModel):
+    combinations: list[Combination]
+    limits: dict[str, int]
+
+
+@router.get("/capabilities", response_model=Capabilities)
+def capabilities(backend: Parts) -> Any:
+    settings = backend.settings
+    limits = {
+        "upload_bytes": settings.max_upload_bytes,
+        "json_bytes": settings.max_json_bytes,
+        "folds": MOST_FOLDS,
+    }
+    return {
+        "combinations": [
+            {"model": "linear", **each._asdict(), "certified": each.certified} for each in COMBINATIONS
+        ],
+        "limits": {f"max_{name}": limit for name, limit in (limits | asdict(backend.limits)).items()},
+    }

@@ -1,0 +1,1 @@
+"""Choosing lambda: along a path by held-out rows, or to meet a constraint."""

@@ -1,0 +1,1 @@
+"""Solvers that step after every row, or every few."""

@@ -1,0 +1,102 @@
+"""Every entry of /capabilities, on dense and sparse rows and on two and three classes."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from solvers.catalogue import COMBINATIONS, SOLVERS
+from solvers.recipe import Recipe
+from tests.support import oracle
+from tests.support.fitting import certified_fit, fit
+
+NOISY = ("sgd", "asgd", "accelerated_asgd", "adam")  # their error falls only as a power of the work
+
+
+def check_certified(case, recipe, is_sparse):
+    result = certified_fit(case, recipe, is_sparse)
+    assert result.criterion == "duality_gap"
+    assert result.converged
+
+
+def check_stationary(case, recipe, is_sparse):
+    """No move of one weight gains more than a slope of the stated size could give."""
+    result = fit(case, recipe, is_sparse)
+    assert result.metrics.duality_gap is None and result.criterion == "stationarity"
+    objective = oracle.objective(case, recipe, result.coef, result.intercept)
+    assert result.metrics.objective == pytest.approx(objective, rel=1e-9)
+    if recipe.loss == "hinge":
+        assert objective <= oracle.minimum(case, recipe) * (1 + max(10 * recipe.epsilon, 1e-7))
+        return
+    assert result.converged
+    for place in np.ndindex(result.coef.shape):
+        for move in (-1e-5, 1e-5):
+            moved = result.coef.copy()
+            moved[place] += move
+            assert (
+                oracle.objective(case, recipe, moved, result.intercept)
+                >= objective - 3e-5 * recipe.epsilon - 1e-14
+            )
+
+
+def check_best_subset(case, recipe, is_sparse):
+    result = fit(case, recipe, is_sparse)
+    assert result.metrics.complexity == np.count_nonzero(result.coef.any(axis=1)) <= 2
+    if case.classes == 2 or recipe.loss == "logistic":
+        unpenalised = Recipe(recipe.loss, "none", lam=0)
+        subsets = map(list, combinations(range(case.features.shape[1]), 2))
+        least = min(
+            oracle.minimum(case._replace(features=case.features[:, two]), unpenalised) for two in subsets
+        )
+        assert result.metrics.risk == pytest.approx(least, rel=1e-5)
+
+
+def check_separates(case, recipe, is_sparse):
+    """Two features put each class apart from the rest by a margin, so the perceptron must find a way."""
+    angles = 2 * np.pi * case.labels / case.classes + 0.3
+    features = case.features / 10
+    features[:, :2] += 2 * np.column_stack([np.cos(angles), np.sin(angles)])
+    result = fit(case._replace(features=features), recipe, is_sparse)
+    assert (result.criterion, result.converged, result.metrics.risk) == ("mistakes", True, 0)
+    assert (case.signs * (features @ result.coef + result.intercept))[case.weights > 0].min() > 0
+    assert np.count_nonzero(result.coef.any(axis=1)) <= (recipe.max_complexity or np.inf)
+
+
+@pytest.mark.parametrize(("classes", "is_sparse"), [(2, False), (3, True)])
+@pytest.mark.parametrize("entry", COMBINATIONS, ids="-".join)
+def test_every_combination(entry, classes, is_sparse):
+    loss, penalty, solver = entry
+    case = oracle.random_case(7, rows=120, width=5, classes=classes, weighted=True, density=0.6)
+    case = case._replace(labels=np.where(np.arange(120) % 5 == 4, np.arange(120) % classes, case.labels))
+    fields = {"solver": solver, "epsilon": 1e-2 if solver in NOISY else 1e-6}
+    fields["multiclass"] = "auto" if SOLVERS[solver].softmax else "ovr"
+    if penalty == "l0" and solver in ("iht", "perceptron", "pocket"):
+        fields["max_complexity"] = 2
+    else:
+        fields["lam"] = 0 if penalty == "none" else 0.02
+    check = check_certified if entry.certified else check_stationary
+    check = {"iht": check_best_subset, "perceptron": check_separates, "pocket": check_separates}.get(
+        solver, check
+    )
+    check(case, Recipe(loss, penalty, **fields), is_sparse)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_perceptron_keeps_to_its_mistake_bound(seed):
+    """Each mistake adds at least the margin to the weights' length along the true direction."""
+    features = np.random.default_rng(seed).normal(size=(300, 4))
+    features = features[np.abs(features[:, 0]) > 0.2]
+    case = oracle.Case(features, (features[:, 0] > 0).astype(int), np.ones(len(features)))
+    margin, radius = np.abs(features[:, 0]).min(), np.linalg.norm(features, axis=1).max()
+    result = fit(case, Recipe(solver="perceptron", intercept=False, seed=seed))
+    assert result.converged and result.metrics.error_rate == 0
+    assert result.metrics.epochs <= (radius / margin) ** 2
+    assert np.linalg.norm(result.coef) <= radius**2 / margin
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_pocket_is_no_worse_than_logistic_regression(seed):
+    case = oracle.random_case(seed, rows=300)
+    result = fit(case, Recipe("zero_one"))
+    assert result.metrics.error_rate <= fit(case, Recipe(lam=1e-4)).metrics.error_rate
+    assert "heuristic" in [notice.code for notice in result.warnings]

@@ -1,0 +1,12 @@
+from solvers.catalogue import SOLVERS
+from tests.support import CHECKOUT
+
+
+def test_the_docs_table_is_the_catalogue():
+    """On a failure, paste the printed table into the page."""
+    table = "\n".join(
+        f"| `{name}` | {', '.join(solver.losses)} | {', '.join(solver.penalties)} | {', '.join(solver.options)} |"
+        for name, solver in SOLVERS.items()
+    )
+    print(table)
+    assert f"|---|---|---|---|\n{table}\n\n" in (CHECKOUT / "docs/solvers.md").read_text()

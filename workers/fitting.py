@@ -1,0 +1,91 @@
+"""From a spec to a stored model that waits for its row."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from service.backend import Backend
+from service.data.dataset import MatrixDataset
+from service.data.encoder import Encoder
+from service.data.matrices import Features, take
+from service.models.evaluation import summarise
+from service.models.linear import LinearModel
+from service.plan import Plan, plan
+from service.schemas.models import Metrics
+from service.schemas.spec import Spec
+from service.store.models import Draft
+from solvers.matrix import Matrix
+from solvers.results import Fit, Notice
+from solvers.selection.validation import Split
+from solvers.training import train
+from workers.lease import Lease
+
+
+def fit_model(backend: Backend, spec: Spec, lease: Lease) -> Draft:
+    job = plan(spec, backend.datasets.load, backend.limits)
+    dataset, examples, recipe = job.dataset, job.examples, job.recipe
+    encoder = Encoder.learn(dataset, spec.roles(), examples.weights, spec.scale, centre=recipe.intercept)
+    features, notices = encoder.encode(dataset)
+    as_stored = isinstance(dataset, MatrixDataset) and features is dataset.values
+    matrix = Matrix(features, backend.datasets.shelf(spec.dataset_id, features) if as_stored else None)
+
+    splits, held_notices = list(_fold_splits(spec, job, matrix)), job.folds.warnings if job.folds else []
+    if job.held_dataset:
+        other, labels = job.held_dataset
+        held, held_notices = encoder.encode(other)
+        splits = [Split(None, None, Matrix(held), labels, np.ones(len(labels)))]
+
+    fit = train(
+        matrix, examples.labels, examples.weights, recipe, splits, report=lease.report, cancelled=lease.lost
+    )
+    model = LinearModel.from_fit(fit, recipe, encoder, examples, spec.target)
+    warnings = [*examples.warnings, *notices, *held_notices, *fit.warnings]
+    description = _describe(spec, model, fit, warnings)
+    if fit.held_out:
+        description["validation"] = summarise(model, fit.held_out.scores, fit.held_out.labels, held_notices)
+    return backend.models.draft(
+        model, spec.dataset_id, description, Metrics(**asdict(fit.metrics)).model_dump()
+    )
+
+
+def _fold_splits(spec: Spec, job: Plan, whole: Matrix) -> Iterator[Split]:
+    """A held-out row stays in the matrix with weight 0, so that folds can share data that needs no encoding."""
+    dataset, examples = job.dataset, job.examples
+    weights = np.ones(dataset.rows) if examples.weights is None else examples.weights
+    for held in job.folds.held if job.folds else []:
+        kept = weights.copy()
+        kept[held] = 0.0
+        features, _ = Encoder.learn(dataset, spec.roles(), kept, spec.scale, job.recipe.intercept).encode(
+            dataset
+        )
+        held_features = Matrix(take(features, held))
+        matrix = whole if features is whole.values else Matrix(_without(features, held))
+        yield Split(matrix, kept, held_features, examples.labels[held], weights[held])
+
+
+def _without(features: Features, rows: np.ndarray) -> Features:
+    """Zero these rows in place, so that not even a step size depends on them."""
+    if isinstance(features, np.ndarray):
+        features[rows] = 0.0
+    else:
+        features.data[np.repeat(np.isin(np.arange(features.shape[0]), rows), np.diff(features.indptr))] = 0.0
+    return features
+
+
+def _describe(spec: Spec, model: LinearModel, fit: Fit, warnings: list[Notice]) -> dict[str, Any]:
+    return {
+        "name": spec.name,
+        "spec": spec.as_used(model.recipe, fit, model.encoder.scale).model_dump(),
+        "classes": model.classes,
+        "inputs": [{"name": name, "type": type} for name, type in model.encoder.inputs],
+        "solver": fit.solver,
+        "solver_reason": fit.solver_reason,
+        "lambda": fit.lam,
+        "converged": fit.converged,
+        "stop_reason": fit.stop_reason,
+        "criterion": fit.criterion,
+        "risk_bound": fit.risk_bound and fit.risk_bound._asdict(),
+        "warnings": [notice._asdict() for notice in warnings],
+    }
