@@ -32,6 +32,7 @@ class Solver:
     options: tuple[str, ...] = ()
     max_epochs: float = math.inf  # by default
     softmax: bool = True
+    noisy: bool = False  # its error falls only as a power of the work
     wants_convex_start: bool = True  # on a non-convex problem
 
     def takes(self, recipe: Recipe, classes: int) -> bool:
@@ -62,10 +63,10 @@ SOLVERS = {
     "iht": Solver(iht, _CURVED, ("l0",), wants_convex_start=False),
     "dual_cd": Solver(dual_coordinate_descent, ("hinge", *_CURVED), ("l2",), softmax=False),
     "augmented_lagrangian": Solver(augmented_lagrangian, ("hinge",), _NORMS),
-    "sgd": Solver(sgd, _SLOPED, _CONVEX, _DESCENT, 1000),
-    "asgd": Solver(asgd, _SLOPED, _CONVEX, _DESCENT, 1000),
-    "accelerated_asgd": Solver(accelerated_asgd, _SLOPED, _CONVEX, _DESCENT, 1000),
-    "adam": Solver(adam, _SLOPED, _CONVEX, _DESCENT, 1000),
+    "sgd": Solver(sgd, _SLOPED, _CONVEX, _DESCENT, 1000, noisy=True),
+    "asgd": Solver(asgd, (*_CURVED, "hinge"), _CONVEX, _DESCENT, 1000, noisy=True),
+    "accelerated_asgd": Solver(accelerated_asgd, (*_CURVED, "hinge"), _CONVEX, _DESCENT, 1000, noisy=True),
+    "adam": Solver(adam, _SLOPED, _CONVEX, _DESCENT, 1000, noisy=True),
     "sag": Solver(sag, _CURVED, ("l2", "none"), ("step",), 10_000),
     "saga": Solver(saga, _CURVED, _CONVEX, ("step",), 10_000),
     "svrg": Solver(svrg, _CURVED, _CONVEX, ("step",), 10_000),

@@ -45,8 +45,8 @@ class Penalty:
         """The w that minimises rest(w) + sum (w - values)^2 / (2 steps), with one step a feature."""
         return values
 
-    def least_slope(self, coef: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        """The objective's shortest subgradient, from the gradient of its smooth part."""
+    def least_slope(self, coef: np.ndarray, gradient: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """The objective's slope, from that of its smooth part: 0 at a stationary point, whatever the steps."""
         return gradient
 
     def conjugate(self, correlation: np.ndarray) -> tuple[float, float]:
@@ -77,8 +77,8 @@ class ElasticNet(Penalty):
     def prox(self, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
         return values - np.clip(values, -steps * self.l1, steps * self.l1) if self.l1 else values
 
-    def least_slope(self, coef: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        return np.where(coef == 0, self.prox(gradient, np.ones(1)), gradient + self.l1 * np.sign(coef))
+    def least_slope(self, coef: np.ndarray, gradient: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        return gradient + np.clip(coef / steps - gradient, -self.l1, self.l1)
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class LHalf(NonConvex):
         angles = np.arccos(kept * strengths / 4 * (np.where(kept, np.abs(values), 1.0) / 3) ** -1.5)
         return kept * (2 / 3) * values * (1.0 + np.cos(2 / 3 * (np.pi - angles)))
 
-    def least_slope(self, coef: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    def least_slope(self, coef: np.ndarray, gradient: np.ndarray, steps: np.ndarray) -> np.ndarray:
         own = self.lam * np.sign(coef) / (2.0 * np.sqrt(np.abs(coef)) + 1e-300)
         return (gradient + own) * (coef != 0) if self.lam else gradient
 
@@ -140,7 +140,7 @@ class L0(NonConvex):
             worth[np.argpartition(-worth, self.limit)[self.limit :]] = 0.0
         return values * (worth > self.lam)[:, None]
 
-    def least_slope(self, coef: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    def least_slope(self, coef: np.ndarray, gradient: np.ndarray, steps: np.ndarray) -> np.ndarray:
         return gradient if self.convex else gradient * coef.any(axis=1, keepdims=True)
 
 

@@ -71,11 +71,11 @@ class Standing:
         if self.criterion == "mistakes":
             return problem.mean((2 * problem.labels - 1) * point.scores[:, 0] <= 0)
         if step.dual is None:
-            slope = problem.penalty.least_slope(point.coef, point.gradient)
+            slope = problem.penalty.least_slope(point.coef, point.gradient, self._column_norms**-2)
             return self._length(slope, point.residuals) / self._initial_slope
         # At a kink the solver's dual point is the subgradient, as far as it suits the scores.
         suited = losses.conjugates(problem.loss, problem.labels, step.dual) - (step.dual * point.scores)[:, 0]
-        slope = problem.penalty.least_slope(point.coef, problem.correlate(step.dual))
+        slope = problem.penalty.least_slope(point.coef, problem.correlate(step.dual), self._column_norms**-2)
         return max(self._length(slope, step.dual) / self._initial_slope, point.risk + problem.mean(suited))
 
     def _length(self, slope: np.ndarray, residuals: np.ndarray) -> float:

@@ -94,23 +94,20 @@ def _warnings(recipe: Recipe, fit: Fit, complete: bool) -> Iterator[Notice]:
     if not complete:
         yield Notice(
             "validation_cut_short",
-            "Time ran out during validation. With a larger max_seconds, its figures and a chosen lambda may differ.",
+            "Time ran out during validation. A larger max_seconds may change its figures, and lambda.",
         )
     if fit.solver == "pocket":
         yield Notice(
             "heuristic", "The pocket algorithm is a heuristic: a model with fewer mistakes may exist."
         )
     if not fit.converged:
+        tight = " with the constraint tight" * any(name.startswith("max_") for name in recipe.strengths)
         yield Notice(
             "not_converged",
-            f"The fit stopped ({fit.stop_reason}) at epsilon {fit.metrics.epsilon_reached:.3g} without meeting its "
-            f"target, {recipe.epsilon}{_TIGHT * (recipe.strengths in (['max_risk'], ['max_complexity']))}. "
-            "The model is the best one found.",
+            f"The fit stopped ({fit.stop_reason}) at epsilon {fit.metrics.epsilon_reached:.3g}, and its target "
+            f"was {recipe.epsilon}{tight}. The model is the best one found.",
         )
     if fit.lam == 0 and fit.metrics.error_rate == 0 and fit.criterion != "mistakes":
         yield Notice(
             "separable", "The classes are separable, so without a penalty the weights' size is arbitrary."
         )
-
-
-_TIGHT = ", with the constraint tight"

@@ -46,12 +46,13 @@ class _Descent:
     def step_from(self, point: Point) -> Point | None:
         problem, penalty = self._problem, self._problem.penalty
         smooth = point.risk + penalty.smooth_value(point.coef)
+        slopes = point.gradient - self._means * point.intercept_slope
         for _ in range(100):
             steps = self._length / self.metric
-            coef = penalty.prox(point.coef - steps * point.gradient, steps)
+            coef = penalty.prox(point.coef - steps * slopes, steps)
             move = coef - point.coef
             trial = problem.at(coef, point.intercept - self._means[:, 0] @ move)
-            model = smooth + np.vdot(point.gradient + move / (2.0 * steps), move)
+            model = smooth + np.vdot(slopes + move / (2.0 * steps), move)
             if trial.risk + penalty.smooth_value(coef) <= model + ROUNDING * smooth:
                 self._length = min(self._length * _GROWTH, self._longest)
                 return trial.with_best_intercept()

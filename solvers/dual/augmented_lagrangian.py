@@ -1,9 +1,9 @@
 """The hinge by the exponential method of multipliers (Tseng and Bertsekas, 1993).
 
 hinge(m) is the maximum of alpha (1 - m) over 0 <= alpha <= 1. Holding alpha near its last value, by `width`
-times their relative entropy, turns that into  width * logistic((m - 1) / width - logit(alpha)).  So each round
-is a logistic regression with offsets, in the weights w / width, which Newton's method solves at any scale of
-the data. Its residuals are the next alphas.
+times their relative entropy, turns that into  width * logistic((m - 1) / width - logit(alpha)).  So each
+round is a logistic regression with offsets, in the weights w / width, which Newton's method solves at any
+scale of the data. Its residuals are the next alphas.
 """
 
 from collections.abc import Iterator

@@ -1,15 +1,16 @@
 """`max_complexity` and `max_risk`, by a search for the lambda at which the constraint is just met.
 
-The search keeps one fit that meets the constraint and one that breaks it. For a convex problem a blend of the two
-meets it exactly, and once the fits are close, the bound at their lambda certifies the blend. That holds where the
-path jumps, too, as it does for a linear program.
+The search keeps one fit that meets the constraint and one that breaks it. For a convex problem a blend of the
+two meets it exactly, and once the fits are close, the bound at their lambda certifies the blend. That holds
+where the path jumps, too, as it does for a linear program.
 """
 
 import math
 from dataclasses import replace
 
+from solvers.catalogue import SOLVERS
 from solvers.fitter import Fitter
-from solvers.problem import blend
+from solvers.problem import Problem, blend
 from solvers.recipe import Infeasible, Recipe, numeric
 from solvers.selection import path
 from solvers.standing import Solution, Standing
@@ -28,8 +29,8 @@ def constrained(fitter: Fitter, stage: str = "search") -> Solution:
         return replace(origin, stop_reason="epsilon")
     epsilon = min(numeric(recipe.epsilon), 1e-3)
     # The weights, and so the constraint, are accurate only to the square root of a fit's epsilon.
-    quadratic = origin.problem.convex and origin.solver in ("newton", "lbfgs", "interior_point")
-    inner = min(max(epsilon**2 / 10, 1e-12), epsilon / 4) if quadratic else epsilon / 4
+    precise = origin.problem.convex and not (SOLVERS[origin.solver].noisy or _is_stepwise(origin.problem))
+    inner = min(max(epsilon**2 / 10, 1e-12), epsilon / 4) if precise else epsilon / 4
 
     def fit(lam: float, near: Solution) -> Solution:
         return fitter.at(lam, stage, inner, [near])
@@ -64,7 +65,7 @@ def constrained(fitter: Fitter, stage: str = "search") -> Solution:
         close = abs(_excess(recipe, latest)) <= epsilon / 10 or simple.lam <= rich.lam * (1.0 + epsilon / 10)
         met = result.meets(recipe.epsilon) and _excess(recipe, result) >= -epsilon
         cut_short = latest.stop_reason in ("max_seconds", "max_epochs")
-        if (met and (close or not quadratic)) or (close and not latest.problem.convex) or cut_short:
+        if (met and (close or not precise)) or (close and not latest.problem.convex) or cut_short:
             break
         was_simple, latest = latest is simple, fit(_between(recipe, simple, rich, stuck >= 2), latest)
         simple, rich = (latest, rich) if _is_simple(recipe, latest) else (simple, latest)
@@ -88,12 +89,16 @@ def _is_simple(recipe: Recipe, solution: Solution) -> bool:
     return (_excess(recipe, solution) <= 0) == (recipe.max_complexity is not None)
 
 
+def _is_stepwise(problem: Problem) -> bool:
+    return not (problem.loss.traits.smooth or problem.penalty.l2)
+
+
 def _between(recipe: Recipe, simple: Solution, rich: Solution, halve: bool) -> float:
     """The next lambda to try."""
     high, low = simple.lam, rich.lam or simple.lam * _DEPTH
     problem = simple.problem
-    if not (problem.loss.traits.smooth or problem.penalty.l2):
-        # On a stepwise path, the lambda at which the two fits tie is a step, or reveals another between them.
+    if _is_stepwise(problem):
+        # The lambda at which the two fits tie is a step, or reveals another between them.
         tie = (simple.risk - rich.risk) / max(rich.complexity - simple.complexity, 1e-300)
         return min(max(tie, low), high)
     near, far = abs(_excess(recipe, simple)), abs(_excess(recipe, rich))

@@ -1,7 +1,8 @@
 """Stochastic proximal gradient descent on mini-batches, in four variants.
 
-The step starts as long as the rows' curvature allows, and is halved when the objective stops falling. On sparse
-data a batch moves only its own columns, and the penalty is weighted up by how seldom a batch holds the column.
+The step starts as long as the rows' curvature allows, and is halved when the objective stops falling. On
+sparse data a batch moves only its own columns, and the penalty is weighted up by how seldom a batch holds the
+column.
 """
 
 import math
@@ -91,6 +92,8 @@ def _epochs(start: Point, budget: Budget, step: float | None, method: Method) ->
     shape = (len(start.intercept), len(columns.steps))
     state = _State._make([*(np.zeros(shape) for _ in range(5)), np.zeros(start.scores.shape)])
     mean, mean_residuals = weights_of(start), np.zeros(start.scores.shape)
+    # Without an l2 term, the gap is about the square root of the objective's excess.
+    gain = budget.epsilon ** (1 if problem.penalty.l2 else 2) / 30
     least, epochs, idle = math.inf, 0, 0
     while budget.take(1):
         order, epochs = budget.random.permutation(visits), epochs + 1
@@ -118,10 +121,10 @@ def _epochs(start: Point, budget: Budget, step: float | None, method: Method) ->
             return
         # One subgradient of the hinge is a poor dual point, but their mean converges to the optimal one.
         mean_residuals = mean_residuals + recency * (state.residuals - mean_residuals)
-        point = point.with_best_intercept()
+        point = point.with_best_intercept() if problem.convex else point
         yield Step(point, None if problem.loss.traits.smooth else mean_residuals)
 
-        idle = 0 if point.objective < least * (1.0 - budget.epsilon / 30) else idle + 1
+        idle = 0 if point.objective < least * (1.0 - gain) else idle + 1
         least = least if idle else point.objective
         if idle > 1 + epochs / 8:
             columns.steps[:, 0] /= 2.0

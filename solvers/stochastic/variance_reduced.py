@@ -1,8 +1,8 @@
 """SAG (Schmidt, Le Roux and Bach), SAGA (Defazio, Bach and Lacoste-Julien) and SVRG (Johnson and Zhang).
 
-Each corrects a row's gradient by a remembered one, and by the mean of all those remembered. For a linear model
-a row's residual is all there is to remember. A step touches only the row's own columns: the mean and the penalty
-are weighted up by how rare the column is, as in Pedregosa, Leblond and Lacoste-Julien (2017).
+Each corrects a row's gradient by a remembered one, and by the mean of all those remembered. For a linear
+model a row's residual is all there is to remember. A step touches only the row's own columns: the mean and
+the penalty are weighted up by how rare the column is, as in Pedregosa, Leblond and Lacoste-Julien (2017).
 """
 
 from collections.abc import Iterator

@@ -10,8 +10,6 @@ from solvers.recipe import Recipe
 from tests.support import oracle
 from tests.support.fitting import certified_fit, fit
 
-NOISY = ("sgd", "asgd", "accelerated_asgd", "adam")  # their error falls only as a power of the work
-
 
 def check_certified(case, recipe, is_sparse):
     result = certified_fit(case, recipe, is_sparse)
@@ -53,9 +51,8 @@ def check_best_subset(case, recipe, is_sparse):
 
 def check_separates(case, recipe, is_sparse):
     """Two features put each class apart from the rest by a margin, so the perceptron must find a way."""
-    angles = 2 * np.pi * case.labels / case.classes + 0.3
     features = case.features / 10
-    features[:, :2] += 2 * np.column_stack([np.cos(angles), np.sin(angles)])
+    features[:, :2] += 2 * (case.labels[:, None] == [1, 2])
     result = fit(case._replace(features=features), recipe, is_sparse)
     assert (result.criterion, result.converged, result.metrics.risk) == ("mistakes", True, 0)
     assert (case.signs * (features @ result.coef + result.intercept))[case.weights > 0].min() > 0
@@ -68,7 +65,10 @@ def test_every_combination(entry, classes, is_sparse):
     loss, penalty, solver = entry
     case = oracle.random_case(7, rows=120, width=5, classes=classes, weighted=True, density=0.6)
     case = case._replace(labels=np.where(np.arange(120) % 5 == 4, np.arange(120) % classes, case.labels))
-    fields = {"solver": solver, "epsilon": 1e-2 if solver in NOISY else 1e-6}
+    fields = {"solver": solver, "epsilon": 1e-2 if SOLVERS[solver].noisy else 1e-6}
+    fields["max_epochs"] = 10_000
+    if loss == "sigmoid" and penalty in ("none", "exp_square", "l0"):  # no minimum: the weights grow for ever
+        fields["epsilon"] = 1e-2
     fields["multiclass"] = "auto" if SOLVERS[solver].softmax else "ovr"
     if penalty == "l0" and solver in ("iht", "perceptron", "pocket"):
         fields["max_complexity"] = 2
