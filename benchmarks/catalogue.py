@@ -1,4 +1,4 @@
-"""Every solver on WDBC, stochastic epochs against scikit-learn's, the cost of a path, and time against epsilon."""
+"""Every solver on WDBC, the cost of an epoch and of a path, and time against epsilon."""
 
 import sys
 import warnings

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data import folds
 from service.data.dataset import Dataset, MatrixDataset
 from service.data.encoder import check_alike
 from service.data.examples import Examples, select, true_labels
+from service.data.folds import Folds, assign, group_codes
 from service.data.options import Limits
 from service.errors import InvalidInput, NotFound
 from service.schemas.spec import Spec, Validation
@@ -24,7 +24,7 @@ class Plan(NamedTuple):
     dataset: Dataset
     examples: Examples
     recipe: Recipe
-    folds: folds.Folds | None = None
+    folds: Folds | None = None
     held_dataset: tuple[Dataset, np.ndarray] | None = None  # with its rows' classes
 
 
@@ -58,18 +58,18 @@ def _loaded(load: Callable[[str], Dataset], id: str, field: str) -> Dataset:
         raise InvalidInput(error.code, f"{field}: {error.message}") from None
 
 
-def _folds(spec: Spec, validation: Validation, dataset: Dataset, examples: Examples) -> folds.Folds:
+def _folds(spec: Spec, validation: Validation, dataset: Dataset, examples: Examples) -> Folds:
     entries = dataset.values.size if isinstance(dataset, MatrixDataset) else dataset.rows * dataset.width
     large = dataset.rows > _LARGE_ROWS or entries > _LARGE_ENTRIES
     count = validation.folds or (None if validation.fraction or large else FOLDS)
-    groups = None if validation.group is None else folds.group_codes(dataset, validation.group)
+    groups = None if validation.group is None else group_codes(dataset, validation.group)
     units = dataset.rows if groups is None else len(np.unique(groups))
     if validation.folds and validation.folds > units:
         noun = "rows" if groups is None else "groups"
         raise InvalidInput(
             "bad_validation", f"validation.folds is {count}, and there are only {units} {noun}."
         )
-    assigned = folds.assign(examples, groups, count, validation.fraction or FRACTION, spec.seed)
+    assigned = assign(examples, groups, count, validation.fraction or FRACTION, spec.seed)
     if spec.validation and not assigned.held:
         raise InvalidInput("bad_validation", "validation: there are too few rows or groups to hold any out.")
     return assigned

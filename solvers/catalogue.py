@@ -149,7 +149,7 @@ def _check_fields(recipe: Recipe, classes: int) -> None:
     )
     if recipe.epsilon == "statistical" and not certified:
         raise Unsupported(
-            'epsilon "statistical" is a bound on the duality gap, which needs a convex loss, a convex penalty '
+            'epsilon "statistical" bounds the duality gap, which needs a convex loss, a convex penalty '
             "and lambda above 0. Give a number."
         )
 
@@ -157,7 +157,7 @@ def _check_fields(recipe: Recipe, classes: int) -> None:
 def _check_solver(recipe: Recipe, classes: int) -> None:
     able = [name for name, solver in SOLVERS.items() if solver.takes(recipe, classes)]
     asked = f"loss {recipe.loss} with " + ("lambda 0" if recipe.lam == 0 else f"penalty {recipe.penalty}")
-    asked += " and multiclass softmax" * (classes > 2 and recipe.multiclass == "softmax")
+    asked += " and multiclass softmax" if classes > 2 and recipe.multiclass == "softmax" else ""
     if not able:
         offers = "; ".join(
             f"{name} with {', '.join(solver.penalties)}"

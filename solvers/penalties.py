@@ -46,7 +46,7 @@ class Penalty:
         return values
 
     def least_slope(self, coef: np.ndarray, gradient: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """The objective's slope, from that of its smooth part: 0 at a stationary point, whatever the steps."""
+        """The objective's slope, from that of its smooth part. For any steps, it is 0 where stationary."""
         return gradient
 
     def conjugate(self, correlation: np.ndarray) -> tuple[float, float]:

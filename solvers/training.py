@@ -104,8 +104,8 @@ def _warnings(recipe: Recipe, fit: Fit, complete: bool) -> Iterator[Notice]:
         tight = " with the constraint tight" * any(name.startswith("max_") for name in recipe.strengths)
         yield Notice(
             "not_converged",
-            f"The fit stopped ({fit.stop_reason}) at epsilon {fit.metrics.epsilon_reached:.3g}, and its target "
-            f"was {recipe.epsilon}{tight}. The model is the best one found.",
+            f"The fit stopped ({fit.stop_reason}) at epsilon {fit.metrics.epsilon_reached:.3g}, and its "
+            f"target was {recipe.epsilon}{tight}. The model is the best one found.",
         )
     if fit.lam == 0 and fit.metrics.error_rate == 0 and fit.criterion != "mistakes":
         yield Notice(

@@ -51,7 +51,7 @@ def fit_model(backend: Backend, spec: Spec, lease: Lease) -> Draft:
 
 
 def _fold_splits(spec: Spec, job: Plan, whole: Matrix) -> Iterator[Split]:
-    """A held-out row stays in the matrix with weight 0, so that folds can share data that needs no encoding."""
+    """A held-out row stays in the matrix with weight 0, so that folds can share unscaled data."""
     dataset, examples = job.dataset, job.examples
     weights = np.ones(dataset.rows) if examples.weights is None else examples.weights
     for held in job.folds.held if job.folds else []:

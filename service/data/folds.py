@@ -46,7 +46,7 @@ def assign(
     of_rows = np.full(len(labels), NEVER)
     of_rows[present] = of_groups[members]
 
-    # A class must be left to train on in every fold. If one fold has all of it, its groups are never held out.
+    # Every fit needs every class. If one fold has all of a class, its groups are never held out.
     classes = len(examples.classes)
     lowest, highest = np.full(classes, count or 1), np.full(classes, NEVER)
     np.minimum.at(lowest, labels[present], of_rows[present])
@@ -56,8 +56,8 @@ def assign(
 
     rare = np.flatnonzero(stranded | (np.bincount(labels[present], minlength=classes) < (count or 2)))
     message = (
-        f"Too few rows or groups have the label {show_all([examples.classes[code] for code in rare])} to hold "
-        "some out every time, so validation says little about them."
+        f"Too few rows or groups have the label {show_all([examples.classes[code] for code in rare])} "
+        "to hold some out every time, so validation says little about them."
     )
     return Folds(of_rows, [Notice("rare_class", message)] if len(rare) else [])
 

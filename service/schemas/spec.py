@@ -85,7 +85,7 @@ class Spec(Body):
     solver_options: SolverOptions | None = None
     epsilon: Annotated[float, Field(gt=0)] | Literal["statistical"] = Field(
         Recipe.epsilon,
-        description="Stop when duality gap / objective is this small, or the gap is under the risk's standard error.",
+        description="Stop when duality gap / objective is this small, or the gap is under the noise.",
     )
     max_seconds: float = Field(Recipe.max_seconds, gt=0)
     max_epochs: int | None = Field(None, ge=1, lt=2**63, description="A budget of passes over the rows.")

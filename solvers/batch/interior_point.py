@@ -23,7 +23,7 @@ _INSIDE = 0.99  # a weight with |w| / u below this is 0 at the optimum
 
 @dataclass(frozen=True)
 class _Barrier(Penalty):
-    """With z = t l1 w and r = sqrt(1 + z^2), u is (1 + r) / (t l1), and the terms in u are (r - log(1 + r)) / t."""
+    """With r = hypot(1, t l1 w), u is (1 + r) / (t l1), and the terms in u are (r - log(1 + r)) / t."""
 
     original: Penalty
     t: float

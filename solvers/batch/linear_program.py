@@ -15,7 +15,7 @@ from solvers.jit import clock
 from solvers.problem import Point, Step
 
 _FIRST_SECONDS = 10.0
-_OUT_OF_TIME = 1  # a status of linprog
+_CUT_SHORT = 1  # a status of linprog
 
 
 def linear_program(start: Point, budget: Budget) -> Iterator[Step]:
@@ -36,7 +36,7 @@ def linear_program(start: Point, budget: Budget) -> Iterator[Step]:
             ]
         ),
     }
-    result = _solve(program, budget) if budget.take(1) else None
+    result = _solve(program, budget)
     if result is not None and result.success:
         coef = (result.x[:width] - result.x[width : 2 * width]) / scales
         alphas = np.clip(-result.ineqlin.marginals / np.maximum(height * problem.shares, 1e-300), 0.0, 1.0)
@@ -46,16 +46,16 @@ def linear_program(start: Point, budget: Budget) -> Iterator[Step]:
 def _solve(program: dict[str, Any], budget: Budget) -> Any:
     """HiGHS cannot be interrupted, so it runs in a thread that can be left behind.
 
-    Its time limit starts short and grows, so such a thread does not run for long.
+    Its time limit starts short and grows, so such a thread does not run for long. A pivot counts as an epoch.
     """
     from scipy.optimize import linprog  # slow to import, and seldom needed
 
     results: list[Any] = []
-    seconds = _FIRST_SECONDS
+    seconds, pivots = _FIRST_SECONDS, int(min(budget.max_epochs - budget.epochs, 2**31 - 1))
 
     def attempt(limit: float) -> None:
         tolerances = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
-        results.append(linprog(**program, options={"time_limit": limit, **tolerances}))
+        results.append(linprog(**program, options={"time_limit": limit, "maxiter": pivots, **tolerances}))
 
     while budget.take():
         limit = max(min(seconds, budget.deadline - clock()), 1e-3)
@@ -66,7 +66,11 @@ def _solve(program: dict[str, Any], budget: Budget) -> Any:
                 return None
             thread.join(0.05)
         result = results.pop() if results else None
-        if result is None or result.status != _OUT_OF_TIME:
+        if result is None:  # the thread raised, and has logged why
+            return None
+        if result.status != _CUT_SHORT or result.nit >= pivots:
+            budget.take(min(result.nit, pivots))
+            budget.take(result.status == _CUT_SHORT)
             return result
         seconds *= 4
     return None

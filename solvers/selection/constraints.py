@@ -106,7 +106,7 @@ def _between(recipe: Recipe, simple: Solution, rich: Solution, halve: bool) -> f
 
 
 def _feasible(recipe: Recipe, simple: Solution, rich: Solution, latest: Solution) -> Solution:
-    """The best model at hand that meets the constraint: if convex, the tight blend, under `latest`'s bound."""
+    """The best model that meets the constraint: if convex, the tight blend, under `latest`'s bound."""
     inside, outside = (simple, rich) if recipe.max_complexity is not None else (rich, simple)
     if not latest.problem.convex:
         return inside

@@ -13,9 +13,9 @@ from solvers.standing import Solution
 
 _DELTA = 0.05
 _ASSUMPTIONS = (
-    "The rows are independent draws from the population that the model will meet, and none there is longer than "
-    "the longest here. The scaling, and the limits on each score's norm and intercept, were fixed before the rows "
-    "were seen; they are in fact taken from this fit, which makes the bound optimistic."
+    "The rows are independent draws from the population that the model will meet, and none there is longer "
+    "than the longest here. The scaling, and the limits on each score's norm and intercept, were fixed "
+    "before the rows were seen. In fact they come from this fit, which makes the bound optimistic."
 )
 
 

@@ -18,7 +18,7 @@ _PATIENCE = 4  # points of the path
 
 
 class Split(NamedTuple):
-    """Training features and weights, and rows that had no part in either. None means those of the final fit."""
+    """Training features and weights, and rows that had no part in either. None means the final fit's."""
 
     features: Matrix | None
     weights: np.ndarray | None  # 0 for the held-out rows

@@ -1,4 +1,4 @@
-"""Rosenblatt's perceptron, and Gallant's pocket algorithm. The monitor is the pocket: it keeps the best weights."""
+"""Rosenblatt's perceptron, and Gallant's pocket algorithm. The monitor's best weights are the pocket."""
 
 from collections.abc import Iterator
 

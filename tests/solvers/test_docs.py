@@ -5,7 +5,7 @@ from tests.support import CHECKOUT
 def test_the_docs_table_is_the_catalogue():
     """On a failure, paste the printed table into the page."""
     table = "\n".join(
-        f"| `{name}` | {', '.join(solver.losses)} | {', '.join(solver.penalties)} | {', '.join(solver.options)} |"
+        f"| `{name}` | {' | '.join(map(', '.join, (solver.losses, solver.penalties, solver.options)))} |"
         for name, solver in SOLVERS.items()
     )
     print(table)
