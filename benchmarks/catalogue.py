@@ -97,7 +97,7 @@ def families():
         axes.set(xlabel="epsilon reached", ylabel="seconds", xlim=(2, 1e-8))
         for solver in FAMILIES:
             events = []
-            for seconds in (1e-2, 20):  # the first run loads the kernels
+            for seconds in (0.5, 10):  # the first run loads the kernels
                 recipe = Recipe("logistic", lam=1e-4, solver=solver, epsilon=1e-8, max_seconds=seconds)
                 events.clear()
                 train(Matrix(features), labels, None, recipe, report=events.append)

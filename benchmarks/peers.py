@@ -94,12 +94,11 @@ PEERS = {
     "parity-logistic-l2": [
         cyanure(1e0),
         liblinear("-s 0 -m 2", 1e-2),
-        scikit_learn("newton-cholesky", "float32", 1e-2),
     ],
     "parity-logistic-l1": [liblinear("-s 6 -m 2", 1e-1), cyanure(1e1)],
     "parity-hinge-l2": [liblinear("-s 3 -m 2", 1e0)],
     "digits-logistic-l2": [scikit_learn("newton-cg", "float32", 1e-4)],
-    "news-logistic-l1": [skglm(1e-5), liblinear("-s 6 -m 1", 1e-4)],
+    "news-logistic-l1": [skglm(1e-6)],
     "news-logistic-l2": [liblinear("-s 7", 1e1)],
-    "news-hinge-l2": [liblinear("-s 3", 1e-1)],
+    "news-hinge-l2": [liblinear("-s 3", 1e-2)._replace(tolerances=[1e-2, 3e-3, 2e-3, 1.5e-3, 1e-3, 3e-4])],
 }

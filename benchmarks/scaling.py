@@ -1,7 +1,9 @@
-"""A worker's peak memory on each problem, and how time and memory grow with the rows."""
+"""A worker's peak memory on each problem, and how time and memory grow with the rows.
+
+Run it on a warm kernel cache, after the race say: the compiler takes memory of its own.
+"""
 
 import re
-import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,7 +71,6 @@ def growth(layout, spec):
 
 
 def main():
-    subprocess.run([SCRIPTS / "riskmin", "compile"], check=True)  # the compiler takes memory of its own
     print_table(["problem", "peak, MB", "limit, MB"], map(memory, PROBLEMS))
     print_table(
         [

@@ -19,7 +19,7 @@ done = function(summary, latency)
 end
 """
 _POST = 'wrk.method = "POST"; wrk.headers["Content-Type"] = "application/json"'
-_SECONDS = 5
+_SECONDS = 3
 
 
 def load_test(api, path, body=None, connections=16):
@@ -51,10 +51,10 @@ def small_requests(api):
 
     job = api.submit({"dataset_id": upload(api, *load("digits")), "lambda": 1e-9, "epsilon": 1e-12})
     wait_until(lambda: api.read(f"/jobs/{job['id']}")["progress"], "the job to start")
-    _, milliseconds = load_test(api, "/predict", body, connections=4)
+    _, *tails = (load_test(api, "/predict", body, connections=4)[1] for _ in range(4))  # the first warms up
     assert api.read(f"/jobs/{job['id']}")["status"] == "running"
     api.post(f"/jobs/{job['id']}/cancel")
-    yield "its 99th percentile, while a job trains on both cores", f"{milliseconds:.1f} ms"
+    yield "its 99th percentile, while a job trains on both cores", f"{np.median(tails):.1f} ms"
 
 
 def whole_dataset(api, data):

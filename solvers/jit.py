@@ -48,8 +48,13 @@ def kernel(function: Function) -> Function:
     return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
 
 
+def row_loop(function: Function) -> Function:
+    """A kernel that makes no arrays. It then need not count references, which costs as much as a short row."""
+    return numba.njit(cache=True, nogil=True, _nrt=False, **_OPTIONS)(function)
+
+
 def inlined(function: Function) -> Function:
-    """A part of a kernel's inner loop. A real call would count references to every array that it is given."""
+    """A part of a kernel's inner loop, too large for the compiler to inline unasked."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 

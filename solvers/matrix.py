@@ -36,6 +36,19 @@ class Matrix:
         columns = plain(self.values.indices.astype(np.int32, copy=False)).view(np.uint32)
         return rows.SparseRows(self.values.indptr.astype(np.uint64), columns, plain(self.values.data))
 
+    @cached_property
+    def rounded_rows(self) -> "rows.Rows":
+        """In float32, and with short column numbers: where rows come in random order, bytes are the cost."""
+        exact = self.rows
+        if not isinstance(exact, rows.SparseRows) or exact.values.dtype != np.float64:
+            return exact
+        if self.entries < _WORTH_KEEPING or self.width > 2**16 or not 1e-30 < self.square_norms.max() < 1e30:
+            return exact
+        columns = self._kept("columns16", lambda: exact.columns.astype(np.uint16))
+        return rows.SparseRows(
+            exact.starts, columns, self._kept("values32", lambda: exact.values.astype(np.float32))
+        )
+
     def derived(self, name: str, make: Callable[[], Arrays]) -> Arrays:
         """Arrays that depend on the values alone, and so can be kept from one fit to the next."""
         return self._shelf(name, make) if self._shelf and self.entries >= _WORTH_KEEPING else make()
@@ -87,10 +100,15 @@ class Matrix:
     @cached_property
     def densities(self) -> np.ndarray:
         """The share of each column that is stored."""
-        if isinstance(self.values, np.ndarray):
-            return np.ones(self.width)
-        columns = self.values.indices
-        return self._kept("counts", lambda: np.bincount(columns, minlength=self.width)) / self.height
+        return self._kept("counts", lambda: self.presence(np.ones(self.height))) / self.height
+
+    def presence(self, weights: np.ndarray) -> np.ndarray:
+        """For each column, the total weight of the rows that store it."""
+        if not self.is_sparse:
+            return np.full(self.width, weights.sum())
+        totals = np.zeros(self.width)
+        rows.add_presence(self.rows, weights, totals)
+        return totals
 
     @cached_property
     def leverages(self) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.jit import kernel, method
+from solvers.jit import inlined, kernel, method
 from solvers.machine import LANES, load, multiply_add, prefetch, store, zeros
 
 _FETCHED = 256  # entries; the processor's own prefetcher carries on from there
@@ -23,6 +23,10 @@ class DenseRows(NamedTuple):
     @method
     def entry(self, row: int, position: int) -> tuple[int, float]:
         return position, np.float64(self.values[row, position])
+
+    @method
+    def locate(self, row: int) -> None:
+        """Say that this row will soon be fetched."""
 
     @method
     def fetch(self, row: int) -> None:
@@ -46,6 +50,10 @@ class SparseRows(NamedTuple):
         return self.columns[position], np.float64(self.values[position])
 
     @method
+    def locate(self, row: int) -> None:
+        prefetch(self.starts, row)
+
+    @method
     def fetch(self, row: int) -> None:
         start = np.int64(self.starts[row])
         for position in range(start, min(np.int64(self.starts[row + 1]), start + _FETCHED), 8):
@@ -54,6 +62,15 @@ class SparseRows(NamedTuple):
 
 
 Rows = DenseRows | SparseRows
+
+
+@inlined
+def look_ahead(rows: Rows, order: np.ndarray, index: int) -> int:
+    """In a random order, memory is the bottleneck. Fetches the next rows, and returns one further on."""
+    rows.fetch(order[min(index + 2, len(order) - 1)])
+    later = order[min(index + 6, len(order) - 1)]
+    rows.locate(later)
+    return later
 
 
 @kernel
@@ -127,7 +144,7 @@ def sum_squares(rows: Rows, start: int, stop: int, factors: np.ndarray, sums: np
 def gather(rows: Rows, chosen: np.ndarray, places: np.ndarray, block: np.ndarray) -> None:
     """Copy the chosen rows into a block of zeros: column j to places[j], unless that is negative."""
     for index, row in enumerate(chosen):
-        rows.fetch(chosen[min(index + 2, len(chosen) - 1)])
+        look_ahead(rows, chosen, index)
         for position in rows.positions(row):
             column, value = rows.entry(row, position)
             if places[column] >= 0:
@@ -156,3 +173,10 @@ def add_mirror(square: np.ndarray) -> None:
         for a in range(corner, len(square)):
             for b in range(corner, min(corner + 32, a)):
                 square[a, b] = square[b, a] = square[a, b] + square[b, a]
+
+
+@kernel
+def add_presence(rows: Rows, chances: np.ndarray, presence: np.ndarray) -> None:
+    for row in range(len(chances)):
+        for position in rows.positions(row):
+            presence[rows.entry(row, position)[0]] += chances[row]

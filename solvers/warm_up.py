@@ -11,7 +11,7 @@ from solvers.recipe import Recipe
 from solvers.training import train
 
 # Beyond a small table, these shapes lead the solvers that `auto` picks for large data down their other paths.
-_LARGE_SHAPES = [(20_000, 150), (600, 5_000)]
+_LARGE_SHAPES = [(70_000, 150), (600, 5_000)]
 _FOR_LARGE = ("newton", "lbfgs", "dual_cd")
 
 

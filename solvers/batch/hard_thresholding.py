@@ -60,14 +60,15 @@ def _supports(point: Point) -> Iterator[np.ndarray]:
 
 def _refit(point: Point, support: np.ndarray, negligible: float, budget: Budget) -> Point:
     problem = point.problem
-    if not len(support) or not budget.take():
+    if not len(support) or problem.penalty.lam * len(support) >= point.objective or not budget.take():
         return problem.origin()
     narrow = replace(problem, features=problem.features.keep_columns(support), penalty=Penalty(0.0))
     fitted = narrow.at(point.coef[support], point.intercept)
     fitted = min(fitted, narrow.zero(), key=lambda start: start.risk).with_best_intercept()
     for _, step in zip(range(_MOST_REFIT_STEPS), newton(fitted, budget), strict=False):
         gain, fitted = fitted.risk - step.point.risk, step.point
-        if gain <= negligible:
+        hopeless = fitted.risk - 5.0 * gain + problem.penalty.lam * len(support) > point.objective
+        if gain <= negligible or hopeless:
             break
     coef = np.zeros(point.coef.shape)
     coef[support] = fitted.coef

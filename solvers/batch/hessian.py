@@ -65,7 +65,8 @@ class Estimate:
     ) -> np.ndarray:
         wanted = scores * len(point.coef) + columns
         drifted = drift(self._built_at, point) if self._built_at else np.inf
-        if drifted < _SETTLED and np.isin(wanted, self._places).all():
+        same_ridge = self._built_at and self._built_at.problem.penalty.l2 == point.problem.penalty.l2
+        if drifted < _SETTLED and same_ridge and np.isin(wanted, self._places).all():
             self._learn(point)
         else:
             places = wanted

@@ -27,7 +27,7 @@ _MOST_SUBPROBLEM_STEPS = 20
 
 def working_sets(start: Point, budget: Budget) -> Iterator[Step]:
     point: Point | None = start
-    estimate = hessian.Estimate()
+    estimate = budget.memory.setdefault("hessian", hessian.Estimate())
     while point and budget.take(1):
         columns = _candidate_columns(point)
         point = _step(point, estimate, budget) if columns is None else _solve_on(columns, point, budget)

@@ -38,6 +38,7 @@ def augmented_lagrangian(start: Point, budget: Budget) -> Iterator[Step]:
             offsets=-signs * (1.0 / width + logits),
         )
         inner = smoothed.at(point.coef / width, point.intercept / width).with_best_intercept()
+        budget.memory.clear()
         steps = newton(inner, budget)
         for _ in range(_MOST_STEPS):
             step = next(steps, None)

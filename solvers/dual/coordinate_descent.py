@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.jit import kernel
+from solvers.jit import kernel, row_loop
 from solvers.losses import Binary
+from solvers.machine import prefetch
 from solvers.problem import Point, Problem, Step
-from solvers.rows import Rows, add_row, dot
+from solvers.rows import Rows, add_row, dot, look_ahead
 
 _ROUND_GAIN = 0.1  # all rows are looked at again once the active ones' gap has shrunk by this factor
 _ROUND_EPOCHS = 10.0  # or after this much work
@@ -44,7 +45,7 @@ def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
     problem = start.problem
     assert isinstance(problem.loss, Binary)
     loss, height = problem.loss.margin_loss, problem.features.height
-    data, mean_row = _prepare(problem)
+    data, mean_row = _prepare(problem, budget.epsilon)
     state = State(np.zeros(height), np.zeros(height), np.zeros(problem.features.width), np.zeros(3))
     if "alphas" in budget.memory:
         state.alphas[:] = budget.memory["alphas"]
@@ -75,6 +76,8 @@ def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
         point = problem.at(coef[:, None], np.array([multiplier - coef @ mean_row]))
         yield Step(point, (-data.signs * state.alphas)[:, None])
         active, gap = _review(loss, data, state.alphas, point.scores[:, 0] * data.signs, tolerance)
+        if not len(active):
+            active = _skip_ahead(data, state, point.scores[:, 0] * data.signs)
         budget.take()
 
 
@@ -89,7 +92,17 @@ def _sweep_worst(loss: Any, data: Data, state: State, active: np.ndarray, budget
                 _sweep(loss, data, state, worst, np.inf)
 
 
-def _prepare(problem: Problem) -> tuple[Data, np.ndarray]:
+def _skip_ahead(data: Data, state: State, margins: np.ndarray) -> np.ndarray:
+    """With every alpha at rest on a bound, move the intercept straight to the first row that it frees."""
+    side = np.sign(state.totals[0] * data.stiffness)
+    distances = side * data.signs * (1.0 - margins)
+    ahead = np.flatnonzero((distances > 0) & (data.shares > 0))
+    if len(ahead):
+        state.totals[2] += side * distances[ahead].min()
+    return ahead
+
+
+def _prepare(problem: Problem, epsilon: float) -> tuple[Data, np.ndarray]:
     features, shares = problem.features, problem.shares
     reach = shares / (2.0 * problem.penalty.l2)
     mean_row, along_mean = np.zeros(features.width), np.zeros(features.height)
@@ -103,7 +116,8 @@ def _prepare(problem: Problem) -> tuple[Data, np.ndarray]:
         stiffness = _STIFFNESS * problem.mean(squares) + 20.0 * problem.penalty.l2
     signs = 2.0 * problem.labels - 1.0
     curvatures = reach * (squares + stiffness)
-    return Data(features.rows, signs, shares, reach, curvatures, along_mean, mean_square, stiffness), mean_row
+    rows = features.rounded_rows if epsilon >= 1e-5 else features.rows
+    return Data(rows, signs, shares, reach, curvatures, along_mean, mean_square, stiffness), mean_row
 
 
 @kernel
@@ -112,7 +126,7 @@ def _row_gap(loss: Any, alpha: float, margin: float) -> float:
     return loss.at(margin)[0] + loss.conjugate(alpha) + alpha * margin
 
 
-@kernel
+@row_loop
 def _sweep(
     loss: Any, data: Data, state: State, active: np.ndarray, tolerance: float
 ) -> tuple[int, float, float]:
@@ -124,7 +138,17 @@ def _sweep(
     imbalance, along_mean, multiplier = state.totals[0], state.totals[1], state.totals[2]
     kept, gap, violation, violators = 0, 0.0, 0.0, 0
     for index, row in enumerate(active):
-        data.rows.fetch(active[min(index + 2, len(active) - 1)])
+        later = look_ahead(data.rows, active, index)
+        for by_row in (
+            alphas,
+            state.violations,
+            data.signs,
+            data.shares,
+            data.reach,
+            data.curvatures,
+            data.along_mean,
+        ):
+            prefetch(by_row, later)
         score = dot(data.rows, row, state.uncentred) - along_mean + multiplier
         score += imbalance * (data.mean_square - data.along_mean[row] + data.stiffness)
         margin = data.signs[row] * score

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.jit import kernel
+from solvers.jit import row_loop
+from solvers.machine import prefetch
 from solvers.penalties import soft_threshold
 from solvers.problem import Point, Problem, Step
-from solvers.rows import Rows, add_row
+from solvers.rows import Rows, add_row, look_ahead
 from solvers.stochastic.sampling import Weights, find_residuals, sampling, weights_of
 
 _SQUARES_DECAY = 0.999  # Adam's
@@ -119,14 +120,16 @@ def _epochs(start: Point, budget: Budget, step: float | None, method: Method) ->
             state.totals[:] = 0.0
         if (point := (mean if method.averages else weights).point(problem)) is None:
             return
-        # One subgradient of the hinge is a poor dual point, but their mean converges to the optimal one.
-        mean_residuals = mean_residuals + recency * (state.residuals - mean_residuals)
-        point = point.with_best_intercept() if problem.convex else point
-        yield Step(point, None if problem.loss.traits.smooth else mean_residuals)
+        if problem.loss.traits.smooth:
+            point = point.with_best_intercept() if problem.convex else point
+            yield Step(point)
+        else:  # one subgradient is a poor dual point, but their mean converges to the optimal one
+            mean_residuals = mean_residuals + recency * (state.residuals - mean_residuals)
+            yield Step(point, mean_residuals)
 
         idle = 0 if point.objective < least * (1.0 - gain) else idle + 1
         least = least if idle else point.objective
-        if idle > 1 + epochs / 8:
+        if idle > 1 + epochs / 12:
             columns.steps[:, 0] /= 2.0
             idle = 0
 
@@ -148,7 +151,7 @@ def _prepare(problem: Problem, step: float | None, method: Method) -> tuple[np.n
     return plan.visits, plan.factors, _Columns(table, all_move, moving, held_by)
 
 
-@kernel
+@row_loop
 def _epoch(
     loss: Any,
     rows: Rows,
@@ -168,7 +171,8 @@ def _epoch(
         held = width if columns.all_move else 0
         for index in range(batch * len(order) // batches, (batch + 1) * len(order) // batches):
             row = order[index]
-            rows.fetch(order[min(index + 2, len(order) - 1)])
+            later = look_ahead(rows, order, index)
+            prefetch(labels, later), prefetch(factors, later), prefetch(state.residuals, later * count)
             find_residuals(loss, rows, row, labels[row], weights)
             for score in range(count):
                 state.residuals[row, score] = weights.residuals[0, score]
@@ -187,7 +191,7 @@ def _epoch(
     return batches
 
 
-@kernel
+@row_loop
 def _move(
     method: Method, columns: _Columns, state: _State, weights: Weights, held: int, remaining: int
 ) -> None:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.jit import inlined, kernel
+from solvers.jit import inlined
 from solvers.problem import Point, Problem
 from solvers.rows import Rows, dot
 
@@ -27,18 +27,10 @@ def sampling(problem: Problem, scaled: bool) -> Sampling:
     loads = shares * lengths * problem.loss.traits.most_curvature
     counts = np.ceil(loads / loads.sum() * features.height / 2).astype(np.int64)
     chances = counts / counts.sum()
-    presence = np.zeros(features.width)
-    _add_presence(features.rows, chances, presence)
+    presence = features.presence(chances)
     reciprocals = 1.0 / np.where(counts > 0, chances, np.inf)
     visits = np.repeat(np.arange(features.height), counts)
     return Sampling(visits, shares * reciprocals, presence, scales, loads.sum(), (loads * reciprocals).max())
-
-
-@kernel
-def _add_presence(rows: Rows, chances: np.ndarray, presence: np.ndarray) -> None:
-    for row in range(len(chances)):
-        for position in rows.positions(row):
-            presence[rows.entry(row, position)[0]] += chances[row]
 
 
 class Weights(NamedTuple):

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.jit import kernel
+from solvers.jit import row_loop
+from solvers.machine import prefetch
 from solvers.penalties import soft_threshold
 from solvers.problem import Point, Step
-from solvers.rows import Rows
+from solvers.rows import Rows, look_ahead
 from solvers.stochastic.sampling import Weights, find_residuals, sampling, weights_of
 
 
@@ -80,7 +81,7 @@ def _remember(point: Point) -> _Memory:
     return _Memory(point.residuals.copy(), point.risk_gradient.T.copy(), point.intercept_slope.copy())
 
 
-@kernel
+@row_loop
 def _epoch(
     loss: Any,
     rows: Rows,
@@ -92,7 +93,9 @@ def _epoch(
     memory: _Memory,
 ) -> None:
     for index, row in enumerate(order):
-        rows.fetch(order[min(index + 2, len(order) - 1)])
+        later = look_ahead(rows, order, index)
+        prefetch(labels, later), prefetch(memory.residuals, later * len(weights.intercept))
+        prefetch(steps.corrections, later), prefetch(steps.updates, later)
         find_residuals(loss, rows, row, labels[row], weights)
         for score in range(len(weights.intercept)):
             change = weights.residuals[0, score] - memory.residuals[row, score]

@@ -144,3 +144,11 @@ def test_far_too_long_a_step_still_leaves_a_finite_model(solver):
     recipe = replace(plain(solver, 1e-3), solver_options={"step": 1e200}, max_epochs=20)
     result = fit(random_case(10), recipe)
     assert np.isfinite([*result.coef.ravel(), result.metrics.objective]).all()
+
+
+@pytest.mark.parametrize("lam", [3.0, 30.0, 3000.0])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_dual_balances_nearly_equal_classes_under_a_heavy_penalty(seed, lam):
+    case = random_case(seed, rows=3000, width=20, shift=1.0)
+    case = case._replace(labels=(np.argsort(np.argsort(case.features[:, 0])) > 1490 + 3 * seed).astype(int))
+    assert fit(case, Recipe("hinge", lam=lam, solver="dual_cd")).converged
