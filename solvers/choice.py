@@ -64,8 +64,14 @@ def _for_non_convex(problem: Problem) -> tuple[str, str]:
 
 def _for_smooth(problem: Problem, epsilon: float) -> tuple[str, str]:
     features, count, penalised = problem.features, problem.loss.score_count, problem.penalty.l2 > 0
-    if penalised and features.height >= _MANY_ROWS and epsilon >= _LOOSE and _stiffness(problem) < 1:
-        return "saga", "There are many rows and epsilon is loose, so a few stochastic passes are enough."
+    if (
+        count == 1
+        and penalised
+        and features.height >= _MANY_ROWS
+        and epsilon >= _LOOSE
+        and _stiffness(problem) < 1
+    ):
+        return "dual_cd", "There are many rows and epsilon is loose, so a few stochastic passes are enough."
     if preconditioners.exact_is_cheap(problem, features.width * count):
         return (
             "newton",

@@ -49,7 +49,7 @@ def kernel(function: Function) -> Function:
 
 
 def row_loop(function: Function) -> Function:
-    """A kernel that makes no arrays. It then need not count references, which costs as much as a short row."""
+    """A kernel that makes no arrays. It need not count references, which costs as much as a short row."""
     return numba.njit(cache=True, nogil=True, _nrt=False, **_OPTIONS)(function)
 
 

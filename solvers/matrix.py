@@ -8,6 +8,7 @@ from scipy import sparse
 
 from solvers import rows, threads
 from solvers.machine import LANES
+from solvers.rows import Rows
 
 Arrays = dict[str, np.ndarray]
 # Gives the arrays kept under a name, and makes them if there are none. A name's meaning must never change.
@@ -26,7 +27,7 @@ class Matrix:
         self.entries: int = values.size
 
     @cached_property
-    def rows(self) -> rows.Rows:
+    def rows(self) -> Rows:
         # numba compiles read-only and strided arrays anew, so those are copied.
         def plain(array: np.ndarray) -> np.ndarray:
             return np.require(array, requirements=["C", "W", "E"])
@@ -37,7 +38,7 @@ class Matrix:
         return rows.SparseRows(self.values.indptr.astype(np.uint64), columns, plain(self.values.data))
 
     @cached_property
-    def rounded_rows(self) -> "rows.Rows":
+    def rounded_rows(self) -> Rows:
         """In float32, and with short column numbers: where rows come in random order, bytes are the cost."""
         exact = self.rows
         if not isinstance(exact, rows.SparseRows) or exact.values.dtype != np.float64:

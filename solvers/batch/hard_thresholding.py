@@ -14,7 +14,7 @@ from solvers.penalties import L0, Penalty
 from solvers.problem import Point, Step
 
 _STEPS = 2.0 ** np.arange(-3, 13)  # longer steps exchange more features
-_SWAPS = 4  # this many of the most promising features are tried against as many of the least useful
+_SWAPS = 3  # this many of the most promising features are tried against as many of the least useful
 _MOST_REFIT_STEPS = 50
 
 

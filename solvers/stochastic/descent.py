@@ -102,6 +102,10 @@ def _epochs(start: Point, budget: Budget, step: float | None, method: Method) ->
         if method.averages:
             mean.coef[:] += recency * (weights.coef - mean.coef)
             mean.intercept[:] += recency * (weights.intercept - mean.intercept)
+        if not (step or method.adapts):  # with an l2 term, the step should fall as 1 / time
+            columns.steps[:, 0] /= (
+                1.0 + columns.steps[:, 0] * problem.penalty.l2 * len(order) / method.batch_size
+            )
         columns.held_by[:] = -1
         batches = _epoch(
             problem.loss,

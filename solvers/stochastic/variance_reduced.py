@@ -53,13 +53,15 @@ def _epochs(
     problem, weights = start.problem, weights_of(start)
     plan = sampling(problem, scaled=step is None)
     length = step or 1.0 / plan.most_curvature
-    of_mean = length / plan.scales / np.where(plan.presence > 0, plan.presence, 1.0)
+    # Where rows are many for the penalty, a shorter step converges as fast with less noise.
+    lengths = length / (plan.scales + (0.0 if step else length * 2.0 * problem.penalty.l2 * len(plan.visits)))
+    of_mean = lengths / np.where(plan.presence > 0, plan.presence, 1.0)
     steps = _Steps(
-        of_row=length / plan.scales,
+        of_row=lengths,
         of_mean=of_mean,
         shrink=1.0 / (1.0 + 2.0 * problem.penalty.l2 * of_mean),
         l1=problem.penalty.l1,
-        of_intercept=length * problem.has_intercept,
+        of_intercept=min(length, float(lengths @ plan.scales) / len(lengths)) * problem.has_intercept,
         corrections=plan.factors * unbiased,
         updates=problem.shares * remembers,
     )
