@@ -100,10 +100,10 @@ class Monitor:
             if idle >= max(_PATIENCE, count / 3):
                 break
         standing.epochs = budget.epochs
-        standing.settle()
-        last = Step(standing.best, provisional=budget.refusal is not None)
-        if standing.bound:
+        last = Step(standing.best.with_best_intercept(), provisional=budget.refusal is not None)
+        if standing.bound or standing.problem.loss.traits.smooth:
             standing.offer(last)
+        standing.settle()
         return "epsilon" if is_done(last) else budget.refusal or "stalled"
 
     def _publish_when_due(self) -> None:

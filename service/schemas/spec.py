@@ -29,7 +29,7 @@ MOST_FOLDS = 100
 class SolverOptions(Body):
     """Never needed."""
 
-    step: float | None = Field(None, gt=0)
+    step: float | None = Field(None, gt=0, le=1e12)
     batch_size: int | None = Field(None, ge=1, lt=2**63)
     momentum: float | None = Field(None, ge=0, lt=1)
 

@@ -102,7 +102,8 @@ def _epochs(start: Point, budget: Budget, step: float | None, method: Method) ->
         if method.averages:
             mean.coef[:] += recency * (weights.coef - mean.coef)
             mean.intercept[:] += recency * (weights.intercept - mean.intercept)
-        if not (step or method.adapts):  # with an l2 term, the step should fall as 1 / time
+        # On a smooth, strongly convex problem the step should fall as 1 / time.
+        if problem.convex and problem.loss.traits.smooth and not (step or method.adapts):
             columns.steps[:, 0] /= (
                 1.0 + columns.steps[:, 0] * problem.penalty.l2 * len(order) / method.batch_size
             )
@@ -133,7 +134,7 @@ def _epochs(start: Point, budget: Budget, step: float | None, method: Method) ->
 
         idle = 0 if point.objective < least * (1.0 - gain) else idle + 1
         least = least if idle else point.objective
-        if idle > 1 + epochs / 12:
+        if idle > 1 + epochs / (12 if method.averages else 8):
             columns.steps[:, 0] /= 2.0
             idle = 0
 
