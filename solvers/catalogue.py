@@ -48,7 +48,7 @@ class Solver:
 
 _CURVED = ("logistic", "squared_hinge")
 _SMOOTH = (*_CURVED, "sigmoid")
-_SLOPED = (*_SMOOTH, "hinge")
+_CONVEX_LOSSES = (*_CURVED, "hinge")
 _NORMS = tuple(L1_RATIOS)
 _CONVEX = (*_NORMS, "none")
 _DESCENT = ("step", "batch_size", "momentum")
@@ -63,10 +63,10 @@ SOLVERS = {
     "iht": Solver(iht, _CURVED, ("l0",), wants_convex_start=False),
     "dual_cd": Solver(dual_coordinate_descent, ("hinge", *_CURVED), ("l2",), softmax=False),
     "augmented_lagrangian": Solver(augmented_lagrangian, ("hinge",), _NORMS),
-    "sgd": Solver(sgd, _SLOPED, _CONVEX, _DESCENT, 1000, noisy=True),
-    "asgd": Solver(asgd, (*_CURVED, "hinge"), _CONVEX, _DESCENT, 1000, noisy=True),
-    "accelerated_asgd": Solver(accelerated_asgd, (*_CURVED, "hinge"), _CONVEX, _DESCENT, 1000, noisy=True),
-    "adam": Solver(adam, _SLOPED, _CONVEX, _DESCENT, 1000, noisy=True),
+    "sgd": Solver(sgd, (*_SMOOTH, "hinge"), _CONVEX, _DESCENT, 1000, noisy=True),
+    "asgd": Solver(asgd, _CONVEX_LOSSES, _CONVEX, _DESCENT, 1000, noisy=True),
+    "accelerated_asgd": Solver(accelerated_asgd, _CONVEX_LOSSES, _CONVEX, _DESCENT, 1000, noisy=True),
+    "adam": Solver(adam, _CONVEX_LOSSES, _CONVEX, _DESCENT, 1000, noisy=True),
     "sag": Solver(sag, _CURVED, ("l2", "none"), ("step",), 10_000),
     "saga": Solver(saga, _CURVED, _CONVEX, ("step",), 10_000),
     "svrg": Solver(svrg, _CURVED, _CONVEX, ("step",), 10_000),
