@@ -61,7 +61,8 @@ def _describe(
         for standing in solution.standings:
             standing.bound = None
     last = whole.monitor.publish(solution, "fit")
-    own = path_point(whole, solution, held)
+    coef = whole.unfold(solution.coef)
+    own = path_point(recipe, solution, coef, held)
     metrics = Metrics(
         **{field.name: getattr(last, field.name) for field in fields(Metrics) if hasattr(last, field.name)},
         statistical_error=standard_error(solution.points),
@@ -70,7 +71,7 @@ def _describe(
     )
     duals = [standing.bound.dual for standing in solution.standings if standing.bound]
     fit = Fit(
-        coef=whole.unfold(solution.coef),
+        coef=coef,
         intercept=solution.intercept,
         dual=np.hstack(duals) if duals else None,
         lam=None if trivial else solution.lam,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from service.data.dataset import Dataset, TableDataset
-from service.data.examples import Examples
+from service.data.examples import EXACT_INTEGERS, Examples
 from service.data.messages import show, show_all
 from service.errors import InvalidInput
 from solvers.results import Notice
@@ -68,6 +68,6 @@ def group_codes(dataset: Dataset, name: str) -> np.ndarray:
     column = dataset.column(name, "validation.group")
     if column.missing:
         raise InvalidInput("bad_validation", f"validation.group: {column.missing} rows have no {show(name)}.")
-    if column.type == "number" and np.abs(dataset.numbers(name)).max() < 2**53:
+    if column.type == "number" and np.abs(dataset.numbers(name)).max() < EXACT_INTEGERS:
         return dataset.numbers(name)
     return dataset.text(name).dictionary_encode().indices.to_numpy()

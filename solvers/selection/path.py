@@ -7,7 +7,7 @@ import numpy as np
 
 from solvers.fitter import Fitter
 from solvers.penalties import L0, LHalf
-from solvers.problem import Problem
+from solvers.problem import Point, Problem
 from solvers.standing import Solution
 
 POINTS = 30
@@ -25,7 +25,7 @@ class Span(NamedTuple):
 def span(problems: list[Problem]) -> Span:
     features, penalty = problems[0].features, problems[0].penalty
     origins = [problem.origin() for problem in problems]
-    slopes = np.hstack([_slope(problem) for problem in problems])
+    slopes = np.hstack([_slope(origin) for origin in origins])
     risk, scale = sum(origin.risk for origin in origins), float(features.scales.min())
     if isinstance(penalty, L0):  # no feature can gain more than all the risk
         return Span(risk, 1.0 / features.height, min(risk / 1e3, 0.1 / features.height))
@@ -39,10 +39,11 @@ def span(problems: list[Problem]) -> Span:
     return Span(largest, light, min(light / depth, largest / 1e3))
 
 
-def _slope(problem: Problem) -> np.ndarray:
+def _slope(origin: Point) -> np.ndarray:
     """The risk's gradient at w = 0 and the best intercept."""
+    problem = origin.problem
     if problem.loss.traits.convex and problem.loss.traits.smooth:
-        return problem.origin().risk_gradient
+        return origin.risk_gradient
     # With an intercept, the classes' pulls must balance: the lighter one pulls in full.
     residuals, positive = problem.zero().residuals, problem.mean(problem.labels)
     totals = np.array([1.0 - positive, positive])

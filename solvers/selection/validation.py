@@ -8,7 +8,7 @@ import numpy as np
 from solvers import scoring
 from solvers.fitter import Fitter
 from solvers.matrix import Matrix
-from solvers.recipe import numeric
+from solvers.recipe import Recipe, numeric
 from solvers.results import HeldOut, PathPoint
 from solvers.selection import path
 from solvers.standing import Solution
@@ -50,12 +50,13 @@ class Validator:
         )
 
 
-def path_point(whole: Fitter, solution: Solution, held: HeldOut | None) -> PathPoint:
+def path_point(recipe: Recipe, solution: Solution, coef: np.ndarray, held: HeldOut | None) -> PathPoint:
+    """`coef` is the solution's weights, unfolded."""
     risk = error_rate = None
     if held is not None:
-        risk = scoring.risk(whole.recipe, held.scores, held.labels, held.weights)
+        risk = scoring.risk(recipe, held.scores, held.labels, held.weights)
         error_rate = float(np.average(scoring.decide(held.scores) != held.labels, weights=held.weights))
-    nonzeros = int(np.count_nonzero(whole.unfold(solution.coef)))
+    nonzeros = int(np.count_nonzero(coef))
     return PathPoint(solution.lam, solution.risk, solution.complexity, nonzeros, risk, error_rate)
 
 
@@ -83,7 +84,7 @@ def choose_lambda(whole: Fitter, validator: Validator) -> Choice:
             break
         held = validator.held_out([solutions[fitter] for fitter in validator.fitters])
         monitor.publish(solutions[whole], "path")
-        points.append(path_point(whole, solutions[whole], held))
+        points.append(path_point(whole.recipe, solutions[whole], whole.unfold(solutions[whole].coef), held))
         faults.append(_fault(whole.recipe.metric, points[-1], held))
         if faults.index(min(faults)) == len(faults) - 1:
             chosen = solutions[whole], held
