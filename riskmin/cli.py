@@ -38,11 +38,11 @@ def serve(
     from workers.supervisor import supervise
 
     settings = _settings(data_dir)
-    _migrate(settings)
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: sys.exit(0))  # unwinds the block below, stopping the workers
     # -P keeps the current folder off the worker's sys.path.
     with supervise([sys.executable, "-P", "-m", "riskmin", "worker", "--supervised"], workers, settings):
+        _migrate(settings)  # meanwhile the workers load their libraries, which takes longer
         from service.api.server import run
 
         run(settings, host, port)

@@ -45,18 +45,21 @@ def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
     problem = start.problem
     assert isinstance(problem.loss, Binary)
     loss, height = problem.loss.margin_loss, problem.features.height
-    data, mean_row = _prepare(problem, budget.epsilon)
+    if "centre" not in budget.memory:
+        budget.memory["centre"] = _centre(problem)
+    mean_row, along_mean = budget.memory["centre"]
+    data = _prepare(problem, float(mean_row @ mean_row), along_mean, budget.epsilon)
     state = State(np.zeros(height), np.zeros(height), np.zeros(problem.features.width), np.zeros(3))
-    if "alphas" in budget.memory:
-        state.alphas[:] = budget.memory["alphas"]
-        moves = data.reach * data.signs * state.alphas
-        state.uncentred[:] = problem.features.correlate(moves[:, None])[:, 0]
+    if "dual" in budget.memory:
+        earlier, l2 = budget.memory["dual"]
+        state.alphas[:] = earlier.alphas
+        state.uncentred[:] = earlier.uncentred * (l2 / problem.penalty.l2)
         state.totals[:] = (
-            moves.sum(),
+            (data.reach * data.signs) @ state.alphas,
             state.uncentred @ mean_row,
             start.intercept[0] + start.coef[:, 0] @ mean_row,
         )
-    budget.memory["alphas"] = state.alphas
+    budget.memory["dual"] = state, problem.penalty.l2
     active = np.flatnonzero(problem.shares)
     point, gap, tolerance = start, start.objective, np.inf
 
@@ -102,22 +105,27 @@ def _skip_ahead(data: Data, state: State, margins: np.ndarray) -> np.ndarray:
     return ahead
 
 
-def _prepare(problem: Problem, epsilon: float) -> tuple[Data, np.ndarray]:
+def _centre(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """The mean row, and each row's product with it. Without an intercept, nothing is centred."""
+    features = problem.features
+    if not problem.has_intercept:
+        return np.zeros(features.width), np.zeros(features.height)
+    mean_row = features.correlate(problem.shares[:, None])
+    return mean_row[:, 0], features.times(mean_row)[:, 0]
+
+
+def _prepare(problem: Problem, mean_square: float, along_mean: np.ndarray, epsilon: float) -> Data:
     features, shares = problem.features, problem.shares
     reach = shares / (2.0 * problem.penalty.l2)
-    mean_row, along_mean = np.zeros(features.width), np.zeros(features.height)
-    squares, mean_square, stiffness = features.square_norms, 0.0, 0.0
+    squares, stiffness = features.square_norms, 0.0
     if problem.has_intercept:
-        mean_row = features.correlate(shares[:, None])[:, 0]
-        along_mean = features.times(mean_row[:, None])[:, 0]
-        mean_square = float(mean_row @ mean_row)
         squares = np.maximum(squares - 2.0 * along_mean + mean_square, 0.0)
         # Under a heavy penalty the rows have no reach, and the second term keeps the intercept moving.
         stiffness = _STIFFNESS * problem.mean(squares) + 20.0 * problem.penalty.l2
     signs = 2.0 * problem.labels - 1.0
     curvatures = reach * (squares + stiffness)
     rows = features.rounded_rows if epsilon >= 1e-5 else features.rows
-    return Data(rows, signs, shares, reach, curvatures, along_mean, mean_square, stiffness), mean_row
+    return Data(rows, signs, shares, reach, curvatures, along_mean, mean_square, stiffness)
 
 
 @kernel
