@@ -17,7 +17,7 @@ lint: .venv/dev.installed
 	$(BIN)/lint-imports
 
 # All benchmarks, or some: make bench ONLY=race
-ONLY ?= race serving scaling startup catalogue
+ONLY ?= race serving scaling startup catalogue models
 bench: .venv/bench.installed
 	for name in $(ONLY); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name || exit; done
 

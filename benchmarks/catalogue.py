@@ -11,7 +11,7 @@ from benchmarks.harness import DOCS, median_seconds, print_table, run_job, serve
 from benchmarks.problems import PROBLEMS, load
 from service.data.matrices import compact
 from solvers.catalogue import SOLVERS, resolve
-from solvers.fitter import Fitter
+from solvers.linear import LinearFitter
 from solvers.matrix import Matrix
 from solvers.monitor import Monitor
 from solvers.recipe import Recipe
@@ -36,6 +36,7 @@ def on_wdbc():
         specs = {
             f"`{name}`": {"solver": name} | ({} if solver.penalties[0] == "none" else {"lambda": 1e-3})
             for name, solver in SOLVERS.items()
+            if not solver.for_svm
         }
         specs["no settings (cross-validated error)"] = {}
         print_table(["solver", "s", "error", "stopped by"], (row(*each) for each in specs.items()))
@@ -76,8 +77,8 @@ def path_row(problem):
     features, labels = load(problem.data)
     recipe = resolve(Recipe(problem.loss, problem.penalty, lam=problem.lam), 2)
     monitor = Monitor(recipe, lambda _: None, lambda: False)
-    fitter = Fitter(Matrix(compact(features.copy())), labels, np.ones(len(labels)), monitor)
-    lambdas = np.geomspace(path.span(fitter.problems).largest, problem.lam, path.POINTS).tolist()
+    fitter = LinearFitter(Matrix(compact(features.copy())), labels, np.ones(len(labels)), monitor)
+    lambdas = np.geomspace(fitter.span().largest, problem.lam, fitter.span().points).tolist()
     cold, _ = median_seconds(fitter.at)
     whole, reasons = timed(lambda: {each.stop_reason for each in path.follow(fitter, lambdas, "path", 1e-4)})
     assert reasons == {"epsilon"}

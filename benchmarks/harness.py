@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_info
 
 from tests.support import CHECKOUT, files
 from tests.support.api import expect
-from tests.support.server import serve
+from tests.support.processes import background
+from tests.support.server import SCRIPTS, environment, serve
 
 DOCS = CHECKOUT / "docs"
 
@@ -22,6 +23,20 @@ DOCS = CHECKOUT / "docs"
 def server(settings=None):
     with tempfile.TemporaryDirectory() as folder, serve(Path(folder), settings) as api:
         yield api
+
+
+@contextmanager
+def watched_worker():
+    """A new server, and a function that gives its worker's peak resident megabytes, mapped files included."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        command = [SCRIPTS / "riskmin", "worker", "--data-dir", folder / "data"]
+        with (
+            background(command, folder / "worker.log", env=environment()) as worker,
+            serve(folder, workers=0) as api,
+        ):
+            status = Path(f"/proc/{worker.pid}/status")
+            yield api, lambda: int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
 
 
 def upload(api, features, labels):

@@ -3,35 +3,14 @@
 Run it on a warm kernel cache, after the race say: the compiler takes memory of its own.
 """
 
-import re
-import tempfile
-from contextlib import contextmanager
-from pathlib import Path
-
 import numpy as np
 from scipy import sparse
 
-from benchmarks.harness import median_seconds, print_table, run_job, upload
+from benchmarks.harness import median_seconds, print_table, run_job, upload, watched_worker
 from benchmarks.problems import PROBLEMS, load
-from tests.support.processes import background
-from tests.support.server import SCRIPTS, environment, serve
 
 ROWS = (100_000, 1_000_000)
 SPECS = [{"penalty": "l2"}, {"penalty": "l1"}, {"loss": "hinge"}]
-
-
-@contextmanager
-def watched_worker():
-    """A new server, and a function that gives its worker's peak resident megabytes, mapped files included."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        command = [SCRIPTS / "riskmin", "worker", "--data-dir", folder / "data"]
-        with (
-            background(command, folder / "worker.log", env=environment()) as worker,
-            serve(folder, workers=0) as api,
-        ):
-            status = Path(f"/proc/{worker.pid}/status")
-            yield api, lambda: int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
 
 
 def float64_megabytes(features):

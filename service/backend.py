@@ -1,6 +1,6 @@
 """The parts that the API and the workers share, put together from the settings."""
 
-from dataclasses import replace
+from dataclasses import fields
 
 from service.data.options import Limits
 from service.queue import Queue
@@ -16,9 +16,8 @@ from service.store.workers import Workers
 class Backend:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.limits = Limits()
-        if settings.max_unpacked_bytes:
-            self.limits = replace(self.limits, unpacked_bytes=settings.max_unpacked_bytes)
+        given = {each.name: getattr(settings, f"max_{each.name}", None) for each in fields(Limits)}
+        self.limits = Limits(**{name: limit for name, limit in given.items() if limit})
         self.engine = connect(settings)
         self.blobs = Blobs(settings.storage_dir)
         self.datasets = Datasets(self.engine, self.blobs)

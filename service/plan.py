@@ -1,18 +1,21 @@
 """A spec checked against its datasets. /train runs this to refuse early, and the worker to begin."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from service.data.dataset import Dataset, MatrixDataset
+from service.data.dataset import Dataset, MatrixDataset, TableDataset
 from service.data.encoder import check_alike
-from service.data.examples import Examples, select, true_labels
+from service.data.examples import Examples, feature_columns, select, true_labels
 from service.data.folds import Folds, assign, group_codes
+from service.data.messages import show_all
 from service.data.options import Limits
 from service.errors import InvalidInput, NotFound
 from service.schemas.spec import Spec, Validation
-from solvers.catalogue import resolve
+from solvers import memory
+from solvers.models import resolve
 from solvers.recipe import Recipe, Unsupported
 
 FOLDS, FRACTION = 5, 0.2
@@ -33,8 +36,45 @@ def plan(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Plan:
     examples = select(dataset, spec.roles(), limits)
     try:
         recipe = resolve(spec.recipe(), len(examples.classes))
+        _check_features(spec, dataset)
+        job = _with_validation(spec, dataset, examples, recipe, load)
+        if recipe.model != "linear" or recipe.multiclass == "ovo":
+            memory.check(recipe, _size(spec, job), limits.job_bytes)
     except Unsupported as error:
         raise InvalidInput("unsupported", str(error)) from None
+    return job
+
+
+def _check_features(spec: Spec, dataset: Dataset) -> None:
+    if spec.model == "forest" and spec.scale not in ("auto", "none"):
+        raise Unsupported("scale means nothing for model forest. Leave it out.")
+    if spec.image is None:
+        return
+    columns = feature_columns(dataset, spec.roles()) if isinstance(dataset, TableDataset) else None
+    width, pixels = dataset.width if columns is None else len(columns), math.prod(spec.image.shape)
+    if others := [column.name for column in columns or [] if column.type != "number"]:
+        raise Unsupported(f"image: every feature must be a pixel. These are no numbers: {show_all(others)}.")
+    if width != pixels:
+        raise Unsupported(f"image.shape has {pixels} pixels, and the rows have {width} features.")
+    if spec.image.jitter and spec.scale == "standard":
+        raise Unsupported("image.jitter moves pixels, so all need the same scale. Use global or unit_rows.")
+
+
+def _size(spec: Spec, job: Plan) -> memory.Size:
+    dataset, fits = job.dataset, 1 + len(job.folds.held if job.folds else [])
+    if isinstance(dataset, MatrixDataset):
+        return memory.Size(dataset.rows, dataset.width, dataset.values.size, len(job.examples.classes), fits)
+    columns = feature_columns(dataset, spec.roles())
+    width = sum(
+        1 if kind == "number" or spec.model == "forest" else len(dataset.text(name).unique())
+        for name, kind, _ in columns
+    )
+    return memory.Size(dataset.rows, width, dataset.rows * len(columns), len(job.examples.classes), fits)
+
+
+def _with_validation(
+    spec: Spec, dataset: Dataset, examples: Examples, recipe: Recipe, load: Callable[[str], Dataset]
+) -> Plan:
     if spec.validation is None and not recipe.chooses_lambda:
         return Plan(dataset, examples, recipe)
     validation = spec.validation or Validation.model_validate({})

@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     max_upload_bytes: PositiveInt = 2**31
     max_unpacked_bytes: PositiveInt | None = None
     max_json_bytes: PositiveInt = 2**26
+    max_job_bytes: PositiveInt | None = None
     threads: PositiveInt | None = None
 
     @field_validator("data_dir")

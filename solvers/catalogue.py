@@ -15,6 +15,7 @@ from solvers.batch.newton import newton
 from solvers.dual.augmented_lagrangian import augmented_lagrangian
 from solvers.dual.coordinate_descent import dual_coordinate_descent
 from solvers.formulation import L1_RATIOS, LOSSES, PENALTIES
+from solvers.kernel.smo import smo
 from solvers.problem import Step
 from solvers.recipe import Recipe, Unsupported
 from solvers.stochastic.descent import accelerated_asgd, adam, asgd, sgd
@@ -34,13 +35,15 @@ class Solver:
     softmax: bool = True
     noisy: bool = False  # its error falls only as a power of the work
     wants_convex_start: bool = True  # on a non-convex problem
+    for_svm: bool = False  # it works on a kernel's values, and the others on features
 
     def takes(self, recipe: Recipe, classes: int) -> bool:
         penalties = {"none" if recipe.lam == 0 else recipe.penalty}
         if recipe.feature_limit is not None:  # once the features are picked, there is no penalty
             penalties.add("none")
         return (
-            recipe.loss in self.losses
+            self.for_svm == recipe.is_svm
+            and recipe.loss in self.losses
             and not penalties.isdisjoint(self.penalties)
             and (self.softmax or classes == 2 or recipe.multiclass != "softmax")
         )
@@ -74,6 +77,7 @@ SOLVERS = {
         perceptron, ("perceptron",), ("none", "l0"), ("step",), 1000, wants_convex_start=False
     ),
     "pocket": Solver(pocket, ("zero_one", "perceptron"), ("none", "l0"), ("step",), 1000),
+    "smo": Solver(smo, ("hinge",), ("l2",), softmax=False, for_svm=True),
 }
 
 
@@ -91,31 +95,34 @@ class Combination(NamedTuple):
 COMBINATIONS = [
     Combination(loss, penalty, name)
     for name, solver in SOLVERS.items()
+    if not solver.for_svm
     for loss, penalty in product(solver.losses, solver.penalties)
 ]
 
 
 def resolve(recipe: Recipe, classes: int) -> Recipe:
-    """Fill in what was left out, and refuse what cannot be solved."""
+    """For a linear or kernel model: fill in what was left out, and refuse what cannot be solved."""
     named = SOLVERS.get(recipe.solver)
-    loss = recipe.loss or (named.losses[0] if named else "logistic")
+    loss = recipe.loss or (named.losses[0] if named else "hinge" if recipe.model == "kernel" else "logistic")
     penalty = recipe.penalty or (
         "none" if LOSSES[loss].traits.scale_free else named.penalties[0] if named else "l2"
     )
     multiclass = recipe.multiclass
-    if multiclass == "auto":
+    if multiclass == "auto" and recipe.model == "kernel":
+        multiclass = "ovo"
+    elif multiclass == "auto":
         multiclass = "softmax" if loss == "logistic" and (not named or named.softmax) else "ovr"
     l1_ratio = recipe.l1_ratio
     if penalty == "elastic_net" and l1_ratio is None:
         l1_ratio = L1_RATIOS[penalty]
     recipe = replace(recipe, loss=loss, penalty=penalty, multiclass=multiclass, l1_ratio=l1_ratio)
-    _check_strength(recipe)
+    check_strength(recipe)
     _check_fields(recipe, classes)
     _check_solver(recipe, classes)
     return recipe
 
 
-def _check_strength(recipe: Recipe) -> None:
+def check_strength(recipe: Recipe) -> None:
     given = recipe.strengths
     if len(given) > 1:
         raise Unsupported(f"{' and '.join(given)} each say how much to regularise. Give one of them.")
@@ -158,14 +165,23 @@ def _check_solver(recipe: Recipe, classes: int) -> None:
     able = [name for name, solver in SOLVERS.items() if solver.takes(recipe, classes)]
     asked = f"loss {recipe.loss} with " + ("lambda 0" if recipe.lam == 0 else f"penalty {recipe.penalty}")
     asked += " and multiclass softmax" if classes > 2 and recipe.multiclass == "softmax" else ""
+    if not able and recipe.is_svm:
+        raise Unsupported(
+            f"An exact kernel model needs loss hinge, penalty l2 and lambda above 0. For {asked}, give "
+            "kernel.landmarks (1000, say)."
+        )
     if not able:
         offers = "; ".join(
             f"{name} with {', '.join(solver.penalties)}"
             for name, solver in SOLVERS.items()
-            if recipe.loss in solver.losses
+            if recipe.loss in solver.losses and not solver.for_svm
         )
         raise Unsupported(f"No solver takes {asked}. These take that loss: {offers}.")
     if recipe.solver != "auto" and recipe.solver not in able:
+        if recipe.is_svm or SOLVERS[recipe.solver].for_svm:
+            asked = f"model {recipe.model}" + (" with" + "out" * recipe.is_svm + " landmarks") * bool(
+                recipe.kernel
+            )
         raise Unsupported(f"solver {recipe.solver} cannot take {asked}. These can: {', '.join(able)}.")
     if recipe.solver == "interior_point" and recipe.l1_ratio == 0:
         raise Unsupported("solver interior_point needs an l1 term. Give l1_ratio above 0, or use newton.")

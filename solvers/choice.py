@@ -17,6 +17,8 @@ def choose(recipe: Recipe, problem: Problem) -> tuple[str, str]:
     slack = problem.penalty.lam == 0 and recipe.feature_limit is None
     if recipe.solver != "auto" and not (slack and "none" not in SOLVERS[recipe.solver].penalties):
         return recipe.solver, "The spec asked for it."
+    if recipe.is_svm:
+        return "smo", "A kernel's space may have no end of dimensions, but the dual has one variable a row."
     if problem.loss.traits.scale_free:
         if recipe.loss == "perceptron":
             return "perceptron", "Rosenblatt's rule is stochastic gradient descent on the perceptron loss."

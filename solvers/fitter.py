@@ -1,33 +1,29 @@
 """Fitting one set of weighted rows, at any lambda."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from solvers import catalogue, choice, folding, formulation
-from solvers.batch.hard_thresholding import iht
+from solvers import catalogue, choice
 from solvers.batch.relaxation import from_convex_start
-from solvers.matrix import Matrix
+from solvers.matrix import Arrays
 from solvers.monitor import Monitor
 from solvers.problem import Point, Problem, blend
-from solvers.recipe import Epsilon, numeric
+from solvers.recipe import Epsilon, Recipe
+from solvers.results import Notice
+from solvers.scorer import Scorer
+from solvers.span import Span
 from solvers.standing import Solution, Standing
 
 
-class Fitter:
-    """It may work on fewer columns than it was given. `unfold` gives weights for them all."""
+class Fitter(ABC):
+    """A subclass poses the problems, and turns their solution into a model."""
 
-    def __init__(self, features: Matrix, labels: np.ndarray, weights: np.ndarray, monitor: Monitor) -> None:
-        self.monitor, self.recipe, self.labels = monitor, monitor.recipe, labels
-        narrow, self.unfold = folding.fold(features, formulation.l1_ratio(self.recipe))
-        self.problems = formulation.problems(narrow, labels, weights, self.recipe)
-        if self.recipe.feature_limit is not None and (
-            len(self.problems) > 1 or choice.choose(self.recipe, self.problems[0])[0] != "iht"
-        ):
-            self._keep_best_features(features, weights)
+    monitor: Monitor
+    recipe: Recipe
+    problems: Sequence[Problem]
 
     def at(
         self,
@@ -38,7 +34,9 @@ class Fitter:
     ) -> Solution:
         """By default, at the recipe's lambda and epsilon. The last of `earlier` is a warm start."""
         epsilon = epsilon or self.recipe.epsilon
-        solution = self.unsolved(lam, epsilon, earlier)
+        return self._run(self.unsolved(lam, epsilon, earlier), stage, epsilon)
+
+    def _run(self, solution: Solution, stage: str, epsilon: Epsilon) -> Solution:
         solver = catalogue.SOLVERS[solution.solver]
         options = {
             name: value for name, value in self.recipe.solver_options.items() if name in solver.options
@@ -61,26 +59,30 @@ class Fitter:
             for index, problem in enumerate(problems)
         ]
         return Solution(
-            standings, self.labels, *choice.choose(replace(self.recipe, epsilon=epsilon), problems[0])
+            standings, self.mistakes, *choice.choose(replace(self.recipe, epsilon=epsilon), problems[0])
         )
 
-    def _keep_best_features(self, features: Matrix, weights: np.ndarray) -> None:
-        """For a model that `iht` cannot fit itself: the features that it picks for logistic regression."""
-        recipe = replace(self.recipe, loss="logistic", multiclass="softmax")
-        (problem,) = formulation.problems(features, self.labels, weights, recipe)
-        budget = self.monitor.budget(self.monitor.time_left("path"), numeric(recipe.epsilon), math.inf)
-        point = problem.origin()
-        for step in iht(point, budget):
-            point = step.point
-        kept = np.flatnonzero(point.coef.any(axis=1)) if point.coef.any() else np.zeros(1, np.intp)
-        self.problems = formulation.problems(features.keep_columns(kept), self.labels, weights, self.recipe)
+    @abstractmethod
+    def span(self) -> Span:
+        """The lambdas to try."""
 
-        def unfold(coef: np.ndarray) -> np.ndarray:
-            unfolded = np.zeros((features.width, coef.shape[1]))
-            unfolded[kept] = coef
-            return unfolded
+    @abstractmethod
+    def mistakes(self, points: list[Point]) -> float:
+        """The error rate on the training rows, for progress."""
 
-        self.unfold = unfold
+    @abstractmethod
+    def scorer(self, solution: Solution) -> Scorer: ...
+
+    @abstractmethod
+    def proof(self, solution: Solution) -> Arrays:
+        """Of a solution that has a gap. docs/certificate.md lists the arrays."""
+
+    def error_rate(self, solution: Solution, scorer: Scorer) -> float:
+        """For the finished model."""
+        return solution.error_rate
+
+    def warnings(self, solution: Solution) -> list[Notice]:
+        return []
 
 
 def _start(problem: Problem, earlier: list[Point]) -> Point:

@@ -1,6 +1,7 @@
 """From a recipe and labelled rows to the problems that must be solved."""
 
-from typing import Any
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,14 +42,35 @@ def penalty(recipe: Recipe, lam: float) -> penalties.Penalty:
     return _OTHERS[str(recipe.penalty)](lam)
 
 
-def split(recipe: Recipe, labels: np.ndarray, classes: int) -> list[tuple[Loss, np.ndarray]]:
-    """The loss and the labels of each problem: one problem, or one a class against the rest."""
+class Part(NamedTuple):
+    """One of a model's problems: all classes at once, one against the rest, or one against another."""
+
+    loss: Loss
+    positive: int | None = None
+    negative: int | None = None
+
+    def codes(self, labels: np.ndarray) -> np.ndarray:
+        return (labels if self.positive is None else labels == self.positive).astype(np.int32)
+
+    def weights(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if self.negative is None:
+            return weights
+        return weights * ((labels == self.positive) | (labels == self.negative))
+
+
+def split(recipe: Recipe, classes: int) -> list[Part]:
     binary = Binary(LOSSES[str(recipe.loss)])
     if classes == 2:
-        return [(binary, labels.astype(np.int32))]
+        return [Part(binary, 1)]
     if recipe.multiclass == "softmax":
-        return [(Softmax(classes), labels.astype(np.int32))]
-    return [(binary, (labels == code).astype(np.int32)) for code in range(classes)]
+        return [Part(Softmax(classes))]
+    if recipe.multiclass == "ovo":
+        return [Part(binary, second, first) for first, second in combinations(range(classes), 2)]
+    return [Part(binary, code) for code in range(classes)]
+
+
+def score_count(recipe: Recipe, classes: int) -> int:
+    return 1 if classes == 2 else classes * (classes - 1) // 2 if recipe.multiclass == "ovo" else classes
 
 
 def strength(recipe: Recipe, total_weight: float) -> float:
@@ -61,9 +83,14 @@ def strength(recipe: Recipe, total_weight: float) -> float:
 
 
 def problems(features: Matrix, labels: np.ndarray, weights: np.ndarray, recipe: Recipe) -> list[Problem]:
-    total = float(weights.sum())
-    shares, own_penalty = weights / total, penalty(recipe, strength(recipe, total))
-    return [
-        Problem(features, codes, shares, loss, own_penalty, recipe.intercept)
-        for loss, codes in split(recipe, labels, int(labels.max()) + 1)
-    ]
+    """A pair's problem has every row, and gives those of other classes no weight."""
+    made, common = [], weights / weights.sum()
+    for part in split(recipe, int(labels.max()) + 1):
+        own = part.weights(labels, weights)
+        total = float(own.sum())
+        shares, own_penalty = (
+            common if own is weights else own / total,
+            penalty(recipe, strength(recipe, total)),
+        )
+        made.append(Problem(features, part.codes(labels), shares, part.loss, own_penalty, recipe.intercept))
+    return made

@@ -1,7 +1,7 @@
 """Processor instructions that numba does not emit by itself. They work inside kernels only.
 
 Its vectoriser leaves a loop as short as one over the classes scalar, so such loops are written on `Lanes`:
-LANES floats in registers. Nothing here checks bounds.
+64 bytes of floats in registers. Nothing here checks bounds.
 """
 
 from typing import Any
@@ -12,16 +12,19 @@ from numba.extending import intrinsic, models, register_model
 
 import solvers.jit  # noqa: F401  (files that import it name the kernel cache)
 
-LANES = 8
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+LANE_BYTES = 64
+LANES = 8  # of float64
 
 
 class _Lanes(types.Type):
-    pass
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.itemsize = dtype, dtype.bitwidth // 8
+        element = ir.DoubleType() if self.itemsize == 8 else ir.FloatType()
+        self.vector = ir.VectorType(element, LANE_BYTES // self.itemsize)
+        super().__init__(f"Lanes({dtype})")
 
 
-_lanes = _Lanes("Lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
 def _address(context: Any, builder: Any, kind: Any, arguments: Any, pointee: Any) -> Any:
@@ -31,26 +34,31 @@ def _address(context: Any, builder: Any, kind: Any, arguments: Any, pointee: Any
 
 
 @intrinsic
-def zeros(_: Any) -> Any:
-    return _lanes(), lambda *_: ir.Constant(_VECTOR, None)
+def zeros(_: Any, array: Any) -> Any:
+    """Of the array's type."""
+    lanes = _Lanes(array.dtype)
+    return lanes(array), lambda *_: ir.Constant(lanes.vector, None)
 
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """array.flat[offset : offset + LANES]"""
+    """The lanes from array.flat[offset] on."""
+    lanes = _Lanes(array.dtype)
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, arguments, _VECTOR), align=8)
+        return builder.load(_address(context, builder, array, arguments, lanes.vector), align=lanes.itemsize)
 
-    return _lanes(array, types.intp), emit
+    return lanes(array, types.intp), emit
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, array, arguments, _VECTOR), align=8)
+        builder.store(
+            arguments[2], _address(context, builder, array, arguments, lanes.vector), align=lanes.itemsize
+        )
 
-    return types.void(array, types.intp, _lanes), emit
+    return types.void(array, types.intp, _Lanes(array.dtype)), emit
 
 
 @intrinsic
@@ -58,13 +66,13 @@ def multiply_add(_: Any, factor: Any, lanes: Any, total: Any) -> Any:
     """factor * lanes + total"""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        factors = ir.Constant(_VECTOR, None)
-        for lane in range(LANES):
+        factors = ir.Constant(lanes.vector, None)
+        for lane in range(lanes.vector.count):
             factors = builder.insert_element(factors, arguments[0], ir.IntType(32)(lane))
         product = builder.fmul(factors, arguments[1], flags=["contract"])
         return builder.fadd(product, arguments[2], flags=["contract"])
 
-    return _lanes(types.float64, _lanes, _lanes), emit
+    return lanes(lanes.dtype, lanes, lanes), emit
 
 
 @intrinsic

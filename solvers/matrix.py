@@ -1,7 +1,8 @@
 """The feature matrix, dense or sparse. Values stay in their stored type; every sum is in float64."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,7 @@ from solvers import rows, threads
 from solvers.machine import LANES
 from solvers.rows import Rows
 
+Features: TypeAlias = np.ndarray | sparse.csr_array
 Arrays = dict[str, np.ndarray]
 # Gives the arrays kept under a name, and makes them if there are none. A name's meaning must never change.
 Shelf = Callable[[str, Callable[[], Arrays]], Arrays]
@@ -19,9 +21,10 @@ _WORTH_KEEPING = 1_000_000  # entries; with fewer, deriving is as quick as loadi
 
 
 class Matrix:
-    def __init__(self, values: np.ndarray | sparse.csr_array, shelf: Shelf | None = None) -> None:
+    def __init__(self, values: Features, shelf: Shelf | None = None, categories: Sequence[int] = ()) -> None:
         self.values = values
         self._shelf = shelf
+        self.categories = categories  # columns that hold the codes of levels, for a forest
         self.height, self.width = values.shape
         self.is_sparse = sparse.issparse(values)
         self.entries: int = values.size
@@ -182,6 +185,30 @@ class Matrix:
     def _chunks(self, block: slice) -> list[slice]:
         step = max(64, _BLAS_CHUNK // self.width)
         return [slice(start, min(start + step, block.stop)) for start in range(block.start, block.stop, step)]
+
+
+def is_quicker_sparse(values: Features) -> bool:
+    """For products with many columns at once, where on full or short rows BLAS makes up for the zeros."""
+    entries = np.count_nonzero(values) if isinstance(values, np.ndarray) else values.size
+    return values.shape[1] > 64 and entries < 0.4 * values.shape[0] * values.shape[1]
+
+
+def dense(values: Features, dtype: type) -> np.ndarray:
+    """In C order. It may be the same array."""
+    return np.ascontiguousarray(values if isinstance(values, np.ndarray) else values.toarray(), dtype)
+
+
+def sparse_rows(values: Features, dtype: type) -> sparse.csr_array:
+    """Several times as quick as scipy's own conversion."""
+    if not isinstance(values, np.ndarray):
+        return values.astype(dtype, copy=False)
+    stored = np.flatnonzero(values != 0)
+    starts = np.searchsorted(stored, np.arange(len(values) + 1) * values.shape[1])
+    index = np.int32 if len(stored) < 2**31 else np.int64
+    columns = (stored % values.shape[1]).astype(index)
+    return sparse.csr_array(
+        (values.ravel()[stored].astype(dtype), columns, starts.astype(index)), values.shape
+    )
 
 
 def to_arrays(values: sparse.csr_array) -> Arrays:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from solvers.budget import Budget, Solve
+from solvers.budget import Budget, Cancelled, Solve
 from solvers.jit import clock
 from solvers.problem import ROUNDING, Step
 from solvers.recipe import Epsilon, Recipe, numeric
@@ -36,6 +36,11 @@ class Monitor:
     def time_left(self, stage: str) -> float:
         """Trying out lambdas must leave time for the final fit."""
         return self.recipe.max_seconds * (1.0 if stage in ("fit", "search") else 0.7) - self.seconds
+
+    def check(self) -> None:
+        """For long work that a deadline must not cut short, but cancelling may."""
+        if self._cancelled():
+            raise Cancelled
 
     def announce_compiling(self) -> None:
         if not self._compile_announced:
@@ -106,12 +111,18 @@ class Monitor:
         standing.settle()
         return "epsilon" if is_done(last) else budget.refusal or "stalled"
 
-    def _publish_when_due(self) -> None:
+    def is_due(self, stage: str, iteration: int) -> bool:
         # The pause grows with the job, so that an hour's history is still a few hundred events.
         pause = max(_REPORT_SECONDS, self.seconds / 50)
-        if (
-            self._stage == "fit" and self._iteration <= _FREE_REPORTS
-        ) or self.seconds - self._reported >= pause:
+        return (stage == "fit" and iteration <= _FREE_REPORTS) or self.seconds - self._reported >= pause
+
+    def report(self, progress: Progress) -> Progress:
+        self._report(progress)
+        self._reported = self.seconds
+        return progress
+
+    def _publish_when_due(self) -> None:
+        if self.is_due(self._stage, self._iteration):
             self.publish(self._solution, self._stage)
 
     def publish(self, solution: Solution, stage: str) -> Progress:
@@ -127,6 +138,4 @@ class Monitor:
             duality_gap=solution.gap,
             epsilon_reached=solution.epsilon_reached,
         )
-        self._report(progress)
-        self._reported = self.seconds
-        return progress
+        return self.report(progress)

@@ -74,6 +74,9 @@ class Problem:
     def correlate(self, residuals: np.ndarray) -> np.ndarray:
         return self.features.correlate(self.shares[:, None] * residuals)
 
+    def complexity(self, point: "Point") -> float:
+        return self.penalty.complexity(point.coef)
+
     def is_balanced(self, residuals: np.ndarray) -> bool:
         """Whether the weighted residuals sum to zero, to within rounding."""
         totals, sizes = weighted_sums(self.shares, residuals)
@@ -115,7 +118,7 @@ class Point:
 
     @cached_property
     def complexity(self) -> float:
-        return self.problem.penalty.complexity(self.coef)
+        return self.problem.complexity(self)
 
     @property
     def objective(self) -> float:

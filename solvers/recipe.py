@@ -4,12 +4,42 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Epsilon = float | Literal["statistical"]
+Model = Literal["linear", "kernel", "mlp", "forest"]
 Metric = Literal["risk", "error_rate", "auc"]
 
 
 @dataclass(frozen=True)
+class KernelOptions:
+    type: Literal["rbf", "polynomial", "linear"] = "rbf"
+    gamma: float | None = None
+    degree: int | None = None
+    coef0: float | None = None
+    landmarks: int | None = None
+
+
+@dataclass(frozen=True)
+class ImageOptions:
+    shape: tuple[int, int]
+    deskew: bool = False
+    jitter: int = 0
+
+
+@dataclass(frozen=True)
+class MlpOptions:
+    hidden: tuple[int, ...] = (800,)
+
+
+@dataclass(frozen=True)
+class ForestOptions:
+    trees: int = 100
+    max_depth: int | None = None
+    min_leaf: int | None = None
+    max_features: int | None = None
+
+
+@dataclass(frozen=True)
 class Recipe:
-    """The numerical half of a spec. `catalogue.resolve` checks it and fills in what was left out."""
+    """The numerical half of a spec. `models.resolve` checks it and fills in what was left out."""
 
     loss: str | None = None
     penalty: str | None = None
@@ -27,6 +57,11 @@ class Recipe:
     max_seconds: float = 3600.0
     max_epochs: int | None = None
     seed: int = 0
+    model: Model = "linear"
+    kernel: KernelOptions | None = None
+    image: ImageOptions | None = None
+    mlp: MlpOptions | None = None
+    forest: ForestOptions | None = None
 
     @property
     def strengths(self) -> list[str]:
@@ -41,7 +76,20 @@ class Recipe:
 
     @property
     def chooses_lambda(self) -> bool:
-        return not self.strengths and self.penalty != "none"
+        return not self.strengths and self.penalty != "none" and self.model in ("linear", "kernel")
+
+    @property
+    def landmarks(self) -> int | None:
+        return self.kernel.landmarks if self.kernel else None
+
+    @property
+    def is_svm(self) -> bool:
+        """Whether it is solved in the kernel's own space."""
+        return self.model == "kernel" and not self.landmarks
+
+    @property
+    def jitter(self) -> int:
+        return self.image.jitter if self.image else 0
 
     @property
     def feature_limit(self) -> int | None:

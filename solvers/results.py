@@ -1,9 +1,13 @@
 """What the solvers give back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Literal, NamedTuple
 
 import numpy as np
+
+from solvers.matrix import Arrays
+from solvers.recipe import Recipe
+from solvers.scorer import Scorer
 
 StopReason = Literal["epsilon", "max_seconds", "max_epochs", "stalled"]
 Criterion = Literal["duality_gap", "stationarity", "mistakes", "none"]
@@ -39,11 +43,18 @@ class Metrics:
     complexity: float
     objective: float
     duality_gap: float | None
-    epsilon_reached: float
+    epsilon_reached: float | None
     statistical_error: float
     nonzeros: int
     epochs: float
     solve_seconds: float
+
+    @classmethod
+    def of(cls, last: Progress, statistical_error: float, nonzeros: int) -> "Metrics":
+        shared = {each.name: getattr(last, each.name) for each in fields(cls) if hasattr(last, each.name)}
+        return cls(
+            **shared, statistical_error=statistical_error, nonzeros=nonzeros, solve_seconds=last.seconds
+        )
 
 
 class PathPoint(NamedTuple):
@@ -73,19 +84,23 @@ class RiskBound(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
-    """A linear model of the features as given: scores = features @ coef + intercept."""
+    """A model of the features as given."""
 
-    coef: np.ndarray  # features x scores
-    intercept: np.ndarray  # scores
-    dual: np.ndarray | None  # rows x scores: the feasible dual point behind the gap
-    lam: float | None  # None if w = 0 meets `max_risk`
+    scorer: Scorer
+    recipe: Recipe  # with the model's options as they were chosen
+    lam: float | None  # None for a forest, and if w = 0 meets `max_risk`
     solver: str
     solver_reason: str
-    converged: bool
     stop_reason: StopReason
     criterion: Criterion
     metrics: Metrics
-    path: list[PathPoint]
-    held_out: HeldOut | None
-    risk_bound: RiskBound | None
-    warnings: list[Notice]
+    held_out: HeldOut | None = None
+    proof: Arrays = field(default_factory=dict)  # the feasible `dual` behind the gap, and what it refers to
+    path: list[PathPoint] = field(default_factory=list)
+    risk_bound: RiskBound | None = None
+    importances: np.ndarray | None = None  # a forest's, by feature
+    warnings: list[Notice] = field(default_factory=list)
+
+    @property
+    def converged(self) -> bool:
+        return self.stop_reason == "epsilon"

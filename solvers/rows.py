@@ -98,7 +98,7 @@ def multiply(rows: Rows, start: int, stop: int, coef: np.ndarray, scores: np.nda
             scores[row, 0] = dot(rows, row, flat)
             continue
         for first in range(0, count, LANES):
-            total = zeros()
+            total = zeros(coef)
             for position in rows.positions(row):
                 column, value = rows.entry(row, position)
                 total = multiply_add(value, load(coef, np.int64(column) * count + first), total)

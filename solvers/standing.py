@@ -1,5 +1,6 @@
 """How far a fit has come: the best weights, and what is proved or measured of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -96,18 +97,18 @@ class Standing:
 
 
 def standard_error(points: list[Point]) -> float:
-    """Of the risk, as an estimate from a sample of rows."""
-    problem, row_losses = points[0].problem, np.sum([point.row_losses for point in points], axis=0)
-    variance = problem.mean((row_losses - problem.mean(row_losses)) ** 2)
-    return float(np.sqrt(variance / np.count_nonzero(problem.shares)))
+    problem = points[0].problem
+    if any(point.problem.shares is not problem.shares for point in points):  # each has rows of its own
+        return float(np.linalg.norm([standard_error([point]) for point in points]))
+    return scoring.standard_error(np.sum([point.row_losses for point in points], axis=0), problem.shares)
 
 
 @dataclass(eq=False)
 class Solution:
-    """Of a model at one lambda: a single problem, or one a class. Figures are sums over the problems."""
+    """Of a model at one lambda: one problem, or several binary ones. Figures are sums over the problems."""
 
     standings: list[Standing]
-    labels: np.ndarray
+    mistakes: Callable[[list[Point]], float]  # the error rate of these weights
     solver: str
     solver_reason: str
     stop_reason: StopReason = "max_seconds"
@@ -118,12 +119,18 @@ class Solution:
 
     @property
     def problem(self) -> Problem:
-        """The first. All have the same features, shares and penalty."""
+        """The first. All have the same kind of loss and penalty."""
         return self.standings[0].problem
 
     @property
     def lam(self) -> float:
-        return self.problem.penalty.lam
+        """Under `C` each pair has its own. This mean of them keeps objective = risk + lambda * complexity."""
+        lambdas, sizes = zip(
+            *((each.problem.penalty.lam, each.complexity) for each in self.points), strict=True
+        )
+        if len(set(lambdas)) == 1:
+            return lambdas[0]
+        return float(np.average(lambdas, weights=sizes if any(sizes) else None))
 
     @property
     def coef(self) -> np.ndarray:
@@ -150,8 +157,7 @@ class Solution:
 
     @property
     def error_rate(self) -> float:
-        scores = np.hstack([point.scores for point in self.points])
-        return self.problem.mean(scoring.decide(scores) != self.labels)
+        return self.mistakes(self.points)
 
     @property
     def gap(self) -> float | None:

@@ -24,9 +24,13 @@ _pool = ThreadPoolExecutor(MOST_BLOCKS, thread_name_prefix="solver")
 threadpool_limits(1, user_api="blas")
 
 
-def use(count: int) -> None:
+def use(threads: int) -> None:
     global _count
-    _count = count
+    _count = threads
+
+
+def count() -> int:
+    return _count
 
 
 def split(length: int, work: float, most: int = MOST_BLOCKS) -> list[slice]:
@@ -34,6 +38,10 @@ def split(length: int, work: float, most: int = MOST_BLOCKS) -> list[slice]:
     worthwhile = max(1, min(most, length, int(work // _LEAST_WORK)))
     blocks = 1 << (worthwhile.bit_length() - 1)
     return [slice(*ends) for ends in pairwise(length * block // blocks for block in range(blocks + 1))]
+
+
+def chunks(length: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
 def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

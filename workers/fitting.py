@@ -11,7 +11,7 @@ from service.data.dataset import MatrixDataset
 from service.data.encoder import Encoder
 from service.data.matrices import Features, take
 from service.models.evaluation import summarise
-from service.models.linear import LinearModel
+from service.models.trained import TrainedModel
 from service.plan import Plan, plan
 from service.schemas.models import Metrics
 from service.schemas.spec import Spec
@@ -26,21 +26,30 @@ from workers.lease import Lease
 def fit_model(backend: Backend, spec: Spec, lease: Lease) -> Draft:
     job = plan(spec, backend.datasets.load, backend.limits)
     dataset, examples, recipe = job.dataset, job.examples, job.recipe
-    encoder = Encoder.learn(dataset, spec.roles(), examples.weights, spec.scale, centre=recipe.intercept)
+    encoder = Encoder.learn(dataset, spec.roles(), examples.weights, spec.preparation(recipe))
     features, notices = encoder.encode(dataset)
     as_stored = isinstance(dataset, MatrixDataset) and features is dataset.values
-    matrix = Matrix(features, backend.datasets.shelf(spec.dataset_id, features) if as_stored else None)
+    matrix = Matrix(
+        features, backend.datasets.shelf(spec.dataset_id, features) if as_stored else None, encoder.coded
+    )
 
     splits, held_notices = list(_fold_splits(spec, job, matrix)), job.folds.warnings if job.folds else []
     if job.held_dataset:
         other, labels = job.held_dataset
         held, held_notices = encoder.encode(other)
-        splits = [Split(None, None, Matrix(held), labels, np.ones(len(labels)))]
+        splits = [Split(None, None, held, labels, np.ones(len(labels)))]
 
     fit = train(
-        matrix, examples.labels, examples.weights, recipe, splits, report=lease.report, cancelled=lease.lost
+        matrix,
+        examples.labels,
+        examples.weights,
+        recipe,
+        splits,
+        report=lease.report,
+        cancelled=lease.lost,
+        memory=backend.limits.job_bytes,
     )
-    model = LinearModel.from_fit(fit, recipe, encoder, examples, spec.target)
+    model = TrainedModel.from_fit(fit, encoder, examples, spec.target)
     warnings = [*examples.warnings, *notices, *held_notices, *fit.warnings]
     description = _describe(spec, model, fit, warnings)
     if fit.held_out:
@@ -57,11 +66,13 @@ def _fold_splits(spec: Spec, job: Plan, whole: Matrix) -> Iterator[Split]:
     for held in job.folds.held if job.folds else []:
         kept = weights.copy()
         kept[held] = 0.0
-        features, _ = Encoder.learn(dataset, spec.roles(), kept, spec.scale, job.recipe.intercept).encode(
-            dataset
+        features, _ = Encoder.learn(dataset, spec.roles(), kept, spec.preparation(job.recipe)).encode(dataset)
+        held_features = take(features, held)
+        matrix = (
+            whole
+            if features is whole.values
+            else Matrix(_without(features, held), categories=whole.categories)
         )
-        held_features = Matrix(take(features, held))
-        matrix = whole if features is whole.values else Matrix(_without(features, held))
         yield Split(matrix, kept, held_features, examples.labels[held], weights[held])
 
 
@@ -74,10 +85,10 @@ def _without(features: Features, rows: np.ndarray) -> Features:
     return features
 
 
-def _describe(spec: Spec, model: LinearModel, fit: Fit, warnings: list[Notice]) -> dict[str, Any]:
+def _describe(spec: Spec, model: TrainedModel, fit: Fit, warnings: list[Notice]) -> dict[str, Any]:
     return {
         "name": spec.name,
-        "spec": spec.as_used(model.recipe, fit, model.encoder.scale).model_dump(),
+        "spec": spec.as_used(fit, model.encoder.scale).model_dump(),
         "classes": model.classes,
         "inputs": [{"name": name, "type": type} for name, type in model.encoder.inputs],
         "solver": fit.solver,

@@ -8,21 +8,23 @@ from pydantic import BaseModel, Field
 
 from service.api.parameters import Parts
 from service.schemas.spec import MOST_FOLDS
-from solvers.catalogue import COMBINATIONS
+from solvers.models import OFFERS
 
 router = APIRouter(tags=["service"])
 
 
 class Combination(BaseModel):
     model: str
-    loss: str
-    penalty: str
+    loss: str | None
+    penalty: str | None
     solver: str
     certified: bool = Field(description="Whether its models carry a duality gap, for lambda above 0.")
 
 
 class Capabilities(BaseModel):
-    combinations: list[Combination]
+    combinations: list[Combination] = Field(
+        description="With `kernel.landmarks`, a kernel model takes every linear one."
+    )
     limits: dict[str, int]
 
 
@@ -35,8 +37,6 @@ def capabilities(backend: Parts) -> Any:
         "folds": MOST_FOLDS,
     }
     return {
-        "combinations": [
-            {"model": "linear", **each._asdict(), "certified": each.certified} for each in COMBINATIONS
-        ],
+        "combinations": [offer._asdict() for offer in OFFERS],
         "limits": {f"max_{name}": limit for name, limit in (limits | asdict(backend.limits)).items()},
     }

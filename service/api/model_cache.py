@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from service.errors import NotFound
-from service.models.linear import LinearModel
+from service.models.trained import TrainedModel
 from service.store.models import Models
 
 _CAPACITY = 64
@@ -15,13 +15,13 @@ _TRUSTED_SECONDS = 1.0  # how long a model that another process deleted can stil
 class ModelCache:
     def __init__(self, models: Models) -> None:
         self._models = models
-        self._entries: dict[str, tuple[LinearModel, float]] = {}  # the longest unchecked first
+        self._entries: dict[str, tuple[TrainedModel, float]] = {}  # the longest unchecked first
         self._lock = threading.Lock()
         self._deletions = 0
         self._checker = ThreadPoolExecutor(1, "model-check")
         self._checking: set[str] = set()
 
-    def peek(self, id: str) -> LinearModel | None:
+    def peek(self, id: str) -> TrainedModel | None:
         """The model, if it is loaded and was lately seen to exist. Never blocks."""
         model, trusted_until = self._entries.get(id, (None, 0.0))
         left = trusted_until - time.monotonic()
@@ -31,10 +31,10 @@ class ModelCache:
             self._checker.submit(self._check, id).add_done_callback(lambda _: self._checking.discard(id))
         return model if left > 0 else None
 
-    def get(self, id: str) -> LinearModel:
+    def get(self, id: str) -> TrainedModel:
         return self.peek(id) or self._check(id)
 
-    def _check(self, id: str) -> LinearModel:
+    def _check(self, id: str) -> TrainedModel:
         deletions, trusted_until = self._deletions, time.monotonic() + _TRUSTED_SECONDS
         try:
             self._models.get(id)

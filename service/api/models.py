@@ -1,6 +1,7 @@
 """Routes for models."""
 
 import io
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,10 +9,11 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from service.api import bodies, example
 from service.api.parameters import DELETING, Cursor, Id, Limit, Parts
+from service.models import inspection
 from service.models.evaluation import evaluate
-from service.models.linear import LinearModel
+from service.models.trained import TrainedModel
 from service.schemas.common import Page
-from service.schemas.models import Coefficient, EvaluateRequest, Evaluation, Model, PathPoint
+from service.schemas.models import Coefficient, EvaluateRequest, Evaluation, Importance, Model, PathPoint
 
 router = APIRouter(prefix="/models")
 
@@ -29,11 +31,11 @@ def _download(arrays: dict[str, Any], filename: str) -> Npz:
     return Npz(arrays, headers={"Content-Disposition": f'attachment; filename="{filename}"'})
 
 
-def _loaded(id: Id, request: Request, backend: Parts) -> LinearModel:
+def _loaded(id: Id, request: Request, backend: Parts) -> TrainedModel:
     return request.app.state.model_cache.get(example.result_id(backend.models, id))
 
 
-Loaded = Annotated[LinearModel, Depends(_loaded)]
+Loaded = Annotated[TrainedModel, Depends(_loaded)]
 
 
 @router.get("", response_model=Page[Model], tags=["models"])
@@ -48,9 +50,20 @@ def get_model(id: Id, backend: Parts) -> Any:
 
 @router.get("/{id}/coefficients", response_model=Page[Coefficient], tags=["models"])
 def list_coefficients(model: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
-    """The non-zero weights, by falling absolute `scaled_weight`."""
-    start = cursor or 0
-    items = model.coefficients(start, start + limit + 1)
+    """A linear model's non-zero weights, by falling absolute `scaled_weight`."""
+    return _ranked(inspection.coefficients, model, cursor or 0, limit)
+
+
+@router.get("/{id}/importances", response_model=Page[Importance], tags=["models"])
+def list_importances(model: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    """A forest's columns, by their falling share of the impurity that its splits removed."""
+    return _ranked(inspection.importances, model, cursor or 0, limit)
+
+
+def _ranked(
+    ranks: Callable[[TrainedModel, int, int], list[Any]], model: TrainedModel, start: int, limit: int
+) -> Any:
+    items = ranks(model, start, start + limit + 1)
     return {"items": items[:limit], "next": start + limit if len(items) > limit else None}
 
 
@@ -63,14 +76,14 @@ def list_path(model: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
 
 @router.get("/{id}/weights", response_class=Npz, status_code=200, tags=["models"])
 def download_weights(model: Loaded) -> Response:
-    """An .npz of `coef` and `intercept` with column scaling undone, and a table's `feature_names`."""
-    return _download(model.weights(), "weights.npz")
+    """An .npz. For a linear model: `coef` and `intercept` with column scaling undone, and `feature_names`."""
+    return _download(inspection.weights(model), "weights.npz")
 
 
 @router.get("/{id}/certificate", response_class=Npz, status_code=200, tags=["models"])
 def download_certificate(model: Loaded) -> Response:
     """An .npz of the dual point, and all else needed to recompute the gap from the training data."""
-    return _download(model.certificate(), "certificate.npz")
+    return _download(inspection.certificate(model), "certificate.npz")
 
 
 @router.post(

@@ -11,8 +11,8 @@ from starlette.datastructures import State
 
 from service.api import bodies, example
 from service.data.dataset import Dataset
-from service.models.linear import LinearModel
 from service.models.prediction import predict
+from service.models.trained import TrainedModel
 from service.schemas.models import Prediction, PredictRequest
 
 
@@ -25,7 +25,7 @@ class _BareRoute(APIRoute):
 
 router = APIRouter(route_class=_BareRoute)
 
-# Up to these sizes, the work costs about as much as handing it to a thread.
+# Up to these sizes, a linear model's work costs about as much as handing it to a thread.
 _SMALL_BYTES = 2**14
 _SMALL_ROWS = 64
 
@@ -48,7 +48,7 @@ async def predict_labels(request: Request) -> Response:
     else:
         body = bodies.parse(PredictRequest, content)
         small = body.instances is not None and len(body.instances) <= _SMALL_ROWS
-        if small and (model := state.model_cache.peek(body.model_id)):
+        if small and (model := state.model_cache.peek(body.model_id)) and model.recipe.model == "linear":
             return _reply(body.model_id, model, body.instances or [], body.threshold)
     return await run_in_threadpool(_load_and_reply, state, body)
 
@@ -64,7 +64,7 @@ def _load_and_reply(state: State, body: PredictRequest) -> Response:
     )
 
 
-def _reply(id: str, model: LinearModel, rows: Dataset | list[Any], threshold: float | None) -> Response:
+def _reply(id: str, model: TrainedModel, rows: Dataset | list[Any], threshold: float | None) -> Response:
     content = orjson.dumps(
         {"model_id": id, **predict(model, rows, threshold)}, option=orjson.OPT_SERIALIZE_NUMPY
     )

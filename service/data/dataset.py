@@ -128,13 +128,11 @@ class MatrixDataset:
         fields = {
             "kind": self.kind,
             "width": self.width,
-            "arrays": list(arrays),
             "sparse_format": self.sparse_format,
             "warnings": self.warnings,
         }
         storage.write_manifest(folder / MANIFEST, fields)
-        for name, array in arrays.items():
-            np.save(folder / f"{name}.npy", array, allow_pickle=False)
+        storage.write_arrays(folder, arrays)
 
 
 Dataset = TableDataset | MatrixDataset
@@ -154,7 +152,7 @@ def load(folder: Path) -> Dataset:
             missing_values=fields["missing_values"],
             warnings=warnings,
         )
-    arrays = {name: storage.map_array(folder / f"{name}.npy") for name in fields["arrays"]}
+    arrays = storage.map_arrays(folder)
     if "dense" in arrays:
         values = arrays["dense"]
     else:

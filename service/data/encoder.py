@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from service.data.messages import show, show_all
 from service.data.scaling import SCALES, Scaling
 from service.data.table_features import Input, TableFeatures
 from service.errors import InvalidInput
+from solvers import images
 from solvers.results import Notice
 
 MANIFEST = "encoder.json"
@@ -30,12 +31,22 @@ def check_alike(dataset: Dataset, roles: Roles, other: Dataset) -> None:
     source.from_dataset(other, slice(0, 1))
 
 
+class Preparation(NamedTuple):
+    """What a spec asks of its features."""
+
+    scale: str = "auto"
+    centre: bool = True
+    one_hot: bool = True  # or else a category is one feature, its level's code, and a missing number is NaN
+    deskew: images.Shape | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """Rows become unscaled features by `source`, and are then scaled."""
+    """Rows become unscaled features by `source`, are deskewed if they are images, and are then scaled."""
 
     source: TableFeatures | MatrixFeatures
     scaling: Scaling
+    deskew: images.Shape | None = None
 
     @classmethod
     def learn(
@@ -43,24 +54,30 @@ class Encoder:
         dataset: Dataset,
         roles: Roles,
         weights: np.ndarray | None,
-        scale: str,
-        centre: bool,
+        preparation: Preparation,
         rows: np.ndarray | None = None,
     ) -> "Encoder":
         """Learn from `rows` (default: all) alone. `weights` has one entry for each row of the dataset."""
+        scale, centre, one_hot, deskew = preparation
         if scale not in SCALES:
             raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
         if scale == "auto":
-            scale = "standard" if isinstance(dataset, TableDataset) else "none"
+            scale = "standard" if isinstance(dataset, TableDataset) and one_hot else "none"
         weights = np.ones(dataset.rows) if weights is None else weights
         if not weights.all():  # a row of weight 0 counts as absent
             rows = take(np.arange(dataset.rows), rows)[take(weights, rows) > 0]
         shares = take(weights, rows)
+        source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width)
         if isinstance(dataset, TableDataset):
-            table = TableFeatures.learn(dataset, feature_columns(dataset, roles), rows, shares)
-            return cls(table, table.learn_scaling(dataset, rows, shares, scale, centre))
-        matrix = MatrixFeatures(dataset.width)
-        return cls(matrix, matrix.learn_scaling(dataset, rows, shares, scale, centre))
+            source = TableFeatures.learn(
+                dataset, feature_columns(dataset, roles), rows, shares, one_hot or bool(deskew)
+            )
+            if not deskew:
+                return cls(source, source.learn_scaling(dataset, rows, shares, scale, centre))
+        unscaled = cls(source, Scaling.uniform("none"), deskew)
+        return cls(
+            source, Scaling.learn(scale, lambda: unscaled.encode(dataset, rows)[0], shares, centre), deskew
+        )
 
     @property
     def scale(self) -> str:
@@ -75,6 +92,12 @@ class Encoder:
         if isinstance(self.source, MatrixFeatures):
             return []
         return [(column.name, column.type) for column in self.source.inputs]
+
+    @property
+    def coded(self) -> list[int]:
+        """The features that hold the codes of levels."""
+        inputs = self.source.inputs if isinstance(self.source, TableFeatures) else []
+        return [feature for feature, column in enumerate(inputs) if column.coded]
 
     @cached_property
     def feature_names(self) -> list[str] | None:
@@ -101,6 +124,8 @@ class Encoder:
         return self._scaled(values, "instances[{}]".format), warnings
 
     def _scaled(self, values: Features, place: Callable[[int], str]) -> Features:
+        if self.deskew:
+            values = images.deskew(values, self.deskew)
         if self.scale == "none":
             return values
         if isinstance(self.source, MatrixFeatures) and self.scaling.centres:
@@ -119,7 +144,7 @@ class Encoder:
         """The same scores from unscaled columns. `unit_rows` is not undone."""
         return self.scaling.undo(coef, intercept)
 
-    def certificate_arrays(self) -> dict[str, np.ndarray]:
+    def scaling_arrays(self) -> dict[str, np.ndarray]:
         """Arrays that broadcast against rows x features: one entry a feature, or one value for all."""
         return {
             "offset": self.scaling.offset,
@@ -129,7 +154,7 @@ class Encoder:
         }
 
     def save(self, folder: Path) -> None:
-        fields: dict[str, Any] = {"scale": self.scale, "width": self.width}
+        fields: dict[str, Any] = {"scale": self.scale, "width": self.width, "deskew": self.deskew}
         if isinstance(self.source, TableFeatures):
             fields["inputs"] = [asdict(column) for column in self.source.inputs]
             fields["missing_values"] = self.source.missing_values
@@ -141,7 +166,8 @@ class Encoder:
     def load(cls, folder: Path) -> "Encoder":
         fields = storage.read_manifest(folder / MANIFEST)
         scaling = Scaling(fields["scale"], np.load(folder / "offset.npy"), np.load(folder / "divisor.npy"))
+        deskew = fields["deskew"] and tuple(fields["deskew"])
         if "inputs" not in fields:
-            return cls(MatrixFeatures(fields["width"]), scaling)
+            return cls(MatrixFeatures(fields["width"]), scaling, deskew)
         inputs = [Input(**column) for column in fields["inputs"]]
-        return cls(TableFeatures(inputs, fields["missing_values"]), scaling)
+        return cls(TableFeatures(inputs, fields["missing_values"]), scaling, deskew)

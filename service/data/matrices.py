@@ -1,11 +1,10 @@
 """How a matrix is held: dense or CSR, in the narrowest exact type."""
 
-from typing import TypeAlias
-
 import numpy as np
 from scipy.sparse import csr_array
 
-Features: TypeAlias = np.ndarray | csr_array
+from solvers.matrix import Features
+
 Rows = np.ndarray | slice | None
 
 TINY = 4096  # entries; below this, sparse bookkeeping costs more than the zeros

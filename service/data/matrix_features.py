@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from service.data import scaling
 from service.data.dataset import Dataset, MatrixDataset
 from service.data.instances import as_floats, fault, wrong_width
 from service.data.matrices import Features, Rows, csr, prefers_sparse, resize, take
 from service.data.messages import show
-from service.data.scaling import Scaling
 from service.errors import InvalidInput
 from solvers.results import Notice
 
@@ -18,15 +16,6 @@ from solvers.results import Notice
 @dataclass(frozen=True)
 class MatrixFeatures:
     width: int
-
-    def learn_scaling(
-        self, dataset: MatrixDataset, rows: Rows, weights: np.ndarray, scale: str, centre: bool
-    ) -> Scaling:
-        if scale == "standard":
-            return Scaling(scale, *scaling.standard(take(dataset.values, rows), weights, centre))
-        if scale == "global":
-            return Scaling.uniform(scale, scaling.largest_magnitude(take(dataset.values, rows)) or 1.0)
-        return Scaling.uniform(scale)
 
     def from_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Features, list[Notice]]:
         if not isinstance(dataset, MatrixDataset):

@@ -1,5 +1,6 @@
 """What a user may say about a file, and how much the service takes."""
 
+import os
 from dataclasses import dataclass
 
 from service.errors import TooLarge
@@ -26,6 +27,7 @@ class Limits:
     width: int = 100_000_000  # features of a matrix
     classes: int = 10_000
     columns: int = 50_000  # of a table, where each has a name and a type
+    job_bytes: int = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")  # of memory
 
     @property
     def max_width(self) -> int:

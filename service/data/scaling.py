@@ -1,5 +1,6 @@
 """The `scale` of a spec: features = (x - offset) / divisor, or rows of unit length."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +24,12 @@ class Scaling:
     @classmethod
     def uniform(cls, name: str, divisor: float = 1.0) -> "Scaling":
         return cls(name, np.array(0.0), np.array(divisor))
+
+    @classmethod
+    def learn(cls, name: str, values: Callable[[], Features], weights: np.ndarray, centre: bool) -> "Scaling":
+        if name == "standard":
+            return cls(name, *standard(values(), weights, centre))
+        return cls.uniform(name, largest_magnitude(values()) or 1.0 if name == "global" else 1.0)
 
     @cached_property
     def centres(self) -> bool:

@@ -1,4 +1,4 @@
-"""The files of a stored dataset or encoder: one versioned JSON manifest, and arrays that map into memory."""
+"""The files of a stored dataset or model: one versioned JSON manifest, and arrays that map into memory."""
 
 import json
 import mmap
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from service.data.matrices import Features
 from service.errors import Conflict
+from solvers.matrix import Arrays, Features
 
 VERSION = 1
 
@@ -33,6 +33,16 @@ def read_manifest(path: Path) -> dict[str, Any]:
 def map_array(path: Path) -> np.ndarray:
     # Copy-on-write, because numba compiles every kernel again for read-only arrays.
     return np.asarray(np.load(path, mmap_mode="c"))
+
+
+def write_arrays(folder: Path, arrays: Arrays) -> None:
+    folder.mkdir(exist_ok=True)
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", array, allow_pickle=False)
+
+
+def map_arrays(folder: Path) -> Arrays:
+    return {path.stem: map_array(path) for path in folder.iterdir() if path.suffix == ".npy"}
 
 
 def release(values: Features) -> None:

@@ -32,10 +32,11 @@ class Input:
     fill: float = 0.0  # stands in for a missing number
     levels: Sequence[str] = ()
     missing_level: bool = False  # one more level, after the others
+    coded: bool = False  # as one feature that holds the level's position, and not one for each level
 
     @property
     def width(self) -> int:
-        return 1 if self.type == "number" else len(self.levels) + self.missing_level
+        return 1 if self.type == "number" or self.coded else len(self.levels) + self.missing_level
 
     @cached_property
     def known(self) -> Levels:
@@ -57,18 +58,20 @@ class TableFeatures:
 
     @classmethod
     def learn(
-        cls, dataset: TableDataset, columns: list[Column], rows: Rows, weights: np.ndarray
+        cls, dataset: TableDataset, columns: list[Column], rows: Rows, weights: np.ndarray, one_hot: bool
     ) -> "TableFeatures":
         names = [column.name for column in columns if column.type == "number"]
         fills = dict(zip(names, _means(_number_block(dataset, names, rows), weights), strict=True))
         inputs = []
         for name, kind, _ in columns:
             if kind == "number":
-                inputs.append(Input(name, kind, fill=float(fills[name])))
+                inputs.append(Input(name, kind, fill=float(fills[name]) if one_hot else np.nan))
             else:
                 text = _text(dataset, name, rows)
                 levels = pc.unique(text).drop_null().sort().to_pylist()
-                inputs.append(Input(name, kind, levels=levels, missing_level=text.null_count > 0))
+                inputs.append(
+                    Input(name, kind, levels=levels, missing_level=text.null_count > 0, coded=not one_hot)
+                )
         return cls(inputs, dataset.missing_values)
 
     def learn_scaling(
@@ -89,7 +92,7 @@ class TableFeatures:
     def describe(self, feature: int) -> tuple[str, str | None]:
         at = int(np.searchsorted(self._starts, feature, side="right")) - 1
         column, level = self.inputs[at], feature - self._starts[at]
-        if column.type == "number":
+        if column.type == "number" or column.coded:
             return column.name, None
         return column.name, column.levels[level] if level < len(column.levels) else MISSING_LEVEL
 
@@ -126,6 +129,9 @@ class TableFeatures:
         levels[:, self._categories] = np.transpose(codes)
         values = np.ones(levels.shape)
         values[:, self._numbers] = numbers
+        if self.inputs[self._categories[0]].coded:
+            values[:, self._categories] = levels[:, self._categories]
+            return values
         stored = levels != NO_LEVEL
         features = (levels + self._starts)[stored]
         if prefers_sparse(levels.size, rows, self.width):

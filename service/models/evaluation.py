@@ -9,8 +9,8 @@ import numpy as np
 from service.data.dataset import Dataset
 from service.data.examples import true_labels
 from service.data.levels import Label
-from service.models.linear import LinearModel
 from service.models.prediction import decide, score
+from service.models.trained import TrainedModel
 from solvers import scoring
 from solvers.results import Notice
 
@@ -18,7 +18,7 @@ _Z = 1.959963984540054  # 95% of a normal distribution lies within this many dev
 
 
 def evaluate(
-    model: LinearModel, dataset: Dataset, label_map: Mapping[str, Label] | None, threshold: float | None
+    model: TrainedModel, dataset: Dataset, label_map: Mapping[str, Label] | None, threshold: float | None
 ) -> dict[str, Any]:
     scores, warnings = score(model, dataset)
     labels = true_labels(dataset, model.target, model.classes, label_map)
@@ -26,7 +26,7 @@ def evaluate(
 
 
 def summarise(
-    model: LinearModel,
+    model: TrainedModel,
     scores: np.ndarray,
     labels: np.ndarray,
     warnings: list[Notice],

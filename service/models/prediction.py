@@ -6,16 +6,16 @@ import numpy as np
 
 from service.data.dataset import Dataset
 from service.errors import InvalidInput
-from service.models.linear import LinearModel
+from service.models.trained import TrainedModel
 from solvers import scoring
 from solvers.results import Notice
 
 
-def score(model: LinearModel, rows: Dataset | list[Any]) -> tuple[np.ndarray, list[Notice]]:
+def score(model: TrainedModel, rows: Dataset | list[Any]) -> tuple[np.ndarray, list[Notice]]:
     encoder = model.encoder
     features, warnings = encoder.encode_instances(rows) if isinstance(rows, list) else encoder.encode(rows)
     with np.errstate(over="ignore", invalid="ignore"):
-        scores = model.scores(features)
+        scores = model.scorer.scores(features)
     if not np.isfinite(scores).all():
         row = int(np.isfinite(scores).all(axis=1).argmin())
         place = f"instances[{row}]" if isinstance(rows, list) else rows.place(row)
@@ -23,9 +23,9 @@ def score(model: LinearModel, rows: Dataset | list[Any]) -> tuple[np.ndarray, li
     return scores, warnings
 
 
-def decide(model: LinearModel, scores: np.ndarray, threshold: float | None) -> np.ndarray:
+def decide(model: TrainedModel, scores: np.ndarray, threshold: float | None) -> np.ndarray:
     if threshold is None:
-        return scoring.decide(scores)
+        return scoring.decide(model.recipe, scores)
     if len(model.classes) > 2:
         raise InvalidInput(
             "bad_threshold", f"threshold is for two classes; the model has {len(model.classes)}."
@@ -36,7 +36,7 @@ def decide(model: LinearModel, scores: np.ndarray, threshold: float | None) -> n
     return ((scores if probabilities is None else probabilities)[:, -1] > threshold).view(np.int8)
 
 
-def predict(model: LinearModel, rows: Dataset | list[Any], threshold: float | None) -> dict[str, Any]:
+def predict(model: TrainedModel, rows: Dataset | list[Any], threshold: float | None) -> dict[str, Any]:
     """The fields of a Prediction, with the tables of numbers left as C-ordered arrays."""
     scores, warnings = score(model, rows)
     probabilities = scoring.probabilities(model.recipe, scores)

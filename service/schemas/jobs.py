@@ -14,7 +14,7 @@ class Progress(BaseModel):
 
     seq: int
     stage: str = Field(
-        description="`fit` for the final fit; before it `path`, `validation`, `search` or `compile`."
+        description="`fit` for the final fit; else `path`, `validation`, `search`, `support` or `compile`."
     )
     iteration: int
     epochs: float

@@ -11,7 +11,7 @@ from solvers.results import Criterion, StopReason
 
 
 class Metrics(BaseModel):
-    """Figures on the training rows."""
+    """Figures on the training rows. A forest scores each by the trees that did not see it."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -20,9 +20,11 @@ class Metrics(BaseModel):
     complexity: float
     objective: float
     duality_gap: float | None = Field(description="No model's objective is below `objective - duality_gap`.")
-    epsilon_reached: float
+    epsilon_reached: float | None = Field(description="Null for a network or a forest.")
     statistical_error: float = Field(description="The standard error of the risk.")
-    nonzeros: int
+    nonzeros: int = Field(
+        description="Weights; or for a kernel model its vectors, and for a forest its leaves."
+    )
     epochs: float
     solve_seconds: float
 
@@ -78,7 +80,7 @@ class Model(BaseModel):
     inputs: list[Input]
     solver: str
     solver_reason: str
-    lam: float | None = Field(alias="lambda", description="Null if w = 0 meets `max_risk`.")
+    lam: float | None = Field(alias="lambda", description="Null for a forest, and if w = 0 meets `max_risk`.")
     converged: bool
     stop_reason: StopReason
     criterion: Criterion
@@ -93,8 +95,14 @@ class Coefficient(BaseModel):
     column: str | int = Field(description="A table's column, or a matrix's zero-based index.")
     level: Label | None
     label: Label = Field(alias="class")
+    against: Label | None = Field(description="The other class, if the score is between two.")
     weight: float
     scaled_weight: float
+
+
+class Importance(BaseModel):
+    column: str | int
+    importance: float
 
 
 _THRESHOLD = "The probability, or the score if there is none, above which the answer is `classes[1]`."

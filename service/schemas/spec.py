@@ -2,14 +2,16 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, TypeAdapter, model_validator
 
+from service.data.encoder import Preparation
 from service.data.examples import Roles
 from service.data.scaling import SCALES
 from service.schemas.common import Body, Name
+from service.schemas.options import Forest, Image, Kernel, Mlp
 from solvers.catalogue import SOLVERS
 from solvers.formulation import LOSSES, PENALTIES
-from solvers.recipe import Metric, Recipe
+from solvers.recipe import Metric, Model, Recipe
 from solvers.results import Fit
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ else:
     Scale = Literal[*SCALES]
 
 MOST_FOLDS = 100
+RECIPES = TypeAdapter(Recipe)
 
 
 class SolverOptions(Body):
@@ -66,8 +69,12 @@ class Spec(Body):
         None, description="`balanced`, or a weight for each label."
     )
     scale: Scale = Field("auto", description="`auto` is `standard` for a table and `none` for a matrix.")
-    model: Literal["linear"] = "linear"
-    loss: Loss | None = Field(None, description="Left out, it follows the solver; else `logistic`.")
+    model: Model = "linear"
+    kernel: Kernel | None = None
+    image: Image | None = None
+    mlp: Mlp | None = None
+    forest: Forest | None = None
+    loss: Loss | None = Field(None, description="Left out, it follows the model and solver.")
     penalty: Penalty | None = Field(None, description="Left out, it follows the loss and solver; else `l2`.")
     l1_ratio: float | None = Field(None, ge=0, le=1, description="The `l1` share of `elastic_net`.")
     lam: Annotated[float, Field(ge=0)] | Literal["auto"] | None = Field(
@@ -80,7 +87,7 @@ class Spec(Body):
     max_risk: float | None = Field(None, gt=0, description="Minimise complexity, with risk at most this.")
     validation: Validation | None = None
     intercept: bool = Recipe.intercept
-    multiclass: Literal["auto", "softmax", "ovr"] = "auto"
+    multiclass: Literal["auto", "softmax", "ovr", "ovo"] = "auto"
     solver: Solver = "auto"
     solver_options: SolverOptions | None = None
     epsilon: Annotated[float, Field(gt=0)] | Literal["statistical"] = Field(
@@ -102,23 +109,33 @@ class Spec(Body):
         return Roles(self.target, self.ignore, self.weight, self.class_weight, group)
 
     def recipe(self) -> Recipe:
-        fields = {name: getattr(self, name) for name in Recipe.__dataclass_fields__ if name != "metric"}
+        fields = self.model_dump(exclude_none=True, by_alias=False)
         fields["lam"] = None if self.lam == "auto" else self.lam
-        fields["solver_options"] = (
-            self.solver_options.model_dump(exclude_none=True) if self.solver_options else {}
+        return RECIPES.validate_python(
+            fields | {"metric": self.validation.metric if self.validation else Recipe.metric}
         )
-        return Recipe(**fields, metric=self.validation.metric if self.validation else Recipe.metric)
 
-    def as_used(self, recipe: Recipe, fit: Fit, scale: str) -> "Spec":
+    def preparation(self, recipe: Recipe) -> Preparation:
+        scale = "global" if self.scale == "auto" and recipe.jitter and self.target else self.scale
+        deskew = recipe.image.shape if recipe.image and recipe.image.deskew else None
+        return Preparation(scale, recipe.intercept, one_hot=recipe.model != "forest", deskew=deskew)
+
+    def as_used(self, fit: Fit, scale: str) -> "Spec":
         """With every choice that was left open filled in, so that posting it trains the same model."""
+        recipe = fit.recipe
         searched = self.max_complexity is not None or self.max_risk is not None  # by more solvers than one
         chosen = {
             "loss": recipe.loss,
             "penalty": recipe.penalty,
             "l1_ratio": recipe.l1_ratio,
             "multiclass": recipe.multiclass,
-            "lam": fit.lam if recipe.strengths in ([], ["lambda"]) else None,
-            "solver": fit.solver if self.solver == "auto" and not searched else self.solver,
+            "lambda": (fit.lam if recipe.lam is None else recipe.lam)
+            if recipe.strengths in ([], ["lambda"])
+            else None,
+            "solver": fit.solver
+            if self.solver == "auto" and not searched and fit.solver in SOLVERS
+            else self.solver,
             "scale": scale,
         }
-        return self.model_copy(update=chosen)
+        options = RECIPES.dump_python(recipe, mode="json", include={"kernel", "mlp", "forest"})
+        return Spec.model_validate(self.model_dump() | chosen | options)

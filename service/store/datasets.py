@@ -2,9 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from pathlib import Path
 
-import numpy as np
 from sqlalchemy import delete, insert
 from sqlalchemy.engine import Engine
 from sqlalchemy.exc import IntegrityError
@@ -12,7 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from service.data import dataset as stored
 from service.data.dataset import Dataset
 from service.data.matrices import Features
-from service.data.storage import map_array, release
+from service.data.storage import map_arrays, release, write_arrays
 from service.errors import Conflict
 from service.store import tables
 from service.store.blobs import Blobs
@@ -73,11 +71,11 @@ class Datasets(Records):
                 arrays = make()
                 release(values)  # the fit may need only what was made
                 try:
-                    self._blobs.publish(key, lambda folder: _save(arrays, folder))
+                    self._blobs.publish(key, lambda folder: write_arrays(folder, arrays))
                 except OSError as error:  # the disk is full, or another worker was first
                     log.info("%s was not stored: %s", key, error)
                     return arrays
-            return {path.stem: map_array(path) for path in self._blobs.folder(key).iterdir()}
+            return map_arrays(self._blobs.folder(key))
 
         return fetch
 
@@ -95,8 +93,3 @@ class Datasets(Records):
 
 def _derived_key(blob_key: str) -> str:
     return f"derived/{blob_key}"
-
-
-def _save(arrays: Arrays, folder: Path) -> None:
-    for name, array in arrays.items():
-        np.save(folder / f"{name}.npy", array, allow_pickle=False)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Engine, delete
 
-from service.models.linear import LinearModel
+from service.models.trained import TrainedModel
 from service.store import tables
 from service.store.blobs import Blobs
 from service.store.records import Records, new_id
@@ -29,7 +29,7 @@ class Models(Records):
         self._blobs = blobs
 
     def draft(
-        self, model: LinearModel, dataset_id: str, description: dict[str, Any], metrics: dict[str, Any]
+        self, model: TrainedModel, dataset_id: str, description: dict[str, Any], metrics: dict[str, Any]
     ) -> Draft:
         id = new_id(self.noun)  # new at each attempt, so that two attempts never share a key
         draft = Draft(id, f"models/{id}", dataset_id, description, metrics)
@@ -39,9 +39,9 @@ class Models(Records):
     def discard(self, draft: Draft) -> None:
         self._blobs.delete(draft.blob_key)
 
-    def load(self, id: str) -> LinearModel:
+    def load(self, id: str) -> TrainedModel:
         try:
-            return LinearModel.load(self._blobs.folder(self._row(id).blob_key))
+            return TrainedModel.load(self._blobs.folder(self._row(id).blob_key))
         except FileNotFoundError:
             self._row(id)  # a 404 if it was deleted meanwhile
             raise

@@ -12,7 +12,6 @@ from solvers.catalogue import SOLVERS
 from solvers.fitter import Fitter
 from solvers.problem import Problem, blend
 from solvers.recipe import Infeasible, Recipe, numeric
-from solvers.selection import path
 from solvers.standing import Solution, Standing
 
 _MOST_FITS = 60
@@ -23,7 +22,7 @@ _SAFETY = 1e-11  # keeps the constraint met when another program adds up the sam
 
 def constrained(fitter: Fitter, stage: str = "search") -> Solution:
     """If w = 0 meets `max_risk`, that is the solution, and its solver never ran: see `is_trivial`."""
-    recipe, span = fitter.recipe, path.span(fitter.problems)
+    recipe, span = fitter.recipe, fitter.span()
     origin = fitter.unsolved(span.largest, recipe.epsilon)
     if is_trivial(recipe, origin):
         return replace(origin, stop_reason="epsilon")
@@ -74,7 +73,8 @@ def constrained(fitter: Fitter, stage: str = "search") -> Solution:
 
 
 def is_trivial(recipe: Recipe, solution: Solution) -> bool:
-    return recipe.max_risk is not None and not solution.coef.any() and solution.risk <= recipe.max_risk
+    is_zero = not any(point.coef.any() for point in solution.points)
+    return recipe.max_risk is not None and is_zero and solution.risk <= recipe.max_risk
 
 
 def _excess(recipe: Recipe, solution: Solution) -> float:

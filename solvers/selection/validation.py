@@ -1,15 +1,16 @@
 """Scores of held-out rows, and the choice of lambda by them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from solvers import scoring
 from solvers.fitter import Fitter
-from solvers.matrix import Matrix
+from solvers.matrix import Features, Matrix
 from solvers.recipe import Recipe, numeric
 from solvers.results import HeldOut, PathPoint
+from solvers.scorer import Scorer
 from solvers.selection import path
 from solvers.standing import Solution
 
@@ -22,41 +23,45 @@ class Split(NamedTuple):
 
     features: Matrix | None
     weights: np.ndarray | None  # 0 for the held-out rows
-    held_features: Matrix
+    held_features: Features
     held_labels: np.ndarray
     held_weights: np.ndarray
 
 
+def held_out(splits: Sequence[Split], scorers: Iterable[Scorer]) -> HeldOut:
+    """From one model for each split."""
+    return HeldOut(
+        np.vstack(
+            [scorer.scores(split.held_features) for split, scorer in zip(splits, scorers, strict=True)]
+        ),
+        np.concatenate([split.held_labels for split in splits]),
+        np.concatenate([split.held_weights for split in splits]),
+    )
+
+
 class Validator:
-    def __init__(self, whole: Fitter, splits: Sequence[Split]) -> None:
+    def __init__(
+        self, whole: Fitter, splits: Sequence[Split], make: Callable[[Matrix, np.ndarray], Fitter]
+    ) -> None:
         self._splits = splits
         self.fitters = [
-            whole
-            if split.features is None or split.weights is None
-            else Fitter(split.features, whole.labels, split.weights, whole.monitor)
+            whole if split.features is None or split.weights is None else make(split.features, split.weights)
             for split in splits
         ]
 
     def held_out(self, solutions: Sequence[Solution]) -> HeldOut:
         """From one solution for each of `fitters`."""
-        scores = [
-            split.held_features.times(fitter.unfold(solution.coef)) + solution.intercept
-            for split, fitter, solution in zip(self._splits, self.fitters, solutions, strict=True)
-        ]
-        return HeldOut(
-            np.vstack(scores),
-            np.concatenate([split.held_labels for split in self._splits]),
-            np.concatenate([split.held_weights for split in self._splits]),
-        )
+        pairs = zip(self.fitters, solutions, strict=True)
+        return held_out(self._splits, (fitter.scorer(solution) for fitter, solution in pairs))
 
 
-def path_point(recipe: Recipe, solution: Solution, coef: np.ndarray, held: HeldOut | None) -> PathPoint:
-    """`coef` is the solution's weights, unfolded."""
+def path_point(recipe: Recipe, solution: Solution, nonzeros: int, held: HeldOut | None) -> PathPoint:
     risk = error_rate = None
     if held is not None:
         risk = scoring.risk(recipe, held.scores, held.labels, held.weights)
-        error_rate = float(np.average(scoring.decide(held.scores) != held.labels, weights=held.weights))
-    nonzeros = int(np.count_nonzero(coef))
+        error_rate = float(
+            np.average(scoring.decide(recipe, held.scores) != held.labels, weights=held.weights)
+        )
     return PathPoint(solution.lam, solution.risk, solution.complexity, nonzeros, risk, error_rate)
 
 
@@ -69,7 +74,7 @@ class Choice(NamedTuple):
 
 def choose_lambda(whole: Fitter, validator: Validator) -> Choice:
     """All splits go down the path together, until held-out rows show that nothing more is to be gained."""
-    span, monitor = path.span(whole.problems), whole.monitor
+    span, monitor = whole.span(), whole.monitor
     epsilon = max(numeric(whole.recipe.epsilon), _PATH_EPSILON)
     paths = {
         fitter: path.follow(fitter, span.lambdas(), "path" if fitter is whole else "validation", epsilon)
@@ -77,14 +82,16 @@ def choose_lambda(whole: Fitter, validator: Validator) -> Choice:
     }
     points: list[PathPoint] = []
     faults: list[tuple[float, float]] = []
-    for _ in range(path.POINTS):
+    for _ in range(span.points):
         solutions = {fitter: next(own) for fitter, own in paths.items()}
         out_of_time = monitor.time_left("path") <= 0
         if out_of_time and points:
             break
         held = validator.held_out([solutions[fitter] for fitter in validator.fitters])
         monitor.publish(solutions[whole], "path")
-        points.append(path_point(whole.recipe, solutions[whole], whole.unfold(solutions[whole].coef), held))
+        points.append(
+            path_point(whole.recipe, solutions[whole], whole.scorer(solutions[whole]).nonzeros, held)
+        )
         faults.append(_fault(whole.recipe.metric, points[-1], held))
         if faults.index(min(faults)) == len(faults) - 1:
             chosen = solutions[whole], held

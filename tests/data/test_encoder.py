@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler, normalize
 
 from service.data.dataset import load
-from service.data.encoder import Encoder
+from service.data.encoder import Encoder, Preparation
 from service.data.examples import Roles
 from service.errors import InvalidInput
 
@@ -19,7 +19,11 @@ WIDE = "0 0:1 2:1\n1 1:2\n"
 def learn(dataset, scale="auto", weights=None, centre=True, rows=None):
     roles = Roles("y" if dataset.kind == "table" else None)
     return Encoder.learn(
-        dataset, roles, None if weights is None else np.array(weights, float), scale, centre, rows
+        dataset,
+        roles,
+        None if weights is None else np.array(weights, float),
+        Preparation(scale, centre),
+        rows,
     )
 
 
@@ -78,7 +82,7 @@ def test_scales_against_scikit_learn(upload, scale, centre, density):
     np.testing.assert_allclose(dense(encoded), expected, atol=1e-12)
     np.testing.assert_allclose(dense(encoder.encode(dataset, slice(5, 9))), expected[5:9], atol=1e-12)
 
-    arrays = encoder.certificate_arrays()
+    arrays = encoder.scaling_arrays()
     unscaled = normalize(values) if arrays["unit_rows"] else values
     np.testing.assert_allclose((unscaled - arrays["offset"]) / arrays["divisor"], expected, atol=1e-12)
     coef, intercept = np.arange(30.0).reshape(15, 2), np.array([1.0, -2.0])

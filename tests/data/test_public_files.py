@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_svmlight_file
 
-from service.data.encoder import Encoder
+from service.data.encoder import Encoder, Preparation
 from service.data.examples import Roles, select
 from service.data.options import Limits
 
@@ -38,7 +38,7 @@ def test_libsvm_against_scikit_learn(upload, test_data, name):
 
 def test_a_wider_test_file(upload, test_data):
     training, test = (upload((test_data / "libsvm" / name).read_bytes()) for name in ("a1a.gz", "a1a.t.gz"))
-    features, warnings = Encoder.learn(training, Roles(), None, "auto", True).encode(test)
+    features, warnings = Encoder.learn(training, Roles(), None, Preparation()).encode(test)
     assert (features.shape, [warning.code for warning in warnings]) == ((30_956, 120), ["unknown_features"])
 
 

@@ -9,15 +9,15 @@ from tests.support import CHECKOUT
 from tests.support.files import npz, table
 from tests.support.oracle import random_case
 
-DEFINITION, USAGE = re.findall(
+DEFINITION, USAGE, FOR_SVMS = re.findall(
     r"```python\n(.*?)```", (CHECKOUT / "docs/certificate.md").read_text(), re.DOTALL
 )
 
 
 def recompute(certificate, features):
     names = {}
-    exec(DEFINITION, names)
-    return names["recompute"](certificate, features)
+    exec(DEFINITION + FOR_SVMS, names)
+    return names["recompute_svm" if "problem" in certificate else "recompute"](certificate, features)
 
 
 def check(api, model, features):
@@ -47,6 +47,11 @@ def test_the_documented_usage_prints_the_models_figures(api, model, tmp_path, mo
         {"penalty": "l1", "multiclass": "ovr", "max_epochs": 2},
         {"loss": "squared_hinge", "penalty": "elastic_net", "l1_ratio": 0.3, "intercept": False},
         {"loss": "hinge", "scale": "unit_rows"},
+        {"multiclass": "ovo", "lambda": None, "C": 1},
+        {"model": "kernel", "scale": "standard", "class_weight": "balanced", "lambda": None, "C": 1},
+        {"model": "kernel", "kernel": {"type": "polynomial"}, "multiclass": "ovr", "max_epochs": 1},
+        {"model": "kernel", "image": {"shape": [5, 8], "jitter": 1}},
+        {"model": "kernel", "kernel": {"landmarks": 30}, "loss": "logistic"},
     ],
     ids=str,
 )

@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from solvers.catalogue import COMBINATIONS
+from solvers.models import OFFERS
 from tests.support import WDBC
 from tests.support.api import problem
 from tests.support.files import npz, table
@@ -164,7 +164,5 @@ def test_the_risk_bound_follows_its_formula_and_holds_on_new_rows(embedded_api, 
 
 def test_capabilities_list_the_catalogue(embedded_api):
     offered = embedded_api.read("/capabilities")
-    assert [
-        (each["loss"], each["penalty"], each["solver"]) for each in offered["combinations"]
-    ] == COMBINATIONS
+    assert offered["combinations"] == [offer._asdict() for offer in OFFERS]
     assert offered["limits"]["max_upload_bytes"] == 2**31

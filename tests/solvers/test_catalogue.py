@@ -21,25 +21,25 @@ def check_stationary(case, recipe, is_sparse):
     """No move of one weight gains more than a slope of the stated size could give."""
     result = fit(case, recipe, is_sparse)
     assert result.metrics.duality_gap is None and result.criterion == "stationarity"
-    objective = oracle.objective(case, recipe, result.coef, result.intercept)
+    objective = oracle.objective(case, recipe, result.scorer.coef, result.scorer.intercept)
     assert result.metrics.objective == pytest.approx(objective, rel=1e-9)
     if recipe.loss == "hinge":
         assert objective <= oracle.minimum(case, recipe) * (1 + max(10 * recipe.epsilon, 1e-7))
         return
     assert result.converged
-    for place in np.ndindex(result.coef.shape):
+    for place in np.ndindex(result.scorer.coef.shape):
         for move in (-1e-5, 1e-5):
-            moved = result.coef.copy()
+            moved = result.scorer.coef.copy()
             moved[place] += move
             assert (
-                oracle.objective(case, recipe, moved, result.intercept)
+                oracle.objective(case, recipe, moved, result.scorer.intercept)
                 >= objective - 3e-5 * recipe.epsilon - 1e-14
             )
 
 
 def check_best_subset(case, recipe, is_sparse):
     result = fit(case, recipe, is_sparse)
-    assert result.metrics.complexity == np.count_nonzero(result.coef.any(axis=1)) <= 2
+    assert result.metrics.complexity == np.count_nonzero(result.scorer.coef.any(axis=1)) <= 2
     if case.classes == 2 or recipe.loss == "logistic":
         unpenalised = Recipe(recipe.loss, "none", lam=0)
         subsets = map(list, combinations(range(case.features.shape[1]), 2))
@@ -55,8 +55,10 @@ def check_separates(case, recipe, is_sparse):
     features[:, :2] += 2 * (case.labels[:, None] == [1, 2])
     result = fit(case._replace(features=features), recipe, is_sparse)
     assert (result.criterion, result.converged, result.metrics.risk) == ("mistakes", True, 0)
-    assert (case.signs * (features @ result.coef + result.intercept))[case.weights > 0].min() > 0
-    assert np.count_nonzero(result.coef.any(axis=1)) <= (recipe.max_complexity or np.inf)
+    assert (case.signs * (features @ result.scorer.coef + result.scorer.intercept))[
+        case.weights > 0
+    ].min() > 0
+    assert np.count_nonzero(result.scorer.coef.any(axis=1)) <= (recipe.max_complexity or np.inf)
 
 
 @pytest.mark.parametrize(("classes", "is_sparse"), [(2, False), (3, True)])
@@ -91,7 +93,7 @@ def test_the_perceptron_keeps_to_its_mistake_bound(seed):
     result = fit(case, Recipe(solver="perceptron", intercept=False, seed=seed))
     assert result.converged and result.metrics.error_rate == 0
     assert result.metrics.epochs <= (radius / margin) ** 2
-    assert np.linalg.norm(result.coef) <= radius**2 / margin
+    assert np.linalg.norm(result.scorer.coef) <= radius**2 / margin
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -37,7 +37,7 @@ def test_the_three_formulations_agree(loss, penalty, solver, classes):
         assert limit * (1 - 1e-4) <= getattr(found, figure) <= limit
         assert found.risk + recipe.lam * found.complexity == pytest.approx(penalised.objective, rel=2e-4)
         assert found.objective == pytest.approx(
-            oracle.objective(case, at_reported, result.coef, result.intercept)
+            oracle.objective(case, at_reported, result.scorer.coef, result.scorer.intercept)
         )
         assert found.objective - found.duality_gap <= oracle.minimum(case, at_reported) * (1 + 1e-12)
         if (loss, penalty) != ("hinge", "l1"):  # there, a whole range of lambdas has the same optimum
@@ -53,7 +53,7 @@ def test_a_slack_limit_gives_lambda_0_and_no_gap(loss):
 
 def test_a_risk_that_zero_weights_meet_has_no_lambda():
     result = fit(CASE, Recipe(max_risk=0.7))
-    assert result.lam is None and result.converged and not result.coef.any()
+    assert result.lam is None and result.converged and not result.scorer.coef.any()
 
 
 def test_a_risk_that_cannot_be_met_states_the_least():
@@ -72,4 +72,4 @@ def test_a_tiny_or_a_huge_limit_on_separable_rows_is_met():
     case = CASE._replace(labels=(CASE.features[:, 0] > 0).astype(int))
     for limit in (1e-8, 1e3):
         result = fit(case, Recipe(max_complexity=limit))
-        assert result.converged and np.sum(result.coef**2) == pytest.approx(limit, rel=1e-4)
+        assert result.converged and np.sum(result.scorer.coef**2) == pytest.approx(limit, rel=1e-4)

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from solvers import threads
+from solvers import catalogue, threads
 from solvers.budget import Cancelled
-from solvers.catalogue import SOLVERS
 from solvers.recipe import Recipe, Unsupported
 from tests.support.fitting import certified_fit, fit
 from tests.support.oracle import Case, random_case
 
+SOLVERS = {name: solver for name, solver in catalogue.SOLVERS.items() if not solver.for_svm}
 TIGHT = Recipe("logistic", "l2", lam=0.005, epsilon=1e-12)
 KINDS = [("logistic", "l2"), ("logistic", "l1"), ("squared_hinge", "elastic_net"), ("hinge", "l2")]
 
@@ -23,8 +23,8 @@ def plain(solver, lam):
 
 
 def same_model(one, other):
-    return np.allclose(one.coef, other.coef, atol=1e-5) and np.allclose(
-        one.intercept, other.intercept, atol=1e-5
+    return np.allclose(one.scorer.coef, other.scorer.coef, atol=1e-5) and np.allclose(
+        one.scorer.intercept, other.scorer.intercept, atol=1e-5
     )
 
 
@@ -38,7 +38,7 @@ def test_columns_of_very_different_scale(loss, penalty):
 
 def test_a_heavy_penalty_leaves_the_intercept_free():
     case = random_case(0, rows=10)._replace(labels=np.array([1] * 8 + [0] * 2))
-    assert fit(case, replace(TIGHT, lam=1e6)).intercept == pytest.approx([np.log(4)], abs=1e-5)
+    assert fit(case, replace(TIGHT, lam=1e6)).scorer.intercept == pytest.approx([np.log(4)], abs=1e-5)
 
 
 def test_c_and_lambda_and_repeated_rows_agree():
@@ -55,14 +55,14 @@ def test_row_weights_count_as_repeats(loss, penalty):
     recipe = Recipe(loss, penalty, lam=0.05, epsilon=1e-11)
     repeated = Case(*(np.repeat(part, repeats, axis=0) for part in case))
     assert np.allclose(
-        fit(case._replace(weights=repeats), recipe).coef, fit(repeated, recipe).coef, atol=1e-4
+        fit(case._replace(weights=repeats), recipe).scorer.coef, fit(repeated, recipe).scorer.coef, atol=1e-4
     )
 
 
 @pytest.mark.parametrize("fields", [{"lam": 0}, {"penalty": "none"}], ids=str)
 def test_separable_classes_without_a_penalty_draw_a_warning(fields):
     result = fit(Case(np.array([[-1.0], [1.0]]), np.array([0, 1]), np.ones(2)), Recipe(**fields))
-    assert np.isfinite(result.coef).all() and result.metrics.duality_gap is None
+    assert np.isfinite(result.scorer.coef).all() and result.metrics.duality_gap is None
     assert [notice.code for notice in result.warnings] == ["separable"]
 
 
@@ -78,7 +78,7 @@ def test_large_fits_converge_alike_on_any_number_of_threads(
         monkeypatch.setattr(threads, "_count", count)
         fits.append(fit(case, Recipe(loss, penalty, lam=1e-3), is_sparse))
     assert fits[0].converged
-    assert np.array_equal(fits[0].coef, fits[1].coef)
+    assert np.array_equal(fits[0].scorer.coef, fits[1].scorer.coef)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -94,7 +94,9 @@ def test_budgets_and_cancelling_end_a_fit(solver):
 
 def test_a_solver_without_softmax_takes_many_classes_one_against_the_rest():
     case, recipe = random_case(5, classes=3), Recipe("logistic", "l2", lam=0.01, solver="dual_cd")
-    assert np.array_equal(fit(case, recipe).coef, fit(case, replace(recipe, multiclass="ovr")).coef)
+    assert np.array_equal(
+        fit(case, recipe).scorer.coef, fit(case, replace(recipe, multiclass="ovr")).scorer.coef
+    )
     with pytest.raises(Unsupported, match="newton"):
         fit(case, replace(recipe, multiclass="softmax"))
 
@@ -103,7 +105,7 @@ def test_saga_never_stops_at_zero():
     case = Case(np.array([[-1.0], [0.0], [0.0], [1.0]]), np.array([0, 0, 1, 1]), np.ones(4))
     for seed in range(50):
         result = fit(case, Recipe("logistic", "l1", lam=0.1, solver="saga", epsilon=1e-10, seed=seed))
-        assert result.coef.item() == pytest.approx(np.log(4), abs=1e-4)
+        assert result.scorer.coef.item() == pytest.approx(np.log(4), abs=1e-4)
 
 
 @pytest.mark.parametrize("solver", ["saga", "sag", "svrg"])
@@ -120,7 +122,7 @@ def test_dense_and_sparse_storage_give_one_objective_and_a_seed_one_model(solver
         fit(case, replace(recipe, epsilon=1e-3), is_sparse) for is_sparse in (False, True, True)
     )
     assert dense.metrics.objective == pytest.approx(stored_sparse.metrics.objective, rel=1e-3)
-    assert np.array_equal(stored_sparse.coef, again.coef)
+    assert np.array_equal(stored_sparse.scorer.coef, again.scorer.coef)
 
 
 def test_the_order_of_the_rows_does_not_matter():
@@ -133,7 +135,9 @@ def test_the_order_of_the_rows_does_not_matter():
 def test_statistical_stopping_ends_sooner_and_within_the_noise(solver, classes):
     case, recipe = random_case(9, rows=500, classes=classes), Recipe("hinge", "l2", lam=0.01, solver=solver)
     result = fit(case, replace(recipe, epsilon="statistical"))
-    row_losses = np.maximum(1 - case.signs * (case.features @ result.coef + result.intercept), 0).sum(axis=1)
+    row_losses = np.maximum(
+        1 - case.signs * (case.features @ result.scorer.coef + result.scorer.intercept), 0
+    ).sum(axis=1)
     assert result.metrics.statistical_error == pytest.approx(row_losses.std() / np.sqrt(500))
     assert result.converged and result.metrics.duality_gap <= result.metrics.statistical_error
     assert result.metrics.epochs < fit(case, recipe).metrics.epochs
@@ -143,7 +147,7 @@ def test_statistical_stopping_ends_sooner_and_within_the_noise(solver, classes):
 def test_far_too_long_a_step_still_leaves_a_finite_model(solver):
     recipe = replace(plain(solver, 1e-3), solver_options={"step": 1e12}, max_epochs=20)
     result = fit(random_case(10), recipe)
-    assert np.isfinite([*result.coef.ravel(), result.metrics.objective]).all()
+    assert np.isfinite([*result.scorer.coef.ravel(), result.metrics.objective]).all()
 
 
 @pytest.mark.parametrize("lam", [3.0, 30.0, 3000.0])

@@ -22,7 +22,7 @@ def certified_fit(case, recipe, is_sparse=False):
     for event in [*(event for event in events if event.stage == "fit"), metrics]:
         assert event.objective - event.duality_gap <= least * (1 + 1e-12)
     assert metrics.objective == pytest.approx(
-        oracle.objective(case, recipe, result.coef, result.intercept), 1e-11
+        oracle.objective(case, recipe, result.scorer.coef, result.scorer.intercept), 1e-11
     )
     assert result.converged == (metrics.epsilon_reached <= recipe.epsilon)
     return result

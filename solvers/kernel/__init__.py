@@ -1,0 +1,1 @@
+"""Kernel machines: the exact SVM, and the Nyström approximation."""

@@ -1,0 +1,54 @@
+"""Nyström's features (Williams and Seeger, 2001): K(x, L) K(L, L)^(-1/2), for landmarks L among the rows."""
+
+import numpy as np
+from scipy import linalg
+
+from solvers import threads
+from solvers.kernel.expansion import Expansion
+from solvers.kernel.functions import Kernel, check_range, with_kernel
+from solvers.linear import LinearFitter
+from solvers.matrix import Arrays, Matrix
+from solvers.monitor import Monitor
+from solvers.recipe import KernelOptions
+from solvers.results import Notice
+from solvers.scorer import Scorer
+from solvers.standing import Solution
+
+_LEAST_EIGENVALUE = 1e-10  # of the largest; directions below it would only magnify rounding
+_ROWS_BETWEEN_CHECKS = 8192
+
+
+class NystromFitter(LinearFitter):
+    def __init__(self, features: Matrix, labels: np.ndarray, weights: np.ndarray, monitor: Monitor) -> None:
+        recipe, present = monitor.recipe, np.flatnonzero(weights)
+        self._kernel = kernel = Kernel.learn(recipe.kernel or KernelOptions(), features, weights)
+        self._rows = np.sort(np.random.default_rng(recipe.seed).permutation(present)[: recipe.landmarks])
+        self._landmarks = kernel.points(features.values[self._rows])
+        check_range(kernel, features.square_norms)
+
+        values, vectors = linalg.eigh(kernel.block(self._landmarks, self._landmarks), driver="evd")
+        kept = values > max(_LEAST_EIGENVALUE * values[-1], 0.0)
+        self._whitening = (vectors[:, kept] / np.sqrt(values[kept])) @ vectors[:, kept].T
+        mapping = Expansion(kernel, self._landmarks, self._whitening, np.zeros(len(values)))
+        mapped = np.empty((features.height, len(values)))
+        for chunk in threads.chunks(features.height, _ROWS_BETWEEN_CHECKS):
+            monitor.check()
+            mapped[chunk] = mapping.scores(features.values[chunk])
+        super().__init__(Matrix(mapped), labels, weights, monitor)
+        self.recipe = with_kernel(recipe, kernel)
+
+    def scorer(self, solution: Solution) -> Scorer:
+        return Expansion(
+            self._kernel, self._landmarks, self._whitening @ self.unfold(solution.coef), solution.intercept
+        )
+
+    def proof(self, solution: Solution) -> Arrays:
+        own = {"landmarks": self._rows, "whitening": self._whitening, "coef": self.unfold(solution.coef)}
+        return super().proof(solution) | own
+
+    def warnings(self, solution: Solution) -> list[Notice]:
+        message = (
+            f"The kernel is approximated through {len(self._rows)} landmarks. The objective and the gap are "
+            "for that approximation, and say nothing of the exact kernel machine."
+        )
+        return [Notice("approximate_kernel", message)]

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.ensemble import RandomForestClassifier
+
+from solvers import scoring, threads
+from solvers.forest import splitting
+from solvers.matrix import Matrix
+from solvers.recipe import ForestOptions, Recipe
+from solvers.training import train
+from tests.support.fitting import fit
+from tests.support.oracle import Case, random_case
+
+
+def forest(seed=0, **options):
+    return Recipe(model="forest", forest=ForestOptions(**options), seed=seed)
+
+
+def error_rate(result, features, labels):
+    return np.mean(scoring.decide(result.recipe, result.scorer.scores(features)) != labels)
+
+
+def test_a_seed_gives_one_forest_on_any_threads_and_in_either_layout(monkeypatch):
+    case, fits = random_case(0, rows=600, width=20, classes=3, weighted=True, density=0.3), []
+    for count, is_sparse in ((1, False), (2, True), (5, False)):
+        monkeypatch.setattr(threads, "_count", count)
+        fits.append(fit(case, forest(trees=30), is_sparse))
+    for other in fits[1:]:
+        for name, array in fits[0].scorer.to_arrays().items():
+            assert np.array_equal(array, other.scorer.to_arrays()[name])
+        assert other.metrics.risk == fits[0].metrics.risk
+    assert fit(case, forest(1, trees=30)).metrics.risk != fits[0].metrics.risk
+
+
+def test_errors_and_importances_are_like_scikit_learns():
+    features, labels, _ = random_case(1, rows=6000, width=8, classes=3)
+    features = np.hstack([features, np.random.default_rng(0).normal(size=(6000, 4))])
+    result = fit(Case(features[:2000], labels[:2000], np.ones(2000)), forest(min_leaf=1))
+    peer = RandomForestClassifier(oob_score=True, random_state=0).fit(features[:2000], labels[:2000])
+    fresh = features[2000:], labels[2000:]
+    assert error_rate(result, *fresh) == pytest.approx(1 - peer.score(*fresh), abs=0.015)
+    assert result.metrics.error_rate == pytest.approx(1 - peer.oob_score_, abs=0.02)
+    assert result.importances == pytest.approx(peer.feature_importances_, abs=0.015)
+    assert result.scorer.scores(sparse.csr_array(features)).sum(axis=1) == pytest.approx(1.0)
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("categorical", [False, True])
+def test_a_split_is_the_best_by_brute_force(seed, categorical):
+    random, bins = np.random.default_rng(seed), np.array([0, 3, 9, 200, 254, 255], np.uint8)
+    codes, labels, weights = (
+        random.choice(bins, 40),
+        random.integers(2, size=40, dtype=np.int32),
+        random.random(40),
+    )
+
+    def purity(left):
+        sides = [np.bincount(labels[side], weights[side]) for side in (left, ~left)]
+        return sum(totals @ totals / totals.sum() for totals in sides) if 0 < left.sum() < 40 else 0
+
+    if categorical:
+        lefts = [np.isin(codes, bins[[bool(mask >> bit & 1) for bit in range(6)]]) for mask in range(64)]
+    else:
+        lefts = [(codes < cut) | (missing & (codes == 255)) for cut in bins for missing in (False, True)]
+    node, left_bins = splitting.Node(labels, weights, np.bincount(labels, weights)), np.zeros(32, np.uint8)
+    found = splitting.improve(node, codes, categorical, 1, 0.0, splitting.scratch(2), left_bins)
+    assert found == pytest.approx(max(map(purity, lefts)))
+    assert found == pytest.approx(purity(np.unpackbits(left_bins, bitorder="little")[codes] == 1))
+
+
+def test_one_split_takes_any_set_of_levels_or_the_missing_values():
+    levels = np.arange(600.0)[:, None] % 12
+    stump, labels = forest(trees=5, max_depth=1), 1 * np.isin(levels[:, 0], [1, 4, 5, 10])
+    assert error_rate(train(Matrix(levels, categories=[0]), labels, None, stump), levels, labels) == 0
+    for numbers in (np.where(labels[:, None], np.nan, levels), np.where(labels[:, None], np.nan, 1.0)):
+        assert error_rate(train(Matrix(numbers), labels, None, stump), numbers, labels) == 0
+
+
+def test_noise_gets_larger_leaves():
+    random = np.random.default_rng(0)
+    features = random.random((3000, 4))
+    for flipped, small in ((0.0, True), (0.3, False)):
+        labels = (features[:, 0] + features[:, 1] > 1) ^ (random.random(3000) < flipped)
+        assert (fit(Case(features, 1 * labels, np.ones(3000)), forest()).recipe.forest.min_leaf == 1) == small
+
+
+def test_constant_columns_give_the_classes_shares():
+    result = fit(Case(np.ones((200, 3)), 1 * (np.arange(200) < 50), np.ones(200)), forest())
+    chances = scoring.probabilities(result.recipe, result.scorer.scores(np.zeros((1, 3))))
+    assert chances[0] == pytest.approx([0.75, 0.25], abs=0.02)

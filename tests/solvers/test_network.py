@@ -1,0 +1,89 @@
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import make_moons
+
+from solvers import formulation, scoring, threads
+from solvers.mlp.backpropagation import backpropagate
+from solvers.mlp.network import Layer
+from solvers.models import OFFERS
+from solvers.recipe import MlpOptions, Recipe, Unsupported
+from tests.support.fitting import fit
+from tests.support.oracle import Case, random_case
+
+SMALL = Recipe(model="mlp", mlp=MlpOptions((32,)))
+
+
+def moons(seed, scale=1.0, shift=0.0):
+    features, labels = make_moons(400, noise=0.1, random_state=seed)
+    return Case(features * scale + shift, labels, np.ones(400))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
+def test_the_gradient_matches_a_numerical_one(classes, layout):
+    case, random = (
+        random_case(0, rows=12, width=5, classes=classes, weighted=True, density=0.6),
+        np.random.default_rng(0),
+    )
+    (part,) = formulation.split(Recipe("logistic", multiclass="softmax"), classes)
+    shapes = list(pairwise([5, 9, 4, part.loss.score_count]))
+    layers = [Layer(random.normal(size=shape), random.normal(size=shape[1])) for shape in shapes]
+    found = [Layer(*map(np.zeros_like, layer)) for layer in layers]
+
+    def keep(depth, inputs, gradient):
+        (found[depth].biases if inputs is None else found[depth].weights[inputs])[:] = gradient
+
+    def risk():
+        scores = case.features
+        for depth, (weights, biases) in enumerate(layers):
+            scores = (np.maximum(scores, 0) if depth else scores) @ weights + biases
+        scores = np.hstack([0 * scores, scores]) if classes == 2 else scores
+        return case.weights @ (np.logaddexp.reduce(scores, axis=1) - scores[range(12), case.labels])
+
+    backpropagate(layers, part.loss, layout(case.features), part.codes(case.labels), case.weights, keep)
+    for layer, gradients in zip(layers, found, strict=True):
+        for array, gradient in zip(layer, gradients, strict=True):
+            for place in np.ndindex(array.shape):
+                array[place] += 1e-6
+                above = risk()
+                array[place] -= 2e-6
+                assert gradient[place] == pytest.approx((above - risk()) / 2e-6, abs=1e-5)
+                array[place] += 1e-6
+
+
+@pytest.mark.parametrize("offer", [offer for offer in OFFERS if offer.model == "mlp"], ids=str)
+@pytest.mark.parametrize(("scale", "shift"), [(1.0, 0.0), (1e4, 1e6)])
+def test_it_learns_a_curved_boundary_at_any_scale(offer, scale, shift):
+    result = fit(moons(0, scale, shift), replace(SMALL, solver=offer.solver, penalty=offer.penalty))
+    fresh = moons(1, scale, shift)
+    assert result.converged and result.metrics.duality_gap is None
+    assert np.mean(scoring.decide(result.recipe, result.scorer.scores(fresh.features)) != fresh.labels) < 0.04
+
+
+def test_it_stops_early_on_noise():
+    random = np.random.default_rng(0)
+    result = fit(Case(random.normal(size=(400, 30)), random.integers(2, size=400), np.ones(400)), SMALL)
+    assert result.metrics.epochs < 100 and result.metrics.error_rate > 0.1
+
+
+def test_the_penalty_shrinks_the_weights():
+    light, heavy = (fit(moons(0), replace(SMALL, lam=lam)).metrics for lam in (1e-5, 1e-2))
+    assert heavy.complexity < light.complexity / 3 and heavy.risk > light.risk
+
+
+def test_it_is_the_same_on_any_number_of_threads(monkeypatch):
+    case, fits = random_case(0, rows=2400, width=300, classes=3, density=0.2), []
+    for count in (1, 3):
+        monkeypatch.setattr(threads, "_count", count)
+        fits.append(fit(case, Recipe(model="mlp", max_epochs=1), is_sparse=True))
+    assert np.array_equal(fits[0].scorer.layers[0].weights, fits[1].scorer.layers[0].weights)
+    assert fits[0].stop_reason == "max_epochs"
+
+
+def test_a_step_that_diverges_is_named():
+    with pytest.raises(Unsupported, match="step"):
+        fit(moons(0), replace(SMALL, solver="sgd", penalty="none", solver_options={"step": 1e12}))
