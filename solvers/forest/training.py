@@ -80,14 +80,14 @@ class _Grove:
         self._totals = np.zeros((len(weights), data.classes))
 
     def extend(self, count: int, stage: str) -> None:
-        for grown, unseen, chances in self._grown(count):
+        for turn, (grown, unseen, chances) in enumerate(self._grown(count), 1):
             if grown.complete or not self.trees:
                 self.trees.append(grown.tree)
                 self.gains += grown.gains
                 self._votes[unseen] += 1
                 self._totals[unseen] += chances
                 self._briers[unseen] += scoring.brier(chances, self._data.labels[unseen])
-                if self._monitor.is_due(stage, len(self.trees)):
+                if self._monitor.is_due(stage, turn):
                     self._monitor.report(self.progress(stage))
 
     def _grown(self, count: int) -> Iterator[tuple[Grown, np.ndarray, np.ndarray]]:
