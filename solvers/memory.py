@@ -41,7 +41,7 @@ def estimate(recipe: Recipe, size: Size) -> float:
         leaves = 0.3 * rows / (recipe.forest.min_leaf or 1)
         leaves = min(leaves, 2.0 ** min(recipe.forest.max_depth or 60, 60))
         return (
-            rows * (min(width, entries) + 100.0 * classes)
+            rows * (2.0 * min(width, entries) + 100.0 * classes)
             + 12.0 * entries
             + 150.0 * leaves * recipe.forest.trees
         )

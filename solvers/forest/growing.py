@@ -8,15 +8,16 @@ from solvers.budget import Budget
 from solvers.forest import splitting
 from solvers.forest.splitting import Node, Scratch
 from solvers.forest.trees import Trees
-from solvers.jit import kernel
-from solvers.machine import prefetch
+from solvers.jit import kernel, row_loop
 
 _SPELL = 5_000_000  # bins read
-_GROUP = 32  # columns gathered in one pass over a node's rows
+_LARGE = 100  # a node is large if it has over one row in so many
+_GATHERED = 2**21  # bins, in one pass over a node's rows
 
 
 class Data(NamedTuple):
     codes: np.ndarray  # rows x columns
+    by_column: np.ndarray  # the same, transposed
     categorical: np.ndarray
     labels: np.ndarray
     classes: int
@@ -40,6 +41,7 @@ class _State(NamedTuple):
     waiting: np.ndarray  # a stack of nodes: start, stop, depth, and the place of its link
     counts: np.ndarray  # of waiting nodes, splits, leaves and leaves' entries
     shuffled: np.ndarray  # the columns
+    ends: np.ndarray  # of the columns in hand: see `_gather`
     gains: np.ndarray
     links: np.ndarray  # the root's, and then two for each split
 
@@ -56,6 +58,7 @@ def grow(
         np.empty((size + 1, 4), np.int64),
         np.array([1, 0, 0, 0]),
         np.arange(width),
+        np.empty(width, np.uint64),
         np.zeros(width),
         links,
     )
@@ -92,7 +95,7 @@ def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch
     np.random.seed(seed)  # numba's generator, of which each thread has its own
     rows, counts, waiting = state.rows, state.counts, state.waiting
     labels, weights = np.empty(len(rows), np.int32), np.empty(len(rows))
-    gathered, spare = np.empty(_GROUP * len(rows), np.uint8), np.empty(len(rows), np.int32)
+    gathered, spare = np.empty(max(_GATHERED, len(rows)), np.uint64), np.empty(len(rows), np.int32)
     numbers, present, totals = (
         np.full(data.classes, -1),
         np.empty(data.classes, np.int32),
@@ -129,14 +132,14 @@ def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch
             tree.leaf_starts[counts[2]] = counts[3]
             continue
         state.links[place], tree.columns[split] = split, column
-        middle = start + _partition(data.codes, column, tree.left_bins[split], own, spare)
+        middle = start + _partition(data.by_column[column], tree.left_bins[split], own, spare)
         waiting[counts[0]] = middle, stop, depth + 1, 2 * split + 2
         waiting[counts[0] + 1] = start, middle, depth + 1, 2 * split + 1
         counts[0] += 2
         counts[1] += 1
 
 
-@kernel
+@row_loop
 def _choose(
     data: Data,
     limits: Limits,
@@ -148,41 +151,62 @@ def _choose(
     left_bins: np.ndarray,
 ) -> int:
     """The best of `max_features` random columns, or of more if none of those can split. Else -1."""
-    shuffled, codes, size = state.shuffled, data.codes, len(rows)
+    shuffled, size = state.shuffled, len(rows)
     width, tried, best, chosen = len(shuffled), 0, 0.0, -1
     while tried < width and (tried < limits.max_features or chosen < 0):
         wanted = limits.max_features - tried % limits.max_features
-        group = shuffled[tried : tried + min(_GROUP, wanted)]
+        group = shuffled[tried : tried + min(len(gathered) // size, wanted)]
         for index in range(tried, tried + len(group)):
             other = index + int(np.random.random() * (width - index))
             shuffled[index], shuffled[other] = shuffled[other], shuffled[index]
         tried += len(group)
-        for index, row in enumerate(rows):
-            line, later = codes[row], rows[min(index + 3, size - 1)] * width
-            for position, column in enumerate(group):
-                prefetch(codes, later + column)
-                gathered[np.uint64(position * size + index)] = line[np.uint64(column)]
+        _gather(data, rows, group, gathered, state.ends)
         for position, column in enumerate(group):
-            own = gathered[position * size : (position + 1) * size]
+            own = gathered[position * size : np.int64(state.ends[position])]
             purity = splitting.improve(
                 node, own, data.categorical[column], limits.min_leaf, best, work, left_bins
             )
             if purity > best:
                 best, chosen = purity, column
     if chosen >= 0:
-        state.gains[chosen] += max(best - (node.totals**2).sum() / node.totals.sum(), 0.0)
+        total = squares = 0.0
+        for weight in node.totals:
+            total, squares = total + weight, squares + weight * weight
+        state.gains[chosen] += max(best - squares / total, 0.0)
     return chosen
 
 
-@kernel
-def _partition(
-    codes: np.ndarray, column: int, left_bins: np.ndarray, rows: np.ndarray, spare: np.ndarray
-) -> int:
+@row_loop
+def _gather(data: Data, rows: np.ndarray, columns: np.ndarray, entries: np.ndarray, ends: np.ndarray) -> None:
+    """Each column's entries for `splitting.improve`, from its position * len(rows) to its `ends`.
+
+    A large node reads little more than it needs by column. A small one's rows stay in the processor's cache.
+    """
+    for position in range(len(columns)):
+        ends[position] = position * len(rows)
+    if _LARGE * len(rows) > len(data.codes):
+        for position in range(len(columns)):
+            line, end = data.by_column[columns[position]], ends[position]
+            for index in range(len(rows)):
+                code = np.uint64(line[np.uint64(rows[index])])
+                entries[end] = np.uint64(index << 8) | code
+                end += np.uint64(code != 0)
+            ends[position] = end
+        return
+    for index in range(len(rows)):
+        line, entry = data.codes[rows[index]], np.uint64(index << 8)
+        for position in range(len(columns)):
+            code, end = np.uint64(line[np.uint64(columns[position])]), ends[position]
+            entries[end], ends[position] = entry | code, end + np.uint64(code != 0)
+
+
+@row_loop
+def _partition(codes: np.ndarray, left_bins: np.ndarray, rows: np.ndarray, spare: np.ndarray) -> int:
     """Put the rows that go left first, keeping their order, and return how many they are."""
     lefts = rights = 0
     for index in range(len(rows)):
         row = rows[index]
-        goes_left = left_bins[codes[row, column] >> 3] >> (codes[row, column] & 7) & 1
+        goes_left = left_bins[codes[row] >> 3] >> (codes[row] & 7) & 1
         rows[lefts], spare[rights] = row, row
         lefts, rights = lefts + goes_left, rights + 1 - goes_left
     for index in range(rights):

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from solvers.forest.bins import MISSING
-from solvers.jit import row_loop
+from solvers.jit import inlined, row_loop
 
 BINS = MISSING + 1
 
@@ -19,13 +20,14 @@ class Node(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """The first two are all zeros between calls."""
+    """The first two and the last are all zeros between calls."""
 
     histogram: np.ndarray  # bins x the node's classes, flat
     counts: np.ndarray  # of rows, by bin
     order: np.ndarray  # the bins that have rows
     keys: np.ndarray
     left: np.ndarray  # by class
+    filled: np.ndarray  # a bit for each bin that has rows
 
 
 def scratch(classes: int) -> Scratch:
@@ -35,40 +37,33 @@ def scratch(classes: int) -> Scratch:
         np.empty(BINS, np.uint8),
         np.empty(BINS),
         np.empty(classes),
+        np.zeros(BINS // 64, np.uint64),
     )
 
 
 @row_loop
 def improve(
     node: Node,
-    codes: np.ndarray,
+    entries: np.ndarray,
     categorical: bool,
     min_leaf: int,
     best: float,
     work: Scratch,
     left_bins: np.ndarray,
 ) -> float:
-    """If a split beats `best`, write it to `left_bins`. Returns the purity, sum of class totals^2 / total."""
-    histogram, counts, order, _, _ = work
-    classes, lowest, highest = len(node.totals), np.uint8(MISSING), np.uint8(0)
-    for code in codes:
-        lowest, highest = min(lowest, code), max(highest, code)
-    if lowest == highest:
-        return best
-    for row in range(len(codes)):
-        histogram[np.uint64(codes[row]) * np.uint64(classes) + np.uint64(node.labels[row])] += node.weights[
-            row
-        ]
-        counts[codes[row]] += 1
-    size = 0
-    for code in range(lowest, highest + 1):
-        order[size] = code
-        size += counts[code] > 0
+    """If a split beats `best`, write it to `left_bins`. Returns the purity, sum of class totals^2 / total.
 
+    An entry is a row's place in the node times 256, plus its bin. Rows in bin 0, often most, have none.
+    """
+    histogram, counts, order, _, _, _ = work
+    if not len(entries):
+        return best
+    classes, size = len(node.totals), _tally(node, entries, work)
+    has_missing = order[size - 1] == MISSING
     if categorical:
         _sort_levels(node, work, size)
     # A missing number is tried as the largest, and then as the smallest.
-    for turn in range(2 if highest == MISSING and not categorical else 1):
+    for turn in range(2 if has_missing and not categorical else 1):
         if turn:
             for index in range(size - 1, 0, -1):
                 order[index] = order[index - 1]
@@ -85,10 +80,37 @@ def improve(
     return best
 
 
+@inlined
+def _tally(node: Node, entries: np.ndarray, work: Scratch) -> int:
+    """Fill the histogram and `order`, and return how many bins have rows."""
+    histogram, counts, order, _, _, _ = work
+    classes, filled = np.uint64(len(node.totals)), work.filled
+    for index in range(len(entries)):
+        row, code = entries[index] >> np.uint64(8), entries[index] & np.uint64(255)
+        histogram[code * classes + np.uint64(node.labels[row])] += node.weights[row]
+        counts[code] += 1
+        filled[code >> np.uint64(6)] |= np.uint64(1) << (code & np.uint64(63))
+    counts[0], order[0] = len(node.labels) - len(entries), 0
+    size = int(counts[0] > 0)
+    for word in range(len(filled)):
+        bits, filled[word] = filled[word], 0
+        while bits:
+            order[size] = 64 * word + np.int64(trailing_zeros(bits))
+            bits &= bits - np.uint64(1)
+            size += 1
+    if counts[0]:
+        for label in range(classes):
+            rest = node.totals[label]
+            for index in range(1, size):
+                rest -= histogram[np.uint64(order[index]) * classes + label]
+            histogram[label] = max(rest, 0.0)
+    return size
+
+
 @row_loop
 def _sort_levels(node: Node, work: Scratch, size: int) -> None:
     """By their share of the node's largest class. With two classes, the best split is a cut in that order."""
-    histogram, _, order, keys, _ = work
+    histogram, _, order, keys, _, _ = work
     classes, largest = len(node.totals), 0
     for label in range(classes):
         largest = label if node.totals[label] > node.totals[largest] else largest
@@ -106,7 +128,7 @@ def _sort_levels(node: Node, work: Scratch, size: int) -> None:
 @row_loop
 def _best_cut(node: Node, work: Scratch, size: int, min_leaf: int) -> tuple[float, int, bool]:
     """The purity, how many of `order` go left, and whether that is the heavier side."""
-    histogram, counts, order, _, left = work
+    histogram, counts, order, _, left, _ = work
     classes, total = np.uint64(len(node.totals)), 0.0
     for label in range(classes):
         left[label] = 0.0
@@ -120,7 +142,7 @@ def _best_cut(node: Node, work: Scratch, size: int, min_leaf: int) -> tuple[floa
             left_squares += left[label] ** 2
             right_squares += (node.totals[label] - left[label]) ** 2
         rows += counts[order[index]]
-        if min_leaf <= rows <= len(node.labels) - min_leaf and weight < total:
+        if min_leaf <= rows <= len(node.labels) - min_leaf and 0.0 < weight < (1.0 - 1e-12) * total:
             purity = left_squares / weight + right_squares / (total - weight)
             if purity > best:
                 best, cut, heavier = purity, index + 1, 2.0 * weight >= total

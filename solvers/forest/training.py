@@ -26,9 +26,8 @@ def train_forest(
     recipe, budget = monitor.recipe, monitor.budget(seconds, 0.0, math.inf)
     options = recipe.forest or ForestOptions()
     cuts = bins.learn(features, weights > 0)
-    data = Data(
-        bins.binned(cuts, features.values), cuts.categorical, labels.astype(np.int32), int(labels.max()) + 1
-    )
+    codes = bins.binned(cuts, features.values)
+    data = Data(codes, codes.T.copy(), cuts.categorical, labels.astype(np.int32), int(labels.max()) + 1)
     max_features = options.max_features or max(math.isqrt(len(cuts.categorical)), 1)
 
     def plant(min_leaf: int) -> _Grove:
@@ -87,12 +86,13 @@ class _Grove:
                 self._votes[unseen] += 1
                 self._totals[unseen] += chances
                 self._briers[unseen] += scoring.brier(chances, self._data.labels[unseen])
-                if self._monitor.is_due(stage, turn):
+                # On many rows, the figures cost a tenth of a tree.
+                if (turn % 8 == 0 or len(self._present) < 10_000) and self._monitor.is_due(stage, turn):
                     self._monitor.report(self.progress(stage))
 
     def _grown(self, count: int) -> Iterator[tuple[Grown, np.ndarray, np.ndarray]]:
         while len(self.trees) < count and not (self._budget.refusal and self.trees):
-            yield from threads.each(self._grow, range(len(self.trees), count)[: 4 * threads.count()])
+            yield from threads.each(self._grow, range(len(self.trees), count)[: 8 * threads.count()])
 
     def _grow(self, number: int) -> tuple[Grown, np.ndarray, np.ndarray]:
         random = np.random.default_rng([self._monitor.recipe.seed, number])

@@ -63,7 +63,15 @@ def test_a_split_is_the_best_by_brute_force(seed, categorical):
     else:
         lefts = [(codes < cut) | (missing & (codes == 255)) for cut in bins for missing in (False, True)]
     node, left_bins = splitting.Node(labels, weights, np.bincount(labels, weights)), np.zeros(32, np.uint8)
-    found = splitting.improve(node, codes, categorical, 1, 0.0, splitting.scratch(2), left_bins)
+    found = splitting.improve(
+        node,
+        (256 * np.arange(40) + codes)[codes > 0].astype(np.uint64),
+        categorical,
+        1,
+        0.0,
+        splitting.scratch(2),
+        left_bins,
+    )
     assert found == pytest.approx(max(map(purity, lefts)))
     assert found == pytest.approx(purity(np.unpackbits(left_bins, bitorder="little")[codes] == 1))
 
