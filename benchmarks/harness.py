@@ -26,11 +26,11 @@ def server(settings=None):
 
 
 @contextmanager
-def watched_worker():
+def watched_worker(prefix=()):
     """A new server, and a function that gives its worker's peak resident megabytes, mapped files included."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        command = [SCRIPTS / "riskmin", "worker", "--data-dir", folder / "data"]
+        command = [*prefix, SCRIPTS / "riskmin", "worker", "--data-dir", folder / "data"]
         with (
             background(command, folder / "worker.log", env=environment()) as worker,
             serve(folder, workers=0) as api,

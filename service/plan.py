@@ -20,7 +20,7 @@ from solvers.recipe import Recipe, Unsupported
 
 FOLDS, FRACTION = 5, 0.2
 # Beyond either, one held-out part is enough, and five would cost too much.
-_LARGE_ROWS, _LARGE_ENTRIES = 20_000, 5_000_000
+_LARGE_ROWS, _LARGE_BYTES = 20_000, 40_000_000
 
 
 class Plan(NamedTuple):
@@ -48,9 +48,11 @@ def plan(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Plan:
 def _check_features(spec: Spec, dataset: Dataset) -> None:
     if spec.model == "forest" and spec.scale not in ("auto", "none"):
         raise Unsupported("scale means nothing for model forest. Leave it out.")
+    columns = feature_columns(dataset, spec.roles()) if isinstance(dataset, TableDataset) else None
+    if spec.text and not any(column.type == "text" for column in columns or []):
+        raise Unsupported("text: no feature is a text column. To make one so, upload the table with `types`.")
     if spec.image is None:
         return
-    columns = feature_columns(dataset, spec.roles()) if isinstance(dataset, TableDataset) else None
     width, pixels = dataset.width if columns is None else len(columns), math.prod(spec.image.shape)
     if others := [column.name for column in columns or [] if column.type != "number"]:
         raise Unsupported(f"image: every feature must be a pixel. These are no numbers: {show_all(others)}.")
@@ -64,12 +66,21 @@ def _size(spec: Spec, job: Plan) -> memory.Size:
     dataset, fits = job.dataset, 1 + len(job.folds.held if job.folds else [])
     if isinstance(dataset, MatrixDataset):
         return memory.Size(dataset.rows, dataset.width, dataset.values.size, len(job.examples.classes), fits)
-    columns = feature_columns(dataset, spec.roles())
-    width = sum(
-        1 if kind == "number" or spec.model == "forest" else len(dataset.text(name).unique())
-        for name, kind, _ in columns
-    )
-    return memory.Size(dataset.rows, width, dataset.rows * len(columns), len(job.examples.classes), fits)
+    width = entries = 0
+    for name, kind, _ in feature_columns(dataset, spec.roles()):
+        if kind == "text":  # the vocabulary grows about as the root of the words, and longer n-grams in step
+            words, longer = dataset.text(name).nbytes // 7, spec.preparation(job.recipe).text.ngrams - 1
+            width, entries = (
+                width + min(words, 70 * math.isqrt(words)) + longer * words // 2,
+                entries + words * (1 + longer),
+            )
+        else:
+            is_single = kind in ("number", "date") or spec.model == "forest"
+            width, entries = (
+                width + (1 if is_single else len(dataset.text(name).unique())),
+                entries + dataset.rows,
+            )
+    return memory.Size(dataset.rows, width, entries, len(job.examples.classes), fits)
 
 
 def _with_validation(
@@ -99,8 +110,7 @@ def _loaded(load: Callable[[str], Dataset], id: str, field: str) -> Dataset:
 
 
 def _folds(spec: Spec, validation: Validation, dataset: Dataset, examples: Examples) -> Folds:
-    entries = dataset.values.size if isinstance(dataset, MatrixDataset) else dataset.rows * dataset.width
-    large = dataset.rows > _LARGE_ROWS or entries > _LARGE_ENTRIES
+    large = dataset.rows > _LARGE_ROWS or dataset.float_bytes > _LARGE_BYTES
     count = validation.folds or (None if validation.fraction or large else FOLDS)
     groups = None if validation.group is None else group_codes(dataset, validation.group)
     units = dataset.rows if groups is None else len(np.unique(groups))

@@ -20,6 +20,11 @@ class Settings(BaseSettings):
     max_upload_bytes: PositiveInt = 2**31
     max_unpacked_bytes: PositiveInt | None = None
     max_json_bytes: PositiveInt = 2**26
+    max_width: PositiveInt | None = None
+    max_columns: PositiveInt | None = None
+    max_classes: PositiveInt | None = None
+    max_nesting: int | None = Field(None, ge=1, le=200)
+    max_instances: PositiveInt | None = None
     max_job_bytes: PositiveInt | None = None
     threads: PositiveInt | None = None
 

@@ -22,7 +22,8 @@ _WIDE = 4  # columns a row; in narrower data few columns are alike
 
 def fold(features: Matrix, l1_ratio: float | None) -> tuple[Matrix, Unfold]:
     """The folded matrix, and the map from its weights to those of `features`."""
-    if not features.is_sparse or features.width < _WIDE * features.height or l1_ratio not in (0.0, 1.0):
+    is_wide = features.is_sparse and features.width >= _WIDE * features.height
+    if not (is_wide and features.can_be_copied and l1_ratio in (0.0, 1.0)):
         return features, lambda coef: coef
     name = "folded-l1" if l1_ratio else "folded-l2"
     arrays = features.derived(name, lambda: _fold(features, keep_largest=bool(l1_ratio)))

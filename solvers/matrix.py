@@ -1,5 +1,6 @@
 """The feature matrix, dense or sparse. Values stay in their stored type; every sum is in float64."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TypeAlias
@@ -21,24 +22,34 @@ _WORTH_KEEPING = 1_000_000  # entries; with fewer, deriving is as quick as loadi
 
 
 class Matrix:
-    def __init__(self, values: Features, shelf: Shelf | None = None, categories: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        values: Features,
+        shelf: Shelf | None = None,
+        categories: Sequence[int] = (),
+        memory: float = math.inf,
+    ) -> None:
         self.values = values
         self._shelf = shelf
         self.categories = categories  # columns that hold the codes of levels, for a forest
         self.height, self.width = values.shape
         self.is_sparse = sparse.issparse(values)
         self.entries: int = values.size
+        self.can_be_copied = 3 * self.entries * (values.dtype.itemsize + 4 * self.is_sparse) < memory
 
     @cached_property
     def rows(self) -> Rows:
-        # numba compiles read-only and strided arrays anew, so those are copied.
-        def plain(array: np.ndarray) -> np.ndarray:
-            return np.require(array, requirements=["C", "W", "E"])
-
         if isinstance(self.values, np.ndarray):
-            return rows.DenseRows(plain(self.values))
-        columns = plain(self.values.indices.astype(np.int32, copy=False)).view(np.uint32)
-        return rows.SparseRows(self.values.indptr.astype(np.uint64), columns, plain(self.values.data))
+            return rows.DenseRows(_plain(self.values))
+        columns = self.values.indices  # scipy gives them the type of the offsets
+        columns = (
+            columns.view(np.uint64)
+            if self.entries >= 2**31
+            else columns.astype(np.int32, copy=False).view(np.uint32)
+        )
+        return rows.SparseRows(
+            self.values.indptr.astype(np.uint64), _plain(columns), _plain(self.values.data)
+        )
 
     @cached_property
     def rounded_rows(self) -> Rows:
@@ -46,11 +57,15 @@ class Matrix:
         exact = self.rows
         if not isinstance(exact, rows.SparseRows) or exact.values.dtype != np.float64:
             return exact
+        if not self.can_be_copied:
+            return exact
         if self.entries < _WORTH_KEEPING or self.width > 2**16 or not 1e-30 < self.square_norms.max() < 1e30:
             return exact
         columns = self._kept("columns16", lambda: exact.columns.astype(np.uint16))
         return rows.SparseRows(
-            exact.starts, columns, self._kept("values32", lambda: exact.values.astype(np.float32))
+            exact.starts,
+            _plain(columns),
+            _plain(self._kept("values32", lambda: exact.values.astype(np.float32))),
         )
 
     def derived(self, name: str, make: Callable[[], Arrays]) -> Arrays:
@@ -167,16 +182,19 @@ class Matrix:
     def columns(self, chosen: np.ndarray) -> "Matrix":
         """Some columns, as the rows of a new matrix."""
         if self.is_sparse:
-            return Matrix(self._transposed[chosen])
+            return Matrix(self._some_transposed(chosen))
         return Matrix(np.ascontiguousarray(self.values.T[chosen]))
 
     def keep_columns(self, chosen: np.ndarray) -> "Matrix":
         if not self.is_sparse:
             return Matrix(np.take(self.values, chosen, axis=1))
-        transposed = self._transposed[chosen]
+        transposed = self._some_transposed(chosen)
         kept = Matrix(transposed.T.tocsr())
         kept._transposed = transposed
         return kept
+
+    def _some_transposed(self, chosen: np.ndarray) -> sparse.csr_array:
+        return self._transposed[chosen] if self.can_be_copied else sparse.csr_array(self.values[:, chosen].T)
 
     @cached_property
     def _transposed(self) -> sparse.csr_array:
@@ -222,6 +240,13 @@ def to_arrays(values: sparse.csr_array) -> Arrays:
 
 def from_arrays(arrays: Arrays) -> sparse.csr_array:
     return sparse.csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"]))
+
+
+def _plain(array: np.ndarray) -> np.ndarray:
+    """Contiguous and read-only, as mapped files are: numba compiles anew for each other kind of array."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
 
 
 def _in_lanes(array: np.ndarray) -> np.ndarray:

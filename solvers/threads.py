@@ -49,13 +49,22 @@ def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
 
+    failures: dict[int, BaseException] = {}
+
     def work() -> None:
         for index in waiting:
-            results[index] = function(items[index])
+            try:
+                results[index] = function(items[index])
+            except BaseException as error:
+                failures[index] = error
+            if failures:
+                return
 
     helpers = [_pool.submit(work) for _ in range(min(_count, len(items)) - 1)]
     work()
     for helper in helpers:
         if not helper.cancel():
             helper.result()
+    if failures:
+        raise failures[min(failures)]  # the same one on any number of threads
     return results

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from service.backend import Backend
-from service.data.dataset import MatrixDataset
+from service.data.dataset import MatrixDataset, public_type
 from service.data.encoder import Encoder
-from service.data.matrices import Features, take
+from service.data.matrices import Features, csr
 from service.models.evaluation import summarise
 from service.models.trained import TrainedModel
 from service.plan import Plan, plan
@@ -30,14 +30,17 @@ def fit_model(backend: Backend, spec: Spec, lease: Lease) -> Draft:
     features, notices = encoder.encode(dataset)
     as_stored = isinstance(dataset, MatrixDataset) and features is dataset.values
     matrix = Matrix(
-        features, backend.datasets.shelf(spec.dataset_id, features) if as_stored else None, encoder.coded
+        features,
+        backend.datasets.shelf(spec.dataset_id, features) if as_stored else None,
+        encoder.coded,
+        backend.limits.job_bytes,
     )
 
     splits, held_notices = list(_fold_splits(spec, job, matrix)), job.folds.warnings if job.folds else []
     if job.held_dataset:
         other, labels = job.held_dataset
         held, held_notices = encoder.encode(other)
-        splits = [Split(None, None, held, labels, np.ones(len(labels)))]
+        splits = [Split(None, None, held, np.arange(len(labels)), labels, np.ones(len(labels)))]
 
     fit = train(
         matrix,
@@ -67,30 +70,34 @@ def _fold_splits(spec: Spec, job: Plan, whole: Matrix) -> Iterator[Split]:
         kept = weights.copy()
         kept[held] = 0.0
         features, _ = Encoder.learn(dataset, spec.roles(), kept, spec.preparation(job.recipe)).encode(dataset)
-        held_features = take(features, held)
-        matrix = (
-            whole
-            if features is whole.values
-            else Matrix(_without(features, held), categories=whole.categories)
-        )
-        yield Split(matrix, kept, held_features, examples.labels[held], weights[held])
+        if features is whole.values:
+            yield Split(whole, kept, features, held, examples.labels[held], weights[held])
+        else:
+            matrix = Matrix(_without(features, held), categories=whole.categories)
+            yield Split(
+                matrix, kept, features[held], np.arange(len(held)), examples.labels[held], weights[held]
+            )
 
 
 def _without(features: Features, rows: np.ndarray) -> Features:
-    """Zero these rows in place, so that not even a step size depends on them."""
+    """With these rows zeroed, so that not even a step size depends on them."""
+    kept = np.ones(features.shape[0], bool)
+    kept[rows] = False
     if isinstance(features, np.ndarray):
-        features[rows] = 0.0
-    else:
-        features.data[np.repeat(np.isin(np.arange(features.shape[0]), rows), np.diff(features.indptr))] = 0.0
-    return features
+        return np.where(kept[:, None], features, 0)
+    counts = np.diff(features.indptr)
+    stored = np.repeat(kept, counts)
+    return csr(
+        features.data[stored], features.indices[stored], np.r_[0, (counts * kept).cumsum()], features.shape[1]
+    )
 
 
 def _describe(spec: Spec, model: TrainedModel, fit: Fit, warnings: list[Notice]) -> dict[str, Any]:
     return {
         "name": spec.name,
-        "spec": spec.as_used(fit, model.encoder.scale).model_dump(),
+        "spec": spec.as_used(fit, model.encoder).model_dump(),
         "classes": model.classes,
-        "inputs": [{"name": name, "type": type} for name, type in model.encoder.inputs],
+        "inputs": [public_type(kind) | {"name": name} for name, kind in model.encoder.inputs],
         "solver": fit.solver,
         "solver_reason": fit.solver_reason,
         "lambda": fit.lam,

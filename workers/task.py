@@ -45,7 +45,11 @@ def _explain(error: Exception) -> UserError:
         case Infeasible():
             return UserError("infeasible", str(error))
         case MemoryError():
-            return UserError("out_of_memory", "The worker has too little memory for this job.")
+            return UserError(
+                "out_of_memory",
+                "The worker has too little memory for this job. A linear model of a matrix, with scale none, "
+                "needs least.",
+            )
         case OSError():
             return UserError("storage_failed", f"The worker could not use its storage: {error.strerror}.")
     return UserError("internal_error", f"Training raised {type(error).__name__}. The worker's log has more.")

@@ -55,6 +55,10 @@ def parse(schema: type[Schema], content: bytes) -> Schema:
     try:
         fields = from_json(content)
     except ValueError as error:
+        if "recursion limit" in str(error):
+            raise InvalidInput(
+                "invalid_json", "The JSON body is nested deeper than the limit of 200 levels."
+            ) from None
         raise InvalidInput("invalid_json", f"The body is not valid JSON: {error}.") from None
     if not isinstance(fields, dict):
         raise InvalidInput("invalid_json", "The body must be a JSON object.")

@@ -1,18 +1,18 @@
 """The route for predictions."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
-import orjson
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from starlette.datastructures import State
 
 from service.api import bodies, example
-from service.data.dataset import Dataset
-from service.models.prediction import predict
-from service.models.trained import TrainedModel
+from service.errors import TooLarge
+from service.models.answers import Answers
 from service.schemas.models import Prediction, PredictRequest
 
 
@@ -33,6 +33,7 @@ _SMALL_ROWS = 64
 @router.post(
     "/predict",
     response_model=Prediction,
+    responses={200: {"content": {"text/csv": {}}}},
     tags=["predict"],
     openapi_extra=bodies.documented(
         PredictRequest,
@@ -41,31 +42,38 @@ _SMALL_ROWS = 64
     ),
 )
 async def predict_labels(request: Request) -> Response:
-    """Labels, scores and probabilities for `instances` or a stored dataset, in the order of the rows."""
+    """Answers for `instances` or a stored dataset, in the order of the rows. `Accept: text/csv` gives CSV."""
     state, content = request.app.state, await bodies.json_bytes(request)
+    as_csv = request.headers.get("accept", "").lower().startswith("text/csv")
     if len(content) > _SMALL_BYTES:
-        body = await run_in_threadpool(bodies.parse, PredictRequest, content)
-    else:
-        body = bodies.parse(PredictRequest, content)
-        small = body.instances is not None and len(body.instances) <= _SMALL_ROWS
-        if small and (model := state.model_cache.peek(body.model_id)) and model.recipe.model == "linear":
-            return _reply(body.model_id, model, body.instances or [], body.threshold)
-    return await run_in_threadpool(_load_and_reply, state, body)
+        return await run_in_threadpool(lambda: _streamed(state, _parse(state, content), as_csv))
+    body = _parse(state, content)
+    small = body.instances is not None and len(body.instances) <= _SMALL_ROWS and not (as_csv or body.explain)
+    if small and (model := state.model_cache.peek(body.model_id)) and model.is_quick:
+        answers = Answers(body.model_id, model, body.instances or [], body)
+        return Response(answers.whole_json(), media_type="application/json")
+    return await run_in_threadpool(_streamed, state, body, as_csv)
 
 
-def _load_and_reply(state: State, body: PredictRequest) -> Response:
+def _parse(state: State, content: bytes) -> PredictRequest:
+    body, limit = bodies.parse(PredictRequest, content), state.backend.limits.instances
+    if len(body.instances or ()) > limit:
+        raise TooLarge(
+            "too_many_instances", f"The limit is {limit} instances a request. Upload more as a dataset."
+        )
+    return body
+
+
+def _streamed(state: State, body: PredictRequest, as_csv: bool) -> Response:
     backend = state.backend
     id = example.result_id(backend.models, body.model_id)
-    model = state.model_cache.get(id)
-    if body.dataset_id is None:
-        return _reply(id, model, body.instances or [], body.threshold)
-    return _reply(
-        id, model, backend.datasets.load(example.dataset_id(backend, body.dataset_id)), body.threshold
-    )
-
-
-def _reply(id: str, model: TrainedModel, rows: Dataset | list[Any], threshold: float | None) -> Response:
-    content = orjson.dumps(
-        {"model_id": id, **predict(model, rows, threshold)}, option=orjson.OPT_SERIALIZE_NUMPY
-    )
-    return Response(content, media_type="application/json")
+    model, source = state.model_cache.get(id), body.instances
+    if source is None:
+        source = backend.datasets.load(example.dataset_id(backend, str(body.dataset_id)))
+    answers = Answers(id, model, source, body)
+    if as_csv:
+        warnings = json.dumps([notice._asdict() for notice in answers.warnings[:3]])  # in ASCII, on one line
+        return StreamingResponse(answers.csv(), media_type="text/csv", headers={"Riskmin-Warnings": warnings})
+    if isinstance(source, list) and len(source) <= _SMALL_ROWS:
+        return Response(answers.whole_json(), media_type="application/json")
+    return StreamingResponse(answers.json(), media_type="application/json")

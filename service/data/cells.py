@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+EXACT_INTEGERS = 2**53  # float64 tells whole numbers apart below this
 MISSING = ["", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "\\N"]
 # These are missing among numbers, but can be real categories.
 MISSING_NUMBER = [
@@ -43,6 +44,14 @@ class Numbers(NamedTuple):
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     found = pc.match_substring_regex(text, pattern)
     return (found.fill_null(False) if found.null_count else found).to_numpy(zero_copy_only=False)
+
+
+def spell(numbers: pa.Array) -> pa.Array:
+    """Numbers as text, null where missing. A whole number has all its digits and no point."""
+    numbers = pa.array(numbers.cast(pa.float64()).to_numpy(zero_copy_only=False), from_pandas=True)
+    whole = pc.and_(pc.equal(numbers, pc.floor(numbers)), pc.less(pc.abs(numbers), float(EXACT_INTEGERS)))
+    digits = pc.if_else(whole, numbers, 0.0).cast(pa.int64()).cast(pa.large_string())
+    return pc.if_else(whole, digits, numbers.cast(pa.large_string()))
 
 
 def parse_numbers(text: pa.Array, decimal: str) -> Numbers:

@@ -1,15 +1,16 @@
 """A dataset as read and stored: a table of named columns, or a matrix with its labels."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from service.data import storage
-from service.data.cells import parse_numbers
-from service.data.matrices import Features, csr
+from service.data import dates, storage
+from service.data.cells import parse_numbers, spell
+from service.data.matrices import Features, Rows, csr, take
 from service.data.messages import show, suggest
 from service.errors import InvalidInput
 from solvers.results import Notice
@@ -17,7 +18,13 @@ from solvers.results import Notice
 MANIFEST = "dataset.json"
 CSR_PARTS = ("data", "indices", "indptr")
 
-ColumnType = Literal["number", "category"]
+ColumnType = Literal["number", "category", "boolean", "date", "text"]
+
+
+def public_type(kind: str) -> dict[str, str | None]:
+    """As the API shows it."""
+    base = {"date": "number", "boolean": "category"}.get(kind)
+    return {"type": base or kind, "format": base and kind}
 
 
 class Column(NamedTuple):
@@ -28,16 +35,16 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TableDataset:
-    """Every column keeps its text, so that a model can read it as another type than was inferred."""
+    """A column keeps its text, so that a model can read it as another type than was inferred."""
 
     kind: ClassVar[Literal["table"]] = "table"
 
     columns: list[Column]
-    cells: pa.Table  # trimmed text, null where missing
-    parsed: pa.Table  # the number columns again as float64, NaN where missing
+    cells: pa.Table  # trimmed text, null where missing; of the null type for numbers that were never text
+    parsed: pa.Table  # the number and date columns again as float64, NaN where missing
     lines: np.ndarray  # where each row begins in the file
-    decimal: str
-    missing_values: list[str]
+    date_orders: dict[str, str]  # of the columns that have dates like 13/02/2024
+    read_as: dict[str, Any]  # the upload's options, as given or inferred
     warnings: list[Notice]
 
     @property
@@ -56,14 +63,39 @@ class TableDataset:
             raise InvalidInput("unknown_column", f"{role}: the dataset has no column {show(name)}. {advice}")
         return self.columns[position]
 
-    def text(self, name: str) -> pa.Array:
-        return self.cells[name].chunk(0)
+    @property
+    def missing_values(self) -> list[str]:
+        return self.read_as["missing_values"]
 
-    def numbers(self, name: str) -> np.ndarray:
+    @property
+    def float_bytes(self) -> int:
+        """Roughly what its features take. A word's n-grams take several times its letters."""
+        text = sum(self.cells[name].nbytes for name, kind, _ in self.columns if kind == "text")
+        return 8 * self.rows * self.width + 4 * text
+
+    def has_text(self, name: str) -> bool:
+        return not pa.types.is_null(self.cells[name].type)
+
+    def text(self, name: str, rows: Rows = None) -> pa.Array:
+        if not self.has_text(name):
+            return spell(pa.array(self.numbers(name, rows)))
+        text = self.cells[name].chunk(0)
+        return text.take(rows) if isinstance(rows, np.ndarray) else take(text, rows)
+
+    def numbers(self, name: str, rows: Rows = None) -> np.ndarray:
         """A column as float64 with NaN for missing, whatever its inferred type."""
-        if self.parsed.schema.get_field_index(name) >= 0:
-            return self.parsed[name].chunk(0).to_numpy()
-        return require_numbers(name, self.text(name), self.lines, self.decimal)
+        if self.column(name, "column").type == "number":
+            return take(self.parsed[name].chunk(0).to_numpy(), rows)
+        return require_numbers(name, self.text(name, rows), take(self.lines, rows), self.read_as["decimal"])
+
+    def days(self, name: str, rows: Rows, order: str | None) -> np.ndarray:
+        """Likewise, as dates."""
+        if self.column(name, "column").type == "date":
+            return take(self.parsed[name].chunk(0).to_numpy(), rows)
+        lines = take(self.lines, rows)
+        return require_dates(
+            self.text(name, rows), order, lambda row: f"Line {lines[row]}, column {show(name)}"
+        ).days
 
     def place(self, row: int) -> str:
         return f"Line {self.lines[row]}"
@@ -72,8 +104,8 @@ class TableDataset:
         fields = {
             "kind": self.kind,
             "columns": self.columns,
-            "decimal": self.decimal,
-            "missing_values": self.missing_values,
+            "date_orders": self.date_orders,
+            "read_as": self.read_as,
             "warnings": self.warnings,
         }
         storage.write_manifest(folder / MANIFEST, fields)
@@ -94,6 +126,23 @@ def require_numbers(name: str, text: pa.Array, lines: np.ndarray, decimal: str) 
     return values
 
 
+def require_dates(text: pa.Array, order: str | None, place: Callable[[int], str]) -> dates.Dates:
+    found = dates.parse(text, order)
+    if len(found.ambiguous):
+        row = int(found.ambiguous[0])
+        raise InvalidInput(
+            "ambiguous_date",
+            f"{place(row)}: {show(text[row].as_py())} can be read day first or month first. Write dates as "
+            '2024-12-31, or upload with `date_order` "dmy" or "mdy".',
+        )
+    if len(faults := np.flatnonzero(np.isnan(found.days) & text.is_valid().to_numpy(zero_copy_only=False))):
+        row = int(faults[0])
+        raise InvalidInput(
+            "not_a_date", f"{place(row)}: {show(text[row].as_py())} is not a date like 2024-12-31."
+        )
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class MatrixDataset:
     kind: ClassVar[Literal["matrix"]] = "matrix"
@@ -102,6 +151,7 @@ class MatrixDataset:
     labels: np.ndarray | None
     sparse_format: bool  # the file lists only non-zeros, so its width need not be a model's
     warnings: list[Notice]
+    read_as: dict[str, Any] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
@@ -110,6 +160,10 @@ class MatrixDataset:
     @property
     def width(self) -> int:
         return self.values.shape[1]
+
+    @property
+    def float_bytes(self) -> int:
+        return 8 * self.values.size
 
     @property
     def columns(self) -> list[Column]:
@@ -129,6 +183,7 @@ class MatrixDataset:
             "kind": self.kind,
             "width": self.width,
             "sparse_format": self.sparse_format,
+            "read_as": self.read_as,
             "warnings": self.warnings,
         }
         storage.write_manifest(folder / MANIFEST, fields)
@@ -148,13 +203,13 @@ def load(folder: Path) -> Dataset:
             cells=storage.map_table(folder / "cells.arrow"),
             parsed=storage.map_table(folder / "numbers.arrow"),
             lines=storage.map_array(folder / "lines.npy"),
-            decimal=fields["decimal"],
-            missing_values=fields["missing_values"],
+            date_orders=fields["date_orders"],
+            read_as=fields["read_as"],
             warnings=warnings,
         )
-    arrays = storage.map_arrays(folder)
+    arrays = storage.map_arrays(folder, shared=True)
     if "dense" in arrays:
         values = arrays["dense"]
     else:
         values = csr(arrays["data"], arrays["indices"], arrays["indptr"], fields["width"])
-    return MatrixDataset(values, arrays.get("labels"), fields["sparse_format"], warnings)
+    return MatrixDataset(values, arrays.get("labels"), fields["sparse_format"], warnings, fields["read_as"])

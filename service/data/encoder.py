@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from service.data import storage
 from service.data.dataset import Dataset, TableDataset
@@ -16,6 +17,7 @@ from service.data.matrix_features import MatrixFeatures
 from service.data.messages import show, show_all
 from service.data.scaling import SCALES, Scaling
 from service.data.table_features import Input, TableFeatures
+from service.data.text.vocabulary import TextOptions, Vocabulary
 from service.errors import InvalidInput
 from solvers import images
 from solvers.results import Notice
@@ -27,7 +29,11 @@ def check_alike(dataset: Dataset, roles: Roles, other: Dataset) -> None:
     """Refuse what an encoder of `dataset` would, without the cost of learning one."""
     source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width)
     if isinstance(dataset, TableDataset):
-        source = TableFeatures([Input(name, kind) for name, kind, _ in feature_columns(dataset, roles)], [])
+        inputs = [
+            Input(name, kind, date_order=dataset.date_orders.get(name))
+            for name, kind, _ in feature_columns(dataset, roles)
+        ]
+        source = TableFeatures(inputs, [])
     source.from_dataset(other, slice(0, 1))
 
 
@@ -38,6 +44,7 @@ class Preparation(NamedTuple):
     centre: bool = True
     one_hot: bool = True  # or else a category is one feature, its level's code, and a missing number is NaN
     deskew: images.Shape | None = None
+    text: TextOptions = TextOptions()
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +65,7 @@ class Encoder:
         rows: np.ndarray | None = None,
     ) -> "Encoder":
         """Learn from `rows` (default: all) alone. `weights` has one entry for each row of the dataset."""
-        scale, centre, one_hot, deskew = preparation
+        scale, centre, one_hot, deskew, text = preparation
         if scale not in SCALES:
             raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
         if scale == "auto":
@@ -70,7 +77,7 @@ class Encoder:
         source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width)
         if isinstance(dataset, TableDataset):
             source = TableFeatures.learn(
-                dataset, feature_columns(dataset, roles), rows, shares, one_hot or bool(deskew)
+                dataset, feature_columns(dataset, roles), rows, shares, one_hot or bool(deskew), text
             )
             if not deskew:
                 return cls(source, source.learn_scaling(dataset, rows, shares, scale, centre))
@@ -96,21 +103,26 @@ class Encoder:
     @property
     def coded(self) -> list[int]:
         """The features that hold the codes of levels."""
-        inputs = self.source.inputs if isinstance(self.source, TableFeatures) else []
-        return [feature for feature, column in enumerate(inputs) if column.coded]
+        if isinstance(self.source, MatrixFeatures):
+            return []
+        return self.source.starts[[column.coded for column in self.source.inputs]].tolist()
 
-    @cached_property
-    def feature_names(self) -> list[str] | None:
+    @property
+    def reads_text(self) -> bool:
+        return isinstance(self.source, TableFeatures) and bool(self.source.vocabularies)
+
+    def feature_names(self) -> pa.Array | None:
         if isinstance(self.source, MatrixFeatures):
             return None
-        described = map(self.source.describe, range(self.width))
-        return [name if level is None else f"{name}={level}" for name, level in described]
+        columns, levels = self.source.describe(np.arange(self.width))
+        return pc.binary_join_element_wise(columns, levels, pa.scalar("=", levels.type), null_handling="skip")
 
-    def describe(self, feature: int) -> tuple[str | int, str | None]:
-        """The column (for a matrix, its index) and the level behind a feature."""
+    def describe(self, features: np.ndarray) -> list[tuple[str | int, str | None]]:
+        """The column (for a matrix, its index) and the level or n-gram behind each feature."""
         if isinstance(self.source, MatrixFeatures):
-            return int(feature), None
-        return self.source.describe(feature)
+            return [(feature, None) for feature in features.tolist()]
+        columns, levels = self.source.describe(features)
+        return list(zip(columns.to_pylist(), levels.to_pylist(), strict=True))
 
     def encode(self, dataset: Dataset, rows: Rows = None) -> tuple[Features, list[Notice]]:
         """The result may be the dataset's own arrays, so it must not be written to."""
@@ -134,9 +146,10 @@ class Encoder:
         scaled = self.scaling.apply(values)
         if overflow := first_non_finite(scaled):
             row, feature = overflow
+            column, _ = self.describe(np.array([feature]))[0]
             raise InvalidInput(
                 "not_a_number",
-                f"{place(row)}, column {show(self.describe(feature)[0])}: the value is too large to scale.",
+                f"{place(row)}, column {show(column)}: the value is too large to scale.",
             )
         return scaled
 
@@ -153,11 +166,18 @@ class Encoder:
             "unit_rows": np.array(self.scale == "unit_rows"),
         }
 
+    def text_arrays(self) -> dict[str, np.ndarray]:
+        """The n-grams' inverse document frequencies, if they have any."""
+        vocabularies = self.source.vocabularies if isinstance(self.source, TableFeatures) else []
+        return {"idf": np.concatenate([each.idf for each in vocabularies])} if vocabularies else {}
+
     def save(self, folder: Path) -> None:
         fields: dict[str, Any] = {"scale": self.scale, "width": self.width, "deskew": self.deskew}
         if isinstance(self.source, TableFeatures):
             fields["inputs"] = [asdict(column) for column in self.source.inputs]
             fields["missing_values"] = self.source.missing_values
+            for index, vocabulary in enumerate(self.source.vocabularies):
+                vocabulary.save(folder / f"text-{index}")
         storage.write_manifest(folder / MANIFEST, fields)
         np.save(folder / "offset.npy", self.scaling.offset)
         np.save(folder / "divisor.npy", self.scaling.divisor)
@@ -170,4 +190,6 @@ class Encoder:
         if "inputs" not in fields:
             return cls(MatrixFeatures(fields["width"]), scaling, deskew)
         inputs = [Input(**column) for column in fields["inputs"]]
-        return cls(TableFeatures(inputs, fields["missing_values"]), scaling, deskew)
+        texts = sum(column.type == "text" for column in inputs)
+        vocabularies = [Vocabulary.load(folder / f"text-{index}") for index in range(texts)]
+        return cls(TableFeatures(inputs, fields["missing_values"], vocabularies), scaling, deskew)

@@ -1,20 +1,18 @@
 """The labels and weights that a spec picks out of a dataset."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
 
+from service.data.cells import EXACT_INTEGERS
 from service.data.dataset import Column, Dataset, MatrixDataset, TableDataset
-from service.data.levels import BOOLEANS, Label, Levels
+from service.data.levels import BOOLEANS, Label, Levels, alike
 from service.data.messages import show, show_all
 from service.data.options import Limits
 from service.errors import InvalidInput
 from solvers.results import Notice
-
-EXACT_INTEGERS = 2**53  # float64 tells whole numbers apart below this
 
 
 @dataclass(frozen=True)
@@ -117,10 +115,14 @@ def distinct_labels(dataset: Dataset, target: str | None) -> tuple[list[Label], 
     if target is None:
         names = show_all(dataset.cells.column_names)
         raise InvalidInput("no_target", f"target: name the label column of this table. It has {names}.")
-    column, text = dataset.column(target, "target"), dataset.text(target)
+    column = dataset.column(target, "target")
     numbers = dataset.numbers(target) if column.type == "number" else None
     if column.missing:
-        missing = text.is_null().to_numpy(zero_copy_only=False) if numbers is None else np.isnan(numbers)
+        missing = (
+            dataset.text(target).is_null().to_numpy(zero_copy_only=False)
+            if numbers is None
+            else np.isnan(numbers)
+        )
         raise InvalidInput(
             "missing_label",
             f"{dataset.place(int(missing.argmax()))}: the target {show(target)} is missing "
@@ -129,6 +131,7 @@ def distinct_labels(dataset: Dataset, target: str | None) -> tuple[list[Label], 
         )
     if numbers is not None and np.abs(numbers).max() < EXACT_INTEGERS:
         return _distinct(numbers)
+    text = dataset.text(target)
     spellings = pc.unique(text).sort()
     labels = pc.index_in(text, spellings).to_numpy().astype(np.int32)
     classes = spellings.to_pylist()
@@ -146,14 +149,10 @@ def _distinct(values: np.ndarray) -> tuple[list[Label], np.ndarray]:
 
 
 def _label_warnings(classes: list[Label], rows: int) -> Iterator[Notice]:
-    spellings = defaultdict(list)
-    for label in classes:
-        spellings["".join(str(label).casefold().split())].append(label)
-    alike = [label for group in spellings.values() if len(group) > 1 for label in group]
-    if alike:
+    if similar := alike(classes):
         yield Notice(
             "similar_labels",
-            f"These labels differ only in letter case or spacing, yet each is a class: {show_all(alike)}.",
+            f"These labels differ only in letter case or spacing, yet each is a class: {show_all(similar)}.",
         )
     if len(classes) > max(20, rows // 2):
         yield Notice(

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from service.data.cells import EXACT_INTEGERS
 from service.data.dataset import Dataset, TableDataset
-from service.data.examples import EXACT_INTEGERS, Examples
+from service.data.examples import Examples
 from service.data.messages import show, show_all
 from service.errors import InvalidInput
 from solvers.results import Notice

@@ -1,6 +1,7 @@
 """Matching a label or category to known ones, across the spellings of JSON and of files."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -26,6 +27,14 @@ def _meaning(value: Label) -> Label:
     return text.lower() if text.lower() in BOOLEANS else text
 
 
+def alike(values: Sequence[Label]) -> list[Label]:
+    """Those that differ from another only in letter case or spacing."""
+    spellings = defaultdict(list)
+    for value in values:
+        spellings["".join(str(value).casefold().split())].append(value)
+    return [value for group in spellings.values() if len(group) > 1 for value in group]
+
+
 class Levels:
     """Known values in a fixed order."""
 
@@ -38,6 +47,11 @@ class Levels:
         if isinstance(value, str):
             position = self._by_text.get(value, self._by_text.get(value.strip()))
         return self._by_meaning.get(_meaning(value)) if position is None else position
+
+    @property
+    def need_spelling(self) -> bool:
+        """Whether two mean the same, as 1.1 and 1.10 do."""
+        return len(self._by_meaning) < len(self.values)
 
     @cached_property
     def _by_text(self) -> dict[str, int]:

@@ -1,12 +1,14 @@
 """How a matrix is held: dense or CSR, in the narrowest exact type."""
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
-from solvers.matrix import Features
+from solvers import threads
+from solvers.matrix import Features, sparse_rows
 
 Rows = np.ndarray | slice | None
 
+_BLOCK = 2**20
 TINY = 4096  # entries; below this, sparse bookkeeping costs more than the zeros
 
 
@@ -23,12 +25,18 @@ def csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int) -
     return matrix
 
 
+def _parts(values: np.ndarray) -> list[slice]:
+    """Rows in blocks, so that a mapped file is never copied whole."""
+    return threads.chunks(len(values), 1 + _BLOCK * len(values) // (values.size + 1))
+
+
 def narrowest(values: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore", over="ignore"):
         for dtype in (np.uint8, np.float32):
-            narrow = values.astype(dtype, order="C", copy=False)
-            if narrow is values or np.array_equal(narrow, values):
-                return narrow
+            if values.dtype == dtype or all(
+                np.array_equal(values[part].astype(dtype), values[part]) for part in _parts(values)
+            ):
+                return values.astype(dtype, order="C", copy=False)
     return values.astype(np.float64, order="C", copy=False)
 
 
@@ -36,13 +44,12 @@ def compact(values: Features) -> Features:
     """The stored form of finite values, whatever form they came in. A CSR argument is used up."""
     rows, width = values.shape
     if isinstance(values, np.ndarray):
-        values = narrowest(values)
         if not prefers_sparse(int(np.count_nonzero(values)), rows, width):
-            return np.require(values, requirements=["ALIGNED", "WRITEABLE"])
-        stored = values != 0
-        columns = np.broadcast_to(np.arange(width, dtype=np.int32), values.shape)
-        return csr(values[stored], columns[stored], np.r_[0, stored.sum(axis=1).cumsum()], width)
-    values.eliminate_zeros()
+            return np.require(narrowest(values), requirements=["ALIGNED"])
+        dtype = np.uint8 if values.dtype == np.uint8 else np.float64
+        values = vstack([sparse_rows(values[part], dtype) for part in _parts(values)], "csr")
+    elif not values.data.all():
+        values.eliminate_zeros()
     values = csr(narrowest(values.data), values.indices, values.indptr, width)
     return values if prefers_sparse(values.nnz, rows, width) else values.toarray()
 
@@ -59,14 +66,15 @@ def resize(values: Features, width: int) -> Features:
 
 def first_non_finite(values: Features) -> tuple[int, int] | None:
     """The row and column of the first NaN or infinity."""
-    dense = isinstance(values, np.ndarray)
-    finite = np.isfinite(values if dense else values.data)
-    if finite.all():
-        return None
-    first = int(finite.argmin())
-    if dense:
-        return divmod(first, values.shape[1])
-    return row_of_entry(values.indptr, first), int(values.indices[first])  # type: ignore[union-attr]
+    entries = values if isinstance(values, np.ndarray) else values.data
+    for part in _parts(entries) if entries.size > _BLOCK else [slice(0, None)]:
+        if not (finite := np.isfinite(entries[part])).all():
+            if isinstance(values, np.ndarray):
+                row, column = divmod(int(finite.argmin()), values.shape[1])
+                return part.start + row, column
+            first = part.start + int(finite.argmin())
+            return row_of_entry(values.indptr, first), int(values.indices[first])
+    return None
 
 
 def row_of_entry(indptr: np.ndarray, entry: int) -> int:

@@ -1,7 +1,10 @@
 """What a user may say about a file, and how much the service takes."""
 
 import os
+import resource
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from service.errors import TooLarge
 
@@ -19,15 +22,31 @@ class ReadOptions:
     column_names: list[str] | None = None
     missing_values: list[str] | None = None
     types: dict[str, str] | None = None
+    date_order: str | None = None
+    sheet: str | None = None
+
+
+def _usable_memory() -> int:
+    """The least of the machine's, a container's and this process's own limit."""
+    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_DATA, resource.RLIMIT_AS)]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(
+        [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *(each for each in limits if each > 0)]
+    )
 
 
 @dataclass(frozen=True)
 class Limits:
+    """Each is the setting RISKMIN_MAX_<FIELD>."""
+
     unpacked_bytes: int = 4 * 2**30  # of one file, once gzip or zip is undone
     width: int = 100_000_000  # features of a matrix
     classes: int = 10_000
     columns: int = 50_000  # of a table, where each has a name and a type
-    job_bytes: int = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")  # of memory
+    nesting: int = 32  # levels in a JSON Lines or Parquet record
+    instances: int = 1_000_000  # in one request
+    job_bytes: int = _usable_memory()
 
     @property
     def max_width(self) -> int:
@@ -37,6 +56,13 @@ class Limits:
     def check_width(self, width: int) -> None:
         if width > self.max_width:
             raise TooLarge("too_wide", f"The matrix has {width} features; the limit is {self.max_width}.")
+
+    def check_columns(self, count: int) -> None:
+        if count > self.columns:
+            raise TooLarge(
+                "too_wide",
+                f"The table has {count} columns; the limit is {self.columns}. Send wider data as a matrix.",
+            )
 
     def check_unpacked(self, size: int) -> None:
         if size > self.unpacked_bytes:

@@ -37,7 +37,7 @@ class Scaling:
 
     def apply(self, values: Features) -> Features:
         """Of a CSR matrix only the stored entries change: the caller stores all that have an offset."""
-        if self.name == "none":
+        if self.name == "none" or (self.name == "standard" and not self.divisor.ndim):  # no number column
             return values
         if self.name == "unit_rows":
             return _unit_rows(values)

@@ -30,9 +30,9 @@ def read_manifest(path: Path) -> dict[str, Any]:
     return fields
 
 
-def map_array(path: Path) -> np.ndarray:
-    # Copy-on-write, because numba compiles every kernel again for read-only arrays.
-    return np.asarray(np.load(path, mmap_mode="c"))
+def map_array(path: Path, shared: bool = False) -> np.ndarray:
+    """Copy-on-write suits the kernels. Only a `shared`, read-only map does not count as allocated memory."""
+    return np.asarray(np.load(path, mmap_mode="r" if shared else "c"))
 
 
 def write_arrays(folder: Path, arrays: Arrays) -> None:
@@ -41,8 +41,8 @@ def write_arrays(folder: Path, arrays: Arrays) -> None:
         np.save(folder / f"{name}.npy", array, allow_pickle=False)
 
 
-def map_arrays(folder: Path) -> Arrays:
-    return {path.stem: map_array(path) for path in folder.iterdir() if path.suffix == ".npy"}
+def map_arrays(folder: Path, shared: bool = False) -> Arrays:
+    return {path.stem: map_array(path, shared) for path in folder.iterdir() if path.suffix == ".npy"}
 
 
 def release(values: Features) -> None:

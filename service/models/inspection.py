@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 import orjson
+import pyarrow.compute as pc
 
 from service.data.levels import Label
+from service.data.text import words
 from service.errors import Conflict
 from service.models.trained import TrainedModel
 from solvers.formulation import l1_ratio
 from solvers.kernel.expansion import Expansion
 from solvers.scorer import Linear
+
+_MOST_NAME_BYTES = 2**27
 
 
 def coefficients(model: TrainedModel, start: int, stop: int) -> list[dict[str, Any]]:
@@ -20,16 +24,17 @@ def coefficients(model: TrainedModel, start: int, stop: int) -> list[dict[str, A
         advice = " Its /importances ranks the columns." * (model.importances is not None)
         raise Conflict("not_linear", f"Only a linear model has a weight for each feature.{advice}")
     unscaled, _ = model.encoder.unscale(scorer.coef, scorer.intercept)
-    sides, listed = _sides(model), []
-    for position in _largest(np.abs(scorer.coef).ravel(), stop)[start:].tolist():
-        feature, score = divmod(position, len(sides))
-        column, level = model.encoder.describe(feature)
+    pairs, listed = sides(model), []
+    features, scores = np.divmod(largest(np.abs(scorer.coef).ravel(), stop)[start:], len(pairs))
+    for feature, score, (column, level) in zip(
+        features, scores, model.encoder.describe(features), strict=True
+    ):
         listed.append(
             {
                 "column": column,
                 "level": level,
-                "class": sides[score][1],
-                "against": sides[score][0],
+                "class": pairs[score][1],
+                "against": pairs[score][0],
                 "weight": float(unscaled[feature, score]),
                 "scaled_weight": float(scorer.coef[feature, score]),
             }
@@ -37,7 +42,7 @@ def coefficients(model: TrainedModel, start: int, stop: int) -> list[dict[str, A
     return listed
 
 
-def _sides(model: TrainedModel) -> list[tuple[Label | None, Label]]:
+def sides(model: TrainedModel) -> list[tuple[Label | None, Label]]:
     """For each score, the class that it speaks against if there is just one, and the class that it is for."""
     if len(model.classes) == 2 or model.recipe.multiclass == "ovo":
         return list(combinations(model.classes, 2))
@@ -47,9 +52,10 @@ def _sides(model: TrainedModel) -> list[tuple[Label | None, Label]]:
 def importances(model: TrainedModel, start: int, stop: int) -> list[dict[str, Any]]:
     if model.importances is None:
         raise Conflict("not_a_forest", "Only a forest has importances. A linear model has /coefficients.")
+    features = largest(model.importances, stop)[start:]
     return [
-        {"column": model.encoder.describe(feature)[0], "importance": float(model.importances[feature])}
-        for feature in _largest(model.importances, stop)[start:].tolist()
+        {"column": column, "level": level, "importance": float(model.importances[feature])}
+        for feature, (column, level) in zip(features, model.encoder.describe(features), strict=True)
     ]
 
 
@@ -72,6 +78,7 @@ def certificate(model: TrainedModel) -> dict[str, Any]:
         "coef": scorer.coef,
         "intercept": scorer.intercept,
         **model.proof,
+        **model.encoder.text_arrays(),
         **(scorer.kernel.to_arrays() if isinstance(scorer, Expansion) else {}),
         **({"shape": recipe.image.shape, "deskew": recipe.image.deskew} if recipe.image else {}),
         "classes": [
@@ -90,12 +97,17 @@ def certificate(model: TrainedModel) -> dict[str, Any]:
     }
 
 
-def _feature_names(model: TrainedModel) -> dict[str, list[str]]:
-    names = model.encoder.feature_names
-    return {} if names is None else {"feature_names": names}
+def _feature_names(model: TrainedModel) -> dict[str, Any]:
+    """numpy pads every string to the longest, so millions of n-grams go end to end instead."""
+    if (names := model.encoder.feature_names()) is None:
+        return {}
+    if 4 * len(names) * (pc.max(pc.utf8_length(names)).as_py() or 0) <= _MOST_NAME_BYTES:
+        return {"feature_names": names.to_pylist()}
+    letters, offsets = words.buffers(names)
+    return {"feature_names_utf8": letters[: offsets[-1]], "feature_names_offsets": offsets}
 
 
-def _largest(sizes: np.ndarray, count: int) -> np.ndarray:
+def largest(sizes: np.ndarray, count: int) -> np.ndarray:
     """Positions of the `count` largest non-zero sizes. Ties keep their order, so that pages agree."""
     positions = np.flatnonzero(sizes)
     if count < len(positions):

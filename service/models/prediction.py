@@ -1,5 +1,7 @@
-"""From rows to scores, labels and probabilities."""
+"""From rows to scores and labels."""
 
+import tempfile
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,20 +9,51 @@ import numpy as np
 from service.data.dataset import Dataset
 from service.errors import InvalidInput
 from service.models.trained import TrainedModel
-from solvers import scoring
+from solvers import formulation, scoring, threads
+from solvers.matrix import Features
 from solvers.results import Notice
 
+Source = Dataset | list[Any]  # a stored dataset, or a request's instances
 
-def score(model: TrainedModel, rows: Dataset | list[Any]) -> tuple[np.ndarray, list[Notice]]:
-    encoder = model.encoder
-    features, warnings = encoder.encode_instances(rows) if isinstance(rows, list) else encoder.encode(rows)
-    with np.errstate(over="ignore", invalid="ignore"):
-        scores = model.scorer.scores(features)
-    if not np.isfinite(scores).all():
-        row = int(np.isfinite(scores).all(axis=1).argmin())
-        place = f"instances[{row}]" if isinstance(rows, list) else rows.place(row)
-        raise InvalidInput("not_a_number", f"{place}: the values are so large that the score overflows.")
-    return scores, warnings
+_PART_BYTES = 2**26  # of a dataset, encoded at a time; and of scores, before they go to a file
+
+
+def encoded(model: TrainedModel, source: Source) -> Iterator[tuple[slice, Features, list[Notice]]]:
+    """The features, some rows at a time."""
+    if isinstance(source, list):
+        yield slice(0, len(source)), *model.encoder.encode_instances(source)
+        return
+    row_bytes = source.float_bytes // source.rows + 8 * formulation.score_count(
+        model.recipe, len(model.classes)
+    )
+    parts = threads.chunks(source.rows, max(_PART_BYTES // row_bytes, 1))
+    for rows in parts:
+        yield rows, *model.encoder.encode(source, rows if len(parts) > 1 else None)
+
+
+def score(model: TrainedModel, source: Source) -> tuple[np.ndarray, list[Notice]]:
+    scores, warnings = None, dict[str, Notice]()
+    for rows, features, notices in encoded(model, source):
+        with np.errstate(over="ignore", invalid="ignore"):
+            part = model.scorer.scores(features)
+        if not np.isfinite(part).all():
+            row = rows.start + int(np.isfinite(part).all(axis=1).argmin())
+            place = f"instances[{row}]" if isinstance(source, list) else source.place(row)
+            raise InvalidInput("not_a_number", f"{place}: the values are so large that the score overflows.")
+        if isinstance(source, list):
+            return part, notices
+        scores = _room(source.rows, part.shape[1]) if scores is None else scores
+        scores[rows] = part
+        for notice in notices:  # what follows a colon lists examples
+            warnings.setdefault(notice.message.partition(": ")[0], notice)
+    return np.asarray(scores), list(warnings.values())
+
+
+def _room(rows: int, count: int) -> np.ndarray:
+    if 8 * rows * count <= _PART_BYTES:
+        return np.empty((rows, count))
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, np.float64, "w+", shape=(rows, count))
 
 
 def decide(model: TrainedModel, scores: np.ndarray, threshold: float | None) -> np.ndarray:
@@ -34,17 +67,3 @@ def decide(model: TrainedModel, scores: np.ndarray, threshold: float | None) -> 
     if probabilities is not None and not 0 <= threshold <= 1:
         raise InvalidInput("bad_threshold", "threshold is a probability for this model: give 0 to 1.")
     return ((scores if probabilities is None else probabilities)[:, -1] > threshold).view(np.int8)
-
-
-def predict(model: TrainedModel, rows: Dataset | list[Any], threshold: float | None) -> dict[str, Any]:
-    """The fields of a Prediction, with the tables of numbers left as C-ordered arrays."""
-    scores, warnings = score(model, rows)
-    probabilities = scoring.probabilities(model.recipe, scores)
-    classes = model.classes
-    return {
-        "classes": classes,
-        "predictions": [classes[code] for code in decide(model, scores, threshold).tolist()],
-        "scores": np.ascontiguousarray(scores),
-        "probabilities": None if probabilities is None else np.ascontiguousarray(probabilities),
-        "warnings": [notice._asdict() for notice in warnings],
-    }

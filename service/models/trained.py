@@ -1,6 +1,7 @@
 """A trained model of any kind, and its files."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,11 @@ class TrainedModel:
             duality_gap=fit.metrics.duality_gap,
             path=[point._asdict() for point in fit.path],
         )
+
+    @cached_property
+    def is_quick(self) -> bool:
+        """Whether a few rows take only microseconds, and no kernel that might have to be compiled."""
+        return self.recipe.model == "linear" and not (self.encoder.reads_text or self.encoder.deskew)
 
     def save(self, folder: Path) -> None:
         fields = {name: getattr(self, name) for name in _FIELDS}

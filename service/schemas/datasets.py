@@ -29,7 +29,9 @@ def _optional(description: str, **constraints: Any) -> Any:
 class Upload(Body):
     model_config = ConfigDict(strict=False)  # a form holds only text
 
-    file: Annotated[UploadFile, Field(description="CSV, LIBSVM, IDX, .npy or .npz, gzipped or not.")]
+    file: Annotated[
+        UploadFile, Field(description="CSV, JSON Lines, Parquet, xlsx, LIBSVM, IDX, .npy or .npz.")
+    ]
     labels: UploadFile = _optional("A second file with the labels, for IDX, .npy and SciPy's .npz.")
     name: Name | None = _optional("Default: the file's name.")
     format: str | None = _optional("Default: told from the content.")
@@ -40,7 +42,11 @@ class Upload(Body):
     skip_rows: int | None = _optional("Lines to skip at the top.", ge=0, lt=2**31)
     column_names: str | None = _optional("A JSON array, or names with commas between.")
     missing_values: str | None = _optional("A JSON array, or cell texts with commas between.")
-    types: str | None = _optional("A JSON object that gives columns the type `number` or `category`.")
+    types: str | None = _optional(
+        "A JSON object that gives columns a type: `number`, `category`, `boolean`, `date` or `text`."
+    )
+    date_order: Literal["dmy", "mdy"] | None = _optional("How to read a date such as 01/02/2024.")
+    sheet: str | None = _optional("A workbook's sheet, by name or from 1. Default: the first that has cells.")
     like: str | None = _optional("The id of a dataset whose names and types to reuse.")
 
     @model_validator(mode="before")
@@ -74,6 +80,8 @@ class Upload(Body):
             column_names=_names(self.column_names) if self.column_names else None,
             missing_values=_names(self.missing_values) if self.missing_values else None,
             types=_types(self.types) if self.types else None,
+            date_order=self.date_order,
+            sheet=self.sheet,
         )
 
 
@@ -95,7 +103,10 @@ def _types(text: str) -> dict[str, str]:
 
 class Column(BaseModel):
     name: str
-    type: str
+    type: Literal["number", "category", "text"]
+    format: Literal["date", "boolean"] | None = Field(
+        description="A date is a number, and a boolean a category."
+    )
     missing: int
 
 
@@ -106,5 +117,6 @@ class Dataset(BaseModel):
     rows: int
     width: int
     columns: list[Column]
+    read_as: dict[str, Any] = Field(description="The upload options, as they were given or inferred.")
     warnings: list[Notice]
     created_at: datetime

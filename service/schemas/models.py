@@ -68,6 +68,7 @@ class PathPoint(BaseModel):
 class Input(BaseModel):
     name: str
     type: str
+    format: str | None
 
 
 class Model(BaseModel):
@@ -93,7 +94,7 @@ class Model(BaseModel):
 
 class Coefficient(BaseModel):
     column: str | int = Field(description="A table's column, or a matrix's zero-based index.")
-    level: Label | None
+    level: Label | None = Field(description="A category's level, or a text's n-gram.")
     label: Label = Field(alias="class")
     against: Label | None = Field(description="The other class, if the score is between two.")
     weight: float
@@ -102,6 +103,7 @@ class Coefficient(BaseModel):
 
 class Importance(BaseModel):
     column: str | int
+    level: str | None
     importance: float
 
 
@@ -123,6 +125,12 @@ class PredictRequest(Body):
     )
     dataset_id: str | None = None
     threshold: float | None = Field(None, description=_THRESHOLD)
+    keep: list[str] | None = Field(
+        None, max_length=1000, description="Columns to send back with the answers."
+    )
+    explain: int | None = Field(
+        None, ge=1, le=1000, description="Show so many of a linear score's largest terms."
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -131,10 +139,27 @@ class PredictRequest(Body):
         return self
 
 
+class Contribution(BaseModel):
+    column: str | int
+    level: Label | None
+    contribution: float
+
+
+class Explanation(BaseModel):
+    """The baseline, the contributions and the remainder sum to the row's highest, or only, score."""
+
+    label: Label = Field(alias="class")
+    baseline: float
+    contributions: list[Contribution]
+    remainder: float
+
+
 class Prediction(BaseModel):
     model_id: str
     classes: list[Label]
     predictions: list[Label]
     scores: list[list[float]] = Field(description="With two classes, one a row: above 0 means `classes[1]`.")
     probabilities: list[list[float]] | None
+    kept: dict[str, list[Label | None]] = Field({}, description="With `keep`: each column's values.")
+    explanations: list[Explanation] = Field([], description="With `explain`: one for each row.")
     warnings: list[Notice]

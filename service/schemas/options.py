@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from service.data.text.vocabulary import TextOptions
 from service.schemas.common import Body
 from solvers.recipe import ForestOptions, MlpOptions
 
@@ -26,6 +27,14 @@ class Image(Body):
     shape: list[Count] = Field(min_length=2, max_length=2, description="Height and width.")
     deskew: bool = Field(False, description="Centre and straighten each image, at prediction too.")
     jitter: int = Field(0, ge=0, le=5, description="Refit an SVM on shifts of up to this many pixels.")
+
+
+class Text(Body):
+    """How text columns become features."""
+
+    ngrams: int = Field(TextOptions().ngrams, ge=1, le=5, description="Runs of 1 to this many words.")
+    weighting: Literal["tfidf", "binary"] = TextOptions().weighting
+    min_count: Count = Field(TextOptions().min_count, description="The fewest rows that must hold an n-gram.")
 
 
 class Mlp(Body):

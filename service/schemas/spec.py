@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, TypeAdapter, model_validator
 
-from service.data.encoder import Preparation
+from service.data.encoder import Encoder, Preparation
 from service.data.examples import Roles
 from service.data.scaling import SCALES
+from service.data.text.vocabulary import TextOptions
 from service.schemas.common import Body, Name
-from service.schemas.options import Forest, Image, Kernel, Mlp
+from service.schemas.options import Forest, Image, Kernel, Mlp, Text
 from solvers.catalogue import SOLVERS
 from solvers.formulation import LOSSES, PENALTIES
 from solvers.recipe import Metric, Model, Recipe
@@ -71,6 +72,7 @@ class Spec(Body):
     scale: Scale = Field("auto", description="`auto` is `standard` for a table and `none` for a matrix.")
     model: Model = "linear"
     kernel: Kernel | None = None
+    text: Text | None = None
     image: Image | None = None
     mlp: Mlp | None = None
     forest: Forest | None = None
@@ -118,9 +120,12 @@ class Spec(Body):
     def preparation(self, recipe: Recipe) -> Preparation:
         scale = "global" if self.scale == "auto" and recipe.jitter and self.target else self.scale
         deskew = recipe.image.shape if recipe.image and recipe.image.deskew else None
-        return Preparation(scale, recipe.intercept, one_hot=recipe.model != "forest", deskew=deskew)
+        text = TextOptions(**self.text.model_dump()) if self.text else TextOptions()
+        return Preparation(
+            scale, recipe.intercept, one_hot=recipe.model != "forest", deskew=deskew, text=text
+        )
 
-    def as_used(self, fit: Fit, scale: str) -> "Spec":
+    def as_used(self, fit: Fit, encoder: Encoder) -> "Spec":
         """With every choice that was left open filled in, so that posting it trains the same model."""
         recipe = fit.recipe
         searched = self.max_complexity is not None or self.max_risk is not None  # by more solvers than one
@@ -135,7 +140,8 @@ class Spec(Body):
             "solver": fit.solver
             if self.solver == "auto" and not searched and fit.solver in SOLVERS
             else self.solver,
-            "scale": scale,
+            "scale": encoder.scale,
+            "text": (self.text or Text.model_validate({})).model_dump() if encoder.reads_text else None,
         }
         options = RECIPES.dump_python(recipe, mode="json", include={"kernel", "mlp", "forest"})
         return Spec.model_validate(self.model_dump() | chosen | options)

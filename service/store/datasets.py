@@ -8,7 +8,7 @@ from sqlalchemy.engine import Engine
 from sqlalchemy.exc import IntegrityError
 
 from service.data import dataset as stored
-from service.data.dataset import Dataset
+from service.data.dataset import Dataset, public_type
 from service.data.matrices import Features
 from service.data.storage import map_arrays, release, write_arrays
 from service.errors import Conflict
@@ -38,7 +38,11 @@ class Datasets(Records):
             "kind": dataset.kind,
             "rows": dataset.rows,
             "width": dataset.width,
-            "columns": [column._asdict() for column in dataset.columns],
+            "columns": [
+                public_type(kind) | {"name": name, "missing": missing}
+                for name, kind, missing in dataset.columns
+            ],
+            "read_as": dataset.read_as,
             "warnings": [notice._asdict() for notice in dataset.warnings],
         }
         self._blobs.publish(key, dataset.save)
@@ -75,7 +79,7 @@ class Datasets(Records):
                 except OSError as error:  # the disk is full, or another worker was first
                     log.info("%s was not stored: %s", key, error)
                     return arrays
-            return map_arrays(self._blobs.folder(key))
+            return map_arrays(self._blobs.folder(key), shared=True)
 
         return fetch
 

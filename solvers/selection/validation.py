@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers import scoring
+from solvers import scoring, threads
 from solvers.fitter import Fitter
 from solvers.matrix import Features, Matrix
 from solvers.recipe import Recipe, numeric
@@ -15,6 +15,7 @@ from solvers.selection import path
 from solvers.standing import Solution
 
 _PATH_EPSILON = 1e-3  # the noise in held-out figures is larger than this
+_PART_ENTRIES = 2**22
 _PATIENCE = 4  # points of the path
 
 
@@ -24,16 +25,23 @@ class Split(NamedTuple):
     features: Matrix | None
     weights: np.ndarray | None  # 0 for the held-out rows
     held_features: Features
+    held_rows: np.ndarray  # of those features
     held_labels: np.ndarray
     held_weights: np.ndarray
+
+    def scores(self, scorer: Scorer) -> np.ndarray:
+        """Some rows at a time, as they may not all fit in memory."""
+        features = self.held_features
+        parts = threads.chunks(
+            len(self.held_rows), 1 + _PART_ENTRIES * features.shape[0] // (features.size + 1)
+        )
+        return np.vstack([scorer.scores(features[self.held_rows[part]]) for part in parts])
 
 
 def held_out(splits: Sequence[Split], scorers: Iterable[Scorer]) -> HeldOut:
     """From one model for each split."""
     return HeldOut(
-        np.vstack(
-            [scorer.scores(split.held_features) for split, scorer in zip(splits, scorers, strict=True)]
-        ),
+        np.vstack([split.scores(scorer) for split, scorer in zip(splits, scorers, strict=True)]),
         np.concatenate([split.held_labels for split in splits]),
         np.concatenate([split.held_weights for split in splits]),
     )

@@ -45,9 +45,9 @@ def random_matrix(density):
 def test_table_features(upload):
     table = upload(TABLE)
     encoder = learn(table, "none", weights=[2, 1, 1])
-    assert encoder.feature_names == ["a", "kind=blue", "kind=red", "kind=(missing)", "b"]
+    assert encoder.feature_names().to_pylist() == ["a", "kind=blue", "kind=red", "kind=(missing)", "b"]
     assert encoder.inputs == [("a", "number"), ("kind", "category"), ("b", "number")]
-    assert [encoder.describe(0), encoder.describe(2)] == [("a", None), ("kind", "red")]
+    assert encoder.describe(np.array([0, 2])) == [("a", None), ("kind", "red")]
     np.testing.assert_allclose(
         dense(encoder.encode(table)), [[1, 0, 1, 0, 10], [3, 1, 0, 0, 20], [8, 0, 0, 1, 40]]
     )

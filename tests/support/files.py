@@ -2,9 +2,14 @@
 
 import gzip
 import io
+import json
 import struct
+import zipfile
+from csv import writer
 
 import numpy as np
+import openpyxl
+import pyarrow.parquet
 import scipy.sparse
 
 
@@ -47,3 +52,45 @@ def table(**columns):
 def gzipped(file):
     name, content = file
     return f"{name}.gz", gzip.compress(content)
+
+
+def csv(columns, delimiter=",", decimal=".", above="", line_end="\n"):
+    def spelled(cell):
+        return str(cell).replace(".", decimal) if isinstance(cell, float) else cell
+
+    text = io.StringIO()
+    rows = [columns, *(map(spelled, row) for row in zip(*columns.values(), strict=True))]
+    writer(text, delimiter=delimiter, lineterminator=line_end).writerows(rows)
+    return "table.csv", (above + text.getvalue()).encode()
+
+
+def jsonl(columns):
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return "table.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def parquet(columns):
+    return saved("table.parquet", lambda file: pyarrow.parquet.write_table(pyarrow.table(columns), file))
+
+
+def xlsx(columns, above=(), cells=None, sheets=()):
+    book = openpyxl.Workbook()
+    for row in [*above, list(columns), *zip(*columns.values(), strict=True)]:
+        book.active.append(row)
+    for place, value in (cells or {}).items():
+        book.active[place] = value
+    for name, rows in sheets:
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return saved("book.xlsx", book.save)
+
+
+def with_one_member(content, choose, change):
+    """A zip file, with one of its members changed."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(buffer, "w") as new:
+        chosen = choose(old.namelist())
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if name == chosen else old.read(name))
+    return buffer.getvalue()

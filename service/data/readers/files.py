@@ -1,17 +1,22 @@
 """Unpacking and decoding, which come before any format."""
 
 import gzip
+import mmap
 import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from service.data.messages import show
 from service.data.options import Limits
 from service.errors import InvalidInput
 
 GZIP_MAGIC = b"\x1f\x8b"
+_BLOCK = 2**20
 
 
 def first_bytes(path: Path, count: int) -> bytes:
@@ -30,7 +35,7 @@ def unpacked(path: Path, limits: Limits) -> Iterator[Path]:
         copy = Path(folder) / "unpacked"
         try:
             with gzip.open(path) as source, copy.open("wb") as target:
-                while block := source.read(2**20):
+                while block := source.read(_BLOCK):
                     limits.check_unpacked(target.tell() + len(block))
                     target.write(block)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -38,23 +43,71 @@ def unpacked(path: Path, limits: Limits) -> Iterator[Path]:
         yield copy
 
 
-def read_text(path: Path, encoding: str | None) -> bytes:
-    """The text as Arrow wants it: UTF-8 with no byte-order mark, and one kind of line end."""
+class Text(NamedTuple):
+    """As Arrow wants it: UTF-8 with no byte-order mark and one kind of line end. Its last line is blank."""
+
+    data: mmap.mmap
+    line_count: int
+
+    def lines(self) -> Iterator[bytes]:
+        start = 0
+        while end := self.data.find(b"\n", start) + 1:
+            yield self.data[start:end]
+            start = end
+
+    def blocks(self) -> Iterator[tuple[bytes, int]]:
+        """Whole lines, about a megabyte at a time, and the number of the first."""
+        start, line = 0, 1
+        while start < len(self.data):
+            block = self.data[start : self.data.find(b"\n", start + _BLOCK) + 1 or len(self.data)]
+            yield block, line
+            start, line = start + len(block), line + _count_lines(block)
+
+    def holds(self, wanted: bytes) -> bool:
+        """A block at a time, so that other threads get their turn."""
+        starts = range(0, len(self.data), _BLOCK)
+        return any(wanted in self.data[start : start + _BLOCK + len(wanted)] for start in starts)
+
+
+def read_text(path: Path, encoding: str | None) -> Text:
+    """Through a temporary file, so that memory need not hold it."""
     advice = "Set `encoding` to the one that it was saved in, such as cp1252 or utf-16."
-    try:
-        text = path.read_text(encoding or "utf-8").removeprefix("\ufeff").encode()
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InvalidInput(
-            "bad_encoding", f"Line {line}: the file is not {encoding or 'UTF-8'} text. {advice}"
-        ) from None
-    except (LookupError, ValueError):
-        raise InvalidInput(
-            "bad_encoding", f"encoding: {show(encoding)} cannot read the file. {advice}"
-        ) from None
-    if b"\0" in text:
-        line = text.count(b"\n", 0, text.index(b"\0")) + 1
-        raise InvalidInput("bad_encoding", f"Line {line} holds a NUL byte, which is not text. {advice}")
-    if not text or text.isspace():
-        raise InvalidInput("no_rows", "The file is empty.")
-    return text
+    lines, end, last_line = 0, 0, 0
+    with tempfile.TemporaryFile() as copy:
+        try:
+            # A byte that does not decode is escaped, and fails to encode at a known place.
+            with path.open(encoding=encoding or "utf-8", errors="surrogateescape") as source:
+                while part := source.read(_BLOCK):
+                    block = (part if copy.tell() else part.removeprefix("\ufeff")).encode()
+                    if b"\0" in block:
+                        line = lines + block.count(b"\n", 0, block.index(b"\0")) + 1
+                        raise InvalidInput(
+                            "bad_encoding", f"Line {line} holds a NUL byte, which is not text. {advice}"
+                        )
+                    filled, lines = len(block.rstrip(b"\n ")), lines + _count_lines(block)
+                    if filled:
+                        end, last_line = copy.tell() + filled, lines - block.count(b"\n", filled) + 1
+                    copy.write(block)
+        except UnicodeEncodeError as error:
+            line = lines + error.object.count("\n", 0, error.start) + 1
+            raise InvalidInput(
+                "bad_encoding", f"Line {line}: the file is not {encoding or 'UTF-8'} text. {advice}"
+            ) from None
+        except (LookupError, ValueError):
+            raise InvalidInput(
+                "bad_encoding", f"encoding: {show(encoding)} cannot read the file. {advice}"
+            ) from None
+        if not end:
+            raise InvalidInput("no_rows", "The file is empty.")
+        copy.flush()
+        end = mmap.mmap(copy.fileno(), 0).find(b"\n", end) % (
+            copy.tell() + 1
+        )  # the last line keeps its spaces
+        copy.seek(end)
+        copy.write(b"\n\n")
+        copy.truncate()
+        return Text(mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ), last_line + 1)
+
+
+def _count_lines(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))

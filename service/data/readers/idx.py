@@ -30,4 +30,4 @@ def read(path: Path, limits: Limits) -> RawMatrix:
                 "bad_file",
                 f"The IDX header gives the shape {shape}, which takes {claimed} bytes, and {held} follow it.",
             )
-        return RawMatrix(np.fromfile(file, dtype).reshape(shape))
+        return RawMatrix(np.asarray(np.memmap(path, dtype, "r", file.tell(), shape)))

@@ -8,7 +8,7 @@ from service.data.dataset import TableDataset
 from service.data.examples import distinct_labels
 from service.data.options import Limits, ReadOptions
 from service.data.readers import delimited, formats, idx, npy
-from service.data.readers.files import read_text, unpacked
+from service.data.readers.files import Text, read_text, unpacked
 from service.errors import InvalidInput, UserError
 
 
@@ -27,9 +27,9 @@ def read_labels(file: Path, rows: int, encoding: str | None, limits: Limits) -> 
         raise type(error)(error.code, f"labels: {error.message}") from None
 
 
-def _from_text(text: bytes, rows: int, limits: Limits) -> np.ndarray:
+def _from_text(text: Text, rows: int, limits: Limits) -> np.ndarray:
     def read(header: bool) -> TableDataset:
-        return delimited.read(text, "csv", ReadOptions(header=header, skip_rows=0), limits, None)
+        return delimited.read(text, ReadOptions("csv", header=header, skip_rows=0), limits, None)
 
     table = read(header=False)
     first_column = table.text("column_1")

@@ -1,7 +1,6 @@
 """Where a delimited file's table starts and how it is cut, judged from its first lines."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from service.data.cells import MISSING, MISSING_NUMBER, number_pattern
 from service.data.messages import show
 from service.data.options import Limits, ReadOptions
+from service.data.readers.files import Text
 from service.errors import InvalidInput, TooLarge
 from solvers.results import Notice
 
@@ -30,7 +30,9 @@ class Layout(NamedTuple):
     delimiter: str
     width: int
     header: list[str] | None
+    skipped: int  # lines above the header, or else above the rows
     first_line: int  # of the rows, counting from 1
+    first_cells: list[tuple[str, ...]]  # by column
     warnings: list[Notice]
 
 
@@ -44,7 +46,7 @@ class _Record(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-def find_layout(text: bytes, options: ReadOptions, limits: Limits, known_names: Sequence[str]) -> Layout:
+def find_layout(text: Text, options: ReadOptions, limits: Limits, known_names: Sequence[str]) -> Layout:
     skipped = options.skip_rows or 0
     sample = _sample(text, skipped)
     delimiter = options.delimiter or _delimiter(sample)
@@ -52,11 +54,7 @@ def find_layout(text: bytes, options: ReadOptions, limits: Limits, known_names: 
     if not records:
         raise InvalidInput("no_rows", "The file has no rows" + (" after `skip_rows`." if skipped else "."))
     width = _usual_width(records)[0]
-    if width > limits.columns:
-        raise TooLarge(
-            "too_wide",
-            f"The table has {width} columns; the limit is {limits.columns}. Send wider data as a matrix.",
-        )
+    limits.check_columns(width)
     judge = _HeaderJudge(records, width, options.missing_values or [], known_names)
     titles = 0 if options.skip_rows is not None else _count_titles(records, width, judge)
     warnings = []
@@ -68,18 +66,26 @@ def find_layout(text: bytes, options: ReadOptions, limits: Limits, known_names: 
         warnings.append(Notice("title_skipped", message))
     first, *body = records[titles:]
     if not (judge.is_header(first, body) if options.header is None else options.header):
-        return Layout(delimiter, width, None, first.line, warnings)
+        return Layout(
+            delimiter, width, None, first.line - 1, first.line, _by_column([first, *body], width), warnings
+        )
     if options.header is None and any(_NUMBER.match(cell) for cell in first.cells):
         message = f"Line {first.line} holds numbers but was taken for the header. Set `header` if it is data."
         warnings.append(Notice("header_guessed", message))
     header = _fit_header(first, body, width)
-    return Layout(delimiter, width, header, first.next_line, warnings)
+    return Layout(
+        delimiter, width, header, first.line - 1, first.next_line, _by_column(body, width), warnings
+    )
 
 
-def _sample(text: bytes, skipped: int) -> list[str]:
+def _by_column(records: list[_Record], width: int) -> list[tuple[str, ...]]:
+    return list(zip(*(record.cells for record in records[:50] if len(record.cells) == width), strict=True))
+
+
+def _sample(text: Text, skipped: int) -> list[str]:
     lines: list[str] = []
     filled = size = 0
-    for line in islice(io.BytesIO(text), min(skipped, len(text)), None):
+    for line in islice(text.lines(), min(skipped, text.line_count), None):
         if len(line) > MAX_LINE_BYTES:
             number = skipped + len(lines) + 1
             raise TooLarge("too_wide", f"Line {number} is longer than the limit of {MAX_LINE_BYTES} bytes.")

@@ -1,7 +1,8 @@
 """LIBSVM text: a label, then index:value pairs. Index j is column j, so that all files agree on it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,11 @@ from service.data.cells import matches
 from service.data.matrices import csr, row_of_entry
 from service.data.messages import show
 from service.data.options import Limits
+from service.data.readers.files import Text
 from service.data.readers.matrix import RawMatrix
 from service.errors import InvalidInput, TooLarge
+from solvers import threads
 
-BLOCK_BYTES = 2**20  # tokens take many times the memory of their text, so parse a block at a time
 _COMMENT = re.compile(rb"#[^\n]*")
 _QUERY = re.compile(rb"[ \t]qid:[0-9]+(?!\S)")
 _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
@@ -28,21 +30,15 @@ class _Block(NamedTuple):
     data: np.ndarray
 
 
-def read(text: bytes, limits: Limits) -> RawMatrix:
-    blocks = [_parse(block, first_line, limits) for block, first_line in _blocks(text)]
+def read(text: Text, limits: Limits) -> RawMatrix:
+    blocks: list[_Block] = []
+    waiting = text.blocks()  # tokens take many times the memory of their text
+    while some := list(islice(waiting, 4 * threads.count())):
+        blocks += threads.each(lambda block: _parse(*block, limits), some)
     labels, counts, indices, data = (np.concatenate(part) for part in zip(*blocks, strict=True))
     if not len(labels):
         raise InvalidInput("no_rows", "The file has no rows.")
     return RawMatrix(csr(data, indices, np.r_[0, counts.cumsum()], int(indices.max(initial=0)) + 1), labels)
-
-
-def _blocks(text: bytes) -> Iterator[tuple[bytes, int]]:
-    start, line = 0, 1
-    while start < len(text):
-        end = text.find(b"\n", start + BLOCK_BYTES) + 1 or len(text)
-        yield text[start:end], line
-        line += text.count(b"\n", start, end)
-        start = end
 
 
 def _parse(block: bytes, first_line: int, limits: Limits) -> _Block:

@@ -15,11 +15,11 @@ from service.errors import InvalidInput
 
 def read(path: Path, limits: Limits) -> RawMatrix:
     with path.open("rb") as file:
-        return RawMatrix(read_array(file, path.stat().st_size, "The .npy file"))
+        return RawMatrix(read_array(file, path.stat().st_size, "The .npy file", path))
 
 
-def read_array(file: IO[bytes], size: int, what: str) -> np.ndarray:
-    """Read from a stream of `size` bytes, called `what` in errors."""
+def read_array(file: IO[bytes], size: int, what: str, path: Path | None = None) -> np.ndarray:
+    """Read from a stream of `size` bytes, called `what` in errors. If it has a `path`, map it instead."""
     try:
         first_version = npy_format.read_magic(file) == (1, 0)
         read_header = npy_format.read_array_header_1_0 if first_version else npy_format.read_array_header_2_0
@@ -35,6 +35,8 @@ def read_array(file: IO[bytes], size: int, what: str) -> np.ndarray:
             raise InvalidInput(
                 "bad_file", f"{what} gives the shape {shape}, which takes {claimed} bytes, but holds {held}."
             )
+        if path and held:
+            return np.asarray(np.load(path, mmap_mode="r"))
         file.seek(0)
         return npy_format.read_array(file, allow_pickle=False)
     except (ValueError, TypeError, SyntaxError, OverflowError, RecursionError, tokenize.TokenError) as error:

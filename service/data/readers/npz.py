@@ -1,7 +1,6 @@
 """A .npz archive: the arrays X and y, or a matrix written by scipy.sparse.save_npz."""
 
 import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy import sparse
 
 from service.data.messages import show, show_all
 from service.data.options import Limits
-from service.data.readers.formats import unsupported
+from service.data.readers.formats import ZIP_ERRORS, unsupported
 from service.data.readers.matrix import RawMatrix, require_real
 from service.data.readers.npy import read_array
 from service.errors import InvalidInput, TooLarge
@@ -38,8 +37,6 @@ def _members(path: Path, limits: Limits) -> tuple[list[str], dict[str, np.ndarra
     try:
         with zipfile.ZipFile(path) as archive:
             files = archive.namelist()
-            if "xl/workbook.xml" in files:
-                raise unsupported("an Excel workbook")
             if not all(name.endswith(".npy") for name in files):
                 raise unsupported("a zip archive of other things than NumPy arrays")
             wanted = {name: archive.getinfo(f"{name}.npy") for name in MEMBERS if f"{name}.npy" in files}
@@ -52,8 +49,10 @@ def _members(path: Path, limits: Limits) -> tuple[list[str], dict[str, np.ndarra
                 with archive.open(member) as file:
                     arrays[name] = read_array(file, member.file_size, f"The array {name}")
             return [name.removesuffix(".npy") for name in files], arrays
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
-        raise InvalidInput("bad_file", f"The .npz file is damaged or cut short: {error}.") from None
+    except ZIP_ERRORS as error:
+        raise InvalidInput(
+            "bad_file", f"The zip file (.npz or .xlsx) is damaged or cut short: {error}."
+        ) from None
 
 
 def _sparse(arrays: dict[str, np.ndarray], limits: Limits) -> sparse.csr_array:

@@ -1,17 +1,20 @@
 """From columns of text to a table with names, types and missing values, whatever its format."""
 
-from typing import NamedTuple
+from dataclasses import asdict, replace
+from typing import NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import MISSING, matches
-from service.data.dataset import Column, TableDataset, require_numbers
+from service.data.cells import MISSING, matches, number_pattern, parse_numbers, spell
+from service.data.dataset import Column, ColumnType, TableDataset
 from service.data.messages import show, show_all, suggest
 from service.data.options import ReadOptions
-from service.data.readers.inference import doubt_points, find_decimal, infer_numbers
+from service.data.readers.columns import ColumnReader, Reading
+from service.data.readers.decimal_mark import doubt_points, find_decimal
 from service.errors import InvalidInput
+from solvers import threads
 from solvers.results import Notice
 
 MAX_WARNINGS = 50
@@ -19,48 +22,80 @@ MAX_WARNINGS = 50
 
 class RawTable(NamedTuple):
     header: list[str] | None
-    columns: list[pa.Array]
+    columns: list[pa.Array]  # text, or float64 for what is known to be numbers
     lines: np.ndarray  # where each row begins in the file
     warnings: list[Notice]
+    typed: bool = False  # the format has names and types, and so no blank rows
+
+
+def missing_values(options: ReadOptions, like: TableDataset | None) -> list[str]:
+    if options.missing_values is not None:
+        return ["", *(value.strip() for value in options.missing_values)]
+    return like.missing_values if like else MISSING
+
+
+def wanted_types(options: ReadOptions, like: TableDataset | None) -> dict[str, str]:
+    inherited: dict[str, str] = {column.name: column.type for column in like.columns} if like else {}
+    return inherited | (options.types or {})
 
 
 def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) -> TableDataset:
-    warnings = list(raw.warnings)
-    columns, lines = _without_blank_rows([pc.utf8_trim_whitespace(text) for text in raw.columns], raw.lines)
-    missing_values = like.missing_values if like else MISSING
-    if options.missing_values is not None:
-        missing_values = ["", *(value.strip() for value in options.missing_values)]
-    spellings, null = pa.array(missing_values, pa.large_string()), pa.scalar(None, pa.large_string())
-    columns = [pc.if_else(pc.is_in(text, spellings), null, text) for text in columns]
+    warnings, missing, lines = list(raw.warnings), missing_values(options, like), raw.lines
+    columns = [pc.utf8_trim_whitespace(each) if _is_text(each) else each for each in raw.columns]
+    if not raw.typed and all(map(_is_text, columns)):
+        columns, lines = _without_blank_rows(columns, lines)
+    spellings = pa.array(missing, pa.large_string())
+    codes = parse_numbers(spellings.filter(matches(spellings, number_pattern("."))), ".").values
+    columns = [_with_nulls(each, spellings if _is_text(each) else pa.array(codes)) for each in columns]
     cells = _named(columns, raw.header, options.column_names, like, warnings)
-    types = _given_types(list(cells), options.types or {}, like)
-    candidates = {name: text for name, text in cells.items() if types.get(name) != "category"}
+    _check_types(list(cells), options.types or {})
+    types = wanted_types(options, like)
+    cells = {
+        name: each if _is_text(each) or types.get(name, "number") == "number" else spell(each)
+        for name, each in cells.items()
+    }
+    candidates = {
+        name: text for name, text in cells.items() if _is_text(text) and types.get(name, "number") == "number"
+    }
     decimal = find_decimal(candidates, lines, options.decimal)
 
-    described, parsed = [], {}
-    for name, text in cells.items():
-        numbers = None
-        if types.get(name) == "number":
-            numbers = require_numbers(name, text, lines, decimal)
-        elif name not in types:
-            numbers = infer_numbers(name, text, lines, decimal, warnings)
-        if numbers is None:
-            described.append(Column(name, "category", text.null_count))
-        else:
-            described.append(Column(name, "number", int(np.isnan(numbers).sum())))
-            parsed[name] = numbers
+    def read(name: str) -> Reading:
+        order = options.date_order or (like.date_orders.get(name) if like else None)
+        return ColumnReader(name, cells[name], lines, decimal, order).read(types.get(name))
+
+    readings = dict(zip(cells, threads.each(read, list(cells)), strict=True))
+    warnings += [notice for reading in readings.values() for notice in reading.warnings]
     if decimal == "." and options.decimal is None:
-        warnings += doubt_points({name: cells[name] for name in parsed}, lines)
+        warnings += doubt_points(
+            {name: text for name, text in candidates.items() if readings[name].type == "number"}, lines
+        )
     if len(warnings) > MAX_WARNINGS:
         rest = Notice("more_warnings", f"{len(warnings) - MAX_WARNINGS} more warnings are not shown.")
         warnings = [*warnings[:MAX_WARNINGS], rest]
-    if len(cells) == 1:
+    if len(cells) == 1 and not raw.typed:
         warnings.append(
             Notice("one_column", "The table has one column. If it should have more, set `delimiter`.")
         )
+    used = asdict(replace(options, decimal=decimal, missing_values=missing, column_names=None, types=None))
     return TableDataset(
-        described, pa.table(cells), pa.table(parsed), lines, decimal, missing_values, warnings
+        columns=[Column(name, reading.type, reading.missing) for name, reading in readings.items()],
+        cells=pa.table({name: reading.text for name, reading in readings.items()}),
+        parsed=pa.table({name: each.numbers for name, each in readings.items() if each.numbers is not None}),
+        lines=lines,
+        date_orders={name: reading.date_order for name, reading in readings.items() if reading.date_order},
+        read_as={name: value for name, value in used.items() if value is not None},
+        warnings=warnings,
     )
+
+
+def _is_text(column: pa.Array) -> bool:
+    return pa.types.is_large_string(column.type)
+
+
+def _with_nulls(column: pa.Array, missing: pa.Array) -> pa.Array:
+    if not len(missing) or not (absent := pc.is_in(column, missing)).true_count:
+        return column
+    return pc.if_else(absent, pa.scalar(None, column.type), column)
 
 
 def _without_blank_rows(columns: list[pa.Array], lines: np.ndarray) -> tuple[list[pa.Array], np.ndarray]:
@@ -117,10 +152,12 @@ def _without_padding(
         )
         warnings.append(Notice("index_dropped", message))
         kept = kept[1:]
+    kept = kept or [0]
     return [columns[at] for at in kept], [header[at] for at in kept]
 
 
-def _is_index(text: pa.Array) -> bool:
+def _is_index(column: pa.Array) -> bool:
+    text = column if _is_text(column) else spell(column)
     return pc.count_distinct(text).as_py() == len(text) and not matches(text, r"^-?\d*[.,]\d+$").any()
 
 
@@ -145,16 +182,15 @@ def _distinct_names(header: list[str], warnings: list[Notice]) -> list[str]:
     return names
 
 
-def _given_types(names: list[str], given: dict[str, str], like: TableDataset | None) -> dict[str, str]:
+def _check_types(names: list[str], given: dict[str, str]) -> None:
     known = set(names)
     for name, kind in given.items():
         if name not in known:
             raise InvalidInput(
                 "unknown_column", f"types: there is no column {show(name)}. {suggest(name, names)}"
             )
-        if kind not in ("number", "category"):
+        if kind not in get_args(ColumnType):
             raise InvalidInput(
-                "bad_option", f'types: column {show(name)} can be "number" or "category", not {show(kind)}.'
+                "bad_option",
+                f"types: column {show(name)} can be {show_all(get_args(ColumnType))}, not {show(kind)}.",
             )
-    inherited: dict[str, str] = {column.name: column.type for column in like.columns} if like else {}
-    return inherited | given

@@ -1,0 +1,58 @@
+"""Columns that were read without doubt, but are unlikely to be what the user wants to learn from."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from service.data.levels import alike
+from service.data.messages import show, show_all
+from solvers.results import Notice
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr|number)$)|[a-z]I[dD]$")
+_FEW_ROWS = 10
+_IGNORE = "list it in `ignore` when training."
+
+
+def of_constants(name: str, values: np.ndarray) -> Iterator[Notice]:
+    if len(values) > 2 and _is_constant(values[:1000]) and _is_constant(values):
+        yield _constant(name)
+
+
+def of_numbers(name: str, values: np.ndarray) -> Iterator[Notice]:
+    head = values[:1000]
+    yield from of_constants(name, values)
+    if len(values) >= _FEW_ROWS and (head % 1 == 0).all():
+        counts = (np.diff(head) == 1).all() and (np.diff(values) == 1).all()
+        if counts or (_ID_NAME.search(name) and 10 * len(np.unique(values)) > 9 * len(values)):
+            yield Notice(
+                "id_column", f"Column {show(name)} looks like an identifier. If it is one, {_IGNORE}"
+            )
+
+
+def of_levels(name: str, text: pa.Array, explained: bool) -> Iterator[Notice]:
+    """`explained` says that another warning tells why the column is a category."""
+    levels = pc.unique(text)
+    if len(levels) == 1 and len(text) > 2:
+        yield _constant(name)
+    elif len(levels) > max(20, len(text) // 2):
+        if not explained:
+            message = f"Column {show(name)} is a category with {len(levels)} values in {len(text)} rows."
+            yield Notice("many_levels", f"{message} If it holds identifiers, {_IGNORE}")
+    elif similar := alike(levels.drop_null()[:10_000].to_pylist()):
+        message = (
+            f"Column {show(name)} has values that differ only in letter case or spacing, yet count apart"
+        )
+        yield Notice("similar_levels", f"{message}: {show_all(similar)}.")
+
+
+def _is_constant(values: np.ndarray) -> bool:
+    return bool((values == values[0]).all() or np.isnan(values).all())
+
+
+def _constant(name: str) -> Notice:
+    return Notice(
+        "constant_column", f"Column {show(name)} is the same in every row, so it tells no class apart."
+    )

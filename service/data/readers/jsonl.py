@@ -1,0 +1,101 @@
+"""JSON Lines: one object a line. An inner object's fields become columns such as `user.age`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pydantic_core import from_json, to_json
+
+from service.data.messages import show, show_all
+from service.data.options import Limits
+from service.data.readers.files import Text
+from service.data.readers.table import RawTable
+from service.data.readers.typed import as_cells, joined
+from service.errors import InvalidInput, TooLarge
+from solvers.results import Notice
+
+
+def read(text: Text, skip_rows: int, limits: Limits) -> RawTable:
+    parts: dict[str, list[pa.Array]] = {}
+    lines: list[int] = []
+    nested: dict[str, None] = {}
+    for block, first_line in text.blocks():
+        before = len(lines)
+        found: dict[str, dict[int, Any]] = defaultdict(dict)
+        for number, line in enumerate(block.split(b"\n"), first_line):
+            if number > skip_rows and line.strip():
+                row = len(lines) - before
+                for name, value in _fields(_object(line, number, limits), "", number, limits, 1):
+                    if row in found[name]:
+                        raise InvalidInput("bad_line", f"Line {number} has the field {show(name)} twice.")
+                    found[name][row] = value
+                lines.append(number)
+                limits.check_columns(len(found))
+        names = parts.keys() | found.keys()
+        limits.check_columns(len(names))
+        limits.check_unpacked(8 * len(lines) * len(names))  # an absent field takes as much room as a number
+        for name in found:
+            parts.setdefault(name, [pa.nulls(before)])
+        for name, chunks in parts.items():
+            values = list(map(found[name].get, range(len(lines) - before)))
+            kinds = set(map(type, values)) - {type(None)}
+            nested |= {name: None} if list in kinds else {}
+            chunks.append(_column(values, kinds))
+    if not parts:
+        raise InvalidInput("no_rows", "The file has no object with a field.")
+    message = f"Arrays were kept as their JSON text, in {show_all(list(nested))}."
+    warnings = [Notice("array_as_text", message)] if nested else []
+    return RawTable(
+        list(parts), [joined(chunks) for chunks in parts.values()], np.array(lines), warnings, typed=True
+    )
+
+
+def _object(line: bytes, number: int, limits: Limits) -> dict[str, Any]:
+    try:
+        record = from_json(line)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise _too_deep(number, limits) from None
+        reason = str(error).replace("line 1 ", "")
+        raise InvalidInput(
+            "bad_line", f"Line {number} is not JSON: {reason}. Write one object a line."
+        ) from None
+    if not isinstance(record, dict):
+        raise InvalidInput("bad_line", f"Line {number} is {show(record)}. Write one JSON object a line.")
+    return record
+
+
+def _fields(
+    record: dict[str, Any], prefix: str, line: int, limits: Limits, depth: int
+) -> Iterator[tuple[str, Any]]:
+    if depth > limits.nesting:
+        raise _too_deep(line, limits)
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _fields(value, f"{prefix}{name}.", line, limits, depth + 1)
+        elif isinstance(value, list) and depth + _depth(value) > limits.nesting:
+            raise _too_deep(line, limits)
+        else:
+            yield prefix + name, value
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, list | dict):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+def _too_deep(line: int, limits: Limits) -> TooLarge:
+    return TooLarge("too_deep", f"Line {line} is nested deeper than the limit of {limits.nesting} levels.")
+
+
+def _column(values: list[Any], kinds: set[type]) -> pa.Array:
+    if kinds <= {int, float} or (len(kinds) == 1 and list not in kinds):
+        try:
+            return as_cells(pa.array(values))
+        except (pa.ArrowInvalid, OverflowError):  # a whole number that no float holds
+            pass
+    spelled = [each if each is None or isinstance(each, str) else to_json(each).decode() for each in values]
+    return pa.array(spelled, pa.large_string())

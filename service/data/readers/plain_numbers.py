@@ -1,0 +1,74 @@
+"""Which columns of a delimited file pyarrow may read straight into numbers.
+
+That is several times as quick as reading text and judging it. It is tried where the first lines leave no
+doubt, and undone if the result could differ.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from service.data.cells import EXACT_INTEGERS
+from service.data.readers.files import Text
+from service.data.readers.layout import Layout
+from solvers import threads
+
+_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}$")  # the mark may be one of thousands
+
+
+class Plain(NamedTuple):
+    columns: list[int]
+    decimal: str | None  # None if no cell has shown it
+
+
+def find(text: Text, layout: Layout, decimal: str | None, missing: list[str], typed: set[int]) -> Plain:
+    """`typed` are the columns that the user wants as something else."""
+    if decimal not in (None, ".", ","):
+        return Plain([], None)
+    by_mark = {}
+    for mark in (decimal,) if decimal else ".,":
+        pattern = re.compile(rf"[-+]?(0|[1-9][0-9]*)([{mark}][0-9]+)?([eE][-+]?[0-9]+)?$")
+        columns = {
+            at: [cell for cell in cells if cell not in missing] for at, cells in enumerate(layout.first_cells)
+        }
+        by_mark[mark] = {
+            at: cells for at, cells in columns.items() if cells and all(map(pattern.match, cells))
+        }
+    shown = [
+        mark
+        for mark, columns in by_mark.items()
+        if decimal
+        or any(mark in cell and not _GROUPED.match(cell) for cells in columns.values() for cell in cells)
+    ]
+    mark = shown[0] if shown else "."
+    if len(shown) > 1:
+        return Plain([], None)
+    whole = {at for at, cells in by_mark[mark].items() if not any(mark in cell for cell in cells)}
+    left_out = typed | (whole if whole and _has_padded_cell(text, layout.delimiter) else set())
+    return Plain([at for at in by_mark[mark] if at not in left_out], mark if shown else None)
+
+
+def _has_padded_cell(text: Text, delimiter: str) -> bool:
+    """Whether any cell begins like 007, which is a code and not a number."""
+    data = np.frombuffer(text.data, np.uint8)
+
+    def within(part: slice) -> bool:
+        codes = data[part.start : part.stop + 2]
+        before = codes[:-2]
+        padded = (before == ord(delimiter)) | (before <= ord('"'))  # a line break, a space or a quote
+        padded &= codes[1:-1] == ord("0")
+        padded &= codes[2:] - ord("0") < 10
+        return bool(padded.any())
+
+    return any(threads.each(within, threads.chunks(len(data), 2**18)))
+
+
+def holds(plain: Plain, numbers: pa.Array) -> bool:
+    """Whether a column that was read so has no value that its text would have to explain."""
+    low, high = (each.as_py() or 0.0 for each in pc.min_max(numbers).values())
+    if not max(-low, high) < EXACT_INTEGERS:
+        return False
+    return plain.decimal is not None or pc.all(pc.equal(numbers, pc.floor(numbers)), min_count=0).as_py()

@@ -1,0 +1,1 @@
+"""Text columns, as word n-grams."""

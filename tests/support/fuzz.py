@@ -1,0 +1,96 @@
+"""Damaged files for each parser: `python -m tests.support.fuzz csv 600` tries them for 600 seconds."""
+
+import faulthandler
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from service.data.dataset import load
+from service.data.encoder import Encoder, Preparation
+from service.data.examples import Roles
+from service.data.options import Limits, ReadOptions
+from service.data.readers import read
+from service.data.text.vocabulary import TextOptions
+from service.errors import UserError
+from tests.support import files
+
+COLUMNS = {
+    "size": [1.5, None, -2e3, 7.25],
+    "count": [1, 20, 300, 4],
+    "day": ["2024-01-05", "13/02/2024", "5 Mar 2024 10:30", None],
+    "note": ["the cat sat down", "猫が座った", 'a "dog", it ran', "naïve café au lait"],
+    "flag": [True, False, True, None],
+}
+X = np.arange(24).reshape(4, 6) % 5
+SEEDS = {
+    "csv": [files.csv(COLUMNS), files.csv(COLUMNS, ";", ","), ("", b"Title\n\n1,2.5\n3,4.5\n5,6\n")],
+    "jsonl": [files.jsonl(COLUMNS), ("", b'{"a": {"b": 1, "c": [1, 2]}}\n{"a": {"b": "x"}, "d": NaN}\n')],
+    "libsvm": [files.libsvm(X, [1, -1, 1, 1]), ("", b"1 qid:3 2:1e3 1:.5 # note\n-1\n")],
+    "arrays": [files.npy(X), files.npy(X / 3), files.idx(X), files.npz(X=X, y=X[:, 0]), files.sparse_npz(X)],
+    "parquet": [files.parquet(COLUMNS)],
+    "xlsx": [files.xlsx(COLUMNS)],
+}
+PIECES = [bytes([code]) for code in b'\n\r\0 \t,;.:"\\/-+eE0{}[]#\xff'] + [
+    *(b"1e999", b"nan", b"9" * 25, b"2147483648", b"null", b"true", b"31/12/99", b"\n\n", b'""', b"\\ud800"),
+    *(word.encode() for word in ("\ufeff", "\u0301", "İ", "漢", "\u2028", "\U0001f600")),
+]
+OPTIONS = [
+    *[{}] * 12,
+    *({"header": False}, {"skip_rows": 1}, {"decimal": ","}, {"delimiter": "."}, {"encoding": "utf-16"}),
+    *({"types": {"size": kind}} for kind in ("text", "date", "boolean", "category")),
+    *({"date_order": "mdy"}, {"missing_values": ["1", "x"]}, {"column_names": list("abcde")}),
+]
+LIMITS = Limits(unpacked_bytes=2**26, width=10**6)
+
+
+def damaged(content, chance):
+    content = bytearray(content)
+    for _ in range(chance.choice([1, 1, 2, 4, 10])):
+        start = chance.randrange(len(content) + 1)
+        piece = chance.choice(
+            [chance.choice(PIECES), chance.randbytes(1), content[chance.randrange(start + 1) :][:20], b""]
+        )
+        content[start : start + chance.choice([0, len(piece), len(piece), 3])] = piece
+    return bytes(content)
+
+
+def try_one(parser, seed):
+    """Whether the file gave a dataset. Anything but that or a user's error is raised."""
+    chance = random.Random(seed)
+    content = chance.choice(SEEDS[parser])[1]
+    if content.startswith(b"PK") and chance.random() < 0.8:  # or the checksum would stop nearly all
+        content = files.with_one_member(
+            content, lambda names: chance.choice(names), lambda own: damaged(own, chance)
+        )
+    else:
+        content = damaged(content, chance)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "file").write_bytes(content)
+        try:
+            read(folder / "file", None, "", ReadOptions(**chance.choice(OPTIONS)), LIMITS).save(
+                folder / "stored"
+            )
+            dataset = load(folder / "stored")
+            Encoder.learn(dataset, Roles(), None, Preparation(text=TextOptions(2))).encode(dataset)
+        except UserError:
+            return False
+    return True
+
+
+if __name__ == "__main__":
+    parser, deadline, tried, accepted, failed = sys.argv[1], time.monotonic() + float(sys.argv[2]), 0, 0, 0
+    while time.monotonic() < deadline:
+        faulthandler.dump_traceback_later(120, exit=True)
+        try:
+            accepted += try_one(parser, tried)
+        except Exception as error:
+            failed += 1
+            print(f"seed {tried}: {error!r}"[:200], flush=True)
+        tried += 1
+    print(f"{parser}: {tried} files, {accepted} read, {failed} failures")
+    sys.exit(bool(failed))
