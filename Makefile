@@ -8,7 +8,7 @@ run: .venv/runtime.installed
 	$(BIN)/riskmin serve --port $(PORT)
 
 test: .venv/dev.installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

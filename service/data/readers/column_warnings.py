@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from service.data.levels import alike
 from service.data.messages import show, show_all
@@ -32,14 +31,13 @@ def of_numbers(name: str, values: np.ndarray) -> Iterator[Notice]:
             )
 
 
-def of_levels(name: str, text: pa.Array, explained: bool) -> Iterator[Notice]:
+def of_levels(name: str, levels: pa.Array, rows: int, explained: bool) -> Iterator[Notice]:
     """`explained` says that another warning tells why the column is a category."""
-    levels = pc.unique(text)
-    if len(levels) == 1 and len(text) > 2:
+    if len(levels) == 1 and rows > 2:
         yield _constant(name)
-    elif len(levels) > max(20, len(text) // 2):
+    elif len(levels) > max(20, rows // 2):
         if not explained:
-            message = f"Column {show(name)} is a category with {len(levels)} values in {len(text)} rows."
+            message = f"Column {show(name)} is a category with {len(levels)} values in {rows} rows."
             yield Notice("many_levels", f"{message} If it holds identifiers, {_IGNORE}")
     elif similar := alike(levels.drop_null()[:10_000].to_pylist()):
         message = (

@@ -19,6 +19,7 @@ from solvers.results import Notice
 _ZERO_PADDED = r"^0[0-9]+$"
 _WITH_UNIT = r"^[-+(]?\p{Sc} ?[-+]?[0-9][0-9., ]*\)?$|^[-+]?[0-9][0-9., ]*\pZ?(%|\p{Sc})$"
 _WORD = rf"\pL[\pL\pM]+|{UNSPACED}"
+_NUMERAL = r"(?i)^[^\pL<>]*([0-9]|inf|nan)"
 _SAMPLE = 500
 
 
@@ -69,10 +70,15 @@ class ColumnReader:
 
     def _infer(self) -> Reading:
         text = self._text
-        if (numbers := self._infer_numbers()) is not None:
+        # The commonest kind of column, a few plain words, is judged by its levels alone.
+        levels = pc.unique(text) if len(pc.unique(text[:_SAMPLE])) < _SAMPLE / 2 else None
+        is_words = (
+            levels is not None and levels.null_count < len(levels) and not matches(levels, _NUMERAL).any()
+        )
+        if not is_words and (numbers := self._infer_numbers()) is not None:
             return self._numbers(numbers, text)
-        present = text.drop_null()
-        sample = present[:: 1 + len(present) // _SAMPLE]
+        present = text.drop_null() if text.null_count else text
+        sample = present.take(np.arange(0, len(present), 1 + len(present) // _SAMPLE))
         if _is_boolean(sample).all() and _is_boolean(text).all():
             return self._booleans()
         if 2 * np.isnan(dates.parse(pc.utf8_slice_codeunits(sample, 0, 60), self._order).days).sum() <= len(
@@ -88,7 +94,12 @@ class ColumnReader:
             )
         elif not self._warnings and _is_prose(sample):
             return Reading("text", text, None, None, [])
-        self._warnings += column_warnings.of_levels(self._name, text, explained=bool(self._warnings))
+        self._warnings += column_warnings.of_levels(
+            self._name,
+            pc.unique(text) if levels is None else levels,
+            len(text),
+            explained=bool(self._warnings),
+        )
         return Reading("category", text, None, None, self._warnings)
 
     def _infer_numbers(self) -> np.ndarray | None:
@@ -128,7 +139,13 @@ class ColumnReader:
                 "bad_type", f"{self._place(row)}: {show(self._text[row].as_py())} is not true or false."
             )
         text = pc.ascii_lower(self._text)
-        return Reading("boolean", text, None, None, list(column_warnings.of_levels(self._name, text, False)))
+        return Reading(
+            "boolean",
+            text,
+            None,
+            None,
+            list(column_warnings.of_levels(self._name, pc.unique(text), len(text), False)),
+        )
 
     def _place(self, row: int) -> str:
         return f"Line {self._lines[row]}, column {show(self._name)}"

@@ -2,14 +2,19 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from service.data.cells import matches, number_pattern
 from service.data.messages import show
+from service.data.text.words import buffers
 from service.errors import InvalidInput
 from solvers.results import Notice
 
 _POINT_THEN_THREE = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
+
+
+def _has_comma(text: pa.Array) -> bool:
+    letters, offsets = buffers(text)
+    return bool((letters[offsets[0] : offsets[-1]] == ord(",")).any())
 
 
 def find_decimal(columns: dict[str, pa.Array], lines: np.ndarray, given: str | None) -> str:
@@ -18,7 +23,7 @@ def find_decimal(columns: dict[str, pa.Array], lines: np.ndarray, given: str | N
         if given not in (".", ","):
             raise InvalidInput("bad_option", f'decimal: give "." or ",", not {show(given)}.')
         return given
-    if not any(pc.any(pc.match_substring(text, ",")).as_py() for text in columns.values()):
+    if not any(_has_comma(text) for text in columns.values()):
         return "."
     points = commas = 0
     doubt = None

@@ -71,15 +71,14 @@ def _parse(block: bytes, first_line: int, limits: Limits) -> _Block:
     labels = _finite(label_text, bad_label)
     halves = pc.split_pattern(pairs, ":")
     _require(np.diff(halves.offsets.to_numpy()) == 2, bad_pair)
-    index_text = pc.list_element(halves, 0)
-    _require(pc.ascii_is_decimal(index_text).to_numpy(zero_copy_only=False), bad_pair)
-    indices = index_text.cast(pa.float64()).to_numpy()  # unlike an integer, this cannot overflow
+    _require(pc.ascii_is_decimal(halves.flatten()).to_numpy(zero_copy_only=False)[::2], bad_pair)
+    numbers = _finite(halves.flatten(), lambda half: bad_pair(half // 2))
+    indices, data = numbers[::2], numbers[1::2].copy()  # unlike an integer, a float index cannot overflow
     too_high = np.flatnonzero(indices >= limits.max_width)
     if len(too_high):
         raise TooLarge(
             "too_wide", f"{entry_at(too_high[0])} has an index past the limit of {limits.max_width} features."
         )
-    data = _finite(pc.list_element(halves, 1), bad_pair)
 
     counts, indices = np.diff(indptr), indices.astype(np.int32)
     places = np.repeat(np.arange(len(counts), dtype=np.int64) << 32, counts) + indices

@@ -41,12 +41,14 @@ def wanted_types(options: ReadOptions, like: TableDataset | None) -> dict[str, s
 
 def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) -> TableDataset:
     warnings, missing, lines = list(raw.warnings), missing_values(options, like), raw.lines
-    columns = [pc.utf8_trim_whitespace(each) if _is_text(each) else each for each in raw.columns]
+    columns = threads.each(
+        lambda each: pc.utf8_trim_whitespace(each) if _is_text(each) else each, raw.columns
+    )
     if not raw.typed and all(map(_is_text, columns)):
         columns, lines = _without_blank_rows(columns, lines)
     spellings = pa.array(missing, pa.large_string())
-    codes = parse_numbers(spellings.filter(matches(spellings, number_pattern("."))), ".").values
-    columns = [_with_nulls(each, spellings if _is_text(each) else pa.array(codes)) for each in columns]
+    codes = pa.array(parse_numbers(spellings.filter(matches(spellings, number_pattern("."))), ".").values)
+    columns = threads.each(lambda each: _with_nulls(each, spellings if _is_text(each) else codes), columns)
     cells = _named(columns, raw.header, options.column_names, like, warnings)
     _check_types(list(cells), options.types or {})
     types = wanted_types(options, like)

@@ -45,7 +45,9 @@ def as_text(path: Path, sheet: str | None, limits: Limits) -> tuple[Text, str, l
                     f"Unpacked, the sheet is over the limit of {limits.unpacked_bytes} bytes. "
                     "Is there a stray cell far from the table?",
                 )
-            raise InvalidInput("bad_file", f"The Excel workbook is damaged, cut short or has a password: {cause}.")
+            raise InvalidInput(
+                "bad_file", f"The Excel workbook is damaged, cut short or has a password: {cause}."
+            )
         sheets, chosen = json.loads(done.stdout).values()
         if chosen is None and sheet is None:
             raise InvalidInput("no_rows", "Every sheet of the workbook is empty.")
