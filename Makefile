@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test lint bench fuzz lock
+.PHONY: run test lint bench fuzz soak lock
 
 run: .venv/runtime.installed
 	$(BIN)/riskmin serve --port $(PORT)
@@ -17,13 +17,16 @@ lint: .venv/dev.installed
 	$(BIN)/lint-imports
 
 # All benchmarks, or some: make bench ONLY=race
-ONLY ?= race serving scaling startup catalogue models data
+ONLY ?= race serving scaling startup catalogue models data workers
 bench: .venv/bench.installed
 	for name in $(ONLY); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name || exit; done
 
 SECONDS ?= 600
 fuzz: .venv/dev.installed
 	for parser in csv jsonl libsvm arrays parquet xlsx; do $(BIN)/python -m tests.support.fuzz $$parser $(SECONDS) || exit; done
+
+soak: .venv/dev.installed
+	$(BIN)/python -m tests.support.soak 1000 100
 
 # Needs uv. Pins that still fit pyproject.toml are kept.
 lock:

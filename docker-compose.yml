@@ -7,6 +7,9 @@ x-riskmin: &riskmin
     RISKMIN_DATA_DIR: /data
     RISKMIN_DATABASE_URL: postgresql+psycopg://riskmin@postgres:5432/riskmin
     RISKMIN_BROKER_URL: redis://redis:6379/0
+    RISKMIN_API_KEYS: ${RISKMIN_API_KEYS:-}
+    RISKMIN_PREDICT_KEYS: ${RISKMIN_PREDICT_KEYS:-}
+    RISKMIN_ALLOWED_HOSTS: api
   volumes:
     - data:/data
 
@@ -26,7 +29,8 @@ x-check-timing: &check-timing
 services:
   api:
     <<: [*riskmin, *after-migration]
-    command: [riskmin, serve, --host, 0.0.0.0, --port, "8000", --workers, "0"]
+    # No key is needed, as the port is published on loopback alone.
+    command: [riskmin, serve, --host, 0.0.0.0, --port, "8000", --workers, "0", --allow-no-key]
     ports:
       - 127.0.0.1:${PORT:-8000}:8000
     healthcheck:

@@ -1,6 +1,6 @@
 """The `riskmin` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
-import logging
+import ipaddress
 import signal
 import sys
 from pathlib import Path
@@ -22,9 +22,6 @@ DataDir = Annotated[
 @app.callback()
 def main() -> None:
     """Train classifiers by empirical risk minimisation, with a proof of optimality."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    for name in ("service", "solvers", "workers", "uvicorn.error"):
-        logging.getLogger(name).setLevel(logging.INFO)
 
 
 @app.command()
@@ -33,11 +30,18 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     data_dir: DataDir = None,
     workers: Annotated[int, typer.Option(min=0, help="Local workers; 0 for the API alone.")] = 1,
+    allow_no_key: Annotated[
+        bool, typer.Option("--allow-no-key", help="Serve beyond loopback without API keys.")
+    ] = False,
 ) -> None:
     """Run the API and local workers, after bringing the database up to date."""
     from workers.supervisor import supervise
 
     settings = _settings(data_dir)
+    if not (settings.api_keys or allow_no_key or _is_loopback(host)):
+        _exit(
+            f"On {host}, others could read and delete all data. Set RISKMIN_API_KEYS, or pass --allow-no-key."
+        )
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: sys.exit(0))  # unwinds the block below, stopping the workers
     # -P keeps the current folder off the worker's sys.path.
@@ -76,8 +80,10 @@ def compile_kernels() -> None:
 def _settings(data_dir: Path | None) -> "Settings":
     from pydantic import ValidationError
 
+    from service import logs
     from service.settings import Settings
 
+    logs.configure()
     flags: dict[str, Any] = {"data_dir": data_dir} if data_dir else {}
     try:
         return Settings(**flags)
@@ -85,6 +91,13 @@ def _settings(data_dir: Path | None) -> "Settings":
         _exit(
             "\n".join(f"RISKMIN_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
         )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def _migrate(settings: "Settings") -> None:

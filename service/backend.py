@@ -5,11 +5,14 @@ from dataclasses import fields
 from service.data.options import Limits
 from service.queue import Queue
 from service.settings import Settings
+from service.store.aliases import Aliases
 from service.store.blobs import Blobs
 from service.store.database import connect
 from service.store.datasets import Datasets
 from service.store.jobs import Jobs
+from service.store.ledger import Ledger
 from service.store.models import Models
+from service.store.parts import Parts
 from service.store.workers import Workers
 
 
@@ -19,9 +22,20 @@ class Backend:
         given = {each.name: getattr(settings, f"max_{each.name}", None) for each in fields(Limits)}
         self.limits = Limits(**{name: limit for name, limit in given.items() if limit})
         self.engine = connect(settings)
-        self.blobs = Blobs(settings.storage_dir)
+        self.blobs = _blobs(settings)
+        self.ledger = Ledger(self.engine, self.blobs)
+        self.aliases = Aliases(self.engine)
+        self.parts = Parts(self.engine)
         self.datasets = Datasets(self.engine, self.blobs)
         self.jobs = Jobs(self.engine)
         self.models = Models(self.engine, self.blobs)
         self.workers = Workers(self.engine)
         self.queue = Queue(settings)
+
+
+def _blobs(settings: Settings) -> Blobs:
+    if not (settings.storage_url or "").startswith("s3://"):
+        return Blobs(settings.storage_dir)
+    from service.store.bucket import Bucket  # slow to import
+
+    return Bucket(str(settings.storage_url), settings.data_dir / "cache", settings.storage_cache_bytes)

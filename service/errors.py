@@ -24,3 +24,11 @@ class NotFound(UserError):
 
 class Conflict(UserError):
     """A request that the present state of a resource forbids."""
+
+
+class Forbidden(UserError):
+    """A request that its key does not allow."""
+
+
+class Busy(UserError):
+    """A request that may succeed later."""

@@ -11,6 +11,7 @@ from service.settings import Settings
 log = logging.getLogger(__name__)
 
 TRAIN_TASK = "riskmin.train"
+HELP_TASK = "riskmin.help"
 QUEUE = "riskmin"
 
 # Without these, a frozen Redis holds a request for over 30 seconds.
@@ -28,6 +29,7 @@ def celery_app(settings: Settings, **transport_options: Any) -> Celery:
         broker_transport_options=transport_options,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
+        worker_hijack_root_logger=False,
         task_default_queue=QUEUE,
         task_ignore_result=True,
         task_publish_retry=False,
@@ -44,11 +46,11 @@ class Queue:
     def __init__(self, settings: Settings) -> None:
         self._app = celery_app(settings, **_IMPATIENT)
 
-    def publish(self, job_id: str) -> bool:
+    def publish(self, job_id: str, task: str = TRAIN_TASK) -> bool:
         try:
-            self._app.send_task(TRAIN_TASK, args=[job_id], ignore_result=True)
+            self._app.send_task(task, args=[job_id], ignore_result=True)
         except Exception as error:  # each transport has error types of its own
-            log.warning("Job %s waits for the broker: %s", job_id, error)
+            log.warning("The broker took no message: %s", error, extra={"job_id": job_id})
             return False
         return True
 

@@ -1,11 +1,12 @@
 """Everything an operator can set. Each field is the environment variable RISKMIN_<FIELD>."""
 
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from pydantic import Field, PositiveInt, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, PositiveInt, SecretStr, ValidationInfo, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
 class Settings(BaseSettings):
@@ -16,6 +17,12 @@ class Settings(BaseSettings):
     database_url: str | None = None
     broker_url: str | None = None
     storage_url: str | None = None
+    storage_cache_bytes: PositiveInt = 20 * 2**30
+    api_keys: Annotated[list[SecretStr], NoDecode] = []
+    predict_keys: Annotated[list[SecretStr], NoDecode] = []
+    allowed_hosts: Annotated[list[str], NoDecode] = []
+    max_queued_jobs: PositiveInt = 10_000
+    orphan_seconds: float = Field(3600.0, ge=1, allow_inf_nan=False)
     lease_seconds: float = Field(30.0, ge=1, allow_inf_nan=False)
     max_upload_bytes: PositiveInt = 2**31
     max_unpacked_bytes: PositiveInt | None = None
@@ -27,6 +34,22 @@ class Settings(BaseSettings):
     max_instances: PositiveInt | None = None
     max_job_bytes: PositiveInt | None = None
     threads: PositiveInt | None = None
+
+    @field_validator("api_keys", "predict_keys", "allowed_hosts", mode="before")
+    @classmethod
+    def _comma_separated(cls, text: object) -> object:
+        if not isinstance(text, str):
+            return text
+        if not (items := [item.strip() for item in text.split(",") if item.strip()]):
+            raise ValueError("is set, but lists nothing")
+        return items
+
+    @field_validator("predict_keys")
+    @classmethod
+    def _beside_full_keys(cls, keys: list[SecretStr], info: ValidationInfo) -> list[SecretStr]:
+        if keys and not info.data.get("api_keys"):
+            raise ValueError("guards nothing unless RISKMIN_API_KEYS is set too")
+        return keys
 
     @field_validator("data_dir")
     @classmethod
@@ -53,8 +76,8 @@ class Settings(BaseSettings):
     @field_validator("storage_url")
     @classmethod
     def _known_storage(cls, url: str | None) -> str | None:
-        if url and "://" in url and not url.startswith("file:///"):
-            raise ValueError("must be a folder or a file:/// URL")
+        if url and "://" in url and not url.startswith(("file:///", "s3://")):
+            raise ValueError("must be a folder, or start with file:/// or s3://")
         return url
 
     @property

@@ -7,9 +7,11 @@ import numpy as np
 
 from solvers.budget import Budget, Cancelled, Solve
 from solvers.jit import clock
+from solvers.matrix import Arrays
 from solvers.problem import ROUNDING, Step
 from solvers.recipe import Epsilon, Recipe, numeric
 from solvers.results import Progress, StopReason
+from solvers.sharing import CLASSES, Share, alone
 from solvers.standing import Solution, Standing, target
 
 _PATIENCE = 40  # steps without any gain before a solver has stalled, or a third of all its steps
@@ -20,8 +22,15 @@ _REPORT_SECONDS = 0.1
 class Monitor:
     """Watches one job, through all its fits."""
 
-    def __init__(self, recipe: Recipe, report: Callable[[Progress], None], cancelled: Callable[[], bool]):
+    def __init__(
+        self,
+        recipe: Recipe,
+        report: Callable[[Progress], None],
+        cancelled: Callable[[], bool],
+        share: Share = alone,
+    ):
         self.recipe = recipe
+        self._share = share
         self._report = report
         self._cancelled = cancelled
         self._started = clock()
@@ -57,17 +66,35 @@ class Monitor:
         """Solve each problem in turn. `max_epochs` holds unless the recipe has its own."""
         self._solution, self._stage, self._iteration = solution, stage, 0
         self._publish_when_due()
-        # Each problem gets an equal part of the time left, so that a short budget leaves no class untrained.
-        waiting = solution.standings
-        while waiting:
+        standings, driven = solution.standings, set()
+
+        def drive(standing: Standing, left: int) -> None:
+            # Each gets an equal part of the time left, so that a short budget leaves no class untrained.
+            budget = self.budget(self.time_left(stage) / left, numeric(epsilon), max_epochs)
+            budget.epochs, budget.memory = standing.epochs, standing.memory
+            standing.stop_reason = self._drive(standing, solve, budget, epsilon)
+
+        def part(number: int) -> Arrays:
+            driven.add(number)
+            drive(standings[number], len(standings) - number)
+            return standings[number].to_arrays()
+
+        # Another worker could not repeat a warm start, and an SVM's classes share one cache.
+        apart = (
+            stage == "fit" and len(standings) > 1 and not (self.recipe.chooses_lambda or self.recipe.is_svm)
+        )
+        for number, arrays in enumerate(
+            (self._share if apart else alone)(
+                CLASSES, len(standings), part, lambda: self.time_left(stage) > 0
+            )
+        ):
+            if number not in driven:
+                standings[number].take_over(arrays)
+        while self.time_left(stage) > 0 and (
+            waiting := [each for each in standings if each.stop_reason == "max_seconds"]
+        ):
             for index, standing in enumerate(waiting):
-                budget = self.budget(
-                    self.time_left(stage) / (len(waiting) - index), numeric(epsilon), max_epochs
-                )
-                budget.epochs, budget.memory = standing.epochs, standing.memory
-                standing.stop_reason = self._drive(standing, solve, budget, epsilon)
-            in_time = self.time_left(stage) > 0
-            waiting = [each for each in waiting if in_time and each.stop_reason == "max_seconds"]
+                drive(standing, len(waiting) - index)
         short: list[StopReason] = [
             each.stop_reason for each in solution.standings if each.stop_reason != "epsilon"
         ]

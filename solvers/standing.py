@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from solvers import duality, losses, scoring
+from solvers.matrix import Arrays
 from solvers.penalties import L0
 from solvers.problem import ROUNDING, Point, Problem, Step
 from solvers.recipe import Epsilon
@@ -65,6 +66,19 @@ class Standing:
         """Score the weights afresh: a solver's running scores drift by rounding."""
         intercept = self.best.intercept
         self.best = self.problem.at(self.best.coef, intercept - intercept.mean() * (len(intercept) > 1))
+
+    def to_arrays(self) -> Arrays:
+        dual = self.bound.dual if self.bound else self._best_dual
+        figures = {"epochs": np.array(self.epochs), "stop_reason": np.array(self.stop_reason)}
+        return {"coef": self.best.coef, "intercept": self.best.intercept, **figures} | (
+            {} if dual is None else {"dual": dual}
+        )
+
+    def take_over(self, arrays: Arrays) -> None:
+        """Another worker's result. Its bound is not trusted, but made again from its dual point."""
+        self.best = self.problem.at(arrays["coef"], arrays["intercept"])
+        self.offer(Step(self.best, arrays.get("dual")))
+        self.epochs, self.stop_reason = float(arrays["epochs"]), arrays["stop_reason"].item()
 
     def _distance(self, step: Step) -> float:
         """From the goal, where there is no gap: the share of mistakes, or the relative slope."""

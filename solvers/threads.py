@@ -19,7 +19,8 @@ Result = TypeVar("Result")
 MOST_BLOCKS = 16
 _LEAST_WORK = 200_000  # multiply-adds: about what it costs to wake a thread
 
-_count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_count = CORES
 _pool = ThreadPoolExecutor(MOST_BLOCKS, thread_name_prefix="solver")
 threadpool_limits(1, user_api="blas")
 

@@ -13,14 +13,15 @@ from solvers.kernel.cache import Workspace
 from solvers.kernel.nystrom import NystromFitter
 from solvers.kernel.svm import SvmFitter
 from solvers.linear import LinearFitter
-from solvers.matrix import Matrix
+from solvers.matrix import Arrays, Matrix
 from solvers.memory import cache_limit
 from solvers.mlp.training import train_network
 from solvers.monitor import Monitor
 from solvers.recipe import Recipe
 from solvers.results import Fit, HeldOut, Metrics, Notice, PathPoint, Progress
 from solvers.selection import constraints, rademacher
-from solvers.selection.validation import Split, Validator, choose_lambda, held_out, path_point
+from solvers.selection.validation import Split, Validator, choose_lambda, held_out, path_point, validated
+from solvers.sharing import FOLDS, Share, alone
 from solvers.standing import Solution, standard_error
 
 _LEARNERS = {"mlp": train_network, "forest": train_forest}  # they follow a schedule, not a gap
@@ -31,59 +32,76 @@ def train(
     labels: np.ndarray,
     weights: np.ndarray | None,
     recipe: Recipe,
-    splits: Sequence[Split] = (),
+    folds: Sequence[Callable[[], Split]] = (),
+    outside: Split | None = None,
     *,
     report: Callable[[Progress], None] = lambda progress: None,
     cancelled: Callable[[], bool] = lambda: False,
     memory: float = math.inf,
+    share: Share = alone,
 ) -> Fit:
-    """Labels are class codes from 0. Raises `budget.Cancelled` soon after `cancelled()` turns true."""
-    monitor = Monitor(models.resolve(recipe, int(labels.max()) + 1), report, cancelled)
+    """Labels are class codes from 0. Validation is on `folds`, or else on rows from `outside`.
+
+    Raises `budget.Cancelled` soon after `cancelled()` turns true.
+    """
+    monitor = Monitor(models.resolve(recipe, int(labels.max()) + 1), report, cancelled, share)
     weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
-    workspace = Workspace(cache_limit(memory), monitor.check)
+    workspace, learn = Workspace(cache_limit(memory), monitor.check), _LEARNERS.get(recipe.model)
 
     def fitter(features: Matrix, weights: np.ndarray) -> Fitter:
         if recipe.is_svm:
             return SvmFitter(features, labels, weights, monitor, workspace)
         return (NystromFitter if recipe.landmarks else LinearFitter)(features, labels, weights, monitor)
 
-    with jit.on_compile(monitor.announce_compiling):
-        if recipe.model in _LEARNERS:
-            fit, complete = _learn(features, labels, weights, monitor, splits)
-        else:
-            whole = fitter(features, weights)
-            fit, complete = _minimise(whole, Validator(whole, splits, fitter))
-    return replace(fit, warnings=[*fit.warnings, *_warnings(fit, complete)])
-
-
-def _learn(
-    features: Matrix, labels: np.ndarray, weights: np.ndarray, monitor: Monitor, splits: Sequence[Split]
-) -> tuple[Fit, bool]:
-    """The fit, and whether validation had all the time that it needed."""
-    learn, parts, complete = _LEARNERS[monitor.recipe.model], [], True
-    for index, split in enumerate(splits):
-        if split.features is not None and split.weights is not None:
-            seconds = monitor.time_left("validation") / (len(splits) - index)
+    def validate(number: int) -> Arrays:
+        split = folds[number]()
+        assert split.weights is not None
+        if learn:
+            seconds = monitor.time_left("validation") / (len(folds) - number)
             fit = learn(split.features, labels, split.weights, monitor, "validation", seconds)
-            parts.append(held_out([split], [fit.scorer]))
-            complete = complete and fit.stop_reason != "max_seconds"
-    fit = learn(features, labels, weights, monitor, "fit", monitor.time_left("fit"))
-    parts += [held_out([split], [fit.scorer]) for split in splits if split.features is None]
-    held = HeldOut(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
-    return replace(fit, held_out=held), complete
+            scorer, stop_reason = fit.scorer, fit.stop_reason
+        else:
+            solution = _solve(own := fitter(split.features, split.weights), "validation")
+            scorer, stop_reason = own.scorer(solution), solution.stop_reason
+        return held_out([split], [scorer])._asdict() | {"complete": np.array(stop_reason != "max_seconds")}
+
+    with jit.on_compile(monitor.announce_compiling):
+        if monitor.recipe.chooses_lambda and (folds or outside):
+            whole = fitter(features, weights)
+            choice = choose_lambda(
+                whole, Validator(whole, [outside] if outside else [each() for each in folds], fitter)
+            )
+            solution, held, complete = (
+                whole.at(choice.solution.lam, earlier=[choice.solution]),
+                choice.held_out,
+                choice.complete,
+            )
+            fit = _describe(whole, solution, choice.path)
+        else:
+            parts = (
+                share(FOLDS, len(folds), validate, lambda: monitor.time_left("validation") > 0)
+                if folds
+                else []
+            )
+            if learn:
+                fit = learn(features, labels, weights, monitor, "fit", monitor.time_left("fit"))
+            else:
+                fit = _describe(whole := fitter(features, weights), _solve(whole, "fit"), [])
+            parts = [held_out([outside], [fit.scorer])._asdict()] if outside else parts
+            complete = all(part.get("complete", True) for part in parts)
+            if not parts:
+                return _completed(fit, None, complete)
+            held = HeldOut(*(np.concatenate([part[name] for part in parts]) for name in HeldOut._fields))
+    return _completed(fit, held, complete)
 
 
-def _minimise(whole: Fitter, validator: Validator) -> tuple[Fit, bool]:
-    """Likewise."""
-    if whole.recipe.chooses_lambda and validator.fitters:
-        choice = choose_lambda(whole, validator)
-        solution = whole.at(choice.solution.lam, earlier=[choice.solution])
-        return _describe(whole, solution, choice.held_out, choice.path), choice.complete
-    others = {fitter: _solve(fitter, "validation") for fitter in validator.fitters if fitter is not whole}
-    complete = not others or whole.monitor.time_left("validation") > 0
-    solution = _solve(whole, "fit")
-    solutions = [others.get(each, solution) for each in validator.fitters]
-    return _describe(whole, solution, validator.held_out(solutions) if solutions else None, []), complete
+def _completed(fit: Fit, held: HeldOut | None, complete: bool) -> Fit:
+    path = [
+        validated(fit.recipe, point, held) if held and point.validation_risk is None else point
+        for point in fit.path
+    ]
+    fit = replace(fit, held_out=held, path=path)
+    return replace(fit, warnings=[*fit.warnings, *_warnings(fit, complete)])
 
 
 def _solve(fitter: Fitter, stage: str) -> Solution:
@@ -93,14 +111,14 @@ def _solve(fitter: Fitter, stage: str) -> Solution:
     return constraints.constrained(fitter, "search" if stage == "fit" else stage)
 
 
-def _describe(whole: Fitter, solution: Solution, held: HeldOut | None, path: list[PathPoint]) -> Fit:
+def _describe(whole: Fitter, solution: Solution, path: list[PathPoint]) -> Fit:
     trivial, scorer = constraints.is_trivial(whole.recipe, solution), whole.scorer(solution)
     if trivial:  # the optimum of the constrained problem, but of no penalised one
         for standing in solution.standings:
             standing.bound = None
     error_rate = whole.error_rate(solution, scorer)
     last = whole.monitor.publish(replace(solution, mistakes=lambda _: error_rate), "fit")
-    own = path_point(whole.recipe, solution, scorer.nonzeros, held)
+    own = path_point(solution, scorer.nonzeros)
     lambdas = {"lambdas": np.array([point.problem.penalty.lam for point in solution.points])}
     return Fit(
         scorer=scorer,
@@ -111,7 +129,6 @@ def _describe(whole: Fitter, solution: Solution, held: HeldOut | None, path: lis
         stop_reason=solution.stop_reason,
         criterion="none" if trivial else solution.standings[0].criterion,
         metrics=Metrics.of(last, standard_error(solution.points), own.nonzeros),
-        held_out=held,
         proof={} if solution.gap is None else whole.proof(solution) | lambdas,
         path=[] if trivial else [own if point.lam == own.lam else point for point in path or [own]],
         risk_bound=rademacher.risk_bound(solution),

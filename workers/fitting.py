@@ -1,7 +1,7 @@
 """From a spec to a stored model that waits for its row."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,15 @@ from service.store.models import Draft
 from solvers.matrix import Matrix
 from solvers.results import Fit, Notice
 from solvers.selection.validation import Split
+from solvers.sharing import Share, alone
 from solvers.training import train
 from workers.lease import Lease
 
+# Entries, from which a part takes longer than it takes another worker to begin.
+_WORTH_SHARING = {"linear": 500_000, "kernel": 50_000, "forest": 50_000, "mlp": 0}
 
-def fit_model(backend: Backend, spec: Spec, lease: Lease) -> Draft:
+
+def fit_model(backend: Backend, spec: Spec, lease: Lease, share: Share) -> Draft:
     job = plan(spec, backend.datasets.load, backend.limits)
     dataset, examples, recipe = job.dataset, job.examples, job.recipe
     encoder = Encoder.learn(dataset, spec.roles(), examples.weights, spec.preparation(recipe))
@@ -36,21 +40,24 @@ def fit_model(backend: Backend, spec: Spec, lease: Lease) -> Draft:
         backend.limits.job_bytes,
     )
 
-    splits, held_notices = list(_fold_splits(spec, job, matrix)), job.folds.warnings if job.folds else []
+    folds = [partial(_fold, spec, job, matrix, held) for held in job.folds.held] if job.folds else []
+    outside, held_notices = None, job.folds.warnings if job.folds else []
     if job.held_dataset:
         other, labels = job.held_dataset
         held, held_notices = encoder.encode(other)
-        splits = [Split(None, None, held, np.arange(len(labels)), labels, np.ones(len(labels)))]
+        outside = Split(matrix, None, held, np.arange(len(labels)), labels, np.ones(len(labels)))
 
     fit = train(
         matrix,
         examples.labels,
         examples.weights,
         recipe,
-        splits,
+        folds,
+        outside,
         report=lease.report,
         cancelled=lease.lost,
         memory=backend.limits.job_bytes,
+        share=share if matrix.entries >= _WORTH_SHARING[recipe.model] else alone,
     )
     model = TrainedModel.from_fit(fit, encoder, examples, spec.target)
     warnings = [*examples.warnings, *notices, *held_notices, *fit.warnings]
@@ -62,21 +69,17 @@ def fit_model(backend: Backend, spec: Spec, lease: Lease) -> Draft:
     )
 
 
-def _fold_splits(spec: Spec, job: Plan, whole: Matrix) -> Iterator[Split]:
+def _fold(spec: Spec, job: Plan, whole: Matrix, held: np.ndarray) -> Split:
     """A held-out row stays in the matrix with weight 0, so that folds can share unscaled data."""
-    dataset, examples = job.dataset, job.examples
-    weights = np.ones(dataset.rows) if examples.weights is None else examples.weights
-    for held in job.folds.held if job.folds else []:
-        kept = weights.copy()
-        kept[held] = 0.0
-        features, _ = Encoder.learn(dataset, spec.roles(), kept, spec.preparation(job.recipe)).encode(dataset)
-        if features is whole.values:
-            yield Split(whole, kept, features, held, examples.labels[held], weights[held])
-        else:
-            matrix = Matrix(_without(features, held), categories=whole.categories)
-            yield Split(
-                matrix, kept, features[held], np.arange(len(held)), examples.labels[held], weights[held]
-            )
+    dataset, labels = job.dataset, job.examples.labels
+    weights = np.ones(dataset.rows) if job.examples.weights is None else job.examples.weights
+    kept = weights.copy()
+    kept[held] = 0.0
+    features, _ = Encoder.learn(dataset, spec.roles(), kept, spec.preparation(job.recipe)).encode(dataset)
+    if features is whole.values:
+        return Split(whole, kept, features, held, labels[held], weights[held])
+    matrix = Matrix(_without(features, held), categories=whole.categories)
+    return Split(matrix, kept, features[held], np.arange(len(held)), labels[held], weights[held])
 
 
 def _without(features: Features, rows: np.ndarray) -> Features:

@@ -3,16 +3,18 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import asdict
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from service.store.jobs import Claim, Figures, Jobs
+from service.store.jobs import Figures
 from solvers.results import Progress
 
 log = logging.getLogger(__name__)
 
 BEAT_SECONDS = 0.2
+_COMPLAINT_SECONDS = 30
 
 
 class Lease:
@@ -21,8 +23,8 @@ class Lease:
     The solver only appends to a list and reads a flag, so it never waits for the database.
     """
 
-    def __init__(self, jobs: Jobs, claim: Claim, seconds: float) -> None:
-        self._jobs, self._claim, self._seconds = jobs, claim, seconds
+    def __init__(self, job_id: str, renew: Callable[[list[Figures]], bool]) -> None:
+        self._job_id, self._renew = job_id, renew
         self._lost = False
         self._released = threading.Event()
         self._heartbeat = threading.Thread(target=self._beat, name="lease", daemon=True)
@@ -47,9 +49,9 @@ class Lease:
         while not self._lost and not self._released.wait(BEAT_SECONDS):
             events = self.unsaved[:]
             try:
-                self._lost = not self._jobs.renew(self._claim, self._seconds, events)
+                self._lost = not self._renew(events)
                 del self.unsaved[: len(events)]
             except SQLAlchemyError as error:
-                if time.monotonic() - complained > self._seconds:
+                if time.monotonic() - complained > _COMPLAINT_SECONDS:
                     complained = time.monotonic()
-                    log.warning("Job %s cannot renew its lease: %s", self._claim.job_id, error)
+                    log.warning("The lease cannot be renewed: %s", error, extra={"job_id": self._job_id})

@@ -17,10 +17,8 @@ _STOP_SECONDS = 5.0
 
 @contextmanager
 def supervise(command: list[str], count: int, settings: Settings) -> Iterator[None]:
-    """Run `count` copies of a worker's command, which share the cores, and restart any that ends."""
+    """Run `count` copies of a worker's command, and restart any that ends."""
     environment = os.environ | {"RISKMIN_DATA_DIR": str(settings.data_dir)}
-    if count > 1 and not settings.threads:
-        environment["RISKMIN_THREADS"] = str(max(1, _usable_cores() // count))
 
     def start() -> subprocess.Popen[bytes]:
         # The pipe closes when this process dies, however it dies, and the worker then stops.
@@ -49,7 +47,3 @@ def supervise(command: list[str], count: int, settings: Settings) -> Iterator[No
                 process.wait(_STOP_SECONDS)
             except subprocess.TimeoutExpired:
                 process.kill()
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,6 +1,10 @@
-"""Making up for dead workers and lost messages. Every worker sweeps; doing it twice is harmless."""
+"""Making up for dead workers, lost messages and orphaned blobs. Every worker sweeps; twice is harmless."""
+
+import logging
 
 from service.backend import Backend
+
+log = logging.getLogger(__name__)
 
 _REPUBLISHED_AT_ONCE = 20
 
@@ -9,9 +13,12 @@ def sweep(backend: Backend, idle: bool) -> None:
     """`idle`: no message has reached this worker since the last sweep, though it was free to take one."""
     backend.workers.forget_silent()
     waiting = backend.jobs.recover_expired()
+    for job_id in waiting:
+        log.warning("The lease ran out; queued again", extra={"job_id": job_id})
     if idle:
         # With a backlog no worker is idle, so a job that is still queued has lost its message.
         waiting = backend.jobs.oldest_queued(_REPUBLISHED_AT_ONCE)
     for job_id in waiting:
         if not backend.queue.publish(job_id):
             break
+    backend.ledger.sweep(backend.settings.orphan_seconds)

@@ -1,6 +1,7 @@
-"""One attempt at a claimed job: load, fit, report, save."""
+"""One attempt at a claimed job, or at helping with another worker's."""
 
 import logging
+from contextlib import suppress
 
 from sqlalchemy.exc import OperationalError
 
@@ -10,6 +11,8 @@ from service.schemas.spec import Spec
 from service.store.jobs import Claim
 from solvers.budget import Cancelled
 from solvers.recipe import Infeasible, Unsupported
+from solvers.sharing import FOLDS
+from workers import sharing
 from workers.fitting import fit_model
 from workers.lease import Lease
 
@@ -17,23 +20,50 @@ log = logging.getLogger(__name__)
 
 
 def attempt(backend: Backend, claim: Claim) -> None:
-    lease = Lease(backend.jobs, claim, backend.settings.lease_seconds)
+    jobs, seconds, about = backend.jobs, backend.settings.lease_seconds, {"job_id": claim.job_id}
+    lease = Lease(claim.job_id, lambda events: jobs.renew(claim, seconds, events))
+    log.info("Started", extra=about)
     try:
         with lease:
-            draft = fit_model(backend, Spec.model_validate(claim.spec), lease)
+            draft = fit_model(
+                backend, Spec.model_validate(claim.spec), lease, sharing.as_owner(backend, claim, lease.lost)
+            )
+        if jobs.succeed(claim, draft, lease.unsaved):
+            log.info("Made %s", draft.id, extra=about)
+            return
+        backend.models.discard(draft)
+        raise Cancelled
     except Cancelled:
-        log.info("Job %s was cancelled or taken away", claim.job_id)
+        log.info("Cancelled or taken away", extra=about)
     except OperationalError:
-        raise  # not the job's fault: it runs again when the lease has run out
+        raise  # not the job's fault: it is handed back
     except Exception as error:
         failure = _explain(error)
-        log.warning("Job %s failed: %s", claim.job_id, failure.code, exc_info=failure is not error)
-        backend.jobs.fail(claim, failure.code, failure.message, lease.unsaved)
-    else:
-        if backend.jobs.succeed(claim, draft, lease.unsaved):
-            log.info("Job %s made %s", claim.job_id, draft.id)
-        else:
-            backend.models.discard(draft)
+        log.warning("Failed: %s", failure.code, exc_info=failure.code == "internal_error", extra=about)
+        jobs.fail(claim, failure.code, failure.message, lease.unsaved)
+
+
+def assist(backend: Backend, job_id: str, worker: str) -> None:
+    """Do some of another worker's parts. Whatever goes wrong here, that worker will meet and report."""
+    if not (batch := backend.parts.open_batch(job_id)):
+        return
+    spec, seconds = Spec.model_validate(batch.claim.spec), backend.settings.lease_seconds
+    if batch.name != FOLDS and spec.validation:
+        spec = spec.model_copy(
+            update={
+                "validation": None,
+                "ignore": [*(spec.ignore or []), *filter(None, [spec.validation.group])],
+            }
+        )
+    try:
+        with (
+            suppress(Cancelled),
+            Lease(job_id, lambda _: backend.parts.renew(batch, worker, seconds)) as lease,
+        ):
+            fit_model(backend, spec, lease, sharing.as_helper(backend, batch, worker))
+    except Exception as error:
+        log.warning("Could not help: %s", _explain(error).code, extra={"job_id": job_id})
+    backend.parts.renew(batch, worker, 0.0)
 
 
 def _explain(error: Exception) -> UserError:

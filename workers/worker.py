@@ -3,26 +3,34 @@
 import gc
 import logging
 import os
+import platform
 import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
 from service.backend import Backend
-from service.queue import TRAIN_TASK, celery_app
+from service.queue import HELP_TASK, TRAIN_TASK, celery_app
 from service.settings import Settings
 from service.store.jobs import Claim
 from service.store.records import new_id
 from solvers import threads, warm_up
 from workers.sweeper import sweep
-from workers.task import attempt
+from workers.task import assist, attempt
 
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 1.0
+_BOOT_ID = Path(
+    "/proc/sys/kernel/random/boot_id"
+)  # unlike the host name, the same in all of a host's containers
+_MACHINE = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else platform.node()
 
 
 class Worker:
@@ -33,7 +41,7 @@ class Worker:
         self._claiming = threading.Lock()
         self._claim: Claim | None = None
         self._consuming = threading.Event()
-        self._last_message = 0.0
+        self._busy, self._last_message = False, 0.0
 
     def run(self, supervised: bool) -> NoReturn:
         for stop_signal in (signal.SIGTERM, signal.SIGINT):
@@ -65,14 +73,17 @@ class Worker:
 
     def _consume(self) -> None:
         settings = self._backend.settings
-        if settings.threads:
-            threads.use(settings.threads)
+        threads.use(settings.threads or threads.CORES)
         warm_up.common()
         app = celery_app(settings)
 
         @app.task(name=TRAIN_TASK)
         def train(job_id: str) -> None:
-            self._take(job_id)
+            self._handle(lambda: self._take(job_id))
+
+        @app.task(name=HELP_TASK)
+        def help_with(job_id: str) -> None:
+            self._handle(lambda: assist(self._backend, job_id, self._id))
 
         def ready(_: object) -> None:
             gc.freeze()  # a full collection of numba's objects would take longer than a small job
@@ -89,20 +100,44 @@ class Worker:
             without_heartbeat=True,
         ).start()
 
-    def _take(self, job_id: str) -> None:
+    def _handle(self, work: Callable[[], None]) -> None:
+        self._busy = True
         try:
-            with self._claiming:
-                self._claim = self._backend.jobs.claim(job_id, self._backend.settings.lease_seconds)
-            if self._claim:
-                attempt(self._backend, self._claim)
+            work()
+        except SQLAlchemyError as error:
+            log.warning("The database failed during a job: %s", error)
         finally:
-            self._last_message = time.monotonic()
+            self._busy, self._last_message = False, time.monotonic()
+
+    def _take(self, job_id: str) -> None:
+        jobs, seconds = self._backend.jobs, self._backend.settings.lease_seconds
+        with self._claiming:
+            self._claim = claim = jobs.claim(job_id, seconds)
+        try:
+            if claim:
+                attempt(self._backend, claim)
+        except OperationalError:
+            # An outage should not use up the job's attempts. If it lasts, the lease runs out.
+            deadline = time.monotonic() + seconds
+            while claim and time.monotonic() < deadline:
+                time.sleep(0.5)
+                with suppress(OperationalError):
+                    jobs.hand_back(claim)
+                    break
+            raise
+        finally:
             self._claim = None
 
     def _check_in_and_sweep(self) -> None:
-        idle = self._claim is None and time.monotonic() - self._last_message > SWEEP_SECONDS
+        workers, settings = self._backend.workers, self._backend.settings
+        idle = not self._busy and time.monotonic() - self._last_message > SWEEP_SECONDS
         try:
-            self._backend.workers.check_in(self._id, self._backend.settings.lease_seconds + SWEEP_SECONDS)
+            busy = self._busy
+            workers.check_in(self._id, settings.lease_seconds + SWEEP_SECONDS, _MACHINE if busy else None)
+            count = settings.threads or max(1, threads.CORES // (workers.count_alive(_MACHINE) + (not busy)))
+            if count != threads.count():
+                log.info("Using %d threads", count)
+                threads.use(count)
             sweep(self._backend, idle)
         except SQLAlchemyError as error:
             log.warning("The database is out of reach, or needs `riskmin migrate`: %s", error)
@@ -110,6 +145,6 @@ class Worker:
     def _leave(self) -> None:
         self._claiming.acquire()  # for good: nothing more is claimed
         if (claim := self._claim) and self._backend.jobs.hand_back(claim):
-            log.info("Job %s is handed back", claim.job_id)
+            log.info("Handed back", extra={"job_id": claim.job_id})
             self._backend.queue.publish(claim.job_id)
         self._backend.workers.check_out(self._id)

@@ -7,7 +7,18 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from service.api import capabilities, datasets, health, jobs, models, predict, problems
+from service.api import (
+    access,
+    aliases,
+    capabilities,
+    datasets,
+    health,
+    jobs,
+    metrics,
+    models,
+    predict,
+    problems,
+)
 from service.api.bodies import BodyLimit
 from service.api.model_cache import ModelCache
 from service.api.parameters import DELETING
@@ -29,7 +40,7 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
         responses=problems.DOCUMENTED,
         openapi_tags=[
-            {"name": tag} for tag in ("datasets", "jobs", "predict", "models", "service", DELETING)
+            {"name": tag} for tag in ("datasets", "jobs", "predict", "models", "aliases", "service", DELETING)
         ],
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
@@ -38,11 +49,17 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.backend = backend = Backend(settings)
     app.state.watcher = Watcher(backend.jobs)
-    app.state.model_cache = ModelCache(backend.models)
+    app.state.model_cache = ModelCache(backend)
+    app.state.registry = metrics.registry(backend)
     app.add_middleware(BodyLimit, settings=settings)
+    app.add_middleware(access.Guard, settings=settings)
+    app.add_middleware(metrics.Stopwatch, registry=app.state.registry)
     problems.install(app)
-    for resource in (predict, health, jobs, datasets, models, capabilities):  # routes are tried in this order
+    # Routes are tried in this order.
+    for resource in (predict, health, jobs, datasets, aliases, models, capabilities, metrics):
         app.include_router(resource.router)
+    if settings.api_keys:
+        access.document(app.openapi())
     return app
 
 

@@ -34,6 +34,7 @@ def capabilities(backend: Parts) -> Any:
     limits = {
         "upload_bytes": settings.max_upload_bytes,
         "json_bytes": settings.max_json_bytes,
+        "queued_jobs": settings.max_queued_jobs,
         "folds": MOST_FOLDS,
     }
     return {

@@ -23,7 +23,7 @@ def ready(backend: Parts) -> Any:
     """A job would run: the database and the broker answer, and a worker is alive. Else a 503."""
     if not backend.queue.reachable():
         return problem(503, "broker_unavailable", "The broker does not answer.")
-    if not backend.workers.any_alive():
+    if not backend.workers.count_alive():
         return problem(503, "no_worker", "No worker is ready. At its first start, one compiles its kernels.")
     return {"status": "ready"}
 

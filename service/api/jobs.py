@@ -1,5 +1,6 @@
 """Routes for starting and watching jobs."""
 
+import logging
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
@@ -10,13 +11,14 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from service.api import bodies, example
 from service.api.parameters import DELETING, LARGEST_POSITION, Cursor, Id, Limit, Parts
 from service.backend import Backend
-from service.errors import NotFound
+from service.errors import Busy, NotFound
 from service.plan import plan
 from service.schemas.common import Page
 from service.schemas.jobs import Job, Progress
 from service.schemas.spec import Spec
 from service.store.jobs import UNFINISHED
 
+log = logging.getLogger(__name__)
 router = APIRouter()
 
 _EVENTS_AT_ONCE = 500
@@ -75,8 +77,13 @@ def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> st
     # Before any check of the dataset, which may be gone by the time of a retry.
     if idempotency_key and (id := backend.jobs.submitted_before(spec.model_dump(), idempotency_key)):
         return id
+    if backend.jobs.count_queued() >= (limit := backend.settings.max_queued_jobs):
+        raise Busy(
+            "queue_full", f"{limit} jobs are queued, which is the limit. Try again when some have run."
+        )
     plan(spec, lambda id: backend.datasets.load(example.dataset_id(backend, id)), backend.limits)
     id = backend.jobs.submit(spec.model_dump(), idempotency_key)
+    log.info("Queued", extra={"job_id": id})
     backend.queue.publish(id)
     return id
 

@@ -3,59 +3,74 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
+from service.api import example
+from service.api.parameters import model_id
+from service.backend import Backend
 from service.errors import NotFound
 from service.models.trained import TrainedModel
-from service.store.models import Models
 
 _CAPACITY = 64
-_TRUSTED_SECONDS = 1.0  # how long a model that another process deleted can still answer here
+_TRUSTED_SECONDS = 1.0  # how long another process's deletion, or switch of an alias, can go unseen here
+
+
+class Loaded(NamedTuple):
+    id: str
+    model: TrainedModel
+    trusted_until: float
 
 
 class ModelCache:
-    def __init__(self, models: Models) -> None:
-        self._models = models
-        self._entries: dict[str, tuple[TrainedModel, float]] = {}  # the longest unchecked first
+    """By id or alias."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._entries: dict[str, Loaded] = {}  # the longest unchecked first
         self._lock = threading.Lock()
-        self._deletions = 0
+        self._changes = 0
         self._checker = ThreadPoolExecutor(1, "model-check")
         self._checking: set[str] = set()
 
-    def peek(self, id: str) -> TrainedModel | None:
-        """The model, if it is loaded and was lately seen to exist. Never blocks."""
-        model, trusted_until = self._entries.get(id, (None, 0.0))
-        left = trusted_until - time.monotonic()
+    def peek(self, name: str) -> Loaded | None:
+        """The model, if it is loaded and was lately seen to have this name. Never blocks."""
+        entry = self._entries.get(name)
+        left = entry.trusted_until - time.monotonic() if entry else 0.0
         # A busy model is checked ahead of time, so that no request waits for the database.
-        if 0 < left < _TRUSTED_SECONDS / 2 and id not in self._checking:
-            self._checking.add(id)
-            self._checker.submit(self._check, id).add_done_callback(lambda _: self._checking.discard(id))
-        return model if left > 0 else None
+        if 0 < left < _TRUSTED_SECONDS / 2 and name not in self._checking:
+            self._checking.add(name)
+            self._checker.submit(self._check, name).add_done_callback(lambda _: self._checking.discard(name))
+        return entry if left > 0 else None
 
-    def get(self, id: str) -> TrainedModel:
-        return self.peek(id) or self._check(id)
+    def get(self, name: str) -> Loaded:
+        if name == example.ID:  # it moves with every job
+            name = model_id(self._backend, name)
+        return self.peek(name) or self._check(name)
 
-    def _check(self, id: str) -> TrainedModel:
-        deletions, trusted_until = self._deletions, time.monotonic() + _TRUSTED_SECONDS
+    def _check(self, name: str) -> Loaded:
+        changes, trusted_until, id = (
+            self._changes,
+            time.monotonic() + _TRUSTED_SECONDS,
+            model_id(self._backend, name),
+        )
         try:
-            self._models.get(id)
+            self._backend.models.get(id)
+            known = (each.model for each in list(self._entries.values()) if each.id == id)
+            entry = Loaded(id, next(known, None) or self._backend.models.load(id), trusted_until)
         except NotFound:
-            self._forget(id)
+            if model_id(self._backend, name) != id:  # the alias has just moved, and its old model is gone
+                return self._check(name)
+            self.forget(name)
             raise
-        entry = self._entries.get(id)
-        model = entry[0] if entry else self._models.load(id)
         with self._lock:
-            if deletions == self._deletions:  # else this could bring back a model that was just deleted
-                self._entries.pop(id, None)
-                self._entries[id] = (model, trusted_until)
+            if changes == self._changes:  # else this could bring back what was just deleted or switched
+                self._entries.pop(name, None)
+                self._entries[name] = entry
                 if len(self._entries) > _CAPACITY:
                     del self._entries[next(iter(self._entries))]
-        return model
+        return entry
 
-    def delete(self, id: str) -> None:
-        self._models.delete(id)
-        self._forget(id)
-
-    def _forget(self, id: str) -> None:
+    def forget(self, name: str) -> None:
         with self._lock:
-            self._deletions += 1
-            self._entries.pop(id, None)
+            self._changes += 1
+            self._entries.pop(name, None)

@@ -8,7 +8,7 @@ import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
 
 from service.api import bodies, example
-from service.api.parameters import DELETING, Cursor, Id, Limit, Parts
+from service.api.parameters import DELETING, Cursor, Id, Limit, Parts, model_id
 from service.models import inspection
 from service.models.evaluation import evaluate
 from service.models.trained import TrainedModel
@@ -31,8 +31,8 @@ def _download(arrays: dict[str, Any], filename: str) -> Npz:
     return Npz(arrays, headers={"Content-Disposition": f'attachment; filename="{filename}"'})
 
 
-def _loaded(id: Id, request: Request, backend: Parts) -> TrainedModel:
-    return request.app.state.model_cache.get(example.result_id(backend.models, id))
+def _loaded(id: Id, request: Request) -> TrainedModel:
+    return request.app.state.model_cache.get(id).model
 
 
 Loaded = Annotated[TrainedModel, Depends(_loaded)]
@@ -45,7 +45,7 @@ def list_models(backend: Parts, limit: Limit = 100, cursor: Cursor = None) -> An
 
 @router.get("/{id}", response_model=Model, tags=["models"])
 def get_model(id: Id, backend: Parts) -> Any:
-    return backend.models.get(example.result_id(backend.models, id))
+    return backend.models.get(model_id(backend, id))
 
 
 @router.get("/{id}/coefficients", response_model=Page[Coefficient], tags=["models"])
@@ -103,4 +103,7 @@ def evaluate_model(
 
 @router.delete("/{id}", status_code=204, tags=[DELETING])
 def delete_model(id: Id, request: Request, backend: Parts) -> None:
-    request.app.state.model_cache.delete(example.result_id(backend.models, id))
+    """While an alias points to it, this is a 409."""
+    id = model_id(backend, id)
+    backend.models.delete(id)
+    request.app.state.model_cache.forget(id)

@@ -22,6 +22,11 @@ async def _backend(request: Request) -> Backend:
 Parts = Annotated[Backend, Depends(_backend)]
 
 
+def model_id(backend: Backend, name: str) -> str:
+    """Of an id, an alias, or `example`."""
+    return example.result_id(backend.models, backend.aliases.resolve(name))
+
+
 def _position(cursor: str | None) -> int | None:
     if not cursor:
         return None

@@ -11,7 +11,8 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import State
 
 from service.api import bodies, example
-from service.errors import TooLarge
+from service.api.access import PREDICT_ONLY
+from service.errors import Forbidden, TooLarge
 from service.models.answers import Answers
 from service.schemas.models import Prediction, PredictRequest
 
@@ -46,17 +47,19 @@ async def predict_labels(request: Request) -> Response:
     state, content = request.app.state, await bodies.json_bytes(request)
     as_csv = request.headers.get("accept", "").lower().startswith("text/csv")
     if len(content) > _SMALL_BYTES:
-        return await run_in_threadpool(lambda: _streamed(state, _parse(state, content), as_csv))
-    body = _parse(state, content)
+        return await run_in_threadpool(lambda: _streamed(state, _parse(request, content), as_csv))
+    body = _parse(request, content)
     small = body.instances is not None and len(body.instances) <= _SMALL_ROWS and not (as_csv or body.explain)
-    if small and (model := state.model_cache.peek(body.model_id)) and model.is_quick:
-        answers = Answers(body.model_id, model, body.instances or [], body)
+    if small and (loaded := state.model_cache.peek(body.model_id)) and loaded.model.is_quick:
+        answers = Answers(loaded.id, loaded.model, body.instances or [], body)
         return Response(answers.whole_json(), media_type="application/json")
     return await run_in_threadpool(_streamed, state, body, as_csv)
 
 
-def _parse(state: State, content: bytes) -> PredictRequest:
-    body, limit = bodies.parse(PredictRequest, content), state.backend.limits.instances
+def _parse(request: Request, content: bytes) -> PredictRequest:
+    body, limit = bodies.parse(PredictRequest, content), request.app.state.backend.limits.instances
+    if body.instances is None and request.scope.get("predict_only"):
+        raise Forbidden("forbidden", PREDICT_ONLY)
     if len(body.instances or ()) > limit:
         raise TooLarge(
             "too_many_instances", f"The limit is {limit} instances a request. Upload more as a dataset."
@@ -66,8 +69,7 @@ def _parse(state: State, content: bytes) -> PredictRequest:
 
 def _streamed(state: State, body: PredictRequest, as_csv: bool) -> Response:
     backend = state.backend
-    id = example.result_id(backend.models, body.model_id)
-    model, source = state.model_cache.get(id), body.instances
+    (id, model, _), source = state.model_cache.get(body.model_id), body.instances
     if source is None:
         source = backend.datasets.load(example.dataset_id(backend, str(body.dataset_id)))
     answers = Answers(id, model, source, body)

@@ -1,5 +1,6 @@
 """Every error reply, as RFC 9457 application/problem+json."""
 
+import errno
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -11,7 +12,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from service.errors import Conflict, InvalidInput, NotFound, TooLarge, UserError
+from service.errors import Busy, Conflict, Forbidden, InvalidInput, NotFound, TooLarge, UserError
 from service.schemas.common import Problem
 
 log = logging.getLogger(__name__)
@@ -21,8 +22,9 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
     "default": {"description": "A problem", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
 }
 
-_STATUSES = {InvalidInput: 422, TooLarge: 413, NotFound: 404, Conflict: 409}
+_STATUSES = {InvalidInput: 422, TooLarge: 413, NotFound: 404, Conflict: 409, Forbidden: 403, Busy: 429}
 _HTTP_CODES = {404: "route_not_found", 405: "method_not_allowed", 413: "body_too_large", 415: "not_json"}
+_RETRY = {"Retry-After": "5"}
 _FAULTS_SHOWN = 5
 
 
@@ -40,7 +42,7 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(UserError)
     async def user_error(_: Request, error: UserError) -> Response:
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        return problem(status, error.code, error.message)
+        return problem(status, error.code, error.message, _RETRY if status == 429 else None)
 
     @app.exception_handler(RequestValidationError)
     async def invalid_request(_: Request, error: RequestValidationError) -> Response:
@@ -48,6 +50,8 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def http_error(request: Request, error: HTTPException) -> Response:
+        if isinstance(error.__cause__, OSError):  # while a form's file was written
+            return await storage_failed(request, error.__cause__)
         detail = error.detail
         if error.status_code in (404, 405):
             detail = f"There is no route {request.method} {request.scope['path'][:200]!r}. /docs lists them."
@@ -61,7 +65,18 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(OperationalError)
     async def database_down(_: Request, error: OperationalError) -> Response:
         log.warning("The database does not answer: %s", error.orig)
-        return problem(503, "database_unavailable", "The database does not answer. Try again shortly.")
+        return problem(
+            503, "database_unavailable", "The database does not answer. Try again shortly.", _RETRY
+        )
+
+    @app.exception_handler(OSError)
+    async def storage_failed(_: Request, error: OSError) -> Response:
+        log.warning("Storage failed: %s", error.strerror)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return problem(507, "storage_full", "The server's disk is full. Nothing was stored.")
+        return problem(
+            503, "storage_unavailable", f"The server cannot use its storage: {error.strerror}.", _RETRY
+        )
 
     @app.exception_handler(Exception)
     async def bug(*_: object) -> Response:

@@ -107,6 +107,15 @@ class Importance(BaseModel):
     importance: float
 
 
+class AliasRequest(Body):
+    model_id: str
+
+
+class Alias(BaseModel):
+    name: str
+    model_id: str
+
+
 _THRESHOLD = "The probability, or the score if there is none, above which the answer is `classes[1]`."
 
 

@@ -1,14 +1,16 @@
 """Folders of files under keys. A folder appears whole or not at all, and never changes afterwards."""
 
+import os
 import shutil
+import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
 class Blobs:
-    """Callers see only keys and local folders, so the files' true home could be elsewhere."""
+    """Callers see only keys and local folders, so the files' true home can be a `Bucket`."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -23,16 +25,50 @@ class Blobs:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
+    def clear_scratch(self, seconds: float) -> None:
+        """Of what killed processes left there so long ago."""
+        for folder in self._root.glob("scratch/*"):
+            with suppress(FileNotFoundError):
+                if max(path.stat().st_mtime for path in (folder, *folder.rglob("*"))) < time.time() - seconds:
+                    shutil.rmtree(folder, ignore_errors=True)
+
     def publish(self, key: str, write: Callable[[Path], None]) -> None:
-        """Store what `write` puts in the folder it is given."""
+        """Store what `write` puts in the folder it is given, so that it outlasts a power failure."""
+
+        def write_and_flush(folder: Path) -> None:
+            write(folder)
+            for path in (*folder.rglob("*"), folder):
+                _flush(path)
+
+        self.keep(key, write_and_flush)
+        _flush((self._root / key).parent)
+
+    def keep(self, key: str, write: Callable[[Path], None]) -> None:
+        """Likewise, for what could be made again. Other machines may not see it."""
         target = self._root / key
         target.parent.mkdir(parents=True, exist_ok=True)
         with self.scratch() as draft:
             write(draft)
             draft.rename(target)
 
+    def kept(self, key: str) -> Path:
+        return self._root / key
+
     def folder(self, key: str) -> Path:
         return self._root / key
 
     def delete(self, key: str) -> None:
-        shutil.rmtree(self._root / key, ignore_errors=True)
+        for each in (key, derived_key(key)):
+            shutil.rmtree(self._root / each, ignore_errors=True)
+
+
+def derived_key(key: str) -> str:
+    return f"derived/{key}"
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -10,6 +10,13 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from service.settings import Settings
 
+# A process that is paused inside a transaction must not keep its locks, nor a dead server its callers.
+_POSTGRESQL = {
+    "connect_timeout": 5,
+    "tcp_user_timeout": 20_000,
+    "options": "-c idle_in_transaction_session_timeout=10s",
+}
+
 
 class Now(FunctionElement[float]):
     """Seconds since 1970 on the one clock that every machine shares."""
@@ -36,7 +43,7 @@ def connect(settings: Settings) -> Engine:
     }
     url = settings.database_url
     if url and url.startswith("postgresql"):
-        return create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 5}, **options)
+        return create_engine(url, pool_pre_ping=True, connect_args=_POSTGRESQL, **options)
     if url is None:
         settings.data_dir.mkdir(parents=True, exist_ok=True)
     default = URL.create("sqlite", database=str(settings.data_dir / "riskmin.db"))

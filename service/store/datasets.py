@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 
-from sqlalchemy import delete, insert
-from sqlalchemy.engine import Engine
+from sqlalchemy import insert
 from sqlalchemy.exc import IntegrityError
 
 from service.data import dataset as stored
@@ -13,21 +13,18 @@ from service.data.matrices import Features
 from service.data.storage import map_arrays, release, write_arrays
 from service.errors import Conflict
 from service.store import tables
-from service.store.blobs import Blobs
+from service.store.blobs import derived_key
 from service.store.database import Now
-from service.store.records import Records, new_id
+from service.store.ledger import adopt
+from service.store.records import FiledRecords, new_id
 from solvers.matrix import Arrays, Shelf
 
 log = logging.getLogger(__name__)
 
 
-class Datasets(Records):
+class Datasets(FiledRecords):
     table = tables.datasets
     noun = "dataset"
-
-    def __init__(self, engine: Engine, blobs: Blobs) -> None:
-        super().__init__(engine)
-        self._blobs = blobs
 
     def add(self, dataset: Dataset, name: str, id: str | None = None) -> str:
         """Return the id. If `id` is given and taken, the dataset that has it stays."""
@@ -45,55 +42,42 @@ class Datasets(Records):
             "read_as": dataset.read_as,
             "warnings": [notice._asdict() for notice in dataset.warnings],
         }
-        self._blobs.publish(key, dataset.save)
+        self._ledger.publish(key, dataset.save)
         try:
             with self._engine.begin() as connection:
+                adopt(connection, key)
                 connection.execute(
                     insert(self.table).values(id=id, blob_key=key, description=description, created_at=Now())
                 )
         except IntegrityError:
-            self._blobs.delete(key)
-        except Exception:
-            self._blobs.delete(key)
-            raise
+            self._ledger.discard(key)
         return id
 
     def load(self, id: str) -> Dataset:
-        try:
-            return stored.load(self._blobs.folder(self._row(id).blob_key))
-        except FileNotFoundError:
-            self._row(id)  # a 404 if it was deleted meanwhile
-            raise
+        return self._load(id, stored.load)
 
     def shelf(self, id: str, values: Features) -> Shelf:
         """Where the solvers keep what they derive from a matrix's own, mapped `values`, for later jobs."""
-        root = _derived_key(self._row(id).blob_key)
+        root = derived_key(self._row(id).blob_key)
 
         def fetch(name: str, make: Callable[[], Arrays]) -> Arrays:
             key = f"{root}/{name}"
-            if not self._blobs.folder(key).exists():
-                arrays = make()
-                release(values)  # the fit may need only what was made
-                try:
-                    self._blobs.publish(key, lambda folder: write_arrays(folder, arrays))
-                except OSError as error:  # the disk is full, or another worker was first
-                    log.info("%s was not stored: %s", key, error)
-                    return arrays
-            return map_arrays(self._blobs.folder(key), shared=True)
+            with suppress(OSError, ValueError, EOFError):  # not made yet, or cut short by a power failure
+                return map_arrays(self._blobs.kept(key), shared=True)
+            arrays = make()
+            release(values)  # the fit may need only what was made
+            try:
+                self._blobs.keep(key, lambda folder: write_arrays(folder, arrays))
+                return map_arrays(self._blobs.kept(key), shared=True)
+            except OSError as error:  # the disk is full, or another worker was first
+                log.info("%s was not stored: %s", key, error.strerror)
+                return arrays
 
         return fetch
 
     def delete(self, id: str) -> None:
-        row = self._row(id)
         try:
-            with self._engine.begin() as connection:
-                connection.execute(delete(self.table).where(self.table.c.blob_key == row.blob_key))
+            self._delete(id)
         except IntegrityError:
             message = f"An unfinished job uses the dataset {id!r}. Wait for the job, or cancel it."
             raise Conflict("dataset_in_use", message) from None
-        self._blobs.delete(row.blob_key)
-        self._blobs.delete(_derived_key(row.blob_key))
-
-
-def _derived_key(blob_key: str) -> str:
-    return f"derived/{blob_key}"

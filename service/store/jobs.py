@@ -9,16 +9,30 @@ import hashlib
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    bindparam,
+    case,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 from sqlalchemy.exc import IntegrityError
 
 from service.errors import Conflict, InvalidInput
 from service.store.database import Now
+from service.store.ledger import adopt
 from service.store.models import Draft
 from service.store.records import Page, Records, new_id
-from service.store.tables import holds, jobs, models, progress
+from service.store.tables import holds, jobs, models, parts, progress
 
 UNFINISHED = ("queued", "running")
+STATUSES = (*UNFINISHED, "succeeded", "failed", "cancelled")
 MAX_ATTEMPTS = 3
 IDEMPOTENCY_SECONDS = 24 * 3600
 
@@ -109,6 +123,7 @@ class Jobs(Records):
         with self._engine.begin() as connection:
             if held := _append(connection, claim, events):
                 _finish(connection, claim.held, status="succeeded", model_id=model.id)
+                adopt(connection, model.blob_key)
                 row = model._asdict() | {"job_id": claim.job_id}
                 connection.execute(insert(models).values(created_at=Now()), row)
         return held
@@ -131,7 +146,7 @@ class Jobs(Records):
         expired = (jobs.c.status == "running") & (jobs.c.lease_until < Now())
         error = {
             "code": "worker_lost",
-            "message": f"The worker was lost in each of {MAX_ATTEMPTS} attempts, perhaps for lack of memory.",
+            "message": f"The worker was lost in each of {MAX_ATTEMPTS} attempts. It may be out of memory.",
         }
         with self._engine.begin() as connection:
             _finish(connection, expired & (jobs.c.attempts >= MAX_ATTEMPTS), status="failed", error=error)
@@ -148,6 +163,23 @@ class Jobs(Records):
         """The status and the last `seq` of those jobs that exist."""
         with self._engine.connect() as connection:
             return {id: (status, seq) for id, status, seq in connection.execute(_STATES, {"ids": list(ids)})}
+
+    def count_queued(self) -> int:
+        with self._engine.connect() as connection:
+            return connection.scalar(select(func.count()).where(jobs.c.status == "queued")) or 0
+
+    def counts(self) -> dict[str, int]:
+        with self._engine.connect() as connection:
+            rows = connection.execute(select(jobs.c.status, func.count()).group_by(jobs.c.status))
+            return dict.fromkeys(STATUSES, 0) | dict(rows.tuples().all())
+
+    def durations(self, start: str, end: str, bounds: Sequence[float]) -> tuple[float, list[int]]:
+        """Between two of a job's times: the total, and how many are within each bound, and in all."""
+        seconds = jobs.c[end] - jobs.c[start]
+        within = [func.count(case((seconds <= bound, 1))) for bound in bounds]
+        with self._engine.connect() as connection:
+            total, *counts = connection.execute(select(func.sum(seconds), *within, func.count(seconds))).one()
+        return total or 0.0, counts
 
     def progress(self, id: str, limit: int, after: int | None = None) -> Page:
         query = select(progress).where(progress.c.job_id == id, progress.c.seq > (after or 0))
@@ -178,7 +210,8 @@ def _append(connection: Connection, claim: Claim, events: Sequence[Figures], **v
 def _finish(connection: Connection, which: ColumnElement[bool], **values: Any) -> None:
     end = update(jobs).where(which).values(finished_at=Now(), lease_until=None, **values)
     if ended := connection.scalars(end.returning(jobs.c.id)).all():
-        connection.execute(delete(holds).where(holds.c.job_id.in_(ended)))
+        for table in (holds, parts):
+            connection.execute(delete(table).where(table.c.job_id.in_(ended)))
 
 
 def _requeue(connection: Connection, which: ColumnElement[bool], **values: Any) -> list[str]:

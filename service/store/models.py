@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Engine, delete
+from sqlalchemy.exc import IntegrityError
 
+from service.errors import Conflict
 from service.models.trained import TrainedModel
 from service.store import tables
-from service.store.blobs import Blobs
-from service.store.records import Records, new_id
+from service.store.records import FiledRecords, new_id
 
 
 class Draft(NamedTuple):
@@ -20,34 +20,29 @@ class Draft(NamedTuple):
     metrics: dict[str, Any]
 
 
-class Models(Records):
+class Models(FiledRecords):
     table = tables.models
     noun = "model"
-
-    def __init__(self, engine: Engine, blobs: Blobs) -> None:
-        super().__init__(engine)
-        self._blobs = blobs
 
     def draft(
         self, model: TrainedModel, dataset_id: str, description: dict[str, Any], metrics: dict[str, Any]
     ) -> Draft:
         id = new_id(self.noun)  # new at each attempt, so that two attempts never share a key
         draft = Draft(id, f"models/{id}", dataset_id, description, metrics)
-        self._blobs.publish(draft.blob_key, model.save)
+        self._ledger.publish(draft.blob_key, model.save)
         return draft
 
     def discard(self, draft: Draft) -> None:
-        self._blobs.delete(draft.blob_key)
+        self._ledger.discard(draft.blob_key)
 
     def load(self, id: str) -> TrainedModel:
-        try:
-            return TrainedModel.load(self._blobs.folder(self._row(id).blob_key))
-        except FileNotFoundError:
-            self._row(id)  # a 404 if it was deleted meanwhile
-            raise
+        return self._load(id, TrainedModel.load)
 
     def delete(self, id: str) -> None:
-        row = self._row(id)
-        with self._engine.begin() as connection:
-            connection.execute(delete(self.table).where(self.table.c.id == id))
-        self._blobs.delete(row.blob_key)
+        try:
+            self._delete(id)
+        except IntegrityError:
+            message = (
+                f"An alias points to the model {id!r}. Move or delete it first; GET /aliases lists them."
+            )
+            raise Conflict("model_in_use", message) from None

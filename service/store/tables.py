@@ -4,7 +4,18 @@ Times are seconds since 1970 on the database's clock. Users' text lives in JSON 
 character on either database. `number` gives the order of creation, and is the cursor of lists.
 """
 
-from sqlalchemy import JSON, Column, Double, ForeignKey, Integer, MetaData, String, Table
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+)
 
 metadata = MetaData()
 
@@ -74,4 +85,36 @@ workers = Table(
     metadata,
     Column("id", String, primary_key=True),
     Column("alive_until", Double, nullable=False),
+    Column("busy_on", String),  # its machine, while it has work
+)
+
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", String, nullable=False, unique=True),
+    Column("model_id", ForeignKey("models.id"), nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+# See parts.py.
+parts = Table(
+    "parts",
+    metadata,
+    Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("claim", Integer, nullable=False),
+    Column("batch", String, nullable=False),
+    Column("worker", String),
+    Column("lease_until", Double, nullable=False),
+    Column("result", LargeBinary),
+)
+
+# See ledger.py.
+loose_blobs = Table(
+    "loose_blobs",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("doomed", Boolean, nullable=False),
+    Column("since", Double, nullable=False),
 )

@@ -1,6 +1,6 @@
-"""Which workers are alive, so that /ready can tell whether a job would run."""
+"""Which workers are alive, and which share a machine's cores."""
 
-from sqlalchemy import Engine, delete, insert, select
+from sqlalchemy import Engine, delete, func, insert, select
 
 from service.store.database import Now
 from service.store.tables import workers
@@ -10,10 +10,10 @@ class Workers:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def check_in(self, id: str, seconds: float) -> None:
+    def check_in(self, id: str, seconds: float, busy_on: str | None) -> None:
         with self._engine.begin() as connection:
             connection.execute(delete(workers).where(workers.c.id == id))
-            connection.execute(insert(workers).values(id=id, alive_until=Now() + seconds))
+            connection.execute(insert(workers).values(id=id, alive_until=Now() + seconds, busy_on=busy_on))
 
     def check_out(self, id: str) -> None:
         with self._engine.begin() as connection:
@@ -23,6 +23,7 @@ class Workers:
         with self._engine.begin() as connection:
             connection.execute(delete(workers).where(workers.c.alive_until < Now()))
 
-    def any_alive(self) -> bool:
+    def count_alive(self, busy_on: str | None = None) -> int:
+        query = select(func.count()).where(workers.c.alive_until > Now())
         with self._engine.connect() as connection:
-            return connection.scalar(select(workers.c.id).where(workers.c.alive_until > Now())) is not None
+            return connection.scalar(query.where(workers.c.busy_on == busy_on) if busy_on else query) or 0

@@ -20,10 +20,10 @@ _PATIENCE = 4  # points of the path
 
 
 class Split(NamedTuple):
-    """Training features and weights, and rows that had no part in either. None means the final fit's."""
+    """Training features and weights, and rows that had no part in either."""
 
-    features: Matrix | None
-    weights: np.ndarray | None  # 0 for the held-out rows
+    features: Matrix
+    weights: np.ndarray | None  # 0 for the held-out rows; None if those are another dataset's
     held_features: Features
     held_rows: np.ndarray  # of those features
     held_labels: np.ndarray
@@ -53,8 +53,7 @@ class Validator:
     ) -> None:
         self._splits = splits
         self.fitters = [
-            whole if split.features is None or split.weights is None else make(split.features, split.weights)
-            for split in splits
+            whole if split.weights is None else make(split.features, split.weights) for split in splits
         ]
 
     def held_out(self, solutions: Sequence[Solution]) -> HeldOut:
@@ -63,14 +62,17 @@ class Validator:
         return held_out(self._splits, (fitter.scorer(solution) for fitter, solution in pairs))
 
 
-def path_point(recipe: Recipe, solution: Solution, nonzeros: int, held: HeldOut | None) -> PathPoint:
-    risk = error_rate = None
-    if held is not None:
-        risk = scoring.risk(recipe, held.scores, held.labels, held.weights)
-        error_rate = float(
+def path_point(solution: Solution, nonzeros: int) -> PathPoint:
+    return PathPoint(solution.lam, solution.risk, solution.complexity, nonzeros, None, None)
+
+
+def validated(recipe: Recipe, point: PathPoint, held: HeldOut) -> PathPoint:
+    return point._replace(
+        validation_risk=scoring.risk(recipe, held.scores, held.labels, held.weights),
+        validation_error_rate=float(
             np.average(scoring.decide(recipe, held.scores) != held.labels, weights=held.weights)
-        )
-    return PathPoint(solution.lam, solution.risk, solution.complexity, nonzeros, risk, error_rate)
+        ),
+    )
 
 
 class Choice(NamedTuple):
@@ -97,9 +99,8 @@ def choose_lambda(whole: Fitter, validator: Validator) -> Choice:
             break
         held = validator.held_out([solutions[fitter] for fitter in validator.fitters])
         monitor.publish(solutions[whole], "path")
-        points.append(
-            path_point(whole.recipe, solutions[whole], whole.scorer(solutions[whole]).nonzeros, held)
-        )
+        point = path_point(solutions[whole], whole.scorer(solutions[whole]).nonzeros)
+        points.append(validated(whole.recipe, point, held))
         faults.append(_fault(whole.recipe.metric, points[-1], held))
         if faults.index(min(faults)) == len(faults) - 1:
             chosen = solutions[whole], held

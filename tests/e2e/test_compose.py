@@ -50,8 +50,8 @@ def test_the_services_own_commands_run_the_main_job(services, tmp_path):
     installed("postgres")
     port = free_port()
     with ExitStack() as stack:
-        redis_port = urlsplit(stack.enter_context(backends.redis())).port
-        postgres_port = urlsplit(stack.enter_context(backends.postgres())).port
+        redis_port = urlsplit(stack.enter_context(backends.redis_server()).url).port
+        postgres_port = urlsplit(stack.enter_context(backends.postgres_server()).url).port
         local = {
             "redis:6379": f"127.0.0.1:{redis_port}",
             "postgres:5432": f"127.0.0.1:{postgres_port}",

@@ -19,8 +19,13 @@ def jobs(backend):
     return backend.jobs
 
 
-def draft(id):
-    return Draft(id, f"models/{id}", "any", {}, {})
+@pytest.fixture
+def draft(backend):
+    def draft(id):
+        backend.ledger.publish(f"models/{id}", lambda folder: None)
+        return Draft(id, f"models/{id}", "any", {}, {})
+
+    return draft
 
 
 def test_of_many_claims_at_once_one_wins(jobs, spec):
@@ -38,7 +43,7 @@ def test_a_cancelled_job_never_starts(jobs, spec):
 
 
 @pytest.mark.parametrize("loss", ["cancelled", "expired", "handed back", "succeeded"])
-def test_a_claim_that_is_lost_changes_nothing(backend, jobs, spec, loss):
+def test_a_claim_that_is_lost_changes_nothing(backend, jobs, spec, loss, draft):
     id = jobs.submit(spec)
     stale = jobs.claim(id, EXPIRED)
     if loss == "cancelled":
@@ -58,7 +63,7 @@ def test_a_claim_that_is_lost_changes_nothing(backend, jobs, spec, loss):
     assert jobs.progress(id, 10).items == []
 
 
-def test_a_finished_job_cannot_be_cancelled(jobs, spec):
+def test_a_finished_job_cannot_be_cancelled(jobs, spec, draft):
     id = jobs.submit(spec)
     jobs.succeed(jobs.claim(id, LONG), draft("model"))
     jobs.cancel(id)
@@ -82,7 +87,7 @@ def test_attempts_are_capped_and_handing_back_uses_none(backend, jobs, spec):
     backend.datasets.delete(spec["dataset_id"])
 
 
-def test_progress_is_numbered_on_across_attempts(jobs, spec):
+def test_progress_is_numbered_on_across_attempts(jobs, spec, draft):
     id = jobs.submit(spec)
     jobs.renew(jobs.claim(id, LONG), EXPIRED, [{"risk": 3}, {"risk": 2}])
     jobs.recover_expired()

@@ -1,17 +1,32 @@
 import subprocess
 import sys
 
+import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from service.store import tables
 from service.store.database import connect
+from tests.support import backends
 from tests.support.server import environment
 
 
-def test_processes_that_migrate_at_once_make_exactly_the_declared_tables(settings):
+@pytest.fixture
+def postgres_url():
+    try:
+        with backends.postgres_server() as server:
+            yield server.url
+    except backends.NotInstalled as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_processes_that_migrate_at_once_make_exactly_the_declared_tables(settings, database, request):
+    if database == "postgresql":
+        settings.database_url = request.getfixturevalue("postgres_url")
+    variables = environment({"RISKMIN_DATABASE_URL": settings.database_url or ""})
     command = [sys.executable, "-P", "-m", "riskmin", "migrate", "--data-dir", settings.data_dir]
-    processes = [subprocess.Popen(command, env=environment()) for _ in range(3)]
+    processes = [subprocess.Popen(command, env=variables) for _ in range(3)]
     assert [process.wait(120) for process in processes] == [0, 0, 0]
     with connect(settings).connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []

@@ -1,11 +1,15 @@
-"""Throwaway Redis and PostgreSQL servers. They need the programs installed, but no system service."""
+"""Throwaway Redis, PostgreSQL and S3 servers. They need the programs installed, but no system service."""
 
 import os
 import shutil
 import signal
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
 
 from tests.support.processes import background, free_port, run, succeeds
 
@@ -23,23 +27,40 @@ def program(name):
     return found
 
 
+class Server:
+    """It can be stopped, and started again at the same address."""
+
+    def __init__(self, url, launch):
+        self.url, self._launch, self._stack = url, launch, ExitStack()
+
+    def start(self):
+        self.process = self._stack.enter_context(self._launch())
+
+    def stop(self, *_):
+        self._stack.close()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    __exit__ = stop
+
+
 @contextmanager
-def redis():
-    """Yield the URL of an empty Redis."""
+def redis_server():
     port = str(free_port())
     command = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""]
     ping = [program("redis-cli"), "-h", "127.0.0.1", "-p", port, "ping"]
-    with (
-        tempfile.TemporaryDirectory(prefix="riskmin-redis-") as folder,
-        background(command, Path(folder, "log"), ready=lambda: succeeds(ping), cwd=folder),
-    ):
-        yield f"redis://127.0.0.1:{port}/0"
+    with tempfile.TemporaryDirectory(prefix="riskmin-redis-") as folder:
+        launch = partial(background, command, Path(folder, "log"), ready=lambda: succeeds(ping), cwd=folder)
+        with Server(f"redis://127.0.0.1:{port}/0", launch) as server:
+            yield server
 
 
 @contextmanager
-def postgres():
-    """Yield the URL of an empty database. Its user and its name are both `riskmin`."""
-    initdb, server, createdb, is_ready = map(program, ["initdb", "postgres", "createdb", "pg_isready"])
+def postgres_server():
+    """With an empty database. Its user and its name are both `riskmin`."""
+    initdb, postgres, createdb, is_ready = map(program, ["initdb", "postgres", "createdb", "pg_isready"])
     port = str(free_port())
     address = ["-h", "127.0.0.1", "-p", port]
     with tempfile.TemporaryDirectory(prefix="riskmin-postgres-") as folder:
@@ -48,19 +69,62 @@ def postgres():
             shutil.chown(folder, "nobody")
             options["user"] = "nobody"
         run([initdb, "-D", "data", "-U", "riskmin", "-A", "trust", "-E", "UTF8", "--no-sync"], **options)
-        with background(
-            [server, "-D", "data", *address, "-k", ""],
+        launch = partial(
+            background,
+            [postgres, "-D", "data", *address, "-k", ""],
             Path(folder, "log"),
             ready=lambda: succeeds([is_ready, *address, "-U", "riskmin", "-d", "postgres"]),
             stop=signal.SIGINT,  # on SIGTERM it would wait for its clients
             **options,
-        ):
+        )
+        with Server(f"postgresql+psycopg://riskmin@127.0.0.1:{port}/riskmin", launch) as server:
             run([createdb, *address, "-U", "riskmin", "riskmin"])
-            yield f"postgresql+psycopg://riskmin@127.0.0.1:{port}/riskmin"
+            yield server
 
 
 @contextmanager
 def external_parts():
     """Yield the settings that point riskmin at a new Redis and a new PostgreSQL."""
-    with redis() as broker, postgres() as database:
-        yield {"RISKMIN_BROKER_URL": broker, "RISKMIN_DATABASE_URL": database}
+    with redis_server() as broker, postgres_server() as database:
+        yield {"RISKMIN_BROKER_URL": broker.url, "RISKMIN_DATABASE_URL": database.url}
+
+
+@contextmanager
+def bucket():
+    """Likewise, for an empty bucket on SeaweedFS."""
+    ports = {
+        f"{part}.port{kind}": free_port()
+        for part in ("master", "volume", "filer", "s3")
+        for kind in ("", ".grpc")
+    }
+    address = f"http://127.0.0.1:{ports['s3.port']}"
+    options = ["-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.port.iceberg=0", "-master.telemetry=false"]
+    options += [
+        "-master.raftHashicorp",
+        "-master.electionTimeout=1s",
+        "-master.volumeSizeLimitMB=64",
+        "-volume.max=20",
+    ]
+
+    keys = {"AWS_ACCESS_KEY_ID": "test-id", "AWS_SECRET_ACCESS_KEY": "test-secret"}
+    # For SeaweedFS these keys are an administrator's, whose first write makes the bucket.
+    own = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | keys
+
+    def takes_files():
+        config = keys | {"AWS_ENDPOINT_URL": address}
+        store = S3Store(
+            "riskmin", config=config, client_options={"allow_http": True}, retry_config={"max_retries": 0}
+        )
+        with suppress(BaseError, OSError):
+            return store.put("probe", b"x")
+
+    with tempfile.TemporaryDirectory(prefix="riskmin-s3-") as folder:
+        command = [
+            program("weed"),
+            "server",
+            f"-dir={folder}",
+            *options,
+            *(f"-{k}={v}" for k, v in ports.items()),
+        ]
+        with background(command, Path(folder, "log"), takes_files, signal.SIGKILL, cwd=folder, env=own):
+            yield keys | {"RISKMIN_STORAGE_URL": "s3://riskmin/a/b", "AWS_ENDPOINT_URL": address}

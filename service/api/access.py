@@ -1,0 +1,91 @@
+"""Who may call: the holder of a key, or without keys, anything but a web page from elsewhere."""
+
+import hmac
+import ipaddress
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from fastapi import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from service.api.problems import problem
+from service.settings import Settings
+
+_PUBLIC = frozenset({"/health", "/ready", "/", "/docs", "/openapi.json"})
+_PUBLIC_FOLDERS = ("/static/", "/static-offline-docs/")
+PREDICT_ONLY = "This key is good only for POST /predict with `instances`."
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._hosts = app, {"localhost", *(host.lower() for host in settings.allowed_hosts)}
+        self._keys, self._predict_keys = (
+            [key.get_secret_value().encode() for key in keys]
+            for keys in (settings.api_keys, settings.predict_keys)
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = None
+        if scope["type"] == "http" and not (
+            scope["path"] in _PUBLIC or scope["path"].startswith(_PUBLIC_FOLDERS)
+        ):
+            headers = dict(scope["headers"])
+            refusal = self._check_key(scope, headers) if self._keys else self._check_origin(headers)
+        await (refusal or self._app)(scope, receive, send)
+
+    def _check_key(self, scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        key = key.strip() if scheme.lower() == b"bearer" else b""
+        if _is_among(key, self._keys):
+            return None
+        if not _is_among(key, self._predict_keys):
+            detail = (
+                "The API key is not known."
+                if key
+                else "Send an API key, as the header Authorization: Bearer KEY."
+            )
+            return problem(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
+        scope["predict_only"] = True
+        return (
+            None
+            if (scope["method"], scope["path"]) == ("POST", "/predict")
+            else problem(403, "forbidden", PREDICT_ONLY)
+        )
+
+    def _check_origin(self, headers: dict[bytes, bytes]) -> Response | None:
+        """A page can post a form here, or point its own name at this address. Its browser gives away both."""
+        host, origin = (headers.get(name, b"").decode("latin-1").lower() for name in (b"host", b"origin"))
+        if origin and origin.partition("://")[2] != host:
+            return problem(
+                403,
+                "foreign_origin",
+                "Without API keys, a page from another origin may not call this server.",
+            )
+        if not self._is_own(host):
+            detail = (
+                f"Without API keys, the host name {host[:100]!r} must be listed in RISKMIN_ALLOWED_HOSTS."
+            )
+            return problem(403, "foreign_host", detail)
+        return None
+
+    def _is_own(self, host: str) -> bool:
+        if host.startswith("127.0.0.1:") and host[10:].isdigit():
+            return True
+        try:
+            name = urlsplit(f"//{host}").hostname or "localhost"
+            return name in self._hosts or bool(ipaddress.ip_address(name))
+        except ValueError:
+            return False
+
+
+def _is_among(key: bytes, keys: Sequence[bytes]) -> bool:
+    return sum(hmac.compare_digest(key, each) for each in keys) > 0
+
+
+def document(schema: dict[str, Any]) -> None:
+    """Gives /docs its Authorize button."""
+    schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    schema["security"] = [{"key": []}]
+    for path in _PUBLIC.intersection(schema["paths"]):
+        schema["paths"][path]["get"]["security"] = []

@@ -1,0 +1,87 @@
+"""/metrics. Requests are counted by each API process; jobs and workers are read from the database."""
+
+import time
+from collections.abc import Iterator
+
+from fastapi import APIRouter, Request
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CollectorRegistry, Histogram, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from service.backend import Backend
+
+router = APIRouter(tags=["service"])
+
+_JOB_BUCKETS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 3600.0)
+_REQUEST_BUCKETS = (0.001, 0.003, 0.01, 0.03, *_JOB_BUCKETS[:-2])
+
+
+class _Stored(Collector):
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def collect(self) -> Iterator[Metric]:
+        jobs = self._backend.jobs
+        counts, by_status = (
+            jobs.counts(),
+            GaugeMetricFamily("riskmin_jobs", "Stored jobs.", labels=["status"]),
+        )
+        for status, count in counts.items():
+            by_status.add_metric([status], count)
+        yield by_status
+        yield GaugeMetricFamily("riskmin_queue_depth", "Jobs that wait for a worker.", counts["queued"])
+        yield GaugeMetricFamily(
+            "riskmin_workers", "Workers that are alive.", self._backend.workers.count_alive()
+        )
+        for name, start, end in (("wait", "created_at", "started_at"), ("run", "started_at", "finished_at")):
+            total, within = jobs.durations(start, end, _JOB_BUCKETS)
+            buckets = list(zip([*map(str, _JOB_BUCKETS), "+Inf"], within, strict=True))
+            yield HistogramMetricFamily(
+                f"riskmin_job_{name}_seconds", f"From {start} to {end}.", buckets, total
+            )
+
+
+def registry(backend: Backend) -> CollectorRegistry:
+    made = CollectorRegistry()
+    made.register(_Stored(backend))
+    return made
+
+
+class Stopwatch:
+    def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
+        self._app = app
+        self._seconds = Histogram(
+            "riskmin_request_seconds",
+            "Until the reply begins.",
+            ["route", "status"],
+            registry=registry,
+            buckets=_REQUEST_BUCKETS,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began = time.perf_counter()
+
+        def observe(status: int) -> None:
+            # The route's name, not the path, which would make a label of every id.
+            self._seconds.labels(getattr(scope.get("route"), "name", "other"), status).observe(
+                time.perf_counter() - began
+            )
+
+        async def timed(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                observe(message["status"])
+            await send(message)
+
+        try:
+            await self._app(scope, receive, timed)
+        except Exception:
+            observe(500)
+            raise
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(request: Request) -> bytes:
+    """In Prometheus's text format."""
+    return generate_latest(request.app.state.registry)

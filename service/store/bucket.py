@@ -1,0 +1,101 @@
+"""Blobs in an S3 bucket. The local folders are a cache, from which the longest unused go first."""
+
+import errno
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
+
+from service.store.blobs import Blobs
+
+
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
+    try:
+        yield
+    except BaseError as error:  # its text holds the request's address
+        raise OSError(errno.EIO, f"the bucket does not answer, or refuses ({type(error).__name__})") from None
+
+
+class Bucket(Blobs):
+    """The address, region and credentials come from the usual AWS_ variables."""
+
+    def __init__(self, url: str, cache: Path, cache_bytes: int) -> None:
+        super().__init__(cache)
+        self._cache_bytes = cache_bytes
+        endpoints = (value for name, value in os.environ.items() if name.startswith("AWS_ENDPOINT"))
+        self._store = S3Store.from_url(
+            url,
+            client_options={
+                "allow_http": any(each.startswith("http:") for each in endpoints),
+                "timeout": "1h",
+            },
+            retry_config={"max_retries": 6, "retry_timeout": timedelta(seconds=20)},
+        )
+
+    def publish(self, key: str, write: Callable[[Path], None]) -> None:
+        def write_and_send(folder: Path) -> None:
+            write(folder)
+            with _as_os_errors():
+                for path in filter(Path.is_file, folder.rglob("*")):
+                    self._store.put(f"{key}/{path.relative_to(folder).as_posix()}", path)
+
+        self.keep(key, write_and_send)
+
+    def keep(self, key: str, write: Callable[[Path], None]) -> None:
+        super().keep(key, write)
+        self._evict(self._root / key)
+
+    def folder(self, key: str) -> Path:
+        folder = self._root / key
+        if not folder.exists():
+            try:
+                self.keep(key, lambda draft: self._fetch(key, draft))
+            except OSError:
+                if not folder.exists():  # else another process was first
+                    raise
+        os.utime(folder)
+        return folder
+
+    def _fetch(self, key: str, folder: Path) -> None:
+        with _as_os_errors():
+            if not (names := self._names(key)):
+                raise FileNotFoundError(errno.ENOENT, "the bucket lacks its files")
+            for name in names:
+                path = folder / name.removeprefix(f"{key}/")
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("wb") as file:
+                    file.writelines(self._store.get(name).stream())
+
+    def delete(self, key: str) -> None:
+        super().delete(key)
+        with _as_os_errors():
+            for name in self._names(key):
+                self._store.delete(name)
+
+    def _names(self, key: str) -> list[str]:
+        return [each["path"] for batch in self._store.list(key) for each in batch]
+
+    def _evict(self, newest: Path) -> None:
+        """A process that has mapped a file keeps it, so nothing in use is harmed."""
+        entries = []
+        for pattern in ("datasets/*", "models/*", "derived/datasets/*/*"):
+            for folder in self._root.glob(pattern):
+                with suppress(FileNotFoundError):
+                    entries.append(
+                        (
+                            folder.stat().st_mtime,
+                            sum(each.stat().st_size for each in folder.rglob("*")),
+                            folder,
+                        )
+                    )
+        total = sum(size for _, size, _ in entries)
+        for _, size, folder in sorted(entries):
+            if total > self._cache_bytes and folder != newest:
+                total -= size
+                with suppress(FileNotFoundError), self.scratch() as away:
+                    folder.rename(away / "evicted")  # at once, so that no reader sees a part of it

@@ -1,0 +1,67 @@
+"""The blobs that no row points to: those being written, and those whose row was deleted.
+
+A key is listed before its files are written, and struck out in the transaction that adds its row. Only listed
+keys are ever swept, so a worker with the wrong database cannot take another's blobs for orphans.
+"""
+
+import errno
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from sqlalchemy import Connection, Engine, delete, insert, select, update
+
+from service.store.blobs import Blobs
+from service.store.database import Now
+from service.store.tables import loose_blobs
+
+log = logging.getLogger(__name__)
+
+_SWEPT_AT_ONCE = 100
+
+
+def adopt(connection: Connection, key: str) -> None:
+    if not connection.execute(
+        delete(loose_blobs).where(loose_blobs.c.key == key, ~loose_blobs.c.doomed)
+    ).rowcount:
+        raise OSError(errno.ENOENT, "the files were swept away before they were recorded")
+
+
+def abandon(connection: Connection, key: str) -> None:
+    connection.execute(insert(loose_blobs).values(key=key, doomed=True, since=Now()))
+
+
+class Ledger:
+    def __init__(self, engine: Engine, blobs: Blobs) -> None:
+        self._engine, self._blobs = engine, blobs
+
+    def publish(self, key: str, write: Callable[[Path], None]) -> None:
+        with self._engine.begin() as connection:
+            connection.execute(insert(loose_blobs).values(key=key, doomed=False, since=Now()))
+        self._blobs.publish(key, write)
+
+    def discard(self, key: str) -> bool:
+        """Delete the files, unless a row has them. The key stays listed, in case a late writer adds some."""
+        with self._engine.begin() as connection:
+            listed = connection.execute(
+                update(loose_blobs).where(loose_blobs.c.key == key).values(doomed=True)
+            ).rowcount
+        try:
+            if listed:
+                self._blobs.delete(key)
+        except OSError as error:
+            log.warning("%s is left for the sweeper: %s", key, error.strerror)
+            return False
+        return bool(listed)
+
+    def sweep(self, seconds: float) -> None:
+        """Delete what has been loose for so long."""
+        old = select(loose_blobs.c.key).where(loose_blobs.c.since < Now() - seconds).limit(_SWEPT_AT_ONCE)
+        with self._engine.connect() as connection:
+            keys = connection.scalars(old).all()
+        for key in keys:
+            if not self.discard(key):
+                break
+            with self._engine.begin() as connection:
+                connection.execute(delete(loose_blobs).where(loose_blobs.c.key == key))
+        self._blobs.clear_scratch(seconds)
