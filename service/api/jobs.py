@@ -130,6 +130,7 @@ async def stream_events(
                 return
             if last_look:  # the server is stopping; the client resumes with Last-Event-ID
                 return
+            await request.app.state.watcher.rest()
             await watch.changed.wait()
 
 

@@ -12,6 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from service.store.jobs import UNFINISHED, Jobs
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.004, 0.1
+_STREAM_SECONDS = 0.015  # several times what one read costs
 _PAUSE_SHARE = 0.03  # of the time waited so far, so a reply is late by that share at most
 
 
@@ -63,6 +64,10 @@ class Watcher:
     async def wait(self, job_id: str, seconds: float) -> None:
         with self.watch(job_id) as watch, suppress(TimeoutError):
             await asyncio.wait_for(watch.over.wait(), seconds)
+
+    async def rest(self) -> None:
+        """Between a stream's reads. The more streams are open, the more events each reads at a time."""
+        await asyncio.sleep(_STREAM_SECONDS * (len(self._watches) - 1))
 
     def _poll(self, loop: asyncio.AbstractEventLoop) -> None:
         while not self._closed:
