@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
+# These commands make their flags from the API's schemas, which are too slow to import for every command.
+_OWN_FLAGS: dict[str, Any] = {
+    "add_help_option": False,
+    "context_settings": {"allow_extra_args": True, "ignore_unknown_options": True},
+}
+
 DataDir = Annotated[
     Path | None,
     typer.Option(help="Where data is kept.", show_default="RISKMIN_DATA_DIR, else ./riskmin-data"),
@@ -59,6 +65,22 @@ def worker(data_dir: DataDir = None, supervised: Annotated[bool, typer.Option(hi
     from workers.worker import Worker
 
     Worker(settings).run(supervised)
+
+
+@app.command(**_OWN_FLAGS)
+def train(context: typer.Context) -> None:
+    """Upload a file to a server, and train on it."""
+    from riskmin import remote
+
+    remote.train(context.args)
+
+
+@app.command(**_OWN_FLAGS)
+def predict(context: typer.Context) -> None:
+    """Write a model's predictions for a file, as CSV."""
+    from riskmin import remote
+
+    remote.predict(context.args)
 
 
 @app.command()

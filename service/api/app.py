@@ -11,6 +11,7 @@ from service.api import (
     access,
     aliases,
     capabilities,
+    dashboard,
     datasets,
     health,
     jobs,
@@ -58,6 +59,7 @@ def create_app(settings: Settings) -> FastAPI:
     # Routes are tried in this order.
     for resource in (predict, health, jobs, datasets, aliases, models, capabilities, metrics):
         app.include_router(resource.router)
+    dashboard.install(app)
     if settings.api_keys:
         access.document(app.openapi())
     return app

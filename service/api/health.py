@@ -3,7 +3,6 @@
 from typing import Any
 
 from fastapi import APIRouter
-from fastapi.responses import RedirectResponse
 
 from service.api.parameters import Parts
 from service.api.problems import problem
@@ -26,8 +25,3 @@ def ready(backend: Parts) -> Any:
     if not backend.workers.count_alive():
         return problem(503, "no_worker", "No worker is ready. At its first start, one compiles its kernels.")
     return {"status": "ready"}
-
-
-@router.get("/", include_in_schema=False)
-async def home() -> RedirectResponse:
-    return RedirectResponse("/docs")

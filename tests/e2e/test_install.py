@@ -62,4 +62,4 @@ def test_an_installed_copy_runs_beside_a_users_own_modules(source, tmp_path):
     settings = {"RISKMIN_CACHE_DIR": str(tmp_path / "cache")}
     with serve(project, settings, program=prefix / "bin/riskmin") as api:
         run_main_job(api)
-        assert api.get("/docs").is_success
+        assert all(api.get(path).is_success for path in ("/docs", "/", "/static/vendor/uPlot.min.css"))

@@ -30,7 +30,8 @@ def problem(reply, status=422):
 
 
 def part(file):
-    return (file.name, file.read_bytes()) if isinstance(file, Path) else file
+    name, content = (file.name, file.read_bytes()) if isinstance(file, Path) else file
+    return name, io.BytesIO(content)  # httpx sends a file in pieces, and bytes in quadratic time
 
 
 class Api(httpx.Client):

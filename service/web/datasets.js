@@ -1,0 +1,89 @@
+// Uploading, and starting a job.
+
+import { call } from "./api.js";
+import { faint, field, fill, form, go, h, link, option, row, section, table, warnings, when } from "./dom.js";
+import { list } from "./lists.js";
+
+const UPLOAD_OPTIONS = ["encoding", "delimiter", "decimal", "skip_rows", "sheet", "date_order", "missing_values", "types"];
+const CHOICES = ["model", "loss", "penalty", "solver"];
+const NUMBERS = { lambda: "auto", epsilon: "0.0001", max_seconds: "3600" };
+
+const train = async (spec) => go(`jobs/${(await call("train", { json: spec })).id}`);
+const folded = (title, ...fields) => h("details", {}, h("summary", {}, title), h("div", { className: "fields" }, fields));
+
+export async function datasetsPage() {
+  const cells = (each) => [link(`datasets/${each.id}`, each.name), each.rows, each.width, when(each.created_at)];
+  const stored = await list("datasets", ["Name", "Rows", "Columns", "Uploaded"], cells, "Nothing is uploaded yet.");
+  const example = form(
+    () => train({ dataset_id: "example", target: "diagnosis" }),
+    row(h("button", {}, "Train on the example"), faint("569 breast tumours, benign or malignant.")),
+  );
+  return [h("h1", {}, "Train a classifier, with proof"), section(null, uploader(), example), section("Datasets", stored)];
+}
+
+function uploader() {
+  const file = h("input", { type: "file", name: "file", required: true, onchange: () => element.requestSubmit() });
+  const formats = faint("CSV, Excel, JSON Lines, Parquet, LIBSVM, IDX or NumPy");
+  const zone = h("div", { className: "drop" }, field(h("h2", {}, "Drop a file here, or choose one"), file), formats);
+  zone.ondragover = (event) => (event.preventDefault(), zone.classList.add("over"));
+  zone.ondragleave = () => zone.classList.remove("over");
+  zone.ondrop = (event) => {
+    event.preventDefault();
+    zone.ondragleave();
+    file.files = event.dataTransfer.files;
+    element.requestSubmit();
+  };
+  const options = folded(
+    "How to read it",
+    UPLOAD_OPTIONS.map((name) => field(name, h("input", { name, placeholder: name === "encoding" ? "utf-8" : "auto" }))),
+    field("labels (a second file)", h("input", { type: "file", name: "labels" })),
+    h("button", {}, "Upload again"),
+  );
+  const upload = async (body) => go(`datasets/${(await call("datasets", { method: "POST", body })).id}`);
+  const element = form(upload, zone, options);
+  return element;
+}
+
+export async function datasetPage(_, id) {
+  const [dataset, { combinations }] = await Promise.all([call(`datasets/${id}`), call("capabilities")]);
+  const { columns } = dataset;
+  const target = h("select", { name: "target" }, columns.map(({ name }) => option(name)));
+  target.selectedIndex = columns.length - 1;
+  const ignore = h("select", { name: "ignore", multiple: true, size: 3 }, columns.map(({ name }) => option(name)));
+  const numbers = Object.entries(NUMBERS).map(([name, placeholder]) => field(name, h("input", { name, placeholder })));
+  const isTable = dataset.kind === "table";
+
+  function submit(values) {
+    const spec = { dataset_id: dataset.id, ignore: values.getAll("ignore") };
+    for (const [name, value] of values) {
+      if (name !== "ignore" && value) spec[name] = name in NUMBERS && isFinite(value) ? Number(value) : value;
+    }
+    // So that every model has figures on rows that it did not see. A forest's own are of that kind.
+    return train(spec.model === "forest" ? spec : { ...spec, validation: {} });
+  }
+  const controls = row(isTable && field("Target", target), h("button", { className: "main" }, "Train"));
+  const options = folded("Options", choices(combinations), numbers, isTable && field("ignore", ignore));
+  const cells = columns.map(({ name, type, format, missing }) => [name, format ?? type, missing]);
+  return [
+    h("h1", {}, dataset.name),
+    section(null, faint(`${dataset.rows} rows, ${dataset.width} columns`), warnings(dataset.warnings), form(submit, controls, options)),
+    isTable && section("Columns", table(["Name", "Type", "Missing"], cells)),
+  ];
+}
+
+// Each list offers only what the server allows with the choices before it.
+function choices(combinations) {
+  const selects = CHOICES.map((name) => h("select", { name, onchange: narrow }));
+  function narrow() {
+    let left = combinations;
+    for (const select of selects) {
+      const { name, value } = select;
+      const values = [...new Set(left.map((each) => each[name]))].filter((each) => each && each !== "auto");
+      fill(select, name !== "model" && option("", "auto"), values.map((each) => option(each)));
+      if (values.includes(value)) select.value = value;
+      left = left.filter((each) => !select.value || each[name] === select.value);
+    }
+  }
+  narrow();
+  return selects.map((select) => field(select.name, select));
+}

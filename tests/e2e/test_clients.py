@@ -1,0 +1,117 @@
+"""The command line and the Python client."""
+
+import csv
+import json
+import signal
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from riskmin.client import Client, RiskminError
+from tests.support import WDBC
+from tests.support.main_job import read_wdbc
+from tests.support.processes import wait_until
+from tests.support.server import SCRIPTS, environment
+
+
+@pytest.fixture
+def start(embedded_api):
+    settings = environment({"RISKMIN_URL": str(embedded_api.base_url), "no_proxy": "127.0.0.1"})
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return lambda *words: subprocess.Popen([SCRIPTS / "riskmin", *words], env=settings, **pipes)
+
+
+def test_train_and_predict(start, embedded_api):
+    flags = [
+        "--penalty",
+        "l1",
+        "--lambda",
+        "1e-3",
+        "--validation.folds",
+        "3",
+        "--intercept",
+        "True",
+        "--name",
+        "7",
+    ]
+    model = json.loads(start("train", WDBC, "--target", "diagnosis", "--json", *flags).communicate()[0])
+    assert (model["name"], model["lambda"], model["spec"]["validation"]["folds"]) == ("7", 1e-3, 3)
+    before = embedded_api.items("/datasets")
+    header, *rows = csv.reader(
+        start("predict", model["id"], WDBC, "--keep", "diagnosis").communicate()[0].splitlines()
+    )
+    assert header == ["prediction", "probability_B", "probability_M", "diagnosis"]
+    assert np.mean([row[0] != row[3] for row in rows]) == pytest.approx(model["metrics"]["error_rate"])
+    assert embedded_api.items("/datasets") == before
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["train", "absent.csv"], "absent.csv"),
+        (["train", WDBC, "--target", "diagnose"], '"diagnosis"'),
+        (["train", WDBC, "--lamda", "1"], "--lamda"),
+        (["predict", "absent", WDBC], "no model"),
+    ],
+)
+def test_an_error_is_one_line(start, words, said):
+    process = start(*words)
+    output, errors = process.communicate()
+    assert process.returncode and not output and said in errors and errors.count("\n") == 1
+
+
+def test_ctrl_c_cancels_the_job(start, embedded_api):
+    process = start(
+        "train",
+        WDBC,
+        "--target",
+        "diagnosis",
+        "--model",
+        "forest",
+        "--forest.trees",
+        "100000",
+        "--name",
+        "long",
+    )
+    job = wait_until(
+        lambda: next(
+            (j for j in embedded_api.items("/jobs") if j["spec"]["name"] == "long" and j["progress"]), None
+        ),
+        "the job",
+    )
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 130 and embedded_api.finish(job)["status"] == "cancelled"
+
+
+def test_arrays_and_frames_give_the_same_model(embedded_api, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    names, features, labels = read_wdbc()
+    frame, events = pd.DataFrame(features, columns=names, index=np.arange(569) * 2), []
+    with Client(str(embedded_api.base_url)) as client:
+        for rows, answers in (
+            (features, labels),
+            (sparse.csr_array(features), list(labels)),
+            (frame, pd.Series(labels)),
+        ):
+            model = client.fit(
+                rows, answers, lambda_=np.float32(0.125), scale="standard", progress=events.append
+            )
+            assert np.mean(model.predict(rows) != labels) == pytest.approx(
+                model.info["metrics"]["error_rate"]
+            )
+            assert (
+                model.info["metrics"]["objective"]
+                == events[-1]["objective"]
+                == pytest.approx(client.model(model.id).info["metrics"]["objective"])
+            )
+        assert (
+            len({round(event["objective"], 4) for event in events if (event["epsilon_reached"] or 1) <= 1e-4})
+            == 1
+        )
+        assert model.answers(frame.assign(**{names[0]: np.nan}), explain=1)["explanations"]
+        with pytest.raises(RiskminError, match="nearest") as refusal:
+            client.fit(frame, target="radius")
+        assert (refusal.value.status, refusal.value.code) == (422, "unknown_column")
