@@ -57,7 +57,7 @@ class Client:
             url or os.environ.get("RISKMIN_URL") or DEFAULT_URL,
             api_key or os.environ.get("RISKMIN_API_KEY"),
         )
-        headers = {"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
+        headers = {b"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
         with self._explained():
             self._http = httpx.Client(
                 base_url=self.url, headers=headers, timeout=httpx.Timeout(None, connect=10)

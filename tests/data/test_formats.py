@@ -84,7 +84,7 @@ def test_a_field_may_first_come_late_in_a_long_file(upload):
         ("day,y\n2024-02-30,a\n", {"types": {"day": "date"}}, "is not a date"),
         ("flag,y\ntrue,1\nmaybe,2\n", {"types": {"flag": "boolean"}}, "Line 3"),
     ],
-    ids=lambda value: str(value)[:25],
+    ids=lambda value: "file" if isinstance(value, bytes) else None,
 )
 def test_refusals_name_the_cause(upload, file, options, said):
     with pytest.raises(InvalidInput, match=said):

@@ -163,7 +163,7 @@ def test_doubts_name_their_place(upload, text, code, said):
         (" \n", {}, "empty"),
         ('[{"x": 1}]', {}, "JSON array"),
         (b"PAR1\x15\x04", {}, "Parquet"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "cut short"),
     ],
 )
 def test_refusals_name_the_cause(upload, text, options, said):

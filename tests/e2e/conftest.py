@@ -1,10 +1,9 @@
 from contextlib import ExitStack, nullcontext
 
-import numpy as np
 import pytest
 
 from tests.support import WDBC, backends
-from tests.support.files import npz
+from tests.support.main_job import endless
 from tests.support.server import serve
 
 PARTS = ["embedded", "redis+postgres"]
@@ -56,17 +55,7 @@ def model(api, spec):
 
 @pytest.fixture(scope="session")
 def endless_spec(api):
-    """Coordinate descent on random labels, with almost no penalty, would need hours."""
-    random = np.random.default_rng(0)
-    dataset = api.upload(npz(X=random.normal(size=(2000, 50)) + 10, y=random.integers(2, size=2000)))
-    return {
-        "dataset_id": dataset["id"],
-        "loss": "hinge",
-        "solver": "dual_cd",
-        "lambda": 1e-9,
-        "epsilon": 1e-9,
-        "max_epochs": 10**9,
-    }
+    return endless(api)
 
 
 @pytest.fixture

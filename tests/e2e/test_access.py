@@ -7,6 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import WDBC
 from tests.support.api import expect, problem
+from tests.support.main_job import endless
 from tests.support.server import SCRIPTS, environment, serve
 
 FULL, NARROW = ({"Authorization": f"Bearer {key}"} for key in ("second-key", "app-key"))
@@ -62,9 +63,7 @@ def test_a_full_queue_answers_429_and_shows_in_the_metrics(tmp_path):
     with serve(tmp_path, {"RISKMIN_MAX_QUEUED_JOBS": "1"}) as api:
         spec = {"dataset_id": "example", "target": "diagnosis"}
         api.train(spec | {"C": 1})
-        running = api.submit(
-            spec | {"model": "mlp", "max_epochs": 10**9, "solver_options": {"batch_size": 1}}
-        )
+        running = api.submit(endless(api))
         next(api.events(running))
         api.submit(spec)
         refused = api.post("/train", json=spec)

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import files
+from tests.support.main_job import endless
 from tests.support.processes import run, wait_until
 from tests.support.server import environment, serve
 
@@ -81,10 +82,8 @@ def test_from_an_empty_server_to_a_prediction(page, embedded_api):
 def test_live_curves_comparing_and_cancelling(page, embedded_api):
     spec = {"dataset_id": "example", "target": "diagnosis", "lambda": 1e-3}
     done = [embedded_api.train(spec | {"solver": solver})["job_id"] for solver in ("nesterov", "saga")]
-    endless = embedded_api.submit(
-        spec | {"solver": "sgd", "epsilon": 1e-14, "max_epochs": 10**9, "scale": "none"}
-    )
-    page.goto(f"{embedded_api.base_url}/#/jobs/{endless['id']}")
+    running = embedded_api.submit(endless(embedded_api))
+    page.goto(f"{embedded_api.base_url}/#/jobs/{running['id']}")
     expect(page.get_by_text("duality gap")).to_be_visible()
     for index in (0, 1):
         wait_until(lambda index=index: page.locator("canvas").nth(index).evaluate(PAINTED), "a curve")

@@ -17,6 +17,7 @@ from tests.support import WDBC, backends
 from tests.support.api import expect, problem
 from tests.support.cluster import cluster
 from tests.support.files import npz
+from tests.support.main_job import endless
 from tests.support.processes import run, wait_until
 from tests.support.soak import soak
 
@@ -37,9 +38,7 @@ def site(tmp_path_factory):
         settings = {"RISKMIN_BROKER_URL": redis.url, "RISKMIN_DATABASE_URL": postgres.url}
         settings |= {"RISKMIN_LEASE_SECONDS": "2", "RISKMIN_ORPHAN_SECONDS": "5"}
         running = stack.enter_context(cluster(tmp_path_factory.mktemp("faults"), settings))
-        random = np.random.default_rng(0)
-        hard = running.api.upload(npz(X=random.normal(size=(2000, 50)) + 10, y=random.integers(2, size=2000)))
-        slow = {"loss": "hinge", "solver": "dual_cd", "lambda": 1e-9, "epsilon": 1e-9, "max_seconds": 2}
+        slow = endless(running.api) | {"max_seconds": 2}
         quick = {"dataset_id": running.api.upload(WDBC)["id"], "target": "diagnosis", "C": 1}
         yield SimpleNamespace(
             cluster=running,
@@ -47,7 +46,7 @@ def site(tmp_path_factory):
             redis=redis,
             postgres=postgres,
             quick=quick,
-            slow=slow | {"dataset_id": hard["id"]},
+            slow=slow,
         )
 
 

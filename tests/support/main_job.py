@@ -5,6 +5,7 @@ import csv
 import numpy as np
 
 from tests.support import WDBC
+from tests.support.files import npz
 
 
 def read_wdbc():
@@ -31,3 +32,17 @@ def run_main_job(api):
     error_rate = np.mean(api.predict(model, instances=instances)["predictions"] != labels)
     assert error_rate == model["metrics"]["error_rate"] < 0.02, (error_rate, model)
     return model
+
+
+def endless(api):
+    """Coordinate descent on random labels, with almost no penalty, would need hours."""
+    random = np.random.default_rng(0)
+    dataset = api.upload(npz(X=random.normal(size=(2000, 50)) + 10, y=random.integers(2, size=2000)))
+    return {
+        "dataset_id": dataset["id"],
+        "loss": "hinge",
+        "solver": "dual_cd",
+        "lambda": 1e-9,
+        "epsilon": 1e-9,
+        "max_epochs": 10**9,
+    }
