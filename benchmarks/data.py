@@ -21,7 +21,7 @@ from service.data.text.vocabulary import TextOptions, Vocabulary
 from tests.support import files
 
 HEADER = ["what", "s", "peer, s", "ratio"]
-WORKER_BYTES = 500 * 10**6
+WORKER_BYTES = 750 * 10**6
 
 
 def posts(part):
@@ -131,12 +131,12 @@ def genome():
 
 
 def classes():
-    """1,000 clusters of 30 rows, in 50 columns."""
-    random, labels = np.random.default_rng(0), np.arange(30_000) % 1000
+    """1,000 clusters of 10 rows, in 50 columns."""
+    random, labels = np.random.default_rng(0), np.arange(10_000) % 1000
     centres = random.normal(size=(1000, 50))
     with watched_worker() as (api, peak):
         training, test = (
-            upload(api, centres[labels] + random.normal(size=(30_000, 50)), labels) for _ in range(2)
+            upload(api, centres[labels] + random.normal(size=(10_000, 50)), labels) for _ in range(2)
         )
         seconds, job = timed(lambda: run_job(api, {"dataset_id": training, "C": 1}))
         model = api.model_of(job)
@@ -156,13 +156,16 @@ def larger_than_memory():
         random.normal(size=1000) / 10,
     )
     labels = features @ planted.astype(np.float32) + random.logistic(size=len(features)) > 0
-    with watched_worker(["prlimit", f"--data={WORKER_BYTES}"]) as (api, peak):
+    with watched_worker(["prlimit", f"--data={WORKER_BYTES}"], {"RISKMIN_MAX_UPLOAD_BYTES": str(2**32)}) as (
+        api,
+        peak,
+    ):
         spec = {"dataset_id": upload(api, features, labels), "C": 1, "epsilon": "statistical"}
         seconds, job = timed(lambda: run_job(api, spec))
         assert api.model_of(job)["converged"]
         match = np.corrcoef(api.arrays(f"/models/{job['model_id']}/weights")["coef"][:, 0], planted)[0, 1]
         return (
-            "2 GB, with 500 MB to allocate",
+            "3 GB, with 750 MB to allocate",
             seconds,
             round(peak()),
             f"correlation {match:.4f} with the planted weights",

@@ -26,14 +26,14 @@ def server(settings=None):
 
 
 @contextmanager
-def watched_worker(prefix=()):
+def watched_worker(prefix=(), settings=None):
     """A new server, and a function that gives its worker's peak resident megabytes, mapped files included."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         command = [*prefix, SCRIPTS / "riskmin", "worker", "--data-dir", folder / "data"]
         with (
             background(command, folder / "worker.log", env=environment()) as worker,
-            serve(folder, workers=0) as api,
+            serve(folder, settings, workers=0) as api,
         ):
             status = Path(f"/proc/{worker.pid}/status")
             yield api, lambda: int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
@@ -61,8 +61,10 @@ def median_seconds(action, runs=3):
 
 
 def run_job(api, spec):
-    """One request, from POST /train to the finished job."""
+    """From POST /train to the finished job."""
     job = expect(api.post("/train", params={"wait": 300}, json=spec), 202)
+    while job["status"] in ("queued", "running"):
+        job = api.finish(job)
     assert job["status"] == "succeeded", job
     return job
 
