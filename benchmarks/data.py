@@ -95,6 +95,12 @@ def newsgroups():
             ("binary, `l1`, lambda 2e-6", training, technical("test"), given),
             ("tf-idf, `l1`, `auto`", training, technical("test"), two | {"text": {"ngrams": 3}}),
             (
+                "tf-idf, `l2`, `auto`",
+                training,
+                technical("test"),
+                {"target": "technical", "text": {"ngrams": 3}},
+            ),
+            (
                 "20 groups, no settings",
                 folder / "train.jsonl.gz",
                 folder / "test.jsonl.gz",
