@@ -105,7 +105,7 @@ class Column(BaseModel):
     name: str
     type: Literal["number", "category", "text"]
     format: Literal["date", "boolean"] | None = Field(
-        description="A date is a number, and a boolean a category."
+        None, exclude_if=lambda value: value is None, description="A date is a number, a boolean a category."
     )
     missing: int
 

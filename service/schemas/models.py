@@ -68,7 +68,7 @@ class PathPoint(BaseModel):
 class Input(BaseModel):
     name: str
     type: str
-    format: str | None
+    format: str | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class Model(BaseModel):

@@ -51,9 +51,9 @@ def test_a_table_reports_its_columns(api):
     dataset = api.upload(file, name="Größen <b>")
     assert dataset["name"] == "Größen <b>"
     assert dataset["columns"] == [
-        {"name": "size", "type": "number", "format": None, "missing": 1},
-        {"name": "colour", "type": "category", "format": None, "missing": 0},
-        {"name": "y", "type": "number", "format": None, "missing": 0},
+        {"name": "size", "type": "number", "missing": 1},
+        {"name": "colour", "type": "category", "missing": 0},
+        {"name": "y", "type": "number", "missing": 0},
     ]
     assert api.read(f"/datasets/{dataset['id']}") == dataset == api.read("/datasets")["items"][0]
 
@@ -63,7 +63,7 @@ def test_reading_options_reach_the_reader(api):
     options = {"encoding": "cp1252", "delimiter": ";", "decimal": ",", "missing_values": "-"}
     dataset = api.upload(file, format="csv", header="false", skip_rows="1", **options)
     assert dataset["rows"] == 3
-    assert dataset["columns"][0] == {"name": "column_1", "type": "number", "format": None, "missing": 1}
+    assert dataset["columns"][0] == {"name": "column_1", "type": "number", "missing": 1}
 
 
 @pytest.mark.parametrize("name", BAD_FILES)

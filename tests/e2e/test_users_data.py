@@ -66,7 +66,7 @@ def notes(embedded_api):
 
 def test_what_was_inferred_is_shown(notes):
     dataset, model = notes
-    types = [(column["type"], column["format"]) for column in dataset["columns"][1:4]]
+    types = [(column["type"], column.get("format")) for column in dataset["columns"][1:4]]
     assert types == [("text", None), ("number", "date"), ("number", None)]
     assert dataset["read_as"].items() >= {"format": "csv", "delimiter": ",", "header": True}.items()
     assert model["spec"]["text"] == {"ngrams": 2, "weighting": "tfidf", "min_count": 1}
