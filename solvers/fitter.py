@@ -12,7 +12,7 @@ from solvers.matrix import Arrays
 from solvers.monitor import Monitor
 from solvers.problem import Point, Problem, blend
 from solvers.recipe import Epsilon, Recipe
-from solvers.results import Notice
+from solvers.results import Notice, Stage
 from solvers.scorer import Scorer
 from solvers.span import Span
 from solvers.standing import Solution, Standing
@@ -28,7 +28,7 @@ class Fitter(ABC):
     def at(
         self,
         lam: float | None = None,
-        stage: str = "fit",
+        stage: Stage = "fit",
         epsilon: Epsilon | None = None,
         earlier: Sequence[Solution] = (),
     ) -> Solution:
@@ -36,7 +36,7 @@ class Fitter(ABC):
         epsilon = epsilon or self.recipe.epsilon
         return self._run(self.unsolved(lam, epsilon, earlier), stage, epsilon)
 
-    def _run(self, solution: Solution, stage: str, epsilon: Epsilon) -> Solution:
+    def _run(self, solution: Solution, stage: Stage, epsilon: Epsilon) -> Solution:
         solver = catalogue.SOLVERS[solution.solver]
         options = {
             name: value for name, value in self.recipe.solver_options.items() if name in solver.options

@@ -201,8 +201,7 @@ class Matrix:
         return from_arrays(self.derived("transposed", lambda: to_arrays(sparse.csr_array(self.values.T))))
 
     def _chunks(self, block: slice) -> list[slice]:
-        step = max(64, _BLAS_CHUNK // self.width)
-        return [slice(start, min(start + step, block.stop)) for start in range(block.start, block.stop, step)]
+        return threads.chunks(block.stop, max(64, _BLAS_CHUNK // self.width), block.start)
 
 
 def is_quicker_sparse(values: Features) -> bool:

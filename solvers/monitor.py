@@ -10,8 +10,8 @@ from solvers.jit import clock
 from solvers.matrix import Arrays
 from solvers.problem import ROUNDING, Step
 from solvers.recipe import Epsilon, Recipe, numeric
-from solvers.results import Progress, StopReason
-from solvers.sharing import CLASSES, Share, alone
+from solvers.results import Progress, Stage, StopReason
+from solvers.sharing import CLASSES, Share, alone, once
 from solvers.standing import Solution, Standing, target
 
 _PATIENCE = 40  # steps without any gain before a solver has stalled, or a third of all its steps
@@ -30,7 +30,7 @@ class Monitor:
         share: Share = alone,
     ):
         self.recipe = recipe
-        self._share = share
+        self.share = share
         self._report = report
         self._cancelled = cancelled
         self._started = clock()
@@ -42,7 +42,7 @@ class Monitor:
     def seconds(self) -> float:
         return clock() - self._started
 
-    def time_left(self, stage: str) -> float:
+    def time_left(self, stage: Stage) -> float:
         """Trying out lambdas must leave time for the final fit."""
         return self.recipe.max_seconds * (1.0 if stage in ("fit", "search") else 0.7) - self.seconds
 
@@ -62,11 +62,12 @@ class Monitor:
             epsilon, clock() + seconds, self.recipe.max_epochs or max_epochs, self._cancelled, random
         )
 
-    def run(self, solution: Solution, solve: Solve, max_epochs: float, stage: str, epsilon: Epsilon) -> None:
+    def run(
+        self, solution: Solution, solve: Solve, max_epochs: float, stage: Stage, epsilon: Epsilon
+    ) -> None:
         """Solve each problem in turn. `max_epochs` holds unless the recipe has its own."""
         self._solution, self._stage, self._iteration = solution, stage, 0
         self._publish_when_due()
-        standings, driven = solution.standings, set()
 
         def drive(standing: Standing, left: int) -> None:
             # Each gets an equal part of the time left, so that a short budget leaves no class untrained.
@@ -74,24 +75,9 @@ class Monitor:
             budget.epochs, budget.memory = standing.epochs, standing.memory
             standing.stop_reason = self._drive(standing, solve, budget, epsilon)
 
-        def part(number: int) -> Arrays:
-            driven.add(number)
-            drive(standings[number], len(standings) - number)
-            return standings[number].to_arrays()
-
-        # Another worker could not repeat a warm start, and an SVM's classes share one cache.
-        apart = (
-            stage == "fit" and len(standings) > 1 and not (self.recipe.chooses_lambda or self.recipe.is_svm)
-        )
-        for number, arrays in enumerate(
-            (self._share if apart else alone)(
-                CLASSES, len(standings), part, lambda: self.time_left(stage) > 0
-            )
-        ):
-            if number not in driven:
-                standings[number].take_over(arrays)
+        self._drive_each(solution.standings, drive)
         while self.time_left(stage) > 0 and (
-            waiting := [each for each in standings if each.stop_reason == "max_seconds"]
+            waiting := [each for each in solution.standings if each.stop_reason == "max_seconds"]
         ):
             for index, standing in enumerate(waiting):
                 drive(standing, len(waiting) - index)
@@ -103,6 +89,23 @@ class Monitor:
         solution.stop_reason = (
             "epsilon" if trusted and solution.meets(epsilon) else next(iter(short), "stalled")
         )
+
+    def _drive_each(self, standings: list[Standing], drive: Callable[[Standing, int], None]) -> None:
+        """Here, or on other workers."""
+        driven = set()
+
+        def part(number: int) -> Arrays:
+            driven.add(number)
+            drive(standings[number], len(standings) - number)
+            return standings[number].to_arrays()
+
+        # Another worker could not repeat a warm start, and an SVM's classes share one cache.
+        apart = self._stage == "fit" and not (self.recipe.chooses_lambda or self.recipe.is_svm)
+        share = self.share if apart and len(standings) > 1 else alone
+        results = once(share, CLASSES, len(standings), part, lambda: self.time_left("fit") > 0)
+        for number, arrays in enumerate(results):
+            if number not in driven:
+                standings[number].take_over(arrays)
 
     def _drive(self, standing: Standing, solve: Solve, budget: Budget, epsilon: Epsilon) -> StopReason:
         def is_done(step: Step) -> bool:
@@ -138,7 +141,7 @@ class Monitor:
         standing.settle()
         return "epsilon" if is_done(last) else budget.refusal or "stalled"
 
-    def is_due(self, stage: str, iteration: int) -> bool:
+    def is_due(self, stage: Stage, iteration: int) -> bool:
         # The pause grows with the job, so that an hour's history is still a few hundred events.
         pause = max(_REPORT_SECONDS, self.seconds / 50)
         return (stage == "fit" and iteration <= _FREE_REPORTS) or self.seconds - self._reported >= pause
@@ -152,7 +155,7 @@ class Monitor:
         if self.is_due(self._stage, self._iteration):
             self.publish(self._solution, self._stage)
 
-    def publish(self, solution: Solution, stage: str) -> Progress:
+    def publish(self, solution: Solution, stage: Stage) -> Progress:
         progress = Progress(
             stage=stage,
             iteration=self._iteration,

@@ -10,6 +10,7 @@ from solvers.recipe import Recipe
 from solvers.scorer import Scorer
 
 StopReason = Literal["epsilon", "max_seconds", "max_epochs", "stalled"]
+Stage = Literal["compile", "path", "validation", "search", "support", "fit"]
 Criterion = Literal["duality_gap", "stationarity", "mistakes", "none"]
 
 
@@ -24,7 +25,7 @@ class Notice(NamedTuple):
 class Progress:
     """The best model so far. While kernels compile, `stage` is "compile" and the figures are None."""
 
-    stage: str
+    stage: Stage
     iteration: int
     epochs: float
     seconds: float

@@ -41,8 +41,8 @@ def split(length: int, work: float, most: int = MOST_BLOCKS) -> list[slice]:
     return [slice(*ends) for ends in pairwise(length * block // blocks for block in range(blocks + 1))]
 
 
-def chunks(length: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+def chunks(stop: int, size: int, start: int = 0) -> list[slice]:
+    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
 def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +19,18 @@ from solvers.memory import cache_limit
 from solvers.mlp.training import train_network
 from solvers.monitor import Monitor
 from solvers.recipe import Recipe
-from solvers.results import Fit, HeldOut, Metrics, Notice, PathPoint, Progress
+from solvers.results import Fit, HeldOut, Metrics, Notice, PathPoint, Progress, Stage
 from solvers.selection import constraints, rademacher
-from solvers.selection.validation import Split, Validator, choose_lambda, held_out, path_point, validated
-from solvers.sharing import FOLDS, Share, alone
+from solvers.selection.validation import (
+    Fold,
+    HeldRows,
+    Validation,
+    choose_lambda,
+    path_point,
+    pooled,
+    validated,
+)
+from solvers.sharing import FOLDS, Share, alone, once
 from solvers.standing import Solution, standard_error
 
 _LEARNERS = {"mlp": train_network, "forest": train_forest}  # they follow a schedule, not a gap
@@ -32,70 +41,77 @@ def train(
     labels: np.ndarray,
     weights: np.ndarray | None,
     recipe: Recipe,
-    folds: Sequence[Callable[[], Split]] = (),
-    outside: Split | None = None,
+    validation: Validation = (),
     *,
     report: Callable[[Progress], None] = lambda progress: None,
     cancelled: Callable[[], bool] = lambda: False,
     memory: float = math.inf,
     share: Share = alone,
 ) -> Fit:
-    """Labels are class codes from 0. Validation is on `folds`, or else on rows from `outside`.
-
-    Raises `budget.Cancelled` soon after `cancelled()` turns true.
-    """
+    """Labels are class codes from 0. Raises `budget.Cancelled` soon after `cancelled()` turns true."""
     monitor = Monitor(models.resolve(recipe, int(labels.max()) + 1), report, cancelled, share)
     weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
-    workspace, learn = Workspace(cache_limit(memory), monitor.check), _LEARNERS.get(recipe.model)
-
-    def fitter(features: Matrix, weights: np.ndarray) -> Fitter:
-        if recipe.is_svm:
-            return SvmFitter(features, labels, weights, monitor, workspace)
-        return (NystromFitter if recipe.landmarks else LinearFitter)(features, labels, weights, monitor)
-
-    def validate(number: int) -> Arrays:
-        split = folds[number]()
-        assert split.weights is not None
-        if learn:
-            seconds = monitor.time_left("validation") / (len(folds) - number)
-            fit = learn(split.features, labels, split.weights, monitor, "validation", seconds)
-            scorer, stop_reason = fit.scorer, fit.stop_reason
-        else:
-            solution = _solve(own := fitter(split.features, split.weights), "validation")
-            scorer, stop_reason = own.scorer(solution), solution.stop_reason
-        return held_out([split], [scorer])._asdict() | {"complete": np.array(stop_reason != "max_seconds")}
-
+    job = _Job(labels, monitor, Workspace(cache_limit(memory), monitor.check))
     with jit.on_compile(monitor.announce_compiling):
-        if monitor.recipe.chooses_lambda and (folds or outside):
-            whole = fitter(features, weights)
-            choice = choose_lambda(
-                whole, Validator(whole, [outside] if outside else [each() for each in folds], fitter)
-            )
-            solution, held, complete = (
-                whole.at(choice.solution.lam, earlier=[choice.solution]),
-                choice.held_out,
-                choice.complete,
-            )
-            fit = _describe(whole, solution, choice.path)
-        else:
-            parts = (
-                share(FOLDS, len(folds), validate, lambda: monitor.time_left("validation") > 0)
-                if folds
-                else []
-            )
-            if learn:
-                fit = learn(features, labels, weights, monitor, "fit", monitor.time_left("fit"))
+        if monitor.recipe.chooses_lambda and validation:
+            return job.at_chosen_lambda(features, weights, validation)
+        if isinstance(validation, HeldRows):
+            fit = job.fit(features, weights)
+            return _completed(fit, validation.scored(fit.scorer))
+        held, complete = job.cross_validate(validation) if validation else (None, True)
+        return _completed(job.fit(features, weights), held, complete)
+
+
+class _Job(NamedTuple):
+    """What the fits of one call to `train` have in common."""
+
+    labels: np.ndarray
+    monitor: Monitor
+    workspace: Workspace
+
+    def fitter(self, features: Matrix, weights: np.ndarray) -> Fitter:
+        recipe = self.monitor.recipe
+        if recipe.is_svm:
+            return SvmFitter(features, self.labels, weights, self.monitor, self.workspace)
+        return (NystromFitter if recipe.landmarks else LinearFitter)(
+            features, self.labels, weights, self.monitor
+        )
+
+    def fit(self, features: Matrix, weights: np.ndarray) -> Fit:
+        if learn := _LEARNERS.get(self.monitor.recipe.model):
+            return learn(features, self.labels, weights, self.monitor, "fit", self.monitor.time_left("fit"))
+        whole = self.fitter(features, weights)
+        return _describe(whole, _solve(whole, "fit"), [])
+
+    def at_chosen_lambda(self, features: Matrix, weights: np.ndarray, validation: Validation) -> Fit:
+        whole = self.fitter(features, weights)
+        choice = choose_lambda(whole, validation, self.fitter)
+        solution = whole.at(choice.solution.lam, earlier=[choice.solution])
+        return _completed(_describe(whole, solution, choice.path), choice.held_out, choice.complete)
+
+    def cross_validate(self, folds: Sequence[Callable[[], Fold]]) -> tuple[HeldOut, bool]:
+        """Each row's scores, and whether the time sufficed."""
+        monitor = self.monitor
+
+        def validate(number: int) -> Arrays:
+            features, weights, held = folds[number]()
+            if learn := _LEARNERS.get(monitor.recipe.model):
+                seconds = monitor.time_left("validation") / (len(folds) - number)
+                fit = learn(features, self.labels, weights, monitor, "validation", seconds)
+                scorer, stop_reason = fit.scorer, fit.stop_reason
             else:
-                fit = _describe(whole := fitter(features, weights), _solve(whole, "fit"), [])
-            parts = [held_out([outside], [fit.scorer])._asdict()] if outside else parts
-            complete = all(part.get("complete", True) for part in parts)
-            if not parts:
-                return _completed(fit, None, complete)
-            held = HeldOut(*(np.concatenate([part[name] for part in parts]) for name in HeldOut._fields))
-    return _completed(fit, held, complete)
+                fitter = self.fitter(features, weights)
+                solution = _solve(fitter, "validation")
+                scorer, stop_reason = fitter.scorer(solution), solution.stop_reason
+            return held.scored(scorer)._asdict() | {"complete": np.array(stop_reason != "max_seconds")}
+
+        results = once(
+            monitor.share, FOLDS, len(folds), validate, lambda: monitor.time_left("validation") > 0
+        )
+        return pooled(results), all(result["complete"] for result in results)
 
 
-def _completed(fit: Fit, held: HeldOut | None, complete: bool) -> Fit:
+def _completed(fit: Fit, held: HeldOut | None, complete: bool = True) -> Fit:
     path = [
         validated(fit.recipe, point, held) if held and point.validation_risk is None else point
         for point in fit.path
@@ -104,7 +120,7 @@ def _completed(fit: Fit, held: HeldOut | None, complete: bool) -> Fit:
     return replace(fit, warnings=[*fit.warnings, *_warnings(fit, complete)])
 
 
-def _solve(fitter: Fitter, stage: str) -> Solution:
+def _solve(fitter: Fitter, stage: Stage) -> Solution:
     recipe = fitter.recipe
     if recipe.max_risk is None and (recipe.max_complexity is None or recipe.feature_limit is not None):
         return fitter.at(stage=stage)

@@ -18,7 +18,7 @@ from service.schemas.spec import Spec
 from service.store.models import Draft
 from solvers.matrix import Matrix
 from solvers.results import Fit, Notice
-from solvers.selection.validation import Split
+from solvers.selection.validation import Fold, HeldRows, Validation
 from solvers.sharing import Share, alone
 from solvers.training import train
 from workers.lease import Lease
@@ -27,7 +27,7 @@ from workers.lease import Lease
 _WORTH_SHARING = {"linear": 500_000, "kernel": 50_000, "forest": 50_000, "mlp": 0}
 
 
-def fit_model(backend: Backend, spec: Spec, lease: Lease, share: Share) -> Draft:
+def fit_model(backend: Backend, spec: Spec, lease: Lease, share: Share, cross_validate: bool = True) -> Draft:
     job = plan(spec, backend.datasets.load, backend.limits)
     dataset, examples, recipe = job.dataset, job.examples, job.recipe
     encoder = Encoder.learn(dataset, spec.roles(), examples.weights, spec.preparation(recipe))
@@ -40,20 +40,22 @@ def fit_model(backend: Backend, spec: Spec, lease: Lease, share: Share) -> Draft
         backend.limits.job_bytes,
     )
 
-    folds = [partial(_fold, spec, job, matrix, held) for held in job.folds.held] if job.folds else []
-    outside, held_notices = None, job.folds.warnings if job.folds else []
-    if job.held_dataset:
+    validation: Validation = ()
+    held_notices: list[Notice] = []
+    if job.folds and cross_validate:
+        validation = [partial(_fold, spec, job, matrix, held) for held in job.folds.held]
+        held_notices = job.folds.warnings
+    elif job.held_dataset:
         other, labels = job.held_dataset
         held, held_notices = encoder.encode(other)
-        outside = Split(matrix, None, held, np.arange(len(labels)), labels, np.ones(len(labels)))
+        validation = HeldRows(held, np.arange(len(labels)), labels, np.ones(len(labels)))
 
     fit = train(
         matrix,
         examples.labels,
         examples.weights,
         recipe,
-        folds,
-        outside,
+        validation,
         report=lease.report,
         cancelled=lease.lost,
         memory=backend.limits.job_bytes,
@@ -69,7 +71,7 @@ def fit_model(backend: Backend, spec: Spec, lease: Lease, share: Share) -> Draft
     )
 
 
-def _fold(spec: Spec, job: Plan, whole: Matrix, held: np.ndarray) -> Split:
+def _fold(spec: Spec, job: Plan, whole: Matrix, held: np.ndarray) -> Fold:
     """A held-out row stays in the matrix with weight 0, so that folds can share unscaled data."""
     dataset, labels = job.dataset, job.examples.labels
     weights = np.ones(dataset.rows) if job.examples.weights is None else job.examples.weights
@@ -77,9 +79,9 @@ def _fold(spec: Spec, job: Plan, whole: Matrix, held: np.ndarray) -> Split:
     kept[held] = 0.0
     features, _ = Encoder.learn(dataset, spec.roles(), kept, spec.preparation(job.recipe)).encode(dataset)
     if features is whole.values:
-        return Split(whole, kept, features, held, labels[held], weights[held])
+        return Fold(whole, kept, HeldRows(features, held, labels[held], weights[held]))
     matrix = Matrix(_without(features, held), categories=whole.categories)
-    return Split(matrix, kept, features[held], np.arange(len(held)), labels[held], weights[held])
+    return Fold(matrix, kept, HeldRows(features[held], np.arange(len(held)), labels[held], weights[held]))
 
 
 def _without(features: Features, rows: np.ndarray) -> Features:

@@ -48,19 +48,13 @@ def assist(backend: Backend, job_id: str, worker: str) -> None:
     if not (batch := backend.parts.open_batch(job_id)):
         return
     spec, seconds = Spec.model_validate(batch.claim.spec), backend.settings.lease_seconds
-    if batch.name != FOLDS and spec.validation:
-        spec = spec.model_copy(
-            update={
-                "validation": None,
-                "ignore": [*(spec.ignore or []), *filter(None, [spec.validation.group])],
-            }
-        )
     try:
         with (
             suppress(Cancelled),
             Lease(job_id, lambda _: backend.parts.renew(batch, worker, seconds)) as lease,
         ):
-            fit_model(backend, spec, lease, sharing.as_helper(backend, batch, worker))
+            share = sharing.as_helper(backend, batch, worker)
+            fit_model(backend, spec, lease, share, cross_validate=batch.name == FOLDS)
     except Exception as error:
         log.warning("Could not help: %s", _explain(error).code, extra={"job_id": job_id})
     backend.parts.renew(batch, worker, 0.0)

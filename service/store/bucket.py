@@ -33,6 +33,7 @@ class Bucket(Blobs):
             client_options={
                 "allow_http": any(each.startswith("http:") for each in endpoints),
                 "timeout": "1h",
+                "read_timeout": "2min",  # a frozen server must not hold a job for that hour
             },
             retry_config={"max_retries": 6, "retry_timeout": timedelta(seconds=20)},
         )

@@ -14,14 +14,14 @@ from solvers.forest.trees import Forest, Trees, add_chances, as_scores, join
 from solvers.matrix import Matrix
 from solvers.monitor import Monitor
 from solvers.recipe import ForestOptions
-from solvers.results import Fit, Metrics, Progress
+from solvers.results import Fit, Metrics, Progress, Stage
 
 _MIN_LEAVES = (1, 3, 10, 30)
 _PILOT_ROWS, _LEAST_PILOT = 300_000, 6  # a pilot's trees have this many rows between them
 
 
 def train_forest(
-    features: Matrix, labels: np.ndarray, weights: np.ndarray, monitor: Monitor, stage: str, seconds: float
+    features: Matrix, labels: np.ndarray, weights: np.ndarray, monitor: Monitor, stage: Stage, seconds: float
 ) -> Fit:
     recipe, budget = monitor.recipe, monitor.budget(seconds, 0.0, math.inf)
     options = recipe.forest or ForestOptions()
@@ -78,7 +78,7 @@ class _Grove:
         self._votes, self._briers = np.zeros(len(weights)), np.zeros(len(weights))
         self._totals = np.zeros((len(weights), data.classes))
 
-    def extend(self, count: int, stage: str) -> None:
+    def extend(self, count: int, stage: Stage) -> None:
         for turn, (grown, unseen, chances) in enumerate(self._grown(count), 1):
             if grown.complete or not self.trees:
                 self.trees.append(grown.tree)
@@ -111,7 +111,7 @@ class _Grove:
         briers = scoring.brier(totals / totals.sum(axis=1, keepdims=True), labels)
         return briers, self._weights[rows] / self._weights[rows].sum(), wrong
 
-    def progress(self, stage: str) -> Progress:
+    def progress(self, stage: Stage) -> Progress:
         briers, shares, wrong = self.out_of_bag()
         risk, count = float(shares @ briers), len(self.trees)
         leaves = float(sum(len(tree.leaf_starts) - 1 for tree in self.trees))

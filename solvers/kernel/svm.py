@@ -17,7 +17,7 @@ from solvers.matrix import Arrays, Features, Matrix
 from solvers.monitor import Monitor
 from solvers.problem import Point, Problem
 from solvers.recipe import Epsilon, KernelOptions
-from solvers.results import Notice
+from solvers.results import Notice, Stage
 from solvers.scorer import Scorer
 from solvers.span import Span
 from solvers.standing import Solution, Standing
@@ -67,7 +67,7 @@ class SvmFitter(Fitter):
     def at(
         self,
         lam: float | None = None,
-        stage: str = "fit",
+        stage: Stage = "fit",
         epsilon: Epsilon | None = None,
         earlier: Sequence[Solution] = (),
     ) -> Solution:

@@ -14,7 +14,7 @@ from solvers.mlp.network import Layer, Network
 from solvers.mlp.optimiser import Optimiser
 from solvers.monitor import Monitor
 from solvers.recipe import MlpOptions, Unsupported
-from solvers.results import Fit, Metrics, Progress, StopReason
+from solvers.results import Fit, Metrics, Progress, Stage, StopReason
 
 _ADAM_STEP, _SGD_STEP = 2e-3, 0.2
 _BATCH_SIZE, _LEAST_BATCHES = 256, 8
@@ -24,7 +24,7 @@ _ASIDE, _MOST_ASIDE, _LEAST_ASIDE = 0.1, 2000, 20
 
 
 def train_network(
-    features: Matrix, labels: np.ndarray, weights: np.ndarray, monitor: Monitor, stage: str, seconds: float
+    features: Matrix, labels: np.ndarray, weights: np.ndarray, monitor: Monitor, stage: Stage, seconds: float
 ) -> Fit:
     recipe, budget = monitor.recipe, monitor.budget(seconds, 0.0, math.inf)
     lam = formulation.strength(recipe, float(weights.sum()))

@@ -12,6 +12,7 @@ from solvers.catalogue import SOLVERS
 from solvers.fitter import Fitter
 from solvers.problem import Problem, blend
 from solvers.recipe import Infeasible, Recipe, numeric
+from solvers.results import Stage
 from solvers.standing import Solution, Standing
 
 _MOST_FITS = 60
@@ -20,7 +21,7 @@ _DEPTH = 1e-9  # of the path's smallest lambda: below this, lambda is taken to b
 _SAFETY = 1e-11  # keeps the constraint met when another program adds up the same terms
 
 
-def constrained(fitter: Fitter, stage: str = "search") -> Solution:
+def constrained(fitter: Fitter, stage: Stage = "search") -> Solution:
     """If w = 0 meets `max_risk`, that is the solution, and its solver never ran: see `is_trivial`."""
     recipe, span = fitter.recipe, fitter.span()
     origin = fitter.unsolved(span.largest, recipe.epsilon)

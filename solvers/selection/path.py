@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from solvers.fitter import Fitter
+from solvers.results import Stage
 from solvers.standing import Solution
 
 
-def follow(fitter: Fitter, lambdas: Iterable[float], stage: str, epsilon: float) -> Iterator[Solution]:
+def follow(fitter: Fitter, lambdas: Iterable[float], stage: Stage, epsilon: float) -> Iterator[Solution]:
     earlier: list[Solution] = []
     for lam in lambdas:
         earlier = [*earlier[-1:], fitter.at(lam, stage, epsilon, earlier)]

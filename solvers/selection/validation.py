@@ -1,17 +1,20 @@
 """Scores of held-out rows, and the choice of lambda by them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
 from solvers import scoring, threads
 from solvers.fitter import Fitter
-from solvers.matrix import Features, Matrix
+from solvers.matrix import Arrays, Features, Matrix
 from solvers.recipe import Recipe, numeric
 from solvers.results import HeldOut, PathPoint
 from solvers.scorer import Scorer
 from solvers.selection import path
+from solvers.sharing import FOLDS, Work
+from solvers.span import Span
 from solvers.standing import Solution
 
 _PATH_EPSILON = 1e-3  # the noise in held-out figures is larger than this
@@ -19,47 +22,34 @@ _PART_ENTRIES = 2**22
 _PATIENCE = 4  # points of the path
 
 
-class Split(NamedTuple):
-    """Training features and weights, and rows that had no part in either."""
+class HeldRows(NamedTuple):
+    """Rows that had no part in a fit, nor in making its features."""
 
-    features: Matrix
-    weights: np.ndarray | None  # 0 for the held-out rows; None if those are another dataset's
-    held_features: Features
-    held_rows: np.ndarray  # of those features
-    held_labels: np.ndarray
-    held_weights: np.ndarray
+    features: Features
+    rows: np.ndarray  # of those features
+    labels: np.ndarray
+    weights: np.ndarray
 
-    def scores(self, scorer: Scorer) -> np.ndarray:
+    def scored(self, scorer: Scorer) -> HeldOut:
         """Some rows at a time, as they may not all fit in memory."""
-        features = self.held_features
-        parts = threads.chunks(
-            len(self.held_rows), 1 + _PART_ENTRIES * features.shape[0] // (features.size + 1)
-        )
-        return np.vstack([scorer.scores(features[self.held_rows[part]]) for part in parts])
+        features = self.features
+        parts = threads.chunks(len(self.rows), 1 + _PART_ENTRIES * features.shape[0] // (features.size + 1))
+        scores = np.vstack([scorer.scores(features[self.rows[part]]) for part in parts])
+        return HeldOut(scores, self.labels, self.weights)
 
 
-def held_out(splits: Sequence[Split], scorers: Iterable[Scorer]) -> HeldOut:
-    """From one model for each split."""
-    return HeldOut(
-        np.vstack([split.scores(scorer) for split, scorer in zip(splits, scorers, strict=True)]),
-        np.concatenate([split.held_labels for split in splits]),
-        np.concatenate([split.held_weights for split in splits]),
-    )
+class Fold(NamedTuple):
+    features: Matrix
+    weights: np.ndarray  # 0 for the held rows
+    held: HeldRows
 
 
-class Validator:
-    def __init__(
-        self, whole: Fitter, splits: Sequence[Split], make: Callable[[Matrix, np.ndarray], Fitter]
-    ) -> None:
-        self._splits = splits
-        self.fitters = [
-            whole if split.weights is None else make(split.features, split.weights) for split in splits
-        ]
+# Another dataset's rows, or folds, each of which is made only where and when it is needed.
+Validation = HeldRows | Sequence[Callable[[], Fold]]
 
-    def held_out(self, solutions: Sequence[Solution]) -> HeldOut:
-        """From one solution for each of `fitters`."""
-        pairs = zip(self.fitters, solutions, strict=True)
-        return held_out(self._splits, (fitter.scorer(solution) for fitter, solution in pairs))
+
+def pooled(folds: Sequence[Arrays]) -> HeldOut:
+    return HeldOut(*(np.concatenate([fold[name] for fold in folds]) for name in HeldOut._fields))
 
 
 def path_point(solution: Solution, nonzeros: int) -> PathPoint:
@@ -82,28 +72,39 @@ class Choice(NamedTuple):
     complete: bool  # or else time ran out
 
 
-def choose_lambda(whole: Fitter, validator: Validator) -> Choice:
-    """All splits go down the path together, until held-out rows show that nothing more is to be gained."""
+def choose_lambda(
+    whole: Fitter, validation: Validation, fitter_for: Callable[[Matrix, np.ndarray], Fitter]
+) -> Choice:
+    """All rows and each fold go down the path together, until held-out rows show no more to be gained."""
     span, monitor = whole.span(), whole.monitor
     epsilon = max(numeric(whole.recipe.epsilon), _PATH_EPSILON)
-    paths = {
-        fitter: path.follow(fitter, span.lambdas(), "path" if fitter is whole else "validation", epsilon)
-        for fitter in (whole, *validator.fitters)
-    }
+    solutions = path.follow(whole, span.lambdas(), "path", epsilon)
+    if isinstance(validation, HeldRows):
+        return _best(whole, span, ((each, validation.scored(whole.scorer(each))) for each in solutions))
+
+    def follow_fold(number: int) -> Iterator[Arrays]:
+        fold = validation[number]()
+        fitter = fitter_for(fold.features, fold.weights)
+        for solution in path.follow(fitter, span.lambdas(), "validation", epsilon):
+            yield fold.held.scored(fitter.scorer(solution))._asdict()
+
+    work = Work(FOLDS, len(validation), span.points, follow_fold, lambda: monitor.time_left("path") > 0)
+    with closing(monitor.share(work)) as rounds:
+        return _best(whole, span, zip(solutions, map(pooled, rounds), strict=True))
+
+
+def _best(whole: Fitter, span: Span, descent: Iterable[tuple[Solution, HeldOut]]) -> Choice:
     points: list[PathPoint] = []
     faults: list[tuple[float, float]] = []
-    for _ in range(span.points):
-        solutions = {fitter: next(own) for fitter, own in paths.items()}
-        out_of_time = monitor.time_left("path") <= 0
+    for solution, held in descent:
+        out_of_time = whole.monitor.time_left("path") <= 0
         if out_of_time and points:
             break
-        held = validator.held_out([solutions[fitter] for fitter in validator.fitters])
-        monitor.publish(solutions[whole], "path")
-        point = path_point(solutions[whole], whole.scorer(solutions[whole]).nonzeros)
-        points.append(validated(whole.recipe, point, held))
+        whole.monitor.publish(solution, "path")
+        points.append(validated(whole.recipe, path_point(solution, whole.scorer(solution).nonzeros), held))
         faults.append(_fault(whole.recipe.metric, points[-1], held))
         if faults.index(min(faults)) == len(faults) - 1:
-            chosen = solutions[whole], held
+            chosen = solution, held
         if _is_exhausted(points, faults, span.light):
             break
     return Choice(*chosen, points, not out_of_time)

@@ -1,17 +1,17 @@
 """Processes that share nothing but Redis, PostgreSQL and a bucket."""
 
-import signal
+import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-import numpy as np
 import pytest
 
+from solvers.threads import CORES
 from tests.support import WDBC, backends
 from tests.support.api import expect, problem
 from tests.support.cluster import cluster
 from tests.support.files import npz
-from tests.support.main_job import run_main_job
+from tests.support.main_job import endless, run_main_job
 from tests.support.oracle import random_case
 from tests.support.processes import wait_until
 
@@ -22,11 +22,16 @@ CACHE_BYTES = 500_000
 def site(tmp_path_factory):
     with ExitStack() as stack:
         try:
-            settings = stack.enter_context(backends.external_parts()) | stack.enter_context(backends.bucket())
+            settings, bucket = stack.enter_context(backends.bucket())
+            settings |= stack.enter_context(backends.external_parts())
         except backends.NotInstalled as reason:
             pytest.skip(str(reason))
         settings |= {"RISKMIN_STORAGE_CACHE_BYTES": str(CACHE_BYTES), "RISKMIN_LEASE_SECONDS": "3"}
-        yield stack.enter_context(cluster(tmp_path_factory.mktemp("machines"), settings, ["one"], apart=True))
+        site = stack.enter_context(
+            cluster(tmp_path_factory.mktemp("machines"), settings, ["one"], apart=True)
+        )
+        site.processes["bucket"] = bucket
+        yield site
 
 
 def test_models_outlive_a_bounded_cache(site):
@@ -65,31 +70,62 @@ def test_an_alias_switches_on_every_process_without_a_failed_request(site):
     site.kill("api2")
 
 
+def messages(site, name, job=None):
+    entries = map(json.loads, site.log(name).splitlines())
+    return [entry["message"] for entry in entries if not job or entry.get("job_id") == job["id"]]
+
+
+def helpers(site, job):
+    return [name for name in ("one", "two") if any("Helped" in line for line in messages(site, name, job))]
+
+
 def test_shared_folds_and_classes_give_one_workers_result(site):
     api, case = site.api, random_case(0, rows=12_000, width=50, classes=6)
-    base = {"dataset_id": api.upload(npz(X=case.features, y=case.labels))["id"], "C": 1, "multiclass": "ovr"}
-    slow = base | {"solver": "sgd", "max_epochs": 40, "epsilon": 1e-12}
-    specs = {"folds": slow | {"max_epochs": 8, "validation": {"folds": 6}}, "classes": slow}
+    base = {"dataset_id": api.upload(npz(X=case.features, y=case.labels))["id"], "multiclass": "ovr"}
+    classes = base | {"C": 1, "solver": "sgd", "max_epochs": 40, "epsilon": 1e-12}
+    folds = classes | {"max_epochs": 8, "validation": {"folds": 6}}
+    path = base | {"lambda": "auto", "validation": {"folds": 4}}
 
     def result(job):
         model = api.model_of(job)
-        weights = api.arrays(f"/models/{model['id']}/weights")
-        return model["validation"], weights["coef"].tolist(), pytest.approx(model["metrics"]["duality_gap"])
+        coef = api.arrays(f"/models/{model['id']}/weights")["coef"].tolist()
+        risks = [point["validation_risk"] for point in api.items(f"/models/{model['id']}/path")]
+        return model["validation"], risks, coef, pytest.approx(model["metrics"]["duality_gap"])
 
-    alone = {name: result(api.submit(spec)) for name, spec in specs.items()}
+    alone = [(spec, result(api.submit(spec))) for spec in (classes, folds, path)]
     site.start("two")
     site.wait_for_workers(2)
-    for name, spec in specs.items():
-        assert result(api.submit(spec)) == alone[name]
-        assert f"Helped with {name}" in site.log("one") + site.log("two")
-    assert np.isfinite(alone["folds"][0]["risk"])
+    for spec, expected in alone:
+        job = api.submit(spec)
+        assert result(job) == expected and helpers(site, job)
 
-    job = api.submit(specs["folds"])
-    wait_until(lambda: api.read(f"/jobs/{job['id']}")["progress"], "the job's start")
-    helper = (
-        "one"
-        if any(job["id"] in line and "Started" in line for line in site.log("two").splitlines())
-        else "two"
-    )
-    site.kill(helper, signal.SIGKILL)
-    assert result(job) == alone["folds"] and api.finish(job)["attempts"] == 1
+    job = api.submit(path)
+    (helper,) = wait_until(lambda: helpers(site, job), "a helper")
+    site.kill(helper)
+    site.start(helper)
+    assert result(job) == alone[-1][1] and api.finish(job)["attempts"] == 1
+
+
+def test_busy_workers_divide_the_cores(site):
+    def threads(name):
+        changes = [int(line.split()[1]) for line in messages(site, name) if line.startswith("Using")]
+        return [CORES, *changes][-1]
+
+    spec = endless(site.api)
+    jobs = [site.api.submit(spec) for _ in range(2)]
+    wait_until(lambda: all(site.api.read(f"/jobs/{job['id']}")["progress"] for job in jobs), "both jobs")
+    wait_until(lambda: threads("one") == threads("two") == max(1, CORES // 2), "half the cores each")
+    expect(site.api.post(f"/jobs/{jobs[0]['id']}/cancel"))
+    wait_until(lambda: CORES in (threads("one"), threads("two")), "all cores for the job that is left")
+    expect(site.api.post(f"/jobs/{jobs[1]['id']}/cancel"))
+
+
+def test_the_bucket_goes_away(site):
+    api = site.api
+    spec = {"dataset_id": api.upload(WDBC)["id"], "target": "diagnosis", "C": 1}
+    before = api.items("/datasets"), api.items("/models")
+    site.kill("bucket")
+    job = api.submit(spec)
+    assert "bucket" in problem(api.post_dataset(WDBC), 503)
+    assert api.finish(job)["error"]["code"] == "storage_failed"
+    assert (api.items("/datasets"), api.items("/models")) == before

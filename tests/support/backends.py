@@ -91,7 +91,7 @@ def external_parts():
 
 @contextmanager
 def bucket():
-    """Likewise, for an empty bucket on SeaweedFS."""
+    """Likewise, for an empty bucket on SeaweedFS; and the server's process."""
     ports = {
         f"{part}.port{kind}": free_port()
         for part in ("master", "volume", "filer", "s3")
@@ -126,5 +126,6 @@ def bucket():
             *options,
             *(f"-{k}={v}" for k, v in ports.items()),
         ]
-        with background(command, Path(folder, "log"), takes_files, signal.SIGKILL, cwd=folder, env=own):
-            yield keys | {"RISKMIN_STORAGE_URL": "s3://riskmin/a/b", "AWS_ENDPOINT_URL": address}
+        log = Path(folder, "log")
+        with background(command, log, takes_files, signal.SIGKILL, cwd=folder, env=own) as process:
+            yield keys | {"RISKMIN_STORAGE_URL": "s3://riskmin/a/b", "AWS_ENDPOINT_URL": address}, process
