@@ -5,7 +5,7 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +20,8 @@ __all__ = ["Client", "Model", "RiskminError"]
 Json = dict[str, Any]
 DEFAULT_URL = "http://127.0.0.1:8000"
 _RECONNECT_SECONDS = 120
+_BATCH_BYTES, _BATCH_ROWS = 2**23, 100_000  # well within a server's default limits
+_IS_JSON = {"Content-Type": "application/json"}
 
 
 class RiskminError(Exception):
@@ -44,19 +46,25 @@ class Model:
 
     def answers(self, rows: Any, **options: Any) -> Json:
         """The whole reply of /predict, which takes `threshold`, `keep` and `explain`."""
-        return self.client.request(
-            "POST", "/predict", json={"model_id": self.id, "instances": _instances(rows), **options}
-        )
+        head, answers = _dumps({"model_id": self.id, **options}).removesuffix("}"), Json()
+        for batch in _batches(map(_dumps, _instances(rows))):
+            body = f'{head},"instances":[{",".join(batch)}]}}'
+            try:
+                reply = self.client.request("POST", "/predict", content=body, headers=_IS_JSON)
+            except RiskminError as error:
+                if answers:  # the server counts from the start of this request
+                    error.args = (f"Counting from row {len(answers['predictions'])}: {error}",)
+                raise
+            answers = _extended(answers, reply) if answers else reply
+        return answers
 
 
 class Client:
     """By default, for RISKMIN_URL with the key in RISKMIN_API_KEY."""
 
     def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
-        self.url, key = (
-            url or os.environ.get("RISKMIN_URL") or DEFAULT_URL,
-            api_key or os.environ.get("RISKMIN_API_KEY"),
-        )
+        self.url = url or os.environ.get("RISKMIN_URL") or DEFAULT_URL
+        key = api_key or os.environ.get("RISKMIN_API_KEY")
         headers = {b"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
         with self._explained():
             self._http = httpx.Client(
@@ -72,9 +80,9 @@ class Client:
     def fit(self, data: Any, labels: Any = None, **spec: Any) -> Model:
         """Upload and train. Give `labels` with an array, and `target=` or `labels` with a data frame."""
         if hasattr(data, "columns") and labels is not None:
-            spec["target"] = "label" + "_" * max(len(str(name)) for name in data.columns) * (
-                "label" in data.columns
-            )
+            spec["target"] = "label"
+            while spec["target"] in data.columns:
+                spec["target"] += "_"
             data, labels = data.assign(**{spec["target"]: np.asarray(labels)}), None
         return self.train(dataset_id=self.upload(data, labels)["id"], **spec)
 
@@ -91,9 +99,8 @@ class Client:
     def train(self, progress: Callable[[Json], None] = lambda event: None, **spec: Any) -> Model:
         """Run a job to its end; `lambda_` stands for `lambda`. KeyboardInterrupt cancels it."""
         spec = {name.removesuffix("_"): value for name, value in spec.items()}
-        body = json.dumps(spec, default=lambda value: value.tolist())
-        headers = {"Idempotency-Key": uuid.uuid4().hex, "Content-Type": "application/json"}
-        job = self.request("POST", "/train", content=body, headers=headers)
+        headers = _IS_JSON | {"Idempotency-Key": uuid.uuid4().hex}
+        job = self.request("POST", "/train", content=_dumps(spec), headers=headers)
         try:
             job = self._follow(job["id"], progress)
         except KeyboardInterrupt:
@@ -179,13 +186,39 @@ def _as_table(frame: Any) -> Any:
     return pa.Table.from_pandas(frame, preserve_index=False) if is_pandas else pa.table(frame)
 
 
-def _instances(rows: Any) -> Sequence[Any]:
+def _instances(rows: Any) -> Iterable[Any]:
     if hasattr(rows, "columns"):
-        return json.loads(json.dumps(_as_table(rows).to_pylist(), default=str))  # dates become text
+        return _as_table(rows).to_pylist()
     if hasattr(rows, "tocsr"):
         rows = rows.tocsr()
         ends = map(slice, rows.indptr[:-1], rows.indptr[1:])
-        return [{"indices": rows.indices[own].tolist(), "values": rows.data[own].tolist()} for own in ends]
+        return ({"indices": rows.indices[own], "values": rows.data[own]} for own in ends)
     if isinstance(rows, np.ndarray):
-        return np.where(rows == rows, rows, None).reshape(len(rows), -1).tolist()  # type: ignore[call-overload]
+        return (np.where(row == row, row, np.array(None)).ravel() for row in rows)
     return rows
+
+
+def _dumps(value: Any) -> str:
+    """Numpy's values become Python's, and dates become text."""
+    return json.dumps(value, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each))
+
+
+def _batches(instances: Iterable[str]) -> Iterator[list[str]]:
+    batch, size = list[str](), 0
+    for instance in instances:
+        if batch and (size + len(instance) > _BATCH_BYTES or len(batch) == _BATCH_ROWS):
+            yield batch
+            batch, size = [], 0
+        batch.append(instance)
+        size += len(instance)
+    yield batch
+
+
+def _extended(answers: Json, more: Json) -> Json:
+    for name in ("predictions", "scores", "probabilities", "explanations"):
+        if more.get(name):
+            answers[name] += more[name]
+    for name, values in more.get("kept", {}).items():
+        answers["kept"][name] += values
+    answers["warnings"] += [each for each in more["warnings"] if each not in answers["warnings"]]
+    return answers

@@ -115,3 +115,15 @@ def test_arrays_and_frames_give_the_same_model(embedded_api, monkeypatch):
         with pytest.raises(RiskminError, match="nearest") as refusal:
             client.fit(frame, target="radius")
         assert (refusal.value.status, refusal.value.code) == (422, "unknown_column")
+
+
+def test_more_rows_than_one_request_takes(embedded_api, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    frame = pd.DataFrame({"x": [-1.0, 1.0] * 50, "id": range(100), "note": "n" * 700_000})
+    with Client(str(embedded_api.base_url)) as client:
+        model = client.fit(frame[["x"]], frame["x"] > 0, C=1)
+        answers = model.answers(frame, keep=["id"], explain=1)
+        assert answers["predictions"] == [False, True] * 50 and answers["kept"] == {"id": list(range(100))}
+        assert {len(answers[name]) for name in ("scores", "probabilities", "explanations")} == {100}
+        with pytest.raises(RiskminError, match=r"from row 11: instances\[1\].*finite"):
+            model.predict(frame.assign(x=[0.0] * 12 + [np.inf] * 88))
