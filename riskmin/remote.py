@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from decimal import ROUND_FLOOR, Context
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,6 +17,8 @@ from riskmin import flags
 from riskmin.client import DEFAULT_URL, Client, Json, RiskminError
 from service.schemas.datasets import Upload
 from service.schemas.spec import Spec
+
+_OF_TRAINING = ("no_labels", "constant_column", "id_column")  # warnings that mean nothing for a prediction
 
 
 class _Parser(argparse.ArgumentParser):
@@ -80,15 +83,8 @@ def train(words: list[str]) -> None:
             task = bars.add_task("Queued", total=digits)
 
             def show(event: Json) -> None:
-                reached, wrong = event["epsilon_reached"], event["error_rate"]
-                figures = ("" if reached is None else f"  ε {reached:.1e}") + (
-                    "" if wrong is None else f"  error {wrong:.1%}"
-                )
-                bars.update(
-                    task,
-                    description=f"{event['stage']:10}{figures}",
-                    completed=max(-math.log10(reached or 1), 0),
-                )
+                reached = -math.log10(event["epsilon_reached"] or 1)
+                bars.update(task, description=_caption(event), completed=max(reached, 0))
 
             try:
                 model = client.train(show, dataset_id=dataset["id"], **spec).info
@@ -100,6 +96,15 @@ def train(words: list[str]) -> None:
     print(json.dumps(model, indent=2) if arguments.json else "\n".join(map(_printable, _summary(model))))
 
 
+def _caption(event: Json) -> str:
+    caption = f"{event['stage']:10}"
+    if event["epsilon_reached"] is not None:
+        caption += f"  ε {event['epsilon_reached']:.1e}"
+    if event["error_rate"] is not None:
+        caption += f"  error {event['error_rate']:.1%}"
+    return caption
+
+
 def _summary(model: Json) -> Iterator[str]:
     metrics, spec, held = model["metrics"], model["spec"], model["validation"]
     yield f"Model     {model['id']}"
@@ -107,7 +112,8 @@ def _summary(model: Json) -> Iterator[str]:
     yield f"Kind      {', '.join(filter(None, kind))}"
     yield f"Solver    {model['solver']}, in {metrics['solve_seconds']:.2g} s. {model['solver_reason']}"
     if metrics["duality_gap"] is not None:
-        least = metrics["objective"] - metrics["duality_gap"]
+        # Rounded down, or the bound as printed could be false.
+        least = float(Context(7, ROUND_FLOOR).create_decimal(metrics["objective"] - metrics["duality_gap"]))
         yield f"Proof     the objective is {metrics['objective']:.7g}, and none can be below {least:.7g}"
     on_held = f"; {held['error_rate']:.2%} on {held['rows']} held-out rows" if held else ""
     where = "out of bag" if spec["model"] == "forest" else "in training"
@@ -125,13 +131,7 @@ def predict(words: list[str]) -> None:
         with suppress(RiskminError):  # a model outlives its dataset
             like = {"like": client.request("GET", f"/datasets/{model.info['dataset_id']}")["id"]}
         dataset = _upload(client, arguments, **like)
-        _warn(
-            [
-                each
-                for each in dataset["warnings"]
-                if each["code"] not in ("no_labels", "constant_column", "id_column")
-            ]
-        )
+        _warn([each for each in dataset["warnings"] if each["code"] not in _OF_TRAINING])
         body = {
             "model_id": model.id,
             "dataset_id": dataset["id"],

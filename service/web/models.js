@@ -49,6 +49,8 @@ function certificate({ id, metrics, converged, stop_reason: reason }) {
   }
   const roundedUp = { style: "percent", maximumSignificantDigits: 2, roundingMode: "ceil" };
   const share = Math.max(reached, 1e-8).toLocaleString("en", roundedUp);
+  const roundedDown = { maximumSignificantDigits: 7, roundingMode: "floor", useGrouping: false };
+  const least = Number((objective - gap).toLocaleString("en", roundedDown));
   async function save() {
     const href = URL.createObjectURL(await download(`models/${id}/certificate`));
     h("a", { href, download: "certificate.npz" }).click();
@@ -56,7 +58,7 @@ function certificate({ id, metrics, converged, stop_reason: reason }) {
   }
   return [
     h("p", {}, "On the training rows, no model of this kind can have an objective more than ", h("b", {}, share), " below this one's. Anyone can check that from the certificate.", stopped),
-    figures({ objective: number(objective, 7), "proved lower bound": number(objective - gap, 7) }),
+    figures({ objective: number(objective, 7), "proved lower bound": number(least, 7) }),
     form(save, row(h("button", {}, "Download the certificate"))),
   ];
 }
