@@ -28,6 +28,11 @@ class Batch(NamedTuple):
     def steps(self, numbers: Sequence[int]) -> ColumnElement[bool]:
         return self.rows & parts.c.number.in_(numbers)
 
+    def unlocked(self, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+        """A write to several steps must not wait, or it could deadlock with one that drops them."""
+        found = select(parts.c.number).where(self.rows, *conditions).with_for_update(skip_locked=True)
+        return self.rows & parts.c.number.in_(found.correlate(None))
+
 
 class Parts:
     """A step is free while it has no result and no live lease. Doing one twice gives the same result."""
@@ -65,13 +70,13 @@ class Parts:
 
     def hold(self, batch: Batch, steps: Sequence[int], worker: str | None, seconds: float) -> bool:
         """Whether any of them was free."""
-        hold = update(parts).where(batch.steps(steps), _free())
+        hold = update(parts).where(batch.unlocked(parts.c.number.in_(steps), _free()))
         with self._engine.begin() as connection:
             return bool(connection.execute(hold.values(worker=worker, lease_until=Now() + seconds)).rowcount)
 
     def renew(self, batch: Batch, worker: str, seconds: float) -> bool:
         """False once the batch or its job has ended. With no seconds, this frees the worker's steps."""
-        own = batch.rows & (parts.c.worker == worker) & parts.c.result.is_(None)
+        own = batch.unlocked(parts.c.worker == worker, parts.c.result.is_(None))
         with self._engine.begin() as connection:
             connection.execute(update(parts).where(own).values(lease_until=Now() + seconds))
             return bool(
