@@ -157,10 +157,8 @@ def classes():
 
 def larger_than_memory():
     random = np.random.default_rng(0)
-    features, planted = (
-        random.standard_normal((WORKER_BYTES // 1000, 1000), np.float32),
-        random.normal(size=1000) / 10,
-    )
+    features = random.standard_normal((WORKER_BYTES // 1000, 1000), np.float32)
+    planted = random.normal(size=1000) / 10
     labels = features @ planted.astype(np.float32) + random.logistic(size=len(features)) > 0
     with watched_worker(["prlimit", f"--data={WORKER_BYTES}"], {"RISKMIN_MAX_UPLOAD_BYTES": str(2**32)}) as (
         api,

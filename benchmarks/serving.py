@@ -65,11 +65,9 @@ def whole_dataset(api, data):
     ours, reply = median_seconds(lambda: api.post("/predict", json=body).raise_for_status(), runs=7)
 
     peer, weights = LogisticRegression(), api.arrays(f"/models/{job['model_id']}/weights")
-    peer.coef_, peer.intercept_, peer.classes_ = (
-        weights["coef"].T.copy(),
-        weights["intercept"],
-        np.unique(labels),
-    )
+    peer.coef_ = weights["coef"].T.copy()
+    peer.intercept_ = weights["intercept"]
+    peer.classes_ = np.unique(labels)
     labels_alone, text = median_seconds(lambda: json.dumps(peer.predict(features).tolist()), runs=7)
     assert json.loads(text) == reply.json()["predictions"]
     tables = {name: np.array(reply.json()[name]) for name in ("scores", "probabilities")}

@@ -10,7 +10,12 @@ from tests.support import backends
 from tests.support.cluster import Cluster, cluster
 from tests.support.processes import wait_until
 
-FOLDED = {"lambda 1e-5": {"lambda": 1e-5}, "auto": {"lambda": "auto"}}
+FOLDED = {
+    "parity, lambda 1e-5": {"lambda": 1e-5},
+    "parity, lambda auto": {"lambda": "auto"},
+    "10,000 digits, Gaussian SVM": {"model": "kernel", "C": 10},
+    "10,000 digits, forest": {"model": "forest", "forest": {"trees": 50}},
+}
 CANCELLED = {
     "lbfgs": {"lambda": 1e-9, "epsilon": 1e-12},
     "newton, l1": {"penalty": "l1", "lambda": 1e-7, "epsilon": 1e-12},
@@ -40,7 +45,11 @@ if __name__ == "__main__":
         cluster(Path(folder), settings | {"RISKMIN_THREADS": "1"}) as site,
     ):
         data = {"dataset_id": upload(site.api, *load("parity"))}
-        specs = [data | spec | {"validation": {"folds": 10}} for spec in FOLDED.values()]
+        digits = {"dataset_id": upload(site.api, *(each[:10_000] for each in load("digits")))}
+        specs = [
+            (data if name.startswith("parity") else digits) | spec | {"validation": {"folds": 10}}
+            for name, spec in FOLDED.items()
+        ]
         one = [median_seconds(lambda spec=spec: run_job(site.api, spec))[0] for spec in specs]
         cancels = [
             (name, max(seconds_to_cancel(site, data | spec, after) for after in (0.3, 0.9, 1.7, 2.5)))

@@ -70,16 +70,12 @@ def _size(spec: Spec, job: Plan) -> memory.Size:
     for name, kind, _ in feature_columns(dataset, spec.roles()):
         if kind == "text":  # the vocabulary grows about as the root of the words, and longer n-grams in step
             words, longer = dataset.text(name).nbytes // 7, spec.preparation(job.recipe).text.ngrams - 1
-            width, entries = (
-                width + min(words, 70 * math.isqrt(words)) + longer * words // 2,
-                entries + words * (1 + longer),
-            )
+            width = width + min(words, 70 * math.isqrt(words)) + longer * words // 2
+            entries = entries + words * (1 + longer)
         else:
             is_single = kind in ("number", "date") or spec.model == "forest"
-            width, entries = (
-                width + (1 if is_single else len(dataset.text(name).unique())),
-                entries + dataset.rows,
-            )
+            width = width + (1 if is_single else len(dataset.text(name).unique()))
+            entries = entries + dataset.rows
     return memory.Size(dataset.rows, width, entries, len(job.examples.classes), fits)
 
 

@@ -26,9 +26,8 @@ class Budget:
     random: np.random.Generator
     epochs: float = 0.0
     refusal: StopReason | None = None
-    memory: dict[str, Any] = field(
-        default_factory=dict
-    )  # what a solver leaves for a warm start on the same rows
+    # What a solver leaves for a warm start on the same rows.
+    memory: dict[str, Any] = field(default_factory=dict)
 
     def take(self, epochs: float = 0.0) -> bool:
         """Ask for this many passes over the rows; for work of another kind, ask for none."""

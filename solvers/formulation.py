@@ -88,9 +88,7 @@ def problems(features: Matrix, labels: np.ndarray, weights: np.ndarray, recipe: 
     for part in split(recipe, int(labels.max()) + 1):
         own = part.weights(labels, weights)
         total = float(own.sum())
-        shares, own_penalty = (
-            common if own is weights else own / total,
-            penalty(recipe, strength(recipe, total)),
-        )
+        shares = common if own is weights else own / total
+        own_penalty = penalty(recipe, strength(recipe, total))
         made.append(Problem(features, part.codes(labels), shares, part.loss, own_penalty, recipe.intercept))
     return made

@@ -27,9 +27,8 @@ def _by_panels(
     lanes = LANE_BYTES // right.itemsize
     size = 4 * lanes
     spare = np.zeros((len(right) + 2) * size, right.dtype)
-    panel = spare[
-        -spare.ctypes.data % LANE_BYTES // right.itemsize :
-    ]  # so that no load spans two cache lines
+    # So that no load spans two cache lines.
+    panel = spare[-spare.ctypes.data % LANE_BYTES // right.itemsize :]
     sums = panel[len(right) * size :]
     for first in range(0, right.shape[1], size):
         count = min(size, right.shape[1] - first)

@@ -5,8 +5,9 @@ on any number of threads. BLAS gets one thread a block; its own pool would spin 
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ _LEAST_WORK = 200_000  # multiply-adds: about what it costs to wake a thread
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _count = CORES
+_checks: list[Callable[[], None]] = []
 _pool = ThreadPoolExecutor(MOST_BLOCKS, thread_name_prefix="solver")
 threadpool_limits(1, user_api="blas")
 
@@ -32,6 +34,16 @@ def use(threads: int) -> None:
 
 def count() -> int:
     return _count
+
+
+@contextmanager
+def checked_by(check: Callable[[], None]) -> Iterator[None]:
+    """`check` runs before every block in this process, and may raise to abandon the work."""
+    _checks.append(check)
+    try:
+        yield
+    finally:
+        _checks.remove(check)
 
 
 def split(length: int, work: float, most: int = MOST_BLOCKS) -> list[slice]:
@@ -55,6 +67,8 @@ def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
     def work() -> None:
         for index in waiting:
             try:
+                for check in _checks:
+                    check()
                 results[index] = function(items[index])
             except BaseException as error:
                 failures[index] = error

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers import jit, models
+from solvers import jit, models, threads
 from solvers.fitter import Fitter
 from solvers.forest.training import train_forest
 from solvers.kernel.cache import Workspace
@@ -51,8 +51,8 @@ def train(
     """Labels are class codes from 0. Raises `budget.Cancelled` soon after `cancelled()` turns true."""
     monitor = Monitor(models.resolve(recipe, int(labels.max()) + 1), report, cancelled, share)
     weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
-    job = _Job(labels, monitor, Workspace(cache_limit(memory), monitor.check))
-    with jit.on_compile(monitor.announce_compiling):
+    job = _Job(labels, monitor, Workspace(cache_limit(memory)))
+    with jit.on_compile(monitor.announce_compiling), threads.checked_by(monitor.check):
         if monitor.recipe.chooses_lambda and validation:
             return job.at_chosen_lambda(features, weights, validation)
         if isinstance(validation, HeldRows):

@@ -27,9 +27,8 @@ from workers.task import assist, attempt
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 1.0
-_BOOT_ID = Path(
-    "/proc/sys/kernel/random/boot_id"
-)  # unlike the host name, the same in all of a host's containers
+# Unlike the host name, this is the same in all of a host's containers.
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _MACHINE = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else platform.node()
 
 

@@ -24,10 +24,8 @@ class _Stored(Collector):
 
     def collect(self) -> Iterator[Metric]:
         jobs = self._backend.jobs
-        counts, by_status = (
-            jobs.counts(),
-            GaugeMetricFamily("riskmin_jobs", "Stored jobs.", labels=["status"]),
-        )
+        counts = jobs.counts()
+        by_status = GaugeMetricFamily("riskmin_jobs", "Stored jobs.", labels=["status"])
         for status, count in counts.items():
             by_status.add_metric([status], count)
         yield by_status

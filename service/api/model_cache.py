@@ -48,11 +48,8 @@ class ModelCache:
         return self.peek(name) or self._check(name)
 
     def _check(self, name: str) -> Loaded:
-        changes, trusted_until, id = (
-            self._changes,
-            time.monotonic() + _TRUSTED_SECONDS,
-            model_id(self._backend, name),
-        )
+        changes, trusted_until = self._changes, time.monotonic() + _TRUSTED_SECONDS
+        id = model_id(self._backend, name)
         try:
             self._backend.models.get(id)
             known = (each.model for each in list(self._entries.values()) if each.id == id)

@@ -17,10 +17,8 @@ def cholesky(matrix: np.ndarray, part: np.ndarray | None = None) -> Inverse:
     damping = 16 * np.finfo(matrix.dtype).eps
     scales = 1.0 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), np.finfo(matrix.dtype).tiny))
     scales = scales if part is None else scales[part]
-    factorise, substitute = (
-        linalg.get_lapack_funcs("potrf", [matrix]),
-        linalg.get_blas_funcs("trsv", [matrix]),
-    )
+    factorise = linalg.get_lapack_funcs("potrf", [matrix])
+    substitute = linalg.get_blas_funcs("trsv", [matrix])
     while True:
         unit = matrix.copy() if part is None else matrix[np.ix_(part, part)]
         unit *= scales[:, None]

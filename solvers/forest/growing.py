@@ -96,11 +96,9 @@ def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch
     rows, counts, waiting = state.rows, state.counts, state.waiting
     labels, weights = np.empty(len(rows), np.int32), np.empty(len(rows))
     gathered, spare = np.empty(max(_GATHERED, len(rows)), np.uint64), np.empty(len(rows), np.int32)
-    numbers, present, totals = (
-        np.full(data.classes, -1),
-        np.empty(data.classes, np.int32),
-        np.empty(data.classes),
-    )
+    numbers = np.full(data.classes, -1)
+    present = np.empty(data.classes, np.int32)
+    totals = np.empty(data.classes)
     spent = 0
     while counts[0] and spent < _SPELL:
         counts[0] -= 1
@@ -123,10 +121,8 @@ def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch
         if column < 0:
             state.links[place], total = -1 - counts[2], node.totals.sum()
             for label in range(classes):
-                tree.leaf_classes[counts[3]], tree.leaf_chances[counts[3]] = (
-                    present[label],
-                    totals[label] / total,
-                )
+                tree.leaf_classes[counts[3]] = present[label]
+                tree.leaf_chances[counts[3]] = totals[label] / total
                 counts[3] += 1
             counts[2] += 1
             tree.leaf_starts[counts[2]] = counts[3]

@@ -34,10 +34,8 @@ def train_forest(
         limits = Limits(options.max_depth or len(labels), min_leaf, max_features)
         return _Grove(data, weights / weights.max(), limits, monitor, budget)
 
-    grove, reason = (
-        plant(options.min_leaf or _MIN_LEAVES[0]),
-        "Each tree splits greedily on a bootstrap sample.",
-    )
+    grove = plant(options.min_leaf or _MIN_LEAVES[0])
+    reason = "Each tree splits greedily on a bootstrap sample."
     if options.min_leaf is None:
         pilot = min(max(_PILOT_ROWS // len(labels), _LEAST_PILOT), (options.trees + 1) // 2)
         grove.extend(pilot, "validation")
@@ -64,13 +62,11 @@ class _Grove:
     def __init__(
         self, data: Data, weights: np.ndarray, limits: Limits, monitor: Monitor, budget: Budget
     ) -> None:
-        self._data, self._weights, self.limits, self._monitor, self._budget = (
-            data,
-            weights,
-            limits,
-            monitor,
-            budget,
-        )
+        self._data = data
+        self._weights = weights
+        self.limits = limits
+        self._monitor = monitor
+        self._budget = budget
         self._present = np.flatnonzero(weights)
         self.trees: list[Trees] = []
         self.gains = np.zeros(data.codes.shape[1])

@@ -86,8 +86,6 @@ class Forest:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        bins, trees = (
-            Bins(*map(arrays.__getitem__, Bins._fields)),
-            Trees(*map(arrays.__getitem__, Trees._fields)),
-        )
+        bins = Bins(*map(arrays.__getitem__, Bins._fields))
+        trees = Trees(*map(arrays.__getitem__, Trees._fields))
         return cls(bins, trees, int(arrays["classes"]))

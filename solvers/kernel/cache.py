@@ -50,8 +50,8 @@ class Sample:
 class Workspace:
     """A job's one cache. It serves one sample at a time, so folds and refits share its limit."""
 
-    def __init__(self, limit: float, check: Callable[[], None]) -> None:
-        self._limit, self.check = limit, check
+    def __init__(self, limit: float) -> None:
+        self._limit = limit
         self._cache: Cache | None = None
 
     def cache(self, sample: Sample, dtype: type) -> "Cache":

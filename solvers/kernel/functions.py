@@ -79,10 +79,8 @@ class Kernel:
             if not self.gaussian:
                 return self._polynomial(block)
             # The floor keeps the values clear of subnormal numbers, which are slow.
-            gamma, floor = (
-                block.dtype.type(self.gamma),
-                block.dtype.type(-60 if block.itemsize == 4 else -600),
-            )
+            gamma = block.dtype.type(self.gamma)
+            floor = block.dtype.type(-60 if block.itemsize == 4 else -600)
             _to_exponents(block, rows.squares, columns.squares, gamma, floor)
             return np.exp(block, out=block)
 

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import linalg
 
-from solvers import threads
 from solvers.kernel.expansion import Expansion
 from solvers.kernel.functions import Kernel, check_range, with_kernel
 from solvers.linear import LinearFitter
@@ -15,7 +14,6 @@ from solvers.scorer import Scorer
 from solvers.standing import Solution
 
 _LEAST_EIGENVALUE = 1e-10  # of the largest; directions below it would only magnify rounding
-_ROWS_BETWEEN_CHECKS = 8192
 
 
 class NystromFitter(LinearFitter):
@@ -30,11 +28,7 @@ class NystromFitter(LinearFitter):
         kept = values > max(_LEAST_EIGENVALUE * values[-1], 0.0)
         self._whitening = (vectors[:, kept] / np.sqrt(values[kept])) @ vectors[:, kept].T
         mapping = Expansion(kernel, self._landmarks, self._whitening, np.zeros(len(values)))
-        mapped = np.empty((features.height, len(values)))
-        for chunk in threads.chunks(features.height, _ROWS_BETWEEN_CHECKS):
-            monitor.check()
-            mapped[chunk] = mapping.scores(features.values[chunk])
-        super().__init__(Matrix(mapped), labels, weights, monitor)
+        super().__init__(Matrix(mapping.scores(features.values)), labels, weights, monitor)
         self.recipe = with_kernel(recipe, kernel)
 
     def scorer(self, solution: Solution) -> Scorer:

@@ -15,7 +15,6 @@ from solvers import jit, threads
 from solvers.kernel.cache import LEAST_LINES, Lines, Sample, Workspace
 from solvers.kernel.expansion import Expansion
 from solvers.kernel.functions import Points, tiles
-from solvers.matrix import Features
 from solvers.penalties import Penalty
 from solvers.problem import Point, Problem
 
@@ -48,7 +47,6 @@ class Gram:
             # Cached lines go first, before the others push them out.
             order = np.argsort(lines.slots[self.places[rows]] < 0, kind="stable")
             for chunk in threads.chunks(len(rows), LEAST_LINES):
-                self._workspace.check()
                 made = lines.add(self.places[rows[order[chunk]]], coef[order[chunk]], scores[own])
                 self.work += len(scores[own]) * (made * self.terms + _READ_COST * len(order[chunk]))
 
@@ -98,14 +96,11 @@ class Gram:
                 (coef == 0) & (signs * (products + intercept) <= 1.0 + doubt * self.lengths)
             )
             model = Expansion(self.sample.kernel, vectors, coef[support, None], np.zeros(1))
-            products[near] = model.scores_of(lambda tile: self._rows(near[tile]), len(near))[:, 0]
+            places = self.places[near]
+            products[near] = model.scores_of(lambda tile: self.sample.rows(places[tile]), len(near))[:, 0]
             products[support] = exact
         self._last = _Scored(coef, intercept, products)
         return products + intercept
-
-    def _rows(self, rows: np.ndarray) -> Features:
-        self._workspace.check()
-        return self.sample.rows(self.places[rows])
 
     def _points(self, rows: np.ndarray) -> Points:
         return replace(self.sample, ids=self.sample.ids[self.places[rows]]).points(np.float64)
@@ -115,7 +110,6 @@ class Gram:
         parts = [(tile, vectors.take(tile)) for tile in tiles(len(coef))]
 
         def strip(index: int) -> np.ndarray:
-            self._workspace.check()
             own = parts[index][0]
             columns, sums = vectors.take(own), np.zeros(own.stop)
             for tile, rows in parts[: index + 1]:

@@ -37,9 +37,8 @@ def smo(start: Point, budget: Budget) -> Iterator[Step]:
     in_range = all(1e-15 < size < 1e15 for size in (gram.lengths.max(), gram.sample.squares.max()))
     gram.dtype = np.float32 if gram.height > _SMALL and budget.epsilon >= 1e-5 and in_range else np.float64
 
-    shrink = 1.0 / max(
-        1.0, float((np.abs(start.coef[:, 0]) / reach).max())
-    )  # a warm start may not fit the box
+    # A warm start may not fit the box.
+    shrink = 1.0 / max(1.0, float((np.abs(start.coef[:, 0]) / reach).max()))
     low, high = np.minimum(signs * reach, 0.0), np.maximum(signs * reach, 0.0)
     slopes = signs - shrink * (start.scores - start.intercept)[:, 0]
     dual = Dual(np.clip(shrink * start.coef[:, 0], low, high), slopes, low, high)

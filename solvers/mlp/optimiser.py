@@ -16,13 +16,11 @@ class Optimiser:
         self, layers: list[Layer], adapts: bool, step: float, momentum: float, decays: list[float]
     ) -> None:
         """`decays` is the penalty's curvature in each layer's weights."""
-        self._layers, self._adapts, self._longest, self._momentum, self._decays = (
-            layers,
-            adapts,
-            step,
-            momentum,
-            decays,
-        )
+        self._layers = layers
+        self._adapts = adapts
+        self._longest = step
+        self._momentum = momentum
+        self._decays = decays
         self._means, self._squares = (
             [Layer(*map(np.zeros_like, layer)) for layer in layers] for _ in range(2)
         )
@@ -62,12 +60,10 @@ def _move(
 
     Whatever fades is set to 0 before it is subnormal, which would be many times slower.
     """
-    zero, one, tiny, fade = (
-        np.float32(0.0),
-        np.float32(1.0),
-        np.float32(1e-15),
-        np.float32(1.0 - _SQUARES_DECAY),
-    )
+    zero = np.float32(0.0)
+    one = np.float32(1.0)
+    tiny = np.float32(1e-15)
+    fade = np.float32(1.0 - _SQUARES_DECAY)
     for index in range(len(values)):
         slope = gradient[index]
         mean = slope + momentum * (means[index] - slope)

@@ -51,10 +51,8 @@ def train_network(
     stop_reason: StopReason = budget.refusal or ("max_epochs" if cut_short else "epsilon")
 
     scores, shares = best.scores(features.values), weights / weights.sum()
-    row_losses, size = (
-        losses.evaluate(trainer.loss, trainer.codes, scores)[0],
-        _complexity(best, recipe.penalty),
-    )
+    row_losses = losses.evaluate(trainer.loss, trainer.codes, scores)[0]
+    size = _complexity(best, recipe.penalty)
     risk, error_rate = float(shares @ row_losses), float(shares @ (scoring.decide(recipe, scores) != labels))
     last = Progress(stage, epoch, budget.epochs, monitor.seconds, risk, error_rate, size, risk + lam * size)
     metrics = Metrics.of(monitor.report(last), scoring.standard_error(row_losses, shares), best.nonzeros)

@@ -42,10 +42,8 @@ def constrained(fitter: Fitter, stage: Stage = "search") -> Solution:
     simple, rich = origin, fit(span.largest, origin)
     while _is_simple(recipe, rich) and rich.lam > 0 and in_time():
         spent = rich.lam < span.light and rich.risk > simple.risk * (1.0 - 1e-6)
-        simple, rich = (
-            rich,
-            fit(0.0 if spent or rich.lam < _DEPTH * span.smallest else rich.lam / _STRIDE, rich),
-        )
+        simple = rich
+        rich = fit(0.0 if spent or rich.lam < _DEPTH * span.smallest else rich.lam / _STRIDE, rich)
     if _is_simple(recipe, rich):
         if recipe.max_risk is not None:
             raise Infeasible(

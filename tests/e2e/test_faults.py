@@ -178,10 +178,8 @@ def test_a_job_that_kills_every_worker_fails_after_three(site):
 
 def test_orphans_are_swept_and_nothing_else(site):
     data = site.cluster.data()
-    orphans, stranger = (
-        [data / "models/model_orphan", data / "scratch/left"],
-        data / "models/model_of_another_database",
-    )
+    orphans = [data / "models/model_orphan", data / "scratch/left"]
+    stranger = data / "models/model_of_another_database"
     for folder in (*orphans, stranger):
         folder.mkdir(parents=True)
     with create_engine(site.postgres.url).begin() as connection:

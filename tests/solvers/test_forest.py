@@ -48,11 +48,9 @@ def test_errors_and_importances_are_like_scikit_learns():
 @pytest.mark.parametrize("categorical", [False, True])
 def test_a_split_is_the_best_by_brute_force(seed, categorical):
     random, bins = np.random.default_rng(seed), np.array([0, 3, 9, 200, 254, 255], np.uint8)
-    codes, labels, weights = (
-        random.choice(bins, 40),
-        random.integers(2, size=40, dtype=np.int32),
-        random.random(40),
-    )
+    codes = random.choice(bins, 40)
+    labels = random.integers(2, size=40, dtype=np.int32)
+    weights = random.random(40)
 
     def purity(left):
         sides = [np.bincount(labels[side], weights[side]) for side in (left, ~left)]

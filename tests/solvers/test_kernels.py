@@ -180,10 +180,8 @@ def test_a_kernel_that_overflows_is_refused():
 @pytest.mark.parametrize("columns", [1, 8, 64, 101])
 def test_products_by_panels(dtype, columns):
     random = np.random.default_rng(0)
-    left, right = (
-        sparse.random_array((30, 50), density=0.1, format="csr", rng=random),
-        random.random((50, columns)),
-    )
+    left = sparse.random_array((30, 50), density=0.1, format="csr", rng=random)
+    right = random.random((50, columns))
     assert times(left, right.astype(dtype)) == pytest.approx(
         left @ right, rel=50 * float(np.finfo(dtype).eps)
     )

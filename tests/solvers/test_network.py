@@ -25,10 +25,8 @@ def moons(seed, scale=1.0, shift=0.0):
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
 def test_the_gradient_matches_a_numerical_one(classes, layout):
-    case, random = (
-        random_case(0, rows=12, width=5, classes=classes, weighted=True, density=0.6),
-        np.random.default_rng(0),
-    )
+    case = random_case(0, rows=12, width=5, classes=classes, weighted=True, density=0.6)
+    random = np.random.default_rng(0)
     (part,) = formulation.split(Recipe("logistic", multiclass="softmax"), classes)
     shapes = list(pairwise([5, 9, 4, part.loss.score_count]))
     layers = [Layer(random.normal(size=shape), random.normal(size=shape[1])) for shape in shapes]

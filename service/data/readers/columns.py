@@ -39,13 +39,11 @@ class ColumnReader:
     def __init__(
         self, name: str, cells: pa.Array, lines: np.ndarray, decimal: str, date_order: str | None
     ) -> None:
-        self._name, self._text, self._lines, self._decimal, self._order = (
-            name,
-            cells,
-            lines,
-            decimal,
-            date_order,
-        )
+        self._name = name
+        self._text = cells
+        self._lines = lines
+        self._decimal = decimal
+        self._order = date_order
         self._warnings: list[Notice] = []
 
     def read(self, wanted: str | None) -> Reading:

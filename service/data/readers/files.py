@@ -100,9 +100,8 @@ def read_text(path: Path, encoding: str | None) -> Text:
         if not end:
             raise InvalidInput("no_rows", "The file is empty.")
         copy.flush()
-        end = mmap.mmap(copy.fileno(), 0).find(b"\n", end) % (
-            copy.tell() + 1
-        )  # the last line keeps its spaces
+        # The last line keeps its spaces.
+        end = mmap.mmap(copy.fileno(), 0).find(b"\n", end) % (copy.tell() + 1)
         copy.seek(end)
         copy.write(b"\n\n")
         copy.truncate()
