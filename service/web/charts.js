@@ -11,33 +11,46 @@ function decades(_, __, least, most) {
   return Array.from({ length: Math.floor((last - first) / stride) + 1 }, (_, index) => 10 ** (last - index * stride));
 }
 
-export function chart({ x, y, logX = false, logY = false, labels, signal }) {
+// With as many digits as it takes to tell them apart.
+function tickLabels(_, ticks) {
+  let digits = 3;
+  while (digits < 15 && ticks.some((tick) => Math.abs(number(tick, digits) - tick) > Math.abs(ticks[1] - ticks[0]) / 100)) digits++;
+  return ticks.map((tick) => number(tick, digits));
+}
+
+// `shaded` fills the space between the first two lines.
+export function chart({ x, y, logX = false, logY = false, labels, shaded = false, signal }) {
   const element = h("div", { role: "img", "aria-label": `${y} against ${x}` });
   const axis = (label, size, log) => ({
     ...(log && { splits: decades, filter: (_, ticks) => ticks }),
     label,
+    labelSize: 20,
     size,
+    space: 60,
     stroke: "#5a6675",
     grid: { stroke: "#eef0f4" },
     ticks: { show: false },
-    values: (_, ticks) => ticks.map((tick) => (tick == null ? "" : number(tick))),
+    values: tickLabels,
   });
-  const series = ({ label, colour, dashed, mark }, index) => ({
+  const widest = (_, texts) => 14 + 7.5 * Math.max(4, ...(texts ?? []).map((text) => text.length));
+  const hasFewPoints = (plot, index) => plot.data[index].filter((value) => value != null).length <= 12;
+  const series = ({ label, colour, dashed, mark, bare }, index) => ({
     label,
     stroke: colour ?? COLOURS[index],
     width: 2,
     dash: dashed ? [6, 5] : [],
     spanGaps: true,
-    points: mark ? { show: true, size: 11, fill: colour ?? COLOURS[index] } : { show: false },
+    points: { show: bare ? false : hasFewPoints, size: mark ? 11 : 6, fill: colour ?? COLOURS[index] },
   });
   const plot = new uPlot(
     {
       width: 300,
       height: 260,
       scales: { x: { time: false, ...(logX ? { distr: 3 } : { range: (_, __, most) => [0, most || 1] }) }, y: { distr: logY ? 3 : 1 } },
-      axes: [axis(x, 30, logX), axis(y, 58, logY)],
+      axes: [axis(x, 30, logX), axis(y, widest, logY)],
       series: [{}, ...labels.map(series)],
-      legend: { live: false },
+      bands: shaded ? [{ series: [1, 2], fill: "#1f5fbf1a" }] : [],
+      legend: { live: false, markers: { dash: (_, index) => (labels[index - 1].dashed ? "dashed" : "solid") } },
       cursor: { show: false },
     },
     [[], ...labels.map(() => [])],

@@ -1,7 +1,7 @@
 // Uploading, and starting a job.
 
 import { call } from "./api.js";
-import { faint, field, fill, form, go, h, link, option, row, section, table, warnings, when } from "./dom.js";
+import { faint, field, fill, form, go, h, link, option, row, section, table, warnings, when, wideField } from "./dom.js";
 import { list } from "./lists.js";
 
 const UPLOAD_OPTIONS = ["encoding", "delimiter", "decimal", "skip_rows", "sheet", "date_order", "missing_values", "types"];
@@ -49,7 +49,7 @@ export async function datasetPage(_, id) {
   const { columns } = dataset;
   const target = h("select", { name: "target" }, columns.map(({ name }) => option(name)));
   target.selectedIndex = columns.length - 1;
-  const ignore = h("select", { name: "ignore", multiple: true, size: 3 }, columns.map(({ name }) => option(name)));
+  const ignore = h("select", { name: "ignore", multiple: true, size: Math.min(columns.length, 6) }, columns.map(({ name }) => option(name)));
   const numbers = Object.entries(NUMBERS).map(([name, placeholder]) => field(name, h("input", { name, placeholder })));
   const isTable = dataset.kind === "table";
 
@@ -62,7 +62,7 @@ export async function datasetPage(_, id) {
     return train(spec.model === "forest" ? spec : { ...spec, validation: {} });
   }
   const controls = row(isTable && field("Target", target), h("button", { className: "main" }, "Train"));
-  const options = folded("Options", choices(combinations), numbers, isTable && field("ignore", ignore));
+  const options = folded("Options", choices(combinations), numbers, isTable && wideField("ignore", ignore));
   const cells = columns.map(({ name, type, format, missing }) => [name, format ?? type, missing]);
   return [
     h("h1", {}, dataset.name),

@@ -3,7 +3,7 @@
 export function h(tag, properties = {}, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(properties)) {
-    if (name.includes("-") || name === "role") element.setAttribute(name, value);
+    if (name.includes("-") || name === "role" || name === "list") element.setAttribute(name, value);
     else element[name] = value;
   }
   return fill(element, ...children);
@@ -19,7 +19,8 @@ export const pair = (...children) => h("div", { className: "pair" }, children);
 export const row = (...children) => h("div", { className: "row" }, children);
 export const faint = (...children) => h("p", { className: "faint" }, children);
 export const link = (path, text) => h("a", { href: `#/${path}` }, text);
-export const field = (label, control) => h("label", {}, label, control);
+export const field = (label, ...control) => h("label", {}, label, control);
+export const wideField = (label, control) => h("label", { className: "wide" }, label, control);
 export const status = (name) => h("span", { className: `status ${name}` }, name);
 export const failure = (message) => h("p", { className: "error", role: "alert" }, message);
 export const warnings = (list) => list.map(({ message }) => h("p", { className: "warning" }, message));

@@ -20,7 +20,7 @@ export async function modelsPage() {
 export async function modelPage(signal, name) {
   const model = await call(`models/${name}`);
   const items = async (route) => (await call(`models/${model.id}/${route}`)).items;
-  const ranking = { linear: "coefficients?limit=10", forest: "importances?limit=10" }[model.spec.model];
+  const ranking = { linear: "coefficients?limit=500", forest: "importances?limit=500" }[model.spec.model];
   const [path, ranked] = await Promise.all([items("path"), ranking && items(ranking)]);
   const { validation, metrics } = model;
   const summary = figures({
@@ -36,8 +36,8 @@ export async function modelPage(signal, name) {
     warnings(model.warnings),
     pair(section("Certificate", certificate(model)), section("Solver", solver, summary, sources)),
     path.length > 1 && pathCharts(path, model.lambda, signal),
-    (ranked || validation) && pair(ranked && largest(model, ranked), validation && confusion(model)),
-    section("Try it", trial(model)),
+    (ranked || validation) && pair(ranked && largest(model, ranked.slice(0, 10)), validation && confusion(model)),
+    section("Try it", trial(model, ranked ?? [])),
   ];
 }
 

@@ -1,15 +1,23 @@
 // A form that makes one prediction, and the curl command that does the same.
 
 import { call, key } from "./api.js";
-import { bars, faint, field, form, h, number, percent, row, warnings } from "./dom.js";
+import { bars, faint, field, form, h, number, option, percent, row, warnings, wideField } from "./dom.js";
 
 export const featureName = ({ column, level }) => (level == null ? String(column) : `${column}: ${level}`);
 
-export function trial(model) {
-  const inputs = model.inputs.map(({ type, format }) => {
-    const isNumber = type === "number" && !format;
-    return h("input", isNumber ? { type: "number", step: "any" } : { placeholder: format === "date" ? "2024-12-31" : "" });
-  });
+// `ranked` holds the model's weightiest features, whose levels are offered as suggestions.
+function control({ name, type, format }, index, ranked) {
+  if (type === "text") return wideField(name, h("textarea", { rows: 3 }));
+  if (type === "number") return field(name, h("input", format === "date" ? { placeholder: "2024-12-31" } : { type, step: "any" }));
+  const levels = new Set(ranked.filter(({ column }) => column === name).map(({ level }) => level));
+  const known = [...levels].filter((level) => level != null && level !== "(missing)").sort();
+  const suggestions = h("datalist", { id: `levels-${index}` }, known.map((level) => option(level)));
+  return field(name, h("input", { list: suggestions.id }), suggestions);
+}
+
+export function trial(model, ranked) {
+  const controls = model.inputs.map((input, index) => control(input, index, ranked));
+  const inputs = controls.map((label) => label.control);
   const numbers = h("input", { placeholder: "0.5, 1, 0", required: true });
   const explains = model.spec.model === "linear" && (model.spec.multiclass !== "ovo" || model.classes.length === 2);
 
@@ -24,10 +32,19 @@ export function trial(model) {
   const showCommand = () => (command.textContent = curl(request()));
   const predict = async () => answer(await call("predict", { json: { ...request(), ...(explains && { explain: 6 }) } }));
   const fields = inputs.length
-    ? [faint("An empty field is a missing value."), h("div", { className: "fields" }, inputs.map((input, index) => field(model.inputs[index].name, input)))]
+    ? [faint("An empty field is a missing value. A row pasted into the first field fills them all."), h("div", { className: "fields" }, controls)]
     : field("One row's numbers", numbers);
   const element = form(predict, fields, row(h("button", { className: "main" }, "Predict")));
   element.oninput = showCommand;
+  element.onpaste = (event) => {
+    const text = event.clipboardData.getData("text").replace(/[\r\n]+$/, "");
+    const cells = text.split(text.includes("\t") ? "\t" : ",");
+    // Fewer cells are one value that happens to hold a comma.
+    if (event.target !== inputs[0] || event.target.rows || cells.length < Math.max(inputs.length, 3)) return;
+    event.preventDefault();
+    inputs.forEach((input, index) => (input.value = cells[index].trim()));
+    showCommand();
+  };
   showCommand();
   return [element, command];
 }
