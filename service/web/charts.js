@@ -21,12 +21,12 @@ function tickLabels(_, ticks) {
 // `shaded` fills the space between the first two lines.
 export function chart({ x, y, logX = false, logY = false, labels, shaded = false, signal }) {
   const element = h("div", { role: "img", "aria-label": `${y} against ${x}` });
-  const axis = (label, size, log) => ({
+  const axis = (label, size, space, log) => ({
     ...(log && { splits: decades, filter: (_, ticks) => ticks }),
     label,
     labelSize: 20,
     size,
-    space: 60,
+    space,
     stroke: "#5a6675",
     grid: { stroke: "#eef0f4" },
     ticks: { show: false },
@@ -47,7 +47,7 @@ export function chart({ x, y, logX = false, logY = false, labels, shaded = false
       width: 300,
       height: 260,
       scales: { x: { time: false, ...(logX ? { distr: 3 } : { range: (_, __, most) => [0, most || 1] }) }, y: { distr: logY ? 3 : 1 } },
-      axes: [axis(x, 30, logX), axis(y, widest, logY)],
+      axes: [axis(x, 30, 60, logX), axis(y, widest, 32, logY)],
       series: [{}, ...labels.map(series)],
       bands: shaded ? [{ series: [1, 2], fill: "#1f5fbf1a" }] : [],
       legend: { live: false, markers: { dash: (_, index) => (labels[index - 1].dashed ? "dashed" : "solid") } },

@@ -3,7 +3,7 @@
 import { call, follow } from "./api.js";
 import { curves } from "./curves.js";
 import { faint, failure, figures, fill, form, go, h, link, number, pair, percent, row, section, status, when } from "./dom.js";
-import { describe, list } from "./lists.js";
+import { describe, errorName, list } from "./lists.js";
 
 const STAGES = {
   compile: "Compiling the solvers. This happens once.",
@@ -43,7 +43,7 @@ export async function jobsPage(signal) {
     go(`jobs/${ids}`);
   };
   const button = jobs.querySelector("table") && form(compare, row(h("button", {}, "Compare on one plot")));
-  return [h("h1", {}, "Jobs"), section(null, jobs, button)];
+  return [h("h1", {}, "Jobs"), section(null, button, jobs)];
 }
 
 export async function jobPage(signal, ids) {
@@ -61,10 +61,11 @@ export async function jobPage(signal, ids) {
       plots.add(index, event);
       const { objective, duality_gap: gap, epsilon_reached: reached, error_rate: wrong, seconds } = event;
       const proof = gap != null && { "duality gap": number(gap), "ε": number(reached) };
-      fill(latest, figures({ objective: number(objective, 6), ...proof, "training error": percent(wrong), seconds: number(seconds) }));
+      fill(latest, figures({ objective: number(objective, 6), ...proof, [errorName(job.spec)]: percent(wrong), seconds: number(seconds) }));
     }
     function end({ status: name, model_id: model, error }) {
       fill(state, h("p", {}, status(name), " ", model && link(`models/${model}`, "Open the model")), error && failure(error.message));
+      if (model && job.spec.model === "mlp") state.append(faint("The curves end on the epoch that was kept: the best on rows set aside."));
     }
     follow(job.id, progress, signal).then(end, (error) => fill(state, failure(error.message)));
     return section(jobs.length > 1 && `${index + 1}. ${describe(job.spec)}`, state, latest);

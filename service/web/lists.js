@@ -1,9 +1,9 @@
 import { call } from "./api.js";
 import { faint, fill, form, h, row, table } from "./dom.js";
 
-// A table of a route's items, with a button for the next page.
+// A table of a route's items, with a button for the next page. A narrow screen leaves out the last column.
 export async function list(path, header, cells, empty) {
-  const element = h("div");
+  const element = h("div", { className: "list" });
   const rows = [];
   async function more(cursor = "") {
     const page = await call(`${path}?limit=50&cursor=${cursor}`);
@@ -19,3 +19,5 @@ export function describe(spec) {
   const parts = [spec.model, spec.loss, spec.penalty, spec.solver !== "auto" && spec.solver];
   return spec.name ?? `${spec.target ?? "labels"}: ${parts.filter(Boolean).join(", ")}`;
 }
+
+export const errorName = (spec) => (spec.model === "forest" ? "out-of-bag error" : "training error");

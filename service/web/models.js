@@ -3,7 +3,7 @@
 import { call, download } from "./api.js";
 import { chart } from "./charts.js";
 import { bars, faint, figures, form, h, link, number, pair, percent, row, section, table, warnings, when } from "./dom.js";
-import { describe, list } from "./lists.js";
+import { describe, errorName, list } from "./lists.js";
 import { featureName, trial } from "./trial.js";
 
 export async function modelsPage() {
@@ -25,7 +25,7 @@ export async function modelPage(signal, name) {
   const { validation, metrics } = model;
   const summary = figures({
     ...(validation && { "held-out error": percent(validation.error_rate) }),
-    [model.spec.model === "forest" ? "out-of-bag error" : "training error"]: percent(metrics.error_rate),
+    [errorName(model.spec)]: percent(metrics.error_rate),
     ...(model.lambda != null && { "λ": number(model.lambda) }),
     seconds: number(metrics.solve_seconds),
   });
@@ -94,5 +94,7 @@ function confusion({ classes, validation }) {
     ...shown.map((_, other) => h(index === other ? "b" : "span", {}, validation.confusion[index][other])),
   ];
   const rest = classes.length > shown.length && faint(`The first ${shown.length} of ${classes.length} classes.`);
-  return section("Confusion matrix", note, table(["True ↓ predicted →", ...shown.map(String)], shown.map(cells)), rest);
+  const matrix = table(["True ↓ predicted →", ...shown.map(String)], shown.map(cells));
+  matrix.classList.toggle("many-classes", classes.length > 6);
+  return section("Confusion matrix", note, matrix, rest);
 }

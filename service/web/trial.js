@@ -32,7 +32,7 @@ export function trial(model, ranked) {
   const showCommand = () => (command.textContent = curl(request()));
   const predict = async () => answer(await call("predict", { json: { ...request(), ...(explains && { explain: 6 }) } }));
   const fields = inputs.length
-    ? [faint("An empty field is a missing value. A row pasted into the first field fills them all."), h("div", { className: "fields" }, controls)]
+    ? [faint("An empty field is a missing value. A spreadsheet's row pasted into the first field fills them in order."), h("div", { className: "fields" }, controls)]
     : field("One row's numbers", numbers);
   const element = form(predict, fields, row(h("button", { className: "main" }, "Predict")));
   element.oninput = showCommand;
