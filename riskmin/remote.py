@@ -80,11 +80,10 @@ def train(words: list[str]) -> None:
         dataset = _upload(client, arguments)
         _warn(dataset["warnings"])
         with _bars() as bars:
-            task = bars.add_task("Queued", total=digits)
+            task = bars.add_task("Queued", total=digits and 1)
 
             def show(event: Json) -> None:
-                reached = -math.log10(event["epsilon_reached"] or 1)
-                bars.update(task, description=_caption(event), completed=max(reached, 0))
+                bars.update(task, description=_caption(event), completed=_share_done(event, digits))
 
             try:
                 model = client.train(show, dataset_id=dataset["id"], **spec).info
@@ -94,6 +93,13 @@ def train(words: list[str]) -> None:
                 raise
     _warn(model["warnings"])
     print(json.dumps(model, indent=2) if arguments.json else "\n".join(map(_printable, _summary(model))))
+
+
+def _share_done(event: Json, digits: float | None) -> float:
+    """Of the digits that ε must lose. Never all: a full bar stops its clock, and more fits may follow."""
+    if digits is None or (reached := event["epsilon_reached"]) is None:
+        return 0.0
+    return min(-math.log10(min(reached, 1)) / digits if reached > 0 else 1, 0.999)
 
 
 def _caption(event: Json) -> str:
