@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import signal
 from contextlib import ExitStack
 from pathlib import Path
@@ -132,6 +133,27 @@ def test_postgresql_restarts(site):
     finally:
         site.postgres.start()
     ended_once(site, job), ended_once(site, queued)
+
+
+def test_a_backup_made_while_serving_is_restored(site, tmp_path):
+    model, job = site.api.train(site.quick), under_way(site)
+    answers = site.api.predict(model, dataset_id=model["dataset_id"])
+    database, data = site.postgres.url.replace("+psycopg", ""), site.cluster.data()
+    run([backends.program("pg_dump"), "--format=custom", "--file", tmp_path / "dump", database])
+    for name in ("datasets", "models"):
+        shutil.copytree(data / name, tmp_path / "data" / name)
+
+    for name in ("api", "worker"):
+        site.cluster.kill(name)
+    shutil.rmtree(data)
+    run([backends.program("psql"), "-c", "DROP SCHEMA public CASCADE; CREATE SCHEMA public", database])
+
+    run([backends.program("pg_restore"), "--dbname", database, tmp_path / "dump"])
+    shutil.copytree(tmp_path / "data", data)
+    for name in ("api", "worker"):
+        site.cluster.start(name)
+    ended_once(site, job)
+    assert site.api.predict(model, dataset_id=model["dataset_id"]) == answers
 
 
 def test_the_disk_fills(site):
