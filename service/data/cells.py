@@ -69,3 +69,9 @@ def parse_numbers(text: pa.Array, decimal: str) -> Numbers:
     values[is_number] = plain.cast(pa.float64()).to_numpy()
     is_missing = pc.or_(text.is_null(), pc.is_in(pc.ascii_lower(text), pa.array(MISSING_NUMBER, text.type)))
     return Numbers(values, np.flatnonzero(~is_number & ~is_missing.to_numpy(zero_copy_only=False)))
+
+
+def missing_codes(missing_values: list[str]) -> np.ndarray:
+    """The numbers among them, such as -999."""
+    spellings = pa.array(missing_values, pa.large_string())
+    return parse_numbers(spellings.filter(matches(spellings, number_pattern("."))), ".").values

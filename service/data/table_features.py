@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from service.data import scaling
+from service.data.cells import missing_codes
 from service.data.dataset import Column, ColumnType, Dataset, TableDataset, require_dates
 from service.data.instances import as_floats, fault, wrong_width
 from service.data.levels import Label, Levels
@@ -58,6 +59,7 @@ class TableFeatures:
         self._names = [column.name for column in inputs]
         # Positions in `inputs`.
         self._numbers = [at for at, column in enumerate(inputs) if column.type in _MEASURED]
+        self._measured = [inputs[at] for at in self._numbers]
         self._dates = [at for at in self._numbers if inputs[at].type == "date"]
         self._categories = [at for at, column in enumerate(inputs) if column.type in ("category", "boolean")]
         self._vocabularies = dict(
@@ -70,6 +72,8 @@ class TableFeatures:
         self.starts[self._order] = self._ends - widths
         self.width = sum(widths)
         self._fill = np.array([inputs[at].fill for at in self._numbers])
+        # New rows need not have been read with the training data's options.
+        self._missing, self._missing_codes = Levels(missing_values), missing_codes(missing_values)
 
     @classmethod
     def learn(
@@ -86,7 +90,9 @@ class TableFeatures:
             for name, kind, _ in columns
             if kind in _MEASURED
         ]
-        fills = _means(_number_block(dataset, measured, rows), weights).tolist()
+        numbers = _number_block(dataset, measured, rows)
+        numbers[_is_code(numbers, measured, missing_codes(dataset.missing_values))] = np.nan
+        fills = _means(numbers, weights).tolist()
         inputs = {
             each.name: replace(each, fill=fill if one_hot else np.nan)
             for each, fill in zip(measured, fills, strict=True)
@@ -180,7 +186,7 @@ class TableFeatures:
                 for index, row in enumerate(rows)
             ]
         numbers = as_floats(rows, self._number_field, self._fill).reshape(len(rows), len(self._numbers))
-        return self._with_text(self._assemble(numbers, codes), texts), warnings
+        return self._with_text(self._assemble(self._filled(numbers), codes), texts), warnings
 
     def _strings(self, rows: list[list[Any]], at: int) -> pa.Array:
         for position, row in enumerate(rows):
@@ -233,7 +239,7 @@ class TableFeatures:
         for value in values:
             code = None if value is None else column.known.find(value)
             if code is None:
-                if value is None or (isinstance(value, str) and value.strip() in self.missing_values):
+                if value is None or self._missing.find(value) is not None:
                     code = len(column.levels) if column.missing_level else NO_LEVEL
                 else:
                     code = unseen[value] = NO_LEVEL
@@ -270,8 +276,11 @@ class TableFeatures:
         return f"field {show(self._names[self._numbers[number]])}"
 
     def _filled_numbers(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
-        numbers = _number_block(dataset, [self.inputs[at] for at in self._numbers], rows)
-        np.copyto(numbers, self._fill, where=np.isnan(numbers))
+        return self._filled(_number_block(dataset, self._measured, rows))
+
+    def _filled(self, numbers: np.ndarray) -> np.ndarray:
+        missing = np.isnan(numbers) | _is_code(numbers, self._measured, self._missing_codes)
+        np.copyto(numbers, self._fill, where=missing)
         return numbers
 
     def _spread(self, of_numbers: np.ndarray, of_levels: float) -> np.ndarray:
@@ -291,6 +300,12 @@ def _number_block(dataset: TableDataset, columns: list[Input], rows: Rows) -> np
             else dataset.numbers(column.name, rows)
         )
     return block
+
+
+def _is_code(numbers: np.ndarray, columns: list[Input], codes: np.ndarray) -> np.ndarray:
+    if not len(codes):
+        return np.zeros(numbers.shape, bool)
+    return np.isin(numbers, codes) & np.array([column.type == "number" for column in columns], bool)
 
 
 def _means(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -53,6 +53,16 @@ def test_table_features(upload):
     )
 
 
+def test_the_training_datas_missing_codes_hold_for_new_rows(upload):
+    rows = "a,kind,day,y\n1,red,1970-01-01,0\n3,-1,1970-01-03,1\n-1,red,1970-01-05,1\n"
+    encoder = learn(upload(rows, missing_values=["-1"]), "none")
+    for features, warnings in (
+        encoder.encode(upload("a,kind,day\n-1,-1,1969-12-31\n")),
+        encoder.encode_instances([[-1, -1, "1969-12-31"]]),
+    ):
+        assert features.tolist() == [[2, 0, 1, -1]] and not warnings
+
+
 def test_auto_standardises_only_a_tables_numbers(upload):
     table = upload(TABLE)
     features = dense(learn(table).encode(table))

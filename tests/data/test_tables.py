@@ -102,6 +102,15 @@ def test_like_lends_names_and_types(upload):
     assert content(upload("x,code\n5,7\n", like=first)) == {"code": ["7"], "x": [5]}
 
 
+@pytest.mark.parametrize(
+    ("cells", "values"), [("2.500\n7", [2500, 7]), ("2,500\n7", [2.5, 7]), ("2.500\n0.5", [2.5, 0.5])]
+)
+def test_like_lends_a_decimal_comma_where_the_cells_leave_doubt(upload, cells, values):
+    first = upload("x;y\n1,5;a\n1.200;b\n")
+    assert content(upload("x;y\n" + cells.replace("\n", ";a\n") + ";b\n", like=first))["x"] == values
+    assert content(upload('{"x": "2.500"}\n', like=first))["x"] == [2.5]
+
+
 @pytest.mark.parametrize("spelling", ["NA", "?", "", " n/a ", "NaN", "null", "None", "-"])
 def test_missing_number(upload, spelling):
     table = upload(f"x,y\n1.5,a\n{spelling},b\n2.5,a\n")

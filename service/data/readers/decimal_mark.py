@@ -17,13 +17,15 @@ def _has_comma(text: pa.Array) -> bool:
     return bool((letters[offsets[0] : offsets[-1]] == ord(",")).any())
 
 
-def find_decimal(columns: dict[str, pa.Array], lines: np.ndarray, given: str | None) -> str:
+def find_decimal(
+    columns: dict[str, pa.Array], lines: np.ndarray, given: str | None, expect_comma: bool
+) -> str:
     """One mark for the whole table: that of the most cells which can be read in only one way."""
     if given is not None:
         if given not in (".", ","):
             raise InvalidInput("bad_option", f'decimal: give "." or ",", not {show(given)}.')
         return given
-    if not any(_has_comma(text) for text in columns.values()):
+    if not expect_comma and not any(_has_comma(text) for text in columns.values()):
         return "."
     points = commas = 0
     doubt = None
@@ -36,6 +38,8 @@ def find_decimal(columns: dict[str, pa.Array], lines: np.ndarray, given: str | N
         either = np.flatnonzero(as_point & as_comma & matches(text, ","))
         if doubt is None and len(either):
             doubt = f"Line {lines[either[0]]}, column {show(name)}: {show(text[either[0]].as_py())}"
+    if expect_comma and not points:
+        return ","
     if doubt and not (points or commas):
         raise InvalidInput(
             "ambiguous_decimal",

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import MISSING, matches, number_pattern, parse_numbers, spell
+from service.data.cells import MISSING, matches, missing_codes, spell
 from service.data.dataset import Column, ColumnType, TableDataset
 from service.data.messages import show, show_all, suggest
 from service.data.options import ReadOptions
@@ -47,7 +47,7 @@ def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) 
     if not raw.typed and all(map(_is_text, columns)):
         columns, lines = _without_blank_rows(columns, lines)
     spellings = pa.array(missing, pa.large_string())
-    codes = pa.array(parse_numbers(spellings.filter(matches(spellings, number_pattern("."))), ".").values)
+    codes = pa.array(missing_codes(missing))
     columns = threads.each(lambda each: _with_nulls(each, spellings if _is_text(each) else codes), columns)
     cells = _named(columns, raw.header, options.column_names, like, warnings)
     _check_types(list(cells), options.types or {})
@@ -59,7 +59,9 @@ def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) 
     candidates = {
         name: text for name, text in cells.items() if _is_text(text) and types.get(name, "number") == "number"
     }
-    decimal = find_decimal(candidates, lines, options.decimal)
+    has_locale = not raw.typed and options.sheet is None
+    expect_comma = has_locale and like is not None and like.read_as["decimal"] == ","
+    decimal = find_decimal(candidates, lines, options.decimal, expect_comma)
 
     def read(name: str) -> Reading:
         order = options.date_order or (like.date_orders.get(name) if like else None)
