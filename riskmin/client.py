@@ -1,19 +1,19 @@
 """A client for a riskmin server. docs/clients.md has examples."""
 
-import io
 import json
 import os
 import time
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
 import numpy as np
+
+from riskmin.payloads import as_file, as_instances, dumps, plain_keys
 
 __all__ = ["Client", "Model", "RiskminError"]
 
@@ -32,22 +32,34 @@ class RiskminError(Exception):
         self.code, self.status = code, status
 
 
-@dataclass(frozen=True)
 class Model:
-    """`info` is the API's Model."""
+    """If `id` is an alias, this is whichever model the alias names at the time."""
 
-    client: "Client" = field(repr=False)
-    id: str
-    info: Json = field(repr=False)
+    def __init__(self, client: "Client", id: str) -> None:
+        self.client, self.id, self._info = client, id, Json()
+
+    def __repr__(self) -> str:
+        return f"Model(id={self.id!r})"
+
+    @property
+    def info(self) -> Json:
+        """The API's Model."""
+        if self._info.get("id") != self.id:
+            self._info = self.client.request("GET", f"/models/{quote(self.id, safe='')}")
+        return self._info
 
     def predict(self, rows: Any, **options: Any) -> np.ndarray:
         """The labels for an array, a sparse matrix, a data frame or a list of instances."""
-        return np.array(self.answers(rows, **options)["predictions"])
+        answers = self.answers(rows, **options)
+        _warn(answers["warnings"])
+        return np.array(answers["predictions"])
 
     def answers(self, rows: Any, **options: Any) -> Json:
         """The whole reply of /predict, which takes `threshold`, `keep` and `explain`."""
-        head, answers = _dumps({"model_id": self.id, **options}).removesuffix("}"), Json()
-        for batch in _batches(map(_dumps, _instances(rows))):
+        answers = Json()
+        for batch in _batches(map(dumps, as_instances(rows))):
+            # One model answers all the rows, even if an alias moves meanwhile.
+            head = dumps({"model_id": answers.get("model_id", self.id), **options}).removesuffix("}")
             body = f'{head},"instances":[{",".join(batch)}]}}'
             try:
                 reply = self.client.request("POST", "/predict", content=body, headers=_IS_JSON)
@@ -84,7 +96,10 @@ class Client:
             while spec["target"] in data.columns:
                 spec["target"] += "_"
             data, labels = data.assign(**{spec["target"]: np.asarray(labels)}), None
-        return self.train(dataset_id=self.upload(data, labels)["id"], **spec)
+        dataset = self.upload(data, labels)
+        model = self.train(dataset_id=dataset["id"], **spec)
+        _warn(dataset["warnings"] + model.info["warnings"])
+        return model
 
     def upload(self, data: Any, labels: Any = None, **options: Any) -> Json:
         """The Dataset made of a path, an open binary file, an array, a sparse matrix or a data frame."""
@@ -93,14 +108,14 @@ class Client:
         }
         with ExitStack() as stack:
             given = {"file": data} | ({} if labels is None else {"labels": labels})
-            files = {name: _as_file(each, stack, name == "labels") for name, each in given.items()}
+            files = {name: as_file(each, stack, name == "labels") for name, each in given.items()}
             return self.request("POST", "/datasets", files=files, data=form)
 
     def train(self, progress: Callable[[Json], None] = lambda event: None, **spec: Any) -> Model:
         """Run a job to its end; `lambda_` stands for `lambda`. KeyboardInterrupt cancels it."""
-        spec = {name.removesuffix("_"): value for name, value in spec.items()}
+        spec = {name.removesuffix("_"): plain_keys(value) for name, value in spec.items()}
         headers = _IS_JSON | {"Idempotency-Key": uuid.uuid4().hex}
-        job = self.request("POST", "/train", content=_dumps(spec), headers=headers)
+        job = self.request("POST", "/train", content=dumps(spec), headers=headers)
         try:
             job = self._follow(job["id"], progress)
         except KeyboardInterrupt:
@@ -111,9 +126,8 @@ class Client:
         return self.model(job["model_id"])
 
     def model(self, id: str) -> Model:
-        """By id or alias."""
-        info = self.request("GET", f"/models/{quote(id, safe='')}")
-        return Model(self, info["id"], info)
+        """By id or alias. Nothing is asked of the server yet, so a predict-only key will do."""
+        return Model(self, id)
 
     def request(self, method: str, path: str, **options: Any) -> Any:
         """Any route's JSON reply. The options are httpx's."""
@@ -158,49 +172,9 @@ class Client:
             time.sleep(1)
 
 
-def _as_file(data: Any, stack: ExitStack, are_labels: bool) -> tuple[str, IO[bytes]]:
-    if isinstance(data, str | os.PathLike):
-        data = stack.enter_context(Path(data).open("rb"))  # noqa: SIM115
-    if hasattr(data, "read"):
-        return Path(str(getattr(data, "name", "upload"))).name, data
-    buffer = io.BytesIO()
-    if hasattr(data, "columns") and not are_labels:
-        from pyarrow import parquet
-
-        parquet.write_table(_as_table(data), buffer)
-        return "frame.parquet", buffer
-    if hasattr(data, "tocsr"):
-        from scipy import sparse
-
-        sparse.save_npz(buffer, data.tocsr(), compressed=False)
-        return "matrix.npz", buffer
-    array = np.asarray(data)
-    np.save(buffer, np.array(array.tolist()) if array.dtype == object else array, allow_pickle=False)
-    return "array.npy", buffer
-
-
-def _as_table(frame: Any) -> Any:
-    import pyarrow as pa
-
-    is_pandas = hasattr(frame, "iloc")
-    return pa.Table.from_pandas(frame, preserve_index=False) if is_pandas else pa.table(frame)
-
-
-def _instances(rows: Any) -> Iterable[Any]:
-    if hasattr(rows, "columns"):
-        return _as_table(rows).to_pylist()
-    if hasattr(rows, "tocsr"):
-        rows = rows.tocsr()
-        ends = map(slice, rows.indptr[:-1], rows.indptr[1:])
-        return ({"indices": rows.indices[own], "values": rows.data[own]} for own in ends)
-    if isinstance(rows, np.ndarray):
-        return (np.where(row == row, row, np.array(None)).ravel() for row in rows)
-    return rows
-
-
-def _dumps(value: Any) -> str:
-    """Numpy's values become Python's, and dates become text."""
-    return json.dumps(value, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each))
+def _warn(notices: list[Json]) -> None:
+    for notice in notices:
+        warnings.warn(notice["message"], stacklevel=3)
 
 
 def _batches(instances: Iterable[str]) -> Iterator[list[str]]:

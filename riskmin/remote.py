@@ -132,14 +132,14 @@ def predict(words: list[str]) -> None:
     parser.add_argument("--threshold", type=float)
     arguments = parser.parse_args(words)
     with _session(arguments) as client:
-        model = client.model(arguments.model_id)
+        model = client.model(arguments.model_id).info
         like = {}
         with suppress(RiskminError):  # a model outlives its dataset
-            like = {"like": client.request("GET", f"/datasets/{model.info['dataset_id']}")["id"]}
+            like = {"like": client.request("GET", f"/datasets/{model['dataset_id']}")["id"]}
         dataset = _upload(client, arguments, **like)
         _warn([each for each in dataset["warnings"] if each["code"] not in _OF_TRAINING])
         body = {
-            "model_id": model.id,
+            "model_id": model["id"],
             "dataset_id": dataset["id"],
             "keep": arguments.keep,
             "threshold": arguments.threshold,

@@ -1,9 +1,11 @@
 """The command line and the Python client."""
 
 import csv
+import datetime
 import json
 import signal
 import subprocess
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -20,8 +22,15 @@ from tests.support.server import SCRIPTS, environment
 @pytest.fixture
 def start(embedded_api):
     settings = environment({"RISKMIN_URL": str(embedded_api.base_url), "no_proxy": "127.0.0.1"})
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | {"text": True}
     return lambda *words: subprocess.Popen([SCRIPTS / "riskmin", *words], env=settings, **pipes)
+
+
+@pytest.fixture
+def client(embedded_api, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Client(str(embedded_api.base_url)) as client:
+        yield client
 
 
 def test_train_and_predict(start, embedded_api):
@@ -40,9 +49,8 @@ def test_train_and_predict(start, embedded_api):
     model = json.loads(start("train", WDBC, "--target", "diagnosis", "--json", *flags).communicate()[0])
     assert (model["name"], model["lambda"], model["spec"]["validation"]["folds"]) == ("7", 1e-3, 3)
     before = embedded_api.items("/datasets")
-    header, *rows = csv.reader(
-        start("predict", model["id"], WDBC, "--keep", "diagnosis").communicate()[0].splitlines()
-    )
+    piped = start("predict", model["id"], "/dev/stdin", "--keep", "diagnosis")
+    header, *rows = csv.reader(piped.communicate(WDBC.read_text())[0].splitlines())
     assert header == ["prediction", "probability_B", "probability_M", "diagnosis"]
     assert np.mean([row[0] != row[3] for row in rows]) == pytest.approx(model["metrics"]["error_rate"])
     assert embedded_api.items("/datasets") == before
@@ -86,44 +94,70 @@ def test_ctrl_c_cancels_the_job(start, embedded_api):
     assert process.wait(60) == 130 and embedded_api.finish(job)["status"] == "cancelled"
 
 
-def test_arrays_and_frames_give_the_same_model(embedded_api, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+def test_arrays_and_frames_give_the_same_model(client):
     names, features, labels = read_wdbc()
     frame, events = pd.DataFrame(features, columns=names, index=np.arange(569) * 2), []
-    with Client(str(embedded_api.base_url)) as client:
-        for rows, answers in (
-            (features, labels),
-            (sparse.csr_array(features), list(labels)),
-            (frame, pd.Series(labels)),
-        ):
-            model = client.fit(
-                rows, answers, lambda_=np.float32(0.125), scale="standard", progress=events.append
-            )
-            assert np.mean(model.predict(rows) != labels) == pytest.approx(
-                model.info["metrics"]["error_rate"]
-            )
-            assert (
-                model.info["metrics"]["objective"]
-                == events[-1]["objective"]
-                == pytest.approx(client.model(model.id).info["metrics"]["objective"])
-            )
+    for rows, answers in (
+        (features, labels),
+        (sparse.csr_array(features), list(labels)),
+        (frame, pd.Series(labels)),
+    ):
+        model = client.fit(rows, answers, lambda_=np.float32(0.125), scale="standard", progress=events.append)
+        assert np.mean(model.predict(rows) != labels) == pytest.approx(model.info["metrics"]["error_rate"])
         assert (
-            len({round(event["objective"], 4) for event in events if (event["epsilon_reached"] or 1) <= 1e-4})
-            == 1
+            model.info["metrics"]["objective"]
+            == events[-1]["objective"]
+            == pytest.approx(client.model(model.id).info["metrics"]["objective"])
         )
-        assert model.answers(frame.assign(**{names[0]: np.nan}), explain=1)["explanations"]
-        with pytest.raises(RiskminError, match="nearest") as refusal:
-            client.fit(frame, target="radius")
-        assert (refusal.value.status, refusal.value.code) == (422, "unknown_column")
+    assert (
+        len({round(event["objective"], 4) for event in events if (event["epsilon_reached"] or 1) <= 1e-4})
+        == 1
+    )
+    assert model.answers(frame.assign(**{names[0]: np.nan}), explain=1)["explanations"]
+    with pytest.raises(RiskminError, match="nearest") as refusal:
+        client.fit(frame, target="radius")
+    assert (refusal.value.status, refusal.value.code) == (422, "unknown_column")
 
 
-def test_more_rows_than_one_request_takes(embedded_api, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+def test_more_rows_than_one_request_takes(client):
     frame = pd.DataFrame({"x": [-1.0, 1.0] * 50, "id": range(100), "note": "n" * 700_000})
-    with Client(str(embedded_api.base_url)) as client:
-        model = client.fit(frame[["x"]], frame["x"] > 0, C=1)
-        answers = model.answers(frame, keep=["id"], explain=1)
-        assert answers["predictions"] == [False, True] * 50 and answers["kept"] == {"id": list(range(100))}
-        assert {len(answers[name]) for name in ("scores", "probabilities", "explanations")} == {100}
-        with pytest.raises(RiskminError, match=r"from row 11: instances\[1\].*finite"):
-            model.predict(frame.assign(x=[0.0] * 12 + [np.inf] * 88))
+    model = client.fit(frame[["x"]], frame["x"] > 0, C=1)
+    answers = model.answers(frame, keep=["id"], explain=1)
+    assert answers["predictions"] == [False, True] * 50 and answers["kept"] == {"id": list(range(100))}
+    assert {len(answers[name]) for name in ("scores", "probabilities", "explanations")} == {100}
+    with pytest.raises(RiskminError, match=r"from row 11: instances\[1\].*finite"):
+        model.predict(frame.assign(x=[0.0] * 12 + [np.inf] * 88))
+
+
+def test_whatever_trains_also_predicts(client):
+    labels = np.array([0, 1] * 10)
+    columns = {
+        "wait": pd.to_timedelta(labels, unit="h"),
+        "clock": [datetime.time(int(hour)) for hour in labels],
+        "bytes": [b"no", b"yes"] * 10,
+        "bin": pd.cut(labels, 2),
+        "nested": [{"a": int(each)} for each in labels],
+        "price": [Decimal("0.5") + int(each) for each in labels],
+    }
+    flags = np.c_[labels > 0, labels < 1]
+    frames = [pd.DataFrame({name: values}) for name, values in columns.items()]
+    for rows in (flags, sparse.csr_array(flags), *frames):
+        model = client.fit(rows, labels, C=10, class_weight=dict.fromkeys(np.unique(labels), 2.0))
+        answers = model.answers(rows)
+        assert answers["predictions"] == labels.tolist() and not answers["warnings"]
+
+
+@pytest.mark.parametrize("labels", [["a", np.nan], pd.Series(["a", None]), [1, None]])
+def test_a_missing_label_is_no_class(client, labels):
+    with pytest.raises(ValueError, match="Row 1"):
+        client.fit(np.eye(2), labels)
+
+
+def test_a_model_by_alias_follows_it_and_warns(client):
+    frame, live = pd.DataFrame({"kind": ["a", "b"] * 10}), client.model("moving")
+    for labels in ([0, 1], [1, 0]):
+        model = client.fit(frame, labels * 10, C=10)
+        client.request("PUT", "/aliases/moving", json={"model_id": model.id})
+        assert live.predict(frame[:2]).tolist() == labels and live.info["id"] == model.id
+    with pytest.warns(UserWarning, match="never saw"):
+        live.predict([["c"]])

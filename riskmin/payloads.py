@@ -1,0 +1,111 @@
+"""A notebook's arrays and data frames, as the files and JSON that the client sends."""
+
+import io
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+
+def as_file(data: Any, stack: ExitStack, are_labels: bool) -> tuple[str, IO[bytes]]:
+    if isinstance(data, str | os.PathLike):
+        data = stack.enter_context(Path(data).open("rb"))  # noqa: SIM115
+    if hasattr(data, "read"):
+        name = Path(str(getattr(data, "name", "upload"))).name
+        if data.seekable():
+            return name, data
+        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(data, copy)  # a pipe does not know its length
+        return name, copy
+    buffer = io.BytesIO()
+    if hasattr(data, "columns") and not are_labels:
+        from pyarrow import parquet
+
+        parquet.write_table(_as_table(data), buffer)
+        return "frame.parquet", buffer
+    if hasattr(data, "tocsr"):
+        from scipy import sparse
+
+        sparse.save_npz(buffer, data.tocsr(), compressed=False)
+        return "matrix.npz", buffer
+    np.save(buffer, _as_array(data), allow_pickle=False)
+    return "array.npy", buffer
+
+
+def _as_array(data: Any) -> np.ndarray:
+    array = np.asarray(data) if hasattr(data, "__array__") else np.array(data, object)
+    if array.dtype != object:
+        return array
+    # Left alone, numpy would turn a NaN among strings into a class called "nan".
+    kinds = (str,) if any(isinstance(each, str) for each in array.flat) else (int, float, np.number, np.bool_)
+    for position, each in np.ndenumerate(array):
+        if not isinstance(each, kinds):
+            raise ValueError(
+                f"Row {position[0]} holds {each!r}. Give only strings or only numbers, with none missing."
+            )
+    return np.array(array.tolist())
+
+
+def _as_table(frame: Any) -> Any:
+    """Of types that a file and JSON spell alike, so that predictions read a column as training did."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def plain(column: Any) -> Any:
+        if pa.types.is_duration(column.type):
+            return pc.divide(column, pa.scalar(1, pa.duration("s")))
+        if pa.types.is_time(column.type) or pa.types.is_binary(column.type):
+            return column.cast(pa.string())
+        return column.cast(pa.float64()) if pa.types.is_decimal(column.type) else column
+
+    try:
+        is_pandas = hasattr(frame, "iloc")
+        table = (
+            pa.Table.from_pandas(_named_bins(frame), preserve_index=False) if is_pandas else pa.table(frame)
+        )
+        while any(map(pa.types.is_struct, table.schema.types)):
+            table = table.flatten()
+        return pa.table([plain(column) for column in table.columns], table.column_names)
+    except pa.ArrowException as error:
+        raise ValueError(f"The data frame cannot be sent: {error}") from None
+
+
+def _named_bins(frame: Any) -> Any:
+    """The categories that `pandas.cut` makes are intervals, which no file format has."""
+    frame = frame.copy(deep=False)
+    for name, column in frame.select_dtypes("category").items():
+        if hasattr(column.cat.categories, "closed"):
+            frame[name] = column.cat.rename_categories(str)
+    return frame
+
+
+def as_instances(rows: Any) -> Iterable[Any]:
+    if hasattr(rows, "columns"):
+        return _as_table(rows).to_pylist()
+    if getattr(rows, "dtype", None) == np.bool_:
+        rows = rows.astype(np.uint8)
+    if hasattr(rows, "tocsr"):
+        rows = rows.tocsr()
+        ends = map(slice, rows.indptr[:-1], rows.indptr[1:])
+        return ({"indices": rows.indices[own], "values": rows.data[own]} for own in ends)
+    if isinstance(rows, np.ndarray):
+        return (np.where(row == row, row, np.array(None)).ravel() for row in rows)
+    return rows
+
+
+def dumps(value: Any) -> str:
+    """Numpy's values become Python's, and dates become text."""
+    return json.dumps(value, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each))
+
+
+def plain_keys(value: Any) -> Any:
+    """Classes are keys in a spec, and often come from `numpy.unique`."""
+    if not isinstance(value, dict):
+        return value
+    return {key.item() if isinstance(key, np.generic) else key: each for key, each in value.items()}
