@@ -23,13 +23,15 @@ async function show() {
     content = await PAGES[name][id ? 1 : 0](signal, id);
   } catch (error) {
     const needsKey = error.status === 401 || (error.status === 403 && key.get());
-    content = needsKey ? keyPrompt(error) : section(null, failure(error.message), link(name, `Back to the ${name}`));
+    content = needsKey ? keyPrompt(error) : section(null, failure(error.message), ways(name, id));
   }
   if (signal.aborted) return;
   fill(main, content);
   document.title = `${main.querySelector("h1")?.textContent ?? name} · riskmin`;
   (main.querySelector("[type=password]") ?? main).focus({ preventScroll: true });
 }
+
+const ways = (name, id) => row(h("button", { onclick: show }, "Try again"), id && link(name, `Back to the ${name}`));
 
 function keyPrompt(error) {
   const input = h("input", { name: "key", type: "password", required: true, pattern: "[ -~]+" });

@@ -54,16 +54,17 @@ export function form(submit, ...children) {
   const element = h("form", {}, children, outcome);
   element.onsubmit = async (event) => {
     event.preventDefault();
-    const buttons = element.querySelectorAll("button");
-    for (const button of buttons) button.disabled = true;
+    if (element.ariaBusy) return;
+    element.ariaBusy = "true"; // disabling the button would lose the keyboard's place
     fill(outcome, faint("Working…"));
     try {
       fill(outcome, await submit(new FormData(element)));
     } catch (error) {
       fill(outcome, failure(error.message));
     }
-    for (const button of buttons) button.disabled = false;
+    element.ariaBusy = null;
   };
+  element.addEventListener("input", () => element.ariaBusy || fill(outcome));
   return element;
 }
 

@@ -21,7 +21,8 @@ export async function modelPage(signal, name) {
   const model = await call(`models/${name}`);
   const items = async (route) => (await call(`models/${model.id}/${route}`)).items;
   const ranking = { linear: "coefficients?limit=500", forest: "importances?limit=500" }[model.spec.model];
-  const [path, ranked] = await Promise.all([items("path"), ranking && items(ranking)]);
+  const stored = call(`datasets/${model.dataset_id}`).catch(() => null); // a model outlives its dataset
+  const [path, ranked, dataset] = await Promise.all([items("path"), ranking && items(ranking), stored]);
   const { validation, metrics } = model;
   const summary = figures({
     ...(validation && { "held-out error": percent(validation.error_rate) }),
@@ -37,7 +38,7 @@ export async function modelPage(signal, name) {
     pair(section("Certificate", certificate(model)), section("Solver", solver, summary, sources)),
     path.length > 1 && pathCharts(path, model.lambda, signal),
     (ranked || validation) && pair(ranked && largest(model, ranked.slice(0, 10)), validation && confusion(model)),
-    section("Try it", trial(model, ranked ?? [])),
+    section("Try it", trial(model, ranked ?? [], dataset)),
   ];
 }
 

@@ -18,6 +18,10 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 PAINTED = """canvas => {
     const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return data.some((red, at) => at % 4 == 0 && red == 0x1f && data[at + 2] == 0xbf) }"""
+PASTE = """(input, text) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.setData("text", text);
+    input.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true, cancelable: true})) }"""
 
 
 @pytest.fixture
@@ -77,6 +81,28 @@ def test_from_an_empty_server_to_a_prediction(page, embedded_api):
     reply = run(["bash", "-c", page.locator("pre").inner_text()], env=environment({"no_proxy": "127.0.0.1"}))
     assert json.loads(reply)["predictions"] == ["=1+1"]
     assert not page.locator("img").count() and not page.faults
+
+
+def test_a_row_is_read_as_it_was_meant_or_refused(page, embedded_api):
+    def opened(content, **spec):
+        model = embedded_api.train({"dataset_id": embedded_api.upload(content)["id"], "C": 1} | spec)
+        page.goto(f"{embedded_api.base_url}/#/models/{model['id']}")
+        expect(page.locator("pre")).to_contain_text(model["id"])
+        return page.locator("input").first
+
+    first = opened(files.csv({"y": [0, 1] * 9, "a": [1, 9] * 9, "b": [3, 4, 5] * 6}), target="y")
+    first.evaluate(PASTE, "0\t35\t0.9\r\n")
+    expect(page.locator("pre")).to_contain_text('{"a":35,"b":0.9}')
+    first.fill("70,5")
+    page.get_by_role("button", name="Predict").press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text('"70,5" is not a finite number')
+    expect(page.get_by_role("button", name="Predict")).to_be_focused()
+    first.fill("70.5")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+    opened(("rows.svm", b"1 1:2\n-1 3:2\n" * 9)).fill("1 3:2.5")
+    page.get_by_role("button", name="Predict").click()
+    expect(page.get_by_text("Prediction: -1")).to_be_visible()
 
 
 def test_live_curves_comparing_and_cancelling(page, embedded_api):
