@@ -6,7 +6,7 @@ from scipy.sparse import csr_array, vstack
 from solvers import threads
 from solvers.matrix import Features, sparse_rows
 
-Rows = np.ndarray | slice | None
+Rows = np.ndarray | slice | None  # a slice has no step
 
 _BLOCK = 2**20
 TINY = 4096  # entries; below this, sparse bookkeeping costs more than the zeros
@@ -82,4 +82,10 @@ def row_of_entry(indptr: np.ndarray, entry: int) -> int:
 
 
 def take(values: Features, rows: Rows) -> Features:
+    if isinstance(values, csr_array) and isinstance(rows, slice):
+        # scipy's own slicing copies entry by entry, which takes several times as long as scoring the rows.
+        first, stop, _ = rows.indices(values.shape[0])
+        ends = values.indptr[first : stop + 1]
+        own = slice(ends[0], ends[-1])
+        return csr(values.data[own], values.indices[own], ends - ends[0], values.shape[1])
     return values if rows is None else values[rows]

@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from service.data.dataset import load
+from service.data.matrices import take
 from service.data.options import Limits
 from service.errors import Conflict, InvalidInput, TooLarge, UserError
 
@@ -73,6 +74,12 @@ def test_every_format_gives_the_same_stored_matrix(upload, name, density, unit, 
         assert dataset.values.nnz == np.count_nonzero(values)
     else:
         assert dataset.values.flags.c_contiguous
+
+
+@pytest.mark.parametrize("rows", [slice(0, 1), slice(2, 7), slice(5, 99), slice(3, 3), slice(None)], ids=str)
+def test_a_run_of_sparse_rows(rows):
+    values = sparse.random_array((9, 6), density=0.3, format="csr", rng=0)
+    np.testing.assert_array_equal(take(values, rows).toarray(), values.toarray()[rows])
 
 
 def test_libsvm_dialects(upload):
