@@ -1,19 +1,26 @@
 """Other libraries, each posed our objective. `prepare` is not timed; it returns tolerance -> weights."""
 
+import os
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from cyanure.estimators import Classifier
 from liblinear import liblinearutil
 from scipy import sparse
 from skglm.datafits import Logistic
 from skglm.penalties import L1
 from skglm.solvers import ProxNewton
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_info
 
 from benchmarks.problems import load
+
+# cyanure brings an old OpenBLAS, which takes a processor that it does not know for a Pentium 4.
+os.environ["OPENBLAS_CORETYPE"] = next(
+    pool["architecture"] for pool in threadpool_info() if "architecture" in pool
+)
+from cyanure.estimators import Classifier
 
 THREADS = 2
 warnings.filterwarnings("ignore", module="cyanure|skglm|sklearn")
