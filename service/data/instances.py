@@ -21,9 +21,9 @@ def wrong_width(instance: int, given: int, width: int) -> InvalidInput:
 
 
 def as_floats(
-    rows: Sequence[Sequence[object]], field: Callable[[int], str], fill: np.ndarray | None, first: int = 0
+    rows: Sequence[Sequence[object]], field: Callable[[int], str], first: int = 0, nullable: bool = False
 ) -> np.ndarray:
-    """Rows of equal length as finite float64. A null takes its column's `fill`, or is refused without one.
+    """Rows of equal length as finite float64. A null is refused, or if `nullable` becomes NaN.
 
     `field(j)` names column j in an error, and `first` is the position of the first row in the request.
     """
@@ -36,10 +36,9 @@ def as_floats(
             pass
     for instance, row in enumerate(rows, first):
         for column, value in enumerate(row):
-            if not (_is_finite(value) or (value is None and fill is not None)):
+            if not (_is_finite(value) or (value is None and nullable)):
                 raise fault(instance, f", {field(column)}: {show(value)} is not a finite number")
-    values = np.array(rows, np.float64)
-    return values if fill is None else np.where(np.isnan(values), fill, values)
+    return np.array(rows, np.float64)
 
 
 def _is_finite(value: object) -> bool:

@@ -48,7 +48,7 @@ class MatrixFeatures:
         for position, instance in enumerate(instances, first):
             if len(instance) != self.width:
                 raise wrong_width(position, len(instance), self.width)
-        return as_floats(instances, "feature {}".format, None, first).reshape(-1, self.width)
+        return as_floats(instances, "feature {}".format, first).reshape(-1, self.width)
 
     def _entries(self, instance: Any, position: int) -> tuple[np.ndarray, np.ndarray]:
         """The sorted indices that the model knows, and their values."""
@@ -67,7 +67,7 @@ class MatrixFeatures:
             if type(index) not in (int, float) or not 0 <= index < 2**31 or index % 1:
                 problem = f"{show(index)} is not a whole number from 0 to {2**31 - 1}"
                 raise fault(position, f", indices[{entry}]: {problem}")
-        data = as_floats([values], "values[{}]".format, None, position)[0]
+        data = as_floats([values], "values[{}]".format, position)[0]
         columns, order, counts = np.unique(np.array(indices, np.int64), return_index=True, return_counts=True)
         if len(columns) < len(indices):
             raise fault(position, f", indices: {columns[counts.argmax()]} is repeated")

@@ -91,7 +91,7 @@ class TableFeatures:
             if kind in _MEASURED
         ]
         numbers = _number_block(dataset, measured, rows)
-        numbers[_is_code(numbers, measured, missing_codes(dataset.missing_values))] = np.nan
+        _blank_codes(numbers, measured, missing_codes(dataset.missing_values))
         fills = _means(numbers, weights).tolist()
         inputs = {
             each.name: replace(each, fill=fill if one_hot else np.nan)
@@ -185,7 +185,7 @@ class TableFeatures:
                 [days[at][index] if at in days else row[at] for at in self._numbers]
                 for index, row in enumerate(rows)
             ]
-        numbers = as_floats(rows, self._number_field, self._fill).reshape(len(rows), len(self._numbers))
+        numbers = as_floats(rows, self._number_field, nullable=True).reshape(len(rows), len(self._numbers))
         return self._with_text(self._assemble(self._filled(numbers), codes), texts), warnings
 
     def _strings(self, rows: list[list[Any]], at: int) -> pa.Array:
@@ -279,8 +279,8 @@ class TableFeatures:
         return self._filled(_number_block(dataset, self._measured, rows))
 
     def _filled(self, numbers: np.ndarray) -> np.ndarray:
-        missing = np.isnan(numbers) | _is_code(numbers, self._measured, self._missing_codes)
-        np.copyto(numbers, self._fill, where=missing)
+        _blank_codes(numbers, self._measured, self._missing_codes)
+        np.copyto(numbers, self._fill, where=np.isnan(numbers))
         return numbers
 
     def _spread(self, of_numbers: np.ndarray, of_levels: float) -> np.ndarray:
@@ -302,10 +302,10 @@ def _number_block(dataset: TableDataset, columns: list[Input], rows: Rows) -> np
     return block
 
 
-def _is_code(numbers: np.ndarray, columns: list[Input], codes: np.ndarray) -> np.ndarray:
-    if not len(codes):
-        return np.zeros(numbers.shape, bool)
-    return np.isin(numbers, codes) & np.array([column.type == "number" for column in columns], bool)
+def _blank_codes(numbers: np.ndarray, columns: list[Input], codes: np.ndarray) -> None:
+    if len(codes):
+        is_number = np.array([column.type == "number" for column in columns], bool)  # a date is no code
+        numbers[np.isin(numbers, codes) & is_number] = np.nan
 
 
 def _means(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
