@@ -6,6 +6,7 @@ import inspect
 import logging
 import os
 import platform
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -26,12 +27,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered, so that they vectorise; infinities and NaNs keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 _methods: set[str] = set()
+_PACKAGES = ("solvers", "service")
+_IMPORTS_COMPILER = re.compile(rb"^ *(?:from|import) .*\b(?:jit|numba)\b", re.MULTILINE)
+
+
+def kernel_sources() -> list[Path]:
+    """Every file that may hold a kernel: those that import this module or numba."""
+    packages = [Path(__file__).parents[1] / name for name in _PACKAGES]
+    paths = sorted(path for package in packages for path in package.rglob("*.py"))
+    return [path for path in paths if _IMPORTS_COMPILER.search(path.read_bytes())]
 
 
 def _cache_folder() -> Path:
     """Named by all kernel sources: numba itself misses an edit to a file that a kernel imports."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    digest = hashlib.sha256(b"".join(source for source in sources if b"solvers.jit" in source))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in kernel_sources()))
     root = Path(os.environ.get("RISKMIN_CACHE_DIR") or user_cache_path("riskmin"))
     return root / f"kernels-{digest.hexdigest()[:16]}"
 

@@ -10,8 +10,6 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
-import solvers.jit  # noqa: F401  (files that import it name the kernel cache)
-
 LANE_BYTES = 64
 LANES = 8  # of float64
 
