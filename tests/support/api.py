@@ -42,9 +42,12 @@ class Api(httpx.Client):
         no_reuse = httpx.Limits(max_keepalive_connections=0)
         super().__init__(base_url=url, timeout=330, trust_env=False, limits=no_reuse)
 
-    def is_ready(self):
+    def is_alive(self):
+        return self.is_ready("/health")
+
+    def is_ready(self, path="/ready"):
         try:
-            return self.get("/ready", timeout=10).is_success
+            return self.get(path, timeout=10).is_success
         except httpx.TransportError:
             return False
 

@@ -22,7 +22,7 @@ def environment(settings=None):
 
 
 @contextmanager
-def serve(folder, settings=None, workers=1, program=SCRIPTS / "riskmin"):
+def serve(folder, settings=None, workers=1, program=SCRIPTS / "riskmin", ready=Api.is_ready):
     """Yield an `Api` for a server that runs in `folder` and keeps `data/` and `server.log` there."""
     port = free_port()
     folder.mkdir(parents=True, exist_ok=True)
@@ -38,6 +38,8 @@ def serve(folder, settings=None, workers=1, program=SCRIPTS / "riskmin"):
     ]
     with (
         Api(f"http://127.0.0.1:{port}") as api,
-        background(command, folder / "server.log", ready=api.is_ready, cwd=folder, env=environment(settings)),
+        background(
+            command, folder / "server.log", ready=lambda: ready(api), cwd=folder, env=environment(settings)
+        ),
     ):
         yield api

@@ -1,0 +1,104 @@
+"""What was written against a release, or stored by it, must keep working."""
+
+import json
+import sys
+import tarfile
+
+import numpy as np
+import pytest
+
+from tests.support import WDBC
+from tests.support.processes import run
+from tests.support.record_release import RELEASES, flags
+from tests.support.server import environment, serve
+
+PROSE = ("description", "summary", "examples")
+OLD_PROGRAM = """
+import pathlib, sys
+import pandas
+from riskmin import client
+
+assert pathlib.Path(client.__file__).is_relative_to(pathlib.Path.cwd())
+frame, events = pandas.read_csv(sys.argv[2]), []
+with client.Client(sys.argv[1]) as service:
+    dataset = service.upload(frame)
+    model = service.train(events.append, dataset_id=dataset["id"], target="diagnosis", lambda_=0.001)
+    assert events[-1]["duality_gap"] == model.info["metrics"]["duality_gap"]
+    forest = service.fit(frame.iloc[:, :30].to_numpy(), frame.diagnosis, model="forest", forest={"trees": 9})
+    print((model.predict(frame) != frame.diagnosis).mean())
+    print((forest.predict(frame.iloc[:, :30].to_numpy()) != frame.diagnosis).mean())
+    try:
+        service.train(dataset_id=dataset["id"], target="diagnosis", model="forest", C=1)
+    except client.RiskminError as error:
+        print(error.status, error.code)
+"""
+
+
+@pytest.fixture(params=sorted(RELEASES.iterdir()), ids=lambda path: path.name)
+def release(request):
+    return request.param
+
+
+def unpack(archive, folder):
+    with tarfile.open(archive) as packed:
+        packed.extractall(folder, filter="data")
+
+
+def lost(old, new, path=""):
+    """Where `new` lacks or changes something that `old` has. It may have more."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name, value in old.items():
+            if name not in PROSE or path.endswith("/properties"):
+                yield from lost(value, new[name], f"{path}/{name}") if name in new else [f"{path}/{name}"]
+    elif isinstance(old, list) and isinstance(new, list):
+        yield from (f"{path}: {each}" for each in old if all(any(lost(each, other)) for other in new))
+        if "/requestBody/" in path and path.endswith("/required") and set(new) - set(old):
+            yield path
+    elif old != new:
+        yield f"{path}: {old} is now {new}"
+
+
+def test_the_schema_has_all_that_it_had(release, embedded_api):
+    old = json.loads((release / "openapi.json").read_text())
+    del old["info"]
+    assert not list(lost(old, embedded_api.read("/openapi.json")))
+
+
+def test_the_commands_have_their_flags(release):
+    for command, old in json.loads((release / "flags.json").read_text()).items():
+        assert set(old) <= set(flags(command)), command
+
+
+def test_its_client_works(release, embedded_api, tmp_path):
+    unpack(release / "client.tar.xz", tmp_path)
+    command = [sys.executable, "-c", OLD_PROGRAM, str(embedded_api.base_url), WDBC]
+    linear, forest, refusal = run(command, cwd=tmp_path, env=environment()).splitlines()
+    assert float(linear) < 0.02 and float(forest) < 0.05 and refusal == "422 unsupported"
+
+
+def check_predictions(api, model, expected, tolerance):
+    found = api.predict(model, dataset_id=model["dataset_id"])
+    assert found["predictions"] == expected["predictions"]
+    assert np.allclose(found["scores"], expected["scores"], rtol=tolerance, atol=tolerance)
+    assert (found["probabilities"] is None) == (expected["probabilities"] is None)
+    assert np.allclose(found["probabilities"] or 0, expected["probabilities"] or 0, atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    "archive", sorted(RELEASES.glob("*/store*.tar.xz")), ids=lambda path: f"{path.parent.name}-{path.name}"
+)
+def test_its_models_and_queued_jobs_give_the_recorded_predictions(archive, tmp_path):
+    unpack(archive, tmp_path)
+    recorded = json.loads((tmp_path / "recorded.json").read_text())
+    queued = {} if "without-jobs" in archive.name else json.loads((tmp_path / "queued.json").read_text())
+    with serve(tmp_path) as api:
+        families = {api.read(f"/models/{alias}")["spec"]["model"] for alias in recorded}
+        assert families == {"linear", "kernel", "mlp", "forest"}
+        for alias, expected in recorded.items():
+            model = api.read(f"/models/{alias}")
+            check_predictions(api, model, expected, 1e-6)
+            assert list(api.events({"id": model["job_id"]}))[-1].data["model_id"] == model["id"]
+        for alias, job in queued.items():
+            # Another processor rounds otherwise, and so may stop at another point within epsilon.
+            check_predictions(api, api.model_of({"id": job}), recorded[alias], 1e-2)
+        assert api.train(api.read("/models/table")["spec"])["converged"]
