@@ -10,12 +10,12 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 from benchmarks.harness import DOCS, median_seconds, print_table, run_job, server, timed
 from benchmarks.problems import PROBLEMS, load
 from service.data.matrices import compact
-from solvers.catalogue import SOLVERS, resolve
-from solvers.linear import LinearFitter
-from solvers.matrix import Matrix
-from solvers.monitor import Monitor
-from solvers.recipe import Recipe
-from solvers.selection import path
+from solvers.convex.driver import Monitor
+from solvers.convex.primal_fitter import LinearFitter
+from solvers.convex.registry import SOLVERS, resolve
+from solvers.convex.regularisation import path
+from solvers.core.settings import Recipe
+from solvers.matrix.matrix import Matrix
 from solvers.training import train
 from tests.support import WDBC
 

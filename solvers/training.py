@@ -7,21 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers import jit, models, threads
-from solvers.fitter import Fitter
-from solvers.forest.training import train_forest
-from solvers.kernel.cache import Workspace
-from solvers.kernel.nystrom import NystromFitter
-from solvers.kernel.svm import SvmFitter
-from solvers.linear import LinearFitter
-from solvers.matrix import Arrays, Matrix
-from solvers.memory import cache_limit
-from solvers.mlp.training import train_network
-from solvers.monitor import Monitor
-from solvers.recipe import Recipe
-from solvers.results import Fit, HeldOut, Metrics, Notice, PathPoint, Progress, Stage
-from solvers.selection import constraints, rademacher
-from solvers.selection.validation import (
+from solvers.compute import jit, threads
+from solvers.convex.best_so_far import Solution, standard_error
+from solvers.convex.driver import Monitor
+from solvers.convex.fitter import Fitter
+from solvers.convex.primal_fitter import LinearFitter
+from solvers.convex.regularisation import constraints, rademacher
+from solvers.convex.regularisation.selection import (
     Fold,
     HeldRows,
     Validation,
@@ -30,8 +22,18 @@ from solvers.selection.validation import (
     pooled,
     validated,
 )
-from solvers.sharing import FOLDS, Share, alone, once
-from solvers.standing import Solution, standard_error
+from solvers.core.results import Fit, HeldOut, Metrics, Notice, PathPoint, Progress, Stage
+from solvers.core.run import FOLDS, Share, alone, once
+from solvers.core.settings import Recipe
+from solvers.families import registry
+from solvers.families.kernel.cache import Workspace
+from solvers.families.kernel.nystrom import NystromFitter
+from solvers.families.kernel.svm import SvmFitter
+from solvers.families.memory import cache_limit
+from solvers.families.neural.training import train_network
+from solvers.families.trees.training import train_forest
+from solvers.matrix.arrays import Arrays
+from solvers.matrix.matrix import Matrix
 
 _LEARNERS = {"mlp": train_network, "forest": train_forest}  # they follow a schedule, not a gap
 
@@ -49,7 +51,7 @@ def train(
     share: Share = alone,
 ) -> Fit:
     """Labels are class codes from 0. Raises `budget.Cancelled` soon after `cancelled()` turns true."""
-    monitor = Monitor(models.resolve(recipe, int(labels.max()) + 1), report, cancelled, share)
+    monitor = Monitor(registry.resolve(recipe, int(labels.max()) + 1), report, cancelled, share)
     weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
     job = _Job(labels, monitor, Workspace(cache_limit(memory)))
     with jit.on_compile(monitor.announce_compiling), threads.checked_by(monitor.check):

@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
-from solvers.catalogue import COMBINATIONS
-from solvers.matrix import Matrix
-from solvers.recipe import ImageOptions, MlpOptions, Recipe
+from solvers.convex.registry import COMBINATIONS
+from solvers.core.settings import ImageOptions, MlpOptions, Recipe
+from solvers.matrix.matrix import Matrix
 from solvers.training import train
 
 # Beyond a small table, these shapes lead the solvers that `auto` picks for large data down their other paths.

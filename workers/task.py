@@ -9,11 +9,11 @@ from service.backend import Backend
 from service.errors import UserError
 from service.schemas.spec import Spec
 from service.store.jobs import Claim
-from solvers.budget import Cancelled
-from solvers.recipe import Infeasible, Unsupported
-from solvers.sharing import FOLDS
-from workers import sharing
-from workers.fitting import fit_model
+from service.training.fitting import fit_model
+from solvers.convex.budget import Cancelled
+from solvers.core.run import FOLDS
+from solvers.core.settings import Infeasible, Unsupported
+from workers import helping
 from workers.lease import Lease
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def attempt(backend: Backend, claim: Claim) -> None:
     try:
         with lease:
             draft = fit_model(
-                backend, Spec.model_validate(claim.spec), lease, sharing.as_owner(backend, claim, lease.lost)
+                backend, Spec.model_validate(claim.spec), lease, helping.as_owner(backend, claim, lease.lost)
             )
         if jobs.succeed(claim, draft, lease.unsaved):
             log.info("Made %s", draft.id, extra=about)
@@ -53,7 +53,7 @@ def assist(backend: Backend, job_id: str, worker: str) -> None:
             suppress(Cancelled),
             Lease(job_id, lambda _: backend.parts.renew(batch, worker, seconds)) as lease,
         ):
-            share = sharing.as_helper(backend, batch, worker)
+            share = helping.as_helper(backend, batch, worker)
             fit_model(backend, spec, lease, share, cross_validate=batch.name == FOLDS)
     except Exception as error:
         log.warning("Could not help: %s", _explain(error).code, extra={"job_id": job_id})

@@ -20,7 +20,8 @@ from service.queue import HELP_TASK, TRAIN_TASK, celery_app
 from service.settings import Settings
 from service.store.jobs import Claim
 from service.store.records import new_id
-from solvers import threads, warm_up
+from solvers import warm_up
+from solvers.compute import threads
 from workers.sweeper import sweep
 from workers.task import assist, attempt
 

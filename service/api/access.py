@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from fastapi import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.api.problems import problem
+from service.api.error_replies import error_reply
 from service.settings import Settings
 
 _PUBLIC = frozenset({"/health", "/ready", "/", "/docs", "/openapi.json"})
@@ -45,19 +45,19 @@ class Guard:
                 if key
                 else "Send an API key, as the header Authorization: Bearer KEY."
             )
-            return problem(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
+            return error_reply(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
         scope["predict_only"] = True
         return (
             None
             if (scope["method"], scope["path"]) == ("POST", "/predict")
-            else problem(403, "forbidden", PREDICT_ONLY)
+            else error_reply(403, "forbidden", PREDICT_ONLY)
         )
 
     def _check_origin(self, headers: dict[bytes, bytes]) -> Response | None:
         """A page can post a form here, or point its own name at this address. Its browser gives away both."""
         host, origin = (headers.get(name, b"").decode("latin-1").lower() for name in (b"host", b"origin"))
         if origin and origin.partition("://")[2] != host:
-            return problem(
+            return error_reply(
                 403,
                 "foreign_origin",
                 "Without API keys, a page from another origin may not call this server.",
@@ -66,7 +66,7 @@ class Guard:
             detail = (
                 f"Without API keys, the host name {host[:100]!r} must be listed in RISKMIN_ALLOWED_HOSTS."
             )
-            return problem(403, "foreign_host", detail)
+            return error_reply(403, "foreign_host", detail)
         return None
 
     def _is_own(self, host: str) -> bool:

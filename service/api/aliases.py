@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path, Request
 
 from service.api import bodies, example
-from service.api.parameters import DELETING, Cursor, Limit, Parts, model_id
+from service.api.parameters import DELETING, Cursor, Limit, TheBackend, model_id
 from service.errors import InvalidInput, NotFound
 from service.schemas.common import Page
 from service.schemas.models import Alias, AliasRequest
@@ -22,7 +22,7 @@ Name = Annotated[str, Path(openapi_examples={"live": {"value": "live"}})]
     openapi_extra=bodies.documented(AliasRequest, example={"model_id": example.ID}),
 )
 def put_alias(
-    name: Name, content: Annotated[bytes, Depends(bodies.json_bytes)], request: Request, backend: Parts
+    name: Name, content: Annotated[bytes, Depends(bodies.json_bytes)], request: Request, backend: TheBackend
 ) -> Any:
     """The name then works wherever a model's id does. A switch holds on every API process within a second."""
     try:
@@ -35,17 +35,17 @@ def put_alias(
 
 
 @router.get("", response_model=Page[Alias], tags=["aliases"])
-def list_aliases(backend: Parts, limit: Limit = 100, cursor: Cursor = None) -> Any:
+def list_aliases(backend: TheBackend, limit: Limit = 100, cursor: Cursor = None) -> Any:
     return backend.aliases.page(limit, cursor)._asdict()
 
 
 @router.get("/{name}", response_model=Alias, tags=["aliases"])
-def get_alias(name: Name, backend: Parts) -> Any:
+def get_alias(name: Name, backend: TheBackend) -> Any:
     return backend.aliases.get(name)
 
 
 @router.delete("/{name}", status_code=204, tags=[DELETING])
-def delete_alias(name: Name, request: Request, backend: Parts) -> None:
+def delete_alias(name: Name, request: Request, backend: TheBackend) -> None:
     """Its model stays."""
     backend.aliases.delete(name)
     request.app.state.model_cache.forget(name)

@@ -13,12 +13,12 @@ from service.api import (
     capabilities,
     dashboard,
     datasets,
+    error_replies,
     health,
     jobs,
     metrics,
     models,
     predict,
-    problems,
 )
 from service.api.bodies import BodyLimit
 from service.api.model_cache import ModelCache
@@ -39,7 +39,7 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("riskmin"),
         description=_DESCRIPTION,
         redoc_url=None,
-        responses=problems.DOCUMENTED,
+        responses=error_replies.DOCUMENTED,
         openapi_tags=[
             {"name": tag} for tag in ("datasets", "jobs", "predict", "models", "aliases", "service", DELETING)
         ],
@@ -55,7 +55,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(BodyLimit, settings=settings)
     app.add_middleware(access.Guard, settings=settings)
     app.add_middleware(metrics.Stopwatch, registry=app.state.registry)
-    problems.install(app)
+    error_replies.install(app)
     # Routes are tried in this order.
     for resource in (predict, health, jobs, datasets, aliases, models, capabilities, metrics):
         app.include_router(resource.router)

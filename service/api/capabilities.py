@@ -6,9 +6,9 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from service.api.parameters import Parts
+from service.api.parameters import TheBackend
 from service.schemas.spec import MOST_FOLDS
-from solvers.models import OFFERS
+from solvers.families.registry import OFFERS
 
 router = APIRouter(tags=["service"])
 
@@ -29,7 +29,7 @@ class Capabilities(BaseModel):
 
 
 @router.get("/capabilities", response_model=Capabilities)
-def capabilities(backend: Parts) -> Any:
+def capabilities(backend: TheBackend) -> Any:
     settings = backend.settings
     limits = {
         "upload_bytes": settings.max_upload_bytes,

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response, UploadFile
 
 from service.api import example
-from service.api.parameters import DELETING, Cursor, Id, Limit, Parts
+from service.api.parameters import DELETING, Cursor, Id, Limit, TheBackend
 from service.data.readers import read
 from service.schemas.common import Page
 from service.schemas.datasets import Dataset, Upload
@@ -17,7 +17,7 @@ router = APIRouter(prefix="/datasets")
 
 @router.post("", status_code=201, response_model=Dataset, tags=["datasets"])
 def upload_dataset(
-    upload: Annotated[Upload, Form(media_type="multipart/form-data")], backend: Parts, response: Response
+    upload: Annotated[Upload, Form(media_type="multipart/form-data")], backend: TheBackend, response: Response
 ) -> Any:
     """Only `file` is needed. With no file at hand, go on: the dataset `example` is always there."""
     like = backend.datasets.load(example.dataset_id(backend, upload.like)) if upload.like else None
@@ -32,17 +32,17 @@ def upload_dataset(
 
 
 @router.get("", response_model=Page[Dataset], tags=["datasets"])
-def list_datasets(backend: Parts, limit: Limit = 100, cursor: Cursor = None) -> Any:
+def list_datasets(backend: TheBackend, limit: Limit = 100, cursor: Cursor = None) -> Any:
     return backend.datasets.page(limit, cursor)._asdict()
 
 
 @router.get("/{id}", response_model=Dataset, tags=["datasets"])
-def get_dataset(id: Id, backend: Parts) -> Any:
+def get_dataset(id: Id, backend: TheBackend) -> Any:
     return backend.datasets.get(example.dataset_id(backend, id))
 
 
 @router.delete("/{id}", status_code=204, tags=[DELETING])
-def delete_dataset(id: Id, backend: Parts) -> None:
+def delete_dataset(id: Id, backend: TheBackend) -> None:
     """Its models stay. While an unfinished job uses it, this is a 409."""
     backend.datasets.delete(example.dataset_id(backend, id))
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from service.api.parameters import Parts
-from service.api.problems import problem
+from service.api.error_replies import error_reply
+from service.api.parameters import TheBackend
 from service.schemas.common import Status
 
 router = APIRouter(tags=["service"])
@@ -18,10 +18,12 @@ async def health() -> Any:
 
 
 @router.get("/ready", response_model=Status)
-def ready(backend: Parts) -> Any:
+def ready(backend: TheBackend) -> Any:
     """A job would run: the database and the broker answer, and a worker is alive. Else a 503."""
     if not backend.queue.reachable():
-        return problem(503, "broker_unavailable", "The broker does not answer.")
+        return error_reply(503, "broker_unavailable", "The broker does not answer.")
     if not backend.workers.count_alive():
-        return problem(503, "no_worker", "No worker is ready. At its first start, one compiles its kernels.")
+        return error_reply(
+            503, "no_worker", "No worker is ready. At its first start, one compiles its kernels."
+        )
     return {"status": "ready"}

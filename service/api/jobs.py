@@ -9,14 +9,14 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from service.api import bodies, example
-from service.api.parameters import DELETING, LARGEST_POSITION, Cursor, Id, Limit, Parts
+from service.api.parameters import DELETING, LARGEST_POSITION, Cursor, Id, Limit, TheBackend
 from service.backend import Backend
 from service.errors import Busy, NotFound
-from service.plan import plan
 from service.schemas.common import Page
 from service.schemas.jobs import Job, Progress
 from service.schemas.spec import Spec
 from service.store.jobs import UNFINISHED
+from service.training.plan import plan
 
 log = logging.getLogger(__name__)
 router = APIRouter()
@@ -35,7 +35,7 @@ Wait = Annotated[
 ]
 
 
-def _job(id: Id, backend: Parts) -> dict[str, Any]:
+def _job(id: Id, backend: TheBackend) -> dict[str, Any]:
     return backend.jobs.get(example.result_id(backend.jobs, id))
 
 
@@ -58,7 +58,7 @@ Found = Annotated[dict[str, Any], Depends(_job)]
 async def train(
     request: Request,
     response: Response,
-    backend: Parts,
+    backend: TheBackend,
     wait: Wait = 0,
     idempotency_key: Annotated[
         str | None, Header(description="For 24 hours, the same key and body give the same job.")
@@ -89,12 +89,12 @@ def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> st
 
 
 @router.get("/jobs", response_model=Page[Job], tags=["jobs"])
-def list_jobs(backend: Parts, limit: Limit = 100, cursor: Cursor = None) -> Any:
+def list_jobs(backend: TheBackend, limit: Limit = 100, cursor: Cursor = None) -> Any:
     return backend.jobs.page(limit, cursor)._asdict()
 
 
 @router.get("/jobs/{id}", response_model=Job, tags=["jobs"])
-async def get_job(job: Found, request: Request, backend: Parts, wait: Wait = 0) -> Any:
+async def get_job(job: Found, request: Request, backend: TheBackend, wait: Wait = 0) -> Any:
     if wait and job["status"] in UNFINISHED:
         await request.app.state.watcher.wait(job["id"], wait)
         return await run_in_threadpool(backend.jobs.get, job["id"])
@@ -105,7 +105,7 @@ async def get_job(job: Found, request: Request, backend: Parts, wait: Wait = 0) 
 async def stream_events(
     job: Found,
     request: Request,
-    backend: Parts,
+    backend: TheBackend,
     last_event_id: Annotated[int | None, Header(ge=0, le=LARGEST_POSITION)] = None,
 ) -> AsyncIterator[ServerSentEvent]:
     """`progress` events from the start, or after `Last-Event-ID`; then one `end`, which holds the job."""
@@ -135,19 +135,19 @@ async def stream_events(
 
 
 @router.get("/jobs/{id}/progress", response_model=Page[Progress], tags=["jobs"])
-def list_progress(job: Found, backend: Parts, limit: Limit = 1000, cursor: Cursor = None) -> Any:
+def list_progress(job: Found, backend: TheBackend, limit: Limit = 1000, cursor: Cursor = None) -> Any:
     """The same history as the events, oldest first."""
     return backend.jobs.progress(job["id"], limit, cursor)._asdict()
 
 
 @router.post("/jobs/{id}/cancel", response_model=Job, tags=["jobs"])
-def cancel_job(job: Found, backend: Parts) -> Any:
+def cancel_job(job: Found, backend: TheBackend) -> Any:
     """A job that has already ended stays as it is."""
     backend.jobs.cancel(job["id"])
     return backend.jobs.get(job["id"])
 
 
 @router.delete("/jobs/{id}", status_code=204, tags=[DELETING])
-def delete_job(job: Found, backend: Parts) -> None:
+def delete_job(job: Found, backend: TheBackend) -> None:
     """Its model stays. An unfinished job is a 409: cancel it first."""
     backend.jobs.delete(job["id"])

@@ -8,7 +8,7 @@ import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
 
 from service.api import bodies, example
-from service.api.parameters import DELETING, Cursor, Id, Limit, Parts, model_id
+from service.api.parameters import DELETING, Cursor, Id, Limit, TheBackend, model_id
 from service.models import inspection
 from service.models.evaluation import evaluate
 from service.models.trained import TrainedModel
@@ -39,12 +39,12 @@ Loaded = Annotated[TrainedModel, Depends(_loaded)]
 
 
 @router.get("", response_model=Page[Model], tags=["models"])
-def list_models(backend: Parts, limit: Limit = 100, cursor: Cursor = None) -> Any:
+def list_models(backend: TheBackend, limit: Limit = 100, cursor: Cursor = None) -> Any:
     return backend.models.page(limit, cursor)._asdict()
 
 
 @router.get("/{id}", response_model=Model, tags=["models"])
-def get_model(id: Id, backend: Parts) -> Any:
+def get_model(id: Id, backend: TheBackend) -> Any:
     return backend.models.get(model_id(backend, id))
 
 
@@ -93,7 +93,7 @@ def download_certificate(model: Loaded) -> Response:
     openapi_extra=bodies.documented(EvaluateRequest, example={"dataset_id": example.ID}),
 )
 def evaluate_model(
-    model: Loaded, content: Annotated[bytes, Depends(bodies.json_bytes)], backend: Parts
+    model: Loaded, content: Annotated[bytes, Depends(bodies.json_bytes)], backend: TheBackend
 ) -> Any:
     """Compare the model's answers with a dataset's labels."""
     body = bodies.parse(EvaluateRequest, content)
@@ -102,7 +102,7 @@ def evaluate_model(
 
 
 @router.delete("/{id}", status_code=204, tags=[DELETING])
-def delete_model(id: Id, request: Request, backend: Parts) -> None:
+def delete_model(id: Id, request: Request, backend: TheBackend) -> None:
     """While an alias points to it, this is a 409."""
     id = model_id(backend, id)
     backend.models.delete(id)

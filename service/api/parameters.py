@@ -19,7 +19,7 @@ async def _backend(request: Request) -> Backend:
     return request.app.state.backend
 
 
-Parts = Annotated[Backend, Depends(_backend)]
+TheBackend = Annotated[Backend, Depends(_backend)]
 
 
 def model_id(backend: Backend, name: str) -> str:

@@ -13,7 +13,7 @@ from service.data.cells import parse_numbers, spell
 from service.data.matrices import Features, Rows, csr, take
 from service.data.messages import show, suggest
 from service.errors import InvalidInput
-from solvers.results import Notice
+from solvers.core.results import Notice
 
 MANIFEST = "dataset.json"
 CSR_PARTS = ("data", "indices", "indptr")

@@ -12,7 +12,7 @@ from service.data.levels import BOOLEANS, Label, Levels, alike
 from service.data.messages import show, show_all
 from service.data.options import Limits
 from service.errors import InvalidInput
-from solvers.results import Notice
+from solvers.core.results import Notice
 
 
 @dataclass(frozen=True)

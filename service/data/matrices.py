@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from solvers import threads
-from solvers.matrix import Features, sparse_rows
+from solvers.compute import threads
+from solvers.matrix.arrays import Features, sparse_rows
 
 Rows = np.ndarray | slice | None  # a slice has no step
 

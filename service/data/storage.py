@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from service.errors import Conflict
-from solvers.matrix import Arrays, Features
+from solvers.matrix.arrays import Arrays, Features
 
 VERSION = 1
 

@@ -11,7 +11,7 @@ from pyarrow import csv
 
 from service.data.cells import EXACT_INTEGERS, matches, number_pattern
 from service.data.dataset import TableDataset
-from service.data.instances import fault
+from service.data.features.instances import fault
 from service.data.messages import show
 from service.errors import InvalidInput
 from service.models.explanation import explain, explainable
@@ -19,7 +19,8 @@ from service.models.inspection import sides
 from service.models.prediction import Source, decide, encoded, score
 from service.models.trained import TrainedModel
 from service.schemas.models import PredictRequest
-from solvers import scoring, threads
+from solvers.compute import threads
+from solvers.core import scoring
 
 _PART_SCORES = 2**16
 _EXPLAINED_ROWS = 256

@@ -11,8 +11,8 @@ from service.data.examples import true_labels
 from service.data.levels import Label
 from service.models.prediction import decide, score
 from service.models.trained import TrainedModel
-from solvers import scoring
-from solvers.results import Notice
+from solvers.core import scoring
+from solvers.core.results import Notice
 
 _Z = 1.959963984540054  # 95% of a normal distribution lies within this many deviations
 

@@ -7,8 +7,8 @@ import numpy as np
 from service.errors import InvalidInput
 from service.models.inspection import largest
 from service.models.trained import TrainedModel
-from solvers.matrix import Features, sparse_rows
-from solvers.scorer import Linear
+from solvers.core.model import Linear
+from solvers.matrix.arrays import Features, sparse_rows
 
 
 def explainable(model: TrainedModel) -> Linear:

@@ -11,9 +11,9 @@ from service.data.levels import Label
 from service.data.text import words
 from service.errors import Conflict
 from service.models.trained import TrainedModel
-from solvers.formulation import l1_ratio
-from solvers.kernel.expansion import Expansion
-from solvers.scorer import Linear
+from solvers.convex.formulation import l1_ratio
+from solvers.core.model import Linear
+from solvers.families.kernel.expansion import Expansion
 
 _MOST_NAME_BYTES = 2**27
 

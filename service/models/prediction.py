@@ -9,9 +9,11 @@ import numpy as np
 from service.data.dataset import Dataset
 from service.errors import InvalidInput
 from service.models.trained import TrainedModel
-from solvers import formulation, scoring, threads
-from solvers.matrix import Features
-from solvers.results import Notice
+from solvers.compute import threads
+from solvers.convex import formulation
+from solvers.core import scoring
+from solvers.core.results import Notice
+from solvers.matrix.arrays import Features
 
 Source = Dataset | list[Any]  # a stored dataset, or a request's instances
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from service.data import storage
-from service.data.encoder import Encoder
 from service.data.examples import Examples
+from service.data.features.encoder import Encoder
 from service.data.levels import Label
 from service.schemas.spec import RECIPES
-from solvers.forest.trees import Forest
-from solvers.kernel.expansion import Expansion
-from solvers.matrix import Arrays
-from solvers.mlp.network import Network
-from solvers.recipe import Recipe
-from solvers.results import Fit
-from solvers.scorer import Linear, Scorer
+from solvers.core.model import Linear, Scorer
+from solvers.core.results import Fit
+from solvers.core.settings import Recipe
+from solvers.families.kernel.expansion import Expansion
+from solvers.families.neural.network import Network
+from solvers.families.trees.forest import Forest
+from solvers.matrix.arrays import Arrays
 
 _MANIFEST = "model.json"
 _SCORERS: dict[str, type[Scorer]] = {"linear": Linear, "kernel": Expansion, "mlp": Network, "forest": Forest}

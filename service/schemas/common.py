@@ -52,8 +52,10 @@ class Page(BaseModel, Generic[Item]):
     ]
 
 
-class Problem(BaseModel):
+class ErrorReply(BaseModel):
     """RFC 9457. `type` is stable; `detail` names the field, line or column, and what to do."""
+
+    model_config = ConfigDict(title="Problem")  # the RFC's word
 
     type: str
     title: str

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from service.schemas.common import Body, Label, Notice
 from service.schemas.spec import Spec
-from solvers.results import Criterion, StopReason
+from solvers.core.results import Criterion, StopReason
 
 
 class Metrics(BaseModel):

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from service.data.text.vocabulary import TextOptions
 from service.schemas.common import Body
-from solvers.recipe import ForestOptions, MlpOptions
+from solvers.core.settings import ForestOptions, MlpOptions
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 

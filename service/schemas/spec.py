@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, TypeAdapter, model_validator
 
-from service.data.encoder import Encoder, Preparation
 from service.data.examples import Roles
-from service.data.scaling import SCALES
+from service.data.features.encoder import Encoder, Preparation
+from service.data.features.scaling import SCALES
 from service.data.text.vocabulary import TextOptions
 from service.schemas.common import Body, Name
 from service.schemas.options import Forest, Image, Kernel, Mlp, Text
-from solvers.catalogue import SOLVERS
-from solvers.formulation import LOSSES, PENALTIES
-from solvers.recipe import Metric, Model, Recipe
-from solvers.results import Fit
+from solvers.convex.formulation import LOSSES, PENALTIES
+from solvers.convex.registry import SOLVERS
+from solvers.core.results import Fit
+from solvers.core.settings import Metric, Model, Recipe
 
 if TYPE_CHECKING:
     Loss = str

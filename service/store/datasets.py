@@ -17,7 +17,8 @@ from service.store.blobs import derived_key
 from service.store.database import Now
 from service.store.ledger import adopt
 from service.store.records import FiledRecords, new_id
-from solvers.matrix import Arrays, Shelf
+from solvers.matrix.arrays import Arrays
+from solvers.matrix.matrix import Shelf
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Engine, delete, exists, func, insert, sele
 from service.store.database import Now
 from service.store.jobs import Claim
 from service.store.tables import jobs, parts
-from solvers.matrix import Arrays
+from solvers.matrix.arrays import Arrays
 
 
 class Batch(NamedTuple):

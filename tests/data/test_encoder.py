@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler, normalize
 
 from service.data.dataset import load
-from service.data.encoder import Encoder, Preparation
 from service.data.examples import Roles
+from service.data.features.encoder import Encoder, Preparation
 from service.errors import InvalidInput
 
 SCALES = ["standard", "global", "unit_rows", "none"]

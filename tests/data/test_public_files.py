@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_svmlight_file
 
-from service.data.encoder import Encoder, Preparation
 from service.data.examples import Roles, select
+from service.data.features.encoder import Encoder, Preparation
 from service.data.options import Limits
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from solvers.threads import CORES
+from solvers.compute.threads import CORES
 from tests.support import WDBC, backends
 from tests.support.api import expect, problem
 from tests.support.cluster import cluster

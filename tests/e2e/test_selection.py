@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from solvers.models import OFFERS
+from solvers.families.registry import OFFERS
 from tests.support import WDBC
 from tests.support.api import problem
 from tests.support.files import npz, table

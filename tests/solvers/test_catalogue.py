@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from solvers.catalogue import COMBINATIONS, SOLVERS
-from solvers.recipe import Recipe
+from solvers.convex.registry import COMBINATIONS, SOLVERS
+from solvers.core.settings import Recipe
 from tests.support import oracle
 from tests.support.fitting import certified_fit, fit
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from solvers.recipe import Infeasible, Recipe
+from solvers.core.settings import Infeasible, Recipe
 from tests.support import oracle
 from tests.support.fitting import fit
 

@@ -1,4 +1,4 @@
-from solvers.catalogue import SOLVERS
+from solvers.convex.registry import SOLVERS
 from tests.support import CHECKOUT
 
 

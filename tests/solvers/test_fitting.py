@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from solvers import catalogue, threads
-from solvers.budget import Cancelled
-from solvers.recipe import Recipe, Unsupported
+from solvers.compute import threads
+from solvers.convex import registry
+from solvers.convex.budget import Cancelled
+from solvers.core.settings import Recipe, Unsupported
 from tests.support.fitting import certified_fit, fit
 from tests.support.oracle import Case, random_case
 
-SOLVERS = {name: solver for name, solver in catalogue.SOLVERS.items() if not solver.for_svm}
+SOLVERS = {name: solver for name, solver in registry.SOLVERS.items() if not solver.for_svm}
 TIGHT = Recipe("logistic", "l2", lam=0.005, epsilon=1e-12)
 KINDS = [("logistic", "l2"), ("logistic", "l1"), ("squared_hinge", "elastic_net"), ("hinge", "l2")]
 

@@ -3,10 +3,11 @@ import pytest
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
-from solvers import scoring, threads
-from solvers.forest import splitting
-from solvers.matrix import Matrix
-from solvers.recipe import ForestOptions, Recipe
+from solvers.compute import threads
+from solvers.core import scoring
+from solvers.core.settings import ForestOptions, Recipe
+from solvers.families.trees import splitting
+from solvers.matrix.matrix import Matrix
 from solvers.training import train
 from tests.support.fitting import fit
 from tests.support.oracle import Case, random_case

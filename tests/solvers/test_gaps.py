@@ -4,11 +4,11 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from solvers import duality, formulation
-from solvers.catalogue import COMBINATIONS, SOLVERS, resolve
-from solvers.matrix import Matrix
-from solvers.problem import Step
-from solvers.recipe import Recipe
+from solvers.convex import duality, formulation
+from solvers.convex.problem import Step
+from solvers.convex.registry import COMBINATIONS, SOLVERS, resolve
+from solvers.core.settings import Recipe
+from solvers.matrix.matrix import Matrix
 from tests.support import oracle
 from tests.support.fitting import certified_fit
 

@@ -9,7 +9,7 @@ from numba.core.extending import _Intrinsic
 
 import service
 import solvers
-from solvers import jit
+from solvers.compute import jit
 
 
 def files_with_kernels():

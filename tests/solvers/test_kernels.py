@@ -11,9 +11,11 @@ from scipy import ndimage, sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
-from solvers import images, scoring, threads
-from solvers.products import times
-from solvers.recipe import ImageOptions, KernelOptions, Recipe, Unsupported
+from solvers.compute import threads
+from solvers.core import scoring
+from solvers.core.settings import ImageOptions, KernelOptions, Recipe, Unsupported
+from solvers.matrix import images
+from solvers.matrix.products import times
 from tests.support import oracle
 from tests.support.fitting import fit
 from tests.support.oracle import Case, random_case

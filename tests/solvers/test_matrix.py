@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from solvers import folding
-from solvers.matrix import Matrix
-from solvers.recipe import Recipe
+from solvers.core.settings import Recipe
+from solvers.matrix import duplicates
+from solvers.matrix.matrix import Matrix
 from tests.support.fitting import certified_fit
 from tests.support.oracle import random_case
 
@@ -41,7 +41,7 @@ def with_multiples(seed, rows=8):
 @given(st.integers(0, 10**6), st.sampled_from([0.0, 1.0]))
 def test_folding_keeps_the_scores_the_penalty_and_the_dual_norm(seed, l1_ratio):
     values = with_multiples(seed).features
-    folded, unfold = folding.fold(Matrix(sparse.csr_array(values)), l1_ratio)
+    folded, unfold = duplicates.fold(Matrix(sparse.csr_array(values)), l1_ratio)
     assert folded.width <= 10
     random = np.random.default_rng(seed)
     coef, dual = random.normal(size=(folded.width, 1)), random.normal(size=(len(values), 1))
@@ -56,7 +56,7 @@ def test_folding_keeps_the_scores_the_penalty_and_the_dual_norm(seed, l1_ratio):
 def test_columns_whose_hashes_agree_by_chance_stay_apart():
     rows = Matrix(sparse.csr_array([[1.0, 2.0, 1.0, 0.0], [3.0, 6.0, 4.0, 1.0], [0.0, 0.0, 0.0, 3.0]])).rows
     leaders = np.full(4, 1, np.int32)
-    folding._verify(rows, 3, leaders, np.array([1.0, 2.0, 1.0, 1.0]))
+    duplicates._verify(rows, 3, leaders, np.array([1.0, 2.0, 1.0, 1.0]))
     assert leaders.tolist() == [1, 1, 2, 3]
 
 

@@ -6,11 +6,13 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import make_moons
 
-from solvers import formulation, scoring, threads
-from solvers.mlp.backpropagation import backpropagate
-from solvers.mlp.network import Layer
-from solvers.models import OFFERS
-from solvers.recipe import MlpOptions, Recipe, Unsupported
+from solvers.compute import threads
+from solvers.convex import formulation
+from solvers.core import scoring
+from solvers.core.settings import MlpOptions, Recipe, Unsupported
+from solvers.families.neural.backpropagation import backpropagate
+from solvers.families.neural.network import Layer
+from solvers.families.registry import OFFERS
 from tests.support.fitting import fit
 from tests.support.oracle import Case, random_case
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from solvers.matrix import Matrix
+from solvers.matrix.matrix import Matrix
 from solvers.training import train
 from tests.support import oracle
 

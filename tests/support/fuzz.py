@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from service.data.dataset import load
-from service.data.encoder import Encoder, Preparation
 from service.data.examples import Roles
+from service.data.features.encoder import Encoder, Preparation
 from service.data.options import Limits, ReadOptions
 from service.data.readers import read
 from service.data.text.vocabulary import TextOptions

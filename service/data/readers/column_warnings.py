@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from service.data.levels import alike
 from service.data.messages import show, show_all
-from solvers.results import Notice
+from solvers.core.results import Notice
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr|number)$)|[a-z]I[dD]$")
 _FEW_ROWS = 10

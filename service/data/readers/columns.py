@@ -14,7 +14,7 @@ from service.data.messages import show
 from service.data.readers import column_warnings
 from service.data.text.words import UNSPACED
 from service.errors import InvalidInput
-from solvers.results import Notice
+from solvers.core.results import Notice
 
 _ZERO_PADDED = r"^0[0-9]+$"
 _WITH_UNIT = r"^[-+(]?\p{Sc} ?[-+]?[0-9][0-9., ]*\)?$|^[-+]?[0-9][0-9., ]*\pZ?(%|\p{Sc})$"

@@ -7,7 +7,7 @@ from service.data.cells import matches, number_pattern
 from service.data.messages import show
 from service.data.text.words import buffers
 from service.errors import InvalidInput
-from solvers.results import Notice
+from solvers.core.results import Notice
 
 _POINT_THEN_THREE = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 

@@ -18,8 +18,8 @@ from service.data.readers.layout import Layout, find_layout
 from service.data.readers.plain_numbers import Plain
 from service.data.readers.table import RawTable, build_table, missing_values, wanted_types
 from service.errors import InvalidInput
-from solvers import threads
-from solvers.results import Notice
+from solvers.compute import threads
+from solvers.core.results import Notice
 
 TAB_SPELLINGS = ("\\t", "tab")
 MAX_BLOCK_BYTES = 2**30

@@ -14,7 +14,7 @@ from service.data.readers.files import Text
 from service.data.readers.table import RawTable
 from service.data.readers.typed import as_cells, joined
 from service.errors import InvalidInput, TooLarge
-from solvers.results import Notice
+from solvers.core.results import Notice
 
 
 def read(text: Text, skip_rows: int, limits: Limits) -> RawTable:

@@ -12,7 +12,7 @@ from service.data.messages import show
 from service.data.options import Limits, ReadOptions
 from service.data.readers.files import Text
 from service.errors import InvalidInput, TooLarge
-from solvers.results import Notice
+from solvers.core.results import Notice
 
 # Of those that fit equally well the first wins: commas also occur inside numbers and text.
 DELIMITERS = ("\t", ";", "|", ",")

@@ -16,7 +16,7 @@ from service.data.options import Limits
 from service.data.readers.files import Text
 from service.data.readers.matrix import RawMatrix
 from service.errors import InvalidInput, TooLarge
-from solvers import threads
+from solvers.compute import threads
 
 _COMMENT = re.compile(rb"#[^\n]*")
 _QUERY = re.compile(rb"[ \t]qid:[0-9]+(?!\S)")

@@ -9,7 +9,7 @@ from service.data.dataset import MatrixDataset
 from service.data.matrices import Features, compact, first_non_finite
 from service.data.options import Limits
 from service.errors import InvalidInput
-from solvers.results import Notice
+from solvers.core.results import Notice
 
 
 class RawMatrix(NamedTuple):

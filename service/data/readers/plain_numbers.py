@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from service.data.cells import EXACT_INTEGERS
 from service.data.readers.files import Text
 from service.data.readers.layout import Layout
-from solvers import threads
+from solvers.compute import threads
 
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}$")  # the mark may be one of thousands
 

@@ -14,8 +14,8 @@ from service.data.options import ReadOptions
 from service.data.readers.columns import ColumnReader, Reading
 from service.data.readers.decimal_mark import doubt_points, find_decimal
 from service.errors import InvalidInput
-from solvers import threads
-from solvers.results import Notice
+from solvers.compute import threads
+from solvers.core.results import Notice
 
 MAX_WARNINGS = 50
 

@@ -10,7 +10,7 @@ from service.data.messages import show, show_all
 from service.data.options import Limits
 from service.data.readers.files import Text, read_text
 from service.errors import InvalidInput, TooLarge
-from solvers.results import Notice
+from solvers.core.results import Notice
 
 _PROGRAM = Path(__file__).with_name("sheet_to_csv.py")
 _SECONDS, _SECONDS_A_MEGABYTE = 60, 10

@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 from service.data import storage
 from service.data.matrices import csr
 from service.data.text import words
-from solvers import threads
-from solvers.jit import kernel
+from solvers.compute import threads
+from solvers.compute.jit import compiled
 
 
 class TextOptions(NamedTuple):
@@ -111,7 +111,7 @@ class Vocabulary:
         )
 
 
-@kernel
+@compiled
 def _frequencies(
     ids: np.ndarray, starts: np.ndarray, weights: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -140,7 +140,7 @@ def _vectors(
     return _weigh(found, len(starts) - 1, idf)
 
 
-@kernel
+@compiled
 def _ngrams(
     codes: np.ndarray, starts: np.ndarray, lasts: np.ndarray, children: np.ndarray, longest: int
 ) -> np.ndarray:
@@ -161,7 +161,7 @@ def _ngrams(
     return found[:count]
 
 
-@kernel
+@compiled
 def _weigh(found: np.ndarray, rows: int, idf: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     data, features, counts = np.empty(len(found)), np.empty(len(found), np.int32), np.zeros(rows, np.int64)
     size = 0

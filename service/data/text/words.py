@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data.cells import matches
-from solvers.jit import kernel
+from solvers.compute.jit import compiled
 
 LETTER = r"[\pL\pM\pN_]"
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -57,7 +57,7 @@ def _kinds() -> np.ndarray:
     return kinds
 
 
-@kernel
+@compiled
 def _split(
     data: np.ndarray, offsets: np.ndarray, kinds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -100,7 +100,7 @@ def find(known: pa.Array, words: pa.Array) -> np.ndarray:
     return _find(*buffers(known), *buffers(words))
 
 
-@kernel
+@compiled
 def _find(known: np.ndarray, known_offsets: np.ndarray, data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     found = np.full(len(offsets) - 1, -1, np.int32)
     for word in range(len(found)):

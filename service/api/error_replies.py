@@ -1,0 +1,95 @@
+"""Every error reply, as RFC 9457 application/problem+json."""
+
+import errno
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from service.errors import Busy, Conflict, Forbidden, InvalidInput, NotFound, TooLarge, UserError
+from service.schemas.common import ErrorReply
+
+log = logging.getLogger(__name__)
+
+MEDIA_TYPE = "application/problem+json"
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    "default": {
+        "description": "A problem",
+        "content": {MEDIA_TYPE: {"schema": ErrorReply.model_json_schema()}},
+    }
+}
+
+_STATUSES = {InvalidInput: 422, TooLarge: 413, NotFound: 404, Conflict: 409, Forbidden: 403, Busy: 429}
+_HTTP_CODES = {404: "route_not_found", 405: "method_not_allowed", 413: "body_too_large", 415: "not_json"}
+_RETRY = {"Retry-After": "5"}
+_FAULTS_SHOWN = 5
+
+
+def error_reply(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    body = ErrorReply(
+        type=f"urn:riskmin:{code}",
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=detail.encode(errors="backslashreplace").decode(),  # it may quote a lone surrogate
+    )
+    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(UserError)
+    async def user_error(_: Request, error: UserError) -> Response:
+        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+        return error_reply(status, error.code, error.message, _RETRY if status == 429 else None)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid_request(_: Request, error: RequestValidationError) -> Response:
+        return error_reply(422, "invalid_request", " ".join(map(_describe, error.errors()[:_FAULTS_SHOWN])))
+
+    @app.exception_handler(HTTPException)
+    async def http_error(request: Request, error: HTTPException) -> Response:
+        if isinstance(error.__cause__, OSError):  # while a form's file was written
+            return await storage_failed(request, error.__cause__)
+        detail = error.detail
+        if error.status_code in (404, 405):
+            detail = f"There is no route {request.method} {request.scope['path'][:200]!r}. /docs lists them."
+        code = _HTTP_CODES.get(error.status_code, "bad_request")
+        return error_reply(error.status_code, code, detail, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def hung_up(*_: object) -> Response:
+        return error_reply(400, "bad_request", "The connection closed before the body was complete.")
+
+    @app.exception_handler(OperationalError)
+    async def database_down(_: Request, error: OperationalError) -> Response:
+        log.warning("The database does not answer: %s", error.orig)
+        return error_reply(
+            503, "database_unavailable", "The database does not answer. Try again shortly.", _RETRY
+        )
+
+    @app.exception_handler(OSError)
+    async def storage_failed(_: Request, error: OSError) -> Response:
+        log.warning("Storage failed: %s", error.strerror)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return error_reply(507, "storage_full", "The server's disk is full. Nothing was stored.")
+        return error_reply(
+            503, "storage_unavailable", f"The server cannot use its storage: {error.strerror}.", _RETRY
+        )
+
+    @app.exception_handler(Exception)
+    async def bug(*_: object) -> Response:
+        return error_reply(500, "internal_error", "The server failed. Its log has the cause.")
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    """One of pydantic's faults. Its input is left out: that may be huge, or NaN."""
+    _, *path = fault["loc"]  # the first step is "body", "query" or "header"
+    # A union adds a step for each member that it tried, such as "literal['balanced']".
+    field = ".".join(str(step)[:80] for step in path if "[" not in str(step) and step != "constrained-float")
+    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{field}: {message}." if field else f"{message}."

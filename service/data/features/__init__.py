@@ -1,0 +1,1 @@
+"""From a dataset's rows, or a request's instances, to the numbers that a model reads."""

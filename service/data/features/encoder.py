@@ -1,0 +1,195 @@
+"""The one feature encoder, learnt in training and applied again for every prediction."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from service.data import storage
+from service.data.dataset import Dataset, TableDataset
+from service.data.examples import Roles, feature_columns
+from service.data.features.matrix import MatrixFeatures
+from service.data.features.scaling import SCALES, Scaling
+from service.data.features.table import Input, TableFeatures
+from service.data.matrices import Features, Rows, first_non_finite, take
+from service.data.messages import show, show_all
+from service.data.text.vocabulary import TextOptions, Vocabulary
+from service.errors import InvalidInput
+from solvers.core.results import Notice
+from solvers.matrix import images
+
+MANIFEST = "encoder.json"
+
+
+def check_alike(dataset: Dataset, roles: Roles, other: Dataset) -> None:
+    """Refuse what an encoder of `dataset` would, without the cost of learning one."""
+    source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width)
+    if isinstance(dataset, TableDataset):
+        inputs = [
+            Input(name, kind, date_order=dataset.date_orders.get(name))
+            for name, kind, _ in feature_columns(dataset, roles)
+        ]
+        source = TableFeatures(inputs, [])
+    source.from_dataset(other, slice(0, 1))
+
+
+class Preparation(NamedTuple):
+    """What a spec asks of its features."""
+
+    scale: str = "auto"
+    centre: bool = True
+    one_hot: bool = True  # or else a category is one feature, its level's code, and a missing number is NaN
+    deskew: images.Shape | None = None
+    text: TextOptions = TextOptions()
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Rows become unscaled features by `source`, are deskewed if they are images, and are then scaled."""
+
+    source: TableFeatures | MatrixFeatures
+    scaling: Scaling
+    deskew: images.Shape | None = None
+
+    @classmethod
+    def learn(
+        cls,
+        dataset: Dataset,
+        roles: Roles,
+        weights: np.ndarray | None,
+        preparation: Preparation,
+        rows: np.ndarray | None = None,
+    ) -> "Encoder":
+        """Learn from `rows` (default: all) alone. `weights` has one entry for each row of the dataset."""
+        scale, centre, one_hot, deskew, text = preparation
+        if scale not in SCALES:
+            raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
+        if scale == "auto":
+            scale = "standard" if isinstance(dataset, TableDataset) and one_hot else "none"
+        weights = np.ones(dataset.rows) if weights is None else weights
+        if not weights.all():  # a row of weight 0 counts as absent
+            rows = take(np.arange(dataset.rows), rows)[take(weights, rows) > 0]
+        shares = take(weights, rows)
+        source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width)
+        if isinstance(dataset, TableDataset):
+            source = TableFeatures.learn(
+                dataset, feature_columns(dataset, roles), rows, shares, one_hot or bool(deskew), text
+            )
+            if not deskew:
+                return cls(source, source.learn_scaling(dataset, rows, shares, scale, centre))
+        unscaled = cls(source, Scaling.uniform("none"), deskew)
+        return cls(
+            source, Scaling.learn(scale, lambda: unscaled.encode(dataset, rows)[0], shares, centre), deskew
+        )
+
+    @property
+    def scale(self) -> str:
+        return self.scaling.name
+
+    @property
+    def width(self) -> int:
+        return self.source.width
+
+    @property
+    def inputs(self) -> list[tuple[str, str]]:
+        if isinstance(self.source, MatrixFeatures):
+            return []
+        return [(column.name, column.type) for column in self.source.inputs]
+
+    @property
+    def coded(self) -> list[int]:
+        """The features that hold the codes of levels."""
+        if isinstance(self.source, MatrixFeatures):
+            return []
+        return self.source.starts[[column.coded for column in self.source.inputs]].tolist()
+
+    @property
+    def reads_text(self) -> bool:
+        return isinstance(self.source, TableFeatures) and bool(self.source.vocabularies)
+
+    def feature_names(self) -> pa.Array | None:
+        if isinstance(self.source, MatrixFeatures):
+            return None
+        columns, levels = self.source.describe(np.arange(self.width))
+        return pc.binary_join_element_wise(columns, levels, pa.scalar("=", levels.type), null_handling="skip")
+
+    def describe(self, features: np.ndarray) -> list[tuple[str | int, str | None]]:
+        """The column (for a matrix, its index) and the level or n-gram behind each feature."""
+        if isinstance(self.source, MatrixFeatures):
+            return [(feature, None) for feature in features.tolist()]
+        columns, levels = self.source.describe(features)
+        return list(zip(columns.to_pylist(), levels.to_pylist(), strict=True))
+
+    def encode(self, dataset: Dataset, rows: Rows = None) -> tuple[Features, list[Notice]]:
+        """The result may be the dataset's own arrays, so it must not be written to."""
+        values, warnings = self.source.from_dataset(dataset, rows)
+        return self._scaled(
+            values, lambda row: dataset.place(take(np.arange(dataset.rows), rows)[row])
+        ), warnings
+
+    def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
+        values, warnings = self.source.from_instances(instances)
+        return self._scaled(values, "instances[{}]".format), warnings
+
+    def _scaled(self, values: Features, place: Callable[[int], str]) -> Features:
+        if self.deskew:
+            values = images.deskew(values, self.deskew)
+        if self.scale == "none":
+            return values
+        if isinstance(self.source, MatrixFeatures) and self.scaling.centres:
+            # Only a model of dense data has offsets, and its rows were dense at this width.
+            values = values if isinstance(values, np.ndarray) else values.toarray()
+        scaled = self.scaling.apply(values)
+        if overflow := first_non_finite(scaled):
+            row, feature = overflow
+            column, _ = self.describe(np.array([feature]))[0]
+            raise InvalidInput(
+                "not_a_number",
+                f"{place(row)}, column {show(column)}: the value is too large to scale.",
+            )
+        return scaled
+
+    def unscale(self, coef: np.ndarray, intercept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same scores from unscaled columns. `unit_rows` is not undone."""
+        return self.scaling.undo(coef, intercept)
+
+    def scaling_arrays(self) -> dict[str, np.ndarray]:
+        """Arrays that broadcast against rows x features: one entry a feature, or one value for all."""
+        return {
+            "offset": self.scaling.offset,
+            "divisor": self.scaling.divisor,
+            "fill": self.source.fill if isinstance(self.source, TableFeatures) else np.array(0.0),
+            "unit_rows": np.array(self.scale == "unit_rows"),
+        }
+
+    def text_arrays(self) -> dict[str, np.ndarray]:
+        """The n-grams' inverse document frequencies, if they have any."""
+        vocabularies = self.source.vocabularies if isinstance(self.source, TableFeatures) else []
+        return {"idf": np.concatenate([each.idf for each in vocabularies])} if vocabularies else {}
+
+    def save(self, folder: Path) -> None:
+        fields: dict[str, Any] = {"scale": self.scale, "width": self.width, "deskew": self.deskew}
+        if isinstance(self.source, TableFeatures):
+            fields["inputs"] = [asdict(column) for column in self.source.inputs]
+            fields["missing_values"] = self.source.missing_values
+            for index, vocabulary in enumerate(self.source.vocabularies):
+                vocabulary.save(folder / f"text-{index}")
+        storage.write_manifest(folder / MANIFEST, fields)
+        np.save(folder / "offset.npy", self.scaling.offset)
+        np.save(folder / "divisor.npy", self.scaling.divisor)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Encoder":
+        fields = storage.read_manifest(folder / MANIFEST)
+        scaling = Scaling(fields["scale"], np.load(folder / "offset.npy"), np.load(folder / "divisor.npy"))
+        deskew = fields["deskew"] and tuple(fields["deskew"])
+        if "inputs" not in fields:
+            return cls(MatrixFeatures(fields["width"]), scaling, deskew)
+        inputs = [Input(**column) for column in fields["inputs"]]
+        texts = sum(column.type == "text" for column in inputs)
+        vocabularies = [Vocabulary.load(folder / f"text-{index}") for index in range(texts)]
+        return cls(TableFeatures(inputs, fields["missing_values"], vocabularies), scaling, deskew)

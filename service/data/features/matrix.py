@@ -1,0 +1,81 @@
+"""The unscaled features of a matrix: its own columns, held to the width of the training data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from service.data.dataset import Dataset, MatrixDataset
+from service.data.features.instances import as_floats, fault, wrong_width
+from service.data.matrices import Features, Rows, csr, prefers_sparse, resize, take
+from service.data.messages import show
+from service.errors import InvalidInput
+from solvers.core.results import Notice
+
+
+@dataclass(frozen=True)
+class MatrixFeatures:
+    width: int
+
+    def from_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Features, list[Notice]]:
+        if not isinstance(dataset, MatrixDataset):
+            raise InvalidInput(
+                "wrong_kind", "The model was trained on a matrix, and this dataset is a table."
+            )
+        if dataset.width != self.width and not dataset.sparse_format:
+            raise InvalidInput(
+                "wrong_width", f"The dataset has {dataset.width} features, and the model takes {self.width}."
+            )
+        warnings = [self._unknown_features()] if dataset.width > self.width else []
+        return resize(take(dataset.values, rows), self.width), warnings
+
+    def from_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
+        if all(isinstance(instance, list) for instance in instances):
+            return self._dense(instances), []
+        entries = [self._entries(instance, position) for position, instance in enumerate(instances)]
+        indices, data = (np.concatenate(part) for part in zip(*entries, strict=True))
+        indptr = np.cumsum([0, *(len(row) for row, _ in entries)])
+        values = csr(data, indices, indptr, self.width)
+        unknown = any(
+            isinstance(instance, dict) and len(instance["indices"]) > len(known)
+            for instance, (known, _) in zip(instances, entries, strict=True)
+        )
+        if not prefers_sparse(len(data), len(instances), self.width):
+            values = values.toarray()
+        return values, [self._unknown_features()] if unknown else []
+
+    def _dense(self, instances: list[list[Any]], first: int = 0) -> np.ndarray:
+        for position, instance in enumerate(instances, first):
+            if len(instance) != self.width:
+                raise wrong_width(position, len(instance), self.width)
+        return as_floats(instances, "feature {}".format, first).reshape(-1, self.width)
+
+    def _entries(self, instance: Any, position: int) -> tuple[np.ndarray, np.ndarray]:
+        """The sorted indices that the model knows, and their values."""
+        if isinstance(instance, list):
+            row = self._dense([instance], position)[0]
+            return np.flatnonzero(row), row[row != 0]
+        if not isinstance(instance, dict):
+            raise fault(position, ' must be an array of numbers, or {"indices": [...], "values": [...]}')
+        for field in ("indices", "values"):
+            if not isinstance(instance.get(field), list):
+                raise fault(position, f' needs the array "{field}": a matrix has no column names')
+        indices, values = instance["indices"], instance["values"]
+        if len(indices) != len(values):
+            raise fault(position, f" has {len(indices)} indices but {len(values)} values")
+        for entry, index in enumerate(indices):
+            if type(index) not in (int, float) or not 0 <= index < 2**31 or index % 1:
+                problem = f"{show(index)} is not a whole number from 0 to {2**31 - 1}"
+                raise fault(position, f", indices[{entry}]: {problem}")
+        data = as_floats([values], "values[{}]".format, position)[0]
+        columns, order, counts = np.unique(np.array(indices, np.int64), return_index=True, return_counts=True)
+        if len(columns) < len(indices):
+            raise fault(position, f", indices: {columns[counts.argmax()]} is repeated")
+        known = columns < self.width
+        return columns[known], data[order[known]]
+
+    def _unknown_features(self) -> Notice:
+        return Notice(
+            "unknown_features",
+            f"The model knows features 0 to {self.width - 1}; those with a higher index are ignored.",
+        )

@@ -1,1 +1,0 @@
-"""Solvers that look at every row before each step."""

@@ -1,0 +1,1 @@
+"""How loops are compiled and run: numba, threads and vector instructions."""

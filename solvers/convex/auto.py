@@ -1,0 +1,92 @@
+"""What `solver: "auto"` picks, and why. docs/solvers.md has the measurements behind the rules."""
+
+from solvers.convex.methods.tools import preconditioners
+from solvers.convex.problem import Problem
+from solvers.convex.registry import SOLVERS
+from solvers.core.settings import Recipe, numeric
+from solvers.objective.penalties import L0, LHalf
+
+_MANY_ROWS = 100_000
+_LOOSE = 1e-2
+_STIFF = 100.0  # of `_stiffness`
+
+
+def choose(recipe: Recipe, problem: Problem) -> tuple[str, str]:
+    """A solver, and a sentence that says why."""
+    # A slack constraint ends at lambda 0, which not every solver can take.
+    slack = problem.penalty.lam == 0 and recipe.feature_limit is None
+    if recipe.solver != "auto" and not (slack and "none" not in SOLVERS[recipe.solver].penalties):
+        return recipe.solver, "The spec asked for it."
+    if recipe.is_svm:
+        return "smo", "A kernel's space may have no end of dimensions, but the dual has one variable a row."
+    if problem.loss.traits.scale_free:
+        if recipe.loss == "perceptron":
+            return "perceptron", "Rosenblatt's rule is stochastic gradient descent on the perceptron loss."
+        return (
+            "pocket",
+            "Minimising mistakes is NP-hard, so this is a heuristic, started from logistic regression.",
+        )
+    if not problem.loss.traits.smooth:
+        return _for_hinge(problem)
+    if not problem.convex:
+        return _for_non_convex(problem)
+    if problem.penalty.l1 > 0:
+        return (
+            "newton",
+            "The l1 term leaves few weights non-zero, so Newton's method can work on those alone.",
+        )
+    return _for_smooth(problem, numeric(recipe.epsilon))
+
+
+def _for_hinge(problem: Problem) -> tuple[str, str]:
+    features = problem.features
+    if problem.penalty.lam == 0:
+        return "lp", "The hinge without a penalty is a linear program."
+    if problem.penalty.l1 > 0:
+        return (
+            "augmented_lagrangian",
+            "Smoothing the hinge lets Newton's method work on the non-zero weights alone.",
+        )
+    if _stiffness(problem) > _STIFF and (features.height > features.width or features.is_lopsided):
+        return (
+            "augmented_lagrangian",
+            "The penalty is weak for the scale of the data, where dual steps would crawl.",
+        )
+    return "dual_cd", "The hinge has no second derivative, but its dual is a simple quadratic in a box."
+
+
+def _for_non_convex(problem: Problem) -> tuple[str, str]:
+    penalty = problem.penalty
+    if isinstance(penalty, L0) and problem.loss.traits.convex:
+        return "iht", "Hard thresholding picks the features, and Newton's method refits them."
+    if penalty.l1 > 0 or (penalty.lam > 0 and isinstance(penalty, L0 | LHalf)):
+        return "nesterov", "The problem is not convex, and its penalty has a kink but an exact proximal map."
+    return "lbfgs", "The problem is smooth but not convex: this finds a local minimum near a convex fit."
+
+
+def _for_smooth(problem: Problem, epsilon: float) -> tuple[str, str]:
+    features, count, penalised = problem.features, problem.loss.score_count, problem.penalty.l2 > 0
+    if (
+        count == 1
+        and penalised
+        and features.height >= _MANY_ROWS
+        and epsilon >= _LOOSE
+        and _stiffness(problem) < 1
+    ):
+        return "dual_cd", "There are many rows and epsilon is loose, so a few stochastic passes are enough."
+    if preconditioners.exact_is_cheap(problem, features.width * count):
+        return (
+            "newton",
+            "The Hessian is small, and Newton's method needs few steps however the data is scaled.",
+        )
+    if preconditioners.sampled_is_cheap(problem, features.width):
+        return "lbfgs", "The Hessian is costly to form, but a sample of rows gives a good preconditioner."
+    wide = features.is_sparse and features.width > features.height
+    if count == 1 and penalised and wide and not features.is_lopsided:
+        return "dual_cd", "The data is sparse and wider than it is long, so the dual is the smaller problem."
+    return "newton", "The Hessian is too large to form, and truncated Newton needs only products with it."
+
+
+def _stiffness(problem: Problem) -> float:
+    """The condition number over the number of rows. Row-by-row methods need passes in proportion to it."""
+    return problem.mean(problem.features.square_norms) / (2.0 * problem.penalty.l2 * problem.features.height)

@@ -1,0 +1,197 @@
+"""How far a fit has come: the best weights, and what is proved or measured of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from solvers.convex import duality
+from solvers.convex.problem import ROUNDING, Point, Problem, Step
+from solvers.core import scoring
+from solvers.core.results import Criterion, StopReason
+from solvers.core.settings import Epsilon
+from solvers.matrix.arrays import Arrays
+from solvers.objective import losses
+from solvers.objective.penalties import L0
+
+
+class Standing:
+    """Of one problem."""
+
+    def __init__(self, start: Point, memory: dict[str, Any] | None = None) -> None:
+        self.problem: Problem = start.problem
+        self.best = start
+        self.bound = duality.trivial_bound(self.problem) if self.problem.certified else None
+        self.memory = {} if memory is None else memory  # the solver's own: see `Budget`
+        self.epochs = 0.0
+        self.stop_reason: StopReason = "max_seconds"
+        self._best_dual: np.ndarray | None = None
+
+    @property
+    def criterion(self) -> Criterion:
+        if self.bound is not None:
+            return "duality_gap"
+        return "mistakes" if self.problem.loss.traits.scale_free else "stationarity"
+
+    @property
+    def gap(self) -> float | None:
+        return None if self.bound is None else max(self.best.objective - self.bound.value, 0.0)
+
+    @property
+    def epsilon_reached(self) -> float:
+        if self.gap is not None:
+            return self.gap / self.best.objective if self.gap else 0.0
+        return self._distance(Step(self.best, self._best_dual))
+
+    def merit(self, point: Point) -> float:
+        """What `best` has least of. The perceptron loss is 0 at w = 0, so there it is mistakes."""
+        return self._distance(Step(point)) if self.criterion == "mistakes" else point.objective
+
+    def offer(self, step: Step) -> None:
+        # Where objectives tie to within rounding, the later point is the more accurate.
+        if self.merit(step.point) <= self.merit(self.best) * (1.0 + ROUNDING):
+            self.best, self._best_dual = step.point, step.dual
+        if self.bound is not None:
+            bound = duality.lower_bound(step)
+            if bound.value > self.bound.value:
+                self.bound = bound
+
+    def may_end_on(self, step: Step, epsilon: float) -> bool:
+        """Without a proof, the solver too must be at rest: w = 0 is stationary under some penalties."""
+        if self.epsilon_reached > epsilon:
+            return False
+        return self.criterion != "stationarity" or (not step.provisional and self._distance(step) <= epsilon)
+
+    def settle(self) -> None:
+        """Score the weights afresh: a solver's running scores drift by rounding."""
+        intercept = self.best.intercept
+        self.best = self.problem.at(self.best.coef, intercept - intercept.mean() * (len(intercept) > 1))
+
+    def to_arrays(self) -> Arrays:
+        dual = self.bound.dual if self.bound else self._best_dual
+        figures = {"epochs": np.array(self.epochs), "stop_reason": np.array(self.stop_reason)}
+        return {"coef": self.best.coef, "intercept": self.best.intercept, **figures} | (
+            {} if dual is None else {"dual": dual}
+        )
+
+    def take_over(self, arrays: Arrays) -> None:
+        """Another worker's result. Its bound is not trusted, but made again from its dual point."""
+        self.best = self.problem.at(arrays["coef"], arrays["intercept"])
+        self.offer(Step(self.best, arrays.get("dual")))
+        self.epochs, self.stop_reason = float(arrays["epochs"]), arrays["stop_reason"].item()
+
+    def _distance(self, step: Step) -> float:
+        """From the goal, where there is no gap: the share of mistakes, or the relative slope."""
+        problem, point = self.problem, step.point
+        if self.criterion == "mistakes":
+            return problem.mean((2 * problem.labels - 1) * point.scores[:, 0] <= 0)
+        if step.dual is None:
+            slope = problem.penalty.least_slope(point.coef, point.gradient, self._column_norms**-2)
+            return self._length(slope, point.residuals) / self._initial_slope
+        # At a kink the solver's dual point is the subgradient, as far as it suits the scores.
+        suited = losses.conjugates(problem.loss, problem.labels, step.dual) - (step.dual * point.scores)[:, 0]
+        slope = problem.penalty.least_slope(point.coef, problem.correlate(step.dual), self._column_norms**-2)
+        return max(self._length(slope, step.dual) / self._initial_slope, point.risk + problem.mean(suited))
+
+    def _length(self, slope: np.ndarray, residuals: np.ndarray) -> float:
+        """With every column scaled alike, the intercept's too."""
+        of_intercept = np.linalg.norm(self.problem.shares @ residuals) * self.problem.has_intercept
+        return float(np.hypot(np.linalg.norm(slope / self._column_norms), of_intercept))
+
+    @cached_property
+    def _initial_slope(self) -> float:
+        zero = self.problem.zero()
+        length = self._length(zero.risk_gradient, zero.residuals)
+        return length if length > 1e-8 else 1.0
+
+    @cached_property
+    def _column_norms(self) -> np.ndarray:
+        squares = self.problem.features.correlate(self.problem.shares[:, None], squared=True)
+        return np.sqrt(np.where(squares > 0, squares, 1.0))
+
+
+def standard_error(points: list[Point]) -> float:
+    problem = points[0].problem
+    if any(point.problem.shares is not problem.shares for point in points):  # each has rows of its own
+        return float(np.linalg.norm([standard_error([point]) for point in points]))
+    return scoring.standard_error(np.sum([point.row_losses for point in points], axis=0), problem.shares)
+
+
+@dataclass(eq=False)
+class Solution:
+    """Of a model at one lambda: one problem, or several binary ones. Figures are sums over the problems."""
+
+    standings: list[Standing]
+    mistakes: Callable[[list[Point]], float]  # the error rate of these weights
+    solver: str
+    solver_reason: str
+    stop_reason: StopReason = "max_seconds"
+
+    @property
+    def points(self) -> list[Point]:
+        return [standing.best for standing in self.standings]
+
+    @property
+    def problem(self) -> Problem:
+        """The first. All have the same kind of loss and penalty."""
+        return self.standings[0].problem
+
+    @property
+    def lam(self) -> float:
+        """Under `C` each pair has its own. This mean of them keeps objective = risk + lambda * complexity."""
+        lambdas, sizes = zip(
+            *((each.problem.penalty.lam, each.complexity) for each in self.points), strict=True
+        )
+        if len(set(lambdas)) == 1:
+            return lambdas[0]
+        return float(np.average(lambdas, weights=sizes if any(sizes) else None))
+
+    @property
+    def coef(self) -> np.ndarray:
+        return np.hstack([point.coef for point in self.points])
+
+    @property
+    def intercept(self) -> np.ndarray:
+        return np.concatenate([point.intercept for point in self.points])
+
+    @property
+    def risk(self) -> float:
+        return sum(point.risk for point in self.points)
+
+    @property
+    def complexity(self) -> float:
+        penalty = self.problem.penalty
+        if isinstance(penalty, L0) and penalty.limit is not None:  # the classes share their features
+            return penalty.complexity(self.coef)
+        return sum(point.complexity for point in self.points)
+
+    @property
+    def objective(self) -> float:
+        return sum(point.objective for point in self.points)
+
+    @property
+    def error_rate(self) -> float:
+        return self.mistakes(self.points)
+
+    @property
+    def gap(self) -> float | None:
+        gaps = [standing.gap for standing in self.standings if standing.gap is not None]
+        return sum(gaps) if gaps else None
+
+    @property
+    def epsilon_reached(self) -> float:
+        if (gap := self.gap) is None:
+            return max(standing.epsilon_reached for standing in self.standings)
+        return gap / self.objective if gap else 0.0
+
+    def meets(self, epsilon: Epsilon) -> bool:
+        return self.epsilon_reached <= target(epsilon, self.points)
+
+
+def target(epsilon: Epsilon, points: list[Point]) -> float:
+    """As a share of the objective."""
+    if epsilon != "statistical":
+        return epsilon
+    return max(standard_error(points) / max(sum(point.objective for point in points), 1e-300), 1e-12)

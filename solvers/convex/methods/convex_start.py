@@ -1,0 +1,37 @@
+"""A start for a non-convex problem: the optimum of a convex one that is like it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from solvers.convex import duality
+from solvers.convex.budget import Budget, Solve
+from solvers.convex.methods.newton import newton
+from solvers.convex.problem import Point, Problem, Step
+from solvers.objective.losses import Binary
+from solvers.objective.margins import Logistic
+from solvers.objective.penalties import ElasticNet
+
+_ACCURACY = 1e-2
+_MOST_STEPS = 30
+
+
+def from_convex_start(solve: Solve, start: Point, budget: Budget) -> Iterator[Step]:
+    problem, point = start.problem, start
+    for _, step in zip(range(_MOST_STEPS), newton(_relaxed(problem).origin(), budget), strict=False):
+        point = step.point.of(problem)
+        if duality.gap(step.point) <= _ACCURACY * step.point.objective:
+            break
+    point = point.with_best_intercept()
+    yield Step(point, provisional=True)
+    yield from solve(point, budget)
+
+
+def _relaxed(problem: Problem) -> Problem:
+    penalty = problem.penalty
+    if penalty.lam == 0:  # a light penalty, so that separable classes have an optimum
+        penalty = ElasticNet(0.05 * problem.features.scales.min() / problem.features.height, 0.0)
+    elif not penalty.convex:
+        penalty = ElasticNet(penalty.lam, 0.0 if penalty.l2 else 1.0)
+    return replace(
+        problem, penalty=penalty, loss=problem.loss if problem.loss.traits.convex else Binary(Logistic())
+    )

@@ -1,0 +1,198 @@
+"""Dual coordinate descent with shrinking, after Hsieh, Chang, Lin, Keerthi and Sundararajan (2008).
+
+With an l2 penalty, w = sum_i reach_i * y_i * alpha_i * x_i, where reach_i = share_i / (2 lambda). Each step
+minimises the dual over one alpha. A free intercept adds the constraint that the imbalance,
+sum_i reach_i * y_i * alpha_i, is zero. That is met by an augmented Lagrangian whose multiplier is the
+intercept, on rows that are centred implicitly.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from solvers.compute.jit import compiled, row_loop
+from solvers.compute.simd import prefetch
+from solvers.convex.budget import Budget
+from solvers.convex.problem import Point, Problem, Step
+from solvers.matrix.rows import Rows, add_row, dot, look_ahead
+from solvers.objective.losses import Binary
+
+_ROUND_GAIN = 0.1  # all rows are looked at again once the active ones' gap has shrunk by this factor
+_ROUND_EPOCHS = 10.0  # or after this much work
+_STIFFNESS = 0.1  # of the constraint, against a centred row's mean square length
+
+
+class Data(NamedTuple):
+    rows: Rows
+    signs: np.ndarray
+    shares: np.ndarray
+    reach: np.ndarray
+    curvatures: np.ndarray  # of the dual in each alpha
+    along_mean: np.ndarray  # each row's product with the mean row
+    mean_square: float  # the mean row's product with itself
+    stiffness: float
+
+
+class State(NamedTuple):
+    alphas: np.ndarray
+    violations: np.ndarray  # squared, as last seen
+    uncentred: np.ndarray  # w = uncentred - imbalance * the mean row
+    totals: np.ndarray  # the imbalance, uncentred @ the mean row, and the multiplier
+
+
+def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
+    problem = start.problem
+    assert isinstance(problem.loss, Binary)
+    loss, height = problem.loss.margin_loss, problem.features.height
+    if "centre" not in budget.memory:
+        budget.memory["centre"] = _centre(problem)
+    mean_row, along_mean = budget.memory["centre"]
+    data = _prepare(problem, float(mean_row @ mean_row), along_mean, budget.epsilon)
+    state = State(np.zeros(height), np.zeros(height), np.zeros(problem.features.width), np.zeros(3))
+    if "dual" in budget.memory:
+        earlier, l2 = budget.memory["dual"]
+        state.alphas[:] = earlier.alphas
+        state.uncentred[:] = earlier.uncentred * (l2 / problem.penalty.l2)
+        state.totals[:] = (
+            (data.reach * data.signs) @ state.alphas,
+            state.uncentred @ mean_row,
+            start.intercept[0] + start.coef[:, 0] @ mean_row,
+        )
+    budget.memory["dual"] = state, problem.penalty.l2
+    active = np.flatnonzero(problem.shares)
+    point, gap, tolerance = start, start.objective, np.inf
+
+    while budget.refusal is None:
+        target = max(_ROUND_GAIN * gap, min(budget.epsilon * point.objective, gap) / 2)
+        last_epoch = budget.epochs + _ROUND_EPOCHS
+        while len(active) and budget.epochs < last_epoch and budget.take(len(active) / height):
+            budget.random.shuffle(active)
+            kept, active_gap, tolerance = _sweep(loss, data, state, active, tolerance)
+            active = active[:kept]
+            if active_gap <= target:
+                break
+            _sweep_worst(loss, data, state, active, budget)
+
+        imbalance, _, multiplier = state.totals
+        coef = state.uncentred - imbalance * mean_row if problem.has_intercept else state.uncentred.copy()
+        point = problem.at(coef[:, None], np.array([multiplier - coef @ mean_row]))
+        yield Step(point, (-data.signs * state.alphas)[:, None])
+        active, gap = _review(loss, data, state.alphas, point.scores[:, 0] * data.signs, tolerance)
+        if not len(active):
+            active = _skip_ahead(data, state, point.scores[:, 0] * data.signs)
+        budget.take()
+
+
+def _sweep_worst(loss: Any, data: Data, state: State, active: np.ndarray, budget: Budget) -> None:
+    """Where a few rows hold most of the violation, as near duplicates do, give them more steps."""
+    violations = state.violations[active]
+    worst = active[len(active) * violations > 4 * violations.sum()]
+    if state.violations[worst].sum() > violations.sum() / 2:
+        for _ in range(min(10, len(active) // (3 * len(worst)))):
+            if budget.take(len(worst) / len(state.alphas)):
+                budget.random.shuffle(worst)
+                _sweep(loss, data, state, worst, np.inf)
+
+
+def _skip_ahead(data: Data, state: State, margins: np.ndarray) -> np.ndarray:
+    """With every alpha at rest on a bound, move the intercept straight to the first row that it frees."""
+    side = np.sign(state.totals[0] * data.stiffness)
+    distances = side * data.signs * (1.0 - margins)
+    ahead = np.flatnonzero((distances > 0) & (data.shares > 0))
+    if len(ahead):
+        state.totals[2] += side * distances[ahead].min()
+    return ahead
+
+
+def _centre(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """The mean row, and each row's product with it. Without an intercept, nothing is centred."""
+    features = problem.features
+    if not problem.has_intercept:
+        return np.zeros(features.width), np.zeros(features.height)
+    mean_row = features.correlate(problem.shares[:, None])
+    return mean_row[:, 0], features.times(mean_row)[:, 0]
+
+
+def _prepare(problem: Problem, mean_square: float, along_mean: np.ndarray, epsilon: float) -> Data:
+    features, shares = problem.features, problem.shares
+    reach = shares / (2.0 * problem.penalty.l2)
+    squares, stiffness = features.square_norms, 0.0
+    if problem.has_intercept:
+        squares = np.maximum(squares - 2.0 * along_mean + mean_square, 0.0)
+        # Under a heavy penalty the rows have no reach, and the second term keeps the intercept moving.
+        stiffness = _STIFFNESS * problem.mean(squares) + 20.0 * problem.penalty.l2
+    signs = 2.0 * problem.labels - 1.0
+    curvatures = reach * (squares + stiffness)
+    rows = features.rounded_rows if epsilon >= 1e-5 else features.rows
+    return Data(rows, signs, shares, reach, curvatures, along_mean, mean_square, stiffness)
+
+
+@compiled
+def _row_gap(loss: Any, alpha: float, margin: float) -> float:
+    """The duality gap is the weighted sum of these."""
+    return loss.at(margin)[0] + loss.conjugate(alpha) + alpha * margin
+
+
+@row_loop
+def _sweep(
+    loss: Any, data: Data, state: State, active: np.ndarray, tolerance: float
+) -> tuple[int, float, float]:
+    """Step in each active alpha. Rows with more slack than `tolerance` are dropped from `active`.
+
+    Returns how many are kept, the gap that was met on the way, and the next tolerance.
+    """
+    alphas = state.alphas
+    imbalance, along_mean, multiplier = state.totals[0], state.totals[1], state.totals[2]
+    kept, gap, violation, violators = 0, 0.0, 0.0, 0
+    for index, row in enumerate(active):
+        later = look_ahead(data.rows, active, index)
+        for by_row in (
+            alphas,
+            state.violations,
+            data.signs,
+            data.shares,
+            data.reach,
+            data.curvatures,
+            data.along_mean,
+        ):
+            prefetch(by_row, later)
+        score = dot(data.rows, row, state.uncentred) - along_mean + multiplier
+        score += imbalance * (data.mean_square - data.along_mean[row] + data.stiffness)
+        margin = data.signs[row] * score
+        slack = loss.slack(alphas[row], margin)
+        if slack > tolerance:
+            continue
+        active[kept] = row
+        kept += 1
+        state.violations[row] = min(slack, 0.0) ** 2
+        if slack > 0.0:
+            continue
+        violation += slack * slack
+        violators += 1
+        gap += data.shares[row] * _row_gap(loss, alphas[row], margin)
+
+        alpha = loss.dual_step(alphas[row], margin, data.curvatures[row])
+        move = data.reach[row] * data.signs[row] * (alpha - alphas[row])
+        alphas[row] = alpha
+        add_row(data.rows, row, move, state.uncentred)
+        imbalance += move
+        along_mean += move * data.along_mean[row]
+    state.totals[0], state.totals[1] = imbalance, along_mean
+    state.totals[2] = multiplier + data.stiffness * imbalance
+    return kept, gap, np.sqrt(violation / max(violators, 1)) / 2
+
+
+@compiled
+def _review(
+    loss: Any, data: Data, alphas: np.ndarray, margins: np.ndarray, tolerance: float
+) -> tuple[np.ndarray, float]:
+    """From every row's margin: the rows to work on next, and the gap."""
+    active = np.empty(len(alphas), np.int64)
+    kept, gap = 0, 0.0
+    for row in range(len(alphas)):
+        if data.shares[row] > 0.0 and loss.slack(alphas[row], margins[row]) <= tolerance:
+            active[kept] = row
+            kept += 1
+            gap += data.shares[row] * _row_gap(loss, alphas[row], margins[row])
+    return active[:kept], gap

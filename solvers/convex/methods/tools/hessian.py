@@ -1,0 +1,163 @@
+"""The Hessian of the objective's smooth part in the weights, with the intercept eliminated."""
+
+import numpy as np
+
+from solvers.compute import threads
+from solvers.convex.problem import Point, Problem
+from solvers.convex.row_hessians import RowHessians
+
+_CHUNK = 1 << 19  # entries of a dense block of rows
+_SPARSE_DENSITY = 0.15  # below it, pairs of entries are quicker than BLAS
+_FLOOR = 0.7  # of the true diagonal: for columns that a sample all but misses
+_SETTLED = 0.2  # the drift below which an estimate is kept
+_DAMPING = 1e-12  # relative: keeps a Hessian that is singular but for rounding positive definite
+
+
+def product(point: Point, vector: np.ndarray) -> np.ndarray:
+    features = point.problem.features
+    moves = features.times(vector)
+    moves += point.hessians.intercept_move(moves)
+    return features.correlate(point.hessians.times(moves)) + 2.0 * point.problem.penalty.l2 * vector
+
+
+def exact_cost(problem: Problem, weights: int) -> float:
+    """Of forming and factoring the dense Hessian in so many weights, in floating-point operations."""
+    return (problem.features.height + weights) * float(weights) ** 2
+
+
+def exact(point: Point, columns: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The dense Hessian in the weights (columns[a], scores[a]), which must be sorted by score."""
+    features, hessians = point.problem.features, point.hessians
+    if hessians.coupling is None and features.densities[columns].mean() < _SPARSE_DENSITY:
+        narrow = features if len(columns) == features.width else features.keep_columns(columns)
+        total, cross = narrow.gram(hessians.diagonal[:, 0]), narrow.correlate(hessians.diagonal)
+        return _completed(total, cross, hessians, point.problem.penalty.l2)
+    return _of_rows(point.problem, np.arange(features.height), hessians, columns, scores, np.float64)
+
+
+def sampled(point: Point, columns: np.ndarray, scores: np.ndarray, size: int, offset: float) -> np.ndarray:
+    """An estimate of `exact` from about `size` rows, drawn in proportion to curvature times leverage."""
+    problem, hessians = point.problem, point.hessians
+    floor = _FLOOR * point.hessian_diagonal[columns, scores]
+    if scores[0] == scores[-1]:
+        hessians, scores = hessians.of_score(scores[0]), np.zeros_like(scores)
+    rows, chances = _draw(hessians.diagonal.sum(axis=1) * problem.features.leverages, size, offset)
+    dtype = np.float32 if problem.features.square_norms.max() < 1e30 else np.float64
+    estimate = _of_rows(problem, rows, hessians.of_rows(rows, 1.0 / chances), columns, scores, dtype)
+    np.fill_diagonal(estimate, np.maximum(np.diag(estimate), floor))
+    return estimate
+
+
+def drift(then: Point, now: Point) -> float:
+    """How much the rows' curvatures have changed, relatively."""
+    old, new = then.hessians.diagonal, now.hessians.diagonal
+    return float(np.abs(new - old).sum() / max(new.sum(), 1e-300))
+
+
+class Estimate:
+    """A `sampled` Hessian. While the curvatures stay put, it is corrected by BFGS rather than drawn again."""
+
+    _built_at: Point | None = None
+    _places: np.ndarray  # of its weights, in coef.T.ravel()
+
+    def at(
+        self, point: Point, columns: np.ndarray, scores: np.ndarray, size: int, random: np.random.Generator
+    ) -> np.ndarray:
+        wanted = scores * len(point.coef) + columns
+        drifted = drift(self._built_at, point) if self._built_at else np.inf
+        same_ridge = self._built_at and self._built_at.problem.penalty.l2 == point.problem.penalty.l2
+        if drifted < _SETTLED and same_ridge and np.isin(wanted, self._places).all():
+            self._learn(point)
+        else:
+            places = wanted
+            if drifted < 1.0:  # near the end: leave room for the weights that may yet be wanted
+                pull = np.abs(point.gradient.T.ravel())
+                near = np.flatnonzero(pull > 0.8 * point.problem.penalty.l1)
+                places = np.union1d(wanted, near) if len(near) < 2 * len(wanted) else wanted
+            scores, columns = np.divmod(places, len(point.coef))
+            self._matrix = sampled(point, columns, scores, size, random.random()).astype(np.float64)
+            self._built_at, self._places = point, places
+        self._last = point
+        within = np.searchsorted(self._places, wanted)
+        return self._matrix[np.ix_(within, within)]
+
+    def _learn(self, point: Point) -> None:
+        move = (point.coef - self._last.coef).T.ravel()[self._places]
+        change = (point.gradient - self._last.gradient).T.ravel()[self._places]
+        expected = self._matrix @ move
+        if move @ change > 0.1 * (move @ expected) > 0:
+            self._matrix += np.outer(change, change / (move @ change))
+            self._matrix -= np.outer(expected, expected / (move @ expected))
+
+
+def _draw(importance: np.ndarray, size: int, offset: float) -> tuple[np.ndarray, np.ndarray]:
+    """Systematic sampling: the rows, and the chance that each had."""
+    chances = np.zeros(len(importance))
+    for _ in range(3):  # what the certain rows cannot use goes to the others
+        uncertain = chances < 1.0
+        rest = max(importance @ uncertain, 1e-300)
+        chances = np.minimum(
+            1.0, importance / rest * (size - len(chances) + np.count_nonzero(uncertain)) + ~uncertain
+        )
+    rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + offset), prepend=0.0))
+    return rows, chances[rows]
+
+
+def _of_rows(
+    problem: Problem,
+    rows: np.ndarray,
+    hessians: RowHessians,
+    columns: np.ndarray,
+    scores: np.ndarray,
+    dtype: type,
+) -> np.ndarray:
+    """By BLAS, on dense blocks of these rows. `hessians` are theirs."""
+    size, count = len(columns), hessians.diagonal.shape[1]
+    distinct, places = np.unique(columns, return_inverse=True)
+    ends = np.searchsorted(scores, np.arange(count + 1))
+    row_curvatures = hessians.diagonal.sum(axis=1)
+    curved = np.flatnonzero(row_curvatures)
+    # Any shift of a column leaves the result as it is; one near the mean keeps its digits.
+    shift: np.ndarray = np.zeros(len(distinct), dtype)
+    if problem.has_intercept and len(curved):
+        few = curved[:: 1 + len(curved) // 256]
+        shift[:] = np.average(problem.features.block(rows[few], distinct, dtype), 0, row_curvatures[few])
+
+    def sum_over(part: slice) -> tuple[np.ndarray, np.ndarray]:
+        total: np.ndarray = np.zeros((size, size), dtype)
+        cross = np.zeros((size, count))
+        for chunk in np.array_split(curved[part], 1 + (part.stop - part.start) // max(_CHUNK // size, 1024)):
+            block = problem.features.block(rows[chunk], distinct, dtype)
+            if problem.has_intercept:
+                block -= shift
+            if hessians.coupling is not None:
+                block = block[:, places]
+                coupling: np.ndarray = hessians.coupling[chunk].astype(dtype)
+                coupled = block * coupling[:, scores]
+                between, between_cross = coupled.T @ coupled, coupled.T @ coupling
+                total -= between * (scores[:, None] != scores)
+                cross -= between_cross * (scores[:, None] != np.arange(count))
+            for score in range(count):
+                own = slice(ends[score], ends[score + 1])
+                roots, weighted = np.sqrt(hessians.diagonal[chunk, score]).astype(dtype), block[:, own]
+                weighted *= roots[:, None]
+                total[own, own] += weighted.T @ weighted
+                cross[own, score] += roots @ weighted
+        return total, cross
+
+    parts = threads.each(
+        sum_over,
+        threads.split(len(curved), len(curved) * size * size / 8, most=min(4, len(curved) // (2 * size))),
+    )
+    total, cross = (sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True))
+    return _completed(total, cross, hessians, problem.penalty.l2)
+
+
+def _completed(total: np.ndarray, cross: np.ndarray, hessians: RowHessians, l2: float) -> np.ndarray:
+    """Eliminate the intercept, whose Hessian with the weights is `cross`, and add the penalty."""
+    precision = np.finfo(total.dtype)
+    damping = max(_DAMPING, 16 * precision.eps) * np.diag(total) + 2.0 * l2 + 1e8 * precision.tiny
+    if hessians.has_intercept:
+        total -= np.dot((cross @ hessians.intercept_inverse).astype(total.dtype), cross.T.astype(total.dtype))
+    total[np.diag_indices(len(total))] += damping
+    return total

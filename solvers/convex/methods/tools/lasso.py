@@ -1,0 +1,206 @@
+"""Proximal Newton's inner problem: minimise g'(w - start) + (w - start)'H(w - start) / 2 + l1 * |w|."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from solvers.compute.jit import compiled
+from solvers.convex.budget import Budget
+from solvers.convex.methods.tools.preconditioners import Inverse, cholesky
+from solvers.convex.problem import Point
+from solvers.matrix.rows import Rows, dot
+from solvers.objective.penalties import soft_threshold
+
+_DENSE_ACCURACY = 1e-3  # of the largest violation of optimality, against that at the start
+_COLUMN_ACCURACY = 0.3
+_DENSE_SWEEPS = 20  # between linear solves
+_MOST_HELD = 50
+
+
+def solve_dense(
+    hessian: np.ndarray, gradient: np.ndarray, start: np.ndarray, l1: float, budget: Budget
+) -> np.ndarray:
+    """Coordinate descent finds the signs; linear solves on them finish where it would crawl."""
+    weights, slope = start.copy(), gradient.copy()
+    target = _DENSE_ACCURACY * _dense_sweeps(hessian, slope, weights, l1, 1, 0.0)
+    for _ in range(30):
+        if _dense_sweeps(hessian, slope, weights, l1, _DENSE_SWEEPS, target) <= target or not budget.take():
+            break
+        used = np.flatnonzero(weights)
+        if len(used):
+            pull = slope[used] + l1 * np.sign(weights[used])
+            move = np.zeros(len(weights))
+            move[used] = _keeping_signs(cholesky(hessian, used), pull, weights[used]) - weights[used]
+            change = hessian @ move
+            if move[used] @ (pull + change[used] / 2) < 0:  # rounding can spoil a nearly singular solve
+                weights += move
+                slope += change
+    return weights
+
+
+def _keeping_signs(solve: Inverse, pull: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Head for the quadratic's minimum. A weight that reaches 0 is held there, by updating the inverse."""
+    weights, move = start.copy(), -solve(pull)
+    updates = np.empty((_MOST_HELD, len(start)))
+    for held in range(_MOST_HELD):
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            room = np.where(move * weights < 0, -weights / move, np.inf)
+        first = int(room.argmin())
+        if room[first] >= 1.0:
+            return weights + move
+        weights += room[first] * move
+        weights[room == room[first]] = 0.0
+        move *= 1.0 - room[first]
+        column = solve(np.eye(1, len(start), first)[0]) - updates[:held, first] @ updates[:held]
+        if not column[first] > 0:
+            break
+        updates[held] = column / np.sqrt(column[first])
+        move -= column * (move[first] / column[first])
+        move[weights == 0] = 0.0
+    return weights
+
+
+@compiled
+def _violation(weight: float, slope: float, l1: float) -> float:
+    return abs(soft_threshold(slope, l1) if weight == 0.0 else slope + np.sign(weight) * l1)
+
+
+@compiled
+def _dense_sweeps(
+    hessian: np.ndarray, slope: np.ndarray, weights: np.ndarray, l1: float, sweeps: int, target: float
+) -> float:
+    worst = 0.0
+    for _ in range(sweeps):
+        worst = 0.0
+        for a in range(len(weights)):
+            worst = max(worst, _violation(weights[a], slope[a], l1))
+            new = soft_threshold(hessian[a, a] * weights[a] - slope[a], l1) / hessian[a, a]
+            move, weights[a] = new - weights[a], new
+            if move != 0.0:
+                for b in range(len(weights)):
+                    slope[b] += move * hessian[a, b]
+        if worst <= target:
+            break
+    return worst
+
+
+class ColumnModel(NamedTuple):
+    """The Hessian, unformed. Weight a is of the column `rows[places[a]]` and the score `scores[a]`."""
+
+    rows: Rows
+    places: np.ndarray
+    scores: np.ndarray
+    curvatures: np.ndarray  # scores x data rows: each row's Hessian is diag(curvatures) - coupling coupling'
+    coupling: np.ndarray  # likewise; empty for two classes
+    cross: np.ndarray  # weights x scores: the Hessian between each weight and the intercept
+    follow: np.ndarray  # weights x scores: the intercept's answer to a unit move of each weight
+    diagonal: np.ndarray
+    ridge: float
+
+
+class ColumnState(NamedTuple):
+    weights: np.ndarray
+    pull: np.ndarray  # scores x data rows: curvatures * the move in the scores
+    coupled: np.ndarray  # data rows: coupling' the move in the scores
+    intercept: np.ndarray
+
+
+def solve_by_columns(
+    point: Point, columns: np.ndarray, scores: np.ndarray, most_sweeps: int, budget: Budget
+) -> tuple[np.ndarray, bool]:
+    """Coordinate descent in random order on the data's own columns, as in Yuan, Ho and Lin's newGLMNET.
+
+    Returns the weights, and whether they are accurate enough.
+    """
+    model = _column_model(point, columns, scores)
+    start, gradient = point.coef[columns, scores], point.gradient[columns, scores]
+    count, height = model.curvatures.shape
+    state = ColumnState(start.copy(), np.zeros((count, height)), np.zeros(height), np.zeros(count))
+    l1, target = point.problem.penalty.l1, None
+    for _ in range(most_sweeps):
+        violation = _column_sweep(model, state, budget.random.permutation(len(start)), start, gradient, l1)
+        target = target or _COLUMN_ACCURACY * violation
+        if violation <= target or not budget.take():
+            return state.weights, True
+    return state.weights, False
+
+
+def _column_model(point: Point, columns: np.ndarray, scores: np.ndarray) -> ColumnModel:
+    problem, hessians = point.problem, point.hessians
+    distinct, places = np.unique(columns, return_inverse=True)
+    rows = problem.features.columns(distinct).rows
+    curvatures, coupling = hessians.diagonal, np.empty((0, 0))
+    if hessians.coupling is not None:
+        curvatures, coupling = curvatures + hessians.coupling**2, hessians.coupling
+    curvatures, coupling = np.ascontiguousarray(curvatures.T), np.ascontiguousarray(coupling.T)
+    squares = np.zeros(len(columns))
+    cross = np.zeros((len(columns), problem.loss.score_count if problem.has_intercept else 0))
+    _column_curvatures(rows, places, scores, curvatures, coupling, squares, cross)
+    follow = -cross @ hessians.intercept_inverse if problem.has_intercept else cross
+    ridge = 2.0 * problem.penalty.l2
+    diagonal = np.maximum(squares + (cross * follow).sum(axis=1), 1e-10 * squares) + ridge + 1e-300
+    return ColumnModel(rows, places, scores, curvatures, coupling, cross, follow, diagonal, ridge)
+
+
+@compiled
+def _column_curvatures(
+    rows: Rows,
+    places: np.ndarray,
+    scores: np.ndarray,
+    curvatures: np.ndarray,
+    coupling: np.ndarray,
+    squares: np.ndarray,
+    cross: np.ndarray,
+) -> None:
+    for a in range(len(places)):
+        score = scores[a]
+        for position in rows.positions(places[a]):
+            row, value = rows.entry(places[a], position)
+            own = coupling[score, row] if len(coupling) else 0.0
+            squares[a] += value * value * (curvatures[score, row] - own * own)
+            if cross.shape[1]:
+                cross[a, score] += value * curvatures[score, row]
+                for other in range(len(coupling)):
+                    cross[a, other] -= value * own * coupling[other, row]
+
+
+@compiled
+def _column_sweep(
+    model: ColumnModel,
+    state: ColumnState,
+    order: np.ndarray,
+    start: np.ndarray,
+    gradient: np.ndarray,
+    l1: float,
+) -> float:
+    """Returns the sum of the violations of optimality that it met."""
+    rows, weights, is_coupled = model.rows, state.weights, len(model.coupling) > 0
+    violation = 0.0
+    for a in order:
+        column, score = model.places[a], model.scores[a]
+        slope = gradient[a] + model.ridge * (weights[a] - start[a])
+        for other in range(model.cross.shape[1]):
+            slope += model.cross[a, other] * state.intercept[other]
+        pull, curvatures = state.pull[score], model.curvatures[score]
+        slope += dot(rows, column, pull)
+        if is_coupled:
+            for position in rows.positions(column):
+                row, value = rows.entry(column, position)
+                slope -= value * model.coupling[score, row] * state.coupled[row]
+
+        violation += _violation(weights[a], slope, l1)
+        new = soft_threshold(model.diagonal[a] * weights[a] - slope, l1) / model.diagonal[a]
+        move, weights[a] = new - weights[a], new
+        if move == 0.0:
+            continue
+
+        for other in range(model.cross.shape[1]):
+            state.intercept[other] += move * model.follow[a, other]
+        for position in rows.positions(column):
+            row, value = rows.entry(column, position)
+            pull[row] += move * value * curvatures[row]
+        if is_coupled:
+            for position in rows.positions(column):
+                row, value = rows.entry(column, position)
+                state.coupled[row] += move * value * model.coupling[score, row]
+    return violation

@@ -1,0 +1,41 @@
+"""Backtracking along a direction, on cached scores: one pass over the data, however many trials."""
+
+import numpy as np
+
+from solvers.convex.problem import ROUNDING, Point
+from solvers.objective.penalties import ElasticNet
+
+_SUFFICIENT = 1e-4
+
+
+def line_search(point: Point, direction: np.ndarray) -> Point | None:
+    """The first of ever shorter steps that meets Armijo's condition, or None if none gains anything."""
+    problem = point.problem
+    score_move = problem.features.times(direction)
+    intercept_move = np.zeros(len(point.intercept))
+    if problem.has_intercept:
+        intercept_move = point.hessians.intercept_move(score_move)
+        score_move += intercept_move
+
+    slope = float(np.vdot(point.gradient, direction))
+    if problem.penalty.l1:
+        lasso = ElasticNet(problem.penalty.l1, 1.0)
+        slope += lasso.value(point.coef + direction) - lasso.value(point.coef)
+    slope = min(slope, 0.0)
+
+    length = 1.0
+    for _ in range(60):
+        trial = Point(
+            problem,
+            point.coef + length * direction,
+            point.intercept + length * intercept_move,
+            point.scores + length * score_move,
+        )
+        # The gap still falls after the objective has stopped moving in float64, so a tie is accepted.
+        change = trial.objective - point.objective
+        if change <= _SUFFICIENT * length * slope + ROUNDING * point.objective:
+            return trial.with_best_intercept() if direction.any() else None
+        # The minimum of the parabola through what is known, within reason.
+        parabola = -slope * length / (2.0 * (change - slope * length)) if np.isfinite(change) else 0.0
+        length *= min(max(parabola, 0.1), 0.5)
+    return None

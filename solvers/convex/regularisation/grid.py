@@ -1,0 +1,50 @@
+"""The range of lambdas that is worth trying."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from solvers.convex.problem import Point, Problem
+from solvers.objective.penalties import L0, LHalf
+
+POINTS = 30
+
+
+class Span(NamedTuple):
+    largest: float  # gives w = 0, or nearly
+    light: float  # as for C = 1 on the column of the smallest scale: below it, no column is held back
+    smallest: float
+    points: int = POINTS
+
+    def lambdas(self) -> list[float]:
+        return np.geomspace(self.largest, self.smallest, self.points).tolist()
+
+
+def linear_span(problems: Sequence[Problem]) -> Span:
+    features, penalty = problems[0].features, problems[0].penalty
+    origins = [problem.origin() for problem in problems]
+    slopes = np.hstack([_slope(origin) for origin in origins])
+    risk, scale = sum(origin.risk for origin in origins), float(features.scales.min())
+    if isinstance(penalty, L0):  # no feature can gain more than all the risk
+        return Span(risk, 1.0 / features.height, min(risk / 1e3, 0.1 / features.height))
+    if penalty.l1 or isinstance(penalty, LHalf):
+        largest = float(np.abs(slopes).max()) * (penalty.lam / penalty.l1 if penalty.l1 else 1.0)
+        light, depth = min(np.sqrt(scale), scale if penalty.l2 else np.inf) / features.height, 30.0
+    else:  # w is about -slopes / (2 lambda), which gains a twentieth of the risk
+        largest = 10.0 * float(np.vdot(slopes, slopes)) / risk
+        light, depth = scale / (2.0 * features.height), 1e3
+    largest = largest if largest > 1e-12 * light else light
+    return Span(largest, light, min(light / depth, largest / 1e3))
+
+
+def _slope(origin: Point) -> np.ndarray:
+    """The risk's gradient at w = 0 and the best intercept."""
+    problem = origin.problem
+    if problem.loss.traits.convex and problem.loss.traits.smooth:
+        return origin.risk_gradient
+    # With an intercept, the classes' pulls must balance: the lighter one pulls in full.
+    residuals, positive = problem.zero().residuals, problem.mean(problem.labels)
+    totals = np.array([1.0 - positive, positive])
+    balance = totals.min() / np.maximum(totals, 1e-300) if problem.has_intercept else np.ones(2)
+    return problem.correlate(residuals * balance[problem.labels, None])

@@ -1,0 +1,58 @@
+"""A bound on the true risk of every linear model in a ball of weights. docs/selection.md has the formula."""
+
+import math
+
+import numpy as np
+
+from solvers.convex.best_so_far import Solution
+from solvers.convex.problem import Point
+from solvers.core.results import RiskBound
+from solvers.objective import losses
+from solvers.objective.losses import Binary
+from solvers.objective.penalties import ElasticNet
+
+_DELTA = 0.05
+_ASSUMPTIONS = (
+    "The rows are independent draws from the population that the model will meet, and none there is longer "
+    "than the longest here. The scaling, and the limits on each score's norm and intercept, were fixed "
+    "before the rows were seen. In fact they come from this fit, which makes the bound optimistic."
+)
+
+
+def risk_bound(solution: Solution) -> RiskBound | None:
+    """None without a norm for a penalty, or with unequal row weights."""
+    problem = solution.problem
+    if not isinstance(problem.penalty, ElasticNet) or np.ptp(problem.shares) > 0:
+        return None
+    order, rows = 1 if problem.penalty.ratio == 1 else 2, problem.features.height
+    complexities, spreads = zip(*(_terms(point, order) for point in solution.points), strict=True)
+    value = (
+        solution.risk
+        + 2.0 * sum(complexities)
+        + 3.0 * sum(spreads) * math.sqrt(math.log(2 / _DELTA) / (2 * rows))
+    )
+    if not math.isfinite(value):
+        return None
+    of_zero = sum(_loss_at(point, 0.0) for point in solution.points)
+    return RiskBound(value, 1.0 - _DELTA, f"l{order}", vacuous=value >= of_zero, assumptions=_ASSUMPTIONS)
+
+
+def _terms(point: Point, order: int) -> tuple[float, float]:
+    """The empirical Rademacher complexity of the losses, and the width of their range."""
+    features, loss = point.problem.features, point.problem.loss
+    norms, intercepts = np.linalg.norm(point.coef, order, axis=0), np.abs(point.intercept)
+    if order == 1:  # Massart's lemma
+        reach = math.sqrt(2.0 * math.log(2 * features.width) * features.column_squares.max())
+    else:
+        reach = math.sqrt(features.square_norms.sum())
+    of_scores = float(norms.sum() * reach / features.height + intercepts.sum() / math.sqrt(features.height))
+    largest = float((norms * math.sqrt(features.square_norms.max()) + intercepts).max())
+    if not isinstance(loss, Binary):  # Maurer's contraction: sqrt 2 times a Lipschitz constant of sqrt 2
+        return 2.0 * of_scores, math.log(loss.score_count) + 2.0 * largest
+    steepest = max(loss.margin_loss.at(-largest)[1], loss.margin_loss.at(0.0)[1])
+    return steepest * of_scores, _loss_at(point, -largest)
+
+
+def _loss_at(point: Point, score: float) -> float:
+    scores = np.full((1, len(point.intercept)), score)
+    return float(losses.evaluate(point.problem.loss, np.ones(1, np.int32), scores)[0][0])

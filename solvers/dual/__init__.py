@@ -1,1 +1,0 @@
-"""Solvers that climb the dual objective."""

@@ -1,0 +1,1 @@
+"""The kinds of model, one folder each. `registry.py` lists them."""

@@ -1,0 +1,127 @@
+"""Kernel values, kept within a limit of memory.
+
+A sample's rows lie in groups: its classes for one-vs-one, and else a single group. A cached line is one row's
+kernel with one group, so every binary problem that has the group shares it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import sparse
+
+from solvers.compute import threads
+from solvers.compute.jit import compiled
+from solvers.families.kernel.functions import Kernel, Points, square_lengths, tiles
+from solvers.matrix.arrays import Features
+
+LEAST_LINES = 512  # a group's cache holds this many, whatever the limit
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    kernel: Kernel
+    fetch: Callable[[np.ndarray], Features]  # the rows that have these ids
+    ids: np.ndarray
+    groups: list[slice]  # of `ids`
+    terms: int  # the most that a product of two rows has
+
+    def rows(self, places: np.ndarray | slice) -> Features:
+        return self.fetch(self.ids[places])
+
+    def points(self, dtype: type) -> Points:
+        whole = tiles(len(self.ids)) or [slice(0)]
+        parts = threads.each(lambda tile: self.kernel.points(self.rows(tile), dtype), whole)
+        stack = np.vstack if self.kernel.origin is not None else partial(sparse.vstack, format="csr")
+        return Points(
+            stack([part.values for part in parts]), np.concatenate([part.squares for part in parts])
+        )
+
+    @cached_property
+    def squares(self) -> np.ndarray:
+        return square_lengths(self.kernel, self.rows, len(self.ids))
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """Of the rows, in the kernel's space."""
+        return np.sqrt(self.kernel.diagonal(self.squares))
+
+
+class Workspace:
+    """A job's one cache. It serves one sample at a time, so folds and refits share its limit."""
+
+    def __init__(self, limit: float) -> None:
+        self._limit = limit
+        self._cache: Cache | None = None
+
+    def cache(self, sample: Sample, dtype: type) -> "Cache":
+        if not (self._cache and self._cache.sample is sample and self._cache.dtype is dtype):
+            self._cache = None
+            self._cache = Cache(sample, dtype, self._limit)
+        return self._cache
+
+    def release(self) -> None:
+        self._cache = None
+
+
+class Cache:
+    def __init__(self, sample: Sample, dtype: type, limit: float) -> None:
+        self.sample, self.dtype = sample, dtype
+        count = len(sample.ids)
+        self.points = sample.points(dtype)
+        lines = min(count, max(LEAST_LINES, int(limit / (count * np.dtype(dtype).itemsize))))
+        self.lines = [Lines(sample.kernel, self.points, group, lines) for group in sample.groups]
+
+
+class Lines:
+    """The kernel between some of a sample's rows and all of one group. The longest unused line goes first."""
+
+    def __init__(self, kernel: Kernel, points: Points, group: slice, capacity: int) -> None:
+        self._kernel, self._points = kernel, points
+        size, own = group.stop - group.start, points.take(group)
+        self._tiles = [(tile, own.take(tile)) for tile in tiles(size)]
+        self.values = np.empty((capacity, size), points.squares.dtype)
+        self.slots = np.full(len(points.squares), -1, np.int32)  # by row of the sample
+        self._owners = np.full(capacity, -1)
+        self._last_used = np.zeros(capacity, np.int64)
+        self._time = 0
+
+    def add(self, places: np.ndarray, coef: np.ndarray, scores: np.ndarray) -> int:
+        """scores += coef @ K[places, the group], for at most LEAST_LINES rows. Returns the lines made."""
+        made = self._bring(places)
+        slots = self.slots[places]
+        threads.each(
+            lambda part: _add_lines(self.values, slots, coef, part.start, scores[part]),
+            threads.split(len(scores), len(scores) * len(slots), most=4),
+        )
+        return made
+
+    def _bring(self, places: np.ndarray) -> int:
+        self._time += 1
+        slots = self.slots[places]
+        self._last_used[slots[slots >= 0]] = self._time
+        missing = places[slots < 0]
+        if not len(missing):
+            return 0
+        free = np.argsort(self._last_used, kind="stable")[: len(missing)]
+        evicted = self._owners[free]
+        self.slots[evicted[evicted >= 0]] = -1
+        rows = self._points.take(missing)
+
+        def fill(tile: tuple[slice, Points]) -> None:
+            self.values[free, tile[0]] = self._kernel.block(rows, tile[1])
+
+        threads.each(fill, self._tiles)
+        self.slots[missing], self._owners[free], self._last_used[free] = free, missing, self._time
+        return len(missing)
+
+
+@compiled
+def _add_lines(
+    values: np.ndarray, slots: np.ndarray, coef: np.ndarray, start: int, scores: np.ndarray
+) -> None:
+    for index, slot in enumerate(slots):
+        line, factor = values[slot][start : start + len(scores)], coef[index]
+        for column in range(len(scores)):
+            scores[column] += factor * line[column]

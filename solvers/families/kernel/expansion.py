@@ -1,0 +1,54 @@
+"""A trained kernel model: scores = K(x, vectors) @ coef + intercept."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from solvers.compute import threads
+from solvers.families.kernel.functions import Kernel, Points, tiles
+from solvers.matrix.arrays import Arrays, Features, from_arrays, to_arrays
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    kernel: Kernel
+    vectors: Points  # each once, however many scores use it
+    coef: np.ndarray  # vectors x scores
+    intercept: np.ndarray
+
+    @property
+    def nonzeros(self) -> int:
+        return len(self.coef)
+
+    @cached_property
+    def _parts(self) -> list[tuple[slice, Points]]:
+        return [(tile, self.vectors.take(tile)) for tile in tiles(len(self.coef))]
+
+    def scores(self, features: Features) -> np.ndarray:
+        return self.scores_of(features.__getitem__, features.shape[0])
+
+    def scores_of(self, fetch: Callable[[slice], Features], count: int) -> np.ndarray:
+        """Of `count` rows, which are fetched a tile at a time."""
+        scores, parts = np.tile(self.intercept, (count, 1)), self._parts
+
+        def fill(tile: slice) -> None:
+            rows = self.kernel.points(fetch(tile))
+            for own, vectors in parts:
+                scores[tile] += self.kernel.block(vectors, rows).T @ self.coef[own]
+
+        threads.each(fill, tiles(count))
+        return scores
+
+    def to_arrays(self) -> Arrays:
+        values, squares = self.vectors.values, self.vectors.squares
+        vectors = {"vectors": values} if isinstance(values, np.ndarray) else to_arrays(values)
+        own = {"squares": squares, "coef": self.coef, "intercept": self.intercept}
+        return self.kernel.to_arrays() | vectors | own
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        vectors = Points(arrays["vectors"] if "vectors" in arrays else from_arrays(arrays), arrays["squares"])
+        return cls(Kernel.from_arrays(arrays), vectors, arrays["coef"], arrays["intercept"])

@@ -1,0 +1,67 @@
+"""A trained network: rectified linear layers, then one of scores."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from solvers.compute import threads
+from solvers.matrix.arrays import Arrays, Features
+from solvers.matrix.products import times
+
+_ROWS = 512
+
+
+class Layer(NamedTuple):
+    weights: np.ndarray  # inputs x outputs
+    biases: np.ndarray
+
+
+def activations(layers: list[Layer], values: Features) -> Iterator[np.ndarray]:
+    """Each layer's outputs. The last are the scores."""
+    for layer in layers:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = times(values, layer.weights)
+            values += layer.biases
+        yield values if layer is layers[-1] else np.maximum(values, 0.0, out=values)
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    layers: list[Layer]
+
+    @property
+    def nonzeros(self) -> int:
+        return sum(int(np.count_nonzero(layer.weights)) for layer in self.layers)
+
+    @cached_property
+    def _widened(self) -> list[Layer]:
+        """In float32, a row's scores would depend visibly on the rows that came with it."""
+        return [Layer(*(part.astype(np.float64) for part in layer)) for layer in self.layers]
+
+    def scores(self, features: Features) -> np.ndarray:
+        scores, layers = np.empty((features.shape[0], len(self.layers[-1].biases))), self._widened
+
+        def fill(rows: slice) -> None:
+            *_, scores[rows] = activations(layers, features[rows])
+
+        threads.each(fill, threads.chunks(len(scores), _ROWS))
+        return scores
+
+    def to_arrays(self) -> Arrays:
+        return {
+            f"{name}_{depth}": array
+            for depth, layer in enumerate(self.layers)
+            for name, array in layer._asdict().items()
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        return cls(
+            [
+                Layer(arrays[f"weights_{depth}"], arrays[f"biases_{depth}"])
+                for depth in range(len(arrays) // 2)
+            ]
+        )

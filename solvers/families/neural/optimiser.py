@@ -1,0 +1,76 @@
+"""Adam (Kingma and Ba, 2015), or gradient descent with momentum, in float32."""
+
+import math
+
+import numpy as np
+
+from solvers.compute.jit import compiled
+from solvers.families.neural.network import Layer
+
+_SQUARES_DECAY = 0.999
+_WARM_UP = 0.03  # of the schedule
+
+
+class Optimiser:
+    def __init__(
+        self, layers: list[Layer], adapts: bool, step: float, momentum: float, decays: list[float]
+    ) -> None:
+        """`decays` is the penalty's curvature in each layer's weights."""
+        self._layers = layers
+        self._adapts = adapts
+        self._longest = step
+        self._momentum = momentum
+        self._decays = decays
+        self._means, self._squares = (
+            [Layer(*map(np.zeros_like, layer)) for layer in layers] for _ in range(2)
+        )
+        self._steps, self._step = 0, 0.0
+
+    def advance(self, done: float) -> None:
+        """Begin a step, with this share of the schedule done. Steps rise briefly, then fall as a cosine."""
+        self._steps += 1
+        self._step = self._longest * min(done / _WARM_UP, (1.0 + math.cos(math.pi * done)) / 2)
+        self._step /= 1.0 - self._momentum**self._steps
+        if self._adapts:
+            self._step *= math.sqrt(1.0 - _SQUARES_DECAY**self._steps)
+
+    def move(self, depth: int, inputs: slice | None, gradient: np.ndarray) -> None:
+        values, means, squares = (
+            (each[depth].biases if inputs is None else each[depth].weights[inputs]).reshape(-1)
+            for each in (self._layers, self._means, self._squares)
+        )
+        step, momentum, decay = map(
+            np.float32, (self._step, self._momentum, self._decays[depth] if inputs else 0)
+        )
+        _move(values, gradient.reshape(-1), means, squares, step, momentum, decay, self._adapts)
+
+
+@compiled
+def _move(
+    values: np.ndarray,
+    gradient: np.ndarray,
+    means: np.ndarray,
+    squares: np.ndarray,
+    step: np.float32,
+    momentum: np.float32,
+    decay: np.float32,
+    adapts: bool,
+) -> None:
+    """The penalty is taken implicitly, so that no lambda makes a step unstable.
+
+    Whatever fades is set to 0 before it is subnormal, which would be many times slower.
+    """
+    zero = np.float32(0.0)
+    one = np.float32(1.0)
+    tiny = np.float32(1e-15)
+    fade = np.float32(1.0 - _SQUARES_DECAY)
+    for index in range(len(values)):
+        slope = gradient[index]
+        mean = slope + momentum * (means[index] - slope)
+        means[index] = mean if abs(mean) > tiny else zero
+        divisor = one
+        if adapts:
+            squares[index] += fade * (slope * slope + tiny - squares[index])
+            divisor = np.sqrt(squares[index])
+        value = (values[index] * divisor - step * mean) / (divisor + step * decay)
+        values[index] = zero if abs(value) < tiny else value

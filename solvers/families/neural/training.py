@@ -1,0 +1,206 @@
+"""Training a network with no settings: a fixed schedule, dropout, and rows set aside for stopping."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from solvers.compute import threads
+from solvers.convex import formulation
+from solvers.convex.budget import Budget
+from solvers.convex.driver import Monitor
+from solvers.core import scoring
+from solvers.core.results import Fit, Metrics, Progress, Stage, StopReason
+from solvers.core.settings import MlpOptions, Unsupported
+from solvers.families.neural.backpropagation import backpropagate
+from solvers.families.neural.network import Layer, Network
+from solvers.families.neural.optimiser import Optimiser
+from solvers.matrix.arrays import Features, dense, is_quicker_sparse, sparse_rows
+from solvers.matrix.matrix import Matrix
+from solvers.objective import losses
+
+_ADAM_STEP, _SGD_STEP = 2e-3, 0.2
+_BATCH_SIZE, _LEAST_BATCHES = 256, 8
+_EPOCHS, _LEAST_STEPS = 15, 1500
+_WIDE, _DROPOUT = 200, 0.2  # so many inputs are redundant enough to lose some
+_ASIDE, _MOST_ASIDE, _LEAST_ASIDE = 0.1, 2000, 20
+
+
+def train_network(
+    features: Matrix, labels: np.ndarray, weights: np.ndarray, monitor: Monitor, stage: Stage, seconds: float
+) -> Fit:
+    recipe, budget = monitor.recipe, monitor.budget(seconds, 0.0, math.inf)
+    lam = formulation.strength(recipe, float(weights.sum()))
+    trainer = _Trainer(features, labels, weights, monitor, budget, lam)
+    best, least, best_epoch, epoch = trainer.network(), math.inf, 0, 0
+    for epoch, (risk, error_rate) in enumerate(trainer.epochs(), 1):
+        if not math.isfinite(risk):
+            raise Unsupported(
+                "The network's weights overflowed. Give a smaller solver_options.step, or scale the data."
+            )
+        network = trainer.network()
+        if monitor.is_due(stage, epoch):
+            size = _complexity(network, recipe.penalty)
+            monitor.report(
+                Progress(
+                    stage, epoch, budget.epochs, monitor.seconds, risk, error_rate, size, risk + lam * size
+                )
+            )
+        if (fault := trainer.aside_risk(network)) <= least:
+            best, least, best_epoch = network, fault, epoch
+        elif epoch - best_epoch > trainer.planned / 3:
+            break
+    cut_short = recipe.max_epochs is not None and epoch == recipe.max_epochs < trainer.planned
+    stop_reason: StopReason = budget.refusal or ("max_epochs" if cut_short else "epsilon")
+
+    scores, shares = best.scores(features.values), weights / weights.sum()
+    row_losses = losses.evaluate(trainer.loss, trainer.codes, scores)[0]
+    size = _complexity(best, recipe.penalty)
+    risk, error_rate = float(shares @ row_losses), float(shares @ (scoring.decide(recipe, scores) != labels))
+    last = Progress(stage, epoch, budget.epochs, monitor.seconds, risk, error_rate, size, risk + lam * size)
+    metrics = Metrics.of(monitor.report(last), scoring.standard_error(row_losses, shares), best.nonzeros)
+    reason = (
+        "Adam sizes each weight's step, so it needs no tuning."
+        if recipe.solver == "auto"
+        else "The spec asked for it."
+    )
+    return Fit(best, recipe, lam, trainer.solver, reason, stop_reason, "none", metrics)
+
+
+def _complexity(network: Network, penalty: str | None) -> float:
+    squares = (np.square(layer.weights, dtype=np.float64).sum() for layer in network.layers)
+    return float(sum(squares)) if penalty == "l2" else 0.0
+
+
+class _Trainer:
+    """Its rows are centred, and divided by one number. `network` folds that into the first layer."""
+
+    def __init__(
+        self,
+        features: Matrix,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        monitor: Monitor,
+        budget: Budget,
+        lam: float,
+    ) -> None:
+        self._recipe, self._budget, self._values = monitor.recipe, budget, features.values
+        recipe, options, random = monitor.recipe, monitor.recipe.solver_options, budget.random
+        (part,) = formulation.split(recipe, int(labels.max()) + 1)
+        self.loss, self.codes = part.loss, part.codes(labels)
+        self._rows, self._aside = _set_aside(labels, weights, random)
+        self._weights = weights / weights[self._rows].mean()
+        self._inputs, self._centre, self._divisor = _normalised(features, weights / weights.sum())
+
+        self.solver = "adam" if recipe.solver == "auto" else recipe.solver
+        batch_size = options.get("batch_size") or min(_BATCH_SIZE, len(self._rows) / _LEAST_BATCHES)
+        self._batches = min(math.ceil(len(self._rows) / batch_size), len(self._rows))
+        self.planned = max(_EPOCHS, math.ceil(_LEAST_STEPS / self._batches))
+        sizes = [features.width, *(recipe.mlp or MlpOptions()).hidden, self.loss.score_count]
+        self._layers = [
+            Layer(
+                random.standard_normal((inputs, outputs), np.float32) / math.sqrt(inputs),
+                np.zeros(outputs, np.float32),
+            )
+            for inputs, outputs in pairwise(sizes)
+        ]
+        decays = [
+            min(2.0 * lam / (1.0 if depth else self._divisor**2), 1e30) for depth in range(len(self._layers))
+        ]
+        # Each of Adam's weights moves about as far whatever the width, so fewer units need longer steps.
+        step = (
+            _ADAM_STEP * math.sqrt(max(800 / max(sizes[1:-1]), 1.0)) if self.solver == "adam" else _SGD_STEP
+        )
+        step, momentum = options.get("step", step), options.get("momentum", 0.9)
+        self._optimiser = Optimiser(self._layers, self.solver == "adam", step, momentum, decays)
+
+    def epochs(self) -> Iterator[tuple[float, float]]:
+        """The risk and the error rate that each met on its way."""
+        count, budget = self._recipe.max_epochs or self.planned, self._budget
+        for epoch in range(count):
+            risk = wrong = seen = 0.0
+            for batch, rows in enumerate(
+                np.array_split(budget.random.permutation(self._rows), self._batches)
+            ):
+                if not budget.take():
+                    break
+                self._optimiser.advance((epoch + (batch + 0.5) / self._batches) / count)
+                weights, codes = self._weights[rows], self.codes[rows]
+                with np.errstate(over="ignore", invalid="ignore"):
+                    values, scores = backpropagate(
+                        self._layers,
+                        self.loss,
+                        self._batch(rows),
+                        codes,
+                        weights / len(rows),
+                        self._optimiser.move,
+                    )
+                    risk, seen = risk + weights @ values, seen + weights.sum()
+                wrong += weights @ (scoring.decide(self._recipe, scores) != codes)
+                budget.epochs = epoch + (batch + 1) / self._batches
+            if seen:
+                yield float(risk / seen), float(wrong / seen)
+            if budget.refusal:
+                return
+
+    def _batch(self, rows: np.ndarray) -> Features:
+        batch = self._inputs[rows]
+        if batch.shape[1] >= _WIDE:
+            entries = batch if isinstance(batch, np.ndarray) else batch.data
+            entries *= self._budget.random.integers(0, 256, entries.shape, np.uint8) >= round(256 * _DROPOUT)
+            entries *= 256 / (256 - round(256 * _DROPOUT))
+            if not isinstance(batch, np.ndarray):
+                batch.eliminate_zeros()
+        return batch
+
+    def network(self) -> Network:
+        first, *others = self._layers
+        weights = (first.weights / self._divisor).astype(np.float32)
+        biases = first.biases - self._centre @ weights
+        return Network([Layer(weights, biases), *(Layer(*map(np.copy, layer)) for layer in others)])
+
+    def aside_risk(self, network: Network) -> float:
+        """Brier's score: unlike the logistic loss, a few confident mistakes cannot swamp it."""
+        if not len(self._aside):
+            return 0.0
+        chances = scoring.probabilities(self._recipe, network.scores(self._values[self._aside]))
+        return float(self._weights[self._aside] @ scoring.brier(np.asarray(chances), self.codes[self._aside]))
+
+
+def _set_aside(
+    labels: np.ndarray, weights: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on, and those that say when to stop: evenly from each class, and never its first."""
+    rows = random.permutation(np.flatnonzero(weights))
+    if _ASIDE * len(rows) < _LEAST_ASIDE:
+        return rows, rows[:0]
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    stride = max(round(1 / _ASIDE), len(rows) // _MOST_ASIDE)
+    aside = (np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])) % stride == stride - 1
+    return rows[~aside], rows[aside]
+
+
+def _normalised(features: Matrix, shares: np.ndarray) -> tuple[Features, np.ndarray, float]:
+    """(X - centre) / divisor in float32, with a mean square of 1. Sparse rows are not centred."""
+    if is_quicker_sparse(features.values):
+        divisor = math.sqrt(shares @ features.square_norms / features.width) or 1.0
+        return (
+            sparse_rows(features.values / divisor, np.float32),
+            np.zeros(features.width),
+            divisor,
+        )
+    centre, chunks = features.correlate(shares[:, None])[:, 0], threads.chunks(features.height, 1024)
+    inputs = np.empty(features.values.shape, np.float32)
+
+    def centred(rows: slice) -> np.ndarray:
+        return dense(features.values[rows], np.float64) - centre
+
+    def fill(rows: slice) -> None:
+        inputs[rows] = centred(rows) / divisor
+
+    squares = threads.each(lambda rows: shares[rows] @ np.square(centred(rows)).mean(axis=1), chunks)
+    divisor = math.sqrt(sum(squares))
+    divisor = divisor if divisor > 1e-12 * np.abs(centre).max() else 1.0
+    threads.each(fill, chunks)
+    return inputs, centre, divisor

@@ -1,0 +1,91 @@
+"""A trained forest: its trees end to end in flat arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from solvers.compute import threads
+from solvers.compute.jit import compiled
+from solvers.families.trees.bins import Bins, binned
+from solvers.matrix.arrays import Arrays, Features
+
+_ROWS = 2048  # go through one tree before the next, while it is in the processor's cache
+
+
+class Trees(NamedTuple):
+    """A link is a split's number, or else -1 less a leaf's number."""
+
+    roots: np.ndarray  # links
+    columns: np.ndarray  # by split, like the next two
+    left_bins: np.ndarray  # 256 bits: the bins that go left
+    children: np.ndarray  # two links
+    leaf_starts: np.ndarray  # in the next two
+    leaf_classes: np.ndarray
+    leaf_chances: np.ndarray
+
+
+def join(parts: Sequence[Trees]) -> Trees:
+    moved, splits, leaves, entries = [], 0, 0, 0
+    for part in parts:
+        roots, children = (
+            np.where(links < 0, links - leaves, links + splits) for links in (part.roots, part.children)
+        )
+        moved.append(
+            part._replace(roots=roots, children=children, leaf_starts=part.leaf_starts[:-1] + entries)
+        )
+        splits, leaves = splits + len(part.columns), leaves + len(part.leaf_starts) - 1
+        entries += len(part.leaf_classes)
+    whole = Trees(*map(np.concatenate, zip(*moved, strict=True)))
+    return whole._replace(leaf_starts=np.append(whole.leaf_starts, entries))
+
+
+@compiled
+def add_chances(trees: Trees, codes: np.ndarray, rows: np.ndarray, totals: np.ndarray) -> None:
+    """totals[i] += every tree's probabilities for rows[i]"""
+    roots, columns, left_bins, children, leaf_starts, leaf_classes, leaf_chances = trees
+    for root in roots:
+        for index, row in enumerate(rows):
+            link = root
+            while link >= 0:
+                code = codes[row, columns[link]]
+                link = children[link, 1 - (left_bins[link, code >> 3] >> (code & 7) & 1)]
+            for entry in range(leaf_starts[-1 - link], leaf_starts[-link]):
+                totals[index, leaf_classes[entry]] += leaf_chances[entry]
+
+
+def as_scores(totals: np.ndarray) -> np.ndarray:
+    """The probabilities; for two classes, their difference."""
+    chances = totals / totals.sum(axis=1, keepdims=True)
+    return chances[:, 1:] - chances[:, :1] if chances.shape[1] == 2 else chances
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    bins: Bins
+    trees: Trees
+    classes: int
+
+    @property
+    def nonzeros(self) -> int:
+        return len(self.trees.leaf_starts) - 1
+
+    def scores(self, features: Features) -> np.ndarray:
+        totals = np.zeros((features.shape[0], self.classes))
+
+        def fill(block: slice) -> None:
+            codes = binned(self.bins, features[block])
+            add_chances(self.trees, codes, np.arange(len(codes)), totals[block])
+
+        threads.each(fill, threads.chunks(len(totals), _ROWS))
+        return as_scores(totals)
+
+    def to_arrays(self) -> Arrays:
+        return self.bins._asdict() | self.trees._asdict() | {"classes": np.array(self.classes)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        bins = Bins(*map(arrays.__getitem__, Bins._fields))
+        trees = Trees(*map(arrays.__getitem__, Trees._fields))
+        return cls(bins, trees, int(arrays["classes"]))

@@ -1,0 +1,165 @@
+"""The best split of a node's rows in one column, by Gini's impurity, from a histogram of bins by class."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from solvers.compute.jit import inlined, row_loop
+from solvers.families.trees.bins import MISSING
+
+BINS = MISSING + 1
+
+
+class Node(NamedTuple):
+    """Its classes are numbered afresh, since a deep node has few."""
+
+    labels: np.ndarray  # by row, like the next
+    weights: np.ndarray
+    totals: np.ndarray  # by class
+
+
+class Scratch(NamedTuple):
+    """The first two and the last are all zeros between calls."""
+
+    histogram: np.ndarray  # bins x the node's classes, flat
+    counts: np.ndarray  # of rows, by bin
+    order: np.ndarray  # the bins that have rows
+    keys: np.ndarray
+    left: np.ndarray  # by class
+    filled: np.ndarray  # a bit for each bin that has rows
+
+
+def scratch(classes: int) -> Scratch:
+    return Scratch(
+        np.zeros(BINS * classes),
+        np.zeros(BINS, np.uint32),
+        np.empty(BINS, np.uint8),
+        np.empty(BINS),
+        np.empty(classes),
+        np.zeros(BINS // 64, np.uint64),
+    )
+
+
+@row_loop
+def improve(
+    node: Node,
+    entries: np.ndarray,
+    categorical: bool,
+    min_leaf: int,
+    best: float,
+    work: Scratch,
+    left_bins: np.ndarray,
+) -> float:
+    """If a split beats `best`, write it to `left_bins`. Returns the purity, sum of class totals^2 / total.
+
+    An entry is a row's place in the node times 256, plus its bin. Rows in bin 0, often most, have none.
+    """
+    histogram, counts, order, _, _, _ = work
+    if not len(entries):
+        return best
+    classes, size = len(node.totals), _tally(node, entries, work)
+    has_missing = order[size - 1] == MISSING
+    if categorical:
+        _sort_levels(node, work, size)
+    # A missing number is tried as the largest, and then as the smallest.
+    for turn in range(2 if has_missing and not categorical else 1):
+        if turn:
+            for index in range(size - 1, 0, -1):
+                order[index] = order[index - 1]
+            order[0] = MISSING
+        purity, cut, left_is_heavier = _best_cut(node, work, size, min_leaf)
+        if purity > best:
+            best = purity
+            _write(work, size, cut, categorical, left_is_heavier, left_bins)
+
+    for index in range(size):
+        counts[order[index]] = 0
+        for label in range(classes):
+            histogram[order[index] * classes + label] = 0.0
+    return best
+
+
+@inlined
+def _tally(node: Node, entries: np.ndarray, work: Scratch) -> int:
+    """Fill the histogram and `order`, and return how many bins have rows."""
+    histogram, counts, order, _, _, _ = work
+    classes, filled = np.uint64(len(node.totals)), work.filled
+    for index in range(len(entries)):
+        row, code = entries[index] >> np.uint64(8), entries[index] & np.uint64(255)
+        histogram[code * classes + np.uint64(node.labels[row])] += node.weights[row]
+        counts[code] += 1
+        filled[code >> np.uint64(6)] |= np.uint64(1) << (code & np.uint64(63))
+    counts[0], order[0] = len(node.labels) - len(entries), 0
+    size = int(counts[0] > 0)
+    for word in range(len(filled)):
+        bits, filled[word] = filled[word], 0
+        while bits:
+            order[size] = 64 * word + np.int64(trailing_zeros(bits))
+            bits &= bits - np.uint64(1)
+            size += 1
+    if counts[0]:
+        for label in range(classes):
+            rest = node.totals[label]
+            for index in range(1, size):
+                rest -= histogram[np.uint64(order[index]) * classes + label]
+            histogram[label] = max(rest, 0.0)
+    return size
+
+
+@row_loop
+def _sort_levels(node: Node, work: Scratch, size: int) -> None:
+    """By their share of the node's largest class. With two classes, the best split is a cut in that order."""
+    histogram, _, order, keys, _, _ = work
+    classes, largest = len(node.totals), 0
+    for label in range(classes):
+        largest = label if node.totals[label] > node.totals[largest] else largest
+    for index in range(size):
+        code, total = order[index], 0.0
+        for label in range(classes):
+            total += histogram[code * classes + label]
+        key, place = histogram[code * classes + largest] / total, index
+        while place and keys[place - 1] > key:
+            keys[place], order[place] = keys[place - 1], order[place - 1]
+            place -= 1
+        keys[place], order[place] = key, code
+
+
+@row_loop
+def _best_cut(node: Node, work: Scratch, size: int, min_leaf: int) -> tuple[float, int, bool]:
+    """The purity, how many of `order` go left, and whether that is the heavier side."""
+    histogram, counts, order, _, left, _ = work
+    classes, total = np.uint64(len(node.totals)), 0.0
+    for label in range(classes):
+        left[label] = 0.0
+        total += node.totals[label]
+    best, cut, heavier, rows = 0.0, 0, False, 0
+    for index in range(size - 1):
+        start, weight, left_squares, right_squares = np.uint64(order[index]) * classes, 0.0, 0.0, 0.0
+        for label in range(classes):
+            left[label] += histogram[start + label]
+            weight += left[label]
+            left_squares += left[label] ** 2
+            right_squares += (node.totals[label] - left[label]) ** 2
+        rows += counts[order[index]]
+        if min_leaf <= rows <= len(node.labels) - min_leaf and 0.0 < weight < (1.0 - 1e-12) * total:
+            purity = left_squares / weight + right_squares / (total - weight)
+            if purity > best:
+                best, cut, heavier = purity, index + 1, 2.0 * weight >= total
+    return best, cut, heavier
+
+
+@row_loop
+def _write(
+    work: Scratch, size: int, cut: int, categorical: bool, unseen_left: bool, left_bins: np.ndarray
+) -> None:
+    """A level or a missing value that the node lacks goes to the heavier side. Numbers part midway."""
+    order, everything = work.order, 0xFF * unseen_left
+    middle = MISSING - 1 if order[cut] == MISSING else (np.int64(order[cut - 1]) + order[cut]) // 2
+    middle = -1 if order[cut - 1] == MISSING else middle
+    for byte in range(len(left_bins)):
+        left_bins[byte] = everything if categorical else (1 << min(max(middle + 1 - 8 * byte, 0), 8)) - 1
+    left_bins[MISSING >> 3] |= everything & 0x80
+    for index in range(size):
+        byte, bit = order[index] >> 3, 1 << (order[index] & 7)
+        left_bins[byte] = left_bins[byte] | bit if index < cut else left_bins[byte] & ~bit

@@ -1,0 +1,46 @@
+"""Plain dense and sparse arrays, and conversions between them."""
+
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+Features: TypeAlias = np.ndarray | sparse.csr_array
+Arrays = dict[str, np.ndarray]
+
+
+def is_quicker_sparse(values: Features) -> bool:
+    """For products with many columns at once, where on full or short rows BLAS makes up for the zeros."""
+    entries = np.count_nonzero(values) if isinstance(values, np.ndarray) else values.size
+    return values.shape[1] > 64 and entries < 0.4 * values.shape[0] * values.shape[1]
+
+
+def dense(values: Features, dtype: type) -> np.ndarray:
+    """In C order. It may be the same array."""
+    return np.ascontiguousarray(values if isinstance(values, np.ndarray) else values.toarray(), dtype)
+
+
+def sparse_rows(values: Features, dtype: type) -> sparse.csr_array:
+    """Several times as quick as scipy's own conversion."""
+    if not isinstance(values, np.ndarray):
+        return values.astype(dtype, copy=False)
+    stored = np.flatnonzero(values != 0)
+    starts = np.searchsorted(stored, np.arange(len(values) + 1) * values.shape[1])
+    index = np.int32 if len(stored) < 2**31 else np.int64
+    columns = (stored % values.shape[1]).astype(index)
+    return sparse.csr_array(
+        (values.ravel()[stored].astype(dtype), columns, starts.astype(index)), values.shape
+    )
+
+
+def to_arrays(values: sparse.csr_array) -> Arrays:
+    return {
+        "data": values.data,
+        "indices": values.indices,
+        "indptr": values.indptr,
+        "shape": np.array(values.shape),
+    }
+
+
+def from_arrays(arrays: Arrays) -> sparse.csr_array:
+    return sparse.csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"]))

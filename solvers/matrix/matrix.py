@@ -1,0 +1,220 @@
+"""The feature matrix, dense or sparse. Values stay in their stored type; every sum is in float64."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from solvers.compute import threads
+from solvers.compute.simd import LANES
+from solvers.matrix import rows
+from solvers.matrix.arrays import Arrays, Features, from_arrays, to_arrays
+from solvers.matrix.rows import Rows
+
+# Gives the arrays kept under a name, and makes them if there are none. A name's meaning must never change.
+Shelf = Callable[[str, Callable[[], Arrays]], Arrays]
+
+_BLAS_CHUNK = 1 << 18  # entries converted to float64 at a time
+_WORTH_KEEPING = 1_000_000  # entries; with fewer, deriving is as quick as loading
+
+
+class Matrix:
+    def __init__(
+        self,
+        values: Features,
+        shelf: Shelf | None = None,
+        categories: Sequence[int] = (),
+        memory: float = math.inf,
+    ) -> None:
+        self.values = values
+        self._shelf = shelf
+        self.categories = categories  # columns that hold the codes of levels, for a forest
+        self.height, self.width = values.shape
+        self.is_sparse = sparse.issparse(values)
+        self.entries: int = values.size
+        self.can_be_copied = 3 * self.entries * (values.dtype.itemsize + 4 * self.is_sparse) < memory
+
+    @cached_property
+    def rows(self) -> Rows:
+        if isinstance(self.values, np.ndarray):
+            return rows.DenseRows(_plain(self.values))
+        columns = self.values.indices  # scipy gives them the type of the offsets
+        columns = (
+            columns.view(np.uint64)
+            if self.entries >= 2**31
+            else columns.astype(np.int32, copy=False).view(np.uint32)
+        )
+        return rows.SparseRows(
+            self.values.indptr.astype(np.uint64), _plain(columns), _plain(self.values.data)
+        )
+
+    @cached_property
+    def rounded_rows(self) -> Rows:
+        """In float32, and with short column numbers: where rows come in random order, bytes are the cost."""
+        exact = self.rows
+        if not isinstance(exact, rows.SparseRows) or exact.values.dtype != np.float64:
+            return exact
+        if not self.can_be_copied:
+            return exact
+        if self.entries < _WORTH_KEEPING or self.width > 2**16 or not 1e-30 < self.square_norms.max() < 1e30:
+            return exact
+        columns = self._kept("columns16", lambda: exact.columns.astype(np.uint16))
+        return rows.SparseRows(
+            exact.starts,
+            _plain(columns),
+            _plain(self._kept("values32", lambda: exact.values.astype(np.float32))),
+        )
+
+    def derived(self, name: str, make: Callable[[], Arrays]) -> Arrays:
+        """Arrays that depend on the values alone, and so can be kept from one fit to the next."""
+        return self._shelf(name, make) if self._shelf and self.entries >= _WORTH_KEEPING else make()
+
+    def times(self, coef: np.ndarray) -> np.ndarray:
+        """X @ coef, for coef of width x scores."""
+        count = coef.shape[1]
+        by_blas = count > 1 and not self.is_sparse
+        coef = coef if by_blas else _in_lanes(coef)
+        scores = np.empty((self.height, coef.shape[1]))
+
+        def fill(block: slice) -> None:
+            if by_blas:
+                for chunk in self._chunks(block):
+                    np.matmul(self.values[chunk], coef, out=scores[chunk])
+            else:
+                rows.multiply(self.rows, block.start, block.stop, coef, scores)
+
+        threads.each(fill, threads.split(self.height, self.entries * count))
+        return np.ascontiguousarray(scores[:, :count])
+
+    def correlate(self, factors: np.ndarray, squared: bool = False) -> np.ndarray:
+        """X.T @ factors, or (X ** 2).T @ factors, for factors of height x scores."""
+        count = factors.shape[1]
+        by_blas = count > 1 and not (self.is_sparse or squared)
+        factors = factors if by_blas else _in_lanes(factors)
+
+        def sum_over(block: slice) -> np.ndarray:
+            total = np.zeros((self.width, factors.shape[1]))
+            if by_blas:
+                for chunk in self._chunks(block):
+                    total += (factors[chunk].T @ self.values[chunk]).T
+            else:
+                rows.correlate(self.rows, block.start, block.stop, factors, squared, total)
+            return total
+
+        # Each block has a total of its own, which must stay small beside the block's work.
+        most = min(threads.MOST_BLOCKS, self.entries // (4 * self.width + 1))
+        total, *others = threads.each(sum_over, threads.split(self.height, self.entries * count, most))
+        for other in others:
+            total += other
+        return np.ascontiguousarray(total[:, :count])
+
+    @cached_property
+    def square_norms(self) -> np.ndarray:
+        """Of the rows."""
+        return self._kept("norms", lambda: self.row_squares(np.ones(self.width)))
+
+    @cached_property
+    def densities(self) -> np.ndarray:
+        """The share of each column that is stored."""
+        return self._kept("counts", lambda: self.presence(np.ones(self.height))) / self.height
+
+    def presence(self, weights: np.ndarray) -> np.ndarray:
+        """For each column, the total weight of the rows that store it."""
+        if not self.is_sparse:
+            return np.full(self.width, weights.sum())
+        totals = np.zeros(self.width)
+        rows.add_presence(self.rows, weights, totals)
+        return totals
+
+    @cached_property
+    def leverages(self) -> np.ndarray:
+        """Each row's share of the columns' squares, summed: large for a row that has rare features."""
+        return self._kept(
+            "leverages", lambda: self.row_squares(1.0 / np.maximum(self.column_squares, 1e-300))
+        )
+
+    @cached_property
+    def column_squares(self) -> np.ndarray:
+        return self._kept("squares", lambda: self.correlate(np.ones((self.height, 1)), squared=True)[:, 0])
+
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """The mean square of each column's stored entries; for a column of zeros, the largest of those."""
+        scales = self.column_squares / np.maximum(self.densities * self.height, 1.0)
+        return np.where(scales > 1e-300, scales, scales.max() or 1.0)
+
+    @cached_property
+    def is_lopsided(self) -> bool:
+        """Whether a hundredth of the columns dwarf the rest."""
+        few = 1 + self.width // 100
+        return np.partition(self.column_squares, -few)[-few:].sum() > 0.95 * self.column_squares.sum()
+
+    def _kept(self, name: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+        return self.derived(name, lambda: {name: make()})[name]
+
+    def row_squares(self, factors: np.ndarray) -> np.ndarray:
+        """(X ** 2) @ factors"""
+        sums = np.empty(self.height)
+        threads.each(
+            lambda block: rows.sum_squares(self.rows, block.start, block.stop, factors, sums),
+            threads.split(self.height, self.entries),
+        )
+        return sums
+
+    def block(self, chosen_rows: np.ndarray, columns: np.ndarray, dtype: type) -> np.ndarray:
+        """A dense copy of some rows and columns."""
+        places = np.full(self.width, -1, np.int32)
+        places[columns] = np.arange(len(columns))
+        block: np.ndarray = np.zeros((len(chosen_rows), len(columns)), dtype)
+        rows.gather(self.rows, chosen_rows, places, block)
+        return block
+
+    def gram(self, factors: np.ndarray) -> np.ndarray:
+        """X.T @ diag(factors) @ X, from the pairs of entries in each row: for very sparse rows."""
+        total = np.zeros((self.width, self.width))
+        rows.add_pairs(self.rows, factors, total)
+        rows.add_mirror(total)
+        return total
+
+    def columns(self, chosen: np.ndarray) -> "Matrix":
+        """Some columns, as the rows of a new matrix."""
+        if self.is_sparse:
+            return Matrix(self._some_transposed(chosen))
+        return Matrix(np.ascontiguousarray(self.values.T[chosen]))
+
+    def keep_columns(self, chosen: np.ndarray) -> "Matrix":
+        if not self.is_sparse:
+            return Matrix(np.take(self.values, chosen, axis=1))
+        transposed = self._some_transposed(chosen)
+        kept = Matrix(transposed.T.tocsr())
+        kept._transposed = transposed
+        return kept
+
+    def _some_transposed(self, chosen: np.ndarray) -> sparse.csr_array:
+        return self._transposed[chosen] if self.can_be_copied else sparse.csr_array(self.values[:, chosen].T)
+
+    @cached_property
+    def _transposed(self) -> sparse.csr_array:
+        return from_arrays(self.derived("transposed", lambda: to_arrays(sparse.csr_array(self.values.T))))
+
+    def _chunks(self, block: slice) -> list[slice]:
+        return threads.chunks(block.stop, max(64, _BLAS_CHUNK // self.width), block.start)
+
+
+def _plain(array: np.ndarray) -> np.ndarray:
+    """Contiguous and read-only, as mapped files are: numba compiles anew for each other kind of array."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _in_lanes(array: np.ndarray) -> np.ndarray:
+    """As the kernels want it: one column, or padded with zeros to a multiple of LANES."""
+    height, count = array.shape
+    if count == 1 or count % LANES == 0:
+        return np.ascontiguousarray(array, np.float64)
+    padded = np.zeros((height, count + -count % LANES))
+    padded[:, :count] = array
+    return padded

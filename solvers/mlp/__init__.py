@@ -1,1 +1,0 @@
-"""A network of rectified linear units."""

@@ -1,0 +1,1 @@
+"""What is minimised: losses and penalties, for two classes or many."""

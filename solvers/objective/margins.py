@@ -1,0 +1,152 @@
+"""Losses of two classes, as functions of the margin m = y * score.
+
+A row's dual variable is `alpha`; at the optimum it is -L'(m). Each loss has
+- `at(m)`: L(m) and -L'(m).
+A convex one has
+- `conjugate(alpha)`: L*(-alpha), infinite outside its domain;
+- `dual_step(alpha, m, q)`: the a that minimises L*(-a) + m (a - alpha) + q (a - alpha)^2 / 2;
+- `slack(alpha, m)`: how far m may move before alpha must; if negative, how far m is from suiting alpha.
+A smooth one has
+- `curvature(alphas)`: L''(m), from an array of -L'(m).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from solvers.compute.jit import compiled, method
+
+
+class Traits(NamedTuple):
+    smooth: bool
+    convex: bool
+    most_curvature: float = 1.0  # for a loss with a kink, what first steps are sized by
+    scale_free: bool = False  # only the sign of the margin matters, or w = 0 is a minimum
+
+
+@compiled
+def x_log_x(x: float) -> float:
+    return x * math.log(x) if x > 0.0 else 0.0
+
+
+@compiled
+def _small_logistic_dual(alpha: float, margin: float, q: float) -> float:
+    """The logistic dual step, where it is at most 1/2: Newton's method on its logit, convex there."""
+    highest = min(0.0, q * alpha - margin)
+    logit = min(math.log(alpha), highest) if alpha > 0.0 else highest
+    for _ in range(100):
+        odds = math.exp(logit)
+        new = odds / (1.0 + odds)
+        step = (logit + margin + q * (new - alpha)) / (1.0 + q * new * (1.0 - new))
+        if abs(step) < 1e-5:
+            return new - step * new * (1.0 - new)
+        logit = min(logit - step, highest)
+    return new
+
+
+class Logistic(NamedTuple):
+    traits: Traits = Traits(smooth=True, convex=True, most_curvature=0.25)
+
+    @method
+    def at(self, margin: float) -> tuple[float, float]:
+        small = math.exp(-abs(margin))
+        return max(-margin, 0.0) + math.log1p(small), (small if margin > 0.0 else 1.0) / (1.0 + small)
+
+    @method
+    def conjugate(self, alpha: float) -> float:
+        if not 0.0 <= alpha <= 1.0:
+            return math.inf
+        return x_log_x(alpha) + (1.0 - alpha) * math.log1p(-alpha) if alpha < 1.0 else 0.0
+
+    @method
+    def dual_step(self, alpha: float, margin: float, q: float) -> float:
+        if margin + q * (0.5 - alpha) < 0.0:
+            return 1.0 - _small_logistic_dual(1.0 - alpha, -margin, q)
+        return _small_logistic_dual(alpha, margin, q)
+
+    @method
+    def slack(self, alpha: float, margin: float) -> float:
+        return -abs(self.at(margin)[1] - alpha)
+
+    def curvature(self, alphas: np.ndarray) -> np.ndarray:
+        return alphas * (1.0 - alphas)
+
+
+class SquaredHinge(NamedTuple):
+    traits: Traits = Traits(smooth=True, convex=True, most_curvature=2.0)
+
+    @method
+    def at(self, margin: float) -> tuple[float, float]:
+        shortfall = max(1.0 - margin, 0.0)
+        return shortfall * shortfall, 2.0 * shortfall
+
+    @method
+    def conjugate(self, alpha: float) -> float:
+        return alpha * alpha / 4.0 - alpha if alpha >= 0.0 else math.inf
+
+    @method
+    def dual_step(self, alpha: float, margin: float, q: float) -> float:
+        return max(alpha + (1.0 - margin - alpha / 2.0) / (q + 0.5), 0.0)
+
+    @method
+    def slack(self, alpha: float, margin: float) -> float:
+        return margin - 1.0 if alpha == 0.0 else -abs(1.0 - margin - alpha / 2.0)
+
+    def curvature(self, alphas: np.ndarray) -> np.ndarray:
+        return 2.0 * (alphas > 0.0)
+
+
+class Hinge(NamedTuple):
+    traits: Traits = Traits(smooth=False, convex=True)
+
+    @method
+    def at(self, margin: float) -> tuple[float, float]:
+        return (1.0 - margin, 1.0) if margin < 1.0 else (0.0, 0.0)
+
+    @method
+    def conjugate(self, alpha: float) -> float:
+        return -alpha if 0.0 <= alpha <= 1.0 else math.inf
+
+    @method
+    def dual_step(self, alpha: float, margin: float, q: float) -> float:
+        if q == 0.0:
+            return self.at(margin)[1]
+        return min(max(alpha + (1.0 - margin) / q, 0.0), 1.0)
+
+    @method
+    def slack(self, alpha: float, margin: float) -> float:
+        if alpha == 0.0:
+            return margin - 1.0
+        return 1.0 - margin if alpha == 1.0 else -abs(1.0 - margin)
+
+
+class Sigmoid(NamedTuple):
+    traits: Traits = Traits(smooth=True, convex=False, most_curvature=0.1)
+
+    @method
+    def at(self, margin: float) -> tuple[float, float]:
+        small = math.exp(-abs(margin))
+        return (small if margin > 0.0 else 1.0) / (1.0 + small), small / (1.0 + small) ** 2
+
+    def curvature(self, alphas: np.ndarray) -> np.ndarray:
+        """A bound on its size: the curvature itself is negative for a misclassified row."""
+        return alphas
+
+
+class Perceptron(NamedTuple):
+    """Convex, but its minimum is w = 0, so no solver treats it as such."""
+
+    traits: Traits = Traits(smooth=False, convex=False, scale_free=True)
+
+    @method
+    def at(self, margin: float) -> tuple[float, float]:
+        return (0.0, 0.0) if margin > 0.0 else (abs(margin), 1.0)
+
+
+class ZeroOne(NamedTuple):
+    traits: Traits = Traits(smooth=False, convex=False, scale_free=True)
+
+    @method
+    def at(self, margin: float) -> tuple[float, float]:
+        return 0.0 if margin > 0.0 else 1.0, 0.0

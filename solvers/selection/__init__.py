@@ -1,1 +1,0 @@
-"""Choosing lambda: along a path by held-out rows, or to meet a constraint."""

@@ -1,1 +1,0 @@
-"""Solvers that step after every row, or every few."""

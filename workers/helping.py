@@ -1,0 +1,97 @@
+"""Sharing a job's folds or classes with idle workers.
+
+The job's own worker does every step that no helper holds, and so never waits for a worker that may not come.
+Steps are numbered round by round: step `turn * work.parts + part` is one part's result in one round.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Generator
+from functools import partial
+from itertools import islice
+
+from service.backend import Backend
+from service.queue import HELP_TASK
+from service.store.jobs import Claim
+from service.store.parts import Batch
+from solvers.convex.budget import Cancelled
+from solvers.core.run import Share, Work, alone
+from solvers.matrix.arrays import Arrays
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.01
+_FOR_GOOD = 1e9  # seconds: the owner's steps last as long as its claim
+
+
+def as_owner(backend: Backend, claim: Claim, lost: Callable[[], bool]) -> Share:
+    def share(work: Work) -> Generator[list[Arrays], None, None]:
+        helpers = min(backend.workers.count_alive() - 1, work.parts - (work.rounds == 1))
+        if helpers < 1:
+            yield from alone(work)
+            return
+        batch, steps = Batch(claim, work.name), range(work.rounds * work.parts)
+        backend.parts.post(batch, steps)
+        for _ in range(helpers):
+            if not backend.queue.publish(claim.job_id, HELP_TASK):
+                break
+        own = [zip(steps[part :: work.parts], work.begin(part), strict=False) for part in range(work.parts)]
+
+        def do(step: int) -> Arrays:
+            """After any earlier steps of this part that a helper did."""
+            return next(result for done, result in own[step % work.parts] if done == step)
+
+        def gather(wanted: range) -> list[Arrays]:
+            results: dict[int, Arrays] = {}
+            while missing := [step for step in wanted if step not in results]:
+                if lost():
+                    raise Cancelled
+                if (step := backend.parts.take(batch, missing, None, _FOR_GOOD)) is not None:
+                    results[step] = do(step)
+                elif found := backend.parts.results(batch, missing):
+                    results |= found
+                elif work.in_time():
+                    time.sleep(_POLL_SECONDS)
+                else:
+                    results[missing[0]] = do(missing[0])
+            backend.parts.drop(batch, wanted)
+            return [results[step] for step in wanted]
+
+        try:
+            for first in steps[:: work.parts]:
+                yield gather(range(first, first + work.parts))
+        finally:
+            backend.parts.drop(batch, steps)  # which stops the helpers
+
+    return share
+
+
+def as_helper(backend: Backend, batch: Batch, worker: str) -> Share:
+    """Does free parts, and then ends the fit that called it."""
+    seconds = backend.settings.lease_seconds
+
+    def follow(work: Work, chosen: list[int]) -> None:
+        own, end = {part: work.begin(part) for part in chosen}, work.rounds * work.parts
+        for first in range(0, end, work.parts):
+            for part, results in own.items():
+                # A helper that comes late must catch up before the owner has reason to wait for it.
+                if backend.parts.finish(batch, first + part, worker, next(results)):
+                    backend.parts.hold(batch, range(first + part, end, work.parts), worker, seconds)
+                    log.info(
+                        "Helped with %s: part %d of %d, round %d",
+                        *(work.name, part + 1, work.parts, first // work.parts + 1),
+                        extra={"job_id": batch.claim.job_id},
+                    )
+
+    def share(work: Work) -> Generator[list[Arrays], None, None]:
+        # Holding a part's last step keeps other helpers off it. A round waits for all parts, so where there
+        # are several rounds, a helper takes its whole share at once.
+        last_round = range((work.rounds - 1) * work.parts, work.rounds * work.parts)
+        free = iter(partial(backend.parts.take, batch, last_round, worker, seconds), None)
+        count = 1 if work.rounds == 1 else math.ceil(work.parts / max(2, backend.workers.count_alive()))
+        while work.name == batch.name and (chosen := [step % work.parts for step in islice(free, count)]):
+            follow(work, chosen)
+        raise Cancelled
+
+    return share
