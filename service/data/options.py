@@ -1,12 +1,15 @@
-"""What a user may say about a file, and how much the service takes."""
+"""What a user may say about a file and its features, and how much the service takes."""
 
 import os
 import resource
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from service.errors import TooLarge
+
+SCALES = ("auto", "standard", "global", "unit_rows", "none")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,13 @@ class ReadOptions:
     types: dict[str, str] | None = None
     date_order: str | None = None
     sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    ngrams: int = 1
+    weighting: Literal["tfidf", "binary"] = "tfidf"
+    min_count: int = 1
 
 
 def _usable_memory() -> int:

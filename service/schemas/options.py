@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from service.data.text.vocabulary import TextOptions
+from service.data.options import TextOptions
 from service.schemas.common import Body
 from solvers.core.settings import ForestOptions, MlpOptions
 

@@ -6,8 +6,7 @@ from pydantic import Field, TypeAdapter, model_validator
 
 from service.data.examples import Roles
 from service.data.features.encoder import Encoder, Preparation
-from service.data.features.scaling import SCALES
-from service.data.text.vocabulary import TextOptions
+from service.data.options import SCALES, TextOptions
 from service.schemas.common import Body, Name
 from service.schemas.options import Forest, Image, Kernel, Mlp, Text
 from solvers.convex.formulation import LOSSES, PENALTIES

@@ -5,8 +5,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from service.data.options import TextOptions
 from service.data.text import words
-from service.data.text.vocabulary import TextOptions, Vocabulary
+from service.data.text.vocabulary import Vocabulary
 
 TEXTS = st.lists(
     st.lists(

@@ -12,9 +12,8 @@ import numpy as np
 from service.data.dataset import load
 from service.data.examples import Roles
 from service.data.features.encoder import Encoder, Preparation
-from service.data.options import Limits, ReadOptions
+from service.data.options import Limits, ReadOptions, TextOptions
 from service.data.readers import read
-from service.data.text.vocabulary import TextOptions
 from service.errors import UserError
 from tests.support import files
 

@@ -13,11 +13,12 @@ from service.data import storage
 from service.data.dataset import Dataset, TableDataset
 from service.data.examples import Roles, feature_columns
 from service.data.features.matrix import MatrixFeatures
-from service.data.features.scaling import SCALES, Scaling
+from service.data.features.scaling import Scaling
 from service.data.features.table import Input, TableFeatures
 from service.data.matrices import Features, Rows, first_non_finite, take
 from service.data.messages import show, show_all
-from service.data.text.vocabulary import TextOptions, Vocabulary
+from service.data.options import SCALES, TextOptions
+from service.data.text.vocabulary import Vocabulary
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 from solvers.matrix import images

@@ -9,7 +9,6 @@ from scipy.sparse import csr_array
 
 from service.data.matrices import Features, csr
 
-SCALES = ("auto", "standard", "global", "unit_rows", "none")
 BLOCK = 2**20  # entries worked on at a time, so that temporaries stay small
 
 

@@ -18,7 +18,8 @@ from service.data.features.scaling import Scaling
 from service.data.levels import Label, Levels
 from service.data.matrices import Features, Rows, csr, prefers_sparse, take
 from service.data.messages import show, show_all
-from service.data.text.vocabulary import TextOptions, Vocabulary
+from service.data.options import TextOptions
+from service.data.text.vocabulary import Vocabulary
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 

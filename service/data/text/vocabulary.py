@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +11,10 @@ from scipy.sparse import csr_array
 
 from service.data import storage
 from service.data.matrices import csr
+from service.data.options import TextOptions
 from service.data.text import words
 from solvers.compute import threads
 from solvers.compute.jit import compiled
-
-
-class TextOptions(NamedTuple):
-    ngrams: int = 1
-    weighting: Literal["tfidf", "binary"] = "tfidf"
-    min_count: int = 1
 
 
 @dataclass(frozen=True, eq=False)
