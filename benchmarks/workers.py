@@ -49,7 +49,7 @@ def site_with(*workers: str) -> Iterator[tuple[Cluster, dict]]:
     """One-thread workers, and the ids of their datasets."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        backends.external_parts() as settings,
+        backends.redis_and_postgres() as settings,
         cluster(Path(folder), settings | {"RISKMIN_THREADS": "1"}, workers) as site,
     ):
         digits = upload(site.api, *(each[:3_000] for each in load("digits")))

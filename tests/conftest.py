@@ -1,7 +1,21 @@
+"""Servers for the tests of every folder.
+
+Starting a server takes seconds, so each test process starts one of each setup and keeps it. A test that uses
+`api` or `embedded_api` finds there whatever earlier tests stored, and must not depend on it.
+"""
+
 import os
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
+
+from tests.support import WDBC, backends
+from tests.support.main_job import endless
+from tests.support.server import serve
+
+SETUPS = ["embedded", "redis+postgres"]
 
 
 @pytest.fixture(scope="session")
@@ -13,9 +27,110 @@ def test_data():
     return Path(folder).resolve(strict=True)
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    """For `backends.new_database`. A test that stops PostgreSQL starts one of its own."""
+    with backends.postgres_server() as server:
+        yield server
+
+
+@contextmanager
+def new_setup(name, request):
+    if name == "embedded":
+        yield {}
+        return
+    database = backends.new_database(request.getfixturevalue("postgres"))
+    with backends.redis_server() as broker:
+        yield {"RISKMIN_BROKER_URL": broker.url, "RISKMIN_DATABASE_URL": database}
+
+
+@pytest.fixture(params=SETUPS)
+def empty_setup(request):
+    """Settings that give a server of the test's own an empty broker and an empty database."""
+    with new_setup(request.param, request) as settings:
+        yield settings
+
+
+# One fixture for each server: pytest would stop a fixture with parameters whenever the parameter changed.
+@pytest.fixture(scope="session")
+def embedded_api(tmp_path_factory):
+    """For what does not depend on the broker or the database."""
+    with serve(tmp_path_factory.mktemp("embedded")) as api:
+        yield api
+
+
+@pytest.fixture(scope="session")
+def external_api(request, tmp_path_factory):
+    with (
+        new_setup("redis+postgres", request) as settings,
+        serve(tmp_path_factory.mktemp("external"), settings) as api,
+    ):
+        yield api
+
+
+@pytest.fixture(scope="module", params=SETUPS)
+def api(request):
+    """Each shared server in turn. It has one worker, so a second job waits for the first."""
+    return request.getfixturevalue("embedded_api" if request.param == "embedded" else "external_api")
+
+
+@pytest.fixture(autouse=True)
+def free_the_shared_workers(request):
+    """Cancel the jobs that a test leaves unfinished, which would hold up every later test."""
+    used = [request.getfixturevalue(name) for name in ("api", "embedded_api") if name in request.fixturenames]
+    yield
+    for api in used:
+        for job in api.read("/jobs", limit=10)["items"]:
+            if job["status"] in ("queued", "running"):
+                api.post(f"/jobs/{job['id']}/cancel")
+
+
+@cache
+def stored_wdbc(api):
+    return api.upload(WDBC)
+
+
+@pytest.fixture(scope="module")
+def wdbc(api):
+    return stored_wdbc(api)
+
+
+@pytest.fixture(scope="module")
+def wdbc_spec(embedded_api):
+    """The least that trains on `embedded_api`."""
+    return {"dataset_id": stored_wdbc(embedded_api)["id"], "target": "diagnosis"}
+
+
+@pytest.fixture(scope="module")
+def spec(wdbc):
+    return {"dataset_id": wdbc["id"], "target": "diagnosis", "lambda": 0.001}
+
+
+@pytest.fixture(scope="module")
+def model(api, spec):
+    return api.train(spec)
+
+
+@pytest.fixture(scope="module")
+def endless_spec(api):
+    return endless(api)
+
+
+@pytest.fixture
+def running_job(api, endless_spec):
+    """A job that holds the only worker, and has reported a fit."""
+    job = api.submit(endless_spec)
+    assert any(event.data.get("stage") == "fit" for event in api.events(job))
+    return job
+
+
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    return fail_if_skipped_in_ci((yield))
+def pytest_runtest_makereport(call):
+    report = yield
+    if call.excinfo and call.excinfo.errisinstance(backends.NotInstalled):
+        report.outcome = "skipped"
+        report.longrepr = (report.location[0], report.location[1] + 1, str(call.excinfo.value))
+    return fail_if_skipped_in_ci(report)
 
 
 @pytest.hookimpl(wrapper=True)

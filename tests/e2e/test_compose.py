@@ -16,16 +16,9 @@ from tests.support.processes import background, free_port, run, succeeds, wait_u
 from tests.support.server import SCRIPTS, environment
 
 
-def installed(name):
-    try:
-        return backends.program(name)
-    except backends.NotInstalled as reason:
-        pytest.skip(str(reason))
-
-
 @pytest.fixture(scope="module")
 def services():
-    command = [installed("docker-compose"), "config", "--format", "json"]
+    command = [backends.program("docker-compose"), "config", "--format", "json"]
     return json.loads(run(command, cwd=CHECKOUT, env=environment({"PORT": ""})))["services"]
 
 
@@ -46,8 +39,6 @@ def test_state_is_kept_in_named_volumes(services):
 
 
 def test_the_services_own_commands_run_the_main_job(services, tmp_path):
-    installed("redis-server")
-    installed("postgres")
     port = free_port()
     with ExitStack() as stack:
         redis_port = urlsplit(stack.enter_context(backends.redis_server()).url).port

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import files
+from tests.support.api import Api
 from tests.support.main_job import endless
 from tests.support.processes import run, wait_until
 from tests.support.server import environment, serve
@@ -48,8 +49,14 @@ def look(page, name):
             page.screenshot(path=Path(folder, f"{name}-{width}.png"), full_page=True)
 
 
-def test_from_an_empty_server_to_a_prediction(page, embedded_api):
-    assert "default-src 'self'" in page.goto(str(embedded_api.base_url)).headers["content-security-policy"]
+@pytest.fixture
+def empty_api(tmp_path):
+    with serve(tmp_path) as api:
+        yield api
+
+
+def test_from_an_empty_server_to_a_prediction(page, empty_api):
+    assert "default-src 'self'" in page.goto(str(empty_api.base_url)).headers["content-security-policy"]
     expect(page.get_by_text("Nothing is uploaded yet")).to_be_visible()
     look(page, "empty")
     page.get_by_role("button", name="Train on the example").press("Enter")
@@ -134,7 +141,7 @@ def test_live_curves_comparing_and_cancelling(page, embedded_api):
 
 
 def test_a_key_is_asked_for(page, tmp_path):
-    with serve(tmp_path, {"RISKMIN_API_KEYS": "right"}) as api:
+    with serve(tmp_path, {"RISKMIN_API_KEYS": "right"}, workers=0, ready=Api.is_alive) as api:
         page.goto(f"{api.base_url}/#/models/absent")
         for key, shown in (("wrong", "not known"), ("right", "There is no model")):
             page.get_by_label("API key").fill(key)

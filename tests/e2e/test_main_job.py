@@ -21,7 +21,7 @@ def test_alive_and_ready(api):
     assert api.get("/health").status_code == api.get("/ready").status_code == 200
 
 
-def test_a_restart_keeps_every_model_and_its_predictions(empty_parts, tmp_path):
+def test_a_restart_keeps_every_model_and_its_predictions(empty_setup, tmp_path):
     instances = read_wdbc()[1].tolist()
 
     def state(api):
@@ -29,13 +29,13 @@ def test_a_restart_keeps_every_model_and_its_predictions(empty_parts, tmp_path):
         predictions = [api.predict(model, instances=instances) for model in models]
         return models, predictions, api.items("/datasets"), api.items("/jobs")
 
-    with serve(tmp_path, empty_parts) as api:
+    with serve(tmp_path, empty_setup) as api:
         spec = {"dataset_id": api.upload(WDBC)["id"], "target": "diagnosis"}
         for strength in (0.001, 0.01, 0.1):
             api.train(spec | {"lambda": strength})
         before = state(api)
         assert len(before[0]) == 3
 
-    with serve(tmp_path, empty_parts) as api:
+    with serve(tmp_path, empty_setup) as api:
         assert state(api) == before
         assert api.train(spec)["converged"]

@@ -22,6 +22,6 @@ def backend(settings):
 
 
 @pytest.fixture
-def spec(backend):
+def stored_spec(backend):
     dataset = read(WDBC, None, WDBC.name, ReadOptions(), backend.limits, None)
     return {"dataset_id": backend.datasets.add(dataset, "wdbc"), "target": "diagnosis"}

@@ -45,16 +45,16 @@ def test_a_broker_that_is_down_is_reported_and_raises_nothing(settings):
     assert not queue.publish("job_1")
 
 
-def test_only_an_idle_worker_takes_a_queued_job_for_lost(backend, settings, spec):
-    id = backend.jobs.submit(spec)
+def test_only_an_idle_worker_takes_a_queued_job_for_lost(backend, settings, stored_spec):
+    id = backend.jobs.submit(stored_spec)
     sweep(backend, idle=False)
     assert receive(settings) == []
     sweep(backend, idle=True)
     assert receive(settings) == [id]
 
 
-def test_a_silent_workers_job_is_published_again(backend, settings, spec):
-    id = backend.jobs.submit(spec)
+def test_a_silent_workers_job_is_published_again(backend, settings, stored_spec):
+    id = backend.jobs.submit(stored_spec)
     backend.jobs.claim(id, lease_seconds=-1)
     sweep(backend, idle=False)
     assert receive(settings) == [id]

@@ -7,6 +7,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
@@ -82,8 +83,15 @@ def postgres_server():
             yield server
 
 
+def new_database(server):
+    """The address of another empty database on a `postgres_server`, which is quicker than another server."""
+    name = f"riskmin_{uuid4().hex}"
+    run([program("createdb"), "--maintenance-db", server.url.replace("+psycopg", ""), name])
+    return f"{server.url.removesuffix('/riskmin')}/{name}"
+
+
 @contextmanager
-def external_parts():
+def redis_and_postgres():
     """Yield the settings that point riskmin at a new Redis and a new PostgreSQL."""
     with redis_server() as broker, postgres_server() as database:
         yield {"RISKMIN_BROKER_URL": broker.url, "RISKMIN_DATABASE_URL": database.url}

@@ -62,7 +62,7 @@ def soak(folder, settings, jobs, kills, seed=0):
 
 
 if __name__ == "__main__":
-    setups = {"embedded": lambda: nullcontext({}), "redis+postgres": backends.external_parts}
+    setups = {"embedded": lambda: nullcontext({}), "redis+postgres": backends.redis_and_postgres}
     for name in sys.argv[3:] or setups:
         with tempfile.TemporaryDirectory() as folder, setups[name]() as settings:
             print(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits, load_iris
 
-from tests.support import CHECKOUT, WDBC
+from tests.support import CHECKOUT
 from tests.support.api import expect, problem
 from tests.support.files import npz, table
 from tests.support.server import serve
@@ -26,11 +26,6 @@ KINDS = {
     "network": {"model": "mlp", "mlp": {"hidden": [20, 10]}, "validation": {"fraction": 0.3}},
     "forest": {"model": "forest", "forest": {"trees": 20}, "validation": {"folds": 3}},
 }
-
-
-@pytest.fixture(scope="module")
-def wdbc_spec(embedded_api):
-    return {"dataset_id": embedded_api.upload(WDBC)["id"], "target": "diagnosis"}
 
 
 def test_every_kind_predicts_the_same_after_a_restart_and_from_its_own_spec(tmp_path):

@@ -25,17 +25,11 @@ from tests.support.soak import soak
 UNLIMITED = resource.RLIM_INFINITY
 
 
-def started(stack, part):
-    try:
-        return stack.enter_context(part())
-    except backends.NotInstalled as reason:
-        pytest.skip(str(reason))
-
-
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with ExitStack() as stack:
-        redis, postgres = started(stack, backends.redis_server), started(stack, backends.postgres_server)
+        redis = stack.enter_context(backends.redis_server())
+        postgres = stack.enter_context(backends.postgres_server())
         settings = {"RISKMIN_BROKER_URL": redis.url, "RISKMIN_DATABASE_URL": postgres.url}
         settings |= {"RISKMIN_LEASE_SECONDS": "2", "RISKMIN_ORPHAN_SECONDS": "5"}
         running = stack.enter_context(cluster(tmp_path_factory.mktemp("faults"), settings))
@@ -233,5 +227,5 @@ def test_two_hundred_streams_starve_no_route(site):
         expect(site.api.post(f"/jobs/{job['id']}/cancel"))
 
 
-def test_a_short_soak(tmp_path, empty_parts):
-    assert sum(soak(tmp_path, empty_parts, jobs=40, kills=4).values()) == 40
+def test_a_short_soak(tmp_path, empty_setup):
+    assert sum(soak(tmp_path, empty_setup, jobs=40, kills=4).values()) == 40

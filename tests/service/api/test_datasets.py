@@ -76,12 +76,12 @@ def test_a_bad_file_is_refused_with_its_cause(api, name):
     assert api.items("/datasets") == before
 
 
-def test_refused_and_deleted_files_leave_nothing_on_disk(empty_parts, tmp_path):
+def test_refused_and_deleted_files_leave_nothing_on_disk(empty_setup, tmp_path):
     def stored():
         files = (path for path in (tmp_path / "data").rglob("*") if path.is_file())
         return {path for path in files if not path.name.endswith(("-wal", "-shm"))}
 
-    with serve(tmp_path, empty_parts | {"RISKMIN_MAX_UPLOAD_BYTES": "100000"}) as api:
+    with serve(tmp_path, empty_setup | {"RISKMIN_MAX_UPLOAD_BYTES": "100000"}) as api:
         before = stored()
         for files, _ in BAD_FILES.values():
             assert api.post_dataset(*files).is_client_error

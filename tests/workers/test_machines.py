@@ -21,11 +21,8 @@ CACHE_BYTES = 500_000
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with ExitStack() as stack:
-        try:
-            settings, bucket = stack.enter_context(backends.bucket())
-            settings |= stack.enter_context(backends.external_parts())
-        except backends.NotInstalled as reason:
-            pytest.skip(str(reason))
+        settings, bucket = stack.enter_context(backends.bucket())
+        settings |= stack.enter_context(backends.redis_and_postgres())
         settings |= {"RISKMIN_STORAGE_CACHE_BYTES": str(CACHE_BYTES), "RISKMIN_LEASE_SECONDS": "3"}
         site = stack.enter_context(
             cluster(tmp_path_factory.mktemp("machines"), settings, ["one"], apart=True)

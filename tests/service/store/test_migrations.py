@@ -11,19 +11,10 @@ from tests.support import backends
 from tests.support.server import environment
 
 
-@pytest.fixture
-def postgres_url():
-    try:
-        with backends.postgres_server() as server:
-            yield server.url
-    except backends.NotInstalled as reason:
-        pytest.skip(str(reason))
-
-
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_processes_that_migrate_at_once_make_exactly_the_declared_tables(settings, database, request):
     if database == "postgresql":
-        settings.database_url = request.getfixturevalue("postgres_url")
+        settings.database_url = backends.new_database(request.getfixturevalue("postgres"))
     variables = environment({"RISKMIN_DATABASE_URL": settings.database_url or ""})
     command = [sys.executable, "-P", "-m", "riskmin", "migrate", "--data-dir", settings.data_dir]
     processes = [subprocess.Popen(command, env=variables) for _ in range(3)]

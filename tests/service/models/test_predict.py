@@ -18,7 +18,7 @@ def train(api, bought=BOUGHT, **spec):
     return api.train({"dataset_id": dataset["id"], "target": "bought", "lambda": 0.01} | spec)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shop(api):
     return train(api)
 

@@ -7,15 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from solvers.families.registry import OFFERS
-from tests.support import WDBC
 from tests.support.api import problem
 from tests.support.files import npz, table
 from tests.support.oracle import random_case
-
-
-@pytest.fixture(scope="module")
-def wdbc_spec(embedded_api):
-    return {"dataset_id": embedded_api.upload(WDBC)["id"], "target": "diagnosis"}
 
 
 def codes(model):
