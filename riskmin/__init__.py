@@ -1,1 +1,1 @@
-"""What a person types: the `riskmin` command."""
+"""The `riskmin` command and the Python client."""

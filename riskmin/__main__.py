@@ -1,3 +1,3 @@
 from riskmin.cli import app
 
-app(prog_name="riskmin")
+app()

@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 import httpx
 import numpy as np
+from httpx_sse import EventSource
 
 from riskmin.payloads import as_file, as_instances, dumps, plain_keys
 
@@ -155,19 +156,22 @@ class Client:
             raise RiskminError(f"No riskmin server answers at {self.url}: {error}", "unreachable") from None
 
     def _follow(self, id: str, progress: Callable[[Json], None]) -> Json:
-        seen, heard = 0, time.monotonic()
+        """The job once it has ended. A stream that breaks is resumed after its last event."""
+        seen, last_connected = "0", time.monotonic()
         while True:
             try:
-                with self.stream("GET", f"/jobs/{id}/events", headers={"Last-Event-ID": str(seen)}) as reply:
-                    for line in reply.iter_lines():
-                        heard = time.monotonic()
-                        if line.startswith("data:"):
-                            if "status" in (event := json.loads(line[5:])):
-                                return event
-                            seen = event["seq"]
-                            progress(event)
+                with self.stream("GET", f"/jobs/{id}/events", headers={"Last-Event-ID": seen}) as reply:
+                    try:
+                        for event in EventSource(reply).iter_sse():
+                            if event.event == "end":
+                                return event.json()
+                            if event.event == "progress":
+                                seen = event.id
+                                progress(event.json())
+                    finally:  # not at each event, since a queued job has none for a long time
+                        last_connected = time.monotonic()
             except RiskminError as error:
-                if (error.status or 500) < 500 or time.monotonic() - heard > _RECONNECT_SECONDS:
+                if (error.status or 500) < 500 or time.monotonic() - last_connected > _RECONNECT_SECONDS:
                     raise
             time.sleep(1)
 

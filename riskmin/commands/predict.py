@@ -1,0 +1,42 @@
+"""`riskmin predict`."""
+
+import argparse
+import json
+import sys
+from contextlib import suppress
+
+from riskmin import remote
+from riskmin.client import RiskminError
+
+_OF_TRAINING = ("no_labels", "constant_column", "id_column")  # warnings that mean nothing for a prediction
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model_id", metavar="MODEL_ID")
+    remote.add_flags(parser)
+    remote.add_upload_flags(parser)
+    parser.add_argument("--keep", type=lambda text: text.split(","), help="Columns to copy to the output.")
+    parser.add_argument("--threshold", type=float)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    with remote.session(arguments) as client:
+        model = client.model(arguments.model_id).info
+        like = {}
+        with suppress(RiskminError):  # a model outlives its dataset
+            like = {"like": client.request("GET", f"/datasets/{model['dataset_id']}")["id"]}
+        dataset = remote.upload(client, arguments, **like)
+        remote.warn([each for each in dataset["warnings"] if each["code"] not in _OF_TRAINING])
+        body = {
+            "model_id": model["id"],
+            "dataset_id": dataset["id"],
+            "keep": arguments.keep,
+            "threshold": arguments.threshold,
+        }
+        try:
+            with client.stream("POST", "/predict", json=body, headers={"Accept": "text/csv"}) as reply:
+                remote.warn(json.loads(reply.headers["riskmin-warnings"]))
+                with suppress(BrokenPipeError):
+                    sys.stdout.buffer.writelines(reply.iter_bytes())
+        finally:
+            client.request("DELETE", f"/datasets/{dataset['id']}")

@@ -1,0 +1,50 @@
+"""What the commands share that work on a server's own data: its settings and its database."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from service.settings import Settings
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data-dir", type=Path, help="Where data is kept. Default: RISKMIN_DATA_DIR, else ./riskmin-data."
+    )
+
+
+def read_settings(arguments: argparse.Namespace) -> "Settings":
+    from pydantic import ValidationError
+
+    from service import logs
+    from service.settings import Settings
+
+    logs.configure()
+    flags: dict[str, Any] = {"data_dir": arguments.data_dir} if arguments.data_dir else {}
+    try:
+        return Settings(**flags)
+    except ValidationError as error:
+        sys.exit(
+            "\n".join(f"RISKMIN_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        )
+
+
+def update_database(settings: "Settings") -> None:
+    from alembic.util import CommandError
+    from sqlalchemy.exc import DBAPIError
+
+    from service.store.database import connect
+    from service.store.migrate import migrate
+
+    try:
+        engine = connect(settings)
+        migrate(engine)
+        engine.dispose()
+    except DBAPIError as error:
+        sys.exit(f"Cannot use the database: {error.orig}")
+    except OSError as error:
+        sys.exit(f"Cannot use the data folder: {error}")
+    except CommandError as error:
+        sys.exit(f"Cannot migrate the database, which a later release may have written: {error}")
