@@ -20,7 +20,7 @@ from service.api import (
     models,
     predict,
 )
-from service.api.bodies import BodyLimit
+from service.api.body_limit import BodyLimit
 from service.api.model_cache import ModelCache
 from service.api.parameters import DELETING
 from service.api.watcher import Watcher

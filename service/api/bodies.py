@@ -1,4 +1,4 @@
-"""Limiting, reading and documenting request bodies."""
+"""Reading and documenting JSON request bodies."""
 
 from typing import Any, TypeVar
 
@@ -6,38 +6,13 @@ from fastapi import HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from pydantic_core import from_json
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.errors import InvalidInput
 from service.schemas.common import Body
-from service.settings import Settings
 
 Schema = TypeVar("Schema", bound=Body)
 
-
-class BodyLimit:
-    """Starlette's own limit answers in plain text, and names neither the limit nor its setting."""
-
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings = app, settings
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        setting = "max_upload_bytes" if scope["path"].endswith("/datasets") else "max_json_bytes"
-        limit, received = getattr(self._settings, setting), 0
-        declared = int(dict(scope["headers"]).get(b"content-length", 0))
-
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            if declared <= limit:
-                message = await receive()
-                received += len(message.get("body", b""))
-                if received <= limit:
-                    return message
-            raise HTTPException(413, f"The body is over {limit} bytes, the limit RISKMIN_{setting.upper()}.")
-
-        return await self._app(scope, receive_within_limit, send)
+_MAX_NESTING = 200  # fixed in pydantic's parser
 
 
 async def json_bytes(request: Request) -> bytes:
@@ -55,11 +30,10 @@ def parse(schema: type[Schema], content: bytes) -> Schema:
     try:
         fields = from_json(content)
     except ValueError as error:
-        if "recursion limit" in str(error):
-            raise InvalidInput(
-                "invalid_json", "The JSON body is nested deeper than the limit of 200 levels."
-            ) from None
-        raise InvalidInput("invalid_json", f"The body is not valid JSON: {error}.") from None
+        message = f"The body is not valid JSON: {error}."
+        if content.count(b"[") + content.count(b"{") > _MAX_NESTING:  # then depth may be the cause
+            message += f" Arrays and objects may be nested up to the limit of {_MAX_NESTING} levels."
+        raise InvalidInput("invalid_json", message) from None
     if not isinstance(fields, dict):
         raise InvalidInput("invalid_json", "The body must be a JSON object.")
     try:

@@ -26,7 +26,7 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 }
 
 _STATUSES = {InvalidInput: 422, TooLarge: 413, NotFound: 404, Conflict: 409, Forbidden: 403, Busy: 429}
-_HTTP_CODES = {404: "route_not_found", 405: "method_not_allowed", 413: "body_too_large", 415: "not_json"}
+_HTTP_CODES = {404: "route_not_found", 405: "method_not_allowed", 415: "not_json"}
 _RETRY = {"Retry-After": "5"}
 _FAULTS_SHOWN = 5
 
@@ -55,6 +55,8 @@ def install(app: FastAPI) -> None:
     async def http_error(request: Request, error: HTTPException) -> Response:
         if isinstance(error.__cause__, OSError):  # while a form's file was written
             return await storage_failed(request, error.__cause__)
+        if error.status_code == 413:
+            return Response(status_code=413)  # BodyLimit, which knows the limit, fills it in
         detail = error.detail
         if error.status_code in (404, 405):
             detail = f"There is no route {request.method} {request.scope['path'][:200]!r}. /docs lists them."
@@ -91,5 +93,6 @@ def _describe(fault: Mapping[str, Any]) -> str:
     _, *path = fault["loc"]  # the first step is "body", "query" or "header"
     # A union adds a step for each member that it tried, such as "literal['balanced']".
     field = ".".join(str(step)[:80] for step in path if "[" not in str(step) and step != "constrained-float")
-    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    # Where one of our validators raised a ValueError, its own text says more plainly what is wrong.
+    message = str(fault["ctx"]["error"] if fault["type"] == "value_error" else fault["msg"]).rstrip(".")
     return f"{field}: {message}." if field else f"{message}."
