@@ -5,6 +5,7 @@ import datetime
 import json
 import signal
 import subprocess
+from contextlib import ExitStack
 from decimal import Decimal
 
 import numpy as np
@@ -19,11 +20,26 @@ from tests.support.processes import wait_until
 from tests.support.server import SCRIPTS, environment
 
 
+def heed_ctrl_c():
+    """A shell's background jobs ignore SIGINT, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.fixture
 def start(embedded_api):
+    """Starts a `riskmin` command, which is killed if it is still running when the test ends."""
     settings = environment({"RISKMIN_URL": str(embedded_api.base_url), "no_proxy": "127.0.0.1"})
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | {"text": True}
-    return lambda *words: subprocess.Popen([SCRIPTS / "riskmin", *words], env=settings, **pipes)
+    with ExitStack() as stack:
+
+        def start(*words):
+            command = [SCRIPTS / "riskmin", *words]
+            process = subprocess.Popen(command, env=settings, preexec_fn=heed_ctrl_c, **pipes)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        yield start
 
 
 @pytest.fixture
@@ -72,26 +88,27 @@ def test_an_error_is_one_line(start, words, said):
 
 
 def test_ctrl_c_cancels_the_job(start, embedded_api):
-    process = start(
-        "train",
-        WDBC,
-        "--target",
-        "diagnosis",
-        "--model",
-        "forest",
-        "--forest.trees",
-        "100000",
-        "--name",
-        "long",
-    )
-    job = wait_until(
-        lambda: next(
-            (j for j in embedded_api.items("/jobs") if j["spec"]["name"] == "long" and j["progress"]), None
-        ),
-        "the job",
-    )
-    process.send_signal(signal.SIGINT)
-    assert process.wait(60) == 130 and embedded_api.finish(job)["status"] == "cancelled"
+    def its_jobs():
+        return [job for job in embedded_api.items("/jobs") if job["spec"]["name"] == "interrupted"]
+
+    flags = "--target diagnosis --model forest --forest.trees 100000 --name interrupted"
+    process = start("train", WDBC, *flags.split())
+    try:
+        [job] = wait_until(lambda: [job for job in its_jobs() if job["progress"]], "the job")
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130 and embedded_api.finish(job)["status"] == "cancelled"
+    finally:
+        for job in its_jobs():  # or a failure here would keep the worker from the other tests
+            embedded_api.post(f"/jobs/{job['id']}/cancel")
+
+
+def test_unicode_line_breaks_do_not_split_an_event(client):
+    name, events = "a\u2028b\u2029c\x85d", []
+    model = client.fit(np.eye(2), [0, 1], C=1, name=name, progress=events.append)
+    assert model.info["name"] == name
+    with client.stream("GET", f"/jobs/{model.info['job_id']}/events") as reply:
+        assert name.encode() in reply.read()  # the server does send them unescaped
+    assert events == client.request("GET", f"/jobs/{model.info['job_id']}/progress")["items"]
 
 
 def test_arrays_and_frames_give_the_same_model(client):
