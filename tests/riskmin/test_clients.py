@@ -8,6 +8,7 @@ import subprocess
 from contextlib import ExitStack
 from decimal import Decimal
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,18 +89,27 @@ def test_an_error_is_one_line(start, words, said):
 
 
 def test_ctrl_c_cancels_the_job(start, embedded_api):
-    def its_jobs():
-        return [job for job in embedded_api.items("/jobs") if job["spec"]["name"] == "interrupted"]
+    def reporting():
+        jobs = embedded_api.items("/jobs")
+        return [job for job in jobs if job["spec"]["name"] == "interrupted" and job["progress"]]
 
     flags = "--target diagnosis --model forest --forest.trees 100000 --name interrupted"
     process = start("train", WDBC, *flags.split())
-    try:
-        [job] = wait_until(lambda: [job for job in its_jobs() if job["progress"]], "the job")
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130 and embedded_api.finish(job)["status"] == "cancelled"
-    finally:
-        for job in its_jobs():  # or a failure here would keep the worker from the other tests
-            embedded_api.post(f"/jobs/{job['id']}/cancel")
+    [job] = wait_until(reporting, "the job")
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 130 and embedded_api.finish(job)["status"] == "cancelled"
+
+
+def test_a_broken_stream_resumes_after_its_last_event(client, wdbc_spec):
+    events = []
+
+    def break_once(event):
+        events.append(event)
+        if len(events) == 1:
+            raise httpx.ReadError("The connection broke.")
+
+    job_id = client.train(break_once, **wdbc_spec, C=1).info["job_id"]
+    assert len(events) > 1 and events == client.request("GET", f"/jobs/{job_id}/progress")["items"]
 
 
 def test_unicode_line_breaks_do_not_split_an_event(client):
