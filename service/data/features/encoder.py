@@ -1,7 +1,7 @@
 """The one feature encoder, learnt in training and applied again for every prediction."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 from service.data import storage
 from service.data.dataset import Dataset, TableDataset
 from service.data.examples import Roles, feature_columns
+from service.data.features.columns.group import TrainingRows
 from service.data.features.matrix import MatrixFeatures
 from service.data.features.scaling import Scaling
-from service.data.features.table import Input, TableFeatures
+from service.data.features.table import TableFeatures, check_readable
 from service.data.matrices import Features, Rows, first_non_finite, take
 from service.data.messages import show, show_all
 from service.data.options import SCALES, TextOptions
-from service.data.text.vocabulary import Vocabulary
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 from solvers.matrix import images
@@ -28,14 +28,10 @@ MANIFEST = "encoder.json"
 
 def check_alike(dataset: Dataset, roles: Roles, other: Dataset) -> None:
     """Refuse what an encoder of `dataset` would, without the cost of learning one."""
-    source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width)
     if isinstance(dataset, TableDataset):
-        inputs = [
-            Input(name, kind, date_order=dataset.date_orders.get(name))
-            for name, kind, _ in feature_columns(dataset, roles)
-        ]
-        source = TableFeatures(inputs, [])
-    source.from_dataset(other, slice(0, 1))
+        check_readable(dataset, feature_columns(dataset, roles), other)
+    else:
+        MatrixFeatures(dataset.width).from_dataset(other, slice(0, 1))
 
 
 class Preparation(NamedTuple):
@@ -77,11 +73,10 @@ class Encoder:
         shares = take(weights, rows)
         source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width)
         if isinstance(dataset, TableDataset):
-            source = TableFeatures.learn(
-                dataset, feature_columns(dataset, roles), rows, shares, one_hot or bool(deskew), text
-            )
+            training = TrainingRows(dataset, rows, shares, one_hot or bool(deskew), text)
+            source = TableFeatures.learn(feature_columns(dataset, roles), training)
             if not deskew:
-                return cls(source, source.learn_scaling(dataset, rows, shares, scale, centre))
+                return cls(source, source.learn_scaling(training, scale, centre))
         unscaled = cls(source, Scaling.uniform("none"), deskew)
         return cls(
             source, Scaling.learn(scale, lambda: unscaled.encode(dataset, rows)[0], shares, centre), deskew
@@ -104,13 +99,11 @@ class Encoder:
     @property
     def coded(self) -> list[int]:
         """The features that hold the codes of levels."""
-        if isinstance(self.source, MatrixFeatures):
-            return []
-        return self.source.starts[[column.coded for column in self.source.inputs]].tolist()
+        return self.source.coded if isinstance(self.source, TableFeatures) else []
 
     @property
     def reads_text(self) -> bool:
-        return isinstance(self.source, TableFeatures) and bool(self.source.vocabularies)
+        return any(kind == "text" for _, kind in self.inputs)
 
     def feature_names(self) -> pa.Array | None:
         if isinstance(self.source, MatrixFeatures):
@@ -169,16 +162,12 @@ class Encoder:
 
     def text_arrays(self) -> dict[str, np.ndarray]:
         """The n-grams' inverse document frequencies, if they have any."""
-        vocabularies = self.source.vocabularies if isinstance(self.source, TableFeatures) else []
-        return {"idf": np.concatenate([each.idf for each in vocabularies])} if vocabularies else {}
+        return self.source.arrays() if isinstance(self.source, TableFeatures) else {}
 
     def save(self, folder: Path) -> None:
         fields: dict[str, Any] = {"scale": self.scale, "width": self.width, "deskew": self.deskew}
         if isinstance(self.source, TableFeatures):
-            fields["inputs"] = [asdict(column) for column in self.source.inputs]
-            fields["missing_values"] = self.source.missing_values
-            for index, vocabulary in enumerate(self.source.vocabularies):
-                vocabulary.save(folder / f"text-{index}")
+            fields |= self.source.save(folder)
         storage.write_manifest(folder / MANIFEST, fields)
         np.save(folder / "offset.npy", self.scaling.offset)
         np.save(folder / "divisor.npy", self.scaling.divisor)
@@ -190,7 +179,4 @@ class Encoder:
         deskew = fields["deskew"] and tuple(fields["deskew"])
         if "inputs" not in fields:
             return cls(MatrixFeatures(fields["width"]), scaling, deskew)
-        inputs = [Input(**column) for column in fields["inputs"]]
-        texts = sum(column.type == "text" for column in inputs)
-        vocabularies = [Vocabulary.load(folder / f"text-{index}") for index in range(texts)]
-        return cls(TableFeatures(inputs, fields["missing_values"], vocabularies), scaling, deskew)
+        return cls(TableFeatures.load(folder, fields), scaling, deskew)

@@ -3,8 +3,10 @@
 import sys
 from collections.abc import Callable, Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from service.data.messages import show
 from service.errors import InvalidInput
@@ -39,6 +41,15 @@ def as_floats(
             if not (_is_finite(value) or (value is None and nullable)):
                 raise fault(instance, f", {field(column)}: {show(value)} is not a finite number")
     return np.array(rows, np.float64)
+
+
+def as_strings(cells: list[Any], name: str, missing_values: list[str]) -> pa.Array:
+    """The values of the field `name`, trimmed, and null where missing."""
+    for instance, cell in enumerate(cells):
+        if not isinstance(cell, str | None):
+            raise fault(instance, f", field {show(name)}: {show(cell)} is not a string")
+    trimmed = (cell and cell.strip() for cell in cells)
+    return pa.array([None if cell in missing_values else cell for cell in trimmed], pa.large_string())
 
 
 def _is_finite(value: object) -> bool:

@@ -1,257 +1,143 @@
-"""The unscaled features of a table: one for a number or a date, and one for each level or n-gram."""
+"""The unscaled features of a table. Each column type makes its own; this file only arranges them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from scipy import sparse
 
-from service.data.cells import missing_codes
-from service.data.dataset import Column, ColumnType, Dataset, TableDataset, require_dates
-from service.data.features import scaling
-from service.data.features.instances import as_floats, fault, wrong_width
+from service.data.dataset import Column, Dataset, TableDataset
+from service.data.features import blocks, scaling
+from service.data.features.columns import GROUPS
+from service.data.features.columns.group import ColumnGroup, Input, TrainingRows
+from service.data.features.instances import fault, wrong_width
 from service.data.features.scaling import Scaling
-from service.data.levels import Label, Levels
-from service.data.matrices import Features, Rows, csr, prefers_sparse, take
-from service.data.messages import show, show_all
-from service.data.options import TextOptions
-from service.data.text.vocabulary import Vocabulary
+from service.data.matrices import Features, Rows
+from service.data.messages import show_all
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 
-MISSING_LEVEL = "(missing)"
-NO_LEVEL = -1
-_MEASURED = ("number", "date")
-
-
-@dataclass(frozen=True)
-class Input:
-    """A column that the model reads."""
-
-    name: str
-    type: ColumnType
-    fill: float = 0.0  # stands in for a missing number
-    levels: Sequence[str] = ()
-    missing_level: bool = False  # one more level, after the others
-    coded: bool = False  # as one feature that holds the level's position, and not one for each level
-    date_order: str | None = None
-
-    @property
-    def width(self) -> int:
-        """Not counting a text's n-grams."""
-        return 1 if self.type in _MEASURED or self.coded else len(self.levels) + self.missing_level
-
-    @cached_property
-    def known(self) -> Levels:
-        return Levels(self.levels)
+Group = ColumnGroup[Any]
 
 
 class TableFeatures:
-    """Features follow the columns' order, except that all n-grams come last."""
+    """Features follow the columns' order, except that those of sparse groups (n-grams) come last."""
 
-    def __init__(
-        self, inputs: list[Input], missing_values: list[str], vocabularies: Sequence[Vocabulary] = ()
-    ) -> None:
-        self.inputs, self.missing_values, self.vocabularies = inputs, missing_values, vocabularies
-        self._names = [column.name for column in inputs]
-        # Positions in `inputs`.
-        self._numbers = [at for at, column in enumerate(inputs) if column.type in _MEASURED]
-        self._measured = [inputs[at] for at in self._numbers]
-        self._dates = [at for at in self._numbers if inputs[at].type == "date"]
-        self._categories = [at for at, column in enumerate(inputs) if column.type in ("category", "boolean")]
-        self._vocabularies = dict(
-            zip((at for at, each in enumerate(inputs) if each.type == "text"), vocabularies, strict=False)
+    def __init__(self, names: list[str], groups: list[Group], missing_values: list[str]) -> None:
+        self._names, self._groups, self._missing_values = names, groups, missing_values
+        position = {name: at for at, name in enumerate(names)}
+        # Where each group's columns stand among all columns; and for each column, its group and place there.
+        self._columns = {group: [position[column.name] for column in group.inputs] for group in groups}
+        self._owners = {at: (group, own) for group in groups for own, at in enumerate(self._columns[group])}
+        self.inputs = [group.inputs[own] for _, (group, own) in sorted(self._owners.items())]
+
+        self._interleaved = [group for group in groups if not group.sparse]
+        self._appended = [group for group in groups if group.sparse]
+        widths = np.zeros(len(names), np.int64)
+        for group in groups:
+            widths[self._columns[group]] = group.widths
+        self._order = np.array(
+            sorted(self._all_columns(self._interleaved)) + self._all_columns(self._appended)
         )
-        self._order = [*sorted(self._numbers + self._categories), *self._vocabularies]
-        widths = [self._vocabularies.get(at, inputs[at]).width for at in self._order]
-        self._ends = np.cumsum([0, *widths])[1:]
-        self.starts = np.zeros(len(inputs), np.int64)
-        self.starts[self._order] = self._ends - widths
-        self.width = sum(widths)
-        self._fill = np.array([inputs[at].fill for at in self._numbers])
-        # New rows need not have been read with the training data's options.
-        self._missing, self._missing_codes = Levels(missing_values), missing_codes(missing_values)
+        self._ends = widths[self._order].cumsum()
+        self._starts = np.zeros(len(names), np.int64)
+        self._starts[self._order] = self._ends - widths[self._order]
+        self._places = {group: self._place(group) for group in self._interleaved}
+        self._interleaved_width = int(widths[self._all_columns(self._interleaved)].sum())
+        self.width = int(widths.sum())
 
     @classmethod
-    def learn(
-        cls,
-        dataset: TableDataset,
-        columns: list[Column],
-        rows: Rows,
-        weights: np.ndarray,
-        one_hot: bool,
-        options: TextOptions,
-    ) -> "TableFeatures":
-        measured = [
-            Input(name, kind, date_order=dataset.date_orders.get(name))
-            for name, kind, _ in columns
-            if kind in _MEASURED
-        ]
-        numbers = _number_block(dataset, measured, rows)
-        _blank_codes(numbers, measured, missing_codes(dataset.missing_values))
-        fills = _means(numbers, weights).tolist()
-        inputs = {
-            each.name: replace(each, fill=fill if one_hot else np.nan)
-            for each, fill in zip(measured, fills, strict=True)
-        }
-        vocabularies = []
-        for name, kind, _ in columns:
-            if kind == "text":
-                inputs[name] = Input(name, kind)
-                vocabularies.append(Vocabulary.learn(dataset.text(name, rows), weights, options))
-            elif kind not in _MEASURED:
-                text = dataset.text(name, rows)
-                levels = pc.unique(text).drop_null().sort().to_pylist()
-                inputs[name] = Input(
-                    name, kind, levels=levels, missing_level=text.null_count > 0, coded=not one_hot
-                )
-        learnt = cls([inputs[column.name] for column in columns], dataset.missing_values, vocabularies)
-        if not learnt.width:
+    def learn(cls, columns: list[Column], training: TrainingRows) -> Self:
+        dataset = training.dataset
+        groups = _grouped(_inputs(dataset, columns), dataset.missing_values)
+        learnt = [group.learn(training) for group in groups]
+        if not any(sum(group.widths) for group in learnt):
             raise InvalidInput(
                 "no_features", "No word of two or more letters is in `text.min_count` rows of the text."
             )
-        return learnt
+        return cls([column.name for column in columns], learnt, dataset.missing_values)
 
-    def learn_scaling(
-        self, dataset: TableDataset, rows: Rows, weights: np.ndarray, scale: str, centre: bool
-    ) -> Scaling:
-        if scale == "standard" and self._numbers:
-            offset, divisor = scaling.standard(self._filled_numbers(dataset, rows), weights, centre)
-            return Scaling(scale, self._spread(offset, 0.0), self._spread(divisor, 1.0))
+    def learn_scaling(self, training: TrainingRows, scale: str, centre: bool) -> Scaling:
+        standardised = [group for group in self._groups if group.standardised]
+
+        def features(group: Group) -> Features:
+            return group.encode(group.read_dataset(training.dataset, training.rows, []))
+
+        if scale == "standard" and standardised:
+            offset, divisor = np.zeros(self.width), np.ones(self.width)
+            for group in standardised:
+                own = self._places[group].features
+                offset[own], divisor[own] = scaling.standard(features(group), training.weights, centre)
+            return Scaling(scale, offset, divisor)
         if scale == "global":
-            largest = scaling.largest_magnitude(self._filled_numbers(dataset, rows))
-            return Scaling.uniform(scale, max(largest, float(len(self._numbers) < len(self.inputs))) or 1.0)
+            sizes = [scaling.largest_magnitude(features(group)) for group in standardised]
+            if len(standardised) < len(self._groups):
+                sizes.append(1.0)
+            return Scaling.uniform(scale, max(sizes) or 1.0)
         return Scaling.uniform(scale)
 
-    @property
-    def fill(self) -> np.ndarray:
-        return self._spread(self._fill, 0.0) if self._numbers else np.array(0.0)
-
-    def describe(self, features: np.ndarray) -> tuple[pa.Array, pa.Array]:
-        """Each feature's column, and its level or n-gram if it has one."""
-        owners = np.array(self._order)[np.searchsorted(self._ends, features, side="right")]
-        order = np.argsort(owners, kind="stable")
-        distinct, firsts = np.unique(owners[order], return_index=True)
-        levels = [pa.nulls(0, pa.large_string())]
-        for at, own in zip(distinct.tolist(), np.split(features[order], firsts[1:]), strict=False):
-            column, own = self.inputs[at], own - self.starts[at]
-            if at in self._vocabularies:
-                levels.append(self._vocabularies[at].names(own))
-            elif column.type in _MEASURED or column.coded:
-                levels.append(pa.nulls(len(own), pa.large_string()))
-            else:
-                names = [
-                    column.levels[level] if level < len(column.levels) else MISSING_LEVEL for level in own
-                ]
-                levels.append(pa.array(names, pa.large_string()))
-        return pa.array(self._names, pa.large_string()).take(owners), pa.concat_arrays(levels).take(
-            np.argsort(order)
-        )
-
     def from_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Features, list[Notice]]:
-        if not isinstance(dataset, TableDataset):
-            raise InvalidInput(
-                "wrong_kind", "The model was trained on a table, and this dataset is a matrix."
-            )
-        for name in self._names:
-            dataset.column(name, "The model's inputs")
+        table = _table_with(dataset, self._names)
         warnings: list[Notice] = []
-        codes = []
-        for at in self._categories:
-            column = self.inputs[at]
-            if not dataset.has_text(column.name) and column.known.need_spelling:
-                raise InvalidInput(
-                    "bad_type",
-                    f"Column {show(column.name)} was read as numbers, and the model tells levels such "
-                    "as 1.1 and 1.10 apart. Upload the file with `like` or `types`.",
-                )
-            text = dataset.text(column.name, rows).dictionary_encode(null_encoding="encode")
-            found = self._codes(column, text.dictionary.to_pylist(), warnings)
-            codes.append(np.array(found, np.int64)[text.indices.to_numpy()])
-        texts = [dataset.text(self._names[at], rows) for at in self._vocabularies]
-        return self._with_text(self._assemble(self._filled_numbers(dataset, rows), codes), texts), warnings
+        values = {group: group.read_dataset(table, rows, warnings) for group in self._groups}
+        return self._encode(values), warnings
 
     def from_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         rows = [self._cells(instance, position) for position, instance in enumerate(instances)]
         warnings: list[Notice] = []
-        codes = [self._codes(self.inputs[at], self._labels(rows, at), warnings) for at in self._categories]
-        texts = [self._strings(rows, at) for at in self._vocabularies]
-        days = {at: self._days(rows, at) for at in self._dates}
-        if len(self._numbers) - len(days) < len(self.inputs):
-            rows = [
-                [days[at][index] if at in days else row[at] for at in self._numbers]
-                for index, row in enumerate(rows)
-            ]
-        numbers = as_floats(rows, self._number_field, nullable=True).reshape(len(rows), len(self._numbers))
-        return self._with_text(self._assemble(self._filled(numbers), codes), texts), warnings
+        values = {}
+        for group, columns in self._columns.items():
+            own = rows if len(self._groups) == 1 else [[row[at] for at in columns] for row in rows]
+            values[group] = group.read_instances(own, warnings)
+        return self._encode(values), warnings
 
-    def _strings(self, rows: list[list[Any]], at: int) -> pa.Array:
-        for position, row in enumerate(rows):
-            if not isinstance(row[at], str | None):
-                raise fault(position, f", field {show(self._names[at])}: {show(row[at])} is not a string")
-        cells = (row[at] and row[at].strip() for row in rows)
-        return pa.array([None if cell in self.missing_values else cell for cell in cells], pa.large_string())
+    def describe(self, features: np.ndarray) -> tuple[pa.Array, pa.Array]:
+        """Each feature's column, and its level or n-gram if it has one."""
+        columns = self._order[np.searchsorted(self._ends, features, side="right")]
+        by_column = np.argsort(columns, kind="stable")
+        distinct, firsts = np.unique(columns[by_column], return_index=True)
+        levels = [pa.nulls(0, pa.large_string())]
+        for at, of_column in zip(distinct.tolist(), np.split(features[by_column], firsts[1:]), strict=False):
+            group, own = self._owners[at]
+            levels.append(group.feature_levels(own, of_column - self._starts[at]))
+        names = pa.array(self._names, pa.large_string())
+        return names.take(columns), pa.concat_arrays(levels).take(np.argsort(by_column))
 
-    def _days(self, rows: list[list[Any]], at: int) -> list[float | None]:
-        name, order = show(self._names[at]), self.inputs[at].date_order
-        found = require_dates(self._strings(rows, at), order, lambda row: f"instances[{row}], field {name}")
-        return pa.array(found.days, from_pandas=True).to_pylist()
+    @property
+    def coded(self) -> list[int]:
+        return self._starts[[column.coded for column in self.inputs]].tolist()
 
-    def _with_text(self, others: Features, texts: list[pa.Array]) -> Features:
-        if not texts:
-            return others
-        blocks = [
-            vocabulary.vectors(text) for vocabulary, text in zip(self.vocabularies, texts, strict=False)
-        ]
-        height, width = others.shape
-        if width and isinstance(others, np.ndarray):  # zeros too are stored, since they may be centred
-            others = csr(
-                others.ravel(), np.tile(np.arange(width), height), np.arange(height + 1) * width, width
-            )
-        blocks = [others] * bool(width) + blocks
-        return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, "csr")
+    @property
+    def fill(self) -> np.ndarray:
+        standardised = [group for group in self._groups if group.standardised]
+        fill = np.zeros(self.width if standardised else ())
+        for group in standardised:
+            fill[self._places[group].features] = group.fill
+        return fill
 
-    def _assemble(self, numbers: np.ndarray, codes: Sequence[Any]) -> Features:
-        """Lay numbers and level codes out in column order. CSR stores every number, ready for centring."""
-        if not self._categories:
-            return numbers
-        rows, own = len(numbers), self._order[: len(self._numbers) + len(self._categories)]
-        is_number, width = np.isin(own, self._numbers), int(self._ends[len(own) - 1])
-        levels = np.zeros((rows, len(own)), np.int32)
-        levels[:, ~is_number] = np.transpose(codes)
-        values = np.ones(levels.shape)
-        values[:, is_number] = numbers
-        if self.inputs[self._categories[0]].coded:
-            return np.where(is_number, values, levels)
-        stored = levels != NO_LEVEL
-        features = (levels + self.starts[own])[stored]
-        if prefers_sparse(levels.size, rows, width):
-            return csr(values[stored], features, np.r_[0, stored.sum(axis=1).cumsum()], width)
-        dense = np.zeros((rows, width))
-        dense[stored.nonzero()[0], features] = values[stored]
-        return dense
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for group in self._groups for name, array in group.arrays().items()}
 
-    def _codes(self, column: Input, values: list[Label | None], warnings: list[Notice]) -> list[int]:
-        codes, unseen = [], {}
-        for value in values:
-            code = None if value is None else column.known.find(value)
-            if code is None:
-                if value is None or self._missing.find(value) is not None:
-                    code = len(column.levels) if column.missing_level else NO_LEVEL
-                else:
-                    code = unseen[value] = NO_LEVEL
-            codes.append(code)
-        if unseen:
-            message = (
-                f"Column {show(column.name)} has values that training never saw, which count as none of "
-                f"the known ones: {show_all(list(unseen))}."
-            )
-            warnings.append(Notice("unseen_category", message))
-        return codes
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Write the groups' files, and return the fields for the encoder's manifest."""
+        for group in self._groups:
+            group.save(folder)
+        return {"inputs": [asdict(column) for column in self.inputs], "missing_values": self._missing_values}
+
+    @classmethod
+    def load(cls, folder: Path, fields: dict[str, Any]) -> Self:
+        inputs, missing_values = [Input(**column) for column in fields["inputs"]], fields["missing_values"]
+        groups = [group.load(folder) for group in _grouped(inputs, missing_values)]
+        return cls([column.name for column in inputs], groups, missing_values)
+
+    def _encode(self, values: dict[Group, Any]) -> Features:
+        matrices = [group.encode(values[group]) for group in self._appended]
+        if self._interleaved:
+            encoded = [group.encode(values[group]) for group in self._interleaved]
+            matrices.insert(0, blocks.interleave(encoded, [*self._places.values()], self._interleaved_width))
+        return blocks.side_by_side(matrices)
 
     def _cells(self, instance: Any, position: int) -> list[Any]:
         if isinstance(instance, dict):
@@ -266,54 +152,36 @@ class TableFeatures:
             raise wrong_width(position, len(instance), len(self._names))
         return instance
 
-    def _labels(self, rows: list[list[Any]], at: int) -> list[Label | None]:
-        values = [row[at] for row in rows]
-        for position, value in enumerate(values):
-            if isinstance(value, list | dict) or (isinstance(value, float) and not np.isfinite(value)):
-                raise fault(position, f", field {show(self._names[at])}: {show(value)} is not a category")
-        return values
+    def _all_columns(self, groups: Iterable[Group]) -> list[int]:
+        return [at for group in groups for at in self._columns[group]]
 
-    def _number_field(self, number: int) -> str:
-        return f"field {show(self._names[self._numbers[number]])}"
-
-    def _filled_numbers(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
-        return self._filled(_number_block(dataset, self._measured, rows))
-
-    def _filled(self, numbers: np.ndarray) -> np.ndarray:
-        _blank_codes(numbers, self._measured, self._missing_codes)
-        np.copyto(numbers, self._fill, where=np.isnan(numbers))
-        return numbers
-
-    def _spread(self, of_numbers: np.ndarray, of_levels: float) -> np.ndarray:
-        """One value a feature, from one value a number column."""
-        values = np.full(self.width, of_levels)
-        values[self.starts[self._numbers]] = of_numbers
-        return values
+    def _place(self, group: Group) -> blocks.Place:
+        starts, widths = self._starts[self._columns[group]], np.array(group.widths)
+        starts_in_group = widths.cumsum() - widths
+        return blocks.Place(starts, np.arange(widths.sum()) + np.repeat(starts - starts_in_group, widths))
 
 
-def _number_block(dataset: TableDataset, columns: list[Input], rows: Rows) -> np.ndarray:
-    block = np.empty((len(take(dataset.lines, rows)), len(columns)))
-    for at, column in enumerate(columns):
-        is_date = column.type == "date"
-        block[:, at] = (
-            dataset.days(column.name, rows, column.date_order)
-            if is_date
-            else dataset.numbers(column.name, rows)
-        )
-    return block
+def check_readable(dataset: TableDataset, columns: list[Column], other: Dataset) -> None:
+    """Refuse `other` if it lacks one of these columns, or its first row cannot be read as their types."""
+    table = _table_with(other, [column.name for column in columns])
+    for group in _grouped(_inputs(dataset, columns), []):
+        group.read_dataset(table, slice(0, 1), [])
 
 
-def _blank_codes(numbers: np.ndarray, columns: list[Input], codes: np.ndarray) -> None:
-    if len(codes):
-        is_number = np.array([column.type == "number" for column in columns], bool)  # a date is no code
-        numbers[np.isin(numbers, codes) & is_number] = np.nan
+def _inputs(dataset: TableDataset, columns: list[Column]) -> list[Input]:
+    return [Input(name, kind, date_order=dataset.date_orders.get(name)) for name, kind, _ in columns]
 
 
-def _means(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each column's weighted mean over the values that it has, or 0 if it has none."""
-    missing = np.isnan(numbers)
-    means = scaling.moments(np.where(missing, 0.0, numbers), weights)[0]
-    for at in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):
-        present = ~missing[:, at]
-        means[at] = scaling.moments(numbers[present, at, None], weights[present])[0][0]
-    return means
+def _grouped(inputs: list[Input], missing_values: list[str]) -> list[Group]:
+    members: dict[type[Group], list[Input]] = {group: [] for group in GROUPS.values()}
+    for column in inputs:
+        members[GROUPS[column.type]].append(column)
+    return [group(columns, missing_values) for group, columns in members.items() if columns]
+
+
+def _table_with(dataset: Dataset, names: list[str]) -> TableDataset:
+    if not isinstance(dataset, TableDataset):
+        raise InvalidInput("wrong_kind", "The model was trained on a table, and this dataset is a matrix.")
+    for name in names:
+        dataset.column(name, "The model's inputs")
+    return dataset

@@ -1,0 +1,18 @@
+"""The table of column types. Each has a file here, which turns columns of that type into features."""
+
+from typing import Any
+
+from service.data.dataset import ColumnType
+from service.data.features.columns.category import Categories
+from service.data.features.columns.date import Dates
+from service.data.features.columns.group import ColumnGroup
+from service.data.features.columns.number import Numbers
+from service.data.features.columns.text import Texts
+
+GROUPS: dict[ColumnType, type[ColumnGroup[Any]]] = {
+    "category": Categories,
+    "boolean": Categories,
+    "text": Texts,
+    "date": Dates,
+    "number": Numbers,
+}

@@ -1,0 +1,100 @@
+"""A category or boolean column is one 0/1 feature for each level, or one feature with a level's code."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from service.data.dataset import TableDataset
+from service.data.features.blocks import NO_LEVEL, Block, OneHot
+from service.data.features.columns.group import ColumnGroup, Input, TrainingRows
+from service.data.features.instances import fault
+from service.data.levels import Label, Levels
+from service.data.matrices import Rows, take
+from service.data.messages import show, show_all
+from service.errors import InvalidInput
+from solvers.core.results import Notice
+
+MISSING_LEVEL = "(missing)"
+
+
+class Categories(ColumnGroup[np.ndarray]):
+    """Values are rows x columns of codes. A code is a level's position among the column's, or NO_LEVEL."""
+
+    def learn(self, training: TrainingRows) -> Self:
+        def learnt(column: Input) -> Input:
+            text = training.dataset.text(column.name, training.rows)
+            levels = pc.unique(text).drop_null().sort().to_pylist()
+            return replace(
+                column, levels=levels, missing_level=text.null_count > 0, coded=not training.one_hot
+            )
+
+        return replace(self, inputs=[learnt(column) for column in self.inputs])
+
+    def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> np.ndarray:
+        codes = np.empty((len(take(dataset.lines, rows)), len(self.inputs)), np.int32)
+        for at, column in enumerate(self.inputs):
+            if not dataset.has_text(column.name) and self._levels[at].need_spelling:
+                raise InvalidInput(
+                    "bad_type",
+                    f"Column {show(column.name)} was read as numbers, and the model tells levels such "
+                    "as 1.1 and 1.10 apart. Upload the file with `like` or `types`.",
+                )
+            text = dataset.text(column.name, rows).dictionary_encode(null_encoding="encode")
+            of_distinct = np.array(self._codes(at, text.dictionary.to_pylist(), warnings), np.int32)
+            codes[:, at] = of_distinct[text.indices.to_numpy()]
+        return codes
+
+    def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> np.ndarray:
+        codes = np.empty((len(rows), len(self.inputs)), np.int32)
+        for at, column in enumerate(self.inputs):
+            cells = [row[at] for row in rows]
+            for position, cell in enumerate(cells):
+                if isinstance(cell, list | dict) or (isinstance(cell, float) and not np.isfinite(cell)):
+                    raise fault(position, f", field {show(column.name)}: {show(cell)} is not a category")
+            codes[:, at] = self._codes(at, cells, warnings)
+        return codes
+
+    def encode(self, values: np.ndarray) -> Block:
+        return values.astype(np.float64) if self.inputs[0].coded else OneHot(values)
+
+    @property
+    def widths(self) -> list[int]:
+        return [1 if column.coded else len(column.levels) + column.missing_level for column in self.inputs]
+
+    def feature_levels(self, column: int, features: np.ndarray) -> pa.Array:
+        if self.inputs[column].coded:
+            return super().feature_levels(column, features)
+        levels = self.inputs[column].levels
+        names = [levels[code] if code < len(levels) else MISSING_LEVEL for code in features]
+        return pa.array(names, pa.large_string())
+
+    def _codes(self, at: int, cells: list[Label | None], warnings: list[Notice]) -> list[int]:
+        column, levels = self.inputs[at], self._levels[at]
+        codes, unseen = [], {}
+        for cell in cells:
+            code = None if cell is None else levels.find(cell)
+            if code is None:
+                if cell is None or self._missing.find(cell) is not None:
+                    code = len(column.levels) if column.missing_level else NO_LEVEL
+                else:
+                    code = unseen[cell] = NO_LEVEL
+            codes.append(code)
+        if unseen:
+            message = (
+                f"Column {show(column.name)} has values that training never saw, which count as none of "
+                f"the known ones: {show_all(list(unseen))}."
+            )
+            warnings.append(Notice("unseen_category", message))
+        return codes
+
+    @cached_property
+    def _levels(self) -> list[Levels]:
+        return [Levels(column.levels) for column in self.inputs]
+
+    @cached_property
+    def _missing(self) -> Levels:
+        return Levels(self.missing_values)

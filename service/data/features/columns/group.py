@@ -1,0 +1,99 @@
+"""What every column type provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from service.data.dataset import ColumnType, TableDataset
+from service.data.features.blocks import Block
+from service.data.matrices import Rows
+from service.data.options import TextOptions
+from solvers.core.results import Notice
+
+Values = TypeVar("Values")
+
+
+@dataclass(frozen=True)
+class Input:
+    """A column that the model reads. The fields are stored, so a new one needs a default."""
+
+    name: str
+    type: ColumnType
+    fill: float = 0.0  # stands in for a missing number
+    levels: Sequence[str] = ()
+    missing_level: bool = False  # one more level, after the others
+    coded: bool = False  # as one feature that holds the level's position, and not one for each level
+    date_order: str | None = None
+
+
+class TrainingRows(NamedTuple):
+    """The rows to learn from, and how the model wants its features."""
+
+    dataset: TableDataset
+    rows: Rows
+    weights: np.ndarray  # one for each of `rows`
+    one_hot: bool
+    text: TextOptions
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnGroup(ABC, Generic[Values]):
+    """All of a model's columns of one type. They are handled together, so that one row costs few calls.
+
+    Features are made in two steps. `read_dataset` or `read_instances` checks cells and gives their values,
+    with missing ones still marked. `encode` then turns values into features, wherever they came from.
+    """
+
+    # Whether `scale: standard` applies to the features. If not, they should lie between -1 and 1.
+    standardised: ClassVar[bool] = False
+    # Whether `encode` gives a CSR matrix. Such features follow all others.
+    sparse: ClassVar[bool] = False
+
+    inputs: list[Input]
+    missing_values: list[str]  # the training data's: new rows need not have been read with the same
+
+    @abstractmethod
+    def learn(self, training: TrainingRows) -> Self:
+        """A copy that has learnt what `encode` needs. Reading works before this."""
+
+    @abstractmethod
+    def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> Values: ...
+
+    @abstractmethod
+    def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> Values:
+        """Each row holds one instance's JSON values for this group's columns."""
+
+    @abstractmethod
+    def encode(self, values: Values) -> Block:
+        """The first column's features, then the second's, and so on. It may overwrite `values`."""
+
+    @property
+    def widths(self) -> list[int]:
+        """How many features each column has."""
+        return [1] * len(self.inputs)
+
+    @cached_property
+    def fill(self) -> np.ndarray:
+        """For each feature of a standardised group, what a missing cell becomes."""
+        return np.repeat([column.fill for column in self.inputs], self.widths)
+
+    def feature_levels(self, column: int, features: np.ndarray) -> pa.Array:
+        """What tells these features of one column apart, such as a level or an n-gram. Null if nothing."""
+        return pa.nulls(len(features), pa.large_string())
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What it has learnt that a user needs, beside `fill`, to compute the features again."""
+        return {}
+
+    def save(self, folder: Path) -> None:
+        """Write what it has learnt that `inputs` cannot hold."""
+
+    def load(self, folder: Path) -> Self:
+        """A copy that has what `save` wrote."""
+        return self
