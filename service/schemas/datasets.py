@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from service.data import formats
 from service.data.options import ReadOptions
 from service.schemas.common import Body, Name, Notice
 
@@ -29,9 +30,7 @@ def _optional(description: str, **constraints: Any) -> Any:
 class Upload(Body):
     model_config = ConfigDict(strict=False)  # a form holds only text
 
-    file: Annotated[
-        UploadFile, Field(description="CSV, JSON Lines, Parquet, xlsx, LIBSVM, IDX, .npy or .npz.")
-    ]
+    file: Annotated[UploadFile, Field(description=f"{formats.titles()}.")]
     labels: UploadFile = _optional("A second file with the labels, for IDX, .npy and SciPy's .npz.")
     name: Name | None = _optional("Default: the file's name.")
     format: str | None = _optional("Default: told from the content.")

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from service.data.options import Limits
-from service.data.readers import delimited
+from service.data.readers.csv import records
 from service.errors import InvalidInput, TooLarge, UserError
 from tests.support import files
 
@@ -181,7 +181,7 @@ def test_the_quick_way_reads_as_the_careful_one(upload, usual, late):
 
     quick = outcome()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "_cut_quickly", lambda *_: None)
+        patch.setattr(records, "_parse_if_regular", lambda *_: None)
         assert outcome() == quick
 
 

@@ -3,6 +3,7 @@
 import gzip
 import mmap
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from service.data.options import Limits
 from service.errors import InvalidInput
 
 GZIP_MAGIC = b"\x1f\x8b"
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 _BLOCK = 2**20
 
 

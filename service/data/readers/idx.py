@@ -1,20 +1,25 @@
 """IDX, the format of MNIST: two zero bytes, a type code, the dimensions, then big-endian values."""
 
 import math
+import re
 import struct
-from pathlib import Path
 
 import numpy as np
 
-from service.data.options import Limits
 from service.data.readers.matrix import RawMatrix
+from service.data.readers.source import Source
 from service.errors import InvalidInput
 
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 MAX_DIMENSIONS = 32
 
 
-def read(path: Path, limits: Limits) -> RawMatrix:
+def recognises(source: Source) -> bool:
+    return bool(re.match(rb"\x00\x00[\x08\x09\x0b-\x0e]", source.start))
+
+
+def read(source: Source) -> RawMatrix:
+    path = source.path
     with path.open("rb") as file:
         try:
             zeros, code, dimensions = struct.unpack(">HBB", file.read(4))

@@ -1,5 +1,6 @@
 """JSON Lines: one object a line. An inner object's fields become columns such as `user.age`."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -10,18 +11,28 @@ from pydantic_core import from_json, to_json
 
 from service.data.messages import show, show_all
 from service.data.options import Limits
-from service.data.readers.files import Text
+from service.data.readers.source import Source
 from service.data.readers.table import RawTable
 from service.data.readers.typed import as_cells, joined
 from service.errors import InvalidInput, TooLarge
+from solvers.compute import threads
 from solvers.core.results import Notice
 
+_OBJECT_START = re.compile(rb'\s*\{\s*["}]')
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_PARSER_NESTING = 200  # the most levels that pydantic's parser follows
 
-def read(text: Text, skip_rows: int, limits: Limits) -> RawTable:
+
+def recognises(source: Source) -> bool:
+    return bool(_OBJECT_START.match(source.text.data))
+
+
+def read(source: Source) -> RawTable:
+    skip_rows, limits = source.options.skip_rows or 0, source.limits
     parts: dict[str, list[pa.Array]] = {}
     lines: list[int] = []
     nested: dict[str, None] = {}
-    for block, first_line in text.blocks():
+    for block, first_line in source.text.blocks():
         before = len(lines)
         found: dict[str, dict[int, Any]] = defaultdict(dict)
         for number, line in enumerate(block.split(b"\n"), first_line):
@@ -56,7 +67,7 @@ def _object(line: bytes, number: int, limits: Limits) -> dict[str, Any]:
     try:
         record = from_json(line)
     except ValueError as error:
-        if "recursion limit" in str(error):
+        if _too_deep_to_parse(line):
             raise _too_deep(number, limits) from None
         reason = str(error).replace("line 1 ", "")
         raise InvalidInput(
@@ -65,6 +76,19 @@ def _object(line: bytes, number: int, limits: Limits) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise InvalidInput("bad_line", f"Line {number} is {show(record)}. Write one JSON object a line.")
     return record
+
+
+def _too_deep_to_parse(line: bytes) -> bool:
+    """The parser raises the same error for this as for a line that is not JSON."""
+    outside_strings = np.frombuffer(_STRING.sub(b"", line), np.uint8)
+    depth = 0
+    for part in threads.chunks(len(outside_strings), 2**20):
+        codes = outside_strings[part]
+        depths = depth + np.isin(codes, list(b"[{")).cumsum() - np.isin(codes, list(b"]}")).cumsum()
+        if depths.max() > _PARSER_NESTING:
+            return True
+        depth = depths[-1]
+    return False
 
 
 def _fields(

@@ -6,30 +6,35 @@ import numpy as np
 
 from service.data.dataset import TableDataset
 from service.data.examples import distinct_labels
+from service.data.formats import FORMATS
 from service.data.options import Limits, ReadOptions
-from service.data.readers import delimited, formats, idx, npy
-from service.data.readers.files import Text, read_text, unpacked
+from service.data.readers import csv
+from service.data.readers.files import Text, unpacked
+from service.data.readers.recognition import binary_format, reader_of
+from service.data.readers.source import Source
+from service.data.readers.table import build_table
 from service.errors import InvalidInput, UserError
 
 
 def read_labels(file: Path, rows: int, encoding: str | None, limits: Limits) -> np.ndarray:
     try:
         with unpacked(file, limits) as path:
-            match formats.binary_format(path):
-                case "idx":
-                    return idx.read(path, limits).values
-                case "npy":
-                    return npy.read(path, limits).values
-                case None:
-                    return _from_text(read_text(path, encoding), rows, limits)
-            raise InvalidInput("bad_labels", "send IDX, .npy, or text with one label a line.")
+            source = Source(path, ReadOptions(encoding=encoding), limits)
+            file_format = binary_format(source)
+            if file_format is None:
+                return _from_text(source.text, rows, limits)
+            if file_format.for_labels:
+                return reader_of(file_format).read(source).values
+            titles = ", ".join(each.title for each in FORMATS if each.for_labels)
+            raise InvalidInput("bad_labels", f"send {titles}, or text with one label a line.")
     except UserError as error:
         raise type(error)(error.code, f"labels: {error.message}") from None
 
 
 def _from_text(text: Text, rows: int, limits: Limits) -> np.ndarray:
     def read(header: bool) -> TableDataset:
-        return delimited.read(text, ReadOptions("csv", header=header, skip_rows=0), limits, None)
+        options = ReadOptions("csv", header=header, skip_rows=0)
+        return build_table(csv.from_text(text, options, limits, None), options, None)
 
     table = read(header=False)
     first_column = table.text("column_1")

@@ -13,14 +13,17 @@ from service.data.cells import matches
 from service.data.matrices import csr, row_of_entry
 from service.data.messages import show
 from service.data.options import Limits
-from service.data.readers.files import Text
 from service.data.readers.matrix import RawMatrix
+from service.data.readers.source import Source
 from service.errors import InvalidInput, TooLarge
 from solvers.compute import threads
 
 _COMMENT = re.compile(rb"#[^\n]*")
 _QUERY = re.compile(rb"[ \t]qid:[0-9]+(?!\S)")
 _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+_PAIR = rb"\s+(qid|-?\d+):[-+.\w]*"
+_LINE_START = re.compile(rb"[-+.,\w]+" + _PAIR + rb"(\s|$)")
+_WHOLE_LINE = re.compile(rb"[-+.\d]+(" + _PAIR + rb")+")
 
 
 class _Block(NamedTuple):
@@ -30,11 +33,26 @@ class _Block(NamedTuple):
     data: np.ndarray
 
 
-def read(text: Text, limits: Limits) -> RawMatrix:
+def recognises(source: Source) -> bool:
+    """The file's name settles only what the content leaves open."""
+    # "1 12:30" may begin a table's row too, so a file named as a table must match to the line's end.
+    looks_right = _WHOLE_LINE.fullmatch if source.suffix in ("csv", "tsv") else _LINE_START.match
+    for line in islice(source.text.lines(), 1000):
+        content = line.partition(b"#")[0].strip()
+        if len(content.split(maxsplit=1)) > 1:  # a label alone could be either
+            if looks_right(content):
+                return True
+            break
+        if b"," in content or b";" in content:
+            break
+    return source.suffix in ("libsvm", "svm", "svmlight")
+
+
+def read(source: Source) -> RawMatrix:
     blocks: list[_Block] = []
-    waiting = text.blocks()  # tokens take many times the memory of their text
+    waiting = source.text.blocks()  # tokens take many times the memory of their text
     while some := list(islice(waiting, 4 * threads.count())):
-        blocks += threads.each(lambda block: _parse(*block, limits), some)
+        blocks += threads.each(lambda block: _parse(*block, source.limits), some)
     labels, counts, indices, data = (np.concatenate(part) for part in zip(*blocks, strict=True))
     if not len(labels):
         raise InvalidInput("no_rows", "The file has no rows.")

@@ -8,12 +8,17 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from service.data.options import Limits
 from service.data.readers.matrix import RawMatrix
+from service.data.readers.source import Source
 from service.errors import InvalidInput
 
 
-def read(path: Path, limits: Limits) -> RawMatrix:
+def recognises(source: Source) -> bool:
+    return source.start.startswith(b"\x93NUMPY")
+
+
+def read(source: Source) -> RawMatrix:
+    path = source.path
     with path.open("rb") as file:
         return RawMatrix(read_array(file, path.stat().st_size, "The .npy file", path))
 

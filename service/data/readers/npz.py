@@ -8,9 +8,10 @@ from scipy import sparse
 
 from service.data.messages import show, show_all
 from service.data.options import Limits
-from service.data.readers.formats import ZIP_ERRORS, unsupported
+from service.data.readers.files import ZIP_ERRORS
 from service.data.readers.matrix import RawMatrix, require_real
 from service.data.readers.npy import read_array
+from service.data.readers.source import Source, unsupported
 from service.errors import InvalidInput, TooLarge
 
 MEMBERS = ("X", "x", "y", "Y", "format", "shape", "data", "indices", "indptr", "row", "col", "coords")
@@ -18,10 +19,15 @@ MEMBERS = ("X", "x", "y", "Y", "format", "shape", "data", "indices", "indptr", "
 MAX_EMPTY_ROWS = 10_000_000
 
 
-def read(path: Path, limits: Limits) -> RawMatrix:
-    names, arrays = _members(path, limits)
+def recognises(source: Source) -> bool:
+    """Any zip file, so that `read` can say what is wrong with one that holds other things."""
+    return source.start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+
+def read(source: Source) -> RawMatrix:
+    names, arrays = _members(source.path, source.limits)
     if "format" in arrays:
-        return RawMatrix(_sparse(arrays, limits))
+        return RawMatrix(_sparse(arrays, source.limits))
     values = arrays.get("X", arrays.get("x"))
     if values is None:
         raise InvalidInput(

@@ -1,21 +1,25 @@
 """Parquet. A struct's fields become columns such as `user.age`."""
 
-from pathlib import Path
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data.messages import show
 from service.data.options import Limits
+from service.data.readers.source import Source
 from service.data.readers.table import RawTable
 from service.data.readers.typed import as_cells, joined
 from service.errors import InvalidInput, TooLarge
 
 
-def read(path: Path, limits: Limits) -> RawTable:
+def recognises(source: Source) -> bool:
+    return source.start.startswith(b"PAR1\x15")
+
+
+def read(source: Source) -> RawTable:
     from pyarrow import parquet  # slow to import
 
+    path, limits = source.path, source.limits
     try:
         with parquet.ParquetFile(path) as file:
             about = file.metadata

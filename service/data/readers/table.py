@@ -1,7 +1,8 @@
 """From columns of text to a table with names, types and missing values, whatever its format."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +27,7 @@ class RawTable(NamedTuple):
     lines: np.ndarray  # where each row begins in the file
     warnings: list[Notice]
     typed: bool = False  # the format has names and types, and so no blank rows
+    found: Mapping[str, Any] = {}  # the options that the reader settled, such as `delimiter`
 
 
 def missing_values(options: ReadOptions, like: TableDataset | None) -> list[str]:
@@ -40,6 +42,7 @@ def wanted_types(options: ReadOptions, like: TableDataset | None) -> dict[str, s
 
 
 def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) -> TableDataset:
+    options = replace(options, **raw.found)
     warnings, missing, lines = list(raw.warnings), missing_values(options, like), raw.lines
     columns = threads.each(
         lambda each: pc.utf8_trim_whitespace(each) if _is_text(each) else each, raw.columns

@@ -4,6 +4,7 @@ That is several times as quick as reading text and judging it. It is tried where
 doubt, and undone if the result could differ.
 """
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -12,22 +13,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data.cells import EXACT_INTEGERS
+from service.data.readers.csv.layout import Layout
 from service.data.readers.files import Text
-from service.data.readers.layout import Layout
 from solvers.compute import threads
 
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}$")  # the mark may be one of thousands
 
 
-class Plain(NamedTuple):
+class PlainNumbers(NamedTuple):
     columns: list[int]
     decimal: str | None  # None if no cell has shown it
+    missing: list[str]  # the cells that mean a missing number
 
 
-def find(text: Text, layout: Layout, decimal: str | None, missing: list[str], typed: set[int]) -> Plain:
-    """`typed` are the columns that the user wants as something else."""
+NONE = PlainNumbers([], None, [])
+
+
+def find(
+    text: Text, layout: Layout, decimal: str | None, missing: list[str], not_numbers: set[int]
+) -> PlainNumbers:
+    """`not_numbers` are the columns that the user wants as another type."""
     if decimal not in (None, ".", ","):
-        return Plain([], None)
+        return NONE
     by_mark = {}
     for mark in (decimal,) if decimal else ".,":
         pattern = re.compile(rf"[-+]?(0|[1-9][0-9]*)([{mark}][0-9]+)?([eE][-+]?[0-9]+)?$")
@@ -45,10 +52,10 @@ def find(text: Text, layout: Layout, decimal: str | None, missing: list[str], ty
     ]
     mark = shown[0] if shown else "."
     if len(shown) > 1:
-        return Plain([], None)
+        return NONE
     whole = {at for at, cells in by_mark[mark].items() if not any(mark in cell for cell in cells)}
-    left_out = typed | (whole if whole and _has_padded_cell(text, layout.delimiter) else set())
-    return Plain([at for at in by_mark[mark] if at not in left_out], mark if shown else None)
+    left_out = not_numbers | (whole if whole and _has_padded_cell(text, layout.delimiter) else set())
+    return PlainNumbers([at for at in by_mark[mark] if at not in left_out], mark if shown else None, missing)
 
 
 def _has_padded_cell(text: Text, delimiter: str) -> bool:
@@ -66,9 +73,28 @@ def _has_padded_cell(text: Text, delimiter: str) -> bool:
     return any(threads.each(within, threads.chunks(len(data), 2**18)))
 
 
-def holds(plain: Plain, numbers: pa.Array) -> bool:
-    """Whether a column that was read so has no value that its text would have to explain."""
+def confirmed(plain: PlainNumbers, table: pa.Table) -> bool:
+    """Whether the table, read with these columns as numbers, is what judging their text would give."""
+    if not all(threads.each(lambda at: _needs_no_text(plain, table[at]), plain.columns)):
+        return False
+    return not _may_have_blank_row(plain, table)
+
+
+def _needs_no_text(plain: PlainNumbers, numbers: pa.ChunkedArray) -> bool:
+    """Text keeps a huge number exact, and tells whether a point in doubt marks thousands."""
     low, high = (each.as_py() or 0.0 for each in pc.min_max(numbers).values())
     if not max(-low, high) < EXACT_INTEGERS:
         return False
     return plain.decimal is not None or pc.all(pc.equal(numbers, pc.floor(numbers)), min_count=0).as_py()
+
+
+def _may_have_blank_row(plain: PlainNumbers, table: pa.Table) -> bool:
+    """A blank row is dropped and a row of missing numbers is kept, and only their text tells them apart."""
+    if not plain.columns or not all(table[at].null_count for at in plain.columns):
+        return False
+    no_numbers = table.filter(functools.reduce(pc.and_, (table[at].is_null() for at in plain.columns)))
+    filled = np.zeros(len(no_numbers), bool)
+    for column in no_numbers.columns:
+        if column.type == pa.large_string():
+            filled |= pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() > 0
+    return not filled.all()

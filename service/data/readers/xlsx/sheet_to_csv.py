@@ -1,17 +1,18 @@
-"""A program that writes one sheet of a workbook as CSV, and prints what it chose as JSON.
+"""A program that writes one sheet of a workbook as CSV, and prints as JSON what it chose or why it failed.
 
 It is a process of its own so that its memory and time can be limited: a small file may unpack to any size,
 and the library aborts when memory is refused. It imports nothing of riskmin, so that it starts quickly.
 """
 
 import csv
+import errno
 import json
 import resource
 import sys
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 
 def spelled(cell: Any) -> str:
@@ -39,6 +40,15 @@ def convert(source: Path, target: Path, wanted: str | None) -> dict[str, Any]:
     return {"sheets": names, "chosen": None}
 
 
+def failure_of(error: BaseException) -> str:
+    if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.EFBIG):
+        return "too_large"
+    # The library gives this error no class or code of its own, and tells no sheet's size before loading it.
+    if isinstance(error, CalamineError) and "Cell limit" in str(error):
+        return "too_many_cells"
+    return "damaged"
+
+
 if __name__ == "__main__":
     request = json.load(sys.stdin)
     for kind, limit in (
@@ -50,4 +60,8 @@ if __name__ == "__main__":
             kind, (limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling), ceiling)
         )
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    print(json.dumps(convert(Path(request["source"]), Path(request["target"]), request["sheet"])))
+    try:
+        reply = convert(Path(request["source"]), Path(request["target"]), request["sheet"])
+    except BaseException as error:  # a panic in the library is no Exception
+        reply = {"failure": failure_of(error), "cause": str(error)}
+    print(json.dumps(reply))

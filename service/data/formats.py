@@ -1,0 +1,44 @@
+"""The one table of file formats.
+
+A format's module in `readers/` is named here, and imported only when a file is read. So the schemas and the
+command line can list the formats without loading pyarrow or numba.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str  # what a user gives as `format`
+    title: str  # what a message calls it
+    module: str  # in `readers/`; it has the functions `recognises` and `read`
+    kind: Literal["table", "matrix"]
+    options: tuple[str, ...] = ()  # the fields of ReadOptions that it takes, beside `format` and `encoding`
+    is_text: bool = False
+    for_labels: bool = False  # whether a matrix's `labels` file may be in it; a text file always may
+
+
+_TABLE = ("decimal", "column_names", "missing_values", "types", "date_order")
+_DELIMITED = (*_TABLE, "skip_rows", "header", "delimiter")
+
+# Binary formats are tried before text ones, each in this order. So xlsx precedes npz, which takes any zip.
+FORMATS = (
+    Format("csv", "CSV", "csv", "table", _DELIMITED, is_text=True),
+    Format("tsv", "CSV", "csv", "table", _DELIMITED, is_text=True),
+    Format("jsonl", "JSON Lines", "jsonl", "table", (*_TABLE, "skip_rows"), is_text=True),
+    Format("parquet", "Parquet", "parquet", "table", _TABLE),
+    Format("xlsx", "xlsx", "xlsx", "table", (*_TABLE, "skip_rows", "header", "sheet")),
+    Format("libsvm", "LIBSVM", "libsvm", "matrix", is_text=True),
+    Format("idx", "IDX", "idx", "matrix", for_labels=True),
+    Format("npy", ".npy", "npy", "matrix", for_labels=True),
+    Format("npz", ".npz", "npz", "matrix"),
+)
+BY_NAME = {each.name: each for each in FORMATS}
+FALLBACK = BY_NAME["csv"]  # for text that no format recognises
+
+
+def titles() -> str:
+    """Such as "CSV, Parquet or IDX"."""
+    *others, last = dict.fromkeys(each.title for each in FORMATS)
+    return f"{', '.join(others)} or {last}"

@@ -1,0 +1,93 @@
+"""Excel workbooks. A sheet is turned into CSV, so that titles, headers and types are found alike."""
+
+import json
+import signal
+import subprocess
+import sys
+import tempfile
+import zipfile
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from service.data.messages import show, show_all
+from service.data.options import Limits
+from service.data.readers import csv
+from service.data.readers.files import ZIP_ERRORS, Text, read_text
+from service.data.readers.source import Source
+from service.data.readers.table import RawTable
+from service.errors import InvalidInput, TooLarge, UserError
+from solvers.core.results import Notice
+
+_PROGRAM = Path(__file__).with_name("sheet_to_csv.py")
+_SECONDS, _SECONDS_A_MEGABYTE = 60, 10
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_STRAY_CELL = "Is there a stray cell far from the table?"
+
+
+def recognises(source: Source) -> bool:
+    if source.start.startswith(b"PK"):
+        with suppress(*ZIP_ERRORS), zipfile.ZipFile(source.path) as archive:
+            return not _WORKBOOK_PARTS.isdisjoint(archive.namelist())
+    return source.start.startswith(b"\xd0\xcf\x11\xe0")  # .xls, or a workbook with a password
+
+
+def read(source: Source) -> RawTable:
+    text, sheet, warnings = _sheet_as_text(source.path, source.options.sheet, source.limits)
+    table = csv.from_text(text, replace(source.options, delimiter=","), source.limits, source.like)
+    found = {**table.found, "delimiter": None, "sheet": sheet}
+    return table._replace(warnings=warnings + table.warnings, found=found)
+
+
+def _sheet_as_text(path: Path, wanted: str | None, limits: Limits) -> tuple[Text, str, list[Notice]]:
+    """The text, the sheet's name, and a warning if there are others."""
+    with tempfile.TemporaryDirectory(prefix="riskmin-") as folder:
+        target = Path(folder) / "sheet.csv"
+        reply = _convert(path, target, wanted, limits)
+        if "failure" in reply:
+            raise _refusal(reply["failure"], reply["cause"][:200], limits)
+        sheets, chosen = reply["sheets"], reply["chosen"]
+        if chosen is None and wanted is None:
+            raise InvalidInput("no_rows", "Every sheet of the workbook is empty.")
+        if chosen is None:
+            raise InvalidInput(
+                "bad_option", f"sheet: there is no {show(wanted)}. The sheets are {show_all(sheets)}."
+            )
+        warnings = []
+        if wanted is None and len(sheets) > 1:
+            message = f"Of the sheets {show_all(sheets)}, {show(chosen)} was read. Set `sheet` for another."
+            warnings.append(Notice("sheet_chosen", message))
+        return read_text(target, None), chosen, warnings
+
+
+def _convert(path: Path, target: Path, wanted: str | None, limits: Limits) -> dict[str, Any]:
+    seconds = _SECONDS + _SECONDS_A_MEGABYTE * path.stat().st_size // 10**6
+    request = {"source": str(path), "target": str(target), "sheet": wanted, "bytes": limits.unpacked_bytes}
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", _PROGRAM],
+            input=json.dumps(request).encode(),
+            capture_output=True,
+            timeout=seconds,
+        )
+    except subprocess.TimeoutExpired:
+        raise TooLarge("too_slow", f"The workbook was not read within {seconds} s. Save it as CSV.") from None
+    if done.returncode == 0:
+        return json.loads(done.stdout)
+    aborted = done.returncode == -signal.SIGABRT  # which the library does when it is refused memory
+    return {
+        "failure": "too_large" if aborted else "damaged",
+        "cause": f"its reader ended with the status {done.returncode}",
+    }
+
+
+def _refusal(failure: str, cause: str, limits: Limits) -> UserError:
+    if failure == "too_many_cells":
+        return TooLarge("too_many_cells", f"{cause}. {_STRAY_CELL}")
+    if failure == "too_large":
+        return TooLarge(
+            "unpacked_too_large",
+            f"Unpacked, the sheet is over the limit of {limits.unpacked_bytes} bytes. {_STRAY_CELL}",
+        )
+    return InvalidInput("bad_file", f"The Excel workbook is damaged, cut short or has a password: {cause}.")
