@@ -10,17 +10,18 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 from benchmarks.harness import DOCS, median_seconds, print_table, run_job, server, timed
 from benchmarks.problems import PROBLEMS, load
 from service.data.matrices import compact
-from solvers.convex.driver import Monitor
-from solvers.convex.primal_fitter import LinearFitter
-from solvers.convex.registry import SOLVERS, resolve
+from solvers.convex.registry import SOLVERS
 from solvers.convex.regularisation import path
-from solvers.core.settings import Recipe
-from solvers.matrix.matrix import Matrix
+from solvers.core.run import Run
+from solvers.core.settings import FitSettings
+from solvers.families.linear.model import LinearFitter
+from solvers.families.registry import resolve
 from solvers.training import train
 from tests.support import WDBC
+from tests.support.fitting import training_set
 
 EPOCHS = 10
-FAMILIES = ["sgd", "saga", "nesterov", "newton", "dual_cd"]
+COMPARED = ["sgd", "saga", "nesterov", "newton", "dual_cd"]
 
 
 def on_wdbc():
@@ -36,7 +37,6 @@ def on_wdbc():
         specs = {
             f"`{name}`": {"solver": name} | ({} if solver.penalties[0] == "none" else {"lambda": 1e-3})
             for name, solver in SOLVERS.items()
-            if not solver.for_svm
         }
         specs["no settings (cross-validated error)"] = {}
         print_table(["solver", "s", "error", "stopped by"], (row(*each) for each in specs.items()))
@@ -53,8 +53,8 @@ def made_up(rows, width=50):
 def epoch_row(name, features, labels, solver):
     """Each side's whole fit, set-up and our certificates included, over the same number of epochs."""
     lam = 1e-5
-    recipe = Recipe(lam=lam, solver=solver, max_epochs=EPOCHS, epsilon=1e-300)
-    ours, fit = median_seconds(lambda: train(Matrix(features), labels, None, recipe))
+    settings = FitSettings(lam=lam, solver=solver, max_epochs=EPOCHS, epsilon=1e-300)
+    ours, fit = median_seconds(lambda: train(training_set(features, labels), settings))
     assert fit.metrics.epochs == EPOCHS
     peer = SGDClassifier("log_loss", alpha=2 * lam, max_iter=EPOCHS, tol=None)
     if solver == "saga":
@@ -75,12 +75,13 @@ def epochs():
 
 def path_row(problem):
     features, labels = load(problem.data)
-    recipe = resolve(Recipe(problem.loss, problem.penalty, lam=problem.lam), 2)
-    monitor = Monitor(recipe, lambda _: None, lambda: False)
-    fitter = LinearFitter(Matrix(compact(features.copy())), labels, np.ones(len(labels)), monitor)
-    lambdas = np.geomspace(fitter.span().largest, problem.lam, fitter.span().points).tolist()
-    cold, _ = median_seconds(fitter.at)
-    whole, reasons = timed(lambda: {each.stop_reason for each in path.follow(fitter, lambdas, "path", 1e-4)})
+    settings = resolve(FitSettings(problem.loss, problem.penalty, lam=problem.lam), 2)
+    fitter = LinearFitter(training_set(compact(features.copy()), labels), settings, Run())
+    lambdas = np.geomspace(fitter.grid().largest, problem.lam, fitter.grid().points).tolist()
+    cold, _ = median_seconds(lambda: fitter.at(Run()))
+    whole, reasons = timed(
+        lambda: {each.stop_reason for each in path.follow(fitter, lambdas, Run(stage="path"), 1e-4)}
+    )
     assert reasons == {"epsilon"}
     return problem.name, cold, whole, whole / cold
 
@@ -96,12 +97,12 @@ def families():
         features, labels = made_up(rows)
         axes = figure.add_subplot(1, 2, index, title=f"{rows:,} rows", xscale="log", yscale="log")
         axes.set(xlabel="epsilon reached", ylabel="seconds", xlim=(2, 1e-8))
-        for solver in FAMILIES:
+        for solver in COMPARED:
             events = []
             for seconds in (0.5, 10):  # the first run loads the kernels
-                recipe = Recipe("logistic", lam=1e-4, solver=solver, epsilon=1e-8, max_seconds=seconds)
+                settings = FitSettings("logistic", lam=1e-4, solver=solver, epsilon=1e-8, max_seconds=seconds)
                 events.clear()
-                train(Matrix(features), labels, None, recipe, report=events.append)
+                train(training_set(features, labels), settings, run=Run(events.append))
             curve = [(event.epsilon_reached, event.seconds) for event in events if event.iteration]
             axes.plot(*zip(*curve, strict=True), ".-", label=solver)
             arrivals = (

@@ -1,44 +1,59 @@
 """Compiling or loading kernels ahead of the first job, by training on made-up rows."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 from scipy import sparse
 
-from solvers.convex.registry import COMBINATIONS
-from solvers.core.settings import ImageOptions, MlpOptions, Recipe
+from solvers.convex.registry import SOLVERS, offers
+from solvers.core.family import Family
+from solvers.core.folds import TrainingSet
+from solvers.core.settings import FitSettings, ImageOptions
+from solvers.families.registry import FAMILIES
+from solvers.matrix.arrays import Features
 from solvers.matrix.matrix import Matrix
 from solvers.training import train
 
 # Beyond a small table, these shapes lead the solvers that `auto` picks for large data down their other paths.
 _LARGE_SHAPES = [(70_000, 150), (600, 5_000)]
 _FOR_LARGE = ("newton", "lbfgs", "dual_cd")
-_NON_LINEAR = [
-    Recipe(model="kernel", C=1.0, max_epochs=1),
-    Recipe(model="mlp", mlp=MlpOptions((8,)), max_epochs=1),
-    Recipe(model="forest"),
-]
 
 
 def common() -> None:
     """What a plain table's job needs."""
-    train(Matrix(np.random.default_rng(0).random((20, 3))), np.arange(20) % 2, None, Recipe(lam=0.01))
+    _train(np.random.default_rng(0).random((20, 3)), 2, FitSettings(lam=0.01))
 
 
 def everything() -> None:
-    random = np.random.default_rng(0)
-    layouts = product(
-        [(40, 4), *_LARGE_SHAPES], (np.uint8, np.float32, np.float64), (np.array, sparse.csr_array)
-    )
-    for shape, dtype, layout in layouts:
-        features = Matrix(layout((random.random(shape) < 0.1).astype(dtype)))
-        for recipe in _NON_LINEAR if shape not in _LARGE_SHAPES else []:
-            for rows in (features, Matrix(layout((random.random((2100, 100)) < 0.1).astype(dtype)))):
-                image = ImageOptions((2, rows.width // 2), jitter=int(recipe.is_svm))
-                train(rows, np.arange(rows.height) % 2, None, replace(recipe, image=image))
-        for (loss, penalty, solver), classes in product(COMBINATIONS, (2, 3)):
+    for family, shape in product(FAMILIES.values(), [(40, 4), (2100, 100)]):
+        for values in _made_up(shape):
+            _train(values, 2, _brief(family, shape[1]))
+    for shape in [(40, 4), *_LARGE_SHAPES]:
+        for values, (loss, penalty, solver, _), classes in product(_made_up(shape), offers(SOLVERS), (2, 3)):
             if shape not in _LARGE_SHAPES or (solver in _FOR_LARGE and penalty in ("l1", "l2")):
                 lam, limit = (None, 2) if penalty == "l0" else (0.0 if penalty == "none" else 1e-5, None)
-                recipe = Recipe(loss, penalty, lam=lam, max_complexity=limit, solver=solver, max_epochs=12)
-                train(features, np.arange(shape[0]) % classes, None, recipe)
+                settings = FitSettings(
+                    loss, penalty, lam=lam, max_complexity=limit, solver=solver, max_epochs=12
+                )
+                _train(values, classes, settings)
+
+
+def _made_up(shape: tuple[int, int]) -> Iterator[Features]:
+    """In each type and layout that a dataset is stored in."""
+    values = np.random.default_rng(0).random(shape) < 0.1
+    for dtype, layout in product((np.uint8, np.float32, np.float64), (np.array, sparse.csr_array)):
+        yield layout(values.astype(dtype))
+
+
+def _brief(family: Family, width: int) -> FitSettings:
+    """A short fit that takes the family's longest way through the kernels."""
+    image = ImageOptions([2, width // 2], jitter=int("image.jitter" in family.fields))
+    return FitSettings(
+        family=family.name, image=image, max_epochs=1 if "max_epochs" in family.fields else None
+    )
+
+
+def _train(values: Features, classes: int, settings: FitSettings) -> None:
+    rows = values.shape[0]
+    train(TrainingSet(Matrix(values), np.arange(rows) % classes, np.ones(rows)), settings)

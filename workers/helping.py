@@ -1,4 +1,4 @@
-"""Sharing a job's folds or classes with idle workers.
+"""Handing a job's folds or classes out to idle workers, which are then its helpers.
 
 The job's own worker does every step that no helper holds, and so never waits for a worker that may not come.
 Steps are numbered round by round: step `turn * work.parts + part` is one part's result in one round.
@@ -7,7 +7,6 @@ Steps are numbered round by round: step `turn * work.parts + part` is one part's
 import logging
 import math
 import time
-from collections.abc import Callable, Generator
 from functools import partial
 from itertools import islice
 
@@ -15,8 +14,8 @@ from service.backend import Backend
 from service.queue import HELP_TASK
 from service.store.jobs import Claim
 from service.store.parts import Batch
-from solvers.convex.budget import Cancelled
-from solvers.core.run import Share, Work, alone
+from solvers.core.errors import Cancelled
+from solvers.core.run import Dispatch, Rounds, Run, Work, alone
 from solvers.matrix.arrays import Arrays
 
 log = logging.getLogger(__name__)
@@ -25,11 +24,11 @@ _POLL_SECONDS = 0.01
 _FOR_GOOD = 1e9  # seconds: the owner's steps last as long as its claim
 
 
-def as_owner(backend: Backend, claim: Claim, lost: Callable[[], bool]) -> Share:
-    def share(work: Work) -> Generator[list[Arrays], None, None]:
+def as_owner(backend: Backend, claim: Claim) -> Dispatch:
+    def dispatch(work: Work, run: Run) -> Rounds:
         helpers = min(backend.workers.count_alive() - 1, work.parts - (work.rounds == 1))
         if helpers < 1:
-            yield from alone(work)
+            yield from alone(work, run)
             return
         batch, steps = Batch(claim, work.name), range(work.rounds * work.parts)
         backend.parts.post(batch, steps)
@@ -45,13 +44,12 @@ def as_owner(backend: Backend, claim: Claim, lost: Callable[[], bool]) -> Share:
         def gather(wanted: range) -> list[Arrays]:
             results: dict[int, Arrays] = {}
             while missing := [step for step in wanted if step not in results]:
-                if lost():
-                    raise Cancelled
+                run.check()
                 if (step := backend.parts.take(batch, missing, None, _FOR_GOOD)) is not None:
                     results[step] = do(step)
                 elif found := backend.parts.results(batch, missing):
                     results |= found
-                elif work.in_time():
+                elif run.in_time():
                     time.sleep(_POLL_SECONDS)
                 else:
                     results[missing[0]] = do(missing[0])
@@ -64,10 +62,10 @@ def as_owner(backend: Backend, claim: Claim, lost: Callable[[], bool]) -> Share:
         finally:
             backend.parts.drop(batch, steps)  # which stops the helpers
 
-    return share
+    return dispatch
 
 
-def as_helper(backend: Backend, batch: Batch, worker: str) -> Share:
+def as_helper(backend: Backend, batch: Batch, worker: str) -> Dispatch:
     """Does free parts, and then ends the fit that called it."""
     seconds = backend.settings.lease_seconds
 
@@ -84,9 +82,9 @@ def as_helper(backend: Backend, batch: Batch, worker: str) -> Share:
                         extra={"job_id": batch.claim.job_id},
                     )
 
-    def share(work: Work) -> Generator[list[Arrays], None, None]:
+    def dispatch(work: Work, run: Run) -> Rounds:
         # Holding a part's last step keeps other helpers off it. A round waits for all parts, so where there
-        # are several rounds, a helper takes its whole share at once.
+        # are several rounds, a helper takes all its parts at once.
         last_round = range((work.rounds - 1) * work.parts, work.rounds * work.parts)
         free = iter(partial(backend.parts.take, batch, last_round, worker, seconds), None)
         count = 1 if work.rounds == 1 else math.ceil(work.parts / max(2, backend.workers.count_alive()))
@@ -94,4 +92,4 @@ def as_helper(backend: Backend, batch: Batch, worker: str) -> Share:
             follow(work, chosen)
         raise Cancelled
 
-    return share
+    return dispatch

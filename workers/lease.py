@@ -9,7 +9,7 @@ from dataclasses import asdict
 from sqlalchemy.exc import SQLAlchemyError
 
 from service.store.jobs import Figures
-from solvers.core.results import Progress
+from solvers.core.run import Progress
 
 log = logging.getLogger(__name__)
 

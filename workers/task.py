@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from functools import partial
 
 from sqlalchemy.exc import OperationalError
 
@@ -9,10 +10,10 @@ from service.backend import Backend
 from service.errors import UserError
 from service.schemas.spec import Spec
 from service.store.jobs import Claim
-from service.training.fitting import fit_model
-from solvers.convex.budget import Cancelled
-from solvers.core.run import FOLDS
-from solvers.core.settings import Infeasible, Unsupported
+from service.training.fitting import DescribedModel, fit_plan
+from service.training.plan import Plan, make_plan
+from solvers.core.errors import Cancelled, Infeasible, Unsupported
+from solvers.core.run import FOLDS, Dispatch, Run
 from workers import helping
 from workers.lease import Lease
 
@@ -25,9 +26,9 @@ def attempt(backend: Backend, claim: Claim) -> None:
     log.info("Started", extra=about)
     try:
         with lease:
-            draft = fit_model(
-                backend, Spec.model_validate(claim.spec), lease, helping.as_owner(backend, claim, lease.lost)
-            )
+            plan = _plan(backend, claim)
+            trained, description, metrics = _fit(backend, plan, lease, helping.as_owner(backend, claim))
+            draft = backend.models.draft(trained, plan.spec.dataset_id, description, metrics)
         if jobs.succeed(claim, draft, lease.unsaved):
             log.info("Made %s", draft.id, extra=about)
             return
@@ -47,17 +48,28 @@ def assist(backend: Backend, job_id: str, worker: str) -> None:
     """Do some of another worker's parts. Whatever goes wrong here, that worker will meet and report."""
     if not (batch := backend.parts.open_batch(job_id)):
         return
-    spec, seconds = Spec.model_validate(batch.claim.spec), backend.settings.lease_seconds
+    seconds = backend.settings.lease_seconds
     try:
         with (
             suppress(Cancelled),
             Lease(job_id, lambda _: backend.parts.renew(batch, worker, seconds)) as lease,
         ):
-            share = helping.as_helper(backend, batch, worker)
-            fit_model(backend, spec, lease, share, cross_validate=batch.name == FOLDS)
+            plan = _plan(backend, batch.claim)
+            if batch.name != FOLDS:  # the owner is past them
+                plan = plan._replace(folds=None)
+            _fit(backend, plan, lease, helping.as_helper(backend, batch, worker))
     except Exception as error:
         log.warning("Could not help: %s", _explain(error).code, extra={"job_id": job_id})
     backend.parts.renew(batch, worker, 0.0)
+
+
+def _plan(backend: Backend, claim: Claim) -> Plan:
+    return make_plan(Spec.model_validate(claim.spec), backend.datasets.load, backend.limits)
+
+
+def _fit(backend: Backend, plan: Plan, lease: Lease, dispatch: Dispatch) -> DescribedModel:
+    run = Run(lease.report, lease.lost, dispatch, backend.limits.job_bytes)
+    return fit_plan(plan, partial(backend.datasets.shelf, plan.spec.dataset_id), run)
 
 
 def _explain(error: Exception) -> UserError:
@@ -71,8 +83,8 @@ def _explain(error: Exception) -> UserError:
         case MemoryError():
             return UserError(
                 "out_of_memory",
-                "The worker has too little memory for this job. A linear model of a matrix, with scale none, "
-                "needs least.",
+                "The worker has too little memory for this job. A matrix with the default model and scale "
+                "none needs least.",
             )
         case OSError():
             return UserError("storage_failed", f"The worker could not use its storage: {error.strerror}.")

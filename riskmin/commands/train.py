@@ -26,6 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
     with remote.session(arguments) as client:
         dataset = remote.upload(client, arguments)
         remote.warn(dataset["warnings"])
+        families = client.request("GET", "/capabilities").get("families", [])  # an older server has none
         with remote.progress_bars() as bars:
             task = bars.add_task("Queued", total=digits and 1)
 
@@ -40,7 +41,9 @@ def run(arguments: argparse.Namespace) -> None:
                 raise
     remote.warn(model["warnings"])
     print(
-        json.dumps(model, indent=2) if arguments.json else "\n".join(map(remote.printable, _summary(model)))
+        json.dumps(model, indent=2)
+        if arguments.json
+        else "\n".join(map(remote.printable, _summary(model, families)))
     )
 
 
@@ -63,7 +66,7 @@ def _caption(event: Json) -> str:
     return caption
 
 
-def _summary(model: Json) -> Iterator[str]:
+def _summary(model: Json, families: list[Json]) -> Iterator[str]:
     metrics, spec, held = model["metrics"], model["spec"], model["validation"]
     yield f"Model     {model['id']}"
     kind = [spec["model"], spec["loss"], spec["penalty"], model["lambda"] and f"lambda {model['lambda']:.3g}"]
@@ -74,5 +77,6 @@ def _summary(model: Json) -> Iterator[str]:
         least = float(Context(7, ROUND_FLOOR).create_decimal(metrics["objective"] - metrics["duality_gap"]))
         yield f"Proof     the objective is {metrics['objective']:.7g}, and none can be below {least:.7g}"
     on_held = f"; {held['error_rate']:.2%} on {held['rows']} held-out rows" if held else ""
-    where = "out of bag" if spec["model"] == "forest" else "in training"
+    out_of_bag = any(family["out_of_bag"] for family in families if family["name"] == spec["model"])
+    where = "out of bag" if out_of_bag else "in training"
     yield f"Error     {metrics['error_rate']:.2%} {where}{on_held}"

@@ -7,8 +7,10 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from service.api.parameters import TheBackend
-from service.schemas.spec import MOST_FOLDS
-from solvers.families.registry import OFFERS
+from service.schemas.spec import FAMILY_OPTIONS, MOST_FOLDS
+from solvers.core.family import Family
+from solvers.core.model import ABILITIES
+from solvers.families.registry import FAMILIES
 
 router = APIRouter(tags=["service"])
 
@@ -21,9 +23,23 @@ class Combination(BaseModel):
     certified: bool = Field(description="Whether its models carry a duality gap, for lambda above 0.")
 
 
+class FamilyDescription(BaseModel):
+    name: str = Field(description="The spec's `model`.")
+    fields: list[str] = Field(
+        description="Of the spec's fields that not every family takes, those that it does."
+    )
+    options: dict[str, Any] | None = Field(
+        description="The JSON Schema of the spec's field that has its name."
+    )
+    abilities: list[str] = Field(description=f"What its models can give, of: {', '.join(ABILITIES)}.")
+    out_of_bag: bool = Field(description="Its `metrics` come from members that did not see the rows.")
+    progress_note: str | None
+
+
 class Capabilities(BaseModel):
+    families: list[FamilyDescription]
     combinations: list[Combination] = Field(
-        description="With `kernel.landmarks`, a kernel model takes every linear one."
+        description="A model with `landmarks` also takes those of the default family."
     )
     limits: dict[str, int]
 
@@ -38,6 +54,23 @@ def capabilities(backend: TheBackend) -> Any:
         "folds": MOST_FOLDS,
     }
     return {
-        "combinations": [offer._asdict() for offer in OFFERS],
+        "families": [_describe(family) for family in FAMILIES.values()],
+        "combinations": [
+            {"model": name, **offer._asdict()} for name, family in FAMILIES.items() for offer in family.offers
+        ],
         "limits": {f"max_{name}": limit for name, limit in (limits | asdict(backend.limits)).items()},
+    }
+
+
+def _describe(family: Family) -> dict[str, Any]:
+    options = FAMILY_OPTIONS.get(family.name)
+    return {
+        "name": family.name,
+        "fields": [*family.fields, *(["scale"] * (not family.raw_columns))],
+        "options": options and options.model_json_schema(),
+        "abilities": [
+            name for name, ability in ABILITIES.items() if issubclass(family.model_class(), ability)
+        ],
+        "out_of_bag": family.out_of_bag,
+        "progress_note": family.progress_note,
     }

@@ -16,7 +16,7 @@ from service.schemas.common import Page
 from service.schemas.jobs import Job, Progress
 from service.schemas.spec import Spec
 from service.store.jobs import UNFINISHED
-from service.training.plan import plan
+from service.training.plan import make_plan
 
 log = logging.getLogger(__name__)
 router = APIRouter()
@@ -81,7 +81,7 @@ def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> st
         raise Busy(
             "queue_full", f"{limit} jobs are queued, which is the limit. Try again when some have run."
         )
-    plan(spec, lambda id: backend.datasets.load(example.dataset_id(backend, id)), backend.limits)
+    make_plan(spec, lambda id: backend.datasets.load(example.dataset_id(backend, id)), backend.limits)
     id = backend.jobs.submit(spec.model_dump(), idempotency_key)
     log.info("Queued", extra={"job_id": id})
     backend.queue.publish(id)

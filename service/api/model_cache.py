@@ -17,7 +17,7 @@ _TRUSTED_SECONDS = 1.0  # how long another process's deletion, or switch of an a
 
 class Loaded(NamedTuple):
     id: str
-    model: TrainedModel
+    trained: TrainedModel
     trusted_until: float
 
 
@@ -52,7 +52,7 @@ class ModelCache:
         id = model_id(self._backend, name)
         try:
             self._backend.models.get(id)
-            known = (each.model for each in list(self._entries.values()) if each.id == id)
+            known = (each.trained for each in list(self._entries.values()) if each.id == id)
             entry = Loaded(id, next(known, None) or self._backend.models.load(id), trusted_until)
         except NotFound:
             if model_id(self._backend, name) != id:  # the alias has just moved, and its old model is gone

@@ -32,7 +32,7 @@ def _download(arrays: dict[str, Any], filename: str) -> Npz:
 
 
 def _loaded(id: Id, request: Request) -> TrainedModel:
-    return request.app.state.model_cache.get(id).model
+    return request.app.state.model_cache.get(id).trained
 
 
 Loaded = Annotated[TrainedModel, Depends(_loaded)]
@@ -49,41 +49,41 @@ def get_model(id: Id, backend: TheBackend) -> Any:
 
 
 @router.get("/{id}/coefficients", response_model=Page[Coefficient], tags=["models"])
-def list_coefficients(model: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
-    """A linear model's non-zero weights, by falling absolute `scaled_weight`."""
-    return _ranked(inspection.coefficients, model, cursor or 0, limit)
+def list_coefficients(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    """The non-zero weights, by falling absolute `scaled_weight`."""
+    return _ranked(inspection.coefficients, trained, cursor or 0, limit)
 
 
 @router.get("/{id}/importances", response_model=Page[Importance], tags=["models"])
-def list_importances(model: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
-    """A forest's columns, by their falling share of the impurity that its splits removed."""
-    return _ranked(inspection.importances, model, cursor or 0, limit)
+def list_importances(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    """The columns, by their falling share of the impurity that its splits removed."""
+    return _ranked(inspection.importances, trained, cursor or 0, limit)
 
 
 def _ranked(
-    ranks: Callable[[TrainedModel, int, int], list[Any]], model: TrainedModel, start: int, limit: int
+    ranks: Callable[[TrainedModel, int, int], list[Any]], trained: TrainedModel, start: int, limit: int
 ) -> Any:
-    items = ranks(model, start, start + limit + 1)
+    items = ranks(trained, start, start + limit + 1)
     return {"items": items[:limit], "next": start + limit if len(items) > limit else None}
 
 
 @router.get("/{id}/path", response_model=Page[PathPoint], tags=["models"])
-def list_path(model: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
+def list_path(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The lambdas that `lambda: "auto"` tried, largest first; else the model's own."""
     start, stop = cursor or 0, (cursor or 0) + limit
-    return {"items": model.path[start:stop], "next": stop if stop < len(model.path) else None}
+    return {"items": trained.path[start:stop], "next": stop if stop < len(trained.path) else None}
 
 
 @router.get("/{id}/weights", response_class=Npz, status_code=200, tags=["models"])
-def download_weights(model: Loaded) -> Response:
-    """An .npz. For a linear model: `coef` and `intercept` with column scaling undone, and `feature_names`."""
-    return _download(inspection.weights(model), "weights.npz")
+def download_weights(trained: Loaded) -> Response:
+    """An .npz of the model's arrays. `coef` and `intercept` have column scaling undone, if it is linear."""
+    return _download(inspection.weights(trained), "weights.npz")
 
 
 @router.get("/{id}/certificate", response_class=Npz, status_code=200, tags=["models"])
-def download_certificate(model: Loaded) -> Response:
+def download_certificate(trained: Loaded) -> Response:
     """An .npz of the dual point, and all else needed to recompute the gap from the training data."""
-    return _download(inspection.certificate(model), "certificate.npz")
+    return _download(inspection.certificate(trained), "certificate.npz")
 
 
 @router.post(
@@ -93,12 +93,12 @@ def download_certificate(model: Loaded) -> Response:
     openapi_extra=bodies.documented(EvaluateRequest, example={"dataset_id": example.ID}),
 )
 def evaluate_model(
-    model: Loaded, content: Annotated[bytes, Depends(bodies.json_bytes)], backend: TheBackend
+    trained: Loaded, content: Annotated[bytes, Depends(bodies.json_bytes)], backend: TheBackend
 ) -> Any:
     """Compare the model's answers with a dataset's labels."""
     body = bodies.parse(EvaluateRequest, content)
     dataset = backend.datasets.load(example.dataset_id(backend, body.dataset_id))
-    return evaluate(model, dataset, body.label_map, body.threshold)
+    return evaluate(trained, dataset, body.label_map, body.threshold)
 
 
 @router.delete("/{id}", status_code=204, tags=[DELETING])

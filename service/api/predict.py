@@ -26,7 +26,7 @@ class _BareRoute(APIRoute):
 
 router = APIRouter(route_class=_BareRoute)
 
-# Up to these sizes, a linear model's work costs about as much as handing it to a thread.
+# Up to these sizes, a quick model's work costs about as much as handing it to a thread.
 _SMALL_BYTES = 2**14
 _SMALL_ROWS = 64
 
@@ -50,8 +50,8 @@ async def predict_labels(request: Request) -> Response:
         return await run_in_threadpool(lambda: _streamed(state, _parse(request, content), as_csv))
     body = _parse(request, content)
     small = body.instances is not None and len(body.instances) <= _SMALL_ROWS and not (as_csv or body.explain)
-    if small and (loaded := state.model_cache.peek(body.model_id)) and loaded.model.is_quick:
-        answers = Answers(loaded.id, loaded.model, body.instances or [], body)
+    if small and (loaded := state.model_cache.peek(body.model_id)) and loaded.trained.is_quick:
+        answers = Answers(loaded.id, loaded.trained, body.instances or [], body)
         return Response(answers.whole_json(), media_type="application/json")
     return await run_in_threadpool(_streamed, state, body, as_csv)
 
@@ -69,12 +69,12 @@ def _parse(request: Request, content: bytes) -> PredictRequest:
 
 def _streamed(state: State, body: PredictRequest, as_csv: bool) -> Response:
     backend = state.backend
-    (id, model, _), source = state.model_cache.get(body.model_id), body.instances
+    (id, trained, _), source = state.model_cache.get(body.model_id), body.instances
     if source is None:
         source = backend.datasets.load(example.dataset_id(backend, str(body.dataset_id)))
-    answers = Answers(id, model, source, body)
+    answers = Answers(id, trained, source, body)
     if as_csv:
-        warnings = json.dumps([notice._asdict() for notice in answers.warnings[:3]])  # in ASCII, on one line
+        warnings = json.dumps([notice.shown() for notice in answers.warnings[:3]])  # in ASCII, on one line
         return StreamingResponse(answers.csv(), media_type="text/csv", headers={"Riskmin-Warnings": warnings})
     if isinstance(source, list) and len(source) <= _SMALL_ROWS:
         return Response(answers.whole_json(), media_type="application/json")

@@ -106,7 +106,7 @@ class TableDataset:
             "columns": self.columns,
             "date_orders": self.date_orders,
             "read_as": self.read_as,
-            "warnings": self.warnings,
+            "warnings": [(each.code, each.message) for each in self.warnings],
         }
         storage.write_manifest(folder / MANIFEST, fields)
         storage.write_table(folder / "cells.arrow", self.cells)
@@ -184,7 +184,7 @@ class MatrixDataset:
             "width": self.width,
             "sparse_format": self.sparse_format,
             "read_as": self.read_as,
-            "warnings": self.warnings,
+            "warnings": [(each.code, each.message) for each in self.warnings],
         }
         storage.write_manifest(folder / MANIFEST, fields)
         storage.write_arrays(folder, arrays)

@@ -5,9 +5,12 @@ import resource
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from annotated_types import Interval
 
 from service.errors import TooLarge
+from solvers.core.options import Count, option
 
 SCALES = ("auto", "standard", "global", "unit_rows", "none")
 
@@ -31,9 +34,11 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class TextOptions:
-    ngrams: int = 1
+    """How text columns become features."""
+
+    ngrams: Annotated[int, Interval(ge=1, le=5)] = option("Runs of 1 to this many words.", 1)
     weighting: Literal["tfidf", "binary"] = "tfidf"
-    min_count: int = 1
+    min_count: Count = option("The fewest rows that must hold an n-gram.", 1)
 
 
 def _usable_memory() -> int:

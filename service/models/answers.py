@@ -14,13 +14,13 @@ from service.data.dataset import TableDataset
 from service.data.features.instances import fault
 from service.data.messages import show
 from service.errors import InvalidInput
-from service.models.explanation import explain, explainable
+from service.models import abilities
+from service.models.explanation import explain
 from service.models.inspection import sides
 from service.models.prediction import Source, decide, encoded, score
 from service.models.trained import TrainedModel
 from service.schemas.models import PredictRequest
 from solvers.compute import threads
-from solvers.core import scoring
 
 _PART_SCORES = 2**16
 _EXPLAINED_ROWS = 256
@@ -28,20 +28,20 @@ _FORMULA = r"^[-+=@\t\r]"
 
 
 class Answers:
-    def __init__(self, model_id: str, model: TrainedModel, source: Source, request: PredictRequest) -> None:
-        self._id, self._model, self._source, self._request = model_id, model, source, request
+    def __init__(self, model_id: str, trained: TrainedModel, source: Source, request: PredictRequest) -> None:
+        self._id, self._trained, self._source, self._request = model_id, trained, source, request
         if request.explain:
-            explainable(model)
-        self._scores, self.warnings = score(model, source)
+            abilities.explainer(trained)
+        self._scores, self.warnings = score(trained, source)
         self._kept = {name: self._keep(name) for name in request.keep or ()}
         self._parts = threads.chunks(len(self._scores), max(_PART_SCORES // self._scores.shape[1], 1))
         self._codes = [
-            decide(model, self._scores[rows], request.threshold) for rows in self._parts or [slice(0)]
+            decide(trained, self._scores[rows], request.threshold) for rows in self._parts or [slice(0)]
         ]
 
     def _keep(self, name: str) -> list[Any] | TableDataset:
         """The values, or the table that has them."""
-        source, inputs = self._source, [name for name, _ in self._model.encoder.inputs]
+        source, inputs = self._source, [name for name, _ in self._trained.encoder.inputs]
         if isinstance(source, TableDataset):
             source.column(name, "keep")
             return source
@@ -96,13 +96,13 @@ class Answers:
 
     def csv(self) -> Iterator[bytes]:
         """The label, then the probabilities or else the scores, then the kept columns."""
-        model, has_chances = self._model, self._probabilities(slice(1)) is not None
-        labels = _inert(pa.array([_spelled(label) for label in model.classes]))
-        names = [f"probability_{_spelled(label)}" for label in model.classes]
+        trained, has_chances = self._trained, self._probabilities(slice(1)) is not None
+        labels = _inert(pa.array([_spelled(label) for label in trained.classes]))
+        names = [f"probability_{_spelled(label)}" for label in trained.classes]
         if not has_chances:
             names = [
                 "_vs_".join(_spelled(each) for each in side[::-1] if each is not None)
-                for side in sides(model)
+                for side in sides(trained)
             ]
             names = ["score"] if len(names) == 1 else [f"score_{name}" for name in names]
         header = _inert(pa.array(["prediction", *names, *self._kept])).to_pylist()
@@ -121,20 +121,20 @@ class Answers:
             yield sink.getvalue().to_pybytes()
 
     def _head(self) -> dict[str, Any]:
-        warnings = [notice._asdict() for notice in self.warnings]
-        return {"model_id": self._id, "classes": self._model.classes, "warnings": warnings}
+        warnings = [notice.shown() for notice in self.warnings]
+        return {"model_id": self._id, "classes": self._trained.classes, "warnings": warnings}
 
     def _labels(self, part: int) -> list[Any]:
-        classes = self._model.classes
+        classes = self._trained.classes
         return [classes[code] for code in self._codes[part].tolist()]
 
     def _probabilities(self, rows: slice) -> np.ndarray | None:
-        return scoring.probabilities(self._model.recipe, self._scores[rows])
+        return self._trained.model.probabilities(self._scores[rows])
 
     def _explanations(self, count: int) -> Iterator[list[dict[str, Any]]]:
-        for rows, features, _ in encoded(self._model, self._source):
+        for rows, features, _ in encoded(self._trained, self._source):
             for some in threads.chunks(features.shape[0], _EXPLAINED_ROWS):
-                yield explain(self._model, features[some], self._scores[rows][some], count)
+                yield explain(self._trained, features[some], self._scores[rows][some], count)
 
 
 def _dumps(value: Any) -> bytes:

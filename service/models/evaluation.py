@@ -11,44 +11,44 @@ from service.data.examples import true_labels
 from service.data.levels import Label
 from service.models.prediction import decide, score
 from service.models.trained import TrainedModel
-from solvers.core import scoring
+from solvers.core import metrics
 from solvers.core.results import Notice
 
 _Z = 1.959963984540054  # 95% of a normal distribution lies within this many deviations
 
 
 def evaluate(
-    model: TrainedModel, dataset: Dataset, label_map: Mapping[str, Label] | None, threshold: float | None
+    trained: TrainedModel, dataset: Dataset, label_map: Mapping[str, Label] | None, threshold: float | None
 ) -> dict[str, Any]:
-    scores, warnings = score(model, dataset)
-    labels = true_labels(dataset, model.target, model.classes, label_map)
-    return summarise(model, scores, labels, warnings, threshold)
+    scores, warnings = score(trained, dataset)
+    labels = true_labels(dataset, trained.target, trained.classes, label_map)
+    return summarise(trained, scores, labels, warnings, threshold)
 
 
 def summarise(
-    model: TrainedModel,
+    trained: TrainedModel,
     scores: np.ndarray,
     labels: np.ndarray,
     warnings: list[Notice],
     threshold: float | None = None,
 ) -> dict[str, Any]:
     """The fields of an Evaluation."""
-    count = len(model.classes)
-    cells = labels.astype(np.int64) * count + decide(model, scores, threshold)
+    count = len(trained.classes)
+    cells = labels.astype(np.int64) * count + decide(trained, scores, threshold)
     confusion = np.bincount(cells, minlength=count * count).reshape(count, count)
-    auc, average_precision = scoring.ranking(scores[:, 0], labels) if count == 2 else (None, None)
+    auc, average_precision = metrics.ranking(scores[:, 0], labels) if count == 2 else (None, None)
     mistakes = int(len(labels) - confusion.trace())
     return {
         "rows": len(labels),
         "error_rate": mistakes / len(labels),
         "error_interval": _wilson_interval(mistakes, len(labels)),
-        "risk": scoring.risk(model.recipe, scores, labels),
+        "risk": trained.model.risk(scores, labels, np.ones(len(labels))),
         "confusion": confusion.tolist(),
         "precision": _shares(confusion.diagonal(), confusion.sum(axis=0)),
         "recall": _shares(confusion.diagonal(), confusion.sum(axis=1)),
         "auc": auc,
         "average_precision": average_precision,
-        "warnings": [notice._asdict() for notice in warnings],
+        "warnings": [notice.shown() for notice in warnings],
     }
 
 

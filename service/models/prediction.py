@@ -10,8 +10,6 @@ from service.data.dataset import Dataset
 from service.errors import InvalidInput
 from service.models.trained import TrainedModel
 from solvers.compute import threads
-from solvers.convex import formulation
-from solvers.core import scoring
 from solvers.core.results import Notice
 from solvers.matrix.arrays import Features
 
@@ -20,24 +18,22 @@ Source = Dataset | list[Any]  # a stored dataset, or a request's instances
 _PART_BYTES = 2**26  # of a dataset, encoded at a time; and of scores, before they go to a file
 
 
-def encoded(model: TrainedModel, source: Source) -> Iterator[tuple[slice, Features, list[Notice]]]:
+def encoded(trained: TrainedModel, source: Source) -> Iterator[tuple[slice, Features, list[Notice]]]:
     """The features, some rows at a time."""
     if isinstance(source, list):
-        yield slice(0, len(source)), *model.encoder.encode_instances(source)
+        yield slice(0, len(source)), *trained.encoder.encode_instances(source)
         return
-    row_bytes = source.float_bytes // source.rows + 8 * formulation.score_count(
-        model.recipe, len(model.classes)
-    )
+    row_bytes = source.float_bytes // source.rows + 8 * trained.model.score_count
     parts = threads.chunks(source.rows, max(_PART_BYTES // row_bytes, 1))
     for rows in parts:
-        yield rows, *model.encoder.encode(source, rows if len(parts) > 1 else None)
+        yield rows, *trained.encoder.encode(source, rows if len(parts) > 1 else None)
 
 
-def score(model: TrainedModel, source: Source) -> tuple[np.ndarray, list[Notice]]:
-    scores, warnings = None, dict[str, Notice]()
-    for rows, features, notices in encoded(model, source):
+def score(trained: TrainedModel, source: Source) -> tuple[np.ndarray, list[Notice]]:
+    scores, warnings = None, dict[tuple[str, str | None], Notice]()
+    for rows, features, notices in encoded(trained, source):
         with np.errstate(over="ignore", invalid="ignore"):
-            part = model.scorer.scores(features)
+            part = trained.model.scores(features)
         if not np.isfinite(part).all():
             row = rows.start + int(np.isfinite(part).all(axis=1).argmin())
             place = f"instances[{row}]" if isinstance(source, list) else source.place(row)
@@ -46,8 +42,8 @@ def score(model: TrainedModel, source: Source) -> tuple[np.ndarray, list[Notice]
             return part, notices
         scores = _room(source.rows, part.shape[1]) if scores is None else scores
         scores[rows] = part
-        for notice in notices:  # what follows a colon lists examples
-            warnings.setdefault(notice.message.partition(": ")[0], notice)
+        for notice in notices:
+            warnings.setdefault((notice.code, notice.about), notice)
     return np.asarray(scores), list(warnings.values())
 
 
@@ -58,14 +54,14 @@ def _room(rows: int, count: int) -> np.ndarray:
         return np.memmap(file, np.float64, "w+", shape=(rows, count))
 
 
-def decide(model: TrainedModel, scores: np.ndarray, threshold: float | None) -> np.ndarray:
+def decide(trained: TrainedModel, scores: np.ndarray, threshold: float | None) -> np.ndarray:
     if threshold is None:
-        return scoring.decide(model.recipe, scores)
-    if len(model.classes) > 2:
+        return trained.model.decide(scores)
+    if len(trained.classes) > 2:
         raise InvalidInput(
-            "bad_threshold", f"threshold is for two classes; the model has {len(model.classes)}."
+            "bad_threshold", f"threshold is for two classes; the model has {len(trained.classes)}."
         )
-    probabilities = scoring.probabilities(model.recipe, scores)
+    probabilities = trained.model.probabilities(scores)
     if probabilities is not None and not 0 <= threshold <= 1:
         raise InvalidInput("bad_threshold", "threshold is a probability for this model: give 0 to 1.")
     return ((scores if probabilities is None else probabilities)[:, -1] > threshold).view(np.int8)

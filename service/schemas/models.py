@@ -11,7 +11,7 @@ from solvers.core.results import Criterion, StopReason
 
 
 class Metrics(BaseModel):
-    """Figures on the training rows. A forest scores each by the trees that did not see it."""
+    """Figures on the training rows. An `out_of_bag` family scores each by members that did not see it."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -20,11 +20,9 @@ class Metrics(BaseModel):
     complexity: float
     objective: float
     duality_gap: float | None = Field(description="No model's objective is below `objective - duality_gap`.")
-    epsilon_reached: float | None = Field(description="Null for a network or a forest.")
+    epsilon_reached: float | None = Field(description="Null where `criterion` is `none`.")
     statistical_error: float = Field(description="The standard error of the risk.")
-    nonzeros: int = Field(
-        description="Weights; or for a kernel model its vectors, and for a forest its leaves."
-    )
+    nonzeros: int = Field(description="The model's size: its non-zero weights, support vectors or leaves.")
     epochs: float
     solve_seconds: float
 
@@ -81,7 +79,9 @@ class Model(BaseModel):
     inputs: list[Input]
     solver: str
     solver_reason: str
-    lam: float | None = Field(alias="lambda", description="Null for a forest, and if w = 0 meets `max_risk`.")
+    lam: float | None = Field(
+        alias="lambda", description="Null if the family has no penalty, or w = 0 meets `max_risk`."
+    )
     converged: bool
     stop_reason: StopReason
     criterion: Criterion
@@ -138,7 +138,7 @@ class PredictRequest(Body):
         None, max_length=1000, description="Columns to send back with the answers."
     )
     explain: int | None = Field(
-        None, ge=1, le=1000, description="Show so many of a linear score's largest terms."
+        None, ge=1, le=1000, description="Show so many of each score's largest terms."
     )
 
     @model_validator(mode="after")

@@ -1,52 +1,17 @@
-"""The parts of a spec that belong to one kind of model or data."""
+"""A group of options in a spec, made from the dataclass that declares it."""
 
-from typing import Annotated, Literal
+from dataclasses import MISSING, fields
+from typing import Any, get_type_hints
 
-from pydantic import Field
+from pydantic import Field, create_model
 
-from service.data.options import TextOptions
 from service.schemas.common import Body
-from solvers.core.settings import ForestOptions, MlpOptions
-
-Count = Annotated[int, Field(ge=1, lt=2**31)]
 
 
-class Kernel(Body):
-    """For `model: "kernel"`. The parameters are as in LIBSVM."""
-
-    type: Literal["rbf", "polynomial", "linear"] = "rbf"
-    gamma: float | None = Field(None, gt=0, description="Left out, it suits the spread of the rows.")
-    degree: int | None = Field(None, ge=1, le=100, description="Of the polynomial; 3 if left out.")
-    coef0: float | None = Field(None, description="Of the polynomial; 0 if left out.")
-    landmarks: Count | None = Field(None, description="Approximate the kernel through this many rows.")
-
-
-class Image(Body):
-    """Each row is a grey image, line by line."""
-
-    shape: list[Count] = Field(min_length=2, max_length=2, description="Height and width.")
-    deskew: bool = Field(False, description="Centre and straighten each image, at prediction too.")
-    jitter: int = Field(0, ge=0, le=5, description="Refit an SVM on shifts of up to this many pixels.")
-
-
-class Text(Body):
-    """How text columns become features."""
-
-    ngrams: int = Field(TextOptions().ngrams, ge=1, le=5, description="Runs of 1 to this many words.")
-    weighting: Literal["tfidf", "binary"] = TextOptions().weighting
-    min_count: Count = Field(TextOptions().min_count, description="The fewest rows that must hold an n-gram.")
-
-
-class Mlp(Body):
-    """For `model: "mlp"`."""
-
-    hidden: list[Count] = Field(list(MlpOptions.hidden), min_length=1, max_length=20)
-
-
-class Forest(Body):
-    """For `model: "forest"`."""
-
-    trees: int = Field(ForestOptions.trees, ge=1, le=100_000)
-    max_depth: Count | None = None
-    min_leaf: Count | None = Field(None, description="The fewest rows in a leaf. Left out, it is chosen.")
-    max_features: Count | None = Field(None, description="Tried at each split; the root of their number.")
+def body_of(options: type[Any], name: str) -> type[Body]:
+    annotations, declared = get_type_hints(options, include_extras=True), dict[str, Any]()
+    for each in fields(options):
+        default = each.default if each.default_factory is MISSING else each.default_factory()
+        field = Field(... if default is MISSING else default, description=each.metadata.get("description"))
+        declared[each.name] = annotations[each.name], field
+    return create_model(name, __base__=Body, __doc__=options.__doc__, **declared)

@@ -41,7 +41,7 @@ class Datasets(FiledRecords):
                 for name, kind, missing in dataset.columns
             ],
             "read_as": dataset.read_as,
-            "warnings": [notice._asdict() for notice in dataset.warnings],
+            "warnings": [notice.shown() for notice in dataset.warnings],
         }
         self._ledger.publish(key, dataset.save)
         try:

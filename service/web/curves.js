@@ -3,8 +3,7 @@
 import { chart, COLOURS } from "./charts.js";
 import { pair, section } from "./dom.js";
 
-export function curves(jobs, signal) {
-  const certified = jobs.some(({ spec }) => ["linear", "kernel"].includes(spec.model));
+export function curves(jobs, certified, signal) {
   const fitTitles = certified ? ["The optimum lies between these lines", "Relative gap, against its target"] : ["Objective", "Error rate"];
   const { epsilon } = jobs[0].spec;
   const target = certified && typeof epsilon === "number" ? epsilon : null;

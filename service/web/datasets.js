@@ -2,7 +2,9 @@
 
 import { call } from "./api.js";
 import { faint, field, fill, form, go, h, link, option, row, section, table, warnings, when, wideField } from "./dom.js";
+import { capabilities } from "./families.js";
 import { list } from "./lists.js";
+import { numeric } from "./trial.js";
 
 const UPLOAD_OPTIONS = ["encoding", "delimiter", "decimal", "skip_rows", "sheet", "date_order", "missing_values", "types"];
 const CHOICES = ["model", "loss", "penalty", "solver"];
@@ -45,7 +47,7 @@ function uploader() {
 }
 
 export async function datasetPage(_, id) {
-  const [dataset, { combinations }] = await Promise.all([call(`datasets/${id}`), call("capabilities")]);
+  const [dataset, { combinations, familyOf }] = await Promise.all([call(`datasets/${id}`), capabilities()]);
   const { columns } = dataset;
   const target = h("select", { name: "target" }, columns.map(({ name }) => option(name)));
   target.selectedIndex = columns.length - 1;
@@ -56,13 +58,18 @@ export async function datasetPage(_, id) {
   function submit(values) {
     const spec = { dataset_id: dataset.id, ignore: values.getAll("ignore") };
     for (const [name, value] of values) {
-      if (name !== "ignore" && value) spec[name] = name in NUMBERS && isFinite(value) ? Number(value) : value;
+      if (name === "ignore" || !value) continue;
+      const [group, own] = name.split(".");
+      if (own) spec[group] = { ...spec[group], [own]: optionValue(value, familyOf(spec).options.properties[own]) };
+      else spec[name] = name in NUMBERS ? numeric(value) : value;
     }
-    // So that every model has figures on rows that it did not see. A forest's own are of that kind.
-    return train(spec.model === "forest" ? spec : { ...spec, validation: {} });
+    // So that every model has figures on rows that it did not see. Out-of-bag figures are of that kind.
+    return train(familyOf(spec).out_of_bag ? spec : { ...spec, validation: {} });
   }
   const controls = row(isTable && field("Target", target), h("button", { className: "main" }, "Train"));
-  const options = folded("Options", choices(combinations), numbers, isTable && wideField("ignore", ignore));
+  const ownFields = h("div", { className: "contents" });
+  const showFamily = (model) => fill(ownFields, optionFields(familyOf({ model })));
+  const options = folded("Options", choices(combinations, showFamily), ownFields, numbers, isTable && wideField("ignore", ignore));
   const cells = columns.map(({ name, type, format, missing }) => [name, format ?? type, missing]);
   return [
     h("h1", {}, dataset.name),
@@ -72,7 +79,7 @@ export async function datasetPage(_, id) {
 }
 
 // Each list offers only what the server allows with the choices before it.
-function choices(combinations) {
+function choices(combinations, showFamily) {
   const selects = CHOICES.map((name) => h("select", { name, onchange: narrow }));
   function narrow() {
     let left = combinations;
@@ -85,5 +92,22 @@ function choices(combinations) {
     }
   }
   narrow();
+  const [model] = selects;
+  model.addEventListener("change", () => showFamily(model.value));
+  showFamily(model.value);
   return selects.map((select) => field(select.name, select));
+}
+
+function optionFields({ name: family, options }) {
+  return Object.entries(options?.properties ?? {}).map(([own, schema]) => {
+    const shared = { name: `${family}.${own}`, title: schema.description ?? "" };
+    const input = () => h("input", { ...shared, placeholder: String(schema.default ?? "auto") });
+    const select = () => h("select", shared, option("", schema.default ?? "auto"), schema.enum.map((each) => option(each)));
+    return field(shared.name, schema.enum ? select() : input());
+  });
+}
+
+function optionValue(text, { type }) {
+  if (type === "array") return text.trim().split(/\s*,\s*|\s+/).map(numeric);
+  return type === "string" ? text : numeric(text);
 }

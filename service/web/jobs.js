@@ -3,7 +3,8 @@
 import { call, follow } from "./api.js";
 import { curves } from "./curves.js";
 import { faint, failure, figures, fill, form, go, h, link, number, pair, percent, row, section, status, when } from "./dom.js";
-import { describe, errorName, list } from "./lists.js";
+import { capabilities, errorName } from "./families.js";
+import { describe, list } from "./lists.js";
 
 const STAGES = {
   compile: "Compiling the solvers. This happens once.",
@@ -48,8 +49,10 @@ export async function jobsPage(signal) {
 
 export async function jobPage(signal, ids) {
   const jobs = await Promise.all(ids.split(",").slice(0, MOST_COMPARED).map((id) => call(`jobs/${id}`)));
-  const plots = curves(jobs, signal);
+  const { familyOf } = await capabilities();
+  const plots = curves(jobs, jobs.some(({ spec }) => familyOf(spec).certified), signal);
   const cards = jobs.map((job, index) => {
+    const family = familyOf(job.spec);
     const [state, latest] = [h("div", { "aria-live": "polite" }), h("div")];
     const cancel = form(async () => void (await call(`jobs/${job.id}/cancel`, { method: "POST" })), h("button", {}, "Cancel"));
     const stage = faint("Waiting for a worker.");
@@ -61,11 +64,11 @@ export async function jobPage(signal, ids) {
       plots.add(index, event);
       const { objective, duality_gap: gap, epsilon_reached: reached, error_rate: wrong, seconds } = event;
       const proof = gap != null && { "duality gap": number(gap), "ε": number(reached) };
-      fill(latest, figures({ objective: number(objective, 6), ...proof, [errorName(job.spec)]: percent(wrong), seconds: number(seconds) }));
+      fill(latest, figures({ objective: number(objective, 6), ...proof, [errorName(family)]: percent(wrong), seconds: number(seconds) }));
     }
     function end({ status: name, model_id: model, error }) {
       fill(state, h("p", {}, status(name), " ", model && link(`models/${model}`, "Open the model")), error && failure(error.message));
-      if (model && job.spec.model === "mlp") state.append(faint("The curves end on the epoch that was kept: the best on rows set aside."));
+      if (model && family.progress_note) state.append(faint(family.progress_note));
     }
     follow(job.id, progress, signal).then(end, (error) => fill(state, failure(error.message)));
     return section(jobs.length > 1 && `${index + 1}. ${describe(job.spec)}`, state, latest);

@@ -19,5 +19,3 @@ export function describe(spec) {
   const parts = [spec.model, spec.loss, spec.penalty, spec.solver !== "auto" && spec.solver];
   return spec.name ?? `${spec.target ?? "labels"}: ${parts.filter(Boolean).join(", ")}`;
 }
-
-export const errorName = (spec) => (spec.model === "forest" ? "out-of-bag error" : "training error");

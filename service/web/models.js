@@ -3,7 +3,8 @@
 import { call, download } from "./api.js";
 import { chart } from "./charts.js";
 import { bars, faint, figures, form, h, link, number, pair, percent, row, section, table, warnings, when } from "./dom.js";
-import { describe, errorName, list } from "./lists.js";
+import { capabilities, errorName } from "./families.js";
+import { describe, list } from "./lists.js";
 import { featureName, trial } from "./trial.js";
 
 export async function modelsPage() {
@@ -18,15 +19,16 @@ export async function modelsPage() {
 }
 
 export async function modelPage(signal, name) {
-  const model = await call(`models/${name}`);
+  const [model, { familyOf }] = await Promise.all([call(`models/${name}`), capabilities()]);
+  const family = familyOf(model.spec);
   const items = async (route) => (await call(`models/${model.id}/${route}`)).items;
-  const ranking = { linear: "coefficients?limit=500", forest: "importances?limit=500" }[model.spec.model];
+  const ranking = ["coefficients", "importances"].find((ability) => family.abilities.includes(ability));
   const stored = call(`datasets/${model.dataset_id}`).catch(() => null); // a model outlives its dataset
-  const [path, ranked, dataset] = await Promise.all([items("path"), ranking && items(ranking), stored]);
+  const [path, ranked, dataset] = await Promise.all([items("path"), ranking && items(`${ranking}?limit=500`), stored]);
   const { validation, metrics } = model;
   const summary = figures({
     ...(validation && { "held-out error": percent(validation.error_rate) }),
-    [errorName(model.spec)]: percent(metrics.error_rate),
+    [errorName(family)]: percent(metrics.error_rate),
     ...(model.lambda != null && { "λ": number(model.lambda) }),
     seconds: number(metrics.solve_seconds),
   });
@@ -37,8 +39,8 @@ export async function modelPage(signal, name) {
     warnings(model.warnings),
     pair(section("Certificate", certificate(model)), section("Solver", solver, summary, sources)),
     path.length > 1 && pathCharts(path, model.lambda, signal),
-    (ranked || validation) && pair(ranked && largest(model, ranked.slice(0, 10)), validation && confusion(model)),
-    section("Try it", trial(model, ranked ?? [], dataset)),
+    (ranked || validation) && pair(ranked && largest(model, ranking, ranked.slice(0, 10)), validation && confusion(model)),
+    section("Try it", trial(model, family, ranked ?? [], dataset)),
   ];
 }
 
@@ -77,8 +79,8 @@ function pathCharts(path, lambda, signal) {
   );
 }
 
-function largest({ spec, classes }, ranked) {
-  if (spec.model === "forest") {
+function largest({ classes }, ranking, ranked) {
+  if (ranking === "importances") {
     return section("Most important columns", bars(["Column", "Share"], ranked.map((each) => [featureName(each), each.importance])));
   }
   const name = (each) => featureName(each) + (classes.length > 2 ? ` → ${each.class}` : "");

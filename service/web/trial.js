@@ -16,7 +16,7 @@ function control({ name, type, format }, index, ranked) {
 }
 
 // What is no number stays text, for the server to name in its refusal. A number field would drop a comma unseen.
-const numeric = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
+export const numeric = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
 
 function tableRow(model, ranked, dataset) {
   const names = model.inputs.map(({ name }) => name);
@@ -52,9 +52,9 @@ function matrixRow(dataset) {
   return [field(`One row: all its ${dataset?.width ?? ""} numbers, or index:value pairs as in LIBSVM`, input), instance];
 }
 
-export function trial(model, ranked, dataset) {
+export function trial(model, family, ranked, dataset) {
   const [fields, instance] = model.inputs.length ? tableRow(model, ranked, dataset) : matrixRow(dataset);
-  const explains = model.spec.model === "linear" && (model.spec.multiclass !== "ovo" || model.classes.length === 2);
+  const explains = family.abilities.includes("explain") && (model.spec.multiclass !== "ovo" || model.classes.length === 2);
   const request = () => ({ model_id: model.id, instances: [instance()] });
   const predict = async () => answer(await call("predict", { json: { ...request(), ...(explains && { explain: 6 }) } }));
   const element = form(predict, fields, row(h("button", { className: "main" }, "Predict")));

@@ -7,8 +7,6 @@ import logging
 import os
 import platform
 import re
-import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +18,8 @@ from numba.core import codegen, event
 from numba.core.types.containers import BaseNamedTuple
 from numba.extending import overload_method
 from platformdirs import user_cache_path
+
+from solvers.compute import clock
 
 log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -87,24 +87,14 @@ class _CompilerLock(event.Listener):
 
     def __init__(self) -> None:
         self.file = FileLock(Path(numba.config.CACHE_DIR) / "lock")
-        self.guard = threading.Lock()
-        self.holders = 0
-        self.since = 0.0
-        self.seconds = 0.0
 
     def on_start(self, _: event.Event) -> None:
-        with self.guard:
-            if self.holders == 0:
-                self.since = time.perf_counter()
-            self.holders += 1
+        clock.pause()
         self.file.acquire()
 
     def on_end(self, _: event.Event) -> None:
         self.file.release()
-        with self.guard:
-            self.holders -= 1
-            if self.holders == 0:
-                self.seconds += time.perf_counter() - self.since
+        clock.resume()
 
 
 class _Announcer(event.Listener):
@@ -124,15 +114,8 @@ def _log_compiling() -> None:
     log.warning("Compiling solver kernels. This is done once; they are kept in %s", numba.config.CACHE_DIR)
 
 
-_lock = _CompilerLock()
-event.register("numba:compiler_lock", _lock)
+event.register("numba:compiler_lock", _CompilerLock())
 event.register("numba:compile", _Announcer(_log_compiling))
-
-
-def clock() -> float:
-    """Seconds, on a clock that stands still while kernels compile or load."""
-    with _lock.guard:
-        return (_lock.since if _lock.holders else time.perf_counter()) - _lock.seconds
 
 
 @contextmanager

@@ -3,7 +3,8 @@
 from solvers.convex.methods.tools import preconditioners
 from solvers.convex.problem import Problem
 from solvers.convex.registry import SOLVERS
-from solvers.core.settings import Recipe, numeric
+from solvers.core.results import ASKED_FOR
+from solvers.core.settings import FitSettings, numeric
 from solvers.objective.penalties import L0, LHalf
 
 _MANY_ROWS = 100_000
@@ -11,16 +12,14 @@ _LOOSE = 1e-2
 _STIFF = 100.0  # of `_stiffness`
 
 
-def choose(recipe: Recipe, problem: Problem) -> tuple[str, str]:
+def choose(settings: FitSettings, problem: Problem) -> tuple[str, str]:
     """A solver, and a sentence that says why."""
     # A slack constraint ends at lambda 0, which not every solver can take.
-    slack = problem.penalty.lam == 0 and recipe.feature_limit is None
-    if recipe.solver != "auto" and not (slack and "none" not in SOLVERS[recipe.solver].penalties):
-        return recipe.solver, "The spec asked for it."
-    if recipe.is_svm:
-        return "smo", "A kernel's space may have no end of dimensions, but the dual has one variable a row."
+    slack = problem.penalty.lam == 0 and settings.feature_limit is None
+    if settings.solver != "auto" and not (slack and "none" not in SOLVERS[settings.solver].penalties):
+        return settings.solver, ASKED_FOR
     if problem.loss.traits.scale_free:
-        if recipe.loss == "perceptron":
+        if settings.loss == "perceptron":
             return "perceptron", "Rosenblatt's rule is stochastic gradient descent on the perceptron loss."
         return (
             "pocket",
@@ -35,7 +34,7 @@ def choose(recipe: Recipe, problem: Problem) -> tuple[str, str]:
             "newton",
             "The l1 term leaves few weights non-zero, so Newton's method can work on those alone.",
         )
-    return _for_smooth(problem, numeric(recipe.epsilon))
+    return _for_smooth(problem, numeric(settings.epsilon))
 
 
 def _for_hinge(problem: Problem) -> tuple[str, str]:

@@ -1,7 +1,5 @@
-"""How far a fit has come: the best weights, and what is proved or measured of them."""
+"""How far one problem has come: the best weights, and what is proved or measured of them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,22 +7,17 @@ import numpy as np
 
 from solvers.convex import duality
 from solvers.convex.problem import ROUNDING, Point, Problem, Step
-from solvers.core import scoring
 from solvers.core.results import Criterion, StopReason
-from solvers.core.settings import Epsilon
 from solvers.matrix.arrays import Arrays
 from solvers.objective import losses
-from solvers.objective.penalties import L0
 
 
-class Standing:
-    """Of one problem."""
-
-    def __init__(self, start: Point, memory: dict[str, Any] | None = None) -> None:
+class BestSoFar:
+    def __init__(self, start: Point, leftovers: dict[str, Any] | None = None) -> None:
         self.problem: Problem = start.problem
-        self.best = start
+        self.point = start
         self.bound = duality.trivial_bound(self.problem) if self.problem.certified else None
-        self.memory = {} if memory is None else memory  # the solver's own: see `Budget`
+        self.leftovers = {} if leftovers is None else leftovers  # the solver's own: see `Budget`
         self.epochs = 0.0
         self.stop_reason: StopReason = "max_seconds"
         self._best_dual: np.ndarray | None = None
@@ -37,22 +30,22 @@ class Standing:
 
     @property
     def gap(self) -> float | None:
-        return None if self.bound is None else max(self.best.objective - self.bound.value, 0.0)
+        return None if self.bound is None else max(self.point.objective - self.bound.value, 0.0)
 
     @property
     def epsilon_reached(self) -> float:
         if self.gap is not None:
-            return self.gap / self.best.objective if self.gap else 0.0
-        return self._distance(Step(self.best, self._best_dual))
+            return self.gap / self.point.objective if self.gap else 0.0
+        return self._distance(Step(self.point, self._best_dual))
 
     def merit(self, point: Point) -> float:
-        """What `best` has least of. The perceptron loss is 0 at w = 0, so there it is mistakes."""
+        """What `point` has least of. The perceptron loss is 0 at w = 0, so there it is mistakes."""
         return self._distance(Step(point)) if self.criterion == "mistakes" else point.objective
 
     def offer(self, step: Step) -> None:
         # Where objectives tie to within rounding, the later point is the more accurate.
-        if self.merit(step.point) <= self.merit(self.best) * (1.0 + ROUNDING):
-            self.best, self._best_dual = step.point, step.dual
+        if self.merit(step.point) <= self.merit(self.point) * (1.0 + ROUNDING):
+            self.point, self._best_dual = step.point, step.dual
         if self.bound is not None:
             bound = duality.lower_bound(step)
             if bound.value > self.bound.value:
@@ -66,20 +59,20 @@ class Standing:
 
     def settle(self) -> None:
         """Score the weights afresh: a solver's running scores drift by rounding."""
-        intercept = self.best.intercept
-        self.best = self.problem.at(self.best.coef, intercept - intercept.mean() * (len(intercept) > 1))
+        intercept = self.point.intercept
+        self.point = self.problem.at(self.point.coef, intercept - intercept.mean() * (len(intercept) > 1))
 
     def to_arrays(self) -> Arrays:
         dual = self.bound.dual if self.bound else self._best_dual
         figures = {"epochs": np.array(self.epochs), "stop_reason": np.array(self.stop_reason)}
-        return {"coef": self.best.coef, "intercept": self.best.intercept, **figures} | (
+        return {"coef": self.point.coef, "intercept": self.point.intercept, **figures} | (
             {} if dual is None else {"dual": dual}
         )
 
     def take_over(self, arrays: Arrays) -> None:
         """Another worker's result. Its bound is not trusted, but made again from its dual point."""
-        self.best = self.problem.at(arrays["coef"], arrays["intercept"])
-        self.offer(Step(self.best, arrays.get("dual")))
+        self.point = self.problem.at(arrays["coef"], arrays["intercept"])
+        self.offer(Step(self.point, arrays.get("dual")))
         self.epochs, self.stop_reason = float(arrays["epochs"]), arrays["stop_reason"].item()
 
     def _distance(self, step: Step) -> float:
@@ -110,88 +103,3 @@ class Standing:
     def _column_norms(self) -> np.ndarray:
         squares = self.problem.features.correlate(self.problem.shares[:, None], squared=True)
         return np.sqrt(np.where(squares > 0, squares, 1.0))
-
-
-def standard_error(points: list[Point]) -> float:
-    problem = points[0].problem
-    if any(point.problem.shares is not problem.shares for point in points):  # each has rows of its own
-        return float(np.linalg.norm([standard_error([point]) for point in points]))
-    return scoring.standard_error(np.sum([point.row_losses for point in points], axis=0), problem.shares)
-
-
-@dataclass(eq=False)
-class Solution:
-    """Of a model at one lambda: one problem, or several binary ones. Figures are sums over the problems."""
-
-    standings: list[Standing]
-    mistakes: Callable[[list[Point]], float]  # the error rate of these weights
-    solver: str
-    solver_reason: str
-    stop_reason: StopReason = "max_seconds"
-
-    @property
-    def points(self) -> list[Point]:
-        return [standing.best for standing in self.standings]
-
-    @property
-    def problem(self) -> Problem:
-        """The first. All have the same kind of loss and penalty."""
-        return self.standings[0].problem
-
-    @property
-    def lam(self) -> float:
-        """Under `C` each pair has its own. This mean of them keeps objective = risk + lambda * complexity."""
-        lambdas, sizes = zip(
-            *((each.problem.penalty.lam, each.complexity) for each in self.points), strict=True
-        )
-        if len(set(lambdas)) == 1:
-            return lambdas[0]
-        return float(np.average(lambdas, weights=sizes if any(sizes) else None))
-
-    @property
-    def coef(self) -> np.ndarray:
-        return np.hstack([point.coef for point in self.points])
-
-    @property
-    def intercept(self) -> np.ndarray:
-        return np.concatenate([point.intercept for point in self.points])
-
-    @property
-    def risk(self) -> float:
-        return sum(point.risk for point in self.points)
-
-    @property
-    def complexity(self) -> float:
-        penalty = self.problem.penalty
-        if isinstance(penalty, L0) and penalty.limit is not None:  # the classes share their features
-            return penalty.complexity(self.coef)
-        return sum(point.complexity for point in self.points)
-
-    @property
-    def objective(self) -> float:
-        return sum(point.objective for point in self.points)
-
-    @property
-    def error_rate(self) -> float:
-        return self.mistakes(self.points)
-
-    @property
-    def gap(self) -> float | None:
-        gaps = [standing.gap for standing in self.standings if standing.gap is not None]
-        return sum(gaps) if gaps else None
-
-    @property
-    def epsilon_reached(self) -> float:
-        if (gap := self.gap) is None:
-            return max(standing.epsilon_reached for standing in self.standings)
-        return gap / self.objective if gap else 0.0
-
-    def meets(self, epsilon: Epsilon) -> bool:
-        return self.epsilon_reached <= target(epsilon, self.points)
-
-
-def target(epsilon: Epsilon, points: list[Point]) -> float:
-    """As a share of the objective."""
-    if epsilon != "statistical":
-        return epsilon
-    return max(standard_error(points) / max(sum(point.objective for point in points), 1e-300), 1e-12)

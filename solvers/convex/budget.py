@@ -1,39 +1,38 @@
-"""What a solver may spend, and what it aims at."""
+"""The passes over the rows that a solver may make, and the accuracy that it aims at."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from solvers.compute.jit import clock
 from solvers.convex.problem import Point, Step
 from solvers.core.results import StopReason
-
-
-class Cancelled(Exception):
-    """The caller asked for the fit to be abandoned."""
+from solvers.core.run import Run
+from solvers.core.settings import Epsilon, FitSettings, numeric
 
 
 @dataclass
 class Budget:
     """A solver asks before each bounded chunk of work. Refused, it yields what it has and returns."""
 
+    run: Run
     epsilon: float
-    deadline: float
     max_epochs: float
-    cancelled: Callable[[], bool]
     random: np.random.Generator
     epochs: float = 0.0
     refusal: StopReason | None = None
-    # What a solver leaves for a warm start on the same rows.
-    memory: dict[str, Any] = field(default_factory=dict)
+    leftovers: dict[str, Any] = field(default_factory=dict)  # for the solver's next start on the same rows
+
+    @classmethod
+    def of(cls, settings: FitSettings, run: Run, epsilon: Epsilon, max_epochs: float) -> Self:
+        """`max_epochs` holds unless the settings have their own."""
+        random = np.random.default_rng(settings.seed)
+        return cls(run, numeric(epsilon), settings.max_epochs or max_epochs, random)
 
     def take(self, epochs: float = 0.0) -> bool:
         """Ask for this many passes over the rows; for work of another kind, ask for none."""
-        if self.cancelled():
-            raise Cancelled
-        if clock() >= self.deadline:
+        if not self.run.in_time():
             self.refusal = "max_seconds"
             return False
         if self.epochs + epochs > self.max_epochs:

@@ -6,64 +6,69 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from solvers.convex import auto, registry
-from solvers.convex.best_so_far import Solution, Standing
-from solvers.convex.driver import Monitor
+from solvers.convex import auto
+from solvers.convex.best_so_far import BestSoFar
+from solvers.convex.driver import Driver
+from solvers.convex.grid import LambdaGrid
 from solvers.convex.methods.convex_start import from_convex_start
-from solvers.convex.problem import Point, Problem, blend
-from solvers.convex.regularisation.grid import Span
-from solvers.core.model import Scorer
-from solvers.core.results import Notice, Stage
-from solvers.core.settings import Epsilon, Recipe
+from solvers.convex.problem import Point, Problem, interpolate
+from solvers.convex.registry import SOLVERS, Solver
+from solvers.convex.solution import Solution
+from solvers.core.model import Model
+from solvers.core.results import Notice
+from solvers.core.run import Run
+from solvers.core.settings import Epsilon, FitSettings
 from solvers.matrix.arrays import Arrays
 
 
 class Fitter(ABC):
     """A subclass poses the problems, and turns their solution into a model."""
 
-    monitor: Monitor
-    recipe: Recipe
+    settings: FitSettings
     problems: Sequence[Problem]
+    solvers: dict[str, Solver] = SOLVERS
 
     def at(
         self,
+        run: Run,
         lam: float | None = None,
-        stage: Stage = "fit",
         epsilon: Epsilon | None = None,
         earlier: Sequence[Solution] = (),
     ) -> Solution:
-        """By default, at the recipe's lambda and epsilon. The last of `earlier` is a warm start."""
-        epsilon = epsilon or self.recipe.epsilon
-        return self._run(self.unsolved(lam, epsilon, earlier), stage, epsilon)
-
-    def _run(self, solution: Solution, stage: Stage, epsilon: Epsilon) -> Solution:
-        solver = registry.SOLVERS[solution.solver]
-        options = {
-            name: value for name, value in self.recipe.solver_options.items() if name in solver.options
-        }
-        solve = partial(solver.solve, **options)
-        if solver.wants_convex_start and not solution.problem.convex:
-            solve = partial(from_convex_start, solve)
-        self.monitor.run(solution, solve, solver.max_epochs, stage, epsilon)
-        return solution
+        """By default, at the settings' lambda and epsilon. The last of `earlier` is a warm start."""
+        epsilon = epsilon or self.settings.epsilon
+        # Another worker could not repeat a warm start.
+        return self._solved(
+            self.unsolved(lam, epsilon, earlier), epsilon, run.without_helpers() if earlier else run
+        )
 
     def unsolved(self, lam: float | None, epsilon: Epsilon, earlier: Sequence[Solution] = ()) -> Solution:
         problems = self.problems
         if lam is not None:
             problems = [replace(each, penalty=replace(each.penalty, lam=lam)) for each in problems]
-        standings = [
-            Standing(
+        bests = [
+            BestSoFar(
                 _start(problem, [each.points[index] for each in earlier]),
-                dict(earlier[-1].standings[index].memory) if earlier else None,
+                dict(earlier[-1].bests[index].leftovers) if earlier else None,
             )
             for index, problem in enumerate(problems)
         ]
-        return Solution(
-            standings, self.mistakes, *auto.choose(replace(self.recipe, epsilon=epsilon), problems[0])
-        )
+        return Solution(bests, self.mistakes, *self.choose_solver(problems[0], epsilon))
+
+    def choose_solver(self, problem: Problem, epsilon: Epsilon) -> tuple[str, str]:
+        """One of `solvers`, and a sentence that says why."""
+        return auto.choose(replace(self.settings, epsilon=epsilon), problem)
+
+    def _solved(self, solution: Solution, epsilon: Epsilon, run: Run) -> Solution:
+        solver, given = self.solvers[solution.solver], self.settings.solver_options
+        solve = partial(solver.load(), **{name: given[name] for name in solver.options if name in given})
+        if solver.wants_convex_start and not solution.problem.convex:
+            solve = partial(from_convex_start, solve)
+        Driver(solution, solve, solver.max_epochs, epsilon, self.settings, run).drive()
+        return solution
 
     @abstractmethod
-    def span(self) -> Span:
+    def grid(self) -> LambdaGrid:
         """The lambdas to try."""
 
     @abstractmethod
@@ -71,13 +76,13 @@ class Fitter(ABC):
         """The error rate on the training rows, for progress."""
 
     @abstractmethod
-    def scorer(self, solution: Solution) -> Scorer: ...
+    def model(self, solution: Solution) -> Model: ...
 
     @abstractmethod
     def proof(self, solution: Solution) -> Arrays:
         """Of a solution that has a gap. docs/certificate.md lists the arrays."""
 
-    def error_rate(self, solution: Solution, scorer: Scorer) -> float:
+    def error_rate(self, solution: Solution, model: Model) -> float:
         """For the finished model."""
         return solution.error_rate
 
@@ -94,7 +99,7 @@ def _start(problem: Problem, earlier: list[Point]) -> Point:
         return last
     before, lam = earlier[-2], earlier[-1].problem.penalty.lam
     share = math.log(problem.penalty.lam / lam) / math.log(before.problem.penalty.lam / lam)
-    ahead = blend(last, before, share)
+    ahead = interpolate(last, before, share)
     if problem.penalty.l1:
         ahead = problem.at(ahead.coef * (ahead.coef * last.coef > 0), ahead.intercept)
     return (ahead if ahead.objective < last.objective else last).with_best_intercept()

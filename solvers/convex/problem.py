@@ -198,7 +198,7 @@ class Point:
         return None
 
 
-def blend(one: Point, other: Point, share: float) -> Point:
+def interpolate(one: Point, other: Point, share: float) -> Point:
     """So far along the line from one point to the other, in the first one's problem."""
     return Point(
         one.problem,

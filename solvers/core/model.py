@@ -1,50 +1,99 @@
-"""What every kind of model is once trained: a map from features to scores."""
+"""What every family trains: a map from features to scores, and what those scores mean."""
 
-from dataclasses import dataclass
-from typing import Protocol, Self
+from abc import ABC, abstractmethod
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from solvers.core.metrics import brier
+from solvers.core.settings import FitSettings
 from solvers.matrix.arrays import Arrays, Features
+from solvers.objective import multiclass
 
-_BLOCK_ENTRIES = 2**17  # narrow rows are widened to float64 a cache-sized block at a time
 
+class Model(ABC):
+    """With two classes a row has one score, above 0 for the second class. Else it has one for each class."""
 
-class Scorer(Protocol):
+    is_quick = False  # a few rows take only microseconds, and no kernel that might have to be compiled
+
     @property
+    @abstractmethod
+    def classes(self) -> int: ...
+
+    @property
+    @abstractmethod
     def nonzeros(self) -> int:
         """Its size: non-zero weights, support vectors or leaves."""
 
+    @abstractmethod
     def scores(self, features: Features) -> np.ndarray:
         """Rows x scores, in float64."""
 
-    def to_arrays(self) -> Arrays: ...
+    @abstractmethod
+    def to_arrays(self) -> Arrays:
+        """What is stored. The names must never change."""
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self: ...
-
-
-@dataclass(frozen=True, eq=False)
-class Linear:
-    coef: np.ndarray  # features x scores, in C order, or every sparse product would copy it
-    intercept: np.ndarray
+    @abstractmethod
+    def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self: ...
 
     @property
-    def nonzeros(self) -> int:
-        return int(np.count_nonzero(self.coef))
+    def in_pairs(self) -> bool:
+        """Whether there are over two classes, and a score for each pair of them."""
+        return False
 
-    def scores(self, features: Features) -> np.ndarray:
-        if not isinstance(features, np.ndarray) or features.dtype == np.float64:
-            return features @ self.coef + self.intercept
-        scores = np.empty((len(features), len(self.intercept)))
-        step = max(1, _BLOCK_ENTRIES // len(self.coef))
-        for start in range(0, len(features), step):
-            scores[start : start + step] = features[start : start + step] @ self.coef
-        return scores + self.intercept
+    @property
+    def score_count(self) -> int:
+        return multiclass.score_count(self.classes, self.in_pairs)
 
-    def to_arrays(self) -> Arrays:
-        return {"coef": self.coef, "intercept": self.intercept}
+    def probabilities(self, scores: np.ndarray) -> np.ndarray | None:
+        """Rows x classes, if the scores have any."""
+        return None
 
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(**arrays)
+    def decide(self, scores: np.ndarray) -> np.ndarray:
+        """Each row's class."""
+        return multiclass.decide(scores, self.classes, self.in_pairs)
+
+    def error_rate(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+        return float(np.average(self.decide(scores) != labels, weights=weights))
+
+    def risk(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+        """The mean loss. By default that is Brier's score, or without probabilities the error rate."""
+        if (chances := self.probabilities(scores)) is None:
+            return self.error_rate(scores, labels, weights)
+        return float(np.average(brier(chances, labels), weights=weights))
+
+
+# A model has one of these abilities if it has the method.
+
+
+@runtime_checkable
+class HasCoefficients(Protocol):
+    def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
+        """`coef` (features x scores) and `intercept`, such that scores = features @ coef + intercept."""
+
+
+@runtime_checkable
+class HasImportances(Protocol):
+    def importances(self) -> np.ndarray:
+        """By feature. They are stored beside `to_arrays`, and `from_arrays` gets them as "importances"."""
+
+
+@runtime_checkable
+class Explains(Protocol):
+    def explain(self, features: Features, chosen: np.ndarray) -> tuple[np.ndarray, Features]:
+        """For one chosen score of each row: a baseline, and each feature's contribution on top of it."""
+
+
+@runtime_checkable
+class Certifiable(Protocol):
+    def certified_arrays(self) -> Arrays:
+        """What a certificate must hold of the model itself. docs/certificate.md lists the arrays."""
+
+
+ABILITIES: dict[str, type] = {
+    "coefficients": HasCoefficients,
+    "importances": HasImportances,
+    "explain": Explains,
+    "certificate": Certifiable,
+}

@@ -1,17 +1,19 @@
-"""What the solvers give back."""
+"""What a fit gives back."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from solvers.core.model import Scorer
-from solvers.core.settings import Recipe
+from solvers.core.model import Model
+from solvers.core.run import Progress
+from solvers.core.settings import FitSettings
 from solvers.matrix.arrays import Arrays
 
 StopReason = Literal["epsilon", "max_seconds", "max_epochs", "stalled"]
-Stage = Literal["compile", "path", "validation", "search", "support", "fit"]
 Criterion = Literal["duality_gap", "stationarity", "mistakes", "none"]
+
+ASKED_FOR = "The spec asked for it."  # the reason for a solver that was not left to `auto`
 
 
 class Notice(NamedTuple):
@@ -19,22 +21,16 @@ class Notice(NamedTuple):
 
     code: str
     message: str
+    about: str | None = None  # the column, where one code may be given for several
+
+    def shown(self) -> dict[str, str]:
+        return {"code": self.code, "message": self.message}
 
 
-@dataclass(frozen=True)
-class Progress:
-    """The best model so far. While kernels compile, `stage` is "compile" and the figures are None."""
-
-    stage: Stage
-    iteration: int
-    epochs: float
-    seconds: float
-    risk: float | None = None
-    error_rate: float | None = None
-    complexity: float | None = None
-    objective: float | None = None
-    duality_gap: float | None = None
-    epsilon_reached: float | None = None
+VALIDATION_CUT_SHORT = Notice(
+    "validation_cut_short",
+    "Time ran out during validation. A larger max_seconds may change its figures, and lambda.",
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +62,9 @@ class PathPoint(NamedTuple):
     validation_risk: float | None
     validation_error_rate: float | None
 
+    def validated(self, model: Model, held: "HeldOut") -> "PathPoint":
+        return self._replace(validation_risk=model.risk(*held), validation_error_rate=model.error_rate(*held))
+
 
 class HeldOut(NamedTuple):
     """Rows, each scored by a model that did not see it."""
@@ -87,9 +86,9 @@ class RiskBound(NamedTuple):
 class Fit:
     """A model of the features as given."""
 
-    scorer: Scorer
-    recipe: Recipe  # with the model's options as they were chosen
-    lam: float | None  # None for a forest, and if w = 0 meets `max_risk`
+    model: Model
+    settings: FitSettings  # with the family's options as they were chosen
+    lam: float | None  # None if the family has no penalty, and if w = 0 meets `max_risk`
     solver: str
     solver_reason: str
     stop_reason: StopReason
@@ -99,9 +98,11 @@ class Fit:
     proof: Arrays = field(default_factory=dict)  # the feasible `dual` behind the gap, and what it refers to
     path: list[PathPoint] = field(default_factory=list)
     risk_bound: RiskBound | None = None
-    importances: np.ndarray | None = None  # a forest's, by feature
     warnings: list[Notice] = field(default_factory=list)
 
     @property
     def converged(self) -> bool:
         return self.stop_reason == "epsilon"
+
+    def with_warning(self, warning: Notice) -> "Fit":
+        return replace(self, warnings=[*self.warnings, warning])

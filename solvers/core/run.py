@@ -1,36 +1,134 @@
-"""Parts of a fit that do not depend on each other, and so could be done by other workers."""
+"""A job as the numerics see it: the one way to stop, to report progress and to hand out work."""
 
+import math
 from collections.abc import Callable, Generator, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
+from solvers.compute import clock
+from solvers.core.errors import Cancelled
 from solvers.matrix.arrays import Arrays
 
-FOLDS, CLASSES = "folds", "classes"
+Stage = Literal["compile", "path", "validation", "search", "support", "fit"]
+FOLDS, CLASSES = "folds", "classes"  # the names of work that is handed out
+
+_TRIAL_SHARE = 0.7  # of the time left; the rest is kept for the final fit
+_FREE_REPORTS = 30  # short fits report every step
+_REPORT_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The best model so far. While kernels compile, `stage` is "compile" and the figures are None."""
+
+    stage: Stage
+    iteration: int
+    epochs: float
+    seconds: float
+    risk: float | None = None
+    error_rate: float | None = None
+    complexity: float | None = None
+    objective: float | None = None
+    duality_gap: float | None = None
+    epsilon_reached: float | None = None
 
 
 class Work(NamedTuple):
-    """Each part gives one result a round, and needs its own earlier rounds: a fold goes down a path so."""
+    """Parts that do not depend on each other, so that other workers could do some.
+
+    Each part gives one result a round. A fold that goes down a path of lambdas has a round for each lambda.
+    """
 
     name: str
     parts: int
     rounds: int
-    begin: Callable[[int], Iterator[Arrays]]  # a part's results
-    in_time: Callable[[], bool]  # whether another worker may still be waited for
+    begin: Callable[[int], Iterator[Arrays]]  # from a part's number to its results
 
 
-# Yields each round's results, in the order of the parts. Close it if you leave early.
-Share = Callable[[Work], Generator[list[Arrays], None, None]]
+Rounds = Generator[list[Arrays], None, None]  # each round's results, by part. Close it if you leave early.
+Dispatch = Callable[[Work, "Run"], Rounds]
 
 
-def alone(work: Work) -> Generator[list[Arrays], None, None]:
+def alone(work: Work, _: "Run") -> Rounds:
+    """Do every part in this process."""
     parts = [work.begin(part) for part in range(work.parts)]
-    for _ in range(work.rounds):
+    for _round in range(work.rounds):
         yield [next(results) for results in parts]
 
 
-def once(
-    share: Share, name: str, parts: int, do: Callable[[int], Arrays], in_time: Callable[[], bool]
-) -> list[Arrays]:
-    """Work of a single round."""
-    (results,) = share(Work(name, parts, 1, lambda part: map(do, [part]), in_time))
-    return results
+@dataclass
+class _Timeline:
+    """What a run has in common with all its children."""
+
+    started: float = field(default_factory=clock.now)
+    last_report: float = 0.0  # seconds since the start
+    compiling_announced: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    """The caller gives the first four fields. A stage of the job gets a `child` with its own deadline."""
+
+    on_progress: Callable[[Progress], None] = lambda progress: None
+    cancelled: Callable[[], bool] = lambda: False
+    dispatch: Dispatch = alone
+    memory: float = math.inf  # the bytes that the job may use
+    stage: Stage = "fit"
+    deadline: float = math.inf  # on `clock`
+    _timeline: _Timeline = field(default_factory=_Timeline)
+
+    @property
+    def seconds(self) -> float:
+        """Since the job began."""
+        return clock.now() - self._timeline.started
+
+    @property
+    def time_left(self) -> float:
+        return self.deadline - clock.now()
+
+    def check(self) -> None:
+        """Raise `Cancelled` if the job was. Call it between any two bounded pieces of work."""
+        if self.cancelled():
+            raise Cancelled
+
+    def in_time(self) -> bool:
+        """`check`, for work that can also end early with a result: whether it may go on."""
+        self.check()
+        return self.time_left > 0
+
+    def child(self, stage: Stage | None = None, seconds: float = math.inf) -> "Run":
+        """For work that may take so many seconds at most, and must end when this run must."""
+        return replace(self, stage=stage or self.stage, deadline=min(self.deadline, clock.now() + seconds))
+
+    def trial(self, stage: Stage) -> "Run":
+        """For work that comes before the final fit, and must leave time for it."""
+        return self.child(stage, _TRIAL_SHARE * self.time_left if self.stage == "fit" else math.inf)
+
+    def is_due(self, iteration: int) -> bool:
+        """Whether to report now. The pause grows with the job, so an hour is still a few hundred events."""
+        if self.stage == "fit" and iteration <= _FREE_REPORTS:
+            return True
+        return self.seconds - self._timeline.last_report >= max(_REPORT_SECONDS, self.seconds / 50)
+
+    def report(self, iteration: int, epochs: float, **figures: float | None) -> Progress:
+        """`figures` are the other fields of `Progress`."""
+        progress = Progress(self.stage, iteration, epochs, self.seconds, **figures)
+        self.on_progress(progress)
+        self._timeline.last_report = progress.seconds
+        return progress
+
+    def announce_compiling(self) -> None:
+        if not self._timeline.compiling_announced:
+            self._timeline.compiling_announced = True
+            self.on_progress(Progress("compile", 0, 0.0, self.seconds))
+
+    def map(self, name: str, parts: int, do: Callable[[int], Arrays]) -> list[Arrays]:
+        """[do(part) for part in range(parts)], some of which idle workers may do."""
+        (results,) = self.map_rounds(Work(name, parts, 1, lambda part: map(do, [part])))
+        return results
+
+    def map_rounds(self, work: Work) -> Rounds:
+        return self.dispatch(work, self)
+
+    def without_helpers(self) -> "Run":
+        return replace(self, dispatch=alone)

@@ -1,45 +1,52 @@
-"""What a caller asks of the solvers."""
+"""What a caller asks of a fit."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from operator import attrgetter
+from typing import Annotated, Any, Literal
+
+from annotated_types import Interval, Len
+
+from solvers.core.options import Count, option
+from solvers.objective.names import L1_RATIOS
 
 Epsilon = float | Literal["statistical"]
-Model = Literal["linear", "kernel", "mlp", "forest"]
 Metric = Literal["risk", "error_rate", "auc"]
 
-
-@dataclass(frozen=True)
-class KernelOptions:
-    type: Literal["rbf", "polynomial", "linear"] = "rbf"
-    gamma: float | None = None
-    degree: int | None = None
-    coef0: float | None = None
-    landmarks: int | None = None
+# The fields that not every family takes: each one's name in a spec, and here.
+OPTIONAL_FIELDS = {
+    "l1_ratio": "l1_ratio",
+    "max_complexity": "max_complexity",
+    "max_risk": "max_risk",
+    "epsilon": "epsilon",
+    "intercept": "intercept",
+    "validation.metric": "metric",
+    "loss": "loss",
+    "penalty": "penalty",
+    "solver": "solver",
+    "multiclass": "multiclass",
+    "lambda": "lam",
+    "C": "C",
+    "solver_options": "solver_options",
+    "max_epochs": "max_epochs",
+    "image.jitter": "jitter",
+}
+STRENGTHS = ("lambda", "C", "max_complexity", "max_risk")  # each says how much to regularise
 
 
 @dataclass(frozen=True)
 class ImageOptions:
-    shape: tuple[int, int]
-    deskew: bool = False
-    jitter: int = 0
+    """Each row is a grey image, line by line."""
+
+    shape: Annotated[list[Count], Len(2, 2)] = option("Height and width.")
+    deskew: bool = option("Centre and straighten each image, at prediction too.", False)
+    jitter: Annotated[int, Interval(ge=0, le=5)] = option(
+        "Refit an SVM on shifts of up to this many pixels.", 0
+    )
 
 
 @dataclass(frozen=True)
-class MlpOptions:
-    hidden: tuple[int, ...] = (800,)
-
-
-@dataclass(frozen=True)
-class ForestOptions:
-    trees: int = 100
-    max_depth: int | None = None
-    min_leaf: int | None = None
-    max_features: int | None = None
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The numerical half of a spec. `models.resolve` checks it and fills in what was left out."""
+class FitSettings:
+    """The numerical half of a spec. `families.registry.resolve` checks it and fills in what was left out."""
 
     loss: str | None = None
     penalty: str | None = None
@@ -57,35 +64,24 @@ class Recipe:
     max_seconds: float = 3600.0
     max_epochs: int | None = None
     seed: int = 0
-    model: Model = "linear"
-    kernel: KernelOptions | None = None
     image: ImageOptions | None = None
-    mlp: MlpOptions | None = None
-    forest: ForestOptions | None = None
+    family: str = "linear"
+    options: Any = None  # an instance of the family's `Options`
+
+    @property
+    def given(self) -> list[str]:
+        """Those of OPTIONAL_FIELDS that do not have their default."""
+        getters = {name: attrgetter(attribute) for name, attribute in OPTIONAL_FIELDS.items()}
+        return [name for name, get in getters.items() if get(self) != get(_DEFAULTS)]
 
     @property
     def strengths(self) -> list[str]:
-        """Which of the fields that say how much to regularise are given."""
-        given = {
-            "lambda": self.lam,
-            "C": self.C,
-            "max_complexity": self.max_complexity,
-            "max_risk": self.max_risk,
-        }
-        return [name for name, value in given.items() if value is not None]
+        return [name for name in STRENGTHS if getattr(self, OPTIONAL_FIELDS[name]) is not None]
 
     @property
-    def chooses_lambda(self) -> bool:
-        return not self.strengths and self.penalty != "none" and self.model in ("linear", "kernel")
-
-    @property
-    def landmarks(self) -> int | None:
-        return self.kernel.landmarks if self.kernel else None
-
-    @property
-    def is_svm(self) -> bool:
-        """Whether it is solved in the kernel's own space."""
-        return self.model == "kernel" and not self.landmarks
+    def l1_share(self) -> float | None:
+        """The l1 term's share of the penalty. None unless the penalty is a norm."""
+        return L1_RATIOS.get(str(self.penalty)) if self.l1_ratio is None else float(self.l1_ratio)
 
     @property
     def jitter(self) -> int:
@@ -95,15 +91,18 @@ class Recipe:
     def feature_limit(self) -> int | None:
         return int(self.max_complexity) if self.penalty == "l0" and self.max_complexity is not None else None
 
+    def strength(self, total_weight: float) -> float:
+        """Lambda: as given, or from C, which is 1 if neither is given."""
+        if self.penalty == "none" or self.feature_limit is not None:
+            return 0.0
+        if self.lam is not None:
+            return float(self.lam)
+        return 1.0 / ((self.C or 1.0) * total_weight * (2.0 if self.penalty == "l2" else 1.0))
+
+
+_DEFAULTS = FitSettings()
+
 
 def numeric(epsilon: Epsilon) -> float:
     """For planning, where "statistical" has no value yet."""
     return 1e-2 if epsilon == "statistical" else epsilon
-
-
-class Unsupported(ValueError):
-    """A recipe that no solver can take. The message names the field and what would work."""
-
-
-class Infeasible(ValueError):
-    """No model meets the recipe's constraint."""

@@ -1,4 +1,4 @@
-"""Folding columns that are multiples of each other into one. In text, most n-grams occur in a single row.
+"""Merging columns that are multiples of each other. In text, most n-grams occur in a single row.
 
 Say the columns of a group are c_j x. The scores depend only on sum_j c_j w_j. For a given sum, `l2` is least
 when w is proportional to c, and `l1` when all the weight is on the largest |c_j|. So the optimum is w = F v,
@@ -16,32 +16,32 @@ from solvers.matrix.arrays import Arrays, from_arrays, to_arrays
 from solvers.matrix.matrix import Matrix
 from solvers.matrix.rows import Rows
 
-Unfold = Callable[[np.ndarray], np.ndarray]
+Unmerge = Callable[[np.ndarray], np.ndarray]
 
 _WIDE = 4  # columns a row; in narrower data few columns are alike
 
 
-def fold(features: Matrix, l1_ratio: float | None) -> tuple[Matrix, Unfold]:
-    """The folded matrix, and the map from its weights to those of `features`."""
+def merge(features: Matrix, l1_ratio: float | None) -> tuple[Matrix, Unmerge]:
+    """The merged matrix, and the map from its weights to those of `features`."""
     is_wide = features.is_sparse and features.width >= _WIDE * features.height
     if not (is_wide and features.can_be_copied and l1_ratio in (0.0, 1.0)):
         return features, lambda coef: coef
-    name = "folded-l1" if l1_ratio else "folded-l2"
-    arrays = features.derived(name, lambda: _fold(features, keep_largest=bool(l1_ratio)))
-    folded = Matrix(from_arrays(arrays), lambda part, make: features.derived(f"{name}.{part}", make))
-    return folded, lambda coef: _unfold(coef, arrays["groups"], arrays["factors"])
+    name = "folded-l1" if l1_ratio else "folded-l2"  # as they are stored
+    arrays = features.derived(name, lambda: _merge(features, keep_largest=bool(l1_ratio)))
+    merged = Matrix(from_arrays(arrays), lambda part, make: features.derived(f"{name}.{part}", make))
+    return merged, lambda coef: _unmerge(coef, arrays["groups"], arrays["factors"])
 
 
 @compiled
-def _unfold(coef: np.ndarray, groups: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    unfolded = np.empty((len(groups), coef.shape[1]))
+def _unmerge(coef: np.ndarray, groups: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    unmerged = np.empty((len(groups), coef.shape[1]))
     for column, group in enumerate(groups):
         for score in range(coef.shape[1]):
-            unfolded[column, score] = factors[column] * coef[group, score]
-    return unfolded
+            unmerged[column, score] = factors[column] * coef[group, score]
+    return unmerged
 
 
-def _fold(features: Matrix, keep_largest: bool) -> Arrays:
+def _merge(features: Matrix, keep_largest: bool) -> Arrays:
     """X F, and F as each column's group and factor. Passes are by row, to spare a copy by column."""
     rows, height = features.rows, features.height
     hashes, firsts, counts = _summarise(rows, height, features.width)
@@ -60,9 +60,9 @@ def _fold(features: Matrix, keep_largest: bool) -> Arrays:
     starts = np.zeros(height + 1, np.int32 if entries < 2**31 else np.int64)
     data, columns = np.empty(entries), np.empty(entries, np.int32)
     _copy_leaders(rows, leaders, groups, lengths, starts, columns, data)
-    folded = sparse.csr_array((data, columns, starts), (height, len(kept)))
-    folded.sort_indices()
-    return {"groups": groups, "factors": factors, **to_arrays(folded)}
+    merged = sparse.csr_array((data, columns, starts), (height, len(kept)))
+    merged.sort_indices()
+    return {"groups": groups, "factors": factors, **to_arrays(merged)}
 
 
 @compiled
@@ -120,7 +120,7 @@ def _verify(rows: Rows, height: int, leaders: np.ndarray, firsts: np.ndarray) ->
 def _factors(
     leaders: np.ndarray, firsts: np.ndarray, groups: np.ndarray, count: int, keep_largest: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """F's entries, and how many times longer each folded column is than its leader. Completes `groups`."""
+    """F's entries, and how many times longer each merged column is than its leader. Completes `groups`."""
     factors, squares = np.zeros(len(leaders)), np.zeros(count)
     for column, leader in enumerate(leaders):
         groups[column] = groups[leader]

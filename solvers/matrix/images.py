@@ -1,6 +1,7 @@
 """Rows that are images, stored line by line."""
 
 import math
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -9,7 +10,7 @@ from solvers.compute import threads
 from solvers.compute.jit import compiled
 from solvers.matrix.arrays import Features, dense
 
-Shape = tuple[int, int]
+Shape = Sequence[int]  # height and width
 
 
 def deskew(features: Features, shape: Shape) -> np.ndarray:

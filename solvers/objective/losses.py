@@ -7,7 +7,8 @@ import numpy as np
 
 from solvers.compute import threads
 from solvers.compute.jit import compiled, method
-from solvers.objective.margins import Traits, x_log_x
+from solvers.objective.margins import x_log_x
+from solvers.objective.names import Traits
 
 _WORK_PER_SCORE = 40  # an exponential or a logarithm, in multiply-adds
 
@@ -16,7 +17,7 @@ Hessians = tuple[np.ndarray, np.ndarray | None]
 
 
 class Binary(NamedTuple):
-    """Two classes and one score, by a loss of `solvers.margins`."""
+    """Two classes and one score, by a loss of `margins.py`."""
 
     margin_loss: Any
 

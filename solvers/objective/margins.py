@@ -11,18 +11,12 @@ A smooth one has
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from solvers.compute.jit import compiled, method
-
-
-class Traits(NamedTuple):
-    smooth: bool
-    convex: bool
-    most_curvature: float = 1.0  # for a loss with a kink, what first steps are sized by
-    scale_free: bool = False  # only the sign of the margin matters, or w = 0 is a minimum
+from solvers.objective.names import LOSS_TRAITS, Traits
 
 
 @compiled
@@ -46,7 +40,7 @@ def _small_logistic_dual(alpha: float, margin: float, q: float) -> float:
 
 
 class Logistic(NamedTuple):
-    traits: Traits = Traits(smooth=True, convex=True, most_curvature=0.25)
+    traits: Traits = LOSS_TRAITS["logistic"]
 
     @method
     def at(self, margin: float) -> tuple[float, float]:
@@ -74,7 +68,7 @@ class Logistic(NamedTuple):
 
 
 class SquaredHinge(NamedTuple):
-    traits: Traits = Traits(smooth=True, convex=True, most_curvature=2.0)
+    traits: Traits = LOSS_TRAITS["squared_hinge"]
 
     @method
     def at(self, margin: float) -> tuple[float, float]:
@@ -98,7 +92,7 @@ class SquaredHinge(NamedTuple):
 
 
 class Hinge(NamedTuple):
-    traits: Traits = Traits(smooth=False, convex=True)
+    traits: Traits = LOSS_TRAITS["hinge"]
 
     @method
     def at(self, margin: float) -> tuple[float, float]:
@@ -122,7 +116,7 @@ class Hinge(NamedTuple):
 
 
 class Sigmoid(NamedTuple):
-    traits: Traits = Traits(smooth=True, convex=False, most_curvature=0.1)
+    traits: Traits = LOSS_TRAITS["sigmoid"]
 
     @method
     def at(self, margin: float) -> tuple[float, float]:
@@ -137,7 +131,7 @@ class Sigmoid(NamedTuple):
 class Perceptron(NamedTuple):
     """Convex, but its minimum is w = 0, so no solver treats it as such."""
 
-    traits: Traits = Traits(smooth=False, convex=False, scale_free=True)
+    traits: Traits = LOSS_TRAITS["perceptron"]
 
     @method
     def at(self, margin: float) -> tuple[float, float]:
@@ -145,8 +139,18 @@ class Perceptron(NamedTuple):
 
 
 class ZeroOne(NamedTuple):
-    traits: Traits = Traits(smooth=False, convex=False, scale_free=True)
+    traits: Traits = LOSS_TRAITS["zero_one"]
 
     @method
     def at(self, margin: float) -> tuple[float, float]:
         return 0.0 if margin > 0.0 else 1.0, 0.0
+
+
+LOSSES: dict[str, Any] = {
+    "logistic": Logistic(),
+    "hinge": Hinge(),
+    "squared_hinge": SquaredHinge(),
+    "perceptron": Perceptron(),
+    "sigmoid": Sigmoid(),
+    "zero_one": ZeroOne(),
+}

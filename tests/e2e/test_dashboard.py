@@ -2,36 +2,42 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import files
-from tests.support.api import Api
+from tests.support import backends, files
 from tests.support.main_job import endless
 from tests.support.processes import run, wait_until
-from tests.support.server import environment, serve
+from tests.support.server import environment, serve, serve_without_worker
 
 MARKUP = "<img src=x onerror=alert(1)>"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PAINTED = """canvas => {
     const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return data.some((red, at) => at % 4 == 0 && red == 0x1f && data[at + 2] == 0xbf) }"""
+# A chart takes its new width in the frame after the window does.
+TWO_FRAMES = "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 PASTE = """(input, text) => {
     const clipboardData = new DataTransfer();
     clipboardData.setData("text", text);
     input.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true, cancelable: true})) }"""
 
 
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
+@pytest.fixture(scope="module")
+def browser():
+    chromium = backends.program("chromium")
     expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    """With storage of its own, so that no key is remembered from another test."""
+    with browser.new_context() as context:
+        page = context.new_page()
         page.set_default_timeout(120_000)
         page.faults = []
         page.on("console", lambda message: message.type == "error" and page.faults.append(message.text))
@@ -43,7 +49,7 @@ def page():
 def look(page, name):
     for width in (375, 1200):
         page.set_viewport_size({"width": width, "height": 640})
-        page.wait_for_timeout(200)
+        page.evaluate(TWO_FRAMES)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         if folder := os.environ.get("RISKMIN_SCREENSHOTS"):
             page.screenshot(path=Path(folder, f"{name}-{width}.png"), full_page=True)
@@ -141,7 +147,7 @@ def test_live_curves_comparing_and_cancelling(page, embedded_api):
 
 
 def test_a_key_is_asked_for(page, tmp_path):
-    with serve(tmp_path, {"RISKMIN_API_KEYS": "right"}, workers=0, ready=Api.is_alive) as api:
+    with serve_without_worker(tmp_path, {"RISKMIN_API_KEYS": "right"}) as api:
         page.goto(f"{api.base_url}/#/models/absent")
         for key, shown in (("wrong", "not known"), ("right", "There is no model")):
             page.get_by_label("API key").fill(key)

@@ -39,11 +39,17 @@ def link_runtime_dependencies(site_packages):
                 (site_packages / name).symlink_to(installed.locate_file(name))
 
 
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """Kernels are cached by their file's path. With each copy at one path, only the first compiles them."""
+    return tmp_path_factory.mktemp("home")
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_copy_runs_beside_a_users_own_modules(source, tmp_path):
-    prefix, project = tmp_path / "venv", tmp_path / "project"
+def test_an_installed_copy_runs_beside_a_users_own_modules(source, home, tmp_path):
+    prefix, project = home / "venv", tmp_path / "project"
     python = prefix / "bin/python"
-    venv.create(prefix, symlinks=True)
+    venv.create(prefix, clear=True, symlinks=True)
     (site_packages,) = prefix.glob("lib/python*/site-packages")
     # Linked only afterwards, so that pip cannot change the linked packages.
     run([*PIP, "--python", python, "install", "--no-deps", source(tmp_path)], cwd=tmp_path, env=environment())
@@ -59,7 +65,7 @@ def test_an_installed_copy_runs_beside_a_users_own_modules(source, tmp_path):
     project.mkdir()
     for package in PACKAGES:
         (project / f"{package}.py").write_text(f"raise SystemExit('imported the user\\'s {package}.py')")
-    settings = {"RISKMIN_CACHE_DIR": str(tmp_path / "cache")}
+    settings = {"RISKMIN_CACHE_DIR": str(home / "cache")}
     with serve(project, settings, program=prefix / "bin/riskmin") as api:
         run_main_job(api)
         assert all(api.get(path).is_success for path in ("/docs", "/", "/static/vendor/uPlot.min.css"))

@@ -33,9 +33,9 @@ def start(embedded_api):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | {"text": True}
     with ExitStack() as stack:
 
-        def start(*words):
+        def start(*words, **variables):
             command = [SCRIPTS / "riskmin", *words]
-            process = subprocess.Popen(command, env=settings, preexec_fn=heed_ctrl_c, **pipes)
+            process = subprocess.Popen(command, env=settings | variables, preexec_fn=heed_ctrl_c, **pipes)
             stack.enter_context(process)
             stack.callback(process.kill)
             return process
@@ -71,6 +71,27 @@ def test_train_and_predict(start, embedded_api):
     assert header == ["prediction", "probability_B", "probability_M", "diagnosis"]
     assert np.mean([row[0] != row[3] for row in rows]) == pytest.approx(model["metrics"]["error_rate"])
     assert embedded_api.items("/datasets") == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "where"), [("--C 1", "in training"), ("--model forest --forest.trees 9", "out of bag")]
+)
+def test_the_summary_says_where_the_error_was_measured(start, flags, where):
+    summary, _ = start("train", WDBC, "--target", "diagnosis", *flags.split()).communicate()
+    assert summary.splitlines()[-1].endswith(f"% {where}")
+
+
+def test_the_commands_import_no_compiler(start):
+    def output_of(*words):
+        process = start(*words, PYTHONPROFILEIMPORTTIME="1")
+        output, log = process.communicate()
+        modules = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+        assert process.returncode == 0 and "riskmin.client" in modules and "numba" not in modules
+        return output
+
+    output_of("train", "--help")
+    model = json.loads(output_of("train", WDBC, "--target", "diagnosis", "--C", "1", "--json"))
+    output_of("predict", model["id"], WDBC)
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,19 @@ def problem(reply, status=422):
     return body["detail"]
 
 
-def part(file):
+def events_of(reply):
+    assert reply.raise_for_status().headers["content-type"].startswith("text/event-stream")
+    fields = {}
+    for line in reply.iter_lines():
+        name, _, value = line.partition(":")
+        fields[name] = value.removeprefix(" ")
+        if not line:
+            if "data" in fields:
+                yield Event(fields["event"], fields.get("id"), json.loads(fields["data"]))
+            fields = {}
+
+
+def form_file(file):
     name, content = (file.name, file.read_bytes()) if isinstance(file, Path) else file
     return name, io.BytesIO(content)  # httpx sends a file in pieces, and bytes in quadratic time
 
@@ -37,7 +49,8 @@ def part(file):
 class Api(httpx.Client):
     """An httpx client with a short way through each step that is expected to succeed."""
 
-    def __init__(self, url):
+    def __init__(self, url, data_dir=None):
+        self.data_dir = data_dir  # for a test that looks at the server's files
         # A connection is not kept, so none can be reused just as the server closes it.
         no_reuse = httpx.Limits(max_keepalive_connections=0)
         super().__init__(base_url=url, timeout=330, trust_env=False, limits=no_reuse)
@@ -69,7 +82,7 @@ class Api(httpx.Client):
 
     def post_dataset(self, file, labels=None, **fields):
         """`file` and `labels` are each a path, or a pair of a name and its content."""
-        files = {"file": part(file)} | ({"labels": part(labels)} if labels else {})
+        files = {"file": form_file(file)} | ({"labels": form_file(labels)} if labels else {})
         return self.post("/datasets", files=files, data=fields)
 
     def upload(self, file, labels=None, **fields):
@@ -99,12 +112,4 @@ class Api(httpx.Client):
     def events(self, job, headers=None):
         """The job's server-sent events, each as soon as it arrives."""
         with self.stream("GET", f"/jobs/{job['id']}/events", headers=headers) as reply:
-            assert reply.raise_for_status().headers["content-type"].startswith("text/event-stream")
-            fields = {}
-            for line in reply.iter_lines():
-                name, _, value = line.partition(":")
-                fields[name] = value.removeprefix(" ")
-                if not line:
-                    if "data" in fields:
-                        yield Event(fields["event"], fields.get("id"), json.loads(fields["data"]))
-                    fields = {}
+            yield from events_of(reply)

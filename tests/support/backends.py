@@ -99,7 +99,7 @@ def redis_and_postgres():
 
 @contextmanager
 def bucket():
-    """Likewise, for an empty bucket on SeaweedFS; and the server's process."""
+    """Likewise, for an empty bucket on SeaweedFS; and that server."""
     ports = {
         f"{part}.port{kind}": free_port()
         for part in ("master", "volume", "filer", "s3")
@@ -135,5 +135,6 @@ def bucket():
             *(f"-{k}={v}" for k, v in ports.items()),
         ]
         log = Path(folder, "log")
-        with background(command, log, takes_files, signal.SIGKILL, cwd=folder, env=own) as process:
-            yield keys | {"RISKMIN_STORAGE_URL": "s3://riskmin/a/b", "AWS_ENDPOINT_URL": address}, process
+        launch = partial(background, command, log, takes_files, signal.SIGKILL, cwd=folder, env=own)
+        with Server(address, launch) as server:
+            yield keys | {"RISKMIN_STORAGE_URL": "s3://riskmin/a/b", "AWS_ENDPOINT_URL": address}, server

@@ -3,11 +3,10 @@
 import os
 import signal
 import subprocess
-import sys
 from contextlib import contextmanager, suppress
 
 from tests.support.api import Api
-from tests.support.processes import free_port, run, wait_until
+from tests.support.processes import free_port, wait_until
 from tests.support.server import SCRIPTS, environment
 
 
@@ -61,10 +60,6 @@ class Cluster:
 def cluster(folder, settings, workers=("worker",), apart=False):
     made = Cluster(folder, settings, apart)
     try:
-        run(
-            [sys.executable, "-P", "-m", "riskmin", "migrate", "--data-dir", made.data()],
-            env=environment(settings),
-        )
         for name in ("api", *workers):
             made.start(name)
         made.wait_for_workers(len(workers))

@@ -4,25 +4,32 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from solvers.core.folds import TrainingSet
+from solvers.core.run import Run
 from solvers.matrix.matrix import Matrix
 from solvers.training import train
 from tests.support import oracle
 
 
-def fit(case, recipe, is_sparse=False, **hooks):
+def training_set(features, labels, weights=None, **matrix_options):
+    weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
+    return TrainingSet(Matrix(features, **matrix_options), labels, weights)
+
+
+def fit(case, settings, is_sparse=False, **run):
     features = sparse.csr_array(case.features) if is_sparse else np.array(case.features)
-    return train(Matrix(features), case.labels, case.weights, recipe, **hooks)
+    return train(training_set(features, case.labels, case.weights), settings, run=Run(**run))
 
 
-def certified_fit(case, recipe, is_sparse=False):
+def certified_fit(case, settings, is_sparse=False):
     """A fit whose every reported bound has been held against Clarabel's minimum."""
     events = []
-    result = fit(case, recipe, is_sparse, report=events.append)
-    least, metrics = oracle.minimum(case, recipe), result.metrics
+    result = fit(case, settings, is_sparse, on_progress=events.append)
+    least, metrics = oracle.minimum(case, settings), result.metrics
     for event in [*(event for event in events if event.stage == "fit"), metrics]:
         assert event.objective - event.duality_gap <= least * (1 + 1e-12)
     assert metrics.objective == pytest.approx(
-        oracle.objective(case, recipe, result.scorer.coef, result.scorer.intercept), 1e-11
+        oracle.objective(case, settings, result.model.coef, result.model.intercept), 1e-11
     )
-    assert result.converged == (metrics.epsilon_reached <= recipe.epsilon)
+    assert result.converged == (metrics.epsilon_reached <= settings.epsilon)
     return result

@@ -34,50 +34,55 @@ def random_case(seed, rows=40, width=6, classes=2, weighted=False, density=1.0, 
     return Case(features, labels, weights)
 
 
-def is_softmax(case, recipe):
-    return case.classes > 2 and recipe.loss == "logistic" and recipe.multiclass in ("auto", "softmax")
+def is_softmax(case, settings):
+    return case.classes > 2 and settings.loss == "logistic" and settings.multiclass in ("auto", "softmax")
 
 
-def l1_share(recipe):
-    return {"l1": 1.0, "l2": 0.0, "none": 0.0}.get(recipe.penalty, recipe.l1_ratio or 0.5)
+def l1_share(settings):
+    return {"l1": 1.0, "l2": 0.0, "none": 0.0}.get(settings.penalty, settings.l1_ratio or 0.5)
 
 
-def objective(case, recipe, coef, intercept):
+def objective(case, settings, coef, intercept):
     scores = case.features @ coef + intercept
     margins = case.signs * scores
-    if is_softmax(case, recipe):
+    if is_softmax(case, settings):
         losses = np.logaddexp.reduce(scores, axis=1) - scores[case.signs > 0]
-    elif recipe.loss == "logistic":
+    elif settings.loss == "logistic":
         losses = np.logaddexp(0, -margins).sum(axis=1)
-    elif recipe.loss == "sigmoid":
+    elif settings.loss == "sigmoid":
         losses = special.expit(-margins).sum(axis=1)
     else:
-        losses = (np.maximum(1 - margins, 0) ** (1 if recipe.loss == "hinge" else 2)).sum(axis=1)
-    ratio = l1_share(recipe)
+        losses = (np.maximum(1 - margins, 0) ** (1 if settings.loss == "hinge" else 2)).sum(axis=1)
+    ratio = l1_share(settings)
     complexity = {
         "exp_square": (1 - np.exp(-(coef**2))).sum(),
         "l_half": np.sqrt(np.abs(coef)).sum(),
-        "l0": np.count_nonzero(coef.any(axis=1) if is_softmax(case, recipe) else coef),
-    }.get(recipe.penalty, ratio * np.abs(coef).sum() + (1 - ratio) * (coef**2).sum())
-    return np.average(losses, weights=case.weights) + recipe.lam * complexity
+        "l0": np.count_nonzero(coef.any(axis=1) if is_softmax(case, settings) else coef),
+    }.get(settings.penalty, ratio * np.abs(coef).sum() + (1 - ratio) * (coef**2).sum())
+    return np.average(losses, weights=case.weights) + settings.lam * complexity
 
 
-def minimum(case, recipe):
+def minimum(case, settings):
     """The objective at Clarabel's solution. However rough that is, no true bound can exceed it."""
+    return objective(case, settings, *optimum(case, settings))
+
+
+def optimum(case, settings):
+    """Clarabel's coef and intercept."""
     signs = case.signs
     coef = cp.Variable((case.features.shape[1], signs.shape[1]))
     intercept = cp.Variable((1, signs.shape[1]))
-    scores = case.features @ coef + np.full((len(signs), 1), float(recipe.intercept)) @ intercept
+    scores = case.features @ coef + np.full((len(signs), 1), float(settings.intercept)) @ intercept
     margins = cp.multiply(signs, scores)
-    if is_softmax(case, recipe):
+    if is_softmax(case, settings):
         losses = cp.log_sum_exp(scores, axis=1) - cp.sum(cp.multiply(signs > 0, scores), axis=1)
-    elif recipe.loss == "logistic":
+    elif settings.loss == "logistic":
         losses = cp.sum(cp.logistic(-margins), axis=1)
     else:
-        losses = cp.sum(cp.pos(1 - margins) ** (1 if recipe.loss == "hinge" else 2), axis=1)
-    ratio = l1_share(recipe)
+        losses = cp.sum(cp.pos(1 - margins) ** (1 if settings.loss == "hinge" else 2), axis=1)
+    ratio = l1_share(settings)
     complexity = ratio * cp.sum(cp.abs(coef)) + (1 - ratio) * cp.sum_squares(coef)
-    problem = cp.Problem(cp.Minimize(case.weights / case.weights.sum() @ losses + recipe.lam * complexity))
+    problem = cp.Problem(cp.Minimize(case.weights / case.weights.sum() @ losses + settings.lam * complexity))
     with warnings.catch_warnings(action="ignore"):
         problem.solve(cp.CLARABEL, tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10, accept_unknown=True)
-    return objective(case, recipe, coef.value, intercept.value[0] * recipe.intercept)
+    return coef.value, intercept.value[0] * settings.intercept

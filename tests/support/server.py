@@ -37,9 +37,14 @@ def serve(folder, settings=None, workers=1, program=SCRIPTS / "riskmin", ready=A
         str(workers),
     ]
     with (
-        Api(f"http://127.0.0.1:{port}") as api,
+        Api(f"http://127.0.0.1:{port}", folder / "data") as api,
         background(
             command, folder / "server.log", ready=lambda: ready(api), cwd=folder, env=environment(settings)
         ),
     ):
         yield api
+
+
+def serve_without_worker(folder, settings=None):
+    """For a test that trains nothing: it starts in half the time."""
+    return serve(folder, settings, workers=0, ready=Api.is_alive)

@@ -1,6 +1,7 @@
 """A job that got a 202 ends exactly once, whatever dies. One cluster goes through it all."""
 
 import json
+import os
 import resource
 import shutil
 import signal
@@ -193,11 +194,13 @@ def test_a_job_that_kills_every_worker_fails_after_three(site):
 
 
 def test_orphans_are_swept_and_nothing_else(site):
+    site.api.train(site.quick)
     data = site.cluster.data()
     orphans = [data / "models/model_orphan", data / "scratch/left"]
     stranger = data / "models/model_of_another_database"
     for folder in (*orphans, stranger):
         folder.mkdir(parents=True)
+        os.utime(folder, (0, 0))
     with create_engine(site.postgres.url).begin() as connection:
         connection.execute(text("INSERT INTO loose_blobs VALUES ('models/model_orphan', false, 0)"))
     kept = {stranger.name, *(model["id"] for model in site.api.items("/models"))}
@@ -216,13 +219,12 @@ def test_logs_are_json_with_job_ids_and_no_data(site):
 
 
 def test_two_hundred_streams_starve_no_route(site):
-    job = under_way(site, max_seconds=600)
+    model, job = site.api.train(site.quick), under_way(site, max_seconds=600)
     with ExitStack() as stack:
         for _ in range(4):
             client = stack.enter_context(site.cluster.client("api"))
             for _ in range(50):
                 stack.enter_context(client.stream("GET", f"/jobs/{job['id']}/events")).raise_for_status()
-        model = site.api.items("/models")[0]
         assert site.api.upload(WDBC) and site.api.predict(model, dataset_id=model["dataset_id"])
         expect(site.api.post(f"/jobs/{job['id']}/cancel"))
 

@@ -1,6 +1,7 @@
 """Processes that share nothing but Redis, PostgreSQL and a bucket."""
 
 import json
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -19,7 +20,7 @@ CACHE_BYTES = 500_000
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def shared_site(tmp_path_factory):
     with ExitStack() as stack:
         settings, bucket = stack.enter_context(backends.bucket())
         settings |= stack.enter_context(backends.redis_and_postgres())
@@ -27,8 +28,18 @@ def site(tmp_path_factory):
         site = stack.enter_context(
             cluster(tmp_path_factory.mktemp("machines"), settings, ["one"], apart=True)
         )
-        site.processes["bucket"] = bucket
+        site.bucket = bucket
         yield site
+
+
+@pytest.fixture
+def site(shared_site):
+    """One API, one worker and a bucket, whatever an earlier test started or stopped."""
+    if shared_site.bucket.process.poll() is not None:
+        shared_site.bucket.start()
+    yield shared_site
+    for name in shared_site.processes.keys() - {"api", "one"}:
+        shared_site.kill(name, signal.SIGTERM)
 
 
 def test_models_outlive_a_bounded_cache(site):
@@ -64,7 +75,6 @@ def test_an_alias_switches_on_every_process_without_a_failed_request(site):
     assert other.items("/aliases") == [{"name": "live", "model_id": new["id"]}]
     expect(api.delete("/aliases/live"), 204)
     problem(api.post("/predict", json={"model_id": "live", "instances": []}), 404)
-    site.kill("api2")
 
 
 def messages(site, name, job=None):
@@ -105,9 +115,16 @@ def test_shared_folds_and_classes_give_one_workers_result(site):
 
 def test_busy_workers_divide_the_cores(site):
     def threads(name):
-        changes = [int(line.split()[1]) for line in messages(site, name) if line.startswith("Using")]
-        return [CORES, *changes][-1]
+        count = CORES
+        for line in messages(site, name):
+            if line.endswith("is ready"):  # the log goes on when a worker is started again
+                count = CORES
+            elif line.startswith("Using"):
+                count = int(line.split()[1])
+        return count
 
+    site.start("two")
+    site.wait_for_workers(2)
     spec = endless(site.api)
     jobs = [site.api.submit(spec) for _ in range(2)]
     wait_until(lambda: all(site.api.read(f"/jobs/{job['id']}")["progress"] for job in jobs), "both jobs")
@@ -121,7 +138,7 @@ def test_the_bucket_goes_away(site):
     api = site.api
     spec = {"dataset_id": api.upload(WDBC)["id"], "target": "diagnosis", "C": 1}
     before = api.items("/datasets"), api.items("/models")
-    site.kill("bucket")
+    site.bucket.stop()
     job = api.submit(spec)
     assert "bucket" in problem(api.post_dataset(WDBC), 503)
     assert api.finish(job)["error"]["code"] == "storage_failed"

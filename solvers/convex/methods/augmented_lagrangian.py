@@ -20,7 +20,7 @@ from solvers.objective.margins import Logistic
 from solvers.objective.penalties import ElasticNet
 
 _NARROWING = 0.4
-_LEAST_WIDTH = 1e-7
+_LEAST_WIDTH = 1e-7  # times the objective, where that is below 1: the gap is measured against it
 _MOST_LOGIT = 4.0  # an alpha that came too near a bound would be slow to leave it
 _MOST_STEPS = 25
 
@@ -38,7 +38,7 @@ def augmented_lagrangian(start: Point, budget: Budget) -> Iterator[Step]:
             offsets=-signs * (1.0 / width + logits),
         )
         inner = smoothed.at(point.coef / width, point.intercept / width).with_best_intercept()
-        budget.memory.clear()
+        budget.leftovers.clear()
         steps = newton(inner, budget)
         for _ in range(_MOST_STEPS):
             step = next(steps, None)
@@ -58,4 +58,4 @@ def augmented_lagrangian(start: Point, budget: Budget) -> Iterator[Step]:
                 break
         yield Step(point, inner.residuals)
         logits = np.clip(-signs * inner.scores, -_MOST_LOGIT, _MOST_LOGIT)
-        width = max(width * _NARROWING, _LEAST_WIDTH)
+        width = max(width * _NARROWING, _LEAST_WIDTH * min(point.objective, 1.0))

@@ -45,13 +45,13 @@ def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
     problem = start.problem
     assert isinstance(problem.loss, Binary)
     loss, height = problem.loss.margin_loss, problem.features.height
-    if "centre" not in budget.memory:
-        budget.memory["centre"] = _centre(problem)
-    mean_row, along_mean = budget.memory["centre"]
+    if "centre" not in budget.leftovers:
+        budget.leftovers["centre"] = _centre(problem)
+    mean_row, along_mean = budget.leftovers["centre"]
     data = _prepare(problem, float(mean_row @ mean_row), along_mean, budget.epsilon)
     state = State(np.zeros(height), np.zeros(height), np.zeros(problem.features.width), np.zeros(3))
-    if "dual" in budget.memory:
-        earlier, l2 = budget.memory["dual"]
+    if "dual" in budget.leftovers:
+        earlier, l2 = budget.leftovers["dual"]
         state.alphas[:] = earlier.alphas
         state.uncentred[:] = earlier.uncentred * (l2 / problem.penalty.l2)
         state.totals[:] = (
@@ -59,7 +59,7 @@ def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
             state.uncentred @ mean_row,
             start.intercept[0] + start.coef[:, 0] @ mean_row,
         )
-    budget.memory["dual"] = state, problem.penalty.l2
+    budget.leftovers["dual"] = state, problem.penalty.l2
     active = np.flatnonzero(problem.shares)
     point, gap, tolerance = start, start.objective, np.inf
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from solvers.convex.budget import Budget
-from solvers.convex.problem import ROUNDING, Point, Problem, Step, blend
+from solvers.convex.problem import ROUNDING, Point, Problem, Step, interpolate
 
 _GROWTH = 1.2  # of the step, each iteration: the curvature falls as the fit improves
 
@@ -26,7 +26,7 @@ def nesterov(start: Point, budget: Budget, step: float | None = None) -> Iterato
         if uphill or moved.objective > point.objective * (1.0 + ROUNDING):
             t = 1.0
         previous_t, t = t, (1.0 + math.sqrt(1.0 + 4.0 * t * t)) / 2.0
-        point, ahead = moved, blend(moved, point, (1.0 - previous_t) / t).with_best_intercept()
+        point, ahead = moved, interpolate(moved, point, (1.0 - previous_t) / t).with_best_intercept()
         yield Step(point)
 
 
@@ -52,8 +52,8 @@ class _Descent:
             coef = penalty.prox(point.coef - steps * slopes, steps)
             move = coef - point.coef
             trial = problem.at(coef, point.intercept - self._means[:, 0] @ move)
-            model = smooth + np.vdot(slopes + move / (2.0 * steps), move)
-            if trial.risk + penalty.smooth_value(coef) <= model + ROUNDING * smooth:
+            ceiling = smooth + np.vdot(slopes + move / (2.0 * steps), move)
+            if trial.risk + penalty.smooth_value(coef) <= ceiling + ROUNDING * smooth:
                 self._length = min(self._length * _GROWTH, self._longest)
                 return trial.with_best_intercept()
             self._length /= 2.0

@@ -20,13 +20,13 @@ _STALE_PENALTY = 3.0  # or, along a path, lambda has fallen by this factor
 def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
     secants: Secants = deque(maxlen=_MEMORY)
     point, l2 = start, start.problem.penalty.l2
-    built_at, precondition = budget.memory.get("preconditioner", (None, None))
+    built_at, precondition = budget.leftovers.get("preconditioner", (None, None))
     if built_at and not l2 <= built_at.problem.penalty.l2 <= _STALE_PENALTY * l2:
         built_at = None
     while budget.take(1):
         if built_at is None or hessian.drift(built_at, point) > _STALE:
             built_at, precondition = point, preconditioners.cheap(point, budget.random)
-            budget.memory["preconditioner"] = built_at, precondition
+            budget.leftovers["preconditioner"] = built_at, precondition
             secants.clear()
         moved = line_search(point, -_two_loops(point.gradient, secants, precondition))
         if moved is None:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from solvers.compute.jit import clock
 from solvers.convex.budget import Budget
 from solvers.convex.problem import Point, Step
 
@@ -58,7 +57,7 @@ def _solve(program: dict[str, Any], budget: Budget) -> Any:
         results.append(linprog(**program, options={"time_limit": limit, "maxiter": pivots, **tolerances}))
 
     while budget.take():
-        limit = max(min(seconds, budget.deadline - clock()), 1e-3)
+        limit = max(min(seconds, budget.run.time_left), 1e-3)
         thread = threading.Thread(target=attempt, args=[limit], name="highs", daemon=True)
         thread.start()
         while thread.is_alive():

@@ -1,4 +1,4 @@
-"""Rosenblatt's perceptron, and Gallant's pocket algorithm. The monitor's best weights are the pocket."""
+"""Rosenblatt's perceptron, and Gallant's pocket algorithm. The driver's best weights are the pocket."""
 
 from collections.abc import Iterator
 

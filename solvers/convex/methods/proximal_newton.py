@@ -1,7 +1,7 @@
 """Proximal Newton for an l1 term, on working sets.
 
-Each step minimises a quadratic model plus the l1 term over the weights that are non-zero or most want to be.
-On wide data, several steps are taken on a copy of a few columns between passes over all of them.
+Each step minimises a quadratic approximation plus the l1 term, over the weights that are non-zero or most
+want to be. On wide data, several steps are taken on a copy of a few columns between passes over all of them.
 """
 
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ _MOST_SUBPROBLEM_STEPS = 20
 
 def working_sets(start: Point, budget: Budget) -> Iterator[Step]:
     point: Point | None = start
-    estimate = budget.memory.setdefault("hessian", hessian.Estimate())
+    estimate = budget.leftovers.setdefault("hessian", hessian.Estimate())
     while point and budget.take(1):
         columns = _candidate_columns(point)
         point = _step(point, estimate, budget) if columns is None else _solve_on(columns, point, budget)
@@ -73,12 +73,12 @@ def _step(point: Point, estimate: hessian.Estimate, budget: Budget) -> Point | N
     if not len(columns):
         return None
     direction = np.zeros(point.coef.shape)
-    minimum = _model_minimum(point, columns, scores, estimate, budget)
+    minimum = _quadratic_minimum(point, columns, scores, estimate, budget)
     direction[columns, scores] = minimum - point.coef[columns, scores]
     return line_search(point, direction)
 
 
-def _model_minimum(
+def _quadratic_minimum(
     point: Point, columns: np.ndarray, scores: np.ndarray, estimate: hessian.Estimate, budget: Budget
 ) -> np.ndarray:
     problem, size = point.problem, len(columns)

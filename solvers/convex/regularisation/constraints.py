@@ -1,19 +1,20 @@
 """`max_complexity` and `max_risk`, by a search for the lambda at which the constraint is just met.
 
-The search keeps one fit that meets the constraint and one that breaks it. For a convex problem a blend of the
-two meets it exactly, and once the fits are close, the bound at their lambda certifies the blend. That holds
+The search keeps one fit that meets the constraint and one that breaks it. For a convex problem a mean of the
+two meets it exactly, and once the fits are close, the bound at their lambda certifies that mean. That holds
 where the path jumps, too, as it does for a linear program.
 """
 
 import math
 from dataclasses import replace
 
-from solvers.convex.best_so_far import Solution, Standing
+from solvers.convex.best_so_far import BestSoFar
 from solvers.convex.fitter import Fitter
-from solvers.convex.problem import Problem, blend
-from solvers.convex.registry import SOLVERS
-from solvers.core.results import Stage
-from solvers.core.settings import Infeasible, Recipe, numeric
+from solvers.convex.problem import Problem, interpolate
+from solvers.convex.solution import Solution
+from solvers.core.errors import Infeasible
+from solvers.core.run import Run
+from solvers.core.settings import FitSettings, numeric
 
 _MOST_FITS = 60
 _STRIDE = 10.0
@@ -21,78 +22,80 @@ _DEPTH = 1e-9  # of the path's smallest lambda: below this, lambda is taken to b
 _SAFETY = 1e-11  # keeps the constraint met when another program adds up the same terms
 
 
-def constrained(fitter: Fitter, stage: Stage = "search") -> Solution:
+def constrained(fitter: Fitter, run: Run) -> Solution:
     """If w = 0 meets `max_risk`, that is the solution, and its solver never ran: see `is_trivial`."""
-    recipe, span = fitter.recipe, fitter.span()
-    origin = fitter.unsolved(span.largest, recipe.epsilon)
-    if is_trivial(recipe, origin):
+    settings, grid = fitter.settings, fitter.grid()
+    origin = fitter.unsolved(grid.largest, settings.epsilon)
+    if is_trivial(settings, origin):
         return replace(origin, stop_reason="epsilon")
-    epsilon = min(numeric(recipe.epsilon), 1e-3)
+    epsilon = min(numeric(settings.epsilon), 1e-3)
     # The weights, and so the constraint, are accurate only to the square root of a fit's epsilon.
-    precise = origin.problem.convex and not (SOLVERS[origin.solver].noisy or _is_stepwise(origin.problem))
+    precise = origin.problem.convex and not (
+        fitter.solvers[origin.solver].noisy or _is_stepwise(origin.problem)
+    )
     inner = min(max(epsilon**2 / 10, 1e-12), epsilon / 4) if precise else epsilon / 4
 
     def fit(lam: float, near: Solution) -> Solution:
-        return fitter.at(lam, stage, inner, [near])
-
-    def in_time() -> bool:
-        return fitter.monitor.time_left(stage) > 0
+        return fitter.at(run, lam, inner, [near])
 
     # `simple` has the larger lambda, and `rich` lies on the other side of the constraint.
-    simple, rich = origin, fit(span.largest, origin)
-    while _is_simple(recipe, rich) and rich.lam > 0 and in_time():
-        spent = rich.lam < span.light and rich.risk > simple.risk * (1.0 - 1e-6)
+    simple, rich = origin, fit(grid.largest, origin)
+    while _is_simple(settings, rich) and rich.lam > 0 and run.in_time():
+        spent = rich.lam < grid.light and rich.risk > simple.risk * (1.0 - 1e-6)
         simple = rich
-        rich = fit(0.0 if spent or rich.lam < _DEPTH * span.smallest else rich.lam / _STRIDE, rich)
-    if _is_simple(recipe, rich):
-        if recipe.max_risk is not None:
+        rich = fit(0.0 if spent or rich.lam < _DEPTH * grid.smallest else rich.lam / _STRIDE, rich)
+    if _is_simple(settings, rich):
+        if settings.max_risk is not None:
+            in_time = "" if run.in_time() else " within max_seconds"
             raise Infeasible(
-                f"max_risk {recipe.max_risk:g} was not met{'' if in_time() else ' within max_seconds'}: "
+                f"max_risk {settings.max_risk:g} was not met{in_time}: "
                 f"the least risk found is {min(rich.risk, simple.risk):.6g}."
             )
         return rich if rich.lam == 0 else replace(rich, stop_reason="max_seconds")
     for _ in range(_MOST_FITS):
-        if simple is not origin or not in_time():
+        if simple is not origin or not run.in_time():
             break
         heavier = fit(rich.lam * _STRIDE, origin)
-        simple, rich = (heavier, rich) if _is_simple(recipe, heavier) else (origin, heavier)
+        simple, rich = (heavier, rich) if _is_simple(settings, heavier) else (origin, heavier)
 
     latest, stuck = rich if rich.lam else simple, 0
     for _ in range(_MOST_FITS):
-        result = _feasible(recipe, simple, rich, latest)
-        close = abs(_excess(recipe, latest)) <= epsilon / 10 or simple.lam <= rich.lam * (1.0 + epsilon / 10)
-        met = result.meets(recipe.epsilon) and _excess(recipe, result) >= -epsilon
+        result = _feasible(settings, simple, rich, latest)
+        close = abs(_excess(settings, latest)) <= epsilon / 10 or simple.lam <= rich.lam * (
+            1.0 + epsilon / 10
+        )
+        met = result.meets(settings.epsilon) and _excess(settings, result) >= -epsilon
         cut_short = latest.stop_reason in ("max_seconds", "max_epochs")
         if (met and (close or not precise)) or (close and not latest.problem.convex) or cut_short:
             break
-        was_simple, latest = latest is simple, fit(_between(recipe, simple, rich, stuck >= 2), latest)
-        simple, rich = (latest, rich) if _is_simple(recipe, latest) else (simple, latest)
+        was_simple, latest = latest is simple, fit(_between(settings, simple, rich, stuck >= 2), latest)
+        simple, rich = (latest, rich) if _is_simple(settings, latest) else (simple, latest)
         stuck = stuck % 2 + 1 if was_simple == (latest is simple) else 0
     return replace(result, stop_reason="epsilon" if met else latest.stop_reason if cut_short else "stalled")
 
 
-def is_trivial(recipe: Recipe, solution: Solution) -> bool:
+def is_trivial(settings: FitSettings, solution: Solution) -> bool:
     is_zero = not any(point.coef.any() for point in solution.points)
-    return recipe.max_risk is not None and is_zero and solution.risk <= recipe.max_risk
+    return settings.max_risk is not None and is_zero and solution.risk <= settings.max_risk
 
 
-def _excess(recipe: Recipe, solution: Solution) -> float:
+def _excess(settings: FitSettings, solution: Solution) -> float:
     """By how much the constraint is broken, relatively."""
-    if recipe.max_complexity is not None:
-        return solution.complexity / recipe.max_complexity - 1.0 + _SAFETY
-    return solution.risk / float(recipe.max_risk or 0.0) - 1.0 + _SAFETY
+    if settings.max_complexity is not None:
+        return solution.complexity / settings.max_complexity - 1.0 + _SAFETY
+    return solution.risk / float(settings.max_risk or 0.0) - 1.0 + _SAFETY
 
 
-def _is_simple(recipe: Recipe, solution: Solution) -> bool:
+def _is_simple(settings: FitSettings, solution: Solution) -> bool:
     """Whether its lambda is above the one sought."""
-    return (_excess(recipe, solution) <= 0) == (recipe.max_complexity is not None)
+    return (_excess(settings, solution) <= 0) == (settings.max_complexity is not None)
 
 
 def _is_stepwise(problem: Problem) -> bool:
     return not (problem.loss.traits.smooth or problem.penalty.l2)
 
 
-def _between(recipe: Recipe, simple: Solution, rich: Solution, halve: bool) -> float:
+def _between(settings: FitSettings, simple: Solution, rich: Solution, halve: bool) -> float:
     """The next lambda to try."""
     high, low = simple.lam, rich.lam or simple.lam * _DEPTH
     problem = simple.problem
@@ -100,28 +103,28 @@ def _between(recipe: Recipe, simple: Solution, rich: Solution, halve: bool) -> f
         # The lambda at which the two fits tie is a step, or reveals another between them.
         tie = (simple.risk - rich.risk) / max(rich.complexity - simple.complexity, 1e-300)
         return min(max(tie, low), high)
-    near, far = abs(_excess(recipe, simple)), abs(_excess(recipe, rich))
+    near, far = abs(_excess(settings, simple)), abs(_excess(settings, rich))
     return high * (low / high) ** (0.5 if halve or not problem.convex else near / (near + far))
 
 
-def _feasible(recipe: Recipe, simple: Solution, rich: Solution, latest: Solution) -> Solution:
-    """The best model that meets the constraint: if convex, the tight blend, under `latest`'s bound."""
-    inside, outside = (simple, rich) if recipe.max_complexity is not None else (rich, simple)
+def _feasible(settings: FitSettings, simple: Solution, rich: Solution, latest: Solution) -> Solution:
+    """The best model that meets the constraint: if convex, the tight mean, under `latest`'s bound."""
+    inside, outside = (simple, rich) if settings.max_complexity is not None else (rich, simple)
     if not latest.problem.convex:
         return inside
 
-    def blended(share: float) -> Solution:
-        standings = []
-        for one, other, own in zip(inside.points, outside.points, latest.standings, strict=True):
-            standings.append(Standing(blend(one.of(own.problem), other, share)))
-            standings[-1].bound, standings[-1].epochs = own.bound, own.epochs
-        return replace(latest, standings=standings)
+    def mixed(share: float) -> Solution:
+        bests = []
+        for one, other, own in zip(inside.points, outside.points, latest.bests, strict=True):
+            bests.append(BestSoFar(interpolate(one.of(own.problem), other, share)))
+            bests[-1].bound, bests[-1].epochs = own.bound, own.epochs
+        return replace(latest, bests=bests)
 
     share = 0.0
     for halving in range(1, 45):
-        if _excess(recipe, blended(share + math.ldexp(1.0, -halving))) <= 0:
+        if _excess(settings, mixed(share + math.ldexp(1.0, -halving))) <= 0:
             share += math.ldexp(1.0, -halving)
-    result = blended(share)
-    for standing in result.standings:
-        standing.settle()
+    result = mixed(share)
+    for best in result.bests:
+        best.settle()
     return result

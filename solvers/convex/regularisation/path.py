@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from solvers.convex.best_so_far import Solution
 from solvers.convex.fitter import Fitter
-from solvers.core.results import Stage
+from solvers.convex.solution import Solution
+from solvers.core.run import Run
 
 
-def follow(fitter: Fitter, lambdas: Iterable[float], stage: Stage, epsilon: float) -> Iterator[Solution]:
+def follow(fitter: Fitter, lambdas: Iterable[float], run: Run, epsilon: float) -> Iterator[Solution]:
     earlier: list[Solution] = []
     for lam in lambdas:
-        earlier = [*earlier[-1:], fitter.at(lam, stage, epsilon, earlier)]
+        earlier = [*earlier[-1:], fitter.at(run, lam, epsilon, earlier)]
         yield earlier[-1]

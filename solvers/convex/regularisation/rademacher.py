@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from solvers.convex.best_so_far import Solution
 from solvers.convex.problem import Point
+from solvers.convex.solution import Solution
 from solvers.core.results import RiskBound
 from solvers.objective import losses
 from solvers.objective.losses import Binary

@@ -14,9 +14,8 @@ from scipy import sparse
 from solvers.compute import threads
 from solvers.compute.jit import compiled
 from solvers.families.kernel.functions import Kernel, Points, square_lengths, tiles
+from solvers.families.kernel.options import LEAST_LINES
 from solvers.matrix.arrays import Features
-
-LEAST_LINES = 512  # a group's cache holds this many, whatever the limit
 
 
 @dataclass(frozen=True, eq=False)

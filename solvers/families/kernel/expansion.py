@@ -1,4 +1,4 @@
-"""A trained kernel model: scores = K(x, vectors) @ coef + intercept."""
+"""A weighted sum of kernel functions: scores = K(x, vectors) @ coef + intercept."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,10 +18,6 @@ class Expansion:
     vectors: Points  # each once, however many scores use it
     coef: np.ndarray  # vectors x scores
     intercept: np.ndarray
-
-    @property
-    def nonzeros(self) -> int:
-        return len(self.coef)
 
     @cached_property
     def _parts(self) -> list[tuple[slice, Points]]:

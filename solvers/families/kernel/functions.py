@@ -9,7 +9,9 @@ import numpy as np
 
 from solvers.compute import threads
 from solvers.compute.jit import compiled
-from solvers.core.settings import KernelOptions, Recipe, Unsupported
+from solvers.core.errors import Unsupported
+from solvers.core.settings import FitSettings
+from solvers.families.kernel.options import KernelOptions
 from solvers.matrix.arrays import Arrays, Features, dense, is_quicker_sparse, sparse_rows
 from solvers.matrix.matrix import Matrix
 from solvers.matrix.products import MOST_PANEL_ROWS, times
@@ -126,11 +128,11 @@ def _to_exponents(
             line[column] = zero if exponent > zero else floor if exponent < floor else exponent
 
 
-def with_kernel(recipe: Recipe, kernel: Kernel) -> Recipe:
+def with_kernel(settings: FitSettings, kernel: Kernel) -> FitSettings:
     """With the gamma that was chosen."""
-    if recipe.kernel is None or recipe.kernel.type == "linear":
-        return recipe
-    return replace(recipe, kernel=replace(recipe.kernel, gamma=kernel.gamma))
+    if settings.options.type == "linear":
+        return settings
+    return replace(settings, options=replace(settings.options, gamma=kernel.gamma))
 
 
 def check_range(kernel: Kernel, squares: np.ndarray) -> None:

@@ -3,25 +3,27 @@
 import numpy as np
 from scipy import linalg
 
-from solvers.convex.best_so_far import Solution
-from solvers.convex.driver import Monitor
-from solvers.convex.primal_fitter import LinearFitter
-from solvers.core.model import Scorer
+from solvers.convex.primal_fitter import PrimalFitter
+from solvers.convex.solution import Solution
+from solvers.core.folds import TrainingSet
 from solvers.core.results import Notice
-from solvers.core.settings import KernelOptions
+from solvers.core.run import Run
+from solvers.core.settings import FitSettings
 from solvers.families.kernel.expansion import Expansion
 from solvers.families.kernel.functions import Kernel, check_range, with_kernel
+from solvers.families.kernel.model import KernelModel
 from solvers.matrix.arrays import Arrays
 from solvers.matrix.matrix import Matrix
 
 _LEAST_EIGENVALUE = 1e-10  # of the largest; directions below it would only magnify rounding
 
 
-class NystromFitter(LinearFitter):
-    def __init__(self, features: Matrix, labels: np.ndarray, weights: np.ndarray, monitor: Monitor) -> None:
-        recipe, present = monitor.recipe, np.flatnonzero(weights)
-        self._kernel = kernel = Kernel.learn(recipe.kernel or KernelOptions(), features, weights)
-        self._rows = np.sort(np.random.default_rng(recipe.seed).permutation(present)[: recipe.landmarks])
+class NystromFitter(PrimalFitter):
+    def __init__(self, data: TrainingSet, settings: FitSettings, run: Run) -> None:
+        features, options = data.features, settings.options
+        self._kernel = kernel = Kernel.learn(options, features, data.weights)
+        shuffled = np.random.default_rng(settings.seed).permutation(np.flatnonzero(data.weights))
+        self._rows = np.sort(shuffled[: options.landmarks])
         self._landmarks = kernel.points(features.values[self._rows])
         check_range(kernel, features.square_norms)
 
@@ -29,16 +31,15 @@ class NystromFitter(LinearFitter):
         kept = values > max(_LEAST_EIGENVALUE * values[-1], 0.0)
         self._whitening = (vectors[:, kept] / np.sqrt(values[kept])) @ vectors[:, kept].T
         mapping = Expansion(kernel, self._landmarks, self._whitening, np.zeros(len(values)))
-        super().__init__(Matrix(mapping.scores(features.values)), labels, weights, monitor)
-        self.recipe = with_kernel(recipe, kernel)
+        mapped = data._replace(features=Matrix(mapping.scores(features.values)))
+        super().__init__(mapped, with_kernel(settings, kernel), run)
 
-    def scorer(self, solution: Solution) -> Scorer:
-        return Expansion(
-            self._kernel, self._landmarks, self._whitening @ self.unfold(solution.coef), solution.intercept
-        )
+    def model(self, solution: Solution) -> KernelModel:
+        coef = self._whitening @ self.coef(solution)
+        return KernelModel(self.scoring, Expansion(self._kernel, self._landmarks, coef, solution.intercept))
 
     def proof(self, solution: Solution) -> Arrays:
-        own = {"landmarks": self._rows, "whitening": self._whitening, "coef": self.unfold(solution.coef)}
+        own = {"landmarks": self._rows, "whitening": self._whitening, "coef": self.coef(solution)}
         return super().proof(solution) | own
 
     def warnings(self, solution: Solution) -> list[Notice]:

@@ -1,4 +1,4 @@
-"""An SVM as a `Problem`, so that the one monitor and the one gap routine serve it.
+"""An SVM as a `Problem`, so that the one driver and the one gap routine serve it.
 
 The weights are w = sum_i coef_i phi(x_i), and vectors of the kernel's space are held as such coefficients.
 So the scores are K coef + b, Omega is coef' K coef, and X' u is u itself.
@@ -14,9 +14,10 @@ import numpy as np
 from solvers.compute import threads
 from solvers.compute.jit import compiled
 from solvers.convex.problem import Point, Problem
-from solvers.families.kernel.cache import LEAST_LINES, Lines, Sample, Workspace
+from solvers.families.kernel.cache import Lines, Sample, Workspace
 from solvers.families.kernel.expansion import Expansion
 from solvers.families.kernel.functions import Points, tiles
+from solvers.families.kernel.options import LEAST_LINES
 from solvers.objective.penalties import Penalty
 
 _WITNESSES = 50
@@ -96,9 +97,9 @@ class Gram:
             near = np.flatnonzero(
                 (coef == 0) & (signs * (products + intercept) <= 1.0 + doubt * self.lengths)
             )
-            model = Expansion(self.sample.kernel, vectors, coef[support, None], np.zeros(1))
+            expansion = Expansion(self.sample.kernel, vectors, coef[support, None], np.zeros(1))
             places = self.places[near]
-            products[near] = model.scores_of(lambda tile: self.sample.rows(places[tile]), len(near))[:, 0]
+            products[near] = expansion.scores_of(lambda tile: self.sample.rows(places[tile]), len(near))[:, 0]
             products[support] = exact
         self._last = _Scored(coef, intercept, products)
         return products + intercept

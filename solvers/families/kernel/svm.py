@@ -7,44 +7,40 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from solvers.convex import formulation
-from solvers.convex.best_so_far import Solution, Standing
-from solvers.convex.driver import Monitor
+from solvers.convex.best_so_far import BestSoFar
 from solvers.convex.fitter import Fitter
+from solvers.convex.grid import LambdaGrid
 from solvers.convex.problem import Point, Problem
-from solvers.convex.regularisation.grid import Span
-from solvers.core import scoring
-from solvers.core.model import Scorer
-from solvers.core.results import Notice, Stage
-from solvers.core.settings import Epsilon, KernelOptions
+from solvers.convex.solution import Solution
+from solvers.core.folds import TrainingSet
+from solvers.core.loss_model import scoring_of
+from solvers.core.model import Model
+from solvers.core.results import ASKED_FOR, Notice
+from solvers.core.run import Run
+from solvers.core.settings import Epsilon, FitSettings
 from solvers.families.kernel.cache import Sample, Workspace
 from solvers.families.kernel.expansion import Expansion
 from solvers.families.kernel.functions import Kernel, check_range, with_kernel
+from solvers.families.kernel.model import KernelModel
+from solvers.families.kernel.options import SVM_SOLVERS
 from solvers.families.kernel.problem import Gram, KernelNorm, KernelProblem
 from solvers.matrix import images
 from solvers.matrix.arrays import Arrays, Features
-from solvers.matrix.matrix import Matrix
 
 
 class SvmFitter(Fitter):
     """A vector's id is its row times the number of shifts, plus its shift. Shift 0 is the row itself."""
 
-    def __init__(
-        self,
-        features: Matrix,
-        labels: np.ndarray,
-        weights: np.ndarray,
-        monitor: Monitor,
-        workspace: Workspace,
-    ) -> None:
-        self.monitor, self._features, self._labels, self._weights = monitor, features, labels, weights
-        self._kernel = Kernel.learn(monitor.recipe.kernel or KernelOptions(), features, weights)
-        self.recipe = recipe = with_kernel(monitor.recipe, self._kernel)
-        self._workspace, self._shifts = workspace, images.shifts(recipe.jitter)
+    solvers = SVM_SOLVERS
+
+    def __init__(self, data: TrainingSet, settings: FitSettings, workspace: Workspace) -> None:
+        self._features, self._labels, self._weights = features, labels, weights = data
+        self._kernel = Kernel.learn(settings.options, features, weights)
+        self.settings, self._scoring = with_kernel(settings, self._kernel), scoring_of(settings, data.classes)
+        self._workspace, self._shifts = workspace, images.shifts(settings.jitter)
         self._plain: dict[Solution, Solution] = {}  # behind the last refit
 
-        parts = formulation.split(recipe, int(labels.max()) + 1)
-        in_pairs = parts[0].negative is not None
+        in_pairs = self._scoring.in_pairs
         rows = np.flatnonzero(weights)
         groups = [slice(0, len(rows))]
         if in_pairs:
@@ -55,31 +51,38 @@ class SvmFitter(Fitter):
         self._sample = Sample(self._kernel, self._fetch, rows * len(self._shifts), groups, terms)
         check_range(self._kernel, self._sample.squares)
         common, self.problems = weights[rows] / weights.sum(), []
-        for part in parts:
+        for contest in self._scoring.contests:
             gram = Gram(
-                self._sample, [part.negative or 0, part.positive or 0] if in_pairs else [0], workspace
+                self._sample, [contest.negative or 0, contest.positive or 0] if in_pairs else [0], workspace
             )
             own = rows[gram.places]
             total = float(weights[own].sum())
-            penalty = KernelNorm(formulation.strength(recipe, total), gram)
+            penalty = KernelNorm(settings.strength(total), gram)
             shares = weights[own] / total if in_pairs else common
             self.problems.append(
-                KernelProblem(gram, part.codes(labels[own]), shares, part.loss, penalty, recipe.intercept)
+                KernelProblem(
+                    gram, contest.codes(labels[own]), shares, contest.loss, penalty, settings.intercept
+                )
             )
+
+    def choose_solver(self, problem: Problem, epsilon: Epsilon) -> tuple[str, str]:
+        reason = "A kernel's space may have no end of dimensions, but the dual has one variable a row."
+        return "smo", reason if self.settings.solver == "auto" else ASKED_FOR
 
     def at(
         self,
+        run: Run,
         lam: float | None = None,
-        stage: Stage = "fit",
         epsilon: Epsilon | None = None,
         earlier: Sequence[Solution] = (),
     ) -> Solution:
-        if not self.recipe.jitter:
-            return super().at(lam, stage, epsilon, earlier)
+        run = run.without_helpers()  # the binary problems use one cache
+        if not self.settings.jitter:
+            return super().at(run, lam, epsilon, earlier)
         warm = [self._plain[each] for each in earlier if each in self._plain]
-        plain = super().at(lam, "support" if stage == "fit" else stage, epsilon, warm)
-        standings = [Standing(self._virtual(point).origin()) for point in plain.points]
-        refit = self._run(replace(plain, standings=standings), stage, epsilon or self.recipe.epsilon)
+        plain = super().at(run.trial("support") if run.stage == "fit" else run, lam, epsilon, warm)
+        bests = [BestSoFar(self._virtual(point).origin()) for point in plain.points]
+        refit = self._solved(replace(plain, bests=bests, iterations=0), epsilon or self.settings.epsilon, run)
         self._plain = {refit: plain}
         # A refit that time cut short can be far worse than the model that it set out from.
         return refit if refit.stop_reason != "max_seconds" else replace(plain, stop_reason="max_seconds")
@@ -97,26 +100,24 @@ class SvmFitter(Fitter):
     def _fetch(self, ids: np.ndarray) -> Features:
         rows, shifts = np.divmod(ids, len(self._shifts))
         values = self._features.values[rows]
-        if self.recipe.image is None or not shifts.any():
+        if self.settings.image is None or not shifts.any():
             return values
-        return images.shifted(values, self.recipe.image.shape, self._shifts[shifts])
+        return images.shifted(values, self.settings.image.shape, self._shifts[shifts])
 
-    def span(self) -> Span:
+    def grid(self) -> LambdaGrid:
         """From C = 0.1 to 1000, were the rows of length 1. Below that, every row is a support vector."""
         size = float(np.mean(self._sample.lengths**2)) or 1.0
         light = size / (2.0 * float(np.mean([len(problem.labels) for problem in self.problems])))
-        return Span(10.0 * light, light, light / 1e3, points=9)
+        return LambdaGrid(10.0 * light, light, light / 1e3, points=9)
 
     def mistakes(self, points: list[Point]) -> float:
         """Rows that any of their binary problems gets wrong. With more classes, the vote saves some."""
         return self._share(self._doubtful(points))
 
-    def error_rate(self, solution: Solution, scorer: Scorer) -> float:
+    def error_rate(self, solution: Solution, model: Model) -> float:
         rows = self._doubtful(solution.points)
         if len(self.problems) > 1:
-            rows = rows[
-                scoring.decide(self.recipe, scorer.scores(self._features.values[rows])) != self._labels[rows]
-            ]
+            rows = rows[model.decide(model.scores(self._features.values[rows])) != self._labels[rows]]
         return self._share(rows)
 
     def _doubtful(self, points: list[Point]) -> np.ndarray:
@@ -128,7 +129,7 @@ class SvmFitter(Fitter):
     def _share(self, rows: np.ndarray) -> float:
         return float(self._weights[rows].sum() / self._weights.sum())
 
-    def scorer(self, solution: Solution) -> Scorer:
+    def model(self, solution: Solution) -> KernelModel:
         self._workspace.release()
         supports = [_ids(point)[point.coef[:, 0] != 0] for point in solution.points]
         ids = np.unique(np.concatenate(supports))
@@ -136,7 +137,7 @@ class SvmFitter(Fitter):
         for score, (point, support) in enumerate(zip(solution.points, supports, strict=True)):
             coef[np.searchsorted(ids, support), score] = point.coef[point.coef != 0]
         vectors = replace(self._sample, ids=ids).points(np.float64)
-        return Expansion(self._kernel, vectors, coef, solution.intercept)
+        return KernelModel(self._scoring, Expansion(self._kernel, vectors, coef, solution.intercept))
 
     def proof(self, solution: Solution) -> Arrays:
         def joined(of: Callable[[Point], np.ndarray]) -> np.ndarray:
@@ -152,11 +153,11 @@ class SvmFitter(Fitter):
             "sign": joined(lambda point: 2 * point.problem.labels - 1).astype(np.int8),
             "share": joined(lambda point: point.problem.shares),
             "coef": joined(lambda point: point.coef[:, 0]),
-            "dual": np.concatenate([each.bound.dual[:, 0] for each in solution.standings if each.bound]),
+            "dual": np.concatenate([each.bound.dual[:, 0] for each in solution.bests if each.bound]),
         }
 
     def warnings(self, solution: Solution) -> list[Notice]:
-        if not self.recipe.jitter:
+        if not self.settings.jitter:
             return []
         if solution not in self._plain:
             return [

@@ -8,6 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from solvers.compute import threads
+from solvers.core.loss_model import LossModel, scoring_of
+from solvers.core.settings import FitSettings
 from solvers.matrix.arrays import Arrays, Features
 from solvers.matrix.products import times
 
@@ -29,7 +31,7 @@ def activations(layers: list[Layer], values: Features) -> Iterator[np.ndarray]:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Network(LossModel):
     layers: list[Layer]
 
     @property
@@ -58,10 +60,7 @@ class Network:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(
-            [
-                Layer(arrays[f"weights_{depth}"], arrays[f"biases_{depth}"])
-                for depth in range(len(arrays) // 2)
-            ]
-        )
+    def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
+        depths = range(len(settings.options.hidden) + 1)
+        layers = [Layer(arrays[f"weights_{depth}"], arrays[f"biases_{depth}"]) for depth in depths]
+        return cls(scoring_of(settings, classes), layers)

@@ -7,12 +7,13 @@ from itertools import pairwise
 import numpy as np
 
 from solvers.compute import threads
-from solvers.convex import formulation
-from solvers.convex.budget import Budget
-from solvers.convex.driver import Monitor
-from solvers.core import scoring
-from solvers.core.results import Fit, Metrics, Progress, Stage, StopReason
-from solvers.core.settings import MlpOptions, Unsupported
+from solvers.core import metrics
+from solvers.core.errors import Unsupported
+from solvers.core.folds import TrainingSet
+from solvers.core.loss_model import scoring_of
+from solvers.core.results import ASKED_FOR, Fit, Metrics, StopReason
+from solvers.core.run import Progress, Run
+from solvers.core.settings import FitSettings
 from solvers.families.neural.backpropagation import backpropagate
 from solvers.families.neural.network import Layer, Network
 from solvers.families.neural.optimiser import Optimiser
@@ -27,12 +28,15 @@ _WIDE, _DROPOUT = 200, 0.2  # so many inputs are redundant enough to lose some
 _ASIDE, _MOST_ASIDE, _LEAST_ASIDE = 0.1, 2000, 20
 
 
-def train_network(
-    features: Matrix, labels: np.ndarray, weights: np.ndarray, monitor: Monitor, stage: Stage, seconds: float
-) -> Fit:
-    recipe, budget = monitor.recipe, monitor.budget(seconds, 0.0, math.inf)
-    lam = formulation.strength(recipe, float(weights.sum()))
-    trainer = _Trainer(features, labels, weights, monitor, budget, lam)
+def train_network(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
+    lam = settings.strength(float(data.weights.sum()))
+    trainer = _Trainer(data, settings, run, lam)
+
+    def report(network: Network, risk: float, error_rate: float) -> Progress:
+        size = _complexity(network, settings.penalty)
+        figures = {"risk": risk, "error_rate": error_rate, "complexity": size, "objective": risk + lam * size}
+        return run.report(epoch, trainer.epochs_done, **figures)
+
     best, least, best_epoch, epoch = trainer.network(), math.inf, 0, 0
     for epoch, (risk, error_rate) in enumerate(trainer.epochs(), 1):
         if not math.isfinite(risk):
@@ -40,32 +44,25 @@ def train_network(
                 "The network's weights overflowed. Give a smaller solver_options.step, or scale the data."
             )
         network = trainer.network()
-        if monitor.is_due(stage, epoch):
-            size = _complexity(network, recipe.penalty)
-            monitor.report(
-                Progress(
-                    stage, epoch, budget.epochs, monitor.seconds, risk, error_rate, size, risk + lam * size
-                )
-            )
+        if run.is_due(epoch):
+            report(network, risk, error_rate)
         if (fault := trainer.aside_risk(network)) <= least:
             best, least, best_epoch = network, fault, epoch
         elif epoch - best_epoch > trainer.planned / 3:
             break
-    cut_short = recipe.max_epochs is not None and epoch == recipe.max_epochs < trainer.planned
-    stop_reason: StopReason = budget.refusal or ("max_epochs" if cut_short else "epsilon")
-
-    scores, shares = best.scores(features.values), weights / weights.sum()
-    row_losses = losses.evaluate(trainer.loss, trainer.codes, scores)[0]
-    size = _complexity(best, recipe.penalty)
-    risk, error_rate = float(shares @ row_losses), float(shares @ (scoring.decide(recipe, scores) != labels))
-    last = Progress(stage, epoch, budget.epochs, monitor.seconds, risk, error_rate, size, risk + lam * size)
-    metrics = Metrics.of(monitor.report(last), scoring.standard_error(row_losses, shares), best.nonzeros)
-    reason = (
-        "Adam sizes each weight's step, so it needs no tuning."
-        if recipe.solver == "auto"
-        else "The spec asked for it."
+    cut_short = settings.max_epochs is not None and epoch == settings.max_epochs < trainer.planned
+    stop_reason: StopReason = (
+        "max_seconds" if trainer.out_of_time else "max_epochs" if cut_short else "epsilon"
     )
-    return Fit(best, recipe, lam, trainer.solver, reason, stop_reason, "none", metrics)
+
+    scores, shares = best.scores(data.features.values), data.weights / data.weights.sum()
+    row_losses = losses.evaluate(trainer.loss, trainer.codes, scores)[0]
+    last = report(best, float(shares @ row_losses), float(shares @ (best.decide(scores) != data.labels)))
+    figures = Metrics.of(last, metrics.standard_error(row_losses, shares), best.nonzeros)
+    reason = (
+        "Adam sizes each weight's step, so it needs no tuning." if settings.solver == "auto" else ASKED_FOR
+    )
+    return Fit(best, settings, lam, trainer.solver, reason, stop_reason, "none", figures)
 
 
 def _complexity(network: Network, penalty: str | None) -> float:
@@ -76,28 +73,23 @@ def _complexity(network: Network, penalty: str | None) -> float:
 class _Trainer:
     """Its rows are centred, and divided by one number. `network` folds that into the first layer."""
 
-    def __init__(
-        self,
-        features: Matrix,
-        labels: np.ndarray,
-        weights: np.ndarray,
-        monitor: Monitor,
-        budget: Budget,
-        lam: float,
-    ) -> None:
-        self._recipe, self._budget, self._values = monitor.recipe, budget, features.values
-        recipe, options, random = monitor.recipe, monitor.recipe.solver_options, budget.random
-        (part,) = formulation.split(recipe, int(labels.max()) + 1)
-        self.loss, self.codes = part.loss, part.codes(labels)
+    def __init__(self, data: TrainingSet, settings: FitSettings, run: Run, lam: float) -> None:
+        features, labels, weights = data
+        self._settings, self._run, self._values = settings, run, features.values
+        self._random = random = np.random.default_rng(settings.seed)
+        self._scoring, options = scoring_of(settings, data.classes), settings.solver_options
+        (contest,) = self._scoring.contests
+        self.loss, self.codes = contest.loss, contest.codes(labels)
+        self.epochs_done, self.out_of_time = 0.0, False
         self._rows, self._aside = _set_aside(labels, weights, random)
         self._weights = weights / weights[self._rows].mean()
         self._inputs, self._centre, self._divisor = _normalised(features, weights / weights.sum())
 
-        self.solver = "adam" if recipe.solver == "auto" else recipe.solver
+        self.solver = "adam" if settings.solver == "auto" else settings.solver
         batch_size = options.get("batch_size") or min(_BATCH_SIZE, len(self._rows) / _LEAST_BATCHES)
         self._batches = min(math.ceil(len(self._rows) / batch_size), len(self._rows))
         self.planned = max(_EPOCHS, math.ceil(_LEAST_STEPS / self._batches))
-        sizes = [features.width, *(recipe.mlp or MlpOptions()).hidden, self.loss.score_count]
+        sizes = [features.width, *settings.options.hidden, self.loss.score_count]
         self._layers = [
             Layer(
                 random.standard_normal((inputs, outputs), np.float32) / math.sqrt(inputs),
@@ -117,13 +109,12 @@ class _Trainer:
 
     def epochs(self) -> Iterator[tuple[float, float]]:
         """The risk and the error rate that each met on its way."""
-        count, budget = self._recipe.max_epochs or self.planned, self._budget
+        count = self._settings.max_epochs or self.planned
         for epoch in range(count):
             risk = wrong = seen = 0.0
-            for batch, rows in enumerate(
-                np.array_split(budget.random.permutation(self._rows), self._batches)
-            ):
-                if not budget.take():
+            for batch, rows in enumerate(np.array_split(self._random.permutation(self._rows), self._batches)):
+                if not self._run.in_time():
+                    self.out_of_time = True
                     break
                 self._optimiser.advance((epoch + (batch + 0.5) / self._batches) / count)
                 weights, codes = self._weights[rows], self.codes[rows]
@@ -137,18 +128,18 @@ class _Trainer:
                         self._optimiser.move,
                     )
                     risk, seen = risk + weights @ values, seen + weights.sum()
-                wrong += weights @ (scoring.decide(self._recipe, scores) != codes)
-                budget.epochs = epoch + (batch + 1) / self._batches
+                wrong += weights @ (self._scoring.decide(scores) != codes)
+                self.epochs_done = epoch + (batch + 1) / self._batches
             if seen:
                 yield float(risk / seen), float(wrong / seen)
-            if budget.refusal:
+            if self.out_of_time:
                 return
 
     def _batch(self, rows: np.ndarray) -> Features:
         batch = self._inputs[rows]
         if batch.shape[1] >= _WIDE:
             entries = batch if isinstance(batch, np.ndarray) else batch.data
-            entries *= self._budget.random.integers(0, 256, entries.shape, np.uint8) >= round(256 * _DROPOUT)
+            entries *= self._random.integers(0, 256, entries.shape, np.uint8) >= round(256 * _DROPOUT)
             entries *= 256 / (256 - round(256 * _DROPOUT))
             if not isinstance(batch, np.ndarray):
                 batch.eliminate_zeros()
@@ -158,14 +149,16 @@ class _Trainer:
         first, *others = self._layers
         weights = (first.weights / self._divisor).astype(np.float32)
         biases = first.biases - self._centre @ weights
-        return Network([Layer(weights, biases), *(Layer(*map(np.copy, layer)) for layer in others)])
+        return Network(
+            self._scoring, [Layer(weights, biases), *(Layer(*map(np.copy, layer)) for layer in others)]
+        )
 
     def aside_risk(self, network: Network) -> float:
         """Brier's score: unlike the logistic loss, a few confident mistakes cannot swamp it."""
         if not len(self._aside):
             return 0.0
-        chances = scoring.probabilities(self._recipe, network.scores(self._values[self._aside]))
-        return float(self._weights[self._aside] @ scoring.brier(np.asarray(chances), self.codes[self._aside]))
+        chances = network.probabilities(network.scores(self._values[self._aside]))
+        return float(self._weights[self._aside] @ metrics.brier(np.asarray(chances), self.codes[self._aside]))
 
 
 def _set_aside(

@@ -8,6 +8,8 @@ import numpy as np
 
 from solvers.compute import threads
 from solvers.compute.jit import compiled
+from solvers.core.model import Model
+from solvers.core.settings import FitSettings
 from solvers.families.trees.bins import Bins, binned
 from solvers.matrix.arrays import Arrays, Features
 
@@ -62,10 +64,15 @@ def as_scores(totals: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Forest:
+class Forest(Model):
     bins: Bins
     trees: Trees
-    classes: int
+    class_count: int
+    gains: np.ndarray  # by feature: its share of the impurity that the splits removed
+
+    @property
+    def classes(self) -> int:
+        return self.class_count
 
     @property
     def nonzeros(self) -> int:
@@ -81,11 +88,17 @@ class Forest:
         threads.each(fill, threads.chunks(len(totals), _ROWS))
         return as_scores(totals)
 
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return (1.0 + scores * [-1.0, 1.0]) / 2 if self.classes == 2 else scores
+
+    def importances(self) -> np.ndarray:
+        return self.gains
+
     def to_arrays(self) -> Arrays:
         return self.bins._asdict() | self.trees._asdict() | {"classes": np.array(self.classes)}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
+    def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
         bins = Bins(*map(arrays.__getitem__, Bins._fields))
         trees = Trees(*map(arrays.__getitem__, Trees._fields))
-        return cls(bins, trees, int(arrays["classes"]))
+        return cls(bins, trees, classes, arrays["importances"])

@@ -1,11 +1,11 @@
-"""Growing one tree on a bootstrap sample (Breiman, 2001), depth first, in spells that a budget can end."""
+"""Growing one tree on a bootstrap sample (Breiman, 2001), depth first, in spells that a deadline can end."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from solvers.compute.jit import compiled, row_loop
-from solvers.convex.budget import Budget
+from solvers.core.run import Run
 from solvers.families.trees import splitting
 from solvers.families.trees.forest import Trees
 from solvers.families.trees.splitting import Node, Scratch
@@ -46,9 +46,7 @@ class _State(NamedTuple):
     links: np.ndarray  # the root's, and then two for each split
 
 
-def grow(
-    data: Data, weights: np.ndarray, limits: Limits, random: np.random.Generator, budget: Budget
-) -> Grown:
+def grow(data: Data, weights: np.ndarray, limits: Limits, random: np.random.Generator, run: Run) -> Grown:
     """Rows of weight 0 take no part. If time runs out, the nodes that are left become leaves."""
     rows, width = np.flatnonzero(weights).astype(np.int32), data.codes.shape[1]
     size, links = len(rows), np.empty(2 * len(rows) + 1, np.int64)
@@ -74,7 +72,7 @@ def grow(
     )
     work, complete = splitting.scratch(data.classes), True
     while state.counts[0]:
-        complete = complete and budget.take()
+        complete = complete and run.in_time()
         _spell(
             data,
             limits if complete else limits._replace(max_depth=0),

@@ -4,7 +4,7 @@ from sklearn.linear_model import LogisticRegression
 
 from tests.support.api import problem
 from tests.support.files import gzipped, idx, libsvm, npy, npz, sparse_npz, table
-from tests.support.server import serve
+from tests.support.server import serve_without_worker
 
 random = np.random.default_rng(0)
 X = random.integers(4, size=(60, 6))
@@ -81,7 +81,7 @@ def test_refused_and_deleted_files_leave_nothing_on_disk(empty_setup, tmp_path):
         files = (path for path in (tmp_path / "data").rglob("*") if path.is_file())
         return {path for path in files if not path.name.endswith(("-wal", "-shm"))}
 
-    with serve(tmp_path, empty_setup | {"RISKMIN_MAX_UPLOAD_BYTES": "100000"}) as api:
+    with serve_without_worker(tmp_path, empty_setup | {"RISKMIN_MAX_UPLOAD_BYTES": "100000"}) as api:
         before = stored()
         for files, _ in BAD_FILES.values():
             assert api.post_dataset(*files).is_client_error

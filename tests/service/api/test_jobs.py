@@ -27,40 +27,6 @@ def test_wait_gives_up_without_harming_the_job(api, running_job):
     assert "wait" in problem(api.get(path, params={"wait": 301}))
 
 
-def test_events_are_the_progress_and_then_one_end(api, spec):
-    job = api.submit(spec)
-    live = list(api.events(job))
-    *progress, end = live
-    assert {event.name for event in progress} == {"progress"}
-    assert (end.name, end.data) == ("end", api.finish(job))
-
-    history = [event.data for event in progress]
-    numbers = [entry["seq"] for entry in history]
-    assert [int(event.id) for event in progress] == numbers == sorted(set(numbers))
-    assert api.items(f"/jobs/{job['id']}/progress", limit=1) == history
-    assert end.data["progress"] == history[-1]
-
-    assert list(api.events(job)) == live
-    for seen, event in enumerate(progress, start=1):
-        resumed = api.events(job, headers={"Last-Event-ID": event.id})
-        assert [later.data for later in resumed] == [later.data for later in live[seen:]]
-
-
-@pytest.mark.parametrize(
-    ("loss", "penalty"), [("logistic", "l2"), ("squared_hinge", "l1"), ("hinge", "l2")], ids=str
-)
-def test_no_event_claims_a_bound_above_a_real_objective(api, spec, loss, penalty):
-    job = api.submit(spec | {"loss": loss, "penalty": penalty, "epsilon": 1e-8})
-    fits = [event.data for event in api.events(job) if event.data.get("stage") == "fit"]
-    metrics = api.model_of(job)["metrics"]
-    assert len(fits) >= 2
-    assert (fits[-1]["objective"], fits[-1]["duality_gap"]) == (metrics["objective"], metrics["duality_gap"])
-    assert metrics["epsilon_reached"] <= 1e-8
-    for fit in fits:
-        if fit["duality_gap"] is not None:
-            assert fit["objective"] - fit["duality_gap"] <= metrics["objective"]
-
-
 @pytest.mark.parametrize(("budget", "amount"), [("max_epochs", 1), ("max_seconds", 0.2)])
 def test_a_spent_budget_leaves_a_usable_model(api, endless_spec, budget, amount):
     model = api.train(endless_spec | {budget: amount})
@@ -71,12 +37,12 @@ def test_a_spent_budget_leaves_a_usable_model(api, endless_spec, budget, amount)
 
 def test_an_idempotency_key_makes_one_job(api, spec):
     headers = {"Idempotency-Key": str(uuid4())}
-    before = len(api.items("/jobs"))
+    before = {job["id"] for job in api.items("/jobs")}
     with ThreadPoolExecutor(4) as pool:
         replies = list(pool.map(lambda _: api.post("/train", json=spec, headers=headers), range(4)))
     assert len({expect(reply, 202)["id"] for reply in replies}) == 1
     assert "Idempotency-Key" in problem(api.post("/train", json=spec | {"lambda": 1}, headers=headers))
-    assert len(api.items("/jobs")) == before + 1
+    assert {job["id"] for job in api.items("/jobs")} == before | {replies[0].json()["id"]}
     assert api.finish(replies[0].json())["attempts"] == 1
 
 

@@ -10,7 +10,7 @@ import pytest
 from tests.support import WDBC, files
 from tests.support.api import expect, problem
 from tests.support.processes import background
-from tests.support.server import SCRIPTS, environment, serve
+from tests.support.server import SCRIPTS, environment, serve, serve_without_worker
 
 FORMS = {
     "german excel": lambda columns: files.csv(columns, ";", ",", "\ufeff", "\r\n"),
@@ -145,7 +145,7 @@ def test_a_long_answer_streams_in_order(embedded_api):
 
 def test_each_limit_is_a_setting_and_leaves_nothing_behind(tmp_path):
     limits = {"width": 5, "columns": 4, "classes": 3, "nesting": 2, "instances": 2, "unpacked_bytes": 9999}
-    with serve(
+    with serve_without_worker(
         tmp_path, {f"RISKMIN_MAX_{name.upper()}": str(limit) for name, limit in limits.items()}
     ) as api:
         assert (

@@ -1,23 +1,63 @@
-"""What is kept beside a large matrix from one job to the next."""
+"""What a job derives from a large matrix is kept beside it for the next job."""
 
 import numpy as np
+import pytest
 from scipy import sparse
 
 from tests.support import files
-from tests.support.server import serve
+from tests.support.api import expect
 
 
-def test_derived_arrays_change_no_model_and_go_with_their_dataset(tmp_path):
+@pytest.fixture(scope="module")
+def wide_files():
+    """Just over the million entries from which arrays are kept. Columns come in pairs, to be merged."""
     random = np.random.default_rng(0)
-    features = sparse.random_array((2000, 600_000), density=1e-3, format="csr", rng=random)
+    half = sparse.random_array((400, 13_000), density=0.1, format="csr", rng=random)
+    features = sparse.hstack([half, 2 * half], format="csr")
     content = files.saved("wide.npz", lambda file: sparse.save_npz(file, features, compressed=False))
-    with serve(tmp_path) as api:
-        dataset = api.upload(content, files.npy(random.integers(2, size=2000)))
-        spec = {"dataset_id": dataset["id"], "lambda": 1e-3}
-        first = api.train(spec)
-        assert list((tmp_path / "data/derived").rglob("*.npy"))
-        second = api.train(spec)
-        one, other = (api.arrays(f"/models/{model['id']}/weights")["coef"] for model in (first, second))
-        assert first["converged"] and np.array_equal(one, other)
-        api.delete(f"/datasets/{dataset['id']}").raise_for_status()
-        assert not list((tmp_path / "data/derived").rglob("*.npy"))
+    return content, files.npy(random.integers(2, size=400))
+
+
+@pytest.fixture
+def dataset(embedded_api, wide_files):
+    return embedded_api.upload(*wide_files)
+
+
+def derived_folder(api, dataset):
+    (stored,) = api.data_dir.glob(f"datasets/{dataset['id']}*")
+    return api.data_dir / "derived/datasets" / stored.name
+
+
+def trained_weights(api, dataset):
+    model = api.train({"dataset_id": dataset["id"], "lambda": 0.1})
+    assert model["converged"]
+    return api.arrays(f"/models/{model['id']}/weights")["coef"]
+
+
+def test_kept_arrays_change_no_model(embedded_api, dataset):
+    api, folder = embedded_api, derived_folder(embedded_api, dataset)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    folder.touch()  # with a file in the folder's place, nothing can be kept
+    without = trained_weights(api, dataset)
+    folder.unlink()
+
+    storing = trained_weights(api, dataset)
+    assert list(folder.rglob("*.npy"))
+    reading = trained_weights(api, dataset)
+    assert without.any() and np.array_equal(without, storing) and np.array_equal(without, reading)
+
+
+def test_a_second_job_reads_what_the_first_kept(embedded_api, dataset):
+    first = trained_weights(embedded_api, dataset)
+    # These factors turn the merged columns' weights back into those of the matrix's own columns.
+    (path,) = derived_folder(embedded_api, dataset).rglob("factors.npy")
+    np.save(path, -np.load(path))
+    assert first.any() and np.array_equal(trained_weights(embedded_api, dataset), -first)
+
+
+def test_kept_arrays_go_with_their_dataset(embedded_api, dataset):
+    folder = derived_folder(embedded_api, dataset)
+    trained_weights(embedded_api, dataset)
+    assert list(folder.rglob("*.npy"))
+    expect(embedded_api.delete(f"/datasets/{dataset['id']}"), 204)
+    assert not folder.exists()

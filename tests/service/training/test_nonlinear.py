@@ -97,7 +97,7 @@ def test_a_forest_reads_categories_and_missing_values_as_they_are(embedded_api):
         ({"model": "kernel", "kernel": {"type": "polynomial", "coef0": -1}}, "convex"),
         ({"solver": "smo"}, "model linear"),
         ({"image": {"shape": [28, 28]}}, "784"),
-        ({"image": {"shape": [5, 6], "jitter": 1}}, "model kernel"),
+        ({"image": {"shape": [5, 6], "jitter": 1}}, 'set model to "kernel"'),
     ],
     ids=str,
 )

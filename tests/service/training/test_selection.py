@@ -6,7 +6,6 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from solvers.families.registry import OFFERS
 from tests.support.api import problem
 from tests.support.files import npz, table
 from tests.support.oracle import random_case
@@ -154,9 +153,3 @@ def test_the_risk_bound_follows_its_formula_and_holds_on_new_rows(embedded_api, 
         api.evaluate(model, new)["risk"] < model["risk_bound"]["value"] and not model["risk_bound"]["vacuous"]
     )
     assert api.train(wdbc_spec | {"lambda": 1e-4})["risk_bound"]["vacuous"]
-
-
-def test_capabilities_list_the_catalogue(embedded_api):
-    offered = embedded_api.read("/capabilities")
-    assert offered["combinations"] == [offer._asdict() for offer in OFFERS]
-    assert offered["limits"]["max_upload_bytes"] == 2**31

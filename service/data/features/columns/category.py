@@ -88,7 +88,7 @@ class Categories(ColumnGroup[np.ndarray]):
                 f"Column {show(column.name)} has values that training never saw, which count as none of "
                 f"the known ones: {show_all(list(unseen))}."
             )
-            warnings.append(Notice("unseen_category", message))
+            warnings.append(Notice("unseen_category", message, about=column.name))
         return codes
 
     @cached_property

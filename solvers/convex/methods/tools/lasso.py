@@ -84,7 +84,7 @@ def _dense_sweeps(
     return worst
 
 
-class ColumnModel(NamedTuple):
+class ColumnHessian(NamedTuple):
     """The Hessian, unformed. Weight a is of the column `rows[places[a]]` and the score `scores[a]`."""
 
     rows: Rows
@@ -112,20 +112,20 @@ def solve_by_columns(
 
     Returns the weights, and whether they are accurate enough.
     """
-    model = _column_model(point, columns, scores)
+    hessian = _column_hessian(point, columns, scores)
     start, gradient = point.coef[columns, scores], point.gradient[columns, scores]
-    count, height = model.curvatures.shape
+    count, height = hessian.curvatures.shape
     state = ColumnState(start.copy(), np.zeros((count, height)), np.zeros(height), np.zeros(count))
     l1, target = point.problem.penalty.l1, None
     for _ in range(most_sweeps):
-        violation = _column_sweep(model, state, budget.random.permutation(len(start)), start, gradient, l1)
+        violation = _column_sweep(hessian, state, budget.random.permutation(len(start)), start, gradient, l1)
         target = target or _COLUMN_ACCURACY * violation
         if violation <= target or not budget.take():
             return state.weights, True
     return state.weights, False
 
 
-def _column_model(point: Point, columns: np.ndarray, scores: np.ndarray) -> ColumnModel:
+def _column_hessian(point: Point, columns: np.ndarray, scores: np.ndarray) -> ColumnHessian:
     problem, hessians = point.problem, point.hessians
     distinct, places = np.unique(columns, return_inverse=True)
     rows = problem.features.columns(distinct).rows
@@ -139,7 +139,7 @@ def _column_model(point: Point, columns: np.ndarray, scores: np.ndarray) -> Colu
     follow = -cross @ hessians.intercept_inverse if problem.has_intercept else cross
     ridge = 2.0 * problem.penalty.l2
     diagonal = np.maximum(squares + (cross * follow).sum(axis=1), 1e-10 * squares) + ridge + 1e-300
-    return ColumnModel(rows, places, scores, curvatures, coupling, cross, follow, diagonal, ridge)
+    return ColumnHessian(rows, places, scores, curvatures, coupling, cross, follow, diagonal, ridge)
 
 
 @compiled
@@ -166,7 +166,7 @@ def _column_curvatures(
 
 @compiled
 def _column_sweep(
-    model: ColumnModel,
+    hessian: ColumnHessian,
     state: ColumnState,
     order: np.ndarray,
     start: np.ndarray,
@@ -174,33 +174,33 @@ def _column_sweep(
     l1: float,
 ) -> float:
     """Returns the sum of the violations of optimality that it met."""
-    rows, weights, is_coupled = model.rows, state.weights, len(model.coupling) > 0
+    rows, weights, is_coupled = hessian.rows, state.weights, len(hessian.coupling) > 0
     violation = 0.0
     for a in order:
-        column, score = model.places[a], model.scores[a]
-        slope = gradient[a] + model.ridge * (weights[a] - start[a])
-        for other in range(model.cross.shape[1]):
-            slope += model.cross[a, other] * state.intercept[other]
-        pull, curvatures = state.pull[score], model.curvatures[score]
+        column, score = hessian.places[a], hessian.scores[a]
+        slope = gradient[a] + hessian.ridge * (weights[a] - start[a])
+        for other in range(hessian.cross.shape[1]):
+            slope += hessian.cross[a, other] * state.intercept[other]
+        pull, curvatures = state.pull[score], hessian.curvatures[score]
         slope += dot(rows, column, pull)
         if is_coupled:
             for position in rows.positions(column):
                 row, value = rows.entry(column, position)
-                slope -= value * model.coupling[score, row] * state.coupled[row]
+                slope -= value * hessian.coupling[score, row] * state.coupled[row]
 
         violation += _violation(weights[a], slope, l1)
-        new = soft_threshold(model.diagonal[a] * weights[a] - slope, l1) / model.diagonal[a]
+        new = soft_threshold(hessian.diagonal[a] * weights[a] - slope, l1) / hessian.diagonal[a]
         move, weights[a] = new - weights[a], new
         if move == 0.0:
             continue
 
-        for other in range(model.cross.shape[1]):
-            state.intercept[other] += move * model.follow[a, other]
+        for other in range(hessian.cross.shape[1]):
+            state.intercept[other] += move * hessian.follow[a, other]
         for position in rows.positions(column):
             row, value = rows.entry(column, position)
             pull[row] += move * value * curvatures[row]
         if is_coupled:
             for position in rows.positions(column):
                 row, value = rows.entry(column, position)
-                state.coupled[row] += move * value * model.coupling[score, row]
+                state.coupled[row] += move * value * hessian.coupling[score, row]
     return violation

@@ -1,18 +1,19 @@
-"""The matrix's kernels and folding, against numpy."""
+"""The matrix's kernels and merging, against numpy."""
 
+import hypothesis
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from solvers.core.settings import Recipe
+from solvers.core.settings import FitSettings
 from solvers.matrix import duplicates
 from solvers.matrix.matrix import Matrix
 from tests.support.fitting import certified_fit
 from tests.support.oracle import random_case
 
-quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
+quick = hypothesis.settings(max_examples=40, deadline=None, derandomize=True, database=None)
 
 
 @pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
@@ -39,17 +40,17 @@ def with_multiples(seed, rows=8):
 
 @quick
 @given(st.integers(0, 10**6), st.sampled_from([0.0, 1.0]))
-def test_folding_keeps_the_scores_the_penalty_and_the_dual_norm(seed, l1_ratio):
+def test_merging_keeps_the_scores_the_penalty_and_the_dual_norm(seed, l1_ratio):
     values = with_multiples(seed).features
-    folded, unfold = duplicates.fold(Matrix(sparse.csr_array(values)), l1_ratio)
-    assert folded.width <= 10
+    merged, unmerge = duplicates.merge(Matrix(sparse.csr_array(values)), l1_ratio)
+    assert merged.width <= 10
     random = np.random.default_rng(seed)
-    coef, dual = random.normal(size=(folded.width, 1)), random.normal(size=(len(values), 1))
+    coef, dual = random.normal(size=(merged.width, 1)), random.normal(size=(len(values), 1))
     norm, dual_norm = (1, np.inf) if l1_ratio else (2, 2)
-    assert np.allclose(values @ unfold(coef), folded.times(coef))
-    assert np.linalg.norm(unfold(coef), norm) == pytest.approx(np.linalg.norm(coef, norm))
+    assert np.allclose(values @ unmerge(coef), merged.times(coef))
+    assert np.linalg.norm(unmerge(coef), norm) == pytest.approx(np.linalg.norm(coef, norm))
     assert np.linalg.norm(values.T @ dual, dual_norm) == pytest.approx(
-        np.linalg.norm(folded.correlate(dual), dual_norm)
+        np.linalg.norm(merged.correlate(dual), dual_norm)
     )
 
 
@@ -62,6 +63,6 @@ def test_columns_whose_hashes_agree_by_chance_stay_apart():
 
 @quick
 @given(st.integers(0, 10**6), st.sampled_from(["l1", "l2"]), st.booleans())
-def test_a_folded_fit_has_a_true_bound(seed, penalty, intercept):
-    recipe = Recipe("logistic", penalty, lam=0.01, intercept=intercept, epsilon=1e-7)
-    assert certified_fit(with_multiples(seed), recipe, is_sparse=True).converged
+def test_a_merged_fit_has_a_true_bound(seed, penalty, intercept):
+    settings = FitSettings("logistic", penalty, lam=0.01, intercept=intercept, epsilon=1e-7)
+    assert certified_fit(with_multiples(seed), settings, is_sparse=True).converged

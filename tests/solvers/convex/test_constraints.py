@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from solvers.core.settings import Infeasible, Recipe
+from solvers.core.errors import Infeasible
+from solvers.core.settings import FitSettings
 from tests.support import oracle
 from tests.support.fitting import fit
 
@@ -27,17 +28,17 @@ CASE = oracle.random_case(0, rows=150, width=8)
 )
 def test_the_three_formulations_agree(loss, penalty, solver, classes):
     case = oracle.random_case(1, rows=150, width=8, classes=classes)
-    recipe = Recipe(loss, penalty, solver=solver, lam=0.02)
-    penalised = fit(case, replace(recipe, epsilon=1e-9)).metrics
+    settings = FitSettings(loss, penalty, solver=solver, lam=0.02)
+    penalised = fit(case, replace(settings, epsilon=1e-9)).metrics
     for field, figure in [("max_complexity", "complexity"), ("max_risk", "risk")]:
         limit = getattr(penalised, figure)
-        result = fit(case, replace(recipe, lam=None, **{field: limit}))
-        found, at_reported = result.metrics, replace(recipe, lam=result.lam)
+        result = fit(case, replace(settings, lam=None, **{field: limit}))
+        found, at_reported = result.metrics, replace(settings, lam=result.lam)
         assert result.converged
         assert limit * (1 - 1e-4) <= getattr(found, figure) <= limit
-        assert found.risk + recipe.lam * found.complexity == pytest.approx(penalised.objective, rel=2e-4)
+        assert found.risk + settings.lam * found.complexity == pytest.approx(penalised.objective, rel=2e-4)
         assert found.objective == pytest.approx(
-            oracle.objective(case, at_reported, result.scorer.coef, result.scorer.intercept)
+            oracle.objective(case, at_reported, result.model.coef, result.model.intercept)
         )
         assert found.objective - found.duality_gap <= oracle.minimum(case, at_reported) * (1 + 1e-12)
         if (loss, penalty) != ("hinge", "l1"):  # there, a whole range of lambdas has the same optimum
@@ -46,30 +47,32 @@ def test_the_three_formulations_agree(loss, penalty, solver, classes):
 
 @pytest.mark.parametrize("loss", ["logistic", "hinge"])
 def test_a_slack_limit_gives_lambda_0_and_no_gap(loss):
-    result = fit(CASE, Recipe(loss, "l2", max_complexity=1e6))
+    result = fit(CASE, FitSettings(loss, "l2", max_complexity=1e6))
     assert (result.lam, result.metrics.duality_gap, result.converged) == (0, None, True)
-    assert result.metrics.risk == pytest.approx(oracle.minimum(CASE, Recipe(loss, "l2", lam=0)), rel=1e-5)
+    assert result.metrics.risk == pytest.approx(
+        oracle.minimum(CASE, FitSettings(loss, "l2", lam=0)), rel=1e-5
+    )
 
 
 def test_a_risk_that_zero_weights_meet_has_no_lambda():
-    result = fit(CASE, Recipe(max_risk=0.7))
-    assert result.lam is None and result.converged and not result.scorer.coef.any()
+    result = fit(CASE, FitSettings(max_risk=0.7))
+    assert result.lam is None and result.converged and not result.model.coef.any()
 
 
 def test_a_risk_that_cannot_be_met_states_the_least():
-    least = oracle.minimum(CASE, Recipe("logistic", "l2", lam=0))
+    least = oracle.minimum(CASE, FitSettings("logistic", "l2", lam=0))
     with pytest.raises(Infeasible, match=f"{least:.5f}"[:5]):
-        fit(CASE, Recipe(max_risk=least / 2))
+        fit(CASE, FitSettings(max_risk=least / 2))
 
 
 @pytest.mark.parametrize("penalty", ["exp_square", "l_half", "l0"])
 def test_a_constraint_holds_under_a_non_convex_penalty(penalty):
-    assert 0 < fit(CASE, Recipe("logistic", penalty, max_complexity=3)).metrics.complexity <= 3
-    assert fit(CASE, Recipe("logistic", penalty, max_risk=0.5)).metrics.risk <= 0.5
+    assert 0 < fit(CASE, FitSettings("logistic", penalty, max_complexity=3)).metrics.complexity <= 3
+    assert fit(CASE, FitSettings("logistic", penalty, max_risk=0.5)).metrics.risk <= 0.5
 
 
 def test_a_tiny_or_a_huge_limit_on_separable_rows_is_met():
     case = CASE._replace(labels=(CASE.features[:, 0] > 0).astype(int))
     for limit in (1e-8, 1e3):
-        result = fit(case, Recipe(max_complexity=limit))
-        assert result.converged and np.sum(result.scorer.coef**2) == pytest.approx(limit, rel=1e-4)
+        result = fit(case, FitSettings(max_complexity=limit))
+        assert result.converged and np.sum(result.model.coef**2) == pytest.approx(limit, rel=1e-4)

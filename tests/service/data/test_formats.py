@@ -62,7 +62,7 @@ def test_json_lines_may_nest_mix_and_omit(upload):
         "v": ("number", [1, None, 2.5]),
         "tags": ("category", [None, '[1,"a"]', None]),
     }
-    assert table.lines.tolist() == [1, 3, 4] and [code for code, _ in table.warnings] == ["array_as_text"]
+    assert table.lines.tolist() == [1, 3, 4] and [each.code for each in table.warnings] == ["array_as_text"]
 
 
 def test_a_field_may_first_come_late_in_a_long_file(upload):
@@ -114,7 +114,7 @@ def test_a_workbook_with_a_title_and_other_sheets(upload):
     file = files.xlsx(
         {"x": [1, "2o", 3], "y": list("aba")}, above=[[], ["Survey"]], sheets=[("More", [["z"], [9]])]
     )[1]
-    warnings = dict(upload(file).warnings)
+    warnings = {each.code: each.message for each in upload(file).warnings}
     assert (
         list(warnings) == ["sheet_chosen", "title_skipped", "mixed_column"]
         and "Line 5" in warnings["mixed_column"]
@@ -159,7 +159,7 @@ def test_a_date_order_is_given_or_lent(upload):
 )
 def test_doubtful_columns_draw_a_warning(upload, cells, code):
     table = upload(files.csv({"x": cells, "y": [0.5, 1.5] * 15})[1])
-    assert [(found, '"x"' in message) for found, message in table.warnings] == [(code, True)]
+    assert [(each.code, '"x"' in each.message) for each in table.warnings] == [(code, True)]
 
 
 LATE = st.sampled_from(

@@ -3,17 +3,19 @@
 from dataclasses import replace
 from itertools import combinations
 
+import hypothesis
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from solvers.compute import threads
-from solvers.core import scoring
-from solvers.core.settings import ImageOptions, KernelOptions, Recipe, Unsupported
+from solvers.core.errors import Unsupported
+from solvers.core.settings import FitSettings, ImageOptions
+from solvers.families.kernel.options import KernelOptions
 from solvers.matrix import images
 from solvers.matrix.products import times
 from tests.support import oracle
@@ -21,7 +23,7 @@ from tests.support.fitting import fit
 from tests.support.oracle import Case, random_case
 
 KERNELS = [KernelOptions("rbf", 0.3), KernelOptions("polynomial", 0.2, 3, 1.0), KernelOptions("linear")]
-SVM = Recipe(model="kernel", kernel=KERNELS[0], C=3.0, epsilon=1e-9)
+SVM = FitSettings(family="kernel", options=KERNELS[0], C=3.0, epsilon=1e-9)
 
 
 def parameters(kernel):
@@ -38,14 +40,14 @@ def libsvm(kernel, **options):
     return SVC(kernel=name, tol=1e-8, decision_function_shape="ovo", **parameters(kernel), **options)
 
 
-def minimum(case, recipe):
+def minimum(case, settings):
     """By Clarabel, as a linear SVM on a square root of the kernel."""
-    values, vectors = np.linalg.eigh(gram(recipe.kernel, case.features))
+    values, vectors = np.linalg.eigh(gram(settings.options, case.features))
     rooted = case._replace(features=vectors * np.sqrt(np.maximum(values, 0)))
-    return oracle.minimum(rooted, replace(recipe, loss="hinge", penalty="l2"))
+    return oracle.minimum(rooted, replace(settings, loss="hinge", penalty="l2"))
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@hypothesis.settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(
     case=st.builds(
         random_case,
@@ -61,11 +63,11 @@ def minimum(case, recipe):
 )
 def test_every_bound_holds_against_clarabel(case, kernel, lam, intercept, max_epochs):
     fields = {"lam": lam, "intercept": intercept, "max_epochs": max_epochs, "epsilon": 1e-6}
-    recipe, events = Recipe(model="kernel", kernel=kernel, multiclass="ovr", **fields), []
-    result, least = fit(case, recipe, report=events.append), minimum(case, recipe)
+    settings, events = FitSettings(family="kernel", options=kernel, multiclass="ovr", **fields), []
+    result, least = fit(case, settings, on_progress=events.append), minimum(case, settings)
     for event in events:
         assert event.stage != "fit" or event.objective - event.duality_gap <= least * (1 + 1e-9)
-    hinges = np.maximum(1 - case.signs * result.scorer.scores(case.features), 0).sum(axis=1)
+    hinges = np.maximum(1 - case.signs * result.model.scores(case.features), 0).sum(axis=1)
     assert result.metrics.risk == pytest.approx(np.average(hinges, weights=case.weights), abs=1e-10)
     assert max_epochs or (result.converged and result.metrics.objective == pytest.approx(least, rel=1e-5))
 
@@ -75,13 +77,13 @@ def test_every_bound_holds_against_clarabel(case, kernel, lam, intercept, max_ep
 @pytest.mark.parametrize("classes", [2, 4])
 def test_scores_match_libsvm(kernel, width, density, classes):
     case = random_case(1, rows=120, width=width, classes=classes, density=density)
-    result = fit(case, replace(SVM, kernel=kernel), is_sparse=density < 1)
+    result = fit(case, replace(SVM, options=kernel), is_sparse=density < 1)
     peer = libsvm(kernel, C=3.0).fit(case.features, case.labels)
     # With more than two classes, LIBSVM's scores speak for the first of a pair.
     expected = peer.decision_function(case.features).reshape(120, -1) * (1 if classes == 2 else -1)
-    scores = result.scorer.scores(case.features)
+    scores = result.model.scores(case.features)
     assert result.converged and scores == pytest.approx(expected, abs=2e-3)
-    assert np.array_equal(scoring.decide(result.recipe, scores), peer.predict(case.features))
+    assert np.array_equal(result.model.decide(scores), peer.predict(case.features))
     assert result.metrics.error_rate == pytest.approx(1 - peer.score(case.features, case.labels))
     assert result.metrics.nonzeros == len(peer.support_)
     assert result.metrics.objective == pytest.approx(
@@ -92,32 +94,32 @@ def test_scores_match_libsvm(kernel, width, density, classes):
 @pytest.mark.parametrize("multiclass", ["ovo", "ovr"])
 def test_the_linear_kernel_is_the_linear_model(multiclass):
     case = random_case(2, rows=90, classes=3, weighted=True)
-    dual = fit(case, replace(SVM, kernel=KERNELS[2], multiclass=multiclass))
-    primal = fit(case, Recipe("hinge", C=3.0, multiclass=multiclass, epsilon=1e-9))
+    dual = fit(case, replace(SVM, options=KERNELS[2], multiclass=multiclass))
+    primal = fit(case, FitSettings("hinge", C=3.0, multiclass=multiclass, epsilon=1e-9))
     assert dual.metrics.objective == pytest.approx(primal.metrics.objective, rel=1e-8)
-    assert dual.scorer.scores(case.features) == pytest.approx(primal.scorer.scores(case.features), abs=1e-3)
+    assert dual.model.scores(case.features) == pytest.approx(primal.model.scores(case.features), abs=1e-3)
 
 
 @pytest.mark.parametrize(("width", "density"), [(8, 1.0), (80, 0.2)])
 def test_a_small_float32_cache_changes_neither_the_proof_nor_the_model(width, density, monkeypatch):
     case = random_case(3, rows=2600, width=width, density=density)
-    recipe = replace(SVM, kernel=KernelOptions(gamma=0.05), epsilon=1e-5)
-    result = fit(case, recipe, memory=1)
-    kernel, coef, dual = gram(recipe.kernel, case.features), result.proof["coef"], result.proof["dual"]
-    hinges = np.maximum(1 - case.signs[:, 0] * (kernel @ coef + result.scorer.intercept), 0)
+    settings = replace(SVM, options=KernelOptions(gamma=0.05), epsilon=1e-5)
+    result = fit(case, settings, memory=1)
+    kernel, coef, dual = gram(settings.options, case.features), result.proof["coef"], result.proof["dual"]
+    hinges = np.maximum(1 - case.signs[:, 0] * (kernel @ coef + result.model.expansion.intercept), 0)
     objective = hinges.mean() + result.lam * coef @ kernel @ coef
     bound = np.abs(dual).mean() - dual @ kernel @ dual / (4 * result.lam * len(dual) ** 2)
     assert result.converged and result.metrics.objective == pytest.approx(objective, rel=1e-11)
     assert result.metrics.objective - result.metrics.duality_gap <= bound
     monkeypatch.setattr(threads, "_count", 1)
-    assert np.array_equal(fit(case, recipe, memory=1).scorer.coef, result.scorer.coef)
+    assert np.array_equal(fit(case, settings, memory=1).model.expansion.coef, result.model.expansion.coef)
 
 
 def test_rows_far_from_the_origin_give_the_same_gaussian_model():
-    case, recipe = random_case(4), replace(SVM, kernel=KernelOptions())
-    near, far = fit(case, recipe), fit(case._replace(features=case.features + 1e7), recipe)
+    case, settings = random_case(4), replace(SVM, options=KernelOptions())
+    near, far = fit(case, settings), fit(case._replace(features=case.features + 1e7), settings)
     assert far.converged and far.metrics.objective == pytest.approx(near.metrics.objective, rel=1e-6)
-    assert far.recipe.kernel.gamma == pytest.approx(1 / case.features.var(axis=0).sum(), rel=1e-6)
+    assert far.settings.options.gamma == pytest.approx(1 / case.features.var(axis=0).sum(), rel=1e-6)
 
 
 def test_constraints_give_the_penalised_model():
@@ -131,36 +133,36 @@ def test_constraints_give_the_penalised_model():
 @pytest.mark.parametrize("loss", ["hinge", "logistic", "squared_hinge"])
 def test_every_row_as_a_landmark_gives_the_exact_machine(loss):
     case = random_case(6, classes=3)
-    recipe = Recipe(loss, "l2", lam=0.01, epsilon=1e-8, model="kernel", multiclass="ovr")
-    result = fit(case, replace(recipe, kernel=replace(KERNELS[0], landmarks=1000)))
+    settings = FitSettings(loss, "l2", lam=0.01, epsilon=1e-8, family="kernel", multiclass="ovr")
+    result = fit(case, replace(settings, options=replace(KERNELS[0], landmarks=1000)))
     rooted = case._replace(features=np.linalg.cholesky(gram(KERNELS[0], case.features)))
-    assert result.metrics.objective == pytest.approx(oracle.minimum(rooted, recipe), rel=1e-6)
-    assert scoring.risk(result.recipe, result.scorer.scores(case.features), case.labels) == pytest.approx(
+    assert result.metrics.objective == pytest.approx(oracle.minimum(rooted, settings), rel=1e-6)
+    assert result.model.risk(result.model.scores(case.features), case.labels, case.weights) == pytest.approx(
         result.metrics.risk
     )
     assert [warning.code for warning in result.warnings] == ["approximate_kernel"]
 
 
 def test_linear_pairs_are_the_two_class_models():
-    case, recipe = random_case(7, rows=80, classes=4), Recipe(C=1.0, multiclass="ovo", epsilon=1e-12)
-    result = fit(case, recipe)
+    case, settings = random_case(7, rows=80, classes=4), FitSettings(C=1.0, multiclass="ovo", epsilon=1e-12)
+    result = fit(case, settings)
     for score, pair in enumerate(combinations(range(4), 2)):
         own = np.isin(case.labels, pair)
-        alone = fit(Case(case.features[own], 1 * (case.labels[own] == pair[1]), case.weights[own]), recipe)
-        assert result.scorer.coef[:, score] == pytest.approx(alone.scorer.coef[:, 0], abs=1e-4)
-    assert scoring.probabilities(result.recipe, result.scorer.scores(case.features)) is None
+        alone = fit(Case(case.features[own], 1 * (case.labels[own] == pair[1]), case.weights[own]), settings)
+        assert result.model.coef[:, score] == pytest.approx(alone.model.coef[:, 0], abs=1e-4)
+    assert result.model.probabilities(result.model.scores(case.features)) is None
 
 
 def test_a_virtual_svm_is_libsvm_on_the_shifted_support_vectors():
     case = random_case(8, rows=50, width=12)
     result = fit(case, replace(SVM, image=ImageOptions((3, 4), jitter=1)))
-    support = libsvm(SVM.kernel, C=3.0).fit(case.features, case.labels).support_
+    support = libsvm(SVM.options, C=3.0).fit(case.features, case.labels).support_
     moves = [(0, 0), (0, 1), (1, 0), (0, -1), (-1, 0)]
     virtual = np.vstack(
         [ndimage.shift(case.features[support].reshape(-1, 3, 4), (0, *move), order=0) for move in moves]
     )
-    peer = libsvm(SVM.kernel, C=3.0).fit(virtual.reshape(-1, 12), np.tile(case.labels[support], 5))
-    assert result.scorer.scores(case.features)[:, 0] == pytest.approx(
+    peer = libsvm(SVM.options, C=3.0).fit(virtual.reshape(-1, 12), np.tile(case.labels[support], 5))
+    assert result.model.scores(case.features)[:, 0] == pytest.approx(
         peer.decision_function(case.features), abs=1e-3
     )
     assert len(images.shifts(2)) == 13
@@ -175,7 +177,7 @@ def test_deskewing_centres_and_straightens_a_stroke():
 
 def test_a_kernel_that_overflows_is_refused():
     with pytest.raises(Unsupported, match="overflow"):
-        fit(random_case(0), replace(SVM, kernel=KernelOptions("polynomial", 1e100, 7)))
+        fit(random_case(0), replace(SVM, options=KernelOptions("polynomial", 1e100, 7)))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -4,21 +4,20 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
 from solvers.compute import threads
-from solvers.core import scoring
-from solvers.core.settings import ForestOptions, Recipe
+from solvers.core.settings import FitSettings
 from solvers.families.trees import splitting
-from solvers.matrix.matrix import Matrix
+from solvers.families.trees.family import ForestOptions
 from solvers.training import train
-from tests.support.fitting import fit
+from tests.support.fitting import fit, training_set
 from tests.support.oracle import Case, random_case
 
 
 def forest(seed=0, **options):
-    return Recipe(model="forest", forest=ForestOptions(**options), seed=seed)
+    return FitSettings(family="forest", options=ForestOptions(**options), seed=seed)
 
 
 def error_rate(result, features, labels):
-    return np.mean(scoring.decide(result.recipe, result.scorer.scores(features)) != labels)
+    return np.mean(result.model.decide(result.model.scores(features)) != labels)
 
 
 def test_a_seed_gives_one_forest_on_any_threads_and_in_either_layout(monkeypatch):
@@ -27,8 +26,8 @@ def test_a_seed_gives_one_forest_on_any_threads_and_in_either_layout(monkeypatch
         monkeypatch.setattr(threads, "_count", count)
         fits.append(fit(case, forest(trees=30), is_sparse))
     for other in fits[1:]:
-        for name, array in fits[0].scorer.to_arrays().items():
-            assert np.array_equal(array, other.scorer.to_arrays()[name])
+        for name, array in fits[0].model.to_arrays().items():
+            assert np.array_equal(array, other.model.to_arrays()[name])
         assert other.metrics.risk == fits[0].metrics.risk
     assert fit(case, forest(1, trees=30)).metrics.risk != fits[0].metrics.risk
 
@@ -41,8 +40,8 @@ def test_errors_and_importances_are_like_scikit_learns():
     fresh = features[2000:], labels[2000:]
     assert error_rate(result, *fresh) == pytest.approx(1 - peer.score(*fresh), abs=0.015)
     assert result.metrics.error_rate == pytest.approx(1 - peer.oob_score_, abs=0.02)
-    assert result.importances == pytest.approx(peer.feature_importances_, abs=0.015)
-    assert result.scorer.scores(sparse.csr_array(features)).sum(axis=1) == pytest.approx(1.0)
+    assert result.model.importances() == pytest.approx(peer.feature_importances_, abs=0.015)
+    assert result.model.scores(sparse.csr_array(features)).sum(axis=1) == pytest.approx(1.0)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -78,9 +77,9 @@ def test_a_split_is_the_best_by_brute_force(seed, categorical):
 def test_one_split_takes_any_set_of_levels_or_the_missing_values():
     levels = np.arange(600.0)[:, None] % 12
     stump, labels = forest(trees=5, max_depth=1), 1 * np.isin(levels[:, 0], [1, 4, 5, 10])
-    assert error_rate(train(Matrix(levels, categories=[0]), labels, None, stump), levels, labels) == 0
+    assert error_rate(train(training_set(levels, labels, categories=[0]), stump), levels, labels) == 0
     for numbers in (np.where(labels[:, None], np.nan, levels), np.where(labels[:, None], np.nan, 1.0)):
-        assert error_rate(train(Matrix(numbers), labels, None, stump), numbers, labels) == 0
+        assert error_rate(train(training_set(numbers, labels), stump), numbers, labels) == 0
 
 
 def test_noise_gets_larger_leaves():
@@ -88,10 +87,12 @@ def test_noise_gets_larger_leaves():
     features = random.random((3000, 4))
     for flipped, small in ((0.0, True), (0.3, False)):
         labels = (features[:, 0] + features[:, 1] > 1) ^ (random.random(3000) < flipped)
-        assert (fit(Case(features, 1 * labels, np.ones(3000)), forest()).recipe.forest.min_leaf == 1) == small
+        assert (
+            fit(Case(features, 1 * labels, np.ones(3000)), forest()).settings.options.min_leaf == 1
+        ) == small
 
 
 def test_constant_columns_give_the_classes_shares():
     result = fit(Case(np.ones((200, 3)), 1 * (np.arange(200) < 50), np.ones(200)), forest())
-    chances = scoring.probabilities(result.recipe, result.scorer.scores(np.zeros((1, 3))))
+    chances = result.model.probabilities(result.model.scores(np.zeros((1, 3))))
     assert chances[0] == pytest.approx([0.75, 0.25], abs=0.02)

@@ -22,7 +22,7 @@ def content(table):
 
 
 def warned(table):
-    return dict(table.warnings)
+    return {each.code: each.message for each in table.warnings}
 
 
 SAVED_FORMS = {

@@ -11,7 +11,7 @@ from solvers.objective.penalties import L0, LHalf
 POINTS = 30
 
 
-class Span(NamedTuple):
+class LambdaGrid(NamedTuple):
     largest: float  # gives w = 0, or nearly
     light: float  # as for C = 1 on the column of the smallest scale: below it, no column is held back
     smallest: float
@@ -21,13 +21,13 @@ class Span(NamedTuple):
         return np.geomspace(self.largest, self.smallest, self.points).tolist()
 
 
-def linear_span(problems: Sequence[Problem]) -> Span:
+def primal_grid(problems: Sequence[Problem]) -> LambdaGrid:
     features, penalty = problems[0].features, problems[0].penalty
     origins = [problem.origin() for problem in problems]
     slopes = np.hstack([_slope(origin) for origin in origins])
     risk, scale = sum(origin.risk for origin in origins), float(features.scales.min())
     if isinstance(penalty, L0):  # no feature can gain more than all the risk
-        return Span(risk, 1.0 / features.height, min(risk / 1e3, 0.1 / features.height))
+        return LambdaGrid(risk, 1.0 / features.height, min(risk / 1e3, 0.1 / features.height))
     if penalty.l1 or isinstance(penalty, LHalf):
         largest = float(np.abs(slopes).max()) * (penalty.lam / penalty.l1 if penalty.l1 else 1.0)
         light, depth = min(np.sqrt(scale), scale if penalty.l2 else np.inf) / features.height, 30.0
@@ -35,7 +35,7 @@ def linear_span(problems: Sequence[Problem]) -> Span:
         largest = 10.0 * float(np.vdot(slopes, slopes)) / risk
         light, depth = scale / (2.0 * features.height), 1e3
     largest = largest if largest > 1e-12 * light else light
-    return Span(largest, light, min(light / depth, largest / 1e3))
+    return LambdaGrid(largest, light, min(light / depth, largest / 1e3))
 
 
 def _slope(origin: Point) -> np.ndarray:

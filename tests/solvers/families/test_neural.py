@@ -7,16 +7,17 @@ from scipy import sparse
 from sklearn.datasets import make_moons
 
 from solvers.compute import threads
-from solvers.convex import formulation
-from solvers.core import scoring
-from solvers.core.settings import MlpOptions, Recipe, Unsupported
+from solvers.core.errors import Unsupported
+from solvers.core.settings import FitSettings
 from solvers.families.neural.backpropagation import backpropagate
+from solvers.families.neural.family import MlpOptions
 from solvers.families.neural.network import Layer
-from solvers.families.registry import OFFERS
+from solvers.families.registry import FAMILIES
+from solvers.objective.scoring import Scoring
 from tests.support.fitting import fit
 from tests.support.oracle import Case, random_case
 
-SMALL = Recipe(model="mlp", mlp=MlpOptions((32,)))
+SMALL = FitSettings(family="mlp", options=MlpOptions([32]))
 
 
 def moons(seed, scale=1.0, shift=0.0):
@@ -29,8 +30,8 @@ def moons(seed, scale=1.0, shift=0.0):
 def test_the_gradient_matches_a_numerical_one(classes, layout):
     case = random_case(0, rows=12, width=5, classes=classes, weighted=True, density=0.6)
     random = np.random.default_rng(0)
-    (part,) = formulation.split(Recipe("logistic", multiclass="softmax"), classes)
-    shapes = list(pairwise([5, 9, 4, part.loss.score_count]))
+    (contest,) = Scoring("logistic", "softmax", classes).contests
+    shapes = list(pairwise([5, 9, 4, contest.loss.score_count]))
     layers = [Layer(random.normal(size=shape), random.normal(size=shape[1])) for shape in shapes]
     found = [Layer(*map(np.zeros_like, layer)) for layer in layers]
 
@@ -44,7 +45,7 @@ def test_the_gradient_matches_a_numerical_one(classes, layout):
         scores = np.hstack([0 * scores, scores]) if classes == 2 else scores
         return case.weights @ (np.logaddexp.reduce(scores, axis=1) - scores[range(12), case.labels])
 
-    backpropagate(layers, part.loss, layout(case.features), part.codes(case.labels), case.weights, keep)
+    backpropagate(layers, contest.loss, layout(case.features), contest.codes(case.labels), case.weights, keep)
     for layer, gradients in zip(layers, found, strict=True):
         for array, gradient in zip(layer, gradients, strict=True):
             for place in np.ndindex(array.shape):
@@ -55,13 +56,13 @@ def test_the_gradient_matches_a_numerical_one(classes, layout):
                 array[place] += 1e-6
 
 
-@pytest.mark.parametrize("offer", [offer for offer in OFFERS if offer.model == "mlp"], ids=str)
+@pytest.mark.parametrize("offer", FAMILIES["mlp"].offers, ids=str)
 @pytest.mark.parametrize(("scale", "shift"), [(1.0, 0.0), (1e4, 1e6)])
 def test_it_learns_a_curved_boundary_at_any_scale(offer, scale, shift):
     result = fit(moons(0, scale, shift), replace(SMALL, solver=offer.solver, penalty=offer.penalty))
     fresh = moons(1, scale, shift)
     assert result.converged and result.metrics.duality_gap is None
-    assert np.mean(scoring.decide(result.recipe, result.scorer.scores(fresh.features)) != fresh.labels) < 0.04
+    assert np.mean(result.model.decide(result.model.scores(fresh.features)) != fresh.labels) < 0.04
 
 
 def test_it_stops_early_on_noise():
@@ -79,8 +80,8 @@ def test_it_is_the_same_on_any_number_of_threads(monkeypatch):
     case, fits = random_case(0, rows=2400, width=300, classes=3, density=0.2), []
     for count in (1, 3):
         monkeypatch.setattr(threads, "_count", count)
-        fits.append(fit(case, Recipe(model="mlp", max_epochs=1), is_sparse=True))
-    assert np.array_equal(fits[0].scorer.layers[0].weights, fits[1].scorer.layers[0].weights)
+        fits.append(fit(case, FitSettings(family="mlp", max_epochs=1), is_sparse=True))
+    assert np.array_equal(fits[0].model.layers[0].weights, fits[1].model.layers[0].weights)
     assert fits[0].stop_reason == "max_epochs"
 
 

@@ -1,0 +1,71 @@
+"""Between a user's spec and what the encoder and the solvers take."""
+
+from dataclasses import asdict, fields
+from typing import Any
+
+from service.data.examples import Roles
+from service.data.features.encoder import Encoder, Preparation
+from service.data.options import TextOptions
+from service.schemas.spec import FAMILY_OPTIONS, Spec
+from solvers.core.results import Fit
+from solvers.core.settings import FitSettings, ImageOptions
+from solvers.families.registry import FAMILIES, SOLVER_NAMES, meaningless
+
+
+def roles(spec: Spec) -> Roles:
+    group = spec.validation.group if spec.validation else None
+    return Roles(spec.target, spec.ignore, spec.weight, spec.class_weight, group)
+
+
+def fit_settings(spec: Spec) -> FitSettings:
+    family, given = FAMILIES[spec.model], spec.model_dump(exclude_none=True, by_alias=False)
+    for name in FAMILY_OPTIONS:
+        if name in given and name != family.name:
+            raise meaningless(name, family)
+    if family.raw_columns and spec.scale not in ("auto", "none"):
+        raise meaningless("scale", family)
+    same = {each.name: given[each.name] for each in fields(FitSettings) if each.name in given}
+    translated: dict[str, Any] = {
+        "family": family.name,
+        "options": family.Options and family.Options(**given.get(family.name, {})),
+        "image": spec.image and ImageOptions(**given["image"]),
+        "lam": None if spec.lam == "auto" else spec.lam,
+        "metric": spec.validation.metric if spec.validation else FitSettings.metric,
+    }
+    return FitSettings(**same | translated)
+
+
+def text_options(spec: Spec) -> TextOptions:
+    return TextOptions(**spec.text.model_dump()) if spec.text else TextOptions()
+
+
+def preparation(spec: Spec, settings: FitSettings) -> Preparation:
+    image = settings.image
+    return Preparation(
+        scale="global" if spec.scale == "auto" and settings.jitter and spec.target else spec.scale,
+        centre=settings.intercept,
+        one_hot=not FAMILIES[settings.family].raw_columns,
+        deskew=tuple(image.shape) if image and image.deskew else None,
+        text=text_options(spec),
+    )
+
+
+def as_used(spec: Spec, fit: Fit, encoder: Encoder) -> Spec:
+    """With every choice that was left open filled in, so that posting it trains the same model."""
+    used = fit.settings
+    chosen = {
+        "loss": used.loss,
+        "penalty": used.penalty,
+        "l1_ratio": used.l1_ratio,
+        "multiclass": used.multiclass,
+        "scale": encoder.scale,
+        "text": asdict(text_options(spec)) if encoder.reads_text else None,
+    }
+    if not used.strengths:
+        chosen["lambda"] = fit.lam
+    searched = spec.max_complexity is not None or spec.max_risk is not None  # by more solvers than one
+    if spec.solver == "auto" and not searched and fit.solver in SOLVER_NAMES:
+        chosen["solver"] = fit.solver
+    if used.options is not None:
+        chosen[used.family] = asdict(used.options)
+    return Spec.model_validate(spec.model_dump() | chosen)

@@ -1,0 +1,52 @@
+"""What the families that minimise risk plus a penalty, and can prove it, have in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from solvers.core.family import Economy, Family
+from solvers.core.model import Model
+from solvers.core.results import Fit, Notice, StopReason
+from solvers.core.run import Run
+from solvers.core.settings import OPTIONAL_FIELDS, FitSettings
+
+if TYPE_CHECKING:
+    from solvers.convex.fitter import Fitter
+    from solvers.core.folds import TrainingSet, Validation
+
+
+class ConvexFamily(Family):
+    fields = tuple(name for name in OPTIONAL_FIELDS if name != "image.jitter")
+
+    @abstractmethod
+    def fitters(self, settings: FitSettings, run: Run) -> Callable[["TrainingSet", Run], "Fitter"]:
+        """A function that makes a fitter. Fitters from one such function may be alive at the same time."""
+
+    def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
+        from solvers.convex import fitting
+
+        fit = fitting.fit(self.fitters(settings, run)(data, run), run)
+        if not self.tunes(settings):
+            return fit
+        message = f"No rows can be held out, so lambda is {fit.lam:.3g}, as for C = 1."
+        return fit.with_warning(Notice("default_lambda", message))
+
+    def fit_fold(self, data: "TrainingSet", settings: FitSettings, run: Run) -> tuple[Model, StopReason]:
+        from solvers.convex import fitting
+
+        fitter = self.fitters(settings, run)(data, run)
+        solution = fitting.solve(fitter, run)
+        return fitter.model(solution), solution.stop_reason
+
+    def tunes(self, settings: FitSettings) -> bool:
+        return not settings.strengths and settings.penalty != "none"
+
+    def tune(self, data: "TrainingSet", validation: "Validation", settings: FitSettings, run: Run) -> Fit:
+        from solvers.convex import fitting
+
+        return fitting.fit_at_chosen_lambda(data, validation, self.fitters(settings, run), run)
+
+    def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
+        if settings.multiclass == "ovo":
+            yield iter([Economy("multiclass ovr", replace(settings, multiclass="ovr"))])

@@ -1,0 +1,93 @@
+"""Which losses, penalties and solvers go together, and what an omitted one means."""
+
+from dataclasses import replace
+
+from solvers.convex.registry import SOLVERS, Solver, is_certified
+from solvers.core.errors import Unsupported
+from solvers.core.settings import FitSettings
+from solvers.objective.names import L1_RATIOS, LOSS_TRAITS
+
+
+def completed(settings: FitSettings, classes: int, default_loss: str) -> FitSettings:
+    """With the loss, the penalty and `multiclass` filled in, and checked against each other."""
+    named = SOLVERS.get(settings.solver)
+    loss = settings.loss or (named.losses[0] if named else default_loss)
+    penalty = settings.penalty or (
+        "none" if LOSS_TRAITS[loss].scale_free else named.penalties[0] if named else "l2"
+    )
+    multiclass = settings.multiclass
+    if multiclass == "auto":
+        multiclass = "softmax" if loss == "logistic" and (not named or named.softmax) else "ovr"
+    l1_ratio = settings.l1_ratio
+    if penalty == "elastic_net" and l1_ratio is None:
+        l1_ratio = L1_RATIOS[penalty]
+    settings = replace(settings, loss=loss, penalty=penalty, multiclass=multiclass, l1_ratio=l1_ratio)
+    check_strength(settings)
+    _check_fields(settings, classes)
+    return settings
+
+
+def check_strength(settings: FitSettings) -> None:
+    given = settings.strengths
+    if len(given) > 1:
+        raise Unsupported(f"{' and '.join(given)} each say how much to regularise. Give one of them.")
+    if LOSS_TRAITS[str(settings.loss)].scale_free and not (
+        settings.feature_limit is not None
+        or (settings.penalty == "none" and (not given or settings.lam == 0))
+    ):
+        able = ", ".join(name for name, solver in SOLVERS.items() if settings.loss in solver.losses)
+        raise Unsupported(
+            f"loss {settings.loss} has no scale, so it takes no lambda, and only penalty none, or l0 with "
+            f"max_complexity. These solvers take it so: {able}."
+        )
+    if settings.penalty == "none" and given and settings.lam != 0:
+        raise Unsupported(f"{given[0]} has no meaning with penalty none. Leave it out, or name a penalty.")
+    if settings.C is not None and settings.penalty not in ("l2", "l1"):
+        raise Unsupported(
+            f"C has a meaning only for the penalties l2 and l1. For {settings.penalty}, give lambda."
+        )
+    if settings.feature_limit == 0:
+        raise Unsupported("max_complexity counts features under penalty l0. Give 1 or more.")
+
+
+def _check_fields(settings: FitSettings, classes: int) -> None:
+    if settings.l1_ratio is not None and settings.penalty != "elastic_net":
+        raise Unsupported(f"l1_ratio is for the penalty elastic_net, and the penalty is {settings.penalty}.")
+    if settings.multiclass == "softmax" and settings.loss != "logistic":
+        raise Unsupported(f"multiclass softmax needs the logistic loss. For {settings.loss}, use ovr.")
+    if settings.metric == "auc" and classes > 2:
+        raise Unsupported(f"validation.metric auc is for two classes, and there are {classes}.")
+    certified = is_certified(str(settings.loss), str(settings.penalty)) and settings.lam != 0
+    if settings.epsilon == "statistical" and not certified:
+        raise Unsupported(
+            'epsilon "statistical" bounds the duality gap, which needs a convex loss, a convex penalty '
+            "and lambda above 0. Give a number."
+        )
+
+
+def describe_problem(settings: FitSettings, classes: int) -> str:
+    penalty = "lambda 0" if settings.lam == 0 else f"penalty {settings.penalty}"
+    softmax = classes > 2 and settings.multiclass == "softmax"
+    return f"loss {settings.loss} with {penalty}" + " and multiclass softmax" * softmax
+
+
+def check_solver(settings: FitSettings, classes: int, solvers: dict[str, Solver], model: str) -> None:
+    """`solvers` are those that could train this model, and `model` describes it."""
+    able = [name for name, solver in solvers.items() if solver.takes(settings, classes)]
+    asked = describe_problem(settings, classes)
+    if not able:
+        offers = "; ".join(
+            f"{name} with {', '.join(solver.penalties)}"
+            for name, solver in solvers.items()
+            if settings.loss in solver.losses
+        )
+        raise Unsupported(f"No solver takes {asked}. These take that loss: {offers}.")
+    if settings.solver != "auto" and settings.solver not in able:
+        asked = asked if settings.solver in solvers else model
+        raise Unsupported(f"solver {settings.solver} cannot take {asked}. These can: {', '.join(able)}.")
+    if settings.solver == "interior_point" and settings.l1_ratio == 0:
+        raise Unsupported("solver interior_point needs an l1 term. Give l1_ratio above 0, or use newton.")
+    for option in settings.solver_options:
+        having = [name for name, solver in SOLVERS.items() if option in solver.options]
+        if settings.solver not in having:
+            raise Unsupported(f"solver_options.{option} is for these solvers only: {', '.join(having)}.")

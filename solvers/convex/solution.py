@@ -1,0 +1,115 @@
+"""A fit at one lambda: all of a model's problems, each with its best weights so far."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from solvers.convex.best_so_far import BestSoFar
+from solvers.convex.problem import Point, Problem
+from solvers.core import metrics
+from solvers.core.results import PathPoint, StopReason
+from solvers.core.run import Progress, Run
+from solvers.core.settings import Epsilon
+from solvers.objective.penalties import L0
+
+
+def standard_error(points: list[Point]) -> float:
+    problem = points[0].problem
+    if any(point.problem.shares is not problem.shares for point in points):  # each has rows of its own
+        return float(np.linalg.norm([standard_error([point]) for point in points]))
+    return metrics.standard_error(np.sum([point.row_losses for point in points], axis=0), problem.shares)
+
+
+@dataclass(eq=False)
+class Solution:
+    """It has one problem, or several binary ones. Figures are sums over the problems."""
+
+    bests: list[BestSoFar]
+    mistakes: Callable[[list[Point]], float]  # the error rate of these weights
+    solver: str
+    solver_reason: str
+    stop_reason: StopReason = "max_seconds"
+    iterations: int = 0
+
+    @property
+    def points(self) -> list[Point]:
+        return [best.point for best in self.bests]
+
+    @property
+    def problem(self) -> Problem:
+        """The first. All have the same kind of loss and penalty."""
+        return self.bests[0].problem
+
+    @property
+    def lam(self) -> float:
+        """Under `C` each pair has its own. This mean of them keeps objective = risk + lambda * complexity."""
+        lambdas, sizes = zip(
+            *((each.problem.penalty.lam, each.complexity) for each in self.points), strict=True
+        )
+        if len(set(lambdas)) == 1:
+            return lambdas[0]
+        return float(np.average(lambdas, weights=sizes if any(sizes) else None))
+
+    @property
+    def coef(self) -> np.ndarray:
+        return np.hstack([point.coef for point in self.points])
+
+    @property
+    def intercept(self) -> np.ndarray:
+        return np.concatenate([point.intercept for point in self.points])
+
+    @property
+    def risk(self) -> float:
+        return sum(point.risk for point in self.points)
+
+    @property
+    def complexity(self) -> float:
+        penalty = self.problem.penalty
+        if isinstance(penalty, L0) and penalty.limit is not None:  # the classes share their features
+            return penalty.complexity(self.coef)
+        return sum(point.complexity for point in self.points)
+
+    @property
+    def objective(self) -> float:
+        return sum(point.objective for point in self.points)
+
+    @property
+    def error_rate(self) -> float:
+        return self.mistakes(self.points)
+
+    @property
+    def gap(self) -> float | None:
+        gaps = [best.gap for best in self.bests if best.gap is not None]
+        return sum(gaps) if gaps else None
+
+    @property
+    def epsilon_reached(self) -> float:
+        if (gap := self.gap) is None:
+            return max(best.epsilon_reached for best in self.bests)
+        return gap / self.objective if gap else 0.0
+
+    def meets(self, epsilon: Epsilon) -> bool:
+        return self.epsilon_reached <= target(epsilon, self.points)
+
+    def path_point(self, nonzeros: int) -> PathPoint:
+        return PathPoint(self.lam, self.risk, self.complexity, nonzeros, None, None)
+
+    def report(self, run: Run) -> Progress:
+        return run.report(
+            self.iterations,
+            max(best.epochs for best in self.bests),
+            risk=self.risk,
+            error_rate=self.error_rate,
+            complexity=self.complexity,
+            objective=self.objective,
+            duality_gap=self.gap,
+            epsilon_reached=self.epsilon_reached,
+        )
+
+
+def target(epsilon: Epsilon, points: list[Point]) -> float:
+    """As a share of the objective."""
+    if epsilon != "statistical":
+        return epsilon
+    return max(standard_error(points) / max(sum(point.objective for point in points), 1e-300), 1e-12)

@@ -1,0 +1,13 @@
+"""Why a fit may end without a model."""
+
+
+class Cancelled(Exception):
+    """The caller asked for the fit to be abandoned."""
+
+
+class Unsupported(ValueError):
+    """Settings that cannot be trained. The message names the field and what would work."""
+
+
+class Infeasible(ValueError):
+    """No model meets the constraint."""

@@ -1,0 +1,99 @@
+"""A kind of model: which settings it takes, and how it is trained.
+
+The command line makes its flags from the families, so a family's own module must be quick to import. It
+imports its numerics, and with them numba, inside the methods that need them.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from solvers.core.model import Model
+from solvers.core.results import Fit, StopReason
+from solvers.core.run import Run
+from solvers.core.settings import FitSettings
+
+if TYPE_CHECKING:
+    from solvers.core.folds import TrainingSet, Validation
+
+
+class Offer(NamedTuple):
+    """A loss, a penalty and a solver that a family takes together."""
+
+    loss: str | None = None
+    penalty: str | None = None
+    solver: str = "auto"
+    certified: bool = False  # its models carry a duality gap, for lambda above 0
+
+
+class Size(NamedTuple):
+    """Of a job's data, as far as it is known before the features are made."""
+
+    rows: int
+    width: int
+    entries: int
+    classes: int
+    fits: int  # that are held at once: the final one, and one for each fold
+
+
+class Economy(NamedTuple):
+    """Settings that need less memory, and how a user would ask for them."""
+
+    advice: str
+    settings: FitSettings
+
+
+class Family(ABC):
+    """A subclass needs only `name`, `model_class` and `fit`. The rest has defaults."""
+
+    name: str  # the spec's `model`, and the spec's field that holds the options
+    Options: type[Any] | None = None  # see `core/options.py`
+    fields: Collection[str] = ()  # those of `settings.OPTIONAL_FIELDS` that it takes
+    offers: Sequence[Offer] = (Offer(),)
+    raw_columns = False  # it takes a category as one code, a missing number as NaN, and no scaling
+    out_of_bag = False  # its figures on training rows come from members that did not see those rows
+    progress_note: str | None = None  # what a user needs to know to read its progress
+    worth_helping = 50_000  # entries, from which a fold takes longer than it takes another worker to begin
+
+    @abstractmethod
+    def model_class(self) -> type[Model]: ...
+
+    @abstractmethod
+    def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
+        """`settings` are resolved. When `run` is out of time, return the best model so far."""
+
+    def fit_fold(self, data: "TrainingSet", settings: FitSettings, run: Run) -> tuple[Model, StopReason]:
+        """`fit`, where only the model is wanted."""
+        fit = self.fit(data, settings, run)
+        return fit.model, fit.stop_reason
+
+    def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
+        """Fill in what was left out, and raise `Unsupported` for what cannot be trained."""
+        return settings
+
+    def tunes(self, settings: FitSettings) -> bool:
+        """Whether the settings leave something to be chosen by held-out rows."""
+        return False
+
+    def tune(self, data: "TrainingSet", validation: "Validation", settings: FitSettings, run: Run) -> Fit:
+        """Where it `tunes`: make that choice and fit. The result has the chosen model's `held_out` scores."""
+        raise NotImplementedError
+
+    def memory(self, settings: FitSettings, size: Size) -> float:
+        """Bytes, roughly, beyond the stored dataset."""
+        return 0.0
+
+    def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
+        """The ways to need less memory. Each is a series of ever smaller jobs."""
+        return iter(())
+
+
+def halvings(
+    settings: FitSettings, option: str, start: int, spell: Callable[[int], Any] = int
+) -> Iterator[Economy]:
+    """The family's `option` at `start`, at half of that, and so on. `spell` makes its value from a count."""
+    while start:
+        options = replace(settings.options, **{option: spell(start)})
+        yield Economy(f"{settings.family}.{option} {spell(start)}", replace(settings, options=options))
+        start //= 2

@@ -1,0 +1,80 @@
+"""The kernel family: an exact SVM, or with landmarks a linear model of Nyström's features."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from solvers.convex import registry, rules
+from solvers.convex.family import ConvexFamily
+from solvers.core.errors import Unsupported
+from solvers.core.family import Economy, Size, halvings
+from solvers.core.model import Model
+from solvers.core.run import Run
+from solvers.core.settings import FitSettings
+from solvers.families.kernel.options import LEAST_LINES, SVM_SOLVERS, KernelOptions
+from solvers.objective.multiclass import score_count
+
+if TYPE_CHECKING:
+    from solvers.convex.fitter import Fitter
+    from solvers.core.folds import TrainingSet
+
+_MOST_CACHE_BYTES = 3 * 2**30
+
+
+class KernelFamily(ConvexFamily):
+    name = "kernel"
+    Options = KernelOptions
+    fields = (*ConvexFamily.fields, "image.jitter")
+    offers = registry.offers(SVM_SOLVERS)
+
+    def model_class(self) -> type[Model]:
+        from solvers.families.kernel.model import KernelModel
+
+        return KernelModel
+
+    def fitters(self, settings: FitSettings, run: Run) -> Callable[["TrainingSet", Run], "Fitter"]:
+        from solvers.families.kernel.cache import Workspace
+        from solvers.families.kernel.nystrom import NystromFitter
+        from solvers.families.kernel.svm import SvmFitter
+
+        if settings.options.landmarks:
+            return lambda data, run: NystromFitter(data, settings, run)
+        workspace = Workspace(min(run.memory / 4, _MOST_CACHE_BYTES))
+        return lambda data, _: SvmFitter(data, settings, workspace)
+
+    def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
+        if settings.jitter and settings.options.landmarks:
+            raise Unsupported(
+                "image.jitter shifts support vectors, so it needs model kernel without landmarks."
+            )
+        if settings.jitter and (settings.max_complexity or settings.max_risk):
+            raise Unsupported(
+                "image.jitter changes the rows, so a constraint has no meaning. Give lambda or C."
+            )
+        multiclass = "ovo" if settings.multiclass == "auto" else settings.multiclass
+        settings = replace(settings, options=settings.options.resolved(), multiclass=multiclass)
+        settings = rules.completed(settings, classes, default_loss="hinge")
+        if settings.options.landmarks:
+            rules.check_solver(settings, classes, registry.SOLVERS, "model kernel with landmarks")
+            return settings
+        if not SVM_SOLVERS["smo"].takes(settings, classes):
+            raise Unsupported(
+                "An exact kernel model needs loss hinge, penalty l2 and lambda above 0. For "
+                f"{rules.describe_problem(settings, classes)}, give kernel.landmarks (1000, say)."
+            )
+        rules.check_solver(settings, classes, SVM_SOLVERS, "model kernel without landmarks")
+        return settings
+
+    def memory(self, settings: FitSettings, size: Size) -> float:
+        rows, width, entries, classes, fits = size
+        in_pairs = settings.multiclass == "ovo"
+        scores = score_count(classes, in_pairs)
+        if landmarks := min(settings.options.landmarks or 0, rows):
+            return fits * rows * (8.0 * landmarks + 80.0 * scores) + 40.0 * landmarks**2
+        in_problems = rows * (classes - 1 if in_pairs else scores)
+        per_row = 4.0 * min(LEAST_LINES, rows) + 12.0 * min(width, 10 * entries / rows) + 4.0 * scores
+        return rows * per_row + fits * (150.0 * in_problems + 5000.0 * scores)
+
+    def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
+        yield from super().economies(settings)
+        yield halvings(settings, "landmarks", settings.options.landmarks or 2048)

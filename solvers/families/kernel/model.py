@@ -1,0 +1,34 @@
+"""A trained kernel machine."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from solvers.core.loss_model import LossModel, scoring_of
+from solvers.core.settings import FitSettings
+from solvers.families.kernel.expansion import Expansion
+from solvers.matrix.arrays import Arrays, Features
+
+
+@dataclass(frozen=True, eq=False)
+class KernelModel(LossModel):
+    expansion: Expansion
+
+    @property
+    def nonzeros(self) -> int:
+        return len(self.expansion.coef)
+
+    def scores(self, features: Features) -> np.ndarray:
+        return self.expansion.scores(features)
+
+    def certified_arrays(self) -> Arrays:
+        expansion = self.expansion
+        return {"coef": expansion.coef, "intercept": expansion.intercept, **expansion.kernel.to_arrays()}
+
+    def to_arrays(self) -> Arrays:
+        return self.expansion.to_arrays()
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
+        return cls(scoring_of(settings, classes), Expansion.from_arrays(arrays))

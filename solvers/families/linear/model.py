@@ -1,0 +1,62 @@
+"""A trained linear model, and the fitter that makes one."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from solvers.convex.primal_fitter import PrimalFitter
+from solvers.convex.solution import Solution
+from solvers.core.loss_model import LossModel, scoring_of
+from solvers.core.settings import FitSettings
+from solvers.matrix.arrays import Arrays, Features, sparse_rows
+
+_BLOCK_ENTRIES = 2**17  # narrow rows are widened to float64 a cache-sized block at a time
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel(LossModel):
+    coef: np.ndarray  # features x scores, in C order, or every sparse product would copy it
+    intercept: np.ndarray
+
+    is_quick = True
+
+    @property
+    def nonzeros(self) -> int:
+        return int(np.count_nonzero(self.coef))
+
+    def scores(self, features: Features) -> np.ndarray:
+        if not isinstance(features, np.ndarray) or features.dtype == np.float64:
+            return features @ self.coef + self.intercept
+        scores = np.empty((len(features), len(self.intercept)))
+        step = max(1, _BLOCK_ENTRIES // len(self.coef))
+        for start in range(0, len(features), step):
+            scores[start : start + step] = features[start : start + step] @ self.coef
+        return scores + self.intercept
+
+    def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.coef, self.intercept
+
+    def explain(self, features: Features, chosen: np.ndarray) -> tuple[np.ndarray, Features]:
+        """A contribution is a feature times its weight."""
+        rows = sparse_rows(features, np.float64)
+        weights = self.coef[rows.indices, np.repeat(chosen, np.diff(rows.indptr))]
+        return self.intercept[chosen], sparse.csr_array(
+            (rows.data * weights, rows.indices, rows.indptr), rows.shape
+        )
+
+    def certified_arrays(self) -> Arrays:
+        return self.to_arrays()
+
+    def to_arrays(self) -> Arrays:
+        return {"coef": self.coef, "intercept": self.intercept}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
+        return cls(scoring_of(settings, classes), arrays["coef"], arrays["intercept"])
+
+
+class LinearFitter(PrimalFitter):
+    def model(self, solution: Solution) -> LinearModel:
+        return LinearModel(self.scoring, np.ascontiguousarray(self.coef(solution)), solution.intercept)

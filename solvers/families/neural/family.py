@@ -1,0 +1,77 @@
+"""The mlp family: a fully connected network of rectified linear units."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
+from typing import TYPE_CHECKING, Annotated
+
+from annotated_types import Len
+
+from solvers.convex.rules import check_strength
+from solvers.core.errors import Unsupported
+from solvers.core.family import Economy, Family, Offer, Size, halvings
+from solvers.core.model import Model
+from solvers.core.options import Count, option
+from solvers.core.results import Fit
+from solvers.core.run import Run
+from solvers.core.settings import FitSettings
+from solvers.objective.multiclass import score_count
+
+if TYPE_CHECKING:
+    from solvers.core.folds import TrainingSet
+
+_CHOICES = {
+    "loss": ("logistic",),
+    "penalty": ("l2", "none"),
+    "solver": ("adam", "sgd"),
+    "multiclass": ("softmax",),
+}
+
+
+@dataclass(frozen=True)
+class MlpOptions:
+    """For `model: "mlp"`."""
+
+    hidden: Annotated[list[Count], Len(1, 20)] = option("The number of units in each hidden layer.", [800])
+
+
+class MlpFamily(Family):
+    name = "mlp"
+    Options = MlpOptions
+    fields = (*_CHOICES, "lambda", "C", "solver_options", "max_epochs")
+    offers = tuple(
+        Offer(*each) for each in product(_CHOICES["loss"], _CHOICES["penalty"], _CHOICES["solver"])
+    )
+    progress_note = "The curves end on the epoch that was kept: the best on rows set aside."
+    worth_helping = 0
+
+    def model_class(self) -> type[Model]:
+        from solvers.families.neural.network import Network
+
+        return Network
+
+    def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
+        from solvers.families.neural.training import train_network
+
+        return train_network(data, settings, run)
+
+    def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
+        for name, values in _CHOICES.items():
+            if (value := getattr(settings, name)) not in (None, "auto", *values):
+                raise Unsupported(f"model mlp cannot take {name} {value}. It takes: {', '.join(values)}.")
+        penalty = settings.penalty or ("l2" if settings.strengths else "none")
+        settings = replace(settings, loss="logistic", penalty=penalty, multiclass="softmax")
+        check_strength(settings)
+        return settings
+
+    def memory(self, settings: FitSettings, size: Size) -> float:
+        hidden = settings.options.hidden
+        sizes = [size.width, *hidden, score_count(size.classes, in_pairs=False)]
+        weights = sum(inputs * outputs for inputs, outputs in pairwise(sizes))
+        batch = min(settings.solver_options.get("batch_size", 256), size.rows)
+        return (
+            40.0 * weights + 16.0 * batch * sum(hidden) + 4.0 * min(size.rows * size.width, 10 * size.entries)
+        )
+
+    def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
+        yield halvings(settings, "hidden", max(settings.options.hidden), lambda units: [units])

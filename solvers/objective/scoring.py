@@ -1,0 +1,74 @@
+"""A loss on any number of classes: the problems that it poses, and what the scores then mean."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from solvers.objective import losses, multiclass
+from solvers.objective.losses import Binary, Loss, Softmax
+from solvers.objective.margins import LOSSES
+
+_BOTH_SIGNS = np.array([-1.0, 1.0])
+
+
+class Contest(NamedTuple):
+    """The classes that one problem tells apart: all at once, one from the rest, or one from another."""
+
+    loss: Loss
+    positive: int | None = None
+    negative: int | None = None
+
+    def codes(self, labels: np.ndarray) -> np.ndarray:
+        return (labels if self.positive is None else labels == self.positive).astype(np.int32)
+
+    def weights(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if self.negative is None:
+            return weights
+        return weights * ((labels == self.positive) | (labels == self.negative))
+
+
+@dataclass(frozen=True)
+class Scoring:
+    loss: str | None
+    multiclass: str  # softmax, ovr or ovo
+    classes: int
+
+    @property
+    def in_pairs(self) -> bool:
+        return self.multiclass == "ovo" and self.classes > 2
+
+    @cached_property
+    def contests(self) -> list[Contest]:
+        binary = Binary(LOSSES[str(self.loss)])
+        if self.classes == 2:
+            return [Contest(binary, 1)]
+        if self.multiclass == "softmax":
+            return [Contest(Softmax(self.classes))]
+        if self.in_pairs:
+            return [Contest(binary, second, first) for first, second in combinations(range(self.classes), 2)]
+        return [Contest(binary, code) for code in range(self.classes)]
+
+    def decide(self, scores: np.ndarray) -> np.ndarray:
+        return multiclass.decide(scores, self.classes, self.in_pairs)
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray | None:
+        if self.loss != "logistic" or self.in_pairs:
+            return None
+        if self.classes == 2:
+            return special.expit(scores * _BOTH_SIGNS)
+        # One-vs-rest: each class's own probability, normalised.
+        return special.softmax(scores if self.multiclass == "softmax" else special.log_expit(scores), axis=1)
+
+    def risk(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+        """The mean loss, summed over the binary problems if there are several."""
+        total = 0.0
+        for contest, own_scores in zip(self.contests, np.hsplit(scores, len(self.contests)), strict=True):
+            if (own := contest.weights(labels, weights)).any():
+                ordered = np.array(own_scores, np.float64, order="C")
+                values, _ = losses.evaluate(contest.loss, contest.codes(labels), ordered)
+                total += float(np.average(values, weights=own))
+        return total
