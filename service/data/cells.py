@@ -41,6 +41,10 @@ class Numbers(NamedTuple):
     strangers: np.ndarray  # the rows whose cell is neither missing nor a number
 
 
+def is_text(column: pa.Array) -> bool:
+    return pa.types.is_large_string(column.type)
+
+
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     found = pc.match_substring_regex(text, pattern)
     return (found.fill_null(False) if found.null_count else found).to_numpy(zero_copy_only=False)
