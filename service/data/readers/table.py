@@ -29,6 +29,7 @@ class RawTable(NamedTuple):
     warnings: list[Notice]
     typed: bool = False  # the format has names and types, and so no blank rows
     found: Mapping[str, Any] = {}  # the options that the reader settled, such as `delimiter`
+    stated: Mapping[int, str] = {}  # by a column's position, the ColumnType that the file itself gives it
 
 
 def missing_values(options: ReadOptions, like: TableDataset | None) -> list[str]:
@@ -53,7 +54,7 @@ def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) 
     columns = threads.each(lambda each: _with_nulls(each, spellings if is_text(each) else codes), columns)
     cells = named(columns, raw.header, options.column_names, like, warnings)
     _check_types(list(cells), options.types or {})
-    types = wanted_types(options, like)
+    types = _stated_types(raw, columns, cells) | wanted_types(options, like)
     cells = {
         name: each if is_text(each) or types.get(name, "number") == "number" else spell(each)
         for name, each in cells.items()
@@ -92,6 +93,12 @@ def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) 
         read_as={name: value for name, value in used.items() if value is not None},
         warnings=warnings,
     )
+
+
+def _stated_types(raw: RawTable, columns: list[pa.Array], cells: dict[str, pa.Array]) -> dict[str, str]:
+    """`raw.stated` by name. `cells` holds those of `columns` that were kept."""
+    stated = {id(columns[at]): kind for at, kind in raw.stated.items()}
+    return {name: stated[id(column)] for name, column in cells.items() if id(column) in stated}
 
 
 def _with_nulls(column: pa.Array, missing: pa.Array) -> pa.Array:
