@@ -2,6 +2,8 @@
 
 from dataclasses import fields
 
+import pyarrow as pa
+
 from service.data.options import Limits
 from service.queue import Queue
 from service.settings import Settings
@@ -14,11 +16,13 @@ from service.store.ledger import Ledger
 from service.store.models import Models
 from service.store.parts import Parts
 from service.store.workers import Workers
+from solvers.compute import threads
 
 
 class Backend:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        pa.set_cpu_count(min(pa.cpu_count(), threads.CORES))  # Arrow knows nothing of a CPU quota
         given = {each.name: getattr(settings, f"max_{each.name}", None) for each in fields(Limits)}
         self.limits = Limits(**{name: limit for name, limit in given.items() if limit})
         self.engine = connect(settings)

@@ -31,6 +31,8 @@ SWEEP_SECONDS = 1.0
 # Unlike the host name, this is the same in all of a host's containers.
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _MACHINE = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else platform.node()
+# Workers divide their machine's cores, or those of a CPU quota that they are under together.
+_CORES_ID = f"{_MACHINE}/{threads.QUOTA.group}" if threads.QUOTA else _MACHINE
 
 
 class Worker:
@@ -133,8 +135,8 @@ class Worker:
         idle = not self._busy and time.monotonic() - self._last_message > SWEEP_SECONDS
         try:
             busy = self._busy
-            workers.check_in(self._id, settings.lease_seconds + SWEEP_SECONDS, _MACHINE if busy else None)
-            count = settings.threads or max(1, threads.CORES // (workers.count_alive(_MACHINE) + (not busy)))
+            workers.check_in(self._id, settings.lease_seconds + SWEEP_SECONDS, _CORES_ID if busy else None)
+            count = settings.threads or max(1, threads.CORES // (workers.count_alive(_CORES_ID) + (not busy)))
             if count != threads.count():
                 log.info("Using %d threads", count)
                 threads.use(count)

@@ -2,14 +2,13 @@
 
 import os
 import resource
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Literal
 
 from annotated_types import Interval
 
 from service.errors import TooLarge
+from solvers.compute import cgroups
 from solvers.core.options import Count, option
 
 SCALES = ("auto", "standard", "global", "unit_rows", "none")
@@ -44,11 +43,8 @@ class TextOptions:
 def _usable_memory() -> int:
     """The least of the machine's, a container's and this process's own limit."""
     limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_DATA, resource.RLIMIT_AS)]
-    with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(
-        [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *(each for each in limits if each > 0)]
-    )
+    limits += [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), cgroups.memory_limit() or 0]
+    return min(limit for limit in limits if limit > 0)
 
 
 @dataclass(frozen=True)

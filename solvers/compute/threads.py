@@ -14,13 +14,18 @@ from typing import Any, TypeVar
 import scipy.linalg  # noqa: F401  (loads scipy's BLAS, so that it is capped too)
 from threadpoolctl import threadpool_limits
 
+from solvers.compute import cgroups
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_BLOCKS = 16
 _LEAST_WORK = 200_000  # multiply-adds: about what it costs to wake a thread
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_VISIBLE_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_quota = cgroups.cpu_quota()
+QUOTA = _quota if _quota and _quota.cores < _VISIBLE_CORES else None
+CORES = QUOTA.cores if QUOTA else _VISIBLE_CORES
 _count = CORES
 _checks: list[Callable[[], None]] = []
 _pool = ThreadPoolExecutor(MOST_BLOCKS, thread_name_prefix="solver")
