@@ -12,6 +12,7 @@ from service.errors import Conflict
 from solvers.matrix.arrays import Arrays, Features
 
 VERSION = 1
+_WORTH_MAPPING = 2**20  # bytes. Each map keeps a file open, and a loaded model may have dozens of arrays
 
 
 def write_manifest(path: Path, fields: dict[str, Any]) -> None:
@@ -32,6 +33,8 @@ def read_manifest(path: Path) -> dict[str, Any]:
 
 def map_array(path: Path, shared: bool = False) -> np.ndarray:
     """Copy-on-write suits the kernels. Only a `shared`, read-only map does not count as allocated memory."""
+    if not shared and path.stat().st_size < _WORTH_MAPPING:
+        return np.load(path)
     return np.asarray(np.load(path, mmap_mode="r" if shared else "c"))
 
 
