@@ -1,5 +1,8 @@
 """What the text of a table's cells means: missing, or a number in some locale."""
 
+import functools
+import unicodedata
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,22 +11,19 @@ import pyarrow.compute as pc
 
 EXACT_INTEGERS = 2**53  # float64 tells whole numbers apart below this
 MISSING = ["", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "\\N"]
-# These are missing among numbers, but can be real categories.
+# As a spreadsheet exports a formula that failed, in English, German, French and Spanish.
+_FORMULA_ERRORS = (
+    "#div/0! #value! #ref! #name? #num! #null! #spill! #calc! #wert! #bezug! #zahl! #nv "
+    "#valeur! #nom? #nombre! #¡div/0! #¡valor! #¡ref! #¡num! #n/d"
+)
+# In any letter case, these are missing among numbers or dates. Elsewhere they can be real categories.
 MISSING_NUMBER = [
-    "none",
-    "nil",
-    "null",
-    "na",
-    "n/a",
-    "n.a.",
-    "nan",
-    "missing",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
-    ".",
+    *dict.fromkeys(value.lower() for value in MISSING if value),
+    *("none", "nil", "nat", "n.a.", "missing", "-", "--", "\u2013", "\u2014", "."),
+    *_FORMULA_ERRORS.split(),
 ]
+_WIDE_SIGNS = {"\uff0b": "+", "\uff0c": ",", "\uff0d": "-", "\uff0e": ".", "\uff0f": "/", "\uff1a": ":"}
+_ARABIC_SIGNS = {"\u066b": ".", "\u066c": ","}
 
 _SPACES = " '\u00a0\u202f\u2019"
 THOUSANDS_MARKS = {".": "," + _SPACES, ",": "." + _SPACES}
@@ -50,6 +50,35 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return (found.fill_null(False) if found.null_count else found).to_numpy(zero_copy_only=False)
 
 
+def with_nulls(column: pa.Array, missing: Sequence[str] | np.ndarray) -> pa.Array:
+    """Null where a cell is one of `missing`. Numbers are compared in the column's own precision."""
+    if not len(missing):
+        return column
+    absent = pc.is_in(column, pa.array(missing).cast(column.type, safe=False))
+    return pc.if_else(absent, pa.scalar(None, column.type), column) if absent.true_count else column
+
+
+def is_placeholder(text: pa.Array) -> np.ndarray:
+    """Whether each cell is null, or a word that stands for a missing number or date."""
+    words = pa.array([*MISSING_NUMBER, None], text.type)
+    return pc.is_in(pc.ascii_lower(text), words).to_numpy(zero_copy_only=False)
+
+
+def ascii_digits(text: pa.Array) -> pa.Array:
+    """Numbers and dates in full-width digits, or those of another script, in the digits 0 to 9."""
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    foreign = matches(text, r"^\PL*[^\P{Nd}0-9]\PL*$")
+    cells = [cell.translate(_to_ascii()) for cell in text.filter(foreign).to_pylist()]
+    return pc.replace_with_mask(text, pa.array(foreign), pa.array(cells, text.type))
+
+
+@functools.cache
+def _to_ascii() -> dict[int, str]:
+    digits = {each: str(unicodedata.decimal(each)) for each in map(chr, range(0x20000)) if each.isdecimal()}
+    return str.maketrans(digits | _WIDE_SIGNS | _ARABIC_SIGNS)
+
+
 def spell(numbers: pa.Array) -> pa.Array:
     """Numbers as text, null where missing. A whole number has all its digits and no point."""
     numbers = pa.array(numbers.cast(pa.float64()).to_numpy(zero_copy_only=False), from_pandas=True)
@@ -66,16 +95,21 @@ def parse_numbers(text: pa.Array, decimal: str) -> Numbers:
             return Numbers(text.cast(pa.float64()).to_numpy(zero_copy_only=False), np.empty(0, np.intp))
         except pa.ArrowInvalid:
             pass
+    text = ascii_digits(text)
     is_number = matches(text, number_pattern(decimal))
     plain = pc.replace_substring_regex(text.filter(is_number), f"[{THOUSANDS_MARKS[decimal]}]", "")
     plain = pc.replace_substring(pc.replace_substring(plain, ",", "."), "\u2212", "-")
     values = np.full(len(text), np.nan)
     values[is_number] = plain.cast(pa.float64()).to_numpy()
-    is_missing = pc.or_(text.is_null(), pc.is_in(pc.ascii_lower(text), pa.array(MISSING_NUMBER, text.type)))
-    return Numbers(values, np.flatnonzero(~is_number & ~is_missing.to_numpy(zero_copy_only=False)))
+    return Numbers(values, np.flatnonzero(~is_number & ~is_placeholder(text)))
 
 
-def missing_codes(missing_values: list[str]) -> np.ndarray:
-    """The numbers among them, such as -999."""
+def missing_codes(missing_values: list[str], decimal: str = ".") -> np.ndarray:
+    """The numbers among them, such as -999. Each has a point, or else the table's decimal mark."""
     spellings = pa.array(missing_values, pa.large_string())
-    return parse_numbers(spellings.filter(matches(spellings, number_pattern("."))), ".").values
+    own = matches(spellings, number_pattern(decimal))
+    pointed = matches(spellings, number_pattern(".")) & ~own
+    return np.r_[
+        parse_numbers(spellings.filter(own), decimal).values,
+        parse_numbers(spellings.filter(pointed), ".").values,
+    ]

@@ -1,7 +1,8 @@
 """A dataset as read and stored: a table of named columns, or a matrix with its labels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -9,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from service.data import dates, storage
-from service.data.cells import parse_numbers, spell
+from service.data.cells import is_placeholder, parse_numbers, spell, with_nulls
+from service.data.levels import name_key
 from service.data.matrices import Features, Rows, csr, take
 from service.data.messages import show, suggest
 from service.errors import InvalidInput
@@ -19,6 +21,8 @@ MANIFEST = "dataset.json"
 CSR_PARTS = ("data", "indices", "indptr")
 
 ColumnType = Literal["number", "category", "boolean", "date", "text"]
+# Beside a ColumnType, a file may state these. Neither is a number, but either may prove to be text.
+STRING, ARRAY = "string", "array"
 
 
 def public_type(kind: str) -> dict[str, str | None]:
@@ -35,17 +39,22 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TableDataset:
-    """A column keeps its text, so that a model can read it as another type than was inferred."""
+    """A column keeps its text, so that a model can read it as it read its training file."""
 
     kind: ClassVar[Literal["table"]] = "table"
 
     columns: list[Column]
-    cells: pa.Table  # trimmed text, null where missing; of the null type for numbers that were never text
-    parsed: pa.Table  # the number and date columns again as float64, NaN where missing
+    cells: pa.Table  # trimmed text, null where empty; of the null type for numbers that were never text
+    parsed: pa.Table  # dates, numbers and categories of numbers as float64, NaN where missing
     lines: np.ndarray  # where each row begins in the file
     date_orders: dict[str, str]  # of the columns that have dates like 13/02/2024
     read_as: dict[str, Any]  # the upload's options, as given or inferred
     warnings: list[Notice]
+    stated: dict[str, str] = field(default_factory=dict)  # the types that were not guessed
+    ticks: dict[str, int] = field(default_factory=dict)  # of a duration: the file's units in one second
+    decimal_guessed: bool = False  # whether another mark might have suited the cells as well
+    # Stored in version 1. Such a table, and any model of it, keeps that version's labels, levels and words.
+    legacy: bool = False
 
     @property
     def rows(self) -> int:
@@ -57,15 +66,38 @@ class TableDataset:
 
     def column(self, name: str, role: str) -> Column:
         """The column that the user named as `role`."""
-        position = self.cells.schema.get_field_index(name)
-        if position < 0:
+        column = self.find(name)
+        if column is None:
             advice = suggest(name, self.cells.column_names)
             raise InvalidInput("unknown_column", f"{role}: the dataset has no column {show(name)}. {advice}")
-        return self.columns[position]
+        return column
+
+    def find(self, name: str) -> Column | None:
+        return self._by_name.get(name) or self._by_name.get(name_key(name))
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        exact = {column.name: column for column in self.columns}
+        return {name_key(name): column for name, column in exact.items()} | exact
 
     @property
     def missing_values(self) -> list[str]:
         return self.read_as["missing_values"]
+
+    def with_missing_values(self, missing_values: list[str]) -> "TableDataset":
+        """The same cells, of which `text` takes others for missing."""
+        return replace(self, read_as=self.read_as | {"missing_values": missing_values})
+
+    @property
+    def has_locale(self) -> bool:
+        """Whether its file spelled numbers as text, in the way of some country."""
+        return self.read_as["format"] in ("csv", "tsv")
+
+    @property
+    def known_decimal(self) -> str | None:
+        """The decimal mark that other files from the same source are likely to have."""
+        decimal = self.read_as["decimal"]
+        return None if decimal == "." and (self.decimal_guessed or self.legacy) else decimal
 
     @property
     def float_bytes(self) -> int:
@@ -74,25 +106,29 @@ class TableDataset:
         return 8 * self.rows * self.width + 4 * text
 
     def has_text(self, name: str) -> bool:
-        return not pa.types.is_null(self.cells[name].type)
+        return not pa.types.is_null(self.cells[self.column(name, "column").name].type)
 
     def text(self, name: str, rows: Rows = None) -> pa.Array:
+        """A column's cells, null where missing."""
         if not self.has_text(name):
             return spell(pa.array(self.numbers(name, rows)))
-        text = self.cells[name].chunk(0)
-        return text.take(rows) if isinstance(rows, np.ndarray) else take(text, rows)
+        text = self.cells[self.column(name, "column").name].chunk(0)
+        text = text.take(rows) if isinstance(rows, np.ndarray) else take(text, rows)
+        return with_nulls(text, self.missing_values)
 
     def numbers(self, name: str, rows: Rows = None) -> np.ndarray:
         """A column as float64 with NaN for missing, whatever its inferred type."""
-        if self.column(name, "column").type == "number":
+        name, kind, _ = self.column(name, "column")
+        if kind == "number":
             return take(self.parsed[name].chunk(0).to_numpy(), rows)
         return require_numbers(name, self.text(name, rows), take(self.lines, rows), self.read_as["decimal"])
 
     def days(self, name: str, rows: Rows, order: str | None) -> np.ndarray:
-        """Likewise, as dates."""
-        if self.column(name, "column").type == "date":
+        """Likewise, as dates. `order` serves if the column has shown none of its own."""
+        name, kind, _ = self.column(name, "column")
+        if kind == "date":
             return take(self.parsed[name].chunk(0).to_numpy(), rows)
-        lines = take(self.lines, rows)
+        lines, order = take(self.lines, rows), self.date_orders.get(name, order)
         return require_dates(
             self.text(name, rows), order, lambda row: f"Line {lines[row]}, column {show(name)}"
         ).days
@@ -105,6 +141,9 @@ class TableDataset:
             "kind": self.kind,
             "columns": self.columns,
             "date_orders": self.date_orders,
+            "stated": self.stated,
+            "ticks": self.ticks,
+            "decimal_guessed": self.decimal_guessed,
             "read_as": self.read_as,
             "warnings": [(each.code, each.message) for each in self.warnings],
         }
@@ -135,7 +174,7 @@ def require_dates(text: pa.Array, order: str | None, place: Callable[[int], str]
             f"{place(row)}: {show(text[row].as_py())} can be read day first or month first. Write dates as "
             '2024-12-31, or upload with `date_order` "dmy" or "mdy".',
         )
-    if len(faults := np.flatnonzero(np.isnan(found.days) & text.is_valid().to_numpy(zero_copy_only=False))):
+    if len(faults := np.flatnonzero(np.isnan(found.days) & ~is_placeholder(text))):
         row = int(faults[0])
         raise InvalidInput(
             "not_a_date", f"{place(row)}: {show(text[row].as_py())} is not a date like 2024-12-31."
@@ -152,6 +191,7 @@ class MatrixDataset:
     sparse_format: bool  # the file lists only non-zeros, so its width need not be a model's
     warnings: list[Notice]
     read_as: dict[str, Any] = field(default_factory=dict)
+    legacy: bool = False  # as for a table
 
     @property
     def rows(self) -> int:
@@ -197,6 +237,7 @@ def load(folder: Path) -> Dataset:
     """Map a saved dataset into memory without reading its rows."""
     fields = storage.read_manifest(folder / MANIFEST)
     warnings = [Notice(*warning) for warning in fields["warnings"]]
+    legacy = fields["version"] == 1
     if fields["kind"] == "table":
         return TableDataset(
             columns=[Column(*column) for column in fields["columns"]],
@@ -206,10 +247,16 @@ def load(folder: Path) -> Dataset:
             date_orders=fields["date_orders"],
             read_as=fields["read_as"],
             warnings=warnings,
+            stated=fields.get("stated", {}),
+            ticks=fields.get("ticks", {}),
+            decimal_guessed=fields.get("decimal_guessed", False),
+            legacy=legacy,
         )
     arrays = storage.map_arrays(folder, shared=True)
     if "dense" in arrays:
         values = arrays["dense"]
     else:
         values = csr(arrays["data"], arrays["indices"], arrays["indptr"], fields["width"])
-    return MatrixDataset(values, arrays.get("labels"), fields["sparse_format"], warnings, fields["read_as"])
+    return MatrixDataset(
+        values, arrays.get("labels"), fields["sparse_format"], warnings, fields["read_as"], legacy
+    )

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import matches
+from service.data.cells import ascii_digits, matches
 
 ORDERS = ("dmy", "mdy")
 
@@ -38,7 +38,7 @@ class Dates(NamedTuple):
 
 def parse(text: pa.Array, order: str | None) -> Dates:
     """Without an `order`, 01/02/2024 is read in the one that suits more of the cells."""
-    text = pc.ascii_lower(text)
+    text = pc.ascii_lower(ascii_digits(text))
     clear, none = _days(text, _CLEAR), np.zeros(0, np.intp)
     if not matches(text, _BY_ORDER["dmy"] + _TIME).any():
         return Dates(clear, None, none)

@@ -1,16 +1,15 @@
 """The labels and weights that a spec picks out of a dataset."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.compute as pc
 
-from service.data.cells import EXACT_INTEGERS
 from service.data.dataset import Column, Dataset, MatrixDataset, TableDataset
-from service.data.levels import BOOLEANS, Label, Levels, alike
+from service.data.levels import Label, Levels
 from service.data.messages import show, show_all
 from service.data.options import Limits
+from service.data.targets import distinct_labels, label_warnings, labels_to_match
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 
@@ -42,7 +41,7 @@ def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
             f"target: there are {len(classes)} different labels, and the limit is {limits.classes} classes.",
         )
     weights = _weights(dataset, roles, classes, labels)
-    warnings = list(_label_warnings(classes, dataset.rows))
+    warnings = list(label_warnings(classes, dataset.rows))
     if weights is not None:
         # A row of weight 0 counts as absent, so a class made of such rows is no class.
         present = np.bincount(labels, weights, len(classes)) > 0
@@ -67,9 +66,9 @@ def true_labels(
     advice: str | None = None,
 ) -> np.ndarray:
     """Each row's position in a model's `classes`. `label_map` turns the dataset's labels into the model's."""
-    found, labels = distinct_labels(dataset, target)
     label_map = label_map or {}
     keys, replacements, known = Levels(list(label_map)), list(label_map.values()), Levels(classes)
+    found, labels = labels_to_match(dataset, target, known)
     codes = []
     for label in found:
         key = keys.find(label)
@@ -85,8 +84,9 @@ def true_labels(
 
 
 def feature_columns(dataset: TableDataset, roles: Roles) -> list[Column]:
-    taken = {roles.target, roles.weight, roles.group, *(roles.ignore or ())}
-    return [column for column in dataset.columns if column.name not in taken]
+    names = (roles.target, roles.weight, roles.group, *(roles.ignore or ()))
+    taken = {dataset.find(name) for name in names if name is not None}
+    return [column for column in dataset.columns if column not in taken]
 
 
 def _check_roles(dataset: Dataset, roles: Roles) -> None:
@@ -104,61 +104,6 @@ def _check_roles(dataset: Dataset, roles: Roles) -> None:
         raise InvalidInput("bad_weight", f"weight: column {show(roles.weight)} is already the target.")
     if not feature_columns(dataset, roles):
         raise InvalidInput("no_features", "No column is left as a feature after target, weight and ignore.")
-
-
-def distinct_labels(dataset: Dataset, target: str | None) -> tuple[list[Label], np.ndarray]:
-    """The sorted distinct labels, in the type they came in, and each row's position among them."""
-    if isinstance(dataset, MatrixDataset):
-        if dataset.labels is None:
-            raise InvalidInput("no_labels", "The matrix has no labels. Upload it again with a `labels` file.")
-        return _distinct(dataset.labels)
-    if target is None:
-        names = show_all(dataset.cells.column_names)
-        raise InvalidInput("no_target", f"target: name the label column of this table. It has {names}.")
-    column = dataset.column(target, "target")
-    numbers = dataset.numbers(target) if column.type == "number" else None
-    if column.missing:
-        missing = (
-            dataset.text(target).is_null().to_numpy(zero_copy_only=False)
-            if numbers is None
-            else np.isnan(numbers)
-        )
-        raise InvalidInput(
-            "missing_label",
-            f"{dataset.place(int(missing.argmax()))}: the target {show(target)} is missing "
-            f"({column.missing} of {dataset.rows} rows). Fill in or remove such rows; if the cell holds a "
-            "real label such as NA, upload the file with `missing_values` that leave it out.",
-        )
-    if numbers is not None and np.abs(numbers).max() < EXACT_INTEGERS:
-        return _distinct(numbers)
-    text = dataset.text(target)
-    spellings = pc.unique(text).sort()
-    labels = pc.index_in(text, spellings).to_numpy().astype(np.int32)
-    classes = spellings.to_pylist()
-    if all(label.lower() in BOOLEANS for label in classes):
-        return _distinct(np.array([BOOLEANS[label.lower()] for label in classes])[labels])
-    return classes, labels
-
-
-def _distinct(values: np.ndarray) -> tuple[list[Label], np.ndarray]:
-    classes = np.unique(values)
-    labels = np.searchsorted(classes, values).astype(np.int32)
-    if classes.dtype.kind == "f" and np.all((classes % 1 == 0) & (np.abs(classes) < EXACT_INTEGERS)):
-        classes = classes.astype(np.int64)
-    return classes.tolist(), labels
-
-
-def _label_warnings(classes: list[Label], rows: int) -> Iterator[Notice]:
-    if similar := alike(classes):
-        yield Notice(
-            "similar_labels",
-            f"These labels differ only in letter case or spacing, yet each is a class: {show_all(similar)}.",
-        )
-    if len(classes) > max(20, rows // 2):
-        yield Notice(
-            "many_classes",
-            f"The target has {len(classes)} classes in {rows} rows. Is it a measurement or an identifier?",
-        )
 
 
 def _weights(dataset: Dataset, roles: Roles, classes: list[Label], labels: np.ndarray) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """Matching a label or category to known ones, across the spellings of JSON and of files."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,9 +12,39 @@ BOOLEANS = {"true": True, "false": False}
 # A leading zero makes a code, not a number: "01" is not 1.
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
 _DECIMAL = re.compile(r"[-+]?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_MOST_PARENTS = 200  # no JSON is parsed that nests deeper
+_CLOCK = re.compile(r"(\d\d:\d\d:\d\d)(?:(\.\d*[1-9])0*|\.0+)")
 
 
-def _meaning(value: Label) -> Label:
+def composed(text: str) -> str:
+    """Unicode can write é as one character or as two. This is the same for both."""
+    return unicodedata.normalize("NFC", text)
+
+
+def name_key(name: str) -> str:
+    """Equal for two spellings of one column's name."""
+    return composed(name).strip()
+
+
+def parents(name: str) -> list[str]:
+    """The objects that a nested column may lie in: `a` and `a.b`, for `a.b.c`."""
+    parts = name.split(".", _MOST_PARENTS)
+    return [".".join(parts[:count]) for count in range(1, len(parts))]
+
+
+def without_twins(spellings: list[str]) -> list[str]:
+    """Of sorted spellings that differ only in composition, one: the composed, if it is among them."""
+    if all(map(str.isascii, spellings)):
+        return spellings
+    kept: dict[str, str] = {}
+    for spelling in spellings:
+        key = composed(spelling)
+        if key == spelling or key not in kept:
+            kept[key] = spelling
+    return [kept[key] for key in sorted(kept)]
+
+
+def _meaning(value: Label, legacy: bool) -> Label:
     """Equal for 1, 1.0 and "+1", and for true and "TRUE"; but true is not 1."""
     if isinstance(value, bool):
         return str(value).lower()
@@ -24,7 +55,13 @@ def _meaning(value: Label) -> Label:
         return int(text)
     if _DECIMAL.fullmatch(text):
         return float(text)
-    return text.lower() if text.lower() in BOOLEANS else text
+    if text.lower() in BOOLEANS:
+        return text.lower()
+    if legacy:
+        return text
+    if clock := _CLOCK.fullmatch(text):  # Parquet pads a time with zeros, as far as its unit goes
+        return clock[1] + (clock[2] or "")
+    return composed(text)
 
 
 def alike(values: Sequence[Label]) -> list[Label]:
@@ -36,17 +73,17 @@ def alike(values: Sequence[Label]) -> list[Label]:
 
 
 class Levels:
-    """Known values in a fixed order."""
+    """Known values in a fixed order. `legacy` matches them as for a model of storage version 1."""
 
-    def __init__(self, values: Sequence[Label]) -> None:
-        self.values = values
+    def __init__(self, values: Sequence[Label], legacy: bool = False) -> None:
+        self.values, self._legacy = values, legacy
 
     def find(self, value: Label) -> int | None:
         """The position of `value`: by its exact text if that is known, else by its meaning."""
         position = None
         if isinstance(value, str):
             position = self._by_text.get(value, self._by_text.get(value.strip()))
-        return self._by_meaning.get(_meaning(value)) if position is None else position
+        return self._by_meaning.get(_meaning(value, self._legacy)) if position is None else position
 
     @property
     def need_spelling(self) -> bool:
@@ -59,4 +96,4 @@ class Levels:
 
     @cached_property
     def _by_meaning(self) -> dict[Label, int]:
-        return {_meaning(value): position for position, value in enumerate(self.values)}
+        return {_meaning(value, self._legacy): position for position, value in enumerate(self.values)}

@@ -1,14 +1,15 @@
 """Checks on the JSON instances of a prediction request, shared by table and matrix models."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from service.data.messages import show
+from service.data.levels import name_key, parents
+from service.data.messages import show, show_all
 from service.errors import InvalidInput
 
 _NUMBER_TYPES = frozenset({float, int, type(None)})  # exact types: a bool is no number
@@ -20,6 +21,38 @@ def fault(instance: int, problem: str) -> InvalidInput:
 
 def wrong_width(instance: int, given: int, width: int) -> InvalidInput:
     return fault(instance, f" has {given} values, and the model takes {width}")
+
+
+class Fields:
+    """Finds named values in objects, which may nest as a JSON Lines file does."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._keys = {name: name_key(name) for name in names}
+        self._parents = {key: parents(key) for key in self._keys.values()}
+        self._objects = set(chain.from_iterable(self._parents.values()))
+
+    def values(self, instance: dict[str, Any], position: int) -> list[Any]:
+        try:
+            return [instance[name] for name in self._keys]
+        except KeyError:
+            found = dict(self._flat(instance, ""))
+        for key, above in self._parents.items():
+            if key not in found and any(parent in found and found[parent] is None for parent in above):
+                found[key] = None
+        if absent := [name for name, key in self._keys.items() if key not in found]:
+            raise fault(position, f" lacks {show_all(absent)}. Give null for a missing value")
+        values = (instance.get(name, found[key]) for name, key in self._keys.items())
+        return [
+            None if isinstance(value, dict) and key in self._objects else value
+            for key, value in zip(self._keys.values(), values, strict=True)
+        ]
+
+    def _flat(self, fields: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+        for name, value in fields.items():
+            key = name_key(prefix + name)
+            yield key, value
+            if isinstance(value, dict) and key in self._objects:
+                yield from self._flat(value, f"{key}.")
 
 
 def as_floats(

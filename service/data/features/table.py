@@ -7,15 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from pydantic_core import to_json
 
-from service.data.dataset import Column, Dataset, TableDataset
+from service.data.dataset import ARRAY, Column, Dataset, TableDataset
 from service.data.features import blocks, scaling
 from service.data.features.columns import GROUPS
 from service.data.features.columns.group import ColumnGroup, Input, TrainingRows
-from service.data.features.instances import fault, wrong_width
+from service.data.features.conventions import Conventions
+from service.data.features.instances import Fields, fault, wrong_width
 from service.data.features.scaling import Scaling
 from service.data.matrices import Features, Rows
-from service.data.messages import show_all
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 
@@ -25,8 +26,10 @@ Group = ColumnGroup[Any]
 class TableFeatures:
     """Features follow the columns' order, except that those of sparse groups (n-grams) come last."""
 
-    def __init__(self, names: list[str], groups: list[Group], missing_values: list[str]) -> None:
-        self._names, self._groups, self._missing_values = names, groups, missing_values
+    def __init__(self, names: list[str], groups: list[Group], conventions: Conventions) -> None:
+        self._names, self._groups, self._conventions = names, groups, conventions
+        self._fields = Fields(names)
+        self._arrays = [at for at, name in enumerate(names) if conventions.stated.get(name) == ARRAY]
         position = {name: at for at, name in enumerate(names)}
         # Where each group's columns stand among all columns; and for each column, its group and place there.
         self._columns = {group: [position[column.name] for column in group.inputs] for group in groups}
@@ -50,14 +53,14 @@ class TableFeatures:
 
     @classmethod
     def learn(cls, columns: list[Column], training: TrainingRows) -> Self:
-        dataset = training.dataset
-        groups = _grouped(_inputs(dataset, columns), dataset.missing_values)
+        conventions = Conventions.of(training.dataset)
+        groups = _grouped(_inputs(training.dataset, columns), conventions)
         learnt = [group.learn(training) for group in groups]
         if not any(sum(group.widths) for group in learnt):
             raise InvalidInput(
                 "no_features", "No word of two or more letters is in `text.min_count` rows of the text."
             )
-        return cls([column.name for column in columns], learnt, dataset.missing_values)
+        return cls([column.name for column in columns], learnt, conventions)
 
     def learn_scaling(self, training: TrainingRows, scale: str, centre: bool) -> Scaling:
         standardised = [group for group in self._groups if group.standardised]
@@ -79,13 +82,18 @@ class TableFeatures:
         return Scaling.uniform(scale)
 
     def from_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Features, list[Notice]]:
-        table = _table_with(dataset, self._names)
+        table = _as_read(dataset, self.inputs, self._conventions)
         warnings: list[Notice] = []
         values = {group: group.read_dataset(table, rows, warnings) for group in self._groups}
         return self._encode(values), warnings
 
     def from_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         rows = [self._cells(instance, position) for position, instance in enumerate(instances)]
+        for at in self._arrays:  # as in a JSON Lines file
+            rows = [
+                [*row[:at], to_json(row[at]).decode(), *row[at + 1 :]] if isinstance(row[at], list) else row
+                for row in rows
+            ]
         warnings: list[Notice] = []
         values = {}
         for group, columns in self._columns.items():
@@ -124,13 +132,17 @@ class TableFeatures:
         """Write the groups' files, and return the fields for the encoder's manifest."""
         for group in self._groups:
             group.save(folder)
-        return {"inputs": [asdict(column) for column in self.inputs], "missing_values": self._missing_values}
+        return {
+            "inputs": [asdict(column) for column in self.inputs],
+            "conventions": asdict(self._conventions),
+        }
 
     @classmethod
     def load(cls, folder: Path, fields: dict[str, Any]) -> Self:
-        inputs, missing_values = [Input(**column) for column in fields["inputs"]], fields["missing_values"]
-        groups = [group.load(folder) for group in _grouped(inputs, missing_values)]
-        return cls([column.name for column in inputs], groups, missing_values)
+        inputs = [Input(**column) for column in fields["inputs"]]
+        conventions = Conventions(**fields.get("conventions") or {"missing_values": fields["missing_values"]})
+        groups = [group.load(folder) for group in _grouped(inputs, conventions)]
+        return cls([column.name for column in inputs], groups, conventions)
 
     def _encode(self, values: dict[Group, Any]) -> Features:
         matrices = [group.encode(values[group]) for group in self._appended]
@@ -141,11 +153,7 @@ class TableFeatures:
 
     def _cells(self, instance: Any, position: int) -> list[Any]:
         if isinstance(instance, dict):
-            try:
-                return [instance[name] for name in self._names]
-            except KeyError:
-                absent = show_all([name for name in self._names if name not in instance])
-                raise fault(position, f" lacks {absent}. Give null for a missing value") from None
+            return self._fields.values(instance, position)
         if not isinstance(instance, list):
             raise fault(position, " must be an object by column name, or an array in the order of the inputs")
         if len(instance) != len(self._names):
@@ -163,8 +171,9 @@ class TableFeatures:
 
 def check_readable(dataset: TableDataset, columns: list[Column], other: Dataset) -> None:
     """Refuse `other` if it lacks one of these columns, or its first row cannot be read as their types."""
-    table = _table_with(other, [column.name for column in columns])
-    for group in _grouped(_inputs(dataset, columns), []):
+    inputs, conventions = _inputs(dataset, columns), Conventions.of(dataset)
+    table = _as_read(other, inputs, conventions)
+    for group in _grouped(inputs, conventions):
         group.read_dataset(table, slice(0, 1), [])
 
 
@@ -172,16 +181,14 @@ def _inputs(dataset: TableDataset, columns: list[Column]) -> list[Input]:
     return [Input(name, kind, date_order=dataset.date_orders.get(name)) for name, kind, _ in columns]
 
 
-def _grouped(inputs: list[Input], missing_values: list[str]) -> list[Group]:
+def _grouped(inputs: list[Input], conventions: Conventions) -> list[Group]:
     members: dict[type[Group], list[Input]] = {group: [] for group in GROUPS.values()}
     for column in inputs:
         members[GROUPS[column.type]].append(column)
-    return [group(columns, missing_values) for group, columns in members.items() if columns]
+    return [group(columns, conventions) for group, columns in members.items() if columns]
 
 
-def _table_with(dataset: Dataset, names: list[str]) -> TableDataset:
+def _as_read(dataset: Dataset, inputs: list[Input], conventions: Conventions) -> TableDataset:
     if not isinstance(dataset, TableDataset):
         raise InvalidInput("wrong_kind", "The model was trained on a table, and this dataset is a matrix.")
-    for name in names:
-        dataset.column(name, "The model's inputs")
-    return dataset
+    return conventions.applied(dataset, {column.name: column.type for column in inputs})

@@ -18,14 +18,17 @@ def _has_comma(text: pa.Array) -> bool:
 
 
 def find_decimal(
-    columns: dict[str, pa.Array], lines: np.ndarray, given: str | None, expect_comma: bool
+    columns: dict[str, pa.Array], lines: np.ndarray, given: str | None, expected: str | None
 ) -> str:
-    """One mark for the whole table: that of the most cells which can be read in only one way."""
+    """One mark for the whole table: that of the most cells which can be read in only one way.
+
+    `expected` is the mark of an earlier file of the kind, which settles doubt.
+    """
     if given is not None:
         if given not in (".", ","):
             raise InvalidInput("bad_option", f'decimal: give "." or ",", not {show(given)}.')
         return given
-    if not expect_comma and not any(_has_comma(text) for text in columns.values()):
+    if expected != "," and not any(_has_comma(text) for text in columns.values()):
         return "."
     points = commas = 0
     doubt = None
@@ -38,9 +41,9 @@ def find_decimal(
         either = np.flatnonzero(as_point & as_comma & matches(text, ","))
         if doubt is None and len(either):
             doubt = f"Line {lines[either[0]]}, column {show(name)}: {show(text[either[0]].as_py())}"
-    if expect_comma and not points:
+    if expected == "," and not points:
         return ","
-    if doubt and not (points or commas):
+    if doubt and not (points or commas or expected):
         raise InvalidInput(
             "ambiguous_decimal",
             f'{doubt} can be read in two ways. Set `decimal` to "," if the comma is the decimal mark, or to '

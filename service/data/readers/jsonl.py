@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json, to_json
 
+from service.data.dataset import ARRAY, STRING
+from service.data.levels import parents
 from service.data.messages import show, show_all
 from service.data.options import Limits
 from service.data.readers.source import Source
@@ -31,7 +33,7 @@ def read(source: Source) -> RawTable:
     skip_rows, limits = source.options.skip_rows or 0, source.limits
     parts: dict[str, list[pa.Array]] = {}
     lines: list[int] = []
-    nested: dict[str, None] = {}
+    seen: dict[str, set[type]] = defaultdict(set)
     for block, first_line in source.text.blocks():
         before = len(lines)
         found: dict[str, dict[int, Any]] = defaultdict(dict)
@@ -52,14 +54,25 @@ def read(source: Source) -> RawTable:
         for name, chunks in parts.items():
             values = list(map(found[name].get, range(len(lines) - before)))
             kinds = set(map(type, values)) - {type(None)}
-            nested |= {name: None} if list in kinds else {}
+            seen[name] |= kinds
             chunks.append(_column(values, kinds))
     if not parts:
         raise InvalidInput("no_rows", "The file has no object with a field.")
-    message = f"Arrays were kept as their JSON text, in {show_all(list(nested))}."
-    warnings = [Notice("array_as_text", message)] if nested else []
+    objects = {parent for name in parts for parent in parents(name)}
+    kept = [name for name in parts if seen[name] or name not in objects]  # a null object is no column
+    arrays = [name for name in kept if list in seen[name]]
+    message = f"Arrays were kept as their JSON text, in {show_all(arrays)}."
     return RawTable(
-        list(parts), [joined(chunks) for chunks in parts.values()], np.array(lines), warnings, typed=True
+        kept,
+        [joined(parts[name]) for name in kept],
+        np.array(lines),
+        [Notice("array_as_text", message)] if arrays else [],
+        typed=True,
+        stated={
+            at: ARRAY if list in seen[name] else STRING
+            for at, name in enumerate(kept)
+            if list in seen[name] or seen[name] == {str}
+        },
     )
 
 

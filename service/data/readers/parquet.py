@@ -1,5 +1,11 @@
 """Parquet. A struct's fields become columns such as `user.age`."""
 
+import base64
+import binascii
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,8 +14,10 @@ from service.data.messages import show
 from service.data.options import Limits
 from service.data.readers.source import Source
 from service.data.readers.table import RawTable
-from service.data.readers.typed import as_cells, joined
+from service.data.readers.typed import TICKS, as_cells, joined, stated_type
 from service.errors import InvalidInput, TooLarge
+
+_BATCH_ROWS = 2**16
 
 
 def recognises(source: Source) -> bool:
@@ -17,34 +25,84 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> RawTable:
-    from pyarrow import parquet  # slow to import
-
     path, limits = source.path, source.limits
     try:
-        with parquet.ParquetFile(path) as file:
+        with _open(path) as file:
             about = file.metadata
             limits.check_columns(about.num_columns)
             limits.check_unpacked(8 * about.num_rows * about.num_columns)
-            limits.check_unpacked(
-                sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
-            )
-            strings = [file.schema.column(at).path for at in range(about.num_columns)]
-        # As dictionaries, so that one long string in a billion rows is measured before it is repeated.
-        with parquet.ParquetFile(path, read_dictionary=strings) as file:
-            batches = [_flat(pa.table(batch), limits) for batch in file.iter_batches()]
+            limits.check_unpacked(sum(_group_bytes(about)))
+            kinds = dict(_leaves(_written_schema(file)))
+            leaves = map(file.schema.column, range(about.num_columns))
+            strings = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+        try:
+            # As dictionaries, so that one long string in a billion rows is measured before it is repeated.
+            batches = _batches(path, strings, limits)
+        except (pa.ArrowException, OSError):
+            # pyarrow makes no dictionary of a delta encoding. Asking for a column's encoding is no
+            # alternative: that aborts the process if the file is damaged.
+            _measure(path, strings, limits)
+            batches = _batches(path, [], limits)
         if not sum(map(len, batches)) or not batches[0].num_columns:
             raise InvalidInput("no_rows", "The file has no rows.")
         limits.check_unpacked(sum(_size(column.chunk(0)) for batch in batches for column in batch.columns))
         names = batches[0].column_names
         kept = [at for at, name in enumerate(names) if not name.startswith("__index_level_")]  # pandas' index
-        columns = [joined([_cells(names[at], batch[at].chunk(0)) for batch in batches]) for at in kept or [0]]
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        kept = kept or [0]
+        columns = [joined([_cells(names[at], batch[at].chunk(0)) for batch in batches]) for at in kept]
+    except (pa.ArrowException, OSError, UnicodeDecodeError, binascii.Error) as error:
         raise InvalidInput(
             "bad_file", f"The Parquet file is damaged or cut short: {str(error)[:200]}."
         ) from None
+    types = [kinds.get(names[at], pa.null()) for at in kept]
     return RawTable(
-        [names[at].strip() for at in kept or [0]], columns, np.arange(len(columns[0])) + 1, [], typed=True
+        [names[at].strip() for at in kept],
+        columns,
+        np.arange(len(columns[0])) + 1,
+        [],
+        typed=True,
+        stated={at: stated for at, stated in enumerate(map(stated_type, types)) if stated},
+        ticks={at: TICKS[kind.unit] for at, kind in enumerate(types) if pa.types.is_duration(kind)},
     )
+
+
+def _open(path: Path, **options: Any) -> Any:
+    from pyarrow import parquet  # slow to import
+
+    return parquet.ParquetFile(path, **options)
+
+
+def _written_schema(file: Any) -> pa.Schema:
+    """Only the schema that Arrow leaves in a file's metadata shows a categorical of numbers."""
+    written = (file.metadata.metadata or {}).get(b"ARROW:schema")
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(written))) if written else file.schema_arrow
+
+
+def _leaves(fields: Iterable[pa.Field], prefix: str = "") -> Iterator[tuple[str, pa.DataType]]:
+    for field in fields:
+        if pa.types.is_struct(field.type):
+            yield from _leaves(field.type, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name, field.type
+
+
+def _group_bytes(about: Any) -> list[int]:
+    return [about.row_group(at).total_byte_size for at in range(about.num_row_groups)]
+
+
+def _batches(path: Path, as_dictionaries: list[str], limits: Limits) -> list[pa.Table]:
+    # In nanoseconds, Spark's INT96 timestamps would wrap around after the year 2262.
+    with _open(path, read_dictionary=as_dictionaries, coerce_int96_timestamp_unit="us") as file:
+        return [_flat(pa.table(batch), limits) for batch in file.iter_batches()]
+
+
+def _measure(path: Path, strings: list[str], limits: Limits) -> None:
+    """Unpack the strings in batches that cannot pass the limit: no row is larger than its stored group."""
+    with _open(path) as file:
+        rows, size = limits.unpacked_bytes // max([1, *_group_bytes(file.metadata)]), 0
+        for batch in file.iter_batches(min(max(rows, 1), _BATCH_ROWS), columns=strings, use_threads=False):
+            size += batch.get_total_buffer_size()
+            limits.check_unpacked(size)
 
 
 def _flat(table: pa.Table, limits: Limits) -> pa.Table:

@@ -1,6 +1,6 @@
 """From columns of text to a table with names, types and missing values, whatever its format."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple, get_args
 
@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import MISSING, is_text, missing_codes, spell
+from service.data.cells import MISSING, is_text, missing_codes, spell, with_nulls
 from service.data.dataset import Column, ColumnType, TableDataset
+from service.data.levels import name_key
 from service.data.messages import show, show_all, suggest
 from service.data.options import ReadOptions
 from service.data.readers.columns import ColumnReader, Reading
@@ -24,12 +25,15 @@ MAX_WARNINGS = 50
 
 class RawTable(NamedTuple):
     header: list[str] | None
-    columns: list[pa.Array]  # text, or float64 for what is known to be numbers
+    columns: list[pa.Array]  # text, or floats for what is known to be numbers
     lines: np.ndarray  # where each row begins in the file
     warnings: list[Notice]
     typed: bool = False  # the format has names and types, and so no blank rows
     found: Mapping[str, Any] = {}  # the options that the reader settled, such as `delimiter`
-    stated: Mapping[int, str] = {}  # by a column's position, the ColumnType that the file itself gives it
+    stated: Mapping[
+        int, str
+    ] = {}  # by a column's position: the ColumnType, STRING or ARRAY that the file gives it
+    ticks: Mapping[int, int] = {}  # by a duration's position: the file's units in one second
 
 
 def missing_values(options: ReadOptions, like: TableDataset | None) -> list[str]:
@@ -49,26 +53,40 @@ def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) 
     columns = threads.each(lambda each: pc.utf8_trim_whitespace(each) if is_text(each) else each, raw.columns)
     if not raw.typed and all(map(is_text, columns)):
         columns, lines = without_blank_rows(columns, lines)
-    spellings = pa.array(missing, pa.large_string())
-    codes = pa.array(missing_codes(missing))
-    columns = threads.each(lambda each: _with_nulls(each, spellings if is_text(each) else codes), columns)
-    cells = named(columns, raw.header, options.column_names, like, warnings)
-    _check_types(list(cells), options.types or {})
-    types = _stated_types(raw, columns, cells) | wanted_types(options, like)
+    written, codes = columns, missing_codes(missing, options.decimal or ".")
+    columns = threads.each(
+        lambda each: (
+            with_nulls(each, missing) if is_text(each) else with_nulls(each, codes).cast(pa.float64())
+        ),
+        columns,
+    )
+    found = named(columns, raw.header, options.column_names, like, warnings)
+    place_of = {id(column): at for at, column in enumerate(columns)}
+    places = {name: place_of[id(column)] for name, column in found.items()}
+    stated = {name: raw.stated[at] for name, at in places.items() if at in raw.stated}
+    _check_types(list(found), options.types or {})
+    given = _by_own_names(options.types or {}, found)
+    types = stated | _by_own_names(wanted_types(options, like), found) | given
+    orders = _by_own_names(like.date_orders if like else {}, found)
     cells = {
         name: each if is_text(each) or types.get(name, "number") == "number" else spell(each)
-        for name, each in cells.items()
+        for name, each in found.items()
     }
     candidates = {
         name: text for name, text in cells.items() if is_text(text) and types.get(name, "number") == "number"
     }
     has_locale = not raw.typed and options.sheet is None
-    expect_comma = has_locale and like is not None and like.read_as["decimal"] == ","
-    decimal = find_decimal(candidates, lines, options.decimal, expect_comma)
+    decimal = find_decimal(
+        candidates, lines, options.decimal, like.known_decimal if like and has_locale else None
+    )
+    codes = missing_codes(missing, decimal)
 
     def read(name: str) -> Reading:
-        order = options.date_order or (like.date_orders.get(name) if like else None)
-        return ColumnReader(name, cells[name], lines, decimal, order).read(types.get(name))
+        order = options.date_order or orders.get(name)
+        reading = ColumnReader(name, cells[name], lines, decimal, order, codes).read(types.get(name))
+        if reading.type == stated.get(name) == "category" and name not in given and not is_text(found[name]):
+            return reading._replace(numbers=found[name].to_numpy(zero_copy_only=False))  # labels stay numbers
+        return reading
 
     readings = dict(zip(cells, threads.each(read, list(cells)), strict=True))
     warnings += [notice for reading in readings.values() for notice in reading.warnings]
@@ -86,31 +104,37 @@ def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) 
     used = asdict(replace(options, decimal=decimal, missing_values=missing, column_names=None, types=None))
     return TableDataset(
         columns=[Column(name, reading.type, reading.missing) for name, reading in readings.items()],
-        cells=pa.table({name: reading.text for name, reading in readings.items()}),
+        cells=pa.table(
+            {name: _to_store(each.text, written[places[name]]) for name, each in readings.items()}
+        ),
         parsed=pa.table({name: each.numbers for name, each in readings.items() if each.numbers is not None}),
         lines=lines,
         date_orders={name: reading.date_order for name, reading in readings.items() if reading.date_order},
         read_as={name: value for name, value in used.items() if value is not None},
         warnings=warnings,
+        stated=stated | {name: kind for name, kind in given.items() if kind == "number"},
+        ticks={name: raw.ticks[at] for name, at in places.items() if at in raw.ticks},
+        decimal_guessed=options.decimal is None or options.sheet is not None,
     )
 
 
-def _stated_types(raw: RawTable, columns: list[pa.Array], cells: dict[str, pa.Array]) -> dict[str, str]:
-    """`raw.stated` by name. `cells` holds those of `columns` that were kept."""
-    stated = {id(columns[at]): kind for at, kind in raw.stated.items()}
-    return {name: stated[id(column)] for name, column in cells.items() if id(column) in stated}
+def _by_own_names(by_name: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    """The entries for the columns `names`, which another file or the user may have composed otherwise."""
+    loosely = {name_key(name): value for name, value in by_name.items()}
+    return {name: by_name.get(name) or loosely[name_key(name)] for name in names if name_key(name) in loosely}
 
 
-def _with_nulls(column: pa.Array, missing: pa.Array) -> pa.Array:
-    if not len(missing) or not (absent := pc.is_in(column, missing)).true_count:
-        return column
-    return pc.if_else(absent, pa.scalar(None, column.type), column)
+def _to_store(text: pa.Array, written: pa.Array) -> pa.Array:
+    """A missing cell keeps its spelling, since for some model NA may be Namibia."""
+    if not (is_text(text) and is_text(written) and text.null_count):
+        return text
+    return pc.coalesce(text, with_nulls(written, [""]))
 
 
 def _check_types(names: list[str], given: dict[str, str]) -> None:
-    known = set(names)
+    known = set(map(name_key, names))
     for name, kind in given.items():
-        if name not in known:
+        if name_key(name) not in known:
             raise InvalidInput(
                 "unknown_column", f"types: there is no column {show(name)}. {suggest(name, names)}"
             )

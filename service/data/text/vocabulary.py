@@ -25,10 +25,11 @@ class Vocabulary:
     lasts: np.ndarray  # by feature: its last word
     children: np.ndarray  # by feature: where the features start whose parent it is
     idf: np.ndarray  # by feature; empty for binary weighting
+    legacy: bool = False  # how text is cut: see `words.split`
 
     @classmethod
-    def learn(cls, text: pa.Array, weights: np.ndarray, options: TextOptions) -> Self:
-        distinct, codes, starts = words.split(text)
+    def learn(cls, text: pa.Array, weights: np.ndarray, options: TextOptions, legacy: bool = False) -> Self:
+        distinct, codes, starts = words.split(text, legacy)
         order = pc.sort_indices(distinct).to_numpy()
 
         def frequent(ids: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +60,7 @@ class Vocabulary:
         children = len(known) + np.r_[0, np.bincount(np.concatenate(parents), minlength=width).cumsum()]
         idf = np.log((1.0 + weights.sum()) / (1.0 + np.concatenate(frequencies))) + 1.0
         idf = idf if options.weighting == "tfidf" else np.zeros(0)
-        return cls(known, np.concatenate(lasts).astype(np.int32), children.astype(np.int32), idf)
+        return cls(known, np.concatenate(lasts).astype(np.int32), children.astype(np.int32), idf, legacy)
 
     @property
     def width(self) -> int:
@@ -67,7 +68,7 @@ class Vocabulary:
 
     def vectors(self, text: pa.Array) -> csr_array:
         """One row of unit length for each text; all zeros if it has no known word."""
-        distinct, codes, starts = words.split(text)
+        distinct, codes, starts = words.split(text, self.legacy)
         codes, longest = words.find(self.known, distinct)[codes], self._longest()
         parts = threads.each(
             lambda rows: _vectors(
@@ -100,10 +101,9 @@ class Vocabulary:
         storage.write_table(folder / "words.arrow", pa.table({"word": self.known}))
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(
-            storage.map_table(folder / "words.arrow")["word"].combine_chunks(), **storage.map_arrays(folder)
-        )
+    def load(cls, folder: Path, legacy: bool) -> Self:
+        known = storage.map_table(folder / "words.arrow")["word"].combine_chunks()
+        return cls(known, legacy=legacy, **storage.map_arrays(folder))
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""Cutting text into lower-cased words, in any script."""
+"""Cutting text into words, in any script and without regard to letter case."""
 
 import functools
 from typing import NamedTuple
@@ -8,11 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data.cells import matches
+from service.data.levels import composed
 from solvers.compute.jit import compiled
 
 LETTER = r"[\pL\pM\pN_]"
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_WHOLE_WORD = r"[\p{Han}\x{AC00}-\x{D7A3}]"  # a Chinese character or a Korean syllable
 _OTHER, _SPACED, _UNSPACED = range(3)
+_STANDS_ALONE = 4  # added to one of the kinds above
 
 
 class Words(NamedTuple):
@@ -21,18 +24,39 @@ class Words(NamedTuple):
     starts: np.ndarray  # of each row's, in `codes`
 
 
-def split(text: pa.Array) -> Words:
-    """A word is two or more letters, digits or underscores. In a script without spaces, any two in a row."""
-    text = pc.utf8_lower(text.cast(pa.large_string()).fill_null(""))
-    plain = pc.string_is_ascii(text)
-    if not pc.all(plain, min_count=0).as_py():
-        text = pc.replace_with_mask(
-            text, pc.invert(plain), pc.utf8_normalize(text.filter(pc.invert(plain)), "NFC")
-        )
-    letters, ends, starts = _split(*buffers(text), _kinds())
+def split(text: pa.Array, legacy: bool = False) -> Words:
+    """A word is two or more letters, digits or underscores. In a script without spaces, any two in a row.
+
+    A Chinese character or Korean syllable that stands alone is a word too. `legacy` gives the words of
+    storage version 1, which only lowered and composed the text, and had no word of one character.
+    """
+    text = text.cast(pa.large_string()).fill_null("")
+    foreign = pc.invert(pc.string_is_ascii(text))
+    lowered = pc.ascii_lower(text)
+    if foreign.true_count:
+        lowered = pc.replace_with_mask(lowered, foreign, _normalised(text.filter(foreign), legacy))
+    letters, ends, starts = _split(*buffers(lowered), _kinds(legacy))
     words = pa.LargeStringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(letters))
     encoded = words.dictionary_encode()
-    return Words(encoded.dictionary, encoded.indices.to_numpy(zero_copy_only=False, writable=True), starts)
+    distinct, codes = encoded.dictionary, encoded.indices.to_numpy(zero_copy_only=False, writable=True)
+    if foreign.true_count and not legacy:
+        folded = _folded(distinct).dictionary_encode()
+        distinct, codes = folded.dictionary, folded.indices.to_numpy()[codes]
+    return Words(distinct, codes, starts)
+
+
+def _normalised(text: pa.Array, legacy: bool) -> pa.Array:
+    if legacy:
+        return pc.utf8_normalize(pc.utf8_lower(text), "NFC")
+    # NFKC makes full-width and half-width letters the usual ones. It would also join a ™ to its word.
+    return pc.utf8_lower(pc.utf8_normalize(pc.replace_substring_regex(text, r"\p{So}", " "), "NFKC"))
+
+
+def _folded(words: pa.Array) -> pa.Array:
+    """Lowering leaves apart some words that have the same capitals, such as straße and strasse."""
+    cased = pc.and_not(pc.utf8_is_lower(words), pc.string_is_ascii(words))
+    folded = [composed(word.upper().casefold()) for word in words.filter(cased).to_pylist()]
+    return pc.replace_with_mask(words, cased, pa.array(folded, words.type))
 
 
 def buffers(text: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,12 +72,14 @@ def buffers(text: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @functools.cache
-def _kinds() -> np.ndarray:
+def _kinds(legacy: bool) -> np.ndarray:
     """By code point. The later planes have no letters."""
     points = np.r_[1:0xD800, 0xE000:0x40000].astype("<u4")
     characters = pc.split_pattern(pa.array(["\0".join(points.tobytes().decode("utf-32-le"))]), "\0").flatten()
     kinds = np.zeros(0x110000, np.uint8)
     kinds[points] = matches(characters, LETTER) * (_SPACED + matches(characters, UNSPACED))
+    if not legacy:
+        kinds[points[matches(characters, _WHOLE_WORD) & matches(characters, LETTER)]] += _STANDS_ALONE
     return kinds
 
 
@@ -68,8 +94,9 @@ def _split(
     for row in range(len(offsets) - 1):
         position, stop = offsets[row], offsets[row + 1]
         run, first, length, previous = _OTHER, position, 0, position
+        began_alone = False  # whether the run's first character can be a word by itself
         while position <= stop:
-            kind, width = _OTHER, 1
+            kind, width, alone = _OTHER, 1, False
             if position < stop:
                 point = int(data[position])
                 if point >= 0x80:
@@ -77,12 +104,12 @@ def _split(
                     point &= 0x7F >> width
                     for index in range(1, width):
                         point = point << 6 | data[position + index] & 0x3F
-                kind = kinds[point]
+                kind, alone = kinds[point] % _STANDS_ALONE, kinds[point] >= _STANDS_ALONE
             begin = end = 0
             if kind != run:
-                if run == _SPACED and length > 1:
+                if (run == _SPACED and length > 1) or (length == 1 and began_alone):
                     begin, end = first, position
-                run, first, length = kind, position, 0
+                run, first, length, began_alone = kind, position, 0, alone
             elif kind == _UNSPACED:
                 begin, end = previous, position + width
             if end:

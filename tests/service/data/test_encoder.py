@@ -178,7 +178,10 @@ def test_many_levels_stay_sparse_and_numbers_are_centred(upload):
         (TABLE, 5, "must be an object"),
         (TABLE, [1, ["red"], 1], 'field "kind"'),
         (TABLE, [1, np.nan, 1], 'field "kind"'),
-        *[(TABLE, [1, "red", bad], 'field "b"') for bad in ("abc", "1", np.nan, np.inf, True, 10**400, [1])],
+        *[
+            (TABLE, [1, "red", bad], 'field "b"')
+            for bad in ("abc", "1,5", "inf", np.nan, np.inf, True, 10**400, [1])
+        ],
         ("a,b,c,y\n0,0,0,0\n0.1,1,1,1\n", [1e308, 0, 0], 'column "a".*too large'),
         (WIDE, [1, 2], "has 2 values"),
         (WIDE, [1, None, 2], "feature 1"),

@@ -161,8 +161,8 @@ def test_sparse_file_with_unsorted_and_repeated_entries(upload):
 def test_newer_stored_format_is_refused(upload, tmp_path):
     upload("1 1:1\n").save(tmp_path)
     manifest = tmp_path / "dataset.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 2}))
-    with pytest.raises(Conflict, match="format 2"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 99}))
+    with pytest.raises(Conflict, match="format 99"):
         load(tmp_path)
 
 

@@ -1,3 +1,6 @@
+# ruff: noqa: RUF001
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -43,7 +46,12 @@ def test_vectors_match_scikit_learn(training, fresh, options):
         ("Cafe\u0301, CAFÉ! a", ["café", "café"]),
         ("नमस्ते दुनिया", ["नमस्ते", "दुनिया"]),
         ("مرحبا، بالعالم", ["مرحبا", "بالعالم"]),
-        ("我爱北京ok。猫", ["我爱", "爱北", "北京", "ok"]),
+        ("我爱北京ok。猫", ["我爱", "爱北", "北京", "ok", "猫"]),
+        ("이 책 좋아요", ["이", "책", "좋아요"]),
+        ("ΟΔΟΣ οδος", ["οδοσ", "οδοσ"]),
+        ("STRASSE Straße ﬁn", ["strasse", "strasse", "fin"]),
+        ("İZMİR izmir KIRMIZI kırmızı", ["izmir", "izmir", "kirmizi", "kirmizi"]),
+        ("ＴＶ tv ｶﾞｽ ガス Brand™", ["tv", "tv", "ガス", "ガス", "brand"]),
         ("\U00020000\U00020001 \U0001f600\U0001f600", ["\U00020000\U00020001"]),
         (None, []),
     ],
@@ -51,6 +59,30 @@ def test_vectors_match_scikit_learn(training, fresh, options):
 def test_words_in_any_script(text, expected):
     found = words.split(pa.array([text], pa.string()))
     assert found.distinct.take(found.codes).to_pylist() == expected
+
+
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
+@given(st.text("abéñßıσςόΐǆжёէაᏸ가각 ", max_size=12), st.sampled_from(["NFC", "NFD"]))
+def test_neither_capitals_nor_composition_change_a_word(text, form):
+    text = " ".join(f"ab{word}" for word in text.split())
+    found = words.split(pa.array([text, unicodedata.normalize(form, text.upper())]))
+    assert found.codes[: found.starts[1]].tolist() == found.codes[found.starts[1] :].tolist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["这个产品很好", "质量太差了", "物流很快", "不会再买了", "非常满意"], "text"),
+        (["とても面白い", "この映画は退屈だ", "また来たい", "味が薄い"], "text"),
+        (["อาหารอร่อยมากเลย", "บริการแย่มากจริงๆ", "ราคาแพงเกินไปหน่อย"], "text"),
+        (["이 책 좋아요", "너무 맛 없다", "또 올 거예요"], "text"),
+        (["北京市朝阳区", "上海市浦东新区", "广州市天河区"] * 4, "category"),
+        (["スマートフォン", "タブレット", "ノートパソコン"] * 4, "category"),
+        (["男", "女"], "category"),
+    ],
+)
+def test_short_sentences_without_spaces_are_text(upload, cells, kind):
+    assert upload("x,note\n" + "".join(f"1,{cell}\n" for cell in cells)).columns[1].type == kind
 
 
 def test_sentences_are_text_and_phrases_that_repeat_are_not(upload):

@@ -8,14 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from service.data.cells import MISSING
 from service.data.dataset import TableDataset
 from service.data.features.blocks import NO_LEVEL, Block, OneHot
 from service.data.features.columns.group import ColumnGroup, Input, TrainingRows
 from service.data.features.instances import fault
-from service.data.levels import Label, Levels
+from service.data.levels import Label, Levels, without_twins
 from service.data.matrices import Rows, take
 from service.data.messages import show, show_all
-from service.errors import InvalidInput
+from service.data.targets import spelling_lost
 from solvers.core.results import Notice
 
 MISSING_LEVEL = "(missing)"
@@ -28,6 +29,7 @@ class Categories(ColumnGroup[np.ndarray]):
         def learnt(column: Input) -> Input:
             text = training.dataset.text(column.name, training.rows)
             levels = pc.unique(text).drop_null().sort().to_pylist()
+            levels = levels if self.conventions.legacy else without_twins(levels)
             return replace(
                 column, levels=levels, missing_level=text.null_count > 0, coded=not training.one_hot
             )
@@ -37,12 +39,8 @@ class Categories(ColumnGroup[np.ndarray]):
     def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> np.ndarray:
         codes = np.empty((len(take(dataset.lines, rows)), len(self.inputs)), np.int32)
         for at, column in enumerate(self.inputs):
-            if not dataset.has_text(column.name) and self._levels[at].need_spelling:
-                raise InvalidInput(
-                    "bad_type",
-                    f"Column {show(column.name)} was read as numbers, and the model tells levels such "
-                    "as 1.1 and 1.10 apart. Upload the file with `like` or `types`.",
-                )
+            if not dataset.has_text(column.name):
+                self._check_numbers(at, dataset, warnings)
             text = dataset.text(column.name, rows).dictionary_encode(null_encoding="encode")
             of_distinct = np.array(self._codes(at, text.dictionary.to_pylist(), warnings), np.int32)
             codes[:, at] = of_distinct[text.indices.to_numpy()]
@@ -72,6 +70,19 @@ class Categories(ColumnGroup[np.ndarray]):
         names = [levels[code] if code < len(levels) else MISSING_LEVEL for code in features]
         return pa.array(names, pa.large_string())
 
+    def _check_numbers(self, at: int, dataset: TableDataset, warnings: list[Notice]) -> None:
+        """For a column that was read as plain numbers, which keep no spelling."""
+        name, levels = self.inputs[at].name, self._levels[at]
+        if levels.need_spelling:
+            raise spelling_lost(name)
+        lost = [each for each in MISSING if levels.find(each) is not None]
+        if lost and dataset.column(name, "column").missing and dataset.has_locale:
+            message = (
+                f"Column {show(name)} was read as numbers, so any {show_all(lost)} in it counts as missing, "
+                "and not as that level. Upload the file with `like`."
+            )
+            warnings.append(Notice("level_as_missing", message, about=name))
+
     def _codes(self, at: int, cells: list[Label | None], warnings: list[Notice]) -> list[int]:
         column, levels = self.inputs[at], self._levels[at]
         codes, unseen = [], {}
@@ -93,8 +104,8 @@ class Categories(ColumnGroup[np.ndarray]):
 
     @cached_property
     def _levels(self) -> list[Levels]:
-        return [Levels(column.levels) for column in self.inputs]
+        return [Levels(column.levels, self.conventions.legacy) for column in self.inputs]
 
     @cached_property
     def _missing(self) -> Levels:
-        return Levels(self.missing_values)
+        return Levels(self.conventions.missing_values, self.conventions.legacy)

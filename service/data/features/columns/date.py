@@ -21,7 +21,7 @@ class Dates(Numbers):
 
     def _days(self, rows: list[list[Any]], at: int) -> np.ndarray:
         column = self.inputs[at]
-        text = as_strings([row[at] for row in rows], column.name, self.missing_values)
+        text = as_strings([row[at] for row in rows], column.name, self.conventions.missing_values)
         return require_dates(
             text, column.date_order, lambda row: f"instances[{row}], field {show(column.name)}"
         ).days

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from service.data.dataset import ColumnType, TableDataset
 from service.data.features.blocks import Block
+from service.data.features.conventions import Conventions
 from service.data.matrices import Rows
 from service.data.options import TextOptions
 from solvers.core.results import Notice
@@ -56,7 +57,7 @@ class ColumnGroup(ABC, Generic[Values]):
     sparse: ClassVar[bool] = False
 
     inputs: list[Input]
-    missing_values: list[str]  # the training data's: new rows need not have been read with the same
+    conventions: Conventions
 
     @abstractmethod
     def learn(self, training: TrainingRows) -> Self:

@@ -5,14 +5,16 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
-from service.data.cells import missing_codes
+from service.data.cells import matches, parse_numbers, with_nulls
 from service.data.dataset import TableDataset
 from service.data.features.columns.group import ColumnGroup, TrainingRows
 from service.data.features.instances import as_floats
 from service.data.features.scaling import moments
 from service.data.matrices import Rows, take
 from service.data.messages import show
+from service.errors import InvalidInput
 from solvers.core.results import Notice
 
 
@@ -36,12 +38,32 @@ class Numbers(ColumnGroup[np.ndarray]):
         return self._without_missing_codes(values)
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> np.ndarray:
-        values = as_floats(rows, self._field, nullable=True).reshape(len(rows), len(self.inputs))
-        return self._without_missing_codes(values)
+        try:
+            values = as_floats(rows, self._field, nullable=True)
+        except InvalidInput:  # strings are rare, so they are looked for only now
+            values = as_floats(self._with_strings_read(rows), self._field, nullable=True)
+        return self._without_missing_codes(values.reshape(len(rows), len(self.inputs)))
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         np.copyto(values, self.fill, where=np.isnan(values))
         return values
+
+    def _with_strings_read(self, rows: list[list[Any]]) -> list[list[Any]]:
+        """Each string as a cell of the training file would be read. One that is no number stays."""
+        strings = list({cell for row in rows for cell in row if isinstance(cell, str)})
+        text = pa.array([string.strip() for string in strings], pa.large_string())
+        text = with_nulls(text, self.conventions.missing_values)
+        values, strangers = parse_numbers(text, self.conventions.decimal or ".")
+        unread = np.isinf(values)
+        unread[strangers] = True
+        if self.conventions.decimal is None:  # the model does not know what a mark meant in its file
+            unread |= matches(text, "[.,]") & ~np.isnan(values)
+        read = {
+            string: None if np.isnan(value) else value
+            for string, value, stays in zip(strings, values.tolist(), unread, strict=True)
+            if not stays
+        }
+        return [[read.get(cell, cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
 
     def _field(self, column: int) -> str:
         return f"field {show(self.inputs[column].name)}"
@@ -53,7 +75,7 @@ class Numbers(ColumnGroup[np.ndarray]):
 
     @cached_property
     def _missing_codes(self) -> np.ndarray:
-        return missing_codes(self.missing_values)
+        return self.conventions.missing_codes()
 
 
 def _means(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

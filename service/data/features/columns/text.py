@@ -29,7 +29,10 @@ class Texts(ColumnGroup[list[pa.Array]]):
     def learn(self, training: TrainingRows) -> Self:
         vocabularies = [
             Vocabulary.learn(
-                training.dataset.text(column.name, training.rows), training.weights, training.text
+                training.dataset.text(column.name, training.rows),
+                training.weights,
+                training.text,
+                self.conventions.legacy,
             )
             for column in self.inputs
         ]
@@ -40,7 +43,7 @@ class Texts(ColumnGroup[list[pa.Array]]):
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> list[pa.Array]:
         return [
-            as_strings([row[at] for row in rows], column.name, self.missing_values)
+            as_strings([row[at] for row in rows], column.name, self.conventions.missing_values)
             for at, column in enumerate(self.inputs)
         ]
 
@@ -64,5 +67,7 @@ class Texts(ColumnGroup[list[pa.Array]]):
             vocabulary.save(folder / f"text-{at}")
 
     def load(self, folder: Path) -> Self:
-        vocabularies = [Vocabulary.load(folder / f"text-{at}") for at in range(len(self.inputs))]
+        vocabularies = [
+            Vocabulary.load(folder / f"text-{at}", self.conventions.legacy) for at in range(len(self.inputs))
+        ]
         return replace(self, vocabularies=vocabularies)

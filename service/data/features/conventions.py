@@ -1,0 +1,98 @@
+"""How a model's training table was read, so that new rows can be read in the same way."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from service.data.cells import EXACT_INTEGERS, MISSING, missing_codes
+from service.data.dataset import Column, ColumnType, TableDataset
+from service.data.levels import name_key, parents
+from service.data.readers.decimal_mark import find_decimal
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """The fields are stored with the model. The defaults are for one of storage version 1, which has none."""
+
+    missing_values: list[str]
+    decimal: str | None = None
+    decimal_guessed: bool = True
+    types: dict[str, ColumnType] = field(default_factory=dict)  # of all the columns, in the file's order
+    stated: dict[str, str] = field(default_factory=dict)
+    legacy: bool = True
+
+    @classmethod
+    def of(cls, table: TableDataset) -> Self:
+        types = {name: kind for name, kind, _ in table.columns}
+        decimal = table.read_as["decimal"]
+        return cls(table.missing_values, decimal, table.decimal_guessed, types, table.stated, table.legacy)
+
+    def missing_codes(self) -> np.ndarray:
+        """The numbers that mean a missing one."""
+        if self.legacy:
+            return missing_codes(self.missing_values)
+        codes = missing_codes(self.missing_values, self.decimal or ".")
+        # A row may have passed through float32, where -99.9 is -99.90000153. But 99999999 would be 1e8,
+        # which can be a real value.
+        with np.errstate(over="ignore", invalid="ignore"):
+            inexact = codes[(codes % 1 > 0) | (np.abs(codes) >= EXACT_INTEGERS)]
+            return np.r_[codes, inexact.astype(np.float32)]
+
+    def applied(self, table: TableDataset, inputs: dict[str, ColumnType]) -> TableDataset:
+        """`table` as if it had been uploaded with `like`, as far as the columns `inputs` go."""
+        table = _with_null_objects(table, list(inputs))
+        columns = {table.column(name, "The model's inputs"): kind for name, kind in inputs.items()}
+        if self.legacy:
+            return _in_ticks(table)
+        # What the user listed for this upload still counts. The default list gives way to the model's.
+        own = [] if table.missing_values == MISSING else table.missing_values
+        missing = list(dict.fromkeys(self.missing_values + own))
+        numbers = [each for each, kind in columns.items() if kind == "number" and table.has_text(each.name)]
+        decimal = self._decimal_of(table, numbers)
+        stale = set(numbers) if decimal != table.read_as["decimal"] else set()
+        if set(missing) != set(table.missing_values):
+            stale |= {column for column in columns if column.type == "date"}
+        elif not stale:
+            return table
+        return replace(
+            table,
+            # A category is read from its text, whatever was parsed at the upload.
+            columns=[each._replace(type="category") if each in stale else each for each in table.columns],
+            read_as=table.read_as | {"missing_values": missing, "decimal": decimal},
+        )
+
+    def _decimal_of(self, table: TableDataset, numbers: list[Column]) -> str:
+        """An upload that did not know which columns are numbers may have guessed their mark wrong."""
+        decimal, has_locale = table.read_as["decimal"], table.has_locale
+        doubted = any(each.type != "number" for each in numbers) or (has_locale and self.decimal == ",")
+        if decimal == "," or not (table.decimal_guessed and doubted):
+            return decimal
+        cells = {each.name: table.text(each.name) for each in numbers}
+        expected = self.decimal if has_locale or self.decimal == "." else None
+        return find_decimal(cells, table.lines, None, expected)
+
+
+def _with_null_objects(table: TableDataset, names: list[str]) -> TableDataset:
+    """A nested object that is null in every row of a file stands for its fields, and the other way round."""
+    absent = [name for name in names if table.find(name) is None]
+    if not absent:
+        return table
+    nulls = {name_key(column.name) for column in table.columns if column.missing == table.rows}
+    objects = {parent for column in table.columns for parent in parents(name_key(column.name))}
+    columns, cells, empty = list(table.columns), table.cells, pa.nulls(table.rows, pa.large_string())
+    for name in absent:
+        if name_key(name) in objects or nulls.intersection(parents(name_key(name))):
+            columns.append(Column(name, "category", table.rows))
+            cells = cells.append_column(name, empty)
+    return replace(table, columns=columns, cells=cells)
+
+
+def _in_ticks(table: TableDataset) -> TableDataset:
+    """Storage version 1 counted a duration in its file's own unit, and not in seconds."""
+    parsed = table.parsed
+    for name, ticks in table.ticks.items():
+        if (at := parsed.schema.get_field_index(name)) >= 0:
+            parsed = parsed.set_column(at, name, pa.array(np.round(table.numbers(name) * ticks)))
+    return replace(table, parsed=parsed) if table.ticks else table
