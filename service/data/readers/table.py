@@ -51,7 +51,7 @@ def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) 
     options = replace(options, **raw.found)
     warnings, missing, lines = list(raw.warnings), missing_values(options, like), raw.lines
     columns = threads.each(lambda each: pc.utf8_trim_whitespace(each) if is_text(each) else each, raw.columns)
-    if not raw.typed and all(map(is_text, columns)):
+    if not raw.typed:
         columns, lines = without_blank_rows(columns, lines)
     written, codes = columns, missing_codes(missing, options.decimal or ".")
     columns = threads.each(
