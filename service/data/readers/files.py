@@ -5,13 +5,14 @@ import mmap
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from service.data import formats
 from service.data.messages import show
 from service.data.options import Limits
 from service.errors import InvalidInput
@@ -70,6 +71,21 @@ class Text(NamedTuple):
         starts = range(0, len(self.data), _BLOCK)
         return any(wanted in self.data[start : start + _BLOCK + len(wanted)] for start in starts)
 
+    def empty_lines(self) -> np.ndarray:
+        """The numbers of the lines that hold nothing at all."""
+        found = []
+        for block, first in self.blocks():
+            ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+            found.append(first + np.flatnonzero(np.diff(ends, prepend=-1) == 1))
+        return np.concatenate(found)
+
+    def rewritten(self, pieces: Iterable[bytes]) -> "Text":
+        """The pieces must keep every line break, so that a line keeps its number."""
+        with tempfile.TemporaryFile() as copy:
+            copy.writelines(pieces)
+            copy.flush()
+            return self._replace(data=mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ))
+
 
 def read_text(path: Path, encoding: str | None) -> Text:
     """Through a temporary file, so that memory need not hold it."""
@@ -84,7 +100,9 @@ def read_text(path: Path, encoding: str | None) -> Text:
                     if b"\0" in block:
                         line = lines + block.count(b"\n", 0, block.index(b"\0")) + 1
                         raise InvalidInput(
-                            "bad_encoding", f"Line {line} holds a NUL byte, which is not text. {advice}"
+                            "bad_encoding",
+                            f"Line {line} holds a NUL byte, which is not text. If this is no text file, save "
+                            f"it as {formats.titles()}. If it is UTF-8, remove the byte. {advice}",
                         )
                     filled, lines = len(block.rstrip(b"\n ")), lines + _count_lines(block)
                     if filled:

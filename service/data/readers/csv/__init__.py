@@ -1,18 +1,20 @@
-"""CSV and TSV. `layout` finds where the table starts and how it is cut, and `records` cuts it into cells."""
+"""CSV and TSV.
 
-from dataclasses import replace
+`delimiters` finds what parts the cells, and `spaces` and `quotes` rewrite what is not standard CSV. Then
+`layout` finds where the table starts, and `records` cuts it into cells.
+"""
 
 from service.data.dataset import TableDataset
-from service.data.messages import show
 from service.data.options import Limits, ReadOptions
-from service.data.readers.csv import plain_numbers, records
-from service.data.readers.csv.layout import find_layout
+from service.data.readers.csv import plain_numbers, quotes, records, spaces
+from service.data.readers.csv.delimiters import find_delimiter, given_delimiter
+from service.data.readers.csv.extra_rows import without_extra_rows
+from service.data.readers.csv.layout import Layout, find_layout
+from service.data.readers.csv.plain_numbers import PlainNumbers
+from service.data.readers.csv.sample import first_lines
 from service.data.readers.files import Text
 from service.data.readers.source import Source
 from service.data.readers.table import RawTable, missing_values, wanted_types
-from service.errors import InvalidInput
-
-TAB_SPELLINGS = ("\\t", "tab")
 
 
 def recognises(source: Source) -> bool:
@@ -25,21 +27,36 @@ def read(source: Source) -> RawTable:
 
 
 def from_text(text: Text, options: ReadOptions, limits: Limits, like: TableDataset | None) -> RawTable:
-    options = replace(options, delimiter=_delimiter(options.delimiter, options.format))
-    if (options.skip_rows or 0) < 0:
-        raise InvalidInput("bad_option", "skip_rows: give a number of lines, 0 or more.")
-    known_names = options.column_names or (like.cells.column_names if like else [])
-    layout = find_layout(text, options, limits, known_names)
-    body = records.body_of(text, layout)
+    known = known_names(options, like)
+    sample = first_lines(text, options.skip_rows or 0)
+    delimiter = given_delimiter(options) or find_delimiter(sample, known)
+    if delimiter == " " and (cut := spaces.find_spacing(sample).cut):
+        text = spaces.single_spaced(text, cut)
+    text, warnings = quotes.standardised(text, delimiter)
+    layout = find_layout(text, delimiter, options, limits, known)
 
-    names = options.column_names or layout.header or known_names
+    names = options.column_names or layout.header or known
     if options.types and not names:
         names = [f"column_{at + 1}" for at in range(layout.width)]
     types = wanted_types(options, like)
     not_numbers = {at for at, name in enumerate(names) if types.get(name.strip(), "number") != "number"}
     plain = plain_numbers.find(text, layout, options.decimal, missing_values(options, like), not_numbers)
+    table = _table(text, layout, plain, options)
+    return table._replace(warnings=warnings + table.warnings)
 
-    rows = records.cut(body, plain)
+
+def cells_as_text(text: Text, options: ReadOptions, limits: Limits, like: TableDataset | None) -> RawTable:
+    """For standard CSV with commas, whose numbers the caller will read."""
+    layout = find_layout(text, ",", options, limits, known_names(options, like))
+    return _table(text, layout, plain_numbers.NONE, options)
+
+
+def known_names(options: ReadOptions, like: TableDataset | None) -> list[str]:
+    return options.column_names or (like.cells.column_names if like else [])
+
+
+def _table(text: Text, layout: Layout, plain: PlainNumbers, options: ReadOptions) -> RawTable:
+    rows = without_extra_rows(records.cut(records.body_of(text, layout), plain), layout.header)
     found = {
         "delimiter": layout.delimiter,
         "header": layout.header is not None,
@@ -47,11 +64,3 @@ def from_text(text: Text, options: ReadOptions, limits: Limits, like: TableDatas
         "decimal": rows.decimal or options.decimal,
     }
     return RawTable(layout.header, rows.columns, rows.lines, layout.warnings + rows.warnings, found=found)
-
-
-def _delimiter(given: str | None, format_name: str | None) -> str | None:
-    if given in TAB_SPELLINGS or (given is None and format_name == "tsv"):
-        return "\t"
-    if given is not None and (len(given) != 1 or not given.isascii() or given in '"\r\n\0'):
-        raise InvalidInput("bad_option", f'delimiter: give one ASCII character or "tab", not {show(given)}.')
-    return given

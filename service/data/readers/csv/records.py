@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from service.data.cells import is_text
 from service.data.messages import show
 from service.data.readers.csv import plain_numbers
 from service.data.readers.csv.layout import Layout
@@ -26,8 +27,7 @@ class Body(NamedTuple):
     data: pa.Buffer
     line_count: int
     layout: Layout
-    has_quotes: bool
-    has_spaced_quotes: bool  # as in `1, "a"`, where pyarrow takes the quotes for part of the cell
+    whole: Text
 
 
 class Rows(NamedTuple):
@@ -36,13 +36,19 @@ class Rows(NamedTuple):
     decimal: str | None  # the mark that the plain numbers showed
     warnings: list[Notice]
 
+    def where(self, kept: np.ndarray) -> "Rows":
+        if kept.all():
+            return self
+        return self._replace(columns=[each.filter(kept) for each in self.columns], lines=self.lines[kept])
+
 
 class _Records(NamedTuple):
     """As pyarrow cut them. A record is a line, or several lines that quotes join."""
 
     table: pa.Table
     decimal: str | None
-    blank: list[int]  # the positions of blank records that are left out of `table`
+    # The records that have no value and the wrong width, which are left out of `table`.
+    blank: dict[int, bool]  # position -> whether it holds a delimiter, and so is a row
     ragged: csv.InvalidRow | None  # the first other record with too many or too few fields
 
 
@@ -57,20 +63,27 @@ def body_of(text: Text, layout: Layout) -> Body:
         raise InvalidInput(
             "ragged_row", f"Most lines are blank or far short of {layout.width} fields. Remove them."
         )
-    has_quotes = text.holds(b'"')
-    return Body(
-        data, line_count, layout, has_quotes, has_quotes and text.holds(f'{layout.delimiter} "'.encode())
-    )
+    return Body(data, line_count, layout, text)
 
 
 def cut(body: Body, plain: PlainNumbers) -> Rows:
+    """A line of empty cells is a row. A blank line is one only where a row has a single cell."""
     records = _parse_if_regular(body, plain) or _parse_any(body)
     lines, warnings = _number_lines(body, records)
+    table = records.table
+    if records.blank:
+        is_parsed = np.ones(len(lines), bool)
+        is_parsed[list(records.blank)] = False
+        is_row = is_parsed.copy()
+        is_row[list(records.blank)] = list(records.blank.values())
+        table = table.take(pa.array(is_parsed.cumsum() - 1, mask=~is_parsed).filter(is_row))
+        lines = lines[is_row]
     # The last record is the body's blank last line.
-    columns = threads.each(lambda column: column[:-1].combine_chunks(), records.table.columns)
-    if body.has_spaced_quotes:
-        columns = [_unquoted(each) if each.type == pa.large_string() else each for each in columns]
-    return Rows(columns, lines[:-1], records.decimal, warnings)
+    columns = threads.each(lambda column: column[:-1].combine_chunks(), table.columns)
+    rows = Rows(columns, lines[:-1], records.decimal, warnings)
+    if len(columns) > 1 and all(is_text(each) and pc.equal(each, "").true_count for each in columns):
+        return rows.where(~np.isin(rows.lines, body.whole.empty_lines()))  # pyarrow pads these to a row
+    return rows
 
 
 def _parse_if_regular(body: Body, plain: PlainNumbers) -> _Records | None:
@@ -93,7 +106,7 @@ def _parse_any(body: Body) -> _Records:
 def _parse(body: Body, plain: PlainNumbers, in_parallel: bool) -> _Records:
     """In parallel pyarrow does not number the records, so one of the wrong width raises ArrowInvalid."""
     layout = body.layout
-    blank: list[int] = []
+    blank: dict[int, bool] = {}
     ragged: list[csv.InvalidRow] = []
 
     def set_aside(row: csv.InvalidRow) -> str:
@@ -101,7 +114,7 @@ def _parse(body: Body, plain: PlainNumbers, in_parallel: bool) -> _Records:
             if row.text.replace(layout.delimiter, "").strip():
                 ragged.append(row)
             else:
-                blank.append(row.number - 1)
+                blank[row.number - 1] = layout.delimiter in row.text.strip(" ")
         return "skip"
 
     types = {str(at): pa.large_string() for at in range(layout.width)}
@@ -113,7 +126,7 @@ def _parse(body: Body, plain: PlainNumbers, in_parallel: bool) -> _Records:
         csv.ReadOptions(column_names=list(types), use_threads=in_parallel, block_size=block_size),
         csv.ParseOptions(
             delimiter=layout.delimiter,
-            newlines_in_values=body.has_quotes,
+            newlines_in_values=body.whole.holds(b'"'),
             ignore_empty_lines=False,
             invalid_row_handler=None if in_parallel else set_aside,
         ),
@@ -128,15 +141,16 @@ def _parse(body: Body, plain: PlainNumbers, in_parallel: bool) -> _Records:
 
 
 def _number_lines(body: Body, records: _Records) -> tuple[np.ndarray, list[Notice]]:
-    """The line on which each record of the table begins. A ragged row or an open quote is refused."""
+    """The line on which each record begins, be it blank or not. A ragged row or an open quote is refused."""
     layout, ragged = body.layout, records.ragged
     count = len(records.table) + len(records.blank)
-    positions = np.delete(np.arange(count), records.blank)
+    positions = np.arange(count)
     if count == body.line_count and not ragged:
         return layout.first_line + positions, []
-    breaks = np.zeros(len(positions), np.int64)  # line breaks inside quotes
+    breaks = np.zeros(count, np.int64)  # line breaks inside quotes
+    parsed = np.delete(positions, list(records.blank))
     for column in records.table.columns:
-        breaks += pc.count_substring(column, "\n").to_numpy()
+        breaks[parsed] += pc.count_substring(column, "\n").to_numpy()
     lines = layout.first_line + positions + breaks.cumsum() - breaks
     if ragged:
         line = layout.first_line + ragged.number - 1 + breaks[positions < ragged.number - 1].sum()
@@ -156,7 +170,3 @@ def _number_lines(body: Body, records: _Records) -> tuple[np.ndarray, list[Notic
         )
         warnings.append(Notice("multiline_row", message))
     return lines, warnings
-
-
-def _unquoted(text: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(text, r'^ +"(.*)" *$', r"\1")

@@ -1,0 +1,73 @@
+"""Lines among a table's rows that are no rows of it: its header again, and a last line of totals."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from service.data.cells import is_text, parse_numbers
+from service.data.messages import show
+from service.data.readers.csv.records import Rows
+from solvers.core.results import Notice
+
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|gesamt|итого|合計|合计|总计|합계):?$")
+_LAST_ROWS = 100  # in which to look for the totals, since empty rows may follow them
+
+
+def without_extra_rows(rows: Rows, header: list[str] | None) -> Rows:
+    return _without_totals(_without_header(rows, header) if header else rows)
+
+
+def _without_header(rows: Rows, header: list[str]) -> Rows:
+    """Files that were joined each bring their header, and perhaps a byte-order mark before it."""
+    if sum(map(bool, header)) < 2 or not all(map(is_text, rows.columns)):
+        return rows
+    repeats = np.ones(len(rows.lines), bool)
+    for name, column in zip(header, rows.columns, strict=True):
+        same = pc.equal(pc.utf8_trim(column, ' \ufeff"'), name.strip('"'))
+        repeats &= same.fill_null(False).to_numpy(zero_copy_only=False)
+        if not repeats.any():
+            return rows
+    if repeats.all():
+        return rows
+    message = (
+        f"Line {rows.lines[repeats.argmax()]} repeats the header, so it was left out, like any other that "
+        "does. If it is data, and there is no header, set `header` to false."
+    )
+    return rows.where(~repeats)._replace(warnings=[*rows.warnings, Notice("header_repeated", message)])
+
+
+def _without_totals(rows: Rows) -> Rows:
+    """The word alone does not decide: each number in the row must be the sum of those above it."""
+    count = len(rows.lines)
+    for row in reversed(range(max(count - _LAST_ROWS, 2), count)):
+        words = (column[row].as_py() for column in rows.columns if is_text(column))
+        if word := next((each.strip() for each in words if each and each.strip()), None):
+            break
+    else:
+        return rows
+    if not _TOTAL.match(word) or not any(_adds_up(rows.columns, row, mark) for mark in ".,"):
+        return rows
+    message = (
+        f"Line {rows.lines[row]} says {show(word)} and holds the sums of the rows above, so it was left out. "
+        "If it is data, change that word."
+    )
+    kept = np.arange(count) != row
+    return rows.where(kept)._replace(warnings=[*rows.warnings, Notice("totals_dropped", message)])
+
+
+def _adds_up(columns: list[pa.Array], row: int, decimal: str) -> bool:
+    checked = False
+    for column in columns:
+        if is_text(column):
+            numbers = parse_numbers(pc.utf8_trim_whitespace(column[: row + 1]), decimal).values
+        else:
+            numbers = column[: row + 1].to_numpy(zero_copy_only=False)
+        if np.isfinite(numbers[row]):
+            above = numbers[:row][np.isfinite(numbers[:row])]
+            with np.errstate(over="ignore", invalid="ignore"):
+                if not np.isclose(above.sum(), numbers[row], rtol=1e-3):  # what is shown may be rounded
+                    return False
+            checked |= bool(np.count_nonzero(above) > 1)
+    return checked
