@@ -1,4 +1,4 @@
-"""Excel workbooks. A sheet is turned into CSV, so that titles, headers and types are found alike."""
+"""Excel workbooks. A sheet is turned into CSV, so that its title and header are found alike."""
 
 import json
 import signal
@@ -7,16 +7,18 @@ import sys
 import tempfile
 import zipfile
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from service.data.messages import show, show_all
 from service.data.options import Limits
 from service.data.readers import csv
-from service.data.readers.files import ZIP_ERRORS, Text, read_text
+from service.data.readers.files import ZIP_ERRORS, read_text
 from service.data.readers.source import Source
 from service.data.readers.table import RawTable
+from service.data.readers.xlsx.stored_types import with_stored_types
 from service.errors import InvalidInput, TooLarge, UserError
 from solvers.core.results import Notice
 
@@ -34,36 +36,51 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> RawTable:
-    text, sheet, warnings = _sheet_as_text(source.path, source.options.sheet, source.limits)
-    table = csv.from_text(text, replace(source.options, delimiter=","), source.limits, source.like)
-    found = {**table.found, "delimiter": None, "sheet": sheet}
+    with tempfile.TemporaryDirectory(prefix="riskmin-") as name:
+        folder = Path(name)
+        reply = _convert(source, folder)
+        if "failure" in reply:
+            raise _refusal(reply["failure"], reply["cause"][:200], source.limits)
+        warnings = _sheet_warnings(reply, source.options.sheet)
+        text = read_text(folder / "cells.csv", None)
+        table = csv.cells_as_text(text, source.options, source.limits, source.like)
+        kinds = np.fromfile(folder / "kinds", np.uint8).reshape(-1, len(table.columns))
+    table = with_stored_types(table, kinds[table.lines - reply["first_line"]], source)
+    found = {**table.found, "delimiter": None, "sheet": reply["chosen"]}
     return table._replace(warnings=warnings + table.warnings, found=found)
 
 
-def _sheet_as_text(path: Path, wanted: str | None, limits: Limits) -> tuple[Text, str, list[Notice]]:
-    """The text, the sheet's name, and a warning if there are others."""
-    with tempfile.TemporaryDirectory(prefix="riskmin-") as folder:
-        target = Path(folder) / "sheet.csv"
-        reply = _convert(path, target, wanted, limits)
-        if "failure" in reply:
-            raise _refusal(reply["failure"], reply["cause"][:200], limits)
-        sheets, chosen = reply["sheets"], reply["chosen"]
-        if chosen is None and wanted is None:
-            raise InvalidInput("no_rows", "Every sheet of the workbook is empty.")
-        if chosen is None:
-            raise InvalidInput(
-                "bad_option", f"sheet: there is no {show(wanted)}. The sheets are {show_all(sheets)}."
-            )
-        warnings = []
-        if wanted is None and len(sheets) > 1:
-            message = f"Of the sheets {show_all(sheets)}, {show(chosen)} was read. Set `sheet` for another."
-            warnings.append(Notice("sheet_chosen", message))
-        return read_text(target, None), chosen, warnings
+def _sheet_warnings(reply: dict[str, Any], wanted: str | None) -> list[Notice]:
+    """Refuses a workbook in which no sheet was found."""
+    sheets, chosen = reply["sheets"], reply["chosen"]
+    if chosen is None and wanted is None:
+        raise InvalidInput("no_rows", "Every sheet of the workbook is empty.")
+    if chosen is None:
+        raise InvalidInput(
+            "bad_option", f"sheet: there is no {show(wanted)}. The sheets are {show_all(sheets)}."
+        )
+    warnings = []
+    if wanted is None and len(sheets) > 1:
+        message = f"Of the sheets {show_all(sheets)}, {show(chosen)} was read. Set `sheet` for another."
+        warnings.append(Notice("sheet_chosen", message))
+    if reply["merged"]:
+        message = (
+            f"The sheet has merged cells, the first at {reply['merged']}. Each gave its value to all the "
+            "rows that it covers. If some of those should be empty, unmerge it."
+        )
+        warnings.append(Notice("merged_cells", message))
+    return warnings
 
 
-def _convert(path: Path, target: Path, wanted: str | None, limits: Limits) -> dict[str, Any]:
-    seconds = _SECONDS + _SECONDS_A_MEGABYTE * path.stat().st_size // 10**6
-    request = {"source": str(path), "target": str(target), "sheet": wanted, "bytes": limits.unpacked_bytes}
+def _convert(source: Source, folder: Path) -> dict[str, Any]:
+    seconds = _SECONDS + _SECONDS_A_MEGABYTE * source.path.stat().st_size // 10**6
+    request = {
+        "source": str(source.path),
+        "folder": str(folder),
+        "sheet": source.options.sheet,
+        "names": csv.known_names(source.options, source.like),
+        "bytes": source.limits.unpacked_bytes,
+    }
     try:
         done = subprocess.run(
             [sys.executable, "-P", _PROGRAM],
