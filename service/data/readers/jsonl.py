@@ -13,6 +13,7 @@ from service.data.dataset import ARRAY, STRING
 from service.data.levels import parents
 from service.data.messages import show, show_all
 from service.data.options import Limits
+from service.data.readers.jsonl_title import lines_above_objects, title_lines
 from service.data.readers.source import Source
 from service.data.readers.table import RawTable
 from service.data.readers.typed import as_cells, joined
@@ -26,11 +27,11 @@ _PARSER_NESTING = 200  # the most levels that pydantic's parser follows
 
 
 def recognises(source: Source) -> bool:
-    return bool(_OBJECT_START.match(source.text.data))
+    return bool(_OBJECT_START.match(source.text.data) or lines_above_objects(source))
 
 
 def read(source: Source) -> RawTable:
-    skip_rows, limits = source.options.skip_rows or 0, source.limits
+    (skip_rows, warnings), limits = title_lines(source), source.limits
     parts: dict[str, list[pa.Array]] = {}
     lines: list[int] = []
     seen: dict[str, set[type]] = defaultdict(set)
@@ -66,7 +67,7 @@ def read(source: Source) -> RawTable:
         kept,
         [joined(parts[name]) for name in kept],
         np.array(lines),
-        [Notice("array_as_text", message)] if arrays else [],
+        [*warnings, Notice("array_as_text", message)] if arrays else warnings,
         typed=True,
         stated={
             at: ARRAY if list in seen[name] else STRING
