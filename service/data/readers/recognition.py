@@ -9,13 +9,39 @@ from service.data.messages import show, show_all
 from service.data.readers.source import Source, unsupported
 from service.errors import InvalidInput
 
+# No table in text may begin like one of these. So a short mark, such as BM, needs the bytes that follow it.
 _FOREIGN_SIGNATURES = {
-    "an Arrow file": rb"ARROW1\x00",
+    "an image (PNG)": rb"\x89PNG\r\n",
+    "an image (JPEG)": rb"\xff\xd8\xff",
+    "an image (GIF)": rb"GIF8[79]a",
+    "an image (TIFF)": rb"II[*+]\x00|MM\x00[*+]",
+    "an image (BMP)": rb"BM.{4}\x00{4}",
+    "an image (WebP)": rb"RIFF.{4}WEBP",
+    "an image (HEIF or AVIF)": rb"\x00.{3}ftyp(hei[cx]|mif1|avif)",
+    "an image (DICOM)": rb".{128}DICM\x02\x00",
+    "sound or video": rb"RIFF.{4}(WAVE|AVI )|\x00.{3}ftyp|ID3[\x02-\x04]|(OggS|fLaC)\x00|\x1aE\xdf\xa3",
+    "a PDF document": rb"%PDF-\d",
+    "an RTF document": rb"\{\\rtf1",
+    "an HTML page": rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html)[\s>]",
+    "an XML document": rb"(\xef\xbb\xbf)?<\?xml\s",
+    "an SQLite database": rb"SQLite format 3\x00",
+    "a DuckDB database": rb".{8}DUCK.\x00",
+    "an R data file": rb"RD[XA][23]\n|X\n\x00\x00\x00[\x02\x03]",
+    "a MATLAB file": rb"MATLAB \d\.\d MAT-file",
+    "an SPSS file": rb"\$FL[23]@",
+    "a Stata file": rb"<stata_dta>",
+    "a SAS file": rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
+    "an Avro file": rb"Obj\x01",
+    "an ORC file": rb"ORC[\x00-\x08\x11].*\x00",
+    "an Arrow file": rb"ARROW1\x00|\xff{4}..\x00\x00",
     "an HDF5 file": rb"\x89HDF",
     "a Python pickle": rb"\x80[\x02-\x05]",
     "packed with bzip2": rb"BZh[1-9]1AY",
     "packed with xz": rb"\xfd7zXZ",
     "packed with zstd": rb"\x28\xb5\x2f\xfd",
+    "a 7z archive": rb"7z\xbc\xaf",
+    "a RAR archive": rb"Rar!\x1a",
+    "a tar archive": rb".{257}ustar(\x00|  \x00)",
     "gzipped twice": rb"\x1f\x8b",
 }
 _JSON_ARRAY = re.compile(rb"\s*\[\s*[\[{]")
@@ -47,10 +73,12 @@ def find_format(source: Source) -> Format:
 
 def binary_format(source: Source) -> Format | None:
     """None if the file may be text."""
+    if own := _first_to_recognise(source, is_text=False):
+        return own
     for what, signature in _FOREIGN_SIGNATURES.items():
-        if re.match(signature, source.start):
+        if re.match(signature, source.start, re.DOTALL):
             raise unsupported(what)
-    return _first_to_recognise(source, is_text=False)
+    return None
 
 
 def _text_format(source: Source) -> Format:

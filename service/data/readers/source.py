@@ -24,7 +24,7 @@ class Source:
     @cached_property
     def start(self) -> bytes:
         """Enough bytes to hold a format's signature."""
-        return first_bytes(self.path, 16)
+        return first_bytes(self.path, 512)
 
     @cached_property
     def text(self) -> Text:
