@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 from httpx_sse import EventSource
 
-from riskmin.payloads import as_file, as_instances, dumps, plain_keys
+from riskmin.payloads import TEXT_COLUMN, are_texts, as_file, as_instances, dumps, plain_keys, with_labels
 
 __all__ = ["Client", "Model", "RiskminError"]
 
@@ -22,6 +22,10 @@ Json = dict[str, Any]
 DEFAULT_URL = "http://127.0.0.1:8000"
 _RECONNECT_SECONDS = 120
 _BATCH_BYTES, _BATCH_ROWS = 2**23, 100_000  # well within a server's default limits
+UPLOAD_OPTIONS = (
+    *("format", "encoding", "delimiter", "decimal", "header", "skip_rows", "sheet"),
+    *("column_names", "missing_values", "types", "date_order", "like"),
+)
 _IS_JSON = {"Content-Type": "application/json"}
 
 
@@ -50,7 +54,7 @@ class Model:
         return self._info
 
     def predict(self, rows: Any, **options: Any) -> np.ndarray:
-        """The labels for an array, a sparse matrix, a data frame or a list of instances."""
+        """The labels for an array, a sparse matrix, a data frame, or a list of texts or instances."""
         answers = self.answers(rows, **options)
         _warn(answers["warnings"])
         return np.array(answers["predictions"])
@@ -91,13 +95,16 @@ class Client:
         self._http.close()
 
     def fit(self, data: Any, labels: Any = None, **spec: Any) -> Model:
-        """Upload and train. Give `labels` with an array, and `target=` or `labels` with a data frame."""
-        if hasattr(data, "columns") and labels is not None:
-            spec["target"] = "label"
-            while spec["target"] in data.columns:
-                spec["target"] += "_"
-            data, labels = data.assign(**{spec["target"]: np.asarray(labels)}), None
-        dataset = self.upload(data, labels)
+        """Upload and train. The keywords are a spec's fields and the upload's options.
+
+        Give `labels` with an array or a list of texts, and `target=` or `labels` with a data frame.
+        """
+        options = {name: spec.pop(name) for name in UPLOAD_OPTIONS if name in spec}
+        if are_texts(data):
+            options.setdefault("types", {TEXT_COLUMN: "text"})
+        if labels is not None and (labelled := with_labels(data, labels)):
+            (data, spec["target"]), labels = labelled, None
+        dataset = self.upload(data, labels, **options)
         model = self.train(dataset_id=dataset["id"], **spec)
         _warn(dataset["warnings"] + model.info["warnings"])
         return model
@@ -105,7 +112,9 @@ class Client:
     def upload(self, data: Any, labels: Any = None, **options: Any) -> Json:
         """The Dataset made of a path, an open binary file, an array, a sparse matrix or a data frame."""
         form = {
-            name: value if isinstance(value, str) else json.dumps(value) for name, value in options.items()
+            name: value if isinstance(value, str) else dumps(value)
+            for name, value in options.items()
+            if value is not None
         }
         with ExitStack() as stack:
             given = {"file": data} | ({} if labels is None else {"labels": labels})

@@ -12,6 +12,33 @@ from typing import IO, Any
 
 import numpy as np
 
+TEXT_COLUMN = "text"
+
+
+def with_labels(data: Any, labels: Any) -> tuple[Any, str] | None:
+    """A data frame or a list of texts as one table with its labels, and their column's name. Else None."""
+    if not (hasattr(data, "columns") or are_texts(data)):
+        return None
+    import pyarrow as pa
+
+    table = _as_table(data)
+    if np.size(labels) != len(table):
+        raise ValueError(f"Give one label for each of the {len(table)} rows.")
+    target = "label"
+    while target in table.column_names:
+        target += "_"
+    try:
+        return table.append_column(target, pa.array(np.asarray(labels).ravel(), from_pandas=True)), target
+    except pa.ArrowException as error:
+        raise ValueError(f"The labels cannot be sent: {error}") from None
+
+
+def are_texts(data: Any) -> bool:
+    """Whether it is a list, series or array of one dimension, of strings that may be missing."""
+    if not (isinstance(data, list | tuple) or getattr(data, "ndim", None) == 1) or hasattr(data, "tocsr"):
+        return False
+    return any(isinstance(each, str) for each in data)
+
 
 def as_file(data: Any, stack: ExitStack, are_labels: bool) -> tuple[str, IO[bytes]]:
     if isinstance(data, str | os.PathLike):
@@ -24,7 +51,7 @@ def as_file(data: Any, stack: ExitStack, are_labels: bool) -> tuple[str, IO[byte
         shutil.copyfileobj(data, copy)  # a pipe does not know its length
         return name, copy
     buffer = io.BytesIO()
-    if hasattr(data, "columns") and not are_labels:
+    if not are_labels and (hasattr(data, "columns") or are_texts(data)):
         from pyarrow import parquet
 
         parquet.write_table(_as_table(data), buffer)
@@ -65,15 +92,17 @@ def _as_table(frame: Any) -> Any:
         return column.cast(pa.float64()) if pa.types.is_decimal(column.type) else column
 
     try:
-        is_pandas = hasattr(frame, "iloc")
-        table = (
-            pa.Table.from_pandas(_named_bins(frame), preserve_index=False) if is_pandas else pa.table(frame)
-        )
+        if not hasattr(frame, "columns"):
+            table = pa.table({TEXT_COLUMN: pa.array(list(frame), pa.large_string(), from_pandas=True)})
+        elif hasattr(frame, "iloc"):
+            table = pa.Table.from_pandas(_named_bins(frame), preserve_index=False)
+        else:
+            table = pa.table(frame)
         while any(map(pa.types.is_struct, table.schema.types)):
             table = table.flatten()
         return pa.table([plain(column) for column in table.columns], table.column_names)
     except pa.ArrowException as error:
-        raise ValueError(f"The data frame cannot be sent: {error}") from None
+        raise ValueError(f"The data cannot be sent: {error}") from None
 
 
 def _named_bins(frame: Any) -> Any:
@@ -88,6 +117,10 @@ def _named_bins(frame: Any) -> Any:
 def as_instances(rows: Any) -> Iterable[Any]:
     if hasattr(rows, "columns"):
         return _as_table(rows).to_pylist()
+    if isinstance(rows, str):
+        raise ValueError("Give a list of texts, even for one.")
+    if are_texts(rows):
+        return [[text] for text in _as_table(rows)[TEXT_COLUMN].to_pylist()]
     if getattr(rows, "dtype", None) == np.bool_:
         rows = rows.astype(np.uint8)
     if hasattr(rows, "tocsr"):

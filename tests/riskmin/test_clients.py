@@ -6,6 +6,7 @@ import json
 import signal
 import subprocess
 from contextlib import ExitStack
+from dataclasses import fields
 from decimal import Decimal
 
 import httpx
@@ -14,7 +15,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from riskmin.client import Client, RiskminError
+from riskmin.client import UPLOAD_OPTIONS, Client, RiskminError
+from service.data.options import ReadOptions
 from tests.support import WDBC
 from tests.support.main_job import read_wdbc
 from tests.support.processes import wait_until
@@ -140,6 +142,38 @@ def test_unicode_line_breaks_do_not_split_an_event(client):
     with client.stream("GET", f"/jobs/{model.info['job_id']}/events") as reply:
         assert name.encode() in reply.read()  # the server does send them unescaped
     assert events == client.request("GET", f"/jobs/{model.info['job_id']}/progress")["items"]
+
+
+def test_unicode_line_breaks_in_a_label_do_not_split_an_event(client):
+    labels = ["a\u2028b", "c\x85d"]
+    model = client.fit(np.eye(2), labels, C=10, class_weight={labels[0]: 1.5, labels[1]: 1})
+    assert model.predict(np.eye(2)).tolist() == labels
+
+
+@pytest.mark.parametrize("holder", [list, np.array, pd.Series])
+def test_a_list_of_texts_trains_and_predicts(client, holder):
+    model = client.fit(holder(["great fun", "dull film", "great film", "dull"] * 3), [1, 0] * 6, C=10)
+    assert [(each["name"], each["type"]) for each in model.info["inputs"]] == [("text", "text")]
+    assert model.predict(holder(["so dull", "GREAT"])).tolist() == [0, 1]
+    assert len(model.predict(["great", None, np.nan])) == 3
+
+
+def test_fit_takes_the_uploads_options(client):
+    assert set(UPLOAD_OPTIONS) == {each.name for each in fields(ReadOptions)} | {"like"}
+    frame = pd.DataFrame({"zip": [1, 2, 3] * 4, "y": ["NA", "US", "NA"] * 4})
+    model = client.fit(frame, target="y", types={"zip": "category"}, missing_values=[], C=10)
+    assert model.predict(frame).tolist() == frame["y"].tolist()
+
+
+def test_a_frames_types_are_believed(client):
+    codes = [1, 2, 3] * 4
+    frame = pd.DataFrame(
+        {"shop": pd.Categorical(codes), "zip": list(map(str, codes)), "y": pd.Categorical([0, 1, 0] * 4)}
+    )
+    model = client.fit(frame, target="y", C=10)
+    assert [each["type"] for each in model.info["inputs"]] == ["category", "category"]
+    assert model.predict(frame).tolist() == [0, 1, 0] * 4
+    assert client.fit(frame[["shop"]], frame["zip"], C=10).predict(frame).tolist() == frame["zip"].tolist()
 
 
 def test_arrays_and_frames_give_the_same_model(client):
