@@ -34,22 +34,21 @@ class Blobs:
 
     def publish(self, key: str, write: Callable[[Path], None]) -> None:
         """Store what `write` puts in the folder it is given, so that it outlasts a power failure."""
-
-        def write_and_flush(folder: Path) -> None:
-            write(folder)
-            for path in (*folder.rglob("*"), folder):
-                _flush(path)
-
-        self.keep(key, write_and_flush)
+        self.keep(key, write)
         _flush((self._root / key).parent)
 
     def keep(self, key: str, write: Callable[[Path], None]) -> None:
-        """Likewise, for what could be made again. Other machines may not see it."""
+        """For what could be made again. Other machines may not see it, and a crash may lose all of it."""
         target = self._root / key
         target.parent.mkdir(parents=True, exist_ok=True)
         with self.scratch() as draft:
             write(draft)
+            for path in (*draft.rglob("*"), draft):
+                _flush(path)
             draft.rename(target)
+
+    def drop_kept(self, key: str) -> None:
+        shutil.rmtree(self._root / key, ignore_errors=True)
 
     def kept(self, key: str) -> Path:
         return self._root / key
@@ -59,7 +58,7 @@ class Blobs:
 
     def delete(self, key: str) -> None:
         for each in (key, derived_key(key)):
-            shutil.rmtree(self._root / each, ignore_errors=True)
+            self.drop_kept(each)
 
 
 def derived_key(key: str) -> str:

@@ -1,26 +1,17 @@
 """Stored datasets."""
 
-import logging
-from collections.abc import Callable
-from contextlib import suppress
-
 from sqlalchemy import insert
 from sqlalchemy.exc import IntegrityError
 
 from service.data import dataset as stored
 from service.data.dataset import Dataset, public_type
 from service.data.matrices import Features
-from service.data.storage import map_arrays, release, write_arrays
 from service.errors import Conflict
-from service.store import tables
-from service.store.blobs import derived_key
+from service.store import derived, tables
 from service.store.database import Now
 from service.store.ledger import adopt
 from service.store.records import FiledRecords, new_id
-from solvers.matrix.arrays import Arrays
 from solvers.matrix.matrix import Shelf
-
-log = logging.getLogger(__name__)
 
 
 class Datasets(FiledRecords):
@@ -59,22 +50,7 @@ class Datasets(FiledRecords):
 
     def shelf(self, id: str, values: Features) -> Shelf:
         """Where the solvers keep what they derive from a matrix's own, mapped `values`, for later jobs."""
-        root = derived_key(self._row(id).blob_key)
-
-        def fetch(name: str, make: Callable[[], Arrays]) -> Arrays:
-            key = f"{root}/{name}"
-            with suppress(OSError, ValueError, EOFError):  # not made yet, or cut short by a power failure
-                return map_arrays(self._blobs.kept(key), shared=True)
-            arrays = make()
-            release(values)  # the fit may need only what was made
-            try:
-                self._blobs.keep(key, lambda folder: write_arrays(folder, arrays))
-                return map_arrays(self._blobs.kept(key), shared=True)
-            except OSError as error:  # the disk is full, or another worker was first
-                log.info("%s was not stored: %s", key, error.strerror)
-                return arrays
-
-        return fetch
+        return derived.shelf(self._blobs, self._row(id).blob_key, values)
 
     def delete(self, id: str) -> None:
         try:

@@ -1,5 +1,9 @@
 """What a job derives from a large matrix is kept beside it for the next job."""
 
+import json
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -53,6 +57,44 @@ def test_a_second_job_reads_what_the_first_kept(embedded_api, dataset):
     (path,) = derived_folder(embedded_api, dataset).rglob("factors.npy")
     np.save(path, -np.load(path))
     assert first.any() and np.array_equal(trained_weights(embedded_api, dataset), -first)
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:-8])
+
+
+def as_by_another_release(path):
+    np.save(path, -np.load(path))
+    manifest = path.with_name("derived.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": "another"}))
+
+
+def as_before_manifests(path):
+    np.save(path, -np.load(path))
+    path.with_name("derived.json").unlink()
+
+
+@pytest.mark.parametrize("damage", [cut_short, Path.unlink, as_by_another_release, as_before_manifests])
+def test_arrays_in_doubt_are_made_again(embedded_api, dataset, damage):
+    first = trained_weights(embedded_api, dataset)
+    (path,) = derived_folder(embedded_api, dataset).rglob("factors.npy")
+    whole = path.read_bytes()
+    damage(path)
+    assert np.array_equal(trained_weights(embedded_api, dataset), first) and path.read_bytes() == whole
+
+
+def test_files_reach_the_disk_before_their_folder_appears(backend, monkeypatch):
+    flushed, flush = [], os.fsync
+
+    def noting(descriptor):
+        flushed.append(
+            (Path(f"/proc/self/fd/{descriptor}").readlink().name, backend.blobs.kept("a/b").exists())
+        )
+        flush(descriptor)
+
+    monkeypatch.setattr(os, "fsync", noting)
+    backend.blobs.keep("a/b", lambda folder: (folder / "c.npy").touch())
+    assert ("c.npy", False) in flushed
 
 
 def test_kept_arrays_go_with_their_dataset(embedded_api, dataset):

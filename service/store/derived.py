@@ -1,0 +1,64 @@
+"""What solvers work out from a dataset's matrix alone, kept for later jobs. In doubt, it is made again."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from service.data.storage import map_arrays, release, write_arrays
+from service.store.blobs import Blobs, derived_key
+from solvers import matrix
+from solvers.matrix.arrays import Arrays, Features
+from solvers.matrix.matrix import Shelf
+
+log = logging.getLogger(__name__)
+
+_MANIFEST = "derived.json"
+
+
+def shelf(blobs: Blobs, dataset_key: str, values: Features) -> Shelf:
+    """`values` are the dataset's own, mapped ones."""
+
+    def fetch(name: str, make: Callable[[], Arrays]) -> Arrays:
+        key = f"{derived_key(dataset_key)}/{name}"
+        if (arrays := _read(blobs.kept(key))) is not None:
+            return arrays
+        blobs.drop_kept(key)
+        made = make()
+        release(values)  # the fit may need only what was made
+        try:
+            blobs.keep(key, lambda folder: _write(folder, made))
+        except OSError as error:  # the disk is full, or another worker was first
+            log.info("%s was not stored: %s", key, error.strerror)
+        return _read(blobs.kept(key)) or made
+
+    return fetch
+
+
+def _write(folder: Path, arrays: Arrays) -> None:
+    write_arrays(folder, arrays)
+    (folder / _MANIFEST).write_text(json.dumps(_manifest(arrays)))
+
+
+def _read(folder: Path) -> Arrays | None:
+    """Only if all its arrays are there, whole, and as this release would make them."""
+    with suppress(OSError, ValueError, EOFError):
+        arrays = map_arrays(folder, shared=True)
+        if json.loads((folder / _MANIFEST).read_bytes()) == _manifest(arrays):
+            return arrays
+    return None
+
+
+def _manifest(arrays: Arrays) -> dict[str, Any]:
+    return {"version": _version(), "bytes": {name: array.nbytes for name, array in arrays.items()}}
+
+
+@cache
+def _version() -> str:
+    """A digest of the code that derives the arrays, so that nobody has to remember to raise a number."""
+    sources = sorted(Path(matrix.__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
