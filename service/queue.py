@@ -1,6 +1,10 @@
 """Telling workers that a job waits. A message is only a job id: the database row is the truth."""
 
 import logging
+import os
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from celery import Celery
@@ -14,21 +18,29 @@ TRAIN_TASK = "riskmin.train"
 HELP_TASK = "riskmin.help"
 QUEUE = "riskmin"
 
-# Without these, a frozen Redis holds a request for over 30 seconds.
-_IMPATIENT = {"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0}
+# Without these, a dead connection to Redis is waited on for ever. A worker that gets no reply to its wait for
+# a message connects again after one or two health checks.
+_TIMEOUTS = {"socket_timeout": 5, "socket_connect_timeout": 5, "health_check_interval": 2}
+_IMPATIENT = {"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0}  # while a request waits
 
 
-def celery_app(settings: Settings, **transport_options: Any) -> Celery:
+def celery_app(settings: Settings, transport_options: dict[str, Any] = _TIMEOUTS) -> Celery:
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]  # another application's, which Celery would put before our configuration
     # Given by name, the loader would be imported with the current folder on sys.path.
     app = Celery("riskmin", loader=AppLoader, fixups=[], set_as_current=False)
     if settings.broker_url is None:
         app.conf.broker_transport = "service.folder_transport:Transport"
-        transport_options["folder"] = settings.data_dir / "queue"
+        transport_options = transport_options | {"folder": settings.data_dir / "queue"}
+    elif settings.broker_url.startswith("rediss://"):
+        # Given no TLS option, kombu verifies nothing. Any in the URL replace this, and verify by default.
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
     app.conf.update(
         broker_url=settings.broker_url or "folder://localhost",
         broker_transport_options=transport_options,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,  # as when a failover has made the server read-only
         worker_hijack_root_logger=False,
         task_default_queue=QUEUE,
         task_ignore_result=True,
@@ -44,11 +56,12 @@ class Queue:
     """The publishing side. It never raises, since the sweeper makes up for any message not sent."""
 
     def __init__(self, settings: Settings) -> None:
-        self._app = celery_app(settings, **_IMPATIENT)
+        self._app = celery_app(settings, _IMPATIENT)
 
     def publish(self, job_id: str, task: str = TRAIN_TASK) -> bool:
         try:
-            self._app.send_task(task, args=[job_id], ignore_result=True)
+            with self._producer() as producer:
+                self._app.send_task(task, args=[job_id], ignore_result=True, producer=producer)
         except Exception as error:  # each transport has error types of its own
             log.warning("The broker took no message: %s", error, extra={"job_id": job_id})
             return False
@@ -56,9 +69,20 @@ class Queue:
 
     def reachable(self) -> bool:
         try:
-            with self._app.producer_or_acquire() as producer:
+            with self._producer() as producer:
                 producer.channel.queue_declare(QUEUE)
         except Exception as error:
             log.warning("The broker does not answer: %s", error)
             return False
         return True
+
+    @contextmanager
+    def _producer(self) -> Iterator[Any]:
+        """After a failure it connects anew, as the address may by then lead to another server."""
+        with self._app.producer_or_acquire() as producer:
+            try:
+                yield producer
+            except Exception:
+                producer.connection.collect()
+                producer.revive(producer.connection)
+                raise

@@ -1,12 +1,15 @@
 """Everything an operator can set. Each field is the environment variable RISKMIN_<FIELD>."""
 
+import sqlite3
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 from urllib.request import url2pathname
 
 from pydantic import Field, PositiveInt, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+_CERTIFICATE_CHECKS = ("required", "optional", "none", "CERT_REQUIRED", "CERT_OPTIONAL", "CERT_NONE")
 
 
 class Settings(BaseSettings):
@@ -18,6 +21,7 @@ class Settings(BaseSettings):
     broker_url: str | None = None
     storage_url: str | None = None
     storage_cache_bytes: PositiveInt = 20 * 2**30
+    model_cache_bytes: PositiveInt | None = None
     api_keys: Annotated[list[SecretStr], NoDecode] = []
     predict_keys: Annotated[list[SecretStr], NoDecode] = []
     allowed_hosts: Annotated[list[str], NoDecode] = []
@@ -60,6 +64,11 @@ class Settings(BaseSettings):
     @classmethod
     def _known_database(cls, url: str | None) -> str | None:
         if url is None or url.startswith("sqlite:///"):
+            if sqlite3.sqlite_version_info < (3, 35):  # the first with RETURNING
+                raise ValueError(
+                    f"riskmin needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}. "
+                    "Use a Python with a newer SQLite, or set this to a postgresql:// address"
+                )
             return url
         scheme, _, rest = url.partition("://")
         if scheme not in ("postgres", "postgresql", "postgresql+psycopg"):
@@ -71,6 +80,9 @@ class Settings(BaseSettings):
     def _known_broker(cls, url: str | None) -> str | None:
         if url and not url.startswith(("redis://", "rediss://")):
             raise ValueError("must start with redis:// or rediss://, or be unset for the embedded broker")
+        for name, value in parse_qsl(urlsplit(url or "").query):
+            if name == "ssl_cert_reqs" and value not in _CERTIFICATE_CHECKS:
+                raise ValueError("ssl_cert_reqs must be required, optional or none")
         return url
 
     @field_validator("storage_url")

@@ -2,11 +2,14 @@
 
 The job's own worker does every step that no helper holds, and so never waits for a worker that may not come.
 Steps are numbered round by round: step `turn * work.parts + part` is one part's result in one round.
+Where there are very many parts, neighbours are first bundled, and each bundle is handed out as one part.
 """
 
 import logging
 import math
 import time
+from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from itertools import islice
 
@@ -14,12 +17,14 @@ from service.backend import Backend
 from service.queue import HELP_TASK
 from service.store.jobs import Claim
 from service.store.parts import Batch
+from solvers.compute.threads import chunks
 from solvers.core.errors import Cancelled
 from solvers.core.run import Dispatch, Rounds, Run, Work, alone
 from solvers.matrix.arrays import Arrays
 
 log = logging.getLogger(__name__)
 
+_MOST_PARTS = 256  # each costs a few queries, and a query lists up to all of them
 _POLL_SECONDS = 0.01
 _FOR_GOOD = 1e9  # seconds: the owner's steps last as long as its claim
 
@@ -30,6 +35,11 @@ def as_owner(backend: Backend, claim: Claim) -> Dispatch:
         if helpers < 1:
             yield from alone(work, run)
             return
+        with closing(hand_out(_bundled(work), run, helpers)) as rounds:
+            for bundles in rounds:
+                yield _unbundled(bundles, work.parts)
+
+    def hand_out(work: Work, run: Run, helpers: int) -> Rounds:
         batch, steps = Batch(claim, work.name), range(work.rounds * work.parts)
         backend.parts.post(batch, steps)
         for _ in range(helpers):
@@ -83,6 +93,7 @@ def as_helper(backend: Backend, batch: Batch, worker: str) -> Dispatch:
                     )
 
     def dispatch(work: Work, run: Run) -> Rounds:
+        work = _bundled(work)
         # Holding a part's last step keeps other helpers off it. A round waits for all parts, so where there
         # are several rounds, a helper takes all its parts at once.
         last_round = range((work.rounds - 1) * work.parts, work.rounds * work.parts)
@@ -93,3 +104,28 @@ def as_helper(backend: Backend, batch: Batch, worker: str) -> Dispatch:
         raise Cancelled
 
     return dispatch
+
+
+def _bundled(work: Work) -> Work:
+    """The same work in at most _MOST_PARTS parts. An array's name begins with its own part's number."""
+    bundles = [range(work.parts)[own] for own in chunks(work.parts, math.ceil(work.parts / _MOST_PARTS))]
+
+    def begin(bundle: int) -> Iterator[Arrays]:
+        members = {part: work.begin(part) for part in bundles[bundle]}
+        for _ in range(work.rounds):
+            yield {
+                f"{part}/{name}": array
+                for part, results in members.items()
+                for name, array in next(results).items()
+            }
+
+    return work._replace(parts=len(bundles), begin=begin)
+
+
+def _unbundled(bundles: list[Arrays], parts: int) -> list[Arrays]:
+    results: list[Arrays] = [{} for _ in range(parts)]
+    for bundle in bundles:
+        for key, array in bundle.items():
+            part, _, name = key.partition("/")
+            results[int(part)][name] = array
+    return results

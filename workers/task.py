@@ -37,7 +37,7 @@ def attempt(backend: Backend, claim: Claim) -> None:
     except Cancelled:
         log.info("Cancelled or taken away", extra=about)
     except OperationalError:
-        raise  # not the job's fault: it is handed back
+        raise  # seldom the job's fault, so it is run again
     except Exception as error:
         failure = _explain(error)
         log.warning("Failed: %s", failure.code, exc_info=failure.code == "internal_error", extra=about)

@@ -1,4 +1,4 @@
-"""A worker process. Celery takes messages and trains on one thread; the main thread sweeps and stops."""
+"""A worker process. Celery trains on one thread and another sweeps; the main thread checks in, and stops."""
 
 import gc
 import logging
@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from celery import bootsteps
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
 from service.backend import Backend
@@ -28,6 +29,7 @@ from workers.task import assist, attempt
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 1.0
+_RETRY_SECONDS = 0.5
 # Unlike the host name, this is the same in all of a host's containers.
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _MACHINE = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else platform.node()
@@ -42,7 +44,8 @@ class Worker:
         self._stopping = False
         self._claiming = threading.Lock()
         self._claim: Claim | None = None
-        self._consuming = threading.Event()
+        self._started = threading.Event()
+        self._connected = False  # to the broker
         self._busy, self._last_message = False, 0.0
 
     def run(self, supervised: bool) -> NoReturn:
@@ -51,13 +54,14 @@ class Worker:
         if supervised:
             os.nice(10)  # the API shares these cores, and a prediction must not wait for a solver
             threading.Thread(target=self._stop_with_parent, daemon=True).start()
-        consumer = threading.Thread(target=self._consume, name="consumer", daemon=True)
-        consumer.start()
-        next_sweep = 0.0
-        while not self._stopping and consumer.is_alive():
-            if self._consuming.is_set() and time.monotonic() >= next_sweep:
-                self._check_in_and_sweep()
-                next_sweep = time.monotonic() + SWEEP_SECONDS
+        others = [threading.Thread(target=work, daemon=True) for work in (self._consume, self._keep_sweeping)]
+        for thread in others:
+            thread.start()
+        next_check_in = 0.0
+        while not self._stopping and all(thread.is_alive() for thread in others):
+            if self._started.is_set() and time.monotonic() >= next_check_in:
+                _despite_outages(self._check_in)
+                next_check_in = time.monotonic() + SWEEP_SECONDS
             time.sleep(0.1)
         try:
             self._leave()
@@ -90,8 +94,23 @@ class Worker:
         def ready(_: object) -> None:
             gc.freeze()  # a full collection of numba's objects would take longer than a small job
             log.info("Worker %s is ready", self._id)
-            self._consuming.set()
+            self._started.set()
 
+        def set_connected(connected: bool) -> None:
+            self._connected = connected
+
+        class Connected(bootsteps.StartStopStep):
+            """Celery starts its steps once it has connected, and stops them when the connection is lost."""
+
+            requires = ("celery.worker.consumer.tasks:Tasks",)
+
+            def start(self, _: object) -> None:
+                set_connected(True)
+
+            def stop(self, _: object) -> None:
+                set_connected(False)
+
+        app.steps["consumer"].add(Connected)
         app.WorkController(
             hostname=self._id,
             pool_cls="solo",
@@ -122,27 +141,37 @@ class Worker:
             # An outage should not use up the job's attempts. If it lasts, the lease runs out.
             deadline = time.monotonic() + seconds
             while claim and time.monotonic() < deadline:
-                time.sleep(0.5)
+                time.sleep(_RETRY_SECONDS)
                 with suppress(OperationalError):
-                    jobs.hand_back(claim)
+                    jobs.retry_after_outage(claim)
                     break
             raise
         finally:
             self._claim = None
 
-    def _check_in_and_sweep(self) -> None:
-        workers, settings = self._backend.workers, self._backend.settings
-        idle = not self._busy and time.monotonic() - self._last_message > SWEEP_SECONDS
-        try:
-            busy = self._busy
-            workers.check_in(self._id, settings.lease_seconds + SWEEP_SECONDS, _CORES_ID if busy else None)
-            count = settings.threads or max(1, threads.CORES // (workers.count_alive(_CORES_ID) + (not busy)))
-            if count != threads.count():
-                log.info("Using %d threads", count)
-                threads.use(count)
-            sweep(self._backend, idle)
-        except SQLAlchemyError as error:
-            log.warning("The database is out of reach, or needs `riskmin migrate`: %s", error)
+    def _check_in(self) -> None:
+        workers, settings, busy = self._backend.workers, self._backend.settings, self._busy
+        if not self._connected:  # no job could reach this worker, so it must not count for /ready
+            workers.check_out(self._id)
+            return
+        workers.check_in(self._id, settings.lease_seconds + SWEEP_SECONDS, _CORES_ID if busy else None)
+        count = settings.threads or max(
+            1, threads.CORES // max(1, workers.count_alive(_CORES_ID) + (not busy))
+        )
+        if count != threads.count():
+            log.info("Using %d threads", count)
+            threads.use(count)
+
+    def _keep_sweeping(self) -> None:
+        """On a thread of its own, as a silent bucket or broker can hold it up."""
+        self._started.wait()
+        while True:
+            _despite_outages(self._sweep)
+            time.sleep(SWEEP_SECONDS)
+
+    def _sweep(self) -> None:
+        free = self._connected and not self._busy
+        sweep(self._backend, idle=free and time.monotonic() - self._last_message > SWEEP_SECONDS)
 
     def _leave(self) -> None:
         self._claiming.acquire()  # for good: nothing more is claimed
@@ -150,3 +179,10 @@ class Worker:
             log.info("Handed back", extra={"job_id": claim.job_id})
             self._backend.queue.publish(claim.job_id)
         self._backend.workers.check_out(self._id)
+
+
+def _despite_outages(work: Callable[[], None]) -> None:
+    try:
+        work()
+    except SQLAlchemyError as error:
+        log.warning("The database is out of reach, or needs `riskmin migrate`: %s", error)

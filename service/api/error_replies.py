@@ -9,6 +9,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolExhausted
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -65,11 +66,12 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(ClientDisconnect)
     async def hung_up(*_: object) -> Response:
-        return error_reply(400, "bad_request", "The connection closed before the body was complete.")
+        return error_reply(400, "bad_request", "The connection closed before the request was answered.")
 
     @app.exception_handler(OperationalError)
-    async def database_down(_: Request, error: OperationalError) -> Response:
-        log.warning("The database does not answer: %s", error.orig)
+    @app.exception_handler(PoolExhausted)
+    async def database_down(_: Request, error: Exception) -> Response:
+        log.warning("The database does not answer: %s", getattr(error, "orig", error))
         return error_reply(
             503, "database_unavailable", "The database does not answer. Try again shortly.", _RETRY
         )

@@ -8,14 +8,19 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CollectorRegistry, Histogram, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.backend import Backend
+from service.store import job_times
 
 router = APIRouter(tags=["service"])
 
-_JOB_BUCKETS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 3600.0)
-_REQUEST_BUCKETS = (0.001, 0.003, 0.01, 0.03, *_JOB_BUCKETS[:-2])
+_REQUEST_BUCKETS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0)
+_JOB_TIMES: dict[job_times.Name, str] = {
+    "wait": "From a job's creation to its first start.",
+    "run": "From a job's last start to its end.",
+}
 
 
 class _Stored(Collector):
@@ -23,8 +28,7 @@ class _Stored(Collector):
         self._backend = backend
 
     def collect(self) -> Iterator[Metric]:
-        jobs = self._backend.jobs
-        counts = jobs.counts()
+        counts = self._backend.jobs.counts()
         by_status = GaugeMetricFamily("riskmin_jobs", "Stored jobs.", labels=["status"])
         for status, count in counts.items():
             by_status.add_metric([status], count)
@@ -33,12 +37,10 @@ class _Stored(Collector):
         yield GaugeMetricFamily(
             "riskmin_workers", "Workers that are alive.", self._backend.workers.count_alive()
         )
-        for name, start, end in (("wait", "created_at", "started_at"), ("run", "started_at", "finished_at")):
-            total, within = jobs.durations(start, end, _JOB_BUCKETS)
-            buckets = list(zip([*map(str, _JOB_BUCKETS), "+Inf"], within, strict=True))
-            yield HistogramMetricFamily(
-                f"riskmin_job_{name}_seconds", f"From {start} to {end}.", buckets, total
-            )
+        for name, meaning in _JOB_TIMES.items():
+            within, seconds = job_times.histogram(self._backend.engine, name)
+            buckets = list(zip(map(floatToGoString, job_times.BOUNDS), within, strict=True))
+            yield HistogramMetricFamily(f"riskmin_job_{name}_seconds", meaning, buckets, seconds)
 
 
 def registry(backend: Backend) -> CollectorRegistry:

@@ -81,7 +81,7 @@ class Watcher:
             self._added.wait(pause)
 
     def _look(self, watches: set[Watch], loop: asyncio.AbstractEventLoop) -> None:
-        states = self._jobs.states({watch.job_id for watch in watches})
+        states = self._jobs.states(list({watch.job_id for watch in watches}))
         for watch in watches:
             if (state := states.get(watch.job_id)) != watch.state and not self._closed:
                 watch.state = state

@@ -4,11 +4,10 @@ import re
 from typing import Any
 
 from sqlalchemy import Row, delete, select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import IntegrityError
 
 from service.errors import InvalidInput
-from service.store.database import Now
+from service.store.database import Now, upsert
 from service.store.records import Records
 from service.store.tables import aliases
 
@@ -33,13 +32,10 @@ class Aliases(Records):
                 "An alias has up to 100 letters, digits, _, - and ., and starts with a letter or digit. "
                 'It cannot be "example" or start with "model_".',
             )
-        dialect: Any = postgresql if self._engine.dialect.name == "postgresql" else sqlite
-        row = dialect.insert(aliases).values(id=name, model_id=model_id, created_at=Now())
+        row = {"id": name, "model_id": model_id, "created_at": Now()}
         try:
             with self._engine.begin() as connection:
-                connection.execute(
-                    row.on_conflict_do_update(index_elements=["id"], set_={"model_id": model_id})
-                )
+                upsert(connection, aliases, ["id"], row, {"model_id": model_id})
         except IntegrityError:
             raise InvalidInput("model_not_found", f"model_id: {model_id} has been deleted.") from None
 

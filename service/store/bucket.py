@@ -6,19 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from obstore.exceptions import BaseError
+from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 from obstore.store import S3Store
 
 from service.store.blobs import Blobs
-
-
-@contextmanager
-def _as_os_errors() -> Iterator[None]:
-    try:
-        yield
-    except BaseError as error:  # its text holds the request's address
-        raise OSError(errno.EIO, f"the bucket does not answer, or refuses ({type(error).__name__})") from None
 
 
 class Bucket(Blobs):
@@ -26,7 +19,7 @@ class Bucket(Blobs):
 
     def __init__(self, url: str, cache: Path, cache_bytes: int) -> None:
         super().__init__(cache)
-        self._cache_bytes = cache_bytes
+        self._name, self._cache_bytes = urlsplit(url).netloc, cache_bytes
         endpoints = (value for name, value in os.environ.items() if name.startswith("AWS_ENDPOINT"))
         self._store = S3Store.from_url(
             url,
@@ -41,7 +34,7 @@ class Bucket(Blobs):
     def publish(self, key: str, write: Callable[[Path], None]) -> None:
         def write_and_send(folder: Path) -> None:
             write(folder)
-            with _as_os_errors():
+            with self._as_os_errors():
                 for path in filter(Path.is_file, folder.rglob("*")):
                     self._store.put(f"{key}/{path.relative_to(folder).as_posix()}", path)
 
@@ -63,9 +56,9 @@ class Bucket(Blobs):
         return folder
 
     def _fetch(self, key: str, folder: Path) -> None:
-        with _as_os_errors():
+        with self._as_os_errors():
             if not (names := self._names(key)):
-                raise FileNotFoundError(errno.ENOENT, "the bucket lacks its files")
+                raise FileNotFoundError(errno.ENOENT, f"the bucket {self._name!r} lacks {key}")
             for name in names:
                 path = folder / name.removeprefix(f"{key}/")
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -74,9 +67,24 @@ class Bucket(Blobs):
 
     def delete(self, key: str) -> None:
         super().delete(key)
-        with _as_os_errors():
+        with self._as_os_errors():
             for name in self._names(key):
                 self._store.delete(name)
+
+    @contextmanager
+    def _as_os_errors(self) -> Iterator[None]:
+        """obstore's own texts are left out, as they hold the request's address."""
+        bucket = f"the bucket {self._name!r}"
+        try:
+            yield
+        except (PermissionDeniedError, UnauthenticatedError):
+            raise OSError(errno.EACCES, f"{bucket} refuses the credentials") from None
+        except (BaseError, OSError) as error:
+            if getattr(error, "errno", None):  # the local disk's
+                raise
+            if isinstance(error, FileNotFoundError):
+                raise OSError(errno.ENOENT, f"{bucket} does not exist, or has lost a file") from None
+            raise OSError(errno.EIO, f"{bucket} does not answer, refuses, or does not exist") from None
 
     def _names(self, key: str) -> list[str]:
         return [each["path"] for batch in self._store.list(key) for each in batch]

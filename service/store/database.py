@@ -4,18 +4,12 @@ import sqlite3
 from typing import Any
 
 import orjson
-from sqlalchemy import URL, Double, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Double, Engine, Table, create_engine, event
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from service.settings import Settings
-
-# A process that is paused inside a transaction must not keep its locks, nor a dead server its callers.
-_POSTGRESQL = {
-    "connect_timeout": 5,
-    "tcp_user_timeout": 20_000,
-    "options": "-c idle_in_transaction_session_timeout=10s",
-}
 
 
 class Now(FunctionElement[float]):
@@ -43,7 +37,9 @@ def connect(settings: Settings) -> Engine:
     }
     url = settings.database_url
     if url and url.startswith("postgresql"):
-        return create_engine(url, pool_pre_ping=True, connect_args=_POSTGRESQL, **options)
+        from service.store.postgresql import engine_for  # slow to import
+
+        return engine_for(url, **options)
     if url is None:
         settings.data_dir.mkdir(parents=True, exist_ok=True)
     default = URL.create("sqlite", database=str(settings.data_dir / "riskmin.db"))
@@ -55,3 +51,13 @@ def connect(settings: Settings) -> Engine:
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA synchronous = NORMAL")
+
+
+def upsert(
+    connection: Connection, table: Table, key: list[str], row: dict[str, Any], changes: dict[str, Any]
+) -> None:
+    """Insert `row`; or if one has the same values in the columns `key`, make `changes` to that."""
+    dialect: Any = postgresql if connection.dialect.name == "postgresql" else sqlite
+    connection.execute(
+        dialect.insert(table).values(row).on_conflict_do_update(index_elements=key, set_=changes)
+    )

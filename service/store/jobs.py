@@ -6,7 +6,7 @@ queued | running -> cancelled
 """
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -15,7 +15,6 @@ from sqlalchemy import (
     Row,
     Select,
     bindparam,
-    case,
     delete,
     func,
     insert,
@@ -25,6 +24,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import IntegrityError
 
 from service.errors import Conflict, InvalidInput
+from service.store import job_times
 from service.store.database import Now
 from service.store.ledger import adopt
 from service.store.models import Draft
@@ -34,10 +34,12 @@ from service.store.tables import holds, jobs, models, parts, progress
 UNFINISHED = ("queued", "running")
 STATUSES = (*UNFINISHED, "succeeded", "failed", "cancelled")
 MAX_ATTEMPTS = 3
+MAX_OUTAGES = 5
 IDEMPOTENCY_SECONDS = 24 * 3600
 
 Figures = dict[str, Any]  # a Progress without its `seq`
 
+_IDS_AT_ONCE = 10_000  # a query may have 32,766 parameters on SQLite
 _STATES = select(jobs.c.id, jobs.c.status, jobs.c.last_seq).where(jobs.c.id.in_(bindparam("ids")))
 
 
@@ -112,7 +114,9 @@ class Jobs(Records):
             .values(started_at=Now(), lease_until=Now() + lease_seconds)
         )
         with self._engine.begin() as connection:
-            row = connection.execute(take.returning(jobs.c.claims, jobs.c.spec)).first()
+            row = connection.execute(take.returning(jobs)).first()
+            if row and row.claims == 1:
+                job_times.record(connection, "wait", [row.started_at - row.created_at])
         return Claim(id, row.claims, row.spec) if row else None
 
     def renew(self, claim: Claim, lease_seconds: float, events: Sequence[Figures] = ()) -> bool:
@@ -139,6 +143,18 @@ class Jobs(Records):
         with self._engine.begin() as connection:
             return bool(_requeue(connection, claim.held, attempts=jobs.c.attempts - 1))
 
+    def retry_after_outage(self, claim: Claim) -> None:
+        """Likewise, but not for ever: the job itself may be what the database cannot take."""
+        error = {
+            "code": "database_failed",
+            "message": f"The database failed in each of {MAX_OUTAGES} runs. The worker's log has the cause.",
+        }
+        with self._engine.begin() as connection:
+            _finish(
+                connection, claim.held & (jobs.c.outages + 1 >= MAX_OUTAGES), status="failed", error=error
+            )
+            _requeue(connection, claim.held, attempts=jobs.c.attempts - 1, outages=jobs.c.outages + 1)
+
     # What the sweeper does.
 
     def recover_expired(self) -> list[str]:
@@ -159,10 +175,14 @@ class Jobs(Records):
 
     # Watching.
 
-    def states(self, ids: Collection[str]) -> dict[str, tuple[str, int]]:
+    def states(self, ids: Sequence[str]) -> dict[str, tuple[str, int]]:
         """The status and the last `seq` of those jobs that exist."""
         with self._engine.connect() as connection:
-            return {id: (status, seq) for id, status, seq in connection.execute(_STATES, {"ids": list(ids)})}
+            return {
+                id: (status, seq)
+                for first in range(0, len(ids), _IDS_AT_ONCE)
+                for id, status, seq in connection.execute(_STATES, {"ids": ids[first : first + _IDS_AT_ONCE]})
+            }
 
     def count_queued(self) -> int:
         with self._engine.connect() as connection:
@@ -170,16 +190,10 @@ class Jobs(Records):
 
     def counts(self) -> dict[str, int]:
         with self._engine.connect() as connection:
-            rows = connection.execute(select(jobs.c.status, func.count()).group_by(jobs.c.status))
-            return dict.fromkeys(STATUSES, 0) | dict(rows.tuples().all())
-
-    def durations(self, start: str, end: str, bounds: Sequence[float]) -> tuple[float, list[int]]:
-        """Between two of a job's times: the total, and how many are within each bound, and in all."""
-        seconds = jobs.c[end] - jobs.c[start]
-        within = [func.count(case((seconds <= bound, 1))) for bound in bounds]
-        with self._engine.connect() as connection:
-            total, *counts = connection.execute(select(func.sum(seconds), *within, func.count(seconds))).one()
-        return total or 0.0, counts
+            rows = connection.execute(
+                select(jobs.c.status, func.count().label("jobs")).group_by(jobs.c.status)
+            )
+            return dict.fromkeys(STATUSES, 0) | {row.status: row.jobs for row in rows}
 
     def progress(self, id: str, limit: int, after: int | None = None) -> Page:
         query = select(progress).where(progress.c.job_id == id, progress.c.seq > (after or 0))
@@ -209,9 +223,11 @@ def _append(connection: Connection, claim: Claim, events: Sequence[Figures], **v
 
 def _finish(connection: Connection, which: ColumnElement[bool], **values: Any) -> None:
     end = update(jobs).where(which).values(finished_at=Now(), lease_until=None, **values)
-    if ended := connection.scalars(end.returning(jobs.c.id)).all():
+    ended = connection.execute(end.returning(jobs.c.id, jobs.c.started_at, jobs.c.finished_at)).all()
+    for job in ended:
         for table in (holds, parts):
-            connection.execute(delete(table).where(table.c.job_id.in_(ended)))
+            connection.execute(delete(table).where(table.c.job_id == job.id))
+    job_times.record(connection, "run", [job.finished_at - job.started_at for job in ended if job.started_at])
 
 
 def _requeue(connection: Connection, which: ColumnElement[bool], **values: Any) -> list[str]:

@@ -22,7 +22,10 @@ def migrate(engine: Engine) -> None:
 @contextmanager
 def _exclusive_transaction(engine: Engine) -> Iterator[Connection]:
     if engine.dialect.name == "postgresql":
+        from service.store.postgresql import be_patient  # slow to import
+
         with engine.begin() as connection:
+            be_patient(connection)
             connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
             yield connection
     else:

@@ -12,6 +12,8 @@ from service.store.jobs import Claim
 from service.store.tables import jobs, parts
 from solvers.matrix.arrays import Arrays
 
+_RESULTS_AT_ONCE = 16
+
 
 class Batch(NamedTuple):
     claim: Claim
@@ -92,9 +94,10 @@ class Parts:
             return bool(connection.execute(finish.values(result=buffer.getvalue())).rowcount)
 
     def results(self, batch: Batch, steps: Sequence[int]) -> dict[int, Arrays]:
+        """Some of those that are done."""
         query = select(parts.c.number, parts.c.result).where(batch.steps(steps), parts.c.result.is_not(None))
         with self._engine.connect() as connection:
-            rows = connection.execute(query)
+            rows = connection.execute(query.limit(_RESULTS_AT_ONCE))
             return {step: dict(np.load(io.BytesIO(result), allow_pickle=False)) for step, result in rows}
 
     def drop(self, batch: Batch, steps: range) -> None:

@@ -6,6 +6,7 @@ character on either database. `number` gives the order of creation, and is the c
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Boolean,
     Column,
     Double,
@@ -48,6 +49,17 @@ jobs = Table(
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("finished_at", Double),
+    Column("outages", Integer, nullable=False, server_default="0"),  # runs that the database cut short
+)
+
+# See job_times.py.
+job_times = Table(
+    "job_times",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("bucket", Integer, primary_key=True),
+    Column("jobs", BigInteger, nullable=False),
+    Column("seconds", Double, nullable=False),
 )
 
 # The datasets that unfinished jobs use. The foreign key refuses their deletion, with no race.

@@ -4,9 +4,11 @@ import os
 import shutil
 import signal
 import tempfile
+import textwrap
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 from obstore.exceptions import BaseError
@@ -22,6 +24,7 @@ class NotInstalled(Exception):
 def program(name):
     # Debian keeps PostgreSQL's server programs off the path.
     folders = [*sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True), *os.get_exec_path()]
+    folders.append("/usr/sbin")  # PgBouncer's, which only root has on the path
     found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
     if not found:
         raise NotInstalled(f"{name} is not installed")
@@ -48,9 +51,9 @@ class Server:
 
 
 @contextmanager
-def redis_server():
+def redis_server(*options):
     port = str(free_port())
-    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", *options]
     ping = [program("redis-cli"), "-h", "127.0.0.1", "-p", port, "ping"]
     with tempfile.TemporaryDirectory(prefix="riskmin-redis-") as folder:
         launch = partial(background, command, Path(folder, "log"), ready=lambda: succeeds(ping), cwd=folder)
@@ -88,6 +91,30 @@ def new_database(server):
     name = f"riskmin_{uuid4().hex}"
     run([program("createdb"), "--maintenance-db", server.url.replace("+psycopg", ""), name])
     return f"{server.url.removesuffix('/riskmin')}/{name}"
+
+
+@contextmanager
+def pgbouncer(url):
+    """Yield the same database's address through a pool, where each transaction may get another session."""
+    server_port, port = urlsplit(url).port, free_port()
+    configuration = f"""
+        [databases]
+        * = host=127.0.0.1 port={server_port} user=riskmin
+        [pgbouncer]
+        listen_addr = 127.0.0.1
+        listen_port = {port}
+        unix_socket_dir =
+        auth_type = any
+        pool_mode = transaction
+        default_pool_size = 2
+    """
+    command = [program("pgbouncer"), *(["--user", "nobody"] if os.geteuid() == 0 else []), "pool.ini"]
+    is_ready = [program("pg_isready"), "-h", "127.0.0.1", "-p", str(port), "-U", "riskmin"]
+    with tempfile.TemporaryDirectory(prefix="riskmin-pgbouncer-") as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "pool.ini").write_text(textwrap.dedent(configuration))
+        with background(command, Path(folder, "log"), lambda: succeeds(is_ready), signal.SIGKILL, cwd=folder):
+            yield url.replace(f":{server_port}/", f":{port}/")
 
 
 @contextmanager

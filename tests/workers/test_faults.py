@@ -21,6 +21,7 @@ from tests.support.cluster import cluster
 from tests.support.files import npz
 from tests.support.main_job import endless
 from tests.support.processes import run, wait_until
+from tests.support.proxy import Proxy
 from tests.support.soak import soak
 
 UNLIMITED = resource.RLIM_INFINITY
@@ -40,6 +41,7 @@ def site(tmp_path_factory):
             cluster=running,
             api=running.api,
             redis=redis,
+            way_to_redis=stack.enter_context(Proxy(redis.url)),
             postgres=postgres,
             quick=quick,
             slow=slow,
@@ -103,6 +105,22 @@ def test_redis_is_away(site, fault):
         assert "broker" in problem(site.api.get("/ready"), 503)
     finally:
         site.redis.start() if fault == "down" else site.redis.process.send_signal(signal.SIGCONT)
+    assert ended_once(site, job)["attempts"] == 1
+
+
+def test_a_workers_own_connection_to_redis_dies(site):
+    proxy = site.way_to_redis
+    site.cluster.kill("worker", signal.SIGTERM)
+    site.cluster.start("worker", RISKMIN_BROKER_URL=proxy.url)
+    site.cluster.wait_for_workers()
+    proxy.refusing = True
+    proxy.go_silent()
+    try:
+        job = site.api.submit(site.quick)
+        wait_until(lambda: not site.api.is_ready(), "the worker not to count")
+        assert "worker" in problem(site.api.get("/ready"), 503)
+    finally:
+        proxy.refusing = False
     assert ended_once(site, job)["attempts"] == 1
 
 

@@ -1,12 +1,14 @@
 """Processes that share nothing but Redis, PostgreSQL and a bucket."""
 
 import json
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
 
+from service.store.bucket import Bucket
 from solvers.compute.threads import CORES
 from tests.support import WDBC, backends
 from tests.support.api import expect, problem
@@ -15,6 +17,7 @@ from tests.support.files import npz
 from tests.support.main_job import endless, run_main_job
 from tests.support.oracle import random_case
 from tests.support.processes import wait_until
+from tests.support.proxy import Proxy
 
 CACHE_BYTES = 500_000
 
@@ -132,6 +135,45 @@ def test_busy_workers_divide_the_cores(site):
     expect(site.api.post(f"/jobs/{jobs[0]['id']}/cancel"))
     wait_until(lambda: CORES in (threads("one"), threads("two")), "all cores for the job that is left")
     expect(site.api.post(f"/jobs/{jobs[1]['id']}/cancel"))
+
+
+def open_bucket(site, monkeypatch, folder, name="riskmin", **variables):
+    for variable, value in (site.settings | variables).items():
+        monkeypatch.setenv(variable, value)
+    return Bucket(f"s3://{name}", folder, CACHE_BYTES)
+
+
+def test_a_missing_bucket_is_named(site, monkeypatch, tmp_path):
+    """SeaweedFS would make the bucket for an administrator, so the proxy gives Amazon's answer to a write."""
+    with Proxy(site.bucket.url) as proxy:
+        proxy.answer = lambda sent: sent.startswith(b"PUT") and refusal(404, "NoSuchBucket")
+        bucket = open_bucket(site, monkeypatch, tmp_path, "absent", AWS_ENDPOINT_URL=proxy.url)
+        for use in (bucket.folder, lambda key: bucket.publish(key, lambda folder: (folder / "a").touch())):
+            with pytest.raises(OSError) as caught:
+                use("models/any")
+            assert "'absent'" in caught.value.strerror and "does not exist" in caught.value.strerror
+
+
+def refusal(status, code):
+    body = f"<Error><Code>{code}</Code></Error>"
+    return f"HTTP/1.1 {status} No\r\nConnection: close\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+
+
+@pytest.mark.parametrize("refused", [1, 3])
+def test_an_upload_that_fails_in_one_part_is_aborted(site, monkeypatch, tmp_path, refused):
+    requests = []
+
+    def answer(sent):
+        if found := re.match(rb"([A-Z]+) \S*uploadId=\S* HTTP", sent):
+            requests.append(found[1])
+        return found and b"partNumber=%d&" % refused in found[0] and refusal(400, "InvalidRequest")
+
+    with Proxy(site.bucket.url) as proxy:
+        proxy.answer = answer
+        bucket = open_bucket(site, monkeypatch, tmp_path, AWS_ENDPOINT_URL=proxy.url)
+        with pytest.raises(OSError, match="'riskmin'"):
+            bucket.publish("models/large", lambda folder: (folder / "a").write_bytes(bytes(12 * 2**20)))
+    assert b"PUT" in requests and b"DELETE" in requests and b"POST" not in requests
 
 
 def test_the_bucket_goes_away(site):
