@@ -21,6 +21,7 @@ from service.api import (
     predict,
 )
 from service.api.body_limit import BodyLimit
+from service.api.head import HeadAsGet
 from service.api.model_cache import ModelCache
 from service.api.parameters import DELETING
 from service.api.watcher import Watcher
@@ -55,6 +56,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(BodyLimit, settings=settings)
     app.add_middleware(access.Guard, settings=settings)
     app.add_middleware(metrics.Stopwatch, registry=app.state.registry)
+    app.add_middleware(HeadAsGet)
     error_replies.install(app)
     # Routes are tried in this order.
     for resource in (predict, health, jobs, datasets, aliases, models, capabilities, metrics):

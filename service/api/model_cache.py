@@ -8,24 +8,31 @@ from typing import NamedTuple
 from service.api import example
 from service.api.parameters import model_id
 from service.backend import Backend
+from service.data.options import usable_memory
 from service.errors import NotFound
 from service.models.trained import TrainedModel
 
-_CAPACITY = 64
+_MOST_NAMES = 64
+_DEFAULT_BYTES = 2**29
 _TRUSTED_SECONDS = 1.0  # how long another process's deletion, or switch of an alias, can go unseen here
 
 
 class Loaded(NamedTuple):
     id: str
     trained: TrainedModel
+    memory: int
     trusted_until: float
 
 
 class ModelCache:
-    """By id or alias."""
+    """By id or alias. The largest model does not count towards the limit in bytes.
+
+    So a model that is over the limit by itself stays loaded, and does not push out all the others.
+    """
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
+        self._most_bytes = backend.settings.model_cache_bytes or min(_DEFAULT_BYTES, usable_memory() // 8)
         self._entries: dict[str, Loaded] = {}  # the longest unchecked first
         self._lock = threading.Lock()
         self._changes = 0
@@ -52,20 +59,28 @@ class ModelCache:
         id = model_id(self._backend, name)
         try:
             self._backend.models.get(id)
-            known = (each.trained for each in list(self._entries.values()) if each.id == id)
-            entry = Loaded(id, next(known, None) or self._backend.models.load(id), trusted_until)
+            entry = self._known(id) or Loaded(id, *self._backend.models.load(id), trusted_until)
         except NotFound:
             if model_id(self._backend, name) != id:  # the alias has just moved, and its old model is gone
                 return self._check(name)
             self.forget(name)
             raise
         with self._lock:
+            # Of requests that loaded it at the same time, all go on with the first one's copy.
+            entry = (self._known(id) or entry)._replace(trusted_until=trusted_until)
             if changes == self._changes:  # else this could bring back what was just deleted or switched
                 self._entries.pop(name, None)
                 self._entries[name] = entry
-                if len(self._entries) > _CAPACITY:
+                while self._is_overfull():
                     del self._entries[next(iter(self._entries))]
         return entry
+
+    def _known(self, id: str) -> Loaded | None:
+        return next((each for each in list(self._entries.values()) if each.id == id), None)
+
+    def _is_overfull(self) -> bool:
+        sizes = {each.id: each.memory for each in self._entries.values()}.values()
+        return len(self._entries) > _MOST_NAMES or sum(sizes) - max(sizes) > self._most_bytes
 
     def forget(self, name: str) -> None:
         with self._lock:

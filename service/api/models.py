@@ -8,6 +8,7 @@ import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
 
 from service.api import bodies, example
+from service.api.hang_up import while_connected
 from service.api.parameters import DELETING, Cursor, Id, Limit, TheBackend, model_id
 from service.models import inspection
 from service.models.evaluation import evaluate
@@ -92,13 +93,20 @@ def download_certificate(trained: Loaded) -> Response:
     tags=["models"],
     openapi_extra=bodies.documented(EvaluateRequest, example={"dataset_id": example.ID}),
 )
-def evaluate_model(
-    trained: Loaded, content: Annotated[bytes, Depends(bodies.json_bytes)], backend: TheBackend
+async def evaluate_model(
+    trained: Loaded,
+    content: Annotated[bytes, Depends(bodies.json_bytes)],
+    request: Request,
+    backend: TheBackend,
 ) -> Any:
     """Compare the model's answers with a dataset's labels."""
-    body = bodies.parse(EvaluateRequest, content)
-    dataset = backend.datasets.load(example.dataset_id(backend, body.dataset_id))
-    return evaluate(trained, dataset, body.label_map, body.threshold)
+
+    def work() -> dict[str, Any]:
+        body = bodies.parse(EvaluateRequest, content)
+        dataset = backend.datasets.load(example.dataset_id(backend, body.dataset_id))
+        return evaluate(trained, dataset, body.label_map, body.threshold)
+
+    return await while_connected(request, work)
 
 
 @router.delete("/{id}", status_code=204, tags=[DELETING])

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from starlette.datastructures import State
 
 from service.api import bodies, example
 from service.api.access import PREDICT_ONLY
+from service.api.hang_up import while_connected
 from service.errors import Forbidden, TooLarge
 from service.models.answers import Answers
 from service.schemas.models import Prediction, PredictRequest
@@ -47,13 +47,13 @@ async def predict_labels(request: Request) -> Response:
     state, content = request.app.state, await bodies.json_bytes(request)
     as_csv = request.headers.get("accept", "").lower().startswith("text/csv")
     if len(content) > _SMALL_BYTES:
-        return await run_in_threadpool(lambda: _streamed(state, _parse(request, content), as_csv))
+        return await while_connected(request, lambda: _streamed(state, _parse(request, content), as_csv))
     body = _parse(request, content)
     small = body.instances is not None and len(body.instances) <= _SMALL_ROWS and not (as_csv or body.explain)
     if small and (loaded := state.model_cache.peek(body.model_id)) and loaded.trained.is_quick:
         answers = Answers(loaded.id, loaded.trained, body.instances or [], body)
         return Response(answers.whole_json(), media_type="application/json")
-    return await run_in_threadpool(_streamed, state, body, as_csv)
+    return await while_connected(request, lambda: _streamed(state, body, as_csv))
 
 
 def _parse(request: Request, content: bytes) -> PredictRequest:
@@ -69,10 +69,10 @@ def _parse(request: Request, content: bytes) -> PredictRequest:
 
 def _streamed(state: State, body: PredictRequest, as_csv: bool) -> Response:
     backend = state.backend
-    (id, trained, _), source = state.model_cache.get(body.model_id), body.instances
+    loaded, source = state.model_cache.get(body.model_id), body.instances
     if source is None:
         source = backend.datasets.load(example.dataset_id(backend, str(body.dataset_id)))
-    answers = Answers(id, trained, source, body)
+    answers = Answers(loaded.id, loaded.trained, source, body)
     if as_csv:
         warnings = json.dumps([notice.shown() for notice in answers.warnings[:3]])  # in ASCII, on one line
         return StreamingResponse(answers.csv(), media_type="text/csv", headers={"Riskmin-Warnings": warnings})

@@ -1,7 +1,9 @@
 """Serving the application with uvicorn."""
 
 import gc
+import resource
 import socket
+from contextlib import suppress
 
 import uvicorn
 
@@ -10,6 +12,7 @@ from service.settings import Settings
 
 
 def run(settings: Settings, host: str, port: int) -> None:
+    _allow_all_open_files()
     app = create_app(settings)
 
     class Server(uvicorn.Server):
@@ -20,3 +23,10 @@ def run(settings: Settings, host: str, port: int) -> None:
     gc.freeze()  # full collections then skip all that was imported, and no longer stall a request
     config = uvicorn.Config(app, host, port, log_config=None, access_log=False, timeout_graceful_shutdown=5)
     Server(config).run()
+
+
+def _allow_all_open_files() -> None:
+    """Each connection is one. The usual soft limit of 1,024 is there for programs that call select()."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS refuses its own hard limit if that is infinite
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

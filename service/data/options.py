@@ -40,7 +40,7 @@ class TextOptions:
     min_count: Count = option("The fewest rows that must hold an n-gram.", 1)
 
 
-def _usable_memory() -> int:
+def usable_memory() -> int:
     """The least of the machine's, a container's and this process's own limit."""
     limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_DATA, resource.RLIMIT_AS)]
     limits += [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), cgroups.memory_limit() or 0]
@@ -57,7 +57,7 @@ class Limits:
     columns: int = 50_000  # of a table, where each has a name and a type
     nesting: int = 32  # levels in a JSON Lines or Parquet record
     instances: int = 1_000_000  # in one request
-    job_bytes: int = _usable_memory()
+    job_bytes: int = usable_memory()
 
     @property
     def max_width(self) -> int:

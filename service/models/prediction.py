@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,9 @@ def encoded(trained: TrainedModel, source: Source) -> Iterator[tuple[slice, Feat
     row_bytes = source.float_bytes // source.rows + 8 * trained.model.score_count
     parts = threads.chunks(source.rows, max(_PART_BYTES // row_bytes, 1))
     for rows in parts:
-        yield rows, *trained.encoder.encode(source, rows if len(parts) > 1 else None)
+        # As a block of work, so that it is not begun once nobody waits for it.
+        (part,) = threads.each(partial(trained.encoder.encode, source), [rows if len(parts) > 1 else None])
+        yield rows, *part
 
 
 def score(trained: TrainedModel, source: Source) -> tuple[np.ndarray, list[Notice]]:

@@ -1,5 +1,6 @@
 """Stored models. A model's row is written only by the job that succeeds with it: see `Jobs.succeed`."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlalchemy.exc import IntegrityError
@@ -8,6 +9,9 @@ from service.errors import Conflict
 from service.models.trained import TrainedModel
 from service.store import tables
 from service.store.records import FiledRecords, new_id
+
+_ARRAY_GROWTH = 3  # a model may keep a copy of an array for scoring, in twice the precision
+_JSON_GROWTH = 20  # each level of a category becomes a string, and a key in a few dictionaries
 
 
 class Draft(NamedTuple):
@@ -35,8 +39,9 @@ class Models(FiledRecords):
     def discard(self, draft: Draft) -> None:
         self._ledger.discard(draft.blob_key)
 
-    def load(self, id: str) -> TrainedModel:
-        return self._load(id, TrainedModel.load)
+    def load(self, id: str) -> tuple[TrainedModel, int]:
+        """The model, and an estimate of the most memory that it will take."""
+        return self._load(id, lambda folder: (TrainedModel.load(folder), _memory(folder)))
 
     def delete(self, id: str) -> None:
         try:
@@ -46,3 +51,8 @@ class Models(FiledRecords):
                 f"An alias points to the model {id!r}. Move or delete it first; GET /aliases lists them."
             )
             raise Conflict("model_in_use", message) from None
+
+
+def _memory(folder: Path) -> int:
+    sizes = ((path.suffix, path.stat().st_size) for path in folder.rglob("*.*"))
+    return sum(size * (_JSON_GROWTH if suffix == ".json" else _ARRAY_GROWTH) for suffix, size in sizes)
