@@ -1,6 +1,7 @@
 """A prediction as JSON or CSV, written some rows at a time. What can fail does so before the first byte."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,10 @@ class Answers:
             abilities.explainer(trained)
         self._scores, self.warnings = score(trained, source)
         self._kept = {name: self._keep(name) for name in request.keep or ()}
-        self._parts = threads.chunks(len(self._scores), max(_PART_SCORES // self._scores.shape[1], 1))
+        part_rows = max(_PART_SCORES // self._scores.shape[1], 1)
+        self._parts = threads.chunks(
+            len(self._scores), min(part_rows, _EXPLAINED_ROWS) if request.explain else part_rows
+        )
         self._codes = [
             decide(trained, self._scores[rows], request.threshold) for rows in self._parts or [slice(0)]
         ]
@@ -95,7 +99,7 @@ class Answers:
         yield b"}"
 
     def csv(self) -> Iterator[bytes]:
-        """The label, then the probabilities or else the scores, then the kept columns."""
+        """The label, the probabilities or else the scores, the kept columns, and any explanation."""
         trained, has_chances = self._trained, self._probabilities(slice(1)) is not None
         labels = _inert(pa.array([_spelled(label) for label in trained.classes]))
         names = [f"probability_{_spelled(label)}" for label in trained.classes]
@@ -105,7 +109,9 @@ class Answers:
                 for side in sides(trained)
             ]
             names = ["score"] if len(names) == 1 else [f"score_{name}" for name in names]
-        header = _inert(pa.array(["prediction", *names, *self._kept])).to_pylist()
+        names = ["prediction", *names, *self._kept]
+        terms = min(self._request.explain or 0, trained.encoder.width)
+        explanations = chain.from_iterable(self._explanations(terms))
         for index, rows in enumerate(self._parts or [slice(0)]):
             figures = np.asarray(self._probabilities(rows) if has_chances else self._scores[rows])
             columns = [labels.take(self._codes[index]), *map(pa.array, figures.T)]
@@ -116,8 +122,14 @@ class Answers:
                     else list(map(_spelled, kept[rows]))
                 )
                 columns.append(_inert(pa.array(text, pa.large_string())))
+            why = (
+                _as_columns(list(islice(explanations, len(figures))), terms) if self._request.explain else {}
+            )
+            header = _inert(pa.array([*names, *why])).to_pylist()
             sink = pa.BufferOutputStream()
-            csv.write_csv(pa.table(columns, header), sink, csv.WriteOptions(include_header=not index))
+            csv.write_csv(
+                pa.table([*columns, *why.values()], header), sink, csv.WriteOptions(include_header=not index)
+            )
             yield sink.getvalue().to_pybytes()
 
     def _head(self) -> dict[str, Any]:
@@ -155,6 +167,24 @@ def _typed(table: TableDataset, name: str) -> Callable[[slice], Any]:
     numbers = table.numbers(name)
     kind = pa.float64() if (numbers % 1 > 0).any() else pa.int64()
     return lambda rows: pa.array(numbers[rows], from_pandas=True).cast(kind).to_pylist()
+
+
+def _as_columns(explanations: list[dict[str, Any]], count: int) -> dict[str, pa.Array]:
+    """A row with fewer than `count` contributions has empty cells."""
+
+    def text(records: list[dict[str, Any]], field: str) -> pa.Array:
+        return _inert(pa.array([_spelled(each.get(field)) for each in records], pa.large_string()))
+
+    def numbers(records: list[dict[str, Any]], field: str) -> pa.Array:
+        return pa.array([each.get(field) for each in records], pa.float64())
+
+    columns = {"explained_class": text(explanations, "class"), "baseline": numbers(explanations, "baseline")}
+    contributions: list[list[dict[str, Any]]] = [each["contributions"] for each in explanations]
+    for rank in range(count):
+        ranked = [terms[rank] if rank < len(terms) else {} for terms in contributions]
+        for field, cells in (("column", text), ("level", text), ("contribution", numbers)):
+            columns[f"{field}_{rank + 1}"] = cells(ranked, field)
+    return columns | {"remainder": numbers(explanations, "remainder")}
 
 
 def _spelled(value: Any) -> Any:

@@ -83,7 +83,8 @@ function largest({ classes }, ranking, ranked) {
   if (ranking === "importances") {
     return section("Most important columns", bars(["Column", "Share"], ranked.map((each) => [featureName(each), each.importance])));
   }
-  const name = (each) => featureName(each) + (classes.length > 2 ? ` → ${each.class}` : "");
+  const side = (each) => ` → ${each.class}` + (each.against == null ? "" : ` against ${each.against}`);
+  const name = (each) => featureName(each) + (classes.length > 2 ? side(each) : "");
   const note = faint("For scaled features.", classes.length === 2 && ` Above 0 speaks for ${classes[1]}.`);
   return section("Largest coefficients", note, bars(["Feature", "Weight"], ranked.map((each) => [name(each), each.scaled_weight])));
 }

@@ -118,6 +118,14 @@ def test_a_row_is_read_as_it_was_meant_or_refused(page, embedded_api):
     expect(page.get_by_text("Prediction: -1")).to_be_visible()
 
 
+def test_a_coefficient_of_a_pair_of_classes_names_both(page, embedded_api):
+    dataset = embedded_api.upload(files.table(size=list(range(9)), y=[*"aaabbbccc"]))
+    model = embedded_api.train({"dataset_id": dataset["id"], "target": "y", "multiclass": "ovo", "C": 1})
+    page.goto(f"{embedded_api.base_url}/#/models/{model['id']}")
+    for pair in ("b against a", "c against a", "c against b"):
+        expect(page.get_by_role("cell", name=f"size → {pair}")).to_be_visible()
+
+
 def test_live_curves_comparing_and_cancelling(page, embedded_api):
     spec = {"dataset_id": "example", "target": "diagnosis", "lambda": 1e-3}
     done = [embedded_api.train(spec | {"solver": solver})["job_id"] for solver in ("nesterov", "saga")]
