@@ -43,7 +43,7 @@ def recognises(source: Source) -> bool:
             if looks_right(content):
                 return True
             break
-        if b"," in content or b";" in content:
+        if content and not re.match(_NUMBER.encode(), content):  # a table's header, or its first row
             break
     return source.suffix in ("libsvm", "svm", "svmlight")
 

@@ -166,12 +166,28 @@ def test_an_unnamed_column_that_was_kept_is_kept_in_new_rows(upload):
         (['"kind"|"x"', '"r1"|"red"|1.5', '"r2"|"blue"|2.5'], {"kind": ["red", "blue"], "x": [1.5, 2.5]}),
         (['"cap"|"odor"', '"1"|"x"|"p"', '"2"|"b"|"a"'], {"cap": ["x", "b"], "odor": ["p", "a"]}),
         (['"x"|"kind"', '"7"|1.5|"red"'], {"x": [1.5], "kind": ["red"]}),
+        (['"x"', '"1"|1.5', '"2"|2.5'], {"x": [1.5, 2.5]}),
         (["x|z", "ann|1.5|2", "bob|2.5|3"], {"x": [1.5, 2.5], "z": [2, 3]}),
     ],
 )
 def test_the_row_names_that_r_writes_are_the_index(upload, lines, expected, delimiter):
     table = upload("\n".join(lines).replace("|", delimiter))
     assert content(table) == expected and "index_dropped" in codes(table)
+
+
+def test_the_start_of_a_sentence_is_no_row_name(upload):
+    with pytest.raises(InvalidInput, match="the header has 2 fields"):
+        upload("text,label\nhello, world,a\nbye, you,b\n")
+
+
+@pytest.mark.parametrize("cells", [["hello, world", "bye, you"], ["1 2 3", "4 5 6"], ["a | b", "c; d"]])
+def test_the_one_column_that_like_names_is_not_cut(upload, cells):
+    first = upload(tabbed([("label", "text"), *MESSAGES]))
+    assert content(upload("\n".join(["text", *cells]), like=first)) == {"text": cells}
+
+
+def test_a_column_of_times_is_not_libsvm(upload):
+    assert upload("when\n2024-01-05 10:30\n2024-01-06 11:30\n").columns == [("when", "date", 0)]
 
 
 ALIGNED = {
@@ -207,6 +223,7 @@ def test_aligned_columns(upload, form):
             [(1.5, None, "a"), (None, 20, "b"), (3.5, 30, "a")],
         ),
         ("x z y\n1.5  a\n2.5 20 b\n", [(1.5, None, "a"), (2.5, 20, "b")]),
+        ("# x z\n1.5 2\n2.5 3\n", [(1.5, 2), (2.5, 3)]),
         ("x y\n1.5 a\n2.5 b\n", [(1.5, "a"), (2.5, "b")]),
         (
             '18.0   8   307.0\t"chevy malibu"\n15.0   6   350.0\t"buick"\n',

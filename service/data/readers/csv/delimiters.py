@@ -25,6 +25,9 @@ def given_delimiter(options: ReadOptions) -> str | None:
 
 
 def find_delimiter(sample: list[str], known_names: Sequence[str]) -> str:
+    if sample and sample[0].strip() in known_names:  # one column, so nothing that its cells hold cuts them
+        absent = (each for each in reversed(DELIMITERS) if not any(each in line for line in sample))
+        return next(absent, ",")
     fits = {delimiter: _fit(sample, delimiter) for delimiter in DELIMITERS}
     splitting = [delimiter for delimiter, fit in fits.items() if fit.width > 1]
     if splitting:
@@ -33,8 +36,7 @@ def find_delimiter(sample: list[str], known_names: Sequence[str]) -> str:
             return best
         spaced = spaces.find_spacing(sample).fit
         return " " if spaced.width > 1 and spaced.share >= fits[best].share else best
-    is_one_known_column = bool(sample) and sample[0].strip() in known_names
-    return " " if not is_one_known_column and spaces.is_table(sample) else ","
+    return " " if spaces.is_table(sample) else ","
 
 
 def _fit(sample: list[str], delimiter: str) -> Fit:

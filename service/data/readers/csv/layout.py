@@ -36,17 +36,25 @@ def find_layout(
     records = records_of(sample, delimiter, skipped)
     if not records:
         raise InvalidInput("no_rows", "The file has no rows" + (" after `skip_rows`." if skipped else "."))
-    if len(records) == 2 and sample[records[1].line - skipped - 1].startswith('"'):
-        width = max(len(record.cells) for record in records)  # one row of R's, whose header is shorter
-    else:
-        width = fit_of(record.cells for record in records).width
+    # R quotes all names. Its header may be taken for a title, or outvote a single row.
+    is_quoted = all(sample[record.line - skipped - 1].startswith('"') for record in records[:2])
+    is_from_r = is_quoted and _lacks_index_name(records[0], records[1:], len(records[-1].cells))
+    width = fit_of(record.cells for record in records[is_from_r:]).width
     limits.check_columns(width)
     judge = HeaderJudge(records, width, options.missing_values or [], known_names)
-    titles = 0 if options.skip_rows is not None else _count_titles(records, width, judge)
+    titles = 0 if options.skip_rows is not None or is_from_r else _count_titles(records, width, judge)
     first, *body = records[titles:]
     warnings = [_title_warning(records[0], first)] if titles else []
 
-    names = first._replace(cells=["", *first.cells]) if _lacks_index_name(first, body, width) else first
+    # In "one, two" the comma is likelier to be part of a sentence than to follow a row's name.
+    has_sentences = (
+        delimiter not in " \t" and not is_quoted and any(f"{delimiter} " in each for each in sample)
+    )
+    names = first
+    if not has_sentences and _lacks_index_name(first, body, width):
+        names = first._replace(cells=["", *first.cells])
+    elif first.cells[0] == "#" and len(first.cells) == width + 1:  # as numpy.savetxt writes it
+        names = first._replace(cells=first.cells[1:])
     verdict = judge.verdict(names, body) if options.header is None else Verdict(options.header, False)
     if verdict.is_guess:
         warnings.append(_guess_warning(first, verdict.is_header))
