@@ -5,71 +5,105 @@ minimise shares' slack + lambda sum(up + down)  where  y (X (up - down) + b) + s
 
 import threading
 from collections.abc import Iterator
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import pairwise, starmap
+from typing import NamedTuple
 
+import highspy
 import numpy as np
 from scipy import sparse
 
 from solvers.convex.budget import Budget
-from solvers.convex.problem import Point, Step
+from solvers.convex.problem import Point, Problem, Step
 
-_FIRST_SECONDS = 10.0
-_CUT_SHORT = 1  # a status of linprog
+_ENTRIES_AT_ONCE = 2**20
+_POLL_SECONDS = 0.05
+_GRACE_SECONDS = 0.5  # for HiGHS to give the vertex that it has reached
+_OPTIONS: dict[str, bool | int | float | str] = {
+    "output_flag": False,
+    "threads": 1,
+    "solver": "simplex",
+    "presolve": "off",  # it cannot be interrupted
+    "primal_feasibility_tolerance": 1e-9,
+    "dual_feasibility_tolerance": 1e-9,
+}
+
+
+class _Outcome(NamedTuple):
+    solution: highspy.HighsSolution
+    pivots: int
+    wants_more_pivots: bool
 
 
 def linear_program(start: Point, budget: Budget) -> Iterator[Step]:
+    """One step: the solution, or the vertex that HiGHS had reached when it was stopped."""
     problem = start.problem
     height, width = problem.features.height, problem.features.width
     signs, scales = 2.0 * problem.labels - 1.0, np.sqrt(problem.features.scales)
-    # HiGHS's tolerances are absolute, so columns and costs are brought near 1.
-    signed = sparse.csr_array(problem.features.values, dtype=np.float64) * signs[:, None] / scales
-    costs = problem.penalty.l1 / scales
-    program = {
-        "c": height * np.concatenate([costs, costs, problem.shares, [0.0]]),
-        "A_ub": -sparse.hstack([signed, -signed, sparse.eye_array(height), signs[:, None]], format="csc"),
-        "b_ub": -np.ones(height),
-        "bounds": np.vstack(
-            [
-                np.tile([0.0, np.inf], (2 * width + height, 1)),
-                [-np.inf, np.inf] if problem.has_intercept else [0, 0],
-            ]
-        ),
-    }
-    result = _solve(program, budget)
-    if result is not None and result.success:
-        coef = (result.x[:width] - result.x[width : 2 * width]) / scales
-        alphas = np.clip(-result.ineqlin.marginals / np.maximum(height * problem.shares, 1e-300), 0.0, 1.0)
-        yield Step(problem.at(coef[:, None], result.x[-1:]), (-signs * alphas)[:, None])
+    if not budget.take() or not (outcome := _within(budget, problem, signs, scales)):
+        return
+    solution = outcome.solution
+    budget.epochs += outcome.pivots  # a pivot counts as an epoch
+    if outcome.wants_more_pivots:
+        budget.take(1)  # so that it notes the refusal
+    if solution.value_valid and solution.dual_valid:
+        values = np.array(solution.col_value)
+        coef = (values[:width] - values[width : 2 * width]) / scales
+        alphas = np.clip(np.array(solution.row_dual) / np.maximum(height * problem.shares, 1e-300), 0.0, 1.0)
+        yield Step(problem.at(coef[:, None], values[-1:]), (-signs * alphas)[:, None])
 
 
-def _solve(program: dict[str, Any], budget: Budget) -> Any:
-    """HiGHS cannot be interrupted, so it runs in a thread that can be left behind.
+def _within(budget: Budget, problem: Problem, signs: np.ndarray, scales: np.ndarray) -> _Outcome | None:
+    """HiGHS can be stopped at any pivot, but takes seconds to reach the first of a large program.
 
-    Its time limit starts short and grows, so such a thread does not run for long. A pivot counts as an epoch.
+    So it has a thread, which the job need not wait for.
     """
-    from scipy.optimize import linprog  # slow to import, and seldom needed
+    stop, pivots = threading.Event(), int(min(budget.max_epochs - budget.epochs, 2**31 - 1))
+    pool = ThreadPoolExecutor(1, "highs")
+    solving = pool.submit(lambda: _solve(_pose(problem, signs, scales), pivots, stop))
+    pool.shutdown(wait=False)
+    try:
+        while not wait([solving], _POLL_SECONDS).done and budget.take():
+            pass
+    finally:
+        stop.set()
+    return solving.result() if wait([solving], _GRACE_SECONDS).done else None
 
-    results: list[Any] = []
-    seconds, pivots = _FIRST_SECONDS, int(min(budget.max_epochs - budget.epochs, 2**31 - 1))
 
-    def attempt(limit: float) -> None:
-        tolerances = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
-        results.append(linprog(**program, options={"time_limit": limit, "maxiter": pivots, **tolerances}))
+def _pose(problem: Problem, signs: np.ndarray, scales: np.ndarray) -> highspy.Highs:
+    """The variables are up, down, slack and b."""
+    height = problem.features.height
+    # HiGHS's tolerances are absolute, so columns and costs are brought near 1.
+    signed = sparse.csc_array(problem.features.values, dtype=np.float64, copy=True)
+    signed.data *= signs[signed.indices] / np.repeat(scales, np.diff(signed.indptr))
+    blocks = [signed, -signed, sparse.eye_array(height, format="csc"), sparse.csc_array(signs[:, None])]
+    columns = sparse.hstack(blocks, format="csc")
+    penalties = problem.penalty.l1 / scales
+    costs = height * np.concatenate([penalties, penalties, problem.shares, [0.0]])
+    lowest, highest = np.zeros(len(costs)), np.full(len(costs), np.inf)
+    lowest[-1], highest[-1] = (-np.inf, np.inf) if problem.has_intercept else (0.0, 0.0)
 
-    while budget.take():
-        limit = max(min(seconds, budget.run.time_left), 1e-3)
-        thread = threading.Thread(target=attempt, args=[limit], name="highs", daemon=True)
-        thread.start()
-        while thread.is_alive():
-            if not budget.take():
-                return None
-            thread.join(0.05)
-        result = results.pop() if results else None
-        if result is None:  # the thread raised, and has logged why
+    highs = highspy.Highs()
+    for name, value in _OPTIONS.items():
+        highs.setOptionValue(name, value)
+    nothing = np.zeros(0, np.int32)
+    highs.addRows(height, np.ones(height), np.full(height, np.inf), 0, nothing, nothing, np.zeros(0))
+    # A few at a time, since each call holds the GIL.
+    cuts = np.searchsorted(columns.indptr, range(0, columns.nnz, _ENTRIES_AT_ONCE))
+    for some in starmap(slice, pairwise(np.union1d(cuts, len(costs)))):
+        part = columns[:, some]
+        bounds = lowest[some], highest[some]
+        highs.addCols(part.shape[1], costs[some], *bounds, part.nnz, part.indptr, part.indices, part.data)
+    return highs
+
+
+def _solve(highs: highspy.Highs, most_pivots: int, stop: threading.Event) -> _Outcome | None:
+    with highs:  # which frees its memory
+        if stop.is_set():
             return None
-        if result.status != _CUT_SHORT or result.nit >= pivots:
-            budget.take(min(result.nit, pivots))
-            budget.take(result.status == _CUT_SHORT)
-            return result
-        seconds *= 4
-    return None
+        highs.setOptionValue("simplex_iteration_limit", most_pivots)
+        highs.cbSimplexInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
+        highs.run()
+        pivots = min(max(highs.getInfo().simplex_iteration_count, 0), most_pivots)
+        cut_short = highs.getModelStatus() == highspy.HighsModelStatus.kIterationLimit
+        return _Outcome(highs.getSolution(), pivots, cut_short)
