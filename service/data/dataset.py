@@ -44,7 +44,7 @@ class TableDataset:
     kind: ClassVar[Literal["table"]] = "table"
 
     columns: list[Column]
-    cells: pa.Table  # trimmed text, null where empty; of the null type for numbers that were never text
+    cells: pa.Table  # trimmed text, missing cells too; of the null type for numbers that were never text
     parsed: pa.Table  # dates, numbers and categories of numbers as float64, NaN where missing
     lines: np.ndarray  # where each row begins in the file
     date_orders: dict[str, str]  # of the columns that have dates like 13/02/2024
@@ -110,11 +110,14 @@ class TableDataset:
 
     def text(self, name: str, rows: Rows = None) -> pa.Array:
         """A column's cells, null where missing."""
+        return with_nulls(self.written(name, rows), self.missing_values)
+
+    def written(self, name: str, rows: Rows = None) -> pa.Array:
+        """Likewise, but a missing cell may still be one of `missing_values`."""
         if not self.has_text(name):
             return spell(pa.array(self.numbers(name, rows)))
         text = self.cells[self.column(name, "column").name].chunk(0)
-        text = text.take(rows) if isinstance(rows, np.ndarray) else take(text, rows)
-        return with_nulls(text, self.missing_values)
+        return text.take(rows) if isinstance(rows, np.ndarray) else take(text, rows)
 
     def numbers(self, name: str, rows: Rows = None) -> np.ndarray:
         """A column as float64 with NaN for missing, whatever its inferred type."""

@@ -45,10 +45,11 @@ class Conventions:
         table = _with_null_objects(table, list(inputs))
         columns = {table.column(name, "The model's inputs"): kind for name, kind in inputs.items()}
         if self.legacy:
-            return _in_ticks(table)
-        # What the user listed for this upload still counts. The default list gives way to the model's.
-        own = [] if table.missing_values == MISSING else table.missing_values
-        missing = list(dict.fromkeys(self.missing_values + own))
+            table, missing = _in_ticks(table), table.missing_values
+        elif table.missing_values == MISSING:  # only the default, which gives way to the model's
+            missing = self.missing_values
+        else:
+            missing = list(dict.fromkeys(self.missing_values + table.missing_values))
         numbers = [each for each, kind in columns.items() if kind == "number" and table.has_text(each.name)]
         decimal = self._decimal_of(table, numbers)
         stale = set(numbers) if decimal != table.read_as["decimal"] else set()
@@ -70,8 +71,8 @@ class Conventions:
         if decimal == "," or not (table.decimal_guessed and doubted):
             return decimal
         cells = {each.name: table.text(each.name) for each in numbers}
-        expected = self.decimal if has_locale or self.decimal == "." else None
-        return find_decimal(cells, table.lines, None, expected)
+        settles_doubt = has_locale if self.decimal == "," else not self.decimal_guessed
+        return find_decimal(cells, table.lines, None, self.decimal if settles_doubt else None)
 
 
 def _with_null_objects(table: TableDataset, names: list[str]) -> TableDataset:

@@ -12,7 +12,7 @@ from solvers.core.results import Notice
 _POINT_THEN_THREE = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 
-def _has_comma(text: pa.Array) -> bool:
+def has_comma(text: pa.Array) -> bool:
     letters, offsets = buffers(text)
     return bool((letters[offsets[0] : offsets[-1]] == ord(",")).any())
 
@@ -28,7 +28,7 @@ def find_decimal(
         if given not in (".", ","):
             raise InvalidInput("bad_option", f'decimal: give "." or ",", not {show(given)}.')
         return given
-    if expected != "," and not any(_has_comma(text) for text in columns.values()):
+    if expected != "," and not any(has_comma(text) for text in columns.values()):
         return "."
     points = commas = 0
     doubt = None

@@ -14,7 +14,7 @@ from service.data.levels import name_key
 from service.data.messages import show, show_all, suggest
 from service.data.options import ReadOptions
 from service.data.readers.columns import ColumnReader, Reading
-from service.data.readers.decimal_mark import doubt_points, find_decimal
+from service.data.readers.decimal_mark import doubt_points, find_decimal, has_comma
 from service.data.readers.outline import named, without_blank_rows
 from service.errors import InvalidInput
 from solvers.compute import threads
@@ -47,75 +47,98 @@ def wanted_types(options: ReadOptions, like: TableDataset | None) -> dict[str, s
     return inherited | (options.types or {})
 
 
+class _Found(NamedTuple):
+    """One of the file's columns that belongs to the table."""
+
+    cells: pa.Array  # null where missing
+    written: pa.Array  # before missing cells became null
+    stated: str | None
+    ticks: int | None
+
+
 def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) -> TableDataset:
     options = replace(options, **raw.found)
-    warnings, missing, lines = list(raw.warnings), missing_values(options, like), raw.lines
-    columns = threads.each(lambda each: pc.utf8_trim_whitespace(each) if is_text(each) else each, raw.columns)
-    if not raw.typed:
-        columns, lines = without_blank_rows(columns, lines)
-    written, codes = columns, missing_codes(missing, options.decimal or ".")
-    columns = threads.each(
-        lambda each: (
-            with_nulls(each, missing) if is_text(each) else with_nulls(each, codes).cast(pa.float64())
-        ),
-        columns,
-    )
-    found = named(columns, raw.header, options.column_names, like, warnings)
-    place_of = {id(column): at for at, column in enumerate(columns)}
-    places = {name: place_of[id(column)] for name, column in found.items()}
-    stated = {name: raw.stated[at] for name, at in places.items() if at in raw.stated}
+    warnings, missing = list(raw.warnings), missing_values(options, like)
+    found, lines = _find_columns(raw, options, like, warnings)
     _check_types(list(found), options.types or {})
+    stated = {name: column.stated for name, column in found.items() if column.stated}
     given = _by_own_names(options.types or {}, found)
     types = stated | _by_own_names(wanted_types(options, like), found) | given
     orders = _by_own_names(like.date_orders if like else {}, found)
-    cells = {
-        name: each if is_text(each) or types.get(name, "number") == "number" else spell(each)
-        for name, each in found.items()
-    }
-    candidates = {
-        name: text for name, text in cells.items() if is_text(text) and types.get(name, "number") == "number"
+    may_be_numbers = {
+        name: column.cells
+        for name, column in found.items()
+        if is_text(column.cells) and types.get(name, "number") == "number"
     }
     has_locale = not raw.typed and options.sheet is None
-    decimal = find_decimal(
-        candidates, lines, options.decimal, like.known_decimal if like and has_locale else None
-    )
+    expected = like.known_decimal if like and has_locale else None
+    decimal = find_decimal(may_be_numbers, lines, options.decimal, expected)
     codes = missing_codes(missing, decimal)
 
     def read(name: str) -> Reading:
+        cells, wanted = found[name].cells, types.get(name)
+        text = cells if is_text(cells) or wanted in (None, "number") else spell(cells)
         order = options.date_order or orders.get(name)
-        reading = ColumnReader(name, cells[name], lines, decimal, order, codes).read(types.get(name))
-        if reading.type == stated.get(name) == "category" and name not in given and not is_text(found[name]):
-            return reading._replace(numbers=found[name].to_numpy(zero_copy_only=False))  # labels stay numbers
+        reading = ColumnReader(name, text, lines, decimal, order, codes).read(wanted)
+        if not is_text(cells) and wanted == stated.get(name) == "category" and name not in given:
+            return reading._replace(numbers=cells.to_numpy(zero_copy_only=False))  # as labels, still numbers
         return reading
 
-    readings = dict(zip(cells, threads.each(read, list(cells)), strict=True))
+    readings = dict(zip(found, threads.each(read, list(found)), strict=True))
+    numbers = {name: text for name, text in may_be_numbers.items() if readings[name].type == "number"}
     warnings += [notice for reading in readings.values() for notice in reading.warnings]
     if decimal == "." and options.decimal is None:
-        warnings += doubt_points(
-            {name: text for name, text in candidates.items() if readings[name].type == "number"}, lines
-        )
-    if len(warnings) > MAX_WARNINGS:
-        rest = Notice("more_warnings", f"{len(warnings) - MAX_WARNINGS} more warnings are not shown.")
-        warnings = [*warnings[:MAX_WARNINGS], rest]
-    if len(cells) == 1 and not raw.typed:
+        warnings += doubt_points(numbers, lines)
+    warnings = _shortened(warnings)
+    if len(found) == 1 and not raw.typed:
         warnings.append(
             Notice("one_column", "The table has one column. If it should have more, set `delimiter`.")
         )
     used = asdict(replace(options, decimal=decimal, missing_values=missing, column_names=None, types=None))
+    decimal_shown = (options.decimal and options.sheet is None) or any(map(has_comma, numbers.values()))
     return TableDataset(
         columns=[Column(name, reading.type, reading.missing) for name, reading in readings.items()],
-        cells=pa.table(
-            {name: _to_store(each.text, written[places[name]]) for name, each in readings.items()}
-        ),
+        cells=pa.table({name: _to_store(each.text, found[name]) for name, each in readings.items()}),
         parsed=pa.table({name: each.numbers for name, each in readings.items() if each.numbers is not None}),
         lines=lines,
         date_orders={name: reading.date_order for name, reading in readings.items() if reading.date_order},
         read_as={name: value for name, value in used.items() if value is not None},
         warnings=warnings,
         stated=stated | {name: kind for name, kind in given.items() if kind == "number"},
-        ticks={name: raw.ticks[at] for name, at in places.items() if at in raw.ticks},
-        decimal_guessed=options.decimal is None or options.sheet is not None,
+        ticks={name: column.ticks for name, column in found.items() if column.ticks},
+        decimal_guessed=not decimal_shown,
     )
+
+
+def _find_columns(
+    raw: RawTable, options: ReadOptions, like: TableDataset | None, warnings: list[Notice]
+) -> tuple[dict[str, _Found], np.ndarray]:
+    """The table's columns by name, and the line of each of its rows."""
+    missing, lines = missing_values(options, like), raw.lines
+    codes = missing_codes(missing, options.decimal or ".")
+    written = threads.each(lambda each: pc.utf8_trim_whitespace(each) if is_text(each) else each, raw.columns)
+    if not raw.typed:
+        written, lines = without_blank_rows(written, lines)
+
+    def nulled(column: pa.Array) -> pa.Array:
+        return (
+            with_nulls(column, missing) if is_text(column) else with_nulls(column, codes).cast(pa.float64())
+        )
+
+    columns = threads.each(nulled, written)
+    found = {
+        id(column): _Found(column, written[at], raw.stated.get(at), raw.ticks.get(at))
+        for at, column in enumerate(columns)
+    }
+    kept = named(columns, raw.header, options.column_names, like, warnings)
+    return {name: found[id(column)] for name, column in kept.items()}, lines
+
+
+def _shortened(warnings: list[Notice]) -> list[Notice]:
+    if len(warnings) <= MAX_WARNINGS:
+        return warnings
+    rest = Notice("more_warnings", f"{len(warnings) - MAX_WARNINGS} more warnings are not shown.")
+    return [*warnings[:MAX_WARNINGS], rest]
 
 
 def _by_own_names(by_name: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
@@ -124,11 +147,11 @@ def _by_own_names(by_name: Mapping[str, str], names: Collection[str]) -> dict[st
     return {name: by_name.get(name) or loosely[name_key(name)] for name in names if name_key(name) in loosely}
 
 
-def _to_store(text: pa.Array, written: pa.Array) -> pa.Array:
+def _to_store(text: pa.Array, column: _Found) -> pa.Array:
     """A missing cell keeps its spelling, since for some model NA may be Namibia."""
-    if not (is_text(text) and is_text(written) and text.null_count):
+    if not is_text(column.written):
         return text
-    return pc.coalesce(text, with_nulls(written, [""]))
+    return column.written if text is column.cells else pc.coalesce(text, column.written)
 
 
 def _check_types(names: list[str], given: dict[str, str]) -> None:

@@ -82,6 +82,14 @@ def test_like_settles_a_comma_that_could_mark_thousands(upload):
         upload('x,y\n"5,678",a\n', like=upload("x,y\n5,a\n"))
 
 
+def test_a_comma_marks_thousands_only_if_the_training_file_showed_its_mark(upload, learn):
+    shown, unshown = learn(upload('x,y\n"1,234.5",a\n')), learn(upload("x,y\n5,a\n"))
+    assert features(shown, [["5,678"]]) == features(shown, upload('{"x": "5,678"}')) == [[5678]]
+    for rows in ([["5,678"]], upload('{"x": "5,678"}')):
+        with pytest.raises(InvalidInput, match="5,678"):
+            features(unshown, rows)
+
+
 def test_a_level_that_was_lost_among_numbers_draws_a_warning(upload, learn):
     table = upload("x,y\n1,0\nNA,1\nA,0\n", missing_values=[])
     file = "x,y\n" + "1,0\n" * 300 + "NA,0\n"
@@ -192,6 +200,7 @@ def test_version_1_reads_what_its_files_now_are(upload, as_version_1):
 
 def test_version_1_does_not_guess_at_a_decimal_mark(upload, as_version_1):
     _, encoder = as_version_1(upload("x;y\n1,5;0\n2,5;1\n"))
+    assert features(encoder, upload('{"x": "0,5"}')) == [[0.5]]
     assert features(encoder, [["NA"], ["7"]]) == [[2], [7]]
     with pytest.raises(InvalidInput, match="not a finite number"):
         encoder.encode_instances([["1.500"]])

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import MISSING
+from service.data.cells import MISSING, with_nulls
 from service.data.dataset import TableDataset
 from service.data.features.blocks import NO_LEVEL, Block, OneHot
 from service.data.features.columns.group import ColumnGroup, Input, TrainingRows
@@ -27,8 +27,9 @@ class Categories(ColumnGroup[np.ndarray]):
 
     def learn(self, training: TrainingRows) -> Self:
         def learnt(column: Input) -> Input:
-            text = training.dataset.text(column.name, training.rows)
-            levels = pc.unique(text).drop_null().sort().to_pylist()
+            dataset = training.dataset
+            text = with_nulls(pc.unique(dataset.written(column.name, training.rows)), dataset.missing_values)
+            levels = text.drop_null().sort().to_pylist()
             levels = levels if self.conventions.legacy else without_twins(levels)
             return replace(
                 column, levels=levels, missing_level=text.null_count > 0, coded=not training.one_hot
@@ -41,8 +42,9 @@ class Categories(ColumnGroup[np.ndarray]):
         for at, column in enumerate(self.inputs):
             if not dataset.has_text(column.name):
                 self._check_numbers(at, dataset, warnings)
-            text = dataset.text(column.name, rows).dictionary_encode(null_encoding="encode")
-            of_distinct = np.array(self._codes(at, text.dictionary.to_pylist(), warnings), np.int32)
+            text = dataset.written(column.name, rows).dictionary_encode(null_encoding="encode")
+            distinct = with_nulls(text.dictionary, dataset.missing_values).to_pylist()
+            of_distinct = np.array(self._codes(at, distinct, warnings), np.int32)
             codes[:, at] = of_distinct[text.indices.to_numpy()]
         return codes
 

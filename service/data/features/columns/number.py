@@ -58,6 +58,8 @@ class Numbers(ColumnGroup[np.ndarray]):
         unread[strangers] = True
         if self.conventions.decimal is None:  # the model does not know what a mark meant in its file
             unread |= matches(text, "[.,]") & ~np.isnan(values)
+        elif self.conventions.decimal == "." and self.conventions.decimal_guessed:  # its file had no comma
+            unread |= matches(text, ",") & ~np.isnan(values)
         read = {
             string: None if np.isnan(value) else value
             for string, value, stays in zip(strings, values.tolist(), unread, strict=True)
