@@ -86,6 +86,19 @@ def xlsx(columns, above=(), cells=None, sheets=()):
     return saved("book.xlsx", book.save)
 
 
+def workbook(*sheets, merged=()):
+    """Each sheet is a list of rows. `merged` are areas of the last, such as A1:B2."""
+    book = openpyxl.Workbook()
+    for number, rows in enumerate(sheets, 1):
+        sheet = book.create_sheet(f"Page {number}")
+        for row in rows:
+            sheet.append(row)
+    for area in merged:
+        sheet.merge_cells(area)
+    book.remove(book.active)
+    return saved("book.xlsx", book.save)
+
+
 def with_one_member(content, choose, change):
     """A zip file, with one of its members changed."""
     buffer = io.BytesIO()

@@ -26,12 +26,29 @@ COLUMNS = {
 }
 X = np.arange(24).reshape(4, 6) % 5
 SEEDS = {
-    "csv": [files.csv(COLUMNS), files.csv(COLUMNS, ";", ","), ("", b"Title\n\n1,2.5\n3,4.5\n5,6\n")],
-    "jsonl": [files.jsonl(COLUMNS), ("", b'{"a": {"b": 1, "c": [1, 2]}}\n{"a": {"b": "x"}, "d": NaN}\n')],
+    "csv": [
+        files.csv(COLUMNS),
+        files.csv(COLUMNS, ";", ","),
+        ("", b"Title\n\n1,2.5\n3,4.5\n5,6\n"),
+        ("", b'"size" "note"\n"r1" 1.5 "say \\"hi\\""\n"r2" NA "a, b"\n'),
+        ("", b"size  city      n\n----  --------  -\n 1.5  New York  1\n      Rome      2\n"),
+        ("", b'spam\t"win a prize now\nham\tsee you at six"\n\t\nham\tok\n'),
+        ("", b',y,size\n0,a,1\n1, "b, c",2\n,y,size\n,,\n0,a,3\nTotal,,6\n'),
+    ],
+    "jsonl": [
+        files.jsonl(COLUMNS),
+        ("", b'{"a": {"b": 1, "c": [1, 2]}}\n{"a": {"b": "x"}, "d": NaN}\n'),
+        ("", b'# note\n{"size": 1}\n{}\n{"size": 2}\n'),
+    ],
     "libsvm": [files.libsvm(X, [1, -1, 1, 1]), ("", b"1 qid:3 2:1e3 1:.5 # note\n-1\n")],
     "arrays": [files.npy(X), files.npy(X / 3), files.idx(X), files.npz(X=X, y=X[:, 0]), files.sparse_npz(X)],
     "parquet": [files.parquet(COLUMNS)],
-    "xlsx": [files.xlsx(COLUMNS)],
+    "xlsx": [
+        files.xlsx(COLUMNS),
+        files.workbook(
+            [["Note"]], [["Title"], ["a", "b"], ["x", 1], [None, "2,5"]], merged=["A1:B1", "A3:A4"]
+        ),
+    ],
 }
 PIECES = [bytes([code]) for code in b'\n\r\0 \t,;.:"\\/-+eE0{}[]#\xff'] + [
     *(b"1e999", b"nan", b"9" * 25, b"2147483648", b"null", b"true", b"31/12/99", b"\n\n", b'""', b"\\ud800"),

@@ -2,7 +2,6 @@
 
 import datetime as dt
 
-import openpyxl
 import pytest
 
 from tests.service.data.test_rows import codes, content
@@ -13,15 +12,7 @@ CONTENT = {"kind": list("aabb"), "x": [1.5, 2.5, 3.5, 4.5], "z": [10, 20, 30, 30
 
 
 def workbook(*sheets, merged=()):
-    book = openpyxl.Workbook()
-    for number, rows in enumerate(sheets, 1):
-        sheet = book.create_sheet(f"Page {number}")
-        for row in rows:
-            sheet.append(row)
-    for area in merged:
-        sheet.merge_cells(area)
-    book.remove(book.active)
-    return files.saved("book.xlsx", book.save)[1]
+    return files.workbook(*sheets, merged=merged)[1]
 
 
 @pytest.mark.parametrize(
@@ -84,6 +75,10 @@ def test_a_stored_number_has_no_locale(upload, options):
 
 def test_a_stored_number_is_never_in_doubt(upload):
     assert codes(upload(files.xlsx({"x": [747, 1.787], "y": ["a", "b"]})[1])) == []
+
+
+def test_text_that_no_sheet_could_store_as_a_number_is_judged_as_in_csv(upload):
+    assert codes(upload(files.xlsx({"price": ["$5", "$7.50"], "y": ["a", "b"]})[1])) == ["number_with_unit"]
 
 
 def test_a_duration_is_seconds(upload):

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import matches, with_nulls
+from service.data.cells import matches, number_pattern, with_nulls
 from service.data.dataset import STRING
 from service.data.readers.csv import known_names
 from service.data.readers.decimal_mark import doubt_points, find_decimal
@@ -12,7 +12,8 @@ from service.data.readers.source import Source
 from service.data.readers.table import RawTable, missing_values, wanted_types
 from service.data.readers.xlsx.sheet_to_csv import NUMBER, TEXT
 
-_TOO_LONG_FOR_A_NUMBER = r"^-?[1-9][0-9]{15,}$"  # a sheet can hold it only as text, which so states nothing
+_NUMBER = f"{number_pattern('.')}|{number_pattern(',')}"
+_TOO_LONG = r"^-?[1-9][0-9]{15,}$"  # for a sheet's numbers, which have 15 digits
 
 
 def with_stored_types(table: RawTable, kinds: np.ndarray, source: Source) -> RawTable:
@@ -28,7 +29,7 @@ def with_stored_types(table: RawTable, kinds: np.ndarray, source: Source) -> Raw
         if is_number[:, at].any() and not pc.not_equal(text, "").true_count:
             columns[at], stated[at] = _blanked(column, ~is_number[:, at]).cast(pa.float64()), "number"
             continue
-        if (kinds[:, at] == TEXT).all() and not matches(text, _TOO_LONG_FOR_A_NUMBER).any():
+        if (kinds[:, at] == TEXT).all() and _could_be_numbers(text):
             stated[at] = STRING
         if wanted.get(names[at], "number") == "number":
             written[at] = with_nulls(text, missing)
@@ -45,6 +46,11 @@ def with_stored_types(table: RawTable, kinds: np.ndarray, source: Source) -> Raw
     doubts = doubt_points(among_numbers, table.lines) if decimal == "." and options.decimal is None else []
     found = {**table.found, "decimal": decimal}
     return table._replace(columns=columns, stated=stated, warnings=table.warnings + doubts, found=found)
+
+
+def _could_be_numbers(text: pa.Array) -> bool:
+    """Whether the sheet could have stored these cells as numbers. Only then does text state a choice."""
+    return bool(matches(text, _NUMBER).any() and not matches(text, _TOO_LONG).any())
 
 
 def _blanked(text: pa.Array, where: np.ndarray) -> pa.Array:
