@@ -22,8 +22,9 @@ _COMMENT = re.compile(rb"#[^\n]*")
 _QUERY = re.compile(rb"[ \t]qid:[0-9]+(?!\S)")
 _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 _PAIR = rb"\s+(qid|-?\d+):[-+.\w]*"
-_LINE_START = re.compile(rb"[-+.,\w]+" + _PAIR + rb"(\s|$)")
-_WHOLE_LINE = re.compile(rb"[-+.\d]+(" + _PAIR + rb")+")
+_NO_DATE = rb"(?!\S*\d-\d)"  # which a time such as 10:30 may follow
+_LINE_START = re.compile(_NO_DATE + rb"[-+.,\w]+" + _PAIR + rb"(\s|$)")
+_WHOLE_LINE = re.compile(_NO_DATE + rb"[-+.\d]+(" + _PAIR + rb")+")
 
 
 class _Block(NamedTuple):

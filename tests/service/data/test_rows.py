@@ -51,6 +51,7 @@ def tabbed(lines):
         MESSAGES[2:] + MESSAGES[:2],
         [line[::-1] for line in MESSAGES],
         [("rare", "this label never comes again"), *MESSAGES],
+        [("red",), ("blue",), ("blue",), ("red",)] * 6,
         [("2024-01-05", "red"), ("2024-01-06", "blue"), ("2024-02-11", "green")],
         [("正面", "这部电影很好看。"), ("负面", "太无聊了。"), ("负面", "不推荐。")],
     ],
@@ -61,7 +62,9 @@ def test_text_without_a_header_keeps_its_first_row(upload, lines):
     assert rows(upload(tabbed(lines), header=True)) == lines[1:]
 
 
-@pytest.mark.parametrize("header", [("label", "text"), ("v1", "v2"), ("Kind of message", "Message")])
+@pytest.mark.parametrize(
+    "header", [("label", "text"), ("v1", "v2"), ("y", "Sent"), ("Kind of message", "Message")]
+)
 def test_a_plain_header_above_text_is_no_guess(upload, header):
     table = upload(tabbed([header, *MESSAGES * 3]))
     assert (tuple(content(table)), rows(table), codes(table)) == (header, MESSAGES * 3, [])
@@ -101,6 +104,10 @@ def test_a_title_above_a_table_of_text(upload, above):
     table = upload(above + tabbed([("label", "text"), *MESSAGES * 3]))
     assert (list(content(table)), rows(table)) == (["label", "text"], MESSAGES * 3)
     assert codes(table) == ["title_skipped"]
+
+
+def test_a_word_among_the_numbers_of_one_column_is_no_header(upload):
+    assert rows(upload("1\nfive\n2\n3\n")) == [("1",), ("five",), ("2",), ("3",)]
 
 
 def test_names_of_groups_above_the_header(upload):
@@ -188,6 +195,7 @@ def test_the_one_column_that_like_names_is_not_cut(upload, cells):
 
 def test_a_column_of_times_is_not_libsvm(upload):
     assert upload("when\n2024-01-05 10:30\n2024-01-06 11:30\n").columns == [("when", "date", 0)]
+    assert upload("a,2024-01-05 10:30\nb,2024-01-06 11:30\n").columns[1] == ("column_2", "date", 0)
 
 
 ALIGNED = {

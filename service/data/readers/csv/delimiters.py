@@ -25,10 +25,10 @@ def given_delimiter(options: ReadOptions) -> str | None:
 
 
 def find_delimiter(sample: list[str], known_names: Sequence[str]) -> str:
+    present = [each for each in DELIMITERS if any(each in line for line in sample)]
     if sample and sample[0].strip() in known_names:  # one column, so nothing that its cells hold cuts them
-        absent = (each for each in reversed(DELIMITERS) if not any(each in line for line in sample))
-        return next(absent, ",")
-    fits = {delimiter: _fit(sample, delimiter) for delimiter in DELIMITERS}
+        return next((each for each in reversed(DELIMITERS) if each not in present), ",")
+    fits = {delimiter: _fit(sample, delimiter) for delimiter in present}
     splitting = [delimiter for delimiter, fit in fits.items() if fit.width > 1]
     if splitting:
         best = max(splitting, key=lambda delimiter: fits[delimiter].share)

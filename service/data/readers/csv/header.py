@@ -53,8 +53,8 @@ class HeaderJudge:
             return Verdict(True, is_guess=has_numbers)
         signs = self._signs(record, body)
         for_names, for_data = sum(max(sign, 0) for sign in signs), sum(max(-sign, 0) for sign in signs)
-        if self._words_above_numbers(record):
-            return Verdict(True, is_guess=has_numbers or for_data > for_names)
+        if words := self._words_above_numbers(record):
+            return Verdict(True, is_guess=has_numbers or (words == 1 and for_data >= for_names + 1))
         if has_numbers and self._number_columns:
             if _counts_columns(record.cells, body) or _names_years(record.cells, body):
                 return Verdict(True, is_guess=True)
@@ -72,7 +72,9 @@ class HeaderJudge:
 
     def _signs(self, record: Record, body: list[Record]) -> list[float]:
         """One for each column of text."""
-        rows = [row.cells for row in body if len(row.cells) == self._width and row.cells != record.cells]
+        rows = [row.cells for row in body if len(row.cells) == self._width]
+        if record.filled > 1 and _ENOUGH_ROWS * rows.count(record.cells) < len(rows):
+            rows = [row for row in rows if row != record.cells]  # perhaps the header of a second file
         return [
             _sign_of_a_name(cell, [row[at] for row in rows if row[at]])
             for at, cell in enumerate(record.cells[: self._width])
@@ -85,10 +87,12 @@ def _sign_of_a_name(cell: str, below: list[str]) -> float:
     if not below:
         return 0
     if cell in below:
-        return -1 if len(cell) > 1 else -0.5  # a column y may well hold y and n
+        return 0 if cell.lower() == "y" else -1  # a column y may well hold y and n
     if 2 * len(set(below)) <= len(below):  # a category
         return 1 if len(below) >= _ENOUGH_ROWS else 0.5
     if median(len(each.split()) for each in below) >= 3:  # sentences
+        if cell.endswith("?") and not any(each.endswith("?") for each in below):
+            return 0  # a survey's columns are named by its questions
         words = len(cell.split())
         return -1 if words > 3 or cell.endswith(_ENDS_A_SENTENCE) else -0.5 if words == 3 else 0.5
     shapes = [_DIGITS.sub("0", each) for each in below]

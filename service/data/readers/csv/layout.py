@@ -92,7 +92,7 @@ def _count_titles(records: list[Record], width: int, judge: HeaderJudge) -> int:
             continue
         if judge.is_plain_header(record, below):
             return count
-        if 2 * record.filled > width + 1:
+        if 2 * record.filled > width + 1 or record.filled == width:
             break
     for count, record in enumerate(head):
         lone = len(record.cells) == 1 < width or (record.filled == 1 and width > 2)
