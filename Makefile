@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test lint bench fuzz soak lock
+.PHONY: run test lint bench truth fuzz soak lock
 
 run: .venv/runtime.installed
 	$(BIN)/riskmin serve --port $(PORT)
@@ -17,9 +17,13 @@ lint: .venv/dev.installed
 	$(BIN)/lint-imports
 
 # All benchmarks, or some: make bench ONLY=race
-ONLY ?= race serving scaling startup catalogue models data workers
+ONLY ?= race serving scaling startup catalogue models data workers deadlines
 bench: .venv/bench.installed
 	for name in $(ONLY); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name || exit; done
+
+PROBLEMS ?= 20000
+truth: .venv/dev.installed
+	$(BIN)/python -m tests.support.truth $(PROBLEMS)
 
 SECONDS ?= 600
 fuzz: .venv/dev.installed

@@ -12,8 +12,8 @@ from service.schemas.spec import Spec
 from service.store.jobs import Claim
 from service.training.fitting import DescribedModel, fit_plan
 from service.training.plan import Plan, make_plan
-from solvers.core.errors import Cancelled, Infeasible, Unsupported
-from solvers.core.run import FOLDS, Dispatch, Run
+from solvers.core.errors import Cancelled, Infeasible, OutOfTime, Unsupported
+from solvers.core.run import Dispatch, Run
 from workers import helping
 from workers.lease import Lease
 
@@ -51,13 +51,11 @@ def assist(backend: Backend, job_id: str, worker: str) -> None:
     seconds = backend.settings.lease_seconds
     try:
         with (
-            suppress(Cancelled),
+            suppress(Cancelled, OutOfTime),
             Lease(job_id, lambda _: backend.parts.renew(batch, worker, seconds)) as lease,
         ):
-            plan = _plan(backend, batch.claim)
-            if batch.name != FOLDS:  # the owner is past them
-                plan = plan._replace(folds=None)
-            _fit(backend, plan, lease, helping.as_helper(backend, batch, worker))
+            dispatch = helping.as_helper(backend, batch, worker)
+            _fit(backend, _plan(backend, batch.claim), lease, dispatch, helps_with=batch.name)
     except Exception as error:
         log.warning("Could not help: %s", _explain(error).code, extra={"job_id": job_id})
     backend.parts.renew(batch, worker, 0.0)
@@ -67,8 +65,10 @@ def _plan(backend: Backend, claim: Claim) -> Plan:
     return make_plan(Spec.model_validate(claim.spec), backend.datasets.load, backend.limits)
 
 
-def _fit(backend: Backend, plan: Plan, lease: Lease, dispatch: Dispatch) -> DescribedModel:
-    run = Run(lease.report, lease.lost, dispatch, backend.limits.job_bytes)
+def _fit(
+    backend: Backend, plan: Plan, lease: Lease, dispatch: Dispatch, helps_with: str | None = None
+) -> DescribedModel:
+    run = Run(lease.report, lease.lost, dispatch, backend.limits.job_bytes, helps_with)
     return fit_plan(plan, partial(backend.datasets.shelf, plan.spec.dataset_id), run)
 
 

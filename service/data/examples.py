@@ -1,7 +1,7 @@
 """The labels and weights that a spec picks out of a dataset."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from service.data.messages import show, show_all
 from service.data.options import Limits
 from service.data.targets import distinct_labels, label_warnings, labels_to_match
 from service.errors import InvalidInput
+from solvers.core import cases
 from solvers.core.results import Notice
 
 
@@ -21,6 +22,7 @@ class Roles:
     weight: str | None = None
     class_weight: str | Mapping[str, float] | None = None
     group: str | None = None
+    weight_counts: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,18 @@ class Examples:
     labels: np.ndarray  # int32 positions in `classes`
     weights: np.ndarray | None  # row weights times class weights
     warnings: list[Notice]
+    counts: np.ndarray | None = None  # int64: the row weights, if they count cases
+    class_weights: np.ndarray | None = None
+
+    @property
+    def cases(self) -> np.ndarray:
+        """How many each row has. A row of weight 0 has none."""
+        return cases.of_rows(np.ones(len(self.labels)) if self.weights is None else self.weights, self.counts)
+
+    def without(self, rows: np.ndarray) -> "Examples":
+        weights = np.ones(len(self.labels)) if self.weights is None else self.weights.copy()
+        weights[rows] = 0.0
+        return replace(self, weights=weights)
 
 
 def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
@@ -40,7 +54,7 @@ def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
             "too_many_classes",
             f"target: there are {len(classes)} different labels, and the limit is {limits.classes} classes.",
         )
-    weights = _weights(dataset, roles, classes, labels)
+    weights, class_weights = _weights(dataset, roles, classes, labels)
     warnings = list(label_warnings(classes, dataset.rows))
     if weights is not None:
         # A row of weight 0 counts as absent, so a class made of such rows is no class.
@@ -50,12 +64,42 @@ def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
             warnings.append(Notice("weightless_class", f"Labels with no weight are left out: {absent}."))
             classes = [classes[code] for code in np.flatnonzero(present)]
             labels = np.where(present, present.cumsum() - 1, 0).astype(np.int32)[labels]
+            class_weights = None if class_weights is None else class_weights[present]
     if len(classes) < 2:
         rows = "row" if weights is None else "row with a weight above 0"
         raise InvalidInput(
             "one_class", f"target: every {rows} has the label {show(classes[0])}; training needs two classes."
         )
-    return Examples(classes, labels, weights, warnings)
+    counts = counts_in(dataset, roles.weight) if roles.weight_counts else None
+    return Examples(classes, labels, weights, warnings, counts, class_weights)
+
+
+def select_alike(other: Dataset, roles: Roles, training: Examples) -> Examples:
+    """Another dataset's rows, weighted as the training rows are. It need not have the column of weights."""
+    advice = "Correct them in one of the files."
+    labels = true_labels(other, roles.target, training.classes, None, advice)
+    weights = _row_weights(other, roles.weight)
+    if training.class_weights is not None:
+        weights *= training.class_weights[labels]
+    _check_total(weights)
+    counts = counts_in(other, roles.weight) if roles.weight_counts else None
+    return Examples(training.classes, labels, weights, [], counts)
+
+
+def counts_in(dataset: Dataset, column: str | None) -> np.ndarray:
+    """How many cases each row stands for. Without such a column, one."""
+    counts = _row_weights(dataset, column)
+    if len(faults := np.flatnonzero(counts % 1)):
+        raise InvalidInput(
+            "bad_weight",
+            f"{dataset.place(faults[0])}: {show(column)} is {counts[faults[0]]:g}, and with "
+            "weight_counts it must be a whole number.",
+        )
+    if not 0 < counts.sum() < 2**53:
+        raise InvalidInput(
+            "bad_weight", f"The counts {show(column)} must sum to at least 1, and to under 2^53."
+        )
+    return counts.astype(np.int64)
 
 
 def true_labels(
@@ -106,27 +150,37 @@ def _check_roles(dataset: Dataset, roles: Roles) -> None:
         raise InvalidInput("no_features", "No column is left as a feature after target, weight and ignore.")
 
 
-def _weights(dataset: Dataset, roles: Roles, classes: list[Label], labels: np.ndarray) -> np.ndarray | None:
+def _weights(
+    dataset: Dataset, roles: Roles, classes: list[Label], labels: np.ndarray
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The rows' weights in all, and the classes' factors in them."""
     if roles.weight is None and roles.class_weight is None:
-        return None
-    weights = np.ones(dataset.rows)
+        return None, None
     if isinstance(dataset, TableDataset) and roles.weight is not None:
-        weights = _row_weights(dataset, roles.weight)
-    with np.errstate(over="ignore", invalid="ignore"):
-        if roles.class_weight is not None:
-            totals = np.bincount(labels, weights, len(classes))
-            weights = weights * _class_weights(roles.class_weight, classes, totals)[labels]
+        dataset.column(roles.weight, "weight")
+    weights, factors = _row_weights(dataset, roles.weight), None
+    if roles.class_weight is not None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            factors = _class_weights(roles.class_weight, classes, np.bincount(labels, weights, len(classes)))
+            weights *= factors[labels]
+    _check_total(weights)
+    return weights, factors
+
+
+def _check_total(weights: np.ndarray) -> None:
+    with np.errstate(over="ignore"):
         total = weights.sum()
     if not 0 < total < np.inf:
         raise InvalidInput(
             "bad_weight",
             f"weight, class_weight: the weights sum to {total}; that must be finite and above 0.",
         )
-    return weights
 
 
-def _row_weights(dataset: TableDataset, name: str) -> np.ndarray:
-    dataset.column(name, "weight")
+def _row_weights(dataset: Dataset, name: str | None) -> np.ndarray:
+    """All 1, if there is no such column."""
+    if name is None or not isinstance(dataset, TableDataset) or dataset.find(name) is None:
+        return np.ones(dataset.rows)
     weights = np.array(dataset.numbers(name))
     faults = np.flatnonzero(~(weights >= 0))
     if len(faults):

@@ -1,4 +1,4 @@
-"""How well scores agree with true labels. Every row counts once."""
+"""How well scores agree with true labels. Every case counts once, whatever its weight."""
 
 import math
 from collections.abc import Mapping
@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from service.data.dataset import Dataset
-from service.data.examples import true_labels
+from service.data.examples import counts_in, true_labels
 from service.data.levels import Label
 from service.models.prediction import decide, score
 from service.models.trained import TrainedModel
 from solvers.core import metrics
-from solvers.core.results import Notice
+from solvers.core.results import HeldOut, Notice
 
 _Z = 1.959963984540054  # 95% of a normal distribution lies within this many deviations
 
@@ -22,27 +22,25 @@ def evaluate(
 ) -> dict[str, Any]:
     scores, warnings = score(trained, dataset)
     labels = true_labels(dataset, trained.target, trained.classes, label_map)
-    return summarise(trained, scores, labels, warnings, threshold)
+    cases = counts_in(dataset, trained.count_column)
+    return summarise(trained, HeldOut(scores, labels, cases, cases, scores[:, 0]), warnings, threshold)
 
 
 def summarise(
-    trained: TrainedModel,
-    scores: np.ndarray,
-    labels: np.ndarray,
-    warnings: list[Notice],
-    threshold: float | None = None,
+    trained: TrainedModel, held: HeldOut, warnings: list[Notice], threshold: float | None = None
 ) -> dict[str, Any]:
     """The fields of an Evaluation."""
-    count = len(trained.classes)
+    (scores, labels, _, cases, ranks), count = held, len(trained.classes)
     cells = labels.astype(np.int64) * count + decide(trained, scores, threshold)
-    confusion = np.bincount(cells, minlength=count * count).reshape(count, count)
-    auc, average_precision = metrics.ranking(scores[:, 0], labels) if count == 2 else (None, None)
-    mistakes = int(len(labels) - confusion.trace())
+    confusion = np.bincount(cells, cases, count * count).astype(np.int64).reshape(count, count)
+    auc, average_precision = metrics.ranking(ranks, labels, cases) if count == 2 else (None, None)
+    rows = int(confusion.sum())
+    mistakes = rows - int(confusion.trace())
     return {
-        "rows": len(labels),
-        "error_rate": mistakes / len(labels),
-        "error_interval": _wilson_interval(mistakes, len(labels)),
-        "risk": trained.model.risk(scores, labels, np.ones(len(labels))),
+        "rows": rows,
+        "error_rate": mistakes / rows,
+        "error_interval": _wilson_interval(mistakes, rows),
+        "risk": trained.model.risk(scores, labels, cases.astype(np.float64)),
         "confusion": confusion.tolist(),
         "precision": _shares(confusion.diagonal(), confusion.sum(axis=0)),
         "recall": _shares(confusion.diagonal(), confusion.sum(axis=1)),

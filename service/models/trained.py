@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from service.data import storage
-from service.data.examples import Examples
+from service.data.examples import Examples, Roles
 from service.data.features.encoder import Encoder
 from service.data.levels import Label
 from service.errors import Conflict
@@ -19,7 +19,7 @@ from solvers.families.registry import FAMILIES
 from solvers.matrix.arrays import Arrays
 
 _MANIFEST = "model.json"
-_FIELDS = ("target", "classes", "lam", "objective", "duality_gap", "path")
+_FIELDS = ("target", "classes", "lam", "objective", "duality_gap", "path", "count_column")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +34,18 @@ class TrainedModel:
     objective: float
     duality_gap: float | None
     path: list[dict[str, Any]]
+    count_column: str | None = None  # says how many cases a row stands for
 
     @classmethod
-    def from_fit(cls, fit: Fit, encoder: Encoder, examples: Examples, target: str | None) -> "TrainedModel":
+    def from_fit(cls, fit: Fit, encoder: Encoder, examples: Examples, roles: Roles) -> "TrainedModel":
         weights = np.ones(len(examples.labels)) if examples.weights is None else examples.weights
         return cls(
             encoder=encoder,
             model=fit.model,
             settings=fit.settings,
             proof=fit.proof and fit.proof | {"labels": examples.labels, "row_weights": weights},
-            target=target,
+            target=roles.target,
+            count_column=roles.weight if roles.weight_counts else None,
             classes=examples.classes,
             lam=fit.lam,
             objective=fit.metrics.objective,
@@ -77,7 +79,7 @@ class TrainedModel:
             .from_arrays(arrays, settings, len(manifest["classes"])),
             settings=settings,
             proof=storage.map_arrays(folder / "proof"),
-            **{name: manifest[name] for name in _FIELDS},
+            **{name: manifest[name] for name in _FIELDS if name in manifest},
         )
 
 

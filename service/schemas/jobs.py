@@ -14,7 +14,8 @@ class Progress(BaseModel):
 
     seq: int
     stage: str = Field(
-        description="`fit` for the final fit; else `path`, `validation`, `search`, `support` or `compile`."
+        description="`fit` for the final fit; else `path`, `validation`, `search`, `support`, "
+        "`prepare` or `compile`."
     )
     iteration: int
     epochs: float

@@ -70,10 +70,15 @@ class _CommonFields(Body):
     target: str | None = Field(None, description="The label column.")
     ignore: list[str] | None = Field(None, description="Columns to leave out.")
     weight: str | None = Field(None, description="The column of row weights.")
+    weight_counts: bool = Field(False, description="Each weight counts cases, as in an aggregated table.")
     class_weight: Literal["balanced"] | dict[str, float] | None = Field(
         None, description="`balanced`, or a weight for each label."
     )
     scale: Scale = Field("auto", description="`auto` is `standard` for a table and `none` for a matrix.")
+    outliers: Literal["auto", "drop", "keep"] = Field(
+        "auto",
+        description="Whether to leave out rows with a stray number. `auto` keeps them if lambda is given.",
+    )
     model: FamilyName = FitSettings.family
     text: Text | None = None
     image: Image | None = None
@@ -100,6 +105,12 @@ class _CommonFields(Body):
     max_seconds: float = Field(FitSettings.max_seconds, gt=0)
     max_epochs: int | None = Field(None, ge=1, lt=2**63, description="A budget of passes over the rows.")
     seed: int = Field(FitSettings.seed, ge=0, lt=2**63)
+
+    @model_validator(mode="after")
+    def _counts_have_a_column(self) -> Self:
+        if self.weight_counts and self.weight is None:
+            raise ValueError("weight_counts needs `weight`, the column that holds the counts")
+        return self
 
     @model_validator(mode="after")
     def _auto_stands_alone(self) -> Self:

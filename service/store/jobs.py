@@ -24,6 +24,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import IntegrityError
 
 from service.errors import Conflict, InvalidInput
+from service.schemas.spec import Spec
 from service.store import job_times
 from service.store.database import Now
 from service.store.ledger import adopt
@@ -87,7 +88,8 @@ class Jobs(Records):
         same_key = (jobs.c.idempotency_digest == _digest(idempotency_key)) & _within_a_day()
         with self._engine.connect() as connection:
             earlier = connection.execute(select(jobs.c.id, jobs.c.spec).where(same_key)).first()
-        if earlier and earlier.spec != spec:
+        # The earlier one may be from a release whose specs had fewer fields.
+        if earlier and Spec.model_validate(earlier.spec) != Spec.model_validate(spec):
             message = f"This Idempotency-Key made job {earlier.id} from another body. Send a new key."
             raise InvalidInput("idempotency_key_reused", message)
         return earlier.id if earlier else None

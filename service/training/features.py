@@ -8,13 +8,17 @@ import numpy as np
 
 from service.data.dataset import MatrixDataset
 from service.data.features.encoder import Encoder
-from service.data.matrices import csr
+from service.data.matrices import csr, take
+from service.training.folds import Held
 from service.training.plan import Plan
 from service.training.translation import preparation, roles
+from solvers.compute import threads
 from solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from solvers.core.results import Notice
 from solvers.matrix.arrays import Features
 from solvers.matrix.matrix import Matrix, Shelf
+
+_YARDSTICK_ROWS = 200
 
 
 class Encoded(NamedTuple):
@@ -25,46 +29,64 @@ class Encoded(NamedTuple):
 
 def encode(plan: Plan, shelf_for: Callable[[Features], Shelf], memory: float) -> Encoded:
     """`shelf_for` gives a place to keep what the solvers derive from the dataset's own, unscaled values."""
-    dataset, examples = plan.dataset, plan.examples
+    dataset, examples, rows = plan.dataset, plan.examples, plan.rows
     weights = np.ones(dataset.rows) if examples.weights is None else examples.weights
-    encoder = _learn_encoder(plan, weights)
-    features, warnings = encoder.encode(dataset)
+    encoder = _learn_encoder(plan, weights, examples.counts)
+    features, warnings = encoder.encode(dataset, rows)
+    if plan.spec.outliers == "drop" and not weights.all():  # even at weight 0, their squares could overflow
+        features = _only(features, take(weights, rows) > 0)
     as_stored = isinstance(dataset, MatrixDataset) and features is dataset.values
     matrix = Matrix(features, shelf_for(features) if as_stored else None, encoder.coded, memory)
-    return Encoded(encoder, TrainingSet(matrix, examples.labels, weights), warnings)
+    counts = None if examples.counts is None else take(examples.counts, rows)
+    return Encoded(
+        encoder, TrainingSet(matrix, take(examples.labels, rows), take(weights, rows), counts), warnings
+    )
 
 
 def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice]]:
     if plan.folds:
-        return [partial(_fold, plan, whole.data, held) for held in plan.folds.held], plan.folds.warnings
+        present = whole.data.weights > 0  # outliers may have been left out since the folds were dealt
+        folds = [Held(*(part[present[held.rows]] for part in held)) for held in plan.folds.held]
+        return [
+            partial(_fold, plan, whole.data, held) for held in folds if len(held.rows)
+        ], plan.folds.warnings
     if plan.held_dataset:
-        other, labels = plan.held_dataset
+        other, examples = plan.held_dataset
         features, warnings = whole.encoder.encode(other)
-        return HeldRows(features, np.arange(len(labels)), labels, np.ones(len(labels))), warnings
+        rows = np.flatnonzero(examples.cases)
+        weights = np.ones(len(rows)) if examples.weights is None else examples.weights[rows]
+        return HeldRows(features, rows, examples.labels[rows], weights, examples.cases[rows]), warnings
     return (), []
 
 
-def _learn_encoder(plan: Plan, weights: np.ndarray) -> Encoder:
-    return Encoder.learn(plan.dataset, roles(plan.spec), weights, preparation(plan.spec, plan.settings))
+def _learn_encoder(plan: Plan, weights: np.ndarray, counts: np.ndarray | None) -> Encoder:
+    wanted = preparation(plan.spec, plan.settings)
+    return Encoder.learn(plan.dataset, roles(plan.spec), weights, wanted, plan.rows, counts)
 
 
-def _fold(plan: Plan, whole: TrainingSet, held: np.ndarray) -> Fold:
+def _fold(plan: Plan, whole: TrainingSet, held: Held) -> Fold:
     """A held-out row stays in the matrix with weight 0, so that folds can use one copy of unscaled data."""
-    matrix, labels, weights = whole
-    kept = weights.copy()
-    kept[held] = 0.0
-    features, _ = _learn_encoder(plan, kept).encode(plan.dataset)
-    if features is matrix.values:
-        return Fold(TrainingSet(matrix, labels, kept), HeldRows(features, held, labels[held], weights[held]))
-    own = Matrix(_without(features, held), categories=matrix.categories)
-    held_rows = HeldRows(features[held], np.arange(len(held)), labels[held], weights[held])
-    return Fold(TrainingSet(own, labels, kept), held_rows)
+    (matrix, labels, weights, _), (rows, held_cases), cases = whole, held, whole.cases
+    of_a_case = weights[rows] / cases[rows]
+    cases[rows] -= held_cases
+    kept, counts = weights.copy(), None if whole.counts is None else cases
+    kept[rows] = of_a_case * cases[rows]
+    features, _ = _learn_encoder(plan, kept, counts).encode(plan.dataset)
+    threads.check()
+
+    yardstick = None
+    if whole.classes == 2 and plan.folds and len(plan.folds.held) > 1:
+        present = np.flatnonzero(weights)
+        yardstick = features[present[:: 1 + len(present) // _YARDSTICK_ROWS]]
+    held_rows = HeldRows(features, rows, labels[rows], of_a_case * held_cases, held_cases, yardstick)
+    if features is not matrix.values:
+        held_rows = held_rows._replace(features=features[rows], rows=np.arange(len(rows)))
+        matrix = Matrix(_only(features, kept > 0), categories=matrix.categories)
+    return Fold(TrainingSet(matrix, labels, kept, counts), held_rows)
 
 
-def _without(features: Features, rows: np.ndarray) -> Features:
-    """With these rows zeroed, so that not even a step size depends on them."""
-    kept = np.ones(features.shape[0], bool)
-    kept[rows] = False
+def _only(features: Features, kept: np.ndarray) -> Features:
+    """With the other rows zeroed, so that not even a step size depends on them."""
     if isinstance(features, np.ndarray):
         return np.where(kept[:, None], features, 0)
     counts = np.diff(features.indptr)

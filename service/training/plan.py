@@ -7,19 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from service.data.dataset import Dataset, TableDataset
-from service.data.examples import Examples, feature_columns, select, true_labels
+from service.data.examples import Examples, feature_columns, select, select_alike
 from service.data.features.encoder import check_alike
 from service.data.messages import show_all
 from service.data.options import Limits
 from service.errors import InvalidInput, NotFound
 from service.schemas.spec import Spec, Validation
 from service.training.folds import Folds, assign, group_codes
-from service.training.size import width_and_entries
+from service.training.size import estimate
 from service.training.translation import fit_settings, preparation, roles
 from solvers.core.errors import Unsupported
 from solvers.core.family import Size
+from solvers.core.results import Notice
 from solvers.core.settings import FitSettings
-from solvers.families import memory
+from solvers.families import costs
 from solvers.families.registry import FAMILIES, resolve
 
 FOLDS, FRACTION = 5, 0.2
@@ -33,7 +34,10 @@ class Plan(NamedTuple):
     examples: Examples
     settings: FitSettings
     folds: Folds | None = None
-    held_dataset: tuple[Dataset, np.ndarray] | None = None  # with its rows' classes
+    held_dataset: tuple[Dataset, Examples] | None = None
+    validation: Validation | None = None  # with what the spec left open filled in
+    rows: np.ndarray | None = None  # to train on, if time is too short for all
+    warnings: tuple[Notice, ...] = ()
 
 
 def make_plan(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Plan:
@@ -43,16 +47,37 @@ def make_plan(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Pla
         settings = resolve(fit_settings(spec), len(examples.classes))
         _check_features(spec, settings, dataset)
         plan = _with_validation(Plan(spec, dataset, examples, settings), load)
-        memory.check(settings, _size(plan), limits.job_bytes)
+        size = estimate(dataset, roles(spec), preparation(spec, settings), len(examples.classes), _fits(plan))
+        costs.check_memory(settings, size, limits.job_bytes)
     except Unsupported as error:
         raise InvalidInput("unsupported", str(error)) from None
-    return plan
+    return _within_time(plan, size)
 
 
-def _size(plan: Plan) -> Size:
-    spec, dataset, fits = plan.spec, plan.dataset, 1 + len(plan.folds.held if plan.folds else [])
-    width, entries = width_and_entries(dataset, roles(spec), preparation(spec, plan.settings))
-    return Size(dataset.rows, width, entries, len(plan.examples.classes), fits)
+def _fits(plan: Plan) -> int:
+    """How many are held at once. Folds go down a path of lambdas together, and else take turns."""
+    folds = len(plan.folds.held) if plan.folds else 0
+    return 1 + (folds if FAMILIES[plan.settings.family].tunes(plan.settings) else min(folds, 1))
+
+
+def _within_time(plan: Plan, size: Size) -> Plan:
+    settings, advice, share = costs.within_time(plan.settings, size)
+    changes = [advice] if advice else []
+    if share < 1:
+        rows = _sample(plan.examples, share, plan.spec.seed)
+        plan = plan._replace(rows=rows, folds=None, held_dataset=None, validation=None)
+        changes.append(f"{len(rows)} of the {size.rows} rows, with no validation and no duality gap")
+    if not changes:
+        return plan
+    message = f"max_seconds is too short for this job, so it was trained with {' and '.join(changes)}."
+    return plan._replace(settings=settings, warnings=(Notice("job_reduced", message),))
+
+
+def _sample(examples: Examples, share: float, seed: int) -> np.ndarray:
+    """Random rows, with at least one of each class."""
+    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(examples.cases))
+    _, firsts = np.unique(examples.labels[shuffled], return_index=True)
+    return np.union1d(shuffled[firsts], shuffled[: int(share * len(shuffled))])
 
 
 def _check_features(spec: Spec, settings: FitSettings, dataset: Dataset) -> None:
@@ -76,16 +101,14 @@ def _with_validation(plan: Plan, load: Callable[[str], Dataset]) -> Plan:
         return plan
     validation = spec.validation or Validation.model_validate({})
     if validation.dataset_id is None:
-        return plan._replace(folds=_folds(spec, validation, dataset, examples))
+        return _with_folds(plan, validation)
     other = _loaded(load, validation.dataset_id, "validation.dataset_id")
     try:
         check_alike(dataset, roles(spec), other)
-        labels = true_labels(
-            other, spec.target, examples.classes, None, advice="Correct them in one of the files."
-        )
+        held = select_alike(other, roles(spec), examples)
     except InvalidInput as error:
         raise InvalidInput(error.code, f"validation.dataset_id: {error.message}") from None
-    return plan._replace(held_dataset=(other, labels))
+    return plan._replace(held_dataset=(other, held), validation=validation)
 
 
 def _loaded(load: Callable[[str], Dataset], id: str, field: str) -> Dataset:
@@ -95,17 +118,22 @@ def _loaded(load: Callable[[str], Dataset], id: str, field: str) -> Dataset:
         raise InvalidInput(error.code, f"{field}: {error.message}") from None
 
 
-def _folds(spec: Spec, validation: Validation, dataset: Dataset, examples: Examples) -> Folds:
-    large = dataset.rows > _LARGE_ROWS or dataset.float_bytes > _LARGE_BYTES
-    count = validation.folds or (None if validation.fraction or large else FOLDS)
+def _with_folds(plan: Plan, validation: Validation) -> Plan:
+    spec, dataset, examples, *_ = plan
+    rows = dataset.rows if examples.counts is None else int(examples.counts.sum())
+    if not (validation.folds or validation.fraction):
+        large = rows > _LARGE_ROWS or dataset.float_bytes * (rows / dataset.rows) > _LARGE_BYTES
+        validation = validation.model_copy(update={"fraction": FRACTION} if large else {"folds": FOLDS})
     groups = None if validation.group is None else group_codes(dataset, validation.group)
-    units = dataset.rows if groups is None else len(np.unique(groups))
-    if validation.folds and validation.folds > units:
+    units = rows if groups is None else len(np.unique(groups))
+    if spec.validation and (spec.validation.folds or 0) > units:
         noun = "rows" if groups is None else "groups"
         raise InvalidInput(
-            "bad_validation", f"validation.folds is {count}, and there are only {units} {noun}."
+            "bad_validation", f"validation.folds is {validation.folds}, and there are only {units} {noun}."
         )
-    assigned = assign(examples, groups, count, validation.fraction or FRACTION, spec.seed)
-    if spec.validation and not assigned.held:
+    folds = assign(examples, groups, validation.folds, validation.fraction or 0.0, spec.seed)
+    if spec.validation and not folds.held:
         raise InvalidInput("bad_validation", "validation: there are too few rows or groups to hold any out.")
-    return assigned
+    if validation.folds and validation.folds > units:  # the default, which could not be asked for
+        validation = validation.model_copy(update={"folds": units})
+    return plan._replace(folds=folds, validation=validation if folds.held else None)

@@ -1,23 +1,40 @@
-"""How large a dataset's features will be, estimated without making them."""
+"""How large a dataset's features will be, and how long they take to make, estimated without making them."""
 
 import math
+
+import numpy as np
 
 from service.data.dataset import Dataset, MatrixDataset
 from service.data.examples import Roles, feature_columns
 from service.data.features.encoder import Preparation
+from solvers.core.family import Size
+
+_SECONDS_AN_ENTRY, _SECONDS_A_WORD, _SECONDS_A_LONGER_NGRAM = 6e-8, 4e-7, 7e-7
 
 
-def width_and_entries(dataset: Dataset, roles: Roles, preparation: Preparation) -> tuple[int, int]:
+def estimate(dataset: Dataset, roles: Roles, preparation: Preparation, classes: int, fits: int) -> Size:
     if isinstance(dataset, MatrixDataset):
-        return dataset.width, dataset.values.size
-    width = entries = 0
-    for name, kind, _ in feature_columns(dataset, roles):
-        if kind == "text":  # the vocabulary grows about as the root of the words, and longer n-grams in step
-            words, longer = dataset.text(name).nbytes // 7, preparation.text.ngrams - 1
+        size = Size(dataset.rows, dataset.width, dataset.values.size, classes, fits)
+        if preparation.scale in ("auto", "none") and not preparation.deskew:
+            return size
+        entry_bytes = 8 if isinstance(dataset.values, np.ndarray) else 12
+        return size._replace(
+            feature_bytes=entry_bytes * size.entries, encoding_seconds=_SECONDS_AN_ENTRY * size.entries
+        )
+    width, entries, seconds = 0, 0, 0.0
+    for column in feature_columns(dataset, roles):
+        if (
+            column.type == "text"
+        ):  # the vocabulary grows about as the root of the words, and longer n-grams in step
+            words, longer = dataset.text(column.name).nbytes // 7, preparation.text.ngrams - 1
             width += min(words, 70 * math.isqrt(words)) + longer * words // 2
             entries += words * (1 + longer)
+            seconds += words * (_SECONDS_A_WORD + longer * _SECONDS_A_LONGER_NGRAM)
         else:
-            is_single = kind in ("number", "date") or not preparation.one_hot
-            width += 1 if is_single else len(dataset.text(name).unique())
+            is_single = column.type in ("number", "date") or not preparation.one_hot
+            width += 1 if is_single else len(dataset.text(column.name).unique())
             entries += dataset.rows
-    return width, entries
+            seconds += _SECONDS_AN_ENTRY * dataset.rows
+    return Size(
+        dataset.rows, width, entries, classes, fits, min(8 * dataset.rows * width, 24 * entries), seconds
+    )

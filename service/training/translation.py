@@ -1,20 +1,21 @@
 """Between a user's spec and what the encoder and the solvers take."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 from service.data.examples import Roles
 from service.data.features.encoder import Encoder, Preparation
 from service.data.options import TextOptions
 from service.schemas.spec import FAMILY_OPTIONS, Spec
+from solvers.core.errors import Unsupported
 from solvers.core.results import Fit
 from solvers.core.settings import FitSettings, ImageOptions
-from solvers.families.registry import FAMILIES, SOLVER_NAMES, meaningless
+from solvers.families.registry import FAMILIES, SOLVER_NAMES, meaningless, resolve
 
 
 def roles(spec: Spec) -> Roles:
     group = spec.validation.group if spec.validation else None
-    return Roles(spec.target, spec.ignore, spec.weight, spec.class_weight, group)
+    return Roles(spec.target, spec.ignore, spec.weight, spec.class_weight, group, spec.weight_counts)
 
 
 def fit_settings(spec: Spec) -> FitSettings:
@@ -50,8 +51,11 @@ def preparation(spec: Spec, settings: FitSettings) -> Preparation:
     )
 
 
-def as_used(spec: Spec, fit: Fit, encoder: Encoder) -> Spec:
-    """With every choice that was left open filled in, so that posting it trains the same model."""
+def as_used(spec: Spec, fit: Fit, encoder: Encoder, **settled: Any) -> Spec:
+    """With every choice that was left open filled in, so that posting it trains the same model.
+
+    `settled` are the fields that were chosen before the fit.
+    """
     used = fit.settings
     chosen = {
         "loss": used.loss,
@@ -64,8 +68,17 @@ def as_used(spec: Spec, fit: Fit, encoder: Encoder) -> Spec:
     if not used.strengths:
         chosen["lambda"] = fit.lam
     searched = spec.max_complexity is not None or spec.max_risk is not None  # by more solvers than one
-    if spec.solver == "auto" and not searched and fit.solver in SOLVER_NAMES:
+    if spec.solver == "auto" and not searched and _can_be_asked_for(fit):
         chosen["solver"] = fit.solver
     if used.options is not None:
         chosen[used.family] = asdict(used.options)
-    return Spec.model_validate(spec.model_dump() | chosen)
+    return Spec.model_validate(spec.model_dump() | settled | chosen)
+
+
+def _can_be_asked_for(fit: Fit) -> bool:
+    """`auto` also gives a solver problems that only amount to one of its own, such as l1_ratio 0 for l2."""
+    try:
+        resolve(replace(fit.settings, solver=fit.solver), fit.model.classes)
+    except Unsupported:
+        return False
+    return fit.solver in SOLVER_NAMES

@@ -12,7 +12,9 @@ export function curves(jobs, certified, signal) {
   const path = plots(jobs.length, { certified, titles: pathTitles, x: "seconds", signal });
 
   function add(index, event) {
-    if (event.stage === "validation" && path.histories[index].length) return; // the folds follow the same path
+    // The folds follow the same path, or come after the model's own fit.
+    const hasModel = path.histories[index].length || fit.histories[index].at(-1)?.stage === "fit";
+    if (event.stage === "validation" && hasModel) return;
     const own = event.stage === "path" ? path : fit;
     const history = own.histories[index];
     const last = history.at(-1);

@@ -8,6 +8,7 @@ import { describe, list } from "./lists.js";
 
 const STAGES = {
   compile: "Compiling the solvers. This happens once.",
+  prepare: "Preparing the features.",
   path: "Choosing λ on held-out rows.",
   validation: "Validating.",
   search: "Searching for the λ that meets the constraint.",

@@ -51,6 +51,12 @@ def checked_by(check: Callable[[], None]) -> Iterator[None]:
         _checks.remove(check)
 
 
+def check() -> None:
+    """For long work that is not in blocks: call this between its steps."""
+    for each_check in _checks:
+        each_check()
+
+
 def split(length: int, work: float, most: int = MOST_BLOCKS) -> list[slice]:
     """Cut range(length) into a power of two of blocks, each worth a thread's while."""
     worthwhile = max(1, min(most, length, int(work // _LEAST_WORK)))
@@ -72,8 +78,7 @@ def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
     def work() -> None:
         for index in waiting:
             try:
-                for check in _checks:
-                    check()
+                check()
                 results[index] = function(items[index])
             except BaseException as error:
                 failures[index] = error

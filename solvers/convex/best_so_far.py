@@ -1,5 +1,6 @@
 """How far one problem has come: the best weights, and what is proved or measured of them."""
 
+import logging
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,10 @@ from solvers.core.results import Criterion, StopReason
 from solvers.matrix.arrays import Arrays
 from solvers.objective import losses
 
+log = logging.getLogger(__name__)
+
+_MOST_EXCESS = 1e-9  # relative: a bound further above the objective than this is no matter of rounding
+
 
 class BestSoFar:
     def __init__(self, start: Point, leftovers: dict[str, Any] | None = None) -> None:
@@ -20,6 +25,7 @@ class BestSoFar:
         self.leftovers = {} if leftovers is None else leftovers  # the solver's own: see `Budget`
         self.epochs = 0.0
         self.stop_reason: StopReason = "max_seconds"
+        self.is_refuted = False  # a bound was found to be false, and so none is trusted
         self._best_dual: np.ndarray | None = None
 
     @property
@@ -46,10 +52,12 @@ class BestSoFar:
         # Where objectives tie to within rounding, the later point is the more accurate.
         if self.merit(step.point) <= self.merit(self.point) * (1.0 + ROUNDING):
             self.point, self._best_dual = step.point, step.dual
-        if self.bound is not None:
+        if self.bound is not None and not self.is_refuted:
             bound = duality.lower_bound(step)
             if bound.value > self.bound.value:
                 self.bound = bound
+            if self._bound_is_too_high():
+                self.settle()
 
     def may_end_on(self, step: Step, epsilon: float) -> bool:
         """Without a proof, the solver too must be at rest: w = 0 is stationary under some penalties."""
@@ -61,6 +69,16 @@ class BestSoFar:
         """Score the weights afresh: a solver's running scores drift by rounding."""
         intercept = self.point.intercept
         self.point = self.problem.at(self.point.coef, intercept - intercept.mean() * (len(intercept) > 1))
+        if self.bound and self._bound_is_too_high():
+            log.error("The bound %.17g is above the objective %.17g", self.bound.value, self.point.objective)
+            self.bound, self.is_refuted = duality.trivial_bound(self.problem), True
+
+    def _bound_is_too_high(self) -> bool:
+        point = self.point
+        if self.bound is None or self.bound.value <= point.objective * (1.0 + _MOST_EXCESS):
+            return False
+        # A score is rounded in proportion to its terms, which may be far larger than it is.
+        return self.bound.value - point.objective > ROUNDING * np.abs(point.intercept).max()
 
     def to_arrays(self) -> Arrays:
         dual = self.bound.dual if self.bound else self._best_dual

@@ -13,6 +13,7 @@ from solvers.core.settings import Epsilon, FitSettings
 from solvers.matrix.arrays import Arrays
 
 _PATIENCE = 40  # steps without any gain before a solver has stalled, or a third of all its steps
+_LEAST_TURN = 0.005  # seconds: a shorter turn would be spent on starting the solver
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,10 @@ class Driver:
                 bests[number].take_over(arrays)
 
     def _turn(self, best: BestSoFar, turns_left: int) -> None:
+        if not self.run.in_time() and len(self.solution.bests) > 1:
+            return
         # Each gets an equal share of the time left, so that a short deadline leaves no class untrained.
-        run = self.run.child(seconds=self.run.time_left / turns_left)
+        run = self.run.child(seconds=max(self.run.time_left / turns_left, _LEAST_TURN))
         budget = Budget.of(self.settings, run, self.epsilon, self.max_epochs)
         budget.epochs, budget.leftovers = best.epochs, best.leftovers
         best.stop_reason = self._follow_solver(best, budget)
@@ -83,7 +86,7 @@ class Driver:
             gained = reached < least_epsilon or merit < least_merit * (1.0 - ROUNDING) or step.provisional
             least_epsilon, least_merit = min(least_epsilon, reached), min(least_merit, merit)
             idle = 0 if gained else idle + 1
-            if idle >= max(_PATIENCE, count / 3):
+            if idle >= max(_PATIENCE, count / 3) or best.is_refuted:
                 break
         best.epochs = budget.epochs
         last = Step(best.point.with_best_intercept(), provisional=budget.refusal is not None)

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from solvers.core.family import Economy, Family
-from solvers.core.model import Model
-from solvers.core.results import Fit, Notice, StopReason
+from solvers.core.family import Economy, Family, FoldFit
+from solvers.core.results import Fit, Notice
 from solvers.core.run import Run
 from solvers.core.settings import OPTIONAL_FIELDS, FitSettings
 
@@ -29,15 +28,13 @@ class ConvexFamily(Family):
         fit = fitting.fit(self.fitters(settings, run)(data, run), run)
         if not self.tunes(settings):
             return fit
-        message = f"No rows can be held out, so lambda is {fit.lam:.3g}, as for C = 1."
+        message = f"No rows are held out, so lambda is {fit.lam:.3g}, as for C = 1."
         return fit.with_warning(Notice("default_lambda", message))
 
-    def fit_fold(self, data: "TrainingSet", settings: FitSettings, run: Run) -> tuple[Model, StopReason]:
+    def fit_fold(self, data: "TrainingSet", settings: FitSettings, run: Run) -> FoldFit:
         from solvers.convex import fitting
 
-        fitter = self.fitters(settings, run)(data, run)
-        solution = fitting.solve(fitter, run)
-        return fitter.model(solution), solution.stop_reason
+        return fitting.fit_fold(self.fitters(settings, run)(data, run), run)
 
     def tunes(self, settings: FitSettings) -> bool:
         return not settings.strengths and settings.penalty != "none"

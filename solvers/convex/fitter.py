@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from solvers.compute import threads
 from solvers.convex import auto
 from solvers.convex.best_so_far import BestSoFar
 from solvers.convex.driver import Driver
@@ -46,13 +47,11 @@ class Fitter(ABC):
         problems = self.problems
         if lam is not None:
             problems = [replace(each, penalty=replace(each.penalty, lam=lam)) for each in problems]
-        bests = [
-            BestSoFar(
-                _start(problem, [each.points[index] for each in earlier]),
-                dict(earlier[-1].bests[index].leftovers) if earlier else None,
-            )
-            for index, problem in enumerate(problems)
-        ]
+        bests = []
+        for index, problem in enumerate(problems):
+            threads.check()
+            start = _start(problem, [each.bests[index].point for each in earlier])
+            bests.append(BestSoFar(start, dict(earlier[-1].bests[index].leftovers) if earlier else None))
         return Solution(bests, self.mistakes, *self.choose_solver(problems[0], epsilon))
 
     def choose_solver(self, problem: Problem, epsilon: Epsilon) -> tuple[str, str]:
@@ -81,6 +80,10 @@ class Fitter(ABC):
     @abstractmethod
     def proof(self, solution: Solution) -> Arrays:
         """Of a solution that has a gap. docs/certificate.md lists the arrays."""
+
+    def makeshift(self, solution: Solution) -> list[Point] | None:
+        """For a solution that time cut short: quickly found weights, if they make far fewer errors."""
+        return None
 
     def error_rate(self, solution: Solution, model: Model) -> float:
         """For the finished model."""

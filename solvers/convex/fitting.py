@@ -6,58 +6,97 @@ from dataclasses import replace
 import numpy as np
 
 from solvers.convex.fitter import Fitter
-from solvers.convex.regularisation import constraints, rademacher
+from solvers.convex.regularisation import rademacher
+from solvers.convex.regularisation.constraints import Ending, constrained
 from solvers.convex.regularisation.selection import choose_lambda
 from solvers.convex.solution import Solution, standard_error
+from solvers.core.errors import Infeasible
+from solvers.core.family import FoldFit
 from solvers.core.folds import TrainingSet, Validation
-from solvers.core.results import VALIDATION_CUT_SHORT, Fit, Metrics, Notice, PathPoint
+from solvers.core.results import Fit, Metrics, Notice, PathPoint
 from solvers.core.run import Run
 
-
-def solve(fitter: Fitter, run: Run) -> Solution:
-    settings = fitter.settings
-    if settings.max_risk is None and (settings.max_complexity is None or settings.feature_limit is not None):
-        return fitter.at(run)
-    return constraints.constrained(fitter, run.child("search") if run.stage == "fit" else run)
+_FALSE_BOUND = Notice(
+    "false_bound",
+    "A lower bound came out above the objective, which cannot be, so the model has no duality gap. This is a "
+    "fault in riskmin, or data at the limits of floating point. Scaling the data may help.",
+)
+_MAKESHIFT = Notice(
+    "makeshift",
+    "Time ran out before the solver had useful weights, so the model picks the class with the nearest mean.",
+)
 
 
 def fit(fitter: Fitter, run: Run) -> Fit:
-    return _finished(fitter, solve(fitter, run), [], run)
+    solution, ending = _solve(fitter, run)
+    if ending == "out_of_reach":
+        in_time = "" if run.in_time() else " within max_seconds"
+        raise Infeasible(
+            f"max_risk {fitter.settings.max_risk:g} was not met{in_time}: "
+            f"the least risk found is {solution.risk:.6g}."
+        )
+    return _finished(fitter, solution, [], run, ending)
+
+
+def fit_fold(fitter: Fitter, run: Run) -> FoldFit:
+    solution, ending = _solve(fitter, run)
+    return FoldFit(fitter.model(solution), solution.stop_reason, ending != "out_of_reach")
 
 
 def fit_at_chosen_lambda(
     data: TrainingSet, validation: Validation, fitter_for: Callable[[TrainingSet, Run], Fitter], run: Run
 ) -> Fit:
     whole = fitter_for(data, run)
-    choice = choose_lambda(whole, validation, fitter_for, run.trial("path"))
-    solution = whole.at(run, choice.solution.lam, earlier=[choice.solution])
-    finished = replace(_finished(whole, solution, choice.path, run), held_out=choice.held_out)
-    return finished if choice.complete else finished.with_warning(VALIDATION_CUT_SHORT)
+    choice = choose_lambda(whole, data, validation, fitter_for, run.trial("path"))
+    solution = whole.at(run, choice.lam, earlier=[choice.start])
+    finished = _finished(whole, solution, choice.path, run)
+    return replace(finished, held_out=choice.held_out, warnings=[*finished.warnings, *choice.warnings])
 
 
-def _finished(whole: Fitter, solution: Solution, path: list[PathPoint], run: Run) -> Fit:
-    trivial, model = constraints.is_trivial(whole.settings, solution), whole.model(solution)
-    if trivial:  # the optimum of the constrained problem, but of no penalised one
-        for best in solution.bests:
-            best.bound = None
+def _solve(fitter: Fitter, run: Run) -> tuple[Solution, Ending]:
+    settings = fitter.settings
+    if settings.max_risk is None and (settings.max_complexity is None or settings.feature_limit is not None):
+        return fitter.at(run), "at_lambda"
+    return constrained(fitter, run.child("search") if run.stage == "fit" else run)
+
+
+def _finished(
+    whole: Fitter, solution: Solution, path: list[PathPoint], run: Run, ending: Ending = "at_lambda"
+) -> Fit:
+    notices = [_FALSE_BOUND] * solution.is_refuted
+    if solution.stop_reason == "max_seconds" and (points := whole.makeshift(solution)):
+        for best, point in zip(solution.bests, points, strict=True):
+            best.point = point  # a bound holds for any weights
+        notices.append(_MAKESHIFT)
+    model = whole.model(solution)
     error_rate = whole.error_rate(solution, model)
-    last = replace(solution, mistakes=lambda _: error_rate).report(run)
-    own = solution.path_point(model.nonzeros)
+    solution = replace(solution, mistakes=lambda _: error_rate)
+    own, measured = solution.path_point(model.nonzeros), ending == "at_lambda" and not solution.is_refuted
+    lam = {"trivial": None, "limit": 0.0}.get(ending, solution.lam)
+    if ending == "limit":
+        own = own._replace(lam=0.0)
+    last = solution.report(run, measured, penalised=ending != "limit")
     lambdas = {"lambdas": np.array([point.problem.penalty.lam for point in solution.points])}
     finished = Fit(
         model=model,
         settings=whole.settings,
-        lam=None if trivial else solution.lam,
+        lam=lam,
         solver=solution.solver,
         solver_reason=solution.solver_reason,
         stop_reason=solution.stop_reason,
-        criterion="none" if trivial else solution.bests[0].criterion,
+        criterion=solution.bests[0].criterion if measured else "none",
         metrics=Metrics.of(last, standard_error(solution.points), own.nonzeros),
-        proof={} if solution.gap is None else whole.proof(solution) | lambdas,
-        path=[] if trivial else [own if point.lam == own.lam else point for point in path or [own]],
+        proof={} if last.duality_gap is None else whole.proof(solution) | lambdas,
+        path=[]
+        if lam is None
+        else sorted([own, *(each for each in path if each.lam != own.lam)], key=_falling),
         risk_bound=rademacher.risk_bound(solution),
     )
-    return replace(finished, warnings=[*whole.warnings(solution), *_warnings(finished)])
+    return replace(finished, warnings=[*notices, *whole.warnings(solution), *_warnings(finished)])
+
+
+def _falling(point: PathPoint) -> float:
+    return -point.lam
 
 
 def _warnings(fit: Fit) -> Iterator[Notice]:

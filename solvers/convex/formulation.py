@@ -1,5 +1,6 @@
 """From settings and labelled rows to the problems that must be solved."""
 
+from solvers.compute import threads
 from solvers.convex.problem import Problem
 from solvers.core.folds import TrainingSet
 from solvers.core.loss_model import scoring_of
@@ -16,15 +17,24 @@ _NOT_NORMS = {
 
 def problems(data: TrainingSet, settings: FitSettings) -> list[Problem]:
     """A pair's problem has every row, and gives those of other classes no weight."""
-    features, labels, weights = data
+    features, labels, weights, counts = data
     made, common = [], weights / weights.sum()
     for contest in scoring_of(settings, data.classes).contests:
+        threads.check()
         own = contest.weights(labels, weights)
         total = float(own.sum())
         shares = common if own is weights else own / total
         penalty = _penalty(settings, settings.strength(total))
         made.append(
-            Problem(features, contest.codes(labels), shares, contest.loss, penalty, settings.intercept)
+            Problem(
+                features,
+                contest.codes(labels),
+                shares,
+                contest.loss,
+                penalty,
+                settings.intercept,
+                counts=counts,
+            )
         )
     return made
 

@@ -22,20 +22,32 @@ class LambdaGrid(NamedTuple):
 
 
 def primal_grid(problems: Sequence[Problem]) -> LambdaGrid:
-    features, penalty = problems[0].features, problems[0].penalty
+    penalty = problems[0].penalty
     origins = [problem.origin() for problem in problems]
     slopes = np.hstack([_slope(origin) for origin in origins])
-    risk, scale = sum(origin.risk for origin in origins), float(features.scales.min())
+    risk, (cases, scale) = sum(origin.risk for origin in origins), _cases_and_least_scale(problems[0])
     if isinstance(penalty, L0):  # no feature can gain more than all the risk
-        return LambdaGrid(risk, 1.0 / features.height, min(risk / 1e3, 0.1 / features.height))
+        return LambdaGrid(risk, 1.0 / cases, min(risk / 1e3, 0.1 / cases))
     if penalty.l1 or isinstance(penalty, LHalf):
         largest = float(np.abs(slopes).max()) * (penalty.lam / penalty.l1 if penalty.l1 else 1.0)
-        light, depth = min(np.sqrt(scale), scale if penalty.l2 else np.inf) / features.height, 30.0
+        light, depth = min(np.sqrt(scale), scale if penalty.l2 else np.inf) / cases, 30.0
     else:  # w is about -slopes / (2 lambda), which gains a twentieth of the risk
         largest = 10.0 * float(np.vdot(slopes, slopes)) / risk
-        light, depth = scale / (2.0 * features.height), 1e3
+        light, depth = scale / (2.0 * cases), 1e3
     largest = largest if largest > 1e-12 * light else light
     return LambdaGrid(largest, light, min(light / depth, largest / 1e3))
+
+
+def _cases_and_least_scale(problem: Problem) -> tuple[float, float]:
+    """A column's scale is the mean square of its stored entries."""
+    features = problem.features
+    if problem.counts is None:
+        return features.height, float(features.scales.min())
+    counts = problem.counts.astype(np.float64)
+    scales = features.correlate(counts[:, None], squared=True)[:, 0] / np.maximum(
+        features.presence(counts), 1.0
+    )
+    return counts.sum(), float(scales.min(where=scales > 1e-300, initial=scales.max() or 1.0))
 
 
 def _slope(origin: Point) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from solvers.convex import formulation
+from solvers.convex import class_means, formulation
 from solvers.convex.budget import Budget
 from solvers.convex.fitter import Fitter
 from solvers.convex.grid import LambdaGrid, primal_grid
@@ -18,6 +18,9 @@ from solvers.core.run import Run
 from solvers.core.settings import FitSettings
 from solvers.matrix import duplicates
 from solvers.matrix.arrays import Arrays
+
+_HARDLY_BEGUN = 0.5  # epsilon
+_FAR_FEWER = 0.8
 
 
 class PrimalFitter(Fitter):
@@ -39,6 +42,18 @@ class PrimalFitter(Fitter):
     def mistakes(self, points: list[Point]) -> float:
         scores = np.hstack([point.scores for point in points])
         return float(np.sum(self._shares * (self.scoring.decide(scores) != self._labels)))
+
+    def makeshift(self, solution: Solution) -> list[Point] | None:
+        problem, settings = solution.problem, self.settings
+        is_free = (
+            problem.has_intercept and problem.convex and not (settings.max_complexity or settings.max_risk)
+        )
+        if not is_free or solution.epsilon_reached < _HARDLY_BEGUN or not problem.features.can_be_copied:
+            return None
+        points = class_means.points(
+            [each.problem for each in solution.bests], self.scoring, self._labels, self._shares
+        )
+        return points if self.mistakes(points) < _FAR_FEWER * solution.error_rate else None
 
     def coef(self, solution: Solution) -> np.ndarray:
         return self._widen(solution.coef)

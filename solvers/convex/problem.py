@@ -8,6 +8,7 @@ import numpy as np
 
 from solvers.compute.jit import compiled
 from solvers.convex.row_hessians import RowHessians
+from solvers.core import cases
 from solvers.matrix.matrix import Matrix
 from solvers.objective import losses
 from solvers.objective.penalties import Penalty
@@ -39,6 +40,11 @@ class Problem:
     penalty: Penalty
     has_intercept: bool
     offsets: np.ndarray | None = None  # rows x scores: added to the scores, in a solver's inner problem
+    counts: np.ndarray | None = None  # if rows stand for several cases: how many
+
+    @property
+    def cases(self) -> np.ndarray:
+        return cases.of_rows(self.shares, self.counts)
 
     @property
     def convex(self) -> bool:

@@ -18,7 +18,8 @@ def standard_error(points: list[Point]) -> float:
     problem = points[0].problem
     if any(point.problem.shares is not problem.shares for point in points):  # each has rows of its own
         return float(np.linalg.norm([standard_error([point]) for point in points]))
-    return metrics.standard_error(np.sum([point.row_losses for point in points], axis=0), problem.shares)
+    row_losses = np.sum([point.row_losses for point in points], axis=0)
+    return metrics.standard_error(row_losses, problem.shares, problem.cases.sum())
 
 
 @dataclass(eq=False)
@@ -89,22 +90,27 @@ class Solution:
             return max(best.epsilon_reached for best in self.bests)
         return gap / self.objective if gap else 0.0
 
+    @property
+    def is_refuted(self) -> bool:
+        return any(best.is_refuted for best in self.bests)
+
     def meets(self, epsilon: Epsilon) -> bool:
         return self.epsilon_reached <= target(epsilon, self.points)
 
     def path_point(self, nonzeros: int) -> PathPoint:
         return PathPoint(self.lam, self.risk, self.complexity, nonzeros, None, None)
 
-    def report(self, run: Run) -> Progress:
+    def report(self, run: Run, measured: bool = True, penalised: bool = True) -> Progress:
+        """Unless `measured`, without a gap or an epsilon. Unless `penalised`, as if lambda were 0."""
         return run.report(
             self.iterations,
             max(best.epochs for best in self.bests),
             risk=self.risk,
             error_rate=self.error_rate,
             complexity=self.complexity,
-            objective=self.objective,
-            duality_gap=self.gap,
-            epsilon_reached=self.epsilon_reached,
+            objective=self.objective if penalised else self.risk,
+            duality_gap=self.gap if measured else None,
+            epsilon_reached=self.epsilon_reached if measured else None,
         )
 
 

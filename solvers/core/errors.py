@@ -11,3 +11,7 @@ class Unsupported(ValueError):
 
 class Infeasible(ValueError):
     """No model meets the constraint."""
+
+
+class OutOfTime(Exception):
+    """Work that is of no use unless it is finished, such as a fold's fit, has met its deadline."""

@@ -35,13 +35,31 @@ class Size(NamedTuple):
     entries: int
     classes: int
     fits: int  # that are held at once: the final one, and one for each fold
+    feature_bytes: int = 0  # that each fit's own copy of the features takes
+    encoding_seconds: float = 0.0
+
+    def of_share(self, share: float) -> "Size":
+        """For this share of the rows."""
+        entries = int(share * self.entries)
+        return self._replace(
+            rows=int(share * self.rows),
+            width=min(self.width, entries),
+            entries=entries,
+            encoding_seconds=share * self.encoding_seconds,
+        )
 
 
 class Economy(NamedTuple):
-    """Settings that need less memory, and how a user would ask for them."""
+    """Settings that need less memory and time, and how a user would ask for them."""
 
     advice: str
     settings: FitSettings
+
+
+class FoldFit(NamedTuple):
+    model: Model
+    stop_reason: StopReason
+    meets_constraint: bool = True
 
 
 class Family(ABC):
@@ -63,10 +81,10 @@ class Family(ABC):
     def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
         """`settings` are resolved. When `run` is out of time, return the best model so far."""
 
-    def fit_fold(self, data: "TrainingSet", settings: FitSettings, run: Run) -> tuple[Model, StopReason]:
+    def fit_fold(self, data: "TrainingSet", settings: FitSettings, run: Run) -> FoldFit:
         """`fit`, where only the model is wanted."""
         fit = self.fit(data, settings, run)
-        return fit.model, fit.stop_reason
+        return FoldFit(fit.model, fit.stop_reason)
 
     def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
         """Fill in what was left out, and raise `Unsupported` for what cannot be trained."""
@@ -81,11 +99,15 @@ class Family(ABC):
         raise NotImplementedError
 
     def memory(self, settings: FitSettings, size: Size) -> float:
-        """Bytes, roughly, beyond the stored dataset."""
+        """Bytes, roughly, beyond the stored dataset and the features."""
+        return 0.0
+
+    def least_seconds(self, settings: FitSettings, size: Size) -> float:
+        """Roughly how long two cores take to make a first model that is of some use."""
         return 0.0
 
     def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
-        """The ways to need less memory. Each is a series of ever smaller jobs."""
+        """The ways to need less memory and time. Each is a series of ever smaller jobs."""
         return iter(())
 
 

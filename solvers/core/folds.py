@@ -6,22 +6,42 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.compute import threads
+from solvers.core import cases, metrics
 from solvers.core.model import Model
 from solvers.core.results import HeldOut
 from solvers.matrix.arrays import Arrays, Features
 from solvers.matrix.matrix import Matrix
 
 _BLOCK_ENTRIES = 2**22
+_MOST_COPIES, _MOST_COPIED_ENTRIES = 200_000, 20_000_000
 
 
 class TrainingSet(NamedTuple):
     features: Matrix
     labels: np.ndarray  # class codes from 0
     weights: np.ndarray  # a row of weight 0 counts as absent
+    counts: np.ndarray | None = None  # if rows stand for several cases: how many. They share the row's weight
 
     @property
     def classes(self) -> int:
         return int(self.labels.max()) + 1
+
+    @property
+    def cases(self) -> np.ndarray:
+        return cases.of_rows(self.weights, self.counts)
+
+    def expanded(self) -> "TrainingSet":
+        """With rows repeated by their counts, for a method that draws rows at random.
+
+        Where that would make too many, a copy stands for several cases, and `counts` says how many.
+        """
+        if self.counts is None:
+            return self
+        features = self.features
+        most = min(_MOST_COPIES, _MOST_COPIED_ENTRIES * features.height // (features.entries + 1))
+        rows, counts = cases.copies(self.cases, max(most, 2 * features.height))
+        copied = Matrix(features.values[rows], categories=features.categories)
+        return TrainingSet(copied, self.labels[rows], self.weights[rows] / self.counts[rows] * counts, counts)
 
 
 class HeldRows(NamedTuple):
@@ -31,17 +51,26 @@ class HeldRows(NamedTuple):
     rows: np.ndarray  # of those features
     labels: np.ndarray
     weights: np.ndarray
+    cases: np.ndarray
+    # The same rows in every fold. Each fold's scores have a level of their own, but ranks among these do not.
+    yardstick: Features | None = None
 
     def scored(self, model: Model) -> HeldOut:
         """Some rows at a time, as they may not all fit in memory."""
-        features = self.features
-        blocks = threads.chunks(len(self.rows), 1 + _BLOCK_ENTRIES * features.shape[0] // (features.size + 1))
-        scores = np.vstack([model.scores(features[self.rows[block]]) for block in blocks])
-        return HeldOut(scores, self.labels, self.weights)
+        features, parts = self.features, []
+        size = 1 + _BLOCK_ENTRIES * features.shape[0] // (features.size + 1)
+        for block in threads.chunks(len(self.rows), size):
+            threads.check()
+            parts.append(model.scores(features[self.rows[block]]))
+        scores = np.vstack(parts)
+        ranks = scores[:, 0]
+        if self.yardstick is not None:
+            ranks = metrics.ranks_among(ranks, model.scores(self.yardstick)[:, 0])
+        return HeldOut(scores, self.labels, self.weights, self.cases, ranks)
 
 
 class Fold(NamedTuple):
-    training: TrainingSet  # in which the held rows have weight 0
+    training: TrainingSet  # in which the held cases have no weight
     held: HeldRows
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 
-def standard_error(row_losses: np.ndarray, shares: np.ndarray) -> float:
-    """Of the risk, as an estimate from a sample of rows."""
+def standard_error(row_losses: np.ndarray, shares: np.ndarray, cases: float) -> float:
+    """Of the risk, as an estimate from a sample of so many cases."""
     variance = np.sum(shares * (row_losses - np.sum(shares * row_losses)) ** 2)
-    return float(np.sqrt(variance / np.count_nonzero(shares)))
+    return float(np.sqrt(variance / cases))
 
 
 def brier(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -14,10 +14,17 @@ def brier(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", chances, chances) - 2.0 * chances[np.arange(len(labels)), labels] + 1.0
 
 
-def ranking(scores: np.ndarray, labels: np.ndarray) -> tuple[float | None, float | None]:
+def ranks_among(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """How many of the others lie below each score, with fractions so that the scores keep their order."""
+    marks, counts = np.unique(others, return_counts=True)
+    beyond = np.arctan((scores - scores.clip(marks[0], marks[-1])) / (np.ptp(marks) or 1.0))
+    return np.interp(scores, marks, counts.cumsum() - counts / 2) + beyond
+
+
+def ranking(scores: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> tuple[float | None, float | None]:
     """The area under the ROC curve and the average precision; equal scores form one threshold."""
     _, ranks = np.unique(-scores, return_inverse=True)
-    positives, negatives = np.bincount(ranks, labels), np.bincount(ranks, 1 - labels)
+    positives, negatives = np.bincount(ranks, cases * labels), np.bincount(ranks, cases * (1 - labels))
     found, false_alarms = positives.cumsum(), negatives.cumsum()
     if not found[-1] or not false_alarms[-1]:
         return None, None

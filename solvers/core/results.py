@@ -27,10 +27,10 @@ class Notice(NamedTuple):
         return {"code": self.code, "message": self.message}
 
 
-VALIDATION_CUT_SHORT = Notice(
-    "validation_cut_short",
-    "Time ran out during validation. A larger max_seconds may change its figures, and lambda.",
-)
+def validation_cut_short(consequence: str) -> Notice:
+    return Notice(
+        "validation_cut_short", f"Time ran out during validation, so {consequence}. Raise max_seconds."
+    )
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ class PathPoint(NamedTuple):
     validation_error_rate: float | None
 
     def validated(self, model: Model, held: "HeldOut") -> "PathPoint":
-        return self._replace(validation_risk=model.risk(*held), validation_error_rate=model.error_rate(*held))
+        rows = held.scores, held.labels, held.weights
+        return self._replace(validation_risk=model.risk(*rows), validation_error_rate=model.error_rate(*rows))
 
 
 class HeldOut(NamedTuple):
@@ -72,6 +73,8 @@ class HeldOut(NamedTuple):
     scores: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
+    cases: np.ndarray  # how many independent cases each row stands for
+    ranks: np.ndarray  # for two classes: in the order of the scores, and comparable between folds
 
 
 class RiskBound(NamedTuple):

@@ -6,20 +6,21 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from solvers.compute import clock
-from solvers.core.errors import Cancelled
+from solvers.core.errors import Cancelled, OutOfTime
 from solvers.matrix.arrays import Arrays
 
-Stage = Literal["compile", "path", "validation", "search", "support", "fit"]
+Stage = Literal["compile", "prepare", "path", "validation", "search", "support", "fit"]
 FOLDS, CLASSES = "folds", "classes"  # the names of work that is handed out
 
-_TRIAL_SHARE = 0.7  # of the time left; the rest is kept for the final fit
+_TRIAL_SHARE = 0.5  # of the time left; the rest is kept for the final fit
 _FREE_REPORTS = 30  # short fits report every step
 _REPORT_SECONDS = 0.1
+_QUIET_SECONDS = 0.5  # after so long without a report, a job says that it is preparing
 
 
 @dataclass(frozen=True)
 class Progress:
-    """The best model so far. While kernels compile, `stage` is "compile" and the figures are None."""
+    """The best model so far. In the stages "compile" and "prepare", the figures are None."""
 
     stage: Stage
     iteration: int
@@ -62,17 +63,19 @@ class _Timeline:
 
     started: float = field(default_factory=clock.now)
     last_report: float = 0.0  # seconds since the start
+    latest: Progress | None = None  # that has figures
     compiling_announced: bool = False
 
 
 @dataclass(frozen=True)
 class Run:
-    """The caller gives the first four fields. A stage of the job gets a `child` with its own deadline."""
+    """The caller gives the first five fields. A stage of the job gets a `child` with its own deadline."""
 
     on_progress: Callable[[Progress], None] = lambda progress: None
     cancelled: Callable[[], bool] = lambda: False
     dispatch: Dispatch = alone
     memory: float = math.inf  # the bytes that the job may use
+    helps_with: str | None = None  # for a helper: the name of the work that it came for
     stage: Stage = "fit"
     deadline: float = math.inf  # on `clock`
     _timeline: _Timeline = field(default_factory=_Timeline)
@@ -96,6 +99,19 @@ class Run:
         self.check()
         return self.time_left > 0
 
+    def insist(self) -> None:
+        """`check`, for work that is of no use unless it is finished: past the deadline, raise `OutOfTime`."""
+        if not self.in_time():
+            raise OutOfTime
+
+    def pulse(self) -> None:
+        """`check`, and show that the job is alive if it has long had no model to report."""
+        self.check()
+        timeline, seconds = self._timeline, self.seconds
+        if timeline.latest is None and seconds - timeline.last_report >= max(_QUIET_SECONDS, seconds / 10):
+            timeline.last_report = seconds
+            self.on_progress(Progress("prepare", 0, 0.0, seconds))
+
     def child(self, stage: Stage | None = None, seconds: float = math.inf) -> "Run":
         """For work that may take so many seconds at most, and must end when this run must."""
         return replace(self, stage=stage or self.stage, deadline=min(self.deadline, clock.now() + seconds))
@@ -114,8 +130,16 @@ class Run:
         """`figures` are the other fields of `Progress`."""
         progress = Progress(self.stage, iteration, epochs, self.seconds, **figures)
         self.on_progress(progress)
-        self._timeline.last_report = progress.seconds
+        self._timeline.last_report, self._timeline.latest = progress.seconds, progress
         return progress
+
+    @property
+    def latest(self) -> Progress | None:
+        return self._timeline.latest
+
+    def repeat(self, progress: Progress) -> None:
+        """Report it again, as of now."""
+        self.on_progress(replace(progress, seconds=self.seconds))
 
     def announce_compiling(self) -> None:
         if not self._timeline.compiling_announced:

@@ -44,3 +44,12 @@ def to_arrays(values: sparse.csr_array) -> Arrays:
 
 def from_arrays(arrays: Arrays) -> sparse.csr_array:
     return sparse.csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"]))
+
+
+def is_constant(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Whether each column's least and greatest value differ only by rounding, as 0.3 and 0.1 + 0.2 do."""
+    noise = 2 * np.finfo(np.float32).eps if low.dtype == np.float32 else 64 * np.finfo(np.float64).eps
+    low, high = low.astype(np.float64), high.astype(np.float64)
+    size = np.maximum(-low, high)
+    exact = (low % 1 == 0) & (high % 1 == 0) & (size <= 2**53)
+    return (low == high) | (~exact & (high / 2 - low / 2 <= noise * size / 2))

@@ -63,12 +63,14 @@ class Scoring:
         # One-vs-rest: each class's own probability, normalised.
         return special.softmax(scores if self.multiclass == "softmax" else special.log_expit(scores), axis=1)
 
-    def risk(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
-        """The mean loss, summed over the binary problems if there are several."""
+    def risk(
+        self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, most: float = np.inf
+    ) -> float:
+        """The mean loss, summed over the binary problems if there are several. None counts above `most`."""
         total = 0.0
         for contest, own_scores in zip(self.contests, np.hsplit(scores, len(self.contests)), strict=True):
             if (own := contest.weights(labels, weights)).any():
                 ordered = np.array(own_scores, np.float64, order="C")
                 values, _ = losses.evaluate(contest.loss, contest.codes(labels), ordered)
-                total += float(np.average(values, weights=own))
+                total += float(np.average(np.minimum(values, most), weights=own))
         return total

@@ -97,7 +97,9 @@ class Api(httpx.Client):
     def model_of(self, job):
         job = self.finish(job)
         assert job["status"] == "succeeded", job
-        return self.read(f"/models/{job['model_id']}")
+        model = self.read(f"/models/{job['model_id']}")
+        assert "false_bound" not in codes(model)
+        return model
 
     def train(self, spec):
         return self.model_of(self.submit(spec))
@@ -113,3 +115,7 @@ class Api(httpx.Client):
         """The job's server-sent events, each as soon as it arrives."""
         with self.stream("GET", f"/jobs/{job['id']}/events", headers=headers) as reply:
             yield from events_of(reply)
+
+
+def codes(reply):
+    return [warning["code"] for warning in reply["warnings"]]

@@ -18,7 +18,9 @@ def training_set(features, labels, weights=None, **matrix_options):
 
 def fit(case, settings, is_sparse=False, **run):
     features = sparse.csr_array(case.features) if is_sparse else np.array(case.features)
-    return train(training_set(features, case.labels, case.weights), settings, run=Run(**run))
+    result = train(training_set(features, case.labels, case.weights), settings, run=Run(**run))
+    assert "false_bound" not in [warning.code for warning in result.warnings]
+    return result
 
 
 def certified_fit(case, settings, is_sparse=False):

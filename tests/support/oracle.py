@@ -15,7 +15,7 @@ class Case(NamedTuple):
 
     @property
     def classes(self):
-        return self.labels.max() + 1
+        return int(self.labels.max()) + 1
 
     @property
     def signs(self):

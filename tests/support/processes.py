@@ -1,17 +1,25 @@
 """Background processes on loopback that never outlive their caller's `with` block."""
 
+import itertools
 import os
+import random
 import signal
 import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
 
+# Below the ports that the system gives to outgoing connections, and from another start in each process.
+_ports = (10_000 + step % 20_000 for step in itertools.count(random.SystemRandom().randrange(20_000)))
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Never the same one twice, as a server may be given several before it binds any."""
+    while True:
+        port = next(_ports)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def wait_until(condition, what, seconds=120):

@@ -20,6 +20,7 @@ from service.data.matrices import Features, Rows, first_non_finite, take
 from service.data.messages import show, show_all
 from service.data.options import SCALES, TextOptions
 from service.errors import InvalidInput
+from solvers.compute import threads
 from solvers.core.results import Notice
 from solvers.matrix import images
 
@@ -60,8 +61,9 @@ class Encoder:
         weights: np.ndarray | None,
         preparation: Preparation,
         rows: np.ndarray | None = None,
+        counts: np.ndarray | None = None,
     ) -> "Encoder":
-        """Learn from `rows` (default: all) alone. `weights` has one entry for each row of the dataset."""
+        """Learn from `rows` (default: all) alone. `weights` and `counts` are for all the dataset's rows."""
         scale, centre, one_hot, deskew, text = preparation
         if scale not in SCALES:
             raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
@@ -71,9 +73,10 @@ class Encoder:
         if not weights.all():  # a row of weight 0 counts as absent
             rows = take(np.arange(dataset.rows), rows)[take(weights, rows) > 0]
         shares = take(weights, rows)
+        counts = None if counts is None else take(counts, rows)
         source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width)
         if isinstance(dataset, TableDataset):
-            training = TrainingRows(dataset, rows, shares, one_hot or bool(deskew), text)
+            training = TrainingRows(dataset, rows, shares, one_hot or bool(deskew), text, counts)
             source = TableFeatures.learn(feature_columns(dataset, roles), training)
             if not deskew:
                 return cls(source, source.learn_scaling(training, scale, centre))
@@ -130,6 +133,7 @@ class Encoder:
         return self._scaled(values, "instances[{}]".format), warnings
 
     def _scaled(self, values: Features, place: Callable[[int], str]) -> Features:
+        threads.check()
         if self.deskew:
             values = images.deskew(values, self.deskew)
         if self.scale == "none":

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from service.data.matrices import Features, csr
+from solvers.compute import threads
+from solvers.matrix.arrays import is_constant
 
 BLOCK = 2**20  # entries worked on at a time, so that temporaries stay small
 
@@ -68,7 +70,12 @@ def standard(values: Features, weights: np.ndarray, centre: bool) -> tuple[np.nd
     mean, deviation = moments(values, weights)
     constant = deviation == 0
     if isinstance(values, np.ndarray):
-        return mean if centre else np.zeros_like(mean), np.where(constant, 1.0, deviation)
+        # What centring leaves of a constant column's rounding errors, an infinite divisor brings to 0.
+        noisy = np.zeros_like(constant)
+        noisy[constant] = centre & (values[:, constant] != mean[constant]).any(axis=0)
+        return mean if centre else np.zeros_like(mean), np.where(
+            constant, np.where(noisy, np.inf, 1.0), deviation
+        )
     # Centring would make sparse data dense. With a free intercept it only moves the intercept, so
     # dividing alone poses the same problem. A constant column is brought to 0 by its divisor instead.
     divisor = np.where(constant, np.where(centre & (mean != 0), np.inf, 1.0), deviation)
@@ -79,14 +86,11 @@ def moments(values: Features, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """Each column's weighted mean and population deviation; exactly its value and 0 if it is constant."""
     shares = weights / weights.sum()
     dense = isinstance(values, np.ndarray)
-    low, high = (
-        (end if dense else end.toarray()).astype(np.float64)
-        for end in (values.min(axis=0), values.max(axis=0))
-    )
+    low, high = (end if dense else end.toarray() for end in (values.min(axis=0), values.max(axis=0)))
+    constant, low, high = is_constant(low, high), low.astype(np.float64), high.astype(np.float64)
     # Work in a power of two near each column's size: exact, and squares neither overflow nor vanish.
     unit = np.ldexp(1.0, np.frexp(np.maximum(-low, high))[1] - 1)
     mean, variance = (_dense_moments if dense else _sparse_moments)(values, shares, unit)
-    constant = low == high
     return np.where(constant, low, mean * unit), np.where(constant, 0.0, np.sqrt(variance) * unit)
 
 
@@ -96,8 +100,10 @@ def _dense_moments(values: np.ndarray, shares: np.ndarray, unit: np.ndarray) -> 
     mean, variance = np.zeros_like(unit), np.zeros_like(unit)
     # einsum rather than BLAS, whose rounding can depend on the number of threads.
     for rows in blocks:
+        threads.check()
         mean += np.einsum("i,ij->j", shares[rows], values[rows] / unit)
     for rows in blocks:
+        threads.check()
         variance += np.einsum("i,ij->j", shares[rows], (values[rows] / unit - mean) ** 2)
     return mean, variance
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from service.data.levels import alike
 from service.data.messages import show, show_all
 from solvers.core.results import Notice
+from solvers.matrix.arrays import is_constant
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr|number)$)|[a-z]I[dD]$")
 _FEW_ROWS = 10
@@ -47,7 +48,7 @@ def of_levels(name: str, levels: pa.Array, rows: int, explained: bool) -> Iterat
 
 
 def _is_constant(values: np.ndarray) -> bool:
-    return bool((values == values[0]).all() or np.isnan(values).all())
+    return bool(is_constant(values.min(), values.max()) or np.isnan(values).all())
 
 
 def _constant(name: str) -> Notice:

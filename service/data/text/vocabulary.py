@@ -28,14 +28,24 @@ class Vocabulary:
     legacy: bool = False  # how text is cut: see `words.split`
 
     @classmethod
-    def learn(cls, text: pa.Array, weights: np.ndarray, options: TextOptions, legacy: bool = False) -> Self:
+    def learn(
+        cls,
+        text: pa.Array,
+        weights: np.ndarray,
+        options: TextOptions,
+        legacy: bool = False,
+        counts: np.ndarray | None = None,
+    ) -> Self:
+        """`counts` are the cases that each row stands for, if not one."""
+        cases = np.ones(len(text), np.int64) if counts is None else counts
         distinct, codes, starts = words.split(text, legacy)
         order = pc.sort_indices(distinct).to_numpy()
 
         def frequent(ids: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-            """Which ids enough rows hold, and the ids numbered again among those."""
-            rows, weight = _frequencies(ids, starts, weights, count)
-            kept = rows >= options.min_count
+            """Which ids enough cases hold, and the ids numbered again among those."""
+            threads.check()
+            holders, weight = _frequencies(ids, starts, cases, weights, count)
+            kept = holders >= options.min_count
             frequencies.append(weight[kept])
             return kept, np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[ids]
 
@@ -48,6 +58,7 @@ class Vocabulary:
             before = np.r_[-1, ending]
             before[starts] = -1
             valid = (before[:-1] >= 0) & (singles >= 0)
+            threads.check()
             keys, inverse = np.unique(before[:-1][valid] * len(known) + singles[valid], return_inverse=True)
             ending = np.full(len(singles), -1)
             ending[valid] = inverse
@@ -108,17 +119,17 @@ class Vocabulary:
 
 @compiled
 def _frequencies(
-    ids: np.ndarray, starts: np.ndarray, weights: np.ndarray, count: int
+    ids: np.ndarray, starts: np.ndarray, cases: np.ndarray, weights: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each id, the number and the weight of the rows that hold it. -1 is no id."""
-    rows, weight, last_row = np.zeros(count, np.int32), np.zeros(count), np.full(count, -1, np.int32)
+    """For each id, the cases and the weight of the rows that hold it. -1 is no id."""
+    holders, weight, last_row = np.zeros(count, np.int64), np.zeros(count), np.full(count, -1, np.int32)
     for row in range(len(weights)):
         for each in ids[starts[row] : starts[row + 1]]:
             if each >= 0 and last_row[each] != row:
                 last_row[each] = row
-                rows[each] += 1
+                holders[each] += cases[row]
                 weight[each] += weights[row]
-    return rows, weight
+    return holders, weight
 
 
 def _vectors(

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from service.data.cells import matches
 from service.data.levels import composed
+from solvers.compute import threads
 from solvers.compute.jit import compiled
 
 LETTER = r"[\pL\pM\pN_]"
@@ -35,8 +36,10 @@ def split(text: pa.Array, legacy: bool = False) -> Words:
     lowered = pc.ascii_lower(text)
     if foreign.true_count:
         lowered = pc.replace_with_mask(lowered, foreign, _normalised(text.filter(foreign), legacy))
+    threads.check()
     letters, ends, starts = _split(*buffers(lowered), _kinds(legacy))
     words = pa.LargeStringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(letters))
+    threads.check()
     encoded = words.dictionary_encode()
     distinct, codes = encoded.dictionary, encoded.indices.to_numpy(zero_copy_only=False, writable=True)
     if foreign.true_count and not legacy:

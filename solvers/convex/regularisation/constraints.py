@@ -7,12 +7,12 @@ where the path jumps, too, as it does for a linear program.
 
 import math
 from dataclasses import replace
+from typing import Literal
 
 from solvers.convex.best_so_far import BestSoFar
 from solvers.convex.fitter import Fitter
 from solvers.convex.problem import Problem, interpolate
 from solvers.convex.solution import Solution
-from solvers.core.errors import Infeasible
 from solvers.core.run import Run
 from solvers.core.settings import FitSettings, numeric
 
@@ -22,36 +22,49 @@ _DEPTH = 1e-9  # of the path's smallest lambda: below this, lambda is taken to b
 _SAFETY = 1e-11  # keeps the constraint met when another program adds up the same terms
 
 
-def constrained(fitter: Fitter, run: Run) -> Solution:
-    """If w = 0 meets `max_risk`, that is the solution, and its solver never ran: see `is_trivial`."""
+Ending = Literal[
+    "at_lambda",  # the solution is a fit at its lambda
+    "trivial",  # w = 0 meets `max_risk`. It is the optimum at no lambda
+    "limit",  # `max_complexity` is slack, and the solution stands in for lambda 0, which cannot be fitted
+    "out_of_reach",  # no model meets `max_risk`, and the solution has the least risk found
+]
+
+
+def constrained(fitter: Fitter, run: Run) -> tuple[Solution, Ending]:
     settings, grid = fitter.settings, fitter.grid()
     origin = fitter.unsolved(grid.largest, settings.epsilon)
-    if is_trivial(settings, origin):
-        return replace(origin, stop_reason="epsilon")
+    if settings.max_risk is not None and origin.risk <= settings.max_risk:
+        return replace(origin, stop_reason="epsilon"), "trivial"
     epsilon = min(numeric(settings.epsilon), 1e-3)
     # The weights, and so the constraint, are accurate only to the square root of a fit's epsilon.
     precise = origin.problem.convex and not (
         fitter.solvers[origin.solver].noisy or _is_stepwise(origin.problem)
     )
     inner = min(max(epsilon**2 / 10, 1e-12), epsilon / 4) if precise else epsilon / 4
+    takes_zero = any("none" in solver.penalties for solver in fitter.solvers.values())
 
     def fit(lam: float, near: Solution) -> Solution:
         return fitter.at(run, lam, inner, [near])
 
     # `simple` has the larger lambda, and `rich` lies on the other side of the constraint.
     simple, rich = origin, fit(grid.largest, origin)
+    spent = False  # a smaller lambda would not lower the risk
     while _is_simple(settings, rich) and rich.lam > 0 and run.in_time():
-        spent = rich.lam < grid.light and rich.risk > simple.risk * (1.0 - 1e-6)
-        simple = rich
-        rich = fit(0.0 if spent or rich.lam < _DEPTH * grid.smallest else rich.lam / _STRIDE, rich)
+        gain = simple.risk - rich.risk
+        flat = gain < 1e-6 * simple.risk if takes_zero else gain < epsilon * origin.risk
+        spent = (rich.lam < grid.light and flat) or rich.lam < _DEPTH * grid.smallest
+        if spent and not takes_zero:
+            break
+        simple, rich = rich, fit(0.0 if spent else rich.lam / _STRIDE, rich)
     if _is_simple(settings, rich):
+        if not spent:
+            rich = replace(rich, stop_reason="max_seconds")
         if settings.max_risk is not None:
-            in_time = "" if run.in_time() else " within max_seconds"
-            raise Infeasible(
-                f"max_risk {settings.max_risk:g} was not met{in_time}: "
-                f"the least risk found is {min(rich.risk, simple.risk):.6g}."
-            )
-        return rich if rich.lam == 0 else replace(rich, stop_reason="max_seconds")
+            least = min(rich, simple, key=lambda each: each.risk)
+            return replace(least, stop_reason=rich.stop_reason), "out_of_reach"
+        if spent and not takes_zero:
+            return replace(rich, stop_reason="epsilon") if rich.meets(settings.epsilon) else rich, "limit"
+        return rich, "at_lambda"
     for _ in range(_MOST_FITS):
         if simple is not origin or not run.in_time():
             break
@@ -71,12 +84,8 @@ def constrained(fitter: Fitter, run: Run) -> Solution:
         was_simple, latest = latest is simple, fit(_between(settings, simple, rich, stuck >= 2), latest)
         simple, rich = (latest, rich) if _is_simple(settings, latest) else (simple, latest)
         stuck = stuck % 2 + 1 if was_simple == (latest is simple) else 0
-    return replace(result, stop_reason="epsilon" if met else latest.stop_reason if cut_short else "stalled")
-
-
-def is_trivial(settings: FitSettings, solution: Solution) -> bool:
-    is_zero = not any(point.coef.any() for point in solution.points)
-    return settings.max_risk is not None and is_zero and solution.risk <= settings.max_risk
+    stop_reason = "epsilon" if met else latest.stop_reason if cut_short else "stalled"
+    return replace(result, stop_reason=stop_reason), "at_lambda"
 
 
 def _excess(settings: FitSettings, solution: Solution) -> float:
@@ -117,7 +126,7 @@ def _feasible(settings: FitSettings, simple: Solution, rich: Solution, latest: S
         bests = []
         for one, other, own in zip(inside.points, outside.points, latest.bests, strict=True):
             bests.append(BestSoFar(interpolate(one.of(own.problem), other, share)))
-            bests[-1].bound, bests[-1].epochs = own.bound, own.epochs
+            bests[-1].bound, bests[-1].epochs, bests[-1].is_refuted = own.bound, own.epochs, own.is_refuted
         return replace(latest, bests=bests)
 
     share = 0.0

@@ -20,11 +20,14 @@ _ASSUMPTIONS = (
 
 
 def risk_bound(solution: Solution) -> RiskBound | None:
-    """None without a norm for a penalty, or with unequal row weights."""
+    """None without a norm for a penalty, or if the cases have unequal weights."""
     problem = solution.problem
-    if not isinstance(problem.penalty, ElasticNet) or np.ptp(problem.shares) > 0:
+    if not isinstance(problem.penalty, ElasticNet):
         return None
-    order, rows = 1 if problem.penalty.ratio == 1 else 2, problem.features.height
+    counts = np.ones(len(problem.shares)) if problem.counts is None else problem.counts
+    order, rows = 1 if problem.penalty.ratio == 1 else 2, float(counts.sum())
+    if not np.allclose(problem.shares * rows, counts, rtol=1e-12, atol=0):
+        return None
     complexities, spreads = zip(*(_terms(point, order) for point in solution.points), strict=True)
     value = (
         solution.risk
@@ -40,13 +43,18 @@ def risk_bound(solution: Solution) -> RiskBound | None:
 def _terms(point: Point, order: int) -> tuple[float, float]:
     """The empirical Rademacher complexity of the losses, and the width of their range."""
     features, loss = point.problem.features, point.problem.loss
+    counts = point.problem.counts
+    cases = point.problem.cases.astype(np.float64)
     norms, intercepts = np.linalg.norm(point.coef, order, axis=0), np.abs(point.intercept)
     if order == 1:  # Massart's lemma
-        reach = math.sqrt(2.0 * math.log(2 * features.width) * features.column_squares.max())
+        squares = (
+            features.column_squares if counts is None else features.correlate(cases[:, None], squared=True)
+        )
+        reach = math.sqrt(2.0 * math.log(2 * features.width) * squares.max())
     else:
-        reach = math.sqrt(features.square_norms.sum())
-    of_scores = float(norms.sum() * reach / features.height + intercepts.sum() / math.sqrt(features.height))
-    largest = float((norms * math.sqrt(features.square_norms.max()) + intercepts).max())
+        reach = math.sqrt(np.sum(cases * features.square_norms))
+    of_scores = float(norms.sum() * reach / cases.sum() + intercepts.sum() / math.sqrt(cases.sum()))
+    largest = float((norms * math.sqrt(features.square_norms[cases > 0].max()) + intercepts).max())
     if not isinstance(loss, Binary):  # Maurer's contraction: sqrt 2 times a Lipschitz constant of sqrt 2
         return 2.0 * of_scores, math.log(loss.score_count) + 2.0 * largest
     steepest = max(loss.margin_loss.at(-largest)[1], loss.margin_loss.at(0.0)[1])

@@ -1,80 +1,141 @@
 """Choosing lambda by held-out rows."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+import math
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from typing import NamedTuple
 
+from solvers.compute import threads
 from solvers.convex.fitter import Fitter
-from solvers.convex.grid import LambdaGrid
 from solvers.convex.regularisation import path
 from solvers.convex.solution import Solution
 from solvers.core import metrics
+from solvers.core.errors import OutOfTime
 from solvers.core.folds import HeldRows, TrainingSet, Validation, pooled
-from solvers.core.results import HeldOut, PathPoint
+from solvers.core.loss_model import scoring_of
+from solvers.core.results import HeldOut, Notice, PathPoint, validation_cut_short
 from solvers.core.run import FOLDS, Run, Work
 from solvers.core.settings import numeric
 from solvers.matrix.arrays import Arrays
+from solvers.objective.scoring import Scoring
 
 _PATH_EPSILON = 1e-3  # the noise in held-out figures is larger than this
 _PATIENCE = 4  # points of the path
+# A wild row can have any loss, and would choose lambda alone. This is the logistic loss of a 1 in a million.
+_MOST_LOSS = 14.0
 
 
 class Choice(NamedTuple):
-    solution: Solution  # on all rows, to the path's accuracy
-    held_out: HeldOut
+    lam: float
+    start: Solution  # on all rows, at or near that lambda
+    held_out: HeldOut | None
     path: list[PathPoint]
-    complete: bool  # or else time ran out
+    warnings: list[Notice]
+
+
+class _Fault(NamedTuple):
+    """Of the held-out rows at one lambda."""
+
+    metric: float  # less is better
+    risk: float  # with no loss above _MOST_LOSS. It breaks ties
+    error_rate: float
+    noise: float  # the error rate's standard error
+    is_wild: bool  # losses above _MOST_LOSS add noticeably to the true risk
 
 
 def choose_lambda(
-    whole: Fitter, validation: Validation, fitter_for: Callable[[TrainingSet, Run], Fitter], run: Run
+    whole: Fitter,
+    data: TrainingSet,
+    validation: Validation,
+    fitter_for: Callable[[TrainingSet, Run], Fitter],
+    run: Run,
 ) -> Choice:
     """All rows and each fold go down the path together, until held-out rows show no more to be gained."""
     grid, epsilon = whole.grid(), max(numeric(whole.settings.epsilon), _PATH_EPSILON)
-    solutions = path.follow(whole, grid.lambdas(), run, epsilon)
-    if isinstance(validation, HeldRows):
-        return _best(whole, grid, ((each, validation.scored(whole.model(each))) for each in solutions), run)
+    scoring, fold_run = scoring_of(whole.settings, data.classes), run.child("validation")
 
     def follow_fold(number: int) -> Iterator[Arrays]:
-        fold, fold_run = validation[number](), run.child("validation")
-        fitter = fitter_for(fold.training, fold_run)
-        for solution in path.follow(fitter, grid.lambdas(), fold_run, epsilon):
-            yield fold.held.scored(fitter.model(solution))._asdict()
+        assert not isinstance(validation, HeldRows)
+        with threads.checked_by(run.insist):
+            fold = validation[number]()
+            fitter = fitter_for(fold.training, fold_run)
+        solutions = path.follow(fitter, grid.lambdas(), fold_run, epsilon)
+        for _ in range(grid.points):
+            with threads.checked_by(run.insist):
+                held = fold.held.scored(fitter.model(_finished(next(solutions))))
+            yield held._asdict()
 
-    with closing(run.map_rounds(Work(FOLDS, len(validation), grid.points, follow_fold))) as rounds:
-        return _best(whole, grid, zip(solutions, map(pooled, rounds), strict=True), run)
-
-
-def _best(whole: Fitter, grid: LambdaGrid, descent: Iterable[tuple[Solution, HeldOut]], run: Run) -> Choice:
     points: list[PathPoint] = []
-    faults: list[tuple[float, float]] = []
-    for solution, held in descent:
-        in_time = run.in_time()
-        if points and not in_time:
-            break
-        solution.report(run)
-        model = whole.model(solution)
-        points.append(solution.path_point(model.nonzeros).validated(model, held))
-        faults.append(_fault(whole.settings.metric, points[-1], held))
-        if faults.index(min(faults)) == len(faults) - 1:
-            chosen = solution, held
-        if _is_exhausted(points, faults, grid.light):
-            break
-    return Choice(*chosen, points, in_time)
+    faults: list[_Fault] = []
+    rivals: dict[int, Choice] = {}
+    rounds = run.map_rounds(Work(FOLDS, len(validation), grid.points, follow_fold))
+    with closing(rounds), suppress(OutOfTime):
+        for solution in path.follow(whole, grid.lambdas(), run, epsilon):
+            model = whole.model(_finished(solution))
+            solution.report(run)
+            with threads.checked_by(run.insist):
+                held = validation.scored(model) if isinstance(validation, HeldRows) else pooled(next(rounds))
+            points.append(solution.path_point(model.nonzeros).validated(model, held))
+            faults.append(_fault(whole.settings.metric, scoring, points[-1], held))
+            rivals[len(faults) - 1] = Choice(solution.lam, solution, held, points, [])
+            rivals = {index: rivals[index] for index in _leaders(faults)}
+            best = rivals[_winner(whole.settings.metric, faults)]
+            if len(points) == grid.points or _is_exhausted(points, faults, grid.light):
+                return best
+
+    default = whole.settings.strength(float(data.weights.sum()))
+    if points and (best.lam <= default or _has_levelled_off(faults)):
+        return best._replace(warnings=[validation_cut_short("lambda is the best of those that were tried")])
+    # The first lambdas of a path give a model that has learnt next to nothing.
+    consequence = f"lambda is {default:.3g}, as for C = 1, and no fold was fitted at it"
+    return Choice(default, solution, None, points, [validation_cut_short(consequence)])
 
 
-def _fault(metric: str, point: PathPoint, held: HeldOut) -> tuple[float, float]:
-    """Less is better. The risk breaks ties."""
-    risk = point.validation_risk or 0.0
+def _finished(solution: Solution) -> Solution:
+    if solution.stop_reason == "max_seconds":
+        raise OutOfTime
+    return solution
+
+
+def _fault(metric: str, scoring: Scoring, point: PathPoint, held: HeldOut) -> _Fault:
+    risk = scoring.risk(held.scores, held.labels, held.weights, _MOST_LOSS)
+    error_rate = point.validation_error_rate or 0.0
+    wanted = error_rate if metric == "error_rate" else risk
     if metric == "auc":
-        return 1.0 - (metrics.ranking(held.scores[:, 0], held.labels)[0] or 0.0), risk
-    return (point.validation_error_rate or 0.0) if metric == "error_rate" else risk, risk
+        wanted = 1.0 - (metrics.ranking(held.ranks, held.labels, held.cases)[0] or 0.0)
+    noise = math.sqrt(error_rate * (1.0 - error_rate) / held.cases.sum())
+    return _Fault(wanted, risk, error_rate, noise, (point.validation_risk or 0.0) > 1.02 * risk)
 
 
-def _is_exhausted(points: list[PathPoint], faults: list[tuple[float, float]], light: float) -> bool:
+def _leaders(faults: list[_Fault]) -> tuple[int, int]:
+    """The points with the best metric, and with the fewest errors."""
+    errors = [fault.error_rate for fault in faults]
+    return faults.index(min(faults)), errors.index(min(errors))
+
+
+def _winner(metric: str, faults: list[_Fault]) -> int:
+    """Where many rows are wild, even their limited losses favour a timid model. Then errors decide."""
+    by_metric, by_errors = _leaders(faults)
+    timid, bold = faults[by_metric], faults[by_errors]
+    is_swayed = metric == "risk" and bold.is_wild and timid.error_rate > bold.error_rate + bold.noise
+    return by_errors if is_swayed else by_metric
+
+
+def _has_levelled_off(faults: list[_Fault]) -> bool:
+    """Whether the last lambda gained under a hundredth of what those before it did."""
+    risks = [fault.risk for fault in faults]
+    return len(risks) > _PATIENCE and risks[-2] - risks[-1] < 0.01 * (risks[0] - risks[-2])
+
+
+def _is_exhausted(points: list[PathPoint], faults: list[_Fault], light: float) -> bool:
     if len(points) <= _PATIENCE:
         return False
-    risks, now, before = [risk for _, risk in faults], points[-1], points[-1 - _PATIENCE]
-    passed = max(faults.index(min(faults)), risks.index(min(risks))) < len(points) - _PATIENCE
-    overfits = passed and risks[-1] > 1.02 * min(risks)
+    risks, now, before = [fault.risk for fault in faults], points[-1], points[-1 - _PATIENCE]
+    by_metric, by_errors = _leaders(faults)
+    passed = (
+        max(by_metric, risks.index(min(risks)), by_errors * faults[by_errors].is_wild)
+        < len(points) - _PATIENCE
+    )
+    misleading = faults[-1].is_wild and now.lam > light
+    overfits = passed and risks[-1] > 1.02 * min(risks) and not misleading
     return overfits or (now.lam < light and now.risk > (1.0 - _PATH_EPSILON) * before.risk)

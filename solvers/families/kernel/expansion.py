@@ -33,6 +33,7 @@ class Expansion:
         def fill(tile: slice) -> None:
             rows = self.kernel.points(fetch(tile))
             for own, vectors in parts:
+                threads.check()
                 scores[tile] += self.kernel.block(vectors, rows).T @ self.coef[own]
 
         threads.each(fill, tiles(count))

@@ -66,7 +66,7 @@ class KernelFamily(ConvexFamily):
         return settings
 
     def memory(self, settings: FitSettings, size: Size) -> float:
-        rows, width, entries, classes, fits = size
+        rows, width, entries, classes, fits, *_ = size
         in_pairs = settings.multiclass == "ovo"
         scores = score_count(classes, in_pairs)
         if landmarks := min(settings.options.landmarks or 0, rows):
@@ -74,6 +74,16 @@ class KernelFamily(ConvexFamily):
         in_problems = rows * (classes - 1 if in_pairs else scores)
         per_row = 4.0 * min(LEAST_LINES, rows) + 12.0 * min(width, 10 * entries / rows) + 4.0 * scores
         return rows * per_row + fits * (150.0 * in_problems + 5000.0 * scores)
+
+    def least_seconds(self, settings: FitSettings, size: Size) -> float:
+        rows, terms = size.rows, size.entries / size.rows + 20.0
+        scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
+        if landmarks := min(settings.options.landmarks or 0, rows):
+            mapping = 6e-11 * landmarks * (rows * (terms + 2.0 * landmarks) + 3.0 * landmarks**2)
+            return mapping + scores * (2e-3 + 3e-9 * rows * landmarks)
+        # Until most rows have had their turn, an SVM answers much the same for all.
+        rows_a_problem = 2.0 * rows / size.classes if settings.multiclass == "ovo" else rows
+        return scores * (2e-3 + rows_a_problem**2 * (7e-10 + 1.2e-11 * terms))
 
     def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
         yield from super().economies(settings)

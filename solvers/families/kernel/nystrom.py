@@ -3,34 +3,36 @@
 import numpy as np
 from scipy import linalg
 
+from solvers.compute import threads
 from solvers.convex.primal_fitter import PrimalFitter
 from solvers.convex.solution import Solution
+from solvers.core import cases
 from solvers.core.folds import TrainingSet
 from solvers.core.results import Notice
 from solvers.core.run import Run
 from solvers.core.settings import FitSettings
 from solvers.families.kernel.expansion import Expansion
-from solvers.families.kernel.functions import Kernel, check_range, with_kernel
+from solvers.families.kernel.functions import Kernel, Points, check_range, with_kernel
 from solvers.families.kernel.model import KernelModel
 from solvers.matrix.arrays import Arrays
 from solvers.matrix.matrix import Matrix
 
 _LEAST_EIGENVALUE = 1e-10  # of the largest; directions below it would only magnify rounding
+_BLOCK = 1024  # landmarks. One decomposition cannot be interrupted, and this size takes a moment
+_MOST_COPIES = 1_000_000
 
 
 class NystromFitter(PrimalFitter):
     def __init__(self, data: TrainingSet, settings: FitSettings, run: Run) -> None:
         features, options = data.features, settings.options
         self._kernel = kernel = Kernel.learn(options, features, data.weights)
-        shuffled = np.random.default_rng(settings.seed).permutation(np.flatnonzero(data.weights))
-        self._rows = np.sort(shuffled[: options.landmarks])
+        copies, _ = cases.copies(data.cases, max(features.height, _MOST_COPIES))
+        self._rows = np.unique(np.random.default_rng(settings.seed).permutation(copies)[: options.landmarks])
         self._landmarks = kernel.points(features.values[self._rows])
         check_range(kernel, features.square_norms)
 
-        values, vectors = linalg.eigh(kernel.block(self._landmarks, self._landmarks), driver="evd")
-        kept = values > max(_LEAST_EIGENVALUE * values[-1], 0.0)
-        self._whitening = (vectors[:, kept] / np.sqrt(values[kept])) @ vectors[:, kept].T
-        mapping = Expansion(kernel, self._landmarks, self._whitening, np.zeros(len(values)))
+        self._whitening = _whitening(kernel, self._landmarks)
+        mapping = Expansion(kernel, self._landmarks, self._whitening, np.zeros(len(self._rows)))
         mapped = data._replace(features=Matrix(mapping.scores(features.values)))
         super().__init__(mapped, with_kernel(settings, kernel), run)
 
@@ -48,3 +50,28 @@ class NystromFitter(PrimalFitter):
             "for that approximation, and say nothing of the exact kernel machine."
         )
         return [Notice("approximate_kernel", message)]
+
+
+def _whitening(kernel: Kernel, landmarks: Points) -> np.ndarray:
+    """W such that the landmarks' combinations in its columns are orthonormal, or 0, in the kernel's space.
+
+    For one block that is K^(-1/2). Each later block first loses its part along those before (Gram-Schmidt).
+    """
+    count, largest = len(landmarks.squares), 0.0
+    whitening = np.zeros((count, count))
+    for block in threads.chunks(count, _BLOCK):
+        threads.check()
+        own, earlier = landmarks.take(block), slice(0, block.start)
+        between = kernel.block(landmarks.take(slice(0, block.stop)), own)
+        along = _product(whitening[earlier, earlier].T, between[earlier])
+        values, vectors = linalg.eigh(between[block] - _product(along.T, along), driver="evd")
+        largest = max(largest, values[-1])
+        kept = values > _LEAST_EIGENVALUE * largest
+        whitening[block, block] = root = (vectors[:, kept] / np.sqrt(values[kept])) @ vectors[:, kept].T
+        whitening[earlier, block] = -_product(whitening[earlier, earlier], _product(along, root))
+    return whitening
+
+
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    parts = threads.chunks(len(left), 256) or [slice(0)]
+    return np.vstack(threads.each(lambda rows: left[rows] @ right, parts))

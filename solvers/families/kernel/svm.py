@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from solvers.compute import threads
 from solvers.convex.best_so_far import BestSoFar
 from solvers.convex.fitter import Fitter
 from solvers.convex.grid import LambdaGrid
@@ -34,7 +35,8 @@ class SvmFitter(Fitter):
     solvers = SVM_SOLVERS
 
     def __init__(self, data: TrainingSet, settings: FitSettings, workspace: Workspace) -> None:
-        self._features, self._labels, self._weights = features, labels, weights = data
+        features, labels, weights, counts = data
+        self._features, self._labels, self._weights, self._cases = features, labels, weights, data.cases
         self._kernel = Kernel.learn(settings.options, features, weights)
         self.settings, self._scoring = with_kernel(settings, self._kernel), scoring_of(settings, data.classes)
         self._workspace, self._shifts = workspace, images.shifts(settings.jitter)
@@ -52,6 +54,7 @@ class SvmFitter(Fitter):
         check_range(self._kernel, self._sample.squares)
         common, self.problems = weights[rows] / weights.sum(), []
         for contest in self._scoring.contests:
+            threads.check()
             gram = Gram(
                 self._sample, [contest.negative or 0, contest.positive or 0] if in_pairs else [0], workspace
             )
@@ -59,11 +62,10 @@ class SvmFitter(Fitter):
             total = float(weights[own].sum())
             penalty = KernelNorm(settings.strength(total), gram)
             shares = weights[own] / total if in_pairs else common
-            self.problems.append(
-                KernelProblem(
-                    gram, contest.codes(labels[own]), shares, contest.loss, penalty, settings.intercept
-                )
+            problem = KernelProblem(
+                gram, contest.codes(labels[own]), shares, contest.loss, penalty, settings.intercept
             )
+            self.problems.append(problem if counts is None else replace(problem, counts=counts[own]))
 
     def choose_solver(self, problem: Problem, epsilon: Epsilon) -> tuple[str, str]:
         reason = "A kernel's space may have no end of dimensions, but the dual has one variable a row."
@@ -106,8 +108,9 @@ class SvmFitter(Fitter):
 
     def grid(self) -> LambdaGrid:
         """From C = 0.1 to 1000, were the rows of length 1. Below that, every row is a support vector."""
-        size = float(np.mean(self._sample.lengths**2)) or 1.0
-        light = size / (2.0 * float(np.mean([len(problem.labels) for problem in self.problems])))
+        cases = self._cases[self._sample.ids // len(self._shifts)]
+        size = float(np.average(self._sample.lengths**2, weights=cases)) or 1.0
+        light = size / (2.0 * float(np.mean([problem.cases.sum() for problem in self.problems])))
         return LambdaGrid(10.0 * light, light, light / 1e3, points=9)
 
     def mistakes(self, points: list[Point]) -> float:

@@ -37,7 +37,13 @@ class LinearFamily(ConvexFamily):
         return settings
 
     def memory(self, settings: FitSettings, size: Size) -> float:
-        """Only pairs are counted, as each has arrays as long as the data."""
-        if settings.multiclass != "ovo":
-            return 0.0
-        return size.fits * 80.0 * size.rows * score_count(size.classes, in_pairs=True)
+        """A solver keeps about ten numbers for each score of a row, and of a feature."""
+        scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
+        return size.fits * 80.0 * (size.rows + size.width) * scores
+
+    def least_seconds(self, settings: FitSettings, size: Size) -> float:
+        """A few passes over the data for each score."""
+        scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
+        if settings.multiclass == "softmax":
+            return scores * (1e-9 * size.entries + 1e-7 * (size.rows + size.width))
+        return scores * (2e-3 + 3e-9 * size.entries + 1e-7 * (size.rows + size.width))

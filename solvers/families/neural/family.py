@@ -65,13 +65,21 @@ class MlpFamily(Family):
         return settings
 
     def memory(self, settings: FitSettings, size: Size) -> float:
-        hidden = settings.options.hidden
-        sizes = [size.width, *hidden, score_count(size.classes, in_pairs=False)]
-        weights = sum(inputs * outputs for inputs, outputs in pairwise(sizes))
+        hidden, weights = settings.options.hidden, _weight_count(settings, size.width, size.classes)
         batch = min(settings.solver_options.get("batch_size", 256), size.rows)
         return (
             40.0 * weights + 16.0 * batch * sum(hidden) + 4.0 * min(size.rows * size.width, 10 * size.entries)
         )
 
+    def least_seconds(self, settings: FitSettings, size: Size) -> float:
+        """To make, update and store the weights, and to score every row at the end."""
+        per_row = _weight_count(settings, size.entries // size.rows + 20, size.classes)
+        return 1e-7 * _weight_count(settings, size.width, size.classes) + 1e-10 * size.rows * per_row
+
     def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
         yield halvings(settings, "hidden", max(settings.options.hidden), lambda units: [units])
+
+
+def _weight_count(settings: FitSettings, width: int, classes: int) -> int:
+    sizes = [width, *settings.options.hidden, score_count(classes, in_pairs=False)]
+    return sum(inputs * outputs for inputs, outputs in pairwise(sizes))

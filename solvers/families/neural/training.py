@@ -29,6 +29,7 @@ _ASIDE, _MOST_ASIDE, _LEAST_ASIDE = 0.1, 2000, 20
 
 
 def train_network(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
+    data = data.expanded()
     lam = settings.strength(float(data.weights.sum()))
     trainer = _Trainer(data, settings, run, lam)
 
@@ -58,7 +59,7 @@ def train_network(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
     scores, shares = best.scores(data.features.values), data.weights / data.weights.sum()
     row_losses = losses.evaluate(trainer.loss, trainer.codes, scores)[0]
     last = report(best, float(shares @ row_losses), float(shares @ (best.decide(scores) != data.labels)))
-    figures = Metrics.of(last, metrics.standard_error(row_losses, shares), best.nonzeros)
+    figures = Metrics.of(last, metrics.standard_error(row_losses, shares, data.cases.sum()), best.nonzeros)
     reason = (
         "Adam sizes each weight's step, so it needs no tuning." if settings.solver == "auto" else ASKED_FOR
     )
@@ -74,7 +75,7 @@ class _Trainer:
     """Its rows are centred, and divided by one number. `network` folds that into the first layer."""
 
     def __init__(self, data: TrainingSet, settings: FitSettings, run: Run, lam: float) -> None:
-        features, labels, weights = data
+        features, labels, weights, _ = data
         self._settings, self._run, self._values = settings, run, features.values
         self._random = random = np.random.default_rng(settings.seed)
         self._scoring, options = scoring_of(settings, data.classes), settings.solver_options

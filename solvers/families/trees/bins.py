@@ -1,4 +1,4 @@
-"""Every value as one byte. A tree's split is then a set of bins, for numbers and categories alike."""
+"""Cutting each column into bins. A tree's split is then a set of bins, for numbers and categories alike."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,12 @@ import numpy as np
 
 from solvers.compute import threads
 from solvers.compute.jit import compiled
-from solvers.matrix.arrays import Features
+from solvers.matrix.arrays import is_constant
 from solvers.matrix.matrix import Matrix
-from solvers.matrix.rows import Rows
 
 MISSING = 255  # the bin of NaN, and of a category that is unknown or too rare for a bin of its own
+_BLOCK_ENTRIES = 2**19
+_WIDE_GAPS = 24
 
 
 class Bins(NamedTuple):
@@ -26,80 +27,93 @@ def learn(features: Matrix, present: np.ndarray) -> Bins:
     """From the rows that are `present`."""
     categorical = np.zeros(features.width, bool)
     categorical[list(features.categories)] = True
+    features = features if present.all() else Matrix(features.values[present])
     stored = np.flatnonzero(features.densities)
-    columns, count = features.columns(stored).values, int(present.sum())
-
-    def edges_of(index: int) -> np.ndarray:
-        if isinstance(columns, np.ndarray):
-            values = columns[index][present]
-        else:
-            own = slice(*columns.indptr[index : index + 2])
-            values = columns.data[own][present[columns.indices[own]]]
-        zeros = count - len(values)
-        distinct, counts = np.unique(np.append(values, [0.0][:zeros]), return_counts=True)
-        counts[distinct == 0] += max(zeros - 1, 0)
-        if len(distinct) == 1:
-            return distinct[:0]
-        known = ~np.isnan(distinct)
-        return (_levels if categorical[stored[index]] else _cuts)(distinct[known], counts[known])
-
-    edges = threads.each(edges_of, range(len(stored)))
-    used = stored[[len(each) > 0 for each in edges]]
+    entries = (features.densities[stored] * features.height).cumsum()
+    blocks = np.split(stored, np.flatnonzero(np.diff(entries // _BLOCK_ENTRIES)) + 1)
+    features.columns(stored[:0])  # so that a sparse matrix is transposed once, and not in each thread
+    parts = threads.each(lambda own: _edges(*_sorted(features.columns(own)), categorical[own]), blocks)
+    edges, sizes = map(np.concatenate, zip(*parts, strict=True))
+    used = stored[sizes > 0]
     places = np.full(features.width, -1, np.int32)
     places[used] = np.arange(len(used))
-    starts = np.cumsum([0, *(len(each) for each in edges if len(each))])
-    return Bins(places, categorical[used], starts, np.concatenate([np.zeros(0), *edges]))
+    return Bins(places, categorical[used], np.r_[0, sizes[sizes > 0].cumsum()], edges)
 
 
-def _levels(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    return np.sort(distinct[np.argsort(-counts, kind="stable")[:MISSING]])
-
-
-def _cuts(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Midway between values, at quantiles if there are too many. A common value takes one bin's share."""
-    if len(distinct) == 1:  # only whether it is missing tells rows apart
-        return distinct
-    below = np.arange(len(distinct) - 1)
-    if len(distinct) > MISSING:
-        totals = np.minimum(counts, counts.sum() / MISSING).cumsum()
-        below = np.unique(
-            np.minimum(np.searchsorted(totals, totals[-1] * np.arange(1, MISSING) / MISSING), below[-1])
-        )
-    middles = distinct[below] / 2 + distinct[below + 1] / 2
-    return np.where(middles < distinct[below + 1], middles, distinct[below])
-
-
-def binned(bins: Bins, features: Features) -> np.ndarray:
-    """Rows x the columns that are not constant."""
-    matrix, codes = Matrix(features), np.empty((features.shape[0], len(bins.categorical)), np.uint8)
-    rows = matrix.rows
-    threads.each(
-        lambda block: _fill(bins, rows, block.start, codes[block]),
-        threads.split(matrix.height, 8 * matrix.entries),
-    )
-    return codes
+def _sorted(columns: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's values in order, end to end; the column of each; and how many rows each stands for."""
+    if isinstance(columns.values, np.ndarray):
+        values = np.sort(columns.values, axis=1).ravel().astype(np.float64, copy=False)
+        return values, np.repeat(np.arange(columns.height), columns.width), np.ones(len(values), np.int64)
+    lengths = np.diff(columns.values.indptr)
+    zeros = columns.width - lengths  # one 0 is added to stand for them all
+    values = np.insert(columns.values.data.astype(np.float64), columns.values.indptr[:-1][zeros > 0], 0.0)
+    lengths = lengths + (zeros > 0)
+    _sort_each(values, lengths.cumsum(dtype=np.int64))
+    owners, counts = np.repeat(np.arange(columns.height), lengths), np.ones(len(values), np.int64)
+    at_zero = np.flatnonzero(values == 0)
+    with_zero, firsts = np.unique(owners[at_zero], return_index=True)
+    counts[at_zero[firsts]] = np.maximum(zeros[with_zero], 1)
+    return values, owners, counts
 
 
 @compiled
-def _fill(bins: Bins, rows: Rows, start: int, codes: np.ndarray) -> None:
-    places, categorical, starts, edges = bins
+def _sort_each(values: np.ndarray, ends: np.ndarray) -> None:
+    start = 0
+    for end in ends:
+        values[start:end].sort()
+        start = end
 
-    def find(place: int, value: float) -> int:
-        first, low, size = starts[place], starts[place], starts[place + 1] - starts[place]
-        while size > 1:
-            low += (size // 2) * (edges[low + size // 2 - 1] < value)
-            size -= size // 2
-        if categorical[place]:
-            return low - first if edges[low] == value else MISSING
-        return MISSING if np.isnan(value) else low - first + (edges[low] < value)
 
-    of_zero = np.empty(codes.shape[1], np.uint8)
-    for place in range(len(of_zero)):
-        of_zero[place] = find(place, 0.0)
-    for index in range(len(codes)):
-        for place in range(len(of_zero)):
-            codes[index, place] = of_zero[place]
-        for position in rows.positions(start + index):
-            column, value = rows.entry(start + index, position)
-            if value != 0.0 and places[column] >= 0:
-                codes[index, places[column]] = find(places[column], value)
+def _edges(
+    values: np.ndarray, owners: np.ndarray, counts: np.ndarray, categorical: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Several columns' edges, end to end, and how many each has. Numbers are cut midway between values."""
+    width, known = len(categorical), ~np.isnan(values)
+    has_missing = np.bincount(owners[~known], minlength=width) > 0
+    values, owners, counts = values[known], owners[known], counts[known]
+    if not len(values):
+        return values, np.zeros(width, np.int64)
+    firsts = np.flatnonzero(np.r_[True, (values[1:] != values[:-1]) | (owners[1:] != owners[:-1])])
+    distinct, owners, counts = values[firsts], owners[firsts], np.add.reduceat(counts, firsts)
+    bounds = np.searchsorted(owners, np.arange(width + 1))
+    constant = is_constant(distinct.take(bounds[:-1], mode="clip"), distinct[bounds[1:] - 1])
+
+    # Each distinct value has an edge above it or, for a level, is one.
+    is_last = np.r_[owners[1:] != owners[:-1], True]
+    following = np.r_[distinct[1:], distinct[-1]]
+    middles = distinct / 2 + following / 2
+    edges = np.where(categorical[owners] | is_last | (middles >= following), distinct, middles)
+    # In a constant column, only whether it is missing tells rows apart.
+    kept = np.where(constant[owners], is_last & has_missing[owners], categorical[owners] | ~is_last)
+    for column in np.flatnonzero((np.diff(bounds) > MISSING) & ~constant):
+        own = slice(*bounds[column : column + 2])
+        kept[own] = False
+        kept[own][_commonest(counts[own]) if categorical[column] else _cuts(distinct[own], counts[own])] = (
+            True
+        )
+    return edges[kept], np.bincount(owners[kept], minlength=width)
+
+
+def _commonest(counts: np.ndarray) -> np.ndarray:
+    return np.argsort(-counts, kind="stable")[:MISSING]
+
+
+def _cuts(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Which of too many values to cut above: at quantiles, where a common value takes one bin's share."""
+    special = _rare_cuts(distinct, counts) if counts.sum() > 4 * MISSING else np.zeros(0, np.intp)
+    totals, bins = np.minimum(counts, counts.sum() / MISSING).cumsum(), MISSING - len(special)
+    quantiles = np.searchsorted(totals, totals[-1] * np.arange(1, bins) / bins)
+    return np.minimum(np.r_[quantiles, special], len(distinct) - 2)
+
+
+def _rare_cuts(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Quantiles would hide a few unusual rows in a large bin. So cut in wide gaps, and near both ends."""
+    totals = counts.cumsum()
+    tails = 2 ** np.arange(int(np.log2(totals[-1] / MISSING)) + 1)
+    low, middle, high = distinct[np.arange(1, 4) * len(distinct) // 4] / 2
+    widths = np.diff(distinct / 2) / (
+        np.abs(distinct[1:] / 4 + distinct[:-1] / 4 - middle) / 2 + (high - low) / 2
+    )
+    widest = np.argpartition(widths, -_WIDE_GAPS)[-_WIDE_GAPS:]
+    return np.unique(np.r_[np.searchsorted(totals, np.r_[tails, totals[-1] - tails]), widest])

@@ -46,8 +46,12 @@ class ForestFamily(Family):
     def memory(self, settings: FitSettings, size: Size) -> float:
         options = settings.options
         leaves = min(0.3 * size.rows / (options.min_leaf or 1), 2.0 ** min(options.max_depth or 60, 60))
-        per_row = 2.0 * min(size.width, size.entries) + 100.0 * size.classes
-        return size.rows * per_row + 12.0 * size.entries + 150.0 * leaves * options.trees
+        per_row = 2.0 * min(size.width, 35 * size.entries / size.rows) + 100.0 * size.classes
+        return size.rows * per_row + 30.0 * size.entries + 150.0 * leaves * options.trees
+
+    def least_seconds(self, settings: FitSettings, size: Size) -> float:
+        """To bin the columns, and grow a few trees."""
+        return 1e-7 * size.entries + 2e-6 * size.rows
 
     def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
         yield halvings(settings, "trees", settings.options.trees)

@@ -10,7 +10,8 @@ from solvers.compute import threads
 from solvers.compute.jit import compiled
 from solvers.core.model import Model
 from solvers.core.settings import FitSettings
-from solvers.families.trees.bins import Bins, binned
+from solvers.families.trees.bins import Bins
+from solvers.families.trees.codes import Codes, binned
 from solvers.matrix.arrays import Arrays, Features
 
 _ROWS = 2048  # go through one tree before the next, while it is in the processor's cache
@@ -44,22 +45,25 @@ def join(parts: Sequence[Trees]) -> Trees:
 
 
 @compiled
-def add_chances(trees: Trees, codes: np.ndarray, rows: np.ndarray, totals: np.ndarray) -> None:
+def add_chances(trees: Trees, codes: Codes, rows: np.ndarray, totals: np.ndarray) -> None:
     """totals[i] += every tree's probabilities for rows[i]"""
     roots, columns, left_bins, children, leaf_starts, leaf_classes, leaf_chances = trees
     for root in roots:
         for index, row in enumerate(rows):
             link = root
             while link >= 0:
-                code = codes[row, columns[link]]
+                code = codes.along_row(row, columns[link])
                 link = children[link, 1 - (left_bins[link, code >> 3] >> (code & 7) & 1)]
             for entry in range(leaf_starts[-1 - link], leaf_starts[-link]):
                 totals[index, leaf_classes[entry]] += leaf_chances[entry]
 
 
-def as_scores(totals: np.ndarray) -> np.ndarray:
+def mean_chances(totals: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    return floors + (1.0 - floors.sum()) * (totals / totals.sum(axis=1, keepdims=True))
+
+
+def as_scores(chances: np.ndarray) -> np.ndarray:
     """The probabilities; for two classes, their difference."""
-    chances = totals / totals.sum(axis=1, keepdims=True)
     return chances[:, 1:] - chances[:, :1] if chances.shape[1] == 2 else chances
 
 
@@ -67,12 +71,12 @@ def as_scores(totals: np.ndarray) -> np.ndarray:
 class Forest(Model):
     bins: Bins
     trees: Trees
-    class_count: int
+    floors: np.ndarray  # by class: its least probability. The trees share out the rest
     gains: np.ndarray  # by feature: its share of the impurity that the splits removed
 
     @property
     def classes(self) -> int:
-        return self.class_count
+        return len(self.floors)
 
     @property
     def nonzeros(self) -> int:
@@ -82,11 +86,11 @@ class Forest(Model):
         totals = np.zeros((features.shape[0], self.classes))
 
         def fill(block: slice) -> None:
-            codes = binned(self.bins, features[block])
-            add_chances(self.trees, codes, np.arange(len(codes)), totals[block])
+            own = totals[block]
+            add_chances(self.trees, binned(self.bins, features[block]), np.arange(len(own)), own)
 
         threads.each(fill, threads.chunks(len(totals), _ROWS))
-        return as_scores(totals)
+        return as_scores(mean_chances(totals, self.floors))
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return (1.0 + scores * [-1.0, 1.0]) / 2 if self.classes == 2 else scores
@@ -95,10 +99,15 @@ class Forest(Model):
         return self.gains
 
     def to_arrays(self) -> Arrays:
-        return self.bins._asdict() | self.trees._asdict() | {"classes": np.array(self.classes)}
+        return (
+            self.bins._asdict()
+            | self.trees._asdict()
+            | {"classes": np.array(self.classes), "floors": self.floors}
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
         bins = Bins(*map(arrays.__getitem__, Bins._fields))
         trees = Trees(*map(arrays.__getitem__, Trees._fields))
-        return cls(bins, trees, classes, arrays["importances"])
+        floors = arrays.get("floors", np.zeros(classes))  # format 1 had none
+        return cls(bins, trees, floors, arrays["importances"])

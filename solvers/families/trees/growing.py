@@ -7,17 +7,16 @@ import numpy as np
 from solvers.compute.jit import compiled, row_loop
 from solvers.core.run import Run
 from solvers.families.trees import splitting
+from solvers.families.trees.codes import Codes, Gathering
 from solvers.families.trees.forest import Trees
 from solvers.families.trees.splitting import Node, Scratch
 
 _SPELL = 5_000_000  # bins read
-_LARGE = 100  # a node is large if it has over one row in so many
 _GATHERED = 2**21  # bins, in one pass over a node's rows
 
 
 class Data(NamedTuple):
-    codes: np.ndarray  # rows x columns
-    by_column: np.ndarray  # the same, transposed
+    codes: Codes
     categorical: np.ndarray
     labels: np.ndarray
     classes: int
@@ -41,14 +40,14 @@ class _State(NamedTuple):
     waiting: np.ndarray  # a stack of nodes: start, stop, depth, and the place of its link
     counts: np.ndarray  # of waiting nodes, splits, leaves and leaves' entries
     shuffled: np.ndarray  # the columns
-    ends: np.ndarray  # of the columns in hand: see `_gather`
+    gathering: Gathering
     gains: np.ndarray
     links: np.ndarray  # the root's, and then two for each split
 
 
 def grow(data: Data, weights: np.ndarray, limits: Limits, random: np.random.Generator, run: Run) -> Grown:
     """Rows of weight 0 take no part. If time runs out, the nodes that are left become leaves."""
-    rows, width = np.flatnonzero(weights).astype(np.int32), data.codes.shape[1]
+    rows, width = np.flatnonzero(weights).astype(np.int32), len(data.categorical)
     size, links = len(rows), np.empty(2 * len(rows) + 1, np.int64)
     state = _State(
         rows,
@@ -56,7 +55,12 @@ def grow(data: Data, weights: np.ndarray, limits: Limits, random: np.random.Gene
         np.empty((size + 1, 4), np.int64),
         np.array([1, 0, 0, 0]),
         np.arange(width),
-        np.empty(width, np.uint64),
+        Gathering(
+            np.empty(max(_GATHERED, size), np.uint64),
+            np.empty(width, np.uint64),
+            np.zeros(len(weights), np.int32),
+            np.full(width, -1, np.int32),
+        ),
         np.zeros(width),
         links,
     )
@@ -93,7 +97,7 @@ def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch
     np.random.seed(seed)  # numba's generator, of which each thread has its own
     rows, counts, waiting = state.rows, state.counts, state.waiting
     labels, weights = np.empty(len(rows), np.int32), np.empty(len(rows))
-    gathered, spare = np.empty(max(_GATHERED, len(rows)), np.uint64), np.empty(len(rows), np.int32)
+    spare = np.empty(len(rows), np.int32)
     numbers = np.full(data.classes, -1)
     present = np.empty(data.classes, np.int32)
     totals = np.empty(data.classes)
@@ -113,7 +117,7 @@ def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch
             numbers[label] = -1
         node, split, column = Node(labels[: len(own)], weights[: len(own)], totals[:classes]), counts[1], -1
         if classes > 1 and depth < limits.max_depth and len(own) // 2 >= limits.min_leaf:
-            column = _choose(data, limits, state, own, node, gathered, work, tree.left_bins[split])
+            column = _choose(data, limits, state, own, node, work, tree.left_bins[split])
             spent += len(own) * limits.max_features
 
         if column < 0:
@@ -126,7 +130,7 @@ def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch
             tree.leaf_starts[counts[2]] = counts[3]
             continue
         state.links[place], tree.columns[split] = split, column
-        middle = start + _partition(data.by_column[column], tree.left_bins[split], own, spare)
+        middle = start + _partition(data.codes, column, tree.left_bins[split], own, spare)
         waiting[counts[0]] = middle, stop, depth + 1, 2 * split + 2
         waiting[counts[0] + 1] = start, middle, depth + 1, 2 * split + 1
         counts[0] += 2
@@ -140,12 +144,12 @@ def _choose(
     state: _State,
     rows: np.ndarray,
     node: Node,
-    gathered: np.ndarray,
     work: Scratch,
     left_bins: np.ndarray,
 ) -> int:
     """The best of `max_features` random columns, or of more if none of those can split. Else -1."""
     shuffled, size = state.shuffled, len(rows)
+    gathered, ends, _, _ = state.gathering
     width, tried, best, chosen = len(shuffled), 0, 0.0, -1
     while tried < width and (tried < limits.max_features or chosen < 0):
         wanted = limits.max_features - tried % limits.max_features
@@ -154,9 +158,11 @@ def _choose(
             other = index + int(np.random.random() * (width - index))
             shuffled[index], shuffled[other] = shuffled[other], shuffled[index]
         tried += len(group)
-        _gather(data, rows, group, gathered, state.ends)
+        for position in range(len(group)):
+            ends[position] = position * size
+        data.codes.gather(rows, group, state.gathering)
         for position, column in enumerate(group):
-            own = gathered[position * size : np.int64(state.ends[position])]
+            own = gathered[position * size : np.int64(ends[position])]
             purity = splitting.improve(
                 node, own, data.categorical[column], limits.min_leaf, best, work, left_bins
             )
@@ -171,36 +177,13 @@ def _choose(
 
 
 @row_loop
-def _gather(data: Data, rows: np.ndarray, columns: np.ndarray, entries: np.ndarray, ends: np.ndarray) -> None:
-    """Each column's entries for `splitting.improve`, from its position * len(rows) to its `ends`.
-
-    A large node reads little more than it needs by column. A small one's rows stay in the processor's cache.
-    """
-    for position in range(len(columns)):
-        ends[position] = position * len(rows)
-    if _LARGE * len(rows) > len(data.codes):
-        for position in range(len(columns)):
-            line, end = data.by_column[columns[position]], ends[position]
-            for index in range(len(rows)):
-                code = np.uint64(line[np.uint64(rows[index])])
-                entries[end] = np.uint64(index << 8) | code
-                end += np.uint64(code != 0)
-            ends[position] = end
-        return
-    for index in range(len(rows)):
-        line, entry = data.codes[rows[index]], np.uint64(index << 8)
-        for position in range(len(columns)):
-            code, end = np.uint64(line[np.uint64(columns[position])]), ends[position]
-            entries[end], ends[position] = entry | code, end + np.uint64(code != 0)
-
-
-@row_loop
-def _partition(codes: np.ndarray, left_bins: np.ndarray, rows: np.ndarray, spare: np.ndarray) -> int:
+def _partition(codes: Codes, column: int, left_bins: np.ndarray, rows: np.ndarray, spare: np.ndarray) -> int:
     """Put the rows that go left first, keeping their order, and return how many they are."""
     lefts = rights = 0
     for index in range(len(rows)):
         row = rows[index]
-        goes_left = left_bins[codes[row] >> 3] >> (codes[row] & 7) & 1
+        code = codes.along_column(row, column)
+        goes_left = left_bins[code >> 3] >> (code & 7) & 1
         rows[lefts], spare[rights] = row, row
         lefts, rights = lefts + goes_left, rights + 1 - goes_left
     for index in range(rights):

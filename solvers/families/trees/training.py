@@ -10,49 +10,69 @@ import numpy as np
 from solvers.compute import threads
 from solvers.core import metrics
 from solvers.core.folds import TrainingSet
-from solvers.core.results import Fit, Metrics, StopReason
+from solvers.core.results import Fit, HeldOut, Metrics, StopReason
 from solvers.core.run import Progress, Run
 from solvers.core.settings import FitSettings
 from solvers.families.trees import bins
-from solvers.families.trees.forest import Forest, Trees, add_chances, as_scores, join
+from solvers.families.trees.codes import binned
+from solvers.families.trees.forest import Forest, Trees, add_chances, as_scores, join, mean_chances
 from solvers.families.trees.growing import Data, Grown, Limits, grow
 from solvers.objective import multiclass
 
 _MIN_LEAVES = (1, 3, 10, 30)
 _PILOT_ROWS, _LEAST_PILOT = 300_000, 6  # a pilot's trees have this many rows between them
+_ENOUGH_TREES = 30
+_MOST_MIXED = 0.999  # the trees still put the rows in order
 
 
 def train_forest(training: TrainingSet, settings: FitSettings, run: Run) -> Fit:
-    (features, labels, weights), options = training, settings.options
+    training, options = training.expanded(), settings.options
+    features, labels, weights, _ = training
     cuts = bins.learn(features, weights > 0)
-    codes = bins.binned(cuts, features.values)
-    data = Data(codes, codes.T.copy(), cuts.categorical, labels.astype(np.int32), training.classes)
+    codes = binned(cuts, features.values, for_growing=True)
+    data = Data(codes, cuts.categorical, labels.astype(np.int32), training.classes)
     max_features = options.max_features or max(math.isqrt(len(cuts.categorical)), 1)
+    cases_a_row = round(training.cases.sum() / np.count_nonzero(weights))
 
     def plant(min_leaf: int) -> _Grove:
         limits = Limits(options.max_depth or len(labels), min_leaf, max_features)
         return _Grove(data, weights / weights.max(), limits, settings.seed)
 
-    grove, cut_short = plant(options.min_leaf or _MIN_LEAVES[0]), False
-    reason = "Each tree splits greedily on a bootstrap sample."
+    grove, cut_short = plant(math.ceil((options.min_leaf or _MIN_LEAVES[0]) / cases_a_row)), False
     if options.min_leaf is None:
-        pilot = min(max(_PILOT_ROWS // len(labels), _LEAST_PILOT), (options.trees + 1) // 2)
+        pilot, trial = (
+            min(max(_PILOT_ROWS // len(labels), _LEAST_PILOT), (options.trees + 1) // 2),
+            run.trial("validation"),
+        )
         grove.extend(pilot, run.child("validation"))
         for larger in map(plant, _MIN_LEAVES[1:]):
-            larger.extend(pilot, run.child("validation"))
+            if cut_short := not trial.in_time():
+                break
+            larger.extend(pilot, trial)
             if (cut_short := larger.cut_short) or not larger.endless_risk() < grove.endless_risk():
                 break
             grove = larger
-        reason += f" Out-of-bag rows chose min_leaf {grove.limits.min_leaf}."
     grove.extend(options.trees, run)
+    min_leaf = options.min_leaf or min(grove.limits.min_leaf * cases_a_row, 2**31 - 1)
+    reason = "Each tree splits greedily on a bootstrap sample."
+    reason += f" Out-of-bag rows chose min_leaf {min_leaf}." * (options.min_leaf is None)
 
     importances = np.zeros(features.width)
     importances[cuts.places >= 0] = grove.gains / (grove.gains.sum() or 1.0)
-    forest = Forest(cuts, join(grove.trees), data.classes, importances)
-    chosen = replace(options, min_leaf=grove.limits.min_leaf, max_features=max_features)
-    figures = Metrics.of(grove.report(run), metrics.standard_error(*grove.out_of_bag()[:2]), forest.nonzeros)
+    grove.choose_floors()
+    forest = Forest(cuts, join(grove.trees), grove.floors, importances)
+    used = replace(settings, options=replace(options, min_leaf=min_leaf, max_features=max_features))
+    rows, chances = grove.out_of_bag()
+    scores, cases = as_scores(chances), training.cases[rows]
+    briers, shares = metrics.brier(chances, labels[rows]), weights[rows] / weights[rows].sum()
+    figures = Metrics.of(
+        grove.report(run), metrics.standard_error(briers, shares, cases.sum()), forest.nonzeros
+    )
     stop_reason: StopReason = "max_seconds" if cut_short or grove.cut_short else "epsilon"
-    return Fit(forest, replace(settings, options=chosen), None, "cart", reason, stop_reason, "none", figures)
+    # A few trees that time cut short say little about a row, as it is out of bag for only a third of them.
+    trusted = grove.has_unseen_rows and (not grove.cut_short or len(grove.trees) >= _ENOUGH_TREES)
+    held = HeldOut(scores, labels[rows], weights[rows], cases, scores[:, 0]) if trusted else None
+    return Fit(forest, used, None, "cart", reason, stop_reason, "none", figures, held)
 
 
 class _Grove:
@@ -66,7 +86,8 @@ class _Grove:
         self.cut_short = False
         self._present = np.flatnonzero(weights)
         self.trees: list[Trees] = []
-        self.gains = np.zeros(data.codes.shape[1])
+        self.gains = np.zeros(len(data.categorical))
+        self.floors = np.zeros(data.classes)
         # By row, over the trees that did not see it: their number, probabilities and Brier scores.
         self._votes, self._briers = np.zeros(len(weights)), np.zeros(len(weights))
         self._totals = np.zeros((len(weights), data.classes))
@@ -81,14 +102,14 @@ class _Grove:
                 self._totals[unseen] += chances
                 self._briers[unseen] += metrics.brier(chances, self._data.labels[unseen])
                 # On many rows, the figures cost a tenth of a tree.
-                if (turn % 8 == 0 or len(self._present) < 10_000) and run.is_due(turn):
+                if (turn % 8 == 1 or len(self._present) < 10_000) and run.is_due(turn):
                     self.report(run)
 
     def _grown(self, count: int, run: Run) -> Iterator[tuple[Grown, np.ndarray, np.ndarray]]:
         while len(self.trees) < count and not (self.cut_short and self.trees):
-            yield from threads.each(
-                partial(self._grow, run), range(len(self.trees), count)[: 8 * threads.count()]
-            )
+            # Past the deadline, each tree that was planned still makes a pass over the rows.
+            at_once = threads.count() * min(8, 1 + _PILOT_ROWS // len(self._present))
+            yield from threads.each(partial(self._grow, run), range(len(self.trees), count)[:at_once])
 
     def _grow(self, run: Run, number: int) -> tuple[Grown, np.ndarray, np.ndarray]:
         random = np.random.default_rng([self._seed, number])
@@ -99,16 +120,33 @@ class _Grove:
         add_chances(grown.tree, self._data.codes, unseen, chances)
         return grown, unseen, chances
 
-    def out_of_bag(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Rows' Brier scores, shares and mistakes. If every tree saw every row, all classes count alike."""
-        rows = np.flatnonzero(self._votes) if self._votes.any() else self._present
-        totals, labels = self._totals[rows] + (not self._votes.any()), self._data.labels[rows]
-        wrong = multiclass.decide(as_scores(totals), self._data.classes, in_pairs=False) != labels
-        briers = metrics.brier(totals / totals.sum(axis=1, keepdims=True), labels)
-        return briers, self._weights[rows] / self._weights[rows].sum(), wrong
+    @property
+    def has_unseen_rows(self) -> bool:
+        return bool(self._votes.any())
+
+    def out_of_bag(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that some tree did not see, and their probabilities. Failing those, even odds for all."""
+        rows = np.flatnonzero(self._votes) if self.has_unseen_rows else self._present
+        return rows, mean_chances(self._totals[rows] + (not self.has_unseen_rows), self.floors)
+
+    def choose_floors(self) -> None:
+        """Mix in the classes' shares: as much as gives the least log loss out of bag, and never none."""
+        shares = np.bincount(self._data.labels, self._weights, self._data.classes) / self._weights.sum()
+        rows, chances = self.out_of_bag()
+        labels, weights = self._data.labels[rows], self._weights[rows]
+        own = chances[np.arange(len(rows)), labels]
+        gains = shares[labels] - own
+        low, high = 1.0 / (len(self._present) + 1), _MOST_MIXED
+        for _ in range(12 * self.has_unseen_rows):  # bisection on the slope: the loss is convex in the mix
+            mix = math.sqrt(low * high)
+            low, high = (mix, high) if np.sum(weights * gains / (own + mix * gains)) > 0 else (low, mix)
+        self.floors = low * shares
 
     def report(self, run: Run) -> Progress:
-        briers, shares, wrong = self.out_of_bag()
+        rows, chances = self.out_of_bag()
+        labels, shares = self._data.labels[rows], self._weights[rows] / self._weights[rows].sum()
+        briers = metrics.brier(chances, labels)
+        wrong = multiclass.decide(as_scores(chances), self._data.classes, in_pairs=False) != labels
         risk, count = float(shares @ briers), len(self.trees)
         leaves = float(sum(len(tree.leaf_starts) - 1 for tree in self.trees))
         return run.report(

@@ -6,13 +6,9 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from tests.support.api import problem
+from tests.support.api import codes, problem
 from tests.support.files import npz, table
 from tests.support.oracle import random_case
-
-
-def codes(model):
-    return [warning["code"] for warning in model["warnings"]]
 
 
 def test_a_file_and_a_target_are_enough(embedded_api, wdbc_spec):
@@ -153,3 +149,33 @@ def test_the_risk_bound_follows_its_formula_and_holds_on_new_rows(embedded_api, 
         api.evaluate(model, new)["risk"] < model["risk_bound"]["value"] and not model["risk_bound"]["vacuous"]
     )
     assert api.train(wdbc_spec | {"lambda": 1e-4})["risk_bound"]["vacuous"]
+
+
+def test_a_job_too_large_for_its_time_learns_from_some_rows_and_claims_no_proof(embedded_api):
+    random = np.random.default_rng(0)
+    labels, words = np.arange(3000) % 2, np.array([f"word{number}" for number in range(50)])
+    texts = [" ".join(random.choice(words[label * 10 :][:40], 150)) for label in labels]
+    dataset = embedded_api.upload(table(text=texts, y=labels))
+    model = embedded_api.train(
+        {"dataset_id": dataset["id"], "target": "y", "text": {"ngrams": 5}, "max_seconds": 0.3}
+    )
+    assert "job_reduced" in codes(model) and not model["converged"] and model["validation"] is None
+    events = embedded_api.items(f"/jobs/{model['job_id']}/progress")
+    assert {each["duality_gap"] for each in (*events, model["metrics"])} == {None}
+    assert problem(embedded_api.get(f"/models/{model['id']}/certificate"), 409)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_kernel_model_meets_constraints_as_a_linear_one_does(embedded_api, classes):
+    api, case = embedded_api, random_case(3, rows=40, width=2, classes=classes)
+    twice = npz(
+        X=np.tile(case.features, (2, 1)), y=np.r_[case.labels, (case.labels + (np.arange(40) < 9)) % classes]
+    )
+    spec = {"dataset_id": api.upload(twice)["id"], "model": "kernel", "kernel": {"gamma": 50}}
+    slack = api.train(spec | {"max_complexity": 1e12})
+    assert slack["converged"] and slack["lambda"] == 0 and slack["metrics"]["duality_gap"] is None
+    assert (
+        slack["metrics"]["objective"] == slack["metrics"]["risk"] and slack["metrics"]["error_rate"] == 9 / 80
+    )
+    assert api.finish(api.submit(spec | {"max_risk": 0.01}))["error"]["code"] == "infeasible"
+    assert api.train(spec | {"max_risk": 50})["lambda"] is None

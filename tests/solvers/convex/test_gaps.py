@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from solvers.convex import duality, formulation
 from solvers.convex.problem import Step
 from solvers.convex.registry import SOLVERS, offers
+from solvers.core.run import Run
 from solvers.core.settings import FitSettings
 from solvers.families.registry import resolve
-from tests.support import oracle
+from solvers.training import train
+from tests.support import oracle, truth
 from tests.support.fitting import certified_fit, training_set
 
 PRECISE = ["newton", "lbfgs", "dual_cd", "augmented_lagrangian", "interior_point", "lp"]
@@ -77,3 +79,23 @@ def test_no_guess_gives_a_false_bound(case, settings, seed):
         assert max(from_weights, from_guess) <= least * (1 + 1e-12)
         if size == 0 and settings.loss != "hinge":  # at a kink, the weights do not tell the dual point
             assert from_weights == pytest.approx(least, rel=1e-2)
+
+
+def test_a_sample_of_the_long_check_finds_no_false_bound():
+    assert {truth.check(seed) for seed in range(len(truth.CERTIFIED))} == {"converged", "stopped early"}
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_bound_above_the_objective_is_no_proof(monkeypatch, caplog, classes):
+    true_bound, events = duality.lower_bound, []
+    monkeypatch.setattr(
+        duality, "lower_bound", lambda step: true_bound(step)._replace(value=1.01 * true_bound(step).value)
+    )
+    settings = resolve(FitSettings(lam=0.1, multiclass="ovr", epsilon=1e-9), classes)
+    result = train(training_set(*oracle.random_case(0, classes=classes)), settings, run=Run(events.append))
+    assert result.metrics.duality_gap is None and events[-1].duality_gap is None and not result.proof
+    assert (
+        not result.converged
+        and result.warnings[0].code == "false_bound"
+        and "above the objective" in caplog.text
+    )

@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 from solvers.compute import threads
 from solvers.core.errors import Unsupported
 from solvers.core.settings import FitSettings, ImageOptions
+from solvers.families.kernel import nystrom
 from solvers.families.kernel.options import KernelOptions
 from solvers.matrix import images
 from solvers.matrix.products import times
@@ -189,3 +190,13 @@ def test_products_by_panels(dtype, columns):
     assert times(left, right.astype(dtype)) == pytest.approx(
         left @ right, rel=50 * float(np.finfo(dtype).eps)
     )
+
+
+def test_many_landmarks_are_whitened_in_blocks_to_the_same_model(monkeypatch):
+    case = oracle.random_case(0, rows=200, width=3)
+    settings = FitSettings(
+        "logistic", family="kernel", options=KernelOptions(landmarks=100), C=10, epsilon=1e-10
+    )
+    at_once = fit(case, settings).model.scores(case.features)
+    monkeypatch.setattr(nystrom, "_BLOCK", 16)
+    assert fit(case, settings).model.scores(case.features) == pytest.approx(at_once, abs=1e-3)

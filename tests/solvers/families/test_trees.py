@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import log_loss
 
 from solvers.compute import threads
 from solvers.core.settings import FitSettings
@@ -96,3 +97,26 @@ def test_constant_columns_give_the_classes_shares():
     result = fit(Case(np.ones((200, 3)), 1 * (np.arange(200) < 50), np.ones(200)), forest())
     chances = result.model.probabilities(result.model.scores(np.zeros((1, 3))))
     assert chances[0] == pytest.approx([0.75, 0.25], abs=0.02)
+
+
+@pytest.mark.parametrize("signal", [0.0, 1.5])
+def test_rare_events_get_probabilities_no_worse_than_a_constants(signal):
+    random = np.random.default_rng(0)
+    features = random.normal(size=(43_000, 5))
+    labels = 1 * (random.random(43_000) < 0.005 * np.exp(signal * features[:, 0]))
+    model = fit(Case(features[:3000], labels[:3000], np.ones(3000)), forest()).model
+    chances, constant = (
+        model.probabilities(model.scores(features[3000:])),
+        np.full(40_000, labels[:3000].mean()),
+    )
+    assert chances.min() > 0 and chances.max() < 1
+    assert log_loss(labels[3000:], chances) < (0.9 if signal else 1.01) * log_loss(labels[3000:], constant)
+
+
+def test_very_sparse_rows_grow_the_forest_of_their_dense_form():
+    case = random_case(2, rows=400, width=900, classes=3, weighted=True, density=0.01)
+    case.features[:, 100:] = np.abs(case.features[:, 100:])
+    dense, thin = (fit(case, forest(trees=4, min_leaf=1), is_sparse).model for is_sparse in (False, True))
+    for name, array in dense.to_arrays().items():
+        assert np.array_equal(array, thin.to_arrays()[name])
+    assert np.array_equal(dense.scores(case.features), thin.scores(sparse.csr_array(case.features)))

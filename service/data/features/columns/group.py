@@ -41,6 +41,7 @@ class TrainingRows(NamedTuple):
     weights: np.ndarray  # one for each of `rows`
     one_hot: bool
     text: TextOptions
+    counts: np.ndarray | None  # the cases that each of `rows` stands for, if not one
 
 
 @dataclass(frozen=True, eq=False)

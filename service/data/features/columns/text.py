@@ -33,6 +33,7 @@ class Texts(ColumnGroup[list[pa.Array]]):
                 training.weights,
                 training.text,
                 self.conventions.legacy,
+                training.counts,
             )
             for column in self.inputs
         ]

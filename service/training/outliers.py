@@ -1,0 +1,176 @@
+"""Cells so far from the rest of their column that they alone would decide its scale and its weight."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from service.data.dataset import MatrixDataset, TableDataset
+from service.data.examples import Examples, feature_columns
+from service.data.features.scaling import moments
+from service.data.matrices import row_of_entry
+from service.data.messages import show
+from service.training.plan import Plan
+from service.training.translation import roles
+from solvers.compute import threads
+from solvers.core import cases
+from solvers.core.results import Notice
+from solvers.families.registry import FAMILIES
+
+_MOST_SHARE = 0.01  # of a column's values
+_GAP = 4.0  # times as far from the median as any other value
+_LEAST_SPREAD = 20  # other values that are not the median, or there is nothing to compare with
+_MOST_OF_A_CLASS = 0.05
+_MOST_COPIES = 1_000_000
+_WORTH_A_WARNING = 1_000_000  # entries of a matrix. Beyond that, looking would slow a job that keeps all rows
+_SHOWN = 5
+
+
+class Strays(NamedTuple):
+    """One column's, the furthest first."""
+
+    rows: np.ndarray
+    cell: str  # the first one's place and value
+
+
+class Screening(NamedTuple):
+    dropped: np.ndarray  # rows
+    warnings: list[Notice]
+
+
+def screen(plan: Plan) -> Screening:
+    spec, dataset, examples, settings, *_ = plan
+    drops = spec.outliers == "drop" or (spec.outliers == "auto" and _drops_by_default(plan))
+    is_large = isinstance(dataset, MatrixDataset) and dataset.values.size > _WORTH_A_WARNING
+    dropped, warnings = np.zeros(0, np.intp), list[Notice]()
+    if not drops and (spec.outliers == "keep" or is_large or FAMILIES[settings.family].raw_columns):
+        return Screening(dropped, warnings)
+    rows, _ = cases.copies(examples.cases, max(_MOST_COPIES, 2 * dataset.rows))
+    found = (
+        _in_table(plan, dataset, rows)
+        if isinstance(dataset, TableDataset)
+        else _in_matrix(dataset, examples, rows)
+    )
+    for strays in found:
+        with_these = np.union1d(dropped, strays.rows)
+        others = f", as do {len(strays.rows) - 1} more" * (len(strays.rows) > 1)
+        if not _can_spare(examples, strays.rows, with_these):
+            outcome = "All rows were kept, since these matter to their class. A forest is not swayed by them."
+        elif drops:
+            dropped, outcome = (
+                with_these,
+                'Such rows were left out. To train on them, set outliers to "keep".',
+            )
+        else:
+            outcome = 'That may ruin the column. Correct it, or set outliers to "drop".'
+        warnings.append(Notice("outlier", f"{strays.cell} lies far from the other values{others}. {outcome}"))
+    if len(warnings) > _SHOWN:
+        message = (
+            f"{len(warnings) - _SHOWN} more columns have such values. Rows left out in all: {len(dropped)}."
+        )
+        warnings[_SHOWN:] = [Notice("outlier", message)]
+    if not warnings and isinstance(dataset, MatrixDataset) and spec.scale in ("auto", "none", "global"):
+        warnings += _heavy_tail(dataset)
+    return Screening(dropped, warnings)
+
+
+def _drops_by_default(plan: Plan) -> bool:
+    """A spec that says how much to regularise has stated its objective, and gets the optimum of that."""
+    states_objective = plan.settings.strengths or plan.spec.penalty == "none"
+    return not (states_objective or plan.spec.image or FAMILIES[plan.settings.family].raw_columns)
+
+
+def _in_table(plan: Plan, table: TableDataset, rows: np.ndarray) -> Iterator[Strays]:
+    for column in feature_columns(table, roles(plan.spec)):
+        if column.type in ("number", "date"):
+            threads.check()
+            values = (
+                table.numbers(column.name) if column.type == "number" else table.days(column.name, None, None)
+            )
+            known = rows[~np.isnan(values[rows])] if column.missing else rows
+            if len(far := _far_out(values[known])):
+                row = known[far[0]]
+                cell = table.text(column.name, slice(row, row + 1))[0].as_py()
+                yield Strays(
+                    np.unique(known[far]), f"{table.place(row)}, column {show(column.name)}: {cell[:60]}"
+                )
+
+
+def _in_matrix(matrix: MatrixDataset, examples: Examples, rows: np.ndarray) -> Iterator[Strays]:
+    values = matrix.values
+    if values.dtype == np.uint8:
+        return
+    if not isinstance(values, np.ndarray):  # its columns have too few entries each, and mostly share a scale
+        if len(far := _far_out(values.data)):
+            owners = np.searchsorted(values.indptr, far, side="right") - 1
+            yield Strays(np.unique(owners), _entry(matrix, far[0]))
+        return
+    mean, deviation = moments(values, examples.cases.astype(np.float64))
+    reach = np.maximum(values.max(axis=0) - mean, mean - values.min(axis=0))
+    for column in np.flatnonzero(reach > _least_deviations(len(rows)) * deviation):
+        threads.check()
+        if len(far := rows[_far_out(values[rows, column])]):
+            yield Strays(
+                np.unique(far), f"{matrix.place(far[0])}, column {column}: {values[far[0], column]:g}"
+            )
+
+
+def _entry(matrix: MatrixDataset, position: int) -> str:
+    values = matrix.values
+    assert not isinstance(values, np.ndarray)
+    row = row_of_entry(values.indptr, position)
+    return f"{matrix.place(row)}, column {values.indices[position]}: {values.data[position]:g}"
+
+
+def _far_out(values: np.ndarray) -> np.ndarray:
+    """The positions of the few values that lie beyond a wide gap and make up most of the variance."""
+    none, most = np.zeros(0, np.intp), _most_strays(len(values))
+    if len(values) <= _LEAST_SPREAD:
+        return none
+    values = values.astype(np.float64) / (float(np.abs(values).max()) or 1.0)  # so that no square overflows
+    if not np.ptp(values) > _least_deviations(len(values)) * values.std():
+        return none
+    distances = np.abs(values - np.median(values))
+    furthest = np.argpartition(-distances, most)[: most + 1]
+    furthest = furthest[np.argsort(-distances[furthest], kind="stable")]
+    ordered, spread = distances[furthest], np.count_nonzero(distances)
+    gaps = 1 + np.flatnonzero(ordered[:-1] > _GAP * ordered[1:])
+    count = gaps.max(initial=0, where=spread - gaps >= _LEAST_SPREAD)
+    return furthest[:count] if 2 * np.sum(ordered[:count] ** 2) > np.sum(distances**2) else none
+
+
+def _most_strays(count: int) -> int:
+    return max(1, int(_MOST_SHARE * count))
+
+
+def _least_deviations(count: int) -> float:
+    """How far out the furthest of a column's strays must be. It spares most columns a closer look."""
+    return 0.6 * np.sqrt(count / _most_strays(count))
+
+
+def _can_spare(examples: Examples, strays: np.ndarray, dropped: np.ndarray) -> bool:
+    """Not if they are much of a class, nor if so many are of one class that it is hardly chance."""
+
+    def by_class(rows: np.ndarray | slice) -> np.ndarray:
+        return np.bincount(examples.labels[rows], examples.cases[rows], len(examples.classes))
+
+    totals, own = by_class(slice(None)), by_class(strays)
+    chances = special.betainc(
+        np.maximum(own, 1), own.sum() - own + 1, totals / totals.sum()
+    )  # of so many or more
+    tell_the_class = ((own >= 3) & (chances < 0.01)).any()
+    return not tell_the_class and bool((by_class(dropped) <= _MOST_OF_A_CLASS * totals).all())
+
+
+def _heavy_tail(matrix: MatrixDataset) -> Iterator[Notice]:
+    if isinstance(matrix.values, np.ndarray) or (few := matrix.values.size // 1000) < 1:
+        return
+    sizes = np.abs(matrix.values.data, dtype=np.float64)
+    squares = np.square(sizes / sizes.max())
+    if np.partition(squares, -few)[-few:].sum() > 0.75 * squares.sum():
+        yield Notice(
+            "outlier",
+            f"{_entry(matrix, int(sizes.argmax()))} is the largest of a few entries that dwarf all "
+            "others, which makes a model worse. Train on their logarithms, or set scale to unit_rows.",
+        )

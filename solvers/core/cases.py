@@ -1,0 +1,20 @@
+"""A case is one independent observation. A row is one case, unless the spec says that weights count cases."""
+
+import numpy as np
+
+
+def of_rows(weights: np.ndarray, counts: np.ndarray | None) -> np.ndarray:
+    """How many cases each row has."""
+    return (weights > 0) * (1 if counts is None else counts)
+
+
+def copies(cases: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row once for each of its cases, and the cases that each such copy stands for.
+
+    That is 1, unless there would be over `most` copies. Then a row's cases are divided among fewer.
+    """
+    numbers = np.minimum(np.ceil(cases * (most / cases.sum())).astype(np.int64), cases)
+    rows = np.repeat(np.arange(len(cases)), numbers)
+    each, left_over = np.divmod(cases[rows], numbers[rows])
+    place_in_row = np.arange(len(rows)) - (numbers.cumsum() - numbers)[rows]
+    return rows, each + (place_in_row < left_over)

@@ -1,0 +1,67 @@
+"""Whether a job fits in its memory and its time, by estimates, and what smaller job would."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from solvers.core.errors import Unsupported
+from solvers.core.family import Economy, Size
+from solvers.core.settings import FitSettings
+from solvers.families.registry import FAMILIES, resolve
+
+_GRACE_SECONDS = 0.5  # so that a small job is never cut down, however short its time
+_MOST_HALVINGS = 5  # of an option, before rows are left out
+_LEAST_ROWS, _LEAST_ROWS_A_CLASS = 200, 5
+
+
+class Reduction(NamedTuple):
+    """A job that has time to learn something."""
+
+    settings: FitSettings
+    advice: str | None  # how a user would ask for these settings, if they are not the user's own
+    share: float  # of the rows
+
+
+def check_memory(settings: FitSettings, size: Size, limit: float) -> None:
+    def needs(settings: FitSettings, size: Size = size) -> float:
+        return FAMILIES[settings.family].memory(settings, size) + size.fits * size.feature_bytes
+
+    if needs(settings) <= limit:
+        return
+    plainest = FitSettings()
+    ways = [*FAMILIES[settings.family].economies(settings), [Economy(f"model {plainest.family}", plainest)]]
+    fitting = [next((each.advice for each in way if needs(each.settings) <= limit), None) for way in ways]
+    if needs(settings, size._replace(fits=min(size.fits, 2))) <= limit:
+        fitting.append("validation.fraction 0.2")
+    raise Unsupported(
+        f"This job needs about {needs(settings) / 1e9:.3g} GB, and a job may use {limit / 1e9:.3g} GB. "
+        f"These would fit: {'; '.join(filter(None, fitting)) or 'fewer rows or columns'}."
+    )
+
+
+def within_time(settings: FitSettings, size: Size) -> Reduction:
+    """The job itself, unless its first useful model would take over half of `max_seconds`.
+
+    Nothing here is timed, so that every worker comes to the same answer.
+    """
+    family, allowed = FAMILIES[settings.family], settings.max_seconds / 2 + _GRACE_SECONDS
+    least_rows, share = max(_LEAST_ROWS, _LEAST_ROWS_A_CLASS * size.classes), 1.0
+    while True:
+        own, costs = size.of_share(share) if share < 1 else size, []
+        for advice, smaller in _candidates(settings, size.classes):
+            reduction = Reduction(smaller, advice, share)
+            costs.append((own.encoding_seconds + family.least_seconds(smaller, own), reduction))
+            if costs[-1][0] <= allowed:
+                return reduction
+        if own.rows < 2 * least_rows:
+            return min(costs, key=lambda each: each[0])[1]
+        share /= 2
+
+
+def _candidates(settings: FitSettings, classes: int) -> Iterator[tuple[str | None, FitSettings]]:
+    yield None, settings
+    for way in FAMILIES[settings.family].economies(settings):
+        for advice, smaller in islice(way, _MOST_HALVINGS):
+            with suppress(Unsupported):
+                yield advice, resolve(smaller, classes)

@@ -1,0 +1,105 @@
+"""No single row decides lambda, a scale or a bin."""
+
+import numpy as np
+import pandas
+import pytest
+from scipy import sparse
+
+from tests.support import WDBC, files
+from tests.support.api import codes
+from tests.support.oracle import random_case
+
+CLEAN = random_case(0, rows=5000, width=10)
+
+
+def as_table(features, labels):
+    return files.table(**{f"x{at}": column for at, column in enumerate(features.T)}, y=labels)
+
+
+def with_stray(features, row=7, column=3, value=9999):
+    features = features.copy()
+    features[row, column] = value
+    return features
+
+
+def message_of(model):
+    (message,) = [each["message"] for each in model["warnings"] if each["code"] == "outlier"]
+    return message
+
+
+@pytest.fixture(scope="module")
+def clean(embedded_api):
+    return embedded_api.upload(as_table(*CLEAN[:2]))
+
+
+@pytest.mark.parametrize(
+    ("change", "value"),
+    [
+        ({}, 9999),
+        ({}, -9999),
+        ({"scale": "global"}, 1e300),
+        ({"model": "mlp", "mlp": {"hidden": [8]}, "max_epochs": 3}, 9999),
+        ({"model": "kernel", "kernel": {"landmarks": 30}, "C": 1, "outliers": "drop"}, 9999),
+    ],
+    ids=str,
+)
+def test_one_stray_cell_is_named_and_changes_little(embedded_api, clean, change, value):
+    api, spec = embedded_api, {"target": "y"} | change
+    dirty = api.upload(as_table(with_stray(CLEAN.features, value=value), CLEAN.labels))
+    expected, model = (api.train(spec | {"dataset_id": each["id"]}) for each in (clean, dirty))
+    assert api.evaluate(model, clean)["error_rate"] < api.evaluate(expected, clean)["error_rate"] + 0.02
+    assert 'Line 9, column "x3"' in message_of(model) and "outlier" not in codes(expected)
+    assert model["spec"]["outliers"] == "drop"
+
+
+def test_a_stray_cell_in_wdbc(embedded_api):
+    frame = pandas.read_csv(WDBC)
+    frame.iloc[100, 0] = 9999
+    dataset = embedded_api.upload(("wdbc.csv", frame.to_csv(index=False).encode()))
+    model = embedded_api.train({"dataset_id": dataset["id"], "target": "diagnosis"})
+    assert model["validation"]["error_rate"] < 0.03 and "Line 102" in message_of(model)
+    assert embedded_api.arrays(f"/models/{model['id']}/certificate")["row_weights"][100] == 0
+
+
+def test_a_given_lambda_keeps_the_row_and_a_kept_row_does_not_choose_lambda(embedded_api):
+    api, spec = embedded_api, {"dataset_id": None, "scale": "standard"}
+    spec["dataset_id"] = api.upload(files.npz(X=with_stray(CLEAN.features), y=CLEAN.labels))["id"]
+    given = api.train(spec | {"C": 1, "validation": {}})
+    assert api.arrays(f"/models/{given['id']}/certificate")["row_weights"].all()
+    assert "Row 7, column 3: 9999" in message_of(given)
+    chosen = api.train(spec | {"outliers": "keep"})
+    assert chosen["validation"]["error_rate"] < given["validation"]["error_rate"] + 0.005
+
+
+def test_sparse_counts_with_heavy_tails(embedded_api):
+    random = np.random.default_rng(0)
+    counts = sparse.random_array((1500, 100), density=0.1, format="csr", rng=random)
+    counts.data = np.ceil(random.lognormal(0, 2.5, counts.nnz))
+    labels = 1 * (counts.log1p() @ random.normal(size=100) + random.normal(size=1500) > 0)
+    spec = {"dataset_id": embedded_api.upload(files.sparse_npz(counts), files.npy(labels))["id"]}
+    chosen, given = embedded_api.train(spec), embedded_api.train(spec | {"C": 1, "validation": {}})
+    assert chosen["validation"]["error_rate"] < given["validation"]["error_rate"] + 0.02
+    assert f"{counts.max():g}" in message_of(chosen)
+
+
+@pytest.mark.parametrize("model", ["forest", "linear"])
+def test_a_far_tail_that_is_the_rare_class_is_found(embedded_api, model):
+    random = np.random.default_rng(0)
+    amounts = np.r_[random.uniform(0, 500, 20_000), random.uniform(5000, 9000, 8)].round(2)
+    dataset = embedded_api.upload(files.table(amount=amounts, y=1 * (amounts > 500)))
+    trained = embedded_api.train({"dataset_id": dataset["id"], "target": "y", "model": model})
+    assert embedded_api.predict(trained, instances=[[3], [499.9], [6000], [20_000]])["predictions"] == [
+        0,
+        0,
+        1,
+        1,
+    ]
+
+
+@pytest.mark.parametrize("change", [{"scale": "standard", "C": 1}, {"model": "forest"}], ids=str)
+def test_rounding_noise_is_no_feature(embedded_api, change):
+    labels = np.arange(100) % 2
+    dataset = embedded_api.upload(files.table(x=np.where(labels, 0.3, 0.1 + 0.2), y=labels))
+    model = embedded_api.train({"dataset_id": dataset["id"], "target": "y"} | change)
+    first, second = embedded_api.predict(model, instances=[[0.3], [0.1 + 0.2]])["scores"]
+    assert first == second
