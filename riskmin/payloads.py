@@ -49,6 +49,7 @@ def as_file(data: Any, stack: ExitStack, are_labels: bool) -> tuple[str, IO[byte
             return name, data
         copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(data, copy)  # a pipe does not know its length
+        copy.flush()  # httpx asks the system for the length, which knows nothing of a buffer
         return name, copy
     buffer = io.BytesIO()
     if not are_labels and (hasattr(data, "columns") or are_texts(data)):
