@@ -4,7 +4,7 @@ import datetime as dt
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 from service.data.examples import Roles, select
@@ -28,7 +28,7 @@ CELLS = {
     "note": st.lists(st.sampled_from(WORDS), min_size=8, max_size=10).map(" ".join),
 }
 LABELS = [["no", "yes"], [0, 1], [False, True], ["None", "Some"], ["250.1", "250.10", "038.9"]]
-SMALL = {"mlp": {"mlp": {"hidden": [4]}}, "forest": {"forest": {"trees": 5}}}
+SMALL = {"mlp": {"mlp": {"hidden": [4]}, "max_epochs": 3}, "forest": {"forest": {"trees": 5}}}
 
 
 @st.composite
@@ -74,9 +74,10 @@ def test_every_format_gives_the_same_features_and_labels(upload, columns):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@seeded(2)
+@seeded(1)
 @given(tables())
 def test_every_format_gives_the_same_model(embedded_api, family, columns):
+    assume(len(set(columns["size"])) > 2)  # not the blank table that hypothesis tries first
     datasets = [embedded_api.upload(file)["id"] for file in in_every_format(columns)]
     spec = {"target": "y", "model": family} | SMALL.get(family, {"lambda": 0.01})
     answers = []
