@@ -3,8 +3,6 @@
 import logging
 import os
 import ssl
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from celery import Celery
@@ -60,8 +58,7 @@ class Queue:
 
     def publish(self, job_id: str, task: str = TRAIN_TASK) -> bool:
         try:
-            with self._producer() as producer:
-                self._app.send_task(task, args=[job_id], ignore_result=True, producer=producer)
+            self._app.send_task(task, args=[job_id], ignore_result=True)
         except Exception as error:  # each transport has error types of its own
             log.warning("The broker took no message: %s", error, extra={"job_id": job_id})
             return False
@@ -69,20 +66,9 @@ class Queue:
 
     def reachable(self) -> bool:
         try:
-            with self._producer() as producer:
+            with self._app.producer_or_acquire() as producer:
                 producer.channel.queue_declare(QUEUE)
         except Exception as error:
             log.warning("The broker does not answer: %s", error)
             return False
         return True
-
-    @contextmanager
-    def _producer(self) -> Iterator[Any]:
-        """After a failure it connects anew, as the address may by then lead to another server."""
-        with self._app.producer_or_acquire() as producer:
-            try:
-                yield producer
-            except Exception:
-                producer.connection.collect()
-                producer.revive(producer.connection)
-                raise

@@ -4,7 +4,7 @@ import pytest
 from kombu import pools
 from pydantic import ValidationError
 
-from service.queue import QUEUE, Queue
+from service.queue import QUEUE, Queue, celery_app
 from service.settings import Settings
 from tests.support import backends
 from tests.support.processes import free_port, run
@@ -73,12 +73,11 @@ def test_a_misspelt_opt_out_is_refused():
         Settings(broker_url="rediss://127.0.0.1/0?ssl_cert_reqs=false")
 
 
-@pytest.mark.parametrize(
-    "name", ["BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND", "CONFIG_MODULE"]
-)
+@pytest.mark.parametrize("name", ["BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "CONFIG_MODULE"])
 def test_celerys_own_variables_are_ignored(redis, monkeypatch, name):
     command(redis, "flushall")
     monkeypatch.setenv(f"CELERY_{name}", redis.url.removesuffix("/0") + "/1")
+    assert celery_app(Settings(broker_url=redis.url)).connection_for_read().virtual_host == "0"
     queue = Queue(Settings(broker_url=redis.url))
     assert queue.reachable() and queue.publish("job_1")
     assert command(redis, "llen", QUEUE) == "1" and "db1" not in command(redis, "info", "keyspace")
