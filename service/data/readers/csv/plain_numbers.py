@@ -18,6 +18,7 @@ from service.data.readers.files import Text
 from solvers.compute import threads
 
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}$")  # the mark may be one of thousands
+_CODE_DECIMALS = 3  # the most that a code such as 250.10 is taken to have
 
 
 class PlainNumbers(NamedTuple):
@@ -55,7 +56,22 @@ def find(
         return NONE
     whole = {at for at, cells in by_mark[mark].items() if not any(mark in cell for cell in cells)}
     left_out = not_numbers | (whole if whole and _has_padded_cell(text, layout.delimiter) else set())
+    left_out |= {at for at, cells in by_mark[mark].items() if at not in whole and _may_be_codes(cells, mark)}
     return PlainNumbers([at for at in by_mark[mark] if at not in left_out], mark if shown else None, missing)
+
+
+def _may_be_codes(cells: list[str], mark: str) -> bool:
+    """Whether fractions may be labels such as 250.1 and 250.10, which only their text tells apart."""
+    fractions = [cell.partition(mark)[2] for cell in cells]
+    lengths = set(map(len, fractions))
+    if max(lengths) > _CODE_DECIMALS:
+        return False
+    values = {float(cell.replace(mark, ".")) for cell in cells}
+    mostly_fractions = 2 * sum(bool(each.strip("0")) for each in fractions) > len(cells)
+    if len(values) < len(set(cells)) or (mostly_fractions and 4 * len(values) <= len(cells)):
+        return True
+    # A program writes either no zero at the end of a fraction, or always the same number of digits.
+    return len(lengths) > 1 and any(len(each) > 1 and each.endswith("0") for each in fractions)
 
 
 def _has_padded_cell(text: Text, delimiter: str) -> bool:
