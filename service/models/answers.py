@@ -12,7 +12,7 @@ from pyarrow import csv
 
 from service.data.cells import EXACT_INTEGERS, matches, number_pattern
 from service.data.dataset import TableDataset
-from service.data.features.instances import fault
+from service.data.features.instances import Fields, fault
 from service.data.messages import show
 from service.errors import InvalidInput
 from service.models import abilities
@@ -53,12 +53,13 @@ class Answers:
             raise InvalidInput(
                 "unknown_column", "keep: a matrix has no named columns. Its rows keep their order."
             )
-        values = []
+        values, finder = [], Fields([name])
         for position, instance in enumerate(source):
             fields = instance if isinstance(instance, dict) else dict(zip(inputs, instance, strict=False))
-            if name not in fields:
-                raise fault(position, f" lacks {show(name)}, which `keep` names")
-            value = fields[name]
+            try:
+                [value] = finder.values(fields, position)
+            except InvalidInput:
+                raise fault(position, f" lacks {show(name)}, which `keep` names") from None
             if isinstance(value, list | dict):
                 raise fault(position, f", field {show(name)}: `keep` takes plain values, not {show(value)}")
             values.append(

@@ -130,6 +130,11 @@ def test_a_bad_instance_is_named(embedded_api, notes, body, named):
     assert named in problem(embedded_api.post("/predict", json={"model_id": notes[1]["id"], **body}))
 
 
+def test_a_nested_field_can_be_kept(embedded_api, notes):
+    reply = embedded_api.predict(notes[1], instances=[NOTE | {"user": {"id": 7}}], keep=["user.id"])
+    assert reply["kept"] == {"user.id": [7]}
+
+
 def test_a_long_answer_streams_in_order(embedded_api):
     values = np.random.default_rng(0).normal(size=70_000).round(3)
     dataset = embedded_api.upload(files.csv({"x": values.tolist(), "y": (values > 0).tolist()}))
