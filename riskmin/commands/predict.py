@@ -6,7 +6,6 @@ import sys
 from contextlib import suppress
 
 from riskmin import remote
-from riskmin.client import RiskminError
 
 _OF_TRAINING = ("no_labels", "constant_column", "id_column")  # warnings that mean nothing for a prediction
 
@@ -22,10 +21,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     with remote.session(arguments) as client:
         model = client.model(arguments.model_id).info
-        like = {}
-        with suppress(RiskminError):  # a model outlives its dataset
-            like = {"like": client.request("GET", f"/datasets/{model['dataset_id']}")["id"]}
-        dataset = remote.upload(client, arguments, **like)
+        dataset = remote.upload(client, arguments, like=model["id"])
         remote.warn([each for each in dataset["warnings"] if each["code"] not in _OF_TRAINING])
         body = {
             "model_id": model["id"],

@@ -1,14 +1,20 @@
 """Routes for datasets."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Response, UploadFile
+from fastapi import APIRouter, Form, Request, Response, UploadFile
 
 from service.api import example
+from service.api.model_cache import ModelCache
 from service.api.parameters import DELETING, Cursor, Id, Limit, TheBackend
+from service.backend import Backend
+from service.data import dataset as stored
+from service.data.features.table import TableFeatures
 from service.data.readers import read
+from service.errors import NotFound
 from service.schemas.common import Page
 from service.schemas.datasets import Dataset, Upload
 
@@ -17,10 +23,13 @@ router = APIRouter(prefix="/datasets")
 
 @router.post("", status_code=201, response_model=Dataset, tags=["datasets"])
 def upload_dataset(
-    upload: Annotated[Upload, Form(media_type="multipart/form-data")], backend: TheBackend, response: Response
+    upload: Annotated[Upload, Form(media_type="multipart/form-data")],
+    backend: TheBackend,
+    request: Request,
+    response: Response,
 ) -> Any:
     """Only `file` is needed. With no file at hand, go on: the dataset `example` is always there."""
-    like = backend.datasets.load(example.dataset_id(backend, upload.like)) if upload.like else None
+    like = _lender(backend, request.app.state.model_cache, upload.like) if upload.like else None
     filename = upload.file.filename or "upload"
     with backend.blobs.scratch() as folder:
         file = _copy(upload.file, folder / "file")
@@ -45,6 +54,22 @@ def get_dataset(id: Id, backend: TheBackend) -> Any:
 def delete_dataset(id: Id, backend: TheBackend) -> None:
     """Its models stay. While an unfinished job uses it, this is a 409."""
     backend.datasets.delete(example.dataset_id(backend, id))
+
+
+def _lender(backend: Backend, models: ModelCache, name: str) -> stored.Dataset | None:
+    """What `like` names: a dataset, or a model, which remembers how its own was read."""
+    with suppress(NotFound):
+        return backend.datasets.load(example.dataset_id(backend, name))
+    try:
+        model = models.get(name)
+    except NotFound as error:
+        raise NotFound(error.code, f"like: there is no dataset or model {name!r}.") from None
+    source = model.trained.encoder.source
+    like = source.as_like(model.trained.target) if isinstance(source, TableFeatures) else None
+    if like and not like.cells.num_columns:  # an old model, whose dataset knows more if it is still there
+        with suppress(NotFound):
+            return backend.datasets.load(backend.models.get(model.id)["dataset_id"])
+    return like
 
 
 def _copy(upload: UploadFile, path: Path) -> Path:

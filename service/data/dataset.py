@@ -55,6 +55,7 @@ class TableDataset:
     decimal_guessed: bool = False  # whether another mark might have suited the cells as well
     # Stored in version 1. Such a table, and any model of it, keeps that version's labels, levels and words.
     legacy: bool = False
+    target: str | None = None  # only in what a model lends as `like`: the column that new rows may lack
 
     @property
     def rows(self) -> int:

@@ -46,7 +46,7 @@ class Upload(Body):
     )
     date_order: Literal["dmy", "mdy"] | None = _optional("How to read a date such as 01/02/2024.")
     sheet: str | None = _optional("A workbook's sheet, by name or from 1. Default: the first that has cells.")
-    like: str | None = _optional("The id of a dataset whose names and types to reuse.")
+    like: str | None = _optional("The id of a dataset or model whose names and types to reuse.")
 
     @model_validator(mode="before")
     @classmethod

@@ -75,6 +75,19 @@ def test_train_and_predict(start, embedded_api):
     assert embedded_api.items("/datasets") == before
 
 
+def test_predict_needs_no_training_dataset(start, client, tmp_path):
+    (tmp_path / "old.csv").write_text("no;13/01/2024;1.1\nyes;14/03/2024;1.10\nno;15/01/2024;A\n")
+    model = client.fit(
+        tmp_path / "old.csv", column_names=["y", "day", "code"], target="y", types={"code": "category"}, C=10
+    )
+    expected = model.answers([["2024-03-02", "1.10"]])["probabilities"][0]
+    client.request("DELETE", f"/datasets/{model.info['dataset_id']}")
+    for row in ("?;02/03/2024;1.10", "02/03/2024;1.10"):
+        output, errors = start("predict", model.id, "/dev/stdin").communicate(f"{row}\n" * 2)
+        rows = list(csv.reader(output.splitlines()))[1:]
+        assert [list(map(float, row[1:])) for row in rows] == [expected] * 2, errors
+
+
 @pytest.mark.parametrize(
     ("flags", "where"), [("--C 1", "in training"), ("--model forest --forest.trees 9", "out of bag")]
 )

@@ -22,12 +22,21 @@ class Conventions:
     types: dict[str, ColumnType] = field(default_factory=dict)  # of all the columns, in the file's order
     stated: dict[str, str] = field(default_factory=dict)
     legacy: bool = True
+    date_orders: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: TableDataset) -> Self:
         types = {name: kind for name, kind, _ in table.columns}
         decimal = table.read_as["decimal"]
-        return cls(table.missing_values, decimal, table.decimal_guessed, types, table.stated, table.legacy)
+        return cls(
+            table.missing_values,
+            decimal,
+            table.decimal_guessed,
+            types,
+            table.stated,
+            table.legacy,
+            table.date_orders,
+        )
 
     def missing_codes(self) -> np.ndarray:
         """The numbers that mean a missing one."""
@@ -62,6 +71,20 @@ class Conventions:
             # A category is read from its text, whatever was parsed at the upload.
             columns=[each._replace(type="category") if each in stale else each for each in table.columns],
             read_as=table.read_as | {"missing_values": missing, "decimal": decimal},
+        )
+
+    def as_like(self, inputs: dict[str, ColumnType], target: str | None) -> TableDataset:
+        """The training table without its rows. A model of version 1 knows only its inputs, and no order."""
+        return TableDataset(
+            columns=[Column(name, kind, 0) for name, kind in (self.types or inputs).items()],
+            cells=pa.table({name: pa.nulls(0) for name in self.types}),
+            parsed=pa.table({}),
+            lines=np.zeros(0, np.int64),
+            date_orders=self.date_orders,
+            read_as={"missing_values": self.missing_values, "decimal": self.decimal or "."},
+            warnings=[],
+            decimal_guessed=self.decimal_guessed,
+            target=next((name for name in self.types if name_key(name) == name_key(target or "")), None),
         )
 
     def _decimal_of(self, table: TableDataset, numbers: list[Column]) -> str:

@@ -101,6 +101,10 @@ class TableFeatures:
             values[group] = group.read_instances(own, warnings)
         return self._encode(values), warnings
 
+    def as_like(self, target: str | None) -> TableDataset:
+        """What an upload takes as `like`, so that a file is read without the training dataset."""
+        return self._conventions.as_like({column.name: column.type for column in self.inputs}, target)
+
     def describe(self, features: np.ndarray) -> tuple[pa.Array, pa.Array]:
         """Each feature's column, and its level or n-gram if it has one."""
         columns = self._order[np.searchsorted(self._ends, features, side="right")]
@@ -140,7 +144,11 @@ class TableFeatures:
     @classmethod
     def load(cls, folder: Path, fields: dict[str, Any]) -> Self:
         inputs = [Input(**column) for column in fields["inputs"]]
-        conventions = Conventions(**fields.get("conventions") or {"missing_values": fields["missing_values"]})
+        if "conventions" in fields:
+            conventions = Conventions(**fields["conventions"])
+        else:
+            orders = {column.name: column.date_order for column in inputs if column.date_order}
+            conventions = Conventions(fields["missing_values"], date_orders=orders)
         groups = [group.load(folder) for group in _grouped(inputs, conventions)]
         return cls([column.name for column in inputs], groups, conventions)
 

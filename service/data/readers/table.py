@@ -130,7 +130,10 @@ def _find_columns(
         id(column): _Found(column, written[at], raw.stated.get(at), raw.ticks.get(at))
         for at, column in enumerate(columns)
     }
-    kept = named(columns, raw.header, options.column_names, like, warnings)
+    lender = (
+        _lender(like, len(columns), warnings) if raw.header is None and not options.column_names else like
+    )
+    kept = named(columns, raw.header, options.column_names, lender, warnings)
     return {name: found[id(column)] for name, column in kept.items()}, lines
 
 
@@ -139,6 +142,17 @@ def _shortened(warnings: list[Notice]) -> list[Notice]:
         return warnings
     rest = Notice("more_warnings", f"{len(warnings) - MAX_WARNINGS} more warnings are not shown.")
     return [*warnings[:MAX_WARNINGS], rest]
+
+
+def _lender(like: TableDataset | None, width: int, warnings: list[Notice]) -> TableDataset | None:
+    """The table whose names suit a file of `width` columns that has no header."""
+    if like is None or not like.cells.num_columns:
+        return None
+    if like.target is None or width != like.width - 1:
+        return like
+    message = f"The file has no header and is one column short, so it was taken to lack {show(like.target)}."
+    warnings.append(Notice("target_absent", message))
+    return replace(like, cells=like.cells.drop_columns(like.target))
 
 
 def _by_own_names(by_name: Mapping[str, str], names: Collection[str]) -> dict[str, str]:

@@ -198,6 +198,13 @@ def test_version_1_reads_what_its_files_now_are(upload, as_version_1):
     assert features(encoder, list(map(json.loads, file.splitlines()))) == [[0, 10], [0, 15]]
 
 
+def test_version_1_lends_its_types_and_date_order_but_no_names(upload, as_version_1):
+    _, encoder = as_version_1(upload("y,day,x\n0,13/01/1970,A\n1,14/01/1970,7\n"))
+    like = encoder.source.as_like("y")
+    assert features(encoder, upload("x,day\n7,01/02/1970\n", like=like)) == [[31, 1, 0]]
+    assert upload("1,2\n3,4\n", like=like).cells.column_names == ["column_1", "column_2"]
+
+
 def test_version_1_does_not_guess_at_a_decimal_mark(upload, as_version_1):
     _, encoder = as_version_1(upload("x;y\n1,5;0\n2,5;1\n"))
     assert features(encoder, upload('{"x": "0,5"}')) == [[0.5]]
