@@ -76,6 +76,13 @@ def test_its_client_works(release, embedded_api, tmp_path):
     assert float(linear) < 0.02 and float(forest) < 0.05 and refusal == "422 unsupported"
 
 
+def with_floors(expected, floors):
+    """A forest that is trained today never gives a class less than its floor. Its trees are the same."""
+    chances = floors + (1 - floors.sum()) * np.array(expected["probabilities"])
+    scores = np.diff(chances) if len(floors) == 2 else chances
+    return expected | {"probabilities": chances.tolist(), "scores": scores}
+
+
 def check_predictions(api, model, expected, tolerance):
     found = api.predict(model, dataset_id=model["dataset_id"])
     assert found["predictions"] == expected["predictions"]
@@ -100,5 +107,8 @@ def test_its_models_and_queued_jobs_give_the_recorded_predictions(archive, tmp_p
             assert list(api.events({"id": model["job_id"]}))[-1].data["model_id"] == model["id"]
         for alias, job in queued.items():
             # Another processor rounds otherwise, and so may stop at another point within epsilon.
-            check_predictions(api, api.model_of({"id": job}), recorded[alias], 1e-2)
+            model, expected = api.model_of({"id": job}), recorded[alias]
+            if model["spec"]["model"] == "forest":
+                expected = with_floors(expected, api.arrays(f"/models/{model['id']}/weights")["floors"])
+            check_predictions(api, model, expected, 1e-2)
         assert api.train(api.read("/models/table")["spec"])["converged"]
