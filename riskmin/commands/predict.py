@@ -16,6 +16,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     remote.add_upload_flags(parser)
     parser.add_argument("--keep", type=lambda text: text.split(","), help="Columns to copy to the output.")
     parser.add_argument("--threshold", type=float)
+    parser.add_argument("--explain", type=int, metavar="K", help="Add each row's K largest contributions.")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -28,6 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
             "dataset_id": dataset["id"],
             "keep": arguments.keep,
             "threshold": arguments.threshold,
+            "explain": arguments.explain,
         }
         try:
             with client.stream("POST", "/predict", json=body, headers={"Accept": "text/csv"}) as reply:
