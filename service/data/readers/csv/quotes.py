@@ -78,7 +78,7 @@ def _has_even_lines(text: Text) -> bool:
 
 
 def _with_doubled_quotes(cell: bytes) -> bytes:
-    return quoted(_ESCAPE.sub(rb"\1", cell[1:-1]))
+    return quoted(_ESCAPE.sub(rb"\1", cell[1:-1])) if b"\\" in cell else cell
 
 
 def _with_stray_quotes(text: Text, delimiter: str) -> Text:
