@@ -18,6 +18,7 @@ from service.errors import InvalidInput
 from solvers.core.results import Notice
 
 MANIFEST = "dataset.json"
+EMPTY_LINES = "empty_lines.npy"
 CSR_PARTS = ("data", "indices", "indptr")
 
 ColumnType = Literal["number", "category", "boolean", "date", "text"]
@@ -53,6 +54,7 @@ class TableDataset:
     stated: dict[str, str] = field(default_factory=dict)  # the types that were not guessed
     ticks: dict[str, int] = field(default_factory=dict)  # of a duration: the file's units in one second
     decimal_guessed: bool = False  # whether another mark might have suited the cells as well
+    empty_lines: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # see empty_rows.py
     # Stored in version 1. Such a table, and any model of it, keeps that version's labels, levels and words.
     legacy: bool = False
     target: str | None = None  # only in what a model lends as `like`: the column that new rows may lack
@@ -155,6 +157,8 @@ class TableDataset:
         storage.write_table(folder / "cells.arrow", self.cells)
         storage.write_table(folder / "numbers.arrow", self.parsed)
         np.save(folder / "lines.npy", self.lines)
+        if len(self.empty_lines):
+            np.save(folder / EMPTY_LINES, self.empty_lines)
 
 
 def require_numbers(name: str, text: pa.Array, lines: np.ndarray, decimal: str) -> np.ndarray:
@@ -243,6 +247,7 @@ def load(folder: Path) -> Dataset:
     warnings = [Notice(*warning) for warning in fields["warnings"]]
     legacy = fields["version"] == 1
     if fields["kind"] == "table":
+        empty_lines = folder / EMPTY_LINES
         return TableDataset(
             columns=[Column(*column) for column in fields["columns"]],
             cells=storage.map_table(folder / "cells.arrow"),
@@ -254,6 +259,7 @@ def load(folder: Path) -> Dataset:
             stated=fields.get("stated", {}),
             ticks=fields.get("ticks", {}),
             decimal_guessed=fields.get("decimal_guessed", False),
+            empty_lines=storage.map_array(empty_lines) if empty_lines.exists() else np.zeros(0, int),
             legacy=legacy,
         )
     arrays = storage.map_arrays(folder, shared=True)

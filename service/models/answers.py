@@ -12,6 +12,7 @@ from pyarrow import csv
 
 from service.data.cells import EXACT_INTEGERS, matches, number_pattern
 from service.data.dataset import TableDataset
+from service.data.empty_rows import with_empty_rows
 from service.data.features.instances import Fields, fault
 from service.data.messages import show
 from service.errors import InvalidInput
@@ -30,10 +31,12 @@ _FORMULA = r"^[-+=@\t\r]"
 
 class Answers:
     def __init__(self, model_id: str, trained: TrainedModel, source: Source, request: PredictRequest) -> None:
+        source, empty = with_empty_rows(source) if isinstance(source, TableDataset) else (source, [])
         self._id, self._trained, self._source, self._request = model_id, trained, source, request
         if request.explain:
             abilities.explainer(trained)
-        self._scores, self.warnings = score(trained, source)
+        self._scores, warnings = score(trained, source)
+        self.warnings = empty + warnings
         self._kept = {name: self._keep(name) for name in request.keep or ()}
         part_rows = max(_PART_SCORES // self._scores.shape[1], 1)
         self._parts = threads.chunks(

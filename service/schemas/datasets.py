@@ -114,6 +114,10 @@ class Dataset(BaseModel):
     name: str
     kind: Literal["table", "matrix"]
     rows: int
+    empty_rows: int = Field(
+        0,
+        description="Rows without any value. `rows` and training leave them out; a prediction answers them.",
+    )
     width: int
     columns: list[Column]
     read_as: dict[str, Any] = Field(description="The upload options, as they were given or inferred.")

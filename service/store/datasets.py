@@ -26,6 +26,7 @@ class Datasets(FiledRecords):
             "name": name,
             "kind": dataset.kind,
             "rows": dataset.rows,
+            "empty_rows": len(dataset.empty_lines) if dataset.kind == "table" else 0,
             "width": dataset.width,
             "columns": [
                 public_type(kind) | {"name": name, "missing": missing}

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from service.data.dataset import load
+from service.data.empty_rows import with_empty_rows
 from service.data.examples import Roles
 from service.data.features.encoder import Encoder, Preparation
 from service.data.options import Limits, ReadOptions, TextOptions
@@ -92,7 +93,9 @@ def try_one(parser, seed):
                 folder / "stored"
             )
             dataset = load(folder / "stored")
-            Encoder.learn(dataset, Roles(), None, Preparation(text=TextOptions(2))).encode(dataset)
+            Encoder.learn(dataset, Roles(), None, Preparation(text=TextOptions(2))).encode(
+                with_empty_rows(dataset)[0] if dataset.kind == "table" else dataset
+            )
         except UserError:
             return False
     return True

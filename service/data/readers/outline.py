@@ -15,8 +15,10 @@ from solvers.core.results import Notice
 _MAX_INDEX_LEVELS = 3
 
 
-def without_blank_rows(columns: list[pa.Array], lines: np.ndarray) -> tuple[list[pa.Array], np.ndarray]:
-    """Without the rows whose cells are all empty, unless there are no others. NA is not empty."""
+def without_empty_rows(
+    columns: list[pa.Array], lines: np.ndarray
+) -> tuple[list[pa.Array], np.ndarray, np.ndarray]:
+    """The rows that hold a value, their lines, and the lines of the others. NA is a value here."""
     if not len(lines):
         raise InvalidInput(
             "no_rows", "The file has a header but no rows. If that line is data, set `header`."
@@ -26,10 +28,10 @@ def without_blank_rows(columns: list[pa.Array], lines: np.ndarray) -> tuple[list
         has_value = pc.not_equal(column, "") if is_text(column) else pc.equal(column, column)
         filled |= has_value.fill_null(False).to_numpy(zero_copy_only=False)
         if filled.all():
-            return columns, lines
-    if not filled.any():
-        return columns, lines
-    return [column.filter(filled) for column in columns], lines[filled]
+            break
+    if filled.all() or not filled.any():  # a table needs a row
+        return columns, lines, lines[:0]
+    return [column.filter(filled) for column in columns], lines[filled], lines[~filled]
 
 
 def named(

@@ -15,7 +15,7 @@ from service.data.messages import show, show_all, suggest
 from service.data.options import ReadOptions
 from service.data.readers.columns import ColumnReader, Reading
 from service.data.readers.decimal_mark import doubt_points, find_decimal, has_comma
-from service.data.readers.outline import named, without_blank_rows
+from service.data.readers.outline import named, without_empty_rows
 from service.errors import InvalidInput
 from solvers.compute import threads
 from solvers.core.results import Notice
@@ -28,7 +28,7 @@ class RawTable(NamedTuple):
     columns: list[pa.Array]  # text, or floats for what is known to be numbers
     lines: np.ndarray  # where each row begins in the file
     warnings: list[Notice]
-    typed: bool = False  # the format has names and types, and so no blank rows
+    typed: bool = False  # the format has names and types
     found: Mapping[str, Any] = {}  # the options that the reader settled, such as `delimiter`
     stated: Mapping[
         int, str
@@ -59,7 +59,7 @@ class _Found(NamedTuple):
 def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) -> TableDataset:
     options = replace(options, **raw.found)
     warnings, missing = list(raw.warnings), missing_values(options, like)
-    found, lines = _find_columns(raw, options, like, warnings)
+    found, lines, empty_lines = _find_columns(raw, options, like, warnings)
     _check_types(list(found), options.types or {})
     stated = {name: column.stated for name, column in found.items() if column.stated}
     given = _by_own_names(options.types or {}, found)
@@ -101,6 +101,7 @@ def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) 
         cells=pa.table({name: _to_store(each.text, found[name]) for name, each in readings.items()}),
         parsed=pa.table({name: each.numbers for name, each in readings.items() if each.numbers is not None}),
         lines=lines,
+        empty_lines=empty_lines,
         date_orders={name: reading.date_order for name, reading in readings.items() if reading.date_order},
         read_as={name: value for name, value in used.items() if value is not None},
         warnings=warnings,
@@ -112,13 +113,12 @@ def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) 
 
 def _find_columns(
     raw: RawTable, options: ReadOptions, like: TableDataset | None, warnings: list[Notice]
-) -> tuple[dict[str, _Found], np.ndarray]:
-    """The table's columns by name, and the line of each of its rows."""
-    missing, lines = missing_values(options, like), raw.lines
+) -> tuple[dict[str, _Found], np.ndarray, np.ndarray]:
+    """The table's columns by name, the line of each of its rows, and the lines of empty rows."""
+    missing = missing_values(options, like)
     codes = missing_codes(missing, options.decimal or ".")
     written = threads.each(lambda each: pc.utf8_trim_whitespace(each) if is_text(each) else each, raw.columns)
-    if not raw.typed:
-        written, lines = without_blank_rows(written, lines)
+    written, lines, empty_lines = without_empty_rows(written, raw.lines)
 
     def nulled(column: pa.Array) -> pa.Array:
         return (
@@ -134,7 +134,7 @@ def _find_columns(
         _lender(like, len(columns), warnings) if raw.header is None and not options.column_names else like
     )
     kept = named(columns, raw.header, options.column_names, lender, warnings)
-    return {name: found[id(column)] for name, column in kept.items()}, lines
+    return {name: found[id(column)] for name, column in kept.items()}, lines, empty_lines
 
 
 def _shortened(warnings: list[Notice]) -> list[Notice]:
