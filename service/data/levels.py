@@ -65,10 +65,11 @@ def _meaning(value: Label, legacy: bool) -> Label:
 
 
 def alike(values: Sequence[Label]) -> list[Label]:
-    """Those that differ from another only in letter case or spacing."""
+    """Those that differ from another only in letter case, width, spacing or a final full stop."""
     spellings = defaultdict(list)
     for value in values:
-        spellings["".join(str(value).casefold().split())].append(value)
+        plain = unicodedata.normalize("NFKC", str(value)).casefold()
+        spellings["".join(plain.split()).removesuffix(".")].append(value)
     return [value for group in spellings.values() if len(group) > 1 for value in group]
 
 

@@ -68,7 +68,8 @@ def label_warnings(classes: list[Label], rows: int) -> Iterator[Notice]:
     if similar := alike(classes):
         yield Notice(
             "similar_labels",
-            f"These labels differ only in letter case or spacing, yet each is a class: {show_all(similar)}.",
+            "These labels differ only in letter case, width, spacing or a full stop, yet each is a class: "
+            f"{show_all(similar)}.",
         )
     elif all(isinstance(label, str) for label in classes):
         yield from _number_warnings(pa.array(classes, pa.large_string()))

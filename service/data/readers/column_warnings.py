@@ -42,7 +42,8 @@ def of_levels(name: str, levels: pa.Array, rows: int, explained: bool) -> Iterat
             yield Notice("many_levels", f"{message} If it holds identifiers, {_IGNORE}")
     elif similar := alike(levels.drop_null()[:10_000].to_pylist()):
         message = (
-            f"Column {show(name)} has values that differ only in letter case or spacing, yet count apart"
+            f"Column {show(name)} has values that differ only in letter case, width, spacing or a full stop, "
+            "yet count apart"
         )
         yield Notice("similar_levels", f"{message}: {show_all(similar)}.")
 

@@ -154,6 +154,8 @@ def test_a_date_order_is_given_or_lent(upload):
         ([7] * 30, "constant_column"),
         (["same"] * 30, "constant_column"),
         (["Yes", "yes", "no"] * 10, "similar_levels"),
+        (["yes.", "yes", "no"] * 10, "similar_levels"),
+        (["\uff59\uff45\uff53", "yes", "no"] * 10, "similar_levels"),
         (["2024-01-05"] * 29 + ["soon"], "mixed_column"),
     ],
 )
