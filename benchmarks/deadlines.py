@@ -54,7 +54,7 @@ JOBS = {
 
 
 def measure(api, spec, tiny):
-    run_job(api, spec | {"max_seconds": 1})  # which loads the kernels
+    run_job(api, spec | {"max_seconds": SECONDS})  # which loads the kernels
     seconds, job = timed(lambda: run_job(api, spec | {"max_seconds": SECONDS}))
     model, times = api.model_of(job), [event["seconds"] for event in api.items(f"/jobs/{job['id']}/progress")]
     error = api.evaluate(model, {"id": spec["dataset_id"]})["error_rate"]

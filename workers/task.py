@@ -11,7 +11,7 @@ from service.errors import UserError
 from service.schemas.spec import Spec
 from service.store.jobs import Claim
 from service.training.fitting import DescribedModel, fit_plan
-from service.training.plan import Plan, make_plan
+from service.training.plan import make_plan
 from solvers.core.errors import Cancelled, Infeasible, OutOfTime, Unsupported
 from solvers.core.run import Dispatch, Run
 from workers import helping
@@ -26,9 +26,8 @@ def attempt(backend: Backend, claim: Claim) -> None:
     log.info("Started", extra=about)
     try:
         with lease:
-            plan = _plan(backend, claim)
-            trained, description, metrics = _fit(backend, plan, lease, helping.as_owner(backend, claim))
-            draft = backend.models.draft(trained, plan.spec.dataset_id, description, metrics)
+            trained, description, metrics = _fit(backend, claim, lease, helping.as_owner(backend, claim))
+            draft = backend.models.draft(trained, claim.spec["dataset_id"], description, metrics)
         if jobs.succeed(claim, draft, lease.unsaved):
             log.info("Made %s", draft.id, extra=about)
             return
@@ -55,20 +54,17 @@ def assist(backend: Backend, job_id: str, worker: str) -> None:
             Lease(job_id, lambda _: backend.parts.renew(batch, worker, seconds)) as lease,
         ):
             dispatch = helping.as_helper(backend, batch, worker)
-            _fit(backend, _plan(backend, batch.claim), lease, dispatch, helps_with=batch.name)
+            _fit(backend, batch.claim, lease, dispatch, helps_with=batch.name)
     except Exception as error:
         log.warning("Could not help: %s", _explain(error).code, extra={"job_id": job_id})
     backend.parts.renew(batch, worker, 0.0)
 
 
-def _plan(backend: Backend, claim: Claim) -> Plan:
-    return make_plan(Spec.model_validate(claim.spec), backend.datasets.load, backend.limits)
-
-
 def _fit(
-    backend: Backend, plan: Plan, lease: Lease, dispatch: Dispatch, helps_with: str | None = None
+    backend: Backend, claim: Claim, lease: Lease, dispatch: Dispatch, helps_with: str | None = None
 ) -> DescribedModel:
-    run = Run(lease.report, lease.lost, dispatch, backend.limits.job_bytes, helps_with)
+    run = Run(lease.report, lease.lost, dispatch, backend.limits.job_bytes, helps_with)  # starts the clock
+    plan = make_plan(Spec.model_validate(claim.spec), backend.datasets.load, backend.limits)
     return fit_plan(plan, partial(backend.datasets.shelf, plan.spec.dataset_id), run)
 
 

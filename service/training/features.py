@@ -50,7 +50,7 @@ def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice
         return [
             partial(_fold, plan, whole.data, held) for held in folds if len(held.rows)
         ], plan.folds.warnings
-    if plan.held_dataset:
+    if plan.held_dataset and plan.rows is None:
         other, examples = plan.held_dataset
         features, warnings = whole.encoder.encode(other)
         rows = np.flatnonzero(examples.cases)

@@ -27,7 +27,7 @@ class DescribedModel(NamedTuple):
 
 
 def fit_plan(plan: Plan, shelf_for: Callable[[Features], Shelf], run: Run) -> DescribedModel:
-    run = run.child(seconds=plan.spec.max_seconds)
+    run = run.child(seconds=plan.spec.max_seconds - run.seconds)
     with threads.checked_by(run.pulse):
         plan = _screened(plan)
         whole = encode(plan, shelf_for, run.memory)

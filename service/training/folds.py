@@ -77,7 +77,8 @@ def _deal(
     if not count and not are_alike:
         return _fill(sizes, strata, np.lexsort((lots, strata)), fraction)
     turns = np.empty(len(sizes), np.int64)
-    turns[np.lexsort((lots, -sizes, strata))] = np.arange(len(sizes))
+    order = np.argsort(lots)
+    turns[order[np.lexsort((-sizes[order], strata[order]))]] = np.arange(len(sizes))
     if count:
         return turns % count
     return np.where(np.floor((turns + 1) * fraction + 0.5) > np.floor(turns * fraction + 0.5), 0, NEVER)

@@ -129,7 +129,7 @@ def _far_out(values: np.ndarray) -> np.ndarray:
     if len(values) <= _LEAST_SPREAD:
         return none
     values = values.astype(np.float64) / (float(np.abs(values).max()) or 1.0)  # so that no square overflows
-    if not np.ptp(values) > _least_deviations(len(values)) * values.std():
+    if not np.abs(values - values.mean()).max() > _least_deviations(len(values)) * values.std():
         return none
     distances = np.abs(values - np.median(values))
     furthest = np.argpartition(-distances, most)[: most + 1]

@@ -46,12 +46,13 @@ def make_plan(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Pla
     try:
         settings = resolve(fit_settings(spec), len(examples.classes))
         _check_features(spec, settings, dataset)
-        plan = _with_validation(Plan(spec, dataset, examples, settings), load)
-        size = estimate(dataset, roles(spec), preparation(spec, settings), len(examples.classes), _fits(plan))
-        costs.check_memory(settings, size, limits.job_bytes)
+        size = estimate(dataset, roles(spec), preparation(spec, settings), len(examples.classes))
+        plan = _within_time(Plan(spec, dataset, examples, settings), size)
+        plan = _with_validation(plan, load)
+        costs.check_memory(settings, size._replace(fits=_fits(plan)), limits.job_bytes)
     except Unsupported as error:
         raise InvalidInput("unsupported", str(error)) from None
-    return _within_time(plan, size)
+    return plan
 
 
 def _fits(plan: Plan) -> int:
@@ -65,7 +66,7 @@ def _within_time(plan: Plan, size: Size) -> Plan:
     changes = [advice] if advice else []
     if share < 1:
         rows = _sample(plan.examples, share, plan.spec.seed)
-        plan = plan._replace(rows=rows, folds=None, held_dataset=None, validation=None)
+        plan = plan._replace(rows=rows)
         changes.append(f"{len(rows)} of the {size.rows} rows, with no validation and no duality gap")
     if not changes:
         return plan
@@ -75,9 +76,11 @@ def _within_time(plan: Plan, size: Size) -> Plan:
 
 def _sample(examples: Examples, share: float, seed: int) -> np.ndarray:
     """Random rows, with at least one of each class."""
-    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(examples.cases))
-    _, firsts = np.unique(examples.labels[shuffled], return_index=True)
-    return np.union1d(shuffled[firsts], shuffled[: int(share * len(shuffled))])
+    present, random = np.flatnonzero(examples.cases), np.random.default_rng(seed)
+    chosen, of_each_class = random.random(len(present)) < share, np.zeros(len(examples.classes), np.intp)
+    of_each_class[examples.labels[present]] = np.arange(len(present))
+    chosen[of_each_class] = True
+    return present[chosen]
 
 
 def _check_features(spec: Spec, settings: FitSettings, dataset: Dataset) -> None:
@@ -131,6 +134,8 @@ def _with_folds(plan: Plan, validation: Validation) -> Plan:
         raise InvalidInput(
             "bad_validation", f"validation.folds is {validation.folds}, and there are only {units} {noun}."
         )
+    if plan.rows is not None:
+        return plan
     folds = assign(examples, groups, validation.folds, validation.fraction or 0.0, spec.seed)
     if spec.validation and not folds.held:
         raise InvalidInput("bad_validation", "validation: there are too few rows or groups to hold any out.")

@@ -9,12 +9,12 @@ from service.data.examples import Roles, feature_columns
 from service.data.features.encoder import Preparation
 from solvers.core.family import Size
 
-_SECONDS_AN_ENTRY, _SECONDS_A_WORD, _SECONDS_A_LONGER_NGRAM = 6e-8, 4e-7, 7e-7
+_SECONDS_AN_ENTRY, _SECONDS_A_WORD, _SECONDS_A_LONGER_NGRAM = 1e-7, 6e-7, 7e-7
 
 
-def estimate(dataset: Dataset, roles: Roles, preparation: Preparation, classes: int, fits: int) -> Size:
+def estimate(dataset: Dataset, roles: Roles, preparation: Preparation, classes: int) -> Size:
     if isinstance(dataset, MatrixDataset):
-        size = Size(dataset.rows, dataset.width, dataset.values.size, classes, fits)
+        size = Size(dataset.rows, dataset.width, dataset.values.size, classes, 1)
         if preparation.scale in ("auto", "none") and not preparation.deskew:
             return size
         entry_bytes = 8 if isinstance(dataset.values, np.ndarray) else 12
@@ -36,5 +36,5 @@ def estimate(dataset: Dataset, roles: Roles, preparation: Preparation, classes: 
             entries += dataset.rows
             seconds += _SECONDS_AN_ENTRY * dataset.rows
     return Size(
-        dataset.rows, width, entries, classes, fits, min(8 * dataset.rows * width, 24 * entries), seconds
+        dataset.rows, width, entries, classes, 1, min(8 * dataset.rows * width, 24 * entries), seconds
     )

@@ -13,10 +13,11 @@ from solvers.core.settings import Epsilon, FitSettings
 from solvers.matrix.arrays import Arrays
 
 _PATIENCE = 40  # steps without any gain before a solver has stalled, or a third of all its steps
+_COSTLY_REPORT = 0.01  # seconds
 _LEAST_TURN = 0.005  # seconds: a shorter turn would be spent on starting the solver
 
 
-@dataclass(frozen=True)
+@dataclass
 class Driver:
     """Brings one solution to within `epsilon`."""
 
@@ -26,6 +27,7 @@ class Driver:
     epsilon: Epsilon
     settings: FitSettings
     run: Run
+    _quiet_until: float = 0.0  # seconds since the job began
 
     def drive(self) -> None:
         """Solve each problem in turn. Time that the last ones leave over goes to those that ran out."""
@@ -101,5 +103,8 @@ class Driver:
         return best.may_end_on(step, target(self.epsilon, [best.point]) / problems)
 
     def _report_when_due(self) -> None:
-        if self.run.is_due(self.solution.iterations):
+        if (began := self.run.seconds) >= self._quiet_until and self.run.is_due(self.solution.iterations):
             self.solution.report(self.run)
+            # With hundreds of classes, a report can take longer than a step.
+            if (spent := self.run.seconds - began) > _COSTLY_REPORT and len(self.solution.bests) > 1:
+                self._quiet_until = began + 10 * spent

@@ -45,5 +45,5 @@ class ConvexFamily(Family):
         return fitting.fit_at_chosen_lambda(data, validation, self.fitters(settings, run), run)
 
     def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
-        if settings.multiclass == "ovo":
+        if settings.multiclass != "ovr":
             yield iter([Economy("multiclass ovr", replace(settings, multiclass="ovr"))])

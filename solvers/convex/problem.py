@@ -11,6 +11,7 @@ from solvers.convex.row_hessians import RowHessians
 from solvers.core import cases
 from solvers.matrix.matrix import Matrix
 from solvers.objective import losses
+from solvers.objective.margins import Logistic
 from solvers.objective.penalties import Penalty
 
 ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a float64 sum
@@ -70,9 +71,19 @@ class Problem:
         if not (traits.convex and self.has_intercept):
             return zero
         if traits.smooth:
-            return zero.with_best_intercept()
+            guess = self._intercept_guess()
+            return replace(zero, intercept=guess, scores=zero.scores + guess).with_best_intercept()
         side = np.sign(2.0 * self.mean(self.labels) - 1.0)  # the hinge: the heavier class gets a margin of 1
         return replace(zero, intercept=zero.intercept + side, scores=zero.scores + side)
+
+    def _intercept_guess(self) -> np.ndarray:
+        """The best intercept for w = 0, in closed form."""
+        totals = np.bincount(self.labels, self.shares, max(2, self.loss.score_count))
+        logs = np.log(np.maximum(totals, 1e-300))
+        if self.loss.score_count > 1:
+            return logs - logs.mean()
+        is_logistic = isinstance(self.loss, losses.Binary) and isinstance(self.loss.margin_loss, Logistic)
+        return np.diff(logs if is_logistic else totals)
 
     def mean(self, per_row: np.ndarray) -> float:
         return float(np.sum(self.shares * per_row))

@@ -13,6 +13,9 @@ def copies(cases: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
 
     That is 1, unless there would be over `most` copies. Then a row's cases are divided among fewer.
     """
+    if cases.max() == 1:
+        rows = np.flatnonzero(cases)
+        return rows, cases[rows]
     numbers = np.minimum(np.ceil(cases * (most / cases.sum())).astype(np.int64), cases)
     rows = np.repeat(np.arange(len(cases)), numbers)
     each, left_over = np.divmod(cases[rows], numbers[rows])

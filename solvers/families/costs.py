@@ -10,7 +10,7 @@ from solvers.core.family import Economy, Size
 from solvers.core.settings import FitSettings
 from solvers.families.registry import FAMILIES, resolve
 
-_GRACE_SECONDS = 0.5  # so that a small job is never cut down, however short its time
+_LEAST_ALLOWED_SECONDS = 0.5  # so that a small job is never cut down, however short its time
 _MOST_HALVINGS = 5  # of an option, before rows are left out
 _LEAST_ROWS, _LEAST_ROWS_A_CLASS = 200, 5
 
@@ -45,7 +45,7 @@ def within_time(settings: FitSettings, size: Size) -> Reduction:
 
     Nothing here is timed, so that every worker comes to the same answer.
     """
-    family, allowed = FAMILIES[settings.family], settings.max_seconds / 2 + _GRACE_SECONDS
+    family, allowed = FAMILIES[settings.family], max(settings.max_seconds / 2, _LEAST_ALLOWED_SECONDS)
     least_rows, share = max(_LEAST_ROWS, _LEAST_ROWS_A_CLASS * size.classes), 1.0
     while True:
         own, costs = size.of_share(share) if share < 1 else size, []

@@ -114,6 +114,7 @@ def test_setting_up_reports_progress_and_hears_a_cancel(time, settings):
             "landmarks",
         ),
         (FitSettings(family="kernel"), Size(5000, 30, 150_000, 100, 1), "multiclass ovr"),
+        (FitSettings(), Size(10_000, 64, 640_000, 1000, 1), "multiclass ovr"),
         (FitSettings(family="mlp"), Size(2000, 100_000, 200_000, 2, 1), "mlp.hidden"),
         (FitSettings(), Size(50_000, 10**6, 10**7, 2, 1, encoding_seconds=20), None),
     ],

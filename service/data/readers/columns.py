@@ -228,7 +228,10 @@ def _is_prose(sample: pa.Array) -> bool:
     def mean_count(text: pa.Array, pattern: str) -> float:
         return pc.mean(pc.count_substring_regex(text, pattern)).as_py()
 
-    words = mean_count(pc.replace_substring_regex(starts, UNSPACED, " "), _SPACED_WORD)
-    words += sum(share * mean_count(starts, script) for script, share in _WORD_SHARES.items())
+    if pc.all(pc.string_is_ascii(starts)).as_py():  # patterns for all scripts take long to compile
+        words = mean_count(starts, "[A-Za-z]{2,}")
+    else:
+        words = mean_count(pc.replace_substring_regex(starts, UNSPACED, " "), _SPACED_WORD)
+        words += sum(share * mean_count(starts, script) for script, share in _WORD_SHARES.items())
     distinct = pc.count_distinct(sample).as_py()
     return (words >= 8 and distinct > 2) or (words >= 3 and 2 * distinct > len(sample))

@@ -42,6 +42,10 @@ def _from_text(text: Text, rows: int, limits: Limits) -> np.ndarray:
         table = read(header=True)  # one line too many, and unlike any other
     if table.width != 1:
         raise InvalidInput("bad_labels", f"the file has {table.width} columns; give one label a line.")
+    if table.columns[0].missing:
+        row = table.text(table.columns[0].name).is_null().index(True).as_py()
+        advice = "Fill it in or, if it is a real label such as NA, send the labels as .npy."
+        raise InvalidInput("missing_label", f"{table.place(max(row, 0))}: the label is missing. {advice}")
     classes, codes = distinct_labels(table, table.columns[0].name)
     limits.check_unpacked(4 * table.rows * max(len(str(label)) for label in classes))  # padded strings
     return np.array(classes)[codes]

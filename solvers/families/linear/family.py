@@ -45,5 +45,6 @@ class LinearFamily(ConvexFamily):
         """A few passes over the data for each score."""
         scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
         if settings.multiclass == "softmax":
-            return scores * (1e-9 * size.entries + 1e-7 * (size.rows + size.width))
+            of_intercepts = 5e-9 * scores**3 + 2e-10 * size.rows * scores**2
+            return of_intercepts + scores * (3e-9 * size.entries + 3e-7 * (size.rows + size.width))
         return scores * (2e-3 + 3e-9 * size.entries + 1e-7 * (size.rows + size.width))
