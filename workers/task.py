@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from sqlalchemy.exc import OperationalError
@@ -18,6 +19,8 @@ from workers import helping
 from workers.lease import Lease
 
 log = logging.getLogger(__name__)
+
+_NEGLIGIBLE_BYTES = 2**25  # beside a worker's own memory: no reason to fail a job that was accepted
 
 
 def attempt(backend: Backend, claim: Claim) -> None:
@@ -64,7 +67,8 @@ def _fit(
     backend: Backend, claim: Claim, lease: Lease, dispatch: Dispatch, helps_with: str | None = None
 ) -> DescribedModel:
     run = Run(lease.report, lease.lost, dispatch, backend.limits.job_bytes, helps_with)  # starts the clock
-    plan = make_plan(Spec.model_validate(claim.spec), backend.datasets.load, backend.limits)
+    limits = replace(backend.limits, job_bytes=max(backend.limits.job_bytes, _NEGLIGIBLE_BYTES))
+    plan = make_plan(Spec.model_validate(claim.spec), backend.datasets.load, limits)
     return fit_plan(plan, partial(backend.datasets.shelf, plan.spec.dataset_id), run)
 
 

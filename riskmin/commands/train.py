@@ -78,5 +78,7 @@ def _summary(model: Json, families: list[Json]) -> Iterator[str]:
         yield f"Proof     the objective is {metrics['objective']:.7g}, and none can be below {least:.7g}"
     on_held = f"; {held['error_rate']:.2%} on {held['rows']} held-out rows" if held else ""
     out_of_bag = any(family["out_of_bag"] for family in families if family["name"] == spec["model"])
+    if out_of_bag and not spec["validation"]:  # they are the same rows
+        on_held = ""
     where = "out of bag" if out_of_bag else "in training"
     yield f"Error     {metrics['error_rate']:.2%} {where}{on_held}"

@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -239,10 +240,10 @@ def test_logs_are_json_with_job_ids_and_no_data(site):
 def test_two_hundred_streams_starve_no_route(site):
     model, job = site.api.train(site.quick), under_way(site, max_seconds=600)
     with ExitStack() as stack:
-        for _ in range(4):
-            client = stack.enter_context(site.cluster.client("api"))
-            for _ in range(50):
-                stack.enter_context(client.stream("GET", f"/jobs/{job['id']}/events")).raise_for_status()
+        clients = [stack.enter_context(site.cluster.client("api")) for _ in range(4)]
+        streams = [client.stream("GET", f"/jobs/{job['id']}/events") for client in clients * 50]
+        with ThreadPoolExecutor(40) as pool:
+            assert all(reply.is_success for reply in pool.map(stack.enter_context, streams))
         assert site.api.upload(WDBC) and site.api.predict(model, dataset_id=model["dataset_id"])
         expect(site.api.post(f"/jobs/{job['id']}/cancel"))
 

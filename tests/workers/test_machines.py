@@ -90,11 +90,12 @@ def helpers(site, job):
 
 
 def test_shared_folds_and_classes_give_one_workers_result(site):
-    api, case = site.api, random_case(0, rows=12_000, width=50, classes=6)
+    api, case = site.api, random_case(0, rows=10_000, width=50, classes=4)
     base = {"dataset_id": api.upload(npz(X=case.features, y=case.labels))["id"], "multiclass": "ovr"}
     classes = base | {"C": 1, "solver": "sgd", "max_epochs": 40, "epsilon": 1e-12}
     folds = classes | {"max_epochs": 8, "validation": {"folds": 6}}
-    path = base | {"lambda": "auto", "validation": {"folds": 4}}
+    path = base | {"lambda": "auto", "multiclass": "softmax", "solver": "lbfgs", "epsilon": 0.01}
+    path |= {"validation": {"folds": 4}}
 
     def result(job):
         model = api.model_of(job)

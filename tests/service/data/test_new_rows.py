@@ -193,7 +193,7 @@ def test_version_1_counts_a_duration_in_the_files_unit(upload, as_version_1):
 
 def test_version_1_reads_what_its_files_now_are(upload, as_version_1):
     _, encoder = as_version_1(upload("user,user.zip,y\n,10,0\n,20,1\n"))
-    file = '{"user": {"zip": "10"}}\n{"user": null}\n'
+    file = '{"user": {"zip": "10"}, "y": 0}\n{"user": null, "y": 1}\n'
     assert features(encoder, upload(file)) == [[0, 10], [0, 15]]
     assert features(encoder, list(map(json.loads, file.splitlines()))) == [[0, 10], [0, 15]]
 

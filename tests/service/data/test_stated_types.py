@@ -51,7 +51,9 @@ def test_a_categorical_is_a_category(upload):
 @pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
 def test_a_duration_is_in_seconds(upload, unit):
     waits = pa.array([dt.timedelta(seconds=90), None, dt.timedelta(days=400)], pa.duration(unit))
-    np.testing.assert_array_equal(upload(saved({"wait": waits})).numbers("wait"), [90, np.nan, 400 * 86400])
+    np.testing.assert_array_equal(
+        upload(saved({"wait": waits, "n": [1, 5, 2]})).numbers("wait"), [90, np.nan, 400 * 86400]
+    )
 
 
 def test_int96_timestamps_beyond_the_range_of_nanoseconds(upload):
@@ -76,7 +78,7 @@ def test_a_missing_code_is_found_in_float32(upload, code):
 @pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
 def test_strings_in_a_delta_encoding(upload, encoding):
     cells = ["apple", None, "apply"]
-    file = saved({"a": cells, "b": cells}, use_dictionary=["b"], column_encoding={"a": encoding})
+    file = saved({"a": cells, "b": list("xyz")}, use_dictionary=["b"], column_encoding={"a": encoding})
     assert upload(file).text("a").to_pylist() == cells
 
 
@@ -91,5 +93,5 @@ def test_a_delta_that_repeats_a_long_string_meets_the_limit(upload):
 def test_a_uuid_is_its_usual_text(upload, store_schema):
     ids = [uuid.UUID(int=2**127 + 255), None, uuid.UUID(int=7)]
     column = pa.array([each and each.bytes for each in ids], pa.uuid())
-    table = upload(saved({"id": column}, store_schema=store_schema))
+    table = upload(saved({"id": column, "n": [1, 5, 2]}, store_schema=store_schema))
     assert table.text("id").to_pylist() == [each and str(each) for each in ids]

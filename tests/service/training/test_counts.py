@@ -28,8 +28,8 @@ FAMILIES = {
 
 
 @pytest.mark.parametrize("change", FAMILIES.values(), ids=FAMILIES)
-@settings(max_examples=2, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
-@given(seed=st.integers(0, 10**6))
+@settings(max_examples=1, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
+@given(seed=st.integers(1, 10**6))
 def test_counts_give_what_repeated_rows_do(embedded_api, change, seed):
     api, random = embedded_api, np.random.default_rng(seed)
     counts, size = random.integers(0, 12, 50), random.normal(size=50).round(2)

@@ -24,7 +24,7 @@ def test_a_perfect_ranker_has_auc_1_whatever_its_folds_intercepts(embedded_api, 
 def test_groups_of_unequal_sizes_are_dealt_by_their_rows_and_classes(seed):
     random = np.random.default_rng(seed)
     groups = np.repeat(np.arange(104), [900, 800, 700, 600, *random.integers(1, 40, 100)])
-    labels = 1 * (random.random(len(groups)) < np.where(groups % 20 == 5, 0.4, 0.0))
+    labels = 1 * (random.random(len(groups)) < np.where(groups % 10 == 5, 0.4, 0.0))
     examples = Examples([0, 1], labels, None, [])
 
     (held,) = assign(examples, groups, None, 0.2, seed).held

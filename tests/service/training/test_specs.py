@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from tests.support import WDBC
 from tests.support.api import problem
 from tests.support.files import table
+from tests.support.server import serve_without_worker
 
 
 @pytest.mark.parametrize(
@@ -69,3 +71,10 @@ def test_an_unknown_dataset_is_refused(api, spec):
 def test_broken_json_is_refused(api):
     reply = api.post("/train", content='{"dataset_id": ', headers={"Content-Type": "application/json"})
     assert "JSON" in problem(reply)
+
+
+def test_a_linear_job_that_cannot_fit_in_memory_is_refused(tmp_path):
+    with serve_without_worker(tmp_path, {"RISKMIN_MAX_JOB_BYTES": "1000000"}) as api:
+        spec = {"dataset_id": api.upload(WDBC)["id"], "target": "diagnosis"}
+        assert "validation.fraction 0.2" in problem(api.post("/train", json=spec))
+        assert api.submit(spec | {"validation": {"fraction": 0.2}})
