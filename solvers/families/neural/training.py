@@ -91,13 +91,7 @@ class _Trainer:
         self._batches = min(math.ceil(len(self._rows) / batch_size), len(self._rows))
         self.planned = max(_EPOCHS, math.ceil(_LEAST_STEPS / self._batches))
         sizes = [features.width, *settings.options.hidden, self.loss.score_count]
-        self._layers = [
-            Layer(
-                random.standard_normal((inputs, outputs), np.float32) / math.sqrt(inputs),
-                np.zeros(outputs, np.float32),
-            )
-            for inputs, outputs in pairwise(sizes)
-        ]
+        self._layers = [_random_layer(inputs, outputs, random) for inputs, outputs in pairwise(sizes)]
         decays = [
             min(2.0 * lam / (1.0 if depth else self._divisor**2), 1e30) for depth in range(len(self._layers))
         ]
@@ -148,8 +142,8 @@ class _Trainer:
 
     def network(self) -> Network:
         first, *others = self._layers
-        weights = (first.weights / self._divisor).astype(np.float32)
-        biases = first.biases - self._centre @ weights
+        weights = (first.weights / self._divisor).astype(np.float32, copy=False)
+        biases = first.biases - (self._centre @ weights if self._centre.any() else np.zeros(1))
         return Network(
             self._scoring, [Layer(weights, biases), *(Layer(*map(np.copy, layer)) for layer in others)]
         )
@@ -160,6 +154,15 @@ class _Trainer:
             return 0.0
         chances = network.probabilities(network.scores(self._values[self._aside]))
         return float(self._weights[self._aside] @ metrics.brier(np.asarray(chances), self.codes[self._aside]))
+
+
+def _random_layer(inputs: int, outputs: int, random: np.random.Generator) -> Layer:
+    weights = np.empty((inputs, outputs), np.float32)
+    for rows in threads.chunks(inputs, 1 + 2**22 // outputs):
+        threads.check()
+        random.standard_normal(dtype=np.float32, out=weights[rows])
+        weights[rows] /= math.sqrt(inputs)
+    return Layer(weights, np.zeros(outputs, np.float32))
 
 
 def _set_aside(
