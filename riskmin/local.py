@@ -1,7 +1,11 @@
 """What the commands share that work on a server's own data: its settings and its database."""
 
 import argparse
+import gc
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +17,19 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data-dir", type=Path, help="Where data is kept. Default: RISKMIN_DATA_DIR, else ./riskmin-data."
     )
+
+
+@contextmanager
+def loading_libraries() -> Iterator[None]:
+    """Imports make many objects and little garbage, so collecting among them only delays the start."""
+    # The solvers give BLAS one thread. Unless told now, it starts one for each core, and they spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def read_settings(arguments: argparse.Namespace) -> "Settings":

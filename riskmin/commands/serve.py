@@ -32,8 +32,9 @@ def run(arguments: argparse.Namespace) -> None:
     # -P keeps the current folder off the worker's sys.path.
     worker = [sys.executable, "-P", "-m", "riskmin", "worker", "--supervised"]
     with supervise(worker, arguments.workers, settings):
-        local.update_database(settings)  # meanwhile the workers load their libraries, which takes longer
-        from service.api import server
+        with local.loading_libraries():
+            local.update_database(settings)  # meanwhile the workers load theirs, which takes longer
+            from service.api import server
 
         server.run(settings, host, arguments.port)
 

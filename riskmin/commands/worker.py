@@ -12,6 +12,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     settings = local.read_settings(arguments)
-    from workers.worker import Worker
+    with local.loading_libraries():
+        from workers.worker import Worker
 
     Worker(settings).run(arguments.supervised)
