@@ -4,7 +4,9 @@ Starting a server takes seconds, so each test process starts one of each setup a
 `api` or `embedded_api` finds there whatever earlier tests stored, and must not depend on it.
 """
 
+import gc
 import os
+from collections import Counter
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -16,6 +18,7 @@ from tests.support.main_job import endless
 from tests.support.server import serve
 
 SETUPS = ["embedded", "redis+postgres"]
+FEW_BUT_LONG = {"test_install.py"}
 
 
 @pytest.fixture(scope="session")
@@ -122,6 +125,16 @@ def running_job(api, endless_spec):
     job = api.submit(endless_spec)
     assert any(event.data.get("stage") == "fit" for event in api.events(job))
     return job
+
+
+def pytest_collection_modifyitems(items):
+    """Long files first, so that the test processes end together. Most long files have many tests."""
+    tests = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path.name not in FEW_BUT_LONG, -tests[item.path]))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would go through all the libraries that the tests import
 
 
 @pytest.hookimpl(wrapper=True)
