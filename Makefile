@@ -1,16 +1,20 @@
 PYTHON ?= python3
 PORT ?= 8000
-BIN := .venv/bin
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install
 
-.PHONY: run test lint bench truth fuzz soak lock
+.PHONY: run dev test lint bench truth fuzz soak lock
 
-run: .venv/runtime.installed
+run: $(VENV)/runtime.installed
 	$(BIN)/riskmin serve --port $(PORT)
 
-test: .venv/dev.installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+dev: $(VENV)/dev.installed
 
-lint: .venv/dev.installed
+test: $(VENV)/dev.installed
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -18,18 +22,18 @@ lint: .venv/dev.installed
 
 # All benchmarks, or some: make bench ONLY=race
 ONLY ?= race serving scaling startup catalogue models data workers deadlines
-bench: .venv/bench.installed
+bench: $(VENV)/bench.installed
 	for name in $(ONLY); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name || exit; done
 
 PROBLEMS ?= 20000
-truth: .venv/dev.installed
+truth: $(VENV)/dev.installed
 	$(BIN)/python -m tests.support.truth $(PROBLEMS)
 
 SECONDS ?= 600
-fuzz: .venv/dev.installed
+fuzz: $(VENV)/dev.installed
 	for parser in csv jsonl libsvm arrays parquet xlsx; do $(BIN)/python -m tests.support.fuzz $$parser $(SECONDS) || exit; done
 
-soak: .venv/dev.installed
+soak: $(VENV)/dev.installed
 	$(BIN)/python -m tests.support.soak 1000 100
 
 # Needs uv. Pins that still fit pyproject.toml are kept.
@@ -41,9 +45,9 @@ lock:
 LOCK := pyproject.toml --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --requirement $<
-	$(BIN)/pip install --quiet --no-deps --editable .
+$(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/pip
+	$(INSTALL) --quiet --requirement $<
+	$(INSTALL) --quiet --no-deps --editable .
 	touch $@

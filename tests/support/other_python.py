@@ -1,4 +1,7 @@
-"""The main job on a new install for another Python: python -m tests.support.other_python PATH"""
+"""The main job on a new install for another Python: python -m tests.support.other_python PATH
+
+Needs uv.
+"""
 
 import sys
 import tempfile
@@ -13,9 +16,9 @@ from tests.support.server import serve
 def main(python):
     with tempfile.TemporaryDirectory(prefix="riskmin-python-") as name:
         folder = Path(name)
-        run([python, "-m", "venv", folder / "venv"])
+        run(["uv", "venv", "--python", python, folder / "venv"])
         pinned = ["--constraint", CHECKOUT / "requirements/runtime.txt"]
-        run([folder / "venv/bin/pip", "install", "--no-compile", *pinned, CHECKOUT])
+        run(["uv", "pip", "install", "--python", folder / "venv", *pinned, CHECKOUT])
         settings = {"RISKMIN_CACHE_DIR": str(folder / "cache")}
         with serve(folder, settings, program=folder / "venv/bin/riskmin") as api:
             run_main_job(api)
