@@ -53,6 +53,10 @@ class Model:
             self._info = self.client.request("GET", f"/models/{quote(self.id, safe='')}")
         return self._info
 
+    def leaderboard(self) -> list[Json]:
+        """All that `model="auto"` or `search` tried, best first."""
+        return self.client.request("GET", f"/models/{quote(self.id, safe='')}/leaderboard")["items"]
+
     def predict(self, rows: Any, **options: Any) -> np.ndarray:
         """The labels for an array, a sparse matrix, a data frame, or a list of texts or instances."""
         answers = self.answers(rows, **options)

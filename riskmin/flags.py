@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 Schema = dict[str, Any]
+_ALONE_MEANS_TRUE: dict[str, Any] = {"nargs": "?", "const": True}
 
 
 def add(parser: argparse.ArgumentParser, title: str, schema: Schema, skip: Collection[str]) -> None:
@@ -26,6 +27,7 @@ def add(parser: argparse.ArgumentParser, title: str, schema: Schema, skip: Colle
                     type=_reader(kinds),
                     default=argparse.SUPPRESS,
                     metavar="VALUE",
+                    **(_ALONE_MEANS_TRUE if kinds == [field] and field.get("type") == "boolean" else {}),
                     help=f"{field.get('description', '')} {choices}".replace("%", "%%"),
                 )
 

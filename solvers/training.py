@@ -6,23 +6,29 @@ from dataclasses import replace
 import numpy as np
 
 from solvers.compute import jit, threads
+from solvers.core import calibration
 from solvers.core.errors import OutOfTime
 from solvers.core.family import Family
 from solvers.core.folds import Fold, HeldRows, TrainingSet, Validation, pooled
-from solvers.core.results import Fit, Notice, validation_cut_short
+from solvers.core.results import Fit, HeldOut, Notice, validation_cut_short
 from solvers.core.run import FOLDS, Run
 from solvers.core.settings import FitSettings
 from solvers.families.registry import FAMILIES, resolve
 from solvers.matrix.arrays import Arrays
 
 _SCORING_SECONDS = 1.0  # past the deadline, for scoring a validation dataset
+_CALIBRATION_ROWS = 1000  # of the training rows, if none are held out
 _LEAST_GAIN = 0.02  # of the errors that a constant answer makes
 
 
 def train(
-    data: TrainingSet, settings: FitSettings, validation: Validation = (), run: Run | None = None
+    data: TrainingSet,
+    settings: FitSettings,
+    validation: Validation = (),
+    run: Run | None = None,
+    class_weights: np.ndarray | None = None,
 ) -> Fit:
-    """Raises `Cancelled` soon after the run is."""
+    """Raises `Cancelled` soon after the run is. The rows' weights include `class_weights`."""
     family, settings = FAMILIES[settings.family], resolve(settings, data.classes)
     run = (run or Run()).child(seconds=settings.max_seconds)
     if data.features.entries < family.worth_helping:
@@ -34,7 +40,54 @@ def train(
                 each.validated(fit.model, held) if each.validation_risk is None else each for each in fit.path
             ]
             fit = replace(fit, path=path)
+        if settings.calibrate:
+            fit = _calibrated(fit, data, class_weights)
     return replace(fit, warnings=[*fit.warnings, *_shortcomings(fit, data)])
+
+
+def try_out(
+    data: TrainingSet,
+    settings: FitSettings,
+    validation: Validation,
+    run: Run,
+    class_weights: np.ndarray | None,
+) -> Fit:
+    """`train`, where only the held-out rows' scores are wanted. Its model may be a fold's."""
+    family = FAMILIES[settings.family]
+    if isinstance(validation, HeldRows) or not validation or family.tunes(settings):
+        return train(data, settings, validation, run, class_weights)
+    first, *others = validation
+    training, held = first()
+    fit = train(training, replace(settings, calibrate=False), held, run)
+    with threads.checked_by(run.pulse):
+        folds = _cross_validate(family, others, settings, run)
+        if not fit.held_out or fit.stop_reason == "max_seconds" or len(folds) < len(others):
+            return replace(fit, held_out=None)
+        fit = replace(fit, held_out=pooled([fit.held_out._asdict(), *folds]))
+        fit = replace(fit, settings=replace(fit.settings, calibrate=settings.calibrate))
+        return _calibrated(fit, data, class_weights) if settings.calibrate else fit
+
+
+def _calibrated(fit: Fit, data: TrainingSet, class_weights: np.ndarray | None) -> Fit:
+    model = fit.model
+    if held := fit.held_out:
+        about = model, held, data.shares, class_weights
+        return replace(
+            fit, model=calibration.calibrate(*about), held_chances=calibration.fair_chances(*about)
+        )
+    # A model is surer of its training rows than it should be of new ones. So they are the last resort.
+    has_chances = model.probabilities(np.zeros((1, model.score_count))) is not None
+    present = np.flatnonzero(data.weights)
+    rows = np.random.default_rng(0).permutation(present)[: 0 if has_chances else _CALIBRATION_ROWS]
+    scores = model.scores(data.features.values[rows]) if len(rows) else np.zeros((0, model.score_count))
+    seen = HeldOut(scores, data.labels[rows], data.weights[rows], data.cases[rows], scores[:, 0])
+    outcome = "are the model's own" if has_chances else "were fitted to training rows, and may be too sure"
+    warning = Notice(
+        "not_calibrated", f"There are no held-out scores to calibrate on, so the probabilities {outcome}."
+    )
+    return replace(fit, model=calibration.calibrate(model, seen, data.shares, class_weights)).with_warning(
+        warning
+    )
 
 
 def _validated_fit(
@@ -44,9 +97,9 @@ def _validated_fit(
     if not validation:
         return family.fit(data, settings, run)
     if isinstance(validation, HeldRows):
-        tunes = family.tunes(settings)
-        fit = family.tune(data, validation, settings, run) if tunes else family.fit(data, settings, run)
-        return _scored(fit, validation, run)
+        if family.tunes(settings):
+            return _scored(family.tune(data, validation, settings, run), validation, run)
+        return _scored(replace(family.fit(data, settings, run), held_out=None), validation, run)
     if family.tunes(settings):
         return family.tune(data, validation, settings, run)
     if run.helps_with == FOLDS:  # a helper's run ends when it has done its parts
@@ -68,7 +121,10 @@ def _scored(fit: Fit, held: HeldRows, run: Run) -> Fit:
         with threads.checked_by(replace(run, deadline=run.deadline + _SCORING_SECONDS).insist):
             return replace(fit, held_out=held.scored(fit.model))
     except OutOfTime:
-        return replace(fit, held_out=None).with_warning(validation_cut_short("there are no held-out figures"))
+        # A fit that was tuned on these rows has scored them already.
+        return (
+            fit if fit.held_out else fit.with_warning(validation_cut_short("there are no held-out figures"))
+        )
 
 
 def _cross_validate(

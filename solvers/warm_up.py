@@ -26,7 +26,8 @@ def common() -> None:
 
 
 def everything() -> None:
-    for family, shape in product(FAMILIES.values(), [(40, 4), (2100, 100)]):
+    fitting = [family for family in FAMILIES.values() if not family.compares]
+    for family, shape in product(fitting, [(40, 4), (2100, 100)]):
         for values in _made_up(shape):
             _train(values, 2, _brief(family, shape[1]))
     for shape in [(40, 4), *_LARGE_SHAPES]:

@@ -1,4 +1,4 @@
-"""Handing a job's folds or classes out to idle workers, which are then its helpers.
+"""Handing a job's folds, classes or candidates out to idle workers, which are then its helpers.
 
 The job's own worker does every step that no helper holds, and so never waits for a worker that may not come.
 Steps are numbered round by round: step `turn * work.parts + part` is one part's result in one round.
@@ -8,6 +8,7 @@ Where there are very many parts, neighbours are first bundled, and each bundle i
 import logging
 import math
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -37,7 +38,8 @@ def as_owner(backend: Backend, claim: Claim) -> Dispatch:
             return
         with closing(hand_out(_bundled(work), run, helpers)) as rounds:
             for bundles in rounds:
-                yield _unbundled(bundles, work.parts)
+                results = _unbundled(bundles)
+                yield [results[part] for part in range(work.parts)]
 
     def hand_out(work: Work, run: Run, helpers: int) -> Rounds:
         batch, steps = Batch(claim, work.name), range(work.rounds * work.parts)
@@ -55,14 +57,17 @@ def as_owner(backend: Backend, claim: Claim) -> Dispatch:
             results: dict[int, Arrays] = {}
             while missing := [step for step in wanted if step not in results]:
                 run.check()
-                if (step := backend.parts.take(batch, missing, None, _FOR_GOOD)) is not None:
-                    results[step] = do(step)
-                elif found := backend.parts.results(batch, missing):
-                    results |= found
+                if found := backend.parts.results(batch, missing):
+                    pass
+                elif (step := backend.parts.take(batch, missing, None, _FOR_GOOD)) is not None:
+                    found = {step: do(step)}
                 elif run.in_time():
                     time.sleep(_POLL_SECONDS)
                 else:
-                    results[missing[0]] = do(missing[0])
+                    found = {missing[0]: do(missing[0])}
+                for step, result in found.items():
+                    results[step] = result
+                    work.on_result(step % work.parts, result)
             backend.parts.drop(batch, wanted)
             return [results[step] for step in wanted]
 
@@ -119,11 +124,16 @@ def _bundled(work: Work) -> Work:
                 for name, array in next(results).items()
             }
 
-    return work._replace(parts=len(bundles), begin=begin)
+    def on_result(bundle: int, result: Arrays) -> None:
+        unbundled = _unbundled([result])
+        for part in bundles[bundle]:
+            work.on_result(part, unbundled[part])
+
+    return work._replace(parts=len(bundles), begin=begin, on_result=on_result)
 
 
-def _unbundled(bundles: list[Arrays], parts: int) -> list[Arrays]:
-    results: list[Arrays] = [{} for _ in range(parts)]
+def _unbundled(bundles: list[Arrays]) -> defaultdict[int, Arrays]:
+    results = defaultdict[int, Arrays](dict)
     for bundle in bundles:
         for key, array in bundle.items():
             part, _, name = key.partition("/")

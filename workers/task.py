@@ -11,8 +11,8 @@ from service.backend import Backend
 from service.errors import UserError
 from service.schemas.spec import Spec
 from service.store.jobs import Claim
-from service.training.fitting import DescribedModel, fit_plan
-from service.training.plan import make_plan
+from service.training.fitting import DescribedModel
+from service.training.job import run_job
 from solvers.core.errors import Cancelled, Infeasible, OutOfTime, Unsupported
 from solvers.core.run import Dispatch, Run
 from workers import helping
@@ -68,8 +68,8 @@ def _fit(
 ) -> DescribedModel:
     run = Run(lease.report, lease.lost, dispatch, backend.limits.job_bytes, helps_with)  # starts the clock
     limits = replace(backend.limits, job_bytes=max(backend.limits.job_bytes, _NEGLIGIBLE_BYTES))
-    plan = make_plan(Spec.model_validate(claim.spec), backend.datasets.load, limits)
-    return fit_plan(plan, partial(backend.datasets.shelf, plan.spec.dataset_id), run)
+    spec = Spec.model_validate(claim.spec)
+    return run_job(spec, backend.datasets.load, limits, partial(backend.datasets.shelf, spec.dataset_id), run)
 
 
 def _explain(error: Exception) -> UserError:

@@ -3,10 +3,8 @@
 import argparse
 import json
 import math
-from collections.abc import Iterator
-from decimal import ROUND_FLOOR, Context
 
-from riskmin import flags, remote
+from riskmin import flags, remote, summary
 from riskmin.client import Json, RiskminError
 from service.schemas.spec import Spec
 
@@ -32,19 +30,19 @@ def run(arguments: argparse.Namespace) -> None:
 
             def show(event: Json) -> None:
                 bars.update(task, description=_caption(event), completed=_share_done(event, digits))
+                if event["stage"] == "tried":
+                    bars.console.out(remote.printable(_outcome(event)), highlight=False)
 
             try:
-                model = client.train(show, dataset_id=dataset["id"], **spec).info
+                trained = client.train(show, dataset_id=dataset["id"], **spec)
             except RiskminError as error:
                 if error.status == 422:  # no job was made, and nobody has the dataset's id
                     client.request("DELETE", f"/datasets/{dataset['id']}")
                 raise
+        model, leaderboard = trained.info, trained.leaderboard() if trained.info.get("candidates") else []
     remote.warn(model["warnings"])
-    print(
-        json.dumps(model, indent=2)
-        if arguments.json
-        else "\n".join(map(remote.printable, _summary(model, families)))
-    )
+    lines = map(remote.printable, summary.lines(model, families, leaderboard))
+    print(json.dumps(model, indent=2) if arguments.json else "\n".join(lines))
 
 
 def _share_done(event: Json, digits: float | None) -> float:
@@ -52,33 +50,26 @@ def _share_done(event: Json, digits: float | None) -> float:
 
     It stays below 1, because a full bar stops its clock and more fits may follow.
     """
+    if event.get("total"):
+        return min(event["done"] / event["total"], 0.999)
     if digits is None or (reached := event["epsilon_reached"]) is None:
         return 0.0
     return min(-math.log10(min(reached, 1)) / digits if reached > 0 else 1, 0.999)
 
 
+def _outcome(event: Json) -> str:
+    figures = [
+        f"{name} {event[field]:{form}}"
+        for name, field, form in [("log loss", "risk", ".4f"), ("error", "error_rate", ".2%")]
+        if event[field] is not None
+    ]
+    return f"Tried {event['candidate']}: {', '.join(figures) or 'no held-out figures'}"
+
+
 def _caption(event: Json) -> str:
-    caption = f"{event['stage']:10}"
+    caption = remote.printable(f"{event.get('candidate') or event['stage']:10}")
     if event["epsilon_reached"] is not None:
         caption += f"  ε {event['epsilon_reached']:.1e}"
     if event["error_rate"] is not None:
         caption += f"  error {event['error_rate']:.1%}"
     return caption
-
-
-def _summary(model: Json, families: list[Json]) -> Iterator[str]:
-    metrics, spec, held = model["metrics"], model["spec"], model["validation"]
-    yield f"Model     {model['id']}"
-    kind = [spec["model"], spec["loss"], spec["penalty"], model["lambda"] and f"lambda {model['lambda']:.3g}"]
-    yield f"Kind      {', '.join(filter(None, kind))}"
-    yield f"Solver    {model['solver']}, in {metrics['solve_seconds']:.2g} s. {model['solver_reason']}"
-    if metrics["duality_gap"] is not None:
-        # Rounded down, or the bound as printed could be false.
-        least = float(Context(7, ROUND_FLOOR).create_decimal(metrics["objective"] - metrics["duality_gap"]))
-        yield f"Proof     the objective is {metrics['objective']:.7g}, and none can be below {least:.7g}"
-    on_held = f"; {held['error_rate']:.2%} on {held['rows']} held-out rows" if held else ""
-    out_of_bag = any(family["out_of_bag"] for family in families if family["name"] == spec["model"])
-    if out_of_bag and not spec["validation"]:  # they are the same rows
-        on_held = ""
-    where = "out of bag" if out_of_bag else "in training"
-    yield f"Error     {metrics['error_rate']:.2%} {where}{on_held}"

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from service.api.parameters import TheBackend
-from service.schemas.spec import FAMILY_OPTIONS, MOST_FOLDS
+from service.schemas.spec import FAMILY_OPTIONS, MOST_COMBINATIONS, MOST_FOLDS
 from solvers.core.family import Family
 from solvers.core.model import ABILITIES
 from solvers.families.registry import FAMILIES
@@ -33,6 +33,7 @@ class FamilyDescription(BaseModel):
     )
     abilities: list[str] = Field(description=f"What its models can give, of: {', '.join(ABILITIES)}.")
     out_of_bag: bool = Field(description="Its `metrics` come from members that did not see the rows.")
+    compares: bool = Field(description="It tries the other families, and its models have a leaderboard.")
     progress_note: str | None
 
 
@@ -52,6 +53,7 @@ def capabilities(backend: TheBackend) -> Any:
         "json_bytes": settings.max_json_bytes,
         "queued_jobs": settings.max_queued_jobs,
         "folds": MOST_FOLDS,
+        "combinations": MOST_COMBINATIONS,
     }
     return {
         "families": [_describe(family) for family in FAMILIES.values()],
@@ -72,5 +74,6 @@ def _describe(family: Family) -> dict[str, Any]:
             name for name, ability in ABILITIES.items() if issubclass(family.model_class(), ability)
         ],
         "out_of_bag": family.out_of_bag,
+        "compares": family.compares,
         "progress_note": family.progress_note,
     }

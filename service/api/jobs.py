@@ -16,7 +16,7 @@ from service.schemas.common import Page
 from service.schemas.jobs import Job, Progress
 from service.schemas.spec import Spec
 from service.store.jobs import UNFINISHED
-from service.training.plan import make_plan
+from service.training.job import plan_job
 
 log = logging.getLogger(__name__)
 router = APIRouter()
@@ -50,6 +50,7 @@ Found = Annotated[dict[str, Any], Depends(_job)]
     openapi_extra=bodies.documented(
         Spec,
         automatic=_EXAMPLE,
+        best=_EXAMPLE | {"model": "auto"},
         logistic=_EXAMPLE | {"lambda": 0.001},
         sparse=_EXAMPLE | {"penalty": "l1", "lambda": 0.01},
         svm=_EXAMPLE | {"loss": "hinge", "C": 1},
@@ -81,7 +82,7 @@ def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> st
         raise Busy(
             "queue_full", f"{limit} jobs are queued, which is the limit. Try again when some have run."
         )
-    make_plan(spec, lambda id: backend.datasets.load(example.dataset_id(backend, id)), backend.limits)
+    plan_job(spec, lambda id: backend.datasets.load(example.dataset_id(backend, id)), backend.limits)
     id = backend.jobs.submit(spec.model_dump(), idempotency_key)
     log.info("Queued", extra={"job_id": id})
     backend.queue.publish(id)

@@ -10,11 +10,24 @@ from fastapi import APIRouter, Depends, Request, Response
 from service.api import bodies, example
 from service.api.hang_up import while_connected
 from service.api.parameters import DELETING, Cursor, Id, Limit, TheBackend, model_id
+from service.backend import Backend
+from service.data.examples import select
+from service.errors import Conflict, NotFound
 from service.models import inspection
 from service.models.evaluation import evaluate
 from service.models.trained import TrainedModel
 from service.schemas.common import Page
-from service.schemas.models import Coefficient, EvaluateRequest, Evaluation, Importance, Model, PathPoint
+from service.schemas.models import (
+    Coefficient,
+    EvaluateRequest,
+    Evaluation,
+    Importance,
+    LeaderboardEntry,
+    Model,
+    PathPoint,
+)
+from service.schemas.spec import MOST_COMBINATIONS, Spec
+from service.training.translation import roles
 
 router = APIRouter(prefix="/models")
 
@@ -57,7 +70,7 @@ def list_coefficients(trained: Loaded, limit: Limit = 100, cursor: Cursor = None
 
 @router.get("/{id}/importances", response_model=Page[Importance], tags=["models"])
 def list_importances(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
-    """The columns, by their falling share of the impurity that its splits removed."""
+    """The columns, by their falling share of what the trees' splits gained."""
     return _ranked(inspection.importances, trained, cursor or 0, limit)
 
 
@@ -71,8 +84,24 @@ def _ranked(
 @router.get("/{id}/path", response_model=Page[PathPoint], tags=["models"])
 def list_path(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The lambdas that `lambda: "auto"` tried, largest first; else the model's own."""
-    start, stop = cursor or 0, (cursor or 0) + limit
-    return {"items": trained.path[start:stop], "next": stop if stop < len(trained.path) else None}
+    return _page(trained.path, cursor or 0, limit)
+
+
+@router.get("/{id}/leaderboard", response_model=Page[LeaderboardEntry], tags=["models"])
+def list_leaderboard(trained: Loaded, limit: Limit = MOST_COMBINATIONS, cursor: Cursor = None) -> Any:
+    """All that `auto` or `search` tried, best first."""
+    if not trained.leaderboard:
+        raise Conflict(
+            "no_leaderboard", 'Only a model that was trained with `search` or model "auto" has one.'
+        )
+    return _page(trained.leaderboard, cursor or 0, limit)
+
+
+def _page(items: list[Any], start: int, limit: int) -> Any:
+    return {
+        "items": items[start : start + limit],
+        "next": start + limit if start + limit < len(items) else None,
+    }
 
 
 @router.get("/{id}/weights", response_class=Npz, status_code=200, tags=["models"])
@@ -94,6 +123,7 @@ def download_certificate(trained: Loaded) -> Response:
     openapi_extra=bodies.documented(EvaluateRequest, example={"dataset_id": example.ID}),
 )
 async def evaluate_model(
+    id: Id,
     trained: Loaded,
     content: Annotated[bytes, Depends(bodies.json_bytes)],
     request: Request,
@@ -104,9 +134,20 @@ async def evaluate_model(
     def work() -> dict[str, Any]:
         body = bodies.parse(EvaluateRequest, content)
         dataset = backend.datasets.load(example.dataset_id(backend, body.dataset_id))
-        return evaluate(trained, dataset, body.label_map, body.threshold)
+        shares = trained.class_shares or _shares_in_dataset(backend, id)
+        return evaluate(trained, dataset, body.label_map, body.threshold, shares)
 
     return await while_connected(request, work)
+
+
+def _shares_in_dataset(backend: Backend, id: str) -> list[float] | None:
+    """For a model of format 1, which did not keep the classes' shares."""
+    model = backend.models.get(model_id(backend, id))
+    try:
+        dataset = backend.datasets.load(model["dataset_id"])
+    except NotFound:
+        return None
+    return select(dataset, roles(Spec.model_validate(model["spec"])), backend.limits).shares
 
 
 @router.delete("/{id}", status_code=204, tags=[DELETING])

@@ -35,12 +35,23 @@ class Examples:
     class_weights: np.ndarray | None = None
 
     @property
+    def row_weights(self) -> np.ndarray:
+        """`weights`, or else ones."""
+        return np.ones(len(self.labels)) if self.weights is None else self.weights
+
+    @property
     def cases(self) -> np.ndarray:
         """How many each row has. A row of weight 0 has none."""
-        return cases.of_rows(np.ones(len(self.labels)) if self.weights is None else self.weights, self.counts)
+        return cases.of_rows(self.row_weights, self.counts)
+
+    @property
+    def shares(self) -> list[float]:
+        """Of the cases, by class."""
+        totals = np.bincount(self.labels, self.cases, len(self.classes))
+        return (totals / totals.sum()).tolist()
 
     def without(self, rows: np.ndarray) -> "Examples":
-        weights = np.ones(len(self.labels)) if self.weights is None else self.weights.copy()
+        weights = self.row_weights.copy()
         weights[rows] = 0.0
         return replace(self, weights=weights)
 

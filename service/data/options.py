@@ -11,7 +11,7 @@ from service.errors import TooLarge
 from solvers.compute import cgroups
 from solvers.core.options import Count, option
 
-SCALES = ("auto", "standard", "global", "unit_rows", "none")
+SCALES = ("auto", "standard", "robust", "global", "unit_rows", "none")
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,17 @@ from solvers.families.registry import FAMILIES
 
 
 def with_coefficients(trained: TrainedModel) -> HasCoefficients:
-    if isinstance(trained.model, HasCoefficients):
-        return trained.model
-    advice = " Its /importances ranks the columns." * isinstance(trained.model, HasImportances)
+    if able := trained.model.having(HasCoefficients):
+        return able
+    advice = " Its /importances ranks the columns." * bool(trained.model.having(HasImportances))
     raise Conflict(
         "not_linear", f"Only a {_able(HasCoefficients)} model has a weight for each feature.{advice}"
     )
 
 
 def with_importances(trained: TrainedModel) -> HasImportances:
-    if isinstance(trained.model, HasImportances):
-        return trained.model
+    if able := trained.model.having(HasImportances):
+        return able
     raise Conflict(
         "not_a_forest",
         f"Only a {_able(HasImportances)} model has importances. "
@@ -29,18 +29,18 @@ def with_importances(trained: TrainedModel) -> HasImportances:
 
 
 def explainer(trained: TrainedModel) -> Explains:
-    if not isinstance(trained.model, Explains):
+    if not (able := trained.model.having(Explains)):
         message = f"explain is for {_able(Explains)} models, and this one is {trained.settings.family}."
     elif trained.model.in_pairs:
         message = "explain needs one score a class, and this model has one a pair (ovo)."
     else:
-        return trained.model
+        return able
     raise InvalidInput("not_linear", message)
 
 
 def with_certificate(trained: TrainedModel) -> Certifiable:
-    if trained.duality_gap is not None and isinstance(trained.model, Certifiable):
-        return trained.model
+    if trained.duality_gap is not None and (able := trained.model.having(Certifiable)):
+        return able
     raise Conflict(
         "no_certificate",
         f"This model has no duality gap, which exists only for a {_able(Certifiable)} model with a convex "

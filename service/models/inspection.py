@@ -55,10 +55,11 @@ def importances(trained: TrainedModel, start: int, stop: int) -> list[dict[str, 
 
 
 def weights(trained: TrainedModel) -> dict[str, Any]:
-    if not isinstance(trained.model, HasCoefficients):
-        return trained.model.to_arrays() | _feature_names(trained) | trained.encoder.scaling_arrays()
-    coef, intercept = trained.encoder.unscale(*trained.model.coefficients())
-    return {"coef": coef, "intercept": intercept, **_feature_names(trained)}
+    arrays, encoder = trained.model.to_arrays() | _feature_names(trained), trained.encoder
+    if not (linear := trained.model.having(HasCoefficients)) or encoder.scale == "robust":
+        return arrays | encoder.scaling_arrays()
+    coef, intercept = encoder.unscale(*linear.coefficients())
+    return arrays | {"coef": coef, "intercept": intercept}
 
 
 def certificate(trained: TrainedModel) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A model of any family with all that it needs to answer users' rows, and its files."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,17 +9,29 @@ import numpy as np
 
 from service.data import storage
 from service.data.examples import Examples, Roles
+from service.data.features import encoders
 from service.data.features.encoder import Encoder
 from service.data.levels import Label
 from service.errors import Conflict
-from solvers.core.model import HasImportances, Model
+from solvers.core.errors import Unsupported
+from solvers.core.model import Model
 from solvers.core.results import Fit
-from solvers.core.settings import FitSettings, ImageOptions
-from solvers.families.registry import FAMILIES
+from solvers.core.settings import FitSettings
+from solvers.families import stored
 from solvers.matrix.arrays import Arrays
 
 _MANIFEST = "model.json"
-_FIELDS = ("target", "classes", "lam", "objective", "duality_gap", "path", "count_column")
+_FIELDS = (
+    "target",
+    "classes",
+    "lam",
+    "objective",
+    "duality_gap",
+    "path",
+    "count_column",
+    "shares",
+    "leaderboard",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +47,16 @@ class TrainedModel:
     duality_gap: float | None
     path: list[dict[str, Any]]
     count_column: str | None = None  # says how many cases a row stands for
+    shares: list[float] | None = None  # of the training rows, by class. Format 1 did not keep them
+    leaderboard: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
     def from_fit(cls, fit: Fit, encoder: Encoder, examples: Examples, roles: Roles) -> "TrainedModel":
-        weights = np.ones(len(examples.labels)) if examples.weights is None else examples.weights
         return cls(
             encoder=encoder,
             model=fit.model,
             settings=fit.settings,
-            proof=fit.proof and fit.proof | {"labels": examples.labels, "row_weights": weights},
+            proof=fit.proof and fit.proof | {"labels": examples.labels, "row_weights": examples.row_weights},
             target=roles.target,
             count_column=roles.weight if roles.weight_counts else None,
             classes=examples.classes,
@@ -51,7 +64,16 @@ class TrainedModel:
             objective=fit.metrics.objective,
             duality_gap=fit.metrics.duality_gap,
             path=[point._asdict() for point in fit.path],
+            shares=examples.shares,
         )
+
+    @cached_property
+    def class_shares(self) -> list[float] | None:
+        """`shares`, or else those that a certificate shows."""
+        if self.shares or not self.proof:
+            return self.shares
+        counts = np.bincount(self.proof["labels"], self.proof["row_weights"] > 0, len(self.classes))
+        return (counts / counts.sum()).tolist()
 
     @cached_property
     def is_quick(self) -> bool:
@@ -60,45 +82,24 @@ class TrainedModel:
 
     def save(self, folder: Path) -> None:
         own = {name: getattr(self, name) for name in _FIELDS}
-        storage.write_manifest(folder / _MANIFEST, {"recipe": _as_stored(self.settings), **own})
-        storage.write_arrays(folder / "scorer", self.model.to_arrays())
+        storage.write_manifest(folder / _MANIFEST, {"recipe": stored.as_values(self.settings), **own})
+        storage.write_arrays(folder / "scorer", stored.as_arrays(self.model))
         storage.write_arrays(folder / "proof", self.proof)
-        if isinstance(self.model, HasImportances):
-            storage.write_arrays(folder, {"importances": self.model.importances()})
         self.encoder.save(folder / "encoder")
 
     @classmethod
     def load(cls, folder: Path) -> "TrainedModel":
         manifest = storage.read_manifest(folder / _MANIFEST)
-        settings = _from_stored(manifest["recipe"])
-        arrays = storage.map_arrays(folder / "scorer") | storage.map_arrays(folder)
+        arrays = storage.map_arrays(folder / "scorer") | storage.map_arrays(folder)  # format 1's importances
+        try:
+            settings = stored.settings_of(manifest["recipe"])
+            model = stored.model_of(arrays, settings, len(manifest["classes"]))
+        except Unsupported as error:
+            raise Conflict("newer_format", f"{error} Upgrade riskmin.") from None
         return cls(
-            encoder=Encoder.load(folder / "encoder"),
-            model=FAMILIES[settings.family]
-            .model_class()
-            .from_arrays(arrays, settings, len(manifest["classes"])),
+            encoder=encoders.load(folder / "encoder"),
+            model=model,
             settings=settings,
             proof=storage.map_arrays(folder / "proof"),
             **{name: manifest[name] for name in _FIELDS if name in manifest},
         )
-
-
-def _as_stored(settings: FitSettings) -> dict[str, Any]:
-    """As in a spec, the family is `model`, and its options are under its name."""
-    stored = asdict(settings)
-    stored["model"], stored[settings.family] = stored.pop("family"), stored.pop("options")
-    return stored
-
-
-def _from_stored(stored: dict[str, Any]) -> FitSettings:
-    if (family := FAMILIES.get(stored["model"])) is None:
-        raise Conflict(
-            "newer_format", f"This release has no model family {stored['model']}. Upgrade riskmin."
-        )
-    same = {each.name: stored[each.name] for each in fields(FitSettings) if each.name in stored}
-    translated: dict[str, Any] = {
-        "family": family.name,
-        "options": family.Options and family.Options(**stored[family.name]),
-        "image": stored["image"] and ImageOptions(**stored["image"]),
-    }
-    return FitSettings(**same | translated)

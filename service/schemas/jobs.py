@@ -15,7 +15,7 @@ class Progress(BaseModel):
     seq: int
     stage: str = Field(
         description="`fit` for the final fit; else `path`, `validation`, `search`, `support`, "
-        "`prepare` or `compile`."
+        "`tried`, `prepare` or `compile`."
     )
     iteration: int
     epochs: float
@@ -26,6 +26,9 @@ class Progress(BaseModel):
     objective: float | None
     duality_gap: float | None
     epsilon_reached: float | None
+    candidate: str | None = Field(None, description="What `auto` or `search` is trying.")
+    done: int | None = Field(None, description="How many of their fits are done.")
+    total: int | None = None
 
 
 class Job(BaseModel):

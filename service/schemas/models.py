@@ -34,6 +34,12 @@ class Evaluation(BaseModel):
     error_rate: float
     error_interval: tuple[float, float] = Field(description="Wilson's 95% interval for `error_rate`.")
     risk: float
+    log_loss: float | None = Field(None, description="Null without probabilities, like `brier`.")
+    brier: float | None = None
+    baseline_error_rate: float | None = Field(
+        None, description="Of always answering the training rows' shares."
+    )
+    baseline_log_loss: float | None = None
     confusion: list[list[int]] = Field(description="`confusion[true][predicted]`")
     precision: list[float | None]
     recall: list[float | None]
@@ -88,8 +94,22 @@ class Model(BaseModel):
     metrics: Metrics
     warnings: list[Notice]
     validation: Evaluation | None = Field(None, description="Of the held-out rows.")
+    candidates: int = Field(0, description="How many `auto` or `search` tried: the lines of its leaderboard.")
     risk_bound: RiskBound | None
     created_at: datetime
+
+
+class LeaderboardEntry(BaseModel):
+    """One line of a leaderboard. The figures are of held-out rows, and null where there are none."""
+
+    candidate: str
+    spec: Spec = Field(description="It can be posted to /train as it is.")
+    log_loss: float | None
+    error_rate: float | None
+    auc: float | None
+    average_precision: float | None
+    seconds: float
+    weight: float = Field(description="Its share of the model.")
 
 
 class Coefficient(BaseModel):

@@ -28,7 +28,7 @@ else:
     Text = body_of(TextOptions, "Text")
     Image = body_of(ImageOptions, "Image")
 
-MOST_FOLDS = 100
+MOST_FOLDS, MOST_COMBINATIONS = 100, 200
 FAMILY_OPTIONS = {
     name: body_of(each.Options, name.title()) for name, each in FAMILIES.items() if each.Options
 }
@@ -48,7 +48,7 @@ class Validation(Body):
     folds: int | None = Field(None, ge=2, le=MOST_FOLDS)
     fraction: float | None = Field(None, gt=0, lt=1)
     dataset_id: str | None = None
-    metric: Metric = Field("risk", description="What `lambda: auto` chooses by.")
+    metric: Metric = Field("risk", description="What lambda, rounds, `search` and `auto` choose by.")
     group: str | None = Field(
         None, description="A column whose equal values stay together. It is no feature."
     )
@@ -75,6 +75,9 @@ class _CommonFields(Body):
         None, description="`balanced`, or a weight for each label."
     )
     scale: Scale = Field("auto", description="`auto` is `standard` for a table and `none` for a matrix.")
+    missing: Literal["mean", "indicator"] = Field(
+        "mean", description="With `indicator`, a number column with missing values also gets a 0/1 feature."
+    )
     outliers: Literal["auto", "drop", "keep"] = Field(
         "auto",
         description="Whether to leave out rows with a stray number. `auto` keeps them if lambda is given.",
@@ -94,6 +97,10 @@ class _CommonFields(Body):
     )
     max_risk: float | None = Field(None, gt=0, description="Minimise complexity, with risk at most this.")
     validation: Validation | None = None
+    calibrate: bool = Field(FitSettings.calibrate, description="Fit probabilities to held-out scores.")
+    search: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = Field(
+        None, min_length=1, description='Values to try in every combination, such as {"C": [1, 10]}.'
+    )
     intercept: bool = FitSettings.intercept
     multiclass: Literal["auto", "softmax", "ovr", "ovo"] = "auto"
     solver: Solver = "auto"

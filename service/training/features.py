@@ -30,7 +30,7 @@ class Encoded(NamedTuple):
 def encode(plan: Plan, shelf_for: Callable[[Features], Shelf], memory: float) -> Encoded:
     """`shelf_for` gives a place to keep what the solvers derive from the dataset's own, unscaled values."""
     dataset, examples, rows = plan.dataset, plan.examples, plan.rows
-    weights = np.ones(dataset.rows) if examples.weights is None else examples.weights
+    weights = examples.row_weights
     encoder = _learn_encoder(plan, weights, examples.counts)
     features, warnings = encoder.encode(dataset, rows)
     if plan.spec.outliers == "drop" and not weights.all():  # even at weight 0, their squares could overflow
@@ -54,7 +54,7 @@ def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice
         other, examples = plan.held_dataset
         features, warnings = whole.encoder.encode(other)
         rows = np.flatnonzero(examples.cases)
-        weights = np.ones(len(rows)) if examples.weights is None else examples.weights[rows]
+        weights = examples.row_weights[rows]
         return HeldRows(features, rows, examples.labels[rows], weights, examples.cases[rows]), warnings
     return (), []
 

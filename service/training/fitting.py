@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 from service.data.dataset import public_type
+from service.data.features.encoder import Encoder
 from service.models.evaluation import summarise
 from service.models.trained import TrainedModel
 from service.schemas.models import Metrics
@@ -13,11 +14,19 @@ from service.training.features import Encoded, encode, validation_rows
 from service.training.plan import Plan
 from service.training.translation import as_used, roles
 from solvers.compute import threads
+from solvers.core.folds import Validation
 from solvers.core.results import Fit, Notice
 from solvers.core.run import Run
+from solvers.core.verdicts import Verdicts
 from solvers.matrix.arrays import Features
 from solvers.matrix.matrix import Shelf
 from solvers.training import train
+
+
+class Prepared(NamedTuple):
+    whole: Encoded
+    validation: Validation
+    held_warnings: list[Notice]
 
 
 class DescribedModel(NamedTuple):
@@ -27,25 +36,35 @@ class DescribedModel(NamedTuple):
 
 
 def fit_plan(plan: Plan, shelf_for: Callable[[Features], Shelf], run: Run) -> DescribedModel:
-    run = run.child(seconds=plan.spec.max_seconds - run.seconds)
+    """The plan must have been `screened`."""
+    prepared = prepare(plan, shelf_for, run)
+    return described(plan, prepared, fit_prepared(plan, prepared, run))
+
+
+def prepare(plan: Plan, shelf_for: Callable[[Features], Shelf], run: Run) -> Prepared:
     with threads.checked_by(run.pulse):
-        plan = _screened(plan)
         whole = encode(plan, shelf_for, run.memory)
-        validation, held_warnings = validation_rows(plan, whole)
-    fit = (
-        train(whole.data, plan.settings, validation, run)
-        if plan.rows is None
-        else _fit_sample(plan, whole, run)
-    )
+        return Prepared(whole, *validation_rows(plan, whole))
+
+
+def fit_prepared(plan: Plan, prepared: Prepared, run: Run) -> Fit:
+    if plan.rows is not None:
+        return _fit_sample(plan, prepared.whole, run)
+    return train(prepared.whole.data, plan.settings, prepared.validation, run, plan.examples.class_weights)
+
+
+def described(plan: Plan, prepared: Prepared, fit: Fit) -> DescribedModel:
+    whole, _, held_warnings = prepared
     trained = TrainedModel.from_fit(fit, whole.encoder, plan.examples, roles(plan.spec))
     warnings = [*plan.examples.warnings, *plan.warnings, *whole.warnings, *held_warnings, *fit.warnings]
     description = _describe(plan, trained, fit, warnings)
     if held := fit.held_out:
-        description["validation"] = summarise(trained, held, held_warnings)
+        verdicts = Verdicts.of(fit.model, held, fit.held_chances)
+        description["validation"] = summarise(trained, verdicts, trained.shares, held_warnings)
     return DescribedModel(trained, description, Metrics(**asdict(fit.metrics)).model_dump())
 
 
-def _screened(plan: Plan) -> Plan:
+def screened(plan: Plan) -> Plan:
     """With outliers' rows left out, if they are to be, and with warnings about the data."""
     dropped, warnings = outliers.screen(plan)
     plan = plan._replace(warnings=(*plan.warnings, *warnings, *aggregation.warnings(plan)))
@@ -60,7 +79,7 @@ def _fit_sample(plan: Plan, sample: Encoded, run: Run) -> Fit:
     """A bound for some of the rows is no bound for them all, so none is shown."""
     unproved: dict[str, Any] = {"duality_gap": None, "epsilon_reached": None}
     quiet = replace(run, on_progress=lambda progress: run.on_progress(replace(progress, **unproved)))
-    fit = train(sample.data, plan.settings, (), quiet.without_helpers())
+    fit = train(sample.data, plan.settings, (), quiet.without_helpers(), plan.examples.class_weights)
     metrics = replace(fit.metrics, **unproved)
     return replace(
         fit,
@@ -68,18 +87,30 @@ def _fit_sample(plan: Plan, sample: Encoded, run: Run) -> Fit:
         proof={},
         risk_bound=None,
         held_out=None,
+        held_chances=None,
         criterion="none",
         stop_reason="max_seconds",
     )
 
 
-def _describe(plan: Plan, trained: TrainedModel, fit: Fit, warnings: list[Notice]) -> dict[str, Any]:
+def asked_spec(plan: Plan) -> dict[str, Any]:
+    """With the rows that it holds out."""
+    return plan.spec.model_dump() | {"validation": _held_out(plan)}
+
+
+def _held_out(plan: Plan) -> dict[str, Any] | None:
     validation = plan.validation or plan.spec.validation
+    return None if validation is None else validation.model_dump() | {"metric": plan.settings.metric}
+
+
+def used_spec(plan: Plan, fit: Fit, encoder: Encoder) -> dict[str, Any]:
+    return as_used(plan.spec, fit, encoder, validation=_held_out(plan)).model_dump()
+
+
+def _describe(plan: Plan, trained: TrainedModel, fit: Fit, warnings: list[Notice]) -> dict[str, Any]:
     return {
         "name": plan.spec.name,
-        "spec": as_used(
-            plan.spec, fit, trained.encoder, validation=validation and validation.model_dump()
-        ).model_dump(),
+        "spec": used_spec(plan, fit, trained.encoder),
         "classes": trained.classes,
         "inputs": [public_type(kind) | {"name": name} for name, kind in trained.encoder.inputs],
         "solver": fit.solver,

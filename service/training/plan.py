@@ -1,7 +1,9 @@
 """A spec checked against its datasets. /train runs this to refuse early, and the worker to begin."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from service.data.dataset import Dataset, TableDataset
 from service.data.examples import Examples, feature_columns, select, select_alike
 from service.data.features.encoder import check_alike
-from service.data.messages import show_all
+from service.data.messages import show, show_all
 from service.data.options import Limits
 from service.errors import InvalidInput, NotFound
 from service.schemas.spec import Spec, Validation
@@ -40,19 +42,56 @@ class Plan(NamedTuple):
     warnings: tuple[Notice, ...] = ()
 
 
-def make_plan(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Plan:
+def make_plan(spec: Spec, load: Callable[[str], Dataset], limits: Limits, validates: bool = False) -> Plan:
+    """With `validates`, rows are held out even if the fit itself does not need that."""
     dataset = _loaded(load, spec.dataset_id, "dataset_id")
-    examples = select(dataset, roles(spec), limits)
+    with as_invalid_input():
+        plan = first_plan(spec, dataset, select(dataset, roles(spec), limits))
+        size = size_of(plan)
+        plan = _with_validation(within_time(plan, size), load, validates)
+        check_memory(plan, size, limits)
+    return plan
+
+
+@contextmanager
+def as_invalid_input() -> Iterator[None]:
     try:
-        settings = resolve(fit_settings(spec), len(examples.classes))
-        _check_features(spec, settings, dataset)
-        size = estimate(dataset, roles(spec), preparation(spec, settings), len(examples.classes))
-        plan = _within_time(Plan(spec, dataset, examples, settings), size)
-        plan = _with_validation(plan, load)
-        costs.check_memory(settings, size._replace(fits=_fits(plan)), limits.job_bytes)
+        yield
     except Unsupported as error:
         raise InvalidInput("unsupported", str(error)) from None
-    return plan
+
+
+def first_plan(spec: Spec, dataset: Dataset, examples: Examples) -> Plan:
+    """Without validation, and before its costs are looked at."""
+    settings = resolve(fit_settings(spec), len(examples.classes))
+    _check_features(spec, settings, dataset)
+    named = FAMILIES[settings.family].named_columns(settings)
+    features = {name: _feature_of(name, field, spec, dataset) for name, field in named.items()}
+    return Plan(spec, dataset, examples, replace(settings, named=features))
+
+
+def size_of(plan: Plan) -> Size:
+    spec, dataset, examples, settings, *_ = plan
+    return estimate(dataset, roles(spec), preparation(spec, settings), len(examples.classes))
+
+
+def check_memory(plan: Plan, size: Size, limits: Limits) -> None:
+    costs.check_memory(plan.settings, size._replace(fits=_fits(plan)), limits.job_bytes)
+
+
+def _feature_of(name: str, field: str, spec: Spec, dataset: Dataset) -> int:
+    """Where a number column stands, for a family that takes raw columns."""
+    if not isinstance(dataset, TableDataset):
+        if not (name.isascii() and name.isdecimal() and len(name) < 12 and int(name) < dataset.width):
+            raise Unsupported(
+                f"{field}: a matrix's columns are 0 to {dataset.width - 1}, and not {show(name)}."
+            )
+        return int(name)
+    column = dataset.column(name, field)
+    columns = [each for each in feature_columns(dataset, roles(spec)) if each.type != "text"]
+    if column not in columns or column.type not in ("number", "date"):
+        raise Unsupported(f"{field}: column {show(name)} must be a feature, and hold numbers or dates.")
+    return columns.index(column)
 
 
 def _fits(plan: Plan) -> int:
@@ -61,7 +100,7 @@ def _fits(plan: Plan) -> int:
     return 1 + (folds if FAMILIES[plan.settings.family].tunes(plan.settings) else min(folds, 1))
 
 
-def _within_time(plan: Plan, size: Size) -> Plan:
+def within_time(plan: Plan, size: Size) -> Plan:
     settings, advice, share = costs.within_time(plan.settings, size)
     changes = [advice] if advice else []
     if share < 1:
@@ -89,18 +128,23 @@ def _check_features(spec: Spec, settings: FitSettings, dataset: Dataset) -> None
         raise Unsupported("text: no feature is a text column. To make one so, upload the table with `types`.")
     if settings.image is None:
         return
+    if spec.missing == "indicator" and columns and any(column.missing for column in columns):
+        raise Unsupported('image: every feature must be a pixel, so missing cannot be "indicator".')
     width, pixels = dataset.width if columns is None else len(columns), math.prod(settings.image.shape)
     if others := [column.name for column in columns or [] if column.type != "number"]:
         raise Unsupported(f"image: every feature must be a pixel. These are no numbers: {show_all(others)}.")
     if width != pixels:
         raise Unsupported(f"image.shape has {pixels} pixels, and the rows have {width} features.")
-    if settings.image.jitter and spec.scale == "standard":
+    if settings.image.jitter and spec.scale in ("standard", "robust"):
         raise Unsupported("image.jitter moves pixels, so all need the same scale. Use global or unit_rows.")
 
 
-def _with_validation(plan: Plan, load: Callable[[str], Dataset]) -> Plan:
+def _with_validation(plan: Plan, load: Callable[[str], Dataset], validates: bool) -> Plan:
     spec, dataset, examples, settings, *_ = plan
-    if spec.validation is None and not FAMILIES[settings.family].tunes(settings):
+    family = FAMILIES[settings.family]
+    if not (
+        validates or spec.validation or family.tunes(settings) or (spec.calibrate and not family.out_of_bag)
+    ):
         return plan
     validation = spec.validation or Validation.model_validate({})
     if validation.dataset_id is None:

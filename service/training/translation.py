@@ -48,6 +48,7 @@ def preparation(spec: Spec, settings: FitSettings) -> Preparation:
         one_hot=not FAMILIES[settings.family].raw_columns,
         deskew=tuple(image.shape) if image and image.deskew else None,
         text=text_options(spec),
+        flags_missing=spec.missing == "indicator" and not FAMILIES[settings.family].raw_columns,
     )
 
 

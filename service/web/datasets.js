@@ -56,9 +56,9 @@ export async function datasetPage(_, id) {
   const isTable = dataset.kind === "table";
 
   function submit(values) {
-    const spec = { dataset_id: dataset.id, ignore: values.getAll("ignore") };
+    const spec = { dataset_id: dataset.id, ignore: values.getAll("ignore"), calibrate: values.has("calibrate") };
     for (const [name, value] of values) {
-      if (name === "ignore" || !value) continue;
+      if (name in spec || !value) continue;
       const [group, own] = name.split(".");
       if (own) spec[group] = { ...spec[group], [own]: optionValue(value, familyOf(spec).options.properties[own]) };
       else spec[name] = name in NUMBERS ? numeric(value) : value;
@@ -66,10 +66,19 @@ export async function datasetPage(_, id) {
     // So that every model has figures on rows that it did not see. Out-of-bag figures are of that kind.
     return train(familyOf(spec).out_of_bag ? spec : { ...spec, validation: {} });
   }
-  const controls = row(isTable && field("Target", target), h("button", { className: "main" }, "Train"));
+  const compared = combinations.find((each) => familyOf(each).compares).model;
+  const best = h("button", { type: "button", onclick: findBest }, "Find the best model");
+  function findBest() {
+    const { model } = best.form.elements;
+    model.value = compared;
+    model.dispatchEvent(new Event("change"));
+    best.form.requestSubmit();
+  }
+  const controls = row(isTable && field("Target", target), h("button", { className: "main" }, "Train"), best);
+  const calibrate = field("calibrate", h("input", { type: "checkbox", name: "calibrate" }));
   const ownFields = h("div", { className: "contents" });
   const showFamily = (model) => fill(ownFields, optionFields(familyOf({ model })));
-  const options = folded("Options", choices(combinations, showFamily), ownFields, numbers, isTable && wideField("ignore", ignore));
+  const options = folded("Options", choices(combinations, showFamily), ownFields, numbers, calibrate, isTable && wideField("ignore", ignore));
   const cells = columns.map(({ name, type, format, missing }) => [name, format ?? type, missing]);
   return [
     h("h1", {}, dataset.name),
@@ -85,7 +94,7 @@ function choices(combinations, showFamily) {
     let left = combinations;
     for (const select of selects) {
       const { name, value } = select;
-      const values = [...new Set(left.map((each) => each[name]))].filter((each) => each && each !== "auto");
+      const values = [...new Set(left.map((each) => each[name]))].filter((each) => each && (name === "model" || each !== "auto"));
       fill(select, name !== "model" && option("", "auto"), values.map((each) => option(each)));
       if (values.includes(value)) select.value = value;
       left = left.filter((each) => !select.value || each[name] === select.value);
@@ -107,7 +116,18 @@ function optionFields({ name: family, options }) {
   });
 }
 
-function optionValue(text, { type }) {
+function optionValue(text, schema) {
+  const { type } = schema.anyOf?.[0] ?? schema;
+  if (type === "boolean" || type === "object") return parsed(text);
   if (type === "array") return text.trim().split(/\s*,\s*|\s+/).map(numeric);
   return type === "string" ? text : numeric(text);
+}
+
+// What is not JSON stays text, for the server to name in its refusal.
+function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
 }

@@ -9,4 +9,4 @@ export async function capabilities() {
   return { combinations, familyOf: (spec) => byName.get(spec.model) };
 }
 
-export const errorName = (family) => (family.out_of_bag ? "out-of-bag error" : "training error");
+export const errorName = (family) => (family.compares ? "held-out error" : family.out_of_bag ? "out-of-bag error" : "training error");

@@ -2,7 +2,7 @@
 
 import { call, follow } from "./api.js";
 import { curves } from "./curves.js";
-import { faint, failure, figures, fill, form, go, h, link, number, pair, percent, row, section, status, when } from "./dom.js";
+import { faint, failure, figures, fill, form, go, h, link, number, pair, percent, row, section, status, table, when } from "./dom.js";
 import { capabilities, errorName } from "./families.js";
 import { describe, list } from "./lists.js";
 
@@ -13,6 +13,7 @@ const STAGES = {
   validation: "Validating.",
   search: "Searching for the λ that meets the constraint.",
   support: "Finding the support vectors.",
+  tried: "Comparing.",
   fit: "Fitting.",
 };
 
@@ -54,15 +55,21 @@ export async function jobPage(signal, ids) {
   const plots = curves(jobs, jobs.some(({ spec }) => familyOf(spec).certified), signal);
   const cards = jobs.map((job, index) => {
     const family = familyOf(job.spec);
-    const [state, latest] = [h("div", { "aria-live": "polite" }), h("div")];
+    const [state, latest, results] = [h("div", { "aria-live": "polite" }), h("div"), h("div")];
+    const tried = new Map();
     const cancel = form(async () => void (await call(`jobs/${job.id}/cancel`, { method: "POST" })), h("button", {}, "Cancel"));
     const stage = faint("Waiting for a worker.");
     fill(state, row(stage, cancel));
 
     function progress(event) {
       stage.textContent = STAGES[event.stage] ?? event.stage;
+      if (event.candidate) stage.append(` ${event.candidate}; ${event.done} of ${event.total} fits are done.`);
+      if (event.stage === "tried") {
+        tried.set(event.candidate, [event.candidate, number(event.risk, 4), percent(event.error_rate)]);
+        fill(results, table(["Tried", "Held-out log loss", "Error"], [...tried.values()]));
+      }
       if (event.objective == null) return;
-      plots.add(index, event);
+      if (!family.compares) plots.add(index, event);
       const { objective, duality_gap: gap, epsilon_reached: reached, error_rate: wrong, seconds } = event;
       const proof = gap != null && { "duality gap": number(gap), "ε": number(reached) };
       fill(latest, figures({ objective: number(objective, 6), ...proof, [errorName(family)]: percent(wrong), seconds: number(seconds) }));
@@ -72,7 +79,7 @@ export async function jobPage(signal, ids) {
       if (model && family.progress_note) state.append(faint(family.progress_note));
     }
     follow(job.id, progress, signal).then(end, (error) => fill(state, failure(error.message)));
-    return section(jobs.length > 1 && `${index + 1}. ${describe(job.spec)}`, state, latest);
+    return section(jobs.length > 1 && `${index + 1}. ${describe(job.spec)}`, state, latest, results);
   });
   return [h("h1", {}, jobs.length > 1 ? "Comparison" : describe(jobs[0].spec)), pair(cards), plots.elements];
 }

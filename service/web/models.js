@@ -24,10 +24,13 @@ export async function modelPage(signal, name) {
   const items = async (route) => (await call(`models/${model.id}/${route}`)).items;
   const ranking = ["coefficients", "importances"].find((ability) => family.abilities.includes(ability));
   const stored = call(`datasets/${model.dataset_id}`).catch(() => null); // a model outlives its dataset
-  const [path, ranked, dataset] = await Promise.all([items("path"), ranking && items(`${ranking}?limit=500`), stored]);
+  const tried = model.candidates > 0 && items("leaderboard");
+  const [path, ranked, dataset, board] = await Promise.all([items("path"), ranking && items(`${ranking}?limit=500`), stored, tried]);
   const { validation, metrics } = model;
   const summary = figures({
     ...(validation && { "held-out error": percent(validation.error_rate) }),
+    ...(validation?.log_loss != null && { "held-out log loss": number(validation.log_loss, 4) }),
+    ...(validation?.baseline_error_rate != null && { "baseline error": percent(validation.baseline_error_rate) }),
     [errorName(family)]: percent(metrics.error_rate),
     ...(model.lambda != null && { "λ": number(model.lambda) }),
     seconds: number(metrics.solve_seconds),
@@ -38,6 +41,7 @@ export async function modelPage(signal, name) {
     h("h1", {}, describe(model.spec)),
     warnings(model.warnings),
     pair(section("Certificate", certificate(model)), section("Solver", solver, summary, sources)),
+    board && leaderboard(board),
     path.length > 1 && pathCharts(path, model.lambda, signal),
     (ranked || validation) && pair(ranked && largest(model, ranking, ranked.slice(0, 10)), validation && confusion(model)),
     section("Try it", trial(model, family, ranked ?? [], dataset)),
@@ -64,6 +68,13 @@ function certificate({ id, metrics, converged, stop_reason: reason }) {
     figures({ objective: number(objective, 7), "proved lower bound": number(least, 7) }),
     form(save, row(h("button", {}, "Download the certificate"))),
   ];
+}
+
+function leaderboard(entries) {
+  const cells = ({ candidate, log_loss: loss, error_rate: wrong, auc, seconds, weight }) =>
+    [candidate, number(loss, 4), percent(wrong), number(auc, 4), number(seconds, 2), weight ? percent(weight) : ""];
+  const header = ["Candidate", "Log loss", "Error", "AUC", "Seconds", "Weight"];
+  return section("Leaderboard", faint("All that was tried, on the same held-out rows."), table(header, entries.map(cells)));
 }
 
 function pathCharts(path, lambda, signal) {

@@ -5,14 +5,21 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from solvers.core.family import Economy, Family, FoldFit
+from solvers.core.family import Economy, Family, FoldFit, Size
 from solvers.core.results import Fit, Notice
 from solvers.core.run import Run
 from solvers.core.settings import OPTIONAL_FIELDS, FitSettings
+from solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
     from solvers.convex.fitter import Fitter
     from solvers.core.folds import TrainingSet, Validation
+
+
+def path_seconds(size: Size, is_sparse: bool = False) -> float:
+    """Roughly how long two cores take to choose lambda for logistic regression."""
+    scores = score_count(size.classes, in_pairs=False)
+    return size.fits * (0.2 + scores * (5e-7 if is_sparse else 1e-6) * size.entries + 2e-6 * size.width)
 
 
 class ConvexFamily(Family):

@@ -55,8 +55,11 @@ def _check_fields(settings: FitSettings, classes: int) -> None:
         raise Unsupported(f"l1_ratio is for the penalty elastic_net, and the penalty is {settings.penalty}.")
     if settings.multiclass == "softmax" and settings.loss != "logistic":
         raise Unsupported(f"multiclass softmax needs the logistic loss. For {settings.loss}, use ovr.")
-    if settings.metric == "auc" and classes > 2:
-        raise Unsupported(f"validation.metric auc is for two classes, and there are {classes}.")
+    has_chances = settings.loss == "logistic" and (settings.multiclass != "ovo" or classes == 2)
+    if settings.metric == "log_loss" and not (has_chances or settings.calibrate):
+        raise Unsupported(
+            "validation.metric log_loss needs probabilities. For this model, set calibrate to true."
+        )
     certified = is_certified(str(settings.loss), str(settings.penalty)) and settings.lam != 0
     if settings.epsilon == "statistical" and not certified:
         raise Unsupported(

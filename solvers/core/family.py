@@ -49,6 +49,32 @@ class Size(NamedTuple):
         )
 
 
+class Shape(NamedTuple):
+    """What `auto` knows of the data when it asks a family for candidates."""
+
+    size: Size  # of the features as that family takes them. Its `fits` are those of one candidate
+    is_table: bool
+    is_sparse: bool  # a text, or a sparse matrix
+    is_image: bool
+    has_categories: bool
+    has_missing: bool  # numbers
+
+    @property
+    def tamed(self) -> dict[str, Any]:
+        """The spec's fields that make columns easy for a model that takes sums of them."""
+        scale = "global" if self.is_image else "auto" if self.is_sparse and not self.is_table else "robust"
+        return {"scale": scale} | ({"missing": "indicator"} if self.has_missing else {})
+
+
+class Candidate(NamedTuple):
+    """Something for `auto` to try."""
+
+    name: str
+    fields: dict[str, Any]  # of a spec, beside `model`
+    seconds: float  # roughly the most that its fits take on two cores
+    worth: float = 0.2  # the share of the job's seconds beyond which it is not worth trying
+
+
 class Economy(NamedTuple):
     """Settings that need less memory and time, and how a user would ask for them."""
 
@@ -71,15 +97,16 @@ class Family(ABC):
     offers: Sequence[Offer] = (Offer(),)
     raw_columns = False  # it takes a category as one code, a missing number as NaN, and no scaling
     out_of_bag = False  # its figures on training rows come from members that did not see those rows
+    compares = False  # it has no `fit`: the service tries other families' `candidates`, and blends them
     progress_note: str | None = None  # what a user needs to know to read its progress
     worth_helping = 50_000  # entries, from which a fold takes longer than it takes another worker to begin
 
     @abstractmethod
     def model_class(self) -> type[Model]: ...
 
-    @abstractmethod
     def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
         """`settings` are resolved. When `run` is out of time, return the best model so far."""
+        raise NotImplementedError
 
     def fit_fold(self, data: "TrainingSet", settings: FitSettings, run: Run) -> FoldFit:
         """`fit`, where only the model is wanted."""
@@ -89,6 +116,20 @@ class Family(ABC):
     def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
         """Fill in what was left out, and raise `Unsupported` for what cannot be trained."""
         return settings
+
+    def named_columns(self, settings: FitSettings) -> dict[str, str]:
+        """The number columns that its options name, each with the field that does. See `settings.named`."""
+        return {}
+
+    def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
+        """What `auto` should try, if the whole job has so many seconds.
+
+        `auto` goes on to the others only if the first does well. It leaves out any that would take too long.
+        """
+        settings = self.resolve(
+            FitSettings(family=self.name, options=self.Options and self.Options()), shape.size.classes
+        )
+        yield Candidate(self.name, {}, shape.size.fits * self.least_seconds(settings, shape.size))
 
     def tunes(self, settings: FitSettings) -> bool:
         """Whether the settings leave something to be chosen by held-out rows."""

@@ -30,6 +30,11 @@ class TrainingSet(NamedTuple):
     def cases(self) -> np.ndarray:
         return cases.of_rows(self.weights, self.counts)
 
+    @property
+    def shares(self) -> np.ndarray:
+        """Of the weight, by class."""
+        return np.bincount(self.labels, self.weights, self.classes) / self.weights.sum()
+
     def expanded(self) -> "TrainingSet":
         """With rows repeated by their counts, for a method that draws rows at random.
 

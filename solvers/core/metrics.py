@@ -2,6 +2,8 @@
 
 import numpy as np
 
+_LEAST_CHANCE = float(np.finfo(np.float64).eps)  # so that a log loss is finite
+
 
 def standard_error(row_losses: np.ndarray, shares: np.ndarray, cases: float) -> float:
     """Of the risk, as an estimate from a sample of so many cases."""
@@ -12,6 +14,11 @@ def standard_error(row_losses: np.ndarray, shares: np.ndarray, cases: float) -> 
 def brier(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each row's square distance from certainty in its true class."""
     return np.einsum("ij,ij->i", chances, chances) - 2.0 * chances[np.arange(len(labels)), labels] + 1.0
+
+
+def log_losses(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each row's -log of the probability that was given to its true class."""
+    return -np.log(np.maximum(chances[np.arange(len(labels)), labels], _LEAST_CHANCE))
 
 
 def ranks_among(scores: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What every family trains: a map from features to scores, and what those scores mean."""
 
 from abc import ABC, abstractmethod
-from typing import Protocol, Self, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -46,6 +46,10 @@ class Model(ABC):
     def score_count(self) -> int:
         return multiclass.score_count(self.classes, self.in_pairs)
 
+    def having(self, ability: type) -> Any:
+        """This model or one that it wraps, whichever has the ability. Else None."""
+        return self if isinstance(self, ability) else None
+
     def probabilities(self, scores: np.ndarray) -> np.ndarray | None:
         """Rows x classes, if the scores have any."""
         return None
@@ -64,7 +68,7 @@ class Model(ABC):
         return float(np.average(brier(chances, labels), weights=weights))
 
 
-# A model has one of these abilities if it has the method.
+# A model has one of these abilities if it has the method. Ask with `Model.having`.
 
 
 @runtime_checkable

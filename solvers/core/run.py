@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from solvers.compute import clock
 from solvers.core.errors import Cancelled, OutOfTime
 from solvers.matrix.arrays import Arrays
 
-Stage = Literal["compile", "prepare", "path", "validation", "search", "support", "fit"]
+Stage = Literal["compile", "prepare", "path", "validation", "search", "support", "tried", "fit"]
 FOLDS, CLASSES = "folds", "classes"  # the names of work that is handed out
 
 _TRIAL_SHARE = 0.5  # of the time left; the rest is kept for the final fit
@@ -32,6 +32,17 @@ class Progress:
     objective: float | None = None
     duality_gap: float | None = None
     epsilon_reached: float | None = None
+    # In a job that compares candidates: the present one's name, and how many of the fits are done.
+    candidate: str | None = None
+    done: int | None = None
+    total: int | None = None
+
+
+OnResult = Callable[[int, Arrays], None]  # hears each part's result as it comes, in the job's own worker
+
+
+def _ignore(part: int, result: Arrays) -> None:
+    pass
 
 
 class Work(NamedTuple):
@@ -44,6 +55,7 @@ class Work(NamedTuple):
     parts: int
     rounds: int
     begin: Callable[[int], Iterator[Arrays]]  # from a part's number to its results
+    on_result: OnResult = _ignore
 
 
 Rounds = Generator[list[Arrays], None, None]  # each round's results, by part. Close it if you leave early.
@@ -54,7 +66,11 @@ def alone(work: Work, _: "Run") -> Rounds:
     """Do every part in this process."""
     parts = [work.begin(part) for part in range(work.parts)]
     for _round in range(work.rounds):
-        yield [next(results) for results in parts]
+        results = []
+        for part, own in enumerate(parts):
+            results.append(next(own))
+            work.on_result(part, results[-1])
+        yield results
 
 
 @dataclass
@@ -126,7 +142,7 @@ class Run:
             return True
         return self.seconds - self._timeline.last_report >= max(_REPORT_SECONDS, self.seconds / 50)
 
-    def report(self, iteration: int, epochs: float, **figures: float | None) -> Progress:
+    def report(self, iteration: int, epochs: float, **figures: Any) -> Progress:
         """`figures` are the other fields of `Progress`."""
         progress = Progress(self.stage, iteration, epochs, self.seconds, **figures)
         self.on_progress(progress)
@@ -139,16 +155,19 @@ class Run:
 
     def repeat(self, progress: Progress) -> None:
         """Report it again, as of now."""
-        self.on_progress(replace(progress, seconds=self.seconds))
+        self._timeline.latest = replace(progress, seconds=self.seconds)
+        self.on_progress(self._timeline.latest)
 
     def announce_compiling(self) -> None:
         if not self._timeline.compiling_announced:
             self._timeline.compiling_announced = True
             self.on_progress(Progress("compile", 0, 0.0, self.seconds))
 
-    def map(self, name: str, parts: int, do: Callable[[int], Arrays]) -> list[Arrays]:
+    def map(
+        self, name: str, parts: int, do: Callable[[int], Arrays], on_result: OnResult = _ignore
+    ) -> list[Arrays]:
         """[do(part) for part in range(parts)], some of which idle workers may do."""
-        (results,) = self.map_rounds(Work(name, parts, 1, lambda part: map(do, [part])))
+        (results,) = self.map_rounds(Work(name, parts, 1, lambda part: map(do, [part]), on_result))
         return results
 
     def map_rounds(self, work: Work) -> Rounds:

@@ -10,7 +10,8 @@ from solvers.core.options import Count, option
 from solvers.objective.names import L1_RATIOS
 
 Epsilon = float | Literal["statistical"]
-Metric = Literal["risk", "error_rate", "auc"]
+Metric = Literal["risk", "log_loss", "error_rate", "auc", "average_precision"]
+RANKING_METRICS = ("auc", "average_precision")  # more is better, and they are for two classes
 
 # The fields that not every family takes: each one's name in a spec, and here.
 OPTIONAL_FIELDS = {
@@ -61,12 +62,14 @@ class FitSettings:
     multiclass: str = "auto"
     epsilon: Epsilon = 1e-4
     metric: Metric = "risk"
+    calibrate: bool = False
     max_seconds: float = 3600.0
     max_epochs: int | None = None
     seed: int = 0
     image: ImageOptions | None = None
     family: str = "linear"
     options: Any = None  # an instance of the family's `Options`
+    named: dict[str, int] = field(default_factory=dict)  # the feature of each column that the options name
 
     @property
     def given(self) -> list[str]:

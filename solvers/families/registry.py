@@ -5,13 +5,15 @@ from dataclasses import replace
 
 from solvers.core.errors import Unsupported
 from solvers.core.family import Family
-from solvers.core.settings import FitSettings
+from solvers.core.settings import RANKING_METRICS, FitSettings
 
 _CLASSES = [
     "linear.family:LinearFamily",
     "kernel.family:KernelFamily",
     "neural.family:MlpFamily",
     "trees.family:ForestFamily",
+    "trees.boosting.family:BoostingFamily",
+    "ensemble.family:AutoFamily",
 ]
 
 FAMILIES: dict[str, Family] = {
@@ -28,6 +30,8 @@ def resolve(settings: FitSettings, classes: int) -> FitSettings:
     for name in settings.given:
         if name not in family.fields:
             raise meaningless(name, family)
+    if settings.metric in RANKING_METRICS and classes > 2:
+        raise Unsupported(f"validation.metric {settings.metric} is for two classes, and there are {classes}.")
     if family.Options and settings.options is None:
         settings = replace(settings, options=family.Options())
     return family.resolve(settings, classes)

@@ -96,6 +96,21 @@ def test_from_an_empty_server_to_a_prediction(page, empty_api):
     assert not page.locator("img").count() and not page.faults
 
 
+def test_the_best_model_is_found_and_shows_what_was_tried(page, embedded_api):
+    dataset = embedded_api.upload(files.table(x=range(40), y=[row // 20 for row in range(40)]))
+    page.goto(f"{embedded_api.base_url}/#/datasets/{dataset['id']}")
+    page.get_by_text("Options").click()
+    page.locator("[name=model]").select_option("auto")
+    page.get_by_label("auto.families").fill("linear")
+    page.get_by_label("auto.blend").fill("false")
+    page.get_by_role("button", name="Train", exact=True).click()
+    expect(page.get_by_role("cell", name="linear, robust scale")).to_be_visible(timeout=120_000)
+    page.get_by_role("link", name="Open the model").click()
+    expect(page.get_by_role("heading", name="Leaderboard")).to_be_visible()
+    expect(page.get_by_role("cell", name="100.0%")).to_be_visible()
+    look(page, "leaderboard")
+
+
 def test_a_row_is_read_as_it_was_meant_or_refused(page, embedded_api):
     def opened(content, **spec):
         model = embedded_api.train({"dataset_id": embedded_api.upload(content)["id"], "C": 1} | spec)

@@ -104,6 +104,10 @@ def test_its_models_and_queued_jobs_give_the_recorded_predictions(archive, tmp_p
         for alias, expected in recorded.items():
             model = api.read(f"/models/{alias}")
             check_predictions(api, model, expected, 1e-6)
+            tested = api.evaluate(model, {"id": model["dataset_id"]})
+            commonest = max(map(sum, tested["confusion"])) / tested["rows"]
+            assert tested["baseline_error_rate"] == pytest.approx(1 - commonest)
+            assert (tested["log_loss"] is None) == (expected["probabilities"] is None)
             assert list(api.events({"id": model["job_id"]}))[-1].data["model_id"] == model["id"]
         for alias, job in queued.items():
             # Another processor rounds otherwise, and so may stop at another point within epsilon.

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import json
+import re
 import signal
 import subprocess
 from contextlib import ExitStack
@@ -93,7 +94,31 @@ def test_predict_needs_no_training_dataset(start, client, tmp_path):
 )
 def test_the_summary_says_where_the_error_was_measured(start, flags, where):
     summary, _ = start("train", WDBC, "--target", "diagnosis", *flags.split()).communicate()
-    assert summary.splitlines()[-1].endswith(f"% {where}")
+    (line,) = (line for line in summary.splitlines() if line.startswith("Error"))
+    assert line.endswith(f"% {where}")
+
+
+def test_auto_shows_its_candidates_and_ends_beside_the_baseline(start, client):
+    flags = [
+        "--model",
+        "auto",
+        "--auto.families",
+        "linear,boosting",
+        "--validation.folds",
+        "2",
+        "--calibrate",
+    ]
+    summary, progress = start("train", WDBC, "--target", "diagnosis", *flags).communicate()
+    model = client.model(summary.split()[1])
+    assert model.info["spec"]["calibrate"] and len(model.leaderboard()) >= 2
+    for entry in model.leaderboard():
+        assert f"Tried {entry['candidate']}: log loss {entry['log_loss']:.4f}" in progress
+        assert re.search(rf"^  {entry['candidate']} +{entry['log_loss']:.4f}", summary, re.MULTILINE)
+    *_, own, baseline = summary.splitlines()
+    assert f"{model.info['validation']['log_loss']:.4f}" in own and baseline.split()[-2:] == [
+        "0.6603",
+        "37.26%",
+    ]
 
 
 def test_the_commands_import_no_compiler(start):

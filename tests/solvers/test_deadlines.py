@@ -17,6 +17,7 @@ from solvers.families import costs
 from solvers.families.kernel.options import KernelOptions
 from solvers.families.neural.family import MlpOptions
 from solvers.families.registry import resolve
+from solvers.families.trees.boosting.family import BoostingOptions
 from solvers.families.trees.family import ForestOptions
 from solvers.training import train
 from tests.support.fitting import training_set
@@ -29,6 +30,7 @@ FAMILIES = {
     "landmarks": FitSettings(family="kernel", options=KernelOptions(landmarks=20), C=1),
     "mlp": FitSettings(family="mlp", options=MlpOptions([4]), max_epochs=9),
     "forest": FitSettings(family="forest", options=ForestOptions(trees=9)),
+    "boosting": FitSettings(family="boosting", options=BoostingOptions(rounds=9)),
 }
 
 

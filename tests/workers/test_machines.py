@@ -6,6 +6,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import numpy as np
 import pytest
 
 from service.store.bucket import Bucket
@@ -115,6 +116,29 @@ def test_shared_folds_and_classes_give_one_workers_result(site):
     site.kill(helper)
     site.start(helper)
     assert result(job) == alone[-1][1] and api.finish(job)["attempts"] == 1
+
+
+def test_idle_workers_try_candidates_and_the_blend_is_the_same(site):
+    api, case = site.api, random_case(0, rows=300, width=4)
+    spec = {"dataset_id": api.upload(npz(X=case.features, y=case.labels))["id"], "validation": {"folds": 2}}
+    blend = spec | {"model": "auto", "auto": {"families": ["forest", "boosting"]}}
+    search = spec | {"model": "forest", "search": {"forest.max_depth": [1, 2, 3, 4], "seed": [0, 1]}}
+
+    def result(job):
+        model = api.model_of(job)
+        board = {
+            each["candidate"]: each["log_loss"] for each in api.items(f"/models/{model['id']}/leaderboard")
+        }
+        return board, api.predict(model, dataset_id=spec["dataset_id"])["scores"]
+
+    alone = [(each, result(api.submit(each))) for each in (search, blend)]
+    site.start("two")
+    site.wait_for_workers(2)
+    for each, (board, scores) in alone:
+        job = api.submit(each)
+        helped_board, helped_scores = result(job)
+        assert helped_board == pytest.approx(board) and helpers(site, job)
+        np.testing.assert_allclose(helped_scores, scores, atol=1e-4)
 
 
 def test_busy_workers_divide_the_cores(site):

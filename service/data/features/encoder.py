@@ -43,6 +43,7 @@ class Preparation(NamedTuple):
     one_hot: bool = True  # or else a category is one feature, its level's code, and a missing number is NaN
     deskew: images.Shape | None = None
     text: TextOptions = TextOptions()
+    flags_missing: bool = False  # a number column with missing values also gets a 0/1 feature
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ class Encoder:
         counts: np.ndarray | None = None,
     ) -> "Encoder":
         """Learn from `rows` (default: all) alone. `weights` and `counts` are for all the dataset's rows."""
-        scale, centre, one_hot, deskew, text = preparation
+        scale, centre, one_hot, deskew, text, flags_missing = preparation
         if scale not in SCALES:
             raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
         if scale == "auto":
@@ -76,7 +77,9 @@ class Encoder:
         counts = None if counts is None else take(counts, rows)
         source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width)
         if isinstance(dataset, TableDataset):
-            training = TrainingRows(dataset, rows, shares, one_hot or bool(deskew), text, counts)
+            training = TrainingRows(
+                dataset, rows, shares, one_hot or bool(deskew), text, counts, flags_missing
+            )
             source = TableFeatures.learn(feature_columns(dataset, roles), training)
             if not deskew:
                 return cls(source, source.learn_scaling(training, scale, centre))
@@ -152,7 +155,7 @@ class Encoder:
         return scaled
 
     def unscale(self, coef: np.ndarray, intercept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The same scores from unscaled columns. `unit_rows` is not undone."""
+        """The same scores from unscaled columns. `unit_rows` and `robust` are not undone."""
         return self.scaling.undo(coef, intercept)
 
     def scaling_arrays(self) -> dict[str, np.ndarray]:
@@ -162,6 +165,7 @@ class Encoder:
             "divisor": self.scaling.divisor,
             "fill": self.source.fill if isinstance(self.source, TableFeatures) else np.array(0.0),
             "unit_rows": np.array(self.scale == "unit_rows"),
+            "asinh": np.array(self.scale == "robust"),
         }
 
     def text_arrays(self) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The `scale` of a spec: features = (x - offset) / divisor, or rows of unit length."""
+"""The `scale` of a spec: features = (x - offset) / divisor, the asinh of that, or rows of unit length."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,8 +28,8 @@ class Scaling:
 
     @classmethod
     def learn(cls, name: str, values: Callable[[], Features], weights: np.ndarray, centre: bool) -> "Scaling":
-        if name == "standard":
-            return cls(name, *standard(values(), weights, centre))
+        if name in BY_COLUMN:
+            return cls(name, *BY_COLUMN[name](values(), weights, centre))
         return cls.uniform(name, largest_magnitude(values()) or 1.0 if name == "global" else 1.0)
 
     @cached_property
@@ -46,15 +46,18 @@ class Scaling:
             if isinstance(values, np.ndarray):
                 scaled = np.subtract(values, self.offset, dtype=np.float64)
                 scaled /= self.divisor
-                return scaled
+                return self._bent(scaled)
             data = values.data.astype(np.float64)
             if self.centres:
                 data -= self.offset[values.indices]
             data /= self.divisor[values.indices] if self.divisor.ndim else self.divisor
-        return csr(data, values.indices, values.indptr, values.shape[1])
+        return csr(self._bent(data), values.indices, values.indptr, values.shape[1])
+
+    def _bent(self, scaled: np.ndarray) -> np.ndarray:
+        return np.arcsinh(scaled, out=scaled) if self.name == "robust" else scaled
 
     def undo(self, coef: np.ndarray, intercept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if self.name in ("none", "unit_rows"):
+        if self.name in ("none", "unit_rows", "robust"):
             return coef, intercept
         coef = (coef.T / self.divisor).T
         return coef, intercept - self.offset @ coef if self.centres else intercept
@@ -80,6 +83,26 @@ def standard(values: Features, weights: np.ndarray, centre: bool) -> tuple[np.nd
     # dividing alone poses the same problem. A constant column is brought to 0 by its divisor instead.
     divisor = np.where(constant, np.where(centre & (mean != 0), np.inf, 1.0), deviation)
     return np.array(0.0), divisor
+
+
+def robust(values: Features, weights: np.ndarray, centre: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The median, and half the distance between the quartiles. Normal data then has a spread near 1.
+
+    Where most values are equal, or the matrix is sparse, the deviation stands in for that distance.
+    """
+    offset, divisor = standard(values, weights, centre)
+    if not isinstance(values, np.ndarray):
+        return offset, divisor
+    for column in np.flatnonzero(np.isfinite(divisor)):
+        threads.check()
+        own = values[:, column].astype(np.float64)
+        low, middle, high = np.quantile(own, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
+        offset[column] = middle if centre else 0.0
+        divisor[column] = divisor[column] if is_constant(low, high) else high / 2 - low / 2
+    return offset, divisor
+
+
+BY_COLUMN = {"standard": standard, "robust": robust}
 
 
 def moments(values: Features, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

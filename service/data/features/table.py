@@ -68,11 +68,15 @@ class TableFeatures:
         def features(group: Group) -> Features:
             return group.encode(group.read_dataset(training.dataset, training.rows, []))
 
-        if scale == "standard" and standardised:
+        if scale in scaling.BY_COLUMN and standardised:
             offset, divisor = np.zeros(self.width), np.ones(self.width)
             for group in standardised:
                 own = self._places[group].features
-                offset[own], divisor[own] = scaling.standard(features(group), training.weights, centre)
+                offset[own], divisor[own] = scaling.BY_COLUMN[scale](
+                    features(group), training.weights, centre
+                )
+                flags = self._places[group].starts[[each.missing_level for each in group.inputs]] + 1
+                offset[flags], divisor[flags] = 0.0, 1.0
             return Scaling(scale, offset, divisor)
         if scale == "global":
             sizes = [scaling.largest_magnitude(features(group)) for group in standardised]

@@ -9,13 +9,15 @@ from solvers.compute import threads
 from solvers.convex.fitter import Fitter
 from solvers.convex.regularisation import path
 from solvers.convex.solution import Solution
-from solvers.core import metrics
+from solvers.core.calibration import calibrate
 from solvers.core.errors import OutOfTime
 from solvers.core.folds import HeldRows, TrainingSet, Validation, pooled
 from solvers.core.loss_model import scoring_of
+from solvers.core.model import Model
 from solvers.core.results import HeldOut, Notice, PathPoint, validation_cut_short
 from solvers.core.run import FOLDS, Run, Work
-from solvers.core.settings import numeric
+from solvers.core.settings import RANKING_METRICS, FitSettings, numeric
+from solvers.core.verdicts import Verdicts
 from solvers.matrix.arrays import Arrays
 from solvers.objective.scoring import Scoring
 
@@ -76,7 +78,7 @@ def choose_lambda(
             with threads.checked_by(run.insist):
                 held = validation.scored(model) if isinstance(validation, HeldRows) else pooled(next(rounds))
             points.append(solution.path_point(model.nonzeros).validated(model, held))
-            faults.append(_fault(whole.settings.metric, scoring, points[-1], held))
+            faults.append(_fault(_wanted(whole.settings, model, held, data), scoring, points[-1], held))
             rivals[len(faults) - 1] = Choice(solution.lam, solution, held, points, [])
             rivals = {index: rivals[index] for index in _leaders(faults)}
             best = rivals[_winner(whole.settings.metric, faults)]
@@ -97,14 +99,26 @@ def _finished(solution: Solution) -> Solution:
     return solution
 
 
-def _fault(metric: str, scoring: Scoring, point: PathPoint, held: HeldOut) -> _Fault:
+def _wanted(settings: FitSettings, model: Model, held: HeldOut, data: TrainingSet) -> float | None:
+    """The spec's metric, unless that is the risk."""
+    if settings.metric == "risk":
+        return None
+    if settings.calibrate and settings.metric not in RANKING_METRICS:
+        model = calibrate(model, held, data.shares, None)
+    return Verdicts.of(model, held).fault(settings.metric)
+
+
+def _fault(wanted: float | None, scoring: Scoring, point: PathPoint, held: HeldOut) -> _Fault:
     risk = scoring.risk(held.scores, held.labels, held.weights, _MOST_LOSS)
     error_rate = point.validation_error_rate or 0.0
-    wanted = error_rate if metric == "error_rate" else risk
-    if metric == "auc":
-        wanted = 1.0 - (metrics.ranking(held.ranks, held.labels, held.cases)[0] or 0.0)
     noise = math.sqrt(error_rate * (1.0 - error_rate) / held.cases.sum())
-    return _Fault(wanted, risk, error_rate, noise, (point.validation_risk or 0.0) > 1.02 * risk)
+    return _Fault(
+        risk if wanted is None else wanted,
+        risk,
+        error_rate,
+        noise,
+        (point.validation_risk or 0.0) > 1.02 * risk,
+    )
 
 
 def _leaders(faults: list[_Fault]) -> tuple[int, int]:

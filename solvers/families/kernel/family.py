@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from solvers.convex import registry, rules
-from solvers.convex.family import ConvexFamily
+from solvers.convex.family import ConvexFamily, path_seconds
 from solvers.core.errors import Unsupported
-from solvers.core.family import Economy, Size, halvings
+from solvers.core.family import Candidate, Economy, Shape, Size, halvings
 from solvers.core.model import Model
 from solvers.core.run import Run
 from solvers.core.settings import FitSettings
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from solvers.core.folds import TrainingSet
 
 _MOST_CACHE_BYTES = 3 * 2**30
+_LANDMARKS = 400  # of a candidate
 
 
 class KernelFamily(ConvexFamily):
@@ -64,6 +65,23 @@ class KernelFamily(ConvexFamily):
             )
         rules.check_solver(settings, classes, SVM_SOLVERS, "model kernel without landmarks")
         return settings
+
+    def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
+        """An exact SVM at a usual C, or for many rows an approximate one. Wide, sparse data gains little."""
+        size = shape.size
+        if shape.is_sparse and size.width > 1000:
+            return
+        settings = self.resolve(FitSettings(family=self.name, options=KernelOptions()), size.classes)
+        exact = 6 * size.fits * self.least_seconds(settings, size)
+        loose, worth = shape.tamed | {"epsilon": 1e-2, "C": 10.0}, 0.6 if shape.is_image else 0.15
+        if exact < worth * seconds:
+            yield Candidate("kernel", loose if shape.is_image else loose | {"C": 1.0}, exact, worth)
+            if not shape.is_image:
+                yield Candidate("kernel, closer fit", loose, 2 * exact)
+            return
+        fields = {self.name: {"landmarks": _LANDMARKS}, "loss": "logistic", "multiclass": "softmax"}
+        mapped = size._replace(width=_LANDMARKS, entries=_LANDMARKS * size.rows)
+        yield Candidate("kernel", loose | fields, path_seconds(mapped) / 10)
 
     def memory(self, settings: FitSettings, size: Size) -> float:
         rows, width, entries, classes, fits, *_ = size

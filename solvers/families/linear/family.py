@@ -1,11 +1,11 @@
 """The linear family: scores = features @ coef + intercept."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from solvers.convex import registry, rules
-from solvers.convex.family import ConvexFamily
-from solvers.core.family import Size
+from solvers.convex.family import ConvexFamily, path_seconds
+from solvers.core.family import Candidate, Shape, Size
 from solvers.core.model import Model
 from solvers.core.run import Run
 from solvers.core.settings import FitSettings
@@ -35,6 +35,22 @@ class LinearFamily(ConvexFamily):
         settings = rules.completed(settings, classes, default_loss="logistic")
         rules.check_solver(settings, classes, registry.SOLVERS, "model linear")
         return settings
+
+    def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
+        """First the default model. If its path of lambdas would take too long, it gets the usual one."""
+        path, share = path_seconds(shape.size, shape.is_sparse), 0.7 if shape.is_sparse else 0.2
+        usual = {} if path <= share * seconds else {"C": 1.0, "epsilon": 1e-3}
+        own_seconds = path / 6 if usual else path
+        plain = (
+            {} if shape.is_table or shape.is_sparse else {"scale": "global" if shape.is_image else "standard"}
+        )
+        yield Candidate("linear", plain | usual, own_seconds, worth=0.7)
+        if shape.is_sparse:
+            yield Candidate(
+                "linear, squared hinge", {"loss": "squared_hinge", "C": 1.0}, path / 10, worth=0.3
+            )
+        elif not shape.is_image:
+            yield Candidate("linear, robust scale", shape.tamed | usual, own_seconds, worth=0.3)
 
     def memory(self, settings: FitSettings, size: Size) -> float:
         """A solver keeps about ten numbers for each score of a row, and of a feature."""

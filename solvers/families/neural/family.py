@@ -9,7 +9,7 @@ from annotated_types import Len
 
 from solvers.convex.rules import check_strength
 from solvers.core.errors import Unsupported
-from solvers.core.family import Economy, Family, Offer, Size, halvings
+from solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
 from solvers.core.model import Model
 from solvers.core.options import Count, option
 from solvers.core.results import Fit
@@ -63,6 +63,18 @@ class MlpFamily(Family):
         settings = replace(settings, loss="logistic", penalty=penalty, multiclass="softmax")
         check_strength(settings)
         return settings
+
+    def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
+        rows, width, _, classes, fits, *_ = shape.size
+        if shape.is_sparse and width > 1000:
+            return
+        hidden = MlpOptions().hidden if shape.is_image else [128, 128]
+        weights = _weight_count(FitSettings(options=MlpOptions(hidden)), width, classes)
+        an_epoch = fits * (max(rows / 256, 8) * (1e-3 + 4e-9 * weights) + 1e-10 * rows * weights)
+        worth, penalty = (0.5, {}) if shape.is_image else (0.18, {"C": 0.3})
+        epochs = min(max(int(worth * seconds / an_epoch), 10), 30)
+        fields = {self.name: {"hidden": hidden}, "max_epochs": epochs}
+        yield Candidate("network", shape.tamed | fields | penalty, epochs * an_epoch, worth)
 
     def memory(self, settings: FitSettings, size: Size) -> float:
         hidden, weights = settings.options.hidden, _weight_count(settings, size.width, size.classes)

@@ -180,7 +180,7 @@ def _set_aside(
 
 def _normalised(features: Matrix, shares: np.ndarray) -> tuple[Features, np.ndarray, float]:
     """(X - centre) / divisor in float32, with a mean square of 1. Sparse rows are not centred."""
-    if is_quicker_sparse(features.values):
+    if features.width > _WIDE and is_quicker_sparse(features.values):  # scipy costs much for each batch
         divisor = math.sqrt(shares @ features.square_norms / features.width) or 1.0
         return (
             sparse_rows(features.values / divisor, np.float32),

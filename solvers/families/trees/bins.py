@@ -40,6 +40,14 @@ def learn(features: Matrix, present: np.ndarray) -> Bins:
     return Bins(places, categorical[used], np.r_[0, sizes[sizes > 0].cumsum()], edges)
 
 
+def thinned(bins: Bins, most: np.ndarray) -> Bins:
+    """With at most so many edges in each number column, evenly spaced from its first."""
+    sizes = np.diff(bins.starts)
+    strides = np.where(bins.categorical, 1, -(-sizes // most))
+    kept = (np.arange(len(bins.edges)) - np.repeat(bins.starts[:-1], sizes)) % np.repeat(strides, sizes) == 0
+    return bins._replace(starts=np.r_[0, (-(-sizes // strides)).cumsum()], edges=bins.edges[kept])
+
+
 def _sorted(columns: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each column's values in order, end to end; the column of each; and how many rows each stands for."""
     if isinstance(columns.values, np.ndarray):

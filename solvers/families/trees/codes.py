@@ -136,10 +136,9 @@ def _look_up(lines: _Lines, line: int, index: int, absent: int) -> int:
 def binned(bins: Bins, features: Features, for_growing: bool = False) -> Codes:
     """Of the columns that are not constant."""
     matrix, width = Matrix(features), len(bins.categorical)
-    of_zero = _codes_of(bins, np.arange(width, dtype=np.int32), np.zeros(width))
     if not isinstance(features, np.ndarray) and matrix.entries < _MOST_DENSITY * matrix.height * width:
-        return _sparse_codes(bins, features, of_zero, for_growing)
-    codes, rows = np.empty((matrix.height, width), np.uint8), matrix.rows
+        return sparse_codes(bins, features, for_growing)
+    codes, rows, of_zero = np.empty((matrix.height, width), np.uint8), matrix.rows, codes_of_zero(bins)
     by_column = np.empty((width, matrix.height if for_growing else 0), np.uint8)
 
     def fill(block: slice) -> None:
@@ -151,10 +150,13 @@ def binned(bins: Bins, features: Features, for_growing: bool = False) -> Codes:
     return DenseCodes(codes, by_column)
 
 
-def _sparse_codes(
-    bins: Bins, features: sparse.csr_array, of_zero: np.ndarray, for_growing: bool
-) -> SparseCodes:
-    places = bins.places[features.indices]
+def codes_of_zero(bins: Bins) -> np.ndarray:
+    width = len(bins.categorical)
+    return _codes_of(bins, np.arange(width, dtype=np.int32), np.zeros(width))
+
+
+def sparse_codes(bins: Bins, features: sparse.csr_array, for_growing: bool = False) -> SparseCodes:
+    places, of_zero = bins.places[features.indices], codes_of_zero(bins)
     used = places >= 0
     places, values = places[used], features.data[used].astype(np.float64, copy=False)
     parts = threads.chunks(len(places), 2**19) or [slice(0)]

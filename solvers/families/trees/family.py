@@ -1,12 +1,13 @@
-"""The forest family: the mean of trees that were each grown on a bootstrap sample."""
+"""The forest family: the mean of trees that were each grown on a sample of the rows."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Interval
 
-from solvers.core.family import Economy, Family, Size, halvings
+from solvers.core.family import Candidate, Economy, Family, Shape, Size, halvings
 from solvers.core.model import Model
 from solvers.core.options import Count, option
 from solvers.core.results import Fit
@@ -15,6 +16,9 @@ from solvers.core.settings import FitSettings
 
 if TYPE_CHECKING:
     from solvers.core.folds import TrainingSet
+
+_LEAST_TREES, _MOST_TREES = 30, 200  # of a candidate
+_MOST_LEAVES = 700_000  # in all of a candidate's trees
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class ForestOptions:
     max_depth: Count | None = None
     min_leaf: Count | None = option("The fewest rows in a leaf. Left out, it is chosen.", None)
     max_features: Count | None = option("Tried at each split; the root of their number.", None)
+    splits: Literal["best", "random"] = option("`random` gives extremely randomised trees.", "best")
 
 
 class ForestFamily(Family):
@@ -42,6 +47,22 @@ class ForestFamily(Family):
         from solvers.families.trees.training import train_forest
 
         return train_forest(data, settings, run)
+
+    def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
+        """Random splits: boosting covers what the best splits would find, and these find something else."""
+        rows, width, entries, classes, fits, *_ = shape.size
+        root = max(math.isqrt(width), 1)
+        kinds = [("randomised trees", 1, root)]
+        if not shape.is_sparse:
+            kinds.append(("randomised trees, smoother", 2, max(min(round(0.6 * width), 4 * root), 1)))
+        for name, least, tried in kinds:
+            min_leaf = least * (1 + rows // 15_000)
+            reads = tried * entries / (rows * width) * (20 if shape.is_sparse else 1)
+            a_row = math.log2(rows) * (5e-8 + 1e-8 * reads) + (7e-8 + 1e-8 * classes) * tried / min_leaf
+            a_tree = fits * (1.5e-3 + rows * a_row) / 2
+            trees = min(0.15 * seconds / a_tree, _MOST_LEAVES * 2 * min_leaf / rows, _MOST_TREES)
+            options = {"trees": max(int(trees), _LEAST_TREES), "min_leaf": min_leaf, "max_features": tried}
+            yield Candidate(name, {self.name: options | {"splits": "random"}}, options["trees"] * a_tree)
 
     def memory(self, settings: FitSettings, size: Size) -> float:
         options = settings.options

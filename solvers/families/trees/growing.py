@@ -1,4 +1,4 @@
-"""Growing one tree on a bootstrap sample (Breiman, 2001), depth first, in spells that a deadline can end."""
+"""Growing one tree on a sample of the rows (Breiman, 2001), depth first, in spells that time can end."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ from solvers.compute.jit import compiled, row_loop
 from solvers.core.run import Run
 from solvers.families.trees import splitting
 from solvers.families.trees.codes import Codes, Gathering
-from solvers.families.trees.forest import Trees
 from solvers.families.trees.splitting import Node, Scratch
+from solvers.families.trees.trees import Trees
 
 _SPELL = 5_000_000  # bins read
 _GATHERED = 2**21  # bins, in one pass over a node's rows
@@ -26,6 +26,7 @@ class Limits(NamedTuple):
     max_depth: int
     min_leaf: int
     max_features: int
+    at_random: bool  # each column offers one random split, and not its best
 
 
 class Grown(NamedTuple):
@@ -72,7 +73,7 @@ def grow(data: Data, weights: np.ndarray, limits: Limits, random: np.random.Gene
         children=links[1:].reshape(-1, 2),
         leaf_starts=np.zeros(size + 1, np.int64),
         leaf_classes=np.empty(size, np.int32),
-        leaf_chances=np.empty(size),
+        leaf_values=np.empty(size),
     )
     work, complete = splitting.scratch(data.classes), True
     while state.counts[0]:
@@ -124,7 +125,7 @@ def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch
             state.links[place], total = -1 - counts[2], node.totals.sum()
             for label in range(classes):
                 tree.leaf_classes[counts[3]] = present[label]
-                tree.leaf_chances[counts[3]] = totals[label] / total
+                tree.leaf_values[counts[3]] = totals[label] / total
                 counts[3] += 1
             counts[2] += 1
             tree.leaf_starts[counts[2]] = counts[3]
@@ -164,7 +165,7 @@ def _choose(
         for position, column in enumerate(group):
             own = gathered[position * size : np.int64(ends[position])]
             purity = splitting.improve(
-                node, own, data.categorical[column], limits.min_leaf, best, work, left_bins
+                node, own, data.categorical[column], limits.min_leaf, limits.at_random, best, work, left_bins
             )
             if purity > best:
                 best, chosen = purity, column

@@ -1,4 +1,7 @@
-"""The best split of a node's rows in one column, by Gini's impurity, from a histogram of bins by class."""
+"""The best split of a node's rows in one column, by Gini's impurity, from a histogram of bins by class.
+
+An extremely randomised tree (Geurts et al., 2006) draws one split at random instead.
+"""
 
 from typing import NamedTuple
 
@@ -47,6 +50,7 @@ def improve(
     entries: np.ndarray,
     categorical: bool,
     min_leaf: int,
+    at_random: bool,
     best: float,
     work: Scratch,
     left_bins: np.ndarray,
@@ -60,7 +64,10 @@ def improve(
         return best
     classes, size = len(node.totals), _tally(node, entries, work)
     has_missing = order[size - 1] == MISSING
-    if categorical:
+    drawn, middle = 0, 0
+    if at_random:
+        drawn, middle = _draw_cut(order, size, categorical)
+    elif categorical:
         _sort_levels(node, work, size)
     # A missing number is tried as the largest, and then as the smallest.
     for turn in range(2 if has_missing and not categorical else 1):
@@ -68,10 +75,11 @@ def improve(
             for index in range(size - 1, 0, -1):
                 order[index] = order[index - 1]
             order[0] = MISSING
-        purity, cut, left_is_heavier = _best_cut(node, work, size, min_leaf)
+        purity, cut, left_is_heavier = _best_cut(node, work, size, min_leaf, drawn + turn if at_random else 0)
         if purity > best:
             best = purity
-            _write(work, size, cut, categorical, left_is_heavier, left_bins)
+            middle = middle if at_random else _midway(order, cut)
+            _write(work, size, cut, middle, categorical, left_is_heavier, left_bins)
 
     for index in range(size):
         counts[order[index]] = 0
@@ -126,15 +134,41 @@ def _sort_levels(node: Node, work: Scratch, size: int) -> None:
 
 
 @row_loop
-def _best_cut(node: Node, work: Scratch, size: int, min_leaf: int) -> tuple[float, int, bool]:
-    """The purity, how many of `order` go left, and whether that is the heavier side."""
+def _draw_cut(order: np.ndarray, size: int, categorical: bool) -> tuple[int, int]:
+    """How many of `order` go left and, for a number, the last bin that does. Levels are shuffled first."""
+    if categorical:
+        for index in range(1, size):
+            other = int(np.random.random() * (index + 1))
+            order[index], order[other] = order[other], order[index]
+        return 1 + int(np.random.random() * (size - 1)), 0
+    known = size - (order[size - 1] == MISSING)
+    if known < 2:
+        return 1, MISSING - 1
+    lowest = np.int64(order[0])
+    middle, cut = lowest + int(np.random.random() * (order[known - 1] - lowest)), 1
+    while order[cut] <= middle:
+        cut += 1
+    return cut, int(middle)
+
+
+@row_loop
+def _best_cut(node: Node, work: Scratch, size: int, min_leaf: int, only: int) -> tuple[float, int, bool]:
+    """The purity, how many of `order` go left, and whether that is the heavier side.
+
+    If `only` is not 0, no other cut is tried.
+    """
     histogram, counts, order, _, left, _ = work
     classes, total = np.uint64(len(node.totals)), 0.0
     for label in range(classes):
         left[label] = 0.0
         total += node.totals[label]
     best, cut, heavier, rows = 0.0, 0, False, 0
-    for index in range(size - 1):
+    first, stop = (min(only, size) - 1, min(only, size - 1)) if only else (0, size - 1)
+    for index in range(first):
+        rows += counts[order[index]]
+        for label in range(classes):
+            left[label] += histogram[np.uint64(order[index]) * classes + label]
+    for index in range(first, stop):
         start, weight, left_squares, right_squares = np.uint64(order[index]) * classes, 0.0, 0.0, 0.0
         for label in range(classes):
             left[label] += histogram[start + label]
@@ -150,13 +184,25 @@ def _best_cut(node: Node, work: Scratch, size: int, min_leaf: int) -> tuple[floa
 
 
 @row_loop
+def _midway(order: np.ndarray, cut: int) -> int:
+    """The last bin that goes left, if numbers part midway between the two sides."""
+    if order[cut - 1] == MISSING:
+        return -1
+    return MISSING - 1 if order[cut] == MISSING else (np.int64(order[cut - 1]) + order[cut]) // 2
+
+
+@row_loop
 def _write(
-    work: Scratch, size: int, cut: int, categorical: bool, unseen_left: bool, left_bins: np.ndarray
+    work: Scratch,
+    size: int,
+    cut: int,
+    middle: int,
+    categorical: bool,
+    unseen_left: bool,
+    left_bins: np.ndarray,
 ) -> None:
-    """A level or a missing value that the node lacks goes to the heavier side. Numbers part midway."""
+    """A level or a missing value that the node lacks goes to the heavier side."""
     order, everything = work.order, 0xFF * unseen_left
-    middle = MISSING - 1 if order[cut] == MISSING else (np.int64(order[cut - 1]) + order[cut]) // 2
-    middle = -1 if order[cut - 1] == MISSING else middle
     for byte in range(len(left_bins)):
         left_bins[byte] = everything if categorical else (1 << min(max(middle + 1 - 8 * byte, 0), 8)) - 1
     left_bins[MISSING >> 3] |= everything & 0x80

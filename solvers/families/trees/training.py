@@ -15,13 +15,15 @@ from solvers.core.run import Progress, Run
 from solvers.core.settings import FitSettings
 from solvers.families.trees import bins
 from solvers.families.trees.codes import binned
-from solvers.families.trees.forest import Forest, Trees, add_chances, as_scores, join, mean_chances
+from solvers.families.trees.forest import Forest, as_scores, mean_chances
 from solvers.families.trees.growing import Data, Grown, Limits, grow
+from solvers.families.trees.trees import Trees, add_values, join
 from solvers.objective import multiclass
 
 _MIN_LEAVES = (1, 3, 10, 30)
 _PILOT_ROWS, _LEAST_PILOT = 300_000, 6  # a pilot's trees have this many rows between them
 _ENOUGH_TREES = 30
+_SEEN = 0.85  # of the rows, by a tree with random splits. It needs no bootstrap to differ from the others
 _MOST_MIXED = 0.999  # the trees still put the rows in order
 
 
@@ -32,10 +34,11 @@ def train_forest(training: TrainingSet, settings: FitSettings, run: Run) -> Fit:
     codes = binned(cuts, features.values, for_growing=True)
     data = Data(codes, cuts.categorical, labels.astype(np.int32), training.classes)
     max_features = options.max_features or max(math.isqrt(len(cuts.categorical)), 1)
+    at_random = options.splits == "random"
     cases_a_row = round(training.cases.sum() / np.count_nonzero(weights))
 
     def plant(min_leaf: int) -> _Grove:
-        limits = Limits(options.max_depth or len(labels), min_leaf, max_features)
+        limits = Limits(options.max_depth or len(labels), min_leaf, max_features, at_random)
         return _Grove(data, weights / weights.max(), limits, settings.seed)
 
     grove, cut_short = plant(math.ceil((options.min_leaf or _MIN_LEAVES[0]) / cases_a_row)), False
@@ -54,7 +57,11 @@ def train_forest(training: TrainingSet, settings: FitSettings, run: Run) -> Fit:
             grove = larger
     grove.extend(options.trees, run)
     min_leaf = options.min_leaf or min(grove.limits.min_leaf * cases_a_row, 2**31 - 1)
-    reason = "Each tree splits greedily on a bootstrap sample."
+    reason = (
+        f"Each tree takes the best of some random splits, on {_SEEN:.0%} of the rows."
+        if at_random
+        else "Each tree splits greedily on a bootstrap sample."
+    )
     reason += f" Out-of-bag rows chose min_leaf {min_leaf}." * (options.min_leaf is None)
 
     importances = np.zeros(features.width)
@@ -69,7 +76,7 @@ def train_forest(training: TrainingSet, settings: FitSettings, run: Run) -> Fit:
         grove.report(run), metrics.standard_error(briers, shares, cases.sum()), forest.nonzeros
     )
     stop_reason: StopReason = "max_seconds" if cut_short or grove.cut_short else "epsilon"
-    # A few trees that time cut short say little about a row, as it is out of bag for only a third of them.
+    # A few trees that time cut short say little about a row, as it is out of bag for a third of them at most.
     trusted = grove.has_unseen_rows and (not grove.cut_short or len(grove.trees) >= _ENOUGH_TREES)
     held = HeldOut(scores, labels[rows], weights[rows], cases, scores[:, 0]) if trusted else None
     return Fit(forest, used, None, "cart", reason, stop_reason, "none", figures, held)
@@ -113,11 +120,13 @@ class _Grove:
 
     def _grow(self, run: Run, number: int) -> tuple[Grown, np.ndarray, np.ndarray]:
         random = np.random.default_rng([self._seed, number])
-        draws = np.bincount(random.choice(self._present, len(self._present)), minlength=len(self._weights))
+        size, at_random = len(self._present), self.limits.at_random
+        sample = random.choice(self._present, math.ceil(_SEEN * size) if at_random else size, not at_random)
+        draws = np.bincount(sample, minlength=len(self._weights))
         grown = grow(self._data, draws * self._weights, self.limits, random, run)
         unseen = self._present[draws[self._present] == 0]
         chances = np.zeros((len(unseen), self._data.classes))
-        add_chances(grown.tree, self._data.codes, unseen, chances)
+        add_values(grown.tree, self._data.codes, unseen, chances)
         return grown, unseen, chances
 
     @property
@@ -148,7 +157,7 @@ class _Grove:
         briers = metrics.brier(chances, labels)
         wrong = multiclass.decide(as_scores(chances), self._data.classes, in_pairs=False) != labels
         risk, count = float(shares @ briers), len(self.trees)
-        leaves = float(sum(len(tree.leaf_starts) - 1 for tree in self.trees))
+        leaves = float(sum(tree.leaves for tree in self.trees))
         return run.report(
             count,
             float(count),

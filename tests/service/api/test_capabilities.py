@@ -9,11 +9,11 @@ from tests.support.files import npz
 from tests.support.oracle import random_case
 
 NAMES = {
-    "model": "linear kernel mlp forest",
+    "model": "linear kernel mlp forest boosting",
     "loss": "logistic hinge squared_hinge sigmoid perceptron zero_one",
     "penalty": "l2 l1 elastic_net exp_square l_half l0 none",
     "solver": "newton lbfgs gradient nesterov interior_point lp iht dual_cd augmented_lagrangian "
-    "sgd asgd accelerated_asgd adam sag saga svrg perceptron pocket smo",
+    "sgd asgd accelerated_asgd adam sag saga svrg perceptron pocket smo xgboost",
 }
 CERTIFIED = {
     ("linear", "logistic", "l2", "newton"): True,
@@ -26,6 +26,8 @@ CERTIFIED = {
     ("kernel", "hinge", "l2", "smo"): True,
     ("mlp", "logistic", "l2", "adam"): False,
     ("forest", None, None, "auto"): False,
+    ("boosting", "logistic", None, "xgboost"): False,
+    ("auto", None, None, "auto"): False,
 }
 
 

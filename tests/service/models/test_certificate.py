@@ -44,6 +44,7 @@ def test_the_documented_usage_prints_the_models_figures(api, model, tmp_path, mo
     [
         {"scale": "standard", "class_weight": "balanced"},
         {"penalty": "l1", "scale": "global"},
+        {"scale": "robust", "calibrate": True},
         {"penalty": "l1", "multiclass": "ovr", "max_epochs": 2},
         {"loss": "squared_hinge", "penalty": "elastic_net", "l1_ratio": 0.3, "intercept": False},
         {"loss": "hinge", "scale": "unit_rows"},

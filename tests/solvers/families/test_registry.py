@@ -6,7 +6,7 @@ import re
 from solvers.families.registry import FAMILIES
 from tests.support import CHECKOUT
 
-NAMES = "|".join(FAMILIES)
+NAMES = "|".join(FAMILIES.keys() - {"auto"})  # which many other fields take too
 A_NAME = re.compile(rf"(not_(a_)?)?({NAMES})")
 
 

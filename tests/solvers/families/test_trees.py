@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.metrics import log_loss
 
 from solvers.compute import threads
@@ -45,6 +45,33 @@ def test_errors_and_importances_are_like_scikit_learns():
     assert result.model.scores(sparse.csr_array(features)).sum(axis=1) == pytest.approx(1.0)
 
 
+def test_random_splits_are_like_scikit_learns_extra_trees():
+    features, labels, _ = random_case(1, rows=5000, width=6, classes=3)
+    known = Case(features[:1000], labels[:1000], np.ones(1000))
+    ours, greedy = (fit(known, forest(min_leaf=1, splits=splits)).model for splits in ("random", "best"))
+    peer, twin = (
+        ExtraTreesClassifier(random_state=seed).fit(*known).predict_proba(features[1000:]) for seed in (0, 1)
+    )
+    assert np.abs(ours.scores(features[1000:]) - peer).mean() < 1.4 * np.abs(twin - peer).mean()
+    assert log_loss(labels[1000:], ours.scores(features[1000:])) < 1.03 * log_loss(labels[1000:], peer)
+    assert ours.nonzeros > 2 * greedy.nonzeros
+
+
+def test_random_splits_learn_from_levels_and_holes():
+    random = np.random.default_rng(0)
+    levels, numbers, is_missing = (
+        random.integers(12, size=900),
+        random.normal(size=900),
+        random.random(900) < 0.3,
+    )
+    features = np.column_stack(
+        [levels, np.where(is_missing, np.nan, numbers), np.where(numbers > 1, np.nan, 1)]
+    )
+    labels = np.where(is_missing, 2, levels % 2 ^ (numbers > 1))
+    result = train(training_set(features[:600], labels[:600], categories=[0]), forest(splits="random"))
+    assert error_rate(result, features[600:], labels[600:]) < 0.03
+
+
 @pytest.mark.parametrize("seed", range(20))
 @pytest.mark.parametrize("categorical", [False, True])
 def test_a_split_is_the_best_by_brute_force(seed, categorical):
@@ -67,6 +94,7 @@ def test_a_split_is_the_best_by_brute_force(seed, categorical):
         (256 * np.arange(40) + codes)[codes > 0].astype(np.uint64),
         categorical,
         1,
+        False,
         0.0,
         splitting.scratch(2),
         left_bins,

@@ -11,15 +11,13 @@ import pyarrow.compute as pc
 from service.data.cells import MISSING, with_nulls
 from service.data.dataset import TableDataset
 from service.data.features.blocks import NO_LEVEL, Block, OneHot
-from service.data.features.columns.group import ColumnGroup, Input, TrainingRows
+from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
 from service.data.features.instances import fault
 from service.data.levels import Label, Levels, without_twins
 from service.data.matrices import Rows, take
 from service.data.messages import show, show_all
 from service.data.targets import spelling_lost
 from solvers.core.results import Notice
-
-MISSING_LEVEL = "(missing)"
 
 
 class Categories(ColumnGroup[np.ndarray]):

@@ -18,6 +18,7 @@ from service.data.options import TextOptions
 from solvers.core.results import Notice
 
 Values = TypeVar("Values")
+MISSING_LEVEL = "(missing)"
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Input:
     type: ColumnType
     fill: float = 0.0  # stands in for a missing number
     levels: Sequence[str] = ()
-    missing_level: bool = False  # one more level, after the others
+    missing_level: bool = False  # one more level, after the others; for a number, one more feature
     coded: bool = False  # as one feature that holds the level's position, and not one for each level
     date_order: str | None = None
 
@@ -42,6 +43,7 @@ class TrainingRows(NamedTuple):
     one_hot: bool
     text: TextOptions
     counts: np.ndarray | None  # the cases that each of `rows` stands for, if not one
+    flags_missing: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,7 @@ class ColumnGroup(ABC, Generic[Values]):
     @cached_property
     def fill(self) -> np.ndarray:
         """For each feature of a standardised group, what a missing cell becomes."""
-        return np.repeat([column.fill for column in self.inputs], self.widths)
+        return np.array([fill for each in self.inputs for fill in (each.fill, 1.0)[: 1 + each.missing_level]])
 
     def feature_levels(self, column: int, features: np.ndarray) -> pa.Array:
         """What tells these features of one column apart, such as a level or an n-gram. Null if nothing."""

@@ -1,4 +1,7 @@
-"""A number column is one feature. A missing number becomes the column's mean in training."""
+"""A number column is one feature. A missing number becomes the column's mean in training.
+
+If the spec asks, a column that had missing numbers in training is followed by a feature that is 1 for those.
+"""
 
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +12,7 @@ import pyarrow as pa
 
 from service.data.cells import matches, parse_numbers, with_nulls
 from service.data.dataset import TableDataset
-from service.data.features.columns.group import ColumnGroup, TrainingRows
+from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, TrainingRows
 from service.data.features.instances import as_floats
 from service.data.features.scaling import moments
 from service.data.matrices import Rows, take
@@ -24,12 +27,14 @@ class Numbers(ColumnGroup[np.ndarray]):
     standardised = True
 
     def learn(self, training: TrainingRows) -> Self:
-        if training.one_hot:
-            fills = _means(self.read_dataset(training.dataset, training.rows, []), training.weights).tolist()
-        else:  # a model that takes the codes of levels takes NaN too
-            fills = [np.nan] * len(self.inputs)
-        inputs = [replace(column, fill=fill) for column, fill in zip(self.inputs, fills, strict=True)]
-        return replace(self, inputs=inputs)
+        if not training.one_hot:  # a model that takes the codes of levels takes NaN too
+            return replace(self, inputs=[replace(column, fill=np.nan) for column in self.inputs])
+        values = self.read_dataset(training.dataset, training.rows, [])
+        flagged = np.isnan(values).any(axis=0) & training.flags_missing
+        learnt = zip(self.inputs, _means(values, training.weights).tolist(), flagged.tolist(), strict=True)
+        return replace(
+            self, inputs=[replace(each, fill=fill, missing_level=flag) for each, fill, flag in learnt]
+        )
 
     def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> np.ndarray:
         values = np.empty((len(take(dataset.lines, rows)), len(self.inputs)))
@@ -45,8 +50,22 @@ class Numbers(ColumnGroup[np.ndarray]):
         return self._without_missing_codes(values.reshape(len(rows), len(self.inputs)))
 
     def encode(self, values: np.ndarray) -> np.ndarray:
+        if len(self.fill) > len(self.inputs):
+            values = np.repeat(values, self.widths, axis=1)
+            values[:, self._flags] *= 0.0  # NaN stays, and is filled with 1
         np.copyto(values, self.fill, where=np.isnan(values))
         return values
+
+    @property
+    def widths(self) -> list[int]:
+        return [1 + column.missing_level for column in self.inputs]
+
+    @cached_property
+    def _flags(self) -> np.ndarray:
+        return np.cumsum(self.widths)[[column.missing_level for column in self.inputs]] - 1
+
+    def feature_levels(self, column: int, features: np.ndarray) -> pa.Array:
+        return pa.array([MISSING_LEVEL if feature else None for feature in features], pa.large_string())
 
     def _with_strings_read(self, rows: list[list[Any]]) -> list[list[Any]]:
         """Each string as a cell of the training file would be read. One that is no number stays."""

@@ -1,0 +1,154 @@
+"""Accuracy on the suite's tables: `auto` and `boosting` beside bagged LightGBM and CatBoost.
+
+`python -m benchmarks.tables [--develop] [TABLE ...]`. With --develop the test parts are not read: a quarter
+of each training part stands in for them. Work on the rules with that.
+"""
+
+import argparse
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+from scipy.stats import gmean
+from sklearn.model_selection import StratifiedKFold, train_test_split
+
+from benchmarks.harness import describe_machine, print_table, run_job, server, timed
+
+TABLES = "adult bank wine credit attrition cells churn hpc loans leaves diamonds flights".split()  # noqa: SIM905
+SPECS = {
+    "linear": {},
+    "boosting": {"model": "boosting"},
+    "auto": {"model": "auto"},
+    "auto in 10 s": {"model": "auto", "max_seconds": 10},
+}
+
+
+class Result(NamedTuple):
+    losses: np.ndarray  # by test row
+    seconds: float
+    held_out: dict | None = None
+
+
+def read(name, develop):
+    folder = Path(os.environ["RISKMIN_TEST_DATA"]) / "suite"
+    train = pd.read_csv(folder / f"{name}.train.csv.gz")
+    if develop:
+        return train_test_split(train, test_size=0.25, stratify=train["label"], random_state=0)
+    return train, pd.read_csv(folder / f"{name}.test.csv.gz")
+
+
+def losses(chances, classes, labels):
+    own = chances[np.arange(len(labels)), pd.Index(classes).get_indexer(labels)]
+    return -np.log(np.maximum(own, 1e-6))
+
+
+def as_categories(train, test):
+    both = pd.concat([train, test]).drop(columns="label")
+    both = both.astype(dict.fromkeys(both.select_dtypes(exclude=["number", "bool"]), "category"))
+    return both[: len(train)], both[len(train) :]
+
+
+def bagged_lightgbm(train, labels, test):
+    chances = []
+    for seen, held in StratifiedKFold(5, shuffle=True, random_state=0).split(train, labels):
+        model = lightgbm.LGBMClassifier(learning_rate=0.05, n_estimators=3000, n_jobs=2, verbose=-1)
+        stopping = [lightgbm.early_stopping(50, verbose=False)]
+        model.fit(
+            train.iloc[seen], labels[seen], eval_X=train.iloc[held], eval_y=labels[held], callbacks=stopping
+        )
+        chances.append(model)
+    return lambda: np.mean([model.predict_proba(test) for model in chances], axis=0)
+
+
+def stopped_catboost(train, labels, test):
+    names = list(train.select_dtypes("category"))
+    train, test = (each.assign(**{name: each[name].cat.codes for name in names}) for each in (train, test))
+    seen, held, seen_labels, held_labels = train_test_split(
+        train, labels, test_size=0.2, stratify=labels, random_state=0
+    )
+    model = catboost.CatBoostClassifier(cat_features=names, verbose=False, allow_writing_files=False)
+    model.fit(seen, seen_labels, eval_set=(held, held_labels), early_stopping_rounds=50)
+    return lambda: model.predict_proba(test)
+
+
+def by_peer(fit, train, test):
+    """Only the fit is timed."""
+    codes, classes = pd.factorize(train["label"], sort=True)
+    features, test_features = as_categories(train, test)
+    seconds, predict = timed(lambda: fit(features, codes, test_features))
+    return Result(losses(predict(), classes, test["label"]), seconds)
+
+
+def by_riskmin(api, spec, train, test):
+    """As the first job on a new dataset."""
+    dataset = api.upload(("train.csv", train.to_csv(index=False).encode()))
+    seconds, job = timed(lambda: run_job(api, spec | {"dataset_id": dataset["id"], "target": "label"}))
+    model = api.read(f"/models/{job['model_id']}")
+    rows = api.upload(("test.csv", test.to_csv(index=False).encode()), like=dataset["id"])
+    chances = np.array(api.predict(model, dataset_id=rows["id"])["probabilities"])
+    return Result(losses(chances, model["classes"], test["label"]), seconds, model["validation"])
+
+
+def warm_up(api):
+    """On other data, so that no table waits for the compiler."""
+    random = np.random.default_rng(0)
+    for classes, levels in [(2, 3), (2, 300), (3, 3), (3, 300)]:
+        table = pd.DataFrame(random.random((1200, 4)), columns=list("abcd"))
+        table["level"] = [f"l{each}" for each in random.integers(levels, size=len(table))]
+        table["label"] = (table["a"] * classes).astype(int)
+        by_riskmin(api, SPECS["auto"], table, table)
+
+
+def held_out_line(name, result):
+    """The difference is in standard errors, from both sets of rows."""
+    test, held = result.losses, result.held_out
+    error = test.std() * np.sqrt(1 / len(test) + 1 / held["rows"])
+    return name, f"{held['log_loss']:.4f}", f"{test.mean():.4f}", (held["log_loss"] - test.mean()) / error
+
+
+def report(results):
+    names = [name for name in next(iter(results.values())) if name != "LightGBM"]
+    shares = {
+        table: [own[name].losses.mean() / own["LightGBM"].losses.mean() for name in names]
+        for table, own in results.items()
+    }
+    rows = [(table, f"{results[table]['LightGBM'].losses.mean():.4f}", *own) for table, own in shares.items()]
+    rows.append(("geometric mean", "", *gmean([*shares.values()])))
+    rows.append(("without leaves", "", *gmean([own for table, own in shares.items() if table != "leaves"])))
+    rows = [(*row[:2], *(f"{share:.3f}" for share in row[2:])) for row in rows]
+    print_table(["table", "LightGBM's log loss", *names], rows)
+    seconds = [(table, *(f"{each.seconds:.1f}" for each in own.values())) for table, own in results.items()]
+    print_table(["seconds", "LightGBM", *names], seconds)
+    header = ["auto's log loss", "held out", "test", "difference, in standard errors"]
+    print_table(header, [held_out_line(table, own["auto"]) for table, own in results.items()])
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("tables", nargs="*", default=TABLES)
+    parser.add_argument("--develop", action="store_true")
+    arguments, results = parser.parse_args(), {}
+    describe_machine()
+    with server() as api:
+        warm_up(api)
+        for table in arguments.tables:
+            parts = read(table, arguments.develop)
+            own = {
+                "LightGBM": by_peer(bagged_lightgbm, *parts),
+                "CatBoost": by_peer(stopped_catboost, *parts),
+            }
+            results[table] = own | {name: by_riskmin(api, spec, *parts) for name, spec in SPECS.items()}
+            print(
+                table,
+                *(f"{each.losses.mean():.4f} in {each.seconds:.1f} s;" for each in results[table].values()),
+                flush=True,
+            )
+    report(results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""Several encodings of the same columns, side by side, for a blend whose members each want their own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from service.data import storage
+from service.data.dataset import Dataset
+from service.data.features import blocks
+from service.data.features.encoder import MANIFEST, Encoder
+from service.data.features.scaling import Scaling
+from service.data.matrices import Features, Rows
+from solvers.core.results import Notice
+
+
+@dataclass(frozen=True, eq=False)
+class Encoders(Encoder):
+    """Its own `source` is the first part's, which reads the same inputs as the others."""
+
+    parts: Sequence[Encoder] = ()
+
+    @property
+    def width(self) -> int:
+        return sum(part.width for part in self.parts)
+
+    def feature_names(self) -> pa.Array | None:
+        names = [part.feature_names() for part in self.parts]
+        return None if names[0] is None else pa.concat_arrays(names)
+
+    def describe(self, features: np.ndarray) -> list[tuple[str | int, str | None]]:
+        described: dict[int, tuple[str | int, str | None]] = {}
+        for part, span in zip(self.parts, spans(self.parts), strict=True):
+            own = features[(span.start <= features) & (features < span.stop)]
+            described |= dict(zip(own.tolist(), part.describe(own - span.start), strict=True))
+        return [described[feature] for feature in features.tolist()]
+
+    def encode(self, dataset: Dataset, rows: Rows = None) -> tuple[Features, list[Notice]]:
+        return _joined([part.encode(dataset, rows) for part in self.parts])
+
+    def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
+        return _joined([part.encode_instances(instances) for part in self.parts])
+
+    def scaling_arrays(self) -> dict[str, np.ndarray]:
+        return {
+            f"encoding_{number}_{name}": array
+            for number, part in enumerate(self.parts)
+            for name, array in part.scaling_arrays().items()
+        }
+
+    def save(self, folder: Path) -> None:
+        storage.write_manifest(folder / MANIFEST, {"parts": len(self.parts)})
+        for number, part in enumerate(self.parts):
+            part.save(folder / str(number))
+
+
+def side_by_side(parts: Sequence[Encoder]) -> Encoder:
+    first = parts[0]
+    return first if len(parts) == 1 else Encoders(first.source, Scaling.uniform("auto"), first.deskew, parts)
+
+
+def spans(parts: Sequence[Encoder]) -> list[slice]:
+    """Where each one's features stand."""
+    return [slice(*ends) for ends in pairwise(accumulate((part.width for part in parts), initial=0))]
+
+
+def load(folder: Path) -> Encoder:
+    """One encoder, or several."""
+    if not (folder / "0").is_dir():
+        return Encoder.load(folder)
+    count = storage.read_manifest(folder / MANIFEST)["parts"]
+    return side_by_side([Encoder.load(folder / str(number)) for number in range(count)])
+
+
+def _joined(encoded: list[tuple[Features, list[Notice]]]) -> tuple[Features, list[Notice]]:
+    matrices, warnings = [features for features, _ in encoded], encoded[0][1]
+    is_dense = all(isinstance(each, np.ndarray) for each in matrices)
+    return np.hstack(matrices) if is_dense else blocks.side_by_side(matrices), warnings

@@ -1,0 +1,92 @@
+"""From the trials of `auto` to one model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from service.data.features import encoders
+from service.training.comparing import leaderboard
+from service.training.comparing.planning import Comparison, encoding_of
+from service.training.comparing.trials import Trial, Trials, class_weights_of
+from service.training.fitting import DescribedModel, described
+from solvers.core import metrics
+from solvers.core.results import Fit, HeldOut, Metrics, Notice, StopReason
+from solvers.core.run import Run
+from solvers.core.verdicts import Verdicts
+from solvers.families import stored
+from solvers.families.ensemble.blend import Blend, Member
+from solvers.families.ensemble.pooling import Pool, Pooling
+
+
+def can_join(trial: Trial) -> bool:
+    return bool(trial.under("held_"))
+
+
+def pooling(comparison: Comparison, trials: Sequence[Trial]) -> Pooling:
+    """Of trials that `can_join`."""
+    examples, common = comparison.base.examples, class_weights_of(comparison)
+    totals = np.bincount(examples.labels, examples.row_weights)
+    if common is None and examples.class_weights is not None:
+        totals = totals / examples.class_weights
+    chances = [trial.arrays["held_scores"] for trial in trials]
+    return Pooling(chances, HeldOut(**trials[0].under("held_")), totals / totals.sum(), comparison.metric)
+
+
+def blended(comparison: Comparison, trials: Trials, warnings: list[Notice], run: Run) -> DescribedModel:
+    """At least one trial must be able to join."""
+    base, metric = comparison.base, comparison.metric
+    ranked = leaderboard.ranked(trials.finished, metric)
+    joining = [trial for trial in ranked if can_join(trial)]
+    pooled = pooling(comparison, joining)
+    pool, scores = pooled.best(), pooled.fair_scores()
+    held = HeldOut(**joining[0].under("held_"))._replace(scores=scores, ranks=scores[:, 0])
+
+    chosen = [trial for trial, power in zip(joining, pool.powers, strict=True) if power]
+    prepared = {encoding_of(trial.candidate.plan): trials.prepared(trial.candidate.plan) for trial in chosen}
+    parts = [each.whole.encoder for each in prepared.values()]
+    spans, members = dict(zip(prepared, encoders.spans(parts), strict=True)), []
+    for trial in chosen:
+        settings = stored.settings_of(trial.settings)
+        model = stored.model_of(trial.under("model_"), settings, len(base.examples.classes))
+        members.append(Member(model, settings, spans[encoding_of(trial.candidate.plan)]))
+    blend = Blend.of(members, pool.powers[pool.powers > 0], pool.offsets)
+
+    figure, is_cut = (
+        Verdicts.of(blend, held).figure(metric),
+        any(each.code == "search_cut_short" for each in warnings),
+    )
+    reason = f"{_recipe(joining, pool)} Its held-out {leaderboard.named(metric)} is {_shown(figure)}. "
+    reason += leaderboard.against_linear(ranked, metric, figure)
+    figures = _metrics(blend, held, trials.labelled(run, "blend"))
+    # The members are calibrated already.
+    settings = replace(base.settings, calibrate=False, max_seconds=base.spec.max_seconds)
+    stop_reason: StopReason = "max_seconds" if is_cut else "epsilon"
+    fit = Fit(blend, settings, None, "blend", reason, stop_reason, "none", figures, held, warnings=warnings)
+    first = next(iter(prepared.values()))
+    result = described(
+        base, first._replace(whole=first.whole._replace(encoder=encoders.side_by_side(parts))), fit
+    )
+    result.description["spec"]["scale"] = base.spec.scale  # each member has its own
+    weights = dict(zip(joining, pool.weights.tolist(), strict=True))
+    return leaderboard.attached(result, ranked, [weights.get(trial, 0.0) for trial in ranked])
+
+
+def _shown(figure: float | None) -> str:
+    return "not defined" if figure is None else f"{figure:.4g}"
+
+
+def _recipe(trials: Sequence[Trial], pool: Pool) -> str:
+    shares = sorted(zip(pool.weights, (trial.candidate.name for trial in trials), strict=True), reverse=True)
+    members = "; ".join(f"{weight:.0%} {name}" for weight, name in shares if weight)
+    return f"The best blend of the {len(trials)} that were tried is {members}."
+
+
+def _metrics(blend: Blend, held: HeldOut, run: Run) -> Metrics:
+    """Of the held-out rows: its members have seen all others."""
+    rows, count = (held.scores, held.labels, held.weights), len(blend.members)
+    risk, error_rate = blend.risk(*rows), blend.error_rate(*rows)
+    last = run.report(count, 0.0, risk=risk, error_rate=error_rate, complexity=float(count), objective=risk)
+    losses = metrics.log_losses(np.asarray(blend.probabilities(held.scores)), held.labels)
+    noise = metrics.standard_error(losses, held.weights / held.weights.sum(), held.cases.sum())
+    return Metrics.of(last, noise, blend.nonzeros)

@@ -1,0 +1,89 @@
+"""Putting trials in order, and saying in words what came of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from service.training.comparing.trials import FIGURES, Figures, Trial
+from service.training.fitting import DescribedModel
+from solvers.core.model import HasCoefficients
+from solvers.core.results import Notice
+from solvers.core.settings import Metric
+from solvers.core.verdicts import as_fault
+from solvers.families.registry import FAMILIES
+
+_NOTABLE = 0.02  # of a figure
+
+
+def common_metric(asked: Metric, trials: Sequence[Trial]) -> Metric:
+    """Risks of different losses cannot be compared, so the default stands for a figure that all have."""
+    if asked != "risk":
+        return asked
+    have_chances = all(trial.figures["log_loss"] is not None for trial in trials if trial.figures)
+    return "log_loss" if have_chances else "error_rate"
+
+
+def ranked(trials: Sequence[Trial], metric: Metric) -> list[Trial]:
+    """Best first. Ties go by the other figures."""
+    return sorted(trials, key=lambda trial: _faults(trial.figures, metric))
+
+
+def _faults(figures: Figures, metric: Metric) -> list[float]:
+    return [as_fault(name, figures.get(name)) for name in (metric, *FIGURES)]
+
+
+def attached(model: DescribedModel, trials: Sequence[Trial], weights: Sequence[float]) -> DescribedModel:
+    """The model with its leaderboard."""
+    entries = [
+        {"candidate": trial.candidate.name, "spec": trial.spec, "seconds": trial.seconds, "weight": weight}
+        | {name: trial.figures.get(name) for name in FIGURES}
+        for trial, weight in zip(trials, weights, strict=True)
+    ]
+    description = model.description | {"candidates": len(entries)}
+    return model._replace(trained=replace(model.trained, leaderboard=entries), description=description)
+
+
+def named(metric: Metric) -> str:
+    return "AUC" if metric == "auc" else metric.replace("_", " ")
+
+
+def against_linear(trials: Sequence[Trial], metric: Metric, figure: float | None) -> str:
+    """What the model with a proof and coefficients would have cost. `trials` are ranked."""
+    linear = (
+        each for each in trials if issubclass(FAMILIES[each.spec["model"]].model_class(), HasCoefficients)
+    )
+    own = next((trial.figures.get(metric) for trial in linear), None)
+    if own is None or figure is None:
+        return "No linear model was judged, so there is none to compare with."
+    change = own / figure - 1.0 if figure else 0.0
+    verdict = (
+        f"{abs(change):.1%} {'more' if change > 0 else 'less'}" if abs(change) >= 5e-4 else "about the same"
+    )
+    if not figure and own:
+        verdict = "which is more"
+    return f"The best linear model, which has a proof and coefficients, has {own:.4g}: {verdict}."
+
+
+def failures(trials: Sequence[Trial]) -> Iterator[Notice]:
+    if failed := [trial for trial in trials if trial.failure]:
+        example = f"With {failed[0].candidate.name}: {failed[0].failure}"
+        yield Notice("candidate_failed", f"{len(failed)} of the candidates gave no model. {example}")
+
+
+def optimism(trials: Sequence[Trial], metric: Metric) -> Iterator[Notice]:
+    """The best of many figures is partly luck. So each part of the rows judges the other parts' choice."""
+    faults = np.array(
+        [[as_fault(metric, part[metric]) for part in trial.by_part] for trial in trials if trial.figures]
+    )
+    if len(faults) < 2 or not np.isfinite(faults).all():
+        return
+    chosen = (faults.sum(axis=1, keepdims=True) - faults).argmin(axis=0)
+    luck = faults[chosen, np.arange(len(chosen))].mean() - faults[0].mean()
+    if luck > _NOTABLE * faults[0].mean() and (own := trials[0].figures[metric]) is not None:
+        fair = as_fault(metric, as_fault(metric, own) + luck)
+        yield Notice(
+            "lucky_winner",
+            f"The held-out rows also chose this model from {len(faults)}, so its {named(metric)} of "
+            f"{own:.3g} flatters it. On new rows, expect about {fair:.3g}.",
+        )

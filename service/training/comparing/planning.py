@@ -1,0 +1,213 @@
+"""From one spec to the plans of its candidates."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from service.data.dataset import Dataset, MatrixDataset, TableDataset
+from service.data.examples import feature_columns, select, select_alike
+from service.data.messages import show
+from service.data.options import Limits
+from service.errors import InvalidInput
+from service.schemas.spec import MOST_COMBINATIONS, Spec
+from service.training.plan import Plan, as_invalid_input, check_memory, first_plan, make_plan, size_of
+from service.training.size import estimate
+from service.training.translation import preparation, roles
+from solvers.core.errors import Unsupported
+from solvers.core.family import Family, Shape, Size
+from solvers.core.settings import RANKING_METRICS, Metric
+from solvers.families.ensemble import family as auto
+from solvers.families.registry import FAMILIES
+
+# With other values of these, candidates would not be judged on the same rows, or in the same job.
+_FIXED = ("dataset_id", "target", "weight", "weight_counts", "outliers", "validation")
+_OF_THE_JOB = ("search", "name", "max_seconds")
+_LONGEST_NAME = 120
+
+
+class Candidate(NamedTuple):
+    name: str
+    plan: Plan  # with the comparison's folds
+    seconds: float = math.inf  # roughly the most that it should take
+    is_first: bool = True  # or else it is tried only if the first of its family does well
+
+
+class Comparison(NamedTuple):
+    base: Plan  # the rows, and which of them are held out
+    candidates: list[Candidate]
+    metric: Metric
+    blends: bool
+    seconds: float = math.inf  # that the candidates were sized to
+
+
+def compares(spec: Spec) -> bool:
+    return bool(spec.search) or FAMILIES[spec.model].compares
+
+
+def plan_comparison(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Comparison:
+    return (_plan_search if spec.search else _plan_auto)(spec, load, limits)
+
+
+def _plan_search(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Comparison:
+    combinations = list(_combinations(spec.search or {}))
+    specs = [_in_search(_searched, name, spec, values) for name, values in combinations]
+    unhurried = specs[0].model_copy(update={"max_seconds": math.inf})
+    planner = _Planner(_in_search(make_plan, combinations[0][0], unhurried, load, limits, True), limits)
+    candidates = [
+        Candidate(name, _in_search(planner.plan, name, each))
+        for (name, _), each in zip(combinations, specs, strict=True)
+    ]
+    metric = spec.validation.metric if spec.validation else "risk"
+    if metric in RANKING_METRICS and len(planner.base.examples.classes) > 2:
+        raise InvalidInput("unsupported", f"validation.metric {metric} is for two classes.")
+    return Comparison(planner.base, candidates, metric, False)
+
+
+def _combinations(search: dict[str, list[Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    for field in search:
+        if (top := field.partition(".")[0]) in _FIXED + _OF_THE_JOB:
+            why = "candidates must be judged on the same rows" if top in _FIXED else "it is the whole job's"
+            raise InvalidInput("bad_search", f"search: {top} cannot vary, since {why}.")
+    if (count := math.prod(map(len, search.values()))) > MOST_COMBINATIONS:
+        many = count if count < 10**9 else "billions of"
+        raise InvalidInput(
+            "bad_search", f"search has {many} combinations, and the limit is {MOST_COMBINATIONS}."
+        )
+    for values in product(*search.values()):
+        chosen = dict(zip(search, values, strict=True))
+        words = (f"{field} {_spelled(value)}" for field, value in chosen.items())
+        yield ", ".join(words)[:_LONGEST_NAME], chosen
+
+
+def _spelled(value: Any) -> str:
+    return value if isinstance(value, str) else str(value) if type(value) is int else show(value)
+
+
+def _in_search(make: Callable[..., Any], name: str, *arguments: Any) -> Any:
+    """What `make` gives, or else its refusal with the candidate's name."""
+    try:
+        with as_invalid_input():
+            return make(*arguments)
+    except InvalidInput as error:
+        raise InvalidInput(error.code, f"search, with {name}: {error.message}") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = "".join(f"{part}: " for part in fault["loc"][:1])
+        raise InvalidInput("bad_search", f"search, with {name}: {place}{fault['msg'].rstrip('.')}.") from None
+
+
+def _searched(spec: Spec, values: dict[str, Any]) -> Spec:
+    fields = spec.model_dump() | {"search": None}
+    for path, value in values.items():
+        top, _, inner = path.partition(".")
+        if inner and not isinstance(fields.get(top), dict | None):
+            raise Unsupported(f"{show(top)} has no fields of its own.")
+        fields[top] = (fields.get(top) or {}) | {inner: value} if inner else value
+    candidate = Spec.model_validate(fields)
+    if FAMILIES[candidate.model].compares:
+        raise Unsupported(
+            f"model {candidate.model} makes its own search. Leave out `search`, or name a family."
+        )
+    return _with_own_metric(candidate)
+
+
+def _with_own_metric(spec: Spec) -> Spec:
+    """A family that chooses nothing by held-out rows would refuse a metric."""
+    if not spec.validation or "validation.metric" in FAMILIES[spec.model].fields:
+        return spec
+    return spec.model_copy(update={"validation": spec.validation.model_copy(update={"metric": "risk"})})
+
+
+def _plan_auto(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Comparison:
+    base = make_plan(spec.model_copy(update={"max_seconds": math.inf}), load, limits)
+    planner = _Planner(base._replace(spec=spec), limits)
+    settings = first_plan(spec, base.dataset, base.examples).settings
+    (entries, seconds), candidates, refusals = auto.programme(settings, planner.shape), [], []
+    for family, candidate, is_first in entries:
+        try:
+            plan = planner.plan(_proposed(spec, FAMILIES[family], candidate.fields))
+            candidates.append(Candidate(candidate.name, plan, candidate.seconds, is_first))
+        except Unsupported as error:  # too large for the memory
+            refusals.append(str(error))
+    if not candidates:
+        raise InvalidInput("unsupported", refusals[0])
+    return Comparison(planner.base, candidates, settings.metric, settings.options.blend, seconds)
+
+
+def _proposed(spec: Spec, family: Family, proposal: dict[str, Any]) -> Spec:
+    """What the user said of the columns holds for every candidate that it means something for."""
+    # Calibration would undo the class weights.
+    own: dict[str, Any] = {
+        "model": family.name,
+        spec.model: None,
+        "calibrate": spec.calibrate or spec.class_weight is None,
+    }
+    if family.raw_columns or spec.scale != "auto":
+        own["scale"] = "auto" if family.raw_columns else spec.scale
+    if spec.image:
+        own["missing"] = spec.missing
+    if spec.validation and spec.validation.metric == "log_loss":  # which is what these minimise anyway
+        own["validation"] = spec.validation.model_dump() | {"metric": "risk"}
+    return _with_own_metric(Spec.model_validate(spec.model_dump() | proposal | own))
+
+
+class _Planner:
+    """Makes candidates' plans from the base's, and works out only once what they have in common."""
+
+    def __init__(self, base: Plan, limits: Limits) -> None:
+        self.base, self._limits = base, limits
+        self._sizes: dict[str, Size] = {}
+        self._examples = {repr(roles(base.spec)): (base.examples, base.held_dataset)}
+
+    def plan(self, spec: Spec) -> Plan:
+        base, own_roles = self.base, roles(spec)
+        if repr(own_roles) not in self._examples:
+            examples = select(base.dataset, own_roles, self._limits)
+            if examples.classes != base.examples.classes:
+                raise Unsupported("class_weight gives a class no weight, where another candidate's does not.")
+            held = base.held_dataset
+            held = held and (held[0], select_alike(held[0], own_roles, examples))
+            self._examples[repr(own_roles)] = examples, held
+        examples, held_dataset = self._examples[repr(own_roles)]
+        plan = first_plan(spec, base.dataset, examples)
+        plan = plan._replace(folds=base.folds, held_dataset=held_dataset, validation=base.validation)
+        if (key := encoding_of(plan)) not in self._sizes:
+            self._sizes[key] = size_of(plan)
+        check_memory(plan, self._sizes[key], self._limits)
+        return plan
+
+    def shape(self, family: Family) -> Shape:
+        spec, dataset, examples, settings, folds, *_ = self.base
+        wanted = preparation(spec, settings)._replace(one_hot=not family.raw_columns)
+        if (key := repr(wanted)) not in self._sizes:
+            self._sizes[key] = estimate(dataset, roles(spec), wanted, len(examples.classes))
+        size = self._sizes[key]._replace(fits=1 + (len(folds.held) if folds else 0))
+        columns = feature_columns(dataset, roles(spec)) if isinstance(dataset, TableDataset) else []
+        kinds = {column.type for column in columns}
+        is_matrix = isinstance(dataset, MatrixDataset)
+        return Shape(
+            size=size,
+            is_table=not is_matrix,
+            is_sparse="text" in kinds or size.entries < size.rows * size.width * is_matrix,
+            is_image=spec.image is not None or _looks_like_images(dataset),
+            has_categories="category" in kinds,
+            has_missing=any(column.missing and column.type in ("number", "date") for column in columns),
+        )
+
+
+def _looks_like_images(dataset: Dataset) -> bool:
+    """Wide rows of bytes, which have one scale."""
+    return (
+        isinstance(dataset, MatrixDataset)
+        and dataset.values.dtype == "uint8"
+        and 64 <= dataset.width <= 2**14
+        and dataset.values.max() > 15
+    )
+
+
+def encoding_of(plan: Plan) -> str:
+    """Plans that agree in this have the same features and weights."""
+    return repr((roles(plan.spec), preparation(plan.spec, plan.settings)))

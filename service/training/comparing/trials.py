@@ -1,0 +1,204 @@
+"""Trying candidates on the held-out rows, here or on idle workers."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from service.training.comparing.planning import Candidate, Comparison, encoding_of
+from service.training.fitting import Prepared, asked_spec, fit_prepared, prepare, used_spec
+from service.training.plan import Plan, size_of
+from solvers.core.calibration import parts
+from solvers.core.errors import Infeasible, Unsupported
+from solvers.core.folds import HeldRows
+from solvers.core.results import Fit, HeldOut
+from solvers.core.run import Progress, Run
+from solvers.core.settings import Metric
+from solvers.core.verdicts import Verdicts
+from solvers.families import stored
+from solvers.families.registry import FAMILIES
+from solvers.matrix.arrays import Arrays, Features
+from solvers.matrix.matrix import Shelf
+from solvers.training import try_out
+
+Figures = dict[str, float | None]
+FIGURES: tuple[Metric, ...] = ("log_loss", "error_rate", "auc", "average_precision")
+_WORK = "candidates"  # followed by their numbers, so that a helper knows which are meant
+_SLACK = 3.0  # a candidate is stopped when it has taken so many times its estimate, and the next second
+_KEPT_ENCODINGS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What became of one candidate."""
+
+    candidate: Candidate
+    spec: dict[str, Any]  # with what it chose filled in
+    seconds: float
+    cut_short: bool  # by the job's deadline
+    failure: str | None = None
+    figures: Figures = field(default_factory=dict)  # of the held-out rows, if all folds were finished
+    by_part: Sequence[Figures] = ()  # the same, for each of a few parts of those rows
+    settings: dict[str, Any] = field(default_factory=dict)
+    arrays: Arrays = field(default_factory=dict)  # for a blend: the model's, and the held-out rows'
+
+    def under(self, prefix: str) -> Arrays:
+        return {
+            name.removeprefix(prefix): each for name, each in self.arrays.items() if name.startswith(prefix)
+        }
+
+
+class Trials:
+    def __init__(self, comparison: Comparison, shelf_for: Callable[[Features], Shelf], run: Run) -> None:
+        self._comparison, self._shelf_for, self._run = comparison, shelf_for, run
+        self._encodings: dict[str, Prepared] = {}
+        self.finished: list[Trial] = []
+        self.first_fit: Fit | None = None  # the first candidate's, in case time allows no more
+        folds = comparison.base.folds
+        self._fits_each = (len(folds.held) if folds else 0) + comparison.blends or 1
+        self.done = 0
+        self.total = self._fits_each * len(comparison.candidates) + (not comparison.blends)
+
+    def help(self) -> None:
+        """Join the candidates that another worker has handed out. A helper's run ends there."""
+        if (name := self._run.helps_with or "").startswith(_WORK):
+            self.attempt([int(number) for number in name.split()[1:]], self._run)
+
+    def attempt(self, numbers: Sequence[int], run: Run) -> None:
+        candidates, trials = self._comparison.candidates, {}
+
+        def hear(part: int, result: Arrays) -> None:
+            self.done += self._fits_each
+            if result:
+                about = json.loads(result["about"].tobytes())
+                trials[part] = trial = Trial(candidates[numbers[part]], **about, arrays=result)
+                figures: dict[str, Any] = {
+                    "risk": trial.figures.get("log_loss"),
+                    "error_rate": trial.figures.get("error_rate"),
+                }
+                self.labelled(run, trial.candidate.name).on_progress(
+                    Progress("tried", 0, 0.0, run.seconds, **figures)
+                )
+
+        if numbers:
+            name = " ".join([_WORK, *map(str, numbers)])
+            run.map(name, len(numbers), lambda part: self._try(candidates[numbers[part]], run), hear)
+        self.finished += [trials[part] for part in sorted(trials)]
+
+    def pass_over(self, count: int) -> None:
+        self.total -= count * self._fits_each
+
+    def finish(self, name: str) -> None:
+        """Report the model's figures once more, with all fits done."""
+        self.done = self.total
+        if latest := self._run.latest:
+            self.labelled(self._run, name).repeat(replace(latest, stage="fit"))
+
+    def labelled(self, run: Run, name: str | None) -> Run:
+        """A run whose progress says where the comparison stands."""
+
+        def label(progress: Progress) -> None:
+            run.on_progress(replace(progress, candidate=name, done=self.done, total=self.total))
+
+        return replace(run, on_progress=label).without_helpers()
+
+    def prepared(self, plan: Plan) -> Prepared:
+        """The last few are kept, with their folds, if there is room."""
+        key, kept = encoding_of(plan), self._encodings
+        if key not in kept:
+            has_room = 4 * _KEPT_ENCODINGS * self._fits_each * size_of(plan).feature_bytes < self._run.memory
+            while len(kept) >= (_KEPT_ENCODINGS if has_room else 1):
+                del kept[next(iter(kept))]
+            made = prepare(plan, self._shelf_for, self._run)
+            if has_room and not isinstance(made.validation, HeldRows):
+                made = made._replace(validation=[cache(fold) for fold in made.validation])
+            kept[key] = made
+        return kept[key]
+
+    def _try(self, candidate: Candidate, run: Run) -> Arrays:
+        """Nothing, if there is no time for it."""
+        name, plan, seconds, _ = candidate
+        if not run.in_time() or (self.done and seconds < np.inf and run.time_left < seconds / 4):
+            return {}
+        started, labelled = run.seconds, self.labelled(run, name)
+        # The job's progress is its model's, so a candidate's own figures are left out.
+        quiet = replace(labelled, on_progress=lambda each: labelled.on_progress(_without_figures(each)))
+        quiet.on_progress(Progress("validation", 0, 0.0, started))
+        own_run = quiet.child("validation", _SLACK * seconds + 1.0)
+        try:
+            outcome, arrays = self._fit(candidate, own_run)
+        except (Infeasible, Unsupported) as error:
+            outcome, arrays = {"spec": asked_spec(plan), "failure": str(error)}, {}
+        outcome["seconds"] = run.seconds - started
+        outcome["cut_short"] = outcome.get("cut_short", False) and own_run.deadline == run.deadline
+        return arrays | {"about": np.frombuffer(json.dumps(outcome).encode(), np.uint8)}
+
+    def _fit(self, candidate: Candidate, run: Run) -> tuple[dict[str, Any], Arrays]:
+        """The fields of its `Trial`. A blend needs the model of all rows, and else the folds' will do."""
+        plan, blends = candidate.plan, self._comparison.blends
+        prepared = self.prepared(plan)
+        if blends:
+            fit = fit_prepared(plan, prepared, run)
+            self.first_fit = fit if candidate is self._comparison.candidates[0] else self.first_fit
+        else:
+            fit = try_out(
+                prepared.whole.data, plan.settings, prepared.validation, run, plan.examples.class_weights
+            )
+        verdicts = self._verdicts(fit, plan, prepared)
+        is_of_all_rows = blends or FAMILIES[plan.settings.family].tunes(plan.settings)
+        outcome = _figures(verdicts) | {
+            "spec": used_spec(plan, fit, prepared.whole.encoder) if is_of_all_rows else asked_spec(plan),
+            "cut_short": verdicts is None or fit.stop_reason == "max_seconds" or not run.in_time(),
+            "settings": stored.as_values(fit.settings),
+        }
+        return outcome, _arrays(fit, verdicts) if blends else {}
+
+    def _verdicts(self, fit: Fit, plan: Plan, prepared: Prepared) -> Verdicts | None:
+        """With the rows weighted alike for all candidates, whatever class weights they were trained with."""
+        held = fit.held_out
+        if not held or not prepared.validation or len(held.labels) < _held_rows(plan, prepared):
+            return None
+        weights = held.weights
+        if plan.examples.class_weights is not None:
+            weights = weights / plan.examples.class_weights[held.labels]
+        if (common := class_weights_of(self._comparison)) is not None:
+            weights = weights * common[held.labels]
+        return Verdicts.of(fit.model, held._replace(weights=weights), fit.held_chances)
+
+
+def class_weights_of(comparison: Comparison) -> np.ndarray | None:
+    """Those by which rows count when candidates are judged: the ones that all of them answer by, if any."""
+    specs = [candidate.plan.spec for candidate in comparison.candidates]
+    are_shared = all(spec.class_weight == specs[0].class_weight and not spec.calibrate for spec in specs)
+    return comparison.base.examples.class_weights if are_shared else None
+
+
+def _held_rows(plan: Plan, prepared: Prepared) -> int:
+    if isinstance(prepared.validation, HeldRows):
+        return len(prepared.validation.rows)
+    present = prepared.whole.data.weights > 0
+    return sum(int(present[held.rows].sum()) for held in plan.folds.held) if plan.folds else 0
+
+
+def _without_figures(progress: Progress) -> Progress:
+    stage = progress.stage if progress.stage in ("compile", "prepare") else "validation"
+    return Progress(stage, progress.iteration, progress.epochs, progress.seconds)
+
+
+def _figures(verdicts: Verdicts | None) -> dict[str, Any]:
+    if verdicts is None:
+        return {}
+    some = [verdicts.of_rows(part) for part in parts(len(verdicts.answers))]
+    whole, *by_part = ({name: each.figure(name) for name in FIGURES} for each in [verdicts, *some])
+    return {"figures": whole, "by_part": by_part}
+
+
+def _arrays(fit: Fit, verdicts: Verdicts | None) -> Arrays:
+    arrays = {f"model_{name}": array for name, array in stored.as_arrays(fit.model).items()}
+    if verdicts and verdicts.chances is not None:
+        held: HeldOut = verdicts.rows._replace(scores=verdicts.chances)
+        arrays |= {f"held_{name}": array for name, array in held._asdict().items()}
+    return arrays

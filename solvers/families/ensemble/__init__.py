@@ -1,0 +1,1 @@
+"""`auto`: the one family that knows of the others."""

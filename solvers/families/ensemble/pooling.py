@@ -1,0 +1,114 @@
+"""Choosing a blend's weights on held-out rows.
+
+The blend is a logarithmic pool (Genest and Zidek, 1986): the classes' shares, times each member's departure
+from them, raised to a power. Its log loss is convex in the powers, so the best are found exactly.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from solvers.compute import threads
+from solvers.core.calibration import parts
+from solvers.core.results import HeldOut
+from solvers.core.settings import Metric
+from solvers.core.verdicts import Verdicts
+
+_LEAST_CHANCE = 1e-7
+_LEAST_WEIGHT = 0.03  # a member with less costs more to run than it gains
+_LEAST_POWER = 1e-3  # of them all, where no member knows anything
+_SPREAD = 0.5  # of a power, before any row is seen
+_MOST_ENTRIES = 100_000  # of one member's probabilities. More would not move so few powers
+
+
+class Pool(NamedTuple):
+    powers: np.ndarray  # by candidate; 0 for one that is no member
+    offsets: np.ndarray
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.powers / self.powers.sum()
+
+
+def log_chances(chances: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(chances, _LEAST_CHANCE))
+
+
+def as_scores(logs: np.ndarray) -> np.ndarray:
+    """From log probabilities, give or take one number a row."""
+    return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs - logs.mean(axis=1, keepdims=True)
+
+
+class Pooling:
+    """`chances` are each candidate's for the held rows, and `shares` are the classes' in training."""
+
+    def __init__(self, chances: list[np.ndarray], held: HeldOut, shares: np.ndarray, metric: Metric) -> None:
+        self._held, self._usual, self._metric = held, np.log(shares), metric
+        self._departures = np.array([log_chances(each) - self._usual for each in chances])
+
+    def best(self) -> Pool:
+        powers = self._powers(np.arange(len(self._held.labels)))
+        return Pool(powers, (1.0 - powers.sum()) * self._usual)
+
+    def fair_scores(self) -> np.ndarray:
+        """The blend's, where no row's label has had a say in the powers that score it."""
+        logs = np.empty(self._departures.shape[1:])
+        for part in parts(len(logs)):
+            logs[part] = self._logs(self._powers(np.flatnonzero(~part)), np.flatnonzero(part))
+        return as_scores(logs)
+
+    def _logs(self, powers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self._usual + np.tensordot(powers, self._departures[:, rows], 1)
+
+    def _powers(self, rows: np.ndarray) -> np.ndarray:
+        """Those of least log loss, unless one candidate alone is better by the spec's metric."""
+        threads.check()
+        if len(rows) * len(self._usual) > _MOST_ENTRIES:
+            rows = np.random.default_rng(0).choice(rows, _MOST_ENTRIES // len(self._usual) + 1, replace=False)
+        count = len(self._departures)
+        powers = self._least_loss(rows, np.ones(count, bool))
+        if powers.min(where=powers > 0, initial=np.inf) < _LEAST_WEIGHT * powers.sum():
+            powers = self._least_loss(rows, powers >= min(_LEAST_WEIGHT * powers.sum(), powers.max()))
+        if powers.sum() < _LEAST_POWER:
+            return _LEAST_POWER * min(np.eye(count), key=lambda each: self._fault(each, rows))
+        if self._metric == "log_loss":
+            return powers
+        return min([powers, *np.eye(count)], key=lambda each: self._fault(each, rows))
+
+    def _fault(self, powers: np.ndarray, rows: np.ndarray) -> float:
+        logs = self._logs(powers, rows)
+        scores = as_scores(logs)
+        held = HeldOut(*(each[rows] for each in self._held))._replace(scores=scores, ranks=scores[:, 0])
+        return (
+            Verdicts(held, logs.argmax(axis=1), special.softmax(logs, axis=1)).fault(self._metric)
+            if len(rows)
+            else 0.0
+        )
+
+    def _least_loss(self, rows: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        labels, weights = self._held.labels[rows], self._held.weights[rows]
+        weights = weights / (weights.sum() or 1.0) * self._held.cases[rows].sum()
+        departures = np.ascontiguousarray(
+            self._departures[allowed][:, rows].transpose(0, 2, 1)
+        )  # classes, rows
+        of_truth = departures[:, labels, np.arange(len(rows))] @ weights
+
+        def loss(powers: np.ndarray) -> tuple[float, np.ndarray]:
+            logs = self._usual[:, None] + np.tensordot(powers, departures, 1)
+            highest = logs.max(axis=0)
+            odds = np.exp(logs - highest)
+            totals = odds.sum(axis=0)
+            value = (
+                weights @ (highest + np.log(totals)) - powers @ of_truth + powers @ powers / (2 * _SPREAD**2)
+            )
+            return value, np.tensordot(
+                departures, odds * (weights / totals), 2
+            ) - of_truth + powers / _SPREAD**2
+
+        count, powers = len(departures), np.zeros(len(allowed))
+        found = optimize.minimize(
+            loss, np.full(count, 1 / count), jac=True, method="L-BFGS-B", bounds=[(0, None)] * count
+        )
+        powers[allowed] = found.x
+        return powers

@@ -1,0 +1,40 @@
+"""A model of any family and its settings, as plain values and arrays, and back."""
+
+from dataclasses import asdict, fields
+from typing import Any
+
+from solvers.core.calibration import Calibrated, Calibration
+from solvers.core.errors import Unsupported
+from solvers.core.model import HasImportances, Model
+from solvers.core.settings import FitSettings, ImageOptions
+from solvers.families.registry import FAMILIES
+from solvers.matrix.arrays import Arrays
+
+
+def as_values(settings: FitSettings) -> dict[str, Any]:
+    """As in a spec, the family is `model`, and its options are under its name."""
+    stored = asdict(settings)
+    stored["model"], stored[settings.family] = stored.pop("family"), stored.pop("options")
+    return stored
+
+
+def settings_of(stored: dict[str, Any]) -> FitSettings:
+    if (family := FAMILIES.get(stored["model"])) is None:
+        raise Unsupported(f"This release has no model family {stored['model']}.")
+    same = {each.name: stored[each.name] for each in fields(FitSettings) if each.name in stored}
+    translated: dict[str, Any] = {
+        "family": family.name,
+        "options": family.Options and family.Options(**stored[family.name]),
+        "image": stored["image"] and ImageOptions(**stored["image"]),
+    }
+    return FitSettings(**same | translated)
+
+
+def as_arrays(model: Model) -> Arrays:
+    ranked = model.having(HasImportances)
+    return model.to_arrays() | ({"importances": ranked.importances()} if ranked else {})
+
+
+def model_of(arrays: Arrays, settings: FitSettings, classes: int) -> Model:
+    model = FAMILIES[settings.family].model_class().from_arrays(arrays, settings, classes)
+    return Calibrated(model, Calibration.from_arrays(arrays)) if settings.calibrate else model
