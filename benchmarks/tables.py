@@ -5,7 +5,10 @@ of each training part stands in for them. Work on the rules with that.
 """
 
 import argparse
+import json
 import os
+import time
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +34,7 @@ class Result(NamedTuple):
     losses: np.ndarray  # by test row
     seconds: float
     held_out: dict | None = None
+    one_row_seconds: float = 0.0
 
 
 def read(name, develop):
@@ -90,7 +94,25 @@ def by_riskmin(api, spec, train, test):
     model = api.read(f"/models/{job['model_id']}")
     rows = api.upload(("test.csv", test.to_csv(index=False).encode()), like=dataset["id"])
     chances = np.array(api.predict(model, dataset_id=rows["id"])["probabilities"])
-    return Result(losses(chances, model["classes"], test["label"]), seconds, model["validation"])
+    return Result(
+        losses(chances, model["classes"], test["label"]),
+        seconds,
+        model["validation"],
+        one_row(api, model, test),
+    )
+
+
+def one_row(api, model, test):
+    """The median time of a request on an open connection, with the client's own share."""
+    connection, times = HTTPConnection(api.base_url.host, api.base_url.port), []
+    for row in json.loads(test[:200].to_json(orient="records")):
+        body = json.dumps({"model_id": model["id"], "instances": [row]}).encode()
+        start = time.perf_counter()
+        connection.request("POST", "/predict", body, {"Content-Type": "application/json"})
+        assert b"predictions" in connection.getresponse().read()
+        times.append(time.perf_counter() - start)
+    connection.close()
+    return np.median(times)
 
 
 def warm_up(api):
@@ -107,7 +129,8 @@ def held_out_line(name, result):
     """The difference is in standard errors, from both sets of rows."""
     test, held = result.losses, result.held_out
     error = test.std() * np.sqrt(1 / len(test) + 1 / held["rows"])
-    return name, f"{held['log_loss']:.4f}", f"{test.mean():.4f}", (held["log_loss"] - test.mean()) / error
+    figures = f"{held['log_loss']:.4f}", f"{test.mean():.4f}", (held["log_loss"] - test.mean()) / error
+    return name, *figures, 1000 * result.one_row_seconds
 
 
 def report(results):
@@ -123,7 +146,7 @@ def report(results):
     print_table(["table", "LightGBM's log loss", *names], rows)
     seconds = [(table, *(f"{each.seconds:.1f}" for each in own.values())) for table, own in results.items()]
     print_table(["seconds", "LightGBM", *names], seconds)
-    header = ["auto's log loss", "held out", "test", "difference, in standard errors"]
+    header = ["auto", "held-out log loss", "test", "difference, in standard errors", "one row, ms"]
     print_table(header, [held_out_line(table, own["auto"]) for table, own in results.items()])
 
 
@@ -147,7 +170,11 @@ def main():
                 *(f"{each.losses.mean():.4f} in {each.seconds:.1f} s;" for each in results[table].values()),
                 flush=True,
             )
-    report(results)
+        report(results)
+        if "adult" in results:
+            hinge = by_riskmin(api, {"loss": "hinge", "calibrate": True}, *read("adult", arguments.develop))
+            share = hinge.losses.mean() / results["adult"]["linear"].losses.mean()
+            print(f"\nOn adult, a calibrated hinge has {share:.3f} of logistic regression's log loss.")
 
 
 if __name__ == "__main__":

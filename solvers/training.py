@@ -9,7 +9,8 @@ from solvers.compute import jit, threads
 from solvers.core import calibration
 from solvers.core.errors import OutOfTime
 from solvers.core.family import Family
-from solvers.core.folds import Fold, HeldRows, TrainingSet, Validation, pooled
+from solvers.core.folds import Fold, HeldRows, Provenance, TrainingSet, Validation, pooled
+from solvers.core.parting import parts
 from solvers.core.results import Fit, HeldOut, Notice, validation_cut_short
 from solvers.core.run import FOLDS, Run
 from solvers.core.settings import FitSettings
@@ -18,6 +19,7 @@ from solvers.matrix.arrays import Arrays
 
 _SCORING_SECONDS = 1.0  # past the deadline, for scoring a validation dataset
 _CALIBRATION_ROWS = 1000  # of the training rows, if none are held out
+_PLAIN_ROWS = Provenance()
 _LEAST_GAIN = 0.02  # of the errors that a constant answer makes
 
 
@@ -26,9 +28,9 @@ def train(
     settings: FitSettings,
     validation: Validation = (),
     run: Run | None = None,
-    class_weights: np.ndarray | None = None,
+    provenance: Provenance = _PLAIN_ROWS,
 ) -> Fit:
-    """Raises `Cancelled` soon after the run is. The rows' weights include `class_weights`."""
+    """Raises `Cancelled` soon after the run is."""
     family, settings = FAMILIES[settings.family], resolve(settings, data.classes)
     run = (run or Run()).child(seconds=settings.max_seconds)
     if data.features.entries < family.worth_helping:
@@ -41,7 +43,7 @@ def train(
             ]
             fit = replace(fit, path=path)
         if settings.calibrate:
-            fit = _calibrated(fit, data, class_weights)
+            fit = _calibrated(fit, data, provenance)
     return replace(fit, warnings=[*fit.warnings, *_shortcomings(fit, data)])
 
 
@@ -50,12 +52,12 @@ def try_out(
     settings: FitSettings,
     validation: Validation,
     run: Run,
-    class_weights: np.ndarray | None,
+    provenance: Provenance,
 ) -> Fit:
     """`train`, where only the held-out rows' scores are wanted. Its model may be a fold's."""
     family = FAMILIES[settings.family]
     if isinstance(validation, HeldRows) or not validation or family.tunes(settings):
-        return train(data, settings, validation, run, class_weights)
+        return train(data, settings, validation, run, provenance)
     first, *others = validation
     training, held = first()
     fit = train(training, replace(settings, calibrate=False), held, run)
@@ -65,16 +67,16 @@ def try_out(
             return replace(fit, held_out=None)
         fit = replace(fit, held_out=pooled([fit.held_out._asdict(), *folds]))
         fit = replace(fit, settings=replace(fit.settings, calibrate=settings.calibrate))
-        return _calibrated(fit, data, class_weights) if settings.calibrate else fit
+        return _calibrated(fit, data, provenance) if settings.calibrate else fit
 
 
-def _calibrated(fit: Fit, data: TrainingSet, class_weights: np.ndarray | None) -> Fit:
-    model = fit.model
+def _calibrated(fit: Fit, data: TrainingSet, provenance: Provenance) -> Fit:
+    model, (class_weights, groups) = fit.model, provenance
     if held := fit.held_out:
         about = model, held, data.shares, class_weights
-        return replace(
-            fit, model=calibration.calibrate(*about), held_chances=calibration.fair_chances(*about)
-        )
+        has_all_folds = groups is not None and len(groups) == len(held.labels)
+        chances = calibration.fair_chances(*about, parts(held, groups if has_all_folds else None))
+        return replace(fit, model=calibration.calibrate(*about), held_chances=chances)
     # A model is surer of its training rows than it should be of new ones. So they are the last resort.
     has_chances = model.probabilities(np.zeros((1, model.score_count))) is not None
     present = np.flatnonzero(data.weights)

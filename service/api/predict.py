@@ -1,8 +1,10 @@
 """The route for predictions."""
 
 import json
+import time
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakSet
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
@@ -14,6 +16,7 @@ from service.api.access import PREDICT_ONLY
 from service.api.hang_up import while_connected
 from service.errors import Forbidden, TooLarge
 from service.models.answers import Answers
+from service.models.trained import TrainedModel
 from service.schemas.models import Prediction, PredictRequest
 
 
@@ -29,6 +32,9 @@ router = APIRouter(route_class=_BareRoute)
 # Up to these sizes, a quick model's work costs about as much as handing it to a thread.
 _SMALL_BYTES = 2**14
 _SMALL_ROWS = 64
+# Any model that has once answered one row in so short a time is spared the thread for such requests too.
+_QUICK_SECONDS = 0.005
+_proven_quick: WeakSet[TrainedModel] = WeakSet()
 
 
 @router.post(
@@ -50,10 +56,20 @@ async def predict_labels(request: Request) -> Response:
         return await while_connected(request, lambda: _streamed(state, _parse(request, content), as_csv))
     body = _parse(request, content)
     small = body.instances is not None and len(body.instances) <= _SMALL_ROWS and not (as_csv or body.explain)
-    if small and (loaded := state.model_cache.peek(body.model_id)) and loaded.trained.is_quick:
+    loaded = state.model_cache.peek(body.model_id) if small else None
+    if loaded and (loaded.trained.is_quick or _is_proven_quick(loaded.trained, body)):
         answers = Answers(loaded.id, loaded.trained, body.instances or [], body)
         return Response(answers.whole_json(), media_type="application/json")
     return await while_connected(request, lambda: _streamed(state, body, as_csv))
+
+
+def _is_proven_quick(trained: TrainedModel, body: PredictRequest) -> bool:
+    return trained in _proven_quick and _is_one_plain_row(trained, body)
+
+
+def _is_one_plain_row(trained: TrainedModel, body: PredictRequest) -> bool:
+    """Of a table without text. All such rows take the same way through the kernels, and about as long."""
+    return len(body.instances or ()) == 1 and trained.has_plain_rows
 
 
 def _parse(request: Request, content: bytes) -> PredictRequest:
@@ -72,7 +88,10 @@ def _streamed(state: State, body: PredictRequest, as_csv: bool) -> Response:
     loaded, source = state.model_cache.get(body.model_id), body.instances
     if source is None:
         source = backend.datasets.load(example.dataset_id(backend, str(body.dataset_id)))
+    started = time.thread_time()
     answers = Answers(loaded.id, loaded.trained, source, body)
+    if _is_one_plain_row(loaded.trained, body) and time.thread_time() - started < _QUICK_SECONDS:
+        _proven_quick.add(loaded.trained)
     if as_csv:
         warnings = json.dumps([notice.shown() for notice in answers.warnings[:3]])  # in ASCII, on one line
         return StreamingResponse(answers.csv(), media_type="text/csv", headers={"Riskmin-Warnings": warnings})

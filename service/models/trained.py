@@ -80,6 +80,11 @@ class TrainedModel:
         """Whether a few rows take only microseconds, and no kernel that might have to be compiled."""
         return self.model.is_quick and not (self.encoder.reads_text or self.encoder.deskew)
 
+    @cached_property
+    def has_plain_rows(self) -> bool:
+        """Whether they are a table's, without text."""
+        return bool(self.encoder.inputs) and not self.encoder.reads_text
+
     def save(self, folder: Path) -> None:
         own = {name: getattr(self, name) for name in _FIELDS}
         storage.write_manifest(folder / _MANIFEST, {"recipe": stored.as_values(self.settings), **own})

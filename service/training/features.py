@@ -13,7 +13,7 @@ from service.training.folds import Held
 from service.training.plan import Plan
 from service.training.translation import preparation, roles
 from solvers.compute import threads
-from solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
+from solvers.core.folds import Fold, HeldRows, Provenance, TrainingSet, Validation
 from solvers.core.results import Notice
 from solvers.matrix.arrays import Features
 from solvers.matrix.matrix import Matrix, Shelf
@@ -45,11 +45,7 @@ def encode(plan: Plan, shelf_for: Callable[[Features], Shelf], memory: float) ->
 
 def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice]]:
     if plan.folds:
-        present = whole.data.weights > 0  # outliers may have been left out since the folds were dealt
-        folds = [Held(*(part[present[held.rows]] for part in held)) for held in plan.folds.held]
-        return [
-            partial(_fold, plan, whole.data, held) for held in folds if len(held.rows)
-        ], plan.folds.warnings
+        return [partial(_fold, plan, whole.data, held) for held in held_by_fold(plan)], plan.folds.warnings
     if plan.held_dataset and plan.rows is None:
         other, examples = plan.held_dataset
         features, warnings = whole.encoder.encode(other)
@@ -57,6 +53,21 @@ def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice
         weights = examples.row_weights[rows]
         return HeldRows(features, rows, examples.labels[rows], weights, examples.cases[rows]), warnings
     return (), []
+
+
+def held_by_fold(plan: Plan) -> list[Held]:
+    present = plan.examples.row_weights > 0  # outliers may have been left out since the folds were dealt
+    folds = (
+        [Held(*(part[present[held.rows]] for part in held)) for held in plan.folds.held] if plan.folds else []
+    )
+    return [held for held in folds if len(held.rows)]
+
+
+def provenance(plan: Plan) -> Provenance:
+    groups = plan.folds.groups if plan.folds else None
+    if groups is None or not (folds := held_by_fold(plan)):
+        return Provenance(plan.examples.class_weights)
+    return Provenance(plan.examples.class_weights, np.concatenate([groups[held.rows] for held in folds]))
 
 
 def _learn_encoder(plan: Plan, weights: np.ndarray, counts: np.ndarray | None) -> Encoder:

@@ -10,7 +10,7 @@ from service.models.evaluation import summarise
 from service.models.trained import TrainedModel
 from service.schemas.models import Metrics
 from service.training import aggregation, outliers
-from service.training.features import Encoded, encode, validation_rows
+from service.training.features import Encoded, encode, provenance, validation_rows
 from service.training.plan import Plan
 from service.training.translation import as_used, roles
 from solvers.compute import threads
@@ -50,7 +50,7 @@ def prepare(plan: Plan, shelf_for: Callable[[Features], Shelf], run: Run) -> Pre
 def fit_prepared(plan: Plan, prepared: Prepared, run: Run) -> Fit:
     if plan.rows is not None:
         return _fit_sample(plan, prepared.whole, run)
-    return train(prepared.whole.data, plan.settings, prepared.validation, run, plan.examples.class_weights)
+    return train(prepared.whole.data, plan.settings, prepared.validation, run, provenance(plan))
 
 
 def described(plan: Plan, prepared: Prepared, fit: Fit) -> DescribedModel:
@@ -79,7 +79,7 @@ def _fit_sample(plan: Plan, sample: Encoded, run: Run) -> Fit:
     """A bound for some of the rows is no bound for them all, so none is shown."""
     unproved: dict[str, Any] = {"duality_gap": None, "epsilon_reached": None}
     quiet = replace(run, on_progress=lambda progress: run.on_progress(replace(progress, **unproved)))
-    fit = train(sample.data, plan.settings, (), quiet.without_helpers(), plan.examples.class_weights)
+    fit = train(sample.data, plan.settings, (), quiet.without_helpers(), provenance(plan))
     metrics = replace(fit.metrics, **unproved)
     return replace(
         fit,

@@ -28,6 +28,7 @@ class Held(NamedTuple):
 class Folds(NamedTuple):
     held: list[Held]  # of the folds that have any rows
     warnings: list[Notice]
+    groups: np.ndarray | None  # by row
 
 
 def assign(
@@ -59,7 +60,9 @@ def assign(
     )
     held = map(Held, *(np.split(part, by_fold.indptr[1:-1]) for part in (by_fold.indices, by_fold.data)))
     return Folds(
-        [each for each in held if len(each.rows)], [Notice("rare_class", message)] if len(rare) else []
+        [each for each in held if len(each.rows)],
+        [Notice("rare_class", message)] if len(rare) else [],
+        groups,
     )
 
 

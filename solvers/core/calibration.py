@@ -14,26 +14,29 @@ from scipy import optimize, special
 
 from solvers.compute import threads
 from solvers.core.model import Model
+from solvers.core.parting import Part
 from solvers.core.results import HeldOut
 from solvers.core.settings import FitSettings
 from solvers.matrix.arrays import Arrays, Features
 
-PARTS = 5  # what is learnt from held-out rows is judged on each part in turn, having learnt from the others
 _PREFIX = "calibration_"
 _LEAST_CHANCE = 1e-12
-_SHARPNESS_SPREAD = 2.0  # of its logarithm, before any row is seen. It keeps separable rows from infinity
+_SPREAD = 2.0  # of each parameter, before any row is seen. It keeps separable rows from infinity
 _MOST_ENTRIES = 120_000  # of evidence. More would not move so few parameters
 
 
 class Calibration(NamedTuple):
     sharpness: np.ndarray  # one number, like the next
     pair_sharpness: np.ndarray  # for scores between pairs of classes, before they are joined
+    bends: np.ndarray  # what is added to the sharpness below a score of -1, and above 1
     offsets: np.ndarray  # by class, like the next
     floors: np.ndarray
 
     def chances(self, evidence: np.ndarray) -> np.ndarray:
-        sharpened = special.softmax(self.sharpness * evidence + self.offsets, axis=1)
-        return self.floors + (1.0 - self.floors.sum()) * sharpened
+        logits = self.sharpness * evidence + self.offsets
+        if self.bends.any():
+            logits += np.tensordot(self.bends, _beyond_margin(evidence), 1)
+        return self.floors + (1.0 - self.floors.sum()) * special.softmax(logits, axis=1)
 
     def to_arrays(self) -> Arrays:
         return {_PREFIX + name: array for name, array in self._asdict().items()}
@@ -93,25 +96,17 @@ def calibrate(
     model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None
 ) -> Calibrated:
     """`shares` are the classes' in training. They and the rows' weights include `class_weights`."""
-    return Calibrated(
-        model, _Problem(model, held, shares, class_weights).solve(np.ones(len(held.labels), bool))
-    )
+    return Calibrated(model, _Problem(model, held, shares, class_weights).solve(np.arange(len(held.labels))))
 
 
 def fair_chances(
-    model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None
+    model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None, parts: list[Part]
 ) -> np.ndarray:
     """The held rows' calibrated probabilities, where no row's label has had a say in its own."""
     problem, chances = _Problem(model, held, shares, class_weights), np.empty((len(held.labels), len(shares)))
-    for part in parts(len(held.labels)):
-        chances[part] = problem.solve(~part).chances(problem.evidence[part])
+    for judged, teaching in parts:
+        chances[judged] = problem.solve(teaching).chances(problem.evidence[judged])
     return chances
-
-
-def parts(rows: int) -> list[np.ndarray]:
-    """Masks. They are drawn at random, since rows may come sorted by label."""
-    numbers = np.random.default_rng(0).permutation(rows) % PARTS
-    return [numbers == part for part in range(min(PARTS, rows))]
 
 
 def _evidence(model: Model, scores: np.ndarray, pair_sharpness: np.ndarray) -> np.ndarray:
@@ -128,6 +123,11 @@ def _evidence(model: Model, scores: np.ndarray, pair_sharpness: np.ndarray) -> n
     return evidence
 
 
+def _beyond_margin(scores: np.ndarray) -> np.ndarray:
+    """The hinge treats all rows beyond its margin alike, so there its scores follow another line."""
+    return np.array([np.minimum(scores + 1.0, 0.0), np.maximum(scores - 1.0, 0.0)])
+
+
 class _Problem:
     def __init__(
         self, model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None
@@ -142,45 +142,58 @@ class _Problem:
         # gets the classes' shares.
         has_chances = model.probabilities(np.zeros((1, model.score_count))) is not None
         self._usual = np.log(shares) if has_chances else np.zeros(len(shares))
+        self._may_bend = not (has_chances or model.in_pairs)
         spread = np.median(np.ptp(self.evidence, axis=1)) if len(held.labels) else 0.0
         self._guess = 1.0 if has_chances or not spread else 2.0 / spread
 
-    def solve(self, among: np.ndarray) -> Calibration:
-        """Classes get offsets of their own only if that gains more than chance would (Akaike, 1974)."""
+    def solve(self, rows: np.ndarray) -> Calibration:
+        """Shifts and bends are added only where they gain more than chance would (Akaike, 1974)."""
         threads.check()
-        rows, classes = np.flatnonzero(among), len(self._shares)
+        classes = len(self._shares)
         if len(rows) * classes > _MOST_ENTRIES:
             rows = np.random.default_rng(0).choice(rows, max(_MOST_ENTRIES // classes, 1), replace=False)
         cases = float(self._cases[rows].sum())
         doubt = 1.0 / (cases + 2.0) if cases else 0.0
-        loss = self._loss(rows, cases, doubt)
-        plain = optimize.minimize(loss, [0.0], jac=True, method="L-BFGS-B", bounds=[(-20, 20)])
-        start, bounds = np.r_[plain.x, np.zeros(classes)], [(-20, 20)] * (1 + classes)
-        shifted = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
-        found = shifted.x if plain.fun - shifted.fun > classes - 1 else start
-        sharpness = self._guess * np.exp(found[0])
-        offsets = np.log(self._shares) - sharpness * self._usual + found[1:]
-        return Calibration(np.array(sharpness), self._pair_sharpness, offsets, doubt * self._shares)
+        loss, point, least = self._loss(rows, cases, doubt), np.zeros(3 + classes), np.inf
+        # The point is the log of the sharpness, the log of each bend's factor on it, and the classes' shifts.
+        for shifts, bends in [(False, False), (True, False), (True, True)][: 2 + self._may_bend]:
+            limits = 20.0 * np.array([True, bends, bends, *[shifts] * classes])
+            found = optimize.minimize(loss, point, jac=True, method="L-BFGS-B", bounds=np.c_[-limits, limits])
+            if (charged := found.fun + shifts * (classes - 1) + 2 * bends) < least:
+                point, least = found.x, charged
+        sharpness = self._guess * np.exp(point[0])
+        offsets = np.log(self._shares) - sharpness * self._usual + point[3:]
+        return Calibration(
+            np.array(sharpness),
+            self._pair_sharpness,
+            sharpness * np.expm1(point[1:3]),
+            offsets,
+            doubt * self._shares,
+        )
 
     def _loss(self, rows: np.ndarray, cases: float, doubt: float) -> Callable[[np.ndarray], Any]:
-        """The total log loss and its gradient, by the log of the sharpness and, if given, the shifts."""
+        """The total log loss at a point, and its gradient."""
         labels, weights = self._labels[rows], self._weights[rows]
         weights = weights / (weights.sum() or 1.0) * cases
         evidence = np.ascontiguousarray(
             (self.evidence[rows] - self._usual).T
         )  # sums over classes are quicker
+        pieces = evidence[None]
+        if self._may_bend:
+            pieces = np.array([evidence.clip(-1.0, 1.0), *_beyond_margin(evidence)])
         own, floors = (labels, np.arange(len(rows))), doubt * self._shares[labels]
-        own_evidence = evidence[own]
 
         def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-            sharpness, shifts = self._guess * np.exp(point[0]), point[1:] if len(point) > 1 else 0.0
-            chances = special.softmax(sharpness * evidence + (np.log(self._shares) + shifts)[:, None], axis=0)
+            slopes = self._guess * np.exp(point[0] + np.r_[0.0, point[1:3]])[: len(pieces)]
+            logits = np.tensordot(slopes, pieces, 1) + (np.log(self._shares) + point[3:])[:, None]
+            chances = special.softmax(logits, axis=0)
             earned = (1.0 - doubt) * chances[own]
-            pulls = weights * earned / (earned + floors)
-            value = -weights @ np.log(earned + floors) + point @ point / (2.0 * _SHARPNESS_SPREAD**2)
-            by_sharpness = sharpness * pulls @ (np.einsum("ij,ij->j", chances, evidence) - own_evidence)
-            by_shifts = chances @ pulls - np.bincount(labels, pulls, len(chances))
-            return value, np.r_[by_sharpness, by_shifts][: len(point)] + point / _SHARPNESS_SPREAD**2
+            chances[own] -= 1.0
+            by_logits = chances * (weights * earned / (earned + floors))
+            by_slopes = np.r_[slopes * np.tensordot(pieces, by_logits, 2), 0.0, 0.0]
+            gradient = np.r_[by_slopes.sum(), by_slopes[1:3], by_logits.sum(axis=1)]
+            value = -weights @ np.log(earned + floors)
+            return value + point @ point / (2.0 * _SPREAD**2), gradient + point / _SPREAD**2
 
         return loss
 
@@ -194,8 +207,6 @@ def _pair_sharpness(model: Model, held: HeldOut) -> float:
     margins = held.scores[rows][signs != 0] * signs[signs != 0]
 
     def loss(logarithm: float) -> float:
-        return np.logaddexp(0.0, -np.exp(logarithm) * margins).sum() + logarithm**2 / (
-            2 * _SHARPNESS_SPREAD**2
-        )
+        return np.logaddexp(0.0, -np.exp(logarithm) * margins).sum() + logarithm**2 / (2 * _SPREAD**2)
 
     return float(np.exp(optimize.minimize_scalar(loss, bounds=(-20, 20), method="bounded").x))

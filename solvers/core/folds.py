@@ -49,6 +49,13 @@ class TrainingSet(NamedTuple):
         return TrainingSet(copied, self.labels[rows], self.weights[rows] / self.counts[rows] * counts, counts)
 
 
+class Provenance(NamedTuple):
+    """What calibration must know of the rows, and a fit need not."""
+
+    class_weights: np.ndarray | None = None  # which the rows' weights include
+    held_groups: np.ndarray | None = None  # of the held-out rows, fold after fold
+
+
 class HeldRows(NamedTuple):
     """Rows that had no part in a fit, nor in making its features."""
 

@@ -6,6 +6,7 @@ from scipy import optimize, special
 from sklearn.linear_model import LogisticRegression
 
 from solvers.core.calibration import calibrate, fair_chances
+from solvers.core.parting import parts
 from solvers.core.results import HeldOut
 from solvers.families.ensemble.pooling import Pooling
 from solvers.families.linear.model import LinearModel
@@ -58,6 +59,13 @@ def test_distorted_scores_give_the_true_probabilities_again(loss, multiclass):
     assert np.abs(model.probabilities(scores) - special.softmax(logits, axis=1)).mean() < 0.01
 
 
+def test_scores_beyond_the_margin_may_follow_another_line():
+    logits, labels = truth(2, 30_000)
+    scores = np.interp(np.diff(logits), [-21, -1, 1, 21], [-7, -1, 1, 61])
+    model = calibrate(meaning("hinge", "ovr", 2), rows(scores, labels), shares(labels), None)
+    np.testing.assert_allclose(model.probabilities(scores), special.softmax(logits, axis=1), atol=0.02)
+
+
 @pytest.mark.parametrize("count", [0, 6000])
 def test_class_weights_are_undone(count):
     (logits, labels), factors = truth(3), np.array([9.0, 1.0, 0.5])
@@ -100,10 +108,19 @@ def test_on_noise_the_fair_figures_do_not_beat_the_constant_where_the_fitted_one
     for seed in range(6):
         random, labels = np.random.default_rng(seed), np.arange(120) % 2
         held, model = rows(random.normal(size=(120, 1)), labels), meaning("logistic", "softmax", 2)
-        members = [fair_chances(model, held, shares(labels), None)]
+        members = [fair_chances(model, held, shares(labels), None, parts(held))]
         members += [model.probabilities(random.normal(size=(120, 1))) for _ in range(30)]
         pooling = Pooling(members, held, shares(labels), "log_loss")
         scores = np.diff(np.tensordot(pooling.best().powers, np.log(members), 1))
         fitted += model.risk(scores, labels, held.weights) / 6
-        fair += model.risk(pooling.fair_scores(), labels, held.weights) / 6
+        fair += model.risk(pooling.fair_scores(parts(held)), labels, held.weights) / 6
     assert fitted < np.log(2) - 0.03 and fair > np.log(2)
+
+
+def test_a_group_is_never_judged_by_its_own_rows():
+    groups = np.arange(120) % 11
+    dealt = parts(rows(np.zeros((120, 1)), groups % 2), groups)
+    assert sorted(np.concatenate([part.judged for part in dealt])) == list(range(120))
+    assert all(
+        len(part.teaching) and not np.isin(groups[part.judged], groups[part.teaching]).any() for part in dealt
+    )

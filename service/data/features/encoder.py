@@ -127,15 +127,15 @@ class Encoder:
     def encode(self, dataset: Dataset, rows: Rows = None) -> tuple[Features, list[Notice]]:
         """The result may be the dataset's own arrays, so it must not be written to."""
         values, warnings = self.source.from_dataset(dataset, rows)
-        return self._scaled(
+        return self.scaled(
             values, lambda row: dataset.place(take(np.arange(dataset.rows), rows)[row])
         ), warnings
 
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         values, warnings = self.source.from_instances(instances)
-        return self._scaled(values, "instances[{}]".format), warnings
+        return self.scaled(values, "instances[{}]".format), warnings
 
-    def _scaled(self, values: Features, place: Callable[[int], str]) -> Features:
+    def scaled(self, values: Features, place: Callable[[int], str]) -> Features:
         threads.check()
         if self.deskew:
             values = images.deskew(values, self.deskew)

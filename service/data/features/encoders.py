@@ -14,6 +14,7 @@ from service.data.dataset import Dataset
 from service.data.features import blocks
 from service.data.features.encoder import MANIFEST, Encoder
 from service.data.features.scaling import Scaling
+from service.data.features.table import TableFeatures
 from service.data.matrices import Features, Rows
 from solvers.core.results import Notice
 
@@ -43,7 +44,13 @@ class Encoders(Encoder):
         return _joined([part.encode(dataset, rows) for part in self.parts])
 
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
-        return _joined([part.encode_instances(instances) for part in self.parts])
+        tables = [part.source for part in self.parts if isinstance(part.source, TableFeatures)]
+        if not tables:
+            return _joined([part.encode_instances(instances) for part in self.parts])
+        values, warnings = tables[0].read_instances(instances)  # all parts know the same levels
+        unscaled = [table.encode([each.copy() for each in values]) for table in tables]
+        pairs = zip(self.parts, unscaled, strict=True)
+        return _joined([(part.scaled(own, "instances[{}]".format), warnings) for part, own in pairs])
 
     def scaling_arrays(self) -> dict[str, np.ndarray]:
         return {

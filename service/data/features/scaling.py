@@ -93,12 +93,16 @@ def robust(values: Features, weights: np.ndarray, centre: bool) -> tuple[np.ndar
     offset, divisor = standard(values, weights, centre)
     if not isinstance(values, np.ndarray):
         return offset, divisor
-    for column in np.flatnonzero(np.isfinite(divisor)):
+    for block in threads.chunks(values.shape[1], 1 + BLOCK // len(values)):
         threads.check()
-        own = values[:, column].astype(np.float64)
-        low, middle, high = np.quantile(own, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
-        offset[column] = middle if centre else 0.0
-        divisor[column] = divisor[column] if is_constant(low, high) else high / 2 - low / 2
+        order = np.argsort(values[:, block].T, axis=1)
+        shares, columns = weights[order].cumsum(axis=1) / weights.sum(), np.arange(len(order))
+        low, middle, high = (
+            values[order[columns, (shares < share).sum(axis=1)], block.start + columns].astype(np.float64)
+            for share in (0.25, 0.5, 0.75)
+        )
+        offset[block] = middle if centre else 0.0
+        divisor[block] = np.where(is_constant(low, high), divisor[block], high / 2 - low / 2)
     return offset, divisor
 
 

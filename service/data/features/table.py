@@ -88,10 +88,14 @@ class TableFeatures:
     def from_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Features, list[Notice]]:
         table = _as_read(dataset, self.inputs, self._conventions)
         warnings: list[Notice] = []
-        values = {group: group.read_dataset(table, rows, warnings) for group in self._groups}
-        return self._encode(values), warnings
+        return self.encode([group.read_dataset(table, rows, warnings) for group in self._groups]), warnings
 
     def from_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
+        values, warnings = self.read_instances(instances)
+        return self.encode(values), warnings
+
+    def read_instances(self, instances: list[Any]) -> tuple[list[Any], list[Notice]]:
+        """Each group's values."""
         rows = [self._cells(instance, position) for position, instance in enumerate(instances)]
         for at in self._arrays:  # as in a JSON Lines file
             rows = [
@@ -99,11 +103,11 @@ class TableFeatures:
                 for row in rows
             ]
         warnings: list[Notice] = []
-        values = {}
+        values = []
         for group, columns in self._columns.items():
             own = rows if len(self._groups) == 1 else [[row[at] for at in columns] for row in rows]
-            values[group] = group.read_instances(own, warnings)
-        return self._encode(values), warnings
+            values.append(group.read_instances(own, warnings))
+        return values, warnings
 
     def as_like(self, target: str | None) -> TableDataset:
         """What an upload takes as `like`, so that a file is read without the training dataset."""
@@ -156,7 +160,9 @@ class TableFeatures:
         groups = [group.load(folder) for group in _grouped(inputs, conventions)]
         return cls([column.name for column in inputs], groups, conventions)
 
-    def _encode(self, values: dict[Group, Any]) -> Features:
+    def encode(self, by_group: list[Any]) -> Features:
+        """It may overwrite the values."""
+        values = dict(zip(self._groups, by_group, strict=True))
         matrices = [group.encode(values[group]) for group in self._appended]
         if self._interleaved:
             encoded = [group.encode(values[group]) for group in self._interleaved]

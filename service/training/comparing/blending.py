@@ -9,8 +9,10 @@ from service.data.features import encoders
 from service.training.comparing import leaderboard
 from service.training.comparing.planning import Comparison, encoding_of
 from service.training.comparing.trials import Trial, Trials, class_weights_of
+from service.training.features import provenance
 from service.training.fitting import DescribedModel, described
 from solvers.core import metrics
+from solvers.core.parting import parts
 from solvers.core.results import Fit, HeldOut, Metrics, Notice, StopReason
 from solvers.core.run import Run
 from solvers.core.verdicts import Verdicts
@@ -39,13 +41,14 @@ def blended(comparison: Comparison, trials: Trials, warnings: list[Notice], run:
     ranked = leaderboard.ranked(trials.finished, metric)
     joining = [trial for trial in ranked if can_join(trial)]
     pooled = pooling(comparison, joining)
-    pool, scores = pooled.best(), pooled.fair_scores()
-    held = HeldOut(**joining[0].under("held_"))._replace(scores=scores, ranks=scores[:, 0])
+    held = HeldOut(**joining[0].under("held_"))
+    pool, scores = pooled.best(), pooled.fair_scores(parts(held, provenance(base).held_groups))
+    held = held._replace(scores=scores, ranks=scores[:, 0])
 
     chosen = [trial for trial, power in zip(joining, pool.powers, strict=True) if power]
     prepared = {encoding_of(trial.candidate.plan): trials.prepared(trial.candidate.plan) for trial in chosen}
-    parts = [each.whole.encoder for each in prepared.values()]
-    spans, members = dict(zip(prepared, encoders.spans(parts), strict=True)), []
+    used = [each.whole.encoder for each in prepared.values()]
+    spans, members = dict(zip(prepared, encoders.spans(used), strict=True)), []
     for trial in chosen:
         settings = stored.settings_of(trial.settings)
         model = stored.model_of(trial.under("model_"), settings, len(base.examples.classes))
@@ -65,7 +68,7 @@ def blended(comparison: Comparison, trials: Trials, warnings: list[Notice], run:
     fit = Fit(blend, settings, None, "blend", reason, stop_reason, "none", figures, held, warnings=warnings)
     first = next(iter(prepared.values()))
     result = described(
-        base, first._replace(whole=first.whole._replace(encoder=encoders.side_by_side(parts))), fit
+        base, first._replace(whole=first.whole._replace(encoder=encoders.side_by_side(used))), fit
     )
     result.description["spec"]["scale"] = base.spec.scale  # each member has its own
     weights = dict(zip(joining, pool.weights.tolist(), strict=True))

@@ -129,7 +129,9 @@ def _plan_auto(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Co
     for family, candidate, is_first in entries:
         try:
             plan = planner.plan(_proposed(spec, FAMILIES[family], candidate.fields))
-            candidates.append(Candidate(candidate.name, plan, candidate.seconds, is_first))
+            size = planner.shape(FAMILIES[family]).size
+            with_encoding = candidate.seconds + size.fits * size.encoding_seconds
+            candidates.append(Candidate(candidate.name, plan, with_encoding, is_first))
         except Unsupported as error:  # too large for the memory
             refusals.append(str(error))
     if not candidates:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from service.schemas.spec import Spec
 from service.training.comparing import blending, leaderboard
 from service.training.comparing.planning import Comparison
@@ -107,7 +109,7 @@ def _promise(comparison: Comparison, trials: list[Trial]) -> dict[str, float]:
         if own <= _NEAR * min(faults)
     }
     joining = [trial for trial in trials if blending.can_join(trial)]
-    weights = blending.pooling(comparison, joining).best().weights if joining else []
+    weights = blending.pooling(comparison, joining).best().weights if joining else np.zeros(0)
     return near | {
         trial.spec["model"]: weight
         for trial, weight in zip(joining, weights, strict=True)

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from service.training.comparing.planning import Candidate, Comparison, encoding_of
+from service.training.features import held_by_fold, provenance
 from service.training.fitting import Prepared, asked_spec, fit_prepared, prepare, used_spec
 from service.training.plan import Plan, size_of
-from solvers.core.calibration import parts
 from solvers.core.errors import Infeasible, Unsupported
 from solvers.core.folds import HeldRows
+from solvers.core.parting import parts
 from solvers.core.results import Fit, HeldOut
 from solvers.core.run import Progress, Run
 from solvers.core.settings import Metric
@@ -144,12 +145,10 @@ class Trials:
             fit = fit_prepared(plan, prepared, run)
             self.first_fit = fit if candidate is self._comparison.candidates[0] else self.first_fit
         else:
-            fit = try_out(
-                prepared.whole.data, plan.settings, prepared.validation, run, plan.examples.class_weights
-            )
+            fit = try_out(prepared.whole.data, plan.settings, prepared.validation, run, provenance(plan))
         verdicts = self._verdicts(fit, plan, prepared)
         is_of_all_rows = blends or FAMILIES[plan.settings.family].tunes(plan.settings)
-        outcome = _figures(verdicts) | {
+        outcome = _figures(verdicts, plan) | {
             "spec": used_spec(plan, fit, prepared.whole.encoder) if is_of_all_rows else asked_spec(plan),
             "cut_short": verdicts is None or fit.stop_reason == "max_seconds" or not run.in_time(),
             "settings": stored.as_values(fit.settings),
@@ -179,8 +178,7 @@ def class_weights_of(comparison: Comparison) -> np.ndarray | None:
 def _held_rows(plan: Plan, prepared: Prepared) -> int:
     if isinstance(prepared.validation, HeldRows):
         return len(prepared.validation.rows)
-    present = prepared.whole.data.weights > 0
-    return sum(int(present[held.rows].sum()) for held in plan.folds.held) if plan.folds else 0
+    return sum(len(held.rows) for held in held_by_fold(plan))
 
 
 def _without_figures(progress: Progress) -> Progress:
@@ -188,10 +186,10 @@ def _without_figures(progress: Progress) -> Progress:
     return Progress(stage, progress.iteration, progress.epochs, progress.seconds)
 
 
-def _figures(verdicts: Verdicts | None) -> dict[str, Any]:
+def _figures(verdicts: Verdicts | None, plan: Plan) -> dict[str, Any]:
     if verdicts is None:
         return {}
-    some = [verdicts.of_rows(part) for part in parts(len(verdicts.answers))]
+    some = [verdicts.of_rows(part.judged) for part in parts(verdicts.rows, provenance(plan).held_groups)]
     whole, *by_part = ({name: each.figure(name) for name in FIGURES} for each in [verdicts, *some])
     return {"figures": whole, "by_part": by_part}
 

@@ -70,7 +70,13 @@ def programme(settings: FitSettings, shape_for: Callable[[Family], Shape]) -> Pr
         entry for family in families for entry in _offers(family, shape_for(family), seconds, bool(named))
     ]
     offered.sort(key=lambda entry: (not entry.is_first, entry.candidate.seconds))
-    too_slow = [entry for entry in offered if entry.candidate.seconds > entry.candidate.worth * seconds]
+
+    def most_seconds(entry: Entry) -> float:
+        """The default model is what all others are measured against, so only a deadline rules it out."""
+        is_default = entry.is_first and entry.family == FitSettings.family
+        return entry.candidate.worth * (_USABLE * settings.max_seconds if is_default else seconds)
+
+    too_slow = [entry for entry in offered if entry.candidate.seconds > most_seconds(entry)]
     dropped = {entry.family for entry in too_slow if entry.is_first}
     kept = [entry for entry in offered if entry not in too_slow and entry.family not in dropped]
     # A family that the spec names is tried however slow it is, as far as the deadline allows.

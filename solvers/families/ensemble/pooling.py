@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize, special
 
 from solvers.compute import threads
-from solvers.core.calibration import parts
+from solvers.core.parting import Part
 from solvers.core.results import HeldOut
 from solvers.core.settings import Metric
 from solvers.core.verdicts import Verdicts
@@ -18,7 +18,8 @@ from solvers.core.verdicts import Verdicts
 _LEAST_CHANCE = 1e-7
 _LEAST_WEIGHT = 0.03  # a member with less costs more to run than it gains
 _LEAST_POWER = 1e-3  # of them all, where no member knows anything
-_SPREAD = 0.5  # of a power, before any row is seen
+# Before any row is seen: how far a power may lie from 0, and their sum from 1.
+_SPREAD, _SPREAD_OF_SUM = 0.7, 0.5
 _MOST_ENTRIES = 100_000  # of one member's probabilities. More would not move so few powers
 
 
@@ -51,11 +52,11 @@ class Pooling:
         powers = self._powers(np.arange(len(self._held.labels)))
         return Pool(powers, (1.0 - powers.sum()) * self._usual)
 
-    def fair_scores(self) -> np.ndarray:
+    def fair_scores(self, parts: list[Part]) -> np.ndarray:
         """The blend's, where no row's label has had a say in the powers that score it."""
         logs = np.empty(self._departures.shape[1:])
-        for part in parts(len(logs)):
-            logs[part] = self._logs(self._powers(np.flatnonzero(~part)), np.flatnonzero(part))
+        for judged, teaching in parts:
+            logs[judged] = self._logs(self._powers(teaching), judged)
         return as_scores(logs)
 
     def _logs(self, powers: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -99,12 +100,10 @@ class Pooling:
             highest = logs.max(axis=0)
             odds = np.exp(logs - highest)
             totals = odds.sum(axis=0)
-            value = (
-                weights @ (highest + np.log(totals)) - powers @ of_truth + powers @ powers / (2 * _SPREAD**2)
-            )
-            return value, np.tensordot(
-                departures, odds * (weights / totals), 2
-            ) - of_truth + powers / _SPREAD**2
+            value = weights @ (highest + np.log(totals)) - powers @ of_truth
+            slope = np.tensordot(departures, odds * (weights / totals), 2) - of_truth
+            own, of_sum = powers / _SPREAD, (powers.sum() - 1.0) / _SPREAD_OF_SUM
+            return value + (own @ own + of_sum**2) / 2, slope + own / _SPREAD + of_sum / _SPREAD_OF_SUM
 
         count, powers = len(departures), np.zeros(len(allowed))
         found = optimize.minimize(

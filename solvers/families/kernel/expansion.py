@@ -10,6 +10,7 @@ import numpy as np
 from solvers.compute import threads
 from solvers.families.kernel.functions import Kernel, Points, tiles
 from solvers.matrix.arrays import Arrays, Features, from_arrays, to_arrays
+from solvers.matrix.products import MOST_PANEL_ROWS
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +32,24 @@ class Expansion:
         scores, parts = np.tile(self.intercept, (count, 1)), self._parts
 
         def fill(tile: slice) -> None:
-            rows = self.kernel.points(fetch(tile))
+            rows = self._points(fetch(tile))
             for own, vectors in parts:
                 threads.check()
                 scores[tile] += self.kernel.block(vectors, rows).T @ self.coef[own]
 
         threads.each(fill, tiles(count))
         return scores
+
+    def _points(self, features: Features) -> Points:
+        """Products would make narrow rows dense again, so they are not made sparse first."""
+        if (
+            self.kernel.origin is None
+            and isinstance(features, np.ndarray)
+            and features.shape[1] <= MOST_PANEL_ROWS
+        ):
+            values = features.astype(np.float64, copy=False)
+            return Points(values, np.einsum("ij,ij->i", values, values))
+        return self.kernel.points(features)
 
     def to_arrays(self) -> Arrays:
         values, squares = self.vectors.values, self.vectors.squares

@@ -44,7 +44,7 @@ class LinearFamily(ConvexFamily):
         plain = (
             {} if shape.is_table or shape.is_sparse else {"scale": "global" if shape.is_image else "standard"}
         )
-        yield Candidate("linear", plain | usual, own_seconds, worth=0.7)
+        yield Candidate("linear", plain | usual, own_seconds, worth=max(share, 0.5))
         if shape.is_sparse:
             yield Candidate(
                 "linear, squared hinge", {"loss": "squared_hinge", "C": 1.0}, path / 10, worth=0.3

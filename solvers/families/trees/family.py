@@ -57,7 +57,7 @@ class ForestFamily(Family):
             kinds.append(("randomised trees, smoother", 2, max(min(round(0.6 * width), 4 * root), 1)))
         for name, least, tried in kinds:
             min_leaf = least * (1 + rows // 15_000)
-            reads = tried * entries / (rows * width) * (20 if shape.is_sparse else 1)
+            reads = tried * entries / (rows * width) * (50 if shape.is_sparse else 1)
             a_row = math.log2(rows) * (5e-8 + 1e-8 * reads) + (7e-8 + 1e-8 * classes) * tried / min_leaf
             a_tree = fits * (1.5e-3 + rows * a_row) / 2
             trees = min(0.15 * seconds / a_tree, _MOST_LEAVES * 2 * min_leaf / rows, _MOST_TREES)

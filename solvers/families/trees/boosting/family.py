@@ -23,7 +23,7 @@ MOST_ROUNDS = 5000  # where held-out rows choose them
 MOST_SPARSE_COLUMNS = 1000
 _CHOICES = {"loss": "logistic", "solver": "xgboost", "multiclass": "softmax"}
 _USUAL_STEP, _FINEST_STEP, _LONGEST_STEP = 0.1, 0.04, 0.5
-_LEAST_ROUNDS = 10  # of a candidate
+_LEAST_ROUNDS = 10  # of a candidate, and more for many classes
 
 Share = Annotated[float, Interval(gt=0, le=1)]
 
@@ -105,7 +105,7 @@ class BoostingFamily(Family):
             kinds = [(*kinds[0][:2], 0.25 if shape.is_sparse else 0.4)]
         for name, options, share in kinds:
             a_round = _round_seconds(options, size)
-            rounds = min(max(int(share * seconds / a_round), _LEAST_ROUNDS), MOST_ROUNDS)
+            rounds = min(max(int(share * seconds / a_round), _LEAST_ROUNDS + size.classes // 4), MOST_ROUNDS)
             step = _step(_distance(options, size) / rounds, _FINEST_STEP)
             own = {
                 key: value for key, value in vars(replace(options, step=step)).items() if value is not None
@@ -157,12 +157,22 @@ def _bins(size: Size) -> float:
     """In all columns, roughly."""
     full = min(size.entries / size.rows, size.width)
     sparse = min(size.width - full, MOST_SPARSE_COLUMNS)
-    return 0.6 * full * min(max(size.rows / 16, 64), 256) * (size.width < 10 * full) + 12.0 * sparse + 1.0
+    return 0.7 * full * min(max(size.rows / 16, 64), 256) * (size.width < 10 * full) + 12.0 * sparse + 1.0
 
 
 def _round_seconds(options: BoostingOptions, size: Size) -> float:
     """On two cores, for all of `size.fits`: each level passes over the rows, and each node over the bins."""
     leaves = min(options.leaves or _usual_leaves(size.rows), 2 + size.rows / (8 * size.classes))
     passes = 1.1e-7 * size.rows + 1.6e-9 * math.log2(leaves) * size.entries
-    a_tree = 2e-4 + passes + 2 * leaves * (5e-6 + _bins(size) * (3e-9 + 1.2e-8 * options.column_share))
+    a_tree = (
+        2e-4
+        + passes
+        + 2
+        * leaves
+        * (
+            5e-6
+            + 3e-7 * min(size.width, size.entries / size.rows)
+            + _bins(size) * (3e-9 + 1.2e-8 * options.column_share)
+        )
+    )
     return a_tree * score_count(size.classes, in_pairs=False) * max(size.fits / 2, 0.7)
