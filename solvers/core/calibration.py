@@ -36,7 +36,8 @@ class Calibration(NamedTuple):
         logits = self.sharpness * evidence + self.offsets
         if self.bends.any():
             logits += np.tensordot(self.bends, _beyond_margin(evidence), 1)
-        return self.floors + (1.0 - self.floors.sum()) * special.softmax(logits, axis=1)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))  # scipy's softmax is slow on one row
+        return self.floors + odds * ((1.0 - self.floors.sum()) / odds.sum(axis=1, keepdims=True))
 
     def to_arrays(self) -> Arrays:
         return {_PREFIX + name: array for name, array in self._asdict().items()}

@@ -16,7 +16,8 @@ from solvers.core.settings import Metric
 from solvers.core.verdicts import Verdicts
 
 _LEAST_CHANCE = 1e-7
-_LEAST_WEIGHT = 0.03  # a member with less costs more to run than it gains
+_LEAST_WEIGHT = 0.07  # a member with less costs more to run than it gains
+_MOST_MEMBERS = 5
 _LEAST_POWER = 1e-3  # of them all, where no member knows anything
 # Before any row is seen: how far a power may lie from 0, and their sum from 1.
 _SPREAD, _SPREAD_OF_SUM = 0.7, 0.5
@@ -69,8 +70,12 @@ class Pooling:
             rows = np.random.default_rng(0).choice(rows, _MOST_ENTRIES // len(self._usual) + 1, replace=False)
         count = len(self._departures)
         powers = self._least_loss(rows, np.ones(count, bool))
-        if powers.min(where=powers > 0, initial=np.inf) < _LEAST_WEIGHT * powers.sum():
-            powers = self._least_loss(rows, powers >= min(_LEAST_WEIGHT * powers.sum(), powers.max()))
+        while len(members := np.sort(powers[powers > 0])) > 1 and (
+            members[0] < _LEAST_WEIGHT * members.sum() or len(members) > _MOST_MEMBERS
+        ):
+            allowed = powers > 0
+            allowed[np.where(allowed, powers, np.inf).argmin()] = False
+            powers = self._least_loss(rows, allowed)
         if powers.sum() < _LEAST_POWER:
             return _LEAST_POWER * min(np.eye(count), key=lambda each: self._fault(each, rows))
         if self._metric == "log_loss":

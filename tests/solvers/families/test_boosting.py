@@ -163,7 +163,8 @@ def test_a_deadline_leaves_the_rounds_so_far_with_their_figures_and_a_cancel_not
     data, settings = training_set(values, labels), replace(boosting(step=0.01), max_seconds=50)
     fit = train(data, settings, held_rows(*new), Run(pass_time))
     assert fit.stop_reason == "max_seconds" and 10 <= fit.settings.options.rounds < 15
-    np.testing.assert_array_equal(fit.held_out.scores, fit.model.scores(new[0]))
+    # Past the deadline these are XGBoost's own scores, which it sums in float32.
+    np.testing.assert_allclose(fit.held_out.scores, fit.model.scores(new[0]), atol=1e-6)
 
     events = []
     with pytest.raises(Cancelled):
