@@ -17,6 +17,7 @@ from benchmarks.harness import median_seconds, print_table, run_job, server, tim
 from benchmarks.problems import data_folder, mnist
 from service.data.options import Limits, ReadOptions, TextOptions
 from service.data.readers import read
+from service.data.text import words
 from service.data.text.vocabulary import Vocabulary
 from tests.support import files
 
@@ -39,7 +40,8 @@ def ngrams():
 
     def ours():
         column = pa.array(texts)
-        vectors = Vocabulary.learn(column, np.ones(len(texts)), TextOptions(3)).vectors(column)
+        found = words.split(column)
+        vectors = Vocabulary.learn(found, np.ones(len(texts)), TextOptions(3)).vectors(found)
         assert (vectors.shape[1], vectors.nnz) == (3_168_271, 7_844_390)
 
     print_table(

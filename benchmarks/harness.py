@@ -5,11 +5,12 @@ import re
 import statistics
 import tempfile
 import time
+import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
 from scipy import sparse
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from tests.support import CHECKOUT, files
 from tests.support.api import expect
@@ -51,6 +52,12 @@ def timed(action):
     start = time.perf_counter()
     result = action()
     return time.perf_counter() - start, result
+
+
+def timed_peer(action):
+    """With every core: importing the solvers leaves BLAS one."""
+    with threadpool_limits(len(os.sched_getaffinity(0))), warnings.catch_warnings(action="ignore"):
+        return timed(action)
 
 
 def median_seconds(action, runs=3):

@@ -2,14 +2,13 @@
 
 import json
 import sys
-import warnings
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearnex.svm import SVC
 
-from benchmarks.harness import describe_machine, print_table, run_job, timed, watched_worker
+from benchmarks.harness import describe_machine, print_table, run_job, timed, timed_peer, watched_worker
 from benchmarks.problems import data_folder, mnist
 from solvers.matrix import images
 from tests.support import CHECKOUT
@@ -70,9 +69,8 @@ def ours(name):
 def theirs(name):
     peer, model = PEERS[name]
     (features, labels), (test, answers) = ((x.astype(np.float32), y) for x, y in (mnist(), mnist("t10k")))
-    with warnings.catch_warnings(action="ignore"):
-        fit, _ = timed(lambda: model.fit(features, labels))
-    predict, predictions = timed(lambda: model.predict(test))
+    fit, _ = timed_peer(lambda: model.fit(features, labels))
+    predict, predictions = timed_peer(lambda: model.predict(test))
     return name, peer, fit, predict, f"{np.mean(predictions != answers):.2%}", ""
 
 

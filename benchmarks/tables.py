@@ -5,12 +5,6 @@ of each training part stands in for them. Work on the rules with that.
 """
 
 import argparse
-import json
-import os
-import time
-from http.client import HTTPConnection
-from pathlib import Path
-from typing import NamedTuple
 
 import catboost
 import lightgbm
@@ -19,35 +13,15 @@ import pandas as pd
 from scipy.stats import gmean
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
-from benchmarks.harness import describe_machine, print_table, run_job, server, timed
+from benchmarks.harness import describe_machine, print_table, server, timed
+from benchmarks.suite import TABLES, Result, by_riskmin, losses, read, warm_up
 
-TABLES = "adult bank wine credit attrition cells churn hpc loans leaves diamonds flights".split()  # noqa: SIM905
 SPECS = {
     "linear": {},
     "boosting": {"model": "boosting"},
     "auto": {"model": "auto"},
     "auto in 10 s": {"model": "auto", "max_seconds": 10},
 }
-
-
-class Result(NamedTuple):
-    losses: np.ndarray  # by test row
-    seconds: float
-    held_out: dict | None = None
-    one_row_seconds: float = 0.0
-
-
-def read(name, develop):
-    folder = Path(os.environ["RISKMIN_TEST_DATA"]) / "suite"
-    train = pd.read_csv(folder / f"{name}.train.csv.gz")
-    if develop:
-        return train_test_split(train, test_size=0.25, stratify=train["label"], random_state=0)
-    return train, pd.read_csv(folder / f"{name}.test.csv.gz")
-
-
-def losses(chances, classes, labels):
-    own = chances[np.arange(len(labels)), pd.Index(classes).get_indexer(labels)]
-    return -np.log(np.maximum(own, 1e-6))
 
 
 def as_categories(train, test):
@@ -87,44 +61,6 @@ def by_peer(fit, train, test):
     return Result(losses(predict(), classes, test["label"]), seconds)
 
 
-def by_riskmin(api, spec, train, test):
-    """As the first job on a new dataset."""
-    dataset = api.upload(("train.csv", train.to_csv(index=False).encode()))
-    seconds, job = timed(lambda: run_job(api, spec | {"dataset_id": dataset["id"], "target": "label"}))
-    model = api.read(f"/models/{job['model_id']}")
-    rows = api.upload(("test.csv", test.to_csv(index=False).encode()), like=dataset["id"])
-    chances = np.array(api.predict(model, dataset_id=rows["id"])["probabilities"])
-    return Result(
-        losses(chances, model["classes"], test["label"]),
-        seconds,
-        model["validation"],
-        one_row(api, model, test),
-    )
-
-
-def one_row(api, model, test):
-    """The median time of a request on an open connection, with the client's own share."""
-    connection, times = HTTPConnection(api.base_url.host, api.base_url.port), []
-    for row in json.loads(test[:200].to_json(orient="records")):
-        body = json.dumps({"model_id": model["id"], "instances": [row]}).encode()
-        start = time.perf_counter()
-        connection.request("POST", "/predict", body, {"Content-Type": "application/json"})
-        assert b"predictions" in connection.getresponse().read()
-        times.append(time.perf_counter() - start)
-    connection.close()
-    return np.median(times)
-
-
-def warm_up(api):
-    """On other data, so that no table waits for the compiler."""
-    random = np.random.default_rng(0)
-    for classes, levels in [(2, 3), (2, 300), (3, 3), (3, 300)]:
-        table = pd.DataFrame(random.random((1200, 4)), columns=list("abcd"))
-        table["level"] = [f"l{each}" for each in random.integers(levels, size=len(table))]
-        table["label"] = (table["a"] * classes).astype(int)
-        by_riskmin(api, SPECS["auto"], table, table)
-
-
 def held_out_line(name, result):
     """The difference is in standard errors, from both sets of rows."""
     test, held = result.losses, result.held_out
@@ -157,7 +93,7 @@ def main():
     arguments, results = parser.parse_args(), {}
     describe_machine()
     with server() as api:
-        warm_up(api)
+        warm_up(api, SPECS["auto"])
         for table in arguments.tables:
             parts = read(table, arguments.develop)
             own = {

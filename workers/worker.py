@@ -22,7 +22,7 @@ from service.settings import Settings
 from service.store.jobs import Claim
 from service.store.records import new_id
 from solvers import warm_up
-from solvers.compute import threads
+from solvers.compute import allocator, threads
 from workers.sweeper import sweep
 from workers.task import assist, attempt
 
@@ -80,6 +80,7 @@ class Worker:
     def _consume(self) -> None:
         settings = self._backend.settings
         threads.use(settings.threads or threads.CORES)
+        allocator.keep_freed_memory()
         warm_up.common()
         app = celery_app(settings)
 

@@ -106,6 +106,11 @@ def parse_numbers(text: pa.Array, decimal: str) -> Numbers:
 
 def missing_codes(missing_values: list[str], decimal: str = ".") -> np.ndarray:
     """The numbers among them, such as -999. Each has a point, or else the table's decimal mark."""
+    return _missing_codes(tuple(missing_values), decimal).copy()
+
+
+@functools.lru_cache(16)  # every fold asks
+def _missing_codes(missing_values: tuple[str, ...], decimal: str) -> np.ndarray:
     spellings = pa.array(missing_values, pa.large_string())
     own = matches(spellings, number_pattern(decimal))
     pointed = matches(spellings, number_pattern(".")) & ~own

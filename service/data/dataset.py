@@ -1,10 +1,10 @@
 """A dataset as read and stored: a table of named columns, or a matrix with its labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ MANIFEST = "dataset.json"
 EMPTY_LINES = "empty_lines.npy"
 CSR_PARTS = ("data", "indices", "indptr")
 
+Kept = TypeVar("Kept")
 ColumnType = Literal["number", "category", "boolean", "date", "text"]
 # Beside a ColumnType, a file may state these. Neither is a number, but either may prove to be text.
 STRING, ARRAY = "string", "array"
@@ -121,6 +122,30 @@ class TableDataset:
             return spell(pa.array(self.numbers(name, rows)))
         text = self.cells[self.column(name, "column").name].chunk(0)
         return text.take(rows) if isinstance(rows, np.ndarray) else take(text, rows)
+
+    def coded(self, name: str, rows: Rows = None) -> tuple[list[str | None], np.ndarray]:
+        """A column's distinct cells, None where missing, and each row's place among them.
+
+        Some may be in none of `rows`, as a job and its folds all use one coding of the whole column.
+        """
+        if isinstance(rows, slice):
+            return self._coding(name, rows)
+        distinct, places = self.kept(("coding", name), lambda: self._coding(name, None))
+        return distinct, take(places, rows)
+
+    def _coding(self, name: str, rows: Rows) -> tuple[list[str | None], np.ndarray]:
+        text = self.written(name, rows).dictionary_encode(null_encoding="encode")
+        return with_nulls(text.dictionary, self.missing_values).to_pylist(), text.indices.to_numpy()
+
+    def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """What is made from a whole column, and would otherwise be made again for each fold."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    @cached_property
+    def _kept(self) -> dict[Hashable, Any]:
+        return {}
 
     def numbers(self, name: str, rows: Rows = None) -> np.ndarray:
         """A column as float64 with NaN for missing, whatever its inferred type."""

@@ -55,17 +55,17 @@ def importances(trained: TrainedModel, start: int, stop: int) -> list[dict[str, 
 
 
 def weights(trained: TrainedModel) -> dict[str, Any]:
-    arrays, encoder = trained.model.to_arrays() | _feature_names(trained), trained.encoder
+    arrays, encoder = trained.model.shown_arrays() | _feature_names(trained), trained.encoder
     if not (linear := trained.model.having(HasCoefficients)) or encoder.scale == "robust":
-        return arrays | encoder.scaling_arrays()
+        return _widened(trained, arrays) | encoder.scaling_arrays()
     coef, intercept = encoder.unscale(*linear.coefficients())
-    return arrays | {"coef": coef, "intercept": intercept}
+    return _widened(trained, arrays | {"coef": coef, "intercept": intercept})
 
 
 def certificate(trained: TrainedModel) -> dict[str, Any]:
     settings = trained.settings
     return {
-        **abilities.with_certificate(trained).certified_arrays(),
+        **_widened(trained, abilities.with_certificate(trained).certified_arrays()),
         **trained.proof,
         **trained.encoder.text_arrays(),
         **({"shape": settings.image.shape, "deskew": settings.image.deskew} if settings.image else {}),
@@ -83,6 +83,11 @@ def certificate(trained: TrainedModel) -> dict[str, Any]:
         **_feature_names(trained),
         **trained.encoder.scaling_arrays(),
     }
+
+
+def _widened(trained: TrainedModel, arrays: dict[str, Any]) -> dict[str, Any]:
+    by_feature = trained.model.by_feature.items()
+    return arrays | {name: trained.encoder.widened(arrays[name], unused) for name, unused in by_feature}
 
 
 def _feature_names(trained: TrainedModel) -> dict[str, Any]:

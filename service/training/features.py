@@ -19,6 +19,7 @@ from solvers.matrix.arrays import Features
 from solvers.matrix.matrix import Matrix, Shelf
 
 _YARDSTICK_ROWS = 200
+_WORTH_SHARING = 2**22  # entries. With fewer, a copy of the held-out rows is quicker
 
 
 class Encoded(NamedTuple):
@@ -45,7 +46,7 @@ def encode(plan: Plan, shelf_for: Callable[[Features], Shelf], memory: float) ->
 
 def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice]]:
     if plan.folds:
-        return [partial(_fold, plan, whole.data, held) for held in held_by_fold(plan)], plan.folds.warnings
+        return [partial(_fold, plan, whole, held) for held in held_by_fold(plan)], plan.folds.warnings
     if plan.held_dataset and plan.rows is None:
         other, examples = plan.held_dataset
         features, warnings = whole.encoder.encode(other)
@@ -71,18 +72,21 @@ def provenance(plan: Plan) -> Provenance:
 
 
 def _learn_encoder(plan: Plan, weights: np.ndarray, counts: np.ndarray | None) -> Encoder:
-    wanted = preparation(plan.spec, plan.settings)
+    wanted = preparation(plan.spec, plan.settings, plan.dataset)
     return Encoder.learn(plan.dataset, roles(plan.spec), weights, wanted, plan.rows, counts)
 
 
-def _fold(plan: Plan, whole: TrainingSet, held: Held) -> Fold:
+def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
     """A held-out row stays in the matrix with weight 0, so that folds can use one copy of unscaled data."""
+    encoder, whole, _ = encoded
     (matrix, labels, weights, _), (rows, held_cases), cases = whole, held, whole.cases
     of_a_case = weights[rows] / cases[rows]
     cases[rows] -= held_cases
     kept, counts = weights.copy(), None if whole.counts is None else cases
     kept[rows] = of_a_case * cases[rows]
-    features, _ = _learn_encoder(plan, kept, counts).encode(plan.dataset)
+    features = matrix.values
+    if not (isinstance(plan.dataset, MatrixDataset) and encoder.scale == "none" and not encoder.deskew):
+        features, _ = _learn_encoder(plan, kept, counts).encode(plan.dataset)
     threads.check()
 
     yardstick = None
@@ -90,8 +94,9 @@ def _fold(plan: Plan, whole: TrainingSet, held: Held) -> Fold:
         present = np.flatnonzero(weights)
         yardstick = features[present[:: 1 + len(present) // _YARDSTICK_ROWS]]
     held_rows = HeldRows(features, rows, labels[rows], of_a_case * held_cases, held_cases, yardstick)
+    if features is not matrix.values or features.size <= _WORTH_SHARING:
+        held_rows = held_rows._replace(features=features[rows], rows=None)
     if features is not matrix.values:
-        held_rows = held_rows._replace(features=features[rows], rows=np.arange(len(rows)))
         matrix = Matrix(_only(features, kept > 0), categories=matrix.categories)
     return Fold(TrainingSet(matrix, labels, kept, counts), held_rows)
 

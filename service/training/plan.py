@@ -48,6 +48,9 @@ def make_plan(spec: Spec, load: Callable[[str], Dataset], limits: Limits, valida
     with as_invalid_input():
         plan = first_plan(spec, dataset, select(dataset, roles(spec), limits))
         size = size_of(plan)
+        check_memory(
+            plan, size, limits
+        )  # as asked for: lack of time may shrink a job, lack of memory may not
         plan = _with_validation(within_time(plan, size), load, validates)
         check_memory(plan, size, limits)
     return plan
@@ -72,7 +75,7 @@ def first_plan(spec: Spec, dataset: Dataset, examples: Examples) -> Plan:
 
 def size_of(plan: Plan) -> Size:
     spec, dataset, examples, settings, *_ = plan
-    return estimate(dataset, roles(spec), preparation(spec, settings), len(examples.classes))
+    return estimate(dataset, roles(spec), preparation(spec, settings, dataset), len(examples.classes))
 
 
 def check_memory(plan: Plan, size: Size, limits: Limits) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from service.data.dataset import Dataset, MatrixDataset
 from service.data.examples import Roles, feature_columns
 from service.data.features.encoder import Preparation
+from service.data.features.matrix import used_columns
 from solvers.core.family import Size
 
 _SECONDS_AN_ENTRY, _SECONDS_A_WORD, _SECONDS_A_LONGER_NGRAM = 1e-7, 6e-7, 7e-7
@@ -14,7 +15,8 @@ _SECONDS_AN_ENTRY, _SECONDS_A_WORD, _SECONDS_A_LONGER_NGRAM = 1e-7, 6e-7, 7e-7
 
 def estimate(dataset: Dataset, roles: Roles, preparation: Preparation, classes: int) -> Size:
     if isinstance(dataset, MatrixDataset):
-        size = Size(dataset.rows, dataset.width, dataset.values.size, classes, 1)
+        width = len(used_columns(dataset)) if preparation.narrows else dataset.width
+        size = Size(dataset.rows, width, dataset.values.size, classes, 1)
         if preparation.scale in ("auto", "none") and not preparation.deskew:
             return size
         entry_bytes = 8 if isinstance(dataset.values, np.ndarray) else 12
@@ -32,7 +34,7 @@ def estimate(dataset: Dataset, roles: Roles, preparation: Preparation, classes: 
             seconds += words * (_SECONDS_A_WORD + longer * _SECONDS_A_LONGER_NGRAM)
         else:
             is_single = column.type in ("number", "date") or not preparation.one_hot
-            width += 1 if is_single else len(dataset.text(column.name).unique())
+            width += 1 if is_single else len(dataset.coded(column.name)[0])
             entries += dataset.rows
             seconds += _SECONDS_AN_ENTRY * dataset.rows
     return Size(

@@ -3,8 +3,10 @@
 from dataclasses import asdict, fields, replace
 from typing import Any
 
+from service.data.dataset import Dataset
 from service.data.examples import Roles
 from service.data.features.encoder import Encoder, Preparation
+from service.data.features.matrix import is_mostly_empty
 from service.data.options import TextOptions
 from service.schemas.spec import FAMILY_OPTIONS, Spec
 from solvers.core.errors import Unsupported
@@ -40,15 +42,16 @@ def text_options(spec: Spec) -> TextOptions:
     return TextOptions(**spec.text.model_dump()) if spec.text else TextOptions()
 
 
-def preparation(spec: Spec, settings: FitSettings) -> Preparation:
-    image = settings.image
+def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparation:
+    image, family = settings.image, FAMILIES[settings.family]
     return Preparation(
         scale="global" if spec.scale == "auto" and settings.jitter and spec.target else spec.scale,
         centre=settings.intercept,
-        one_hot=not FAMILIES[settings.family].raw_columns,
+        one_hot=not family.raw_columns,
         deskew=tuple(image.shape) if image and image.deskew else None,
         text=text_options(spec),
-        flags_missing=spec.missing == "indicator" and not FAMILIES[settings.family].raw_columns,
+        flags_missing=spec.missing == "indicator" and not family.raw_columns,
+        narrows=family.skips_empty_columns and is_mostly_empty(dataset) and not (image or settings.named),
     )
 
 

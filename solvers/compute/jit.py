@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise; infinities and NaNs keep their meaning.
-_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 _methods: set[str] = set()
 _PACKAGES = ("solvers", "service")
 _IMPORTS_COMPILER = re.compile(rb"^ *(?:from|import) .*\b(?:jit|numba)\b", re.MULTILINE)
@@ -62,9 +62,19 @@ def row_loop(function: Function) -> Function:
     return numba.njit(cache=True, nogil=True, _nrt=False, **_OPTIONS)(function)
 
 
+def subroutine(function: Function) -> Function:
+    """A `row_loop` that only kernels call. Python cannot, which halves the time to compile it."""
+    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
 def inlined(function: Function) -> Function:
     """A part of a kernel's inner loop, too large for the compiler to inline unasked."""
     return numba.njit(inline="always", **_OPTIONS)(function)
+
+
+def in_order(function: Function) -> Function:
+    """A part of an inner loop whose sums must be done as they are written."""
+    return numba.njit(cache=True, forceinline=True, **_OPTIONS | {"fastmath": {"contract"}})(function)
 
 
 def method(function: Function) -> Function:
@@ -77,7 +87,7 @@ def method(function: Function) -> Function:
             return getattr(self.instance_class, name, None)
 
         implementation.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
-        options = {**_OPTIONS, "forceinline": True}
+        options = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
         overload_method(BaseNamedTuple, name, jit_options=options, strict=False)(implementation)
     return function
 

@@ -6,12 +6,20 @@ Its vectoriser leaves a loop as short as one over the classes scalar, so such lo
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
 LANE_BYTES = 64
 LANES = 8  # of float64
+
+
+def in_lanes(height: int, count: int) -> np.ndarray:
+    """Zeros with at least `count` columns: a multiple of LANES, and no load spans two cache lines."""
+    width = count + -count % LANES
+    spare = np.zeros(height * width + LANES)
+    return spare[-spare.ctypes.data % LANE_BYTES // spare.itemsize :][: height * width].reshape(height, width)
 
 
 class _Lanes(types.Type):

@@ -4,15 +4,16 @@ from solvers.convex.methods.tools import preconditioners
 from solvers.convex.problem import Problem
 from solvers.convex.registry import SOLVERS
 from solvers.core.results import ASKED_FOR
-from solvers.core.settings import FitSettings, numeric
+from solvers.core.settings import FitSettings
 from solvers.objective.penalties import L0, LHalf
 
 _MANY_ROWS = 100_000
 _LOOSE = 1e-2
+_LONG = 100  # entries a column
 _STIFF = 100.0  # of `_stiffness`
 
 
-def choose(settings: FitSettings, problem: Problem) -> tuple[str, str]:
+def choose(settings: FitSettings, problem: Problem, epsilon: float, on_path: bool = False) -> tuple[str, str]:
     """A solver, and a sentence that says why."""
     # A slack constraint ends at lambda 0, which not every solver can take.
     slack = problem.penalty.lam == 0 and settings.feature_limit is None
@@ -34,7 +35,7 @@ def choose(settings: FitSettings, problem: Problem) -> tuple[str, str]:
             "newton",
             "The l1 term leaves few weights non-zero, so Newton's method can work on those alone.",
         )
-    return _for_smooth(problem, numeric(settings.epsilon))
+    return _for_smooth(problem, epsilon, on_path)
 
 
 def _for_hinge(problem: Problem) -> tuple[str, str]:
@@ -63,7 +64,7 @@ def _for_non_convex(problem: Problem) -> tuple[str, str]:
     return "lbfgs", "The problem is smooth but not convex: this finds a local minimum near a convex fit."
 
 
-def _for_smooth(problem: Problem, epsilon: float) -> tuple[str, str]:
+def _for_smooth(problem: Problem, epsilon: float, on_path: bool) -> tuple[str, str]:
     features, count, penalised = problem.features, problem.loss.score_count, problem.penalty.l2 > 0
     if (
         count == 1
@@ -73,16 +74,25 @@ def _for_smooth(problem: Problem, epsilon: float) -> tuple[str, str]:
         and _stiffness(problem) < 1
     ):
         return "dual_cd", "There are many rows and epsilon is loose, so a few stochastic passes are enough."
-    if preconditioners.exact_is_cheap(problem, features.width * count):
+    is_small = preconditioners.exact_is_cheap(problem, features.width * count)
+    can_be_sampled = preconditioners.sampled_is_cheap(problem, features.width)
+    wide = features.is_sparse and features.width > features.height and not (is_small or can_be_sampled)
+    if penalised and wide and not features.is_lopsided:
+        return "dual_cd", "The data is sparse and wider than it is long, so the dual is the smaller problem."
+    if on_path:
+        return "lbfgs", "Along a path, one estimate of the Hessian serves several lambdas."
+    if is_small:
         return (
             "newton",
             "The Hessian is small, and Newton's method needs few steps however the data is scaled.",
         )
-    if preconditioners.sampled_is_cheap(problem, features.width):
+    if can_be_sampled:
         return "lbfgs", "The Hessian is costly to form, but a sample of rows gives a good preconditioner."
-    wide = features.is_sparse and features.width > features.height
-    if count == 1 and penalised and wide and not features.is_lopsided:
-        return "dual_cd", "The data is sparse and wider than it is long, so the dual is the smaller problem."
+    if features.entries >= _LONG * features.width:
+        return (
+            "lbfgs",
+            "The Hessian is too large to form, and a pass over the data costs far more than a step.",
+        )
     return "newton", "The Hessian is too large to form, and truncated Newton needs only products with it."
 
 

@@ -48,11 +48,11 @@ class BestSoFar:
         """What `point` has least of. The perceptron loss is 0 at w = 0, so there it is mistakes."""
         return self._distance(Step(point)) if self.criterion == "mistakes" else point.objective
 
-    def offer(self, step: Step) -> None:
+    def offer(self, step: Step, proves: bool = True) -> None:
         # Where objectives tie to within rounding, the later point is the more accurate.
         if self.merit(step.point) <= self.merit(self.point) * (1.0 + ROUNDING):
             self.point, self._best_dual = step.point, step.dual
-        if self.bound is not None and not self.is_refuted:
+        if proves and self.bound is not None and not self.is_refuted:
             bound = duality.lower_bound(step)
             if bound.value > self.bound.value:
                 self.bound = bound
@@ -67,8 +67,8 @@ class BestSoFar:
 
     def settle(self) -> None:
         """Score the weights afresh: a solver's running scores drift by rounding."""
-        intercept = self.point.intercept
-        self.point = self.problem.at(self.point.coef, intercept - intercept.mean() * (len(intercept) > 1))
+        intercept, is_softmax = self.point.intercept, self.problem.loss.score_count > 1
+        self.point = self.problem.at(self.point.coef, intercept - intercept.mean() * is_softmax)
         if self.bound and self._bound_is_too_high():
             log.error("The bound %.17g is above the objective %.17g", self.bound.value, self.point.objective)
             self.bound, self.is_refuted = duality.trivial_bound(self.problem), True

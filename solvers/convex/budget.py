@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -19,16 +20,20 @@ class Budget:
     run: Run
     epsilon: float
     max_epochs: float
-    random: np.random.Generator
+    seed: int
     epochs: float = 0.0
     refusal: StopReason | None = None
     leftovers: dict[str, Any] = field(default_factory=dict)  # for the solver's next start on the same rows
+    is_rough: bool = False  # no proof is wanted: the solver's guess at its distance from the optimum will do
 
     @classmethod
     def of(cls, settings: FitSettings, run: Run, epsilon: Epsilon, max_epochs: float) -> Self:
         """`max_epochs` holds unless the settings have their own."""
-        random = np.random.default_rng(settings.seed)
-        return cls(run, numeric(epsilon), settings.max_epochs or max_epochs, random)
+        return cls(run, numeric(epsilon), settings.max_epochs or max_epochs, settings.seed)
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
 
     def take(self, epochs: float = 0.0) -> bool:
         """Ask for this many passes over the rows; for work of another kind, ask for none."""

@@ -13,6 +13,9 @@ from solvers.core.settings import Epsilon, FitSettings
 from solvers.matrix.arrays import Arrays
 
 _PATIENCE = 40  # steps without any gain before a solver has stalled, or a third of all its steps
+_BETWEEN_PROOFS = (
+    100.0  # a proof costs a pass, so it waits until the solver's guess has fallen by this factor
+)
 _COSTLY_REPORT = 0.01  # seconds
 _LEAST_TURN = 0.005  # seconds: a shorter turn would be spent on starting the solver
 
@@ -27,6 +30,7 @@ class Driver:
     epsilon: Epsilon
     settings: FitSettings
     run: Run
+    is_rough: bool = False  # as in `Budget`
     _quiet_until: float = 0.0  # seconds since the job began
 
     def drive(self) -> None:
@@ -42,42 +46,52 @@ class Driver:
         short: list[StopReason] = [each.stop_reason for each in bests if each.stop_reason != "epsilon"]
         # Without a proof, a solver that was cut off may rest at a point that only looks finished.
         trusted = solution.gap is not None or not short
-        arrived = trusted and solution.meets(self.epsilon)
+        arrived = (self.is_rough and not short) or (trusted and solution.meets(self.epsilon))
         solution.stop_reason = "epsilon" if arrived else next(iter(short), "stalled")
 
     def _first_turns(self) -> None:
         """Here, or on other workers."""
         bests, done_here = self.solution.bests, set()
+        if len(bests) == 1:
+            bests[0].stop_reason = self._follow_solver(bests[0], self.run)
+            return
 
         def part(number: int) -> Arrays:
             done_here.add(number)
             self._turn(bests[number], len(bests) - number)
             return bests[number].to_arrays()
 
-        run = self.run if self.run.stage == "fit" and len(bests) > 1 else self.run.without_helpers()
+        run = self.run if self.run.stage == "fit" else self.run.without_helpers()
         for number, arrays in enumerate(run.map(CLASSES, len(bests), part)):
             if number not in done_here:
                 bests[number].take_over(arrays)
 
     def _turn(self, best: BestSoFar, turns_left: int) -> None:
-        if not self.run.in_time() and len(self.solution.bests) > 1:
-            return
-        # Each gets an equal share of the time left, so that a short deadline leaves no class untrained.
-        run = self.run.child(seconds=max(self.run.time_left / turns_left, _LEAST_TURN))
-        budget = Budget.of(self.settings, run, self.epsilon, self.max_epochs)
-        budget.epochs, budget.leftovers = best.epochs, best.leftovers
-        best.stop_reason = self._follow_solver(best, budget)
+        """Each gets an equal share of the time left, so that a short deadline leaves no class untrained."""
+        if self.run.in_time():
+            run = self.run.child(seconds=max(self.run.time_left / turns_left, _LEAST_TURN))
+            best.stop_reason = self._follow_solver(best, run)
 
-    def _follow_solver(self, best: BestSoFar, budget: Budget) -> StopReason:
-        if best.bound and best.problem.loss.traits.smooth and best.point.coef.any():
+    def _follow_solver(self, best: BestSoFar, run: Run) -> StopReason:
+        budget = Budget.of(self.settings, run, self.epsilon, self.max_epochs)
+        budget.epochs, budget.leftovers, budget.is_rough = best.epochs, best.leftovers, self.is_rough
+        if best.bound and best.problem.loss.traits.smooth and not self.is_rough and best.point.coef.any():
             best.offer(Step(best.point))  # a warm start may be good enough already
             if self.run.stage != "fit" and self._is_done(best, Step(best.point)):
                 return "epsilon"
-        least_epsilon, least_merit, idle = math.inf, math.inf, 0
+        least_epsilon, least_merit, idle, guess_at_proof = math.inf, math.inf, 0, best.point.objective
         for count, step in enumerate(self.solve(best.point, budget)):
             self.solution.iterations += 1
             best.epochs = budget.epochs
-            best.offer(step)
+            if step.guess is None:
+                best.offer(step)
+            else:
+                is_near = step.guess <= target(self.epsilon, [step.point]) * step.point.objective
+                proves = not self.is_rough and (is_near or step.guess < guess_at_proof / _BETWEEN_PROOFS)
+                best.offer(step, proves)
+                guess_at_proof = step.guess if proves else guess_at_proof
+                if self.is_rough and is_near:
+                    return "epsilon"
             if self._is_done(best, step):
                 if self.run.stage in ("fit", "search"):
                     best.settle()
@@ -106,5 +120,5 @@ class Driver:
         if (began := self.run.seconds) >= self._quiet_until and self.run.is_due(self.solution.iterations):
             self.solution.report(self.run)
             # With hundreds of classes, a report can take longer than a step.
-            if (spent := self.run.seconds - began) > _COSTLY_REPORT and len(self.solution.bests) > 1:
+            if (spent := self.run.seconds - began) > _COSTLY_REPORT and len(self.solution.intercept) > 1:
                 self._quiet_until = began + 10 * spent

@@ -18,7 +18,7 @@ from solvers.convex.solution import Solution
 from solvers.core.model import Model
 from solvers.core.results import Notice
 from solvers.core.run import Run
-from solvers.core.settings import Epsilon, FitSettings
+from solvers.core.settings import Epsilon, FitSettings, numeric
 from solvers.matrix.arrays import Arrays
 
 
@@ -35,35 +35,43 @@ class Fitter(ABC):
         lam: float | None = None,
         epsilon: Epsilon | None = None,
         earlier: Sequence[Solution] = (),
+        is_rough: bool = False,
     ) -> Solution:
-        """By default, at the settings' lambda and epsilon. The last of `earlier` is a warm start."""
+        """By default, at the settings' lambda and epsilon. The last of `earlier` is a warm start.
+
+        A rough fit is one of a path's. It may end on its solver's word, without a proof.
+        """
         epsilon = epsilon or self.settings.epsilon
         # Another worker could not repeat a warm start.
-        return self._solved(
-            self.unsolved(lam, epsilon, earlier), epsilon, run.without_helpers() if earlier else run
-        )
+        run = run.without_helpers() if earlier else run
+        return self._solved(self.unsolved(lam, epsilon, earlier, is_rough), epsilon, run, is_rough)
 
-    def unsolved(self, lam: float | None, epsilon: Epsilon, earlier: Sequence[Solution] = ()) -> Solution:
+    def unsolved(
+        self, lam: float | None, epsilon: Epsilon, earlier: Sequence[Solution] = (), is_rough: bool = False
+    ) -> Solution:
         problems = self.problems
         if lam is not None:
             problems = [replace(each, penalty=replace(each.penalty, lam=lam)) for each in problems]
-        bests = []
+        (solver, reason), bests = self.choose_solver(problems[0], epsilon, is_rough), []
+        earlier = earlier[-1:] if self.solvers[solver].follows_paths else earlier
         for index, problem in enumerate(problems):
             threads.check()
             start = _start(problem, [each.bests[index].point for each in earlier])
             bests.append(BestSoFar(start, dict(earlier[-1].bests[index].leftovers) if earlier else None))
-        return Solution(bests, self.mistakes, *self.choose_solver(problems[0], epsilon))
+        return Solution(bests, self.mistakes, solver, reason)
 
-    def choose_solver(self, problem: Problem, epsilon: Epsilon) -> tuple[str, str]:
+    def choose_solver(self, problem: Problem, epsilon: Epsilon, is_rough: bool = False) -> tuple[str, str]:
         """One of `solvers`, and a sentence that says why."""
-        return auto.choose(replace(self.settings, epsilon=epsilon), problem)
+        return auto.choose(self.settings, problem, numeric(epsilon), is_rough)
 
-    def _solved(self, solution: Solution, epsilon: Epsilon, run: Run) -> Solution:
+    def _solved(self, solution: Solution, epsilon: Epsilon, run: Run, is_rough: bool = False) -> Solution:
         solver, given = self.solvers[solution.solver], self.settings.solver_options
         solve = partial(solver.load(), **{name: given[name] for name in solver.options if name in given})
         if solver.wants_convex_start and not solution.problem.convex:
             solve = partial(from_convex_start, solve)
-        Driver(solution, solve, solver.max_epochs, epsilon, self.settings, run).drive()
+        Driver(
+            solution, solve, solver.max_epochs, epsilon, self.settings, run, is_rough and solver.follows_paths
+        ).drive()
         return solution
 
     @abstractmethod

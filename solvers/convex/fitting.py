@@ -86,7 +86,7 @@ def _finished(
         stop_reason=solution.stop_reason,
         criterion=solution.bests[0].criterion if measured else "none",
         metrics=Metrics.of(last, standard_error(solution.points), own.nonzeros),
-        proof={} if last.duality_gap is None else whole.proof(solution) | lambdas,
+        proof={} if last.duality_gap is None else lambdas | whole.proof(solution),
         path=[]
         if lam is None
         else sorted([own, *(each for each in path if each.lam != own.lam)], key=_falling),

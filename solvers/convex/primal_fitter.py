@@ -40,7 +40,7 @@ class PrimalFitter(Fitter):
         return primal_grid(self.problems)
 
     def mistakes(self, points: list[Point]) -> float:
-        scores = np.hstack([point.scores for point in points])
+        scores = points[0].scores if len(points) == 1 else np.hstack([point.scores for point in points])
         return float(np.sum(self._shares * (self.scoring.decide(scores) != self._labels)))
 
     def makeshift(self, solution: Solution) -> list[Point] | None:

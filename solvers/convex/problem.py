@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import compiled
+from solvers.compute.jit import compiled, row_loop
+from solvers.convex import balance
 from solvers.convex.row_hessians import RowHessians
-from solvers.core import cases
+from solvers.core import cases, metrics
 from solvers.matrix.matrix import Matrix
 from solvers.objective import losses
 from solvers.objective.margins import Logistic
@@ -21,15 +22,43 @@ ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a 
 def weighted_sums(shares: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """shares @ values, and shares @ abs(values)."""
     totals, sizes = np.zeros(values.shape[1]), np.zeros(values.shape[1])
-    for first in range(0, len(shares), 512):  # in blocks, which keeps rounding small
+    block = np.zeros((2, values.shape[1]))
+    for first in range(0, len(shares), 256):  # in blocks, which keeps rounding small
+        for row in range(np.uint64(first), np.uint64(min(first + 256, len(shares)))):
+            for score in range(values.shape[1]):
+                block[0, score] += shares[row] * values[row, score]
+                block[1, score] += shares[row] * abs(values[row, score])
         for score in range(values.shape[1]):
-            total = size = 0.0
-            for row in range(first, min(first + 512, len(shares))):
-                total += shares[row] * values[row, score]
-                size += shares[row] * abs(values[row, score])
-            totals[score] += total
-            sizes[score] += size
+            totals[score], sizes[score] = totals[score] + block[0, score], sizes[score] + block[1, score]
+            block[0, score] = block[1, score] = 0.0
     return totals, sizes
+
+
+@row_loop
+def _add_intercept(products: np.ndarray, intercept: np.ndarray, scores: np.ndarray) -> None:
+    if len(intercept) == 1:
+        for row in range(len(scores)):
+            scores[row, 0] = products[row, 0] + intercept[0]
+        return
+    for row in range(len(scores)):
+        for score in range(len(intercept)):
+            scores[row, score] = products[row, score] + intercept[score]
+
+
+@row_loop
+def _weigh(residuals: np.ndarray, shares: np.ndarray, factors: np.ndarray, totals: np.ndarray) -> None:
+    """factors = shares * residuals, and `totals` gains their sum."""
+    if len(totals) == 1:
+        total = 0.0
+        for row in range(len(shares)):
+            factors[row, 0] = shares[row] * residuals[row, 0]
+            total += factors[row, 0]
+        totals[0] += total
+        return
+    for row in range(len(shares)):
+        for score in range(len(totals)):
+            factors[row, score] = shares[row] * residuals[row, score]
+            totals[score] += factors[row, score]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +80,7 @@ class Problem:
     def convex(self) -> bool:
         return self.loss.traits.convex and self.penalty.convex
 
-    @property
+    @cached_property
     def certified(self) -> bool:
         return self.convex and self.penalty.lam > 0
 
@@ -59,6 +88,25 @@ class Problem:
         scores = self.features.times(coef)
         scores += intercept if self.offsets is None else intercept + self.offsets
         return Point(self, coef, intercept, scores)
+
+    def with_gradient_at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
+        """`at`, for a point whose gradient will be wanted: both come from one pass over the data."""
+        assert self.offsets is None
+        height, count = self.features.height, len(intercept)
+        scores, residuals, values = np.empty((height, count)), np.empty((height, count)), np.empty(height)
+        slopes: dict[int, np.ndarray] = {}
+
+        def respond(rows: slice, products: np.ndarray) -> None:
+            _add_intercept(products, intercept, scores[rows])
+            losses.evaluate_into(self.loss, self.labels[rows], scores[rows], residuals[rows], values[rows])
+            _weigh(
+                residuals[rows], self.shares[rows], products, slopes.setdefault(rows.start, np.zeros(count))
+            )
+
+        point, gradient = Point(self, coef, intercept, scores), self.features.round_trip(coef, respond)
+        slope = sum(slopes[start] for start in sorted(slopes))
+        point.__dict__.update(_evaluated=(values, residuals), risk_gradient=gradient, intercept_slope=slope)
+        return point
 
     def zero(self) -> "Point":
         count = self.loss.score_count
@@ -86,13 +134,26 @@ class Problem:
         return np.diff(logs if is_logistic else totals)
 
     def mean(self, per_row: np.ndarray) -> float:
-        return float(np.sum(self.shares * per_row))
+        return float((self.shares * per_row).sum())
 
     def correlate(self, residuals: np.ndarray) -> np.ndarray:
-        return self.features.correlate(self.shares[:, None] * residuals)
+        return self.features.correlate(residuals, by_row=self.shares)
 
     def complexity(self, point: "Point") -> float:
         return self.penalty.complexity(point.coef)
+
+    def standard_error(self, row_losses: np.ndarray) -> float:
+        return metrics.standard_error(row_losses, self.shares, self.cases.sum())
+
+    def balanced(self, dual: np.ndarray) -> np.ndarray:
+        """A dual point near this one that meets the intercept's constraint."""
+        if not self.has_intercept or self.is_balanced(dual):
+            return dual
+        return balance.balanced(self.loss, self.labels, self.shares, dual)
+
+    def sizes_by_intercept(self, dual: np.ndarray) -> np.ndarray:
+        """For each intercept, the size of the terms whose sum must be zero."""
+        return weighted_sums(self.shares, dual)[1]
 
     def is_balanced(self, residuals: np.ndarray) -> bool:
         """Whether the weighted residuals sum to zero, to within rounding."""
@@ -111,9 +172,9 @@ class Point:
 
     def of(self, problem: Problem) -> "Point":
         """The same weights in another problem on the same rows."""
-        point = replace(self, problem=problem)
+        point = Point(problem, self.coef, self.intercept, self.scores)
         if problem.loss is self.problem.loss:
-            of_risk = ("_evaluated", "risk_gradient", "hessians")
+            of_risk = ("_evaluated", "risk", "risk_gradient", "intercept_slope", "hessians")
             point.__dict__.update({name: self.__dict__[name] for name in of_risk if name in self.__dict__})
         return point
 
@@ -137,7 +198,7 @@ class Point:
     def complexity(self) -> float:
         return self.problem.complexity(self)
 
-    @property
+    @cached_property
     def objective(self) -> float:
         return self.risk + self.problem.penalty.lam * self.complexity
 
@@ -161,15 +222,21 @@ class Point:
         return RowHessians(diagonal, coupling, problem.has_intercept)
 
     @cached_property
+    def curved_means(self) -> np.ndarray:
+        """The mean row, weighted by each score's curvatures. It is 0 without an intercept."""
+        if not self.problem.has_intercept:
+            return np.zeros(self.coef.shape)
+        totals = np.ones(len(self.scores)) @ self.hessians.diagonal
+        return self.problem.features.correlate(self.hessians.diagonal) / np.maximum(totals, 1e-300)
+
+    @cached_property
     def hessian_diagonal(self) -> np.ndarray:
         """In the weights, with each score's own intercept eliminated."""
         problem, curvatures = self.problem, self.hessians.diagonal
         centred = squares = problem.features.correlate(curvatures, squared=True)
         if problem.has_intercept:
-            totals = np.maximum(np.ones(len(curvatures)) @ curvatures, 1e-300)
-            centred = np.maximum(
-                squares - problem.features.correlate(curvatures) ** 2 / totals, 1e-12 * squares
-            )
+            totals = np.ones(len(curvatures)) @ curvatures
+            centred = np.maximum(squares - self.curved_means**2 * totals, 1e-12 * squares)
         return centred + 2.0 * problem.penalty.l2 + 1e-300
 
     def with_best_intercept(self) -> "Point":
@@ -231,3 +298,4 @@ class Step(NamedTuple):
     point: Point
     dual: np.ndarray | None = None
     provisional: bool = False  # stationary or not, the solver means to go on
+    guess: float | None = None  # at what the budget's epsilon is measured by, without the cost of a proof

@@ -1,5 +1,6 @@
 """Which solver takes which problem. Validation, /capabilities and the docs' table follow from this."""
 
+import functools
 import math
 import pkgutil
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from solvers.core.family import Offer
 from solvers.core.settings import FitSettings
 from solvers.objective.names import L1_RATIOS, LOSS_TRAITS, PENALTIES
 
+_resolved = functools.cache(pkgutil.resolve_name)
+
 
 @dataclass(frozen=True)
 class Solver:
@@ -21,23 +24,20 @@ class Solver:
     penalties: tuple[str, ...]
     options: tuple[str, ...] = ()
     max_epochs: float = math.inf  # by default
-    softmax: bool = True
+    multiclass: str = "softmax"  # by default, for the logistic loss
     noisy: bool = False  # its error falls only as a power of the work
     wants_convex_start: bool = True  # on a non-convex problem
+    follows_paths: bool = False  # it finds its own start from earlier lambdas, and each step has a `guess`
     package: str = "solvers.convex.methods"
 
     def load(self) -> Callable[..., Any]:
-        return pkgutil.resolve_name(f"{self.package}.{self.function}")
+        return _resolved(f"{self.package}.{self.function}")
 
-    def takes(self, settings: FitSettings, classes: int) -> bool:
+    def takes(self, settings: FitSettings) -> bool:
         penalties = {"none" if settings.lam == 0 else settings.penalty}
         if settings.feature_limit is not None:  # once the features are picked, there is no penalty
             penalties.add("none")
-        return (
-            settings.loss in self.losses
-            and not penalties.isdisjoint(self.penalties)
-            and (self.softmax or classes == 2 or settings.multiclass != "softmax")
-        )
+        return settings.loss in self.losses and not penalties.isdisjoint(self.penalties)
 
 
 _CURVED = ("logistic", "squared_hinge")
@@ -49,14 +49,18 @@ _DESCENT = ("step", "batch_size", "momentum")
 
 SOLVERS = {
     "newton": Solver("newton:newton", _CURVED, _CONVEX),
-    "lbfgs": Solver("lbfgs:lbfgs", _SMOOTH, ("l2", "exp_square", "none")),
+    "lbfgs": Solver("lbfgs:lbfgs", _SMOOTH, ("l2", "exp_square", "none"), follows_paths=True),
     "gradient": Solver("first_order:gradient", _SMOOTH, PENALTIES, ("step",), 100_000),
     "nesterov": Solver("first_order:nesterov", _SMOOTH, PENALTIES, ("step",), 100_000),
     "interior_point": Solver("interior_point:interior_point", _CURVED, ("l1", "elastic_net")),
     "lp": Solver("linear_program:linear_program", ("hinge",), ("l1", "none")),
     "iht": Solver("hard_thresholding:iht", _CURVED, ("l0",), wants_convex_start=False),
     "dual_cd": Solver(
-        "dual_coordinate_descent:dual_coordinate_descent", ("hinge", *_CURVED), ("l2",), softmax=False
+        "dual_coordinate_descent:dual_coordinate_descent",
+        ("hinge", *_CURVED),
+        ("l2",),
+        multiclass="ovr",
+        follows_paths=True,
     ),
     "augmented_lagrangian": Solver("augmented_lagrangian:augmented_lagrangian", ("hinge",), _NORMS),
     "sgd": Solver("stochastic_descent:sgd", (*_SMOOTH, "hinge"), _CONVEX, _DESCENT, 1000, noisy=True),

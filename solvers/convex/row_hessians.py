@@ -47,6 +47,8 @@ class RowHessians:
             return np.zeros((self.diagonal.shape[1],) * 2)
         if not self._total.max() > 1e-200:  # flat: the inverse would overflow
             return np.zeros_like(self._total)
+        if len(self._total) == 1:
+            return 1.0 / self._total
         return np.linalg.pinv(self._total, rtol=1e-13, hermitian=True)
 
     def intercept_move(self, moves: np.ndarray) -> np.ndarray:

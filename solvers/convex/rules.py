@@ -17,7 +17,7 @@ def completed(settings: FitSettings, classes: int, default_loss: str) -> FitSett
     )
     multiclass = settings.multiclass
     if multiclass == "auto":
-        multiclass = "softmax" if loss == "logistic" and (not named or named.softmax) else "ovr"
+        multiclass = "ovr" if loss != "logistic" else named.multiclass if named else "softmax"
     l1_ratio = settings.l1_ratio
     if penalty == "elastic_net" and l1_ratio is None:
         l1_ratio = L1_RATIOS[penalty]
@@ -76,7 +76,7 @@ def describe_problem(settings: FitSettings, classes: int) -> str:
 
 def check_solver(settings: FitSettings, classes: int, solvers: dict[str, Solver], model: str) -> None:
     """`solvers` are those that could train this model, and `model` describes it."""
-    able = [name for name, solver in solvers.items() if solver.takes(settings, classes)]
+    able = [name for name, solver in solvers.items() if solver.takes(settings)]
     asked = describe_problem(settings, classes)
     if not able:
         offers = "; ".join(

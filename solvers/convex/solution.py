@@ -7,7 +7,6 @@ import numpy as np
 
 from solvers.convex.best_so_far import BestSoFar
 from solvers.convex.problem import Point, Problem
-from solvers.core import metrics
 from solvers.core.results import PathPoint, StopReason
 from solvers.core.run import Progress, Run
 from solvers.core.settings import Epsilon
@@ -18,8 +17,7 @@ def standard_error(points: list[Point]) -> float:
     problem = points[0].problem
     if any(point.problem.shares is not problem.shares for point in points):  # each has rows of its own
         return float(np.linalg.norm([standard_error([point]) for point in points]))
-    row_losses = np.sum([point.row_losses for point in points], axis=0)
-    return metrics.standard_error(row_losses, problem.shares, problem.cases.sum())
+    return problem.standard_error(np.sum([point.row_losses for point in points], axis=0))
 
 
 @dataclass(eq=False)

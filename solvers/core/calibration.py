@@ -70,6 +70,10 @@ class Calibrated(Model):
     def in_pairs(self) -> bool:
         return self.inner.in_pairs
 
+    @property
+    def by_feature(self) -> dict[str, float]:
+        return self.inner.by_feature
+
     def having(self, ability: type) -> Any:
         return self.inner.having(ability)
 
@@ -87,6 +91,9 @@ class Calibrated(Model):
 
     def to_arrays(self) -> Arrays:
         return self.inner.to_arrays() | self.calibration.to_arrays()
+
+    def shown_arrays(self) -> Arrays:
+        return self.inner.shown_arrays() | self.calibration.to_arrays()
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:

@@ -96,6 +96,7 @@ class Family(ABC):
     fields: Collection[str] = ()  # those of `settings.OPTIONAL_FIELDS` that it takes
     offers: Sequence[Offer] = (Offer(),)
     raw_columns = False  # it takes a category as one code, a missing number as NaN, and no scaling
+    skips_empty_columns = False  # its model is the same without the columns that no training row has
     out_of_bag = False  # its figures on training rows come from members that did not see those rows
     compares = False  # it has no `fit`: the service tries other families' `candidates`, and blends them
     progress_note: str | None = None  # what a user needs to know to read its progress

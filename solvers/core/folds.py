@@ -60,25 +60,33 @@ class HeldRows(NamedTuple):
     """Rows that had no part in a fit, nor in making its features."""
 
     features: Features
-    rows: np.ndarray  # of those features
+    rows: np.ndarray | None  # of those features, if not all
     labels: np.ndarray
     weights: np.ndarray
     cases: np.ndarray
     # The same rows in every fold. Each fold's scores have a level of their own, but ranks among these do not.
     yardstick: Features | None = None
 
+    @property
+    def own_features(self) -> Features:
+        return self.features if self.rows is None else self.features[self.rows]
+
     def scored(self, model: Model) -> HeldOut:
-        """Some rows at a time, as they may not all fit in memory."""
+        return pooled([self.to_pool(model)])
+
+    def to_pool(self, model: Model) -> Arrays:
+        scores = model.scores(self.features) if self.rows is None else self._in_blocks(model, self.rows)
+        marks = {} if self.yardstick is None else {"yardstick": model.scores(self.yardstick)[:, 0]}
+        return {"scores": scores, "labels": self.labels, "weights": self.weights, "cases": self.cases} | marks
+
+    def _in_blocks(self, model: Model, rows: np.ndarray) -> np.ndarray:
+        """A copy of all the rows may not fit in memory."""
         features, parts = self.features, []
         size = 1 + _BLOCK_ENTRIES * features.shape[0] // (features.size + 1)
-        for block in threads.chunks(len(self.rows), size):
+        for block in threads.chunks(len(rows), size):
             threads.check()
-            parts.append(model.scores(features[self.rows[block]]))
-        scores = np.vstack(parts)
-        ranks = scores[:, 0]
-        if self.yardstick is not None:
-            ranks = metrics.ranks_among(ranks, model.scores(self.yardstick)[:, 0])
-        return HeldOut(scores, self.labels, self.weights, self.cases, ranks)
+            parts.append(model.scores(features[rows[block]]))
+        return np.vstack(parts)
 
 
 class Fold(NamedTuple):
@@ -90,5 +98,12 @@ class Fold(NamedTuple):
 Validation = HeldRows | Sequence[Callable[[], Fold]]
 
 
-def pooled(folds: Sequence[Arrays]) -> HeldOut:
-    return HeldOut(*(np.concatenate([fold[name] for fold in folds]) for name in HeldOut._fields))
+def pooled(folds: Sequence[Arrays], is_ranked: bool = True) -> HeldOut:
+    """Unless `is_ranked`, its ranks are left as scores, which cannot be compared between folds."""
+    ranked = [{"ranks": _ranks(fold) if is_ranked else fold["scores"][:, 0]} | fold for fold in folds]
+    return HeldOut(*(np.concatenate([fold[name] for fold in ranked]) for name in HeldOut._fields))
+
+
+def _ranks(fold: Arrays) -> np.ndarray:
+    scores = fold["scores"][:, 0]
+    return metrics.ranks_among(scores, fold["yardstick"]) if "yardstick" in fold else scores

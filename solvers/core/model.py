@@ -37,6 +37,15 @@ class Model(ABC):
     @abstractmethod
     def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self: ...
 
+    def shown_arrays(self) -> Arrays:
+        """What a user downloads."""
+        return self.to_arrays()
+
+    @property
+    def by_feature(self) -> dict[str, float]:
+        """Those of its arrays that have a row for each feature, each with its value for an unused one."""
+        return {}
+
     @property
     def in_pairs(self) -> bool:
         """Whether there are over two classes, and a score for each pair of them."""

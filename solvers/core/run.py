@@ -174,4 +174,4 @@ class Run:
         return self.dispatch(work, self)
 
     def without_helpers(self) -> "Run":
-        return replace(self, dispatch=alone)
+        return self if self.dispatch is alone else replace(self, dispatch=alone)

@@ -8,6 +8,8 @@ from scipy import sparse
 Features: TypeAlias = np.ndarray | sparse.csr_array
 Arrays = dict[str, np.ndarray]
 
+_CSR_PARTS = ("data", "indices", "indptr", "shape")
+
 
 def is_quicker_sparse(values: Features) -> bool:
     """For products with many columns at once, where on full or short rows BLAS makes up for the zeros."""
@@ -33,17 +35,13 @@ def sparse_rows(values: Features, dtype: type) -> sparse.csr_array:
     )
 
 
-def to_arrays(values: sparse.csr_array) -> Arrays:
-    return {
-        "data": values.data,
-        "indices": values.indices,
-        "indptr": values.indptr,
-        "shape": np.array(values.shape),
-    }
+def to_arrays(values: sparse.csr_array, prefix: str = "") -> Arrays:
+    return {prefix + name: np.asarray(getattr(values, name)) for name in _CSR_PARTS}
 
 
-def from_arrays(arrays: Arrays) -> sparse.csr_array:
-    return sparse.csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), tuple(arrays["shape"]))
+def from_arrays(arrays: Arrays, prefix: str = "") -> sparse.csr_array:
+    *parts, shape = (arrays[prefix + name] for name in _CSR_PARTS)
+    return sparse.csr_array(tuple(parts), tuple(shape))
 
 
 def is_constant(low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from solvers.compute import threads
-from solvers.compute.simd import LANES
+from solvers.compute.simd import LANES, in_lanes
 from solvers.matrix import rows
 from solvers.matrix.arrays import Arrays, Features, from_arrays, to_arrays
 from solvers.matrix.rows import Rows
@@ -16,7 +16,8 @@ from solvers.matrix.rows import Rows
 # Gives the arrays kept under a name, and makes them if there are none. A name's meaning must never change.
 Shelf = Callable[[str, Callable[[], Arrays]], Arrays]
 
-_BLAS_CHUNK = 1 << 18  # entries converted to float64 at a time
+_CHUNK = 1 << 17  # entries and scores that are worked on together, in the processor's cache
+_NARROW = 128  # columns
 _WORTH_KEEPING = 1_000_000  # entries; with fewer, deriving is as quick as loading
 
 
@@ -73,38 +74,82 @@ class Matrix:
 
     def times(self, coef: np.ndarray) -> np.ndarray:
         """X @ coef, for coef of width x scores."""
-        count = coef.shape[1]
-        by_blas = count > 1 and not self.is_sparse
-        coef = coef if by_blas else _in_lanes(coef)
+        count, coef = coef.shape[1], self._for_products(coef)
         scores = np.empty((self.height, coef.shape[1]))
 
         def fill(block: slice) -> None:
-            if by_blas:
-                for chunk in self._chunks(block):
-                    np.matmul(self.values[chunk], coef, out=scores[chunk])
-            else:
-                rows.multiply(self.rows, block.start, block.stop, coef, scores)
+            for chunk in self._chunks(block, count):
+                self._multiply(chunk, coef, scores[chunk])
 
         threads.each(fill, threads.split(self.height, self.entries * count))
         return np.ascontiguousarray(scores[:, :count])
 
-    def correlate(self, factors: np.ndarray, squared: bool = False) -> np.ndarray:
-        """X.T @ factors, or (X ** 2).T @ factors, for factors of height x scores."""
-        count = factors.shape[1]
-        by_blas = count > 1 and not (self.is_sparse or squared)
-        factors = factors if by_blas else _in_lanes(factors)
+    def correlate(
+        self, factors: np.ndarray, squared: bool = False, by_row: np.ndarray | None = None
+    ) -> np.ndarray:
+        """X.T @ factors, or (X ** 2).T @ factors, for factors of height x scores, times `by_row` if given."""
 
+        def factors_of(chunk: slice) -> np.ndarray:
+            return self._for_products(
+                factors[chunk] if by_row is None else by_row[chunk, None] * factors[chunk]
+            )
+
+        return self._summed(factors_of, factors.shape[1], squared)
+
+    def round_trip(self, coef: np.ndarray, respond: Callable[[slice, np.ndarray], None]) -> np.ndarray:
+        """X.T @ f(X @ coef), a few rows at a time, so that each comes from memory once.
+
+        `respond` is f: it overwrites some rows' products. Any columns beyond those of `coef` are padding.
+        """
+        count, coef = coef.shape[1], self._for_products(coef)
+
+        def factors_of(chunk: slice) -> np.ndarray:
+            products = np.empty((chunk.stop - chunk.start, coef.shape[1]))
+            self._multiply(chunk, coef, products)
+            respond(chunk, products)
+            return products
+
+        return self._summed(factors_of, count)
+
+    def _for_products(self, array: np.ndarray) -> np.ndarray:
+        return (
+            np.ascontiguousarray(array, np.float64) if self._suits_blas(array.shape[1]) else _in_lanes(array)
+        )
+
+    def _suits_blas(self, scores: int) -> bool:
+        return not self.is_sparse and (scores > 2 * LANES or (scores > 1 and self.width > _NARROW))
+
+    def _multiply(self, chunk: slice, coef: np.ndarray, scores: np.ndarray) -> None:
+        if self._suits_blas(coef.shape[1]):
+            np.matmul(self.values[chunk], coef, out=scores)
+        else:
+            rows.multiply(self.rows, chunk.start, coef, scores)
+
+    def _summed(
+        self, factors_of: Callable[[slice], np.ndarray], count: int, squared: bool = False
+    ) -> np.ndarray:
         def sum_over(block: slice) -> np.ndarray:
-            total = np.zeros((self.width, factors.shape[1]))
-            if by_blas:
-                for chunk in self._chunks(block):
-                    total += (factors[chunk].T @ self.values[chunk]).T
-            else:
-                rows.correlate(self.rows, block.start, block.stop, factors, squared, total)
+            total = (
+                np.zeros((self.width, count))
+                if count == 1 or self._suits_blas(count)
+                else in_lanes(self.width, count)
+            )
+            for chunk in self._chunks(block, count):
+                if not self._suits_blas(count):
+                    rows.correlate(self.rows, chunk.start, factors_of(chunk), squared, total)
+                else:
+                    values = (
+                        np.square(self.values[chunk], dtype=np.float64) if squared else self.values[chunk]
+                    )
+                    factors = factors_of(chunk)
+                    total += values.T @ factors if count > self.width else (factors.T @ values).T
             return total
 
         # Each block has a total of its own, which must stay small beside the block's work.
-        most = min(threads.MOST_BLOCKS, self.entries // (4 * self.width + 1))
+        most = min(
+            threads.MOST_BLOCKS,
+            max(self.entries // (32 * self.width + 1), 1 + (self.entries > 4 * self.width)),
+        )
         total, *others = threads.each(sum_over, threads.split(self.height, self.entries * count, most))
         for other in others:
             total += other
@@ -199,8 +244,9 @@ class Matrix:
     def _transposed(self) -> sparse.csr_array:
         return from_arrays(self.derived("transposed", lambda: to_arrays(sparse.csr_array(self.values.T))))
 
-    def _chunks(self, block: slice) -> list[slice]:
-        return threads.chunks(block.stop, max(64, _BLAS_CHUNK // self.width), block.start)
+    def _chunks(self, block: slice, scores: int) -> list[slice]:
+        size = _CHUNK // (self.entries // max(self.height, 1) + 2 * scores)
+        return threads.chunks(block.stop, max(256, size), block.start)
 
 
 def _plain(array: np.ndarray) -> np.ndarray:
@@ -213,8 +259,8 @@ def _plain(array: np.ndarray) -> np.ndarray:
 def _in_lanes(array: np.ndarray) -> np.ndarray:
     """As the kernels want it: one column, or padded with zeros to a multiple of LANES."""
     height, count = array.shape
-    if count == 1 or count % LANES == 0:
+    if count == 1:
         return np.ascontiguousarray(array, np.float64)
-    padded = np.zeros((height, count + -count % LANES))
+    padded = in_lanes(height, count)
     padded[:, :count] = array
     return padded

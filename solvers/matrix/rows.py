@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import compiled, inlined, method
+from solvers.compute.jit import inlined, method, row_loop
 from solvers.compute.simd import LANES, load, multiply_add, prefetch, store, zeros
 
 _FETCHED = 256  # entries; the processor's own prefetcher carries on from there
@@ -73,7 +73,7 @@ def look_ahead(rows: Rows, order: np.ndarray, index: int) -> int:
     return later
 
 
-@compiled
+@inlined
 def dot(rows: Rows, row: int, vector: np.ndarray) -> float:
     total = 0.0
     for position in rows.positions(row):
@@ -82,54 +82,73 @@ def dot(rows: Rows, row: int, vector: np.ndarray) -> float:
     return total
 
 
-@compiled
+@inlined
 def add_row(rows: Rows, row: int, factor: float, vector: np.ndarray) -> None:
     for position in rows.positions(row):
         column, value = rows.entry(row, position)
         vector[column] += factor * value
 
 
-@compiled
-def multiply(rows: Rows, start: int, stop: int, coef: np.ndarray, scores: np.ndarray) -> None:
-    """scores[start:stop] = X[start:stop] @ coef, for one score or a multiple of LANES."""
-    count, flat = coef.shape[1], coef.reshape(-1)
-    for row in range(start, stop):
-        if count == 1:
-            scores[row, 0] = dot(rows, row, flat)
-            continue
-        for first in range(0, count, LANES):
-            total = zeros(coef)
-            for position in rows.positions(row):
-                column, value = rows.entry(row, position)
-                total = multiply_add(value, load(coef, np.int64(column) * count + first), total)
-            store(scores, row * count + first, total)
+@inlined
+def dot_by_lanes(rows: Rows, row: int, coef: np.ndarray, scores: np.ndarray) -> None:
+    """scores = X[row] @ coef, for a multiple of LANES scores. Two sums at a time keep the processor busy."""
+    count = coef.shape[1]
+    for first in range(0, count, 2 * LANES):
+        low = high = zeros(coef)
+        for position in rows.positions(row):
+            column, value = rows.entry(row, position)
+            place = np.int64(column) * count + first
+            low = multiply_add(value, load(coef, place), low)
+            if first + LANES < count:
+                high = multiply_add(value, load(coef, place + LANES), high)
+        store(scores, first, low)
+        if first + LANES < count:
+            store(scores, first + LANES, high)
 
 
-@compiled
-def correlate(
-    rows: Rows, start: int, stop: int, factors: np.ndarray, squared: bool, total: np.ndarray
+@inlined
+def add_row_by_lanes(
+    rows: Rows, row: int, factors: np.ndarray, total: np.ndarray, squared: bool = False
 ) -> None:
-    """total += X[start:stop].T @ factors[start:stop], likewise; or the same for the squares of X."""
-    count, flat = factors.shape[1], total.reshape(-1)
-    for row in range(start, stop):
-        if count == 1:
-            factor = factors[row, 0]
-            if factor != 0.0:
-                for position in rows.positions(row):
-                    column, value = rows.entry(row, position)
-                    flat[column] += factor * (value * value if squared else value)
-            continue
-        for first in range(0, count, LANES):
-            lanes = load(factors, row * count + first)
+    """total += outer(X[row], factors), likewise."""
+    count = total.shape[1]
+    for first in range(0, count, 2 * LANES):
+        has_high = first + LANES < count
+        low, high = load(factors, first), load(factors, first + LANES * has_high)
+        for position in rows.positions(row):
+            column, value = rows.entry(row, position)
+            place, value = np.int64(column) * count + first, value * value if squared else value
+            store(total, place, multiply_add(value, low, load(total, place)))
+            if has_high:
+                store(total, place + LANES, multiply_add(value, high, load(total, place + LANES)))
+
+
+@row_loop
+def multiply(rows: Rows, start: int, coef: np.ndarray, scores: np.ndarray) -> None:
+    """scores = X[start : start + len(scores)] @ coef, for one score or a multiple of LANES."""
+    flat = coef.reshape(-1)
+    for index in range(len(scores)):
+        if coef.shape[1] == 1:
+            scores[index, 0] = dot(rows, start + index, flat)
+        else:
+            dot_by_lanes(rows, start + index, coef, scores[index])
+
+
+@row_loop
+def correlate(rows: Rows, start: int, factors: np.ndarray, squared: bool, total: np.ndarray) -> None:
+    """total += X[start : start + len(factors)].T @ factors, likewise; or the same for the squares of X."""
+    flat = total.reshape(-1)
+    for index in range(len(factors)):
+        row, factor = start + index, factors[index, 0]
+        if factors.shape[1] > 1:
+            add_row_by_lanes(rows, row, factors[index], total, squared)
+        elif factor != 0.0:
             for position in rows.positions(row):
                 column, value = rows.entry(row, position)
-                place = np.int64(column) * count + first
-                store(
-                    total, place, multiply_add(value * value if squared else value, lanes, load(total, place))
-                )
+                flat[column] += factor * (value * value if squared else value)
 
 
-@compiled
+@row_loop
 def sum_squares(rows: Rows, start: int, stop: int, factors: np.ndarray, sums: np.ndarray) -> None:
     """sums[start:stop] = (X[start:stop] ** 2) @ factors"""
     for row in range(start, stop):
@@ -140,7 +159,7 @@ def sum_squares(rows: Rows, start: int, stop: int, factors: np.ndarray, sums: np
         sums[row] = total
 
 
-@compiled
+@row_loop
 def gather(rows: Rows, chosen: np.ndarray, places: np.ndarray, block: np.ndarray) -> None:
     """Copy the chosen rows into a block of zeros: column j to places[j], unless that is negative."""
     for index, row in enumerate(chosen):
@@ -151,7 +170,7 @@ def gather(rows: Rows, chosen: np.ndarray, places: np.ndarray, block: np.ndarray
                 block[index, places[column]] = value
 
 
-@compiled
+@row_loop
 def add_pairs(rows: Rows, factors: np.ndarray, total: np.ndarray) -> None:
     """Add each row's outer product times its factor, each pair on one side of the diagonal only."""
     for row in range(len(factors)):
@@ -166,7 +185,7 @@ def add_pairs(rows: Rows, factors: np.ndarray, total: np.ndarray) -> None:
                 line[other] += factor * other_value
 
 
-@compiled
+@row_loop
 def add_mirror(square: np.ndarray) -> None:
     """Off the diagonal, square += square.T"""
     for corner in range(0, len(square), 32):  # in strips, which stay in the cache
@@ -175,7 +194,7 @@ def add_mirror(square: np.ndarray) -> None:
                 square[a, b] = square[b, a] = square[a, b] + square[b, a]
 
 
-@compiled
+@row_loop
 def add_presence(rows: Rows, chances: np.ndarray, presence: np.ndarray) -> None:
     for row in range(len(chances)):
         for position in rows.positions(row):

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solvers.compute import threads
-from solvers.compute.jit import compiled, method
+from solvers.compute.elementary import exp, log, log1p
+from solvers.compute.jit import method, row_loop
 from solvers.objective.margins import x_log_x
 from solvers.objective.names import Traits
 
-_WORK_PER_SCORE = 40  # an exponential or a logarithm, in multiply-adds
+WORK_PER_SCORE = 10  # an exponential and a logarithm, in multiply-adds
 
 # Each row's weighted Hessian in its scores: the diagonal, and v such that the rest is that of -v v'.
 Hessians = tuple[np.ndarray, np.ndarray | None]
@@ -66,33 +67,31 @@ class Softmax(NamedTuple):
         # The wrong classes are summed apart, or a well-fitted row's loss would be lost to rounding.
         wrong = 0.0
         for score in range(self.score_count):
-            if score != label:
-                residuals[row, score] = math.exp(scores[row, score] - top)
-                wrong += residuals[row, score]
-        behind = top - scores[row, label]
-        total = wrong + math.exp(-behind)
+            residuals[row, score] = odds = exp(scores[row, score] - top)
+            wrong += odds if score != label else 0.0
+        behind, total = top - scores[row, label], wrong + residuals[row, label]
         residuals[row, label] = -wrong
         for score in range(self.score_count):
             residuals[row, score] /= total
-        return math.log1p(wrong) if behind == 0.0 else behind + math.log(total)
+        return log1p(wrong) if behind == 0.0 else behind + log(total)
 
     @method
     def row_conjugate(self, label: int, dual: np.ndarray, row: int) -> float:
         """Negative entropy of dual + one-hot(label), which must be a probability vector."""
         total = wrong = 0.0
         for score in range(self.score_count):
-            if score != label:
-                if not dual[row, score] >= 0.0:
-                    return math.inf
-                wrong += dual[row, score]
-                total += x_log_x(dual[row, score])
+            chance = dual[row, score] if score != label else 0.0
+            wrong += chance
+            total += x_log_x(chance) if chance >= 0.0 else math.inf
         own = dual[row, label]
         if not (own >= -1.0 and abs(own + wrong) <= 1e-13 * wrong + 1e-300):
             return math.inf
-        return total + (1.0 + own) * math.log1p(own) if own > -1.0 else total
+        return total + (1.0 + own) * log1p(own) if own > -1.0 else total
 
     def hessians(self, labels: np.ndarray, shares: np.ndarray, residuals: np.ndarray) -> Hessians:
-        return _softmax_hessians(labels, shares, residuals)
+        diagonal, coupling = np.empty(residuals.shape), np.empty(residuals.shape)
+        _softmax_hessians(labels, shares, residuals, diagonal, coupling)
+        return diagonal, coupling
 
     def flows(self, class_totals: np.ndarray) -> np.ndarray:
         return class_totals - np.diag(np.diag(class_totals))
@@ -105,8 +104,8 @@ def evaluate(loss: Loss, labels: np.ndarray, scores: np.ndarray) -> tuple[np.nda
     """Every row's loss and residual."""
     values, residuals = np.empty(len(labels)), np.empty(scores.shape)
     threads.each(
-        lambda block: _evaluate(loss, labels[block], scores[block], residuals[block], values[block]),
-        threads.split(len(labels), _WORK_PER_SCORE * scores.size),
+        lambda block: evaluate_into(loss, labels[block], scores[block], residuals[block], values[block]),
+        threads.split(len(labels), WORK_PER_SCORE * scores.size),
     )
     return values, residuals
 
@@ -115,28 +114,29 @@ def conjugates(loss: Loss, labels: np.ndarray, dual: np.ndarray) -> np.ndarray:
     values = np.empty(len(labels))
     threads.each(
         lambda block: _conjugates(loss, labels[block], dual[block], values[block]),
-        threads.split(len(labels), _WORK_PER_SCORE * dual.size),
+        threads.split(len(labels), WORK_PER_SCORE * dual.size),
     )
     return values
 
 
-@compiled
-def _evaluate(
+@row_loop
+def evaluate_into(
     loss: Loss, labels: np.ndarray, scores: np.ndarray, residuals: np.ndarray, values: np.ndarray
 ) -> None:
     for row in range(len(labels)):
         values[row] = loss.evaluate(labels[row], scores, residuals, row)
 
 
-@compiled
+@row_loop
 def _conjugates(loss: Loss, labels: np.ndarray, dual: np.ndarray, values: np.ndarray) -> None:
     for row in range(len(labels)):
         values[row] = loss.row_conjugate(labels[row], dual, row)
 
 
-@compiled
-def _softmax_hessians(labels: np.ndarray, shares: np.ndarray, residuals: np.ndarray) -> Hessians:
-    diagonal, coupling = np.empty_like(residuals), np.empty_like(residuals)
+@row_loop
+def _softmax_hessians(
+    labels: np.ndarray, shares: np.ndarray, residuals: np.ndarray, diagonal: np.ndarray, coupling: np.ndarray
+) -> None:
     for row in range(len(labels)):
         root = math.sqrt(shares[row])
         for score in range(residuals.shape[1]):
@@ -144,4 +144,3 @@ def _softmax_hessians(labels: np.ndarray, shares: np.ndarray, residuals: np.ndar
             diagonal[row, score] = shares[row] * size * (1.0 - size)
             coupling[row, score] = root * size
         coupling[row, labels[row]] = root * (1.0 + residuals[row, labels[row]])
-    return diagonal, coupling

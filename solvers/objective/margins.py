@@ -15,13 +15,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import compiled, method
+from solvers.compute.elementary import exp, log, log1p
+from solvers.compute.jit import compiled, in_order, method
 from solvers.objective.names import LOSS_TRAITS, Traits
 
 
-@compiled
+@in_order
 def x_log_x(x: float) -> float:
-    return x * math.log(x) if x > 0.0 else 0.0
+    """0 at 0."""
+    return x * log(x)
 
 
 @compiled
@@ -44,14 +46,13 @@ class Logistic(NamedTuple):
 
     @method
     def at(self, margin: float) -> tuple[float, float]:
-        small = math.exp(-abs(margin))
-        return max(-margin, 0.0) + math.log1p(small), (small if margin > 0.0 else 1.0) / (1.0 + small)
+        small = exp(-abs(margin))
+        return max(-margin, 0.0) + log1p(small), (small if margin > 0.0 else 1.0) / (1.0 + small)
 
     @method
     def conjugate(self, alpha: float) -> float:
-        if not 0.0 <= alpha <= 1.0:
-            return math.inf
-        return x_log_x(alpha) + (1.0 - alpha) * math.log1p(-alpha) if alpha < 1.0 else 0.0
+        value = x_log_x(alpha) + (1.0 - alpha) * log1p(-alpha)
+        return value if 0.0 <= alpha < 1.0 else 0.0 if alpha == 1.0 else math.inf
 
     @method
     def dual_step(self, alpha: float, margin: float, q: float) -> float:
@@ -120,7 +121,7 @@ class Sigmoid(NamedTuple):
 
     @method
     def at(self, margin: float) -> tuple[float, float]:
-        small = math.exp(-abs(margin))
+        small = exp(-abs(margin))
         return (small if margin > 0.0 else 1.0) / (1.0 + small), small / (1.0 + small) ** 2
 
     def curvature(self, alphas: np.ndarray) -> np.ndarray:

@@ -68,9 +68,11 @@ class Scoring:
     ) -> float:
         """The mean loss, summed over the binary problems if there are several. None counts above `most`."""
         total = 0.0
-        for contest, own_scores in zip(self.contests, np.hsplit(scores, len(self.contests)), strict=True):
+        for contest, own_scores in zip(
+            self.contests, [scores] if len(self.contests) == 1 else scores.T[..., None], strict=True
+        ):
             if (own := contest.weights(labels, weights)).any():
                 ordered = np.array(own_scores, np.float64, order="C")
                 values, _ = losses.evaluate(contest.loss, contest.codes(labels), ordered)
-                total += float(np.average(np.minimum(values, most), weights=own))
+                total += float((np.minimum(values, most) * own).sum() / own.sum())
         return total

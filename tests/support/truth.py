@@ -44,7 +44,7 @@ def draw(seed):
         lam=10.0 ** random.uniform(-5, 1),
         solver=solver,
         intercept=any_of(False, True),
-        multiclass=any_of("auto", "ovr") if SOLVERS[solver].softmax else "ovr",
+        multiclass=any_of("softmax", "ovr") if loss == "logistic" else "ovr",
         epsilon=any_of(1e-2, 1e-6, 1e-12),
         max_epochs=any_of(1, 3, 10, 40, 100),
         seed=seed,

@@ -30,7 +30,7 @@ class Place(NamedTuple):
 def interleave(blocks: list[np.ndarray | OneHot], places: list[Place], width: int) -> Features:
     """Put each block's features in their places. The result is CSR if one-hot zeros would fill most of it."""
     if len(blocks) == 1 and isinstance(blocks[0], np.ndarray):
-        return blocks[0]
+        return np.ascontiguousarray(blocks[0])
     shapes = [block.codes.shape if isinstance(block, OneHot) else block.shape for block in blocks]
     height, entries_a_row = shapes[0][0], sum(entries for _, entries in shapes)
     if prefers_sparse(height * entries_a_row, height, width):
@@ -54,14 +54,17 @@ def _interleave_sparse(
         for block, place in zip(blocks, places, strict=True)
     ]
     slots = np.sort(np.concatenate(firsts))
-    codes, values = np.zeros((height, len(slots)), np.int32), np.ones((height, len(slots)))
+    codes, values = np.zeros((height, len(slots)), np.int32, "F"), np.ones((height, len(slots)), order="F")
     for block, first in zip(blocks, firsts, strict=True):
         if isinstance(block, OneHot):
             codes[:, np.searchsorted(slots, first)] = block.codes
         else:
             values[:, np.searchsorted(slots, first)] = block
-    stored = codes != NO_LEVEL
-    return csr(values[stored], (codes + slots)[stored], np.r_[0, stored.sum(axis=1).cumsum()], width)
+    features = (codes + slots.astype(np.int32)).ravel()
+    if (stored := codes != NO_LEVEL).all():
+        return csr(values.ravel(), features, np.arange(height + 1) * len(slots), width)
+    starts, stored = np.r_[0, stored.sum(axis=1).cumsum()], stored.ravel()
+    return csr(values.ravel()[stored], features[stored], starts, width)
 
 
 def side_by_side(matrices: list[Features]) -> Features:

@@ -13,7 +13,7 @@ from service.data import storage
 from service.data.dataset import Dataset, TableDataset
 from service.data.examples import Roles, feature_columns
 from service.data.features.columns.group import TrainingRows
-from service.data.features.matrix import MatrixFeatures
+from service.data.features.matrix import MatrixFeatures, used_columns
 from service.data.features.scaling import Scaling
 from service.data.features.table import TableFeatures, check_readable
 from service.data.matrices import Features, Rows, first_non_finite, take
@@ -44,6 +44,7 @@ class Preparation(NamedTuple):
     deskew: images.Shape | None = None
     text: TextOptions = TextOptions()
     flags_missing: bool = False  # a number column with missing values also gets a 0/1 feature
+    narrows: bool = False  # a sparse matrix's empty columns are no features
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,7 @@ class Encoder:
         counts: np.ndarray | None = None,
     ) -> "Encoder":
         """Learn from `rows` (default: all) alone. `weights` and `counts` are for all the dataset's rows."""
-        scale, centre, one_hot, deskew, text, flags_missing = preparation
+        scale, centre, one_hot, deskew, text, flags_missing, narrows = preparation
         if scale not in SCALES:
             raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
         if scale == "auto":
@@ -83,6 +84,8 @@ class Encoder:
             source = TableFeatures.learn(feature_columns(dataset, roles), training)
             if not deskew:
                 return cls(source, source.learn_scaling(training, scale, centre))
+        elif narrows:
+            source = MatrixFeatures(dataset.width, used_columns(dataset))
         unscaled = cls(source, Scaling.uniform("none"), deskew)
         return cls(
             source, Scaling.learn(scale, lambda: unscaled.encode(dataset, rows)[0], shares, centre), deskew
@@ -120,7 +123,8 @@ class Encoder:
     def describe(self, features: np.ndarray) -> list[tuple[str | int, str | None]]:
         """The column (for a matrix, its index) and the level or n-gram behind each feature."""
         if isinstance(self.source, MatrixFeatures):
-            return [(feature, None) for feature in features.tolist()]
+            used = self.source.used
+            return [(column, None) for column in (features if used is None else used[features]).tolist()]
         columns, levels = self.source.describe(features)
         return list(zip(columns.to_pylist(), levels.to_pylist(), strict=True))
 
@@ -158,11 +162,17 @@ class Encoder:
         """The same scores from unscaled columns. `unit_rows` and `robust` are not undone."""
         return self.scaling.undo(coef, intercept)
 
+    def widened(self, by_feature: np.ndarray, elsewhere: float) -> np.ndarray:
+        """With rows for a matrix's empty columns too, if those were left out."""
+        if isinstance(self.source, MatrixFeatures):
+            return self.source.widened(by_feature, elsewhere)
+        return by_feature
+
     def scaling_arrays(self) -> dict[str, np.ndarray]:
         """Arrays that broadcast against rows x features: one entry a feature, or one value for all."""
         return {
-            "offset": self.scaling.offset,
-            "divisor": self.scaling.divisor,
+            "offset": self.widened(self.scaling.offset, 0.0),
+            "divisor": self.widened(self.scaling.divisor, 1.0),
             "fill": self.source.fill if isinstance(self.source, TableFeatures) else np.array(0.0),
             "unit_rows": np.array(self.scale == "unit_rows"),
             "asinh": np.array(self.scale == "robust"),
@@ -176,6 +186,9 @@ class Encoder:
         fields: dict[str, Any] = {"scale": self.scale, "width": self.width, "deskew": self.deskew}
         if isinstance(self.source, TableFeatures):
             fields |= self.source.save(folder)
+        elif self.source.used is not None:
+            fields["columns"] = self.source.columns
+            storage.write_arrays(folder, {"used": self.source.used})
         storage.write_manifest(folder / MANIFEST, fields)
         np.save(folder / "offset.npy", self.scaling.offset)
         np.save(folder / "divisor.npy", self.scaling.divisor)
@@ -185,6 +198,8 @@ class Encoder:
         fields = storage.read_manifest(folder / MANIFEST)
         scaling = Scaling(fields["scale"], np.load(folder / "offset.npy"), np.load(folder / "divisor.npy"))
         deskew = fields["deskew"] and tuple(fields["deskew"])
+        if "columns" in fields:
+            return cls(MatrixFeatures(fields["columns"], np.load(folder / "used.npy")), scaling, deskew)
         if "inputs" not in fields:
             return cls(MatrixFeatures(fields["width"]), scaling, deskew)
         return cls(TableFeatures.load(folder, fields), scaling, deskew)

@@ -13,6 +13,7 @@ from service.data import storage
 from service.data.dataset import Dataset
 from service.data.features import blocks
 from service.data.features.encoder import MANIFEST, Encoder
+from service.data.features.matrix import MatrixFeatures
 from service.data.features.scaling import Scaling
 from service.data.features.table import TableFeatures
 from service.data.matrices import Features, Rows
@@ -56,7 +57,7 @@ class Encoders(Encoder):
         return {
             f"encoding_{number}_{name}": array
             for number, part in enumerate(self.parts)
-            for name, array in part.scaling_arrays().items()
+            for name, array in (part.scaling_arrays() | _used_columns(part)).items()
         }
 
     def save(self, folder: Path) -> None:
@@ -81,6 +82,11 @@ def load(folder: Path) -> Encoder:
         return Encoder.load(folder)
     count = storage.read_manifest(folder / MANIFEST)["parts"]
     return side_by_side([Encoder.load(folder / str(number)) for number in range(count)])
+
+
+def _used_columns(part: Encoder) -> dict[str, np.ndarray]:
+    used = part.source.used if isinstance(part.source, MatrixFeatures) else None
+    return {} if used is None else {"columns": used}
 
 
 def _joined(encoded: list[tuple[Features, list[Notice]]]) -> tuple[Features, list[Notice]]:

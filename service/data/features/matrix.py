@@ -12,43 +12,80 @@ from service.data.messages import show
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 
+_VERY_WIDE = 2**16
 
-@dataclass(frozen=True)
+
+def is_mostly_empty(dataset: Dataset) -> bool:
+    """Whether it is a matrix with more columns than entries, as hashed features can be."""
+    return isinstance(dataset, MatrixDataset) and dataset.width > max(_VERY_WIDE, dataset.values.size)
+
+
+def used_columns(dataset: MatrixDataset) -> np.ndarray:
+    """Of a sparse matrix. There is at least one."""
+    assert not isinstance(dataset.values, np.ndarray)
+    return np.unique(dataset.values.indices) if dataset.values.size else np.zeros(1, np.int32)
+
+
+@dataclass(frozen=True, eq=False)
 class MatrixFeatures:
-    width: int
+    columns: int  # that a row has
+    used: np.ndarray | None = None  # those that are features, in order, if not all
+
+    @property
+    def width(self) -> int:
+        return self.columns if self.used is None else len(self.used)
+
+    def widened(self, by_feature: np.ndarray, elsewhere: float) -> np.ndarray:
+        """With a row for each column."""
+        if self.used is None or not by_feature.ndim:
+            return by_feature
+        wide = np.full((self.columns, *by_feature.shape[1:]), elsewhere, by_feature.dtype)
+        wide[self.used] = by_feature
+        return wide
 
     def from_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Features, list[Notice]]:
         if not isinstance(dataset, MatrixDataset):
             raise InvalidInput(
                 "wrong_kind", "The model was trained on a matrix, and this dataset is a table."
             )
-        if dataset.width != self.width and not dataset.sparse_format:
+        if dataset.width != self.columns and not dataset.sparse_format:
             raise InvalidInput(
-                "wrong_width", f"The dataset has {dataset.width} features, and the model takes {self.width}."
+                "wrong_width",
+                f"The dataset has {dataset.width} features, and the model takes {self.columns}.",
             )
-        warnings = [self._unknown_features()] if dataset.width > self.width else []
-        return resize(take(dataset.values, rows), self.width), warnings
+        warnings = [self._unknown_features()] if dataset.width > self.columns else []
+        return self._narrowed(resize(take(dataset.values, rows), self.columns)), warnings
 
     def from_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         if all(isinstance(instance, list) for instance in instances):
-            return self._dense(instances), []
+            return self._narrowed(self._dense(instances)), []
         entries = [self._entries(instance, position) for position, instance in enumerate(instances)]
         indices, data = (np.concatenate(part) for part in zip(*entries, strict=True))
         indptr = np.cumsum([0, *(len(row) for row, _ in entries)])
-        values = csr(data, indices, indptr, self.width)
+        values = csr(data, indices, indptr, self.columns)
         unknown = any(
             isinstance(instance, dict) and len(instance["indices"]) > len(known)
             for instance, (known, _) in zip(instances, entries, strict=True)
         )
-        if not prefers_sparse(len(data), len(instances), self.width):
+        if not prefers_sparse(len(data), len(instances), self.columns):
             values = values.toarray()
-        return values, [self._unknown_features()] if unknown else []
+        return self._narrowed(values), [self._unknown_features()] if unknown else []
+
+    def _narrowed(self, values: Features) -> Features:
+        """scipy's own selection of columns takes time and memory for each that there is."""
+        if self.used is None:
+            return values
+        if isinstance(values, np.ndarray):
+            return values[:, self.used]
+        places = np.minimum(np.searchsorted(self.used, values.indices), len(self.used) - 1)
+        kept = self.used[places] == values.indices
+        return csr(values.data[kept], places[kept], np.r_[0, kept.cumsum()][values.indptr], len(self.used))
 
     def _dense(self, instances: list[list[Any]], first: int = 0) -> np.ndarray:
         for position, instance in enumerate(instances, first):
-            if len(instance) != self.width:
-                raise wrong_width(position, len(instance), self.width)
-        return as_floats(instances, "feature {}".format, first).reshape(-1, self.width)
+            if len(instance) != self.columns:
+                raise wrong_width(position, len(instance), self.columns)
+        return as_floats(instances, "feature {}".format, first).reshape(-1, self.columns)
 
     def _entries(self, instance: Any, position: int) -> tuple[np.ndarray, np.ndarray]:
         """The sorted indices that the model knows, and their values."""
@@ -71,11 +108,11 @@ class MatrixFeatures:
         columns, order, counts = np.unique(np.array(indices, np.int64), return_index=True, return_counts=True)
         if len(columns) < len(indices):
             raise fault(position, f", indices: {columns[counts.argmax()]} is repeated")
-        known = columns < self.width
+        known = columns < self.columns
         return columns[known], data[order[known]]
 
     def _unknown_features(self) -> Notice:
         return Notice(
             "unknown_features",
-            f"The model knows features 0 to {self.width - 1}; those with a higher index are ignored.",
+            f"The model knows features 0 to {self.columns - 1}; those with a higher index are ignored.",
         )

@@ -49,8 +49,8 @@ class Scaling:
                 return self._bent(scaled)
             data = values.data.astype(np.float64)
             if self.centres:
-                data -= self.offset[values.indices]
-            data /= self.divisor[values.indices] if self.divisor.ndim else self.divisor
+                data -= self.offset.take(values.indices)
+            data /= self.divisor.take(values.indices) if self.divisor.ndim else self.divisor
         return csr(self._bent(data), values.indices, values.indptr, values.shape[1])
 
     def _bent(self, scaled: np.ndarray) -> np.ndarray:

@@ -25,20 +25,18 @@ class Vocabulary:
     lasts: np.ndarray  # by feature: its last word
     children: np.ndarray  # by feature: where the features start whose parent it is
     idf: np.ndarray  # by feature; empty for binary weighting
-    legacy: bool = False  # how text is cut: see `words.split`
 
     @classmethod
     def learn(
         cls,
-        text: pa.Array,
+        text: words.Words,
         weights: np.ndarray,
         options: TextOptions,
-        legacy: bool = False,
         counts: np.ndarray | None = None,
     ) -> Self:
         """`counts` are the cases that each row stands for, if not one."""
-        cases = np.ones(len(text), np.int64) if counts is None else counts
-        distinct, codes, starts = words.split(text, legacy)
+        cases = np.ones(len(weights), np.int64) if counts is None else counts
+        distinct, codes, starts = text
         order = pc.sort_indices(distinct).to_numpy()
 
         def frequent(ids: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -71,21 +69,21 @@ class Vocabulary:
         children = len(known) + np.r_[0, np.bincount(np.concatenate(parents), minlength=width).cumsum()]
         idf = np.log((1.0 + weights.sum()) / (1.0 + np.concatenate(frequencies))) + 1.0
         idf = idf if options.weighting == "tfidf" else np.zeros(0)
-        return cls(known, np.concatenate(lasts).astype(np.int32), children.astype(np.int32), idf, legacy)
+        return cls(known, np.concatenate(lasts).astype(np.int32), children.astype(np.int32), idf)
 
     @property
     def width(self) -> int:
         return len(self.lasts)
 
-    def vectors(self, text: pa.Array) -> csr_array:
+    def vectors(self, text: words.Words) -> csr_array:
         """One row of unit length for each text; all zeros if it has no known word."""
-        distinct, codes, starts = words.split(text, self.legacy)
+        distinct, codes, starts = text
         codes, longest = words.find(self.known, distinct)[codes], self._longest()
         parts = threads.each(
             lambda rows: _vectors(
                 codes, starts[rows.start : rows.stop + 1], self.lasts, self.children, self.idf, longest
             ),
-            threads.split(len(text), 100 * len(codes)),
+            threads.split(len(starts) - 1, 100 * len(codes)),
         )
         data, indices, counts = map(np.concatenate, zip(*parts, strict=True))
         return csr(data, indices, np.r_[0, counts.cumsum()], self.width)
@@ -112,9 +110,9 @@ class Vocabulary:
         storage.write_table(folder / "words.arrow", pa.table({"word": self.known}))
 
     @classmethod
-    def load(cls, folder: Path, legacy: bool) -> Self:
+    def load(cls, folder: Path) -> Self:
         known = storage.map_table(folder / "words.arrow")["word"].combine_chunks()
-        return cls(known, legacy=legacy, **storage.map_arrays(folder))
+        return cls(known, **storage.map_arrays(folder))
 
 
 @compiled

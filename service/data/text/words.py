@@ -24,6 +24,12 @@ class Words(NamedTuple):
     codes: np.ndarray  # every word of every row, as its position in `distinct`
     starts: np.ndarray  # of each row's, in `codes`
 
+    def of_rows(self, rows: np.ndarray) -> "Words":
+        lengths = np.diff(self.starts)[rows]
+        starts = np.r_[0, lengths.cumsum()]
+        places = np.arange(starts[-1]) + (self.starts[rows] - starts[:-1]).repeat(lengths)
+        return Words(self.distinct, self.codes[places], starts)
+
 
 def split(text: pa.Array, legacy: bool = False) -> Words:
     """A word is two or more letters, digits or underscores. In a script without spaces, any two in a row.

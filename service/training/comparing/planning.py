@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -183,7 +184,7 @@ class _Planner:
 
     def shape(self, family: Family) -> Shape:
         spec, dataset, examples, settings, folds, *_ = self.base
-        wanted = preparation(spec, settings)._replace(one_hot=not family.raw_columns)
+        wanted = preparation(spec, replace(settings, family=family.name), dataset)
         if (key := repr(wanted)) not in self._sizes:
             self._sizes[key] = estimate(dataset, roles(spec), wanted, len(examples.classes))
         size = self._sizes[key]._replace(fits=1 + (len(folds.held) if folds else 0))
@@ -212,4 +213,4 @@ def _looks_like_images(dataset: Dataset) -> bool:
 
 def encoding_of(plan: Plan) -> str:
     """Plans that agree in this have the same features and weights."""
-    return repr((roles(plan.spec), preparation(plan.spec, plan.settings)))
+    return repr((roles(plan.spec), preparation(plan.spec, plan.settings, plan.dataset)))

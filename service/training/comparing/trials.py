@@ -177,7 +177,7 @@ def class_weights_of(comparison: Comparison) -> np.ndarray | None:
 
 def _held_rows(plan: Plan, prepared: Prepared) -> int:
     if isinstance(prepared.validation, HeldRows):
-        return len(prepared.validation.rows)
+        return len(prepared.validation.labels)
     return sum(len(held.rows) for held in held_by_fold(plan))
 
 

@@ -14,27 +14,18 @@ import numpy as np
 from solvers.compute.jit import compiled, row_loop
 from solvers.compute.simd import prefetch
 from solvers.convex.budget import Budget
-from solvers.convex.problem import Point, Problem, Step
-from solvers.matrix.rows import Rows, add_row, dot, look_ahead
+from solvers.convex.methods.softmax_dual import softmax_dual_descent
+from solvers.convex.methods.tools.centring import Centred, centred
+from solvers.convex.problem import Point, Step
+from solvers.matrix.rows import add_row, dot, look_ahead
 from solvers.objective.losses import Binary
 
 _ROUND_GAIN = 0.1  # all rows are looked at again once the active ones' gap has shrunk by this factor
 _ROUND_EPOCHS = 10.0  # or after this much work
-_STIFFNESS = 0.1  # of the constraint, against a centred row's mean square length
-
-
-class Data(NamedTuple):
-    rows: Rows
-    signs: np.ndarray
-    shares: np.ndarray
-    reach: np.ndarray
-    curvatures: np.ndarray  # of the dual in each alpha
-    along_mean: np.ndarray  # each row's product with the mean row
-    mean_square: float  # the mean row's product with itself
-    stiffness: float
 
 
 class State(NamedTuple):
+    signs: np.ndarray
     alphas: np.ndarray
     violations: np.ndarray  # squared, as last seen
     uncentred: np.ndarray  # w = uncentred - imbalance * the mean row
@@ -43,19 +34,18 @@ class State(NamedTuple):
 
 def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
     problem = start.problem
-    assert isinstance(problem.loss, Binary)
+    if not isinstance(problem.loss, Binary):
+        yield from softmax_dual_descent(start, budget)
+        return
     loss, height = problem.loss.margin_loss, problem.features.height
-    if "centre" not in budget.leftovers:
-        budget.leftovers["centre"] = _centre(problem)
-    mean_row, along_mean = budget.leftovers["centre"]
-    data = _prepare(problem, float(mean_row @ mean_row), along_mean, budget.epsilon)
-    state = State(np.zeros(height), np.zeros(height), np.zeros(problem.features.width), np.zeros(3))
+    (data, mean_row), signs = centred(problem, budget), 2.0 * problem.labels - 1.0
+    state = State(signs, np.zeros(height), np.zeros(height), np.zeros(problem.features.width), np.zeros(3))
     if "dual" in budget.leftovers:
         earlier, l2 = budget.leftovers["dual"]
         state.alphas[:] = earlier.alphas
         state.uncentred[:] = earlier.uncentred * (l2 / problem.penalty.l2)
         state.totals[:] = (
-            (data.reach * data.signs) @ state.alphas,
+            (data.reach * state.signs) @ state.alphas,
             state.uncentred @ mean_row,
             start.intercept[0] + start.coef[:, 0] @ mean_row,
         )
@@ -77,14 +67,16 @@ def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
         imbalance, _, multiplier = state.totals
         coef = state.uncentred - imbalance * mean_row if problem.has_intercept else state.uncentred.copy()
         point = problem.at(coef[:, None], np.array([multiplier - coef @ mean_row]))
-        yield Step(point, (-data.signs * state.alphas)[:, None])
-        active, gap = _review(loss, data, state.alphas, point.scores[:, 0] * data.signs, tolerance)
+        active, gap = _review(loss, data, state.alphas, point.scores[:, 0] * signs, tolerance)
+        # The rows' gaps leave out what the imbalance costs.
+        guess = gap + abs(2.0 * problem.penalty.l2 * imbalance * multiplier) if budget.is_rough else None
+        yield Step(point, (-signs * state.alphas)[:, None], guess=guess)
         if not len(active):
-            active = _skip_ahead(data, state, point.scores[:, 0] * data.signs)
+            active = _skip_ahead(data, state, point.scores[:, 0] * state.signs)
         budget.take()
 
 
-def _sweep_worst(loss: Any, data: Data, state: State, active: np.ndarray, budget: Budget) -> None:
+def _sweep_worst(loss: Any, data: Centred, state: State, active: np.ndarray, budget: Budget) -> None:
     """Where a few rows hold most of the violation, as near duplicates do, give them more steps."""
     violations = state.violations[active]
     worst = active[len(active) * violations > 4 * violations.sum()]
@@ -95,37 +87,14 @@ def _sweep_worst(loss: Any, data: Data, state: State, active: np.ndarray, budget
                 _sweep(loss, data, state, worst, np.inf)
 
 
-def _skip_ahead(data: Data, state: State, margins: np.ndarray) -> np.ndarray:
+def _skip_ahead(data: Centred, state: State, margins: np.ndarray) -> np.ndarray:
     """With every alpha at rest on a bound, move the intercept straight to the first row that it frees."""
     side = np.sign(state.totals[0] * data.stiffness)
-    distances = side * data.signs * (1.0 - margins)
+    distances = side * state.signs * (1.0 - margins)
     ahead = np.flatnonzero((distances > 0) & (data.shares > 0))
     if len(ahead):
         state.totals[2] += side * distances[ahead].min()
     return ahead
-
-
-def _centre(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """The mean row, and each row's product with it. Without an intercept, nothing is centred."""
-    features = problem.features
-    if not problem.has_intercept:
-        return np.zeros(features.width), np.zeros(features.height)
-    mean_row = features.correlate(problem.shares[:, None])
-    return mean_row[:, 0], features.times(mean_row)[:, 0]
-
-
-def _prepare(problem: Problem, mean_square: float, along_mean: np.ndarray, epsilon: float) -> Data:
-    features, shares = problem.features, problem.shares
-    reach = shares / (2.0 * problem.penalty.l2)
-    squares, stiffness = features.square_norms, 0.0
-    if problem.has_intercept:
-        squares = np.maximum(squares - 2.0 * along_mean + mean_square, 0.0)
-        # Under a heavy penalty the rows have no reach, and the second term keeps the intercept moving.
-        stiffness = _STIFFNESS * problem.mean(squares) + 20.0 * problem.penalty.l2
-    signs = 2.0 * problem.labels - 1.0
-    curvatures = reach * (squares + stiffness)
-    rows = features.rounded_rows if epsilon >= 1e-5 else features.rows
-    return Data(rows, signs, shares, reach, curvatures, along_mean, mean_square, stiffness)
 
 
 @compiled
@@ -136,7 +105,7 @@ def _row_gap(loss: Any, alpha: float, margin: float) -> float:
 
 @row_loop
 def _sweep(
-    loss: Any, data: Data, state: State, active: np.ndarray, tolerance: float
+    loss: Any, data: Centred, state: State, active: np.ndarray, tolerance: float
 ) -> tuple[int, float, float]:
     """Step in each active alpha. Rows with more slack than `tolerance` are dropped from `active`.
 
@@ -150,7 +119,7 @@ def _sweep(
         for by_row in (
             alphas,
             state.violations,
-            data.signs,
+            state.signs,
             data.shares,
             data.reach,
             data.curvatures,
@@ -159,7 +128,7 @@ def _sweep(
             prefetch(by_row, later)
         score = dot(data.rows, row, state.uncentred) - along_mean + multiplier
         score += imbalance * (data.mean_square - data.along_mean[row] + data.stiffness)
-        margin = data.signs[row] * score
+        margin = state.signs[row] * score
         slack = loss.slack(alphas[row], margin)
         if slack > tolerance:
             continue
@@ -173,7 +142,7 @@ def _sweep(
         gap += data.shares[row] * _row_gap(loss, alphas[row], margin)
 
         alpha = loss.dual_step(alphas[row], margin, data.curvatures[row])
-        move = data.reach[row] * data.signs[row] * (alpha - alphas[row])
+        move = data.reach[row] * state.signs[row] * (alpha - alphas[row])
         alphas[row] = alpha
         add_row(data.rows, row, move, state.uncentred)
         imbalance += move
@@ -185,7 +154,7 @@ def _sweep(
 
 @compiled
 def _review(
-    loss: Any, data: Data, alphas: np.ndarray, margins: np.ndarray, tolerance: float
+    loss: Any, data: Centred, alphas: np.ndarray, margins: np.ndarray, tolerance: float
 ) -> tuple[np.ndarray, float]:
     """From every row's margin: the rows to work on next, and the gap."""
     active = np.empty(len(alphas), np.int64)

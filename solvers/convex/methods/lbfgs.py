@@ -1,53 +1,133 @@
-"""Limited-memory BFGS (Liu and Nocedal, 1989), from a preconditioner rather than from the identity."""
+"""Limited-memory BFGS (Liu and Nocedal, 1989), from a preconditioner rather than from the identity.
 
-from collections import deque
+The intercept is the last row of each vector, so that a step costs one pass over the data. What is learnt of
+the risk's curvature holds at any lambda, and is handed on along a path.
+"""
+
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from solvers.convex.budget import Budget
 from solvers.convex.methods.tools import hessian, preconditioners
-from solvers.convex.methods.tools.line_search import line_search
+from solvers.convex.methods.tools.line_search import backtrack
+from solvers.convex.methods.tools.preconditioners import Inverse, Preconditioner
 from solvers.convex.problem import Point, Step
 
-Secants = deque[tuple[np.ndarray, np.ndarray]]  # the last moves, each with the change in the gradient
+_MEMORY, _LEAST_MEMORY = 20, 5  # secants
+_STALE = 0.3  # a drift of the curvatures
+_CAUTION = 10.0  # the quadratic model may be this far too hopeful of what is left to gain
+_WORTH_A_GUESS = 50_000  # scores. With fewer, every step is proved
+_BENDING = 0.7  # the share of a path's last bend that it is taken to make again
 
-_MEMORY = 20
-_STALE = 0.5  # the preconditioner is rebuilt once the curvatures have drifted this far
-_STALE_PENALTY = 3.0  # or, along a path, lambda has fallen by this factor
+
+class _Secant(NamedTuple):
+    move: np.ndarray
+    change: np.ndarray  # in the gradient
+    curvature: float  # their product
+
+
+class _Knowledge(NamedTuple):
+    """Of the objective's curvature, at this `l2`."""
+
+    preconditioner: Preconditioner
+    built_at: Point
+    l2: float
+    precondition: Inverse
+    secants: list[_Secant]
+    steps: int  # since the preconditioner was last found fit for use
 
 
 def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
-    secants: Secants = deque(maxlen=_MEMORY)
-    point, l2 = start, start.problem.penalty.l2
-    built_at, precondition = budget.leftovers.get("preconditioner", (None, None))
-    if built_at and not l2 <= built_at.problem.penalty.l2 <= _STALE_PENALTY * l2:
-        built_at = None
-    while budget.take(1):
-        if built_at is None or hessian.drift(built_at, point) > _STALE:
-            built_at, precondition = point, preconditioners.cheap(point, budget.random)
-            budget.leftovers["preconditioner"] = built_at, precondition
-            secants.clear()
-        moved = line_search(point, -_two_loops(point.gradient, secants, precondition))
-        if moved is None:
+    problem, leftovers = start.problem, budget.leftovers
+    optima = leftovers.get("optima", []) if budget.is_rough else []
+    point = _extrapolated(start, optima) if len(optima) > 1 and budget.take(1) else start
+    known, gradient = leftovers.get("knowledge"), _gradient(point)
+    # Where there are many weights, secants cost more than the data.
+    memory = min(max(problem.features.entries // (2 * len(gradient)), _LEAST_MEMORY), _MEMORY)
+    memory = _MEMORY if gradient.size < 10_000 else memory
+    while budget.take():
+        leftovers["knowledge"] = known = _refreshed(known, point, budget)
+        direction = _direction(gradient, known.secants, known.precondition)
+        slope, ahead = float(np.vdot(gradient, direction)), _weights(point) + direction
+        leftovers["optima"] = [*optima[-2:], ahead]
+        if point is not start or budget.is_rough:
+            guess = -_CAUTION * slope / 2 if budget.is_rough else _gap(point, known.preconditioner)
+            yield Step(point, point.residuals if problem.certified else None, guess=guess)
+        if not (direction.any() and budget.take(1)):
             return
-        move, change = moved.coef - point.coef, moved.gradient - point.gradient
-        if np.vdot(move, change) > 0:
-            secants.append((move, change))
+        trial = problem.with_gradient_at(ahead[:-1], ahead[-1])
+        if (moved := backtrack(point, trial, slope)) is None:
+            return
+        earlier, gradient = gradient, _gradient(moved)
+        move = direction if moved is trial else _weights(moved) - _weights(point)
+        known = known._replace(secants=[*known.secants[1 - memory :], *_secant(move, gradient - earlier)])
         point = moved
-        yield Step(point)
+    yield Step(point, point.residuals if problem.certified else None)
 
 
-def _two_loops(gradient: np.ndarray, secants: Secants, precondition: preconditioners.Inverse) -> np.ndarray:
-    """The estimate of the inverse Hessian, times the gradient."""
-    vector, shares = gradient.copy(), []
-    for move, change in reversed(secants):
-        shares.append(np.vdot(move, vector) / np.vdot(move, change))
+def _refreshed(known: _Knowledge | None, point: Point, budget: Budget) -> _Knowledge:
+    """A new preconditioner is worth its cost once the steps with the old one have cost as much."""
+    l2, is_due = point.problem.penalty.l2, known is None or known.steps >= known.preconditioner.passes
+    if known is None or (is_due and hessian.drift(known.built_at, point) > _STALE):
+        preconditioner = preconditioners.cheap(point, budget.random)
+        return _Knowledge(preconditioner, point, l2, preconditioner.with_intercept(l2), [], 1)
+    if l2 != known.l2:
+        secants = []
+        for move, change, _ in known.secants[-_LEAST_MEMORY:]:
+            at_this_lambda = change.copy()
+            at_this_lambda[:-1] += 2.0 * (l2 - known.l2) * move[:-1]
+            secants += _secant(move, at_this_lambda)
+        known = known._replace(l2=l2, precondition=known.preconditioner.with_intercept(l2), secants=secants)
+    return known._replace(steps=1 if is_due else known.steps + 1)
+
+
+def _secant(move: np.ndarray, change: np.ndarray) -> list[_Secant]:
+    """None, unless the objective curves upwards there."""
+    curvature = float(np.vdot(move, change))
+    return [_Secant(move, change, curvature)] if curvature > 0 else []
+
+
+def _extrapolated(start: Point, optima: list[np.ndarray]) -> Point:
+    """Along a path, each move is much like the last: longer at first, and shorter towards the end."""
+    move = optima[-1] - optima[-2]
+    if len(optima) > 2:
+        before = optima[-2] - optima[-3]
+        growth = np.vdot(move[:-1], before[:-1]) / max(np.vdot(before[:-1], before[:-1]), 1e-300)
+        growth = min(max(growth, 0.0), 3.0)
+        move = growth * move + _BENDING * (move - growth * before)
+    weights = optima[-1] + move
+    ahead = start.problem.with_gradient_at(weights[:-1], weights[-1])
+    return ahead if ahead.objective < start.objective else start
+
+
+def _weights(point: Point) -> np.ndarray:
+    return np.concatenate([point.coef, point.intercept[None]])
+
+
+def _gradient(point: Point) -> np.ndarray:
+    return np.concatenate([point.gradient, point.intercept_slope[None] * point.problem.has_intercept])
+
+
+def _gap(point: Point, preconditioner: Preconditioner) -> float | None:
+    """What the duality gap would be, if the intercept were at its best."""
+    if not point.problem.certified or point.scores.size < _WORTH_A_GUESS:
+        return None
+    reduced = preconditioner.reduced(point.gradient, point.intercept_slope)
+    return float(np.vdot(reduced, reduced)) / (4.0 * point.problem.penalty.l2)
+
+
+def _direction(gradient: np.ndarray, secants: list[_Secant], precondition: Inverse) -> np.ndarray:
+    """The estimate of the inverse Hessian, times minus the gradient."""
+    vector, shares = -gradient, []
+    for move, change, curvature in reversed(secants):
+        shares.append(np.vdot(move, vector) / curvature)
         vector -= shares[-1] * change
     vector = precondition(vector)
     if secants:
-        move, change = secants[-1]
-        vector *= np.vdot(move, change) / np.vdot(change, precondition(change))
-    for move, change in secants:
-        vector += (shares.pop() - np.vdot(change, vector) / np.vdot(move, change)) * move
+        _, change, curvature = secants[-1]
+        vector *= curvature / np.vdot(change, precondition(change))
+    for move, change, curvature in secants:
+        vector += (shares.pop() - np.vdot(change, vector) / curvature) * move
     return vector

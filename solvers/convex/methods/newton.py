@@ -26,8 +26,9 @@ def newton(start: Point, budget: Budget) -> Iterator[Step]:
 
 
 def _direction(point: Point, budget: Budget) -> np.ndarray:
-    precondition = preconditioners.cheap(point, budget.random)
-    if preconditioners.exact_is_cheap(point.problem, point.coef.size):
+    is_exact = preconditioners.exact_is_cheap(point.problem, point.coef.size)
+    precondition = preconditioners.cheap(point, budget.random, is_exact).inverse(point.problem.penalty.l2)
+    if is_exact:
         return -precondition(point.gradient)
     return conjugate_gradients(
         lambda vector: hessian.product(point, vector), -point.gradient, precondition, budget

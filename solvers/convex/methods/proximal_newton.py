@@ -88,13 +88,15 @@ def _quadratic_minimum(
         return lasso.solve_dense(matrix, gradient, start, problem.penalty.l1, budget)
 
     if preconditioners.exact_is_cheap(problem, size):
-        return minimum(hessian.exact(point, columns, scores))
+        return minimum(hessian.exact(point, columns, scores).matrix)
     if preconditioners.sampled_is_cheap(problem, size) and problem.features.height >= _SAMPLE * size:
         return minimum(estimate.at(point, columns, scores, _SAMPLE * size, budget.random))
     sweeps = _SWEEPS_BEFORE_DENSE if size <= _MOST_DENSE else _MOST_SWEEPS
     weights, accurate = lasso.solve_by_columns(point, columns, scores, sweeps, budget)
     # Columns that are nearly alike make coordinate descent crawl.
-    return weights if accurate or size > _MOST_DENSE else minimum(hessian.exact(point, columns, scores))
+    if accurate or size > _MOST_DENSE:
+        return weights
+    return minimum(hessian.exact(point, columns, scores).matrix)
 
 
 def _largest(values: np.ndarray, count: int, above: float) -> np.ndarray:

@@ -10,5 +10,5 @@ from solvers.core.run import Run
 def follow(fitter: Fitter, lambdas: Iterable[float], run: Run, epsilon: float) -> Iterator[Solution]:
     earlier: list[Solution] = []
     for lam in lambdas:
-        earlier = [*earlier[-1:], fitter.at(run, lam, epsilon, earlier)]
+        earlier = [*earlier[-1:], fitter.at(run, lam, epsilon, earlier, is_rough=True)]
         yield earlier[-1]

@@ -64,30 +64,35 @@ def choose_lambda(
         solutions = path.follow(fitter, grid.lambdas(), fold_run, epsilon)
         for _ in range(grid.points):
             with threads.checked_by(run.insist):
-                held = fold.held.scored(fitter.model(_finished(next(solutions))))
-            yield held._asdict()
+                scored = fold.held.to_pool(fitter.model(_finished(next(solutions))))
+            yield scored
 
     points: list[PathPoint] = []
     faults: list[_Fault] = []
-    rivals: dict[int, Choice] = {}
+    rivals: dict[int, tuple[Solution, list[Arrays]]] = {}
+
+    def choice(*warnings: Notice) -> Choice:
+        start, folds = rivals[_winner(whole.settings.metric, faults)]
+        return Choice(start.lam, start, pooled(folds), points, list(warnings))
+
     rounds = run.map_rounds(Work(FOLDS, len(validation), grid.points, follow_fold))
     with closing(rounds), suppress(OutOfTime):
         for solution in path.follow(whole, grid.lambdas(), run, epsilon):
             model = whole.model(_finished(solution))
             solution.report(run)
             with threads.checked_by(run.insist):
-                held = validation.scored(model) if isinstance(validation, HeldRows) else pooled(next(rounds))
+                folds = [validation.to_pool(model)] if isinstance(validation, HeldRows) else next(rounds)
+            held = pooled(folds, is_ranked=whole.settings.metric in RANKING_METRICS)
             points.append(solution.path_point(model.nonzeros).validated(model, held))
             faults.append(_fault(_wanted(whole.settings, model, held, data), scoring, points[-1], held))
-            rivals[len(faults) - 1] = Choice(solution.lam, solution, held, points, [])
+            rivals[len(faults) - 1] = solution, folds
             rivals = {index: rivals[index] for index in _leaders(faults)}
-            best = rivals[_winner(whole.settings.metric, faults)]
             if len(points) == grid.points or _is_exhausted(points, faults, grid.light):
-                return best
+                return choice()
 
     default = whole.settings.strength(float(data.weights.sum()))
-    if points and (best.lam <= default or _has_levelled_off(faults)):
-        return best._replace(warnings=[validation_cut_short("lambda is the best of those that were tried")])
+    if points and (choice().lam <= default or _has_levelled_off(faults)):
+        return choice(validation_cut_short("lambda is the best of those that were tried"))
     # The first lambdas of a path give a model that has learnt next to nothing.
     consequence = f"lambda is {default:.3g}, as for C = 1, and no fold was fitted at it"
     return Choice(default, solution, None, points, [validation_cut_short(consequence)])

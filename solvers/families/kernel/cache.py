@@ -7,6 +7,7 @@ kernel with one group, so every binary problem that has the group shares it.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +17,8 @@ from solvers.compute.jit import compiled
 from solvers.families.kernel.functions import Kernel, Points, square_lengths, tiles
 from solvers.families.kernel.options import LEAST_LINES
 from solvers.matrix.arrays import Features
+
+Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,22 +54,25 @@ class Workspace:
     """A job's one cache. It serves one sample at a time, so folds and refits share its limit."""
 
     def __init__(self, limit: float) -> None:
-        self._limit = limit
-        self._cache: Cache | None = None
+        self.limit = limit
+        self._kept: Any = None
+        self._key: tuple[Sample, type] | None = None
 
     def cache(self, sample: Sample, dtype: type) -> "Cache":
-        if not (self._cache and self._cache.sample is sample and self._cache.dtype is dtype):
-            self._cache = None
-            self._cache = Cache(sample, dtype, self._limit)
-        return self._cache
+        return self.kept(sample, dtype, partial(Cache, sample, dtype, self.limit))
+
+    def kept(self, sample: Sample, kind: type, make: Callable[[], Kept]) -> Kept:
+        if self._key != (sample, kind):
+            self.release()
+            self._kept, self._key = make(), (sample, kind)
+        return self._kept
 
     def release(self) -> None:
-        self._cache = None
+        self._kept = self._key = None
 
 
 class Cache:
     def __init__(self, sample: Sample, dtype: type, limit: float) -> None:
-        self.sample, self.dtype = sample, dtype
         count = len(sample.ids)
         self.points = sample.points(dtype)
         lines = min(count, max(LEAST_LINES, int(limit / (count * np.dtype(dtype).itemsize))))

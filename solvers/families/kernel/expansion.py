@@ -6,23 +6,31 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from solvers.compute import threads
 from solvers.families.kernel.functions import Kernel, Points, tiles
 from solvers.matrix.arrays import Arrays, Features, from_arrays, to_arrays
 from solvers.matrix.products import MOST_PANEL_ROWS
 
+_SPARSE_COEF = "coef_"
+
+
+def compact(coef: sparse.coo_array) -> Features:
+    """With many classes, each vector has a part in few of the pairs' scores."""
+    return coef.tocsr() if 20 * coef.size < coef.shape[0] * coef.shape[1] else coef.toarray()
+
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
     kernel: Kernel
     vectors: Points  # each once, however many scores use it
-    coef: np.ndarray  # vectors x scores
+    coef: Features  # vectors x scores
     intercept: np.ndarray
 
     @cached_property
-    def _parts(self) -> list[tuple[slice, Points]]:
-        return [(tile, self.vectors.take(tile)) for tile in tiles(len(self.coef))]
+    def _parts(self) -> list[tuple[Features, Points]]:
+        return [(self.coef[tile].T, self.vectors.take(tile)) for tile in tiles(self.coef.shape[0])]
 
     def scores(self, features: Features) -> np.ndarray:
         return self.scores_of(features.__getitem__, features.shape[0])
@@ -33,9 +41,9 @@ class Expansion:
 
         def fill(tile: slice) -> None:
             rows = self._points(fetch(tile))
-            for own, vectors in parts:
+            for coef, vectors in parts:
                 threads.check()
-                scores[tile] += self.kernel.block(vectors, rows).T @ self.coef[own]
+                scores[tile] += (coef @ self.kernel.block(vectors, rows)).T
 
         threads.each(fill, tiles(count))
         return scores
@@ -54,10 +62,13 @@ class Expansion:
     def to_arrays(self) -> Arrays:
         values, squares = self.vectors.values, self.vectors.squares
         vectors = {"vectors": values} if isinstance(values, np.ndarray) else to_arrays(values)
-        own = {"squares": squares, "coef": self.coef, "intercept": self.intercept}
-        return self.kernel.to_arrays() | vectors | own
+        coef = (
+            {"coef": self.coef} if isinstance(self.coef, np.ndarray) else to_arrays(self.coef, _SPARSE_COEF)
+        )
+        return self.kernel.to_arrays() | vectors | coef | {"squares": squares, "intercept": self.intercept}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         vectors = Points(arrays["vectors"] if "vectors" in arrays else from_arrays(arrays), arrays["squares"])
-        return cls(Kernel.from_arrays(arrays), vectors, arrays["coef"], arrays["intercept"])
+        coef = arrays["coef"] if "coef" in arrays else from_arrays(arrays, _SPARSE_COEF)
+        return cls(Kernel.from_arrays(arrays), vectors, coef, arrays["intercept"])

@@ -58,7 +58,7 @@ class KernelFamily(ConvexFamily):
         if settings.options.landmarks:
             rules.check_solver(settings, classes, registry.SOLVERS, "model kernel with landmarks")
             return settings
-        if not SVM_SOLVERS["smo"].takes(settings, classes):
+        if not SVM_SOLVERS["smo"].takes(settings):
             raise Unsupported(
                 "An exact kernel model needs loss hinge, penalty l2 and lambda above 0. For "
                 f"{rules.describe_problem(settings, classes)}, give kernel.landmarks (1000, say)."

@@ -1,6 +1,6 @@
 """A trained kernel machine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from solvers.core.loss_model import LossModel, scoring_of
 from solvers.core.settings import FitSettings
 from solvers.families.kernel.expansion import Expansion
-from solvers.matrix.arrays import Arrays, Features
+from solvers.matrix.arrays import Arrays, Features, dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,14 +17,16 @@ class KernelModel(LossModel):
 
     @property
     def nonzeros(self) -> int:
-        return len(self.expansion.coef)
+        return self.expansion.coef.shape[0]
 
     def scores(self, features: Features) -> np.ndarray:
         return self.expansion.scores(features)
 
     def certified_arrays(self) -> Arrays:
-        expansion = self.expansion
-        return {"coef": expansion.coef, "intercept": expansion.intercept, **expansion.kernel.to_arrays()}
+        return {"intercept": self.expansion.intercept, **self.expansion.kernel.to_arrays()}
+
+    def shown_arrays(self) -> Arrays:
+        return replace(self.expansion, coef=dense(self.expansion.coef, np.float64)).to_arrays()
 
     def to_arrays(self) -> Arrays:
         return self.expansion.to_arrays()

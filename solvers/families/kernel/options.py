@@ -10,9 +10,7 @@ from solvers.core.errors import Unsupported
 from solvers.core.options import Count, option
 
 # It works on a kernel's values, where the other solvers work on features.
-SVM_SOLVERS = {
-    "smo": Solver("smo:smo", ("hinge",), ("l2",), softmax=False, package="solvers.families.kernel")
-}
+SVM_SOLVERS = {"smo": Solver("smo:smo", ("hinge",), ("l2",), package="solvers.families.kernel")}
 LEAST_LINES = 512  # of kernel values that are cached, whatever the limit on memory
 
 _UNUSED = {"rbf": ("degree", "coef0"), "linear": ("gamma", "degree", "coef0"), "polynomial": ()}

@@ -35,7 +35,9 @@ class Gram:
 
     def __init__(self, sample: Sample, groups: list[int], workspace: Workspace) -> None:
         self.sample, self._groups, self._workspace = sample, groups, workspace
-        self.places = np.r_[tuple(sample.groups[group] for group in groups)]
+        everyone = np.arange(len(sample.ids))
+        self.places = np.concatenate([everyone[sample.groups[group]] for group in groups])
+        self.starts = np.zeros(1, np.intp)  # of K's diagonal blocks, outside which it is 0
         self.height = self.width = len(self.places)
         self.lengths = sample.lengths[self.places]
         self.terms = sample.terms
@@ -129,7 +131,9 @@ class Gram:
         """At least sqrt(coef' K coef), by the triangle inequality. Tight along the last one scored."""
         known, omega = self._last.coef, float(self._last.coef @ self._last.products)
         multiple = float(coef @ known / (known @ known)) if known @ known > 0 else 0.0
-        rounding = self._rounding(np.float64, 16) * (self.lengths @ np.abs(known)) ** 2
+        rounding = self._rounding(np.float64, 16) * np.sum(
+            np.add.reduceat(self.lengths * np.abs(known), self.starts) ** 2
+        )
         along = abs(multiple) * math.sqrt(max(omega, 0.0) + rounding)
         return along + float(self.lengths @ np.abs(coef - multiple * known))
 

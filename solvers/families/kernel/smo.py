@@ -12,7 +12,7 @@ import numpy as np
 
 from solvers.compute.jit import compiled
 from solvers.convex.budget import Budget
-from solvers.convex.problem import Point, Step
+from solvers.convex.problem import Point, Problem, Step
 from solvers.families.kernel.problem import KernelProblem
 
 _FIRST_SIZE, _SIZE = 128, 1024  # early rounds are small, as few of their rows end as support vectors
@@ -33,15 +33,11 @@ def smo(start: Point, budget: Budget) -> Iterator[Step]:
     problem = start.problem
     assert isinstance(problem, KernelProblem)
     gram, signs = problem.features, 2.0 * problem.labels - 1.0
-    reach = problem.shares / (2.0 * problem.penalty.l2)
     in_range = all(1e-15 < size < 1e15 for size in (gram.lengths.max(), gram.sample.squares.max()))
     gram.dtype = np.float32 if gram.height > _SMALL and budget.epsilon >= 1e-5 and in_range else np.float64
 
-    # A warm start may not fit the box.
-    shrink = 1.0 / max(1.0, float((np.abs(start.coef[:, 0]) / reach).max()))
-    low, high = np.minimum(signs * reach, 0.0), np.maximum(signs * reach, 0.0)
-    slopes = signs - shrink * (start.scores - start.intercept)[:, 0]
-    dual = Dual(np.clip(shrink * start.coef[:, 0], low, high), slopes, low, high)
+    dual, reach = warm_start(start, start.intercept)
+    slopes = dual.slopes
     chosen, size = np.zeros(0, np.intp), _FIRST_SIZE if gram.height > _SIZE else _SIZE
     target, certified_at, misses = budget.epsilon, gram.work, 0
 
@@ -50,9 +46,7 @@ def smo(start: Point, budget: Budget) -> Iterator[Step]:
         working = np.sort(chosen)
         moving = budget.take(len(working) / gram.height)
         if moving:
-            coef = _solve(
-                gram.square(working), Dual(*(part[working] for part in dual)), problem.has_intercept
-            )
+            coef = _solve(gram.square(working), Dual(*(part[working] for part in dual)), room(problem))
             moved = coef != dual.coef[working]
             gram.add(working[moved], (dual.coef[working] - coef)[moved], slopes)
             dual.coef[working], moving = coef, bool(moved.any())
@@ -76,6 +70,21 @@ def smo(start: Point, budget: Budget) -> Iterator[Step]:
         if arrived:
             target, misses = min(target, max(estimate, 0.0)) / 2, misses + 1
             gram.dtype = np.float64 if misses > 3 else gram.dtype
+
+
+def warm_start(start: Point, intercepts: np.ndarray) -> tuple[Dual, np.ndarray]:
+    """The start, shrunk to fit the box; and the box's sizes."""
+    problem = start.problem
+    signs, reach = 2.0 * problem.labels - 1.0, problem.shares / (2.0 * problem.penalty.l2)
+    shrink = 1.0 / max(1.0, float((np.abs(start.coef[:, 0]) / reach).max()))
+    low, high = np.minimum(signs * reach, 0.0), np.maximum(signs * reach, 0.0)
+    slopes = signs - shrink * (start.scores[:, 0] - intercepts)
+    return Dual(np.clip(shrink * start.coef[:, 0], low, high), slopes, low, high), reach
+
+
+def room(problem: Problem) -> float:
+    """Of a phantom row. Without an intercept it is unbounded, and so takes up the constraint."""
+    return 0.0 if problem.has_intercept else np.inf
 
 
 def _select(dual: Dual, previous: np.ndarray, size: int) -> np.ndarray:
@@ -102,18 +111,14 @@ def _best_intercept(slopes: np.ndarray, signs: np.ndarray, reach: np.ndarray) ->
     return float(slopes[order[np.minimum(ends, len(order) - 1)]].mean())
 
 
-def _solve(square: np.ndarray, dual: Dual, has_intercept: bool) -> np.ndarray:
-    """The coefficients once the worst violation has shrunk.
-
-    The last row of `square` is a phantom. Without an intercept it is unbounded, and takes up the constraint.
-    """
-    room = 0.0 if has_intercept else np.inf
+def _solve(square: np.ndarray, dual: Dual, room: float) -> np.ndarray:
+    """The coefficients once the worst violation has shrunk. The last row of `square` is the phantom."""
     dual = Dual(*(np.append(part, last) for part, last in zip(dual, (0.0, 0.0, -room, room), strict=True)))
     coef, active = dual.coef.copy(), np.arange(len(square))
     top, bottom = _extremes(dual)
     tolerance = _ROUND_GAIN * (top - bottom)
     for _ in range(_MOST_SPELLS):
-        done = _steps(square, dual, tolerance, max(len(active) // 2, 200))
+        done = steps(square, dual, tolerance, max(len(active) // 2, 200))
         coef[active] = dual.coef
         if done:
             break
@@ -137,13 +142,20 @@ def _extremes(dual: Dual) -> tuple[float, float]:
 
 
 @compiled
-def _steps(square: np.ndarray, dual: Dual, tolerance: float, most: int) -> bool:
+def steps(square: np.ndarray, dual: Dual, tolerance: float, most: int) -> bool:
     """Steps in pairs chosen by second-order gain (Fan, Chen and Lin, 2005). True once within tolerance."""
     coef, slopes, low, high = dual
-    diagonal = np.diag(square).astype(np.float64)
-    flat = max(1e-12 * diagonal.max(), 1e-200)
-    # Added to a slope, these rule a row out without a branch.
-    cannot_rise, cannot_fall = np.where(coef < high, 0.0, -np.inf), np.where(coef > low, 0.0, np.inf)
+    # Added to a slope, the last two rule a row out without a branch.
+    diagonal, cannot_rise, cannot_fall, flat = (
+        np.empty(len(coef)),
+        np.empty(len(coef)),
+        np.empty(len(coef)),
+        1e-200,
+    )
+    for row in range(len(coef)):
+        diagonal[row], flat = square[row, row], max(flat, 1e-12 * square[row, row])
+        cannot_rise[row] = 0.0 if coef[row] < high[row] else -np.inf
+        cannot_fall[row] = 0.0 if coef[row] > low[row] else np.inf
     for _ in range(most):
         up, top = -1, -np.inf
         for row in range(len(coef)):

@@ -1,8 +1,9 @@
 """Fitting a support vector machine, and refitting it on virtual support vectors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -19,23 +20,27 @@ from solvers.core.model import Model
 from solvers.core.results import ASKED_FOR, Notice
 from solvers.core.run import Run
 from solvers.core.settings import Epsilon, FitSettings
+from solvers.families.kernel import pairs
 from solvers.families.kernel.cache import Sample, Workspace
-from solvers.families.kernel.expansion import Expansion
+from solvers.families.kernel.expansion import Expansion, compact
 from solvers.families.kernel.functions import Kernel, check_range, with_kernel
 from solvers.families.kernel.model import KernelModel
 from solvers.families.kernel.options import SVM_SOLVERS
 from solvers.families.kernel.problem import Gram, KernelNorm, KernelProblem
 from solvers.matrix import images
 from solvers.matrix.arrays import Arrays, Features
+from solvers.objective.losses import Binary
+from solvers.objective.margins import LOSSES
 
 
 class SvmFitter(Fitter):
     """A vector's id is its row times the number of shifts, plus its shift. Shift 0 is the row itself."""
 
     solvers = SVM_SOLVERS
+    _contests: Any  # for each problem, the numbers of its contests
 
     def __init__(self, data: TrainingSet, settings: FitSettings, workspace: Workspace) -> None:
-        features, labels, weights, counts = data
+        features, labels, weights, _ = data
         self._features, self._labels, self._weights, self._cases = features, labels, weights, data.cases
         self._kernel = Kernel.learn(settings.options, features, weights)
         self.settings, self._scoring = with_kernel(settings, self._kernel), scoring_of(settings, data.classes)
@@ -52,12 +57,21 @@ class SvmFitter(Fitter):
         terms = int(np.diff(sparse.csr_array(features.values).indptr).max()) if is_sparse else features.width
         self._sample = Sample(self._kernel, self._fetch, rows * len(self._shifts), groups, terms)
         check_range(self._kernel, self._sample.squares)
-        common, self.problems = weights[rows] / weights.sum(), []
+        sizes = np.bincount(labels[rows])
+        if in_pairs and not settings.jitter and pairs.are_small(sizes, workspace.limit):
+            self.solvers = {"smo": replace(SVM_SOLVERS["smo"], function="pairs:smo_by_pairs")}
+            self._contests, self.problems = zip(*self._pairs_together(data, rows), strict=True)
+        else:
+            self.problems = list(self._one_a_contest(data, rows))
+            self._contests = np.arange(len(self.problems))[:, None]
+
+    def _one_a_contest(self, data: TrainingSet, rows: np.ndarray) -> Iterator[Problem]:
+        (_, labels, weights, counts), settings, in_pairs = data, self.settings, self._scoring.in_pairs
+        common = weights[rows] / weights.sum()
         for contest in self._scoring.contests:
             threads.check()
-            gram = Gram(
-                self._sample, [contest.negative or 0, contest.positive or 0] if in_pairs else [0], workspace
-            )
+            groups = [contest.negative or 0, contest.positive or 0] if in_pairs else [0]
+            gram = Gram(self._sample, groups, self._workspace)
             own = rows[gram.places]
             total = float(weights[own].sum())
             penalty = KernelNorm(settings.strength(total), gram)
@@ -65,9 +79,27 @@ class SvmFitter(Fitter):
             problem = KernelProblem(
                 gram, contest.codes(labels[own]), shares, contest.loss, penalty, settings.intercept
             )
-            self.problems.append(problem if counts is None else replace(problem, counts=counts[own]))
+            yield problem if counts is None else replace(problem, counts=counts[own])
 
-    def choose_solver(self, problem: Problem, epsilon: Epsilon) -> tuple[str, str]:
+    def _pairs_together(self, data: TrainingSet, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Problem]]:
+        """One problem for all pairs that have the same lambda, and which contests those are."""
+        (_, labels, weights, counts), settings = data, self.settings
+        classes = np.column_stack(np.triu_indices(data.classes, 1))
+        totals = np.bincount(labels, weights)[classes].sum(axis=1)
+        kinds = np.unique(totals if settings.C else 0.0 * totals, return_inverse=True)[1]
+        for contests in np.split(np.argsort(kinds, kind="stable"), np.bincount(kinds).cumsum()[:-1]):
+            threads.check()
+            gram = pairs.PairsGram(self._sample, classes[contests], self._workspace)
+            own, penalty = (
+                rows[gram.places],
+                KernelNorm(settings.strength(float(totals[contests].mean())), gram),
+            )
+            codes = (labels[own] == classes[contests, 1].repeat(gram.sizes)).astype(np.int32)
+            shares, loss = weights[own] / totals[contests].repeat(gram.sizes), Binary(LOSSES["hinge"])
+            problem = pairs.PairsProblem(gram, codes, shares, loss, penalty, settings.intercept)
+            yield contests, problem if counts is None else replace(problem, counts=counts[own])
+
+    def choose_solver(self, problem: Problem, epsilon: Epsilon, is_rough: bool = False) -> tuple[str, str]:
         reason = "A kernel's space may have no end of dimensions, but the dual has one variable a row."
         return "smo", reason if self.settings.solver == "auto" else ASKED_FOR
 
@@ -77,6 +109,7 @@ class SvmFitter(Fitter):
         lam: float | None = None,
         epsilon: Epsilon | None = None,
         earlier: Sequence[Solution] = (),
+        is_rough: bool = False,
     ) -> Solution:
         run = run.without_helpers()  # the binary problems use one cache
         if not self.settings.jitter:
@@ -110,7 +143,7 @@ class SvmFitter(Fitter):
         """From C = 0.1 to 1000, were the rows of length 1. Below that, every row is a support vector."""
         cases = self._cases[self._sample.ids // len(self._shifts)]
         size = float(np.average(self._sample.lengths**2, weights=cases)) or 1.0
-        light = size / (2.0 * float(np.mean([problem.cases.sum() for problem in self.problems])))
+        light = size / (2.0 * sum(each.cases.sum() for each in self.problems) / len(self._scoring.contests))
         return LambdaGrid(10.0 * light, light, light / 1e3, points=9)
 
     def mistakes(self, points: list[Point]) -> float:
@@ -134,30 +167,41 @@ class SvmFitter(Fitter):
 
     def model(self, solution: Solution) -> KernelModel:
         self._workspace.release()
-        supports = [_ids(point)[point.coef[:, 0] != 0] for point in solution.points]
-        ids = np.unique(np.concatenate(supports))
-        coef = np.zeros((len(ids), len(supports)))
-        for score, (point, support) in enumerate(zip(solution.points, supports, strict=True)):
-            coef[np.searchsorted(ids, support), score] = point.coef[point.coef != 0]
-        vectors = replace(self._sample, ids=ids).points(np.float64)
-        return KernelModel(self._scoring, Expansion(self._kernel, vectors, coef, solution.intercept))
+        coef = np.concatenate([point.coef[:, 0] for point in solution.points])
+        support, intercept = (
+            np.flatnonzero(coef),
+            self._by_contest([point.intercept for point in solution.points]),
+        )
+        ids = np.concatenate(list(map(_ids, solution.points)))[support]
+        is_vector = np.bincount(ids) > 0
+        places = (is_vector.cumsum() - 1)[ids], self._contest_by_row(solution)[support]
+        vectors = replace(self._sample, ids=np.flatnonzero(is_vector)).points(np.float64)
+        by_vector = sparse.coo_array((coef[support], places), (len(vectors.squares), len(intercept)))
+        return KernelModel(self._scoring, Expansion(self._kernel, vectors, compact(by_vector), intercept))
 
     def proof(self, solution: Solution) -> Arrays:
         def joined(of: Callable[[Point], np.ndarray]) -> np.ndarray:
             return np.concatenate([of(point) for point in solution.points])
 
         rows, shifts = np.divmod(joined(_ids), len(self._shifts))
+        lambdas = [np.full(len(point.intercept), point.problem.penalty.lam) for point in solution.points]
         return {
-            "problem": np.repeat(
-                np.arange(len(self.problems)), [len(point.coef) for point in solution.points]
-            ),
+            "lambdas": self._by_contest(lambdas),
+            "problem": self._contest_by_row(solution),
             "row": rows,
-            "shift": self._shifts[shifts].astype(np.int8),
+            "shift": self._shifts.astype(np.int8)[shifts],
             "sign": joined(lambda point: 2 * point.problem.labels - 1).astype(np.int8),
             "share": joined(lambda point: point.problem.shares),
             "coef": joined(lambda point: point.coef[:, 0]),
             "dual": np.concatenate([each.bound.dual[:, 0] for each in solution.bests if each.bound]),
         }
+
+    def _by_contest(self, by_problem: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate(by_problem)[np.argsort(np.concatenate(self._contests))]
+
+    def _contest_by_row(self, solution: Solution) -> np.ndarray:
+        sizes = [np.diff(gram.starts, append=gram.height) for gram in map(_gram, solution.points)]
+        return np.concatenate(self._contests).repeat(np.concatenate(sizes))
 
     def warnings(self, solution: Solution) -> list[Notice]:
         if not self.settings.jitter:
@@ -174,7 +218,11 @@ class SvmFitter(Fitter):
         return [Notice("virtual_support_vectors", message)]
 
 
-def _ids(point: Point) -> np.ndarray:
+def _gram(point: Point) -> Gram:
     assert isinstance(point.problem, KernelProblem)
-    gram = point.problem.features
+    return point.problem.features
+
+
+def _ids(point: Point) -> np.ndarray:
+    gram = _gram(point)
     return gram.sample.ids[gram.places]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class LinearFamily(ConvexFamily):
     name = "linear"
     offers = registry.offers(registry.SOLVERS)
+    skips_empty_columns = True
     worth_helping = 500_000
 
     def model_class(self) -> type[Model]:

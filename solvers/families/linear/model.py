@@ -26,6 +26,10 @@ class LinearModel(LossModel):
     def nonzeros(self) -> int:
         return int(np.count_nonzero(self.coef))
 
+    @property
+    def by_feature(self) -> dict[str, float]:
+        return {"coef": 0.0}
+
     def scores(self, features: Features) -> np.ndarray:
         if not isinstance(features, np.ndarray) or features.dtype == np.float64:
             return features @ self.coef + self.intercept

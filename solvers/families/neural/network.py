@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from solvers.compute import threads
 from solvers.core.loss_model import LossModel, scoring_of
@@ -19,6 +20,18 @@ _ROWS = 512
 class Layer(NamedTuple):
     weights: np.ndarray  # inputs x outputs
     biases: np.ndarray
+
+
+def is_far_wider(values: Features) -> bool:
+    """Whether these rows have few of the columns, so that most of a first layer has no part in them."""
+    return not isinstance(values, np.ndarray) and 4 * values.size < values.shape[1]
+
+
+def narrowed(first: Layer, values: sparse.csr_array) -> tuple[np.ndarray, Layer, sparse.csr_array]:
+    """The columns that these rows have, and the layer and the rows on those alone."""
+    columns, places = np.unique(values.indices, return_inverse=True)
+    narrow = sparse.csr_array((values.data, places, values.indptr), (values.shape[0], len(columns)))
+    return columns, Layer(first.weights[columns], first.biases), narrow
 
 
 def activations(layers: list[Layer], values: Features) -> Iterator[np.ndarray]:
@@ -39,15 +52,23 @@ class Network(LossModel):
         return sum(int(np.count_nonzero(layer.weights)) for layer in self.layers)
 
     @cached_property
-    def _widened(self) -> list[Layer]:
-        """In float32, a row's scores would depend visibly on the rows that came with it."""
-        return [Layer(*(part.astype(np.float64) for part in layer)) for layer in self.layers]
+    def _later_layers(self) -> list[Layer]:
+        return list(map(_in_float64, self.layers[1:]))
+
+    @cached_property
+    def _first_layer(self) -> Layer:
+        return _in_float64(self.layers[0])
 
     def scores(self, features: Features) -> np.ndarray:
-        scores, layers = np.empty((features.shape[0], len(self.layers[-1].biases))), self._widened
+        scores = np.empty((features.shape[0], len(self.layers[-1].biases)))
 
         def fill(rows: slice) -> None:
-            *_, scores[rows] = activations(layers, features[rows])
+            if is_far_wider(values := features[rows]):
+                _, first, values = narrowed(self.layers[0], values)
+                first = _in_float64(first)
+            else:
+                first = self._first_layer
+            *_, scores[rows] = activations([first, *self._later_layers], values)
 
         threads.each(fill, threads.chunks(len(scores), _ROWS))
         return scores
@@ -64,3 +85,8 @@ class Network(LossModel):
         depths = range(len(settings.options.hidden) + 1)
         layers = [Layer(arrays[f"weights_{depth}"], arrays[f"biases_{depth}"]) for depth in depths]
         return cls(scoring_of(settings, classes), layers)
+
+
+def _in_float64(layer: Layer) -> Layer:
+    """In float32, a row's scores would depend visibly on the rows that came with it."""
+    return Layer(*(part.astype(np.float64) for part in layer))

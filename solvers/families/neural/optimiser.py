@@ -22,9 +22,11 @@ class Optimiser:
         self._momentum = momentum
         self._decays = decays
         self._means, self._squares = (
-            [Layer(*map(np.zeros_like, layer)) for layer in layers] for _ in range(2)
+            [Layer(*(np.zeros(part.shape, part.dtype) for part in layer)) for layer in layers]
+            for _ in range(2)
         )
         self._steps, self._step = 0, 0.0
+        self._moved_at = np.zeros(len(layers[0].weights))  # the last step of each input, for `move_some`
 
     def advance(self, done: float) -> None:
         """Begin a step, with this share of the schedule done. Steps rise briefly, then fall as a cosine."""
@@ -43,6 +45,36 @@ class Optimiser:
             np.float32, (self._step, self._momentum, self._decays[depth] if inputs else 0)
         )
         _move(values, gradient.reshape(-1), means, squares, step, momentum, decay, self._adapts)
+
+    def move_some(self, columns: np.ndarray, depth: int, inputs: slice | None, gradient: np.ndarray) -> None:
+        """`move`, for a batch that was narrowed to `columns`. The other inputs' weights wait for their turn.
+
+        An input's penalty then counts once for each step that it has waited.
+        """
+        if depth or inputs is None:
+            return self.move(depth, inputs, gradient)
+        own = columns[inputs]
+        decays = np.minimum(self._decays[0] * (self._steps - self._moved_at[own]), 1e30).astype(np.float32)
+        self._moved_at[own] = self._steps
+        values, means, squares = (each[0].weights for each in (self._layers, self._means, self._squares))
+        step, momentum = np.float32(self._step), np.float32(self._momentum)
+        return _move_rows(own, values, gradient, means, squares, step, momentum, decays, self._adapts)
+
+
+@compiled
+def _move_rows(
+    rows: np.ndarray,
+    values: np.ndarray,
+    gradient: np.ndarray,
+    means: np.ndarray,
+    squares: np.ndarray,
+    step: np.float32,
+    momentum: np.float32,
+    decays: np.ndarray,
+    adapts: bool,
+) -> None:
+    for index, row in enumerate(rows):
+        _move(values[row], gradient[index], means[row], squares[row], step, momentum, decays[index], adapts)
 
 
 @compiled

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -15,7 +16,7 @@ from solvers.core.results import ASKED_FOR, Fit, Metrics, StopReason
 from solvers.core.run import Progress, Run
 from solvers.core.settings import FitSettings
 from solvers.families.neural.backpropagation import backpropagate
-from solvers.families.neural.network import Layer, Network
+from solvers.families.neural.network import Layer, Network, is_far_wider, narrowed
 from solvers.families.neural.optimiser import Optimiser
 from solvers.matrix.arrays import Features, dense, is_quicker_sparse, sparse_rows
 from solvers.matrix.matrix import Matrix
@@ -114,14 +115,7 @@ class _Trainer:
                 self._optimiser.advance((epoch + (batch + 0.5) / self._batches) / count)
                 weights, codes = self._weights[rows], self.codes[rows]
                 with np.errstate(over="ignore", invalid="ignore"):
-                    values, scores = backpropagate(
-                        self._layers,
-                        self.loss,
-                        self._batch(rows),
-                        codes,
-                        weights / len(rows),
-                        self._optimiser.move,
-                    )
+                    values, scores = self._step(self._batch(rows), codes, weights / len(rows))
                     risk, seen = risk + weights @ values, seen + weights.sum()
                 wrong += weights @ (self._scoring.decide(scores) != codes)
                 self.epochs_done = epoch + (batch + 1) / self._batches
@@ -129,6 +123,13 @@ class _Trainer:
                 yield float(risk / seen), float(wrong / seen)
             if self.out_of_time:
                 return
+
+    def _step(self, batch: Features, codes: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not is_far_wider(batch):
+            return backpropagate(self._layers, self.loss, batch, codes, shares, self._optimiser.move)
+        columns, first, batch = narrowed(self._layers[0], batch)
+        move = partial(self._optimiser.move_some, columns)
+        return backpropagate([first, *self._layers[1:]], self.loss, batch, codes, shares, move)
 
     def _batch(self, rows: np.ndarray) -> Features:
         batch = self._inputs[rows]

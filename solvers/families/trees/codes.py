@@ -27,12 +27,12 @@ class Gathering(NamedTuple):
 
 class DenseCodes(NamedTuple):
     by_row: np.ndarray
-    by_column: np.ndarray  # only for growing trees
+    by_column: np.ndarray
 
     @method
     def along_row(self, row: int, column: int) -> int:
-        """One code, for a caller that stays in a row."""
-        return self.by_row[row, column]
+        """One code, for a caller that may have no more than the rows of sparse codes."""
+        return self.by_column[column, row]
 
     @method
     def along_column(self, row: int, column: int) -> int:
@@ -42,20 +42,17 @@ class DenseCodes(NamedTuple):
     def gather(self, rows: np.ndarray, columns: np.ndarray, into: Gathering) -> None:
         """A large node reads little more than it needs by column. A small one's rows stay in the cache."""
         entries, ends, _, _ = into
-        if _LARGE * len(rows) > len(self.by_row):
-            for position in range(len(columns)):
-                line, end = self.by_column[columns[position]], ends[position]
-                for index in range(len(rows)):
-                    code = np.uint64(line[np.uint64(rows[index])])
-                    entries[end] = np.uint64(index << 8) | code
-                    end += np.uint64(code != 0)
-                ends[position] = end
-            return
-        for index in range(len(rows)):
-            line, entry = self.by_row[rows[index]], np.uint64(index << 8)
-            for position in range(len(columns)):
-                code, end = np.uint64(line[np.uint64(columns[position])]), ends[position]
-                entries[end], ends[position] = entry | code, end + np.uint64(code != 0)
+        height, width = self.by_row.shape
+        is_large = _LARGE * len(rows) > height
+        codes = (self.by_column if is_large else self.by_row).reshape(-1)
+        row_step, column_step = np.uint64(1 if is_large else width), np.uint64(height if is_large else 1)
+        for position in range(len(columns)):
+            first, end = np.uint64(columns[position]) * column_step, ends[position]
+            for index in range(len(rows)):
+                code = np.uint64(codes[first + np.uint64(rows[index]) * row_step])
+                entries[end] = np.uint64(index << 8) | code
+                end += np.uint64(code != 0)
+            ends[position] = end
 
 
 class _Lines(NamedTuple):
@@ -139,12 +136,11 @@ def binned(bins: Bins, features: Features, for_growing: bool = False) -> Codes:
     if not isinstance(features, np.ndarray) and matrix.entries < _MOST_DENSITY * matrix.height * width:
         return sparse_codes(bins, features, for_growing)
     codes, rows, of_zero = np.empty((matrix.height, width), np.uint8), matrix.rows, codes_of_zero(bins)
-    by_column = np.empty((width, matrix.height if for_growing else 0), np.uint8)
+    by_column = np.empty((width, matrix.height), np.uint8)
 
     def fill(block: slice) -> None:
         _fill(bins, of_zero, rows, block.start, codes[block])
-        if for_growing:
-            by_column[:, block] = codes[block].T
+        by_column[:, block] = codes[block].T
 
     threads.each(fill, threads.chunks(matrix.height, 64 + 2**18 // (width + 1)))
     return DenseCodes(codes, by_column)

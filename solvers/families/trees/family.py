@@ -35,7 +35,7 @@ class ForestOptions:
 class ForestFamily(Family):
     name = "forest"
     Options = ForestOptions
-    raw_columns = True
+    raw_columns = skips_empty_columns = True
     out_of_bag = True
 
     def model_class(self) -> type[Model]:

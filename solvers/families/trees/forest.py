@@ -8,7 +8,7 @@ import numpy as np
 from solvers.core.model import Model
 from solvers.core.settings import FitSettings
 from solvers.families.trees.bins import Bins
-from solvers.families.trees.trees import Trees, from_arrays, to_arrays, totals
+from solvers.families.trees.trees import BY_FEATURE, Trees, from_arrays, to_arrays, totals
 from solvers.matrix.arrays import Arrays, Features
 
 
@@ -35,6 +35,10 @@ class Forest(Model):
     @property
     def nonzeros(self) -> int:
         return self.trees.leaves
+
+    @property
+    def by_feature(self) -> dict[str, float]:
+        return BY_FEATURE
 
     def scores(self, features: Features) -> np.ndarray:
         return as_scores(mean_chances(totals(self.bins, self.trees, features, self.classes), self.floors))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import compiled, row_loop
+from solvers.compute.jit import row_loop, subroutine
 from solvers.core.run import Run
 from solvers.families.trees import splitting
 from solvers.families.trees.codes import Codes, Gathering
@@ -44,6 +44,10 @@ class _State(NamedTuple):
     gathering: Gathering
     gains: np.ndarray
     links: np.ndarray  # the root's, and then two for each split
+    node: Node  # large enough for any
+    room: tuple[
+        np.ndarray, np.ndarray, np.ndarray
+    ]  # rows; each class's number in the node, or -1; its classes
 
 
 def grow(data: Data, weights: np.ndarray, limits: Limits, random: np.random.Generator, run: Run) -> Grown:
@@ -64,6 +68,8 @@ def grow(data: Data, weights: np.ndarray, limits: Limits, random: np.random.Gene
         ),
         np.zeros(width),
         links,
+        Node(np.empty(size, np.int32), np.empty(size), np.empty(data.classes)),
+        (np.empty(size, np.int32), np.full(data.classes, -1, np.int32), np.empty(data.classes, np.int32)),
     )
     state.waiting[0] = 0, size, 0, 0
     tree = Trees(
@@ -93,19 +99,15 @@ def grow(data: Data, weights: np.ndarray, limits: Limits, random: np.random.Gene
     )
 
 
-@compiled
+@row_loop
 def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch, seed: int) -> None:
     np.random.seed(seed)  # numba's generator, of which each thread has its own
     rows, counts, waiting = state.rows, state.counts, state.waiting
-    labels, weights = np.empty(len(rows), np.int32), np.empty(len(rows))
-    spare = np.empty(len(rows), np.int32)
-    numbers = np.full(data.classes, -1)
-    present = np.empty(data.classes, np.int32)
-    totals = np.empty(data.classes)
-    spent = 0
+    (labels, weights, totals), (spare, numbers, present), spent = state.node, state.room, 0
     while counts[0] and spent < _SPELL:
         counts[0] -= 1
-        start, stop, depth, place = waiting[counts[0]]
+        top = waiting[counts[0]]
+        start, stop, depth, place = top[0], top[1], top[2], top[3]
         own, classes = rows[start:stop], 0
         for index, row in enumerate(own):
             label = data.labels[row]
@@ -122,7 +124,9 @@ def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch
             spent += len(own) * limits.max_features
 
         if column < 0:
-            state.links[place], total = -1 - counts[2], node.totals.sum()
+            state.links[place], total = -1 - counts[2], 0.0
+            for label in range(classes):
+                total += totals[label]
             for label in range(classes):
                 tree.leaf_classes[counts[3]] = present[label]
                 tree.leaf_values[counts[3]] = totals[label] / total
@@ -132,13 +136,14 @@ def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch
             continue
         state.links[place], tree.columns[split] = split, column
         middle = start + _partition(data.codes, column, tree.left_bins[split], own, spare)
-        waiting[counts[0]] = middle, stop, depth + 1, 2 * split + 2
-        waiting[counts[0] + 1] = start, middle, depth + 1, 2 * split + 1
+        top[0], top[2], top[3] = middle, depth + 1, 2 * split + 2
+        top = waiting[counts[0] + 1]
+        top[0], top[1], top[2], top[3] = start, middle, depth + 1, 2 * split + 1
         counts[0] += 2
         counts[1] += 1
 
 
-@row_loop
+@subroutine
 def _choose(
     data: Data,
     limits: Limits,
@@ -148,11 +153,14 @@ def _choose(
     work: Scratch,
     left_bins: np.ndarray,
 ) -> int:
-    """The best of `max_features` random columns, or of more if none of those can split. Else -1."""
+    """The best of `max_features` random columns, or of more if none of those can split. Else -1.
+
+    Under a `min_leaf`, hardly any sparse column can. So it is enough that as many had entries in the node.
+    """
     shuffled, size = state.shuffled, len(rows)
     gathered, ends, _, _ = state.gathering
-    width, tried, best, chosen = len(shuffled), 0, 0.0, -1
-    while tried < width and (tried < limits.max_features or chosen < 0):
+    width, tried, hopes, best, chosen = len(shuffled), 0, limits.max_features, 0.0, -1
+    while tried < width and (tried < limits.max_features or (chosen < 0 and hopes > 0)):
         wanted = limits.max_features - tried % limits.max_features
         group = shuffled[tried : tried + min(len(gathered) // size, wanted)]
         for index in range(tried, tried + len(group)):
@@ -164,6 +172,9 @@ def _choose(
         data.codes.gather(rows, group, state.gathering)
         for position, column in enumerate(group):
             own = gathered[position * size : np.int64(ends[position])]
+            if not len(own):
+                continue
+            hopes -= limits.min_leaf > 1 and len(own) < size
             purity = splitting.improve(
                 node, own, data.categorical[column], limits.min_leaf, limits.at_random, best, work, left_bins
             )
@@ -177,7 +188,7 @@ def _choose(
     return chosen
 
 
-@row_loop
+@subroutine
 def _partition(codes: Codes, column: int, left_bins: np.ndarray, rows: np.ndarray, spare: np.ndarray) -> int:
     """Put the rows that go left first, keeping their order, and return how many they are."""
     lefts = rights = 0

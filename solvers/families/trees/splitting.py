@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from solvers.compute.jit import inlined, row_loop
+from solvers.compute.jit import subroutine
 from solvers.families.trees.bins import MISSING
 
 BINS = MISSING + 1
+_MANY_ENTRIES = 100  # with more, the filled bins are found sooner by looking at them all
 
 
 class Node(NamedTuple):
@@ -44,7 +45,7 @@ def scratch(classes: int) -> Scratch:
     )
 
 
-@row_loop
+@subroutine
 def improve(
     node: Node,
     entries: np.ndarray,
@@ -83,39 +84,48 @@ def improve(
 
     for index in range(size):
         counts[order[index]] = 0
-        for label in range(classes):
-            histogram[order[index] * classes + label] = 0.0
+    if len(entries) < 16 * classes:
+        for index in range(len(entries)):
+            row, code = entries[index] >> np.uint64(8), entries[index] & np.uint64(255)
+            histogram[code * np.uint64(classes) + np.uint64(node.labels[row])] = 0.0
+    for index in range(classes * (1 if len(entries) < 16 * classes else BINS)):
+        histogram[index] = 0.0
     return best
 
 
-@inlined
+@subroutine
 def _tally(node: Node, entries: np.ndarray, work: Scratch) -> int:
     """Fill the histogram and `order`, and return how many bins have rows."""
     histogram, counts, order, _, _, _ = work
     classes, filled = np.uint64(len(node.totals)), work.filled
     for index in range(len(entries)):
         row, code = entries[index] >> np.uint64(8), entries[index] & np.uint64(255)
-        histogram[code * classes + np.uint64(node.labels[row])] += node.weights[row]
+        label, weight = np.uint64(node.labels[row]), node.weights[row]
+        histogram[code * classes + label] += weight
+        histogram[label] += weight  # bin 0 will get the rest
         counts[code] += 1
-        filled[code >> np.uint64(6)] |= np.uint64(1) << (code & np.uint64(63))
     counts[0], order[0] = len(node.labels) - len(entries), 0
     size = int(counts[0] > 0)
+    if len(entries) > _MANY_ENTRIES:
+        for each in range(1, BINS):
+            order[np.uint64(size)] = each
+            size += counts[each] > 0
+    else:
+        for index in range(len(entries)):
+            code = entries[index] & np.uint64(255)
+            filled[code >> np.uint64(6)] |= np.uint64(1) << (code & np.uint64(63))
     for word in range(len(filled)):
         bits, filled[word] = filled[word], 0
         while bits:
             order[size] = 64 * word + np.int64(trailing_zeros(bits))
             bits &= bits - np.uint64(1)
             size += 1
-    if counts[0]:
-        for label in range(classes):
-            rest = node.totals[label]
-            for index in range(1, size):
-                rest -= histogram[np.uint64(order[index]) * classes + label]
-            histogram[label] = max(rest, 0.0)
+    for code in range(classes):
+        histogram[code] = max(node.totals[code] - histogram[code], 0.0)
     return size
 
 
-@row_loop
+@subroutine
 def _sort_levels(node: Node, work: Scratch, size: int) -> None:
     """By their share of the node's largest class. With two classes, the best split is a cut in that order."""
     histogram, _, order, keys, _, _ = work
@@ -133,7 +143,7 @@ def _sort_levels(node: Node, work: Scratch, size: int) -> None:
         keys[place], order[place] = key, code
 
 
-@row_loop
+@subroutine
 def _draw_cut(order: np.ndarray, size: int, categorical: bool) -> tuple[int, int]:
     """How many of `order` go left and, for a number, the last bin that does. Levels are shuffled first."""
     if categorical:
@@ -151,7 +161,7 @@ def _draw_cut(order: np.ndarray, size: int, categorical: bool) -> tuple[int, int
     return cut, int(middle)
 
 
-@row_loop
+@subroutine
 def _best_cut(node: Node, work: Scratch, size: int, min_leaf: int, only: int) -> tuple[float, int, bool]:
     """The purity, how many of `order` go left, and whether that is the heavier side.
 
@@ -177,13 +187,13 @@ def _best_cut(node: Node, work: Scratch, size: int, min_leaf: int, only: int) ->
             right_squares += (node.totals[label] - left[label]) ** 2
         rows += counts[order[index]]
         if min_leaf <= rows <= len(node.labels) - min_leaf and 0.0 < weight < (1.0 - 1e-12) * total:
-            purity = left_squares / weight + right_squares / (total - weight)
+            purity = (left_squares * (total - weight) + right_squares * weight) / (weight * (total - weight))
             if purity > best:
                 best, cut, heavier = purity, index + 1, 2.0 * weight >= total
     return best, cut, heavier
 
 
-@row_loop
+@subroutine
 def _midway(order: np.ndarray, cut: int) -> int:
     """The last bin that goes left, if numbers part midway between the two sides."""
     if order[cut - 1] == MISSING:
@@ -191,7 +201,7 @@ def _midway(order: np.ndarray, cut: int) -> int:
     return MISSING - 1 if order[cut] == MISSING else (np.int64(order[cut - 1]) + order[cut]) // 2
 
 
-@row_loop
+@subroutine
 def _write(
     work: Scratch,
     size: int,

@@ -21,7 +21,7 @@ from solvers.families.trees.trees import Trees, add_values, join
 from solvers.objective import multiclass
 
 _MIN_LEAVES = (1, 3, 10, 30)
-_PILOT_ROWS, _LEAST_PILOT = 300_000, 6  # a pilot's trees have this many rows between them
+_PILOT_ROWS, _LEAST_PILOT = 300_000, 6  # a pilot's trees have this many rows between them, or fewer long ones
 _ENOUGH_TREES = 30
 _SEEN = 0.85  # of the rows, by a tree with random splits. It needs no bootstrap to differ from the others
 _MOST_MIXED = 0.999  # the trees still put the rows in order
@@ -44,7 +44,10 @@ def train_forest(training: TrainingSet, settings: FitSettings, run: Run) -> Fit:
     grove, cut_short = plant(math.ceil((options.min_leaf or _MIN_LEAVES[0]) / cases_a_row)), False
     if options.min_leaf is None:
         pilot, trial = (
-            min(max(_PILOT_ROWS // len(labels), _LEAST_PILOT), (options.trees + 1) // 2),
+            min(
+                max(_PILOT_ROWS // max(len(labels), features.entries // 100), _LEAST_PILOT),
+                (options.trees + 1) // 2,
+            ),
             run.trial("validation"),
         )
         grove.extend(pilot, run.child("validation"))

@@ -1,17 +1,20 @@
 """Any number of trees, end to end in flat arrays. Forests and boosting both predict with these."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from solvers.compute import threads
-from solvers.compute.jit import compiled
+from solvers.compute.jit import compiled, subroutine
 from solvers.families.trees.bins import Bins
 from solvers.families.trees.codes import Codes, binned
 from solvers.matrix.arrays import Arrays, Features
 
-_ROWS = 2048  # go through one tree before the next, while it is in the processor's cache
+BY_FEATURE = {"places": -1.0}  # see `Model.by_feature`
+_BLOCK_CODES, _MOST_ROWS = 2**21, 2**16  # that go down a tree together, and stay in the processor's cache
+_FEW_ROWS = 4
+_unsigned: Any = np.uint64  # numba guards every signed index against being negative
 
 
 class Trees(NamedTuple):
@@ -47,16 +50,50 @@ def join(parts: Sequence[Trees]) -> Trees:
 
 @compiled
 def add_values(trees: Trees, codes: Codes, rows: np.ndarray, totals: np.ndarray) -> None:
-    """totals[i] += the values of every tree's leaf for rows[i]"""
+    """totals[i] += the values of every tree's leaf for rows[i]
+
+    Rows go down a tree together, and are parted at each split. So a split is read from memory only once.
+    """
     roots, columns, left_bins, children, leaf_starts, leaf_classes, leaf_values = trees
+    order, rights = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
+    waiting = np.empty((len(rows) + 1, 3), np.int64)  # a stack: a link, and its range of `order`
     for root in roots:
-        for index, row in enumerate(rows):
-            link = root
-            while link >= 0:
-                code = codes.along_row(row, columns[link])
-                link = children[link, 1 - (left_bins[link, code >> 3] >> (code & 7) & 1)]
-            for entry in range(leaf_starts[-1 - link], leaf_starts[-link]):
-                totals[index, leaf_classes[entry]] += leaf_values[entry]
+        for at in range(len(rows)):
+            order[at] = at
+        link, start, stop, count = root, 0, len(rows), 0
+        while True:
+            while link >= 0 and stop - start > _FEW_ROWS:
+                middle = start + _part(codes, columns[link], left_bins[link], rows, order[start:stop], rights)
+                waiting[count, 0], waiting[count, 1], waiting[count, 2] = children[link, 1], middle, stop
+                link, stop, count = children[link, 0], middle, count + (middle < stop)
+            for place in range(start, stop):
+                index, leaf = order[place], link
+                while leaf >= 0:
+                    own = codes.along_row(rows[index], columns[leaf])
+                    leaf = children[leaf, 1 - (left_bins[leaf, own >> 3] >> (own & 7) & 1)]
+                for entry in range(leaf_starts[-1 - leaf], leaf_starts[-leaf]):
+                    totals[index, leaf_classes[entry]] += leaf_values[entry]
+            if not count:
+                break
+            count -= 1
+            link, start, stop = waiting[count, 0], waiting[count, 1], waiting[count, 2]
+
+
+@subroutine
+def _part(
+    codes: Codes, column: int, left_bins: np.ndarray, rows: np.ndarray, order: np.ndarray, rights: np.ndarray
+) -> int:
+    """Put the places of the rows that go left first, and return how many they are. It has no branch."""
+    lefts = others = 0
+    for at in range(len(order)):
+        place = order[at]
+        code = codes.along_row(_unsigned(rows[place]), _unsigned(column))
+        goes_left = left_bins[code >> 3] >> (code & 7) & 1
+        order[_unsigned(lefts)], rights[_unsigned(others)] = place, place
+        lefts, others = lefts + goes_left, others + 1 - goes_left
+    for at in range(others):
+        order[_unsigned(lefts + at)] = rights[at]
+    return lefts
 
 
 def totals(bins: Bins, trees: Trees, features: Features, count: int) -> np.ndarray:
@@ -67,7 +104,9 @@ def totals(bins: Bins, trees: Trees, features: Features, count: int) -> np.ndarr
         own = sums[block]
         add_values(trees, binned(bins, features[block]), np.arange(len(own)), own)
 
-    threads.each(fill, threads.chunks(len(sums), _ROWS))
+    size = min(max(_BLOCK_CODES * len(sums) // (features.size + 1), 2048), _MOST_ROWS)
+    blocks = threads.count() * -(-len(sums) // (size * threads.count()))
+    threads.each(fill, threads.chunks(len(sums), max(-(-len(sums) // max(blocks, 1)), 256)))
     return sums
 
 

@@ -28,7 +28,7 @@ TEXTS = st.lists(
     st.builds(TextOptions, st.integers(1, 4), st.sampled_from(["tfidf", "binary"]), st.integers(1, 2)),
 )
 def test_vectors_match_scikit_learn(training, fresh, options):
-    vocabulary = Vocabulary.learn(pa.array(training), np.ones(len(training)), options)
+    vocabulary = Vocabulary.learn(words.split(pa.array(training)), np.ones(len(training)), options)
     assume(vocabulary.width)
     binary = options.weighting == "binary"
     peer = TfidfVectorizer(
@@ -37,7 +37,7 @@ def test_vectors_match_scikit_learn(training, fresh, options):
     names = vocabulary.names(np.arange(vocabulary.width)).to_pylist()
     assert sorted(names) == sorted(peer.fit(training).vocabulary_)
     expected = peer.transform(training + fresh).toarray()[:, [peer.vocabulary_[name] for name in names]]
-    assert vocabulary.vectors(pa.array(training + fresh)).toarray() == pytest.approx(expected)
+    assert vocabulary.vectors(words.split(pa.array(training + fresh))).toarray() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from solvers.compute import threads
 from solvers.convex.registry import SOLVERS
-from solvers.core.errors import Cancelled, Unsupported
+from solvers.core.errors import Cancelled
 from solvers.core.settings import FitSettings
 from tests.support.fitting import certified_fit, fit
 from tests.support.oracle import Case, random_case
@@ -94,13 +94,15 @@ def test_budgets_and_cancelling_end_a_fit(solver):
         fit(case, settings, cancelled=lambda: True)
 
 
-def test_a_solver_without_softmax_takes_many_classes_one_against_the_rest():
+def test_dual_cd_takes_many_classes_one_against_the_rest_unless_asked_for_softmax():
     case, settings = random_case(5, classes=3), FitSettings("logistic", "l2", lam=0.01, solver="dual_cd")
     assert np.array_equal(
         fit(case, settings).model.coef, fit(case, replace(settings, multiclass="ovr")).model.coef
     )
-    with pytest.raises(Unsupported, match="newton"):
-        fit(case, replace(settings, multiclass="softmax"))
+    softmax, by_newton = (
+        fit(case, replace(settings, multiclass="softmax", solver=each)) for each in ("dual_cd", "newton")
+    )
+    assert softmax.metrics.objective == pytest.approx(by_newton.metrics.objective, rel=1e-4)
 
 
 def test_saga_never_stops_at_zero():

@@ -41,7 +41,7 @@ def fit_settings(draw, solvers=SOLVERS, **fields):
         penalty=penalty,
         lam=draw(st.sampled_from([1e-3, 1e-2, 0.1, 10.0])),
         intercept=draw(st.booleans()),
-        multiclass=draw(st.sampled_from(["auto", "ovr"] if SOLVERS[name].softmax else ["ovr"])),
+        multiclass=draw(st.sampled_from(["softmax", "ovr"] if loss == "logistic" else ["ovr"])),
         **{name: draw(values) for name, values in fields.items()},
     )
 

@@ -69,7 +69,7 @@ def test_every_combination(entry, classes, is_sparse):
     fields["max_epochs"] = 10_000
     if loss == "sigmoid" and penalty in ("none", "exp_square", "l0"):  # no minimum: the weights grow for ever
         fields["epsilon"] = 1e-2
-    fields["multiclass"] = "auto" if SOLVERS[solver].softmax else "ovr"
+    fields["multiclass"] = "softmax" if loss == "logistic" else "ovr"
     if penalty == "l0" and solver in ("iht", "perceptron", "pocket"):
         fields["max_complexity"] = 2
     else:

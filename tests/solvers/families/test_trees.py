@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pytest
 from scipy import sparse
@@ -11,6 +12,12 @@ from solvers.families.trees.family import ForestOptions
 from solvers.training import train
 from tests.support.fitting import fit, training_set
 from tests.support.oracle import Case, random_case
+
+
+@numba.njit
+def improve(*arguments):
+    """Only a kernel can call it."""
+    return splitting.improve(*arguments)
 
 
 def forest(seed=0, **options):
@@ -89,7 +96,7 @@ def test_a_split_is_the_best_by_brute_force(seed, categorical):
     else:
         lefts = [(codes < cut) | (missing & (codes == 255)) for cut in bins for missing in (False, True)]
     node, left_bins = splitting.Node(labels, weights, np.bincount(labels, weights)), np.zeros(32, np.uint8)
-    found = splitting.improve(
+    found = improve(
         node,
         (256 * np.arange(40) + codes)[codes > 0].astype(np.uint64),
         categorical,

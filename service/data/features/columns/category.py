@@ -1,14 +1,15 @@
 """A category or boolean column is one 0/1 feature for each level, or one feature with a level's code."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from service.data.cells import MISSING, with_nulls
+from service.data.cells import MISSING
 from service.data.dataset import TableDataset
 from service.data.features.blocks import NO_LEVEL, Block, OneHot
 from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
@@ -25,25 +26,26 @@ class Categories(ColumnGroup[np.ndarray]):
 
     def learn(self, training: TrainingRows) -> Self:
         def learnt(column: Input) -> Input:
-            dataset = training.dataset
-            text = with_nulls(pc.unique(dataset.written(column.name, training.rows)), dataset.missing_values)
-            levels = text.drop_null().sort().to_pylist()
+            distinct, places = training.dataset.coded(column.name, training.rows)
+            seen = list(compress(distinct, _occurs(distinct, places)))
+            levels = sorted(cell for cell in seen if cell is not None)
             levels = levels if self.conventions.legacy else without_twins(levels)
-            return replace(
-                column, levels=levels, missing_level=text.null_count > 0, coded=not training.one_hot
-            )
+            return replace(column, levels=levels, missing_level=None in seen, coded=not training.one_hot)
 
         return replace(self, inputs=[learnt(column) for column in self.inputs])
 
     def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> np.ndarray:
-        codes = np.empty((len(take(dataset.lines, rows)), len(self.inputs)), np.int32)
+        codes = np.empty((len(take(dataset.lines, rows)), len(self.inputs)), np.int32, order="F")
         for at, column in enumerate(self.inputs):
             if not dataset.has_text(column.name):
                 self._check_numbers(at, dataset, warnings)
-            text = dataset.written(column.name, rows).dictionary_encode(null_encoding="encode")
-            distinct = with_nulls(text.dictionary, dataset.missing_values).to_pylist()
-            of_distinct = np.array(self._codes(at, distinct, warnings), np.int32)
-            codes[:, at] = of_distinct[text.indices.to_numpy()]
+            distinct, places = dataset.coded(column.name, rows)
+            if isinstance(rows, np.ndarray):  # a cell of other rows must give no warning
+                distinct = [
+                    cell if occurs else None
+                    for cell, occurs in zip(distinct, _occurs(distinct, places), strict=True)
+                ]
+            codes[:, at] = np.array(self._codes(at, distinct, warnings), np.int32).take(places)
         return codes
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> np.ndarray:
@@ -83,7 +85,7 @@ class Categories(ColumnGroup[np.ndarray]):
             )
             warnings.append(Notice("level_as_missing", message, about=name))
 
-    def _codes(self, at: int, cells: list[Label | None], warnings: list[Notice]) -> list[int]:
+    def _codes(self, at: int, cells: Sequence[Label | None], warnings: list[Notice]) -> list[int]:
         column, levels = self.inputs[at], self._levels[at]
         codes, unseen = [], {}
         for cell in cells:
@@ -109,3 +111,7 @@ class Categories(ColumnGroup[np.ndarray]):
     @cached_property
     def _missing(self) -> Levels:
         return Levels(self.conventions.missing_values, self.conventions.legacy)
+
+
+def _occurs(distinct: list[str | None], places: np.ndarray) -> np.ndarray:
+    return np.bincount(places, minlength=len(distinct)) > 0

@@ -37,7 +37,7 @@ class Numbers(ColumnGroup[np.ndarray]):
         )
 
     def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> np.ndarray:
-        values = np.empty((len(take(dataset.lines, rows)), len(self.inputs)))
+        values = np.empty((len(take(dataset.lines, rows)), len(self.inputs)), order="F")
         for at, column in enumerate(self.inputs):
             values[:, at] = dataset.numbers(column.name, rows)
         return self._without_missing_codes(values)
@@ -102,7 +102,7 @@ class Numbers(ColumnGroup[np.ndarray]):
 def _means(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each column's weighted mean over the values that it has, or 0 if it has none."""
     missing = np.isnan(values)
-    means = moments(np.where(missing, 0.0, values), weights)[0]
+    means = moments(np.where(missing, 0.0, values) if missing.any() else values, weights)[0]
     for at in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):
         present = ~missing[:, at]
         means[at] = moments(values[present, at, None], weights[present])[0][0]

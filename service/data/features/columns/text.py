@@ -15,12 +15,13 @@ from service.data.features.columns.group import ColumnGroup, TrainingRows
 from service.data.features.instances import as_strings
 from service.data.matrices import Rows
 from service.data.text.vocabulary import Vocabulary
+from service.data.text.words import Words, split
 from solvers.core.results import Notice
 
 
 @dataclass(frozen=True, eq=False)
-class Texts(ColumnGroup[list[pa.Array]]):
-    """Values are each column's strings, with null for a missing cell."""
+class Texts(ColumnGroup[list[Words]]):
+    """Values are each column's words. A missing cell has none."""
 
     sparse = True
 
@@ -28,27 +29,30 @@ class Texts(ColumnGroup[list[pa.Array]]):
 
     def learn(self, training: TrainingRows) -> Self:
         vocabularies = [
-            Vocabulary.learn(
-                training.dataset.text(column.name, training.rows),
-                training.weights,
-                training.text,
-                self.conventions.legacy,
-                training.counts,
-            )
-            for column in self.inputs
+            Vocabulary.learn(words, training.weights, training.text, training.counts)
+            for words in self.read_dataset(training.dataset, training.rows, [])
         ]
         return replace(self, vocabularies=vocabularies)
 
-    def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> list[pa.Array]:
-        return [dataset.text(column.name, rows) for column in self.inputs]
+    def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> list[Words]:
+        legacy = self.conventions.legacy
 
-    def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> list[pa.Array]:
+        def words(name: str) -> Words:
+            if isinstance(rows, slice) or (rows is not None and 2 * len(rows) < dataset.rows):
+                return split(dataset.text(name, rows), legacy)
+            whole = dataset.kept(("words", name, legacy), lambda: split(dataset.text(name), legacy))
+            return whole if rows is None else whole.of_rows(rows)
+
+        return [words(column.name) for column in self.inputs]
+
+    def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> list[Words]:
+        missing_values, legacy = self.conventions.missing_values, self.conventions.legacy
         return [
-            as_strings([row[at] for row in rows], column.name, self.conventions.missing_values)
+            split(as_strings([row[at] for row in rows], column.name, missing_values), legacy)
             for at, column in enumerate(self.inputs)
         ]
 
-    def encode(self, values: list[pa.Array]) -> csr_array:
+    def encode(self, values: list[Words]) -> csr_array:
         return side_by_side(
             [each.vectors(text) for each, text in zip(self.vocabularies, values, strict=True)]
         )
@@ -68,7 +72,5 @@ class Texts(ColumnGroup[list[pa.Array]]):
             vocabulary.save(folder / f"text-{at}")
 
     def load(self, folder: Path) -> Self:
-        vocabularies = [
-            Vocabulary.load(folder / f"text-{at}", self.conventions.legacy) for at in range(len(self.inputs))
-        ]
+        vocabularies = [Vocabulary.load(folder / f"text-{at}") for at in range(len(self.inputs))]
         return replace(self, vocabularies=vocabularies)

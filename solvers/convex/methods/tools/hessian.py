@@ -1,5 +1,8 @@
 """The Hessian of the objective's smooth part in the weights, with the intercept eliminated."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from solvers.compute import threads
@@ -7,10 +10,15 @@ from solvers.convex.problem import Point, Problem
 from solvers.convex.row_hessians import RowHessians
 
 _CHUNK = 1 << 19  # entries of a dense block of rows
-_SPARSE_DENSITY = 0.15  # below it, pairs of entries are quicker than BLAS
 _FLOOR = 0.7  # of the true diagonal: for columns that a sample all but misses
 _SETTLED = 0.2  # the drift below which an estimate is kept
+_ENOUGH_SCORES = 30_000
 _DAMPING = 1e-12  # relative: keeps a Hessian that is singular but for rounding positive definite
+
+
+class Dense(NamedTuple):
+    matrix: np.ndarray
+    follow: np.ndarray  # weights x scores: how far the best intercept falls when each weight rises by 1
 
 
 def product(point: Point, vector: np.ndarray) -> np.ndarray:
@@ -25,17 +33,22 @@ def exact_cost(problem: Problem, weights: int) -> float:
     return (problem.features.height + weights) * float(weights) ** 2
 
 
-def exact(point: Point, columns: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def suits_pairs(entries: float, width: int) -> bool:
+    """Whether, with so many entries in a row, going through their pairs is quicker than BLAS."""
+    return entries**2 < min(0.0225 * width**2 + 7.0 * width, 0.15 * width**2)
+
+
+def exact(point: Point, columns: np.ndarray, scores: np.ndarray) -> Dense:
     """The dense Hessian in the weights (columns[a], scores[a]), which must be sorted by score."""
     features, hessians = point.problem.features, point.hessians
-    if hessians.coupling is None and features.densities[columns].mean() < _SPARSE_DENSITY:
+    if hessians.coupling is None and suits_pairs(features.densities[columns].sum(), len(columns)):
         narrow = features if len(columns) == features.width else features.keep_columns(columns)
         total, cross = narrow.gram(hessians.diagonal[:, 0]), narrow.correlate(hessians.diagonal)
         return _completed(total, cross, hessians, point.problem.penalty.l2)
     return _of_rows(point.problem, np.arange(features.height), hessians, columns, scores, np.float64)
 
 
-def sampled(point: Point, columns: np.ndarray, scores: np.ndarray, size: int, offset: float) -> np.ndarray:
+def sampled(point: Point, columns: np.ndarray, scores: np.ndarray, size: int, offset: float) -> Dense:
     """An estimate of `exact` from about `size` rows, drawn in proportion to curvature times leverage."""
     problem, hessians = point.problem, point.hessians
     floor = _FLOOR * point.hessian_diagonal[columns, scores]
@@ -44,13 +57,23 @@ def sampled(point: Point, columns: np.ndarray, scores: np.ndarray, size: int, of
     rows, chances = _draw(hessians.diagonal.sum(axis=1) * problem.features.leverages, size, offset)
     dtype = np.float32 if problem.features.square_norms.max() < 1e30 else np.float64
     estimate = _of_rows(problem, rows, hessians.of_rows(rows, 1.0 / chances), columns, scores, dtype)
-    np.fill_diagonal(estimate, np.maximum(np.diag(estimate), floor))
+    np.fill_diagonal(estimate.matrix, np.maximum(np.diag(estimate.matrix), floor))
     return estimate
 
 
+def about_zero(problem: Problem, curvatures: np.ndarray) -> np.ndarray:
+    """X' diag(curvatures) X"""
+    features, hessians = problem.features, RowHessians(curvatures[:, None], None, False)
+    rows, columns = np.arange(features.height), np.arange(features.width)
+    bare = replace(problem, has_intercept=False)
+    return _of_rows(bare, rows, hessians, columns, np.zeros_like(columns), np.float64).matrix
+
+
 def drift(then: Point, now: Point) -> float:
-    """How much the rows' curvatures have changed, relatively."""
-    old, new = then.hessians.diagonal, now.hessians.diagonal
+    """How much the rows' curvatures have changed, relatively. Some of the rows are enough to tell."""
+    problem, rows = now.problem, slice(None, None, 1 + now.scores.size // _ENOUGH_SCORES)
+    labels, shares = problem.labels[rows].copy(), problem.shares[rows].copy()
+    old, new = (problem.loss.hessians(labels, shares, each.residuals[rows].copy())[0] for each in (then, now))
     return float(np.abs(new - old).sum() / max(new.sum(), 1e-300))
 
 
@@ -75,7 +98,7 @@ class Estimate:
                 near = np.flatnonzero(pull > 0.8 * point.problem.penalty.l1)
                 places = np.union1d(wanted, near) if len(near) < 2 * len(wanted) else wanted
             scores, columns = np.divmod(places, len(point.coef))
-            self._matrix = sampled(point, columns, scores, size, random.random()).astype(np.float64)
+            self._matrix = sampled(point, columns, scores, size, random.random()).matrix.astype(np.float64)
             self._built_at, self._places = point, places
         self._last = point
         within = np.searchsorted(self._places, wanted)
@@ -110,7 +133,7 @@ def _of_rows(
     columns: np.ndarray,
     scores: np.ndarray,
     dtype: type,
-) -> np.ndarray:
+) -> Dense:
     """By BLAS, on dense blocks of these rows. `hessians` are theirs."""
     size, count = len(columns), hessians.diagonal.shape[1]
     distinct, places = np.unique(columns, return_inverse=True)
@@ -150,14 +173,17 @@ def _of_rows(
         threads.split(len(curved), len(curved) * size * size / 8, most=min(4, len(curved) // (2 * size))),
     )
     total, cross = (sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True))
-    return _completed(total, cross, hessians, problem.penalty.l2)
+    dense = _completed(total, cross, hessians, problem.penalty.l2)
+    dense.follow[np.arange(size), scores] += shift[places]
+    return dense
 
 
-def _completed(total: np.ndarray, cross: np.ndarray, hessians: RowHessians, l2: float) -> np.ndarray:
+def _completed(total: np.ndarray, cross: np.ndarray, hessians: RowHessians, l2: float) -> Dense:
     """Eliminate the intercept, whose Hessian with the weights is `cross`, and add the penalty."""
     precision = np.finfo(total.dtype)
     damping = max(_DAMPING, 16 * precision.eps) * np.diag(total) + 2.0 * l2 + 1e8 * precision.tiny
+    follow = cross @ hessians.intercept_inverse
     if hessians.has_intercept:
-        total -= np.dot((cross @ hessians.intercept_inverse).astype(total.dtype), cross.T.astype(total.dtype))
+        total -= np.dot(follow.astype(total.dtype), cross.T.astype(total.dtype))
     total[np.diag_indices(len(total))] += damping
-    return total
+    return Dense(total, follow)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import compiled
+from solvers.compute.jit import row_loop
 from solvers.convex.budget import Budget
 from solvers.convex.methods.tools.preconditioners import Inverse, cholesky
 from solvers.convex.problem import Point
@@ -60,12 +60,12 @@ def _keeping_signs(solve: Inverse, pull: np.ndarray, start: np.ndarray) -> np.nd
     return weights
 
 
-@compiled
+@row_loop
 def _violation(weight: float, slope: float, l1: float) -> float:
     return abs(soft_threshold(slope, l1) if weight == 0.0 else slope + np.sign(weight) * l1)
 
 
-@compiled
+@row_loop
 def _dense_sweeps(
     hessian: np.ndarray, slope: np.ndarray, weights: np.ndarray, l1: float, sweeps: int, target: float
 ) -> float:
@@ -142,7 +142,7 @@ def _column_hessian(point: Point, columns: np.ndarray, scores: np.ndarray) -> Co
     return ColumnHessian(rows, places, scores, curvatures, coupling, cross, follow, diagonal, ridge)
 
 
-@compiled
+@row_loop
 def _column_curvatures(
     rows: Rows,
     places: np.ndarray,
@@ -164,7 +164,7 @@ def _column_curvatures(
                     cross[a, other] -= value * own * coupling[other, row]
 
 
-@compiled
+@row_loop
 def _column_sweep(
     hessian: ColumnHessian,
     state: ColumnState,

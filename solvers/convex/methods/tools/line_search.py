@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from solvers.convex.problem import ROUNDING, Point
+from solvers.convex.problem import ROUNDING, Point, interpolate
 from solvers.objective.penalties import ElasticNet
 
 _SUFFICIENT = 1e-4
 
 
 def line_search(point: Point, direction: np.ndarray) -> Point | None:
-    """The first of ever shorter steps that meets Armijo's condition, or None if none gains anything."""
+    """For a direction in the weights alone. The intercept follows to its best."""
     problem = point.problem
     score_move = problem.features.times(direction)
     intercept_move = np.zeros(len(point.intercept))
@@ -21,21 +21,21 @@ def line_search(point: Point, direction: np.ndarray) -> Point | None:
     if problem.penalty.l1:
         lasso = ElasticNet(problem.penalty.l1, 1.0)
         slope += lasso.value(point.coef + direction) - lasso.value(point.coef)
-    slope = min(slope, 0.0)
+    full = Point(problem, point.coef + direction, point.intercept + intercept_move, point.scores + score_move)
+    moved = backtrack(point, full, slope) if direction.any() else None
+    return moved and moved.with_best_intercept()
 
-    length = 1.0
+
+def backtrack(point: Point, full: Point, slope: float) -> Point | None:
+    """The first of ever shorter steps towards `full` that meets Armijo's condition, if any does."""
+    trial, length, slope = full, 1.0, min(slope, 0.0)
     for _ in range(60):
-        trial = Point(
-            problem,
-            point.coef + length * direction,
-            point.intercept + length * intercept_move,
-            point.scores + length * score_move,
-        )
         # The gap still falls after the objective has stopped moving in float64, so a tie is accepted.
         change = trial.objective - point.objective
         if change <= _SUFFICIENT * length * slope + ROUNDING * point.objective:
-            return trial.with_best_intercept() if direction.any() else None
+            return trial
         # The minimum of the parabola through what is known, within reason.
         parabola = -slope * length / (2.0 * (change - slope * length)) if np.isfinite(change) else 0.0
         length *= min(max(parabola, 0.1), 0.5)
+        trial = interpolate(point, full, length)
     return None

@@ -1,6 +1,8 @@
 """Approximate inverses of the Hessian."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -8,14 +10,22 @@ from scipy import linalg
 from solvers.compute import threads
 from solvers.convex.methods.tools import hessian
 from solvers.convex.problem import Point, Problem
+from solvers.objective.losses import WORK_PER_SCORE
+from solvers.objective.penalties import Penalty
 
 Inverse = Callable[[np.ndarray], np.ndarray]
 
+_MOST_BLOCKS = 16
+_BLAS_SPEED = 30.0  # times that of a pass, by the entry
+_LEAST_WORK = 100_000  # entries: what Python costs a pass
 
-def cholesky(matrix: np.ndarray, part: np.ndarray | None = None) -> Inverse:
+
+def cholesky(matrix: np.ndarray, part: np.ndarray | None = None, ridge: float = 0.0) -> Inverse:
     """Solve by a symmetric matrix, or a part of it, that may fall short of positive definite by rounding."""
     damping = 16 * np.finfo(matrix.dtype).eps
-    scales = 1.0 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), np.finfo(matrix.dtype).tiny))
+    scales = 1.0 / np.sqrt(
+        np.maximum(np.abs(matrix.diagonal(), dtype=np.float64) + ridge, np.finfo(matrix.dtype).tiny)
+    )
     scales = scales if part is None else scales[part]
     factorise = linalg.get_lapack_funcs("potrf", [matrix])
     substitute = linalg.get_blas_funcs("trsv", [matrix])
@@ -45,18 +55,11 @@ def exact_is_cheap(problem: Problem, weights: int) -> bool:
     )
 
 
-def exact(point: Point, added: np.ndarray | None = None) -> Inverse:
+def exact(point: Point, added: np.ndarray) -> Inverse:
     """`added` is one more curvature for each weight."""
-    width, count = point.coef.shape
-    matrix = hessian.exact(point, np.tile(np.arange(width), count), np.repeat(np.arange(count), width))
-    if added is not None:
-        matrix[np.diag_indices(len(matrix))] += added.T.ravel()
-    solve = cholesky(matrix)
-    return lambda vector: np.ascontiguousarray(solve(vector.T.ravel()).reshape(count, width).T)
-
-
-def diagonal(point: Point) -> Inverse:
-    return lambda vector: vector / point.hessian_diagonal
+    matrix = hessian.exact(point, *_all_weights(point)).matrix
+    matrix[np.diag_indices(len(matrix))] += added.T.ravel()
+    return _by_score(cholesky(matrix))
 
 
 def sampled_is_cheap(problem: Problem, weights: int) -> bool:
@@ -64,30 +67,147 @@ def sampled_is_cheap(problem: Problem, weights: int) -> bool:
     return weights**3 <= 300 * problem.features.entries and weights**2 * problem.loss.score_count <= 5e7
 
 
-def sampled(point: Point, random: np.random.Generator) -> Inverse:
-    """One block a score, each from its own sample of rows."""
-    width, count = point.coef.shape
-    offsets = [random.random() for _ in range(count)]
+class Preconditioner(NamedTuple):
+    """An estimate of the risk's Hessian. It serves at other lambdas too, as the penalty is added last."""
 
-    def block_inverse(score: int) -> Inverse:
-        size = max(4 * width, 2000)
-        return cholesky(hessian.sampled(point, np.arange(width), np.full(width, score), size, offsets[score]))
+    inverse: Callable[[float], Inverse]  # from l2. It is in the weights, with the intercept eliminated
+    follow: (
+        np.ndarray
+    )  # as in `hessian.Dense`: width x scores x scores, or x 1 for each score's own intercept
+    intercept_inverse: np.ndarray
+    passes: float  # over the data: roughly what it cost
 
-    point.hessian_diagonal  # noqa: B018  (once, rather than in each thread)
-    blocks = threads.each(block_inverse, range(count))
-    return lambda vector: np.column_stack([solve(vector[:, score]) for score, solve in enumerate(blocks)])
+    def reduced(self, gradient: np.ndarray, intercept_slope: np.ndarray) -> np.ndarray:
+        """The gradient in the weights, to first order, once the intercept has gone to its best."""
+        is_coupled = self.follow.shape[2] > 1
+        return gradient - (
+            self.follow @ intercept_slope if is_coupled else self.follow[..., 0] * intercept_slope
+        )
+
+    def with_intercept(self, l2: float) -> Inverse:
+        """For weights that have the intercept as their last row."""
+        inverse, follow = self.inverse(l2), self.follow
+
+        def solve(slope: np.ndarray) -> np.ndarray:
+            move = np.empty_like(slope)
+            move[:-1] = inverse(self.reduced(slope[:-1], slope[-1]))
+            followed = np.einsum("js,jsc->c" if follow.shape[2] > 1 else "js,jsc->s", move[:-1], follow)
+            move[-1] = self.intercept_inverse @ slope[-1] - followed
+            return move
+
+        return solve
 
 
-def cheap(point: Point, random: np.random.Generator) -> Inverse:
+def cheap(point: Point, random: np.random.Generator, wants_exact: bool = False) -> Preconditioner:
     """The best that costs no more than a few dozen passes over the data."""
-    if exact_is_cheap(point.problem, point.coef.size):
-        return exact(point)
-    inverse = sampled(point, random) if sampled_is_cheap(point.problem, len(point.coef)) else diagonal(point)
-    if point.coef.shape[1] == 1:
-        return inverse
-    # Adding one vector to every class's weights leaves softmax as it is. Separate blocks cannot know that.
-    return lambda vector: _without_mean(inverse(_without_mean(vector)))
+    problem, (width, count) = point.problem, point.coef.shape
+    point = point.of(replace(problem, penalty=Penalty(0.0)))
+    if wants_exact or sampled_is_cheap(problem, width * count) or exact_is_cheap(problem, width * count):
+        return _whole(point, random, wants_exact)
+    if not sampled_is_cheap(problem, width):
+        return _diagonal(point)
+    return _one_block_a_score(point, random) if count <= _MOST_BLOCKS else _one_block_for_all(point)
+
+
+def _whole(point: Point, random: np.random.Generator, wants_exact: bool = False) -> Preconditioner:
+    problem, (width, count) = point.problem, point.coef.shape
+    features, rows = problem.features, _sample_size(width * count)
+    of_sample = _passes(problem, rows, width * count) + 3.0
+    of_all = _passes(problem, features.height, width * count)
+    if count == 1 and hessian.suits_pairs(features.entries / features.height, width):
+        of_all = 2.0 + features.entries / features.height / 4
+    if wants_exact or of_all <= of_sample:
+        matrix, follow = hessian.exact(point, *_all_weights(point))
+    else:
+        matrix, follow = hessian.sampled(point, *_all_weights(point), rows, random.random())
+    return Preconditioner(
+        lambda l2: _by_score(cholesky(matrix, ridge=2.0 * l2)),
+        np.ascontiguousarray(follow.reshape(count, width, count).swapaxes(0, 1)),
+        point.hessians.intercept_inverse,
+        min(of_all, of_sample),
+    )
+
+
+def _one_block_a_score(point: Point, random: np.random.Generator) -> Preconditioner:
+    """Each from its own sample of rows."""
+    width, count = point.coef.shape
+    offsets, rows = [random.random() for _ in range(count)], _sample_size(width)
+    point.hessian_diagonal  # noqa: B018  (once, rather than in each thread)
+    blocks = threads.each(
+        lambda score: (
+            hessian.sampled(point, np.arange(width), np.full(width, score), rows, offsets[score]).matrix
+        ),
+        range(count),
+    )
+
+    def inverse(l2: float) -> Inverse:
+        solves = threads.each(lambda block: cholesky(block, ridge=2.0 * l2), blocks)
+        return lambda vector: np.column_stack([solve(vector[:, score]) for score, solve in enumerate(solves)])
+
+    return _of_separate_scores(point, inverse, 3.0 + count * _passes(point.problem, rows, width))
+
+
+def _one_block_for_all(point: Point) -> Preconditioner:
+    """Each score's block is taken to be a multiple of their sum, so one set of eigenvectors serves all."""
+    problem, curvatures, width = point.problem, point.hessians.diagonal, len(point.coef)
+    totals, means = np.ones(len(curvatures)) @ curvatures, point.curved_means
+    summed = hessian.about_zero(problem, curvatures.sum(axis=1)) - (means * totals) @ means.T
+    values, vectors = linalg.eigh(summed, driver="evd")
+    values = np.outer(np.maximum(values, 1e-12 * values[-1]), totals / max(totals.sum(), 1e-300))
+
+    def inverse(l2: float) -> Inverse:
+        divisors = values + (2.0 * l2 + 1e-300)
+        return lambda vector: vectors @ (vectors.T @ vector / divisors)
+
+    return _of_separate_scores(
+        point, inverse, 5.0 + _passes(problem, problem.features.height + 20 * width, width)
+    )
+
+
+def _diagonal(point: Point) -> Preconditioner:
+    diagonal = point.hessian_diagonal
+
+    def inverse(l2: float) -> Inverse:
+        divisors = diagonal + 2.0 * l2
+        return lambda vector: vector / divisors
+
+    return _of_separate_scores(point, inverse, 5.0)
+
+
+def _of_separate_scores(point: Point, inverse: Callable[[float], Inverse], passes: float) -> Preconditioner:
+    totals = np.ones(len(point.scores)) @ point.hessians.diagonal
+    of_intercept = np.diag(point.problem.has_intercept / np.where(totals > 1e-200, totals, np.inf))
+
+    def centred(l2: float) -> Inverse:
+        """Adding one vector to every class's weights leaves softmax as it is. Blocks cannot know that."""
+        solve = inverse(l2)
+        return lambda vector: _without_mean(solve(_without_mean(vector)))
+
+    return Preconditioner(
+        centred if len(totals) > 1 else inverse, point.curved_means[..., None], of_intercept, passes
+    )
+
+
+def _sample_size(weights: int) -> int:
+    return max(4 * weights, 2000)
+
+
+def _passes(problem: Problem, rows: int, weights: int) -> float:
+    """The cost of a dense Hessian from so many rows."""
+    features = problem.features
+    a_pass = problem.loss.score_count * (features.entries + WORK_PER_SCORE * features.height) + _LEAST_WORK
+    return 2.0 + rows * weights * (weights / _BLAS_SPEED + 4.0) / a_pass
+
+
+def _all_weights(point: Point) -> tuple[np.ndarray, np.ndarray]:
+    """Their columns and scores, by score."""
+    width, count = point.coef.shape
+    return np.tile(np.arange(width), count), np.repeat(np.arange(count), width)
+
+
+def _by_score(solve: Inverse) -> Inverse:
+    return lambda vector: np.ascontiguousarray(solve(vector.T.ravel()).reshape(vector.shape[::-1]).T)
 
 
 def _without_mean(vector: np.ndarray) -> np.ndarray:
-    return vector - vector.mean(axis=1, keepdims=True)
+    return vector - vector @ np.full((vector.shape[1], 1), 1.0 / vector.shape[1])

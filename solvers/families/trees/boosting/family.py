@@ -55,7 +55,7 @@ class BoostingFamily(Family):
     Options = BoostingOptions
     fields = (*_CHOICES, "validation.metric", "max_epochs")
     offers = (Offer(_CHOICES["loss"], None, _CHOICES["solver"]),)
-    raw_columns = True
+    raw_columns = skips_empty_columns = True
     progress_note = "The curves end on the round that was kept: the best on held-out rows."
 
     def model_class(self) -> type[Model]:

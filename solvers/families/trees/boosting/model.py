@@ -9,7 +9,7 @@ from solvers.core.loss_model import LossModel, scoring_of
 from solvers.core.settings import FitSettings
 from solvers.families.trees.bins import Bins
 from solvers.families.trees.boosting.ratios import with_ratios
-from solvers.families.trees.trees import Trees, from_arrays, to_arrays, totals
+from solvers.families.trees.trees import BY_FEATURE, Trees, from_arrays, to_arrays, totals
 from solvers.matrix.arrays import Arrays, Features
 
 
@@ -24,6 +24,10 @@ class BoostedTrees(LossModel):
     @property
     def nonzeros(self) -> int:
         return self.trees.leaves
+
+    @property
+    def by_feature(self) -> dict[str, float]:
+        return BY_FEATURE
 
     def scores(self, features: Features) -> np.ndarray:
         extended = with_ratios(features, self.ratios)

@@ -98,8 +98,8 @@ class _Judge:
     """A booster and the rows that it does not see."""
 
     def __init__(self, booster: Booster, held: HeldRows) -> None:
-        self.booster, self._held, self.count = booster, held, len(held.rows)
-        self._rows = booster.rows(held.features[held.rows])
+        self.booster, self._held, self.count = booster, held, len(held.labels)
+        self._rows = booster.rows(held.own_features)
 
     def held_out(self) -> Arrays:
         scores, held = self.booster.scores(self._rows), self._held

@@ -1,0 +1,73 @@
+"""The suite's twelve tables, and how a job on one is timed and scored."""
+
+import json
+import time
+from http.client import HTTPConnection
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+from benchmarks.harness import run_job, timed
+from benchmarks.problems import data_folder
+
+TABLES = "adult bank wine credit attrition cells churn hpc loans leaves diamonds flights".split()  # noqa: SIM905
+
+
+class Result(NamedTuple):
+    losses: np.ndarray  # by test row
+    seconds: float
+    held_out: dict | None = None
+    one_row_seconds: float = 0.0
+
+
+def read(name, develop):
+    folder = data_folder() / "suite"
+    train = pd.read_csv(folder / f"{name}.train.csv.gz")
+    if develop:
+        return train_test_split(train, test_size=0.25, stratify=train["label"], random_state=0)
+    return train, pd.read_csv(folder / f"{name}.test.csv.gz")
+
+
+def losses(chances, classes, labels):
+    own = chances[np.arange(len(labels)), pd.Index(classes).get_indexer(labels)]
+    return -np.log(np.maximum(own, 1e-6))
+
+
+def by_riskmin(api, spec, train, test):
+    """As the first job on a new dataset."""
+    dataset = api.upload(("train.csv", train.to_csv(index=False).encode()))
+    seconds, job = timed(lambda: run_job(api, spec | {"dataset_id": dataset["id"], "target": "label"}))
+    model = api.read(f"/models/{job['model_id']}")
+    rows = api.upload(("test.csv", test.to_csv(index=False).encode()), like=dataset["id"])
+    chances = np.array(api.predict(model, dataset_id=rows["id"])["probabilities"])
+    return Result(
+        losses(chances, model["classes"], test["label"]),
+        seconds,
+        model["validation"],
+        one_row(api, model, test),
+    )
+
+
+def one_row(api, model, test):
+    """The median time of a request on an open connection, with the client's own share."""
+    connection, times = HTTPConnection(api.base_url.host, api.base_url.port), []
+    for row in json.loads(test[:200].to_json(orient="records")):
+        body = json.dumps({"model_id": model["id"], "instances": [row]}).encode()
+        start = time.perf_counter()
+        connection.request("POST", "/predict", body, {"Content-Type": "application/json"})
+        assert b"predictions" in connection.getresponse().read()
+        times.append(time.perf_counter() - start)
+    connection.close()
+    return np.median(times)
+
+
+def warm_up(api, spec):
+    """On other data, so that no table waits for the compiler."""
+    random = np.random.default_rng(0)
+    for classes, levels in [(2, 3), (2, 300), (3, 3), (3, 300)]:
+        table = pd.DataFrame(random.random((1200, 4)), columns=list("abcd"))
+        table["level"] = [f"l{each}" for each in random.integers(levels, size=len(table))]
+        table["label"] = (table["a"] * classes).astype(int)
+        by_riskmin(api, spec, table, table)

@@ -1,0 +1,47 @@
+"""Rows as dual coordinate descent sees them: centred implicitly, if there is an intercept."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from solvers.convex.budget import Budget
+from solvers.convex.problem import Problem
+from solvers.matrix.rows import Rows
+
+_STIFFNESS = 0.1  # of the intercept's constraint, against a centred row's mean square length
+
+
+class Centred(NamedTuple):
+    rows: Rows
+    shares: np.ndarray
+    reach: np.ndarray  # share / (2 lambda)
+    curvatures: np.ndarray  # of the dual in each row's variable
+    along_mean: np.ndarray  # each row's product with the mean row
+    mean_square: float  # the mean row's product with itself
+    stiffness: float
+
+
+def centred(problem: Problem, budget: Budget) -> tuple[Centred, np.ndarray]:
+    """And the mean row."""
+    features, shares = problem.features, problem.shares
+    if "centre" not in budget.leftovers:
+        budget.leftovers["centre"] = _centre(problem)
+    mean_row, along_mean = budget.leftovers["centre"]
+    reach, mean_square = shares / (2.0 * problem.penalty.l2), float(mean_row @ mean_row)
+    squares, stiffness = features.square_norms, 0.0
+    if problem.has_intercept:
+        squares = np.maximum(squares - 2.0 * along_mean + mean_square, 0.0)
+        # Under a heavy penalty the rows have no reach, and the second term keeps the intercept moving.
+        stiffness = _STIFFNESS * problem.mean(squares) + 20.0 * problem.penalty.l2
+    rows = features.rounded_rows if budget.epsilon >= 1e-5 else features.rows
+    return Centred(
+        rows, shares, reach, reach * (squares + stiffness), along_mean, mean_square, stiffness
+    ), mean_row
+
+
+def _centre(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    features = problem.features
+    if not problem.has_intercept:
+        return np.zeros(features.width), np.zeros(features.height)
+    mean_row = features.correlate(problem.shares[:, None])
+    return mean_row[:, 0], features.times(mean_row)[:, 0]
