@@ -30,6 +30,14 @@ def everything() -> None:
     for family, shape in product(fitting, [(40, 4), (2100, 100)]):
         for values in _made_up(shape):
             _train(values, 2, _brief(family, shape[1]))
+    for values in _made_up((40, 4)):
+        _train(values, 3, FitSettings(family="kernel", C=1.0))
+        _train(
+            values,
+            3,
+            FitSettings("logistic", lam=0.01, solver="dual_cd", multiclass="softmax", max_epochs=12),
+        )
+    _train(sparse.eye_array(40, 400, format="csr"), 2, FitSettings(family="mlp", max_epochs=1))
     for shape in [(40, 4), *_LARGE_SHAPES]:
         for values, (loss, penalty, solver, _), classes in product(_made_up(shape), offers(SOLVERS), (2, 3)):
             if shape not in _LARGE_SHAPES or (solver in _FOR_LARGE and penalty in ("l1", "l2")):

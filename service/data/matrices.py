@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from solvers.compute import threads
-from solvers.matrix.arrays import Features, sparse_rows
+from solvers.matrix.arrays import Features, sparse_rows, take_rows
 
 Rows = np.ndarray | slice | None  # a slice has no step
 
@@ -82,10 +82,6 @@ def row_of_entry(indptr: np.ndarray, entry: int) -> int:
 
 
 def take(values: Features, rows: Rows) -> Features:
-    if isinstance(values, csr_array) and isinstance(rows, slice):
-        # scipy's own slicing copies entry by entry, which takes several times as long as scoring the rows.
-        first, stop, _ = rows.indices(values.shape[0])
-        ends = values.indptr[first : stop + 1]
-        own = slice(ends[0], ends[-1])
-        return csr(values.data[own], values.indices[own], ends - ends[0], values.shape[1])
-    return values if rows is None else values[rows]
+    return (
+        values if rows is None else take_rows(values, rows) if isinstance(values, csr_array) else values[rows]
+    )

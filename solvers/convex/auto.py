@@ -48,6 +48,14 @@ def _for_hinge(problem: Problem) -> tuple[str, str]:
             "Smoothing the hinge lets Newton's method work on the non-zero weights alone.",
         )
     if _stiffness(problem) > _STIFF and (features.height > features.width or features.is_lopsided):
+        if not any(
+            is_cheap(problem, features.width)
+            for is_cheap in (preconditioners.exact_is_cheap, preconditioners.sampled_is_cheap)
+        ):
+            return (
+                "primal_dual",
+                "The penalty is weak and the Hessian is large. Interior points need few steps.",
+            )
         return (
             "augmented_lagrangian",
             "The penalty is weak for the scale of the data, where dual steps would crawl.",

@@ -13,9 +13,7 @@ from solvers.core.settings import Epsilon, FitSettings
 from solvers.matrix.arrays import Arrays
 
 _PATIENCE = 40  # steps without any gain before a solver has stalled, or a third of all its steps
-_BETWEEN_PROOFS = (
-    100.0  # a proof costs a pass, so it waits until the solver's guess has fallen by this factor
-)
+_BETWEEN_PROOFS = 30.0  # a proof costs a pass, so it waits until the solver's guess has fallen this far
 _COSTLY_REPORT = 0.01  # seconds
 _LEAST_TURN = 0.005  # seconds: a shorter turn would be spent on starting the solver
 
@@ -31,6 +29,7 @@ class Driver:
     settings: FitSettings
     run: Run
     is_rough: bool = False  # as in `Budget`
+    checks_start: bool = True
     _quiet_until: float = 0.0  # seconds since the job began
 
     def drive(self) -> None:
@@ -75,7 +74,7 @@ class Driver:
     def _follow_solver(self, best: BestSoFar, run: Run) -> StopReason:
         budget = Budget.of(self.settings, run, self.epsilon, self.max_epochs)
         budget.epochs, budget.leftovers, budget.is_rough = best.epochs, best.leftovers, self.is_rough
-        if best.bound and best.problem.loss.traits.smooth and not self.is_rough and best.point.coef.any():
+        if best.bound and best.problem.loss.traits.smooth and self.checks_start and best.point.coef.any():
             best.offer(Step(best.point))  # a warm start may be good enough already
             if self.run.stage != "fit" and self._is_done(best, Step(best.point)):
                 return "epsilon"

@@ -69,8 +69,9 @@ class Fitter(ABC):
         solve = partial(solver.load(), **{name: given[name] for name in solver.options if name in given})
         if solver.wants_convex_start and not solution.problem.convex:
             solve = partial(from_convex_start, solve)
+        checks_start = not (is_rough and solver.follows_paths)
         Driver(
-            solution, solve, solver.max_epochs, epsilon, self.settings, run, is_rough and solver.follows_paths
+            solution, solve, solver.max_epochs, epsilon, self.settings, run, is_rough, checks_start
         ).drive()
         return solution
 

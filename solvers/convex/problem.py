@@ -178,6 +178,12 @@ class Point:
             point.__dict__.update({name: self.__dict__[name] for name in of_risk if name in self.__dict__})
         return point
 
+    def with_hessians(self, hessians: RowHessians) -> "Point":
+        """For a solver whose equations have curvatures of their own."""
+        point = replace(self)
+        point.__dict__["hessians"] = hessians
+        return point
+
     @cached_property
     def _evaluated(self) -> tuple[np.ndarray, np.ndarray]:
         return losses.evaluate(self.problem.loss, self.problem.labels, self.scores)

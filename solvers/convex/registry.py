@@ -27,7 +27,7 @@ class Solver:
     multiclass: str = "softmax"  # by default, for the logistic loss
     noisy: bool = False  # its error falls only as a power of the work
     wants_convex_start: bool = True  # on a non-convex problem
-    follows_paths: bool = False  # it finds its own start from earlier lambdas, and each step has a `guess`
+    follows_paths: bool = False  # it finds its own start from the earlier lambdas
     package: str = "solvers.convex.methods"
 
     def load(self) -> Callable[..., Any]:
@@ -63,6 +63,7 @@ SOLVERS = {
         follows_paths=True,
     ),
     "augmented_lagrangian": Solver("augmented_lagrangian:augmented_lagrangian", ("hinge",), _NORMS),
+    "primal_dual": Solver("primal_dual:primal_dual", ("hinge",), ("l2",)),
     "sgd": Solver("stochastic_descent:sgd", (*_SMOOTH, "hinge"), _CONVEX, _DESCENT, 1000, noisy=True),
     "asgd": Solver("stochastic_descent:asgd", _CONVEX_LOSSES, _CONVEX, _DESCENT, 1000, noisy=True),
     "accelerated_asgd": Solver(

@@ -52,7 +52,9 @@ class Solution:
 
     @property
     def coef(self) -> np.ndarray:
-        return np.hstack([point.coef for point in self.points])
+        return (
+            self.points[0].coef if len(self.bests) == 1 else np.hstack([point.coef for point in self.points])
+        )
 
     @property
     def intercept(self) -> np.ndarray:

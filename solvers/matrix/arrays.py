@@ -35,6 +35,20 @@ def sparse_rows(values: Features, dtype: type) -> sparse.csr_array:
     )
 
 
+def take_rows(values: Features, rows: np.ndarray | slice) -> Features:
+    """A slice has no step. scipy's own slicing copies entry by entry."""
+    if isinstance(values, np.ndarray) or not isinstance(rows, slice):
+        return values[rows]
+    first, stop, _ = rows.indices(values.shape[0])
+    ends = values.indptr[first : max(stop, first) + 1]
+    own, taken = (
+        slice(ends[0], ends[-1]),
+        sparse.csr_array((len(ends) - 1, values.shape[1]), dtype=values.dtype),
+    )
+    taken.data, taken.indices, taken.indptr = values.data[own], values.indices[own], ends - ends[0]
+    return taken
+
+
 def to_arrays(values: sparse.csr_array, prefix: str = "") -> Arrays:
     return {prefix + name: np.asarray(getattr(values, name)) for name in _CSR_PARTS}
 

@@ -7,17 +7,22 @@ objective and the same dual objective as that on X, and a gap for one is a gap f
 """
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from solvers.compute.jit import compiled
+from solvers.compute import threads
+from solvers.compute.jit import row_loop
+from solvers.compute.simd import prefetch
 from solvers.matrix.arrays import Arrays, from_arrays, to_arrays
 from solvers.matrix.matrix import Matrix
-from solvers.matrix.rows import Rows
+from solvers.matrix.rows import SparseRows
 
 Unmerge = Callable[[np.ndarray], np.ndarray]
 
+_RECORD = 4  # the size of what is known of a column, in hashes
 _WIDE = 4  # columns a row; in narrower data few columns are alike
 
 
@@ -32,124 +37,130 @@ def merge(features: Matrix, l1_ratio: float | None) -> tuple[Matrix, Unmerge]:
     return merged, lambda coef: _unmerge(coef, arrays["groups"], arrays["factors"])
 
 
-@compiled
 def _unmerge(coef: np.ndarray, groups: np.ndarray, factors: np.ndarray) -> np.ndarray:
     unmerged = np.empty((len(groups), coef.shape[1]))
+    blocks = threads.split(len(groups), unmerged.size)
+    threads.each(lambda own: _spread(coef, groups[own], factors[own], unmerged[own]), blocks)
+    return unmerged
+
+
+@row_loop
+def _spread(coef: np.ndarray, groups: np.ndarray, factors: np.ndarray, unmerged: np.ndarray) -> None:
     for column, group in enumerate(groups):
         for score in range(coef.shape[1]):
             unmerged[column, score] = factors[column] * coef[group, score]
-    return unmerged
+
+
+class _Columns(NamedTuple):
+    """What is known of a column lies in one cache line, since columns are met in no order."""
+
+    hashes: np.ndarray  # once the column is divided by its first entry
+    firsts: np.ndarray
+    counts: np.ndarray  # of entries
+    leaders: np.ndarray  # the largest column that it is a multiple of
+    seen: np.ndarray  # its entry in the present row, over its first
 
 
 def _merge(features: Matrix, keep_largest: bool) -> Arrays:
     """X F, and F as each column's group and factor. Passes are by row, to spare a copy by column."""
-    rows, height = features.rows, features.height
-    hashes, firsts, counts = _summarise(rows, height, features.width)
-    leaders = _leaders(hashes, firsts, counts)
-    del hashes
-    _verify(rows, height, leaders, firsts)
+    rows, height, width = features.rows, features.height, features.width
+    assert isinstance(rows, SparseRows)
+    table = np.zeros(width, list(zip(_Columns._fields, ("u8", "f8", "i4", "i4", "f8"), strict=True)))
+    known = _Columns(*(table[name] for name in _Columns._fields))
+    bounds = threads.split(width, features.entries, most=threads.count())
+    threads.each(partial(_summarise, rows, known), [(own.start, own.stop) for own in bounds])
+    _find_leaders(known, np.full(1 << (3 * width // 2).bit_length(), -1, np.int32))
+    _verify(rows, known)
+    leaders, firsts = known.leaders.copy(), known.firsts.copy()
     # Frequent columns are numbered first, so that their weights share cache lines.
-    kept = np.flatnonzero(leaders == np.arange(len(leaders), dtype=np.int32))
-    kept = kept[np.argsort(-counts[kept], kind="stable")]
-    entries = int(counts[kept].sum())
-    del counts
-    groups = np.empty(len(leaders), np.int32)
-    groups[kept] = np.arange(len(kept))
-    factors, lengths = _factors(leaders, firsts, groups, len(kept), keep_largest)
-    del firsts
+    kept = np.flatnonzero(leaders == np.arange(width, dtype=np.int32))
+    counts = known.counts[kept]
+    del table, known
+    kept, entries = (
+        kept[np.argsort(-np.minimum(counts, 2**15 - 1).astype(np.int16), kind="stable")],
+        int(counts.sum()),
+    )
+    places = np.full(width, -1, np.int32)
+    places[kept] = np.arange(len(kept))
+    groups = places.take(leaders)
+    factors = np.zeros(width) if keep_largest else firsts / np.where(firsts == 0, 1.0, firsts).take(leaders)
+    factors[kept] = 1.0
+    lengths = np.sqrt(np.bincount(groups, factors**2))  # of a merged column, over that of its leader
+    factors /= lengths.take(groups)
     starts = np.zeros(height + 1, np.int32 if entries < 2**31 else np.int64)
-    data, columns = np.empty(entries), np.empty(entries, np.int32)
-    _copy_leaders(rows, leaders, groups, lengths, starts, columns, data)
-    merged = sparse.csr_array((data, columns, starts), (height, len(kept)))
-    merged.sort_indices()
-    return {"groups": groups, "factors": factors, **to_arrays(merged)}
+    data, columns = np.empty(entries + 1), np.empty(entries + 1, np.int32)
+    _copy_leaders(rows, places, starts, columns, data)
+    merged = data[:-1] * lengths.take(columns[:-1]), columns[:-1], starts
+    return {"groups": groups, "factors": factors, **to_arrays(sparse.csr_array(merged, (height, len(kept))))}
 
 
-@compiled
-def _summarise(rows: Rows, height: int, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each column's hash once it is divided by its first entry, that entry, and its number of entries."""
-    hashes, firsts, counts = np.zeros(width, np.uint64), np.zeros(width), np.zeros(width, np.int32)
-    for row in range(height):
+@row_loop
+def _summarise(rows: SparseRows, known: _Columns, own: tuple[int, int]) -> None:
+    """Of this range of the columns."""
+    (hashes, firsts, counts, _, _), (first, stop) = known, own
+    for row in range(len(rows.starts) - 1):
+        for position in rows.positions(row):
+            if first <= rows.columns[position] < stop:
+                prefetch(hashes, _RECORD * np.int64(rows.columns[position]))
         for position in rows.positions(row):
             column, value = rows.entry(row, position)
-            if firsts[column] == 0.0:
-                firsts[column] = value
+            if not first <= column < stop:
+                continue
+            firsts[column] = value if firsts[column] == 0.0 else firsts[column]
             counts[column] += 1
             bits = hashes[column]
             for part in (np.uint64(row + 1), np.float64(value / firsts[column]).view(np.uint64)):
                 bits = (bits ^ part) * np.uint64(0x9E3779B97F4A7C15)
                 bits ^= bits >> np.uint64(32)
             hashes[column] = bits
-    return hashes, firsts, counts
 
 
-@compiled
-def _leaders(hashes: np.ndarray, firsts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+@row_loop
+def _find_leaders(known: _Columns, table: np.ndarray) -> None:
     """For each column, the largest one with its hash and count, by a table with linear probing."""
-    table = np.full(len(hashes) + len(hashes) // 2 + 1, -1, np.int32)
-    slots = np.empty(len(hashes), np.int32)
-    for column, bits in enumerate(hashes):
-        slot = np.int64(bits % np.uint64(len(table)))
+    hashes, firsts, counts, slots, _ = known
+    mask = len(table) - 1
+    for column in range(len(hashes)):
+        prefetch(table, np.int64(hashes[min(column + 16, len(hashes) - 1)]) & mask)
+        prefetch(hashes, _RECORD * table[np.int64(hashes[min(column + 8, len(hashes) - 1)]) & mask])
+        bits = hashes[column]
+        slot = np.int64(bits) & mask
         while table[slot] >= 0 and (hashes[table[slot]] != bits or counts[table[slot]] != counts[column]):
-            slot = (slot + 1) % len(table)
+            slot = (slot + 1) & mask
         if table[slot] < 0 or abs(firsts[column]) > abs(firsts[table[slot]]):
             table[slot] = column
         slots[column] = slot
     for column in range(len(slots)):
         slots[column] = table[slots[column]]
-    return slots
 
 
-@compiled
-def _verify(rows: Rows, height: int, leaders: np.ndarray, firsts: np.ndarray) -> None:
+@row_loop
+def _verify(rows: SparseRows, known: _Columns) -> None:
     """Hashes can agree by chance: a column that differs from its leader anywhere is set on its own."""
-    ratios = np.zeros(len(leaders))
-    for row in range(height):
+    hashes, firsts, _, leaders, seen = known
+    for row in range(len(rows.starts) - 1):
+        for position in rows.positions(row):
+            prefetch(hashes, _RECORD * np.int64(rows.columns[position]))
         for position in rows.positions(row):
             column, value = rows.entry(row, position)
-            ratios[column] = value / firsts[column]
+            seen[column] = value / firsts[column]
         for position in rows.positions(row):
             column, _ = rows.entry(row, position)
-            if ratios[column] != ratios[leaders[column]] or not 1e-300 < abs(ratios[column]) < 1e300:
+            if seen[column] != seen[leaders[column]] or not 1e-300 < abs(seen[column]) < 1e300:
                 leaders[column] = column
         for position in rows.positions(row):
-            ratios[rows.entry(row, position)[0]] = 0.0
+            seen[rows.entry(row, position)[0]] = 0.0
 
 
-@compiled
-def _factors(
-    leaders: np.ndarray, firsts: np.ndarray, groups: np.ndarray, count: int, keep_largest: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """F's entries, and how many times longer each merged column is than its leader. Completes `groups`."""
-    factors, squares = np.zeros(len(leaders)), np.zeros(count)
-    for column, leader in enumerate(leaders):
-        groups[column] = groups[leader]
-        if column == leader:
-            factors[column] = 1.0
-        elif not keep_largest and firsts[leader] != 0.0:
-            factors[column] = firsts[column] / firsts[leader]
-        squares[groups[column]] += factors[column] ** 2
-    lengths = np.sqrt(squares)
-    for column, group in enumerate(groups):
-        factors[column] /= lengths[group]
-    return factors, lengths
-
-
-@compiled
+@row_loop
 def _copy_leaders(
-    rows: Rows,
-    leaders: np.ndarray,
-    groups: np.ndarray,
-    lengths: np.ndarray,
-    starts: np.ndarray,
-    columns: np.ndarray,
-    data: np.ndarray,
+    rows: SparseRows, places: np.ndarray, starts: np.ndarray, columns: np.ndarray, data: np.ndarray
 ) -> None:
+    """`columns` and `data` have one entry to spare, so that this needs no branch."""
     end = 0
     for row in range(len(starts) - 1):
         for position in rows.positions(row):
             column, value = rows.entry(row, position)
-            if leaders[column] == column:
-                columns[end], data[end] = groups[column], value * lengths[groups[column]]
-                end += 1
+            columns[end], data[end] = places[column], value
+            end += places[column] >= 0
         starts[row + 1] = end

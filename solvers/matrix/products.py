@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from solvers.compute.jit import compiled, inlined
-from solvers.compute.simd import LANE_BYTES, load, multiply_add, store, zeros
+from solvers.compute.jit import inlined, row_loop
+from solvers.compute.simd import LANE_BYTES, LANES, in_lanes, load, multiply_add, store, zeros
 from solvers.matrix.arrays import Features
 
 MOST_PANEL_ROWS = 3000  # a panel must stay in the processor's second cache
@@ -15,20 +15,23 @@ def times(left: Features, right: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(left @ right, right.dtype)
     product = np.empty((left.shape[0], right.shape[1]), right.dtype)
     columns, values = left.indices.astype(np.int32, copy=False), left.data.astype(right.dtype, copy=False)
-    _by_panels(left.indptr.astype(np.uint64), columns, values, np.ascontiguousarray(right), product)
+    panel = in_lanes(len(right) + 1, 4 * LANES).view(right.dtype).ravel()
+    _by_panels(left.indptr.astype(np.uint64), columns, values, np.ascontiguousarray(right), panel, product)
     return product
 
 
-@compiled
+@row_loop
 def _by_panels(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, right: np.ndarray, product: np.ndarray
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    right: np.ndarray,
+    panel: np.ndarray,
+    product: np.ndarray,
 ) -> None:
     """A panel is four registers' width of `right`'s columns. A row's sums stay in those registers."""
     lanes = LANE_BYTES // right.itemsize
     size = 4 * lanes
-    spare = np.zeros((len(right) + 2) * size, right.dtype)
-    # So that no load spans two cache lines.
-    panel = spare[-spare.ctypes.data % LANE_BYTES // right.itemsize :]
     sums = panel[len(right) * size :]
     for first in range(0, right.shape[1], size):
         count = min(size, right.shape[1] - first)

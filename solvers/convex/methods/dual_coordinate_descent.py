@@ -14,8 +14,9 @@ import numpy as np
 from solvers.compute.jit import compiled, row_loop
 from solvers.compute.simd import prefetch
 from solvers.convex.budget import Budget
+from solvers.convex.methods.newton import newton
 from solvers.convex.methods.softmax_dual import softmax_dual_descent
-from solvers.convex.methods.tools.centring import Centred, centred
+from solvers.convex.methods.tools.dual_rows import CRAWLING, SLACK, Centred, Descent, centred, extrapolated
 from solvers.convex.problem import Point, Step
 from solvers.matrix.rows import add_row, dot, look_ahead
 from solvers.objective.losses import Binary
@@ -33,28 +34,37 @@ class State(NamedTuple):
 
 
 def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
+    """Near duplicates with different labels can make it crawl. For a smooth loss, Newton's method goes on."""
+    earlier = budget.leftovers.get("duals", [])[-1:]
+    descend = _binary_descent if isinstance(start.problem.loss, Binary) else softmax_dual_descent
+    if point := (yield from descend(start, budget)):
+        for step in newton(min(point, start, key=lambda each: each.objective).with_best_intercept(), budget):
+            budget.leftovers["duals"] = [*earlier, step.point.residuals]
+            yield step
+
+
+def _binary_descent(start: Point, budget: Budget) -> Descent:
     problem = start.problem
-    if not isinstance(problem.loss, Binary):
-        yield from softmax_dual_descent(start, budget)
-        return
+    assert isinstance(problem.loss, Binary)
     loss, height = problem.loss.margin_loss, problem.features.height
     (data, mean_row), signs = centred(problem, budget), 2.0 * problem.labels - 1.0
     state = State(signs, np.zeros(height), np.zeros(height), np.zeros(problem.features.width), np.zeros(3))
-    if "dual" in budget.leftovers:
-        earlier, l2 = budget.leftovers["dual"]
-        state.alphas[:] = earlier.alphas
-        state.uncentred[:] = earlier.uncentred * (l2 / problem.penalty.l2)
+    if earlier := budget.leftovers.get("duals", [])[-2 if budget.is_rough else -1 :]:
+        state.alphas[:] = np.abs(extrapolated(earlier)[:, 0])
+        moves = data.reach * signs * state.alphas
+        state.uncentred[:] = problem.features.correlate(moves[:, None])[:, 0]
         state.totals[:] = (
-            (data.reach * state.signs) @ state.alphas,
-            state.uncentred @ mean_row,
+            moves.sum(),
+            data.along_mean @ moves,
             start.intercept[0] + start.coef[:, 0] @ mean_row,
         )
-    budget.leftovers["dual"] = state, problem.penalty.l2
+    budget.leftovers["duals"] = [*earlier[-1:], state.alphas[:, None]]
     active = np.flatnonzero(problem.shares)
     point, gap, tolerance = start, start.objective, np.inf
 
     while budget.refusal is None:
         target = max(_ROUND_GAIN * gap, min(budget.epsilon * point.objective, gap) / 2)
+        target = SLACK * budget.epsilon * point.objective if budget.is_rough and point is start else target
         last_epoch = budget.epochs + _ROUND_EPOCHS
         while len(active) and budget.epochs < last_epoch and budget.take(len(active) / height):
             budget.random.shuffle(active)
@@ -67,13 +77,17 @@ def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
         imbalance, _, multiplier = state.totals
         coef = state.uncentred - imbalance * mean_row if problem.has_intercept else state.uncentred.copy()
         point = problem.at(coef[:, None], np.array([multiplier - coef @ mean_row]))
+        earlier_gap = gap
         active, gap = _review(loss, data, state.alphas, point.scores[:, 0] * signs, tolerance)
         # The rows' gaps leave out what the imbalance costs.
         guess = gap + abs(2.0 * problem.penalty.l2 * imbalance * multiplier) if budget.is_rough else None
         yield Step(point, (-signs * state.alphas)[:, None], guess=guess)
+        if loss.traits.smooth and budget.epochs >= last_epoch and gap > CRAWLING * earlier_gap:
+            return point
         if not len(active):
             active = _skip_ahead(data, state, point.scores[:, 0] * state.signs)
         budget.take()
+    return None
 
 
 def _sweep_worst(loss: Any, data: Centred, state: State, active: np.ndarray, budget: Budget) -> None:

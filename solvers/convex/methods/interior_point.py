@@ -11,8 +11,8 @@ import numpy as np
 
 from solvers.convex import duality
 from solvers.convex.budget import Budget
-from solvers.convex.methods.newton import conjugate_gradients
 from solvers.convex.methods.tools import hessian, preconditioners
+from solvers.convex.methods.tools.conjugate_gradients import conjugate_gradients
 from solvers.convex.methods.tools.line_search import line_search
 from solvers.convex.problem import Point, Step
 from solvers.objective.penalties import Penalty
@@ -75,4 +75,4 @@ def _direction(point: Point, curvatures: np.ndarray, budget: Budget) -> np.ndarr
         -point.gradient,
         lambda vector: vector / (point.hessian_diagonal + curvatures),
         budget,
-    )
+    ).solution

@@ -17,8 +17,9 @@ from solvers.convex.problem import Point, Step
 
 _MEMORY, _LEAST_MEMORY = 20, 5  # secants
 _STALE = 0.3  # a drift of the curvatures
+_MOST_WASTE = 2.0  # passes that a step is charged, at a drift of 1 or more
 _CAUTION = 10.0  # the quadratic model may be this far too hopeful of what is left to gain
-_WORTH_A_GUESS = 50_000  # scores. With fewer, every step is proved
+_WORTH_A_GUESS = 50_000  # scores. With fewer, or without an intercept, a proof is cheap
 _BENDING = 0.7  # the share of a path's last bend that it is taken to make again
 
 
@@ -36,7 +37,7 @@ class _Knowledge(NamedTuple):
     l2: float
     precondition: Inverse
     secants: list[_Secant]
-    steps: int  # since the preconditioner was last found fit for use
+    steps: int  # since the preconditioner was built
 
 
 def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
@@ -68,9 +69,8 @@ def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
 
 
 def _refreshed(known: _Knowledge | None, point: Point, budget: Budget) -> _Knowledge:
-    """A new preconditioner is worth its cost once the steps with the old one have cost as much."""
-    l2, is_due = point.problem.penalty.l2, known is None or known.steps >= known.preconditioner.passes
-    if known is None or (is_due and hessian.drift(known.built_at, point) > _STALE):
+    l2 = point.problem.penalty.l2
+    if known is None or _is_stale(known, point):
         preconditioner = preconditioners.cheap(point, budget.random)
         return _Knowledge(preconditioner, point, l2, preconditioner.with_intercept(l2), [], 1)
     if l2 != known.l2:
@@ -80,7 +80,16 @@ def _refreshed(known: _Knowledge | None, point: Point, budget: Budget) -> _Knowl
             at_this_lambda[:-1] += 2.0 * (l2 - known.l2) * move[:-1]
             secants += _secant(move, at_this_lambda)
         known = known._replace(l2=l2, precondition=known.preconditioner.with_intercept(l2), secants=secants)
-    return known._replace(steps=1 if is_due else known.steps + 1)
+    return known._replace(steps=known.steps + 1)
+
+
+def _is_stale(known: _Knowledge, point: Point) -> bool:
+    """Steps with a preconditioner that has drifted are partly wasted. Renew it once that has cost as much."""
+    cost = known.preconditioner.passes
+    if _MOST_WASTE * known.steps < cost:
+        return False
+    drift = hessian.drift(known.built_at, point)
+    return drift > _STALE and _MOST_WASTE * min(drift, 1.0) * known.steps >= cost
 
 
 def _secant(move: np.ndarray, change: np.ndarray) -> list[_Secant]:
@@ -112,7 +121,7 @@ def _gradient(point: Point) -> np.ndarray:
 
 def _gap(point: Point, preconditioner: Preconditioner) -> float | None:
     """What the duality gap would be, if the intercept were at its best."""
-    if not point.problem.certified or point.scores.size < _WORTH_A_GUESS:
+    if not (point.problem.certified and point.problem.has_intercept) or point.scores.size < _WORTH_A_GUESS:
         return None
     reduced = preconditioner.reduced(point.gradient, point.intercept_slope)
     return float(np.vdot(reduced, reduced)) / (4.0 * point.problem.penalty.l2)

@@ -29,10 +29,11 @@ def working_sets(start: Point, budget: Budget) -> Iterator[Step]:
     point: Point | None = start
     estimate = budget.leftovers.setdefault("hessian", hessian.Estimate())
     while point and budget.take(1):
-        columns = _candidate_columns(point)
+        columns, before = _candidate_columns(point), point.objective
         point = _step(point, estimate, budget) if columns is None else _solve_on(columns, point, budget)
         if point:
-            yield Step(point)
+            # A step of Newton's leaves less to gain than it gained.
+            yield Step(point, guess=before - point.objective if budget.is_rough else None)
 
 
 def _candidate_columns(point: Point) -> np.ndarray | None:

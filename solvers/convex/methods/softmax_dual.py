@@ -4,7 +4,6 @@ A row's dual variables are its probabilities, less 1 for its own class, and w = 
 The intercepts are handled as in `dual_coordinate_descent.py`, one for each class.
 """
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +12,12 @@ from solvers.compute.elementary import exp, log
 from solvers.compute.jit import row_loop, subroutine
 from solvers.compute.simd import in_lanes
 from solvers.convex.budget import Budget
-from solvers.convex.methods.tools.centring import Centred, centred
+from solvers.convex.methods.tools.dual_rows import CRAWLING, SLACK, Centred, Descent, centred, extrapolated
 from solvers.convex.problem import Point, Step
 from solvers.matrix.rows import add_row_by_lanes, dot_by_lanes, look_ahead
 
 _ROUND_GAIN = 0.02  # a round ends once the gap has shrunk by this factor
 _ROUND_EPOCHS = 10.0  # or after this much work
-_SLACK = 2.0  # the gap that is met during a sweep is about this many times the one after it
 _HARD_SHARE, _LEAST_HARD = 0.02, 20  # of the rows
 _HARD_EPOCHS = 2  # the work that those may take after each sweep
 _HARD_GAP = 0.1  # while they have this share of the gap
@@ -35,7 +33,7 @@ class _State(NamedTuple):
     multipliers: np.ndarray
 
 
-def softmax_dual_descent(start: Point, budget: Budget) -> Iterator[Step]:
+def softmax_dual_descent(start: Point, budget: Budget) -> Descent:
     problem, (height, classes) = start.problem, start.scores.shape
     data, mean_row = centred(problem, budget)
     earlier = budget.leftovers.get("duals", [])
@@ -50,7 +48,7 @@ def softmax_dual_descent(start: Point, budget: Budget) -> Iterator[Step]:
 
     while budget.refusal is None:
         goal = budget.epsilon * point.objective
-        target = _SLACK * goal if budget.is_rough else max(_ROUND_GAIN * gap, min(goal, gap))
+        target = SLACK * goal if budget.is_rough else max(_ROUND_GAIN * gap, min(goal, gap))
         last_epoch = budget.epochs + _ROUND_EPOCHS
         while sweep(rows) and state.gaps.sum() > target:
             hard = _hard_rows(state, problem.labels, rows)
@@ -60,9 +58,13 @@ def softmax_dual_descent(start: Point, budget: Budget) -> Iterator[Step]:
             if state.gaps.sum() <= target or budget.epochs >= last_epoch:
                 break
         coef = state.uncentred[:, :classes] - np.outer(mean_row, state.imbalance)
-        point, gap = problem.at(coef, state.multipliers - mean_row @ coef), float(state.gaps.sum())
+        point = problem.at(coef, state.multipliers - mean_row @ coef)
+        earlier_gap, gap = gap, float(state.gaps.sum())
         budget.leftovers["duals"] = [*earlier[-1:], state.dual]
-        yield Step(point, state.dual.copy(), guess=gap / _SLACK if budget.is_rough else None)
+        yield Step(point, state.dual.copy(), guess=gap / SLACK if budget.is_rough else None)
+        if budget.epochs >= last_epoch and gap > CRAWLING * earlier_gap:
+            return point
+    return None
 
 
 def _hard_rows(state: _State, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -76,14 +78,13 @@ def _hard_rows(state: _State, labels: np.ndarray, rows: np.ndarray) -> np.ndarra
 
 
 def _start(start: Point, data: Centred, mean_row: np.ndarray, earlier: list[np.ndarray]) -> _State:
-    """Along a path, each wrong class's probability is taken to fall by the same factor as last time."""
     problem, (height, classes) = start.problem, start.scores.shape
-    dual = earlier[-1].copy() if earlier else np.zeros((height, classes))
-    if len(earlier) > 1:
-        own = np.arange(height), problem.labels
-        dual *= np.clip(np.abs(dual) / np.maximum(np.abs(earlier[-2]), 1e-300), 0.1, 1.0)
-        dual[own] = 0.0
-        dual[own] = -dual.sum(axis=1)
+    dual, own = (
+        extrapolated(earlier) if earlier else np.zeros((height, classes)),
+        (np.arange(height), problem.labels),
+    )
+    dual[own] = 0.0
+    dual[own] = -dual.sum(axis=1)
     uncentred, moves = in_lanes(problem.features.width, classes), -data.reach[:, None] * dual
     if earlier:
         uncentred[:, :classes] = problem.features.correlate(moves)

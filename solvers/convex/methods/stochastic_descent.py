@@ -20,6 +20,7 @@ from solvers.matrix.rows import Rows, add_row, look_ahead
 from solvers.objective.penalties import soft_threshold
 
 _SQUARES_DECAY = 0.999  # Adam's
+_AHEAD = 12  # columns whose state is being fetched
 
 
 class Method(NamedTuple):
@@ -178,6 +179,10 @@ def _epoch(
             row = order[index]
             later = look_ahead(rows, order, index)
             prefetch(labels, later), prefetch(factors, later), prefetch(state.residuals, later * count)
+            if not columns.all_move:
+                for position in rows.positions(row):
+                    soon = np.int64(rows.entry(row, position)[0])
+                    prefetch(state.gradient, soon), prefetch(held_by, soon)
             find_residuals(loss, rows, row, labels[row], weights)
             for score in range(count):
                 state.residuals[row, score] = weights.residuals[0, score]
@@ -204,7 +209,8 @@ def _move(
     for score in range(len(weights.intercept)):
         coef, gradients, velocity = weights.coef[score], state.gradient[score], state.velocity[score]
         for index in range(held):
-            column = columns.moving[index]
+            column, later = columns.moving[index], np.int64(columns.moving[min(index + _AHEAD, held - 1)])
+            prefetch(velocity, later), prefetch(columns.steps, 3 * later)
             gradient, gradients[column] = gradients[column], 0.0
             direction = velocity[column] = gradient + method.momentum * (velocity[column] - gradient)
             if method.looks_ahead:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from solvers.compute import threads
-from solvers.compute.jit import compiled
+from solvers.compute.jit import row_loop
 from solvers.families.kernel.functions import Kernel, Points, square_lengths, tiles
 from solvers.families.kernel.options import LEAST_LINES
 from solvers.matrix.arrays import Features
@@ -115,14 +115,23 @@ class Lines:
         rows = self._points.take(missing)
 
         def fill(tile: tuple[slice, Points]) -> None:
-            self.values[free, tile[0]] = self._kernel.block(rows, tile[1])
+            # This way round, only the few new rows are made dense, and they stay in the processor's cache.
+            _store_transposed(self._kernel.block(tile[1], rows), free, tile[0].start, self.values)
 
         threads.each(fill, self._tiles)
         self.slots[missing], self._owners[free], self._last_used[free] = free, missing, self._time
         return len(missing)
 
 
-@compiled
+@row_loop
+def _store_transposed(block: np.ndarray, slots: np.ndarray, start: int, values: np.ndarray) -> None:
+    for index, slot in enumerate(slots):
+        line = values[slot][start:]
+        for column in range(len(block)):
+            line[column] = block[column, index]
+
+
+@row_loop
 def _add_lines(
     values: np.ndarray, slots: np.ndarray, coef: np.ndarray, start: int, scores: np.ndarray
 ) -> None:

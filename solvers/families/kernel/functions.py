@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from solvers.compute import threads
-from solvers.compute.jit import compiled
+from solvers.compute.jit import row_loop
 from solvers.core.errors import Unsupported
 from solvers.core.settings import FitSettings
 from solvers.families.kernel.options import KernelOptions
-from solvers.matrix.arrays import Arrays, Features, dense, is_quicker_sparse, sparse_rows
+from solvers.matrix.arrays import Arrays, Features, dense, is_quicker_sparse, sparse_rows, take_rows
 from solvers.matrix.matrix import Matrix
 from solvers.matrix.products import MOST_PANEL_ROWS, times
 
@@ -27,7 +27,7 @@ class Points:
     squares: np.ndarray
 
     def take(self, rows: np.ndarray | slice) -> "Points":
-        return Points(self.values[rows], self.squares[rows])
+        return Points(take_rows(self.values, rows), self.squares[rows])
 
     @cached_property
     def _transposed(self) -> Features:
@@ -115,7 +115,7 @@ class Kernel:
         return cls(**scalars, origin=arrays.get("origin"))
 
 
-@compiled
+@row_loop
 def _to_exponents(
     products: np.ndarray, rows: np.ndarray, columns: np.ndarray, gamma: Any, floor: Any
 ) -> None:

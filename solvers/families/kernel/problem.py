@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.compute import threads
-from solvers.compute.jit import compiled
+from solvers.compute.jit import row_loop
 from solvers.convex.problem import Point, Problem
 from solvers.families.kernel.cache import Lines, Sample, Workspace
 from solvers.families.kernel.expansion import Expansion
@@ -142,21 +142,21 @@ class Gram:
         return float(np.finfo(dtype).eps) / 2 * roundings * sensitivity
 
 
-@compiled
+@row_loop
 def _place(block: np.ndarray, rows: np.ndarray, columns: np.ndarray, square: np.ndarray) -> None:
     for line, row in enumerate(rows):
         for index, column in enumerate(columns):
             square[row, column] = block[line, index]
 
 
-@compiled
+@row_loop
 def _mirror(known: np.ndarray, others: np.ndarray, square: np.ndarray) -> None:
     for row in others:
         for column in known:
             square[row, column] = square[column, row]
 
 
-@compiled
+@row_loop
 def _gather(
     values: np.ndarray,
     slots: np.ndarray,
@@ -166,9 +166,9 @@ def _gather(
     square: np.ndarray,
 ) -> None:
     for row in rows:
-        line = values[slots[row]]
-        for index, column in enumerate(columns):
-            square[row, first + index] = line[column]
+        line, own = values[slots[row]], square[row][first:]
+        for index in range(len(columns)):
+            own[index] = line[np.uint64(columns[index])]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from solvers.convex.budget import Budget
 from solvers.convex.problem import Point, Problem, Step
 from solvers.families.kernel.problem import KernelProblem
 
-_FIRST_SIZE, _SIZE = 128, 1024  # early rounds are small, as few of their rows end as support vectors
+_FIRST_SIZE, _SIZE = 64, 512  # early rounds are small, as few of their rows end as support vectors
 _ROUND_GAIN = 0.1
 _MOST_SPELLS = 30
 _SMALL = 2000  # rows: the cache is in float64, and every round is certified

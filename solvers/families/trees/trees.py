@@ -9,7 +9,7 @@ from solvers.compute import threads
 from solvers.compute.jit import compiled, subroutine
 from solvers.families.trees.bins import Bins
 from solvers.families.trees.codes import Codes, binned
-from solvers.matrix.arrays import Arrays, Features
+from solvers.matrix.arrays import Arrays, Features, take_rows
 
 BY_FEATURE = {"places": -1.0}  # see `Model.by_feature`
 _BLOCK_CODES, _MOST_ROWS = 2**21, 2**16  # that go down a tree together, and stay in the processor's cache
@@ -102,7 +102,7 @@ def totals(bins: Bins, trees: Trees, features: Features, count: int) -> np.ndarr
 
     def fill(block: slice) -> None:
         own = sums[block]
-        add_values(trees, binned(bins, features[block]), np.arange(len(own)), own)
+        add_values(trees, binned(bins, take_rows(features, block)), np.arange(len(own)), own)
 
     size = min(max(_BLOCK_CODES * len(sums) // (features.size + 1), 2048), _MOST_ROWS)
     blocks = threads.count() * -(-len(sums) // (size * threads.count()))

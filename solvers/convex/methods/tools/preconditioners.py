@@ -55,10 +55,11 @@ def exact_is_cheap(problem: Problem, weights: int) -> bool:
     )
 
 
-def exact(point: Point, added: np.ndarray) -> Inverse:
+def exact(point: Point, added: np.ndarray | None = None) -> Inverse:
     """`added` is one more curvature for each weight."""
     matrix = hessian.exact(point, *_all_weights(point)).matrix
-    matrix[np.diag_indices(len(matrix))] += added.T.ravel()
+    if added is not None:
+        matrix[np.diag_indices(len(matrix))] += added.T.ravel()
     return _by_score(cholesky(matrix))
 
 
@@ -132,19 +133,24 @@ def _one_block_a_score(point: Point, random: np.random.Generator) -> Preconditio
     """Each from its own sample of rows."""
     width, count = point.coef.shape
     offsets, rows = [random.random() for _ in range(count)], _sample_size(width)
+
+    def block(score: int) -> np.ndarray:
+        return hessian.sampled(point, np.arange(width), np.full(width, score), rows, offsets[score]).matrix
+
     point.hessian_diagonal  # noqa: B018  (once, rather than in each thread)
-    blocks = threads.each(
-        lambda score: (
-            hessian.sampled(point, np.arange(width), np.full(width, score), rows, offsets[score]).matrix
-        ),
-        range(count),
-    )
+    if point.coef.any():
+        blocks = threads.each(block, range(count))
+    else:  # all rows have the same probabilities, so the blocks differ only by a factor
+        totals = point.hessians.diagonal.sum(axis=0)
+        blocks = list(
+            np.multiply.outer((totals / totals.max()).astype(np.float32), block(int(totals.argmax())))
+        )
 
     def inverse(l2: float) -> Inverse:
         solves = threads.each(lambda block: cholesky(block, ridge=2.0 * l2), blocks)
         return lambda vector: np.column_stack([solve(vector[:, score]) for score, solve in enumerate(solves)])
 
-    return _of_separate_scores(point, inverse, 3.0 + count * _passes(point.problem, rows, width))
+    return _of_separate_scores(point, inverse, 2.0 + _passes(point.problem, count * rows, width))
 
 
 def _one_block_for_all(point: Point) -> Preconditioner:

@@ -23,6 +23,7 @@ MOST_ROUNDS = 5000  # where held-out rows choose them
 MOST_SPARSE_COLUMNS = 1000
 _CHOICES = {"loss": "logistic", "solver": "xgboost", "multiclass": "softmax"}
 _USUAL_STEP, _FINEST_STEP, _LONGEST_STEP = 0.1, 0.04, 0.5
+_MANY_ROWS = 50_000  # with more, each tree is sure enough for a longer step
 _LEAST_ROUNDS = 10  # of a candidate, and more for many classes
 
 Share = Annotated[float, Interval(gt=0, le=1)]
@@ -136,7 +137,8 @@ def chosen_options(settings: FitSettings, data: "TrainingSet", fits: int) -> Boo
     )
     size = Size(features.height, features.width, features.entries, data.classes, fits)
     affordable = 0.7 * settings.max_seconds / _round_seconds(options, size)
-    return replace(options, step=options.step or _step(_distance(options, size) / affordable, _USUAL_STEP))
+    usual = _USUAL_STEP * max(size.rows / _MANY_ROWS, 1.0) ** 0.6
+    return replace(options, step=options.step or _step(_distance(options, size) / affordable, usual))
 
 
 def _usual_leaves(rows: int) -> int:

@@ -1,13 +1,18 @@
-"""Rows as dual coordinate descent sees them: centred implicitly, if there is an intercept."""
+"""Rows as dual coordinate descent sees them: centred implicitly, each with its dual variables."""
 
+from collections.abc import Generator
 from typing import NamedTuple
 
 import numpy as np
 
 from solvers.convex.budget import Budget
-from solvers.convex.problem import Problem
+from solvers.convex.problem import Point, Problem, Step
 from solvers.matrix.rows import Rows
 
+Descent = Generator[Step, None, Point | None]  # it returns its point if it gives up
+
+CRAWLING = 0.5  # it does so if a whole round leaves this share of the gap
+SLACK = 2.0  # the gap that is met during a sweep is at least this many times the one after it
 _STIFFNESS = 0.1  # of the intercept's constraint, against a centred row's mean square length
 
 
@@ -37,6 +42,12 @@ def centred(problem: Problem, budget: Budget) -> tuple[Centred, np.ndarray]:
     return Centred(
         rows, shares, reach, reach * (squares + stiffness), along_mean, mean_square, stiffness
     ), mean_row
+
+
+def extrapolated(earlier: list[np.ndarray]) -> np.ndarray:
+    """Along a path, each dual variable is taken to fall by the same factor as it last did."""
+    last = earlier[-1]
+    return last * np.clip(np.abs(last) / np.maximum(np.abs(earlier[0]), 1e-300), 0.1, 1.0)
 
 
 def _centre(problem: Problem) -> tuple[np.ndarray, np.ndarray]:

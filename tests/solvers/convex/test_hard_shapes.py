@@ -1,0 +1,67 @@
+"""Paths without proofs, and data on which a solver could crawl."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from solvers.convex.methods.tools import preconditioners
+from solvers.convex.regularisation import path
+from solvers.core.run import Run
+from solvers.core.settings import FitSettings
+from solvers.families.linear.model import LinearFitter
+from solvers.families.registry import resolve
+from tests.support.fitting import certified_fit, fit, training_set
+from tests.support.oracle import Case, random_case
+
+
+def posts(rows, classes):
+    """Wide rows of unit length. The last ten all but repeat the first ten, under other labels."""
+    random, labels = np.random.default_rng(0), np.arange(rows) % classes
+    counts = 1.0 * (random.random((rows, 3000)) < 0.01 + 0.03 * (np.arange(3000) % 30 == labels[:, None]))
+    counts[-10:], labels[-10:] = counts[:10] + 0.1 * counts[-10:], (labels[:10] + 1) % classes
+    return Case(counts / np.linalg.norm(counts, axis=1, keepdims=True), labels, np.ones(rows))
+
+
+@pytest.mark.parametrize(
+    ("case", "fields", "solver"),
+    [
+        (random_case(1, rows=300, width=12, weighted=True, shift=50.0), {}, "lbfgs"),
+        (random_case(2, rows=300, width=12, classes=4), {}, "lbfgs"),
+        (random_case(3, rows=600, width=40, classes=20), {}, "lbfgs"),
+        (random_case(4, rows=300, width=12), {"loss": "squared_hinge"}, "lbfgs"),
+        (random_case(5, rows=300, width=30, classes=3), {"penalty": "l1"}, "newton"),
+        (posts(200, 2), {}, "dual_cd"),
+        (posts(200, 4), {}, "dual_cd"),
+    ],
+)
+def test_a_path_without_proofs_stays_near_the_proved_optima(case, fields, solver):
+    features = sparse.csr_array(case.features) if solver == "dual_cd" else case.features
+    settings = resolve(FitSettings(**fields), int(case.labels.max()) + 1)
+    fitter = LinearFitter(training_set(features, case.labels, case.weights), settings, Run())
+    grid = fitter.grid()
+    lambdas = np.geomspace(grid.largest, grid.light / 100, 20).tolist()
+    for solution in list(path.follow(fitter, lambdas, Run(stage="path"), 1e-3))[1::3]:
+        proved = fitter.at(Run(), solution.lam, 1e-5)
+        assert solution.solver == solver and solution.stop_reason == proved.stop_reason == "epsilon"
+        assert solution.objective == pytest.approx(proved.objective, rel=3e-3)
+
+
+def test_softmax_converges_on_near_duplicates():
+    case, settings = posts(600, 5), FitSettings(lam=1e-7, max_epochs=1000)
+    result, by_newton = (fit(case, each, True) for each in (settings, FitSettings(lam=1e-7, solver="newton")))
+    assert result.solver == "dual_cd" and result.converged
+    assert result.metrics.objective == pytest.approx(by_newton.metrics.objective, rel=1e-4)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_hinge_converges_on_heavy_tailed_counts(monkeypatch, intercept):
+    for name in ("exact_is_cheap", "sampled_is_cheap"):  # as for ten times the columns
+        monkeypatch.setattr(preconditioners, name, lambda *_: False)
+    random = np.random.default_rng(0)
+    counts = np.ceil(random.lognormal(1, 3, (400, 100))) * (random.random((400, 100)) < 0.1)
+    case = Case(counts, 1 * (np.log1p(counts) @ random.normal(size=100) > 0), np.ones(400))
+    settings = replace(FitSettings("hinge", "l2", lam=1 / 800), intercept=intercept, multiclass="ovr")
+    result = certified_fit(case, settings, is_sparse=True)
+    assert result.solver == "primal_dual" and result.converged
