@@ -78,17 +78,25 @@ def path_row(problem):
     settings = resolve(FitSettings(problem.loss, problem.penalty, lam=problem.lam), 2)
     fitter = LinearFitter(training_set(compact(features.copy()), labels), settings, Run())
     lambdas = np.geomspace(fitter.grid().largest, problem.lam, fitter.grid().points).tolist()
+
+    def follow():
+        """As a job does it: rough fits, and a proof at one lambda."""
+        for solution in path.follow(fitter, lambdas, Run(stage="path"), 1e-3):
+            assert solution.stop_reason == "epsilon"
+        return solution, fitter.at(Run(), earlier=[solution])
+
     cold, _ = median_seconds(lambda: fitter.at(Run()))
-    whole, reasons = timed(
-        lambda: {each.stop_reason for each in path.follow(fitter, lambdas, Run(stage="path"), 1e-4)}
-    )
-    assert reasons == {"epsilon"}
-    return problem.name, cold, whole, whole / cold
+    whole, (rough, proved) = timed(follow)
+    assert proved.stop_reason == "epsilon"
+    return problem.name, cold, whole, whole / cold, f"{rough.objective / proved.objective - 1:.0e}"
 
 
 def paths():
     two_classes = (problem for problem in PROBLEMS if problem.data != "digits")
-    print_table(["problem", "cold fit, s", "path, s", "ratio"], map(path_row, two_classes))
+    print_table(
+        ["problem", "cold fit, s", "path, s", "ratio", "excess of its last rough fit"],
+        map(path_row, two_classes),
+    )
 
 
 def families():

@@ -4,6 +4,7 @@ import statistics
 import sys
 from typing import NamedTuple
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.harness import (
@@ -14,10 +15,14 @@ from benchmarks.harness import (
     run_job,
     server,
     timed,
+    timed_peer,
     upload,
 )
 from benchmarks.peers import PEERS
 from benchmarks.problems import PROBLEMS, load
+from service.data.matrices import compact
+from solvers.matrix import duplicates
+from solvers.matrix.matrix import Matrix
 
 ACCURACY = 1e-4
 # LIBLINEAR's result on this problem wanders up to here, however tight its tolerance.
@@ -34,6 +39,7 @@ class Heat(NamedTuple):
     ours: Result
     first_job: float
     with_intercept: float
+    passes: float
     peers: list[Result]
 
     @property
@@ -63,7 +69,12 @@ def run_riskmin(api, problem):
         (overhead + event["seconds"], event["objective"] / problem.optimum - 1)
         for event in api.items(f"/jobs/{job['id']}/progress")
     ]
-    return Result(f"riskmin {model['solver']}", seconds, curve), first_job, with_intercept
+    return (
+        Result(f"riskmin {model['solver']}", seconds, curve),
+        first_job,
+        with_intercept,
+        model["metrics"]["epochs"],
+    )
 
 
 def run_peer(peer, problem):
@@ -72,7 +83,7 @@ def run_peer(peer, problem):
     accuracy = PEER_ACCURACY.get(problem.name, ACCURACY)
 
     def run(tolerance):
-        seconds, coef = timed(lambda: solve(tolerance))
+        seconds, coef = timed_peer(lambda: solve(tolerance))
         return seconds, problem.excess(coef)
 
     solve(peer.tolerances[0])
@@ -86,6 +97,31 @@ def run_peer(peer, problem):
             assert len(curve) > 1, f"{peer.name} might arrive at a looser tolerance than {tolerance}"
             return Result(f"{peer.name} ({tolerance:g})", seconds, curve)
     return Result(f"{peer.name} (did not arrive)", float("inf"), curve)
+
+
+def limits():
+    """The bytes and the floating-point operations a second that BLAS reaches on all cores."""
+    tall, square = np.ones((100_000, 1000)), np.ones((2000, 2000))
+    reading, multiplying = (
+        min(timed_peer(each)[0] for _ in range(5))
+        for each in (lambda: tall @ tall[0], lambda: square @ square)
+    )
+    return tall.nbytes / reading, 2 * 2000**3 / multiplying
+
+
+def use_of_machine(problem, heat, bandwidth, arithmetic):
+    """A pass reads each entry once, and has two multiply-adds for each entry and score."""
+    features, labels = load(problem.data)
+    merged, _ = duplicates.merge(Matrix(compact(features.copy())), float(problem.penalty == "l1"))
+    entries_a_second = heat.passes * merged.entries / heat.ours.seconds
+    scores = 1 if labels.max() == 1 else labels.max() + 1
+    shares = 12 * entries_a_second / bandwidth, 4 * scores * entries_a_second / arithmetic
+    return (
+        problem.name,
+        f"{merged.entries / 1e6:.1f}",
+        round(heat.passes),
+        *(f"{each:.0%}" for each in shares),
+    )
 
 
 def draw(heats):
@@ -116,13 +152,41 @@ def main(names):
             sep="; ",
         )
     print_table(
-        ["problem", "solver", "s", "fastest peer (tolerance)", "s", "ratio", "first job, s", "intercept, s"],
         [
-            (name, *heat.ours[:2], *heat.fastest_peer[:2], heat.ratio, heat.first_job, heat.with_intercept)
+            "problem",
+            "solver",
+            "s",
+            "fastest peer (tolerance)",
+            "s",
+            "ratio",
+            "first job, s",
+            "ratio",
+            "intercept, s",
+        ],
+        [
+            (
+                name,
+                *heat.ours[:2],
+                *heat.fastest_peer[:2],
+                heat.ratio,
+                heat.first_job,
+                heat.fastest_peer.seconds / heat.first_job,
+                heat.with_intercept,
+            )
             for name, heat in heats.items()
         ],
     )
     print(f"Geometric mean: {statistics.geometric_mean(heat.ratio for heat in heats.values()):.2f}")
+    bandwidth, arithmetic = limits()
+    print(f"Memory gives {bandwidth / 1e9:.0f} GB/s, and arithmetic {arithmetic / 1e9:.0f} GFLOP/s.")
+    print_table(
+        ["problem", "entries, millions", "passes", "of the bandwidth", "of the arithmetic"],
+        [
+            use_of_machine(each, heats[each.name], bandwidth, arithmetic)
+            for each in PROBLEMS
+            if each.name in heats
+        ],
+    )
     if not names:
         draw(heats)
 

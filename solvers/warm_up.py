@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
+from solvers.compute.jit import CACHE_FOLDER
 from solvers.convex.registry import SOLVERS, offers
 from solvers.core.family import Family
 from solvers.core.folds import TrainingSet
@@ -14,6 +15,9 @@ from solvers.families.registry import FAMILIES
 from solvers.matrix.arrays import Features
 from solvers.matrix.matrix import Matrix
 from solvers.training import train
+
+TABLES_DONE = CACHE_FOLDER / "tables-done"
+_FITTING = [family for family in FAMILIES.values() if not family.compares]
 
 # Beyond a small table, these shapes lead the solvers that `auto` picks for large data down their other paths.
 _LARGE_SHAPES = [(70_000, 150), (600, 5_000)]
@@ -25,19 +29,30 @@ def common() -> None:
     _train(np.random.default_rng(0).random((20, 3)), 2, FitSettings(lam=0.01))
 
 
+def tables() -> None:
+    """What any family needs for a small table. Its features are float64."""
+    plain = [FitSettings(family=family.name, max_seconds=1.0) for family in _FITTING]
+    values = 1.0 * (np.random.default_rng(0).random((60, 10)) < 0.2)
+    for settings, layout, classes in product(
+        [FitSettings(solver="lbfgs"), *plain], (np.array, sparse.csr_array), (2, 3)
+    ):
+        _train(layout(values), classes, settings)
+    TABLES_DONE.touch()
+
+
 def everything() -> None:
-    fitting = [family for family in FAMILIES.values() if not family.compares]
-    for family, shape in product(fitting, [(40, 4), (2100, 100)]):
+    tables()
+    for family, shape in product(_FITTING, [(40, 4), (2100, 100)]):
         for values in _made_up(shape):
             _train(values, 2, _brief(family, shape[1]))
     for values in _made_up((40, 4)):
-        _train(values, 3, FitSettings(family="kernel", C=1.0))
         _train(
             values,
             3,
             FitSettings("logistic", lam=0.01, solver="dual_cd", multiclass="softmax", max_epochs=12),
         )
-    _train(sparse.eye_array(40, 400, format="csr"), 2, FitSettings(family="mlp", max_epochs=1))
+    for family in _FITTING:
+        _train(sparse.eye_array(40, 400, format="csr"), 2, FitSettings(family=family.name, max_seconds=1.0))
     for shape in [(40, 4), *_LARGE_SHAPES]:
         for values, (loss, penalty, solver, _), classes in product(_made_up(shape), offers(SOLVERS), (2, 3)):
             if shape not in _LARGE_SHAPES or (solver in _FOR_LARGE and penalty in ("l1", "l2")):
@@ -66,3 +81,7 @@ def _brief(family: Family, width: int) -> FitSettings:
 def _train(values: Features, classes: int, settings: FitSettings) -> None:
     rows = values.shape[0]
     train(TrainingSet(Matrix(values), np.arange(rows) % classes, np.ones(rows)), settings)
+
+
+if __name__ == "__main__":
+    tables()

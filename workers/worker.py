@@ -23,6 +23,7 @@ from service.store.jobs import Claim
 from service.store.records import new_id
 from solvers import warm_up
 from solvers.compute import allocator, threads
+from workers.compiling import Ahead
 from workers.sweeper import sweep
 from workers.task import assist, attempt
 
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
+_IDLE_SECONDS = 2.0  # after a job, before compiling ahead
 # Unlike the host name, this is the same in all of a host's containers.
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _MACHINE = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else platform.node()
@@ -47,6 +49,7 @@ class Worker:
         self._started = threading.Event()
         self._connected = False  # to the broker
         self._busy, self._last_message = False, 0.0
+        self._ahead = Ahead()
 
     def run(self, supervised: bool) -> NoReturn:
         for stop_signal in (signal.SIGTERM, signal.SIGINT):
@@ -124,6 +127,7 @@ class Worker:
 
     def _handle(self, work: Callable[[], None]) -> None:
         self._busy = True
+        self._ahead.give_way()
         try:
             work()
         except SQLAlchemyError as error:
@@ -156,9 +160,12 @@ class Worker:
             workers.check_out(self._id)
             return
         workers.check_in(self._id, settings.lease_seconds + SWEEP_SECONDS, _CORES_ID if busy else None)
-        count = settings.threads or max(
-            1, threads.CORES // max(1, workers.count_alive(_CORES_ID) + (not busy))
-        )
+        at_work = workers.count_alive(_CORES_ID)
+        if at_work or self._busy or time.monotonic() - self._last_message < _IDLE_SECONDS:
+            self._ahead.give_way()
+        else:
+            self._ahead.go_on()
+        count = settings.threads or max(1, threads.CORES // max(1, at_work + (not busy)))
         if count != threads.count():
             log.info("Using %d threads", count)
             threads.use(count)
@@ -175,6 +182,7 @@ class Worker:
         sweep(self._backend, idle=free and time.monotonic() - self._last_message > SWEEP_SECONDS)
 
     def _leave(self) -> None:
+        self._ahead.give_way()
         self._claiming.acquire()  # for good: nothing more is claimed
         if (claim := self._claim) and self._backend.jobs.hand_back(claim):
             log.info("Handed back", extra={"job_id": claim.job_id})

@@ -105,6 +105,7 @@ class TrainedModel:
             encoder=encoders.load(folder / "encoder"),
             model=model,
             settings=settings,
-            proof=storage.map_arrays(folder / "proof"),
+            # A bucket keeps no empty folder.
+            proof={} if manifest["duality_gap"] is None else storage.map_arrays(folder / "proof"),
             **{name: manifest[name] for name in _FIELDS if name in manifest},
         )

@@ -45,7 +45,8 @@ def _cache_folder() -> Path:
     return root / f"kernels-{digest.hexdigest()[:16]}"
 
 
-numba.config.CACHE_DIR = str(_cache_folder())
+CACHE_FOLDER = _cache_folder()
+numba.config.CACHE_DIR = str(CACHE_FOLDER)
 if platform.machine() == "x86_64":
     # On many processors a gather instruction is slower than the loads that it stands for.
     _features = numba.config.CPU_FEATURES or codegen.get_host_cpu_features()

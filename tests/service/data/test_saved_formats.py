@@ -28,7 +28,12 @@ CELLS = {
     "note": st.lists(st.sampled_from(WORDS), min_size=8, max_size=10).map(" ".join),
 }
 LABELS = [["no", "yes"], [0, 1], [False, True], ["None", "Some"], ["250.1", "250.10", "038.9"]]
-SMALL = {"mlp": {"mlp": {"hidden": [4]}, "max_epochs": 3}, "forest": {"forest": {"trees": 5}}}
+SMALL = {
+    "mlp": {"mlp": {"hidden": [4]}, "max_epochs": 3},
+    "forest": {"forest": {"trees": 5}},
+    "boosting": {"boosting": {"rounds": 5}},
+    "auto": {"auto": {"families": ["linear"]}},
+}
 
 
 @st.composite
