@@ -8,6 +8,7 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from benchmarks.suite import TABLES, Result, by_riskmin, losses, read, warm_up
 
 LEAST_ROWS, LARGE_ROWS = 3000, 20_000
 WIDE = 500  # columns. Beyond that, the peer is quicker on a sparse matrix
-MOST_FOR_CHOLESKY = 3000  # weights. With more, newton-cholesky takes many times as long as lbfgs
+MOST_FOR_CHOLESKY = 1500  # weights. With more, newton-cholesky takes many times as long as lbfgs
 GLMNET = """
 suppressMessages(library(glmnet))
 x <- as(readMM("x.mtx"), "CsparseMatrix")
@@ -31,7 +32,7 @@ y <- scan("y.txt", quiet = TRUE)
 family <- if (max(y) > 1) "multinomial" else "binomial"
 cat(system.time(cv.glmnet(x, y, family = family, alpha = 0, nfolds = 5, standardize = FALSE))[3])
 """
-GLMNET_SECONDS = 20
+GLMNET_SECONDS = 10
 
 
 def standardised(train, test):
@@ -47,9 +48,8 @@ def standardised(train, test):
     return features[: len(train)], features[len(train) :]
 
 
-def median_run(run):
+def median_run(run, first):
     """Of three. A run of over ten seconds varies little, and is not repeated."""
-    first = run()
     runs = [first] if first.seconds > 10 else [first, run(), run()]
     return sorted(runs, key=lambda each: each.seconds)[len(runs) // 2]
 
@@ -71,7 +71,9 @@ def by_scikit_learn(train, test):
 
     is_small = features.shape[1] * len(classes) <= MOST_FOR_CHOLESKY
     solvers = ["lbfgs", "newton-cholesky"][: 1 + is_small]
-    return min((median_run(lambda name=name: run(name)) for name in solvers), key=lambda each: each.seconds)
+    firsts = {name: run(name) for name in solvers}
+    quicker = min(solvers, key=lambda name: firsts[name].seconds)
+    return median_run(partial(run, quicker), firsts[quicker])
 
 
 def glmnet_seconds(train, test):
@@ -106,7 +108,8 @@ def main():
             if len(read(table, False)[0]) <= LEAST_ROWS and table != "leaves":
                 continue
             parts = read(table, arguments.develop)
-            ours, peer = median_run(lambda parts=parts: by_riskmin(api, {}, *parts)), by_scikit_learn(*parts)
+            job = partial(by_riskmin, api, {}, *parts)
+            ours, peer = median_run(job, job()), by_scikit_learn(*parts)
             ratios.append(peer.seconds / ours.seconds)
             share = f"{ours.losses.mean() / peer.losses.mean():.3f}"
             yield table, f"{ours.seconds:.3f}", peer.seconds, ratios[-1], share, glmnet_seconds(*parts)

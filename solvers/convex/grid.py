@@ -9,6 +9,7 @@ from solvers.convex.problem import Point, Problem
 from solvers.objective.penalties import L0, LHalf
 
 POINTS = 30
+_HEAVY = 30.0  # times the light lambda. Up there, the held-out risk changes slowly if it is near its least
 
 
 class LambdaGrid(NamedTuple):
@@ -16,9 +17,11 @@ class LambdaGrid(NamedTuple):
     light: float  # as for C = 1 on the column of the smallest scale: below it, no column is held back
     smallest: float
     points: int = POINTS
+    heavy: float = np.inf  # above it, only every second lambda is tried
 
     def lambdas(self) -> list[float]:
-        return np.geomspace(self.largest, self.smallest, self.points).tolist()
+        even = np.geomspace(self.largest, self.smallest, self.points).tolist()
+        return [lam for place, lam in enumerate(even) if place % 2 == 0 or lam <= self.heavy]
 
 
 def primal_grid(problems: Sequence[Problem]) -> LambdaGrid:
@@ -35,7 +38,8 @@ def primal_grid(problems: Sequence[Problem]) -> LambdaGrid:
         largest = 10.0 * float(np.vdot(slopes, slopes)) / risk
         light, depth = scale / (2.0 * cases), 1e3
     largest = largest if largest > 1e-12 * light else light
-    return LambdaGrid(largest, light, min(light / depth, largest / 1e3))
+    heavy = np.inf if penalty.l1 or isinstance(penalty, LHalf) else _HEAVY * light
+    return LambdaGrid(largest, light, min(light / depth, largest / 1e3), heavy=heavy)
 
 
 def _cases_and_least_scale(problem: Problem) -> tuple[float, float]:

@@ -81,7 +81,7 @@ class Matrix:
             for chunk in self._chunks(block, count):
                 self._multiply(chunk, coef, scores[chunk])
 
-        threads.each(fill, threads.split(self.height, self.entries * count))
+        threads.each(fill, threads.split(self.height, self._work(count)))
         return np.ascontiguousarray(scores[:, :count])
 
     def correlate(
@@ -110,6 +110,10 @@ class Matrix:
             return products
 
         return self._summed(factors_of, count)
+
+    def _work(self, scores: int) -> float:
+        """In the multiply-adds of one score. Several scores share each load and each instruction."""
+        return self.entries * (0.5 + scores / LANES)
 
     def _for_products(self, array: np.ndarray) -> np.ndarray:
         return (
@@ -150,7 +154,7 @@ class Matrix:
             threads.MOST_BLOCKS,
             max(self.entries // (32 * self.width + 1), 1 + (self.entries > 4 * self.width)),
         )
-        total, *others = threads.each(sum_over, threads.split(self.height, self.entries * count, most))
+        total, *others = threads.each(sum_over, threads.split(self.height, self._work(count), most))
         for other in others:
             total += other
         return np.ascontiguousarray(total[:, :count])

@@ -4,7 +4,9 @@ The intercept is the last row of each vector, so that a step costs one pass over
 the risk's curvature holds at any lambda, and is handed on along a path.
 """
 
+import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from solvers.convex.methods.tools.preconditioners import Inverse, Preconditioner
 from solvers.convex.problem import Point, Step
 
 _MEMORY, _LEAST_MEMORY = 20, 5  # secants
-_STALE = 0.3  # a drift of the curvatures
+_STALE = 0.5  # a drift of the curvatures
 _MOST_WASTE = 2.0  # passes that a step is charged, at a drift of 1 or more
 _CAUTION = 10.0  # the quadratic model may be this far too hopeful of what is left to gain
 _WORTH_A_GUESS = 50_000  # scores. With fewer, or without an intercept, a proof is cheap
@@ -27,6 +29,11 @@ class _Secant(NamedTuple):
     move: np.ndarray
     change: np.ndarray  # in the gradient
     curvature: float  # their product
+
+
+class _Optimum(NamedTuple):
+    l2: float
+    weights: np.ndarray
 
 
 class _Knowledge(NamedTuple):
@@ -42,7 +49,7 @@ class _Knowledge(NamedTuple):
 
 def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
     problem, leftovers = start.problem, budget.leftovers
-    optima = leftovers.get("optima", []) if budget.is_rough else []
+    optima = leftovers.get("optima", []) if budget.is_rough and problem.certified else []
     point = _extrapolated(start, optima) if len(optima) > 1 and budget.take(1) else start
     known, gradient = leftovers.get("knowledge"), _gradient(point)
     # Where there are many weights, secants cost more than the data.
@@ -52,7 +59,7 @@ def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
         leftovers["knowledge"] = known = _refreshed(known, point, budget)
         direction = _direction(gradient, known.secants, known.precondition)
         slope, ahead = float(np.vdot(gradient, direction)), _weights(point) + direction
-        leftovers["optima"] = [*optima[-2:], ahead]
+        leftovers["optima"] = [*optima[-2:], _Optimum(problem.penalty.l2, ahead)]
         if point is not start or budget.is_rough:
             guess = -_CAUTION * slope / 2 if budget.is_rough else _gap(point, known.preconditioner)
             yield Step(point, point.residuals if problem.certified else None, guess=guess)
@@ -98,15 +105,18 @@ def _secant(move: np.ndarray, change: np.ndarray) -> list[_Secant]:
     return [_Secant(move, change, curvature)] if curvature > 0 else []
 
 
-def _extrapolated(start: Point, optima: list[np.ndarray]) -> Point:
-    """Along a path, each move is much like the last: longer at first, and shorter towards the end."""
-    move = optima[-1] - optima[-2]
-    if len(optima) > 2:
-        before = optima[-2] - optima[-3]
-        growth = np.vdot(move[:-1], before[:-1]) / max(np.vdot(before[:-1], before[:-1]), 1e-300)
-        growth = min(max(growth, 0.0), 3.0)
-        move = growth * move + _BENDING * (move - growth * before)
-    weights = optima[-1] + move
+def _extrapolated(start: Point, optima: list[_Optimum]) -> Point:
+    """In log lambda, a path's velocity is much as it last was: greater at first, and less towards the end."""
+    *earlier, velocity = (
+        (new.weights - old.weights) / math.log(old.l2 / new.l2) for old, new in pairwise(optima)
+    )
+    stride = math.log(optima[-1].l2 / start.problem.penalty.l2)
+    for before in earlier:
+        growth = np.vdot(velocity[:-1], before[:-1]) / max(np.vdot(before[:-1], before[:-1]), 1e-300)
+        lag = math.log(optima[-2].l2 / start.problem.penalty.l2) / math.log(optima[0].l2 / optima[-1].l2)
+        growth = min(max(growth, 0.0), 4.0)
+        velocity = growth**lag * velocity + _BENDING * lag * (velocity - growth * before)
+    weights = optima[-1].weights + stride * velocity
     ahead = start.problem.with_gradient_at(weights[:-1], weights[-1])
     return ahead if ahead.objective < start.objective else start
 

@@ -54,6 +54,7 @@ def choose_lambda(
 ) -> Choice:
     """All rows and each fold go down the path together, until held-out rows show no more to be gained."""
     grid, epsilon = whole.grid(), max(numeric(whole.settings.epsilon), _PATH_EPSILON)
+    lambdas = grid.lambdas()
     scoring, fold_run = scoring_of(whole.settings, data.classes), run.child("validation")
 
     def follow_fold(number: int) -> Iterator[Arrays]:
@@ -61,8 +62,8 @@ def choose_lambda(
         with threads.checked_by(run.insist):
             fold = validation[number]()
             fitter = fitter_for(fold.training, fold_run)
-        solutions = path.follow(fitter, grid.lambdas(), fold_run, epsilon)
-        for _ in range(grid.points):
+        solutions = path.follow(fitter, lambdas, fold_run, epsilon)
+        for _ in lambdas:
             with threads.checked_by(run.insist):
                 scored = fold.held.to_pool(fitter.model(_finished(next(solutions))))
             yield scored
@@ -75,9 +76,9 @@ def choose_lambda(
         start, folds = rivals[_winner(whole.settings.metric, faults)]
         return Choice(start.lam, start, pooled(folds), points, list(warnings))
 
-    rounds = run.map_rounds(Work(FOLDS, len(validation), grid.points, follow_fold))
+    rounds = run.map_rounds(Work(FOLDS, len(validation), len(lambdas), follow_fold))
     with closing(rounds), suppress(OutOfTime):
-        for solution in path.follow(whole, grid.lambdas(), run, epsilon):
+        for solution in path.follow(whole, lambdas, run, epsilon):
             model = whole.model(_finished(solution))
             solution.report(run)
             with threads.checked_by(run.insist):
@@ -87,7 +88,7 @@ def choose_lambda(
             faults.append(_fault(_wanted(whole.settings, model, held, data), scoring, points[-1], held))
             rivals[len(faults) - 1] = solution, folds
             rivals = {index: rivals[index] for index in _leaders(faults)}
-            if len(points) == grid.points or _is_exhausted(points, faults, grid.light):
+            if len(points) == len(lambdas) or _is_exhausted(points, faults, grid.light):
                 return choice()
 
     default = whole.settings.strength(float(data.weights.sum()))

@@ -170,7 +170,7 @@ def _of_rows(
 
     parts = threads.each(
         sum_over,
-        threads.split(len(curved), len(curved) * size * size / 8, most=min(4, len(curved) // (2 * size))),
+        threads.split(len(curved), len(curved) * size * size / 32, most=min(4, len(curved) // (2 * size))),
     )
     total, cross = (sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True))
     dense = _completed(total, cross, hessians, problem.penalty.l2)
