@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy import sparse
 
 from benchmarks.harness import (
     DOCS,
@@ -20,9 +21,6 @@ from benchmarks.harness import (
 )
 from benchmarks.peers import PEERS
 from benchmarks.problems import PROBLEMS, load
-from service.data.matrices import compact
-from solvers.matrix import duplicates
-from solvers.matrix.matrix import Matrix
 
 ACCURACY = 1e-4
 # LIBLINEAR's result on this problem wanders up to here, however tight its tolerance.
@@ -111,8 +109,12 @@ def limits():
 
 def use_of_machine(problem, heat, bandwidth, arithmetic):
     """A pass reads each entry once, and has two multiply-adds for each entry and score."""
+    # Only now: importing the solvers changes numba's settings, and skglm uses numba too.
+    from solvers.matrix import duplicates
+    from solvers.matrix.matrix import Matrix
+
     features, labels = load(problem.data)
-    merged, _ = duplicates.merge(Matrix(compact(features.copy())), float(problem.penalty == "l1"))
+    merged, _ = duplicates.merge(Matrix(sparse.csr_array(features)), float(problem.penalty == "l1"))
     entries_a_second = heat.passes * merged.entries / heat.ours.seconds
     scores = 1 if labels.max() == 1 else labels.max() + 1
     shares = 12 * entries_a_second / bandwidth, 4 * scores * entries_a_second / arithmetic

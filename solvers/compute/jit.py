@@ -113,7 +113,7 @@ class _Announcer(event.Listener):
         self.announce = announce
 
     def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("solvers."):
+        if (started.data["dispatcher"].py_func.__module__ or "").startswith("solvers."):
             self.announce()
 
     def on_end(self, _: event.Event) -> None:

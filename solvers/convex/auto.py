@@ -48,10 +48,8 @@ def _for_hinge(problem: Problem) -> tuple[str, str]:
             "Smoothing the hinge lets Newton's method work on the non-zero weights alone.",
         )
     if _stiffness(problem) > _STIFF and (features.height > features.width or features.is_lopsided):
-        if not any(
-            is_cheap(problem, features.width)
-            for is_cheap in (preconditioners.exact_is_cheap, preconditioners.sampled_is_cheap)
-        ):
+        is_small = preconditioners.exact_is_cheap(problem, features.width)
+        if not (is_small or preconditioners.sampled_is_cheap(problem, features.width)):
             return (
                 "primal_dual",
                 "The penalty is weak and the Hessian is large. Interior points need few steps.",

@@ -29,7 +29,7 @@ class Driver:
     settings: FitSettings
     run: Run
     is_rough: bool = False  # as in `Budget`
-    checks_start: bool = True
+    checks_start: bool = True  # whether to spend a pass on proving the warm start
     _quiet_until: float = 0.0  # seconds since the job began
 
     def drive(self) -> None:

@@ -20,7 +20,6 @@ from solvers.convex.problem import Point, Step
 _MEMORY, _LEAST_MEMORY = 20, 5  # secants
 _STALE = 0.5  # a drift of the curvatures
 _MOST_WASTE = 2.0  # passes that a step is charged, at a drift of 1 or more
-_CAUTION = 10.0  # the quadratic model may be this far too hopeful of what is left to gain
 _WORTH_A_GUESS = 50_000  # scores. With fewer, or without an intercept, a proof is cheap
 _BENDING = 0.7  # the share of a path's last bend that it is taken to make again
 
@@ -61,7 +60,8 @@ def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
         slope, ahead = float(np.vdot(gradient, direction)), _weights(point) + direction
         leftovers["optima"] = [*optima[-2:], _Optimum(problem.penalty.l2, ahead)]
         if point is not start or budget.is_rough:
-            guess = -_CAUTION * slope / 2 if budget.is_rough else _gap(point, known.preconditioner)
+            left = -known.preconditioner.caution * slope / 2
+            guess = left if budget.is_rough else _gap(point, known.preconditioner)
             yield Step(point, point.residuals if problem.certified else None, guess=guess)
         if not (direction.any() and budget.take(1)):
             return

@@ -31,7 +31,7 @@ class DenseCodes(NamedTuple):
 
     @method
     def along_row(self, row: int, column: int) -> int:
-        """One code, for a caller that may have no more than the rows of sparse codes."""
+        """One code. Only sparse codes look it up in two ways, as prediction keeps them by row alone."""
         return self.by_column[column, row]
 
     @method

@@ -24,9 +24,18 @@ def posts(rows, classes):
     return Case(counts / np.linalg.norm(counts, axis=1, keepdims=True), labels, np.ones(rows))
 
 
+def wide_and_correlated():
+    """Too wide for any preconditioner but the diagonal."""
+    random = np.random.default_rng(0)
+    factors = random.normal(size=(200, 10))
+    features = factors @ random.normal(size=(10, 1500)) + random.normal(size=(200, 1500))
+    return Case(features, 1 * (factors[:, 0] + random.normal(size=200) > 0), np.ones(200))
+
+
 @pytest.mark.parametrize(
     ("case", "fields", "solver"),
     [
+        (wide_and_correlated(), {}, "lbfgs"),
         (random_case(1, rows=300, width=12, weighted=True, shift=50.0), {}, "lbfgs"),
         (random_case(2, rows=300, width=12, classes=4), {}, "lbfgs"),
         (random_case(3, rows=600, width=40, classes=20), {}, "lbfgs"),

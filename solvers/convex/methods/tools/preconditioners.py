@@ -72,11 +72,11 @@ class Preconditioner(NamedTuple):
     """An estimate of the risk's Hessian. It serves at other lambdas too, as the penalty is added last."""
 
     inverse: Callable[[float], Inverse]  # from l2. It is in the weights, with the intercept eliminated
-    follow: (
-        np.ndarray
-    )  # as in `hessian.Dense`: width x scores x scores, or x 1 for each score's own intercept
+    # As in `hessian.Dense`: width x scores x scores, or x 1 where each score has its own intercept.
+    follow: np.ndarray
     intercept_inverse: np.ndarray
     passes: float  # over the data: roughly what it cost
+    caution: float = 10.0  # its quadratic model may show this many times too little left to gain
 
     def reduced(self, gradient: np.ndarray, intercept_slope: np.ndarray) -> np.ndarray:
         """The gradient in the weights, to first order, once the intercept has gone to its best."""
@@ -177,7 +177,8 @@ def _diagonal(point: Point) -> Preconditioner:
         divisors = diagonal + 2.0 * l2
         return lambda vector: vector / divisors
 
-    return _of_separate_scores(point, inverse, 5.0)
+    # It knows nothing of how columns are correlated.
+    return _of_separate_scores(point, inverse, 5.0)._replace(caution=200.0)
 
 
 def _of_separate_scores(point: Point, inverse: Callable[[float], Inverse], passes: float) -> Preconditioner:
