@@ -92,7 +92,8 @@ def run_peer(peer, problem):
         seconds, excess = statistics.median(run[0] for run in runs), min(run[1] for run in runs)
         curve.append((seconds, excess))
         if excess <= accuracy:
-            assert len(curve) > 1, f"{peer.name} might arrive at a looser tolerance than {tolerance}"
+            if len(curve) == 1:  # a looser one might do
+                return run_peer(peer._replace(tolerances=[3 * tolerance, *peer.tolerances]), problem)
             return Result(f"{peer.name} ({tolerance:g})", seconds, curve)
     return Result(f"{peer.name} (did not arrive)", float("inf"), curve)
 
