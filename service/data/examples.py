@@ -23,6 +23,7 @@ class Roles:
     class_weight: str | Mapping[str, float] | None = None
     group: str | None = None
     weight_counts: bool = False
+    time: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,15 @@ class Examples:
         """Of the cases, by class."""
         totals = np.bincount(self.labels, self.cases, len(self.classes))
         return (totals / totals.sum()).tolist()
+
+    @property
+    def own_weights(self) -> np.ndarray:
+        """`row_weights`, without the class weights."""
+        return (
+            self.row_weights
+            if self.class_weights is None
+            else self.row_weights / self.class_weights[self.labels]
+        )
 
     def without(self, rows: np.ndarray) -> "Examples":
         weights = self.row_weights.copy()
@@ -139,7 +149,7 @@ def true_labels(
 
 
 def feature_columns(dataset: TableDataset, roles: Roles) -> list[Column]:
-    names = (roles.target, roles.weight, roles.group, *(roles.ignore or ()))
+    names = (roles.target, roles.weight, roles.group, roles.time, *(roles.ignore or ()))
     taken = {dataset.find(name) for name in names if name is not None}
     return [column for column in dataset.columns if column not in taken]
 
@@ -200,6 +210,16 @@ def _row_weights(dataset: Dataset, name: str | None) -> np.ndarray:
     return weights
 
 
+def find_class(known: Levels, label: Label, field: str) -> int:
+    """The position of a label that the user named in `field`."""
+    if (code := known.find(label)) is None:
+        raise InvalidInput(
+            "unknown_label",
+            f"{field}: no class is called {show(label)}. The labels are {show_all(known.values)}.",
+        )
+    return code
+
+
 def _class_weights(wanted: str | Mapping[str, float], classes: list[Label], totals: np.ndarray) -> np.ndarray:
     factors = np.ones(len(classes))
     if wanted == "balanced":
@@ -210,12 +230,7 @@ def _class_weights(wanted: str | Mapping[str, float], classes: list[Label], tota
         raise InvalidInput("bad_weight", 'class_weight: give "balanced", or an object of weights by label.')
     known, given = Levels(classes), set()
     for label, factor in wanted.items():
-        code = known.find(label)
-        if code is None:
-            raise InvalidInput(
-                "unknown_label",
-                f"class_weight: no class is called {show(label)}. The labels are {show_all(classes)}.",
-            )
+        code = find_class(known, label, "class_weight")
         if code in given:
             raise InvalidInput("bad_weight", f"class_weight: the class {show(classes[code])} is named twice.")
         if not 0 <= factor < np.inf:

@@ -1,7 +1,8 @@
 """The one feature encoder, learnt in training and applied again for every prediction."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from service.data.dataset import Dataset, TableDataset
 from service.data.examples import Roles, feature_columns
 from service.data.features.columns.group import TrainingRows
 from service.data.features.matrix import MatrixFeatures, used_columns
+from service.data.features.ranges import Ranges, Stray
 from service.data.features.scaling import Scaling
 from service.data.features.table import TableFeatures, check_readable
 from service.data.matrices import Features, Rows, first_non_finite, take
@@ -25,6 +27,8 @@ from solvers.core.results import Notice
 from solvers.matrix import images
 
 MANIFEST = "encoder.json"
+_RANGES = "ranges.npy"
+_MOST_STRAYS = 10  # columns, in one reply's warnings
 
 
 def check_alike(dataset: Dataset, roles: Roles, other: Dataset) -> None:
@@ -54,6 +58,7 @@ class Encoder:
     source: TableFeatures | MatrixFeatures
     scaling: Scaling
     deskew: images.Shape | None = None
+    ranges: Ranges | None = None  # only a finished model's encoder has them
 
     @classmethod
     def learn(
@@ -120,26 +125,53 @@ class Encoder:
         columns, levels = self.source.describe(np.arange(self.width))
         return pc.binary_join_element_wise(columns, levels, pa.scalar("=", levels.type), null_handling="skip")
 
+    def with_ranges(self, ranges: Ranges | None) -> "Encoder":
+        return replace(self, ranges=ranges)
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """For each feature, the position of its column among the inputs, or in a matrix."""
+        return self.source.columns_of(np.arange(self.width))
+
+    def column_name(self, position: int) -> str | int:
+        """For a matrix, the position itself."""
+        return self.source.inputs[position].name if isinstance(self.source, TableFeatures) else position
+
     def describe(self, features: np.ndarray) -> list[tuple[str | int, str | None]]:
         """The column (for a matrix, its index) and the level or n-gram behind each feature."""
         if isinstance(self.source, MatrixFeatures):
-            used = self.source.used
-            return [(column, None) for column in (features if used is None else used[features]).tolist()]
+            return [(column, None) for column in self.source.columns_of(features).tolist()]
         columns, levels = self.source.describe(features)
         return list(zip(columns.to_pylist(), levels.to_pylist(), strict=True))
 
     def encode(self, dataset: Dataset, rows: Rows = None) -> tuple[Features, list[Notice]]:
         """The result may be the dataset's own arrays, so it must not be written to."""
         values, warnings = self.source.from_dataset(dataset, rows)
-        return self.scaled(
-            values, lambda row: dataset.place(take(np.arange(dataset.rows), rows)[row])
-        ), warnings
+        return self.finished(
+            values, warnings, lambda row: dataset.place(take(np.arange(dataset.rows), rows)[row])
+        )
 
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         values, warnings = self.source.from_instances(instances)
-        return self.scaled(values, "instances[{}]".format), warnings
+        return self.finished(values, warnings, "instances[{}]".format)
 
-    def scaled(self, values: Features, place: Callable[[int], str]) -> Features:
+    def finished(
+        self, values: Features, warnings: list[Notice], place: Callable[[int], str]
+    ) -> tuple[Features, list[Notice]]:
+        """From unscaled features. `place` says where a row stands, for messages."""
+        if self.ranges and (strays := self.ranges.strays(values, _MOST_STRAYS)):
+            warnings = warnings + [self._out_of_range(stray, place(stray.row)) for stray in strays]
+        return self._scaled(values, place), warnings
+
+    def _out_of_range(self, stray: Stray, place: str) -> Notice:
+        column, _ = self.describe(np.array([stray.feature]))[0]
+        fault = f"{stray.value:g} lies far outside the {stray.low:g} to {stray.high:g} that training saw"
+        if (column, "date") in self.inputs:
+            fault = "the date lies far outside those that training saw"
+        message = f"{place}, column {show(column)}: {fault}. Check its unit. The answer may be poor."
+        return Notice("out_of_range", message, about=str(column))
+
+    def _scaled(self, values: Features, place: Callable[[int], str]) -> Features:
         threads.check()
         if self.deskew:
             values = images.deskew(values, self.deskew)
@@ -190,6 +222,8 @@ class Encoder:
             fields["columns"] = self.source.columns
             storage.write_arrays(folder, {"used": self.source.used})
         storage.write_manifest(folder / MANIFEST, fields)
+        if self.ranges:
+            np.save(folder / _RANGES, self.ranges.to_array())
         np.save(folder / "offset.npy", self.scaling.offset)
         np.save(folder / "divisor.npy", self.scaling.divisor)
 
@@ -198,8 +232,10 @@ class Encoder:
         fields = storage.read_manifest(folder / MANIFEST)
         scaling = Scaling(fields["scale"], np.load(folder / "offset.npy"), np.load(folder / "divisor.npy"))
         deskew = fields["deskew"] and tuple(fields["deskew"])
+        source: TableFeatures | MatrixFeatures = MatrixFeatures(fields["width"])
         if "columns" in fields:
-            return cls(MatrixFeatures(fields["columns"], np.load(folder / "used.npy")), scaling, deskew)
-        if "inputs" not in fields:
-            return cls(MatrixFeatures(fields["width"]), scaling, deskew)
-        return cls(TableFeatures.load(folder, fields), scaling, deskew)
+            source = MatrixFeatures(fields["columns"], np.load(folder / "used.npy"))
+        elif "inputs" in fields:
+            source = TableFeatures.load(folder, fields)
+        ranges = Ranges(*np.load(folder / _RANGES)) if (folder / _RANGES).exists() else None
+        return cls(source, scaling, deskew, ranges)

@@ -1,7 +1,8 @@
 """Several encodings of the same columns, side by side, for a blend whose members each want their own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from service.data.dataset import Dataset
 from service.data.features import blocks
 from service.data.features.encoder import MANIFEST, Encoder
 from service.data.features.matrix import MatrixFeatures
+from service.data.features.ranges import Ranges
 from service.data.features.scaling import Scaling
 from service.data.features.table import TableFeatures
 from service.data.matrices import Features, Rows
@@ -29,6 +31,13 @@ class Encoders(Encoder):
     @property
     def width(self) -> int:
         return sum(part.width for part in self.parts)
+
+    def with_ranges(self, ranges: Ranges | None) -> Encoder:
+        return replace(self, parts=[self.parts[0].with_ranges(ranges), *self.parts[1:]])
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        return np.concatenate([part.columns for part in self.parts])
 
     def feature_names(self) -> pa.Array | None:
         names = [part.feature_names() for part in self.parts]
@@ -51,7 +60,7 @@ class Encoders(Encoder):
         values, warnings = tables[0].read_instances(instances)  # all parts know the same levels
         unscaled = [table.encode([each.copy() for each in values]) for table in tables]
         pairs = zip(self.parts, unscaled, strict=True)
-        return _joined([(part.scaled(own, "instances[{}]".format), warnings) for part, own in pairs])
+        return _joined([part.finished(own, warnings, "instances[{}]".format) for part, own in pairs])
 
     def scaling_arrays(self) -> dict[str, np.ndarray]:
         return {
@@ -68,12 +77,20 @@ class Encoders(Encoder):
 
 def side_by_side(parts: Sequence[Encoder]) -> Encoder:
     first = parts[0]
-    return first if len(parts) == 1 else Encoders(first.source, Scaling.uniform("auto"), first.deskew, parts)
+    if len(parts) == 1:
+        return first
+    return Encoders(first.source, Scaling.uniform("auto"), first.deskew, parts=parts)
 
 
 def spans(parts: Sequence[Encoder]) -> list[slice]:
     """Where each one's features stand."""
     return [slice(*ends) for ends in pairwise(accumulate((part.width for part in parts), initial=0))]
+
+
+def joined(matrices: list[Features]) -> Features:
+    """The features of all, from those of each."""
+    is_dense = all(isinstance(each, np.ndarray) for each in matrices)
+    return np.hstack(matrices) if is_dense else blocks.side_by_side(matrices)
 
 
 def load(folder: Path) -> Encoder:
@@ -90,6 +107,4 @@ def _used_columns(part: Encoder) -> dict[str, np.ndarray]:
 
 
 def _joined(encoded: list[tuple[Features, list[Notice]]]) -> tuple[Features, list[Notice]]:
-    matrices, warnings = [features for features, _ in encoded], encoded[0][1]
-    is_dense = all(isinstance(each, np.ndarray) for each in matrices)
-    return np.hstack(matrices) if is_dense else blocks.side_by_side(matrices), warnings
+    return joined([features for features, _ in encoded]), encoded[0][1]

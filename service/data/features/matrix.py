@@ -7,10 +7,13 @@ import numpy as np
 
 from service.data.dataset import Dataset, MatrixDataset
 from service.data.features.instances import as_floats, fault, wrong_width
+from service.data.features.ranges import Ranges
+from service.data.features.readings import Readings
 from service.data.matrices import Features, Rows, csr, prefers_sparse, resize, take
 from service.data.messages import show
 from service.errors import InvalidInput
 from solvers.core.results import Notice
+from solvers.matrix.arrays import dense
 
 _VERY_WIDE = 2**16
 
@@ -24,6 +27,16 @@ def used_columns(dataset: MatrixDataset) -> np.ndarray:
     """Of a sparse matrix. There is at least one."""
     assert not isinstance(dataset.values, np.ndarray)
     return np.unique(dataset.values.indices) if dataset.values.size else np.zeros(1, np.int32)
+
+
+def fullest_columns(values: Features, most: int) -> np.ndarray:
+    """Those with most entries that are not 0, in order. An empty one is left out, unless all are."""
+    if isinstance(values, np.ndarray):
+        columns, counts = np.arange(values.shape[1]), np.count_nonzero(values, axis=0)
+    else:
+        columns, counts = np.unique(values.indices, return_counts=True)
+    fullest = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
+    return np.sort(columns[fullest]) if len(fullest) else np.zeros(1, np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +68,17 @@ class MatrixFeatures:
             )
         warnings = [self._unknown_features()] if dataset.width > self.columns else []
         return self._narrowed(resize(take(dataset.values, rows), self.columns)), warnings
+
+    def columns_of(self, features: np.ndarray) -> np.ndarray:
+        return features if self.used is None else self.used[features]
+
+    def readings(self, dataset: Dataset, rows: Rows, columns: np.ndarray) -> Readings:
+        """Of these columns, in order."""
+        values, _ = MatrixFeatures(self.columns, columns).from_dataset(dataset, rows)
+        return Readings(dense(values.T, np.float64), columns, np.zeros(len(columns), bool))
+
+    def ranges(self, dataset: Dataset, rows: Rows) -> Ranges:
+        return Ranges.of_matrix(self.from_dataset(dataset, rows)[0])
 
     def from_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         if all(isinstance(instance, list) for instance in instances):

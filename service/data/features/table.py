@@ -15,6 +15,8 @@ from service.data.features.columns import GROUPS
 from service.data.features.columns.group import ColumnGroup, Input, TrainingRows
 from service.data.features.conventions import Conventions
 from service.data.features.instances import Fields, fault, wrong_width
+from service.data.features.ranges import Ranges
+from service.data.features.readings import Readings
 from service.data.features.scaling import Scaling
 from service.data.matrices import Features, Rows
 from service.errors import InvalidInput
@@ -90,6 +92,24 @@ class TableFeatures:
         warnings: list[Notice] = []
         return self.encode([group.read_dataset(table, rows, warnings) for group in self._groups]), warnings
 
+    def readings(self, dataset: Dataset, rows: Rows) -> Readings:
+        table, groups = _as_read(dataset, self.inputs, self._conventions), self._groups
+        return Readings(
+            np.vstack([group.readings(table, rows).T for group in groups]),
+            np.concatenate([np.repeat(self._columns[group], group.series) for group in groups]),
+            np.repeat([group.has_levels for group in groups], [sum(group.series) for group in groups]),
+        )
+
+    def ranges(self, dataset: Dataset, rows: Rows) -> Ranges | None:
+        """Of the features that are numbers, in the training table."""
+        assert isinstance(dataset, TableDataset)
+        if not (groups := [group for group in self._groups if group.standardised]):
+            return None
+        values = np.hstack([group.encode(group.read_dataset(dataset, rows, [])) for group in groups])
+        return Ranges.of_columns(values).placed(
+            np.concatenate([self._places[each].features for each in groups])
+        )
+
     def from_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         values, warnings = self.read_instances(instances)
         return self.encode(values), warnings
@@ -113,9 +133,13 @@ class TableFeatures:
         """What an upload takes as `like`, so that a file is read without the training dataset."""
         return self._conventions.as_like({column.name: column.type for column in self.inputs}, target)
 
+    def columns_of(self, features: np.ndarray) -> np.ndarray:
+        """The position, among the inputs, of each feature's column."""
+        return self._order[np.searchsorted(self._ends, features, side="right")]
+
     def describe(self, features: np.ndarray) -> tuple[pa.Array, pa.Array]:
         """Each feature's column, and its level or n-gram if it has one."""
-        columns = self._order[np.searchsorted(self._ends, features, side="right")]
+        columns = self.columns_of(features)
         by_column = np.argsort(columns, kind="stable")
         distinct, firsts = np.unique(columns[by_column], return_index=True)
         levels = [pa.nulls(0, pa.large_string())]

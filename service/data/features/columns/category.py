@@ -14,6 +14,7 @@ from service.data.dataset import TableDataset
 from service.data.features.blocks import NO_LEVEL, Block, OneHot
 from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
 from service.data.features.instances import fault
+from service.data.features.readings import UNSEEN
 from service.data.levels import Label, Levels, without_twins
 from service.data.matrices import Rows, take
 from service.data.messages import show, show_all
@@ -23,6 +24,8 @@ from solvers.core.results import Notice
 
 class Categories(ColumnGroup[np.ndarray]):
     """Values are rows x columns of codes. A code is a level's position among the column's, or NO_LEVEL."""
+
+    has_levels = True
 
     def learn(self, training: TrainingRows) -> Self:
         def learnt(column: Input) -> Input:
@@ -60,6 +63,20 @@ class Categories(ColumnGroup[np.ndarray]):
 
     def encode(self, values: np.ndarray) -> Block:
         return values.astype(np.float64) if self.inputs[0].coded else OneHot(values)
+
+    def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
+        def reading(at: int, cell: str | None) -> float:
+            if cell is not None and (code := self._levels[at].find(cell)) is not None:
+                return code
+            return np.nan if cell is None or self._missing.find(cell) is not None else UNSEEN
+
+        codings = enumerate(dataset.coded(column.name, rows) for column in self.inputs)
+        return np.column_stack(
+            [
+                np.array([reading(at, cell) for cell in cells], float)[places]
+                for at, (cells, places) in codings
+            ]
+        )
 
     @property
     def widths(self) -> list[int]:

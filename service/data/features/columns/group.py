@@ -58,6 +58,8 @@ class ColumnGroup(ABC, Generic[Values]):
     standardised: ClassVar[bool] = False
     # Whether `encode` gives a CSR matrix. Such features follow all others.
     sparse: ClassVar[bool] = False
+    # Whether `readings` are the codes of levels.
+    has_levels: ClassVar[bool] = False
 
     inputs: list[Input]
     conventions: Conventions
@@ -77,9 +79,18 @@ class ColumnGroup(ABC, Generic[Values]):
     def encode(self, values: Values) -> Block:
         """The first column's features, then the second's, and so on. It may overwrite `values`."""
 
+    @abstractmethod
+    def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
+        """Rows x series, column after column. See `Readings`."""
+
     @property
     def widths(self) -> list[int]:
         """How many features each column has."""
+        return [1] * len(self.inputs)
+
+    @property
+    def series(self) -> list[int]:
+        """How many series of readings each column has."""
         return [1] * len(self.inputs)
 
     @cached_property

@@ -56,6 +56,9 @@ class Numbers(ColumnGroup[np.ndarray]):
         np.copyto(values, self.fill, where=np.isnan(values))
         return values
 
+    def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
+        return self.read_dataset(dataset, rows, [])
+
     @property
     def widths(self) -> list[int]:
         return [1 + column.missing_level for column in self.inputs]

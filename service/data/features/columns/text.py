@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from service.data.dataset import TableDataset
@@ -56,6 +57,11 @@ class Texts(ColumnGroup[list[Words]]):
         return side_by_side(
             [each.vectors(text) for each, text in zip(self.vocabularies, values, strict=True)]
         )
+
+    def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
+        """The texts' lengths, in characters."""
+        lengths = (pc.utf8_length(dataset.text(column.name, rows)) for column in self.inputs)
+        return np.column_stack([each.cast(pa.float64()).to_numpy(zero_copy_only=False) for each in lengths])
 
     @property
     def widths(self) -> list[int]:

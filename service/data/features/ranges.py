@@ -1,0 +1,92 @@
+"""The ranges of the numbers that training saw, and which new numbers lie far outside them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from service.data.matrices import Features, row_of_entry
+from solvers.compute import threads
+from solvers.matrix.arrays import is_constant
+
+_MOST_OWN_RANGES = 256  # a wider matrix holds pixels, counts or an embedding, which share a scale
+_SAMPLE_ROWS = 10_000
+# "Far" is this many times the range's length beyond its end, and more for a long tail.
+_LEAST_MARGIN, _TAIL_MARGIN = 3.0, 30.0
+
+
+class Stray(NamedTuple):
+    row: int
+    feature: int
+    value: float
+    low: float  # in training, like the next
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    """By unscaled feature. The last entry serves all the features from there on."""
+
+    low: np.ndarray
+    high: np.ndarray
+    margin: np.ndarray  # infinite for a feature that is not checked
+
+    @classmethod
+    def of_matrix(cls, values: Features) -> Self:
+        if isinstance(values, np.ndarray) and values.shape[1] <= _MOST_OWN_RANGES:
+            return cls.of_columns(values)
+        entries = values.reshape(-1) if isinstance(values, np.ndarray) else values.data
+        return cls.of_columns(entries[:, None] if len(entries) else np.zeros((1, 1)), also=0.0)
+
+    @classmethod
+    def of_columns(cls, values: np.ndarray, also: float = np.nan) -> Self:
+        """NaN is passed over. Each range holds `also`."""
+        blocks = threads.chunks(len(values), 1 + 2**17 // values.shape[1])
+        ends = np.array(
+            threads.each(lambda rows: [end.reduce(values[rows]) for end in (np.fmin, np.fmax)], blocks),
+            np.float64,
+        )
+        low, high = np.fmin(np.fmin.reduce(ends[:, 0]), also), np.fmax(np.fmax.reduce(ends[:, 1]), also)
+        with np.errstate(all="ignore"):
+            sample = np.nan_to_num((values[:: 1 + len(values) // _SAMPLE_ROWS] - low) / (high - low))
+            # As many rows, all at the far end, would give the column its variance. A long tail has few.
+            rows_at_the_end = np.maximum(len(values) * sample.var(axis=0), 1.0)
+            margin = (high - low) * (_LEAST_MARGIN + _TAIL_MARGIN / rows_at_the_end)
+            is_unused = np.isnan(low) | is_constant(low, high)
+        return cls(np.nan_to_num(low), np.nan_to_num(high), np.where(is_unused, np.inf, margin))
+
+    def placed(self, features: np.ndarray) -> "Ranges":
+        """As the ranges of these features. The others are not checked."""
+        spread = np.zeros((3, features.max(initial=-1) + 2))
+        spread[2] = np.inf
+        spread[:, features] = self.low, self.high, self.margin
+        return Ranges(*spread)
+
+    @cached_property
+    def _limits(self) -> tuple[np.ndarray, np.ndarray]:
+        with np.errstate(over="ignore"):
+            return self.low - self.margin, self.high + self.margin
+
+    def strays(self, values: Features, most: int) -> list[Stray]:
+        """The first of each feature that has any."""
+        is_dense = isinstance(values, np.ndarray)
+        entries, features = (
+            (values, np.arange(values.shape[1])) if is_dense else (values.data, values.indices)
+        )
+        least, greatest = self._limits
+        is_far = entries < least.take(features, mode="clip")
+        is_far |= entries > greatest.take(features, mode="clip")
+        if not is_far.any():
+            return []
+        places = np.flatnonzero(is_far)
+        distinct, firsts = np.unique(places % values.shape[1] if is_dense else features[places], True)
+        found = []
+        for feature, place in zip(distinct[:most].tolist(), places[firsts].tolist(), strict=False):
+            row = place // values.shape[1] if is_dense else row_of_entry(values.indptr, place)
+            own = min(feature, len(self.low) - 1)
+            found.append(Stray(row, feature, float(entries.flat[place]), self.low[own], self.high[own]))
+        return found
+
+    def to_array(self) -> np.ndarray:
+        return np.array([self.low, self.high, self.margin])
