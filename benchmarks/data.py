@@ -80,7 +80,7 @@ def technical(part):
 
 
 def newsgroups():
-    training, folder = technical("train"), data_folder() / "newsgroups"
+    training = technical("train")
     with server() as api:
 
         def row(name, file, test, spec):
@@ -101,12 +101,6 @@ def newsgroups():
                 training,
                 technical("test"),
                 {"target": "technical", "text": {"ngrams": 3}},
-            ),
-            (
-                "20 groups, no settings",
-                folder / "train.jsonl.gz",
-                folder / "test.jsonl.gz",
-                {"target": "group"},
             ),
         ]
         print_table(
@@ -138,25 +132,6 @@ def genome():
         )
 
 
-def classes():
-    """1,000 clusters of 10 rows, in 50 columns."""
-    random, labels = np.random.default_rng(0), np.arange(10_000) % 1000
-    centres = random.normal(size=(1000, 50))
-    with watched_worker() as (api, peak):
-        training, test = (
-            upload(api, centres[labels] + random.normal(size=(10_000, 50)), labels) for _ in range(2)
-        )
-        seconds, job = timed(lambda: run_job(api, {"dataset_id": training, "C": 1}))
-        model = api.model_of(job)
-        assert model["converged"] and model["spec"]["multiclass"] == "softmax"
-        return (
-            "1,000 classes",
-            seconds,
-            round(peak()),
-            f"{api.evaluate(model, {'id': test})['error_rate']:.1%} test error",
-        )
-
-
 def larger_than_memory():
     random = np.random.default_rng(0)
     features = random.standard_normal((WORKER_BYTES // 1000, 1000), np.float32)
@@ -181,7 +156,7 @@ def larger_than_memory():
 if __name__ == "__main__":
     chosen = [
         part
-        for part in (ngrams, readers, newsgroups, genome, classes, larger_than_memory)
+        for part in (ngrams, readers, newsgroups, genome, larger_than_memory)
         if part.__name__ in sys.argv or len(sys.argv) == 1
     ]
     for part in chosen:

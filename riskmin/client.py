@@ -4,80 +4,24 @@ import json
 import os
 import time
 import uuid
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
-import numpy as np
 from httpx_sse import EventSource
 
-from riskmin.payloads import TEXT_COLUMN, are_texts, as_file, as_instances, dumps, plain_keys, with_labels
+from riskmin.model import Model
+from riskmin.payloads import TEXT_COLUMN, are_texts, as_file, dumps, plain_keys, with_labels
+from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError, warn
 
 __all__ = ["Client", "Model", "RiskminError"]
 
-Json = dict[str, Any]
 DEFAULT_URL = "http://127.0.0.1:8000"
 _RECONNECT_SECONDS = 120
-_BATCH_BYTES, _BATCH_ROWS = 2**23, 100_000  # well within a server's default limits
-UPLOAD_OPTIONS = (
-    *("format", "encoding", "delimiter", "decimal", "header", "skip_rows", "sheet"),
-    *("column_names", "missing_values", "types", "date_order", "like"),
-)
-_IS_JSON = {"Content-Type": "application/json"}
-
-
-class RiskminError(Exception):
-    """A refusal, a failed job or a server out of reach. `code` is stable; `status` is HTTP's, if any."""
-
-    def __init__(self, message: str, code: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.code, self.status = code, status
-
-
-class Model:
-    """If `id` is an alias, this is whichever model the alias names at the time."""
-
-    def __init__(self, client: "Client", id: str) -> None:
-        self.client, self.id, self._info = client, id, Json()
-
-    def __repr__(self) -> str:
-        return f"Model(id={self.id!r})"
-
-    @property
-    def info(self) -> Json:
-        """The API's Model."""
-        if self._info.get("id") != self.id:
-            self._info = self.client.request("GET", f"/models/{quote(self.id, safe='')}")
-        return self._info
-
-    def leaderboard(self) -> list[Json]:
-        """All that `model="auto"` or `search` tried, best first."""
-        return self.client.request("GET", f"/models/{quote(self.id, safe='')}/leaderboard")["items"]
-
-    def predict(self, rows: Any, **options: Any) -> np.ndarray:
-        """The labels for an array, a sparse matrix, a data frame, or a list of texts or instances."""
-        answers = self.answers(rows, **options)
-        _warn(answers["warnings"])
-        return np.array(answers["predictions"])
-
-    def answers(self, rows: Any, **options: Any) -> Json:
-        """The whole reply of /predict, which takes `threshold`, `keep` and `explain`."""
-        answers = Json()
-        for batch in _batches(map(dumps, as_instances(rows))):
-            # One model answers all the rows, even if an alias moves meanwhile.
-            head = dumps({"model_id": answers.get("model_id", self.id), **options}).removesuffix("}")
-            body = f'{head},"instances":[{",".join(batch)}]}}'
-            try:
-                reply = self.client.request("POST", "/predict", content=body, headers=_IS_JSON)
-            except RiskminError as error:
-                if answers:  # the server counts from the start of this request
-                    error.args = (f"Counting from row {len(answers['predictions'])}: {error}",)
-                raise
-            answers = _extended(answers, reply) if answers else reply
-        return answers
+_PAGE = 1000  # items
 
 
 class Client:
@@ -110,25 +54,30 @@ class Client:
             (data, spec["target"]), labels = labelled, None
         dataset = self.upload(data, labels, **options)
         model = self.train(dataset_id=dataset["id"], **spec)
-        _warn(dataset["warnings"] + model.info["warnings"])
+        warn(dataset["warnings"] + model.info["warnings"])
         return model
 
     def upload(self, data: Any, labels: Any = None, **options: Any) -> Json:
         """The Dataset made of a path, an open binary file, an array, a sparse matrix or a data frame."""
-        form = {
-            name: value if isinstance(value, str) else dumps(value)
-            for name, value in options.items()
-            if value is not None
-        }
         with ExitStack() as stack:
             given = {"file": data} | ({} if labels is None else {"labels": labels})
             files = {name: as_file(each, stack, name == "labels") for name, each in given.items()}
-            return self.request("POST", "/datasets", files=files, data=form)
+            return self.request("POST", "/datasets", files=files, data=_form(options))
+
+    def retype(self, dataset_id: str, **options: Any) -> Json:
+        """A new Dataset: a stored table, with other `types` or `missing_values`."""
+        fields = {name: (None, value) for name, value in _form(options | {"source": dataset_id}).items()}
+        return self.request("POST", "/datasets", files=fields)
+
+    def rows(self, dataset_id: str, limit: int | None = 100) -> list[Any]:
+        """A dataset's first rows, as the server read them."""
+        pages = self.items(_path("datasets", dataset_id, "rows"), limit=min(limit or _PAGE, _PAGE))
+        return list(islice(pages, limit))
 
     def train(self, progress: Callable[[Json], None] = lambda event: None, **spec: Any) -> Model:
         """Run a job to its end; `lambda_` stands for `lambda`. KeyboardInterrupt cancels it."""
         spec = {name.removesuffix("_"): plain_keys(value) for name, value in spec.items()}
-        headers = _IS_JSON | {"Idempotency-Key": uuid.uuid4().hex}
+        headers = IS_JSON | {"Idempotency-Key": uuid.uuid4().hex}
         job = self.request("POST", "/train", content=dumps(spec), headers=headers)
         try:
             job = self._follow(job["id"], progress)
@@ -142,6 +91,55 @@ class Client:
     def model(self, id: str) -> Model:
         """By id or alias. Nothing is asked of the server yet, so a predict-only key will do."""
         return Model(self, id)
+
+    def datasets(self, **filters: str | None) -> list[Json]:
+        """Newest first, like the next three. The keywords are the list's filters, such as `name`."""
+        return list(self.items("/datasets", **filters))
+
+    def jobs(self, **filters: str | None) -> list[Json]:
+        return list(self.items("/jobs", **filters))
+
+    def models(self, **filters: str | None) -> list[Json]:
+        return list(self.items("/models", **filters))
+
+    def aliases(self, **filters: str | None) -> list[Json]:
+        return list(self.items("/aliases", **filters))
+
+    def delete_dataset(self, id: str) -> None:
+        self.request("DELETE", _path("datasets", id))
+
+    def delete_job(self, id: str) -> None:
+        self.request("DELETE", _path("jobs", id))
+
+    def delete_alias(self, name: str) -> None:
+        self.request("DELETE", _path("aliases", name))
+
+    def set_alias(self, name: str, model: Model | str, require_compatible: bool = False) -> Json:
+        """Point `name` to a model. It warns if that has other inputs or classes than the last."""
+        id = model if isinstance(model, str) else model.id
+        body = {"model_id": id, "require_compatible": require_compatible}
+        alias = self.request("PUT", _path("aliases", name), json=body)
+        warn(alias["warnings"])
+        return alias
+
+    def roll_back(self, name: str) -> Json:
+        """Point an alias to the model before."""
+        alias = self.request("POST", _path("aliases", name, "rollback"))
+        warn(alias["warnings"])
+        return alias
+
+    def alias_history(self, name: str) -> list[Json]:
+        return list(self.items(_path("aliases", name, "history")))
+
+    def items(self, path: str, **parameters: Any) -> Iterator[Any]:
+        """Any list's items. Each page is asked for when it is needed."""
+        given = {"limit": _PAGE} | {name: value for name, value in parameters.items() if value is not None}
+        while True:
+            page = self.request("GET", path, params=given)
+            yield from page["items"]
+            if page["next"] is None:
+                return
+            given["cursor"] = page["next"]
 
     def request(self, method: str, path: str, **options: Any) -> Any:
         """Any route's JSON reply. The options are httpx's."""
@@ -189,27 +187,10 @@ class Client:
             time.sleep(1)
 
 
-def _warn(notices: list[Json]) -> None:
-    for notice in notices:
-        warnings.warn(notice["message"], stacklevel=3)
+def _path(*parts: str) -> str:
+    return "".join(f"/{quote(part, safe='')}" for part in parts)
 
 
-def _batches(instances: Iterable[str]) -> Iterator[list[str]]:
-    batch, size = list[str](), 0
-    for instance in instances:
-        if batch and (size + len(instance) > _BATCH_BYTES or len(batch) == _BATCH_ROWS):
-            yield batch
-            batch, size = [], 0
-        batch.append(instance)
-        size += len(instance)
-    yield batch
-
-
-def _extended(answers: Json, more: Json) -> Json:
-    for name in ("predictions", "scores", "probabilities", "explanations"):
-        if more.get(name):
-            answers[name] += more[name]
-    for name, values in more.get("kept", {}).items():
-        answers["kept"][name] += values
-    answers["warnings"] += [each for each in more["warnings"] if each not in answers["warnings"]]
-    return answers
+def _form(options: Json) -> dict[str, str]:
+    given = {name: value for name, value in options.items() if value is not None}
+    return {name: value if isinstance(value, str) else dumps(value) for name, value in given.items()}

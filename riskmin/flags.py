@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
@@ -19,7 +20,8 @@ def add(parser: argparse.ArgumentParser, title: str, schema: Schema, skip: Colle
             kinds = field.get("anyOf", [field])
             if inner := next((kind["$ref"].rpartition("/")[2] for kind in kinds if "$ref" in kind), None):
                 add_fields(schema["$defs"][inner]["properties"], f"{prefix}{name}.")
-            elif prefix + name not in skip:
+            is_plain = any("$ref" not in kind and kind.get("type") != "null" for kind in kinds)
+            if is_plain and prefix + name not in skip:
                 choices = ", ".join(choice for kind in kinds for choice in kind.get("enum", ()))
                 group.add_argument(
                     f"--{prefix}{name}".replace("_", "-"),
@@ -40,7 +42,7 @@ def _reader(kinds: list[Schema]) -> Callable[[str], Any]:
     def read(text: str) -> Any:
         if "array" in types and not text.startswith("["):
             return [_reader([kinds[0]["items"]])(item.strip()) for item in text.split(",")]
-        if types != {"string"}:
+        if types != {"string"} and not {"string", "boolean"} <= types:  # the server matches a label's text
             for parse in (json.loads, float):
                 with suppress(ValueError):
                     return parse(text.lower() if "boolean" in types else text)
@@ -54,6 +56,18 @@ def given(arguments: argparse.Namespace, title: str) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in vars(arguments).items():
         group, *path = key.split(".")
-        if group == title and path:
-            (fields.setdefault(path[0], {}) if len(path) > 1 else fields)[path[-1]] = value
+        if group != title or not path:
+            continue
+        if len(path) > 1 and hasattr(arguments, f"{title}.{path[0]}"):
+            sys.exit(f"Error: give --{path[0]} or --{'.'.join(path)}, and not both.")
+        (fields.setdefault(path[0], {}) if len(path) > 1 else fields)[path[-1]] = value
     return fields
+
+
+def add_limit(parser: argparse.ArgumentParser, default: int) -> None:
+    def count(text: str) -> int:
+        if not 0 < int(text) < 2**31:
+            raise ValueError
+        return int(text)
+
+    parser.add_argument("--limit", type=count, default=default, help=f"The most to show. Default: {default}.")

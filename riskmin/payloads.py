@@ -142,4 +142,6 @@ def plain_keys(value: Any) -> Any:
     """Classes are keys in a spec, and often come from `numpy.unique`."""
     if not isinstance(value, dict):
         return value
-    return {key.item() if isinstance(key, np.generic) else key: each for key, each in value.items()}
+    return {
+        key.item() if isinstance(key, np.generic) else key: plain_keys(each) for key, each in value.items()
+    }

@@ -9,13 +9,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from riskmin import flags
-from riskmin.client import DEFAULT_URL, Client, Json, RiskminError
+from riskmin.client import DEFAULT_URL, Client, Json, Model, RiskminError
 from service.schemas.datasets import Upload
+
+_OF_TRAINING = ("no_labels", "constant_column", "id_column")  # warnings that mean nothing for a trained model
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -25,20 +28,28 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_upload_flags(parser: argparse.ArgumentParser) -> None:
+def add_upload_flags(parser: argparse.ArgumentParser, **about_file: Any) -> None:
     """Those that `upload` reads."""
-    parser.add_argument("file", metavar="FILE")
-    flags.add(parser, "upload", Upload.model_json_schema(), skip=("file", "name"))
+    parser.add_argument("file", metavar="FILE", **about_file)
+    flags.add(parser, "upload", Upload.model_json_schema(), skip=("file", "name", "source"))
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    """For a command that is about one model."""
+    parser.add_argument("model_id", metavar="MODEL_ID", help="Or an alias.")
+    add_flags(parser)
 
 
 @contextmanager
 def session(arguments: argparse.Namespace) -> Iterator[Client]:
     """A client. An error inside the block ends the command, with a message of one line."""
     try:
-        with Client(arguments.url) as client:
+        with Client(arguments.url) as client, catch_warnings(action="ignore"):  # commands print their own
             yield client
     except RiskminError as error:
         sys.exit(printable(f"Error: {error}"))
+    except BrokenPipeError:
+        raise
     except OSError as error:
         sys.exit(printable(f"Error: {error.filename or 'output'}: {error.strerror}."))
     except KeyboardInterrupt:
@@ -58,6 +69,22 @@ def upload(client: Client, arguments: argparse.Namespace, **defaults: Any) -> Js
     options = defaults | flags.given(arguments, "upload")
     with progress_bars() as bars, bars.open(Path(arguments.file), "rb", description="Uploading") as file:
         return client.upload(file, options.pop("labels", None), name=Path(arguments.file).name, **options)
+
+
+@contextmanager
+def uploaded_for(model: Model, arguments: argparse.Namespace) -> Iterator[Json]:
+    """The file, read as the model's training data was. It is deleted afterwards."""
+    dataset = upload(model.client, arguments, like=model.id)
+    try:
+        warn([each for each in dataset["warnings"] if each["code"] not in _OF_TRAINING])
+        yield dataset
+    finally:
+        model.client.delete_dataset(dataset["id"])
+
+
+def pinned(client: Client, arguments: argparse.Namespace) -> Model:
+    """The command's model. It stays the same if an alias moves meanwhile."""
+    return client.model(client.model(arguments.model_id).info["id"])
 
 
 def warn(warnings: list[Json]) -> None:

@@ -1,20 +1,25 @@
-"""What `riskmin train` prints of a model."""
+"""What the commands print of a model and its figures."""
 
 from collections.abc import Iterator
 from decimal import ROUND_FLOOR, Context
+from typing import Any
 
+from riskmin import output
 from riskmin.client import Json
 
-_MOST_TRIED = 20  # lines
+_MOST_TRIED, _MOST_CLASSES = 20, 20  # lines
+_NAME_WIDTH = 24
+_HEADER = f"{'log loss':>10}{'error':>9}{'AUC':>8}"
 
 
 def lines(model: Json, families: list[Json], leaderboard: list[Json]) -> Iterator[str]:
     yield from _overview(model, families)
-    width = max([24, *(len(entry["candidate"]) for entry in leaderboard[:_MOST_TRIED])])
-    header = f"{'log loss':>10}{'error':>9}{'AUC':>8}"
+    if model.get("threshold") is not None:
+        yield f"Answers   {model['positive']} above {model['threshold']:.4g}"
+    width = max([_NAME_WIDTH, *(len(entry["candidate"]) for entry in leaderboard[:_MOST_TRIED])])
     if leaderboard:
         yield ""
-        yield f"{'Tried':{width + 2}}{header}{'seconds':>9}{'weight':>8}"
+        yield f"{'Tried':{width + 2}}{_HEADER}{'seconds':>9}{'weight':>8}"
         for entry in leaderboard[:_MOST_TRIED]:
             weight = f"{entry['weight']:.0%}" if entry["weight"] else ""
             name = f"  {entry['candidate']:{width}}"
@@ -22,12 +27,39 @@ def lines(model: Json, families: list[Json], leaderboard: list[Json]) -> Iterato
         if len(leaderboard) > _MOST_TRIED:
             yield f"  and {len(leaderboard) - _MOST_TRIED} more, at /models/{model['id']}/leaderboard"
     if (held := model["validation"]) and held.get("baseline_error_rate") is not None:
-        baseline = {"log_loss": held["baseline_log_loss"], "error_rate": held["baseline_error_rate"]}
-        title = f"On {held['rows']} held-out rows"
         yield ""
-        yield f"{title:{width + 2}}{header}"
-        yield f"  {'this model':{width}}{_figures(held)}".rstrip()
-        yield f"  {'baseline: class shares':{width}}{_figures(baseline)}".rstrip()
+        yield from beside_baseline(held, model["classes"], f"On {held['rows']} held-out rows", width)
+        if model.get("threshold") is not None or held.get("cost") is not None:
+            yield ""
+            yield from by_class(held, model["classes"])
+
+
+def beside_baseline(figures: Json, classes: list[Any], title: str, width: int = _NAME_WIDTH) -> Iterator[str]:
+    """Of an Evaluation."""
+    baseline = {"log_loss": figures["baseline_log_loss"], "error_rate": figures["baseline_error_rate"]}
+    header, own, of_constant = "", "", ""
+    if figures["auc"] is not None:
+        share = sum(figures["confusion"][classes.index(figures["positive"])]) / figures["rows"]
+        header, baseline["auc"] = f"  average precision ({figures['positive']})", 0.5
+        own, of_constant = (f"{each:19.4f}" for each in (figures["average_precision"], share))
+    yield f"{title:{width + 2}}{_HEADER}{header}"
+    yield f"  {'this model':{width}}{_figures(figures)}{own}".rstrip()
+    yield f"  {'baseline: class shares':{width}}{_figures(baseline)}{of_constant}".rstrip()
+
+
+def by_class(figures: Json, classes: list[Any]) -> Iterator[str]:
+    """Of an Evaluation: the classes with most rows, and what the answers cost and cover."""
+    columns = zip(
+        classes, map(sum, figures["confusion"]), figures["precision"], figures["recall"], strict=True
+    )
+    shown = sorted(columns, key=lambda each: -each[1])[:_MOST_CLASSES]
+    yield from output.aligned([("class", "rows", "precision", "recall"), *shown])
+    if len(classes) > len(shown):
+        yield f"and {len(classes) - len(shown)} more, with --json"
+    if figures["cost"] is not None:
+        yield f"An answer costs {figures['cost']:.4g} on average."
+    if figures["coverage"] < 1:
+        yield f"These are the {figures['coverage']:.1%} of the rows that were answered."
 
 
 def _figures(of: Json) -> str:

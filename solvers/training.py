@@ -78,7 +78,7 @@ def _calibrated(fit: Fit, data: TrainingSet, provenance: Provenance) -> Fit:
         chances = calibration.fair_chances(*about, parts(held, groups if has_all_folds else None))
         return replace(fit, model=calibration.calibrate(*about), held_chances=chances)
     # A model is surer of its training rows than it should be of new ones. So they are the last resort.
-    has_chances = model.probabilities(np.zeros((1, model.score_count))) is not None
+    has_chances = model.has_probabilities
     present = np.flatnonzero(data.weights)
     rows = np.random.default_rng(0).permutation(present)[: 0 if has_chances else _CALIBRATION_ROWS]
     scores = model.scores(data.features.values[rows]) if len(rows) else np.zeros((0, model.score_count))

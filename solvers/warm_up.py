@@ -8,8 +8,10 @@ from scipy import sparse
 
 from solvers.compute.jit import CACHE_FOLDER
 from solvers.convex.registry import SOLVERS, offers
+from solvers.core.attribution import attributor
 from solvers.core.family import Family
 from solvers.core.folds import TrainingSet
+from solvers.core.model import Columns
 from solvers.core.settings import FitSettings, ImageOptions
 from solvers.families.registry import FAMILIES
 from solvers.matrix.arrays import Features
@@ -36,7 +38,7 @@ def tables() -> None:
     for settings, layout, classes in product(
         [FitSettings(solver="lbfgs"), *plain], (np.array, sparse.csr_array), (2, 3)
     ):
-        _train(layout(values), classes, settings)
+        _train(layout(values), classes, settings, explains=True)
     TABLES_DONE.touch()
 
 
@@ -52,7 +54,8 @@ def everything() -> None:
             FitSettings("logistic", lam=0.01, solver="dual_cd", multiclass="softmax", max_epochs=12),
         )
     for family in _FITTING:
-        _train(sparse.eye_array(40, 400, format="csr"), 2, FitSettings(family=family.name, max_seconds=1.0))
+        brief = FitSettings(family=family.name, max_seconds=1.0)
+        _train(sparse.eye_array(40, 400, format="csr"), 2, brief, explains=True)
     for shape in [(40, 4), *_LARGE_SHAPES]:
         for values, (loss, penalty, solver, _), classes in product(_made_up(shape), offers(SOLVERS), (2, 3)):
             if shape not in _LARGE_SHAPES or (solver in _FOR_LARGE and penalty in ("l1", "l2")):
@@ -78,9 +81,14 @@ def _brief(family: Family, width: int) -> FitSettings:
     )
 
 
-def _train(values: Features, classes: int, settings: FitSettings) -> None:
+def _train(values: Features, classes: int, settings: FitSettings, explains: bool = False) -> None:
     rows = values.shape[0]
-    train(TrainingSet(Matrix(values), np.arange(rows) % classes, np.ones(rows)), settings)
+    data = TrainingSet(Matrix(values), np.arange(rows) % classes, np.ones(rows))
+    explaining = attributor(train(data, settings).model)
+    average = explaining.average(data.features, data.weights)
+    if explains:
+        explainer = explaining.explainer(average, Columns(np.zeros(values.shape[1], np.intp), 1))
+        explainer.contributions(values[:1], explainer.baseline[None])
 
 
 if __name__ == "__main__":

@@ -5,36 +5,34 @@ import json
 import sys
 from contextlib import suppress
 
-from riskmin import remote
-
-_OF_TRAINING = ("no_labels", "constant_column", "id_column")  # warnings that mean nothing for a prediction
+from riskmin import flags, remote
+from service.schemas.models import PredictRequest
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model_id", metavar="MODEL_ID")
-    remote.add_flags(parser)
+    remote.add_model_flags(parser)
     remote.add_upload_flags(parser)
     parser.add_argument("--keep", type=lambda text: text.split(","), help="Columns to copy to the output.")
     parser.add_argument("--threshold", type=float)
-    parser.add_argument("--explain", type=int, metavar="K", help="Add each row's K largest contributions.")
+    parser.add_argument(
+        "--explain-from",
+        choices=("average", "zero"),
+        default="average",
+        help="Explain by column from the average training row (the default), or by feature from zero.",
+    )
+    own = ("model_id", "dataset_id", "instances", "keep", "threshold", "explain_from")
+    flags.add(parser, "request", PredictRequest.model_json_schema(), skip=own)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    body = flags.given(arguments, "request") | {"keep": arguments.keep, "threshold": arguments.threshold}
+    if "explain" in body:
+        body["explain_from"] = arguments.explain_from
     with remote.session(arguments) as client:
-        model = client.model(arguments.model_id).info
-        dataset = remote.upload(client, arguments, like=model["id"])
-        remote.warn([each for each in dataset["warnings"] if each["code"] not in _OF_TRAINING])
-        body = {
-            "model_id": model["id"],
-            "dataset_id": dataset["id"],
-            "keep": arguments.keep,
-            "threshold": arguments.threshold,
-            "explain": arguments.explain,
-        }
-        try:
+        model = remote.pinned(client, arguments)
+        with remote.uploaded_for(model, arguments) as dataset:
+            body |= {"model_id": model.id, "dataset_id": dataset["id"]}
             with client.stream("POST", "/predict", json=body, headers={"Accept": "text/csv"}) as reply:
                 remote.warn(json.loads(reply.headers["riskmin-warnings"]))
                 with suppress(BrokenPipeError):
                     sys.stdout.buffer.writelines(reply.iter_bytes())
-        finally:
-            client.request("DELETE", f"/datasets/{dataset['id']}")

@@ -1,10 +1,9 @@
 """`riskmin train`."""
 
 import argparse
-import json
 import math
 
-from riskmin import flags, remote, summary
+from riskmin import flags, output, remote, summary
 from riskmin.client import Json, RiskminError
 from service.schemas.spec import Spec
 
@@ -12,7 +11,7 @@ from service.schemas.spec import Spec
 def add_flags(parser: argparse.ArgumentParser) -> None:
     remote.add_flags(parser)
     remote.add_upload_flags(parser)
-    parser.add_argument("--json", action="store_true", help="Print the model as JSON.")
+    output.add_flags(parser)
     flags.add(parser, "spec", Spec.model_json_schema(), skip=("dataset_id",))
 
 
@@ -37,12 +36,11 @@ def run(arguments: argparse.Namespace) -> None:
                 trained = client.train(show, dataset_id=dataset["id"], **spec)
             except RiskminError as error:
                 if error.status == 422:  # no job was made, and nobody has the dataset's id
-                    client.request("DELETE", f"/datasets/{dataset['id']}")
+                    client.delete_dataset(dataset["id"])
                 raise
         model, leaderboard = trained.info, trained.leaderboard() if trained.info.get("candidates") else []
     remote.warn(model["warnings"])
-    lines = map(remote.printable, summary.lines(model, families, leaderboard))
-    print(json.dumps(model, indent=2) if arguments.json else "\n".join(lines))
+    output.show(arguments, model, summary.lines(model, families, leaderboard))
 
 
 def _share_done(event: Json, digits: float | None) -> float:

@@ -1,14 +1,17 @@
 """Routes for aliases."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Request
 
 from service.api import bodies, example
-from service.api.parameters import DELETING, Cursor, Limit, TheBackend, model_id
-from service.errors import InvalidInput, NotFound
+from service.api.model_cache import ModelCache
+from service.api.parameters import DELETING, Cursor, Limit, NamePart, TheBackend, model_id
+from service.errors import Conflict, InvalidInput, NotFound
+from service.models.compatibility import differences
+from service.schemas.aliases import Alias, AliasMove, AliasRequest
 from service.schemas.common import Page
-from service.schemas.models import Alias, AliasRequest
 
 router = APIRouter(prefix="/aliases")
 
@@ -25,23 +28,56 @@ def put_alias(
     name: Name, content: Annotated[bytes, Depends(bodies.json_bytes)], request: Request, backend: TheBackend
 ) -> Any:
     """The name then works wherever a model's id does. A switch holds on every API process within a second."""
+    body, models = bodies.parse(AliasRequest, content), request.app.state.model_cache
     try:
-        id = backend.models.get(model_id(backend, bodies.parse(AliasRequest, content).model_id))["id"]
+        id = backend.models.get(model_id(backend, body.model_id))["id"]
     except NotFound as error:
         raise InvalidInput(error.code, f"model_id: {error.message}") from None
-    backend.aliases.put(name, id)
-    request.app.state.model_cache.forget(name)
-    return {"name": name, "model_id": id}
+    # The models are compared before the move, and not in its transaction, since loading one can be slow.
+    while True:
+        old_id = backend.aliases.target(name)
+        warnings = _differences(models, old_id, id)
+        if warnings and body.require_compatible:
+            raise Conflict("incompatible_model", " ".join(each["message"] for each in warnings))
+        if backend.aliases.move(name, old_id, id):
+            models.forget(name)
+            return {"name": name, "model_id": id, "warnings": warnings}
+
+
+def _differences(models: ModelCache, old_id: str | None, new_id: str) -> list[dict[str, str]]:
+    if old_id not in (None, new_id):
+        with suppress(NotFound):  # another request has moved the alias, and deleted that model
+            return [
+                each.shown()
+                for each in differences(models.get(str(old_id)).trained, models.get(new_id).trained)
+            ]
+    return []
 
 
 @router.get("", response_model=Page[Alias], tags=["aliases"])
-def list_aliases(backend: TheBackend, limit: Limit = 100, cursor: Cursor = None) -> Any:
-    return backend.aliases.page(limit, cursor)._asdict()
+def list_aliases(
+    backend: TheBackend, limit: Limit = 100, cursor: Cursor = None, name: NamePart = None
+) -> Any:
+    return backend.aliases.page(limit, cursor, name)._asdict()
 
 
 @router.get("/{name}", response_model=Alias, tags=["aliases"])
 def get_alias(name: Name, backend: TheBackend) -> Any:
     return backend.aliases.get(name)
+
+
+@router.get("/{name}/history", response_model=Page[AliasMove], tags=["aliases"])
+def list_alias_history(name: Name, backend: TheBackend, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    """Every move, rollbacks too, newest first."""
+    return backend.aliases.history(name, limit, cursor)._asdict()
+
+
+@router.post("/{name}/rollback", response_model=Alias, tags=["aliases"])
+def roll_back_alias(name: Name, request: Request, backend: TheBackend) -> Any:
+    """Go back to the model before. A second rollback goes further back. It is a 409 if there is none."""
+    (old_id, id), models = backend.aliases.roll_back(name), request.app.state.model_cache
+    models.forget(name)
+    return {"name": name, "model_id": id, "warnings": _differences(models, old_id, id)}
 
 
 @router.delete("/{name}", status_code=204, tags=[DELETING])

@@ -14,6 +14,7 @@ from service.api import (
     dashboard,
     datasets,
     error_replies,
+    examinations,
     health,
     jobs,
     metrics,
@@ -24,6 +25,7 @@ from service.api.body_limit import BodyLimit
 from service.api.head import HeadAsGet
 from service.api.model_cache import ModelCache
 from service.api.parameters import DELETING
+from service.api.prediction_counts import PredictionCounts
 from service.api.watcher import Watcher
 from service.backend import Backend
 from service.settings import Settings
@@ -52,14 +54,15 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.backend = backend = Backend(settings)
     app.state.watcher = Watcher(backend.jobs)
     app.state.model_cache = ModelCache(backend)
-    app.state.registry = metrics.registry(backend)
+    app.state.prediction_counts = PredictionCounts()
+    app.state.registry = metrics.registry(backend, app.state.prediction_counts)
     app.add_middleware(BodyLimit, settings=settings)
     app.add_middleware(access.Guard, settings=settings)
     app.add_middleware(metrics.Stopwatch, registry=app.state.registry)
     app.add_middleware(HeadAsGet)
     error_replies.install(app)
     # Routes are tried in this order.
-    for resource in (predict, health, jobs, datasets, aliases, models, capabilities, metrics):
+    for resource in (predict, health, jobs, datasets, aliases, models, examinations, capabilities, metrics):
         app.include_router(resource.router)
     dashboard.install(app)
     if settings.api_keys:

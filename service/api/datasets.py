@@ -9,7 +9,7 @@ from fastapi import APIRouter, Form, Request, Response, UploadFile
 
 from service.api import example
 from service.api.model_cache import ModelCache
-from service.api.parameters import DELETING, Cursor, Id, Limit, TheBackend
+from service.api.parameters import DELETING, Cursor, Id, Limit, NamePart, TheBackend
 from service.backend import Backend
 from service.data import dataset as stored
 from service.data.features.table import TableFeatures
@@ -41,8 +41,10 @@ def upload_dataset(
 
 
 @router.get("", response_model=Page[Dataset], tags=["datasets"])
-def list_datasets(backend: TheBackend, limit: Limit = 100, cursor: Cursor = None) -> Any:
-    return backend.datasets.page(limit, cursor)._asdict()
+def list_datasets(
+    backend: TheBackend, limit: Limit = 100, cursor: Cursor = None, name: NamePart = None
+) -> Any:
+    return backend.datasets.page(limit, cursor, name)._asdict()
 
 
 @router.get("/{id}", response_model=Dataset, tags=["datasets"])

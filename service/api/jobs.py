@@ -9,11 +9,20 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from service.api import bodies, example
-from service.api.parameters import DELETING, LARGEST_POSITION, Cursor, Id, Limit, TheBackend
+from service.api.parameters import (
+    DELETING,
+    LARGEST_POSITION,
+    Cursor,
+    Id,
+    Limit,
+    NamePart,
+    OfDataset,
+    TheBackend,
+)
 from service.backend import Backend
 from service.errors import Busy, NotFound
 from service.schemas.common import Page
-from service.schemas.jobs import Job, Progress
+from service.schemas.jobs import Job, JobStatus, Progress
 from service.schemas.spec import Spec
 from service.store.jobs import UNFINISHED
 from service.training.job import plan_job
@@ -90,8 +99,15 @@ def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> st
 
 
 @router.get("/jobs", response_model=Page[Job], tags=["jobs"])
-def list_jobs(backend: TheBackend, limit: Limit = 100, cursor: Cursor = None) -> Any:
-    return backend.jobs.page(limit, cursor)._asdict()
+def list_jobs(
+    backend: TheBackend,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+    name: NamePart = None,
+    status: JobStatus | None = None,
+    dataset_id: OfDataset = None,
+) -> Any:
+    return backend.jobs.page(limit, cursor, name, status=status, dataset_id=dataset_id)._asdict()
 
 
 @router.get("/jobs/{id}", response_model=Job, tags=["jobs"])

@@ -43,8 +43,9 @@ class _Stored(Collector):
             yield HistogramMetricFamily(f"riskmin_job_{name}_seconds", meaning, buckets, seconds)
 
 
-def registry(backend: Backend) -> CollectorRegistry:
+def registry(backend: Backend, predictions: Collector) -> CollectorRegistry:
     made = CollectorRegistry()
+    made.register(predictions)
     made.register(_Stored(backend))
     return made
 

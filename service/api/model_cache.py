@@ -4,6 +4,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from service.api import example
 from service.api.parameters import model_id
@@ -11,6 +12,8 @@ from service.backend import Backend
 from service.data.options import usable_memory
 from service.errors import NotFound
 from service.models.trained import TrainedModel
+from service.schemas.spec import Spec
+from service.training.profiling import completed
 
 _MOST_NAMES = 64
 _DEFAULT_BYTES = 2**29
@@ -38,6 +41,7 @@ class ModelCache:
         self._changes = 0
         self._checker = ThreadPoolExecutor(1, "model-check")
         self._checking: set[str] = set()
+        self._completed: WeakKeyDictionary[TrainedModel, TrainedModel] = WeakKeyDictionary()
 
     def peek(self, name: str) -> Loaded | None:
         """The model, if it is loaded and was lately seen to have this name. Never blocks."""
@@ -53,6 +57,21 @@ class ModelCache:
         if name == example.ID:  # it moves with every job
             name = model_id(self._backend, name)
         return self.peek(name) or self._check(name)
+
+    def profiled(self, name: str) -> Loaded:
+        """With its profile. For a model of format 1 that is made here, if its dataset is still there."""
+        loaded = self.get(name)
+        if loaded.trained.profile:
+            return loaded
+        if loaded.trained not in self._completed:
+            record = self._backend.models.get(loaded.id)
+            try:
+                dataset = self._backend.datasets.load(record["dataset_id"])
+            except NotFound:
+                return loaded
+            spec = Spec.model_validate(record["spec"])
+            self._completed[loaded.trained] = completed(loaded.trained, dataset, spec, self._backend.limits)
+        return loaded._replace(trained=self._completed[loaded.trained])
 
     def _check(self, name: str) -> Loaded:
         changes, trusted_until = self._changes, time.monotonic() + _TRUSTED_SECONDS

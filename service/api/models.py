@@ -7,27 +7,13 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
 
-from service.api import bodies, example
-from service.api.hang_up import while_connected
-from service.api.parameters import DELETING, Cursor, Id, Limit, TheBackend, model_id
-from service.backend import Backend
-from service.data.examples import select
-from service.errors import Conflict, NotFound
-from service.models import inspection
-from service.models.evaluation import evaluate
+from service.api.parameters import DELETING, Cursor, Id, Limit, NamePart, OfDataset, TheBackend, model_id
+from service.errors import Conflict
+from service.models import abilities, inspection
 from service.models.trained import TrainedModel
 from service.schemas.common import Page
-from service.schemas.models import (
-    Coefficient,
-    EvaluateRequest,
-    Evaluation,
-    Importance,
-    LeaderboardEntry,
-    Model,
-    PathPoint,
-)
-from service.schemas.spec import MOST_COMBINATIONS, Spec
-from service.training.translation import roles
+from service.schemas.models import Coefficient, Curves, Importance, LeaderboardEntry, Model, PathPoint
+from service.schemas.spec import MOST_COMBINATIONS
 
 router = APIRouter(prefix="/models")
 
@@ -53,8 +39,14 @@ Loaded = Annotated[TrainedModel, Depends(_loaded)]
 
 
 @router.get("", response_model=Page[Model], tags=["models"])
-def list_models(backend: TheBackend, limit: Limit = 100, cursor: Cursor = None) -> Any:
-    return backend.models.page(limit, cursor)._asdict()
+def list_models(
+    backend: TheBackend,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+    name: NamePart = None,
+    dataset_id: OfDataset = None,
+) -> Any:
+    return backend.models.page(limit, cursor, name, dataset_id=dataset_id)._asdict()
 
 
 @router.get("/{id}", response_model=Model, tags=["models"])
@@ -116,38 +108,10 @@ def download_certificate(trained: Loaded) -> Response:
     return _download(inspection.certificate(trained), "certificate.npz")
 
 
-@router.post(
-    "/{id}/evaluate",
-    response_model=Evaluation,
-    tags=["models"],
-    openapi_extra=bodies.documented(EvaluateRequest, example={"dataset_id": example.ID}),
-)
-async def evaluate_model(
-    id: Id,
-    trained: Loaded,
-    content: Annotated[bytes, Depends(bodies.json_bytes)],
-    request: Request,
-    backend: TheBackend,
-) -> Any:
-    """Compare the model's answers with a dataset's labels."""
-
-    def work() -> dict[str, Any]:
-        body = bodies.parse(EvaluateRequest, content)
-        dataset = backend.datasets.load(example.dataset_id(backend, body.dataset_id))
-        shares = trained.class_shares or _shares_in_dataset(backend, id)
-        return evaluate(trained, dataset, body.label_map, body.threshold, shares)
-
-    return await while_connected(request, work)
-
-
-def _shares_in_dataset(backend: Backend, id: str) -> list[float] | None:
-    """For a model of format 1, which did not keep the classes' shares."""
-    model = backend.models.get(model_id(backend, id))
-    try:
-        dataset = backend.datasets.load(model["dataset_id"])
-    except NotFound:
-        return None
-    return select(dataset, roles(Spec.model_validate(model["spec"])), backend.limits).shares
+@router.get("/{id}/curves", response_model=Curves, tags=["models"])
+def get_curves(trained: Loaded) -> Any:
+    """What each threshold gave on the held-out rows, and how far their probabilities came true."""
+    return abilities.curves(trained)
 
 
 @router.delete("/{id}", status_code=204, tags=[DELETING])

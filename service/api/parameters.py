@@ -24,7 +24,7 @@ TheBackend = Annotated[Backend, Depends(_backend)]
 
 def model_id(backend: Backend, name: str) -> str:
     """Of an id, an alias, or `example`."""
-    return example.result_id(backend.models, backend.aliases.resolve(name))
+    return example.result_id(backend.models, backend.aliases.target(name) or name)
 
 
 def _position(cursor: str | None) -> int | None:
@@ -42,3 +42,7 @@ Cursor = Annotated[
     WithJsonSchema({"type": "string"}),
     Query(description="The `next` of the page before."),
 ]
+NamePart = Annotated[
+    str | None, Query(max_length=500, description="Only those whose name has this in it, in any letter case.")
+]
+OfDataset = Annotated[str | None, Query(description="Only those that were trained on this dataset.")]

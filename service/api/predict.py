@@ -15,7 +15,9 @@ from service.api import bodies, example
 from service.api.access import PREDICT_ONLY
 from service.api.hang_up import while_connected
 from service.errors import Forbidden, TooLarge
+from service.models import csv_answers
 from service.models.answers import Answers
+from service.models.explanation import is_from_average
 from service.models.trained import TrainedModel
 from service.schemas.models import Prediction, PredictRequest
 
@@ -58,7 +60,7 @@ async def predict_labels(request: Request) -> Response:
     small = body.instances is not None and len(body.instances) <= _SMALL_ROWS and not (as_csv or body.explain)
     loaded = state.model_cache.peek(body.model_id) if small else None
     if loaded and (loaded.trained.is_quick or _is_proven_quick(loaded.trained, body)):
-        answers = Answers(loaded.id, loaded.trained, body.instances or [], body)
+        answers = _counted(state, Answers(loaded.id, loaded.trained, body.instances or [], body))
         return Response(answers.whole_json(), media_type="application/json")
     return await while_connected(request, lambda: _streamed(state, body, as_csv))
 
@@ -83,18 +85,28 @@ def _parse(request: Request, content: bytes) -> PredictRequest:
     return body
 
 
+def _counted(state: State, answers: Answers) -> Answers:
+    for codes in answers.codes:
+        state.prediction_counts.add(answers.model_id, answers.trained.classes, codes)
+    return answers
+
+
 def _streamed(state: State, body: PredictRequest, as_csv: bool) -> Response:
     backend = state.backend
     loaded, source = state.model_cache.get(body.model_id), body.instances
+    if body.explain and is_from_average(loaded.trained, body.explain_from):
+        loaded = state.model_cache.profiled(loaded.id)
     if source is None:
         source = backend.datasets.load(example.dataset_id(backend, str(body.dataset_id)))
     started = time.thread_time()
-    answers = Answers(loaded.id, loaded.trained, source, body)
+    answers = _counted(state, Answers(loaded.id, loaded.trained, source, body))
     if _is_one_plain_row(loaded.trained, body) and time.thread_time() - started < _QUICK_SECONDS:
         _proven_quick.add(loaded.trained)
     if as_csv:
         warnings = json.dumps([notice.shown() for notice in answers.warnings[:3]])  # in ASCII, on one line
-        return StreamingResponse(answers.csv(), media_type="text/csv", headers={"Riskmin-Warnings": warnings})
+        return StreamingResponse(
+            csv_answers.as_csv(answers), media_type="text/csv", headers={"Riskmin-Warnings": warnings}
+        )
     if isinstance(source, list) and len(source) <= _SMALL_ROWS:
         return Response(answers.whole_json(), media_type="application/json")
     return StreamingResponse(answers.json(), media_type="application/json")

@@ -51,15 +51,6 @@ class Examples:
         totals = np.bincount(self.labels, self.cases, len(self.classes))
         return (totals / totals.sum()).tolist()
 
-    @property
-    def own_weights(self) -> np.ndarray:
-        """`row_weights`, without the class weights."""
-        return (
-            self.row_weights
-            if self.class_weights is None
-            else self.row_weights / self.class_weights[self.labels]
-        )
-
     def without(self, rows: np.ndarray) -> "Examples":
         weights = self.row_weights.copy()
         weights[rows] = 0.0

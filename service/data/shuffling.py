@@ -29,7 +29,7 @@ def shuffled(dataset: Dataset, column: str | int, order: np.ndarray) -> Dataset:
             return dataset
         cells, parsed = (_reordered(table, found.name, order) for table in (dataset.cells, dataset.parsed))
         return replace(dataset, cells=cells, parsed=parsed)
-    if int(column) >= dataset.width:  # a sparse file ends at its last entry
+    if (column := int(column)) >= dataset.width:  # a sparse file ends at its last entry
         return dataset
     if isinstance(dataset.values, np.ndarray):
         values = dataset.values.copy()

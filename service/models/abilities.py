@@ -3,7 +3,10 @@
 Programs rely on the error codes, which were named when only one family had each ability.
 """
 
+from typing import Any
+
 from service.errors import Conflict, InvalidInput
+from service.models.profile import Profile
 from service.models.trained import TrainedModel
 from solvers.core.model import Certifiable, Explains, HasCoefficients, HasImportances
 from solvers.families.registry import FAMILIES
@@ -24,18 +27,39 @@ def with_importances(trained: TrainedModel) -> HasImportances:
     raise Conflict(
         "not_a_forest",
         f"Only a {_able(HasImportances)} model has importances. "
-        f"A {_able(HasCoefficients)} model has /coefficients.",
+        f"A {_able(HasCoefficients)} model has /coefficients, and any model has POST /importances.",
     )
 
 
-def explainer(trained: TrainedModel) -> Explains:
-    if not (able := trained.model.having(Explains)):
-        message = f"explain is for {_able(Explains)} models, and this one is {trained.settings.family}."
-    elif trained.model.in_pairs:
-        message = "explain needs one score a class, and this model has one a pair (ovo)."
-    else:
+def explainer_from_zero(trained: TrainedModel) -> Explains:
+    if able := trained.model.having(Explains):
         return able
-    raise InvalidInput("not_linear", message)
+    raise InvalidInput(
+        "not_linear",
+        f"Only a {_able(Explains)} model is explained from zero, and this one is {trained.settings.family}. "
+        'Set explain_from to "average".',
+    )
+
+
+def profile(trained: TrainedModel) -> Profile:
+    if trained.profile:
+        return trained.profile
+    advice = ' It can be explained with explain_from "zero".' * bool(trained.model.having(Explains))
+    raise Conflict(
+        "no_profile",
+        "This model was stored by an earlier release, which kept no summary of the training rows, and its "
+        f"dataset has been deleted. Train it again.{advice}",
+    )
+
+
+def curves(trained: TrainedModel) -> dict[str, Any]:
+    if trained.curves is not None:
+        return trained.curves
+    raise Conflict(
+        "no_curves",
+        "This model has no curves: it had no held-out rows, or was stored by an earlier release. Train it "
+        "again with `validation`.",
+    )
 
 
 def with_certificate(trained: TrainedModel) -> Certifiable:

@@ -1,46 +1,48 @@
 """How well scores agree with true labels. Every case counts once, whatever its weight."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from service.data.dataset import Dataset
 from service.data.examples import counts_in, true_labels
-from service.data.levels import Label
-from service.models.prediction import decide, score
+from service.errors import InvalidInput
+from service.models.deciding import UNANSWERED, Decider
+from service.models.prediction import score
 from service.models.trained import TrainedModel
-from solvers.core import metrics
+from service.schemas.models import EvaluateRequest
+from solvers.core import curves, metrics
 from solvers.core.results import HeldOut, Notice
 from solvers.core.verdicts import Verdicts
 
+_MOST_THRESHOLDS = 200
 _Z = 1.959963984540054  # 95% of a normal distribution lies within this many deviations
 
 
-def evaluate(
-    trained: TrainedModel,
-    dataset: Dataset,
-    label_map: Mapping[str, Label] | None,
-    threshold: float | None,
-    shares: list[float] | None,
-) -> dict[str, Any]:
+def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) -> dict[str, Any]:
+    decider = Decider.of(trained, request)
     scores, warnings = score(trained, dataset)
-    labels = true_labels(dataset, trained.target, trained.classes, label_map)
-    cases = counts_in(dataset, trained.count_column)
+    labels = true_labels(dataset, trained.target, trained.classes, request.label_map)
+    cases, answers = counts_in(dataset, trained.count_column), decider.answers(scores)
     rows = HeldOut(scores, labels, cases, cases, scores[:, 0])
-    verdicts = Verdicts(rows, decide(trained, scores, threshold), trained.model.probabilities(scores))
-    return summarise(trained, verdicts, shares, warnings)
+    verdicts = Verdicts(rows, answers, trained.model.probabilities(scores), decider.positive)
+    if request.min_probability is not None:
+        verdicts = verdicts.of_rows(answers != UNANSWERED)
+    if not (coverage := float(verdicts.rows.cases.sum() / cases.sum())):
+        raise InvalidInput(
+            "nothing_answered", "No answer reaches min_probability, so there is none to evaluate. Lower it."
+        )
+    return summarise(trained, verdicts, warnings) | {"coverage": coverage}
 
 
-def summarise(
-    trained: TrainedModel, verdicts: Verdicts, shares: list[float] | None, warnings: list[Notice]
-) -> dict[str, Any]:
-    """The fields of an Evaluation. `shares` are the classes' among the training rows."""
-    (scores, labels, _, cases, ranks), count = verdicts.rows, len(trained.classes)
+def summarise(trained: TrainedModel, verdicts: Verdicts, warnings: list[Notice]) -> dict[str, Any]:
+    """The fields of an Evaluation."""
+    (scores, labels, _, cases, _), count = verdicts.rows, len(trained.classes)
+    shares, costs = trained.class_shares, trained.rule.costs
     cells = labels.astype(np.int64) * count + verdicts.answers
     confusion = np.bincount(cells, cases, count * count).astype(np.int64).reshape(count, count)
-    auc, average_precision = metrics.ranking(ranks, labels, cases) if count == 2 else (None, None)
+    auc, average_precision = verdicts.ranking(cases)
     rows = int(confusion.sum())
     mistakes = rows - int(confusion.trace())
     return {
@@ -55,8 +57,26 @@ def summarise(
         "recall": _shares(confusion.diagonal(), confusion.sum(axis=1)),
         "auc": auc,
         "average_precision": average_precision,
+        "positive": trained.classes[verdicts.positive] if count == 2 else None,
+        "cost": None if costs is None else float(np.vdot(confusion, costs)) / rows,
         "warnings": [notice.shown() for notice in warnings],
     }
+
+
+def curves_of(verdicts: Verdicts) -> dict[str, Any]:
+    """The fields of Curves."""
+    thresholds = curves.thresholds(verdicts)
+    return {
+        "thresholds": _as_records(thresholds and thresholds.thinned(_MOST_THRESHOLDS)),
+        "reliability": _as_records(curves.reliability(verdicts)),
+    }
+
+
+def _as_records(curve: curves.Thresholds | curves.Reliability | None) -> list[dict[str, Any]]:
+    if curve is None:
+        return []
+    points = zip(*(each.tolist() for each in curve), strict=True)
+    return [dict(zip(curve._fields, point, strict=True)) for point in points]
 
 
 def _of_chances(chances: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""From rows to scores and labels."""
+"""From rows to scores."""
 
 import tempfile
 from collections.abc import Iterator
@@ -55,16 +55,3 @@ def _room(rows: int, count: int) -> np.ndarray:
         return np.empty((rows, count))
     with tempfile.TemporaryFile() as file:
         return np.memmap(file, np.float64, "w+", shape=(rows, count))
-
-
-def decide(trained: TrainedModel, scores: np.ndarray, threshold: float | None) -> np.ndarray:
-    if threshold is None:
-        return trained.model.decide(scores)
-    if len(trained.classes) > 2:
-        raise InvalidInput(
-            "bad_threshold", f"threshold is for two classes; the model has {len(trained.classes)}."
-        )
-    probabilities = trained.model.probabilities(scores)
-    if probabilities is not None and not 0 <= threshold <= 1:
-        raise InvalidInput("bad_threshold", "threshold is a probability for this model: give 0 to 1.")
-    return ((scores if probabilities is None else probabilities)[:, -1] > threshold).view(np.int8)

@@ -13,6 +13,8 @@ from service.data.features import encoders
 from service.data.features.encoder import Encoder
 from service.data.levels import Label
 from service.errors import Conflict
+from service.models.profile import Profile
+from solvers.core.decisions import Rule
 from solvers.core.errors import Unsupported
 from solvers.core.model import Model
 from solvers.core.results import Fit
@@ -20,7 +22,7 @@ from solvers.core.settings import FitSettings
 from solvers.families import stored
 from solvers.matrix.arrays import Arrays
 
-_MANIFEST = "model.json"
+_MANIFEST, _PROFILE = "model.json", "profile.npz"
 _FIELDS = (
     "target",
     "classes",
@@ -31,6 +33,9 @@ _FIELDS = (
     "count_column",
     "shares",
     "leaderboard",
+    "threshold",
+    "costs",
+    "curves",
 )
 
 
@@ -49,6 +54,10 @@ class TrainedModel:
     count_column: str | None = None  # says how many cases a row stands for
     shares: list[float] | None = None  # of the training rows, by class. Format 1 did not keep them
     leaderboard: list[dict[str, Any]] = field(default_factory=list)
+    threshold: float | None = None
+    costs: list[tuple[int, int, float]] | None = None  # those that the spec gave: true class, answer, cost
+    curves: dict[str, Any] | None = None  # of the held-out rows, as the API shows them
+    profile: Profile | None = None  # format 1 had none
 
     @classmethod
     def from_fit(cls, fit: Fit, encoder: Encoder, examples: Examples, roles: Roles) -> "TrainedModel":
@@ -76,6 +85,15 @@ class TrainedModel:
         return (counts / counts.sum()).tolist()
 
     @cached_property
+    def rule(self) -> Rule:
+        if self.costs is None:
+            return Rule(self.settings.positive_code, self.threshold)
+        costs = 1.0 - np.eye(len(self.classes))
+        for true, answer, cost in self.costs:
+            costs[true, answer] = cost
+        return Rule(self.settings.positive_code, costs=costs)
+
+    @cached_property
     def is_quick(self) -> bool:
         """Whether a few rows take only microseconds, and no kernel that might have to be compiled."""
         return self.model.is_quick and not (self.encoder.reads_text or self.encoder.deskew)
@@ -91,6 +109,8 @@ class TrainedModel:
         storage.write_arrays(folder / "scorer", stored.as_arrays(self.model))
         storage.write_arrays(folder / "proof", self.proof)
         self.encoder.save(folder / "encoder")
+        if self.profile:
+            self.profile.save(folder / _PROFILE)
 
     @classmethod
     def load(cls, folder: Path) -> "TrainedModel":
@@ -107,5 +127,6 @@ class TrainedModel:
             settings=settings,
             # A bucket keeps no empty folder.
             proof={} if manifest["duality_gap"] is None else storage.map_arrays(folder / "proof"),
+            profile=Profile.load(folder / _PROFILE) if (folder / _PROFILE).exists() else None,
             **{name: manifest[name] for name in _FIELDS if name in manifest},
         )

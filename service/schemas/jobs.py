@@ -8,6 +8,8 @@ from pydantic import BaseModel, Field
 from service.schemas.common import Notice
 from service.schemas.spec import Spec
 
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
 
 class Progress(BaseModel):
     """The best model so far."""
@@ -33,8 +35,9 @@ class Progress(BaseModel):
 
 class Job(BaseModel):
     id: str
-    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    status: JobStatus
     spec: Spec
+    dataset_name: str | None = None
     progress: Progress | None
     model_id: str | None
     error: Notice | None

@@ -1,13 +1,17 @@
 """Models, and the questions put to them."""
 
 from datetime import datetime
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from service.schemas.common import Body, Label, Notice
 from service.schemas.spec import Spec
 from solvers.core.results import Criterion, StopReason
+
+MOST_SHUFFLED = 1000  # columns
+ExplainFrom = Literal["zero", "average"]
+LabelMap = Annotated[dict[str, Label] | None, Field(description="From the dataset's labels to the model's.")]
 
 
 class Metrics(BaseModel):
@@ -45,6 +49,9 @@ class Evaluation(BaseModel):
     recall: list[float | None]
     auc: float | None
     average_precision: float | None
+    positive: Label | None = Field(None, description="Of two classes, the one of `average_precision`.")
+    cost: float | None = Field(None, description="The mean cost of an answer, if the model has `costs`.")
+    coverage: float = Field(1.0, description="The share of rows answered. All other figures are of those.")
     warnings: list[Notice]
 
 
@@ -80,8 +87,11 @@ class Model(BaseModel):
     name: str | None
     job_id: str
     dataset_id: str
+    dataset_name: str | None = None
     spec: Spec = Field(description="What was used. It can be posted to /train as it is.")
     classes: list[Label]
+    positive: Label | None = Field(None, description="Of two classes, the one of interest.")
+    threshold: float | None = Field(None, description="Above it, the answer is `positive`.")
     inputs: list[Input]
     solver: str
     solver_reason: str
@@ -97,6 +107,15 @@ class Model(BaseModel):
     candidates: int = Field(0, description="How many `auto` or `search` tried: the lines of its leaderboard.")
     risk_bound: RiskBound | None
     created_at: datetime
+
+    @model_validator(mode="after")
+    def _positive_by_default(self) -> Self:
+        """A model of format 1 names none."""
+        if self.positive is None and len(self.classes) == 2:
+            self.positive = self.classes[1]
+            if self.validation:
+                self.validation.positive = self.positive
+        return self
 
 
 class LeaderboardEntry(BaseModel):
@@ -127,25 +146,84 @@ class Importance(BaseModel):
     importance: float
 
 
-class AliasRequest(Body):
-    model_id: str
-
-
-class Alias(BaseModel):
-    name: str
-    model_id: str
-
-
-_THRESHOLD = "The probability, or the score if there is none, above which the answer is `classes[1]`."
-
-
-class EvaluateRequest(Body):
+class ImportancesRequest(Body):
     dataset_id: str
-    threshold: float | None = Field(None, description=_THRESHOLD)
-    label_map: dict[str, Label] | None = Field(None, description="From the dataset's labels to the model's.")
+    label_map: LabelMap = None
+    columns: list[str | int] | None = Field(
+        None, min_length=1, max_length=MOST_SHUFFLED, description="Those to shuffle; by default all."
+    )
+    repeats: int = Field(5, ge=1, le=100, description="How often each is shuffled.")
 
 
-class PredictRequest(Body):
+class ShuffledImportance(BaseModel):
+    column: str | int
+    importance: float = Field(description="The mean rise in log loss; without probabilities, in error rate.")
+    deviation: float = Field(description="Its standard deviation over the shuffles.")
+
+
+class ThresholdPoint(BaseModel):
+    threshold: float
+    precision: float
+    recall: float
+    false_positive_rate: float
+
+
+class ReliabilityPoint(BaseModel):
+    probability: float
+    observed: float
+    rows: int
+
+
+class Curves(BaseModel):
+    """Of the held-out rows."""
+
+    thresholds: list[ThresholdPoint] = Field(description="Falling. Empty for more than two classes.")
+    reliability: list[ReliabilityPoint] = Field(description="Rising. Empty without probabilities.")
+
+
+class DriftRequest(Body):
+    dataset_id: str
+
+
+class Stability(BaseModel):
+    psi: float = Field(
+        description="The population stability index: under 0.1 is calm, over 0.25 a large move."
+    )
+
+
+class ColumnDrift(Stability):
+    column: str | int
+    missing: float = Field(description="A share of the rows, like the next two.")
+    training_missing: float
+    unseen: float = Field(description="With a level that training never saw.")
+
+
+class Drift(BaseModel):
+    rows: int
+    columns: list[ColumnDrift]
+    predictions: Stability
+    warnings: list[Notice]
+
+
+class DecisionFields(Body):
+    positive: Label | None = Field(
+        None, description="Of two classes, the one of interest. Default: the model's."
+    )
+    threshold: float | None = Field(
+        None,
+        description="The probability, or the score if there is none, above which the answer is `positive`.",
+    )
+    min_probability: float | None = Field(
+        None, ge=0, le=1, description="A row gets no answer if that answer's probability is below this."
+    )
+
+
+class EvaluateRequest(DecisionFields):
+    dataset_id: str
+    label_map: LabelMap = None
+
+
+class PredictRequest(DecisionFields):
     model_id: str
     instances: list[Any] | None = Field(
         None,
@@ -153,13 +231,17 @@ class PredictRequest(Body):
         'or, for a matrix, `{"indices": [...], "values": [...]}`.',
     )
     dataset_id: str | None = None
-    threshold: float | None = Field(None, description=_THRESHOLD)
     keep: list[str] | None = Field(
         None, max_length=1000, description="Columns to send back with the answers."
     )
     explain: int | None = Field(
         None, ge=1, le=1000, description="Show so many of each score's largest terms."
     )
+    explain_from: ExplainFrom | None = Field(
+        None,
+        description="`average` is by column, from the average training row. `zero` is for linear models.",
+    )
+    top_k: int | None = Field(None, ge=1, lt=2**31, description="Show so many of each row's best classes.")
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -183,12 +265,19 @@ class Explanation(BaseModel):
     remainder: float
 
 
+class RankedClass(BaseModel):
+    label: Label = Field(alias="class")
+    probability: float | None = None
+    score: float | None = Field(None, description="In its place, if the model has no probabilities.")
+
+
 class Prediction(BaseModel):
     model_id: str
     classes: list[Label]
-    predictions: list[Label]
+    predictions: list[Label | None] = Field(description="Null only below `min_probability`.")
     scores: list[list[float]] = Field(description="With two classes, one a row: above 0 means `classes[1]`.")
     probabilities: list[list[float]] | None
     kept: dict[str, list[Label | None]] = Field({}, description="With `keep`: each column's values.")
+    top: list[list[RankedClass]] = Field([], description="With `top_k`: for each row, best first.")
     explanations: list[Explanation] = Field([], description="With `explain`: one for each row.")
     warnings: list[Notice]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import Field, create_model, model_validator
 
 from service.data.options import SCALES, TextOptions
-from service.schemas.common import Body, Name
+from service.schemas.common import Body, Label, Name
 from service.schemas.options import body_of
 from solvers.core.settings import FitSettings, ImageOptions, Metric
 from solvers.families.registry import FAMILIES, SOLVER_NAMES
@@ -52,13 +52,39 @@ class Validation(Body):
     group: str | None = Field(
         None, description="A column whose equal values stay together. It is no feature."
     )
+    time: str | None = Field(
+        None,
+        description="A date or number column: rows are judged by a model of earlier ones. It is no feature.",
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if sum(given is not None for given in (self.folds, self.fraction, self.dataset_id)) > 1:
             raise ValueError("Give only one of `folds`, `fraction` and `dataset_id`")
-        if self.group is not None and self.dataset_id is not None:
-            raise ValueError("`group` is for `folds` or `fraction`, and means nothing with `dataset_id`")
+        named = [name for name in ("group", "time") if getattr(self, name) is not None]
+        if named and self.dataset_id is not None:
+            raise ValueError(
+                f"`{named[0]}` is for `folds` or `fraction`, and means nothing with `dataset_id`"
+            )
+        if len(named) > 1:
+            raise ValueError(
+                "Give only one of `group` and `time`. To leave the other column out, use `ignore`"
+            )
+        return self
+
+
+class ThresholdGoal(Body):
+    """What the threshold must give on held-out rows: give one."""
+
+    recall: float | None = Field(None, gt=0, le=1, description="The share of positive rows to be found.")
+    precision: float | None = Field(
+        None, gt=0, le=1, description="The share of positive answers to be right."
+    )
+
+    @model_validator(mode="after")
+    def _one_goal(self) -> Self:
+        if (self.recall is None) == (self.precision is None):
+            raise ValueError("Give exactly one of `recall` and `precision`")
         return self
 
 
@@ -98,6 +124,16 @@ class _CommonFields(Body):
     max_risk: float | None = Field(None, gt=0, description="Minimise complexity, with risk at most this.")
     validation: Validation | None = None
     calibrate: bool = Field(FitSettings.calibrate, description="Fit probabilities to held-out scores.")
+    positive: Label | None = Field(
+        None, description="Of two classes, the one of interest. Default: the second."
+    )
+    threshold: float | Literal["f1"] | ThresholdGoal | None = Field(
+        None, description="The probability above which the answer is `positive`, or a goal that chooses it."
+    )
+    costs: dict[str, dict[str, Annotated[float, Field(ge=-1e15, le=1e15)]]] | None = Field(
+        None,
+        description='By true label, then by answer, such as {"fraud": {"ok": 50}}. Other mistakes cost 1.',
+    )
     search: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = Field(
         None, min_length=1, description='Values to try in every combination, such as {"C": [1, 10]}.'
     )
@@ -117,6 +153,12 @@ class _CommonFields(Body):
     def _counts_have_a_column(self) -> Self:
         if self.weight_counts and self.weight is None:
             raise ValueError("weight_counts needs `weight`, the column that holds the counts")
+        return self
+
+    @model_validator(mode="after")
+    def _one_way_to_decide(self) -> Self:
+        if self.threshold is not None and self.costs is not None:
+            raise ValueError("threshold and costs each say which class to answer. Give one of them")
         return self
 
     @model_validator(mode="after")

@@ -1,15 +1,16 @@
 """Names that stand for a model, and can be moved to another in one step."""
 
 import re
+from itertools import islice
 from typing import Any
 
-from sqlalchemy import Row, delete, select
+from sqlalchemy import Connection, Insert, Row, Update, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from service.errors import InvalidInput
-from service.store.database import Now, upsert
-from service.store.records import Records
-from service.store.tables import aliases
+from service.errors import Conflict, InvalidInput
+from service.store.database import Now
+from service.store.records import Page, Records
+from service.store.tables import alias_moves, aliases
 
 NAME = re.compile(r"(?!model_|example$)[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 
@@ -18,26 +19,64 @@ class Aliases(Records):
     table = aliases
     noun, id_pattern = "alias", NAME
 
-    def resolve(self, name: str) -> str:
-        """The model's id, if this is an alias; else the name itself."""
+    def target(self, name: str) -> str | None:
+        """The model's id, if this is an alias."""
         if not NAME.fullmatch(name):
-            return name
+            return None
         with self._engine.connect() as connection:
-            return connection.scalar(select(aliases.c.model_id).where(aliases.c.id == name)) or name
+            return connection.scalar(select(aliases.c.model_id).where(aliases.c.id == name))
 
-    def put(self, name: str, model_id: str) -> None:
+    def move(self, name: str, old_id: str | None, new_id: str) -> bool:
+        """False if the alias no longer points to `old_id`, which is None for a new one."""
         if not NAME.fullmatch(name):
             raise InvalidInput(
                 "bad_alias",
                 "An alias has up to 100 letters, digits, _, - and ., and starts with a letter or digit. "
                 'It cannot be "example" or start with "model_".',
             )
-        row = {"id": name, "model_id": model_id, "created_at": Now()}
+        change: Insert | Update = insert(aliases).values(id=name, model_id=new_id, created_at=Now())
+        if old_id:
+            change = (
+                update(aliases)
+                .where(aliases.c.id == name, aliases.c.model_id == old_id)
+                .values(model_id=new_id)
+            )
         try:
             with self._engine.begin() as connection:
-                upsert(connection, aliases, ["id"], row, {"model_id": model_id})
+                if not connection.execute(change.returning(aliases.c.id)).first():
+                    return False
+                if new_id != old_id:
+                    last = _last_move(connection, name)
+                    _record_move(connection, name, new_id, last.number if last else None)
         except IntegrityError:
-            raise InvalidInput("model_not_found", f"model_id: {model_id} has been deleted.") from None
+            if self.target(name) == old_id:
+                raise InvalidInput("model_not_found", f"model_id: {new_id} has been deleted.") from None
+            return False
+        return True
+
+    def roll_back(self, name: str) -> tuple[str, str]:
+        """Undo the last move that has not been undone. Return the ids of the model before and after that."""
+        self._row(name)
+        own = update(aliases).where(aliases.c.id == name)
+        with self._engine.begin() as connection:
+            connection.execute(own.values(model_id=aliases.c.model_id))  # to lock it
+            if not (last := _last_move(connection, name)) or last.back_to is None:
+                raise Conflict("no_earlier_model", f"The alias {name!r} has no earlier model to go back to.")
+            earlier = connection.execute(
+                select(alias_moves).where(alias_moves.c.number == last.back_to)
+            ).one()
+            try:
+                connection.execute(own.values(model_id=earlier.model_id))
+            except IntegrityError:
+                message = f"The model before, {earlier.model_id}, has been deleted. Move the alias with PUT."
+                raise Conflict("no_earlier_model", message) from None
+            _record_move(connection, name, earlier.model_id, earlier.back_to)
+        return last.model_id, earlier.model_id
+
+    def history(self, name: str, limit: int, cursor: int | None) -> Page:
+        query = select(alias_moves).where(alias_moves.c.alias == self._row(name).id)
+        rows = list(islice(self._newest_first(query, alias_moves, limit + 1, cursor), limit + 1))
+        return Page.of(rows, limit, Row._asdict)
 
     def delete(self, name: str) -> None:
         self._row(name)
@@ -46,3 +85,15 @@ class Aliases(Records):
 
     def _record(self, row: Row[Any]) -> dict[str, Any]:
         return {"name": row.id, "model_id": row.model_id}
+
+    def _name(self, row: Row[Any]) -> str | None:
+        return row.id
+
+
+def _last_move(connection: Connection, name: str) -> Row[Any] | None:
+    own = select(alias_moves).where(alias_moves.c.alias == name)
+    return connection.execute(own.order_by(alias_moves.c.number.desc()).limit(1)).first()
+
+
+def _record_move(connection: Connection, name: str, model_id: str, back_to: int | None) -> None:
+    connection.execute(insert(alias_moves).values(alias=name, model_id=model_id, back_to=back_to, at=Now()))

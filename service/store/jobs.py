@@ -30,7 +30,7 @@ from service.store.database import Now
 from service.store.ledger import adopt
 from service.store.models import Draft
 from service.store.records import Page, Records, new_id
-from service.store.tables import holds, jobs, models, parts, progress
+from service.store.tables import datasets, holds, jobs, models, parts, progress
 
 UNFINISHED = ("queued", "running")
 STATUSES = (*UNFINISHED, "succeeded", "failed", "cancelled")
@@ -68,6 +68,9 @@ class Jobs(Records):
         used = sorted({dataset_id, (spec.get("validation") or {}).get("dataset_id") or dataset_id})
         row = {"id": id, "dataset_id": dataset_id, "spec": spec, "status": "queued"}
         counters = {"attempts": 0, "claims": 0, "last_seq": 0}
+        with self._engine.connect() as connection:
+            described = connection.scalar(select(datasets.c.description).where(datasets.c.id == dataset_id))
+        row["dataset_name"] = described and described["name"]
         try:
             with self._engine.begin() as connection:
                 if idempotency_key:
@@ -131,7 +134,8 @@ class Jobs(Records):
                 _finish(connection, claim.held, status="succeeded", model_id=model.id)
                 adopt(connection, model.blob_key)
                 row = model._asdict() | {"job_id": claim.job_id}
-                connection.execute(insert(models).values(created_at=Now()), row)
+                dataset_name = select(jobs.c.dataset_name).where(jobs.c.id == claim.job_id).scalar_subquery()
+                connection.execute(insert(models).values(created_at=Now(), dataset_name=dataset_name), row)
         return held
 
     def fail(self, claim: Claim, code: str, message: str, events: Sequence[Figures] = ()) -> bool:
@@ -210,6 +214,9 @@ class Jobs(Records):
 
     def _record(self, row: Row[Any]) -> dict[str, Any]:
         return row._asdict() | {"progress": {"seq": row.last_seq, **row.figures} if row.figures else None}
+
+    def _name(self, row: Row[Any]) -> str | None:
+        return row.spec.get("name")
 
 
 def _append(connection: Connection, claim: Claim, events: Sequence[Figures], **values: Any) -> bool:

@@ -2,16 +2,21 @@
 
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Engine, Row, Select, Table, delete, select
+from sqlalchemy import Engine, Row, Select, Table, delete, false, select
 
+from service.data.levels import composed
 from service.errors import NotFound
 from service.store.blobs import Blobs
 from service.store.ledger import Ledger, abandon
+
+_ID = re.compile(r"[a-z0-9_]{1,40}")
+_NAMES_AT_ONCE = 200
 
 
 def new_id(noun: str) -> str:
@@ -22,6 +27,13 @@ class Page(NamedTuple):
     items: list[Any]
     next: int | None
 
+    @classmethod
+    def of(cls, rows: list[Row[Any]], limit: int, record: Callable[[Row[Any]], Any]) -> "Page":
+        """One row more than `limit` shows that another page follows."""
+        return cls(
+            [record(row) for row in rows[:limit]], rows[limit - 1].number if len(rows) > limit else None
+        )
+
 
 Loaded = TypeVar("Loaded")
 
@@ -31,7 +43,7 @@ class Records:
 
     table: Table
     noun: str
-    id_pattern = re.compile(r"[a-z0-9_]{1,40}")
+    id_pattern = _ID
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -40,16 +52,32 @@ class Records:
         """The record with the fields that the API shows."""
         return self._record(self._row(id))
 
-    def page(self, limit: int, cursor: int | None = None, dataset_id: str | None = None) -> Page:
-        query = self._select().order_by(self.table.c.number.desc()).limit(limit + 1)
-        if cursor is not None:
-            query = query.where(self.table.c.number < cursor)
-        if dataset_id is not None:
-            query = query.where(self.table.c.dataset_id == dataset_id)
-        with self._engine.connect() as connection:
-            rows = connection.execute(query).all()
-        more = len(rows) > limit
-        return Page([self._record(row) for row in rows[:limit]], rows[limit - 1].number if more else None)
+    def page(
+        self, limit: int, cursor: int | None = None, name: str | None = None, **equal: str | None
+    ) -> Page:
+        """Those whose name holds `name`, in any letter case, and whose columns are `equal` to those given."""
+        query, part = self._select(), _folded(name or "")
+        for column, value in equal.items():
+            if value is not None:
+                query = query.where(self.table.c[column] == value if _ID.fullmatch(value) else false())
+        # Names are compared here, since SQLite knows the case of ASCII letters alone.
+        rows = self._newest_first(query, self.table, max(limit + 1, _NAMES_AT_ONCE * bool(part)), cursor)
+        matching = (row for row in rows if not part or part in _folded(self._name(row) or ""))
+        return Page.of(list(islice(matching, limit + 1)), limit, self._record)
+
+    def _newest_first(
+        self, query: Select[Any], table: Table, at_once: int, below: int | None
+    ) -> Iterator[Row[Any]]:
+        query = query.order_by(table.c.number.desc()).limit(at_once)
+        while True:
+            with self._engine.connect() as connection:
+                rows = connection.execute(
+                    query if below is None else query.where(table.c.number < below)
+                ).all()
+            yield from rows
+            if len(rows) < at_once:
+                return
+            below = rows[-1].number
 
     def _row(self, id: str) -> Row[Any]:
         if self.id_pattern.fullmatch(id):  # other text, a NUL for one, would be an error in the driver
@@ -67,6 +95,13 @@ class Records:
 
     def _record(self, row: Row[Any]) -> dict[str, Any]:
         return row._asdict() | row.description
+
+    def _name(self, row: Row[Any]) -> str | None:
+        return row.description["name"]
+
+
+def _folded(name: str) -> str:
+    return composed(name.casefold())
 
 
 class FiledRecords(Records):

@@ -50,6 +50,7 @@ jobs = Table(
     Column("started_at", Double),
     Column("finished_at", Double),
     Column("outages", Integer, nullable=False, server_default="0"),  # runs that the database cut short
+    Column("dataset_name", JSON),  # a copy, as the dataset may be deleted
 )
 
 # See job_times.py.
@@ -90,6 +91,7 @@ models = Table(
     Column("description", JSON, nullable=False),
     Column("metrics", JSON, nullable=False),
     Column("created_at", Double, nullable=False),
+    Column("dataset_name", JSON),
 )
 
 workers = Table(
@@ -107,6 +109,17 @@ aliases = Table(
     Column("id", String, nullable=False, unique=True),
     Column("model_id", ForeignKey("models.id"), nullable=False),
     Column("created_at", Double, nullable=False),
+)
+
+# No foreign key to the model, which may be deleted once no alias points to it.
+alias_moves = Table(
+    "alias_moves",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("alias", ForeignKey("aliases.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("model_id", String, nullable=False),
+    Column("back_to", Integer),  # the move whose model a rollback restores
+    Column("at", Double, nullable=False),
 )
 
 # See parts.py.

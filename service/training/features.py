@@ -84,6 +84,9 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
     cases[rows] -= held_cases
     kept, counts = weights.copy(), None if whole.counts is None else cases
     kept[rows] = of_a_case * cases[rows]
+    if plan.folds and (times := plan.folds.times) is not None:
+        later = times >= times[rows].min()
+        kept[later], cases[later] = 0.0, 0
     features = matrix.values
     if not (isinstance(plan.dataset, MatrixDataset) and encoder.scale == "none" and not encoder.deskew):
         features, _ = _learn_encoder(plan, kept, counts).encode(plan.dataset)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from service.data.dataset import public_type
 from service.data.features.encoder import Encoder
-from service.models.evaluation import summarise
+from service.models.evaluation import curves_of, summarise
 from service.models.trained import TrainedModel
 from service.schemas.models import Metrics
-from service.training import aggregation, outliers
+from service.training import aggregation, decisions, leaks, outliers, profiling, review
 from service.training.features import Encoded, encode, provenance, validation_rows
 from service.training.plan import Plan
 from service.training.translation import as_used, roles
@@ -55,13 +57,35 @@ def fit_prepared(plan: Plan, prepared: Prepared, run: Run) -> Fit:
 
 def described(plan: Plan, prepared: Prepared, fit: Fit) -> DescribedModel:
     whole, _, held_warnings = prepared
-    trained = TrainedModel.from_fit(fit, whole.encoder, plan.examples, roles(plan.spec))
+    trained, leak_warnings = _profiled(plan, whole, fit)
+    trained, rule_warnings = decisions.with_rule(trained, plan.spec, _verdicts(trained, fit))
+    held = _verdicts(trained, fit)
     warnings = [*plan.examples.warnings, *plan.warnings, *whole.warnings, *held_warnings, *fit.warnings]
+    warnings += [*leak_warnings, *rule_warnings, *review.warnings(plan, held)]
     description = _describe(plan, trained, fit, warnings)
-    if held := fit.held_out:
-        verdicts = Verdicts.of(fit.model, held, fit.held_chances)
-        description["validation"] = summarise(trained, verdicts, trained.shares, held_warnings)
+    if held:
+        description["validation"] = summarise(trained, held, held_warnings)
+        trained = replace(trained, curves=curves_of(held))
     return DescribedModel(trained, description, Metrics(**asdict(fit.metrics)).model_dump())
+
+
+def _verdicts(trained: TrainedModel, fit: Fit) -> Verdicts | None:
+    return Verdicts.of(fit.model, fit.held_out, trained.rule, fit.held_chances) if fit.held_out else None
+
+
+def _profiled(plan: Plan, whole: Encoded, fit: Fit) -> tuple[TrainedModel, list[Notice]]:
+    """The model, with what it keeps of its training rows; and any leak that those show."""
+    dataset, examples, (encoder, data, _) = plan.dataset, plan.examples, whole
+    present = (
+        np.flatnonzero(examples.cases) if plan.rows is None else plan.rows[examples.cases[plan.rows] > 0]
+    )
+    seen = profiling.sample(encoder, dataset, present)
+    encoder = encoder.with_ranges(profiling.ranges(encoder, dataset, present, data.features))
+    trained = TrainedModel.from_fit(fit, encoder, examples, roles(plan.spec))
+    profile = profiling.profile(fit.model, seen, examples, data, fit.held_out)
+    return replace(trained, profile=profile), list(
+        leaks.warnings(encoder, seen.readings, examples.labels[seen.rows])
+    )
 
 
 def screened(plan: Plan) -> Plan:
@@ -112,6 +136,8 @@ def _describe(plan: Plan, trained: TrainedModel, fit: Fit, warnings: list[Notice
         "name": plan.spec.name,
         "spec": used_spec(plan, fit, trained.encoder),
         "classes": trained.classes,
+        "positive": trained.classes[trained.rule.positive] if len(trained.classes) == 2 else None,
+        "threshold": trained.threshold,
         "inputs": [public_type(kind) | {"name": name} for name, kind in trained.encoder.inputs],
         "solver": fit.solver,
         "solver_reason": fit.solver_reason,

@@ -28,7 +28,8 @@ class Held(NamedTuple):
 class Folds(NamedTuple):
     held: list[Held]  # of the folds that have any rows
     warnings: list[Notice]
-    groups: np.ndarray | None  # by row
+    groups: np.ndarray | None  # by row, like the next
+    times: np.ndarray | None = None  # if given, a fold trains only on rows before its held ones
 
 
 def assign(

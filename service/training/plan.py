@@ -14,12 +14,16 @@ from service.data.features.encoder import check_alike
 from service.data.messages import show, show_all
 from service.data.options import Limits
 from service.errors import InvalidInput, NotFound
+from service.models.deciding import positive_code
 from service.schemas.spec import Spec, Validation
+from service.training import decisions
 from service.training.folds import Folds, assign, group_codes
+from service.training.folds_in_time import in_time, times_in
 from service.training.size import estimate
 from service.training.translation import fit_settings, preparation, roles
 from solvers.core.errors import Unsupported
 from solvers.core.family import Size
+from solvers.core.loss_model import scoring_of
 from solvers.core.results import Notice
 from solvers.core.settings import FitSettings
 from solvers.families import costs
@@ -68,9 +72,17 @@ def first_plan(spec: Spec, dataset: Dataset, examples: Examples) -> Plan:
     """Without validation, and before its costs are looked at."""
     settings = resolve(fit_settings(spec), len(examples.classes))
     _check_features(spec, settings, dataset)
+    decisions.check(spec, examples.classes, _will_have_probabilities(settings, len(examples.classes)))
+    if spec.positive is not None:
+        settings = replace(settings, positive_code=positive_code(spec.positive, examples.classes))
     named = FAMILIES[settings.family].named_columns(settings)
     features = {name: _feature_of(name, field, spec, dataset) for name, field in named.items()}
     return Plan(spec, dataset, examples, replace(settings, named=features))
+
+
+def _will_have_probabilities(settings: FitSettings, classes: int) -> bool:
+    """A family without a loss is taken to give them."""
+    return settings.calibrate or settings.loss is None or scoring_of(settings, classes).has_probabilities
 
 
 def size_of(plan: Plan) -> Size:
@@ -145,11 +157,12 @@ def _check_features(spec: Spec, settings: FitSettings, dataset: Dataset) -> None
 def _with_validation(plan: Plan, load: Callable[[str], Dataset], validates: bool) -> Plan:
     spec, dataset, examples, settings, *_ = plan
     family = FAMILIES[settings.family]
-    if not (
-        validates or spec.validation or family.tunes(settings) or (spec.calibrate and not family.out_of_bag)
-    ):
+    needs_scores = (spec.calibrate or decisions.chooses_threshold(spec)) and not family.out_of_bag
+    if not (validates or spec.validation or family.tunes(settings) or needs_scores):
         return plan
     validation = spec.validation or Validation.model_validate({})
+    if validation.time is not None:
+        return _with_folds_in_time(plan, validation, validation.time)
     if validation.dataset_id is None:
         return _with_folds(plan, validation)
     other = _loaded(load, validation.dataset_id, "validation.dataset_id")
@@ -189,3 +202,13 @@ def _with_folds(plan: Plan, validation: Validation) -> Plan:
     if validation.folds and validation.folds > units:  # the default, which could not be asked for
         validation = validation.model_copy(update={"folds": units})
     return plan._replace(folds=folds, validation=validation if folds.held else None)
+
+
+def _with_folds_in_time(plan: Plan, validation: Validation, column: str) -> Plan:
+    """By default only the latest rows are held out, since they are the best guide to those that come next."""
+    if not (validation.folds or validation.fraction):
+        validation = validation.model_copy(update={"fraction": FRACTION})
+    folds = in_time(
+        plan.examples, times_in(plan.dataset, column), validation.folds, validation.fraction or 0.0
+    )
+    return plan if plan.rows is not None else plan._replace(folds=folds, validation=validation)

@@ -16,8 +16,8 @@ from solvers.families.registry import FAMILIES, SOLVER_NAMES, meaningless, resol
 
 
 def roles(spec: Spec) -> Roles:
-    group = spec.validation.group if spec.validation else None
-    return Roles(spec.target, spec.ignore, spec.weight, spec.class_weight, group, spec.weight_counts)
+    group, time = (spec.validation.group, spec.validation.time) if spec.validation else (None, None)
+    return Roles(spec.target, spec.ignore, spec.weight, spec.class_weight, group, spec.weight_counts, time)
 
 
 def fit_settings(spec: Spec) -> FitSettings:

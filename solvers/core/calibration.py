@@ -148,7 +148,7 @@ class _Problem:
         self.evidence = _evidence(model, held.scores, self._pair_sharpness)
         # With a sharpness of 1, a model's own probabilities only lose the class weights. With 0, every row
         # gets the classes' shares.
-        has_chances = model.probabilities(np.zeros((1, model.score_count))) is not None
+        has_chances = model.has_probabilities
         self._usual = np.log(shares) if has_chances else np.zeros(len(shares))
         self._may_bend = not (has_chances or model.in_pairs)
         spread = np.median(np.ptp(self.evidence, axis=1)) if len(held.labels) else 0.0

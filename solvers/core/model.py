@@ -1,7 +1,9 @@
 """What every family trains: a map from features to scores, and what those scores mean."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Protocol, Self, runtime_checkable
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -9,6 +11,9 @@ from solvers.core.metrics import brier
 from solvers.core.settings import FitSettings
 from solvers.matrix.arrays import Arrays, Features
 from solvers.objective import multiclass
+
+if TYPE_CHECKING:
+    from solvers.matrix.matrix import Matrix
 
 
 class Model(ABC):
@@ -63,6 +68,10 @@ class Model(ABC):
         """Rows x classes, if the scores have any."""
         return None
 
+    @cached_property
+    def has_probabilities(self) -> bool:
+        return self.probabilities(np.zeros((1, self.score_count))) is not None
+
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """Each row's class."""
         return multiclass.decide(scores, self.classes, self.in_pairs)
@@ -98,15 +107,39 @@ class Explains(Protocol):
         """For one chosen score of each row: a baseline, and each feature's contribution on top of it."""
 
 
+class Columns(NamedTuple):
+    """Which features came from the same input column."""
+
+    of_features: np.ndarray  # numbered from 0
+    size: int
+
+
+class Explainer(NamedTuple):
+    baseline: np.ndarray  # the scores of the average training row
+    # From features and `directions` (rows x scores), to rows x columns. A row's contributions add up to its
+    # direction times (its scores - baseline). A direction with one 1 picks out one score.
+    contributions: Callable[[Features, np.ndarray], np.ndarray]
+
+
+@runtime_checkable
+class Attributes(Protocol):
+    """It can divide a score among the input columns. For a model that cannot, see attribution.py."""
+
+    def average(self, rows: "Matrix", weights: np.ndarray) -> Arrays:
+        """What it must know of its training rows for that."""
+
+    def explainer(self, average: Arrays, columns: Columns) -> Explainer: ...
+
+
 @runtime_checkable
 class Certifiable(Protocol):
     def certified_arrays(self) -> Arrays:
         """What a certificate must hold of the model itself. docs/certificate.md lists the arrays."""
 
 
-ABILITIES: dict[str, type] = {
+ABILITIES: dict[str, type | tuple[type, ...]] = {
     "coefficients": HasCoefficients,
     "importances": HasImportances,
-    "explain": Explains,
+    "explain": (Explains, Attributes),
     "certificate": Certifiable,
 }

@@ -62,6 +62,7 @@ class FitSettings:
     multiclass: str = "auto"
     epsilon: Epsilon = 1e-4
     metric: Metric = "risk"
+    positive_code: int = 1  # of two classes, the one that average precision is about
     calibrate: bool = False
     max_seconds: float = 3600.0
     max_epochs: int | None = None

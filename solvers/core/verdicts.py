@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from solvers.core import metrics
+from solvers.core.decisions import Rule
 from solvers.core.model import Model
 from solvers.core.results import HeldOut
 from solvers.core.settings import RANKING_METRICS, Metric
@@ -15,29 +16,43 @@ class Verdicts(NamedTuple):
     rows: HeldOut
     answers: np.ndarray  # each row's class
     chances: np.ndarray | None  # rows x classes
+    positive: int = 1  # as in `Rule`
 
     @classmethod
-    def of(cls, model: Model, rows: HeldOut, chances: np.ndarray | None = None) -> Self:
+    def of(cls, model: Model, rows: HeldOut, rule: Rule, chances: np.ndarray | None = None) -> Self:
         """`chances`, if given, stand in for the model's own."""
-        if chances is not None:
-            return cls(rows, chances.argmax(axis=1), chances)
-        return cls(rows, model.decide(rows.scores), model.probabilities(rows.scores))
+        answers = rule.answers(model, rows.scores, chances)
+        return cls(
+            rows, answers, model.probabilities(rows.scores) if chances is None else chances, rule.positive
+        )
 
     def of_rows(self, some: np.ndarray) -> "Verdicts":
         chances = None if self.chances is None else self.chances[some]
-        return Verdicts(HeldOut(*(each[some] for each in self.rows)), self.answers[some], chances)
+        return Verdicts(
+            HeldOut(*(each[some] for each in self.rows)), self.answers[some], chances, self.positive
+        )
 
     def figure(self, metric: Metric) -> float | None:
         """Rows count by their weights. None where the figure is undefined."""
-        scores, labels, weights, _, ranks = self.rows
+        labels, weights = self.rows.labels, self.rows.weights
         if metric == "error_rate":
             return float(np.average(self.answers != labels, weights=weights))
         if metric in RANKING_METRICS:
-            both = metrics.ranking(ranks, labels, weights) if scores.shape[1] == 1 else (None, None)
-            return both[RANKING_METRICS.index(metric)]
+            return self.ranking(weights)[RANKING_METRICS.index(metric)]
         if self.chances is None:
             return None
         return float(np.average(metrics.log_losses(self.chances, labels), weights=weights))
+
+    def ranking(self, weights: np.ndarray) -> tuple[float | None, float | None]:
+        """The area under the ROC curve, and the positive class's average precision."""
+        scores, labels, _, _, ranks = self.rows
+        if scores.shape[1] > 1:
+            return None, None
+        return (
+            metrics.ranking(ranks, labels, weights)
+            if self.positive
+            else metrics.ranking(-ranks, 1 - labels, weights)
+        )
 
     def fault(self, metric: Metric) -> float:
         """The figure, turned so that less is better."""

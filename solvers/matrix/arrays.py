@@ -49,6 +49,11 @@ def take_rows(values: Features, rows: np.ndarray | slice) -> Features:
     return taken
 
 
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """Those whose names begin with it, by the rest of their names."""
+    return {name.removeprefix(prefix): each for name, each in arrays.items() if name.startswith(prefix)}
+
+
 def to_arrays(values: sparse.csr_array, prefix: str = "") -> Arrays:
     return {prefix + name: np.asarray(getattr(values, name)) for name in _CSR_PARTS}
 

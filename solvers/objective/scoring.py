@@ -55,8 +55,12 @@ class Scoring:
     def decide(self, scores: np.ndarray) -> np.ndarray:
         return multiclass.decide(scores, self.classes, self.in_pairs)
 
+    @property
+    def has_probabilities(self) -> bool:
+        return self.loss == "logistic" and not self.in_pairs
+
     def probabilities(self, scores: np.ndarray) -> np.ndarray | None:
-        if self.loss != "logistic" or self.in_pairs:
+        if not self.has_probabilities:
             return None
         if self.classes == 2:
             return special.expit(scores * _BOTH_SIGNS)

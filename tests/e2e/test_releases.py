@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from tests.support import WDBC
+from tests.support.api import expect, problem
 from tests.support.processes import run
 from tests.support.record_release import RELEASES, flags
-from tests.support.server import environment, serve
+from tests.support.server import environment, serve, serve_without_worker
 
 PROSE = ("description", "summary", "examples")
 OLD_PROGRAM = """
@@ -108,6 +109,7 @@ def test_its_models_and_queued_jobs_give_the_recorded_predictions(archive, tmp_p
             commonest = max(map(sum, tested["confusion"])) / tested["rows"]
             assert tested["baseline_error_rate"] == pytest.approx(1 - commonest)
             assert (tested["log_loss"] is None) == (expected["probabilities"] is None)
+            check_what_came_later(api, alias, model)
             assert list(api.events({"id": model["job_id"]}))[-1].data["model_id"] == model["id"]
         for alias, job in queued.items():
             # Another processor rounds otherwise, and so may stop at another point within epsilon.
@@ -116,3 +118,35 @@ def test_its_models_and_queued_jobs_give_the_recorded_predictions(archive, tmp_p
                 expected = with_floors(expected, api.arrays(f"/models/{model['id']}/weights")["floors"])
             check_predictions(api, model, expected, 1e-2)
         assert api.train(api.read("/models/table")["spec"])["converged"]
+
+
+def check_what_came_later(api, alias, model):
+    """With the help of the model's dataset."""
+    path, body = f"/models/{alias}", {"dataset_id": model["dataset_id"]}
+    assert model["dataset_name"] == api.read(f"/datasets/{model['dataset_id']}")["name"]
+    assert [move["model_id"] for move in api.items(f"/aliases/{alias}/history")] == [model["id"]]
+    assert model["positive"] == (model["classes"][1] if len(model["classes"]) == 2 else None)
+    drift = expect(api.post(f"{path}/drift", json=body))
+    assert max(each["psi"] for each in [drift["predictions"], *drift["columns"]]) < 0.01
+    assert expect(api.post(f"{path}/importances", json=body | {"repeats": 1}))["items"][0]["importance"] > 0
+    assert "earlier release" in problem(api.get(f"{path}/curves"), 409)
+    if model["spec"]["multiclass"] != "ovo" or len(model["classes"]) == 2:
+        reply = api.predict(model, **body, explain=1000, explain_from="average", top_k=1)
+        assert max(abs(each["remainder"]) for each in reply["explanations"]) < 1e-4
+        assert [top["class"] for (top,) in reply["top"]] == reply["predictions"]
+
+
+def test_without_its_dataset_a_model_says_what_it_cannot_do(release, tmp_path):
+    unpack(release / "store-without-jobs.tar.xz", tmp_path)
+    with serve_without_worker(tmp_path) as api:
+        model = api.read("/models/table")
+        rows = api.items(f"/datasets/{model['dataset_id']}/rows")
+        copy = api.upload(("rows.json", json.dumps(rows).encode()), like=model["id"])
+        expect(api.delete(f"/datasets/{model['dataset_id']}"), 204)
+        body = {"model_id": "table", "dataset_id": copy["id"], "explain": 2}
+        assert expect(api.post("/predict", json=body))["explanations"]
+        assert "Train it again" in problem(api.post("/predict", json=body | {"explain_from": "average"}), 409)
+        assert "Train it again" in problem(
+            api.post("/models/table/drift", json={"dataset_id": copy["id"]}), 409
+        )
+        assert api.evaluate(model, copy, min_probability=0.6)["coverage"] > 0.5

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from service.data.matrices import Features, row_of_entry
+from service.data.matrices import Features
 from solvers.compute import threads
 from solvers.matrix.arrays import is_constant
 
@@ -70,23 +70,24 @@ class Ranges:
 
     def strays(self, values: Features, most: int) -> list[Stray]:
         """The first of each feature that has any."""
-        is_dense = isinstance(values, np.ndarray)
-        entries, features = (
-            (values, np.arange(values.shape[1])) if is_dense else (values.data, values.indices)
-        )
+        entries = values if isinstance(values, np.ndarray) else np.asarray(values.data)
+        features = np.arange(values.shape[1]) if isinstance(values, np.ndarray) else values.indices
         least, greatest = self._limits
         is_far = entries < least.take(features, mode="clip")
         is_far |= entries > greatest.take(features, mode="clip")
         if not is_far.any():
             return []
-        places = np.flatnonzero(is_far)
-        distinct, firsts = np.unique(places % values.shape[1] if is_dense else features[places], True)
-        found = []
-        for feature, place in zip(distinct[:most].tolist(), places[firsts].tolist(), strict=False):
-            row = place // values.shape[1] if is_dense else row_of_entry(values.indptr, place)
-            own = min(feature, len(self.low) - 1)
-            found.append(Stray(row, feature, float(entries.flat[place]), self.low[own], self.high[own]))
-        return found
+        if isinstance(values, np.ndarray):
+            rows, features = is_far.nonzero()
+        else:
+            rows, features = (
+                np.searchsorted(values.indptr, np.flatnonzero(is_far), "right") - 1,
+                features[is_far],
+            )
+        firsts = np.unique(features, return_index=True)[1][:most]
+        rows, features, far = rows[firsts], features[firsts], entries[is_far][firsts]
+        ends = (each.take(features, mode="clip") for each in (self.low, self.high))
+        return list(map(Stray, *(each.tolist() for each in (rows, features, far, *ends))))
 
     def to_array(self) -> np.ndarray:
         return np.array([self.low, self.high, self.margin])

@@ -9,9 +9,11 @@ from service.data.features import encoders
 from service.training.comparing import leaderboard
 from service.training.comparing.planning import Comparison, encoding_of
 from service.training.comparing.trials import Trial, Trials, class_weights_of
-from service.training.features import provenance
+from service.training.features import Encoded, provenance
 from service.training.fitting import DescribedModel, described
 from solvers.core import metrics
+from solvers.core.decisions import Rule
+from solvers.core.folds import TrainingSet
 from solvers.core.parting import parts
 from solvers.core.results import Fit, HeldOut, Metrics, Notice, StopReason
 from solvers.core.run import Run
@@ -19,6 +21,9 @@ from solvers.core.verdicts import Verdicts
 from solvers.families import stored
 from solvers.families.ensemble.blend import Blend, Member
 from solvers.families.ensemble.pooling import Pool, Pooling
+from solvers.matrix.matrix import Matrix
+
+_MOST_ENTRIES = 4_000_000
 
 
 def can_join(trial: Trial) -> bool:
@@ -32,7 +37,8 @@ def pooling(comparison: Comparison, trials: Sequence[Trial]) -> Pooling:
     if common is None and examples.class_weights is not None:
         totals = totals / examples.class_weights
     chances = [trial.arrays["held_scores"] for trial in trials]
-    return Pooling(chances, HeldOut(**trials[0].under("held_")), totals / totals.sum(), comparison.metric)
+    held, positive = HeldOut(**trials[0].under("held_")), comparison.base.settings.positive_code
+    return Pooling(chances, held, totals / totals.sum(), comparison.metric, positive)
 
 
 def blended(comparison: Comparison, trials: Trials, warnings: list[Notice], run: Run) -> DescribedModel:
@@ -55,10 +61,8 @@ def blended(comparison: Comparison, trials: Trials, warnings: list[Notice], run:
         members.append(Member(model, settings, spans[encoding_of(trial.candidate.plan)]))
     blend = Blend.of(members, pool.powers[pool.powers > 0], pool.offsets)
 
-    figure, is_cut = (
-        Verdicts.of(blend, held).figure(metric),
-        any(each.code == "search_cut_short" for each in warnings),
-    )
+    figure = Verdicts.of(blend, held, Rule(base.settings.positive_code)).figure(metric)
+    is_cut = any(each.code == "search_cut_short" for each in warnings)
     reason = f"{_recipe(joining, pool)} Its held-out {leaderboard.named(metric)} is {_shown(figure)}. "
     reason += leaderboard.against_linear(ranked, metric, figure)
     figures = _metrics(blend, held, trials.labelled(run, "blend"))
@@ -67,12 +71,23 @@ def blended(comparison: Comparison, trials: Trials, warnings: list[Notice], run:
     stop_reason: StopReason = "max_seconds" if is_cut else "epsilon"
     fit = Fit(blend, settings, None, "blend", reason, stop_reason, "none", figures, held, warnings=warnings)
     first = next(iter(prepared.values()))
-    result = described(
-        base, first._replace(whole=first.whole._replace(encoder=encoders.side_by_side(used))), fit
-    )
+    whole = _side_by_side([each.whole for each in prepared.values()])
+    result = described(base, first._replace(whole=whole), fit)
     result.description["spec"]["scale"] = base.spec.scale  # each member has its own
     weights = dict(zip(joining, pool.weights.tolist(), strict=True))
     return leaderboard.attached(result, ranked, [weights.get(trial, 0.0) for trial in ranked])
+
+
+def _side_by_side(parts: list[Encoded]) -> Encoded:
+    """Of many rows only a sample, which is enough to describe them."""
+    encoder, data, warnings = encoders.side_by_side([each.encoder for each in parts]), *parts[0][1:]
+    most = max(
+        _MOST_ENTRIES * len(data.labels) // sum(each.data.features.entries + 1 for each in parts), 1000
+    )
+    rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(data.weights))[:most])
+    features = Matrix(encoders.joined([each.data.features.values[rows] for each in parts]))
+    counts = None if data.counts is None else data.counts[rows]
+    return Encoded(encoder, TrainingSet(features, data.labels[rows], data.weights[rows], counts), warnings)
 
 
 def _shown(figure: float | None) -> str:

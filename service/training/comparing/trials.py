@@ -12,6 +12,7 @@ from service.training.comparing.planning import Candidate, Comparison, encoding_
 from service.training.features import held_by_fold, provenance
 from service.training.fitting import Prepared, asked_spec, fit_prepared, prepare, used_spec
 from service.training.plan import Plan, size_of
+from solvers.core.decisions import Rule
 from solvers.core.errors import Infeasible, Unsupported
 from solvers.core.folds import HeldRows
 from solvers.core.parting import parts
@@ -21,7 +22,7 @@ from solvers.core.settings import Metric
 from solvers.core.verdicts import Verdicts
 from solvers.families import stored
 from solvers.families.registry import FAMILIES
-from solvers.matrix.arrays import Arrays, Features
+from solvers.matrix.arrays import Arrays, Features, under
 from solvers.matrix.matrix import Shelf
 from solvers.training import try_out
 
@@ -47,9 +48,7 @@ class Trial:
     arrays: Arrays = field(default_factory=dict)  # for a blend: the model's, and the held-out rows'
 
     def under(self, prefix: str) -> Arrays:
-        return {
-            name.removeprefix(prefix): each for name, each in self.arrays.items() if name.startswith(prefix)
-        }
+        return under(prefix, self.arrays)
 
 
 class Trials:
@@ -165,7 +164,9 @@ class Trials:
             weights = weights / plan.examples.class_weights[held.labels]
         if (common := class_weights_of(self._comparison)) is not None:
             weights = weights * common[held.labels]
-        return Verdicts.of(fit.model, held._replace(weights=weights), fit.held_chances)
+        return Verdicts.of(
+            fit.model, held._replace(weights=weights), Rule(plan.settings.positive_code), fit.held_chances
+        )
 
 
 def class_weights_of(comparison: Comparison) -> np.ndarray | None:

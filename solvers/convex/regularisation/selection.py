@@ -10,6 +10,7 @@ from solvers.convex.fitter import Fitter
 from solvers.convex.regularisation import path
 from solvers.convex.solution import Solution
 from solvers.core.calibration import calibrate
+from solvers.core.decisions import Rule
 from solvers.core.errors import OutOfTime
 from solvers.core.folds import HeldRows, TrainingSet, Validation, pooled
 from solvers.core.loss_model import scoring_of
@@ -111,7 +112,7 @@ def _wanted(settings: FitSettings, model: Model, held: HeldOut, data: TrainingSe
         return None
     if settings.calibrate and settings.metric not in RANKING_METRICS:
         model = calibrate(model, held, data.shares, None)
-    return Verdicts.of(model, held).fault(settings.metric)
+    return Verdicts.of(model, held, Rule(settings.positive_code)).fault(settings.metric)
 
 
 def _fault(wanted: float | None, scoring: Scoring, point: PathPoint, held: HeldOut) -> _Fault:

@@ -1,24 +1,50 @@
 """A blend of models: a weighted sum of the logarithms of their probabilities."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from solvers.core.attribution import attributor
 from solvers.core.loss_model import LossModel
-from solvers.core.model import Model
+from solvers.core.model import Columns, Explainer, Model
 from solvers.core.settings import FitSettings
 from solvers.families import stored
 from solvers.families.ensemble.pooling import as_scores, log_chances
-from solvers.matrix.arrays import Arrays, Features
+from solvers.matrix.arrays import Arrays, Features, under
+from solvers.matrix.matrix import Matrix
 from solvers.objective.scoring import Scoring
+
+_MOST_TURNS = 128  # with more scores, several move at once
+_LEAST_MOVE = 1e-8
 
 
 class Member(NamedTuple):
     model: Model
     settings: FitSettings
     features: slice  # its own, among the blend's: members may have columns encoded in different ways
+
+    def own(self, features: Features) -> Features:
+        return features if self.features == slice(0, features.shape[1]) else features[:, self.features]
+
+    def logs(self, scores: np.ndarray) -> np.ndarray:
+        return log_chances(np.asarray(self.model.probabilities(scores)))
+
+    def slopes(self, start: np.ndarray, end: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """Of `logs` times `direction`, by score, on the way between two rows of scores.
+
+        The scores move in turn, forwards and then backwards. So slopes @ (end - start) is the whole change.
+        """
+        count = min(len(start), _MOST_TURNS)
+        turns, steps = np.arange(len(start)) % count, np.arange(count + 1)[:, None]
+        moves = np.where(np.abs(end - start) < _LEAST_MOVE, _LEAST_MOVE, end - start)
+        forwards, backwards = (
+            np.diff(self.logs(start + moves * has_moved) @ direction)
+            for has_moved in (turns < steps, turns >= steps)
+        )
+        return moves * ((forwards - backwards) / 2 / np.bincount(turns, moves**2))[turns]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +62,46 @@ class Blend(LossModel):
         return sum(member.model.nonzeros for member in self.members)
 
     def scores(self, features: Features) -> np.ndarray:
-        total, whole = np.tile(self.offsets, (features.shape[0], 1)), slice(0, features.shape[1])
-        for (model, _, own), power in zip(self.members, self.powers, strict=True):
-            scores = model.scores(features if own == whole else features[:, own])
-            total += power * log_chances(np.asarray(model.probabilities(scores)))
-        return as_scores(total)
+        return self._pooled(member.model.scores(member.own(features)) for member in self.members)
+
+    def _pooled(self, scores: Iterable[np.ndarray]) -> np.ndarray:
+        """From each member's."""
+        terms = zip(self.members, self.powers, scores, strict=True)
+        return as_scores(sum((power * member.logs(own) for member, power, own in terms), self.offsets))
+
+    def average(self, rows: Matrix, weights: np.ndarray) -> Arrays:
+        return {
+            f"member_{number}_{name}": array
+            for number, member in enumerate(self.members)
+            for name, array in attributor(member.model)
+            .average(Matrix(member.own(rows.values)), weights)
+            .items()
+        }
+
+    def explainer(self, average: Arrays, columns: Columns) -> Explainer:
+        """Each member explains its own scores, weighted by how far they moved the blend's for this row."""
+        explainers = [
+            attributor(member.model).explainer(
+                under(f"member_{number}_", average),
+                Columns(columns.of_features[member.features], columns.size),
+            )
+            for number, member in enumerate(self.members)
+        ]
+
+        def contributions(features: Features, directions: np.ndarray) -> np.ndarray:
+            total, of_logs = (
+                np.zeros((len(directions), columns.size)),
+                directions @ as_scores(np.eye(self.classes)).T,
+            )
+            for member, power, explainer in zip(self.members, self.powers, explainers, strict=True):
+                own = member.own(features)
+                rows = zip(member.model.scores(own), power * of_logs, strict=True)
+                total += explainer.contributions(
+                    own, np.array([member.slopes(explainer.baseline, *row) for row in rows])
+                )
+            return total
+
+        return Explainer(self._pooled(each.baseline[None] for each in explainers)[0], contributions)
 
     def to_arrays(self) -> Arrays:
         listed = [
@@ -58,10 +119,7 @@ class Blend(LossModel):
     def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
         members = []
         for number, listed in enumerate(json.loads(arrays["members"].tobytes())):
-            prefix, own_settings = f"member_{number}_", stored.settings_of(listed["settings"])
-            own = {
-                name.removeprefix(prefix): each for name, each in arrays.items() if name.startswith(prefix)
-            }
-            model = stored.model_of(own, own_settings, classes)
+            own_settings = stored.settings_of(listed["settings"])
+            model = stored.model_of(under(f"member_{number}_", arrays), own_settings, classes)
             members.append(Member(model, own_settings, slice(*listed["features"])))
         return cls.of(members, arrays["powers"], arrays["offsets"])

@@ -45,8 +45,10 @@ def as_scores(logs: np.ndarray) -> np.ndarray:
 class Pooling:
     """`chances` are each candidate's for the held rows, and `shares` are the classes' in training."""
 
-    def __init__(self, chances: list[np.ndarray], held: HeldOut, shares: np.ndarray, metric: Metric) -> None:
-        self._held, self._usual, self._metric = held, np.log(shares), metric
+    def __init__(
+        self, chances: list[np.ndarray], held: HeldOut, shares: np.ndarray, metric: Metric, positive: int = 1
+    ) -> None:
+        self._held, self._usual, self._metric, self._positive = held, np.log(shares), metric, positive
         self._departures = np.array([log_chances(each) - self._usual for each in chances])
 
     def best(self) -> Pool:
@@ -83,14 +85,13 @@ class Pooling:
         return min([powers, *np.eye(count)], key=lambda each: self._fault(each, rows))
 
     def _fault(self, powers: np.ndarray, rows: np.ndarray) -> float:
+        if not len(rows):
+            return 0.0
         logs = self._logs(powers, rows)
         scores = as_scores(logs)
         held = HeldOut(*(each[rows] for each in self._held))._replace(scores=scores, ranks=scores[:, 0])
-        return (
-            Verdicts(held, logs.argmax(axis=1), special.softmax(logs, axis=1)).fault(self._metric)
-            if len(rows)
-            else 0.0
-        )
+        verdicts = Verdicts(held, logs.argmax(axis=1), special.softmax(logs, axis=1), self._positive)
+        return verdicts.fault(self._metric)
 
     def _least_loss(self, rows: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         labels, weights = self._held.labels[rows], self._held.weights[rows]

@@ -8,9 +8,12 @@ from scipy import sparse
 
 from solvers.convex.primal_fitter import PrimalFitter
 from solvers.convex.solution import Solution
+from solvers.core.attribution import mean_row
 from solvers.core.loss_model import LossModel, scoring_of
+from solvers.core.model import Columns, Explainer
 from solvers.core.settings import FitSettings
 from solvers.matrix.arrays import Arrays, Features, sparse_rows
+from solvers.matrix.matrix import Matrix
 
 _BLOCK_ENTRIES = 2**17  # narrow rows are widened to float64 a cache-sized block at a time
 
@@ -49,6 +52,26 @@ class LinearModel(LossModel):
         return self.intercept[chosen], sparse.csr_array(
             (rows.data * weights, rows.indices, rows.indptr), rows.shape
         )
+
+    def average(self, rows: Matrix, weights: np.ndarray) -> Arrays:
+        return mean_row(rows, weights)
+
+    def explainer(self, average: Arrays, columns: Columns) -> Explainer:
+        """A contribution is a feature's distance from its mean, times its weight."""
+        means, width = average["means"].astype(np.float64), len(self.coef)
+        at_means = sparse.csr_array((means, (columns.of_features, np.arange(width))), (columns.size, width))
+        at_means = at_means @ self.coef
+
+        def contributions(features: Features, directions: np.ndarray) -> np.ndarray:
+            entries = sparse_rows(features, np.float64).tocoo()
+            terms = np.zeros(entries.nnz)
+            for score in np.flatnonzero(directions.any(axis=0)):
+                terms += self.coef[entries.col, score] * directions[entries.row, score]
+            places = entries.row, columns.of_features[entries.col]
+            own = sparse.coo_array((terms * entries.data, places), (len(directions), columns.size))
+            return own.toarray() - directions @ at_means.T
+
+        return Explainer(self.intercept + at_means.sum(axis=0), contributions)
 
     def certified_arrays(self) -> Arrays:
         return self.to_arrays()

@@ -5,11 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from solvers.core.model import Model
+from solvers.core.model import Columns, Explainer, Model
 from solvers.core.settings import FitSettings
+from solvers.families.trees import shapley
 from solvers.families.trees.bins import Bins
 from solvers.families.trees.trees import BY_FEATURE, Trees, from_arrays, to_arrays, totals
 from solvers.matrix.arrays import Arrays, Features
+from solvers.matrix.matrix import Matrix
 
 
 def mean_chances(sums: np.ndarray, floors: np.ndarray) -> np.ndarray:
@@ -48,6 +50,19 @@ class Forest(Model):
 
     def importances(self) -> np.ndarray:
         return self.gains
+
+    def average(self, rows: Matrix, weights: np.ndarray) -> Arrays:
+        return shapley.leaf_shares(self.bins, self.trees, *shapley.sample(self.trees, rows, weights))
+
+    def explainer(self, average: Arrays, columns: Columns) -> Explainer:
+        owners = np.column_stack([columns.of_features] * 2)
+        of_totals = shapley.attribution(self.bins, self.trees, average, owners, columns.size)
+        # Each tree's values add up to 1, so the scores are linear in the totals.
+        slopes = as_scores(np.eye(self.classes)) * (1.0 - self.floors.sum()) / len(self.trees.roots)
+        chances = mean_chances(shapley.mean_totals(self.trees, average, self.classes)[None], self.floors)
+        return Explainer(
+            as_scores(chances)[0], lambda features, directions: of_totals(features, directions @ slopes.T)
+        )
 
     def to_arrays(self) -> Arrays:
         return to_arrays(self.bins, self.trees) | {"classes": np.array(self.classes), "floors": self.floors}

@@ -6,11 +6,14 @@ from typing import Self
 import numpy as np
 
 from solvers.core.loss_model import LossModel, scoring_of
+from solvers.core.model import Columns, Explainer
 from solvers.core.settings import FitSettings
+from solvers.families.trees import shapley
 from solvers.families.trees.bins import Bins
 from solvers.families.trees.boosting.ratios import with_ratios
 from solvers.families.trees.trees import BY_FEATURE, Trees, from_arrays, to_arrays, totals
 from solvers.matrix.arrays import Arrays, Features
+from solvers.matrix.matrix import Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,19 @@ class BoostedTrees(LossModel):
 
     def importances(self) -> np.ndarray:
         return self.gains
+
+    def average(self, rows: Matrix, weights: np.ndarray) -> Arrays:
+        features, weights = shapley.sample(self.trees, rows, weights)
+        return shapley.leaf_shares(self.bins, self.trees, with_ratios(features, self.ratios), weights)
+
+    def explainer(self, average: Arrays, columns: Columns) -> Explainer:
+        """A ratio's contribution is shared equally between its two columns."""
+        owners = np.vstack([np.column_stack([columns.of_features] * 2), columns.of_features[self.ratios]])
+        of_totals = shapley.attribution(self.bins, self.trees, average, owners, columns.size, True)
+        return Explainer(
+            self.intercept + shapley.mean_totals(self.trees, average, len(self.intercept)),
+            lambda features, directions: of_totals(with_ratios(features, self.ratios), directions),
+        )
 
     def to_arrays(self) -> Arrays:
         return to_arrays(self.bins, self.trees) | {"ratios": self.ratios, "intercept": self.intercept}

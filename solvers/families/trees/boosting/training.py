@@ -9,6 +9,7 @@ import numpy as np
 
 from solvers.compute import threads
 from solvers.core import metrics
+from solvers.core.decisions import Rule
 from solvers.core.errors import OutOfTime
 from solvers.core.folds import HeldRows, TrainingSet, Validation, pooled
 from solvers.core.results import Fit, HeldOut, Metrics, Notice, StopReason, validation_cut_short
@@ -70,7 +71,8 @@ def tune(data: TrainingSet, validation: Validation, settings: FitSettings, run: 
     stop_reason: StopReason = "max_seconds"
     for rounds in _together(boosters, most, run):
         held = pooled(threads.each(_Judge.held_out, judges))
-        verdicts, stage = Verdicts.of(meaning, held), _Stage(rounds, whole.scores(whole.training), held)
+        verdicts = Verdicts.of(meaning, held, Rule(settings.positive_code))
+        stage = _Stage(rounds, whole.scores(whole.training), held)
         loss = verdicts.fault("log_loss")
         fault = (loss if settings.metric in ("risk", "log_loss") else verdicts.fault(settings.metric), loss)
         if best is None or fault < least:

@@ -1,0 +1,19 @@
+"""`riskmin rows`."""
+
+import argparse
+
+from riskmin import flags, output, remote
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset_id", metavar="DATASET_ID")
+    remote.add_flags(parser)
+    output.add_flags(parser)
+    flags.add_limit(parser, 10)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    with remote.session(arguments) as client:
+        rows = client.rows(arguments.dataset_id, arguments.limit)
+    records = [row if isinstance(row, dict) else {"values": row} for row in rows]
+    output.show(arguments, rows, output.table(records))

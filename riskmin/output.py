@@ -1,0 +1,45 @@
+"""A command's result, as lines for a person or as JSON for a program."""
+
+import argparse
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from rich.cells import cell_len
+
+from riskmin.client import Json
+from riskmin.remote import printable
+
+_WIDEST_CELL = 60
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
+
+
+def show(arguments: argparse.Namespace, result: Any, lines: Iterable[str]) -> None:
+    print(json.dumps(result, indent=2) if arguments.json else "\n".join(map(printable, lines)))
+
+
+def table(records: Sequence[Json], fields: Sequence[str] | None = None) -> Iterator[str]:
+    """Of these fields, by default all. One that no record has a value for is left out."""
+    if not records:
+        yield "There are none."
+        return
+    used = [name for name in fields or records[0] if any(each.get(name) is not None for each in records)]
+    yield from aligned([used, *([each.get(name) for name in used] for each in records)])
+
+
+def aligned(rows: Sequence[Sequence[Any]]) -> Iterator[str]:
+    cells = [[printable(_cell(value)) for value in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        yield "  ".join(padded).rstrip()
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 1000 else f"{value:.7g}"
+    text = "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."

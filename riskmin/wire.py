@@ -1,0 +1,24 @@
+"""What the parts of the client share: the API's conventions, its errors and its warnings."""
+
+import warnings
+from typing import Any
+
+Json = dict[str, Any]
+IS_JSON = {"Content-Type": "application/json"}
+UPLOAD_OPTIONS = (
+    *("format", "encoding", "delimiter", "decimal", "header", "skip_rows", "sheet"),
+    *("column_names", "missing_values", "types", "date_order", "like"),
+)
+
+
+class RiskminError(Exception):
+    """A refusal, a failed job or a server out of reach. `code` is stable; `status` is HTTP's, if any."""
+
+    def __init__(self, message: str, code: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.code, self.status = code, status
+
+
+def warn(notices: list[Json]) -> None:
+    for notice in notices:
+        warnings.warn(notice["message"], stacklevel=3)

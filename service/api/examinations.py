@@ -1,0 +1,65 @@
+"""Routes that try a model on a stored dataset."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import APIRouter, Request
+
+from service.api import bodies, example
+from service.api.hang_up import while_connected
+from service.api.parameters import Id
+from service.models.drift import drift
+from service.models.evaluation import evaluate
+from service.models.shuffled_importances import shuffled_importances
+from service.schemas.common import Page
+from service.schemas.models import (
+    Drift,
+    DriftRequest,
+    EvaluateRequest,
+    Evaluation,
+    ImportancesRequest,
+    ShuffledImportance,
+)
+
+router = APIRouter(prefix="/models", tags=["models"])
+
+Examination = EvaluateRequest | ImportancesRequest | DriftRequest
+
+
+def _documented(schema: type[Examination]) -> dict[str, Any]:
+    return bodies.documented(schema, example={"dataset_id": example.ID})
+
+
+async def _examined(request: Request, id: str, schema: type[Examination], examine: Callable[..., Any]) -> Any:
+    """`examine` gets the model, the dataset and the body."""
+    state, content = request.app.state, await bodies.json_bytes(request)
+
+    def work() -> Any:
+        trained, body = state.model_cache.profiled(id).trained, bodies.parse(schema, content)
+        return examine(
+            trained, state.backend.datasets.load(example.dataset_id(state.backend, body.dataset_id)), body
+        )
+
+    return await while_connected(request, work)
+
+
+@router.post("/{id}/evaluate", response_model=Evaluation, openapi_extra=_documented(EvaluateRequest))
+async def evaluate_model(id: Id, request: Request) -> Any:
+    """Compare the model's answers with a dataset's labels."""
+    return await _examined(request, id, EvaluateRequest, evaluate)
+
+
+@router.post(
+    "/{id}/importances",
+    response_model=Page[ShuffledImportance],
+    openapi_extra=_documented(ImportancesRequest),
+)
+async def measure_importances(id: Id, request: Request) -> Any:
+    """How much worse the model gets when each column is shuffled, largest first and all on one page."""
+    return {"items": await _examined(request, id, ImportancesRequest, shuffled_importances), "next": None}
+
+
+@router.post("/{id}/drift", response_model=Drift, openapi_extra=_documented(DriftRequest))
+async def measure_drift(id: Id, request: Request) -> Any:
+    """How far each input, and the scores, have moved from those of training. Labels are not needed."""
+    return await _examined(request, id, DriftRequest, lambda trained, dataset, _: drift(trained, dataset))

@@ -1,0 +1,79 @@
+"""A prediction as CSV, which a spreadsheet can open safely."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from service.data.cells import matches, number_pattern
+from service.data.dataset import TableDataset
+from service.models.answers import Answers, spelled
+from service.models.deciding import UNANSWERED
+from service.models.inspection import sides
+from service.models.trained import TrainedModel
+
+_FORMULA = r"^[-+=@\t\r]"
+
+
+def as_csv(answers: Answers) -> Iterator[bytes]:
+    """The label, the probabilities or else the scores, the kept columns, the best classes, and why."""
+    trained, request = answers.trained, answers.request
+    labels = _inert(pa.array([spelled(label) for label in trained.classes]))
+    names = ["prediction", *_figure_names(trained), *answers.kept]
+    explanations = chain.from_iterable(answers.explanations())
+    for index, (rows, codes) in enumerate(zip(answers.parts or [slice(0)], answers.codes, strict=True)):
+        chances = answers.probabilities(rows)
+        figures = np.asarray(answers.scores[rows] if chances is None else chances)
+        columns = [labels.take(pa.array(codes, mask=codes == UNANSWERED)), *map(pa.array, figures.T)]
+        for name, kept in answers.kept.items():
+            text = kept.text(name, rows) if isinstance(kept, TableDataset) else list(map(spelled, kept[rows]))
+            columns.append(_inert(pa.array(text, pa.large_string())))
+        more: dict[str, pa.Array] = {}
+        if request.top_k:
+            for rank, (best, own) in enumerate(
+                zip(*(each.T for each in answers.top(rows, request.top_k)), strict=True), 1
+            ):
+                more |= {f"top_{rank}": labels.take(best), f"top_{answers.top_figure}_{rank}": pa.array(own)}
+        if request.explain and answers.method:
+            terms = min(request.explain, answers.method.terms)
+            more |= _as_columns(list(islice(explanations, len(codes))), terms)
+        header, sink = _inert(pa.array([*names, *more])).to_pylist(), pa.BufferOutputStream()
+        csv.write_csv(
+            pa.table([*columns, *more.values()], header), sink, csv.WriteOptions(include_header=not index)
+        )
+        yield sink.getvalue().to_pybytes()
+
+
+def _figure_names(trained: TrainedModel) -> list[str]:
+    if trained.model.has_probabilities:
+        return [f"probability_{spelled(label)}" for label in trained.classes]
+    names = ["_vs_".join(spelled(each) for each in side[::-1] if each is not None) for side in sides(trained)]
+    return ["score"] if len(names) == 1 else [f"score_{name}" for name in names]
+
+
+def _as_columns(explanations: list[dict[str, Any]], count: int) -> dict[str, pa.Array]:
+    """A row with fewer than `count` contributions has empty cells."""
+
+    def text(records: list[dict[str, Any]], field: str) -> pa.Array:
+        return _inert(pa.array([spelled(each.get(field)) for each in records], pa.large_string()))
+
+    def numbers(records: list[dict[str, Any]], field: str) -> pa.Array:
+        return pa.array([each.get(field) for each in records], pa.float64())
+
+    columns = {"explained_class": text(explanations, "class"), "baseline": numbers(explanations, "baseline")}
+    contributions: list[list[dict[str, Any]]] = [each["contributions"] for each in explanations]
+    for rank in range(count):
+        ranked = [terms[rank] if rank < len(terms) else {} for terms in contributions]
+        for field, cells in (("column", text), ("level", text), ("contribution", numbers)):
+            columns[f"{field}_{rank + 1}"] = cells(ranked, field)
+    return columns | {"remainder": numbers(explanations, "remainder")}
+
+
+def _inert(text: pa.Array) -> pa.Array:
+    """An apostrophe before whatever a spreadsheet would run as a formula."""
+    risky = matches(text, _FORMULA) & ~matches(text, number_pattern(".") + "|" + number_pattern(","))
+    return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)

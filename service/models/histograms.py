@@ -1,0 +1,53 @@
+"""How series of readings are spread over a few bins, and how far new readings have moved from that."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from service.data.features.readings import Readings
+
+_QUANTILES = 10
+_MARKS = 19
+BINS = _MARKS + 2  # the last is for missing cells
+_LEAST_SHARE = 1e-4  # an empty bin counts as this, or its logarithm would be infinite
+
+
+class Histograms(NamedTuple):
+    """All by series."""
+
+    columns: np.ndarray  # as in `Readings`
+    marks: np.ndarray  # ascending: a number's deciles, or the commonest levels; then infinity
+    shares: np.ndarray  # of the cases, by bin
+
+    @classmethod
+    def of(cls, readings: Readings, cases: np.ndarray) -> Self:
+        values, columns, are_levels = readings
+        marks, known = np.full((len(values), _MARKS), np.inf), np.count_nonzero(~np.isnan(values), axis=1)
+        places = np.maximum(known[:, None] - 1, 0) * np.arange(1, _QUANTILES) // _QUANTILES
+        marks[:, : _QUANTILES - 1] = np.take_along_axis(np.sort(values), places, axis=1)
+        for series in np.flatnonzero(are_levels):
+            is_known = values[series] >= 0
+            counts = np.bincount(values[series, is_known].astype(np.intp), cases[is_known])
+            commonest = np.sort(np.argsort(-counts, kind="stable")[: min(_MARKS, np.count_nonzero(counts))])
+            marks[series] = np.r_[commonest, np.full(_MARKS - len(commonest), np.inf)]
+        return cls(columns, marks, totals(marks, readings, cases) / cases.sum())
+
+    def stability(self, counts: np.ndarray) -> np.ndarray:
+        """Each series' population stability index, for new rows with these `totals`."""
+        old, new = (np.maximum(each, _LEAST_SHARE) for each in (self.shares, counts / counts[0].sum()))
+        return np.sum((new - old) * np.log(new / old), axis=1)
+
+
+def totals(marks: np.ndarray, readings: Readings, cases: np.ndarray) -> np.ndarray:
+    """The cases in each bin. A bin of numbers ends at its mark. Levels without a mark share one bin."""
+    values, _, are_levels = readings
+    bins = np.zeros(values.shape, np.uint8)
+    for mark in marks.T[: _QUANTILES - 1]:
+        bins += values > mark[:, None]
+    for series in np.flatnonzero(are_levels):
+        places = np.searchsorted(marks[series], values[series])
+        bins[series] = np.where(marks[series].take(places, mode="clip") == values[series], places, _MARKS)
+    bins[np.isnan(values)] = BINS - 1
+    weights = cases.astype(np.float64) if np.ptp(cases) else None
+    counts = np.array([np.bincount(own, weights, BINS) for own in bins], np.float64)
+    return counts if weights is not None else counts * cases[0]

@@ -1,0 +1,46 @@
+"""What a model keeps of its training rows, so that it can explain a row and notice drift without them."""
+
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from service.data.dataset import Dataset
+from service.data.features.encoder import Encoder
+from service.data.features.matrix import MatrixFeatures
+from service.data.features.readings import Readings
+from service.data.matrices import Rows
+from service.models.histograms import Histograms
+from solvers.matrix.arrays import Arrays, under
+
+_MOST_SCORES = 100
+
+
+class Profile(NamedTuple):
+    inputs: Histograms
+    scores: Histograms
+    average: Arrays  # see `Attributes`
+
+    def save(self, path: Path) -> None:
+        groups = {"inputs": self.inputs._asdict(), "scores": self.scores._asdict(), "average": self.average}
+        arrays = {f"{group}_{name}": each for group, own in groups.items() for name, each in own.items()}
+        np.savez(path, allow_pickle=False, **arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as file:
+            arrays = dict(file)
+        inputs, scores = (Histograms(**under(prefix, arrays)) for prefix in ("inputs_", "scores_"))
+        return cls(inputs, scores, under("average_", arrays))
+
+
+def input_readings(encoder: Encoder, dataset: Dataset, rows: Rows, columns: np.ndarray) -> Readings:
+    """Of all of a table's inputs, or of these `columns` of a matrix."""
+    if isinstance(encoder.source, MatrixFeatures):
+        return encoder.source.readings(dataset, rows, columns)
+    return encoder.source.readings(dataset, rows)
+
+
+def score_readings(scores: np.ndarray) -> Readings:
+    values = np.ascontiguousarray(scores[:, :_MOST_SCORES].T)
+    return Readings(values, np.zeros(len(values), np.intp), np.zeros(len(values), bool))

@@ -1,0 +1,79 @@
+"""A spec's `positive`, `threshold` and `costs`: checking them, and making them the model's rule."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from service.data.examples import find_class
+from service.data.levels import Label, Levels
+from service.data.messages import show
+from service.errors import InvalidInput
+from service.models.deciding import check_threshold, check_two_classes
+from service.models.trained import TrainedModel
+from service.schemas.spec import Spec, ThresholdGoal
+from solvers.core import curves
+from solvers.core.errors import Unsupported
+from solvers.core.results import Notice
+from solvers.core.verdicts import Verdicts
+
+
+def chooses_threshold(spec: Spec) -> bool:
+    return isinstance(spec.threshold, str | ThresholdGoal)
+
+
+def check(spec: Spec, classes: list[Label], has_probabilities: bool) -> None:
+    if spec.threshold is not None:
+        check_two_classes("threshold", classes)
+    if isinstance(spec.threshold, float):
+        check_threshold(spec.threshold, has_probabilities)
+    if _costs(spec, classes) is not None and not has_probabilities:
+        raise Unsupported("costs need probabilities, which this model has only with calibrate.")
+
+
+def with_rule(trained: TrainedModel, spec: Spec, held: Verdicts | None) -> tuple[TrainedModel, list[Notice]]:
+    check(spec, trained.classes, trained.model.has_probabilities)
+    if not isinstance(spec.threshold, str | ThresholdGoal):
+        return replace(trained, threshold=spec.threshold, costs=_costs(spec, trained.classes)), []
+    if not (curve := held and curves.thresholds(held)):
+        message = "No threshold was chosen, as that takes held-out rows of both classes."
+        return trained, [Notice("threshold_not_met", message)]
+    chosen = _point(curve, spec.threshold)
+    return replace(trained, threshold=float(curve.threshold[chosen])), list(
+        _shortfall(curve, chosen, spec.threshold)
+    )
+
+
+def _point(curve: curves.Thresholds, goal: str | ThresholdGoal) -> int:
+    """The highest threshold that has the recall, or the one of most recall that has the precision."""
+    if isinstance(goal, str):
+        return int(curve.f1.argmax())
+    if goal.recall is not None:
+        return int(np.argmax(curve.recall >= min(goal.recall, curve.recall[-1])))
+    return int(
+        np.argmax(curve.recall * (curve.precision >= min(goal.precision or 0.0, curve.precision.max())))
+    )
+
+
+def _shortfall(curve: curves.Thresholds, chosen: int, goal: str | ThresholdGoal) -> Iterator[Notice]:
+    for name, wanted in ({} if isinstance(goal, str) else goal.model_dump(exclude_none=True)).items():
+        if (reached := getattr(curve, name)[chosen]) < wanted:
+            yield Notice(
+                "threshold_not_met",
+                f"No threshold gives a {name} of {wanted:g} on the held-out rows. The chosen one comes "
+                f"closest, with {reached:.3g}.",
+            )
+
+
+def _costs(spec: Spec, classes: list[Label]) -> list[tuple[int, int, float]] | None:
+    if spec.costs is None:
+        return None
+    known, costs = Levels(classes), {}
+    for true, by_answer in spec.costs.items():
+        for answer, cost in by_answer.items():
+            if (pair := (find_class(known, true, "costs"), find_class(known, answer, "costs"))) in costs:
+                raise InvalidInput(
+                    "bad_costs", f"costs: answering {show(answer)} for {show(true)} is named twice."
+                )
+            costs[pair] = cost
+    return [(*pair, cost) for pair, cost in costs.items()]

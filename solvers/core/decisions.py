@@ -1,0 +1,33 @@
+"""From a model's scores to its answers: the likeliest class, a threshold, or the least expected cost."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from solvers.core.model import Model
+
+
+class Rule(NamedTuple):
+    """It has a threshold, or costs, or neither."""
+
+    positive: int = 1  # of two classes, the one of interest
+    threshold: float | None = None  # above this `support`, that class is the answer
+    costs: np.ndarray | None = None  # true class x answer
+
+    def answers(self, model: Model, scores: np.ndarray, chances: np.ndarray | None = None) -> np.ndarray:
+        """`chances`, if given, stand in for the model's own."""
+        if self.threshold is None and self.costs is None:
+            return model.decide(scores) if chances is None else chances.argmax(axis=1)
+        chances = model.probabilities(scores) if chances is None else chances
+        if self.threshold is None:
+            return (np.asarray(chances) @ np.asarray(self.costs)).argmin(axis=1)
+        return np.where(
+            support(scores, chances, self.positive) > self.threshold, self.positive, 1 - self.positive
+        )
+
+
+def support(scores: np.ndarray, chances: np.ndarray | None, code: int) -> np.ndarray:
+    """For one of two classes: its probability, or else the score, turned so that more speaks for it."""
+    if chances is not None:
+        return chances[:, code]
+    return scores[:, 0] if code else -scores[:, 0]

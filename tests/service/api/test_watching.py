@@ -1,0 +1,118 @@
+"""Aliases' history and checks, filters on lists, and counts of predictions."""
+
+from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
+
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from service.api.prediction_counts import PredictionCounts
+from tests.support.api import codes, expect, problem
+from tests.support.tables import customers, stored, trained
+
+
+def history(api, name):
+    return [each["model_id"] for each in api.items(f"/aliases/{name}/history", limit=2)]
+
+
+def test_rollbacks_undo_moves_one_by_one(api, spec):
+    name, (a, b, c) = uuid4().hex, (api.train(spec)["id"] for _ in range(3))
+    for id in (a, b, b, c):
+        assert not codes(
+            expect(api.put(f"/aliases/{name}", json={"model_id": id, "require_compatible": True}))
+        )
+    for id in (b, a):
+        assert expect(api.post(f"/aliases/{name}/rollback"))["model_id"] == id
+        assert api.predict({"id": name}, instances=[])["model_id"] == id
+    assert "no earlier" in problem(api.post(f"/aliases/{name}/rollback"), 409)
+    assert history(api, name) == [a, b, c, b, a]
+
+    expect(api.put(f"/aliases/{name}", json={"model_id": c}))
+    expect(api.delete(f"/models/{a}"), 204)
+    assert "deleted" in problem(api.post(f"/aliases/{name}/rollback"), 409)
+    assert api.read(f"/aliases/{name}") == {"name": name, "model_id": c}
+    expect(api.delete(f"/aliases/{name}"), 204)
+    problem(api.get(f"/aliases/{name}/history"), 404)
+    expect(api.put(f"/aliases/{name}", json={"model_id": b}))
+    assert history(api, name) == [b]
+
+
+def test_moves_at_the_same_time_are_all_recorded(api, spec):
+    name, ids = uuid4().hex, [api.train(spec)["id"] for _ in range(6)]
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda id: expect(api.put(f"/aliases/{name}", json={"model_id": id})), ids))
+    moves = history(api, name)
+    assert sorted(moves) == sorted(ids) and moves[0] == api.read(f"/aliases/{name}")["model_id"]
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "said"),
+    [
+        (lambda rows: rows.assign(age=rows["noise"]), "other_inputs", '"age"'),
+        (lambda rows: rows.assign(plan=rows["noise"]), "other_inputs", "another type"),
+        (lambda rows: rows[["noise", "plan", "spend", "y"]], "other_inputs", "another order"),
+        (lambda rows: rows.assign(y=rows["y"].str.upper()), "other_classes", '"GONE"'),
+        (lambda rows: rows.drop(columns="noise"), None, None),
+    ],
+)
+def test_a_model_that_would_break_callers_is_pointed_out(embedded_api, change, code, said):
+    api, path = embedded_api, f"/aliases/{uuid4().hex}"
+    old, new = (trained(api, rows, C=1)["id"] for rows in (customers(99), change(customers(99))))
+    expect(api.put(path, json={"model_id": old}))
+    if code:
+        assert said in problem(api.put(path, json={"model_id": new, "require_compatible": True}), 409)
+        assert api.read(path)["model_id"] == old
+    assert codes(expect(api.put(path, json={"model_id": new}))) == [code] * bool(code)
+
+
+def test_lists_are_filtered(api):
+    mark = uuid4().hex
+    dataset = stored(api, customers(99), name=f"Straße \x00 {mark}%.csv")
+    spec = {"dataset_id": dataset["id"], "target": "y", "C": 1}
+    models = [api.train(spec | {"name": name})["id"] for name in (f"ÉTÉ {mark}", None, f"{mark} été 2")]
+    assert api.finish(api.submit(spec | {"C": None, "max_risk": 1e-9}))["status"] == "failed"
+
+    def ids(path, **filters):
+        return [each["id"] for each in api.items(path, limit=1, **filters)]
+
+    assert ids("/datasets", name=f"STRASSE \x00 {mark}%") == [dataset["id"]] and not ids(
+        "/datasets", name=f"{mark}_"
+    )
+    assert (
+        ids("/models", name=mark.upper()) == models[::-2] and ids("/models", name=f"été {mark}") == models[:1]
+    )
+    assert ids("/models", dataset_id=dataset["id"]) == models[::-1] and not ids("/models", dataset_id="\x00")
+    assert (
+        len(ids("/jobs", dataset_id=dataset["id"], status="failed")) == 1
+        and len(ids("/jobs", name=mark)) == 2
+    )
+    assert "status" in problem(api.get("/jobs", params={"status": "done"}))
+
+    expect(api.delete(f"/datasets/{dataset['id']}"), 204)
+    listed = [*api.items("/models", dataset_id=dataset["id"]), *api.items("/jobs", dataset_id=dataset["id"])]
+    assert [each["dataset_name"] for each in listed] == [dataset["name"]] * 7
+
+
+def test_predictions_are_counted_by_model_and_class(embedded_api):
+    frame = customers(300).replace({"gone": 'go"ne\\'})
+    model = trained(embedded_api, frame, C=1)
+    answers = embedded_api.predict(model, dataset_id=model["dataset_id"], min_probability=0.6)["predictions"]
+    answers += embedded_api.predict(model, instances=[[30, "a", 0.5]])["predictions"]
+    counts = {
+        sample.labels["class"]: sample.value
+        for family in text_string_to_metric_families(embedded_api.get("/metrics").text)
+        for sample in family.samples
+        if sample.name == "riskmin_predictions_total" and sample.labels["model"] == model["id"]
+    }
+    assert counts == {label or "(none)": answers.count(label) for label in ('go"ne\\', "stays", None)}
+
+
+def test_the_number_of_series_is_bounded():
+    counts = PredictionCounts()
+    for number in range(100):
+        for id in ("busy", f"model_{number}"):
+            counts.add(id, list(range(500)), np.arange(500))
+    (family,) = counts.collect()
+    assert len(family.samples) == 32 * 21
+    assert sum(sample.value for sample in family.samples if sample.labels["model"] == "busy") == 100 * 500
