@@ -83,9 +83,10 @@ def test_on_public_tables_only_what_was_planted_is_found(embedded_api, test_data
     spec = {"target": "label", "C": 0.01, "epsilon": 0.1}
     model = api.train(spec | {"dataset_id": api.upload(test_data / "suite" / f"{name}.train.csv.gz")["id"]})
     assert not said(model, "possible_leak")
-    assert not said(api.evaluate(model, stored(api, test)), "out_of_range")
+    # One diamond of two carats is given a width of 58.9 mm, which is its figure for depth.
+    assert len(said(api.evaluate(model, stored(api, test)), "out_of_range")) == (name == "diamonds")
 
-    numbers, some = [each["name"] for each in model["inputs"] if each["type"] == "number"], test.head(500)
+    numbers, some = [each["name"] for each in model["inputs"] if each["type"] == "number"], test.head(3000)
     for column in [each for each in numbers if training[each].nunique() > 1 and some[each].any()][::7]:
         rows = some.assign(**{column: some[column] * 1000})
         (message,) = said(api.predict(model, dataset_id=stored(api, rows)["id"]), "out_of_range")
