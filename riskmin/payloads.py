@@ -13,6 +13,7 @@ from typing import IO, Any
 import numpy as np
 
 TEXT_COLUMN = "text"
+_BATCH_ROWS = 1000
 
 
 def with_labels(data: Any, labels: Any) -> tuple[Any, str] | None:
@@ -90,6 +91,8 @@ def _as_table(frame: Any) -> Any:
             return pc.divide(column, pa.scalar(1, pa.duration("s")))
         if pa.types.is_time(column.type) or pa.types.is_binary(column.type):
             return column.cast(pa.string())
+        if pa.types.is_fixed_size_list(column.type):  # Parquet cannot give back a missing one
+            return column.cast(pa.large_list(column.type.value_type))
         return column.cast(pa.float64()) if pa.types.is_decimal(column.type) else column
 
     try:
@@ -117,7 +120,8 @@ def _named_bins(frame: Any) -> Any:
 
 def as_instances(rows: Any) -> Iterable[Any]:
     if hasattr(rows, "columns"):
-        return _as_table(rows).to_pylist()
+        # Some rows at a time, since an embedding takes eight times the memory as a list of Python's floats.
+        return (row for batch in _as_table(rows).to_batches(_BATCH_ROWS) for row in batch.to_pylist())
     if isinstance(rows, str):
         raise ValueError("Give a list of texts, even for one.")
     if are_texts(rows):

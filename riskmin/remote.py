@@ -28,7 +28,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def add_upload_flags(parser: argparse.ArgumentParser) -> None:
     """Those that `upload` reads."""
     parser.add_argument("file", metavar="FILE")
-    flags.add(parser, "upload", Upload.model_json_schema(), skip=("file", "name"))
+    flags.add(parser, "upload", Upload.model_json_schema(), skip=("file", "source", "name"))
 
 
 @contextmanager

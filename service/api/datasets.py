@@ -13,7 +13,9 @@ from service.api.parameters import DELETING, Cursor, Id, Limit, TheBackend
 from service.backend import Backend
 from service.data import dataset as stored
 from service.data.features.table import TableFeatures
+from service.data.listing import page_of_rows
 from service.data.readers import read
+from service.data.readers.stored import read_again
 from service.errors import NotFound
 from service.schemas.common import Page
 from service.schemas.datasets import Dataset, Upload
@@ -29,13 +31,10 @@ def upload_dataset(
     response: Response,
 ) -> Any:
     """Only `file` is needed. With no file at hand, go on: the dataset `example` is always there."""
-    like = _lender(backend, request.app.state.model_cache, upload.like) if upload.like else None
-    filename = upload.file.filename or "upload"
-    with backend.blobs.scratch() as folder:
-        file = _copy(upload.file, folder / "file")
-        labels = _copy(upload.labels, folder / "labels") if upload.labels else None
-        dataset = read(file, labels, filename, upload.options(), backend.limits, like)
-        id = backend.datasets.add(dataset, upload.name or filename)
+    if upload.source:
+        id = _add_again(backend, upload.source, upload)
+    else:
+        id = _add_file(backend, request.app.state.model_cache, upload)
     response.headers["Location"] = f"/datasets/{id}"
     return backend.datasets.get(id)
 
@@ -50,10 +49,36 @@ def get_dataset(id: Id, backend: TheBackend) -> Any:
     return backend.datasets.get(example.dataset_id(backend, id))
 
 
+@router.get("/{id}/rows", response_model=Page[dict[str, Any]], tags=["datasets"])
+def list_rows(id: Id, backend: TheBackend, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    """As they were read, each in the form of an instance. A page of wide rows has fewer than `limit`."""
+    rows, following = page_of_rows(backend.datasets.load(example.dataset_id(backend, id)), cursor or 0, limit)
+    return {"items": rows, "next": following}
+
+
 @router.delete("/{id}", status_code=204, tags=[DELETING])
 def delete_dataset(id: Id, backend: TheBackend) -> None:
     """Its models stay. While an unfinished job uses it, this is a 409."""
     backend.datasets.delete(example.dataset_id(backend, id))
+
+
+def _add_file(backend: Backend, models: ModelCache, upload: Upload) -> str:
+    like = _lender(backend, models, upload.like) if upload.like else None
+    filename = upload.file.filename or "upload"
+    with backend.blobs.scratch() as folder:
+        file = _copy(upload.file, folder / "file")
+        labels = _copy(upload.labels, folder / "labels") if upload.labels else None
+        dataset = read(file, labels, filename, upload.options(), backend.limits, like)
+        return backend.datasets.add(dataset, upload.name or filename)
+
+
+def _add_again(backend: Backend, source: str, upload: Upload) -> str:
+    try:
+        name = backend.datasets.get(example.dataset_id(backend, source))["name"]
+    except NotFound as error:
+        raise NotFound(error.code, f"source: {error.message}") from None
+    table = read_again(backend.datasets.load(source), upload.options(), backend.limits)
+    return backend.datasets.add(table, upload.name or name)
 
 
 def _lender(backend: Backend, models: ModelCache, name: str) -> stored.Dataset | None:

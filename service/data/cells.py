@@ -45,6 +45,11 @@ def is_text(column: pa.Array) -> bool:
     return pa.types.is_large_string(column.type)
 
 
+def is_list(column: pa.Array) -> bool:
+    """A reader gives a column of arrays in this type, with floats for entries."""
+    return pa.types.is_large_list(column.type)
+
+
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     found = pc.match_substring_regex(text, pattern)
     return (found.fill_null(False) if found.null_count else found).to_numpy(zero_copy_only=False)
@@ -81,10 +86,21 @@ def _to_ascii() -> dict[int, str]:
 
 def spell(numbers: pa.Array) -> pa.Array:
     """Numbers as text, null where missing. A whole number has all its digits and no point."""
+    if is_list(numbers):
+        return _spell_lists(numbers)
     numbers = pa.array(numbers.cast(pa.float64()).to_numpy(zero_copy_only=False), from_pandas=True)
     whole = pc.and_(pc.equal(numbers, pc.floor(numbers)), pc.less(pc.abs(numbers), float(EXACT_INTEGERS)))
     digits = pc.if_else(whole, numbers, 0.0).cast(pa.int64()).cast(pa.large_string())
     return pc.if_else(whole, digits, numbers.cast(pa.large_string()))
+
+
+def _spell_lists(lists: pa.Array) -> pa.Array:
+    opening, comma, closing, nothing = (pa.scalar(each, pa.large_string()) for each in ("[", ",", "]", ""))
+    starts = np.r_[0, pc.list_value_length(lists).fill_null(0).to_numpy().cumsum()]
+    entries = pa.LargeListArray.from_arrays(
+        starts, spell(lists.flatten()).fill_null("null"), mask=lists.is_null()
+    )
+    return pc.binary_join_element_wise(opening, pc.binary_join(entries, comma), closing, nothing)
 
 
 def parse_numbers(text: pa.Array, decimal: str) -> Numbers:

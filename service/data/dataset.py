@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from service.data import dates, storage
-from service.data.cells import is_placeholder, parse_numbers, spell, with_nulls
+from service.data import dates, storage, vectors
+from service.data.amounts import PERCENT, Notation
+from service.data.cells import is_placeholder, is_text, parse_numbers, spell, with_nulls
 from service.data.levels import name_key
 from service.data.matrices import Features, Rows, csr, take
 from service.data.messages import show, suggest
@@ -22,13 +23,17 @@ EMPTY_LINES = "empty_lines.npy"
 CSR_PARTS = ("data", "indices", "indptr")
 
 Kept = TypeVar("Kept")
-ColumnType = Literal["number", "category", "boolean", "date", "text"]
-# Beside a ColumnType, a file may state these. Neither is a number, but either may prove to be text.
+ColumnType = Literal["number", "category", "boolean", "date", "text", "vector"]
+# Beside a ColumnType, a file may state these. Their cells show what more they are, but no plain numbers.
 STRING, ARRAY = "string", "array"
 
 
-def public_type(kind: str) -> dict[str, str | None]:
+def public_type(kind: str, notation: Notation | None, length: int) -> dict[str, str | int | None]:
     """As the API shows it."""
+    if kind == "vector":
+        return {"type": kind, "length": length}
+    if notation and notation.unit:
+        return {"type": kind, "format": "percent" if notation.unit == PERCENT else "currency"}
     base = {"date": "number", "boolean": "category"}.get(kind)
     return {"type": base or kind, "format": base and kind}
 
@@ -46,15 +51,20 @@ class TableDataset:
     kind: ClassVar[Literal["table"]] = "table"
 
     columns: list[Column]
-    cells: pa.Table  # trimmed text, missing cells too; of the null type for numbers that were never text
-    parsed: pa.Table  # dates, numbers and categories of numbers as float64, NaN where missing
+    # Trimmed text, missing cells too. Numbers that were never text have the null type here, unless a code
+    # such as -999 made some missing: then they are floats, with those codes.
+    cells: pa.Table
+    parsed: pa.Table  # dates, numbers and categories of numbers as float64, and vectors. NaN where missing
     lines: np.ndarray  # where each row begins in the file
     date_orders: dict[str, str]  # of the columns that have dates like 13/02/2024
     read_as: dict[str, Any]  # the upload's options, as given or inferred
     warnings: list[Notice]
     stated: dict[str, str] = field(default_factory=dict)  # the types that were not guessed
+    chosen: dict[str, str] = field(default_factory=dict)  # the types that `types` or `like` set
+    notations: dict[str, Notation] = field(default_factory=dict)  # of the columns that hold amounts
     ticks: dict[str, int] = field(default_factory=dict)  # of a duration: the file's units in one second
     decimal_guessed: bool = False  # whether another mark might have suited the cells as well
+    decimal_by_amounts: bool = False  # whether only cells such as 1,50 € spoke for a comma
     empty_lines: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # see empty_rows.py
     # Stored in version 1. Such a table, and any model of it, keeps that version's labels, levels and words.
     legacy: bool = False
@@ -107,10 +117,21 @@ class TableDataset:
     def float_bytes(self) -> int:
         """Roughly what its features take. A word's n-grams take several times its letters."""
         text = sum(self.cells[name].nbytes for name, kind, _ in self.columns if kind == "text")
-        return 8 * self.rows * self.width + 4 * text
+        return 8 * self.rows * sum(map(self.length, self.columns)) + 4 * text
+
+    def public_columns(self) -> list[dict[str, Any]]:
+        return [
+            public_type(each.type, self.notations.get(each.name), self.length(each))
+            | {"name": each.name, "missing": each.missing}
+            for each in self.columns
+        ]
+
+    def length(self, column: Column) -> int:
+        """How many values one of its cells holds."""
+        return self.parsed[column.name].type.list_size if column.type == "vector" else 1
 
     def has_text(self, name: str) -> bool:
-        return not pa.types.is_null(self.cells[self.column(name, "column").name].type)
+        return is_text(self.cells[self.column(name, "column").name])
 
     def text(self, name: str, rows: Rows = None) -> pa.Array:
         """A column's cells, null where missing."""
@@ -119,6 +140,8 @@ class TableDataset:
     def written(self, name: str, rows: Rows = None) -> pa.Array:
         """Likewise, but a missing cell may still be one of `missing_values`."""
         if not self.has_text(name):
+            if self.column(name, "column").type == "vector":
+                return spell(vectors.as_lists(self.vectors(name, rows)))
             return spell(pa.array(self.numbers(name, rows)))
         text = self.cells[self.column(name, "column").name].chunk(0)
         return text.take(rows) if isinstance(rows, np.ndarray) else take(text, rows)
@@ -159,13 +182,21 @@ class TableDataset:
         name, kind, _ = self.column(name, "column")
         if kind == "date":
             return take(self.parsed[name].chunk(0).to_numpy(), rows)
-        lines, order = take(self.lines, rows), self.date_orders.get(name, order)
-        return require_dates(
-            self.text(name, rows), order, lambda row: f"Line {lines[row]}, column {show(name)}"
-        ).days
+        order = self.date_orders.get(name, order)
+        return require_dates(self.text(name, rows), order, self.places(name, rows)).days
+
+    def vectors(self, name: str, rows: Rows = None) -> np.ndarray:
+        """A vector column as rows x entries, with NaN for missing."""
+        column = self.column(name, "column")
+        entries = self.parsed[column.name].chunk(0).flatten().to_numpy()
+        return take(entries.reshape(self.rows, self.length(column)), rows)
 
     def place(self, row: int) -> str:
         return f"Line {self.lines[row]}"
+
+    def places(self, name: str, rows: Rows = None) -> Callable[[int], str]:
+        """For messages: where the column's cell stands in each of `rows`."""
+        return lambda row: f"Line {take(self.lines, rows)[row]}, column {show(name)}"
 
     def save(self, folder: Path) -> None:
         fields = {
@@ -173,7 +204,10 @@ class TableDataset:
             "columns": self.columns,
             "date_orders": self.date_orders,
             "stated": self.stated,
+            "chosen": self.chosen,
+            "notations": self.notations,
             "ticks": self.ticks,
+            "decimal_by_amounts": self.decimal_by_amounts,
             "decimal_guessed": self.decimal_guessed,
             "read_as": self.read_as,
             "warnings": [(each.code, each.message) for each in self.warnings],
@@ -282,7 +316,10 @@ def load(folder: Path) -> Dataset:
             read_as=fields["read_as"],
             warnings=warnings,
             stated=fields.get("stated", {}),
+            chosen=fields.get("chosen", {}),
+            notations={name: Notation(*each) for name, each in fields.get("notations", {}).items()},
             ticks=fields.get("ticks", {}),
+            decimal_by_amounts=fields.get("decimal_by_amounts", False),
             decimal_guessed=fields.get("decimal_guessed", False),
             empty_lines=storage.map_array(empty_lines) if empty_lines.exists() else np.zeros(0, int),
             legacy=legacy,

@@ -21,7 +21,7 @@ def with_empty_rows(table: TableDataset) -> tuple[TableDataset, list[Notice]]:
     lines = np.concatenate([table.lines, table.empty_lines])
     order = lines.argsort(kind="stable")
     rows = pa.array(order, mask=order >= table.rows)
-    parsed = {name: table.parsed[name].take(rows).fill_null(np.nan) for name in table.parsed.column_names}
+    parsed = {name: _with_nan(table.parsed[name].take(rows)) for name in table.parsed.column_names}
     whole = replace(
         table,
         columns=[column._replace(missing=column.missing + count) for column in table.columns],
@@ -35,3 +35,8 @@ def with_empty_rows(table: TableDataset) -> tuple[TableDataset, list[Notice]]:
         "gets the answer for missing values, so that the answers stay in step with the rows."
     )
     return whole, [Notice("empty_rows", message)]
+
+
+def _with_nan(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    is_vector = pa.types.is_fixed_size_list(column.type)
+    return column.fill_null(pa.scalar([np.nan] * column.type.list_size if is_vector else np.nan, column.type))

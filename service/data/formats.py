@@ -26,6 +26,8 @@ _DELIMITED = (*_TABLE, "skip_rows", "header", "delimiter")
 FORMATS = (
     Format("csv", "CSV", "csv", "table", _DELIMITED, is_text=True),
     Format("tsv", "CSV", "csv", "table", _DELIMITED, is_text=True),
+    Format("arff", "ARFF", "arff", "table", _TABLE, is_text=True),
+    Format("json", "JSON", "json_array", "table", _TABLE, is_text=True),
     Format("jsonl", "JSON Lines", "jsonl", "table", (*_TABLE, "skip_rows"), is_text=True),
     Format("parquet", "Parquet", "parquet", "table", _TABLE),
     Format("xlsx", "xlsx", "xlsx", "table", (*_TABLE, "skip_rows", "header", "sheet")),

@@ -55,7 +55,7 @@ class Limits:
     width: int = 100_000_000  # features of a matrix
     classes: int = 10_000
     columns: int = 50_000  # of a table, where each has a name and a type
-    nesting: int = 32  # levels in a JSON Lines or Parquet record
+    nesting: int = 32  # levels in a JSON or Parquet record
     instances: int = 1_000_000  # in one request
     job_bytes: int = usable_memory()
 

@@ -101,6 +101,8 @@ def _holds_numbers(dataset: TableDataset, column: Column) -> bool:
         return column.type == "category" and column.name in dataset.parsed.column_names
     if dataset.legacy or not dataset.has_text(column.name) or dataset.stated.get(column.name) == "number":
         return True
+    if column.name in dataset.notations:
+        return False
     spellings = pc.unique(dataset.text(column.name)).drop_null()
     words = spellings.filter(is_placeholder(spellings)).to_pylist()
     if words:

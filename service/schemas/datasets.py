@@ -1,7 +1,7 @@
 """Uploads and datasets."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Any, Literal, Self
 
 from fastapi import UploadFile
 from pydantic import (
@@ -30,9 +30,12 @@ def _optional(description: str, **constraints: Any) -> Any:
 class Upload(Body):
     model_config = ConfigDict(strict=False)  # a form holds only text
 
-    file: Annotated[UploadFile, Field(description=f"{formats.titles()}.")]
+    file: UploadFile = _optional(f"{formats.titles()}.")
+    source: str | None = _optional(
+        "In place of `file`: the id of a table, to store again with other `types` or `missing_values`."
+    )
     labels: UploadFile = _optional("A second file with the labels, for IDX, .npy and SciPy's .npz.")
-    name: Name | None = _optional("Default: the file's name.")
+    name: Name | None = _optional("Default: the name of the file or the source.")
     format: str | None = _optional("Default: told from the content.")
     encoding: str | None = _optional("Default: UTF-8.")
     delimiter: str | None = _optional("The character between a table's fields.")
@@ -42,7 +45,7 @@ class Upload(Body):
     column_names: str | None = _optional("A JSON array, or names with commas between.")
     missing_values: str | None = _optional("A JSON array, or cell texts with commas between.")
     types: str | None = _optional(
-        "A JSON object that gives columns a type: `number`, `category`, `boolean`, `date` or `text`."
+        "A JSON object of types by column: `number`, `category`, `boolean`, `date`, `text` or `vector`."
     )
     date_order: Literal["dmy", "mdy"] | None = _optional("How to read a date such as 01/02/2024.")
     sheet: str | None = _optional("A workbook's sheet, by name or from 1. Default: the first that has cells.")
@@ -55,6 +58,14 @@ class Upload(Body):
             return value in ("", None) or (getattr(value, "size", None) == 0 and not value.filename)
 
         return {name: value for name, value in fields.items() if not empty(value)}
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if (self.file is None) == (self.source is None):
+            raise ValueError("file: send either a file, or in its place the id of a table as `source`")
+        if self.source and (self.labels or self.like):
+            raise ValueError("source: `labels` and `like` are for a file, so leave them out")
+        return self
 
     @field_validator("column_names", "missing_values")
     @classmethod
@@ -102,10 +113,11 @@ def _types(text: str) -> dict[str, str]:
 
 class Column(BaseModel):
     name: str
-    type: Literal["number", "category", "text"]
-    format: Literal["date", "boolean"] | None = Field(
-        None, exclude_if=lambda value: value is None, description="A date is a number, a boolean a category."
+    type: Literal["number", "category", "text", "vector"]
+    format: Literal["date", "boolean", "currency", "percent"] | None = Field(
+        None, exclude_if=lambda value: value is None, description="A boolean is a category, the rest numbers."
     )
+    length: int | None = Field(None, exclude_if=lambda value: value is None, description="Of a vector.")
     missing: int
 
 

@@ -73,6 +73,7 @@ class Input(BaseModel):
     name: str
     type: str
     format: str | None = Field(None, exclude_if=lambda value: value is None)
+    length: int | None = Field(None, exclude_if=lambda value: value is None, description="Of a vector.")
 
 
 class Model(BaseModel):

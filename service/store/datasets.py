@@ -4,7 +4,7 @@ from sqlalchemy import insert
 from sqlalchemy.exc import IntegrityError
 
 from service.data import dataset as stored
-from service.data.dataset import Dataset, public_type
+from service.data.dataset import Dataset
 from service.data.matrices import Features
 from service.errors import Conflict
 from service.store import derived, tables
@@ -28,10 +28,7 @@ class Datasets(FiledRecords):
             "rows": dataset.rows,
             "empty_rows": len(dataset.empty_lines) if dataset.kind == "table" else 0,
             "width": dataset.width,
-            "columns": [
-                public_type(kind) | {"name": name, "missing": missing}
-                for name, kind, missing in dataset.columns
-            ],
+            "columns": dataset.public_columns() if dataset.kind == "table" else [],
             "read_as": dataset.read_as,
             "warnings": [notice.shown() for notice in dataset.warnings],
         }

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
-from service.data.dataset import public_type
 from service.data.features.encoder import Encoder
 from service.models.evaluation import summarise
 from service.models.trained import TrainedModel
@@ -112,7 +111,7 @@ def _describe(plan: Plan, trained: TrainedModel, fit: Fit, warnings: list[Notice
         "name": plan.spec.name,
         "spec": used_spec(plan, fit, trained.encoder),
         "classes": trained.classes,
-        "inputs": [public_type(kind) | {"name": name} for name, kind in trained.encoder.inputs],
+        "inputs": trained.encoder.public_inputs(),
         "solver": fit.solver,
         "solver_reason": fit.solver_reason,
         "lambda": fit.lam,

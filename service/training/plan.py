@@ -94,7 +94,7 @@ def _feature_of(name: str, field: str, spec: Spec, dataset: Dataset) -> int:
     columns = [each for each in feature_columns(dataset, roles(spec)) if each.type != "text"]
     if column not in columns or column.type not in ("number", "date"):
         raise Unsupported(f"{field}: column {show(name)} must be a feature, and hold numbers or dates.")
-    return columns.index(column)
+    return sum(map(dataset.length, columns[: columns.index(column)]))
 
 
 def _fits(plan: Plan) -> int:

@@ -25,18 +25,20 @@ def estimate(dataset: Dataset, roles: Roles, preparation: Preparation, classes: 
         )
     width, entries, seconds = 0, 0, 0.0
     for column in feature_columns(dataset, roles):
-        if (
-            column.type == "text"
-        ):  # the vocabulary grows about as the root of the words, and longer n-grams in step
+        if column.type == "text":
+            # The vocabulary grows about as the root of the words, and longer n-grams in step.
             words, longer = dataset.text(column.name).nbytes // 7, preparation.text.ngrams - 1
             width += min(words, 70 * math.isqrt(words)) + longer * words // 2
             entries += words * (1 + longer)
             seconds += words * (_SECONDS_A_WORD + longer * _SECONDS_A_LONGER_NGRAM)
         else:
-            is_single = column.type in ("number", "date") or not preparation.one_hot
-            width += 1 if is_single else len(dataset.coded(column.name)[0])
-            entries += dataset.rows
-            seconds += _SECONDS_AN_ENTRY * dataset.rows
+            length, is_one_hot = (
+                dataset.length(column),
+                column.type in ("category", "boolean") and preparation.one_hot,
+            )
+            width += len(dataset.coded(column.name)[0]) if is_one_hot else length
+            entries += dataset.rows * length
+            seconds += _SECONDS_AN_ENTRY * dataset.rows * length
     return Size(
         dataset.rows, width, entries, classes, 1, min(8 * dataset.rows * width, 24 * entries), seconds
     )

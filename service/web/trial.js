@@ -3,12 +3,15 @@
 import { call, key } from "./api.js";
 import { bars, faint, field, fill, form, h, number, option, percent, row, warnings, wideField } from "./dom.js";
 
+const EXAMPLES = { date: "2024-12-31", percent: "12%" };
+
 export const featureName = ({ column, level }) => (level == null ? String(column) : `${column}: ${level}`);
 
 // `ranked` holds the model's weightiest features, whose levels are offered as suggestions.
-function control({ name, type, format }, index, ranked) {
+function control({ name, type, format, length }, index, ranked) {
   if (type === "text") return wideField(name, h("textarea", { rows: 3 }));
-  if (type === "number") return field(name, h("input", format === "date" ? { placeholder: "2024-12-31" } : {}));
+  if (type === "vector") return wideField(name, h("input", { placeholder: `${length} numbers, as [0.1, 0.2, ...]` }));
+  if (type === "number") return field(name, h("input", { placeholder: EXAMPLES[format] ?? "" }));
   const levels = new Set(ranked.filter(({ column }) => column === name).map(({ level }) => level));
   const known = [...levels].filter((level) => level != null && level !== "(missing)").sort();
   const suggestions = h("datalist", { id: `levels-${index}` }, known.map((level) => option(level)));

@@ -61,6 +61,7 @@ def lost(old, new, path=""):
 def test_the_schema_has_all_that_it_had(release, embedded_api):
     old = json.loads((release / "openapi.json").read_text())
     del old["info"]
+    del old["components"]["schemas"]["Upload"]["required"]  # only `file`, for which `source` may now stand
     assert not list(lost(old, embedded_api.read("/openapi.json")))
 
 

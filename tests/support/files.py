@@ -64,9 +64,16 @@ def csv(columns, delimiter=",", decimal=".", above="", line_end="\n"):
     return "table.csv", (above + text.getvalue()).encode()
 
 
+def records(columns):
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
 def jsonl(columns):
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    return "table.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode()
+    return "table.jsonl", "".join(json.dumps(row) + "\n" for row in records(columns)).encode()
+
+
+def json_array(columns, indent=None):
+    return "table.json", json.dumps(records(columns), indent=indent).encode()
 
 
 def parquet(columns):

@@ -13,8 +13,10 @@ from service.data.dataset import load
 from service.data.empty_rows import with_empty_rows
 from service.data.examples import Roles
 from service.data.features.encoder import Encoder, Preparation
+from service.data.listing import page_of_rows
 from service.data.options import Limits, ReadOptions, TextOptions
 from service.data.readers import read
+from service.data.readers.stored import read_again
 from service.errors import UserError
 from tests.support import files
 
@@ -24,7 +26,21 @@ COLUMNS = {
     "day": ["2024-01-05", "13/02/2024", "5 Mar 2024 10:30", None],
     "note": ["the cat sat down", "猫が座った", 'a "dog", it ran', "naïve café au lait"],
     "flag": [True, False, True, None],
+    "price": ["$1,200.50", "($35)", None, "$ -"],
+    "rate": ["12,5 %", "3%", "0", None],
+    "place": [[0.5, 1], None, [2, 3], [4, None]],
 }
+ARFF = rb"""% A note
+@relation r
+@attribute size real
+@attribute 'a kind' {red, 'b c'}
+@attribute note string
+@attribute day date "dd/MM/yyyy HH:mm"
+@data
+1.5,red,'it\'s here',"13/02/2024 10:30"
+?,'b c',x,?
+{0 2, 1 'b c'}
+"""
 X = np.arange(24).reshape(4, 6) % 5
 SEEDS = {
     "csv": [
@@ -41,24 +57,26 @@ SEEDS = {
         ("", b'{"a": {"b": 1, "c": [1, 2]}}\n{"a": {"b": "x"}, "d": NaN}\n'),
         ("", b'# note\n{"size": 1}\n{}\n{"size": 2}\n'),
     ],
+    "json": [files.json_array(COLUMNS), files.json_array({"a": [{"b": "}"}, {}], "c": [1, 2]}, indent=1)],
+    "arff": [("", ARFF)],
     "libsvm": [files.libsvm(X, [1, -1, 1, 1]), ("", b"1 qid:3 2:1e3 1:.5 # note\n-1\n")],
     "arrays": [files.npy(X), files.npy(X / 3), files.idx(X), files.npz(X=X, y=X[:, 0]), files.sparse_npz(X)],
     "parquet": [files.parquet(COLUMNS)],
     "xlsx": [
-        files.xlsx(COLUMNS),
+        files.xlsx(COLUMNS | {"place": list(map(str, COLUMNS["place"]))}),
         files.workbook(
             [["Note"]], [["Title"], ["a", "b"], ["x", 1], [None, "2,5"]], merged=["A1:B1", "A3:A4"]
         ),
     ],
 }
-PIECES = [bytes([code]) for code in b'\n\r\0 \t,;.:"\\/-+eE0{}[]#\xff'] + [
+PIECES = [bytes([code]) for code in b"\n\r\0 \t,;.:\"\\/-+eE0{}[]()$%'#\xff"] + [
     *(b"1e999", b"nan", b"9" * 25, b"2147483648", b"null", b"true", b"31/12/99", b"\n\n", b'""', b"\\ud800"),
     *(word.encode() for word in ("\ufeff", "\u0301", "İ", "漢", "\u2028", "\U0001f600")),
 ]
 OPTIONS = [
     *[{}] * 12,
     *({"header": False}, {"skip_rows": 1}, {"decimal": ","}, {"delimiter": "."}, {"encoding": "utf-16"}),
-    *({"types": {"size": kind}} for kind in ("text", "date", "boolean", "category")),
+    *({"types": {"size": kind}} for kind in ("text", "date", "boolean", "category", "vector")),
     *({"date_order": "mdy"}, {"missing_values": ["1", "x"]}, {"column_names": list("abcde")}),
 ]
 LIMITS = Limits(unpacked_bytes=2**26, width=10**6)
@@ -96,6 +114,9 @@ def try_one(parser, seed):
             Encoder.learn(dataset, Roles(), None, Preparation(text=TextOptions(2))).encode(
                 with_empty_rows(dataset)[0] if dataset.kind == "table" else dataset
             )
+            page_of_rows(dataset, 0, 10)
+            if dataset.kind == "table":
+                read_again(dataset, ReadOptions(missing_values=["4"]), LIMITS)
         except UserError:
             return False
     return True

@@ -1,11 +1,12 @@
 """How a model's training table was read, so that new rows can be read in the same way."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
+from service.data.amounts import Notation
 from service.data.cells import EXACT_INTEGERS, MISSING, missing_codes
 from service.data.dataset import Column, ColumnType, TableDataset
 from service.data.levels import name_key, parents
@@ -23,6 +24,12 @@ class Conventions:
     stated: dict[str, str] = field(default_factory=dict)
     legacy: bool = True
     date_orders: dict[str, str] = field(default_factory=dict)
+    notations: dict[str, Notation] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, fields: dict[str, Any]) -> Self:
+        notations = {name: Notation(*each) for name, each in fields.get("notations", {}).items()}
+        return replace(cls(**fields), notations=notations)
 
     @classmethod
     def of(cls, table: TableDataset) -> Self:
@@ -36,6 +43,7 @@ class Conventions:
             table.stated,
             table.legacy,
             table.date_orders,
+            table.notations,
         )
 
     def missing_codes(self) -> np.ndarray:
@@ -63,7 +71,7 @@ class Conventions:
         decimal = self._decimal_of(table, numbers)
         stale = set(numbers) if decimal != table.read_as["decimal"] else set()
         if set(missing) != set(table.missing_values):
-            stale |= {column for column in columns if column.type == "date"}
+            stale |= {column for column in columns if column.type == "date" or column.name in table.notations}
         elif not stale:
             return table
         return replace(
@@ -83,6 +91,7 @@ class Conventions:
             date_orders=self.date_orders,
             read_as={"missing_values": self.missing_values, "decimal": self.decimal or "."},
             warnings=[],
+            notations=self.notations,
             decimal_guessed=self.decimal_guessed,
             target=next((name for name in self.types if name_key(name) == name_key(target or "")), None),
         )
@@ -90,6 +99,8 @@ class Conventions:
     def _decimal_of(self, table: TableDataset, numbers: list[Column]) -> str:
         """An upload that did not know which columns are numbers may have guessed their mark wrong."""
         decimal, has_locale = table.read_as["decimal"], table.has_locale
+        if table.decimal_by_amounts and not self.notations and self.decimal != ",":
+            return "."  # as in its training file, where amounts had no say
         doubted = any(each.type != "number" for each in numbers) or (has_locale and self.decimal == ",")
         if decimal == "," or not (table.decimal_guessed and doubted):
             return decimal

@@ -110,6 +110,10 @@ class Encoder:
             return []
         return [(column.name, column.type) for column in self.source.inputs]
 
+    def public_inputs(self) -> list[dict[str, Any]]:
+        """As the API shows them."""
+        return self.source.public_inputs() if isinstance(self.source, TableFeatures) else []
+
     @property
     def coded(self) -> list[int]:
         """The features that hold the codes of levels."""
@@ -160,7 +164,8 @@ class Encoder:
     ) -> tuple[Features, list[Notice]]:
         """From unscaled features. `place` says where a row stands, for messages."""
         if self.ranges and (strays := self.ranges.strays(values, _MOST_STRAYS)):
-            warnings = warnings + [self._out_of_range(stray, place(stray.row)) for stray in strays]
+            notices = [self._out_of_range(stray, place(stray.row)) for stray in strays]
+            warnings = warnings + list({each.about: each for each in notices}.values())  # one for a vector
         return self._scaled(values, place), warnings
 
     def _out_of_range(self, stray: Stray, place: str) -> Notice:

@@ -121,6 +121,16 @@ def moments(values: Features, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return np.where(constant, low, mean * unit), np.where(constant, 0.0, np.sqrt(variance) * unit)
 
 
+def means(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each column's weighted mean over the values that it has, or 0 if it has none."""
+    missing = np.isnan(values)
+    found = moments(np.where(missing, 0.0, values) if missing.any() else values, weights)[0]
+    for at in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):
+        present = ~missing[:, at]
+        found[at] = moments(values[present, at, None], weights[present])[0][0]
+    return found
+
+
 def _dense_moments(values: np.ndarray, shares: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     step = max(1, BLOCK // max(1, values.shape[1]))
     blocks = [slice(start, start + step) for start in range(0, len(values), step)]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import to_json
 
-from service.data.dataset import ARRAY, Column, Dataset, TableDataset
+from service.data.dataset import ARRAY, Column, Dataset, TableDataset, public_type
 from service.data.features import blocks, scaling
 from service.data.features.columns import GROUPS
 from service.data.features.columns.group import ColumnGroup, Input, TrainingRows
@@ -31,12 +31,16 @@ class TableFeatures:
     def __init__(self, names: list[str], groups: list[Group], conventions: Conventions) -> None:
         self._names, self._groups, self._conventions = names, groups, conventions
         self._fields = Fields(names)
-        self._arrays = [at for at, name in enumerate(names) if conventions.stated.get(name) == ARRAY]
         position = {name: at for at, name in enumerate(names)}
         # Where each group's columns stand among all columns; and for each column, its group and place there.
         self._columns = {group: [position[column.name] for column in group.inputs] for group in groups}
         self._owners = {at: (group, own) for group in groups for own, at in enumerate(self._columns[group])}
         self.inputs = [group.inputs[own] for _, (group, own) in sorted(self._owners.items())]
+        self._arrays_as_text = [
+            at
+            for at, column in enumerate(self.inputs)
+            if conventions.stated.get(column.name) == ARRAY and column.type != "vector"
+        ]
 
         self._interleaved = [group for group in groups if not group.sparse]
         self._appended = [group for group in groups if group.sparse]
@@ -73,12 +77,10 @@ class TableFeatures:
         if scale in scaling.BY_COLUMN and standardised:
             offset, divisor = np.zeros(self.width), np.ones(self.width)
             for group in standardised:
-                own = self._places[group].features
-                offset[own], divisor[own] = scaling.BY_COLUMN[scale](
-                    features(group), training.weights, centre
-                )
-                flags = self._places[group].starts[[each.missing_level for each in group.inputs]] + 1
-                offset[flags], divisor[flags] = 0.0, 1.0
+                own, values = self._places[group].features, features(group)
+                offset[own], each_alone = scaling.BY_COLUMN[scale](values, training.weights, centre)
+                divisor[own] = group.divisors(values, each_alone)
+                offset[own[group.flags]], divisor[own[group.flags]] = 0.0, 1.0
             return Scaling(scale, offset, divisor)
         if scale == "global":
             sizes = [scaling.largest_magnitude(features(group)) for group in standardised]
@@ -117,7 +119,7 @@ class TableFeatures:
     def read_instances(self, instances: list[Any]) -> tuple[list[Any], list[Notice]]:
         """Each group's values."""
         rows = [self._cells(instance, position) for position, instance in enumerate(instances)]
-        for at in self._arrays:  # as in a JSON Lines file
+        for at in self._arrays_as_text:  # as in a JSON Lines file
             rows = [
                 [*row[:at], to_json(row[at]).decode(), *row[at + 1 :]] if isinstance(row[at], list) else row
                 for row in rows
@@ -132,6 +134,13 @@ class TableFeatures:
     def as_like(self, target: str | None) -> TableDataset:
         """What an upload takes as `like`, so that a file is read without the training dataset."""
         return self._conventions.as_like({column.name: column.type for column in self.inputs}, target)
+
+    def public_inputs(self) -> list[dict[str, Any]]:
+        notations = self._conventions.notations
+        return [
+            public_type(each.type, notations.get(each.name), each.length) | {"name": each.name}
+            for each in self.inputs
+        ]
 
     def columns_of(self, features: np.ndarray) -> np.ndarray:
         """The position, among the inputs, of each feature's column."""
@@ -177,7 +186,7 @@ class TableFeatures:
     def load(cls, folder: Path, fields: dict[str, Any]) -> Self:
         inputs = [Input(**column) for column in fields["inputs"]]
         if "conventions" in fields:
-            conventions = Conventions(**fields["conventions"])
+            conventions = Conventions.load(fields["conventions"])
         else:
             orders = {column.name: column.date_order for column in inputs if column.date_order}
             conventions = Conventions(fields["missing_values"], date_orders=orders)
@@ -220,7 +229,12 @@ def check_readable(dataset: TableDataset, columns: list[Column], other: Dataset)
 
 
 def _inputs(dataset: TableDataset, columns: list[Column]) -> list[Input]:
-    return [Input(name, kind, date_order=dataset.date_orders.get(name)) for name, kind, _ in columns]
+    return [
+        Input(
+            each.name, each.type, date_order=dataset.date_orders.get(each.name), length=dataset.length(each)
+        )
+        for each in columns
+    ]
 
 
 def _grouped(inputs: list[Input], conventions: Conventions) -> list[Group]:

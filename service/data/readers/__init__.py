@@ -32,7 +32,7 @@ def read(
         _refuse_misfits(file_format, options, labels, like)
         raw = reader_of(file_format).read(source)
         if file_format.kind == "table":
-            return build_table(raw, source.options, source.like)
+            return build_table(raw, source.options, source.like, limits)
         return _matrix(raw, labels, source)
 
 

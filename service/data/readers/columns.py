@@ -6,20 +6,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data import dates
-from service.data.cells import ascii_digits, is_placeholder, matches, number_pattern, parse_numbers, spell
+from service.data import amounts, dates, vectors
+from service.data.amounts import Amounts, Notation
+from service.data.cells import (
+    ascii_digits,
+    is_list,
+    is_placeholder,
+    matches,
+    number_pattern,
+    parse_numbers,
+    spell,
+)
 from service.data.dataset import ARRAY, STRING, ColumnType, require_dates, require_numbers
 from service.data.levels import BOOLEANS
 from service.data.messages import show
+from service.data.options import Limits
 from service.data.readers import column_warnings
 from service.data.text.words import UNSPACED
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 
+_PLAIN = f"{number_pattern('.')}|{number_pattern(',')}"
 _ZERO_PADDED = r"^0[0-9]+$"
-_WITH_UNIT = r"^[-+(]?\p{Sc} ?[-+]?[0-9][0-9., ]*\)?$|^[-+]?[0-9][0-9., ]*\pZ?(%|\p{Sc})$"
 _BOUND = r"^[<>≤≥]=? ?[-+]?[0-9.,]+([eE][-+]?[0-9]+)?$"
-_NUMERAL = r"(?i)^[^\pL<>]*(\p{Nd}|inf|nan)"
+_NUMERAL = r"(?i)^[^\pL<>]*(\p{Nd}|inf|nan)|^[-+(]?[a-zč]{1,3}[^a-z]*[0-9]"  # the second as in USD 5
 _SPACED_WORD = r"\pL[\pL\pM]+|\p{Hangul}"
 # For the scripts without spaces, roughly the share of a word that one character is.
 _WORD_SHARES = {
@@ -28,18 +38,23 @@ _WORD_SHARES = {
 }
 _MANY_CODES = 20
 _SAMPLE = 500
+_HEAD = 100
 
 
 class Reading(NamedTuple):
     type: ColumnType
     text: pa.Array
-    numbers: np.ndarray | None
+    numbers: np.ndarray | None  # for a vector, rows x entries
     date_order: str | None
     warnings: list[Notice]
+    notation: Notation | None = None
 
     @property
     def missing(self) -> int:
-        return self.text.null_count if self.numbers is None else int(np.count_nonzero(np.isnan(self.numbers)))
+        if self.numbers is None:
+            return self.text.null_count
+        is_missing = np.isnan(self.numbers)
+        return int(np.count_nonzero(is_missing.all(axis=1) if self.type == "vector" else is_missing))
 
 
 class ColumnReader:
@@ -51,8 +66,12 @@ class ColumnReader:
         decimal: str,
         date_order: str | None,
         codes: np.ndarray,
+        expected: Notation,
+        limits: Limits,
     ) -> None:
-        """`codes` are the numbers that mean a missing one."""
+        """`codes` are the numbers that mean a missing one, and amounts are `expected` in that notation."""
+        self._expected = expected
+        self._limits = limits
         self._codes = codes
         self._name = name
         self._text = cells
@@ -68,9 +87,13 @@ class ColumnReader:
             if np.isinf(numbers).any():
                 require_numbers(self._name, spell(text), self._lines, ".")  # refuses, naming the line
             return self._numbers(numbers, pa.nulls(len(text)))
+        if is_list(text):
+            return self._vectors()
         match wanted:
             case "number":
-                return self._numbers(require_numbers(self._name, text, self._lines, self._decimal), text)
+                return self._required_numbers()
+            case "vector":
+                return self._vectors()
             case "date":
                 return self._dates()
             case "boolean":
@@ -82,17 +105,20 @@ class ColumnReader:
         return self._infer(are_strings=wanted in (STRING, ARRAY) and text.null_count < len(text))
 
     def _infer(self, are_strings: bool) -> Reading:
-        """If the file states that the cells `are_strings`, they are neither numbers nor booleans."""
+        """If the file states that the cells `are_strings`, they are neither plain numbers nor booleans."""
         text = self._text
+        head = text.take(pc.indices_nonzero(text.is_valid())[:_HEAD]) if text.null_count else text[:_HEAD]
+        if vectors.are_mostly_vectors(head):
+            return self._infer_vectors()
         # The commonest kind of column, a few plain words, is judged by its levels alone.
         levels = pc.unique(text) if len(pc.unique(text[:_SAMPLE])) < _SAMPLE / 2 else None
         is_words = (
             levels is not None and levels.null_count < len(levels) and not matches(levels, _NUMERAL).any()
         )
-        if not is_words and are_strings:
-            self._doubt_strings()
-        elif not is_words and (numbers := self._infer_numbers()) is not None:
-            return self._numbers(numbers, text)
+        if not is_words and (
+            numbers := self._infer_from_strings(head) if are_strings else self._infer_numbers()
+        ):
+            return numbers
         present = text.drop_null() if text.null_count else text
         sample = present.take(np.arange(0, len(present), 1 + len(present) // _SAMPLE))
         if not are_strings and _is_boolean(sample).all() and _is_boolean(text).all():
@@ -114,35 +140,61 @@ class ColumnReader:
         )
         return Reading("category", text, None, None, self._warnings)
 
-    def _infer_numbers(self) -> np.ndarray | None:
+    def _infer_numbers(self) -> Reading | None:
         """None if it is no number column. A doubtful case draws a warning."""
         text = self._text
         values, strangers = parse_numbers(text, self._decimal)
         numbers = int(np.count_nonzero(~np.isnan(values)))
         if not len(strangers):
             if np.isinf(values).any():
-                return require_numbers(self._name, text, self._lines, self._decimal)  # refuses
+                require_numbers(self._name, text, self._lines, self._decimal)  # refuses
             if not numbers and text.null_count < len(text):
                 return None  # only words such as "none", with no number beside them
-            padded = _padded_codes(ascii_digits(text), values)
-            if not padded.any():
-                return values
-            reason = "has a leading zero, so the column was read as a category. Set `types` if it is numbers."
-            self._warn("zero_padded", int(padded.argmax()), reason)
-        elif numbers >= len(strangers):
-            self._warn_mixed(strangers[0], "a number", numbers, numbers + len(strangers))
-        elif 2 * (has_unit := matches(text, _WITH_UNIT)).sum() > len(strangers):
-            reason = "has a currency or percent sign, so the column was read as a category. Remove the signs."
-            self._warn("number_with_unit", int(has_unit.argmax()), reason)
-        elif numbers and _is_measurement(values, text.take(strangers)):
+            return None if self._has_codes(ascii_digits(text), values) else self._numbers(values, text)
+        if _are_mostly_amounts(text.take(strangers[:_HEAD])):
+            return self._infer_amounts()
+        if numbers >= len(strangers) or (numbers and _is_measurement(values, text.take(strangers))):
             self._warn_mixed(strangers[0], "a number", numbers, numbers + len(strangers))
         return None
 
+    def _infer_from_strings(self, head: pa.Array) -> Reading | None:
+        """No typed format has a type for money, so it comes as strings."""
+        if _are_mostly_amounts(head.filter(~is_placeholder(head) & ~matches(head, _PLAIN))):
+            return self._infer_amounts()
+        self._doubt_strings()
+        return None
+
+    def _infer_amounts(self) -> Reading | None:
+        found = amounts.read(self._text, self._expected)
+        numbers = int(np.count_nonzero(~np.isnan(found.values)))
+        if len(found.strangers):
+            self._warn_mixed(found.strangers[0], "a number", numbers, numbers + len(found.strangers))
+        elif differing := found.disagreement():
+            row, how = differing
+            reason = f"{how}, so the column was read as a category. Write them all in one unit."
+            self._warn("number_with_unit", row, reason)
+        elif not self._has_codes(found.plain, found.values):
+            return self._amounts(found)
+        return None
+
+    def _infer_vectors(self) -> Reading:
+        try:
+            return self._vectors()
+        except InvalidInput as error:
+            message = f"{error.message} So the column was read as a category, and not as vectors."
+            return Reading("category", self._text, None, None, [Notice("mixed_column", message)])
+
+    def _has_codes(self, plain: pa.Array, values: np.ndarray) -> bool:
+        """With a warning, if so."""
+        if (padded := _padded_codes(plain, values)).any():
+            reason = "has a leading zero, so the column was read as a category. Set `types` if it is numbers."
+            self._warn("zero_padded", int(padded.argmax()), reason)
+        return bool(padded.any())
+
     def _doubt_strings(self) -> None:
         """A few whole numbers are codes, as stated. Many, or fractions, may have been quoted by mistake."""
-        pattern = f"{number_pattern('.')}|{number_pattern(',')}"
         levels = pc.unique(self._text).drop_null()
-        numbers = levels.filter(matches(levels, pattern))
+        numbers = levels.filter(matches(levels, _PLAIN))
         if 2 * len(numbers) < len(levels) or matches(numbers, "^0[0-9]").any():
             return
         if len(numbers) > _MANY_CODES or matches(numbers, "[.,]").any():
@@ -150,7 +202,29 @@ class ColumnReader:
                 "is a string in the file, so the column was read as a category. If it is numbers, set "
                 "`types`, and list any other values in `missing_values`."
             )
-            self._warn("numbers_as_strings", int(matches(self._text, pattern).argmax()), reason)
+            self._warn("numbers_as_strings", int(matches(self._text, _PLAIN).argmax()), reason)
+
+    def _required_numbers(self) -> Reading:
+        text = self._text
+        try:
+            return self._numbers(require_numbers(self._name, text, self._lines, self._decimal), text)
+        except InvalidInput:  # amounts are rare, so they are looked for only now
+            if not amounts.are_amounts(text).any():
+                raise
+        return self._amounts(amounts.read(text, self._expected))
+
+    def _amounts(self, found: Amounts) -> Reading:
+        found.check_numbers(self._place)
+        found.check_agreement(self._place)
+        reading = self._numbers(found.values, self._text)
+        return reading._replace(
+            notation=found.notation, warnings=found.doubts(self._place) + reading.warnings
+        )
+
+    def _vectors(self) -> Reading:
+        cells = self._text
+        values = vectors.read(cells, self._place, self._limits)
+        return Reading("vector", pa.nulls(len(cells)) if is_list(cells) else cells, values, None, [])
 
     def _numbers(self, numbers: np.ndarray, text: pa.Array) -> Reading:
         if len(self._codes):  # -999 may be written -999.0
@@ -200,6 +274,10 @@ def _padded_codes(text: pa.Array, values: np.ndarray) -> np.ndarray:
         return padded
     decimals = pc.extract_regex(text, r"[.,](?P<digits>[0-9]+)$").drop_null().field("digits")
     return padded & (pc.count_distinct(pc.binary_length(decimals)).as_py() > 1)
+
+
+def _are_mostly_amounts(sample: pa.Array) -> bool:
+    return 2 * amounts.are_amounts(sample).sum() > len(sample)
 
 
 def _is_measurement(values: np.ndarray, others: pa.Array) -> bool:

@@ -34,7 +34,7 @@ def read_labels(file: Path, rows: int, encoding: str | None, limits: Limits) -> 
 def _from_text(text: Text, rows: int, limits: Limits) -> np.ndarray:
     def read(header: bool) -> TableDataset:
         options = ReadOptions("csv", header=header, skip_rows=0)
-        return build_table(csv.from_text(text, options, limits, None), options, None)
+        return build_table(csv.from_text(text, options, limits, None), options, None, limits)
 
     table = read(header=False)
     first_column = table.text("column_1")

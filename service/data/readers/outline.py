@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import is_text, matches, spell
+from service.data.cells import is_list, is_text, matches, spell
 from service.data.dataset import TableDataset
 from service.data.messages import show_all
 from service.errors import InvalidInput
@@ -25,13 +25,18 @@ def without_empty_rows(
         )
     filled = np.zeros(len(lines), bool)
     for column in columns:
-        has_value = pc.not_equal(column, "") if is_text(column) else pc.equal(column, column)
-        filled |= has_value.fill_null(False).to_numpy(zero_copy_only=False)
+        filled |= _has_value(column).fill_null(False).to_numpy(zero_copy_only=False)
         if filled.all():
             break
     if filled.all() or not filled.any():  # a table needs a row
         return columns, lines, lines[:0]
     return [column.filter(filled) for column in columns], lines[filled], lines[~filled]
+
+
+def _has_value(column: pa.Array) -> pa.Array:
+    if is_text(column):
+        return pc.not_equal(column, "")
+    return column.is_valid() if is_list(column) else pc.equal(column, column)
 
 
 def named(

@@ -17,7 +17,7 @@ from service.data.readers.table import RawTable
 from service.data.readers.typed import TICKS, as_cells, joined, stated_type
 from service.errors import InvalidInput, TooLarge
 
-_BATCH_ROWS = 2**16
+_BATCH_ROWS, _LIST_BATCH_ROWS = 2**16, 2**8
 
 
 def recognises(source: Source) -> bool:
@@ -33,15 +33,19 @@ def read(source: Source) -> RawTable:
             limits.check_unpacked(8 * about.num_rows * about.num_columns)
             limits.check_unpacked(sum(_group_bytes(about)))
             kinds = dict(_leaves(_written_schema(file)))
-            leaves = map(file.schema.column, range(about.num_columns))
+            leaves = list(map(file.schema.column, range(about.num_columns)))
             strings = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+            repeated = [leaf for leaf in leaves if leaf.max_repetition_level]
+            lists = [leaf.path for leaf in repeated if leaf.physical_type != "BYTE_ARRAY"]
+        if lists:  # a few bytes can stand for a long list of zeros
+            _measure(path, lists, _LIST_BATCH_ROWS, limits)
         try:
             # As dictionaries, so that one long string in a billion rows is measured before it is repeated.
             batches = _batches(path, strings, limits)
         except (pa.ArrowException, OSError):
             # pyarrow makes no dictionary of a delta encoding. Asking for a column's encoding is no
             # alternative: that aborts the process if the file is damaged.
-            _measure(path, strings, limits)
+            _measure(path, strings, _BATCH_ROWS, limits)
             batches = _batches(path, [], limits)
         if not sum(map(len, batches)) or not batches[0].num_columns:
             raise InvalidInput("no_rows", "The file has no rows.")
@@ -96,11 +100,11 @@ def _batches(path: Path, as_dictionaries: list[str], limits: Limits) -> list[pa.
         return [_flat(pa.table(batch), limits) for batch in file.iter_batches()]
 
 
-def _measure(path: Path, strings: list[str], limits: Limits) -> None:
-    """Unpack the strings in batches that cannot pass the limit: no row is larger than its stored group."""
+def _measure(path: Path, columns: list[str], most_rows: int, limits: Limits) -> None:
+    """Unpack them in batches that are within the limit, if no row is larger than its stored group."""
     with _open(path) as file:
         rows, size = limits.unpacked_bytes // max([1, *_group_bytes(file.metadata)]), 0
-        for batch in file.iter_batches(min(max(rows, 1), _BATCH_ROWS), columns=strings, use_threads=False):
+        for batch in file.iter_batches(min(max(rows, 1), most_rows), columns=columns, use_threads=False):
             size += batch.get_total_buffer_size()
             limits.check_unpacked(size)
 
@@ -126,6 +130,6 @@ def _cells(name: str, column: pa.Array) -> pa.Array:
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         raise InvalidInput(
             "bad_type",
-            f"Column {show(name)} has the type {str(column.type)[:80]}, which is not a number, a date or "
-            "text. Leave it out, or spread it over columns.",
+            f"Column {show(name)} has the type {str(column.type)[:80]}, which is not a number, a date, "
+            "text or a list of numbers. Leave it out, or spread it over columns.",
         ) from None

@@ -44,7 +44,6 @@ _FOREIGN_SIGNATURES = {
     "a tar archive": rb".{257}ustar(\x00|  \x00)",
     "gzipped twice": rb"\x1f\x8b",
 }
-_JSON_ARRAY = re.compile(rb"\s*\[\s*[\[{]")
 
 
 class Reader(Protocol):
@@ -63,7 +62,7 @@ def reader_of(file_format: Format) -> Reader:
 def find_format(source: Source) -> Format:
     name = source.options.format
     if name is None:
-        return binary_format(source) or _text_format(source)
+        return binary_format(source) or _first_to_recognise(source, is_text=True) or FALLBACK
     if name not in BY_NAME:
         raise InvalidInput(
             "unsupported_format", f"format: {show(name)} is not one of {show_all([*BY_NAME])}."
@@ -79,12 +78,6 @@ def binary_format(source: Source) -> Format | None:
         if re.match(signature, source.start, re.DOTALL):
             raise unsupported(what)
     return None
-
-
-def _text_format(source: Source) -> Format:
-    if _JSON_ARRAY.match(source.text.data):
-        raise unsupported("one JSON array")
-    return _first_to_recognise(source, is_text=True) or FALLBACK
 
 
 def _first_to_recognise(source: Source, is_text: bool) -> Format | None:

@@ -2,17 +2,19 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import MISSING, is_text, missing_codes, spell, with_nulls
-from service.data.dataset import Column, ColumnType, TableDataset
+from service.data import amounts, vectors
+from service.data.amounts import Notation
+from service.data.cells import MISSING, is_list, is_text, missing_codes, spell, with_nulls
+from service.data.dataset import ARRAY, Column, ColumnType, TableDataset
 from service.data.levels import name_key
 from service.data.messages import show, show_all, suggest
-from service.data.options import ReadOptions
+from service.data.options import Limits, ReadOptions
 from service.data.readers.columns import ColumnReader, Reading
 from service.data.readers.decimal_mark import doubt_points, find_decimal, has_comma
 from service.data.readers.outline import named, without_empty_rows
@@ -22,10 +24,12 @@ from solvers.core.results import Notice
 
 MAX_WARNINGS = 50
 
+Entry = TypeVar("Entry")
+
 
 class RawTable(NamedTuple):
     header: list[str] | None
-    columns: list[pa.Array]  # text, or floats for what is known to be numbers
+    columns: list[pa.Array]  # text; or floats, or lists of floats, for what is known to be numbers
     lines: np.ndarray  # where each row begins in the file
     warnings: list[Notice]
     typed: bool = False  # the format has names and types
@@ -56,38 +60,53 @@ class _Found(NamedTuple):
     ticks: int | None
 
 
-def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) -> TableDataset:
-    options = replace(options, **raw.found)
+def build_table(
+    raw: RawTable, options: ReadOptions, like: TableDataset | None, limits: Limits
+) -> TableDataset:
+    given_decimal, options = options.decimal, replace(options, **raw.found)
     warnings, missing = list(raw.warnings), missing_values(options, like)
     found, lines, empty_lines = _find_columns(raw, options, like, warnings)
     _check_types(list(found), options.types or {})
     stated = {name: column.stated for name, column in found.items() if column.stated}
     given = _by_own_names(options.types or {}, found)
-    types = stated | _by_own_names(wanted_types(options, like), found) | given
+    chosen = _by_own_names(wanted_types(options, like), found) | given
+    types = stated | chosen
     orders = _by_own_names(like.date_orders if like else {}, found)
+    notations = _by_own_names(like.notations if like else {}, found)
     may_be_numbers = {
         name: column.cells
         for name, column in found.items()
         if is_text(column.cells) and types.get(name, "number") == "number"
     }
-    has_locale = not raw.typed and options.sheet is None
-    expected = like.known_decimal if like and has_locale else None
-    decimal = find_decimal(may_be_numbers, lines, options.decimal, expected)
+    mark = _find_mark(
+        may_be_numbers, lines, options, like, has_locale=not raw.typed and options.sheet is None
+    )
+    decimal = mark.decimal
     codes = missing_codes(missing, decimal)
 
     def read(name: str) -> Reading:
         cells, wanted = found[name].cells, types.get(name)
-        text = cells if is_text(cells) or wanted in (None, "number") else spell(cells)
+        own_types = ("vector", ARRAY) if is_list(cells) else (None, "number")
+        text = cells if is_text(cells) or wanted in own_types else spell(cells)
         order = options.date_order or orders.get(name)
-        reading = ColumnReader(name, text, lines, decimal, order, codes).read(wanted)
+        expected = _expected_notation(given_decimal, notations.get(name), mark)
+        reading = ColumnReader(name, text, lines, decimal, order, codes, expected, limits).read(wanted)
         if not is_text(cells) and wanted == stated.get(name) == "category" and name not in given:
             return reading._replace(numbers=cells.to_numpy(zero_copy_only=False))  # as labels, still numbers
         return reading
 
     readings = dict(zip(found, threads.each(read, list(found)), strict=True))
-    numbers = {name: text for name, text in may_be_numbers.items() if readings[name].type == "number"}
+    numbers = {
+        name: text
+        for name, text in may_be_numbers.items()
+        if readings[name].type == "number" and not readings[name].notation
+    }
+    if arrays := [name for name in stated if stated[name] == ARRAY and readings[name].type != "vector"]:
+        warnings.append(
+            Notice("array_as_text", f"Arrays were kept as their JSON text, in {show_all(arrays)}.")
+        )
     warnings += [notice for reading in readings.values() for notice in reading.warnings]
-    if decimal == "." and options.decimal is None:
+    if decimal == "." and options.decimal is None and not mark.is_known:
         warnings += doubt_points(numbers, lines)
     warnings = _shortened(warnings)
     if len(found) == 1 and not raw.typed:
@@ -98,17 +117,51 @@ def build_table(raw: RawTable, options: ReadOptions, like: TableDataset | None) 
     decimal_shown = (options.decimal and options.sheet is None) or any(map(has_comma, numbers.values()))
     return TableDataset(
         columns=[Column(name, reading.type, reading.missing) for name, reading in readings.items()],
-        cells=pa.table({name: _to_store(each.text, found[name]) for name, each in readings.items()}),
-        parsed=pa.table({name: each.numbers for name, each in readings.items() if each.numbers is not None}),
+        cells=pa.table({name: _to_store(each, found[name]) for name, each in readings.items()}),
+        parsed=pa.table(
+            {name: _parsed(each.numbers) for name, each in readings.items() if each.numbers is not None}
+        ),
         lines=lines,
         empty_lines=empty_lines,
         date_orders={name: reading.date_order for name, reading in readings.items() if reading.date_order},
         read_as={name: value for name, value in used.items() if value is not None},
         warnings=warnings,
         stated=stated | {name: kind for name, kind in given.items() if kind == "number"},
+        chosen=chosen,
+        notations={name: reading.notation for name, reading in readings.items() if reading.notation},
         ticks={name: column.ticks for name, column in found.items() if column.ticks},
         decimal_guessed=not decimal_shown,
+        decimal_by_amounts=mark.by_amounts and decimal == "," and not decimal_shown,
     )
+
+
+class _Mark(NamedTuple):
+    decimal: str  # of the table's plain numbers
+    is_known: bool  # and not just the default
+    by_amounts: bool  # whether amounts were there to settle doubt
+
+
+def _find_mark(
+    columns: dict[str, pa.Array],
+    lines: np.ndarray,
+    options: ReadOptions,
+    like: TableDataset | None,
+    has_locale: bool,
+) -> _Mark:
+    """Amounts only settle doubt: a program may have rewritten the plain numbers, and left them as typed."""
+    lent = like.known_decimal if like and has_locale else None
+    of_amounts = (
+        amounts.mark_shown_by(columns.values()) if has_locale and not (lent or options.decimal) else None
+    )
+    decimal = find_decimal(columns, lines, options.decimal, lent or of_amounts)
+    is_known = decimal in (",", of_amounts) or bool(options.decimal and has_locale)
+    return _Mark(decimal, is_known, bool(of_amounts))
+
+
+def _expected_notation(given: str | None, lent: Notation | None, mark: _Mark) -> Notation:
+    if given:
+        return Notation(decimal=given, is_shown=True)
+    return lent if lent and lent.decimal else Notation(decimal=mark.decimal if mark.is_known else None)
 
 
 def _find_columns(
@@ -121,9 +174,9 @@ def _find_columns(
     written, lines, empty_lines = without_empty_rows(written, raw.lines)
 
     def nulled(column: pa.Array) -> pa.Array:
-        return (
-            with_nulls(column, missing) if is_text(column) else with_nulls(column, codes).cast(pa.float64())
-        )
+        if is_text(column):
+            return with_nulls(column, missing)
+        return column if is_list(column) else with_nulls(column, codes).cast(pa.float64())
 
     columns = threads.each(nulled, written)
     found = {
@@ -155,17 +208,22 @@ def _lender(like: TableDataset | None, width: int, warnings: list[Notice]) -> Ta
     return replace(like, cells=like.cells.drop_columns(like.target))
 
 
-def _by_own_names(by_name: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+def _by_own_names(by_name: Mapping[str, Entry], names: Collection[str]) -> dict[str, Entry]:
     """The entries for the columns `names`, which another file or the user may have composed otherwise."""
     loosely = {name_key(name): value for name, value in by_name.items()}
     return {name: by_name.get(name) or loosely[name_key(name)] for name in names if name_key(name) in loosely}
 
 
-def _to_store(text: pa.Array, column: _Found) -> pa.Array:
-    """A missing cell keeps its spelling, since for some model NA may be Namibia."""
-    if not is_text(column.written):
-        return text
-    return column.written if text is column.cells else pc.coalesce(text, column.written)
+def _to_store(reading: Reading, column: _Found) -> pa.Array:
+    """A missing cell keeps its spelling, since for some model NA may be Namibia, or -999 a number."""
+    text, (cells, written, *_) = reading.text, column
+    if is_text(written):
+        return written if text is cells else pc.coalesce(text, written)
+    return written if reading.type == "number" and cells.null_count > written.null_count else text
+
+
+def _parsed(numbers: np.ndarray) -> pa.Array:
+    return vectors.as_column(numbers) if numbers.ndim > 1 else pa.array(numbers)
 
 
 def _check_types(names: list[str], given: dict[str, str]) -> None:

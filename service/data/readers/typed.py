@@ -4,15 +4,27 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import EXACT_INTEGERS, is_text, spell
-from service.data.dataset import STRING
+from service.data.cells import EXACT_INTEGERS, is_list, is_text, spell
+from service.data.dataset import ARRAY, STRING
 
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in one second
+
+
+def holds_vectors(kind: pa.DataType) -> bool:
+    """Whether it is a list of numbers."""
+    kind = kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
+    lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    if not isinstance(kind, lists):
+        return False
+    entry, types = kind.value_type, pa.types
+    return any(test(entry) for test in (types.is_integer, types.is_floating, types.is_decimal, types.is_null))
 
 
 def stated_type(kind: pa.DataType) -> str | None:
     """What a column of this type holds, as `RawTable.stated` has it. None if the cells must show it."""
     types = pa.types
+    if holds_vectors(kind):
+        return ARRAY
     if types.is_dictionary(kind):  # a categorical of pandas, or a factor of R
         values = stated_type(kind.value_type)
         return values if values in ("boolean", "date") else "category"
@@ -34,6 +46,9 @@ def as_cells(column: pa.Array) -> pa.Array:
     if isinstance(column.type, pa.BaseExtensionType):
         column = column.storage
     kind = column.type
+    if holds_vectors(kind):
+        entry = pa.float32() if pa.types.is_float32(kind.value_type) else pa.float64()
+        return column.cast(pa.large_list(entry), safe=False)
     if pa.types.is_float32(kind):  # not widened yet, so that a missing code such as -99.9 is found in it
         return column
     if pa.types.is_null(kind) or pa.types.is_floating(kind):
@@ -62,5 +77,7 @@ def joined(chunks: list[pa.Array]) -> pa.Array:
     """Text, if any part is."""
     if any(map(is_text, chunks)):
         return pa.concat_arrays([chunk if is_text(chunk) else spell(chunk) for chunk in chunks])
+    if is_list(chunks[0]):
+        return pa.concat_arrays(chunks)
     kind = pa.float32() if pa.types.is_float32(chunks[0].type) else pa.float64()
     return pa.concat_arrays([chunk.cast(kind) for chunk in chunks])

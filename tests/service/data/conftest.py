@@ -1,8 +1,11 @@
 import itertools
+import json
 
 import pytest
 
 from service.data.dataset import load
+from service.data.examples import Roles
+from service.data.features.encoder import Encoder, Preparation
 from service.data.options import Limits, ReadOptions
 from service.data.readers import read
 
@@ -25,3 +28,39 @@ def upload(tmp_path_factory):
         return load(folder)
 
     return upload
+
+
+@pytest.fixture
+def learn(tmp_path_factory):
+    """An encoder without scaling, read back from the disk."""
+
+    def learn(table):
+        folder = tmp_path_factory.mktemp("encoder")
+        Encoder.learn(table, Roles("y"), None, Preparation("none")).save(folder)
+        return Encoder.load(folder)
+
+    return learn
+
+
+@pytest.fixture
+def as_version_1(tmp_path_factory):
+    """A table and its encoder, with the manifests that version 1 wrote."""
+
+    def rewrite(path, change):
+        path.write_text(json.dumps(change(json.loads(path.read_text())) | {"version": 1}))
+
+    def table_fields(fields):
+        return {name: fields[name] for name in ("kind", "columns", "date_orders", "read_as", "warnings")}
+
+    def encoder_fields(fields):
+        return {"missing_values": fields.pop("conventions")["missing_values"]} | fields
+
+    def as_version_1(table):
+        folder = tmp_path_factory.mktemp("old")
+        table.save(folder)
+        rewrite(folder / "dataset.json", table_fields)
+        Encoder.learn(load(folder), Roles("y"), None, Preparation("none")).save(folder / "encoder")
+        rewrite(folder / "encoder/encoder.json", encoder_fields)
+        return load(folder), Encoder.load(folder / "encoder")
+
+    return as_version_1

@@ -32,9 +32,10 @@ def content(table):
     return {name: (kind, cells(name, kind)) for name, kind, _ in table.columns}
 
 
-@pytest.mark.parametrize("save", [files.csv, files.jsonl, files.parquet, files.xlsx])
+@pytest.mark.parametrize("save", [files.csv, files.jsonl, files.json_array, files.parquet, files.xlsx])
 def test_every_format_gives_the_same_types(upload, save):
-    columns = TYPED | ({"day": [day and str(day) for day in TYPED["day"]]} if save is files.jsonl else {})
+    is_json = save in (files.jsonl, files.json_array)
+    columns = TYPED | ({"day": [day and str(day) for day in TYPED["day"]]} if is_json else {})
     table = upload(save(columns | ({"id": list(map(str, TYPED["id"]))} if save is files.xlsx else {}))[1])
     assert content(table) == {
         "size": ("number", [1.5, None, 3.0]),
@@ -46,7 +47,7 @@ def test_every_format_gives_the_same_types(upload, save):
     assert table.text("id")[0].as_py() == str(2**60 + 1) and not table.warnings
 
 
-@pytest.mark.parametrize("save", [files.csv, files.jsonl, files.parquet, files.xlsx])
+@pytest.mark.parametrize("save", [files.csv, files.jsonl, files.json_array, files.parquet, files.xlsx])
 def test_options_override_every_format(upload, save):
     file = save({"zip": [7, -9, 12], "x": [0.5, -9.0, 2.5]})[1]
     table = upload(file, types={"p": "category"}, missing_values=["-9"], column_names=["p", "q"])
@@ -77,7 +78,7 @@ def test_a_field_may_first_come_late_in_a_long_file(upload):
         ('{"a": 1}\n[1]\n', {}, "Line 2 is an array"),
         ('{"a": 1}\n{"a": Infinity}\n', {}, 'Line 2, column "a"'),
         ('{"a": 1}\n', {"delimiter": ";"}, "delimiter: "),
-        (files.parquet({"a": [[1], [2]]})[1], {}, 'Column "a" has the type list'),
+        (files.parquet({"a": [["p"], ["q"]]})[1], {}, 'Column "a" has the type list'),
         (files.xlsx(TYPED)[1], {"sheet": "Nope"}, 'The sheets are "Sheet"'),
         (files.xlsx(TYPED)[1][:-30], {}, "cut short"),
         ("day,y\n01/02/2024,a\n03/04/2024,b\n", {}, 'Line 2, column "day".*date_order'),

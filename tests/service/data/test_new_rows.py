@@ -7,36 +7,15 @@ import json
 import numpy as np
 import pyarrow as pa
 import pytest
-from scipy import sparse
 
-from service.data.dataset import load
 from service.data.examples import Roles, select
-from service.data.features.encoder import Encoder, Preparation
 from service.data.options import Limits
 from service.errors import InvalidInput
 from tests.support import files
+from tests.support.encoding import features
 
 COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"
 NESTED = '{"user": {"age": 3, "home": {"zip": "10"}}, "y": 0}\n{"user": {"age": 5, "home": null}, "y": 1}\n'
-
-
-@pytest.fixture
-def learn(tmp_path_factory):
-    """An encoder without scaling, read back from the disk."""
-
-    def learn(table):
-        folder = tmp_path_factory.mktemp("encoder")
-        Encoder.learn(table, Roles("y"), None, Preparation("none")).save(folder)
-        return Encoder.load(folder)
-
-    return learn
-
-
-def features(encoder, rows):
-    """Of a dataset or of instances, which must draw no warning."""
-    values, warnings = encoder.encode_instances(rows) if isinstance(rows, list) else encoder.encode(rows)
-    assert not warnings
-    return (values.toarray() if sparse.issparse(values) else values).tolist()
 
 
 @pytest.mark.parametrize(
@@ -145,30 +124,6 @@ def test_a_name_may_be_composed_or_padded_otherwise(upload, learn):
         file = files.jsonl({name: [7]})[1]
         assert features(learn(table), [{name: 7}]) == features(learn(table), upload(file)) == [[1, 0]]
         assert upload(file, like=table).columns[0].type == "category"
-
-
-@pytest.fixture
-def as_version_1(tmp_path_factory):
-    """A table and its encoder, with the manifests that version 1 wrote."""
-
-    def rewrite(path, change):
-        path.write_text(json.dumps(change(json.loads(path.read_text())) | {"version": 1}))
-
-    def table_fields(fields):
-        return {name: fields[name] for name in ("kind", "columns", "date_orders", "read_as", "warnings")}
-
-    def encoder_fields(fields):
-        return {"missing_values": fields.pop("conventions")["missing_values"]} | fields
-
-    def as_version_1(table):
-        folder = tmp_path_factory.mktemp("old")
-        table.save(folder)
-        rewrite(folder / "dataset.json", table_fields)
-        Encoder.learn(load(folder), Roles("y"), None, Preparation("none")).save(folder / "encoder")
-        rewrite(folder / "encoder/encoder.json", encoder_fields)
-        return load(folder), Encoder.load(folder / "encoder")
-
-    return as_version_1
 
 
 def test_version_1_keeps_its_words(upload, as_version_1):

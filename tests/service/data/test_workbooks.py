@@ -78,7 +78,8 @@ def test_a_stored_number_is_never_in_doubt(upload):
 
 
 def test_text_that_no_sheet_could_store_as_a_number_is_judged_as_in_csv(upload):
-    assert codes(upload(files.xlsx({"price": ["$5", "$7.50"], "y": ["a", "b"]})[1])) == ["number_with_unit"]
+    table = upload(files.xlsx({"price": ["$5", "$7.50"], "y": ["a", "b"]})[1])
+    assert (content(table)["price"], codes(table)) == ([5, 7.5], [])
 
 
 def test_a_duration_is_seconds(upload):

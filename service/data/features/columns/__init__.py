@@ -8,6 +8,7 @@ from service.data.features.columns.date import Dates
 from service.data.features.columns.group import ColumnGroup
 from service.data.features.columns.number import Numbers
 from service.data.features.columns.text import Texts
+from service.data.features.columns.vector import Vectors
 
 GROUPS: dict[ColumnType, type[ColumnGroup[Any]]] = {
     "category": Categories,
@@ -15,4 +16,5 @@ GROUPS: dict[ColumnType, type[ColumnGroup[Any]]] = {
     "text": Texts,
     "date": Dates,
     "number": Numbers,
+    "vector": Vectors,
 }

@@ -29,9 +29,11 @@ class Input:
     type: ColumnType
     fill: float = 0.0  # stands in for a missing number
     levels: Sequence[str] = ()
-    missing_level: bool = False  # one more level, after the others; for a number, one more feature
+    missing_level: bool = False  # one more level, after the others; for a number or vector, one more feature
     coded: bool = False  # as one feature that holds the level's position, and not one for each level
     date_order: str | None = None
+    length: int = 1  # of a vector
+    means: Sequence[float] = ()  # a vector's `fill`, by entry
 
 
 class TrainingRows(NamedTuple):
@@ -97,6 +99,15 @@ class ColumnGroup(ABC, Generic[Values]):
     def fill(self) -> np.ndarray:
         """For each feature of a standardised group, what a missing cell becomes."""
         return np.array([fill for each in self.inputs for fill in (each.fill, 1.0)[: 1 + each.missing_level]])
+
+    @cached_property
+    def flags(self) -> np.ndarray:
+        """Which features of a standardised group say that a cell is missing. Each is its column's last."""
+        return np.cumsum(self.widths)[[column.missing_level for column in self.inputs]] - 1
+
+    def divisors(self, features: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """What a standardised group's features are divided by, given what would suit each on its `own`."""
+        return own
 
     def feature_levels(self, column: int, features: np.ndarray) -> pa.Array:
         """What tells these features of one column apart, such as a level or an n-gram. Null if nothing."""

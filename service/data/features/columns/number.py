@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from service.data.cells import matches, parse_numbers, with_nulls
 from service.data.dataset import TableDataset
+from service.data.features import new_amounts
 from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, TrainingRows
 from service.data.features.instances import as_floats
-from service.data.features.scaling import moments
+from service.data.features.scaling import means
 from service.data.matrices import Rows, take
 from service.data.messages import show
 from service.errors import InvalidInput
@@ -31,7 +32,7 @@ class Numbers(ColumnGroup[np.ndarray]):
             return replace(self, inputs=[replace(column, fill=np.nan) for column in self.inputs])
         values = self.read_dataset(training.dataset, training.rows, [])
         flagged = np.isnan(values).any(axis=0) & training.flags_missing
-        learnt = zip(self.inputs, _means(values, training.weights).tolist(), flagged.tolist(), strict=True)
+        learnt = zip(self.inputs, means(values, training.weights).tolist(), flagged.tolist(), strict=True)
         return replace(
             self, inputs=[replace(each, fill=fill, missing_level=flag) for each, fill, flag in learnt]
         )
@@ -39,20 +40,23 @@ class Numbers(ColumnGroup[np.ndarray]):
     def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> np.ndarray:
         values = np.empty((len(take(dataset.lines, rows)), len(self.inputs)), order="F")
         for at, column in enumerate(self.inputs):
-            values[:, at] = dataset.numbers(column.name, rows)
+            trained = self.conventions.notations.get(column.name)
+            values[:, at] = new_amounts.of_dataset(dataset, column.name, rows, trained, warnings)
         return self._without_missing_codes(values)
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> np.ndarray:
         try:
             values = as_floats(rows, self._field, nullable=True)
         except InvalidInput:  # strings are rare, so they are looked for only now
-            values = as_floats(self._with_strings_read(rows), self._field, nullable=True)
+            rows = self._with_plain_numbers_read(rows)
+            new_amounts.read_in_instances(rows, [column.name for column in self.inputs], self.conventions)
+            values = as_floats(rows, self._field, nullable=True)
         return self._without_missing_codes(values.reshape(len(rows), len(self.inputs)))
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         if len(self.fill) > len(self.inputs):
             values = np.repeat(values, self.widths, axis=1)
-            values[:, self._flags] *= 0.0  # NaN stays, and is filled with 1
+            values[:, self.flags] *= 0.0  # NaN stays, and is filled with 1
         np.copyto(values, self.fill, where=np.isnan(values))
         return values
 
@@ -63,14 +67,10 @@ class Numbers(ColumnGroup[np.ndarray]):
     def widths(self) -> list[int]:
         return [1 + column.missing_level for column in self.inputs]
 
-    @cached_property
-    def _flags(self) -> np.ndarray:
-        return np.cumsum(self.widths)[[column.missing_level for column in self.inputs]] - 1
-
     def feature_levels(self, column: int, features: np.ndarray) -> pa.Array:
         return pa.array([MISSING_LEVEL if feature else None for feature in features], pa.large_string())
 
-    def _with_strings_read(self, rows: list[list[Any]]) -> list[list[Any]]:
+    def _with_plain_numbers_read(self, rows: list[list[Any]]) -> list[list[Any]]:
         """Each string as a cell of the training file would be read. One that is no number stays."""
         strings = list({cell for row in rows for cell in row if isinstance(cell, str)})
         text = pa.array([string.strip() for string in strings], pa.large_string())
@@ -87,7 +87,15 @@ class Numbers(ColumnGroup[np.ndarray]):
             for string, value, stays in zip(strings, values.tolist(), unread, strict=True)
             if not stays
         }
-        return [[read.get(cell, cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
+        # A column of amounts may have another decimal mark than the rest.
+        known = [{} if column.name in self.conventions.notations else read for column in self.inputs]
+        return [
+            [
+                own.get(cell, cell) if isinstance(cell, str) else cell
+                for own, cell in zip(known, row, strict=True)
+            ]
+            for row in rows
+        ]
 
     def _field(self, column: int) -> str:
         return f"field {show(self.inputs[column].name)}"
@@ -100,13 +108,3 @@ class Numbers(ColumnGroup[np.ndarray]):
     @cached_property
     def _missing_codes(self) -> np.ndarray:
         return self.conventions.missing_codes()
-
-
-def _means(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each column's weighted mean over the values that it has, or 0 if it has none."""
-    missing = np.isnan(values)
-    means = moments(np.where(missing, 0.0, values) if missing.any() else values, weights)[0]
-    for at in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):
-        present = ~missing[:, at]
-        means[at] = moments(values[present, at, None], weights[present])[0][0]
-    return means

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from service.data import amounts
 from service.data.cells import is_text, parse_numbers
 from service.data.messages import show
 from service.data.readers.csv.records import Rows
@@ -60,14 +61,19 @@ def _without_totals(rows: Rows) -> Rows:
 def _adds_up(columns: list[pa.Array], row: int, decimal: str) -> bool:
     checked = False
     for column in columns:
+        cells, is_amount = column[: row + 1], False
         if is_text(column):
-            numbers = parse_numbers(pc.utf8_trim_whitespace(column[: row + 1]), decimal).values
-        else:
-            numbers = column[: row + 1].to_numpy(zero_copy_only=False)
+            cells = pc.utf8_trim_whitespace(cells)
+            if is_amount := amounts.are_amounts(cells[row:])[0]:
+                cells, _ = amounts.without_units(cells)
+        numbers = (
+            parse_numbers(cells, decimal).values if is_text(column) else cells.to_numpy(zero_copy_only=False)
+        )
         if np.isfinite(numbers[row]):
             above = numbers[:row][np.isfinite(numbers[:row])]
             with np.errstate(over="ignore", invalid="ignore"):
-                if not np.isclose(above.sum(), numbers[row], rtol=1e-3):  # what is shown may be rounded
-                    return False
-            checked |= bool(np.count_nonzero(above) > 1)
+                is_sum = np.isclose(above.sum(), numbers[row], rtol=1e-3)  # what is shown may be rounded
+            if not (is_sum or is_amount):  # the total of prices or rates is often their mean
+                return False
+            checked |= bool(is_sum and np.count_nonzero(above) > 1)
     return checked

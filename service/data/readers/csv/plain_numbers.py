@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from service.data.cells import EXACT_INTEGERS
 from service.data.readers.csv.layout import Layout
+from service.data.readers.csv.sample import is_number
 from service.data.readers.files import Text
 from solvers.compute import threads
 
@@ -24,7 +25,7 @@ _CODE_DECIMALS = 3  # the most that a code such as 250.10 is taken to have
 class PlainNumbers(NamedTuple):
     columns: list[int]
     decimal: str | None  # None if no cell has shown it
-    missing: list[str]  # the cells that mean a missing number
+    missing: list[str]  # the words that mean a missing number
 
 
 NONE = PlainNumbers([], None, [])
@@ -57,7 +58,8 @@ def find(
     whole = {at for at, cells in by_mark[mark].items() if not any(mark in cell for cell in cells)}
     left_out = not_numbers | (whole if whole and _has_padded_cell(text, layout.delimiter) else set())
     left_out |= {at for at, cells in by_mark[mark].items() if at not in whole and _may_be_codes(cells, mark)}
-    return PlainNumbers([at for at in by_mark[mark] if at not in left_out], mark if shown else None, missing)
+    words = [each for each in missing if not is_number(each)]  # a code such as -999 is found later, by value
+    return PlainNumbers([at for at in by_mark[mark] if at not in left_out], mark if shown else None, words)
 
 
 def _may_be_codes(cells: list[str], mark: str) -> bool:

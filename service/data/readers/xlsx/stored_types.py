@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from service.data.amounts import mark_shown_by
 from service.data.cells import matches, number_pattern, with_nulls
 from service.data.dataset import STRING
 from service.data.readers.csv import known_names
@@ -36,10 +37,11 @@ def with_stored_types(table: RawTable, kinds: np.ndarray, source: Source) -> Raw
 
     by_name = {names[at]: text for at, text in written.items()}
     decimal = find_decimal(by_name, table.lines, options.decimal, None)
-    for at in written if decimal != "." else ():
-        columns[at] = pc.if_else(
-            is_number[:, at], pc.replace_substring(columns[at], ".", decimal), columns[at]
-        )
+    for at, text in written.items():
+        if is_number[:, at].any() and (mark_shown_by([text]) or decimal) == ",":
+            columns[at] = pc.if_else(
+                is_number[:, at], pc.replace_substring(columns[at], ".", ","), columns[at]
+            )
     among_numbers = {
         names[at]: text for at, text in written.items() if at not in stated or names[at] in wanted
     }

@@ -1,0 +1,130 @@
+"""A vector column is one feature for each entry. A missing entry becomes that entry's mean in training.
+
+The entries share one divisor, so that distances and angles between vectors keep their proportions.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from service.data import vectors
+from service.data.dataset import TableDataset
+from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
+from service.data.features.instances import as_floats, as_strings, fault
+from service.data.features.scaling import means
+from service.data.matrices import Rows
+from service.data.messages import show
+from service.data.options import Limits
+from service.errors import InvalidInput
+from solvers.core.results import Notice
+from solvers.matrix.arrays import is_constant
+
+# A missing vector takes a few bytes to send, and as much memory as any other.
+_LIMITS = Limits(columns=2**31, unpacked_bytes=2**30)
+
+
+class Vectors(ColumnGroup[np.ndarray]):
+    """Values are rows x entries of float64, column after column, with NaN for what is missing."""
+
+    standardised = True
+
+    def learn(self, training: TrainingRows) -> Self:
+        def learnt(column: Input) -> Input:
+            if not training.one_hot:  # a model that takes the codes of levels takes NaN too
+                return replace(column, means=[np.nan] * column.length)
+            values = training.dataset.vectors(column.name, training.rows)
+            flagged = training.flags_missing and bool(np.isnan(values).all(axis=1).any())
+            return replace(column, means=means(values, training.weights).tolist(), missing_level=flagged)
+
+        return replace(self, inputs=[learnt(column) for column in self.inputs])
+
+    def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> np.ndarray:
+        return np.hstack([_of_dataset(column, dataset, rows) for column in self.inputs], dtype=np.float64)
+
+    def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> np.ndarray:
+        return np.hstack(
+            [self._of_cells(each, [row[at] for row in rows]) for at, each in enumerate(self.inputs)]
+        )
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        if len(self.flags):
+            flagged = [
+                span
+                for each, span in zip(self.inputs, self._spans(self.series), strict=True)
+                if each.missing_level
+            ]
+            flags = np.column_stack([np.isnan(values[:, span]).all(axis=1) for span in flagged])
+            values = np.insert(values, [span.stop for span in flagged], flags, axis=1)
+        np.copyto(values, self.fill, where=np.isnan(values))
+        return values
+
+    def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
+        return self.read_dataset(dataset, rows, [])
+
+    @property
+    def widths(self) -> list[int]:
+        return [column.length + column.missing_level for column in self.inputs]
+
+    @property
+    def series(self) -> list[int]:
+        return [column.length for column in self.inputs]
+
+    @cached_property
+    def fill(self) -> np.ndarray:
+        return np.concatenate([[*column.means, *[1.0] * column.missing_level] for column in self.inputs])
+
+    def divisors(self, features: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """The root mean square of a column's, in which a constant entry counts as 0."""
+        spreads = np.where(is_constant(features.min(axis=0), features.max(axis=0)), 0.0, own)
+        shared = own.copy()
+        for column, span in zip(self.inputs, self._spans(self.widths), strict=True):
+            entries = slice(span.start, span.start + column.length)
+            shared[entries] = np.hypot.reduce(spreads[entries] / np.sqrt(column.length)) or own[entries]
+        return shared
+
+    def feature_levels(self, column: int, features: np.ndarray) -> pa.Array:
+        length = self.inputs[column].length
+        return pa.array(
+            [str(each) if each < length else MISSING_LEVEL for each in features], pa.large_string()
+        )
+
+    @staticmethod
+    def _spans(sizes: list[int]) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+    def _of_cells(self, column: Input, cells: list[Any]) -> np.ndarray:
+        field = f"field {show(column.name)}"
+        if all(isinstance(cell, list) for cell in cells):
+            values = np.empty((len(cells), column.length))
+        else:
+            for position, cell in enumerate(cells):
+                if not isinstance(cell, list | str | None):
+                    raise fault(position, f", {field}: {show(cell)} is not an array of numbers")
+            others = [None if isinstance(cell, list) else cell for cell in cells]
+            text = as_strings(others, column.name, self.conventions.missing_values)
+            values = vectors.read(text, lambda row: f"instances[{row}], {field}", _LIMITS, column.length)
+        for position, cell in enumerate(cells):
+            if isinstance(cell, list):
+                if len(cell) != column.length:
+                    problem = f"the array has {len(cell)} numbers, and the model takes {column.length}"
+                    raise fault(position, f", {field}: {problem}")
+                values[position] = as_floats([cell], lambda at: f"{field}[{at}]", position, nullable=True)
+        return values
+
+
+def _of_dataset(column: Input, dataset: TableDataset, rows: Rows) -> np.ndarray:
+    own = dataset.column(column.name, "column")
+    if own.type != "vector" or own.missing == dataset.rows:
+        place = dataset.places(own.name, rows)
+        return vectors.read(dataset.text(own.name, rows), place, _LIMITS, column.length)
+    if dataset.length(own) != column.length:
+        raise InvalidInput(
+            "not_a_vector",
+            f"Column {show(own.name)} has vectors of {dataset.length(own)} numbers, and the model takes "
+            f"{column.length}.",
+        )
+    return dataset.vectors(own.name, rows)

@@ -1,0 +1,72 @@
+"""ARFF, the format of Weka and OpenML: a header that declares each column's type, and then the rows."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from service.data.cells import EXACT_INTEGERS, MISSING
+from service.data.messages import show, show_all
+from service.data.readers.arff import date_patterns, rows
+from service.data.readers.arff.header import Attribute, read_header
+from service.data.readers.source import Source
+from service.data.readers.table import RawTable, missing_values
+from service.errors import InvalidInput
+
+_START = re.compile(rb"(?i)(?:\s*+%[^\n]*+)*+\s*+@(?:relation|attribute)\s")
+
+
+def recognises(source: Source) -> bool:
+    return bool(_START.match(source.text.data))
+
+
+def read(source: Source) -> RawTable:
+    attributes, data_line = read_header(source.text, source.limits)
+    body = rows.read(source.text, data_line, len(attributes), source.limits)
+    missing = missing_values(source.options, source.like)
+    if missing is MISSING:  # only the default, so a declared level such as NA overrules it
+        declared = {level for attribute in attributes for level in attribute.levels} - {"", "?"}
+        missing = [each for each in MISSING if each not in declared]
+    return RawTable(
+        [attribute.name for attribute in attributes],
+        [_column(attribute, body, at, missing) for at, attribute in enumerate(attributes)],
+        body.lines,
+        [],
+        typed=True,
+        found={"missing_values": [each for each in missing if each]},
+        stated={at: attribute.type for at, attribute in enumerate(attributes)},
+    )
+
+
+def _column(attribute: Attribute, body: rows.Body, at: int, missing: list[str]) -> pa.Array:
+    cells, owners = body.column(at)
+
+    def place(cell: int) -> str:
+        return f"Line {body.lines[owners[cell]]}, column {show(attribute.name)}: {show(cells[cell].as_py())}"
+
+    values = cells
+    if attribute.type == "number":
+        values = _as_floats(cells)
+    elif attribute.date_pattern:
+        values = date_patterns.in_iso_form(cells, attribute.date_pattern, missing, place)
+    elif attribute.levels:
+        is_known = pc.is_in(cells, pa.array([*attribute.levels, *missing, None], cells.type))
+        if (stranger := is_known.index(False).as_py()) >= 0:
+            raise InvalidInput(
+                "bad_line", f"{place(stranger)} is not among the declared {show_all(attribute.levels)}."
+            )
+    if len(owners) == len(body.lines):
+        return values
+    places = np.full(len(body.lines), len(values))
+    places[owners] = np.arange(len(values))
+    return pa.concat_arrays([values, pa.array([attribute.left_out]).cast(values.type)]).take(places)
+
+
+def _as_floats(cells: pa.Array) -> pa.Array:
+    """They stay text if that would lose digits, or if a message must quote one."""
+    try:
+        numbers = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return cells
+    return numbers if (pc.max(pc.abs(numbers)).as_py() or 0) < EXACT_INTEGERS else cells
