@@ -28,7 +28,7 @@ _UNIT_FIRST = rf"^(?P<before>[+(]?|{_DASH}){_GAP}{_UNIT}{_GAP}(?P<after>[^\pL]+)
 _UNIT_LAST = rf"^(?P<before>[^\pL]+?){_GAP}{_UNIT}{_GAP}(?P<after>\)?)$"
 _IN_BRACKETS = rf"^\({_GAP}([0-9.,].*?){_GAP}\)$"
 # What is left of a cell beside its unit, and the number that it stands for.
-_REWRITES = (
+_DASH_REWRITES = (
     (rf"^{_DASH}$", "0"),  # a spreadsheet's accounting format shows 0 as a dash
     (rf"^{_DASH}{_GAP}", "-"),
     (rf"([0-9])[.,]{_DASH}+$", r"\1"),  # 5,- is a whole amount
@@ -78,14 +78,6 @@ class Amounts(NamedTuple):
         if found := self.disagreement():
             raise self._refusal("wrong_unit", place, found[0], f"{found[1]}. Write them all in one unit")
 
-    def check_unit(self, trained: str, place: Callable[[int], str]) -> None:
-        for row in np.flatnonzero((self.units != "") & (self.units != trained))[:1]:
-            known = f"in {show(trained)}" if trained else "plain numbers"
-            reason = (
-                f"is in {show(self.units[row])}, and the model's training values were {known}. Convert it"
-            )
-            raise self._refusal("wrong_unit", place, row, reason)
-
     def doubts(self, place: Callable[[int], str]) -> list[Notice]:
         other = "," if self.notation.decimal == "." else "."
         return [
@@ -125,13 +117,14 @@ def read(text: pa.Array, expected: Notation, insists: bool = False) -> Amounts:
 def without_units(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """Each amount as a plain number would be written, and each cell's unit. Other cells stay."""
     text = ascii_digits(text)
-    first, last = pc.extract_regex(text, _UNIT_FIRST), pc.extract_regex(text, _UNIT_LAST)
+    first = pc.extract_regex(text, _UNIT_FIRST)
+    last = pc.extract_regex(pc.if_else(first.is_null(), text, None), _UNIT_LAST)
     before, unit, after = (
         pc.coalesce(pc.struct_field(first, part), pc.struct_field(last, part))
         for part in ("before", "unit", "after")
     )
     plain = pc.binary_join_element_wise(before, after, pa.scalar("", text.type))
-    for pattern, replacement in _REWRITES:
+    for pattern, replacement in _DASH_REWRITES if matches(plain, _DASH).any() else ():
         plain = pc.replace_substring_regex(plain, pattern, replacement)
     plain = pc.replace_substring_regex(pc.coalesce(plain, text), _IN_BRACKETS, r"-\1")
     coded = unit.fill_null("").dictionary_encode()
@@ -154,7 +147,8 @@ def are_amounts(text: pa.Array) -> np.ndarray:
 def mark_shown_by(columns: Iterable[pa.Array]) -> str | None:
     """The decimal mark of the amounts in these columns' first rows, if they show one."""
     sample = pa.concat_arrays([pa.nulls(0, pa.large_string()), *(text[:_SAMPLE] for text in columns)])
-    sample = sample.filter(are_amounts(sample))
+    sample = sample.filter(matches(sample, "[0-9][.,][0-9]"))
+    sample = sample.filter(are_amounts(sample)) if len(sample) else sample
     return _shown_mark(without_units(sample)[0]) if len(sample) else None
 
 

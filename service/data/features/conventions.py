@@ -25,6 +25,7 @@ class Conventions:
     legacy: bool = True
     date_orders: dict[str, str] = field(default_factory=dict)
     notations: dict[str, Notation] = field(default_factory=dict)
+    from_sheet: bool = False  # whose numbers may have been shown with a unit that is not known
 
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:
@@ -44,6 +45,7 @@ class Conventions:
             table.legacy,
             table.date_orders,
             table.notations,
+            "sheet" in table.read_as,
         )
 
     def missing_codes(self) -> np.ndarray:

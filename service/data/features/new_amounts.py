@@ -1,25 +1,28 @@
 """Amounts in the rows that a model is given. They must be in its training file's unit, or have none."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from service.data import amounts
-from service.data.amounts import Notation
+from service.data.amounts import Amounts, Notation
 from service.data.cells import with_nulls
 from service.data.dataset import TableDataset
 from service.data.features.conventions import Conventions
 from service.data.features.instances import fault
 from service.data.matrices import Rows, take
 from service.data.messages import show
+from service.errors import InvalidInput
 from solvers.core.results import Notice
 
 
 def of_dataset(
-    table: TableDataset, name: str, rows: Rows, trained: Notation | None, warnings: list[Notice]
+    table: TableDataset, name: str, rows: Rows, conventions: Conventions, warnings: list[Notice]
 ) -> np.ndarray:
-    """The numbers of any column. `trained` is None if training had plain numbers in it."""
+    """The numbers of any column, be they amounts or plain."""
+    trained = conventions.notations.get(name)
     name, kind, _ = table.column(name, "column")
     own = table.notations.get(name)
     if not (own or trained) or not table.has_text(name):
@@ -32,19 +35,23 @@ def of_dataset(
     found = table.kept(("amounts", name, expected), lambda: amounts.read(table.text(name), expected))
     place = table.places(name)
     found.check_numbers(place)
-    found.check_unit(trained.unit, place)
+    _check_unit(found, name, trained, conventions, place, warnings)
     found.check_agreement(place)
     warnings += found.doubts(place)
     return take(found.values, rows)
 
 
-def read_in_instances(rows: list[list[Any]], names: list[str], conventions: Conventions) -> None:
+def read_in_instances(
+    rows: list[list[Any]], names: list[str], conventions: Conventions, warnings: list[Notice]
+) -> None:
     """Put numbers in the place of amounts. Other strings are refused or left."""
     for at in sorted({at for row in rows for at, cell in enumerate(row) if isinstance(cell, str)}):
-        _read_field(rows, at, names[at], conventions)
+        _read_field(rows, at, names[at], conventions, warnings)
 
 
-def _read_field(rows: list[list[Any]], at: int, name: str, conventions: Conventions) -> None:
+def _read_field(
+    rows: list[list[Any]], at: int, name: str, conventions: Conventions, warnings: list[Notice]
+) -> None:
     owners = np.flatnonzero([isinstance(row[at], str) for row in rows])
     text = pa.array([rows[owner][at].strip() for owner in owners], pa.large_string())
     text = with_nulls(text, conventions.missing_values)
@@ -59,7 +66,7 @@ def _read_field(rows: list[list[Any]], at: int, name: str, conventions: Conventi
         return f"instances[{owners[cell]}], field {show(name)}"
 
     found = amounts.read(text, trained, insists=True)
-    found.check_unit(trained.unit, place)
+    _check_unit(found, name, trained, conventions, place, warnings)
     for cell in found.guessed[:1]:
         problem = f"{show(text[cell].as_py())} can be read in two ways. Send it as a number"
         raise fault(int(owners[cell]), f", field {show(name)}: {problem}")
@@ -67,3 +74,25 @@ def _read_field(rows: list[list[Any]], at: int, name: str, conventions: Conventi
     is_read[found.strangers] = False
     for owner, value in zip(owners[is_read], found.values[is_read].tolist(), strict=True):
         rows[owner][at] = None if np.isnan(value) else value
+
+
+def _check_unit(
+    found: Amounts,
+    name: str,
+    trained: Notation,
+    conventions: Conventions,
+    place: Callable[[int], str],
+    warnings: list[Notice],
+) -> None:
+    for row in np.flatnonzero((found.units != "") & (found.units != trained.unit))[:1]:
+        cell = f"{place(row)}: {show(found.text[row].as_py())} is in {show(found.units[row])}"
+        if trained.unit or not conventions.from_sheet:
+            known = f"in {show(trained.unit)}" if trained.unit else "plain numbers"
+            raise InvalidInput(
+                "wrong_unit", f"{cell}, and the model's training values were {known}. Convert it."
+            )
+        message = (
+            f"{cell}, and was read as {found.values[row]:g}. That is right only if the workbook that the "
+            "model was trained on showed this column in the same unit."
+        )
+        warnings.append(Notice("unit_assumed", message, about=name))

@@ -168,6 +168,12 @@ def test_a_bare_number_beside_percentages_is_refused_in_a_file_but_not_in_anothe
         features(encoder, upload(file(["12%", "12"])))
 
 
+def test_a_model_of_a_workbook_takes_what_the_sheet_may_have_shown_with_a_warning(upload, learn):
+    encoder = learn(upload(file([0.05, 0.25], files.xlsx)))
+    for values, warnings in (encoder.encode_instances([["12%"]]), encoder.encode(upload(file(["12%"])))):
+        assert (values.tolist(), [each.code for each in warnings]) == ([[0.12]], ["unit_assumed"])
+
+
 def test_an_instance_is_not_guessed_at(upload, learn):
     with pytest.raises(InvalidInput, match="two ways"):
         features(learn(upload(file(["5 €", "6 €"]))), [["1.200 €"]])

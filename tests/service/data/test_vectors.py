@@ -85,6 +85,11 @@ def test_limits(upload, save):
         upload(file([[0] * 1000, *[None] * 1000], save), limits=Limits(unpacked_bytes=10**6))
 
 
+def test_missing_vectors_cannot_fill_the_memory(upload, learn):
+    with pytest.raises(TooLarge, match="rows at a time"):
+        features(learn(upload(file([[0] * 20_000] * 2))), [[None]] * 10_000)
+
+
 def test_entries_share_one_scale(upload):
     random = np.random.default_rng(0)
     first, second = random.normal(5, [1, 10, 0], (50, 3)), random.normal(0, 100, (50, 2))

@@ -40,8 +40,7 @@ class Numbers(ColumnGroup[np.ndarray]):
     def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> np.ndarray:
         values = np.empty((len(take(dataset.lines, rows)), len(self.inputs)), order="F")
         for at, column in enumerate(self.inputs):
-            trained = self.conventions.notations.get(column.name)
-            values[:, at] = new_amounts.of_dataset(dataset, column.name, rows, trained, warnings)
+            values[:, at] = new_amounts.of_dataset(dataset, column.name, rows, self.conventions, warnings)
         return self._without_missing_codes(values)
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> np.ndarray:
@@ -49,7 +48,8 @@ class Numbers(ColumnGroup[np.ndarray]):
             values = as_floats(rows, self._field, nullable=True)
         except InvalidInput:  # strings are rare, so they are looked for only now
             rows = self._with_plain_numbers_read(rows)
-            new_amounts.read_in_instances(rows, [column.name for column in self.inputs], self.conventions)
+            names = [column.name for column in self.inputs]
+            new_amounts.read_in_instances(rows, names, self.conventions, warnings)
             values = as_floats(rows, self._field, nullable=True)
         return self._without_missing_codes(values.reshape(len(rows), len(self.inputs)))
 

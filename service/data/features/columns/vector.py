@@ -3,6 +3,7 @@
 The entries share one divisor, so that distances and angles between vectors keep their proportions.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -19,12 +20,11 @@ from service.data.features.scaling import means
 from service.data.matrices import Rows
 from service.data.messages import show
 from service.data.options import Limits
-from service.errors import InvalidInput
+from service.errors import InvalidInput, TooLarge
 from solvers.core.results import Notice
 from solvers.matrix.arrays import is_constant
 
-# A missing vector takes a few bytes to send, and as much memory as any other.
-_LIMITS = Limits(columns=2**31, unpacked_bytes=2**30)
+_MOST_ENTRIES = 2**27  # a missing vector takes a few bytes to send, and as much memory as any other
 
 
 class Vectors(ColumnGroup[np.ndarray]):
@@ -106,7 +106,7 @@ class Vectors(ColumnGroup[np.ndarray]):
                     raise fault(position, f", {field}: {show(cell)} is not an array of numbers")
             others = [None if isinstance(cell, list) else cell for cell in cells]
             text = as_strings(others, column.name, self.conventions.missing_values)
-            values = vectors.read(text, lambda row: f"instances[{row}], {field}", _LIMITS, column.length)
+            values = _of_text(column, text, lambda row: f"instances[{row}], {field}")
         for position, cell in enumerate(cells):
             if isinstance(cell, list):
                 if len(cell) != column.length:
@@ -119,8 +119,7 @@ class Vectors(ColumnGroup[np.ndarray]):
 def _of_dataset(column: Input, dataset: TableDataset, rows: Rows) -> np.ndarray:
     own = dataset.column(column.name, "column")
     if own.type != "vector" or own.missing == dataset.rows:
-        place = dataset.places(own.name, rows)
-        return vectors.read(dataset.text(own.name, rows), place, _LIMITS, column.length)
+        return _of_text(column, dataset.text(own.name, rows), dataset.places(own.name, rows))
     if dataset.length(own) != column.length:
         raise InvalidInput(
             "not_a_vector",
@@ -128,3 +127,13 @@ def _of_dataset(column: Input, dataset: TableDataset, rows: Rows) -> np.ndarray:
             f"{column.length}.",
         )
     return dataset.vectors(own.name, rows)
+
+
+def _of_text(column: Input, text: pa.Array, place: Callable[[int], str]) -> np.ndarray:
+    if len(text) * column.length > _MOST_ENTRIES:
+        raise TooLarge(
+            "too_many_vectors",
+            f"Column {show(column.name)} has vectors that are missing or were not read as such. The limit is "
+            f"then {_MOST_ENTRIES // column.length} rows at a time. Send fewer.",
+        )
+    return vectors.read(text, place, Limits(columns=column.length), column.length)
