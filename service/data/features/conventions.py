@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from service.data.amounts import Notation
+from service.data.amounts import PERCENT, Notation
 from service.data.cells import EXACT_INTEGERS, MISSING, missing_codes
 from service.data.dataset import Column, ColumnType, TableDataset
 from service.data.levels import name_key, parents
@@ -26,6 +26,7 @@ class Conventions:
     date_orders: dict[str, str] = field(default_factory=dict)
     notations: dict[str, Notation] = field(default_factory=dict)
     from_sheet: bool = False  # whose numbers may have been shown with a unit that is not known
+    shares: list[str] = field(default_factory=list)  # the columns of percentages that never passed 100%
 
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:
@@ -36,6 +37,7 @@ class Conventions:
     def of(cls, table: TableDataset) -> Self:
         types = {name: kind for name, kind, _ in table.columns}
         decimal = table.read_as["decimal"]
+        percentages = (name for name, notation in table.notations.items() if notation.unit == PERCENT)
         return cls(
             table.missing_values,
             decimal,
@@ -46,6 +48,7 @@ class Conventions:
             table.date_orders,
             table.notations,
             "sheet" in table.read_as,
+            [name for name in percentages if not (np.abs(table.numbers(name)) > 1).any()],
         )
 
     def missing_codes(self) -> np.ndarray:

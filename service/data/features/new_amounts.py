@@ -76,6 +76,37 @@ def _read_field(
         rows[owner][at] = None if np.isnan(value) else value
 
 
+def lost_signs_in_dataset(table: TableDataset, name: str, rows: Rows, values: np.ndarray) -> list[Notice]:
+    return _lost_signs(
+        name, values, lambda some: table.written(name, rows).take(some), table.places(name, rows)
+    )
+
+
+def lost_signs_in_instances(rows: list[list[Any]], at: int, name: str, values: np.ndarray) -> list[Notice]:
+    def written(some: np.ndarray) -> pa.Array:
+        return pa.array([str(rows[row][at]).strip() for row in some], pa.large_string())
+
+    return _lost_signs(name, values, written, lambda row: f"instances[{row}], field {show(name)}")
+
+
+def _lost_signs(
+    name: str, values: np.ndarray, written: Callable[[np.ndarray], pa.Array], place: Callable[[int], str]
+) -> list[Notice]:
+    """For one of the model's `shares`, where a bare 12 is likelier to mean 12% than 1200%."""
+    if not len(large := np.flatnonzero(np.abs(values) > 1)):
+        return []
+    _, units = amounts.without_units(written(large))
+    return [
+        Notice(
+            "percent_without_sign",
+            f"{place(row)}: {values[row]:g} was read as {100 * values[row]:g}%, and training saw nothing "
+            f"over 100%. If {values[row]:g}% was meant, write the sign or divide by 100.",
+            about=name,
+        )
+        for row in large[units == ""][:1]
+    ]
+
+
 def _check_unit(
     found: Amounts,
     name: str,

@@ -174,6 +174,17 @@ def test_a_model_of_a_workbook_takes_what_the_sheet_may_have_shown_with_a_warnin
         assert (values.tolist(), [each.code for each in warnings]) == ([[0.12]], ["unit_assumed"])
 
 
+def test_a_percentage_that_has_lost_its_sign_draws_a_warning(upload, learn):
+    encoder = learn(upload(file(["5%", "90%"])))
+    for values, warnings in (
+        encoder.encode_instances([["150%"], [12]]),
+        encoder.encode(upload(file([0, 12]))),
+    ):
+        assert (values[1, 0], [each.code for each in warnings]) == (12, ["percent_without_sign"])
+    assert features(encoder, [["150%"]]) == features(encoder, upload(file(["150%"]))) == [[1.5]]
+    assert features(learn(upload(file(["5%", "300%"]))), [[2]]) == [[2]]
+
+
 def test_an_instance_is_not_guessed_at(upload, learn):
     with pytest.raises(InvalidInput, match="two ways"):
         features(learn(upload(file(["5 €", "6 €"]))), [["1.200 €"]])

@@ -41,17 +41,23 @@ class Numbers(ColumnGroup[np.ndarray]):
         values = np.empty((len(take(dataset.lines, rows)), len(self.inputs)), order="F")
         for at, column in enumerate(self.inputs):
             values[:, at] = new_amounts.of_dataset(dataset, column.name, rows, self.conventions, warnings)
-        return self._without_missing_codes(values)
+        values = self._without_missing_codes(values)
+        for at, name in self._shares:
+            warnings += new_amounts.lost_signs_in_dataset(dataset, name, rows, values[:, at])
+        return values
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> np.ndarray:
         try:
             values = as_floats(rows, self._field, nullable=True)
         except InvalidInput:  # strings are rare, so they are looked for only now
-            rows = self._with_plain_numbers_read(rows)
+            read = self._with_plain_numbers_read(rows)
             names = [column.name for column in self.inputs]
-            new_amounts.read_in_instances(rows, names, self.conventions, warnings)
-            values = as_floats(rows, self._field, nullable=True)
-        return self._without_missing_codes(values.reshape(len(rows), len(self.inputs)))
+            new_amounts.read_in_instances(read, names, self.conventions, warnings)
+            values = as_floats(read, self._field, nullable=True)
+        values = self._without_missing_codes(values.reshape(len(rows), len(self.inputs)))
+        for at, name in self._shares:
+            warnings += new_amounts.lost_signs_in_instances(rows, at, name, values[:, at])
+        return values
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         if len(self.fill) > len(self.inputs):
@@ -104,6 +110,11 @@ class Numbers(ColumnGroup[np.ndarray]):
         if len(self._missing_codes):
             values[np.isin(values, self._missing_codes)] = np.nan
         return values
+
+    @cached_property
+    def _shares(self) -> list[tuple[int, str]]:
+        shares = set(self.conventions.shares)
+        return [(at, column.name) for at, column in enumerate(self.inputs) if column.name in shares]
 
     @cached_property
     def _missing_codes(self) -> np.ndarray:
