@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from service.data.dataset import public_type
 from service.data.features.encoder import Encoder
 from service.models.evaluation import curves_of, summarise
 from service.models.trained import TrainedModel
@@ -138,7 +137,7 @@ def _describe(plan: Plan, trained: TrainedModel, fit: Fit, warnings: list[Notice
         "classes": trained.classes,
         "positive": trained.classes[trained.rule.positive] if len(trained.classes) == 2 else None,
         "threshold": trained.threshold,
-        "inputs": [public_type(kind) | {"name": name} for name, kind in trained.encoder.inputs],
+        "inputs": trained.encoder.public_inputs(),
         "solver": fit.solver,
         "solver_reason": fit.solver_reason,
         "lambda": fit.lam,
