@@ -40,6 +40,7 @@ def aligned(rows: Sequence[Sequence[Any]]) -> Iterator[str]:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.4g}" if abs(value) < 1000 else f"{value:.7g}"
+        is_enough = abs(value) < 1000 and not 0.999 < value < 1  # a threshold may lie very near 1
+        return f"{value:.4g}" if is_enough else f"{value:.9g}"
     text = "" if value is None else value if isinstance(value, str) else json.dumps(value)
     return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."

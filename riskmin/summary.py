@@ -85,5 +85,7 @@ def _overview(model: Json, families: list[Json]) -> Iterator[str]:
         return  # its figures are all of held-out rows, and follow
     if out_of_bag and not spec["validation"]:  # they are the same rows
         on_held = ""
+    if model.get("threshold") is not None or spec.get("costs"):  # the held-out figures are of other answers
+        on_held = ", for the likeliest class"
     where = "out of bag" if out_of_bag else "in training"
     yield f"Error     {metrics['error_rate']:.2%} {where}{on_held}"

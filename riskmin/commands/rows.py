@@ -15,5 +15,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     with remote.session(arguments) as client:
         rows = client.rows(arguments.dataset_id, arguments.limit)
-    records = [row if isinstance(row, dict) else {"values": row} for row in rows]
-    output.show(arguments, rows, output.table(records))
+    unrounded = [
+        {name: repr(cell) if isinstance(cell, float) else cell for name, cell in each.items()}
+        for each in rows
+    ]
+    output.show(arguments, rows, output.table(unrounded))

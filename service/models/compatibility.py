@@ -23,7 +23,7 @@ def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
     if _rows_taken(old) != _rows_taken(new):
         yield f"The new model takes {_rows_taken(new)}, and the old took {_rows_taken(old)}."
         return
-    had, needs = ({name_key(name): kind for name, kind in each.encoder.inputs} for each in (old, new))
+    had, needs = _types(old), _types(new)
     if more := [name for name in needs if name not in had]:
         yield f"The new model needs inputs that the old did not: {show_all(more)}."
     # A category takes any plain value.
@@ -31,6 +31,12 @@ def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
         yield f"The new model reads these inputs as another type: {show_all(retyped)}."
     if set(needs) == set(had) and list(needs) != list(had):
         yield "The new model has its inputs in another order, so it would misread instances that are arrays."
+
+
+def _types(trained: TrainedModel) -> dict[str, str]:
+    """By input. Vectors of two lengths are two types."""
+    inputs = zip(trained.encoder.inputs, trained.encoder.public_inputs(), strict=True)
+    return {name_key(name): f"{kind}{shown.get('length') or ''}" for (name, kind), shown in inputs}
 
 
 def _rows_taken(trained: TrainedModel) -> str:

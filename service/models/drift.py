@@ -8,7 +8,7 @@ from service.data.dataset import Dataset
 from service.data.examples import counts_in
 from service.data.features.readings import UNSEEN
 from service.models import abilities
-from service.models.histograms import totals
+from service.models.histograms import Histograms, totals
 from service.models.prediction import score
 from service.models.profile import input_readings, score_readings
 from service.models.trained import TrainedModel
@@ -18,17 +18,16 @@ _PART_CELLS = 2**22
 
 
 def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
-    inputs, of_scores, _ = abilities.profile(trained)
+    profile = abilities.profile(trained)
+    inputs = profile.inputs
     scores, warnings = score(trained, dataset)
     cases = counts_in(dataset, trained.count_column)
-    counts, score_counts = np.zeros(inputs.shares.shape), np.zeros(of_scores.shares.shape)
-    unseen = np.zeros(len(counts))
-    for rows in threads.chunks(dataset.rows, 1 + _PART_CELLS // (len(counts) + len(score_counts))):
+    counts, unseen = np.zeros(inputs.shares.shape), np.zeros(len(inputs.shares))
+    for rows in threads.chunks(dataset.rows, 1 + _PART_CELLS // len(counts)):
         threads.check()
         readings = input_readings(trained.encoder, dataset, rows, inputs.columns)
         counts += totals(inputs.marks, readings, cases[rows])
         unseen[readings.are_levels] += (readings.values[readings.are_levels] == UNSEEN) @ cases[rows]
-        score_counts += totals(of_scores.marks, score_readings(scores[rows]), cases[rows])
 
     by_series = {
         "psi": inputs.stability(counts),
@@ -43,9 +42,19 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
         | {name: float(figures[at]) for name, figures in by_column.items()}
         for at in np.argsort(-by_column["psi"], kind="stable")
     ]
+    # A model is surer of its own training rows than of others. Scores like those of either have not drifted.
+    of_scores = min(_score_stability(each, scores, cases) for each in (profile.scores, profile.held_scores))
     return {
         "rows": int(cases.sum()),
         "columns": columns,
-        "predictions": {"psi": float(of_scores.stability(score_counts).mean())},
+        "predictions": {"psi": of_scores},
         "warnings": [notice.shown() for notice in warnings],
     }
+
+
+def _score_stability(usual: Histograms, scores: np.ndarray, cases: np.ndarray) -> float:
+    parts = threads.chunks(len(scores), 1 + _PART_CELLS // len(usual.marks))
+    counts = np.sum(
+        [totals(usual.marks, score_readings(scores[rows]), cases[rows]) for rows in parts], axis=0
+    )
+    return float(usual.stability(counts).mean())

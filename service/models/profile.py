@@ -14,15 +14,17 @@ from service.models.histograms import Histograms
 from solvers.matrix.arrays import Arrays, under
 
 _MOST_SCORES = 100
+_HISTOGRAMS = ("inputs", "scores", "held_scores")
 
 
 class Profile(NamedTuple):
     inputs: Histograms
     scores: Histograms
+    held_scores: Histograms  # the same as `scores`, if no rows were held out
     average: Arrays  # see `Attributes`
 
     def save(self, path: Path) -> None:
-        groups = {"inputs": self.inputs._asdict(), "scores": self.scores._asdict(), "average": self.average}
+        groups = {name: getattr(self, name)._asdict() for name in _HISTOGRAMS} | {"average": self.average}
         arrays = {f"{group}_{name}": each for group, own in groups.items() for name, each in own.items()}
         np.savez(path, allow_pickle=False, **arrays)
 
@@ -30,8 +32,8 @@ class Profile(NamedTuple):
     def load(cls, path: Path) -> Self:
         with np.load(path) as file:
             arrays = dict(file)
-        inputs, scores = (Histograms(**under(prefix, arrays)) for prefix in ("inputs_", "scores_"))
-        return cls(inputs, scores, under("average_", arrays))
+        inputs, scores, held_scores = (Histograms(**under(f"{name}_", arrays)) for name in _HISTOGRAMS)
+        return cls(inputs, scores, held_scores, under("average_", arrays))
 
 
 def input_readings(encoder: Encoder, dataset: Dataset, rows: Rows, columns: np.ndarray) -> Readings:

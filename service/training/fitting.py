@@ -78,7 +78,7 @@ def _profiled(plan: Plan, whole: Encoded, fit: Fit) -> tuple[TrainedModel, list[
     present = (
         np.flatnonzero(examples.cases) if plan.rows is None else plan.rows[examples.cases[plan.rows] > 0]
     )
-    seen = profiling.sample(encoder, dataset, present)
+    seen = profiling.sample(encoder, dataset, present, examples.shares)
     encoder = encoder.with_ranges(profiling.ranges(encoder, dataset, present, data.features))
     trained = TrainedModel.from_fit(fit, encoder, examples, roles(plan.spec))
     profile = profiling.profile(fit.model, seen, examples, data, fit.held_out)

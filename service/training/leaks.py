@@ -9,8 +9,8 @@ from service.data.features.readings import Readings
 from service.data.messages import show
 from solvers.core.results import Notice
 
-_LEAST_OTHERS, _ENOUGH_OTHERS = 10, 500  # rows that are not of the commonest class
-_ENOUGH_ROWS = 2000
+_LEAST_OTHERS, _ENOUGH_OTHERS = 10, 200  # rows that are not of the commonest class
+_ENOUGH_ROWS = 1000
 # Of the `_doubts` that a column leaves. Several are suspected together only if each leaves next to none.
 _MOST_DOUBT, _NO_DOUBT, _MOST_TOGETHER = 0.25, 0.01, 3
 _GAP = 3.0  # any other column must leave this many times as much, and at least _MOST_DOUBT / 2

@@ -24,13 +24,14 @@ from solvers.core.results import HeldOut
 from solvers.matrix.arrays import Arrays
 from solvers.matrix.matrix import Matrix
 
-_MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 20_000, 1000, 2**19
+_MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 500, 2**18
 _MOST_COLUMNS, _FULLEST_COLUMNS = (
     1000,
     200,
 )  # of a matrix with more than the first, only the second are watched
 _MOST_ENCODED = 200_000  # rows, for a model that has to be profiled after training
-_REMEMBERS = 0.8  # a model whose risk in training is below this share of its held-out risk
+_MOST_SLOW_ROWS = 2000  # that are scored by a model that is not quick
+_OTHER_ROWS, _MOST_GROWTH = 50, 20
 
 
 class Sample(NamedTuple):
@@ -40,12 +41,14 @@ class Sample(NamedTuple):
     readings: Readings
 
 
-def sample(encoder: Encoder, dataset: Dataset, present: np.ndarray) -> Sample:
+def sample(encoder: Encoder, dataset: Dataset, present: np.ndarray, shares: list[float]) -> Sample:
+    """Where one class has nearly all of the `shares`, more rows are taken, so that a leak can still show."""
     columns = np.arange(min(dataset.width, _MOST_COLUMNS))
     if isinstance(dataset, MatrixDataset) and dataset.width > _MOST_COLUMNS:
-        columns = fullest_columns(dataset.values[_some(present, _LEAST_ROWS // 4)], _FULLEST_COLUMNS)
-    cells = len(input_readings(encoder, dataset, slice(0, 1), columns).values)
-    rows = _some(present, _affordable(max(cells, dataset.float_bytes // (8 * dataset.rows))))
+        columns = fullest_columns(dataset.values[_some(present, _LEAST_ROWS // 2)], _FULLEST_COLUMNS)
+    usual = _affordable(max(len(columns), dataset.float_bytes // (8 * dataset.rows)))
+    wanted = _OTHER_ROWS / max(1.0 - max(shares), 1e-9)
+    rows = _some(present, int(np.clip(wanted, usual, _MOST_GROWTH * usual)))
     return Sample(rows, input_readings(encoder, dataset, rows, columns))
 
 
@@ -53,25 +56,18 @@ def profile(
     model: Model, seen: Sample, examples: Examples, data: TrainingSet, held: HeldOut | None
 ) -> Profile:
     """`data` has the rows' features, and may be of a sample of its own."""
-    factors = 1.0 if examples.class_weights is None else examples.class_weights[data.labels]
-    return Profile(
-        Histograms.of(seen.readings, examples.cases[seen.rows]),
-        _usual_scores(model, data, held),
-        attributor(model).average(data.features, data.weights / factors),
-    )
-
-
-def _usual_scores(model: Model, data: TrainingSet, held: HeldOut | None) -> Histograms:
-    """Of held-out rows, if the model remembers its training rows, and so is surer of them."""
     a_row = max(data.features.entries // data.features.height, model.score_count)
-    rows = np.sort(_some(np.flatnonzero(data.weights), _affordable(a_row) if model.is_quick else _LEAST_ROWS))
-    scores, cases = model.scores(data.features.values[rows]), data.cases[rows]
+    most = _affordable(a_row) if model.is_quick else min(_affordable(a_row), _MOST_SLOW_ROWS)
+    rows = np.sort(_some(np.flatnonzero(data.weights), most))
+    scores = held_scores = Histograms.of(
+        score_readings(model.scores(data.features.values[rows])), data.cases[rows]
+    )
     if held:
-        some = _some(np.arange(len(held.labels)), _affordable(model.score_count))
-        own_risk = model.risk(scores, data.labels[rows], data.weights[rows])
-        if own_risk < _REMEMBERS * model.risk(held.scores[some], held.labels[some], held.weights[some]):
-            scores, cases = held.scores[some], held.cases[some]
-    return Histograms.of(score_readings(scores), cases)
+        rows = _some(np.arange(len(held.labels)), _affordable(model.score_count))
+        held_scores = Histograms.of(score_readings(held.scores[rows]), held.cases[rows])
+    factors = 1.0 if examples.class_weights is None else examples.class_weights[data.labels]
+    average = attributor(model).average(data.features, data.weights / factors)
+    return Profile(Histograms.of(seen.readings, examples.cases[seen.rows]), scores, held_scores, average)
 
 
 def ranges(encoder: Encoder, dataset: Dataset, present: np.ndarray, features: Matrix) -> Ranges | None:
@@ -94,7 +90,7 @@ def completed(trained: TrainedModel, dataset: Dataset, spec: Spec, limits: Limit
     rows = np.sort(_some(present, _MOST_ENCODED))
     features = Matrix(trained.encoder.encode(dataset, None if len(rows) == dataset.rows else rows)[0])
     data = TrainingSet(features, examples.labels[rows], examples.row_weights[rows])
-    seen = sample(trained.encoder, dataset, present)
+    seen = sample(trained.encoder, dataset, present, examples.shares)
     return replace(
         trained, shares=examples.shares, profile=profile(trained.model, seen, examples, data, None)
     )

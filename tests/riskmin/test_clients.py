@@ -5,8 +5,6 @@ import datetime
 import json
 import re
 import signal
-import subprocess
-from contextlib import ExitStack
 from dataclasses import fields
 from decimal import Decimal
 
@@ -16,41 +14,11 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from riskmin.client import UPLOAD_OPTIONS, Client, RiskminError
+from riskmin.client import UPLOAD_OPTIONS, RiskminError
 from service.data.options import ReadOptions
 from tests.support import WDBC
 from tests.support.main_job import read_wdbc
 from tests.support.processes import wait_until
-from tests.support.server import SCRIPTS, environment
-
-
-def heed_ctrl_c():
-    """A shell's background jobs ignore SIGINT, and their children inherit that."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
-@pytest.fixture
-def start(embedded_api):
-    """Starts a `riskmin` command, which is killed if it is still running when the test ends."""
-    settings = environment({"RISKMIN_URL": str(embedded_api.base_url), "no_proxy": "127.0.0.1"})
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | {"text": True}
-    with ExitStack() as stack:
-
-        def start(*words, **variables):
-            command = [SCRIPTS / "riskmin", *words]
-            process = subprocess.Popen(command, env=settings | variables, preexec_fn=heed_ctrl_c, **pipes)
-            stack.enter_context(process)
-            stack.callback(process.kill)
-            return process
-
-        yield start
-
-
-@pytest.fixture
-def client(embedded_api, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with Client(str(embedded_api.base_url)) as client:
-        yield client
 
 
 def test_train_and_predict(start, embedded_api):

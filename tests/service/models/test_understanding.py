@@ -153,7 +153,8 @@ def test_the_index_equals_a_direct_computation(api):
 
 def test_a_forest_that_remembers_its_rows_is_not_taken_for_drift(api):
     model = trained(api, customers(), model="forest", forest={"min_leaf": 1, "trees": 300})
-    assert examined(api, model, "drift", stored(api, customers(3000, 1)))["predictions"]["psi"] < 0.1
+    for dataset in ({"id": model["dataset_id"]}, stored(api, customers(3000, 1))):
+        assert examined(api, model, "drift", dataset)["predictions"]["psi"] < 0.1
 
 
 def test_of_a_wide_matrix_the_fullest_columns_are_watched(api):

@@ -46,6 +46,12 @@ def test_a_leak_is_named(embedded_api, leak):
     assert '"late"' in message
 
 
+def test_a_leak_of_a_very_rare_class_is_named(embedded_api):
+    is_fraud = np.arange(40_000) % 1000 == 0
+    frame = customers(40_000).assign(y=is_fraud, refund=is_fraud * np.arange(1, 40_001))
+    assert '"refund"' in said(trained(embedded_api, frame, C=1), "possible_leak")[0]
+
+
 def test_identifiers_and_columns_that_are_all_telling_are_no_leak(embedded_api, wdbc_spec):
     ordered = customers().sort_values("y").assign(id=[f"c{each:04}" for each in range(1500)])
     assert not said(trained(embedded_api, ordered, C=1), "possible_leak")
