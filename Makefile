@@ -32,7 +32,8 @@ truth: $(VENV)/dev.installed
 
 SECONDS ?= 600
 fuzz: $(VENV)/dev.installed
-	for parser in csv jsonl libsvm arrays parquet xlsx; do $(BIN)/python -m tests.support.fuzz $$parser $(SECONDS) || exit; done
+	for parser in csv jsonl json arff libsvm arrays parquet xlsx; do $(BIN)/python -m tests.support.fuzz $$parser $(SECONDS) || exit; done
+	NUMBA_BOUNDSCHECK=1 RISKMIN_CACHE_DIR=$(VENV)/checked-kernels $(BIN)/python -m tests.support.fuzz bundle $(SECONDS)
 
 soak: $(VENV)/dev.installed
 	$(BIN)/python -m tests.support.soak 1000 100

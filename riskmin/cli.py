@@ -18,6 +18,8 @@ COMMANDS = {
     "curves": "List what each threshold gave on a model's held-out rows.",
     "drift": "Show how far a file's columns have moved from a model's training data.",
     "alias": "Point a name to a model, roll it back, or show its history.",
+    "export": "Save a model as a bundle, which needs no server, or as an ONNX graph.",
+    "import": "Store a bundle on a server, as a new model.",
     "list": "List the server's models, jobs, datasets or aliases, newest first.",
     "delete": "Delete models, jobs, datasets or aliases.",
     "rows": "Show a stored dataset's first rows, as the server read them.",

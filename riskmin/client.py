@@ -14,7 +14,7 @@ import httpx
 from httpx_sse import EventSource
 
 from riskmin.model import Model
-from riskmin.payloads import TEXT_COLUMN, are_texts, as_file, dumps, plain_keys, with_labels
+from riskmin.payloads import TEXT_COLUMN, are_texts, as_file, as_form, dumps, plain_keys, with_labels
 from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError, warn
 
 __all__ = ["Client", "Model", "RiskminError"]
@@ -62,11 +62,11 @@ class Client:
         with ExitStack() as stack:
             given = {"file": data} | ({} if labels is None else {"labels": labels})
             files = {name: as_file(each, stack, name == "labels") for name, each in given.items()}
-            return self.request("POST", "/datasets", files=files, data=_form(options))
+            return self.request("POST", "/datasets", files=files, data=as_form(options))
 
     def retype(self, dataset_id: str, **options: Any) -> Json:
         """A new Dataset: a stored table, with other `types` or `missing_values`."""
-        fields = {name: (None, value) for name, value in _form(options | {"source": dataset_id}).items()}
+        fields = {name: (None, value) for name, value in as_form(options | {"source": dataset_id}).items()}
         return self.request("POST", "/datasets", files=fields)
 
     def rows(self, dataset_id: str, limit: int | None = 100) -> list[Any]:
@@ -91,6 +91,14 @@ class Client:
     def model(self, id: str) -> Model:
         """By id or alias. Nothing is asked of the server yet, so a predict-only key will do."""
         return Model(self, id)
+
+    def import_model(self, bundle: Any, name: str | None = None) -> Model:
+        """Store a bundle as a new model. It is a path, an open binary file or the bytes themselves."""
+        with ExitStack() as stack:
+            file = ("model.riskmin", bundle) if isinstance(bundle, bytes) else as_file(bundle, stack, False)
+            return self.model(
+                self.request("POST", "/models", files={"file": file}, data=as_form({"name": name}))["id"]
+            )
 
     def datasets(self, **filters: str | None) -> list[Json]:
         """Newest first, like the next three. The keywords are the list's filters, such as `name`."""
@@ -189,8 +197,3 @@ class Client:
 
 def _path(*parts: str) -> str:
     return "".join(f"/{quote(part, safe='')}" for part in parts)
-
-
-def _form(options: Json) -> dict[str, str]:
-    given = {name: value for name, value in options.items() if value is not None}
-    return {name: value if isinstance(value, str) else dumps(value) for name, value in given.items()}

@@ -1,15 +1,16 @@
 """The client's view of a model on a server."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-import numpy as np
-
-from riskmin.payloads import as_instances, dumps, plain_keys, with_labels
-from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError, warn
+from riskmin.answering import Answering
+from riskmin.payloads import as_instances, dumps, plain_keys
+from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError
 
 if TYPE_CHECKING:
     from riskmin.client import Client
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 _BATCH_BYTES, _BATCH_ROWS = 2**23, 100_000  # well within a server's default limits
 
 
-class Model:
+class Model(Answering):
     """If `id` is an alias, this is whichever model the alias names at the time."""
 
     def __init__(self, client: "Client", id: str) -> None:
@@ -45,44 +46,23 @@ class Model:
         """What each threshold gave on the held-out rows, and how far their probabilities came true."""
         return self.client.request("GET", f"{self._path}/curves")
 
-    def evaluate(self, data: Any, labels: Any = None, **options: Any) -> Json:
-        """The Evaluation on `data`: a Dataset, or anything that `Client.fit` takes."""
-        return self._examine("evaluate", data, labels, options)
-
     def importances(self, data: Any = None, labels: Any = None, **options: Any) -> list[Json]:
         """The columns, by how much shuffling each in `data` harms. Without data, by what trees gained."""
         if data is None:
             return list(self.client.items(f"{self._path}/importances"))
-        return self._examine("importances", data, labels, options)["items"]
+        return super().importances(data, labels, **options)
 
-    def drift(self, data: Any, **options: Any) -> Json:
-        """How far `data` has moved from the training rows."""
-        return self._examine("drift", data, None, options)
+    def export(self, path: str | os.PathLike[str] | None = None, format: str | None = None) -> bytes:
+        """A bundle, or ONNX if `format` or the ending of `path` says so. It is also saved at `path`."""
+        format = format or ("onnx" if Path(path or "").suffix.lower() == ".onnx" else "bundle")
+        with self.client.stream("GET", f"{self._path}/export", params={"format": format}) as reply:
+            content = reply.read()
+        if path is not None:
+            Path(path).write_bytes(content)
+        return content
 
     def delete(self) -> None:
         self.client.request("DELETE", self._path)
-
-    def predict(self, rows: Any, **options: Any) -> np.ndarray:
-        """The labels for an array, a sparse matrix, a data frame, or a list of texts or instances."""
-        answers = self.answers(rows, **options)
-        warn(answers["warnings"])
-        return np.array(answers["predictions"])
-
-    def predict_proba(self, rows: Any) -> np.ndarray:
-        """Rows x classes, in the order of `info["classes"]`."""
-        answers = self.answers(rows)
-        if answers["probabilities"] is None:
-            raise RiskminError(
-                "This model has no probabilities. Train it with calibrate.", "no_probabilities"
-            )
-        warn(answers["warnings"])
-        return np.array(answers["probabilities"]).reshape(-1, len(answers["classes"]))
-
-    def explain(self, rows: Any, count: int = 5) -> list[Json]:
-        """For each row, the columns that moved its score furthest from that of the average training row."""
-        answers = self.answers(rows, explain=count, explain_from="average")
-        warn(answers["warnings"])
-        return answers["explanations"]
 
     def answers(self, rows: Any, **options: Any) -> Json:
         """The whole reply of /predict. The keywords are that request's fields."""
@@ -117,10 +97,7 @@ class Model:
         if isinstance(data, dict):
             yield data["id"]
             return
-        if labels is not None and (labelled := with_labels(data, labels)):
-            table, added = labelled
-            data, labels = table.rename_columns({added: self.info["spec"]["target"] or added}), None
-        id = self.client.upload(data, labels, **{"like": self.id} | options)["id"]
+        id = self.client.upload(*self._labelled(data, labels), **{"like": self.id} | options)["id"]
         try:
             yield id
         finally:

@@ -149,3 +149,8 @@ def plain_keys(value: Any) -> Any:
     return {
         key.item() if isinstance(key, np.generic) else key: plain_keys(each) for key, each in value.items()
     }
+
+
+def as_form(options: dict[str, Any]) -> dict[str, str]:
+    given = {name: value for name, value in options.items() if value is not None}
+    return {name: value if isinstance(value, str) else dumps(value) for name, value in given.items()}

@@ -16,9 +16,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from riskmin import flags
 from riskmin.client import DEFAULT_URL, Client, Json, Model, RiskminError
+from riskmin.wire import of_use
 from service.schemas.datasets import Upload
-
-_OF_TRAINING = ("no_labels", "constant_column", "id_column")  # warnings that mean nothing for a trained model
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -34,18 +33,28 @@ def add_upload_flags(parser: argparse.ArgumentParser, **about_file: Any) -> None
     flags.add(parser, "upload", Upload.model_json_schema(), skip=("file", "name", "source"))
 
 
-def add_model_flags(parser: argparse.ArgumentParser) -> None:
+def add_model_flags(parser: argparse.ArgumentParser, takes_bundle: bool = False) -> None:
     """For a command that is about one model."""
-    parser.add_argument("model_id", metavar="MODEL_ID", help="Or an alias.")
+    parser.add_argument(
+        "model_id",
+        metavar="MODEL_ID",
+        help="Or an alias." + " Or a bundle's file, which needs no server." * takes_bundle,
+    )
     add_flags(parser)
 
 
 @contextmanager
 def session(arguments: argparse.Namespace) -> Iterator[Client]:
-    """A client. An error inside the block ends the command, with a message of one line."""
+    with brief_errors(), Client(arguments.url) as client:
+        yield client
+
+
+@contextmanager
+def brief_errors() -> Iterator[None]:
+    """An error inside the block ends the command, with a message of one line."""
     try:
-        with Client(arguments.url) as client, catch_warnings(action="ignore"):  # commands print their own
-            yield client
+        with catch_warnings(action="ignore"):  # commands print their own
+            yield
     except RiskminError as error:
         sys.exit(printable(f"Error: {error}"))
     except BrokenPipeError:
@@ -76,7 +85,7 @@ def uploaded_for(model: Model, arguments: argparse.Namespace) -> Iterator[Json]:
     """The file, read as the model's training data was. It is deleted afterwards."""
     dataset = upload(model.client, arguments, like=model.id)
     try:
-        warn([each for each in dataset["warnings"] if each["code"] not in _OF_TRAINING])
+        warn(of_use(dataset["warnings"]))
         yield dataset
     finally:
         model.client.delete_dataset(dataset["id"])

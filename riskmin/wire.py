@@ -22,3 +22,8 @@ class RiskminError(Exception):
 def warn(notices: list[Json]) -> None:
     for notice in notices:
         warnings.warn(notice["message"], stacklevel=3)
+
+
+def of_use(notices: list[Json]) -> list[Json]:
+    """Those of a dataset's warnings that mean something for a model that is already trained."""
+    return [each for each in notices if each["code"] not in ("no_labels", "constant_column", "id_column")]

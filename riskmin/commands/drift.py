@@ -2,22 +2,19 @@
 
 import argparse
 
-from riskmin import output, remote
+from riskmin import models_and_files, output, remote
+from riskmin.answering import Answering
 
 _FIELDS = ("column", "psi", "missing", "training_missing", "unseen")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    remote.add_model_flags(parser)
-    remote.add_upload_flags(parser)
+    models_and_files.add_flags(parser)
     output.add_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    with remote.session(arguments) as client:
-        model = remote.pinned(client, arguments)
-        with remote.uploaded_for(model, arguments) as dataset:
-            drift = model.drift(dataset)
+    drift, _ = models_and_files.examine(arguments, Answering.drift)
     remote.warn(drift["warnings"])
     headline = f"On {drift['rows']} rows, the scores have a psi of {drift['predictions']['psi']:.3g}."
     guide = "A psi under 0.1 is calm, and one over 0.25 is a large move."

@@ -2,13 +2,13 @@
 
 import argparse
 
-from riskmin import flags, output, remote
+from riskmin import flags, models_and_files, output, remote
+from riskmin.answering import Answering
 from service.schemas.models import ImportancesRequest
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    remote.add_model_flags(parser)
-    remote.add_upload_flags(
+    models_and_files.add_flags(
         parser, nargs="?", help="With labels. Without a file, trees show what their splits gained."
     )
     output.add_flags(parser)
@@ -16,11 +16,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    with remote.session(arguments) as client:
-        model = remote.pinned(client, arguments)
-        if arguments.file is None:
-            ranked = model.importances()
-        else:
-            with remote.uploaded_for(model, arguments) as dataset:
-                ranked = model.importances(dataset, **flags.given(arguments, "request"))
+    if arguments.file is None:
+        with remote.session(arguments) as client:
+            ranked = remote.pinned(client, arguments).importances()
+    else:
+        ranked, _ = models_and_files.examine(arguments, Answering.importances)
     output.show(arguments, ranked, output.table(ranked))

@@ -5,13 +5,13 @@ import json
 import sys
 from contextlib import suppress
 
-from riskmin import flags, remote
+from riskmin import flags, models_and_files, remote
+from riskmin.wire import Json
 from service.schemas.models import PredictRequest
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    remote.add_model_flags(parser)
-    remote.add_upload_flags(parser)
+    models_and_files.add_flags(parser)
     parser.add_argument("--keep", type=lambda text: text.split(","), help="Columns to copy to the output.")
     parser.add_argument("--threshold", type=float)
     parser.add_argument(
@@ -28,6 +28,21 @@ def run(arguments: argparse.Namespace) -> None:
     body = flags.given(arguments, "request") | {"keep": arguments.keep, "threshold": arguments.threshold}
     if "explain" in body:
         body["explain_from"] = arguments.explain_from
+    (_from_bundle if models_and_files.names_bundle(arguments) else _from_server)(arguments, body)
+
+
+def _from_bundle(arguments: argparse.Namespace, body: Json) -> None:
+    options = flags.given(arguments, "upload")
+    options.pop("labels", None)  # a prediction needs none
+    with remote.brief_errors():
+        for piece, warnings in models_and_files.load_bundle(arguments).answers_as_csv(
+            arguments.file, **body, **options
+        ):
+            remote.warn(warnings)
+            sys.stdout.buffer.write(piece)
+
+
+def _from_server(arguments: argparse.Namespace, body: Json) -> None:
     with remote.session(arguments) as client:
         model = remote.pinned(client, arguments)
         with remote.uploaded_for(model, arguments) as dataset:

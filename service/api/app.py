@@ -20,6 +20,7 @@ from service.api import (
     metrics,
     models,
     predict,
+    transfer,
 )
 from service.api.body_limit import BodyLimit
 from service.api.head import HeadAsGet
@@ -62,7 +63,18 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(HeadAsGet)
     error_replies.install(app)
     # Routes are tried in this order.
-    for resource in (predict, health, jobs, datasets, aliases, models, examinations, capabilities, metrics):
+    for resource in (
+        predict,
+        health,
+        jobs,
+        datasets,
+        aliases,
+        models,
+        examinations,
+        transfer,
+        capabilities,
+        metrics,
+    ):
         app.include_router(resource.router)
     dashboard.install(app)
     if settings.api_keys:

@@ -18,7 +18,7 @@ class BodyLimit:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        setting = "max_upload_bytes" if scope["path"].endswith("/datasets") else "max_json_bytes"
+        setting = "max_upload_bytes" if scope["path"].endswith(("/datasets", "/models")) else "max_json_bytes"
         limit, refused = getattr(self._settings, setting), False
         if _cannot_exceed(scope, limit):  # counting would slow every small prediction
             return await self._app(scope, receive, send)

@@ -12,7 +12,6 @@ from service.api.model_cache import ModelCache
 from service.api.parameters import DELETING, Cursor, Id, Limit, NamePart, TheBackend
 from service.backend import Backend
 from service.data import dataset as stored
-from service.data.features.table import TableFeatures
 from service.data.listing import page_of_rows
 from service.data.readers import read
 from service.data.readers.stored import read_again
@@ -91,8 +90,7 @@ def _lender(backend: Backend, models: ModelCache, name: str) -> stored.Dataset |
         model = models.get(name)
     except NotFound as error:
         raise NotFound(error.code, f"like: there is no dataset or model {name!r}.") from None
-    source = model.trained.encoder.source
-    like = source.as_like(model.trained.target) if isinstance(source, TableFeatures) else None
+    like = model.trained.as_like()
     if like and not like.cells.num_columns:  # an old model, whose dataset knows more if it is still there
         with suppress(NotFound):
             return backend.datasets.load(backend.models.get(model.id)["dataset_id"])

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from service.errors import Busy, Conflict, Forbidden, InvalidInput, NotFound, TooLarge, UserError
-from service.schemas.common import ErrorReply
+from service.schemas.common import ErrorReply, describe_faults
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,6 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 _STATUSES = {InvalidInput: 422, TooLarge: 413, NotFound: 404, Conflict: 409, Forbidden: 403, Busy: 429}
 _HTTP_CODES = {404: "route_not_found", 405: "method_not_allowed", 415: "not_json"}
 _RETRY = {"Retry-After": "5"}
-_FAULTS_SHOWN = 5
 
 
 def error_reply(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
@@ -50,7 +49,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid_request(_: Request, error: RequestValidationError) -> Response:
-        return error_reply(422, "invalid_request", " ".join(map(_describe, error.errors()[:_FAULTS_SHOWN])))
+        return error_reply(422, "invalid_request", describe_faults(error.errors(), skipped=1))
 
     @app.exception_handler(HTTPException)
     async def http_error(request: Request, error: HTTPException) -> Response:
@@ -88,13 +87,3 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(Exception)
     async def bug(*_: object) -> Response:
         return error_reply(500, "internal_error", "The server failed. Its log has the cause.")
-
-
-def _describe(fault: Mapping[str, Any]) -> str:
-    """One of pydantic's faults. Its input is left out: that may be huge, or NaN."""
-    _, *path = fault["loc"]  # the first step is "body", "query" or "header"
-    # A union adds a step for each member that it tried, such as "literal['balanced']".
-    field = ".".join(str(step)[:80] for step in path if "[" not in str(step) and step != "constrained-float")
-    # Where one of our validators raised a ValueError, its own text says more plainly what is wrong.
-    message = str(fault["ctx"]["error"] if fault["type"] == "value_error" else fault["msg"]).rstrip(".")
-    return f"{field}: {message}." if field else f"{message}."

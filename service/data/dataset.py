@@ -259,6 +259,7 @@ class MatrixDataset:
     warnings: list[Notice]
     read_as: dict[str, Any] = field(default_factory=dict)
     legacy: bool = False  # as for a table
+    first_row: int = 0  # in its file, if it is only a part of that
 
     @property
     def rows(self) -> int:
@@ -277,7 +278,7 @@ class MatrixDataset:
         return []
 
     def place(self, row: int) -> str:
-        return f"Row {row}"
+        return f"Row {self.first_row + row}"
 
     def save(self, folder: Path) -> None:
         if isinstance(self.values, np.ndarray):

@@ -67,8 +67,8 @@ def with_certificate(trained: TrainedModel) -> Certifiable:
         return able
     raise Conflict(
         "no_certificate",
-        f"This model has no duality gap, which exists only for a {_able(Certifiable)} model with a convex "
-        "loss, a convex penalty and lambda above 0.",
+        f"This model has no certificate, which exists only for a {_able(Certifiable)} model with a convex "
+        "loss, a convex penalty and lambda above 0, and only on the server that trained it.",
     )
 
 

@@ -19,7 +19,7 @@ from service.models.trained import TrainedModel
 _FORMULA = r"^[-+=@\t\r]"
 
 
-def as_csv(answers: Answers) -> Iterator[bytes]:
+def as_csv(answers: Answers, with_header: bool = True) -> Iterator[bytes]:
     """The label, the probabilities or else the scores, the kept columns, the best classes, and why."""
     trained, request = answers.trained, answers.request
     labels = _inert(pa.array([spelled(label) for label in trained.classes]))
@@ -43,7 +43,9 @@ def as_csv(answers: Answers) -> Iterator[bytes]:
             more |= _as_columns(list(islice(explanations, len(codes))), terms)
         header, sink = _inert(pa.array([*names, *more])).to_pylist(), pa.BufferOutputStream()
         csv.write_csv(
-            pa.table([*columns, *more.values()], header), sink, csv.WriteOptions(include_header=not index)
+            pa.table([*columns, *more.values()], header),
+            sink,
+            csv.WriteOptions(include_header=with_header and not index),
         )
         yield sink.getvalue().to_pybytes()
 

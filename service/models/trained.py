@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from service.data import storage
+from service.data.dataset import TableDataset
 from service.data.examples import Examples, Roles
 from service.data.features import encoders
 from service.data.features.encoder import Encoder
+from service.data.features.table import TableFeatures
 from service.data.levels import Label
 from service.errors import Conflict
 from service.models.profile import Profile
@@ -22,7 +24,7 @@ from solvers.core.settings import FitSettings
 from solvers.families import stored
 from solvers.matrix.arrays import Arrays
 
-_MANIFEST, _PROFILE = "model.json", "profile.npz"
+MANIFEST, _PROFILE = "model.json", "profile.npz"
 _FIELDS = (
     "target",
     "classes",
@@ -93,6 +95,11 @@ class TrainedModel:
             costs[true, answer] = cost
         return Rule(self.settings.positive_code, costs=costs)
 
+    def as_like(self) -> TableDataset | None:
+        """What a file takes as `like`, to be read as the training table was."""
+        source = self.encoder.source
+        return source.as_like(self.target) if isinstance(source, TableFeatures) else None
+
     @cached_property
     def is_quick(self) -> bool:
         """Whether a few rows take only microseconds, and no kernel that might have to be compiled."""
@@ -105,7 +112,7 @@ class TrainedModel:
 
     def save(self, folder: Path) -> None:
         own = {name: getattr(self, name) for name in _FIELDS}
-        storage.write_manifest(folder / _MANIFEST, {"recipe": stored.as_values(self.settings), **own})
+        storage.write_manifest(folder / MANIFEST, {"recipe": stored.as_values(self.settings), **own})
         storage.write_arrays(folder / "scorer", stored.as_arrays(self.model))
         storage.write_arrays(folder / "proof", self.proof)
         self.encoder.save(folder / "encoder")
@@ -114,7 +121,7 @@ class TrainedModel:
 
     @classmethod
     def load(cls, folder: Path) -> "TrainedModel":
-        manifest = storage.read_manifest(folder / _MANIFEST)
+        manifest = storage.read_manifest(folder / MANIFEST)
         arrays = storage.map_arrays(folder / "scorer") | storage.map_arrays(folder)  # format 1's importances
         try:
             settings = stored.settings_of(manifest["recipe"])

@@ -1,5 +1,6 @@
 """Shapes that several resources share."""
 
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -9,6 +10,7 @@ from pydantic_core import PydanticCustomError
 from service.data.messages import show, show_all
 
 Item = TypeVar("Item")
+_FAULTS_SHOWN = 5
 
 Label = bool | int | FiniteFloat | str
 Name = Annotated[str, Field(max_length=500)]
@@ -65,3 +67,17 @@ class ErrorReply(BaseModel):
 
 class Status(BaseModel):
     status: str
+
+
+def describe_faults(faults: Sequence[Mapping[str, Any]], skipped: int) -> str:
+    """The first few of pydantic's. FastAPI begins a place with a step such as "body", to be `skipped`."""
+    return " ".join(_describe(fault, fault["loc"][skipped:]) for fault in faults[:_FAULTS_SHOWN])
+
+
+def _describe(fault: Mapping[str, Any], path: Sequence[object]) -> str:
+    """Its input is left out: that may be huge, or NaN."""
+    # A union adds a step for each member that it tried, such as "literal['balanced']".
+    field = ".".join(str(step)[:80] for step in path if "[" not in str(step) and step != "constrained-float")
+    # Where one of our validators raised a ValueError, its own text says more plainly what is wrong.
+    message = str(fault["ctx"]["error"] if fault["type"] == "value_error" else fault["msg"]).rstrip(".")
+    return f"{field}: {message}." if field else f"{message}."

@@ -107,6 +107,10 @@ class Model(BaseModel):
     validation: Evaluation | None = Field(None, description="Of the held-out rows.")
     candidates: int = Field(0, description="How many `auto` or `search` tried: the lines of its leaderboard.")
     risk_bound: RiskBound | None
+    imported_from: str | None = Field(
+        None,
+        description="For a model from a bundle, its first id. Its figures are then that bundle's claims.",
+    )
     created_at: datetime
 
     @model_validator(mode="after")

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import optimize, special
 
 from solvers.compute import threads
+from solvers.core import checks
 from solvers.core.model import Model
 from solvers.core.parting import Part
 from solvers.core.results import HeldOut
@@ -98,6 +99,15 @@ class Calibrated(Model):
     @classmethod
     def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
         raise NotImplementedError("Only its family can read the inner model: see families/stored.py.")
+
+    def check(self, width: int, average: Arrays | None) -> None:
+        self.inner.check(width, average)
+        shapes = (), (), (2,), (self.classes,), (self.classes,)
+        for (name, array), shape in zip(self.calibration.to_arrays().items(), shapes, strict=True):
+            checks.numbers(name, array, shape)
+        checks.within(
+            "calibration_floors", np.append(self.calibration.floors, self.calibration.floors.sum()), 0, 1
+        )
 
 
 def calibrate(

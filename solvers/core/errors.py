@@ -15,3 +15,7 @@ class Infeasible(ValueError):
 
 class OutOfTime(Exception):
     """Work that is of no use unless it is finished, such as a fold's fit, has met its deadline."""
+
+
+class Damaged(Exception):
+    """A model's arrays are not such as training makes. The message says which."""

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from solvers.core import checks
 from solvers.core.model import Model
 from solvers.core.settings import FitSettings
+from solvers.matrix.arrays import Arrays
+from solvers.objective.names import LOSS_TRAITS
 from solvers.objective.scoring import Scoring
 
 
@@ -24,6 +27,16 @@ class LossModel(Model):
     @property
     def in_pairs(self) -> bool:
         return self.scoring.in_pairs
+
+    def check(self, width: int, average: Arrays | None) -> None:
+        """A subclass goes on to its arrays."""
+        checks.require(self.scoring.loss in LOSS_TRAITS, "the loss is not known")
+        ways = (
+            ("softmax", "ovr", "ovo")
+            if self.scoring.loss == "logistic" or self.classes == 2
+            else ("ovr", "ovo")
+        )
+        checks.require(self.scoring.multiclass in ways, "multiclass does not suit the loss")
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray | None:
         return self.scoring.probabilities(scores)

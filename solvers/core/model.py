@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, runtime_check
 
 import numpy as np
 
+from solvers.core.errors import Damaged
 from solvers.core.metrics import brier
 from solvers.core.settings import FitSettings
 from solvers.matrix.arrays import Arrays, Features
@@ -41,6 +42,10 @@ class Model(ABC):
     @classmethod
     @abstractmethod
     def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self: ...
+
+    def check(self, width: int, average: Arrays | None) -> None:
+        """Raise `Damaged` unless it can safely score rows of `width` features, and use `average`."""
+        raise Damaged("its family cannot check a model from elsewhere")
 
     def shown_arrays(self) -> Arrays:
         """What a user downloads."""

@@ -7,6 +7,7 @@ import tarfile
 import numpy as np
 import pytest
 
+from riskmin import offline
 from tests.support import WDBC
 from tests.support.api import expect, problem
 from tests.support.processes import run
@@ -35,7 +36,9 @@ with client.Client(sys.argv[1]) as service:
 """
 
 
-@pytest.fixture(params=sorted(RELEASES.iterdir()), ids=lambda path: path.name)
+@pytest.fixture(
+    params=sorted(path.parent for path in RELEASES.glob("*/openapi.json")), ids=lambda path: path.name
+)
 def release(request):
     return request.param
 
@@ -131,6 +134,8 @@ def check_what_came_later(api, alias, model):
     assert max(each["psi"] for each in [drift["predictions"], *drift["columns"]]) < 0.01
     assert expect(api.post(f"{path}/importances", json=body | {"repeats": 1}))["items"][0]["importance"] > 0
     assert "earlier release" in problem(api.get(f"{path}/curves"), 409)
+    rows = api.items(f"/datasets/{model['dataset_id']}/rows")
+    assert offline.load(api.get(f"{path}/export").content).answers(rows) == api.predict(model, instances=rows)
     if model["spec"]["multiclass"] != "ovo" or len(model["classes"]) == 2:
         reply = api.predict(model, **body, explain=1000, explain_from="average", top_k=1)
         assert max(abs(each["remainder"]) for each in reply["explanations"]) < 1e-4
@@ -151,3 +156,14 @@ def test_without_its_dataset_a_model_says_what_it_cannot_do(release, tmp_path):
             api.post("/models/table/drift", json={"dataset_id": copy["id"]}), 409
         )
         assert api.evaluate(model, copy, min_probability=0.6)["coverage"] > 0.5
+
+
+@pytest.mark.parametrize(
+    "path", sorted(RELEASES.glob("bundles/*/*.riskmin")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_a_recorded_bundle_gives_its_answers(path):
+    expected = json.loads(path.with_name("recorded.json").read_text())[path.stem]
+    found = offline.load(path).answers(expected["instances"])
+    assert found["predictions"] == expected["predictions"]
+    assert np.allclose(found["scores"], expected["scores"], rtol=1e-6, atol=1e-6)
+    assert np.allclose(found["probabilities"] or 0, expected["probabilities"] or 0, atol=1e-6)

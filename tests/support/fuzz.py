@@ -5,6 +5,7 @@ import random
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from service.data.options import Limits, ReadOptions, TextOptions
 from service.data.readers import read
 from service.data.readers.stored import read_again
 from service.errors import UserError
-from tests.support import files
+from tests.support import files, fuzz_bundles
 
 COLUMNS = {
     "size": [1.5, None, -2e3, 7.25],
@@ -96,6 +97,8 @@ def damaged(content, chance):
 def try_one(parser, seed):
     """Whether the file gave a dataset. Anything but that or a user's error is raised."""
     chance = random.Random(seed)
+    if parser == "bundle":
+        return fuzz_bundles.try_one(chance, damaged)
     content = chance.choice(SEEDS[parser])[1]
     if content.startswith(b"PK") and chance.random() < 0.8:  # or the checksum would stop nearly all
         content = files.with_one_member(
@@ -130,7 +133,8 @@ if __name__ == "__main__":
             accepted += try_one(parser, tried)
         except Exception as error:
             failed += 1
-            print(f"seed {tried}: {error!r}"[:200], flush=True)
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            print(f"seed {tried}: {Path(place.filename).name}:{place.lineno}: {error!r}"[:200], flush=True)
         tried += 1
     print(f"{parser}: {tried} files, {accepted} read, {failed} failures")
     sys.exit(bool(failed))

@@ -13,12 +13,14 @@ from service.data.dataset import ARRAY, Column, Dataset, TableDataset, public_ty
 from service.data.features import blocks, scaling
 from service.data.features.columns import GROUPS
 from service.data.features.columns.group import ColumnGroup, Input, TrainingRows
+from service.data.features.columns.text import Texts
 from service.data.features.conventions import Conventions
 from service.data.features.instances import Fields, fault, wrong_width
 from service.data.features.ranges import Ranges
 from service.data.features.readings import Readings
 from service.data.features.scaling import Scaling
 from service.data.matrices import Features, Rows
+from service.data.text.vocabulary import Vocabulary
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 
@@ -169,6 +171,10 @@ class TableFeatures:
         for group in standardised:
             fill[self._places[group].features] = group.fill
         return fill
+
+    @property
+    def vocabularies(self) -> list[Vocabulary]:
+        return [each for group in self._groups if isinstance(group, Texts) for each in group.vocabularies]
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: array for group in self._groups for name, array in group.arrays().items()}

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from solvers.core import checks
 from solvers.core.attribution import attributor
 from solvers.core.loss_model import LossModel
 from solvers.core.model import Columns, Explainer, Model
@@ -19,6 +20,7 @@ from solvers.objective.scoring import Scoring
 
 _MOST_TURNS = 128  # with more scores, several move at once
 _LEAST_MOVE = 1e-8
+_MOST_MEMBERS = 100  # that are read. Training keeps far fewer
 
 
 class Member(NamedTuple):
@@ -119,7 +121,25 @@ class Blend(LossModel):
     def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
         members = []
         for number, listed in enumerate(json.loads(arrays["members"].tobytes())):
+            checks.require(number < _MOST_MEMBERS, "the blend has too many members")
             own_settings = stored.settings_of(listed["settings"])
             model = stored.model_of(under(f"member_{number}_", arrays), own_settings, classes)
             members.append(Member(model, own_settings, slice(*listed["features"])))
         return cls.of(members, arrays["powers"], arrays["offsets"])
+
+    def check(self, width: int, average: Arrays | None) -> None:
+        checks.numbers("powers", self.powers, (len(self.members),))
+        checks.numbers("offsets", self.offsets, (None,))
+        checks.require(self.members, "the blend has no members")
+        for number, (model, _, own) in enumerate(self.members):
+            checks.require(type(own.start) is type(own.stop) is int, "a member's features are no range")
+            checks.require(
+                0 <= own.start < own.stop <= width and own.step is None,
+                "a member's features are out of range",
+            )
+            model.check(
+                own.stop - own.start, None if average is None else under(f"member_{number}_", average)
+            )
+            checks.require(
+                model.classes == self.classes and model.has_probabilities, "a member does not suit the blend"
+            )

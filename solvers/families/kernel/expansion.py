@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from solvers.compute import threads
+from solvers.core import checks
 from solvers.families.kernel.functions import Kernel, Points, tiles
 from solvers.matrix.arrays import Arrays, Features, from_arrays, to_arrays
 from solvers.matrix.products import MOST_PANEL_ROWS
@@ -72,3 +73,17 @@ class Expansion:
         vectors = Points(arrays["vectors"] if "vectors" in arrays else from_arrays(arrays), arrays["squares"])
         coef = arrays["coef"] if "coef" in arrays else from_arrays(arrays, _SPARSE_COEF)
         return cls(Kernel.from_arrays(arrays), vectors, coef, arrays["intercept"])
+
+    def check(self, width: int, scores: int) -> None:
+        kernel, vectors = self.kernel, self.vectors.values
+        checks.matrix("vectors", vectors, (None, width))
+        checks.numbers("squares", self.vectors.squares, (vectors.shape[0],))
+        checks.matrix("coef", self.coef, (vectors.shape[0], scores))
+        checks.numbers("intercept", self.intercept, (scores,))
+        checks.numbers("gamma", np.array([kernel.gamma, kernel.coef0], float), (2,))
+        checks.require(type(kernel.degree) is int and 1 <= kernel.degree <= 100, "degree is out of range")
+        checks.require(
+            isinstance(vectors, np.ndarray) == (kernel.origin is not None), "origin does not suit vectors"
+        )
+        if kernel.origin is not None:
+            checks.numbers("origin", kernel.origin, (width,))

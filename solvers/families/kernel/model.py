@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from solvers.core import checks
 from solvers.core.loss_model import LossModel, scoring_of
 from solvers.core.settings import FitSettings
 from solvers.families.kernel.expansion import Expansion
@@ -34,3 +35,8 @@ class KernelModel(LossModel):
     @classmethod
     def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
         return cls(scoring_of(settings, classes), Expansion.from_arrays(arrays))
+
+    def check(self, width: int, average: Arrays | None) -> None:
+        super().check(width, average)
+        self.expansion.check(width, self.score_count)
+        checks.means(average, width)

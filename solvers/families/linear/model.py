@@ -8,6 +8,7 @@ from scipy import sparse
 
 from solvers.convex.primal_fitter import PrimalFitter
 from solvers.convex.solution import Solution
+from solvers.core import checks
 from solvers.core.attribution import mean_row
 from solvers.core.loss_model import LossModel, scoring_of
 from solvers.core.model import Columns, Explainer
@@ -82,6 +83,12 @@ class LinearModel(LossModel):
     @classmethod
     def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
         return cls(scoring_of(settings, classes), arrays["coef"], arrays["intercept"])
+
+    def check(self, width: int, average: Arrays | None) -> None:
+        super().check(width, average)
+        checks.numbers("coef", self.coef, (width, self.score_count))
+        checks.numbers("intercept", self.intercept, (self.score_count,))
+        checks.means(average, width)
 
 
 class LinearFitter(PrimalFitter):

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from solvers.compute import threads
+from solvers.core import checks
 from solvers.core.loss_model import LossModel, scoring_of
 from solvers.core.settings import FitSettings
 from solvers.matrix.arrays import Arrays, Features
@@ -85,6 +86,15 @@ class Network(LossModel):
         depths = range(len(settings.options.hidden) + 1)
         layers = [Layer(arrays[f"weights_{depth}"], arrays[f"biases_{depth}"]) for depth in depths]
         return cls(scoring_of(settings, classes), layers)
+
+    def check(self, width: int, average: Arrays | None) -> None:
+        super().check(width, average)
+        checks.means(average, width)
+        for weights, biases in self.layers:
+            checks.numbers("weights", weights, (width, None))
+            checks.numbers("biases", biases, (width := weights.shape[1],))
+            checks.require(width, "a layer is empty")
+        checks.require(width == self.score_count, "the last layer does not suit the classes")
 
 
 def _in_float64(layer: Layer) -> Layer:

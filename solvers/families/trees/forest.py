@@ -5,10 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from solvers.core import checks
 from solvers.core.model import Columns, Explainer, Model
 from solvers.core.settings import FitSettings
 from solvers.families.trees import shapley
 from solvers.families.trees.bins import Bins
+from solvers.families.trees.soundness import check_bins, check_trees
 from solvers.families.trees.trees import BY_FEATURE, Trees, from_arrays, to_arrays, totals
 from solvers.matrix.arrays import Arrays, Features
 from solvers.matrix.matrix import Matrix
@@ -71,3 +73,11 @@ class Forest(Model):
     def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
         floors = arrays.get("floors", np.zeros(classes))  # format 1 had none
         return cls(*from_arrays(arrays), floors, arrays["importances"])
+
+    def check(self, width: int, average: Arrays | None) -> None:
+        checks.numbers("floors", self.floors, (None,), 0, 1)
+        checks.numbers("importances", self.gains, (width,))
+        check_bins(self.bins, width)
+        check_trees(self.trees, self.bins, self.classes, average)
+        checks.within("leaf values", self.trees.leaf_values, 0, 1 + 1e-9)
+        checks.require(len(self.trees.roots) and self.floors.sum() <= 1, "it is no forest")

@@ -3,7 +3,7 @@ import pytest
 from tests.support import fuzz
 
 
-@pytest.mark.parametrize("parser", fuzz.SEEDS)
+@pytest.mark.parametrize("parser", [*fuzz.SEEDS, "bundle"])
 def test_a_damaged_file_gives_a_dataset_or_a_refusal(parser):
     outcomes = {fuzz.try_one(parser, seed) for seed in range(25 if parser == "xlsx" else 200)}
     assert outcomes == {True, False}

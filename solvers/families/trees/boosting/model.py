@@ -5,12 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from solvers.core import checks
 from solvers.core.loss_model import LossModel, scoring_of
 from solvers.core.model import Columns, Explainer
 from solvers.core.settings import FitSettings
 from solvers.families.trees import shapley
 from solvers.families.trees.bins import Bins
 from solvers.families.trees.boosting.ratios import with_ratios
+from solvers.families.trees.soundness import check_bins, check_trees
 from solvers.families.trees.trees import BY_FEATURE, Trees, from_arrays, to_arrays, totals
 from solvers.matrix.arrays import Arrays, Features
 from solvers.matrix.matrix import Matrix
@@ -59,3 +61,11 @@ class BoostedTrees(LossModel):
     def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
         own = arrays["ratios"], arrays["intercept"], arrays["importances"]
         return cls(scoring_of(settings, classes), *from_arrays(arrays), *own)
+
+    def check(self, width: int, average: Arrays | None) -> None:
+        super().check(width, average)
+        checks.indices("ratios", self.ratios, (None, 2), width)
+        checks.numbers("intercept", self.intercept, (self.score_count,))
+        checks.numbers("importances", self.gains, (width,))
+        check_bins(self.bins, width + len(self.ratios))
+        check_trees(self.trees, self.bins, self.score_count, average)

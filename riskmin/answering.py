@@ -1,0 +1,65 @@
+"""What a model gives for rows, whether it is on a server or in a bundle."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from riskmin.payloads import with_labels
+from riskmin.wire import Json, RiskminError, warn
+
+
+class Answering(ABC):
+    @property
+    @abstractmethod
+    def info(self) -> Json:
+        """The API's Model."""
+
+    @abstractmethod
+    def answers(self, rows: Any, **options: Any) -> Json:
+        """The whole reply of /predict. The keywords are that request's fields."""
+
+    @abstractmethod
+    def _examine(self, route: str, data: Any, labels: Any, options: Json) -> Json:
+        """The reply of one of the model's routes that take a dataset. `options` may be the upload's too."""
+
+    def predict(self, rows: Any, **options: Any) -> np.ndarray:
+        """The labels for an array, a sparse matrix, a data frame, or a list of texts or instances."""
+        answers = self.answers(rows, **options)
+        warn(answers["warnings"])
+        return np.array(answers["predictions"])
+
+    def predict_proba(self, rows: Any) -> np.ndarray:
+        """Rows x classes, in the order of `info["classes"]`."""
+        answers = self.answers(rows)
+        if answers["probabilities"] is None:
+            raise RiskminError(
+                "This model has no probabilities. Train it with calibrate.", "no_probabilities"
+            )
+        warn(answers["warnings"])
+        return np.array(answers["probabilities"]).reshape(-1, len(answers["classes"]))
+
+    def explain(self, rows: Any, count: int = 5) -> list[Json]:
+        """For each row, the columns that moved its score furthest from that of the average training row."""
+        answers = self.answers(rows, explain=count, explain_from="average")
+        warn(answers["warnings"])
+        return answers["explanations"]
+
+    def evaluate(self, data: Any, labels: Any = None, **options: Any) -> Json:
+        """The Evaluation on `data`: a Dataset, or anything that `Client.fit` takes."""
+        return self._examine("evaluate", data, labels, options)
+
+    def drift(self, data: Any, **options: Any) -> Json:
+        """How far `data` has moved from the training rows."""
+        return self._examine("drift", data, None, options)
+
+    def importances(self, data: Any, labels: Any = None, **options: Any) -> list[Json]:
+        """The columns, by how much shuffling each in `data` harms the model."""
+        return self._examine("importances", data, labels, options)["items"]
+
+    def _labelled(self, data: Any, labels: Any) -> tuple[Any, Any]:
+        """A table gets its labels as the model's target column."""
+        if labels is None or not (labelled := with_labels(data, labels)):
+            return data, labels
+        table, added = labelled
+        return table.rename_columns({added: self.info["spec"]["target"] or added}), None

@@ -1,0 +1,151 @@
+"""A bundle's model, without a server. It answers by the code that the server runs."""
+
+import io
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fastapi import UploadFile
+from pydantic import ValidationError
+
+from riskmin.answering import Answering
+from riskmin.payloads import as_file, as_form, as_instances, dumps, plain_keys
+from riskmin.wire import UPLOAD_OPTIONS, Json, RiskminError, of_use
+from service.data.dataset import Dataset
+from service.data.options import Limits, ReadOptions
+from service.data.readers import read
+from service.data.readers.parts import read_in_parts
+from service.errors import UserError
+from service.models import bundles
+from service.models.answers import Answers
+from service.models.csv_answers import as_csv
+from service.models.drift import drift
+from service.models.evaluation import evaluate
+from service.models.shuffled_importances import shuffled_importances
+from service.schemas.common import describe_faults
+from service.schemas.datasets import Upload
+from service.schemas.models import (
+    Drift,
+    DriftRequest,
+    EvaluateRequest,
+    Evaluation,
+    ImportancesRequest,
+    PredictRequest,
+)
+
+__all__ = ["OfflineModel", "load"]
+
+_OF_BUNDLES = Limits()
+_OF_DATA = replace(_OF_BUNDLES, unpacked_bytes=2**62)  # the user's own, on the user's machine
+
+
+def load(bundle: str | os.PathLike[str] | bytes) -> "OfflineModel":
+    """From a bundle's path, or its bytes."""
+    with (
+        _as_riskmin_errors(),
+        io.BytesIO(bundle) if isinstance(bundle, bytes) else Path(bundle).open("rb") as file,
+    ):
+        return OfflineModel(bundles.read(file, _OF_BUNDLES))
+
+
+class OfflineModel(Answering):
+    def __init__(self, bundle: bundles.Bundle) -> None:
+        self._trained, self._about = bundle
+        self.id: str = self._about["id"]
+
+    def __repr__(self) -> str:
+        return f"OfflineModel(id={self.id!r})"
+
+    @property
+    def info(self) -> Json:
+        return self._about
+
+    def answers(self, rows: Any, **options: Any) -> Json:
+        # Through JSON, so that every value is read as a server would read it.
+        fields = json.loads(dumps({"model_id": self.id, **options, "instances": list(as_instances(rows))}))
+        with _as_riskmin_errors():
+            request = PredictRequest.model_validate(fields)
+            return json.loads(Answers(self.id, self._trained, fields["instances"], request).whole_json())
+
+    def answers_as_csv(self, file: Any, **options: Any) -> Iterator[tuple[bytes, list[Json]]]:
+        """CSV for a file of any size, a piece at a time, with the warnings that first arise in each piece."""
+        with _as_riskmin_errors(), _on_disk(file) as (path, name):
+            reading, shown = _read_options(options), set()
+            request = PredictRequest.model_validate(options | {"model_id": self.id, "dataset_id": name})
+            for number, part in enumerate(
+                read_in_parts(path, name, reading, _OF_DATA, self._trained.as_like())
+            ):
+                answers = Answers(self.id, self._trained, part, request)
+                notices = [
+                    each for each in part.warnings + answers.warnings if (each.code, each.about) not in shown
+                ]
+                shown |= {(each.code, each.about) for each in notices}
+                yield b"", of_use([each.shown() for each in notices])
+                yield from ((piece, []) for piece in as_csv(answers, with_header=not number))
+
+    def _examine(self, route: str, data: Any, labels: Any, options: Json) -> Json:
+        with _as_riskmin_errors():
+            dataset, trained = (
+                self._read(*self._labelled(data, labels), _read_options(options)),
+                self._trained,
+            )
+            body = json.loads(dumps(plain_keys(options))) | {"dataset_id": ""}
+            if route == "importances":
+                return {
+                    "items": shuffled_importances(trained, dataset, ImportancesRequest.model_validate(body))
+                }
+            if route == "drift":
+                DriftRequest.model_validate(body)
+                reply: Drift | Evaluation = Drift(**drift(trained, dataset))
+            else:
+                reply = Evaluation(**evaluate(trained, dataset, EvaluateRequest.model_validate(body)))
+        fields = reply.model_dump(mode="json")
+        return fields | {"warnings": of_use([each.shown() for each in dataset.warnings]) + fields["warnings"]}
+
+    def _read(self, data: Any, labels: Any, options: ReadOptions) -> Dataset:
+        with ExitStack() as stack:
+            path, name = stack.enter_context(_on_disk(data))
+            of_labels = None if labels is None else stack.enter_context(_on_disk(labels, are_labels=True))[0]
+            return read(path, of_labels, name, options, _OF_DATA, self._trained.as_like())
+
+
+def _read_options(options: Json) -> ReadOptions:
+    """It takes them out of `options`."""
+    given = {name: options.pop(name) for name in UPLOAD_OPTIONS if name in options}
+    if given.get("like") is not None:
+        raise RiskminError(
+            "like: without a server, a file is always read like the model's own.", "bad_option"
+        )
+    return Upload.model_validate(
+        as_form(given) | {"file": UploadFile(io.BytesIO(), filename="file")}
+    ).options()
+
+
+@contextmanager
+def _on_disk(data: Any, are_labels: bool = False) -> Iterator[tuple[Path, str]]:
+    """A file that holds it, and that file's name for the user."""
+    if isinstance(data, str | os.PathLike) and Path(data).is_file():
+        yield Path(data), Path(data).name
+        return
+    with ExitStack() as stack, tempfile.NamedTemporaryFile(prefix="riskmin-") as copy:
+        name, file = as_file(data, stack, are_labels)
+        file.seek(0)
+        shutil.copyfileobj(file, copy)
+        copy.flush()
+        yield Path(copy.name), name
+
+
+@contextmanager
+def _as_riskmin_errors() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise RiskminError(error.message, error.code) from None
+    except ValidationError as error:
+        raise RiskminError(describe_faults(error.errors(), skipped=0), "invalid_request") from None

@@ -1,0 +1,66 @@
+"""Routes that take a model away, and bring one in."""
+
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Annotated, Any, Literal
+
+from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
+from fastapi.responses import StreamingResponse
+from pydantic import ConfigDict, Field
+
+from service.api.parameters import Id, TheBackend
+from service.models import bundles
+from service.schemas.common import Body, Name
+from service.schemas.models import Model
+
+router = APIRouter(prefix="/models", tags=["models"])
+
+
+class Import(Body):
+    model_config = ConfigDict(strict=False)  # a form holds only text
+
+    file: UploadFile = Field(description="A bundle, from GET /models/{id}/export.")
+    name: Name | None = Field(None, description="Default: the name in the bundle.", examples=[""])
+
+
+class Download(StreamingResponse):
+    media_type = "application/octet-stream"
+
+
+@router.post("", status_code=201, response_model=Model)
+def import_model(
+    form: Annotated[Import, Form(media_type="multipart/form-data")], backend: TheBackend, response: Response
+) -> Any:
+    """It gets a new id. Nothing in the file is run, and every array is checked."""
+    trained, about = bundles.read(form.file.file, backend.limits)
+    id = backend.models.add_imported(trained, about | ({"name": form.name} if form.name else {}))
+    response.headers["Location"] = f"/models/{id}"
+    return backend.models.get(id)
+
+
+@router.get("/{id}/export", response_class=Download, status_code=200)
+def export_model(
+    id: Id,
+    request: Request,
+    backend: TheBackend,
+    kind: Annotated[Literal["bundle", "onnx"], Query(alias="format")] = "bundle",
+) -> Response:
+    """A bundle, for another riskmin server or for use without one; or an ONNX graph, for other runtimes."""
+    model = request.app.state.model_cache.profiled(id)
+    file = tempfile.TemporaryFile()  # noqa: SIM115  (the reply closes it)
+    if kind == "onnx":
+        from service.models.onnx_export import as_onnx  # slow to import
+
+        file.write(as_onnx(model.trained))
+    else:
+        bundles.write(bundles.Bundle(model.trained, backend.models.as_trained(model.id)), file)
+    name = model.id + (".onnx" if kind == "onnx" else bundles.SUFFIX)
+    headers = {"Content-Disposition": f'attachment; filename="{name}"', "Content-Length": str(file.tell())}
+    return Download(_blocks(file), headers=headers)
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while block := file.read(2**20):
+            yield block

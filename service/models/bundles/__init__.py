@@ -1,0 +1,75 @@
+"""A bundle is a model in one file. docs/taking-away.md describes the format.
+
+`archive` packs and unpacks a model's folder, and `soundness` checks what came out of it.
+"""
+
+import json
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from service.data.options import Limits
+from service.errors import Conflict, InvalidInput
+from service.models.bundles import archive, soundness
+from service.models.trained import TrainedModel
+from service.schemas.models import Model
+from solvers.core.errors import Damaged
+
+VERSION = 1
+SUFFIX = ".riskmin"
+_ABOUT = "bundle.json"
+# What Python and the libraries raise when a field or an array is absent, or of another kind than was written.
+_OF_DAMAGE = (
+    Damaged,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    FileNotFoundError,
+    NotADirectoryError,
+    IsADirectoryError,
+    FileExistsError,
+)
+
+
+class Bundle(NamedTuple):
+    trained: TrainedModel
+    about: dict[str, Any]  # the API's Model, as on the server that trained it
+
+
+def write(bundle: Bundle, file: IO[bytes]) -> None:
+    """Without the certificate, which holds the training labels."""
+    about = Model.model_validate(bundle.about).model_dump(mode="json", by_alias=True)
+    with tempfile.TemporaryDirectory(prefix="riskmin-") as name:
+        folder, trained = Path(name), bundle.trained
+        replace(trained, proof={}, duality_gap=None, shares=trained.class_shares).save(folder)
+        (folder / _ABOUT).write_text(json.dumps({"version": VERSION, "model": about}))
+        archive.pack(folder, file)
+
+
+def read(file: IO[bytes], limits: Limits) -> Bundle:
+    """Nothing in the file is trusted."""
+    # Large arrays are mapped, and stay readable when their files are gone.
+    with tempfile.TemporaryDirectory(prefix="riskmin-") as name:
+        try:
+            with archive.opened(file, _ABOUT) as packed:
+                about = archive.json_member(packed, _ABOUT)
+                if about["version"] > VERSION:
+                    raise Conflict(
+                        "newer_format",
+                        f"This bundle has format {about['version']}, and this release reads up to {VERSION}. "
+                        "Upgrade riskmin.",
+                    )
+                archive.unpack(packed, Path(name), limits)
+            trained = soundness.load(Path(name), limits)
+            return Bundle(trained, soundness.description(about["model"], trained))
+        except Conflict as error:
+            raise InvalidInput(error.code, f"The bundle is from a later release. {error.message}") from None
+        except _OF_DAMAGE as error:
+            cause = (
+                str(error) if isinstance(error, Damaged) else "a part of it is missing or of the wrong kind"
+            )
+            raise archive.damaged(cause) from error
