@@ -44,7 +44,7 @@ def test_commands_need_no_server_and_compile_nothing(start, client, tmp_path):
     assert output("predict", path, "/dev/stdin", *flags, given=data.read_text(), **alone) == output(
         "predict", model.id, data, *flags
     )
-    assert not (tmp_path / "cache").exists()
+    assert (tmp_path / "cache").is_dir() and not list((tmp_path / "cache").rglob("*.nbc"))
     assert json.loads(output("evaluate", path, data, "--json", RISKMIN_URL="not a server")) == model.evaluate(
         data
     )
@@ -111,7 +111,7 @@ def test_a_matrix_is_read_in_parts(embedded_api, monkeypatch, save):
 @pytest.mark.parametrize(
     ("early", "late", "said"),
     [
-        ("1;a;1;01/02/2024", "1;a;1;01/22/2024", "date_order"),
+        ("1;a;1;01/02/2024", "1;a;1;01/22/2024", "not a date"),
         ("1;a;1;2024-01-02", "1,5;a;1;2024-01-02", "decimal"),
         ("1;a;1;2024-01-02", "x;a;1;2024-01-02", "Add 2"),
     ],

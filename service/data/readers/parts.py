@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from service.data.dataset import Column, Dataset, TableDataset
 from service.data.formats import FORMATS
-from service.data.messages import show
 from service.data.options import Limits, ReadOptions
 from service.data.readers import read
 from service.data.readers.files import unpacked
@@ -83,21 +82,13 @@ class _Reader:
             if not dataset.decimal_guessed:
                 self._options = replace(self._options, decimal=dataset.read_as["decimal"])
             return dataset
-        self._check_alike(dataset, self._first)
-        return _with_columns(dataset, self._first)
-
-    def _check_alike(self, later: TableDataset, first: TableDataset) -> None:
-        """The earlier parts have been answered, and cannot be read again."""
-        orders, place = self._like.date_orders if self._like else {}, f"From line {later.lines[0]} on"
-        if later.read_as["decimal"] != first.read_as["decimal"]:
-            message = (
-                f"{place}, numbers have another decimal mark than those before were read by. Set `decimal`."
+        if dataset.read_as["decimal"] != self._first.read_as["decimal"]:  # those parts have been answered
+            raise InvalidInput(
+                "ambiguous_decimal",
+                f"From line {dataset.lines[0]} on, numbers show another decimal mark than was taken before. "
+                "Set `decimal`.",
             )
-            raise InvalidInput("ambiguous_number", message)
-        for name, order in later.date_orders.items():
-            if orders.get(name, order) != order and not self._options.date_order:
-                message = f"{place}, the dates of {show(name)} show another order than was taken before."
-                raise InvalidInput("ambiguous_date", f"{message} Set `date_order`.")
+        return _with_columns(dataset, self._first)
 
 
 def _with_columns(table: TableDataset, first: TableDataset) -> TableDataset:
