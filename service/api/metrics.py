@@ -43,9 +43,8 @@ class _Stored(Collector):
             yield HistogramMetricFamily(f"riskmin_job_{name}_seconds", meaning, buckets, seconds)
 
 
-def registry(backend: Backend, predictions: Collector) -> CollectorRegistry:
+def registry(backend: Backend) -> CollectorRegistry:
     made = CollectorRegistry()
-    made.register(predictions)
     made.register(_Stored(backend))
     return made
 

@@ -41,6 +41,13 @@ def explainer_from_zero(trained: TrainedModel) -> Explains:
     )
 
 
+def check_one_score_a_class(trained: TrainedModel) -> None:
+    if trained.model.in_pairs:
+        raise InvalidInput(
+            "not_linear", "explain needs one score a class, and this model has one a pair (ovo)."
+        )
+
+
 def profile(trained: TrainedModel) -> Profile:
     if trained.profile:
         return trained.profile

@@ -40,10 +40,7 @@ def is_from_average(trained: TrainedModel, asked: ExplainFrom | None) -> bool:
 
 def method(trained: TrainedModel, asked: ExplainFrom | None) -> Method:
     encoder = trained.encoder
-    if trained.model.in_pairs:
-        raise InvalidInput(
-            "not_linear", "explain needs one score a class, and this model has one a pair (ovo)."
-        )
+    abilities.check_one_score_a_class(trained)
     if not is_from_average(trained, asked):
         return Method(abilities.explainer_from_zero(trained).explain, encoder.describe, encoder.width)
     if trained not in _explainers:

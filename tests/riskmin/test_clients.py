@@ -83,10 +83,8 @@ def test_auto_shows_its_candidates_and_ends_beside_the_baseline(start, client):
         assert f"Tried {entry['candidate']}: log loss {entry['log_loss']:.4f}" in progress
         assert re.search(rf"^  {entry['candidate']} +{entry['log_loss']:.4f}", summary, re.MULTILINE)
     *_, own, baseline = summary.splitlines()
-    assert f"{model.info['validation']['log_loss']:.4f}" in own and baseline.split()[-2:] == [
-        "0.6603",
-        "37.26%",
-    ]
+    assert f"{model.info['validation']['log_loss']:.4f}" in own
+    assert baseline.split()[-4:] == ["0.6603", "37.26%", "0.5000", "0.3726"]
 
 
 def test_the_commands_import_no_compiler(start):
