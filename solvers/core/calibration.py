@@ -13,10 +13,14 @@ import numpy as np
 from scipy import optimize, special
 
 from solvers.compute import threads
+from solvers.core.exporting import Outputs, outputs_of
 from solvers.core.model import Model
 from solvers.core.parting import Part
 from solvers.core.results import HeldOut
 from solvers.core.settings import FitSettings
+from solvers.graph import multiclass
+from solvers.graph.features import GraphFeatures
+from solvers.graph.values import Value, op
 from solvers.matrix.arrays import Arrays, Features
 
 _PREFIX = "calibration_"
@@ -86,6 +90,16 @@ class Calibrated(Model):
     def decide(self, scores: np.ndarray) -> np.ndarray:
         return self.probabilities(scores).argmax(axis=1)
 
+    def to_onnx(self, features: GraphFeatures) -> Outputs:
+        inner, own = outputs_of(self.inner, features), self.calibration
+        evidence = _evidence_graph(self.inner, inner, own.pair_sharpness)
+        logits = own.sharpness * evidence + own.offsets
+        if own.bends.any():
+            below, above = op("Min", evidence + 1.0, 0.0), op("Max", evidence - 1.0, 0.0)
+            logits += below * own.bends[0] + above * own.bends[1]
+        chances = own.floors + multiclass.softmax(logits) * (1.0 - own.floors.sum())
+        return Outputs(inner.scores, chances, chances.argmax())
+
     def risk(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
         return self.inner.risk(scores, labels, weights)
 
@@ -129,6 +143,16 @@ def _evidence(model: Model, scores: np.ndarray, pair_sharpness: np.ndarray) -> n
         against = np.hstack([scores[:, firsts == code], -scores[:, seconds == code]])
         evidence[:, code] = -np.logaddexp(0.0, special.logsumexp(pair_sharpness * against, axis=1))
     return evidence
+
+
+def _evidence_graph(model: Model, outputs: Outputs, pair_sharpness: np.ndarray) -> Value:
+    if outputs.probabilities is not None:
+        return multiclass.log_at_least(outputs.probabilities, _LEAST_CHANCE)
+    if not model.in_pairs:
+        return outputs.scores * [0.0, 1.0] if model.classes == 2 else outputs.scores
+    against = multiclass.for_each_class(outputs.scores * -pair_sharpness, model.classes)
+    largest = against.max(2)
+    return -op("Squeeze", largest + op("Log", op("Exp", against - largest).sum(2)), [2])
 
 
 def _beyond_margin(scores: np.ndarray) -> np.ndarray:

@@ -8,11 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from solvers.core.attribution import attributor
+from solvers.core.exporting import Outputs, outputs_of
 from solvers.core.loss_model import LossModel
 from solvers.core.model import Columns, Explainer, Model
 from solvers.core.settings import FitSettings
 from solvers.families import stored
-from solvers.families.ensemble.pooling import as_scores, log_chances
+from solvers.families.ensemble.pooling import Pool, as_scores, log_chances, pooled_graph
+from solvers.graph.features import GraphFeatures
+from solvers.graph.values import Value
 from solvers.matrix.arrays import Arrays, Features, under
 from solvers.matrix.matrix import Matrix
 from solvers.objective.scoring import Scoring
@@ -28,6 +31,11 @@ class Member(NamedTuple):
 
     def own(self, features: Features) -> Features:
         return features if self.features == slice(0, features.shape[1]) else features[:, self.features]
+
+    def chances_graph(self, features: GraphFeatures) -> Value:
+        chances = outputs_of(self.model, features.within(self.features)).probabilities
+        assert chances is not None
+        return chances
 
     def logs(self, scores: np.ndarray) -> np.ndarray:
         return log_chances(np.asarray(self.model.probabilities(scores)))
@@ -63,6 +71,10 @@ class Blend(LossModel):
 
     def scores(self, features: Features) -> np.ndarray:
         return self._pooled(member.model.scores(member.own(features)) for member in self.members)
+
+    def to_onnx(self, features: GraphFeatures) -> Outputs:
+        chances = [member.chances_graph(features) for member in self.members]
+        return Outputs.of_loss(self.scoring, pooled_graph(chances, Pool(self.powers, self.offsets)))
 
     def _pooled(self, scores: Iterable[np.ndarray]) -> np.ndarray:
         """From each member's."""

@@ -4,6 +4,7 @@ The blend is a logarithmic pool (Genest and Zidek, 1986): the classes' shares, t
 from them, raised to a power. Its log loss is convex in the powers, so the best are found exactly.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from solvers.core.parting import Part
 from solvers.core.results import HeldOut
 from solvers.core.settings import Metric
 from solvers.core.verdicts import Verdicts
+from solvers.graph import multiclass
+from solvers.graph.values import Value
 
 _LEAST_CHANCE = 1e-7
 _LEAST_WEIGHT = 0.07  # a member with less costs more to run than it gains
@@ -40,6 +43,16 @@ def log_chances(chances: np.ndarray) -> np.ndarray:
 def as_scores(logs: np.ndarray) -> np.ndarray:
     """From log probabilities, give or take one number a row."""
     return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs - logs.mean(axis=1, keepdims=True)
+
+
+def pooled_graph(chances: list[Value], pool: Pool) -> Value:
+    """A blend's scores, from its members' probabilities."""
+    terms = zip(chances, pool.powers.tolist(), strict=True)
+    logs = reduce(
+        Value.__add__, (power * multiclass.log_at_least(own, _LEAST_CHANCE) for own, power in terms)
+    )
+    logs, classes = logs + pool.offsets, len(pool.offsets)
+    return multiclass.difference(logs) if classes == 2 else logs - logs.sum() / float(classes)
 
 
 class Pooling:

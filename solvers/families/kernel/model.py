@@ -5,9 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from solvers.core.exporting import Outputs
 from solvers.core.loss_model import LossModel, scoring_of
 from solvers.core.settings import FitSettings
+from solvers.families.kernel import graph
 from solvers.families.kernel.expansion import Expansion
+from solvers.graph.features import GraphFeatures
 from solvers.matrix.arrays import Arrays, Features, dense
 
 
@@ -21,6 +24,9 @@ class KernelModel(LossModel):
 
     def scores(self, features: Features) -> np.ndarray:
         return self.expansion.scores(features)
+
+    def to_onnx(self, features: GraphFeatures) -> Outputs:
+        return Outputs.of_loss(self.scoring, graph.scores(self.expansion, features))
 
     def certified_arrays(self) -> Arrays:
         return {"intercept": self.expansion.intercept, **self.expansion.kernel.to_arrays()}

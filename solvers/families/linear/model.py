@@ -9,9 +9,11 @@ from scipy import sparse
 from solvers.convex.primal_fitter import PrimalFitter
 from solvers.convex.solution import Solution
 from solvers.core.attribution import mean_row
+from solvers.core.exporting import Outputs
 from solvers.core.loss_model import LossModel, scoring_of
 from solvers.core.model import Columns, Explainer
 from solvers.core.settings import FitSettings
+from solvers.graph.features import GraphFeatures
 from solvers.matrix.arrays import Arrays, Features, sparse_rows
 from solvers.matrix.matrix import Matrix
 
@@ -41,6 +43,9 @@ class LinearModel(LossModel):
         for start in range(0, len(features), step):
             scores[start : start + step] = features[start : start + step] @ self.coef
         return scores + self.intercept
+
+    def to_onnx(self, features: GraphFeatures) -> Outputs:
+        return Outputs.of_loss(self.scoring, features.times(self.coef) + self.intercept)
 
     def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
         return self.coef, self.intercept

@@ -9,8 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from solvers.compute import threads
+from solvers.core.exporting import Outputs
 from solvers.core.loss_model import LossModel, scoring_of
 from solvers.core.settings import FitSettings
+from solvers.graph.features import GraphFeatures
+from solvers.graph.values import doubles, op
 from solvers.matrix.arrays import Arrays, Features
 from solvers.matrix.products import times
 
@@ -58,6 +61,12 @@ class Network(LossModel):
     @cached_property
     def _first_layer(self) -> Layer:
         return _in_float64(self.layers[0])
+
+    def to_onnx(self, features: GraphFeatures) -> Outputs:
+        values = features.times(self.layers[0].weights) + doubles(self.layers[0].biases)
+        for weights, biases in self.layers[1:]:
+            values = op("MatMul", op("Max", values, 0.0), doubles(weights)) + doubles(biases)
+        return Outputs.of_loss(self.scoring, values)
 
     def scores(self, features: Features) -> np.ndarray:
         scores = np.empty((features.shape[0], len(self.layers[-1].biases)))

@@ -5,11 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from solvers.core.exporting import Outputs
 from solvers.core.model import Columns, Explainer, Model
 from solvers.core.settings import FitSettings
-from solvers.families.trees import shapley
+from solvers.families.trees import graph, shapley
 from solvers.families.trees.bins import Bins
 from solvers.families.trees.trees import BY_FEATURE, Trees, from_arrays, to_arrays, totals
+from solvers.graph.features import GraphFeatures
+from solvers.graph.multiclass import difference
 from solvers.matrix.arrays import Arrays, Features
 from solvers.matrix.matrix import Matrix
 
@@ -47,6 +50,13 @@ class Forest(Model):
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return (1.0 + scores * [-1.0, 1.0]) / 2 if self.classes == 2 else scores
+
+    def to_onnx(self, features: GraphFeatures) -> Outputs:
+        sums = graph.totals(self.bins, self.trees, features, self.classes)
+        chances = self.floors + (1.0 - self.floors.sum()) * (sums / sums.sum())
+        if self.classes > 2:
+            return Outputs(chances, chances)
+        return Outputs(difference(chances), (1.0 + difference(chances) * [-1.0, 1.0]) / 2.0)
 
     def importances(self) -> np.ndarray:
         return self.gains

@@ -5,13 +5,16 @@ from typing import Self
 
 import numpy as np
 
+from solvers.core.exporting import Outputs
 from solvers.core.loss_model import LossModel, scoring_of
 from solvers.core.model import Columns, Explainer
 from solvers.core.settings import FitSettings
-from solvers.families.trees import shapley
+from solvers.families.trees import graph, shapley
 from solvers.families.trees.bins import Bins
 from solvers.families.trees.boosting.ratios import with_ratios
 from solvers.families.trees.trees import BY_FEATURE, Trees, from_arrays, to_arrays, totals
+from solvers.graph.features import GraphFeatures
+from solvers.graph.values import is_finite, op
 from solvers.matrix.arrays import Arrays, Features
 from solvers.matrix.matrix import Matrix
 
@@ -35,6 +38,14 @@ class BoostedTrees(LossModel):
     def scores(self, features: Features) -> np.ndarray:
         extended = with_ratios(features, self.ratios)
         return self.intercept + totals(self.bins, self.trees, extended, len(self.intercept))
+
+    def to_onnx(self, features: GraphFeatures) -> Outputs:
+        if len(self.ratios):
+            quotients = features.take(self.ratios[:, 0]) / features.take(self.ratios[:, 1])
+            quotients = op("Where", is_finite(quotients), quotients, np.nan)
+            features = features.followed_by(GraphFeatures.of(quotients, len(self.ratios)))
+        sums = graph.totals(self.bins, self.trees, features, len(self.intercept))
+        return Outputs.of_loss(self.scoring, sums + self.intercept)
 
     def importances(self) -> np.ndarray:
         return self.gains

@@ -1,0 +1,51 @@
+"""The ability of a model to write its predictions as a graph of ONNX operators."""
+
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from solvers.core.decisions import Rule
+from solvers.core.errors import Unsupported
+from solvers.core.model import Model
+from solvers.graph import multiclass
+from solvers.graph.features import GraphFeatures
+from solvers.graph.values import Value, op
+from solvers.objective.scoring import Scoring
+
+
+class Outputs(NamedTuple):
+    """What a model's `scores`, `probabilities` and `decide` give."""
+
+    scores: Value
+    probabilities: Value | None = None
+    decisions: Value | None = None  # only from a model that has a `decide` of its own
+
+    @classmethod
+    def of_loss(cls, scoring: Scoring, scores: Value) -> "Outputs":
+        return cls(scores, multiclass.probabilities(scoring, scores))
+
+
+@runtime_checkable
+class Exports(Protocol):
+    def to_onnx(self, features: GraphFeatures) -> Outputs: ...
+
+
+def outputs_of(model: Model, features: GraphFeatures) -> Outputs:
+    """It does not ask by `Model.having`, which would leave out what a wrapping model does."""
+    if not isinstance(model, Exports):
+        raise Unsupported("Its family has no ONNX graph.")
+    return model.to_onnx(features)
+
+
+def answers(rule: Rule, model: Model, outputs: Outputs) -> Value:
+    """`Rule.answers` as a graph: each row's class, in int64."""
+    scores, chances, decisions = outputs
+    if rule.threshold is not None:
+        if chances is None:
+            support = scores if rule.positive else -scores
+        else:
+            support = chances.columns([rule.positive])
+        return op("Where", support > float(rule.threshold), rule.positive, 1 - rule.positive).flat()
+    if rule.costs is not None:
+        return (-op("MatMul", chances, rule.costs.astype(np.float64))).argmax()
+    return multiclass.decide(scores, model.classes, model.in_pairs) if decisions is None else decisions

@@ -1,0 +1,1 @@
+"""Prediction written as ONNX operators. It is plain data, so nothing here needs the onnx package."""
