@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from service.data import storage
 from service.data.dataset import Dataset, TableDataset
 from service.data.examples import Roles, feature_columns
+from service.data.features import scaling_graph
 from service.data.features.columns.group import TrainingRows
 from service.data.features.matrix import MatrixFeatures, used_columns
 from service.data.features.ranges import Ranges, Stray
@@ -24,6 +25,9 @@ from service.data.options import SCALES, TextOptions
 from service.errors import InvalidInput
 from solvers.compute import threads
 from solvers.core.results import Notice
+from solvers.graph import images as image_graphs
+from solvers.graph.features import GraphFeatures
+from solvers.graph.values import Value
 from solvers.matrix import images
 
 MANIFEST = "encoder.json"
@@ -158,6 +162,13 @@ class Encoder:
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         values, warnings = self.source.from_instances(instances)
         return self.finished(values, warnings, "instances[{}]".format)
+
+    def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
+        """`encode` as a graph, from one tensor for each of a table's inputs, or one for a whole matrix."""
+        features = self.source.to_onnx(inputs)
+        if self.deskew:
+            features = GraphFeatures.of(image_graphs.deskew(features.dense(), self.deskew), self.width)
+        return scaling_graph.scaled(self.scaling, features)
 
     def finished(
         self, values: Features, warnings: list[Notice], place: Callable[[int], str]

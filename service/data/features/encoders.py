@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from service.data.features.scaling import Scaling
 from service.data.features.table import TableFeatures
 from service.data.matrices import Features, Rows
 from solvers.core.results import Notice
+from solvers.graph.features import GraphFeatures
+from solvers.graph.values import Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,9 @@ class Encoders(Encoder):
         unscaled = [table.encode([each.copy() for each in values]) for table in tables]
         pairs = zip(self.parts, unscaled, strict=True)
         return _joined([part.finished(own, warnings, "instances[{}]".format) for part, own in pairs])
+
+    def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
+        return reduce(GraphFeatures.followed_by, (part.to_onnx(inputs) for part in self.parts))
 
     def scaling_arrays(self) -> dict[str, np.ndarray]:
         return {

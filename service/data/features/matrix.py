@@ -13,6 +13,8 @@ from service.data.matrices import Features, Rows, csr, prefers_sparse, resize, t
 from service.data.messages import show
 from service.errors import InvalidInput
 from solvers.core.results import Notice
+from solvers.graph.features import GraphFeatures
+from solvers.graph.values import Value
 from solvers.matrix.arrays import dense
 
 _VERY_WIDE = 2**16
@@ -68,6 +70,11 @@ class MatrixFeatures:
             )
         warnings = [self._unknown_features()] if dataset.width > self.columns else []
         return self._narrowed(resize(take(dataset.values, rows), self.columns)), warnings
+
+    def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
+        (values,) = inputs
+        values = values if self.used is None else values.columns(self.used)
+        return GraphFeatures.of(values.cast(np.float64), self.width)
 
     def columns_of(self, features: np.ndarray) -> np.ndarray:
         return features if self.used is None else self.used[features]

@@ -21,6 +21,8 @@ from service.data.features.scaling import Scaling
 from service.data.matrices import Features, Rows
 from service.errors import InvalidInput
 from solvers.core.results import Notice
+from solvers.graph.features import GraphFeatures
+from solvers.graph.values import Value
 
 Group = ColumnGroup[Any]
 
@@ -93,6 +95,15 @@ class TableFeatures:
         table = _as_read(dataset, self.inputs, self._conventions)
         warnings: list[Notice] = []
         return self.encode([group.read_dataset(table, rows, warnings) for group in self._groups]), warnings
+
+    def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
+        return GraphFeatures(
+            [
+                block._replace(features=self._places[group].features[block.features])
+                for group, columns in self._columns.items()
+                for block in group.to_onnx([inputs[at] for at in columns])
+            ]
+        )
 
     def readings(self, dataset: Dataset, rows: Rows) -> Readings:
         table, groups = _as_read(dataset, self.inputs, self._conventions), self._groups

@@ -20,6 +20,10 @@ from service.data.matrices import Rows, take
 from service.data.messages import show, show_all
 from service.data.targets import spelling_lost
 from solvers.core.results import Notice
+from solvers.graph.features import GraphBlock
+from solvers.graph.values import Value, op, side_by_side
+
+_BOOLEAN_SPELLINGS = ("true", "True", "TRUE", "false", "False", "FALSE")
 
 
 class Categories(ColumnGroup[np.ndarray]):
@@ -63,6 +67,25 @@ class Categories(ColumnGroup[np.ndarray]):
 
     def encode(self, values: np.ndarray) -> Block:
         return values.astype(np.float64) if self.inputs[0].coded else OneHot(values)
+
+    def to_onnx(self, cells: list[Value]) -> list[GraphBlock]:
+        codes = [self._codes_graph(at, cell) for at, cell in enumerate(cells)]
+        if self.inputs[0].coded:
+            return [GraphBlock(np.arange(len(codes)), side_by_side(codes).cast(np.float64))]
+        return [
+            GraphBlock(np.arange(end - width, end), (own > NO_LEVEL).cast(np.float64), op("Max", own, 0))
+            for own, width, end in zip(codes, self.widths, np.cumsum(self.widths), strict=True)
+        ]
+
+    def _codes_graph(self, at: int, cells: Value) -> Value:
+        """A graph can only look a string up, so it knows each level by a few spellings at most."""
+        levels = self.inputs[at].levels
+        spellings = dict.fromkeys([*levels, *self.conventions.missing_values, *_BOOLEAN_SPELLINGS, ""])
+        meant = [None if each == "" and each not in levels else each for each in spellings]
+        codes = self._codes(at, meant, [])
+        return op(
+            "LabelEncoder", cells, keys_strings=list(spellings), values_int64s=codes, default_int64=NO_LEVEL
+        )
 
     def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
         def reading(at: int, cell: str | None) -> float:

@@ -1,5 +1,6 @@
 """A date column is a number column that is read differently: as days since 1970."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,11 @@ class Dates(Numbers):
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> np.ndarray:
         return np.column_stack([self._days(rows, at) for at in range(len(self.inputs))])
+
+    @cached_property
+    def _missing_codes(self) -> np.ndarray:
+        """A code such as -999 stands for a number. As a count of days it is a real date."""
+        return np.zeros(0)
 
     def _days(self, rows: list[list[Any]], at: int) -> np.ndarray:
         column = self.inputs[at]

@@ -14,8 +14,12 @@ from service.data.dataset import ColumnType, TableDataset
 from service.data.features.blocks import Block
 from service.data.features.conventions import Conventions
 from service.data.matrices import Rows
+from service.data.messages import show
 from service.data.options import TextOptions
+from solvers.core.errors import Unsupported
 from solvers.core.results import Notice
+from solvers.graph.features import GraphBlock
+from solvers.graph.values import Value
 
 Values = TypeVar("Values")
 MISSING_LEVEL = "(missing)"
@@ -104,6 +108,14 @@ class ColumnGroup(ABC, Generic[Values]):
     def flags(self) -> np.ndarray:
         """Which features of a standardised group say that a cell is missing. Each is its column's last."""
         return np.cumsum(self.widths)[[column.missing_level for column in self.inputs]] - 1
+
+    def to_onnx(self, cells: list[Value]) -> list[GraphBlock]:
+        """Reading and `encode` as a graph, from one tensor a column. Features are numbered in the group."""
+        column = self.inputs[0]
+        raise Unsupported(
+            f"Column {show(column.name)} is {column.type}, which standard operators cannot read as riskmin "
+            "does. Train without it, by `ignore`."
+        )
 
     def divisors(self, features: np.ndarray, own: np.ndarray) -> np.ndarray:
         """What a standardised group's features are divided by, given what would suit each on its `own`."""

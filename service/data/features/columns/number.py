@@ -20,6 +20,8 @@ from service.data.matrices import Rows, take
 from service.data.messages import show
 from service.errors import InvalidInput
 from solvers.core.results import Notice
+from solvers.graph.features import GraphBlock
+from solvers.graph.values import Value, op, side_by_side
 
 
 class Numbers(ColumnGroup[np.ndarray]):
@@ -65,6 +67,18 @@ class Numbers(ColumnGroup[np.ndarray]):
             values[:, self.flags] *= 0.0  # NaN stays, and is filled with 1
         np.copyto(values, self.fill, where=np.isnan(values))
         return values
+
+    def to_onnx(self, cells: list[Value]) -> list[GraphBlock]:
+        values = side_by_side(cells)
+        missing = op("IsNaN", values)
+        for code in self._missing_codes.tolist():
+            missing = op("Or", missing, op("Equal", values, code))
+        firsts = np.cumsum(self.widths) - self.widths
+        blocks = [GraphBlock(firsts, op("Where", missing, self.fill[firsts], values))]
+        if len(self.flags):
+            flagged = np.flatnonzero([column.missing_level for column in self.inputs])
+            blocks.append(GraphBlock(self.flags, missing.columns(flagged).cast(np.float64)))
+        return blocks
 
     def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
         return self.read_dataset(dataset, rows, [])

@@ -22,6 +22,8 @@ from service.data.messages import show
 from service.data.options import Limits
 from service.errors import InvalidInput, TooLarge
 from solvers.core.results import Notice
+from solvers.graph.features import GraphBlock
+from solvers.graph.values import Value, op
 from solvers.matrix.arrays import is_constant
 
 _MOST_ENTRIES = 2**27  # a missing vector takes a few bytes to send, and as much memory as any other
@@ -61,6 +63,16 @@ class Vectors(ColumnGroup[np.ndarray]):
             values = np.insert(values, [span.stop for span in flagged], flags, axis=1)
         np.copyto(values, self.fill, where=np.isnan(values))
         return values
+
+    def to_onnx(self, cells: list[Value]) -> list[GraphBlock]:
+        blocks = []
+        for column, values, span in zip(self.inputs, cells, self._spans(self.widths), strict=True):
+            features, missing = np.arange(span.start, span.stop), op("IsNaN", values)
+            entries = features[: column.length]
+            blocks.append(GraphBlock(entries, op("Where", missing, self.fill[entries], values)))
+            if column.missing_level:
+                blocks.append(GraphBlock(features[-1:], op("ReduceMin", missing.cast(np.float64), [1])))
+        return blocks
 
     def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
         return self.read_dataset(dataset, rows, [])
