@@ -16,6 +16,8 @@ _BYTES_A_NAME = 32  # with what frames a node or a constant
 _OPSET = 18
 _ML = "ai.onnx.ml"
 _ML_OPSETS = {"LabelEncoder": 2, "TreeEnsemble": 5}  # a file asks for no more than its operators need
+# Before 1.24, onnxruntime can send a row down the wrong branch of a tree. It refuses a file of this version.
+_IR_VERSION_OF_TREES = 12
 
 
 def serialised(
@@ -35,6 +37,8 @@ def serialised(
     if needed := [_ML_OPSETS[node.op_type] for node in graph.node if node.domain == _ML]:
         model.opset_import.append(helper.make_opsetid(_ML, max(needed)))
     model.ir_version = helper.find_min_ir_version_for(list(model.opset_import))
+    if any(node.op_type == "TreeEnsemble" for node in graph.node):
+        model.ir_version = _IR_VERSION_OF_TREES
     return model.SerializeToString(deterministic=True)
 
 
@@ -77,6 +81,7 @@ class _Writer:
         node.attribute.extend(attributes)
         name, is_new = self._name(node)
         if is_new:
+            node.name = name  # an older onnxruntime names what it fuses after this, and refuses twins
             node.output.append(name)
             self._graph.node.append(node)
         return name
@@ -92,7 +97,7 @@ class _Writer:
         content = part.SerializeToString(deterministic=True)
         digest = hashlib.sha256(content).digest()
         if is_new := digest not in self._by_content:
-            self._size += len(content) + len(self._prefix) + _BYTES_A_NAME
+            self._size += len(content) + 2 * len(self._prefix) + _BYTES_A_NAME
             _check_size(self._size)
             self._by_content[digest] = f"{self._prefix}{len(self._by_content)}"
         return self._by_content[digest], is_new

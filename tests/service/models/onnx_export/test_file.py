@@ -41,8 +41,9 @@ def refusal(trained):
     return caught.value.message
 
 
-def opsets(trained):
-    return {each.domain: each.version for each in onnx.load_from_string(as_onnx(trained)).opset_import}
+def versions(trained):
+    model = onnx.load_from_string(as_onnx(trained))
+    return model.ir_version, {each.domain: each.version for each in model.opset_import}
 
 
 def test_the_metadata_says_what_the_outputs_mean():
@@ -60,10 +61,10 @@ def test_the_metadata_says_what_the_outputs_mean():
     }
 
 
-def test_a_file_asks_only_for_the_opsets_that_it_needs():
-    assert opsets(train(table_of([{"x": at, "y": at % 2} for at in range(9)]), **LINEAR)) == {"": 18}
-    assert opsets(train(shoppers_table(2), **LINEAR)) == {"": 18, "ai.onnx.ml": 2}
-    assert opsets(train(shoppers_table(2), **FOREST)) == {"": 18, "ai.onnx.ml": 5}
+def test_a_file_asks_only_for_the_versions_that_it_needs():
+    assert versions(train(table_of([{"x": at, "y": at % 2} for at in range(9)]), **LINEAR)) == (8, {"": 18})
+    assert versions(train(shoppers_table(2), **LINEAR)) == (8, {"": 18, "ai.onnx.ml": 2})
+    assert versions(train(shoppers_table(2), **FOREST)) == (12, {"": 18, "ai.onnx.ml": 5})
 
 
 def test_a_stored_model_gives_the_same_bytes_in_another_process_which_imports_onnx_only_then(tmp_path):
