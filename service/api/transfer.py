@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field
 
 from service.api.parameters import Id, TheBackend
 from service.models import bundles
+from service.models.onnx_export import as_onnx
 from service.schemas.common import Body, Name
 from service.schemas.models import Model
 
@@ -49,8 +50,6 @@ def export_model(
     model = request.app.state.model_cache.profiled(id)
     file = tempfile.TemporaryFile()  # noqa: SIM115  (the reply closes it)
     if kind == "onnx":
-        from service.models.onnx_export import as_onnx  # slow to import
-
         file.write(as_onnx(model.trained))
     else:
         bundles.write(bundles.Bundle(model.trained, backend.models.as_trained(model.id)), file)

@@ -5,6 +5,7 @@ import io
 import json
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 
@@ -49,6 +50,13 @@ def test_commands_need_no_server_and_compile_nothing(start, client, tmp_path):
         data
     )
     assert client.model(output("import", path).split()[1]).info["imported_from"] == model.id
+    output("export", model.id, "-o", tmp_path / "model.ONNX")
+    assert [each.name for each in onnx.load(tmp_path / "model.ONNX").graph.input] == [
+        "spend",
+        "plan",
+        "noise",
+        "day",
+    ]
     assert "not a bundle" in start("predict", data, data).communicate()[1]
     assert ".onnx" in start("export", model.id, "-o", tmp_path / "model.zip").communicate()[1]
 

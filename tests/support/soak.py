@@ -25,6 +25,7 @@ def soak(folder, settings, jobs, kills, seed=0):
         spec = {"dataset_id": api.upload(WDBC)["id"], "target": "diagnosis", "C": 1}
 
         def submit(number):
+            assert running.processes["api"].poll() is None, running.log("api")
             try:
                 reply = api.post(
                     "/train", json=spec | {"name": str(number)}, headers={"Idempotency-Key": str(number)}
