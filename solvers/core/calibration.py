@@ -10,7 +10,8 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # which loads `optimize` on first use, so that a prediction need not wait for it
+from scipy import special
 
 from solvers.compute import threads
 from solvers.core import checks
@@ -200,7 +201,9 @@ class _Problem:
         # The point is the log of the sharpness, the log of each bend's factor on it, and the classes' shifts.
         for shifts, bends in [(False, False), (True, False), (True, True)][: 2 + self._may_bend]:
             limits = 20.0 * np.array([True, bends, bends, *[shifts] * classes])
-            found = optimize.minimize(loss, point, jac=True, method="L-BFGS-B", bounds=np.c_[-limits, limits])
+            found = scipy.optimize.minimize(
+                loss, point, jac=True, method="L-BFGS-B", bounds=np.c_[-limits, limits]
+            )
             if (charged := found.fun + shifts * (classes - 1) + 2 * bends) < least:
                 point, least = found.x, charged
         sharpness = self._guess * np.exp(point[0])
@@ -251,4 +254,4 @@ def _pair_sharpness(model: Model, held: HeldOut) -> float:
     def loss(logarithm: float) -> float:
         return np.logaddexp(0.0, -np.exp(logarithm) * margins).sum() + logarithm**2 / (2 * _SPREAD**2)
 
-    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-20, 20), method="bounded").x))
+    return float(np.exp(scipy.optimize.minimize_scalar(loss, bounds=(-20, 20), method="bounded").x))

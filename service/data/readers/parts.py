@@ -21,7 +21,7 @@ from service.data.readers.source import Source
 from service.errors import InvalidInput, UserError
 from solvers.compute import threads
 
-PART_BYTES = 2**23
+PART_BYTES = 2**22
 _BY_LINES = ("csv", "tsv", "jsonl", "libsvm")
 
 
