@@ -15,6 +15,7 @@ from httpx_sse import EventSource
 
 from riskmin.model import Model
 from riskmin.payloads import TEXT_COLUMN, are_texts, as_file, dumps, plain_keys, with_labels
+from riskmin.private_server import private_server
 from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError, warn
 
 __all__ = ["Client", "Model", "RiskminError"]
@@ -27,14 +28,24 @@ _PAGE = 1000  # items
 class Client:
     """By default, for RISKMIN_URL with the key in RISKMIN_API_KEY."""
 
-    def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
+    def __init__(self, url: str | None = None, api_key: str | None = None, *, trust_env: bool = True) -> None:
         self.url = url or os.environ.get("RISKMIN_URL") or DEFAULT_URL
         key = api_key or os.environ.get("RISKMIN_API_KEY")
         headers = {b"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
         with self._explained():
             self._http = httpx.Client(
-                base_url=self.url, headers=headers, timeout=httpx.Timeout(None, connect=10)
+                base_url=self.url,
+                headers=headers,
+                timeout=httpx.Timeout(None, connect=10),
+                trust_env=trust_env,
             )
+
+    @classmethod
+    @contextmanager
+    def local(cls, data_dir: str | os.PathLike[str] | None = None) -> Iterator[Self]:
+        """A client of a private server, which ends with the block. Without `data_dir`, so does its data."""
+        with private_server(data_dir) as (url, key), cls(url, key, trust_env=False) as client:
+            yield client
 
     def __enter__(self) -> Self:
         return self

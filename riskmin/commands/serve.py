@@ -2,9 +2,13 @@
 
 import argparse
 import ipaddress
+import os
+import shutil
 import signal
+import socket
 import sys
-from contextlib import suppress
+import threading
+from contextlib import ExitStack, suppress
 
 from riskmin import local
 
@@ -17,6 +21,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--workers", type=_count, default=1, help="Local workers; 0 for the API alone. Default: %(default)s."
     )
     parser.add_argument("--allow-no-key", action="store_true", help="Serve beyond loopback without API keys.")
+    # riskmin.private_server passes these: a listening socket, and whether to delete the data at the end.
+    parser.add_argument("--private-socket", type=int, help=argparse.SUPPRESS)
+    parser.add_argument("--temporary", action="store_true", help=argparse.SUPPRESS)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -31,12 +38,24 @@ def run(arguments: argparse.Namespace) -> None:
         signal.signal(stop_signal, lambda *_: sys.exit(0))  # unwinds the block below, stopping the workers
     # -P keeps the current folder off the worker's sys.path.
     worker = [sys.executable, "-P", "-m", "riskmin", "worker", "--supervised"]
-    with supervise(worker, arguments.workers, settings):
+    with ExitStack() as stack:
+        listener = None
+        if arguments.private_socket is not None:
+            listener = socket.socket(fileno=arguments.private_socket)
+            if arguments.temporary:
+                stack.callback(shutil.rmtree, settings.data_dir, ignore_errors=True)
+            threading.Thread(target=_stop_with_parent, daemon=True).start()
+        stack.enter_context(supervise(worker, arguments.workers, settings))
         with local.loading_libraries():
             local.update_database(settings)  # meanwhile the workers load theirs, which takes longer
             from service.api import server
 
-        server.run(settings, host, arguments.port)
+        server.run(settings, host, arguments.port, listener)
+
+
+def _stop_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)  # the parent never writes, so this returns when it is gone
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _count(text: str) -> int:

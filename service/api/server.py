@@ -11,7 +11,8 @@ from service.api.app import create_app
 from service.settings import Settings
 
 
-def run(settings: Settings, host: str, port: int) -> None:
+def run(settings: Settings, host: str, port: int, listener: socket.socket | None = None) -> None:
+    """On `listener`, if there is one."""
     _allow_all_open_files()
     app = create_app(settings)
 
@@ -22,7 +23,7 @@ def run(settings: Settings, host: str, port: int) -> None:
 
     gc.freeze()  # full collections then skip all that was imported, and no longer stall a request
     config = uvicorn.Config(app, host, port, log_config=None, access_log=False, timeout_graceful_shutdown=5)
-    Server(config).run()
+    Server(config).run([listener] if listener else None)
 
 
 def _allow_all_open_files() -> None:

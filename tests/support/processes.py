@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 # Below the ports that the system gives to outgoing connections, and from another start in each process.
 _ports = (10_000 + step % 20_000 for step in itertools.count(random.SystemRandom().randrange(20_000)))
@@ -30,6 +31,22 @@ def wait_until(condition, what, seconds=120):
             raise TimeoutError(f"Waited {seconds} s for {what}")
         time.sleep(0.05)
     return value
+
+
+def living():
+    """The parent of each process that has not ended, by its id."""
+    parents = {}
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, parent, *_ = file.read_text().rpartition(")")[2].split()
+            if state != "Z":
+                parents[int(file.parent.name)] = int(parent)
+    return parents
+
+
+def descendants(pid):
+    children = {child for child, parent in living().items() if parent == pid}
+    return children.union(*map(descendants, children))
 
 
 def run(command, **options):
