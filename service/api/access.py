@@ -9,12 +9,14 @@ from urllib.parse import urlsplit
 from fastapi import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.api.error_replies import error_reply
+from service.api.error_replies import error_reply, is_inference_protocol
 from service.settings import Settings
 
-_PUBLIC = frozenset({"/health", "/ready", "/", "/docs", "/openapi.json"})
+_PUBLIC = frozenset(
+    {"/health", "/ready", "/v2/health/live", "/v2/health/ready", "/", "/docs", "/openapi.json"}
+)
 _PUBLIC_FOLDERS = ("/static/", "/static-offline-docs/")
-PREDICT_ONLY = "This key is good only for POST /predict with `instances`."
+PREDICT_ONLY = "This key is good only for POST /predict with `instances`, and for /v2."
 
 
 class Guard:
@@ -47,11 +49,9 @@ class Guard:
             )
             return error_reply(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
         scope["predict_only"] = True
-        return (
-            None
-            if (scope["method"], scope["path"]) == ("POST", "/predict")
-            else error_reply(403, "forbidden", PREDICT_ONLY)
-        )
+        if (scope["method"], scope["path"]) == ("POST", "/predict") or is_inference_protocol(scope):
+            return None
+        return error_reply(403, "forbidden", PREDICT_ONLY)
 
     def _check_origin(self, headers: dict[bytes, bytes]) -> Response | None:
         """A page can post a form here, or point its own name at this address. Its browser gives away both."""

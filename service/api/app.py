@@ -23,6 +23,7 @@ from service.api import (
 )
 from service.api.body_limit import BodyLimit
 from service.api.head import HeadAsGet
+from service.api.inference_protocol import routes as inference_protocol
 from service.api.model_cache import ModelCache
 from service.api.parameters import DELETING
 from service.api.prediction_counts import PredictionCounts
@@ -44,7 +45,8 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
         responses=error_replies.DOCUMENTED,
         openapi_tags=[
-            {"name": tag} for tag in ("datasets", "jobs", "predict", "models", "aliases", "service", DELETING)
+            {"name": tag}
+            for tag in ("datasets", "jobs", "predict", "models", "aliases", "v2", "service", DELETING)
         ],
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
@@ -64,6 +66,7 @@ def create_app(settings: Settings) -> FastAPI:
     # Routes are tried in this order.
     for resource in (predict, health, jobs, datasets, aliases, models, examinations, capabilities, metrics):
         app.include_router(resource.router)
+    app.include_router(inference_protocol.router)
     dashboard.install(app)
     if settings.api_keys:
         access.document(app.openapi())

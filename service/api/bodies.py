@@ -36,6 +36,10 @@ def parse(schema: type[Schema], content: bytes) -> Schema:
         raise InvalidInput("invalid_json", message) from None
     if not isinstance(fields, dict):
         raise InvalidInput("invalid_json", "The body must be a JSON object.")
+    return validated(schema, fields)
+
+
+def validated(schema: type[Schema], fields: dict[str, Any]) -> Schema:
     try:
         return schema.model_validate(fields)
     except ValidationError as error:

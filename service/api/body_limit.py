@@ -6,7 +6,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from service.api.error_replies import MEDIA_TYPE, error_reply
 from service.settings import Settings
 
-_IS_PROBLEM = (b"content-type", MEDIA_TYPE.encode())
+_IS_WORDED = {(b"content-type", MEDIA_TYPE.encode()), (b"content-type", b"application/json")}
 
 
 class BodyLimit:
@@ -26,7 +26,7 @@ class BodyLimit:
         async def reworded(message: Message) -> None:
             nonlocal refused
             # A 413 that is already a problem comes from a route, and is about some other limit.
-            if message.get("status") == 413 and _IS_PROBLEM not in message["headers"]:
+            if message.get("status") == 413 and _IS_WORDED.isdisjoint(message["headers"]):
                 refused = True
                 detail = f"The body is over {limit} bytes, the limit RISKMIN_{setting.upper()}."
                 await error_reply(413, "body_too_large", detail)(scope, receive, send)

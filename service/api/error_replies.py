@@ -1,4 +1,4 @@
-"""Every error reply, as RFC 9457 application/problem+json."""
+"""Every error reply, as RFC 9457 application/problem+json, or under /v2 as that protocol words it."""
 
 import errno
 import logging
@@ -12,9 +12,11 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolExhausted
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from service.errors import Busy, Conflict, Forbidden, InvalidInput, NotFound, TooLarge, UserError
 from service.schemas.common import ErrorReply
+from service.schemas.inference_protocol import ProtocolError
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,25 @@ _RETRY = {"Retry-After": "5"}
 _FAULTS_SHOWN = 5
 
 
+class _Problem(Response):
+    """Takes its form when it is sent, so that whoever refuses a request need not know the protocol."""
+
+    def __init__(self, problem: ErrorReply, headers: Mapping[str, str] | None) -> None:
+        super().__init__(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
+        self._problem, self._given_headers = problem, headers
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not is_inference_protocol(scope):
+            return await super().__call__(scope, receive, send)
+        body = ProtocolError(error=self._problem.detail).model_dump_json()
+        status = 400 if self.status_code == 422 else self.status_code
+        return await Response(body, status, self._given_headers, "application/json")(scope, receive, send)
+
+
+def is_inference_protocol(scope: Scope) -> bool:
+    return scope["path"] == "/v2" or scope["path"].startswith("/v2/")
+
+
 def error_reply(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     body = ErrorReply(
         type=f"urn:riskmin:{code}",
@@ -39,7 +60,7 @@ def error_reply(status: int, code: str, detail: str, headers: Mapping[str, str] 
         status=status,
         detail=detail.encode(errors="backslashreplace").decode(),  # it may quote a lone surrogate
     )
-    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+    return _Problem(body, headers)
 
 
 def install(app: FastAPI) -> None:

@@ -14,10 +14,13 @@ from starlette.datastructures import State
 from service.api import bodies, example
 from service.api.access import PREDICT_ONLY
 from service.api.hang_up import while_connected
+from service.api.model_cache import Loaded
+from service.data.options import Limits
 from service.errors import Forbidden, TooLarge
 from service.models import csv_answers
 from service.models.answers import Answers
 from service.models.explanation import is_from_average
+from service.models.prediction import Source
 from service.models.trained import TrainedModel
 from service.schemas.models import Prediction, PredictRequest
 
@@ -32,7 +35,7 @@ class _BareRoute(APIRoute):
 router = APIRouter(route_class=_BareRoute)
 
 # Up to these sizes, a quick model's work costs about as much as handing it to a thread.
-_SMALL_BYTES = 2**14
+SMALL_BYTES = 2**14
 _SMALL_ROWS = 64
 # Any model that has once answered one row in so short a time is spared the thread for such requests too.
 _QUICK_SECONDS = 0.005
@@ -54,41 +57,49 @@ async def predict_labels(request: Request) -> Response:
     """Answers for `instances` or a stored dataset, in the order of the rows. `Accept: text/csv` gives CSV."""
     state, content = request.app.state, await bodies.json_bytes(request)
     as_csv = request.headers.get("accept", "").lower().startswith("text/csv")
-    if len(content) > _SMALL_BYTES:
+    if len(content) > SMALL_BYTES:
         return await while_connected(request, lambda: _streamed(state, _parse(request, content), as_csv))
     body = _parse(request, content)
-    small = body.instances is not None and len(body.instances) <= _SMALL_ROWS and not (as_csv or body.explain)
-    loaded = state.model_cache.peek(body.model_id) if small else None
-    if loaded and (loaded.trained.is_quick or _is_proven_quick(loaded.trained, body)):
-        answers = _counted(state, Answers(loaded.id, loaded.trained, body.instances or [], body))
-        return Response(answers.whole_json(), media_type="application/json")
+    plain = body.instances is not None and not (as_csv or body.explain)
+    loaded, instances = state.model_cache.peek(body.model_id) if plain else None, body.instances or []
+    if loaded and is_quick(loaded.trained, len(instances)):
+        return Response(answer(state, loaded, instances, body).whole_json(), media_type="application/json")
     return await while_connected(request, lambda: _streamed(state, body, as_csv))
 
 
-def _is_proven_quick(trained: TrainedModel, body: PredictRequest) -> bool:
-    return trained in _proven_quick and _is_one_plain_row(trained, body)
+def is_quick(trained: TrainedModel, rows: int) -> bool:
+    """Whether so many rows may be answered on the event loop."""
+    return rows <= _SMALL_ROWS and (trained.is_quick or (rows == 1 and trained in _proven_quick))
 
 
-def _is_one_plain_row(trained: TrainedModel, body: PredictRequest) -> bool:
-    """Of a table without text. All such rows take the same way through the kernels, and about as long."""
-    return len(body.instances or ()) == 1 and trained.has_plain_rows
+def check_row_count(rows: int, limits: Limits) -> None:
+    if rows > limits.instances:
+        raise TooLarge(
+            "too_many_instances",
+            f"The limit is {limits.instances} instances a request. Upload more as a dataset.",
+        )
+
+
+def answer(state: State, loaded: Loaded, source: Source, body: PredictRequest) -> Answers:
+    """The answers, which are counted for /metrics."""
+    trained = loaded.trained
+    # All rows of a table without text take the same way through the kernels, and about as long.
+    may_prove = not trained.is_quick and trained.has_plain_rows and len(body.instances or ()) == 1
+    started = time.thread_time() if may_prove else 0.0
+    answers = Answers(loaded.id, trained, source, body)
+    if may_prove and time.thread_time() - started < _QUICK_SECONDS:
+        _proven_quick.add(trained)
+    for codes in answers.codes:
+        state.prediction_counts.add(loaded.id, trained.classes, codes)
+    return answers
 
 
 def _parse(request: Request, content: bytes) -> PredictRequest:
-    body, limit = bodies.parse(PredictRequest, content), request.app.state.backend.limits.instances
+    body = bodies.parse(PredictRequest, content)
     if body.instances is None and request.scope.get("predict_only"):
         raise Forbidden("forbidden", PREDICT_ONLY)
-    if len(body.instances or ()) > limit:
-        raise TooLarge(
-            "too_many_instances", f"The limit is {limit} instances a request. Upload more as a dataset."
-        )
+    check_row_count(len(body.instances or ()), request.app.state.backend.limits)
     return body
-
-
-def _counted(state: State, answers: Answers) -> Answers:
-    for codes in answers.codes:
-        state.prediction_counts.add(answers.model_id, answers.trained.classes, codes)
-    return answers
 
 
 def _streamed(state: State, body: PredictRequest, as_csv: bool) -> Response:
@@ -98,10 +109,7 @@ def _streamed(state: State, body: PredictRequest, as_csv: bool) -> Response:
         loaded = state.model_cache.profiled(loaded.id)
     if source is None:
         source = backend.datasets.load(example.dataset_id(backend, str(body.dataset_id)))
-    started = time.thread_time()
-    answers = _counted(state, Answers(loaded.id, loaded.trained, source, body))
-    if _is_one_plain_row(loaded.trained, body) and time.thread_time() - started < _QUICK_SECONDS:
-        _proven_quick.add(loaded.trained)
+    answers = answer(state, loaded, source, body)
     if as_csv:
         warnings = json.dumps([notice.shown() for notice in answers.warnings[:3]])  # in ASCII, on one line
         return StreamingResponse(

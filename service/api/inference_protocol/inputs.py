@@ -1,0 +1,106 @@
+"""An inference request, as the request to /predict that asks the same."""
+
+from typing import Any
+
+import numpy as np
+
+from service.api import bodies
+from service.api.inference_protocol import elements
+from service.api.inference_protocol.elements import fault
+from service.api.inference_protocol.message import Message
+from service.api.predict import check_row_count
+from service.data.messages import show, show_all
+from service.data.options import Limits
+from service.errors import InvalidInput
+from service.models import signature
+from service.models.signature import Tensor
+from service.models.trained import TrainedModel
+from service.schemas.inference_protocol import InputTensor, Parameters
+from service.schemas.models import PredictRequest
+
+_PASSED_ON = ("threshold", "positive")
+# No output could carry what these ask for.
+_REFUSED = ("min_probability", "keep", "explain", "explain_from", "top_k")
+_FIRST_DAY, _LAST_DAY = np.array(["0001-01-01", "9999-12-31"], "M8[D]").astype(int).tolist()
+_MICROSECONDS_A_DAY = 86_400 * 10**6
+
+
+def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> PredictRequest:
+    wanted = signature.inputs(trained)
+    pairs = list(zip(_in_order(message.request.inputs, wanted), wanted, strict=True))
+    rows = _row_count(*pairs[0])
+    check_row_count(rows, limits)
+    for given, own in pairs:
+        if (count := _row_count(given, own)) != rows:
+            raise fault(given.name, f"has {count} rows, and {show(wanted[0].name)} has {rows}")
+        if own.type != "string" and given.datatype in ("BYTES", "BOOL"):
+            raise fault(given.name, f"is {given.datatype}, and the model takes numbers there")
+    request = _without_instances(message.request.parameters)
+    if types := [kind for _, kind in trained.encoder.inputs]:
+        columns = [_cells(message, *pair, kind) for pair, kind in zip(pairs, types, strict=True)]
+        request.instances = list(map(list, zip(*columns, strict=True)))
+    else:
+        ((given, own),) = pairs
+        request.instances = _in_rows(_elements(message, given), own)
+    return request
+
+
+def _without_instances(parameters: Parameters) -> PredictRequest:
+    parameters = parameters or {}
+    if refused := [name for name in _REFUSED if name in parameters]:
+        raise InvalidInput("unsupported", f"parameters: only /predict takes {show_all(refused)}.")
+    fields = {name: parameters[name] for name in _PASSED_ON if name in parameters}
+    return bodies.validated(PredictRequest, fields | {"model_id": "", "instances": []})
+
+
+def _in_order(given: list[InputTensor], wanted: list[Tensor]) -> list[InputTensor]:
+    found: dict[str, InputTensor | None] = dict.fromkeys(each.name for each in wanted)
+    for tensor in given:
+        if tensor.name not in found:
+            raise fault(tensor.name, f"is not one of the model's, which are {show_all(list(found))}")
+        if found[tensor.name]:
+            raise fault(tensor.name, "is given twice")
+        found[tensor.name] = tensor
+    if absent := [name for name, tensor in found.items() if tensor is None]:
+        raise InvalidInput("bad_tensor", f"The request lacks the inputs {show_all(absent)}.")
+    return [tensor for tensor in found.values() if tensor]
+
+
+def _row_count(given: InputTensor, own: Tensor) -> int:
+    """With one dimension, a tensor is a column if the model takes one value a row, and else a single row."""
+    match given.shape:
+        case [rows, own.width]:
+            return rows
+        case [rows] if own.width == 1:
+            return rows
+        case [own.width]:
+            return 1
+    raise fault(given.name, f"has the shape {given.shape}, and the model takes [-1, {own.width}]")
+
+
+def _elements(message: Message, given: InputTensor) -> list[Any]:
+    binary = message.binary.get(given.name)
+    return elements.from_json(given) if binary is None else elements.from_binary(given, binary)
+
+
+def _cells(message: Message, given: InputTensor, own: Tensor, column_type: str) -> list[Any]:
+    """One for each row, with None for what is missing."""
+    values = [None if each != each or each == "" else each for each in _elements(message, given)]
+    if column_type == "vector":
+        return _in_rows(values, own)
+    return _as_dates(values, given.name) if column_type == "date" else values
+
+
+def _in_rows(values: list[Any], own: Tensor) -> list[list[Any]]:
+    width = own.width or 1
+    return [values[start : start + width] for start in range(0, len(values), width)]
+
+
+def _as_dates(days: list[Any], name: str) -> list[str | None]:
+    for day in days:
+        if day is not None and not _FIRST_DAY <= day <= _LAST_DAY:
+            raise fault(name, f"counts days since 1970, and {show(day)} is outside the years 1 to 9999")
+    known = np.array([day or 0 for day in days], np.float64)
+    moments = np.round(known * _MICROSECONDS_A_DAY).astype(np.int64).astype("M8[us]")
+    texts = np.datetime_as_string(moments).tolist()
+    return [None if day is None else text for day, text in zip(days, texts, strict=True)]
