@@ -66,6 +66,15 @@ class OfflineModel(Answering):
     def info(self) -> Json:
         return self._about
 
+    @property
+    def has_probabilities(self) -> bool:
+        return self._trained.model.has_probabilities
+
+    @property
+    def scores_pairs(self) -> bool:
+        """Whether a row has a score for each pair of classes."""
+        return self._trained.model.in_pairs
+
     def answers(self, rows: Any, **options: Any) -> Json:
         # Through JSON, so that every value is read as a server would read it.
         fields = json.loads(dumps({"model_id": self.id, **options, "instances": list(as_instances(rows))}))

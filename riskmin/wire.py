@@ -18,6 +18,10 @@ class RiskminError(Exception):
         super().__init__(message)
         self.code, self.status = code, status
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that a pool of processes can pass it to its caller."""
+        return type(self), (str(self), self.code, self.status)
+
 
 def warn(notices: list[Json]) -> None:
     for notice in notices:

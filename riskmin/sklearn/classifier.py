@@ -1,0 +1,181 @@
+"""The estimator."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from inspect import Parameter, Signature
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_array, check_consistent_length
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from riskmin import offline
+from riskmin.sklearn import tables
+from riskmin.sklearn.training import trained_bundle
+from riskmin.wire import Json, RiskminError, warn
+from service.data.levels import Levels
+from service.schemas.spec import Spec
+from solvers.objective import multiclass
+
+_SPEC_FIELDS = [
+    "lambda_" if field.alias == "lambda" else name
+    for name, field in Spec.model_fields.items()
+    if name not in ("dataset_id", "target", "weight")
+]
+_UPLOAD_OPTIONS = ("types", "missing_values", "date_order")
+_KEYWORDS = (*_SPEC_FIELDS, *_UPLOAD_OPTIONS)
+
+
+class RiskminClassifier(ClassifierMixin, BaseEstimator):
+    """Trains on the server at `url`, or else on a private one. It then predicts without a server.
+
+    The keywords are a spec's fields, with `lambda_` for `lambda`, and for a data frame the upload options
+    `types`, `missing_values` and `date_order`. One that is None is left to the server.
+
+    After `fit`, `bundle_` holds the bytes of the model's bundle, and `model_` the same as `riskmin.offline`
+    loads it.
+    """
+
+    def __init__(self, url: str | None = None, **keywords: Any) -> None:
+        self.url = url
+        for name in _KEYWORDS:
+            setattr(self, name, keywords.pop(name, None))
+        if keywords:
+            raise TypeError(f"RiskminClassifier has no parameter {next(iter(keywords))!r}.")
+
+    # scikit-learn finds the parameters here, so a spec's new field needs no change to this class.
+    __init__.__signature__ = Signature(  # type: ignore[attr-defined]
+        [
+            Parameter("self", Parameter.POSITIONAL_OR_KEYWORD),
+            Parameter("url", Parameter.POSITIONAL_OR_KEYWORD, default=None),
+            *(Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in _KEYWORDS),
+        ]
+    )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`X` is an array, a sparse matrix, or a data frame with columns of any type."""
+        if _is_frame(X):
+            y = validate_data(self, y=y)
+            validate_data(self, X, y, skip_check_array=True)
+        else:
+            X, y = validate_data(self, X, y, accept_sparse="csr", ensure_min_samples=2)
+        check_classification_targets(y)
+        weights = None if sample_weight is None else _checked_weights(sample_weight)
+        check_consistent_length(X, y, weights)
+        with _faults_as_value_errors():
+            bundle = self._trained_bundle(X, y, weights)
+        model = offline.load(bundle)
+        self.classes_ = _own_classes(y, model.info["classes"])
+        self.bundle_, self.model_ = bundle, model
+        self._frame_columns = list(map(str, X.columns)) if _is_frame(X) else None
+        return self
+
+    def _trained_bundle(self, X: Any, y: np.ndarray, weights: np.ndarray | None) -> bytes:
+        spec = {name: value for name in _SPEC_FIELDS if (value := getattr(self, name)) is not None}
+        options = {name: getattr(self, name) for name in _UPLOAD_OPTIONS}
+        if not _is_frame(X):
+            if weights is None:
+                return trained_bundle(self.url, X, y, options, spec)
+            X = tables.of_matrix(X)
+            if spec.get("scale", "auto") == "auto":
+                spec["scale"] = "none"  # as for a matrix
+        table, roles = tables.for_training(X, y, weights)
+        return trained_bundle(self.url, table, None, options, spec | roles)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """By the model's `threshold` or `costs`, if it has them."""
+        answers = self._answers(X)
+        positions = {label: at for at, label in enumerate(answers["classes"])}
+        return self.classes_[[positions[label] for label in answers["predictions"]]]
+
+    def _may_give_probabilities(self) -> bool:
+        """Before `fit`, as far as the loss tells."""
+        if self.__sklearn_is_fitted__():
+            return self.model_.has_probabilities
+        given = self.get_params(deep=False)
+        return given["calibrate"] or given["loss"] in (None, "logistic")
+
+    @available_if(_may_give_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Rows x classes."""
+        return np.array(self._answers(X)["probabilities"]).reshape(-1, len(self.classes_))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """For two classes one score a row. For more, each class's score, or the pairs that it wins."""
+        scores, count = np.array(self._answers(X)["scores"]), len(self.classes_)
+        if count == 2:
+            return scores.ravel()
+        return multiclass.by_class(scores, count, self.model_.scores_pairs).astype(np.float64)
+
+    def _answers(self, X: Any) -> Json:
+        check_is_fitted(self)
+        with _faults_as_value_errors():
+            answers = self.model_.answers(self._as_in_training(X))
+        warn(answers["warnings"])
+        return answers
+
+    def _as_in_training(self, X: Any) -> Any:
+        """As a matrix or as a table, whichever the model takes."""
+        if self._frame_columns is None:
+            X = validate_data(self, X, reset=False, accept_sparse="csr")
+            return tables.of_matrix(X) if self.model_.info["inputs"] else X
+        if _is_frame(X) and list(map(str, X.columns)) == self._frame_columns:
+            return X
+        X = validate_data(self, X, reset=False, dtype=None, ensure_all_finite=False)
+        return tables.of_array(X, self._frame_columns)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        """Without this, scikit-learn would take `lambda_`, by its ending, for something that was learnt."""
+        return hasattr(self, "bundle_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> Json:
+        """The bundle is a format that later releases read, and the loaded model is not."""
+        return {name: value for name, value in super().__getstate__().items() if name != "model_"}
+
+    def __setstate__(self, state: Json) -> None:
+        super().__setstate__(dict.fromkeys(_KEYWORDS) | state)  # an earlier release had fewer
+        if "bundle_" in state:
+            self.model_ = offline.load(self.bundle_)
+
+
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "columns")
+
+
+def _checked_weights(sample_weight: Any) -> np.ndarray:
+    weights = check_array(
+        sample_weight, dtype=np.float64, ensure_2d=False, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if weights.ndim != 1 or not weights.any():
+        raise ValueError("sample_weight must have one weight for each row, and not all may be zero.")
+    return weights
+
+
+def _own_classes(y: np.ndarray, classes: list[Any]) -> np.ndarray:
+    """The model's classes as `y` spells them. A label without weight is none."""
+    labels, known = np.unique(y), Levels(classes)
+    places = [known.find(label) for label in labels.tolist()]
+    if [place for place in places if place is not None] != list(range(len(classes))):
+        raise ValueError(
+            f"The server reads the labels {labels} as {classes}. Give plainer ones, such as numbers."
+        )
+    return labels[[place is not None for place in places]]
+
+
+@contextmanager
+def _faults_as_value_errors() -> Iterator[None]:
+    """That is what scikit-learn's callers expect of bad data and bad parameters."""
+    try:
+        yield
+    except RiskminError as error:
+        if error.status in (None, 413, 422) and error.code not in ("unreachable", "cancelled"):
+            raise ValueError(str(error)) from error
+        raise
