@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from service.data.messages import show
-from service.errors import InvalidInput
+from service.errors import Conflict, InvalidInput
 from service.models.signature import ElementType
 from service.schemas.inference_protocol import Datatype, InputTensor
 
@@ -72,9 +72,14 @@ def from_binary(tensor: InputTensor, data: memoryview) -> list[Any]:
 
 
 def to_binary(values: np.ndarray, datatype: Datatype) -> bytes:
-    if datatype != "BYTES":
+    if datatype == "BYTES":
+        return b"".join(_STRING_LENGTH.pack(len(each)) + each for each in map(str.encode, values))
+    try:
         return values.astype(_LAYOUTS[datatype], copy=False).tobytes()
-    return b"".join(_STRING_LENGTH.pack(len(each)) + each for each in map(str.encode, values))
+    except OverflowError:
+        raise Conflict(
+            "label_too_large", f"A label does not fit in {datatype}. Ask for it as JSON."
+        ) from None
 
 
 def _strings(tensor: InputTensor, data: memoryview) -> list[str]:

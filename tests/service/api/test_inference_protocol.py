@@ -213,6 +213,12 @@ def test_a_model_without_probabilities_has_no_such_output(server):
     )
 
 
+def test_a_label_beyond_int64_has_no_binary_form(server):
+    model = trained_on_matrix(server, (X[:, 0] < 4) * np.uint64(2**63))
+    assert expect(post(server, model, [tensor()]))["outputs"][0]["data"] == [2**63]
+    assert "as JSON" in refusal(post(server, model, [tensor()], parameters={"binary_data_output": True}), 409)
+
+
 def test_versions(client, table, matrix):
     for version in client.get_model_metadata("live", headers=NARROW)["versions"]:
         assert client.is_model_ready("live", version, NARROW)
