@@ -14,6 +14,7 @@ from riskmin.client import RiskminError
 from service.data.options import Limits
 from service.errors import UserError
 from service.models import bundles, inspection
+from service.models.onnx_export import as_onnx
 from tests.support import CHECKOUT, files
 
 SEEDS = sorted(CHECKOUT.glob("tests/releases/bundles/*/*.riskmin"))
@@ -129,7 +130,7 @@ def uses(bundle, rows):
     model, (trained, about) = offline.OfflineModel(bundle), bundle
     yield lambda: model.answers(rows, top_k=2)
     yield lambda: model.answers(rows[:1], explain=2)
-    yield lambda: model.explain(rows[:1])
+    yield lambda: model.answers(rows[:1], explain=2, explain_from="average")
     if about["inputs"]:
         data = "\n".join(map(json.dumps, rows)).encode()
     else:
@@ -146,4 +147,5 @@ def uses(bundle, rows):
     yield lambda: inspection.coefficients(trained, 0, 5)
     yield lambda: inspection.importances(trained, 0, 5)
     yield lambda: inspection.weights(trained)
+    yield lambda: as_onnx(trained)
     yield lambda: bundles.write(bundle, io.BytesIO())
