@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from riskmin import flags, local, remote
@@ -19,12 +18,6 @@ def add_flags(parser: argparse.ArgumentParser, **about_file: Any) -> None:
     remote.add_upload_flags(parser, **about_file)
 
 
-def names_bundle(arguments: argparse.Namespace) -> bool:
-    """An alias may end in .riskmin too, but has no slash."""
-    name = arguments.model_id
-    return "/" in name or (name.lower().endswith(".riskmin") and Path(name).exists())
-
-
 def load_bundle(arguments: argparse.Namespace) -> "OfflineModel":
     with local.loading_libraries():
         from riskmin import offline
@@ -35,7 +28,7 @@ def load_bundle(arguments: argparse.Namespace) -> "OfflineModel":
 def examine(arguments: argparse.Namespace, method: Callable[..., Reply]) -> tuple[Reply, Json]:
     """What one of `Answering`'s methods gives for the file, and the model's `info`."""
     fields = flags.given(arguments, "request")
-    if names_bundle(arguments):
+    if remote.names_bundle(arguments):
         with remote.brief_errors():
             offline = load_bundle(arguments)
             return method(offline, arguments.file, **fields, **flags.given(arguments, "upload")), offline.info

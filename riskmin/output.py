@@ -31,14 +31,14 @@ def table(records: Sequence[Json], fields: Sequence[str] | None = None) -> Itera
 
 
 def aligned(rows: Sequence[Sequence[Any]]) -> Iterator[str]:
-    cells = [[printable(_cell(value)) for value in row] for row in rows]
+    cells = [[printable(cell(value)) for value in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        padded = (text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True))
         yield "  ".join(padded).rstrip()
 
 
-def _cell(value: Any) -> str:
+def cell(value: Any) -> str:
     if isinstance(value, float):
         is_enough = abs(value) < 1000 and not 0.999 < value < 1  # a threshold may lie very near 1
         return f"{value:.4g}" if is_enough else f"{value:.9g}"

@@ -91,9 +91,24 @@ def uploaded_for(model: Model, arguments: argparse.Namespace) -> Iterator[Json]:
         model.client.delete_dataset(dataset["id"])
 
 
+def names_bundle(arguments: argparse.Namespace) -> bool:
+    """An alias may end in .riskmin too, but has no slash."""
+    name = arguments.model_id
+    return "/" in name or (name.lower().endswith(".riskmin") and Path(name).exists())
+
+
 def pinned(client: Client, arguments: argparse.Namespace) -> Model:
     """The command's model. It stays the same if an alias moves meanwhile."""
-    return client.model(client.model(arguments.model_id).info["id"])
+    if names_bundle(arguments):
+        sys.exit(
+            "Error: with a bundle, only a command that is given a data file works. Import it for this one."
+        )
+    try:
+        return client.model(client.model(arguments.model_id).info["id"])
+    except RiskminError as error:
+        if arguments.model_id.lower().endswith(".riskmin"):
+            error.args = (f"There is no file {arguments.model_id}. {error}",)
+        raise
 
 
 def warn(warnings: list[Json]) -> None:

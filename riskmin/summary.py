@@ -15,7 +15,7 @@ _HEADER = f"{'log loss':>10}{'error':>9}{'AUC':>8}"
 def lines(model: Json, families: list[Json], leaderboard: list[Json]) -> Iterator[str]:
     yield from _overview(model, families)
     if model.get("threshold") is not None:
-        yield f"Answers   {model['positive']} above {model['threshold']:.4g}"
+        yield f"Answers   {output.cell(model['positive'])} above {model['threshold']:.4g}"
     width = max([_NAME_WIDTH, *(len(entry["candidate"]) for entry in leaderboard[:_MOST_TRIED])])
     if leaderboard:
         yield ""
@@ -40,7 +40,7 @@ def beside_baseline(figures: Json, classes: list[Any], title: str, width: int = 
     header, own, of_constant = "", "", ""
     if figures["auc"] is not None:
         share = sum(figures["confusion"][classes.index(figures["positive"])]) / figures["rows"]
-        header, baseline["auc"] = f"  average precision ({figures['positive']})", 0.5
+        header, baseline["auc"] = f"  average precision ({output.cell(figures['positive'])})", 0.5
         own, of_constant = (f"{each:19.4f}" for each in (figures["average_precision"], share))
     yield f"{title:{width + 2}}{_HEADER}{header}"
     yield f"  {'this model':{width}}{_figures(figures)}{own}".rstrip()

@@ -10,7 +10,6 @@ from solvers.core import calibration
 from solvers.core.errors import OutOfTime
 from solvers.core.family import Family
 from solvers.core.folds import Fold, HeldRows, Provenance, TrainingSet, Validation, pooled
-from solvers.core.parting import parts
 from solvers.core.results import Fit, HeldOut, Notice, validation_cut_short
 from solvers.core.run import FOLDS, Run
 from solvers.core.settings import FitSettings
@@ -71,11 +70,10 @@ def try_out(
 
 
 def _calibrated(fit: Fit, data: TrainingSet, provenance: Provenance) -> Fit:
-    model, (class_weights, groups) = fit.model, provenance
+    model, class_weights = fit.model, provenance.class_weights
     if held := fit.held_out:
         about = model, held, data.shares, class_weights
-        has_all_folds = groups is not None and len(groups) == len(held.labels)
-        chances = calibration.fair_chances(*about, parts(held, groups if has_all_folds else None))
+        chances = calibration.fair_chances(*about, provenance.parts(held))
         return replace(fit, model=calibration.calibrate(*about), held_chances=chances)
     # A model is surer of its training rows than it should be of new ones. So they are the last resort.
     has_chances = model.has_probabilities

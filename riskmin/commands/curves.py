@@ -12,6 +12,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     with remote.session(arguments) as client:
-        curves = client.model(arguments.model_id).curves()
+        curves = remote.pinned(client, arguments).curves()
     thresholds, reliability = (output.table(curves[name]) for name in ("thresholds", "reliability"))
     output.show(arguments, curves, ["Thresholds", *thresholds, "", "Reliability", *reliability])

@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     body = flags.given(arguments, "request") | {"keep": arguments.keep, "threshold": arguments.threshold}
     if "explain" in body:
         body["explain_from"] = arguments.explain_from
-    (_from_bundle if models_and_files.names_bundle(arguments) else _from_server)(arguments, body)
+    (_from_bundle if remote.names_bundle(arguments) else _from_server)(arguments, body)
 
 
 def _from_bundle(arguments: argparse.Namespace, body: Json) -> None:

@@ -13,8 +13,10 @@ from service.models.prediction import score
 from service.models.profile import input_readings, score_readings
 from service.models.trained import TrainedModel
 from solvers.compute import threads
+from solvers.core.results import Notice
 
 _PART_CELLS = 2**22
+_CALM = 0.1
 
 
 def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
@@ -44,6 +46,12 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
     ]
     # A model is surer of its own training rows than of others. Scores like those of either have not drifted.
     of_scores = min(_score_stability(each, scores, cases) for each in (profile.scores, profile.held_scores))
+    if trained.curves is None and of_scores > _CALM:
+        message = (
+            "The scores could be compared only with those of training rows, of which a model is surer. So "
+            "their psi may be high without any drift. Train with `validation` to avoid that."
+        )
+        warnings = [*warnings, Notice("no_held_out_scores", message)]
     return {
         "rows": int(cases.sum()),
         "columns": columns,

@@ -20,17 +20,23 @@ class Histograms(NamedTuple):
     shares: np.ndarray  # of the cases, by bin
 
     @classmethod
-    def of(cls, readings: Readings, cases: np.ndarray) -> Self:
+    def of(cls, readings: Readings, are_exact: bool = True) -> Self:
+        """Each row is one case. Scores are not exact: another fit would not give the very same."""
         values, columns, are_levels = readings
         marks, known = np.full((len(values), _MARKS), np.inf), np.count_nonzero(~np.isnan(values), axis=1)
         places = np.maximum(known[:, None] - 1, 0) * np.arange(1, _QUANTILES) // _QUANTILES
-        marks[:, : _QUANTILES - 1] = np.take_along_axis(np.sort(values), places, axis=1)
+        deciles = np.take_along_axis(np.sort(values), places, axis=1)
+        # A value that is several deciles gets a bin of its own, or a move to below it would not show.
+        is_repeated = np.c_[deciles[:, :-1] == deciles[:, 1:], np.zeros(len(values), bool)]
+        marks[:, : _QUANTILES - 1] = np.where(
+            is_repeated & are_exact, np.nextafter(deciles, -np.inf), deciles
+        )
         for series in np.flatnonzero(are_levels):
             is_known = values[series] >= 0
-            counts = np.bincount(values[series, is_known].astype(np.intp), cases[is_known])
+            counts = np.bincount(values[series, is_known].astype(np.intp))
             commonest = np.sort(np.argsort(-counts, kind="stable")[: min(_MARKS, np.count_nonzero(counts))])
             marks[series] = np.r_[commonest, np.full(_MARKS - len(commonest), np.inf)]
-        return cls(columns, marks, totals(marks, readings, cases) / cases.sum())
+        return cls(columns, marks, totals(marks, readings, np.ones(values.shape[1])) / values.shape[1])
 
     def stability(self, counts: np.ndarray) -> np.ndarray:
         """Each series' population stability index, for new rows with these `totals`."""

@@ -15,7 +15,7 @@ from service.errors import InvalidInput
 from service.models.prediction import score
 from service.models.trained import TrainedModel
 from service.schemas.models import MOST_SHUFFLED, ImportancesRequest
-from solvers.core import metrics
+from solvers.core import cases, metrics
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_SCORED_ROWS = 10_000, 500, 2_000_000
 
@@ -25,11 +25,9 @@ def shuffled_importances(
 ) -> list[dict[str, Any]]:
     trained.encoder.encode(dataset, slice(0, 1))  # refuses a dataset that does not fit
     labels = true_labels(dataset, trained.target, trained.classes, request.label_map)
-    columns, random = list(_columns(trained, dataset, request.columns)), np.random.default_rng(0)
+    columns, random = list(_columns(trained, dataset, request.columns)), np.random.default_rng(1)
     most = min(max(_MOST_SCORED_ROWS // (len(columns) * request.repeats), _LEAST_ROWS), _MOST_ROWS)
-    cases = counts_in(dataset, trained.count_column)
-    picked = random.choice(cases.sum(), min(most, cases.sum()), replace=False)
-    rows = np.searchsorted(cases.cumsum(), np.sort(picked), side="right")
+    rows = np.sort(cases.sample(counts_in(dataset, trained.count_column), most))
     sample, labels = of_rows(dataset, rows), labels[rows]
 
     def fault(of: Dataset) -> float:

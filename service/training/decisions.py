@@ -38,10 +38,15 @@ def with_rule(trained: TrainedModel, spec: Spec, held: Verdicts | None) -> tuple
     if not (curve := held and curves.thresholds(held)):
         message = "No threshold was chosen, as that takes held-out rows of both classes."
         return trained, [Notice("threshold_not_met", message)]
-    chosen = _point(curve, spec.threshold)
-    return replace(trained, threshold=float(curve.threshold[chosen])), list(
-        _shortfall(curve, chosen, spec.threshold)
-    )
+    chosen, warnings = _point(curve, spec.threshold), []
+    if spec.weight is not None and not spec.weight_counts:
+        message = (
+            "The threshold meets its goal with each held-out row counted once, whatever its weight. If a row "
+            "stands for several cases, set weight_counts."
+        )
+        warnings.append(Notice("threshold_unweighted", message))
+    warnings += _shortfall(curve, chosen, spec.threshold)
+    return replace(trained, threshold=float(curve.threshold[chosen])), warnings
 
 
 def _point(curve: curves.Thresholds, goal: str | ThresholdGoal) -> int:

@@ -65,10 +65,11 @@ def held_by_fold(plan: Plan) -> list[Held]:
 
 
 def provenance(plan: Plan) -> Provenance:
-    groups = plan.folds.groups if plan.folds else None
-    if groups is None or not (folds := held_by_fold(plan)):
+    if not (plan.folds and (folds := held_by_fold(plan))):
         return Provenance(plan.examples.class_weights)
-    return Provenance(plan.examples.class_weights, np.concatenate([groups[held.rows] for held in folds]))
+    rows = np.concatenate([held.rows for held in folds])
+    groups, times = (None if each is None else each[rows] for each in (plan.folds.groups, plan.folds.times))
+    return Provenance(plan.examples.class_weights, groups, times)
 
 
 def _learn_encoder(plan: Plan, weights: np.ndarray, counts: np.ndarray | None) -> Encoder:

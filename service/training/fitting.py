@@ -78,13 +78,12 @@ def _profiled(plan: Plan, whole: Encoded, fit: Fit) -> tuple[TrainedModel, list[
     present = (
         np.flatnonzero(examples.cases) if plan.rows is None else plan.rows[examples.cases[plan.rows] > 0]
     )
-    seen = profiling.sample(encoder, dataset, present, examples.shares)
+    seen = profiling.sample(encoder, dataset, present, examples)
     encoder = encoder.with_ranges(profiling.ranges(encoder, dataset, present, data.features))
     trained = TrainedModel.from_fit(fit, encoder, examples, roles(plan.spec))
     profile = profiling.profile(fit.model, seen, examples, data, fit.held_out)
-    return replace(trained, profile=profile), list(
-        leaks.warnings(encoder, seen.readings, examples.labels[seen.rows])
-    )
+    rows, readings = seen if examples.counts is None else seen.without_repeats()
+    return replace(trained, profile=profile), list(leaks.warnings(encoder, readings, examples.labels[rows]))
 
 
 def screened(plan: Plan) -> Plan:

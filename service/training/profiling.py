@@ -17,6 +17,7 @@ from service.models.profile import Profile, input_readings, score_readings
 from service.models.trained import TrainedModel
 from service.schemas.spec import Spec
 from service.training.translation import roles
+from solvers.core import cases
 from solvers.core.attribution import attributor
 from solvers.core.folds import TrainingSet
 from solvers.core.model import Model
@@ -35,20 +36,25 @@ _OTHER_ROWS, _MOST_GROWTH = 50, 20
 
 
 class Sample(NamedTuple):
-    """Of the training rows, in random order."""
+    """Of the training cases, in random order."""
 
     rows: np.ndarray
     readings: Readings
 
+    def without_repeats(self) -> "Sample":
+        firsts = np.sort(np.unique(self.rows, return_index=True)[1])
+        return Sample(self.rows[firsts], self.readings._replace(values=self.readings.values[:, firsts]))
 
-def sample(encoder: Encoder, dataset: Dataset, present: np.ndarray, shares: list[float]) -> Sample:
-    """Where one class has nearly all of the `shares`, more rows are taken, so that a leak can still show."""
-    columns = np.arange(min(dataset.width, _MOST_COLUMNS))
+
+def sample(encoder: Encoder, dataset: Dataset, present: np.ndarray, examples: Examples) -> Sample:
+    """Where one class has nearly all cases, more are taken, so that a leak can still show."""
+    columns, counts = np.arange(min(dataset.width, _MOST_COLUMNS)), examples.cases[present]
     if isinstance(dataset, MatrixDataset) and dataset.width > _MOST_COLUMNS:
-        columns = fullest_columns(dataset.values[_some(present, _LEAST_ROWS // 2)], _FULLEST_COLUMNS)
+        some = present[cases.sample(counts, _LEAST_ROWS // 2)]
+        columns = fullest_columns(dataset.values[some], _FULLEST_COLUMNS)
     usual = _affordable(max(len(columns), dataset.float_bytes // (8 * dataset.rows)))
-    wanted = _OTHER_ROWS / max(1.0 - max(shares), 1e-9)
-    rows = _some(present, int(np.clip(wanted, usual, _MOST_GROWTH * usual)))
+    wanted = _OTHER_ROWS / max(1.0 - max(examples.shares), 1e-9)
+    rows = present[cases.sample(counts, int(np.clip(wanted, usual, _MOST_GROWTH * usual)))]
     return Sample(rows, input_readings(encoder, dataset, rows, columns))
 
 
@@ -58,16 +64,16 @@ def profile(
     """`data` has the rows' features, and may be of a sample of its own."""
     a_row = max(data.features.entries // data.features.height, model.score_count)
     most = _affordable(a_row) if model.is_quick else min(_affordable(a_row), _MOST_SLOW_ROWS)
-    rows = np.sort(_some(np.flatnonzero(data.weights), most))
+    rows = np.sort(cases.sample(data.cases, most))
     scores = held_scores = Histograms.of(
-        score_readings(model.scores(data.features.values[rows])), data.cases[rows]
+        score_readings(model.scores(data.features.values[rows])), are_exact=False
     )
     if held:
-        rows = _some(np.arange(len(held.labels)), _affordable(model.score_count))
-        held_scores = Histograms.of(score_readings(held.scores[rows]), held.cases[rows])
+        rows = cases.sample(held.cases, _affordable(model.score_count))
+        held_scores = Histograms.of(score_readings(held.scores[rows]), are_exact=False)
     factors = 1.0 if examples.class_weights is None else examples.class_weights[data.labels]
     average = attributor(model).average(data.features, data.weights / factors)
-    return Profile(Histograms.of(seen.readings, examples.cases[seen.rows]), scores, held_scores, average)
+    return Profile(Histograms.of(seen.readings), scores, held_scores, average)
 
 
 def ranges(encoder: Encoder, dataset: Dataset, present: np.ndarray, features: Matrix) -> Ranges | None:
@@ -87,10 +93,10 @@ def completed(trained: TrainedModel, dataset: Dataset, spec: Spec, limits: Limit
     """A model of format 1, with what its training dataset can still tell."""
     examples = select(dataset, roles(spec), limits)
     present = np.flatnonzero(examples.cases)
-    rows = np.sort(_some(present, _MOST_ENCODED))
+    rows = np.sort(cases.sample(examples.cases, _MOST_ENCODED))
     features = Matrix(trained.encoder.encode(dataset, None if len(rows) == dataset.rows else rows)[0])
     data = TrainingSet(features, examples.labels[rows], examples.row_weights[rows])
-    seen = sample(trained.encoder, dataset, present, examples.shares)
+    seen = sample(trained.encoder, dataset, present, examples)
     return replace(
         trained, shares=examples.shares, profile=profile(trained.model, seen, examples, data, None)
     )
@@ -98,7 +104,3 @@ def completed(trained: TrainedModel, dataset: Dataset, spec: Spec, limits: Limit
 
 def _affordable(cells_a_row: int) -> int:
     return min(max(_MOST_CELLS // max(cells_a_row, 1), _LEAST_ROWS), _MOST_ROWS)
-
-
-def _some(rows: np.ndarray, most: int) -> np.ndarray:
-    return np.random.default_rng(0).choice(rows, min(most, len(rows)), replace=False)

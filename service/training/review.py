@@ -26,7 +26,7 @@ def warnings(plan: Plan, held: Verdicts | None) -> Iterator[Notice]:
         )
     if held is None or np.ptp(held.rows.labels) == 0:
         return
-    if max(_signs_of_skill(held, np.array(shares))) < _BEYOND_CHANCE:
+    if max(_signs_of_skill(held, len(classes))) < _BEYOND_CHANCE:
         yield Notice(
             "no_better_than_constant",
             f"On {held.rows.cases.sum()} held-out rows the model does no better, beyond chance, than one "
@@ -48,18 +48,19 @@ def warnings(plan: Plan, held: Verdicts | None) -> Iterator[Notice]:
         yield from _worsening(held, [len(fold.rows) for fold in held_by_fold(plan)])
 
 
-def _signs_of_skill(held: Verdicts, shares: np.ndarray) -> Iterator[float]:
+def _signs_of_skill(held: Verdicts, classes: int) -> Iterator[float]:
     """Each in standard errors above chance. A model may rank rows well, and yet have poor probabilities."""
     labels, cases = held.rows.labels, held.rows.cases
     total = float(cases.sum())
-    true, answered = (np.bincount(each, cases, len(shares)) / total for each in (labels, held.answers))
+    true, answered = (np.bincount(each, cases, classes) / total for each in (labels, held.answers))
     by_chance = true @ answered  # Cohen's kappa, with the variance of Fleiss et al. (1969)
     variance = by_chance + by_chance**2 - (true * answered) @ (true + answered)
     yield _in_errors(cases @ (held.answers == labels) / total - by_chance, float(variance) / total)
     if (auc := held.ranking(cases)[0]) is not None:
         yield _in_errors(auc - 0.5, (total + 1) / (12 * total**2 * true[0] * true[1]))
     if held.chances is not None:
-        gains = -np.log(shares[labels]) - metrics.log_losses(held.chances, labels)
+        # By these rows' own shares, since a constant that follows a moving share is still a constant.
+        gains = -np.log(true[labels]) - metrics.log_losses(held.chances, labels)
         yield _in_errors(cases @ gains / total, metrics.standard_error(gains, cases / total, total) ** 2)
 
 

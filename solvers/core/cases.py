@@ -21,3 +21,10 @@ def copies(cases: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     each, left_over = np.divmod(cases[rows], numbers[rows])
     place_in_row = np.arange(len(rows)) - (numbers.cumsum() - numbers)[rows]
     return rows, each + (place_in_row < left_over)
+
+
+def sample(cases: np.ndarray, most: int) -> np.ndarray:
+    """The rows of up to so many cases, drawn at random and in random order. A row may come several times."""
+    ends = cases.cumsum()
+    drawn = np.random.default_rng(0).choice(ends[-1], min(most, ends[-1]), replace=False)
+    return np.searchsorted(ends, drawn, side="right")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.compute import threads
-from solvers.core import cases, metrics
+from solvers.core import cases, metrics, parting
 from solvers.core.model import Model
 from solvers.core.results import HeldOut
 from solvers.matrix.arrays import Arrays, Features
@@ -53,7 +53,15 @@ class Provenance(NamedTuple):
     """What calibration must know of the rows, and a fit need not."""
 
     class_weights: np.ndarray | None = None  # which the rows' weights include
-    held_groups: np.ndarray | None = None  # of the held-out rows, fold after fold
+    held_groups: np.ndarray | None = None  # of the held-out rows, fold after fold, like the next
+    held_times: np.ndarray | None = None
+
+    def parts(self, held: HeldOut) -> list[parting.Part]:
+        """If time ran out before some folds, it is not known which rows these are."""
+        groups, times = (
+            each if each is not None and len(each) == len(held.labels) else None for each in self[1:]
+        )
+        return parting.parts(held, groups) if times is None else parting.parts_in_time(times)
 
 
 class HeldRows(NamedTuple):

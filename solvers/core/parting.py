@@ -1,6 +1,7 @@
 """Judging fairly what was itself learnt from held-out rows, such as a calibration or a blend's weights.
 
-The rows are dealt into a few parts. Each part is judged by what was learnt from the others.
+The rows are dealt into a few parts. Each part is judged by what was learnt from the others, or, where rows
+have times, from the earlier ones.
 """
 
 from typing import NamedTuple
@@ -30,5 +31,14 @@ def parts(held: HeldOut, groups: np.ndarray | None = None) -> list[Part]:
     is_everywhere = (held.cases >= _PARTS) & (groups is None)
     return [
         Part(np.flatnonzero(numbers == number), np.flatnonzero((numbers != number) | is_everywhere))
+        for number in np.unique(numbers)
+    ]
+
+
+def parts_in_time(times: np.ndarray) -> list[Part]:
+    """Rows of one moment stay together. The first part has nothing to learn from."""
+    numbers = np.searchsorted(np.sort(times), times) * _PARTS // len(times)
+    return [
+        Part(np.flatnonzero(numbers == number), np.flatnonzero(numbers < number))
         for number in np.unique(numbers)
     ]

@@ -57,6 +57,8 @@ def test_commands_need_no_server_and_compile_nothing(start, client, tmp_path):
         "noise",
         "day",
     ]
+    assert "Import it" in start("curves", path).communicate()[1]
+    assert "no file absent.riskmin" in start("predict", "absent.riskmin", data).communicate()[1]
     assert "not a bundle" in start("predict", data, data).communicate()[1]
     assert ".onnx" in start("export", model.id, "-o", tmp_path / "model.zip").communicate()[1]
 
@@ -82,6 +84,8 @@ SAVED = {
     ).encode(),
     "no header": lambda rows: rows.to_csv(index=False, header=False).encode(),
     "empty rows": lambda rows: rows.reindex(range(-1, 410)).to_csv(index=False).encode(),
+    "a lone quote": lambda rows: rows.to_csv(index=False).replace("plain", '5" disk', 1).encode(),
+    "blank lines at the end": lambda rows: rows.to_csv(index=False).encode() + b"\n" * 5000,
     "jsonl": with_a_gap,
     "json": lambda rows: rows.to_json(orient="records", indent=1).encode(),
     "parquet": lambda rows: rows.to_parquet(),

@@ -1,5 +1,6 @@
 """Reading a large file in parts, so that memory need not hold it. Each part is read like any upload."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,6 +23,8 @@ from service.errors import InvalidInput, UserError
 from solvers.compute import threads
 
 PART_BYTES = 2**22
+# A quote opens a cell only at that cell's start.
+_CLOSED = re.compile(r'(?:[^"]++|(?<![,;|\t\n])"|"(?:[^"]++|"")*+")*+')
 _BY_LINES = ("csv", "tsv", "jsonl", "libsvm")
 
 
@@ -156,7 +159,7 @@ def _of_text(source: Source, scratch: Path, reader: _Reader) -> Iterator[_Part]:
         return
     with file:
         head, passed = "", 0
-        while text := _whole_records(file):
+        while (text := _whole_records(file)) and not (passed and text.isspace()):
             scratch.write_text(head + text, encoding or "utf-8", "surrogateescape")
             if not passed and find_format(replace(source, path=scratch)).name not in _BY_LINES:
                 yield _Part(source.path, 0)
@@ -170,8 +173,13 @@ def _of_text(source: Source, scratch: Path, reader: _Reader) -> Iterator[_Part]:
 def _whole_records(file: IO[str]) -> str:
     """About a part's worth. It ends outside quotes if it can, and not on a blank line, which may be a row."""
     lines = [file.read(PART_BYTES) + file.readline()]
-    quotes, extra, last = lines[0].count('"'), 0, lines[0].removesuffix("\n").rpartition("\n")[2]
-    while ((quotes % 2 and extra < PART_BYTES // 8) or not last.strip()) and (last := file.readline()):
+    is_open, extra = _ends_in_quotes("\n" + lines[0]), 0
+    last = lines[0].removesuffix("\n").rpartition("\n")[2]
+    while ((is_open and extra < PART_BYTES // 8) or not last.strip()) and (last := file.readline()):
         lines.append(last)
-        quotes, extra = quotes + last.count('"'), extra + len(last)
+        is_open, extra = _ends_in_quotes('\n"' * is_open + "\n" + last), extra + len(last)
     return "".join(lines)
+
+
+def _ends_in_quotes(text: str) -> bool:
+    return not _CLOSED.fullmatch(text)

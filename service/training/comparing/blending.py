@@ -14,7 +14,6 @@ from service.training.fitting import DescribedModel, described
 from solvers.core import metrics
 from solvers.core.decisions import Rule
 from solvers.core.folds import TrainingSet
-from solvers.core.parting import parts
 from solvers.core.results import Fit, HeldOut, Metrics, Notice, StopReason
 from solvers.core.run import Run
 from solvers.core.verdicts import Verdicts
@@ -48,7 +47,7 @@ def blended(comparison: Comparison, trials: Trials, warnings: list[Notice], run:
     joining = [trial for trial in ranked if can_join(trial)]
     pooled = pooling(comparison, joining)
     held = HeldOut(**joining[0].under("held_"))
-    pool, scores = pooled.best(), pooled.fair_scores(parts(held, provenance(base).held_groups))
+    pool, scores = pooled.best(), pooled.fair_scores(provenance(base).parts(held))
     held = held._replace(scores=scores, ranks=scores[:, 0])
 
     chosen = [trial for trial, power in zip(joining, pool.powers, strict=True) if power]

@@ -15,7 +15,6 @@ from service.training.plan import Plan, size_of
 from solvers.core.decisions import Rule
 from solvers.core.errors import Infeasible, Unsupported
 from solvers.core.folds import HeldRows
-from solvers.core.parting import parts
 from solvers.core.results import Fit, HeldOut
 from solvers.core.run import Progress, Run
 from solvers.core.settings import Metric
@@ -190,7 +189,7 @@ def _without_figures(progress: Progress) -> Progress:
 def _figures(verdicts: Verdicts | None, plan: Plan) -> dict[str, Any]:
     if verdicts is None:
         return {}
-    some = [verdicts.of_rows(part.judged) for part in parts(verdicts.rows, provenance(plan).held_groups)]
+    some = [verdicts.of_rows(part.judged) for part in provenance(plan).parts(verdicts.rows)]
     whole, *by_part = ({name: each.figure(name) for name in FIGURES} for each in [verdicts, *some])
     return {"figures": whole, "by_part": by_part}
 

@@ -212,3 +212,12 @@ def test_some_fields_need_two_classes_or_probabilities(api, three):
         assert "two classes" in problem(api.post("/train", json=three | fields))
     body = {"model_id": api.train(three | {"loss": "hinge"})["id"], "instances": [], "min_probability": 0.5}
     assert "calibrate" in problem(api.post("/predict", json=body))
+
+
+def test_a_goal_says_that_it_passes_over_row_weights(api):
+    frame, spec = (
+        customers(300).assign(n=np.resize([1, 5], 300)),
+        {"weight": "n", "positive": "gone", "threshold": "f1"},
+    )
+    assert "threshold_unweighted" in codes(trained(api, frame, **spec))
+    assert "threshold_unweighted" not in codes(trained(api, frame, **spec, weight_counts=True))

@@ -7,7 +7,7 @@ from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
 
 from tests.support import files
-from tests.support.api import expect, problem
+from tests.support.api import codes, expect, problem
 from tests.support.tables import FAMILIES, customers, stored, trained
 
 
@@ -168,3 +168,29 @@ def test_of_a_wide_matrix_the_fullest_columns_are_watched(api):
         2999
     ]
     assert examined(api, model, "importances", dataset, repeats=1)["items"][0]["column"] == 2999
+
+
+@pytest.mark.parametrize(
+    "usual", [[1] * 19 + [0], [1] * 20, [1] * 19 + [2]], ids=["mostly", "constant", "least"]
+)
+def test_a_fall_below_the_commonest_number_is_drift(api, usual):
+    model = trained(api, customers().assign(flag=usual * 75), C=1)
+    first = examined(api, model, "drift", stored(api, customers().assign(flag=0)))["columns"][0]
+    assert first["column"] == "flag" and first["psi"] > 1
+
+
+def test_drift_counts_cases(api):
+    spec = {"weight": "n", "weight_counts": True, "C": 1}
+    model = trained(api, customers(20_000).assign(n=np.where(np.arange(20_000) % 2000, 1, 5000)), **spec)
+    same = examined(api, model, "drift", {"id": model["dataset_id"]})
+    assert max(each["psi"] for each in [same["predictions"], *same["columns"]]) < 0.02
+    frame = customers(200).assign(spend=range(200), n=(1e4 * np.exp(-np.arange(200) / 3)).round() + 1)
+    model, moved = trained(api, frame, **spec), stored(api, frame.assign(spend=frame["spend"] + 8))
+    assert examined(api, model, "drift", moved)["columns"][0]["psi"] > 1 and "possible_leak" not in codes(
+        model
+    )
+
+
+def test_scores_that_only_training_rows_gave_are_pointed_out(api):
+    model = trained(api, customers(300), model="kernel", C=100, kernel={"gamma": 50})
+    assert codes(examined(api, model, "drift", stored(api, customers(1000, 1)))) == ["no_held_out_scores"]

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import TimeSeriesSplit
 
 from tests.support.api import codes, problem
-from tests.support.tables import FAMILIES, stored, trained
+from tests.support.tables import FAMILIES, customers, stored, trained
 
 
 def flipping(rows=1200):
@@ -71,3 +71,13 @@ def test_times_that_cannot_serve_are_refused(embedded_api, day, more, said):
     dataset = stored(embedded_api, pd.DataFrame({"day": day, "x": range(10), "y": [0] * 8 + [1] * 2}))
     spec = {"dataset_id": dataset["id"], "target": "y", "validation": {"time": "day"} | more}
     assert said in problem(embedded_api.post("/train", json=spec))
+
+
+@pytest.mark.parametrize("fields", [{"calibrate": True}, FAMILIES["auto"]], ids=["calibrate", "auto"])
+def test_learning_the_later_shares_is_not_taken_for_skill(embedded_api, fields):
+    frame = customers().assign(day=range(1500))
+    frame.loc[1200:, "y"] = frame.loc[1200:, "y"].map({"gone": "stays", "stays": "gone"})
+    model = trained(embedded_api, frame, **fields, positive="gone", validation={"time": "day"})
+    # Its first span is judged by a model that has not seen the change.
+    assert model["validation"]["error_rate"] > (frame.loc[1200:, "y"] == "stays").mean() + 0.05
+    assert "no_better_than_constant" in codes(model)
