@@ -1,6 +1,7 @@
 """How many rows each model has answered with each class, for /metrics."""
 
 import threading
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,14 +25,13 @@ class PredictionCounts(Collector):
         self._lock = threading.Lock()
 
     def add(self, model_id: str, classes: list[Label], codes: np.ndarray) -> None:
-        totals = np.bincount(codes - UNANSWERED).tolist()
+        totals = Counter(codes.tolist()) if len(codes) != 1 else {codes.item(): 1}
         with self._lock:
             self._counts[model_id] = own = self._counts.pop(model_id, {})
-            for code, total in enumerate(totals, UNANSWERED):
-                if total:
-                    name = "(none)" if code == UNANSWERED else spelled(classes[code])[:_LONGEST_LABEL]
-                    name = name if name in own or len(own) < _MOST_CLASSES else "(other)"
-                    own[name] = own.get(name, 0) + total
+            for code, total in totals.items():
+                name = "(none)" if code == UNANSWERED else spelled(classes[code])[:_LONGEST_LABEL]
+                name = name if name in own or len(own) < _MOST_CLASSES else "(other)"
+                own[name] = own.get(name, 0) + total
             if len(self._counts) > _MOST_MODELS:
                 del self._counts[next(iter(self._counts))]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
@@ -25,12 +26,17 @@ class Body(BaseModel):
     @classmethod
     def _only_known_fields(cls, fields: Any) -> Any:
         if isinstance(fields, dict):
-            known = [field.alias or name for name, field in cls.__pydantic_fields__.items()]
+            known = _field_names(cls)
             for name in fields:
                 if name not in known:
                     message = f"{show(name)} is not a field of this request. {_advice(name, known)}"
                     raise PydanticCustomError("unknown_field", "{message}", {"message": message})
         return fields
+
+
+@cache
+def _field_names(body: type[Body]) -> list[str]:
+    return [field.alias or name for name, field in body.__pydantic_fields__.items()]
 
 
 def _advice(name: str, known: list[str]) -> str:

@@ -64,25 +64,31 @@ class Ranges:
         return Ranges(*spread)
 
     @cached_property
-    def _limits(self) -> tuple[np.ndarray, np.ndarray]:
+    def _limits(self) -> np.ndarray:
         with np.errstate(over="ignore"):
-            return self.low - self.margin, self.high + self.margin
+            return np.array([self.low - self.margin, self.high + self.margin])
+
+    @cached_property
+    def _limits_by_width(self) -> dict[int, tuple[np.ndarray, ...]]:
+        """For dense rows. Working them out would slow every small prediction."""
+        return {}
 
     def strays(self, values: Features, most: int) -> list[Stray]:
         """The first of each feature that has any."""
-        entries = values if isinstance(values, np.ndarray) else np.asarray(values.data)
-        features = np.arange(values.shape[1]) if isinstance(values, np.ndarray) else values.indices
-        least, greatest = self._limits
-        is_far = entries < least.take(features, mode="clip")
-        is_far |= entries > greatest.take(features, mode="clip")
-        if not is_far.any():
+        if not isinstance(values, np.ndarray):
+            entries, (least, greatest) = values.data, self._limits.take(values.indices, 1, mode="clip")
+        else:
+            if (width := values.shape[1]) not in self._limits_by_width:
+                self._limits_by_width[width] = tuple(self._limits.take(np.arange(width), 1, mode="clip"))
+            entries, (least, greatest) = values, self._limits_by_width[width]
+        if not np.count_nonzero(is_far := (entries < least) | (entries > greatest)):
             return []
         if isinstance(values, np.ndarray):
             rows, features = is_far.nonzero()
         else:
             rows, features = (
                 np.searchsorted(values.indptr, np.flatnonzero(is_far), "right") - 1,
-                features[is_far],
+                values.indices[is_far],
             )
         firsts = np.unique(features, return_index=True)[1][:most]
         rows, features, far = rows[firsts], features[firsts], entries[is_far][firsts]
