@@ -6,6 +6,8 @@ import sys
 from importlib import import_module
 from typing import Any, NoReturn
 
+from riskmin import local
+
 # To add a command, add a line here and a module of the same name to riskmin/commands/.
 COMMANDS = {
     "serve": "Run the API and local workers, after bringing the database up to date.",
@@ -41,10 +43,9 @@ class _Parser(argparse.ArgumentParser):
 def app() -> None:
     try:
         name = _chosen_command(sys.argv[1:2])
-        command, parser = (
-            import_module(f"riskmin.commands.{name}"),
-            _Parser(f"riskmin {name}", COMMANDS[name]),
-        )
+        with local.loading_libraries():
+            command = import_module(f"riskmin.commands.{name}")
+        parser = _Parser(f"riskmin {name}", COMMANDS[name])
         command.add_flags(parser)
         command.run(parser.parse_args(sys.argv[2:]))
     except KeyboardInterrupt:
