@@ -1,7 +1,6 @@
 """The model and the file that a command is about, on a server or without one."""
 
 import argparse
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -20,8 +19,6 @@ def add_flags(parser: argparse.ArgumentParser, **about_file: Any) -> None:
 
 
 def load_bundle(arguments: argparse.Namespace) -> "OfflineModel":
-    # If pandas is installed, pyarrow imports it to look for data frames. A command has none.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     with local.loading_libraries():
         from riskmin import offline
 

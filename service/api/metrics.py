@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import cache
 
 from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
@@ -52,20 +53,21 @@ def registry(backend: Backend) -> CollectorRegistry:
 class Stopwatch:
     def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
         self._app = app
-        self._seconds = Histogram(
+        seconds = Histogram(
             "riskmin_request_seconds",
             "Until the reply begins.",
             ["route", "status"],
             registry=registry,
             buckets=_REQUEST_BUCKETS,
         )
+        self._series = cache(seconds.labels)  # finding one by its labels costs more than counting in it
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began = time.perf_counter()
 
         def observe(status: int) -> None:
             # The route's name, not the path, which would make a label of every id.
-            self._seconds.labels(getattr(scope.get("route"), "name", "other"), status).observe(
+            self._series(getattr(scope.get("route"), "name", "other"), status).observe(
                 time.perf_counter() - began
             )
 
