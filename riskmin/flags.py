@@ -29,11 +29,16 @@ def add(parser: argparse.ArgumentParser, title: str, schema: Schema, skip: Colle
                     type=_reader(kinds),
                     default=argparse.SUPPRESS,
                     metavar="VALUE",
-                    **(_ALONE_MEANS_TRUE if kinds == [field] and field.get("type") == "boolean" else {}),
+                    **(_ALONE_MEANS_TRUE if _is_switch(kinds) else {}),
                     help=f"{field.get('description', '')} {choices}".replace("%", "%%"),
                 )
 
     add_fields(schema["properties"], "")
+
+
+def _is_switch(kinds: list[Schema]) -> bool:
+    """True or false, or else some word such as `auto`."""
+    return kinds[0].get("type") == "boolean" and all("const" in kind for kind in kinds[1:])
 
 
 def _reader(kinds: list[Schema]) -> Callable[[str], Any]:
@@ -42,7 +47,8 @@ def _reader(kinds: list[Schema]) -> Callable[[str], Any]:
     def read(text: str) -> Any:
         if "array" in types and not text.startswith("["):
             return [_reader([kinds[0]["items"]])(item.strip()) for item in text.split(",")]
-        if types != {"string"} and not {"string", "boolean"} <= types:  # the server matches a label's text
+        is_label = {"string", "boolean"} <= types and not _is_switch(kinds)  # the server matches its text
+        if types != {"string"} and not is_label:
             for parse in (json.loads, float):
                 with suppress(ValueError):
                     return parse(text.lower() if "boolean" in types else text)

@@ -75,6 +75,8 @@ def _overview(model: Json, families: list[Json]) -> Iterator[str]:
     kind = [spec["model"], spec["loss"], spec["penalty"], model["lambda"] and f"lambda {model['lambda']:.3g}"]
     yield f"Kind      {', '.join(filter(None, kind))}"
     yield f"Solver    {model['solver']}, in {metrics['solve_seconds']:.2g} s. {model['solver_reason']}"
+    if cluster := model.get("cluster"):
+        yield f"Cluster   {cluster['shards']} shards on {cluster['workers']} workers"
     if metrics["duality_gap"] is not None:
         # Rounded down, or the bound as printed could be false.
         least = float(Context(7, ROUND_FLOOR).create_decimal(metrics["objective"] - metrics["duality_gap"]))

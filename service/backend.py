@@ -4,6 +4,7 @@ from dataclasses import fields
 
 import pyarrow as pa
 
+from service.cluster.connection import Connection
 from service.data.options import Limits
 from service.queue import Queue
 from service.settings import Settings
@@ -35,10 +36,11 @@ class Backend:
         self.models = Models(self.engine, self.blobs)
         self.workers = Workers(self.engine)
         self.queue = Queue(settings)
+        self.cluster = Connection(settings, self.datasets.blob_key) if settings.dask_address else None
 
 
 def _blobs(settings: Settings) -> Blobs:
-    if not (settings.storage_url or "").startswith("s3://"):
+    if not settings.has_bucket:
         return Blobs(settings.storage_dir)
     from service.store.bucket import Bucket  # slow to import
 

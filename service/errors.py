@@ -9,6 +9,10 @@ class UserError(Exception):
         self.code = code
         self.message = message
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that one raised in a cluster's worker reaches the job."""
+        return type(self), (self.code, self.message)
+
 
 class InvalidInput(UserError):
     """A file, spec or instance that cannot be used."""

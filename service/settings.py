@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     database_url: str | None = None
     broker_url: str | None = None
     storage_url: str | None = None
+    dask_address: str | None = None
     storage_cache_bytes: PositiveInt = 20 * 2**30
     model_cache_bytes: PositiveInt | None = None
     api_keys: Annotated[list[SecretStr], NoDecode] = []
@@ -91,6 +92,10 @@ class Settings(BaseSettings):
         if url and "://" in url and not url.startswith(("file:///", "s3://")):
             raise ValueError("must be a folder, or start with file:/// or s3://")
         return url
+
+    @property
+    def has_bucket(self) -> bool:
+        return (self.storage_url or "").startswith("s3://")
 
     @property
     def storage_dir(self) -> Path:

@@ -15,6 +15,7 @@ import pytest
 
 from tests.support import WDBC, backends
 from tests.support.main_job import endless
+from tests.support.processes import run
 from tests.support.server import serve
 
 SETUPS = ["embedded", "redis+postgres"]
@@ -35,6 +36,22 @@ def postgres():
     """For `backends.new_database`. A test that stops PostgreSQL starts one of its own."""
     with backends.postgres_server() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """An authority, a certificate from it for 127.0.0.1 alone, and an authority that has signed nothing."""
+    folder = tmp_path_factory.mktemp("certificates")
+    signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"]
+    signed += ["-addext", "basicConstraints=critical,CA:FALSE"]
+    authority = ["-addext", "keyUsage=critical,keyCertSign"]
+    new = [backends.program("openssl"), "req", "-x509", "-nodes", "-newkey", "ed25519"]
+    for name, options in (("ca", authority), ("stranger", authority), ("server", signed)):
+        run(
+            [*new, "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.crt", *options],
+            cwd=folder,
+        )
+    return folder
 
 
 @contextmanager

@@ -69,7 +69,9 @@ def _fit(
     run = Run(lease.report, lease.lost, dispatch, backend.limits.job_bytes, helps_with)  # starts the clock
     limits = replace(backend.limits, job_bytes=max(backend.limits.job_bytes, _NEGLIGIBLE_BYTES))
     spec = Spec.model_validate(claim.spec)
-    return run_job(spec, backend.datasets.load, limits, partial(backend.datasets.shelf, spec.dataset_id), run)
+    shelf_for = partial(backend.datasets.shelf, spec.dataset_id)
+    cluster = None if helps_with else backend.cluster  # a job on the cluster has no helpers
+    return run_job(spec, backend.datasets.load, limits, shelf_for, run, cluster)
 
 
 def _explain(error: Exception) -> UserError:

@@ -91,7 +91,12 @@ def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> st
         raise Busy(
             "queue_full", f"{limit} jobs are queued, which is the limit. Try again when some have run."
         )
-    plan_job(spec, lambda id: backend.datasets.load(example.dataset_id(backend, id)), backend.limits)
+    plan_job(
+        spec,
+        lambda id: backend.datasets.load(example.dataset_id(backend, id)),
+        backend.limits,
+        bool(backend.cluster),
+    )
     id = backend.jobs.submit(spec.model_dump(), idempotency_key)
     log.info("Queued", extra={"job_id": id})
     backend.queue.publish(id)

@@ -85,3 +85,14 @@ def take(values: Features, rows: Rows) -> Features:
     return (
         values if rows is None else take_rows(values, rows) if isinstance(values, csr_array) else values[rows]
     )
+
+
+def with_rows_zeroed(features: Features, kept: np.ndarray) -> Features:
+    """A copy, in which only the `kept` rows have entries."""
+    if isinstance(features, np.ndarray):
+        return np.where(kept[:, None], features, 0)
+    counts = np.diff(features.indptr)
+    stored = np.repeat(kept, counts)
+    return csr(
+        features.data[stored], features.indices[stored], np.r_[0, (counts * kept).cumsum()], features.shape[1]
+    )

@@ -83,6 +83,11 @@ class Input(BaseModel):
     length: int | None = Field(None, exclude_if=lambda value: value is None, description="Of a vector.")
 
 
+class Cluster(BaseModel):
+    workers: int
+    shards: int = Field(description="The runs of rows that the workers held.")
+
+
 class Model(BaseModel):
     id: str
     name: str | None
@@ -107,6 +112,7 @@ class Model(BaseModel):
     validation: Evaluation | None = Field(None, description="Of the held-out rows.")
     candidates: int = Field(0, description="How many `auto` or `search` tried: the lines of its leaderboard.")
     risk_bound: RiskBound | None
+    cluster: Cluster | None = Field(None, description="Null if it was trained on one machine.")
     imported_from: str | None = Field(
         None,
         description="For a model from a bundle, its first id. Its figures are then that bundle's claims.",

@@ -145,6 +145,9 @@ class _CommonFields(Body):
         FitSettings.epsilon,
         description="Stop when duality gap / objective is this small, or the gap is under the noise.",
     )
+    distributed: bool | Literal["auto"] = Field(
+        "auto", description="Whether to fit on the Dask cluster. `auto`: if there is one, and it is quicker."
+    )
     max_seconds: float = Field(FitSettings.max_seconds, gt=0)
     max_epochs: int | None = Field(None, ge=1, lt=2**63, description="A budget of passes over the rows.")
     seed: int = Field(FitSettings.seed, ge=0, lt=2**63)

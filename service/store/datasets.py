@@ -46,9 +46,12 @@ class Datasets(FiledRecords):
     def load(self, id: str) -> Dataset:
         return self._load(id, stored.load)
 
+    def blob_key(self, id: str) -> str:
+        return self._row(id).blob_key
+
     def shelf(self, id: str, values: Features) -> Shelf:
         """Where the solvers keep what they derive from a matrix's own, mapped `values`, for later jobs."""
-        return derived.shelf(self._blobs, self._row(id).blob_key, values)
+        return derived.shelf(self._blobs, self.blob_key(id), values)
 
     def delete(self, id: str) -> None:
         try:

@@ -8,7 +8,7 @@ import numpy as np
 
 from service.data.dataset import MatrixDataset
 from service.data.features.encoder import Encoder
-from service.data.matrices import csr, take
+from service.data.matrices import take, with_rows_zeroed
 from service.training.folds import Held
 from service.training.plan import Plan
 from service.training.translation import preparation, roles
@@ -33,15 +33,30 @@ def encode(plan: Plan, shelf_for: Callable[[Features], Shelf], memory: float) ->
     dataset, examples, rows = plan.dataset, plan.examples, plan.rows
     weights = examples.row_weights
     encoder = _learn_encoder(plan, weights, examples.counts)
-    features, warnings = encoder.encode(dataset, rows)
-    if plan.spec.outliers == "drop" and not weights.all():  # even at weight 0, their squares could overflow
-        features = _only(features, take(weights, rows) > 0)
-    as_stored = isinstance(dataset, MatrixDataset) and features is dataset.values
-    matrix = Matrix(features, shelf_for(features) if as_stored else None, encoder.coded, memory)
+    kept, shelf = _without_outliers(plan), None
+    if isinstance(dataset, MatrixDataset) and encoder.leaves_as_stored(dataset) and rows is kept is None:
+        shelf = shelf_for(dataset.values)
+    if plan.cluster:
+        matrix, warnings = plan.cluster.features(plan.spec.dataset_id, dataset, encoder, kept, shelf)
+    else:
+        features, warnings = encoder.encode(dataset, rows)
+        features = features if kept is None else with_rows_zeroed(features, take(kept, rows))
+        matrix = Matrix(features, shelf, encoder.coded, memory)
     counts = None if examples.counts is None else take(examples.counts, rows)
     return Encoded(
         encoder, TrainingSet(matrix, take(examples.labels, rows), take(weights, rows), counts), warnings
     )
+
+
+def features_of(plan: Plan, whole: Encoded, rows: np.ndarray) -> Features:
+    """Of a few of the rows that were trained on."""
+    return whole.encoder.encode(plan.dataset, rows)[0] if plan.cluster else whole.data.features.values[rows]
+
+
+def _without_outliers(plan: Plan) -> np.ndarray | None:
+    """Which rows to keep, if not all. Even at weight 0, an outlier's square could overflow."""
+    weights = plan.examples.row_weights
+    return weights > 0 if plan.spec.outliers == "drop" and not weights.all() else None
 
 
 def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice]]:
@@ -49,7 +64,11 @@ def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice
         return [partial(_fold, plan, whole, held) for held in held_by_fold(plan)], plan.folds.warnings
     if plan.held_dataset and plan.rows is None:
         other, examples = plan.held_dataset
-        features, warnings = whole.encoder.encode(other)
+        features: Features | Matrix
+        if plan.cluster and plan.validation and plan.validation.dataset_id:
+            features, warnings = plan.cluster.features(plan.validation.dataset_id, other, whole.encoder)
+        else:
+            features, warnings = whole.encoder.encode(other)
         rows = np.flatnonzero(examples.cases)
         weights = examples.row_weights[rows]
         return HeldRows(features, rows, examples.labels[rows], weights, examples.cases[rows]), warnings
@@ -88,29 +107,27 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
     if plan.folds and (times := plan.folds.times) is not None:
         later = times >= times[rows].min()
         kept[later], cases[later] = 0.0, 0
-    features = matrix.values
-    if not (isinstance(plan.dataset, MatrixDataset) and encoder.scale == "none" and not encoder.deskew):
-        features, _ = _learn_encoder(plan, kept, counts).encode(plan.dataset)
+    is_shared = isinstance(plan.dataset, MatrixDataset) and encoder.scale == "none" and not encoder.deskew
+    encoder = encoder if is_shared else _learn_encoder(plan, kept, counts)
     threads.check()
 
-    yardstick = None
+    marks = None
     if whole.classes == 2 and plan.folds and len(plan.folds.held) > 1:
         present = np.flatnonzero(weights)
-        yardstick = features[present[:: 1 + len(present) // _YARDSTICK_ROWS]]
-    held_rows = HeldRows(features, rows, labels[rows], of_a_case * held_cases, held_cases, yardstick)
-    if features is not matrix.values or features.size <= _WORTH_SHARING:
+        marks = present[:: 1 + len(present) // _YARDSTICK_ROWS]
+    of_rows = labels[rows], of_a_case * held_cases, held_cases
+    if plan.cluster:
+        if not is_shared:
+            matrix, _ = plan.cluster.features(
+                plan.spec.dataset_id, plan.dataset, encoder, _without_outliers(plan)
+            )
+        yardstick = None if marks is None else encoder.encode(plan.dataset, marks)[0]
+        return Fold(TrainingSet(matrix, labels, kept, counts), HeldRows(matrix, rows, *of_rows, yardstick))
+
+    features = matrix.values if is_shared else encoder.encode(plan.dataset)[0]
+    held_rows = HeldRows(features, rows, *of_rows, None if marks is None else features[marks])
+    if not is_shared or features.size <= _WORTH_SHARING:
         held_rows = held_rows._replace(features=features[rows], rows=None)
-    if features is not matrix.values:
-        matrix = Matrix(_only(features, kept > 0), categories=matrix.categories)
+    if not is_shared:  # with the other rows zeroed, so that not even a step size depends on them
+        matrix = Matrix(with_rows_zeroed(features, kept > 0), categories=matrix.categories)
     return Fold(TrainingSet(matrix, labels, kept, counts), held_rows)
-
-
-def _only(features: Features, kept: np.ndarray) -> Features:
-    """With the other rows zeroed, so that not even a step size depends on them."""
-    if isinstance(features, np.ndarray):
-        return np.where(kept[:, None], features, 0)
-    counts = np.diff(features.indptr)
-    stored = np.repeat(kept, counts)
-    return csr(
-        features.data[stored], features.indices[stored], np.r_[0, (counts * kept).cumsum()], features.shape[1]
-    )

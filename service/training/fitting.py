@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from service.models.evaluation import curves_of, summarise
 from service.models.trained import TrainedModel
 from service.schemas.models import Metrics
 from service.training import aggregation, decisions, leaks, outliers, profiling, review
-from service.training.features import Encoded, encode, provenance, validation_rows
+from service.training.features import Encoded, encode, features_of, provenance, validation_rows
 from service.training.plan import Plan
 from service.training.translation import as_used, roles
 from solvers.compute import threads
@@ -57,7 +58,8 @@ def fit_prepared(plan: Plan, prepared: Prepared, run: Run) -> Fit:
 def described(plan: Plan, prepared: Prepared, fit: Fit) -> DescribedModel:
     whole, _, held_warnings = prepared
     trained, leak_warnings = _profiled(plan, whole, fit)
-    trained, rule_warnings = decisions.with_rule(trained, plan.spec, _verdicts(trained, fit))
+    chooses_by = _verdicts(trained, fit) if decisions.chooses_threshold(plan.spec) else None
+    trained, rule_warnings = decisions.with_rule(trained, plan.spec, chooses_by)
     held = _verdicts(trained, fit)
     warnings = [*plan.examples.warnings, *plan.warnings, *whole.warnings, *held_warnings, *fit.warnings]
     warnings += [*leak_warnings, *rule_warnings, *review.warnings(plan, held)]
@@ -81,7 +83,9 @@ def _profiled(plan: Plan, whole: Encoded, fit: Fit) -> tuple[TrainedModel, list[
     seen = profiling.sample(encoder, dataset, present, examples)
     encoder = encoder.with_ranges(profiling.ranges(encoder, dataset, present, data.features))
     trained = TrainedModel.from_fit(fit, encoder, examples, roles(plan.spec))
-    profile = profiling.profile(fit.model, seen, examples, data, fit.held_out)
+    profile = profiling.profile(
+        fit.model, seen, examples, data, partial(features_of, plan, whole), fit.held_out
+    )
     rows, readings = seen if examples.counts is None else seen.without_repeats()
     return replace(trained, profile=profile), list(leaks.warnings(encoder, readings, examples.labels[rows]))
 
@@ -143,6 +147,7 @@ def _describe(plan: Plan, trained: TrainedModel, fit: Fit, warnings: list[Notice
         "converged": fit.converged,
         "stop_reason": fit.stop_reason,
         "criterion": fit.criterion,
+        "cluster": plan.cluster and plan.cluster.description(plan.spec.dataset_id),
         "risk_bound": fit.risk_bound and fit.risk_bound._asdict(),
         "warnings": [notice.shown() for notice in warnings],
     }

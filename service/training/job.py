@@ -4,20 +4,37 @@ from collections.abc import Callable
 
 from service.data.dataset import Dataset
 from service.data.options import Limits
+from service.errors import InvalidInput
 from service.schemas.spec import Spec
 from service.training.comparing.planning import Comparison, compares, plan_comparison
 from service.training.comparing.running import run_comparison
+from service.training.distribution import Cluster, ClusterUnavailable, is_quicker
 from service.training.fitting import DescribedModel, fit_plan, screened
-from service.training.plan import Plan, make_plan
+from service.training.plan import Plan, check_memory, make_plan, size_of
 from solvers.compute import threads
+from solvers.core.errors import Unsupported
+from solvers.core.results import Notice
 from solvers.core.run import Run
 from solvers.matrix.arrays import Features
 from solvers.matrix.matrix import Shelf
+from solvers.objective.multiclass import score_count
 
 
-def plan_job(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Plan | Comparison:
+def plan_job(
+    spec: Spec, load: Callable[[str], Dataset], limits: Limits, has_cluster: bool = False
+) -> Plan | Comparison:
     """Raises InvalidInput for all that can be known to be wrong before training."""
-    return (plan_comparison if compares(spec) else make_plan)(spec, load, limits)
+    if spec.distributed is True and not has_cluster:
+        raise InvalidInput(
+            "no_cluster", "distributed: there is no cluster, as RISKMIN_DASK_ADDRESS is not set."
+        )
+    if not compares(spec):
+        return make_plan(spec, load, limits, has_cluster=has_cluster)
+    if spec.distributed is True:
+        raise InvalidInput(
+            "unsupported", "distributed: a cluster fits one linear model, and this spec compares several."
+        )
+    return plan_comparison(spec, load, limits)
 
 
 def run_job(
@@ -26,11 +43,41 @@ def run_job(
     limits: Limits,
     shelf_for: Callable[[Features], Shelf],
     run: Run,
+    cluster: Cluster | None = None,
 ) -> DescribedModel:
-    plan = plan_job(spec, load, limits)
+    plan = plan_job(spec, load, limits, cluster is not None)
     run = run.child(seconds=spec.max_seconds - run.seconds)
     if isinstance(plan, Comparison):
         return run_comparison(plan, shelf_for, run)
+    if not (cluster and plan.is_distributed):
+        return _fit(plan, shelf_for, run)
+    needs_cluster, warnings = spec.distributed is True or not _fits_here(plan, limits), []
+    try:
+        if needs_cluster or _is_quicker_on(cluster, plan):
+            with cluster.session() as session:
+                return _fit(plan._replace(cluster=session), shelf_for, run.without_helpers())
+    except ClusterUnavailable as error:
+        if needs_cluster:
+            raise
+        warnings = [Notice(error.code, f"{error.message} The model was trained on one machine.")]
+    plan = make_plan(spec, load, limits)
+    return _fit(plan._replace(warnings=(*plan.warnings, *warnings)), shelf_for, run)
+
+
+def _fit(plan: Plan, shelf_for: Callable[[Features], Shelf], run: Run) -> DescribedModel:
     with threads.checked_by(run.pulse):
         plan = screened(plan)
     return fit_plan(plan, shelf_for, run)
+
+
+def _fits_here(plan: Plan, limits: Limits) -> bool:
+    try:
+        check_memory(plan._replace(is_distributed=False), size_of(plan), limits)
+    except Unsupported:
+        return False
+    return True
+
+
+def _is_quicker_on(cluster: Cluster, plan: Plan) -> bool:
+    scores = score_count(len(plan.examples.classes), plan.settings.multiclass == "ovo")
+    return is_quicker(size_of(plan), scores, cluster.threads())

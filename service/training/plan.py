@@ -17,6 +17,7 @@ from service.errors import InvalidInput, NotFound
 from service.models.deciding import positive_code
 from service.schemas.spec import Spec, Validation
 from service.training import decisions
+from service.training.distribution import Session
 from service.training.folds import Folds, assign, group_codes
 from service.training.folds_in_time import in_time, times_in
 from service.training.size import estimate
@@ -44,18 +45,26 @@ class Plan(NamedTuple):
     validation: Validation | None = None  # with what the spec left open filled in
     rows: np.ndarray | None = None  # to train on, if time is too short for all
     warnings: tuple[Notice, ...] = ()
+    is_distributed: bool = False  # it is planned for a cluster
+    cluster: Session | None = None  # once the job has reached that
 
 
-def make_plan(spec: Spec, load: Callable[[str], Dataset], limits: Limits, validates: bool = False) -> Plan:
+def make_plan(
+    spec: Spec,
+    load: Callable[[str], Dataset],
+    limits: Limits,
+    validates: bool = False,
+    has_cluster: bool = False,
+) -> Plan:
     """With `validates`, rows are held out even if the fit itself does not need that."""
     dataset = _loaded(load, spec.dataset_id, "dataset_id")
     with as_invalid_input():
         plan = first_plan(spec, dataset, select(dataset, roles(spec), limits))
+        plan = plan._replace(is_distributed=has_cluster and _may_be_distributed(plan))
         size = size_of(plan)
-        check_memory(
-            plan, size, limits
-        )  # as asked for: lack of time may shrink a job, lack of memory may not
-        plan = _with_validation(within_time(plan, size), load, validates)
+        # As asked for: lack of time may shrink a job, lack of memory may not.
+        check_memory(plan, size, limits)
+        plan = _with_validation(plan if plan.is_distributed else within_time(plan, size), load, validates)
         check_memory(plan, size, limits)
     return plan
 
@@ -80,6 +89,16 @@ def first_plan(spec: Spec, dataset: Dataset, examples: Examples) -> Plan:
     return Plan(spec, dataset, examples, replace(settings, named=features))
 
 
+def _may_be_distributed(plan: Plan) -> bool:
+    try:
+        FAMILIES[plan.settings.family].check_shards(plan.settings)
+    except Unsupported as error:
+        if plan.spec.distributed is True:
+            raise Unsupported(f'distributed: {error}. Change that, or set distributed to "auto".') from None
+        return False
+    return plan.spec.distributed is not False
+
+
 def _will_have_probabilities(settings: FitSettings, classes: int) -> bool:
     """A family without a loss is taken to give them."""
     return settings.calibrate or settings.loss is None or scoring_of(settings, classes).has_probabilities
@@ -91,6 +110,8 @@ def size_of(plan: Plan) -> Size:
 
 
 def check_memory(plan: Plan, size: Size, limits: Limits) -> None:
+    if plan.is_distributed:  # of the rows' arrays, only the finished dual point comes here
+        size = size._replace(rows=size.rows // 4, feature_bytes=0)
     costs.check_memory(plan.settings, size._replace(fits=_fits(plan)), limits.job_bytes)
 
 

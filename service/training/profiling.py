@@ -1,5 +1,6 @@
 """Summing up a model's training rows: its `Profile`, and the ranges of its numbers."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from solvers.core.attribution import attributor
 from solvers.core.folds import TrainingSet
 from solvers.core.model import Model
 from solvers.core.results import HeldOut
-from solvers.matrix.arrays import Arrays
+from solvers.matrix.arrays import Arrays, Features
 from solvers.matrix.matrix import Matrix
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 500, 2**18
@@ -59,15 +60,18 @@ def sample(encoder: Encoder, dataset: Dataset, present: np.ndarray, examples: Ex
 
 
 def profile(
-    model: Model, seen: Sample, examples: Examples, data: TrainingSet, held: HeldOut | None
+    model: Model,
+    seen: Sample,
+    examples: Examples,
+    data: TrainingSet,
+    features_of: Callable[[np.ndarray], Features],
+    held: HeldOut | None,
 ) -> Profile:
     """`data` has the rows' features, and may be of a sample of its own."""
     a_row = max(data.features.entries // data.features.height, model.score_count)
     most = _affordable(a_row) if model.is_quick else min(_affordable(a_row), _MOST_SLOW_ROWS)
     rows = np.sort(cases.sample(data.cases, most))
-    scores = held_scores = Histograms.of(
-        score_readings(model.scores(data.features.values[rows])), are_exact=False
-    )
+    scores = held_scores = Histograms.of(score_readings(model.scores(features_of(rows))), are_exact=False)
     if held:
         rows = cases.sample(held.cases, _affordable(model.score_count))
         held_scores = Histograms.of(score_readings(held.scores[rows]), are_exact=False)
@@ -98,7 +102,9 @@ def completed(trained: TrainedModel, dataset: Dataset, spec: Spec, limits: Limit
     data = TrainingSet(features, examples.labels[rows], examples.row_weights[rows])
     seen = sample(trained.encoder, dataset, present, examples)
     return replace(
-        trained, shares=examples.shares, profile=profile(trained.model, seen, examples, data, None)
+        trained,
+        shares=examples.shares,
+        profile=profile(trained.model, seen, examples, data, features.values.__getitem__, None),
     )
 
 

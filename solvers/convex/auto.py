@@ -40,6 +40,11 @@ def choose(settings: FitSettings, problem: Problem, epsilon: float, on_path: boo
 
 def _for_hinge(problem: Problem) -> tuple[str, str]:
     features = problem.features
+    if features.is_sharded:
+        return (
+            "augmented_lagrangian",
+            "Smoothing the hinge leaves only sums over rows, which shards can make.",
+        )
     if problem.penalty.lam == 0:
         return "lp", "The hinge without a penalty is a linear program."
     if problem.penalty.l1 > 0:
@@ -72,6 +77,8 @@ def _for_non_convex(problem: Problem) -> tuple[str, str]:
 
 def _for_smooth(problem: Problem, epsilon: float, on_path: bool) -> tuple[str, str]:
     features, count, penalised = problem.features, problem.loss.score_count, problem.penalty.l2 > 0
+    if features.is_sharded:
+        return "lbfgs", "Each step takes one pass over the shards, and there are few steps."
     if (
         count == 1
         and penalised

@@ -7,15 +7,17 @@ from solvers.compute.jit import compiled
 from solvers.objective.losses import Loss
 
 
-def balanced(loss: Loss, labels: np.ndarray, shares: np.ndarray, dual: np.ndarray) -> np.ndarray:
-    """Each class's rows are scaled down by one factor, which keeps them in the conjugate's domain."""
-    flows = loss.flows(_class_totals(labels, shares, dual, max(2, loss.score_count)))
-    factors = _stationary(np.maximum(flows / max(flows.max(), 1e-300), 1e-100))
-    return dual * (factors / factors.max())[labels, None]
+def class_totals(loss: Loss, labels: np.ndarray, shares: np.ndarray, dual: np.ndarray) -> np.ndarray:
+    """The weighted dual point, summed within each true class."""
+    shape = max(2, loss.score_count), len(dual)
+    return sparse.csc_array((shares, labels, np.arange(len(dual) + 1)), shape) @ dual
 
 
-def _class_totals(labels: np.ndarray, shares: np.ndarray, dual: np.ndarray, classes: int) -> np.ndarray:
-    return sparse.csc_array((shares, labels, np.arange(len(dual) + 1)), (classes, len(dual))) @ dual
+def factors(loss: Loss, totals: np.ndarray) -> np.ndarray:
+    """Each class's rows are to be scaled down by one factor, which keeps them in the conjugate's domain."""
+    flows = loss.flows(totals)
+    found = _stationary(np.maximum(flows / max(flows.max(), 1e-300), 1e-100))
+    return found / found.max()
 
 
 @compiled

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.convex.problem import ROUNDING, Point, Problem, Step
+from solvers.convex.problem import ROUNDING, Point, Problem, Step, row_sum
 from solvers.objective import losses
 
 
@@ -16,7 +16,7 @@ class Bound(NamedTuple):
 
 
 def trivial_bound(problem: Problem) -> Bound:
-    return Bound(0.0, np.zeros((problem.features.height, problem.loss.score_count)))
+    return Bound(0.0, problem.zero_scores())
 
 
 def lower_bound(step: Step) -> Bound:
@@ -32,15 +32,24 @@ def lower_bound(step: Step) -> Bound:
     shrink, penalty_term = problem.penalty.conjugate(correlation)
     if shrink < 1.0:
         dual = shrink * dual
-    conjugates = losses.conjugates(problem.loss, problem.labels, dual)
-    if not np.isfinite(conjugates).all() or not np.isfinite(penalty_term):
+    loss_term, its_size = _loss_term(problem, dual)
+    if not (np.isfinite(loss_term) and np.isfinite(penalty_term)):
         return trivial_bound(problem)
 
     # What is left of the imbalance counts times the intercept, which can be large on uncentred data.
     imbalance = float(np.abs(step.point.intercept) @ problem.sizes_by_intercept(dual))
-    rounding = ROUNDING * (problem.mean(np.abs(conjugates)) + penalty_term + imbalance)
+    rounding = ROUNDING * (its_size + penalty_term + imbalance)
+    return Bound(-loss_term - penalty_term - rounding, dual)
+
+
+@row_sum
+def _loss_term(problem: Problem, dual: np.ndarray) -> tuple[float, float]:
+    """The mean conjugate of the loss, which is infinite unless every row is feasible; and its terms' size."""
+    conjugates = losses.conjugates(problem.loss, problem.labels, dual)
+    if not np.isfinite(conjugates).all():
+        return np.inf, np.inf
     of_offsets = 0.0 if problem.offsets is None else problem.mean((dual * problem.offsets).sum(axis=1))
-    return Bound(of_offsets - problem.mean(conjugates) - penalty_term - rounding, dual)
+    return problem.mean(conjugates) - of_offsets, problem.mean(np.abs(conjugates))
 
 
 def gap(point: Point) -> float:

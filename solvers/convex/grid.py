@@ -60,7 +60,7 @@ def _slope(origin: Point) -> np.ndarray:
     if problem.loss.traits.convex and problem.loss.traits.smooth:
         return origin.risk_gradient
     # With an intercept, the classes' pulls must balance: the lighter one pulls in full.
-    residuals, positive = problem.zero().residuals, problem.mean(problem.labels)
+    residuals, positive = problem.zero().residuals, problem.positive_share
     totals = np.array([1.0 - positive, positive])
     balance = totals.min() / np.maximum(totals, 1e-300) if problem.has_intercept else np.ones(2)
-    return problem.correlate(residuals * balance[problem.labels, None])
+    return problem.correlate(problem.scaled_by_class(residuals, balance))

@@ -18,6 +18,7 @@ from solvers.core.run import Run
 from solvers.core.settings import FitSettings
 from solvers.matrix import duplicates
 from solvers.matrix.arrays import Arrays
+from solvers.objective.scoring import Scoring
 
 _HARDLY_BEGUN = 0.5  # epsilon
 _FAR_FEWER = 0.8
@@ -40,8 +41,9 @@ class PrimalFitter(Fitter):
         return primal_grid(self.problems)
 
     def mistakes(self, points: list[Point]) -> float:
-        scores = points[0].scores if len(points) == 1 else np.hstack([point.scores for point in points])
-        return float(np.sum(self._shares * (self.scoring.decide(scores) != self._labels)))
+        rows = points[0].problem.features
+        labels, shares = rows.placed(self._labels), rows.placed(self._shares)
+        return rows.summed(_mistakes, self.scoring, labels, shares, *(point.scores for point in points))
 
     def makeshift(self, solution: Solution) -> list[Point] | None:
         problem, settings = solution.problem, self.settings
@@ -59,7 +61,8 @@ class PrimalFitter(Fitter):
         return self._widen(solution.coef)
 
     def proof(self, solution: Solution) -> Arrays:
-        return {"dual": np.hstack([best.bound.dual for best in solution.bests if best.bound])}
+        gathered = solution.problem.features.gathered
+        return {"dual": np.hstack([gathered(best.bound.dual) for best in solution.bests if best.bound])}
 
     def _keep_best_features(self, data: TrainingSet, run: Run) -> None:
         """For a model that `iht` cannot fit itself: the features that it picks for logistic regression."""
@@ -78,3 +81,8 @@ class PrimalFitter(Fitter):
             return wide
 
         self._widen = widen
+
+
+def _mistakes(scoring: Scoring, labels: np.ndarray, shares: np.ndarray, *by_problem: np.ndarray) -> float:
+    scores = by_problem[0] if len(by_problem) == 1 else np.hstack(by_problem)
+    return float(np.sum(shares * (scoring.decide(scores) != labels)))

@@ -1,21 +1,26 @@
 """The problem, minimise risk + penalty, and what is known of it at a point."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, wraps
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from solvers.compute.jit import compiled, row_loop
 from solvers.convex import balance
-from solvers.convex.row_hessians import RowHessians
-from solvers.core import cases, metrics
+from solvers.convex.row_hessians import RowHessians, intercept_inverse
+from solvers.core import cases
 from solvers.matrix.matrix import Matrix
 from solvers.objective import losses
 from solvers.objective.margins import Logistic
 from solvers.objective.penalties import Penalty
 
 ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a float64 sum
+_OF_CURVATURE = ("hessians", "curvature_totals", "intercept_inverse")
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @compiled
@@ -61,6 +66,35 @@ def _weigh(residuals: np.ndarray, shares: np.ndarray, factors: np.ndarray, total
             totals[score] += factors[row, score]
 
 
+def row_sum(function: Function) -> Function:
+    """Marks a function of a problem as a sum over its rows. See `RowSums`."""
+
+    @wraps(function)
+    def summed(problem: "Problem", *arguments: Any) -> Any:
+        features = problem.features
+        return features.summed(summed if features.is_sharded else function, problem, *arguments)
+
+    return cast(Function, summed)
+
+
+def by_row(function: Function) -> Function:
+    """Marks a function of a problem whose result stays with the rows."""
+
+    @wraps(function)
+    def kept(problem: "Problem", *arguments: Any) -> Any:
+        features = problem.features
+        return features.by_row(kept if features.is_sharded else function, problem, *arguments)
+
+    return cast(Function, kept)
+
+
+class _RoundTrip(NamedTuple):
+    scores: np.ndarray
+    row_losses: np.ndarray
+    residuals: np.ndarray
+    sums: tuple[float, np.ndarray, Any]  # the risk, its gradient, and its slope in the intercept
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     features: Matrix
@@ -69,12 +103,27 @@ class Problem:
     loss: losses.Loss
     penalty: Penalty
     has_intercept: bool
-    offsets: np.ndarray | None = None  # rows x scores: added to the scores, in a solver's inner problem
+    offsets: np.ndarray | None = None  # `placed`, rows x scores: added to the scores, in an inner problem
     counts: np.ndarray | None = None  # if rows stand for several cases: how many
 
     @property
     def cases(self) -> np.ndarray:
         return cases.of_rows(self.shares, self.counts)
+
+    @cached_property
+    def on_shards(self) -> "Problem":
+        """What a function gets in its place on each shard: the part of the risk that those rows make."""
+        features = self.features
+        labels, shares = features.placed(self.labels), features.placed(self.shares)
+        no_penalty = Penalty(0.0)
+        return features.by_row(
+            Problem, features, labels, shares, self.loss, no_penalty, self.has_intercept, self.offsets
+        )
+
+    @property
+    def positive_share(self) -> float:
+        """Of two classes, the second one's."""
+        return self.mean(self.features.placed(self.labels))
 
     @property
     def convex(self) -> bool:
@@ -89,8 +138,24 @@ class Problem:
         scores += intercept if self.offsets is None else intercept + self.offsets
         return Point(self, coef, intercept, scores)
 
+    def with_scores(self, coef: np.ndarray, intercept: np.ndarray, scores: np.ndarray) -> "Point":
+        """`at`, where the scores follow from other points' without a pass over the data.
+
+        Shards make the pass, since a lost one would otherwise have to go through every earlier point again.
+        """
+        return self.at(coef, intercept) if self.features.is_sharded else Point(self, coef, intercept, scores)
+
     def with_gradient_at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
         """`at`, for a point whose gradient will be wanted: both come from one pass over the data."""
+        found = self._round_trip(coef, intercept)
+        point = Point(self, coef, intercept, found.scores)
+        risk, gradient, slope = self.features.summed(attrgetter("sums"), found)
+        evaluated = found.row_losses, found.residuals
+        point.__dict__.update(_evaluated=evaluated, risk=risk, risk_gradient=gradient, intercept_slope=slope)
+        return point
+
+    @by_row
+    def _round_trip(self, coef: np.ndarray, intercept: np.ndarray) -> _RoundTrip:
         assert self.offsets is None
         height, count = self.features.height, len(intercept)
         scores, residuals, values = np.empty((height, count)), np.empty((height, count)), np.empty(height)
@@ -103,15 +168,17 @@ class Problem:
                 residuals[rows], self.shares[rows], products, slopes.setdefault(rows.start, np.zeros(count))
             )
 
-        point, gradient = Point(self, coef, intercept, scores), self.features.round_trip(coef, respond)
+        gradient = self.features.round_trip(coef, respond)
         slope = sum(slopes[start] for start in sorted(slopes))
-        point.__dict__.update(_evaluated=(values, residuals), risk_gradient=gradient, intercept_slope=slope)
-        return point
+        return _RoundTrip(scores, values, residuals, (self.mean(values), gradient, slope))
 
     def zero(self) -> "Point":
         count = self.loss.score_count
-        coef, scores = np.zeros((self.features.width, count)), np.zeros((self.features.height, count))
-        return Point(self, coef, np.zeros(count), scores)
+        return Point(self, np.zeros((self.features.width, count)), np.zeros(count), self.zero_scores())
+
+    @by_row
+    def zero_scores(self) -> np.ndarray:
+        return np.zeros((self.features.height, self.loss.score_count))
 
     def origin(self) -> "Point":
         """w = 0, with the best intercept if the loss is convex."""
@@ -121,7 +188,7 @@ class Problem:
         if traits.smooth:
             guess = self._intercept_guess()
             return replace(zero, intercept=guess, scores=zero.scores + guess).with_best_intercept()
-        side = np.sign(2.0 * self.mean(self.labels) - 1.0)  # the hinge: the heavier class gets a margin of 1
+        side = np.sign(2.0 * self.positive_share - 1.0)  # the hinge: the heavier class gets a margin of 1
         return replace(zero, intercept=zero.intercept + side, scores=zero.scores + side)
 
     def _intercept_guess(self) -> np.ndarray:
@@ -133,31 +200,55 @@ class Problem:
         is_logistic = isinstance(self.loss, losses.Binary) and isinstance(self.loss.margin_loss, Logistic)
         return np.diff(logs if is_logistic else totals)
 
+    @row_sum
     def mean(self, per_row: np.ndarray) -> float:
         return float((self.shares * per_row).sum())
 
+    @row_sum
+    def weighted_sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return weighted_sums(self.shares, values)
+
+    @row_sum
     def correlate(self, residuals: np.ndarray) -> np.ndarray:
         return self.features.correlate(residuals, by_row=self.shares)
+
+    @by_row
+    def evaluate(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every row's loss and residual."""
+        return losses.evaluate(self.loss, self.labels, scores)
+
+    @by_row
+    def row_hessians(self, residuals: np.ndarray) -> RowHessians:
+        return RowHessians(*self.loss.hessians(self.labels, self.shares, residuals), self.has_intercept)
+
+    @by_row
+    def scaled_by_class(self, dual: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        return dual * factors[self.labels, None]
+
+    @row_sum
+    def _class_totals(self, dual: np.ndarray) -> np.ndarray:
+        return balance.class_totals(self.loss, self.labels, self.shares, dual)
 
     def complexity(self, point: "Point") -> float:
         return self.penalty.complexity(point.coef)
 
     def standard_error(self, row_losses: np.ndarray) -> float:
-        return metrics.standard_error(row_losses, self.shares, self.cases.sum())
+        """Of the risk."""
+        return float(np.sqrt(self.mean((row_losses - self.mean(row_losses)) ** 2) / self.cases.sum()))
 
     def balanced(self, dual: np.ndarray) -> np.ndarray:
         """A dual point near this one that meets the intercept's constraint."""
         if not self.has_intercept or self.is_balanced(dual):
             return dual
-        return balance.balanced(self.loss, self.labels, self.shares, dual)
+        return self.scaled_by_class(dual, balance.factors(self.loss, self._class_totals(dual)))
 
     def sizes_by_intercept(self, dual: np.ndarray) -> np.ndarray:
         """For each intercept, the size of the terms whose sum must be zero."""
-        return weighted_sums(self.shares, dual)[1]
+        return self.weighted_sums(dual)[1]
 
     def is_balanced(self, residuals: np.ndarray) -> bool:
         """Whether the weighted residuals sum to zero, to within rounding."""
-        totals, sizes = weighted_sums(self.shares, residuals)
+        totals, sizes = self.weighted_sums(residuals)
         return bool(np.abs(totals).sum() <= ROUNDING * sizes.sum())
 
 
@@ -174,7 +265,7 @@ class Point:
         """The same weights in another problem on the same rows."""
         point = Point(problem, self.coef, self.intercept, self.scores)
         if problem.loss is self.problem.loss:
-            of_risk = ("_evaluated", "risk", "risk_gradient", "intercept_slope", "hessians")
+            of_risk = ("_evaluated", "risk", "risk_gradient", "intercept_slope", *_OF_CURVATURE)
             point.__dict__.update({name: self.__dict__[name] for name in of_risk if name in self.__dict__})
         return point
 
@@ -186,7 +277,8 @@ class Point:
 
     @cached_property
     def _evaluated(self) -> tuple[np.ndarray, np.ndarray]:
-        return losses.evaluate(self.problem.loss, self.problem.labels, self.scores)
+        evaluated = self.problem.evaluate(self.scores)
+        return evaluated[0], evaluated[1]
 
     @property
     def row_losses(self) -> np.ndarray:
@@ -219,21 +311,35 @@ class Point:
 
     @cached_property
     def intercept_slope(self) -> np.ndarray:
-        return weighted_sums(self.problem.shares, self.residuals)[0]
+        return self.problem.weighted_sums(self.residuals)[0]
 
     @cached_property
     def hessians(self) -> RowHessians:
-        problem = self.problem
-        diagonal, coupling = problem.loss.hessians(problem.labels, problem.shares, self.residuals)
-        return RowHessians(diagonal, coupling, problem.has_intercept)
+        return self.problem.row_hessians(self.residuals)
+
+    @cached_property
+    def curvature_totals(self) -> np.ndarray:
+        """By score."""
+        return self.problem.features.summed(attrgetter("totals"), self.hessians)
+
+    @cached_property
+    def intercept_inverse(self) -> np.ndarray:
+        """The pseudo-inverse of the Hessian in the intercept; zero without one."""
+        return intercept_inverse(self.problem.features.summed(attrgetter("of_intercept"), self.hessians))
+
+    def intercept_move(self, moves: np.ndarray) -> np.ndarray:
+        """How the best intercept answers a move in the scores, to first order."""
+        if not self.problem.has_intercept:
+            return np.zeros(len(self.intercept))
+        return -self.intercept_inverse @ self.problem.features.summed(RowHessians.pull, self.hessians, moves)
 
     @cached_property
     def curved_means(self) -> np.ndarray:
         """The mean row, weighted by each score's curvatures. It is 0 without an intercept."""
         if not self.problem.has_intercept:
             return np.zeros(self.coef.shape)
-        totals = np.ones(len(self.scores)) @ self.hessians.diagonal
-        return self.problem.features.correlate(self.hessians.diagonal) / np.maximum(totals, 1e-300)
+        totals = np.maximum(self.curvature_totals, 1e-300)
+        return self.problem.features.correlate(self.hessians.diagonal) / totals
 
     @cached_property
     def hessian_diagonal(self) -> np.ndarray:
@@ -241,8 +347,7 @@ class Point:
         problem, curvatures = self.problem, self.hessians.diagonal
         centred = squares = problem.features.correlate(curvatures, squared=True)
         if problem.has_intercept:
-            totals = np.ones(len(curvatures)) @ curvatures
-            centred = np.maximum(squares - self.curved_means**2 * totals, 1e-12 * squares)
+            centred = np.maximum(squares - self.curved_means**2 * self.curvature_totals, 1e-12 * squares)
         return centred + 2.0 * problem.penalty.l2 + 1e-300
 
     def with_best_intercept(self) -> "Point":
@@ -269,10 +374,10 @@ class Point:
 
     def _intercept_step(self) -> "Point | None":
         slope = self.intercept_slope
-        step = -self.hessians.intercept_inverse @ slope
+        step = -self.intercept_inverse @ slope
         if not self.problem.loss.traits.convex:  # `hessians` is only a bound, and would crawl
             nudged = replace(self, scores=self.scores + 1e-6).intercept_slope
-            step /= np.maximum(self.hessians.intercept_inverse @ (nudged - slope) / 1e-6, 0.05)
+            step /= np.maximum(self.intercept_inverse @ (nudged - slope) / 1e-6, 0.05)
         length = np.abs(step).max()
         if length <= ROUNDING * np.abs(self.intercept).max() / 16:
             return None
@@ -290,8 +395,7 @@ class Point:
 
 def interpolate(one: Point, other: Point, share: float) -> Point:
     """So far along the line from one point to the other, in the first one's problem."""
-    return Point(
-        one.problem,
+    return one.problem.with_scores(
         one.coef + share * (other.coef - one.coef),
         one.intercept + share * (other.intercept - one.intercept),
         one.scores + share * (other.scores - one.scores),

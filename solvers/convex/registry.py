@@ -28,6 +28,7 @@ class Solver:
     noisy: bool = False  # its error falls only as a power of the work
     wants_convex_start: bool = True  # on a non-convex problem
     follows_paths: bool = False  # it finds its own start from the earlier lambdas
+    takes_shards: bool = False  # it reaches the rows through `RowSums` alone
     package: str = "solvers.convex.methods"
 
     def load(self) -> Callable[..., Any]:
@@ -48,10 +49,12 @@ _CONVEX = (*_NORMS, "none")
 _DESCENT = ("step", "batch_size", "momentum")
 
 SOLVERS = {
-    "newton": Solver("newton:newton", _CURVED, _CONVEX),
-    "lbfgs": Solver("lbfgs:lbfgs", _SMOOTH, ("l2", "exp_square", "none"), follows_paths=True),
-    "gradient": Solver("first_order:gradient", _SMOOTH, PENALTIES, ("step",), 100_000),
-    "nesterov": Solver("first_order:nesterov", _SMOOTH, PENALTIES, ("step",), 100_000),
+    "newton": Solver("newton:newton", _CURVED, _CONVEX, takes_shards=True),
+    "lbfgs": Solver(
+        "lbfgs:lbfgs", _SMOOTH, ("l2", "exp_square", "none"), follows_paths=True, takes_shards=True
+    ),
+    "gradient": Solver("first_order:gradient", _SMOOTH, PENALTIES, ("step",), 100_000, takes_shards=True),
+    "nesterov": Solver("first_order:nesterov", _SMOOTH, PENALTIES, ("step",), 100_000, takes_shards=True),
     "interior_point": Solver("interior_point:interior_point", _CURVED, ("l1", "elastic_net")),
     "lp": Solver("linear_program:linear_program", ("hinge",), ("l1", "none")),
     "iht": Solver("hard_thresholding:iht", _CURVED, ("l0",), wants_convex_start=False),
@@ -62,7 +65,9 @@ SOLVERS = {
         multiclass="ovr",
         follows_paths=True,
     ),
-    "augmented_lagrangian": Solver("augmented_lagrangian:augmented_lagrangian", ("hinge",), _NORMS),
+    "augmented_lagrangian": Solver(
+        "augmented_lagrangian:augmented_lagrangian", ("hinge",), _NORMS, takes_shards=True
+    ),
     "primal_dual": Solver("primal_dual:primal_dual", ("hinge",), ("l2",)),
     "sgd": Solver("stochastic_descent:sgd", (*_SMOOTH, "hinge"), _CONVEX, _DESCENT, 1000, noisy=True),
     "asgd": Solver("stochastic_descent:asgd", _CONVEX_LOSSES, _CONVEX, _DESCENT, 1000, noisy=True),

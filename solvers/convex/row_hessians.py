@@ -33,29 +33,33 @@ class RowHessians:
             return self.diagonal * moves
         return _coupled_times(self.diagonal, self.coupling, moves)
 
+    def pull(self, moves: np.ndarray) -> np.ndarray:
+        """How much a move in the scores changes the slope in the intercept."""
+        return np.ones(len(moves)) @ self.times(moves)
+
     @cached_property
-    def _total(self) -> np.ndarray:
-        count = self.diagonal.shape[1]
-        total = np.zeros((count, count)) if self.coupling is None else -(self.coupling.T @ self.coupling)
-        np.fill_diagonal(total, np.ones(len(self.diagonal)) @ self.diagonal)
+    def totals(self) -> np.ndarray:
+        """Of the diagonals."""
+        return np.ones(len(self.diagonal)) @ self.diagonal
+
+    @cached_property
+    def of_intercept(self) -> np.ndarray:
+        """The Hessian in the intercept; zero without one."""
+        total = np.zeros((self.diagonal.shape[1],) * 2)
+        if self.has_intercept:
+            if self.coupling is not None:
+                total -= self.coupling.T @ self.coupling
+            np.fill_diagonal(total, self.totals)
         return total
 
-    @cached_property
-    def intercept_inverse(self) -> np.ndarray:
-        """The pseudo-inverse of the Hessian in the intercept; zero without one."""
-        if not self.has_intercept:
-            return np.zeros((self.diagonal.shape[1],) * 2)
-        if not self._total.max() > 1e-200:  # flat: the inverse would overflow
-            return np.zeros_like(self._total)
-        if len(self._total) == 1:
-            return 1.0 / self._total
-        return np.linalg.pinv(self._total, rtol=1e-13, hermitian=True)
 
-    def intercept_move(self, moves: np.ndarray) -> np.ndarray:
-        """How the best intercept answers a move in the scores, to first order."""
-        if not self.has_intercept:
-            return np.zeros(moves.shape[1])
-        return -self.intercept_inverse @ (np.ones(len(moves)) @ self.times(moves))
+def intercept_inverse(of_intercept: np.ndarray) -> np.ndarray:
+    """The pseudo-inverse."""
+    if not of_intercept.max() > 1e-200:  # flat: the inverse would overflow
+        return np.zeros_like(of_intercept)
+    if len(of_intercept) == 1:
+        return 1.0 / of_intercept
+    return np.linalg.pinv(of_intercept, rtol=1e-13, hermitian=True)
 
 
 @compiled

@@ -17,7 +17,11 @@ def standard_error(points: list[Point]) -> float:
     problem = points[0].problem
     if any(point.problem.shares is not problem.shares for point in points):  # each has rows of its own
         return float(np.linalg.norm([standard_error([point]) for point in points]))
-    return problem.standard_error(np.sum([point.row_losses for point in points], axis=0))
+    return problem.standard_error(problem.features.by_row(_added, *(point.row_losses for point in points)))
+
+
+def _added(*row_losses: np.ndarray) -> np.ndarray:
+    return np.sum(row_losses, axis=0)
 
 
 @dataclass(eq=False)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from solvers.core.errors import Unsupported
 from solvers.core.model import Model
 from solvers.core.results import Fit, StopReason
 from solvers.core.run import Run
@@ -139,6 +140,10 @@ class Family(ABC):
     def tune(self, data: "TrainingSet", validation: "Validation", settings: FitSettings, run: Run) -> Fit:
         """Where it `tunes`: make that choice and fit. The result has the chosen model's `held_out` scores."""
         raise NotImplementedError
+
+    def check_shards(self, settings: FitSettings) -> None:
+        """Raise `Unsupported` unless it can fit rows that are in shards on a cluster."""
+        raise Unsupported(f"model {self.name} is trained on one machine")
 
     def memory(self, settings: FitSettings, size: Size) -> float:
         """Bytes, roughly, beyond the stored dataset and the features."""

@@ -67,7 +67,7 @@ class Provenance(NamedTuple):
 class HeldRows(NamedTuple):
     """Rows that had no part in a fit, nor in making its features."""
 
-    features: Features
+    features: Features | Matrix  # a matrix, if they are in shards
     rows: np.ndarray | None  # of those features, if not all
     labels: np.ndarray
     weights: np.ndarray
@@ -77,24 +77,38 @@ class HeldRows(NamedTuple):
 
     @property
     def own_features(self) -> Features:
+        assert not isinstance(self.features, Matrix)
         return self.features if self.rows is None else self.features[self.rows]
 
     def scored(self, model: Model) -> HeldOut:
         return pooled([self.to_pool(model)])
 
     def to_pool(self, model: Model) -> Arrays:
-        scores = model.scores(self.features) if self.rows is None else self._in_blocks(model, self.rows)
         marks = {} if self.yardstick is None else {"yardstick": model.scores(self.yardstick)[:, 0]}
-        return {"scores": scores, "labels": self.labels, "weights": self.weights, "cases": self.cases} | marks
+        own = {"labels": self.labels, "weights": self.weights, "cases": self.cases}
+        return {"scores": self._scores(model)} | own | marks
 
-    def _in_blocks(self, model: Model, rows: np.ndarray) -> np.ndarray:
-        """A copy of all the rows may not fit in memory."""
-        features, parts = self.features, []
-        size = 1 + _BLOCK_ENTRIES * features.shape[0] // (features.size + 1)
-        for block in threads.chunks(len(rows), size):
-            threads.check()
-            parts.append(model.scores(features[rows[block]]))
-        return np.vstack(parts)
+    def _scores(self, model: Model) -> np.ndarray:
+        features, rows = self.features, self.rows
+        if not isinstance(features, Matrix):
+            return model.scores(features) if rows is None else _scores_in_blocks(model, features, rows)
+        assert rows is not None
+        is_held = np.bincount(rows, minlength=features.height) > 0
+        scores = features.by_shard(_scores_of_shard, model, features, features.placed(is_held))
+        return np.vstack(scores)[is_held.cumsum()[rows] - 1]
+
+
+def _scores_of_shard(model: Model, shard: Matrix, is_held: np.ndarray) -> np.ndarray:
+    return _scores_in_blocks(model, shard.values, np.flatnonzero(is_held))
+
+
+def _scores_in_blocks(model: Model, features: Features, rows: np.ndarray) -> np.ndarray:
+    """A copy of all the rows may not fit in memory."""
+    parts = [np.zeros((0, model.score_count))]
+    for block in threads.chunks(len(rows), 1 + _BLOCK_ENTRIES * features.shape[0] // (features.size + 1)):
+        threads.check()
+        parts.append(model.scores(features[rows[block]]))
+    return np.vstack(parts)
 
 
 class Fold(NamedTuple):

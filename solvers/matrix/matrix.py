@@ -11,6 +11,7 @@ from solvers.compute import threads
 from solvers.compute.simd import LANES, in_lanes
 from solvers.matrix import rows
 from solvers.matrix.arrays import Arrays, Features, from_arrays, to_arrays
+from solvers.matrix.row_sums import RowSums
 from solvers.matrix.rows import Rows
 
 # Gives the arrays kept under a name, and makes them if there are none. A name's meaning must never change.
@@ -21,7 +22,7 @@ _NARROW = 128  # columns
 _WORTH_KEEPING = 1_000_000  # entries; with fewer, deriving is as quick as loading
 
 
-class Matrix:
+class Matrix(RowSums):
     def __init__(
         self,
         values: Features,

@@ -22,22 +22,6 @@ def no_shared_connections():
 
 
 @pytest.fixture(scope="module")
-def certificates(tmp_path_factory):
-    """An authority, a certificate from it for 127.0.0.1 alone, and an authority that has signed nothing."""
-    folder = tmp_path_factory.mktemp("certificates")
-    signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"]
-    signed += ["-addext", "basicConstraints=critical,CA:FALSE"]
-    authority = ["-addext", "keyUsage=critical,keyCertSign"]
-    new = [backends.program("openssl"), "req", "-x509", "-nodes", "-newkey", "ed25519"]
-    for name, options in (("ca", authority), ("stranger", authority), ("server", signed)):
-        run(
-            [*new, "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.crt", *options],
-            cwd=folder,
-        )
-    return folder
-
-
-@pytest.fixture(scope="module")
 def redis(certificates):
     port = str(free_port())
     files = ["--tls-cert-file", certificates / "server.crt", "--tls-key-file", certificates / "server.key"]

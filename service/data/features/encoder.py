@@ -159,6 +159,14 @@ class Encoder:
             values, warnings, lambda row: dataset.place(take(np.arange(dataset.rows), rows)[row])
         )
 
+    def leaves_as_stored(self, dataset: Dataset) -> bool:
+        """Whether `encode` gives the dataset's own arrays."""
+        source = self.source
+        is_whole = (
+            isinstance(source, MatrixFeatures) and source.used is None and source.columns == dataset.width
+        )
+        return is_whole and self.scale == "none" and not self.deskew
+
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         values, warnings = self.source.from_instances(instances)
         return self.finished(values, warnings, "instances[{}]".format)

@@ -26,7 +26,7 @@ _MOST_STEPS = 25
 
 
 def augmented_lagrangian(start: Point, budget: Budget) -> Iterator[Step]:
-    problem, point = start.problem, start
+    problem, point, rows = start.problem, start, start.problem.features
     signs = (2.0 * problem.labels - 1.0)[:, None]
     width, logits = 1.0, np.zeros_like(signs)
     while budget.refusal is None:
@@ -35,7 +35,7 @@ def augmented_lagrangian(start: Point, budget: Budget) -> Iterator[Step]:
             problem,
             loss=Binary(Logistic()),
             penalty=ElasticNet(l1 + l2, l1 / (l1 + l2)),
-            offsets=-signs * (1.0 / width + logits),
+            offsets=rows.placed(-signs * (1.0 / width + logits)),
         )
         inner = smoothed.at(point.coef / width, point.intercept / width).with_best_intercept()
         budget.leftovers.clear()
@@ -43,19 +43,19 @@ def augmented_lagrangian(start: Point, budget: Budget) -> Iterator[Step]:
         for _ in range(_MOST_STEPS):
             step = next(steps, None)
             inner = step.point if step else inner
-            point = Point(
-                problem,
+            point = problem.with_scores(
                 width * inner.coef,
                 width * inner.intercept,
                 width * (inner.scores - smoothed.offsets),
             )
             # The part of the gap that only a new round can close.
-            smoothing_gap = point.risk - problem.mean((inner.residuals * (point.scores - signs))[:, 0])
+            shortfalls = point.scores - rows.placed(signs)
+            smoothing_gap = point.risk - problem.mean((inner.residuals * shortfalls)[:, 0])
             if (
                 not step
                 or width * duality.gap(inner) <= max(smoothing_gap, budget.epsilon * point.objective) / 3
             ):
                 break
         yield Step(point, inner.residuals)
-        logits = np.clip(-signs * inner.scores, -_MOST_LOGIT, _MOST_LOGIT)
+        logits = np.clip(-signs * rows.gathered(inner.scores), -_MOST_LOGIT, _MOST_LOGIT)
         width = max(width * _NARROWING, _LEAST_WIDTH * min(point.objective, 1.0))

@@ -131,10 +131,12 @@ def _gradient(point: Point) -> np.ndarray:
 
 def _gap(point: Point, preconditioner: Preconditioner) -> float | None:
     """What the duality gap would be, if the intercept were at its best."""
-    if not (point.problem.certified and point.problem.has_intercept) or point.scores.size < _WORTH_A_GUESS:
+    problem = point.problem
+    scores = problem.features.height * problem.loss.score_count
+    if not (problem.certified and problem.has_intercept) or scores < _WORTH_A_GUESS:
         return None
     reduced = preconditioner.reduced(point.gradient, point.intercept_slope)
-    return float(np.vdot(reduced, reduced)) / (4.0 * point.problem.penalty.l2)
+    return float(np.vdot(reduced, reduced)) / (4.0 * problem.penalty.l2)
 
 
 def _direction(gradient: np.ndarray, secants: list[_Secant], precondition: Inverse) -> np.ndarray:

@@ -38,12 +38,12 @@ def primal_dual(start: Point, budget: Budget) -> Iterator[Step]:
         pulls = (signs * (alphas + freedoms * shortfalls))[:, None]
 
         curved = point.with_hessians(RowHessians((shares * freedoms)[:, None], None, problem.has_intercept))
-        shift = curved.hessians.intercept_inverse @ (shares @ pulls)
+        shift = curved.intercept_inverse @ (shares @ pulls)
         wanted = problem.correlate(pulls - freedoms[:, None] * shift) - 2.0 * l2 * point.coef
         # What is left of the equations costs the bound its square over 4 lambda.
         move = equations.solve(curved, wanted, 2.0 * l2 * gap)
         score_move = problem.features.times(move)
-        shift = shift + curved.hessians.intercept_move(score_move)
+        shift = shift + curved.intercept_move(score_move)
 
         change = freedoms * (shortfalls - signs * (score_move[:, 0] + shift))
         values = alphas, spare, surpluses, losses

@@ -11,7 +11,7 @@ import numpy as np
 
 from solvers.convex import duality
 from solvers.convex.budget import Budget
-from solvers.convex.methods.tools import hessian, lasso, preconditioners
+from solvers.convex.methods.tools import hessian, lasso, lasso_by_products, preconditioners
 from solvers.convex.methods.tools.line_search import line_search
 from solvers.convex.problem import Point, Step
 
@@ -92,6 +92,8 @@ def _quadratic_minimum(
         return minimum(hessian.exact(point, columns, scores).matrix)
     if preconditioners.sampled_is_cheap(problem, size) and problem.features.height >= _SAMPLE * size:
         return minimum(estimate.at(point, columns, scores, _SAMPLE * size, budget.random))
+    if problem.features.is_sharded:  # no process has a whole column
+        return lasso_by_products.solve(point, columns, scores, budget)
     sweeps = _SWEEPS_BEFORE_DENSE if size <= _MOST_DENSE else _MOST_SWEEPS
     weights, accurate = lasso.solve_by_columns(point, columns, scores, sweeps, budget)
     # Columns that are nearly alike make coordinate descent crawl.

@@ -18,6 +18,7 @@ from solvers.families.kernel.cache import Lines, Sample, Workspace
 from solvers.families.kernel.expansion import Expansion
 from solvers.families.kernel.functions import Points, tiles
 from solvers.families.kernel.options import LEAST_LINES
+from solvers.matrix.row_sums import RowSums
 from solvers.objective.penalties import Penalty
 
 _WITNESSES = 50
@@ -30,7 +31,7 @@ class _Scored(NamedTuple):
     products: np.ndarray
 
 
-class Gram:
+class Gram(RowSums):
     """K, for the rows of some of a sample's groups."""
 
     def __init__(self, sample: Sample, groups: list[int], workspace: Workspace) -> None:

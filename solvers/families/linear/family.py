@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from solvers.convex import registry, rules
 from solvers.convex.family import ConvexFamily, path_seconds
+from solvers.core.errors import Unsupported
 from solvers.core.family import Candidate, Shape, Size
 from solvers.core.model import Model
 from solvers.core.run import Run
@@ -36,6 +37,20 @@ class LinearFamily(ConvexFamily):
         settings = rules.completed(settings, classes, default_loss="logistic")
         rules.check_solver(settings, classes, registry.SOLVERS, "model linear")
         return settings
+
+    def check_shards(self, settings: FitSettings) -> None:
+        if not registry.is_certified(str(settings.loss), str(settings.penalty)) or settings.lam == 0:
+            raise Unsupported(
+                "a cluster takes the losses logistic, squared_hinge and hinge, with the penalty l2, l1 or "
+                "elastic_net and lambda above 0"
+            )
+        if settings.max_complexity is not None or settings.max_risk is not None:
+            raise Unsupported(f"a cluster takes lambda or C, and not {settings.strengths[0]}")
+        able = [name for name, each in registry.SOLVERS.items() if each.takes_shards and each.takes(settings)]
+        if settings.solver not in ("auto", *able):
+            raise Unsupported(
+                f"solver {settings.solver} needs all rows in one place, unlike {', '.join(able)}"
+            )
 
     def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
         """First the default model. If its path of lambdas would take too long, it gets the usual one."""

@@ -1,29 +1,13 @@
 """The function printed in docs/certificate.md, run on what the server hands out."""
 
-import re
 
 import numpy as np
 import pytest
 
 from tests.support import CHECKOUT
+from tests.support.certificates import DEFINITION, USAGE, check, recompute
 from tests.support.files import npz, table
 from tests.support.oracle import random_case
-
-DEFINITION, USAGE, FOR_SVMS = re.findall(
-    r"```python\n(.*?)```", (CHECKOUT / "docs/certificate.md").read_text(), re.DOTALL
-)
-
-
-def recompute(certificate, features):
-    names = {}
-    exec(DEFINITION + FOR_SVMS, names)
-    return names["recompute_svm" if "problem" in certificate else "recompute"](certificate, features)
-
-
-def check(api, model, features):
-    objective, gap = recompute(api.arrays(f"/models/{model['id']}/certificate"), features)
-    assert objective == pytest.approx(model["metrics"]["objective"], rel=1e-10)
-    assert gap == pytest.approx(model["metrics"]["duality_gap"], abs=1e-10)
 
 
 def test_the_documented_usage_prints_the_models_figures(api, model, tmp_path, monkeypatch):

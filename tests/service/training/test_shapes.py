@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 from sklearn.svm import SVC
 
-from tests.service.models.test_certificate import recompute
 from tests.support import files
+from tests.support.certificates import recompute
 
 WIDTH = 2**17
 PLACES = np.sort(np.random.default_rng(0).choice(WIDTH, 40, replace=False))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.compute import threads
-from solvers.convex.problem import Point, Problem
-from solvers.convex.row_hessians import RowHessians
+from solvers.convex.problem import Point, Problem, row_sum
+from solvers.convex.row_hessians import RowHessians, intercept_inverse
 
 _CHUNK = 1 << 19  # entries of a dense block of rows
 _FLOOR = 0.7  # of the true diagonal: for columns that a sample all but misses
@@ -21,10 +21,17 @@ class Dense(NamedTuple):
     follow: np.ndarray  # weights x scores: how far the best intercept falls when each weight rises by 1
 
 
+class _OfShard(NamedTuple):
+    """Of one shard's risk, with the intercept eliminated as if those were all the rows."""
+
+    dense: Dense
+    of_intercept: np.ndarray
+
+
 def product(point: Point, vector: np.ndarray) -> np.ndarray:
     features = point.problem.features
     moves = features.times(vector)
-    moves += point.hessians.intercept_move(moves)
+    moves += point.intercept_move(moves)
     return features.correlate(point.hessians.times(moves)) + 2.0 * point.problem.penalty.l2 * vector
 
 
@@ -40,41 +47,83 @@ def suits_pairs(entries: float, width: int) -> bool:
 
 def exact(point: Point, columns: np.ndarray, scores: np.ndarray) -> Dense:
     """The dense Hessian in the weights (columns[a], scores[a]), which must be sorted by score."""
-    features, hessians = point.problem.features, point.hessians
+    problem = point.problem
+    return _pooled(problem, problem.features.by_shard(_exact, problem, point.hessians, columns, scores))
+
+
+def _exact(problem: Problem, hessians: RowHessians, columns: np.ndarray, scores: np.ndarray) -> _OfShard:
+    features = problem.features
     if hessians.coupling is None and suits_pairs(features.densities[columns].sum(), len(columns)):
         narrow = features if len(columns) == features.width else features.keep_columns(columns)
-        total, cross = narrow.gram(hessians.diagonal[:, 0]), narrow.correlate(hessians.diagonal)
-        return _completed(total, cross, hessians, point.problem.penalty.l2)
-    return _of_rows(point.problem, np.arange(features.height), hessians, columns, scores, np.float64)
+        return _completed(narrow.gram(hessians.diagonal[:, 0]), narrow.correlate(hessians.diagonal), hessians)
+    return _of_rows(problem, np.arange(features.height), hessians, columns, scores, np.float64)
 
 
 def sampled(point: Point, columns: np.ndarray, scores: np.ndarray, size: int, offset: float) -> Dense:
     """An estimate of `exact` from about `size` rows, drawn in proportion to curvature times leverage."""
-    problem, hessians = point.problem, point.hessians
+    problem, features = point.problem, point.problem.features
     floor = _FLOOR * point.hessian_diagonal[columns, scores]
-    if scores[0] == scores[-1]:
-        hessians, scores = hessians.of_score(scores[0]), np.zeros_like(scores)
-    rows, chances = _draw(hessians.diagonal.sum(axis=1) * problem.features.leverages, size, offset)
-    dtype = np.float32 if problem.features.square_norms.max() < 1e30 else np.float64
-    estimate = _of_rows(problem, rows, hessians.of_rows(rows, 1.0 / chances), columns, scores, dtype)
+    share = size / features.height
+    estimate = _pooled(
+        problem, features.by_shard(_sampled, problem, point.hessians, columns, scores, share, offset)
+    )
     np.fill_diagonal(estimate.matrix, np.maximum(np.diag(estimate.matrix), floor))
     return estimate
 
 
+def _sampled(
+    problem: Problem,
+    hessians: RowHessians,
+    columns: np.ndarray,
+    scores: np.ndarray,
+    share: float,
+    offset: float,
+) -> _OfShard:
+    features = problem.features
+    if scores[0] == scores[-1]:
+        hessians, scores = hessians.of_score(scores[0]), np.zeros_like(scores)
+    size = max(round(share * features.height), 1)
+    rows, chances = _draw(hessians.diagonal.sum(axis=1) * features.leverages, size, offset)
+    dtype = np.float32 if features.square_norms.max() < 1e30 else np.float64
+    return _of_rows(problem, rows, hessians.of_rows(rows, 1.0 / chances), columns, scores, dtype)
+
+
+def _pooled(problem: Problem, shards: list[_OfShard]) -> Dense:
+    """With the penalty. As with variances, the whole is its parts plus the spread of their means."""
+    (matrix, follow), _ = shards[0]
+    if len(shards) > 1:
+        cross = sum(dense.follow @ of_intercept for dense, of_intercept in shards)
+        follow = cross @ intercept_inverse(np.sum([each.of_intercept for each in shards], axis=0))
+        matrix = np.sum([each.dense.matrix for each in shards], axis=0)
+        for dense, of_intercept in shards:
+            matrix += (dense.follow - follow) @ of_intercept @ (dense.follow - follow).T
+    matrix[np.diag_indices(len(matrix))] += 2.0 * problem.penalty.l2
+    return Dense(matrix, follow)
+
+
+@row_sum
 def about_zero(problem: Problem, curvatures: np.ndarray) -> np.ndarray:
     """X' diag(curvatures) X"""
     features, hessians = problem.features, RowHessians(curvatures[:, None], None, False)
     rows, columns = np.arange(features.height), np.arange(features.width)
     bare = replace(problem, has_intercept=False)
-    return _of_rows(bare, rows, hessians, columns, np.zeros_like(columns), np.float64).matrix
+    return _of_rows(bare, rows, hessians, columns, np.zeros_like(columns), np.float64).dense.matrix
 
 
 def drift(then: Point, now: Point) -> float:
     """How much the rows' curvatures have changed, relatively. Some of the rows are enough to tell."""
-    problem, rows = now.problem, slice(None, None, 1 + now.scores.size // _ENOUGH_SCORES)
+    step = 1 + now.problem.features.height * len(now.intercept) // _ENOUGH_SCORES
+    change, total = _change_and_total(now.problem, then.residuals, now.residuals, slice(None, None, step))
+    return change / max(total, 1e-300)
+
+
+@row_sum
+def _change_and_total(
+    problem: Problem, then: np.ndarray, now: np.ndarray, rows: slice
+) -> tuple[float, float]:
     labels, shares = problem.labels[rows].copy(), problem.shares[rows].copy()
-    old, new = (problem.loss.hessians(labels, shares, each.residuals[rows].copy())[0] for each in (then, now))
-    return float(np.abs(new - old).sum() / max(new.sum(), 1e-300))
+    old, new = (problem.loss.hessians(labels, shares, residuals[rows].copy())[0] for residuals in (then, now))
+    return float(np.abs(new - old).sum()), float(new.sum())
 
 
 class Estimate:
@@ -133,7 +182,7 @@ def _of_rows(
     columns: np.ndarray,
     scores: np.ndarray,
     dtype: type,
-) -> Dense:
+) -> _OfShard:
     """By BLAS, on dense blocks of these rows. `hessians` are theirs."""
     size, count = len(columns), hessians.diagonal.shape[1]
     distinct, places = np.unique(columns, return_inverse=True)
@@ -173,17 +222,17 @@ def _of_rows(
         threads.split(len(curved), len(curved) * size * size / 32, most=min(4, len(curved) // (2 * size))),
     )
     total, cross = (sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True))
-    dense = _completed(total, cross, hessians, problem.penalty.l2)
-    dense.follow[np.arange(size), scores] += shift[places]
-    return dense
+    completed = _completed(total, cross, hessians)
+    completed.dense.follow[np.arange(size), scores] += shift[places]
+    return completed
 
 
-def _completed(total: np.ndarray, cross: np.ndarray, hessians: RowHessians, l2: float) -> Dense:
-    """Eliminate the intercept, whose Hessian with the weights is `cross`, and add the penalty."""
+def _completed(total: np.ndarray, cross: np.ndarray, hessians: RowHessians) -> _OfShard:
+    """Eliminate the intercept, whose Hessian with the weights is `cross`."""
     precision = np.finfo(total.dtype)
-    damping = max(_DAMPING, 16 * precision.eps) * np.diag(total) + 2.0 * l2 + 1e8 * precision.tiny
-    follow = cross @ hessians.intercept_inverse
+    damping = max(_DAMPING, 16 * precision.eps) * np.diag(total) + 1e8 * precision.tiny
+    follow = cross @ intercept_inverse(hessians.of_intercept)
     if hessians.has_intercept:
         total -= np.dot(follow.astype(total.dtype), cross.T.astype(total.dtype))
     total[np.diag_indices(len(total))] += damping
-    return Dense(total, follow)
+    return _OfShard(Dense(total, follow), hessians.of_intercept)

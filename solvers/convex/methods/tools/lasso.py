@@ -136,7 +136,7 @@ def _column_hessian(point: Point, columns: np.ndarray, scores: np.ndarray) -> Co
     squares = np.zeros(len(columns))
     cross = np.zeros((len(columns), problem.loss.score_count if problem.has_intercept else 0))
     _column_curvatures(rows, places, scores, curvatures, coupling, squares, cross)
-    follow = -cross @ hessians.intercept_inverse if problem.has_intercept else cross
+    follow = -cross @ point.intercept_inverse if problem.has_intercept else cross
     ridge = 2.0 * problem.penalty.l2
     diagonal = np.maximum(squares + (cross * follow).sum(axis=1), 1e-10 * squares) + ridge + 1e-300
     return ColumnHessian(rows, places, scores, curvatures, coupling, cross, follow, diagonal, ridge)

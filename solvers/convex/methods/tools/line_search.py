@@ -14,14 +14,16 @@ def line_search(point: Point, direction: np.ndarray) -> Point | None:
     score_move = problem.features.times(direction)
     intercept_move = np.zeros(len(point.intercept))
     if problem.has_intercept:
-        intercept_move = point.hessians.intercept_move(score_move)
+        intercept_move = point.intercept_move(score_move)
         score_move += intercept_move
 
     slope = float(np.vdot(point.gradient, direction))
     if problem.penalty.l1:
         lasso = ElasticNet(problem.penalty.l1, 1.0)
         slope += lasso.value(point.coef + direction) - lasso.value(point.coef)
-    full = Point(problem, point.coef + direction, point.intercept + intercept_move, point.scores + score_move)
+    full = problem.with_scores(
+        point.coef + direction, point.intercept + intercept_move, point.scores + score_move
+    )
     moved = backtrack(point, full, slope) if direction.any() else None
     return moved and moved.with_best_intercept()
 

@@ -124,7 +124,7 @@ def _whole(point: Point, random: np.random.Generator, wants_exact: bool = False)
     return Preconditioner(
         lambda l2: _by_score(cholesky(matrix, ridge=2.0 * l2)),
         np.ascontiguousarray(follow.reshape(count, width, count).swapaxes(0, 1)),
-        point.hessians.intercept_inverse,
+        point.intercept_inverse,
         min(of_all, of_sample),
     )
 
@@ -141,7 +141,7 @@ def _one_block_a_score(point: Point, random: np.random.Generator) -> Preconditio
     if point.coef.any():
         blocks = threads.each(block, range(count))
     else:  # all rows have the same probabilities, so the blocks differ only by a factor
-        totals = point.hessians.diagonal.sum(axis=0)
+        totals = point.curvature_totals
         blocks = list(
             np.multiply.outer((totals / totals.max()).astype(np.float32), block(int(totals.argmax())))
         )
@@ -155,9 +155,9 @@ def _one_block_a_score(point: Point, random: np.random.Generator) -> Preconditio
 
 def _one_block_for_all(point: Point) -> Preconditioner:
     """Each score's block is taken to be a multiple of their sum, so one set of eigenvectors serves all."""
-    problem, curvatures, width = point.problem, point.hessians.diagonal, len(point.coef)
-    totals, means = np.ones(len(curvatures)) @ curvatures, point.curved_means
-    summed = hessian.about_zero(problem, curvatures.sum(axis=1)) - (means * totals) @ means.T
+    problem, width = point.problem, len(point.coef)
+    totals, means = point.curvature_totals, point.curved_means
+    summed = hessian.about_zero(problem, point.hessians.diagonal.sum(axis=1)) - (means * totals) @ means.T
     values, vectors = linalg.eigh(summed, driver="evd")
     values = np.outer(np.maximum(values, 1e-12 * values[-1]), totals / max(totals.sum(), 1e-300))
 
@@ -182,7 +182,7 @@ def _diagonal(point: Point) -> Preconditioner:
 
 
 def _of_separate_scores(point: Point, inverse: Callable[[float], Inverse], passes: float) -> Preconditioner:
-    totals = np.ones(len(point.scores)) @ point.hessians.diagonal
+    totals = point.curvature_totals
     of_intercept = np.diag(point.problem.has_intercept / np.where(totals > 1e-200, totals, np.inf))
 
     def centred(l2: float) -> Inverse:

@@ -1,0 +1,104 @@
+"""In a Dask worker: from a stored dataset to one shard's features, which are mapped and not allocated."""
+
+import mmap
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+from distributed import get_worker
+
+from service.data import dataset as stored
+from service.data.features.encoder import Encoder
+from service.data.matrices import Features, csr, take, with_rows_zeroed
+from service.store import derived
+from service.store.blobs import Blobs
+from solvers.compute import threads
+from solvers.core.errors import Cancelled
+from solvers.core.results import Notice
+from solvers.matrix.arrays import dense, sparse_rows
+from solvers.matrix.matrix import Matrix
+
+_BLOCK_ENTRIES = 2**22
+
+
+class Location(NamedTuple):
+    """Of a dataset. A worker needs no settings of its own, beside a bucket's credentials."""
+
+    storage: str  # a folder, or the address of a bucket
+    cache_bytes: int
+    key: str
+
+    def blobs(self) -> Blobs:
+        if not self.storage.startswith("s3://"):
+            return Blobs(Path(self.storage))
+        from service.store.bucket import Bucket  # slow to import
+
+        # Beside the workers' own folders, so that those of one machine share it.
+        return Bucket(self.storage, Path(get_worker().local_directory).parent / "riskmin", self.cache_bytes)
+
+
+class Opened(NamedTuple):
+    features: Matrix
+    warnings: list[Notice]
+
+
+def opened(location: Location, rows: slice, encoder: Encoder, kept: np.ndarray | None) -> Opened:
+    """Rows that are not `kept` are all zeros."""
+    blobs = location.blobs()
+    folder = blobs.folder(location.key)
+    dataset = stored.load(folder)
+    if kept is None and encoder.leaves_as_stored(dataset):
+        values, _ = encoder.encode(dataset, rows)
+        shelf = derived.shelf(blobs, f"{location.key}/rows-{rows.start}-{rows.stop}", values)
+        return Opened(Matrix(values, shelf, memory=0), [])
+    step, warnings = 1 + _BLOCK_ENTRIES * 8 * dataset.rows // (dataset.float_bytes + 1), []
+
+    def blocks() -> Iterator[Features]:
+        for block in threads.chunks(rows.stop, step, rows.start):
+            features, found = encoder.encode(stored.load(folder), block)  # anew, so that its pages are let go
+            warnings.extend(found)
+            own = slice(block.start - rows.start, block.stop - rows.start)
+            yield features if kept is None else with_rows_zeroed(features, kept[own])
+
+    return Opened(_on_disk(blocks()), warnings)
+
+
+def some_columns(features: Matrix, chosen: np.ndarray) -> Matrix:
+    blocks = threads.chunks(features.height, 1 + _BLOCK_ENTRIES * features.height // (features.entries + 1))
+    return _on_disk(take(features.values, block)[:, chosen] for block in blocks)
+
+
+def _on_disk(blocks: Iterable[Features]) -> Matrix:
+    """One below the other, in the layout of the first, in files that go when the matrix does."""
+    worker, lengths, first = get_worker(), [], None
+    with ExitStack() as stack:
+        data, indices = (
+            stack.enter_context(tempfile.TemporaryFile(dir=worker.local_directory)) for _ in range(2)
+        )
+        for block in blocks:
+            if worker.state.tasks[worker.get_current_task()].state == "cancelled":
+                raise Cancelled
+            threads.check()
+            first = take(block, slice(0, 0)) if first is None else first
+            if isinstance(first, np.ndarray):
+                dense(block, first.dtype.type).tofile(data)
+            else:
+                block = sparse_rows(block, first.dtype.type)
+                block.data.tofile(data)
+                block.indices.astype(np.int32, copy=False).tofile(indices)
+                lengths.append(np.diff(block.indptr))
+        assert first is not None
+        values, width = _mapped(data, first.dtype), first.shape[1]
+        if isinstance(first, np.ndarray):
+            return Matrix(values.reshape(-1, width), memory=0)
+        starts = np.concatenate([[0], *lengths]).cumsum()
+        return Matrix(csr(values, _mapped(indices, np.dtype(np.int32)), starts, width), memory=0)
+
+
+def _mapped(file: IO[bytes], dtype: np.dtype) -> np.ndarray:
+    if not (size := file.tell()):
+        return np.zeros(0, dtype)
+    return np.ndarray(size // dtype.itemsize, dtype, mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ))

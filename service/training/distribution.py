@@ -1,0 +1,63 @@
+"""Whether a job is trained on a cluster, and what training needs of one. `service/cluster/` provides it."""
+
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+import numpy as np
+
+from service.data.dataset import Dataset
+from service.data.features.encoder import Encoder
+from service.errors import UserError
+from solvers.compute import threads
+from solvers.core.family import Size
+from solvers.core.results import Notice
+from solvers.matrix.matrix import Matrix, Shelf
+
+# The model behind these is in docs/cluster.md.
+_SECONDS_AN_ENTRY, _SCORES_AT_ONCE = 5e-10, 8
+_SECONDS_A_STEP, _BYTES_A_SECOND = 0.05, 1e8
+_LEAST_GAIN = 2.0  # since one machine has more solvers to choose from
+
+
+class ClusterUnavailable(UserError):
+    def __init__(self, fault: str) -> None:
+        super().__init__("cluster_unavailable", f"The Dask cluster {fault}.")
+        self.fault = fault
+
+
+class Session(Protocol):
+    """One job's use of a cluster."""
+
+    @property
+    def threads(self) -> list[int]:
+        """Of each worker."""
+
+    def features(
+        self,
+        dataset_id: str,
+        dataset: Dataset,
+        encoder: Encoder,
+        kept: np.ndarray | None = None,
+        shelf: Shelf | None = None,
+    ) -> tuple[Matrix, list[Notice]]:
+        """Each worker encodes its own rows. Those that are not `kept` become zeros."""
+
+    def description(self, dataset_id: str) -> dict[str, int]:
+        """As `Model.cluster` shows it."""
+
+
+class Cluster(Protocol):
+    """Each method raises `ClusterUnavailable` if there is no worker to be had."""
+
+    def threads(self) -> list[int]:
+        """Of each worker, lately."""
+
+    def session(self) -> AbstractContextManager[Session]: ...
+
+
+def is_quicker(size: Size, scores: int, threads_by_worker: list[int]) -> bool:
+    """Whether a solver's step on the cluster would clearly beat one here."""
+    a_pass = _SECONDS_AN_ENTRY * size.entries * (1.0 + scores / _SCORES_AT_ONCE)
+    moved = 8.0 * size.width * scores * (1 + len(threads_by_worker))
+    on_cluster = a_pass / sum(threads_by_worker) + _SECONDS_A_STEP + moved / _BYTES_A_SECOND
+    return _LEAST_GAIN * on_cluster < a_pass / threads.count()

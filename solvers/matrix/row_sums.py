@@ -1,0 +1,41 @@
+"""The seam between a solver and its rows, which may be in this process or in shards on other machines.
+
+A loss, a gradient, a product with the Hessian and every term of a duality gap are sums over rows. So each is
+written once, as a function of some rows, and `RowSums` decides where it runs.
+
+Arrays with one line for each row, such as scores, stay with their rows. From shards a solver gets only a
+stand-in for them, on which it may do arithmetic, and which it may pass to the methods below.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+Result = TypeVar("Result")
+
+
+class RowSums:
+    """As it stands, all rows are here, in one shard. `service/cluster/` has the other kind."""
+
+    is_sharded = False
+
+    def by_shard(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """What the function gives for each shard, in order. A matrix or a problem stands for its own rows."""
+        return [function(*arguments)]
+
+    def summed(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """The sum of `by_shard`. Tuples are summed place by place."""
+        return function(*arguments)
+
+    def by_row(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """For a result that stays with its rows."""
+        return function(*arguments)
+
+    def placed(self, per_row: np.ndarray) -> np.ndarray:
+        """With each line where its row is. The array must not change afterwards."""
+        return per_row
+
+    def gathered(self, per_row: np.ndarray) -> np.ndarray:
+        """The reverse: all lines, here."""
+        return per_row
