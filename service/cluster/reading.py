@@ -16,7 +16,6 @@ from service.data.matrices import Features, csr, take, with_rows_zeroed
 from service.store import derived
 from service.store.blobs import Blobs
 from solvers.compute import threads
-from solvers.core.errors import Cancelled
 from solvers.core.results import Notice
 from solvers.matrix.arrays import dense, sparse_rows
 from solvers.matrix.matrix import Matrix
@@ -79,8 +78,6 @@ def _on_disk(blocks: Iterable[Features]) -> Matrix:
             stack.enter_context(tempfile.TemporaryFile(dir=worker.local_directory)) for _ in range(2)
         )
         for block in blocks:
-            if worker.state.tasks[worker.get_current_task()].state == "cancelled":
-                raise Cancelled
             threads.check()
             first = take(block, slice(0, 0)) if first is None else first
             if isinstance(first, np.ndarray):

@@ -17,10 +17,10 @@ class Recipe:
 
 @dataclass(frozen=True, eq=False)
 class Parcel:
-    """An argument that is large, and so is sent once. Dask keeps it for as long as a recipe names it."""
+    """An argument that is large, and so is sent to each shard only once."""
 
     number: int
-    futures: tuple[Any, ...] = ()  # by shard
+    for_rows: Callable[[slice], Any] = lambda rows: None  # what a shard gets, from the rows that it has
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Parcel, (self.number,)

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from operator import attrgetter
 
-import dask
 import numpy as np
 from distributed import Client
 
 from service.cluster import reading
-from service.cluster.shard import code_digest
 from service.cluster.sharded_matrix import ShardedMatrix
 from service.cluster.shards import Shards
+from service.cluster.team import Team
 from service.data.dataset import Dataset
 from service.data.features.encoder import Encoder
 from service.training.distribution import ClusterUnavailable
@@ -19,26 +18,19 @@ from solvers.core.results import Notice
 from solvers.matrix.matrix import Matrix, Shelf
 
 _CONNECT_SECONDS = 3
-_CONFIG = {
-    "distributed.admin.large-graph-warning-threshold": "1 PB",  # weights are meant to be sent
-    "distributed.diagnostics.computations.nframes": 0,  # or each task would carry its caller's source
-}
 
 
 class Session:
-    def __init__(self, client: Client, locate: Callable[[str], reading.Location]) -> None:
-        self._client, self._locate = client, locate
-        self._threads: dict[str, int] = dict(sorted(client.nthreads().items()))
+    def __init__(self, team: Team, locate: Callable[[str], reading.Location]) -> None:
+        self._team, self._locate = team, locate
         self._shards: dict[str, Shards] = {}
-        if not self._threads:
-            raise ClusterUnavailable("has no workers")
 
     @property
     def threads(self) -> list[int]:
-        return list(self._threads.values())
+        return list(self._team.threads.values())
 
     def description(self, dataset_id: str) -> dict[str, int]:
-        return {"workers": len(self._threads), "shards": len(self._shards[dataset_id].rows)}
+        return {"workers": len(self.threads), "shards": len(self._shards[dataset_id].seats)}
 
     def features(
         self,
@@ -49,14 +41,15 @@ class Session:
         shelf: Shelf | None = None,
     ) -> tuple[Matrix, list[Notice]]:
         if dataset_id not in self._shards:
-            self._shards[dataset_id] = self._checked(Shards(self._client, self._threads, dataset.rows))
+            self._shards[dataset_id] = Shards(self._team, dataset.rows)
         shards = self._shards[dataset_id]
-        own = (
-            shards.parcel(shards.rows),
-            shards.common(encoder),
+        opened = shards.later(
+            reading.opened,
+            self._locate(dataset_id),
+            shards.parcel(lambda rows: rows),
+            shards.parcel(lambda _: encoder),
             None if kept is None else shards.placed(kept),
         )
-        opened = shards.later(reading.opened, self._locate(dataset_id), *own)
         try:
             matrix = ShardedMatrix(shards, opened.features, shelf)
         except OSError as error:
@@ -69,22 +62,12 @@ class Session:
                 firsts.setdefault((each.code, each.about), each)
         return matrix, list(firsts.values())
 
-    def _checked(self, shards: Shards) -> Shards:
-        try:
-            is_same = set(shards.now(code_digest)) == {code_digest()}
-        except (ImportError, AttributeError):
-            is_same = False
-        if not is_same:
-            raise ClusterUnavailable("has a worker without riskmin, or with another release of it")
-        return shards
-
 
 @contextmanager
 def session(address: str, locate: Callable[[str], reading.Location]) -> Iterator[Session]:
-    with dask.config.set(_CONFIG):
-        try:
-            client = Client(address, timeout=_CONNECT_SECONDS)
-        except (OSError, ValueError, TypeError) as error:
-            raise ClusterUnavailable(f"does not answer ({type(error).__name__}: {error})") from None
-        with client:
-            yield Session(client, locate)
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:  # the last three are of TLS's settings
+        raise ClusterUnavailable(f"does not answer ({error})") from None
+    with client:
+        yield Session(Team(client), locate)

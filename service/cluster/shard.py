@@ -1,51 +1,65 @@
 """A shard in a Dask worker: it answers the job's calls, and keeps the values that the job still holds."""
 
 import hashlib
+import logging
 import pickle
-import threading
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
-from distributed import get_worker
+from distributed import Worker, get_worker
 
 from service.cluster.recipes import Recipe, value_of
 from service.data import storage
+from service.errors import UserError
+from service.training.distribution import ClusterUnavailable
 from solvers.compute import allocator, threads
+from solvers.core.errors import Cancelled
 from solvers.matrix.matrix import Matrix
+
+log = logging.getLogger(__name__)
 
 _MOST_RESIDENT = 0.4  # of a worker's memory limit. From 0.6 on, Dask takes measures of its own
 
 
 class Call(NamedTuple):
     recipe: Recipe
+    parcels: dict[int, Any]  # those that the shard does not have yet
     kept: set[int]  # the numbers of the values that will be wanted again
 
 
 class Shard:
-    def __init__(self) -> None:
+    def __init__(self, digest_of_job: str) -> None:
+        self._digest_of_job = digest_of_job
         self._known: dict[int, Any] = {}
-        self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """On another worker it begins empty, and makes its values again from their recipes."""
-        return Shard, ()
+    def answer(self, pickled_call: bytes) -> bytes:
+        """The result, or else the exception. Dask runs a worker's actors one call at a time."""
+        try:
+            if self._digest_of_job != code_digest():
+                raise ClusterUnavailable("has a worker with another release of riskmin")
+            return pickle.dumps(self._follow(pickle.loads(pickled_call)))
+        except Exception as error:
+            if not isinstance(error, UserError | Cancelled):
+                log.exception("A shard failed")
+            return pickle.dumps(error)
 
-    def __call__(self, pickled_call: bytes, parcels: dict[int, Any]) -> tuple[str, Any]:
-        """The worker's address, and the result."""
-        worker, (recipe, kept) = get_worker(), pickle.loads(pickled_call)
+    def _follow(self, call: Call) -> Any:
+        worker = get_worker()
         threads.use(min(worker.state.nthreads, threads.CORES))
         allocator.keep_freed_memory()
-        limit = worker.memory_manager.memory_limit
-        with self._lock, threads.checked_by(lambda: self._release_pages(limit)):
-            self._known |= parcels
-            result = value_of(recipe, self._known)
-            self._known = {number: value for number, value in self._known.items() if number in kept}
-        return worker.address, result
+        self._known |= call.parcels
+        with threads.checked_by(partial(self._check, worker)):
+            result = value_of(call.recipe, self._known)
+        self._known = {number: value for number, value in self._known.items() if number in call.kept}
+        return result
 
-    def _release_pages(self, limit: int | None) -> None:
-        """Dask counts the mapped pages of files as a worker's own memory, and would kill it for them."""
+    def _check(self, worker: Worker) -> None:
+        if self not in list(worker.state.actors.values()):  # the job has ended
+            raise Cancelled
+        # Dask counts the mapped pages of files as a worker's own memory, and would kill it for them.
+        limit = worker.memory_manager.memory_limit
         if limit and psutil.Process().memory_info().rss > _MOST_RESIDENT * limit:
             for value in list(self._known.values()):
                 if isinstance(value, Matrix):

@@ -24,6 +24,9 @@ class ClusterUnavailable(UserError):
         super().__init__("cluster_unavailable", f"The Dask cluster {fault}.")
         self.fault = fault
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return ClusterUnavailable, (self.fault,)
+
 
 class Session(Protocol):
     """One job's use of a cluster."""

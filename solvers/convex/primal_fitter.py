@@ -29,7 +29,8 @@ class PrimalFitter(Fitter):
 
     def __init__(self, data: TrainingSet, settings: FitSettings, run: Run) -> None:
         self.settings, self.scoring = settings, scoring_of(settings, data.classes)
-        self._labels, self._shares = data.labels, data.weights / data.weights.sum()
+        self._labels = data.features.placed(data.labels)
+        self._shares = data.features.placed(data.weights / data.weights.sum())
         narrow, self._widen = duplicates.merge(data.features, settings.l1_share)
         self.problems = formulation.problems(data._replace(features=narrow), settings)
         if settings.feature_limit is not None and (
@@ -41,9 +42,8 @@ class PrimalFitter(Fitter):
         return primal_grid(self.problems)
 
     def mistakes(self, points: list[Point]) -> float:
-        rows = points[0].problem.features
-        labels, shares = rows.placed(self._labels), rows.placed(self._shares)
-        return rows.summed(_mistakes, self.scoring, labels, shares, *(point.scores for point in points))
+        rows, scores = points[0].problem.features, (point.scores for point in points)
+        return rows.summed(_mistakes, self.scoring, self._labels, self._shares, *scores)
 
     def makeshift(self, solution: Solution) -> list[Point] | None:
         problem, settings = solution.problem, self.settings

@@ -389,7 +389,7 @@ class Point:
             if trial.risk <= self.risk * (1.0 + ROUNDING):
                 flatter = np.abs(trial.intercept_slope).sum() < np.abs(slope).sum() / 2
                 return trial if flatter else None
-            step /= 2
+            step = step / 2
         return None
 
 

@@ -4,7 +4,8 @@ A loss, a gradient, a product with the Hessian and every term of a duality gap a
 written once, as a function of some rows, and `RowSums` decides where it runs.
 
 Arrays with one line for each row, such as scores, stay with their rows. From shards a solver gets only a
-stand-in for them, on which it may do arithmetic, and which it may pass to the methods below.
+stand-in for them, on which it may do arithmetic, and which it may pass to the methods below. Such a
+function may run later, or again, so an array that was passed to it must never change.
 """
 
 from collections.abc import Callable
@@ -33,7 +34,7 @@ class RowSums:
         return function(*arguments)
 
     def placed(self, per_row: np.ndarray) -> np.ndarray:
-        """With each line where its row is. The array must not change afterwards."""
+        """With each line where its row is."""
         return per_row
 
     def gathered(self, per_row: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ _MOST_STEPS = 25
 def augmented_lagrangian(start: Point, budget: Budget) -> Iterator[Step]:
     problem, point, rows = start.problem, start, start.problem.features
     signs = (2.0 * problem.labels - 1.0)[:, None]
-    width, logits = 1.0, np.zeros_like(signs)
+    width, logits, placed_signs = 1.0, np.zeros_like(signs), rows.placed(signs)
     while budget.refusal is None:
         l1, l2 = problem.penalty.l1, problem.penalty.l2 * width
         smoothed = replace(
@@ -49,8 +49,7 @@ def augmented_lagrangian(start: Point, budget: Budget) -> Iterator[Step]:
                 width * (inner.scores - smoothed.offsets),
             )
             # The part of the gap that only a new round can close.
-            shortfalls = point.scores - rows.placed(signs)
-            smoothing_gap = point.risk - problem.mean((inner.residuals * shortfalls)[:, 0])
+            smoothing_gap = point.risk - problem.mean((inner.residuals * (point.scores - placed_signs))[:, 0])
             if (
                 not step
                 or width * duality.gap(inner) <= max(smoothing_gap, budget.epsilon * point.objective) / 3

@@ -1,6 +1,5 @@
 """The function printed in docs/certificate.md, run on what the server hands out."""
 
-
 import numpy as np
 import pytest
 

@@ -1,0 +1,129 @@
+"""The workers that hold a job's shards: calling them all, and replacing one that is lost.
+
+A shard is a Dask actor. A call to one takes about a tenth of the time of a task, and a fit makes thousands.
+"""
+
+import pickle
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from distributed import Client
+
+from service.cluster.shard import Shard, code_digest
+from service.training.distribution import ClusterUnavailable
+from solvers.compute import threads
+
+_POLL_SECONDS = 0.1
+_ROLL_CALL_SECONDS = 0.5
+_WITHOUT_WORKERS_SECONDS = 30.0
+_MOST_LOSSES = 3  # in one call, by one shard
+
+
+class _Lost(Exception):
+    """A worker, with the shard that it held."""
+
+
+@dataclass(eq=False)
+class Seat:
+    """Where a shard is."""
+
+    rows: slice
+    worker: str
+    actor: Any = None  # until it is first needed there
+    parcels: set[int] = field(default_factory=set)  # the numbers of those that it has
+
+    def move_to(self, worker: str) -> None:
+        self.worker, self.actor, self.parcels = worker, None, set()
+
+
+class Team:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._call_the_roll()
+        self.threads = self._present  # by worker, at the start
+        if not self.threads:
+            raise ClusterUnavailable("has no workers")
+
+    def ask(self, seats: list[Seat], call: Callable[[Seat], bytes]) -> list[Any]:
+        """Each shard's answer to its call."""
+        self._even_out(seats)
+        answers: dict[Seat, Any] = {}
+        for _ in range(_MOST_LOSSES):
+            pending = {seat: self._begin(seat, call) for seat in seats if seat not in answers}
+            for seat, future in pending.items():
+                try:
+                    answers[seat] = pickle.loads(self._result(seat, future))
+                except _Lost:
+                    self._replace(seat, seats)
+            if failure := next((each for each in answers.values() if isinstance(each, Exception)), None):
+                raise failure
+            if len(answers) == len(seats):
+                return [answers[seat] for seat in seats]
+        raise ClusterUnavailable(
+            "lost each worker that took one of the shards. They may have too little memory"
+        )
+
+    def _begin(self, seat: Seat, call: Callable[[Seat], bytes]) -> Any:
+        """The call's future, or None if the worker is lost."""
+        try:
+            seat.actor = seat.actor or self._new_actor(seat)
+            return seat.actor.answer(call(seat))
+        except (_Lost, RuntimeError):  # the second is Dask's word for it
+            return None
+
+    def _new_actor(self, seat: Seat) -> Any:
+        """It travels as bytes, so that the scheduler need not have riskmin."""
+        shard = pickle.dumps(Shard(code_digest()))
+        return self._result(
+            seat, self._client.submit(pickle.loads, shard, actor=True, pure=False, workers=[seat.worker])
+        )
+
+    def _result(self, seat: Seat, future: Any) -> Any:
+        while future is not None and seat.worker in self._workers():
+            threads.check()
+            try:
+                return future.result(timeout=_POLL_SECONDS)
+            except TimeoutError:
+                continue
+            except (ImportError, AttributeError):
+                raise ClusterUnavailable("has a worker on which riskmin is not installed") from None
+            except Exception:  # a shard returns its own errors, so this one is of the way to it
+                break
+        raise _Lost
+
+    def _replace(self, lost: Seat, seats: list[Seat]) -> None:
+        """By the worker that has least to do, once the scheduler has had time to miss the old one."""
+        deadline = time.monotonic() + _WITHOUT_WORKERS_SECONDS
+        time.sleep(_ROLL_CALL_SECONDS)
+        while not (workers := self._workers()):
+            threads.check()
+            if time.monotonic() > deadline:
+                raise ClusterUnavailable("lost all its workers during the fit")
+            time.sleep(_POLL_SECONDS)
+        loads = Counter(seat.worker for seat in seats if seat is not lost)
+        lost.move_to(min(workers, key=lambda worker: (loads[worker] + 1) / workers[worker]))
+
+    def _even_out(self, seats: list[Seat]) -> None:
+        """A worker that has come since another was lost takes a shard from one that has two."""
+        loads = Counter(seat.worker for seat in seats)
+        crowded = next((seat for seat in seats if loads[seat.worker] > 1), None)
+        if crowded and (idle := sorted(self._workers().keys() - loads.keys())):
+            crowded.move_to(idle[0])
+
+    def _workers(self) -> dict[str, int]:
+        """With their threads, as of a moment ago."""
+        if time.monotonic() - self._called_at >= _ROLL_CALL_SECONDS:
+            self._call_the_roll()
+        return self._present
+
+    def _call_the_roll(self) -> None:
+        try:
+            if self._client.status != "running":
+                raise OSError
+            self._present: dict[str, int] = dict(sorted(self._client.nthreads().items()))
+        except (OSError, RuntimeError):
+            raise ClusterUnavailable("no longer answers") from None
+        self._called_at = time.monotonic()
