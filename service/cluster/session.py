@@ -66,7 +66,7 @@ class Session:
 @contextmanager
 def session(address: str, locate: Callable[[str], reading.Location]) -> Iterator[Session]:
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS)
+        client = Client(address, timeout=_CONNECT_SECONDS, direct_to_workers=True)
     except (OSError, ValueError, TypeError, RuntimeError) as error:  # the last three are of TLS's settings
         raise ClusterUnavailable(f"does not answer ({error})") from None
     with client:

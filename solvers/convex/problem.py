@@ -20,11 +20,12 @@ from solvers.objective.penalties import Penalty
 ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a float64 sum
 _OF_CURVATURE = ("hessians", "curvature_totals", "intercept_inverse")
 
+WeightedSums = tuple[np.ndarray, np.ndarray]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @compiled
-def weighted_sums(shares: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def weighted_sums(shares: np.ndarray, values: np.ndarray) -> WeightedSums:
     """shares @ values, and shares @ abs(values)."""
     totals, sizes = np.zeros(values.shape[1]), np.zeros(values.shape[1])
     block = np.zeros((2, values.shape[1]))
@@ -205,12 +206,17 @@ class Problem:
         return float((self.shares * per_row).sum())
 
     @row_sum
-    def weighted_sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def weighted_sums(self, values: np.ndarray) -> WeightedSums:
         return weighted_sums(self.shares, values)
 
     @row_sum
     def correlate(self, residuals: np.ndarray) -> np.ndarray:
         return self.features.correlate(residuals, by_row=self.shares)
+
+    @row_sum
+    def risk_and_sums(self, row_losses: np.ndarray, residuals: np.ndarray) -> tuple[float, WeightedSums]:
+        """Together, since each call to the shards costs more than either sum."""
+        return self.mean(row_losses), self.weighted_sums(residuals)
 
     @by_row
     def evaluate(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -238,7 +244,7 @@ class Problem:
 
     def balanced(self, dual: np.ndarray) -> np.ndarray:
         """A dual point near this one that meets the intercept's constraint."""
-        if not self.has_intercept or self.is_balanced(dual):
+        if not self.has_intercept or _is_balanced(self.weighted_sums(dual)):
             return dual
         return self.scaled_by_class(dual, balance.factors(self.loss, self._class_totals(dual)))
 
@@ -246,10 +252,11 @@ class Problem:
         """For each intercept, the size of the terms whose sum must be zero."""
         return self.weighted_sums(dual)[1]
 
-    def is_balanced(self, residuals: np.ndarray) -> bool:
-        """Whether the weighted residuals sum to zero, to within rounding."""
-        totals, sizes = self.weighted_sums(residuals)
-        return bool(np.abs(totals).sum() <= ROUNDING * sizes.sum())
+
+def _is_balanced(sums: WeightedSums) -> bool:
+    """Whether the weighted residuals sum to zero, to within rounding."""
+    totals, sizes = sums
+    return bool(np.abs(totals).sum() <= ROUNDING * sizes.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -265,7 +272,7 @@ class Point:
         """The same weights in another problem on the same rows."""
         point = Point(problem, self.coef, self.intercept, self.scores)
         if problem.loss is self.problem.loss:
-            of_risk = ("_evaluated", "risk", "risk_gradient", "intercept_slope", *_OF_CURVATURE)
+            of_risk = ("_evaluated", "_sums", "risk", "risk_gradient", "intercept_slope", *_OF_CURVATURE)
             point.__dict__.update({name: self.__dict__[name] for name in of_risk if name in self.__dict__})
         return point
 
@@ -289,8 +296,12 @@ class Point:
         return self._evaluated[1]
 
     @cached_property
+    def _sums(self) -> tuple[float, WeightedSums]:
+        return self.problem.risk_and_sums(self.row_losses, self.residuals)
+
+    @cached_property
     def risk(self) -> float:
-        return self.problem.mean(self.row_losses)
+        return self._sums[0]
 
     @cached_property
     def complexity(self) -> float:
@@ -311,7 +322,7 @@ class Point:
 
     @cached_property
     def intercept_slope(self) -> np.ndarray:
-        return self.problem.weighted_sums(self.residuals)[0]
+        return self._sums[1][0]
 
     @cached_property
     def hessians(self) -> RowHessians:
@@ -361,7 +372,7 @@ class Point:
             return None
         point = self
         for _ in range(50 if problem.loss.traits.convex else 5):  # else the best may be at infinity
-            if problem.is_balanced(point.residuals):
+            if _is_balanced(point._sums[1]):
                 break
             moved = point._intercept_step()
             if moved is None:
