@@ -21,6 +21,7 @@ from solvers.core.results import Notice
 MANIFEST = "dataset.json"
 EMPTY_LINES = "empty_lines.npy"
 CSR_PARTS = ("data", "indices", "indptr")
+_MOST_KEPT_CODES = 2**25  # of all columns together. Most take one byte
 
 Kept = TypeVar("Kept")
 ColumnType = Literal["number", "category", "boolean", "date", "text", "vector"]
@@ -153,12 +154,22 @@ class TableDataset:
         """
         if isinstance(rows, slice):
             return self._coding(name, rows)
-        distinct, places = self.kept(("coding", name), lambda: self._coding(name, None))
-        return distinct, take(places, rows)
+        if (coding := self._codings.get(name)) is None:
+            if rows is not None and 2 * len(rows) < self.rows:
+                return self._coding(name, rows)
+            coding = self._coding(name, None)
+            if self.rows * len(self._codings) < _MOST_KEPT_CODES:
+                self._codings[name] = coding
+        return coding[0], take(coding[1], rows)
 
     def _coding(self, name: str, rows: Rows) -> tuple[list[str | None], np.ndarray]:
         text = self.written(name, rows).dictionary_encode(null_encoding="encode")
-        return with_nulls(text.dictionary, self.missing_values).to_pylist(), text.indices.to_numpy()
+        distinct = with_nulls(text.dictionary, self.missing_values).to_pylist()
+        return distinct, text.indices.to_numpy().astype(np.min_scalar_type(len(distinct)))
+
+    @cached_property
+    def _codings(self) -> dict[str, tuple[list[str | None], np.ndarray]]:
+        return {}
 
     def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         """What is made from a whole column, and would otherwise be made again for each fold."""

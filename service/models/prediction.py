@@ -24,7 +24,7 @@ def encoded(trained: TrainedModel, source: Source) -> Iterator[tuple[slice, Feat
     if isinstance(source, list):
         yield slice(0, len(source)), *trained.encoder.encode_instances(source)
         return
-    row_bytes = source.float_bytes // source.rows + 8 * trained.model.score_count
+    row_bytes = trained.encoder.row_bytes(source) + 8 * trained.model.score_count
     parts = threads.chunks(source.rows, max(_PART_BYTES // row_bytes, 1))
     for rows in parts:
         # As a block of work, so that it is not begun once nobody waits for it.

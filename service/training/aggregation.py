@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from service.data.dataset import TableDataset
+from service.data.dataset import Column, TableDataset
 from service.data.examples import feature_columns
 from service.data.messages import show
 from service.training.plan import Plan
 from service.training.translation import roles
+from solvers.compute import threads
 from solvers.core.results import Notice
 
 _COUNT_NAME = re.compile(r"(?i)(^|[\W_])(n|counts?|freq|frequency|cases)($|[\W_])")
@@ -35,13 +36,29 @@ def warnings(plan: Plan) -> Iterator[Notice]:
 
 def _is_tally(plan: Plan, table: TableDataset) -> bool:
     """Whether equal features come again with other labels, and never with the same."""
-    columns = [
-        pa.array(table.numbers(each.name), from_pandas=True)
-        if each.type == "number"
-        else table.text(each.name)
-        for each in feature_columns(table, roles(plan.spec))
-    ]
-    names = [str(at) for at in range(len(columns))]
-    rows = pa.table([*columns, plan.examples.labels], [*names, "label"])
-    labels = rows.group_by(names).aggregate([("label", "count_distinct")])["label_count_distinct"]
-    return len(labels) < table.rows == np.sum(labels.to_numpy())
+    # One column after another splits the groups of equal rows. A row that is left alone no longer matters.
+    rows, groups = np.arange(table.rows), np.zeros(table.rows, np.int64)
+    for column in feature_columns(table, roles(plan.spec)):
+        for entry in range(table.length(column)):
+            threads.check()
+            groups = _split(groups, _cells(table, column, entry, rows))
+            has_twin = np.bincount(groups)[groups] > 1
+            rows, groups = rows[has_twin], groups[has_twin]
+            if not len(rows):
+                return False
+    return int(_split(groups, pa.array(plan.examples.labels[rows])).max()) + 1 == len(rows)
+
+
+def _cells(table: TableDataset, column: Column, entry: int, rows: np.ndarray) -> pa.Array:
+    if column.type == "vector":
+        return pa.array(table.vectors(column.name)[rows, entry], from_pandas=True)
+    if column.type == "number":
+        return pa.array(table.numbers(column.name, rows), from_pandas=True)
+    return table.text(column.name, rows)
+
+
+def _split(groups: np.ndarray, cells: pa.Array) -> np.ndarray:
+    """Numbers from 0, which two rows share if they share both their group and their cell."""
+    coded = cells.dictionary_encode(null_encoding="encode")
+    pairs = pa.array(groups * len(coded.dictionary) + coded.indices.to_numpy())
+    return pairs.dictionary_encode().indices.to_numpy().astype(np.int64)

@@ -8,7 +8,8 @@ from scipy import special
 
 from service.data.dataset import MatrixDataset, TableDataset
 from service.data.examples import Examples, feature_columns
-from service.data.features.scaling import moments
+from service.data.features import batches
+from service.data.features.moments import moments
 from service.data.matrices import row_of_entry
 from service.data.messages import show
 from service.training.plan import Plan
@@ -25,6 +26,8 @@ _MOST_OF_A_CLASS = 0.05
 _MOST_COPIES = 1_000_000
 _WORTH_A_WARNING = 1_000_000  # entries of a matrix. Beyond that, looking would slow a job that keeps all rows
 _SHOWN = 5
+_MOST_SORTED = 2**22  # values. The median of more is taken from evenly spaced ones
+_OCTAVES = 1077  # that float64 has, from 2 down
 
 
 class Strays(NamedTuple):
@@ -106,8 +109,10 @@ def _in_matrix(matrix: MatrixDataset, examples: Examples, rows: np.ndarray) -> I
             owners = np.searchsorted(values.indptr, far, side="right") - 1
             yield Strays(np.unique(owners), _entry(matrix, far[0]))
         return
-    mean, deviation = moments(values, examples.cases.astype(np.float64))
-    reach = np.maximum(values.max(axis=0) - mean, mean - values.min(axis=0))
+    present = np.flatnonzero(row_cases := examples.cases)
+    own = batches.Batches.of(values, None if len(present) == matrix.rows else present)
+    _, low, high, mean, deviation, _ = moments(own, row_cases[present].astype(np.float64))
+    reach = np.maximum(high - mean, mean - low)
     for column in np.flatnonzero(reach > _least_deviations(len(rows)) * deviation):
         threads.check()
         if len(far := rows[_far_out(values[rows, column])]):
@@ -125,19 +130,49 @@ def _entry(matrix: MatrixDataset, position: int) -> str:
 
 def _far_out(values: np.ndarray) -> np.ndarray:
     """The positions of the few values that lie beyond a wide gap and make up most of the variance."""
-    none, most = np.zeros(0, np.intp), _most_strays(len(values))
-    if len(values) <= _LEAST_SPREAD:
+    none, count = np.zeros(0, np.intp), len(values)
+    if count <= _LEAST_SPREAD:
         return none
-    values = values.astype(np.float64) / (float(np.abs(values).max()) or 1.0)  # so that no square overflows
-    if not np.abs(values - values.mean()).max() > _least_deviations(len(values)) * values.std():
+    low, high = float(values.min()), float(values.max())
+    size, parts = max(-low, high) or 1.0, threads.chunks(count, batches.ENTRIES)
+
+    def scaled(part: slice) -> np.ndarray:
+        """So that no square overflows."""
+        threads.check()
+        return np.divide(values[part], size, dtype=np.float64)
+
+    mean = sum(scaled(part).sum() for part in parts) / count
+    deviation = np.sqrt(sum(np.square(scaled(part) - mean).sum() for part in parts) / count)
+    if not max(high / size - mean, mean - low / size) > _least_deviations(count) * deviation:
         return none
-    distances = np.abs(values - np.median(values))
-    furthest = np.argpartition(-distances, most)[: most + 1]
-    furthest = furthest[np.argsort(-distances[furthest], kind="stable")]
-    ordered, spread = distances[furthest], np.count_nonzero(distances)
-    gaps = 1 + np.flatnonzero(ordered[:-1] > _GAP * ordered[1:])
-    count = gaps.max(initial=0, where=spread - gaps >= _LEAST_SPREAD)
-    return furthest[:count] if 2 * np.sum(ordered[:count] ** 2) > np.sum(distances**2) else none
+    median = np.median(scaled(slice(None, None, 1 + count // _MOST_SORTED)), overwrite_input=True)
+    if (least := _beyond_gap((np.abs(scaled(part) - median) for part in parts), _most_strays(count))) is None:
+        return none
+    far = np.concatenate(
+        [part.start + np.flatnonzero(np.abs(scaled(part) - median) >= least) for part in parts]
+    )
+    return far[np.argsort(-np.abs(np.divide(values[far], size, dtype=np.float64) - median), kind="stable")]
+
+
+def _beyond_gap(parts: Iterator[np.ndarray], most: int) -> float | None:
+    """The least distance of the strays, if there are any. No distance may be over 2.
+
+    A gap is wider than a factor of 2, so it lies between octaves. That spares sorting the distances.
+    """
+    counts, squares = np.zeros(_OCTAVES, np.int64), np.zeros(_OCTAVES)
+    least, greatest = np.full(_OCTAVES, np.inf), np.zeros(_OCTAVES)
+    for distances in parts:
+        distances = distances[distances > 0]
+        octaves = 2 - np.frexp(distances)[1].astype(np.intp)  # the furthest first
+        counts += np.bincount(octaves, minlength=_OCTAVES)
+        squares += np.bincount(octaves, distances**2, _OCTAVES)
+        np.minimum.at(least, octaves, distances)
+        np.maximum.at(greatest, octaves, distances)
+    held = np.flatnonzero(counts)
+    beyond, squares = counts[held].cumsum()[:-1], squares[held].cumsum()
+    are_few = (beyond <= most) & (counts.sum() - beyond >= _LEAST_SPREAD)
+    gaps = np.flatnonzero(are_few & (least[held[:-1]] > _GAP * greatest[held[1:]]))
+    return float(least[held[gaps[-1]]]) if len(gaps) and 2 * squares[gaps[-1]] > squares[-1] else None
 
 
 def _most_strays(count: int) -> int:
@@ -166,11 +201,18 @@ def _can_spare(examples: Examples, strays: np.ndarray, dropped: np.ndarray) -> b
 def _heavy_tail(matrix: MatrixDataset) -> Iterator[Notice]:
     if isinstance(matrix.values, np.ndarray) or (few := matrix.values.size // 1000) < 1:
         return
-    sizes = np.abs(matrix.values.data, dtype=np.float64)
-    squares = np.square(sizes / sizes.max())
-    if np.partition(squares, -few)[-few:].sum() > 0.75 * squares.sum():
+    entries = matrix.values.data
+    size, total, largest = max(float(entries.max()), -float(entries.min())), 0.0, np.zeros(few)
+    parts = threads.chunks(len(entries), batches.ENTRIES)
+    for part in parts:
+        threads.check()
+        squares = np.square(np.divide(entries[part], size, dtype=np.float64))
+        total += squares.sum()
+        largest = np.partition(np.r_[largest, squares[squares > largest[0]]], -few)[-few:]  # the least first
+    if largest.sum() > 0.75 * total:
+        found = (part.start + at for part in parts for at in np.flatnonzero(np.abs(entries[part]) == size))
         yield Notice(
             "outlier",
-            f"{_entry(matrix, int(sizes.argmax()))} is the largest of a few entries that dwarf all "
+            f"{_entry(matrix, next(found))} is the largest of a few entries that dwarf all "
             "others, which makes a model worse. Train on their logarithms, or set scale to unit_rows.",
         )

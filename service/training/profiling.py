@@ -18,6 +18,7 @@ from service.models.profile import Profile, input_readings, score_readings
 from service.models.trained import TrainedModel
 from service.schemas.spec import Spec
 from service.training.translation import roles
+from solvers.compute import threads
 from solvers.core import cases
 from solvers.core.attribution import attributor
 from solvers.core.folds import TrainingSet
@@ -33,6 +34,7 @@ _MOST_COLUMNS, _FULLEST_COLUMNS = (
 )  # of a matrix with more than the first, only the second are watched
 _MOST_ENCODED = 200_000  # rows, for a model that has to be profiled after training
 _MOST_SLOW_ROWS = 2000  # that are scored by a model that is not quick
+_SCORED_ENTRIES = 2**23  # at a time
 _OTHER_ROWS, _MOST_GROWTH = 50, 20
 
 
@@ -52,7 +54,7 @@ def sample(encoder: Encoder, dataset: Dataset, present: np.ndarray, examples: Ex
     columns, counts = np.arange(min(dataset.width, _MOST_COLUMNS)), examples.cases[present]
     if isinstance(dataset, MatrixDataset) and dataset.width > _MOST_COLUMNS:
         some = present[cases.sample(counts, _LEAST_ROWS // 2)]
-        columns = fullest_columns(dataset.values[some], _FULLEST_COLUMNS)
+        columns = fullest_columns(dataset.values, _FULLEST_COLUMNS, some)
     usual = _affordable(max(len(columns), dataset.float_bytes // (8 * dataset.rows)))
     wanted = _OTHER_ROWS / max(1.0 - max(examples.shares), 1e-9)
     rows = present[cases.sample(counts, int(np.clip(wanted, usual, _MOST_GROWTH * usual)))]
@@ -67,11 +69,13 @@ def profile(
     features_of: Callable[[np.ndarray], Features],
     held: HeldOut | None,
 ) -> Profile:
-    """`data` has the rows' features, and may be of a sample of its own."""
+    """`data` may be of a sample of its own. `features_of` gives the features of a few of its rows."""
     a_row = max(data.features.entries // data.features.height, model.score_count)
     most = _affordable(a_row) if model.is_quick else min(_affordable(a_row), _MOST_SLOW_ROWS)
     rows = np.sort(cases.sample(data.cases, most))
-    scores = held_scores = Histograms.of(score_readings(model.scores(features_of(rows))), are_exact=False)
+    parts = threads.chunks(len(rows), 1 + _SCORED_ENTRIES // a_row)
+    own_scores = np.vstack([model.scores(features_of(rows[part])) for part in parts])
+    scores = held_scores = Histograms.of(score_readings(own_scores), are_exact=False)
     if held:
         rows = cases.sample(held.cases, _affordable(model.score_count))
         held_scores = Histograms.of(score_readings(held.scores[rows]), are_exact=False)
@@ -101,11 +105,8 @@ def completed(trained: TrainedModel, dataset: Dataset, spec: Spec, limits: Limit
     features = Matrix(trained.encoder.encode(dataset, None if len(rows) == dataset.rows else rows)[0])
     data = TrainingSet(features, examples.labels[rows], examples.row_weights[rows])
     seen = sample(trained.encoder, dataset, present, examples)
-    return replace(
-        trained,
-        shares=examples.shares,
-        profile=profile(trained.model, seen, examples, data, features.values.__getitem__, None),
-    )
+    made = profile(trained.model, seen, examples, data, features.values.__getitem__, None)
+    return replace(trained, shares=examples.shares, profile=made)
 
 
 def _affordable(cells_a_row: int) -> int:

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data import storage
-from service.data.dataset import Dataset, TableDataset
+from service.data.dataset import Dataset, MatrixDataset, TableDataset
 from service.data.examples import Roles, feature_columns
 from service.data.features import scaling_graph
+from service.data.features.batches import ALL, Batches, listed
 from service.data.features.columns.group import TrainingRows
 from service.data.features.matrix import MatrixFeatures, used_columns
 from service.data.features.ranges import Ranges, Stray
@@ -82,7 +83,7 @@ class Encoder:
             scale = "standard" if isinstance(dataset, TableDataset) and one_hot else "none"
         weights = np.ones(dataset.rows) if weights is None else weights
         if not weights.all():  # a row of weight 0 counts as absent
-            rows = take(np.arange(dataset.rows), rows)[take(weights, rows) > 0]
+            rows = np.flatnonzero(weights > 0) if rows is None else rows[weights[rows] > 0]
         shares = take(weights, rows)
         counts = None if counts is None else take(counts, rows)
         source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width)
@@ -95,10 +96,24 @@ class Encoder:
                 return cls(source, source.learn_scaling(training, scale, centre))
         elif narrows:
             source = MatrixFeatures(dataset.width, used_columns(dataset))
+        if scale in ("none", "unit_rows"):  # which have nothing to learn
+            return cls(source, Scaling.uniform(scale), deskew)
         unscaled = cls(source, Scaling.uniform("none"), deskew)
-        return cls(
-            source, Scaling.learn(scale, lambda: unscaled.encode(dataset, rows)[0], shares, centre), deskew
-        )
+        return cls(source, Scaling.learn(scale, unscaled._batches(dataset, rows), shares, centre), deskew)
+
+    def _batches(self, dataset: Dataset, rows: Rows) -> Batches:
+        """The features of an encoder that does not scale."""
+        if not self.deskew:
+            assert isinstance(self.source, MatrixFeatures) and isinstance(dataset, MatrixDataset)
+            return self.source.batches(dataset, rows)
+
+        def read(some: Rows, columns: slice) -> Features:
+            if columns == ALL:
+                return self.encode(dataset, some)[0]
+            # An image is deskewed whole, even for a few of its pixels.
+            return np.vstack(list(self._batches(dataset, some).each(lambda own, _: own[:, columns].copy())))
+
+        return Batches(read, listed(rows, dataset.rows), self.width)
 
     @property
     def scale(self) -> str:
@@ -155,9 +170,12 @@ class Encoder:
     def encode(self, dataset: Dataset, rows: Rows = None) -> tuple[Features, list[Notice]]:
         """The result may be the dataset's own arrays, so it must not be written to."""
         values, warnings = self.source.from_dataset(dataset, rows)
-        return self.finished(
-            values, warnings, lambda row: dataset.place(take(np.arange(dataset.rows), rows)[row])
-        )
+        return self.finished(values, warnings, lambda row: dataset.place(listed(rows, dataset.rows)[row]))
+
+    def row_bytes(self, dataset: Dataset) -> int:
+        """Roughly what the features of one of its rows take."""
+        becomes_dense = self.deskew or (isinstance(self.source, MatrixFeatures) and self.scaling.centres)
+        return 8 * self.width if becomes_dense else dataset.float_bytes // dataset.rows
 
     def leaves_as_stored(self, dataset: Dataset) -> bool:
         """Whether `encode` gives the dataset's own arrays."""

@@ -55,6 +55,9 @@ class Encoders(Encoder):
     def encode(self, dataset: Dataset, rows: Rows = None) -> tuple[Features, list[Notice]]:
         return _joined([part.encode(dataset, rows) for part in self.parts])
 
+    def row_bytes(self, dataset: Dataset) -> int:
+        return sum(part.row_bytes(dataset) for part in self.parts)
+
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         tables = [part.source for part in self.parts if isinstance(part.source, TableFeatures)]
         if not tables:

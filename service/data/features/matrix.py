@@ -1,11 +1,14 @@
 """The unscaled features of a matrix: its own columns, held to the width of the training data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from service.data.dataset import Dataset, MatrixDataset
+from service.data.features.batches import Batches
 from service.data.features.instances import as_floats, fault, wrong_width
 from service.data.features.ranges import Ranges
 from service.data.features.readings import Readings
@@ -17,7 +20,10 @@ from solvers.graph.features import GraphFeatures
 from solvers.graph.values import Value
 from solvers.matrix.arrays import dense
 
+Tally = tuple[np.ndarray, np.ndarray]  # the columns that have entries, and how many each has
+
 _VERY_WIDE = 2**16
+_MOST_COUNTERS = 2**22  # columns. Of a wider sparse matrix, only those that have entries are counted
 
 
 def is_mostly_empty(dataset: Dataset) -> bool:
@@ -27,18 +33,37 @@ def is_mostly_empty(dataset: Dataset) -> bool:
 
 def used_columns(dataset: MatrixDataset) -> np.ndarray:
     """Of a sparse matrix. There is at least one."""
-    assert not isinstance(dataset.values, np.ndarray)
-    return np.unique(dataset.values.indices) if dataset.values.size else np.zeros(1, np.int32)
+    return _filled_columns(dataset.values, None)[0] if dataset.values.size else np.zeros(1, np.int32)
 
 
-def fullest_columns(values: Features, most: int) -> np.ndarray:
+def fullest_columns(values: Features, most: int, rows: Rows = None) -> np.ndarray:
     """Those with most entries that are not 0, in order. An empty one is left out, unless all are."""
-    if isinstance(values, np.ndarray):
-        columns, counts = np.arange(values.shape[1]), np.count_nonzero(values, axis=0)
-    else:
-        columns, counts = np.unique(values.indices, return_counts=True)
-    fullest = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
+    columns, counts = _filled_columns(values, rows)
+    fullest = np.argsort(-counts, kind="stable")[:most]
     return np.sort(columns[fullest]) if len(fullest) else np.zeros(1, np.intp)
+
+
+def _filled_columns(values: Features, rows: Rows) -> Tally:
+    def by_column(batch: Features, _: slice) -> np.ndarray:
+        if isinstance(batch, np.ndarray):
+            return np.count_nonzero(batch, axis=0)
+        return np.bincount(batch.indices, minlength=batch.shape[1])
+
+    def tally(batch: csr_array, _: slice) -> Tally:
+        return np.unique(batch.indices, return_counts=True)
+
+    def merged(first: Tally, second: Tally) -> Tally:
+        columns, owners = np.unique(np.r_[first[0], second[0]], return_inverse=True)
+        return columns, np.bincount(owners, np.r_[first[1], second[1]])
+
+    batches = Batches.of(values, rows)
+    if (
+        batches.width > min(batches.entries_before(batches.height), _MOST_COUNTERS)
+        and batches.ends is not None
+    ):
+        return reduce(merged, batches.each(tally))
+    counts = reduce(np.add, batches.each(by_column))
+    return np.flatnonzero(counts), counts[counts > 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,13 +104,26 @@ class MatrixFeatures:
     def columns_of(self, features: np.ndarray) -> np.ndarray:
         return features if self.used is None else self.used[features]
 
+    def batches(self, dataset: MatrixDataset, rows: Rows) -> Batches:
+        """Of the training matrix."""
+        stored = Batches.of(dataset.values, rows)
+        if self.used is None:
+            return stored
+        return replace(stored, read=lambda *which: self._narrowed(stored.read(*which)), width=self.width)
+
     def readings(self, dataset: Dataset, rows: Rows, columns: np.ndarray) -> Readings:
         """Of these columns, in order."""
-        values, _ = MatrixFeatures(self.columns, columns).from_dataset(dataset, rows)
-        return Readings(dense(values.T, np.float64), columns, np.zeros(len(columns), bool))
+        assert isinstance(dataset, MatrixDataset)
+        watched = MatrixFeatures(self.columns, columns)
+        parts = Batches.of(dataset.values, rows).each(
+            lambda values, _: dense(watched._narrowed(resize(values, self.columns)).T, np.float64)
+        )
+        return Readings(np.hstack(list(parts)), columns, np.zeros(len(columns), bool))
 
     def ranges(self, dataset: Dataset, rows: Rows) -> Ranges:
-        return Ranges.of_matrix(self.from_dataset(dataset, rows)[0])
+        """Of the training matrix."""
+        assert isinstance(dataset, MatrixDataset)
+        return Ranges.of_matrix(Batches.of(dataset.values, rows))
 
     def from_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         if all(isinstance(instance, list) for instance in instances):

@@ -1,13 +1,13 @@
 """The ranges of the numbers that training saw, and which new numbers lie far outside them."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from service.data.features.batches import Batches
 from service.data.matrices import Features
-from solvers.compute import threads
 from solvers.matrix.arrays import is_constant
 
 _MOST_OWN_RANGES = 256  # a wider matrix holds pixels, counts or an embedding, which share a scale
@@ -33,25 +33,42 @@ class Ranges:
     margin: np.ndarray  # infinite for a feature that is not checked
 
     @classmethod
-    def of_matrix(cls, values: Features) -> Self:
-        if isinstance(values, np.ndarray) and values.shape[1] <= _MOST_OWN_RANGES:
-            return cls.of_columns(values)
-        entries = values.reshape(-1) if isinstance(values, np.ndarray) else values.data
-        return cls.of_columns(entries[:, None] if len(entries) else np.zeros((1, 1)), also=0.0)
+    def of_matrix(cls, batches: Batches) -> Self:
+        if batches.ends is None and batches.width <= _MOST_OWN_RANGES:
+            return cls.of_columns(batches)
+        count = batches.entries_before(batches.height)
+        step = 1 + count // _SAMPLE_ROWS
+
+        def look(values: Features, own: slice) -> tuple[float, float, np.ndarray]:
+            entries = values.reshape(-1) if isinstance(values, np.ndarray) else values.data
+            sample = entries[-batches.entries_before(own.start) % step :: step].astype(np.float64)
+            return float(entries.min(initial=0)), float(entries.max(initial=0)), sample
+
+        lows, highs, samples = zip(*batches.each(look), strict=True)
+        low, high = np.array([min(lows)]), np.array([max(highs)])
+        sample = np.concatenate(samples)[:, None] if count else np.zeros((1, 1))
+        return cls._with_margins(low, high, count, Batches.of(sample, None))
 
     @classmethod
-    def of_columns(cls, values: np.ndarray, also: float = np.nan) -> Self:
-        """NaN is passed over. Each range holds `also`."""
-        blocks = threads.chunks(len(values), 1 + 2**17 // values.shape[1])
-        ends = np.array(
-            threads.each(lambda rows: [end.reduce(values[rows]) for end in (np.fmin, np.fmax)], blocks),
-            np.float64,
+    def of_columns(cls, batches: Batches) -> Self:
+        """Of dense rows. NaN is passed over."""
+        ends = batches.each(lambda values, _: (np.fmin.reduce(values), np.fmax.reduce(values)))
+        low, high = np.array(
+            reduce(lambda a, b: (np.fmin(a[0], b[0]), np.fmax(a[1], b[1])), ends), np.float64
         )
-        low, high = np.fmin(np.fmin.reduce(ends[:, 0]), also), np.fmax(np.fmax.reduce(ends[:, 1]), also)
+        return cls._with_margins(low, high, batches.height, batches.every(1 + batches.height // _SAMPLE_ROWS))
+
+    @classmethod
+    def _with_margins(cls, low: np.ndarray, high: np.ndarray, rows: int, sample: Batches) -> Self:
+        def sums(values: np.ndarray, _: slice) -> np.ndarray:
+            with np.errstate(all="ignore"):
+                shares = np.nan_to_num((values - low) / (high - low), copy=False)
+                return np.array([shares.sum(axis=0), np.einsum("ij,ij->j", shares, shares)])
+
         with np.errstate(all="ignore"):
-            sample = np.nan_to_num((values[:: 1 + len(values) // _SAMPLE_ROWS] - low) / (high - low))
+            mean, mean_square = reduce(np.add, sample.each(sums)) / sample.height
             # As many rows, all at the far end, would give the column its variance. A long tail has few.
-            rows_at_the_end = np.maximum(len(values) * sample.var(axis=0), 1.0)
+            rows_at_the_end = np.maximum(rows * (mean_square - mean**2), 1.0)
             margin = (high - low) * (_LEAST_MARGIN + _TAIL_MARGIN / rows_at_the_end)
             is_unused = np.isnan(low) | is_constant(low, high)
         return cls(np.nan_to_num(low), np.nan_to_num(high), np.where(is_unused, np.inf, margin))

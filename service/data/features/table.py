@@ -16,6 +16,7 @@ from service.data.features.columns.group import ColumnGroup, Input, TrainingRows
 from service.data.features.columns.text import Texts
 from service.data.features.conventions import Conventions
 from service.data.features.instances import Fields, fault, wrong_width
+from service.data.features.moments import moments
 from service.data.features.ranges import Ranges
 from service.data.features.readings import Readings
 from service.data.features.scaling import Scaling
@@ -74,21 +75,20 @@ class TableFeatures:
 
     def learn_scaling(self, training: TrainingRows, scale: str, centre: bool) -> Scaling:
         standardised = [group for group in self._groups if group.standardised]
-
-        def features(group: Group) -> Features:
-            return group.encode(group.read_dataset(training.dataset, training.rows, []))
-
+        dataset, rows, weights, *_ = training
         if scale in scaling.BY_COLUMN and standardised:
             offset, divisor = np.zeros(self.width), np.ones(self.width)
             for group in standardised:
-                own, values = self._places[group].features, features(group)
-                offset[own], each_alone = scaling.BY_COLUMN[scale](values, training.weights, centre)
-                divisor[own] = group.divisors(values, each_alone)
-                offset[own[group.flags]], divisor[own[group.flags]] = 0.0, 1.0
+                own, batches = self._without_flags(group), group.batches(dataset, rows, filled=True)
+                found = moments(batches, weights)
+                offset[own], each_alone = scaling.by_column(scale, found, batches, weights, centre)
+                divisor[own] = group.divisors(each_alone, found.deviation == 0)
             return Scaling(scale, offset, divisor)
         if scale == "global":
-            sizes = [scaling.largest_magnitude(features(group)) for group in standardised]
-            if len(standardised) < len(self._groups):
+            sizes = [
+                scaling.largest_magnitude(each.batches(dataset, rows, filled=True)) for each in standardised
+            ]
+            if any(not group.standardised or len(group.flags) for group in self._groups):
                 sizes.append(1.0)
             return Scaling.uniform(scale, max(sizes) or 1.0)
         return Scaling.uniform(scale)
@@ -120,10 +120,8 @@ class TableFeatures:
         assert isinstance(dataset, TableDataset)
         if not (groups := [group for group in self._groups if group.standardised]):
             return None
-        values = np.hstack([group.encode(group.read_dataset(dataset, rows, [])) for group in groups])
-        return Ranges.of_columns(values).placed(
-            np.concatenate([self._places[each].features for each in groups])
-        )
+        found = [Ranges.of_columns(group.batches(dataset, rows, filled=True)).to_array() for group in groups]
+        return Ranges(*np.hstack(found)).placed(np.concatenate([*map(self._without_flags, groups)]))
 
     def from_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         values, warnings = self.read_instances(instances)
@@ -227,6 +225,10 @@ class TableFeatures:
         if len(instance) != len(self._names):
             raise wrong_width(position, len(instance), len(self._names))
         return instance
+
+    def _without_flags(self, group: Group) -> np.ndarray:
+        """Where a standardised group's series stand among the features."""
+        return np.delete(self._places[group].features, group.flags)
 
     def _all_columns(self, groups: Iterable[Group]) -> list[int]:
         return [at for group in groups for at in self._columns[group]]

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from service.data.dataset import ColumnType, TableDataset
+from service.data.features.batches import Batches, listed
 from service.data.features.blocks import Block
 from service.data.features.conventions import Conventions
 from service.data.matrices import Rows
@@ -117,8 +118,24 @@ class ColumnGroup(ABC, Generic[Values]):
             "does. Train without it, by `ignore`."
         )
 
-    def divisors(self, features: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """What a standardised group's features are divided by, given what would suit each on its `own`."""
+    def read_series(self, dataset: TableDataset, rows: Rows, series: slice) -> np.ndarray:
+        """Of a standardised group, in its training table: a new array with some series of its `readings`."""
+        raise NotImplementedError
+
+    def batches(self, dataset: TableDataset, rows: Rows, filled: bool) -> Batches:
+        """Likewise, all the series. Once they are `filled`, they are the group's features but for `flags`."""
+        fill = np.delete(self.fill, self.flags) if filled else None
+
+        def read(some: Rows, series: slice) -> np.ndarray:
+            values = self.read_series(dataset, some, series)
+            if fill is not None:
+                np.copyto(values, fill[series], where=np.isnan(values))
+            return values
+
+        return Batches(read, listed(rows, dataset.rows), sum(self.series))
+
+    def divisors(self, own: np.ndarray, constant: np.ndarray) -> np.ndarray:
+        """What a standardised group's series are divided by, given what would suit each on its `own`."""
         return own
 
     def feature_levels(self, column: int, features: np.ndarray) -> pa.Array:

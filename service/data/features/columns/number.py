@@ -13,9 +13,10 @@ import pyarrow as pa
 from service.data.cells import matches, parse_numbers, with_nulls
 from service.data.dataset import TableDataset
 from service.data.features import new_amounts
+from service.data.features.batches import ALL
 from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, TrainingRows
 from service.data.features.instances import as_floats
-from service.data.features.scaling import means
+from service.data.features.moments import means
 from service.data.matrices import Rows, take
 from service.data.messages import show
 from service.errors import InvalidInput
@@ -32,9 +33,8 @@ class Numbers(ColumnGroup[np.ndarray]):
     def learn(self, training: TrainingRows) -> Self:
         if not training.one_hot:  # a model that takes the codes of levels takes NaN too
             return replace(self, inputs=[replace(column, fill=np.nan) for column in self.inputs])
-        values = self.read_dataset(training.dataset, training.rows, [])
-        flagged = np.isnan(values).any(axis=0) & training.flags_missing
-        learnt = zip(self.inputs, means(values, training.weights).tolist(), flagged.tolist(), strict=True)
+        fills, lacks = means(self.batches(training.dataset, training.rows, filled=False), training.weights)
+        learnt = zip(self.inputs, fills.tolist(), (lacks & training.flags_missing).tolist(), strict=True)
         return replace(
             self, inputs=[replace(each, fill=fill, missing_level=flag) for each, fill, flag in learnt]
         )
@@ -82,6 +82,9 @@ class Numbers(ColumnGroup[np.ndarray]):
 
     def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
         return self.read_dataset(dataset, rows, [])
+
+    def read_series(self, dataset: TableDataset, rows: Rows, series: slice) -> np.ndarray:
+        return (self if series == ALL else replace(self, inputs=self.inputs[series])).readings(dataset, rows)
 
     @property
     def widths(self) -> list[int]:

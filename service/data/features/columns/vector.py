@@ -14,17 +14,17 @@ import pyarrow as pa
 
 from service.data import vectors
 from service.data.dataset import TableDataset
+from service.data.features.batches import Batches
 from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
 from service.data.features.instances import as_floats, as_strings, fault
-from service.data.features.scaling import means
-from service.data.matrices import Rows
+from service.data.features.moments import means
+from service.data.matrices import Rows, take
 from service.data.messages import show
 from service.data.options import Limits
 from service.errors import InvalidInput, TooLarge
 from solvers.core.results import Notice
 from solvers.graph.features import GraphBlock
 from solvers.graph.values import Value, op
-from solvers.matrix.arrays import is_constant
 
 _MOST_ENTRIES = 2**27  # a missing vector takes a few bytes to send, and as much memory as any other
 
@@ -38,9 +38,14 @@ class Vectors(ColumnGroup[np.ndarray]):
         def learnt(column: Input) -> Input:
             if not training.one_hot:  # a model that takes the codes of levels takes NaN too
                 return replace(column, means=[np.nan] * column.length)
-            values = training.dataset.vectors(column.name, training.rows)
-            flagged = training.flags_missing and bool(np.isnan(values).all(axis=1).any())
-            return replace(column, means=means(values, training.weights).tolist(), missing_level=flagged)
+            batches = Batches.of(training.dataset.vectors(column.name), training.rows)
+            fills, lacks = means(batches, training.weights)
+            flagged = (
+                training.flags_missing
+                and bool(lacks.all())
+                and any(batches.each(lambda values, _: np.isnan(values).all(axis=1).any()))
+            )
+            return replace(column, means=fills.tolist(), missing_level=flagged)
 
         return replace(self, inputs=[learnt(column) for column in self.inputs])
 
@@ -77,6 +82,15 @@ class Vectors(ColumnGroup[np.ndarray]):
     def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
         return self.read_dataset(dataset, rows, [])
 
+    def read_series(self, dataset: TableDataset, rows: Rows, series: slice) -> np.ndarray:
+        start, stop, _ = series.indices(sum(self.series))
+        parts = [
+            take(dataset.vectors(column.name)[:, max(start - span.start, 0) : stop - span.start], rows)
+            for column, span in zip(self.inputs, self._spans(self.series), strict=True)
+            if start < span.stop and span.start < stop
+        ]
+        return np.hstack(parts, dtype=np.float64)
+
     @property
     def widths(self) -> list[int]:
         return [column.length + column.missing_level for column in self.inputs]
@@ -89,12 +103,10 @@ class Vectors(ColumnGroup[np.ndarray]):
     def fill(self) -> np.ndarray:
         return np.concatenate([[*column.means, *[1.0] * column.missing_level] for column in self.inputs])
 
-    def divisors(self, features: np.ndarray, own: np.ndarray) -> np.ndarray:
+    def divisors(self, own: np.ndarray, constant: np.ndarray) -> np.ndarray:
         """The root mean square of a column's, in which a constant entry counts as 0."""
-        spreads = np.where(is_constant(features.min(axis=0), features.max(axis=0)), 0.0, own)
-        shared = own.copy()
-        for column, span in zip(self.inputs, self._spans(self.widths), strict=True):
-            entries = slice(span.start, span.start + column.length)
+        spreads, shared = np.where(constant, 0.0, own), own.copy()
+        for column, entries in zip(self.inputs, self._spans(self.series), strict=True):
             shared[entries] = np.hypot.reduce(spreads[entries] / np.sqrt(column.length)) or own[entries]
         return shared
 
