@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -17,35 +18,43 @@ from solvers.core.errors import Unsupported
 from solvers.core.results import Notice
 from solvers.core.verdicts import Verdicts
 
+Costs = list[tuple[int, int, float]]  # true class, answer, cost
+
 
 def chooses_threshold(spec: Spec) -> bool:
-    return isinstance(spec.threshold, str | ThresholdGoal)
+    return _goal(spec) is not None
 
 
-def check(spec: Spec, classes: list[Label], has_probabilities: bool) -> None:
+def _goal(spec: Spec) -> str | ThresholdGoal | None:
+    return spec.threshold if isinstance(spec.threshold, str | ThresholdGoal) else None
+
+
+def check(spec: Spec, classes: list[Label], has_probabilities: bool) -> Costs | None:
+    """Returns the spec's costs, by the classes' positions."""
     if spec.threshold is not None:
         check_two_classes("threshold", classes)
     if isinstance(spec.threshold, float):
         check_threshold(spec.threshold, has_probabilities)
-    if _costs(spec, classes) is not None and not has_probabilities:
+    if (costs := _costs(spec, classes)) is not None and not has_probabilities:
         raise Unsupported("costs need probabilities, which this model has only with calibrate.")
+    return costs
 
 
 def with_rule(trained: TrainedModel, spec: Spec, held: Verdicts | None) -> tuple[TrainedModel, list[Notice]]:
-    check(spec, trained.classes, trained.model.has_probabilities)
-    if not isinstance(spec.threshold, str | ThresholdGoal):
-        return replace(trained, threshold=spec.threshold, costs=_costs(spec, trained.classes)), []
+    costs = check(spec, trained.classes, trained.model.has_probabilities)
+    if (goal := _goal(spec)) is None:
+        return replace(trained, threshold=cast(float | None, spec.threshold), costs=costs), []
     if not (curve := held and curves.thresholds(held)):
         message = "No threshold was chosen, as that takes held-out rows of both classes."
         return trained, [Notice("threshold_not_met", message)]
-    chosen, warnings = _point(curve, spec.threshold), []
+    chosen, warnings = _point(curve, goal), []
     if spec.weight is not None and not spec.weight_counts:
         message = (
             "The threshold meets its goal with each held-out row counted once, whatever its weight. If a row "
             "stands for several cases, set weight_counts."
         )
         warnings.append(Notice("threshold_unweighted", message))
-    warnings += _shortfall(curve, chosen, spec.threshold)
+    warnings += _shortfall(curve, chosen, goal)
     return replace(trained, threshold=float(curve.threshold[chosen])), warnings
 
 
@@ -70,7 +79,7 @@ def _shortfall(curve: curves.Thresholds, chosen: int, goal: str | ThresholdGoal)
             )
 
 
-def _costs(spec: Spec, classes: list[Label]) -> list[tuple[int, int, float]] | None:
+def _costs(spec: Spec, classes: list[Label]) -> Costs | None:
     if spec.costs is None:
         return None
     known, costs = Levels(classes), {}
