@@ -95,6 +95,11 @@ class TrainedModel:
             costs[true, answer] = cost
         return Rule(self.settings.positive_code, costs=costs)
 
+    @property
+    def positive(self) -> Label | None:
+        """The label that a threshold is about. Only a model of two classes has one."""
+        return self.classes[self.rule.positive] if len(self.classes) == 2 else None
+
     def as_like(self) -> TableDataset | None:
         """What a file takes as `like`, to be read as the training table was."""
         source = self.encoder.source

@@ -138,7 +138,7 @@ def _describe(plan: Plan, trained: TrainedModel, fit: Fit, warnings: list[Notice
         "name": plan.spec.name,
         "spec": used_spec(plan, fit, trained.encoder),
         "classes": trained.classes,
-        "positive": trained.classes[trained.rule.positive] if len(trained.classes) == 2 else None,
+        "positive": trained.positive,
         "threshold": trained.threshold,
         "inputs": trained.encoder.public_inputs(),
         "solver": fit.solver,

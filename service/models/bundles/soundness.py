@@ -65,7 +65,7 @@ def description(fields: Any, trained: TrainedModel) -> dict[str, Any]:
     own = {
         "classes": trained.classes,
         "inputs": trained.encoder.public_inputs(),
-        "positive": trained.classes[trained.rule.positive] if len(trained.classes) == 2 else None,
+        "positive": trained.positive,
         "threshold": trained.threshold,
     }
     text = json.dumps(fields | own, allow_nan=False)

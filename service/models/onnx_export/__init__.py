@@ -49,7 +49,7 @@ def _facts(trained: TrainedModel) -> dict[str, str]:
         "model": trained.settings.family,
         "inputs": [{"name": name, "type": kind} for name, kind in trained.encoder.inputs] or None,
         "scores_in_pairs": model.in_pairs,
-        "positive": trained.classes[rule.positive] if model.classes == 2 else None,
+        "positive": trained.positive,
         "threshold": rule.threshold,
         "costs": None if rule.costs is None else rule.costs.tolist(),
     }
