@@ -50,7 +50,21 @@ def validated(schema: type[Schema], fields: dict[str, Any]) -> Schema:
 def documented(schema: type[Body], **examples: dict[str, Any]) -> dict[str, Any]:
     """The OpenAPI entry for a body that a route reads with `parse`."""
     content = {
-        "schema": schema.model_json_schema(),
+        "schema": self_contained(schema.model_json_schema()),
         "examples": {name: {"value": value} for name, value in examples.items()},
     }
     return {"requestBody": {"required": True, "content": {"application/json": content}}}
+
+
+def self_contained(schema: dict[str, Any]) -> dict[str, Any]:
+    """With each of its `$defs` where it is used. In OpenAPI, references start at the document's top."""
+
+    def inlined(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inlined(each) for each in node]
+        if not isinstance(node, dict):
+            return node
+        meant = schema["$defs"][node["$ref"].removeprefix("#/$defs/")] if "$ref" in node else {}
+        return {name: inlined(each) for name, each in (meant | node).items() if name not in ("$ref", "$defs")}
+
+    return inlined(schema)

@@ -1,6 +1,7 @@
 """What was written against a release, or stored by it, must keep working."""
 
 import json
+import re
 import sys
 import tarfile
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from riskmin import offline
+from service.api.bodies import self_contained
 from tests.support import WDBC
 from tests.support.api import expect, problem
 from tests.support.processes import run
@@ -66,7 +68,18 @@ def test_the_schema_has_all_that_it_had(release, embedded_api):
     old = json.loads((release / "openapi.json").read_text())
     del old["info"]
     del old["components"]["schemas"]["Upload"]["required"]  # only `file`, for which `source` may now stand
+    for operation in (each for path in old["paths"].values() for each in path.values()):
+        for body in operation.get("requestBody", {}).get("content", {}).values():
+            if "$defs" in body["schema"]:  # to which its references did not lead
+                body["schema"] = self_contained(body["schema"])
     assert not list(lost(old, embedded_api.read("/openapi.json")))
+
+
+def test_every_reference_in_the_schema_leads_somewhere(embedded_api):
+    reply = embedded_api.get("/openapi.json")
+    known = {f"#/components/schemas/{name}" for name in reply.json()["components"]["schemas"]}
+    references = set(re.findall(r'"\$ref":\s*"([^"]*)"', reply.text))
+    assert references and references <= known
 
 
 def test_the_commands_have_their_flags(release):
