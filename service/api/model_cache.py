@@ -4,7 +4,6 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from service.api import example
 from service.api.parameters import model_id
@@ -41,7 +40,6 @@ class ModelCache:
         self._changes = 0
         self._checker = ThreadPoolExecutor(1, "model-check")
         self._checking: set[str] = set()
-        self._completed: WeakKeyDictionary[TrainedModel, TrainedModel] = WeakKeyDictionary()
 
     def peek(self, name: str) -> Loaded | None:
         """The model, if it is loaded and was lately seen to have this name. Never blocks."""
@@ -63,15 +61,22 @@ class ModelCache:
         loaded = self.get(name)
         if loaded.trained.profile:
             return loaded
-        if loaded.trained not in self._completed:
-            record = self._backend.models.get(loaded.id)
-            try:
-                dataset = self._backend.datasets.load(record["dataset_id"])
-            except NotFound:
-                return loaded
-            spec = Spec.model_validate(record["spec"])
-            self._completed[loaded.trained] = completed(loaded.trained, dataset, spec, self._backend.limits)
-        return loaded._replace(trained=self._completed[loaded.trained])
+        record = self._backend.models.get(loaded.id)
+        try:
+            dataset = self._backend.datasets.load(record["dataset_id"])
+        except NotFound:
+            return loaded
+        trained = completed(
+            loaded.trained, dataset, Spec.model_validate(record["spec"]), self._backend.limits
+        )
+        assert trained.profile
+        memory = loaded.memory + trained.profile.memory
+        with self._lock:
+            for own_name, entry in list(self._entries.items()):
+                if entry.id == loaded.id:
+                    self._entries[own_name] = entry._replace(trained=trained, memory=memory)
+            self._make_room()
+        return loaded._replace(trained=trained, memory=memory)
 
     def _check(self, name: str) -> Loaded:
         changes, trusted_until = self._changes, time.monotonic() + _TRUSTED_SECONDS
@@ -90,12 +95,15 @@ class ModelCache:
             if changes == self._changes:  # else this could bring back what was just deleted or switched
                 self._entries.pop(name, None)
                 self._entries[name] = entry
-                while self._is_overfull():
-                    del self._entries[next(iter(self._entries))]
+                self._make_room()
         return entry
 
     def _known(self, id: str) -> Loaded | None:
         return next((each for each in list(self._entries.values()) if each.id == id), None)
+
+    def _make_room(self) -> None:
+        while self._entries and self._is_overfull():
+            del self._entries[next(iter(self._entries))]
 
     def _is_overfull(self) -> bool:
         sizes = {each.id: each.memory for each in self._entries.values()}.values()

@@ -23,10 +23,17 @@ class Profile(NamedTuple):
     held_scores: Histograms  # the same as `scores`, if no rows were held out
     average: Arrays  # see `Attributes`
 
+    @property
+    def memory(self) -> int:
+        """In bytes."""
+        return sum(np.asarray(each).nbytes for each in self._arrays().values())
+
     def save(self, path: Path) -> None:
+        np.savez(path, allow_pickle=False, **self._arrays())
+
+    def _arrays(self) -> Arrays:
         groups = {name: getattr(self, name)._asdict() for name in _HISTOGRAMS} | {"average": self.average}
-        arrays = {f"{group}_{name}": each for group, own in groups.items() for name, each in own.items()}
-        np.savez(path, allow_pickle=False, **arrays)
+        return {f"{group}_{name}": each for group, own in groups.items() for name, each in own.items()}
 
     @classmethod
     def load(cls, path: Path) -> Self:
