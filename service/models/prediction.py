@@ -16,7 +16,8 @@ from solvers.matrix.arrays import Features
 
 Source = Dataset | list[Any]  # a stored dataset, or a request's instances
 
-_PART_BYTES = 2**26  # of a dataset, encoded at a time; and of scores, before they go to a file
+_PART_BYTES = 2**24  # of features, made at a time. Checking and scaling them takes several times as much
+_MOST_SCORE_BYTES = 2**26  # more go to a file
 
 
 def encoded(trained: TrainedModel, source: Source) -> Iterator[tuple[slice, Features, list[Notice]]]:
@@ -51,7 +52,7 @@ def score(trained: TrainedModel, source: Source) -> tuple[np.ndarray, list[Notic
 
 
 def _room(rows: int, count: int) -> np.ndarray:
-    if 8 * rows * count <= _PART_BYTES:
+    if 8 * rows * count <= _MOST_SCORE_BYTES:
         return np.empty((rows, count))
     with tempfile.TemporaryFile() as file:
         return np.memmap(file, np.float64, "w+", shape=(rows, count))
