@@ -185,16 +185,20 @@ class TableDataset:
         """A column as float64 with NaN for missing, whatever its inferred type."""
         name, kind, _ = self.column(name, "column")
         if kind == "number":
-            return take(self.parsed[name].chunk(0).to_numpy(), rows)
+            return take(self._as_parsed(name), rows)
         return require_numbers(name, self.text(name, rows), take(self.lines, rows), self.read_as["decimal"])
 
     def days(self, name: str, rows: Rows, order: str | None) -> np.ndarray:
         """Likewise, as dates. `order` serves if the column has shown none of its own."""
         name, kind, _ = self.column(name, "column")
         if kind == "date":
-            return take(self.parsed[name].chunk(0).to_numpy(), rows)
+            return take(self._as_parsed(name), rows)
         order = self.date_orders.get(name, order)
         return require_dates(self.text(name, rows), order, self.places(name, rows)).days
+
+    def _as_parsed(self, name: str) -> np.ndarray:
+        """A view, which for a small table takes longer to make than to read."""
+        return self.kept(("parsed", name), lambda: self.parsed[name].chunk(0).to_numpy())
 
     def vectors(self, name: str, rows: Rows = None) -> np.ndarray:
         """A vector column as rows x entries, with NaN for missing."""

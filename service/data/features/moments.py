@@ -47,9 +47,8 @@ def means(batches: Batches, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
     with np.errstate(all="ignore"):
         low, high, total, share, lacks = reduce(merged, batches.each(sums))
-        low, high = np.nan_to_num(low), np.nan_to_num(high)
-        mean = np.clip(total / share, low, high)
-    return np.where(is_constant(low, high) | (share == 0), low, mean), lacks
+        mean = np.where(is_constant(low, high) | (share == 0), low, (total / share).clip(low, high))
+    return np.where(np.isnan(low), 0.0, mean), lacks
 
 
 def _sum(shares: np.ndarray, values: np.ndarray) -> np.ndarray:
