@@ -23,7 +23,7 @@ from service.data.options import SCALES, Limits
 from service.data.vectors import as_column
 from service.errors import InvalidInput
 from service.schemas.spec import Spec
-from service.training import outliers, profiling
+from service.training import aggregation, outliers, profiling
 from service.training.fitting import screened
 from service.training.plan import make_plan
 from service.training.translation import roles
@@ -220,3 +220,17 @@ def test_categories_are_coded_alike_whether_or_not_their_codes_are_kept(upload, 
             assert [distinct[at] for at in places] == np.array(own)[
                 slice(None) if rows is None else rows
             ].tolist()
+
+
+@settings(max_examples=40)
+@given(SEEDS, st.integers(4, 12))
+def test_a_tally_is_told_one_column_at_a_time(upload, seed, rows):
+    random = np.random.default_rng(seed)
+    cells = {"x": ["1.5", "2", ""], "kind": ["p", "", "NA"], "v": ["[1, 2]", "[1, 3]"]}
+    frame = pd.DataFrame({name: [each[0], *random.choice(each, rows - 1)] for name, each in cells.items()})
+    frame = frame.assign(y=np.arange(rows) % 2, w=2)
+    table = upload(frame.to_csv(index=False), types={"x": "number", "kind": "category"})
+    spec = Spec.model_validate({"dataset_id": "tally", "target": "y", "weight": "w", "C": 1})
+    frame = frame.replace("NA", "")
+    is_tally = frame.duplicated(list(cells)).any() and not frame.duplicated().any()
+    assert bool(list(aggregation.warnings(make_plan(spec, lambda _: table, Limits())))) == is_tally
