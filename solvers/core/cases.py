@@ -23,6 +23,11 @@ def copies(cases: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     return rows, each + (place_in_row < left_over)
 
 
+def some_rows(weights: np.ndarray, most: int) -> np.ndarray:
+    """Up to so many rows with a weight above 0, drawn at random and then sorted."""
+    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weights))[:most])
+
+
 def sample(cases: np.ndarray, most: int) -> np.ndarray:
     """The rows of up to so many cases, drawn at random and in random order. A row may come several times."""
     ends = cases.cumsum()

@@ -11,7 +11,7 @@ from service.training.comparing.planning import Comparison, encoding_of
 from service.training.comparing.trials import Trial, Trials, class_weights_of
 from service.training.features import Encoded, provenance
 from service.training.fitting import DescribedModel, described
-from solvers.core import metrics
+from solvers.core import cases, metrics
 from solvers.core.decisions import Rule
 from solvers.core.folds import TrainingSet
 from solvers.core.results import Fit, HeldOut, Metrics, Notice, StopReason
@@ -83,7 +83,7 @@ def _side_by_side(parts: list[Encoded]) -> Encoded:
     most = max(
         _MOST_ENTRIES * len(data.labels) // sum(each.data.features.entries + 1 for each in parts), 1000
     )
-    rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(data.weights))[:most])
+    rows = cases.some_rows(data.weights, most)
     features = Matrix(encoders.joined([each.data.features.values[rows] for each in parts]))
     counts = None if data.counts is None else data.counts[rows]
     return Encoded(encoder, TrainingSet(features, data.labels[rows], data.weights[rows], counts), warnings)

@@ -18,6 +18,7 @@ import numpy as np
 
 from solvers.compute import threads
 from solvers.compute.jit import compiled
+from solvers.core import cases
 from solvers.families.trees.bins import Bins
 from solvers.families.trees.codes import Codes, binned
 from solvers.families.trees.trees import Trees
@@ -41,13 +42,10 @@ class _Tables(NamedTuple):
 
 def sample(trees: Trees, rows: Matrix, weights: np.ndarray) -> tuple[Features, np.ndarray]:
     """Enough of the training rows for `leaf_shares`, and their weights."""
-    present = np.flatnonzero(weights)
     affordable = min(
         _MOST_ENTRIES * rows.height // (rows.entries + 1), _MOST_DESCENTS // (len(trees.roots) + 1)
     )
-    chosen = np.sort(
-        np.random.default_rng(0).permutation(present)[: min(max(affordable, _LEAST_ROWS), _MOST_ROWS)]
-    )
+    chosen = cases.some_rows(weights, min(max(affordable, _LEAST_ROWS), _MOST_ROWS))
     return rows.values[chosen], weights[chosen]
 
 
