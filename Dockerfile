@@ -4,8 +4,8 @@ ENV PYTHONUNBUFFERED=1 \
     RISKMIN_DATA_DIR=/data \
     RISKMIN_CACHE_DIR=/var/cache/riskmin
 
-COPY requirements/runtime.txt /src/requirements/
-RUN pip install --no-cache-dir --requirement /src/requirements/runtime.txt
+COPY requirements/cluster.txt /src/requirements/
+RUN pip install --no-cache-dir --requirement /src/requirements/cluster.txt
 
 COPY . /src
 # A new named volume takes its owner from the folder that it is mounted on.

@@ -21,7 +21,7 @@ lint: $(VENV)/dev.installed
 	$(BIN)/lint-imports
 
 # All benchmarks, or some: make bench ONLY=race
-ONLY ?= everyday race cliffs tables texts serving scaling startup catalogue models data workers deadlines offline
+ONLY ?= everyday race cliffs tables texts serving scaling startup catalogue models data workers deadlines offline cluster
 bench: $(VENV)/bench.installed
 	$(BIN)/python -m solvers.warm_up # or else an idle worker would compile beside a peer
 	for name in $(ONLY); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name || exit; done
@@ -41,7 +41,8 @@ soak: $(VENV)/dev.installed
 # Needs uv. Pins that still fit pyproject.toml are kept.
 lock:
 	uv pip compile $(LOCK) -o requirements/runtime.txt
-	uv pip compile $(LOCK) --group dev -c requirements/runtime.txt -o requirements/dev.txt
+	uv pip compile $(LOCK) --extra cluster -c requirements/runtime.txt -o requirements/cluster.txt
+	uv pip compile $(LOCK) --group dev -c requirements/cluster.txt -o requirements/dev.txt
 	uv pip compile $(LOCK) --group bench -c requirements/dev.txt -o requirements/bench.txt
 
 LOCK := pyproject.toml --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"

@@ -10,6 +10,7 @@ x-riskmin: &riskmin
     RISKMIN_API_KEYS: ${RISKMIN_API_KEYS:-}
     RISKMIN_PREDICT_KEYS: ${RISKMIN_PREDICT_KEYS:-}
     RISKMIN_ALLOWED_HOSTS: api
+    RISKMIN_DASK_ADDRESS: ${RISKMIN_DASK_ADDRESS:-}
   volumes:
     - data:/data
 
@@ -20,6 +21,13 @@ x-after-migration: &after-migration
       condition: service_completed_successfully
     redis:
       condition: service_healthy
+
+x-dask: &dask
+  build: .
+  init: true
+  profiles: [cluster]
+  networks: [dask]
+  restart: unless-stopped
 
 x-check-timing: &check-timing
   interval: 5s
@@ -40,6 +48,20 @@ services:
   worker:
     <<: [*riskmin, *after-migration]
     command: [riskmin, worker]
+    networks: [default, dask]
+
+  # Dask runs code for whoever reaches its ports, so only riskmin's workers share its network.
+  scheduler:
+    <<: *dask
+    command: [dask, scheduler, --host, 0.0.0.0, --port, "8786", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
+
+  dask-worker:
+    <<: *dask
+    command: [dask, worker, "tcp://scheduler:8786", --memory-limit, "0", --no-dashboard, --dashboard-address,
+      "127.0.0.1:0", --local-directory, /data/dask]
+    volumes:
+      - data:/data
+    depends_on: [scheduler]
 
   migrate:
     <<: *riskmin
@@ -70,6 +92,10 @@ services:
       <<: *check-timing
       # Over TCP, because the image first runs a temporary server that listens only on a socket.
       test: [CMD, pg_isready, -h, 127.0.0.1, -p, "5432", -U, riskmin]
+
+networks:
+  dask:
+    internal: true
 
 volumes:
   data:

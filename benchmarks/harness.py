@@ -33,7 +33,7 @@ def watched_worker(prefix=(), settings=None):
         folder = Path(name)
         command = [*prefix, SCRIPTS / "riskmin", "worker", "--data-dir", folder / "data"]
         with (
-            background(command, folder / "worker.log", env=environment()) as worker,
+            background(command, folder / "worker.log", env=environment(settings)) as worker,
             serve(folder, settings, workers=0) as api,
         ):
             status = Path(f"/proc/{worker.pid}/status")

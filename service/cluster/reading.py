@@ -53,7 +53,7 @@ def opened(location: Location, rows: slice, encoder: Encoder, kept: np.ndarray |
         values, _ = encoder.encode(dataset, rows)
         shelf = derived.shelf(blobs, f"{location.key}/rows-{rows.start}-{rows.stop}", values)
         return Opened(Matrix(values, shelf, memory=0), [])
-    step, warnings = 1 + _BLOCK_ENTRIES * 8 * dataset.rows // (dataset.float_bytes + 1), []
+    step, warnings = 1 + 8 * _BLOCK_ENTRIES // (encoder.row_bytes(dataset) + 1), []
 
     def blocks() -> Iterator[Features]:
         for block in threads.chunks(rows.stop, step, rows.start):

@@ -17,9 +17,15 @@ from tests.support.server import SCRIPTS, environment
 
 
 @pytest.fixture(scope="module")
-def services():
-    command = [backends.program("docker-compose"), "config", "--format", "json"]
-    return json.loads(run(command, cwd=CHECKOUT, env=environment({"PORT": ""})))["services"]
+def config():
+    command = [backends.program("docker-compose"), "--profile", "cluster", "config", "--format", "json"]
+    settings = {"PORT": "", "RISKMIN_DASK_ADDRESS": "tcp://scheduler:8786"}
+    return json.loads(run(command, cwd=CHECKOUT, env=environment(settings)))
+
+
+@pytest.fixture(scope="module")
+def services(config):
+    return config["services"]
 
 
 def test_only_the_api_is_published_and_only_on_loopback(services):
@@ -31,21 +37,30 @@ def test_only_the_api_is_published_and_only_on_loopback(services):
     assert published == [("api", "127.0.0.1", "8000")]
 
 
+def test_only_the_workers_can_reach_dask(config, services):
+    assert config["networks"]["dask"]["internal"]
+    on_it = {name: set(each["networks"]) for name, each in services.items() if "dask" in each["networks"]}
+    assert on_it == {"scheduler": {"dask"}, "dask-worker": {"dask"}, "worker": {"dask", "default"}}
+    assert {name for name, each in services.items() if "profiles" in each} == {"scheduler", "dask-worker"}
+
+
 def test_state_is_kept_in_named_volumes(services):
-    for service in services.values():
-        assert [volume["type"] for volume in service["volumes"]] == ["volume"]
-    assert services["api"]["volumes"] == services["worker"]["volumes"]
+    for name in services.keys() - {"scheduler"}:
+        assert [volume["type"] for volume in services[name]["volumes"]] == ["volume"]
+    assert services["api"]["volumes"] == services["worker"]["volumes"] == services["dask-worker"]["volumes"]
     assert services["api"]["volumes"][0]["target"] == services["api"]["environment"]["RISKMIN_DATA_DIR"]
 
 
 def test_the_services_own_commands_run_the_main_job(services, tmp_path):
-    port = free_port()
+    port, dask_port = free_port(), free_port()
     with ExitStack() as stack:
         redis_port = urlsplit(stack.enter_context(backends.redis_server()).url).port
         postgres_port = urlsplit(stack.enter_context(backends.postgres_server()).url).port
         local = {
             "redis:6379": f"127.0.0.1:{redis_port}",
             "postgres:5432": f"127.0.0.1:{postgres_port}",
+            "scheduler:8786": f"127.0.0.1:{dask_port}",
+            "8786": str(dask_port),
             "6379": str(redis_port),
             "5432": str(postgres_port),
             "0.0.0.0": "127.0.0.1",
@@ -64,7 +79,7 @@ def test_the_services_own_commands_run_the_main_job(services, tmp_path):
 
         def start(name):
             command = list(map(localise, services[name]["command"]))
-            settings = {key: localise(value) for key, value in services[name]["environment"].items()}
+            settings = {key: localise(value) for key, value in services[name].get("environment", {}).items()}
             options = {"cwd": tmp_path, "env": environment(settings | path)}
             if name == "migrate":
                 run(command, **options)
@@ -78,8 +93,10 @@ def test_the_services_own_commands_run_the_main_job(services, tmp_path):
                 start(name)
         start("worker")  # as with --scale worker=2
         wait_until(lambda: healthy("api"), f"the API's health check; see {tmp_path}")
+        wait_until(lambda: "Registered to" in (tmp_path / "dask-worker.log").read_text(), "Dask's worker")
         with Api(f"http://127.0.0.1:{port}") as api:
-            run_main_job(api)
+            spec = run_main_job(api)["spec"] | {"distributed": True}
+            assert api.train(spec)["cluster"] == {"workers": 1, "shards": 1}
 
     assert not healthy("redis") and not healthy("postgres")
 

@@ -1,0 +1,131 @@
+"""One fit on a Dask cluster whose workers cannot hold the data, beside local threads and dask-ml."""
+
+import os
+import statistics
+import tempfile
+from pathlib import Path
+
+import dask
+import dask.array as da
+import numpy as np
+from dask_ml.linear_model import LogisticRegression
+from distributed import Client
+from scipy import optimize, special
+
+from benchmarks.harness import describe_machine, print_table, run_job, timed, timed_peer, watched_worker
+from tests.support.api import expect
+from tests.support.dask_cluster import dask_cluster
+
+FILES, ROWS_A_FILE, WIDTH, FACTORS = 50, int(os.environ.get("ROWS_A_FILE", 30_000)), 500, 20
+ROWS = FILES * ROWS_A_FILE
+LAMBDA, EPSILON = 1 / (2 * ROWS), 1e-4  # as for C = 1
+LIMITED = ["prlimit", "--data=1500000000"]
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+
+
+def make_data(folder):
+    """Columns that share a few factors, with scales a factor of 10 apart. The best intercept is about 0."""
+    random = np.random.default_rng(0)
+    loadings = random.normal(size=(FACTORS, WIDTH)) / np.sqrt(FACTORS)
+    scales = np.exp(random.uniform(np.log(0.3), np.log(3), WIDTH))
+    truth = 1.5 * random.normal(size=WIDTH) / scales / np.sqrt(WIDTH)
+    for name in ("X", "y"):
+        (folder / name).mkdir()
+    for number in range(FILES):
+        X = random.normal(size=(ROWS_A_FILE, WIDTH)) + random.normal(size=(ROWS_A_FILE, FACTORS)) @ loadings
+        X *= scales
+        np.save(folder / f"X/{number:03}.npy", X)
+        np.save(folder / f"y/{number:03}.npy", (X @ truth + random.logistic(size=len(X)) > 0).astype(int))
+
+
+def mapped(path):
+    return np.asarray(np.load(path, mmap_mode="r"))
+
+
+def objective(folder, coef, intercept=0.0):
+    """And its gradient."""
+    value, gradient = LAMBDA * coef @ coef, 2 * LAMBDA * coef
+    for path in sorted((folder / "X").iterdir()):
+        X, y = mapped(path), np.load(folder / "y" / path.name)
+        scores = X @ coef + intercept
+        value += (np.logaddexp(0, scores) - y * scores).sum() / ROWS
+        gradient += (special.expit(scores) - y) @ X / ROWS
+    return value, gradient
+
+
+def fits(api, spec):
+    """The median of three, after one that may compile and fill caches. Also that first one, and the model."""
+    times, jobs = zip(*(timed(lambda: run_job(api, spec)) for _ in range(4)), strict=True)
+    model = api.read(f"/models/{jobs[-1]['model_id']}")
+    assert model["converged"], model
+    return statistics.median(times[1:]), times[0], model
+
+
+def lbfgs_steps(folder, goal):
+    """That dask-ml needs. It calls this routine on the sum of the losses, and takes longer over each step."""
+    values = []
+
+    def note(intermediate_result):
+        values.append(intermediate_result.fun / ROWS)
+        if values[-1] <= goal:
+            raise StopIteration
+
+    def summed(coef):
+        return tuple(ROWS * each for each in objective(folder, coef))
+
+    optimize.minimize(summed, np.zeros(WIDTH), jac=True, method="L-BFGS-B", callback=note, tol=0)
+    return len(values)
+
+
+def peer(folder, address, goal):
+    """Each solver's seconds, told in advance how many steps are enough. It is spared the intercept."""
+    paths, shape = sorted((folder / "X").iterdir()), (ROWS_A_FILE, WIDTH)
+    with Client(address):
+        X = da.concatenate(
+            [da.from_delayed(dask.delayed(np.load)(path, "r"), shape, float) for path in paths]
+        )
+        labels = np.concatenate([np.load(folder / "y" / path.name) for path in paths])
+        X, y = dask.persist(X.map_blocks(np.asarray), da.from_array(labels.astype(float), ROWS_A_FILE))
+        X.sum().compute()
+        for solver, least in (("lbfgs", timed_peer(lambda: lbfgs_steps(folder, goal))[1]), ("newton", 2)):
+            for steps in range(least, least + 10):
+                options = {"fit_intercept": False, "tol": 0, "solver_kwargs": {"normalize": False}}
+                model = LogisticRegression(solver=solver, max_iter=steps, **options)
+                seconds, _ = timed_peer(lambda model=model: model.fit(X, y))
+                if objective(folder, model.coef_)[0] <= goal:
+                    yield f"dask-ml `{solver}`, two workers", seconds
+                    break
+
+
+def main():
+    describe_machine()
+    with tempfile.TemporaryDirectory() as name, dask_cluster(Path(name) / "dask", ONE_THREAD) as cluster:
+        folder = Path(name)
+        make_data(folder)
+        settings = {"RISKMIN_DASK_ADDRESS": cluster.address, "RISKMIN_IMPORT_ROOTS": folder.as_uri()}
+        with watched_worker(LIMITED, settings | {"RISKMIN_THREADS": "2"}) as (api, _):
+            addresses = {"uri": (folder / "X").as_uri(), "labels_uri": (folder / "y").as_uri()}
+            seconds, reply = timed(lambda: api.post("/datasets", data=addresses))
+            print(f"{ROWS:,} x {WIDTH}, {8 * ROWS * WIDTH / 1e9:.1f} GB, imported in {seconds:.0f} s")
+            spec = {"dataset_id": expect(reply, 201)["id"], "lambda": LAMBDA, "epsilon": EPSILON}
+            runs = {"two local threads": fits(api, spec | {"distributed": False})}
+            for title in ("one Dask worker", "two Dask workers"):
+                cluster.add_workers(1, LIMITED)
+                runs[title] = fits(api, spec | {"distributed": True})
+            ours, _, model = runs["two Dask workers"]
+            proof = api.arrays(f"/models/{model['id']}/certificate")
+        found = objective(folder, proof["coef"][:, 0], proof["intercept"][0])[0]
+        assert abs(found / model["metrics"]["objective"] - 1) < 1e-9
+        print_table(
+            ("riskmin on", "s", "first job, s", "solver's passes", "times two Dask workers'"),
+            [
+                (title, seconds, first, round(each["metrics"]["epochs"]), seconds / ours)
+                for title, (seconds, first, each) in runs.items()
+            ],
+        )
+        times = peer(folder, cluster.address, found * (1 + EPSILON))
+        print_table(("peer", "s", "times riskmin's"), ((title, each, each / ours) for title, each in times))
+
+
+if __name__ == "__main__":
+    main()
