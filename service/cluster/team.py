@@ -63,8 +63,8 @@ class Team:
             if len(answers) == len(seats):
                 return [answers[seat] for seat in seats]
         raise ClusterUnavailable(
-            "lost each worker that took one of the shards. They may have too little memory, or be out of this "
-            "machine's reach"
+            "lost each worker that took one of the shards. They may have too little memory, or be out of "
+            "this machine's reach"
         )
 
     def _begin(self, seat: Seat, call: Callable[[Seat], bytes]) -> Any:
