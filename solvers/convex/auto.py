@@ -2,7 +2,7 @@
 
 from solvers.convex.methods.tools import preconditioners
 from solvers.convex.problem import Problem
-from solvers.convex.registry import SOLVERS
+from solvers.convex.registry import HUGE_WEIGHTS, SOLVERS
 from solvers.core.results import ASKED_FOR
 from solvers.core.settings import FitSettings
 from solvers.objective.penalties import L0, LHalf
@@ -90,7 +90,8 @@ def _for_smooth(problem: Problem, epsilon: float, on_path: bool) -> tuple[str, s
     is_small = preconditioners.exact_is_cheap(problem, features.width * count)
     can_be_sampled = preconditioners.sampled_is_cheap(problem, features.width)
     wide = features.is_sparse and features.width > features.height and not (is_small or can_be_sampled)
-    if penalised and wide and not features.is_lopsided:
+    is_huge = count > 1 and features.width * count >= HUGE_WEIGHTS
+    if penalised and wide and (is_huge or not features.is_lopsided):
         return "dual_cd", "The data is sparse and wider than it is long, so the dual is the smaller problem."
     if on_path:
         return "lbfgs", "Along a path, one estimate of the Hessian serves several lambdas."

@@ -41,6 +41,9 @@ class Solver:
         return settings.loss in self.losses and not penalties.isdisjoint(self.penalties)
 
 
+# From here on, `auto` gives wide, sparse softmax problems to `dual_cd`, which needs least memory.
+HUGE_WEIGHTS = 2**25
+
 _CURVED = ("logistic", "squared_hinge")
 _SMOOTH = (*_CURVED, "sigmoid")
 _CONVEX_LOSSES = (*_CURVED, "hinge")

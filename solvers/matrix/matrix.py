@@ -19,6 +19,8 @@ Shelf = Callable[[str, Callable[[], Arrays]], Arrays]
 
 _CHUNK = 1 << 17  # entries and scores that are worked on together, in the processor's cache
 _NARROW = 128  # columns
+_PANEL = 2 * LANES  # scores
+_MANY_WEIGHTS = 2**23  # more than any processor's cache holds
 _WORTH_KEEPING = 1_000_000  # entries; with fewer, deriving is as quick as loading
 
 
@@ -75,6 +77,8 @@ class Matrix(RowSums):
 
     def times(self, coef: np.ndarray) -> np.ndarray:
         """X @ coef, for coef of width x scores."""
+        if self._suits_panels(coef.shape[1]):
+            return self._by_panels(self.times, coef, self.height)
         count, coef = coef.shape[1], self._for_products(coef)
         scores = np.empty((self.height, coef.shape[1]))
 
@@ -89,6 +93,8 @@ class Matrix(RowSums):
         self, factors: np.ndarray, squared: bool = False, by_row: np.ndarray | None = None
     ) -> np.ndarray:
         """X.T @ factors, or (X ** 2).T @ factors, for factors of height x scores, times `by_row` if given."""
+        if self._suits_panels(factors.shape[1]):
+            return self._by_panels(lambda panel: self.correlate(panel, squared, by_row), factors, self.width)
 
         def factors_of(chunk: slice) -> np.ndarray:
             return self._for_products(
@@ -111,6 +117,18 @@ class Matrix(RowSums):
             return products
 
         return self._summed(factors_of, count)
+
+    def _suits_panels(self, scores: int) -> bool:
+        return self.is_sparse and scores > 4 * _PANEL and self.width * scores > _MANY_WEIGHTS
+
+    def _by_panels(
+        self, product: Callable[[np.ndarray], np.ndarray], right: np.ndarray, height: int
+    ) -> np.ndarray:
+        """A few scores at a time. Their weights stay in the cache, and no thread needs a copy of them all."""
+        result = np.empty((height, right.shape[1]))
+        for panel in threads.chunks(right.shape[1], _PANEL):
+            result[:, panel] = product(right[:, panel])
+        return result
 
     def _work(self, scores: int) -> float:
         """In the multiply-adds of one score. Several scores share each load and each instruction."""

@@ -3,7 +3,7 @@
 Positions are unsigned, because numba guards every signed index against being negative.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -121,6 +121,32 @@ def add_row_by_lanes(
             store(total, place, multiply_add(value, low, load(total, place)))
             if has_high:
                 store(total, place + LANES, multiply_add(value, high, load(total, place + LANES)))
+
+
+@inlined
+def dot_by_lines(rows: Rows, row: int, coef: np.ndarray, scores: np.ndarray) -> None:
+    """`dot_by_lanes` for very many scores: it reads each line of `coef` whole, while it fetches the next."""
+    count, positions = coef.shape[1], rows.positions(row)
+    for first in range(0, count, LANES):
+        store(scores, first, zeros(coef))
+    for position in positions:
+        column, value = rows.entry(row, position)
+        following: Any = min(position + np.uint64(1), positions.stop - np.uint64(1))
+        place, ahead = np.int64(column) * count, np.int64(rows.entry(row, following)[0]) * count
+        for first in range(0, count, LANES):
+            prefetch(coef, ahead + first)
+            store(scores, first, multiply_add(value, load(coef, place + first), load(scores, first)))
+
+
+@inlined
+def add_row_by_lines(rows: Rows, row: int, factors: np.ndarray, total: np.ndarray) -> None:
+    """`add_row_by_lanes`, likewise."""
+    count = total.shape[1]
+    for position in rows.positions(row):
+        column, value = rows.entry(row, position)
+        for first in range(0, count, LANES):
+            place = np.int64(column) * count + first
+            store(total, place, multiply_add(value, load(factors, first), load(total, place)))
 
 
 @row_loop

@@ -7,12 +7,14 @@ intercept, on rows that are centred implicitly.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from solvers.compute.jit import compiled, row_loop
 from solvers.compute.simd import prefetch
+from solvers.convex import duality
 from solvers.convex.budget import Budget
 from solvers.convex.methods.newton import newton
 from solvers.convex.methods.softmax_dual import softmax_dual_descent
@@ -23,6 +25,7 @@ from solvers.objective.losses import Binary
 
 _ROUND_GAIN = 0.1  # all rows are looked at again once the active ones' gap has shrunk by this factor
 _ROUND_EPOCHS = 10.0  # or after this much work
+_NEWTON_COPIES = 18  # of the weights, that are held once Newton's method has taken over
 
 
 class State(NamedTuple):
@@ -35,9 +38,16 @@ class State(NamedTuple):
 
 def dual_coordinate_descent(start: Point, budget: Budget) -> Iterator[Step]:
     """Near duplicates with different labels can make it crawl. For a smooth loss, Newton's method goes on."""
+    if "duals" not in budget.leftovers and start.coef.any():
+        # Weights alone, as from a checkpoint, imply a dual point. It may be a better start than 0.
+        implied = duality.lower_bound(Step(replace(start)))  # a copy, so that its gradient is not kept
+        budget.leftovers["duals"] = [implied.dual] if implied.value > 0 else []
     earlier = budget.leftovers.get("duals", [])[-1:]
     descend = _binary_descent if isinstance(start.problem.loss, Binary) else softmax_dual_descent
-    if point := (yield from descend(start, budget)):
+    point = yield from descend(start, budget)
+    while point and _NEWTON_COPIES * point.coef.nbytes > budget.run.memory:  # so crawling is all that is left
+        point = yield from descend(point, budget)
+    if point:
         for step in newton(min(point, start, key=lambda each: each.objective).with_best_intercept(), budget):
             budget.leftovers["duals"] = [*earlier, step.point.residuals]
             yield step

@@ -14,7 +14,7 @@ from solvers.compute.simd import in_lanes
 from solvers.convex.budget import Budget
 from solvers.convex.methods.tools.dual_rows import CRAWLING, SLACK, Centred, Descent, centred, extrapolated
 from solvers.convex.problem import Point, Step
-from solvers.matrix.rows import add_row_by_lanes, dot_by_lanes, look_ahead
+from solvers.matrix.rows import add_row_by_lanes, add_row_by_lines, dot_by_lanes, dot_by_lines, look_ahead
 
 _ROUND_GAIN = 0.02  # a round ends once the gap has shrunk by this factor
 _ROUND_EPOCHS = 10.0  # or after this much work
@@ -22,6 +22,7 @@ _HARD_SHARE, _LEAST_HARD = 0.02, 20  # of the rows
 _HARD_EPOCHS = 2  # the work that those may take after each sweep
 _HARD_GAP = 0.1  # while they have this share of the gap
 _MOST_NEWTON_STEPS = 50
+_MANY_CLASSES = 128  # from here on, a feature's weights are long enough to be read as a stream
 
 
 class _State(NamedTuple):
@@ -57,7 +58,8 @@ def softmax_dual_descent(start: Point, budget: Budget) -> Descent:
                     break
             if state.gaps.sum() <= target or budget.epochs >= last_epoch:
                 break
-        coef = state.uncentred[:, :classes] - np.outer(mean_row, state.imbalance)
+        coef = np.outer(mean_row, -state.imbalance)
+        coef += state.uncentred[:, :classes]
         point = problem.at(coef, state.multipliers - mean_row @ coef)
         earlier_gap, gap = gap, float(state.gaps.sum())
         budget.leftovers["duals"] = [*earlier[-1:], state.dual]
@@ -97,11 +99,15 @@ def _sweep(
     loss: Any, labels: np.ndarray, data: Centred, state: _State, order: np.ndarray, room: np.ndarray
 ) -> None:
     classes, scores, old, logs, new = len(state.imbalance), room[0], room[2], room[3], room[4]
+    swept = 0.0  # the share of the rows' weight
     for index, row in enumerate(order):
         look_ahead(data.rows, order, index)
         label, lever = labels[row], data.mean_square - data.along_mean[row] + data.stiffness
-        dot_by_lanes(data.rows, row, state.uncentred, scores)
-        divergence = 0.0
+        if classes < _MANY_CLASSES:
+            dot_by_lanes(data.rows, row, state.uncentred, scores)
+        else:
+            dot_by_lines(data.rows, row, state.uncentred, scores)
+        divergence, swept = 0.0, swept + data.shares[row]
         for code in range(classes):
             scores[code] += state.multipliers[code] - state.along_mean[code] + lever * state.imbalance[code]
             new[code] = old[code] = state.dual[row, code] + (code == label)
@@ -119,9 +125,13 @@ def _sweep(
             state.dual[row, code], room[5, code] = new[code], move
             state.imbalance[code] += move
             state.along_mean[code] += move * data.along_mean[row]
-        add_row_by_lanes(data.rows, row, room[5], state.uncentred)
+        if classes < _MANY_CLASSES:
+            add_row_by_lanes(data.rows, row, room[5], state.uncentred)
+        else:
+            add_row_by_lines(data.rows, row, room[5], state.uncentred)
+    # Only the rows that were swept have answered the last step, so a full step after a few would overshoot.
     for code in range(classes):
-        state.multipliers[code] += data.stiffness * state.imbalance[code]
+        state.multipliers[code] += swept * data.stiffness * state.imbalance[code]
 
 
 @subroutine

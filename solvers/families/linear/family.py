@@ -21,6 +21,7 @@ class LinearFamily(ConvexFamily):
     name = "linear"
     offers = registry.offers(registry.SOLVERS)
     skips_empty_columns = True
+    resumes = True
     worth_helping = 500_000
 
     def model_class(self) -> type[Model]:
@@ -69,9 +70,16 @@ class LinearFamily(ConvexFamily):
             yield Candidate("linear, robust scale", shape.tamed | usual, own_seconds, worth=0.3)
 
     def memory(self, settings: FitSettings, size: Size) -> float:
-        """A solver keeps about ten numbers for each score of a row, and of a feature."""
+        """A solver keeps about ten numbers for each score of a row, and of a feature.
+
+        Where the weights are huge, the dual solver for softmax keeps only four for each.
+        """
         scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
-        return size.fits * 80.0 * (size.rows + size.width) * scores
+        weights = size.width * scores
+        numbers = 10.0 * weights
+        if _suits_dual_softmax(settings, size):
+            numbers = min(numbers, max(4.0 * weights, 10.0 * registry.HUGE_WEIGHTS))
+        return size.fits * 8.0 * (numbers + 10.0 * size.rows * scores)
 
     def least_seconds(self, settings: FitSettings, size: Size) -> float:
         """A few passes over the data for each score."""
@@ -80,3 +88,11 @@ class LinearFamily(ConvexFamily):
             of_intercepts = 5e-9 * scores**3 + 2e-10 * size.rows * scores**2
             return of_intercepts + scores * (3e-9 * size.entries + 3e-7 * (size.rows + size.width))
         return scores * (2e-3 + 3e-9 * size.entries + 1e-7 * (size.rows + size.width))
+
+
+def _suits_dual_softmax(settings: FitSettings, size: Size) -> bool:
+    """As `convex/auto.py` will find, for one fit at a given lambda above 0."""
+    is_wide = size.width > size.rows and size.entries < size.rows * size.width
+    is_softmax = settings.multiclass == "softmax" and size.classes > 2
+    is_chosen = settings.solver == "dual_cd" or (settings.solver == "auto" and is_wide)
+    return is_chosen and is_softmax and settings.penalty == "l2" and bool(settings.lam or settings.C)

@@ -13,7 +13,7 @@ from solvers.core.settings import FitSettings
 from solvers.families.linear.model import LinearFitter
 from solvers.families.registry import resolve
 from tests.support.fitting import certified_fit, fit, training_set
-from tests.support.oracle import Case, random_case
+from tests.support.oracle import Case, objective, random_case
 
 
 def posts(rows, classes):
@@ -74,3 +74,13 @@ def test_the_hinge_converges_on_heavy_tailed_counts(monkeypatch, intercept):
     settings = replace(FitSettings("hinge", "l2", lam=1 / 800), intercept=intercept, multiclass="ovr")
     result = certified_fit(case, settings, is_sparse=True)
     assert result.solver == "primal_dual" and result.converged
+
+
+@pytest.mark.parametrize("classes", [50, 131])
+def test_dual_descent_alone_settles_the_intercepts_of_many_classes(classes):
+    """With no memory to spare, it cannot hand over to Newton's method."""
+    case, settings = posts(600, classes), FitSettings(lam=1e-4, max_epochs=30)
+    result = fit(case, settings, is_sparse=True, memory=0)
+    assert result.solver == "dual_cd" and result.converged
+    expected = objective(case, result.settings, *result.model.coefficients())
+    assert result.metrics.objective == pytest.approx(expected)

@@ -31,6 +31,15 @@ def test_products(shape, count, layout):
     assert np.allclose(matrix.square_norms, (values**2).sum(axis=1))
 
 
+def test_products_with_more_weights_than_a_cache_holds():
+    random = np.random.default_rng(0)
+    values = sparse.random_array((30, 110_000), density=1e-3, format="csr", rng=random)
+    coef, factors, by_row = random.random((110_000, 81)), random.normal(size=(30, 81)), random.random(30)
+    assert np.allclose(Matrix(values).times(coef), values @ coef)
+    expected = (values**2).T @ (by_row[:, None] * factors)
+    assert np.allclose(Matrix(values).correlate(factors, True, by_row), expected)
+
+
 def with_multiples(seed, rows=8):
     """Ten different columns, some of them empty, each repeated at several scales."""
     case, random = random_case(seed, rows, width=10, density=0.25), np.random.default_rng(seed)
