@@ -10,6 +10,7 @@ from service.queue import Queue
 from service.settings import Settings
 from service.store.aliases import Aliases
 from service.store.blobs import Blobs
+from service.store.checkpoints import Checkpoints
 from service.store.database import connect
 from service.store.datasets import Datasets
 from service.store.jobs import Jobs
@@ -31,6 +32,7 @@ class Backend:
         self.ledger = Ledger(self.engine, self.blobs)
         self.aliases = Aliases(self.engine)
         self.parts = Parts(self.engine)
+        self.checkpoints = Checkpoints(self.engine, self.blobs)
         self.datasets = Datasets(self.engine, self.blobs)
         self.jobs = Jobs(self.engine)
         self.models = Models(self.engine, self.blobs)

@@ -29,6 +29,7 @@ class Settings(BaseSettings):
     max_queued_jobs: PositiveInt = 10_000
     orphan_seconds: float = Field(3600.0, ge=1, allow_inf_nan=False)
     lease_seconds: float = Field(30.0, ge=1, allow_inf_nan=False)
+    checkpoint_seconds: float = Field(30.0, gt=0, allow_inf_nan=False)
     max_upload_bytes: PositiveInt = 2**31
     max_unpacked_bytes: PositiveInt | None = None
     max_json_bytes: PositiveInt = 2**26

@@ -20,6 +20,10 @@ _SCORING_SECONDS = 1.0  # past the deadline, for scoring a validation dataset
 _CALIBRATION_ROWS = 1000  # of the training rows, if none are held out
 _PLAIN_ROWS = Provenance()
 _LEAST_GAIN = 0.02  # of the errors that a constant answer makes
+_RESUMED = Notice(
+    "resumed",
+    "The job was interrupted, and went on from its last checkpoint. The seconds are those of its last run.",
+)
 
 
 def train(
@@ -35,7 +39,7 @@ def train(
     if data.features.entries < family.worth_helping:
         run = run.without_helpers()
     with jit.on_compile(run.announce_compiling), threads.checked_by(run.pulse):
-        fit = _validated_fit(family, data, validation, settings, run)
+        fit = _validated_fit(family, data, validation, settings, _resumable(run, settings))
         if held := fit.held_out:
             path = [
                 each.validated(fit.model, held) if each.validation_risk is None else each for each in fit.path
@@ -43,7 +47,9 @@ def train(
             fit = replace(fit, path=path)
         if settings.calibrate:
             fit = _calibrated(fit, data, provenance)
-    return replace(fit, warnings=[*fit.warnings, *_shortcomings(fit, data)])
+    return replace(
+        fit, warnings=[*fit.warnings, *_shortcomings(fit, data), *[_RESUMED] * run.checkpoint.is_used]
+    )
 
 
 def try_out(
@@ -59,14 +65,18 @@ def try_out(
         return train(data, settings, validation, run, provenance)
     first, *others = validation
     training, held = first()
-    fit = train(training, replace(settings, calibrate=False), held, run)
+    fit = train(training, replace(settings, calibrate=False), held, run.within("first fold"))
     with threads.checked_by(run.pulse):
-        folds = _cross_validate(family, others, settings, run)
+        folds = _cross_validate(family, others, settings, _resumable(run, settings))
         if not fit.held_out or fit.stop_reason == "max_seconds" or len(folds) < len(others):
             return replace(fit, held_out=None)
         fit = replace(fit, held_out=pooled([fit.held_out._asdict(), *folds]))
         fit = replace(fit, settings=replace(fit.settings, calibrate=settings.calibrate))
         return _calibrated(fit, data, provenance) if settings.calibrate else fit
+
+
+def _resumable(run: Run, settings: FitSettings) -> Run:
+    return run.within(repr(settings)) if FAMILIES[settings.family].resumes else run.without_checkpoint()
 
 
 def _calibrated(fit: Fit, data: TrainingSet, provenance: Provenance) -> Fit:
@@ -131,14 +141,21 @@ def _cross_validate(
     family: Family, folds: Sequence[Callable[[], Fold]], settings: FitSettings, run: Run
 ) -> list[Arrays]:
     """The held rows' scores, from each fold that was finished in time."""
-    run = run.child("validation")
+    run = run.child("validation").within(FOLDS)
+    runs = [run.within(f"fold {number}") for number in range(len(folds))]
+
+    def keep(number: int, result: Arrays) -> None:
+        if result:
+            runs[number].checkpoint.keep_result(result)
 
     def validate(number: int) -> Arrays:
+        if result := runs[number].checkpoint.recall():
+            return result
         try:
             with threads.checked_by(run.insist):
                 run.insist()
                 training, held = folds[number]()
-                model, stop_reason, meets_constraint = family.fit_fold(training, settings, run)
+                model, stop_reason, meets_constraint = family.fit_fold(training, settings, runs[number])
                 if stop_reason == "max_seconds":
                     raise OutOfTime
                 return held.scored(model)._asdict() | {"meets_constraint": np.array(meets_constraint)}
@@ -147,7 +164,7 @@ def _cross_validate(
 
     if not run.in_time():
         return []
-    return [result for result in run.map(FOLDS, len(folds), validate) if result]
+    return [result for result in run.map(FOLDS, len(folds), validate, keep) if result]
 
 
 def _fold_warnings(finished: list[Arrays], planned: int) -> Iterator[Notice]:

@@ -13,9 +13,10 @@ from service.schemas.spec import Spec
 from service.store.jobs import Claim
 from service.training.fitting import DescribedModel
 from service.training.job import run_job
+from solvers.core.checkpoint import Checkpoint
 from solvers.core.errors import Cancelled, Infeasible, OutOfTime, Unsupported
 from solvers.core.run import Dispatch, Run
-from workers import helping
+from workers import helping, saving
 from workers.lease import Lease
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,9 @@ def assist(backend: Backend, job_id: str, worker: str) -> None:
 def _fit(
     backend: Backend, claim: Claim, lease: Lease, dispatch: Dispatch, helps_with: str | None = None
 ) -> DescribedModel:
-    run = Run(lease.report, lease.lost, dispatch, backend.limits.job_bytes, helps_with)  # starts the clock
+    checkpoint = Checkpoint() if helps_with else saving.checkpoint_of(backend, claim)
+    # This starts the clock.
+    run = Run(lease.report, lease.lost, dispatch, backend.limits.job_bytes, helps_with, checkpoint)
     limits = replace(backend.limits, job_bytes=max(backend.limits.job_bytes, _NEGLIGIBLE_BYTES))
     spec = Spec.model_validate(claim.spec)
     shelf_for = partial(backend.datasets.shelf, spec.dataset_id)

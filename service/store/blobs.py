@@ -50,6 +50,9 @@ class Blobs:
     def drop_kept(self, key: str) -> None:
         shutil.rmtree(self._root / key, ignore_errors=True)
 
+    def drop_copy(self, key: str) -> None:
+        """This machine will not read the blob again. If its home is elsewhere, the local copy can go."""
+
     def kept(self, key: str) -> Path:
         return self._root / key
 

@@ -55,6 +55,9 @@ class Bucket(Blobs):
         os.utime(folder)
         return folder
 
+    def drop_copy(self, key: str) -> None:
+        self.drop_kept(key)
+
     def _fetch(self, key: str, folder: Path) -> None:
         with self._as_os_errors():
             if not (names := self._names(key)):
@@ -92,7 +95,7 @@ class Bucket(Blobs):
     def _evict(self, newest: Path) -> None:
         """A process that has mapped a file keeps it, so nothing in use is harmed."""
         entries = []
-        for pattern in ("datasets/*", "models/*", "derived/datasets/*/*"):
+        for pattern in ("datasets/*", "models/*", "checkpoints/*", "derived/datasets/*/*"):
             for folder in self._root.glob(pattern):
                 with suppress(FileNotFoundError):
                     entries.append(

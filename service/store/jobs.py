@@ -27,7 +27,7 @@ from service.errors import Conflict, InvalidInput
 from service.schemas.spec import Spec
 from service.store import job_times
 from service.store.database import Now
-from service.store.ledger import adopt
+from service.store.ledger import abandon, adopt
 from service.store.models import Draft
 from service.store.records import Page, Records, new_id
 from service.store.tables import datasets, holds, jobs, models, parts, progress
@@ -232,8 +232,11 @@ def _append(connection: Connection, claim: Claim, events: Sequence[Figures], **v
 
 def _finish(connection: Connection, which: ColumnElement[bool], **values: Any) -> None:
     end = update(jobs).where(which).values(finished_at=Now(), lease_until=None, **values)
-    ended = connection.execute(end.returning(jobs.c.id, jobs.c.started_at, jobs.c.finished_at)).all()
+    columns = jobs.c.id, jobs.c.started_at, jobs.c.finished_at, jobs.c.checkpoint_key
+    ended = connection.execute(end.returning(*columns)).all()
     for job in ended:
+        if job.checkpoint_key:
+            abandon(connection, job.checkpoint_key, at_once=True)
         for table in (holds, parts):
             connection.execute(delete(table).where(table.c.job_id == job.id))
     job_times.record(connection, "run", [job.finished_at - job.started_at for job in ended if job.started_at])

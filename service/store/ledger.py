@@ -27,8 +27,9 @@ def adopt(connection: Connection, key: str) -> None:
         raise OSError(errno.ENOENT, "the files were swept away before they were recorded")
 
 
-def abandon(connection: Connection, key: str) -> None:
-    connection.execute(insert(loose_blobs).values(key=key, doomed=True, since=Now()))
+def abandon(connection: Connection, key: str, at_once: bool = False) -> None:
+    """With `at_once`, the next sweep deletes it."""
+    connection.execute(insert(loose_blobs).values(key=key, doomed=True, since=0.0 if at_once else Now()))
 
 
 class Ledger:

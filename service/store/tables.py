@@ -51,6 +51,7 @@ jobs = Table(
     Column("finished_at", Double),
     Column("outages", Integer, nullable=False, server_default="0"),  # runs that the database cut short
     Column("dataset_name", JSON),  # a copy, as the dataset may be deleted
+    Column("checkpoint_key", String),  # see checkpoints.py
 )
 
 # See job_times.py.

@@ -60,10 +60,13 @@ class Driver:
             self._turn(bests[number], len(bests) - number)
             return bests[number].to_arrays()
 
-        run = self.run if self.run.stage == "fit" else self.run.without_helpers()
-        for number, arrays in enumerate(run.map(CLASSES, len(bests), part)):
+        def hear(number: int, arrays: Arrays) -> None:
             if number not in done_here:
                 bests[number].take_over(arrays)
+            self.run.checkpoint.save_when_due()
+
+        run = self.run if self.run.stage == "fit" else self.run.without_helpers()
+        run.map(CLASSES, len(bests), part, hear)
 
     def _turn(self, best: BestSoFar, turns_left: int) -> None:
         """Each gets an equal share of the time left, so that a short deadline leaves no class untrained."""
@@ -97,6 +100,7 @@ class Driver:
                 if self._is_done(best, step):
                     return "epsilon"
             self._report_when_due()
+            self.run.checkpoint.save_when_due()
             reached, merit = best.epsilon_reached, best.merit(best.point)
             gained = reached < least_epsilon or merit < least_merit * (1.0 - ROUNDING) or step.provisional
             least_epsilon, least_merit = min(least_epsilon, reached), min(least_merit, merit)

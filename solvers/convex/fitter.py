@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from solvers.compute import threads
-from solvers.convex import auto
+from solvers.convex import auto, resuming
 from solvers.convex.best_so_far import BestSoFar
 from solvers.convex.driver import Driver
 from solvers.convex.grid import LambdaGrid
@@ -44,7 +44,23 @@ class Fitter(ABC):
         epsilon = epsilon or self.settings.epsilon
         # Another worker could not repeat a warm start.
         run = run.without_helpers() if earlier else run
-        return self._solved(self.unsolved(lam, epsilon, earlier, is_rough), epsilon, run, is_rough)
+        solution = self.unsolved(lam, epsilon, earlier, is_rough)
+        if not solution.problem.convex:  # its solver begins with a fit of its own, whatever the start
+            return self._solved(solution, epsilon, run, is_rough)
+
+        def is_good_start(kept: Arrays) -> bool:
+            return resuming.fits(solution, kept) and (
+                not earlier or resuming.is_at_same_lambda(solution, kept)
+            )
+
+        run = run.within("weights")
+        if kept := run.checkpoint.recall(is_good_start):
+            resuming.restore(solution, kept)
+        del kept
+        run.checkpoint.keep(lambda: resuming.snapshot(solution)())
+        self._solved(solution, epsilon, run, is_rough)
+        run.checkpoint.keep(resuming.snapshot(solution))
+        return solution
 
     def unsolved(
         self, lam: float | None, epsilon: Epsilon, earlier: Sequence[Solution] = (), is_rough: bool = False

@@ -47,7 +47,7 @@ def fit_at_chosen_lambda(
     data: TrainingSet, validation: Validation, fitter_for: Callable[[TrainingSet, Run], Fitter], run: Run
 ) -> Fit:
     whole = fitter_for(data, run)
-    choice = choose_lambda(whole, data, validation, fitter_for, run.trial("path"))
+    choice = choose_lambda(whole, data, validation, fitter_for, run.trial("path").within("path"))
     solution = whole.at(run, choice.lam, earlier=[choice.start])
     finished = _finished(whole, solution, choice.path, run)
     return replace(finished, held_out=choice.held_out, warnings=[*finished.warnings, *choice.warnings])

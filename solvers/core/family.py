@@ -100,6 +100,7 @@ class Family(ABC):
     skips_empty_columns = False  # its model is the same without the columns that no training row has
     out_of_bag = False  # its figures on training rows come from members that did not see those rows
     compares = False  # it has no `fit`: the service tries other families' `candidates`, and blends them
+    resumes = False  # after a lost worker, its fits go on from `Run.checkpoint`
     progress_note: str | None = None  # what a user needs to know to read its progress
     worth_helping = 50_000  # entries, from which a fold takes longer than it takes another worker to begin
 

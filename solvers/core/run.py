@@ -1,4 +1,4 @@
-"""A job as the numerics see it: the one way to stop, to report progress and to hand out work."""
+"""A job as the numerics see it: the one way to stop, to report progress, to hand out work and to keep it."""
 
 import math
 from collections.abc import Callable, Generator, Iterator
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from solvers.compute import clock
+from solvers.core.checkpoint import Checkpoint
 from solvers.core.errors import Cancelled, OutOfTime
 from solvers.matrix.arrays import Arrays
 
@@ -85,13 +86,14 @@ class _Timeline:
 
 @dataclass(frozen=True)
 class Run:
-    """The caller gives the first five fields. A stage of the job gets a `child` with its own deadline."""
+    """The caller gives the first six fields. A stage of the job gets a `child` with its own deadline."""
 
     on_progress: Callable[[Progress], None] = lambda progress: None
     cancelled: Callable[[], bool] = lambda: False
     dispatch: Dispatch = alone
     memory: float = math.inf  # the bytes that the job may use
     helps_with: str | None = None  # for a helper: the name of the work that it came for
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
     stage: Stage = "fit"
     deadline: float = math.inf  # on `clock`
     _timeline: _Timeline = field(default_factory=_Timeline)
@@ -136,6 +138,13 @@ class Run:
         """For work that comes before the final fit, and must leave time for it."""
         return self.child(stage, _TRIAL_SHARE * self.time_left if self.stage == "fit" else math.inf)
 
+    def within(self, name: str) -> "Run":
+        """For work with an entry of its own in the checkpoint. Every attempt must give it the same name."""
+        return replace(self, checkpoint=self.checkpoint.within(name))
+
+    def without_checkpoint(self) -> "Run":
+        return replace(self, checkpoint=Checkpoint())
+
     def is_due(self, iteration: int) -> bool:
         """Whether to report now. The pause grows with the job, so an hour is still a few hundred events."""
         if self.stage == "fit" and iteration <= _FREE_REPORTS:
@@ -171,7 +180,8 @@ class Run:
         return results
 
     def map_rounds(self, work: Work) -> Rounds:
-        return self.dispatch(work, self)
+        # Helpers do not see the checkpoint, and so could not go on from where this worker does.
+        return (alone if self.checkpoint.was_begun else self.dispatch)(work, self)
 
     def without_helpers(self) -> "Run":
         return self if self.dispatch is alone else replace(self, dispatch=alone)

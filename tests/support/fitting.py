@@ -11,6 +11,16 @@ from solvers.training import train
 from tests.support import oracle
 
 
+class EverySave(list):
+    """Each checkpoint that a job could leave behind."""
+
+    def is_due(self):
+        return True
+
+    def save(self, entries):
+        self.append(entries)
+
+
 def training_set(features, labels, weights=None, **matrix_options):
     weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
     return TrainingSet(Matrix(features, **matrix_options), labels, weights)

@@ -2,17 +2,22 @@
 
 import json
 import re
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import numpy as np
 import pytest
+from sqlalchemy import select
 
+from service.settings import Settings
+from service.store import tables
 from service.store.bucket import Bucket
+from service.store.database import connect
 from solvers.compute.threads import CORES
 from tests.support import WDBC, backends
-from tests.support.api import expect, problem
+from tests.support.api import codes, expect, problem
 from tests.support.cluster import cluster
 from tests.support.files import npz
 from tests.support.main_job import endless, run_main_job
@@ -29,6 +34,7 @@ def shared_site(tmp_path_factory):
         settings, bucket = stack.enter_context(backends.bucket())
         settings |= stack.enter_context(backends.redis_and_postgres())
         settings |= {"RISKMIN_STORAGE_CACHE_BYTES": str(CACHE_BYTES), "RISKMIN_LEASE_SECONDS": "3"}
+        settings |= {"RISKMIN_CHECKPOINT_SECONDS": "0.5"}
         site = stack.enter_context(
             cluster(tmp_path_factory.mktemp("machines"), settings, ["one"], apart=True)
         )
@@ -166,6 +172,41 @@ def open_bucket(site, monkeypatch, folder, name="riskmin", **variables):
     for variable, value in (site.settings | variables).items():
         monkeypatch.setenv(variable, value)
     return Bucket(f"s3://{name}", folder, CACHE_BYTES)
+
+
+def test_another_machine_goes_on_from_a_killed_workers_weights(site, monkeypatch, tmp_path):
+    api, engine = site.api, connect(Settings(database_url=site.settings["RISKMIN_DATABASE_URL"]))
+    job = api.submit(endless(api) | {"loss": "logistic", "solver": "sgd", "max_seconds": 4})
+
+    def key():
+        with engine.connect() as connection:
+            return connection.scalar(
+                select(tables.jobs.c.checkpoint_key).where(tables.jobs.c.id == job["id"])
+            )
+
+    def is_gone():
+        bucket = open_bucket(site, monkeypatch, tmp_path)
+        try:
+            bucket.folder(key())
+        except FileNotFoundError:
+            return True
+        return bucket.drop_copy(key())
+
+    wait_until(key, "a checkpoint")
+    site.kill("one")
+    lost = api.read(f"/jobs/{job['id']}")["progress"]["seq"]
+    shutil.rmtree(site.data("one"))
+    site.start("one")
+    model = api.model_of(job)
+    events = [each for each in api.items(f"/jobs/{job['id']}/progress") if each["stage"] == "fit"]
+    again = next(each for each in events if each["seq"] > lost and each["iteration"] == 0)
+    assert (
+        again["epochs"] > 0 and model["metrics"]["objective"] <= again["objective"] < events[0]["objective"]
+    )
+    assert "resumed" in codes(model) and api.finish(job)["attempts"] == 2
+    wait_until(is_gone, "the checkpoint's removal")
+    assert not list(site.data("one").glob("cache/checkpoints/*"))
+    engine.dispose()
 
 
 def test_a_missing_bucket_is_named(site, monkeypatch, tmp_path):

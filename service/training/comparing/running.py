@@ -126,7 +126,7 @@ def _winner(comparison: Comparison, trials: Trials, warnings: list[Notice], run:
         used = first_plan(Spec.model_validate(ranked[0].spec), plan.dataset, plan.examples)
         plan = plan._replace(spec=used.spec, settings=used.settings)
     prepared = trials.prepared(plan)
-    fit = fit_prepared(plan, prepared, trials.labelled(run, name))
+    fit = fit_prepared(plan, prepared, trials.labelled(run, name).within(plan.spec.model_dump_json()))
     reason = f"Of the {len(ranked)} that were tried, {name} has the best held-out {leaderboard.named(metric)}"
     reason += "." if figure is None else f": {figure:.4g}."
     if FAMILIES[comparison.base.spec.model].compares:

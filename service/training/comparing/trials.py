@@ -68,12 +68,16 @@ class Trials:
 
     def attempt(self, numbers: Sequence[int], run: Run) -> None:
         candidates, trials = self._comparison.candidates, {}
+        # A blend needs its members' models, which a checkpoint does not hold.
+        run = run.without_checkpoint() if self._comparison.blends else run.within(_WORK)
 
         def hear(part: int, result: Arrays) -> None:
             self.done += self._fits_each
             if result:
                 about = json.loads(result["about"].tobytes())
                 trials[part] = trial = Trial(candidates[numbers[part]], **about, arrays=result)
+                if not trial.cut_short:
+                    _run_of(trial.candidate, run).checkpoint.keep_result(result)
                 figures: dict[str, Any] = {
                     "risk": trial.figures.get("log_loss"),
                     "error_rate": trial.figures.get("error_rate"),
@@ -119,7 +123,9 @@ class Trials:
 
     def _try(self, candidate: Candidate, run: Run) -> Arrays:
         """Nothing, if there is no time for it."""
-        name, plan, seconds, _ = candidate
+        (name, plan, seconds, _), run = candidate, _run_of(candidate, run)
+        if result := run.checkpoint.recall():
+            return result
         if not run.in_time() or (self.done and seconds < np.inf and run.time_left < seconds / 4):
             return {}
         started, labelled = run.seconds, self.labelled(run, name)
@@ -166,6 +172,10 @@ class Trials:
         return Verdicts.of(
             fit.model, held._replace(weights=weights), Rule(plan.settings.positive_code), fit.held_chances
         )
+
+
+def _run_of(candidate: Candidate, run: Run) -> Run:
+    return run.within(candidate.plan.spec.model_dump_json())
 
 
 def class_weights_of(comparison: Comparison) -> np.ndarray | None:

@@ -5,7 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from solvers.compute import threads
+from solvers.convex import resuming
 from solvers.convex.fitter import Fitter
 from solvers.convex.regularisation import path
 from solvers.convex.solution import Solution
@@ -19,7 +22,7 @@ from solvers.core.results import HeldOut, Notice, PathPoint, validation_cut_shor
 from solvers.core.run import FOLDS, Run, Work
 from solvers.core.settings import RANKING_METRICS, FitSettings, numeric
 from solvers.core.verdicts import Verdicts
-from solvers.matrix.arrays import Arrays
+from solvers.matrix.arrays import Arrays, under
 from solvers.objective.scoring import Scoring
 
 _PATH_EPSILON = 1e-3  # the noise in held-out figures is larger than this
@@ -46,6 +49,50 @@ class _Fault(NamedTuple):
     is_wild: bool  # losses above _MOST_LOSS add noticeably to the true risk
 
 
+class _Trail(NamedTuple):
+    """What the lambdas so far have shown."""
+
+    points: list[PathPoint]
+    faults: list[_Fault]
+    rivals: dict[
+        int, tuple[Solution, list[Arrays]]
+    ]  # of the points that may yet win: with each fold's scores
+
+    def snapshot(self) -> Callable[[], Arrays]:
+        points, faults = list(self.points), list(self.faults)
+        rivals = {index: (resuming.snapshot(fit), folds) for index, (fit, folds) in self.rivals.items()}
+
+        def arrays() -> Arrays:
+            made = {"points": np.array(points, float), "faults": np.array(faults, float)}
+            for index, (weights, folds) in rivals.items():
+                for part, own in [("weights", weights()), *enumerate(folds)]:
+                    made |= {f"{index}/{part}/{name}": array for name, array in own.items()}
+            return made
+
+        return arrays
+
+    @classmethod
+    def recalled(cls, run: Run, whole: Fitter, lambdas: list[float], folds: int) -> "_Trail":
+        """Empty, unless the last attempt went down the same path."""
+        trail = cls([], [], {})
+
+        def is_same_path(kept: Arrays) -> bool:
+            return resuming.are_same_lambdas(kept["points"][:, 0], lambdas[: len(kept["points"])])
+
+        if not (kept := run.checkpoint.recall(is_same_path)):
+            return trail
+        for lam, risk, complexity, nonzeros, *held in kept["points"].tolist():
+            trail.points.append(PathPoint(lam, risk, complexity, int(nonzeros), *held))
+        trail.faults.extend(_Fault._make([*row[:-1], bool(row[-1])]) for row in kept["faults"].tolist())
+        for index in set(_leaders(trail.faults)):
+            solution = whole.unsolved(trail.points[index].lam, whole.settings.epsilon)
+            if not resuming.fits(solution, weights := under(f"{index}/weights/", kept)):
+                return cls([], [], {})
+            resuming.restore(solution, weights)
+            trail.rivals[index] = solution, [under(f"{index}/{fold}/", kept) for fold in range(folds)]
+        return trail
+
+
 def choose_lambda(
     whole: Fitter,
     data: TrainingSet,
@@ -56,30 +103,34 @@ def choose_lambda(
     """All rows and each fold go down the path together, until held-out rows show no more to be gained."""
     grid, epsilon = whole.grid(), max(numeric(whole.settings.epsilon), _PATH_EPSILON)
     lambdas = grid.lambdas()
-    scoring, fold_run = scoring_of(whole.settings, data.classes), run.child("validation")
+    scoring, fits_run = scoring_of(whole.settings, data.classes), run.within("fits")
+    trail = _Trail.recalled(run, whole, lambdas, 1 if isinstance(validation, HeldRows) else len(validation))
+    (points, faults, rivals), ahead = trail, lambdas[len(trail.points) :]
 
     def follow_fold(number: int) -> Iterator[Arrays]:
         assert not isinstance(validation, HeldRows)
+        fold_run = fits_run.child("validation").within(f"fold {number}")
         with threads.checked_by(run.insist):
             fold = validation[number]()
             fitter = fitter_for(fold.training, fold_run)
-        solutions = path.follow(fitter, lambdas, fold_run, epsilon)
-        for _ in lambdas:
+        solutions = path.follow(fitter, ahead, fold_run, epsilon)
+        for _ in ahead:
             with threads.checked_by(run.insist):
                 scored = fold.held.to_pool(fitter.model(_finished(next(solutions))))
             yield scored
 
-    points: list[PathPoint] = []
-    faults: list[_Fault] = []
-    rivals: dict[int, tuple[Solution, list[Arrays]]] = {}
+    def is_over() -> bool:
+        return len(points) == len(lambdas) or _is_exhausted(points, faults, grid.light)
 
     def choice(*warnings: Notice) -> Choice:
         start, folds = rivals[_winner(whole.settings.metric, faults)]
         return Choice(start.lam, start, pooled(folds), points, list(warnings))
 
-    rounds = run.map_rounds(Work(FOLDS, len(validation), len(lambdas), follow_fold))
+    if is_over():
+        return choice()
+    rounds = run.map_rounds(Work(FOLDS, len(validation), len(ahead), follow_fold))
     with closing(rounds), suppress(OutOfTime):
-        for solution in path.follow(whole, lambdas, run, epsilon):
+        for solution in path.follow(whole, ahead, fits_run, epsilon):
             model = whole.model(_finished(solution))
             solution.report(run)
             with threads.checked_by(run.insist):
@@ -88,8 +139,11 @@ def choose_lambda(
             points.append(solution.path_point(model.nonzeros).validated(model, held))
             faults.append(_fault(_wanted(whole.settings, model, held, data), scoring, points[-1], held))
             rivals[len(faults) - 1] = solution, folds
-            rivals = {index: rivals[index] for index in _leaders(faults)}
-            if len(points) == len(lambdas) or _is_exhausted(points, faults, grid.light):
+            for index in rivals.keys() - _leaders(faults):
+                del rivals[index]
+            run.checkpoint.keep(trail.snapshot())
+            if is_over():
+                fits_run.checkpoint.forget()
                 return choice()
 
     default = whole.settings.strength(float(data.weights.sum()))
