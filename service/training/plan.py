@@ -110,9 +110,10 @@ def size_of(plan: Plan) -> Size:
 
 
 def check_memory(plan: Plan, size: Size, limits: Limits) -> None:
-    if plan.is_distributed:  # of the rows' arrays, only the finished dual point comes here
-        size = size._replace(rows=size.rows // 4, feature_bytes=0)
-    costs.check_memory(plan.settings, size._replace(fits=_fits(plan)), limits.job_bytes)
+    size = size._replace(fits=_fits(plan), is_sharded=plan.is_distributed)
+    costs.check_memory(
+        plan.settings, size._replace(feature_bytes=0) if size.is_sharded else size, limits.job_bytes
+    )
 
 
 def _feature_of(name: str, field: str, spec: Spec, dataset: Dataset) -> int:

@@ -38,6 +38,9 @@ class Size(NamedTuple):
     fits: int  # that are held at once: the final one, and one for each fold
     feature_bytes: int = 0  # that each fit's own copy of the features takes
     encoding_seconds: float = 0.0
+    is_sharded: bool = (
+        False  # the rows are on a cluster, and the memory in question is the job's own worker's
+    )
 
     def of_share(self, share: float) -> "Size":
         """For this share of the rows."""

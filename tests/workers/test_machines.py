@@ -18,7 +18,9 @@ from service.store.database import connect
 from solvers.compute.threads import CORES
 from tests.support import WDBC, backends
 from tests.support.api import codes, expect, problem
+from tests.support.certificates import check
 from tests.support.cluster import cluster
+from tests.support.dask_cluster import dask_cluster
 from tests.support.files import npz
 from tests.support.main_job import endless, run_main_job
 from tests.support.oracle import random_case
@@ -207,6 +209,29 @@ def test_another_machine_goes_on_from_a_killed_workers_weights(site, monkeypatch
     wait_until(is_gone, "the checkpoint's removal")
     assert not list(site.data("one").glob("cache/checkpoints/*"))
     engine.dispose()
+
+
+def test_a_fit_on_dask_reads_the_bucket_and_goes_on_from_its_checkpoint(site, tmp_path):
+    pytest.importorskip("distributed")
+    api, case = site.api, random_case(0, rows=200, width=5, shift=3.0)
+    spec = {"dataset_id": api.upload(npz(X=case.features, y=case.labels))["id"], "lambda": 0.01}
+    spec |= {"distributed": True, "solver": "gradient", "solver_options": {"step": 1e-3}, "max_epochs": 40}
+    credentials = {name: value for name, value in site.settings.items() if name.startswith("AWS_")}
+    with dask_cluster(tmp_path, credentials) as dask:
+        site.kill("one", signal.SIGTERM)
+        for name in ("api2", "two"):
+            site.start(name, RISKMIN_DASK_ADDRESS=dask.address, RISKMIN_CHECKPOINT_SECONDS="0.1")
+        dask.add_workers(1)
+        wait_until(site.client("api2").is_ready, "the second API")
+        job = site.client("api2").submit(spec)
+        assert any(event.data.get("iteration", 0) >= 20 for event in api.events(job))
+        site.kill("two", signal.SIGTERM)
+        site.start("one", RISKMIN_DASK_ADDRESS=dask.address)
+        model = api.model_of(job)
+    site.kill("one", signal.SIGTERM)
+    site.start("one")
+    assert "resumed" in codes(model) and model["cluster"] == {"workers": 1, "shards": 1}
+    check(api, model, case.features)
 
 
 def test_a_missing_bucket_is_named(site, monkeypatch, tmp_path):

@@ -76,6 +76,8 @@ class LinearFamily(ConvexFamily):
         """
         scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
         weights = size.width * scores
+        if size.is_sharded:  # of the rows' scores, only the held-out ones and the last dual point come here
+            return 8.0 * (size.fits * 20.0 * weights + 2.0 * size.rows * scores)
         numbers = 10.0 * weights
         if _suits_dual_softmax(settings, size):
             numbers = min(numbers, max(4.0 * weights, 10.0 * registry.HUGE_WEIGHTS))
