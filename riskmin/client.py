@@ -14,7 +14,16 @@ import httpx
 from httpx_sse import EventSource
 
 from riskmin.model import Model
-from riskmin.payloads import TEXT_COLUMN, are_texts, as_file, as_form, dumps, plain_keys, with_labels
+from riskmin.payloads import (
+    TEXT_COLUMN,
+    are_texts,
+    as_file,
+    as_form,
+    companions,
+    dumps,
+    plain_keys,
+    with_labels,
+)
 from riskmin.private_server import private_server
 from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError, warn
 
@@ -71,7 +80,7 @@ class Client:
     def upload(self, data: Any, labels: Any = None, **options: Any) -> Json:
         """The Dataset made of a path, an open binary file, an array, a sparse matrix or a data frame."""
         with ExitStack() as stack:
-            given = {"file": data} | ({} if labels is None else {"labels": labels})
+            given = {"file": data} | companions(data, labels, options.pop("variants", None))
             files = {name: as_file(each, stack, name == "labels") for name, each in given.items()}
             return self.request("POST", "/datasets", files=files, data=as_form(options))
 

@@ -41,6 +41,17 @@ def are_texts(data: Any) -> bool:
     return any(isinstance(each, str) for each in data)
 
 
+def companions(data: Any, labels: Any, variants: Any) -> dict[str, Any]:
+    """The files that go with `data`, by upload field. Those of x.bed are by default x.fam and x.bim."""
+    given = {"labels": labels, "variants": variants}
+    name = data if isinstance(data, str | os.PathLike) else getattr(data, "name", None)
+    if isinstance(name, str | os.PathLike) and Path(name).suffix == ".bed":
+        for field, suffix in (("labels", ".fam"), ("variants", ".bim")):
+            if given[field] is None and (beside := Path(name).with_suffix(suffix)).is_file():
+                given[field] = beside
+    return {field: each for field, each in given.items() if each is not None}
+
+
 def as_file(data: Any, stack: ExitStack, are_labels: bool) -> tuple[str, IO[bytes]]:
     if isinstance(data, str | os.PathLike):
         data = stack.enter_context(Path(data).open("rb"))  # noqa: SIM115

@@ -7,7 +7,7 @@ Json = dict[str, Any]
 IS_JSON = {"Content-Type": "application/json"}
 UPLOAD_OPTIONS = (
     *("format", "encoding", "delimiter", "decimal", "header", "skip_rows", "sheet"),
-    *("column_names", "missing_values", "types", "date_order", "like"),
+    *("column_names", "missing_values", "types", "date_order", "like", "variants"),
 )
 
 

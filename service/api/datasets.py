@@ -69,7 +69,8 @@ def _add_file(backend: Backend, models: ModelCache, upload: Upload) -> str:
     with backend.blobs.scratch() as folder:
         file = _copy(upload.file, folder / "file")
         labels = _copy(upload.labels, folder / "labels") if upload.labels else None
-        dataset = read(file, labels, filename, upload.options(), backend.limits, like)
+        variants = _copy(upload.variants, folder / "variants") if upload.variants else None
+        dataset = read(file, labels, filename, upload.options(), backend.limits, like, variants)
         return backend.datasets.add(dataset, upload.name or filename)
 
 

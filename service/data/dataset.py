@@ -15,13 +15,16 @@ from service.data.cells import is_placeholder, is_text, parse_numbers, spell, wi
 from service.data.levels import name_key
 from service.data.matrices import Features, Rows, csr, take
 from service.data.messages import show, suggest
+from service.data.variants import Variants
 from service.errors import InvalidInput
 from solvers.core.results import Notice
+from solvers.matrix.genotypes import Genotypes
 
 MANIFEST = "dataset.json"
 EMPTY_LINES = "empty_lines.npy"
 CSR_PARTS = ("data", "indices", "indptr")
 _MOST_KEPT_CODES = 2**25  # of all columns together. Most take one byte
+UNLABELLED = 0  # the label of a person who is neither a control nor a case
 
 Kept = TypeVar("Kept")
 ColumnType = Literal["number", "category", "boolean", "date", "text", "vector"]
@@ -292,14 +295,21 @@ class MatrixDataset:
     def columns(self) -> list[Column]:
         return []
 
+    @property
+    def labelled(self) -> np.ndarray:
+        """By row. One without a label has weight 0."""
+        return np.ones(self.rows, bool)
+
     def place(self, row: int) -> str:
         return f"Row {self.first_row + row}"
 
-    def save(self, folder: Path) -> None:
+    def _arrays(self) -> dict[str, np.ndarray]:
         if isinstance(self.values, np.ndarray):
-            arrays = {"dense": self.values}
-        else:
-            arrays = {part: getattr(self.values, part) for part in CSR_PARTS}
+            return {"dense": self.values}
+        return {part: getattr(self.values, part) for part in CSR_PARTS}
+
+    def save(self, folder: Path) -> None:
+        arrays = self._arrays()
         if self.labels is not None:
             arrays["labels"] = self.labels
         fields = {
@@ -311,6 +321,27 @@ class MatrixDataset:
         }
         storage.write_manifest(folder / MANIFEST, fields)
         storage.write_arrays(folder, arrays)
+
+
+@dataclass(frozen=True, eq=False)
+class GenotypeDataset(MatrixDataset):
+    """People by variants: counts of each variant's first allele, with NaN for a missing call."""
+
+    values: Genotypes
+    variants: Variants | None = None
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return super().labelled if self.labels is None else self.labels != UNLABELLED
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """Over all its people. No label has a part in them, so a job and its folds share them."""
+        return self.values.means()
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        arrays = {"packed": self.values.packed, "people": np.array([self.rows])}
+        return arrays | (self.variants.to_arrays() if self.variants else {})
 
 
 Dataset = TableDataset | MatrixDataset
@@ -341,6 +372,14 @@ def load(folder: Path) -> Dataset:
             legacy=legacy,
         )
     arrays = storage.map_arrays(folder, shared=True)
+    if "packed" in arrays:
+        calls, variants = (
+            Genotypes.of_counts(arrays["packed"], int(arrays["people"][0])),
+            Variants.from_arrays(arrays),
+        )
+        return GenotypeDataset(
+            calls, arrays.get("labels"), False, warnings, fields["read_as"], variants=variants
+        )
     if "dense" in arrays:
         values = arrays["dense"]
     else:

@@ -35,6 +35,7 @@ FORMATS = (
     Format("idx", "IDX", "idx", "matrix", for_labels=True),
     Format("npy", ".npy", "npy", "matrix", for_labels=True),
     Format("npz", ".npz", "npz", "matrix"),
+    Format("plink", "PLINK .bed", "plink", "matrix"),
 )
 BY_NAME = {each.name: each for each in FORMATS}
 FALLBACK = BY_NAME["csv"]  # for text that no format recognises

@@ -34,7 +34,10 @@ class Upload(Body):
     source: str | None = _optional(
         "In place of `file`: the id of a table, to store again with other `types` or `missing_values`."
     )
-    labels: UploadFile = _optional("A second file with the labels, for IDX, .npy and SciPy's .npz.")
+    labels: UploadFile = _optional(
+        "A second file with the labels, for IDX, .npy and SciPy's .npz; or a .bed's .fam."
+    )
+    variants: UploadFile = _optional("A .bed's .bim, which names the variants.")
     name: Name | None = _optional("Default: the name of the file or the source.")
     format: str | None = _optional("Default: told from the content.")
     encoding: str | None = _optional("Default: UTF-8.")
@@ -63,8 +66,8 @@ class Upload(Body):
     def _has_one_origin(self) -> Self:
         if (self.file is None) == (self.source is None):
             raise ValueError("file: send either a file, or in its place the id of a table as `source`")
-        if self.source and (self.labels or self.like):
-            raise ValueError("source: `labels` and `like` are for a file, so leave them out")
+        if self.source and (self.labels or self.variants or self.like):
+            raise ValueError("source: `labels`, `variants` and `like` are for a file, so leave them out")
         return self
 
     @field_validator("column_names", "missing_values")

@@ -4,6 +4,7 @@ Its vectoriser leaves a loop as short as one over the classes scalar, so such lo
 64 bytes of floats in registers. Nothing here checks bounds.
 """
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -92,3 +93,66 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
         builder.call(function, [address, flag(0), flag(2), flag(1)])  # to read, into level 2, as data
 
     return types.void(array, types.intp), emit
+
+
+@intrinsic
+def add(_: Any, one: Any, other: Any) -> Any:
+    return one(one, one), lambda _, builder, __, arguments: builder.fadd(*arguments)
+
+
+@intrinsic
+def multiply_add_lanes(_: Any, factors: Any, lanes: Any, total: Any) -> Any:
+    """factors * lanes + total, lane by lane"""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        product = builder.fmul(arguments[0], arguments[1], flags=["contract"])
+        return builder.fadd(product, arguments[2], flags=["contract"])
+
+    return lanes(lanes, lanes, lanes), emit
+
+
+@intrinsic
+def sum_lanes(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        places = map(ir.IntType(32), range(lanes.vector.count))
+        return reduce(builder.fadd, (builder.extract_element(arguments[0], place) for place in places))
+
+    return lanes.dtype(lanes), emit
+
+
+@intrinsic
+def decode(_: Any, packed: Any, offset: Any, part: Any, tables: Any, row: Any) -> Any:
+    """tables[row, code] for eight codes of two bits. `tables` is float64, with four columns.
+
+    The eight bytes from packed.flat[offset] on hold 32 codes, and `part`, from 0 to 3, says which eight.
+    """
+    lanes, word = _Lanes(types.float64), ir.IntType(64)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        def shuffled(vector: Any, places: list[int]) -> Any:
+            return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), LANES)(places))
+
+        def in_every_lane(value: Any) -> Any:
+            return shuffled(builder.insert_element(words(None), value, word(0)), [0] * LANES)
+
+        words = ir.VectorType(word, LANES)
+        bits = builder.load(_address(context, builder, packed, arguments, word), align=1)
+        shifts = builder.add(in_every_lane(builder.mul(arguments[2], word(16))), words([*range(0, 16, 2)]))
+        codes = builder.lshr(in_every_lane(bits), shifts)  # each in its lane's lowest bits
+        place = arguments[3], builder.mul(arguments[4], word(4))
+        table = builder.load(
+            _address(context, builder, tables, place, ir.VectorType(ir.DoubleType(), 4)), align=8
+        )
+        if "+avx512f" in context.codegen().magic_tuple()[2].split(","):
+            # One instruction picks by a lane's lowest three bits. With the table twice, the third is idle.
+            signature = ir.FunctionType(lanes.vector, [lanes.vector, words])
+            pick = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512.permvar.df.512")
+            return builder.call(pick, [shuffled(table, [0, 1, 2, 3] * 2), codes])
+        low, high = (
+            builder.icmp_unsigned("!=", builder.and_(codes, words([bit] * LANES)), words(None))
+            for bit in (1, 2)
+        )
+        zero, one, two, three = (shuffled(table, [code] * LANES) for code in range(4))
+        return builder.select(high, builder.select(low, three, two), builder.select(low, one, zero))
+
+    return lanes(packed, types.intp, types.intp, tables, types.intp), emit

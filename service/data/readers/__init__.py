@@ -23,14 +23,20 @@ def read(
     options: ReadOptions,
     limits: Limits,
     like: Dataset | None = None,
+    variants: Path | None = None,
 ) -> Dataset:
     """`filename` is the name that the user gave the file; `like` lends its column names and types."""
     with unpacked(file, limits) as path:
         source = Source(path, options, limits, filename, like if isinstance(like, TableDataset) else None)
+        source.labels, source.variants = labels, variants
         file_format = find_format(source)
         source.options = replace(options, format=file_format.name)
         _refuse_misfits(file_format, options, labels, like)
+        if variants is not None and file_format.name != "plink":
+            raise InvalidInput("bad_option", 'variants: this file is for the format "plink" alone.')
         raw = reader_of(file_format).read(source)
+        if isinstance(raw, MatrixDataset):
+            return raw
         if file_format.kind == "table":
             return build_table(raw, source.options, source.like, limits)
         return _matrix(raw, labels, source)

@@ -52,7 +52,7 @@ class Reader(Protocol):
     def recognises(self, source: Source) -> bool: ...
 
     def read(self, source: Source) -> Any:
-        """A RawTable or a RawMatrix, as the format's `kind` says."""
+        """A RawTable or a RawMatrix, as the format's `kind` says. Genotypes come as a whole dataset."""
 
 
 def reader_of(file_format: Format) -> Reader:

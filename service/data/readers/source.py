@@ -20,6 +20,8 @@ class Source:
     limits: Limits
     filename: str = ""  # as the user named it
     like: TableDataset | None = None  # lends its column names and types
+    labels: Path | None = None  # the files that came with it, perhaps gzipped
+    variants: Path | None = None
 
     @cached_property
     def start(self) -> bytes:

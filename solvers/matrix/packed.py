@@ -1,0 +1,58 @@
+"""The feature matrix of genotypes. Its products work on the packed bytes, a variant at a time."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from solvers.matrix.arrays import Features
+from solvers.matrix.genotypes import Genotypes
+from solvers.matrix.matrix import Matrix, Shelf
+from solvers.matrix.rows import Rows
+
+
+def matrix_of(
+    values: Features, shelf: Shelf | None = None, categories: Sequence[int] = (), memory: float = math.inf
+) -> Matrix:
+    """Of the class that suits the values."""
+    return (
+        PackedMatrix(values) if isinstance(values, Genotypes) else Matrix(values, shelf, categories, memory)
+    )
+
+
+class PackedMatrix(Matrix):
+    values: Genotypes
+
+    def __init__(self, values: Genotypes) -> None:
+        super().__init__(values, memory=0.0)
+
+    @cached_property
+    def rows(self) -> Rows:
+        raise NotImplementedError("Packed genotypes are not read row by row.")
+
+    def times(self, coef: np.ndarray) -> np.ndarray:
+        return self.values.times(coef)
+
+    def correlate(
+        self, factors: np.ndarray, squared: bool = False, by_row: np.ndarray | None = None
+    ) -> np.ndarray:
+        return self.values.correlate(factors if by_row is None else by_row[:, None] * factors, squared)
+
+    def round_trip(self, coef: np.ndarray, respond: Callable[[slice, np.ndarray], None]) -> np.ndarray:
+        """In two passes, since no row's product is known before the last variant has been read."""
+        products = self.times(coef)
+        respond(slice(0, self.height), products)
+        return self.correlate(products)
+
+    def row_squares(self, factors: np.ndarray) -> np.ndarray:
+        return self.values.times(factors[:, None], squared=True)[:, 0]
+
+    def block(self, chosen_rows: np.ndarray, columns: np.ndarray, dtype: type) -> np.ndarray:
+        return self.values.keep_columns(columns)[chosen_rows].toarray().astype(dtype, copy=False)
+
+    def columns(self, chosen: np.ndarray) -> Matrix:
+        return Matrix(self.values.keep_columns(chosen).transposed())
+
+    def keep_columns(self, chosen: np.ndarray) -> Matrix:
+        return PackedMatrix(self.values.keep_columns(chosen))
