@@ -25,12 +25,14 @@ from riskmin.payloads import (
     with_labels,
 )
 from riskmin.private_server import private_server
-from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError, warn
+from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError, is_address, warn
 
 __all__ = ["Client", "Model", "RiskminError"]
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _RECONNECT_SECONDS = 120
+_POLL_SECONDS = 0.5  # at most, between two questions about an import
+_SILENCE_SECONDS = 20  # after which such a question is asked on a new connection
 _PAGE = 1000  # items
 
 
@@ -62,12 +64,12 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def fit(self, data: Any, labels: Any = None, **spec: Any) -> Model:
+    def fit(self, data: Any = None, labels: Any = None, **spec: Any) -> Model:
         """Upload and train. The keywords are a spec's fields and the upload's options.
 
         Give `labels` with an array or a list of texts, and `target=` or `labels` with a data frame.
         """
-        options = {name: spec.pop(name) for name in UPLOAD_OPTIONS if name in spec}
+        options = {name: spec.pop(name) for name in (*UPLOAD_OPTIONS, "uri") if name in spec}
         if are_texts(data):
             options.setdefault("types", {TEXT_COLUMN: "text"})
         if labels is not None and (labelled := with_labels(data, labels)):
@@ -77,8 +79,22 @@ class Client:
         warn(dataset["warnings"] + model.info["warnings"])
         return model
 
-    def upload(self, data: Any, labels: Any = None, **options: Any) -> Json:
-        """The Dataset made of a path, an open binary file, an array, a sparse matrix or a data frame."""
+    def upload(
+        self,
+        data: Any = None,
+        labels: Any = None,
+        progress: Callable[[Json], None] = lambda state: None,
+        **options: Any,
+    ) -> Json:
+        """The Dataset made of a path, an open binary file, an array, a sparse matrix or a data frame.
+
+        Or of an address such as `s3://bucket/shards`. Then `progress` is called with the Import as it goes.
+        """
+        if data is None or is_address(data):
+            if labels is not None and not is_address(labels):
+                raise RiskminError("With data by address, give the labels by address too.", "invalid_request")
+            given = as_form({"uri": data, "labels_uri": labels}) | as_form(options)
+            return self._import(given, progress)
         with ExitStack() as stack:
             given = {"file": data} | companions(data, labels, options.pop("variants", None))
             files = {name: as_file(each, stack, name == "labels") for name, each in given.items()}
@@ -194,6 +210,33 @@ class Client:
         except (httpx.TransportError, httpx.InvalidURL, json.JSONDecodeError) as error:
             raise RiskminError(f"No riskmin server answers at {self.url}: {error}", "unreachable") from None
 
+    def _import(self, fields: dict[str, str], progress: Callable[[Json], None]) -> Json:
+        """The Dataset, once the import has ended. KeyboardInterrupt cancels it."""
+        state = self.request("POST", "/imports", files={name: (None, text) for name, text in fields.items()})
+        path, pause, last_connected = _path("imports", state["id"]), 0.01, time.monotonic()
+        try:
+            while True:
+                try:
+                    state, last_connected = (
+                        self.request("GET", path, timeout=_SILENCE_SECONDS),
+                        time.monotonic(),
+                    )
+                    progress(state)
+                    if state["status"] == "succeeded":
+                        return self.request(
+                            "GET", _path("datasets", state["dataset_id"]), timeout=_SILENCE_SECONDS
+                        )
+                    if state["status"] != "running":
+                        break
+                except RiskminError as error:
+                    if not _may_pass(error, last_connected):
+                        raise
+                time.sleep(pause := min(1.5 * pause, _POLL_SECONDS))
+        except KeyboardInterrupt:
+            self.request("POST", f"{path}/cancel")
+            raise
+        raise RiskminError(**state["error"] or {"code": "cancelled", "message": "The import was cancelled."})
+
     def _follow(self, id: str, progress: Callable[[Json], None]) -> Json:
         """The job once it has ended. A stream that breaks is resumed after its last event."""
         seen, last_connected = "0", time.monotonic()
@@ -210,9 +253,14 @@ class Client:
                     finally:  # not at each event, since a queued job has none for a long time
                         last_connected = time.monotonic()
             except RiskminError as error:
-                if (error.status or 500) < 500 or time.monotonic() - last_connected > _RECONNECT_SECONDS:
+                if not _may_pass(error, last_connected):
                     raise
             time.sleep(1)
+
+
+def _may_pass(error: RiskminError, last_connected: float) -> bool:
+    """Whether to try again: the server or the way to it has failed, and not for long."""
+    return (error.status or 500) >= 500 and time.monotonic() - last_connected <= _RECONNECT_SECONDS
 
 
 def _path(*parts: str) -> str:

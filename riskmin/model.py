@@ -97,7 +97,8 @@ class Model(Answering):
         if isinstance(data, dict):
             yield data["id"]
             return
-        id = self.client.upload(*self._labelled(data, labels), **{"like": self.id} | options)["id"]
+        options = {"like": self.id} | options
+        id = self.client.upload(*self._labelled(data, labels), **options)["id"]
         try:
             yield id
         finally:

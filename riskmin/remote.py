@@ -12,11 +12,12 @@ from typing import Any
 from warnings import catch_warnings
 
 from rich.console import Console
+from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from riskmin import flags
 from riskmin.client import DEFAULT_URL, Client, Json, Model, RiskminError
-from riskmin.wire import of_use
+from riskmin.wire import is_address, of_use
 from service.schemas.datasets import Upload
 
 
@@ -29,8 +30,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_upload_flags(parser: argparse.ArgumentParser, **about_file: Any) -> None:
     """Those that `upload` reads."""
+    about_file.setdefault("help", "A path, or a file:// or s3:// address that the server reads itself.")
     parser.add_argument("file", metavar="FILE", **about_file)
-    flags.add(parser, "upload", Upload.model_json_schema(), skip=("file", "name", "source"))
+    flags.add(parser, "upload", Upload.model_json_schema(), skip=("file", "name", "source", "uri"))
 
 
 def add_model_flags(parser: argparse.ArgumentParser, takes_bundle: bool = False) -> None:
@@ -76,6 +78,17 @@ def progress_bars() -> Progress:
 
 def upload(client: Client, arguments: argparse.Namespace, **defaults: Any) -> Json:
     options = defaults | flags.given(arguments, "upload")
+    if is_address(arguments.file):
+        with progress_bars() as bars:
+            task = bars.add_task("Importing", total=None)
+
+            def show(state: Json) -> None:
+                done, total = state["bytes_done"], state["bytes_total"]
+                caption = f"Importing {decimal(done)} of {decimal(total)}" if done < total else "Storing"
+                # A full bar would stop its clock.
+                bars.update(task, description=caption, completed=done, total=total + 1)
+
+            return client.upload(arguments.file, options.pop("labels", None), show, **options)
     with progress_bars() as bars, bars.open(Path(arguments.file), "rb", description="Uploading") as file:
         return client.upload(file, options.pop("labels", None), name=Path(arguments.file).name, **options)
 

@@ -7,7 +7,7 @@ Json = dict[str, Any]
 IS_JSON = {"Content-Type": "application/json"}
 UPLOAD_OPTIONS = (
     *("format", "encoding", "delimiter", "decimal", "header", "skip_rows", "sheet"),
-    *("column_names", "missing_values", "types", "date_order", "like", "variants"),
+    *("column_names", "missing_values", "types", "date_order", "like", "variants", "labels_uri"),
 )
 
 
@@ -21,6 +21,11 @@ class RiskminError(Exception):
     def __reduce__(self) -> tuple[Any, ...]:
         """So that a pool of processes can pass it to its caller."""
         return type(self), (str(self), self.code, self.status)
+
+
+def is_address(data: Any) -> bool:
+    """Whether it names files that the server reads itself."""
+    return isinstance(data, str) and data.lower().startswith(("file://", "s3://"))
 
 
 def warn(notices: list[Json]) -> None:

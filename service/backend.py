@@ -8,11 +8,13 @@ from service.cluster.connection import Connection
 from service.data.options import Limits
 from service.queue import Queue
 from service.settings import Settings
+from service.store.addresses import Addresses
 from service.store.aliases import Aliases
 from service.store.blobs import Blobs
 from service.store.checkpoints import Checkpoints
 from service.store.database import connect
 from service.store.datasets import Datasets
+from service.store.imports import Imports
 from service.store.jobs import Jobs
 from service.store.ledger import Ledger
 from service.store.models import Models
@@ -34,6 +36,8 @@ class Backend:
         self.parts = Parts(self.engine)
         self.checkpoints = Checkpoints(self.engine, self.blobs)
         self.datasets = Datasets(self.engine, self.blobs)
+        self.addresses = Addresses(settings.import_roots, self.blobs)
+        self.imports = Imports(self.engine)
         self.jobs = Jobs(self.engine)
         self.models = Models(self.engine, self.blobs)
         self.workers = Workers(self.engine)

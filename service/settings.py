@@ -1,9 +1,10 @@
 """Everything an operator can set. Each field is the environment variable RISKMIN_<FIELD>."""
 
+import re
 import sqlite3
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 from urllib.request import url2pathname
 
 from pydantic import Field, PositiveInt, SecretStr, ValidationInfo, field_validator
@@ -26,6 +27,7 @@ class Settings(BaseSettings):
     api_keys: Annotated[list[SecretStr], NoDecode] = []
     predict_keys: Annotated[list[SecretStr], NoDecode] = []
     allowed_hosts: Annotated[list[str], NoDecode] = []
+    import_roots: Annotated[list[str], NoDecode] = []
     max_queued_jobs: PositiveInt = 10_000
     orphan_seconds: float = Field(3600.0, ge=1, allow_inf_nan=False)
     lease_seconds: float = Field(30.0, ge=1, allow_inf_nan=False)
@@ -41,7 +43,7 @@ class Settings(BaseSettings):
     max_job_bytes: PositiveInt | None = None
     threads: PositiveInt | None = None
 
-    @field_validator("api_keys", "predict_keys", "allowed_hosts", mode="before")
+    @field_validator("api_keys", "predict_keys", "allowed_hosts", "import_roots", mode="before")
     @classmethod
     def _comma_separated(cls, text: object) -> object:
         if not isinstance(text, str):
@@ -56,6 +58,16 @@ class Settings(BaseSettings):
         if keys and not info.data.get("api_keys"):
             raise ValueError("guards nothing unless RISKMIN_API_KEYS is set too")
         return keys
+
+    @field_validator("import_roots")
+    @classmethod
+    def _known_roots(cls, roots: list[str]) -> list[str]:
+        addresses = [f"file://{quote(root)}" if root.startswith("/") else root for root in roots]
+        if not all(
+            re.match("file:///|s3://[^/]", each) and ".." not in each.split("/") for each in addresses
+        ):
+            raise ValueError("each must start with /, file:/// or s3://BUCKET, and hold no ..")
+        return addresses
 
     @field_validator("data_dir")
     @classmethod

@@ -16,6 +16,7 @@ from service.api import (
     error_replies,
     examinations,
     health,
+    imports,
     jobs,
     metrics,
     models,
@@ -47,7 +48,17 @@ def create_app(settings: Settings) -> FastAPI:
         responses=error_replies.DOCUMENTED,
         openapi_tags=[
             {"name": tag}
-            for tag in ("datasets", "jobs", "predict", "models", "aliases", "v2", "service", DELETING)
+            for tag in (
+                "datasets",
+                "jobs",
+                "predict",
+                "models",
+                "aliases",
+                "imports",
+                "v2",
+                "service",
+                DELETING,
+            )
         ],
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
@@ -71,6 +82,7 @@ def create_app(settings: Settings) -> FastAPI:
         health,
         jobs,
         datasets,
+        imports,
         aliases,
         models,
         examinations,

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Request, Response, UploadFile
 
 from service.api import example
+from service.api.by_address import AddressedFiles
 from service.api.model_cache import ModelCache
 from service.api.parameters import DELETING, Cursor, Id, Limit, NamePart, TheBackend
 from service.backend import Backend
@@ -32,6 +33,9 @@ def upload_dataset(
     """Only `file` is needed. With no file at hand, go on: the dataset `example` is always there."""
     if upload.source:
         id = _add_again(backend, upload.source, upload)
+    elif upload.uri:  # this thread goes on if the caller hangs up
+        like = lender(backend, request.app.state.model_cache, upload.like)
+        id = AddressedFiles(backend, upload, like).store()
     else:
         id = _add_file(backend, request.app.state.model_cache, upload)
     response.headers["Location"] = f"/datasets/{id}"
@@ -64,7 +68,7 @@ def delete_dataset(id: Id, backend: TheBackend) -> None:
 
 
 def _add_file(backend: Backend, models: ModelCache, upload: Upload) -> str:
-    like = _lender(backend, models, upload.like) if upload.like else None
+    like = lender(backend, models, upload.like)
     filename = upload.file.filename or "upload"
     with backend.blobs.scratch() as folder:
         file = _copy(upload.file, folder / "file")
@@ -83,8 +87,10 @@ def _add_again(backend: Backend, source: str, upload: Upload) -> str:
     return backend.datasets.add(table, upload.name or name)
 
 
-def _lender(backend: Backend, models: ModelCache, name: str) -> stored.Dataset | None:
+def lender(backend: Backend, models: ModelCache, name: str | None) -> stored.Dataset | None:
     """What `like` names: a dataset, or a model, which remembers how its own was read."""
+    if name is None:
+        return None
     with suppress(NotFound):
         return backend.datasets.load(example.dataset_id(backend, name))
     try:

@@ -59,7 +59,8 @@ def release(values: Features) -> None:
 
 
 def write_table(path: Path, table: pa.Table) -> None:
-    with pa.ipc.new_file(str(path), table.schema) as writer:
+    options = pa.ipc.IpcWriteOptions(allow_64bit=True)  # a column of vectors may have over 2**31 entries
+    with pa.ipc.new_file(str(path), table.schema, options=options) as writer:
         writer.write_table(table)
 
 

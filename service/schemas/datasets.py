@@ -31,6 +31,14 @@ class Upload(Body):
     model_config = ConfigDict(strict=False)  # a form holds only text
 
     file: UploadFile = _optional(f"{formats.titles()}.")
+    uri: str | None = _optional(
+        "In place of `file`: the `file://` or `s3://` address of a file, or of a folder of shards, under one "
+        "of the server's RISKMIN_IMPORT_ROOTS.",
+        max_length=4096,
+    )
+    labels_uri: str | None = _optional(
+        "With `uri`, in place of `labels`: a file or a folder.", max_length=4096
+    )
     source: str | None = _optional(
         "In place of `file`: the id of a table, to store again with other `types` or `missing_values`."
     )
@@ -64,8 +72,16 @@ class Upload(Body):
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
-        if (self.file is None) == (self.source is None):
-            raise ValueError("file: send either a file, or in its place the id of a table as `source`")
+        if sum(each is not None for each in (self.file, self.source, self.uri)) != 1:
+            raise ValueError(
+                "file: send either a file, or in its place the id of a table as `source`, or a `uri`"
+            )
+        if self.uri and (self.labels or self.variants):
+            raise ValueError(
+                "uri: give the labels by address too, as `labels_uri`. A .bim is found by itself"
+            )
+        if self.labels_uri and not self.uri:
+            raise ValueError("labels_uri: this goes with `uri`. With a file, send `labels`")
         if self.source and (self.labels or self.variants or self.like):
             raise ValueError("source: `labels`, `variants` and `like` are for a file, so leave them out")
         return self
@@ -112,6 +128,20 @@ def _types(text: str) -> dict[str, str]:
         return _TYPES.validate_json(text)
     except ValidationError:
         raise ValueError('give a JSON object of strings, such as {"zip": "category"}') from None
+
+
+class Import(BaseModel):
+    id: str
+    status: Literal["running", "succeeded", "failed", "cancelled"]
+    name: str
+    uri: str
+    bytes_done: int = Field(
+        description="Of the files at `uri`. Once all are read, storing takes some more time."
+    )
+    bytes_total: int
+    dataset_id: str | None
+    error: Notice | None
+    created_at: datetime
 
 
 class Column(BaseModel):

@@ -14,27 +14,46 @@ from obstore.store import S3Store
 from service.store.blobs import Blobs
 
 
-class Bucket(Blobs):
+def connect(url: str) -> S3Store:
     """The address, region and credentials come from the usual AWS_ variables."""
+    endpoints = (value for name, value in os.environ.items() if name.startswith("AWS_ENDPOINT"))
+    return S3Store.from_url(
+        url,
+        client_options={
+            "allow_http": any(each.startswith("http:") for each in endpoints),
+            "timeout": "1h",
+            "read_timeout": "2min",  # a frozen server must not hold a job for that hour
+        },
+        retry_config={"max_retries": 6, "retry_timeout": timedelta(seconds=20)},
+    )
 
+
+@contextmanager
+def as_os_errors(name: str) -> Iterator[None]:
+    """obstore's own texts are left out, as they hold the request's address."""
+    bucket = f"the bucket {name!r}"
+    try:
+        yield
+    except (PermissionDeniedError, UnauthenticatedError):
+        raise OSError(errno.EACCES, f"{bucket} refuses the credentials") from None
+    except (BaseError, OSError) as error:
+        if getattr(error, "errno", None):  # the local disk's
+            raise
+        if isinstance(error, FileNotFoundError):
+            raise OSError(errno.ENOENT, f"{bucket} does not exist, or has lost a file") from None
+        raise OSError(errno.EIO, f"{bucket} does not answer, refuses, or does not exist") from None
+
+
+class Bucket(Blobs):
     def __init__(self, url: str, cache: Path, cache_bytes: int) -> None:
         super().__init__(cache)
         self._name, self._cache_bytes = urlsplit(url).netloc, cache_bytes
-        endpoints = (value for name, value in os.environ.items() if name.startswith("AWS_ENDPOINT"))
-        self._store = S3Store.from_url(
-            url,
-            client_options={
-                "allow_http": any(each.startswith("http:") for each in endpoints),
-                "timeout": "1h",
-                "read_timeout": "2min",  # a frozen server must not hold a job for that hour
-            },
-            retry_config={"max_retries": 6, "retry_timeout": timedelta(seconds=20)},
-        )
+        self._store = connect(url)
 
     def publish(self, key: str, write: Callable[[Path], None]) -> None:
         def write_and_send(folder: Path) -> None:
             write(folder)
-            with self._as_os_errors():
+            with as_os_errors(self._name):
                 for path in filter(Path.is_file, folder.rglob("*")):
                     self._store.put(f"{key}/{path.relative_to(folder).as_posix()}", path)
 
@@ -59,7 +78,7 @@ class Bucket(Blobs):
         self.drop_kept(key)
 
     def _fetch(self, key: str, folder: Path) -> None:
-        with self._as_os_errors():
+        with as_os_errors(self._name):
             if not (names := self._names(key)):
                 raise FileNotFoundError(errno.ENOENT, f"the bucket {self._name!r} lacks {key}")
             for name in names:
@@ -70,24 +89,9 @@ class Bucket(Blobs):
 
     def delete(self, key: str) -> None:
         super().delete(key)
-        with self._as_os_errors():
+        with as_os_errors(self._name):
             for name in self._names(key):
                 self._store.delete(name)
-
-    @contextmanager
-    def _as_os_errors(self) -> Iterator[None]:
-        """obstore's own texts are left out, as they hold the request's address."""
-        bucket = f"the bucket {self._name!r}"
-        try:
-            yield
-        except (PermissionDeniedError, UnauthenticatedError):
-            raise OSError(errno.EACCES, f"{bucket} refuses the credentials") from None
-        except (BaseError, OSError) as error:
-            if getattr(error, "errno", None):  # the local disk's
-                raise
-            if isinstance(error, FileNotFoundError):
-                raise OSError(errno.ENOENT, f"{bucket} does not exist, or has lost a file") from None
-            raise OSError(errno.EIO, f"{bucket} does not answer, refuses, or does not exist") from None
 
     def _names(self, key: str) -> list[str]:
         return [each["path"] for batch in self._store.list(key) for each in batch]

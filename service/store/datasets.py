@@ -1,5 +1,8 @@
 """Stored datasets."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 from sqlalchemy import insert
 from sqlalchemy.exc import IntegrityError
 
@@ -20,6 +23,18 @@ class Datasets(FiledRecords):
 
     def add(self, dataset: Dataset, name: str, id: str | None = None) -> str:
         """Return the id. If `id` is given and taken, the dataset that has it stays."""
+        return self._add(dataset, dataset.save, name, id)
+
+    def add_saved(self, folder: Path, name: str) -> str:
+        """Likewise for one that is already saved in a scratch folder. Its files are moved, and not copied."""
+
+        def move(target: Path) -> None:
+            for path in list(folder.iterdir()):
+                path.rename(target / path.name)
+
+        return self._add(stored.load(folder), move, name, None)
+
+    def _add(self, dataset: Dataset, write: Callable[[Path], None], name: str, id: str | None) -> str:
         fresh = new_id(self.noun)
         id, key = id or fresh, f"datasets/{fresh}"
         description = {
@@ -32,7 +47,7 @@ class Datasets(FiledRecords):
             "read_as": dataset.read_as,
             "warnings": [notice.shown() for notice in dataset.warnings],
         }
-        self._ledger.publish(key, dataset.save)
+        self._ledger.publish(key, write)
         try:
             with self._engine.begin() as connection:
                 adopt(connection, key)

@@ -136,6 +136,21 @@ parts = Table(
     Column("result", LargeBinary),
 )
 
+# See imports.py. No foreign key to the dataset, which may be deleted.
+imports = Table(
+    "imports",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", String, nullable=False, unique=True),
+    Column("status", String, nullable=False),
+    Column("description", JSON, nullable=False),
+    Column("bytes_done", BigInteger, nullable=False),
+    Column("lease_until", Double, nullable=False),
+    Column("dataset_id", String),
+    Column("error", JSON),
+    Column("created_at", Double, nullable=False),
+)
+
 # See ledger.py.
 loose_blobs = Table(
     "loose_blobs",

@@ -31,7 +31,7 @@ def read(
         source.labels, source.variants = labels, variants
         file_format = find_format(source)
         source.options = replace(options, format=file_format.name)
-        _refuse_misfits(file_format, options, labels, like)
+        refuse_misfits(file_format, options, labels is not None, like)
         if variants is not None and file_format.name != "plink":
             raise InvalidInput("bad_option", 'variants: this file is for the format "plink" alone.')
         raw = reader_of(file_format).read(source)
@@ -42,15 +42,13 @@ def read(
         return _matrix(raw, labels, source)
 
 
-def _refuse_misfits(
-    file_format: Format, options: ReadOptions, labels: Path | None, like: Dataset | None
-) -> None:
+def refuse_misfits(file_format: Format, options: ReadOptions, has_labels: bool, like: Dataset | None) -> None:
     for option in fields(options):
         if getattr(options, option.name) and option.name not in ("format", "encoding", *file_format.options):
             raise InvalidInput(
                 "bad_option", f"{option.name}: this option is not for the format {show(file_format.name)}."
             )
-    if labels is not None and file_format.kind == "table":
+    if has_labels and file_format.kind == "table":
         raise InvalidInput(
             "bad_option", "labels: a table holds its labels in a column, which `target` names in training."
         )

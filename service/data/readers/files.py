@@ -51,6 +51,7 @@ class Text(NamedTuple):
 
     data: mmap.mmap
     line_count: int
+    first_line: int = 1  # in its file, if it is only a piece of that
 
     def lines(self) -> Iterator[bytes]:
         start = 0
@@ -60,7 +61,7 @@ class Text(NamedTuple):
 
     def blocks(self) -> Iterator[tuple[bytes, int]]:
         """Whole lines, about a megabyte at a time, and the number of the first."""
-        start, line = 0, 1
+        start, line = 0, self.first_line
         while start < len(self.data):
             block = self.data[start : self.data.find(b"\n", start + _BLOCK) + 1 or len(self.data)]
             yield block, line

@@ -1,7 +1,7 @@
 """LIBSVM text: a label, then index:value pairs. Index j is column j, so that all files agree on it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -50,10 +50,24 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> RawMatrix:
-    blocks: list[_Block] = []
-    waiting = source.text.blocks()  # tokens take many times the memory of their text
+    return _joined([block for blocks, _ in _parsed(source) for block in blocks])
+
+
+def in_pieces(source: Source) -> Iterator[tuple[RawMatrix, float]]:
+    """Each with the share of the file that has then been read."""
+    for blocks, share in _parsed(source):
+        if any(len(block.labels) for block in blocks):
+            yield _joined(blocks), share
+
+
+def _parsed(source: Source) -> Iterator[tuple[list[_Block], float]]:
+    waiting, done = source.text.blocks(), 0  # tokens take many times the memory of their text
     while some := list(islice(waiting, 4 * threads.count())):
-        blocks += threads.each(lambda block: _parse(*block, source.limits), some)
+        done += sum(len(block) for block, _ in some)
+        yield threads.each(lambda block: _parse(*block, source.limits), some), done / len(source.text.data)
+
+
+def _joined(blocks: list[_Block]) -> RawMatrix:
     labels, counts, indices, data = (np.concatenate(part) for part in zip(*blocks, strict=True))
     if not len(labels):
         raise InvalidInput("no_rows", "The file has no rows.")

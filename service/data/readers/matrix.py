@@ -11,13 +11,18 @@ from service.data.options import Limits
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 
+NO_LABELS = Notice("no_labels", "Without a `labels` file, this matrix serves only to predict.")
+
 
 class RawMatrix(NamedTuple):
     values: Features  # an array of any shape and type, or CSR with sound, sorted indices
     labels: np.ndarray | None = None
 
 
-def build_matrix(matrix: RawMatrix, labels: np.ndarray | None, limits: Limits) -> MatrixDataset:
+def build_matrix(
+    matrix: RawMatrix, labels: np.ndarray | None, limits: Limits, first_row: int = 0
+) -> MatrixDataset:
+    """`first_row` is its place in its file, if it is only a piece of that."""
     values = matrix.values
     require_real(values)
     if values.ndim < 2 or 0 in values.shape:
@@ -32,13 +37,14 @@ def build_matrix(matrix: RawMatrix, labels: np.ndarray | None, limits: Limits) -
     if values.dtype.kind == "f" and (place := first_non_finite(values)):
         raise InvalidInput(
             "not_a_number",
-            f"Row {place[0]}, column {place[1]} (counting from 0): {values[place]} is not a finite number.",
+            f"Row {first_row + place[0]}, column {place[1]} (counting from 0): {values[place]} is not a "
+            "finite number.",
         )
     warnings = []
     if labels is None:
-        warnings.append(Notice("no_labels", "Without a `labels` file, this matrix serves only to predict."))
+        warnings.append(NO_LABELS)
     else:
-        labels = _checked_labels(labels, values.shape[0])
+        labels = checked_labels(labels, values.shape[0])
     return MatrixDataset(compact(values), labels, not isinstance(values, np.ndarray), warnings)
 
 
@@ -50,7 +56,7 @@ def require_real(values: Features) -> None:
         )
 
 
-def _checked_labels(labels: np.ndarray, rows: int) -> np.ndarray:
+def checked_labels(labels: np.ndarray, rows: int) -> np.ndarray:
     if labels.shape not in ((rows,), (rows, 1), (1, rows)):
         raise InvalidInput(
             "bad_labels",

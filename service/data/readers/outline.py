@@ -23,14 +23,19 @@ def without_empty_rows(
         raise InvalidInput(
             "no_rows", "The file has a header but no rows. If that line is data, set `header`."
         )
-    filled = np.zeros(len(lines), bool)
+    filled = filled_rows(columns, len(lines))
+    if filled.all() or not filled.any():  # a table needs a row
+        return columns, lines, lines[:0]
+    return [column.filter(filled) for column in columns], lines[filled], lines[~filled]
+
+
+def filled_rows(columns: list[pa.Array], rows: int) -> np.ndarray:
+    filled = np.zeros(rows, bool)
     for column in columns:
         filled |= _has_value(column).fill_null(False).to_numpy(zero_copy_only=False)
         if filled.all():
             break
-    if filled.all() or not filled.any():  # a table needs a row
-        return columns, lines, lines[:0]
-    return [column.filter(filled) for column in columns], lines[filled], lines[~filled]
+    return filled
 
 
 def _has_value(column: pa.Array) -> pa.Array:

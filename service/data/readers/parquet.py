@@ -3,6 +3,7 @@
 import base64
 import binascii
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from service.data.readers.typed import TICKS, as_cells, joined, stated_type
 from service.errors import InvalidInput, TooLarge
 
 _BATCH_ROWS, _LIST_BATCH_ROWS = 2**16, 2**8
+_MEASURED_ROWS = 64
 
 
 def recognises(source: Source) -> bool:
@@ -26,7 +28,7 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> RawTable:
     path, limits = source.path, source.limits
-    try:
+    with _explained():
         with _open(path) as file:
             about = file.metadata
             limits.check_columns(about.num_columns)
@@ -50,19 +52,46 @@ def read(source: Source) -> RawTable:
         if not sum(map(len, batches)) or not batches[0].num_columns:
             raise InvalidInput("no_rows", "The file has no rows.")
         limits.check_unpacked(sum(_size(column.chunk(0)) for batch in batches for column in batch.columns))
-        names = batches[0].column_names
-        kept = [at for at, name in enumerate(names) if not name.startswith("__index_level_")]  # pandas' index
-        kept = kept or [0]
-        columns = [joined([_cells(names[at], batch[at].chunk(0)) for batch in batches]) for at in kept]
+        return _table(batches, kinds, 1)
+
+
+def in_pieces(source: Source, size: int) -> Iterator[tuple[RawTable, float]]:
+    """Pieces of about `size` bytes, each with the share of the file that has then been read."""
+    options = {"buffer_size": 2**16, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+    with _explained(), _open(source.path, **options) as file:
+        about, kinds, passed = file.metadata, dict(_leaves(_written_schema(file))), 0
+        source.limits.check_columns(about.num_columns)
+        if not about.num_rows or not about.num_columns:
+            raise InvalidInput("no_rows", "The file has no rows.")
+        # A dictionary makes long strings take little room in the file, so the first rows are measured too.
+        first = next(file.iter_batches(_MEASURED_ROWS))
+        row_bytes = max(sum(_group_bytes(about)) // about.num_rows, first.nbytes // len(first))
+        for batch in file.iter_batches(1 + size // max(row_bytes, 8 * about.num_columns), use_threads=False):
+            table = _table([_flat(pa.table(batch), source.limits)], kinds, passed + 1)
+            passed += len(batch)
+            yield table, passed / about.num_rows
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
     except (pa.ArrowException, OSError, UnicodeDecodeError, binascii.Error) as error:
         raise InvalidInput(
             "bad_file", f"The Parquet file is damaged or cut short: {str(error)[:200]}."
         ) from None
+
+
+def _table(batches: list[pa.Table], kinds: dict[str, pa.DataType], first_line: int) -> RawTable:
+    names = batches[0].column_names
+    kept = [at for at, name in enumerate(names) if not name.startswith("__index_level_")]  # pandas' index
+    kept = kept or [0]
+    columns = [joined([_cells(names[at], batch[at].chunk(0)) for batch in batches]) for at in kept]
     types = [kinds.get(names[at], pa.null()) for at in kept]
     return RawTable(
         [names[at].strip() for at in kept],
         columns,
-        np.arange(len(columns[0])) + 1,
+        np.arange(len(columns[0])) + first_line,
         [],
         typed=True,
         stated={at: stated for at, stated in enumerate(map(stated_type, types)) if stated},

@@ -58,6 +58,7 @@ class _Found(NamedTuple):
     written: pa.Array  # before missing cells became null
     stated: str | None
     ticks: int | None
+    position: int  # in the file
 
 
 def build_table(
@@ -86,8 +87,7 @@ def build_table(
 
     def read(name: str) -> Reading:
         cells, wanted = found[name].cells, types.get(name)
-        own_types = ("vector", ARRAY) if is_list(cells) else (None, "number")
-        text = cells if is_text(cells) or wanted in own_types else spell(cells)
+        text = _to_read(cells, wanted)
         order = options.date_order or orders.get(name)
         expected = _expected_notation(given_decimal, notations.get(name), mark)
         reading = ColumnReader(name, text, lines, decimal, order, codes, expected, limits).read(wanted)
@@ -135,6 +135,62 @@ def build_table(
     )
 
 
+def positions(raw: RawTable, options: ReadOptions, like: TableDataset | None) -> list[int]:
+    """Which of the file's columns `build_table` keeps."""
+    found, *_ = _find_columns(raw, replace(options, **raw.found), like, [])
+    return [column.position for column in found.values()]
+
+
+def read_like(
+    table: TableDataset, name: str, written: pa.Array, lines: np.ndarray, limits: Limits
+) -> tuple[pa.Array, pa.Array | None, int]:
+    """More cells of a table's column: as stored in `cells` and in `parsed`, and how many are missing."""
+    kind, decimal, notation = (
+        table.column(name, "column").type,
+        table.read_as["decimal"],
+        table.notations.get(name),
+    )
+    cells, codes = (
+        nulled(written, table.missing_values, decimal),
+        missing_codes(table.missing_values, decimal),
+    )
+    decimal, order = (notation and notation.decimal) or decimal, table.date_orders.get(name)
+    reader = ColumnReader(
+        name, _to_read(cells, kind), lines, decimal, order, codes, notation or Notation(), limits
+    )
+    reading = reader.read(kind)
+    numbers, stored = reading.numbers, _to_store(reading, _Found(cells, written, None, None, 0))
+    if kind == "category" and name in table.parsed.column_names:
+        numbers = cells.to_numpy(zero_copy_only=False)
+        reading = reading._replace(numbers=numbers)
+    if kind == "vector" and numbers is not None:
+        length = table.length(table.column(name, "column"))
+        if numbers.shape[1] != length:  # either no cell has a vector, or this refuses
+            numbers = vectors.read(
+                cells, lambda row: f"Line {lines[row]}, column {show(name)}", limits, length
+            )
+    if pa.types.is_floating(table.cells[name].type):
+        stored = written
+    return stored, None if numbers is None else _parsed(numbers), reading.missing
+
+
+def trimmed(columns: list[pa.Array]) -> list[pa.Array]:
+    return threads.each(lambda each: pc.utf8_trim_whitespace(each) if is_text(each) else each, columns)
+
+
+def nulled(column: pa.Array, missing: list[str], decimal: str | None) -> pa.Array:
+    if is_text(column):
+        return with_nulls(column, missing)
+    if is_list(column):
+        return column
+    return with_nulls(column, missing_codes(missing, decimal or ".")).cast(pa.float64())
+
+
+def _to_read(cells: pa.Array, wanted: str | None) -> pa.Array:
+    own_types = ("vector", ARRAY) if is_list(cells) else (None, "number")
+    return cells if is_text(cells) or wanted in own_types else spell(cells)
+
+
 class _Mark(NamedTuple):
     decimal: str  # of the table's plain numbers
     is_known: bool  # and not just the default
@@ -169,18 +225,10 @@ def _find_columns(
 ) -> tuple[dict[str, _Found], np.ndarray, np.ndarray]:
     """The table's columns by name, the line of each of its rows, and the lines of empty rows."""
     missing = missing_values(options, like)
-    codes = missing_codes(missing, options.decimal or ".")
-    written = threads.each(lambda each: pc.utf8_trim_whitespace(each) if is_text(each) else each, raw.columns)
-    written, lines, empty_lines = without_empty_rows(written, raw.lines)
-
-    def nulled(column: pa.Array) -> pa.Array:
-        if is_text(column):
-            return with_nulls(column, missing)
-        return column if is_list(column) else with_nulls(column, codes).cast(pa.float64())
-
-    columns = threads.each(nulled, written)
+    written, lines, empty_lines = without_empty_rows(trimmed(raw.columns), raw.lines)
+    columns = threads.each(lambda each: nulled(each, missing, options.decimal), written)
     found = {
-        id(column): _Found(column, written[at], raw.stated.get(at), raw.ticks.get(at))
+        id(column): _Found(column, written[at], raw.stated.get(at), raw.ticks.get(at), at)
         for at, column in enumerate(columns)
     }
     lender = (

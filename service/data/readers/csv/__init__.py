@@ -8,7 +8,7 @@ from service.data.dataset import TableDataset
 from service.data.options import Limits, ReadOptions
 from service.data.readers.csv import plain_numbers, quotes, records, spaces
 from service.data.readers.csv.delimiters import find_delimiter, given_delimiter
-from service.data.readers.csv.extra_rows import without_extra_rows
+from service.data.readers.csv.extra_rows import without_header, without_totals
 from service.data.readers.csv.layout import Layout, find_layout
 from service.data.readers.csv.plain_numbers import PlainNumbers
 from service.data.readers.csv.sample import first_lines
@@ -27,22 +27,30 @@ def read(source: Source) -> RawTable:
 
 
 def from_text(text: Text, options: ReadOptions, limits: Limits, like: TableDataset | None) -> RawTable:
-    known = known_names(options, like)
+    text, layout = laid_out(text, options, limits, known_names(options, like))
+    return _table(text, layout, plain_numbers_of(text, layout, options, like), options)
+
+
+def laid_out(text: Text, options: ReadOptions, limits: Limits, known: list[str]) -> tuple[Text, Layout]:
+    """The text as standard CSV, and where its table is."""
     sample = first_lines(text, options.skip_rows or 0)
     delimiter = given_delimiter(options) or find_delimiter(sample, known)
     if delimiter == " " and (cut := spaces.find_spacing(sample).cut):
         text = spaces.single_spaced(text, cut)
     text, warnings = quotes.standardised(text, delimiter)
     layout = find_layout(text, delimiter, options, limits, known)
+    return text, layout._replace(warnings=warnings + layout.warnings)
 
-    names = options.column_names or layout.header or known
+
+def plain_numbers_of(
+    text: Text, layout: Layout, options: ReadOptions, like: TableDataset | None
+) -> PlainNumbers:
+    names = options.column_names or layout.header or known_names(options, like)
     if options.types and not names:
         names = [f"column_{at + 1}" for at in range(layout.width)]
     types = wanted_types(options, like)
     not_numbers = {at for at, name in enumerate(names) if types.get(name.strip(), "number") != "number"}
-    plain = plain_numbers.find(text, layout, options.decimal, missing_values(options, like), not_numbers)
-    table = _table(text, layout, plain, options)
-    return table._replace(warnings=warnings + table.warnings)
+    return plain_numbers.find(text, layout, options.decimal, missing_values(options, like), not_numbers)
 
 
 def cells_as_text(text: Text, options: ReadOptions, limits: Limits, like: TableDataset | None) -> RawTable:
@@ -56,7 +64,11 @@ def known_names(options: ReadOptions, like: TableDataset | None) -> list[str]:
 
 
 def _table(text: Text, layout: Layout, plain: PlainNumbers, options: ReadOptions) -> RawTable:
-    rows = without_extra_rows(records.cut(records.body_of(text, layout), plain), layout.header)
+    rows = without_header(records.cut(records.body_of(text, layout), plain), layout.header)
+    return as_table(without_totals(rows), layout, options)
+
+
+def as_table(rows: records.Rows, layout: Layout, options: ReadOptions) -> RawTable:
     found = {
         "delimiter": layout.delimiter,
         "header": layout.header is not None,

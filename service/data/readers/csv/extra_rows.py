@@ -1,6 +1,7 @@
 """Lines among a table's rows that are no rows of it: its header again, and a last line of totals."""
 
 import re
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -16,13 +17,9 @@ _TOTAL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|gesamt|ит�
 _LAST_ROWS = 100  # in which to look for the totals, since empty rows may follow them
 
 
-def without_extra_rows(rows: Rows, header: list[str] | None) -> Rows:
-    return _without_totals(_without_header(rows, header) if header else rows)
-
-
-def _without_header(rows: Rows, header: list[str]) -> Rows:
+def without_header(rows: Rows, header: list[str] | None) -> Rows:
     """Files that were joined each bring their header, and perhaps a byte-order mark before it."""
-    if sum(map(bool, header)) < 2 or not all(map(is_text, rows.columns)):
+    if not header or sum(map(bool, header)) < 2 or not all(map(is_text, rows.columns)):
         return rows
     repeats = np.ones(len(rows.lines), bool)
     for name, column in zip(header, rows.columns, strict=True):
@@ -39,8 +36,11 @@ def _without_header(rows: Rows, header: list[str]) -> Rows:
     return rows.where(~repeats)._replace(warnings=[*rows.warnings, Notice("header_repeated", message)])
 
 
-def _without_totals(rows: Rows) -> Rows:
-    """The word alone does not decide: each number in the row must be the sum of those above it."""
+def without_totals(rows: Rows, earlier: Callable[[], Iterable[Rows]] = tuple) -> Rows:
+    """The word alone does not decide: each number in the row must be the sum of those above it.
+
+    `earlier` gives the pieces of the file that came before `rows`.
+    """
     count = len(rows.lines)
     for row in reversed(range(max(count - _LAST_ROWS, 2), count)):
         words = (column[row].as_py() for column in rows.columns if is_text(column))
@@ -48,7 +48,7 @@ def _without_totals(rows: Rows) -> Rows:
             break
     else:
         return rows
-    if not _TOTAL.match(word) or not any(_adds_up(rows.columns, row, mark) for mark in ".,"):
+    if not _TOTAL.match(word) or not any(_adds_up(rows.columns, row, mark, earlier()) for mark in ".,"):
         return rows
     message = (
         f"Line {rows.lines[row]} says {show(word)} and holds the sums of the rows above, so it was left out. "
@@ -58,22 +58,27 @@ def _without_totals(rows: Rows) -> Rows:
     return rows.where(kept)._replace(warnings=[*rows.warnings, Notice("totals_dropped", message)])
 
 
-def _adds_up(columns: list[pa.Array], row: int, decimal: str) -> bool:
+def _adds_up(columns: list[pa.Array], row: int, decimal: str, earlier: Iterable[Rows]) -> bool:
+    are_amounts = [
+        is_text(column) and amounts.are_amounts(pc.utf8_trim_whitespace(column[row : row + 1]))[0]
+        for column in columns
+    ]
+
+    def numbers_in(cells: pa.Array, is_amount: bool) -> np.ndarray:
+        if not is_text(cells):
+            return cells.to_numpy(zero_copy_only=False)
+        cells = pc.utf8_trim_whitespace(cells)
+        return parse_numbers(amounts.without_units(cells)[0] if is_amount else cells, decimal).values
+
     checked = False
-    for column in columns:
-        cells, is_amount = column[: row + 1], False
-        if is_text(column):
-            cells = pc.utf8_trim_whitespace(cells)
-            if is_amount := amounts.are_amounts(cells[row:])[0]:
-                cells, _ = amounts.without_units(cells)
-        numbers = (
-            parse_numbers(cells, decimal).values if is_text(column) else cells.to_numpy(zero_copy_only=False)
-        )
-        if np.isfinite(numbers[row]):
-            above = numbers[:row][np.isfinite(numbers[:row])]
-            with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = [list(map(np.nansum, map(numbers_in, rows.columns, are_amounts))) for rows in earlier]
+        for at, (column, is_amount) in enumerate(zip(columns, are_amounts, strict=True)):
+            numbers = numbers_in(column[: row + 1], is_amount)
+            if np.isfinite(numbers[row]):
+                above = np.r_[[each[at] for each in sums], numbers[:row][np.isfinite(numbers[:row])]]
                 is_sum = np.isclose(above.sum(), numbers[row], rtol=1e-3)  # what is shown may be rounded
-            if not (is_sum or is_amount):  # the total of prices or rates is often their mean
-                return False
-            checked |= bool(is_sum and np.count_nonzero(above) > 1)
+                if not (is_sum or is_amount):  # the total of prices or rates is often their mean
+                    return False
+                checked |= bool(is_sum and np.count_nonzero(above) > 1)
     return checked

@@ -56,7 +56,7 @@ def find(
     if len(shown) > 1:
         return NONE
     whole = {at for at, cells in by_mark[mark].items() if not any(mark in cell for cell in cells)}
-    left_out = not_numbers | (whole if whole and _has_padded_cell(text, layout.delimiter) else set())
+    left_out = not_numbers | (whole if whole and has_padded_cell(text, layout.delimiter) else set())
     left_out |= {at for at, cells in by_mark[mark].items() if at not in whole and _may_be_codes(cells, mark)}
     words = [each for each in missing if not is_number(each)]  # a code such as -999 is found later, by value
     return PlainNumbers([at for at in by_mark[mark] if at not in left_out], mark if shown else None, words)
@@ -76,7 +76,7 @@ def _may_be_codes(cells: list[str], mark: str) -> bool:
     return len(lengths) > 1 and any(len(each) > 1 and each.endswith("0") for each in fractions)
 
 
-def _has_padded_cell(text: Text, delimiter: str) -> bool:
+def has_padded_cell(text: Text, delimiter: str) -> bool:
     """Whether any cell begins like 007, which is a code and not a number."""
     data = np.frombuffer(text.data, np.uint8)
 

@@ -1,0 +1,65 @@
+"""An upload that names its files by address: finding them, and storing them as a dataset."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from urllib.parse import unquote
+
+from service.backend import Backend
+from service.data import importing
+from service.data.dataset import Dataset
+from service.data.importing.shards import Shard, Shards
+from service.errors import InvalidInput, NotFound, UserError
+from service.schemas.datasets import Upload
+
+_BED = re.compile(r"\.bed(\.gz)?$")
+_TURNS = threading.Semaphore(2)  # each import at work takes a few hundred megabytes
+
+
+class AddressedFiles:
+    """Making one checks every address. No file is read until `store`."""
+
+    def __init__(self, backend: Backend, upload: Upload, like: Dataset | None) -> None:
+        self._backend, self._options, self._like = backend, upload.options(), like
+        self.uri = str(upload.uri)
+        self.name = upload.name or unquote(self.uri).rstrip("/").rpartition("/")[2] or "upload"
+        with _about("uri"):
+            self._files, self._variants = backend.addresses.shards(self.uri), self._beside(".bim")
+            self._labels = [] if upload.labels_uri else self._beside(".fam")
+        if upload.labels_uri:
+            with _about("labels_uri"):
+                self._labels = backend.addresses.shards(upload.labels_uri)
+        if len(self._labels) > 1 and len(self._labels) != len(self._files):
+            raise InvalidInput(
+                "bad_labels",
+                f"labels_uri: the folder has {len(self._labels)} files, and `uri` has {len(self._files)}. "
+                "Give one file of labels for each shard, or one for all.",
+            )
+        self.size = sum(file.size for file in self._files)
+
+    def store(self, report: Callable[[int], None] = lambda done: None) -> str:
+        """Return the dataset's id. `report` is told how many bytes have been read, and may raise to stop."""
+        backend = self._backend
+        shards = Shards(
+            self._files, self._labels, self._variants, self._options, backend.limits, self._like, report
+        )
+        with _TURNS, backend.blobs.scratch() as scratch, closing(shards):
+            importing.save(shards, scratch, scratch / "dataset")
+            return backend.datasets.add_saved(scratch / "dataset", self.name)
+
+    def _beside(self, suffix: str) -> list[Shard]:
+        """One of the two files that go with PLINK's .bed."""
+        if _BED.search(self.uri):
+            for ending in (suffix, f"{suffix}.gz"):
+                with suppress(NotFound):
+                    return self._backend.addresses.shards(_BED.sub(ending, self.uri))
+        return []
+
+
+@contextmanager
+def _about(field: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise type(error)(error.code, f"{field}: {error.message}") from None

@@ -1,0 +1,111 @@
+"""Files by address, through the API, the client and the command line."""
+
+import json
+import threading
+
+import numpy as np
+import pytest
+
+from riskmin.client import Client, RiskminError
+from service.backend import Backend
+from service.settings import Settings
+from tests.support import WDBC
+from tests.support.api import expect, problem
+from tests.support.processes import run
+from tests.support.proxy import Proxy
+from tests.support.server import SCRIPTS, environment, serve
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("root")
+    header, *lines = WDBC.read_text().splitlines(keepends=True)
+    (root / "wdbc").mkdir()
+    for at, some in enumerate((lines[:300], lines[300:])):
+        (root / f"wdbc/{at}.csv").write_text("".join([header, *some]))
+    return root
+
+
+@pytest.fixture(scope="module")
+def server(root, tmp_path_factory):
+    settings = {"RISKMIN_IMPORT_ROOTS": root.as_uri(), "RISKMIN_MAX_UNPACKED_BYTES": "20000"}
+    with serve(tmp_path_factory.mktemp("server"), settings) as api:
+        yield api
+
+
+def post(api, path="/datasets", **fields):
+    return api.post(path, files={name: (None, value) for name, value in fields.items()})
+
+
+def test_a_plain_post_gives_the_dataset_whatever_the_upload_limits(server, embedded_api, root):
+    found = expect(post(server, uri=f"{root.as_uri()}/wdbc/"), 201)
+    wanted = embedded_api.upload(WDBC)
+    assert (found["name"], found["columns"]) == ("wdbc", wanted["columns"])
+    assert server.items(f"/datasets/{found['id']}/rows") == embedded_api.items(
+        f"/datasets/{wanted['id']}/rows"
+    )
+
+
+@pytest.mark.parametrize("path", ["/datasets", "/imports"])
+def test_refusals(server, embedded_api, root, path):
+    inside, outside = f"{root.as_uri()}/wdbc", WDBC.as_uri()
+    assert "RISKMIN_IMPORT_ROOTS" in problem(post(embedded_api, path, uri=inside), 403)
+    assert problem(post(server, path, uri=outside), 403) == problem(
+        post(server, path, uri=f"{outside}x"), 403
+    )
+    assert "labels_uri" in problem(post(server, path, uri=inside, labels_uri=outside), 403)
+    problem(post(server, path, uri=f"{inside}x"), 404)
+    problem(post(server, path, uri=inside, source="example"))
+
+
+def test_the_files_beside_a_bed_are_found(server, root):
+    (root / "g.bed").write_bytes(bytes([0x6C, 0x1B, 1, 0b11_10_00_00, 0b00_10_11_11]))
+    (root / "g.fam").write_text("".join(f"f p{at} 0 0 1 {1 + at // 2}\n" for at in range(4)))
+    (root / "g.bim").write_text("1 rs1 0 10 A G\n1 rs2 0 20 C T\n")
+    found = expect(post(server, uri=f"{root.as_uri()}/g.bed"), 201)
+    stored = Backend(Settings(data_dir=server.data_dir)).datasets.load(found["id"])
+    assert (found["rows"], found["width"], stored.labels.tolist()) == (4, 2, [1, 1, 2, 2])
+    assert stored.variants.names.to_pylist() == ["rs1", "rs2"]
+
+    (root / "g.bim").unlink()
+    (root / "g.bim").symlink_to(WDBC)
+    problem(post(server, uri=f"{root.as_uri()}/g.bed"), 403)
+
+
+def test_the_client_outlasts_a_broken_connection(server, root):
+    np.save(root / "x.npy", np.eye(3))
+    (root / "y.txt").write_text("a\nb\na\n")
+    states, broken = [], threading.Event()
+
+    def break_once(sent):
+        if sent.startswith(b"GET /imports/") and not broken.is_set():
+            broken.set()
+            return b"HTTP/1.1 2"
+        return None
+
+    with Proxy(str(server.base_url)) as proxy, Client(proxy.url, trust_env=False) as client:
+        proxy.answer = break_once
+        found = client.upload(f"{root.as_uri()}/x.npy", f"{root.as_uri()}/y.txt", states.append)
+        with pytest.raises(RiskminError, match="labels") as caught:
+            client.upload(uri=f"{root.as_uri()}/wdbc", labels_uri=f"{root.as_uri()}/y.txt")
+    assert broken.is_set() and (found["rows"], found["warnings"], caught.value.code) == (3, [], "bad_option")
+    assert states[-1]["bytes_done"] == states[-1]["bytes_total"] == (root / "x.npy").stat().st_size
+
+
+def test_an_import_of_another_process_is_seen_cancelled_or_lost(server):
+    imports = Backend(Settings(data_dir=server.data_dir)).imports
+    alive, silent = (imports.add("x", "file:///x", 10, lease_seconds) for lease_seconds in (600, -1))
+    assert imports.renew(alive, 4, 600) and server.read(f"/imports/{alive}")["bytes_done"] == 4
+    assert expect(server.post(f"/imports/{alive}/cancel"))["status"] == "cancelled"
+    lost = server.read(f"/imports/{silent}")
+    assert (lost["status"], lost["error"]["code"]) == ("failed", "import_lost")
+    assert not any(imports.succeed(each, "dataset", 10) for each in (alive, silent))
+
+
+def test_commands_take_an_address(server, root):
+    settings = environment({"RISKMIN_URL": str(server.base_url), "no_proxy": "127.0.0.1"})
+    uri, riskmin = f"{root.as_uri()}/wdbc", SCRIPTS / "riskmin"
+    model = json.loads(
+        run([riskmin, "train", uri, "--target", "diagnosis", "--C", "1", "--json"], env=settings)
+    )
+    assert len(run([riskmin, "predict", model["id"], uri], env=settings).splitlines()) == 570

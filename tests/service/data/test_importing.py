@@ -1,0 +1,220 @@
+"""Shards that are read in small pieces must give what an upload of them, joined, gives."""
+
+import gzip
+import io
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+from scipy import sparse
+
+from service.data import dataset, importing
+from service.data.importing import matrix, matrix_pieces, table, table_pieces
+from service.data.importing.shards import Shards
+from service.data.options import Limits, ReadOptions
+from service.data.readers import read
+from service.errors import UserError
+from service.store.addresses import Addresses
+from service.store.blobs import Blobs
+from tests.support import files
+
+ROWS, LATE = 600, 533
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    for module, size in [(matrix, 16_000), (matrix_pieces, 16_000), (table_pieces, 2500)]:
+        monkeypatch.setattr(module, "PIECE_BYTES", size)
+    monkeypatch.setattr(table, "SAMPLE_BYTES", 100)
+
+
+@pytest.fixture
+def imported(tmp_path):
+    def imported(contents, labels=(), **options):
+        root = Path(tempfile.mkdtemp(dir=tmp_path))
+        addresses = Addresses([root.as_uri()], Blobs(root))
+
+        def written(name, contents):
+            (root / name).mkdir()
+            for at, content in enumerate(contents):
+                (root / name / f"part-{at}").write_bytes(content)
+            return addresses.shards((root / name).as_uri()) if contents else []
+
+        shards = Shards(written("x", contents), written("y", labels), [], ReadOptions(**options), Limits())
+        with closing(shards):
+            importing.save(shards, root, root / "stored")
+        return dataset.load(root / "stored")
+
+    return imported
+
+
+@pytest.fixture
+def uploaded(tmp_path):
+    def uploaded(content, **options):
+        path = Path(tempfile.mkdtemp(dir=tmp_path), "whole")
+        path.write_bytes(content)
+        return read(path, None, "whole", ReadOptions(**options), Limits())
+
+    return uploaded
+
+
+def assert_same_table(found, wanted):
+    for name in ("columns", "date_orders", "notations", "stated", "chosen", "read_as"):
+        assert getattr(found, name) == getattr(wanted, name)
+    assert found.lines.tolist() == wanted.lines.tolist()
+    assert found.empty_lines.tolist() == wanted.empty_lines.tolist()
+    assert found.cells.equals(wanted.cells) and found.parsed.schema == wanted.parsed.schema
+    assert all(column.num_chunks == 1 for column in (*found.cells.columns, *found.parsed.columns))
+    for ours, theirs in zip(found.parsed.columns, wanted.parsed.columns, strict=True):
+        np.testing.assert_array_equal(ours.to_pylist(), theirs.to_pylist())
+
+
+def as_csv(usual, late):
+    return [f"{late if at == LATE else usual(at)};{'ab'[at % 2]}\n" for at in range(ROWS)]
+
+
+def in_three(lines, header="x;y\n"):
+    return [(header + "".join(lines[at : at + 200])).encode() for at in range(0, ROWS, 200)]
+
+
+@pytest.mark.parametrize(
+    ("usual", "late"),
+    [
+        (lambda at: at / 7, "NA"),
+        (lambda at: at / 7, "oops"),
+        (lambda at: at / 7, "none"),
+        (lambda at: at, "1,5"),
+        (lambda at: at, "2.5"),
+        (lambda at: at, "007"),
+        (lambda at: at, "$5"),
+        (lambda at: f"{at:05}", "2.5"),
+        (lambda at: "", "3"),
+        (lambda at: f"${at}", "$1,200.50"),
+        (lambda at: f"${at}", "5 €"),
+        (lambda at: f"{at}%", "12"),
+        (lambda at: f"0{1 + at % 9}/02/2024", "13/02/2024"),
+        (lambda at: f"0{1 + at % 9}/02/2024", "02/13/2024"),
+        (lambda at: f"2024-02-0{1 + at % 9}", "soon"),
+        (lambda at: ["true", "False"][at % 2], "NA"),
+        (lambda at: ["true", "False"][at % 2], "maybe"),
+        (lambda at: f'"{at} said ""so"";\nand then left"', '5" disk'),
+        (lambda at: f"[{at}, 1]" if at < 300 else "", "[1, 2]"),
+        (lambda at: at / 7, ";\n1"),
+    ],
+)
+def test_one_late_cell_decides_as_in_an_upload(imported, uploaded, usual, late):
+    lines = as_csv(usual, late)
+    assert_same_table(imported(in_three(lines)), uploaded("".join(["x;y\n", *lines]).encode()))
+
+
+def test_shards_may_be_gzipped_empty_headless_or_in_another_order(imported, uploaded):
+    lines = as_csv(lambda at: at / 7, "-999")
+    first, second, _ = in_three(lines)
+    turned = "y;x\n" + "".join(f"{line[-2]};{line[:-3]}\n" for line in lines[400:])
+    shards = [gzip.compress(first), b"x;y\n", second.removeprefix(b"x;y\n"), turned.encode()]
+    wanted = uploaded("".join(["x;y\n", *lines]).encode(), missing_values=["-999"])
+    assert_same_table(imported(shards, missing_values=["-999"]), wanted)
+    assert wanted.columns[0].missing == 1
+
+
+def test_totals_are_dropped_below_many_pieces(imported):
+    text = "x;y\n" + "".join(as_csv(lambda at: at, LATE)) + f"{sum(range(ROWS))};Total\n"
+    assert imported([text.encode()]).rows == ROWS
+
+
+@pytest.mark.parametrize(
+    ("usual", "late", "options", "code"),
+    [
+        (str, "1;2", {}, "ragged_row"),
+        (str, '"open', {}, "open_quote"),
+        (str, "oops", {"types": {"x": "number"}}, "not_a_number"),
+        (str, "inf", {}, "not_a_number"),
+        (str, "1,234", {}, "ambiguous_decimal"),
+        (lambda at: "2024-01-01", "01/02/2024", {}, "ambiguous_date"),
+    ],
+)
+def test_errors_name_the_shard_and_its_line(imported, usual, late, options, code):
+    with pytest.raises(UserError) as caught:
+        imported(in_three(as_csv(usual, late)), **options)
+    assert caught.value.code == code
+    assert '"part-2"' in caught.value.message and "Line 135" in caught.value.message
+
+
+def as_parquet(columns):
+    buffer = io.BytesIO()
+    parquet.write_table(pa.table(columns), buffer)
+    return buffer.getvalue()
+
+
+def test_parquet_shards(imported, uploaded):
+    whole = pa.table(
+        {
+            "small": RANDOM.random(ROWS, np.float32),
+            "huge": [2**60 + 1 if at == LATE else at for at in range(ROWS)],
+            "word": [None if at < 200 else f"w{at % 3}" for at in range(ROWS)],
+            "vector": [[at, 1.5] if at > 350 else None for at in range(ROWS)],
+            "day": pa.array(range(ROWS), pa.int32()).cast(pa.date32()),
+            "flag": RANDOM.random(ROWS) < 0.5,
+        }
+    )
+    first = whole[:200].set_column(2, "word", pa.nulls(200)).set_column(3, "vector", pa.nulls(200))
+    shards = [first, whole[:0], whole[200:].select(whole.column_names[::-1])]
+    assert_same_table(imported(list(map(as_parquet, shards))), uploaded(as_parquet(whole)))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "said"),
+    [
+        (b"x,y\n1,2\n", b"x,z\n1,2\n", 'lacks "y" and adds "z"'),
+        (b"x,y\n1,2\n", as_parquet({"x": [1], "y": [2]}), "Parquet"),
+        (as_parquet({"x": [1]}), as_parquet({"x": ["a"]}), '"x" is a string'),
+        (files.npy(np.ones((2, 3)))[1], files.npy(np.ones((2, 4)))[1], "4 features"),
+        (files.npz(X=np.ones((1, 3)), y=[1])[1], files.npz(X=np.ones((1, 3)))[1], "no labels"),
+        (files.npy(np.ones((2, 1)))[1], files.npy(np.r_[np.ones(3000), np.nan][:, None])[1], "Row 3000"),
+        (b"1 1:2\n", b"1 1:2\n1 x\n", "Line 2"),
+    ],
+    ids=range(7),
+)
+def test_a_shard_that_does_not_fit_is_named(imported, first, second, said):
+    with pytest.raises(UserError, match=f'In "part-1": .*{said}'):
+        imported([first, second])
+
+
+def as_sparse(layout):
+    return lambda values, _: files.saved("", lambda file: sparse.save_npz(file, layout(values)))[1]
+
+
+WRITERS = {
+    "npy": lambda values, _: files.npy(values)[1],
+    "fortran": lambda values, _: gzip.compress(files.npy(np.asfortranarray(values))[1]),
+    "npz": lambda values, labels: files.npz(X=values, y=labels)[1],
+    "libsvm": lambda values, labels: files.libsvm(values, labels)[1],
+    "csr": as_sparse(sparse.csr_array),
+    "csc": as_sparse(sparse.csc_array),
+    "coo": as_sparse(sparse.coo_array),
+}
+
+
+@pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
+@pytest.mark.parametrize("densities", [(1, 1), (0.1, 0.1), (0.02, 0.5), (0.1, 1)])
+def test_matrix_shards(imported, uploaded, write, densities):
+    values = RANDOM.integers(1, 9, (400, 40)) * (
+        RANDOM.random((400, 40)) < np.repeat(densities, 200)[:, None]
+    )
+    values, labels = values.astype(float), RANDOM.integers(2, size=400)
+    if densities[0] != densities[1]:  # then the first shard is narrower in type, and as LIBSVM in width
+        values[:200, -3:], values[-1, -1] = 0, 0.5
+    wanted = uploaded(write(values, labels))
+    parts = [slice(200), slice(200, None)]
+    beside = [] if wanted.labels is not None else [files.npy(labels[part])[1] for part in parts]
+    found = imported([write(values[part], labels[part]) for part in parts], beside)
+
+    assert (type(found.values), found.values.dtype) == (type(wanted.values), wanted.values.dtype)
+    assert (found.sparse_format, found.read_as) == (wanted.sparse_format, wanted.read_as)
+    np.testing.assert_array_equal(*(sparse.csr_array(each.values).toarray() for each in (found, wanted)))
+    np.testing.assert_array_equal(found.labels, labels)
