@@ -98,7 +98,8 @@ def _cut(shards: Shards, folder: Path, keeps_text: bool) -> _Cells:
             cells.outline = raw._replace(columns=[], lines=np.zeros(0, int))
         elif shard is not previous:
             shift = last_line + 1 - int(raw.lines[0])
-        previous, last_line = shard, int(raw.lines[-1]) + shift
+        breaks = sum((each[-1].as_py() or "").count("\n") for each in raw.columns if is_text(each))
+        previous, last_line = shard, int(raw.lines[-1]) + shift + breaks * ("delimiter" in raw.found)
         for notice in raw.warnings:
             where = f"In {show(shard.name)}: " * (len(shards.files) > 1)
             warnings.setdefault(notice.code, Notice(notice.code, where + notice.message))

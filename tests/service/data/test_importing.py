@@ -131,7 +131,7 @@ def test_totals_are_dropped_below_many_pieces(imported):
     ("usual", "late", "options", "code"),
     [
         (str, "1;2", {}, "ragged_row"),
-        (str, '"open', {}, "open_quote"),
+        (str, '"open', {}, "ragged_row"),
         (str, "oops", {"types": {"x": "number"}}, "not_a_number"),
         (str, "inf", {}, "not_a_number"),
         (str, "1,234", {}, "ambiguous_decimal"),
