@@ -80,7 +80,7 @@ def test_the_client_outlasts_a_broken_connection(server, root):
     def break_once(sent):
         if sent.startswith(b"GET /imports/") and not broken.is_set():
             broken.set()
-            return b"HTTP/1.1 2"
+            return b"broken\r\n\r\n"
         return None
 
     with Proxy(str(server.base_url)) as proxy, Client(proxy.url, trust_env=False) as client:
