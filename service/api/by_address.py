@@ -10,7 +10,7 @@ from service.backend import Backend
 from service.data import importing
 from service.data.dataset import Dataset
 from service.data.importing.shards import Shard, Shards
-from service.errors import InvalidInput, NotFound, UserError
+from service.errors import InvalidInput, NotFound, TooLarge, UserError
 from service.schemas.datasets import Upload
 
 _BED = re.compile(r"\.bed(\.gz)?$")
@@ -45,7 +45,11 @@ class AddressedFiles:
             self._files, self._labels, self._variants, self._options, backend.limits, self._like, report
         )
         with _TURNS, backend.blobs.scratch() as scratch, closing(shards):
-            importing.save(shards, scratch, scratch / "dataset")
+            try:
+                importing.save(shards, scratch, scratch / "dataset")
+            except MemoryError:
+                message = "The server ran out of memory. Give it more, or split the file into smaller shards."
+                raise TooLarge("out_of_memory", message) from None
             return backend.datasets.add_saved(scratch / "dataset", self.name)
 
     def _beside(self, suffix: str) -> list[Shard]:
