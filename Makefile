@@ -21,8 +21,8 @@ lint: $(VENV)/dev.installed
 	$(BIN)/lint-imports
 
 # All benchmarks, or some: make bench ONLY=race
-ONLY ?= everyday race cliffs tables texts serving scaling startup catalogue models data imports workers deadlines offline cluster many_classes
-bench: $(VENV)/bench.installed
+ONLY ?= everyday race cliffs tables texts serving scaling startup catalogue models data imports workers deadlines offline cluster many_classes genotypes
+bench: $(VENV)/bench.installed $(if $(filter genotypes,$(ONLY)),$(VENV)/adelie/installed)
 	$(BIN)/python -m solvers.warm_up # or else an idle worker would compile beside a peer
 	for name in $(ONLY); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name || exit; done
 
@@ -44,11 +44,18 @@ lock:
 	uv pip compile $(LOCK) --extra cluster -c requirements/runtime.txt -o requirements/cluster.txt
 	uv pip compile $(LOCK) --group dev -c requirements/cluster.txt -o requirements/dev.txt
 	uv pip compile $(LOCK) --group bench -c requirements/dev.txt -o requirements/bench.txt
+	uv pip compile $(filter-out pyproject.toml,$(LOCK)) --group adelie -o requirements/adelie.txt
 
 LOCK := pyproject.toml --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
+
+# adelie needs numpy 1, so it has an environment of its own.
+$(VENV)/adelie/installed: requirements/adelie.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
 
 $(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/pip
 	$(INSTALL) --quiet --requirement $<

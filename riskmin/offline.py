@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from fastapi import UploadFile
 from pydantic import ValidationError
 
 from riskmin.answering import Answering
-from riskmin.payloads import as_file, as_form, as_instances, dumps, plain_keys
+from riskmin.payloads import as_file, as_form, as_instances, companions, dumps, plain_keys
 from riskmin.wire import UPLOAD_OPTIONS, Json, RiskminError, is_address, of_use
 from service.data.dataset import Dataset
 from service.data.options import Limits, ReadOptions
@@ -85,11 +85,9 @@ class OfflineModel(Answering):
     def answers_as_csv(self, file: Any, **options: Any) -> Iterator[tuple[bytes, list[Json]]]:
         """CSV for a file of any size, a piece at a time, with the warnings that first arise in each piece."""
         with _as_riskmin_errors(), _on_disk(file) as (path, name):
-            reading, shown = _read_options(options), set()
+            parts, shown = self._in_parts(file, path, name, options), set()
             request = PredictRequest.model_validate(options | {"model_id": self.id, "dataset_id": name})
-            for number, part in enumerate(
-                read_in_parts(path, name, reading, _OF_DATA, self._trained.as_like())
-            ):
+            for number, part in enumerate(parts):
                 answers = Answers(self.id, self._trained, part, request)
                 notices = [
                     each for each in part.warnings + answers.warnings if (each.code, each.about) not in shown
@@ -98,10 +96,18 @@ class OfflineModel(Answering):
                 yield b"", of_use([each.shown() for each in notices])
                 yield from ((piece, []) for piece in as_csv(answers, with_header=not number))
 
+    def _in_parts(self, file: Any, path: Path, name: str, given: Json) -> Iterable[Dataset]:
+        """Genotypes are mapped, so they need no parts. They need their .fam, and other files no labels."""
+        labels = given.pop("labels", None)
+        if name.endswith(".bed") and companions(file, labels, None):
+            return [self._read(file, labels, given)]
+        given.pop("variants", None)
+        return read_in_parts(path, name, _read_options(given), _OF_DATA, self._trained.as_like())
+
     def _examine(self, route: str, data: Any, labels: Any, options: Json) -> Json:
         with _as_riskmin_errors():
             dataset, trained = (
-                self._read(*self._labelled(data, labels), _read_options(options)),
+                self._read(*self._labelled(data, labels), options),
                 self._trained,
             )
             body = json.loads(dumps(plain_keys(options))) | {"dataset_id": ""}
@@ -117,11 +123,17 @@ class OfflineModel(Answering):
         fields = reply.model_dump(mode="json")
         return fields | {"warnings": of_use([each.shown() for each in dataset.warnings]) + fields["warnings"]}
 
-    def _read(self, data: Any, labels: Any, options: ReadOptions) -> Dataset:
+    def _read(self, data: Any, labels: Any, given: Json) -> Dataset:
+        """It takes the upload's options out of `given`."""
+        variants, options = given.pop("variants", None), _read_options(given)
         with ExitStack() as stack:
             path, name = stack.enter_context(_on_disk(data))
-            of_labels = None if labels is None else stack.enter_context(_on_disk(labels, are_labels=True))[0]
-            return read(path, of_labels, name, options, _OF_DATA, self._trained.as_like())
+            others = {
+                field: stack.enter_context(_on_disk(each, are_labels=True))[0]
+                for field, each in companions(data, labels, variants).items()
+            }
+            like = self._trained.as_like()
+            return read(path, others.get("labels"), name, options, _OF_DATA, like, others.get("variants"))
 
 
 def _read_options(options: Json) -> ReadOptions:

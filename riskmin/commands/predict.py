@@ -33,7 +33,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _from_bundle(arguments: argparse.Namespace, body: Json) -> None:
     options = flags.given(arguments, "upload")
-    options.pop("labels", None)  # a prediction needs none
     with remote.brief_errors():
         for piece, warnings in models_and_files.load_bundle(arguments).answers_as_csv(
             arguments.file, **body, **options

@@ -334,6 +334,9 @@ class GenotypeDataset(MatrixDataset):
     def labelled(self) -> np.ndarray:
         return super().labelled if self.labels is None else self.labels != UNLABELLED
 
+    def calls(self, rows: Rows) -> Genotypes:
+        return self.values if rows is None else self.values[rows]
+
     @cached_property
     def means(self) -> np.ndarray:
         """Over all its people. No label has a part in them, so a job and its folds share them."""

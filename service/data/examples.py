@@ -166,7 +166,8 @@ def _weights(
     dataset: Dataset, roles: Roles, classes: list[Label], labels: np.ndarray
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """The rows' weights in all, and the classes' factors in them."""
-    if roles.weight is None and roles.class_weight is None:
+    all_count = isinstance(dataset, TableDataset) or dataset.labelled.all()
+    if roles.weight is None and roles.class_weight is None and all_count:
         return None, None
     if isinstance(dataset, TableDataset) and roles.weight is not None:
         dataset.column(roles.weight, "weight")
@@ -190,8 +191,10 @@ def _check_total(weights: np.ndarray) -> None:
 
 
 def _row_weights(dataset: Dataset, name: str | None) -> np.ndarray:
-    """All 1, if there is no such column."""
-    if name is None or not isinstance(dataset, TableDataset) or dataset.find(name) is None:
+    """Without such a column, 1 for each row that has a label."""
+    if isinstance(dataset, MatrixDataset):
+        return dataset.labelled.astype(np.float64)
+    if name is None or dataset.find(name) is None:
         return np.ones(dataset.rows)
     weights = np.array(dataset.numbers(name))
     faults = np.flatnonzero(~(weights >= 0))

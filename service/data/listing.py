@@ -11,6 +11,7 @@ from service.data.dataset import Column, Dataset, MatrixDataset, TableDataset
 from service.data.levels import BOOLEANS
 from service.errors import TooLarge
 from solvers.matrix.arrays import sparse_rows
+from solvers.matrix.genotypes import Genotypes
 
 PAGE_BYTES, ROW_BYTES = 2**22, 2**26  # of JSON, roughly
 _NUMBER_BYTES = 24
@@ -45,7 +46,7 @@ def _table_sizes(table: TableDataset, rows: slice) -> np.ndarray:
 
 
 def _matrix_sizes(matrix: MatrixDataset, rows: slice) -> np.ndarray:
-    if isinstance(matrix.values, np.ndarray):
+    if isinstance(matrix.values, np.ndarray | Genotypes):
         return np.full(rows.stop - rows.start, _NUMBER_BYTES * matrix.width)
     return _NUMBER_BYTES * np.diff(matrix.values.indptr[rows.start : rows.stop + 1]).astype(np.int64)
 
@@ -80,7 +81,8 @@ def _matrix_rows(matrix: MatrixDataset, rows: slice) -> list[Row]:
         return listed
     labels = matrix.labels[rows]
     shown = _numbers(labels) if labels.dtype.kind == "f" else labels.tolist()
-    return [row | {"label": label} for row, label in zip(listed, shown, strict=True)]
+    rest = zip(listed, shown, matrix.labelled[rows], strict=True)
+    return [row | {"label": label if is_labelled else None} for row, label, is_labelled in rest]
 
 
 def _numbers(values: np.ndarray) -> list[float | None]:

@@ -5,6 +5,7 @@ from scipy.sparse import csr_array, vstack
 
 from solvers.compute import threads
 from solvers.matrix.arrays import Features, sparse_rows, take_rows
+from solvers.matrix.genotypes import Genotypes
 
 Rows = np.ndarray | slice | None  # a slice has no step
 
@@ -88,7 +89,9 @@ def take(values: Features, rows: Rows) -> Features:
 
 
 def with_rows_zeroed(features: Features, kept: np.ndarray) -> Features:
-    """A copy, in which only the `kept` rows have entries."""
+    """A copy, in which only the `kept` rows have entries. Genotypes, which are all small, stay whole."""
+    if isinstance(features, Genotypes):
+        return features
     if isinstance(features, np.ndarray):
         return np.where(kept[:, None], features, 0)
     counts = np.diff(features.indptr)

@@ -23,7 +23,8 @@ def distinct_labels(dataset: Dataset, target: str | None) -> Labels:
     if isinstance(dataset, MatrixDataset):
         if dataset.labels is None:
             raise InvalidInput("no_labels", "The matrix has no labels. Upload it again with a `labels` file.")
-        classes, labels = _distinct(dataset.labels)
+        labelled = dataset.labelled  # another row has no weight, so any class will do for it
+        classes, labels = _distinct(np.where(labelled, dataset.labels, dataset.labels[labelled.argmax()]))
         return (classes, labels) if dataset.legacy else _without_twins(classes, labels)
     if target is None:
         names = show_all(dataset.cells.column_names)

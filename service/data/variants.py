@@ -30,7 +30,7 @@ class Variants(NamedTuple):
             )
 
     def to_arrays(self) -> Arrays:
-        arrays = {}
+        arrays: Arrays = {}
         for field, strings in self._asdict().items():
             _, offsets, letters = strings.buffers()
             ends = np.frombuffer(offsets, np.int64, len(strings) + 1)

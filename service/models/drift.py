@@ -23,7 +23,8 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
     profile = abilities.profile(trained)
     inputs = profile.inputs
     scores, warnings = score(trained, dataset)
-    cases = counts_in(dataset, trained.count_column)
+    counted = trained.count_column  # a row without a label counts too
+    cases = counts_in(dataset, counted) if counted else np.ones(dataset.rows, np.int64)
     counts, unseen = np.zeros(inputs.shares.shape), np.zeros(len(inputs.shares))
     for rows in threads.chunks(dataset.rows, 1 + _PART_CELLS // len(counts)):
         threads.check()

@@ -42,7 +42,8 @@ def method(trained: TrainedModel, asked: ExplainFrom | None) -> Method:
     encoder = trained.encoder
     abilities.check_one_score_a_class(trained)
     if not is_from_average(trained, asked):
-        return Method(abilities.explainer_from_zero(trained).explain, encoder.describe, encoder.width)
+        rows = min(1 + _MOST_TERMS // encoder.width, _MOST_ROWS) if encoder.stays_packed else _MOST_ROWS
+        return Method(abilities.explainer_from_zero(trained).explain, encoder.describe, encoder.width, rows)
     if trained not in _explainers:
         _explainers[trained] = _explainer(trained)
     explainer, positions = _explainers[trained]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from service.data.dataset import Dataset
+from service.data.dataset import Dataset, GenotypeDataset
 from service.errors import InvalidInput
 from service.models.trained import TrainedModel
 from solvers.compute import threads
@@ -25,7 +25,8 @@ def encoded(trained: TrainedModel, source: Source) -> Iterator[tuple[slice, Feat
     if isinstance(source, list):
         yield slice(0, len(source)), *trained.encoder.encode_instances(source)
         return
-    row_bytes = trained.encoder.row_bytes(source) + 8 * trained.model.score_count
+    is_packed = trained.encoder.stays_packed and isinstance(source, GenotypeDataset)
+    row_bytes = (0 if is_packed else trained.encoder.row_bytes(source)) + 8 * trained.model.score_count
     parts = threads.chunks(source.rows, max(_PART_BYTES // row_bytes, 1))
     for rows in parts:
         # As a block of work, so that it is not begun once nobody waits for it.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from service.data.dataset import Dataset, MatrixDataset
+from service.data.dataset import Dataset, GenotypeDataset, MatrixDataset
 from service.data.examples import counts_in, true_labels
 from service.data.features.matrix import MatrixFeatures, fullest_columns
 from service.data.levels import name_key
@@ -23,6 +23,12 @@ _MOST_ROWS, _LEAST_ROWS, _MOST_SCORED_ROWS = 10_000, 500, 2_000_000
 def shuffled_importances(
     trained: TrainedModel, dataset: Dataset, request: ImportancesRequest
 ) -> list[dict[str, Any]]:
+    if isinstance(dataset, GenotypeDataset):
+        raise InvalidInput(
+            "unsupported",
+            "Genotypes cannot be shuffled. A linear model's /coefficients rank its variants, as do a tree "
+            "model's own importances.",
+        )
     trained.encoder.encode(dataset, slice(0, 1))  # refuses a dataset that does not fit
     labels = true_labels(dataset, trained.target, trained.classes, request.label_map)
     columns, random = list(_columns(trained, dataset, request.columns)), np.random.default_rng(1)

@@ -17,6 +17,7 @@ from solvers.core.folds import Fold, HeldRows, Provenance, TrainingSet, Validati
 from solvers.core.results import Notice
 from solvers.matrix.arrays import Features
 from solvers.matrix.matrix import Matrix, Shelf
+from solvers.matrix.packed import matrix_of
 
 _YARDSTICK_ROWS = 200
 _WORTH_SHARING = 2**22  # entries. With fewer, a copy of the held-out rows is quicker
@@ -41,7 +42,7 @@ def encode(plan: Plan, shelf_for: Callable[[Features], Shelf], memory: float) ->
     else:
         features, warnings = encoder.encode(dataset, rows)
         features = features if kept is None else with_rows_zeroed(features, take(kept, rows))
-        matrix = Matrix(features, shelf, encoder.coded, memory)
+        matrix = matrix_of(features, shelf, encoder.coded, memory)
     counts = None if examples.counts is None else take(examples.counts, rows)
     return Encoded(
         encoder, TrainingSet(matrix, take(examples.labels, rows), take(weights, rows), counts), warnings
@@ -126,8 +127,8 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
 
     features = matrix.values if is_shared else encoder.encode(plan.dataset)[0]
     held_rows = HeldRows(features, rows, *of_rows, None if marks is None else features[marks])
-    if not is_shared or features.size <= _WORTH_SHARING:
+    if not is_shared or features.size <= _WORTH_SHARING or matrix.is_packed:
         held_rows = held_rows._replace(features=features[rows], rows=None)
     if not is_shared:  # with the other rows zeroed, so that not even a step size depends on them
-        matrix = Matrix(with_rows_zeroed(features, kept > 0), categories=matrix.categories)
+        matrix = matrix_of(with_rows_zeroed(features, kept > 0), categories=matrix.categories)
     return Fold(TrainingSet(matrix, labels, kept, counts), held_rows)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from service.data.dataset import MatrixDataset, TableDataset
+from service.data.dataset import GenotypeDataset, MatrixDataset, TableDataset
 from service.data.examples import Examples, feature_columns
 from service.data.features import batches
 from service.data.features.moments import moments
@@ -47,6 +47,8 @@ def screen(plan: Plan) -> Screening:
     drops = spec.outliers == "drop" or (spec.outliers == "auto" and _drops_by_default(plan))
     is_large = isinstance(dataset, MatrixDataset) and dataset.values.size > _WORTH_A_WARNING
     dropped, warnings = np.zeros(0, np.intp), list[Notice]()
+    if isinstance(dataset, GenotypeDataset):  # a count is 0, 1 or 2
+        return Screening(dropped, warnings)
     if not drops and (spec.outliers == "keep" or is_large or FAMILIES[settings.family].raw_columns):
         return Screening(dropped, warnings)
     rows, _ = cases.copies(examples.cases, max(_MOST_COPIES, 2 * dataset.rows))

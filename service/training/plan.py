@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.dataset import Dataset, TableDataset
+from service.data.dataset import Dataset, GenotypeDataset, TableDataset
 from service.data.examples import Examples, feature_columns, select, select_alike
 from service.data.features.encoder import check_alike
 from service.data.messages import show, show_all
@@ -33,6 +33,10 @@ from solvers.families.registry import FAMILIES, resolve
 FOLDS, FRACTION = 5, 0.2
 # Beyond either, one held-out part is enough, and five would cost too much.
 _LARGE_ROWS, _LARGE_BYTES = 20_000, 40_000_000
+_STAYING_PACKED = (
+    "This spec needs the genotypes unpacked, to eight bytes each. They stay packed for model linear with a "
+    "convex loss, penalty l1, elastic_net or l2, lambda or C, solver auto, and scale none or standard."
+)
 
 
 class Plan(NamedTuple):
@@ -91,6 +95,8 @@ def first_plan(spec: Spec, dataset: Dataset, examples: Examples) -> Plan:
 
 def _may_be_distributed(plan: Plan) -> bool:
     try:
+        if isinstance(plan.dataset, GenotypeDataset):
+            raise Unsupported("a cluster takes tables and matrices, and not genotypes")
         FAMILIES[plan.settings.family].check_shards(plan.settings)
     except Unsupported as error:
         if plan.spec.distributed is True:
@@ -111,9 +117,14 @@ def size_of(plan: Plan) -> Size:
 
 def check_memory(plan: Plan, size: Size, limits: Limits) -> None:
     size = size._replace(fits=_fits(plan), is_sharded=plan.is_distributed)
-    costs.check_memory(
-        plan.settings, size._replace(feature_bytes=0) if size.is_sharded else size, limits.job_bytes
-    )
+    try:
+        costs.check_memory(
+            plan.settings, size._replace(feature_bytes=0) if size.is_sharded else size, limits.job_bytes
+        )
+    except Unsupported as error:
+        if size.is_packed or not isinstance(plan.dataset, GenotypeDataset):
+            raise
+        raise Unsupported(f"{error} {_STAYING_PACKED}") from None
 
 
 def _feature_of(name: str, field: str, spec: Spec, dataset: Dataset) -> int:

@@ -73,7 +73,7 @@ def profile(
     a_row = max(data.features.entries // data.features.height, model.score_count)
     most = _affordable(a_row) if model.is_quick else min(_affordable(a_row), _MOST_SLOW_ROWS)
     rows = np.sort(cases.sample(data.cases, most))
-    parts = threads.chunks(len(rows), 1 + _SCORED_ENTRIES // a_row)
+    parts = threads.chunks(len(rows), len(rows) if data.features.is_packed else 1 + _SCORED_ENTRIES // a_row)
     own_scores = np.vstack([model.scores(features_of(rows[part])) for part in parts])
     scores = held_scores = Histograms.of(score_readings(own_scores), are_exact=False)
     if held:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from service.data.dataset import Dataset, MatrixDataset
+from service.data.dataset import Dataset, GenotypeDataset, MatrixDataset
 from service.data.examples import Roles, feature_columns
 from service.data.features.encoder import Preparation
 from service.data.features.matrix import used_columns
@@ -14,6 +14,12 @@ _SECONDS_AN_ENTRY, _SECONDS_A_WORD, _SECONDS_A_LONGER_NGRAM = 1e-7, 6e-7, 7e-7
 
 
 def estimate(dataset: Dataset, roles: Roles, preparation: Preparation, classes: int) -> Size:
+    if isinstance(dataset, GenotypeDataset):
+        entries = dataset.values.size
+        if preparation.stays_packed:  # each variant has four numbers of its own, and a scale
+            return Size(dataset.rows, dataset.width, entries, classes, 1, 48 * dataset.width, is_packed=True)
+        # They are unpacked variant by variant, and then copied into rows.
+        return Size(dataset.rows, dataset.width, entries, classes, 1, 16 * entries, 1e-8 * entries)
     if isinstance(dataset, MatrixDataset):
         width = len(used_columns(dataset)) if preparation.narrows else dataset.width
         size = Size(dataset.rows, width, dataset.values.size, classes, 1)

@@ -3,7 +3,7 @@
 from dataclasses import asdict, fields, replace
 from typing import Any
 
-from service.data.dataset import Dataset
+from service.data.dataset import Dataset, GenotypeDataset
 from service.data.examples import Roles
 from service.data.features.encoder import Encoder, Preparation
 from service.data.features.matrix import is_mostly_empty
@@ -52,6 +52,10 @@ def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparat
         text=text_options(spec),
         flags_missing=spec.missing == "indicator" and not family.raw_columns,
         narrows=family.skips_empty_columns and is_mostly_empty(dataset) and not (image or settings.named),
+        stays_packed=isinstance(dataset, GenotypeDataset)
+        and family.takes_packed(settings)
+        and spec.scale in ("auto", "none", "standard")
+        and not image,
     )
 
 

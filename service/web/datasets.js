@@ -25,7 +25,7 @@ export async function datasetsPage() {
 
 function uploader() {
   const file = h("input", { type: "file", name: "file", required: true, onchange: () => element.requestSubmit() });
-  const formats = faint("CSV, Excel, JSON, Parquet, ARFF, LIBSVM, IDX or NumPy");
+  const formats = faint("CSV, Excel, JSON, Parquet, ARFF, LIBSVM, IDX, NumPy or PLINK");
   const zone = h("div", { className: "drop" }, field(h("h2", {}, "Drop a file here, or choose one"), file), formats);
   zone.ondragover = (event) => (event.preventDefault(), zone.classList.add("over"));
   zone.ondragleave = () => zone.classList.remove("over");
@@ -39,6 +39,7 @@ function uploader() {
     "How to read it",
     UPLOAD_OPTIONS.map((name) => field(name, h("input", { name, placeholder: name === "encoding" ? "utf-8" : "auto" }))),
     field("labels (a second file)", h("input", { type: "file", name: "labels" })),
+    field("variants (a PLINK .bim)", h("input", { type: "file", name: "variants" })),
     h("button", {}, "Upload again"),
   );
   const upload = async (body) => go(`datasets/${(await call("datasets", { method: "POST", body })).id}`);

@@ -26,6 +26,12 @@ def choose(settings: FitSettings, problem: Problem, epsilon: float, on_path: boo
             "pocket",
             "Minimising mistakes is NP-hard, so this is a heuristic, started from logistic regression.",
         )
+    if problem.features.is_packed and not problem.penalty.l1:
+        solver = "lbfgs" if problem.loss.traits.smooth else "augmented_lagrangian"
+        return (
+            solver,
+            "Genotypes are stored variant by variant, which suits a method that takes whole passes.",
+        )
     if not problem.loss.traits.smooth:
         return _for_hinge(problem)
     if not problem.convex:

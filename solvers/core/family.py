@@ -41,6 +41,12 @@ class Size(NamedTuple):
     is_sharded: bool = (
         False  # the rows are on a cluster, and the memory in question is the job's own worker's
     )
+    is_packed: bool = False  # genotypes, at two bits an entry
+
+    @property
+    def work(self) -> float:
+        """Of one pass over the data, in plain entries."""
+        return self.entries / 16 if self.is_packed else self.entries
 
     def of_share(self, share: float) -> "Size":
         """For this share of the rows."""
@@ -122,6 +128,10 @@ class Family(ABC):
     def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
         """Fill in what was left out, and raise `Unsupported` for what cannot be trained."""
         return settings
+
+    def takes_packed(self, settings: FitSettings) -> bool:
+        """Whether it can be fitted to genotypes as they are stored. Otherwise they are unpacked for it."""
+        return False
 
     def named_columns(self, settings: FitSettings) -> dict[str, str]:
         """The number columns that its options name, each with the field that does. See `settings.named`."""

@@ -5,6 +5,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
+from solvers.matrix.genotypes import Genotypes
+
 Features: TypeAlias = np.ndarray | sparse.csr_array
 Arrays = dict[str, np.ndarray]
 
@@ -24,6 +26,7 @@ def dense(values: Features, dtype: type) -> np.ndarray:
 
 def sparse_rows(values: Features, dtype: type) -> sparse.csr_array:
     """Several times as quick as scipy's own conversion."""
+    values = values.toarray() if isinstance(values, Genotypes) else values
     if not isinstance(values, np.ndarray):
         return values.astype(dtype, copy=False)
     stored = np.flatnonzero(values != 0)

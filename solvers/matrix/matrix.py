@@ -25,6 +25,8 @@ _WORTH_KEEPING = 1_000_000  # entries; with fewer, deriving is as quick as loadi
 
 
 class Matrix(RowSums):
+    is_packed = False  # see packed.py
+
     def __init__(
         self,
         values: Features,

@@ -1,4 +1,7 @@
-"""The feature matrix of genotypes. Its products work on the packed bytes, a variant at a time."""
+"""The feature matrix of genotypes. Its products work on the packed bytes, a variant at a time.
+
+It has no `rows` and no `columns` of plain numbers, so only some solvers take it: see `Family.takes_packed`.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -23,6 +26,7 @@ def matrix_of(
 
 class PackedMatrix(Matrix):
     values: Genotypes
+    is_packed = True
 
     def __init__(self, values: Genotypes) -> None:
         super().__init__(values, memory=0.0)
@@ -50,9 +54,6 @@ class PackedMatrix(Matrix):
 
     def block(self, chosen_rows: np.ndarray, columns: np.ndarray, dtype: type) -> np.ndarray:
         return self.values.keep_columns(columns)[chosen_rows].toarray().astype(dtype, copy=False)
-
-    def columns(self, chosen: np.ndarray) -> Matrix:
-        return Matrix(self.values.keep_columns(chosen).transposed())
 
     def keep_columns(self, chosen: np.ndarray) -> Matrix:
         return PackedMatrix(self.values.keep_columns(chosen))

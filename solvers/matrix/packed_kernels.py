@@ -7,7 +7,17 @@ person's number is loaded once for all four. The people after the last whole wor
 import numpy as np
 
 from solvers.compute.jit import inlined, row_loop
-from solvers.compute.simd import LANES, add, decode, load, multiply_add_lanes, store, sum_lanes, zeros
+from solvers.compute.simd import (
+    LANES,
+    add,
+    decode,
+    load,
+    multiply_add_lanes,
+    prefetch,
+    store,
+    sum_lanes,
+    zeros,
+)
 
 _WORD = 32  # people
 
@@ -31,6 +41,7 @@ def correlate(packed: np.ndarray, meanings: np.ndarray, factors: np.ndarray, sum
         a, b, c, d = _four(first, len(packed))
         of_a = of_b = of_c = of_d = zeros(factors)
         for word in range(words):
+            prefetch(packed, (first + 4) * stride + _WORD * word)  # the next four variants
             for part in range(4):
                 own, at = load(factors, _WORD * word + LANES * part), 8 * word
                 of_a = multiply_add_lanes(decode(packed, a * stride + at, part, meanings, a), own, of_a)

@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data import storage
-from service.data.dataset import Dataset, MatrixDataset, TableDataset
+from service.data.dataset import Dataset, GenotypeDataset, MatrixDataset, TableDataset
 from service.data.examples import Roles, feature_columns
-from service.data.features import scaling_graph
+from service.data.features import genotypes, scaling_graph
 from service.data.features.batches import ALL, Batches, listed
 from service.data.features.columns.group import TrainingRows
+from service.data.features.genotypes import GenotypeFeatures
 from service.data.features.matrix import MatrixFeatures, used_columns
 from service.data.features.ranges import Ranges, Stray
 from service.data.features.scaling import Scaling
@@ -30,6 +31,7 @@ from solvers.graph import images as image_graphs
 from solvers.graph.features import GraphFeatures
 from solvers.graph.values import Value
 from solvers.matrix import images
+from solvers.matrix.genotypes import Genotypes
 
 MANIFEST = "encoder.json"
 _RANGES = "ranges.npy"
@@ -40,6 +42,11 @@ def check_alike(dataset: Dataset, roles: Roles, other: Dataset) -> None:
     """Refuse what an encoder of `dataset` would, without the cost of learning one."""
     if isinstance(dataset, TableDataset):
         check_readable(dataset, feature_columns(dataset, roles), other)
+    elif isinstance(dataset, GenotypeDataset):
+        unlearnt = GenotypeFeatures(
+            dataset.width, means=np.zeros(1), variants=dataset.variants, stays_packed=True
+        )
+        unlearnt.from_dataset(other, slice(0, 1))
     else:
         MatrixFeatures(dataset.width).from_dataset(other, slice(0, 1))
 
@@ -54,6 +61,7 @@ class Preparation(NamedTuple):
     text: TextOptions = TextOptions()
     flags_missing: bool = False  # a number column with missing values also gets a 0/1 feature
     narrows: bool = False  # a sparse matrix's empty columns are no features
+    stays_packed: bool = False  # genotypes are not unpacked
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +84,7 @@ class Encoder:
         counts: np.ndarray | None = None,
     ) -> "Encoder":
         """Learn from `rows` (default: all) alone. `weights` and `counts` are for all the dataset's rows."""
-        scale, centre, one_hot, deskew, text, flags_missing, narrows = preparation
+        scale, centre, one_hot, deskew, text, flags_missing, narrows, stays_packed = preparation
         if scale not in SCALES:
             raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
         if scale == "auto":
@@ -94,11 +102,15 @@ class Encoder:
             source = TableFeatures.learn(feature_columns(dataset, roles), training)
             if not deskew:
                 return cls(source, source.learn_scaling(training, scale, centre))
+        elif isinstance(dataset, GenotypeDataset):
+            source = GenotypeFeatures.learn(dataset, stays_packed)
         elif narrows:
             source = MatrixFeatures(dataset.width, used_columns(dataset))
         if scale in ("none", "unit_rows"):  # which have nothing to learn
             return cls(source, Scaling.uniform(scale), deskew)
         unscaled = cls(source, Scaling.uniform("none"), deskew)
+        if unscaled.stays_packed:
+            return cls(source, genotypes.standard_scaling(unscaled.encode(dataset, rows)[0], shares, centre))
         return cls(source, Scaling.learn(scale, unscaled._batches(dataset, rows), shares, centre), deskew)
 
     def _batches(self, dataset: Dataset, rows: Rows) -> Batches:
@@ -142,9 +154,14 @@ class Encoder:
     def reads_text(self) -> bool:
         return any(kind == "text" for _, kind in self.inputs)
 
+    @property
+    def stays_packed(self) -> bool:
+        """Whether genotypes take no memory as its features."""
+        return isinstance(self.source, GenotypeFeatures) and self.source.stays_packed
+
     def feature_names(self) -> pa.Array | None:
         if isinstance(self.source, MatrixFeatures):
-            return None
+            return self.source.names
         columns, levels = self.source.describe(np.arange(self.width))
         return pc.binary_join_element_wise(columns, levels, pa.scalar("=", levels.type), null_handling="skip")
 
@@ -157,13 +174,15 @@ class Encoder:
         return self.source.columns_of(np.arange(self.width))
 
     def column_name(self, position: int) -> str | int:
-        """For a matrix, the position itself."""
-        return self.source.inputs[position].name if isinstance(self.source, TableFeatures) else position
+        """For a matrix without names, the position itself."""
+        if isinstance(self.source, TableFeatures):
+            return self.source.inputs[position].name
+        return position if (names := self.source.names) is None else names[position].as_py()
 
     def describe(self, features: np.ndarray) -> list[tuple[str | int, str | None]]:
         """The column (for a matrix, its index) and the level or n-gram behind each feature."""
         if isinstance(self.source, MatrixFeatures):
-            return [(column, None) for column in self.source.columns_of(features).tolist()]
+            return [(self.column_name(at), None) for at in self.source.columns_of(features).tolist()]
         columns, levels = self.source.describe(features)
         return list(zip(columns.to_pylist(), levels.to_pylist(), strict=True))
 
@@ -183,7 +202,7 @@ class Encoder:
         is_whole = (
             isinstance(source, MatrixFeatures) and source.used is None and source.columns == dataset.width
         )
-        return is_whole and self.scale == "none" and not self.deskew
+        return is_whole and self.scale == "none" and not (self.deskew or isinstance(source, GenotypeFeatures))
 
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         values, warnings = self.source.from_instances(instances)
@@ -200,7 +219,8 @@ class Encoder:
         self, values: Features, warnings: list[Notice], place: Callable[[int], str]
     ) -> tuple[Features, list[Notice]]:
         """From unscaled features. `place` says where a row stands, for messages."""
-        if self.ranges and (strays := self.ranges.strays(values, _MOST_STRAYS)):
+        is_checked = not isinstance(values, Genotypes)  # two bits can hold nothing strange
+        if is_checked and self.ranges and (strays := self.ranges.strays(values, _MOST_STRAYS)):
             notices = [self._out_of_range(stray, place(stray.row)) for stray in strays]
             warnings = warnings + list({each.about: each for each in notices}.values())  # one for a vector
         return self._scaled(values, place), warnings
@@ -219,6 +239,8 @@ class Encoder:
             values = images.deskew(values, self.deskew)
         if self.scale == "none":
             return values
+        if isinstance(values, Genotypes):
+            return values.meaning(self.scaling.apply(values.meanings.T).T)
         if isinstance(self.source, MatrixFeatures) and self.scaling.centres:
             # Only a model of dense data has offsets, and its rows were dense at this width.
             values = values if isinstance(values, np.ndarray) else values.toarray()
@@ -247,7 +269,7 @@ class Encoder:
         return {
             "offset": self.widened(self.scaling.offset, 0.0),
             "divisor": self.widened(self.scaling.divisor, 1.0),
-            "fill": self.source.fill if isinstance(self.source, TableFeatures) else np.array(0.0),
+            "fill": self.source.fill,
             "unit_rows": np.array(self.scale == "unit_rows"),
             "asinh": np.array(self.scale == "robust"),
         }
@@ -260,6 +282,8 @@ class Encoder:
         fields: dict[str, Any] = {"scale": self.scale, "width": self.width, "deskew": self.deskew}
         if isinstance(self.source, TableFeatures):
             fields |= self.source.save(folder)
+        elif isinstance(self.source, GenotypeFeatures):
+            self.source.save(folder)
         elif self.source.used is not None:
             fields["columns"] = self.source.columns
             storage.write_arrays(folder, {"used": self.source.used})
@@ -277,6 +301,8 @@ class Encoder:
         source: TableFeatures | MatrixFeatures = MatrixFeatures(fields["width"])
         if "columns" in fields:
             source = MatrixFeatures(fields["columns"], np.load(folder / "used.npy"))
+        elif (folder / genotypes.FOLDER).is_dir():
+            source = GenotypeFeatures.load(folder, fields["width"])
         elif "inputs" in fields:
             source = TableFeatures.load(folder, fields)
         ranges = Ranges(*np.load(folder / _RANGES)) if (folder / _RANGES).exists() else None

@@ -22,6 +22,7 @@ from service.data.matrices import Features, Rows
 from solvers.core.results import Notice
 from solvers.graph.features import GraphFeatures
 from solvers.graph.values import Value
+from solvers.matrix.genotypes import Genotypes
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +71,10 @@ class Encoders(Encoder):
     def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
         return reduce(GraphFeatures.followed_by, (part.to_onnx(inputs) for part in self.parts))
 
+    @property
+    def stays_packed(self) -> bool:
+        return False
+
     def scaling_arrays(self) -> dict[str, np.ndarray]:
         return {
             f"encoding_{number}_{name}": array
@@ -97,6 +102,9 @@ def spans(parts: Sequence[Encoder]) -> list[slice]:
 
 def joined(matrices: list[Features]) -> Features:
     """The features of all, from those of each."""
+    if len(matrices) == 1 and isinstance(matrices[0], Genotypes):
+        return matrices[0]
+    matrices = [each.toarray() if isinstance(each, Genotypes) else each for each in matrices]
     is_dense = all(isinstance(each, np.ndarray) for each in matrices)
     return np.hstack(matrices) if is_dense else blocks.side_by_side(matrices)
 

@@ -5,9 +5,10 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_array
 
-from service.data.dataset import Dataset, MatrixDataset
+from service.data.dataset import Dataset, GenotypeDataset, MatrixDataset
 from service.data.features.batches import Batches
 from service.data.features.instances import as_floats, fault, wrong_width
 from service.data.features.ranges import Ranges
@@ -19,6 +20,7 @@ from solvers.core.results import Notice
 from solvers.graph.features import GraphFeatures
 from solvers.graph.values import Value
 from solvers.matrix.arrays import dense
+from solvers.matrix.genotypes import Genotypes
 
 Tally = tuple[np.ndarray, np.ndarray]  # the columns that have entries, and how many each has
 
@@ -38,6 +40,8 @@ def used_columns(dataset: MatrixDataset) -> np.ndarray:
 
 def fullest_columns(values: Features, most: int, rows: Rows = None) -> np.ndarray:
     """Those with most entries that are not 0, in order. An empty one is left out, unless all are."""
+    if isinstance(values, Genotypes):  # all are about as full, so these are spread over the genome
+        return np.unique(np.linspace(0, values.shape[1] - 1, most).astype(np.intp))
     columns, counts = _filled_columns(values, rows)
     fullest = np.argsort(-counts, kind="stable")[:most]
     return np.sort(columns[fullest]) if len(fullest) else np.zeros(1, np.intp)
@@ -75,6 +79,16 @@ class MatrixFeatures:
     def width(self) -> int:
         return self.columns if self.used is None else len(self.used)
 
+    @property
+    def fill(self) -> np.ndarray:
+        """What stands for a missing value."""
+        return np.array(0.0)
+
+    @property
+    def names(self) -> pa.Array | None:
+        """Of the columns."""
+        return None
+
     def widened(self, by_feature: np.ndarray, elsewhere: float) -> np.ndarray:
         """With a row for each column."""
         if self.used is None or not by_feature.ndim:
@@ -88,13 +102,20 @@ class MatrixFeatures:
             raise InvalidInput(
                 "wrong_kind", "The model was trained on a matrix, and this dataset is a table."
             )
+        if isinstance(dataset, GenotypeDataset):
+            raise InvalidInput(
+                "wrong_kind", "The dataset holds genotypes, and the model was not trained on any."
+            )
+        self.check_width(dataset)
+        warnings = [self._unknown_features()] if dataset.width > self.columns else []
+        return self._narrowed(resize(take(dataset.values, rows), self.columns)), warnings
+
+    def check_width(self, dataset: MatrixDataset) -> None:
         if dataset.width != self.columns and not dataset.sparse_format:
             raise InvalidInput(
                 "wrong_width",
                 f"The dataset has {dataset.width} features, and the model takes {self.columns}.",
             )
-        warnings = [self._unknown_features()] if dataset.width > self.columns else []
-        return self._narrowed(resize(take(dataset.values, rows), self.columns)), warnings
 
     def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
         (values,) = inputs
@@ -154,7 +175,13 @@ class MatrixFeatures:
         for position, instance in enumerate(instances, first):
             if len(instance) != self.columns:
                 raise wrong_width(position, len(instance), self.columns)
-        return as_floats(instances, "feature {}".format, first).reshape(-1, self.columns)
+        return self._floats(instances, "feature {}", first).reshape(-1, self.columns)
+
+    def _floats(
+        self, rows: list[list[Any]], field: str, first: int, columns: list[int] | None = None
+    ) -> np.ndarray:
+        """The values of these `columns`, or of all. The other arguments are for `as_floats`."""
+        return as_floats(rows, field.format, first)
 
     def _entries(self, instance: Any, position: int) -> tuple[np.ndarray, np.ndarray]:
         """The sorted indices that the model knows, and their values."""
@@ -173,7 +200,7 @@ class MatrixFeatures:
             if type(index) not in (int, float) or not 0 <= index < 2**31 or index % 1:
                 problem = f"{show(index)} is not a whole number from 0 to {2**31 - 1}"
                 raise fault(position, f", indices[{entry}]: {problem}")
-        data = as_floats([values], "values[{}]".format, position)[0]
+        data = self._floats([values], "values[{}]", position, indices)[0]
         columns, order, counts = np.unique(np.array(indices, np.int64), return_index=True, return_counts=True)
         if len(columns) < len(indices):
             raise fault(position, f", indices: {columns[counts.argmax()]} is repeated")

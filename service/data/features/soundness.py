@@ -11,6 +11,7 @@ from service.data.features.columns.group import Input
 from service.data.features.conventions import Conventions
 from service.data.features.encoder import Encoder
 from service.data.features.encoders import Encoders
+from service.data.features.genotypes import GenotypeFeatures
 from service.data.features.matrix import MatrixFeatures
 from service.data.features.table import TableFeatures
 from service.data.options import SCALES, Limits
@@ -96,6 +97,8 @@ def _check_part(encoder: Encoder) -> None:
     if isinstance(source, TableFeatures):
         for vocabulary in source.vocabularies:
             _check_vocabulary(vocabulary)
+    elif isinstance(source, GenotypeFeatures):
+        _check_genotypes(source)
     elif source.used is not None:
         checks.indices("used", source.used, (None,), source.columns)
         checks.require((np.diff(source.used) > 0).all(), "used is out of order")
@@ -109,6 +112,13 @@ def _check_part(encoder: Encoder) -> None:
     if encoder.ranges:
         checks.typed("ranges", encoder.ranges.to_array(), (3, None), np.float64)
         checks.require(len(encoder.ranges.low), "ranges is empty")
+
+
+def _check_genotypes(source: GenotypeFeatures) -> None:
+    checks.numbers("means", source.means, (source.columns,), 0, 2)
+    for strings in source.variants or ():
+        strings.validate(full=True)
+        checks.require(len(strings) == source.columns, "the variants are too few or too many")
 
 
 def _check_vocabulary(vocabulary: Vocabulary) -> None:

@@ -20,7 +20,7 @@ from solvers.core.verdicts import Verdicts
 from solvers.families import stored
 from solvers.families.ensemble.blend import Blend, Member
 from solvers.families.ensemble.pooling import Pool, Pooling
-from solvers.matrix.matrix import Matrix
+from solvers.matrix.packed import matrix_of
 
 _MOST_ENTRIES = 4_000_000
 
@@ -84,7 +84,7 @@ def _side_by_side(parts: list[Encoded]) -> Encoded:
         _MOST_ENTRIES * len(data.labels) // sum(each.data.features.entries + 1 for each in parts), 1000
     )
     rows = cases.some_rows(data.weights, most)
-    features = Matrix(encoders.joined([each.data.features.values[rows] for each in parts]))
+    features = matrix_of(encoders.joined([each.data.features.values[rows] for each in parts]))
     counts = None if data.counts is None else data.counts[rows]
     return Encoded(encoder, TrainingSet(features, data.labels[rows], data.weights[rows], counts), warnings)
 

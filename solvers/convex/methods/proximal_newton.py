@@ -92,7 +92,7 @@ def _quadratic_minimum(
         return minimum(hessian.exact(point, columns, scores).matrix)
     if preconditioners.sampled_is_cheap(problem, size) and problem.features.height >= _SAMPLE * size:
         return minimum(estimate.at(point, columns, scores, _SAMPLE * size, budget.random))
-    if problem.features.is_sharded:  # no process has a whole column
+    if problem.features.is_sharded or problem.features.is_packed:  # no column is at hand as plain numbers
         return lasso_by_products.solve(point, columns, scores, budget)
     sweeps = _SWEEPS_BEFORE_DENSE if size <= _MOST_DENSE else _MOST_SWEEPS
     weights, accurate = lasso.solve_by_columns(point, columns, scores, sweeps, budget)

@@ -19,6 +19,7 @@ from solvers.graph.features import GraphFeatures
 from solvers.graph.values import Value
 from solvers.matrix.arrays import Arrays, Features, under
 from solvers.matrix.matrix import Matrix
+from solvers.matrix.packed import matrix_of
 from solvers.objective.scoring import Scoring
 
 _MOST_TURNS = 128  # with more scores, several move at once
@@ -88,7 +89,7 @@ class Blend(LossModel):
             f"member_{number}_{name}": array
             for number, member in enumerate(self.members)
             for name, array in attributor(member.model)
-            .average(Matrix(member.own(rows.values)), weights)
+            .average(matrix_of(member.own(rows.values)), weights)
             .items()
         }
 

@@ -53,6 +53,14 @@ class LinearFamily(ConvexFamily):
                 f"solver {settings.solver} needs all rows in one place, unlike {', '.join(able)}"
             )
 
+    def takes_packed(self, settings: FitSettings) -> bool:
+        """A fit that can do without single rows on a cluster can do without them here."""
+        try:
+            self.check_shards(self.resolve(settings, classes=2))
+        except Unsupported:
+            return False
+        return True
+
     def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
         """First the default model. If its path of lambdas would take too long, it gets the usual one."""
         path, share = path_seconds(shape.size, shape.is_sparse), 0.7 if shape.is_sparse else 0.2
@@ -88,8 +96,8 @@ class LinearFamily(ConvexFamily):
         scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
         if settings.multiclass == "softmax":
             of_intercepts = 5e-9 * scores**3 + 2e-10 * size.rows * scores**2
-            return of_intercepts + scores * (3e-9 * size.entries + 3e-7 * (size.rows + size.width))
-        return scores * (2e-3 + 3e-9 * size.entries + 1e-7 * (size.rows + size.width))
+            return of_intercepts + scores * (3e-9 * size.work + 3e-7 * (size.rows + size.width))
+        return scores * (2e-3 + 3e-9 * size.work + 1e-7 * (size.rows + size.width))
 
 
 def _suits_dual_softmax(settings: FitSettings, size: Size) -> bool:

@@ -1,0 +1,186 @@
+"""PLINK files that bed-reader wrote, from upload to a bundle, against numpy on what it reads back."""
+
+import io
+
+import numpy as np
+import onnxruntime
+import pytest
+from bed_reader import open_bed, to_bed
+from scipy import special
+
+from riskmin import offline
+from riskmin.client import Client, RiskminError
+from service.data.options import Limits, ReadOptions
+from service.data.readers import read
+from service.errors import InvalidInput
+from service.schemas.spec import Spec
+from service.training.job import plan_job
+from tests.service.models.test_certificate import check
+from tests.support.api import codes, problem
+
+PEOPLE, VARIANTS, PLANTED, UNKNOWN = 203, 8200, (5, 4000), 6  # wide enough for working sets
+
+
+def write(path, counts, phenotypes, **properties):
+    names = [f"rs{at}" for at in range(counts.shape[1])]
+    to_bed(path, counts, {"pheno": phenotypes, "sid": names} | properties)
+    return path
+
+
+def made_up(path, seed, variants=VARIANTS):
+    random = np.random.default_rng(seed)
+    counts = random.binomial(2, 0.4, (PEOPLE, variants)).astype(np.float64)
+    liability = 3 * (counts[:, PLANTED[0]] - counts[:, PLANTED[1] % variants])
+    phenotypes = np.where(random.random(PEOPLE) < special.expit(liability), "2", "1").astype(object)
+    phenotypes[:UNKNOWN] = ["-9", "0", "NA"] * 2
+    counts[:, 1], counts[:, 2] = 2.0, np.nan
+    counts[random.random(counts.shape) < 0.03] = np.nan
+    return write(path, counts, phenotypes)
+
+
+def counts_of(bed):
+    return open_bed(bed).read(dtype="float64")
+
+
+@pytest.fixture(scope="module")
+def bed(tmp_path_factory):
+    return made_up(tmp_path_factory.mktemp("plink") / "cohort.bed", 0)
+
+
+@pytest.fixture(scope="module")
+def other(bed):
+    return made_up(bed.with_name("other.bed"), 1)
+
+
+@pytest.fixture(scope="module")
+def own_client(embedded_api):
+    with Client(str(embedded_api.base_url), trust_env=False) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def dataset(own_client, bed):
+    return own_client.upload(bed)
+
+
+@pytest.fixture(scope="module")
+def lasso(own_client, dataset):
+    return own_client.train(dataset_id=dataset["id"], penalty="l1", lambda_=0.05, scale="standard")
+
+
+def test_rows_are_those_that_bed_reader_gives(own_client, dataset, bed):
+    assert (dataset["rows"], dataset["width"], dataset["read_as"]) == (PEOPLE, VARIANTS, {"format": "plink"})
+    assert codes(dataset) == ["unlabelled_rows"]
+    rows = own_client.rows(dataset["id"], 10)
+    listed = np.zeros((10, VARIANTS))
+    for own, row in zip(listed, rows, strict=True):
+        own[row["indices"]] = np.array(row["values"], np.float64)
+    np.testing.assert_array_equal(listed, counts_of(bed)[:10])
+    assert [row["label"] for row in rows] == [None] * UNKNOWN + [*map(int, open_bed(bed).pheno[UNKNOWN:10])]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"penalty": "l1", "lambda": 0.03},
+        {"penalty": "elastic_net", "lambda": 0.1, "scale": "standard", "class_weight": "balanced"},
+        {"penalty": "l1", "lambda": 0.15, "loss": "squared_hinge", "intercept": False},
+        {"lambda": 1.0, "validation": {"folds": 2}, "scale": "standard"},
+        {"lambda": 1.0, "loss": "hinge"},
+        {"penalty": "l1", "validation": {"fraction": 0.3}},
+    ],
+    ids=str,
+)
+def test_the_gap_can_be_recomputed(embedded_api, dataset, bed, spec):
+    model = embedded_api.train({"dataset_id": dataset["id"], **spec})
+    assert model["converged"] and model["classes"] == [1, 2]
+    check(embedded_api, model, counts := counts_of(bed))
+    certificate = embedded_api.arrays(f"/models/{model['id']}/certificate")
+    assert np.flatnonzero(certificate["row_weights"] == 0).tolist() == [*range(UNKNOWN)]
+    np.testing.assert_allclose(certificate["fill"][3:], np.nanmean(counts[:, 3:], axis=0))
+    if "scale" in spec and "class_weight" not in spec:
+        filled = np.where(np.isnan(counts), certificate["fill"], counts)[UNKNOWN:, 3:]
+        np.testing.assert_allclose(certificate["divisor"][3:], filled.std(axis=0))
+
+
+def test_coefficients_and_explanations_name_the_variants(lasso, bed):
+    planted = {f"rs{at}" for at in PLANTED}
+    assert {each["column"] for each in lasso.coefficients(2)} == planted
+    row = np.zeros((1, VARIANTS))
+    row[0, PLANTED] = 2
+    assert {each["column"] for each in lasso.explain(row, 2)[0]["contributions"]} == planted
+
+
+def test_a_missing_call_is_the_training_mean_everywhere(embedded_api, own_client, lasso, bed, other):
+    weights, counts = embedded_api.arrays(f"/models/{lasso.id}/weights"), counts_of(other)
+    training = counts_of(bed)
+    means = np.nansum(training, axis=0) / np.maximum(np.isfinite(training).sum(axis=0), 1)
+    counts[0, PLANTED] = np.nan
+    other = write(other.with_name("gaps.bed"), counts, open_bed(other).pheno)
+    scores = np.where(np.isnan(counts), means, counts) @ weights["coef"] + weights["intercept"]
+    wanted = special.expit(scores[:, 0])
+
+    stored = own_client.upload(other)
+    answers = embedded_api.predict(lasso.info, dataset_id=stored["id"], explain=1)
+    np.testing.assert_allclose(np.array(answers["probabilities"])[:, 1], wanted)
+    listed = embedded_api.predict(lasso.info, instances=own_client.rows(stored["id"], 2))
+    np.testing.assert_allclose(np.array(listed["probabilities"])[:, 1], wanted[:2])
+    bundle = offline.load(lasso.export())
+    for model in (lasso, bundle):
+        np.testing.assert_allclose(model.predict_proba(counts[:3])[:, 1], wanted[:3])
+        evaluation, labels = model.evaluate(other), open_bed(other).pheno[UNKNOWN:]
+        assert evaluation["rows"] == PEOPLE - UNKNOWN
+        assert evaluation["error_rate"] == np.mean((wanted[UNKNOWN:] > 0.5) != (labels == "2"))
+        drift = model.drift(other)
+        assert drift["rows"] == PEOPLE and drift["columns"][0]["column"].startswith("rs")
+    session = onnxruntime.InferenceSession(lasso.export(format="onnx"))
+    (given,) = session.get_inputs()
+    feed = {given.name: counts[:3].astype(np.float64 if "double" in given.type else np.float32)}
+    np.testing.assert_allclose(session.run(["probabilities"], feed)[0][:, 1], wanted[:3], rtol=1e-5)
+
+
+def test_other_variants_or_alleles_are_refused(lasso, bed):
+    alleles = ["A1"] * 7 + ["T"] + ["A1"] * (VARIANTS - 8)
+    flipped = write(bed.with_name("flipped.bed"), counts_of(bed), open_bed(bed).pheno, allele_1=alleles)
+    with pytest.raises(RiskminError, match=r"Line 8 .*rs7.*T"):
+        lasso.evaluate(flipped)
+
+
+def test_the_command_line_finds_the_files_beside_a_bed(start, lasso, other, tmp_path):
+    lasso.export(tmp_path / "lasso.riskmin")
+    served, bundled = (start("predict", name, other) for name in (lasso.id, tmp_path / "lasso.riskmin"))
+    lines = served.communicate()[0].splitlines()
+    assert len(lines) == 1 + PEOPLE and len(bundled.communicate()[0].splitlines()) == len(lines)
+
+
+def test_another_family_gets_them_unpacked_if_they_fit(own_client, tmp_path):
+    bed, new = (made_up(tmp_path / f"{seed}.bed", seed, variants=30) for seed in (0, 1))
+    forest = own_client.train(dataset_id=own_client.upload(bed)["id"], model="forest")
+    assert forest.evaluate(new)["auc"] > 0.75
+    stored = read(bed, bed.with_suffix(".fam"), bed.name, ReadOptions(), Limits())
+    limits = Limits(job_bytes=50_000)
+    plan_job(Spec.model_validate({"dataset_id": "x", "C": 1.0}), lambda _: stored, limits)
+    with pytest.raises(InvalidInput, match="stay packed for model linear"):
+        plan_job(Spec.model_validate({"dataset_id": "x", "model": "forest"}), lambda _: stored, limits)
+
+
+FAM, BIM = b"f a 0 0 0 1\nf b 0 0 0 2\n" * 3, b"1 rs1 0 5 A G\n1\trs2\t0\t6\tC\tT\r\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "fam", "bim", "cause"),
+    [
+        (b"\x6c\x1c\x01abcd", FAM, BIM, "magic number"),
+        (b"\x6c\x1b\x00abcd", FAM, BIM, "sample-major"),
+        (b"\x6c\x1b\x01abc", FAM, None, "cut short"),
+        (b"\x6c\x1b\x01", FAM, None, "has 0 bytes"),
+        (b"\x6c\x1b\x01abcdef", FAM, BIM, "2 variants take 4"),
+        (b"\x6c\x1b\x01abcd", None, BIM, "send the .fam"),
+        (b"\x6c\x1b\x01abcd", FAM + b"\nf c 1\n", BIM, "labels: Line 8 has 3 fields"),
+        (b"a,b\n1,2\n", None, BIM, "variants: this file is for"),
+    ],
+)
+def test_files_that_do_not_fit_are_refused(embedded_api, content, fam, bim, cause):
+    given = {"file": content, "labels": fam, "variants": bim}
+    files = {field: ("x.bed", io.BytesIO(each)) for field, each in given.items() if each}
+    assert cause in problem(embedded_api.post("/datasets", files=files))
