@@ -1,8 +1,10 @@
 """One fit on a Dask cluster whose workers cannot hold the data, beside local threads and dask-ml."""
 
 import os
+import re
 import statistics
 import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import dask
@@ -12,7 +14,18 @@ from dask_ml.linear_model import LogisticRegression
 from distributed import Client
 from scipy import optimize, special
 
-from benchmarks.harness import describe_machine, print_table, run_job, timed, timed_peer, watched_worker
+from benchmarks.harness import (
+    describe_machine,
+    print_table,
+    run_job,
+    timed,
+    timed_peer,
+    upload,
+    watched_worker,
+)
+from benchmarks.many_classes import made_up
+from service.training.distribution import pass_seconds
+from solvers.core.family import Size
 from tests.support.api import expect
 from tests.support.dask_cluster import dask_cluster
 
@@ -20,6 +33,7 @@ FILES, ROWS_A_FILE, WIDTH, FACTORS = 50, int(os.environ.get("ROWS_A_FILE", 30_00
 ROWS = FILES * ROWS_A_FILE
 LAMBDA, EPSILON = 1 / (2 * ROWS), 1e-4  # as for C = 1
 LIMITED = ["prlimit", "--data=1500000000"]
+_OTHER_PASSES, _IDLE_MEGABYTES = 6, 200
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -59,6 +73,36 @@ def fits(api, spec):
     model = api.read(f"/models/{jobs[-1]['model_id']}")
     assert model["converged"], model
     return statistics.median(times[1:]), times[0], model
+
+
+def allocated_megabytes(process):
+    return (
+        int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e6
+    )
+
+
+def loopback_megabytes():
+    return int(re.search(r"lo:\s*(\d+)", Path("/proc/net/dev").read_text())[1]) / 1e6
+
+
+def costs(api, cluster, spec, rows, width, entries, scores):
+    """One more fit on two workers, beside what the model in docs/cluster.md says of it."""
+    idle, moved = allocated_megabytes(cluster.workers[0]), loopback_megabytes()
+    with ThreadPoolExecutor() as pool:
+        running, most = pool.submit(timed, lambda: run_job(api, spec | {"distributed": True})), idle
+        while not wait([running], 0.02).done:
+            most = max(most, allocated_megabytes(cluster.workers[0]))
+    moved, (seconds, job) = loopback_megabytes() - moved, running.result()
+    steps = api.read(f"/models/{job['model_id']}")["metrics"]["epochs"]
+    size, passes = Size(rows, width, entries, 0, 1), steps + _OTHER_PASSES
+    weights, dual = 8e-6 * width * scores, 8e-6 * rows * scores
+    return (
+        f"{rows:,} x {width:,}, {entries / 1e6:.0f} million entries, scores: {scores}",
+        round(steps),
+        f"{seconds:.1f} ({passes * pass_seconds(size, scores, [1, 1]):.1f})",
+        f"{moved:.0f} ({passes * 2 * 2 * weights + 40e-6 * rows + dual:.0f})",
+        f"{most:.0f} ({_IDLE_MEGABYTES + 12 * dual / 2 + 12 * weights:.0f})",
+    )
 
 
 def lbfgs_steps(folder, goal):
@@ -114,6 +158,16 @@ def main():
                 runs[title] = fits(api, spec | {"distributed": True})
             ours, _, model = runs["two Dask workers"]
             proof = api.arrays(f"/models/{model['id']}/certificate")
+            features, labels = made_up(10_000, 20_000, 1)
+            wide = {"dataset_id": upload(api, features, labels % 100), "C": 10}
+            run_job(api, wide | {"distributed": True, "max_epochs": 2})
+            print_table(
+                ("data", "steps", "s (model)", "MB moved (model)", "MB a worker (model)"),
+                [
+                    costs(api, cluster, spec, ROWS, WIDTH, ROWS * WIDTH, 1),
+                    costs(api, cluster, wide, *features.shape, features.size, 100),
+                ],
+            )
         found = objective(folder, proof["coef"][:, 0], proof["intercept"][0])[0]
         assert abs(found / model["metrics"]["objective"] - 1) < 1e-9
         print_table(

@@ -15,7 +15,7 @@ from solvers.matrix.matrix import Matrix, Shelf
 
 # The model behind these is in docs/cluster.md.
 _SECONDS_AN_ENTRY, _SCORES_AT_ONCE = 5e-10, 8
-_SECONDS_A_STEP, _BYTES_A_SECOND = 0.05, 1e8
+_SECONDS_OF_CALLS, _BYTES_A_SECOND = 0.05, 1e8
 _LEAST_GAIN = 2.0  # since one machine has more solvers to choose from
 
 
@@ -58,9 +58,16 @@ class Cluster(Protocol):
     def session(self) -> AbstractContextManager[Session]: ...
 
 
+def pass_seconds(size: Size, scores: int, threads_by_worker: list[int]) -> float:
+    """Roughly, for one pass over the rows on a cluster."""
+    moved = 2 * 8.0 * size.width * scores * len(threads_by_worker)
+    return _work(size, scores) / sum(threads_by_worker) + _SECONDS_OF_CALLS + moved / _BYTES_A_SECOND
+
+
 def is_quicker(size: Size, scores: int, threads_by_worker: list[int]) -> bool:
-    """Whether a solver's step on the cluster would clearly beat one here."""
-    a_pass = _SECONDS_AN_ENTRY * size.entries * (1.0 + scores / _SCORES_AT_ONCE)
-    moved = 8.0 * size.width * scores * (1 + len(threads_by_worker))
-    on_cluster = a_pass / sum(threads_by_worker) + _SECONDS_A_STEP + moved / _BYTES_A_SECOND
-    return _LEAST_GAIN * on_cluster < a_pass / threads.count()
+    return _LEAST_GAIN * pass_seconds(size, scores, threads_by_worker) < _work(size, scores) / threads.count()
+
+
+def _work(size: Size, scores: int) -> float:
+    """One thread's seconds."""
+    return _SECONDS_AN_ENTRY * size.entries * (1.0 + scores / _SCORES_AT_ONCE)

@@ -215,7 +215,7 @@ def test_a_fit_on_dask_reads_the_bucket_and_goes_on_from_its_checkpoint(site, tm
     pytest.importorskip("distributed")
     api, case = site.api, random_case(0, rows=200, width=5, shift=3.0)
     spec = {"dataset_id": api.upload(npz(X=case.features, y=case.labels))["id"], "lambda": 0.01}
-    spec |= {"distributed": True, "solver": "gradient", "solver_options": {"step": 1e-3}, "max_epochs": 40}
+    spec |= {"distributed": True, "solver": "gradient", "solver_options": {"step": 1e-3}, "max_epochs": 60}
     credentials = {name: value for name, value in site.settings.items() if name.startswith("AWS_")}
     with dask_cluster(tmp_path, credentials) as dask:
         site.kill("one", signal.SIGTERM)
@@ -224,7 +224,7 @@ def test_a_fit_on_dask_reads_the_bucket_and_goes_on_from_its_checkpoint(site, tm
         dask.add_workers(1)
         wait_until(site.client("api2").is_ready, "the second API")
         job = site.client("api2").submit(spec)
-        assert any(event.data.get("iteration", 0) >= 20 for event in api.events(job))
+        assert any(event.data.get("iteration", 0) >= 25 for event in api.events(job))
         site.kill("two", signal.SIGTERM)
         site.start("one", RISKMIN_DASK_ADDRESS=dask.address)
         model = api.model_of(job)
