@@ -33,7 +33,7 @@ FILES, ROWS_A_FILE, WIDTH, FACTORS = 50, int(os.environ.get("ROWS_A_FILE", 30_00
 ROWS = FILES * ROWS_A_FILE
 LAMBDA, EPSILON = 1 / (2 * ROWS), 1e-4  # as for C = 1
 LIMITED = ["prlimit", "--data=1500000000"]
-_OTHER_PASSES, _IDLE_MEGABYTES = 6, 200
+_OTHER_PASSES, _IDLE_MEGABYTES = 8, 300
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -101,7 +101,7 @@ def costs(api, cluster, spec, rows, width, entries, scores):
         round(steps),
         f"{seconds:.1f} ({passes * pass_seconds(size, scores, [1, 1]):.1f})",
         f"{moved:.0f} ({passes * 2 * 2 * weights + 40e-6 * rows + dual:.0f})",
-        f"{most:.0f} ({_IDLE_MEGABYTES + 12 * dual / 2 + 12 * weights:.0f})",
+        f"{most:.0f} ({_IDLE_MEGABYTES + 12 * dual / 2 + 8 * weights:.0f})",
     )
 
 

@@ -14,8 +14,8 @@ from solvers.core.results import Notice
 from solvers.matrix.matrix import Matrix, Shelf
 
 # The model behind these is in docs/cluster.md.
-_SECONDS_AN_ENTRY, _SCORES_AT_ONCE = 5e-10, 8
-_SECONDS_OF_CALLS, _BYTES_A_SECOND = 0.05, 1e8
+_SECONDS_AN_ENTRY, _SCORES_AT_ONCE = 7e-10, 8
+_SECONDS_OF_CALLS, _BYTES_A_SECOND = 0.03, 2e8
 _LEAST_GAIN = 2.0  # since one machine has more solvers to choose from
 
 

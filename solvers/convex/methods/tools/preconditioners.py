@@ -112,7 +112,7 @@ def cheap(point: Point, random: np.random.Generator, wants_exact: bool = False) 
 
 def _whole(point: Point, random: np.random.Generator, wants_exact: bool = False) -> Preconditioner:
     problem, (width, count) = point.problem, point.coef.shape
-    features, rows = problem.features, _sample_size(width * count)
+    features, rows = problem.features, _sample_size(problem, width * count)
     of_sample = _passes(problem, rows, width * count) + 3.0
     of_all = _passes(problem, features.height, width * count)
     if count == 1 and hessian.suits_pairs(features.entries / features.height, width):
@@ -132,7 +132,7 @@ def _whole(point: Point, random: np.random.Generator, wants_exact: bool = False)
 def _one_block_a_score(point: Point, random: np.random.Generator) -> Preconditioner:
     """Each from its own sample of rows."""
     width, count = point.coef.shape
-    offsets, rows = [random.random() for _ in range(count)], _sample_size(width)
+    offsets, rows = [random.random() for _ in range(count)], _sample_size(point.problem, width, count)
 
     def block(score: int) -> np.ndarray:
         return hessian.sampled(point, np.arange(width), np.full(width, score), rows, offsets[score]).matrix
@@ -195,15 +195,23 @@ def _of_separate_scores(point: Point, inverse: Callable[[float], Inverse], passe
     )
 
 
-def _sample_size(weights: int) -> int:
-    return max(4 * weights, 2000)
+def _sample_size(problem: Problem, weights: int, blocks: int = 1) -> int:
+    """A few rows for each weight, or as many as cost one pass: on long data, that saves several."""
+    return max(4 * weights, 2000, int(_a_pass(problem) / (blocks * _a_row(weights))))
 
 
 def _passes(problem: Problem, rows: int, weights: int) -> float:
     """The cost of a dense Hessian from so many rows."""
+    return 2.0 + rows * _a_row(weights) / _a_pass(problem)
+
+
+def _a_row(weights: int) -> float:
+    return weights * (weights / _BLAS_SPEED + 4.0)
+
+
+def _a_pass(problem: Problem) -> float:
     features = problem.features
-    a_pass = problem.loss.score_count * (features.entries + WORK_PER_SCORE * features.height) + _LEAST_WORK
-    return 2.0 + rows * weights * (weights / _BLAS_SPEED + 4.0) / a_pass
+    return problem.loss.score_count * (features.entries + WORK_PER_SCORE * features.height) + _LEAST_WORK
 
 
 def _all_weights(point: Point) -> tuple[np.ndarray, np.ndarray]:
