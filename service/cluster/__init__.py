@@ -1,1 +1,1 @@
-"""One fit on a Dask cluster. Only `connection.py` may be imported without the extra `cluster`."""
+"""One fit on a Dask cluster. Only `connection.py` can be imported without the extra `cluster`."""

@@ -1,6 +1,6 @@
 """The workers that hold a job's shards: calling them all, and replacing one that is lost.
 
-A shard is a Dask actor. A call to one takes about a tenth of the time of a task, and a fit makes thousands.
+A shard is a Dask actor. A call to one costs far less than a task, and a fit makes thousands.
 """
 
 import pickle
