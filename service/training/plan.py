@@ -64,13 +64,22 @@ def make_plan(
     dataset = _loaded(load, spec.dataset_id, "dataset_id")
     with as_invalid_input():
         plan = first_plan(spec, dataset, select(dataset, roles(spec), limits))
-        plan = plan._replace(is_distributed=has_cluster and _may_be_distributed(plan))
         size = size_of(plan)
-        # As asked for: lack of time may shrink a job, lack of memory may not.
-        check_memory(plan, size, limits)
-        plan = _with_validation(plan if plan.is_distributed else within_time(plan, size), load, validates)
-        check_memory(plan, size, limits)
-    return plan
+
+        def completed(plan: Plan) -> Plan:
+            # As asked for: lack of time may shrink a job, lack of memory may not.
+            check_memory(plan, size, limits)
+            plan = _with_validation(plan if plan.is_distributed else within_time(plan, size), load, validates)
+            check_memory(plan, size, limits)
+            return plan
+
+        if has_cluster and _may_be_distributed(plan):
+            try:
+                return completed(plan._replace(is_distributed=True))
+            except Unsupported:  # one machine has solvers that hold fewer copies of the weights
+                if spec.distributed is True:
+                    raise
+        return completed(plan)
 
 
 @contextmanager
