@@ -10,7 +10,7 @@ from solvers.core import calibration
 from solvers.core.errors import OutOfTime
 from solvers.core.family import Family
 from solvers.core.folds import Fold, HeldRows, Provenance, TrainingSet, Validation, pooled
-from solvers.core.results import Fit, HeldOut, Notice, validation_cut_short
+from solvers.core.results import Fit, Notice, validation_cut_short
 from solvers.core.run import FOLDS, Run
 from solvers.core.settings import FitSettings
 from solvers.families.registry import FAMILIES, resolve
@@ -89,8 +89,9 @@ def _calibrated(fit: Fit, data: TrainingSet, provenance: Provenance) -> Fit:
     has_chances = model.has_probabilities
     present = np.flatnonzero(data.weights)
     rows = np.random.default_rng(0).permutation(present)[: 0 if has_chances else _CALIBRATION_ROWS]
-    scores = model.scores(data.features.values[rows]) if len(rows) else np.zeros((0, model.score_count))
-    seen = HeldOut(scores, data.labels[rows], data.weights[rows], data.cases[rows], scores[:, 0])
+    seen = HeldRows(data.features, rows, data.labels[rows], data.weights[rows], data.cases[rows]).scored(
+        model
+    )
     outcome = "are the model's own" if has_chances else "were fitted to training rows, and may be too sure"
     warning = Notice(
         "not_calibrated", f"There are no held-out scores to calibrate on, so the probabilities {outcome}."

@@ -143,6 +143,11 @@ def test_cancelling_and_max_seconds(server, slow_spec):
     assert model["stop_reason"] == "max_seconds" and model["cluster"]
 
 
+def test_calibrating_when_no_time_is_left_for_folds(server, slow_spec):
+    model = server.train(slow_spec | {"loss": "squared_hinge", "calibrate": True, "max_seconds": 0.01})
+    assert model["cluster"] and "not_calibrated" in codes(model)
+
+
 def test_killing_a_worker_changes_no_bit(server, dask):
     spec = {"dataset_id": stored(server, customers())["id"], "target": "y", "loss": "hinge", "lambda": 0.01}
     spec |= {"distributed": True, "epsilon": 1e-3}
