@@ -127,7 +127,7 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
 
     features = matrix.values if is_shared else encoder.encode(plan.dataset)[0]
     held_rows = HeldRows(features, rows, *of_rows, None if marks is None else features[marks])
-    if not is_shared or features.size <= _WORTH_SHARING or matrix.is_packed:
+    if not is_shared or features.size <= _WORTH_SHARING:
         held_rows = held_rows._replace(features=features[rows], rows=None)
     if not is_shared:  # with the other rows zeroed, so that not even a step size depends on them
         matrix = matrix_of(with_rows_zeroed(features, kept > 0), categories=matrix.categories)

@@ -10,6 +10,7 @@ from solvers.core import cases, metrics, parting
 from solvers.core.model import Model
 from solvers.core.results import HeldOut
 from solvers.matrix.arrays import Arrays, Features
+from solvers.matrix.genotypes import Genotypes
 from solvers.matrix.matrix import Matrix
 
 _BLOCK_ENTRIES = 2**22
@@ -67,7 +68,7 @@ class Provenance(NamedTuple):
 class HeldRows(NamedTuple):
     """Rows that had no part in a fit, nor in making its features."""
 
-    features: Features | Matrix  # a matrix, if they are in shards
+    features: Features | Matrix  # a matrix, if they may be in shards
     rows: np.ndarray | None  # of those features, if not all
     labels: np.ndarray
     weights: np.ndarray
@@ -104,6 +105,8 @@ def _scores_of_shard(model: Model, shard: Matrix, is_held: np.ndarray) -> np.nda
 
 def _scores_in_blocks(model: Model, features: Features, rows: np.ndarray) -> np.ndarray:
     """A copy of all the rows may not fit in memory."""
+    if isinstance(features, Genotypes):  # they are never copied, and each block would cost a whole pass
+        return model.scores(features[rows])
     parts = [np.zeros((0, model.score_count))]
     for block in threads.chunks(len(rows), 1 + _BLOCK_ENTRIES * features.shape[0] // (features.size + 1)):
         threads.check()
