@@ -339,7 +339,7 @@ class GenotypeDataset(MatrixDataset):
 
     @cached_property
     def means(self) -> np.ndarray:
-        """Over all its people. No label has a part in them, so a job and its folds share them."""
+        """Over all its people."""
         return self.values.means()
 
     def _arrays(self) -> dict[str, np.ndarray]:

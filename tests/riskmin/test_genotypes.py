@@ -97,10 +97,41 @@ def test_the_gap_can_be_recomputed(embedded_api, dataset, bed, spec):
     check(embedded_api, model, counts := counts_of(bed))
     certificate = embedded_api.arrays(f"/models/{model['id']}/certificate")
     assert np.flatnonzero(certificate["row_weights"] == 0).tolist() == [*range(UNKNOWN)]
-    np.testing.assert_allclose(certificate["fill"][3:], np.nanmean(counts[:, 3:], axis=0))
+    averaged = counts[UNKNOWN:] if "scale" in spec else counts
+    np.testing.assert_allclose(certificate["fill"][3:], np.nanmean(averaged[:, 3:], axis=0))
     if "scale" in spec and "class_weight" not in spec:
         filled = np.where(np.isnan(counts), certificate["fill"], counts)[UNKNOWN:, 3:]
         np.testing.assert_allclose(certificate["divisor"][3:], filled.std(axis=0))
+
+
+def test_a_variant_that_no_training_row_carries_is_not_scaled_up(own_client, embedded_api, tmp_path):
+    """Each person has a variant of their own, and the labels are noise."""
+    random = np.random.default_rng(0)
+    counts = np.eye(PEOPLE)
+    counts[(random.random(counts.shape) < 0.03) & (counts == 0)] = np.nan
+    phenotypes = np.r_[["-9"] * UNKNOWN, random.choice(["1", "2"], PEOPLE - UNKNOWN)]
+    dataset = own_client.upload(write(tmp_path / "private.bed", counts, phenotypes))
+    spec = {"dataset_id": dataset["id"], "lambda": 0.1, "scale": "standard", "validation": {"folds": 3}}
+    model = embedded_api.train(spec)
+    assert model["validation"]["log_loss"] < 0.75
+    assert not embedded_api.arrays(f"/models/{model['id']}/weights")["coef"][:UNKNOWN].any()
+
+
+def test_another_dataset_is_held_out(embedded_api, own_client, dataset, other):
+    held = own_client.upload(other)
+    model = embedded_api.train(
+        {"dataset_id": dataset["id"], "penalty": "l1", "validation": {"dataset_id": held["id"]}}
+    )
+    evaluation = embedded_api.evaluate(model, held)
+    for figure in ("rows", "log_loss"):
+        assert model["validation"][figure] == pytest.approx(evaluation[figure])
+
+
+def test_a_fam_that_lacks_a_line_gets_a_warning(own_client, tmp_path):
+    bed = made_up(tmp_path / "short.bed", 0, variants=30)
+    fam = bed.with_suffix(".fam")
+    fam.write_text(fam.read_text().split("\n", 1)[1])
+    assert "fam_too_short" in codes(own_client.upload(bed))
 
 
 def test_coefficients_and_explanations_name_the_variants(lasso, bed):
@@ -113,7 +144,7 @@ def test_coefficients_and_explanations_name_the_variants(lasso, bed):
 
 def test_a_missing_call_is_the_training_mean_everywhere(embedded_api, own_client, lasso, bed, other):
     weights, counts = embedded_api.arrays(f"/models/{lasso.id}/weights"), counts_of(other)
-    training = counts_of(bed)
+    training = counts_of(bed)[UNKNOWN:]
     means = np.nansum(training, axis=0) / np.maximum(np.isfinite(training).sum(axis=0), 1)
     counts[0, PLANTED] = np.nan
     other = write(other.with_name("gaps.bed"), counts, open_bed(other).pheno)
@@ -177,6 +208,7 @@ FAM, BIM = b"f a 0 0 0 1\nf b 0 0 0 2\n" * 3, b"1 rs1 0 5 A G\n1\trs2\t0\t6\tC\t
         (b"\x6c\x1b\x01abcdef", FAM, BIM, "2 variants take 4"),
         (b"\x6c\x1b\x01abcd", None, BIM, "send the .fam"),
         (b"\x6c\x1b\x01abcd", FAM + b"\nf c 1\n", BIM, "labels: Line 8 has 3 fields"),
+        (b"\x6c\x1b\x01abcd", b"\t\n", BIM, "labels: The file is empty"),
         (b"a,b\n1,2\n", None, BIM, "variants: this file is for"),
     ],
 )

@@ -103,7 +103,8 @@ class Encoder:
             if not deskew:
                 return cls(source, source.learn_scaling(training, scale, centre))
         elif isinstance(dataset, GenotypeDataset):
-            source = GenotypeFeatures.learn(dataset, stays_packed)
+            # Filled from other rows, a variant that only those carry would get a tiny spread to be scaled by.
+            source = GenotypeFeatures.learn(dataset, None if scale == "none" else rows, stays_packed)
         elif narrows:
             source = MatrixFeatures(dataset.width, used_columns(dataset))
         if scale in ("none", "unit_rows"):  # which have nothing to learn

@@ -33,8 +33,9 @@ class GenotypeFeatures(MatrixFeatures):
     stays_packed: bool  # or else the model needs a plain array
 
     @classmethod
-    def learn(cls, dataset: GenotypeDataset, stays_packed: bool) -> "GenotypeFeatures":
-        return cls(dataset.width, means=dataset.means, variants=dataset.variants, stays_packed=stays_packed)
+    def learn(cls, dataset: GenotypeDataset, rows: Rows, stays_packed: bool) -> "GenotypeFeatures":
+        means = dataset.means if rows is None else dataset.calls(rows).means()
+        return cls(dataset.width, means=means, variants=dataset.variants, stays_packed=stays_packed)
 
     @property
     def fill(self) -> np.ndarray:

@@ -19,6 +19,7 @@ _MAGIC, _BY_VARIANT, _BY_PERSON = b"\x6c\x1b", b"\x01", b"\x00"
 _HEADER_BYTES, _FIELDS = 3, 6
 _PHENOTYPE, _NAME, _FIRST_ALLELE = 5, 1, 4  # places in a line of the .fam, and of the .bim
 _CONTROL, _CASE = 1, 2
+_CHECKED_VARIANTS = 1000
 _REWRITE = "Write it again with PLINK's --make-bed."
 
 
@@ -41,6 +42,7 @@ def read(source: Source) -> GenotypeDataset:
     packed = _mapped(source.path, len(phenotypes), variants)
     source.limits.check_width(len(packed))
     labels, warnings = _labels(phenotypes)
+    warnings += _spare_calls(packed, len(phenotypes))
     values = Genotypes.of_counts(packed, len(phenotypes))
     return GenotypeDataset(values, labels, False, warnings, {"format": "plink"}, variants=variants)
 
@@ -69,6 +71,17 @@ def _mapped(path: Path, people: int, variants: Variants | None) -> np.ndarray:
     return np.asarray(np.memmap(path, np.uint8, "r", _HEADER_BYTES, (count, each)))
 
 
+def _spare_calls(packed: np.ndarray, people: int) -> list[Notice]:
+    """The bits after a variant's last person are 0. The file's size cannot show up to three more people."""
+    if not people % 4 or not (packed[:_CHECKED_VARIANTS, -1] >> 2 * (people % 4)).any():
+        return []
+    message = (
+        f"The .bed seems to hold more people than the .fam's {people}. If a line was taken out of the .fam, "
+        "each later phenotype belongs to another person. Remove people with PLINK's --remove instead."
+    )
+    return [Notice("fam_too_short", message)]
+
+
 def _fields(source: Source, file: Path, role: str, *places: int) -> list[pa.LargeStringArray]:
     """Some of the six fields of each line. `role` is the upload's field, for errors."""
     found: list[list[pa.Array]] = [[] for _ in places]
@@ -86,6 +99,8 @@ def _fields(source: Source, file: Path, role: str, *places: int) -> list[pa.Larg
                     )
                 for own, place in zip(found, places, strict=True):
                     own.append(pc.list_element(fields, place))
+        if not any(map(len, found[0])):
+            raise InvalidInput("no_rows", "The file is empty.")
     except UserError as error:
         raise type(error)(error.code, f"{role}: {error.message}") from None
     return [pa.concat_arrays(own) for own in found]
