@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import threading
 from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import Any
@@ -21,7 +22,7 @@ class Shards:
     """There is one for each worker at the start. Their rows never change, so timing cannot change a sum."""
 
     def __init__(self, team: Team, height: int) -> None:
-        self._team, self._numbers = team, itertools.count()
+        self._team, self._numbers, self._lock = team, itertools.count(), threading.Lock()
         total = sum(team.threads.values())
         ends = pairwise(height * end // total for end in accumulate(team.threads.values(), initial=0))
         own = {worker: slice(*each) for worker, each in zip(team.threads, ends, strict=True)}
@@ -40,7 +41,10 @@ class Shards:
 
     def now(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """What the function gives on each shard, in their order."""
-        wanted = self.later(function, *arguments)
+        with self._lock:  # a solver's threads take turns
+            return self._answers(self.later(function, *arguments))
+
+    def _answers(self, wanted: StandIn) -> list[Any]:
         kept = {each.key for each in self._alive.valuerefs()} - {wanted.recipe.number}
         parcels = list(parcels_in(wanted.recipe, set()))
 

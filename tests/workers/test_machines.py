@@ -178,7 +178,8 @@ def open_bucket(site, monkeypatch, folder, name="riskmin", **variables):
 
 def test_another_machine_goes_on_from_a_killed_workers_weights(site, monkeypatch, tmp_path):
     api, engine = site.api, connect(Settings(database_url=site.settings["RISKMIN_DATABASE_URL"]))
-    job = api.submit(endless(api) | {"loss": "logistic", "solver": "sgd", "max_seconds": 4})
+    crawling = {"loss": "logistic", "solver": "gradient", "solver_options": {"step": 1e-6}}
+    job = api.submit(endless(api) | crawling | {"max_seconds": 3})
 
     def key():
         with engine.connect() as connection:
