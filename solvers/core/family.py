@@ -68,6 +68,7 @@ class Shape(NamedTuple):
     is_image: bool
     has_categories: bool
     has_missing: bool  # numbers
+    has_image_shape: bool = False  # the spec or the dataset says how a row's pixels are laid out
 
     @property
     def tamed(self) -> dict[str, Any]:
@@ -107,6 +108,9 @@ class Family(ABC):
     offers: Sequence[Offer] = (Offer(),)
     raw_columns = False  # it takes a category as one code, a missing number as NaN, and no scaling
     skips_empty_columns = False  # its model is the same without the columns that no training row has
+    needs_image = (
+        False  # its rows must be images: `settings.image` has their shape, and pixels have one scale
+    )
     out_of_bag = False  # its figures on training rows come from members that did not see those rows
     compares = False  # it has no `fit`: the service tries other families' `candidates`, and blends them
     resumes = False  # after a lost worker, its fits go on from `Run.checkpoint`
