@@ -17,6 +17,7 @@ from solvers.families.registry import FAMILIES, resolve
 from solvers.matrix.arrays import Arrays
 
 _SCORING_SECONDS = 1.0  # past the deadline, for scoring a validation dataset
+_FITTING_SHARE = 0.85
 _CALIBRATION_ROWS = 1000  # of the training rows, if none are held out
 _PLAIN_ROWS = Provenance()
 _LEAST_GAIN = 0.02  # of the errors that a constant answer makes
@@ -65,7 +66,12 @@ def try_out(
         return train(data, settings, validation, run, provenance)
     first, *others = validation
     training, held = first()
-    fit = train(training, replace(settings, calibrate=False), held, run.within("first fold"))
+    fit = train(
+        training,
+        replace(settings, calibrate=False),
+        held,
+        _paced(family, run, len(validation)).within("first fold"),
+    )
     with threads.checked_by(run.pulse):
         folds = _cross_validate(family, others, settings, _resumable(run, settings))
         if not fit.held_out or fit.stop_reason == "max_seconds" or len(folds) < len(others):
@@ -110,12 +116,14 @@ def _validated_fit(
     if isinstance(validation, HeldRows):
         if family.tunes(settings):
             return _scored(family.tune(data, validation, settings, run), validation, run)
-        return _scored(replace(family.fit(data, settings, run), held_out=None), validation, run)
+        return _scored(
+            replace(family.fit(data, settings, _paced(family, run, 1)), held_out=None), validation, run
+        )
     if family.tunes(settings):
         return family.tune(data, validation, settings, run)
     if run.helps_with == FOLDS:  # a helper's run ends when it has done its parts
         _cross_validate(family, validation, settings, run)
-    fit, last = family.fit(data, settings, run), run.latest
+    fit, last = family.fit(data, settings, _paced(family, run, 1 + len(validation))), run.latest
     folds = _cross_validate(family, validation, settings, run)
     if last:  # progress ends on the model's own figures
         run.repeat(last)
@@ -125,6 +133,11 @@ def _validated_fit(
         metrics=replace(fit.metrics, solve_seconds=run.seconds),
         warnings=[*fit.warnings, *_fold_warnings(folds, len(validation))],
     )
+
+
+def _paced(family: Family, run: Run, fits_left: int) -> Run:
+    """The next fit's run. Some of its share is kept for scoring held-out rows."""
+    return run.child(seconds=_FITTING_SHARE * run.time_left / fits_left) if family.fills_its_time else run
 
 
 def _scored(fit: Fit, held: HeldRows, run: Run) -> Fit:
@@ -156,7 +169,8 @@ def _cross_validate(
             with threads.checked_by(run.insist):
                 run.insist()
                 training, held = folds[number]()
-                model, stop_reason, meets_constraint = family.fit_fold(training, settings, runs[number])
+                own_run = _paced(family, runs[number], len(folds) - number)
+                model, stop_reason, meets_constraint = family.fit_fold(training, settings, own_run)
                 if stop_reason == "max_seconds":
                     raise OutOfTime
                 return held.scored(model)._asdict() | {"meets_constraint": np.array(meets_constraint)}

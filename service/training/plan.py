@@ -92,6 +92,8 @@ def as_invalid_input() -> Iterator[None]:
 
 def first_plan(spec: Spec, dataset: Dataset, examples: Examples) -> Plan:
     """Without validation, and before its costs are looked at."""
+    if advice := FAMILIES[spec.model].missing_library():
+        raise Unsupported(advice)
     settings = resolve(fit_settings(spec), len(examples.classes))
     _check_features(spec, settings, dataset)
     decisions.check(spec, examples.classes, _will_have_probabilities(settings, len(examples.classes)))

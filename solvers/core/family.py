@@ -111,6 +111,7 @@ class Family(ABC):
     needs_image = (
         False  # its rows must be images: `settings.image` has their shape, and pixels have one scale
     )
+    fills_its_time = False  # a fit uses all the time that it is given, so each must get only its share
     out_of_bag = False  # its figures on training rows come from members that did not see those rows
     compares = False  # it has no `fit`: the service tries other families' `candidates`, and blends them
     resumes = False  # after a lost worker, its fits go on from `Run.checkpoint`
@@ -119,6 +120,10 @@ class Family(ABC):
 
     @abstractmethod
     def model_class(self) -> type[Model]: ...
+
+    def missing_library(self) -> str | None:
+        """If training needs one that is not installed: a message that says how to get it."""
+        return None
 
     def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
         """`settings` are resolved. When `run` is out of time, return the best model so far."""

@@ -14,6 +14,7 @@ from solvers.matrix.genotypes import Genotypes
 from solvers.matrix.matrix import Matrix
 
 _BLOCK_ENTRIES = 2**22
+_ASIDE, _LEAST_ASIDE = 0.1, 20  # a share of the rows, and a number
 _MOST_COPIES, _MOST_COPIED_ENTRIES = 200_000, 20_000_000
 
 
@@ -121,6 +122,19 @@ class Fold(NamedTuple):
 
 # Another dataset's rows, or folds, each of which is made only where and when it is needed.
 Validation = HeldRows | Sequence[Callable[[], Fold]]
+
+
+def set_aside(
+    labels: np.ndarray, weights: np.ndarray, random: np.random.Generator, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on, and those that say when to stop: evenly from each class, and never its first."""
+    rows = random.permutation(np.flatnonzero(weights))
+    if _ASIDE * len(rows) < _LEAST_ASIDE:
+        return rows, rows[:0]
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    stride = max(round(1 / _ASIDE), len(rows) // most)
+    aside = (np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])) % stride == stride - 1
+    return rows[~aside], rows[aside]
 
 
 def pooled(folds: Sequence[Arrays], is_ranked: bool = True) -> HeldOut:

@@ -11,6 +11,7 @@ _CLASSES = [
     "linear.family:LinearFamily",
     "kernel.family:KernelFamily",
     "neural.family:MlpFamily",
+    "convolutional.family:CnnFamily",
     "trees.family:ForestFamily",
     "trees.boosting.family:BoostingFamily",
     "ensemble.family:AutoFamily",

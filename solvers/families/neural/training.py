@@ -10,7 +10,7 @@ import numpy as np
 from solvers.compute import threads
 from solvers.core import metrics
 from solvers.core.errors import Unsupported
-from solvers.core.folds import TrainingSet
+from solvers.core.folds import TrainingSet, set_aside
 from solvers.core.loss_model import scoring_of
 from solvers.core.results import ASKED_FOR, Fit, Metrics, StopReason
 from solvers.core.run import Progress, Run
@@ -26,7 +26,7 @@ _ADAM_STEP, _SGD_STEP = 2e-3, 0.2
 _BATCH_SIZE, _LEAST_BATCHES = 256, 8
 _EPOCHS, _LEAST_STEPS = 15, 1500
 _WIDE, _DROPOUT = 200, 0.2  # so many inputs are redundant enough to lose some
-_ASIDE, _MOST_ASIDE, _LEAST_ASIDE = 0.1, 2000, 20
+_MOST_ASIDE = 2000
 
 
 def train_network(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
@@ -83,7 +83,7 @@ class _Trainer:
         (contest,) = self._scoring.contests
         self.loss, self.codes = contest.loss, contest.codes(labels)
         self.epochs_done, self.out_of_time = 0.0, False
-        self._rows, self._aside = _set_aside(labels, weights, random)
+        self._rows, self._aside = set_aside(labels, weights, random, _MOST_ASIDE)
         self._weights = weights / weights[self._rows].mean()
         self._inputs, self._centre, self._divisor = _normalised(features, weights / weights.sum())
 
@@ -164,19 +164,6 @@ def _random_layer(inputs: int, outputs: int, random: np.random.Generator) -> Lay
         random.standard_normal(dtype=np.float32, out=weights[rows])
         weights[rows] /= math.sqrt(inputs)
     return Layer(weights, np.zeros(outputs, np.float32))
-
-
-def _set_aside(
-    labels: np.ndarray, weights: np.ndarray, random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to train on, and those that say when to stop: evenly from each class, and never its first."""
-    rows = random.permutation(np.flatnonzero(weights))
-    if _ASIDE * len(rows) < _LEAST_ASIDE:
-        return rows, rows[:0]
-    rows = rows[np.argsort(labels[rows], kind="stable")]
-    stride = max(round(1 / _ASIDE), len(rows) // _MOST_ASIDE)
-    aside = (np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])) % stride == stride - 1
-    return rows[~aside], rows[aside]
 
 
 def _normalised(features: Matrix, shares: np.ndarray) -> tuple[Features, np.ndarray, float]:

@@ -1,0 +1,103 @@
+"""The cnn family: convolutional networks, for rows that are images."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from annotated_types import Interval
+
+from solvers.core.errors import Unsupported
+from solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
+from solvers.core.model import Model
+from solvers.core.options import option
+from solvers.core.results import Fit
+from solvers.core.run import Run
+from solvers.core.settings import FitSettings
+from solvers.families.convolutional.layout import multiply_adds
+
+if TYPE_CHECKING:
+    from solvers.core.folds import TrainingSet
+
+_SECONDS_A_MULTIPLY_ADD = 5e-11  # of scoring an image, when two cores train on it
+_FIXED = {"loss": "logistic", "penalty": "none", "solver": "sgd", "multiclass": "softmax"}
+_CANDIDATE_CHANNELS = 16
+_MOST_CHANNELS = 256
+
+
+@dataclass(frozen=True)
+class CnnOptions:
+    """For `model: "cnn"`."""
+
+    members: Annotated[int, Interval(ge=1, le=100)] = option("Networks, whose scores are averaged.", 1)
+    augment: Literal["shift", "flip", "none"] = option(
+        "`shift` moves, turns and zooms each training image a little. `flip` also mirrors it.", "shift"
+    )
+    channels: Annotated[int, Interval(ge=1, le=_MOST_CHANNELS)] = option(
+        "Of the first convolution. Later ones have up to eight times as many.", 32
+    )
+    device: Literal["auto", "cpu", "cuda"] = option("`auto` is a GPU, if the worker has one.", "auto")
+
+
+class CnnFamily(Family):
+    name = "cnn"
+    Options = CnnOptions
+    fields = (*_FIXED, "max_epochs")
+    offers = (Offer("logistic", "none", "sgd"),)
+    needs_image = True
+    fills_its_time = True
+    progress_note = "The curves are of altered training images, for one network after another."
+    worth_helping = 0
+
+    def model_class(self) -> type[Model]:
+        from solvers.families.convolutional.model import Committee
+
+        return Committee
+
+    def missing_library(self) -> str | None:
+        if find_spec("torch"):
+            return None
+        return (
+            "model cnn is trained by PyTorch, which is not installed. In riskmin's folder, run "
+            "pip install '.[deep]' for the API and each worker."
+        )
+
+    def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
+        from solvers.families.convolutional.training import train_committee
+
+        return train_committee(data, settings, run)
+
+    def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
+        for name, value in _FIXED.items():
+            if (given := getattr(settings, name)) not in (None, "auto", value):
+                raise Unsupported(f"model cnn cannot take {name} {given}. It takes: {value}.")
+        return replace(settings, loss="logistic", penalty="none", multiclass="softmax")
+
+    def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
+        if not shape.has_image_shape or self.missing_library():
+            return
+        size, worth = shape.size, 0.6
+        an_epoch = size.fits * _an_epoch(size, _CANDIDATE_CHANNELS)
+        epochs = min(max(int(worth * seconds / an_epoch), 2), 40)
+        fields = {self.name: {"channels": _CANDIDATE_CHANNELS}, "max_epochs": epochs}
+        yield Candidate("convolutional network", fields, epochs * an_epoch, worth)
+
+    def memory(self, settings: FitSettings, size: Size) -> float:
+        """PyTorch itself, the images, and what a batch leaves in each layer."""
+        return 5e8 + 4.0 * size.rows * size.width + 128 * 40.0 * size.width * settings.options.channels
+
+    def least_seconds(self, settings: FitSettings, size: Size) -> float:
+        """A few dozen steps for each member. The schedule fits itself to any more time than that."""
+        few = size._replace(rows=min(size.rows, 2000))
+        return settings.options.members * _an_epoch(few, settings.options.channels)
+
+    def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
+        yield halvings(settings, "members", settings.options.members)
+        yield halvings(settings, "channels", settings.options.channels)
+
+
+def _an_epoch(size: Size, channels: int) -> float:
+    """Seconds, as if the images were square and grey."""
+    side = math.isqrt(size.width) or 1
+    return size.rows * (2e-5 + _SECONDS_A_MULTIPLY_ADD * multiply_adds((side, side), channels))
