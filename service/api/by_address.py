@@ -10,11 +10,14 @@ from service.backend import Backend
 from service.data import importing
 from service.data.dataset import Dataset
 from service.data.importing.shards import Shard, Shards
-from service.errors import InvalidInput, NotFound, TooLarge, UserError
+from service.errors import Busy, InvalidInput, NotFound, TooLarge, UserError
 from service.schemas.datasets import Upload
 
 _BED = re.compile(r"\.bed(\.gz)?$")
 _TURNS = threading.Semaphore(2)  # each import at work takes a few hundred megabytes
+_WAITING: set[int] = set()  # the threads that wait for a turn
+_MOST_WAITING = 16  # that of a plain POST is one of the 40 that answer all requests
+_PATIENCE_SECONDS = 0.25  # between two looks at whether a waiting import is still wanted
 
 
 class AddressedFiles:
@@ -36,6 +39,8 @@ class AddressedFiles:
                 f"labels_uri: the folder has {len(self._labels)} files, and `uri` has {len(self._files)}. "
                 "Give one file of labels for each shard, or one for all.",
             )
+        if len(_WAITING) >= _MOST_WAITING:
+            raise Busy("too_many_imports", f"{_MOST_WAITING} imports wait for their turn. Try again later.")
         self.size = sum(file.size for file in self._files)
 
     def store(self, report: Callable[[int], None] = lambda done: None) -> str:
@@ -44,12 +49,13 @@ class AddressedFiles:
         shards = Shards(
             self._files, self._labels, self._variants, self._options, backend.limits, self._like, report
         )
-        with _TURNS, backend.blobs.scratch() as scratch, closing(shards):
+        with _turn(shards.check), backend.blobs.scratch() as scratch, closing(shards):
             try:
                 importing.save(shards, scratch, scratch / "dataset")
             except MemoryError:
                 message = "The server ran out of memory. Give it more, or split the file into smaller shards."
                 raise TooLarge("out_of_memory", message) from None
+            shards.check()
             return backend.datasets.add_saved(scratch / "dataset", self.name)
 
     def _beside(self, suffix: str) -> list[Shard]:
@@ -59,6 +65,20 @@ class AddressedFiles:
                 with suppress(NotFound):
                     return self._backend.addresses.shards(_BED.sub(ending, self.uri))
         return []
+
+
+@contextmanager
+def _turn(check: Callable[[], None]) -> Iterator[None]:
+    _WAITING.add(threading.get_ident())
+    try:
+        while not _TURNS.acquire(timeout=_PATIENCE_SECONDS):
+            check()
+    finally:
+        _WAITING.remove(threading.get_ident())
+    try:
+        yield
+    finally:
+        _TURNS.release()
 
 
 @contextmanager

@@ -1,17 +1,20 @@
 """Files by address, through the API, the client and the command line."""
 
 import json
+import signal
 import threading
 
+import httpx
 import numpy as np
 import pytest
 
 from riskmin.client import Client, RiskminError
 from service.backend import Backend
 from service.settings import Settings
-from tests.support import WDBC
-from tests.support.api import expect, problem
-from tests.support.processes import run
+from service.store.migrate import migrate
+from tests.support import WDBC, backends
+from tests.support.api import Api, expect, problem
+from tests.support.processes import background, free_port, run, wait_until
 from tests.support.proxy import Proxy
 from tests.support.server import SCRIPTS, environment, serve
 
@@ -35,6 +38,15 @@ def server(root, tmp_path_factory):
 
 def post(api, path="/datasets", **fields):
     return api.post(path, files={name: (None, value) for name, value in fields.items()})
+
+
+def start_endless(api, root):
+    """The path of an import that is reading. Its file is one hole, which takes no room."""
+    if not (file := root / "endless.npy").exists():
+        np.lib.format.open_memmap(file, "w+", np.uint8, (2**20, 2**18))
+    path = post(api, "/imports", uri=file.as_uri()).headers["Location"]
+    wait_until(lambda: api.read(path)["bytes_done"], "the import to read")
+    return path
 
 
 def test_a_plain_post_gives_the_dataset_whatever_the_upload_limits(server, embedded_api, root):
@@ -92,14 +104,54 @@ def test_the_client_outlasts_a_broken_connection(server, root):
     assert states[-1]["bytes_done"] == states[-1]["bytes_total"] == (root / "x.npy").stat().st_size
 
 
-def test_an_import_of_another_process_is_seen_cancelled_or_lost(server):
-    imports = Backend(Settings(data_dir=server.data_dir)).imports
-    alive, silent = (imports.add("x", "file:///x", 10, lease_seconds) for lease_seconds in (600, -1))
-    assert imports.renew(alive, 4, 600) and server.read(f"/imports/{alive}")["bytes_done"] == 4
-    assert expect(server.post(f"/imports/{alive}/cancel"))["status"] == "cancelled"
-    lost = server.read(f"/imports/{silent}")
-    assert (lost["status"], lost["error"]["code"]) == ("failed", "import_lost")
-    assert not any(imports.succeed(each, "dataset", 10) for each in (alive, silent))
+def test_imports_take_turns_and_can_be_cancelled_or_hung_up_on(server, root):
+    uri, reading, waiting = f"{root.as_uri()}/wdbc", [start_endless(server, root) for _ in range(2)], []
+    try:
+        with pytest.raises(httpx.ReadTimeout):
+            fields = {"uri": (None, uri), "name": (None, "hung up")}
+            server.post("/datasets", files=fields, timeout=httpx.Timeout(60, read=0.2))
+        while (reply := post(server, "/imports", uri=uri, name="unwanted")).is_success:
+            waiting.append(reply.headers["Location"])
+            assert len(waiting) < 40
+        assert "turn" in problem(reply, 429)
+        for path in waiting:
+            assert expect(server.post(f"{path}/cancel"))["status"] == "cancelled"
+        wait_until(lambda: post(server, "/imports", uri=uri).is_success, "the cancelled imports to make room")
+    finally:
+        for path in reading:
+            server.post(f"{path}/cancel")
+    wait_until(lambda: server.items("/datasets", name="hung up"), "the dataset that nobody waits for")
+    wait_until(lambda: not any(server.data_dir.rglob("scratch/*")), "the imports to clear up")
+    assert not server.items("/datasets", name="unwanted") + server.items("/datasets", name="endless")
+
+
+def test_an_import_is_lost_with_its_process(server, root, tmp_path):
+    port = free_port()
+    command = [SCRIPTS / "riskmin", "serve", "--port", str(port), "--workers", "0"]
+    settings = {"RISKMIN_IMPORT_ROOTS": str(root), "RISKMIN_LEASE_SECONDS": "3"}
+    settings = environment(settings | {"RISKMIN_DATA_DIR": str(server.data_dir)})
+    with (
+        Api(f"http://127.0.0.1:{port}") as other,
+        background(command, tmp_path / "log", other.is_alive, signal.SIGKILL, env=settings),
+    ):
+        path = start_endless(other, root)
+        assert server.read(path)["status"] == "running"
+    assert wait_until(lambda: server.read(path)["error"], "the lease to end")["code"] == "import_lost"
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_an_import_that_is_cancelled_or_lost_cannot_succeed(settings, database, request):
+    if database == "postgresql":
+        settings.database_url = backends.new_database(request.getfixturevalue("postgres"))
+    backend = Backend(settings)
+    migrate(backend.engine)
+    imports = backend.imports
+    ids = alive, _ = [imports.add("x", "file:///x", 2**41, lease_seconds) for lease_seconds in (600, -1)]
+    assert imports.renew(alive, 2**40, 600) and imports.get(alive)["bytes_done"] == 2**40
+    imports.cancel(alive)
+    assert not any(imports.succeed(each, "dataset", 10) for each in ids)
+    assert [each["status"] for each in imports.page(5).items] == ["failed", "cancelled"]
+    backend.engine.dispose()
 
 
 def test_commands_take_an_address(server, root):
