@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -18,6 +19,7 @@ from service.errors import Forbidden, InvalidInput, NotFound, UserError
 from service.store.blobs import Blobs
 
 _OPEN_FILES = Path("/proc/self/fd")  # Linux names a process's open files here
+_NO_TEXT = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _CLUTTER = (".crc", "_$folder$", "thumbs.db", "desktop.ini")
 
 
@@ -31,7 +33,7 @@ class _Address(NamedTuple):
         scheme, _, rest = uri.partition("://")
         host, _, path = rest.partition("/")
         parts = tuple(part for part in unquote(path).split("/") if part not in ("", "."))
-        if ".." in parts or not all(part.isprintable() for part in parts):
+        if ".." in parts or any(map(_NO_TEXT.search, parts)):
             return None
         if scheme.lower() == "file" and host in ("", "localhost"):
             return cls(None, parts)

@@ -65,9 +65,13 @@ class Shards:
 
     @cached_property
     def format(self) -> Format:
-        """That of the first file."""
-        with blaming(self.files[0]):
-            found = find_format(self.source(self.files[0]))
+        """That of the first file that is not empty."""
+        for shard in self.files:
+            with self._unless_empty(shard):
+                found = find_format(self.source(shard))
+                break
+        else:
+            raise _no_rows()
         refuse_misfits(found, self.options, bool(self.labels), self.like)
         return found
 
@@ -84,33 +88,43 @@ class Shards:
         """`cut` gives a file's pieces, each with the share of the file that has then been read."""
         before, has_rows, name = 0, False, self.format.name
         for shard in self.files:
-            with blaming(shard):
-                try:
-                    source = self.source(shard)
-                    if shard is not self.files[0] and self.options.format is None:
-                        self._check_format(source)
-                    source.options = replace(self.options, format=name)
-                    for piece, share in cut(source):
-                        has_rows = True
-                        yield shard, piece
-                        self._done = max(self._done, before + int(share * shard.size))
-                        self.check()
-                except InvalidInput as error:
-                    if error.code != "no_rows" or len(self.files) == 1:  # Spark writes shards without rows
-                        raise
+            with self._unless_empty(shard):
+                source = self.source(shard)
+                if self.options.format is None:
+                    self._check_format(source)
+                source.options = replace(self.options, format=name)
+                for piece, share in cut(source):
+                    has_rows = True
+                    yield shard, piece
+                    self._done = max(self._done, before + int(share * shard.size))
+                    self.check()
             before += shard.size
         self.close()
         if not has_rows:
-            raise InvalidInput("no_rows", "No file has any rows.")
+            raise _no_rows()
 
     def check(self) -> None:
         self.report(self._done)
+
+    @contextmanager
+    def _unless_empty(self, shard: Shard) -> Iterator[None]:
+        """Spark writes shards without rows, which are passed over. Any other error names the shard."""
+        with blaming(shard):
+            try:
+                yield
+            except InvalidInput as error:
+                if error.code != "no_rows" or len(self.files) == 1:
+                    raise
 
     def _check_format(self, source: Source) -> None:
         found = binary_format(source)
         if found is not (None if self.format.is_text else self.format):
             raise InvalidInput(
                 "shards_differ",
-                f"The file is {found.title if found else 'text'}, and {show(self.files[0].name)} is "
+                f"The file is {found.title if found else 'text'}, and earlier shards are "
                 f"{self.format.title}. A folder must hold only the shards of one dataset.",
             )
+
+
+def _no_rows() -> InvalidInput:
+    return InvalidInput("no_rows", "No file has any rows.")

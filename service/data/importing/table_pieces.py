@@ -13,6 +13,7 @@ from service.data.readers.csv import plain_numbers
 from service.data.readers.csv.layout import Layout
 from service.data.readers.csv.pieces import rows_in_pieces
 from service.data.readers.csv.plain_numbers import PlainNumbers
+from service.data.readers.files import Text
 from service.data.readers.recognition import reader_of
 from service.data.readers.source import Source
 from service.data.readers.table import RawTable
@@ -31,6 +32,7 @@ class TableCutter:
     def __init__(self, keeps_text: bool) -> None:
         self._keeps_text = keeps_text
         self._first: RawTable | None = None  # without its rows
+        self._header: list[str] | None = None  # of CSV. It may be all that its file holds
         self._plain = plain_numbers.NONE
         self._knows_padding = False  # whether `_plain` allows for cells such as 007
         self.stated: dict[int, str] = {}
@@ -62,8 +64,7 @@ class TableCutter:
             return list(range(width))
         names = self._first.header
         if header is None or names is None or header == names:
-            if width != len(self._first.columns):
-                raise _differs(f"It has {width} columns, and earlier shards have {len(self._first.columns)}.")
+            _check_width(width, len(self._first.columns))
             return list(range(width))
         places, known = {name: at for at, name in enumerate(header)}, set(names)
         lacking, extra = [each for each in names if each not in places], [n for n in header if n not in known]
@@ -78,13 +79,7 @@ class TableCutter:
 
     def _of_csv(self, source: Source) -> Pieces:
         options, first = source.options, self._first
-        known = csv.known_names(options, source.like)
-        if first is not None:
-            options = replace(options, delimiter=first.found["delimiter"])
-            if first.header is None:
-                options = replace(options, header=False, skip_rows=options.skip_rows or 0)
-            known = first.header or known
-        text, layout = csv.laid_out(source.text, options, source.limits, known)
+        text, layout = self._laid_out(source)
         if first is None and not self._keeps_text:
             self._plain = csv.plain_numbers_of(text, layout, options, source.like)
         plain = self._plain_in(layout)
@@ -101,9 +96,33 @@ class TableCutter:
             yield csv.as_table(rows, layout._replace(warnings=warnings), options), share
             warnings = []
 
+    def _laid_out(self, source: Source) -> tuple[Text, Layout]:
+        """A later shard without a header goes on where the one before it ended, so it has no title either."""
+        options, first = source.options, self._first
+        known = self._header or csv.known_names(options, source.like)
+        if first is not None:
+            options = replace(options, delimiter=first.found["delimiter"])
+        only_rows = replace(options, header=False, skip_rows=options.skip_rows or 0)
+        if first is not None and first.header is None:
+            options = only_rows
+        text, layout = csv.laid_out(source.text, options, source.limits, known)
+        if layout.header is None and self._header:
+            if layout.skipped != only_rows.skip_rows:
+                text, layout = csv.laid_out(source.text, only_rows, source.limits, known)
+            _check_width(layout.width, len(self._header))
+            layout = layout._replace(header=self._header)
+        if first is None:
+            self._header = layout.header
+        return text, layout
+
     def _plain_in(self, layout: Layout) -> PlainNumbers:
         order = self._order(layout.header, layout.width)
         return self._plain._replace(columns=[order[at] for at in self._plain.columns])
+
+
+def _check_width(width: int, earlier: int) -> None:
+    if width != earlier:
+        raise _differs(f"It has {width} columns, and earlier shards have {earlier}.")
 
 
 def _differs(message: str) -> InvalidInput:

@@ -19,7 +19,7 @@ from service.data.readers.typed import TICKS, as_cells, joined, stated_type
 from service.errors import InvalidInput, TooLarge
 
 _BATCH_ROWS, _LIST_BATCH_ROWS = 2**16, 2**8
-_MEASURED_ROWS = 64
+_FIRST_MEASURED_ROWS, _MOST_MEASURED_ROWS = 2**6, 2**13  # at once
 
 
 def recognises(source: Source) -> bool:
@@ -57,19 +57,38 @@ def read(source: Source) -> RawTable:
 
 def in_pieces(source: Source, size: int) -> Iterator[tuple[RawTable, float]]:
     """Pieces of about `size` bytes, each with the share of the file that has then been read."""
+    with _explained():
+        with _open(source.path) as file:
+            kinds = dict(_leaves(_written_schema(file)))
+        for piece, passed, share in cut(source, size):
+            batches = [_flat(pa.table(batch), source.limits) for batch in piece]
+            yield _table(batches, kinds, passed + 1), share
+
+
+def cut(source: Source, size: int) -> Iterator[tuple[list[pa.RecordBatch], int, float]]:
+    """Likewise as Arrow has them, and with the number of the rows before each piece."""
     options = {"buffer_size": 2**16, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
     with _explained(), _open(source.path, **options) as file:
-        about, kinds, passed = file.metadata, dict(_leaves(_written_schema(file))), 0
+        about = file.metadata
         source.limits.check_columns(about.num_columns)
         if not about.num_rows or not about.num_columns:
             raise InvalidInput("no_rows", "The file has no rows.")
-        # A dictionary makes long strings take little room in the file, so the first rows are measured too.
-        first = next(file.iter_batches(_MEASURED_ROWS))
-        row_bytes = max(sum(_group_bytes(about)) // about.num_rows, first.nbytes // len(first))
-        for batch in file.iter_batches(1 + size // max(row_bytes, 8 * about.num_columns), use_threads=False):
-            table = _table([_flat(pa.table(batch), source.limits)], kinds, passed + 1)
-            passed += len(batch)
-            yield table, passed / about.num_rows
+
+        def measured(batch: pa.RecordBatch) -> int:
+            """A dictionary makes long strings take little room in the file, so its sizes do not tell."""
+            return max(sum(map(_size, batch.columns)), 8 * about.num_columns * len(batch))
+
+        first = next(file.iter_batches(_FIRST_MEASURED_ROWS))
+        row_bytes = max(sum(_group_bytes(about)) // about.num_rows, measured(first) // len(first))
+        piece, held, passed, done = [], 0, 0, 0
+        for batch in file.iter_batches(min(1 + size // row_bytes, _MOST_MEASURED_ROWS), use_threads=False):
+            piece.append(batch)
+            held, done = held + (latest := measured(batch)), done + len(batch)
+            if held + latest > size or done == about.num_rows:
+                yield piece, passed, done / about.num_rows
+                piece, held, passed = [], 0, done
+        if passed != about.num_rows:
+            raise OSError(f"it states {about.num_rows} rows, and holds {done}")
 
 
 @contextmanager

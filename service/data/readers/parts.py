@@ -4,7 +4,6 @@ import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -14,7 +13,7 @@ import pyarrow as pa
 from service.data.dataset import Column, Dataset, TableDataset
 from service.data.formats import FORMATS
 from service.data.options import Limits, ReadOptions
-from service.data.readers import read
+from service.data.readers import parquet, read
 from service.data.readers.files import unpacked
 from service.data.readers.npy import read_array
 from service.data.readers.recognition import find_format, reader_of
@@ -117,23 +116,14 @@ def _parts(source: Source, scratch: Path, reader: _Reader) -> Iterator[_Part]:
 
 
 def _of_parquet(source: Source, scratch: Path) -> Iterator[_Part]:
-    from pyarrow import parquet  # slow to import
+    from pyarrow.parquet import write_table  # slow to import
 
-    try:
-        with parquet.ParquetFile(source.path, buffer_size=2**20, pre_buffer=False) as file:
-            about = file.metadata
-            size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
-            rows = 1 + PART_BYTES * about.num_rows // max(size, 8 * about.num_rows * about.num_columns, 1)
-            if rows >= about.num_rows:
-                yield _Part(source.path, 0)
-                return
-            for passed, batch in zip(count(0, rows), file.iter_batches(rows), strict=False):
-                parquet.write_table(pa.Table.from_batches([batch]), scratch, compression="none")
-                yield _Part(scratch, passed)
-    except (pa.ArrowException, OSError) as error:
-        raise InvalidInput(
-            "bad_file", f"The Parquet file is damaged or cut short: {str(error)[:200]}."
-        ) from None
+    for batches, passed, share in parquet.cut(source, PART_BYTES):
+        if not passed and share == 1:
+            yield _Part(source.path, 0)
+        else:
+            write_table(pa.Table.from_batches(batches), scratch, compression="none")
+            yield _Part(scratch, passed)
 
 
 def _of_array(path: Path, scratch: Path) -> Iterator[_Part]:

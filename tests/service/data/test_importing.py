@@ -17,6 +17,8 @@ from service.data.importing import matrix, matrix_pieces, table, table_pieces
 from service.data.importing.shards import Shards
 from service.data.options import Limits, ReadOptions
 from service.data.readers import read
+from service.data.readers.parquet import in_pieces
+from service.data.readers.source import Source
 from service.errors import UserError
 from service.store.addresses import Addresses
 from service.store.blobs import Blobs
@@ -122,8 +124,26 @@ def test_shards_may_be_gzipped_empty_headless_or_in_another_order(imported, uplo
     assert wanted.columns[0].missing == 1
 
 
-def test_totals_are_dropped_below_many_pieces(imported):
-    text = "x;y\n" + "".join(as_csv(lambda at: at, LATE)) + f"{sum(range(ROWS))};Total\n"
+@pytest.mark.parametrize(
+    "shards",
+    [
+        [gzip.compress(b""), b"x,y,z\np,1,2\n", b"q,3,4\n"],
+        [b"x,y,z\n", b"p,1,2\nq,3,4\n", b"r,5,6\n"],
+        [b"x,y,z\np,1,2\nq,3,4\n", b"r,,\ns,5,6\nt,7,8\n"],
+    ],
+    ids=["nothing first", "a header alone", "a row like a title"],
+)
+def test_a_file_may_be_split_anywhere(imported, uploaded, shards):
+    found, wanted = imported(shards), uploaded(b"".join(each for each in shards if b"," in each))
+    assert (found.rows, found.columns) == (wanted.rows, wanted.columns)
+
+
+@pytest.mark.parametrize("are_alone", [False, True])
+def test_totals_are_dropped_below_many_pieces(imported, monkeypatch, are_alone):
+    rows = "".join(as_csv(lambda at: at, LATE))
+    if are_alone:
+        monkeypatch.setattr(table_pieces, "PIECE_BYTES", len(rows) - 1)
+    text = f"x;y\n{rows}{sum(range(ROWS))};Total\n"
     assert imported([text.encode()]).rows == ROWS
 
 
@@ -165,6 +185,14 @@ def test_parquet_shards(imported, uploaded):
     first = whole[:200].set_column(2, "word", pa.nulls(200)).set_column(3, "vector", pa.nulls(200))
     shards = [first, whole[:0], whole[200:].select(whole.column_names[::-1])]
     assert_same_table(imported(list(map(as_parquet, shards))), uploaded(as_parquet(whole)))
+
+
+def test_long_strings_below_short_ones_do_not_swell_a_piece_of_parquet(tmp_path):
+    size, path = 2**21, tmp_path / "file"
+    path.write_bytes(as_parquet({"text": [None] * 100 + ["long " * 40] * 100_000}))
+    pieces = [raw for raw, _ in in_pieces(Source(path, ReadOptions(), Limits()), size)]
+    assert np.concatenate([raw.lines for raw in pieces]).tolist() == list(range(1, 100_101))
+    assert max(raw.columns[0].nbytes for raw in pieces) < 2 * size
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,8 @@ def test_what_is_inside_is_found(addresses, tmp_path):
         (tmp_path / "data/shards" / name).write_text(name)
     assert contents(addresses.shards(f"{data}/in/")) == ["0.csv", "data/shards/a.csv"]
     assert contents(addresses.shards(f"{data}/a%20b.csv")) == ["data/a b.csv"]
+    (tmp_path / "data/a\u3000b.csv").write_text("a wide space")
+    assert contents(addresses.shards(f"{data}/a%E3%80%80b.csv")) == ["a wide space"]
     with pytest.raises(NotFound):
         addresses.shards(f"{data}/%252e%252e/data-secret/a.csv")
     os.mkfifo(tmp_path / "data/pipe")

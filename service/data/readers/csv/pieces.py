@@ -37,7 +37,8 @@ def _bodies(text: Text, layout: Layout, size: int) -> Iterator[tuple[Body, float
     stop = len(text.data) - 1  # before the blank last line
     start, line = len(text.data) - len(records.body_of(text, layout).data), layout.first_line
     while start < stop:
-        end = _end_of_record(text, layout.delimiter, start, min(start + size, stop - 1))
+        least = start + size if stop - start > 1.25 * size else stop - 1  # totals are not left by themselves
+        end = _end_of_record(text, layout.delimiter, start, least)
         data: Any = text.data[start:end] + b"\n"
         piece = Text(data, data.count(b"\n"), line)
         yield Body(pa.py_buffer(data), piece.line_count, layout._replace(first_line=line), piece), end / stop
