@@ -5,7 +5,6 @@ import datetime
 import json
 import re
 import signal
-from dataclasses import fields
 from decimal import Decimal
 
 import httpx
@@ -15,7 +14,7 @@ import pytest
 from scipy import sparse
 
 from riskmin.client import UPLOAD_OPTIONS, RiskminError
-from service.data.options import ReadOptions
+from service.schemas.datasets import Upload
 from tests.support import WDBC
 from tests.support.main_job import read_wdbc
 from tests.support.processes import wait_until
@@ -163,7 +162,7 @@ def test_a_list_of_texts_trains_and_predicts(client, holder):
 
 
 def test_fit_takes_the_uploads_options(client):
-    assert set(UPLOAD_OPTIONS) == {each.name for each in fields(ReadOptions)} | {"like"}
+    assert set(UPLOAD_OPTIONS) == set(Upload.model_fields) - {"file", "uri", "source", "labels", "name"}
     frame = pd.DataFrame({"zip": [1, 2, 3] * 4, "y": ["NA", "US", "NA"] * 4})
     model = client.fit(frame, target="y", types={"zip": "category"}, missing_values=[], C=10)
     assert model.predict(frame).tolist() == frame["y"].tolist()
