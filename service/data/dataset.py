@@ -27,6 +27,7 @@ _MOST_KEPT_CODES = 2**25  # of all columns together. Most take one byte
 UNLABELLED = 0  # the label of a person who is neither a control nor a case
 
 Kept = TypeVar("Kept")
+ImageShape = tuple[int, ...]  # height, width and perhaps channels
 ColumnType = Literal["number", "category", "boolean", "date", "text", "vector"]
 # Beside a ColumnType, a file may state these. Their cells show what more they are, but no plain numbers.
 STRING, ARRAY = "string", "array"
@@ -53,6 +54,7 @@ class TableDataset:
     """A column keeps its text, so that a model can read it as it read its training file."""
 
     kind: ClassVar[Literal["table"]] = "table"
+    image_shape: ClassVar[None] = None
 
     columns: list[Column]
     # Trimmed text, missing cells too. Numbers that were never text have the null type here, unless a code
@@ -278,6 +280,7 @@ class MatrixDataset:
     read_as: dict[str, Any] = field(default_factory=dict)
     legacy: bool = False  # as for a table
     first_row: int = 0  # in its file, if it is only a part of that
+    image_shape: ImageShape | None = None
 
     @property
     def rows(self) -> int:
@@ -316,6 +319,7 @@ class MatrixDataset:
             "kind": self.kind,
             "width": self.width,
             "sparse_format": self.sparse_format,
+            "image_shape": self.image_shape,
             "read_as": self.read_as,
             "warnings": [(each.code, each.message) for each in self.warnings],
         }
@@ -388,5 +392,11 @@ def load(folder: Path) -> Dataset:
     else:
         values = csr(arrays["data"], arrays["indices"], arrays["indptr"], fields["width"])
     return MatrixDataset(
-        values, arrays.get("labels"), fields["sparse_format"], warnings, fields["read_as"], legacy
+        values,
+        arrays.get("labels"),
+        fields["sparse_format"],
+        warnings,
+        fields["read_as"],
+        legacy,
+        image_shape=tuple(fields.get("image_shape") or ()) or None,
     )

@@ -164,6 +164,9 @@ class Dataset(BaseModel):
         description="Rows without any value. `rows` and training leave them out; a prediction answers them.",
     )
     width: int
+    image_shape: list[int] | None = Field(
+        None, description="If each row is an image: its height, its width and perhaps its channels."
+    )
     columns: list[Column]
     read_as: dict[str, Any] = Field(description="The upload options, as they were given or inferred.")
     warnings: list[Notice]

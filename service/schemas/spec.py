@@ -7,6 +7,7 @@ from pydantic import Field, create_model, model_validator
 from service.data.options import SCALES, TextOptions
 from service.schemas.common import Body, Label, Name
 from service.schemas.options import body_of
+from solvers.core.options import Count
 from solvers.core.settings import FitSettings, ImageOptions, Metric
 from solvers.families.registry import FAMILIES, SOLVER_NAMES
 from solvers.objective.names import LOSS_TRAITS, PENALTIES
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     Solver = str
     Scale = str
     Text = Body
-    Image = Body
+    _Image = Body
 else:
     FamilyName = Literal[*FAMILIES]
     Loss = Literal[*LOSS_TRAITS]
@@ -26,12 +27,23 @@ else:
     Solver = Literal[*SOLVER_NAMES]
     Scale = Literal[*SCALES]
     Text = body_of(TextOptions, "Text")
-    Image = body_of(ImageOptions, "Image")
+    _Image = body_of(ImageOptions, "Image")
 
 MOST_FOLDS, MOST_COMBINATIONS = 100, 200
 FAMILY_OPTIONS = {
     name: body_of(each.Options, name.title()) for name, each in FAMILIES.items() if each.Options
 }
+
+
+class Image(_Image):
+    """Each row is an image, line by line, with the channels of a pixel side by side."""
+
+    shape: list[Count] | None = Field(
+        None,
+        min_length=2,
+        max_length=3,
+        description="Height, width and perhaps channels. Default: the dataset's `image_shape`.",
+    )
 
 
 class SolverOptions(Body):

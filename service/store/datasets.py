@@ -43,6 +43,7 @@ class Datasets(FiledRecords):
             "rows": dataset.rows,
             "empty_rows": len(dataset.empty_lines) if dataset.kind == "table" else 0,
             "width": dataset.width,
+            "image_shape": dataset.image_shape,
             "columns": dataset.public_columns() if dataset.kind == "table" else [],
             "read_as": dataset.read_as,
             "warnings": [notice.shown() for notice in dataset.warnings],

@@ -83,7 +83,7 @@ def screen(plan: Plan) -> Screening:
 def _drops_by_default(plan: Plan) -> bool:
     """A spec that says how much to regularise has stated its objective, and gets the optimum of that."""
     states_objective = plan.settings.strengths or plan.spec.penalty == "none"
-    return not (states_objective or plan.spec.image or FAMILIES[plan.settings.family].raw_columns)
+    return not (states_objective or plan.settings.image or FAMILIES[plan.settings.family].raw_columns)
 
 
 def _in_table(plan: Plan, table: TableDataset, rows: np.ndarray) -> Iterator[Strays]:

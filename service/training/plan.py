@@ -21,7 +21,7 @@ from service.training.distribution import Session
 from service.training.folds import Folds, assign, group_codes
 from service.training.folds_in_time import in_time, times_in
 from service.training.size import estimate
-from service.training.translation import fit_settings, preparation, roles
+from service.training.translation import fit_settings, needs_one_scale, preparation, roles
 from solvers.core.errors import Unsupported
 from solvers.core.family import Size
 from solvers.core.loss_model import scoring_of
@@ -94,7 +94,7 @@ def first_plan(spec: Spec, dataset: Dataset, examples: Examples) -> Plan:
     """Without validation, and before its costs are looked at."""
     if advice := FAMILIES[spec.model].missing_library():
         raise Unsupported(advice)
-    settings = resolve(fit_settings(spec), len(examples.classes))
+    settings = resolve(fit_settings(spec, dataset), len(examples.classes))
     _check_features(spec, settings, dataset)
     decisions.check(spec, examples.classes, _will_have_probabilities(settings, len(examples.classes)))
     if spec.positive is not None:
@@ -194,8 +194,11 @@ def _check_features(spec: Spec, settings: FitSettings, dataset: Dataset) -> None
         raise Unsupported(f"image: every feature must be a pixel. These are no numbers: {show_all(others)}.")
     if width != pixels:
         raise Unsupported(f"image.shape has {pixels} pixels, and the rows have {width} features.")
-    if settings.image.jitter and spec.scale in ("standard", "robust"):
-        raise Unsupported("image.jitter moves pixels, so all need the same scale. Use global or unit_rows.")
+    if settings.image.deskew and settings.image.channels > 1:
+        raise Unsupported("image.deskew is for grey images, and these have several channels. Leave it out.")
+    if needs_one_scale(settings) and spec.scale in ("standard", "robust"):
+        mover = "image.jitter" if settings.jitter else f"model {settings.family}"
+        raise Unsupported(f"{mover} moves pixels, so all need the same scale. Use global or unit_rows.")
 
 
 def _with_validation(plan: Plan, load: Callable[[str], Dataset], validates: bool) -> Plan:

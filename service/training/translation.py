@@ -20,7 +20,7 @@ def roles(spec: Spec) -> Roles:
     return Roles(spec.target, spec.ignore, spec.weight, spec.class_weight, group, spec.weight_counts, time)
 
 
-def fit_settings(spec: Spec) -> FitSettings:
+def fit_settings(spec: Spec, dataset: Dataset) -> FitSettings:
     family, given = FAMILIES[spec.model], spec.model_dump(exclude_none=True, by_alias=False)
     for name in FAMILY_OPTIONS:
         if name in given and name != family.name:
@@ -31,11 +31,25 @@ def fit_settings(spec: Spec) -> FitSettings:
     translated: dict[str, Any] = {
         "family": family.name,
         "options": family.Options and family.Options(**given.get(family.name, {})),
-        "image": spec.image and ImageOptions(**given["image"]),
+        "image": _image(given.get("image", {}), dataset) if spec.image or family.needs_image else None,
         "lam": None if spec.lam == "auto" else spec.lam,
         "metric": spec.validation.metric if spec.validation else FitSettings.metric,
     }
     return FitSettings(**same | translated)
+
+
+def _image(given: dict[str, Any], dataset: Dataset) -> ImageOptions:
+    if not (shape := given.get("shape") or dataset.image_shape):
+        raise Unsupported(
+            "image.shape: this spec is for images, and the dataset does not say how its pixels are laid out. "
+            'Give "image": {"shape": [height, width]}, with the channels as a third number for colour.'
+        )
+    return ImageOptions(**given | {"shape": list(shape)})
+
+
+def needs_one_scale(settings: FitSettings) -> bool:
+    """Whether a pixel must mean the same wherever it stands."""
+    return bool(settings.jitter) or FAMILIES[settings.family].needs_image
 
 
 def text_options(spec: Spec) -> TextOptions:
@@ -45,10 +59,10 @@ def text_options(spec: Spec) -> TextOptions:
 def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparation:
     image, family = settings.image, FAMILIES[settings.family]
     return Preparation(
-        scale="global" if spec.scale == "auto" and settings.jitter and spec.target else spec.scale,
+        scale="global" if spec.scale == "auto" and needs_one_scale(settings) and spec.target else spec.scale,
         centre=settings.intercept,
         one_hot=not family.raw_columns,
-        deskew=tuple(image.shape) if image and image.deskew else None,
+        deskew=tuple(image.shape[:2]) if image and image.deskew else None,
         text=text_options(spec),
         flags_missing=spec.missing == "indicator" and not family.raw_columns,
         narrows=family.skips_empty_columns and is_mostly_empty(dataset) and not (image or settings.named),
@@ -78,6 +92,8 @@ def as_used(spec: Spec, fit: Fit, encoder: Encoder, **settled: Any) -> Spec:
     searched = spec.max_complexity is not None or spec.max_risk is not None  # by more solvers than one
     if spec.solver == "auto" and not searched and _can_be_asked_for(fit):
         chosen["solver"] = fit.solver
+    if used.image is not None:
+        chosen["image"] = asdict(used.image)
     if used.options is not None:
         chosen[used.family] = asdict(used.options)
     return Spec.model_validate(spec.model_dump() | settled | chosen)

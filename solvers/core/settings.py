@@ -36,13 +36,17 @@ STRENGTHS = ("lambda", "C", "max_complexity", "max_risk")  # each says how much 
 
 @dataclass(frozen=True)
 class ImageOptions:
-    """Each row is a grey image, line by line."""
+    """Each row is an image, line by line, with the channels of a pixel side by side."""
 
-    shape: Annotated[list[Count], Len(2, 2)] = option("Height and width.")
+    shape: Annotated[list[Count], Len(2, 3)] = option("Height, width and perhaps channels.")
     deskew: bool = option("Centre and straighten each image, at prediction too.", False)
     jitter: Annotated[int, Interval(ge=0, le=5)] = option(
         "Refit an SVM on shifts of up to this many pixels.", 0
     )
+
+    @property
+    def channels(self) -> int:
+        return self.shape[2] if len(self.shape) > 2 else 1
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from solvers.compute import threads
 from solvers.compute.jit import compiled
 from solvers.matrix.arrays import Features, dense
 
-Shape = Sequence[int]  # height and width
+Shape = Sequence[int]  # height, width and, except to deskew, perhaps channels
 
 
 def deskew(features: Features, shape: Shape) -> np.ndarray:
@@ -68,9 +68,10 @@ def shifts(jitter: int) -> np.ndarray:
 
 def shifted(features: Features, shape: Shape, moves: np.ndarray) -> np.ndarray:
     """Each image under its own move. Pixels that come into view are 0."""
-    images = dense(features, np.float64).reshape(-1, *shape)
+    channels = math.prod(shape[2:])
+    images = dense(features, np.float64).reshape(-1, shape[0], shape[1] * channels)
     moved = np.zeros(images.shape)
-    _shift(images, moves, moved)
+    _shift(images, moves * np.array([1, channels]), moved)
     return moved.reshape(features.shape)
 
 

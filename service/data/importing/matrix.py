@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from service.data.dataset import MatrixDataset
+from service.data.dataset import ImageShape, MatrixDataset
 from service.data.importing.growing import GrowingArray
 from service.data.importing.matrix_pieces import pieces_of
 from service.data.importing.shards import PIECE_BYTES, Shard, Shards, blaming
@@ -90,6 +90,7 @@ def save_matrix(shards: Shards, scratch: Path, folder: Path) -> None:
     matrix, rows = _GrowingMatrix(scratch / "pieces"), Counter[Shard]()
     own_labels: list[tuple[Shard, np.ndarray | None]] = []
     width, nonzeros, sparse_format = 0, 0, True
+    shapes: set[ImageShape | None] = set()
     for shard, raw in shards.pieces(lambda source: pieces_of(source, scratch)):
         with blaming(shard):
             piece = build_matrix(raw, raw.labels, shards.limits, first_row=rows[shard])
@@ -97,6 +98,7 @@ def save_matrix(shards: Shards, scratch: Path, folder: Path) -> None:
                 raise _differs(f"It has {piece.width} features, and the shards before it have {width}.")
         values = piece.values
         matrix.append(values)
+        shapes.add(piece.image_shape)
         own_labels.append((shard, piece.labels))
         rows[shard] += piece.rows
         width, sparse_format = max(width, piece.width), sparse_format and piece.sparse_format
@@ -118,7 +120,8 @@ def save_matrix(shards: Shards, scratch: Path, folder: Path) -> None:
     # A matrix without rows writes the manifest and the labels. The arrays are then moved over its own.
     empty = csr_array((0, width)) if form.index_type else np.zeros((0, width))
     warnings = [NO_LABELS] if labels is None else []
-    MatrixDataset(empty, labels, sparse_format, warnings, {"format": shards.format.name}).save(folder)
+    read_as, shape = {"format": shards.format.name}, shapes.pop() if len(shapes) == 1 else None
+    MatrixDataset(empty, labels, sparse_format, warnings, read_as, image_shape=shape).save(folder)
     for name, path in matrix.finish().items():
         path.replace(folder / f"{name}.npy")
 

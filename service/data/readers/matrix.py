@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.dataset import MatrixDataset
+from service.data.dataset import ImageShape, MatrixDataset
 from service.data.matrices import Features, compact, first_non_finite
 from service.data.options import Limits
 from service.errors import InvalidInput
@@ -45,7 +45,18 @@ def build_matrix(
         warnings.append(NO_LABELS)
     else:
         labels = checked_labels(labels, values.shape[0])
-    return MatrixDataset(compact(values), labels, not isinstance(values, np.ndarray), warnings)
+    is_sparse, shape = not isinstance(values, np.ndarray), _image_shape(matrix.values.shape[1:])
+    return MatrixDataset(compact(values), labels, is_sparse, warnings, image_shape=shape)
+
+
+def _image_shape(row_shape: tuple[int, ...]) -> ImageShape | None:
+    """None for colour with its channels first, whose values are in another order."""
+    match row_shape:
+        case (_, _) | (_, _, 1 | 3):
+            return row_shape
+        case (1, height, width):
+            return height, width
+    return None
 
 
 def require_real(values: Features) -> None:

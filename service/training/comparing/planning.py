@@ -191,13 +191,15 @@ class _Planner:
         columns = feature_columns(dataset, roles(spec)) if isinstance(dataset, TableDataset) else []
         kinds = {column.type for column in columns}
         is_matrix = isinstance(dataset, MatrixDataset)
+        has_image_shape = spec.image is not None or dataset.image_shape is not None
         return Shape(
             size=size,
             is_table=not is_matrix,
             is_sparse="text" in kinds or size.entries < size.rows * size.width * is_matrix,
-            is_image=spec.image is not None or _looks_like_images(dataset),
+            is_image=has_image_shape or _looks_like_images(dataset),
             has_categories="category" in kinds,
             has_missing=any(column.missing and column.type in ("number", "date") for column in columns),
+            has_image_shape=has_image_shape,
         )
 
 
