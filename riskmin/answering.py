@@ -24,7 +24,7 @@ class Answering(ABC):
         """The reply of one of the model's routes that take a dataset. `options` may be the upload's too."""
 
     def predict(self, rows: Any, **options: Any) -> np.ndarray:
-        """The labels for an array, a sparse matrix, a data frame, or a list of texts or instances."""
+        """The labels for an array, a sparse matrix, a data frame, pictures, or texts or instances."""
         answers = self.answers(rows, **options)
         warn(answers["warnings"])
         return np.array(answers["predictions"])

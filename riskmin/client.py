@@ -86,7 +86,7 @@ class Client:
         progress: Callable[[Json], None] = lambda state: None,
         **options: Any,
     ) -> Json:
-        """The Dataset made of a path, an open binary file, an array, a sparse matrix or a data frame.
+        """The Dataset made of a file, a folder of pictures, an array, a sparse matrix or a data frame.
 
         Or of an address such as `s3://bucket/shards`. Then `progress` is called with the Import as it goes.
         """

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from riskmin.answering import Answering
 from riskmin.payloads import as_file, as_form, as_instances, companions, dumps, plain_keys
+from riskmin.pictures import names_pictures
 from riskmin.wire import UPLOAD_OPTIONS, Json, RiskminError, is_address, of_use
 from service.data.dataset import Dataset
 from service.data.options import Limits, ReadOptions
@@ -153,7 +154,7 @@ def _on_disk(data: Any, are_labels: bool = False) -> Iterator[tuple[Path, str]]:
     """A file that holds it, and that file's name for the user."""
     if is_address(data):
         raise RiskminError("Only a server reads an address. With a bundle, give a file's path.", "bad_option")
-    if isinstance(data, str | os.PathLike) and Path(data).is_file():
+    if isinstance(data, str | os.PathLike) and Path(data).is_file() and not names_pictures(data):
         yield Path(data), Path(data).name
         return
     with ExitStack() as stack, tempfile.NamedTemporaryFile(prefix="riskmin-") as copy:

@@ -12,6 +12,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from riskmin import pictures
+
 TEXT_COLUMN = "text"
 _BATCH_ROWS = 1000
 
@@ -53,6 +55,10 @@ def companions(data: Any, labels: Any, variants: Any) -> dict[str, Any]:
 
 
 def as_file(data: Any, stack: ExitStack, are_labels: bool) -> tuple[str, IO[bytes]]:
+    if not are_labels and pictures.names_pictures(data):
+        zipped = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        pictures.write_zip(Path(data), zipped)
+        return Path(data).resolve().name, zipped
     if isinstance(data, str | os.PathLike):
         data = stack.enter_context(Path(data).open("rb"))  # noqa: SIM115
     if hasattr(data, "read"):
@@ -133,6 +139,16 @@ def as_instances(rows: Any) -> Iterable[Any]:
     if hasattr(rows, "columns"):
         # Some rows at a time, since an embedding takes eight times the memory as a list of Python's floats.
         return (row for batch in _as_table(rows).to_batches(_BATCH_ROWS) for row in batch.to_pylist())
+    if pictures.names_pictures(rows):
+        return pictures.instances_in(Path(rows))
+    if isinstance(rows, os.PathLike):
+        raise ValueError(f"{rows} is neither a folder nor a PNG or JPEG file.")
+    if (
+        isinstance(rows, list | tuple)
+        and rows
+        and all(isinstance(each, bytes | os.PathLike) for each in rows)
+    ):
+        return map(pictures.as_instance, rows)
     if isinstance(rows, str):
         raise ValueError("Give a list of texts, even for one.")
     if are_texts(rows):

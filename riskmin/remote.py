@@ -17,6 +17,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from riskmin import flags
 from riskmin.client import DEFAULT_URL, Client, Json, Model, RiskminError
+from riskmin.pictures import names_pictures
 from riskmin.wire import is_address, of_use
 from service.schemas.datasets import Upload
 
@@ -30,7 +31,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_upload_flags(parser: argparse.ArgumentParser, **about_file: Any) -> None:
     """Those that `upload` reads."""
-    about_file.setdefault("help", "A path, or a file:// or s3:// address that the server reads itself.")
+    about_file.setdefault(
+        "help", "A file, a folder of pictures, or a file:// or s3:// address for the server to read."
+    )
     parser.add_argument("file", metavar="FILE", **about_file)
     flags.add(parser, "upload", Upload.model_json_schema(), skip=("file", "name", "source", "uri"))
 
@@ -89,6 +92,10 @@ def upload(client: Client, arguments: argparse.Namespace, **defaults: Any) -> Js
                 bars.update(task, description=caption, completed=done, total=total + 1)
 
             return client.upload(arguments.file, options.pop("labels", None), show, **options)
+    if names_pictures(arguments.file):
+        with progress_bars() as bars:
+            bars.add_task("Uploading", total=None)
+            return client.upload(arguments.file, options.pop("labels", None), **options)
     with progress_bars() as bars, bars.open(Path(arguments.file), "rb", description="Uploading") as file:
         return client.upload(file, options.pop("labels", None), name=Path(arguments.file).name, **options)
 

@@ -6,7 +6,7 @@ from typing import Any
 Json = dict[str, Any]
 IS_JSON = {"Content-Type": "application/json"}
 UPLOAD_OPTIONS = (
-    *("format", "encoding", "delimiter", "decimal", "header", "skip_rows", "sheet"),
+    *("format", "encoding", "delimiter", "decimal", "header", "skip_rows", "sheet", "image_size"),
     *("column_names", "missing_values", "types", "date_order", "like", "variants", "labels_uri"),
 )
 

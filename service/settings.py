@@ -40,6 +40,8 @@ class Settings(BaseSettings):
     max_classes: PositiveInt | None = None
     max_nesting: int | None = Field(None, ge=1, le=200)
     max_instances: PositiveInt | None = None
+    max_images: PositiveInt | None = None
+    max_pixels: PositiveInt | None = None
     max_job_bytes: PositiveInt | None = None
     threads: PositiveInt | None = None
 

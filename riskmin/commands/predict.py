@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 
 from riskmin import flags, models_and_files, remote
+from riskmin.pictures import names_pictures
 from riskmin.wire import Json
 from service.schemas.models import PredictRequest
 
@@ -26,6 +27,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     body = flags.given(arguments, "request") | {"keep": arguments.keep, "threshold": arguments.threshold}
+    if arguments.keep is None and names_pictures(arguments.file):
+        body["keep"] = ["file"]
     if "explain" in body:
         body["explain_from"] = arguments.explain_from
     (_from_bundle if remote.names_bundle(arguments) else _from_server)(arguments, body)

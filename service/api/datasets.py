@@ -98,7 +98,8 @@ def lender(backend: Backend, models: ModelCache, name: str | None) -> stored.Dat
     except NotFound as error:
         raise NotFound(error.code, f"like: there is no dataset or model {name!r}.") from None
     like = model.trained.as_like()
-    if like and not like.cells.num_columns:  # an old model, whose dataset knows more if it is still there
+    # An old model's dataset knows more, if it is still there.
+    if isinstance(like, stored.TableDataset) and not like.cells.num_columns:
         with suppress(NotFound):
             return backend.datasets.load(backend.models.get(model.id)["dataset_id"])
     return like

@@ -15,6 +15,7 @@ from service.api import bodies, example
 from service.api.access import PREDICT_ONLY
 from service.api.hang_up import while_connected
 from service.api.model_cache import Loaded
+from service.data.features.picture_instances import is_picture
 from service.data.options import Limits
 from service.errors import Forbidden, TooLarge
 from service.models import csv_answers
@@ -62,7 +63,7 @@ async def predict_labels(request: Request) -> Response:
     body = _parse(request, content)
     plain = body.instances is not None and not (as_csv or body.explain)
     loaded, instances = state.model_cache.peek(body.model_id) if plain else None, body.instances or []
-    if loaded and is_quick(loaded.trained, len(instances)):
+    if loaded and is_quick(loaded.trained, len(instances)) and not any(map(is_picture, instances)):
         return Response(answer(state, loaded, instances, body).whole_json(), media_type="application/json")
     return await while_connected(request, lambda: _streamed(state, body, as_csv))
 
@@ -86,7 +87,7 @@ def answer(state: State, loaded: Loaded, source: Source, body: PredictRequest) -
     # All rows of a table without text take the same way through the kernels, and about as long.
     may_prove = not trained.is_quick and trained.has_plain_rows and len(body.instances or ()) == 1
     started = time.thread_time() if may_prove else 0.0
-    answers = Answers(loaded.id, trained, source, body)
+    answers = Answers(loaded.id, trained, source, body, state.backend.limits)
     if may_prove and time.thread_time() - started < _QUICK_SECONDS:
         _proven_quick.add(trained)
     for codes in answers.codes:

@@ -281,6 +281,7 @@ class MatrixDataset:
     legacy: bool = False  # as for a table
     first_row: int = 0  # in its file, if it is only a part of that
     image_shape: ImageShape | None = None
+    files: np.ndarray | None = None  # the name of each row's picture, if they came in a zip
 
     @property
     def rows(self) -> int:
@@ -304,7 +305,7 @@ class MatrixDataset:
         return np.ones(self.rows, bool)
 
     def place(self, row: int) -> str:
-        return f"Row {self.first_row + row}"
+        return f"Row {self.first_row + row}" if self.files is None else show(str(self.files[row]))
 
     def _arrays(self) -> dict[str, np.ndarray]:
         if isinstance(self.values, np.ndarray):
@@ -315,6 +316,8 @@ class MatrixDataset:
         arrays = self._arrays()
         if self.labels is not None:
             arrays["labels"] = self.labels
+        if self.files is not None:
+            arrays["files"] = self.files
         fields = {
             "kind": self.kind,
             "width": self.width,
@@ -399,4 +402,5 @@ def load(folder: Path) -> Dataset:
         fields["read_as"],
         legacy,
         image_shape=tuple(fields.get("image_shape") or ()) or None,
+        files=arrays.get("files"),
     )

@@ -22,7 +22,7 @@ class Format:
 _TABLE = ("decimal", "column_names", "missing_values", "types", "date_order")
 _DELIMITED = (*_TABLE, "skip_rows", "header", "delimiter")
 
-# Binary formats are tried before text ones, each in this order. So xlsx precedes npz, which takes any zip.
+# Binary formats are tried before text ones, each in this order. So npz, which takes any zip, comes late.
 FORMATS = (
     Format("csv", "CSV", "csv", "table", _DELIMITED, is_text=True),
     Format("tsv", "CSV", "csv", "table", _DELIMITED, is_text=True),
@@ -34,9 +34,11 @@ FORMATS = (
     Format("libsvm", "LIBSVM", "libsvm", "matrix", is_text=True),
     Format("idx", "IDX", "idx", "matrix", for_labels=True),
     Format("npy", ".npy", "npy", "matrix", for_labels=True),
+    Format("images", "a zip of pictures", "images", "matrix", ("image_size",)),
     Format("npz", ".npz", "npz", "matrix"),
     Format("plink", "PLINK .bed", "plink", "matrix"),
 )
+PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".jpe", ".jfif")
 BY_NAME = {each.name: each for each in FORMATS}
 FALLBACK = BY_NAME["csv"]  # for text that no format recognises
 

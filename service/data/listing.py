@@ -77,6 +77,8 @@ def _matrix_rows(matrix: MatrixDataset, rows: slice) -> list[Row]:
         {"indices": values.indices[start:end].tolist(), "values": _numbers(values.data[start:end])}
         for start, end in zip(values.indptr[:-1], values.indptr[1:], strict=True)
     ]
+    if matrix.files is not None:
+        listed = [row | {"file": name} for row, name in zip(listed, matrix.files[rows].tolist(), strict=True)]
     if matrix.labels is None:
         return listed
     labels = matrix.labels[rows]

@@ -1,5 +1,6 @@
 """What a user may say about a file and its features, and how much the service takes."""
 
+import math
 import os
 import resource
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from solvers.compute import cgroups
 from solvers.core.options import Count, option
 
 SCALES = ("auto", "standard", "robust", "global", "unit_rows", "none")
+_PIXELS_A_BYTE = 8  # that may be decoded, for each byte of the limit on unpacked files
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class ReadOptions:
     types: dict[str, str] | None = None
     date_order: str | None = None
     sheet: str | None = None
+    image_size: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class Limits:
     columns: int = 50_000  # of a table, where each has a name and a type
     nesting: int = 32  # levels in a JSON or Parquet record
     instances: int = 1_000_000  # in one request
+    images: int = 1_000_000  # in one zip
+    pixels: int = 80_000_000  # of one picture, before it is resized
     job_bytes: int = usable_memory()
 
     @property
@@ -73,6 +78,30 @@ class Limits:
             raise TooLarge(
                 "too_wide",
                 f"The table has {count} columns; the limit is {self.columns}. Send wider data as a matrix.",
+            )
+
+    def check_images(self, count: int) -> None:
+        if count > self.images:
+            raise TooLarge("too_many_images", f"The zip has {count} pictures; the limit is {self.images}.")
+
+    def check_pixels(self, height: int, width: int) -> None:
+        if height * width > self.pixels:
+            raise TooLarge(
+                "too_many_pixels", f"the picture has {height} by {width} pixels; the limit is {self.pixels}."
+            )
+
+    def check_all_pixels(self, count: int) -> None:
+        if count > (most := _PIXELS_A_BYTE * self.unpacked_bytes):
+            raise TooLarge(
+                "too_many_pixels", f"The pictures have {count} pixels in all; the limit is {most}."
+            )
+
+    def check_rows_of_pixels(self, rows: int, shape: tuple[int, ...]) -> None:
+        if rows * math.prod(shape) > (most := min(self.unpacked_bytes, self.job_bytes)):
+            raise TooLarge(
+                "unpacked_too_large",
+                f"At {shape[0]} by {shape[1]} pixels, the pictures are over the limit of {most} bytes. Send "
+                "fewer, or upload with a smaller `image_size`.",
             )
 
     def check_unpacked(self, size: int) -> None:

@@ -11,7 +11,9 @@ from service.data.cells import EXACT_INTEGERS
 from service.data.dataset import TableDataset
 from service.data.empty_rows import with_empty_rows
 from service.data.features.instances import Fields, fault
+from service.data.features.picture_instances import with_pixels
 from service.data.messages import show
+from service.data.options import Limits
 from service.errors import InvalidInput
 from service.models import explanation
 from service.models.deciding import UNANSWERED, Decider
@@ -23,30 +25,46 @@ from solvers.objective import multiclass
 
 _PART_SCORES = 2**16
 _EXPLAINED_ROWS = 256
+_DEFAULT_LIMITS = Limits()
 
 
 class Answers:
-    def __init__(self, model_id: str, trained: TrainedModel, source: Source, request: PredictRequest) -> None:
+    def __init__(
+        self,
+        model_id: str,
+        trained: TrainedModel,
+        source: Source,
+        request: PredictRequest,
+        limits: Limits = _DEFAULT_LIMITS,
+    ) -> None:
         source, empty = with_empty_rows(source) if isinstance(source, TableDataset) else (source, [])
         self.model_id, self.trained, self._source, self.request = model_id, trained, source, request
         self.method = explanation.method(trained, request.explain_from) if request.explain else None
         decider = Decider.of(trained, request)
-        self.scores, warnings = score(trained, source)
+        if isinstance(source, list) and not trained.encoder.inputs:
+            self._source = with_pixels(source, trained.encoder.image_shape, limits)
+        self.scores, warnings = score(trained, self._source)
         self.warnings = empty + warnings
-        self.kept = {name: self._keep(name) for name in request.keep or ()}
+        self.kept = {name: self._keep(name, source) for name in request.keep or ()}
         part_rows = max(_PART_SCORES // self.scores.shape[1], 1)
         self.parts = threads.chunks(
             len(self.scores), min(part_rows, _EXPLAINED_ROWS) if request.explain else part_rows
         )
         self.codes = [decider.answers(self.scores[rows]) for rows in self.parts or [slice(0)]]  # by part
 
-    def _keep(self, name: str) -> list[Any] | TableDataset:
+    def _keep(self, name: str, source: Source) -> list[Any] | TableDataset:
         """The values, or the table that has them."""
-        source, inputs = self._source, [name for name, _ in self.trained.encoder.inputs]
+        inputs = [name for name, _ in self.trained.encoder.inputs]
         if isinstance(source, TableDataset):
             source.column(name, "keep")
             return source
         if not isinstance(source, list):
+            if source.files is not None:
+                if name != "file":
+                    raise InvalidInput(
+                        "unknown_column", f'keep: pictures have only "file", and no {show(name)}.'
+                    )
+                return source.files.tolist()
             raise InvalidInput(
                 "unknown_column", "keep: a matrix has no named columns. Its rows keep their order."
             )

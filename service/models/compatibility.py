@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from service.data.features.matrix import MatrixFeatures
 from service.data.levels import name_key
 from service.data.messages import show_all
+from service.data.pictures import in_full
 from service.models.trained import TrainedModel
 from solvers.core.results import Notice
 
@@ -23,6 +24,9 @@ def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
     if _rows_taken(old) != _rows_taken(new):
         yield f"The new model takes {_rows_taken(new)}, and the old took {_rows_taken(old)}."
         return
+    was, now = (each.encoder.image_shape and in_full(each.encoder.image_shape) for each in (old, new))
+    if was and was != now:
+        yield f"The old model took images of the shape {list(was)}, and the new model does not."
     had, needs = _types(old), _types(new)
     if more := [name for name in needs if name not in had]:
         yield f"The new model needs inputs that the old did not: {show_all(more)}."

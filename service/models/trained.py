@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from service.data import storage
-from service.data.dataset import TableDataset
+from service.data.dataset import Dataset, MatrixDataset
 from service.data.examples import Examples, Roles
 from service.data.features import encoders
 from service.data.features.encoder import Encoder
@@ -100,9 +100,11 @@ class TrainedModel:
         """The label that a threshold is about. Only a model of two classes has one."""
         return self.classes[self.rule.positive] if len(self.classes) == 2 else None
 
-    def as_like(self) -> TableDataset | None:
-        """What a file takes as `like`, to be read as the training table was."""
+    def as_like(self) -> Dataset | None:
+        """What a file takes as `like`, to be read as the training data was."""
         source = self.encoder.source
+        if shape := self.encoder.image_shape:
+            return MatrixDataset(np.zeros((0, np.prod(shape))), None, False, [], image_shape=shape)
         return source.as_like(self.target) if isinstance(source, TableFeatures) else None
 
     @cached_property

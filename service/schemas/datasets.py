@@ -1,5 +1,6 @@
 """Uploads and datasets."""
 
+import re
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -20,6 +21,7 @@ from service.schemas.common import Body, Name, Notice
 
 _NAMES = TypeAdapter(list[str])
 _TYPES = TypeAdapter(dict[str, str])
+_SIZE = re.compile(r"\[?\s*([1-9][0-9]{0,3})\s*[,x]\s*([1-9][0-9]{0,3})\s*\]?")
 
 
 def _optional(description: str, **constraints: Any) -> Any:
@@ -43,7 +45,8 @@ class Upload(Body):
         "In place of `file`: the id of a table, to store again with other `types` or `missing_values`."
     )
     labels: UploadFile = _optional(
-        "A second file with the labels, for IDX, .npy and SciPy's .npz; or a .bed's .fam."
+        "A second file with the labels, for IDX, .npy and SciPy's .npz; a .bed's .fam; or for pictures, a "
+        "CSV of file name and label."
     )
     variants: UploadFile = _optional("A .bed's .bim, which names the variants.")
     name: Name | None = _optional("Default: the name of the file or the source.")
@@ -60,7 +63,13 @@ class Upload(Body):
     )
     date_order: Literal["dmy", "mdy"] | None = _optional("How to read a date such as 01/02/2024.")
     sheet: str | None = _optional("A workbook's sheet, by name or from 1. Default: the first that has cells.")
-    like: str | None = _optional("The id of a dataset or model whose names and types to reuse.")
+    image_size: str | None = _optional(
+        "The height and width to resize pictures to, such as `[32, 32]`. Default: their own size if they "
+        "share one of at most 64 a side, else 64 by 64."
+    )
+    like: str | None = _optional(
+        "The id of a dataset or model whose names and types, or image shape, to reuse."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -98,6 +107,12 @@ class Upload(Body):
         _types(text)
         return text
 
+    @field_validator("image_size")
+    @classmethod
+    def _is_size(cls, text: str) -> str:
+        _size(text)
+        return text
+
     def options(self) -> ReadOptions:
         return ReadOptions(
             format=self.format,
@@ -111,6 +126,7 @@ class Upload(Body):
             types=_types(self.types) if self.types else None,
             date_order=self.date_order,
             sheet=self.sheet,
+            image_size=_size(self.image_size) if self.image_size else None,
         )
 
 
@@ -121,6 +137,12 @@ def _names(text: str) -> list[str]:
         return _NAMES.validate_json(text)
     except ValidationError:
         raise ValueError('give a JSON array of strings, such as ["a", "b"], or a list such as a,b') from None
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (found := _SIZE.fullmatch(text.strip())):
+        raise ValueError("give a height and a width from 1 to 9999, such as [32, 32]")
+    return int(found[1]), int(found[2])
 
 
 def _types(text: str) -> dict[str, str]:

@@ -99,6 +99,7 @@ class Model(BaseModel):
     positive: Label | None = Field(None, description="Of two classes, the one of interest.")
     threshold: float | None = Field(None, description="Above it, the answer is `positive`.")
     inputs: list[Input]
+    image_shape: list[int] | None = Field(None, description="Of a matrix's rows, if they are images.")
     solver: str
     solver_reason: str
     lam: float | None = Field(

@@ -141,6 +141,7 @@ def _describe(plan: Plan, trained: TrainedModel, fit: Fit, warnings: list[Notice
         "positive": trained.positive,
         "threshold": trained.threshold,
         "inputs": trained.encoder.public_inputs(),
+        "image_shape": trained.encoder.image_shape,
         "solver": fit.solver,
         "solver_reason": fit.solver_reason,
         "lambda": fit.lam,

@@ -44,7 +44,8 @@ def _image(given: dict[str, Any], dataset: Dataset) -> ImageOptions:
             "image.shape: this spec is for images, and the dataset does not say how its pixels are laid out. "
             'Give "image": {"shape": [height, width]}, with the channels as a third number for colour.'
         )
-    return ImageOptions(**given | {"shape": list(shape)})
+    with_shape: dict[str, Any] = given | {"shape": list(shape)}
+    return ImageOptions(**with_shape)
 
 
 def needs_one_scale(settings: FitSettings) -> bool:
@@ -70,6 +71,7 @@ def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparat
         and family.takes_packed(settings)
         and spec.scale in ("auto", "none", "standard")
         and not image,
+        image_shape=tuple(image.shape) if image else dataset.image_shape,
     )
 
 

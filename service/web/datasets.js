@@ -25,7 +25,7 @@ export async function datasetsPage() {
 
 function uploader() {
   const file = h("input", { type: "file", name: "file", required: true, onchange: () => element.requestSubmit() });
-  const formats = faint("CSV, Excel, JSON, Parquet, ARFF, LIBSVM, IDX, NumPy or PLINK");
+  const formats = faint("CSV, Excel, JSON, Parquet, ARFF, LIBSVM, IDX, NumPy, PLINK or a zip of pictures");
   const zone = h("div", { className: "drop" }, field(h("h2", {}, "Drop a file here, or choose one"), file), formats);
   zone.ondragover = (event) => (event.preventDefault(), zone.classList.add("over"));
   zone.ondragleave = () => zone.classList.remove("over");

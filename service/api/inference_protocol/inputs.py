@@ -18,6 +18,7 @@ from service.models.trained import TrainedModel
 from service.schemas.inference_protocol import InputTensor, Parameters
 from service.schemas.models import PredictRequest
 
+_PICTURES = Tensor("image", "string", 1)
 _PASSED_ON = ("threshold", "positive")
 # No output could carry what these ask for.
 _REFUSED = ("min_probability", "keep", "explain", "explain_from", "top_k")
@@ -27,6 +28,8 @@ _MICROSECONDS_A_DAY = 86_400 * 10**6
 
 def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> PredictRequest:
     wanted = signature.inputs(trained)
+    if has_pictures := takes_pictures(message, trained):
+        wanted = [_PICTURES]
     pairs = list(zip(_in_order(message.request.inputs, wanted), wanted, strict=True))
     rows = _row_count(*pairs[0])
     check_row_count(rows, limits)
@@ -36,13 +39,21 @@ def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> Pr
         if own.type != "string" and given.datatype in ("BYTES", "BOOL"):
             raise fault(given.name, f"is {given.datatype}, and the model takes numbers there")
     request = _without_instances(message.request.parameters)
-    if types := [kind for _, kind in trained.encoder.inputs]:
+    if has_pictures:
+        request.instances = [{_PICTURES.name: each} for each in _elements(message, pairs[0][0])]
+    elif types := [kind for _, kind in trained.encoder.inputs]:
         columns = [_cells(message, *pair, kind) for pair, kind in zip(pairs, types, strict=True)]
         request.instances = list(map(list, zip(*columns, strict=True)))
     else:
         ((given, own),) = pairs
         request.instances = _in_rows(_elements(message, given), own)
     return request
+
+
+def takes_pictures(message: Message, trained: TrainedModel) -> bool:
+    """Whether the request has pictures in base64, in place of their pixels."""
+    names = [each.name for each in message.request.inputs]
+    return bool(trained.encoder.image_shape) and names == [_PICTURES.name]
 
 
 def _without_instances(parameters: Parameters) -> PredictRequest:

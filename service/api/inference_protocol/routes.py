@@ -62,7 +62,7 @@ async def infer(name: Name, request: Request) -> Response:
     if is_small and (loaded := state.model_cache.peek(name)):
         asked = parsed()
         most_rows = max((each.shape[0] for each in asked.request.inputs if each.shape), default=0)
-        if predict.is_quick(loaded.trained, most_rows):
+        if predict.is_quick(loaded.trained, most_rows) and not inputs.takes_pictures(asked, loaded.trained):
             return answered(loaded, asked)
     return await while_connected(request, lambda: answered(state.model_cache.get(name), parsed()))
 

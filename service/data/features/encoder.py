@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data import storage
-from service.data.dataset import Dataset, GenotypeDataset, MatrixDataset, TableDataset
+from service.data.dataset import Dataset, GenotypeDataset, ImageShape, MatrixDataset, TableDataset
 from service.data.examples import Roles, feature_columns
 from service.data.features import genotypes, scaling_graph
 from service.data.features.batches import ALL, Batches, listed
@@ -48,7 +48,7 @@ def check_alike(dataset: Dataset, roles: Roles, other: Dataset) -> None:
         )
         unlearnt.from_dataset(other, slice(0, 1))
     else:
-        MatrixFeatures(dataset.width).from_dataset(other, slice(0, 1))
+        MatrixFeatures(dataset.width, image_shape=dataset.image_shape).from_dataset(other, slice(0, 1))
 
 
 class Preparation(NamedTuple):
@@ -62,6 +62,7 @@ class Preparation(NamedTuple):
     flags_missing: bool = False  # a number column with missing values also gets a 0/1 feature
     narrows: bool = False  # a sparse matrix's empty columns are no features
     stays_packed: bool = False  # genotypes are not unpacked
+    image_shape: ImageShape | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ class Encoder:
         counts: np.ndarray | None = None,
     ) -> "Encoder":
         """Learn from `rows` (default: all) alone. `weights` and `counts` are for all the dataset's rows."""
-        scale, centre, one_hot, deskew, text, flags_missing, narrows, stays_packed = preparation
+        scale, centre, one_hot, deskew, text, flags_missing, narrows, stays_packed, image_shape = preparation
         if scale not in SCALES:
             raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
         if scale == "auto":
@@ -94,7 +95,7 @@ class Encoder:
             rows = np.flatnonzero(weights > 0) if rows is None else rows[weights[rows] > 0]
         shares = take(weights, rows)
         counts = None if counts is None else take(counts, rows)
-        source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width)
+        source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width, image_shape=image_shape)
         if isinstance(dataset, TableDataset):
             training = TrainingRows(
                 dataset, rows, shares, one_hot or bool(deskew), text, counts, flags_missing
@@ -106,7 +107,7 @@ class Encoder:
             # Filled from other rows, a variant that only those carry would get a tiny spread to be scaled by.
             source = GenotypeFeatures.learn(dataset, None if scale == "none" else rows, stays_packed)
         elif narrows:
-            source = MatrixFeatures(dataset.width, used_columns(dataset))
+            source = MatrixFeatures(dataset.width, used_columns(dataset), image_shape=image_shape)
         if scale in ("none", "unit_rows"):  # which have nothing to learn
             return cls(source, Scaling.uniform(scale), deskew)
         unscaled = cls(source, Scaling.uniform("none"), deskew)
@@ -135,6 +136,11 @@ class Encoder:
     @property
     def width(self) -> int:
         return self.source.width
+
+    @property
+    def image_shape(self) -> ImageShape | None:
+        """Of a matrix's rows, if they are images."""
+        return self.source.image_shape if isinstance(self.source, MatrixFeatures) else None
 
     @property
     def inputs(self) -> list[tuple[str, str]]:
@@ -195,7 +201,11 @@ class Encoder:
     def row_bytes(self, dataset: Dataset) -> int:
         """Roughly what the features of one of its rows take."""
         becomes_dense = self.deskew or (isinstance(self.source, MatrixFeatures) and self.scaling.centres)
+        becomes_dense = becomes_dense or self._reshapes(dataset)
         return 8 * self.width if becomes_dense else dataset.float_bytes // dataset.rows
+
+    def _reshapes(self, dataset: Dataset) -> bool:
+        return isinstance(self.source, MatrixFeatures) and self.source.reshapes(dataset)
 
     def leaves_as_stored(self, dataset: Dataset) -> bool:
         """Whether `encode` gives the dataset's own arrays."""
@@ -203,7 +213,8 @@ class Encoder:
         is_whole = (
             isinstance(source, MatrixFeatures) and source.used is None and source.columns == dataset.width
         )
-        return is_whole and self.scale == "none" and not (self.deskew or isinstance(source, GenotypeFeatures))
+        is_changed = self.deskew or isinstance(source, GenotypeFeatures) or self._reshapes(dataset)
+        return is_whole and self.scale == "none" and not is_changed
 
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         values, warnings = self.source.from_instances(instances)
@@ -281,6 +292,8 @@ class Encoder:
 
     def save(self, folder: Path) -> None:
         fields: dict[str, Any] = {"scale": self.scale, "width": self.width, "deskew": self.deskew}
+        if self.image_shape:
+            fields["image_shape"] = self.image_shape
         if isinstance(self.source, TableFeatures):
             fields |= self.source.save(folder)
         elif isinstance(self.source, GenotypeFeatures):
@@ -299,9 +312,10 @@ class Encoder:
         fields = storage.read_manifest(folder / MANIFEST)
         scaling = Scaling(fields["scale"], np.load(folder / "offset.npy"), np.load(folder / "divisor.npy"))
         deskew = fields["deskew"] and tuple(fields["deskew"])
-        source: TableFeatures | MatrixFeatures = MatrixFeatures(fields["width"])
+        shape = tuple(fields.get("image_shape", ())) or None
+        source: TableFeatures | MatrixFeatures = MatrixFeatures(fields["width"], image_shape=shape)
         if "columns" in fields:
-            source = MatrixFeatures(fields["columns"], np.load(folder / "used.npy"))
+            source = MatrixFeatures(fields["columns"], np.load(folder / "used.npy"), image_shape=shape)
         elif (folder / genotypes.FOLDER).is_dir():
             source = GenotypeFeatures.load(folder, fields["width"])
         elif "inputs" in fields:

@@ -1,6 +1,6 @@
 """The unscaled features of a matrix: its own columns, held to the width of the training data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from service.data.dataset import Dataset, GenotypeDataset, MatrixDataset
+from service.data import pictures
+from service.data.dataset import Dataset, GenotypeDataset, ImageShape, MatrixDataset
 from service.data.features.batches import Batches
 from service.data.features.instances import as_floats, fault, wrong_width
 from service.data.features.ranges import Ranges
@@ -74,6 +75,8 @@ def _filled_columns(values: Features, rows: Rows) -> Tally:
 class MatrixFeatures:
     columns: int  # that a row has
     used: np.ndarray | None = None  # those that are features, in order, if not all
+    _: KW_ONLY
+    image_shape: ImageShape | None = None
 
     @property
     def width(self) -> int:
@@ -106,12 +109,35 @@ class MatrixFeatures:
             raise InvalidInput(
                 "wrong_kind", "The dataset holds genotypes, and the model was not trained on any."
             )
+        if self.reshapes(dataset):
+            return self._narrowed(self._reshaped(take(dataset.values, rows), dataset)), self._resized(dataset)
         self.check_width(dataset)
         warnings = [self._unknown_features()] if dataset.width > self.columns else []
         return self._narrowed(resize(take(dataset.values, rows), self.columns)), warnings
 
+    def reshapes(self, dataset: Dataset) -> bool:
+        """Whether it holds pictures from a zip, at another size or with other channels than the model's."""
+        if not (isinstance(dataset, MatrixDataset) and dataset.files is not None and self.image_shape):
+            return False
+        return (
+            pictures.can_make(self.image_shape) and pictures.in_full(self.image_shape) != dataset.image_shape
+        )
+
+    def _reshaped(self, values: Features, dataset: MatrixDataset) -> np.ndarray:
+        assert dataset.image_shape and self.image_shape
+        rows = values if isinstance(values, np.ndarray) else values.toarray()
+        return pictures.reshaped(rows, dataset.image_shape, self.image_shape)
+
+    def _resized(self, dataset: MatrixDataset) -> list[Notice]:
+        own, wanted = (" by ".join(map(str, (each.image_shape or ())[:2])) for each in (dataset, self))
+        message = (
+            f"The pictures were stored at {own} pixels, and were resized again to the model's {wanted}. To "
+            "have them prepared as in training, upload them with `like` set to the model."
+        )
+        return [Notice("resized_again", message)] * (own != wanted)
+
     def check_width(self, dataset: MatrixDataset) -> None:
-        if dataset.width != self.columns and not dataset.sparse_format:
+        if dataset.width != self.columns and not (dataset.sparse_format or self.reshapes(dataset)):
             raise InvalidInput(
                 "wrong_width",
                 f"The dataset has {dataset.width} features, and the model takes {self.columns}.",
@@ -136,9 +162,14 @@ class MatrixFeatures:
         """Of these columns, in order."""
         assert isinstance(dataset, MatrixDataset)
         watched = MatrixFeatures(self.columns, columns)
-        parts = Batches.of(dataset.values, rows).each(
-            lambda values, _: dense(watched._narrowed(resize(values, self.columns)).T, np.float64)
-        )
+
+        def read(values: Features, _: slice) -> np.ndarray:
+            fitted = (
+                self._reshaped(values, dataset) if self.reshapes(dataset) else resize(values, self.columns)
+            )
+            return dense(watched._narrowed(fitted).T, np.float64)
+
+        parts = Batches.of(dataset.values, rows).each(read)
         return Readings(np.hstack(list(parts)), columns, np.zeros(len(columns), bool))
 
     def ranges(self, dataset: Dataset, rows: Rows) -> Ranges:

@@ -109,6 +109,9 @@ def _check_part(encoder: Encoder) -> None:
     if (shape := encoder.deskew) is not None:
         is_shape = len(shape) == 2 and all(type(side) is int and side > 0 for side in shape)
         checks.require(is_shape and math.prod(shape) == encoder.width, "the image has the wrong shape")
+    if isinstance(source, MatrixFeatures) and (shape := source.image_shape):
+        is_shape = len(shape) in (2, 3) and all(type(side) is int and side > 0 for side in shape)
+        checks.require(is_shape and math.prod(shape) == source.columns, "the image has the wrong shape")
     if encoder.ranges:
         checks.typed("ranges", encoder.ranges.to_array(), (3, None), np.float64)
         checks.require(len(encoder.ranges.low), "ranges is empty")

@@ -25,10 +25,11 @@ def read(
     like: Dataset | None = None,
     variants: Path | None = None,
 ) -> Dataset:
-    """`filename` is the name that the user gave the file; `like` lends its column names and types."""
+    """`filename` is the name that the user gave the file; `like` lends its columns or its image shape."""
     with unpacked(file, limits) as path:
         source = Source(path, options, limits, filename, like if isinstance(like, TableDataset) else None)
         source.labels, source.variants = labels, variants
+        source.like_shape = like.image_shape if like else None
         file_format = find_format(source)
         source.options = replace(options, format=file_format.name)
         refuse_misfits(file_format, options, labels is not None, like)

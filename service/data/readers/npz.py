@@ -52,7 +52,7 @@ def members(
         with zipfile.ZipFile(path) as archive:
             files = archive.namelist()
             if not all(name.endswith(".npy") for name in files):
-                raise unsupported("a zip archive of other things than NumPy arrays")
+                raise unsupported("a zip archive of other things than NumPy arrays or PNG and JPEG files")
             wanted = {name: archive.getinfo(f"{name}.npy") for name in MEMBERS if f"{name}.npy" in files}
             # zipfile never gives more of a member than its stated size.
             if folder is None:
@@ -72,7 +72,7 @@ def members(
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             raise
         raise InvalidInput(
-            "bad_file", f"The zip file (.npz or .xlsx) is damaged or cut short: {error}."
+            "bad_file", f"The zip file (.npz, .xlsx or pictures) is damaged or cut short: {error}."
         ) from None
 
 

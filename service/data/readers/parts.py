@@ -33,12 +33,12 @@ class _Part(NamedTuple):
 
 
 def read_in_parts(
-    file: Path, filename: str, options: ReadOptions, limits: Limits, like: TableDataset | None
+    file: Path, filename: str, options: ReadOptions, limits: Limits, like: Dataset | None
 ) -> Iterator[Dataset]:
     """A small file is one part, and so is one in a format that cannot be cut."""
     with unpacked(file, limits) as path, tempfile.TemporaryDirectory(prefix="riskmin-") as folder:
         source, reader = (
-            Source(path, options, limits, filename, like),
+            Source(path, options, limits, filename, like if isinstance(like, TableDataset) else None),
             _Reader(filename, options, limits, like),
         )
         for part in _parts(source, Path(folder, "part"), reader):
@@ -48,9 +48,7 @@ def read_in_parts(
 class _Reader:
     """It holds later parts to what the first ones showed of the file."""
 
-    def __init__(
-        self, filename: str, options: ReadOptions, limits: Limits, like: TableDataset | None
-    ) -> None:
+    def __init__(self, filename: str, options: ReadOptions, limits: Limits, like: Dataset | None) -> None:
         self._filename, self._options, self._limits, self._like = filename, options, limits, like
         self._first: TableDataset | None = None
         self.head_lines = 0  # that stand above the first part's rows. Every part of a text begins with those
@@ -79,7 +77,7 @@ class _Reader:
                 name: dataset.read_as.get(name) for name in ("format", "delimiter", "header", "skip_rows")
             }
             self._options = replace(self._options, **settled)
-            if self._like:
+            if isinstance(self._like, TableDataset):
                 self._like = replace(self._like, date_orders=self._like.date_orders | dataset.date_orders)
             if not dataset.decimal_guessed:
                 self._options = replace(self._options, decimal=dataset.read_as["decimal"])

@@ -11,8 +11,6 @@ from service.errors import InvalidInput
 
 # No table in text may begin like one of these. So a short mark, such as BM, needs the bytes that follow it.
 _FOREIGN_SIGNATURES = {
-    "an image (PNG)": rb"\x89PNG\r\n",
-    "an image (JPEG)": rb"\xff\xd8\xff",
     "an image (GIF)": rb"GIF8[79]a",
     "an image (TIFF)": rb"II[*+]\x00|MM\x00[*+]",
     "an image (BMP)": rb"BM.{4}\x00{4}",
@@ -52,7 +50,7 @@ class Reader(Protocol):
     def recognises(self, source: Source) -> bool: ...
 
     def read(self, source: Source) -> Any:
-        """A RawTable or a RawMatrix, as the format's `kind` says. Genotypes come as a whole dataset."""
+        """A RawTable or a RawMatrix, as the format's `kind` says. Genotypes and pictures are datasets."""
 
 
 def reader_of(file_format: Format) -> Reader:
@@ -74,6 +72,11 @@ def binary_format(source: Source) -> Format | None:
     """None if the file may be text."""
     if own := _first_to_recognise(source, is_text=False):
         return own
+    if source.start.startswith((b"\x89PNG\r\n", b"\xff\xd8\xff")):
+        raise InvalidInput(
+            "unsupported_format",
+            'The file is an image. Upload pictures in a zip, or send one to /predict as {"image": "..."}.',
+        )
     for what, signature in _FOREIGN_SIGNATURES.items():
         if re.match(signature, source.start, re.DOTALL):
             raise unsupported(what)

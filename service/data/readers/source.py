@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from service.data import formats
-from service.data.dataset import TableDataset
+from service.data.dataset import ImageShape, TableDataset
 from service.data.options import Limits, ReadOptions
 from service.data.readers.files import Text, first_bytes, read_text
 from service.errors import InvalidInput
@@ -22,6 +22,7 @@ class Source:
     like: TableDataset | None = None  # lends its column names and types
     labels: Path | None = None  # the files that came with it, perhaps gzipped
     variants: Path | None = None
+    like_shape: ImageShape | None = None  # of the images that `like` names
 
     @cached_property
     def start(self) -> bytes:

@@ -65,6 +65,7 @@ def description(fields: Any, trained: TrainedModel) -> dict[str, Any]:
     own = {
         "classes": trained.classes,
         "inputs": trained.encoder.public_inputs(),
+        "image_shape": trained.encoder.image_shape and list(trained.encoder.image_shape),
         "positive": trained.positive,
         "threshold": trained.threshold,
     }

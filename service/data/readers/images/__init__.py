@@ -1,0 +1,138 @@
+"""A zip of PNG and JPEG files. Every limit is checked by the headers, before the pictures are decoded."""
+
+import io
+import math
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from service.data import pictures
+from service.data.dataset import ImageShape, MatrixDataset
+from service.data.matrices import compact
+from service.data.messages import show
+from service.data.options import Limits
+from service.data.readers.files import ZIP_ERRORS
+from service.data.readers.images.archive import Member, pictures_in
+from service.data.readers.images.labels import as_strings, labels_of
+from service.data.readers.source import Source, unsupported
+from service.errors import InvalidInput
+from solvers.compute import threads
+
+DEFAULT_SIDE = 64
+_OF_A_DOCUMENT = "[Content_Types].xml"  # Word's and PowerPoint's files are zips with pictures too
+_BLOCK = 16  # pictures
+
+
+class _Header(NamedTuple):
+    height: int
+    width: int
+    has_colour: bool
+
+
+def recognises(source: Source) -> bool:
+    if source.start.startswith(b"PK"):
+        with suppress(*ZIP_ERRORS), zipfile.ZipFile(source.path) as archive:
+            return _OF_A_DOCUMENT not in archive.namelist() and bool(pictures_in(archive)[0])
+    return False
+
+
+def read(source: Source) -> MatrixDataset:
+    limits = source.limits
+    with _unzipping("The file"):
+        archive = zipfile.ZipFile(source.path)
+    with archive:
+        members, skipped = pictures_in(archive)
+        _check_members(members, limits)
+        names = [member.name for member in members]
+        files, (labels, warnings) = as_strings(names, limits), labels_of(names, source)
+        headers = [_header(archive, member, limits) for member in members]
+        limits.check_all_pixels(sum(header.height * header.width for header in headers))
+        shape = _shape(archive, members, headers, source)
+        limits.check_width(math.prod(shape))
+        limits.check_rows_of_pixels(len(members), shape)
+        values = _decoded(archive, members, shape, limits)
+    read_as = {"format": "images", "image_size": list(shape[:2])}
+    return MatrixDataset(
+        compact(values), labels, False, warnings + skipped, read_as, image_shape=shape, files=files
+    )
+
+
+@contextmanager
+def _unzipping(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ZIP_ERRORS as error:
+        raise InvalidInput("bad_file", f"{what} cannot be unzipped: {str(error)[:200]}.") from None
+
+
+def _check_members(members: list[Member], limits: Limits) -> None:
+    if not members:
+        raise InvalidInput("no_rows", "The zip holds no PNG or JPEG files.")
+    limits.check_images(len(members))
+    # zipfile never gives more of a member than its stated size.
+    limits.check_unpacked(sum(member.entry.file_size for member in members))
+    for _, entry in members:
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise unsupported("a zip archive packed by another method than deflate")
+        if entry.flag_bits & 1:
+            raise unsupported("a zip archive with a password")
+
+
+def _header(archive: zipfile.ZipFile, member: Member, limits: Limits) -> _Header:
+    with (
+        _unzipping(place := show(member.name)),
+        archive.open(member.entry) as file,
+        pictures.opened(file, place, limits) as picture,
+    ):
+        return _Header(picture.height, picture.width, pictures.has_colour(picture))
+
+
+def _shape(
+    archive: zipfile.ZipFile, members: list[Member], headers: list[_Header], source: Source
+) -> ImageShape:
+    channels = 3 if any(header.has_colour for header in headers) else 1
+    size = source.options.image_size
+    if source.like_shape and pictures.can_make(source.like_shape):
+        height, width, channels = pictures.in_full(source.like_shape)
+        size = size or (height, width)
+    size = size or _shared_size(archive, members, headers, source.limits) or (DEFAULT_SIDE, DEFAULT_SIDE)
+    return (*size, channels)
+
+
+def _shared_size(
+    archive: zipfile.ZipFile, members: list[Member], headers: list[_Header], limits: Limits
+) -> tuple[int, int] | None:
+    """If they are all small, and of one size once they are upright."""
+    (short, long), *others = {tuple(sorted(header[:2])) for header in headers}
+    if others or long > DEFAULT_SIDE:
+        return None
+    if short == long:
+        return short, long
+    sizes = set()
+    for member in members:  # a PNG's EXIF may follow its pixels
+        with pictures.opened(_content(archive, member), show(member.name), limits) as picture:
+            sizes.add(pictures.upright(picture).size[::-1])
+    return sizes.pop() if len(sizes) == 1 else None
+
+
+def _content(archive: zipfile.ZipFile, member: Member) -> io.BytesIO:
+    """Read to its end, where its checksum is tested."""
+    with _unzipping(show(member.name)):
+        return io.BytesIO(archive.read(member.entry))
+
+
+def _decoded(
+    archive: zipfile.ZipFile, members: list[Member], shape: ImageShape, limits: Limits
+) -> np.ndarray:
+    values = np.empty((len(members), math.prod(shape)), np.uint8)
+
+    def fill(block: slice) -> None:
+        for row, member in enumerate(members[block], block.start):
+            with pictures.opened(_content(archive, member), show(member.name), limits) as picture:
+                values[row] = pictures.as_row(picture, shape)
+
+    threads.each(fill, threads.chunks(len(members), _BLOCK))
+    return values

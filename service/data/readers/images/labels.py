@@ -1,0 +1,126 @@
+"""The pictures' labels: the names of their folders, or what a CSV file gives for each."""
+
+import csv
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+
+from service.data.messages import show, show_all
+from service.data.options import Limits
+from service.data.readers.files import read_text, unpacked
+from service.data.readers.images.archive import path_parts
+from service.data.readers.source import Source
+from service.errors import InvalidInput, UserError
+from solvers.core.results import Notice
+
+_SPLIT = re.compile(r"(?i)(train|test)(ing)?|val(id|idation)?|dev|eval")
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+_NO_LABELS = Notice(
+    "no_labels",
+    "With neither a folder for each class nor a `labels` file, these pictures serve only to predict.",
+)
+
+
+def labels_of(names: list[str], source: Source) -> tuple[np.ndarray | None, list[Notice]]:
+    if source.labels is None:
+        folders = _folders(names)
+        return (_typed(folders, source.limits), []) if folders else (None, [_NO_LABELS])
+    try:
+        labels, warnings = _matched(names, _lines(source.labels, source))
+    except UserError as error:
+        raise type(error)(error.code, f"labels: {error.message}") from None
+    return _typed(labels, source.limits), warnings
+
+
+def as_strings(texts: list[str], limits: Limits) -> np.ndarray:
+    limits.check_unpacked(4 * len(texts) * max(map(len, texts)))  # each is padded to the longest
+    return np.array(texts)
+
+
+def _typed(labels: list[str], limits: Limits) -> np.ndarray:
+    """Numbers only where that loses nothing, so 007 stays text."""
+    if all(map(_WHOLE_NUMBER.fullmatch, set(labels))):
+        return np.array(list(map(int, labels)))
+    return as_strings(labels, limits)
+
+
+def _folders(names: list[str]) -> list[str] | None:
+    """Each picture's, below those that hold them all. None if they are all in one."""
+    paths = [name.split("/")[:-1] for name in names]
+    outer = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*paths, strict=False))))
+    depths = {len(path) - outer: name for path, name in zip(paths, names, strict=True)}
+    if set(depths) == {0}:
+        return None
+    advice = "Send one folder that holds a folder of pictures for each class, or send a `labels` file."
+    tops = sorted({path[outer] for path in paths if len(path) > outer})
+    if len(tops) > 1 and all(map(_SPLIT.fullmatch, tops)):
+        raise InvalidInput(
+            "bad_folders",
+            f"The folders {show_all(tops)} look like parts of a dataset, and not like classes. Upload each "
+            "by itself. If they are classes, send a `labels` file.",
+        )
+    if max(depths) > 1:
+        example = show(depths[max(depths)])
+        raise InvalidInput("bad_folders", f"{example} lies too deep to tell its class. {advice}")
+    if 0 in depths:
+        raise InvalidInput(
+            "bad_folders", f"{show(depths[0])} is in no class's folder, as others are. {advice}"
+        )
+    return [path[outer] for path in paths]
+
+
+def _lines(file: Path, source: Source) -> Iterator[tuple[int, str, str]]:
+    """Each one's number, file name and label."""
+    with unpacked(file, source.limits) as path:
+        text = read_text(path, source.options.encoding)
+    first = next(line for line in text.lines() if line.strip()).decode()
+    try:
+        delimiter = next(
+            (each for each in "\t;," if len(next(csv.reader([first], delimiter=each))) == 2), ","
+        )
+        records = csv.reader(map(bytes.decode, text.lines()), delimiter=delimiter, skipinitialspace=True)
+        for record in records:
+            if not any(cells := [cell.strip() for cell in record]):
+                continue
+            if len(cells) != 2 or not all(cells):
+                message = f"Line {records.line_num} must have two cells: a file's name, and then its label."
+                raise InvalidInput("bad_labels", message)
+            yield records.line_num, cells[0], cells[1]
+    except csv.Error as error:
+        raise InvalidInput("bad_labels", f"the file is not valid CSV: {error}.") from None
+
+
+def _matched(names: list[str], lines: Iterator[tuple[int, str, str]]) -> tuple[list[str], list[Notice]]:
+    """A line may leave out a picture's first folders and its ending, or begin with more folders."""
+    by_file_name = defaultdict(list)
+    for row, name in enumerate(names):
+        *folders, own = name.split("/")
+        for spelling in (own, own.rpartition(".")[0]):
+            by_file_name[spelling].append((row, folders[::-1]))
+    labels, strangers = dict[int, str](), []
+    for count, (line, name, label) in enumerate(lines):
+        *folders, own = path_parts(name) or [""]
+        rows = [
+            row
+            for row, above in by_file_name.get(own, ())
+            if all(one == other for one, other in zip(above, reversed(folders), strict=False))
+        ]
+        rows = [row for row in rows if names[row] == name] or rows
+        if len(rows) > 1:
+            both = show_all([names[row] for row in rows[:2]])
+            raise InvalidInput("bad_labels", f"Line {line}: {show(name)} fits {both}. Give its whole path.")
+        if rows and labels.setdefault(rows[0], label) != label:
+            raise InvalidInput("bad_labels", f"Line {line}: {show(name)} has another label further up.")
+        if not rows and count:  # the first line may be a header
+            strangers.append(name)
+    if lacking := [name for row, name in enumerate(names) if row not in labels]:
+        raise InvalidInput(
+            "missing_label",
+            f"no line names {len(lacking)} of the {len(names)} pictures: {show_all(lacking)}.",
+        )
+    message = f"`labels` names files that the zip lacks, {len(strangers)} in all: {show_all(strangers)}."
+    return [labels[row] for row in range(len(names))], [Notice("unused_labels", message)] * bool(strangers)
