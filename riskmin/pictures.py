@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from riskmin.wire import Json, RiskminError
-from service.data.formats import PICTURE_ENDINGS
+
+PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".jpe", ".jfif")  # as the server has them
 
 
 def names_pictures(data: Any) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from riskmin import offline
+from riskmin import offline, pictures
+from service.data import formats
 from tests.support.api import codes, expect, problem
 from tests.support.pictures import COLOURS, patch_of, patches, saved, zipped
 
@@ -35,6 +36,10 @@ def dataset(embedded_api):
 @pytest.fixture(scope="module")
 def model(embedded_api, dataset):
     return embedded_api.train({"dataset_id": dataset["id"]} | QUICK)
+
+
+def test_the_client_knows_the_servers_endings():
+    assert pictures.PICTURE_ENDINGS == formats.PICTURE_ENDINGS
 
 
 def test_from_3000_pictures_to_a_prediction(embedded_api, start, tmp_path):

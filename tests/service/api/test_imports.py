@@ -12,7 +12,7 @@ from riskmin.client import Client, RiskminError
 from service.backend import Backend
 from service.settings import Settings
 from service.store.migrate import migrate
-from tests.support import WDBC, backends
+from tests.support import WDBC, backends, pictures
 from tests.support.api import Api, expect, problem
 from tests.support.processes import background, free_port, run, wait_until
 from tests.support.proxy import Proxy
@@ -68,6 +68,19 @@ def test_refusals(server, embedded_api, root, path):
     assert "labels_uri" in problem(post(server, path, uri=inside, labels_uri=outside), 403)
     problem(post(server, path, uri=f"{inside}x"), 404)
     problem(post(server, path, uri=inside, source="example"))
+
+
+def test_pictures_by_address(server, root):
+    np.save(root / "images.npy", np.ones((3, 4, 5)))
+    array = expect(post(server, uri=f"{root.as_uri()}/images.npy"), 201)
+    files = pictures.patches(3)
+    (root / "p.zip").write_bytes(pictures.zipped(files))
+    (root / "p.csv").write_text("".join(f"{name},{at}\n" for at, name in enumerate(files)))
+    fields = {"uri": f"{root.as_uri()}/p.zip", "labels_uri": f"{root.as_uri()}/p.csv", "like": array["id"]}
+    found = expect(post(server, **fields), 201)
+    assert (array["image_shape"], found["image_shape"]) == ([4, 5], [4, 5, 1])
+    rows = server.items(f"/datasets/{found['id']}/rows")
+    assert [(row["label"], row["file"]) for row in rows] == list(enumerate(files))
 
 
 def test_the_files_beside_a_bed_are_found(server, root):
