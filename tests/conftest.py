@@ -169,8 +169,8 @@ def pytest_make_collect_report():
 
 
 def fail_if_skipped_in_ci(report):
-    """CI provides all that the tests need, so a skip there is a check that was silently lost."""
-    if report.skipped and os.environ.get("CI") == "true":
+    """CI provides all that the tests need but a GPU, so a skip there is a check that was silently lost."""
+    if report.skipped and os.environ.get("CI") == "true" and "needs a GPU" not in str(report.longrepr):
         report.outcome = "failed"
         report.longrepr = f"Nothing may skip when CI=true: {report.longrepr}"
     return report

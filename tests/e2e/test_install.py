@@ -5,10 +5,13 @@ import venv
 from importlib.metadata import distribution
 from pathlib import Path
 
+import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
 from tests.support import CHECKOUT
+from tests.support.api import problem
+from tests.support.files import npz
 from tests.support.main_job import run_main_job
 from tests.support.processes import run
 from tests.support.server import environment, serve
@@ -69,3 +72,6 @@ def test_an_installed_copy_runs_beside_a_users_own_modules(source, home, tmp_pat
     with serve(project, settings, program=prefix / "bin/riskmin") as api:
         run_main_job(api)
         assert all(api.get(path).is_success for path in ("/docs", "/", "/static/vendor/uPlot.min.css"))
+        images = api.upload(npz(X=np.zeros((4, 8, 8)), y=np.arange(4) % 2))
+        refusal = api.post("/train", json={"dataset_id": images["id"], "model": "cnn"})
+        assert "pip install '.[deep]'" in problem(refusal)

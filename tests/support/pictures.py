@@ -39,3 +39,16 @@ def patches(count, seed=0):
         colour, format = list(COLOURS)[number % 3], ("PNG", "JPEG")[number % 2]
         files[f"{colour}/{number}.{format}"] = saved(patch_of(colour, random), format)
     return files
+
+
+def bars(count, classes=3, seed=0):
+    """Grey noise of 12 by 12, with a bar somewhere. It is level, upright, or slanted one way or the other."""
+    random, along = np.random.default_rng(seed), np.arange(-2, 3)
+    images, labels = (
+        random.integers(0, 60, (count, 12, 12), np.uint8),
+        np.arange(count, dtype=np.int32) % classes,
+    )
+    for image, label, (line, column) in zip(images, labels, random.integers(3, 9, (count, 2)), strict=True):
+        down, across = [(0, 1), (1, 0), (1, 1), (1, -1)][label]
+        image[line + down * along, column + across * along] = 255
+    return images, labels

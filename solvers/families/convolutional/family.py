@@ -20,7 +20,8 @@ from solvers.families.convolutional.layout import multiply_adds
 if TYPE_CHECKING:
     from solvers.core.folds import TrainingSet
 
-_SECONDS_A_MULTIPLY_ADD = 5e-11  # of scoring an image, when two cores train on it
+# When two cores train. The multiply-adds are those of scoring an image.
+_SECONDS_A_MULTIPLY_ADD, _SECONDS_A_STEP, _SECONDS_TO_IMPORT = 4e-11, 5e-3, 3.0
 _FIXED = {"loss": "logistic", "penalty": "none", "solver": "sgd", "multiclass": "softmax"}
 _CANDIDATE_CHANNELS = 16
 _MOST_CHANNELS = 256
@@ -79,9 +80,9 @@ class CnnFamily(Family):
             return
         size, worth = shape.size, 0.6
         an_epoch = size.fits * _an_epoch(size, _CANDIDATE_CHANNELS)
-        epochs = min(max(int(worth * seconds / an_epoch), 2), 40)
+        epochs = min(max(int((worth * seconds - _SECONDS_TO_IMPORT) / an_epoch), 2), 40)
         fields = {self.name: {"channels": _CANDIDATE_CHANNELS}, "max_epochs": epochs}
-        yield Candidate("convolutional network", fields, epochs * an_epoch, worth)
+        yield Candidate("convolutional network", fields, _SECONDS_TO_IMPORT + epochs * an_epoch, worth)
 
     def memory(self, settings: FitSettings, size: Size) -> float:
         """PyTorch itself, the images, and what a batch leaves in each layer."""
@@ -100,4 +101,7 @@ class CnnFamily(Family):
 def _an_epoch(size: Size, channels: int) -> float:
     """Seconds, as if the images were square and grey."""
     side = math.isqrt(size.width) or 1
-    return size.rows * (2e-5 + _SECONDS_A_MULTIPLY_ADD * multiply_adds((side, side), channels))
+    steps = max(size.rows / 128, 8)
+    return _SECONDS_A_STEP * steps + _SECONDS_A_MULTIPLY_ADD * size.rows * multiply_adds(
+        (side, side), channels
+    )

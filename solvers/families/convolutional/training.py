@@ -30,6 +30,7 @@ STEP, MOMENTUM, DECAY, SMOOTHING = 0.2, 0.9, 5e-4, 0.1
 _EPOCHS, _LEAST_STEPS = 40, 500
 _USEFUL_STEPS = 30  # with fewer, the fit counts as cut short
 _MOST_ASIDE = 1000
+_NATIVE_BFLOAT16 = ("avx512_bf16", "amx_bf16")
 _PATIENCE = 0.4  # of the schedule
 _MOST_SCORED = 5000  # training rows, for the model's figures
 _SCORING_COST = 0.4  # of a step, for as many images
@@ -78,7 +79,7 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     if device.type == "cuda":
         is_native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        is_native = torch.cpu._is_avx512_bf16_supported()
+        is_native = any(has for name, has in torch.cpu.get_capabilities().items() if name in _NATIVE_BFLOAT16)
     return torch.autocast(device.type, torch.bfloat16, enabled=is_native)
 
 
@@ -114,7 +115,7 @@ class _Trainer:
             # The schedule's end is usually best, so an earlier network must be better beyond chance.
             if least is None or not _is_clearly_worse(faults, least, weights[aside]):
                 best, outputs, best_share = copy.deepcopy(network), own, schedule.share
-                least = min(faults, faults if least is None else least, key=weights[aside].__matmul__)
+                least = faults if least is None or weights[aside] @ (faults - least) < 0 else least
             elif schedule.share - best_share > _PATIENCE:
                 break
         sharpening = _sharpening(outputs, labels[aside], weights[aside]) if len(outputs) else 1.0

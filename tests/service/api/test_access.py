@@ -94,6 +94,8 @@ def test_schemathesis_finds_no_fault(tmp_path):
             "15",
             "--seed",
             "0",
+            "--request-timeout",
+            "130",  # an example waits for its job
             "--phases",
             "examples,fuzzing",
             "--exclude-method",

@@ -4,6 +4,7 @@ from itertools import product
 
 import pytest
 
+from solvers.families.registry import FAMILIES
 from tests.support.api import problem
 from tests.support.files import npz
 from tests.support.oracle import random_case
@@ -25,6 +26,7 @@ CERTIFIED = {
     ("linear", "zero_one", "none", "pocket"): False,
     ("kernel", "hinge", "l2", "smo"): True,
     ("mlp", "logistic", "l2", "adam"): False,
+    ("cnn", "logistic", "none", "sgd"): False,
     ("forest", None, None, "auto"): False,
     ("boosting", "logistic", None, "xgboost"): False,
     ("auto", None, None, "auto"): False,
@@ -50,6 +52,8 @@ def spec_of(embedded_api):
         spec = dict(zip(NAMES, combination, strict=True), dataset_id=dataset["id"])
         if spec["loss"] in ("perceptron", "zero_one") and spec["penalty"] == "l0":
             spec["max_complexity"] = 2  # these losses have no scale, and so no lambda
+        if spec["model"] == "cnn":
+            spec["image"] = {"shape": [1, 3]}
         return spec
 
     return spec_of
@@ -69,7 +73,8 @@ def test_what_is_listed_trains_and_has_a_gap_exactly_if_certified(embedded_api, 
             spec["lambda"] = 0.1
         return embedded_api.submit(spec | ({"max_epochs": 2} if spec["loss"] else {}))
 
-    jobs = {combination: submit(combination) for combination in listed}
+    able = [each for each in listed if not FAMILIES[each[0]].missing_library()]
+    jobs = {combination: submit(combination) for combination in able}
     for combination, job in jobs.items():
         model = embedded_api.model_of(job)
         assert (model["metrics"]["duality_gap"] is not None) == listed[combination], combination

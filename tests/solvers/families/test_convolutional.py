@@ -1,0 +1,181 @@
+"""Convolutional networks: their layers against PyTorch's own, and their training on made-up images."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from solvers.core.errors import Cancelled, Damaged, Unsupported
+from solvers.core.folds import Fold, HeldRows, TrainingSet
+from solvers.core.loss_model import scoring_of
+from solvers.core.run import Run
+from solvers.core.settings import FitSettings, ImageOptions
+from solvers.families.convolutional import layout
+from solvers.families.convolutional.family import CnnFamily, CnnOptions
+from solvers.families.convolutional.model import Committee
+from solvers.families.convolutional.schedule import Schedule
+from solvers.matrix.matrix import Matrix
+from solvers.training import train
+from tests.support.pictures import bars
+
+torch = pytest.importorskip("torch")
+SOFTMAX = FitSettings(loss="logistic", multiclass="softmax")
+
+
+def fitted(images, labels, weights=None, run=None, epochs=6, seconds=3600.0, **options):
+    settings = FitSettings(
+        family="cnn",
+        options=CnnOptions(**{"channels": 4, "device": "cpu"} | options),
+        image=ImageOptions(list(images.shape[1:])),
+        max_epochs=epochs,
+        max_seconds=seconds,
+    )
+    weights = np.ones(len(labels)) if weights is None else weights
+    return train(TrainingSet(Matrix(flat(images)), labels, weights), settings, run=run)
+
+
+def flat(images):
+    return images.reshape(len(images), -1)
+
+
+def answers(fit, images):
+    return fit.model.decide(fit.model.scores(flat(images)))
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 30, 1), (9, 17, 3), (28, 28, 1), (45, 64, 3)])
+def test_the_arrays_score_as_pytorch_does(shape, classes):
+    from solvers.families.convolutional.network import Network, as_scores
+
+    torch.manual_seed(0)
+    network, images = Network(shape[2], layout.stages(shape, 3), classes), 2 * torch.randn(6, *shape) + 1
+    for _ in range(20):  # so that batch normalisation has something to fold in
+        network(images.permute(0, 3, 1, 2))
+    expected = as_scores(1.5 * network.eval()(images.permute(0, 3, 1, 2)).detach().numpy())
+    plain = np.zeros(shape[2]), np.ones(shape[2])
+    model = Committee(scoring_of(SOFTMAX, classes), shape, *plain, [network.as_member(1.5)])
+    rows = flat(images.numpy())
+    model.check(rows.shape[1], None)
+    np.testing.assert_allclose(model.scores(rows), expected, atol=2e-5)
+    np.testing.assert_allclose(model.scores(sparse.csr_array(rows[4:5])), model.scores(rows)[4:5], rtol=1e-12)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return fitted(*bars(400), members=2)
+
+
+def test_it_learns_shapes_wherever_they_stand(fit):
+    images, labels = bars(200, seed=1)
+    chances = fit.model.probabilities(fit.model.scores(flat(images)))
+    assert fit.converged and fit.metrics.epochs == pytest.approx(12) and len(fit.model.members) == 2
+    assert np.mean(answers(fit, images) == labels) > 0.97
+    assert chances[np.arange(200), labels].mean() > 0.93  # more than the smoothed labels' own share
+
+
+def test_its_figures_are_those_of_the_stored_model(fit):
+    images, labels = bars(400)
+    risk = fit.model.risk(fit.model.scores(flat(images)), labels, np.ones(400))
+    assert fit.metrics.risk == pytest.approx(risk, abs=0.01)
+
+
+def test_a_seed_gives_the_same_network_and_members_differ(fit):
+    again, (first, second) = fitted(*bars(400)), fit.model.members
+    np.testing.assert_array_equal(again.model.members[0].coef, first.coef)
+    assert not np.allclose(first.coef, second.coef)
+
+
+def test_weights_decide_between_rows_that_disagree():
+    images, labels = bars(200, classes=2)
+    both = np.vstack([images, images]), np.r_[labels, 1 - labels].astype(np.int32)
+    fit = fitted(*both, np.repeat([1.0, 9.0], 200), epochs=10)
+    assert np.mean(answers(fit, images) == 1 - labels) > 0.9
+
+
+def test_flipping_makes_mirror_images_alike():
+    images, labels = bars(400, classes=4)
+    slanted = images[labels > 1], labels[labels > 1] - 2
+    errors = [fitted(*slanted, epochs=10, augment=each).metrics.error_rate for each in ("none", "flip")]
+    assert errors[0] < 0.05 and errors[1] > 0.25
+
+
+def test_on_noise_it_stops_early_and_stays_unsure():
+    random = np.random.default_rng(0)
+    noise = random.normal(size=(500, 8, 8))
+    fit = fitted(
+        noise[:400], random.integers(2, size=400, dtype=np.int32), epochs=60, augment="none", channels=8
+    )
+    assert fit.metrics.epochs < 59
+    assert np.abs(fit.model.probabilities(fit.model.scores(flat(noise[400:]))) - 0.5).mean() < 0.1
+
+
+class Clock:
+    """A run whose time passes only when it is told to."""
+
+    def __init__(self, seconds):
+        self.seconds, self.time_left = 0.0, seconds
+
+    def in_time(self):
+        return self.time_left > 0
+
+
+@pytest.mark.parametrize(("seconds", "steps"), [(10_000, 1000), (300, 290), (2.5, 3)])
+def test_the_schedule_ends_with_its_steps_or_before_its_time(seconds, steps):
+    run = Clock(seconds)
+    schedule, lengths = Schedule(1000, run, spare_steps=10), []
+    while not schedule.is_done:
+        lengths.append(schedule.step_length)
+        run.seconds, run.time_left = run.seconds + 1, run.time_left - 1
+        schedule.advance()
+    assert len(lengths) == steps and min(lengths) > 0
+    assert steps < 10 or (max(lengths) == pytest.approx(1, abs=0.02) and lengths[-1] < 0.01)
+
+
+def test_the_model_and_each_fold_get_a_share_of_the_time(fit, monkeypatch):
+    (images, labels), seconds = bars(9), []
+    monkeypatch.setattr(
+        CnnFamily, "fit", lambda self, data, settings, run: seconds.append(run.time_left) or fit
+    )
+    data = TrainingSet(Matrix(flat(images)), labels, np.ones(9))
+    fold = Fold(data, HeldRows(flat(images), None, labels, np.ones(9), np.ones(9)))
+    train(data, replace(fit.settings, max_seconds=1.2e6), [lambda: fold] * 3)
+    assert seconds == pytest.approx(0.85e5 * np.array([3, 4, 6, 12]), rel=1e-3)
+
+
+def test_no_time_still_gives_a_model_and_says_so():
+    fit = fitted(*bars(100), seconds=1e-6, members=3)
+    assert fit.stop_reason == "max_seconds" and np.isfinite(fit.model.scores(flat(bars(5)[0]))).all()
+
+
+def test_cancelling():
+    reports = []
+    with pytest.raises(Cancelled):
+        fitted(*bars(100), run=Run(reports.append, lambda: any(each.risk for each in reports)), epochs=10**6)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda layer: layer._replace(pool=np.array([0, 1])),
+        lambda layer: layer._replace(kernels=layer.kernels[:, :, :, :1], biases=layer.biases[:1]),
+        lambda layer: layer._replace(biases=layer.biases * np.float32("nan")),
+    ],
+)
+def test_a_damaged_layer_is_refused(fit, damage):
+    member = fit.model.members[0]
+    damaged = member._replace(convolutions=[damage(member.convolutions[0]), *member.convolutions[1:]])
+    with pytest.raises(Damaged):
+        replace(fit.model, members=[damaged]).check(144, None)
+
+
+def test_asking_for_a_gpu_where_there_is_none(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(Unsupported, match="finds no GPU"):
+        fitted(*bars(20), device="cuda")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="It needs a GPU")
+def test_a_gpu_is_used_where_there_is_one():
+    fit, (images, labels) = fitted(*bars(400), device="auto", epochs=12), bars(200, seed=1)
+    assert "GPU" in fit.solver_reason and np.mean(answers(fit, images) == labels) > 0.97
