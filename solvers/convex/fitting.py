@@ -70,6 +70,7 @@ def _finished(
         notices.append(_MAKESHIFT)
     model = whole.model(solution)
     error_rate = whole.error_rate(solution, model)
+    notices += whole.warnings(solution)  # a fitter would not know the copy below for its own
     solution = replace(solution, mistakes=lambda _: error_rate)
     own, measured = solution.path_point(model.nonzeros), ending == "at_lambda" and not solution.is_refuted
     lam = {"trivial": None, "limit": 0.0}.get(ending, solution.lam)
@@ -92,7 +93,7 @@ def _finished(
         else sorted([own, *(each for each in path if each.lam != own.lam)], key=_falling),
         risk_bound=rademacher.risk_bound(solution),
     )
-    return replace(finished, warnings=[*notices, *whole.warnings(solution), *_warnings(finished)])
+    return replace(finished, warnings=[*notices, *_warnings(finished)])
 
 
 def _falling(point: PathPoint) -> float:

@@ -117,6 +117,7 @@ def test_a_zip_of_another_shape_suits_a_model(embedded_api, dataset, model):
 def test_the_client_and_a_bundle_take_folders(client, tmp_path, spec):
     folder = written(FEW | {".hidden/a.png": b""}, tmp_path / "few")
     model, labels = client.fit(folder, image_size=(5, 4), **spec), np.repeat(list(COLOURS), 10).tolist()
+    assert ("virtual_support_vectors" in codes(model.info)) == ("image" in spec)
     for each in (model, offline.load(model.export()), client.import_model(model.export())):
         assert each.info["image_shape"] == [5, 4, 3]
         assert each.predict(folder).tolist() == labels
