@@ -64,13 +64,23 @@ def lost(old, new, path=""):
         yield f"{path}: {old} is now {new}"
 
 
+def widen_image_shape(schemas):
+    """It may now be left out, or have a third number."""
+    if image := schemas.get("Image"):
+        del image["required"]
+        shape = image["properties"]["shape"] | {"maxItems": 3}
+        image["properties"]["shape"] = {"title": shape.pop("title"), "anyOf": [shape]}
+
+
 def test_the_schema_has_all_that_it_had(release, embedded_api):
     old = json.loads((release / "openapi.json").read_text())
     del old["info"]
     del old["components"]["schemas"]["Upload"]["required"]  # only `file`, for which `source` may now stand
+    widen_image_shape(old["components"]["schemas"])
     for operation in (each for path in old["paths"].values() for each in path.values()):
         for body in operation.get("requestBody", {}).get("content", {}).values():
             if "$defs" in body["schema"]:  # to which its references did not lead
+                widen_image_shape(body["schema"]["$defs"])
                 body["schema"] = self_contained(body["schema"])
     assert not list(lost(old, embedded_api.read("/openapi.json")))
 
