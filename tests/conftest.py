@@ -18,6 +18,8 @@ from tests.support.main_job import endless
 from tests.support.processes import run
 from tests.support.server import serve
 
+os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # as the cnn family does, since tests import PyTorch first
+
 SETUPS = ["embedded", "redis+postgres"]
 FEW_BUT_LONG = {"test_install.py"}
 

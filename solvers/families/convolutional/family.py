@@ -1,6 +1,7 @@
 """The cnn family: convolutional networks, for rows that are images."""
 
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -65,6 +66,8 @@ class CnnFamily(Family):
         )
 
     def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
+        # By default PyTorch's threads spin for milliseconds as they wait, which on shared cores is ruinous.
+        os.environ.setdefault("GOMP_SPINCOUNT", "2000")
         from solvers.families.convolutional.training import train_committee
 
         return train_committee(data, settings, run)
