@@ -3,6 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from solvers.families import registry
+
+OF_TABLES = [name for name, family in registry.FAMILIES.items() if not family.needs_image]
+
 
 def customers(rows=1500, seed=0):
     """`spend` and `plan` decide who is `gone`, and `noise` says nothing. The rarer label sorts first."""

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from service.data.examples import Roles, select
 from service.data.features.encoder import Encoder, Preparation
 from service.data.options import Limits
-from solvers.families.registry import FAMILIES
 from tests.support import files
+from tests.support.tables import OF_TABLES
 
 ROWS = 12
 WORDS = ["good", "BAD", "film", "été", "οδος", "很好"]
@@ -78,7 +78,7 @@ def test_every_format_gives_the_same_features_and_labels(upload, columns):
     assert first[2] == sorted(set(columns["y"])) and others == [first] * 3
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", OF_TABLES)
 @seeded(1)
 @given(tables())
 def test_every_format_gives_the_same_model(embedded_api, family, columns):

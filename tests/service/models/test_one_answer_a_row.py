@@ -8,8 +8,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from solvers.families.registry import FAMILIES
 from tests.support import files
+from tests.support.tables import OF_TABLES
 
 EMPTY = (None, None)
 SAVERS = [files.csv, files.jsonl, files.parquet, files.xlsx]
@@ -35,7 +35,7 @@ def linear(embedded_api, training):
     return embedded_api.train({"dataset_id": training["id"], "target": "y", "lambda": 0.1})
 
 
-@pytest.fixture(scope="module", params=FAMILIES)
+@pytest.fixture(scope="module", params=OF_TABLES)
 def trained(request, embedded_api, training):
     return embedded_api.train({"dataset_id": training["id"], "target": "y", "model": request.param})
 
