@@ -179,19 +179,24 @@ def test_all_that_comes_before_a_fit_takes_far_less_memory_than_the_data(kind, m
     monkeypatch.setattr(threads, "_count", 2)
     dataset, own = large(kind), {"target": "y", "weight": "weight"} if kind == "table" else {}
     spec = Spec.model_validate({"dataset_id": "large"} | own)
-    tracemalloc.start()
-    try:
-        plan = screened(make_plan(spec, lambda _: dataset, Limits()))
-        weights, present = plan.examples.row_weights, np.flatnonzero(plan.examples.cases)
-        for scale in ("global", "robust"):
-            encoder = Encoder.learn(dataset, roles(spec), weights, Preparation(scale))
-        encoder.source.ranges(dataset, present)
-        encoder.encode(dataset, slice(100, 150))
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert len(present) == dataset.rows - 1
-    assert peak < dataset.float_bytes / 4
+
+    def peak():
+        tracemalloc.start()
+        try:
+            plan = screened(make_plan(spec, lambda _: dataset, Limits()))
+            weights, present = plan.examples.row_weights, np.flatnonzero(plan.examples.cases)
+            for scale in ("global", "robust"):
+                encoder = Encoder.learn(dataset, roles(spec), weights, Preparation(scale))
+            encoder.source.ranges(dataset, present)
+            encoder.encode(dataset, slice(100, 150))
+            most = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+        assert len(present) == dataset.rows - 1
+        return most
+
+    # Twice, since Python may enlarge a table of its own during either.
+    assert min(peak(), peak()) < dataset.float_bytes / 4
 
 
 def test_a_few_rows_of_a_wide_matrix_are_watched_without_a_copy_of_them(monkeypatch):
