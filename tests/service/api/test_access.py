@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import WDBC
+from tests.support import CHECKOUT, WDBC
 from tests.support.api import expect, problem
 from tests.support.main_job import endless
 from tests.support.server import SCRIPTS, environment, serve
@@ -102,8 +102,19 @@ def test_schemathesis_finds_no_fault(tmp_path):
             "DELETE",
         ]
         local = environment({"no_proxy": "127.0.0.1"})
-        for extra in (options, [*options[:-2], "--include-method", "DELETE"]):
+        text_files = {"SCHEMATHESIS_HOOKS": str(CHECKOUT / "tests/support/schemathesis_hooks.py")}
+        forms = ["--mode", "positive", "--include-path-regex", "^/(datasets|imports|models)$"]
+        for extra, hooks in (
+            (options, text_files),
+            ([*options, *forms], {}),
+            ([*options[:-2], "--include-method", "DELETE"], {}),
+        ):
             done = subprocess.run(
-                [*command, *extra], cwd=tmp_path, env=local, capture_output=True, text=True, timeout=400
+                [*command, *extra],
+                cwd=tmp_path,
+                env=local | hooks,
+                capture_output=True,
+                text=True,
+                timeout=400,
             )
             assert done.returncode == 0, done.stdout[-6000:]
