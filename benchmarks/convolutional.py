@@ -1,6 +1,6 @@
 """Convolutional networks on MNIST: python -m benchmarks.convolutional [rate] [single] [committee]
 
-`single` takes half an hour. `committee` is meant for a GPU, and so is run only if it is named.
+`single` takes half an hour. `committee` takes two hours without a GPU, and so is run only if it is named.
 """
 
 import json

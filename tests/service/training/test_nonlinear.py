@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits, load_iris
 
+from solvers.families import registry
 from tests.support import CHECKOUT
 from tests.support.api import expect, problem
 from tests.support.files import npz, table
@@ -146,7 +147,10 @@ def test_the_examples_learn_digits(embedded_api, test_data, path):
     )
     few = embedded_api.upload(npz(X=pixels.reshape(-1, 784)[::25], y=digits[::25]))
     spec = json.loads(path.read_text()) | {"dataset_id": few["id"]}
-    model = embedded_api.train(spec | ({"max_epochs": 15} if spec["model"] == "mlp" else {}))
+    if missing := registry.FAMILIES[spec["model"]].missing_library():
+        pytest.skip(missing)
+    smaller = {"mlp": {"max_epochs": 15}, "cnn": {"max_epochs": 15, "cnn": {"members": 2, "channels": 8}}}
+    model = embedded_api.train(spec | smaller.get(spec["model"], {}))
     assert embedded_api.evaluate(model, embedded_api.upload(*files))["error_rate"] < 0.2
 
 
