@@ -16,6 +16,7 @@ from service.data import dataset as stored
 from service.data.listing import page_of_rows
 from service.data.readers import read
 from service.data.readers.stored import read_again
+from service.data.table_dataset import TableDataset
 from service.errors import NotFound
 from service.schemas.common import Page
 from service.schemas.datasets import Dataset, Upload
@@ -99,7 +100,7 @@ def lender(backend: Backend, models: ModelCache, name: str | None) -> stored.Dat
         raise NotFound(error.code, f"like: there is no dataset or model {name!r}.") from None
     like = model.trained.as_like()
     # An old model's dataset knows more, if it is still there.
-    if isinstance(like, stored.TableDataset) and not like.cells.num_columns:
+    if isinstance(like, TableDataset) and not like.cells.num_columns:
         with suppress(NotFound):
             return backend.datasets.load(backend.models.get(model.id)["dataset_id"])
     return like

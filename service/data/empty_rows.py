@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from service.data.dataset import TableDataset
+from service.data.table_dataset import TableDataset
 from solvers.core.results import Notice
 
 

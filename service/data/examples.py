@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from service.data.dataset import Column, Dataset, MatrixDataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.levels import Label, Levels
+from service.data.matrix_dataset import MatrixDataset
 from service.data.messages import show, show_all
 from service.data.options import Limits
+from service.data.table_dataset import Column, TableDataset
 from service.data.targets import distinct_labels, label_warnings, labels_to_match
 from service.errors import InvalidInput
 from solvers.core import cases

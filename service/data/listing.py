@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data.cells import EXACT_INTEGERS
-from service.data.dataset import Column, Dataset, MatrixDataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.levels import BOOLEANS
+from service.data.matrix_dataset import MatrixDataset
+from service.data.table_dataset import Column, TableDataset
 from service.errors import TooLarge
 from solvers.matrix.arrays import sparse_rows
 from solvers.matrix.genotypes import Genotypes

@@ -8,9 +8,10 @@ from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from service.data.dataset import ImageShape
 from service.data.options import Limits
+from service.data.table_dataset import ImageShape
 from service.errors import InvalidInput, UserError
+from solvers.core.settings import full_shape
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -31,13 +32,8 @@ _TURNS = {
 _WHITE = 255
 
 
-def in_full(shape: ImageShape) -> ImageShape:
-    """With the channels, which a grey image's shape may leave out."""
-    return (*shape, 1)[:3]
-
-
 def can_make(shape: ImageShape) -> bool:
-    return in_full(shape)[2] in _MODES
+    return full_shape(shape)[2] in _MODES
 
 
 @contextmanager
@@ -92,7 +88,7 @@ def reshaped(rows: np.ndarray, shape: ImageShape, wanted: ImageShape) -> np.ndar
     """Stored pictures, at another size or with other channels."""
     from PIL.Image import fromarray
 
-    pictures = rows.reshape(-1, *(shape if in_full(shape)[2] > 1 else shape[:2]))
+    pictures = rows.reshape(-1, *(shape if full_shape(shape)[2] > 1 else shape[:2]))
     result = np.empty((len(rows), np.prod(wanted)), np.uint8)
     for at, pixels in enumerate(pictures):
         result[at] = _fitted(fromarray(pixels), wanted)
@@ -121,5 +117,5 @@ def _opaque(picture: "Image") -> "Image":
 def _fitted(picture: "Image", shape: ImageShape) -> np.ndarray:
     from PIL.Image import Resampling
 
-    height, width, channels = in_full(shape)
+    height, width, channels = full_shape(shape)
     return np.asarray(picture.convert(_MODES[channels]).resize((width, height), Resampling.BILINEAR)).ravel()

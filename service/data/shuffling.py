@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from service.data.dataset import Dataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.matrices import csr
+from service.data.table_dataset import TableDataset
 
 
 def of_rows(dataset: Dataset, rows: np.ndarray) -> Dataset:

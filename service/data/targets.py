@@ -7,9 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data.cells import EXACT_INTEGERS, MISSING, is_placeholder, matches, parse_numbers
-from service.data.dataset import STRING, Column, Dataset, MatrixDataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.levels import BOOLEANS, Label, Levels, alike, composed, without_twins
+from service.data.matrix_dataset import MatrixDataset
 from service.data.messages import show, show_all
+from service.data.table_dataset import STRING, Column, TableDataset
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 

@@ -8,12 +8,12 @@ import orjson
 import pyarrow as pa
 
 from service.data.cells import EXACT_INTEGERS
-from service.data.dataset import TableDataset
 from service.data.empty_rows import with_empty_rows
 from service.data.features.instances import Fields, fault
 from service.data.features.picture_instances import with_pixels
 from service.data.messages import show
 from service.data.options import Limits
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput
 from service.models import explanation
 from service.models.deciding import UNANSWERED, Decider

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from service.data.features.matrix import MatrixFeatures
 from service.data.levels import name_key
 from service.data.messages import show_all
-from service.data.pictures import in_full
 from service.models.trained import TrainedModel
 from solvers.core.results import Notice
+from solvers.core.settings import full_shape
 
 
 def differences(old: TrainedModel, new: TrainedModel) -> Iterator[Notice]:
@@ -24,7 +24,7 @@ def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
     if _rows_taken(old) != _rows_taken(new):
         yield f"The new model takes {_rows_taken(new)}, and the old took {_rows_taken(old)}."
         return
-    was, now = (each.encoder.image_shape and in_full(each.encoder.image_shape) for each in (old, new))
+    was, now = (each.encoder.image_shape and full_shape(each.encoder.image_shape) for each in (old, new))
     if was and was != now:
         yield f"The old model took images of the shape {list(was)}, and the new model does not."
     had, needs = _types(old), _types(new)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from service.data.cells import matches, number_pattern
-from service.data.dataset import TableDataset
+from service.data.table_dataset import TableDataset
 from service.models.answers import Answers, spelled
 from service.models.deciding import UNANSWERED
 from service.models.inspection import sides

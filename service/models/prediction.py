@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from service.data.dataset import Dataset, GenotypeDataset
+from service.data.dataset import Dataset
+from service.data.matrix_dataset import GenotypeDataset
 from service.errors import InvalidInput
 from service.models.trained import TrainedModel
 from solvers.compute import threads

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from service.data.dataset import Dataset, GenotypeDataset, MatrixDataset
+from service.data.dataset import Dataset
 from service.data.examples import counts_in, true_labels
 from service.data.features.matrix import MatrixFeatures, fullest_columns
 from service.data.levels import name_key
+from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from service.data.messages import show
 from service.data.shuffling import of_rows, shuffled
 from service.errors import InvalidInput

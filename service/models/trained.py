@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from service.data import storage
-from service.data.dataset import Dataset, MatrixDataset
+from service.data.dataset import Dataset
 from service.data.examples import Examples, Roles
 from service.data.features import encoders
 from service.data.features.encoder import Encoder
 from service.data.features.table import TableFeatures
 from service.data.levels import Label
+from service.data.matrix_dataset import MatrixDataset
 from service.errors import Conflict
 from service.models.profile import Profile
 from solvers.core.decisions import Rule

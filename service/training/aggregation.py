@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from service.data.dataset import Column, TableDataset
 from service.data.examples import feature_columns
 from service.data.messages import show
+from service.data.table_dataset import Column, TableDataset
 from service.training.plan import Plan
 from service.training.translation import roles
 from solvers.compute import threads

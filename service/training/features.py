@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.dataset import MatrixDataset
 from service.data.features.encoder import Encoder
 from service.data.matrices import take, with_rows_zeroed
+from service.data.matrix_dataset import MatrixDataset
 from service.training.folds import Held
 from service.training.plan import Plan
 from service.training.translation import preparation, roles

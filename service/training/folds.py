@@ -6,9 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from service.data.cells import EXACT_INTEGERS
-from service.data.dataset import Dataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.examples import Examples
 from service.data.messages import show, show_all
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput
 from solvers.core import cases
 from solvers.core.results import Notice

@@ -4,9 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from service.data.dataset import Dataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.examples import Examples
 from service.data.messages import show, show_all
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput
 from service.training.folds import Folds, Held
 from solvers.core.results import Notice

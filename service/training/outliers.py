@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from service.data.dataset import GenotypeDataset, MatrixDataset, TableDataset
 from service.data.examples import Examples, feature_columns
 from service.data.features import batches
 from service.data.features.moments import moments
 from service.data.matrices import row_of_entry
+from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from service.data.messages import show
+from service.data.table_dataset import TableDataset
 from service.training.plan import Plan
 from service.training.translation import roles
 from solvers.compute import threads

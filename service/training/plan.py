@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.dataset import Dataset, GenotypeDataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.examples import Examples, feature_columns, select, select_alike
 from service.data.features.encoder import check_alike
+from service.data.matrix_dataset import GenotypeDataset
 from service.data.messages import show, show_all
 from service.data.options import Limits
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput, NotFound
 from service.models.deciding import positive_code
 from service.schemas.spec import Spec, Validation

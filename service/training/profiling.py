@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.dataset import Dataset, MatrixDataset
+from service.data.dataset import Dataset
 from service.data.examples import Examples, select
 from service.data.features.encoder import Encoder
 from service.data.features.matrix import fullest_columns
 from service.data.features.ranges import Ranges
 from service.data.features.readings import Readings
+from service.data.matrix_dataset import MatrixDataset
 from service.data.options import Limits
 from service.models.histograms import Histograms
 from service.models.profile import Profile, input_readings, score_readings

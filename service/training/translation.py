@@ -3,10 +3,11 @@
 from dataclasses import asdict, fields, replace
 from typing import Any
 
-from service.data.dataset import Dataset, GenotypeDataset
+from service.data.dataset import Dataset
 from service.data.examples import Roles
 from service.data.features.encoder import Encoder, Preparation
 from service.data.features.matrix import is_mostly_empty
+from service.data.matrix_dataset import GenotypeDataset
 from service.data.options import TextOptions
 from service.schemas.spec import FAMILY_OPTIONS, Spec
 from solvers.core.errors import Unsupported

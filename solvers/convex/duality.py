@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.convex.problem import ROUNDING, Point, Problem, Step, row_sum
+from solvers.convex.problem import ROUNDING, Point, Problem, Step
+from solvers.matrix.row_sums import row_sum
 from solvers.objective import losses
 
 

@@ -1,92 +1,24 @@
 """The problem, minimise risk + penalty, and what is known of it at a point."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, wraps
+from functools import cached_property
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import compiled, row_loop
 from solvers.convex import balance
 from solvers.convex.row_hessians import RowHessians, intercept_inverse
+from solvers.convex.row_kernels import WeightedSums, add_intercept, weigh, weighted_sums
 from solvers.core import cases
 from solvers.matrix.matrix import Matrix
+from solvers.matrix.row_sums import by_row, row_sum
 from solvers.objective import losses
 from solvers.objective.margins import Logistic
 from solvers.objective.penalties import Penalty
 
 ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a float64 sum
 _OF_CURVATURE = ("hessians", "curvature_totals", "intercept_inverse")
-
-WeightedSums = tuple[np.ndarray, np.ndarray]
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-@compiled
-def weighted_sums(shares: np.ndarray, values: np.ndarray) -> WeightedSums:
-    """shares @ values, and shares @ abs(values)."""
-    totals, sizes = np.zeros(values.shape[1]), np.zeros(values.shape[1])
-    block = np.zeros((2, values.shape[1]))
-    for first in range(0, len(shares), 256):  # in blocks, which keeps rounding small
-        for row in range(np.uint64(first), np.uint64(min(first + 256, len(shares)))):
-            for score in range(values.shape[1]):
-                block[0, score] += shares[row] * values[row, score]
-                block[1, score] += shares[row] * abs(values[row, score])
-        for score in range(values.shape[1]):
-            totals[score], sizes[score] = totals[score] + block[0, score], sizes[score] + block[1, score]
-            block[0, score] = block[1, score] = 0.0
-    return totals, sizes
-
-
-@row_loop
-def _add_intercept(products: np.ndarray, intercept: np.ndarray, scores: np.ndarray) -> None:
-    if len(intercept) == 1:
-        for row in range(len(scores)):
-            scores[row, 0] = products[row, 0] + intercept[0]
-        return
-    for row in range(len(scores)):
-        for score in range(len(intercept)):
-            scores[row, score] = products[row, score] + intercept[score]
-
-
-@row_loop
-def _weigh(residuals: np.ndarray, shares: np.ndarray, factors: np.ndarray, totals: np.ndarray) -> None:
-    """factors = shares * residuals, and `totals` gains their sum."""
-    if len(totals) == 1:
-        total = 0.0
-        for row in range(len(shares)):
-            factors[row, 0] = shares[row] * residuals[row, 0]
-            total += factors[row, 0]
-        totals[0] += total
-        return
-    for row in range(len(shares)):
-        for score in range(len(totals)):
-            factors[row, score] = shares[row] * residuals[row, score]
-            totals[score] += factors[row, score]
-
-
-def row_sum(function: Function) -> Function:
-    """Marks a function of a problem as a sum over its rows. See `RowSums`."""
-
-    @wraps(function)
-    def summed(problem: "Problem", *arguments: Any) -> Any:
-        features = problem.features
-        return features.summed(summed if features.is_sharded else function, problem, *arguments)
-
-    return cast(Function, summed)
-
-
-def by_row(function: Function) -> Function:
-    """Marks a function of a problem whose result stays with the rows."""
-
-    @wraps(function)
-    def kept(problem: "Problem", *arguments: Any) -> Any:
-        features = problem.features
-        return features.by_row(kept if features.is_sharded else function, problem, *arguments)
-
-    return cast(Function, kept)
 
 
 class _RoundTrip(NamedTuple):
@@ -163,9 +95,9 @@ class Problem:
         slopes: dict[int, np.ndarray] = {}
 
         def respond(rows: slice, products: np.ndarray) -> None:
-            _add_intercept(products, intercept, scores[rows])
+            add_intercept(products, intercept, scores[rows])
             losses.evaluate_into(self.loss, self.labels[rows], scores[rows], residuals[rows], values[rows])
-            _weigh(
+            weigh(
                 residuals[rows], self.shares[rows], products, slopes.setdefault(rows.start, np.zeros(count))
             )
 

@@ -1,5 +1,6 @@
 """What a caller asks of a fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Annotated, Any, Literal
@@ -34,6 +35,11 @@ OPTIONAL_FIELDS = {
 STRENGTHS = ("lambda", "C", "max_complexity", "max_risk")  # each says how much to regularise
 
 
+def full_shape(shape: Sequence[int]) -> tuple[int, int, int]:
+    """Height, width and channels. A grey image's shape may leave the last out."""
+    return shape[0], shape[1], shape[2] if len(shape) > 2 else 1
+
+
 @dataclass(frozen=True)
 class ImageOptions:
     """Each row is an image, line by line, with the channels of a pixel side by side."""
@@ -46,7 +52,7 @@ class ImageOptions:
 
     @property
     def channels(self) -> int:
-        return self.shape[2] if len(self.shape) > 2 else 1
+        return full_shape(self.shape)[2]
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,13 @@ function may run later, or again, so an array that was passed to it must never c
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class RowSums:
@@ -40,3 +42,25 @@ class RowSums:
     def gathered(self, per_row: np.ndarray) -> np.ndarray:
         """The reverse: all lines, here."""
         return per_row
+
+
+def row_sum(function: Function) -> Function:
+    """Marks a function of a problem as a sum over its rows."""
+
+    @wraps(function)
+    def summed(problem: Any, *arguments: Any) -> Any:
+        features = problem.features
+        return features.summed(summed if features.is_sharded else function, problem, *arguments)
+
+    return cast(Function, summed)
+
+
+def by_row(function: Function) -> Function:
+    """Marks a function of a problem whose result stays with the rows."""
+
+    @wraps(function)
+    def kept(problem: Any, *arguments: Any) -> Any:
+        features = problem.features
+        return features.by_row(kept if features.is_sharded else function, problem, *arguments)
+
+    return cast(Function, kept)

@@ -16,6 +16,7 @@ from service.errors import UserError
 from service.models import bundles, inspection
 from service.models.onnx_export import as_onnx
 from tests.support import CHECKOUT, files
+from tests.support.pictures import zipped
 
 SEEDS = sorted(CHECKOUT.glob("tests/releases/bundles/*/*.riskmin"))
 VALUES = [
@@ -96,14 +97,6 @@ def with_changes(content, chance, damaged):
         else:
             members[name] = changed_member(name, members[name], chance)
     return zipped(members)
-
-
-def zipped(members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as packed:
-        for name, content in members.items():
-            packed.writestr(name, content)
-    return buffer.getvalue()
 
 
 @functools.cache

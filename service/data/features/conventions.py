@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from service.data.amounts import PERCENT, Notation
 from service.data.cells import EXACT_INTEGERS, MISSING, missing_codes
-from service.data.dataset import Column, ColumnType, TableDataset
 from service.data.levels import name_key, parents
 from service.data.readers.decimal_mark import find_decimal
+from service.data.table_dataset import Column, ColumnType, TableDataset
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data import storage
-from service.data.dataset import Dataset, GenotypeDataset, ImageShape, MatrixDataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.examples import Roles, feature_columns
 from service.data.features import genotypes, scaling_graph
 from service.data.features.batches import ALL, Batches, listed
@@ -22,8 +22,10 @@ from service.data.features.ranges import Ranges, Stray
 from service.data.features.scaling import Scaling
 from service.data.features.table import TableFeatures, check_readable
 from service.data.matrices import Features, Rows, first_non_finite, take
+from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from service.data.messages import show, show_all
 from service.data.options import SCALES, TextOptions
+from service.data.table_dataset import ImageShape, TableDataset
 from service.errors import InvalidInput
 from solvers.compute import threads
 from solvers.core.results import Notice

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from service.data import storage
-from service.data.dataset import Dataset, GenotypeDataset, MatrixDataset
+from service.data.dataset import Dataset
 from service.data.features.batches import Batches
 from service.data.features.instances import as_floats
 from service.data.features.matrix import MatrixFeatures
@@ -16,6 +16,7 @@ from service.data.features.ranges import Ranges
 from service.data.features.readings import Readings
 from service.data.features.scaling import Scaling
 from service.data.matrices import Features, Rows
+from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from service.data.variants import Variants
 from solvers.core.results import Notice
 from solvers.graph.features import GraphFeatures

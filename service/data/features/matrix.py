@@ -9,15 +9,18 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from service.data import pictures
-from service.data.dataset import Dataset, GenotypeDataset, ImageShape, MatrixDataset
+from service.data.dataset import Dataset
 from service.data.features.batches import Batches
 from service.data.features.instances import as_floats, fault, wrong_width
 from service.data.features.ranges import Ranges
 from service.data.features.readings import Readings
 from service.data.matrices import Features, Rows, csr, prefers_sparse, resize, take
+from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from service.data.messages import show
+from service.data.table_dataset import ImageShape
 from service.errors import InvalidInput
 from solvers.core.results import Notice
+from solvers.core.settings import full_shape
 from solvers.graph.features import GraphFeatures
 from solvers.graph.values import Value
 from solvers.matrix.arrays import dense
@@ -119,9 +122,7 @@ class MatrixFeatures:
         """Whether it holds pictures from a zip, at another size or with other channels than the model's."""
         if not (isinstance(dataset, MatrixDataset) and dataset.files is not None and self.image_shape):
             return False
-        return (
-            pictures.can_make(self.image_shape) and pictures.in_full(self.image_shape) != dataset.image_shape
-        )
+        return pictures.can_make(self.image_shape) and full_shape(self.image_shape) != dataset.image_shape
 
     def _reshaped(self, values: Features, dataset: MatrixDataset) -> np.ndarray:
         assert dataset.image_shape and self.image_shape

@@ -9,11 +9,11 @@ import pyarrow as pa
 from service.data import amounts
 from service.data.amounts import Amounts, Notation
 from service.data.cells import with_nulls
-from service.data.dataset import TableDataset
 from service.data.features.conventions import Conventions
 from service.data.features.instances import fault
 from service.data.matrices import Rows, take
 from service.data.messages import show
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 

@@ -6,9 +6,9 @@ import re
 from typing import Any
 
 from service.data import pictures
-from service.data.dataset import ImageShape
 from service.data.features.instances import fault
 from service.data.options import Limits
+from service.data.table_dataset import ImageShape
 from service.errors import InvalidInput
 from solvers.compute import threads
 

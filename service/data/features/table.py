@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import to_json
 
-from service.data.dataset import ARRAY, Column, Dataset, TableDataset, public_type
+from service.data.dataset import Dataset
 from service.data.features import blocks, scaling
 from service.data.features.columns import GROUPS
 from service.data.features.columns.group import ColumnGroup, Input, TrainingRows
@@ -21,6 +21,7 @@ from service.data.features.ranges import Ranges
 from service.data.features.readings import Readings
 from service.data.features.scaling import Scaling
 from service.data.matrices import Features, Rows
+from service.data.table_dataset import ARRAY, Column, TableDataset, public_type
 from service.data.text.vocabulary import Vocabulary
 from service.errors import InvalidInput
 from solvers.core.results import Notice

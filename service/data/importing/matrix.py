@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from service.data.dataset import ImageShape, MatrixDataset
 from service.data.importing.growing import GrowingArray
 from service.data.importing.matrix_pieces import pieces_of
 from service.data.importing.shards import PIECE_BYTES, Shard, Shards, blaming
 from service.data.matrices import Features, csr, prefers_sparse, resize
+from service.data.matrix_dataset import MatrixDataset
 from service.data.messages import show
 from service.data.readers.labels import read_labels
 from service.data.readers.matrix import NO_LABELS, build_matrix, checked_labels
+from service.data.table_dataset import ImageShape
 from service.errors import InvalidInput
 from solvers.compute import threads
 from solvers.matrix.arrays import sparse_rows

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from service.data.dataset import Dataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.formats import Format
 from service.data.messages import show
 from service.data.options import Limits, ReadOptions
@@ -16,6 +16,7 @@ from service.data.readers import refuse_misfits
 from service.data.readers.files import unpacked
 from service.data.readers.recognition import binary_format, find_format
 from service.data.readers.source import Source
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput, UserError
 
 PIECE_BYTES = 2**24

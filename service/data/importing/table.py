@@ -15,7 +15,6 @@ import pyarrow as pa
 
 from service.data import storage
 from service.data.cells import is_list, is_text, spell
-from service.data.dataset import TableDataset
 from service.data.importing.growing import GrowingArray, GrowingColumn
 from service.data.importing.shards import Shard, Shards, blaming
 from service.data.importing.table_pieces import NeedsText, TableCutter
@@ -24,6 +23,7 @@ from service.data.messages import show
 from service.data.readers import table as tables
 from service.data.readers.outline import filled_rows
 from service.data.readers.table import RawTable
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput
 from solvers.compute import threads
 from solvers.core.results import Notice

@@ -3,8 +3,9 @@
 from dataclasses import fields, replace
 from pathlib import Path
 
-from service.data.dataset import Dataset, MatrixDataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.formats import Format
+from service.data.matrix_dataset import MatrixDataset
 from service.data.messages import show
 from service.data.options import Limits, ReadOptions
 from service.data.readers.files import unpacked
@@ -13,6 +14,7 @@ from service.data.readers.matrix import RawMatrix, build_matrix
 from service.data.readers.recognition import find_format, reader_of
 from service.data.readers.source import Source
 from service.data.readers.table import build_table
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput
 
 

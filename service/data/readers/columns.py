@@ -17,11 +17,11 @@ from service.data.cells import (
     parse_numbers,
     spell,
 )
-from service.data.dataset import ARRAY, STRING, ColumnType, require_dates, require_numbers
 from service.data.levels import BOOLEANS
 from service.data.messages import show
 from service.data.options import Limits
 from service.data.readers import column_warnings
+from service.data.table_dataset import ARRAY, STRING, ColumnType, require_dates, require_numbers
 from service.data.text.words import UNSPACED
 from service.errors import InvalidInput
 from solvers.core.results import Notice

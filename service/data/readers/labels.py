@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from service.data.dataset import TableDataset
 from service.data.examples import distinct_labels
 from service.data.formats import FORMATS
 from service.data.options import Limits, ReadOptions
@@ -13,6 +12,7 @@ from service.data.readers.files import Text, unpacked
 from service.data.readers.recognition import binary_format, reader_of
 from service.data.readers.source import Source
 from service.data.readers.table import build_table
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput, UserError
 
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.dataset import ImageShape, MatrixDataset
 from service.data.matrices import Features, compact, first_non_finite
+from service.data.matrix_dataset import MatrixDataset
 from service.data.options import Limits
+from service.data.table_dataset import ImageShape
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json, to_json
 
-from service.data.dataset import ARRAY, STRING
 from service.data.levels import parents
 from service.data.messages import show
 from service.data.options import Limits
 from service.data.readers.table import RawTable
 from service.data.readers.typed import as_cells, joined
+from service.data.table_dataset import ARRAY, STRING
 from service.errors import InvalidInput, TooLarge
 from solvers.compute import threads
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data.cells import is_list, is_text, matches, spell
-from service.data.dataset import TableDataset
 from service.data.messages import show_all
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 

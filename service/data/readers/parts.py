@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from service.data.dataset import Column, Dataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.formats import FORMATS
 from service.data.options import Limits, ReadOptions
 from service.data.readers import parquet, read
@@ -18,6 +18,7 @@ from service.data.readers.files import unpacked
 from service.data.readers.npy import read_array
 from service.data.readers.recognition import find_format, reader_of
 from service.data.readers.source import Source
+from service.data.table_dataset import Column, TableDataset
 from service.errors import InvalidInput, UserError
 from solvers.compute import threads
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.dataset import UNLABELLED, GenotypeDataset
+from service.data.matrix_dataset import UNLABELLED, GenotypeDataset
 from service.data.messages import show_all
 from service.data.readers.files import read_text, unpacked
 from service.data.readers.source import Source

@@ -5,9 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 from service.data import formats
-from service.data.dataset import ImageShape, TableDataset
 from service.data.options import Limits, ReadOptions
 from service.data.readers.files import Text, first_bytes, read_text
+from service.data.table_dataset import ImageShape, TableDataset
 from service.errors import InvalidInput
 
 

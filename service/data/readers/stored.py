@@ -8,12 +8,13 @@ import pyarrow.compute as pc
 
 from service.data import vectors
 from service.data.cells import MISSING_NUMBER, is_text, spell
-from service.data.dataset import Column, Dataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.levels import name_key
 from service.data.messages import show_all
 from service.data.options import Limits, ReadOptions
 from service.data.readers.csv.sample import is_number
 from service.data.readers.table import RawTable, build_table, missing_values
+from service.data.table_dataset import Column, TableDataset
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from service.data import amounts, vectors
 from service.data.amounts import Notation
 from service.data.cells import MISSING, is_list, is_text, missing_codes, spell, with_nulls
-from service.data.dataset import ARRAY, Column, ColumnType, TableDataset
 from service.data.levels import name_key
 from service.data.messages import show, show_all, suggest
 from service.data.options import Limits, ReadOptions
 from service.data.readers.columns import ColumnReader, Reading
 from service.data.readers.decimal_mark import doubt_points, find_decimal, has_comma
 from service.data.readers.outline import named, without_empty_rows
+from service.data.table_dataset import ARRAY, Column, ColumnType, TableDataset
 from service.errors import InvalidInput
 from solvers.compute import threads
 from solvers.core.results import Notice

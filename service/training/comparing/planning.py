@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from service.data.dataset import Dataset, MatrixDataset, TableDataset
+from service.data.dataset import Dataset
 from service.data.examples import feature_columns, select, select_alike
+from service.data.matrix_dataset import MatrixDataset
 from service.data.messages import show
 from service.data.options import Limits
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput
 from service.schemas.spec import MOST_COMBINATIONS, Spec
 from service.training.plan import Plan, as_invalid_input, check_memory, first_plan, make_plan, size_of

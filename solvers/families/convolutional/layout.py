@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from solvers.core.settings import full_shape
+
 SIDE = 3  # of every convolution
 _LAST_SIDE = 8  # pixels: an image is halved until it is no larger
 _MOST_DOUBLED_SIDE = 40  # on a larger one, a second convolution would cost more than all that follow
@@ -14,11 +16,6 @@ class Stage(NamedTuple):
 
     channels: int
     pool: tuple[int, int]  # it takes the largest of so many pixels down and across
-
-
-def full_shape(shape: Sequence[int]) -> tuple[int, int, int]:
-    """Height, width and channels."""
-    return shape[0], shape[1], shape[2] if len(shape) > 2 else 1
 
 
 def stages(shape: Sequence[int], channels: int) -> list[Stage]:

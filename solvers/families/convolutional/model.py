@@ -12,8 +12,8 @@ from solvers.compute import threads
 from solvers.core import checks
 from solvers.core.exporting import Outputs
 from solvers.core.loss_model import LossModel, scoring_of
-from solvers.core.settings import FitSettings
-from solvers.families.convolutional.layout import SIDE, full_shape
+from solvers.core.settings import FitSettings, full_shape
+from solvers.families.convolutional.layout import SIDE
 from solvers.graph.features import GraphFeatures
 from solvers.graph.values import Value, op
 from solvers.matrix.arrays import Arrays, Features, dense

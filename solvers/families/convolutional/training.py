@@ -17,7 +17,7 @@ from solvers.core.folds import TrainingSet, set_aside
 from solvers.core.loss_model import scoring_of
 from solvers.core.results import Fit, Metrics, StopReason
 from solvers.core.run import Progress, Run
-from solvers.core.settings import FitSettings
+from solvers.core.settings import FitSettings, full_shape
 from solvers.families.convolutional import layout
 from solvers.families.convolutional.batches import Images
 from solvers.families.convolutional.model import Committee, Member
@@ -86,7 +86,7 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 class _Trainer:
     def __init__(self, data: TrainingSet, settings: FitSettings) -> None:
         assert settings.image and settings.image.shape
-        self._data, self._settings, self.shape = data, settings, layout.full_shape(settings.image.shape)
+        self._data, self._settings, self.shape = data, settings, full_shape(settings.image.shape)
         self.device, present = device_for(settings.options.device), np.flatnonzero(data.weights)
         self.images = Images(data.features, data.weights / data.weights.sum(), self.shape, self.device)
         self._labels = torch.from_numpy(data.labels.astype(np.int64)).to(self.device)

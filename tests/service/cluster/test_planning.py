@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from service.data.dataset import MatrixDataset
+from service.data.matrix_dataset import MatrixDataset
 from service.data.options import Limits
 from service.errors import InvalidInput
 from service.schemas.spec import Spec

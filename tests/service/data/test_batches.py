@@ -11,15 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from service.data import dataset as datasets
-from service.data.dataset import Column, MatrixDataset, TableDataset
+from service.data import table_dataset
 from service.data.examples import Roles
 from service.data.features import batches, scaling
 from service.data.features.batches import Batches
 from service.data.features.encoder import Encoder, Preparation
 from service.data.features.matrix import fullest_columns, used_columns
 from service.data.features.moments import means, moments
+from service.data.matrix_dataset import MatrixDataset
 from service.data.options import SCALES, Limits
+from service.data.table_dataset import Column, TableDataset
 from service.data.vectors import as_column
 from service.errors import InvalidInput
 from service.schemas.spec import Spec
@@ -217,7 +218,7 @@ def test_a_few_rows_of_a_wide_matrix_are_watched_without_a_copy_of_them(monkeypa
 def test_categories_are_coded_alike_whether_or_not_their_codes_are_kept(upload, monkeypatch):
     cells = [f"level {at % 300}" for at in range(900)]
     text = pd.DataFrame({"a": cells, "b": cells[::-1], "y": 0}).to_csv(index=False)
-    monkeypatch.setattr(datasets, "_MOST_KEPT_CODES", 1)
+    monkeypatch.setattr(table_dataset, "_MOST_KEPT_CODES", 1)
     table = upload(text, types={"a": "category", "b": "category"})
     for rows in [np.arange(3, 9), None, np.arange(800), np.arange(3, 9), slice(5, 20)]:
         for name, own in ("a", cells), ("b", cells[::-1]):

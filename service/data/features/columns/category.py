@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from service.data.cells import MISSING
-from service.data.dataset import TableDataset
 from service.data.features.blocks import NO_LEVEL, Block, OneHot
 from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
 from service.data.features.instances import fault
@@ -18,6 +17,7 @@ from service.data.features.readings import UNSEEN
 from service.data.levels import Label, Levels, without_twins
 from service.data.matrices import Rows, take
 from service.data.messages import show, show_all
+from service.data.table_dataset import TableDataset
 from service.data.targets import spelling_lost
 from solvers.core.results import Notice
 from solvers.graph.features import GraphBlock

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from service.data.dataset import TableDataset, require_dates
 from service.data.features.columns.number import Numbers
 from service.data.features.instances import as_strings
 from service.data.matrices import Rows
 from service.data.messages import show
+from service.data.table_dataset import TableDataset, require_dates
 from solvers.core.results import Notice
 
 

@@ -10,13 +10,13 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from service.data.dataset import ColumnType, TableDataset
 from service.data.features.batches import Batches, listed
 from service.data.features.blocks import Block
 from service.data.features.conventions import Conventions
 from service.data.matrices import Rows
 from service.data.messages import show
 from service.data.options import TextOptions
+from service.data.table_dataset import ColumnType, TableDataset
 from solvers.core.errors import Unsupported
 from solvers.core.results import Notice
 from solvers.graph.features import GraphBlock

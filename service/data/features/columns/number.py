@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 
 from service.data.cells import matches, parse_numbers, with_nulls
-from service.data.dataset import TableDataset
 from service.data.features import new_amounts
 from service.data.features.batches import ALL
 from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, TrainingRows
@@ -19,6 +18,7 @@ from service.data.features.instances import as_floats
 from service.data.features.moments import means
 from service.data.matrices import Rows, take
 from service.data.messages import show
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 from solvers.graph.features import GraphBlock

@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 
 from service.data import vectors
-from service.data.dataset import TableDataset
 from service.data.features.batches import Batches
 from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
 from service.data.features.instances import as_floats, as_strings, fault
@@ -21,6 +20,7 @@ from service.data.features.moments import means
 from service.data.matrices import Rows, take
 from service.data.messages import show
 from service.data.options import Limits
+from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput, TooLarge
 from solvers.core.results import Notice
 from solvers.graph.features import GraphBlock

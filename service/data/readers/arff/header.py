@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from service.data.dataset import STRING
 from service.data.messages import show
 from service.data.options import Limits
 from service.data.readers.arff.tokens import tokens_of, value_of, values_of
 from service.data.readers.files import Text
+from service.data.table_dataset import STRING
 from service.errors import InvalidInput
 
 

@@ -4,7 +4,6 @@
 `layout` finds where the table starts, and `records` cuts it into cells.
 """
 
-from service.data.dataset import TableDataset
 from service.data.options import Limits, ReadOptions
 from service.data.readers.csv import plain_numbers, quotes, records, spaces
 from service.data.readers.csv.delimiters import find_delimiter, given_delimiter
@@ -15,6 +14,7 @@ from service.data.readers.csv.sample import first_lines
 from service.data.readers.files import Text
 from service.data.readers.source import Source
 from service.data.readers.table import RawTable, missing_values, wanted_types
+from service.data.table_dataset import TableDataset
 
 
 def recognises(source: Source) -> bool:

@@ -10,16 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from service.data import pictures
-from service.data.dataset import ImageShape, MatrixDataset
 from service.data.matrices import compact
+from service.data.matrix_dataset import MatrixDataset
 from service.data.messages import show
 from service.data.options import Limits
 from service.data.readers.files import ZIP_ERRORS
 from service.data.readers.images.archive import Member, pictures_in
 from service.data.readers.images.labels import as_strings, labels_of
 from service.data.readers.source import Source, unsupported
+from service.data.table_dataset import ImageShape
 from service.errors import InvalidInput
 from solvers.compute import threads
+from solvers.core.settings import full_shape
 
 DEFAULT_SIDE = 64
 _OF_A_DOCUMENT = "[Content_Types].xml"  # Word's and PowerPoint's files are zips with pictures too
@@ -96,7 +98,7 @@ def _shape(
     channels = 3 if any(header.has_colour for header in headers) else 1
     size = source.options.image_size
     if source.like_shape and pictures.can_make(source.like_shape):
-        height, width, channels = pictures.in_full(source.like_shape)
+        height, width, channels = full_shape(source.like_shape)
         size = size or (height, width)
     size = size or _shared_size(archive, members, headers, source.limits) or (DEFAULT_SIDE, DEFAULT_SIDE)
     return (*size, channels)
