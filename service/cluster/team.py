@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from distributed import Client
+from distributed import Client, Future, wait
 
 from service.cluster.shard import Shard, code_digest
 from service.training.distribution import ClusterUnavailable
@@ -86,7 +86,11 @@ class Team:
         while future is not None and seat.worker in self._workers():
             threads.check()
             try:
-                return future.result(timeout=_POLL_SECONDS)
+                if not isinstance(future, Future):
+                    return future.result(timeout=_POLL_SECONDS)
+                # Only the wait has a limit, since Dask takes a fetch that is cut off for a lost result.
+                wait(future, timeout=_POLL_SECONDS)
+                return future.result()
             except TimeoutError:
                 continue
             except (ImportError, AttributeError):
