@@ -1,5 +1,6 @@
 """The way in: labelled rows and settings, to a fit of any family."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -17,7 +18,7 @@ from solvers.families.registry import FAMILIES, resolve
 from solvers.matrix.arrays import Arrays
 
 _SCORING_SECONDS = 1.0  # past the deadline, for scoring a validation dataset
-_FITTING_SHARE = 0.85
+_LEAST_FITTING_SHARE, _MOST_FITTING_SHARE = 0.4, 0.85  # of the time. The rest is for scoring held-out rows
 _CALIBRATION_ROWS = 1000  # of the training rows, if none are held out
 _PLAIN_ROWS = Provenance()
 _LEAST_GAIN = 0.02  # of the errors that a constant answer makes
@@ -66,14 +67,12 @@ def try_out(
         return train(data, settings, validation, run, provenance)
     first, *others = validation
     training, held = first()
-    fit = train(
-        training,
-        replace(settings, calibrate=False),
-        held,
-        _paced(family, run, len(validation)).within("first fold"),
-    )
+    share = run.time_left / len(validation) if family.fills_its_time else math.inf
+    own_run = run.child(seconds=share).within("first fold")
+    seconds = _seconds_a_fit(family, settings, held, 1, own_run)
+    fit = train(training, replace(settings, calibrate=False), held, own_run)
     with threads.checked_by(run.pulse):
-        folds = _cross_validate(family, others, settings, _resumable(run, settings))
+        folds = _cross_validate(family, others, settings, _resumable(run, settings), seconds)
         if not fit.held_out or fit.stop_reason == "max_seconds" or len(folds) < len(others):
             return replace(fit, held_out=None)
         fit = replace(fit, held_out=pooled([fit.held_out._asdict(), *folds]))
@@ -116,15 +115,15 @@ def _validated_fit(
     if isinstance(validation, HeldRows):
         if family.tunes(settings):
             return _scored(family.tune(data, validation, settings, run), validation, run)
-        return _scored(
-            replace(family.fit(data, settings, _paced(family, run, 1)), held_out=None), validation, run
-        )
+        own_run = run.child(seconds=_seconds_a_fit(family, settings, validation, 1, run))
+        return _scored(replace(family.fit(data, settings, own_run), held_out=None), validation, run)
     if family.tunes(settings):
         return family.tune(data, validation, settings, run)
+    seconds = _seconds_a_fit(family, settings, validation, 1 + len(validation), run)
     if run.helps_with == FOLDS:  # a helper's run ends when it has done its parts
-        _cross_validate(family, validation, settings, run)
-    fit, last = family.fit(data, settings, _paced(family, run, 1 + len(validation))), run.latest
-    folds = _cross_validate(family, validation, settings, run)
+        _cross_validate(family, validation, settings, run, seconds)
+    fit, last = family.fit(data, settings, run.child(seconds=seconds)), run.latest
+    folds = _cross_validate(family, validation, settings, run, seconds)
     if last:  # progress ends on the model's own figures
         run.repeat(last)
     return replace(
@@ -135,9 +134,19 @@ def _validated_fit(
     )
 
 
-def _paced(family: Family, run: Run, fits_left: int) -> Run:
-    """The next fit's run. Some of its share is kept for scoring held-out rows."""
-    return run.child(seconds=_FITTING_SHARE * run.time_left / fits_left) if family.fills_its_time else run
+def _seconds_a_fit(
+    family: Family, settings: FitSettings, validation: Validation, fits: int, run: Run
+) -> float:
+    """The same for the model and for each fold, or the held-out figures would be of a better model."""
+    if not family.fills_its_time:
+        return math.inf
+    if isinstance(validation, HeldRows):
+        held_rows = len(validation.labels)
+    else:
+        held_rows = len(validation) * len(validation[0]().held.labels)
+    seconds = max(run.time_left, 0.0)
+    spare = seconds - family.scoring_seconds(settings, held_rows)
+    return float(np.clip(spare, _LEAST_FITTING_SHARE * seconds, _MOST_FITTING_SHARE * seconds)) / fits
 
 
 def _scored(fit: Fit, held: HeldRows, run: Run) -> Fit:
@@ -152,9 +161,9 @@ def _scored(fit: Fit, held: HeldRows, run: Run) -> Fit:
 
 
 def _cross_validate(
-    family: Family, folds: Sequence[Callable[[], Fold]], settings: FitSettings, run: Run
+    family: Family, folds: Sequence[Callable[[], Fold]], settings: FitSettings, run: Run, seconds: float
 ) -> list[Arrays]:
-    """The held rows' scores, from each fold that was finished in time."""
+    """The held rows' scores, from each fold that was finished in time. A fit may take so many seconds."""
     run = run.child("validation").within(FOLDS)
     runs = [run.within(f"fold {number}") for number in range(len(folds))]
 
@@ -169,7 +178,7 @@ def _cross_validate(
             with threads.checked_by(run.insist):
                 run.insist()
                 training, held = folds[number]()
-                own_run = _paced(family, runs[number], len(folds) - number)
+                own_run = runs[number].child(seconds=seconds)
                 model, stop_reason, meets_constraint = family.fit_fold(training, settings, own_run)
                 if stop_reason == "max_seconds":
                     raise OutOfTime

@@ -176,6 +176,10 @@ class Family(ABC):
         """Roughly how long two cores take to make a first model that is of some use."""
         return 0.0
 
+    def scoring_seconds(self, settings: FitSettings, rows: int) -> float:
+        """Where it `fills_its_time`: roughly how long two cores take to score so many rows."""
+        return 0.0
+
     def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
         """The ways to need less memory and time. Each is a series of ever smaller jobs."""
         return iter(())

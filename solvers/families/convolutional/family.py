@@ -62,15 +62,16 @@ class CnnFamily(Family):
             return None
         return (
             "model cnn is trained by PyTorch, which is not installed. In riskmin's folder, run "
-            "pip install '.[deep]' for the API and each worker."
+            "pip install '.[deep]' for the API and each worker, or build its Docker image with DEEP=1."
         )
 
     def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
         # By default PyTorch's threads spin for milliseconds as they wait, which on shared cores is ruinous.
         os.environ.setdefault("GOMP_SPINCOUNT", "2000")
-        from solvers.families.convolutional.training import train_committee
+        from solvers.families.convolutional.training import gpu_memory, train_committee
 
-        return train_committee(data, settings, run)
+        with gpu_memory():
+            return train_committee(data, settings, run)
 
     def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
         for name, value in _FIXED.items():
@@ -95,6 +96,12 @@ class CnnFamily(Family):
         """A few dozen steps for each member. The schedule fits itself to any more time than that."""
         few = size._replace(rows=min(size.rows, 2000))
         return settings.options.members * _an_epoch(few, settings.options.channels)
+
+    def scoring_seconds(self, settings: FitSettings, rows: int) -> float:
+        """Scoring has a third of training's arithmetic, but is done by numpy and never on a GPU."""
+        assert settings.image and settings.image.shape
+        an_image = multiply_adds(settings.image.shape, settings.options.channels)
+        return _SECONDS_A_MULTIPLY_ADD * rows * settings.options.members * an_image
 
     def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
         yield halvings(settings, "members", settings.options.members)

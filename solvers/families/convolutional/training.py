@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from solvers.core import metrics
 from solvers.core.errors import Unsupported
 from solvers.core.folds import TrainingSet, set_aside
 from solvers.core.loss_model import scoring_of
-from solvers.core.results import Fit, Metrics, StopReason
+from solvers.core.results import Fit, Metrics, Notice, StopReason
 from solvers.core.run import Progress, Run
 from solvers.core.settings import FitSettings, full_shape
 from solvers.families.convolutional import layout
@@ -29,6 +30,7 @@ BATCH_SIZE, _LEAST_BATCHES = 128, 8
 STEP, MOMENTUM, DECAY, SMOOTHING = 0.2, 0.9, 5e-4, 0.1
 _EPOCHS, _LEAST_STEPS = 40, 500
 _USEFUL_STEPS = 30  # with fewer, the fit counts as cut short
+_AMPLE_SHARE = 0.1  # of the planned steps. With fewer, the model has a warning
 _MOST_ASIDE = 1000
 _NATIVE_BFLOAT16 = ("avx512_bf16", "amx_bf16")
 _PATIENCE = 0.4  # of the schedule
@@ -65,7 +67,28 @@ def train_committee(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
         f"Each network had {trainer.epochs / len(trained):.3g} epochs on the "
         f"{'GPU' if trainer.device.type == 'cuda' else 'CPU'}, with steps that rose and then fell."
     )
-    return Fit(model, settings, None, "sgd", reason, stop_reason, "none", figures)
+    fit = Fit(model, settings, None, "sgd", reason, stop_reason, "none", figures)
+    if is_whole and (share := min(each.steps for each in trained) / trainer.planned_steps) < _AMPLE_SHARE:
+        message = (
+            f"A network had time for only {share:.1%} of its planned steps, and the model gets "
+            f"{figures.error_rate:.1%} of the training rows wrong. Raise max_seconds."
+        )
+        return fit.with_warning(Notice("few_steps", message))
+    return fit
+
+
+@contextmanager
+def gpu_memory() -> Iterator[None]:
+    """Afterwards it is given back, since other workers may use the same GPU."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise Unsupported(
+            'The GPU has too little free memory for these images. Set cnn.device to "cpu", or upload them '
+            "with a smaller image_size."
+        ) from None
+    finally:
+        torch.cuda.empty_cache()
 
 
 def device_for(name: str) -> torch.device:

@@ -9,7 +9,7 @@ from scipy import sparse
 from solvers.core.errors import Cancelled, Damaged, Unsupported
 from solvers.core.folds import Fold, HeldRows, TrainingSet
 from solvers.core.loss_model import scoring_of
-from solvers.core.run import Run
+from solvers.core.run import FOLDS, Run
 from solvers.core.settings import FitSettings, ImageOptions
 from solvers.families.convolutional import layout
 from solvers.families.convolutional.family import CnnFamily, CnnOptions
@@ -132,15 +132,28 @@ def test_the_schedule_ends_with_its_steps_or_before_its_time(seconds, steps):
     assert steps < 10 or (max(lengths) == pytest.approx(1, abs=0.02) and lengths[-1] < 0.01)
 
 
-def test_the_model_and_each_fold_get_a_share_of_the_time(fit, monkeypatch):
+@pytest.mark.parametrize(("scoring", "share"), [(0, 0.85), (0.3, 0.7), (9, 0.4)])
+@pytest.mark.parametrize("helps_with", [None, FOLDS])
+def test_no_fold_gets_more_time_than_the_model(fit, monkeypatch, helps_with, scoring, share):
     (images, labels), seconds = bars(9), []
     monkeypatch.setattr(
         CnnFamily, "fit", lambda self, data, settings, run: seconds.append(run.time_left) or fit
     )
+    monkeypatch.setattr(CnnFamily, "scoring_seconds", lambda self, settings, rows: scoring * 4e6 * rows / 27)
     data = TrainingSet(Matrix(flat(images)), labels, np.ones(9))
     fold = Fold(data, HeldRows(flat(images), None, labels, np.ones(9), np.ones(9)))
-    train(data, replace(fit.settings, max_seconds=1.2e6), [lambda: fold] * 3)
-    assert seconds == pytest.approx(0.85e5 * np.array([3, 4, 6, 12]), rel=1e-3)
+    train(data, replace(fit.settings, max_seconds=4e6), [lambda: fold] * 3, Run(helps_with=helps_with))
+    assert len(seconds) >= 4 and seconds == pytest.approx([share * 1e6] * len(seconds), rel=1e-3)
+
+
+def test_a_schedule_that_time_has_all_but_taken_away_is_warned_of(fit, monkeypatch):
+    def in_forty_steps(schedule):
+        schedule.steps, schedule.share = schedule.steps + 1, schedule.share + 1 / 40
+
+    monkeypatch.setattr(Schedule, "advance", in_forty_steps)
+    (warning,) = fitted(*bars(80), epochs=100).warnings
+    assert warning.code == "few_steps" and "5.0% of its planned steps" in warning.message
+    assert not fit.warnings
 
 
 def test_no_time_still_gives_a_model_and_says_so():
@@ -173,6 +186,15 @@ def test_asking_for_a_gpu_where_there_is_none(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(Unsupported, match="finds no GPU"):
         fitted(*bars(20), device="cuda")
+
+
+def test_a_full_gpu_is_named(monkeypatch):
+    def fail(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(torch.Tensor, "to", fail)
+    with pytest.raises(Unsupported, match="too little free memory"):
+        fitted(*bars(20))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="It needs a GPU")
