@@ -13,6 +13,9 @@ RUN pip install --no-cache-dir --no-deps /src \
     && useradd --create-home --uid 10001 riskmin \
     && install --directory --owner riskmin "$RISKMIN_DATA_DIR" "$RISKMIN_CACHE_DIR"
 
+ARG DEEP
+RUN [ -z "$DEEP" ] || pip install --no-cache-dir '/src[deep]'
+
 USER riskmin
 WORKDIR /data
 RUN riskmin compile

@@ -103,3 +103,9 @@ def test_the_services_own_commands_run_the_main_job(services, tmp_path):
 
 def test_nothing_stops_workers_from_being_scaled(services):
     assert not {"container_name", "ports"} & services["worker"].keys()
+
+
+def test_the_files_that_the_image_copies_reach_the_build():
+    copied = set(re.findall(r"(?m)^COPY (\S+)", (CHECKOUT / "Dockerfile").read_text())) - {"."}
+    let_through = set(re.findall(r"(?m)^!(.*)", (CHECKOUT / ".dockerignore").read_text()))
+    assert copied and copied <= let_through
