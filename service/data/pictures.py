@@ -66,6 +66,11 @@ def has_colour(picture: "Image") -> bool:
     return picture.mode in ("RGB", "RGBA", "CMYK")
 
 
+def has_16_bits(picture: "Image") -> bool:
+    """Of grey. Pillow makes colour 8 bits as it decodes."""
+    return picture.mode.startswith("I")
+
+
 def upright(picture: "Image") -> "Image":
     """Turned as its EXIF says. Viewers pass over a damaged EXIF, and so does this."""
     from PIL.Image import Transpose
@@ -96,10 +101,10 @@ def reshaped(rows: np.ndarray, shape: ImageShape, wanted: ImageShape) -> np.ndar
 
 
 def _of_8_bits(picture: "Image") -> "Image":
-    """Pillow does this itself for colour. Grey it would clip at 255."""
+    """Pillow would clip at 255."""
     from PIL.Image import fromarray
 
-    if not picture.mode.startswith("I"):
+    if not has_16_bits(picture):
         return picture
     values = np.asarray(picture)
     is_clear = values == picture.info.get("transparency", -1)

@@ -43,7 +43,8 @@ def _image(given: dict[str, Any], dataset: Dataset) -> ImageOptions:
     if not (shape := given.get("shape") or dataset.image_shape):
         raise Unsupported(
             "image.shape: this spec is for images, and the dataset does not say how its pixels are laid out. "
-            'Give "image": {"shape": [height, width]}, with the channels as a third number for colour.'
+            'Give "image": {"shape": [height, width]}, with the channels as a third number for colour. '
+            "A pixel's channels must stand side by side."
         )
     with_shape: dict[str, Any] = given | {"shape": list(shape)}
     return ImageOptions(**with_shape)

@@ -12,6 +12,11 @@ from service.data.table_dataset import ImageShape
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 
+_CHANNELS_FIRST = Notice(
+    "channels_first",
+    "If these are images, their colour channels come first, and no image.shape fits that. Move the channels "
+    "to the end, as by X.transpose(0, 2, 3, 1).",
+)
 NO_LABELS = Notice("no_labels", "Without a `labels` file, this matrix serves only to predict.")
 
 
@@ -47,6 +52,8 @@ def build_matrix(
     else:
         labels = checked_labels(labels, values.shape[0])
     is_sparse, shape = not isinstance(values, np.ndarray), _image_shape(matrix.values.shape[1:])
+    if not shape and matrix.values.ndim == 4 and matrix.values.shape[1] == 3:
+        warnings.append(_CHANNELS_FIRST)
     return MatrixDataset(compact(values), labels, is_sparse, warnings, image_shape=shape)
 
 

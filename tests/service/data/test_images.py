@@ -106,17 +106,51 @@ def test_any_damage_is_read_or_refused(upload, format):
     [
         (["train/cat/a.png", "test/cat/b.png"], "parts of a dataset"),
         (["all/train/a.png", "all/Val/b.png"], "parts of a dataset"),
+        (["train_images/a.png", "test_images/b.png"], "parts of a dataset"),
+        (["seg_train/a.png", "test1/b.png", "ValidationSet/c.png"], "parts of a dataset"),
         (["cat/old/a.png", "dog/b.png"], "cat/old/a.png"),
         (["cat/a.png", "dog/b.png", "c.png"], "c.png"),
     ],
 )
 def test_folders_that_are_no_classes_are_refused(upload, names, said):
+    file = zipped(dict.fromkeys(names, PNG))
     with pytest.raises(InvalidInput, match=said):
-        upload(zipped(dict.fromkeys(names, PNG)))
+        upload(file)
+    to_predict = upload(file, like=upload(zipped({"a.png": PNG})))
+    assert to_predict.labels is None and said in to_predict.warnings[0].message
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("кошки", "cp866"), ("ソファ", "shift_jis"), ("猫", None)])
+def test_names_are_read_in_the_given_encoding(upload, name, encoding):
+    spelt = name.encode(encoding or "utf-8")
+    stand_in = "Q" * len(spelt)
+    file = zipped({f"{stand_in}/a.png": PNG, "dog/a.png": PNG}).replace(stand_in.encode(), spelt)
+    assert upload(file, encoding=encoding).labels.tolist() == ["dog", name]
+    if encoding:
+        with pytest.raises(InvalidInput, match="Set `encoding`"):
+            upload(file)
+
+
+def test_every_bad_picture_is_named_at_once(upload):
+    for bad in (b"RIFF", PNG[:60]):
+        with pytest.raises(InvalidInput, match=r'^"1\.png".* either: "20\.png", "39\.png"'):
+            upload(zipped({f"{number}.png": bad if number % 19 == 1 else PNG for number in range(40)}))
+
+
+def test_sixteen_bits_that_are_hardly_used_are_warned_of(upload):
+    for brightest, warned in ((4095, True), (30_000, False)):
+        file = zipped({"a.png": saved(np.array([[0, brightest]], np.uint16)), "b.png": saved(GREY[:1, :2])})
+        assert ("dark_pictures" in codes(upload(file))) == warned
 
 
 @pytest.mark.parametrize(
-    ("folders", "labels"), [(["car", "train"], None), (["007", "1"], None), (["10", "2"], [10, 2])]
+    ("folders", "labels"),
+    [
+        (["car", "train"], None),
+        (["goods_train", "toy_train"], None),
+        (["007", "1"], None),
+        (["10", "2"], [10, 2]),
+    ],
 )
 def test_folders_name_the_classes(upload, folders, labels):
     assert upload(zipped({f"{name}/a.png": PNG for name in folders})).labels.tolist() == (labels or folders)
@@ -128,6 +162,7 @@ def test_a_file_of_labels(upload):
         file, '\ufefffile;label\r\ny\\a.png;NA\r\nb;"one; two"\r\nall/x/a.png;z\r\ngone.png;z\r\n'
     )
     assert (dataset.labels.tolist(), codes(dataset)) == (["one; two", "z", "NA"], ["unused_labels"])
+    assert upload(file, "/data/all/b.png,1\ndata/all/x/a,2\ny/a,3").labels.tolist() == [1, 2, 3]
     for labels, said in [
         ("a.png,1\nb.png,2", "whole path"),
         ("x/a.png,1\nb.png,2", "all/y/a.png"),
@@ -160,7 +195,9 @@ def test_limits_come_before_decoding(upload, monkeypatch, limits, size, said):
 )
 def test_an_array_has_an_image_shape(upload, shape, image_shape):
     np.save(file := io.BytesIO(), np.ones((2, *shape)))
-    assert upload(file.getvalue()).image_shape == image_shape
+    dataset = upload(file.getvalue())
+    assert dataset.image_shape == image_shape
+    assert ("channels_first" in codes(dataset)) == (shape == (3, 4, 5))
 
 
 def test_a_shift_keeps_the_channels_apart():

@@ -3,16 +3,16 @@
 import io
 import math
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from service.data import pictures
 from service.data.matrices import compact
 from service.data.matrix_dataset import MatrixDataset
-from service.data.messages import show
+from service.data.messages import show, show_all
 from service.data.options import Limits
 from service.data.readers.files import ZIP_ERRORS
 from service.data.readers.images.archive import Member, pictures_in
@@ -21,23 +21,28 @@ from service.data.readers.source import Source, unsupported
 from service.data.table_dataset import ImageShape
 from service.errors import InvalidInput
 from solvers.compute import threads
+from solvers.core.results import Notice
 from solvers.core.settings import full_shape
 
 DEFAULT_SIDE = 64
 _OF_A_DOCUMENT = "[Content_Types].xml"  # Word's and PowerPoint's files are zips with pictures too
 _BLOCK = 16  # pictures
+_DARK = 64  # of 255, which no pixel of 14 bits or fewer reaches
+
+Result = TypeVar("Result")
 
 
 class _Header(NamedTuple):
     height: int
     width: int
     has_colour: bool
+    has_16_bits: bool
 
 
 def recognises(source: Source) -> bool:
     if source.start.startswith(b"PK"):
         with suppress(*ZIP_ERRORS), zipfile.ZipFile(source.path) as archive:
-            return _OF_A_DOCUMENT not in archive.namelist() and bool(pictures_in(archive)[0])
+            return _OF_A_DOCUMENT not in archive.namelist() and bool(pictures_in(archive, "cp437")[0])
     return False
 
 
@@ -46,20 +51,19 @@ def read(source: Source) -> MatrixDataset:
     with _unzipping("The file"):
         archive = zipfile.ZipFile(source.path)
     with archive:
-        members, skipped = pictures_in(archive)
+        members, skipped = pictures_in(archive, source.options.encoding)
         _check_members(members, limits)
         names = [member.name for member in members]
         files, (labels, warnings) = as_strings(names, limits), labels_of(names, source)
-        headers = [_header(archive, member, limits) for member in members]
+        headers = _of_each(members, lambda row: _header(archive, members[row], limits))
         limits.check_all_pixels(sum(header.height * header.width for header in headers))
         shape = _shape(archive, members, headers, source)
         limits.check_width(math.prod(shape))
         limits.check_rows_of_pixels(len(members), shape)
         values = _decoded(archive, members, shape, limits)
     read_as = {"format": "images", "image_size": list(shape[:2])}
-    return MatrixDataset(
-        compact(values), labels, False, warnings + skipped, read_as, image_shape=shape, files=files
-    )
+    warnings += [*skipped, *_darkness(values, headers)]
+    return MatrixDataset(compact(values), labels, False, warnings, read_as, image_shape=shape, files=files)
 
 
 @contextmanager
@@ -89,7 +93,9 @@ def _header(archive: zipfile.ZipFile, member: Member, limits: Limits) -> _Header
         archive.open(member.entry) as file,
         pictures.opened(file, place, limits) as picture,
     ):
-        return _Header(picture.height, picture.width, pictures.has_colour(picture))
+        return _Header(
+            picture.height, picture.width, pictures.has_colour(picture), pictures.has_16_bits(picture)
+        )
 
 
 def _shape(
@@ -113,10 +119,12 @@ def _shared_size(
         return None
     if short == long:
         return short, long
-    sizes = set()
-    for member in members:  # a PNG's EXIF may follow its pixels
-        with pictures.opened(_content(archive, member), show(member.name), limits) as picture:
-            sizes.add(pictures.upright(picture).size[::-1])
+
+    def upright_size(row: int) -> tuple[int, int]:  # a PNG's EXIF may follow its pixels
+        with pictures.opened(_content(archive, members[row]), show(members[row].name), limits) as picture:
+            return pictures.upright(picture).size[::-1]
+
+    sizes = set(_of_each(members, upright_size))
     return sizes.pop() if len(sizes) == 1 else None
 
 
@@ -131,10 +139,38 @@ def _decoded(
 ) -> np.ndarray:
     values = np.empty((len(members), math.prod(shape)), np.uint8)
 
-    def fill(block: slice) -> None:
-        for row, member in enumerate(members[block], block.start):
-            with pictures.opened(_content(archive, member), show(member.name), limits) as picture:
-                values[row] = pictures.as_row(picture, shape)
+    def fill(row: int) -> None:
+        with pictures.opened(_content(archive, members[row]), show(members[row].name), limits) as picture:
+            values[row] = pictures.as_row(picture, shape)
 
-    threads.each(fill, threads.chunks(len(members), _BLOCK))
+    _of_each(members, fill)
     return values
+
+
+def _of_each(members: list[Member], read: Callable[[int], Result]) -> list[Result]:
+    """`read` gets a member's row. One error names all the bad pictures, so that one more upload will do."""
+    results, errors = dict[int, Result](), dict[int, InvalidInput]()
+
+    def read_block(block: slice) -> None:
+        for row in range(len(members))[block]:
+            try:
+                results[row] = read(row)
+            except InvalidInput as error:
+                errors[row] = InvalidInput(error.code, error.message)  # without its frames' memory
+
+    threads.each(read_block, threads.chunks(len(members), _BLOCK))
+    if errors:
+        first, *others = sorted(errors)
+        more = f" These cannot be read either: {show_all([members[row].name for row in others])}."
+        raise InvalidInput(errors[first].code, errors[first].message + more * bool(others))
+    return [results[row] for row in range(len(members))]
+
+
+def _darkness(values: np.ndarray, headers: list[_Header]) -> Iterator[Notice]:
+    peaks = [values[row].max() for row, header in enumerate(headers) if header.has_16_bits]
+    if peaks and max(peaks) < _DARK:
+        yield Notice(
+            "dark_pictures",
+            "The pictures of 16 bits use only the low end of their range, so at 8 bits their brightest pixel "
+            f"is {max(peaks)} of 255. Stretch them to the whole range, or upload them as a .npy file.",
+        )

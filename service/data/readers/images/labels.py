@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
@@ -17,7 +17,7 @@ from service.data.readers.source import Source
 from service.errors import InvalidInput, UserError
 from solvers.core.results import Notice
 
-_SPLIT = re.compile(r"(?i)(train|test)(ing)?|val(id|idation)?|dev|eval")
+_SPLIT = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(ing|id|idation)?(set|data|images)?(?![a-z])")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _NO_LABELS = Notice(
     "no_labels",
@@ -27,7 +27,13 @@ _NO_LABELS = Notice(
 
 def labels_of(names: list[str], source: Source) -> tuple[np.ndarray | None, list[Notice]]:
     if source.labels is None:
-        folders = _folders(names)
+        try:
+            folders = _folders(names)
+        except InvalidInput as error:
+            if not source.like_shape:
+                raise
+            # A model's new pictures may be kept in any way, as it needs no labels to predict.
+            return None, [Notice(_NO_LABELS.code, f"These pictures serve only to predict. {error.message}")]
         return (_typed(folders, source.limits), []) if folders else (None, [_NO_LABELS])
     try:
         labels, warnings = _matched(names, _lines(source.labels, source))
@@ -57,7 +63,8 @@ def _folders(names: list[str]) -> list[str] | None:
         return None
     advice = "Send one folder that holds a folder of pictures for each class, or send a `labels` file."
     tops = sorted({path[outer] for path in paths if len(path) > outer})
-    if len(tops) > 1 and all(map(_SPLIT.fullmatch, tops)):
+    splits = {(found := _SPLIT.search(top.lower())) and found[1] for top in tops}
+    if len(splits) > 1 and None not in splits:
         raise InvalidInput(
             "bad_folders",
             f"The folders {show_all(tops)} look like parts of a dataset, and not like classes. Upload each "
@@ -94,21 +101,34 @@ def _lines(file: Path, source: Source) -> Iterator[tuple[int, str, str]]:
         raise InvalidInput("bad_labels", f"the file is not valid CSV: {error}.") from None
 
 
+class _Paths:
+    """The pictures' paths, read backwards and sorted, so that those which end alike stand together."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._paths = sorted(
+            ((spelling, *folders), row)
+            for row, (own, *folders) in enumerate(name.split("/")[::-1] for name in names)
+            for spelling in (own, own.rpartition(".")[0])
+        )
+        self._depths = {len(path) for path, _ in self._paths}
+
+    def rows_of(self, name: str) -> list[int]:
+        """The first few. A name may lack a picture's first folders and its ending, or have more folders."""
+        wanted = tuple(path_parts(name)[::-1] or [""])
+        rows = [row for path, row in self._from(wanted) if path[: len(wanted)] == wanted]
+        for shorter in (wanted[:depth] for depth in self._depths if depth < len(wanted)):
+            rows += [row for path, row in self._from(shorter) if path == shorter]
+        return rows
+
+    def _from(self, path: tuple[str, ...]) -> list[tuple[tuple[str, ...], int]]:
+        start = bisect_left(self._paths, (path, 0))
+        return self._paths[start : start + 2]
+
+
 def _matched(names: list[str], lines: Iterator[tuple[int, str, str]]) -> tuple[list[str], list[Notice]]:
-    """A line may leave out a picture's first folders and its ending, or begin with more folders."""
-    by_file_name = defaultdict(list)
-    for row, name in enumerate(names):
-        *folders, own = name.split("/")
-        for spelling in (own, own.rpartition(".")[0]):
-            by_file_name[spelling].append((row, folders[::-1]))
-    labels, strangers = dict[int, str](), []
+    paths, labels, strangers = _Paths(names), dict[int, str](), []
     for count, (line, name, label) in enumerate(lines):
-        *folders, own = path_parts(name) or [""]
-        rows = [
-            row
-            for row, above in by_file_name.get(own, ())
-            if all(one == other for one, other in zip(above, reversed(folders), strict=False))
-        ]
+        rows = paths.rows_of(name)
         rows = [row for row in rows if names[row] == name] or rows
         if len(rows) > 1:
             both = show_all([names[row] for row in rows[:2]])
