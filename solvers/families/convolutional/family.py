@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # When two cores train. The multiply-adds are those of scoring an image.
 _SECONDS_A_MULTIPLY_ADD, _SECONDS_A_STEP, _SECONDS_TO_IMPORT = 4e-11, 5e-3, 3.0
 _FIXED = {"loss": "logistic", "penalty": "none", "solver": "sgd", "multiclass": "softmax"}
+_SCORED_AFTERWARDS = 1000  # rows, about: the service scores some to describe the model
 _CANDIDATE_CHANNELS = 16
 _MOST_CHANNELS = 256
 
@@ -70,8 +71,9 @@ class CnnFamily(Family):
         os.environ.setdefault("GOMP_SPINCOUNT", "2000")
         from solvers.families.convolutional.training import gpu_memory, train_committee
 
+        afterwards = min(self.scoring_seconds(settings, _SCORED_AFTERWARDS), run.time_left / 10)
         with gpu_memory():
-            return train_committee(data, settings, run)
+            return train_committee(data, settings, run.child(seconds=run.time_left - afterwards))
 
     def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
         for name, value in _FIXED.items():
