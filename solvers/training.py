@@ -165,7 +165,7 @@ def _cross_validate(
 ) -> list[Arrays]:
     """The held rows' scores, from each fold that was finished in time. A fit may take so many seconds."""
     run = run.child("validation").within(FOLDS)
-    runs = [run.within(f"fold {number}") for number in range(len(folds))]
+    runs = [run.within(f"fold {at}").labelled(fold=at + 1, folds=len(folds)) for at in range(len(folds))]
 
     def keep(number: int, result: Arrays) -> None:
         if result:

@@ -31,6 +31,10 @@ class Progress(BaseModel):
     candidate: str | None = Field(None, description="What `auto` or `search` is trying.")
     done: int | None = Field(None, description="How many of their fits are done.")
     total: int | None = None
+    fold: int | None = Field(None, description="From 1, if the figures are of one of the `folds`.")
+    folds: int | None = None
+    at_lambda: float | None = Field(None, description="While lambda is chosen: the one that is being tried.")
+    lambdas_left: int | None = Field(None, description="The most that may follow it.")
 
 
 class Job(BaseModel):

@@ -104,7 +104,7 @@ def screened(plan: Plan) -> Plan:
 def _fit_sample(plan: Plan, sample: Encoded, run: Run) -> Fit:
     """A bound for some of the rows is no bound for them all, so none is shown."""
     unproved: dict[str, Any] = {"duality_gap": None, "epsilon_reached": None}
-    quiet = replace(run, on_progress=lambda progress: run.on_progress(replace(progress, **unproved)))
+    quiet = run.labelled(**unproved)
     fit = train(sample.data, plan.settings, (), quiet.without_helpers(), provenance(plan))
     metrics = replace(fit.metrics, **unproved)
     return replace(

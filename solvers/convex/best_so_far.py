@@ -1,6 +1,7 @@
 """How far one problem has come: the best weights, and what is proved or measured of them."""
 
 import logging
+import math
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +25,7 @@ class BestSoFar:
         self.bound = duality.trivial_bound(self.problem) if self.problem.certified else None
         self.leftovers = {} if leftovers is None else leftovers  # the solver's own: see `Budget`
         self.epochs = 0.0
+        self.guess = math.inf  # in a rough fit, which proves little: the solver's own guess at the gap
         self.stop_reason: StopReason = "max_seconds"
         self.is_refuted = False  # a bound was found to be false, and so none is trusted
         self._best_dual: np.ndarray | None = None

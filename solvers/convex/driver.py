@@ -92,6 +92,7 @@ class Driver:
                 proves = not self.is_rough and (is_near or step.guess < guess_at_proof / _BETWEEN_PROOFS)
                 best.offer(step, proves)
                 guess_at_proof = step.guess if proves else guess_at_proof
+                best.guess = step.guess if self.is_rough else math.inf
                 if self.is_rough and is_near:
                     return "epsilon"
             if self._is_done(best, step):

@@ -106,6 +106,9 @@ class Solution:
 
     def report(self, run: Run, measured: bool = True, penalised: bool = True) -> Progress:
         """Unless `measured`, without a gap or an epsilon. Unless `penalised`, as if lambda were 0."""
+        gap, reached = self.gap, self.epsilon_reached
+        if gap and (guess := sum(min(best.guess, best.gap or 0.0) for best in self.bests)) < gap:
+            gap, reached = None, max(guess, 0.0) / self.objective  # a guess is never shown as a gap
         return run.report(
             self.iterations,
             max(best.epochs for best in self.bests),
@@ -113,8 +116,8 @@ class Solution:
             error_rate=self.error_rate,
             complexity=self.complexity,
             objective=self.objective if penalised else self.risk,
-            duality_gap=self.gap if measured else None,
-            epsilon_reached=self.epsilon_reached if measured else None,
+            duality_gap=gap if measured else None,
+            epsilon_reached=reached if measured else None,
         )
 
 

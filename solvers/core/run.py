@@ -37,6 +37,10 @@ class Progress:
     candidate: str | None = None
     done: int | None = None
     total: int | None = None
+    fold: int | None = None  # from 1, if the figures are of a fold's fit
+    folds: int | None = None
+    at_lambda: float | None = None  # on a path of lambdas
+    lambdas_left: int | None = None  # at most: a path may end early
 
 
 OnResult = Callable[[int, Arrays], None]  # hears each part's result as it comes, in the job's own worker
@@ -137,6 +141,10 @@ class Run:
     def trial(self, stage: Stage) -> "Run":
         """For work that comes before the final fit, and must leave time for it."""
         return self.child(stage, _TRIAL_SHARE * self.time_left if self.stage == "fit" else math.inf)
+
+    def labelled(self, **labels: Any) -> "Run":
+        """For work whose progress has these fields, which say where the job stands."""
+        return replace(self, on_progress=lambda progress: self.on_progress(replace(progress, **labels)))
 
     def within(self, name: str) -> "Run":
         """For work with an entry of its own in the checkpoint. Every attempt must give it the same name."""

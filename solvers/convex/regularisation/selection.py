@@ -110,6 +110,7 @@ def choose_lambda(
     def follow_fold(number: int) -> Iterator[Arrays]:
         assert not isinstance(validation, HeldRows)
         fold_run = fits_run.child("validation").within(f"fold {number}")
+        fold_run = fold_run.labelled(fold=number + 1, folds=len(validation))
         with threads.checked_by(run.insist):
             fold = validation[number]()
             fitter = fitter_for(fold.training, fold_run)
@@ -132,7 +133,7 @@ def choose_lambda(
     with closing(rounds), suppress(OutOfTime):
         for solution in path.follow(whole, ahead, fits_run, epsilon):
             model = whole.model(_finished(solution))
-            solution.report(run)
+            solution.report(run.labelled(at_lambda=solution.lam, lambdas_left=len(lambdas) - len(points) - 1))
             with threads.checked_by(run.insist):
                 folds = [validation.to_pool(model)] if isinstance(validation, HeldRows) else next(rounds)
             held = pooled(folds, is_ranked=whole.settings.metric in RANKING_METRICS)
