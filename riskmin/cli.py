@@ -17,6 +17,7 @@ COMMANDS = {
     "evaluate": "Compare a model's answers with a file's labels.",
     "coefficients": "List a linear model's largest weights.",
     "importances": "Rank a model's columns by how much shuffling each in a file harms it.",
+    "levels": "List the levels of a model's categories.",
     "curves": "List what each threshold gave on a model's held-out rows.",
     "drift": "Show how far a file's columns have moved from a model's training data.",
     "alias": "Point a name to a model, roll it back, or show its history.",

@@ -42,6 +42,10 @@ class Model(Answering):
         """A linear model's largest weights. With `limit=None`, all that are not zero."""
         return list(islice(self.client.items(f"{self._path}/coefficients"), limit))
 
+    def levels(self) -> list[Json]:
+        """The levels that training saw, for each input that is a category."""
+        return list(self.client.items(f"{self._path}/levels"))
+
     def curves(self) -> Json:
         """What each threshold gave on the held-out rows, and how far their probabilities came true."""
         return self.client.request("GET", f"{self._path}/curves")

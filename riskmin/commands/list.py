@@ -13,12 +13,18 @@ _FIELDS = {
     "datasets": ("id", "name", "kind", "rows", "width", "created_at"),
     "aliases": ("name", "model_id"),
 }
-_FILTERS = {"name": tuple(_FIELDS), "status": ("jobs",), "dataset_id": ("models", "jobs")}
+_FILTERS = {
+    "name": tuple(_FIELDS),
+    "search": tuple(_FIELDS),
+    "status": ("jobs",),
+    "dataset_id": ("models", "jobs"),
+}
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("kind", choices=_FIELDS)
     parser.add_argument("--name", help="Only those whose name has this in it, in any letter case.")
+    parser.add_argument("--search", help="Only those that have all these words, in a name, an id or a spec.")
     parser.add_argument("--status", help="Only the jobs with this status.")
     parser.add_argument("--dataset-id", help="Only the models or jobs of this dataset.")
     remote.add_flags(parser)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Path, Request
 
 from service.api import bodies, example
 from service.api.model_cache import ModelCache
-from service.api.parameters import DELETING, Cursor, Limit, NamePart, TheBackend, model_id
+from service.api.parameters import DELETING, Cursor, Limit, NamePart, Search, TheBackend, model_id
 from service.errors import Conflict, InvalidInput, NotFound
 from service.models.compatibility import differences
 from service.schemas.aliases import Alias, AliasMove, AliasRequest
@@ -56,9 +56,13 @@ def _differences(models: ModelCache, old_id: str | None, new_id: str) -> list[di
 
 @router.get("", response_model=Page[Alias], tags=["aliases"])
 def list_aliases(
-    backend: TheBackend, limit: Limit = 100, cursor: Cursor = None, name: NamePart = None
+    backend: TheBackend,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+    name: NamePart = None,
+    search: Search = None,
 ) -> Any:
-    return backend.aliases.page(limit, cursor, name)._asdict()
+    return backend.aliases.page(limit, cursor, name, search)._asdict()
 
 
 @router.get("/{name}", response_model=Alias, tags=["aliases"])

@@ -1,13 +1,15 @@
 """What this server can train, and how much it takes."""
 
 from dataclasses import asdict
+from functools import cache
 from typing import Any
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
+from service.api.bodies import self_contained
 from service.api.parameters import TheBackend
-from service.schemas.spec import FAMILY_OPTIONS, MOST_COMBINATIONS, MOST_FOLDS
+from service.schemas.spec import FAMILY_OPTIONS, MOST_COMBINATIONS, MOST_FOLDS, Spec
 from solvers.core.family import Family
 from solvers.core.model import ABILITIES
 from solvers.families.registry import FAMILIES
@@ -35,6 +37,7 @@ class FamilyDescription(BaseModel):
     out_of_bag: bool = Field(description="Its `metrics` come from members that did not see the rows.")
     compares: bool = Field(description="It tries the other families, and its models have a leaderboard.")
     progress_note: str | None
+    missing_library: str | None = Field(description="If it cannot be trained here: what to install.")
 
 
 class Capabilities(BaseModel):
@@ -43,6 +46,7 @@ class Capabilities(BaseModel):
         description="A model with `landmarks` also takes those of the default family."
     )
     limits: dict[str, int]
+    spec: dict[str, Any] = Field(description="The JSON Schema of a spec.")
 
 
 @router.get("/capabilities", response_model=Capabilities)
@@ -56,12 +60,18 @@ def capabilities(backend: TheBackend) -> Any:
         "combinations": MOST_COMBINATIONS,
     }
     return {
+        "spec": _spec_schema(),
         "families": [_describe(family) for family in FAMILIES.values()],
         "combinations": [
             {"model": name, **offer._asdict()} for name, family in FAMILIES.items() for offer in family.offers
         ],
         "limits": {f"max_{name}": limit for name, limit in (limits | asdict(backend.limits)).items()},
     }
+
+
+@cache
+def _spec_schema() -> dict[str, Any]:
+    return self_contained(Spec.model_json_schema())
 
 
 def _describe(family: Family) -> dict[str, Any]:
@@ -76,4 +86,5 @@ def _describe(family: Family) -> dict[str, Any]:
         "out_of_bag": family.out_of_bag,
         "compares": family.compares,
         "progress_note": family.progress_note,
+        "missing_library": family.missing_library(),
     }

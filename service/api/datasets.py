@@ -10,7 +10,7 @@ from fastapi import APIRouter, Form, Request, Response, UploadFile
 from service.api import example
 from service.api.by_address import AddressedFiles
 from service.api.model_cache import ModelCache
-from service.api.parameters import DELETING, Cursor, Id, Limit, NamePart, TheBackend
+from service.api.parameters import DELETING, Brief, Cursor, Id, Ids, Limit, NamePart, Search, TheBackend
 from service.backend import Backend
 from service.data import dataset as stored
 from service.data.listing import page_of_rows
@@ -45,9 +45,16 @@ def upload_dataset(
 
 @router.get("", response_model=Page[Dataset], tags=["datasets"])
 def list_datasets(
-    backend: TheBackend, limit: Limit = 100, cursor: Cursor = None, name: NamePart = None
+    backend: TheBackend,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+    name: NamePart = None,
+    search: Search = None,
+    ids: Ids = None,
+    brief: Brief = False,
 ) -> Any:
-    return backend.datasets.page(limit, cursor, name)._asdict()
+    items, following = backend.datasets.page(limit, cursor, name, search, ids)
+    return {"items": [each | {"columns": []} for each in items] if brief else items, "next": following}
 
 
 @router.get("/{id}", response_model=Dataset, tags=["datasets"])

@@ -14,9 +14,11 @@ from service.api.parameters import (
     LARGEST_POSITION,
     Cursor,
     Id,
+    Ids,
     Limit,
     NamePart,
     OfDataset,
+    Search,
     TheBackend,
 )
 from service.backend import Backend
@@ -40,6 +42,7 @@ Wait = Annotated[
         le=300,
         description="Hold the reply until the job ends, for this many seconds at most.",
         openapi_examples={"until it ends": {"value": 120}, "not at all": {"value": 0}},
+        json_schema_extra={"example": 120},  # or Swagger UI starts with the default
     ),
 ]
 
@@ -111,8 +114,10 @@ def list_jobs(
     name: NamePart = None,
     status: JobStatus | None = None,
     dataset_id: OfDataset = None,
+    search: Search = None,
+    ids: Ids = None,
 ) -> Any:
-    return backend.jobs.page(limit, cursor, name, status=status, dataset_id=dataset_id)._asdict()
+    return backend.jobs.page(limit, cursor, name, search, ids, status=status, dataset_id=dataset_id)._asdict()
 
 
 @router.get("/jobs/{id}", response_model=Job, tags=["jobs"])

@@ -7,12 +7,32 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
 
-from service.api.parameters import DELETING, Cursor, Id, Limit, NamePart, OfDataset, TheBackend, model_id
+from service.api.parameters import (
+    DELETING,
+    Brief,
+    Cursor,
+    Id,
+    Ids,
+    Limit,
+    NamePart,
+    OfDataset,
+    Search,
+    TheBackend,
+    model_id,
+)
 from service.errors import Conflict
 from service.models import abilities, inspection
 from service.models.trained import TrainedModel
 from service.schemas.common import Page
-from service.schemas.models import Coefficient, Curves, Importance, LeaderboardEntry, Model, PathPoint
+from service.schemas.models import (
+    Coefficient,
+    ColumnLevels,
+    Curves,
+    Importance,
+    LeaderboardEntry,
+    Model,
+    PathPoint,
+)
 from service.schemas.spec import MOST_COMBINATIONS
 
 router = APIRouter(prefix="/models")
@@ -45,8 +65,18 @@ def list_models(
     cursor: Cursor = None,
     name: NamePart = None,
     dataset_id: OfDataset = None,
+    search: Search = None,
+    ids: Ids = None,
+    brief: Brief = False,
 ) -> Any:
-    return backend.models.page(limit, cursor, name, dataset_id=dataset_id)._asdict()
+    items, following = backend.models.page(limit, cursor, name, search, ids, dataset_id=dataset_id)
+    return {"items": list(map(_brief, items)) if brief else items, "next": following}
+
+
+def _brief(model: dict[str, Any]) -> dict[str, Any]:
+    held = model.get("validation")
+    shortened = held and held | {"confusion": [], "precision": [], "recall": []}
+    return model | {"inputs": [], "classes": [], "validation": shortened}
 
 
 @router.get("/{id}", response_model=Model, tags=["models"])
@@ -71,6 +101,12 @@ def _ranked(
 ) -> Any:
     items = ranks(trained, start, start + limit + 1)
     return {"items": items[:limit], "next": start + limit if len(items) > limit else None}
+
+
+@router.get("/{id}/levels", response_model=Page[ColumnLevels], tags=["models"])
+def list_levels(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    """The levels that training saw, for each input that is a category."""
+    return _page(inspection.levels(trained), cursor or 0, limit)
 
 
 @router.get("/{id}/path", response_model=Page[PathPoint], tags=["models"])

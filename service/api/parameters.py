@@ -46,3 +46,13 @@ NamePart = Annotated[
     str | None, Query(max_length=500, description="Only those whose name has this in it, in any letter case.")
 ]
 OfDataset = Annotated[str | None, Query(description="Only those that were trained on this dataset.")]
+Search = Annotated[
+    str | None,
+    Query(
+        max_length=500,
+        description="Words that must each be in the id, the name, the dataset's name, or the spec's target, "
+        "model, loss, penalty or solver.",
+    ),
+]
+Ids = Annotated[list[str] | None, Query(alias="id", max_length=100, description="Only those with these ids.")]
+Brief = Annotated[bool, Query(description="Leave empty the lists that grow with the columns or the classes.")]

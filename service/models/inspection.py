@@ -11,9 +11,17 @@ from service.data.levels import Label
 from service.data.text import words
 from service.models import abilities
 from service.models.trained import TrainedModel
+from service.schemas.models import MOST_LEVELS
 from solvers.core.model import HasCoefficients
 
 _MOST_NAME_BYTES = 2**27
+
+
+def levels(trained: TrainedModel) -> list[dict[str, Any]]:
+    return [
+        {"column": column, "levels": own[:MOST_LEVELS], "count": len(own)}
+        for column, own in trained.encoder.levels.items()
+    ]
 
 
 def coefficients(trained: TrainedModel, start: int, stop: int) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from service.schemas.spec import Spec
 from solvers.core.results import Criterion, StopReason
 
 MOST_SHUFFLED = 1000  # columns
+MOST_LEVELS = 200  # that are listed for a column
 ExplainFrom = Literal["zero", "average"]
 LabelMap = Annotated[dict[str, Label] | None, Field(description="From the dataset's labels to the model's.")]
 
@@ -81,6 +82,12 @@ class Input(BaseModel):
     type: str
     format: str | None = Field(None, exclude_if=lambda value: value is None)
     length: int | None = Field(None, exclude_if=lambda value: value is None, description="Of a vector.")
+
+
+class ColumnLevels(BaseModel):
+    column: str
+    levels: list[str] = Field(description=f"Sorted. At most the first {MOST_LEVELS}.")
+    count: int = Field(description="Of all its levels.")
 
 
 class Cluster(BaseModel):

@@ -17,6 +17,7 @@ from service.store.ledger import Ledger, abandon
 
 _ID = re.compile(r"[a-z0-9_]{1,40}")
 _NAMES_AT_ONCE = 200
+_SEARCHED_FIELDS = ("target", "model", "loss", "penalty", "solver")  # of a spec
 
 
 def new_id(noun: str) -> str:
@@ -53,17 +54,34 @@ class Records:
         return self._record(self._row(id))
 
     def page(
-        self, limit: int, cursor: int | None = None, name: str | None = None, **equal: str | None
+        self,
+        limit: int,
+        cursor: int | None = None,
+        name: str | None = None,
+        search: str | None = None,
+        ids: list[str] | None = None,
+        **equal: str | None,
     ) -> Page:
-        """Those whose name holds `name`, in any letter case, and whose columns are `equal` to those given."""
-        query, part = self._select(), _folded(name or "")
+        """Those that pass every filter. Their columns must be `equal` to those given."""
+        query, part, words = self._select(), _folded(name or ""), _folded(search or "").split()
+        if ids is not None:
+            query = query.where(self.table.c.id.in_(list(filter(self.id_pattern.fullmatch, ids))))
         for column, value in equal.items():
             if value is not None:
                 query = query.where(self.table.c[column] == value if _ID.fullmatch(value) else false())
         # Names are compared here, since SQLite knows the case of ASCII letters alone.
-        rows = self._newest_first(query, self.table, max(limit + 1, _NAMES_AT_ONCE * bool(part)), cursor)
-        matching = (row for row in rows if not part or part in _folded(self._name(row) or ""))
+        at_once = max(limit + 1, _NAMES_AT_ONCE * bool(part or words))
+        rows = self._newest_first(query, self.table, at_once, cursor)
+        named = (row for row in rows if not part or part in _folded(self._name(row) or ""))
+        matching = (row for row in named if not words or all(map(self._searched(row).__contains__, words)))
         return Page.of(list(islice(matching, limit + 1)), limit, self._record)
+
+    def _searched(self, row: Row[Any]) -> str:
+        """The text in which a search looks."""
+        record = self._record(row)
+        spec = record.get("spec", {})
+        texts = [row.id, self._name(row), record.get("dataset_name"), *map(spec.get, _SEARCHED_FIELDS)]
+        return _folded(" ".join(filter(None, texts)))
 
     def _newest_first(
         self, query: Select[Any], table: Table, at_once: int, below: int | None

@@ -1,6 +1,6 @@
 """The one feature encoder, learnt in training and applied again for every prediction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -149,6 +149,12 @@ class Encoder:
         if isinstance(self.source, MatrixFeatures):
             return []
         return [(column.name, column.type) for column in self.source.inputs]
+
+    @property
+    def levels(self) -> dict[str, Sequence[str]]:
+        """By column, of those that have any."""
+        inputs = self.source.inputs if isinstance(self.source, TableFeatures) else []
+        return {column.name: column.levels for column in inputs if column.levels}
 
     def public_inputs(self) -> list[dict[str, Any]]:
         """As the API shows them."""

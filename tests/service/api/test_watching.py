@@ -1,5 +1,6 @@
 """Aliases' history and checks, filters on lists, and counts of predictions."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
@@ -8,7 +9,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from service.api.prediction_counts import PredictionCounts
+from tests.support import files
 from tests.support.api import codes, expect, problem
+from tests.support.processes import run
+from tests.support.server import SCRIPTS, environment
 from tests.support.tables import customers, stored, trained
 
 
@@ -116,3 +120,32 @@ def test_the_number_of_series_is_bounded():
     (family,) = counts.collect()
     assert len(family.samples) == 32 * 21
     assert sum(sample.value for sample in family.samples if sample.labels["model"] == "busy") == 100 * 500
+
+
+def test_lists_by_words_and_ids_and_in_brief(api):
+    dataset = api.upload(files.table(town=[*"abc"] * 8, y=[0, 1] * 12), name="Straßen of the search")
+    spec = {"dataset_id": dataset["id"], "target": "y", "C": 1, "validation": {}}
+    plain, hinge = api.train(spec), api.train(spec | {"loss": "hinge"})
+
+    def ids(path, **filters):
+        return [each["id"] for each in api.items(path, **filters)]
+
+    assert ids("/jobs", search="HINGE strassen") == [hinge["job_id"]]
+    assert ids("/models", search=plain["id"][-8:]) == [plain["id"]] and not ids(
+        "/models", search="strassen \0"
+    )
+    assert ids("/models", id=[plain["id"], "gone", "\0", hinge["id"]]) == [hinge["id"], plain["id"]]
+    (brief,) = api.items("/models", id=plain["id"], brief=True)
+    emptied = plain["validation"] | {"confusion": [], "precision": [], "recall": []}
+    assert brief == plain | {"inputs": [], "classes": [], "validation": emptied}
+    assert api.items("/datasets", id=dataset["id"], brief=True) == [dataset | {"columns": []}]
+
+
+def test_a_model_lists_its_levels(embedded_api):
+    towns = [f"town {number:03}" for number in range(201)]
+    table = files.table(town=towns * 2, size=range(402), y=[0, 1] * 201)
+    dataset = embedded_api.upload(table, types='{"town": "category"}')
+    model = embedded_api.train({"dataset_id": dataset["id"], "target": "y", "C": 1})
+    command = [SCRIPTS / "riskmin", "levels", model["id"], "--json", "--url", str(embedded_api.base_url)]
+    listed = json.loads(run(command, env=environment({"no_proxy": "127.0.0.1"})))
+    assert listed == [{"column": "town", "levels": towns[:200], "count": 201}]
