@@ -1,44 +1,45 @@
-// Which page the address shows.
+// The frame around every page, and which page the address shows.
 
-import { key } from "./api.js";
-import { datasetPage, datasetsPage } from "./datasets.js";
-import { faint, failure, field, fill, form, h, link, row, section } from "./dom.js";
-import { jobPage, jobsPage } from "./jobs.js";
-import { modelPage, modelsPage } from "./models.js";
+import { AliasPage, AliasesPage } from "./aliases.js";
+import { contact, key, refusal } from "./core/api.js";
+import { Tray } from "./core/transfers.js";
+import { html, render, store, useEffect, useRef, useStore } from "./core/view.js";
+import { DatasetsPage } from "./datasets/list.js";
+import { DatasetPage } from "./datasets/page.js";
+import { ComparisonPage } from "./jobs/comparison.js";
+import { JobsPage } from "./jobs/list.js";
+import { JobPage } from "./jobs/page.js";
+import { KeyPage } from "./key.js";
+import { ModelsPage } from "./models/list.js";
+import { ModelPage } from "./models/page.js";
 
-const PAGES = { datasets: [datasetsPage, datasetPage], jobs: [jobsPage, jobPage], models: [modelsPage, modelPage] };
-const main = document.querySelector("main");
-let leaving;
+const JobOrSeveral = ({ id }) => html`<${id.includes(",") ? ComparisonPage : JobPage} id=${id} />`;
+const PAGES = {
+  datasets: ["Datasets", DatasetsPage, DatasetPage],
+  jobs: ["Jobs", JobsPage, JobOrSeveral],
+  models: ["Models", ModelsPage, ModelPage],
+  aliases: ["Aliases", AliasesPage, AliasPage],
+  key: ["Key", KeyPage, KeyPage],
+};
+const ADDRESS = /^#\/(datasets|jobs|models|aliases|key)(?:\/(\w[\w.,-]*))?(?:\/([a-z]+))?$/;
+const address = store(location.hash);
+addEventListener("hashchange", () => address.set(location.hash));
 
-async function show() {
-  leaving?.abort();
-  const { signal } = (leaving = new AbortController());
-  const [, name, id] = location.hash.match(/^#\/(datasets|jobs|models)(?:\/(\w[\w.,-]*))?$/) ?? [, "datasets"];
-  for (const each of document.querySelectorAll("nav a")) {
-    each.ariaCurrent = each.hash === `#/${name}` ? "page" : null;
-  }
-  fill(main, faint("Loading…"));
-  let content;
-  try {
-    content = await PAGES[name][id ? 1 : 0](signal, id);
-  } catch (error) {
-    const needsKey = error.status === 401 || (error.status === 403 && key.get());
-    content = needsKey ? keyPrompt(error) : section(null, failure(error.message), ways(name, id));
-  }
-  if (signal.aborted) return;
-  fill(main, content);
-  document.title = `${main.querySelector("h1")?.textContent ?? name} · riskmin`;
-  (main.querySelector("[type=password]") ?? main).focus({ preventScroll: true });
+function App() {
+  const [, name, id, tab] = useStore(address).match(ADDRESS) ?? [, "datasets"];
+  const [refused, inTouch, ownKey, main] = [useStore(refusal), useStore(contact), useStore(key), useRef()];
+  useEffect(() => main.current.contains(document.activeElement) || main.current.focus({ preventScroll: true }), [name, id]);
+  const link = ([path, [title]]) => html`<a href="#/${path}" aria-current=${path === name ? "page" : null}>${title}</a>`;
+  return html`
+    <header>
+      <a class="brand" href="#/">riskmin</a>
+      <nav aria-label="Pages">${Object.entries(PAGES).map(link)}<a href="docs">API</a></nav>
+    </header>
+    <main tabindex="-1" ref=${main}>
+      ${!inTouch && html`<p class="warning" role="alert">Out of touch with the server. What you see may be old. This page keeps trying.</p>`}
+      <${refused ? KeyPage : PAGES[name][id ? 2 : 1]} key=${[name, id, refused ? "" : ownKey].join()} id=${id} tab=${tab} />
+    </main>
+    <${Tray} />`;
 }
 
-const ways = (name, id) => row(h("button", { onclick: show }, "Try again"), id && link(name, `Back to the ${name}`));
-
-function keyPrompt(error) {
-  const input = h("input", { name: "key", type: "password", required: true, pattern: "[ -~]+" });
-  const submit = (values) => void (key.set(values.get("key").trim()), show());
-  const controls = row(field("API key", input), h("button", { className: "main" }, "Continue"));
-  return section("This server needs a key", key.get() && failure(error.message), form(submit, controls));
-}
-
-addEventListener("hashchange", show);
-show();
+render(html`<${App} />`, document.body);

@@ -1,0 +1,89 @@
+// The public routes. No request is held open, since a browser has only six connections for all its tabs.
+
+import { kept, store, useEffect, useState } from "./view.js";
+
+export const key = kept("api key", "");
+export const refusal = store(null); // why the server did not take the key
+export const contact = store(true);
+
+const PATIENCE = 15_000; // milliseconds, for a request that is repeated anyway
+let clockOffset = 0;
+
+export const serverNow = () => Date.now() + clockOffset;
+export const authorisation = () => (key.get() ? { Authorization: `Bearer ${key.get()}` } : {});
+export const noAnswer = () => Object.assign(new Error("The server does not answer."), { mayPass: true });
+
+export function refused(status, problem) {
+  const detail = problem?.detail ?? `The server answered ${status}.`;
+  if (status === 401 || problem?.type === "urn:riskmin:forbidden") refusal.set(detail);
+  return Object.assign(new Error(detail), { status, mayPass: [502, 503, 504].includes(status) });
+}
+
+export async function send(path, { json, headers, ...options } = {}) {
+  const body = json && { method: "POST", body: JSON.stringify(json) };
+  headers = { ...authorisation(), ...(json && { "Content-Type": "application/json" }), ...headers };
+  const reply = await fetch(path, { headers, ...body, ...options }).catch(() => Promise.reject(noAnswer()));
+  if (!reply.ok) throw refused(reply.status, await reply.json().catch(() => null));
+  const offset = Date.parse(reply.headers.get("Date")) - Date.now();
+  clockOffset = Math.abs(offset) > 3000 ? offset : 0; // the header is only good to a second or two
+  return reply;
+}
+
+export const call = async (path, options) => (await send(path, options)).json().catch(() => Promise.reject(noAnswer()));
+export const poll = (path) => call(path, { signal: AbortSignal.timeout(PATIENCE) });
+export const remove = (path) => send(path, { method: "DELETE" });
+
+export function query(path, parameters) {
+  const pairs = Object.entries(parameters).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
+  return `${path}?${new URLSearchParams(pairs.filter(([, value]) => value))}`;
+}
+
+export async function allItems(path, cursor) {
+  const { items, next } = await poll(query(path, { limit: 1000, cursor }));
+  return next ? [...items, ...(await allItems(path, next))] : items;
+}
+
+// Of those that have not been deleted.
+export async function found(kind, ids, parameters) {
+  return ids.length ? (await poll(query(kind, { id: ids, ...parameters }))).items : [];
+}
+
+// Each job or alias gets its `model` in brief, unless that has been deleted.
+export async function withModels(items) {
+  const models = await found("models", [...new Set(items.map((item) => item.model_id))].filter(Boolean), { brief: true });
+  return items.map((item) => ({ ...item, model: models.find(({ id }) => id === item.model_id) }));
+}
+
+export async function download(path, name, options) {
+  const reply = await send(path, options);
+  const href = URL.createObjectURL(await reply.blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  return reply;
+}
+
+// Gives {value} or {error}, and neither at first. `load` gets the last value. It is called again while the server is
+// away, and after `pause(value)` milliseconds if that is not false.
+export function useLoad(load, inputs, pause = () => false) {
+  const [state, setState] = useState({});
+  useEffect(() => {
+    let [isWanted, timer, value] = [true];
+    async function look() {
+      let wait = 1000;
+      try {
+        value = await load(value);
+        contact.set(true);
+        if (isWanted) setState({ value });
+        wait = pause(value);
+      } catch (error) {
+        if (!isWanted) return;
+        contact.set(!error.mayPass);
+        if (!error.mayPass) return setState({ error });
+      }
+      if (isWanted && wait) timer = setTimeout(look, document.hidden ? 5 * wait : wait);
+    }
+    look();
+    return () => ((isWanted = false), clearTimeout(timer));
+  }, inputs);
+  return state;
+}

@@ -1,0 +1,42 @@
+// Figures, times and names as people read them.
+
+export function number(value, digits = 3) {
+  if (value == null) return "–";
+  const size = Math.abs(value);
+  if (size === 0 || (size >= 1e-3 && size < 1e6)) return String(Number(value.toPrecision(digits)));
+  return value.toExponential(digits - 1).replace(/\.?0*e/, "e");
+}
+
+export function percent(share) {
+  if (share == null) return "–";
+  if (share > 0 && share < 1e-4) return "<0.01%";
+  return `${share > 0 && share < 0.01 ? number(100 * share, 2) : (100 * share).toFixed(1)}%`;
+}
+
+export const count = (value) => value.toLocaleString("en");
+export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const duration = (seconds) => (seconds < 120 ? `${seconds.toFixed(1)} s` : `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`);
+export const featureName = ({ column, level }) => (level == null ? String(column) : `${column}: ${level}`);
+export const shortId = (id) => id.slice(-6);
+
+// What is no number stays text, for the server to name in its refusal. A number field would drop a comma unseen.
+export const numeric = (text) => (text.trim() && Number.isFinite(Number(text)) ? Number(text) : text);
+
+// Of a job or a model.
+export const title = ({ name, spec, dataset_name: dataset }) => name ?? spec.name ?? `${spec.target ?? "labels"} of ${dataset ?? "a dataset"}`;
+
+export function recipe({ spec }) {
+  const options = Object.entries(spec[spec.model] ?? {}).filter(([, value]) => typeof value === "number" || Array.isArray(value));
+  const parts = [
+    ...[spec.model, spec.loss, spec.penalty, spec.solver !== "auto" && spec.solver],
+    typeof spec.lambda === "number" && `λ ${number(spec.lambda)}`,
+    spec.C && `C ${number(spec.C)}`,
+    ...options.slice(0, 2).map(([name, value]) => `${name} ${Array.isArray(value) ? value : number(value, 6)}`),
+    spec.search && `search of ${Object.keys(spec.search).join(" and ")}`,
+    spec.ignore?.length && `${spec.ignore.length} left out`,
+    spec.threshold != null && "threshold",
+    spec.calibrate && "calibrated",
+    spec.seed && `seed ${spec.seed}`,
+  ];
+  return parts.filter(Boolean).join(", ");
+}

@@ -1,0 +1,39 @@
+// Preact, and state that outlives a component. Preact sets strings as text, so users' text cannot become markup.
+
+export const html = htm.bind(preact.h);
+export const { createContext, render } = preact;
+export const { useContext, useEffect, useLayoutEffect, useMemo, useRef, useState } = preactHooks;
+
+export function store(value, save = () => {}) {
+  const listeners = new Set();
+  function set(next) {
+    if (next === value) return;
+    save((value = next));
+    listeners.forEach((listener) => listener({}));
+  }
+  return { get: () => value, set, listeners };
+}
+
+export function useStore({ get, listeners }) {
+  const [, redraw] = useState();
+  useLayoutEffect(() => (listeners.add(redraw), () => listeners.delete(redraw)), [listeners]);
+  return get();
+}
+
+const keptStores = new Map();
+
+// A store that lasts as long as the tab, through Back and a reload.
+export function kept(name, initial) {
+  if (!keptStores.has(name)) {
+    const save = (value) => sessionStorage.setItem(name, JSON.stringify(value));
+    keptStores.set(name, store(JSON.parse(sessionStorage.getItem(name)) ?? initial, save));
+  }
+  return keptStores.get(name);
+}
+
+export function useKept(name, initial) {
+  const own = kept(name, initial);
+  return [useStore(own), own.set];
+}
+
+export const go = (path) => void (location.hash = `#/${path}`);

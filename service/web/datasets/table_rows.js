@@ -1,0 +1,61 @@
+// A table's first rows, and correcting how it was read.
+
+import { call, query, remove } from "../core/api.js";
+import { count } from "../core/format.js";
+import { Field, FileField, Fold, Form } from "../core/forms.js";
+import { Some, Table } from "../core/parts.js";
+import { upload } from "../core/transfers.js";
+import { html, useState } from "../core/view.js";
+import { draftOf } from "../training/spec.js";
+import { READING, uploads } from "./uploader.js";
+
+const TYPES = ["number", "category", "boolean", "date", "text", "vector"];
+const WITHOUT_THE_FILE = ["missing_values", "decimal", "date_order"];
+const typeOf = ({ type, format }) => (TYPES.includes(format) ? format : type);
+
+// A stored dataset never changes, so a corrected one takes its place. The old one is deleted only if this tab made it and nothing used it.
+async function replace(dataset, fields) {
+  const id = await upload("datasets", { name: dataset.name, ...fields });
+  if (!id) return;
+  draftOf(id).set(draftOf(dataset.id).get());
+  const { source, ...options } = fields;
+  uploads.set(id, { ...uploads.get(dataset.id), ...options });
+  const isUsed = async (kind) => (await call(query(kind, { dataset_id: dataset.id, limit: 1 }))).items.length > 0;
+  if (uploads.has(dataset.id) && !(await isUsed("jobs")) && !(await isUsed("models"))) await remove(`datasets/${dataset.id}`);
+  location.replace(`#/datasets/${id}`);
+}
+
+export function TableRows({ dataset, rows }) {
+  const [types, setTypes] = useState(new Map());
+  const [changes, setChanges] = useState({});
+  const [file, setFile] = useState(uploads.get(dataset.id)?.file);
+  const needsFile = Object.keys(changes).some((name) => changes[name] && !WITHOUT_THE_FILE.includes(name));
+  function submit() {
+    const given = Object.fromEntries(Object.entries(changes).filter(([, value]) => value));
+    const fields = { ...given, types: types.size > 0 && JSON.stringify(Object.fromEntries(types)) };
+    if (!needsFile) return replace(dataset, { source: dataset.id, ...fields });
+    if (!file) throw new Error("file: this change needs the file. Choose it again.");
+    return replace(dataset, { ...uploads.get(dataset.id), uri: null, file, ...fields });
+  }
+  const heading = (column) => html`<div class="column">
+    <b>${column.name}</b>
+    <select aria-label="Type of ${column.name}" value=${types.get(column.name) ?? typeOf(column)}
+      onInput=${({ target }) => setTypes(new Map(types).set(column.name, target.value))}>${TYPES.map((type) => html`<option>${type}</option>`)}</select>
+    <small>${count(column.missing)} missing</small>
+  </div>`;
+  const cell = (value) => (value == null ? html`<i class="faint">missing</i>` : html`<span class="cell">${String(value).slice(0, 200)}</span>`);
+  const field = ([name, about]) =>
+    html`<${Field} name=${name} ...${about} value=${changes[name] ?? ""} onInput=${({ target }) => setChanges({ ...changes, [name]: target.value })} />`;
+  return html`<${Form} submit=${submit}>
+    <${Some} items=${dataset.columns} size=${40} noun="columns">${(columns) =>
+      html`<${Table} label="Rows" header=${columns.map(heading)} rows=${rows.map((row) => columns.map(({ name }) => cell(row[name])))} />`}
+    <//>
+    <${Fold} title="Correct the header, the missing values and more">
+      <div class="fields">
+        ${Object.entries(READING).map(field)}
+        ${needsFile && html`<${FileField} wide label="The file" name="file" hint=${file?.name} take=${([chosen]) => setFile(chosen)} />`}
+      </div>
+    <//>
+    ${(types.size > 0 || Object.values(changes).some(Boolean)) && html`<button class="main">Read it again</button>`}
+  <//>`;
+}

@@ -1,0 +1,50 @@
+// What held-out rows say of a model, in plain words.
+
+import { count, number, percent } from "../core/format.js";
+import { Card, Figures, Warnings } from "../core/parts.js";
+import { html } from "../core/view.js";
+
+const STOPS = { max_seconds: "Its time ran out", max_epochs: "It reached its limit of epochs", stalled: "The solver could get no further" };
+
+export const StoppedShort = ({ model }) =>
+  !model.converged && html`<p class="warning"><b>Training stopped short.</b> ${STOPS[model.stop_reason]}, so this is only the best model found by then.</p>`;
+
+function headline({ error_rate: wrong, error_interval: [, highest], baseline_error_rate: baseline }, warnings) {
+  const has = (code) => warnings.some((warning) => warning.code === code);
+  if (has("no_better_than_constant")) return ["bad", "No better than guessing"];
+  if (has("possible_leak")) return ["caution", "Perhaps too good to be true"];
+  if (baseline == null) return ["", `Wrong on ${percent(wrong)} of the rows`];
+  if (highest < baseline) return ["good", "Clearly better than guessing"];
+  return ["caution", wrong > baseline ? "More mistakes than guessing makes" : "Not clearly fewer mistakes than guessing makes"];
+}
+
+export function Judgement({ evaluation, rows, warnings = evaluation.warnings, children }) {
+  const { error_rate: wrong, error_interval: interval, baseline_error_rate: baseline } = evaluation;
+  const [tone, title] = headline(evaluation, warnings);
+  const values = {
+    error: percent(wrong),
+    "baseline error": percent(baseline),
+    "log loss": number(evaluation.log_loss, 4),
+    "baseline log loss": number(evaluation.baseline_log_loss, 4),
+    AUC: number(evaluation.auc, 4),
+    "average precision": number(evaluation.average_precision, 4),
+    "mean cost": number(evaluation.cost),
+  };
+  return html`<${Card} title=${title} tone="verdict ${tone}">
+    <p>It is wrong on <b>${percent(wrong)}</b> of ${count(evaluation.rows)} ${rows}. On more rows like them, expect ${interval.map(percent).join(" to ")}.
+      ${baseline != null && html` Always answering the commonest class is wrong on <b>${percent(baseline)}</b>.`}</p>
+    ${children}<${Warnings} list=${warnings} /><${Figures} values=${values} />
+  <//>`;
+}
+
+export function Verdict({ model }) {
+  const warnings = model.warnings.filter(({ code }) => code !== "not_converged"); // which the next line says more plainly
+  const notes = html`<${StoppedShort} model=${model} />
+    ${model.imported_from && html`<p class="warning">This model was imported, so its figures are its bundle's claims.</p>`}`;
+  if (model.validation) return html`<${Judgement} evaluation=${model.validation} rows="held-out rows" warnings=${warnings}>${notes}<//>`;
+  return html`<${Card} title="Not yet judged" tone="verdict caution">
+    <p>No rows were held out. It is wrong on ${percent(model.metrics.error_rate)} of its own training rows, and may do far worse on new ones.
+      ${" "}<a href="#/models/${model.id}/data">Evaluate it on other data</a>.</p>
+    ${notes}<${Warnings} list=${warnings} />
+  <//>`;
+}

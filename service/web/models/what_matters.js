@@ -1,0 +1,34 @@
+// The columns or features that a model leans on most.
+
+import { call, useLoad } from "../core/api.js";
+import { featureName } from "../core/format.js";
+import { Bars, Card, Loaded } from "../core/parts.js";
+import { html } from "../core/view.js";
+
+const SHOWN = 10;
+const MOST_SHUFFLED = 60; // columns. More would keep the server busy each time that the page is opened
+
+// The best that this model can give, if anything.
+function rankingOf({ classes, inputs }, { abilities }, dataset) {
+  const side = (each) => (classes.length > 2 ? ` → ${each.class}${each.against == null ? "" : ` against ${each.against}`}` : "");
+  const entry = (each) => [featureName(each), each.importance];
+  if (abilities.includes("coefficients")) {
+    const note = `The largest weights of the scaled features.${classes.length === 2 ? ` Above 0 speaks for ${classes[1]}.` : ""}`;
+    return { route: `coefficients?limit=${SHOWN}`, note, figure: "Weight", entry: (each) => [featureName(each) + side(each), each.scaled_weight] };
+  }
+  if (abilities.includes("importances")) {
+    return { route: `importances?limit=${SHOWN}`, note: "Each column's share of what the trees' splits gained.", figure: "Share", entry };
+  }
+  if (!dataset || !inputs.length || inputs.length > MOST_SHUFFLED) return null;
+  const note = "How much worse it does on its training rows when a column is shuffled. A column that it has only memorised counts too.";
+  return { route: "importances", json: { dataset_id: dataset.id, repeats: 1 }, note, figure: "Harm", entry };
+}
+
+export function WhatMatters({ model, family, dataset }) {
+  const ranking = rankingOf(model, family, dataset);
+  const state = useLoad(() => ranking && call(`models/${model.id}/${ranking.route}`, { json: ranking.json }), [model.id]);
+  return html`<${Card} title="What matters" note=${ranking?.note}>
+    <${Loaded} state=${state}>${(page) => page && html`<${Bars} header=${["Feature", ranking.figure]} entries=${page.items.slice(0, SHOWN).map(ranking.entry)} />`}<//>
+    <p><a href="#/models/${model.id}/data">Measure what each column is worth</a>, by shuffling it in new data.</p>
+  <//>`;
+}

@@ -1,0 +1,83 @@
+"""The dashboard as its user sees it, in Chromium. RISKMIN_SCREENSHOTS names a folder to save pages in."""
+
+import os
+import re
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.support import CHECKOUT, backends
+
+MARKUP = "<img src=x onerror=alert(1)>"
+_AXE = CHECKOUT / "tests/e2e/dashboard/node_modules/axe-core/axe.min.js"
+_FAULTS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
+    .filter(({impact}) => ["serious", "critical"].includes(impact))
+    .map(({id, nodes}) => [id, nodes[0].html])"""
+# A chart takes its new width in the frame after the window does.
+_TWO_FRAMES = "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+
+
+class Dashboard:
+    """Controls are worked by the keyboard."""
+
+    def __init__(self, page):
+        self.page, self.faults = page, []
+        page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
+        for event in ("pageerror", "dialog"):
+            page.on(event, lambda fault: self.faults.append(str(fault)))
+
+    def allow(self, fault):
+        """The browser itself logs each request that is refused or gets no answer."""
+        self.faults[:] = [each for each in self.faults if not re.match(f"Failed to load.*({fault})", each)]
+
+    def open(self, api, path=""):
+        return self.page.goto(f"{api.base_url}/#/{path}")
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).press("Enter")
+
+    def follow(self, name):
+        self.page.get_by_role("link", name=name, exact=True).first.press("Enter")
+
+    def unfold(self, *titles):
+        for title in titles:
+            self.page.locator("summary", has_text=title).press("Enter")
+
+    def field(self, name):
+        return self.page.locator(f'[name="{name}"]')
+
+    def choose(self, name, *files):
+        """Each is a name and its content."""
+        self.field(name).set_input_files(
+            [{"name": n, "mimeType": "text/plain", "buffer": b} for n, b in files]
+        )
+
+    def shows(self, text):
+        expect(self.page.locator("body")).to_contain_text(text)
+
+    def lacks(self, text):
+        expect(self.page.locator("body")).not_to_contain_text(text)
+
+    def id(self, kind):
+        expect(self.page).to_have_url(re.compile(f"#/{kind}/"))
+        return self.page.url.split(f"#/{kind}/")[1].split("/")[0]
+
+    def downloaded(self, button):
+        with self.page.expect_download() as download:
+            self.press(button)
+        return Path(download.value.path()).read_bytes()
+
+    def look(self, name):
+        """The page fits a phone and a desktop, holds no user's markup, and has no serious fault of access."""
+        if not _AXE.exists():
+            raise backends.NotInstalled("axe-core is not installed: run npm ci --prefix tests/e2e/dashboard")
+        self.lacks("Loading…")
+        for width in (390, 1200):
+            self.page.set_viewport_size({"width": width, "height": 640})
+            self.page.evaluate(_TWO_FRAMES)
+            if folder := os.environ.get("RISKMIN_SCREENSHOTS"):
+                self.page.screenshot(path=Path(folder, f"{name}-{width}.png"), full_page=True)
+            assert self.page.evaluate("document.documentElement.scrollWidth") <= width
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(_AXE.read_text() + ";0")
+        assert not self.page.evaluate(_FAULTS) and not self.page.locator("img").count()
