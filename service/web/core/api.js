@@ -77,8 +77,9 @@ export function useLoad(load, inputs, pause = () => false) {
         wait = pause(value);
       } catch (error) {
         if (!isWanted) return;
-        contact.set(!error.mayPass);
-        if (!error.mayPass) return setState({ error });
+        const mayPass = error.mayPass || (error.status >= 500 && value !== undefined);
+        contact.set(!mayPass);
+        if (!mayPass) return setState({ error });
       }
       if (isWanted && wait) timer = setTimeout(look, document.hidden ? 5 * wait : wait);
     }

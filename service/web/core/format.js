@@ -10,6 +10,7 @@ export function number(value, digits = 3) {
 export function percent(share) {
   if (share == null) return "–";
   if (share > 0 && share < 1e-4) return "<0.01%";
+  if (share >= 0.9995 && share < 1) return ">99.9%";
   return `${share > 0 && share < 0.01 ? number(100 * share, 2) : (100 * share).toFixed(1)}%`;
 }
 

@@ -6,7 +6,7 @@ import { Field, FileField, Fold, Form } from "../core/forms.js";
 import { Some, Table } from "../core/parts.js";
 import { upload } from "../core/transfers.js";
 import { html, useState } from "../core/view.js";
-import { draftOf } from "../training/spec.js";
+import { draftOf, judges } from "../training/spec.js";
 import { READING, uploads } from "./uploader.js";
 
 const TYPES = ["number", "category", "boolean", "date", "text", "vector"];
@@ -21,7 +21,8 @@ async function replace(dataset, fields) {
   const { source, ...options } = fields;
   uploads.set(id, { ...uploads.get(dataset.id), ...options });
   const isUsed = async (kind) => (await call(query(kind, { dataset_id: dataset.id, limit: 1 }))).items.length > 0;
-  if (uploads.has(dataset.id) && !(await isUsed("jobs")) && !(await isUsed("models"))) await remove(`datasets/${dataset.id}`);
+  const isSpare = uploads.has(dataset.id) && !judges.has(dataset.id) && !(await isUsed("jobs")) && !(await isUsed("models"));
+  if (isSpare) await remove(`datasets/${dataset.id}`).catch(() => {}); // if it cannot go, it stays in the list
   location.replace(`#/datasets/${id}`);
 }
 
@@ -30,13 +31,18 @@ export function TableRows({ dataset, rows }) {
   const [changes, setChanges] = useState({});
   const [file, setFile] = useState(uploads.get(dataset.id)?.file);
   const needsFile = Object.keys(changes).some((name) => changes[name] && !WITHOUT_THE_FILE.includes(name));
-  function submit() {
-    const given = Object.fromEntries(Object.entries(changes).filter(([, value]) => value));
-    const fields = { ...given, types: types.size > 0 && JSON.stringify(Object.fromEntries(types)) };
+  async function submit() {
+    const [given, earlier] = [Object.fromEntries(Object.entries(changes).filter(([, value]) => value)), uploads.get(dataset.id)];
+    const chosen = { ...JSON.parse(earlier?.types || "{}"), ...Object.fromEntries(types) };
+    const fields = { ...given, types: Object.keys(chosen).length > 0 && JSON.stringify(chosen) };
     if (!needsFile) return replace(dataset, { source: dataset.id, ...fields });
     if (!file) throw new Error("file: this change needs the file. Choose it again.");
-    return replace(dataset, { ...uploads.get(dataset.id), uri: null, file, ...fields });
+    const again = { ...earlier, uri: null, file, ...fields };
+    // Read in another way, the file may no longer have the columns whose types were chosen.
+    return replace(dataset, again).catch((error) => (/^types/.test(error.message) ? replace(dataset, { ...again, types: null }) : Promise.reject(error)));
   }
+  const missing = dataset.read_as.missing_values;
+  const inForce = { missing_values: missing.some((each) => each.includes(",")) ? JSON.stringify(missing) : missing.filter(Boolean).join(", ") };
   const heading = (column) => html`<div class="column">
     <b>${column.name}</b>
     <select aria-label="Type of ${column.name}" value=${types.get(column.name) ?? typeOf(column)}
@@ -45,7 +51,7 @@ export function TableRows({ dataset, rows }) {
   </div>`;
   const cell = (value) => (value == null ? html`<i class="faint">missing</i>` : html`<span class="cell">${String(value).slice(0, 200)}</span>`);
   const field = ([name, about]) =>
-    html`<${Field} name=${name} ...${about} value=${changes[name] ?? ""} onInput=${({ target }) => setChanges({ ...changes, [name]: target.value })} />`;
+    html`<${Field} name=${name} ...${about} value=${changes[name] ?? inForce[name] ?? ""} onInput=${({ target }) => setChanges({ ...changes, [name]: target.value })} />`;
   return html`<${Form} submit=${submit}>
     <${Some} items=${dataset.columns} size=${40} noun="columns">${(columns) =>
       html`<${Table} label="Rows" header=${columns.map(heading)} rows=${rows.map((row) => columns.map(({ name }) => cell(row[name])))} />`}

@@ -6,7 +6,7 @@ import { go, html, useState } from "../core/view.js";
 
 export const READING = {
   header: { label: "First row", choices: [["", "auto"], ["true", "holds the names"], ["false", "holds data"]] },
-  missing_values: { label: "Missing values", hint: "Such as `unknown,-999`." },
+  missing_values: { label: "Missing values", hint: "The whole list, such as `NA,unknown,-999`." },
   decimal: { label: "Decimal mark", choices: [["", "auto"], [".", "point"], [",", "comma"]] },
   date_order: { label: "Dates", choices: [["", "auto"], ["dmy", "day first"], ["mdy", "month first"]] },
   delimiter: { label: "Separator", choices: [["", "auto"], [",", "comma"], [";", "semicolon"], ["\t", "tab"], ["|", "bar"], [" ", "space"]] },

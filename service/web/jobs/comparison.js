@@ -24,7 +24,8 @@ function heldOutRows({ model: { spec, validation } }) {
 function objective({ id, spec, model }) {
   const own = model?.spec ?? spec;
   const isStated = !spec.search && (typeof own.lambda === "number" || own.C != null);
-  return isStated ? Object.entries(own).filter(([name]) => !BESIDE_THE_OBJECTIVE.test(name)) : id;
+  const noFeatures = [own.validation?.group, own.validation?.time];
+  return isStated ? [...noFeatures, ...Object.entries(own).filter(([name]) => !BESIDE_THE_OBJECTIVE.test(name))] : id;
 }
 
 function Ranking({ jobs }) {

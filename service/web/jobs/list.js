@@ -1,6 +1,6 @@
 // The list of jobs.
 
-import { withModels } from "../core/api.js";
+import { found, withModels } from "../core/api.js";
 import { percent, when } from "../core/format.js";
 import { List, Named, useDatasetFilter } from "../core/list.js";
 import { Card, Title } from "../core/parts.js";
@@ -23,9 +23,11 @@ export function JobsPage() {
     percent(job.model?.validation?.error_rate),
     when(job.created_at),
   ];
-  function compare() {
-    if (ticked.length < 2 || ticked.length > MOST_COMPARED) throw new Error(`Tick from 2 to ${MOST_COMPARED} jobs.`);
-    go(`jobs/${ticked}`);
+  async function compare() {
+    const stored = await found("jobs", ticked.slice(0, 100)); // one may have been deleted since
+    const ids = ticked.filter((id) => stored.some((job) => job.id === id));
+    if (ids.length < 2 || ids.length > MOST_COMPARED) throw new Error(`Tick from 2 to ${MOST_COMPARED} jobs.`);
+    go(`jobs/${ids}`);
     setTicked([]);
   }
   return html`

@@ -13,7 +13,7 @@ function Matrix({ classes, evaluation: { confusion, recall } }) {
     return html`<span class="heat" style=${{ background: `rgb(${truth === answer ? "28 138 85" : "197 55 44"} / ${depth})` }}>${count(rows)}</span>`;
   };
   const rows = classes.map((label, truth) => [html`<b>${String(label)}</b>`, ...confusion[truth].map(cell(truth)), percent(recall[truth])]);
-  return html`<div class="matrix"><${Table} label="Confusion matrix" header=${["True ↓ answer →", ...classes.map(String), "Found"]} rows=${rows} /></div>`;
+  return html`<div class="matrix"><${Table} label="Confusion matrix" header=${["True\u00a0↓ answer\u00a0→", ...classes.map(String), "Found"]} rows=${rows} /></div>`;
 }
 
 function ByClass({ classes, evaluation: { confusion, precision, recall } }) {

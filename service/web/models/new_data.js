@@ -51,15 +51,15 @@ async function shuffle(model, { dataset_id }) {
 const USES = { score: ["Download the answers", score], evaluate: ["Evaluate", evaluate], drift: ["Check drift", drift], shuffle: ["Measure what matters", shuffle] };
 
 export function NewData({ model }) {
-  const [{ id = "", files = {} }, choose] = useState({});
+  const [{ id = "", files = {}, readAs }, choose] = useState({});
   const datasets = useDatasetChoices([id]);
   async function submit(values, use) {
     let datasetId = id;
-    if (!datasetId) {
+    const options = Object.fromEntries(Object.keys(READING).map((name) => [name, values.get(name)]));
+    if (!datasetId || (files.file && JSON.stringify(options) !== readAs)) {
       checkRoles(files);
-      const options = Object.fromEntries(Object.keys(READING).map((name) => [name, values.get(name)]));
       if (!(datasetId = await upload("datasets", { ...files, ...options, like: model.id }))) return;
-      choose({ id: datasetId });
+      choose({ id: datasetId, files, readAs: JSON.stringify(options) });
     }
     const threshold = values.get("threshold")?.trim();
     return USES[use][1](model, { dataset_id: datasetId, ...(threshold && { threshold: numeric(threshold) }) }, values);
@@ -78,7 +78,7 @@ export function NewData({ model }) {
           ${model.classes.length === 2 && html`<${Field} label="Threshold" name="threshold" placeholder="the model's own" />`}
           <${Check} label="Give three reasons for each answer" name="explain" />
         </div>
-        <div class="fields">${Object.entries(READING).map(([name, field]) => html`<${Field} name=${name} ...${field} />`)}</div>
+        ${(files.file || !id) && html`<div class="fields">${Object.entries(READING).map(([name, field]) => html`<${Field} name=${name} ...${field} />`)}</div>`}
       <//>
       <div class="row">${Object.entries(USES).map(([use, [text]], at) => html`<button value=${use} class=${at ? "" : "main"}>${text}</button>`)}</div>
     <//>

@@ -3,16 +3,18 @@
 import { numeric } from "../core/format.js";
 
 function cellsOf(line, delimiter) {
+  const unquoted = ([, quoted, plain]) => (quoted?.replaceAll('""', '"') ?? plain).trim();
+  if (delimiter === " ") return [...line.matchAll(/"((?:[^"]|"")*)"|(\S+)/g)].map(unquoted);
   const cell = new RegExp(`(?:^|[${delimiter}])(?: *"((?:[^"]|"")*)" *(?=[${delimiter}]|$)|([^${delimiter}]*))`, "g");
-  const cells = [...` ${line}`.matchAll(cell)];
-  return cells.map(([, quoted, plain]) => (quoted?.replaceAll('""', '"') ?? plain).trim());
+  return [...` ${line}`.matchAll(cell)].map(unquoted); // after an empty first match, the search would skip a separator
 }
 
-// A row may have all the training file's columns, all but the target, or only the model's inputs. Gives each input's text.
+// A row may have all the training file's columns, all but the target, or only the model's inputs. Gives each column's text.
 export function pastedRow(text, model, dataset) {
   const [inputs, all] = [model.inputs, dataset?.columns ?? []].map((columns) => columns.map(({ name }) => name));
   const layouts = [all, all.filter((name) => name !== model.spec.target), inputs].filter(({ length }) => length);
   const line = text.replace(/[\r\n]+$/, "");
+  if (/[\r\n]/.test(line.replace(/"[^"]*"/g, ""))) throw new Error("That is more than one line. Paste a single row, without the header.");
   const own = dataset?.read_as.delimiter;
   // A comma may be a decimal mark, so the file's own separator and the others come first.
   const delimiters = line.includes("\t") ? ["\t"] : [...new Set([/^[,;| ]$/.test(own) ? own : ";", ";", "|", ","])];

@@ -26,8 +26,10 @@ function TableRow({ model, dataset, sample, predict }) {
   const decimal = dataset?.read_as.decimal ?? ".";
   function paste({ target: { value: text } }) {
     try {
-      if (text.trim()) setValues(pastedRow(text, model, dataset));
-      setPasted({ text });
+      const row = text.trim() ? pastedRow(text, model, dataset) : new Map();
+      const names = [...row.keys()];
+      setValues(row);
+      setPasted({ text, reading: names.length ? `Read as ${names.slice(0, 12).join(", ")}${names.length > 12 ? " and so on" : ""}. Check the fields below.` : null });
     } catch ({ message }) {
       setPasted({ text, message });
     }
@@ -43,7 +45,7 @@ function TableRow({ model, dataset, sample, predict }) {
   }
   return html`<${Form} submit=${submit} about=${values}>
     <${Field} label="Paste a row, or fill in the fields" name="(pasted)" as="textarea" rows="1" value=${pasted.text} onInput=${paste}
-      hint=${pasted.message ?? `An empty field is a missing value.${decimal === "," ? " Write decimals with a comma, as the training file does." : ""}`} />
+      hint=${pasted.message ?? pasted.reading ?? `An empty field is a missing value.${decimal === "," ? " Write decimals with a comma, as the training file does." : ""}`} />
     <${Some} items=${model.inputs} size=${40} noun="inputs">${(some) => html`<div class="fields">${some.map(control)}</div>`}<//>
     <div class="row">
       <button class="main">Predict</button>

@@ -32,7 +32,7 @@ export function Judgement({ evaluation, rows, warnings = evaluation.warnings, ch
   };
   return html`<${Card} title=${title} tone="verdict ${tone}">
     <p>It is wrong on <b>${percent(wrong)}</b> of ${count(evaluation.rows)} ${rows}. On more rows like them, expect ${interval.map(percent).join(" to ")}.
-      ${baseline != null && html` Always answering the commonest class is wrong on <b>${percent(baseline)}</b>.`}</p>
+      ${baseline != null && html` Always answering training's commonest class is wrong on <b>${percent(baseline)}</b>.`}</p>
     ${children}<${Warnings} list=${warnings} /><${Figures} values=${values} />
   <//>`;
 }

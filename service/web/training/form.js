@@ -5,7 +5,7 @@ import { Check, Field, Fold, Form } from "../core/forms.js";
 import { useDatasetChoices } from "../core/list.js";
 import { Some } from "../core/parts.js";
 import { go, html, useMemo, useStore } from "../core/view.js";
-import { CHOICES, allowed, draftOf, familyOf, fieldsFor, specOf } from "./spec.js";
+import { CHOICES, allowed, draftOf, familyOf, fieldsFor, judges, specOf } from "./spec.js";
 
 const FIRST = ["positive", "name", "max_seconds"];
 const OF_TABLES = /^(weight|weight_counts|missing|text\..*|validation\.(group|time))$/;
@@ -42,6 +42,7 @@ export function TrainingForm({ dataset, capabilities, rows }) {
   async function submit() {
     // Every model gets figures on rows that it did not see. Out-of-bag figures are of that kind.
     const start = { dataset_id: dataset.id, model: family.name, ...(isTable && { target, ignore }), ...(!family.out_of_bag && { validation: {} }) };
+    judges.add(draft["validation.dataset_id"]);
     go(`jobs/${(await call("train", { json: { ...start, ...specOf(draft, fields) } })).id}`);
   }
   const bound = (name, value = draft[name] ?? "") => ({ name, value, onInput: (event) => change(name, event.target.value) });

@@ -8,6 +8,7 @@ const OWN_CONTROLS = ["dataset_id", "model", "target", "ignore"];
 
 // A draft has each field's text under its dotted name, and `ignore` as a list.
 export const draftOf = (datasetId) => kept(`spec for ${datasetId}`, {});
+export const judges = new Set(); // the datasets that this tab's jobs were validated on
 export const familyOf = (capabilities, name) => capabilities.families.find((family) => family.name === name);
 
 function fieldsOf(schema, prefix = "") {

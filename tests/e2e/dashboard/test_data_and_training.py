@@ -57,6 +57,14 @@ def test_correcting_and_deleting_a_table(user, embedded_api):
     user.shows("1 missing")
     assert embedded_api.items(f"/datasets/{user.id('datasets')}/rows")[1] == {"zip": "20095", "size": None}
     assert embedded_api.get(f"/datasets/{first}").status_code == 404
+    second = user.id("datasets")
+    user.unfold("Correct the header")
+    expect(user.field("missing_values")).to_have_value("-999")
+    user.field("encoding").fill("cp1252")
+    user.press("Read it again")
+    expect(user.page.get_by_role("button", name="Read it again")).to_have_count(0)
+    assert user.id("datasets") != second
+    assert embedded_api.items(f"/datasets/{user.id('datasets')}/rows")[1] == {"zip": "20095", "size": None}
     user.unfold("Correct the header")
     user.field("header").select_option("false")
     user.press("Read it again")
@@ -67,6 +75,7 @@ def test_correcting_and_deleting_a_table(user, embedded_api):
     user.press("Delete the dataset")
     user.shows("Train a classifier")
     assert embedded_api.get(f"/datasets/{last}").status_code == 404
+    user.allow("422")  # without its header, the file has no column called zip
 
 
 def test_the_form_keeps_its_picks_and_shows_a_refusal_once(user, embedded_api):

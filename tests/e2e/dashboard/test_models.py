@@ -66,6 +66,11 @@ def test_the_whole_job_on_redis_and_postgresql_with_keys(user, tmp_path, request
             user.shows(shown)
             user.look(button.split()[0].lower())
 
+        user.unfold("Options")
+        user.field("missing_values").fill("a")
+        user.press("Check drift")
+        expect(page.get_by_role("row", name="it's")).to_contain_text("50.0%")
+
         user.follow("Key")
         page.get_by_label("API key").fill("second")
         with page.expect_request(lambda sent: sent.headers.get("authorization") == "Bearer second"):
@@ -127,6 +132,7 @@ def test_from_the_example_to_a_threshold_an_alias_and_deleting(user, embedded_ap
 @pytest.mark.parametrize(
     ("dialect", "row"),
     [
+        ({"delimiter": " "}, '1.5  "Bonn, ""old""" NA'),
         ({}, 'no,1.5,"Bonn, ""old""",NA'),
         ({"delimiter": ";", "decimal": ","}, '1,5;"Bonn, ""old""";NA'),
         ({"delimiter": ";", "decimal": ","}, 'no\t1,5\tBonn, "old"\t\r\n'),
@@ -135,9 +141,11 @@ def test_from_the_example_to_a_threshold_an_alias_and_deleting(user, embedded_ap
 def test_a_pasted_row_is_read_as_the_file_was(user, embedded_api, dialect, row):
     towns = ['Bonn, "old"', "Ulm", "Ulm"] * 6
     table = {"y": ["no", "yes"] * 9, "a": [1.25, 9.5] * 9, "town": towns, "b": [3, 4, 5] * 6}
-    dataset = embedded_api.upload(files.csv(table, **dialect))
+    dataset = embedded_api.upload(files.csv(table, **dialect), **dialect)
     model = embedded_api.train({"dataset_id": dataset["id"], "target": "y", "C": 1})
     user.open(embedded_api, f"models/{model['id']}/try")
+    user.page.get_by_label("Paste a row").fill("1,2\n3,4")
+    user.shows("more than one line")
     user.page.get_by_label("Paste a row").fill(row)
     with user.page.expect_response("**/predict") as reply:
         user.press("Predict")
