@@ -17,7 +17,7 @@ EXAMPLE = {"dataset_id": "example", "target": "diagnosis"}
 def test_epsilon_and_the_clock_move_while_lambda_is_chosen(user, embedded_api):
     rows = np.random.default_rng(0).normal(size=(2000, 50)) * np.geomspace(1, 1000, 50)
     dataset = embedded_api.upload(files.npz(X=rows, y=rows[:, 0] > 0))
-    spec = {"dataset_id": dataset["id"], "solver": "gradient", "max_epochs": 10**9}  # it would need hours
+    spec = {"dataset_id": dataset["id"], "solver": "gradient", "max_epochs": 10**9}  # which is very slow here
     job = embedded_api.submit(spec | {"validation": {"folds": 20}})
     user.open(embedded_api, f"jobs/{job['id']}")
     user.shows(re.compile(r"λ is .*, and up to \d+ more follow"))
