@@ -16,6 +16,11 @@ from tests.support.processes import run
 from tests.support.record_release import RELEASES, flags
 from tests.support.server import environment, serve, serve_without_worker
 
+FIRST = RELEASES / "0b8fab8"
+FAMILIES = {
+    "0b8fab8": {"linear", "kernel", "mlp", "forest"},
+    "e4fc101": {"linear", "kernel", "mlp", "cnn", "forest", "boosting", "auto"},
+}
 PROSE = ("description", "summary", "examples")
 OLD_PROGRAM = """
 import pathlib, sys
@@ -72,9 +77,7 @@ def widen_image_shape(schemas):
         image["properties"]["shape"] = {"title": shape.pop("title"), "anyOf": [shape]}
 
 
-def test_the_schema_has_all_that_it_had(release, embedded_api):
-    old = json.loads((release / "openapi.json").read_text())
-    del old["info"]
+def widen_the_first_schema(old):
     del old["components"]["schemas"]["Upload"]["required"]  # only `file`, for which `source` may now stand
     widen_image_shape(old["components"]["schemas"])
     for operation in (each for path in old["paths"].values() for each in path.values()):
@@ -82,6 +85,13 @@ def test_the_schema_has_all_that_it_had(release, embedded_api):
             if "$defs" in body["schema"]:  # to which its references did not lead
                 widen_image_shape(body["schema"]["$defs"])
                 body["schema"] = self_contained(body["schema"])
+
+
+def test_the_schema_has_all_that_it_had(release, embedded_api):
+    old = json.loads((release / "openapi.json").read_text())
+    del old["info"]
+    if release == FIRST:
+        widen_the_first_schema(old)
     assert not list(lost(old, embedded_api.read("/openapi.json")))
 
 
@@ -94,7 +104,7 @@ def test_every_reference_in_the_schema_leads_somewhere(embedded_api):
 
 def test_the_commands_have_their_flags(release):
     for command, old in json.loads((release / "flags.json").read_text()).items():
-        assert set(old) <= set(flags(command)), command
+        assert set(old) <= set(flags()[command]), command
 
 
 def test_its_client_works(release, embedded_api, tmp_path):
@@ -111,8 +121,11 @@ def with_floors(expected, floors):
     return expected | {"probabilities": chances.tolist(), "scores": scores}
 
 
-def check_predictions(api, model, expected, tolerance):
-    found = api.predict(model, dataset_id=model["dataset_id"])
+def recorded_answers(bundle):
+    return json.loads(bundle.with_name("recorded.json").read_text())[bundle.stem]
+
+
+def check_answers(found, expected, tolerance=1e-6):
     assert found["predictions"] == expected["predictions"]
     assert np.allclose(found["scores"], expected["scores"], rtol=tolerance, atol=tolerance)
     assert (found["probabilities"] is None) == (expected["probabilities"] is None)
@@ -126,47 +139,57 @@ def test_its_models_and_queued_jobs_give_the_recorded_predictions(archive, tmp_p
     unpack(archive, tmp_path)
     recorded = json.loads((tmp_path / "recorded.json").read_text())
     queued = {} if "without-jobs" in archive.name else json.loads((tmp_path / "queued.json").read_text())
+    release = archive.parent
     with serve(tmp_path) as api:
         families = {api.read(f"/models/{alias}")["spec"]["model"] for alias in recorded}
-        assert families == {"linear", "kernel", "mlp", "forest"}
+        assert families == FAMILIES[release.name]
         for alias, expected in recorded.items():
             model = api.read(f"/models/{alias}")
-            check_predictions(api, model, expected, 1e-6)
+            check_answers(api.predict(model, dataset_id=model["dataset_id"]), expected)
             tested = api.evaluate(model, {"id": model["dataset_id"]})
             commonest = max(map(sum, tested["confusion"])) / tested["rows"]
             assert tested["baseline_error_rate"] == pytest.approx(1 - commonest)
             assert (tested["log_loss"] is None) == (expected["probabilities"] is None)
-            check_what_came_later(api, alias, model)
+            check_its_records(api, alias, model)
+            if release == FIRST:
+                check_what_came_later(api, alias, model)
+            else:
+                kept = recorded_answers(release / "bundles" / f"{alias}.riskmin")
+                check_answers(api.predict(model, instances=kept["instances"]), kept)
             assert list(api.events({"id": model["job_id"]}))[-1].data["model_id"] == model["id"]
         for alias, job in queued.items():
             # Another processor rounds otherwise, and so may stop at another point within epsilon.
             model, expected = api.model_of({"id": job}), recorded[alias]
-            if model["spec"]["model"] == "forest":
+            if release == FIRST and model["spec"]["model"] == "forest":
                 expected = with_floors(expected, api.arrays(f"/models/{model['id']}/weights")["floors"])
-            check_predictions(api, model, expected, 1e-2)
+            check_answers(api.predict(model, dataset_id=model["dataset_id"]), expected, 1e-2)
         assert api.train(api.read("/models/table")["spec"])["converged"]
+
+
+def check_its_records(api, alias, model):
+    assert model["dataset_name"] == api.read(f"/datasets/{model['dataset_id']}")["name"]
+    assert [move["model_id"] for move in api.items(f"/aliases/{alias}/history")] == [model["id"]]
+    rows = api.items(f"/datasets/{model['dataset_id']}/rows")
+    exported = offline.load(api.get(f"/models/{alias}/export").content)
+    assert exported.answers(rows) == api.predict(model, instances=rows)
 
 
 def check_what_came_later(api, alias, model):
     """With the help of the model's dataset."""
     path, body = f"/models/{alias}", {"dataset_id": model["dataset_id"]}
-    assert model["dataset_name"] == api.read(f"/datasets/{model['dataset_id']}")["name"]
-    assert [move["model_id"] for move in api.items(f"/aliases/{alias}/history")] == [model["id"]]
     assert model["positive"] == (model["classes"][1] if len(model["classes"]) == 2 else None)
     drift = expect(api.post(f"{path}/drift", json=body))
     assert max(each["psi"] for each in [drift["predictions"], *drift["columns"]]) < 0.01
     assert expect(api.post(f"{path}/importances", json=body | {"repeats": 1}))["items"][0]["importance"] > 0
     assert "earlier release" in problem(api.get(f"{path}/curves"), 409)
-    rows = api.items(f"/datasets/{model['dataset_id']}/rows")
-    assert offline.load(api.get(f"{path}/export").content).answers(rows) == api.predict(model, instances=rows)
     if model["spec"]["multiclass"] != "ovo" or len(model["classes"]) == 2:
         reply = api.predict(model, **body, explain=1000, explain_from="average", top_k=1)
         assert max(abs(each["remainder"]) for each in reply["explanations"]) < 1e-4
         assert [top["class"] for (top,) in reply["top"]] == reply["predictions"]
 
 
-def test_without_its_dataset_a_model_says_what_it_cannot_do(release, tmp_path):
-    unpack(release / "store-without-jobs.tar.xz", tmp_path)
+def test_without_its_dataset_a_model_says_what_it_cannot_do(tmp_path):
+    unpack(FIRST / "store-without-jobs.tar.xz", tmp_path)
     with serve_without_worker(tmp_path) as api:
         model = api.read("/models/table")
         rows = api.items(f"/datasets/{model['dataset_id']}/rows")
@@ -182,11 +205,8 @@ def test_without_its_dataset_a_model_says_what_it_cannot_do(release, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(RELEASES.glob("bundles/*/*.riskmin")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+    "path", sorted(RELEASES.rglob("*.riskmin")), ids=lambda path: str(path.relative_to(RELEASES))
 )
 def test_a_recorded_bundle_gives_its_answers(path):
-    expected = json.loads(path.with_name("recorded.json").read_text())[path.stem]
-    found = offline.load(path).answers(expected["instances"])
-    assert found["predictions"] == expected["predictions"]
-    assert np.allclose(found["scores"], expected["scores"], rtol=1e-6, atol=1e-6)
-    assert np.allclose(found["probabilities"] or 0, expected["probabilities"] or 0, atol=1e-6)
+    expected = recorded_answers(path)
+    check_answers(offline.load(path).answers(expected["instances"]), expected)
