@@ -1,12 +1,14 @@
 """How long the dashboard's pages take with many jobs, columns and classes: python -m benchmarks.dashboard"""
 
+import shutil
+
 import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.harness import describe_machine, print_table, server, timed
 from service.backend import Backend
 from service.settings import Settings
-from tests.support import backends, files
+from tests.support import files
 
 JOBS, COLUMNS, CLASSES = 5000, 2000, 1000
 
@@ -54,7 +56,7 @@ def main():
     describe_machine()
     with server() as api, sync_playwright() as playwright:
         models = filled(api)
-        page = playwright.chromium.launch(executable_path=backends.program("chromium")).new_page()
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
 
         def seconds(act, text):
             shows = "text => document.body?.textContent.includes(text)"

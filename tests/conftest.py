@@ -8,13 +8,14 @@ import gc
 import os
 from collections import Counter
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import cache
-from pathlib import Path
 
 import pytest
 
 from tests.support import WDBC, backends
 from tests.support.main_job import endless
+from tests.support.needs import FOLDERS, needs, note_use
 from tests.support.processes import run
 from tests.support.server import serve
 
@@ -24,18 +25,17 @@ SETUPS = ["embedded", "redis+postgres"]
 FEW_BUT_LONG = {"test_install.py"}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def test_data():
     """The folder of public data sets, which are too large or not ours to commit."""
-    folder = os.environ.get("RISKMIN_TEST_DATA")
-    if not folder:
-        pytest.skip("RISKMIN_TEST_DATA is not set")
-    return Path(folder).resolve(strict=True)
+    needs("public data")
+    return FOLDERS["public data"]
 
 
 @pytest.fixture(scope="session")
 def postgres():
     """For `backends.new_database`. A test that stops PostgreSQL starts one of its own."""
+    needs("postgresql")
     with backends.postgres_server() as server:
         yield server
 
@@ -43,11 +43,12 @@ def postgres():
 @pytest.fixture(scope="session")
 def certificates(tmp_path_factory):
     """An authority, a certificate from it for 127.0.0.1 alone, and an authority that has signed nothing."""
+    needs("openssl")
     folder = tmp_path_factory.mktemp("certificates")
     signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"]
     signed += ["-addext", "basicConstraints=critical,CA:FALSE"]
     authority = ["-addext", "keyUsage=critical,keyCertSign"]
-    new = [backends.program("openssl"), "req", "-x509", "-nodes", "-newkey", "ed25519"]
+    new = ["openssl", "req", "-x509", "-nodes", "-newkey", "ed25519"]
     for name, options in (("ca", authority), ("stranger", authority), ("server", signed)):
         run(
             [*new, "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.crt", *options],
@@ -61,6 +62,7 @@ def new_setup(name, request):
     if name == "embedded":
         yield {}
         return
+    needs("postgresql", "redis")
     database = backends.new_database(request.getfixturevalue("postgres"))
     with backends.redis_server() as broker:
         yield {"RISKMIN_BROKER_URL": broker.url, "RISKMIN_DATABASE_URL": database}
@@ -100,11 +102,14 @@ def api(request):
 def free_the_shared_workers(request):
     """Cancel the jobs that a test leaves unfinished, which would hold up every later test."""
     used = [request.getfixturevalue(name) for name in ("api", "embedded_api") if name in request.fixturenames]
+    began = datetime.now(UTC)
     yield
     for api in used:
         for job in api.read("/jobs", limit=10)["items"]:
             if job["status"] in ("queued", "running"):
                 api.post(f"/jobs/{job['id']}/cancel")
+            if job["spec"]["model"] == "cnn" and datetime.fromisoformat(job["created_at"]) > began:
+                note_use("torch")  # in the worker's process, where no import is heard
 
 
 @cache
@@ -154,25 +159,3 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # or every full collection would go through all the libraries that the tests import
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(call):
-    report = yield
-    if call.excinfo and call.excinfo.errisinstance(backends.NotInstalled):
-        report.outcome = "skipped"
-        report.longrepr = (report.location[0], report.location[1] + 1, str(call.excinfo.value))
-    return fail_if_skipped_in_ci(report)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_make_collect_report():
-    return fail_if_skipped_in_ci((yield))
-
-
-def fail_if_skipped_in_ci(report):
-    """CI provides all that the tests need but a GPU, so a skip there is a check that was silently lost."""
-    if report.skipped and os.environ.get("CI") == "true" and "needs a GPU" not in str(report.longrepr):
-        report.outcome = "failed"
-        report.longrepr = f"Nothing may skip when CI=true: {report.longrepr}"
-    return report

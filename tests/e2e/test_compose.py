@@ -12,13 +12,15 @@ import pytest
 from tests.support import CHECKOUT, backends
 from tests.support.api import Api
 from tests.support.main_job import run_main_job
+from tests.support.needs import needs
 from tests.support.processes import background, free_port, run, succeeds, wait_until
 from tests.support.server import SCRIPTS, environment
 
 
 @pytest.fixture(scope="module")
 def config():
-    command = [backends.program("docker-compose"), "--profile", "cluster", "config", "--format", "json"]
+    needs("docker-compose")
+    command = ["docker-compose", "--profile", "cluster", "config", "--format", "json"]
     settings = {"PORT": "", "RISKMIN_DASK_ADDRESS": "tcp://scheduler:8786"}
     return json.loads(run(command, cwd=CHECKOUT, env=environment(settings)))
 
@@ -52,6 +54,7 @@ def test_state_is_kept_in_named_volumes(services):
 
 
 def test_the_services_own_commands_run_the_main_job(services, tmp_path):
+    needs("postgresql", "redis")
     port, dask_port = free_port(), free_port()
     with ExitStack() as stack:
         redis_port = urlsplit(stack.enter_context(backends.redis_server()).url).port
@@ -87,8 +90,8 @@ def test_the_services_own_commands_run_the_main_job(services, tmp_path):
                 stack.enter_context(background(command, tmp_path / f"{name}.log", **options))
 
         assert healthy("redis") and healthy("postgres") and not healthy("api")
-        needs = {name: service.get("depends_on", {}) for name, service in services.items()}
-        for name in TopologicalSorter(needs).static_order():
+        order = {name: service.get("depends_on", {}) for name, service in services.items()}
+        for name in TopologicalSorter(order).static_order():
             if "build" in services[name]:
                 start(name)
         start("worker")  # as with --scale worker=2

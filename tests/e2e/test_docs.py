@@ -3,6 +3,7 @@ import os
 import re
 
 from tests.support import CHECKOUT
+from tests.support.needs import needs
 from tests.support.processes import run
 from tests.support.server import SCRIPTS, environment
 
@@ -18,6 +19,7 @@ def output_of(blocks, api, **settings):
 
 
 def test_the_curl_commands_work_as_written(embedded_api):
+    needs("curl")
     before = embedded_api.items("/models")
     output = output_of([block for block in commands("README.md") if "curl" in block], embedded_api)
 
@@ -28,6 +30,7 @@ def test_the_curl_commands_work_as_written(embedded_api):
 
 
 def test_the_guide_works_as_written(embedded_api, tmp_path):
+    needs("curl")
     path = f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"
     output = output_of(commands("docs/guide.md"), embedded_api, PATH=path, TMPDIR=str(tmp_path))
 

@@ -13,6 +13,7 @@ from tests.support import CHECKOUT
 from tests.support.api import problem
 from tests.support.files import npz
 from tests.support.main_job import run_main_job
+from tests.support.needs import needs
 from tests.support.processes import run
 from tests.support.server import environment, serve
 
@@ -27,8 +28,7 @@ def wheel(folder):
 
 
 def git_url(_):
-    if not (CHECKOUT / ".git").exists():
-        pytest.skip("this copy of the source is not a git repository")
+    needs("git")
     return f"git+{CHECKOUT.as_uri()}"
 
 

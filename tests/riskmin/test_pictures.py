@@ -11,6 +11,7 @@ from PIL import Image
 from riskmin import offline, pictures
 from service.data import formats
 from tests.support.api import codes, expect, problem
+from tests.support.needs import needs
 from tests.support.pictures import COLOURS, patch_of, patches, saved, zipped
 
 FEW = patches(30, seed=1)
@@ -43,6 +44,8 @@ def test_the_client_knows_the_servers_endings():
 
 
 def test_from_3000_pictures_to_a_prediction(embedded_api, start, tmp_path):
+    needs("curl")
+
     def riskmin(*words):
         output, errors = (process := start(*words)).communicate(timeout=300)
         assert process.returncode == 0, errors

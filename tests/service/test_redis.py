@@ -7,12 +7,13 @@ from pydantic import ValidationError
 from service.queue import QUEUE, Queue, celery_app
 from service.settings import Settings
 from tests.support import backends
+from tests.support.needs import needs
 from tests.support.processes import free_port, run
 from tests.support.proxy import Proxy
 
 
 def command(server, *words):
-    return run([backends.program("redis-cli"), "-u", server.url, *words]).strip()
+    return run(["redis-cli", "-u", server.url, *words]).strip()
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +24,7 @@ def no_shared_connections():
 
 @pytest.fixture(scope="module")
 def redis(certificates):
+    needs("redis")
     port = str(free_port())
     files = ["--tls-cert-file", certificates / "server.crt", "--tls-key-file", certificates / "server.key"]
     with backends.redis_server("--tls-port", port, "--tls-auth-clients", "no", *files) as server:

@@ -17,20 +17,6 @@ from obstore.store import S3Store
 from tests.support.processes import background, free_port, run, succeeds
 
 
-class NotInstalled(Exception):
-    """A program that a server needs is missing."""
-
-
-def program(name):
-    # Debian keeps PostgreSQL's server programs off the path.
-    folders = [*sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True), *os.get_exec_path()]
-    folders.append("/usr/sbin")  # PgBouncer's, which only root has on the path
-    found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
-    if not found:
-        raise NotInstalled(f"{name} is not installed")
-    return found
-
-
 class Server:
     """It can be stopped, and started again at the same address."""
 
@@ -53,8 +39,8 @@ class Server:
 @contextmanager
 def redis_server(*options):
     port = str(free_port())
-    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", *options]
-    ping = [program("redis-cli"), "-h", "127.0.0.1", "-p", port, "ping"]
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", *options]
+    ping = ["redis-cli", "-h", "127.0.0.1", "-p", port, "ping"]
     with tempfile.TemporaryDirectory(prefix="riskmin-redis-") as folder:
         launch = partial(background, command, Path(folder, "log"), ready=lambda: succeeds(ping), cwd=folder)
         with Server(f"redis://127.0.0.1:{port}/0", launch) as server:
@@ -64,7 +50,6 @@ def redis_server(*options):
 @contextmanager
 def postgres_server():
     """With an empty database. Its user and its name are both `riskmin`."""
-    initdb, postgres, createdb, is_ready = map(program, ["initdb", "postgres", "createdb", "pg_isready"])
     port = str(free_port())
     address = ["-h", "127.0.0.1", "-p", port]
     with tempfile.TemporaryDirectory(prefix="riskmin-postgres-") as folder:
@@ -72,24 +57,24 @@ def postgres_server():
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             shutil.chown(folder, "nobody")
             options["user"] = "nobody"
-        run([initdb, "-D", "data", "-U", "riskmin", "-A", "trust", "-E", "UTF8", "--no-sync"], **options)
+        run(["initdb", "-D", "data", "-U", "riskmin", "-A", "trust", "-E", "UTF8", "--no-sync"], **options)
         launch = partial(
             background,
-            [postgres, "-D", "data", *address, "-k", ""],
+            ["postgres", "-D", "data", *address, "-k", ""],
             Path(folder, "log"),
-            ready=lambda: succeeds([is_ready, *address, "-U", "riskmin", "-d", "postgres"]),
+            ready=lambda: succeeds(["pg_isready", *address, "-U", "riskmin", "-d", "postgres"]),
             stop=signal.SIGINT,  # on SIGTERM it would wait for its clients
             **options,
         )
         with Server(f"postgresql+psycopg://riskmin@127.0.0.1:{port}/riskmin", launch) as server:
-            run([createdb, *address, "-U", "riskmin", "riskmin"])
+            run(["createdb", *address, "-U", "riskmin", "riskmin"])
             yield server
 
 
 def new_database(server):
     """The address of another empty database on a `postgres_server`, which is quicker than another server."""
     name = f"riskmin_{uuid4().hex}"
-    run([program("createdb"), "--maintenance-db", server.url.replace("+psycopg", ""), name])
+    run(["createdb", "--maintenance-db", server.url.replace("+psycopg", ""), name])
     return f"{server.url.removesuffix('/riskmin')}/{name}"
 
 
@@ -108,8 +93,8 @@ def pgbouncer(url):
         pool_mode = transaction
         default_pool_size = 2
     """
-    command = [program("pgbouncer"), *(["--user", "nobody"] if os.geteuid() == 0 else []), "pool.ini"]
-    is_ready = [program("pg_isready"), "-h", "127.0.0.1", "-p", str(port), "-U", "riskmin"]
+    command = ["pgbouncer", *(["--user", "nobody"] if os.geteuid() == 0 else []), "pool.ini"]
+    is_ready = ["pg_isready", "-h", "127.0.0.1", "-p", str(port), "-U", "riskmin"]
     with tempfile.TemporaryDirectory(prefix="riskmin-pgbouncer-") as folder:
         Path(folder).chmod(0o755)
         Path(folder, "pool.ini").write_text(textwrap.dedent(configuration))
@@ -155,7 +140,7 @@ def bucket():
 
     with tempfile.TemporaryDirectory(prefix="riskmin-s3-") as folder:
         command = [
-            program("weed"),
+            "weed",
             "server",
             f"-dir={folder}",
             *options,

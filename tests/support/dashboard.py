@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.support import CHECKOUT, backends
+from tests.support import CHECKOUT
 
 MARKUP = "<img src=x onerror=alert(1)>"
 _AXE = CHECKOUT / "tests/e2e/dashboard/node_modules/axe-core/axe.min.js"
@@ -69,8 +69,6 @@ class Dashboard:
 
     def look(self, name):
         """The page fits a phone and a desktop, holds no user's markup, and has no serious fault of access."""
-        if not _AXE.exists():
-            raise backends.NotInstalled("axe-core is not installed: run npm ci --prefix tests/e2e/dashboard")
         self.lacks("Loading…")
         for width in (390, 1200):
             self.page.set_viewport_size({"width": width, "height": 640})

@@ -21,6 +21,7 @@ from tests.support.api import expect, problem
 from tests.support.cluster import cluster
 from tests.support.files import npz
 from tests.support.main_job import endless
+from tests.support.needs import needs
 from tests.support.processes import run, wait_until
 from tests.support.proxy import Proxy
 from tests.support.soak import soak
@@ -30,6 +31,7 @@ UNLIMITED = resource.RLIM_INFINITY
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
+    needs("postgresql", "redis")
     with ExitStack() as stack:
         redis = stack.enter_context(backends.redis_server())
         postgres = stack.enter_context(backends.postgres_server())
@@ -127,7 +129,7 @@ def test_a_workers_own_connection_to_redis_dies(site):
 
 def test_redis_is_emptied(site):
     first, queued = under_way(site), site.api.submit(site.quick)
-    run([backends.program("redis-cli"), "-u", site.redis.url, "flushall"])
+    run(["redis-cli", "-u", site.redis.url, "flushall"])
     assert [ended_once(site, job)["attempts"] for job in (first, queued)] == [1, 1]
 
 
@@ -153,16 +155,16 @@ def test_a_backup_made_while_serving_is_restored(site, tmp_path):
     model, job = site.api.train(site.quick), under_way(site)
     answers = site.api.predict(model, dataset_id=model["dataset_id"])
     database, data = site.postgres.url.replace("+psycopg", ""), site.cluster.data()
-    run([backends.program("pg_dump"), "--format=custom", "--file", tmp_path / "dump", database])
+    run(["pg_dump", "--format=custom", "--file", tmp_path / "dump", database])
     for name in ("datasets", "models"):
         shutil.copytree(data / name, tmp_path / "data" / name)
 
     for name in ("api", "worker"):
         site.cluster.kill(name)
     shutil.rmtree(data)
-    run([backends.program("psql"), "-c", "DROP SCHEMA public CASCADE; CREATE SCHEMA public", database])
+    run(["psql", "-c", "DROP SCHEMA public CASCADE; CREATE SCHEMA public", database])
 
-    run([backends.program("pg_restore"), "--dbname", database, tmp_path / "dump"])
+    run(["pg_restore", "--dbname", database, tmp_path / "dump"])
     shutil.copytree(tmp_path / "data", data)
     for name in ("api", "worker"):
         site.cluster.start(name)

@@ -23,6 +23,7 @@ from tests.support.cluster import cluster
 from tests.support.dask_cluster import dask_cluster
 from tests.support.files import npz
 from tests.support.main_job import endless, run_main_job
+from tests.support.needs import needs
 from tests.support.oracle import random_case
 from tests.support.processes import wait_until
 from tests.support.proxy import Proxy
@@ -32,6 +33,7 @@ CACHE_BYTES = 500_000
 
 @pytest.fixture(scope="module")
 def shared_site(tmp_path_factory):
+    needs("postgresql", "redis", "seaweedfs")
     with ExitStack() as stack:
         settings, bucket = stack.enter_context(backends.bucket())
         settings |= stack.enter_context(backends.redis_and_postgres())
@@ -213,7 +215,6 @@ def test_another_machine_goes_on_from_a_killed_workers_weights(site, monkeypatch
 
 
 def test_a_fit_on_dask_reads_the_bucket_and_goes_on_from_its_checkpoint(site, tmp_path):
-    pytest.importorskip("distributed")
     api, case = site.api, random_case(0, rows=200, width=5, shift=3.0)
     spec = {"dataset_id": api.upload(npz(X=case.features, y=case.labels))["id"], "lambda": 0.01}
     spec |= {"distributed": True, "solver": "gradient", "solver_options": {"step": 1e-3}, "max_epochs": 60}

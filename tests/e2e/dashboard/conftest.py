@@ -1,8 +1,10 @@
+import shutil
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import backends
 from tests.support.dashboard import Dashboard
+from tests.support.needs import needs
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PATIENCE = 120_000
@@ -10,10 +12,10 @@ PATIENCE = 120_000
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = backends.program("chromium")
+    needs("chromium", "axe-core")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
 
 
 @pytest.fixture

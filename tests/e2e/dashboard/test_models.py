@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.conftest import new_setup
 from tests.support import files
 from tests.support.dashboard import MARKUP
+from tests.support.needs import needs
 from tests.support.processes import run
 from tests.support.server import environment, serve
 
@@ -21,6 +22,7 @@ TABLE = {
 
 
 def test_the_whole_job_on_redis_and_postgresql_with_keys(user, tmp_path, request):
+    needs("curl")
     file, page = (f"{MARKUP}.csv", files.csv(TABLE)[1]), user.page
     with (
         new_setup("redis+postgres", request) as settings,

@@ -7,6 +7,7 @@ import pytest
 from solvers.families.registry import FAMILIES
 from tests.support.api import problem
 from tests.support.files import npz
+from tests.support.needs import needs
 from tests.support.oracle import random_case
 
 NAMES = {
@@ -66,15 +67,19 @@ def test_the_documented_names_and_limits_are_listed(embedded_api, listed):
     assert embedded_api.read("/capabilities")["limits"]["max_upload_bytes"] == 2**31
 
 
-def test_what_is_listed_trains_and_has_a_gap_exactly_if_certified(embedded_api, listed, spec_of):
+@pytest.mark.parametrize("family", FAMILIES)
+def test_what_is_listed_trains_and_has_a_gap_exactly_if_certified(embedded_api, listed, spec_of, family):
+    if family == "cnn":
+        needs("torch")
+
     def submit(combination):
         spec = spec_of(combination)
         if spec["penalty"] not in (None, "none") and "max_complexity" not in spec:
             spec["lambda"] = 0.1
         return embedded_api.submit(spec | ({"max_epochs": 2} if spec["loss"] else {}))
 
-    able = [each for each in listed if not FAMILIES[each[0]].missing_library()]
-    jobs = {combination: submit(combination) for combination in able}
+    jobs = {combination: submit(combination) for combination in listed if combination[0] == family}
+    assert jobs
     for combination, job in jobs.items():
         model = embedded_api.model_of(job)
         assert (model["metrics"]["duality_gap"] is not None) == listed[combination], combination

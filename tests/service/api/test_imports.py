@@ -14,6 +14,7 @@ from service.settings import Settings
 from service.store.migrate import migrate
 from tests.support import WDBC, backends, pictures
 from tests.support.api import Api, expect, problem
+from tests.support.needs import needs
 from tests.support.processes import background, free_port, run, wait_until
 from tests.support.proxy import Proxy
 from tests.support.server import SCRIPTS, environment, serve
@@ -155,6 +156,7 @@ def test_an_import_is_lost_with_its_process(server, root, tmp_path):
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_an_import_that_is_cancelled_or_lost_cannot_succeed(settings, database, request):
     if database == "postgresql":
+        needs("postgresql")
         settings.database_url = backends.new_database(request.getfixturevalue("postgres"))
     backend = Backend(settings)
     migrate(backend.engine)

@@ -12,8 +12,6 @@ from tests.support.processes import free_port
 from tests.support.server import serve
 from tests.support.tables import customers, stored
 
-pytest.importorskip("distributed")
-
 
 @pytest.fixture(scope="module")
 def dask(tmp_path_factory, certificates):

@@ -9,6 +9,7 @@ from service.errors import Forbidden, InvalidInput, NotFound
 from service.store.addresses import Addresses
 from service.store.blobs import Blobs
 from tests.support import backends
+from tests.support.needs import needs
 
 
 @pytest.fixture
@@ -83,6 +84,7 @@ def test_a_link_swapped_in_later_is_not_followed(addresses, tmp_path, monkeypatc
 
 
 def test_a_bucket(tmp_path, monkeypatch):
+    needs("seaweedfs")
     with backends.bucket() as (settings, _):
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             monkeypatch.delenv(name)

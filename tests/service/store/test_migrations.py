@@ -8,12 +8,14 @@ from alembic.migration import MigrationContext
 from service.store import tables
 from service.store.database import connect
 from tests.support import backends
+from tests.support.needs import needs
 from tests.support.server import environment
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_processes_that_migrate_at_once_make_exactly_the_declared_tables(settings, database, request):
     if database == "postgresql":
+        needs("postgresql")
         settings.database_url = backends.new_database(request.getfixturevalue("postgres"))
     variables = environment({"RISKMIN_DATABASE_URL": settings.database_url or ""})
     command = [sys.executable, "-P", "-m", "riskmin", "migrate", "--data-dir", settings.data_dir]

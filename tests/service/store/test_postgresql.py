@@ -16,6 +16,7 @@ from service.store.migrate import migrate
 from solvers.core.errors import Cancelled
 from solvers.core.run import Run, Work
 from tests.support import backends
+from tests.support.needs import needs
 from tests.support.processes import wait_until
 from tests.support.proxy import Proxy
 from workers import helping
@@ -64,6 +65,7 @@ def test_the_urls_own_options_are_kept(backend_at, url):
 
 
 def test_a_job_runs_through_pgbouncer(backend_at, url, stored_spec):
+    needs("pgbouncer")
     with backends.pgbouncer(url) as pooled:
         backend = backend_at(pooled)
         migrate(backend.engine)

@@ -9,10 +9,11 @@ import pytest
 from tests.support import exports
 from tests.support.api import expect, problem
 from tests.support.files import npz
+from tests.support.needs import needs
 from tests.support.pictures import bars, patch_of, patches, saved, zipped
 from tests.support.processes import run
 
-pytest.importorskip("torch")
+needs("torch")
 SMALL = {"model": "cnn", "cnn": {"channels": 4}, "max_epochs": 6}
 
 

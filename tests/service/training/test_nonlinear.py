@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits, load_iris
 
-from solvers.families import registry
 from tests.support import CHECKOUT
 from tests.support.api import expect, problem
 from tests.support.files import npz, table
+from tests.support.needs import needs
 from tests.support.server import serve
 
 SMALL_IMAGE = {"shape": [8, 8], "deskew": True}
@@ -147,8 +147,8 @@ def test_the_examples_learn_digits(embedded_api, test_data, path):
     )
     few = embedded_api.upload(npz(X=pixels.reshape(-1, 784)[::25], y=digits[::25]))
     spec = json.loads(path.read_text()) | {"dataset_id": few["id"]}
-    if missing := registry.FAMILIES[spec["model"]].missing_library():
-        pytest.skip(missing)
+    if spec["model"] == "cnn":
+        needs("torch")
     smaller = {"mlp": {"max_epochs": 15}, "cnn": {"max_epochs": 15, "cnn": {"members": 2, "channels": 8}}}
     model = embedded_api.train(spec | smaller.get(spec["model"], {}))
     assert embedded_api.evaluate(model, embedded_api.upload(*files))["error_rate"] < 0.2

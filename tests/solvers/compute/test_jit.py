@@ -10,6 +10,7 @@ from numba.core.extending import _Intrinsic
 import service
 import solvers
 from solvers.compute import jit
+from tests.support.needs import needs
 
 
 def files_with_kernels():
@@ -24,6 +25,7 @@ def files_with_kernels():
 
 
 def test_the_caches_name_covers_every_file_that_holds_a_kernel():
+    needs("torch")  # it imports every module
     holders = set(files_with_kernels())
     assert {"cache.py", "words.py", "margins.py"} <= {path.name for path in holders}
     assert holders <= set(jit.kernel_sources())

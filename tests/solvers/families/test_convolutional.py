@@ -17,9 +17,12 @@ from solvers.families.convolutional.model import Committee
 from solvers.families.convolutional.schedule import Schedule
 from solvers.matrix.matrix import Matrix
 from solvers.training import train
+from tests.support.needs import needs
 from tests.support.pictures import bars
 
-torch = pytest.importorskip("torch")
+needs("torch")
+import torch  # noqa: E402
+
 SOFTMAX = FitSettings(loss="logistic", multiclass="softmax")
 
 
@@ -197,7 +200,7 @@ def test_a_full_gpu_is_named(monkeypatch):
         fitted(*bars(20))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="It needs a GPU")
 def test_a_gpu_is_used_where_there_is_one():
+    needs("gpu")
     fit, (images, labels) = fitted(*bars(400), device="auto", epochs=12), bars(200, seed=1)
     assert "GPU" in fit.solver_reason and np.mean(answers(fit, images) == labels) > 0.97

@@ -7,9 +7,8 @@ import numpy as np
 import orjson
 
 from service.models.onnx_export import as_onnx
-from tests.support import CHECKOUT
-from tests.support.backends import NotInstalled, program
 from tests.support.exports import check_outputs, feeds, new_shoppers, shoppers_table, train
+from tests.support.needs import needs
 from tests.support.processes import run
 
 WEB = Path(__file__).with_name("web")
@@ -28,16 +27,14 @@ def tensor(cells):
 
 
 def test_every_family_answers_as_predict_does(tmp_path):
-    node = program("node")
-    if not (WEB / "node_modules/onnxruntime-web").is_dir():
-        raise NotInstalled(f"onnxruntime-web is not installed: npm ci --prefix {WEB.relative_to(CHECKOUT)}")
+    needs("onnxruntime-web")
     models, instances, tasks = [train(shoppers_table(4), **spec) for spec in SPECS], new_shoppers(), []
     for number, trained in enumerate(models):
         (file := tmp_path / f"{number}.onnx").write_bytes(as_onnx(trained))
         inputs = {name: tensor(cells) for name, cells in feeds(trained, instances).items()}
         tasks.append({"file": str(file), "inputs": inputs})
     (tmp_path / "tasks.json").write_bytes(orjson.dumps(tasks))
-    answers = json.loads(run([node, WEB / "run.js", tmp_path / "tasks.json"]))
+    answers = json.loads(run(["node", WEB / "run.js", tmp_path / "tasks.json"]))
     for trained, outputs in zip(models, answers, strict=True):
         found = {name: np.reshape(each["cells"], each["shape"]) for name, each in outputs.items()}
         check_outputs(trained, instances, found)
