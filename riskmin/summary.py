@@ -14,6 +14,10 @@ _HEADER = f"{'log loss':>10}{'error':>9}{'AUC':>8}"
 
 def lines(model: Json, families: list[Json], leaderboard: list[Json]) -> Iterator[str]:
     yield from _overview(model, families)
+    if (split := model.get("split")) and split["by"] != "rows":
+        yield f"Split     by {split['by']}. {split['reason']}"
+    for each in model.get("left_out", ()):
+        yield f"Left out  {output.cell(each['column'])}. {each['reason']}"
     if model.get("threshold") is not None:
         yield f"Answers   {output.cell(model['positive'])} above {model['threshold']:.4g}"
     width = max([_NAME_WIDTH, *(len(entry["candidate"]) for entry in leaderboard[:_MOST_TRIED])])
@@ -23,7 +27,8 @@ def lines(model: Json, families: list[Json], leaderboard: list[Json]) -> Iterato
         for entry in leaderboard[:_MOST_TRIED]:
             weight = f"{entry['weight']:.0%}" if entry["weight"] else ""
             name = f"  {entry['candidate']:{width}}"
-            yield f"{name}{_figures(entry)}{entry['seconds']:9.1f}{weight:>8}".rstrip()
+            figures = f"{_figures(entry)}{entry['seconds']:9.1f}{weight:>8}".rstrip()
+            yield f"{name}  {entry['stopped']}" if entry.get("stopped") else f"{name}{figures}"
         if len(leaderboard) > _MOST_TRIED:
             yield f"  and {len(leaderboard) - _MOST_TRIED} more, at /models/{model['id']}/leaderboard"
     if (held := model["validation"]) and held.get("baseline_error_rate") is not None:
@@ -45,6 +50,8 @@ def beside_baseline(figures: Json, classes: list[Any], title: str, width: int = 
     yield f"{title:{width + 2}}{_HEADER}{header}"
     yield f"  {'this model':{width}}{_figures(figures)}{own}".rstrip()
     yield f"  {'baseline: class shares':{width}}{_figures(baseline)}{of_constant}".rstrip()
+    if interval := figures["error_interval"]:
+        yield f"  On new rows, expect an error of {interval[0]:.1%} to {interval[1]:.1%}."
 
 
 def by_class(figures: Json, classes: list[Any]) -> Iterator[str]:

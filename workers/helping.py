@@ -1,10 +1,11 @@
-"""Handing a job's folds, classes or candidates out to idle workers, which are then its helpers.
+"""Handing a job's folds, subproblems or candidates out to idle workers, which are then its helpers.
 
 The job's own worker does every step that no helper holds, and so never waits for a worker that may not come.
 Steps are numbered round by round: step `turn * work.parts + part` is one part's result in one round.
 Where there are very many parts, neighbours are first bundled, and each bundle is handed out as one part.
 """
 
+import json
 import logging
 import math
 import time
@@ -12,15 +13,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 
 from service.backend import Backend
 from service.queue import HELP_TASK
 from service.store.jobs import Claim
 from service.store.parts import Batch
 from solvers.compute.threads import chunks
-from solvers.core.errors import Cancelled
-from solvers.core.run import Dispatch, Rounds, Run, Work, alone
+from solvers.core.run import Dispatch, Rounds, Run, Task, Work, alone
 from solvers.matrix.arrays import Arrays
 
 log = logging.getLogger(__name__)
@@ -42,16 +42,17 @@ def as_owner(backend: Backend, claim: Claim) -> Dispatch:
                 yield [results[part] for part in range(work.parts)]
 
     def hand_out(work: Work, run: Run, helpers: int) -> Rounds:
-        batch, steps = Batch(claim, work.name), range(work.rounds * work.parts)
+        batch, steps = Batch(claim, json.dumps(work.task)), range(work.rounds * work.parts)
         backend.parts.post(batch, steps)
         for _ in range(helpers):
             if not backend.queue.publish(claim.job_id, HELP_TASK):
                 break
-        own = [zip(steps[part :: work.parts], work.begin(part), strict=False) for part in range(work.parts)]
+        own = {at: zip(steps[at :: work.parts], work.begin(at), strict=False) for at in range(work.parts)}
 
         def do(step: int) -> Arrays:
-            """After any earlier steps of this part that a helper did."""
-            return next(result for done, result in own[step % work.parts] if done == step)
+            """After any earlier steps of this part that a helper did. Its last step frees it."""
+            results = own.pop(step % work.parts) if step in steps[-work.parts :] else own[step % work.parts]
+            return next(result for done, result in results if done == step)
 
         def gather(wanted: range) -> list[Arrays]:
             results: dict[int, Arrays] = {}
@@ -80,35 +81,28 @@ def as_owner(backend: Backend, claim: Claim) -> Dispatch:
     return dispatch
 
 
-def as_helper(backend: Backend, batch: Batch, worker: str) -> Dispatch:
-    """Does free parts, and then ends the fit that called it."""
-    seconds = backend.settings.lease_seconds
+def task_of(batch: Batch) -> Task:
+    return Task(*json.loads(batch.name))
 
-    def follow(work: Work, chosen: list[int]) -> None:
-        own, end = {part: work.begin(part) for part in chosen}, work.rounds * work.parts
-        for first in range(0, end, work.parts):
-            for part, results in own.items():
-                # A helper that comes late must catch up before the owner has reason to wait for it.
-                if backend.parts.finish(batch, first + part, worker, next(results)):
-                    backend.parts.hold(batch, range(first + part, end, work.parts), worker, seconds)
-                    log.info(
-                        "Helped with %s: part %d of %d, round %d",
-                        *(work.name, part + 1, work.parts, first // work.parts + 1),
-                        extra={"job_id": batch.claim.job_id},
-                    )
 
-    def dispatch(work: Work, run: Run) -> Rounds:
-        work = _bundled(work)
-        # Holding a part's last step keeps other helpers off it. A round waits for all parts, so where there
-        # are several rounds, a helper takes all its parts at once.
-        last_round = range((work.rounds - 1) * work.parts, work.rounds * work.parts)
-        free = iter(partial(backend.parts.take, batch, last_round, worker, seconds), None)
-        count = 1 if work.rounds == 1 else math.ceil(work.parts / max(2, backend.workers.count_alive()))
-        while work.name == batch.name and (chosen := [step % work.parts for step in islice(free, count)]):
-            follow(work, chosen)
-        raise Cancelled
-
-    return dispatch
+def help_with(work: Work, backend: Backend, batch: Batch, worker: str) -> None:
+    """Do those of its parts that are free."""
+    work, seconds = _bundled(work), backend.settings.lease_seconds
+    end = work.rounds * work.parts
+    # Holding a part's last step keeps other helpers off it. A round waits for all parts, so where there are
+    # several rounds, a helper takes all its parts at once.
+    free = iter(partial(backend.parts.take, batch, range(end - work.parts, end), worker, seconds), None)
+    count = 1 if work.rounds == 1 else math.ceil(work.parts / max(2, backend.workers.count_alive()))
+    while own := {step % work.parts: work.begin(step % work.parts) for step in islice(free, count)}:
+        for first, (part, results) in product(range(0, end, work.parts), own.items()):
+            # A helper that comes late must catch up before the owner has reason to wait for it.
+            if backend.parts.finish(batch, first + part, worker, next(results)):
+                backend.parts.hold(batch, range(first + part, end, work.parts), worker, seconds)
+                log.info(
+                    "Helped with %s: part %d of %d, round %d",
+                    *(work.task.kind, part + 1, work.parts, first // work.parts + 1),
+                    extra={"job_id": batch.claim.job_id},
+                )
 
 
 def _bundled(work: Work) -> Work:

@@ -11,11 +11,10 @@ from service.backend import Backend
 from service.errors import UserError
 from service.schemas.spec import Spec
 from service.store.jobs import Claim
-from service.training.fitting import DescribedModel
-from service.training.job import run_job
-from solvers.core.checkpoint import Checkpoint
+from service.training.job import Job, run_job, work_for
+from solvers.compute import threads
 from solvers.core.errors import Cancelled, Infeasible, OutOfTime, Unsupported
-from solvers.core.run import Dispatch, Run
+from solvers.core.run import Run
 from workers import helping, saving
 from workers.lease import Lease
 
@@ -30,7 +29,11 @@ def attempt(backend: Backend, claim: Claim) -> None:
     log.info("Started", extra=about)
     try:
         with lease:
-            trained, description, metrics = _fit(backend, claim, lease, helping.as_owner(backend, claim))
+            dispatch, checkpoint = helping.as_owner(backend, claim), saving.checkpoint_of(backend, claim)
+            run = Run(
+                lease.report, lease.lost, dispatch, backend.limits.job_bytes, checkpoint
+            )  # starts the clock
+            trained, description, metrics = run_job(_job(backend, claim), run, backend.cluster)
             draft = backend.models.draft(trained, claim.spec["dataset_id"], description, metrics)
         if jobs.succeed(claim, draft, lease.unsaved):
             log.info("Made %s", draft.id, extra=about)
@@ -57,24 +60,19 @@ def assist(backend: Backend, job_id: str, worker: str) -> None:
             suppress(Cancelled, OutOfTime),
             Lease(job_id, lambda _: backend.parts.renew(batch, worker, seconds)) as lease,
         ):
-            dispatch = helping.as_helper(backend, batch, worker)
-            _fit(backend, batch.claim, lease, dispatch, helps_with=batch.name)
+            run = Run(lease.report, lease.lost, memory=backend.limits.job_bytes)
+            with threads.checked_by(run.check):
+                work = work_for(helping.task_of(batch), _job(backend, batch.claim), run)
+                helping.help_with(work, backend, batch, worker)
     except Exception as error:
         log.warning("Could not help: %s", _explain(error).code, extra={"job_id": job_id})
     backend.parts.renew(batch, worker, 0.0)
 
 
-def _fit(
-    backend: Backend, claim: Claim, lease: Lease, dispatch: Dispatch, helps_with: str | None = None
-) -> DescribedModel:
-    checkpoint = Checkpoint() if helps_with else saving.checkpoint_of(backend, claim)
-    # This starts the clock.
-    run = Run(lease.report, lease.lost, dispatch, backend.limits.job_bytes, helps_with, checkpoint)
+def _job(backend: Backend, claim: Claim) -> Job:
     limits = replace(backend.limits, job_bytes=max(backend.limits.job_bytes, _NEGLIGIBLE_BYTES))
     spec = Spec.model_validate(claim.spec)
-    shelf_for = partial(backend.datasets.shelf, spec.dataset_id)
-    cluster = None if helps_with else backend.cluster  # a job on the cluster has no helpers
-    return run_job(spec, backend.datasets.load, limits, shelf_for, run, cluster)
+    return Job(spec, backend.datasets.load, limits, partial(backend.datasets.shelf, spec.dataset_id))
 
 
 def _explain(error: Exception) -> UserError:

@@ -80,6 +80,7 @@ class RiskminClassifier(ClassifierMixin, BaseEstimator):
             if weights is None:
                 return trained_bundle(self.url, X, y, options, spec)
             X = tables.of_matrix(X)
+            spec.setdefault("use", X.column_names)  # a matrix keeps all its columns
             if spec.get("scale", "auto") == "auto":
                 spec["scale"] = "none"  # as for a matrix
         table, roles = tables.for_training(X, y, weights)

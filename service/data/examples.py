@@ -15,6 +15,7 @@ from service.data.targets import distinct_labels, label_warnings, labels_to_matc
 from service.errors import InvalidInput
 from solvers.core import cases
 from solvers.core.results import Notice
+from solvers.core.split import SHUFFLE, Split
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class Roles:
     group: str | None = None
     weight_counts: bool = False
     time: str | None = None
+    left_out: Sequence[str] = ()  # by riskmin itself
+    use: Sequence[str] = ()  # features, even if they are the group, the time or left out
+
+    def without(self, column: str) -> "Roles":
+        return replace(self, ignore=(*(self.ignore or ()), column))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +42,7 @@ class Examples:
     warnings: list[Notice]
     counts: np.ndarray | None = None  # int64: the row weights, if they count cases
     class_weights: np.ndarray | None = None
+    split: Split = SHUFFLE
 
     @property
     def row_weights(self) -> np.ndarray:
@@ -48,15 +55,30 @@ class Examples:
         return cases.of_rows(self.row_weights, self.counts)
 
     @property
+    def repeats(self) -> np.ndarray:
+        """How many of the file's rows each stands for: none, itself, or its copies too."""
+        return (self.row_weights > 0) * (1 if self.split.copies is None else self.split.copies)
+
+    @property
     def shares(self) -> list[float]:
-        """Of the cases, by class."""
-        totals = np.bincount(self.labels, self.cases, len(self.classes))
+        """Of the file's cases, by class."""
+        totals = np.bincount(self.labels, self.cases * self.repeats, len(self.classes))
         return (totals / totals.sum()).tolist()
 
     def without(self, rows: np.ndarray) -> "Examples":
         weights = self.row_weights.copy()
         weights[rows] = 0.0
         return replace(self, weights=weights)
+
+    def merged(self, originals: np.ndarray) -> "Examples":
+        """Of the copies that have one label, the first gets the weight of all. The objective stays the same.
+
+        They are then one case, and a method that draws rows or counts them sees each once.
+        """
+        pairs, count = originals * len(self.classes) + self.labels, len(originals)
+        _, firsts, places = np.unique(pairs, return_index=True, return_inverse=True)
+        weights, copies = (np.bincount(firsts[places], each, count) for each in (self.row_weights, None))
+        return replace(self, weights=weights, split=replace(self.split, copies=copies))
 
 
 def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
@@ -142,14 +164,22 @@ def true_labels(
 
 
 def feature_columns(dataset: TableDataset, roles: Roles) -> list[Column]:
-    names = (roles.target, roles.weight, roles.group, roles.time, *(roles.ignore or ()))
-    taken = {dataset.find(name) for name in names if name is not None}
+    def named(*names: str | None) -> set[Column | None]:
+        return {dataset.find(name) for name in names if name is not None}
+
+    taken = (named(roles.group, roles.time, *roles.left_out) - named(*roles.use)) | named(*roles.ignore or ())
+    return [column for column in other_columns(dataset, roles) if column not in taken]
+
+
+def other_columns(dataset: TableDataset, roles: Roles) -> list[Column]:
+    """Than the target and the weights."""
+    taken = {dataset.find(name) for name in (roles.target, roles.weight) if name is not None}
     return [column for column in dataset.columns if column not in taken]
 
 
 def _check_roles(dataset: Dataset, roles: Roles) -> None:
     if isinstance(dataset, MatrixDataset):
-        for role in ("target", "ignore", "weight"):
+        for role in ("target", "ignore", "use", "weight"):
             if getattr(roles, role):
                 raise InvalidInput(
                     "unknown_column",
@@ -158,6 +188,11 @@ def _check_roles(dataset: Dataset, roles: Roles) -> None:
         return
     for name in roles.ignore or ():
         dataset.column(name, "ignore")
+    for name in roles.use:
+        if dataset.column(name, "use") not in feature_columns(dataset, roles):
+            raise InvalidInput(
+                "bad_use", f"use: column {show(name)} is the target, the weight or in `ignore`."
+            )
     if roles.weight is not None and roles.weight == roles.target:
         raise InvalidInput("bad_weight", f"weight: column {show(roles.weight)} is already the target.")
     if not feature_columns(dataset, roles):

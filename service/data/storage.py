@@ -11,8 +11,8 @@ import pyarrow as pa
 from service.errors import Conflict
 from solvers.matrix.arrays import Arrays, Features
 
-# Version 2 changed how cells are read: see `legacy` in table_dataset.py.
-VERSION = 2
+# Version 2 changed how cells are read: see `legacy` in table_dataset.py. Version 3 gave dates their span.
+VERSION = 3
 _WORTH_MAPPING = 2**20  # bytes. Each map keeps a file open, and a loaded model may have dozens of arrays
 
 

@@ -1,12 +1,17 @@
 """How well scores agree with true labels. Every case counts once, whatever its weight."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from service.data.dataset import Dataset
 from service.data.examples import counts_in, true_labels
+from service.data.features import copies
+from service.data.features.table import TableFeatures
+from service.data.table_dataset import TableDataset
+from service.data.units import times_of, units_of
 from service.errors import InvalidInput
 from service.models.deciding import UNANSWERED, Decider
 from service.models.prediction import score
@@ -14,10 +19,20 @@ from service.models.trained import TrainedModel
 from service.schemas.models import EvaluateRequest
 from solvers.core import curves, metrics
 from solvers.core.results import HeldOut, Notice
+from solvers.core.split import Evidence, Split
 from solvers.core.verdicts import Verdicts
 
 _MOST_THRESHOLDS = 200
-_Z = 1.959963984540054  # 95% of a normal distribution lies within this many deviations
+_CONFIDENCE = 0.95
+
+
+class Novelty(NamedTuple):
+    """How far some rows stand for new ones."""
+
+    split: Split
+    seen_rows: int | None
+    is_flattering: bool = False  # the model was trained on more of them than chance explains
+    widening: float = 1.0  # a factor on the variance, where other models stood in for the one in question
 
 
 def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) -> dict[str, Any]:
@@ -25,7 +40,8 @@ def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) 
     scores, warnings = score(trained, dataset)
     labels = true_labels(dataset, trained.target, trained.classes, request.label_map)
     cases, answers = counts_in(dataset, trained.count_column), decider.answers(scores)
-    rows = HeldOut(scores, labels, cases, cases, scores[:, 0])
+    novelty = novelty_of(trained, dataset, labels, cases)
+    rows = HeldOut(scores, labels, cases, cases, scores[:, 0], novelty.split)
     verdicts = Verdicts(rows, answers, trained.model.probabilities(scores), decider.positive)
     if request.min_probability is not None:
         verdicts = verdicts.of_rows(answers != UNANSWERED)
@@ -33,22 +49,58 @@ def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) 
         raise InvalidInput(
             "nothing_answered", "No answer reaches min_probability, so there is none to evaluate. Lower it."
         )
-    return summarise(trained, verdicts, warnings) | {"coverage": coverage}
+    return summarise(trained, verdicts, warnings, novelty._replace(split=verdicts.rows.split)) | {
+        "coverage": coverage
+    }
 
 
-def summarise(trained: TrainedModel, verdicts: Verdicts, warnings: list[Notice]) -> dict[str, Any]:
+def novelty_of(trained: TrainedModel, dataset: Dataset, labels: np.ndarray, cases: np.ndarray) -> Novelty:
+    """The rows have the model's groups and times, if the dataset has those columns. Or else their copies."""
+    source, units, times = trained.encoder.source, None, None
+    if isinstance(source, TableFeatures) and isinstance(dataset, TableDataset):
+        rows = copies.Rows.as_read(dataset, source)
+        if trained.group and (column := dataset.find(trained.group)):
+            units = units_of(dataset, column)
+        if trained.time and (column := dataset.find(trained.time)) and column.type in ("number", "date"):
+            times = times_of(dataset, column)
+    else:
+        rows = copies.Rows.of(dataset, [])
+    if units is None and trained.count_column is None:
+        units = copies.find(rows, labels, np.flatnonzero(cases))
+    if trained.seen is None or trained.encoder.reshapes(dataset):
+        return Novelty(Split(units, times), None)
+    return Novelty(Split(units, times), *trained.seen.among(rows, labels, cases))
+
+
+def summarise(
+    trained: TrainedModel, verdicts: Verdicts, warnings: list[Notice], novelty: Novelty
+) -> dict[str, Any]:
     """The fields of an Evaluation."""
-    (scores, labels, _, cases, _), count = verdicts.rows, len(trained.classes)
+    (scores, labels, _, cases, *_), count = verdicts.rows, len(trained.classes)
     shares, costs = trained.class_shares, trained.rule.costs
     cells = labels.astype(np.int64) * count + verdicts.answers
     confusion = np.bincount(cells, cases, count * count).astype(np.int64).reshape(count, count)
     auc, average_precision = verdicts.ranking(cases)
     rows = int(confusion.sum())
     mistakes = rows - int(confusion.trace())
+    interval = None
+    if novelty.is_flattering:
+        message = (
+            f"The model was trained on {novelty.seen_rows} of these rows, so the figures say little of new "
+            "ones. Evaluate it on other rows."
+        )
+        warnings = [*warnings, Notice("seen_rows", message)]
+    else:
+        interval = _wilson_interval(
+            mistakes / rows,
+            novelty.split.evidence(verdicts.answers != labels, labels, cases),
+            novelty.widening,
+        )
     return {
         "rows": rows,
         "error_rate": mistakes / rows,
-        "error_interval": _wilson_interval(mistakes, rows),
+        "error_interval": interval,
+        "seen_rows": novelty.seen_rows,
         "risk": trained.model.risk(scores, labels, cases.astype(np.float64)),
         **({} if verdicts.chances is None else _of_chances(verdicts.chances, labels, cases)),
         **({} if shares is None else _baselines(np.array(shares), confusion.sum(axis=1) / rows)),
@@ -95,10 +147,12 @@ def _baselines(in_training: np.ndarray, here: np.ndarray) -> dict[str, float]:
     }
 
 
-def _wilson_interval(mistakes: int, rows: int) -> tuple[float, float]:
-    centre = (mistakes + _Z**2 / 2) / (rows + _Z**2)
-    radius = _Z * math.sqrt(mistakes * (rows - mistakes) / rows + _Z**2 / 4) / (rows + _Z**2)
-    return centre - radius if mistakes else 0.0, centre + radius if mistakes < rows else 1.0
+def _wilson_interval(rate: float, evidence: Evidence, widening: float) -> tuple[float, float]:
+    """For as many independent cases as the rows are worth, with Student's t (Korn and Graubard, 1998)."""
+    size, t = evidence.size / widening, float(special.stdtrit(evidence.freedom, (1 + _CONFIDENCE) / 2))
+    centre = (rate * size + t**2 / 2) / (size + t**2)
+    radius = t * math.sqrt(rate * (1 - rate) * size + t**2 / 4) / (size + t**2)
+    return centre - radius if rate else 0.0, centre + radius if rate < 1 else 1.0
 
 
 def _shares(parts: np.ndarray, wholes: np.ndarray) -> list[float | None]:

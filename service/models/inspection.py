@@ -75,7 +75,7 @@ def certificate(trained: TrainedModel) -> dict[str, Any]:
     return {
         **_widened(trained, abilities.with_certificate(trained).certified_arrays()),
         **trained.proof,
-        **trained.encoder.text_arrays(),
+        **trained.encoder.column_arrays(),
         **({"shape": settings.image.shape, "deskew": settings.image.deskew} if settings.image else {}),
         "classes": [
             label if isinstance(label, str) else orjson.dumps(label).decode() for label in trained.classes

@@ -17,6 +17,7 @@ from service.data.levels import Label
 from service.data.matrix_dataset import MatrixDataset
 from service.errors import Conflict
 from service.models.profile import Profile
+from service.models.seen import SeenRows
 from solvers.core.decisions import Rule
 from solvers.core.errors import Unsupported
 from solvers.core.model import Model
@@ -25,7 +26,7 @@ from solvers.core.settings import FitSettings
 from solvers.families import stored
 from solvers.matrix.arrays import Arrays
 
-MANIFEST, _PROFILE = "model.json", "profile.npz"
+MANIFEST, _PROFILE, SEEN = "model.json", "profile.npz", "seen"
 _FIELDS = (
     "target",
     "classes",
@@ -39,6 +40,8 @@ _FIELDS = (
     "threshold",
     "costs",
     "curves",
+    "group",
+    "time",
 )
 
 
@@ -61,6 +64,9 @@ class TrainedModel:
     costs: list[tuple[int, int, float]] | None = None  # those that the spec gave: true class, answer, cost
     curves: dict[str, Any] | None = None  # of the held-out rows, as the API shows them
     profile: Profile | None = None  # format 1 had none
+    seen: SeenRows | None = None  # a bundle has none, nor have formats 1 and 2
+    group: str | None = None  # the columns by which its rows were held out
+    time: str | None = None
 
     @classmethod
     def from_fit(cls, fit: Fit, encoder: Encoder, examples: Examples, roles: Roles) -> "TrainedModel":
@@ -126,6 +132,8 @@ class TrainedModel:
         self.encoder.save(folder / "encoder")
         if self.profile:
             self.profile.save(folder / _PROFILE)
+        if self.seen:
+            self.seen.save(folder / SEEN)
 
     @classmethod
     def load(cls, folder: Path) -> "TrainedModel":
@@ -143,5 +151,6 @@ class TrainedModel:
             # A bucket keeps no empty folder.
             proof={} if manifest["duality_gap"] is None else storage.map_arrays(folder / "proof"),
             profile=Profile.load(folder / _PROFILE) if (folder / _PROFILE).exists() else None,
+            seen=SeenRows.load(folder / SEEN),
             **{name: manifest[name] for name in _FIELDS if name in manifest},
         )

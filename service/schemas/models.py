@@ -12,6 +12,7 @@ from solvers.core.results import Criterion, StopReason
 MOST_SHUFFLED = 1000  # columns
 MOST_LEVELS = 200  # that are listed for a column
 ExplainFrom = Literal["zero", "average"]
+SplitBy = Literal["rows", "copies", "group", "time", "dataset"]
 LabelMap = Annotated[dict[str, Label] | None, Field(description="From the dataset's labels to the model's.")]
 
 
@@ -37,7 +38,10 @@ class Evaluation(BaseModel):
 
     rows: int
     error_rate: float
-    error_interval: tuple[float, float] = Field(description="Wilson's 95% interval for `error_rate`.")
+    error_interval: tuple[float, float] | None = Field(
+        description="At 95%, for new rows. Null if the model was trained on some of these, beyond chance."
+    )
+    seen_rows: int | None = Field(None, description="How many the model was trained on. Null if unknown.")
     risk: float
     log_loss: float | None = Field(None, description="Null without probabilities, like `brier`.")
     brier: float | None = None
@@ -95,6 +99,22 @@ class Cluster(BaseModel):
     shards: int = Field(description="The runs of rows that the workers held.")
 
 
+class Split(BaseModel):
+    """How rows were held out."""
+
+    by: SplitBy
+    column: str | None = Field(None, description="Of the groups or the times, if they have one.")
+    reason: str
+    shuffled_error_rate: float | None = Field(
+        None, description="What a plain shuffle would have claimed, as a quick model estimates it."
+    )
+
+
+class LeftOut(BaseModel):
+    column: str
+    reason: str
+
+
 class Model(BaseModel):
     id: str
     name: str | None
@@ -118,6 +138,8 @@ class Model(BaseModel):
     metrics: Metrics
     warnings: list[Notice]
     validation: Evaluation | None = Field(None, description="Of the held-out rows.")
+    split: Split | None = Field(None, description="Null if no rows were held out, or that is not known.")
+    left_out: list[LeftOut] = Field([], description="Columns that riskmin itself kept out of the features.")
     candidates: int = Field(0, description="How many `auto` or `search` tried: the lines of its leaderboard.")
     risk_bound: RiskBound | None
     cluster: Cluster | None = Field(None, description="Null if it was trained on one machine.")
@@ -148,6 +170,7 @@ class LeaderboardEntry(BaseModel):
     average_precision: float | None
     seconds: float
     weight: float = Field(description="Its share of the model.")
+    stopped: str | None = Field(None, description="Why it has no figures, if it has none.")
 
 
 class Coefficient(BaseModel):

@@ -61,6 +61,9 @@ class Validation(Body):
     fraction: float | None = Field(None, gt=0, lt=1)
     dataset_id: str | None = None
     metric: Metric = Field("risk", description="What lambda, rounds, `search` and `auto` choose by.")
+    split: Literal["auto", "rows"] = Field(
+        "auto", description="`auto` looks for copies, groups and an order in time. `rows` is a plain shuffle."
+    )
     group: str | None = Field(
         None, description="A column whose equal values stay together. It is no feature."
     )
@@ -78,10 +81,8 @@ class Validation(Body):
             raise ValueError(
                 f"`{named[0]}` is for `folds` or `fraction`, and means nothing with `dataset_id`"
             )
-        if len(named) > 1:
-            raise ValueError(
-                "Give only one of `group` and `time`. To leave the other column out, use `ignore`"
-            )
+        if named and self.split == "rows":
+            raise ValueError(f'`{named[0]}` says how to split the rows, so `split` cannot be "rows"')
         return self
 
 
@@ -107,6 +108,9 @@ class _CommonFields(Body):
     name: Name | None = None
     target: str | None = Field(None, description="The label column.")
     ignore: list[str] | None = Field(None, description="Columns to leave out.")
+    use: list[str] | None = Field(
+        None, description="Columns to keep as features, though they are identifiers, the group or the time."
+    )
     weight: str | None = Field(None, description="The column of row weights.")
     weight_counts: bool = Field(False, description="Each weight counts cases, as in an aggregated table.")
     class_weight: Literal["balanced"] | dict[str, float] | None = Field(

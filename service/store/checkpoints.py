@@ -18,7 +18,7 @@ from solvers.matrix.arrays import under
 
 log = logging.getLogger(__name__)
 
-_FORMAT = 1
+_FORMAT = 2
 _FILE = "checkpoint.npz"  # a zip file, whose checksums show any damage
 
 

@@ -6,11 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from service.data.examples import feature_columns
 from service.data.messages import show
 from service.data.table_dataset import Column, TableDataset
 from service.training.plan import Plan
-from service.training.translation import roles
 from solvers.compute import threads
 from solvers.core.results import Notice
 
@@ -38,7 +36,7 @@ def _is_tally(plan: Plan, table: TableDataset) -> bool:
     """Whether equal features come again with other labels, and never with the same."""
     # One column after another splits the groups of equal rows. A row that is left alone no longer matters.
     rows, groups = np.arange(table.rows), np.zeros(table.rows, np.int64)
-    for column in feature_columns(table, roles(plan.spec)):
+    for column in plan.columns:
         for entry in range(table.length(column)):
             threads.check()
             groups = _split(groups, _cells(table, column, entry, rows))

@@ -9,12 +9,12 @@ import numpy as np
 from service.data.features.encoder import Encoder
 from service.data.matrices import take, with_rows_zeroed
 from service.data.matrix_dataset import MatrixDataset
-from service.training.folds import Held
 from service.training.plan import Plan
-from service.training.translation import preparation, roles
+from service.training.translation import preparation
 from solvers.compute import threads
-from solvers.core.folds import Fold, HeldRows, Provenance, TrainingSet, Validation
+from solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from solvers.core.results import Notice
+from solvers.core.split import Held
 from solvers.matrix.arrays import Features
 from solvers.matrix.matrix import Matrix, Shelf
 from solvers.matrix.packed import matrix_of
@@ -44,9 +44,8 @@ def encode(plan: Plan, shelf_for: Callable[[Features], Shelf], memory: float) ->
         features = features if kept is None else with_rows_zeroed(features, take(kept, rows))
         matrix = matrix_of(features, shelf, encoder.coded, memory)
     counts = None if examples.counts is None else take(examples.counts, rows)
-    return Encoded(
-        encoder, TrainingSet(matrix, take(examples.labels, rows), take(weights, rows), counts), warnings
-    )
+    of_rows = take(examples.labels, rows), take(weights, rows), counts, examples.split[rows]
+    return Encoded(encoder, TrainingSet(matrix, *of_rows, examples.class_weights), warnings)
 
 
 def features_of(plan: Plan, whole: Encoded, rows: np.ndarray) -> Features:
@@ -62,7 +61,9 @@ def _without_outliers(plan: Plan) -> np.ndarray | None:
 
 def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice]]:
     if plan.folds:
-        return [partial(_fold, plan, whole, held) for held in held_by_fold(plan)], plan.folds.warnings
+        return Validation(
+            [partial(_fold, plan, whole, held) for held in held_by_fold(plan)]
+        ), plan.folds.warnings
     if plan.held_dataset and plan.rows is None:
         other, examples = plan.held_dataset
         features: Features | Matrix
@@ -71,43 +72,35 @@ def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice
         else:
             features, warnings = whole.encoder.encode(other)
         rows = np.flatnonzero(examples.cases)
-        weights = examples.row_weights[rows]
-        return HeldRows(features, rows, examples.labels[rows], weights, examples.cases[rows]), warnings
-    return (), []
+        of_rows = examples.labels[rows], examples.row_weights[rows], examples.cases[rows]
+        return Validation(other=HeldRows(features, rows, *of_rows)), warnings
+    return Validation(), []
 
 
 def held_by_fold(plan: Plan) -> list[Held]:
     present = plan.examples.row_weights > 0  # outliers may have been left out since the folds were dealt
     folds = (
-        [Held(*(part[present[held.rows]] for part in held)) for held in plan.folds.held] if plan.folds else []
+        Held(rows[present[rows]], cases[present[rows]], barred)
+        for rows, cases, barred in (plan.folds.held if plan.folds else ())
     )
     return [held for held in folds if len(held.rows)]
 
 
-def provenance(plan: Plan) -> Provenance:
-    if not (plan.folds and (folds := held_by_fold(plan))):
-        return Provenance(plan.examples.class_weights)
-    rows = np.concatenate([held.rows for held in folds])
-    groups, times = (None if each is None else each[rows] for each in (plan.folds.groups, plan.folds.times))
-    return Provenance(plan.examples.class_weights, groups, times)
-
-
 def _learn_encoder(plan: Plan, weights: np.ndarray, counts: np.ndarray | None) -> Encoder:
     wanted = preparation(plan.spec, plan.settings, plan.dataset)
-    return Encoder.learn(plan.dataset, roles(plan.spec), weights, wanted, plan.rows, counts)
+    return Encoder.learn(plan.dataset, plan.roles, weights, wanted, plan.rows, counts)
 
 
 def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
     """A held-out row stays in the matrix with weight 0, so that folds can use one copy of unscaled data."""
     encoder, whole, _ = encoded
-    (matrix, labels, weights, _), (rows, held_cases), cases = whole, held, whole.cases
+    (matrix, labels, weights, *_), (rows, held_cases, barred), cases = whole, held, whole.cases
     of_a_case = weights[rows] / cases[rows]
     cases[rows] -= held_cases
     kept, counts = weights.copy(), None if whole.counts is None else cases
     kept[rows] = of_a_case * cases[rows]
-    if plan.folds and (times := plan.folds.times) is not None:
-        later = times >= times[rows].min()
-        kept[later], cases[later] = 0.0, 0
+    if barred is not None:
+        kept[barred], cases[barred] = 0.0, 0
     is_shared = isinstance(plan.dataset, MatrixDataset) and encoder.scale == "none" and not encoder.deskew
     encoder = encoder if is_shared else _learn_encoder(plan, kept, counts)
     threads.check()
@@ -116,6 +109,7 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
     if whole.classes == 2 and plan.folds and len(plan.folds.held) > 1:
         present = np.flatnonzero(weights)
         marks = present[:: 1 + len(present) // _YARDSTICK_ROWS]
+    training, split = whole._replace(weights=kept, counts=counts), whole.split[rows]
     of_rows = labels[rows], of_a_case * held_cases, held_cases
     if plan.cluster:
         if not is_shared:
@@ -123,12 +117,12 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
                 plan.spec.dataset_id, plan.dataset, encoder, _without_outliers(plan)
             )
         yardstick = None if marks is None else encoder.encode(plan.dataset, marks)[0]
-        return Fold(TrainingSet(matrix, labels, kept, counts), HeldRows(matrix, rows, *of_rows, yardstick))
+        return Fold(training._replace(features=matrix), HeldRows(matrix, rows, *of_rows, yardstick, split))
 
     features = matrix.values if is_shared else encoder.encode(plan.dataset)[0]
-    held_rows = HeldRows(features, rows, *of_rows, None if marks is None else features[marks])
+    held_rows = HeldRows(features, rows, *of_rows, None if marks is None else features[marks], split)
     if not is_shared or features.size <= _WORTH_SHARING:
         held_rows = held_rows._replace(features=features[rows], rows=None)
     if not is_shared:  # with the other rows zeroed, so that not even a step size depends on them
         matrix = matrix_of(with_rows_zeroed(features, kept > 0), categories=matrix.categories)
-    return Fold(TrainingSet(matrix, labels, kept, counts), held_rows)
+    return Fold(training._replace(features=matrix), held_rows)

@@ -7,22 +7,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from service.data.examples import feature_columns
+from service.data.features import copies
 from service.data.features.encoder import Encoder
-from service.models.evaluation import curves_of, summarise
+from service.data.table_dataset import TableDataset
+from service.models.evaluation import Novelty, curves_of, novelty_of, summarise
+from service.models.seen import SeenRows
 from service.models.trained import TrainedModel
 from service.schemas.models import Metrics
 from service.training import aggregation, decisions, leaks, outliers, profiling, review
-from service.training.features import Encoded, encode, features_of, provenance, validation_rows
+from service.training.features import Encoded, encode, features_of, validation_rows
 from service.training.plan import Plan
 from service.training.translation import as_used, roles
 from solvers.compute import threads
 from solvers.core.folds import Validation
+from solvers.core.model import HasCoefficients
 from solvers.core.results import Fit, Notice
 from solvers.core.run import Run
 from solvers.core.verdicts import Verdicts
 from solvers.matrix.arrays import Features
 from solvers.matrix.matrix import Shelf
 from solvers.training import train
+
+# Folds' models learn from each other's rows, and differ from the final model. So a held-out error varies more
+# than a count of mistakes does (Bates et al., 2024), except for a linear model of independent rows. In time,
+# a streak may also outlast a span. Both factors were set on other seeds of benchmarks/honesty.py.
+_WIDENING, _WIDENING_IN_TIME = 1.4, 2.0
 
 
 class Prepared(NamedTuple):
@@ -52,7 +62,7 @@ def prepare(plan: Plan, shelf_for: Callable[[Features], Shelf], run: Run) -> Pre
 def fit_prepared(plan: Plan, prepared: Prepared, run: Run) -> Fit:
     if plan.rows is not None:
         return _fit_sample(plan, prepared.whole, run)
-    return train(prepared.whole.data, plan.settings, prepared.validation, run, provenance(plan))
+    return train(prepared.whole.data, plan.settings, prepared.validation, run)
 
 
 def described(plan: Plan, prepared: Prepared, fit: Fit) -> DescribedModel:
@@ -65,13 +75,37 @@ def described(plan: Plan, prepared: Prepared, fit: Fit) -> DescribedModel:
     warnings += [*leak_warnings, *rule_warnings, *review.warnings(plan, held)]
     description = _describe(plan, trained, fit, warnings)
     if held:
-        description["validation"] = summarise(trained, held, held_warnings)
+        held = review.best_guide(plan, held)
+        description["validation"] = summary = _summary(plan, trained, held, held_warnings)
+        description["split"] = plan.found.shown(plan.held_dataset is not None, summary["error_rate"])
         trained = replace(trained, curves=curves_of(held))
     return DescribedModel(trained, description, Metrics(**asdict(fit.metrics)).model_dump())
 
 
 def _verdicts(trained: TrainedModel, fit: Fit) -> Verdicts | None:
-    return Verdicts.of(fit.model, fit.held_out, trained.rule, fit.held_chances) if fit.held_out else None
+    held = fit.held_out
+    return Verdicts.of(fit.model, held.as_in_file(), trained.rule, fit.held_chances) if held else None
+
+
+def _summary(plan: Plan, trained: TrainedModel, held: Verdicts, warnings: list[Notice]) -> dict[str, Any]:
+    """A validation dataset is looked at as /evaluate would."""
+    if not plan.held_dataset:
+        split = held.rows.split
+        is_stable = split.is_shuffle and trained.model.having(HasCoefficients)
+        widening = 1.0 if is_stable else _WIDENING if split.times is None else _WIDENING_IN_TIME
+        return summarise(trained, held, warnings, Novelty(split, seen_rows=0, widening=widening))
+    other, examples = plan.held_dataset
+    novelty = novelty_of(trained, other, examples.labels, examples.cases)
+    return summarise(trained, held, warnings, novelty._replace(split=novelty.split[examples.cases > 0]))
+
+
+def _seen_rows(plan: Plan) -> SeenRows:
+    columns, known = plan.found.fingerprints or (None, None)
+    rows = copies.Rows.of(plan.dataset, plan.columns, known if columns == plan.columns else None)
+    repeats = plan.examples.repeats
+    if plan.rows is not None:
+        repeats = repeats * np.bincount(plan.rows, minlength=len(repeats))
+    return SeenRows.of(rows.fingerprints, plan.examples.labels, repeats)
 
 
 def _profiled(plan: Plan, whole: Encoded, fit: Fit) -> tuple[TrainedModel, list[Notice]]:
@@ -82,12 +116,15 @@ def _profiled(plan: Plan, whole: Encoded, fit: Fit) -> tuple[TrainedModel, list[
     )
     seen = profiling.sample(encoder, dataset, present, examples)
     encoder = encoder.with_ranges(profiling.ranges(encoder, dataset, present, data.features))
-    trained = TrainedModel.from_fit(fit, encoder, examples, roles(plan.spec))
+    trained = TrainedModel.from_fit(fit, encoder, examples, plan.roles)
     profile = profiling.profile(
         fit.model, seen, examples, data, partial(features_of, plan, whole), fit.held_out
     )
     rows, readings = seen if examples.counts is None else seen.without_repeats()
-    return replace(trained, profile=profile), list(leaks.warnings(encoder, readings, examples.labels[rows]))
+    trained = replace(
+        trained, profile=profile, seen=_seen_rows(plan), group=plan.found.group, time=plan.found.time
+    )
+    return trained, list(leaks.warnings(encoder, readings, examples.labels[rows]))
 
 
 def screened(plan: Plan) -> Plan:
@@ -105,7 +142,7 @@ def _fit_sample(plan: Plan, sample: Encoded, run: Run) -> Fit:
     """A bound for some of the rows is no bound for them all, so none is shown."""
     unproved: dict[str, Any] = {"duality_gap": None, "epsilon_reached": None}
     quiet = run.labelled(**unproved)
-    fit = train(sample.data, plan.settings, (), quiet.without_helpers(), provenance(plan))
+    fit = train(sample.data, plan.settings, run=quiet.without_helpers())
     metrics = replace(fit.metrics, **unproved)
     return replace(
         fit,
@@ -121,16 +158,37 @@ def _fit_sample(plan: Plan, sample: Encoded, run: Run) -> Fit:
 
 def asked_spec(plan: Plan) -> dict[str, Any]:
     """With the rows that it holds out."""
-    return plan.spec.model_dump() | {"validation": _held_out(plan)}
-
-
-def _held_out(plan: Plan) -> dict[str, Any] | None:
-    validation = plan.validation or plan.spec.validation
-    return None if validation is None else validation.model_dump() | {"metric": plan.settings.metric}
+    return plan.spec.model_dump() | _held_out(plan, bool(plan.validation))
 
 
 def used_spec(plan: Plan, fit: Fit, encoder: Encoder) -> dict[str, Any]:
-    return as_used(plan.spec, fit, encoder, validation=_held_out(plan)).model_dump()
+    return as_used(plan.spec, fit, encoder, **_held_out(plan, fit.held_out is not None)).model_dump()
+
+
+def _held_out(plan: Plan, has_figures: bool) -> dict[str, Any]:
+    """The spec's fields that say how. A column that lacks values cannot be asked for, but is found again."""
+    spec, found, table = plan.spec, plan.found, plan.dataset
+    validation, named, use = plan.validation or spec.validation, {}, list(spec.use or ())
+    if isinstance(table, TableDataset) and has_figures and not plan.held_dataset:
+        own = {"group": found.group, "time": found.time}
+        columns = {role: table.column(name, role) for role, name in own.items() if name is not None}
+        is_whole = found.time is not None or found.split.times is None
+        if is_whole and not any(column.missing for column in columns.values()):
+            named = {role: name for role, name in own.items() if name is not None}
+            use += [each.name for each in columns.values() if each in plan.columns and each.name not in use]
+    if validation is None and not named:
+        return {"validation": None}
+    fields = (validation.model_dump() if validation else {}) | named | {"metric": plan.settings.metric}
+    return {"validation": fields, "use": use or spec.use}
+
+
+def _left_out(plan: Plan) -> list[dict[str, str]]:
+    if not isinstance(table := plan.dataset, TableDataset):
+        return []
+    gone = {column.name for column in set(feature_columns(table, roles(plan.spec))) - set(plan.columns)}
+    return [
+        {"column": name, "reason": reason} for name, reason in plan.found.left_out.items() if name in gone
+    ]
 
 
 def _describe(plan: Plan, trained: TrainedModel, fit: Fit, warnings: list[Notice]) -> dict[str, Any]:
@@ -142,6 +200,7 @@ def _describe(plan: Plan, trained: TrainedModel, fit: Fit, warnings: list[Notice
         "threshold": trained.threshold,
         "inputs": trained.encoder.public_inputs(),
         "image_shape": trained.encoder.image_shape,
+        "left_out": _left_out(plan),
         "solver": fit.solver,
         "solver_reason": fit.solver_reason,
         "lambda": fit.lam,

@@ -1,6 +1,7 @@
 """The way in: a spec, to the plan of its job and then to a model."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from service.data.dataset import Dataset
 from service.data.options import Limits
@@ -8,20 +9,38 @@ from service.errors import InvalidInput
 from service.schemas.spec import Spec
 from service.training.comparing.planning import Comparison, compares, plan_comparison
 from service.training.comparing.running import run_comparison
+from service.training.comparing.trials import Trials
+from service.training.dependence import finding
 from service.training.distribution import Cluster, ClusterUnavailable, is_quicker
-from service.training.fitting import DescribedModel, fit_plan, screened
-from service.training.plan import Plan, check_memory, make_plan, size_of
+from service.training.fitting import DescribedModel, fit_plan, prepare, screened
+from service.training.plan import Examine, Plan, check_memory, make_plan, size_of
+from service.training.splitting import Findings
 from solvers.compute import threads
 from solvers.core.errors import Unsupported
 from solvers.core.results import Notice
-from solvers.core.run import Run
+from solvers.core.run import Run, Task, Work
 from solvers.matrix.arrays import Features
 from solvers.matrix.matrix import Shelf
 from solvers.objective.multiclass import score_count
+from solvers.training import work_of
+
+
+class Job(NamedTuple):
+    spec: Spec
+    load: Callable[[str], Dataset]
+    limits: Limits
+    shelf_for: Callable[[Features], Shelf]  # a place to keep what is derived from the dataset's own values
+
+    def examine(self, plan: Plan, holds_out: bool) -> Findings:
+        return finding.examine(plan, holds_out, self.shelf_for)
 
 
 def plan_job(
-    spec: Spec, load: Callable[[str], Dataset], limits: Limits, has_cluster: bool = False
+    spec: Spec,
+    load: Callable[[str], Dataset],
+    limits: Limits,
+    has_cluster: bool = False,
+    examine: Examine | None = None,
 ) -> Plan | Comparison:
     """Raises InvalidInput for all that can be known to be wrong before training."""
     if spec.distributed is True and not has_cluster:
@@ -29,23 +48,18 @@ def plan_job(
             "no_cluster", "distributed: there is no cluster, as RISKMIN_DASK_ADDRESS is not set."
         )
     if not compares(spec):
-        return make_plan(spec, load, limits, has_cluster=has_cluster)
+        return make_plan(spec, load, limits, examine, has_cluster=has_cluster)
     if spec.distributed is True:
         raise InvalidInput(
             "unsupported", "distributed: a cluster fits one linear model, and this spec compares several."
         )
-    return plan_comparison(spec, load, limits)
+    return plan_comparison(spec, load, limits, examine)
 
 
-def run_job(
-    spec: Spec,
-    load: Callable[[str], Dataset],
-    limits: Limits,
-    shelf_for: Callable[[Features], Shelf],
-    run: Run,
-    cluster: Cluster | None = None,
-) -> DescribedModel:
-    plan = plan_job(spec, load, limits, cluster is not None)
+def run_job(job: Job, run: Run, cluster: Cluster | None = None) -> DescribedModel:
+    spec, load, limits, shelf_for = job
+    with threads.checked_by(run.pulse):
+        plan = plan_job(spec, load, limits, cluster is not None, job.examine)
     run = run.child(seconds=spec.max_seconds - run.seconds)
     if isinstance(plan, Comparison):
         return run_comparison(plan, shelf_for, run)
@@ -60,8 +74,18 @@ def run_job(
         if needs_cluster:
             raise
         warnings = [Notice(error.code, f"{error.message} The model was trained on one machine.")]
-    plan = make_plan(spec, load, limits)
+    plan = make_plan(spec, load, limits, job.examine)
     return _fit(plan._replace(warnings=(*plan.warnings, *warnings)), shelf_for, run)
+
+
+def work_for(task: Task, job: Job, run: Run) -> Work:
+    """For a helper: what the job's own worker has handed out. A job on a cluster hands out nothing."""
+    plan = plan_job(job.spec, job.load, job.limits, examine=job.examine)
+    run = run.child(seconds=job.spec.max_seconds - run.seconds)
+    if isinstance(plan, Comparison):
+        return Trials(plan.screened(), job.shelf_for, run).work(task.candidates, run)
+    whole, validation, _ = prepare(plan := screened(plan), job.shelf_for, run)
+    return work_of(task, whole.data, plan.settings, validation, run)
 
 
 def _fit(plan: Plan, shelf_for: Callable[[Features], Shelf], run: Run) -> DescribedModel:

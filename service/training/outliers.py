@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from service.data.examples import Examples, feature_columns
+from service.data.examples import Examples
 from service.data.features import batches
 from service.data.features.moments import moments
 from service.data.matrices import row_of_entry
@@ -14,7 +14,6 @@ from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from service.data.messages import show
 from service.data.table_dataset import TableDataset
 from service.training.plan import Plan
-from service.training.translation import roles
 from solvers.compute import threads
 from solvers.core import cases
 from solvers.core.results import Notice
@@ -88,7 +87,7 @@ def _drops_by_default(plan: Plan) -> bool:
 
 
 def _in_table(plan: Plan, table: TableDataset, rows: np.ndarray) -> Iterator[Strays]:
-    for column in feature_columns(table, roles(plan.spec)):
+    for column in plan.columns:
         if column.type in ("number", "date"):
             threads.check()
             values = (

@@ -9,20 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from service.data.dataset import Dataset
-from service.data.examples import Examples, feature_columns, select, select_alike
+from service.data.examples import Examples, Roles, feature_columns, select, select_alike
 from service.data.features.encoder import check_alike
 from service.data.matrix_dataset import GenotypeDataset
 from service.data.messages import show, show_all
 from service.data.options import Limits
-from service.data.table_dataset import TableDataset
+from service.data.table_dataset import Column, TableDataset
 from service.errors import InvalidInput, NotFound
 from service.models.deciding import positive_code
 from service.schemas.spec import Spec, Validation
 from service.training import decisions
 from service.training.distribution import Session
-from service.training.folds import Folds, assign, group_codes
-from service.training.folds_in_time import in_time, times_in
 from service.training.size import estimate
+from service.training.splitting import Findings, Folds, as_asked, folds_of
 from service.training.translation import fit_settings, needs_one_scale, preparation, roles
 from solvers.core.errors import Unsupported
 from solvers.core.family import Size
@@ -32,9 +31,6 @@ from solvers.core.settings import FitSettings
 from solvers.families import costs
 from solvers.families.registry import FAMILIES, resolve
 
-FOLDS, FRACTION = 5, 0.2
-# Beyond either, one held-out part is enough, and five would cost too much.
-_LARGE_ROWS, _LARGE_BYTES = 20_000, 40_000_000
 _STAYING_PACKED = (
     "This spec needs the genotypes unpacked, to eight bytes each. They stay packed for model linear with a "
     "convex loss, penalty l1, elastic_net or l2, lambda or C, solver auto, and scale none or standard."
@@ -46,6 +42,7 @@ class Plan(NamedTuple):
     dataset: Dataset
     examples: Examples
     settings: FitSettings
+    found: Findings
     folds: Folds | None = None
     held_dataset: tuple[Dataset, Examples] | None = None
     validation: Validation | None = None  # with what the spec left open filled in
@@ -54,24 +51,48 @@ class Plan(NamedTuple):
     is_distributed: bool = False  # it is planned for a cluster
     cluster: Session | None = None  # once the job has reached that
 
+    @property
+    def roles(self) -> Roles:
+        """A column that the family's options name is meant to be a feature."""
+        named = FAMILIES[self.settings.family].named_columns(self.settings)
+        return roles(self.spec, [name for name in self.found.left_out if name not in named])
+
+    @property
+    def columns(self) -> list[Column]:
+        """A table's, that are features."""
+        return feature_columns(self.dataset, self.roles) if isinstance(self.dataset, TableDataset) else []
+
+
+Examine = Callable[[Plan, bool], Findings]  # from a plan, and whether it holds rows out or draws some
+
 
 def make_plan(
     spec: Spec,
     load: Callable[[str], Dataset],
     limits: Limits,
+    examine: Examine | None = None,
     validates: bool = False,
     has_cluster: bool = False,
 ) -> Plan:
-    """With `validates`, rows are held out even if the fit itself does not need that."""
+    """With `validates`, rows are held out even if the fit itself does not need that.
+
+    Without `examine`, the rows are taken to be as the spec says.
+    """
     dataset = _loaded(load, spec.dataset_id, "dataset_id")
     with as_invalid_input():
-        plan = first_plan(spec, dataset, select(dataset, roles(spec), limits))
+        examples, found = select(dataset, roles(spec), limits), as_asked(spec, dataset)
+        plan = first_plan(spec, dataset, found.applied(examples), found)
+        if examine:
+            holds_out = validates or _validates(plan) or FAMILIES[plan.settings.family].draws_rows
+            found = examine(plan, holds_out)
+            plan = first_plan(spec, dataset, found.applied(examples), found)
         size = size_of(plan)
 
         def completed(plan: Plan) -> Plan:
             # As asked for: lack of time may shrink a job, lack of memory may not.
             check_memory(plan, size, limits)
-            plan = _with_validation(plan if plan.is_distributed else within_time(plan, size), load, validates)
+            plan = plan if plan.is_distributed else within_time(plan, size)
+            plan = _with_validation(plan, load) if validates or _validates(plan) else plan
             check_memory(plan, size, limits)
             return plan
 
@@ -92,18 +113,19 @@ def as_invalid_input() -> Iterator[None]:
         raise InvalidInput("unsupported", str(error)) from None
 
 
-def first_plan(spec: Spec, dataset: Dataset, examples: Examples) -> Plan:
+def first_plan(spec: Spec, dataset: Dataset, examples: Examples, found: Findings) -> Plan:
     """Without validation, and before its costs are looked at."""
     if advice := FAMILIES[spec.model].missing_library():
         raise Unsupported(advice)
     settings = resolve(fit_settings(spec, dataset), len(examples.classes))
-    _check_features(spec, settings, dataset)
+    plan = Plan(spec, dataset, examples, settings, found)
+    _check_features(plan)
     decisions.check(spec, examples.classes, _will_have_probabilities(settings, len(examples.classes)))
     if spec.positive is not None:
         settings = replace(settings, positive_code=positive_code(spec.positive, examples.classes))
     named = FAMILIES[settings.family].named_columns(settings)
-    features = {name: _feature_of(name, field, spec, dataset) for name, field in named.items()}
-    return Plan(spec, dataset, examples, replace(settings, named=features))
+    features = {name: _feature_of(name, field, plan) for name, field in named.items()}
+    return plan._replace(settings=replace(settings, named=features))
 
 
 def _may_be_distributed(plan: Plan) -> bool:
@@ -125,7 +147,7 @@ def _will_have_probabilities(settings: FitSettings, classes: int) -> bool:
 
 def size_of(plan: Plan) -> Size:
     spec, dataset, examples, settings, *_ = plan
-    return estimate(dataset, roles(spec), preparation(spec, settings, dataset), len(examples.classes))
+    return estimate(dataset, plan.roles, preparation(spec, settings, dataset), len(examples.classes))
 
 
 def check_memory(plan: Plan, size: Size, limits: Limits) -> None:
@@ -140,16 +162,16 @@ def check_memory(plan: Plan, size: Size, limits: Limits) -> None:
         raise Unsupported(f"{error} {_STAYING_PACKED}") from None
 
 
-def _feature_of(name: str, field: str, spec: Spec, dataset: Dataset) -> int:
+def _feature_of(name: str, field: str, plan: Plan) -> int:
     """Where a number column stands, for a family that takes raw columns."""
-    if not isinstance(dataset, TableDataset):
+    if not isinstance(dataset := plan.dataset, TableDataset):
         if not (name.isascii() and name.isdecimal() and len(name) < 12 and int(name) < dataset.width):
             raise Unsupported(
                 f"{field}: a matrix's columns are 0 to {dataset.width - 1}, and not {show(name)}."
             )
         return int(name)
     column = dataset.column(name, field)
-    columns = [each for each in feature_columns(dataset, roles(spec)) if each.type != "text"]
+    columns = [each for each in plan.columns if each.type != "text"]
     if column not in columns or column.type not in ("number", "date"):
         raise Unsupported(f"{field}: column {show(name)} must be a feature, and hold numbers or dates.")
     return sum(map(dataset.length, columns[: columns.index(column)]))
@@ -183,16 +205,16 @@ def _sample(examples: Examples, share: float, seed: int) -> np.ndarray:
     return present[chosen]
 
 
-def _check_features(spec: Spec, settings: FitSettings, dataset: Dataset) -> None:
-    columns = feature_columns(dataset, roles(spec)) if isinstance(dataset, TableDataset) else None
-    if spec.text and not any(column.type == "text" for column in columns or []):
+def _check_features(plan: Plan) -> None:
+    (spec, dataset, _, settings, *_), columns = plan, plan.columns
+    if spec.text and not any(column.type == "text" for column in columns):
         raise Unsupported("text: no feature is a text column. To make one so, upload the table with `types`.")
     if settings.image is None:
         return
     if spec.missing == "indicator" and columns and any(column.missing for column in columns):
         raise Unsupported('image: every feature must be a pixel, so missing cannot be "indicator".')
-    width, pixels = dataset.width if columns is None else len(columns), math.prod(settings.image.shape)
-    if others := [column.name for column in columns or [] if column.type != "number"]:
+    width, pixels = len(columns) or dataset.width, math.prod(settings.image.shape)
+    if others := [column.name for column in columns if column.type != "number"]:
         raise Unsupported(f"image: every feature must be a pixel. These are no numbers: {show_all(others)}.")
     if width != pixels:
         raise Unsupported(f"image.shape has {pixels} pixels, and the rows have {width} features.")
@@ -203,20 +225,24 @@ def _check_features(spec: Spec, settings: FitSettings, dataset: Dataset) -> None
         raise Unsupported(f"{mover} moves pixels, so all need the same scale. Use global or unit_rows.")
 
 
-def _with_validation(plan: Plan, load: Callable[[str], Dataset], validates: bool) -> Plan:
-    spec, dataset, examples, settings, *_ = plan
-    family = FAMILIES[settings.family]
-    needs_scores = (spec.calibrate or decisions.chooses_threshold(spec)) and not family.out_of_bag
-    if not (validates or spec.validation or family.tunes(settings) or needs_scores):
-        return plan
-    validation = spec.validation or Validation.model_validate({})
-    if validation.time is not None:
-        return _with_folds_in_time(plan, validation, validation.time)
-    if validation.dataset_id is None:
-        return _with_folds(plan, validation)
+def _validates(plan: Plan) -> bool:
+    """Out-of-bag rows can stand in for folds, except in time."""
+    spec, family = plan.spec, FAMILIES[plan.settings.family]
+    needs_scores = spec.calibrate or decisions.chooses_threshold(spec)
+    needs_folds = plan.found.split.times is not None if family.out_of_bag else needs_scores
+    return bool(spec.validation or family.tunes(plan.settings) or needs_folds)
+
+
+def _with_validation(plan: Plan, load: Callable[[str], Dataset]) -> Plan:
+    spec, dataset, examples, *_ = plan
+    if not (validation := spec.validation) or validation.dataset_id is None:
+        folds = folds_of(spec, dataset, examples)
+        if plan.rows is not None:
+            return plan
+        return plan._replace(folds=folds, validation=folds.validation if folds.held else None)
     other = _loaded(load, validation.dataset_id, "validation.dataset_id")
     try:
-        check_alike(dataset, roles(spec), other)
+        check_alike(dataset, plan.roles, other)
         held = select_alike(other, roles(spec), examples)
     except InvalidInput as error:
         raise InvalidInput(error.code, f"validation.dataset_id: {error.message}") from None
@@ -228,36 +254,3 @@ def _loaded(load: Callable[[str], Dataset], id: str, field: str) -> Dataset:
         return load(id)
     except NotFound as error:
         raise InvalidInput(error.code, f"{field}: {error.message}") from None
-
-
-def _with_folds(plan: Plan, validation: Validation) -> Plan:
-    spec, dataset, examples, *_ = plan
-    rows = dataset.rows if examples.counts is None else int(examples.counts.sum())
-    if not (validation.folds or validation.fraction):
-        large = rows > _LARGE_ROWS or dataset.float_bytes * (rows / dataset.rows) > _LARGE_BYTES
-        validation = validation.model_copy(update={"fraction": FRACTION} if large else {"folds": FOLDS})
-    groups = None if validation.group is None else group_codes(dataset, validation.group)
-    units = rows if groups is None else len(np.unique(groups))
-    if spec.validation and (spec.validation.folds or 0) > units:
-        noun = "rows" if groups is None else "groups"
-        raise InvalidInput(
-            "bad_validation", f"validation.folds is {validation.folds}, and there are only {units} {noun}."
-        )
-    if plan.rows is not None:
-        return plan
-    folds = assign(examples, groups, validation.folds, validation.fraction or 0.0, spec.seed)
-    if spec.validation and not folds.held:
-        raise InvalidInput("bad_validation", "validation: there are too few rows or groups to hold any out.")
-    if validation.folds and validation.folds > units:  # the default, which could not be asked for
-        validation = validation.model_copy(update={"folds": units})
-    return plan._replace(folds=folds, validation=validation if folds.held else None)
-
-
-def _with_folds_in_time(plan: Plan, validation: Validation, column: str) -> Plan:
-    """By default only the latest rows are held out, since they are the best guide to those that come next."""
-    if not (validation.folds or validation.fraction):
-        validation = validation.model_copy(update={"fraction": FRACTION})
-    folds = in_time(
-        plan.examples, times_in(plan.dataset, column), validation.folds, validation.fraction or 0.0
-    )
-    return plan if plan.rows is not None else plan._replace(folds=folds, validation=validation)

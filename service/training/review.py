@@ -14,6 +14,7 @@ from solvers.core.verdicts import Verdicts
 _LARGE_MAJORITY = 0.7
 _BEYOND_CHANCE = 2.5  # standard errors
 _FAR_MORE = 1.5
+_CHANGE = 8.0  # standard deviations of the earlier folds' errors
 
 
 def warnings(plan: Plan, held: Verdicts | None) -> Iterator[Notice]:
@@ -26,7 +27,9 @@ def warnings(plan: Plan, held: Verdicts | None) -> Iterator[Notice]:
         )
     if held is None or np.ptp(held.rows.labels) == 0:
         return
-    if max(_signs_of_skill(held, len(classes))) < _BEYOND_CHANCE:
+    labels, cases = held.rows.labels, held.rows.cases
+    worth = held.rows.split.evidence(labels != labels[0], labels, cases).size / cases.sum()  # of a case
+    if max(_signs_of_skill(held, len(classes))) * np.sqrt(worth) < _BEYOND_CHANCE:
         yield Notice(
             "no_better_than_constant",
             f"On {held.rows.cases.sum()} held-out rows the model does no better, beyond chance, than one "
@@ -44,8 +47,23 @@ def warnings(plan: Plan, held: Verdicts | None) -> Iterator[Notice]:
             f"The model answers {show(classes[held.answers[0]])} for every held-out row. To get other "
             f"answers, set {remedy}.",
         )
-    if plan.folds and plan.folds.times is not None:
-        yield from _worsening(held, [len(fold.rows) for fold in held_by_fold(plan)])
+    if worsening := _worsening(plan, held):
+        yield Notice(
+            "worse_over_time",
+            f"The error is {worsening[-1]:.1%} on the latest fold, and {worsening[0]:.1%} on those before "
+            "it. For new rows, the first is the better guide.",
+        )
+
+
+def best_guide(plan: Plan, held: Verdicts) -> Verdicts:
+    """The held-out rows that stand for new ones: all, unless the default folds in time show a change."""
+    if (plan.spec.validation and plan.spec.validation.folds) or not _worsening(plan, held):
+        return held
+    *earlier, latest = np.split(held.answers != held.rows.labels, np.cumsum(_sizes(plan))[:-1])
+    rates = [each.mean() for each in earlier]
+    # Streaks make folds differ by more than their sizes explain.
+    has_changed = len(rates) > 2 and latest.mean() > np.mean(rates) + _CHANGE * np.std(rates, ddof=1)
+    return held.of_rows(np.arange(len(held.answers))[-len(latest) :]) if has_changed else held
 
 
 def _signs_of_skill(held: Verdicts, classes: int) -> Iterator[float]:
@@ -68,18 +86,18 @@ def _in_errors(gain: float, variance: float) -> float:
     return gain / np.sqrt(max(variance, 1e-12))
 
 
-def _worsening(held: Verdicts, sizes: list[int]) -> Iterator[Notice]:
-    """The figures of all folds together would hide that the latest is far worse."""
-    if len(sizes) < 2 or sum(sizes) != len(held.answers):
-        return
+def _sizes(plan: Plan) -> list[int]:
+    return [len(fold.rows) for fold in held_by_fold(plan)]
+
+
+def _worsening(plan: Plan, held: Verdicts) -> tuple[float, float] | None:
+    """The error before the latest fold in time and on it, if that is far worse."""
+    if held.rows.split.times is None or len(sizes := _sizes(plan)) < 2 or sum(sizes) != len(held.answers):
+        return None
     is_wrong, cases = held.answers != held.rows.labels, held.rows.cases
     parts = slice(None, -sizes[-1]), slice(-sizes[-1], None)
-    earlier, latest = (np.average(is_wrong[part], weights=cases[part]) for part in parts)
+    earlier, latest = (float(np.average(is_wrong[part], weights=cases[part])) for part in parts)
     overall = np.average(is_wrong, weights=cases)
     variance = overall * (1 - overall) * sum(1 / cases[part].sum() for part in parts)
-    if latest > _FAR_MORE * earlier and _in_errors(latest - earlier, variance) > _BEYOND_CHANCE:
-        yield Notice(
-            "worse_over_time",
-            f"The error is {latest:.1%} on the latest fold, and {earlier:.1%} on those before it. For new "
-            "rows, the first is the better guide.",
-        )
+    is_worse = latest > _FAR_MORE * earlier and _in_errors(latest - earlier, variance) > _BEYOND_CHANCE
+    return (earlier, latest) if is_worse else None

@@ -1,5 +1,6 @@
 """Between a user's spec and what the encoder and the solvers take."""
 
+from collections.abc import Collection
 from dataclasses import asdict, fields, replace
 from typing import Any
 
@@ -16,9 +17,10 @@ from solvers.core.settings import FitSettings, ImageOptions
 from solvers.families.registry import FAMILIES, SOLVER_NAMES, meaningless, resolve
 
 
-def roles(spec: Spec) -> Roles:
+def roles(spec: Spec, left_out: Collection[str] = ()) -> Roles:
     group, time = (spec.validation.group, spec.validation.time) if spec.validation else (None, None)
-    return Roles(spec.target, spec.ignore, spec.weight, spec.class_weight, group, spec.weight_counts, time)
+    own = spec.target, spec.ignore, spec.weight, spec.class_weight, group, spec.weight_counts, time
+    return Roles(*own, tuple(left_out), tuple(spec.use or ()))
 
 
 def fit_settings(spec: Spec, dataset: Dataset) -> FitSettings:

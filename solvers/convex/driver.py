@@ -8,7 +8,7 @@ from solvers.convex.budget import Budget, Solve
 from solvers.convex.problem import ROUNDING, Step
 from solvers.convex.solution import Solution, target
 from solvers.core.results import StopReason
-from solvers.core.run import CLASSES, Run
+from solvers.core.run import Run, Task, Work
 from solvers.core.settings import Epsilon, FitSettings
 from solvers.matrix.arrays import Arrays
 
@@ -36,7 +36,10 @@ class Driver:
         """Solve each problem in turn. Time that the last ones leave over goes to those that ran out."""
         solution, bests = self.solution, self.solution.bests
         self._report_when_due()
-        self._first_turns()
+        if len(bests) == 1:
+            bests[0].stop_reason = self._follow_solver(bests[0], self.run)
+        else:
+            (self.run if self.run.stage == "fit" else self.run.without_helpers()).map(self.first_turns())
         while (
             waiting := [each for each in bests if each.stop_reason == "max_seconds"]
         ) and self.run.in_time():
@@ -48,12 +51,9 @@ class Driver:
         arrived = (self.is_rough and not short) or (trusted and solution.meets(self.epsilon))
         solution.stop_reason = "epsilon" if arrived else next(iter(short), "stalled")
 
-    def _first_turns(self) -> None:
-        """Here, or on other workers."""
+    def first_turns(self) -> Work:
+        """Of several problems, to be done here or on other workers."""
         bests, done_here = self.solution.bests, set()
-        if len(bests) == 1:
-            bests[0].stop_reason = self._follow_solver(bests[0], self.run)
-            return
 
         def part(number: int) -> Arrays:
             done_here.add(number)
@@ -65,8 +65,7 @@ class Driver:
                 bests[number].take_over(arrays)
             self.run.checkpoint.save_when_due()
 
-        run = self.run if self.run.stage == "fit" else self.run.without_helpers()
-        run.map(CLASSES, len(bests), part, hear)
+        return Work.once(Task("subproblems"), len(bests), part, hear)
 
     def _turn(self, best: BestSoFar, turns_left: int) -> None:
         """Each gets an equal share of the time left, so that a short deadline leaves no class untrained."""

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 from solvers.core.family import Economy, Family, FoldFit, Size
 from solvers.core.results import Fit, Notice
-from solvers.core.run import Run
+from solvers.core.run import Run, Work
 from solvers.core.settings import OPTIONAL_FIELDS, FitSettings
 from solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
     from solvers.convex.fitter import Fitter
-    from solvers.core.folds import TrainingSet, Validation
+    from solvers.core.folds import TrainingSet
+    from solvers.core.stages import Stages
 
 
 def path_seconds(size: Size, is_sparse: bool = False) -> float:
@@ -23,6 +24,7 @@ def path_seconds(size: Size, is_sparse: bool = False) -> float:
 
 
 class ConvexFamily(Family):
+    draws_rows = False
     fields = tuple(name for name in OPTIONAL_FIELDS if name != "image.jitter")
 
     @abstractmethod
@@ -46,10 +48,13 @@ class ConvexFamily(Family):
     def tunes(self, settings: FitSettings) -> bool:
         return not settings.strengths and settings.penalty != "none"
 
-    def tune(self, data: "TrainingSet", validation: "Validation", settings: FitSettings, run: Run) -> Fit:
-        from solvers.convex import fitting
+    def stages(self, data: "TrainingSet", fits: int, settings: FitSettings, run: Run) -> "Stages":
+        from solvers.convex.path import Path
 
-        return fitting.fit_at_chosen_lambda(data, validation, self.fitters(settings, run), run)
+        return Path(data, self.fitters(settings, run), run)
+
+    def subproblems(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Work:
+        return self.fitters(settings, run)(data, run).subproblems(run)
 
     def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
         if settings.multiclass != "ovr":

@@ -17,7 +17,7 @@ from solvers.convex.registry import SOLVERS, Solver
 from solvers.convex.solution import Solution
 from solvers.core.model import Model
 from solvers.core.results import Notice
-from solvers.core.run import Run
+from solvers.core.run import Run, Work
 from solvers.core.settings import Epsilon, FitSettings, numeric
 from solvers.matrix.arrays import Arrays
 
@@ -80,16 +80,22 @@ class Fitter(ABC):
         """One of `solvers`, and a sentence that says why."""
         return auto.choose(self.settings, problem, numeric(epsilon), is_rough)
 
+    def subproblems(self, run: Run) -> Work:
+        """What `at` hands out, at the settings' lambda and epsilon."""
+        epsilon = self.settings.epsilon
+        return self._driver(self.unsolved(None, epsilon), epsilon, run).first_turns()
+
     def _solved(self, solution: Solution, epsilon: Epsilon, run: Run, is_rough: bool = False) -> Solution:
+        self._driver(solution, epsilon, run, is_rough).drive()
+        return solution
+
+    def _driver(self, solution: Solution, epsilon: Epsilon, run: Run, is_rough: bool = False) -> Driver:
         solver, given = self.solvers[solution.solver], self.settings.solver_options
         solve = partial(solver.load(), **{name: given[name] for name in solver.options if name in given})
         if solver.wants_convex_start and not solution.problem.convex:
             solve = partial(from_convex_start, solve)
         checks_start = not (is_rough and solver.follows_paths)
-        Driver(
-            solution, solve, solver.max_epochs, epsilon, self.settings, run, is_rough, checks_start
-        ).drive()
-        return solution
+        return Driver(solution, solve, solver.max_epochs, epsilon, self.settings, run, is_rough, checks_start)
 
     @abstractmethod
     def grid(self) -> LambdaGrid:

@@ -1,6 +1,6 @@
-"""From a fitter to a finished fit: at a given lambda, under a constraint, or at a chosen lambda."""
+"""From a fitter to a finished fit: at a given lambda, or under a constraint."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +8,9 @@ import numpy as np
 from solvers.convex.fitter import Fitter
 from solvers.convex.regularisation import rademacher
 from solvers.convex.regularisation.constraints import Ending, constrained
-from solvers.convex.regularisation.selection import choose_lambda
 from solvers.convex.solution import Solution, standard_error
 from solvers.core.errors import Infeasible
 from solvers.core.family import FoldFit
-from solvers.core.folds import TrainingSet, Validation
 from solvers.core.results import Fit, Metrics, Notice, PathPoint
 from solvers.core.run import Run
 
@@ -35,22 +33,12 @@ def fit(fitter: Fitter, run: Run) -> Fit:
             f"max_risk {fitter.settings.max_risk:g} was not met{in_time}: "
             f"the least risk found is {solution.risk:.6g}."
         )
-    return _finished(fitter, solution, [], run, ending)
+    return finished(fitter, solution, [], run, ending)
 
 
 def fit_fold(fitter: Fitter, run: Run) -> FoldFit:
     solution, ending = _solve(fitter, run)
     return FoldFit(fitter.model(solution), solution.stop_reason, ending != "out_of_reach")
-
-
-def fit_at_chosen_lambda(
-    data: TrainingSet, validation: Validation, fitter_for: Callable[[TrainingSet, Run], Fitter], run: Run
-) -> Fit:
-    whole = fitter_for(data, run)
-    choice = choose_lambda(whole, data, validation, fitter_for, run.trial("path").within("path"))
-    solution = whole.at(run, choice.lam, earlier=[choice.start])
-    finished = _finished(whole, solution, choice.path, run)
-    return replace(finished, held_out=choice.held_out, warnings=[*finished.warnings, *choice.warnings])
 
 
 def _solve(fitter: Fitter, run: Run) -> tuple[Solution, Ending]:
@@ -60,7 +48,7 @@ def _solve(fitter: Fitter, run: Run) -> tuple[Solution, Ending]:
     return constrained(fitter, run.child("search") if run.stage == "fit" else run)
 
 
-def _finished(
+def finished(
     whole: Fitter, solution: Solution, path: list[PathPoint], run: Run, ending: Ending = "at_lambda"
 ) -> Fit:
     notices = [_FALSE_BOUND] * solution.is_refuted
@@ -78,7 +66,7 @@ def _finished(
         own = own._replace(lam=0.0)
     last = solution.report(run, measured, penalised=ending != "limit")
     lambdas = {"lambdas": np.array([point.problem.penalty.lam for point in solution.points])}
-    finished = Fit(
+    fit = Fit(
         model=model,
         settings=whole.settings,
         lam=lam,
@@ -93,7 +81,7 @@ def _finished(
         else sorted([own, *(each for each in path if each.lam != own.lam)], key=_falling),
         risk_bound=rademacher.risk_bound(solution),
     )
-    return replace(finished, warnings=[*notices, *_warnings(finished)])
+    return replace(fit, warnings=[*notices, *_warnings(fit)])
 
 
 def _falling(point: PathPoint) -> float:

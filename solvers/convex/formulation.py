@@ -17,7 +17,7 @@ _NOT_NORMS = {
 
 def problems(data: TrainingSet, settings: FitSettings) -> list[Problem]:
     """A pair's problem has every row, and gives those of other classes no weight."""
-    features, labels, weights, counts = data
+    features, labels, weights, counts, *_ = data
     made, common = [], weights / weights.sum()
     for contest in scoring_of(settings, data.classes).contests:
         threads.check()

@@ -17,7 +17,6 @@ from solvers.compute import threads
 from solvers.core import checks
 from solvers.core.exporting import Outputs, outputs_of
 from solvers.core.model import Model
-from solvers.core.parting import Part
 from solvers.core.results import HeldOut
 from solvers.core.settings import FitSettings
 from solvers.graph import multiclass
@@ -133,11 +132,11 @@ def calibrate(
 
 
 def fair_chances(
-    model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None, parts: list[Part]
+    model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None
 ) -> np.ndarray:
     """The held rows' calibrated probabilities, where no row's label has had a say in its own."""
     problem, chances = _Problem(model, held, shares, class_weights), np.empty((len(held.labels), len(shares)))
-    for judged, teaching in parts:
+    for judged, teaching in held.parts():
         chances[judged] = problem.solve(teaching).chances(problem.evidence[judged])
     return chances
 

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from solvers.core.errors import Unsupported
 from solvers.core.model import Model
 from solvers.core.results import Fit, StopReason
-from solvers.core.run import Run
+from solvers.core.run import Run, Work
 from solvers.core.settings import FitSettings
 
 if TYPE_CHECKING:
-    from solvers.core.folds import TrainingSet, Validation
+    from solvers.core.folds import TrainingSet
+    from solvers.core.stages import Stages
 
 
 class Offer(NamedTuple):
@@ -112,6 +113,7 @@ class Family(ABC):
         False  # its rows must be images: `settings.image` has their shape, and pixels have one scale
     )
     fills_its_time = False  # a fit uses all the time that it is given, so each must get only its share
+    draws_rows = True  # a fit draws samples of its rows or sets some aside, and so needs their `Split`
     out_of_bag = False  # its figures on training rows come from members that did not see those rows
     compares = False  # it has no `fit`: the service tries other families' `candidates`, and blends them
     resumes = False  # after a lost worker, its fits go on from `Run.checkpoint`
@@ -160,8 +162,12 @@ class Family(ABC):
         """Whether the settings leave something to be chosen by held-out rows."""
         return False
 
-    def tune(self, data: "TrainingSet", validation: "Validation", settings: FitSettings, run: Run) -> Fit:
-        """Where it `tunes`: make that choice and fit. The result has the chosen model's `held_out` scores."""
+    def stages(self, data: "TrainingSet", fits: int, settings: FitSettings, run: Run) -> "Stages":
+        """Where it `tunes`: what there is to choose from. So many `fits` will go through them together."""
+        raise NotImplementedError
+
+    def subproblems(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Work:
+        """For a helper: the binary subproblems that `fit` hands out, if it does."""
         raise NotImplementedError
 
     def check_shards(self, settings: FitSettings) -> None:

@@ -1,20 +1,21 @@
 """The rows that a fit learns from, and those that are held out to judge it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from solvers.compute import threads
-from solvers.core import cases, metrics, parting
+from solvers.core import cases, metrics
 from solvers.core.model import Model
 from solvers.core.results import HeldOut
+from solvers.core.split import SHUFFLE, Split
 from solvers.matrix.arrays import Arrays, Features
 from solvers.matrix.genotypes import Genotypes
 from solvers.matrix.matrix import Matrix
 
 _BLOCK_ENTRIES = 2**22
-_ASIDE, _LEAST_ASIDE = 0.1, 20  # a share of the rows, and a number
 _MOST_COPIES, _MOST_COPIED_ENTRIES = 200_000, 20_000_000
 
 
@@ -23,6 +24,8 @@ class TrainingSet(NamedTuple):
     labels: np.ndarray  # class codes from 0
     weights: np.ndarray  # a row of weight 0 counts as absent
     counts: np.ndarray | None = None  # if rows stand for several cases: how many. They share the row's weight
+    split: Split = SHUFFLE
+    class_weights: np.ndarray | None = None  # which the rows' weights include
 
     @property
     def classes(self) -> int:
@@ -48,22 +51,8 @@ class TrainingSet(NamedTuple):
         most = min(_MOST_COPIES, _MOST_COPIED_ENTRIES * features.height // (features.entries + 1))
         rows, counts = cases.copies(self.cases, max(most, 2 * features.height))
         copied = Matrix(features.values[rows], categories=features.categories)
-        return TrainingSet(copied, self.labels[rows], self.weights[rows] / self.counts[rows] * counts, counts)
-
-
-class Provenance(NamedTuple):
-    """What calibration must know of the rows, and a fit need not."""
-
-    class_weights: np.ndarray | None = None  # which the rows' weights include
-    held_groups: np.ndarray | None = None  # of the held-out rows, fold after fold, like the next
-    held_times: np.ndarray | None = None
-
-    def parts(self, held: HeldOut) -> list[parting.Part]:
-        """If time ran out before some folds, it is not known which rows these are."""
-        groups, times = (
-            each if each is not None and len(each) == len(held.labels) else None for each in self[1:]
-        )
-        return parting.parts(held, groups) if times is None else parting.parts_in_time(times)
+        weights = self.weights[rows] / self.counts[rows] * counts
+        return TrainingSet(copied, self.labels[rows], weights, counts, self.split[rows], self.class_weights)
 
 
 class HeldRows(NamedTuple):
@@ -76,6 +65,7 @@ class HeldRows(NamedTuple):
     cases: np.ndarray
     # The same rows in every fold. Each fold's scores have a level of their own, but ranks among these do not.
     yardstick: Features | None = None
+    split: Split = SHUFFLE  # of these rows
 
     @property
     def own_features(self) -> Features:
@@ -86,9 +76,15 @@ class HeldRows(NamedTuple):
         return pooled([self.to_pool(model)])
 
     def to_pool(self, model: Model) -> Arrays:
-        marks = {} if self.yardstick is None else {"yardstick": model.scores(self.yardstick)[:, 0]}
-        own = {"labels": self.labels, "weights": self.weights, "cases": self.cases}
-        return {"scores": self._scores(model)} | own | marks
+        return self.with_scores(
+            self._scores(model), None if self.yardstick is None else model.scores(self.yardstick)
+        )
+
+    def with_scores(self, scores: np.ndarray, of_yardstick: np.ndarray | None) -> Arrays:
+        own = {"scores": scores, "labels": self.labels, "weights": self.weights, "cases": self.cases}
+        return (
+            own | self.split.to_arrays() | ({} if of_yardstick is None else {"yardstick": of_yardstick[:, 0]})
+        )
 
     def _scores(self, model: Model) -> np.ndarray:
         features, rows = self.features, self.rows
@@ -120,27 +116,24 @@ class Fold(NamedTuple):
     held: HeldRows
 
 
-# Another dataset's rows, or folds, each of which is made only where and when it is needed.
-Validation = HeldRows | Sequence[Callable[[], Fold]]
+@dataclass(frozen=True)
+class Validation:
+    """A holdout is one fold. Each is made only where and when it is needed."""
 
+    folds: Sequence[Callable[[], Fold]] = ()
+    other: HeldRows | None = None  # rows from outside the training set, which judge the model itself
 
-def set_aside(
-    labels: np.ndarray, weights: np.ndarray, random: np.random.Generator, most: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to train on, and those that say when to stop: evenly from each class, and never its first."""
-    rows = random.permutation(np.flatnonzero(weights))
-    if _ASIDE * len(rows) < _LEAST_ASIDE:
-        return rows, rows[:0]
-    rows = rows[np.argsort(labels[rows], kind="stable")]
-    stride = max(round(1 / _ASIDE), len(rows) // most)
-    aside = (np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])) % stride == stride - 1
-    return rows[~aside], rows[aside]
+    def __len__(self) -> int:
+        return len(self.folds) + (self.other is not None)
 
 
 def pooled(folds: Sequence[Arrays], is_ranked: bool = True) -> HeldOut:
     """Unless `is_ranked`, its ranks are left as scores, which cannot be compared between folds."""
     ranked = [{"ranks": _ranks(fold) if is_ranked else fold["scores"][:, 0]} | fold for fold in folds]
-    return HeldOut(*(np.concatenate([fold[name] for fold in ranked]) for name in HeldOut._fields))
+    scores, labels, weights, cases, ranks = (
+        np.concatenate([fold[name] for fold in ranked]) for name in HeldOut._fields[:-1]
+    )
+    return HeldOut(scores, labels, weights, cases, ranks, Split.joined(folds))
 
 
 def _ranks(fold: Arrays) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from solvers.core.model import Model
 from solvers.core.run import Progress
 from solvers.core.settings import FitSettings
+from solvers.core.split import SHUFFLE, Part, Split
 from solvers.matrix.arrays import Arrays
 
 StopReason = Literal["epsilon", "max_seconds", "max_epochs", "stalled"]
@@ -75,6 +76,21 @@ class HeldOut(NamedTuple):
     weights: np.ndarray
     cases: np.ndarray  # how many independent cases each row stands for
     ranks: np.ndarray  # for two classes: in the order of the scores, and comparable between folds
+    split: Split = SHUFFLE
+
+    def of_rows(self, some: np.ndarray) -> "HeldOut":
+        return HeldOut._make(each[some] for each in self)
+
+    def parts(self) -> list[Part]:
+        return self.split.parts(self.labels, self.cases)
+
+    def as_in_file(self) -> "HeldOut":
+        """With each of a row's copies as a case, so that figures are of rows like the file's."""
+        return self if self.split.copies is None else self._replace(cases=self.cases * self.split.copies)
+
+    def to_arrays(self) -> Arrays:
+        """`folds.pooled` takes them."""
+        return dict(zip(self._fields, self[:-1], strict=False)) | self.split.to_arrays()
 
 
 class RiskBound(NamedTuple):

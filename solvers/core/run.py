@@ -1,7 +1,7 @@
 """A job as the numerics see it: the one way to stop, to report progress, to hand out work and to keep it."""
 
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -11,7 +11,6 @@ from solvers.core.errors import Cancelled, OutOfTime
 from solvers.matrix.arrays import Arrays
 
 Stage = Literal["compile", "prepare", "path", "validation", "search", "support", "tried", "fit"]
-FOLDS, CLASSES = "folds", "classes"  # the names of work that is handed out
 
 _TRIAL_SHARE = 0.5  # of the time left; the rest is kept for the final fit
 _FREE_REPORTS = 30  # short fits report every step
@@ -50,17 +49,31 @@ def _ignore(part: int, result: Arrays) -> None:
     pass
 
 
+class Task(NamedTuple):
+    """Says which work of a job is meant, so that a helper can make it from the job's spec alone."""
+
+    kind: Literal["folds", "subproblems", "candidates"]
+    candidates: Sequence[int] = ()  # their numbers
+
+
 class Work(NamedTuple):
     """Parts that do not depend on each other, so that other workers could do some.
 
     Each part gives one result a round. A fold that goes down a path of lambdas has a round for each lambda.
     """
 
-    name: str
+    task: Task
     parts: int
     rounds: int
     begin: Callable[[int], Iterator[Arrays]]  # from a part's number to its results
     on_result: OnResult = _ignore
+
+    @classmethod
+    def once(
+        cls, task: Task, parts: int, do: Callable[[int], Arrays], on_result: OnResult = _ignore
+    ) -> "Work":
+        """Of one round."""
+        return cls(task, parts, 1, lambda part: map(do, [part]), on_result)
 
 
 Rounds = Generator[list[Arrays], None, None]  # each round's results, by part. Close it if you leave early.
@@ -69,11 +82,11 @@ Dispatch = Callable[[Work, "Run"], Rounds]
 
 def alone(work: Work, _: "Run") -> Rounds:
     """Do every part in this process."""
-    parts = [work.begin(part) for part in range(work.parts)]
-    for _round in range(work.rounds):
+    begun = {part: work.begin(part) for part in range(work.parts)}
+    for left in reversed(range(work.rounds)):
         results = []
-        for part, own in enumerate(parts):
-            results.append(next(own))
+        for part in range(work.parts):
+            results.append(next(begun[part] if left else begun.pop(part)))  # which frees a finished part
             work.on_result(part, results[-1])
         yield results
 
@@ -90,13 +103,12 @@ class _Timeline:
 
 @dataclass(frozen=True)
 class Run:
-    """The caller gives the first six fields. A stage of the job gets a `child` with its own deadline."""
+    """The caller gives the first five fields. A stage of the job gets a `child` with its own deadline."""
 
     on_progress: Callable[[Progress], None] = lambda progress: None
     cancelled: Callable[[], bool] = lambda: False
     dispatch: Dispatch = alone
     memory: float = math.inf  # the bytes that the job may use
-    helps_with: str | None = None  # for a helper: the name of the work that it came for
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     stage: Stage = "fit"
     deadline: float = math.inf  # on `clock`
@@ -180,11 +192,9 @@ class Run:
             self._timeline.compiling_announced = True
             self.on_progress(Progress("compile", 0, 0.0, self.seconds))
 
-    def map(
-        self, name: str, parts: int, do: Callable[[int], Arrays], on_result: OnResult = _ignore
-    ) -> list[Arrays]:
-        """[do(part) for part in range(parts)], some of which idle workers may do."""
-        (results,) = self.map_rounds(Work(name, parts, 1, lambda part: map(do, [part]), on_result))
+    def map(self, work: Work) -> list[Arrays]:
+        """The results of its one round, some of which idle workers may give."""
+        (results,) = self.map_rounds(work)
         return results
 
     def map_rounds(self, work: Work) -> Rounds:

@@ -28,9 +28,7 @@ class Verdicts(NamedTuple):
 
     def of_rows(self, some: np.ndarray) -> "Verdicts":
         chances = None if self.chances is None else self.chances[some]
-        return Verdicts(
-            HeldOut(*(each[some] for each in self.rows)), self.answers[some], chances, self.positive
-        )
+        return Verdicts(self.rows.of_rows(some), self.answers[some], chances, self.positive)
 
     def figure(self, metric: Metric) -> float | None:
         """Rows count by their weights. None where the figure is undefined."""
@@ -45,7 +43,7 @@ class Verdicts(NamedTuple):
 
     def ranking(self, weights: np.ndarray) -> tuple[float | None, float | None]:
         """The area under the ROC curve, and the positive class's average precision."""
-        scores, labels, _, _, ranks = self.rows
+        scores, labels, ranks = self.rows.scores, self.rows.labels, self.rows.ranks
         if scores.shape[1] > 1:
             return None, None
         return (

@@ -92,6 +92,9 @@ def test_the_schema_has_all_that_it_had(release, embedded_api):
     del old["info"]
     if release == FIRST:
         widen_the_first_schema(old)
+    figures = old["components"]["schemas"]["Evaluation"]["properties"]
+    interval = figures["error_interval"]  # which may now be null
+    figures["error_interval"] = {"title": interval.pop("title"), "anyOf": [interval]}
     assert not list(lost(old, embedded_api.read("/openapi.json")))
 
 

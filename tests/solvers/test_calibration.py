@@ -6,8 +6,8 @@ from scipy import optimize, special
 from sklearn.linear_model import LogisticRegression
 
 from solvers.core.calibration import calibrate, fair_chances
-from solvers.core.parting import parts
 from solvers.core.results import HeldOut
+from solvers.core.split import Split
 from solvers.families.ensemble.pooling import Pooling
 from solvers.families.linear.model import LinearModel
 from solvers.objective.scoring import Scoring
@@ -108,18 +108,18 @@ def test_on_noise_the_fair_figures_do_not_beat_the_constant_where_the_fitted_one
     for seed in range(6):
         random, labels = np.random.default_rng(seed), np.arange(120) % 2
         held, model = rows(random.normal(size=(120, 1)), labels), meaning("logistic", "softmax", 2)
-        members = [fair_chances(model, held, shares(labels), None, parts(held))]
+        members = [fair_chances(model, held, shares(labels), None)]
         members += [model.probabilities(random.normal(size=(120, 1))) for _ in range(30)]
         pooling = Pooling(members, held, shares(labels), "log_loss")
         scores = np.diff(np.tensordot(pooling.best().powers, np.log(members), 1))
         fitted += model.risk(scores, labels, held.weights) / 6
-        fair += model.risk(pooling.fair_scores(parts(held)), labels, held.weights) / 6
+        fair += model.risk(pooling.fair_scores(), labels, held.weights) / 6
     assert fitted < np.log(2) - 0.03 and fair > np.log(2)
 
 
 def test_a_group_is_never_judged_by_its_own_rows():
     groups = np.arange(120) % 11
-    dealt = parts(rows(np.zeros((120, 1)), groups % 2), groups)
+    dealt = Split(groups).parts(groups % 2, np.ones(120))
     assert sorted(np.concatenate([part.judged for part in dealt])) == list(range(120))
     assert all(
         len(part.teaching) and not np.isin(groups[part.judged], groups[part.teaching]).any() for part in dealt

@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestCentroid
 from solvers.compute import clock
 from solvers.core.errors import Cancelled
 from solvers.core.family import Size
-from solvers.core.folds import Fold, HeldRows
+from solvers.core.folds import Fold, HeldRows, Validation
 from solvers.core.run import Run
 from solvers.core.settings import FitSettings
 from solvers.families import costs
@@ -50,7 +50,7 @@ def folds(on_making=lambda number: None):
             training, HeldRows(CASE.features, rows, CASE.labels[rows], np.ones(100), np.ones(100, int))
         )
 
-    return [lambda number=number: make(number) for number in range(3)]
+    return Validation([lambda number=number: make(number) for number in range(3)])
 
 
 def messages(fit):

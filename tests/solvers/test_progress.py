@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from solvers.core.folds import Fold, HeldRows, TrainingSet
+from solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from solvers.core.run import Run
 from solvers.core.settings import FitSettings
 from solvers.matrix.matrix import Matrix
@@ -22,7 +22,7 @@ def trained(**settings):
         training = TrainingSet(Matrix(rows), labels, 1.0 * (np.arange(90) % 3 != number))
         return Fold(training, HeldRows(rows, held, labels[held], np.ones(30), np.ones(30)))
 
-    folds = [lambda number=number: fold(number) for number in range(3)]
+    folds = Validation([lambda number=number: fold(number) for number in range(3)])
     fit = train(
         TrainingSet(Matrix(rows), labels, np.ones(90)), FitSettings(**settings), folds, Run(events.append)
     )

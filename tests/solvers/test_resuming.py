@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from solvers.core.checkpoint import Checkpoint
-from solvers.core.folds import Fold, HeldRows
+from solvers.core.folds import Fold, HeldRows, Validation
 from solvers.core.run import Run
 from solvers.core.settings import FitSettings
 from solvers.training import train
@@ -30,7 +30,7 @@ def attempt(settings, earlier=None, folds=0, case=CASE, **run):
     """The fit, its progress, and each checkpoint that it could have left."""
     saves, events = EverySave(), []
     run = Run(events.append, checkpoint=Checkpoint.of_job(saves, dict(earlier or {})), **run)
-    validation = [partial(fold, case, number) for number in range(folds)]
+    validation = Validation([partial(fold, case, number) for number in range(folds)])
     return train(training_set(case.features, case.labels), settings, validation, run), events, saves
 
 

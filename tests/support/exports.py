@@ -17,7 +17,7 @@ from service.models.answers import Answers
 from service.models.onnx_export import as_onnx
 from service.schemas.models import PredictRequest
 from service.schemas.spec import Spec
-from service.training.job import run_job
+from service.training.job import Job, run_job
 from solvers.core.run import Run
 from tests.support import files
 
@@ -39,7 +39,7 @@ def sparse_matrix(values, labels):
 def train(dataset, **spec):
     target = {"target": "y"} if dataset.kind == "table" else {}
     whole = Spec.model_validate({"dataset_id": "only"} | target | spec)
-    return run_job(whole, lambda _: dataset, Limits(), lambda _: lambda _, make: make(), Run()).trained
+    return run_job(Job(whole, lambda _: dataset, Limits(), lambda _: lambda _, make: make()), Run()).trained
 
 
 def shoppers(rows, classes, seed):

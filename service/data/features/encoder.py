@@ -209,10 +209,10 @@ class Encoder:
     def row_bytes(self, dataset: Dataset) -> int:
         """Roughly what the features of one of its rows take."""
         becomes_dense = self.deskew or (isinstance(self.source, MatrixFeatures) and self.scaling.centres)
-        becomes_dense = becomes_dense or self._reshapes(dataset)
+        becomes_dense = becomes_dense or self.reshapes(dataset)
         return 8 * self.width if becomes_dense else dataset.float_bytes // dataset.rows
 
-    def _reshapes(self, dataset: Dataset) -> bool:
+    def reshapes(self, dataset: Dataset) -> bool:
         return isinstance(self.source, MatrixFeatures) and self.source.reshapes(dataset)
 
     def leaves_as_stored(self, dataset: Dataset) -> bool:
@@ -221,7 +221,7 @@ class Encoder:
         is_whole = (
             isinstance(source, MatrixFeatures) and source.used is None and source.columns == dataset.width
         )
-        is_changed = self.deskew or isinstance(source, GenotypeFeatures) or self._reshapes(dataset)
+        is_changed = self.deskew or isinstance(source, GenotypeFeatures) or self.reshapes(dataset)
         return is_whole and self.scale == "none" and not is_changed
 
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
@@ -294,8 +294,8 @@ class Encoder:
             "asinh": np.array(self.scale == "robust"),
         }
 
-    def text_arrays(self) -> dict[str, np.ndarray]:
-        """The n-grams' inverse document frequencies, if they have any."""
+    def column_arrays(self) -> dict[str, np.ndarray]:
+        """The n-grams' inverse document frequencies and the dates' spans, if it has any."""
         return self.source.arrays() if isinstance(self.source, TableFeatures) else {}
 
     def save(self, folder: Path) -> None:

@@ -65,14 +65,12 @@ class TableFeatures:
 
     @classmethod
     def learn(cls, columns: list[Column], training: TrainingRows) -> Self:
-        conventions = Conventions.of(training.dataset)
-        groups = _grouped(_inputs(training.dataset, columns), conventions)
-        learnt = [group.learn(training) for group in groups]
+        learnt = [group.learn(training) for group in groups_of(training.dataset, columns)]
         if not any(sum(group.widths) for group in learnt):
             raise InvalidInput(
                 "no_features", "No word of two or more letters is in `text.min_count` rows of the text."
             )
-        return cls([column.name for column in columns], learnt, conventions)
+        return cls([column.name for column in columns], learnt, learnt[0].conventions)
 
     def learn_scaling(self, training: TrainingRows, scale: str, centre: bool) -> Scaling:
         standardised = [group for group in self._groups if group.standardised]
@@ -115,6 +113,10 @@ class TableFeatures:
             np.concatenate([np.repeat(self._columns[group], group.series) for group in groups]),
             np.repeat([group.has_levels for group in groups], [sum(group.series) for group in groups]),
         )
+
+    def reading(self, dataset: Dataset, inputs: list[Input]) -> tuple[TableDataset, list[Group]]:
+        """The dataset as the model reads it, and what reads these of its inputs."""
+        return _as_read(dataset, self.inputs, self._conventions), _grouped(inputs, self._conventions)
 
     def ranges(self, dataset: Dataset, rows: Rows) -> Ranges | None:
         """Of the features that are numbers, in the training table."""
@@ -238,6 +240,11 @@ class TableFeatures:
         starts, widths = self._starts[self._columns[group]], np.array(group.widths)
         starts_in_group = widths.cumsum() - widths
         return blocks.Place(starts, np.arange(widths.sum()) + np.repeat(starts - starts_in_group, widths))
+
+
+def groups_of(dataset: TableDataset, columns: list[Column]) -> list[Group]:
+    """They can read, and have learnt nothing."""
+    return _grouped(_inputs(dataset, columns), Conventions.of(dataset))
 
 
 def check_readable(dataset: TableDataset, columns: list[Column], other: Dataset) -> None:

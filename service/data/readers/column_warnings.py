@@ -1,19 +1,17 @@
 """Columns that were read without doubt, but are unlikely to be what the user wants to learn from."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
+from service.data import identifiers
 from service.data.levels import alike
 from service.data.messages import show, show_all
 from solvers.core.results import Notice
 from solvers.matrix.arrays import is_constant
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|no|nr|number)$)|[a-z]I[dD]$")
-_FEW_ROWS = 10
-_IGNORE = "list it in `ignore` when training."
+_LEFT_OUT = "Training leaves it out, unless `use` names it."
 
 
 def of_constants(name: str, values: np.ndarray) -> Iterator[Notice]:
@@ -22,14 +20,9 @@ def of_constants(name: str, values: np.ndarray) -> Iterator[Notice]:
 
 
 def of_numbers(name: str, values: np.ndarray) -> Iterator[Notice]:
-    head = values[:1000]
     yield from of_constants(name, values)
-    if len(values) >= _FEW_ROWS and (head % 1 == 0).all():
-        counts = (np.diff(head) == 1).all() and (np.diff(values) == 1).all()
-        if counts or (_ID_NAME.search(name) and 10 * len(np.unique(values)) > 9 * len(values)):
-            yield Notice(
-                "id_column", f"Column {show(name)} looks like an identifier. If it is one, {_IGNORE}"
-            )
+    if identifiers.of_numbers(name, values):
+        yield Notice("id_column", f"Column {show(name)} looks like an identifier. {_LEFT_OUT}")
 
 
 def of_levels(name: str, levels: pa.Array, rows: int, explained: bool) -> Iterator[Notice]:
@@ -39,7 +32,8 @@ def of_levels(name: str, levels: pa.Array, rows: int, explained: bool) -> Iterat
     elif len(levels) > max(20, rows // 2):
         if not explained:
             message = f"Column {show(name)} is a category with {len(levels)} values in {rows} rows."
-            yield Notice("many_levels", f"{message} If it holds identifiers, {_IGNORE}")
+            is_left_out = identifiers.of_levels(name, len(levels), rows)
+            yield Notice("many_levels", f"{message} {_LEFT_OUT}" if is_left_out else message)
     elif similar := alike(levels.drop_null()[:10_000].to_pylist()):
         message = (
             f"Column {show(name)} has values that differ only in letter case, width, spacing or a full stop, "

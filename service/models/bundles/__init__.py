@@ -16,7 +16,7 @@ from service.models.trained import TrainedModel
 from service.schemas.models import Model
 from solvers.core.errors import Damaged
 
-VERSION = 1
+VERSION = 2
 SUFFIX = ".riskmin"
 _ABOUT = "bundle.json"
 # What Python and the libraries raise when a field or an array is absent, or of another kind than was written.
@@ -41,11 +41,11 @@ class Bundle(NamedTuple):
 
 
 def write(bundle: Bundle, file: IO[bytes]) -> None:
-    """Without the certificate, which holds the training labels."""
+    """Without the certificate and the fingerprints, which tell of single training rows."""
     about = Model.model_validate(bundle.about).model_dump(mode="json", by_alias=True)
     with tempfile.TemporaryDirectory(prefix="riskmin-") as name:
         folder, trained = Path(name), bundle.trained
-        replace(trained, proof={}, duality_gap=None, shares=trained.class_shares).save(folder)
+        replace(trained, proof={}, duality_gap=None, seen=None, shares=trained.class_shares).save(folder)
         (folder / _ABOUT).write_text(json.dumps({"version": VERSION, "model": about}))
         archive.pack(folder, file)
 

@@ -17,7 +17,7 @@ from service.models import histograms
 from service.models.histograms import Histograms
 from service.models.profile import Profile, score_readings
 from service.models.trained import MANIFEST as OF_MODEL
-from service.models.trained import TrainedModel
+from service.models.trained import SEEN, TrainedModel
 from service.schemas.common import Label
 from service.schemas.models import Curves, LeaderboardEntry, Model, PathPoint
 from solvers.core import checks
@@ -39,6 +39,8 @@ class _Manifest:
     threshold: FiniteFloat | None
     costs: list[tuple[int, int, Annotated[float, Field(ge=-1e15, le=1e15)]]] | None
     curves: Curves | None
+    group: str | None = None
+    time: str | None = None
 
 
 def load(folder: Path, limits: Limits) -> TrainedModel:
@@ -47,6 +49,7 @@ def load(folder: Path, limits: Limits) -> TrainedModel:
     )
     for path in folder.rglob(MANIFEST):
         of_encoders.check_manifest(path.read_bytes(), limits)
+    checks.require(not (folder / SEEN).exists(), "it holds a file that no model has")
     trained = TrainedModel.load(folder)
     of_encoders.check_encoder(trained.encoder)
     trained.model.check(trained.encoder.width, trained.profile.average if trained.profile else None)

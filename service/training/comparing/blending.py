@@ -9,7 +9,7 @@ from service.data.features import encoders
 from service.training.comparing import leaderboard
 from service.training.comparing.planning import Comparison, encoding_of
 from service.training.comparing.trials import Trial, Trials, class_weights_of
-from service.training.features import Encoded, provenance
+from service.training.features import Encoded
 from service.training.fitting import DescribedModel, described
 from solvers.core import cases, metrics
 from solvers.core.decisions import Rule
@@ -36,18 +36,20 @@ def pooling(comparison: Comparison, trials: Sequence[Trial]) -> Pooling:
     if common is None and examples.class_weights is not None:
         totals = totals / examples.class_weights
     chances = [trial.arrays["held_scores"] for trial in trials]
-    held, positive = HeldOut(**trials[0].under("held_")), comparison.base.settings.positive_code
+    held, positive = trials[0].held_out, comparison.base.settings.positive_code
     return Pooling(chances, held, totals / totals.sum(), comparison.metric, positive)
 
 
-def blended(comparison: Comparison, trials: Trials, warnings: list[Notice], run: Run) -> DescribedModel:
-    """At least one trial must be able to join."""
+def blended(
+    comparison: Comparison, trials: Trials, untried: str, warnings: list[Notice], run: Run
+) -> DescribedModel:
+    """At least one trial must be able to join. `untried` ends its reason."""
     base, metric = comparison.base, comparison.metric
     ranked = leaderboard.ranked(trials.finished, metric)
     joining = [trial for trial in ranked if can_join(trial)]
     pooled = pooling(comparison, joining)
-    held = HeldOut(**joining[0].under("held_"))
-    pool, scores = pooled.best(), pooled.fair_scores(provenance(base).parts(held))
+    held = joining[0].held_out
+    pool, scores = pooled.best(), pooled.fair_scores()
     held = held._replace(scores=scores, ranks=scores[:, 0])
 
     chosen = [trial for trial, power in zip(joining, pool.powers, strict=True) if power]
@@ -63,7 +65,7 @@ def blended(comparison: Comparison, trials: Trials, warnings: list[Notice], run:
     figure = Verdicts.of(blend, held, Rule(base.settings.positive_code)).figure(metric)
     is_cut = any(each.code == "search_cut_short" for each in warnings)
     reason = f"{_recipe(joining, pool)} Its held-out {leaderboard.named(metric)} is {_shown(figure)}. "
-    reason += leaderboard.against_linear(ranked, metric, figure)
+    reason += leaderboard.against_linear(ranked, metric, figure) + untried
     figures = _metrics(blend, held, trials.labelled(run, "blend"))
     # The members are calibrated already.
     settings = replace(base.settings, calibrate=False, max_seconds=base.spec.max_seconds)
@@ -74,7 +76,7 @@ def blended(comparison: Comparison, trials: Trials, warnings: list[Notice], run:
     result = described(base, first._replace(whole=whole), fit)
     result.description["spec"]["scale"] = base.spec.scale  # each member has its own
     weights = dict(zip(joining, pool.weights.tolist(), strict=True))
-    return leaderboard.attached(result, ranked, [weights.get(trial, 0.0) for trial in ranked])
+    return leaderboard.attached(result, comparison, ranked, [weights.get(trial, 0.0) for trial in ranked])
 
 
 def _side_by_side(parts: list[Encoded]) -> Encoded:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from service.training.comparing.planning import Comparison
 from service.training.comparing.trials import FIGURES, Figures, Trial
 from service.training.fitting import DescribedModel
 from solvers.core.model import HasCoefficients
@@ -33,12 +34,19 @@ def _faults(figures: Figures, metric: Metric) -> list[float]:
     return [as_fault(name, figures.get(name)) for name in (metric, *FIGURES)]
 
 
-def attached(model: DescribedModel, trials: Sequence[Trial], weights: Sequence[float]) -> DescribedModel:
+def attached(
+    model: DescribedModel, comparison: Comparison, trials: Sequence[Trial], weights: Sequence[float]
+) -> DescribedModel:
     """The model with its leaderboard."""
     entries = [
         {"candidate": trial.candidate.name, "spec": trial.spec, "seconds": trial.seconds, "weight": weight}
         | {name: trial.figures.get(name) for name in FIGURES}
+        | {"stopped": trial.stopped}
         for trial, weight in zip(trials, weights, strict=True)
+    ] + [
+        {"candidate": name, "spec": spec.model_dump(), "seconds": 0.0, "weight": 0.0, "stopped": message}
+        | dict.fromkeys(FIGURES)
+        for name, spec, message in comparison.refused
     ]
     description = model.description | {"candidates": len(entries)}
     return model._replace(trained=replace(model.trained, leaderboard=entries), description=description)
@@ -65,9 +73,15 @@ def against_linear(trials: Sequence[Trial], metric: Metric, figure: float | None
     return f"The best linear model, which has a proof and coefficients, has {own:.4g}: {verdict}."
 
 
+def untried(outdone: Sequence[str], too_costly: Sequence[str]) -> str:
+    """Sentences to follow others."""
+    causes = {"as the first of their family did poorly": outdone, "as they would take too long": too_costly}
+    return "".join(f" Not tried, {cause}: {'; '.join(names)}." for cause, names in causes.items() if names)
+
+
 def failures(trials: Sequence[Trial]) -> Iterator[Notice]:
-    if failed := [trial for trial in trials if trial.failure]:
-        example = f"With {failed[0].candidate.name}: {failed[0].failure}"
+    if failed := [trial for trial in trials if trial.has_failed]:
+        example = f"With {failed[0].candidate.name}: {failed[0].stopped}"
         yield Notice("candidate_failed", f"{len(failed)} of the candidates gave no model. {example}")
 
 

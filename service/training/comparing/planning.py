@@ -1,22 +1,31 @@
 """From one spec to the plans of its candidates."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
+import numpy as np
 from pydantic import ValidationError
 
 from service.data.dataset import Dataset
-from service.data.examples import feature_columns, select, select_alike
+from service.data.examples import select, select_alike
 from service.data.matrix_dataset import MatrixDataset
 from service.data.messages import show
 from service.data.options import Limits
-from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput
 from service.schemas.spec import MOST_COMBINATIONS, Spec
-from service.training.plan import Plan, as_invalid_input, check_memory, first_plan, make_plan, size_of
+from service.training.fitting import screened
+from service.training.plan import (
+    Examine,
+    Plan,
+    as_invalid_input,
+    check_memory,
+    first_plan,
+    make_plan,
+    size_of,
+)
 from service.training.size import estimate
 from service.training.translation import preparation, roles
 from solvers.core.errors import Unsupported
@@ -38,27 +47,58 @@ class Candidate(NamedTuple):
     is_first: bool = True  # or else it is tried only if the first of its family does well
 
 
+class Refusal(NamedTuple):
+    """Of a candidate that cannot be planned."""
+
+    name: str
+    spec: Spec
+    message: str
+
+
 class Comparison(NamedTuple):
     base: Plan  # the rows, and which of them are held out
     candidates: list[Candidate]
     metric: Metric
     blends: bool
-    seconds: float = math.inf  # that the candidates were sized to
+    seconds: float = math.inf  # of work, that the candidates were sized to
+    too_costly: Sequence[str] = ()  # the names of others, which that left no room for
+    refused: Sequence[Refusal] = ()
+
+    def screened(self) -> "Comparison":
+        """All candidates lose the same outliers, and have the same warnings about the data."""
+        base = screened(self.base)
+        dropped = (self.base.examples.row_weights != base.examples.row_weights).nonzero()[0]
+
+        def alike(plan: Plan) -> Plan:
+            plan = plan._replace(warnings=base.warnings)
+            if not len(dropped):
+                return plan
+            spec = plan.spec.model_copy(update={"outliers": base.spec.outliers})
+            return plan._replace(spec=spec, examples=plan.examples.without(dropped))
+
+        candidates = [each._replace(plan=alike(each.plan)) for each in self.candidates]
+        return self._replace(base=base, candidates=candidates)
 
 
 def compares(spec: Spec) -> bool:
     return bool(spec.search) or FAMILIES[spec.model].compares
 
 
-def plan_comparison(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Comparison:
-    return (_plan_search if spec.search else _plan_auto)(spec, load, limits)
+def plan_comparison(
+    spec: Spec, load: Callable[[str], Dataset], limits: Limits, examine: Examine | None
+) -> Comparison:
+    return (_plan_search if spec.search else _plan_auto)(spec, load, limits, examine)
 
 
-def _plan_search(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Comparison:
+def _plan_search(
+    spec: Spec, load: Callable[[str], Dataset], limits: Limits, examine: Examine | None
+) -> Comparison:
     combinations = list(_combinations(spec.search or {}))
     specs = [_in_search(_searched, name, spec, values) for name, values in combinations]
     unhurried = specs[0].model_copy(update={"max_seconds": math.inf})
-    planner = _Planner(_in_search(make_plan, combinations[0][0], unhurried, load, limits, True), limits)
+    planner = _Planner(
+        _in_search(make_plan, combinations[0][0], unhurried, load, limits, examine, True), limits
+    )
     candidates = [
         Candidate(name, _in_search(planner.plan, name, each))
         for (name, _), each in zip(combinations, specs, strict=True)
@@ -124,22 +164,24 @@ def _with_own_metric(spec: Spec) -> Spec:
     return spec.model_copy(update={"validation": spec.validation.model_copy(update={"metric": "risk"})})
 
 
-def _plan_auto(spec: Spec, load: Callable[[str], Dataset], limits: Limits) -> Comparison:
-    base = make_plan(spec.model_copy(update={"max_seconds": math.inf}), load, limits)
+def _plan_auto(
+    spec: Spec, load: Callable[[str], Dataset], limits: Limits, examine: Examine | None
+) -> Comparison:
+    base = make_plan(spec.model_copy(update={"max_seconds": math.inf}), load, limits, examine)
     planner = _Planner(base._replace(spec=spec), limits)
-    settings = first_plan(spec, base.dataset, base.examples).settings
-    (entries, seconds), candidates, refusals = auto.programme(settings, planner.shape), [], []
-    for family, candidate, is_first in entries:
+    settings = first_plan(spec, base.dataset, base.examples, base.found).settings
+    (entries, seconds, too_costly), candidates, refused = auto.programme(settings, planner.shape), [], []
+    for family, offer, is_first in entries:
+        own, size = _proposed(spec, FAMILIES[family], offer.fields), planner.shape(FAMILIES[family]).size
         try:
-            plan = planner.plan(_proposed(spec, FAMILIES[family], candidate.fields))
-            size = planner.shape(FAMILIES[family]).size
-            with_encoding = candidate.seconds + size.fits * size.encoding_seconds
-            candidates.append(Candidate(candidate.name, plan, with_encoding, is_first))
+            with_encoding = offer.seconds + size.fits * size.encoding_seconds
+            candidates.append(Candidate(offer.name, planner.plan(own), with_encoding, is_first))
         except Unsupported as error:  # too large for the memory
-            refusals.append(str(error))
+            refused.append(Refusal(offer.name, own, str(error)))
     if not candidates:
-        raise InvalidInput("unsupported", refusals[0])
-    return Comparison(planner.base, candidates, settings.metric, settings.options.blend, seconds)
+        raise InvalidInput("unsupported", refused[0].message)
+    blends = settings.options.blend
+    return Comparison(planner.base, candidates, settings.metric, blends, seconds, too_costly, refused)
 
 
 def _proposed(spec: Spec, family: Family, proposal: dict[str, Any]) -> Spec:
@@ -175,9 +217,9 @@ class _Planner:
                 raise Unsupported("class_weight gives a class no weight, where another candidate's does not.")
             held = base.held_dataset
             held = held and (held[0], select_alike(held[0], own_roles, examples))
-            self._examples[repr(own_roles)] = examples, held
+            self._examples[repr(own_roles)] = base.found.applied(examples), held
         examples, held_dataset = self._examples[repr(own_roles)]
-        plan = first_plan(spec, base.dataset, examples)
+        plan = first_plan(spec, base.dataset, examples, base.found)
         plan = plan._replace(folds=base.folds, held_dataset=held_dataset, validation=base.validation)
         if (key := encoding_of(plan)) not in self._sizes:
             self._sizes[key] = size_of(plan)
@@ -185,12 +227,14 @@ class _Planner:
         return plan
 
     def shape(self, family: Family) -> Shape:
-        spec, dataset, examples, settings, folds, *_ = self.base
+        spec, dataset, examples, settings, _, folds, *_ = self.base
         wanted = preparation(spec, replace(settings, family=family.name), dataset)
         if (key := repr(wanted)) not in self._sizes:
-            self._sizes[key] = estimate(dataset, roles(spec), wanted, len(examples.classes))
+            self._sizes[key] = estimate(dataset, self.base.roles, wanted, len(examples.classes))
         size = self._sizes[key]._replace(fits=1 + (len(folds.held) if folds else 0))
-        columns = feature_columns(dataset, roles(spec)) if isinstance(dataset, TableDataset) else []
+        if examples.split.copies is not None:
+            size = size.of_share(float(np.mean(examples.cases > 0)))
+        columns = self.base.columns
         kinds = {column.type for column in columns}
         is_matrix = isinstance(dataset, MatrixDataset)
         has_image_shape = spec.image is not None or dataset.image_shape is not None
@@ -217,4 +261,4 @@ def _looks_like_images(dataset: Dataset) -> bool:
 
 def encoding_of(plan: Plan) -> str:
     """Plans that agree in this have the same features and weights."""
-    return repr((roles(plan.spec), preparation(plan.spec, plan.settings, plan.dataset)))
+    return repr((plan.roles, preparation(plan.spec, plan.settings, plan.dataset)))

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from service.training.comparing.planning import Candidate, Comparison, encoding_of
-from service.training.features import held_by_fold, provenance
+from service.training.features import held_by_fold
 from service.training.fitting import Prepared, asked_spec, fit_prepared, prepare, used_spec
 from service.training.plan import Plan, size_of
 from solvers.core.decisions import Rule
 from solvers.core.errors import Infeasible, Unsupported
-from solvers.core.folds import HeldRows
+from solvers.core.folds import pooled
 from solvers.core.results import Fit, HeldOut
-from solvers.core.run import Progress, Run
+from solvers.core.run import Progress, Run, Task, Work
 from solvers.core.settings import Metric
 from solvers.core.verdicts import Verdicts
 from solvers.families import stored
@@ -27,8 +27,7 @@ from solvers.training import try_out
 
 Figures = dict[str, float | None]
 FIGURES: tuple[Metric, ...] = ("log_loss", "error_rate", "auc", "average_precision")
-_WORK = "candidates"  # followed by their numbers, so that a helper knows which are meant
-_SLACK = 3.0  # a candidate is stopped when it has taken so many times its estimate, and the next second
+_SLACK = 3.0  # times its share of the work that is left: the share of the time left that a candidate may take
 _KEPT_ENCODINGS = 3
 
 
@@ -40,11 +39,20 @@ class Trial:
     spec: dict[str, Any]  # with what it chose filled in
     seconds: float
     cut_short: bool  # by the job's deadline
-    failure: str | None = None
+    stopped: str | None = None  # why it has no figures
     figures: Figures = field(default_factory=dict)  # of the held-out rows, if all folds were finished
     by_part: Sequence[Figures] = ()  # the same, for each of a few parts of those rows
     settings: dict[str, Any] = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)  # for a blend: the model's, and the held-out rows'
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.stopped) and not self.cut_short
+
+    @property
+    def held_out(self) -> HeldOut:
+        """With probabilities for scores."""
+        return pooled([self.under("held_")])
 
     def under(self, prefix: str) -> Arrays:
         return under(prefix, self.arrays)
@@ -61,35 +69,40 @@ class Trials:
         self.done = 0
         self.total = self._fits_each * len(comparison.candidates) + (not comparison.blends)
 
-    def help(self) -> None:
-        """Join the candidates that another worker has handed out. A helper's run ends there."""
-        if (name := self._run.helps_with or "").startswith(_WORK):
-            self.attempt([int(number) for number in name.split()[1:]], self._run)
-
     def attempt(self, numbers: Sequence[int], run: Run) -> None:
-        candidates, trials = self._comparison.candidates, {}
-        # A blend needs its members' models, which a checkpoint does not hold.
-        run = run.without_checkpoint() if self._comparison.blends else run.within(_WORK)
+        run, trials = self._resumable(run), {}
 
         def hear(part: int, result: Arrays) -> None:
             self.done += self._fits_each
-            if result:
-                about = json.loads(result["about"].tobytes())
-                trials[part] = trial = Trial(candidates[numbers[part]], **about, arrays=result)
-                if not trial.cut_short:
-                    _run_of(trial.candidate, run).checkpoint.keep_result(result)
-                figures: dict[str, Any] = {
-                    "risk": trial.figures.get("log_loss"),
-                    "error_rate": trial.figures.get("error_rate"),
-                }
-                self.labelled(run, trial.candidate.name).on_progress(
-                    Progress("tried", 0, 0.0, run.seconds, **figures)
-                )
+            about = json.loads(result["about"].tobytes())
+            trials[part] = trial = Trial(self._comparison.candidates[numbers[part]], **about, arrays=result)
+            if not trial.cut_short:
+                _run_of(trial.candidate, run).checkpoint.keep_result(result)
+            figures: dict[str, Any] = {
+                "risk": trial.figures.get("log_loss"),
+                "error_rate": trial.figures.get("error_rate"),
+            }
+            self.labelled(run, trial.candidate.name).on_progress(
+                Progress("tried", 0, 0.0, run.seconds, **figures)
+            )
 
         if numbers:
-            name = " ".join([_WORK, *map(str, numbers)])
-            run.map(name, len(numbers), lambda part: self._try(candidates[numbers[part]], run), hear)
+            run.map(self.work(numbers, run)._replace(on_result=hear))
         self.finished += [trials[part] for part in sorted(trials)]
+
+    def work(self, numbers: Sequence[int], run: Run) -> Work:
+        """A part for each of these candidates."""
+        chosen = [self._comparison.candidates[number] for number in numbers]
+
+        def try_one(part: int) -> Arrays:
+            own, rest = chosen[part].seconds, sum(each.seconds for each in chosen[part:])
+            return self._try(chosen[part], _SLACK * own / rest if 0 < rest < np.inf else 1.0, run)
+
+        return Work.once(Task("candidates", list(numbers)), len(chosen), try_one)
+
+    def _resumable(self, run: Run) -> Run:
+        """A blend needs its members' models, which a checkpoint does not hold."""
+        return run.without_checkpoint() if self._comparison.blends else run.within("candidates")
 
     def pass_over(self, count: int) -> None:
         self.total -= count * self._fits_each
@@ -116,29 +129,31 @@ class Trials:
             while len(kept) >= (_KEPT_ENCODINGS if has_room else 1):
                 del kept[next(iter(kept))]
             made = prepare(plan, self._shelf_for, self._run)
-            if has_room and not isinstance(made.validation, HeldRows):
-                made = made._replace(validation=[cache(fold) for fold in made.validation])
+            if has_room:
+                folds = [cache(fold) for fold in made.validation.folds]
+                made = made._replace(validation=replace(made.validation, folds=folds))
             kept[key] = made
         return kept[key]
 
-    def _try(self, candidate: Candidate, run: Run) -> Arrays:
-        """Nothing, if there is no time for it."""
+    def _try(self, candidate: Candidate, share: float, run: Run) -> Arrays:
+        """It may take this `share` of the time left. So only a deadline that is near can stop it."""
         (name, plan, seconds, _), run = candidate, _run_of(candidate, run)
         if result := run.checkpoint.recall():
             return result
-        if not run.in_time() or (self.done and seconds < np.inf and run.time_left < seconds / 4):
-            return {}
         started, labelled = run.seconds, self.labelled(run, name)
         # The job's progress is its model's, so a candidate's own figures are left out.
         quiet = replace(labelled, on_progress=lambda each: labelled.on_progress(_without_figures(each)))
-        quiet.on_progress(Progress("validation", 0, 0.0, started))
-        own_run = quiet.child("validation", _SLACK * seconds + 1.0)
-        try:
-            outcome, arrays = self._fit(candidate, own_run)
-        except (Infeasible, Unsupported) as error:
-            outcome, arrays = {"spec": asked_spec(plan), "failure": str(error)}, {}
+        outcome: dict[str, Any] = {"spec": asked_spec(plan)}
+        arrays: Arrays = {}
+        if not run.in_time() or (self.done and seconds < np.inf and run.time_left < seconds / 4):
+            outcome |= {"cut_short": True, "stopped": "There was no time left to try it."}
+        else:
+            quiet.on_progress(Progress("validation", 0, 0.0, started))
+            try:
+                outcome, arrays = self._fit(candidate, quiet.child("validation", share * run.time_left + 1.0))
+            except (Infeasible, Unsupported) as error:
+                outcome |= {"cut_short": False, "stopped": str(error)}
         outcome["seconds"] = run.seconds - started
-        outcome["cut_short"] = outcome.get("cut_short", False) and own_run.deadline == run.deadline
         return arrays | {"about": np.frombuffer(json.dumps(outcome).encode(), np.uint8)}
 
     def _fit(self, candidate: Candidate, run: Run) -> tuple[dict[str, Any], Arrays]:
@@ -149,10 +164,10 @@ class Trials:
             fit = fit_prepared(plan, prepared, run)
             self.first_fit = fit if candidate is self._comparison.candidates[0] else self.first_fit
         else:
-            fit = try_out(prepared.whole.data, plan.settings, prepared.validation, run, provenance(plan))
+            fit = try_out(prepared.whole.data, plan.settings, prepared.validation, run)
         verdicts = self._verdicts(fit, plan, prepared)
         is_of_all_rows = blends or FAMILIES[plan.settings.family].tunes(plan.settings)
-        outcome = _figures(verdicts, plan) | {
+        outcome = _figures(verdicts) | {
             "spec": used_spec(plan, fit, prepared.whole.encoder) if is_of_all_rows else asked_spec(plan),
             "cut_short": verdicts is None or fit.stop_reason == "max_seconds" or not run.in_time(),
             "settings": stored.as_values(fit.settings),
@@ -186,8 +201,8 @@ def class_weights_of(comparison: Comparison) -> np.ndarray | None:
 
 
 def _held_rows(plan: Plan, prepared: Prepared) -> int:
-    if isinstance(prepared.validation, HeldRows):
-        return len(prepared.validation.labels)
+    if other := prepared.validation.other:
+        return len(other.labels)
     return sum(len(held.rows) for held in held_by_fold(plan))
 
 
@@ -196,10 +211,10 @@ def _without_figures(progress: Progress) -> Progress:
     return Progress(stage, progress.iteration, progress.epochs, progress.seconds)
 
 
-def _figures(verdicts: Verdicts | None, plan: Plan) -> dict[str, Any]:
+def _figures(verdicts: Verdicts | None) -> dict[str, Any]:
     if verdicts is None:
-        return {}
-    some = [verdicts.of_rows(part.judged) for part in provenance(plan).parts(verdicts.rows)]
+        return {"stopped": "Time ran out before all its folds were judged."}
+    some = [verdicts.of_rows(part.judged) for part in verdicts.rows.parts()]
     whole, *by_part = ({name: each.figure(name) for name in FIGURES} for each in [verdicts, *some])
     return {"figures": whole, "by_part": by_part}
 
@@ -208,5 +223,5 @@ def _arrays(fit: Fit, verdicts: Verdicts | None) -> Arrays:
     arrays = {f"model_{name}": array for name, array in stored.as_arrays(fit.model).items()}
     if verdicts and verdicts.chances is not None:
         held: HeldOut = verdicts.rows._replace(scores=verdicts.chances)
-        arrays |= {f"held_{name}": array for name, array in held._asdict().items()}
+        arrays |= {f"held_{name}": array for name, array in held.to_arrays().items()}
     return arrays

@@ -32,7 +32,7 @@ function Ranking({ jobs }) {
   const sorted = jobs.toSorted((one, other) => one.model.validation.error_rate - other.model.validation.error_rate);
   function cells(job) {
     const { error_rate: wrong, error_interval: interval, log_loss: loss, auc } = job.model.validation;
-    const figures = [percent(wrong), interval.map(percent).join(" to "), number(loss, 4), number(auc, 4), number(job.model.metrics.solve_seconds)];
+    const figures = [percent(wrong), interval?.map(percent).join(" to "), number(loss, 4), number(auc, 4), number(job.model.metrics.solve_seconds)];
     return [html`<${Named} kind="models" item=${job.model} />`, html`<${Status} job=${job} />`, ...figures];
   }
   const [{ model }] = sorted;

@@ -22,7 +22,7 @@ export const Summary = ({ model, family, dataset, again }) => html`
 
 function Leaderboard({ model }) {
   const header = ["Candidate", "Log loss", "Error", "AUC", "Seconds", "Weight"];
-  const cells = (each) => [each.candidate, number(each.log_loss, 4), percent(each.error_rate), number(each.auc, 4), number(each.seconds, 2), percent(each.weight || null)];
+  const cells = (each) => [each.candidate, each.stopped ?? number(each.log_loss, 4), percent(each.error_rate), number(each.auc, 4), number(each.seconds, 2), percent(each.weight || null)];
   return html`<${Card} title="Leaderboard" note="All that was tried, on the same held-out rows. The weight is its share of this model.">
     <${Loaded} state=${useLoad(() => allItems(`models/${model.id}/leaderboard`), [model.id])}>${(entries) => html`
       <${Some} items=${entries} size=${20} noun="candidates" nameOf=${(each) => each.candidate}>${(some) =>

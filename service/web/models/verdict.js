@@ -9,12 +9,13 @@ const STOPS = { max_seconds: "Its time ran out", max_epochs: "It reached its lim
 export const StoppedShort = ({ model }) =>
   !model.converged && html`<p class="warning"><b>Training stopped short.</b> ${STOPS[model.stop_reason]}, so this is only the best model found by then.</p>`;
 
-function headline({ error_rate: wrong, error_interval: [, highest], baseline_error_rate: baseline }, warnings) {
+function headline({ error_rate: wrong, error_interval: interval, baseline_error_rate: baseline }, warnings) {
   const has = (code) => warnings.some((warning) => warning.code === code);
+  if (!interval) return ["caution", "It was trained on these rows"];
   if (has("no_better_than_constant")) return ["bad", "No better than guessing"];
   if (has("possible_leak")) return ["caution", "Perhaps too good to be true"];
   if (baseline == null) return ["", `Wrong on ${percent(wrong)} of the rows`];
-  if (highest < baseline) return ["good", "Clearly better than guessing"];
+  if (interval[1] < baseline) return ["good", "Clearly better than guessing"];
   return ["caution", wrong > baseline ? "More mistakes than guessing makes" : "Not clearly fewer mistakes than guessing makes"];
 }
 
@@ -31,7 +32,7 @@ export function Judgement({ evaluation, rows, warnings = evaluation.warnings, ch
     "mean cost": number(evaluation.cost),
   };
   return html`<${Card} title=${title} tone="verdict ${tone}">
-    <p>It is wrong on <b>${percent(wrong)}</b> of ${count(evaluation.rows)} ${rows}. On more rows like them, expect ${interval.map(percent).join(" to ")}.
+    <p>It is wrong on <b>${percent(wrong)}</b> of ${count(evaluation.rows)} ${rows}.${interval && ` On more rows like them, expect ${interval.map(percent).join(" to ")}.`}
       ${baseline != null && html` Always answering training's commonest class is wrong on <b>${percent(baseline)}</b>.`}</p>
     ${children}<${Warnings} list=${warnings} /><${Figures} values=${values} />
   <//>`;
@@ -40,6 +41,8 @@ export function Judgement({ evaluation, rows, warnings = evaluation.warnings, ch
 export function Verdict({ model }) {
   const warnings = model.warnings.filter(({ code }) => code !== "not_converged"); // which the next line says more plainly
   const notes = html`<${StoppedShort} model=${model} />
+    ${model.split && model.split.by !== "rows" && html`<p>${model.split.reason}</p>`}
+    ${model.left_out.length > 0 && html`<p>Left out, since they only name rows or groups: ${model.left_out.map(({ column }) => column).join(", ")}.</p>`}
     ${model.imported_from && html`<p class="warning">This model was imported, so its figures are its bundle's claims.</p>`}`;
   if (model.validation) return html`<${Judgement} evaluation=${model.validation} rows="held-out rows" warnings=${warnings}>${notes}<//>`;
   return html`<${Card} title="Not yet judged" tone="verdict caution">

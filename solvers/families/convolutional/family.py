@@ -84,9 +84,11 @@ class CnnFamily(Family):
     def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
         if not shape.has_image_shape or self.missing_library():
             return
-        size, worth = shape.size, 0.6
+        size, worth = shape.size, 0.85
         an_epoch = size.fits * _an_epoch(size, _CANDIDATE_CHANNELS)
-        epochs = min(max(int((worth * seconds - _SECONDS_TO_IMPORT) / an_epoch), 2), 40)
+        epochs = min(
+            max(int((worth * seconds - _SECONDS_TO_IMPORT) / an_epoch), 2), 40 if size.rows > 2000 else 60
+        )
         fields = {self.name: {"channels": _CANDIDATE_CHANNELS}, "max_epochs": epochs}
         yield Candidate("convolutional network", fields, _SECONDS_TO_IMPORT + epochs * an_epoch, worth)
 

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from torch.nn import functional
 from solvers.compute import threads
 from solvers.core import metrics
 from solvers.core.errors import Unsupported
-from solvers.core.folds import TrainingSet, set_aside
+from solvers.core.folds import TrainingSet
 from solvers.core.loss_model import scoring_of
 from solvers.core.results import Fit, Metrics, Notice, StopReason
 from solvers.core.run import Progress, Run
@@ -42,6 +43,7 @@ class _Trained(NamedTuple):
     member: Member
     outputs: np.ndarray  # for the rows that the figures are of
     steps: int
+    epochs: float | None  # that its schedule had room for, if time cut that
 
 
 def train_committee(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
@@ -67,6 +69,8 @@ def train_committee(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
         f"Each network had {trainer.epochs / len(trained):.3g} epochs on the "
         f"{'GPU' if trainer.device.type == 'cuda' else 'CPU'}, with steps that rose and then fell."
     )
+    if hurried := [each.epochs for each in trained if each.epochs is not None]:
+        settings = replace(settings, max_epochs=max(round(float(np.mean(hurried))), 1))
     fit = Fit(model, settings, None, "sgd", reason, stop_reason, "none", figures)
     if is_whole and (share := min(each.steps for each in trained) / trainer.planned_steps) < _AMPLE_SHARE:
         message = (
@@ -121,9 +125,9 @@ class _Trainer:
 
     def train(self, run: Run, number: int) -> _Trained:
         """Each member has its own first weights, order of rows, and rows set aside."""
-        (_, labels, weights, _), settings = self._data, self._settings
+        (_, labels, weights, *_), settings = self._data, self._settings
         random = np.random.default_rng([settings.seed, number])
-        rows, aside = set_aside(labels, weights, random, _MOST_ASIDE)
+        rows, aside = self._data.split.set_aside(labels, weights, random, _MOST_ASIDE)
         batches = max(len(rows) // self._size, 1)
         self.planned_steps = batches * (settings.max_epochs or max(_EPOCHS, _LEAST_STEPS // batches))
         spare_steps = 3 + _SCORING_COST * (len(self.scored) + len(aside)) / self._size
@@ -144,9 +148,10 @@ class _Trainer:
         sharpening = _sharpening(outputs, labels[aside], weights[aside]) if len(outputs) else 1.0
         if not run.in_time():  # there is no time for more
             self.scored = self.scored if number else self.scored[:: 1 + len(self.scored) // (2 * BATCH_SIZE)]
-        return _Trained(
-            best.as_member(sharpening), sharpening * self._outputs(best, self.scored), schedule.steps
-        )
+        room = schedule.steps / schedule.share
+        epochs = room / batches if room < self.planned_steps - 0.5 else None
+        outputs = sharpening * self._outputs(best, self.scored)
+        return _Trained(best.as_member(sharpening), outputs, schedule.steps, epochs)
 
     def report(self, run: Run, risk: float, error_rate: float) -> Progress:
         return run.report(

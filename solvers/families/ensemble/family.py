@@ -12,7 +12,8 @@ from solvers.core.model import Model
 from solvers.core.options import option
 from solvers.core.settings import FitSettings
 
-# With no deadline, candidates are sized to this many seconds for up to so many rows, and to more for more.
+# Seconds here are a measure of work: they are estimated from the data's size, and never timed.
+# With no deadline, candidates are sized to this many for up to so many rows, and to more for more.
 _SECONDS, _ROWS, _GROWTH = 20.0, 10_000, 0.72
 _SECONDS_A_SPARSE_SCORE = 5e-6  # by entry and class: wide data is sized by those, and not by its rows
 _USABLE = 0.8  # of max_seconds
@@ -37,6 +38,7 @@ class Entry(NamedTuple):
 class Programme(NamedTuple):
     entries: list[Entry]  # each family's first, the cheapest first, and then the others. At least one
     seconds: float  # that they were sized to
+    too_costly: list[str]  # the names of those that were left out
 
 
 class AutoFamily(Family):
@@ -81,7 +83,8 @@ def programme(settings: FitSettings, shape_for: Callable[[Family], Shape]) -> Pr
     kept = [entry for entry in offered if entry not in too_slow and entry.family not in dropped]
     # A family that the spec names is tried however slow it is, as far as the deadline allows.
     kept += [entry for entry in too_slow if entry.is_first and named]
-    return Programme(kept or offered[:1], seconds)
+    kept = kept or offered[:1]
+    return Programme(kept, seconds, [entry.candidate.name for entry in offered if entry not in kept])
 
 
 def _offers(family: Family, shape: Shape, seconds: float, is_named: bool) -> Iterator[Entry]:

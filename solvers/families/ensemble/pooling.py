@@ -11,7 +11,6 @@ import numpy as np
 from scipy import optimize, special
 
 from solvers.compute import threads
-from solvers.core.parting import Part
 from solvers.core.results import HeldOut
 from solvers.core.settings import Metric
 from solvers.core.verdicts import Verdicts
@@ -68,10 +67,10 @@ class Pooling:
         powers = self._powers(np.arange(len(self._held.labels)))
         return Pool(powers, (1.0 - powers.sum()) * self._usual)
 
-    def fair_scores(self, parts: list[Part]) -> np.ndarray:
+    def fair_scores(self) -> np.ndarray:
         """The blend's, where no row's label has had a say in the powers that score it."""
         logs = np.empty(self._departures.shape[1:])
-        for judged, teaching in parts:
+        for judged, teaching in self._held.parts():
             logs[judged] = self._logs(self._powers(teaching), judged)
         return as_scores(logs)
 
@@ -102,7 +101,7 @@ class Pooling:
             return 0.0
         logs = self._logs(powers, rows)
         scores = as_scores(logs)
-        held = HeldOut(*(each[rows] for each in self._held))._replace(scores=scores, ranks=scores[:, 0])
+        held = self._held.of_rows(rows)._replace(scores=scores, ranks=scores[:, 0])
         verdicts = Verdicts(held, logs.argmax(axis=1), special.softmax(logs, axis=1), self._positive)
         return verdicts.fault(self._metric)
 

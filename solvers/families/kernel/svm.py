@@ -40,7 +40,7 @@ class SvmFitter(Fitter):
     _contests: Any  # for each problem, the numbers of its contests
 
     def __init__(self, data: TrainingSet, settings: FitSettings, workspace: Workspace) -> None:
-        features, labels, weights, _ = data
+        features, labels, weights, *_ = data
         self._features, self._labels, self._weights, self._cases = features, labels, weights, data.cases
         self._kernel = Kernel.learn(settings.options, features, weights)
         self.settings, self._scoring = with_kernel(settings, self._kernel), scoring_of(settings, data.classes)
@@ -66,7 +66,7 @@ class SvmFitter(Fitter):
             self._contests = np.arange(len(self.problems))[:, None]
 
     def _one_a_contest(self, data: TrainingSet, rows: np.ndarray) -> Iterator[Problem]:
-        (_, labels, weights, counts), settings, in_pairs = data, self.settings, self._scoring.in_pairs
+        (_, labels, weights, counts, *_), settings, in_pairs = data, self.settings, self._scoring.in_pairs
         common = weights[rows] / weights.sum()
         for contest in self._scoring.contests:
             threads.check()
@@ -83,7 +83,7 @@ class SvmFitter(Fitter):
 
     def _pairs_together(self, data: TrainingSet, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Problem]]:
         """One problem for all pairs that have the same lambda, and which contests those are."""
-        (_, labels, weights, counts), settings = data, self.settings
+        (_, labels, weights, counts, *_), settings = data, self.settings
         classes = np.column_stack(np.triu_indices(data.classes, 1))
         totals = np.bincount(labels, weights)[classes].sum(axis=1)
         kinds = np.unique(totals if settings.C else 0.0 * totals, return_inverse=True)[1]

@@ -10,7 +10,7 @@ import numpy as np
 from solvers.compute import threads
 from solvers.core import metrics
 from solvers.core.errors import Unsupported
-from solvers.core.folds import TrainingSet, set_aside
+from solvers.core.folds import TrainingSet
 from solvers.core.loss_model import scoring_of
 from solvers.core.results import ASKED_FOR, Fit, Metrics, StopReason
 from solvers.core.run import Progress, Run
@@ -76,14 +76,14 @@ class _Trainer:
     """Its rows are centred, and divided by one number. `network` folds that into the first layer."""
 
     def __init__(self, data: TrainingSet, settings: FitSettings, run: Run, lam: float) -> None:
-        features, labels, weights, _ = data
+        features, labels, weights, *_ = data
         self._settings, self._run, self._values = settings, run, features.values
         self._random = random = np.random.default_rng(settings.seed)
         self._scoring, options = scoring_of(settings, data.classes), settings.solver_options
         (contest,) = self._scoring.contests
         self.loss, self.codes = contest.loss, contest.codes(labels)
         self.epochs_done, self.out_of_time = 0.0, False
-        self._rows, self._aside = set_aside(labels, weights, random, _MOST_ASIDE)
+        self._rows, self._aside = data.split.set_aside(labels, weights, random, _MOST_ASIDE)
         self._weights = weights / weights[self._rows].mean()
         self._inputs, self._centre, self._divisor = _normalised(features, weights / weights.sum())
 

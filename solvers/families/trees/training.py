@@ -13,6 +13,7 @@ from solvers.core.folds import TrainingSet
 from solvers.core.results import Fit, HeldOut, Metrics, StopReason
 from solvers.core.run import Progress, Run
 from solvers.core.settings import FitSettings
+from solvers.core.split import Split
 from solvers.families.trees import bins
 from solvers.families.trees.codes import binned
 from solvers.families.trees.forest import Forest, as_scores, mean_chances
@@ -29,7 +30,7 @@ _MOST_MIXED = 0.999  # the trees still put the rows in order
 
 def train_forest(training: TrainingSet, settings: FitSettings, run: Run) -> Fit:
     training, options = training.expanded(), settings.options
-    features, labels, weights, _ = training
+    features, labels, weights, *_ = training
     cuts = bins.learn(features, weights > 0)
     codes = binned(cuts, features.values, for_growing=True)
     data = Data(codes, cuts.categorical, labels.astype(np.int32), training.classes)
@@ -39,7 +40,7 @@ def train_forest(training: TrainingSet, settings: FitSettings, run: Run) -> Fit:
 
     def plant(min_leaf: int) -> _Grove:
         limits = Limits(options.max_depth or len(labels), min_leaf, max_features, at_random)
-        return _Grove(data, weights / weights.max(), limits, settings.seed)
+        return _Grove(data, weights / weights.max(), training.split, limits, settings.seed)
 
     grove, cut_short = plant(math.ceil((options.min_leaf or _MIN_LEAVES[0]) / cases_a_row)), False
     if options.min_leaf is None:
@@ -81,20 +82,21 @@ def train_forest(training: TrainingSet, settings: FitSettings, run: Run) -> Fit:
     stop_reason: StopReason = "max_seconds" if cut_short or grove.cut_short else "epsilon"
     # A few trees that time cut short say little about a row, as it is out of bag for a third of them at most.
     trusted = grove.has_unseen_rows and (not grove.cut_short or len(grove.trees) >= _ENOUGH_TREES)
-    held = HeldOut(scores, labels[rows], weights[rows], cases, scores[:, 0]) if trusted else None
-    return Fit(forest, used, None, "cart", reason, stop_reason, "none", figures, held)
+    held = HeldOut(scores, labels[rows], weights[rows], cases, scores[:, 0], training.split[rows])
+    return Fit(forest, used, None, "cart", reason, stop_reason, "none", figures, held if trusted else None)
 
 
 class _Grove:
     """The trees so far. A tree depends on the seed and its number alone, and sums are taken in order."""
 
-    def __init__(self, data: Data, weights: np.ndarray, limits: Limits, seed: int) -> None:
+    def __init__(self, data: Data, weights: np.ndarray, split: Split, limits: Limits, seed: int) -> None:
         self._data = data
         self._weights = weights
         self.limits = limits
         self._seed = seed
         self.cut_short = False
         self._present = np.flatnonzero(weights)
+        self._draw = split.sampler(self._present)
         self.trees: list[Trees] = []
         self.gains = np.zeros(len(data.categorical))
         self.floors = np.zeros(data.classes)
@@ -123,9 +125,8 @@ class _Grove:
 
     def _grow(self, run: Run, number: int) -> tuple[Grown, np.ndarray, np.ndarray]:
         random = np.random.default_rng([self._seed, number])
-        size, at_random = len(self._present), self.limits.at_random
-        sample = random.choice(self._present, math.ceil(_SEEN * size) if at_random else size, not at_random)
-        draws = np.bincount(sample, minlength=len(self._weights))
+        draws = np.zeros(len(self._weights), np.int64)
+        draws[self._present] = self._draw(random, _SEEN if self.limits.at_random else None)
         grown = grow(self._data, draws * self._weights, self.limits, random, run)
         unseen = self._present[draws[self._present] == 0]
         chances = np.zeros((len(unseen), self._data.classes))

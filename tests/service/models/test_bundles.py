@@ -81,6 +81,7 @@ def test_a_bundle_answers_exactly_as_the_original(embedded_api, empty, family, d
     assert b"".join(piece for piece, _ in local.answers_as_csv(io.BytesIO(later[1]))) == as_csv.content
     for route in ("evaluate", "drift"):
         expected = expect(api.post(f"/models/{model['id']}/{route}", json={"dataset_id": here["id"]}))
+        expected |= {"seen_rows": None} if route == "evaluate" else {}  # a bundle does not know them
         assert (
             expect(empty.post(f"/models/{copy['id']}/{route}", json={"dataset_id": there["id"]})) == expected
         )
@@ -137,7 +138,7 @@ def with_fields(name, **fields):
         ("table", with_array("encoder/text-0/children.npy", lambda starts: starts[::-1]), "children"),
         ("table", with_array("scorer/coef.npy", lambda coef: coef * np.nan), "coef has a value out"),
         ("table", with_array("scorer/coef.npy", lambda coef: coef.astype(object)), "no plain array"),
-        ("table", with_fields("bundle.json", version=2), "later release"),
+        ("table", with_fields("bundle.json", version=99), "later release"),
         ("table", with_fields("model.json", version=99), "later release"),
         ("table", with_fields("model.json", classes=["a", "b", "c"]), "damaged"),
         ("table", lambda members: members | {"../outside.json": "{}"}, "a file that no model has"),

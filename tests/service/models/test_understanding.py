@@ -185,7 +185,10 @@ def test_drift_counts_cases(api):
     same = examined(api, model, "drift", {"id": model["dataset_id"]})
     assert max(each["psi"] for each in [same["predictions"], *same["columns"]]) < 0.02
     frame = customers(200).assign(spend=range(200), n=(1e4 * np.exp(-np.arange(200) / 3)).round() + 1)
-    model, moved = trained(api, frame, **spec), stored(api, frame.assign(spend=frame["spend"] + 8))
+    model, moved = (
+        trained(api, frame, **spec, use=["spend"]),
+        stored(api, frame.assign(spend=frame["spend"] + 8)),
+    )
     assert examined(api, model, "drift", moved)["columns"][0]["psi"] > 1 and "possible_leak" not in codes(
         model
     )

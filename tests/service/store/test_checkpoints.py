@@ -5,7 +5,7 @@ import pytest
 
 from service.schemas.spec import Spec
 from service.store.jobs import MAX_ATTEMPTS
-from service.training.job import run_job
+from service.training.job import Job, run_job
 from solvers.core.checkpoint import Checkpoint
 from solvers.core.run import Run
 from tests.support.fitting import EverySave
@@ -82,7 +82,7 @@ def test_a_search_goes_on_with_each_candidates_own_figures(backend, stored_spec,
     def searched(earlier):
         spec, saves = Spec.model_validate(stored_spec | {"search": search}), EverySave()
         run = Run(checkpoint=Checkpoint.of_job(saves, earlier))
-        model = run_job(spec, backend.datasets.load, backend.limits, lambda _: None, run)
+        model = run_job(Job(spec, backend.datasets.load, backend.limits, lambda _: None), run)
         board = [(each["spec"]["C"], each["spec"]["scale"]) for each in model.trained.leaderboard]
         return board, [each["log_loss"] for each in model.trained.leaderboard], model.description, saves
 

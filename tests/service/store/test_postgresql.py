@@ -14,7 +14,7 @@ from service.store import postgresql
 from service.store.jobs import MAX_OUTAGES
 from service.store.migrate import migrate
 from solvers.core.errors import Cancelled
-from solvers.core.run import Run, Work
+from solvers.core.run import Run, Task, Work
 from tests.support import backends
 from tests.support.needs import needs
 from tests.support.processes import wait_until
@@ -153,14 +153,14 @@ def test_more_parts_than_a_query_can_list_are_shared(backend, stored_spec):
         if part == 0:
             batch = backend.parts.open_batch(claim.job_id)
             with pytest.raises(Cancelled):
-                helping.as_helper(backend, batch, "helper")(Work("classes", pairs, 1, helpers), Run())
+                helping.help_with(Work(helping.task_of(batch), pairs, 1, helpers), backend, batch, "helper")
             backend.parts.renew(batch, "helper", 0.0)
         yield from own(part)
 
     claim = backend.jobs.claim(backend.jobs.submit(stored_spec), LONG)
     for worker in ("owner", "helper"):
         backend.workers.check_in(worker, LONG, None)
-    (results,) = helping.as_owner(backend, claim)(Work("classes", pairs, 1, owners), Run())
+    (results,) = helping.as_owner(backend, claim)(Work(Task("subproblems"), pairs, 1, owners), Run())
     assert helped and [int(result["square"]) for result in results] == [part**2 for part in range(pairs)]
 
 

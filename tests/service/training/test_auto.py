@@ -1,9 +1,17 @@
 """`model: "auto"`, as its users see it."""
 
+import itertools
+
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
+from service.data.options import Limits
+from service.schemas.spec import Spec
+from service.training.job import Job, run_job
+from solvers.compute import clock
+from solvers.core.run import Run
+from tests.support import exports
 from tests.support.api import codes, expect, problem
 from tests.support.files import libsvm, npz, table
 
@@ -209,3 +217,34 @@ def test_counts_give_the_figures_of_their_cases(embedded_api):
     np.testing.assert_allclose(
         embedded_api.predict(model, instances=[["u"], ["v"]])["probabilities"], chances, atol=0.01
     )
+
+
+def on_a_machine(monkeypatch, tick, **spec):
+    """Each look at the clock finds so many more seconds gone."""
+    start, looks = clock.now(), itertools.count()
+    with monkeypatch.context() as patch:
+        patch.setattr(clock, "now", lambda: start + tick * next(looks))
+        dataset = exports.dataset_of(table(**columns(200, 0)))
+        spec = Spec.model_validate({"dataset_id": "x", "target": "y", "model": "auto"} | QUICK | spec)
+        return run_job(Job(spec, lambda _: dataset, Limits(), lambda _: None), Run())
+
+
+def test_a_busy_machine_gives_an_idle_ones_model(monkeypatch):
+    options = {"auto": {"families": ["linear", "kernel", "boosting"]}}
+    idle, busy = (on_a_machine(monkeypatch, tick, **options) for tick in (1e-7, 0.01))
+    assert (
+        busy.metrics["solve_seconds"] > 60
+        and busy.description["validation"] == idle.description["validation"]
+    )
+    assert busy.description["solver_reason"] == idle.description["solver_reason"]
+
+
+@pytest.mark.parametrize("seconds", [1.0, 3.0, 5.0, 8.0, 15.0])
+def test_at_a_deadline_each_candidate_has_figures_or_a_reason(monkeypatch, seconds):
+    options = {"auto": {"families": ["kernel", "forest"]}, "max_seconds": seconds}
+    trained, description, _ = on_a_machine(monkeypatch, 0.01, **options)
+    assert {entry["spec"]["model"] for entry in trained.leaderboard} == {"kernel", "forest"}
+    assert all((entry["log_loss"] is None) == bool(entry["stopped"]) for entry in trained.leaderboard)
+    assert any(entry["stopped"] for entry in trained.leaderboard) and "search_cut_short" in codes(description)
+    said = " ".join(warning["message"] for warning in description["warnings"])
+    assert description.get("validation") or "figures come from" not in said

@@ -43,6 +43,7 @@ def test_counts_give_what_repeated_rows_do(embedded_api, change, seed):
     counted = api.upload(table(**columns, n=counts), **types)
     repeated = api.upload(table(**{name: cells.repeat(counts) for name, cells in columns.items()}), **types)
     spec = {"target": "y", "ignore": ["note"]} | change
+    spec["validation"] = change.get("validation", {}) | {"split": "rows"}  # or they would be taken for copies
     if change.get("model", "linear") in ("linear", "kernel") and "C" in change:
         spec["epsilon"] = 1e-9
     one = api.train(spec | {"dataset_id": counted["id"], "weight": "n", "weight_counts": True})

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
-from service.data.examples import Examples
-from service.training.folds import assign
+from solvers.core.split import Split
 from tests.support.api import codes
 from tests.support.files import npz, table
 from tests.support.oracle import random_case
@@ -25,13 +24,13 @@ def test_groups_of_unequal_sizes_are_dealt_by_their_rows_and_classes(seed):
     random = np.random.default_rng(seed)
     groups = np.repeat(np.arange(104), [900, 800, 700, 600, *random.integers(1, 40, 100)])
     labels = 1 * (random.random(len(groups)) < np.where(groups % 10 == 5, 0.4, 0.0))
-    examples = Examples([0, 1], labels, None, [])
+    split, ones = Split(groups), np.ones(len(groups), int)
 
-    (held,) = assign(examples, groups, None, 0.2, seed).held
+    (held,) = split.folds(labels, ones, None, 0.2, random).held
     assert len(held.rows) / len(groups) == pytest.approx(0.2, abs=0.01) and labels[held.rows].any()
     assert np.isin(groups, groups[held.rows]).sum() == len(held.rows)
 
-    folds = assign(examples, groups, 5, 0.0, seed).held
+    folds = split.folds(labels, ones, 5, 0.0, random).held
     assert sorted(np.concatenate([fold.rows for fold in folds])) == list(range(len(groups)))
     assert sum(len(set(groups[fold.rows])) for fold in folds) == 104
     for fold in folds:

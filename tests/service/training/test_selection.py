@@ -141,9 +141,11 @@ def test_the_risk_bound_follows_its_formula_and_holds_on_new_rows(embedded_api, 
     )
     model = api.train({"dataset_id": training["id"], "loss": "hinge", "lambda": 0.1, "intercept": False})
     norm, lengths = np.sqrt(model["metrics"]["complexity"]), np.linalg.norm(case.features[:rows], axis=1)
-    added = 2 * norm * np.linalg.norm(lengths) / rows + 3 * (1 + norm * lengths.max()) * np.sqrt(
-        np.log(40) / (2 * rows)
-    )
+    limits = 2 ** (np.arange(100) / 4 - 10)
+    step = np.searchsorted(limits, norm)
+    delta = 0.05 / ((step + 1) * (step + 2)) / 2  # the intercept, being 0, is within the first limit
+    added = 2 * (limits[step] * np.linalg.norm(lengths) / rows + limits[0] / np.sqrt(rows))
+    added += 3 * (1 + limits[step] * lengths.max() + limits[0]) * np.sqrt(np.log(2 / delta) / (2 * rows))
     assert model["risk_bound"]["value"] == pytest.approx(model["metrics"]["risk"] + added)
     assert (
         api.evaluate(model, new)["risk"] < model["risk_bound"]["value"] and not model["risk_bound"]["vacuous"]

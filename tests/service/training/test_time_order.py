@@ -21,7 +21,9 @@ def flipping(rows=1200):
 
 @pytest.mark.parametrize("family", ["hinge", "forest"])
 def test_it_shows_a_failure_that_random_folds_hide(embedded_api, family):
-    at_random = trained(embedded_api, flipping(), **FAMILIES[family], ignore=["day"], validation={"folds": 5})
+    at_random = trained(
+        embedded_api, flipping(), **FAMILIES[family], ignore=["day"], validation={"split": "rows"}
+    )
     in_time = trained(embedded_api, flipping(), **FAMILIES[family], validation={"time": "day"})
     assert at_random["validation"]["error_rate"] < 0.3 and not codes(at_random)
     assert in_time["validation"]["error_rate"] > 0.9 and in_time["validation"]["rows"] == 240
@@ -64,7 +66,7 @@ def test_rows_of_one_moment_stay_together(embedded_api):
         ([*range(9), None], {}, "1 rows have no"),
         ([1] * 10, {}, "too few"),
         (range(10), {}, "has the label 1"),
-        (range(10), {"group": "x"}, "only one of"),
+        (range(10), {"split": "rows"}, "cannot be"),
     ],
 )
 def test_times_that_cannot_serve_are_refused(embedded_api, day, more, said):

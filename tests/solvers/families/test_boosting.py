@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 
 from solvers.compute import clock, threads
 from solvers.core.errors import Cancelled
-from solvers.core.folds import HeldRows
+from solvers.core.folds import HeldRows, Validation
 from solvers.core.run import Run
 from solvers.core.settings import FitSettings
 from solvers.families import stored
@@ -43,7 +43,8 @@ def stored_in_full(values):
 
 
 def held_rows(values, labels):
-    return HeldRows(values, np.arange(len(labels)), labels, np.ones(len(labels)), np.ones(len(labels), int))
+    ones = np.ones(len(labels), int)
+    return Validation(other=HeldRows(values, np.arange(len(labels)), labels, 1.0 * ones, ones))
 
 
 @pytest.mark.parametrize("layout", [np.array, stored_in_full])

@@ -7,16 +7,16 @@ import pytest
 from scipy import sparse
 
 from solvers.core.errors import Cancelled, Damaged, Unsupported
-from solvers.core.folds import Fold, HeldRows, TrainingSet
+from solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from solvers.core.loss_model import scoring_of
-from solvers.core.run import FOLDS, Run
+from solvers.core.run import Run, Task
 from solvers.core.settings import FitSettings, ImageOptions
 from solvers.families.convolutional import layout
 from solvers.families.convolutional.family import CnnFamily, CnnOptions
 from solvers.families.convolutional.model import Committee
 from solvers.families.convolutional.schedule import Schedule
 from solvers.matrix.matrix import Matrix
-from solvers.training import train
+from solvers.training import train, work_of
 from tests.support.needs import needs
 from tests.support.pictures import bars
 
@@ -136,8 +136,8 @@ def test_the_schedule_ends_with_its_steps_or_before_its_time(seconds, steps):
 
 
 @pytest.mark.parametrize(("scoring", "share"), [(0, 0.85), (0.3, 0.7), (9, 0.4)])
-@pytest.mark.parametrize("helps_with", [None, FOLDS])
-def test_no_fold_gets_more_time_than_the_model(fit, monkeypatch, helps_with, scoring, share):
+@pytest.mark.parametrize("is_helper", [False, True])
+def test_no_fold_gets_more_time_than_the_model(fit, monkeypatch, is_helper, scoring, share):
     (images, labels), seconds = bars(9), []
     monkeypatch.setattr(
         CnnFamily, "fit", lambda self, data, settings, run: seconds.append(run.time_left) or fit
@@ -145,8 +145,12 @@ def test_no_fold_gets_more_time_than_the_model(fit, monkeypatch, helps_with, sco
     monkeypatch.setattr(CnnFamily, "scoring_seconds", lambda self, settings, rows: scoring * 4e6 * rows / 27)
     data = TrainingSet(Matrix(flat(images)), labels, np.ones(9))
     fold = Fold(data, HeldRows(flat(images), None, labels, np.ones(9), np.ones(9)))
-    train(data, replace(fit.settings, max_seconds=4e6), [lambda: fold] * 3, Run(helps_with=helps_with))
-    assert len(seconds) >= 4 and seconds == pytest.approx([share * 1e6] * len(seconds), rel=1e-3)
+    job = data, replace(fit.settings, max_seconds=4e6), Validation([lambda: fold] * 3)
+    if is_helper:
+        Run().map(work_of(Task("folds"), *job, Run().child(seconds=4e6)))
+    else:
+        train(*job)
+    assert seconds == pytest.approx([share * 1e6] * (4 - is_helper), rel=1e-3)
 
 
 def test_a_schedule_that_time_has_all_but_taken_away_is_warned_of(fit, monkeypatch):

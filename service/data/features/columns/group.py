@@ -39,6 +39,7 @@ class Input:
     date_order: str | None = None
     length: int = 1  # of a vector
     means: Sequence[float] = ()  # a vector's `fill`, by entry
+    span: tuple[float, float] | None = None  # of a date: the first and last that training saw
 
 
 class TrainingRows(NamedTuple):

@@ -17,7 +17,8 @@ from solvers.core.settings import FitSettings
 from solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
-    from solvers.core.folds import TrainingSet, Validation
+    from solvers.core.folds import TrainingSet
+    from solvers.core.stages import Stages
 
 MOST_ROUNDS = 5000  # where held-out rows choose them
 MOST_SPARSE_COLUMNS = 1000
@@ -72,10 +73,10 @@ class BoostingFamily(Family):
     def tunes(self, settings: FitSettings) -> bool:
         return settings.options.rounds is None
 
-    def tune(self, data: "TrainingSet", validation: "Validation", settings: FitSettings, run: Run) -> Fit:
-        from solvers.families.trees.boosting.training import tune
+    def stages(self, data: "TrainingSet", fits: int, settings: FitSettings, run: Run) -> "Stages":
+        from solvers.families.trees.boosting.training import Rounds
 
-        return tune(data, validation, settings, run)
+        return Rounds(data, fits, settings, run)
 
     def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
         for name, only in _CHOICES.items():
@@ -136,6 +137,8 @@ def chosen_options(settings: FitSettings, data: "TrainingSet", fits: int) -> Boo
         options, leaves=options.leaves or _usual_leaves(data.cases.sum()), min_leaf=options.min_leaf or 1
     )
     size = Size(features.height, features.width, features.entries, data.classes, fits)
+    if data.split.copies is not None:
+        size = size.of_share((data.weights > 0).mean())
     affordable = 0.7 * settings.max_seconds / _round_seconds(options, size)
     usual = _USUAL_STEP * max(size.rows / _MANY_ROWS, 1.0) ** 0.6
     return replace(options, step=options.step or _step(_distance(options, size) / affordable, usual))

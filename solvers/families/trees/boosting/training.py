@@ -1,21 +1,21 @@
 """Boosting for so many rounds, or for as many as held-out rows gain from."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from solvers.compute import threads
 from solvers.core import metrics
-from solvers.core.decisions import Rule
 from solvers.core.errors import OutOfTime
-from solvers.core.folds import HeldRows, TrainingSet, Validation, pooled
-from solvers.core.results import Fit, HeldOut, Metrics, Notice, StopReason, validation_cut_short
+from solvers.core.folds import Fold, HeldRows, TrainingSet
+from solvers.core.results import Fit, Metrics, Notice, StopReason
 from solvers.core.run import Progress, Run
 from solvers.core.settings import FitSettings
-from solvers.core.verdicts import Verdicts
+from solvers.core.stages import Stage, Stages, Trail
 from solvers.families.trees.boosting.booster import Booster
 from solvers.families.trees.boosting.family import MOST_ROUNDS, chosen_options
 from solvers.matrix.arrays import Arrays
@@ -26,14 +26,7 @@ _LEAST_GAIN = 0.04  # times the log loss over the root of the held cases: a sliv
 _LEAST_LOSS = 0.02  # counts for any below it, where the classes are as good as told apart
 _MOST_STRIDE = 10  # rounds between two looks at the scores
 _SAVING_SHARE = 0.1  # of the time spent on the rounds: about what it takes to convert and store their trees
-
-
-class _Stage(NamedTuple):
-    """The model after so many rounds."""
-
-    rounds: int
-    scores: np.ndarray  # of the training rows
-    held: HeldOut | None = None
+_REASON = "Each round adds trees that correct the last."
 
 
 def train(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
@@ -41,137 +34,127 @@ def train(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
     options, booster = settings.options, Booster(data, settings, threads.count())
     wanted = options.rounds or math.ceil(min(_UNVALIDATED_DISTANCE / options.step, MOST_ROUNDS))
     most = min(wanted, settings.max_epochs or wanted)
-    for rounds in _together([booster], most, run):
-        if run.is_due(rounds):
-            _report(booster, _Stage(rounds, booster.scores(booster.training)), run)
-    stage = _Stage(booster.rounds, booster.scores(booster.training))
-    stop_reason: StopReason = (
-        "max_seconds" if stage.rounds < most else "max_epochs" if most < wanted else "epsilon"
-    )
-    fit = _finished(
-        booster, stage, settings, stop_reason, "Each round adds trees that correct the last.", run
-    )
+    with suppress(OutOfTime):
+        for rounds in _grown(booster, _stops(most), run, run.seconds):
+            if run.is_due(rounds):
+                _report(booster, rounds, booster.scores(booster.training), run)
+    rounds, scores = booster.rounds, booster.scores(booster.training)
+    stop_reason: StopReason = "max_seconds" if rounds < most else "max_epochs" if most < wanted else "epsilon"
+    fit = _finished(booster, rounds, scores, settings, stop_reason, _REASON, run)
     if options.rounds:
         return fit
-    message = f"No rows are held out to choose the rounds by, so there are {stage.rounds}."
+    message = f"No rows are held out to choose the rounds by, so there are {rounds}."
     return fit.with_warning(Notice("default_rounds", message))
 
 
-def tune(data: TrainingSet, validation: Validation, settings: FitSettings, run: Run) -> Fit:
-    """All rows and each fold are boosted together, so that at any moment there is a model and its figures."""
-    fits = 1 if isinstance(validation, HeldRows) else 1 + len(validation)
-    settings = replace(settings, options=chosen_options(settings, data, fits))
-    try:
-        boosters, judges = _prepared(data, validation, settings, run, max(threads.count() // fits, 1))
-    except OutOfTime:
-        return train(data, settings, run).with_warning(validation_cut_short("there are no held-out figures"))
-    whole, meaning = boosters[0], boosters[0].model(0)
-    best, least, least_loss, last_gain = None, (math.inf, math.inf), math.inf, 0
-    most = min(MOST_ROUNDS, settings.max_epochs or MOST_ROUNDS)
-    stop_reason: StopReason = "max_seconds"
-    for rounds in _together(boosters, most, run):
-        held = pooled(threads.each(_Judge.held_out, judges))
-        verdicts = Verdicts.of(meaning, held, Rule(settings.positive_code))
-        stage = _Stage(rounds, whole.scores(whole.training), held)
-        loss = verdicts.fault("log_loss")
-        fault = (loss if settings.metric in ("risk", "log_loss") else verdicts.fault(settings.metric), loss)
-        if best is None or fault < least:
-            best, least, last_gain = stage, fault, rounds if fault[0] != loss else last_gain
-        if least_loss - loss > _LEAST_GAIN * max(loss, _LEAST_LOSS) / math.sqrt(held.cases.sum()):
-            least_loss, last_gain = loss, rounds
-        if run.is_due(rounds):
-            _report(whole, stage, run)
-        if rounds - last_gain >= max(_PATIENCE / settings.options.step, rounds / 10):
-            stop_reason = "epsilon"
-            break
-        if rounds == most:
-            stop_reason = "max_epochs"
-    assert best and best.held
-    by_fold = np.split(best.held.ranks, np.cumsum([judge.count for judge in judges]))
-    ranks = np.concatenate(
-        [judge.ranks(own, best.rounds) for judge, own in zip(judges, by_fold, strict=False)]
-    )
-    reason = f"Each round adds trees that correct the last. Held-out rows chose {best.rounds} rounds."
-    fit = _finished(whole, best, settings, stop_reason, reason, run)
-    return replace(fit, held_out=best.held._replace(ranks=ranks))
+class Rounds(Stages):
+    """A stage is a few more rounds. Its state is the training rows' scores, and its figure the rounds."""
+
+    in_threads = True  # small trees keep no more than one core busy
+
+    def __init__(self, data: TrainingSet, fits: int, settings: FitSettings, run: Run) -> None:
+        self._data, self.run, self._cores = data, run, max(threads.count() // fits, 1)
+        self.settings = replace(settings, options=chosen_options(settings, data, fits))
+        self._stops = _stops(min(MOST_ROUNDS, settings.max_epochs or MOST_ROUNDS))
+        self.count, self._started = len(self._stops), run.seconds
+        self._least_risk, self._last_gain, self._is_patient = math.inf, 0.0, True
+
+    def of_all_rows(self, held: HeldRows | None, run: Run, first: int) -> Iterator[Stage]:
+        self._whole = whole = Booster(self._data, self.settings, self._cores)
+        meaning, judge = whole.model(0), _judge(whole, held) if held else lambda: None
+        for rounds in _grown(whole, self._stops, run, self._started):
+            scores = whole.scores(whole.training)
+            if run.is_due(rounds):
+                _report(whole, rounds, scores, run)
+            yield Stage(scores, (rounds,), meaning, judge())
+
+    def of_fold(self, fold: Fold, run: Run, first: int) -> Iterator[Arrays]:
+        with threads.checked_by(run.insist):
+            booster = Booster(fold.training, self.settings, self._cores)
+            judge = _judge(booster, fold.held)
+        return (judge() for _ in _grown(booster, self._stops, run, self._started))
+
+    def is_exhausted(self, trail: Trail) -> bool:
+        (rounds,), loss, risk = trail.figures[-1], trail.losses[-1], trail.losses[-1].limited_risk
+        if self._least_risk - risk > _LEAST_GAIN * max(risk, _LEAST_LOSS) / math.sqrt(loss.cases):
+            self._least_risk, self._last_gain = risk, rounds
+        if self.settings.metric not in ("risk", "log_loss") and trail.leaders[0] == len(trail.losses) - 1:
+            self._last_gain = rounds
+        self._is_patient = rounds - self._last_gain < max(_PATIENCE / self.settings.options.step, rounds / 10)
+        return not self._is_patient
+
+    def finish(self, best: Stage | None, trail: Trail, is_over: bool) -> Fit:
+        if not best:
+            return train(self._data, self.settings, self.run)
+        rounds = int(best.figures[0])
+        stop_reason: StopReason = (
+            "max_seconds" if not is_over else "max_epochs" if self._is_patient else "epsilon"
+        )
+        reason = f"{_REASON} Held-out rows chose {rounds} rounds."
+        return _finished(self._whole, rounds, best.state, self.settings, stop_reason, reason, self.run)
 
 
-class _Judge:
-    """A booster and the rows that it does not see."""
+def _judge(booster: Booster, held: HeldRows) -> Callable[[], Arrays]:
+    """A function that scores the rows by the rounds so far. The library adds only the new trees."""
+    count, features, yardstick = len(held.labels), held.own_features, held.yardstick
+    if yardstick is not None:
+        features = (np.vstack if isinstance(features, np.ndarray) else sparse.vstack)([features, yardstick])
+    rows = booster.rows(features)
 
-    def __init__(self, booster: Booster, held: HeldRows) -> None:
-        self.booster, self._held, self.count = booster, held, len(held.labels)
-        self._rows = booster.rows(held.own_features)
+    def judge() -> Arrays:
+        scores = booster.scores(rows)
+        return held.with_scores(scores[:count], None if yardstick is None else scores[count:])
 
-    def held_out(self) -> Arrays:
-        scores, held = self.booster.scores(self._rows), self._held
-        return HeldOut(scores, held.labels, held.weights, held.cases, scores[:, 0])._asdict()
-
-    def ranks(self, scores: np.ndarray, rounds: int) -> np.ndarray:
-        """See `HeldRows.yardstick`."""
-        if (yardstick := self._held.yardstick) is None:
-            return scores
-        return metrics.ranks_among(scores, self.booster.scores(self.booster.rows(yardstick), rounds)[:, 0])
+    return judge
 
 
-def _prepared(
-    data: TrainingSet, validation: Validation, settings: FitSettings, run: Run, cores: int
-) -> tuple[list[Booster], list[_Judge]]:
-    """The first booster is for all rows."""
-    if isinstance(validation, HeldRows):
-        whole = Booster(data, settings, cores)
-        return [whole], [_Judge(whole, validation)]
-
-    def prepare(number: int) -> Booster | _Judge:
-        if not number:
-            return Booster(data, settings, cores)
-        training, held = validation[number - 1]()
-        return _Judge(Booster(training, settings, cores), held)
-
-    with threads.checked_by(run.insist):
-        prepared = threads.each(prepare, range(1 + len(validation)))
-    judges = [each for each in prepared if isinstance(each, _Judge)]
-    return [each.booster if isinstance(each, _Judge) else each for each in prepared], judges
+def _stops(most: int) -> list[int]:
+    """The rounds after which the scores are looked at."""
+    stops = [1]
+    while stops[-1] < most:
+        stops.append(min(stops[-1] + min(max(stops[-1] // 3, 1), _MOST_STRIDE), most))
+    return stops
 
 
-def _together(boosters: Sequence[Booster], most: int, run: Run) -> Iterator[int]:
-    """Grow them a few rounds at a time, and give the number that all have reached. There is at least one."""
-    rounds, started = 0, run.seconds
-
-    def has_time() -> bool:
-        return run.in_time() and run.time_left > _SAVING_SHARE * (run.seconds - started)
-
-    def grow(booster: Booster) -> None:
-        while booster.rounds < rounds and (has_time() or not booster.rounds):
+def _grown(booster: Booster, stops: list[int], run: Run, started: float) -> Iterator[int]:
+    """Grow it to each stop in turn. It gets one round however late it is."""
+    for stop in stops:
+        while booster.rounds < stop:
+            if booster.rounds and not (
+                run.in_time() and run.time_left > _SAVING_SHARE * (run.seconds - started)
+            ):
+                raise OutOfTime
             booster.grow()
-
-    while rounds < most:
-        rounds = min(rounds + min(max(rounds // 3, 1), _MOST_STRIDE), most)
-        threads.each(grow, boosters)
-        if any(booster.rounds < rounds for booster in boosters):
-            return
-        yield rounds
+        yield stop
 
 
-def _report(booster: Booster, stage: _Stage, run: Run) -> Progress:
-    rows = stage.scores, booster.labels, booster.weights
-    risk, wrong = booster.scoring.risk(*rows), booster.scoring.decide(stage.scores) != booster.labels
+def _report(booster: Booster, rounds: int, scores: np.ndarray, run: Run) -> Progress:
+    risk = booster.scoring.risk(scores, booster.labels, booster.weights)
     return run.report(
-        stage.rounds,
-        float(stage.rounds),
+        rounds,
+        float(rounds),
         risk=risk,
-        error_rate=float(np.average(wrong, weights=booster.weights)),
-        complexity=float(stage.rounds * stage.scores.shape[1]),
+        error_rate=float(
+            np.average(booster.scoring.decide(scores) != booster.labels, weights=booster.weights)
+        ),
+        complexity=float(rounds * scores.shape[1]),
         objective=risk,
     )
 
 
 def _finished(
-    booster: Booster, stage: _Stage, settings: FitSettings, stop_reason: StopReason, reason: str, run: Run
+    booster: Booster,
+    rounds: int,
+    scores: np.ndarray,
+    settings: FitSettings,
+    stop_reason: StopReason,
+    reason: str,
+    run: Run,
 ) -> Fit:
-    model = booster.model(stage.rounds)
-    losses = metrics.log_losses(np.asarray(model.probabilities(stage.scores)), booster.labels)
+    """`scores` are the training rows' after so many rounds."""
+    model = booster.model(rounds)
+    losses = metrics.log_losses(np.asarray(model.probabilities(scores)), booster.labels)
     noise = metrics.standard_error(losses, booster.weights / booster.weights.sum(), booster.cases.sum())
-    figures = Metrics.of(_report(booster, stage, run), noise, model.nonzeros)
-    used = replace(settings, options=replace(settings.options, rounds=stage.rounds))
+    figures = Metrics.of(_report(booster, rounds, scores, run), noise, model.nonzeros)
+    used = replace(settings, options=replace(settings.options, rounds=rounds))
     return Fit(model, used, None, "xgboost", reason, stop_reason, "none", figures)

@@ -1,0 +1,104 @@
+"""Telling rows that were copied from rows that are equal by chance.
+
+Where chance makes equal rows, it makes more that are nearly equal. So the columns are cut into a few blocks,
+and a row's expected twins are estimated from the rows that differ from it in one block alone.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from service.data.dataset import Dataset
+from service.data.features import fingerprints
+from service.data.features.table import TableFeatures, groups_of
+from service.data.table_dataset import Column, TableDataset
+
+_BLOCKS = 4
+_LEAST_SETS = 5  # of equal rows
+_LEAST_SHARE, _LEAST_OF_A_CLASS = 0.02, 0.1  # that are copies. Fewer would not move a figure
+_MOST_ROWS_A_VALUE = 10  # on average. With more, the distinct rows are like the levels of a category
+_UNLIKELY, _BEYOND_CHANCE = 0.1, 5.0  # expected twins for each that a row has; and a factor on their sum
+
+
+class Rows(NamedTuple):
+    """A dataset's rows, as far as some of its columns tell them apart."""
+
+    fingerprints: np.ndarray
+    of_block: Callable[[slice], np.ndarray]  # the same for a run of the columns
+    width: int
+    is_rich: bool  # whether a single column, being a text or a vector, can show a row to be a copy
+
+    @classmethod
+    def of(cls, dataset: Dataset, columns: Sequence[Column], known: np.ndarray | None = None) -> "Rows":
+        """`columns` are a table's. The fingerprints may be `known` already."""
+
+        def of_block(some: slice | None) -> np.ndarray:
+            if isinstance(dataset, TableDataset):
+                return fingerprints.of_table(dataset, groups_of(dataset, list(columns)[some or slice(None)]))
+            return fingerprints.of_matrix(dataset.values, some)
+
+        is_rich = any(column.type in ("text", "vector") for column in columns)
+        return cls(
+            of_block(None) if known is None else known, of_block, len(columns) or dataset.width, is_rich
+        )
+
+    @classmethod
+    def as_read(cls, dataset: Dataset, source: TableFeatures) -> "Rows":
+        """Of a table's inputs, as a model reads them."""
+
+        def of_block(some: slice) -> np.ndarray:
+            return fingerprints.of_table(*source.reading(dataset, source.inputs[some]))
+
+        is_rich = any(column.type in ("text", "vector") for column in source.inputs)
+        return cls(of_block(slice(None)), of_block, len(source.inputs), is_rich)
+
+
+def find(rows: Rows, labels: np.ndarray, present: np.ndarray) -> np.ndarray | None:
+    """By row, the first `present` row that it is a copy of, or else itself. None if few are copies."""
+    own = rows.fingerprints[present]
+    ordered = np.sort(own)
+    if np.count_nonzero(ordered[1:] == ordered[:-1]) < _LEAST_SETS:
+        return None
+    _, firsts, sets, sizes = np.unique(own, return_index=True, return_inverse=True, return_counts=True)
+    is_repeat = firsts[sets] != np.arange(len(own))
+    if len(own) > _MOST_ROWS_A_VALUE * len(sizes) or not _are_many(is_repeat, labels[present]):
+        return None
+    expected = expected_twins(rows, present[firsts], sizes)
+    is_copied = _UNLIKELY * (sizes - 1) > expected
+    by_chance = np.minimum(expected, _UNLIKELY).sum()
+    if (
+        np.count_nonzero(is_copied) < _LEAST_SETS
+        or (sizes - 1) @ is_copied < _BEYOND_CHANCE * by_chance
+        or not _are_many(is_repeat & is_copied[sets], labels[present])
+    ):
+        return None
+    originals = np.arange(len(labels))
+    originals[present] = np.where((sizes - 1 > expected)[sets], present[firsts][sets], present)
+    return originals
+
+
+def expected_twins(rows: Rows, distinct: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """How many rows chance would make equal to each of the `distinct` ones, of which there are `sizes`."""
+    if rows.width == 1:
+        return np.full(len(distinct), 0.0 if rows.is_rich else np.inf)
+
+    def others_with(values: np.ndarray) -> np.ndarray:
+        places = pa.array(values).dictionary_encode().indices.to_numpy()  # quicker than sorting them
+        return np.bincount(places, sizes)[places] - sizes
+
+    expected = np.zeros(len(distinct))
+    for ends in pairwise(np.linspace(0, rows.width, min(_BLOCKS, rows.width) + 1).astype(int).tolist()):
+        block = rows.of_block(slice(*ends))[distinct]
+        near, alike = others_with(rows.fingerprints[distinct] - block), others_with(block)
+        # The odds that a row has this block, times the rows that have all the rest and another block.
+        np.maximum(expected, near * alike / np.maximum(sizes.sum() - sizes - near - alike, 1), out=expected)
+    return expected
+
+
+def _are_many(is_copy: np.ndarray, labels: np.ndarray) -> bool:
+    by_class = np.bincount(labels, is_copy)
+    in_a_class = (by_class >= np.maximum(_LEAST_OF_A_CLASS * np.bincount(labels), _LEAST_SETS)).any()
+    return bool(in_a_class or is_copy.mean() >= _LEAST_SHARE)

@@ -1,0 +1,109 @@
+"""A 64-bit hash of each row's values, whatever file they came in. Models store these, so it must not change.
+
+A row's fingerprint is the sum of its cells', and so can be taken apart by column.
+"""
+
+import hashlib
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from service.data.features.batches import Batches
+from service.data.features.columns.group import ColumnGroup
+from service.data.matrices import Features
+from service.data.table_dataset import TableDataset
+from solvers.compute import threads
+from solvers.matrix.genotypes import Genotypes
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_AT_ONCE = 2**15  # entries, so that the steps of the hash stay in the cache
+_MOST_VARIANTS, _VARIANTS_AT_ONCE = 2048, 32
+
+
+def of_table(table: TableDataset, groups: Sequence[ColumnGroup]) -> np.ndarray:
+    total = np.zeros(table.rows, np.uint64)
+    for group in groups:
+        keys = _of_strings([column.name for column in group.inputs])
+        if group.standardised:
+            keys = np.concatenate(
+                [
+                    key + np.arange(count, dtype=np.uint64)
+                    for key, count in zip(keys, group.series, strict=True)
+                ]
+            )
+            total += _of_numbers(table, group.readings, _mixed(keys) | 1)
+            continue
+        for column, key in zip(group.inputs, keys, strict=True):
+            threads.check()
+            cells, places = table.coded(column.name)
+            if column.type == "text":  # a model sees neither letter case nor spacing
+                cells = [cell and " ".join(cell.casefold().split()) for cell in cells]
+            total += _mixed(_of_strings(cells) ^ key)[places]
+    return total
+
+
+def of_matrix(values: Features, columns: slice | None = None) -> np.ndarray:
+    """Of all its columns, or of a run of them. A 0 adds nothing, so a sparse matrix has a dense one's."""
+    first, stop, _ = (columns or slice(None)).indices(values.shape[1])
+    if isinstance(values, Genotypes):  # a few thousand variants tell people apart
+        chosen = np.unique(np.linspace(0, values.shape[1] - 1, _MOST_VARIANTS).astype(np.intp))
+        chosen, total = chosen[(first <= chosen) & (chosen < stop)], np.zeros(values.shape[0], np.uint64)
+        for some in threads.chunks(len(chosen), _VARIANTS_AT_ONCE):
+            calls = values.keep_columns(chosen[some]).toarray()
+            total += _of_dense(np.fmin(calls, np.inf), _keys(chosen[some]))
+        return total
+
+    keys = _keys(np.arange(stop)) if stop <= values.size else None  # or there are more columns than entries
+
+    def of_batch(batch: Features, _: slice) -> np.ndarray:
+        if isinstance(batch, np.ndarray):
+            assert keys is not None
+            return _of_dense(batch[:, first:stop], keys[first:])
+        batch = batch[:, first:stop] if columns else batch
+        sums = np.zeros(batch.nnz + 1, np.uint64)
+        for some in threads.chunks(batch.nnz, _AT_ONCE):
+            own = batch.indices[some] + first
+            sums[1:][some] = _of_cells(batch.data[some], _keys(own) if keys is None else keys.take(own))
+        return np.diff(np.cumsum(sums, out=sums)[batch.indptr])
+
+    return np.concatenate(list(Batches.of(values, None).each(of_batch)))
+
+
+def with_labels(fingerprints: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return fingerprints + _keys(labels) * _ODD
+
+
+def _of_numbers(table: TableDataset, read: Callable[..., np.ndarray], keys: np.ndarray) -> np.ndarray:
+    batches = Batches(lambda rows, _: read(table, rows), range(table.rows), len(keys))
+    # NaN has many patterns of bits.
+    return np.concatenate(list(batches.each(lambda values, _: _of_dense(np.fmin(values, np.inf), keys))))
+
+
+def _of_dense(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    parts = threads.chunks(len(values), 1 + _AT_ONCE // (len(keys) + 1))
+    return np.concatenate([_of_cells(values[rows], keys).sum(axis=1) for rows in parts])
+
+
+def _of_cells(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    numbers = np.add(values, 0.0, dtype=np.float64)  # which turns -0 into 0
+    bits = numbers.view(np.uint64)
+    bits ^= bits >> 32
+    bits *= keys
+    return _mixed(bits)
+
+
+def _keys(columns: np.ndarray) -> np.ndarray:
+    return _mixed((columns.astype(np.uint64) + 1) * _ODD) | 1
+
+
+def _mixed(bits: np.ndarray) -> np.ndarray:
+    """In place. It leaves 0 as it is."""
+    bits ^= bits >> 29
+    bits *= _ODD
+    bits ^= bits >> 32
+    return bits
+
+
+def _of_strings(strings: Sequence[str | None]) -> np.ndarray:
+    digests = (hashlib.blake2b((each or "").encode(), digest_size=8).digest() for each in strings)
+    return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)

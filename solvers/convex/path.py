@@ -1,0 +1,115 @@
+"""The regularisation path: fits at falling lambdas, each started from the last two, as stages to judge."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from solvers.compute import threads
+from solvers.convex import resuming
+from solvers.convex.fitter import Fitter
+from solvers.convex.fitting import finished
+from solvers.convex.solution import Solution
+from solvers.core.errors import OutOfTime
+from solvers.core.folds import Fold, HeldRows, TrainingSet
+from solvers.core.results import Fit, PathPoint, validation_cut_short
+from solvers.core.run import Run
+from solvers.core.settings import numeric
+from solvers.core.stages import Stage, Stages, Trail
+from solvers.matrix.arrays import Arrays
+
+_PATH_EPSILON = 1e-3  # the noise in held-out figures is larger than this
+_PATIENCE = 4  # points of the path
+
+
+class Path(Stages):
+    """A stage's state is its `Solution`, and its figures are the first four of a `PathPoint`."""
+
+    def __init__(self, data: TrainingSet, fitter_for: Callable[[TrainingSet, Run], Fitter], run: Run) -> None:
+        self._fitter_for, self._job = fitter_for, run
+        self._whole = whole = fitter_for(data, run)
+        self.settings, self.run = whole.settings, run.trial("path").within("path")
+        self._grid = whole.grid()
+        self._lambdas = self._grid.lambdas()
+        self.count = len(self._lambdas)
+        self._default = whole.settings.strength(float(data.weights.sum()))
+        self._latest: list[Solution] = []  # on all rows, finished or not
+
+    def of_all_rows(self, held: HeldRows | None, run: Run, first: int) -> Iterator[Stage]:
+        for solution, own_run in self._follow(self._whole, run, first):
+            self._latest = [solution]
+            model = self._whole.model(_in_time(solution))
+            solution.report(own_run)
+            with threads.checked_by(run.insist):
+                scored = held.to_pool(model) if held else None
+            yield Stage(solution, solution.path_point(model.nonzeros)[:4], model, scored)
+
+    def of_fold(self, fold: Fold, run: Run, first: int) -> Iterator[Arrays]:
+        with threads.checked_by(run.insist):
+            fitter = self._fitter_for(fold.training, run)
+        solutions = self._follow(fitter, run, first)
+        for _ in range(first, self.count):
+            with threads.checked_by(run.insist):
+                scored = fold.held.to_pool(fitter.model(_in_time(next(solutions)[0])))
+            yield scored
+
+    def _follow(self, fitter: Fitter, run: Run, first: int) -> Iterator[tuple[Solution, Run]]:
+        earlier, epsilon = list[Solution](), max(numeric(self.settings.epsilon), _PATH_EPSILON)
+        for done, lam in enumerate(self._lambdas[first:], first + 1):
+            own_run = run.labelled(at_lambda=lam, lambdas_left=self.count - done)
+            earlier = [*earlier[-1:], fitter.at(own_run, lam, epsilon, earlier, is_rough=True)]
+            yield earlier[-1], own_run
+
+    def is_exhausted(self, trail: Trail) -> bool:
+        points, losses, light = _points(trail), trail.losses, self._grid.light
+        if len(points) <= _PATIENCE:
+            return False
+        risks, now, before = [loss.limited_risk for loss in losses], points[-1], points[-1 - _PATIENCE]
+        by_metric, by_errors = trail.leaders
+        best = max(by_metric, risks.index(min(risks)), by_errors * losses[by_errors].is_wild)
+        misleading = losses[-1].is_wild and now.lam > light
+        overfits = best < len(points) - _PATIENCE and risks[-1] > 1.02 * min(risks) and not misleading
+        return overfits or (now.lam < light and now.risk > (1.0 - _PATH_EPSILON) * before.risk)
+
+    def can_end(self, trail: Trail) -> bool:
+        """The first lambdas of a path give a model that has learnt next to nothing."""
+        risks = [loss.limited_risk for loss in trail.losses]
+        has_levelled_off = len(risks) > _PATIENCE and risks[-2] - risks[-1] < 0.01 * (risks[0] - risks[-2])
+        return has_levelled_off or trail.winner(self.settings.metric).stage.state.lam <= self._default
+
+    def finish(self, best: Stage | None, trail: Trail, is_over: bool) -> Fit:
+        lam, start = (best.state.lam, [best.state]) if best else (self._default, self._latest)
+        solution = self._whole.at(self._job.without_helpers(), lam, earlier=start)
+        fit = finished(self._whole, solution, _points(trail), self._job)
+        if is_over:
+            return fit
+        if best:
+            return fit.with_warning(validation_cut_short("lambda is the best of those that were tried"))
+        return fit.with_warning(
+            validation_cut_short(f"lambda is {lam:.3g}, as for C = 1, and no fold was fitted at it")
+        )
+
+    def snapshot(self, stage: Stage) -> Callable[[], Arrays]:
+        return resuming.snapshot(stage.state)
+
+    def began_with(self, figures: np.ndarray) -> bool:
+        return resuming.are_same_lambdas(figures[:, 0], self._lambdas[: len(figures)])
+
+    def restored(self, figures: tuple[float, ...], snapshot: Arrays) -> Stage | None:
+        solution = self._whole.unsolved(figures[0], self.settings.epsilon)
+        if not resuming.fits(solution, snapshot):
+            return None
+        resuming.restore(solution, snapshot)
+        return Stage(solution, figures)
+
+
+def _in_time(solution: Solution) -> Solution:
+    if solution.stop_reason == "max_seconds":
+        raise OutOfTime
+    return solution
+
+
+def _points(trail: Trail) -> list[PathPoint]:
+    return [
+        PathPoint(lam, risk, complexity, int(nonzeros), loss.risk, loss.error_rate)
+        for (lam, risk, complexity, nonzeros), loss in zip(trail.figures, trail.losses, strict=True)
+    ]
