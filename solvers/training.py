@@ -62,7 +62,8 @@ def try_out(data: TrainingSet, settings: FitSettings, validation: Validation, ru
     if not validation.folds or FAMILIES[settings.family].tunes(settings):
         return train(data, settings, validation, run)
     training, held = validation.folds[0]()
-    return train(training, settings, Validation(validation.folds[1:], held), run)
+    fit = train(training, settings, Validation(validation.folds[1:], held), run)
+    return replace(fit, held_out=None, held_chances=None) if fit.stop_reason == "max_seconds" else fit
 
 
 def work_of(task: Task, data: TrainingSet, settings: FitSettings, validation: Validation, run: Run) -> Work:

@@ -102,7 +102,8 @@ def _summary(plan: Plan, trained: TrainedModel, held: Verdicts, warnings: list[N
 def _seen_rows(plan: Plan) -> SeenRows:
     columns, known = plan.found.fingerprints or (None, None)
     rows = copies.Rows.of(plan.dataset, plan.columns, known if columns == plan.columns else None)
-    repeats = plan.examples.repeats
+    examples, originals = plan.examples, plan.found.originals
+    repeats = (examples if originals is None or plan.found.merges else examples.merged(originals)).repeats
     if plan.rows is not None:
         repeats = repeats * np.bincount(plan.rows, minlength=len(repeats))
     return SeenRows.of(rows.fingerprints, plan.examples.labels, repeats)
@@ -173,6 +174,7 @@ def _held_out(plan: Plan, has_figures: bool) -> dict[str, Any]:
         own = {"group": found.group, "time": found.time}
         columns = {role: table.column(name, role) for role, name in own.items() if name is not None}
         is_whole = found.time is not None or found.split.times is None
+        is_whole = is_whole and (found.split.times is None or bool(np.isfinite(found.split.times).all()))
         if is_whole and not any(column.missing for column in columns.values()):
             named = {role: name for role, name in own.items() if name is not None}
             use += [each.name for each in columns.values() if each in plan.columns and each.name not in use]

@@ -207,6 +207,11 @@ def _sample(examples: Examples, share: float, seed: int) -> np.ndarray:
 
 def _check_features(plan: Plan) -> None:
     (spec, dataset, _, settings, *_), columns = plan, plan.columns
+    if isinstance(dataset, TableDataset) and not columns:
+        raise Unsupported(
+            f"No column is left as a feature, since {show_all(list(plan.found.left_out))} is an identifier. "
+            "To keep it, name it in `use`."
+        )
     if spec.text and not any(column.type == "text" for column in columns):
         raise Unsupported("text: no feature is a text column. To make one so, upload the table with `types`.")
     if settings.image is None:
@@ -236,7 +241,7 @@ def _validates(plan: Plan) -> bool:
 def _with_validation(plan: Plan, load: Callable[[str], Dataset]) -> Plan:
     spec, dataset, examples, *_ = plan
     if not (validation := spec.validation) or validation.dataset_id is None:
-        folds = folds_of(spec, dataset, examples)
+        folds = folds_of(spec, dataset, examples, plan.found)
         if plan.rows is not None:
             return plan
         return plan._replace(folds=folds, validation=folds.validation if folds.held else None)

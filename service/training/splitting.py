@@ -33,11 +33,12 @@ class Findings:
     flattery: float | None = None  # the share of a quick model's errors that a plain shuffle shows
     left_out: dict[str, str] = field(default_factory=dict)  # each with its reason
     originals: np.ndarray | None = None  # by row, if some are copies: the first that it is equal to
+    merges: bool = False  # whether those are trained as one row
     fingerprints: tuple[list[Column], np.ndarray] | None = None  # of the rows, by those columns
 
     def applied(self, examples: Examples) -> Examples:
         examples = replace(examples, split=self.split)
-        return examples if self.originals is None else examples.merged(self.originals)
+        return examples if self.originals is None or not self.merges else examples.merged(self.originals)
 
     def shown(self, has_other_dataset: bool, error_rate: float) -> dict[str, Any]:
         """As `Model.split`."""
@@ -97,7 +98,7 @@ def _named(dataset: Dataset, name: str, role: str) -> tuple[TableDataset, Column
     return dataset, column
 
 
-def folds_of(spec: Spec, dataset: Dataset, examples: Examples) -> Folds:
+def folds_of(spec: Spec, dataset: Dataset, examples: Examples, found: Findings) -> Folds:
     """There may be none, unless the spec asks for them."""
     asked, split, cases = spec.validation or Validation.model_validate({}), examples.split, examples.cases
     validation = asked
@@ -121,14 +122,18 @@ def folds_of(spec: Spec, dataset: Dataset, examples: Examples) -> Folds:
         )
     else:
         units = int(cases.sum()) if split.units is None else len(np.unique(split.units))
+        advice = ""
+        if split.units is not None and asked.group is None:
+            advice = f' {found.reason} For a plain shuffle, set validation.split to "rows".'
         if (asked.folds or 0) > units:
             noun = "rows" if split.units is None else "groups"
             raise InvalidInput(
-                "bad_validation", f"validation.folds is {asked.folds}, and there are only {units} {noun}."
+                "bad_validation",
+                f"validation.folds is {asked.folds}, and there are only {units} {noun}.{advice}",
             )
         if spec.validation and not held:
             raise InvalidInput(
-                "bad_validation", "validation: there are too few rows or groups to hold any out."
+                "bad_validation", f"validation: there are too few rows or groups to hold any out.{advice}"
             )
         if validation.folds and validation.folds > units:  # the default, which could not be asked for
             validation = validation.model_copy(update={"folds": units})

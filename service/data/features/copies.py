@@ -19,6 +19,7 @@ from service.data.table_dataset import Column, TableDataset
 _BLOCKS = 4
 _LEAST_SETS = 5  # of equal rows
 _LEAST_SHARE, _LEAST_OF_A_CLASS = 0.02, 0.1  # that are copies. Fewer would not move a figure
+_MOST_OF_A_CLASS = 0.8
 _MOST_ROWS_A_VALUE = 10  # on average. With more, the distinct rows are like the levels of a category
 _UNLIKELY, _BEYOND_CHANCE = 0.1, 5.0  # expected twins for each that a row has; and a factor on their sum
 
@@ -69,8 +70,10 @@ def find(rows: Rows, labels: np.ndarray, present: np.ndarray) -> np.ndarray | No
     expected = expected_twins(rows, present[firsts], sizes)
     is_copied = _UNLIKELY * (sizes - 1) > expected
     by_chance = np.minimum(expected, _UNLIKELY).sum()
+    copied_by_class = np.bincount(labels[present], is_repeat & is_copied[sets])
+    fills_a_class = (copied_by_class > _MOST_OF_A_CLASS * np.bincount(labels[present])).any()
     if (
-        np.count_nonzero(is_copied) < _LEAST_SETS
+        np.count_nonzero(is_copied) < (2 if fills_a_class else _LEAST_SETS)
         or (sizes - 1) @ is_copied < _BEYOND_CHANCE * by_chance
         or not _are_many(is_repeat & is_copied[sets], labels[present])
     ):

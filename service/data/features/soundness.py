@@ -59,6 +59,10 @@ def _check_table(table: _Table) -> None:
         checks.require(
             0 < each.length == length and (is_category or not each.coded), "an input has the wrong length"
         )
+        checks.require(
+            not each.span or -math.inf < each.span[0] <= each.span[1] < math.inf,
+            "a date's span is out of order",
+        )
     decimals = conventions.decimal, *(each.decimal for each in conventions.notations.values())
     orders = *conventions.date_orders.values(), *(each.date_order for each in inputs)
     checks.require(

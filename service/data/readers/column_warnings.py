@@ -32,7 +32,7 @@ def of_levels(name: str, levels: pa.Array, rows: int, explained: bool) -> Iterat
     elif len(levels) > max(20, rows // 2):
         if not explained:
             message = f"Column {show(name)} is a category with {len(levels)} values in {rows} rows."
-            is_left_out = identifiers.of_levels(name, len(levels), rows)
+            is_left_out = identifiers.of_levels(name, len(levels), rows, rows)
             yield Notice("many_levels", f"{message} {_LEFT_OUT}" if is_left_out else message)
     elif similar := alike(levels.drop_null()[:10_000].to_pylist()):
         message = (

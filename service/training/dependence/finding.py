@@ -50,7 +50,7 @@ class _Search:
         self.reasons: list[str] = []
         is_shuffled = bool(plan.spec.validation and plan.spec.validation.split == "rows")
         self.is_open = self.found.split.is_shuffle and not is_shuffled
-        self._seeks_copies = not (is_shuffled or plan.spec.weight_counts)
+        self._is_shuffled = is_shuffled
         self._probed: order.Order | None = None
 
         dataset, known = plan.dataset, None
@@ -73,21 +73,22 @@ class _Search:
     @property
     def _distinct(self) -> np.ndarray:
         """The present rows that are no copies."""
-        present = self._present
-        return present if self._originals is None else present[self._originals[present] == present]
+        present, originals = self._present, self.found.originals
+        return present if originals is None else present[originals[present] == present]
 
     def _find_copies(self, known: np.ndarray | None = None) -> None:
         self._rows = rows = copies.Rows.of(self._plan.dataset, self._columns, known)
-        self._originals = copies.find(rows, self._labels, self._present) if self._seeks_copies else None
-        self.found = replace(self.found, fingerprints=(self._columns, rows.fingerprints))
+        # A table of counts has equal rows by design: one for each label.
+        originals = None if self._plan.spec.weight_counts else copies.find(rows, self._labels, self._present)
+        self.found = replace(self.found, fingerprints=(self._columns, rows.fingerprints), originals=originals)
 
     def _leave_out(self, reasons: dict[str, str]) -> None:
         """Unless nothing else would be left."""
         before, earlier = self._columns, self.found
         self.found = replace(earlier, left_out=earlier.left_out | reasons)
-        if not self._columns:
+        if not (kept := set(self._columns)):
             self.found = earlier
-        elif gone := [column for column in before if column not in self._columns]:
+        elif gone := [column for column in before if column not in kept]:
             self._find_copies(self._rows.fingerprints - copies.Rows.of(self._plan.dataset, gone).fingerprints)
 
     def leave_out_identifiers(self, table: TableDataset) -> None:
@@ -98,8 +99,10 @@ class _Search:
                 return identifiers.of_numbers(column.name, table.numbers(column.name, rows))
             if column.type != "category":
                 return False
-            places = table.coded(column.name)[1][slice(None) if rows is None else rows]
-            return identifiers.of_levels(column.name, int(np.count_nonzero(np.bincount(places))), len(places))
+            cells, places = table.coded(column.name)
+            sizes = np.bincount(places if rows is None else places[rows], minlength=len(cells))
+            known = sizes[[cell is not None for cell in cells]]
+            return identifiers.of_levels(column.name, int(np.count_nonzero(known)), known.sum(), sizes.sum())
 
         columns = other_columns(table, self._roles)
         reason = "It has another value in each row, as an identifier does. To keep it, name it in `use`."
@@ -115,13 +118,13 @@ class _Search:
             "rows. Rows with one value were held out together, so the figures are for new values."
         )
         # A measurement that happens to tell people apart is still a measurement.
-        if group.column.type != "number" or not (table.numbers(name) % 1 > 0).any():
+        if not groups.is_measurement(table, group.column):
             self._leave_out(
                 {name: "It names the groups, and new rows will be of others. To keep it, name it in `use`."}
             )
 
     def keep_copies_together(self, merges: bool) -> None:
-        if (originals := self._originals) is None:
+        if (originals := self.found.originals) is None or self._is_shuffled:
             return
         count, found = len(originals), self.found
         units = originals
@@ -134,7 +137,7 @@ class _Search:
             found,
             split=replace(found.split, units=units),
             by="copies" if found.by == "rows" else found.by,
-            originals=originals if merges else None,
+            merges=merges,
         )
         repeats = np.count_nonzero(originals != np.arange(count))
         self.reasons.append(
@@ -143,19 +146,22 @@ class _Search:
         )
 
     def find_order(self) -> None:
-        found, rows = self.found, self._present
-        if found.split.units is not None:
-            rows = np.sort(rows[np.unique(found.split.units[rows], return_index=True)[1]])
-        if not (own := order.find(self._plan.dataset, self._roles, self._labels, rows)):
+        found, plan = self.found, self._plan
+        units = found.split.units if found.group else None
+        if not (own := order.find(plan.dataset, self._roles, self._labels, self._distinct, units)):
             return
-        split, name = replace(found.split, times=own.times), own.column and own.column.name
-        found, plan = (
-            replace(found, split=split, by=found.by if found.group else "time", time=name),
-            self._plan,
-        )
-        if not folds_of(plan.spec, plan.dataset, found.applied(plan.examples)).held:  # a class comes too late
+        name = own.column and own.column.name
+        for times in (own.times, order.with_late_classes_early(own.times, self._labels, self._present)):
+            split = replace(found.split, times=times)
+            timed = replace(found, split=split, by=found.by if found.group else "time", time=name)
+            if folds_of(plan.spec, plan.dataset, timed.applied(plan.examples), timed).held:
+                break
+        else:
+            self.found = replace(
+                found, reason="Errors run in streaks, but too few rows can be held out in time."
+            )
             return
-        self.found, self._probed = found, own
+        self.found, self._probed = timed, own
         where = f"column {show(name)}" if name else "the file"
         self.reasons.append(
             f"In the order of {where}, errors run in streaks. Later rows were held out, and judged by a "

@@ -12,7 +12,8 @@ from service.data.units import units_of
 from service.training.dependence.probe import Probe, whole_units
 from solvers.core.split import Split
 
-_LEAST_GROUPS, _MANY_GROUPS = 5, 20
+_LEAST_GROUPS, _SOME_GROUPS, _MANY_GROUPS = 5, 10, 20
+_FEW_ROWS = 8  # for each value. New rows will then seldom have the same ones
 _LEAST_REPEATS = 0.02  # of the rows
 _CONSTANT = 0.7  # Cohen's kappa between the labels of two rows with one value
 _MOST_CELLS, _LEAST_ROWS = 2**17, 400  # of the sample in which labels are compared
@@ -25,7 +26,7 @@ class Group(NamedTuple):
     size: int  # how many there are
     sign: str  # why it was suspected
     is_sure: bool = False  # or else it must be shown to matter
-    gives_label: bool = False
+    may_give_label: bool = False  # as a feature, to a model that has seen its value
 
 
 def find(table: TableDataset, roles: Roles, labels: np.ndarray, present: np.ndarray) -> Group | None:
@@ -39,7 +40,7 @@ def find(table: TableDataset, roles: Roles, labels: np.ndarray, present: np.ndar
             return group
         rows = whole_units(group.units, present)
         probe = Probe.of(table, roles.without(group.column.name), labels, rows)
-        if probe and probe.shows(Split(group.units[rows]), sees_units=group.gives_label):
+        if probe and probe.shows(Split(group.units[rows]), sees_units=group.may_give_label):
             return group
     return None
 
@@ -49,26 +50,49 @@ def _suspects(table: TableDataset, roles: Roles, labels: np.ndarray, present: np
     columns = [
         column
         for column in other_columns(table, roles)
-        if column.type in ("number", "category") and not names.says_kind(column.name)
+        if column.type in ("number", "category")
+        and (names.says_id(column.name) or not names.says_kind(column.name))
     ]
     for column, has_one_label in zip(columns, _have_one_label(table, columns, labels, present), strict=True):
         name, is_ignored = column.name, column in ignored
-        is_person = names.says_person(name)
-        if not (has_one_label or is_ignored or is_person or names.may_say_id(name)):
+        is_kind = names.says_kind(name)
+        is_named = (names.may_say_id(name) or names.may_say_person(name)) and not is_kind
+        if not (has_one_label or is_ignored or is_named):
             continue
         units = units_of(table, column)
         count = int(np.count_nonzero(np.bincount(units[present])))
-        # Few values with many rows each will come again, as a category's do.
-        are_small = count >= _MANY_GROUPS and len(present) <= count**2
-        if not _LEAST_GROUPS <= count <= (1 - _LEAST_REPEATS) * len(present) or not (are_small or is_person):
+        if not _LEAST_GROUPS <= count <= (1 - _LEAST_REPEATS) * len(present):
             continue
-        is_named = names.says_id(name) or is_person
-        if is_named and (are_small or names.may_say_id(name)):
-            yield Group(column, units, count, "has an identifier's name", is_sure=True)
-        elif has_one_label and are_small:
-            yield Group(column, units, count, "has one label for each value", gives_label=not is_ignored)
-        else:
-            yield Group(column, units, count, "is ignored" if is_ignored else "has an identifier's name")
+        # Few values with many rows each will come again, as a category's do.
+        are_small = count >= _SOME_GROUPS and len(present) <= count**2
+        are_many = are_small and count >= _MANY_GROUPS
+        is_name = not is_measurement(table, column)
+        is_person, is_id = is_name and names.says_person(name), is_name and is_named and names.says_id(name)
+        may_be_large = is_person or (
+            count >= _SOME_GROUPS and is_name and not is_kind and (is_id or is_ignored)
+        )
+        if not (are_small or may_be_large) or _is_the_label(units[present], labels[present]):
+            continue
+        sign = "has an identifier's name"
+        if not (is_person or is_id):
+            sign = "has one label for each value" if has_one_label else "is ignored" if is_ignored else sign
+        is_sure = (is_person and (are_many or names.may_say_id(name))) or (
+            is_id and are_many and (has_one_label or is_ignored)
+        )
+        is_telling = has_one_label or (is_id and len(present) <= _FEW_ROWS * count)
+        yield Group(column, units, count, sign, is_sure, are_many and is_telling and not is_ignored)
+
+
+def is_measurement(table: TableDataset, column: Column) -> bool:
+    return column.type == "number" and bool((table.numbers(column.name) % 1 > 0).any())
+
+
+def _is_the_label(units: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether most rows are of a class that has one unit, as when the speaker is to be recognised."""
+    a_unit = np.zeros(labels.max() + 1, units.dtype)
+    a_unit[labels] = units
+    has_others = np.bincount(labels, units != a_unit[labels]) > 0
+    return bool(has_others[labels].mean() < 0.5)
 
 
 def _have_one_label(

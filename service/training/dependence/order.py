@@ -17,7 +17,7 @@ from solvers.core.split import Split
 _LEAST_ROWS, _LEAST_MOMENTS, _MANY_MOMENTS = 60, 6, 100
 _STREAKS = (8, 40)  # rows. Short ones and long ones are looked for, in runs of the longer
 _MOST_COLUMNS, _DIRECTIONS = 3, 16
-_LEAST_UNIX_TIME = 1e9
+_LEAST_STAMP = 19e6  # a date written as 20240131, or seconds since 1970
 
 
 class Order(NamedTuple):
@@ -27,43 +27,59 @@ class Order(NamedTuple):
     rows: np.ndarray  # the probe's
 
 
-def find(dataset: Dataset, roles: Roles, labels: np.ndarray, present: np.ndarray) -> Order | None:
-    """No two of the `present` rows may be of one unit, or they would make a streak."""
+def find(
+    dataset: Dataset, roles: Roles, labels: np.ndarray, present: np.ndarray, groups: np.ndarray | None
+) -> Order | None:
+    """None of the `present` rows may be a copy of another. Rows of one of the `groups` make no streak."""
     if len(present) < _LEAST_ROWS:
         return None
     if isinstance(dataset, TableDataset):
-        for column, times in islice(_time_columns(dataset, roles, present), _MOST_COLUMNS):
+        columns = _time_columns(dataset, roles, present, groups is not None)
+        for column, times, is_sure in islice(columns, _MOST_COLUMNS):
             shuffled = np.random.default_rng(0).permutation(present)  # the file's order must not break ties
             rows = _in_runs(shuffled[np.argsort(times[shuffled], kind="stable")])
             probe = Probe.of(dataset, roles.without(column.name), labels, rows)
-            is_sure = column.type == "date" or _rises(times[present])
             if (
                 probe
-                and _errors_streak(probe.residuals)
+                and _errors_streak(probe.residuals, None if groups is None else groups[rows])
                 and (is_sure or probe.shows(Split(times=times[rows])))
             ):
                 return Order(column, times, probe, rows)
-    return _of_file(dataset, roles, labels, present)
+    if groups is not None:
+        present = np.sort(present[np.unique(groups[present], return_index=True)[1]])
+    return _of_file(dataset, roles, labels, present) if len(present) >= _LEAST_ROWS else None
+
+
+def with_late_classes_early(times: np.ndarray, labels: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """A model must have seen every class. So the first half of one that begins late is never held out."""
+    ordered, moved = present[np.argsort(times[present], kind="stable")], times.copy()
+    for code in np.setdiff1d(labels[present], labels[ordered[: len(ordered) // 2]]):
+        own = ordered[labels[ordered] == code]
+        moved[own[: (len(own) + 1) // 2]] = -np.inf
+    return moved
 
 
 def _time_columns(
-    table: TableDataset, roles: Roles, present: np.ndarray
-) -> Iterator[tuple[Column, np.ndarray]]:
-    """Dates, and numbers with a time's name that are no duration or day of the month."""
+    table: TableDataset, roles: Roles, present: np.ndarray, has_groups: bool
+) -> Iterator[tuple[Column, np.ndarray, bool]]:
+    """Dates, and numbers with a time's name. Each with its times, and whether it cannot be a duration."""
     ignored = {table.find(name) for name in roles.ignore or ()}
     for column in other_columns(table, roles):
-        is_date = column.type == "date" and not names.says_birth(column.name)
-        if not (is_date or (column.type == "number" and names.says_time(column.name))):
+        name, is_number = column.name, column.type == "number"
+        is_date = column.type == "date" and not names.says_birth(name)
+        if not (is_date or (is_number and (names.says_moment(name) or names.may_say_moment(name)))):
             continue
         times = times_of(table, column)
         own = times[present]
         moments = np.unique(own)
         if len(moments) < _LEAST_MOMENTS or column.missing > table.rows / 10:
             continue
-        is_count = len(names.words(column.name)) == 1 and len(moments) >= _MANY_MOMENTS
-        is_count = is_count and identifiers.of_numbers("", moments[1:]) and _is_even(own, moments)
-        if is_date or is_count or moments[1] > _LEAST_UNIX_TIME or _rises(own) or column in ignored:
-            yield column, times
+        is_sure = is_date or moments[1] > _LEAST_STAMP or _rises(own)
+        is_count = names.is_one_word(name) and identifiers.are_counted(moments[1:])
+        is_even = len(moments) >= _MANY_MOMENTS and _is_even(own, moments)
+        is_likely = column in ignored or (is_even and (is_count or names.says_moment(name)))
+        if is_sure or (is_likely and not has_groups):  # a group's days are often counted from its own start
+            yield column, times, is_sure
 
 
 def _rises(times: np.ndarray) -> bool:
@@ -103,14 +119,14 @@ def _in_runs(ordered: np.ndarray) -> np.ndarray:
     return ordered[(starts[:, None] + np.arange(length)).ravel()]
 
 
-def _streak(values: np.ndarray) -> bool:
+def _streak(values: np.ndarray, groups: np.ndarray | None = None) -> bool:
     centred, places = values - values.mean(axis=0), np.arange(len(values))
-    return any(clustering(centred, places // length) > BEYOND_CHANCE for length in _STREAKS)
+    return any(clustering(centred, places // length, groups) > BEYOND_CHANCE for length in _STREAKS)
 
 
-def _errors_streak(residuals: np.ndarray) -> bool:
+def _errors_streak(residuals: np.ndarray, groups: np.ndarray | None = None) -> bool:
     """In their direction, or in their size, as when a rule turns round."""
-    return _streak(residuals) or _streak(np.abs(residuals).sum(axis=1, keepdims=True))
+    return _streak(residuals, groups) or _streak(np.abs(residuals).sum(axis=1, keepdims=True), groups)
 
 
 def _rows_streak(probe: Probe) -> bool:

@@ -49,11 +49,16 @@ def whole_units(units: np.ndarray, present: np.ndarray) -> np.ndarray:
     return rows[order][places < max(most // (own.max() + 1), most // 30)][:most]
 
 
-def clustering(values: np.ndarray, clusters: np.ndarray) -> float:
-    """By how many standard errors rows of one cluster are more alike than others. `values` are centred."""
-    order = np.argsort(clusters, kind="stable")
-    starts = np.flatnonzero(np.r_[True, np.diff(clusters[order]) != 0])
-    own = values[order]
+def clustering(values: np.ndarray, clusters: np.ndarray, groups: np.ndarray | None) -> float:
+    """By how many standard errors rows of one cluster are more alike than others. `values` are centred.
+
+    A cluster's rows of one group count as one row.
+    """
+    groups = np.arange(len(values)) if groups is None else groups
+    order = np.lexsort((groups, clusters))
+    begins = np.r_[True, np.diff(clusters[order]) != 0]
+    cells = np.flatnonzero(begins | np.r_[True, np.diff(groups[order]) != 0])
+    own, starts = np.add.reduceat(values[order], cells), np.flatnonzero(begins[cells])
     sums, squares, fourths = (np.add.reduceat(each, starts) for each in (own, own**2, (own**2) ** 2))
     return float(np.sum(sums**2 - squares) / np.sqrt(max(2 * np.sum(squares**2 - fourths), 1e-300)))
 

@@ -57,6 +57,13 @@ def test_an_oversampled_class_stays_in_one_fold(embedded_api):
     )
 
 
+def test_three_rows_that_were_drawn_a_hundred_times_are_copies(embedded_api):
+    source = rule()
+    frame = traps.oversampled(traps.frame(source.features(300), np.arange(300) < 3), source.random)
+    model = trained(embedded_api, frame, model="boosting")
+    assert model["split"]["by"] == "copies" and model["validation"]["error_rate"] > 0.3
+
+
 @pytest.mark.parametrize("family", ["boosting", "forest", "mlp"])
 def test_a_file_appended_to_itself_gives_the_single_files_model(embedded_api, family):
     once = customers(600)
@@ -150,6 +157,53 @@ def test_ignoring_the_patient_does_not_hide_the_groups(embedded_api, name):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "people", "each", "is_ignored"),
+    [
+        ("mouse_id", 25, 40, False),
+        ("animal", 19, 10, False),
+        ("case", 15, 30, True),
+        ("item_id", 70, 6, True),
+        ("USUBJID", 70, 6, False),
+    ],
+)
+def test_groups_are_found_whatever_their_number_and_name(embedded_api, name, people, each, is_ignored):
+    frame = traps.visits(rule(2), people, each, 0.99, name=name)
+    split = trained(embedded_api, frame, model="forest", ignore=[name] * is_ignored)["split"]
+    assert (split["by"], split["column"]) == ("group", name)
+
+
+def test_whoever_is_to_be_recognised_is_no_group(embedded_api):
+    random, speaker = np.random.default_rng(0), np.arange(300) % 30
+    frame = traps.frame(random.normal(size=(30, 8))[speaker] + 0.1 * random.normal(size=(300, 8)), speaker)
+    model = trained(embedded_api, frame.assign(speaker_id=speaker, y=speaker), ignore=["speaker_id"])
+    assert model["split"]["by"] == "rows" and model["validation"]["error_rate"] < 0.05
+
+
+def test_too_many_folds_for_a_found_group_are_refused_with_a_way_on(embedded_api):
+    frame = traps.visits(rule(2), 8, 20, 0.9)
+    spec = {"dataset_id": stored(embedded_api, frame)["id"], "target": "y", "validation": {"folds": 10}}
+    job = embedded_api.finish(embedded_api.submit(spec))
+    assert all(each in job["error"]["message"] for each in ("patient_id", "validation.split"))
+    assert trained(embedded_api, frame, validation={"folds": 10, "split": "rows"})["validation"]
+
+
+def test_a_few_people_followed_over_time_are_held_out_in_time_too(embedded_api):
+    random, day = np.random.default_rng(0), np.arange(60).repeat(20)
+    labels = 3 * traps.wandering(random, 60, 1, 8)[day, 0] + random.logistic(size=1200) > 0
+    dates = pd.date_range("2020-01-01", periods=60)[day]
+    frame = traps.frame(random.normal(size=(1200, 3)), labels, user_id=np.arange(1200) % 20, date=dates)
+    asked = trained(embedded_api, frame)["spec"]["validation"]
+    assert (asked["group"], asked["time"]) == ("user_id", "date")
+
+
+def test_a_persons_own_weeks_make_no_order_in_time(embedded_api):
+    frame = traps.visits(rule(2), 50, 12, 0.9)
+    frame["date"] = pd.date_range("2020-01-01", periods=len(frame))
+    asked = trained(embedded_api, frame)["spec"]["validation"]
+    assert (asked["group"], asked["time"]) == ("patient_id", None)
+
+
 def test_a_patient_without_an_id_is_a_group_of_one(embedded_api):
     frame = traps.visits(rule(2), 70, 6, 0.99)
     frame.loc[::50, "patient_id"] = None
@@ -197,6 +251,25 @@ def test_days_are_held_out_in_time(embedded_api, clock):
     assert trains_again(embedded_api, model)
 
 
+@pytest.mark.parametrize("name", ["created_at", "order_date", "day_index", "TransactionDT"])
+def test_a_time_may_be_a_number(embedded_api, name):
+    days = pd.date_range("2020-01-01", periods=600)
+    times = {"created_at": 1.6e9 + 86400 * np.arange(600), "order_date": days.strftime("%Y%m%d").astype(int)}
+    times |= {
+        "day_index": range(600),
+        "TransactionDT": np.random.default_rng(0).integers(1, 999, 600).cumsum(),
+    }
+    frame = random_walks(600, 0).assign(**{name: times[name]}).sample(frac=1, random_state=0)
+    assert trained(embedded_api, frame, model="forest")["split"]["column"] == name
+
+
+def test_a_class_that_begins_late_does_not_hide_the_order(embedded_api):
+    frame = random_walks(600, 0).assign(date=pd.date_range("2020-01-01", periods=600))
+    frame.loc[[580, 590, 595], "y"] = "new"
+    model = trained(embedded_api, frame, model="forest")
+    assert model["split"]["by"] == "time" and trains_again(embedded_api, model)
+
+
 def test_where_the_rule_has_changed_the_figures_are_of_the_latest_rows(embedded_api):
     x = np.random.default_rng(0).normal(size=(1200, 1))
     labels = (x[:, 0] > 0) ^ (np.arange(1200) >= 1000)
@@ -229,6 +302,36 @@ def test_an_identifier_is_no_feature_unless_use_names_it(embedded_api, name):
     assert name in inputs(used) and not used["left_out"]
 
 
+@pytest.mark.parametrize("flaw", ["a tie", "gaps", "missing", "restart"])
+def test_an_identifier_need_not_be_perfect(embedded_api, flaw):
+    frame, ids = rule().table(400).sort_values("y"), np.arange(400.0)
+    name = "Unnamed: 0" if flaw == "restart" else "ticket"
+    frame[name] = {
+        "a tie": np.maximum(ids, 1),
+        "gaps": np.random.default_rng(0).integers(1, 500, 400).cumsum(),
+        "missing": np.where(ids % 7, ids, np.nan),
+        "restart": ids % 250,
+    }[flaw]
+    assert [each["column"] for each in trained(embedded_api, frame)["left_out"]] == [name]
+
+
+@pytest.mark.parametrize(
+    ("name", "mean", "digits"),
+    [
+        ("months_as_customer", 60, 0),
+        ("num_customer", 60, 0),
+        ("cost_per_user", 6, 1),
+        ("platelet_number", 3e6, 0),
+    ],
+)
+def test_a_measurement_is_no_identifier(embedded_api, name, mean, digits):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(600, 3))
+    frame = traps.frame(x[:, 1:], 3 * x[:, 0] + random.logistic(size=600) > 0)
+    model = trained(embedded_api, frame.assign(**{name: (mean * (1 + x[:, 0] / 4)).round(digits)}))
+    assert model["split"]["by"] == "rows" and name in inputs(model)
+
+
 @pytest.mark.parametrize(("spec", "said"), [({"use": ["nose"]}, "noise"), ({"use": ["y"]}, "the target")])
 def test_use_must_name_a_column_that_can_be_a_feature(embedded_api, spec, said):
     spec = spec | {"dataset_id": stored(embedded_api, customers(50))["id"], "target": "y"}
@@ -247,7 +350,7 @@ def test_a_date_counts_as_the_nearest_that_training_saw(embedded_api, family):
     assert before == first < last == after and not codes(reply)
 
 
-@pytest.mark.parametrize("column", ["shop", "country", "store_id", "colour"])
+@pytest.mark.parametrize("column", ["shop", "country", "store_id", "colour", "occupation_id"])
 def test_an_ordinary_category_is_no_group(embedded_api, column):
     random = np.random.default_rng(0)
     count = 100 if column == "store_id" else 25
@@ -301,6 +404,13 @@ def test_a_model_knows_its_training_rows_in_any_file(embedded_api):
     for count in (0, 1, 40):
         mixed = on_fresh(embedded_api, model, pd.concat([fresh, frame[:count]]))
         assert mixed["seen_rows"] == count and (mixed["error_interval"] is None) == bool(count)
+
+
+@pytest.mark.parametrize("spec", [{"C": 1}, SHUFFLE], ids=["nothing held out", "a shuffle"])
+def test_copies_in_training_do_not_pass_for_chance(embedded_api, spec):
+    frame = rule().table(300)
+    model = trained(embedded_api, pd.concat([frame, frame]), **spec)
+    assert on_fresh(embedded_api, model, frame[:100])["error_interval"] is None
 
 
 def test_a_validation_dataset_that_was_trained_on_gets_no_interval(embedded_api):
