@@ -65,6 +65,22 @@ def test_auto_tries_it_on_images_alone(embedded_api, wdbc_spec):
     assert "image.shape" in problem(embedded_api.post("/train", json=wdbc_spec | only))
 
 
+def test_auto_keeps_the_network_that_it_judged(embedded_api):
+    def blotted(rows, seed):
+        images, labels = bars(rows, seed=seed)
+        noise = np.random.default_rng(seed).normal(scale=2 * images.std(), size=images.shape)
+        return embedded_api.upload(npz(X=images + noise, y=labels))
+
+    api, fresh = embedded_api, blotted(1000, 1)
+    spec = {"model": "auto", "auto": {"families": ["linear", "cnn"]}, "validation": {"fraction": 0.4}}
+    model = api.train({"dataset_id": blotted(250, 0)["id"], "max_seconds": 100} | spec)
+    best = api.items(f"/models/{model['id']}/leaderboard")[0]
+    assert best["spec"]["model"] == "cnn" and best["weight"] > 0.5
+    (low, high), made = model["validation"]["error_interval"], api.evaluate(model, fresh)["error_rate"]
+    assert made < high and low < made + 0.1  # a fold's network had fewer rows
+    assert made < api.evaluate(api.train(best["spec"]), fresh)["error_rate"] + 0.03
+
+
 @pytest.mark.parametrize(
     ("spec", "cause"),
     [({"scale": "standard"}, "same scale"), ({"lambda": 1}, "lambda"), ({"loss": "hinge"}, "loss")],
