@@ -165,6 +165,11 @@ def test_its_models_and_queued_jobs_give_the_recorded_predictions(archive, tmp_p
             model, expected = api.model_of({"id": job}), recorded[alias]
             if release == FIRST and model["spec"]["model"] == "forest":
                 expected = with_floors(expected, api.arrays(f"/models/{model['id']}/weights")["floors"])
+            elif (
+                model["spec"]["model"] == "forest"
+            ):  # its label drifts, so today its trees draw spans of time
+                assert model["split"]["by"] == "time"
+                model = api.train(api.read(f"/jobs/{job}")["spec"] | {"validation": {"split": "rows"}})
             check_answers(api.predict(model, dataset_id=model["dataset_id"]), expected, 1e-2)
         assert api.train(api.read("/models/table")["spec"])["converged"]
 

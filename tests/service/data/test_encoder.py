@@ -60,7 +60,7 @@ def test_the_training_datas_missing_codes_hold_for_new_rows(upload):
         encoder.encode(upload("a,kind,day\n-1,-1,1969-12-31\n")),
         encoder.encode_instances([[-1, -1, "1969-12-31"]]),
     ):
-        assert features.tolist() == [[2, 0, 1, -1]] and not warnings
+        assert features.tolist() == [[2, 0, 1, 0]] and not warnings  # day -1 is the nearest, not the mean
 
 
 def test_auto_standardises_only_a_tables_numbers(upload):
