@@ -92,8 +92,8 @@ def _overview(model: Json, families: list[Json]) -> Iterator[str]:
     out_of_bag = any(family["out_of_bag"] for family in families if family["name"] == spec["model"])
     if held and any(family.get("compares") for family in families if family["name"] == spec["model"]):
         return  # its figures are all of held-out rows, and follow
-    if out_of_bag and not spec["validation"]:  # they are the same rows
-        on_held = ""
+    if out_of_bag and not any(map((spec["validation"] or {}).get, ("folds", "fraction", "dataset_id"))):
+        on_held = ""  # they are the same rows
     if model.get("threshold") is not None or spec.get("costs"):  # the held-out figures are of other answers
         on_held = ", for the likeliest class"
     where = "out of bag" if out_of_bag else "in training"

@@ -1,6 +1,6 @@
 """The regularisation path: fits at falling lambdas, each started from the last two, as stages to judge."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -19,6 +19,16 @@ from solvers.matrix.arrays import Arrays
 
 _PATH_EPSILON = 1e-3  # the noise in held-out figures is larger than this
 _PATIENCE = 4  # points of the path
+
+
+def follow(
+    fitter: Fitter, lambdas: Sequence[float], run: Run, epsilon: float
+) -> Iterator[tuple[Solution, Run]]:
+    earlier: list[Solution] = []
+    for done, lam in enumerate(lambdas, 1):
+        own_run = run.labelled(at_lambda=lam, lambdas_left=len(lambdas) - done)
+        earlier = [*earlier[-1:], fitter.at(own_run, lam, epsilon, earlier, is_rough=True)]
+        yield earlier[-1], own_run
 
 
 class Path(Stages):
@@ -53,11 +63,7 @@ class Path(Stages):
             yield scored
 
     def _follow(self, fitter: Fitter, run: Run, first: int) -> Iterator[tuple[Solution, Run]]:
-        earlier, epsilon = list[Solution](), max(numeric(self.settings.epsilon), _PATH_EPSILON)
-        for done, lam in enumerate(self._lambdas[first:], first + 1):
-            own_run = run.labelled(at_lambda=lam, lambdas_left=self.count - done)
-            earlier = [*earlier[-1:], fitter.at(own_run, lam, epsilon, earlier, is_rough=True)]
-            yield earlier[-1], own_run
+        return follow(fitter, self._lambdas[first:], run, max(numeric(self.settings.epsilon), _PATH_EPSILON))
 
     def is_exhausted(self, trail: Trail) -> bool:
         points, losses, light = _points(trail), trail.losses, self._grid.light

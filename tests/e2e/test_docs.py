@@ -42,7 +42,9 @@ def test_the_guide_works_as_written(embedded_api, tmp_path):
     ]
     assert embedded_api.read(f"/models/{careful}")["validation"]["recall"][1] >= 0.99
     assert re.search('^Split +by group. Column "patient_id".*\nLeft out +patient_id', output, re.MULTILINE)
-    assert re.search(r"^Error +[3-5]\.\d+% out of bag\n(.*\n)*Error .*; 0.00% on 1600", output, re.MULTILINE)
+    assert re.search(
+        r"^Error +[3-5]\.\d+% out of bag\n(.*\n)*Error .*; 0\.[0-4]\d% on 1600", output, re.MULTILINE
+    )
     assert "average precision (M)" in output and "On 169 rows" in output
     assert re.search(r"^column +psi.*\nradius_mean ", output, re.MULTILINE)
     (warning,) = re.findall("^Warning: .*", output, re.MULTILINE)

@@ -81,9 +81,10 @@ def test_auto_shows_its_candidates_and_ends_beside_the_baseline(start, client):
     for entry in model.leaderboard():
         assert f"Tried {entry['candidate']}: log loss {entry['log_loss']:.4f}" in progress
         assert re.search(rf"^  {entry['candidate']} +{entry['log_loss']:.4f}", summary, re.MULTILINE)
-    *_, own, baseline = summary.splitlines()
+    *_, own, baseline, expected = summary.splitlines()
     assert f"{model.info['validation']['log_loss']:.4f}" in own
     assert baseline.split()[-4:] == ["0.6603", "37.26%", "0.5000", "0.3726"]
+    assert "{:.1%} to {:.1%}".format(*model.info["validation"]["error_interval"]) in expected
 
 
 def test_the_commands_import_no_compiler(start):

@@ -16,9 +16,9 @@ from tests.support import files
 from tests.support.tables import customers, trained
 
 
-def frame(rows=400):
+def frame(rows=400, seed=0):
     days = pd.date_range("2024-01-01", periods=rows).strftime("%d/%m/%Y")
-    return customers(rows).assign(
+    return customers(rows, seed).assign(
         day=days, note=[f'row {row},\n"quoted"' if row % 3 else "plain" for row in range(rows)]
     )
 
@@ -46,9 +46,9 @@ def test_commands_need_no_server_and_compile_nothing(start, client, tmp_path):
         "predict", model.id, data, *flags
     )
     assert (tmp_path / "cache").is_dir() and not list((tmp_path / "cache").rglob("*.nbc"))
-    assert json.loads(output("evaluate", path, data, "--json", RISKMIN_URL="not a server")) == model.evaluate(
-        data
-    )
+    frame(seed=1).drop(columns="note").to_csv(data, index=False)
+    evaluation = json.loads(output("evaluate", path, data, "--json", RISKMIN_URL="not a server"))
+    assert evaluation == model.evaluate(data) | {"seen_rows": None}
     assert client.model(output("import", path).split()[1]).info["imported_from"] == model.id
     output("export", model.id, "-o", tmp_path / "model.ONNX")
     assert [each.name for each in onnx.load(tmp_path / "model.ONNX").graph.input] == [

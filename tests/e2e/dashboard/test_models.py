@@ -165,7 +165,9 @@ def test_a_pasted_row_is_read_as_the_file_was(user, embedded_api, dialect, row):
 
 def test_a_matrix_of_many_classes(user, embedded_api):
     labels = np.arange(150) % 15
-    dataset = embedded_api.upload(files.npz(X=np.eye(15)[labels], y=labels))
+    dataset = embedded_api.upload(
+        files.npz(X=np.eye(15)[labels] * np.linspace(0.9, 1.1, 150)[:, None], y=labels)
+    )
     model = embedded_api.train({"dataset_id": dataset["id"], "C": 1, "multiclass": "ovo", "validation": {}})
     user.open(embedded_api, f"models/{model['id']}")
     user.shows("1–10 of 15")  # noqa: RUF001

@@ -53,6 +53,8 @@ def as_version_1(tmp_path_factory):
         return {name: fields[name] for name in ("kind", "columns", "date_orders", "read_as", "warnings")}
 
     def encoder_fields(fields):
+        for column in fields["inputs"]:
+            del column["span"]
         return {"missing_values": fields.pop("conventions")["missing_values"]} | fields
 
     def as_version_1(table):

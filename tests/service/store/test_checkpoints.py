@@ -72,7 +72,7 @@ def test_a_damaged_one_is_ignored(backend, claim, damage):
     elif damage == "pickled":
         np.savez(file, **arrays | {"0/coef": np.array([{}])})
     else:
-        manifest = arrays["manifest"].tobytes().replace(b'"format": 1', b'"format": 2')
+        manifest = arrays["manifest"].tobytes().replace(b'"format": ', b'"format": 1')
         np.savez(file, **arrays | {"manifest": np.frombuffer(manifest, np.uint8)})
     assert backend.checkpoints.load(claim) == {}
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from solvers.convex import path
 from solvers.convex.methods.tools import preconditioners
-from solvers.convex.regularisation import path
 from solvers.core.run import Run
 from solvers.core.settings import FitSettings
 from solvers.families.linear.model import LinearFitter
@@ -51,7 +51,7 @@ def test_a_path_without_proofs_stays_near_the_proved_optima(case, fields, solver
     fitter = LinearFitter(training_set(features, case.labels, case.weights), settings, Run())
     grid = fitter.grid()
     lambdas = np.geomspace(grid.largest, grid.light / 100, 20).tolist()
-    for solution in list(path.follow(fitter, lambdas, Run(stage="path"), 1e-3))[1::3]:
+    for solution, _ in list(path.follow(fitter, lambdas, Run(stage="path"), 1e-3))[1::3]:
         proved = fitter.at(Run(), solution.lam, 1e-5)
         assert solution.solver == solver and solution.stop_reason == proved.stop_reason == "epsilon"
         assert solution.objective == pytest.approx(proved.objective, rel=3e-3)
