@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-import tarfile
+from shutil import unpack_archive
 
 import numpy as np
 import pytest
@@ -48,11 +48,6 @@ with client.Client(sys.argv[1]) as service:
 )
 def release(request):
     return request.param
-
-
-def unpack(archive, folder):
-    with tarfile.open(archive) as packed:
-        packed.extractall(folder, filter="data")
 
 
 def lost(old, new, path=""):
@@ -111,7 +106,7 @@ def test_the_commands_have_their_flags(release):
 
 
 def test_its_client_works(release, embedded_api, tmp_path):
-    unpack(release / "client.tar.xz", tmp_path)
+    unpack_archive(release / "client.tar.xz", tmp_path)
     command = [sys.executable, "-c", OLD_PROGRAM, str(embedded_api.base_url), WDBC]
     linear, forest, refusal = run(command, cwd=tmp_path, env=environment()).splitlines()
     assert float(linear) < 0.02 and float(forest) < 0.05 and refusal == "422 unsupported"
@@ -139,7 +134,7 @@ def check_answers(found, expected, tolerance=1e-6):
     "archive", sorted(RELEASES.glob("*/store*.tar.xz")), ids=lambda path: f"{path.parent.name}-{path.name}"
 )
 def test_its_models_and_queued_jobs_give_the_recorded_predictions(archive, tmp_path):
-    unpack(archive, tmp_path)
+    unpack_archive(archive, tmp_path)
     recorded = json.loads((tmp_path / "recorded.json").read_text())
     queued = {} if "without-jobs" in archive.name else json.loads((tmp_path / "queued.json").read_text())
     release = archive.parent
@@ -197,7 +192,7 @@ def check_what_came_later(api, alias, model):
 
 
 def test_without_its_dataset_a_model_says_what_it_cannot_do(tmp_path):
-    unpack(FIRST / "store-without-jobs.tar.xz", tmp_path)
+    unpack_archive(FIRST / "store-without-jobs.tar.xz", tmp_path)
     with serve_without_worker(tmp_path) as api:
         model = api.read("/models/table")
         rows = api.items(f"/datasets/{model['dataset_id']}/rows")

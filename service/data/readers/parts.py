@@ -23,8 +23,8 @@ from service.errors import InvalidInput, UserError
 from solvers.compute import threads
 
 PART_BYTES = 2**22
-# A quote opens a cell only at that cell's start.
-_CLOSED = re.compile(r'(?:[^"]++|(?<![,;|\t\n])"|"(?:[^"]++|"")*+")*+')
+# A quote opens a cell only at its start. Debian 12's Python needs the last branch to stop at an open one.
+_CLOSED = re.compile(r'(?:[^"]++|(?<![,;|\t\n])"|"(?:[^"]++|"")*+"|(?!))*+')
 _BY_LINES = ("csv", "tsv", "jsonl", "libsvm")
 
 

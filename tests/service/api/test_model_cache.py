@@ -1,6 +1,6 @@
 """What the loaded models are taken to need."""
 
-import tarfile
+import shutil
 
 from service.api.model_cache import ModelCache
 from service.backend import Backend
@@ -10,8 +10,7 @@ from tests.support.record_release import RELEASES
 
 
 def test_a_profile_made_on_demand_is_kept_and_counted(tmp_path):
-    with tarfile.open(RELEASES / "0b8fab8/store-without-jobs.tar.xz") as packed:
-        packed.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(RELEASES / "0b8fab8/store-without-jobs.tar.xz", tmp_path)
     backend = Backend(Settings(data_dir=tmp_path / "data"))
     migrate(backend.engine)
     cache = ModelCache(backend)

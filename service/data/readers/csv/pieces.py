@@ -51,7 +51,8 @@ def _end_of_record(text: Text, delimiter: str, start: int, least: int) -> int:
     end = data.find(b"\n", least) + 1
     if data.find(b'"', start, end) < 0:
         return end
-    closed = re.compile(rb'(?:[^"]++|(?<=[^%b\n])"|%b)*+' % (re.escape(delimiter.encode()), _IN_QUOTES))
+    # Without the last branch, Debian 12's Python counts a quote that never closes as matched.
+    closed = re.compile(rb'(?:[^"]++|(?<=[^%b\n])"|%b|(?!))*+' % (re.escape(delimiter.encode()), _IN_QUOTES))
     while (found := closed.match(data, start, end)) and found.end() < end:
         cell = re.compile(_IN_QUOTES).match(data, found.end(), found.end() + _LONGEST_CELL)
         if cell is None:

@@ -1,6 +1,6 @@
 """Under onnxruntime, an exported model answers as /predict does."""
 
-import tarfile
+import shutil
 from dataclasses import asdict, replace
 from functools import cache
 
@@ -179,8 +179,7 @@ def test_a_matrix_whose_columns_are_mostly_empty(family):
 def test_models_that_a_release_stored(tmp_path):
     families, random = set(), np.random.default_rng(0)
     for at, archive in enumerate(sorted(RELEASES.glob("*/store-without-jobs.tar.xz"))):
-        with tarfile.open(archive) as packed:
-            packed.extractall(tmp_path / str(at), filter="data")
+        shutil.unpack_archive(archive, tmp_path / str(at))
     for folder in sorted(tmp_path.glob("*/data/models/*")):
         if (trained := TrainedModel.load(folder)).encoder.reads_text:
             trained = replace(trained, encoder=without_text(trained.encoder))
