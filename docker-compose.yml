@@ -1,9 +1,25 @@
 name: riskmin
 
+x-build: &build
+  context: .
+  args:
+    DEEP: ${DEEP:-}
+
+# A variable without a value is passed on from your environment, if it is set there.
+x-s3: &s3
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+  AWS_SESSION_TOKEN:
+  AWS_REGION:
+  AWS_DEFAULT_REGION:
+  AWS_ENDPOINT_URL:
+
 x-riskmin: &riskmin
-  build: .
+  build: *build
   init: true
   environment:
+    <<: *s3
+    RISKMIN_STORAGE_URL:
     RISKMIN_DATA_DIR: /data
     RISKMIN_DATABASE_URL: postgresql+psycopg://riskmin@postgres:5432/riskmin
     RISKMIN_BROKER_URL: redis://redis:6379/0
@@ -11,7 +27,7 @@ x-riskmin: &riskmin
     RISKMIN_PREDICT_KEYS: ${RISKMIN_PREDICT_KEYS:-}
     RISKMIN_ALLOWED_HOSTS: api
     RISKMIN_DASK_ADDRESS: ${RISKMIN_DASK_ADDRESS:-}
-    RISKMIN_IMPORT_ROOTS: ${RISKMIN_IMPORT_ROOTS:-}
+    RISKMIN_IMPORT_ROOTS: ${IMPORT_FOLDER:+file:///imports,}${RISKMIN_IMPORT_ROOTS:-}
   volumes:
     - data:/data
 
@@ -24,7 +40,7 @@ x-after-migration: &after-migration
       condition: service_healthy
 
 x-dask: &dask
-  build: .
+  build: *build
   init: true
   profiles: [cluster]
   networks: [dask]
@@ -42,6 +58,9 @@ services:
     command: [riskmin, serve, --host, 0.0.0.0, --port, "8000", --workers, "0", --allow-no-key]
     ports:
       - 127.0.0.1:${PORT:-8000}:8000
+    volumes:
+      - data:/data
+      - ${IMPORT_FOLDER:-no-imports}:/imports:ro
     healthcheck:
       <<: *check-timing
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/ready')"]
@@ -60,6 +79,8 @@ services:
     <<: *dask
     command: [dask, worker, "tcp://scheduler:8786", --memory-limit, "0", --no-dashboard, --dashboard-address,
       "127.0.0.1:0", --local-directory, /data/dask]
+    environment: *s3
+    networks: [dask, bucket]
     volumes:
       - data:/data
     depends_on: [scheduler]
@@ -97,8 +118,11 @@ services:
 networks:
   dask:
     internal: true
+  # The way out for Dask's workers, which read a bucket themselves.
+  bucket:
 
 volumes:
   data:
+  no-imports:
   redis:
   postgres:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from service.settings import Settings
 from tests.support import CHECKOUT, backends
 from tests.support.api import Api
 from tests.support.main_job import run_main_job
@@ -17,12 +18,16 @@ from tests.support.processes import background, free_port, run, succeeds, wait_u
 from tests.support.server import SCRIPTS, environment
 
 
+def resolved(*flags, **variables):
+    needs("docker-compose")
+    command = ["docker-compose", *flags, "--profile", "cluster", "config", "--format", "json"]
+    settings = {"PORT": "", "DEEP": "", "IMPORT_FOLDER": ""} | variables
+    return json.loads(run(command, cwd=CHECKOUT, env=environment(settings)))
+
+
 @pytest.fixture(scope="module")
 def config():
-    needs("docker-compose")
-    command = ["docker-compose", "--profile", "cluster", "config", "--format", "json"]
-    settings = {"PORT": "", "RISKMIN_DASK_ADDRESS": "tcp://scheduler:8786"}
-    return json.loads(run(command, cwd=CHECKOUT, env=environment(settings)))
+    return resolved(RISKMIN_DASK_ADDRESS="tcp://scheduler:8786")
 
 
 @pytest.fixture(scope="module")
@@ -42,15 +47,46 @@ def test_only_the_api_is_published_and_only_on_loopback(services):
 def test_only_the_workers_can_reach_dask(config, services):
     assert config["networks"]["dask"]["internal"]
     on_it = {name: set(each["networks"]) for name, each in services.items() if "dask" in each["networks"]}
-    assert on_it == {"scheduler": {"dask"}, "dask-worker": {"dask"}, "worker": {"dask", "default"}}
+    assert on_it == {"scheduler": {"dask"}, "dask-worker": {"dask", "bucket"}, "worker": {"dask", "default"}}
+    assert [name for name, each in services.items() if "bucket" in each["networks"]] == ["dask-worker"]
     assert {name for name, each in services.items() if "profiles" in each} == {"scheduler", "dask-worker"}
 
 
 def test_state_is_kept_in_named_volumes(services):
     for name in services.keys() - {"scheduler"}:
-        assert [volume["type"] for volume in services[name]["volumes"]] == ["volume"]
-    assert services["api"]["volumes"] == services["worker"]["volumes"] == services["dask-worker"]["volumes"]
+        assert {volume["type"] for volume in services[name]["volumes"]} == {"volume"}
+    assert (
+        services["api"]["volumes"][:1] == services["worker"]["volumes"] == services["dask-worker"]["volumes"]
+    )
     assert services["api"]["volumes"][0]["target"] == services["api"]["environment"]["RISKMIN_DATA_DIR"]
+
+
+@pytest.mark.parametrize("others", [[], ["s3://bucket/exports"]])
+def test_a_folder_to_import_from_is_mounted_and_allowed(tmp_path, others):
+    api = resolved(IMPORT_FOLDER=str(tmp_path), RISKMIN_IMPORT_ROOTS=",".join(others))["services"]["api"]
+    (mount,) = (volume for volume in api["volumes"] if volume["source"] == str(tmp_path))
+    roots = Settings(import_roots=api["environment"]["RISKMIN_IMPORT_ROOTS"]).import_roots
+    assert mount["read_only"] and roots == [f"file://{mount['target']}", *others]
+
+
+def test_all_that_read_a_bucket_get_its_variables():
+    given = {"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_REGION": "eu-west-1"}
+    services = resolved(RISKMIN_STORAGE_URL="s3://bucket", **given)["services"]
+    for name in ("api", "worker", "dask-worker"):
+        variables = services[name]["environment"]
+        assert {
+            key: variables[key] for key in variables if "AWS" in key and variables[key] is not None
+        } == given
+        assert name == "dask-worker" or variables["RISKMIN_STORAGE_URL"] == "s3://bucket"
+
+
+def test_the_workers_can_have_pytorch_and_the_gpus():
+    with_cards = resolved("-f", "docker-compose.yml", "-f", "docker-compose.gpu.yml")["services"]
+    for services in (resolved(DEEP="1")["services"], with_cards):
+        assert services["api"]["build"]["args"] == services["worker"]["build"]["args"] == {"DEEP": "1"}
+    assert with_cards["worker"]["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == [
+        "gpu"
+    ]
 
 
 def test_the_services_own_commands_run_the_main_job(services, tmp_path):
@@ -82,7 +118,8 @@ def test_the_services_own_commands_run_the_main_job(services, tmp_path):
 
         def start(name):
             command = list(map(localise, services[name]["command"]))
-            settings = {key: localise(value) for key, value in services[name].get("environment", {}).items()}
+            variables = services[name].get("environment", {})
+            settings = {key: localise(value) for key, value in variables.items() if value is not None}
             options = {"cwd": tmp_path, "env": environment(settings | path)}
             if name == "migrate":
                 run(command, **options)
