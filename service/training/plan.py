@@ -11,6 +11,7 @@ import numpy as np
 from service.data.dataset import Dataset
 from service.data.examples import Examples, Roles, feature_columns, select, select_alike
 from service.data.features.encoder import check_alike
+from service.data.features.fences import Fences
 from service.data.matrix_dataset import GenotypeDataset
 from service.data.messages import show, show_all
 from service.data.options import Limits
@@ -50,6 +51,7 @@ class Plan(NamedTuple):
     warnings: tuple[Notice, ...] = ()
     is_distributed: bool = False  # it is planned for a cluster
     cluster: Session | None = None  # once the job has reached that
+    fences: Fences | dict[str, Fences] | None = None  # a matrix's, or a table's by column, if cells are stray
 
     @property
     def roles(self) -> Roles:
