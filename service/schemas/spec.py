@@ -141,7 +141,7 @@ class _CommonFields(Body):
     validation: Validation | None = None
     calibrate: bool = Field(FitSettings.calibrate, description="Fit probabilities to held-out scores.")
     positive: Label | None = Field(
-        None, description="Of two classes, the one of interest. Default: the second."
+        None, description="Of two classes, the one of interest. Default: the second, or a rare first."
     )
     threshold: float | Literal["f1"] | ThresholdGoal | None = Field(
         None, description="The probability above which the answer is `positive`, or a goal that chooses it."

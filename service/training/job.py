@@ -68,7 +68,7 @@ def run_job(job: Job, run: Run, cluster: Cluster | None = None) -> DescribedMode
     needs_cluster, warnings = spec.distributed is True or not _fits_here(plan, limits), []
     try:
         if needs_cluster or _is_quicker_on(cluster, plan):
-            with cluster.session() as session:
+            with cluster.session(run.deadline) as session:
                 return _fit(plan._replace(cluster=session), shelf_for, run.without_helpers())
     except ClusterUnavailable as error:
         if needs_cluster:

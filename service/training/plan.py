@@ -16,8 +16,8 @@ from service.data.matrix_dataset import GenotypeDataset
 from service.data.messages import show, show_all
 from service.data.options import Limits
 from service.data.table_dataset import Column, TableDataset
+from service.data.targets import refuse_measurement
 from service.errors import InvalidInput, NotFound
-from service.models.deciding import positive_code
 from service.schemas.spec import Spec, Validation
 from service.training import decisions
 from service.training.distribution import Session
@@ -81,6 +81,7 @@ def make_plan(
     Without `examine`, the rows are taken to be as the spec says.
     """
     dataset = _loaded(load, spec.dataset_id, "dataset_id")
+    refuse_measurement(dataset, spec.target)
     with as_invalid_input():
         examples, found = select(dataset, roles(spec), limits), as_asked(spec, dataset)
         plan = first_plan(spec, dataset, found.applied(examples), found)
@@ -123,8 +124,7 @@ def first_plan(spec: Spec, dataset: Dataset, examples: Examples, found: Findings
     plan = Plan(spec, dataset, examples, settings, found)
     _check_features(plan)
     decisions.check(spec, examples.classes, _will_have_probabilities(settings, len(examples.classes)))
-    if spec.positive is not None:
-        settings = replace(settings, positive_code=positive_code(spec.positive, examples.classes))
+    settings = replace(settings, positive_code=decisions.positive_of(spec, examples))
     named = FAMILIES[settings.family].named_columns(settings)
     features = {name: _feature_of(name, field, plan) for name, field in named.items()}
     return plan._replace(settings=replace(settings, named=features))

@@ -25,11 +25,10 @@ class Fences:
 
     @classmethod
     def around(cls, low: np.ndarray, high: np.ndarray, dtype: np.dtype) -> Self:
-        """In the values' own precision, so that pulling them in does not widen them. NaN gives no fence."""
+        """In the values' own precision, so that pulling them in does not widen them."""
         with np.errstate(over="ignore"):
-            margin = _MARGIN * np.subtract(high, low, dtype=np.float64)
-            ends = np.array([low - margin, high + margin]).astype(np.result_type(dtype, np.float32))
-        return cls(np.where(np.isnan(ends), np.array([[-np.inf], [np.inf]], ends.dtype), ends))
+            margin = _MARGIN * (high - low)
+            return cls(np.array([low - margin, high + margin]).astype(np.result_type(dtype, np.float32)))
 
     @classmethod
     def placed(cls, by_input: list["Fences | None"], columns: np.ndarray) -> Self:
@@ -84,12 +83,11 @@ def entries_of(table: TableDataset, name: str) -> np.ndarray:
 
 def table_within(table: TableDataset, by_column: Mapping[str, Fences]) -> TableDataset:
     """For an encoder to learn from. Only the columns that change are copied."""
-    parsed = table.parsed
+    parsed = dict(zip(table.parsed.column_names, table.parsed.columns, strict=True))
     for name, fences in by_column.items():
         values, (low, high) = entries_of(table, name), fences.ends
         if (values < low).any() or (values > high).any():
-            cells = pa.array(fences.pulled_in(values).ravel())
+            parsed[name] = pa.array(fences.pulled_in(values).ravel())
             if table.column(name, "column").type == "vector":
-                cells = pa.FixedSizeListArray.from_arrays(cells, values.shape[1])
-            parsed = parsed.set_column(parsed.column_names.index(name), name, cells)
-    return replace(table, parsed=parsed)
+                parsed[name] = pa.FixedSizeListArray.from_arrays(parsed[name], values.shape[1])
+    return replace(table, parsed=pa.table(parsed))
