@@ -1,12 +1,45 @@
 """What a model gives for rows, whether it is on a server or in a bundle."""
 
+import json
 from abc import ABC, abstractmethod
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from riskmin.payloads import with_labels
 from riskmin.wire import Json, RiskminError, warn
+
+_COUNTS_SHOWN = 10
+
+
+def joined_warnings(earlier: list[Json], later: list[Json]) -> list[Json]:
+    """Of two requests, as a server would give them for one. Those that count rows are added up."""
+    joined = list(earlier)
+    for notice in later:
+        kinds = [_kind(each) for each in joined]
+        if _kind(notice) not in kinds:
+            joined.append(notice)
+        elif "rows" in notice:
+            first = joined[at := kinds.index(_kind(notice))]
+            joined[at] = _with_rows(first, Counter(first["rows"]) + Counter(notice["rows"]))
+    return joined
+
+
+def _kind(notice: Json) -> object:
+    if "rows" not in notice:
+        return notice
+    return notice["code"], notice["code"] == "missing_input" or list(notice["rows"])  # others are by column
+
+
+def _with_rows(notice: Json, by_column: dict[str, int]) -> Json:
+    rows = sorted(by_column.items(), key=lambda each: (-each[1], each[0]))
+    counts = [f"{count} in {json.dumps(name[:60], ensure_ascii=False)}" for name, count in rows]
+    listed = ", ".join(counts[:_COUNTS_SHOWN] + ["and more"] * (len(rows) > _COUNTS_SHOWN))
+    return notice | {
+        "message": f"{notice['message'].rpartition(' Rows: ')[0]} Rows: {listed}.",
+        "rows": dict(rows),
+    }
 
 
 class Answering(ABC):
@@ -41,7 +74,7 @@ class Answering(ABC):
 
     def explain(self, rows: Any, count: int = 5) -> list[Json]:
         """For each row, the columns that moved its score furthest from that of the average training row."""
-        answers = self.answers(rows, explain=count, explain_from="average")
+        answers = self.answers(rows, explain=count)
         warn(answers["warnings"])
         return answers["explanations"]
 

@@ -153,6 +153,12 @@ def true_labels(
     for label in found:
         key = keys.find(label)
         codes.append(known.find(label if key is None else replacements[key]))
+    # All or none: where 2 fits no class, 1 need not mean yes.
+    fitting = [
+        known.fitting(each) if code is None else [code] for each, code in zip(found, codes, strict=True)
+    ]
+    if not label_map and all(len(each) == 1 for each in fitting):
+        codes = [code for (code,) in fitting]
     unknown = [label for label, code in zip(found, codes, strict=True) if code is None]
     if unknown:
         raise InvalidInput(

@@ -3,12 +3,19 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+
+from service.data.cells import without_single_quotes
 
 Label = str | bool | int | float
 
 BOOLEANS = {"true": True, "false": False}
+TRUTHS = {
+    **dict.fromkeys(("true", "yes", "t", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "no", "f", "n", "0", "0.0"), False),
+}
+_SPACING = re.compile(r"(?<=\d)([\s_])[\s_]*(?=\d)|[\s_]+")
 # A leading zero makes a code, not a number: "01" is not 1.
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
 _DECIMAL = re.compile(r"[-+]?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -23,7 +30,30 @@ def composed(text: str) -> str:
 
 def name_key(name: str) -> str:
     """Equal for two spellings of one column's name."""
-    return composed(name).strip()
+    return without_single_quotes(composed(name).strip())
+
+
+def plain(text: str) -> str:
+    """Equal for spellings that differ in letter case, width or spacing. But `x 1 2` is not `x 12`."""
+    return _SPACING.sub(lambda gap: " " if gap[1] else "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def respellings(given: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """The known name for each given one that is spelled otherwise, where neither has a rival."""
+    own, other = ({name_key(name): name for name in names} for names in (given, known))
+    spare_given, spare_known = (
+        _by_plain(name for key, name in these.items() if key not in those)
+        for these, those in ((own, other), (other, own))
+    )
+    pairs = ((names, spare_known[key]) for key, names in spare_given.items())
+    return {names[0]: fits[0] for names, fits in pairs if len(names) == len(fits) == 1}
+
+
+def _by_plain(texts: Iterable[str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for text in texts:
+        groups[plain(text)].append(text)
+    return groups
 
 
 def parents(name: str) -> list[str]:
@@ -50,7 +80,7 @@ def _meaning(value: Label, legacy: bool) -> Label:
         return str(value).lower()
     if not isinstance(value, str):
         return value
-    text = value.strip()
+    text = without_single_quotes(value.strip())
     if _INTEGER.fullmatch(text):
         return int(text)
     if _DECIMAL.fullmatch(text):
@@ -68,8 +98,7 @@ def alike(values: Sequence[Label]) -> list[Label]:
     """Those that differ from another only in letter case, width, spacing or a final full stop."""
     spellings = defaultdict(list)
     for value in values:
-        plain = unicodedata.normalize("NFKC", str(value)).casefold()
-        spellings["".join(plain.split()).removesuffix(".")].append(value)
+        spellings[plain(str(value)).removesuffix(".")].append(value)
     return [value for group in spellings.values() if len(group) > 1 for value in group]
 
 
@@ -85,6 +114,28 @@ class Levels:
         if isinstance(value, str):
             position = self._by_text.get(value, self._by_text.get(value.strip()))
         return self._by_meaning.get(_meaning(value, self._legacy)) if position is None else position
+
+    def fitting(self, value: Label) -> list[int]:
+        """For a value that `find` does not know: those it may stand for in another case or spacing.
+
+        Where all say yes or no, any way to say so fits. Beside a third value, 0 and 1 could be any codes.
+        """
+        key = plain(str(value))
+        return self._by_plain.get(key) or self._by_truth.get(TRUTHS.get(key), [])
+
+    @cached_property
+    def _by_plain(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for position, value in enumerate(self.values):
+            positions[plain(str(value))].append(position)
+        return positions
+
+    @cached_property
+    def _by_truth(self) -> dict[bool | None, list[int]]:
+        positions: dict[bool | None, list[int]] = defaultdict(list)
+        for key, own in self._by_plain.items():
+            positions[TRUTHS.get(key)] += own
+        return {} if None in positions else positions
 
     @property
     def need_spelling(self) -> bool:

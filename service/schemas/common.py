@@ -49,6 +49,9 @@ def _advice(name: str, known: list[str]) -> str:
 class Notice(BaseModel):
     code: str
     message: str
+    rows: dict[str, int] | None = Field(
+        None, description="How many rows it concerns, by column.", exclude_if=lambda rows: rows is None
+    )
 
 
 class Page(BaseModel, Generic[Item]):

@@ -9,6 +9,7 @@ from service.api.inference_protocol import elements
 from service.api.inference_protocol.elements import fault
 from service.api.inference_protocol.message import Message
 from service.api.predict import check_row_count
+from service.data.levels import respellings
 from service.data.messages import show, show_all
 from service.data.options import Limits
 from service.errors import InvalidInput
@@ -36,7 +37,7 @@ def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> Pr
     for given, own in pairs:
         if (count := _row_count(given, own)) != rows:
             raise fault(given.name, f"has {count} rows, and {show(wanted[0].name)} has {rows}")
-        if own.type != "string" and given.datatype in ("BYTES", "BOOL"):
+        if own.type != "string" and given.datatype == "BYTES":
             raise fault(given.name, f"is {given.datatype}, and the model takes numbers there")
     request = _without_instances(message.request.parameters)
     if has_pictures:
@@ -66,12 +67,14 @@ def _without_instances(parameters: Parameters) -> PredictRequest:
 
 def _in_order(given: list[InputTensor], wanted: list[Tensor]) -> list[InputTensor]:
     found: dict[str, InputTensor | None] = dict.fromkeys(each.name for each in wanted)
+    names = [tensor.name for tensor in given]
+    new = {} if found.keys() >= set(names) else respellings(names, found)
     for tensor in given:
-        if tensor.name not in found:
+        if (name := new.get(tensor.name, tensor.name)) not in found:
             raise fault(tensor.name, f"is not one of the model's, which are {show_all(list(found))}")
-        if found[tensor.name]:
+        if found[name]:
             raise fault(tensor.name, "is given twice")
-        found[tensor.name] = tensor
+        found[name] = tensor
     if absent := [name for name, tensor in found.items() if tensor is None]:
         raise InvalidInput("bad_tensor", f"The request lacks the inputs {show_all(absent)}.")
     return [tensor for tensor in found.values() if tensor]

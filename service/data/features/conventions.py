@@ -1,5 +1,6 @@
 """How a model's training table was read, so that new rows can be read in the same way."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -8,9 +9,12 @@ import pyarrow as pa
 
 from service.data.amounts import PERCENT, Notation
 from service.data.cells import EXACT_INTEGERS, MISSING, missing_codes
-from service.data.levels import name_key, parents
+from service.data.levels import name_key, parents, plain
+from service.data.messages import show, show_all
 from service.data.readers.decimal_mark import find_decimal
+from service.data.renaming import named_as
 from service.data.table_dataset import Column, ColumnType, TableDataset
+from service.errors import InvalidInput
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Conventions:
     notations: dict[str, Notation] = field(default_factory=dict)
     from_sheet: bool = False  # whose numbers may have been shown with a unit that is not known
     shares: list[str] = field(default_factory=list)  # the columns of percentages that never passed 100%
+    literal: bool = True  # it takes levels and bare percentages just as they are written
 
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:
@@ -49,6 +54,7 @@ class Conventions:
             table.notations,
             "sheet" in table.read_as,
             [name for name in percentages if not (np.abs(table.numbers(name)) > 1).any()],
+            literal=table.legacy,
         )
 
     def missing_codes(self) -> np.ndarray:
@@ -64,11 +70,15 @@ class Conventions:
 
     def applied(self, table: TableDataset, inputs: dict[str, ColumnType]) -> TableDataset:
         """`table` as if it had been uploaded with `like`, as far as the columns `inputs` go."""
-        table = _with_null_objects(table, list(inputs))
+        if not all(map(table.find, inputs)):
+            table = _with_null_objects(named_as(table, self.types or inputs), list(inputs))
+            for name in (name for name in inputs if table.find(name) is None):
+                if doubt := unclear(name, table.cells.column_names):
+                    raise InvalidInput("unknown_column", f"The dataset has no column {show(name)}. {doubt}.")
         columns = {table.column(name, "The model's inputs"): kind for name, kind in inputs.items()}
         if self.legacy:
-            table, missing = _in_ticks(table), table.missing_values
-        elif table.missing_values == MISSING:  # only the default, which gives way to the model's
+            table, missing = _in_ticks(table), MISSING if table.has_default_missing else table.missing_values
+        elif table.has_default_missing:  # which gives way to the model's
             missing = self.missing_values
         else:
             missing = list(dict.fromkeys(self.missing_values + table.missing_values))
@@ -114,11 +124,17 @@ class Conventions:
         return find_decimal(cells, table.lines, None, self.decimal if settles_doubt else None)
 
 
+def unclear(name: str, given: Iterable[str]) -> str | None:
+    """For an input that was not found: why none of the `given` names stood in for it, if any is like it."""
+    if not (rivals := [each for each in given if plain(each) == plain(name)]):
+        return None
+    doubt = "each fit it" if len(rivals) > 1 else "fits another of the model's columns too"
+    return f"{show_all(rivals)} {doubt}, so write the names exactly"
+
+
 def _with_null_objects(table: TableDataset, names: list[str]) -> TableDataset:
     """A nested object that is null in every row of a file stands for its fields, and the other way round."""
     absent = [name for name in names if table.find(name) is None]
-    if not absent:
-        return table
     nulls = {name_key(column.name) for column in table.columns if column.missing == table.rows}
     objects = {parent for column in table.columns for parent in parents(name_key(column.name))}
     columns, cells, empty = list(table.columns), table.cells, pa.nulls(table.rows, pa.large_string())

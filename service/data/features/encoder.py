@@ -16,6 +16,7 @@ from service.data.examples import Roles, feature_columns
 from service.data.features import genotypes, scaling_graph
 from service.data.features.batches import ALL, Batches, listed
 from service.data.features.columns.group import TrainingRows
+from service.data.features.fences import Fences
 from service.data.features.genotypes import GenotypeFeatures
 from service.data.features.matrix import MatrixFeatures, used_columns
 from service.data.features.ranges import Ranges, Stray
@@ -36,7 +37,7 @@ from solvers.matrix import images
 from solvers.matrix.genotypes import Genotypes
 
 MANIFEST = "encoder.json"
-_RANGES = "ranges.npy"
+_RANGES, _FENCES = "ranges.npy", "fences.npy"
 _MOST_STRAYS = 10  # columns, in one reply's warnings
 
 
@@ -69,12 +70,13 @@ class Preparation(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """Rows become unscaled features by `source`, are deskewed if they are images, and are then scaled."""
+    """Rows become unscaled features by `source`, are pulled in, deskewed if they are images, and scaled."""
 
     source: TableFeatures | MatrixFeatures
     scaling: Scaling
     deskew: images.Shape | None = None
     ranges: Ranges | None = None  # only a finished model's encoder has them
+    fences: Fences | None = None  # only if the training rows had stray cells
 
     @classmethod
     def learn(
@@ -85,8 +87,12 @@ class Encoder:
         preparation: Preparation,
         rows: np.ndarray | None = None,
         counts: np.ndarray | None = None,
+        fences: Fences | None = None,
     ) -> "Encoder":
-        """Learn from `rows` (default: all) alone. `weights` and `counts` are for all the dataset's rows."""
+        """Learn from `rows` (default: all) alone. `weights` and `counts` are for all the dataset's rows.
+
+        `fences` are a matrix's.
+        """
         scale, centre, one_hot, deskew, text, flags_missing, narrows, stays_packed, image_shape = preparation
         if scale not in SCALES:
             raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
@@ -111,17 +117,19 @@ class Encoder:
         elif narrows:
             source = MatrixFeatures(dataset.width, used_columns(dataset), image_shape=image_shape)
         if scale in ("none", "unit_rows"):  # which have nothing to learn
-            return cls(source, Scaling.uniform(scale), deskew)
-        unscaled = cls(source, Scaling.uniform("none"), deskew)
+            return cls(source, Scaling.uniform(scale), deskew, fences=fences)
+        unscaled = cls(source, Scaling.uniform("none"), deskew, fences=fences)
         if unscaled.stays_packed:
             return cls(source, genotypes.standard_scaling(unscaled.encode(dataset, rows)[0], shares, centre))
-        return cls(source, Scaling.learn(scale, unscaled._batches(dataset, rows), shares, centre), deskew)
+        scaling = Scaling.learn(scale, unscaled._batches(dataset, rows), shares, centre)
+        return replace(unscaled, scaling=scaling)
 
     def _batches(self, dataset: Dataset, rows: Rows) -> Batches:
         """The features of an encoder that does not scale."""
         if not self.deskew:
             assert isinstance(self.source, MatrixFeatures) and isinstance(dataset, MatrixDataset)
-            return self.source.batches(dataset, rows)
+            batches = self.source.batches(dataset, rows)
+            return self.fences.of_batches(batches) if self.fences else batches
 
         def read(some: Rows, columns: slice) -> Features:
             if columns == ALL:
@@ -201,6 +209,10 @@ class Encoder:
         columns, levels = self.source.describe(features)
         return list(zip(columns.to_pylist(), levels.to_pylist(), strict=True))
 
+    def named(self, dataset: Dataset) -> Dataset:
+        """With its columns named as in training: the target and others too, and not only the inputs."""
+        return self.source.named(dataset) if isinstance(self.source, TableFeatures) else dataset
+
     def encode(self, dataset: Dataset, rows: Rows = None) -> tuple[Features, list[Notice]]:
         """The result may be the dataset's own arrays, so it must not be written to."""
         values, warnings = self.source.from_dataset(dataset, rows)
@@ -222,7 +234,7 @@ class Encoder:
             isinstance(source, MatrixFeatures) and source.used is None and source.columns == dataset.width
         )
         is_changed = self.deskew or isinstance(source, GenotypeFeatures) or self.reshapes(dataset)
-        return is_whole and self.scale == "none" and not is_changed
+        return is_whole and self.scale == "none" and not (is_changed or self.fences)
 
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         values, warnings = self.source.from_instances(instances)
@@ -231,6 +243,7 @@ class Encoder:
     def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
         """`encode` as a graph, from one tensor for each of a table's inputs, or one for a whole matrix."""
         features = self.source.to_onnx(inputs)
+        features = self.fences.to_onnx(features) if self.fences else features
         if self.deskew:
             features = GraphFeatures.of(image_graphs.deskew(features.dense(), self.deskew), self.width)
         return scaling_graph.scaled(self.scaling, features)
@@ -255,6 +268,10 @@ class Encoder:
 
     def _scaled(self, values: Features, place: Callable[[int], str]) -> Features:
         threads.check()
+        if self.fences:
+            moves_zeros = isinstance(self.source, MatrixFeatures) and not self.fences.keeps_zeros
+            is_dense = isinstance(values, np.ndarray)
+            values = self.fences.pulled_in(values.toarray() if moves_zeros and not is_dense else values)
         if self.deskew:
             values = images.deskew(values, self.deskew)
         if self.scale == "none":
@@ -292,7 +309,7 @@ class Encoder:
             "fill": self.source.fill,
             "unit_rows": np.array(self.scale == "unit_rows"),
             "asinh": np.array(self.scale == "robust"),
-        }
+        } | (self.fences.arrays() if self.fences else {})
 
     def column_arrays(self) -> dict[str, np.ndarray]:
         """The n-grams' inverse document frequencies and the dates' spans, if it has any."""
@@ -311,9 +328,11 @@ class Encoder:
             storage.write_arrays(folder, {"used": self.source.used})
         storage.write_manifest(folder / MANIFEST, fields)
         if self.ranges:
-            np.save(folder / _RANGES, self.ranges.to_array())
-        np.save(folder / "offset.npy", self.scaling.offset)
-        np.save(folder / "divisor.npy", self.scaling.divisor)
+            storage.write_array(folder / _RANGES, self.ranges.to_array())
+        if self.fences:
+            storage.write_array(folder / _FENCES, self.fences.ends)
+        storage.write_array(folder / "offset.npy", self.scaling.offset)
+        storage.write_array(folder / "divisor.npy", self.scaling.divisor)
 
     @classmethod
     def load(cls, folder: Path) -> "Encoder":
@@ -329,4 +348,5 @@ class Encoder:
         elif "inputs" in fields:
             source = TableFeatures.load(folder, fields)
         ranges = Ranges(*np.load(folder / _RANGES)) if (folder / _RANGES).exists() else None
-        return cls(source, scaling, deskew, ranges)
+        fences = Fences(np.load(folder / _FENCES)) if (folder / _FENCES).exists() else None
+        return cls(source, scaling, deskew, ranges, fences)

@@ -33,12 +33,10 @@ def of_table(table: TableDataset, groups: Sequence[ColumnGroup]) -> np.ndarray:
             )
             total += _of_numbers(table, group.readings, _mixed(keys) | 1)
             continue
-        for column, key in zip(group.inputs, keys, strict=True):
+        for at, (column, key) in enumerate(zip(group.inputs, keys, strict=True)):
             threads.check()
             cells, places = table.coded(column.name)
-            if column.type == "text":  # a model sees neither letter case nor spacing
-                cells = [cell and " ".join(cell.casefold().split()) for cell in cells]
-            total += _mixed(_of_strings(cells) ^ key)[places]
+            total += _mixed(_of_strings(group.canonical(at, cells)) ^ key)[places]
     return total
 
 

@@ -1,14 +1,15 @@
 """Checks on the JSON instances of a prediction request, shared by table and matrix models."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from service.data.levels import name_key, parents
+from service.data.features.conventions import unclear
+from service.data.levels import name_key, parents, plain, respellings
 from service.data.messages import show, show_all
 from service.errors import InvalidInput
 
@@ -26,32 +27,46 @@ def wrong_width(instance: int, given: int, width: int) -> InvalidInput:
 class Fields:
     """Finds named values in objects, which may nest as a JSON Lines file does."""
 
-    def __init__(self, names: list[str]) -> None:
+    def __init__(self, names: list[str], others: Iterable[str] = ()) -> None:
+        """A field that has one of the `others` for its name stands for none of `names`."""
         self._keys = {name: name_key(name) for name in names}
         self._parents = {key: parents(key) for key in self._keys.values()}
         self._objects = set(chain.from_iterable(self._parents.values()))
+        self._plain_objects = set(map(plain, self._objects))
+        self._known = [*self._keys.values(), *self._objects, *map(name_key, others)]
+        self._last: tuple[list[str], dict[str, str]] = [], {}
 
     def values(self, instance: dict[str, Any], position: int) -> list[Any]:
         try:
             return [instance[name] for name in self._keys]
         except KeyError:
             found = dict(self._flat(instance, ""))
+        if not all(key in found for key in self._parents):
+            found = self._respelled(found)
         for key, above in self._parents.items():
             if key not in found and any(parent in found and found[parent] is None for parent in above):
                 found[key] = None
         if absent := [name for name, key in self._keys.items() if key not in found]:
-            raise fault(position, f" lacks {show_all(absent)}. Give null for a missing value")
+            advice = unclear(absent[0], found) or "Give null for a missing value"
+            raise fault(position, f" lacks {show_all(absent)}. {advice}")
         values = (instance.get(name, found[key]) for name, key in self._keys.items())
         return [
             None if isinstance(value, dict) and key in self._objects else value
             for key, value in zip(self._keys.values(), values, strict=True)
         ]
 
+    def _respelled(self, found: dict[str, Any]) -> dict[str, Any]:
+        given, new = self._last  # most instances have the fields of the one before
+        if list(found) != given:
+            new = respellings(found, self._known)
+            self._last = list(found), new
+        return {new.get(key, key): value for key, value in found.items()}
+
     def _flat(self, fields: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
         for name, value in fields.items():
             key = name_key(prefix + name)
             yield key, value
-            if isinstance(value, dict) and key in self._objects:
+            if isinstance(value, dict) and plain(key) in self._plain_objects:
                 yield from self._flat(value, f"{key}.")
 
 

@@ -17,6 +17,8 @@ from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 
+_MOST_BARE_SHARE = 2.0  # a share may just pass 100%. Further on, a sign was surely lost
+
 
 def of_dataset(
     table: TableDataset, name: str, rows: Rows, conventions: Conventions, warnings: list[Notice]
@@ -76,26 +78,42 @@ def _read_field(
         rows[owner][at] = None if np.isnan(value) else value
 
 
-def lost_signs_in_dataset(table: TableDataset, name: str, rows: Rows, values: np.ndarray) -> list[Notice]:
+def lost_signs_in_dataset(
+    table: TableDataset, name: str, rows: Rows, values: np.ndarray, conventions: Conventions
+) -> list[Notice]:
     return _lost_signs(
-        name, values, lambda some: table.written(name, rows).take(some), table.places(name, rows)
+        name, values, lambda some: table.written(name, rows).take(some), table.places(name, rows), conventions
     )
 
 
-def lost_signs_in_instances(rows: list[list[Any]], at: int, name: str, values: np.ndarray) -> list[Notice]:
+def lost_signs_in_instances(
+    rows: list[list[Any]], at: int, name: str, values: np.ndarray, conventions: Conventions
+) -> list[Notice]:
     def written(some: np.ndarray) -> pa.Array:
         return pa.array([str(rows[row][at]).strip() for row in some], pa.large_string())
 
-    return _lost_signs(name, values, written, lambda row: f"instances[{row}], field {show(name)}")
+    return _lost_signs(
+        name, values, written, lambda row: f"instances[{row}], field {show(name)}", conventions
+    )
 
 
 def _lost_signs(
-    name: str, values: np.ndarray, written: Callable[[np.ndarray], pa.Array], place: Callable[[int], str]
+    name: str,
+    values: np.ndarray,
+    written: Callable[[np.ndarray], pa.Array],
+    place: Callable[[int], str],
+    conventions: Conventions,
 ) -> list[Notice]:
     """For one of the model's `shares`, where a bare 12 is likelier to mean 12% than 1200%."""
     if not len(large := np.flatnonzero(np.abs(values) > 1)):
         return []
-    _, units = amounts.without_units(written(large))
+    bare = large[amounts.without_units(written(large))[1] == ""]
+    for row in () if conventions.literal else bare[np.abs(values[bare]) > _MOST_BARE_SHARE]:
+        raise InvalidInput(
+            "percent_without_sign",
+            f"{place(row)}: {values[row]:g} would be {100 * values[row]:g}%, and training saw nothing over "
+            f"100%. Write {values[row]:g}% or {values[row] / 100:g}, or else {100 * values[row]:g}%.",
+        )
     return [
         Notice(
             "percent_without_sign",
@@ -103,7 +121,7 @@ def _lost_signs(
             f"over 100%. If {values[row]:g}% was meant, write the sign or divide by 100.",
             about=name,
         )
-        for row in large[units == ""][:1]
+        for row in bare[:1]
     ]
 
 

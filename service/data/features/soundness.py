@@ -116,6 +116,13 @@ def _check_part(encoder: Encoder) -> None:
     if isinstance(source, MatrixFeatures) and (shape := source.image_shape):
         is_shape = len(shape) in (2, 3) and all(type(side) is int and side > 0 for side in shape)
         checks.require(is_shape and math.prod(shape) == source.columns, "the image has the wrong shape")
+    if encoder.fences:
+        ends = encoder.fences.ends
+        checks.typed("fences", ends, (2, 1 if ends.size == 2 else encoder.width), np.float32, np.float64)
+        are_sound = (ends[0] <= ends[1]) & (ends[0] < np.inf) & (ends[1] > -np.inf)
+        checks.require(
+            are_sound.all() and not isinstance(source, GenotypeFeatures), "a fence is out of order"
+        )
     if encoder.ranges:
         checks.typed("ranges", encoder.ranges.to_array(), (3, None), np.float64)
         checks.require(len(encoder.ranges.low), "ranges is empty")

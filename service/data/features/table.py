@@ -21,14 +21,17 @@ from service.data.features.ranges import Ranges
 from service.data.features.readings import Readings
 from service.data.features.scaling import Scaling
 from service.data.matrices import Features, Rows
+from service.data.renaming import named_as
 from service.data.table_dataset import ARRAY, Column, TableDataset, public_type
 from service.data.text.vocabulary import Vocabulary
 from service.errors import InvalidInput
-from solvers.core.results import Notice
+from solvers.core.results import Notice, merged
 from solvers.graph.features import GraphFeatures
 from solvers.graph.values import Value
 
 Group = ColumnGroup[Any]
+
+_FIRST_ROWS = 100  # which show most columns to hold other numbers than 0 and 1
 
 
 class TableFeatures:
@@ -36,7 +39,7 @@ class TableFeatures:
 
     def __init__(self, names: list[str], groups: list[Group], conventions: Conventions) -> None:
         self._names, self._groups, self._conventions = names, groups, conventions
-        self._fields = Fields(names)
+        self._fields = Fields(names, conventions.types)
         position = {name: at for at, name in enumerate(names)}
         # Where each group's columns stand among all columns; and for each column, its group and place there.
         self._columns = {group: [position[column.name] for column in group.inputs] for group in groups}
@@ -95,7 +98,11 @@ class TableFeatures:
     def from_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Features, list[Notice]]:
         table = _as_read(dataset, self.inputs, self._conventions)
         warnings: list[Notice] = []
-        return self.encode([group.read_dataset(table, rows, warnings) for group in self._groups]), warnings
+        values = [group.read_dataset(table, rows, warnings) for group in self._groups]
+        return self.encode(values), merged(warnings)
+
+    def named(self, dataset: Dataset) -> Dataset:
+        return named_as(dataset, self._conventions.types or self._names)
 
     def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
         return GraphFeatures(
@@ -143,7 +150,7 @@ class TableFeatures:
         for group, columns in self._columns.items():
             own = rows if len(self._groups) == 1 else [[row[at] for at in columns] for row in rows]
             values.append(group.read_instances(own, warnings))
-        return values, warnings
+        return values, warnings and merged(warnings)
 
     def as_like(self, target: str | None) -> TableDataset:
         """What an upload takes as `like`, so that a file is read without the training dataset."""
@@ -258,10 +265,24 @@ def check_readable(dataset: TableDataset, columns: list[Column], other: Dataset)
 def _inputs(dataset: TableDataset, columns: list[Column]) -> list[Input]:
     return [
         Input(
-            each.name, each.type, date_order=dataset.date_orders.get(each.name), length=dataset.length(each)
+            each.name,
+            each.type,
+            date_order=dataset.date_orders.get(each.name),
+            length=dataset.length(each),
+            complete=not each.missing,
+            zero_or_one=each.type == "number" and _is_zero_or_one(dataset, each.name),
         )
         for each in columns
     ]
+
+
+def _is_zero_or_one(dataset: TableDataset, name: str) -> bool:
+    def look() -> bool:
+        values = dataset.numbers(name)
+        parts = (values[rows] for rows in (slice(_FIRST_ROWS), slice(None)))
+        return not any(((np.abs(each) > 0) & (each != 1)).any() for each in parts)
+
+    return dataset.kept(("zero or one", name), look)
 
 
 def _grouped(inputs: list[Input], conventions: Conventions) -> list[Group]:

@@ -14,7 +14,7 @@ from service.data.features.blocks import NO_LEVEL, Block, OneHot
 from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
 from service.data.features.instances import fault
 from service.data.features.readings import UNSEEN
-from service.data.levels import Label, Levels, without_twins
+from service.data.levels import TRUTHS, Label, Levels, composed, without_twins
 from service.data.matrices import Rows, take
 from service.data.messages import show, show_all
 from service.data.table_dataset import TableDataset
@@ -23,7 +23,7 @@ from solvers.core.results import Notice
 from solvers.graph.features import GraphBlock
 from solvers.graph.values import Value, op, side_by_side
 
-_BOOLEAN_SPELLINGS = ("true", "True", "TRUE", "false", "False", "FALSE")
+_MISSING = NO_LEVEL - 1
 
 
 class Categories(ColumnGroup[np.ndarray]):
@@ -52,8 +52,11 @@ class Categories(ColumnGroup[np.ndarray]):
                     cell if occurs else None
                     for cell, occurs in zip(distinct, _occurs(distinct, places), strict=True)
                 ]
-            codes[:, at] = np.array(self._codes(at, distinct, warnings), np.int32).take(places)
-        return codes
+            own = self._codes(at, distinct)
+            codes[:, at] = np.array(own, np.int32).take(places)
+            if NO_LEVEL in own:
+                warnings.append(self._unseen(at, distinct, own, int((codes[:, at] == NO_LEVEL).sum())))
+        return self._settled(codes, warnings)
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> np.ndarray:
         codes = np.empty((len(rows), len(self.inputs)), np.int32)
@@ -62,8 +65,10 @@ class Categories(ColumnGroup[np.ndarray]):
             for position, cell in enumerate(cells):
                 if isinstance(cell, list | dict) or (isinstance(cell, float) and not np.isfinite(cell)):
                     raise fault(position, f", field {show(column.name)}: {show(cell)} is not a category")
-            codes[:, at] = self._codes(at, cells, warnings)
-        return codes
+            codes[:, at] = own = self._codes(at, cells)
+            if NO_LEVEL in own:
+                warnings.append(self._unseen(at, cells, own, own.count(NO_LEVEL)))
+        return self._settled(codes, warnings)
 
     def encode(self, values: np.ndarray) -> Block:
         return values.astype(np.float64) if self.inputs[0].coded else OneHot(values)
@@ -80,26 +85,33 @@ class Categories(ColumnGroup[np.ndarray]):
     def _codes_graph(self, at: int, cells: Value) -> Value:
         """A graph can only look a string up, so it knows each level by a few spellings at most."""
         levels = self.inputs[at].levels
-        spellings = dict.fromkeys([*levels, *self.conventions.missing_values, *_BOOLEAN_SPELLINGS, ""])
+        cased = (case(each) for each in (*levels, *TRUTHS) for case in (str.lower, str.upper, str.title))
+        spellings = dict.fromkeys([*levels, *self.conventions.missing_values, *cased, ""])
         meant = [None if each == "" and each not in levels else each for each in spellings]
-        codes = self._codes(at, meant, [])
+        codes = [
+            int(self._missing_codes[at]) if code == _MISSING else code for code in self._codes(at, meant)
+        ]
         return op(
             "LabelEncoder", cells, keys_strings=list(spellings), values_int64s=codes, default_int64=NO_LEVEL
         )
 
     def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
-        def reading(at: int, cell: str | None) -> float:
-            if cell is not None and (code := self._levels[at].find(cell)) is not None:
-                return code
-            return np.nan if cell is None or self._missing.find(cell) is not None else UNSEEN
+        def of_column(at: int, cells: list[str | None], places: np.ndarray) -> np.ndarray:
+            codes = np.array(self._codes(at, cells))
+            return np.select([codes == _MISSING, codes == NO_LEVEL], [np.nan, UNSEEN], codes)[places]
 
-        codings = enumerate(dataset.coded(column.name, rows) for column in self.inputs)
         return np.column_stack(
-            [
-                np.array([reading(at, cell) for cell in cells], float)[places]
-                for at, (cells, places) in codings
-            ]
+            [of_column(at, *dataset.coded(each.name, rows)) for at, each in enumerate(self.inputs)]
         )
+
+    def canonical(self, column: int, cells: list[str | None]) -> list[str | None]:
+        if not (levels := self.inputs[column].levels):
+            return cells
+        # Training took its fingerprints before it merged the two compositions of a level.
+        return [
+            levels[code] if cell and code >= 0 and composed(cell) != composed(levels[code]) else cell
+            for cell, code in zip(cells, self._codes(column, cells), strict=True)
+        ]
 
     @property
     def widths(self) -> list[int]:
@@ -125,24 +137,47 @@ class Categories(ColumnGroup[np.ndarray]):
             )
             warnings.append(Notice("level_as_missing", message, about=name))
 
-    def _codes(self, at: int, cells: Sequence[Label | None], warnings: list[Notice]) -> list[int]:
-        column, levels = self.inputs[at], self._levels[at]
-        codes, unseen = [], {}
-        for cell in cells:
-            code = None if cell is None else levels.find(cell)
-            if code is None:
-                if cell is None or self._missing.find(cell) is not None:
-                    code = len(column.levels) if column.missing_level else NO_LEVEL
-                else:
-                    code = unseen[cell] = NO_LEVEL
-            codes.append(code)
-        if unseen:
-            message = (
-                f"Column {show(column.name)} has values that training never saw, which count as none of "
-                f"the known ones: {show_all(list(unseen))}."
-            )
-            warnings.append(Notice("unseen_category", message, about=column.name))
+    def _codes(self, at: int, cells: Sequence[Label | None]) -> list[int]:
+        """Or `_MISSING`, which `_settled` turns into a code."""
+        levels = self._levels[at]
+        codes = (None if cell is None else levels.find(cell) for cell in cells)
+        return [
+            self._other(at, cell) if code is None else code for cell, code in zip(cells, codes, strict=True)
+        ]
+
+    def _other(self, at: int, cell: Label | None) -> int:
+        if cell is None or self._missing.find(cell) is not None:
+            return _MISSING
+        fitting = self._fitting(at, cell)
+        return fitting[0] if len(fitting) == 1 else NO_LEVEL
+
+    def _fitting(self, at: int, cell: Label) -> list[int]:
+        return [] if self.conventions.literal else self._levels[at].fitting(cell)
+
+    def _settled(self, codes: np.ndarray, warnings: list[Notice]) -> np.ndarray:
+        if np.count_nonzero(is_missing := codes == _MISSING):
+            warnings += self.lacking(is_missing.sum(axis=0))
+            np.copyto(codes, self._missing_codes, where=is_missing)
         return codes
+
+    def _unseen(self, at: int, cells: Sequence[Any], codes: list[int], rows: int) -> Notice:
+        name, levels = self.inputs[at].name, self.inputs[at].levels
+        unseen = list({cell: None for cell, code in zip(cells, codes, strict=True) if code == NO_LEVEL})
+        message = (
+            f"Column {show(name)} has values that training never saw, which count as none of the known "
+            f"ones: {show_all(unseen)}."
+        )
+        for cell in unseen:
+            if rivals := [levels[code] for code in self._fitting(at, cell)]:
+                message += f" {show(cell)} could be any of {show_all(rivals)}, so write it exactly."
+                break
+        return Notice("unseen_category", message, about=name, rows={name: rows})
+
+    @cached_property
+    def _missing_codes(self) -> np.ndarray:
+        return np.array(
+            [len(each.levels) if each.missing_level else NO_LEVEL for each in self.inputs], np.int32
+        )
 
     @cached_property
     def _levels(self) -> list[Levels]:

@@ -37,12 +37,12 @@ class Dates(Numbers):
     def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> np.ndarray:
         days = np.column_stack([dataset.days(column.name, rows, column.date_order) for column in self.inputs])
         warnings += self._far_off(days, lambda row: f"Line {take(dataset.lines, rows)[row]}")
-        return days
+        return self._counted(days, warnings)
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> np.ndarray:
         days = np.column_stack([self._days(rows, at) for at in range(len(self.inputs))])
         warnings += self._far_off(days, "instances[{}]".format)
-        return days
+        return self._counted(days, warnings)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return super().encode(values.clip(*self._spans))

@@ -40,6 +40,8 @@ class Input:
     length: int = 1  # of a vector
     means: Sequence[float] = ()  # a vector's `fill`, by entry
     span: tuple[float, float] | None = None  # of a date: the first and last that training saw
+    complete: bool = False  # training had no row that lacked it
+    zero_or_one: bool = False  # a number that training saw no other value of, and so may come as a boolean
 
 
 class TrainingRows(NamedTuple):
@@ -134,6 +136,18 @@ class ColumnGroup(ABC, Generic[Values]):
             return values
 
         return Batches(read, listed(rows, dataset.rows), sum(self.series))
+
+    def lacking(self, counts: Sequence[int] | np.ndarray) -> list[Notice]:
+        """From the number of missing cells in each column."""
+        pairs = zip(self.inputs, counts, strict=True)
+        if not (rows := {column.name: int(count) for column, count in pairs if count and column.complete}):
+            return []
+        message = "Values are missing in columns that training always had, so those answers may be poor."
+        return [Notice("missing_input", message, rows=rows)]
+
+    def canonical(self, column: int, cells: list[str | None]) -> list[str | None]:
+        """Of a group that is not standardised: one spelling for those that a model cannot tell apart."""
+        return cells
 
     def divisors(self, own: np.ndarray, constant: np.ndarray) -> np.ndarray:
         """What a standardised group's series are divided by, given what would suit each on its `own`."""

@@ -10,15 +10,17 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from service.data import truths
 from service.data.cells import matches, parse_numbers, with_nulls
 from service.data.features import new_amounts
 from service.data.features.batches import ALL
-from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, TrainingRows
+from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
 from service.data.features.instances import as_floats
 from service.data.features.moments import means
+from service.data.levels import TRUTHS
 from service.data.matrices import Rows, take
 from service.data.messages import show
-from service.data.table_dataset import TableDataset
+from service.data.table_dataset import TableDataset, require_numbers
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 from solvers.graph.features import GraphBlock
@@ -42,24 +44,48 @@ class Numbers(ColumnGroup[np.ndarray]):
     def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> np.ndarray:
         values = np.empty((len(take(dataset.lines, rows)), len(self.inputs)), order="F")
         for at, column in enumerate(self.inputs):
-            values[:, at] = new_amounts.of_dataset(dataset, column.name, rows, self.conventions, warnings)
+            values[:, at] = self._of_dataset(column, dataset, rows, warnings)
         values = self._without_missing_codes(values)
         for at, name in self._shares:
-            warnings += new_amounts.lost_signs_in_dataset(dataset, name, rows, values[:, at])
-        return values
+            warnings += new_amounts.lost_signs_in_dataset(
+                dataset, name, rows, values[:, at], self.conventions
+            )
+        return self._counted(values, warnings)
+
+    def _of_dataset(
+        self, column: Input, table: TableDataset, rows: Rows, warnings: list[Notice]
+    ) -> np.ndarray:
+        name = column.name
+        if table.has_text(name) and table.kept(("truths", name), lambda: truths.has_words(table.text(name))):
+            text = table.text(name, rows)
+            text = truths.respelled(text, "0", "1") if column.zero_or_one else text
+            return require_numbers(name, text, take(table.lines, rows), table.read_as["decimal"])
+        return new_amounts.of_dataset(table, name, rows, self.conventions, warnings)
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> np.ndarray:
         try:
             values = as_floats(rows, self._field, nullable=True)
         except InvalidInput:  # strings are rare, so they are looked for only now
             read = self._with_plain_numbers_read(rows)
+            self._read_truths(read)
             names = [column.name for column in self.inputs]
             new_amounts.read_in_instances(read, names, self.conventions, warnings)
             values = as_floats(read, self._field, nullable=True)
         values = self._without_missing_codes(values.reshape(len(rows), len(self.inputs)))
         for at, name in self._shares:
-            warnings += new_amounts.lost_signs_in_instances(rows, at, name, values[:, at])
+            warnings += new_amounts.lost_signs_in_instances(rows, at, name, values[:, at], self.conventions)
+        return self._counted(values, warnings)
+
+    def _counted(self, values: np.ndarray, warnings: list[Notice]) -> np.ndarray:
+        if np.count_nonzero(is_missing := np.isnan(values)):
+            warnings += self.lacking(is_missing.sum(axis=0))
         return values
+
+    def _read_truths(self, rows: list[list[Any]]) -> None:
+        for at in (at for at, column in enumerate(self.inputs) if column.zero_or_one):
+            for row in rows:
+                if isinstance(row[at], bool | str) and (word := str(row[at]).strip().lower()) in TRUTHS:
+                    row[at] = int(TRUTHS[word])
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         if len(self.fill) > len(self.inputs):

@@ -44,14 +44,20 @@ class Texts(ColumnGroup[list[Words]]):
             whole = dataset.kept(("words", name, legacy), lambda: split(dataset.text(name), legacy))
             return whole if rows is None else whole.of_rows(rows)
 
+        warnings += self.lacking([dataset.text(column.name, rows).null_count for column in self.inputs])
         return [words(column.name) for column in self.inputs]
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> list[Words]:
         missing_values, legacy = self.conventions.missing_values, self.conventions.legacy
-        return [
-            split(as_strings([row[at] for row in rows], column.name, missing_values), legacy)
+        texts = [
+            as_strings([row[at] for row in rows], column.name, missing_values)
             for at, column in enumerate(self.inputs)
         ]
+        warnings += self.lacking([text.null_count for text in texts])
+        return [split(text, legacy) for text in texts]
+
+    def canonical(self, column: int, cells: list[str | None]) -> list[str | None]:
+        return [cell and " ".join(cell.casefold().split()) for cell in cells]
 
     def encode(self, values: list[Words]) -> csr_array:
         return side_by_side(

@@ -50,12 +50,16 @@ class Vectors(ColumnGroup[np.ndarray]):
         return replace(self, inputs=[learnt(column) for column in self.inputs])
 
     def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> np.ndarray:
-        return np.hstack([_of_dataset(column, dataset, rows) for column in self.inputs], dtype=np.float64)
+        return self._joined([_of_dataset(column, dataset, rows) for column in self.inputs], warnings)
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> np.ndarray:
-        return np.hstack(
-            [self._of_cells(each, [row[at] for row in rows]) for at, each in enumerate(self.inputs)]
-        )
+        columns = [self._of_cells(each, [row[at] for row in rows]) for at, each in enumerate(self.inputs)]
+        return self._joined(columns, warnings)
+
+    def _joined(self, columns: list[np.ndarray], warnings: list[Notice]) -> np.ndarray:
+        doubtful = (values[np.isnan(values[:, 0])] for values in columns)
+        warnings += self.lacking([np.isnan(values).all(axis=1).sum() for values in doubtful])
+        return np.hstack(columns, dtype=np.float64)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         if len(self.flags):
