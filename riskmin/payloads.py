@@ -142,7 +142,7 @@ def as_instances(rows: Any) -> Iterable[Any]:
     if pictures.names_pictures(rows):
         return pictures.instances_in(Path(rows))
     if isinstance(rows, os.PathLike):
-        raise ValueError(f"{rows} is neither a folder nor a PNG or JPEG file.")
+        raise ValueError(f"{rows} is neither a folder nor a picture.")
     if (
         isinstance(rows, list | tuple)
         and rows

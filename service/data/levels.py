@@ -16,6 +16,7 @@ TRUTHS = {
     **dict.fromkeys(("false", "no", "f", "n", "0", "0.0"), False),
 }
 _SPACING = re.compile(r"(?<=\d)([\s_])[\s_]*(?=\d)|[\s_]+")
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 # A leading zero makes a code, not a number: "01" is not 1.
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
 _DECIMAL = re.compile(r"[-+]?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -34,8 +35,11 @@ def name_key(name: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Equal for spellings that differ in letter case, width or spacing. But `x 1 2` is not `x 12`."""
-    return _SPACING.sub(lambda gap: " " if gap[1] else "", unicodedata.normalize("NFKC", text).casefold())
+    """Equal across letter case, width, spacing and typography. But `x 1 2` is not `x 12`."""
+    return _SPACING.sub(
+        lambda gap: " " if gap[1] else "",
+        unicodedata.normalize("NFKC", text).casefold().translate(_TYPOGRAPHY),
+    )
 
 
 def respellings(given: Iterable[str], known: Iterable[str]) -> dict[str, str]:

@@ -19,6 +19,7 @@ from service.data.features.columns.group import TrainingRows
 from service.data.features.fences import Fences
 from service.data.features.genotypes import GenotypeFeatures
 from service.data.features.matrix import MatrixFeatures, used_columns
+from service.data.features.pixel_range import PixelRange
 from service.data.features.ranges import Ranges, Stray
 from service.data.features.scaling import Scaling
 from service.data.features.table import TableFeatures, check_readable
@@ -51,7 +52,10 @@ def check_alike(dataset: Dataset, roles: Roles, other: Dataset) -> None:
         )
         unlearnt.from_dataset(other, slice(0, 1))
     else:
-        MatrixFeatures(dataset.width, image_shape=dataset.image_shape).from_dataset(other, slice(0, 1))
+        plain = MatrixFeatures(
+            dataset.width, image_shape=dataset.image_shape, pixel_range=PixelRange.of(dataset)
+        )
+        plain.from_dataset(other, slice(0, 1))
 
 
 class Preparation(NamedTuple):
@@ -103,7 +107,8 @@ class Encoder:
             rows = np.flatnonzero(weights > 0) if rows is None else rows[weights[rows] > 0]
         shares = take(weights, rows)
         counts = None if counts is None else take(counts, rows)
-        source: TableFeatures | MatrixFeatures = MatrixFeatures(dataset.width, image_shape=image_shape)
+        plain = MatrixFeatures(dataset.width, image_shape=image_shape, pixel_range=PixelRange.of(dataset))
+        source: TableFeatures | MatrixFeatures = plain
         if isinstance(dataset, TableDataset):
             training = TrainingRows(
                 dataset, rows, shares, one_hot or bool(deskew), text, counts, flags_missing
@@ -115,7 +120,7 @@ class Encoder:
             # Filled from other rows, a variant that only those carry would get a tiny spread to be scaled by.
             source = GenotypeFeatures.learn(dataset, None if scale == "none" else rows, stays_packed)
         elif narrows:
-            source = MatrixFeatures(dataset.width, used_columns(dataset), image_shape=image_shape)
+            source = replace(plain, used=used_columns(dataset))
         if scale in ("none", "unit_rows"):  # which have nothing to learn
             return cls(source, Scaling.uniform(scale), deskew, fences=fences)
         unscaled = cls(source, Scaling.uniform("none"), deskew, fences=fences)
@@ -319,6 +324,8 @@ class Encoder:
         fields: dict[str, Any] = {"scale": self.scale, "width": self.width, "deskew": self.deskew}
         if self.image_shape:
             fields["image_shape"] = self.image_shape
+        if isinstance(self.source, MatrixFeatures) and self.source.pixel_range:
+            fields["pixel_range"] = list(self.source.pixel_range)
         if isinstance(self.source, TableFeatures):
             fields |= self.source.save(folder)
         elif isinstance(self.source, GenotypeFeatures):
@@ -340,9 +347,11 @@ class Encoder:
         scaling = Scaling(fields["scale"], np.load(folder / "offset.npy"), np.load(folder / "divisor.npy"))
         deskew = fields["deskew"] and tuple(fields["deskew"])
         shape = tuple(fields.get("image_shape", ())) or None
-        source: TableFeatures | MatrixFeatures = MatrixFeatures(fields["width"], image_shape=shape)
+        pixels = PixelRange(*map(float, fields["pixel_range"])) if "pixel_range" in fields else None
+        plain = MatrixFeatures(fields["width"], image_shape=shape, pixel_range=pixels)
+        source: TableFeatures | MatrixFeatures = plain
         if "columns" in fields:
-            source = MatrixFeatures(fields["columns"], np.load(folder / "used.npy"), image_shape=shape)
+            source = replace(plain, columns=fields["columns"], used=np.load(folder / "used.npy"))
         elif (folder / genotypes.FOLDER).is_dir():
             source = GenotypeFeatures.load(folder, fields["width"])
         elif "inputs" in fields:
