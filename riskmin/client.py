@@ -158,17 +158,18 @@ class Client:
     def delete_alias(self, name: str) -> None:
         self.request("DELETE", _path("aliases", name))
 
-    def set_alias(self, name: str, model: Model | str, require_compatible: bool = False) -> Json:
-        """Point `name` to a model. It warns if that has other inputs or classes than the last."""
+    def set_alias(self, name: str, model: Model | str, require_compatible: bool = True) -> Json:
+        """Point `name` to a model. One that would misread the callers is refused, or else warned of."""
         id = model if isinstance(model, str) else model.id
         body = {"model_id": id, "require_compatible": require_compatible}
         alias = self.request("PUT", _path("aliases", name), json=body)
         warn(alias["warnings"])
         return alias
 
-    def roll_back(self, name: str) -> Json:
-        """Point an alias to the model before."""
-        alias = self.request("POST", _path("aliases", name, "rollback"))
+    def roll_back(self, name: str, undo: Model | str | None = None) -> Json:
+        """Point an alias to the model before. With `undo`, only if it now points to that model."""
+        given = {} if undo is None else {"undo": undo if isinstance(undo, str) else undo.id}
+        alias = self.request("POST", _path("aliases", name, "rollback"), params=given)
         warn(alias["warnings"])
         return alias
 

@@ -10,8 +10,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group()
     what.add_argument("model_id", metavar="MODEL_ID", nargs="?", help="Left out, the history is shown.")
     what.add_argument("--rollback", action="store_true", help="Go back to the model before.")
+    what.add_argument("--undo", metavar="MODEL_ID", help="Roll back only if it points to this model.")
     parser.add_argument(
-        "--require-compatible", action="store_true", help="Refuse a model with other inputs or classes."
+        "--require-compatible",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="Refuse a model that would misread the alias's callers.",
     )
     remote.add_flags(parser)
     output.add_flags(parser)
@@ -19,8 +23,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     with remote.session(arguments) as client:
-        if arguments.rollback:
-            alias = client.roll_back(arguments.name)
+        if arguments.rollback or arguments.undo is not None:
+            alias = client.roll_back(arguments.name, arguments.undo)
         elif arguments.model_id is not None:
             alias = client.set_alias(arguments.name, arguments.model_id, arguments.require_compatible)
         else:

@@ -15,13 +15,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     models_and_files.add_flags(parser)
     parser.add_argument("--keep", type=lambda text: text.split(","), help="Columns to copy to the output.")
     parser.add_argument("--threshold", type=float)
-    parser.add_argument(
-        "--explain-from",
-        choices=("average", "zero"),
-        default="average",
-        help="Explain by column from the average training row (the default), or by feature from zero.",
-    )
-    own = ("model_id", "dataset_id", "instances", "keep", "threshold", "explain_from")
+    own = ("model_id", "dataset_id", "instances", "keep", "threshold")
     flags.add(parser, "request", PredictRequest.model_json_schema(), skip=own)
 
 
@@ -29,8 +23,6 @@ def run(arguments: argparse.Namespace) -> None:
     body = flags.given(arguments, "request") | {"keep": arguments.keep, "threshold": arguments.threshold}
     if arguments.keep is None and names_pictures(arguments.file):
         body["keep"] = ["file"]
-    if "explain" in body:
-        body["explain_from"] = arguments.explain_from
     (_from_bundle if remote.names_bundle(arguments) else _from_server)(arguments, body)
 
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Path, Request
+from fastapi import APIRouter, Depends, Path, Query, Request
 
 from service.api import bodies, example
 from service.api.model_cache import ModelCache
@@ -16,6 +16,7 @@ from service.schemas.common import Page
 router = APIRouter(prefix="/aliases")
 
 Name = Annotated[str, Path(openapi_examples={"live": {"value": "live"}})]
+Undo = Annotated[str | None, Query(description="A model's id. It is a 409 if the alias points to another.")]
 
 
 @router.put(
@@ -38,7 +39,9 @@ def put_alias(
         old_id = backend.aliases.target(name)
         warnings = _differences(models, old_id, id)
         if warnings and body.require_compatible:
-            raise Conflict("incompatible_model", " ".join(each["message"] for each in warnings))
+            reasons = " ".join(each["message"] for each in warnings)
+            advice = "To move the alias all the same, set `require_compatible` to false."
+            raise Conflict("incompatible_model", f"{reasons} {advice}")
         if backend.aliases.move(name, old_id, id):
             models.forget(name)
             return {"name": name, "model_id": id, "warnings": warnings}
@@ -77,9 +80,9 @@ def list_alias_history(name: Name, backend: TheBackend, limit: Limit = 100, curs
 
 
 @router.post("/{name}/rollback", response_model=Alias, tags=["aliases"])
-def roll_back_alias(name: Name, request: Request, backend: TheBackend) -> Any:
+def roll_back_alias(name: Name, request: Request, backend: TheBackend, undo: Undo = None) -> Any:
     """Go back to the model before. A second rollback goes further back. It is a 409 if there is none."""
-    (old_id, id), models = backend.aliases.roll_back(name), request.app.state.model_cache
+    (old_id, id), models = backend.aliases.roll_back(name, undo), request.app.state.model_cache
     models.forget(name)
     return {"name": name, "model_id": id, "warnings": _differences(models, old_id, id)}
 

@@ -44,6 +44,26 @@ def distinct_labels(dataset: Dataset, target: str | None) -> Labels:
     return (list(spellings), labels) if dataset.legacy else _without_twins(list(spellings), labels)
 
 
+def refuse_measurement(dataset: Dataset, target: str | None) -> None:
+    """For a target that is to be trained on."""
+    if isinstance(dataset, MatrixDataset):
+        if dataset.labels is None or dataset.labels.dtype.kind != "f":
+            return
+        numbers, subject = dataset.labels[dataset.labelled], "The labels hold"
+        advice = "upload them as whole numbers or as words"
+    elif target is not None and dataset.column(target, "target").type == "number":
+        numbers, subject = dataset.numbers(target), f"target: column {show(target)} holds"
+        advice = "upload the table with `types` that make it a category"
+    else:
+        return
+    if len(fractions := numbers[numbers % 1 > 0]):
+        raise InvalidInput(
+            "fractional_target",
+            f"{subject} fractions, such as {fractions[0]:g}. riskmin trains classifiers, and does not "
+            f"predict amounts. If each value is a class, {advice}.",
+        )
+
+
 def labels_to_match(dataset: Dataset, target: str | None, classes: Levels) -> Labels:
     """The labels of other rows, read so that they can be found among a model's `classes`."""
     if isinstance(dataset, MatrixDataset) or target is None:
@@ -72,7 +92,7 @@ def label_warnings(classes: list[Label], rows: int) -> Iterator[Notice]:
         yield Notice(
             "similar_labels",
             "These labels differ only in letter case, width, spacing or a full stop, yet each is a class: "
-            f"{show_all(similar)}.",
+            f"{show_all(similar)}. To merge them, spell them alike in the file.",
         )
     elif all(isinstance(label, str) for label in classes):
         yield from _number_warnings(pa.array(classes, pa.large_string()))
@@ -91,11 +111,11 @@ def _number_warnings(classes: pa.Array) -> Iterator[Notice]:
         return
     if words.any():
         message = f"Among labels that are numbers, {show_all(classes.filter(words).to_pylist())} is a class."
-        yield Notice("word_among_labels", f"{message} If it marks rows without a label, remove them.")
+        yield Notice("word_among_labels", f"{message} If it marks rows without a label, remove those rows.")
     elif len(np.unique(values)) < len(values) and np.abs(values).max() < EXACT_INTEGERS:
         twins = classes.filter(np.isin(values, np.sort(values)[1:][np.diff(np.sort(values)) == 0]))
         message = f"These labels are equal as numbers, yet each is a class: {show_all(twins.to_pylist())}."
-        yield Notice("similar_labels", f"{message} To merge them, upload with `types` that make it a number.")
+        yield Notice("similar_labels", f"{message} To merge them, spell them alike in the file.")
 
 
 def _holds_numbers(dataset: TableDataset, column: Column) -> bool:

@@ -41,6 +41,7 @@ class Answers:
         self.model_id, self.trained, self._source, self.request = model_id, trained, source, request
         self.method = explanation.method(trained, request.explain_from) if request.explain else None
         decider = Decider.of(trained, request)
+        self._positive = decider.positive
         if isinstance(source, list) and not trained.encoder.inputs:
             self._source = with_pixels(source, trained.encoder.image_shape, limits)
         self.scores, warnings = score(trained, self._source)
@@ -151,7 +152,7 @@ class Answers:
         assert self.method and self.request.explain
         for rows, features, _ in encoded(self.trained, self._source):
             yield from explanation.explain(
-                self.trained, self.method, features, self.scores[rows], self.request.explain
+                self.trained, self.method, features, self.scores[rows], self.request.explain, self._positive
             )
 
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from service.data.amounts import PERCENT
+from service.data.features.genotypes import GenotypeFeatures
 from service.data.features.matrix import MatrixFeatures
 from service.data.levels import name_key
-from service.data.messages import show_all
+from service.data.messages import show, show_all
+from service.data.table_dataset import TableDataset
 from service.models.trained import TrainedModel
 from solvers.core.results import Notice
 from solvers.core.settings import full_shape
@@ -18,6 +21,14 @@ def differences(old: TrainedModel, new: TrainedModel) -> Iterator[Notice]:
             f"The new model has the classes {show_all(new.classes)}, and the old had {show_all(old.classes)}."
         )
         yield Notice("other_classes", message)
+    elif old.positive != new.positive:
+        message = (
+            f"The new model's `positive` is {show(new.positive)}, and the old's was {show(old.positive)}."
+        )
+        yield Notice("other_threshold", f"{message} A caller's `threshold` would mean the reverse.")
+    if old.model.has_probabilities != new.model.has_probabilities:
+        message = f"Only the {'old' if old.model.has_probabilities else 'new'} model has probabilities."
+        yield Notice("other_threshold", f"{message} A caller's `threshold` would be on another scale.")
 
 
 def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
@@ -27,14 +38,33 @@ def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
     was, now = (each.encoder.image_shape and full_shape(each.encoder.image_shape) for each in (old, new))
     if was and was != now:
         yield f"The old model took images of the shape {list(was)}, and the new model does not."
+    sources = old.encoder.source, new.encoder.source
+    variants = [each.variants for each in sources if isinstance(each, GenotypeFeatures) and each.variants]
+    if len(variants) == 2 and variants[0] != variants[1]:
+        yield "The new model has other variants or alleles, or has them in another order."
     had, needs = _types(old), _types(new)
     if more := [name for name in needs if name not in had]:
         yield f"The new model needs inputs that the old did not: {show_all(more)}."
+    if fewer := [name for name in had if name not in needs]:
+        yield f"The new model lacks {show_all(fewer)}, so instances that are arrays would no longer fit."
     # A category takes any plain value.
     if retyped := [name for name, kind in needs.items() if kind not in (had.get(name, kind), "category")]:
         yield f"The new model reads these inputs as another type: {show_all(retyped)}."
     if set(needs) == set(had) and list(needs) != list(had):
         yield "The new model has its inputs in another order, so it would misread instances that are arrays."
+    if respelled := list(_respelled(old, new)):
+        yield f"The new model reads these inputs in another unit or date order: {show_all(respelled)}."
+
+
+def _respelled(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
+    tables = [table for each in (old, new) if isinstance(table := each.as_like(), TableDataset)]
+    shared = {name for name, _ in old.encoder.inputs}
+    for name, _ in new.encoder.inputs if len(tables) == 2 else ():
+        was, now = (table.notations[name].unit if name in table.notations else None for table in tables)
+        orders = {table.date_orders.get(name) for table in tables}
+        # A plain number is taken for an amount, but 12% is not 12.
+        if name in shared and (orders == {"dmy", "mdy"} or (was != now and (was or now == PERCENT))):
+            yield name
 
 
 def _types(trained: TrainedModel) -> dict[str, str]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from service.data.examples import find_class
 from service.data.levels import Label, Levels
+from service.data.messages import show
 from service.errors import InvalidInput
 from service.models.trained import TrainedModel
 from service.schemas.models import DecisionFields
@@ -30,6 +31,29 @@ def check_threshold(threshold: float, has_probabilities: bool) -> None:
         raise InvalidInput("bad_threshold", "threshold is a probability for this model: give 0 to 1.")
 
 
+def unclear_threshold(classes: list[Label]) -> InvalidInput:
+    rare, last = map(show, classes)
+    return InvalidInput(
+        "bad_threshold",
+        f"threshold: a number could be about {rare}, the rarer label, or about {last}, which sorts last. "
+        "Set `positive` to the one that you mean.",
+    )
+
+
+def _check_min_probability(model: Model, rule: Rule) -> None:
+    if not model.has_probabilities:
+        raise InvalidInput(
+            "no_probabilities", "min_probability: this model has no probabilities. Train it with calibrate."
+        )
+    if rule.threshold is not None or rule.costs is not None:
+        raise InvalidInput(
+            "bad_min_probability",
+            "min_probability: with a threshold or costs it would silence only the rare class. That calls "
+            "for a `guarantee`, which riskmin does not offer yet. Leave min_probability out and set rows "
+            "aside by their `probabilities`, or train and ask without `threshold` and `costs`.",
+        )
+
+
 class Decider(NamedTuple):
     model: Model
     rule: Rule
@@ -43,12 +67,11 @@ class Decider(NamedTuple):
         if request.threshold is not None:
             check_two_classes("threshold", classes)
             check_threshold(request.threshold, trained.model.has_probabilities)
+            if request.positive is None and trained.positive_by_rarity:
+                raise unclear_threshold(classes)
             rule = Rule(positive, request.threshold)
-        if request.min_probability is not None and not trained.model.has_probabilities:
-            raise InvalidInput(
-                "no_probabilities",
-                "min_probability: this model has no probabilities. Train it with calibrate.",
-            )
+        if request.min_probability is not None:
+            _check_min_probability(trained.model, rule)
         return cls(trained.model, rule, positive, request.min_probability)
 
     def answers(self, scores: np.ndarray) -> np.ndarray:

@@ -1,12 +1,13 @@
 """Why a model gave a row its score."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from service.data.features.encoder import Encoder
 from service.errors import InvalidInput
 from service.models import abilities
 from service.models.inspection import largest
@@ -15,87 +16,141 @@ from service.schemas.models import ExplainFrom
 from solvers.compute import threads
 from solvers.core.attribution import attributor
 from solvers.core.errors import Unsupported
-from solvers.core.model import Attributes, Columns, Explainer, Explains
+from solvers.core.model import Columns, Explainer, Explains, HasCoefficients
 from solvers.matrix.arrays import Features, sparse_rows
 
 _MOST_ROWS, _MOST_TERMS = 256, 2**22  # at a time
-_explainers: WeakKeyDictionary[TrainedModel, tuple[Explainer, np.ndarray]] = WeakKeyDictionary()
+
+Terms = tuple[float, np.ndarray, np.ndarray]  # one row's baseline, and its terms' numbers and values
+Described = list[tuple[str | int, str | None]]  # as `Encoder.describe` gives
 
 
 class Method(NamedTuple):
-    """A way to split scores into terms: one for each feature, or for each column."""
+    """A way to split scores into terms."""
 
-    split: Callable[[Features, np.ndarray], tuple[np.ndarray, Features]]  # as `Explains.explain`
-    describe: Callable[[np.ndarray], list[tuple[str | int, str | None]]]  # as `Encoder.describe`
+    # From features, each row's chosen score and a count. Only so many of the largest terms need be there.
+    split: Callable[[Features, np.ndarray, int], Iterator[Terms]]
+    describe: Callable[[np.ndarray], Described]
     terms: int
-    rows_at_a_time: int = _MOST_ROWS
+    rows_at_a_time: int
+
+
+_from_average: WeakKeyDictionary[TrainedModel, Method] = WeakKeyDictionary()
 
 
 def is_from_average(trained: TrainedModel, asked: ExplainFrom | None) -> bool:
-    """An estimate is costly, so a model that has nothing better gives one only when asked."""
-    if asked:
-        return asked == "average"
-    return bool(trained.model.having(Attributes)) and not trained.model.having(Explains)
+    return asked != "zero"
 
 
 def method(trained: TrainedModel, asked: ExplainFrom | None) -> Method:
-    encoder = trained.encoder
+    encoder, is_linear = trained.encoder, trained.model.having(Explains)
     abilities.check_one_score_a_class(trained)
-    if not is_from_average(trained, asked):
-        rows = min(1 + _MOST_TERMS // encoder.width, _MOST_ROWS) if encoder.stays_packed else _MOST_ROWS
-        return Method(abilities.explainer_from_zero(trained).explain, encoder.describe, encoder.width, rows)
-    if trained not in _explainers:
-        _explainers[trained] = _explainer(trained)
-    explainer, positions = _explainers[trained]
+    if asked == "zero" or (asked is None and is_linear and not trained.profile):  # then no average is known
+        split = partial(_from_zero, abilities.explainer_from_zero(trained))
+        return Method(split, encoder.describe, encoder.width, _rows_from_zero(encoder))
+    if trained not in _from_average:
+        _from_average[trained] = (_of_linear if is_linear else _of_any)(trained)
+    return _from_average[trained]
+
+
+def _rows_from_zero(encoder: Encoder) -> int:
+    return min(1 + _MOST_TERMS // encoder.width, _MOST_ROWS) if encoder.stays_packed else _MOST_ROWS
+
+
+def _from_zero(model: Explains, features: Features, chosen: np.ndarray, count: int) -> Iterator[Terms]:
+    return _by_row(*model.explain(features, chosen))
+
+
+def _by_row(baselines: np.ndarray, contributions: Features) -> Iterator[Terms]:
+    rows = sparse_rows(contributions, np.float64)
+    for row, baseline in enumerate(baselines.tolist()):
+        own = slice(*rows.indptr[row : row + 2])
+        yield baseline, rows.indices[own], rows.data[own]
+
+
+def _of_linear(trained: TrainedModel) -> Method:
+    """A term for each column, and after those one for each word. A row costs as much as it has entries."""
+    encoder, model = trained.encoder, trained.model.having(Explains)
+    coef, _ = trained.model.having(HasCoefficients).coefficients()
+    means = abilities.profile(trained).average["means"]
+    positions, numbers = np.unique(encoder.columns, return_inverse=True)
+    is_word = np.isin(encoder.columns, [at for at, (_, kind) in enumerate(encoder.inputs) if kind == "text"])
+
+    @lru_cache(1 + _MOST_TERMS // len(positions))
+    def usual(score: int) -> tuple[float, np.ndarray, np.ndarray]:
+        """What the average row adds to the intercept: in all, by column, and the columns by that."""
+        by_column = np.bincount(numbers, means * coef[:, score])
+        return float(by_column.sum()), by_column, largest(np.abs(by_column), len(by_column))
+
+    def split(features: Features, chosen: np.ndarray, count: int) -> Iterator[Terms]:
+        from_zero = _from_zero(model, features, chosen, count)
+        for score, (intercept, entries, terms) in zip(chosen.tolist(), from_zero, strict=True):
+            total, by_column, ranked = usual(score)
+            entries, terms = entries[terms != 0], terms[terms != 0]
+            words = entries[among := is_word[entries]]
+            of_words = terms[among] - means[words] * coef[words, score]
+            terms[among] -= of_words  # so a text's column keeps only the term of the words that it lacks
+            # A column without an entry has the same term in every row, so only the largest of those matter.
+            columns = np.union1d(numbers[entries], ranked[: count + len(entries)])
+            own = np.bincount(np.searchsorted(columns, numbers[entries]), terms, len(columns))
+            values = np.concatenate([own - by_column[columns], of_words])
+            yield intercept + total, np.concatenate([columns, len(positions) + words]), values
+
+    def describe(terms: np.ndarray) -> Described:
+        words = terms[terms >= len(positions)] - len(positions)
+        named = iter(encoder.describe(words) if len(words) else ())
+        return [
+            (encoder.column_name(int(positions[at])), None) if at < len(positions) else next(named)
+            for at in terms.tolist()
+        ]
+
+    return Method(split, describe, len(positions) + int(is_word.sum()), _rows_from_zero(encoder))
+
+
+def _of_any(trained: TrainedModel) -> Method:
+    """A term for each column."""
+    encoder, average = trained.encoder, abilities.profile(trained).average
+    positions, numbers = np.unique(encoder.columns, return_inverse=True)
+    try:
+        explainer = attributor(trained.model).explainer(average, Columns(numbers, len(positions)))
+    except Unsupported as error:
+        raise InvalidInput("too_wide", f"explain: {error} POST /importances ranks the columns.") from None
     return Method(
-        partial(_from_average, explainer),
+        partial(_by_explainer, explainer),
         lambda columns: [(encoder.column_name(at), None) for at in positions[columns].tolist()],
         len(positions),
         min(1 + _MOST_TERMS // len(positions), _MOST_ROWS),
     )
 
 
-def _explainer(trained: TrainedModel) -> tuple[Explainer, np.ndarray]:
-    """With the position of each of its columns."""
-    positions, numbers = np.unique(trained.encoder.columns, return_inverse=True)
-    average = abilities.profile(trained).average
-    try:
-        return attributor(trained.model).explainer(average, Columns(numbers, len(positions))), positions
-    except Unsupported as error:
-        raise InvalidInput("too_wide", f"explain: {error} POST /importances ranks the columns.") from None
-
-
-def _from_average(
-    explainer: Explainer, features: Features, chosen: np.ndarray
-) -> tuple[np.ndarray, Features]:
+def _by_explainer(
+    explainer: Explainer, features: Features, chosen: np.ndarray, count: int
+) -> Iterator[Terms]:
     directions = (chosen[:, None] == np.arange(len(explainer.baseline))).astype(np.float64)
-    return explainer.baseline[chosen], explainer.contributions(features, directions)
+    return _by_row(explainer.baseline[chosen], explainer.contributions(features, directions))
 
 
 def explain(
-    trained: TrainedModel, how: Method, features: Features, scores: np.ndarray, count: int
+    trained: TrainedModel, how: Method, features: Features, scores: np.ndarray, count: int, positive: int
 ) -> Iterator[list[dict[str, Any]]]:
-    """The largest contributions to each row's highest score, some rows at a time."""
+    """The largest contributions to each row's highest score, or for `positive`, some rows at a time."""
     for rows in threads.chunks(len(scores), how.rows_at_a_time):
-        yield list(_explanations(trained, how, features[rows], scores[rows], count))
+        yield list(_explanations(trained, how, features[rows], scores[rows], count, positive))
 
 
 def _explanations(
-    trained: TrainedModel, how: Method, features: Features, scores: np.ndarray, count: int
+    trained: TrainedModel, how: Method, features: Features, scores: np.ndarray, count: int, positive: int
 ) -> Iterator[dict[str, Any]]:
-    highest = scores.argmax(axis=1)
-    baselines, contributions = how.split(features, highest)
-    rows = sparse_rows(contributions, np.float64)
-    for row, (score, baseline) in enumerate(zip(highest.tolist(), baselines.tolist(), strict=True)):
-        own = slice(*rows.indptr[row : row + 2])
-        shown = largest(np.abs(rows.data[own]), count)
-        terms, described = rows.data[own][shown], how.describe(rows.indices[own][shown])
+    highest, sign = scores.argmax(axis=1), 1.0 if positive else -1.0
+    for row, (baseline, numbers, values) in enumerate(how.split(features, highest, count)):
+        shown, score = largest(np.abs(values), count), int(highest[row])
+        terms = sign * values[shown]
         yield {
-            "class": trained.classes[score - scores.shape[1]],
-            "baseline": baseline,
+            "class": trained.classes[positive if scores.shape[1] == 1 else score],
+            "baseline": sign * baseline,
             "contributions": [
                 {"column": column, "level": level, "contribution": term}
-                for (column, level), term in zip(described, terms.tolist(), strict=True)
+                for (column, level), term in zip(how.describe(numbers[shown]), terms.tolist(), strict=True)
             ],
-            "remainder": float(scores[row, score] - baseline - terms.sum()),
+            "remainder": float(sign * (scores[row, score] - baseline) - terms.sum()),
         }

@@ -28,7 +28,9 @@ def coefficients(trained: TrainedModel, start: int, stop: int) -> list[dict[str,
     """Ranks `start` to `stop` of the non-zero weights, by falling absolute scaled weight."""
     coef, intercept = abilities.with_coefficients(trained).coefficients()
     unscaled, _ = trained.encoder.unscale(coef, intercept)
-    pairs, listed = sides(trained), []
+    pairs, sign, listed = sides(trained), 1.0, []
+    if trained.rule.positive == 0:  # the only score speaks against it
+        pairs, sign = [(trained.classes[1], trained.classes[0])], -1.0
     features, scores = np.divmod(largest(np.abs(coef).ravel(), stop)[start:], len(pairs))
     for feature, score, (column, level) in zip(
         features, scores, trained.encoder.describe(features), strict=True
@@ -39,8 +41,8 @@ def coefficients(trained: TrainedModel, start: int, stop: int) -> list[dict[str,
                 "level": level,
                 "class": pairs[score][1],
                 "against": pairs[score][0],
-                "weight": float(unscaled[feature, score]),
-                "scaled_weight": float(coef[feature, score]),
+                "weight": sign * float(unscaled[feature, score]),
+                "scaled_weight": sign * float(coef[feature, score]),
             }
         )
     return listed

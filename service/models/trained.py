@@ -42,6 +42,7 @@ _FIELDS = (
     "curves",
     "group",
     "time",
+    "positive_by_rarity",
 )
 
 
@@ -67,6 +68,7 @@ class TrainedModel:
     seen: SeenRows | None = None  # a bundle has none, nor have formats 1 and 2
     group: str | None = None  # the columns by which its rows were held out
     time: str | None = None
+    positive_by_rarity: bool = False  # nobody named `positive`, and it is not the last class
 
     @classmethod
     def from_fit(cls, fit: Fit, encoder: Encoder, examples: Examples, roles: Roles) -> "TrainedModel":

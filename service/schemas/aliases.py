@@ -9,7 +9,9 @@ from service.schemas.common import Body, Notice
 
 class AliasRequest(Body):
     model_id: str
-    require_compatible: bool = Field(False, description="Refuse a move that would get a warning.")
+    require_compatible: bool = Field(
+        True, description="Refuse a model that would misread the alias's callers."
+    )
 
 
 class Alias(BaseModel):

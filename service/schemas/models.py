@@ -151,11 +151,13 @@ class Model(BaseModel):
 
     @model_validator(mode="after")
     def _positive_by_default(self) -> Self:
-        """A model of format 1 names none."""
+        """A model of format 1 names none. The spec gets it too, so that no default can change its meaning."""
         if self.positive is None and len(self.classes) == 2:
             self.positive = self.classes[1]
             if self.validation:
                 self.validation.positive = self.positive
+        if self.spec.positive is None:
+            self.spec = self.spec.model_copy(update={"positive": self.positive})
         return self
 
 
@@ -256,7 +258,10 @@ class DecisionFields(Body):
         description="The probability, or the score if there is none, above which the answer is `positive`.",
     )
     min_probability: float | None = Field(
-        None, ge=0, le=1, description="A row gets no answer if that answer's probability is below this."
+        None,
+        ge=0,
+        le=1,
+        description="A row gets no answer if its probability is below this. Not with a threshold or costs.",
     )
 
 
@@ -281,7 +286,7 @@ class PredictRequest(DecisionFields):
     )
     explain_from: ExplainFrom | None = Field(
         None,
-        description="`average` is by column, from the average training row. `zero` is for linear models.",
+        description="`average`, the default, is from the average training row. `zero` is for linear models.",
     )
     top_k: int | None = Field(None, ge=1, lt=2**31, description="Show so many of each row's best classes.")
 
@@ -299,7 +304,7 @@ class Contribution(BaseModel):
 
 
 class Explanation(BaseModel):
-    """The baseline, the contributions and the remainder sum to the row's highest, or only, score."""
+    """The baseline, the contributions and the remainder sum to the row's score for `class`."""
 
     label: Label = Field(alias="class")
     baseline: float

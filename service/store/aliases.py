@@ -54,13 +54,16 @@ class Aliases(Records):
             return False
         return True
 
-    def roll_back(self, name: str) -> tuple[str, str]:
+    def roll_back(self, name: str, undo: str | None = None) -> tuple[str, str]:
         """Undo the last move that has not been undone. Return the ids of the model before and after that."""
         self._row(name)
         own = update(aliases).where(aliases.c.id == name)
         with self._engine.begin() as connection:
             connection.execute(own.values(model_id=aliases.c.model_id))  # to lock it
-            if not (last := _last_move(connection, name)) or last.back_to is None:
+            if (last := _last_move(connection, name)) and undo not in (None, last.model_id):
+                message = f"The alias {name!r} points to {last.model_id}, and not to the model to be undone."
+                raise Conflict("alias_moved", message)
+            if not last or last.back_to is None:
                 raise Conflict("no_earlier_model", f"The alias {name!r} has no earlier model to go back to.")
             earlier = connection.execute(
                 select(alias_moves).where(alias_moves.c.number == last.back_to)

@@ -6,11 +6,11 @@ from typing import cast
 
 import numpy as np
 
-from service.data.examples import find_class
+from service.data.examples import Examples, find_class
 from service.data.levels import Label, Levels
 from service.data.messages import show
 from service.errors import InvalidInput
-from service.models.deciding import check_threshold, check_two_classes
+from service.models.deciding import check_threshold, check_two_classes, positive_code, unclear_threshold
 from service.models.trained import TrainedModel
 from service.schemas.spec import Spec, ThresholdGoal
 from solvers.core import curves
@@ -19,6 +19,23 @@ from solvers.core.results import Notice
 from solvers.core.verdicts import Verdicts
 
 Costs = list[tuple[int, int, float]]  # true class, answer, cost
+
+_MAJORITY = 0.6
+_AFFIRMATIVE = Levels([1, True, "yes"])
+
+
+def positive_of(spec: Spec, examples: Examples) -> int:
+    """The position of the class of interest. By default the last, unless that is just the usual one."""
+    classes = examples.classes
+    if spec.positive is not None:
+        return positive_code(spec.positive, classes)
+    if len(classes) > 2 or examples.shares[1] < _MAJORITY:
+        return 1
+    if _AFFIRMATIVE.find(str(classes[1]).lower()) is not None:
+        return 1
+    if isinstance(spec.threshold, float):
+        raise unclear_threshold(classes)
+    return 0
 
 
 def chooses_threshold(spec: Spec) -> bool:
@@ -42,6 +59,7 @@ def check(spec: Spec, classes: list[Label], has_probabilities: bool) -> Costs | 
 
 def with_rule(trained: TrainedModel, spec: Spec, held: Verdicts | None) -> tuple[TrainedModel, list[Notice]]:
     costs = check(spec, trained.classes, trained.model.has_probabilities)
+    trained = replace(trained, positive_by_rarity=spec.positive is None and trained.rule.positive == 0)
     if (goal := _goal(spec)) is None:
         return replace(trained, threshold=cast(float | None, spec.threshold), costs=costs), []
     if not (curve := held and curves.thresholds(held)):
@@ -50,8 +68,8 @@ def with_rule(trained: TrainedModel, spec: Spec, held: Verdicts | None) -> tuple
     chosen, warnings = _point(curve, goal), []
     if spec.weight is not None and not spec.weight_counts:
         message = (
-            "The threshold meets its goal with each held-out row counted once, whatever its weight. If a row "
-            "stands for several cases, set weight_counts."
+            "The threshold meets its goal with each held-out row counted once, whatever its weight. If the "
+            "weights are whole numbers that count cases, set weight_counts."
         )
         warnings.append(Notice("threshold_unweighted", message))
     warnings += _shortfall(curve, chosen, goal)

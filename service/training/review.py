@@ -1,35 +1,33 @@
 """The warnings that an expert would give on seeing a model's answers for its held-out rows."""
 
+import json
+import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from service.data.messages import show
+from service.models.answers import spelled
 from service.training.features import held_by_fold
 from service.training.plan import Plan
 from solvers.core import metrics
 from solvers.core.results import Notice
 from solvers.core.verdicts import Verdicts
 
-_LARGE_MAJORITY = 0.7
 _BEYOND_CHANCE = 2.5  # standard errors
 _FAR_MORE = 1.5
 _CHANGE = 8.0  # standard deviations of the earlier folds' errors
 
 
 def warnings(plan: Plan, held: Verdicts | None) -> Iterator[Notice]:
-    classes, shares = plan.examples.classes, plan.examples.shares
-    if len(classes) == 2 and plan.spec.positive is None and shares[1] >= _LARGE_MAJORITY:
-        yield Notice(
-            "positive_is_majority",
-            f"average_precision and threshold are about {show(classes[1])}, which is the label of "
-            f"{shares[1]:.0%} of the rows. If {show(classes[0])} matters more, set positive to it.",
-        )
+    classes = plan.examples.classes
     if held is None or np.ptp(held.rows.labels) == 0:
         return
     labels, cases = held.rows.labels, held.rows.cases
     worth = held.rows.split.evidence(labels != labels[0], labels, cases).size / cases.sum()  # of a case
-    if max(_signs_of_skill(held, len(classes))) * np.sqrt(worth) < _BEYOND_CHANCE:
+    has_skill = max(_signs_of_skill(held, len(classes))) * np.sqrt(worth) >= _BEYOND_CHANCE
+    if not has_skill:
         yield Notice(
             "no_better_than_constant",
             f"On {held.rows.cases.sum()} held-out rows the model does no better, beyond chance, than one "
@@ -37,22 +35,28 @@ def warnings(plan: Plan, held: Verdicts | None) -> Iterator[Notice]:
             "may be too few rows.",
         )
     if np.ptp(held.answers) == 0:
-        remedy = (
-            '`threshold`, such as {"recall": 0.8}'
-            if len(classes) == 2
-            else "`costs`, as `threshold` is for two classes"
-        )
-        yield Notice(
-            "one_class_predicted",
-            f"The model answers {show(classes[held.answers[0]])} for every held-out row. To get other "
-            f"answers, set {remedy}.",
-        )
+        message = f"The model answers {show(classes[held.answers[0]])} for every held-out row."
+        if has_skill:
+            remedy = json.dumps(_for_other_answers(plan, held), ensure_ascii=False)
+            message += f" To get other answers, train with `{remedy}`."
+        yield Notice("one_class_predicted", message)
     if worsening := _worsening(plan, held):
         yield Notice(
             "worse_over_time",
             f"The error is {worsening[-1]:.1%} on the latest fold, and {worsening[0]:.1%} on those before "
             "it. For new rows, the first is the better guide.",
         )
+
+
+def _for_other_answers(plan: Plan, held: Verdicts) -> dict[str, Any]:
+    """Fields of the spec that favour the commonest class which is never answered."""
+    spec, classes, shares, only = plan.spec, plan.examples.classes, plan.examples.shares, held.answers[0]
+    other = max((code for code in range(len(classes)) if code != only), key=shares.__getitem__)
+    if len(classes) == 2:
+        fields = {"positive": classes[other], "threshold": {"recall": 0.8}}
+        return fields | ({"costs": None} if spec.costs else {})
+    costs = {spelled(classes[other]): {spelled(classes[only]): math.ceil(shares[only] / shares[other])}}
+    return {"costs": costs} | ({"calibrate": True} if spec.class_weight else {})
 
 
 def best_guide(plan: Plan, held: Verdicts) -> Verdicts:

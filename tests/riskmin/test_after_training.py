@@ -35,7 +35,7 @@ def test_a_model_is_examined_on_frames_and_arrays(client, as_array):
     assert model.importances(later, new["y"], repeats=2)[0]["column"] == spend
     assert [each["column"] for each in model.coefficients(limit=1)] == [spend]
     assert model.drift(later)["predictions"]["psi"] < 0.1 and model.curves()["thresholds"]
-    baseline = np.mean(model.answers(rows)["scores"])
+    baseline = -np.mean(model.answers(rows)["scores"])  # for gone
     assert [each["baseline"] for each in model.explain(later[:2])] == pytest.approx([baseline] * 2)
     assert client.datasets() == before
     assert model.evaluate(before[0], threshold=0.0)["recall"] == [1, 0] and client.datasets() == before
@@ -51,10 +51,14 @@ def test_aliases_lists_and_deleting(client):
         first.predict_proba(customers(2))
     client.set_alias(name, first)
     with pytest.raises(RiskminError, match="noise"):
-        client.set_alias(name, second, require_compatible=True)
+        client.set_alias(name, second)
     with pytest.warns(UserWarning, match="noise"):
-        client.set_alias(name, second.id)
-    assert client.roll_back(name)["model_id"] == first.id and len(client.alias_history(name)) == 3
+        client.set_alias(name, second.id, require_compatible=False)
+    with pytest.raises(RiskminError, match="undone"):
+        client.roll_back(name, undo=first)
+    with pytest.warns(UserWarning, match="noise"):
+        back = client.roll_back(name, undo=second)
+    assert back["model_id"] == first.id and len(client.alias_history(name)) == 3
     assert [each["id"] for each in client.models(name=name)] == [second.id, first.id]
 
     client.delete_alias(name)

@@ -41,6 +41,7 @@ class _Manifest:
     curves: Curves | None
     group: str | None = None
     time: str | None = None
+    positive_by_rarity: bool = False
 
 
 def load(folder: Path, limits: Limits) -> TrainedModel:

@@ -23,9 +23,8 @@ def history(api, name):
 def test_rollbacks_undo_moves_one_by_one(api, spec):
     name, (a, b, c) = uuid4().hex, (api.train(spec)["id"] for _ in range(3))
     for id in (a, b, b, c):
-        assert not codes(
-            expect(api.put(f"/aliases/{name}", json={"model_id": id, "require_compatible": True}))
-        )
+        assert not codes(expect(api.put(f"/aliases/{name}", json={"model_id": id})))
+    assert c in problem(api.post(f"/aliases/{name}/rollback", params={"undo": b}), 409)
     for id in (b, a):
         assert expect(api.post(f"/aliases/{name}/rollback"))["model_id"] == id
         assert api.predict({"id": name}, instances=[])["model_id"] == id
@@ -51,23 +50,38 @@ def test_moves_at_the_same_time_are_all_recorded(api, spec):
 
 
 @pytest.mark.parametrize(
-    ("change", "code", "said"),
+    ("change", "more", "code", "said"),
     [
-        (lambda rows: rows.assign(age=rows["noise"]), "other_inputs", '"age"'),
-        (lambda rows: rows.assign(plan=rows["noise"]), "other_inputs", "another type"),
-        (lambda rows: rows[["noise", "plan", "spend", "y"]], "other_inputs", "another order"),
-        (lambda rows: rows.assign(y=rows["y"].str.upper()), "other_classes", '"GONE"'),
-        (lambda rows: rows.drop(columns="noise"), None, None),
+        (lambda rows: rows.assign(age=rows["spend"]), {}, "other_inputs", '"age"'),
+        (lambda rows: rows.assign(plan=rows["spend"]), {}, "other_inputs", "another type"),
+        (lambda rows: rows[rows.columns[::-1]], {}, "other_inputs", "another order"),
+        (lambda rows: rows.drop(columns="spend"), {}, "other_inputs", 'lacks "spend"'),
+        (lambda rows: rows.assign(fee=rows["fee"].str.replace("$", "€")), {}, "other_inputs", '"fee"'),
+        (
+            lambda rows: rows.assign(day=rows["day"].replace("25/03", "03/25", regex=True)),
+            {},
+            "other_inputs",
+            '"day"',
+        ),
+        (lambda rows: rows.assign(y=rows["y"].str.upper()), {}, "other_classes", '"GONE"'),
+        (lambda rows: rows, {"positive": "stays"}, "other_threshold", "the reverse"),
+        (lambda rows: rows, {"loss": "hinge"}, "other_threshold", "probabilities"),
+        (lambda rows: rows[9:], {"threshold": "f1"}, None, None),
     ],
 )
-def test_a_model_that_would_break_callers_is_pointed_out(embedded_api, change, code, said):
+def test_a_model_that_would_break_callers_is_refused(embedded_api, change, more, code, said):
     api, path = embedded_api, f"/aliases/{uuid4().hex}"
-    old, new = (trained(api, rows, C=1)["id"] for rows in (customers(99), change(customers(99))))
+    rows = customers(99).assign(
+        fee=["$5", "$7", "$8"] * 33, day=["25/03/2024", "04/04/2024", "05/05/2024"] * 33
+    )
+    old, new = trained(api, rows, C=1)["id"], trained(api, change(rows), C=1, **more)["id"]
     expect(api.put(path, json={"model_id": old}))
     if code:
-        assert said in problem(api.put(path, json={"model_id": new, "require_compatible": True}), 409)
+        assert said in problem(api.put(path, json={"model_id": new}), 409)
         assert api.read(path)["model_id"] == old
-    assert codes(expect(api.put(path, json={"model_id": new}))) == [code] * bool(code)
+    moved = expect(api.put(path, json={"model_id": new, "require_compatible": not code}))
+    assert codes(moved) == [code] * bool(code)
+    assert expect(api.post(f"{path}/rollback", params={"undo": new}))["model_id"] == old
 
 
 def test_lists_are_filtered(api):

@@ -50,9 +50,9 @@ def support(api, model, later):
 
 
 def test_figures_are_about_the_positive_class(api, spec, model, later):
-    plain, gone = api.train(spec), support(api, model, later)
+    plain, gone = api.train(spec | {"positive": "stays"}), support(api, model, later)
     assert (plain["positive"], model["positive"], model["classes"]) == ("stays", "gone", ["gone", "stays"])
-    assert codes(plain) == ["positive_is_majority"] and not codes(model)
+    assert not codes(plain) and not codes(model)
     assert (
         api.predict(plain, dataset_id=later["id"])["scores"]
         == api.predict(model, dataset_id=later["id"])["scores"]
