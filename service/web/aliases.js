@@ -1,6 +1,6 @@
 // Aliases, their past, and going back.
 
-import { call, poll, remove, useLoad, withModels } from "./core/api.js";
+import { call, poll, query, remove, useLoad, withModels } from "./core/api.js";
 import { when } from "./core/format.js";
 import { Delete, Form } from "./core/forms.js";
 import { List, Named } from "./core/list.js";
@@ -20,7 +20,7 @@ export function AliasPage({ id: name }) {
   const [rollbacks, setRollbacks] = useState(0);
   const state = useLoad(async () => withModels((await poll(`aliases/${name}/history`)).items), [rollbacks], () => 2000);
   async function rollBack() {
-    const { warnings } = await call(`aliases/${name}/rollback`, { method: "POST" });
+    const { warnings } = await call(query(`aliases/${name}/rollback`, { undo: state.value[0].model_id }), { method: "POST" });
     setRollbacks(rollbacks + 1);
     return html`<${Warnings} list=${warnings} />`;
   }

@@ -13,25 +13,35 @@ function fieldNamedIn(message, form) {
   return leading.sort((one, other) => other.length - one.length)[0] ?? names.find((name) => marks(name).some((mark) => message.includes(mark)));
 }
 
+// The second click of a double click may come after the first has been answered.
+const ignoreSecondClick = (event) => event.detail > 1 && event.target.closest("button")?.type === "submit" && event.preventDefault();
+
 // What `submit` returns is shown below the form, until a field or `about` changes. `blame` names the field of other refusals.
+// While it is busy, a press counts only after such a change, and then takes the earlier one's place.
+// `submit` gets the values, the button's value, and a function that starts again with the form as it is by then.
 export function Form({ submit, about, blame, children }) {
   const [state, setState] = useState({});
-  const [form, edits] = [useRef(), useRef(0)];
+  const [form, edits, running, latest] = [useRef(), useRef(0), useRef(), useRef()];
+  latest.current = submit;
   const clear = () => (edits.current++, setState((old) => ({ isBusy: old.isBusy })));
   useLayoutEffect(clear, [about]);
-  async function onSubmit(event) {
-    event.preventDefault();
-    if (state.isBusy) return; // disabling the button would lose the keyboard's place
-    const editsBefore = edits.current;
+  async function run(button) {
+    const own = (running.current = { edits: edits.current });
+    const isWanted = () => running.current === own && form.current;
+    const end = (next) => ((running.current = null), setState(next));
     setState({ isBusy: true });
     try {
-      const outcome = await submit(new FormData(form.current), event.submitter?.value);
-      setState(edits.current === editsBefore ? { outcome } : {});
+      const outcome = await latest.current(new FormData(form.current), button, () => isWanted() && run(button));
+      if (isWanted()) end(edits.current === own.edits ? { outcome } : {});
     } catch ({ message, status }) {
-      if (form.current) setState({ message, name: fieldNamedIn(message, form.current) ?? (status && status < 500 ? blame : undefined) });
+      if (isWanted()) end({ message, name: fieldNamedIn(message, form.current) ?? (status && status < 500 ? blame : undefined) });
     }
   }
-  return html`<form ref=${form} onSubmit=${onSubmit} onInput=${clear} aria-busy=${state.isBusy}>
+  function onSubmit(event) {
+    event.preventDefault();
+    if (running.current?.edits !== edits.current) run(event.submitter?.value); // disabling the button would lose the keyboard's place
+  }
+  return html`<form ref=${form} onClick=${ignoreSecondClick} onSubmit=${onSubmit} onInput=${clear} aria-busy=${state.isBusy}>
     <${Refusal.Provider} value=${state}>${children}<//>
     <div aria-live="polite">${state.isBusy ? html`<p class="faint">Working…</p>` : state.outcome}</div>
     ${state.message && !state.name && html`<${Failure} message=${state.message} />`}

@@ -5,6 +5,7 @@ import { Failure } from "./parts.js";
 import { html, store, useStore } from "./view.js";
 
 const transfers = store([]);
+let newest; // the last transfer that was begun
 const redraw = () => transfers.set([...transfers.get()]);
 const dismiss = (transfer) => transfers.set(transfers.get().filter((each) => each !== transfer));
 const cancelled = () => new Error("The upload was cancelled.");
@@ -45,7 +46,7 @@ async function importByAddress(body, transfer) {
   return state.dataset_id;
 }
 
-// Gives the id of the new dataset or model. If the user has left the page by then, it gives null, and the tray tells the outcome.
+// Gives the id of the new dataset or model. If the user has by then left the page or begun another, it gives null, and the tray tells the outcome.
 export async function upload(kind, fields) {
   const [body, page] = [new FormData(), location.hash];
   for (const [name, value] of Object.entries(fields).filter(([, value]) => value)) {
@@ -53,14 +54,14 @@ export async function upload(kind, fields) {
     body.append(name, value);
   }
   const transfer = { name: fields.file?.name ?? fields.uri ?? fields.name, kind, share: 0 };
-  transfers.set([...transfers.get(), transfer]);
+  transfers.set([...transfers.get(), (newest = transfer)]);
   try {
     transfer.id = await (fields.uri ? importByAddress(body, transfer) : post(kind, body, transfer));
   } catch (error) {
     transfer.error = error;
   }
   transfer.ended = true;
-  if (location.hash !== page) return redraw(), null;
+  if (location.hash !== page || transfer !== newest) return redraw(), null;
   dismiss(transfer);
   if (transfer.error) throw transfer.error;
   return transfer.id;

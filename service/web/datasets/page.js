@@ -4,7 +4,7 @@ import { call, remove, useLoad } from "../core/api.js";
 import { count, when } from "../core/format.js";
 import { Delete } from "../core/forms.js";
 import { Card, Loaded, Picture, Table, Title, Warnings, paintPixels } from "../core/parts.js";
-import { go, html } from "../core/view.js";
+import { go, html, useRef } from "../core/view.js";
 import { TrainingForm } from "../training/form.js";
 import { TableRows } from "./table_rows.js";
 
@@ -18,14 +18,15 @@ async function load(id) {
 }
 
 export function DatasetPage({ id }) {
+  const correction = useRef(); // while the table has changes that are not stored: what stores them
   const discard = async () => (await remove(`datasets/${id}`), go("datasets"));
   return html`<${Loaded} state=${useLoad(() => load(id), [id])}>${({ dataset, capabilities, rows }) => html`
     <${Title} about="${count(dataset.rows)} rows · ${count(dataset.width)} columns · ${dataset.read_as.format} · ${when(dataset.created_at)}"
       actions=${html`<${Delete} noun="dataset" consequence="Its models stay, and keep working." act=${discard} />`}>${dataset.name}<//>
     <${Warnings} list=${dataset.warnings} />
-    <${Card} title="Train"><${TrainingForm} dataset=${dataset} capabilities=${capabilities} rows=${rows} /><//>
+    <${Card} title="Train"><${TrainingForm} dataset=${dataset} capabilities=${capabilities} rows=${rows} correction=${correction} /><//>
     ${rows.length > 0 && html`<${Card} title="The first rows, as they were read">
-      <${dataset.kind === "table" ? TableRows : MatrixRows} dataset=${dataset} rows=${rows.slice(0, 8)} />
+      <${dataset.kind === "table" ? TableRows : MatrixRows} dataset=${dataset} rows=${rows.slice(0, 8)} correction=${correction} />
     <//>`}`}
   <//>`;
 }

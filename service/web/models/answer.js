@@ -10,7 +10,7 @@ export function Answer({ model, family, request, prediction: { predictions: [lab
   const element = useRef();
   useLayoutEffect(() => void element.current.scrollIntoView({ block: "nearest" }), []);
   const isExplained = model.spec.multiclass !== "ovo" || model.classes.length === 2;
-  const why = isAsked ? html`<${Why} model=${model} family=${family} request=${request} />` : html`<button type="button" onClick=${() => ask(true)}>Show why</button>`;
+  const why = isAsked ? html`<${Why} model=${model} request=${request} />` : html`<button type="button" onClick=${() => ask(true)}>Show why</button>`;
   return html`<div class="answer" ref=${element}>
     <h2>Prediction: ${String(label)}${probabilities && `, with probability ${percent(probabilities[0][model.classes.indexOf(label)])}`}</h2>
     <${Warnings} list=${warnings} />
@@ -22,11 +22,10 @@ export function Answer({ model, family, request, prediction: { predictions: [lab
   </div>`;
 }
 
-function Why({ model: { inputs, image_shape: shape }, family, request }) {
-  const byWord = family.abilities.includes("coefficients") && inputs.some(({ type }) => type === "text");
-  const json = { ...request, explain: shape ? 1000 : 8, explain_from: byWord ? "zero" : "average" };
+function Why({ model: { image_shape: shape }, request }) {
+  const json = { ...request, explain: shape ? 1000 : 8 };
   return html`<${Loaded} state=${useLoad(() => call("predict", { json }), [request])}>${({ explanations: [why] }) => html`
-    <p class="faint">Why: blue speaks for ${String(why.class)}, and orange against${byWord ? "" : ", compared with the average training row"}.</p>
+    <p class="faint">Why: blue speaks for ${String(why.class)}, and orange against, compared with the average training row.</p>
     ${shape
       ? html`<${Picture} label="The pixels that counted most" paint=${(canvas) => paintTerms(canvas, shape, why.contributions)} inputs=${[why]} />`
       : html`<${Bars} header=${["Feature", "Contribution"]} entries=${why.contributions.map((each) => [featureName(each), each.contribution])} />`}`}

@@ -23,7 +23,7 @@ function Aliasing({ model }) {
     ${own.map(({ name }) => html`<p><a href="#/aliases/${name}">${name}</a> points here.</p>`)}
     <${Form} submit=${submit} blame="alias">
       <div class="row"><${Field} label="Alias" name="alias" required offers=${aliases.map(({ name }) => name)} /><button class="main">Point it here</button></div>
-      <${Check} name="anyway" label="Even if its inputs or classes would change" />
+      <${Check} name="anyway" label="Even if it would misread the alias's callers" />
     <//>
   <//>`;
 }

@@ -6,7 +6,7 @@ import { Check, Field, FileField, Fold, Form } from "../core/forms.js";
 import { useDatasetChoices } from "../core/list.js";
 import { Badge, Bars, Card, Some, Table, Warnings } from "../core/parts.js";
 import { upload } from "../core/transfers.js";
-import { html, useState } from "../core/view.js";
+import { html, useRef, useState } from "../core/view.js";
 import { READING, byRole, checkRoles } from "../datasets/uploader.js";
 import { Confusion } from "./confusion.js";
 import { Judgement } from "./verdict.js";
@@ -16,7 +16,7 @@ const move = (psi) => html`<${Badge} tone=${psi < 0.1 ? "good" : psi > 0.25 ? "b
 
 async function score(model, body, values) {
   const keep = values.get("keep").split(",").map((name) => name.trim()).filter(Boolean);
-  const json = { model_id: model.id, ...body, ...(keep.length && { keep }), ...(values.has("explain") && { explain: 3, explain_from: "average" }) };
+  const json = { model_id: model.id, ...body, ...(keep.length && { keep }), ...(values.has("explain") && { explain: 3 }) };
   const reply = await download("predict", "answers.csv", { json, headers: { Accept: "text/csv" } });
   return html`<p>The answers are in your downloads, as answers.csv.</p><${Warnings} list=${JSON.parse(reply.headers.get("Riskmin-Warnings"))} />`;
 }
@@ -51,18 +51,20 @@ async function shuffle(model, { dataset_id }) {
 const USES = { score: ["Download the answers", score], evaluate: ["Evaluate", evaluate], drift: ["Check drift", drift], shuffle: ["Measure what matters", shuffle] };
 
 export function NewData({ model }) {
-  const [{ id = "", files = {}, readAs }, choose] = useState({});
+  const [[choice, choose], latest] = [useState({}), useRef()];
+  const { id = "", files = {}, readAs } = (latest.current = choice);
   const datasets = useDatasetChoices([id]);
-  async function submit(values, use) {
+  async function submit(values, use, again) {
     let datasetId = id;
     const options = Object.fromEntries(Object.keys(READING).map((name) => [name, values.get(name)]));
     if (!datasetId || (files.file && JSON.stringify(options) !== readAs)) {
       checkRoles(files);
       if (!(datasetId = await upload("datasets", { ...files, ...options, like: model.id }))) return;
+      if (latest.current !== choice) return again();
       choose({ id: datasetId, files, readAs: JSON.stringify(options) });
     }
     const threshold = values.get("threshold")?.trim();
-    return USES[use][1](model, { dataset_id: datasetId, ...(threshold && { threshold: numeric(threshold) }) }, values);
+    return USES[use][1](model, { dataset_id: datasetId, ...(threshold && { threshold: numeric(threshold), positive: model.positive }) }, values);
   }
   const chosen = Object.values(files).map(({ name }) => name).join(", ");
   return html`<${Card} note="Evaluating, and measuring what matters, need the true labels. The others do not.">
@@ -75,7 +77,7 @@ export function NewData({ model }) {
       <${Fold} title="Options">
         <div class="fields">
           <${Field} label="Columns to keep beside the answers" name="keep" hint="Such as an id, with commas between. For pictures: file." />
-          ${model.classes.length === 2 && html`<${Field} label="Threshold" name="threshold" placeholder="the model's own" />`}
+          ${model.classes.length === 2 && html`<${Field} label="Threshold" name="threshold" placeholder="the model's own" hint="Above it, the answer is ${model.positive}." />`}
           <${Check} label="Give three reasons for each answer" name="explain" />
         </div>
         ${(files.file || !id) && html`<div class="fields">${Object.entries(READING).map(([name, field]) => html`<${Field} name=${name} ...${field} />`)}</div>`}

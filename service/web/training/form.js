@@ -20,7 +20,7 @@ const GROUPS = {
   "Everything else": () => true,
 };
 
-export function TrainingForm({ dataset, capabilities, rows }) {
+export function TrainingForm({ dataset, capabilities, rows, correction }) {
   const [own, isTable, datasets] = [draftOf(dataset.id), dataset.kind === "table", useDatasetChoices()];
   const [draft, names] = [useStore(own), useMemo(() => dataset.columns.map(({ name }) => name), [dataset])];
   const family = familyOf(capabilities, draft.model) ?? capabilities.families.find(({ compares }) => compares);
@@ -41,9 +41,11 @@ export function TrainingForm({ dataset, capabilities, rows }) {
   }
   async function submit() {
     // Every model gets figures on rows that it did not see. Out-of-bag figures are of that kind.
-    const start = { dataset_id: dataset.id, model: family.name, ...(isTable && { target, ignore }), ...(!family.out_of_bag && { validation: {} }) };
+    const start = { model: family.name, ...(isTable && { target, ignore }), ...(!family.out_of_bag && { validation: {} }) };
     judges.add(draft["validation.dataset_id"]);
-    go(`jobs/${(await call("train", { json: { ...start, ...specOf(draft, fields) } })).id}`);
+    const train = (id) => call("train", { json: { dataset_id: id, ...start, ...specOf(draft, fields) } });
+    const job = await (correction.current ? correction.current(train) : train(dataset.id));
+    if (job) go(`jobs/${job.id}`);
   }
   const bound = (name, value = draft[name] ?? "") => ({ name, value, onInput: (event) => change(name, event.target.value) });
   function control({ name, words, isClosed, usual, hint }) {
@@ -69,7 +71,7 @@ export function TrainingForm({ dataset, capabilities, rows }) {
     <div class="fields">
       ${isTable && html`<${Field} label="Column to predict" choices=${names} ...${bound("target", target)} />`}
       ${(classes.length <= 2 || draft.positive) && html`<${Field} label="Class of interest" offers=${classes.slice(0, MOST_CLASSES_OFFERED)}
-        placeholder="the last in order" hint="Of two classes, the one to find." ...${bound("positive")} />`}
+        placeholder="auto" hint="Of two classes, the one to find." ...${bound("positive")} />`}
       <${Field} label="Model" choices=${capabilities.families.map(({ name }) => name)} hint=${modelHint} ...${bound("model", family.name)} />
       <${Field} label="Time limit, in seconds" placeholder="3600" ...${bound("max_seconds")} />
       <${Field} label="Name" placeholder="optional" ...${bound("name")} />
