@@ -39,6 +39,7 @@ from service.schemas.models import (
     ImportancesRequest,
     PredictRequest,
 )
+from solvers.core.results import Notice, merged
 
 __all__ = ["OfflineModel", "load"]
 
@@ -57,7 +58,7 @@ def load(bundle: str | os.PathLike[str] | bytes) -> "OfflineModel":
 
 class OfflineModel(Answering):
     def __init__(self, bundle: bundles.Bundle) -> None:
-        self._trained, self._about = bundle
+        self.trained, self._about = bundle
         self.id: str = self._about["id"]
 
     def __repr__(self) -> str:
@@ -69,33 +70,38 @@ class OfflineModel(Answering):
 
     @property
     def has_probabilities(self) -> bool:
-        return self._trained.model.has_probabilities
+        return self.trained.model.has_probabilities
 
     @property
     def scores_pairs(self) -> bool:
         """Whether a row has a score for each pair of classes."""
-        return self._trained.model.in_pairs
+        return self.trained.model.in_pairs
 
     def answers(self, rows: Any, **options: Any) -> Json:
         # Through JSON, so that every value is read as a server would read it.
         fields = json.loads(dumps({"model_id": self.id, **options, "instances": list(as_instances(rows))}))
         with _as_riskmin_errors():
             request = PredictRequest.model_validate(fields)
-            return json.loads(Answers(self.id, self._trained, fields["instances"], request).whole_json())
+            return json.loads(Answers(self.id, self.trained, fields["instances"], request).whole_json())
 
     def answers_as_csv(self, file: Any, **options: Any) -> Iterator[tuple[bytes, list[Json]]]:
         """CSV for a file of any size, a piece at a time, with the warnings that first arise in each piece."""
         with _as_riskmin_errors(), _on_disk(file) as (path, name):
             parts, shown = self._in_parts(file, path, name, options), set()
             request = PredictRequest.model_validate(options | {"model_id": self.id, "dataset_id": name})
+            counted: list[Notice] = []  # those that count rows, which are known only at the end
             for number, part in enumerate(parts):
-                answers = Answers(self.id, self._trained, part, request)
+                answers = Answers(self.id, self.trained, part, request)
+                counted = merged([*counted, *(each for each in answers.warnings if each.rows)])
                 notices = [
-                    each for each in part.warnings + answers.warnings if (each.code, each.about) not in shown
+                    each
+                    for each in part.warnings + answers.warnings
+                    if not each.rows and (each.code, each.about) not in shown
                 ]
                 shown |= {(each.code, each.about) for each in notices}
                 yield b"", of_use([each.shown() for each in notices])
                 yield from ((piece, []) for piece in as_csv(answers, with_header=not number))
+            yield b"", [each.shown() for each in counted]
 
     def _in_parts(self, file: Any, path: Path, name: str, given: Json) -> Iterable[Dataset]:
         """Genotypes are mapped, so they need no parts. They need their .fam, and other files no labels."""
@@ -103,13 +109,13 @@ class OfflineModel(Answering):
         if name.endswith(".bed") and companions(file, labels, None):
             return [self._read(file, labels, given)]
         given.pop("variants", None)
-        return read_in_parts(path, name, _read_options(given), _OF_DATA, self._trained.as_like())
+        return read_in_parts(path, name, _read_options(given), _OF_DATA, self.trained.as_like())
 
     def _examine(self, route: str, data: Any, labels: Any, options: Json) -> Json:
         with _as_riskmin_errors():
             dataset, trained = (
                 self._read(*self._labelled(data, labels), options),
-                self._trained,
+                self.trained,
             )
             body = json.loads(dumps(plain_keys(options))) | {"dataset_id": ""}
             if route == "importances":
@@ -133,7 +139,7 @@ class OfflineModel(Answering):
                 field: stack.enter_context(_on_disk(each, are_labels=True))[0]
                 for field, each in companions(data, labels, variants).items()
             }
-            like = self._trained.as_like()
+            like = self.trained.as_like()
             return read(path, others.get("labels"), name, options, _OF_DATA, like, others.get("variants"))
 
 

@@ -1,6 +1,7 @@
 """What the text of a table's cells means: missing, or a number in some locale."""
 
 import functools
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -27,6 +28,7 @@ _ARABIC_SIGNS = {"\u066b": ".", "\u066c": ","}
 
 _SPACES = " '\u00a0\u202f\u2019"
 THOUSANDS_MARKS = {".": "," + _SPACES, ",": "." + _SPACES}
+IN_SINGLE_QUOTES = r"'(?:[^'\\\n]++|\\.|'')*'"  # Weka writes an apostrophe as \', and other programs as ''
 
 
 def number_pattern(decimal: str) -> str:
@@ -39,6 +41,12 @@ def number_pattern(decimal: str) -> str:
 class Numbers(NamedTuple):
     values: np.ndarray  # float64; NaN where the cell is missing or not a number
     strangers: np.ndarray  # the rows whose cell is neither missing nor a number
+
+
+def without_single_quotes(cell: str) -> str:
+    if not (cell.startswith("'") and re.fullmatch(IN_SINGLE_QUOTES, cell)):
+        return cell
+    return re.sub(r"""\\([\\'"%])|'(')""", r"\1\2", cell[1:-1])
 
 
 def is_text(column: pa.Array) -> bool:

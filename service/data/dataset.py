@@ -35,6 +35,7 @@ def load(folder: Path) -> Dataset:
             chosen=fields.get("chosen", {}),
             notations={name: Notation(*each) for name, each in fields.get("notations", {}).items()},
             ticks=fields.get("ticks", {}),
+            freed=fields.get("freed", []),
             decimal_by_amounts=fields.get("decimal_by_amounts", False),
             decimal_guessed=fields.get("decimal_guessed", False),
             empty_lines=storage.map_array(empty_lines) if empty_lines.exists() else np.zeros(0, int),

@@ -2,7 +2,7 @@
 
 import math
 import os
-import resource
+import sys
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -45,6 +45,10 @@ class TextOptions:
 
 def usable_memory() -> int:
     """The least of the machine's, a container's and this process's own limit."""
+    try:
+        import resource
+    except ImportError:  # on Windows, where only the client runs
+        return sys.maxsize
     limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_DATA, resource.RLIMIT_AS)]
     limits += [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), cgroups.memory_limit() or 0]
     return min(limit for limit in limits if limit > 0)

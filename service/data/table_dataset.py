@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from service.data import dates, storage, vectors
 from service.data.amounts import PERCENT, Notation
-from service.data.cells import is_placeholder, is_text, parse_numbers, spell, with_nulls
+from service.data.cells import MISSING, is_placeholder, is_text, parse_numbers, spell, with_nulls
 from service.data.levels import name_key
 from service.data.matrices import Rows, take
 from service.data.messages import show, suggest
@@ -65,6 +65,7 @@ class TableDataset:
     chosen: dict[str, str] = field(default_factory=dict)  # the types that `types` or `like` set
     notations: dict[str, Notation] = field(default_factory=dict)  # of the columns that hold amounts
     ticks: dict[str, int] = field(default_factory=dict)  # of a duration: the file's units in one second
+    freed: list[str] = field(default_factory=list)  # the default missing values that its strings hold
     decimal_guessed: bool = False  # whether another mark might have suited the cells as well
     decimal_by_amounts: bool = False  # whether only cells such as 1,50 € spoke for a comma
     empty_lines: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # see empty_rows.py
@@ -99,6 +100,11 @@ class TableDataset:
     @property
     def missing_values(self) -> list[str]:
         return self.read_as["missing_values"]
+
+    @property
+    def has_default_missing(self) -> bool:
+        """Whether `missing_values` are the default ones, less any that the file's strings hold as values."""
+        return self.missing_values == [each for each in MISSING if each not in self.freed]
 
     def with_missing_values(self, missing_values: list[str]) -> "TableDataset":
         """The same cells, of which `text` takes others for missing."""
@@ -223,6 +229,7 @@ class TableDataset:
             "chosen": self.chosen,
             "notations": self.notations,
             "ticks": self.ticks,
+            "freed": self.freed,
             "decimal_by_amounts": self.decimal_by_amounts,
             "decimal_guessed": self.decimal_guessed,
             "read_as": self.read_as,
@@ -231,9 +238,9 @@ class TableDataset:
         storage.write_manifest(folder / MANIFEST, fields)
         storage.write_table(folder / "cells.arrow", self.cells)
         storage.write_table(folder / "numbers.arrow", self.parsed)
-        np.save(folder / "lines.npy", self.lines)
+        storage.write_array(folder / "lines.npy", self.lines)
         if len(self.empty_lines):
-            np.save(folder / EMPTY_LINES, self.empty_lines)
+            storage.write_array(folder / EMPTY_LINES, self.empty_lines)
 
 
 def require_numbers(name: str, text: pa.Array, lines: np.ndarray, decimal: str) -> np.ndarray:

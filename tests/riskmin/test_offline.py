@@ -125,7 +125,7 @@ def test_a_matrix_is_read_in_parts(embedded_api, monkeypatch, save):
     [
         ("1;a;1;01/02/2024", "1;a;1;01/22/2024", "not a date"),
         ("1;a;1;2024-01-02", "1,5;a;1;2024-01-02", "decimal"),
-        ("1;a;1;2024-01-02", "x;a;1;2024-01-02", "Add 2"),
+        ("1;a;1;2024-01-02", "x;a;1;2024-01-02", "Line 302"),
     ],
 )
 def test_a_late_surprise_is_an_error(bundle, monkeypatch, early, late, said):

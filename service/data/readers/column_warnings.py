@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from service.data import identifiers
+from service.data.cells import matches
 from service.data.levels import alike
 from service.data.messages import show, show_all
 from solvers.core.results import Notice
@@ -32,8 +33,11 @@ def of_levels(name: str, levels: pa.Array, rows: int, explained: bool) -> Iterat
     elif len(levels) > max(20, rows // 2):
         if not explained:
             message = f"Column {show(name)} is a category with {len(levels)} values in {rows} rows."
-            is_left_out = identifiers.of_levels(name, len(levels), rows, rows)
-            yield Notice("many_levels", f"{message} {_LEFT_OUT}" if is_left_out else message)
+            if 2 * matches(levels[:1000], r"\pL\s+\pL").sum() > len(levels[:1000]):
+                message += " To learn from its words, set `types` to make it text."
+            elif identifiers.of_levels(name, len(levels), rows, rows):
+                message += f" {_LEFT_OUT}"
+            yield Notice("many_levels", message)
     elif similar := alike(levels.drop_null()[:10_000].to_pylist()):
         message = (
             f"Column {show(name)} has values that differ only in letter case, width, spacing or a full stop, "

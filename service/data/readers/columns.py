@@ -1,12 +1,13 @@
 """Which type a column has, and its values as that type."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data import amounts, dates, vectors
+from service.data import amounts, dates, truths, vectors
 from service.data.amounts import Amounts, Notation
 from service.data.cells import (
     ascii_digits,
@@ -18,7 +19,7 @@ from service.data.cells import (
     spell,
 )
 from service.data.levels import BOOLEANS
-from service.data.messages import show
+from service.data.messages import show, show_all
 from service.data.options import Limits
 from service.data.readers import column_warnings
 from service.data.table_dataset import ARRAY, STRING, ColumnType, require_dates, require_numbers
@@ -30,6 +31,7 @@ _PLAIN = f"{number_pattern('.')}|{number_pattern(',')}"
 _ZERO_PADDED = r"^0[0-9]+$"
 _BOUND = r"^[<>≤≥]=? ?[-+]?[0-9.,]+([eE][-+]?[0-9]+)?$"
 _NUMERAL = r"(?i)^[^\pL<>]*(\p{Nd}|inf|nan)|^[-+(]?[a-zč]{1,3}[^a-z]*[0-9]"  # the second as in USD 5
+_WITH_UNIT = r"^[-+]?[0-9][0-9.,]*[ \x{a0}]?(?P<unit>[A-Za-zµ°][A-Za-z/²³]{0,9})$"
 _SPACED_WORD = r"\pL[\pL\pM]+|\p{Hangul}"
 # For the scripts without spaces, roughly the share of a word that one character is.
 _WORD_SHARES = {
@@ -97,6 +99,7 @@ class ColumnReader:
             case "date":
                 return self._dates()
             case "boolean":
+                self._text = truths.respelled(text, "false", "true")
                 return self._booleans()
             case "text":
                 return Reading("text", text, None, None, [])
@@ -127,11 +130,13 @@ class ColumnReader:
             strangers = np.isnan(dates.parse(text, self._order).days) & ~is_placeholder(text)
             if not strangers.any():
                 return self._dates()
-            self._warn_mixed(
-                int(strangers.argmax()), "a date", len(present) - int(strangers.sum()), len(present)
-            )
+            self._warn_mixed(np.flatnonzero(strangers), "a date", len(present) - int(strangers.sum()))
         elif not self._warnings and _is_prose(sample):
             return Reading("text", text, None, None, [])
+        if not self._warnings and (unit := _common_unit(pc.unique(sample))):
+            reason = "is a number with a unit, so the column was read as a category. If it is a measurement,"
+            row = pc.ends_with(text, unit).index(True).as_py()
+            self._warn("number_with_unit", row, f"{reason} remove {show(unit)} from its cells.")
         self._warnings += column_warnings.of_levels(
             self._name,
             pc.unique(text) if levels is None else levels,
@@ -154,7 +159,7 @@ class ColumnReader:
         if _are_mostly_amounts(text.take(strangers[:_HEAD])):
             return self._infer_amounts()
         if numbers >= len(strangers) or (numbers and _is_measurement(values, text.take(strangers))):
-            self._warn_mixed(strangers[0], "a number", numbers, numbers + len(strangers))
+            self._warn_mixed(strangers, "a number", numbers)
         return None
 
     def _infer_from_strings(self, head: pa.Array) -> Reading | None:
@@ -168,7 +173,7 @@ class ColumnReader:
         found = amounts.read(self._text, self._expected)
         numbers = int(np.count_nonzero(~np.isnan(found.values)))
         if len(found.strangers):
-            self._warn_mixed(found.strangers[0], "a number", numbers, numbers + len(found.strangers))
+            self._warn_mixed(found.strangers, "a number", numbers)
         elif differing := found.disagreement():
             row, how = differing
             reason = f"{how}, so the column was read as a category. Write them all in one unit."
@@ -209,6 +214,8 @@ class ColumnReader:
         try:
             return self._numbers(require_numbers(self._name, text, self._lines, self._decimal), text)
         except InvalidInput:  # amounts are rare, so they are looked for only now
+            if (digits := truths.respelled(text, "0", "1")) is not text:
+                return self._numbers(require_numbers(self._name, digits, self._lines, self._decimal), text)
             if not amounts.are_amounts(text).any():
                 raise
         return self._amounts(amounts.read(text, self._expected))
@@ -257,12 +264,14 @@ class ColumnReader:
     def _warn(self, code: str, row: int, reason: str) -> None:
         self._warnings.append(Notice(code, f"{self._place(row)}: {show(self._text[row].as_py())} {reason}"))
 
-    def _warn_mixed(self, row: int, what: str, sound: int, present: int) -> None:
+    def _warn_mixed(self, strangers: np.ndarray, what: str, sound: int) -> None:
+        words = pc.unique(self._text.take(strangers))[:_HEAD].to_pylist()
         reason = (
-            f"is not {what}, though {sound} of {present} values are, so the column was read as a category. "
-            "Correct the value, or list it in `missing_values`."
+            f"is not {what}, though {sound} of {sound + len(strangers)} values are, so the column was read "
+            f"as a category. Correct the cells, or list {show_all(words)} in `missing_values`, beside any "
+            "word such as NA that is missing in other columns."
         )
-        self._warn("mixed_column", row, reason)
+        self._warn("mixed_column", strangers[0], reason)
 
 
 def _padded_codes(text: pa.Array, values: np.ndarray) -> np.ndarray:
@@ -278,6 +287,13 @@ def _padded_codes(text: pa.Array, values: np.ndarray) -> np.ndarray:
 
 def _are_mostly_amounts(sample: pa.Array) -> bool:
     return 2 * amounts.are_amounts(sample).sum() > len(sample)
+
+
+def _common_unit(levels: pa.Array) -> str | None:
+    """As in 12 kg, if several levels, and most, are a number before the same word."""
+    units = Counter(pc.extract_regex(levels, _WITH_UNIT).drop_null().field("unit").to_pylist())
+    del units["th"]  # 4th and 5th
+    return next((unit for unit, count in units.items() if count > max(4, len(levels) / 2)), None)
 
 
 def _is_measurement(values: np.ndarray, others: pa.Array) -> bool:

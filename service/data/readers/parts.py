@@ -1,60 +1,68 @@
 """Reading a large file in parts, so that memory need not hold it. Each part is read like any upload."""
 
-import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from service.data import storage
 from service.data.dataset import Dataset
-from service.data.formats import FORMATS
+from service.data.formats import BY_NAME, FORMATS, Format
 from service.data.options import Limits, ReadOptions
-from service.data.readers import parquet, read
+from service.data.readers import csv, parquet, read, refuse_misfits
+from service.data.readers.csv.pieces import rows_in_pieces
 from service.data.readers.files import unpacked
 from service.data.readers.npy import read_array
 from service.data.readers.recognition import find_format, reader_of
 from service.data.readers.source import Source
+from service.data.readers.table import RawTable, build_table
 from service.data.table_dataset import Column, TableDataset
+from service.data.temporary import temporary_folder
 from service.errors import InvalidInput, UserError
 from solvers.compute import threads
 
 PART_BYTES = 2**22
-# A quote opens a cell only at its start. Debian 12's Python needs the last branch to stop at an open one.
-_CLOSED = re.compile(r'(?:[^"]++|(?<![,;|\t\n])"|"(?:[^"]++|"")*+"|(?!))*+')
-_BY_LINES = ("csv", "tsv", "jsonl", "libsvm")
 
 
 class _Part(NamedTuple):
     path: Path
-    passed: int  # the lines or rows before its own, apart from any header that it repeats
+    passed: int  # the lines or rows before its own
 
 
 def read_in_parts(
     file: Path, filename: str, options: ReadOptions, limits: Limits, like: Dataset | None
 ) -> Iterator[Dataset]:
     """A small file is one part, and so is one in a format that cannot be cut."""
-    with unpacked(file, limits) as path, tempfile.TemporaryDirectory(prefix="riskmin-") as folder:
-        source, reader = (
-            Source(path, options, limits, filename, like if isinstance(like, TableDataset) else None),
-            _Reader(filename, options, limits, like),
-        )
-        for part in _parts(source, Path(folder, "part"), reader):
-            yield reader.read(part)
+    with unpacked(file, limits) as path, temporary_folder() as folder:
+        source = Source(path, options, limits, filename, like if isinstance(like, TableDataset) else None)
+        scratch = folder / "part"
+        file_format = _format_to_cut(source, scratch)
+        if file_format and file_format.module == "csv":
+            refuse_misfits(file_format, options, False, like)
+            source.options = replace(options, format=file_format.name)
+            yield from map(_Reader(source, like).read_rows, _of_csv(source))
+        else:
+            parts = _CUTTERS.get(file_format.name if file_format else "", _whole)
+            yield from map(_Reader(source, like).read_file, parts(source, scratch))
 
 
 class _Reader:
     """It holds later parts to what the first ones showed of the file."""
 
-    def __init__(self, filename: str, options: ReadOptions, limits: Limits, like: Dataset | None) -> None:
-        self._filename, self._options, self._limits, self._like = filename, options, limits, like
+    def __init__(self, source: Source, like: Dataset | None) -> None:
+        self._filename, self._options, self._limits = source.filename, source.options, source.limits
+        self._like = like
         self._first: TableDataset | None = None
-        self.head_lines = 0  # that stand above the first part's rows. Every part of a text begins with those
 
-    def read(self, part: _Part) -> Dataset:
+    def read_rows(self, raw: RawTable) -> TableDataset:
+        like = self._like if isinstance(self._like, TableDataset) else None
+        found = {name: value for name, value in raw.found.items() if value is not None}
+        return self._like_the_first(build_table(raw._replace(found=found), self._options, like, self._limits))
+
+    def read_file(self, part: _Part) -> Dataset:
         try:
             dataset = read(part.path, None, self._filename, self._options, self._limits, self._like)
         except UserError as error:
@@ -63,33 +71,27 @@ class _Reader:
             raise type(error)(
                 error.code, f"{error.message} (Add {part.passed} to any line's or row's number.)"
             ) from None
+        self._options = replace(self._options, format=dataset.read_as["format"], skip_rows=0)
         if not isinstance(dataset, TableDataset):
-            self._options = replace(self._options, format=dataset.read_as["format"])
             return replace(dataset, first_row=part.passed)
-        dataset = replace(
-            dataset, lines=dataset.lines + part.passed, empty_lines=dataset.empty_lines + part.passed
+        return self._like_the_first(
+            replace(dataset, lines=dataset.lines + part.passed, empty_lines=dataset.empty_lines + part.passed)
         )
+
+    def _like_the_first(self, table: TableDataset) -> TableDataset:
         if self._first is None:
-            self._first, self.head_lines = (
-                dataset,
-                int(np.r_[dataset.lines[0], dataset.empty_lines].min()) - 1,
-            )
-            settled = {
-                name: dataset.read_as.get(name) for name in ("format", "delimiter", "header", "skip_rows")
-            }
-            self._options = replace(self._options, **settled)
+            self._first = table
             if isinstance(self._like, TableDataset):
-                self._like = replace(self._like, date_orders=self._like.date_orders | dataset.date_orders)
-            if not dataset.decimal_guessed:
-                self._options = replace(self._options, decimal=dataset.read_as["decimal"])
-            return dataset
-        if dataset.read_as["decimal"] != self._first.read_as["decimal"]:  # those parts have been answered
+                self._like = replace(self._like, date_orders=self._like.date_orders | table.date_orders)
+            if not table.decimal_guessed:
+                self._options = replace(self._options, decimal=table.read_as["decimal"])
+        elif table.read_as["decimal"] != self._first.read_as["decimal"]:  # those parts have been answered
             raise InvalidInput(
                 "ambiguous_decimal",
-                f"From line {dataset.lines[0]} on, numbers show another decimal mark than was taken before. "
+                f"From line {table.lines[0]} on, numbers show another decimal mark than was taken before. "
                 "Set `decimal`.",
             )
-        return _with_columns(dataset, self._first)
+        return _with_columns(table, self._first)
 
 
 def _with_columns(table: TableDataset, first: TableDataset) -> TableDataset:
@@ -101,17 +103,31 @@ def _with_columns(table: TableDataset, first: TableDataset) -> TableDataset:
     return replace(table, columns=columns, cells=cells)
 
 
-def _parts(source: Source, scratch: Path, reader: _Reader) -> Iterator[_Part]:
+def _format_to_cut(source: Source, scratch: Path) -> Format | None:
+    """None for a small file. Parquet is never known to be small, since it may be packed very tightly."""
     binary = (each.name for each in FORMATS if not each.is_text and reader_of(each).recognises(source))
     name = source.options.format or next(binary, None)
-    if name == "parquet":
-        return _of_parquet(source, scratch)
-    if source.path.stat().st_size > PART_BYTES:
-        if name == "npy":
-            return _of_array(source.path, scratch)
-        if name is None or name in _BY_LINES:
-            return _of_text(source, scratch, reader)
-    return iter([_Part(source.path, 0)])
+    if name != "parquet" and source.path.stat().st_size <= PART_BYTES:
+        return None
+    if name:
+        return BY_NAME.get(name)
+    first = next(_of_lines(source, scratch))  # so that a large text is not decoded only to be recognised
+    return find_format(replace(source, path=first.path))
+
+
+def _whole(source: Source, scratch: Path) -> Iterator[_Part]:
+    yield _Part(source.path, 0)
+
+
+def _of_csv(source: Source) -> Iterator[RawTable]:
+    """As an import cuts it, so that its quotes, its header and its totals are judged by the whole file."""
+    options, like = source.options, source.like
+    known = csv.known_names(options, like)
+    text, layout = csv.laid_out(source.text, csv.with_missing_of(like, options), source.limits, known)
+    for rows, _ in rows_in_pieces(
+        text, layout, csv.plain_numbers_of(text, layout, options, like), PART_BYTES
+    ):
+        yield csv.as_table(rows, layout, options)
 
 
 def _of_parquet(source: Source, scratch: Path) -> Iterator[_Part]:
@@ -125,8 +141,9 @@ def _of_parquet(source: Source, scratch: Path) -> Iterator[_Part]:
             yield _Part(scratch, passed)
 
 
-def _of_array(path: Path, scratch: Path) -> Iterator[_Part]:
+def _of_array(source: Source, scratch: Path) -> Iterator[_Part]:
     """The file is mapped anew for each part, so that its pages do not pile up in memory."""
+    path = source.path
 
     def mapped() -> np.ndarray:
         with path.open("rb") as file:
@@ -134,41 +151,24 @@ def _of_array(path: Path, scratch: Path) -> Iterator[_Part]:
 
     total = len(np.atleast_1d(mapped()))
     for rows in threads.chunks(total, 1 + PART_BYTES * total // path.stat().st_size):
-        with scratch.open("wb") as file:
-            np.save(file, mapped()[rows])
+        storage.write_array(scratch, mapped()[rows])
         yield _Part(scratch, rows.start)
 
 
-def _of_text(source: Source, scratch: Path, reader: _Reader) -> Iterator[_Part]:
-    encoding = source.options.encoding
+def _of_lines(source: Source, scratch: Path) -> Iterator[_Part]:
+    encoding = source.options.encoding or "utf-8"
     try:
-        file = source.path.open(encoding=encoding or "utf-8", errors="surrogateescape")
+        file = source.path.open(encoding=encoding, errors="surrogateescape")
     except LookupError:  # reading the whole says so
         yield _Part(source.path, 0)
         return
     with file:
-        head, passed = "", 0
-        while (text := _whole_records(file)) and not (passed and text.isspace()):
-            scratch.write_text(head + text, encoding or "utf-8", "surrogateescape")
-            if not passed and find_format(replace(source, path=scratch)).name not in _BY_LINES:
-                yield _Part(source.path, 0)
-                return
-            yield _Part(scratch, passed and passed - head.count("\n"))
-            if not passed:
-                head = "".join(f"{line}\n" for line in text.split("\n", reader.head_lines)[:-1])
+        passed = 0
+        while text := file.read(PART_BYTES) + file.readline():
+            if not (passed and text.isspace()):
+                scratch.write_text(text, encoding, "surrogateescape")
+                yield _Part(scratch, passed)
             passed += text.count("\n")
 
 
-def _whole_records(file: IO[str]) -> str:
-    """About a part's worth. It ends outside quotes if it can, and not on a blank line, which may be a row."""
-    lines = [file.read(PART_BYTES) + file.readline()]
-    is_open, extra = _ends_in_quotes("\n" + lines[0]), 0
-    last = lines[0].removesuffix("\n").rpartition("\n")[2]
-    while ((is_open and extra < PART_BYTES // 8) or not last.strip()) and (last := file.readline()):
-        lines.append(last)
-        is_open, extra = _ends_in_quotes('\n"' * is_open + "\n" + last), extra + len(last)
-    return "".join(lines)
-
-
-def _ends_in_quotes(text: str) -> bool:
-    return not _CLOSED.fullmatch(text)
+_CUTTERS = {"parquet": _of_parquet, "npy": _of_array, "jsonl": _of_lines, "libsvm": _of_lines}

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.data import vectors
-from service.data.cells import MISSING_NUMBER, is_text, spell
+from service.data.cells import MISSING, MISSING_NUMBER, is_text, spell
 from service.data.dataset import Dataset
 from service.data.levels import name_key
 from service.data.messages import show_all
@@ -33,6 +33,8 @@ def read_again(table: Dataset, options: ReadOptions, limits: Limits) -> TableDat
     for name in (option.name for option in fields(options)):
         if name not in _OPTIONS and getattr(options, name) is not None:
             raise InvalidInput("bad_option", f"{name}: this option is for a file, and not for a `source`.")
+    if anew := table.has_default_missing and not table.legacy:
+        table = table.with_missing_values(MISSING)
     missing = missing_values(options, table)
     # The table is its own `like`, but lends only the types that were chosen for it.
     like = replace(table, columns=[each for each in table.columns if _keeps_type(table, each, missing)])
@@ -53,7 +55,7 @@ def read_again(table: Dataset, options: ReadOptions, limits: Limits) -> TableDat
         stated={at: table.stated[name] for at, name in enumerate(names) if name in table.stated},
         ticks={at: table.ticks[name] for at, name in enumerate(names) if name in table.ticks},
     )
-    again = build_table(raw, options, like, limits)
+    again = build_table(raw, options, like, limits, anew)
     return replace(again, empty_lines=np.union1d(table.empty_lines, again.empty_lines))
 
 

@@ -17,7 +17,8 @@ from service.data.options import Limits, ReadOptions
 from service.data.readers.columns import ColumnReader, Reading
 from service.data.readers.decimal_mark import doubt_points, find_decimal, has_comma
 from service.data.readers.outline import named, without_empty_rows
-from service.data.table_dataset import ARRAY, Column, ColumnType, TableDataset
+from service.data.renaming import named_as
+from service.data.table_dataset import ARRAY, STRING, Column, ColumnType, TableDataset
 from service.errors import InvalidInput
 from solvers.compute import threads
 from solvers.core.results import Notice
@@ -62,11 +63,13 @@ class _Found(NamedTuple):
 
 
 def build_table(
-    raw: RawTable, options: ReadOptions, like: TableDataset | None, limits: Limits
+    raw: RawTable, options: ReadOptions, like: TableDataset | None, limits: Limits, anew: bool = False
 ) -> TableDataset:
+    """`anew` says that the default missing values, which `like` lends, may give way to the cells."""
     given_decimal, options = options.decimal, replace(options, **raw.found)
     warnings, missing = list(raw.warnings), missing_values(options, like)
     found, lines, empty_lines = _find_columns(raw, options, like, warnings)
+    like = named_as(like, found)
     _check_types(list(found), options.types or {})
     stated = {name: column.stated for name, column in found.items() if column.stated}
     given = _by_own_names(options.types or {}, found)
@@ -96,6 +99,12 @@ def build_table(
         return reading
 
     readings = dict(zip(found, threads.each(read, list(found)), strict=True))
+    are_defaults = options.missing_values is None and (anew or not like)
+    if raw.typed and are_defaults and (freed := _values_in(found, readings)):
+        rest = replace(
+            options, decimal=given_decimal, missing_values=[n for n in MISSING if n and n not in freed]
+        )
+        return replace(build_table(raw, rest, like, limits), freed=freed)
     numbers = {
         name: text
         for name, text in may_be_numbers.items()
@@ -109,7 +118,7 @@ def build_table(
     if decimal == "." and options.decimal is None and not mark.is_known:
         warnings += doubt_points(numbers, lines)
     warnings = _shortened(warnings)
-    if len(found) == 1 and not raw.typed:
+    if len(found) == 1 and not raw.typed and not (like and like.find(*found)):
         warnings.append(
             Notice("one_column", "The table has one column. If it should have more, set `delimiter`.")
         )
@@ -133,6 +142,16 @@ def build_table(
         decimal_guessed=not decimal_shown,
         decimal_by_amounts=mark.by_amounts and decimal == "," and not decimal_shown,
     )
+
+
+def _values_in(found: dict[str, _Found], readings: dict[str, Reading]) -> list[str]:
+    """A format with types has its own way to say missing, so among its strings NA is a value."""
+    words = set()
+    for name, (cells, written, stated, *_) in found.items():
+        are_words = readings[name].type in ("category", "text") or cells.null_count == len(cells)
+        if stated in (STRING, "category") and are_words and cells.null_count > written.null_count:
+            words |= set(pc.unique(written.filter(cells.is_null())).to_pylist())
+    return [each for each in MISSING if each and each in words]
 
 
 def positions(raw: RawTable, options: ReadOptions, like: TableDataset | None) -> list[int]:

@@ -105,7 +105,10 @@ class _Search:
             return identifiers.of_levels(column.name, int(np.count_nonzero(known)), known.sum(), sizes.sum())
 
         columns = other_columns(table, self._roles)
-        reason = "It has another value in each row, as an identifier does. To keep it, name it in `use`."
+        reason = (
+            "It has another value in each row, as an identifier does. To keep it, name it in `use`. If it "
+            "holds short texts, upload with `types` that make it text."
+        )
         self._leave_out({column.name: reason for column in columns if is_identifier(column)})
 
     def find_group(self, table: TableDataset) -> None:

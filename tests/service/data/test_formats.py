@@ -42,7 +42,7 @@ def test_every_format_gives_the_same_types(upload, save):
         "id": ("number", [2.0**60, 2, 3]),
         "flag": ("boolean", ["true", "false", None]),
         "day": ("date", [19782, None, -1]),
-        "kind": ("category", ["a b", None, "c"]),
+        "kind": ("category", ["a b", None if save in (files.csv, files.xlsx) else "NA", "c"]),
     }
     assert table.text("id")[0].as_py() == str(2**60 + 1) and not table.warnings
 

@@ -23,7 +23,7 @@ CELLS = {
     "moment": st.datetimes(dt.datetime(1990, 1, 1), dt.datetime(2030, 1, 1)).map(
         lambda at: at.replace(microsecond=0)
     ),
-    "kind": st.sampled_from(["red", "a, b", 'say "x"', "NA", "caf\u00e9", "cafe\u0301", "東京"]),
+    "kind": st.sampled_from(["red", "a, b", 'say "x"', "it's", "caf\u00e9", "cafe\u0301", "東京"]),
     "code": st.sampled_from(["007", "012", "0450"]),
     "note": st.lists(st.sampled_from(WORDS), min_size=8, max_size=10).map(" ".join),
 }

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import EXACT_INTEGERS, MISSING
+from service.data.cells import EXACT_INTEGERS, with_nulls
 from service.data.messages import show, show_all
 from service.data.readers.arff import date_patterns, rows
 from service.data.readers.arff.header import Attribute, read_header
@@ -25,16 +25,12 @@ def read(source: Source) -> RawTable:
     attributes, data_line = read_header(source.text, source.limits)
     body = rows.read(source.text, data_line, len(attributes), source.limits)
     missing = missing_values(source.options, source.like)
-    if missing is MISSING:  # only the default, so a declared level such as NA overrules it
-        declared = {level for attribute in attributes for level in attribute.levels} - {"", "?"}
-        missing = [each for each in MISSING if each not in declared]
     return RawTable(
         [attribute.name for attribute in attributes],
         [_column(attribute, body, at, missing) for at, attribute in enumerate(attributes)],
         body.lines,
         [],
         typed=True,
-        found={"missing_values": [each for each in missing if each]},
         stated={at: attribute.type for at, attribute in enumerate(attributes)},
     )
 
@@ -51,7 +47,8 @@ def _column(attribute: Attribute, body: rows.Body, at: int, missing: list[str]) 
     elif attribute.date_pattern:
         values = date_patterns.in_iso_form(cells, attribute.date_pattern, missing, place)
     elif attribute.levels:
-        is_known = pc.is_in(cells, pa.array([*attribute.levels, *missing, None], cells.type))
+        values = with_nulls(cells, [each for each in missing if each not in attribute.levels])
+        is_known = pc.is_in(values, pa.array([*attribute.levels, None], cells.type))
         if (stranger := is_known.index(False).as_py()) >= 0:
             raise InvalidInput(
                 "bad_line", f"{place(stranger)} is not among the declared {show_all(attribute.levels)}."

@@ -16,6 +16,8 @@ from service.data.readers.files import Text
 from service.errors import InvalidInput
 
 _NEEDS_TOKENS = re.compile(r"""['"%{}]""")
+# It stands for '?', which is a value, until the bare ones have become null. No text holds it.
+_QUOTED_MARK = "\0"
 _INDEX = re.compile(r"[0-9]{1,9}")
 
 
@@ -43,7 +45,8 @@ def read(text: Text, data_line: int, width: int, limits: Limits) -> Body:
                 lines.append(number)
                 counts.append(len(row[0]))
         limits.check_unpacked(8 * len(lines) * width)  # what a sparse row leaves out takes room too
-        cells.append(with_nulls(pc.utf8_trim_whitespace(pa.array(own_cells, pa.large_string())), ["", "?"]))
+        found = with_nulls(pc.utf8_trim_whitespace(pa.array(own_cells, pa.large_string())), ["", "?"])
+        cells.append(pc.if_else(pc.equal(found, _QUOTED_MARK), pa.scalar("?", found.type), found))
         columns.append(np.array(own_columns, np.min_scalar_type(width)))
     if not lines:
         raise InvalidInput("no_rows", "The ARFF file has no rows below @data.")
@@ -59,6 +62,7 @@ def _row(line: str, number: int, every_column: list[int]) -> tuple[Sequence[int]
         return every_column, line.split(",")
     if not (tokens := tokens_of(line)):
         return None
+    tokens = [_QUOTED_MARK if token in ("'?'", '"?"') else token for token in tokens]
     if "{" in tokens[1:]:
         raise InvalidInput(
             "bad_line",

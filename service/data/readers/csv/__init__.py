@@ -1,19 +1,22 @@
 """CSV and TSV.
 
-`delimiters` finds what parts the cells, and `spaces` and `quotes` rewrite what is not standard CSV. Then
-`layout` finds where the table starts, and `records` cuts it into cells.
+`delimiters` finds what parts the cells, and `spaces`, `single_quotes` and `quotes` rewrite what is not
+standard CSV. Then `layout` finds where the table starts, and `records` cuts it into cells.
 """
 
+from dataclasses import replace
+
 from service.data.options import Limits, ReadOptions
-from service.data.readers.csv import plain_numbers, quotes, records, spaces
+from service.data.readers.csv import plain_numbers, quotes, records, single_quotes, spaces
 from service.data.readers.csv.delimiters import find_delimiter, given_delimiter
-from service.data.readers.csv.extra_rows import without_header, without_totals
+from service.data.readers.csv.extra_rows import without_dashes, without_header, without_totals
 from service.data.readers.csv.layout import Layout, find_layout
 from service.data.readers.csv.plain_numbers import PlainNumbers
 from service.data.readers.csv.sample import first_lines
 from service.data.readers.files import Text
 from service.data.readers.source import Source
 from service.data.readers.table import RawTable, missing_values, wanted_types
+from service.data.renaming import named_as
 from service.data.table_dataset import TableDataset
 
 
@@ -27,7 +30,7 @@ def read(source: Source) -> RawTable:
 
 
 def from_text(text: Text, options: ReadOptions, limits: Limits, like: TableDataset | None) -> RawTable:
-    text, layout = laid_out(text, options, limits, known_names(options, like))
+    text, layout = laid_out(text, with_missing_of(like, options), limits, known_names(options, like))
     return _table(text, layout, plain_numbers_of(text, layout, options, like), options)
 
 
@@ -37,7 +40,7 @@ def laid_out(text: Text, options: ReadOptions, limits: Limits, known: list[str])
     delimiter = given_delimiter(options) or find_delimiter(sample, known)
     if delimiter == " " and (cut := spaces.find_spacing(sample).cut):
         text = spaces.single_spaced(text, cut)
-    text, warnings = quotes.standardised(text, delimiter)
+    text, warnings = quotes.standardised(single_quotes.standardised(text, sample, delimiter), delimiter)
     layout = find_layout(text, delimiter, options, limits, known)
     return text, layout._replace(warnings=warnings + layout.warnings)
 
@@ -48,19 +51,24 @@ def plain_numbers_of(
     names = options.column_names or layout.header or known_names(options, like)
     if options.types and not names:
         names = [f"column_{at + 1}" for at in range(layout.width)]
-    types = wanted_types(options, like)
+    types = wanted_types(options, named_as(like, [name.strip() for name in names]))
     not_numbers = {at for at, name in enumerate(names) if types.get(name.strip(), "number") != "number"}
     return plain_numbers.find(text, layout, options.decimal, missing_values(options, like), not_numbers)
 
 
 def cells_as_text(text: Text, options: ReadOptions, limits: Limits, like: TableDataset | None) -> RawTable:
     """For standard CSV with commas, whose numbers the caller will read."""
-    layout = find_layout(text, ",", options, limits, known_names(options, like))
+    layout = find_layout(text, ",", with_missing_of(like, options), limits, known_names(options, like))
     return _table(text, layout, plain_numbers.NONE, options)
 
 
 def known_names(options: ReadOptions, like: TableDataset | None) -> list[str]:
     return options.column_names or (like.cells.column_names if like else [])
+
+
+def with_missing_of(like: TableDataset | None, options: ReadOptions) -> ReadOptions:
+    """For the layout, so that a first row of such words is not taken for names or units."""
+    return replace(options, missing_values=missing_values(options, like))
 
 
 def _table(text: Text, layout: Layout, plain: PlainNumbers, options: ReadOptions) -> RawTable:
@@ -69,6 +77,7 @@ def _table(text: Text, layout: Layout, plain: PlainNumbers, options: ReadOptions
 
 
 def as_table(rows: records.Rows, layout: Layout, options: ReadOptions) -> RawTable:
+    rows = without_dashes(rows, layout)
     found = {
         "delimiter": layout.delimiter,
         "header": layout.header is not None,

@@ -6,7 +6,7 @@ from typing import Any
 
 from service.data.messages import show
 from service.data.options import ReadOptions
-from service.data.readers.csv import quotes, spaces
+from service.data.readers.csv import quotes, single_quotes, spaces
 from service.data.readers.csv.sample import Fit, fit_of, records_of
 from service.errors import InvalidInput
 
@@ -45,6 +45,9 @@ def _fit(sample: list[str], delimiter: str) -> Fit:
     if any('\\"' in line for line in sample):
         ways.append({"escapechar": "\\"})
     fits = [fit_of(record.cells for record in records_of(sample, delimiter, **way)) for way in ways]
+    if any("'" in line for line in sample):
+        marked = single_quotes.marked(sample, delimiter)
+        fits.append(fit_of(record.cells for record in records_of(marked, delimiter)))
     if delimiter in quotes.OFTEN_UNQUOTED and any('"' in line for line in sample):
         unquoted = fit_of(record.cells for record in records_of(sample, delimiter, quoting=csv.QUOTE_NONE))
         fits += [unquoted] if unquoted.share == 1 else []

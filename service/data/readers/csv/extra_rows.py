@@ -1,4 +1,4 @@
-"""Lines among a table's rows that are no rows of it: its header again, and a last line of totals."""
+"""Lines among a table's rows that are no rows of it: dashes for units, its header again, and its totals."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -10,11 +10,31 @@ import pyarrow.compute as pc
 from service.data import amounts
 from service.data.cells import is_text, parse_numbers
 from service.data.messages import show
+from service.data.readers.csv.layout import Layout
 from service.data.readers.csv.records import Rows
+from service.data.readers.csv.sample import is_number
 from solvers.core.results import Notice
 
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|gesamt|итого|合計|合计|总计|합계):?$")
+_DASH = re.compile(r"[(\[]?[-\u2013\u2014]*[)\]]?$")
 _LAST_ROWS = 100  # in which to look for the totals, since empty rows may follow them
+
+
+def without_dashes(rows: Rows, layout: Layout) -> Rows:
+    """Dashes under the header say "no unit", or "no value". An empty row suits both: it is only answered."""
+    columns = layout.first_cells
+    if not layout.header or layout.width < 2 or layout.first_line not in rows.lines[:1]:
+        return rows
+    if not all(_DASH.match(cells[0]) for cells in columns):
+        return rows
+    if not any(cells[0] and any(map(is_number, cells)) for cells in columns):
+        return rows
+    is_first = pa.array(rows.lines == layout.first_line)
+    message = f"Line {layout.first_line} holds only dashes, as a row of units may. It counts as an empty row."
+    return rows._replace(
+        columns=[pc.if_else(is_first, pa.scalar(None, each.type), each) for each in rows.columns],
+        warnings=[*rows.warnings, Notice("units_skipped", message)],
+    )
 
 
 def without_header(rows: Rows, header: list[str] | None) -> Rows:

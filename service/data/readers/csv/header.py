@@ -6,12 +6,15 @@ from statistics import median
 from typing import NamedTuple
 
 from service.data.cells import MISSING, MISSING_NUMBER
+from service.data.levels import plain
 from service.data.readers.csv.sample import Record, is_number
 
 _YEAR = re.compile(r"(19|20)\d\d$")
 _DIGITS = re.compile(r"\d+")
 _ENDS_A_SENTENCE = tuple(".!\u3002\uff01")
 _ENOUGH_ROWS = 10  # to have shown the usual values of a category
+_ROWS_BELOW_UNITS = 2
+_MEASURED = re.compile(r"[<>≤≥~$€£]=? ?\d|[\d.,]+ ?[^\d^/]*$")  # <5 and 12 kg, but not the unit 10^9/L
 
 
 class Verdict(NamedTuple):
@@ -27,7 +30,7 @@ class HeaderJudge:
     ) -> None:
         self._width = width
         self._missing = {value.lower() for value in (*MISSING, *MISSING_NUMBER, *missing_values)}
-        self._known_names = set(known_names)
+        self._known_names = set(map(plain, known_names))
         rows = [record.cells for record in records if len(record.cells) == width]
         self._number_columns = set()
         for at, cells in enumerate(zip(*(rows[1:] or rows)[-50:], strict=True)):
@@ -37,7 +40,7 @@ class HeaderJudge:
 
     def knows(self, record: Record) -> bool:
         """Whether most of its cells are names that the user gave, or that `like` has."""
-        return 2 * len(self._known_names.intersection(record.cells)) > record.filled
+        return 2 * len(self._known_names.intersection(map(plain, record.cells))) > record.filled
 
     def is_plain_header(self, record: Record, body: list[Record]) -> bool:
         """Whether it is beyond doubt, so that what stands above it is a title."""
@@ -66,9 +69,25 @@ class HeaderJudge:
         for_data += bool(self._known_names) + len(self._number_columns) - has_index  # missing numbers
         return Verdict(for_names >= for_data, is_guess=for_names < 1 or for_data > 0)
 
+    def units_in(self, record: Record, body: list[Record]) -> list[int]:
+        """The number columns that it has words for, if it goes on from the header and is like no row."""
+        rows = [row.cells for row in body if len(row.cells) == self._width]
+        if len(record.cells) != self._width or len(rows) < _ROWS_BELOW_UNITS:
+            return []
+        if any(is_number(cell) or _MEASURED.match(cell) for cell in record.cells):
+            return []
+        places = [at for at in sorted(self._number_columns) if self._is_word(record.cells[at])]
+        signs = self._signs(record, body)
+        if any(self._is_word(row[at]) for row in rows for at in places) or min(signs, default=0) < 0:
+            return []
+        is_alone = self._width > 1 and not signs  # with nothing in the other cells
+        return places if is_alone or len(places) + sum(signs) >= 2 else []
+
     def _words_above_numbers(self, record: Record) -> int:
-        cells = [record.cells[at] for at in self._number_columns if at < len(record.cells)]
-        return sum(cell.lower() not in self._missing and not is_number(cell) for cell in cells)
+        return sum(self._is_word(record.cells[at]) for at in self._number_columns if at < len(record.cells))
+
+    def _is_word(self, cell: str) -> bool:
+        return cell.lower() not in self._missing and not is_number(cell)
 
     def _signs(self, record: Record, body: list[Record]) -> list[float]:
         """One for each column of text."""

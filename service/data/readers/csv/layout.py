@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from service.data.messages import show
+from service.data.messages import show, show_all
 from service.data.options import Limits, ReadOptions
 from service.data.readers.csv.header import HeaderJudge, Verdict
 from service.data.readers.csv.sample import Record, first_lines, fit_of, is_number, records_of
@@ -65,6 +65,9 @@ def find_layout(
         return Layout(delimiter, width, None, start - 1, start, _by_column([first, *body], width), warnings)
     start = (body.pop(0) if body and _is_rule(body[0]) else first).next_line
     header = _fit_header(names, body, width)
+    if body and (places := judge.units_in(body[0], body[1:])):
+        warnings.append(_units_warning(body[0], places, header))
+        start = body.pop(0).next_line
     return Layout(delimiter, width, header, first.line - 1, start, _by_column(body, width), warnings)
 
 
@@ -137,6 +140,15 @@ def _title_warning(title: Record, first: Record) -> Notice:
         "title_skipped",
         f"The table starts on line {first.line}. What stands above it was skipped as a title: "
         f"{show(next(filter(None, title.cells)))}. Set `skip_rows` if that is wrong.",
+    )
+
+
+def _units_warning(units: Record, places: list[int], header: list[str]) -> Notice:
+    words, names = (show_all([cells[at] for at in places]) for cells in (units.cells, header))
+    return Notice(
+        "units_skipped",
+        f"Line {units.line} was left out as a row of units: it has {words} above the numbers of {names}. "
+        "If it is data, list those words in `missing_values`.",
     )
 
 

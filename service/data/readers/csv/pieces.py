@@ -40,6 +40,7 @@ def _bodies(text: Text, layout: Layout, size: int) -> Iterator[tuple[Body, float
         least = start + size if stop - start > 1.25 * size else stop - 1  # totals are not left by themselves
         end = _end_of_record(text, layout.delimiter, start, least)
         data: Any = text.data[start:end] + b"\n"
+        text.release(start, end)
         piece = Text(data, data.count(b"\n"), line)
         yield Body(pa.py_buffer(data), piece.line_count, layout._replace(first_line=line), piece), end / stop
         start, line = end, line + piece.line_count - 1

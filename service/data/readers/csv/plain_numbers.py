@@ -86,6 +86,7 @@ def has_padded_cell(text: Text, delimiter: str) -> bool:
         padded = (before == ord(delimiter)) | (before <= ord('"'))  # a line break, a space or a quote
         padded &= codes[1:-1] == ord("0")
         padded &= codes[2:] - ord("0") < 10
+        text.release(part.start, part.stop)
         return bool(padded.any())
 
     return any(threads.each(within, threads.chunks(len(data), 2**18)))

@@ -57,7 +57,7 @@ def quoted(cell: bytes) -> bytes:
 
 def _is_sound(text: Text, delimiter: str, inside: str, after_spaces: bool = False) -> bool:
     """Whether each cell that opens a quote closes it at its end."""
-    ends, spaces = _cell_ends(delimiter), "" if delimiter == " " else " *"
+    ends, spaces = cell_ends(delimiter), "" if delimiter == " " else " *"
     in_quotes = f'{spaces if after_spaces else ""}"(?:{inside})*"{spaces}'
     bare = f'{spaces}(?:[^" {ends}][^{ends}]*)?'
     offsets = pa.py_buffer(np.array([0, len(text.data)], np.int64))
@@ -65,7 +65,7 @@ def _is_sound(text: Text, delimiter: str, inside: str, after_spaces: bool = Fals
     return pc.match_substring_regex(whole, rf"\A(?:(?:{in_quotes}|{bare})[{ends}])*\z")[0].as_py()
 
 
-def _cell_ends(delimiter: str) -> str:
+def cell_ends(delimiter: str) -> str:
     """For a character class."""
     return rf"\x{ord(delimiter):02x}\n"
 
@@ -82,7 +82,7 @@ def _with_doubled_quotes(cell: bytes) -> bytes:
 
 
 def _with_stray_quotes(text: Text, delimiter: str) -> Text:
-    return text.rewritten(_requoted(text, delimiter, f'[^"{_cell_ends(delimiter)}]|""', stray=quoted))
+    return text.rewritten(_requoted(text, delimiter, f'[^"{cell_ends(delimiter)}]|""', stray=quoted))
 
 
 def _requoted(
@@ -93,7 +93,7 @@ def _requoted(
     stray: Callable[[bytes], bytes] = bytes,
 ) -> Iterator[bytes]:
     """The text in pieces. A cell that opens a quote passes through `sound` if it closes it, else `stray`."""
-    data, ends = text.data, _cell_ends(delimiter)
+    data, ends = text.data, cell_ends(delimiter)
     spaces = "" if delimiter == " " else " "
     cell = re.compile(rf'("(?:{inside})*+")(?:{spaces})*(?=[{ends}])|[^{ends}]*'.encode())
     done = 0
