@@ -13,7 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riskmin import offline
-from riskmin.sklearn import tables
+from riskmin.payloads import TEXT_COLUMN, are_texts
+from riskmin.sklearn import foresight, tables, weights
 from riskmin.sklearn.training import trained_bundle
 from riskmin.wire import Json, RiskminError, warn
 from service.data.levels import Levels
@@ -56,34 +57,43 @@ class RiskminClassifier(ClassifierMixin, BaseEstimator):
     )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`X` is an array, a sparse matrix, or a data frame with columns of any type."""
-        if _is_frame(X):
+        """`X` is an array, a sparse matrix, a data frame with columns of any type, or a series of texts."""
+        if are_texts(X):
+            y = validate_data(self, y=y)  # which forgets an earlier frame's names
+            vars(self).pop("n_features_in_", None)
+        elif _is_frame(X):
             y = validate_data(self, y=y)
             validate_data(self, X, y, skip_check_array=True)
         else:
             X, y = validate_data(self, X, y, accept_sparse="csr", ensure_min_samples=2)
         check_classification_targets(y)
-        weights = None if sample_weight is None else _checked_weights(sample_weight)
-        check_consistent_length(X, y, weights)
+        row_weights = None if sample_weight is None else _checked_weights(sample_weight)
+        check_consistent_length(X, y, row_weights)
         with _faults_as_value_errors():
-            bundle = self._trained_bundle(X, y, weights)
+            bundle = self._trained_bundle(X, y, row_weights)
         model = offline.load(bundle)
         self.classes_ = _own_classes(y, model.info["classes"])
         self.bundle_, self.model_ = bundle, model
-        self._frame_columns = list(map(str, X.columns)) if _is_frame(X) else None
+        self._frame_columns = (
+            list(map(str, X.columns)) if _is_frame(X) else [TEXT_COLUMN] * are_texts(X) or None
+        )
         return self
 
-    def _trained_bundle(self, X: Any, y: np.ndarray, weights: np.ndarray | None) -> bytes:
-        spec = {name: value for name in _SPEC_FIELDS if (value := getattr(self, name)) is not None}
-        options = {name: getattr(self, name) for name in _UPLOAD_OPTIONS}
-        if not _is_frame(X):
-            if weights is None:
+    def _spec(self) -> Json:
+        return {name: value for name in _SPEC_FIELDS if (value := getattr(self, name)) is not None}
+
+    def _trained_bundle(self, X: Any, y: np.ndarray, row_weights: np.ndarray | None) -> bytes:
+        spec, options = self._spec(), {name: getattr(self, name) for name in _UPLOAD_OPTIONS}
+        if are_texts(X):
+            options["types"] = options["types"] or {TEXT_COLUMN: "text"}
+        elif not _is_frame(X):
+            if row_weights is None:
                 return trained_bundle(self.url, X, y, options, spec)
+            if spec.get("scale", "auto") == "auto" and not foresight.scales_matrix(spec, X):
+                spec["scale"] = "none"
             X = tables.of_matrix(X)
             spec.setdefault("use", X.column_names)  # a matrix keeps all its columns
-            if spec.get("scale", "auto") == "auto":
-                spec["scale"] = "none"  # as for a matrix
-        table, roles = tables.for_training(X, y, weights)
+        table, roles = tables.for_training(X, y, row_weights)
         return trained_bundle(self.url, table, None, options, spec | roles)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -93,11 +103,10 @@ class RiskminClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[[positions[label] for label in answers["predictions"]]]
 
     def _may_give_probabilities(self) -> bool:
-        """Before `fit`, as far as the loss tells."""
+        """Before `fit`, only if it surely will: a stack chooses its method by an unfitted copy."""
         if self.__sklearn_is_fitted__():
             return self.model_.has_probabilities
-        given = self.get_params(deep=False)
-        return given["calibrate"] or given["loss"] in (None, "logistic")
+        return foresight.has_probabilities(self._spec())
 
     @available_if(_may_give_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -111,6 +120,32 @@ class RiskminClassifier(ClassifierMixin, BaseEstimator):
             return scores.ravel()
         return multiclass.by_class(scores, count, self.model_.scores_pairs).astype(np.float64)
 
+    @property
+    def coef_(self) -> np.ndarray:
+        """Of a linear model: scores x features, in the columns' own units. Of two classes, for the second."""
+        return self._linear().coef
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return self._linear().intercept
+
+    @property
+    def coef_names_(self) -> np.ndarray:
+        """What `coef_` has a weight for: a frame's columns, or their levels and words."""
+        if (names := self._linear().names) is None:
+            raise AttributeError("An array's columns have no names.")
+        return names
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Of a model of trees: each column's share of what the splits gained."""
+        check_is_fitted(self)
+        return weights.importances(self.model_.trained, self._frame_columns)
+
+    def _linear(self) -> weights.Linear:
+        check_is_fitted(self)
+        return weights.linear(self.model_.trained, self._frame_columns)
+
     def _answers(self, X: Any) -> Json:
         check_is_fitted(self)
         with _faults_as_value_errors():
@@ -123,6 +158,8 @@ class RiskminClassifier(ClassifierMixin, BaseEstimator):
         if self._frame_columns is None:
             X = validate_data(self, X, reset=False, accept_sparse="csr")
             return tables.of_matrix(X) if self.model_.info["inputs"] else X
+        if not hasattr(self, "n_features_in_"):  # it was fitted on texts
+            return tables.of_texts(X)
         if _is_frame(X) and list(map(str, X.columns)) == self._frame_columns:
             return X
         X = validate_data(self, X, reset=False, dtype=None, ensure_all_finite=False)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from riskmin.payloads import with_labels
+from riskmin.payloads import TEXT_COLUMN, with_labels
 from riskmin.wire import Json
 
 _MOST_ZEROS = 2**26  # that are written out for a sparse matrix
@@ -26,6 +26,14 @@ def of_matrix(X: Any) -> pa.Table:
             )
         X = X.toarray()
     return of_array(X.astype(np.float64, copy=False), [f"x{at}" for at in range(X.shape[1])])
+
+
+def of_texts(X: Any) -> pa.Table:
+    """From a series, or from a frame or an array of one column."""
+    cells = np.asarray(X, object)
+    if cells.ndim == 0 or cells.size != len(cells):
+        raise ValueError("The model was fitted on texts. Give a list or a series of them, even for one.")
+    return of_array(cells.reshape(-1, 1), [TEXT_COLUMN])
 
 
 def for_training(table: Any, labels: np.ndarray, weights: np.ndarray | None) -> tuple[pa.Table, Json]:

@@ -34,16 +34,19 @@ def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> Pr
     pairs = list(zip(_in_order(message.request.inputs, wanted), wanted, strict=True))
     rows = _row_count(*pairs[0])
     check_row_count(rows, limits)
-    for given, own in pairs:
+    kinds = [kind for _, kind in trained.encoder.inputs] or [""]
+    for (given, own), kind in zip(pairs, kinds, strict=True):
         if (count := _row_count(given, own)) != rows:
             raise fault(given.name, f"has {count} rows, and {show(wanted[0].name)} has {rows}")
-        if own.type != "string" and given.datatype == "BYTES":
+        if own.type != "string" and (
+            given.datatype == "BYTES" or (given.datatype == "BOOL" and kind != "number")
+        ):
             raise fault(given.name, f"is {given.datatype}, and the model takes numbers there")
     request = _without_instances(message.request.parameters)
     if has_pictures:
         request.instances = [{_PICTURES.name: each} for each in _elements(message, pairs[0][0])]
-    elif types := [kind for _, kind in trained.encoder.inputs]:
-        columns = [_cells(message, *pair, kind) for pair, kind in zip(pairs, types, strict=True)]
+    elif trained.encoder.inputs:
+        columns = [_cells(message, *pair, kind) for pair, kind in zip(pairs, kinds, strict=True)]
         request.instances = list(map(list, zip(*columns, strict=True)))
     else:
         ((given, own),) = pairs

@@ -189,7 +189,7 @@ def test_nested_data_and_bfloat16(server, matrix):
     ("labels", "rule", "datatype"),
     [
         (X[:, 0] > 4, {"threshold": 0.95}, "BOOL"),
-        ((X[:, 0] > 4) + 0.5, {"costs": {"1.5": {"0.5": 50}}}, "FP64"),
+        ((X[:, 0] > 4) + 1, {"costs": {"2": {"1": 50}}}, "INT64"),
     ],
 )
 def test_the_stored_rule_decides_unless_the_request_has_one(server, client, labels, rule, datatype):
@@ -240,8 +240,9 @@ def test_warnings_are_passed_on_and_answers_are_counted(server, client, table):
 
     before = counted()
     result = infer(client, "live", ARRAYS | {"colour": np.array(["red", "teal", ""], object)})
-    (warning,) = json.loads(result.get_response()["parameters"]["warnings"])
+    warning, gaps = json.loads(result.get_response()["parameters"]["warnings"])
     assert warning["code"] == "unseen_category" and "teal" in warning["message"]
+    assert (gaps["code"], gaps["rows"]) == ("missing_input", {"colour": 1})
     assert counted() == before + 3
 
 
@@ -295,7 +296,7 @@ def sized(size, **changes):
     [
         ([], {}, 'lacks the inputs "X"'),
         ([tensor(), tensor()], {}, "twice"),
-        ([tensor(name="x")], {}, 'which are "X"'),
+        ([tensor(name="Z")], {}, 'which are "X"'),
         ([tensor(shape=[3, 1])], {}, "takes [-1, 3]"),
         ([tensor(shape=[6], data=[1] * 6)], {}, "takes [-1, 3]"),
         ([tensor(shape=[-1, 3])], {}, "inputs.0.shape.0"),

@@ -140,7 +140,7 @@ def test_new_rows_may_be_written_either_way(upload, learn, training, options, ce
     encoder = learn(table)
     ways = [upload(file(cells)), upload(file(cells), like=table), upload(file(cells, files.jsonl))]
     for rows in [*ways, [[cell] for cell in cells], [[number] for number in expected]]:
-        assert features(encoder, rows) == [[number] for number in expected]
+        assert features(encoder, rows, gaps=True) == [[number] for number in expected]
 
 
 @pytest.mark.parametrize(
@@ -177,10 +177,10 @@ def test_a_model_of_a_workbook_takes_what_the_sheet_may_have_shown_with_a_warnin
 def test_a_percentage_that_has_lost_its_sign_draws_a_warning(upload, learn):
     encoder = learn(upload(file(["5%", "90%"])))
     for values, warnings in (
-        encoder.encode_instances([["150%"], [12]]),
-        encoder.encode(upload(file([0, 12]))),
+        encoder.encode_instances([["150%"], [1.2]]),
+        encoder.encode(upload(file([0, 1.2]))),
     ):
-        assert (values[1, 0], [each.code for each in warnings]) == (12, ["percent_without_sign"])
+        assert (values[1, 0], [each.code for each in warnings]) == (1.2, ["percent_without_sign"])
     assert features(encoder, [["150%"]]) == features(encoder, upload(file(["150%"]))) == [[1.5]]
     assert features(learn(upload(file(["5%", "300%"]))), [[2]]) == [[2]]
 

@@ -155,12 +155,12 @@ def test_categories_match_across_types(upload):
 
 def test_unseen_and_missing_categories(upload):
     encoder = learn(upload("k,y\nu,0\nv,1\n"))
-    for features, (warning,) in (
+    for features, (warning, gaps) in (
         encoder.encode_instances([["new"], [None], ["?"]]),
         encoder.encode(upload("k,y\nnew,0\n,1\n")),
     ):
         assert not features.any()
-        assert warning.message.endswith(': "new".')
+        assert warning.message.endswith(': "new".') and gaps.code == "missing_input"
 
 
 def test_many_levels_stay_sparse_and_numbers_are_centred(upload):

@@ -41,15 +41,15 @@ def test_cells_mean_the_same_however_they_come(upload, learn, training, options,
 
     table = upload(file(training), **options)
     encoder = learn(table)
-    assert features(encoder, upload(file(cells))) == expected
-    assert features(encoder, upload(file(cells), like=table)) == expected
-    assert features(encoder, [{"x": cell} for cell in cells]) == expected
+    assert features(encoder, upload(file(cells)), gaps=True) == expected
+    assert features(encoder, upload(file(cells), like=table), gaps=True) == expected
+    assert features(encoder, [{"x": cell} for cell in cells], gaps=True) == expected
 
 
 def test_a_new_file_may_show_its_own_conventions(upload, learn):
     encoder = learn(upload("x;kind;y\n1,5;NA;0\n2,5;US;1\n", missing_values=[]))
     assert features(encoder, upload("x,kind\n0.5,NA\n2.500,US\n")) == [[0.5, 1, 0], [2.5, 0, 1]]
-    assert features(encoder, upload("x,kind\n1,NA\n", missing_values=["NA"])) == [[1, 0, 0]]
+    assert features(encoder, upload("x,kind\n1,NA\n", missing_values=["NA"]), gaps=True) == [[1, 0, 0]]
     assert features(encoder, upload(files.xlsx({"x": [2.125], "kind": ["US"]})[1])) == [[2.125, 0, 1]]
     assert features(encoder, upload('{"x": "0,5", "kind": "US"}')) == [[0.5, 0, 1]]
 
@@ -72,15 +72,15 @@ def test_a_comma_marks_thousands_only_if_the_training_file_showed_its_mark(uploa
 def test_a_level_that_was_lost_among_numbers_draws_a_warning(upload, learn):
     table = upload("x,y\n1,0\nNA,1\nA,0\n", missing_values=[])
     file = "x,y\n" + "1,0\n" * 300 + "NA,0\n"
-    (warning,) = learn(table).encode(upload(file))[1]
+    warning, _ = learn(table).encode(upload(file))[1]
     assert warning.code == "level_as_missing" and "`like`" in warning.message
     assert features(learn(table), upload(file, like=table))[-1] == [0, 0, 1]
 
 
 def test_a_missing_code_holds_after_float32(upload, learn):
     encoder, code = learn(upload("x,y\n1,0\n3,1\n", missing_values=["-99.9"])), np.float32([-99.9])
-    assert features(encoder, upload(files.parquet({"x": code})[1])) == [[2]]
-    assert features(encoder, [code.tolist()]) == [[2]]
+    assert features(encoder, upload(files.parquet({"x": code})[1]), gaps=True) == [[2]]
+    assert features(encoder, [code.tolist()], gaps=True) == [[2]]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,8 @@ def test_an_instance_may_nest_as_its_file_did(upload, learn):
     assert encoder.inputs == [("user.age", "number"), ("user.home.zip", "category")]
     assert features(encoder, list(map(json.loads, NESTED.splitlines()))) == [[3, 1, 0], [5, 0, 1]]
     assert features(encoder, [{"user.age": 7, "user": {"home.zip": "10"}}]) == [[7, 1, 0]]
-    assert features(encoder, [{"user": None}]) == features(encoder, upload('{"user": null}')) == [[4, 0, 1]]
+    for rows in [{"user": None}], upload('{"user": null}'):
+        assert features(encoder, rows, gaps=True) == [[4, 0, 1]]
     with pytest.raises(InvalidInput, match=r'lacks "user\.age"'):
         encoder.encode_instances([{"user": {"home": None}}])
 
