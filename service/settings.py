@@ -44,8 +44,9 @@ class Settings(BaseSettings):
     max_pixels: PositiveInt | None = None
     max_job_bytes: PositiveInt | None = None
     threads: PositiveInt | None = None
+    gpus: Annotated[list[str], NoDecode] = []
 
-    @field_validator("api_keys", "predict_keys", "allowed_hosts", "import_roots", mode="before")
+    @field_validator("api_keys", "predict_keys", "allowed_hosts", "import_roots", "gpus", mode="before")
     @classmethod
     def _comma_separated(cls, text: object) -> object:
         if not isinstance(text, str):
@@ -70,6 +71,13 @@ class Settings(BaseSettings):
         ):
             raise ValueError("each must start with /, file:/// or s3://BUCKET, and hold no ..")
         return addresses
+
+    @field_validator("gpus")
+    @classmethod
+    def _named_cards(cls, gpus: list[str]) -> list[str]:
+        if not all(re.fullmatch("[0-9]+|(GPU|MIG)-.+", each) for each in gpus):
+            raise ValueError("each must be a card's number or UUID, as nvidia-smi -L lists them")
+        return gpus
 
     @field_validator("data_dir")
     @classmethod

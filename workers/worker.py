@@ -23,6 +23,7 @@ from service.store.jobs import Claim
 from service.store.records import new_id
 from solvers import warm_up
 from solvers.compute import allocator, threads
+from workers import libraries
 from workers.compiling import Ahead
 from workers.sweeper import sweep
 from workers.task import assist, attempt
@@ -52,6 +53,8 @@ class Worker:
         self._ahead = Ahead()
 
     def run(self, supervised: bool) -> NoReturn:
+        libraries.share_openmp()
+        libraries.choose_gpu(self._backend.settings)
         for stop_signal in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop_signal, self._stop)
         if supervised:

@@ -53,7 +53,7 @@ class Task(NamedTuple):
     """Says which work of a job is meant, so that a helper can make it from the job's spec alone."""
 
     kind: Literal["folds", "subproblems", "candidates"]
-    candidates: Sequence[int] = ()  # their numbers
+    candidates: Sequence[str] = ()  # their keys
 
 
 class Work(NamedTuple):

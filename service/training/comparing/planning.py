@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from hashlib import sha256
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ from service.training.size import estimate
 from service.training.translation import preparation, roles
 from solvers.core.errors import Unsupported
 from solvers.core.family import Family, Shape, Size
+from solvers.core.results import Notice
 from solvers.core.settings import RANKING_METRICS, Metric
 from solvers.families.ensemble import family as auto
 from solvers.families.registry import FAMILIES
@@ -45,6 +47,11 @@ class Candidate(NamedTuple):
     plan: Plan  # with the comparison's folds
     seconds: float = math.inf  # roughly the most that it should take
     is_first: bool = True  # or else it is tried only if the first of its family does well
+
+    @property
+    def key(self) -> str:
+        """The same on any worker. Its number is not, where one lacks a library or has less memory."""
+        return sha256(f"{self.name} {self.plan.spec.model_dump_json()}".encode()).hexdigest()[:16]
 
 
 class Refusal(NamedTuple):
@@ -65,16 +72,14 @@ class Comparison(NamedTuple):
     refused: Sequence[Refusal] = ()
 
     def screened(self) -> "Comparison":
-        """All candidates lose the same outliers, and have the same warnings about the data."""
+        """All candidates treat outliers alike, and have the same warnings about the data."""
         base = screened(self.base)
         dropped = (self.base.examples.row_weights != base.examples.row_weights).nonzero()[0]
 
         def alike(plan: Plan) -> Plan:
-            plan = plan._replace(warnings=base.warnings)
-            if not len(dropped):
-                return plan
             spec = plan.spec.model_copy(update={"outliers": base.spec.outliers})
-            return plan._replace(spec=spec, examples=plan.examples.without(dropped))
+            plan = plan._replace(spec=spec, warnings=base.warnings, fences=base.fences)
+            return plan._replace(examples=plan.examples.without(dropped)) if len(dropped) else plan
 
         candidates = [each._replace(plan=alike(each.plan)) for each in self.candidates]
         return self._replace(base=base, candidates=candidates)
@@ -170,7 +175,9 @@ def _plan_auto(
     base = make_plan(spec.model_copy(update={"max_seconds": math.inf}), load, limits, examine)
     planner = _Planner(base._replace(spec=spec), limits)
     settings = first_plan(spec, base.dataset, base.examples, base.found).settings
-    (entries, seconds, too_costly), candidates, refused = auto.programme(settings, planner.shape), [], []
+    with as_invalid_input():
+        entries, seconds, too_costly, missing = auto.programme(settings, planner.shape)
+    candidates, refused = [], []
     for family, offer, is_first in entries:
         own, size = _proposed(spec, FAMILIES[family], offer.fields), planner.shape(FAMILIES[family]).size
         try:
@@ -180,8 +187,9 @@ def _plan_auto(
             refused.append(Refusal(offer.name, own, str(error)))
     if not candidates:
         raise InvalidInput("unsupported", refused[0].message)
-    blends = settings.options.blend
-    return Comparison(planner.base, candidates, settings.metric, blends, seconds, too_costly, refused)
+    left_out = [Notice("family_left_out", f"A family was not tried: {advice}") for advice in missing]
+    base, blends = planner.base._replace(warnings=(*base.warnings, *left_out)), settings.options.blend
+    return Comparison(base, candidates, settings.metric, blends, seconds, too_costly, refused)
 
 
 def _proposed(spec: Spec, family: Family, proposal: dict[str, Any]) -> Spec:

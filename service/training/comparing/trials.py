@@ -87,18 +87,20 @@ class Trials:
             )
 
         if numbers:
-            run.map(self.work(numbers, run)._replace(on_result=hear))
+            keys = [self._comparison.candidates[number].key for number in numbers]
+            run.map(self.work(keys, run)._replace(on_result=hear))
         self.finished += [trials[part] for part in sorted(trials)]
 
-    def work(self, numbers: Sequence[int], run: Run) -> Work:
-        """A part for each of these candidates."""
-        chosen = [self._comparison.candidates[number] for number in numbers]
+    def work(self, keys: Sequence[str], run: Run) -> Work:
+        """A part for each of these candidates. A helper that has not planned them all fails, and takes none."""
+        by_key = {each.key: each for each in self._comparison.candidates}
+        chosen = [by_key[key] for key in keys]
 
         def try_one(part: int) -> Arrays:
             own, rest = chosen[part].seconds, sum(each.seconds for each in chosen[part:])
             return self._try(chosen[part], _SLACK * own / rest if 0 < rest < np.inf else 1.0, run)
 
-        return Work.once(Task("candidates", list(numbers)), len(chosen), try_one)
+        return Work.once(Task("candidates", list(keys)), len(chosen), try_one)
 
     def _resumable(self, run: Run) -> Run:
         """A blend needs its members' models, which a checkpoint does not hold."""

@@ -4,6 +4,8 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -59,6 +61,7 @@ class CnnFamily(Family):
         return Committee
 
     def missing_library(self) -> str | None:
+        """Loading PyTorch takes seconds and much memory, so only `fit` finds whether that works."""
         if find_spec("torch"):
             return None
         return (
@@ -69,11 +72,20 @@ class CnnFamily(Family):
     def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
         # By default PyTorch's threads spin for milliseconds as they wait, which on shared cores is ruinous.
         os.environ.setdefault("GOMP_SPINCOUNT", "2000")
-        from solvers.families.convolutional.training import gpu_memory, train_committee
+        try:
+            import_module("torch")
+        except Exception as error:  # it raises ImportError, OSError or ValueError for a missing part
+            cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
+            raise Unsupported(
+                f"model cnn is trained by PyTorch, which this worker cannot load: {cause}. Run "
+                "pip install --force-reinstall torch for it, and start it again."
+            ) from None
+        from solvers.families.convolutional.devices import on_best_device
+        from solvers.families.convolutional.training import train_committee
 
         afterwards = min(self.scoring_seconds(settings, _SCORED_AFTERWARDS), run.time_left / 10)
-        with gpu_memory():
-            return train_committee(data, settings, run.child(seconds=run.time_left - afterwards))
+        run = run.child(seconds=run.time_left - afterwards)
+        return on_best_device(settings.options.device, partial(train_committee, data, settings, run))
 
     def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
         for name, value in _FIXED.items():
@@ -82,7 +94,7 @@ class CnnFamily(Family):
         return replace(settings, loss="logistic", penalty="none", multiclass="softmax")
 
     def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
-        if not shape.has_image_shape or self.missing_library():
+        if not shape.has_image_shape:
             return
         size, worth = shape.size, 0.85
         an_epoch = size.fits * _an_epoch(size, _CANDIDATE_CHANNELS)

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +13,6 @@ from torch.nn import functional
 
 from solvers.compute import threads
 from solvers.core import metrics
-from solvers.core.errors import Unsupported
 from solvers.core.folds import TrainingSet
 from solvers.core.loss_model import scoring_of
 from solvers.core.results import Fit, Metrics, Notice, StopReason
@@ -46,9 +44,9 @@ class _Trained(NamedTuple):
     epochs: float | None  # that its schedule had room for, if time cut that
 
 
-def train_committee(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
+def train_committee(data: TrainingSet, settings: FitSettings, run: Run, device: torch.device) -> Fit:
     data, options = data.expanded(), settings.options
-    trainer, trained = _Trainer(data, settings), list[_Trained]()
+    trainer, trained = _Trainer(data, settings, device), list[_Trained]()
     for left in range(options.members, 0, -1):
         if not trained or run.in_time():
             trained.append(trainer.train(run.child(seconds=run.time_left / left), len(trained)))
@@ -81,26 +79,6 @@ def train_committee(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
     return fit
 
 
-@contextmanager
-def gpu_memory() -> Iterator[None]:
-    """Afterwards it is given back, since other workers may use the same GPU."""
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise Unsupported(
-            'The GPU has too little free memory for these images. Set cnn.device to "cpu", or upload them '
-            "with a smaller image_size."
-        ) from None
-    finally:
-        torch.cuda.empty_cache()
-
-
-def device_for(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise Unsupported('cnn.device is "cuda", and PyTorch finds no GPU on this worker. Set it to "auto".')
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-
-
 def mixed_precision(device: torch.device) -> torch.autocast:
     """bfloat16, where the processor has instructions for it. Elsewhere it would be slower."""
     if device.type == "cuda":
@@ -111,10 +89,10 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 
 
 class _Trainer:
-    def __init__(self, data: TrainingSet, settings: FitSettings) -> None:
+    def __init__(self, data: TrainingSet, settings: FitSettings, device: torch.device) -> None:
         assert settings.image and settings.image.shape
         self._data, self._settings, self.shape = data, settings, full_shape(settings.image.shape)
-        self.device, present = device_for(settings.options.device), np.flatnonzero(data.weights)
+        self.device, present = device, np.flatnonzero(data.weights)
         self.images = Images(data.features, data.weights / data.weights.sum(), self.shape, self.device)
         self._labels = torch.from_numpy(data.labels.astype(np.int64)).to(self.device)
         weights = data.weights / data.weights[present].mean()

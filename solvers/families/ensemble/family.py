@@ -39,6 +39,7 @@ class Programme(NamedTuple):
     entries: list[Entry]  # each family's first, the cheapest first, and then the others. At least one
     seconds: float  # that they were sized to
     too_costly: list[str]  # the names of those that were left out
+    missing: list[str]  # for each family that would have been tried but for its library: what to install
 
 
 class AutoFamily(Family):
@@ -71,6 +72,13 @@ def programme(settings: FitSettings, shape_for: Callable[[Family], Shape]) -> Pr
     offered = [
         entry for family in families for entry in _offers(family, shape_for(family), seconds, bool(named))
     ]
+    missing = {
+        name: advice
+        for name in dict.fromkeys(entry.family for entry in offered)
+        if (advice := _others()[name].missing_library())
+    }
+    if not (offered := [entry for entry in offered if entry.family not in missing]):
+        raise Unsupported(" ".join(missing.values()))
     offered.sort(key=lambda entry: (not entry.is_first, entry.candidate.seconds))
 
     def most_seconds(entry: Entry) -> float:
@@ -84,7 +92,8 @@ def programme(settings: FitSettings, shape_for: Callable[[Family], Shape]) -> Pr
     # A family that the spec names is tried however slow it is, as far as the deadline allows.
     kept += [entry for entry in too_slow if entry.is_first and named]
     kept = kept or offered[:1]
-    return Programme(kept, seconds, [entry.candidate.name for entry in offered if entry not in kept])
+    too_costly = [entry.candidate.name for entry in offered if entry not in kept]
+    return Programme(kept, seconds, too_costly, list(missing.values()))
 
 
 def _offers(family: Family, shape: Shape, seconds: float, is_named: bool) -> Iterator[Entry]:

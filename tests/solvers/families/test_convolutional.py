@@ -1,6 +1,10 @@
 """Convolutional networks: their layers against PyTorch's own, and their training on made-up images."""
 
+import sys
+import weakref
 from dataclasses import replace
+from importlib import import_module
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -195,12 +199,65 @@ def test_asking_for_a_gpu_where_there_is_none(monkeypatch):
         fitted(*bars(20), device="cuda")
 
 
-def test_a_full_gpu_is_named(monkeypatch):
-    def fail(*_):
-        raise torch.OutOfMemoryError
+@pytest.fixture
+def failing_gpu(monkeypatch):
+    """A GPU whose first step raises `error`. `held` says whether tensors lived as its cache was emptied."""
+    devices, training = (import_module(f"{layout.__package__}.{name}") for name in ("devices", "training"))
+    gpu = SimpleNamespace(error=None, held=[], tensors=[])
 
-    monkeypatch.setattr(torch.Tensor, "to", fail)
-    with pytest.raises(Unsupported, match="too little free memory"):
+    class Trainer(training._Trainer):
+        def __init__(self, data, settings, device):
+            super().__init__(data, settings, torch.device("cpu"))
+            self.fails = device.type == "cuda"
+
+        def _step(self, network, optimiser, images, rows):
+            if not self.fails:
+                return super()._step(network, optimiser, images, rows)
+            gpu.tensors = [weakref.ref(each) for each in (images, network, self.images._stored)]
+            raise gpu.error("CUDA error: an illegal memory access was encountered\nSearch for it")
+
+    def empty_cache():
+        gpu.held.append(any(each() is not None for each in gpu.tensors))
+        if gpu.error is torch.AcceleratorError:
+            raise gpu.error
+
+    monkeypatch.setattr(training, "_Trainer", Trainer)
+    cuda = SimpleNamespace(is_available=lambda: True, empty_cache=empty_cache)
+    monkeypatch.setattr(devices, "torch", SimpleNamespace(**vars(torch) | {"cuda": cuda}))
+    return gpu
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        (torch.OutOfMemoryError, "too little free memory"),
+        (torch.AcceleratorError, "illegal memory access"),
+        (RuntimeError, "The GPU failed"),
+        (torch.cuda.DeferredCudaCallError, "The GPU failed"),
+    ],
+)
+def test_after_a_gpu_fails_auto_takes_the_cpu(failing_gpu, error, said):
+    failing_gpu.error, (images, labels) = error, bars(20)
+    with pytest.raises(Unsupported, match=f'{said}.*Set cnn.device to "cpu"'):
+        fitted(images, labels, epochs=1, device="cuda")
+    fallen, plain = (fitted(images, labels, epochs=1, device=each) for each in ("auto", "cpu"))
+    assert [each.code for each in fallen.warnings] == ["gpu_failed"] and "CPU" in fallen.solver_reason
+    assert np.array_equal(fallen.model.scores(flat(images)), plain.model.scores(flat(images)))
+    assert failing_gpu.held == [False, False]
+
+
+def test_a_cancelled_job_gives_the_gpus_memory_back(failing_gpu):
+    failing_gpu.error = Cancelled
+    with pytest.raises(Cancelled):
+        fitted(*bars(20), device="auto")
+    assert failing_gpu.held == [False]
+
+
+def test_a_pytorch_that_cannot_load_is_named(monkeypatch, tmp_path):
+    (tmp_path / "torch.py").write_text("raise OSError('libcudnn.so.9: cannot open shared object file')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "torch")
+    with pytest.raises(Unsupported, match=r"libcudnn.*pip install --force-reinstall torch"):
         fitted(*bars(20))
 
 

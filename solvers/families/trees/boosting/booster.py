@@ -1,7 +1,6 @@
-"""XGBoost at work on one set of rows. No other file imports it."""
+"""XGBoost at work on one set of rows. No other file calls it."""
 
 import math
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -14,17 +13,10 @@ from solvers.core.loss_model import scoring_of
 from solvers.core.settings import FitSettings
 from solvers.families.trees.boosting import conversion, ratios
 from solvers.families.trees.boosting.inputs import Inputs
+from solvers.families.trees.boosting.library import xgboost
 from solvers.families.trees.boosting.model import BoostedTrees
 from solvers.families.trees.trees import join
 from solvers.matrix.arrays import Features
-
-# If scikit-learn is installed, XGBoost imports it for estimators that are not used here. That takes seconds.
-_had = sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
-try:
-    import xgboost
-finally:
-    if _had is None:
-        del sys.modules["sklearn"]
 
 _ROW_SHARE = 0.8  # that each tree sees
 _LEAST_CURVATURE = 0.1  # in a leaf

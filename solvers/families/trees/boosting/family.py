@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Interval
@@ -64,6 +65,18 @@ class BoostingFamily(Family):
         from solvers.families.trees.boosting.model import BoostedTrees
 
         return BoostedTrees
+
+    def missing_library(self) -> str | None:
+        try:
+            import_module(f"{__package__}.library")
+        except Exception as error:  # XGBoost has error classes of its own, which cannot be imported then
+            cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
+            return (
+                f"model boosting is trained by XGBoost, which cannot be loaded: {cause}. On macOS, run "
+                "brew install libomp. Elsewhere, run pip install --force-reinstall --no-deps 'xgboost>=3.2' "
+                "and start riskmin again."
+            )
+        return None
 
     def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
         from solvers.families.trees.boosting.training import train

@@ -1,0 +1,55 @@
+"""A worker's GPU, and its one OpenMP on macOS."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from pydantic import ValidationError
+
+from service.settings import Settings
+from tests.support.processes import wait_until
+from workers.supervisor import supervise
+
+ON_A_MAC = """
+import os, sys
+from workers import libraries
+sys.platform = "darwin"
+print("started", flush=True)
+libraries.share_openmp()
+print(os.environ.get("DYLD_LIBRARY_PATH"), *sys.argv[1:])
+"""
+WITH_A_GPU = """
+import os, sys, tempfile
+from service.settings import Settings
+from workers import libraries
+libraries.choose_gpu(Settings())
+tempfile.mkstemp(prefix=os.environ["CUDA_VISIBLE_DEVICES"], dir=sys.argv[1])
+sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("has_its_own", [True, False])
+def test_a_mac_starts_once_more_with_pytorchs_openmp(tmp_path, has_its_own):
+    (folder := tmp_path / "torch/lib").mkdir(parents=True)
+    (tmp_path / "torch/__init__.py").touch()
+    (folder / ("libomp.dylib" if has_its_own else "libc10.dylib")).touch()
+    environment = os.environ | {"PYTHONPATH": str(tmp_path), "DYLD_LIBRARY_PATH": "mine"}
+    command = [sys.executable, "-c", ON_A_MAC, "--supervised"]
+    said = subprocess.check_output(command, env=environment, text=True, timeout=120).split()
+    assert said == [
+        *(["started"] * 2 + [f"mine:{folder}"] if has_its_own else ["started", "mine"]),
+        command[3],
+    ]
+
+
+def test_local_workers_take_the_cards_in_turn(tmp_path, monkeypatch):
+    monkeypatch.setenv("RISKMIN_GPUS", "2, 5")
+    with supervise([sys.executable, "-c", WITH_A_GPU, str(tmp_path)], 3, Settings()):
+        wait_until(lambda: len(os.listdir(tmp_path)) == 3, "the workers", 120)
+    assert sorted(name[0] for name in os.listdir(tmp_path)) == ["2", "2", "5"]
+
+
+def test_a_card_that_cuda_would_pass_over_is_refused():
+    with pytest.raises(ValidationError, match="nvidia-smi"):
+        Settings(gpus="cuda:1")
