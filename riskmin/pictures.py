@@ -2,6 +2,7 @@
 
 import base64
 import os
+import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,11 +10,16 @@ from typing import IO, Any
 
 from riskmin.wire import Json, RiskminError
 
-PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".jpe", ".jfif")  # as the server has them
+# As the server has them.
+PICTURE_ENDINGS = (
+    *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".webp", ".avif", ".gif", ".bmp"),
+    *(".tif", ".tiff", ".jp2", ".j2k", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm", ".pcx", ".psd", ".qoi"),
+    *(".ras", ".sgi", ".tga"),
+)
 
 
 def names_pictures(data: Any) -> bool:
-    """Whether it is the path of a folder, or of a PNG or JPEG file."""
+    """Whether it is the path of a folder, or of a picture."""
     return isinstance(data, str | os.PathLike) and (
         Path(data).is_dir() or (_is_picture(Path(data)) and Path(data).is_file())
     )
@@ -32,7 +38,11 @@ def write_zip(path: Path, target: IO[bytes]) -> None:
 
 
 def instances_in(path: Path) -> Iterator[Json]:
-    return (as_instance(file) | {"file": name} for name, file in _files(path) if _is_picture(file))
+    files = _files(path)
+    if others := [name for name, file in files if not _is_picture(file)]:
+        message = f"Files that are not named as pictures get no answer, {len(others)} in all: {others[:5]}."
+        warnings.warn(message, stacklevel=2)
+    return (as_instance(file) | {"file": name} for name, file in files if _is_picture(file))
 
 
 def as_instance(picture: bytes | os.PathLike[str]) -> Json:
@@ -42,6 +52,10 @@ def as_instance(picture: bytes | os.PathLike[str]) -> Json:
 
 def _is_picture(path: Path) -> bool:
     return path.name.lower().endswith(PICTURE_ENDINGS)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
 
 
 def _files(path: Path) -> list[tuple[str, Path]]:
@@ -54,10 +68,10 @@ def _files(path: Path) -> list[tuple[str, Path]]:
         return [(_as_text(path.name), path)]
     files = []
     for folder, inner, names in os.walk(path, onerror=fail, followlinks=True):
-        inner[:] = [name for name in inner if not name.startswith(".")]
-        files += [Path(folder, name) for name in names if not name.startswith(".")]
+        inner[:] = [name for name in inner if not _is_hidden(name)]
+        files += [Path(folder, name) for name in names if not _is_hidden(name)]
     if not any(map(_is_picture, files)):
-        raise RiskminError(f"{path} is a directory, and holds no PNG or JPEG files.", "no_rows")
+        raise RiskminError(f"{path} is a directory, and holds no pictures, such as PNG or JPEG.", "no_rows")
     return sorted((_as_text(file.relative_to(path).as_posix()), file) for file in files)
 
 

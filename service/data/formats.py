@@ -38,7 +38,11 @@ FORMATS = (
     Format("npz", ".npz", "npz", "matrix"),
     Format("plink", "PLINK .bed", "plink", "matrix"),
 )
-PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".jpe", ".jfif")
+PICTURE_ENDINGS = (
+    *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".webp", ".avif", ".gif", ".bmp"),
+    *(".tif", ".tiff", ".jp2", ".j2k", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm", ".pcx", ".psd", ".qoi"),
+    *(".ras", ".sgi", ".tga"),
+)
 BY_NAME = {each.name: each for each in FORMATS}
 FALLBACK = BY_NAME["csv"]  # for text that no format recognises
 

@@ -15,8 +15,14 @@ class Variants(NamedTuple):
     names: pa.LargeStringArray
     alleles: pa.LargeStringArray
 
-    def require_same(self, other: "Variants") -> None:
+    def require_same(self, other: "Variants | None") -> None:
         """Of as many variants. A weight means nothing for another variant, or for the other allele."""
+        if other is None:
+            raise InvalidInput(
+                "wrong_variants",
+                "The training genotypes came with a .bim and these did not, so their variants and alleles "
+                "cannot be matched. Upload them again with their own .bim, beside the .bed or as `variants`.",
+            )
         differs = pc.or_(pc.not_equal(self.names, other.names), pc.not_equal(self.alleles, other.alleles))
         if (at := pc.index(differs, True).as_py()) >= 0:
             found, wanted = (

@@ -127,11 +127,21 @@ def test_another_dataset_is_held_out(embedded_api, own_client, dataset, other):
         assert model["validation"][figure] == pytest.approx(evaluation[figure])
 
 
-def test_a_fam_that_lacks_a_line_gets_a_warning(own_client, tmp_path):
+def test_a_fam_has_one_line_for_each_person(own_client, tmp_path):
     bed = made_up(tmp_path / "short.bed", 0, variants=30)
-    fam = bed.with_suffix(".fam")
-    fam.write_text(fam.read_text().split("\n", 1)[1])
-    assert "fam_too_short" in codes(own_client.upload(bed))
+    fam, rows = bed.with_suffix(".fam"), own_client.rows(own_client.upload(bed)["id"], 20)
+    fam.write_text(rest := fam.read_text().split("\n", 1)[1])
+    with pytest.raises(RiskminError, match=r"more people.*Put it back, with the phenotype -9"):
+        own_client.upload(bed)
+    for header in ("", "FID IID PAT MAT SEX PHENOTYPE\n"):
+        fam.write_text(f"{header}f a 0 0 0 -9\n{rest}")
+        assert own_client.rows(own_client.upload(bed)["id"], 20) == rows
+
+
+def test_a_writers_own_padding_is_not_refused(own_client, tmp_path):
+    (tmp_path / "padded.fam").write_bytes(FAM)
+    (bed := tmp_path / "padded.bed").write_bytes(b"\x6c\x1b\x01\x23\x52\xf8\x5b")
+    assert codes(own_client.upload(bed)) == ["fam_too_short"]
 
 
 def test_coefficients_and_explanations_name_the_variants(lasso, bed):
@@ -175,6 +185,25 @@ def test_other_variants_or_alleles_are_refused(lasso, bed):
     flipped = write(bed.with_name("flipped.bed"), counts_of(bed), open_bed(bed).pheno, allele_1=alleles)
     with pytest.raises(RiskminError, match=r"Line 8 .*rs7.*T"):
         lasso.evaluate(flipped)
+
+
+def test_genotypes_without_a_bim_are_refused_if_training_had_one(
+    embedded_api, own_client, dataset, lasso, bed
+):
+    bare = write(bed.with_name("bare.bed"), counts_of(bed), open_bed(bed).pheno)
+    bim = bare.with_suffix(".bim").rename(bed.with_name("elsewhere.bim"))
+    stored, bundle = {"dataset_id": own_client.upload(bare)["id"]}, offline.load(lasso.export())
+    for path, body in [
+        ("/predict", stored | {"model_id": lasso.id}),
+        (f"/models/{lasso.id}/drift", stored),
+        ("/train", {"dataset_id": dataset["id"], "validation": stored}),
+    ]:
+        assert "their own .bim" in problem(embedded_api.post(path, json=body))
+    for model in (lasso, bundle):
+        with pytest.raises(RiskminError, match=r"their own \.bim"):
+            model.evaluate(bare)
+    again = own_client.upload(bare, variants=bim)
+    assert embedded_api.evaluate(lasso.info, again)["error_rate"] == bundle.evaluate(bed)["error_rate"]
 
 
 def test_the_command_line_finds_the_files_beside_a_bed(start, lasso, other, tmp_path):

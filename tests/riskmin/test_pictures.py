@@ -88,7 +88,7 @@ def test_an_instance_is_prepared_like_a_zip(embedded_api, dataset, model):
 
 
 @pytest.mark.parametrize(
-    ("image", "said"), [(5, "base64"), ("é", "base64"), ("", "no PNG"), ("/9j/4AAQ", "damaged")]
+    ("image", "said"), [(5, "base64"), ("é", "base64"), ("", "no picture"), ("/9j/4AAQ", "damaged")]
 )
 def test_a_bad_instance_is_named(embedded_api, model, image, said):
     body = {"model_id": model["id"], "instances": [[0] * 60, {"image": image}]}

@@ -50,7 +50,7 @@ class GenotypeFeatures(MatrixFeatures):
         if not isinstance(dataset, GenotypeDataset):
             return super().from_dataset(dataset, rows)
         self.check_width(dataset)
-        if self.variants and dataset.variants and self.variants != dataset.variants:
+        if self.variants and self.variants != dataset.variants:
             self.variants.require_same(dataset.variants)
         values = dataset.calls(rows).filled(self.means)
         return values if self.stays_packed else dense(values, np.float64), []

@@ -12,6 +12,7 @@ from service.data import pictures
 from service.data.dataset import Dataset
 from service.data.features.batches import Batches
 from service.data.features.instances import as_floats, fault, wrong_width
+from service.data.features.pixel_range import OF_PICTURES, PixelRange
 from service.data.features.ranges import Ranges
 from service.data.features.readings import Readings
 from service.data.matrices import Features, Rows, csr, prefers_sparse, resize, take
@@ -80,6 +81,7 @@ class MatrixFeatures:
     used: np.ndarray | None = None  # those that are features, in order, if not all
     _: KW_ONLY
     image_shape: ImageShape | None = None
+    pixel_range: PixelRange | None = None  # without one, pictures are whole numbers from 0 to 255
 
     @property
     def width(self) -> int:
@@ -116,18 +118,36 @@ class MatrixFeatures:
             return self._narrowed(self._reshaped(take(dataset.values, rows), dataset)), self._resized(dataset)
         self.check_width(dataset)
         warnings = [self._unknown_features()] if dataset.width > self.columns else []
-        return self._narrowed(resize(take(dataset.values, rows), self.columns)), warnings
+        values = resize(take(dataset.values, rows), self.columns)
+        warnings += self._other_scale(values) if dataset.files is None and values.dtype != np.uint8 else []
+        return self._narrowed(values), warnings
 
     def reshapes(self, dataset: Dataset) -> bool:
-        """Whether it holds pictures from a zip, at another size or with other channels than the model's."""
-        if not (isinstance(dataset, MatrixDataset) and dataset.files is not None and self.image_shape):
+        """Whether it holds pictures from a zip, with another size, channels or scale than the model's."""
+        if not isinstance(dataset, MatrixDataset) or dataset.files is None:
             return False
-        return pictures.can_make(self.image_shape) and full_shape(self.image_shape) != dataset.image_shape
+        suits = (
+            self.pixel_range.scale == OF_PICTURES if self.pixel_range else dataset.values.dtype == np.uint8
+        )
+        return self._resizes(dataset) or (not suits and dataset.width == self.columns)
+
+    def _resizes(self, dataset: MatrixDataset) -> bool:
+        shape = self.image_shape
+        return shape is not None and pictures.can_make(shape) and full_shape(shape) != dataset.image_shape
+
+    def rescaled(self, pixels: np.ndarray) -> np.ndarray:
+        """A picture's, on the scale of the training rows."""
+        return self.pixel_range.rescaled(pixels) if self.pixel_range else pixels.astype(np.uint8)
+
+    def _other_scale(self, values: Features) -> list[Notice]:
+        return self.pixel_range.mismatch(values) if self.image_shape and self.pixel_range else []
 
     def _reshaped(self, values: Features, dataset: MatrixDataset) -> np.ndarray:
-        assert dataset.image_shape and self.image_shape
         rows = values if isinstance(values, np.ndarray) else values.toarray()
-        return pictures.reshaped(rows, dataset.image_shape, self.image_shape)
+        if self._resizes(dataset):
+            assert dataset.image_shape and self.image_shape
+            rows = pictures.reshaped(rows, dataset.image_shape, self.image_shape)
+        return self.rescaled(rows)
 
     def _resized(self, dataset: MatrixDataset) -> list[Notice]:
         own, wanted = (" by ".join(map(str, (each.image_shape or ())[:2])) for each in (dataset, self))
@@ -135,7 +155,7 @@ class MatrixFeatures:
             f"The pictures were stored at {own} pixels, and were resized again to the model's {wanted}. To "
             "have them prepared as in training, upload them with `like` set to the model."
         )
-        return [Notice("resized_again", message)] * (own != wanted)
+        return [Notice("resized_again", message)] * (self._resizes(dataset) and own != wanted)
 
     def check_width(self, dataset: MatrixDataset) -> None:
         if dataset.width != self.columns and not (dataset.sparse_format or self.reshapes(dataset)):
@@ -180,7 +200,8 @@ class MatrixFeatures:
 
     def from_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         if all(isinstance(instance, list) for instance in instances):
-            return self._narrowed(self._dense(instances)), []
+            rows = self._dense(instances)
+            return self._narrowed(rows), self._other_scale(rows)
         entries = [self._entries(instance, position) for position, instance in enumerate(instances)]
         indices, data = (np.concatenate(part) for part in zip(*entries, strict=True))
         indptr = np.cumsum([0, *(len(row) for row, _ in entries)])

@@ -7,8 +7,8 @@ from typing import Any
 
 from service.data import pictures
 from service.data.features.instances import fault
+from service.data.features.matrix import MatrixFeatures
 from service.data.options import Limits
-from service.data.table_dataset import ImageShape
 from service.errors import InvalidInput
 from solvers.compute import threads
 
@@ -22,12 +22,14 @@ def is_picture(instance: Any) -> bool:
     return isinstance(instance, dict) and FIELD in instance and "indices" not in instance
 
 
-def with_pixels(instances: list[Any], shape: ImageShape | None, limits: Limits) -> list[Any]:
+def with_pixels(instances: list[Any], features: Any, limits: Limits) -> list[Any]:
     """Those that are no pictures stay as they are."""
+    if not isinstance(features, MatrixFeatures):
+        features = MatrixFeatures(0, image_shape=features)
     files = {at: _file(each[FIELD], at) for at, each in enumerate(instances) if is_picture(each)}
     if not files:
         return instances
-    if shape is None or not pictures.can_make(shape):
+    if (shape := features.image_shape) is None or not pictures.can_make(shape):
         advice = "Give an array of numbers, or train with `image.shape`"
         raise fault(
             min(files), f" is a picture, and the model was not trained on grey or RGB images. {advice}"
@@ -35,9 +37,10 @@ def with_pixels(instances: list[Any], shape: ImageShape | None, limits: Limits) 
     limits.check_rows_of_pixels(_PIXEL_BYTES * len(files), shape)
     limits.check_all_pixels(sum(_pixel_count(file, at, limits) for at, file in files.items()))
 
-    def row(at: int) -> list[int]:
+    def row(at: int) -> list[float]:
         with pictures.opened(io.BytesIO(files[at]), _place(at), limits) as picture:
-            return pictures.as_row(picture, shape).tolist()
+            pixels = pictures.as_row(picture, shape, keeps_fractions=features.pixel_range is not None)
+        return features.rescaled(pixels).tolist()
 
     rows = dict(zip(files, threads.each(row, list(files)), strict=True))
     return [rows.get(at, each) for at, each in enumerate(instances)]
@@ -58,5 +61,5 @@ def _file(text: Any, position: int) -> bytes:
         letters = "".join(_DATA_URL.sub("", text).split())
         return base64.b64decode(letters + "=" * (-len(letters) % 4), b"-_", validate=True)
     except (TypeError, ValueError):
-        message = f"{_place(position)}: give the bytes of a PNG or JPEG file in base64, or as a data: URL."
+        message = f"{_place(position)}: give the bytes of a picture's file in base64, or as a data: URL."
         raise InvalidInput("bad_instance", message) from None

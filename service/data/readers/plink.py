@@ -36,6 +36,8 @@ def read(source: Source) -> GenotypeDataset:
             "bad_labels", "labels: send the .fam file too. It says how many people the .bed holds."
         )
     (phenotypes,) = _fields(source, source.labels, "labels", _PHENOTYPE)
+    if len(phenotypes) > 1 and phenotypes[0].as_py().lower().startswith("pheno"):  # a header is no person
+        phenotypes = phenotypes[1:]
     variants = None
     if source.variants is not None:
         variants = Variants(*_fields(source, source.variants, "variants", _NAME, _FIRST_ALLELE))
@@ -73,12 +75,15 @@ def _mapped(path: Path, people: int, variants: Variants | None) -> np.ndarray:
 
 def _spare_calls(packed: np.ndarray, people: int) -> list[Notice]:
     """The bits after a variant's last person are 0. The file's size cannot show up to three more people."""
-    if not people % 4 or not (packed[:_CHECKED_VARIANTS, -1] >> 2 * (people % 4)).any():
+    if not people % 4 or not (spare := packed[:_CHECKED_VARIANTS, -1] >> 2 * (people % 4)).any():
         return []
     message = (
         f"The .bed seems to hold more people than the .fam's {people}. If a line was taken out of the .fam, "
-        "each later phenotype belongs to another person. Remove people with PLINK's --remove instead."
+        "each later phenotype belongs to another person. Put it back, with the phenotype -9 to leave that "
+        "person out."
     )
+    if (spare != spare[0]).any():  # a writer's own padding is the same in every variant
+        raise InvalidInput("fam_too_short", message)
     return [Notice("fam_too_short", message)]
 
 

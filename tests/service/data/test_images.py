@@ -31,7 +31,7 @@ def test_a_zip_as_systems_make_it(upload):
     assert dataset.labels.tolist() == ["cat", "dog"] and not dataset.warnings
     assert dataset.files.tolist() == ["pets/cat/a.jpg", "pets/dog/b.PNG"]
     assert np.array_equal(pixels(dataset), [PIXELS, np.dstack([GREY] * 3)])
-    assert "cat/c.gif" in upload(zipped(files | {"pets/cat/c.gif": b""})).warnings[0].message
+    assert "cat/c.heic" in upload(zipped(files | {"pets/cat/c.heic": b""})).warnings[0].message
 
 
 def test_the_size_and_the_channels(upload):
@@ -80,7 +80,7 @@ def test_pictures_are_turned_upright(upload, format, orientation):
     assert np.array_equal(pixels(upload(zipped({"a.jpg": file})))[0], shown)
 
 
-@pytest.mark.parametrize("file", [PNG[:60], PNG[:20], b"", saved(PIXELS, "JPEG")[:-30], saved(PIXELS, "GIF")])
+@pytest.mark.parametrize("file", [PNG[:60], PNG[:20], b"", saved(PIXELS, "JPEG")[:-30], saved(PIXELS, "EPS")])
 def test_a_damaged_picture_is_named(upload, file):
     with pytest.raises(InvalidInput, match=r"dog/b\.png"):
         upload(zipped({"cat/a.png": PNG, "dog/b.png": file}))
@@ -135,12 +135,6 @@ def test_every_bad_picture_is_named_at_once(upload):
     for bad in (b"RIFF", PNG[:60]):
         with pytest.raises(InvalidInput, match=r'^"1\.png".* either: "20\.png", "39\.png"'):
             upload(zipped({f"{number}.png": bad if number % 19 == 1 else PNG for number in range(40)}))
-
-
-def test_sixteen_bits_that_are_hardly_used_are_warned_of(upload):
-    for brightest, warned in ((4095, True), (30_000, False)):
-        file = zipped({"a.png": saved(np.array([[0, brightest]], np.uint16)), "b.png": saved(GREY[:1, :2])})
-        assert ("dark_pictures" in codes(upload(file))) == warned
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A zip of PNG and JPEG files. Every limit is checked by the headers, before the pictures are decoded."""
+"""A zip of pictures. Every limit is checked by the headers, before the pictures are decoded."""
 
 import io
 import math
@@ -27,7 +27,6 @@ from solvers.core.settings import full_shape
 DEFAULT_SIDE = 64
 _OF_A_DOCUMENT = "[Content_Types].xml"  # Word's and PowerPoint's files are zips with pictures too
 _BLOCK = 16  # pictures
-_DARK = 64  # of 255, which no pixel of 14 bits or fewer reaches
 
 Result = TypeVar("Result")
 
@@ -36,7 +35,8 @@ class _Header(NamedTuple):
     height: int
     width: int
     has_colour: bool
-    has_16_bits: bool
+    is_deep: bool
+    has_frames: bool
 
 
 def recognises(source: Source) -> bool:
@@ -51,18 +51,19 @@ def read(source: Source) -> MatrixDataset:
     with _unzipping("The file"):
         archive = zipfile.ZipFile(source.path)
     with archive:
-        members, skipped = pictures_in(archive, source.options.encoding)
+        members, others = pictures_in(archive, source.options.encoding)
         _check_members(members, limits)
         names = [member.name for member in members]
-        files, (labels, warnings) = as_strings(names, limits), labels_of(names, source)
+        files, (labels, warnings) = as_strings(names, limits), labels_of(names, others, source)
         headers = _of_each(members, lambda row: _header(archive, members[row], limits))
         limits.check_all_pixels(sum(header.height * header.width for header in headers))
         shape = _shape(archive, members, headers, source)
         limits.check_width(math.prod(shape))
-        limits.check_rows_of_pixels(len(members), shape)
-        values = _decoded(archive, members, shape, limits)
+        kind = np.dtype(np.float32 if any(header.is_deep for header in headers) else np.uint8)
+        limits.check_rows_of_pixels(kind.itemsize * len(members), shape)
+        values = _decoded(archive, members, shape, kind, limits)
     read_as = {"format": "images", "image_size": list(shape[:2])}
-    warnings += [*skipped, *_darkness(values, headers)]
+    warnings += _left_out(members, headers, others)
     return MatrixDataset(compact(values), labels, False, warnings, read_as, image_shape=shape, files=files)
 
 
@@ -76,7 +77,7 @@ def _unzipping(what: str) -> Iterator[None]:
 
 def _check_members(members: list[Member], limits: Limits) -> None:
     if not members:
-        raise InvalidInput("no_rows", "The zip holds no PNG or JPEG files.")
+        raise InvalidInput("no_rows", "The zip holds no pictures, such as PNG or JPEG files.")
     limits.check_images(len(members))
     # zipfile never gives more of a member than its stated size.
     limits.check_unpacked(sum(member.entry.file_size for member in members))
@@ -93,9 +94,8 @@ def _header(archive: zipfile.ZipFile, member: Member, limits: Limits) -> _Header
         archive.open(member.entry) as file,
         pictures.opened(file, place, limits) as picture,
     ):
-        return _Header(
-            picture.height, picture.width, pictures.has_colour(picture), pictures.has_16_bits(picture)
-        )
+        traits = pictures.has_colour(picture), pictures.is_deep(picture), pictures.has_frames(picture)
+        return _Header(picture.height, picture.width, *traits)
 
 
 def _shape(
@@ -135,9 +135,9 @@ def _content(archive: zipfile.ZipFile, member: Member) -> io.BytesIO:
 
 
 def _decoded(
-    archive: zipfile.ZipFile, members: list[Member], shape: ImageShape, limits: Limits
+    archive: zipfile.ZipFile, members: list[Member], shape: ImageShape, kind: np.dtype, limits: Limits
 ) -> np.ndarray:
-    values = np.empty((len(members), math.prod(shape)), np.uint8)
+    values = np.empty((len(members), math.prod(shape)), kind)
 
     def fill(row: int) -> None:
         with pictures.opened(_content(archive, members[row]), show(members[row].name), limits) as picture:
@@ -166,11 +166,18 @@ def _of_each(members: list[Member], read: Callable[[int], Result]) -> list[Resul
     return [results[row] for row in range(len(members))]
 
 
-def _darkness(values: np.ndarray, headers: list[_Header]) -> Iterator[Notice]:
-    peaks = [values[row].max() for row, header in enumerate(headers) if header.has_16_bits]
-    if peaks and max(peaks) < _DARK:
+def _left_out(members: list[Member], headers: list[_Header], others: list[str]) -> Iterator[Notice]:
+    if others:
+        message = (
+            f"Files that are not named as pictures that riskmin reads were skipped, {len(others)} in all: "
+            f"{show_all(others)}. If they are pictures, save them as PNG or JPEG."
+        )
+        if any(name.lower().endswith(".csv") for name in others):
+            message += " If a CSV file has the labels, send it beside the zip, as `labels`."
+        yield Notice("files_skipped", message)
+    if films := [member.name for member, header in zip(members, headers, strict=True) if header.has_frames]:
         yield Notice(
-            "dark_pictures",
-            "The pictures of 16 bits use only the low end of their range, so at 8 bits their brightest pixel "
-            f"is {max(peaks)} of 255. Stretch them to the whole range, or upload them as a .npy file.",
+            "frames_skipped",
+            f"Of pictures with several frames or pages only the first was read, {len(films)} in all: "
+            f"{show_all(films)}. To have each read, save it as a file of its own.",
         )

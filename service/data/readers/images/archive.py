@@ -1,16 +1,19 @@
 """Which members of a zip are its pictures."""
 
+import struct
 import unicodedata
 import zipfile
+import zlib
+from contextlib import suppress
 from typing import NamedTuple
 
 from service.data.formats import PICTURE_ENDINGS
-from service.data.messages import show, show_all
+from service.data.messages import show
 from service.errors import InvalidInput
-from solvers.core.results import Notice
 
 _LITTER = ("__macosx", "thumbs.db", "desktop.ini")  # that systems leave in folders
 _NAME_IS_UTF8 = 0x800
+_UNICODE_PATH = 0x7075  # Info-ZIP's extra field
 
 
 class Member(NamedTuple):
@@ -18,8 +21,8 @@ class Member(NamedTuple):
     entry: zipfile.ZipInfo
 
 
-def pictures_in(archive: zipfile.ZipFile, encoding: str | None) -> tuple[list[Member], list[Notice]]:
-    """In the order of their names."""
+def pictures_in(archive: zipfile.ZipFile, encoding: str | None) -> tuple[list[Member], list[str]]:
+    """In the order of their names. Also the names of the other files."""
     pictures, others = [], []
     for entry in archive.infolist():
         parts = path_parts(path := _name(entry, encoding))
@@ -31,12 +34,7 @@ def pictures_in(archive: zipfile.ZipFile, encoding: str | None) -> tuple[list[Me
             pictures.append(Member(name, entry))
         else:
             others.append(name)
-    message = (
-        f"Files that are not named as PNG or JPEG were skipped, {len(others)} in all: {show_all(others)}."
-    )
-    if any(name.lower().endswith(".csv") for name in others):
-        message += " If a CSV file has the labels, send it beside the zip, as `labels`."
-    return sorted(pictures, key=lambda each: each.name), [Notice("files_skipped", message)] * bool(others)
+    return sorted(pictures, key=lambda each: each.name), others
 
 
 def path_parts(path: str) -> list[str]:
@@ -47,6 +45,8 @@ def path_parts(path: str) -> list[str]:
 
 def _name(entry: zipfile.ZipInfo, encoding: str | None) -> str:
     """zipfile reads a name as cp437 unless it is marked as UTF-8. Windows and macOS mark none."""
+    if (name := _unicode_path(entry)) is not None:
+        return name.partition("\0")[0]
     name = entry.orig_filename.partition("\0")[0]
     if entry.flag_bits & _NAME_IS_UTF8 or name.isascii():
         return name
@@ -58,3 +58,17 @@ def _name(entry: zipfile.ZipInfo, encoding: str | None) -> str:
             f"The name {show(name)} in the zip is not {encoding or 'UTF-8'} text. Set `encoding` to that of "
             "the system that made the zip, such as cp850, cp866, gbk or shift_jis.",
         ) from None
+
+
+def _unicode_path(entry: zipfile.ZipInfo) -> str | None:
+    """The field counts only if it has the plain name's checksum, since a tool may rename just that."""
+    at = 0
+    while at + 4 <= len(entry.extra):
+        kind, size = struct.unpack_from("<HH", entry.extra, at)
+        field, at = entry.extra[at + 4 : at + 4 + size], at + 4 + size
+        if kind == _UNICODE_PATH:
+            plain = entry.orig_filename.encode("utf-8" if entry.flag_bits & _NAME_IS_UTF8 else "cp437")
+            if field.startswith(struct.pack("<BI", 1, zlib.crc32(plain))):
+                with suppress(UnicodeError):
+                    return field[5:].decode() or None
+    return None

@@ -19,16 +19,21 @@ from solvers.core.results import Notice
 
 _SPLIT = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(ing|id|idation)?(set|data|images)?(?![a-z])")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+# A folder with only such files describes the pictures, and is no class.
+_NOTES = (".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".html", ".py", ".ipynb")
 _NO_LABELS = Notice(
     "no_labels",
     "With neither a folder for each class nor a `labels` file, these pictures serve only to predict.",
 )
 
 
-def labels_of(names: list[str], source: Source) -> tuple[np.ndarray | None, list[Notice]]:
+def labels_of(names: list[str], others: list[str], source: Source) -> tuple[np.ndarray | None, list[Notice]]:
+    """`others` are the zip's files that are not read."""
+    others = [name for name in others if not name.lower().endswith(_NOTES)]
     if source.labels is None:
         try:
             folders = _folders(names)
+            _check_no_folder_is_lost(names, others)
         except InvalidInput as error:
             if not source.like_shape:
                 raise
@@ -36,7 +41,7 @@ def labels_of(names: list[str], source: Source) -> tuple[np.ndarray | None, list
             return None, [Notice(_NO_LABELS.code, f"These pictures serve only to predict. {error.message}")]
         return (_typed(folders, source.limits), []) if folders else (None, [_NO_LABELS])
     try:
-        labels, warnings = _matched(names, _lines(source.labels, source))
+        labels, warnings = _matched(names, others, _lines(source.labels, source))
     except UserError as error:
         raise type(error)(error.code, f"labels: {error.message}") from None
     return _typed(labels, source.limits), warnings
@@ -78,6 +83,28 @@ def _folders(names: list[str]) -> list[str] | None:
             "bad_folders", f"{show(depths[0])} is in no class's folder, as others are. {advice}"
         )
     return [path[outer] for path in paths]
+
+
+def _check_no_folder_is_lost(names: list[str], others: list[str]) -> None:
+    """Of those beside the pictures' folders, which all have one parent."""
+    folders = {tuple(name.split("/")[:-1]) for name in names}
+    depth, parent = len(some := min(folders)), some[:-1]
+    lost = {}
+    for name in others:
+        path = tuple(name.split("/")[:-1])
+        if len(path) >= depth > 0 and path[: depth - 1] == parent and path[:depth] not in folders:
+            lost[path[depth - 1]] = name
+    _refuse_lost(lost)
+
+
+def _refuse_lost(files: dict[str, str]) -> None:
+    """`files` has one for each class that has no picture."""
+    if files:
+        raise InvalidInput(
+            "unreadable_class",
+            f"No file of the class {show_all([*files])} is a picture that riskmin reads: it has only such as "
+            f"{show_all([*files.values()])}. Save them as PNG or JPEG, or take them out of the zip.",
+        )
 
 
 def _lines(file: Path, source: Source) -> Iterator[tuple[int, str, str]]:
@@ -125,8 +152,11 @@ class _Paths:
         return self._paths[start : start + 2]
 
 
-def _matched(names: list[str], lines: Iterator[tuple[int, str, str]]) -> tuple[list[str], list[Notice]]:
+def _matched(
+    names: list[str], others: list[str], lines: Iterator[tuple[int, str, str]]
+) -> tuple[list[str], list[Notice]]:
     paths, labels, strangers = _Paths(names), dict[int, str](), []
+    other_paths, unread = _Paths(others), {}
     for count, (line, name, label) in enumerate(lines):
         rows = paths.rows_of(name)
         rows = [row for row in rows if names[row] == name] or rows
@@ -135,8 +165,12 @@ def _matched(names: list[str], lines: Iterator[tuple[int, str, str]]) -> tuple[l
             raise InvalidInput("bad_labels", f"Line {line}: {show(name)} fits {both}. Give its whole path.")
         if rows and labels.setdefault(rows[0], label) != label:
             raise InvalidInput("bad_labels", f"Line {line}: {show(name)} has another label further up.")
-        if not rows and count:  # the first line may be a header
+        if not rows and (found := other_paths.rows_of(name)):
+            unread[label] = others[found[0]]
+        elif not rows and count:  # the first line may be a header
             strangers.append(name)
+    classes = set(labels.values())
+    _refuse_lost({label: name for label, name in unread.items() if label not in classes})
     if lacking := [name for row, name in enumerate(names) if row not in labels]:
         raise InvalidInput(
             "missing_label",
