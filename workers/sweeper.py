@@ -3,6 +3,7 @@
 import logging
 
 from service.backend import Backend
+from service.data.temporary import sweep_temporary
 
 log = logging.getLogger(__name__)
 
@@ -22,3 +23,4 @@ def sweep(backend: Backend, idle: bool) -> None:
         if not backend.queue.publish(job_id):
             break
     backend.ledger.sweep(backend.settings.orphan_seconds)
+    sweep_temporary()

@@ -53,7 +53,7 @@ class AddressedFiles:
             try:
                 importing.save(shards, scratch, scratch / "dataset")
             except MemoryError:
-                message = "The server ran out of memory. Give it more, or split the file into smaller shards."
+                message = "The server ran out of memory. Give it more, or import a smaller file."
                 raise TooLarge("out_of_memory", message) from None
             shards.check()
             return backend.datasets.add_saved(scratch / "dataset", self.name)

@@ -1,11 +1,12 @@
 """Routes for datasets."""
 
 import shutil
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 
 from service.api import example
 from service.api.by_address import AddressedFiles
@@ -24,7 +25,19 @@ from service.schemas.datasets import Dataset, Upload
 router = APIRouter(prefix="/datasets")
 
 
-@router.post("", status_code=201, response_model=Dataset, tags=["datasets"])
+async def _turn(request: Request) -> AsyncIterator[None]:
+    """Files by address may take hours, and so have turns of their own."""
+    async with nullcontext() if (await request.form()).get("uri") else request.app.state.heavy.turn():
+        yield
+
+
+@router.post(
+    "",
+    status_code=201,
+    response_model=Dataset,
+    tags=["datasets"],
+    dependencies=[Depends(_turn, scope="function")],
+)
 def upload_dataset(
     upload: Annotated[Upload, Form(media_type="multipart/form-data")],
     backend: TheBackend,

@@ -2,25 +2,45 @@
 
 import logging
 import threading
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, FastAPI, Form, Request, Response
 from sqlalchemy.exc import SQLAlchemyError
 
 from service.api.by_address import AddressedFiles
 from service.api.datasets import lender
 from service.api.parameters import Cursor, Limit, NamePart, TheBackend
 from service.backend import Backend
+from service.data.temporary import sweep_temporary
 from service.errors import Conflict, InvalidInput, UserError
 from service.schemas.common import Page
 from service.schemas.datasets import Import, Upload
 
 log = logging.getLogger(__name__)
 
-router = APIRouter(prefix="/imports", tags=["imports"])
+_BEAT_SECONDS, _SWEEP_SECONDS = 0.25, 60
 
-_BEAT_SECONDS = 0.25
+
+@asynccontextmanager
+async def _sweeping(app: FastAPI) -> AsyncIterator[None]:
+    """Of the files that a killed API left on this machine, where there may be no worker to do so."""
+    backend, ended = app.state.backend, threading.Event()
+
+    def sweep() -> None:
+        while not ended.is_set():
+            sweep_temporary()
+            with suppress(OSError):
+                backend.blobs.clear_scratch(backend.settings.orphan_seconds)
+            ended.wait(min(backend.settings.orphan_seconds, _SWEEP_SECONDS))
+
+    threading.Thread(target=sweep, name="sweeper", daemon=True).start()
+    yield
+    ended.set()
+
+
+router = APIRouter(prefix="/imports", tags=["imports"], lifespan=_sweeping)
 
 
 @router.post("", status_code=202, response_model=Import)

@@ -5,27 +5,28 @@ import os
 import re
 import shutil
 import stat
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from service.data.importing.folders import shards_in
 from service.data.importing.shards import Shard
+from service.data.importing.tree import Parts
 from service.data.messages import show
+from service.data.temporary import temporary_folder
 from service.errors import Forbidden, InvalidInput, NotFound, UserError
 from service.store.blobs import Blobs
 
 _OPEN_FILES = Path("/proc/self/fd")  # Linux names a process's open files here
 _NO_TEXT = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
-_CLUTTER = (".crc", "_$folder$", "thumbs.db", "desktop.ini")
 
 
 class _Address(NamedTuple):
     bucket: str | None  # None for the disk
-    parts: tuple[str, ...]
+    parts: Parts
 
     @classmethod
     def parse(cls, uri: str) -> "_Address | None":
@@ -51,50 +52,56 @@ class Addresses:
     def __init__(self, roots: Sequence[str], blobs: Blobs) -> None:
         self._blobs, self._roots = blobs, [root for root in map(_Address.parse, roots) if root]
         # Only once, so that nobody can move a root later by making it a link.
-        self._real_roots = [root.resolved() for root in self._roots if root.bucket is None]
+        self._disk = _Disk([root.resolved() for root in self._roots if root.bucket is None])
 
     def shards(self, uri: str) -> list[Shard]:
         """The file at `uri`, or the files of that folder in the order of their names."""
         address = _Address.parse(uri)
         if address is None or not any(root.holds(address) for root in self._roots):
             raise _forbidden()
-        found = self._in_bucket(address) if address.bucket else self._on_disk(address)
-        if not found:
-            raise InvalidInput("no_rows", "The folder holds no file with data.")
-        return sorted(found, key=lambda shard: shard.name)
+        if address.bucket is None:
+            file = self._disk.file(address.parts)
+            return [file] if file else shards_in(self._disk, self._disk.real(address.parts))
+        tree = _Bucket(address.bucket, self._roots, self._blobs)
+        file = tree.object(address.parts)
+        return [file] if file else shards_in(tree, address.parts)
 
-    def _on_disk(self, address: _Address) -> list[Shard]:
-        with self._descriptor(address) as descriptor:
+
+class _Disk:
+    def __init__(self, real_roots: list[_Address]) -> None:
+        self._roots = real_roots
+
+    def names(self, folder: Parts) -> list[str]:
+        with self._descriptor(folder) as descriptor:
+            is_folder = stat.S_ISDIR(os.fstat(descriptor).st_mode)
+            return os.listdir(descriptor) if is_folder else []  # noqa: PTH208
+
+    def file(self, path: Parts) -> Shard | None:
+        with self._descriptor(path) as descriptor:
             about = os.fstat(descriptor)
-            if not stat.S_ISDIR(about.st_mode):
-                return [Shard(address.parts[-1], about.st_size, partial(self._opened, address))]
-            names = sorted(filter(_may_be_data, os.listdir(descriptor)))  # noqa: PTH208
-        shards = []
-        for name in names:
-            inner = address._replace(parts=(*address.parts, name))
-            with self._descriptor(inner) as descriptor:
-                about = os.fstat(descriptor)
-            if stat.S_ISDIR(about.st_mode):
-                raise _nested(name)
-            if about.st_size:
-                shards.append(Shard(name, about.st_size, partial(self._opened, inner)))
-        return shards
+        if stat.S_ISDIR(about.st_mode):
+            return None
+        return Shard(path[-1], about.st_size, partial(self._opened, path), about.st_mtime)
+
+    def real(self, path: Parts) -> Parts:
+        try:
+            real = _Address(None, path).resolved()
+        except OSError:  # a link changed while it was read
+            raise _forbidden() from None
+        if not any(root.holds(real) for root in self._roots):
+            raise _forbidden()
+        return real.parts
 
     @contextmanager
-    def _descriptor(self, address: _Address) -> Iterator[int]:
+    def _descriptor(self, path: Parts) -> Iterator[int]:
         """Links are followed first, and the result is checked. That path is then opened a step at a time
         without following any, so a link that is swapped in after the check leads nowhere.
         """
-        try:
-            real = address.resolved()
-        except OSError:  # a link changed while it was read
-            raise _forbidden() from None
-        if not any(root.holds(real) for root in self._real_roots):
-            raise _forbidden()
+        real = self.real(path)
         descriptor = os.open("/", os.O_RDONLY)
         try:
-            for at, part in enumerate(real.parts, 1):
-                outer, descriptor = descriptor, _step(descriptor, part, at == len(real.parts))
+            for at, part in enumerate(real, 1):
+                outer, descriptor = descriptor, _step(descriptor, part, at == len(real))
                 os.close(outer)
             if stat.S_IFMT(os.fstat(descriptor).st_mode) not in (stat.S_IFREG, stat.S_IFDIR):
                 raise InvalidInput("bad_file", "It is neither a plain file nor a folder.")
@@ -103,47 +110,76 @@ class Addresses:
             os.close(descriptor)
 
     @contextmanager
-    def _opened(self, address: _Address) -> Iterator[Path]:
+    def _opened(self, path: Parts) -> Iterator[Path]:
         """A path to the very file that was checked, whatever becomes of its name."""
-        with self._descriptor(address) as descriptor:
+        with self._descriptor(path) as descriptor:
             if _OPEN_FILES.is_dir():
                 yield _OPEN_FILES / str(descriptor)
                 return
-            with open(descriptor, "rb", closefd=False) as file, tempfile.NamedTemporaryFile() as copy:
-                shutil.copyfileobj(file, copy)
-                copy.flush()
-                yield Path(copy.name)
-
-    def _in_bucket(self, address: _Address) -> list[Shard]:
-        from service.store import bucket  # slow to import
-
-        name, key = str(address.bucket), "/".join(address.parts)
-        store = bucket.connect(f"s3://{name}")
-
-        @contextmanager
-        def fetched(path: str) -> Iterator[Path]:
-            with self._blobs.scratch() as folder:
-                with bucket.as_os_errors(name), (folder / "shard").open("wb") as file:
-                    file.writelines(store.get(path).stream())
+            with open(descriptor, "rb", closefd=False) as file, temporary_folder() as folder:
+                with (folder / "shard").open("wb") as copy:
+                    shutil.copyfileobj(file, copy)
                 yield folder / "shard"
 
-        with bucket.as_os_errors(name):
+
+class _Bucket:
+    """For one look at an address, since it remembers what it has listed."""
+
+    def __init__(self, name: str, roots: list[_Address], blobs: Blobs) -> None:
+        from service.store import bucket  # slow to import
+
+        self._name, self._roots, self._blobs = name, roots, blobs
+        self._store, self._errors = bucket.connect(f"s3://{name}"), partial(bucket.as_os_errors, name)
+        self._listed: dict[Parts, dict[str, Shard | None]] = {}
+
+    def object(self, path: Parts) -> Shard | None:
+        """Without a listing, which the credentials may not allow."""
+        if not path:
+            return None
+        with self._errors("/".join(path)):
             try:
-                size = store.head(key)["size"] if key else 0
+                about = self._store.get("/".join(path)).meta  # the answer to a HEAD gives no cause
             except FileNotFoundError:
-                size = 0
-            if size:  # some programs mark a folder with an empty object
-                return [Shard(address.parts[-1], size, partial(fetched, key))]
-            listing = store.list_with_delimiter(key or None)  # of `key/`, so not of `key-secret/`
-        if not (listing["objects"] or listing["common_prefixes"]):
+                return None
+        return self._shard(about) if about["size"] else None  # some programs mark a folder so
+
+    def names(self, folder: Parts) -> list[str]:
+        return list(self._listing(folder))
+
+    def file(self, path: Parts) -> Shard | None:
+        if path[-1] not in (listing := self._listing(path[:-1])):
             raise _not_found()
-        for inner in filter(_may_be_data, map(_last_part, listing["common_prefixes"])):
-            raise _nested(inner)
-        return [
-            Shard(_last_part(each["path"]), each["size"], partial(fetched, each["path"]))
-            for each in listing["objects"]
-            if each["size"] and _may_be_data(_last_part(each["path"]))
-        ]
+        return listing[path[-1]]
+
+    def _listing(self, folder: Parts) -> dict[str, Shard | None]:
+        if not any(root.holds(_Address(self._name, folder)) for root in self._roots):
+            raise _forbidden()
+        if folder not in self._listed:
+            key = "/".join(folder)
+            with self._errors():
+                found = self._store.list_with_delimiter(key or None)  # of `key/`, so not of `key-secret/`
+            if not (found["objects"] or found["common_prefixes"]):
+                raise _not_found()
+            files = {
+                _last_part(each["path"]): self._shard(each)
+                for each in found["objects"]
+                if each["path"] != key
+            }
+            self._listed[folder] = files | dict.fromkeys(map(_last_part, found["common_prefixes"]))
+        return self._listed[folder]
+
+    def _shard(self, about: Mapping[str, Any]) -> Shard:
+        key = about["path"]
+        return Shard(
+            _last_part(key), about["size"], partial(self._fetched, key), about["last_modified"].timestamp()
+        )
+
+    @contextmanager
+    def _fetched(self, key: str) -> Iterator[Path]:
+        with self._blobs.scratch() as folder:
+            with self._errors(key), (folder / "shard").open("wb") as file:
+                file.writelines(self._store.get(key).stream())
+            yield folder / "shard"
 
 
 def _step(folder: int, name: str, is_last: bool) -> int:
@@ -167,11 +203,6 @@ def _last_part(key: str) -> str:
     return key.rstrip("/").rpartition("/")[2]
 
 
-def _may_be_data(name: str) -> bool:
-    """Not what Spark, Hadoop and file managers leave beside the shards."""
-    return not (name.startswith((".", "_")) or name.lower().endswith(_CLUTTER))
-
-
 def _forbidden() -> UserError:
     """The same whether or not anything is there."""
     return Forbidden("uri_not_allowed", "The address is not under a prefix in RISKMIN_IMPORT_ROOTS.")
@@ -179,10 +210,3 @@ def _forbidden() -> UserError:
 
 def _not_found() -> UserError:
     return NotFound("file_not_found", "There is no file or folder at this address.")
-
-
-def _nested(name: str) -> UserError:
-    return InvalidInput(
-        "nested_folder",
-        f"The folder holds the folder {show(name)}. Give the address of one that holds only shards.",
-    )

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -12,6 +13,19 @@ from obstore.exceptions import BaseError, PermissionDeniedError, Unauthenticated
 from obstore.store import S3Store
 
 from service.store.blobs import Blobs
+
+_WRONG_REGION = "is in another region. Set AWS_REGION to that one, which the server's buckets must share"
+_CAUSES = {  # by S3's code
+    "AuthorizationHeaderMalformed": _WRONG_REGION,
+    "IllegalLocationConstraintException": _WRONG_REGION,
+    "PermanentRedirect": _WRONG_REGION,
+    "InvalidObjectState": "keeps {file} in an archive such as Glacier. Restore it first",
+    "NoSuchBucket": "does not exist",
+    "NoSuchKey": "lacks {file}",
+    "AccessDenied": "does not allow this with the server's credentials",
+    "ExpiredToken": "refuses the credentials, which have expired",
+    "RequestTimeTooSkewed": "finds the server's clock wrong",
+}
 
 
 def connect(url: str) -> S3Store:
@@ -29,19 +43,26 @@ def connect(url: str) -> S3Store:
 
 
 @contextmanager
-def as_os_errors(name: str) -> Iterator[None]:
+def as_os_errors(name: str, key: str | None = None) -> Iterator[None]:
     """obstore's own texts are left out, as they hold the request's address."""
-    bucket = f"the bucket {name!r}"
     try:
         yield
-    except (PermissionDeniedError, UnauthenticatedError):
-        raise OSError(errno.EACCES, f"{bucket} refuses the credentials") from None
     except (BaseError, OSError) as error:
         if getattr(error, "errno", None):  # the local disk's
             raise
-        if isinstance(error, FileNotFoundError):
-            raise OSError(errno.ENOENT, f"{bucket} does not exist, or has lost a file") from None
-        raise OSError(errno.EIO, f"{bucket} does not answer, refuses, or does not exist") from None
+        # obstore tells S3's answer only in its text. A refused listing has no class of its own.
+        text = str(error)
+        code = next(iter(re.findall(r"<Code>([\w.]{1,60})</Code>", text)), "")
+        if isinstance(error, PermissionDeniedError | UnauthenticatedError) or "code: 403" in text:
+            number, cause = errno.EACCES, "refuses the credentials"
+        elif isinstance(error, FileNotFoundError):
+            number, cause = errno.ENOENT, "does not exist, or has lost a file"
+        elif "redirect without LOCATION" in text:
+            number, cause = errno.EIO, _WRONG_REGION
+        else:
+            number, cause = errno.EIO, "answers with an error" if "status code" in text else "does not answer"
+        cause = _CAUSES.get(code, cause).format(file=repr(key) if key else "a file")
+        raise OSError(number, f"the bucket {name!r} {cause}" + f" ({code})" * bool(code)) from None
 
 
 class Bucket(Blobs):

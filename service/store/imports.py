@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import Row, Select, delete, insert, select, update
 
 from service.store import tables
-from service.store.database import Now
+from service.store.database import Now, unflushed
 from service.store.records import Records, new_id
 
 _KEPT_SECONDS = 7 * 86400  # after its end
@@ -41,7 +41,7 @@ class Imports(Records):
         """False if it has ended, or has been shown as lost."""
         columns = self.table.c
         is_running = (columns.id == id) & (columns.status == "running") & (columns.lease_until >= Now())
-        with self._engine.begin() as connection:
+        with self._engine.begin() if "status" in values else unflushed(self._engine) as connection:
             return bool(connection.execute(update(self.table).where(is_running).values(values)).rowcount)
 
     def _select(self) -> Select[Any]:

@@ -28,6 +28,8 @@ class Shard(NamedTuple):
     name: str
     size: int
     opened: Callable[[], AbstractContextManager[Path]]  # as a local file
+    modified: float = 0.0
+    partition: tuple[tuple[str, str | None], ...] = ()  # the columns and values that its folders name
 
 
 @contextmanager
@@ -74,6 +76,12 @@ class Shards:
         else:
             raise _no_rows()
         refuse_misfits(found, self.options, bool(self.labels), self.like)
+        if found.kind != "table" and (placed := [f for f in (*self.files, *self.labels) if f.partition]):
+            raise InvalidInput(
+                "nested_folder",
+                f"The folder is partitioned by {show(placed[0].partition[0][0])}, and only a table can take "
+                "that as a column. Save the shards as Parquet or CSV, or put them all in one folder.",
+            )
         return found
 
     def source(self, shard: Shard) -> Source:

@@ -14,16 +14,17 @@ import numpy as np
 import pyarrow as pa
 
 from service.data import storage
-from service.data.cells import is_list, is_text, spell
+from service.data.cells import MISSING, is_list, is_text, spell
 from service.data.importing.growing import GrowingArray, GrowingColumn
 from service.data.importing.shards import Shard, Shards, blaming
 from service.data.importing.table_pieces import NeedsText, TableCutter
 from service.data.importing.witnesses import Witnesses
 from service.data.messages import show
 from service.data.readers import table as tables
+from service.data.readers.csv import known_names
 from service.data.readers.outline import filled_rows
 from service.data.readers.table import RawTable
-from service.data.table_dataset import TableDataset
+from service.data.table_dataset import STRING, TableDataset
 from service.errors import InvalidInput
 from solvers.compute import threads
 from solvers.core.results import Notice
@@ -79,6 +80,8 @@ def save_table(shards: Shards, scratch: Path, folder: Path) -> None:
         cells = _cut(shards, scratch / "pieces", keeps_text=True)
     options = replace(shards.options, format=shards.format.name)
     raw, lines = _sample(cells, shards)
+    if raw.header and raw.found.get("header") is False:  # `_with_partition` has given the names
+        options = replace(options, column_names=None)
     table = replace(tables.build_table(raw, options, shards.table_like, shards.limits), lines=lines)
     if table.rows < cells.rows:
         positions = tables.positions(raw, options, shards.table_like)
@@ -93,7 +96,8 @@ def _cut(shards: Shards, folder: Path, keeps_text: bool) -> _Cells:
     cells, cutter = _Cells(GrowingArray(folder / "empty")), TableCutter(keeps_text)
     warnings: dict[str, Notice] = {}  # the first of each kind
     previous, shift, last_line = None, 0, 0
-    for shard, raw in shards.pieces(cutter):
+    for shard, piece in shards.pieces(cutter):
+        raw = _with_partition(piece, shard, shards)
         if previous is None:
             cells.outline = raw._replace(columns=[], lines=np.zeros(0, int))
         elif shard is not previous:
@@ -106,8 +110,37 @@ def _cut(shards: Shards, folder: Path, keeps_text: bool) -> _Cells:
         cells.add(shard, raw, shift)
     if not cells.rows:
         raise InvalidInput("no_rows", "No row holds a value.")
-    cells.outline = cells.outline._replace(warnings=list(warnings.values()), stated=cutter.stated)
+    stated = _partitions_of_words(cells.outline, shards) | cutter.stated
+    cells.outline = cells.outline._replace(warnings=list(warnings.values()), stated=stated)
     return cells
+
+
+def _with_partition(raw: RawTable, shard: Shard, shards: Shards) -> RawTable:
+    """The columns that the shard's folders name come last. Some programs write them into the file too."""
+    values = {name: value for name, value in shard.partition if name not in (raw.header or ())}
+    if not values:
+        return raw
+    header = raw.header
+    if header is None:
+        known = known_names(shards.options, shards.table_like)
+        own = [name for name in known if name not in values]
+        own = own or [f"column_{at + 1}" for at in range(len(raw.columns))]
+        header = own if len(own) == len(raw.columns) else None
+    added = [
+        pa.repeat(pa.scalar(value or "", pa.large_string()), len(raw.lines)) for value in values.values()
+    ]
+    return raw._replace(header=header and [*header, *values], columns=[*raw.columns, *added])
+
+
+def _partitions_of_words(outline: RawTable, shards: Shards) -> dict[int, str]:
+    """They are strings, so that `country=NA` among others is read as the file's own column would be."""
+    stated = {}
+    for at, name in enumerate(outline.header or ()):
+        if outline.typed and name in dict(shards.files[0].partition):
+            values = {dict(shard.partition)[name] or "" for shard in shards.files} - {""}
+            if not values.isdisjoint(MISSING) and any(each[0].isalpha() for each in values - {*MISSING}):
+                stated[at] = STRING
+    return stated
 
 
 def _wider(kind: pa.DataType, column: pa.Array) -> pa.DataType:

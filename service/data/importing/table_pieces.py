@@ -98,7 +98,7 @@ class TableCutter:
 
     def _laid_out(self, source: Source) -> tuple[Text, Layout]:
         """A later shard without a header goes on where the one before it ended, so it has no title either."""
-        options, first = source.options, self._first
+        options, first = csv.with_missing_of(source.like, source.options), self._first
         known = self._header or csv.known_names(options, source.like)
         if first is not None:
             options = replace(options, delimiter=first.found["delimiter"])

@@ -23,11 +23,18 @@ class Witnesses:
     def __init__(self) -> None:
         self._kinds: set[tuple[int, str]] = set()
         self._values: set[object] = set()  # two show that the column is not constant
+        self._missing_words: set[str] = set()
         self._has_word = False  # then it is a category or text, whatever else it holds
 
     def among(self, cells: pa.Array, written: pa.Array) -> list[int]:
         """The rows of a piece that show something new. `cells` are null where `written` means missing."""
         rows = self._new(_bits(_flags(cells.is_null()), _flags(written.is_null())), "missing")
+        if is_text(written) and cells.null_count > written.null_count:  # in a file's strings, NA is a value
+            words = (
+                set(pc.unique(written.filter(cells.is_null())).drop_null().to_pylist()) - self._missing_words
+            )
+            rows += [written.index(word).as_py() for word in words]
+            self._missing_words |= words
         if is_list(cells) or (self._has_word and len(self._values) > 1):
             return rows
         if is_text(cells) or len(self._values) < 2:

@@ -15,6 +15,7 @@ import numpy as np
 from service.data import formats
 from service.data.messages import show
 from service.data.options import Limits
+from service.data.temporary import temporary_folder
 from service.errors import InvalidInput
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -34,8 +35,8 @@ def unpacked(path: Path, limits: Limits) -> Iterator[Path]:
         limits.check_unpacked(path.stat().st_size)
         yield path
         return
-    with tempfile.TemporaryDirectory(prefix="riskmin-") as folder:
-        copy = Path(folder) / "unpacked"
+    with temporary_folder() as folder:
+        copy = folder / "unpacked"
         try:
             with gzip.open(path) as source, copy.open("wb") as target:
                 while block := source.read(_BLOCK):
@@ -69,8 +70,17 @@ class Text(NamedTuple):
 
     def holds(self, wanted: bytes) -> bool:
         """A block at a time, so that other threads get their turn."""
-        starts = range(0, len(self.data), _BLOCK)
-        return any(wanted in self.data[start : start + _BLOCK + len(wanted)] for start in starts)
+        for start in range(0, len(self.data), _BLOCK):
+            if wanted in self.data[start : start + _BLOCK + len(wanted)]:
+                return True
+            self.release(start, start + _BLOCK)
+        return False
+
+    def release(self, start: int, stop: int) -> None:
+        """Unmap pages that have been read, or a large file would pile up in memory. They come back on use."""
+        if len(self.data) > 64 * _BLOCK and isinstance(self.data, mmap.mmap):  # a piece is bytes
+            start -= start % mmap.PAGESIZE
+            self.data.madvise(mmap.MADV_DONTNEED, start, stop - start)
 
     def empty_lines(self) -> np.ndarray:
         """The numbers of the lines that hold nothing at all."""

@@ -52,7 +52,9 @@ def members(
         with zipfile.ZipFile(path) as archive:
             files = archive.namelist()
             if not all(name.endswith(".npy") for name in files):
-                raise unsupported("a zip archive of other things than NumPy arrays or PNG and JPEG files")
+                raise unsupported(
+                    "a zip archive of other things than NumPy arrays or pictures such as PNG and JPEG"
+                )
             wanted = {name: archive.getinfo(f"{name}.npy") for name in MEMBERS if f"{name}.npy" in files}
             # zipfile never gives more of a member than its stated size.
             if folder is None:

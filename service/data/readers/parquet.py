@@ -91,6 +91,11 @@ def cut(source: Source, size: int) -> Iterator[tuple[list[pa.RecordBatch], int, 
             raise OSError(f"it states {about.num_rows} rows, and holds {done}")
 
 
+def records(path: Path, columns: list[str]) -> list[dict[str, Any]]:
+    with _explained(), _open(path) as file:
+        return file.read(columns).to_pylist()
+
+
 @contextmanager
 def _explained() -> Iterator[None]:
     try:
@@ -121,7 +126,7 @@ def _table(batches: list[pa.Table], kinds: dict[str, pa.DataType], first_line: i
 def _open(path: Path, **options: Any) -> Any:
     from pyarrow import parquet  # slow to import
 
-    return parquet.ParquetFile(path, **options)
+    return parquet.ParquetFile(path, page_checksum_verification=True, **options)
 
 
 def _written_schema(file: Any) -> pa.Schema:

@@ -10,12 +10,17 @@ from service.data.readers.source import Source, unsupported
 from service.errors import InvalidInput
 
 # No table in text may begin like one of these. So a short mark, such as BM, needs the bytes that follow it.
+_PICTURE_SIGNATURES = {
+    "PNG": rb"\x89PNG\r\n",
+    "JPEG": rb"\xff\xd8\xff",
+    "GIF": rb"GIF8[79]a",
+    "TIFF": rb"II[*+]\x00|MM\x00[*+]",
+    "BMP": rb"BM.{4}\x00{4}",
+    "WebP": rb"RIFF.{4}WEBP",
+    "AVIF": rb"\x00.{3}ftypavif",
+}
 _FOREIGN_SIGNATURES = {
-    "an image (GIF)": rb"GIF8[79]a",
-    "an image (TIFF)": rb"II[*+]\x00|MM\x00[*+]",
-    "an image (BMP)": rb"BM.{4}\x00{4}",
-    "an image (WebP)": rb"RIFF.{4}WEBP",
-    "an image (HEIF or AVIF)": rb"\x00.{3}ftyp(hei[cx]|mif1|avif)",
+    "an image (HEIF)": rb"\x00.{3}ftyp(hei[cx]|mif1)",
     "an image (DICOM)": rb".{128}DICM\x02\x00",
     "sound or video": rb"RIFF.{4}(WAVE|AVI )|\x00.{3}ftyp|ID3[\x02-\x04]|(OggS|fLaC)\x00|\x1aE\xdf\xa3",
     "a PDF document": rb"%PDF-\d",
@@ -72,11 +77,13 @@ def binary_format(source: Source) -> Format | None:
     """None if the file may be text."""
     if own := _first_to_recognise(source, is_text=False):
         return own
-    if source.start.startswith((b"\x89PNG\r\n", b"\xff\xd8\xff")):
-        raise InvalidInput(
-            "unsupported_format",
-            'The file is an image. Upload pictures in a zip, or send one to /predict as {"image": "..."}.',
-        )
+    for kind, signature in _PICTURE_SIGNATURES.items():
+        if re.match(signature, source.start, re.DOTALL):
+            raise InvalidInput(
+                "unsupported_format",
+                f"The file is an image ({kind}). Upload pictures in a zip, or send one to /predict as "
+                '{"image": "..."}.',
+            )
     for what, signature in _FOREIGN_SIGNATURES.items():
         if re.match(signature, source.start, re.DOTALL):
             raise unsupported(what)

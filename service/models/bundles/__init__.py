@@ -4,12 +4,11 @@
 """
 
 import json
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from service.data.options import Limits
+from service.data.temporary import temporary_folder
 from service.errors import Conflict, InvalidInput
 from service.models.bundles import archive, soundness
 from service.models.trained import TrainedModel
@@ -43,8 +42,8 @@ class Bundle(NamedTuple):
 def write(bundle: Bundle, file: IO[bytes]) -> None:
     """Without the certificate and the fingerprints, which tell of single training rows."""
     about = Model.model_validate(bundle.about).model_dump(mode="json", by_alias=True)
-    with tempfile.TemporaryDirectory(prefix="riskmin-") as name:
-        folder, trained = Path(name), bundle.trained
+    with temporary_folder() as folder:
+        trained = bundle.trained
         replace(trained, proof={}, duality_gap=None, seen=None, shares=trained.class_shares).save(folder)
         (folder / _ABOUT).write_text(json.dumps({"version": VERSION, "model": about}))
         archive.pack(folder, file)
@@ -53,7 +52,7 @@ def write(bundle: Bundle, file: IO[bytes]) -> None:
 def read(file: IO[bytes], limits: Limits) -> Bundle:
     """Nothing in the file is trusted."""
     # Large arrays are mapped, and stay readable when their files are gone.
-    with tempfile.TemporaryDirectory(prefix="riskmin-") as name:
+    with temporary_folder() as folder:
         try:
             with archive.opened(file, _ABOUT) as packed:
                 about = archive.json_member(packed, _ABOUT)
@@ -63,8 +62,8 @@ def read(file: IO[bytes], limits: Limits) -> Bundle:
                         f"This bundle has format {about['version']}, and this release reads up to {VERSION}. "
                         "Upgrade riskmin.",
                     )
-                archive.unpack(packed, Path(name), limits)
-            trained = soundness.load(Path(name), limits)
+                archive.unpack(packed, folder, limits)
+            trained = soundness.load(folder, limits)
             return Bundle(trained, soundness.description(about["model"], trained))
         except Conflict as error:
             raise InvalidInput(error.code, f"The bundle is from a later release. {error.message}") from None

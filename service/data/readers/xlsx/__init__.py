@@ -1,10 +1,10 @@
 """Excel workbooks. A sheet is turned into CSV, so that its title and header are found alike."""
 
+import errno
 import json
 import signal
 import subprocess
 import sys
-import tempfile
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +19,8 @@ from service.data.readers.files import ZIP_ERRORS, read_text
 from service.data.readers.source import Source
 from service.data.readers.table import RawTable
 from service.data.readers.xlsx.stored_types import with_stored_types
-from service.errors import InvalidInput, TooLarge, UserError
+from service.data.temporary import temporary_folder
+from service.errors import InvalidInput, TooLarge
 from solvers.core.results import Notice
 
 _PROGRAM = Path(__file__).with_name("sheet_to_csv.py")
@@ -36,8 +37,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> RawTable:
-    with tempfile.TemporaryDirectory(prefix="riskmin-") as name:
-        folder = Path(name)
+    with temporary_folder() as folder:
         reply = _convert(source, folder)
         if "failure" in reply:
             raise _refusal(reply["failure"], reply["cause"][:200], source.limits)
@@ -75,23 +75,26 @@ def _sheet_warnings(reply: dict[str, Any], wanted: str | None) -> list[Notice]:
 def _convert(source: Source, folder: Path) -> dict[str, Any]:
     seconds = _SECONDS + _SECONDS_A_MEGABYTE * source.path.stat().st_size // 10**6
     request = {
-        "source": str(source.path),
         "folder": str(folder),
         "sheet": source.options.sheet,
         "names": csv.known_names(source.options, source.like),
         "bytes": source.limits.unpacked_bytes,
     }
     try:
-        done = subprocess.run(
-            [sys.executable, "-P", _PROGRAM],
-            input=json.dumps(request).encode(),
-            capture_output=True,
-            timeout=seconds,
-        )
+        with source.path.open("rb") as file:  # an import's path means something else to another process
+            done = subprocess.run(
+                [sys.executable, "-P", _PROGRAM],
+                input=json.dumps(request | {"descriptor": file.fileno()}).encode(),
+                pass_fds=[file.fileno()],
+                capture_output=True,
+                timeout=seconds,
+            )
     except subprocess.TimeoutExpired:
         raise TooLarge("too_slow", f"The workbook was not read within {seconds} s. Save it as CSV.") from None
     if done.returncode == 0:
         return json.loads(done.stdout)
+    if done.returncode > 0:  # the program reports the workbook's faults, so this is none of them
+        raise RuntimeError(f"The workbook reader failed: {done.stderr.decode(errors='replace')}")
     aborted = done.returncode == -signal.SIGABRT  # which the library does when it is refused memory
     return {
         "failure": "too_large" if aborted else "damaged",
@@ -99,7 +102,9 @@ def _convert(source: Source, folder: Path) -> dict[str, Any]:
     }
 
 
-def _refusal(failure: str, cause: str, limits: Limits) -> UserError:
+def _refusal(failure: str, cause: str, limits: Limits) -> Exception:
+    if failure == "disk_full":
+        return OSError(errno.ENOSPC, "the disk is full")
     if failure == "too_many_cells":
         return TooLarge("too_many_cells", f"{cause}. {_STRAY_CELL}")
     if failure == "too_large":

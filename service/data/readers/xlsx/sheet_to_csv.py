@@ -9,9 +9,9 @@ and the library aborts when memory is refused. It imports nothing of riskmin, so
 import csv
 import errno
 import json
-import resource
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -105,8 +105,8 @@ def write(sheet: CalamineSheet, folder: Path) -> dict[str, Any]:
     return {"chosen": sheet.name, "first_line": top + 1, "merged": merged}
 
 
-def convert(source: Path, folder: Path, wanted: str | None, known_names: set[str]) -> dict[str, Any]:
-    with source.open("rb") as file:
+def convert(descriptor: int, folder: Path, wanted: str | None, known_names: set[str]) -> dict[str, Any]:
+    with open(descriptor, "rb") as file:
         book = CalamineWorkbook.from_filelike(file)
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
@@ -123,26 +123,34 @@ def convert(source: Path, folder: Path, wanted: str | None, known_names: set[str
 def failure_of(error: BaseException) -> str:
     if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.EFBIG):
         return "too_large"
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "disk_full"
     # The library gives this error no class or code of its own, and tells no sheet's size before loading it.
     if isinstance(error, CalamineError) and "Cell limit" in str(error):
         return "too_many_cells"
     return "damaged"
 
 
-if __name__ == "__main__":
-    request = json.load(sys.stdin)
-    for kind, limit in (
-        (resource.RLIMIT_DATA, request["bytes"] + 2**27),
-        (resource.RLIMIT_FSIZE, request["bytes"]),
-    ):
+def set_limit(name: str, limit: int) -> None:
+    """Where the system allows. macOS refuses RLIMIT_DATA."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        kind = getattr(resource, name)
         ceiling = resource.getrlimit(kind)[1]
         resource.setrlimit(
             kind, (limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling), ceiling)
         )
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+if __name__ == "__main__":
+    request = json.load(sys.stdin)
+    set_limit("RLIMIT_DATA", request["bytes"] + 2**27)
+    set_limit("RLIMIT_FSIZE", request["bytes"])
+    set_limit("RLIMIT_CORE", 0)
     try:
         reply = convert(
-            Path(request["source"]), Path(request["folder"]), request["sheet"], set(request["names"])
+            request["descriptor"], Path(request["folder"]), request["sheet"], set(request["names"])
         )
     except BaseException as error:  # a panic in the library is no Exception
         reply = {"failure": failure_of(error), "cause": str(error)}

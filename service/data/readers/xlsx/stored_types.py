@@ -11,6 +11,7 @@ from service.data.readers.decimal_mark import doubt_points, find_decimal
 from service.data.readers.source import Source
 from service.data.readers.table import RawTable, missing_values, wanted_types
 from service.data.readers.xlsx.sheet_to_csv import NUMBER, TEXT
+from service.data.renaming import named_as
 from service.data.table_dataset import STRING
 
 _NUMBER = f"{number_pattern('.')}|{number_pattern(',')}"
@@ -22,7 +23,7 @@ def with_stored_types(table: RawTable, kinds: np.ndarray, source: Source) -> Raw
     options, like = source.options, source.like
     given = dict(enumerate(options.column_names or table.header or known_names(options, like)))
     names = [given.get(at) or f"column_{at + 1}" for at in range(len(table.columns))]
-    wanted, missing = wanted_types(options, like), missing_values(options, like)
+    wanted, missing = wanted_types(options, named_as(like, names)), missing_values(options, like)
     is_number = kinds == NUMBER
     columns, stated, written = list(table.columns), {}, {}
     for at, column in enumerate(table.columns):
