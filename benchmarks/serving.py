@@ -2,15 +2,21 @@
 
 import json
 import re
+import sys
 import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.harness import median_seconds, print_table, run_job, server, upload
+from benchmarks.harness import median_seconds, print_table, run_job, server, timed, upload
 from benchmarks.problems import load
-from tests.support import WDBC
+from riskmin.wire import IS_JSON
+from tests.support import WDBC, files
 from tests.support.processes import run, wait_until
 
 _SCRIPT = """
@@ -75,8 +81,63 @@ def whole_dataset(api, data):
     return data, *(round(1000 * seconds) for seconds in (ours, labels_alone + rest, labels_alone))
 
 
+def beside_heavy_requests(api, callers=40):
+    """Each row: a heavy request that is sent by all callers at once, and the slowest short ones meanwhile."""
+    random = np.random.default_rng(0)
+    values = random.normal(size=(5000, 100)).round(3)
+    header = ",".join([*(f"x{at}" for at in range(100)), "y"])
+    table = files.saved(
+        "wide.csv",
+        lambda file: np.savetxt(file, np.c_[values, values[:, 0] > 0], "%g", ",", header=header, comments=""),
+    )
+    dataset = {"dataset_id": api.upload(table)["id"]}
+    linear, kernel, forest = (
+        run_job(api, dataset | {"target": "y"} | spec)["model_id"]
+        for spec in ({"C": 1}, {"model": "kernel", "C": 1}, {"model": "forest", "forest": {"trees": 20}})
+    )
+    row = {"model_id": linear, "instances": values[:1].tolist()}
+    heavy = {
+        "importances, linear": partial(api.post, f"/models/{linear}/importances", json=dataset),
+        "importances, forest": partial(
+            api.post,
+            f"/models/{forest}/importances",
+            json=dataset | {"repeats": 1, "columns": ["x0", "x1", "x2"]},
+        ),
+        "drift": partial(api.post, f"/models/{kernel}/drift", json=dataset),
+        "a dataset, explained": partial(
+            api.post, "/predict", json=dataset | {"model_id": linear, "explain": 5}
+        ),
+        "a kernel's explanation": partial(
+            api.post, "/predict", json=row | {"model_id": kernel, "explain": 5}
+        ),
+        "5,000 instances": partial(
+            api.post, "/predict", content=json.dumps(row | {"instances": values.tolist()}), headers=IS_JSON
+        ),
+        "an upload": partial(api.post_dataset, table),
+    }
+    for name, send in heavy.items():
+        send().raise_for_status()  # loads the model and its kernels
+        predict, ready = [], []
+        with ThreadPoolExecutor(callers) as pool:
+            calls = [pool.submit(send) for _ in range(callers)]
+            while not predict or not all(call.done() for call in calls):
+                predict.append(timed(lambda: api.post("/predict", json=row).raise_for_status())[0])
+                ready.append(timed(lambda: api.get("/ready").raise_for_status())[0])
+                time.sleep(0.05)
+        statuses = Counter(call.result().status_code for call in calls)
+        assert statuses.keys() <= {200, 201, 429}, statuses
+        yield name, statuses[429], max(predict), max(ready), "yes" if max(predict + ready) < 1 else "NO"
+
+
 def main():
+    """With the argument `heavy`, only the first table."""
     with server() as api:
+        print_table(
+            ["40 at once", "refused", "slowest `/predict`, s", "slowest `/ready`, s", "within a second"],
+            beside_heavy_requests(api),
+        )
+        if sys.argv[1:] == ["heavy"]:
+            return
         print_table(["what", "figure"], small_requests(api))
         print_table(
             [

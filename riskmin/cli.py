@@ -1,6 +1,7 @@
 """The `riskmin` command. It imports only the subcommand that was asked for, so that `--help` is quick."""
 
 import argparse
+import io
 import os
 import sys
 from importlib import import_module
@@ -42,6 +43,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def app() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe's code page lacks ε and most scripts
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         name = _chosen_command(sys.argv[1:2])
         with local.loading_libraries():

@@ -12,6 +12,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from service.settings import Settings
 
+NEEDS_WSL = (
+    "riskmin's server and workers need Linux or macOS. On Windows, run them in WSL. The client works here, "
+    "given the server's URL."
+)
+
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -32,7 +37,18 @@ def loading_libraries() -> Iterator[None]:
         gc.enable()
 
 
+def can_serve() -> bool:
+    try:
+        import resource  # noqa: F401  (it stands for all that Windows lacks)
+    except ImportError:
+        return False
+    return True
+
+
 def read_settings(arguments: argparse.Namespace) -> "Settings":
+    if not can_serve():
+        sys.exit(f"Error: {NEEDS_WSL}")
+
     from pydantic import ValidationError
 
     from service import logs

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import httpx
 
+from riskmin import local
 from riskmin.wire import RiskminError
 
 # All other settings say where another server's data is, or who may use it.
@@ -26,6 +27,8 @@ _STOP_SECONDS = 15
 @contextmanager
 def private_server(data_dir: str | os.PathLike[str] | None) -> Iterator[tuple[str, str]]:
     """Its address and its key, once it is ready."""
+    if not local.can_serve():
+        raise RiskminError(local.NEEDS_WSL, "unsupported")
     is_temporary, key, owner = data_dir is None, secrets.token_urlsafe(), os.getpid()
     folder = (
         Path(tempfile.mkdtemp(prefix="riskmin-") if data_dir is None else data_dir).expanduser().absolute()

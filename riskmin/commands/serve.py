@@ -27,9 +27,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    settings, host = local.read_settings(arguments), arguments.host
     from workers.supervisor import supervise
 
-    settings, host = local.read_settings(arguments), arguments.host
     if not (settings.api_keys or arguments.allow_no_key or _is_loopback(host)):
         sys.exit(
             f"On {host}, others could read and delete all data. Set RISKMIN_API_KEYS, or pass --allow-no-key."

@@ -28,6 +28,7 @@ from service.api.head import HeadAsGet
 from service.api.inference_protocol import routes as inference_protocol
 from service.api.model_cache import ModelCache
 from service.api.parameters import DELETING
+from service.api.pools import Pool
 from service.api.prediction_counts import PredictionCounts
 from service.api.watcher import Watcher
 from service.backend import Backend
@@ -68,6 +69,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.backend = backend = Backend(settings)
     app.state.watcher = Watcher(backend.jobs)
     app.state.model_cache = ModelCache(backend)
+    app.state.heavy = Pool(places=16)
+    app.state.batches = Pool(places=4096)  # of instances: an application's calls never wait for heavy ones
     app.state.prediction_counts = PredictionCounts()
     app.state.registry = metrics.registry(backend)
     app.state.registry.register(app.state.prediction_counts)

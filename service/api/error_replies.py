@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -17,6 +18,7 @@ from starlette.types import Receive, Scope, Send
 from service.errors import Busy, Conflict, Forbidden, InvalidInput, NotFound, TooLarge, UserError
 from service.schemas.common import ErrorReply, describe_faults
 from service.schemas.inference_protocol import ProtocolError
+from service.store.database import is_disk_full
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,7 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 _STATUSES = {InvalidInput: 422, TooLarge: 413, NotFound: 404, Conflict: 409, Forbidden: 403, Busy: 429}
 _HTTP_CODES = {404: "route_not_found", 405: "method_not_allowed", 415: "not_json"}
 _RETRY = {"Retry-After": "5"}
+_MAKE_ROOM = "Nothing was stored. Make room there, and send the request again."
 
 
 class _Problem(Response):
@@ -91,7 +94,10 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(OperationalError)
     @app.exception_handler(PoolExhausted)
     async def database_down(_: Request, error: Exception) -> Response:
-        log.warning("The database does not answer: %s", getattr(error, "orig", error))
+        cause = getattr(error, "orig", error)
+        log.warning("The database does not answer: %s", cause)
+        if is_disk_full(cause):
+            return error_reply(507, "storage_full", f"The database's disk is full. {_MAKE_ROOM}")
         return error_reply(
             503, "database_unavailable", "The database does not answer. Try again shortly.", _RETRY
         )
@@ -100,7 +106,9 @@ def install(app: FastAPI) -> None:
     async def storage_failed(_: Request, error: OSError) -> Response:
         log.warning("Storage failed: %s", error.strerror)
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return error_reply(507, "storage_full", "The server's disk is full. Nothing was stored.")
+            return error_reply(
+                507, "storage_full", f"The server's disk is full ({os.strerror(error.errno)}). {_MAKE_ROOM}"
+            )
         return error_reply(
             503, "storage_unavailable", f"The server cannot use its storage: {error.strerror}.", _RETRY
         )

@@ -40,7 +40,7 @@ async def _examined(request: Request, id: str, schema: type[Examination], examin
             trained, state.backend.datasets.load(example.dataset_id(state.backend, body.dataset_id)), body
         )
 
-    return await while_connected(request, work)
+    return await while_connected(request, work, state.heavy)
 
 
 @router.post("/{id}/evaluate", response_model=Evaluation, openapi_extra=_documented(EvaluateRequest))

@@ -3,19 +3,21 @@
 import asyncio
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TypeVar
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
+from service.api.pools import Pool
 from solvers.compute import threads
 
 Result = TypeVar("Result")
 
 
-async def while_connected(request: Request, work: Callable[[], Result]) -> Result:
-    """Run `work` in a thread, once the request's body has been read."""
+async def while_connected(request: Request, work: Callable[[], Result], pool: Pool | None) -> Result:
+    """Run `work` in a thread, once the request's body has been read. Only short work needs no pool."""
     unwanted = threading.Event()
 
     async def listen() -> None:
@@ -31,12 +33,14 @@ async def while_connected(request: Request, work: Callable[[], Result]) -> Resul
             if unwanted.is_set() and threading.get_ident() == own_thread:
                 raise ClientDisconnect
 
+        check()  # it may have waited long for its turn
         with threads.checked_by(check):
             return work()
 
     listener = asyncio.create_task(listen())
     try:
-        return await run_in_threadpool(checked_work)
+        async with pool.turn() if pool else nullcontext():
+            return await run_in_threadpool(checked_work)
     finally:
         listener.cancel()
         unwanted.set()  # for a server that is stopping

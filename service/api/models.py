@@ -20,6 +20,7 @@ from service.api.parameters import (
     TheBackend,
     model_id,
 )
+from service.api.pools import HEAVY
 from service.errors import Conflict
 from service.models import abilities, inspection
 from service.models.trained import TrainedModel
@@ -132,13 +133,13 @@ def _page(items: list[Any], start: int, limit: int) -> Any:
     }
 
 
-@router.get("/{id}/weights", response_class=Npz, status_code=200, tags=["models"])
+@router.get("/{id}/weights", response_class=Npz, status_code=200, tags=["models"], dependencies=[HEAVY])
 def download_weights(trained: Loaded) -> Response:
     """An .npz of the model's arrays. `coef` and `intercept` have column scaling undone, if it is linear."""
     return _download(inspection.weights(trained), "weights.npz")
 
 
-@router.get("/{id}/certificate", response_class=Npz, status_code=200, tags=["models"])
+@router.get("/{id}/certificate", response_class=Npz, status_code=200, tags=["models"], dependencies=[HEAVY])
 def download_certificate(trained: Loaded) -> Response:
     """An .npz of the dual point, and all else needed to recompute the gap from the training data."""
     return _download(inspection.certificate(trained), "certificate.npz")

@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakSet
 
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from starlette.datastructures import State
@@ -15,15 +16,16 @@ from service.api import bodies, example
 from service.api.access import PREDICT_ONLY
 from service.api.hang_up import while_connected
 from service.api.model_cache import Loaded
+from service.api.pools import Pool
 from service.data.features.picture_instances import is_picture
 from service.data.options import Limits
 from service.errors import Forbidden, TooLarge
 from service.models import csv_answers
 from service.models.answers import Answers
-from service.models.explanation import is_from_average
 from service.models.prediction import Source
 from service.models.trained import TrainedModel
 from service.schemas.models import Prediction, PredictRequest
+from solvers.core.model import Attributes
 
 
 class _BareRoute(APIRoute):
@@ -59,13 +61,25 @@ async def predict_labels(request: Request) -> Response:
     state, content = request.app.state, await bodies.json_bytes(request)
     as_csv = request.headers.get("accept", "").lower().startswith("text/csv")
     if len(content) > SMALL_BYTES:
-        return await while_connected(request, lambda: _streamed(state, _parse(request, content), as_csv))
+        return await while_connected(
+            request, lambda: _streamed(state, _parse(request, content), as_csv, state.batches), state.batches
+        )
     body = _parse(request, content)
     plain = body.instances is not None and not (as_csv or body.explain)
     loaded, instances = state.model_cache.peek(body.model_id) if plain else None, body.instances or []
     if loaded and is_quick(loaded.trained, len(instances)) and not any(map(is_picture, instances)):
         return Response(answer(state, loaded, instances, body).whole_json(), media_type="application/json")
-    return await while_connected(request, lambda: _streamed(state, body, as_csv))
+    if body.instances is None or (body.explain and await run_in_threadpool(_is_estimated, state, body)):
+        return await while_connected(
+            request, lambda: _streamed(state, body, as_csv, state.heavy), state.heavy
+        )
+    pool = state.batches if body.explain else None
+    return await while_connected(request, lambda: _streamed(state, body, as_csv, state.batches), pool)
+
+
+def _is_estimated(state: State, body: PredictRequest) -> bool:
+    """Whether explaining one row takes many predictions."""
+    return not state.model_cache.get(body.model_id).trained.model.having(Attributes)
 
 
 def is_quick(trained: TrainedModel, rows: int) -> bool:
@@ -103,19 +117,22 @@ def _parse(request: Request, content: bytes) -> PredictRequest:
     return body
 
 
-def _streamed(state: State, body: PredictRequest, as_csv: bool) -> Response:
+def _streamed(state: State, body: PredictRequest, as_csv: bool, pool: Pool) -> Response:
     backend = state.backend
     loaded, source = state.model_cache.get(body.model_id), body.instances
-    if body.explain and is_from_average(loaded.trained, body.explain_from):
+    if body.explain and body.explain_from != "zero":
         loaded = state.model_cache.profiled(loaded.id)
     if source is None:
         source = backend.datasets.load(example.dataset_id(backend, str(body.dataset_id)))
     answers = answer(state, loaded, source, body)
     if as_csv:
-        warnings = json.dumps([notice.shown() for notice in answers.warnings[:3]])  # in ASCII, on one line
+        shown = [{"code": each.code, "message": each.shown()["message"]} for each in answers.warnings[:3]]
+        warnings = json.dumps(shown)  # in ASCII, on one line
         return StreamingResponse(
-            csv_answers.as_csv(answers), media_type="text/csv", headers={"Riskmin-Warnings": warnings}
+            pool.written(csv_answers.as_csv(answers)),
+            media_type="text/csv",
+            headers={"Riskmin-Warnings": warnings},
         )
     if isinstance(source, list) and len(source) <= _SMALL_ROWS:
         return Response(answers.whole_json(), media_type="application/json")
-    return StreamingResponse(answers.json(), media_type="application/json")
+    return StreamingResponse(pool.written(answers.json()), media_type="application/json")

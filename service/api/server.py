@@ -3,12 +3,16 @@
 import gc
 import resource
 import socket
+import sys
+import tempfile
 from contextlib import suppress
 
 import uvicorn
 
 from service.api.app import create_app
 from service.settings import Settings
+
+_SWITCH_SECONDS = 0.001  # a short request takes the GIL dozens of times, and each time waits so long for it
 
 
 def run(settings: Settings, host: str, port: int, listener: socket.socket | None = None) -> None:
@@ -21,6 +25,8 @@ def run(settings: Settings, host: str, port: int, listener: socket.socket | None
             app.state.watcher.close()  # uvicorn waits for open requests, and streams would never end
             await super().shutdown(sockets)
 
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    tempfile.gettempdir()  # it is found by writing a file, which a full disk would refuse later
     gc.freeze()  # full collections then skip all that was imported, and no longer stall a request
     config = uvicorn.Config(app, host, port, log_config=None, access_log=False, timeout_graceful_shutdown=5)
     Server(config).run([listener] if listener else None)

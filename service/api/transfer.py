@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import IO, Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
@@ -9,6 +10,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import ConfigDict, Field
 
 from service.api.parameters import Id, TheBackend
+from service.api.pools import HEAVY
 from service.models import bundles
 from service.models.onnx_export import as_onnx
 from service.schemas.common import Body, Name
@@ -28,7 +30,7 @@ class Download(StreamingResponse):
     media_type = "application/octet-stream"
 
 
-@router.post("", status_code=201, response_model=Model)
+@router.post("", status_code=201, response_model=Model, dependencies=[HEAVY])
 def import_model(
     form: Annotated[Import, Form(media_type="multipart/form-data")], backend: TheBackend, response: Response
 ) -> Any:
@@ -39,7 +41,7 @@ def import_model(
     return backend.models.get(id)
 
 
-@router.get("/{id}/export", response_class=Download, status_code=200)
+@router.get("/{id}/export", response_class=Download, status_code=200, dependencies=[HEAVY])
 def export_model(
     id: Id,
     request: Request,
@@ -48,11 +50,14 @@ def export_model(
 ) -> Response:
     """A bundle, for another riskmin server or for use without one; or an ONNX graph, for other runtimes."""
     model = request.app.state.model_cache.profiled(id)
-    file = tempfile.TemporaryFile()  # noqa: SIM115  (the reply closes it)
-    if kind == "onnx":
-        file.write(as_onnx(model.trained))
-    else:
-        bundles.write(bundles.Bundle(model.trained, backend.models.as_trained(model.id)), file)
+    with ExitStack() as stack:
+        file = stack.enter_context(tempfile.TemporaryFile())
+        if kind == "onnx":
+            file.write(as_onnx(model.trained))
+        else:
+            bundles.write(bundles.Bundle(model.trained, backend.models.as_trained(model.id)), file)
+        file.flush()  # a full disk must show before the reply begins
+        stack.pop_all()  # the reply closes it
     name = model.id + (".onnx" if kind == "onnx" else bundles.SUFFIX)
     headers = {"Content-Disposition": f'attachment; filename="{name}"', "Content-Length": str(file.tell())}
     return Download(_blocks(file), headers=headers)

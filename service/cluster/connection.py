@@ -32,7 +32,7 @@ class Connection:
             raise ClusterUnavailable(self._answer)
         return self._answer
 
-    def session(self) -> AbstractContextManager[Session]:
+    def session(self, deadline: float = math.inf) -> AbstractContextManager[Session]:
         if not find_spec("distributed"):
             raise ClusterUnavailable("needs Dask. In riskmin's folder, run: pip install '.[cluster]'")
         from service.cluster.reading import Location
@@ -43,4 +43,5 @@ class Connection:
         return session(
             str(settings.dask_address),
             lambda id: Location(storage, settings.storage_cache_bytes, self._key_of(id)),
+            deadline,
         )

@@ -81,11 +81,11 @@ def _on_disk(blocks: Iterable[Features]) -> Matrix:
             threads.check()
             first = take(block, slice(0, 0)) if first is None else first
             if isinstance(first, np.ndarray):
-                dense(block, first.dtype.type).tofile(data)
+                data.write(np.ascontiguousarray(dense(block, first.dtype.type)).data)
             else:
                 block = sparse_rows(block, first.dtype.type)
-                block.data.tofile(data)
-                block.indices.astype(np.int32, copy=False).tofile(indices)
+                data.write(block.data.data)
+                indices.write(block.indices.astype(np.int32, copy=False).data)
                 lengths.append(np.diff(block.indptr))
         assert first is not None
         values, width = _mapped(data, first.dtype), first.shape[1]
@@ -96,6 +96,7 @@ def _on_disk(blocks: Iterable[Features]) -> Matrix:
 
 
 def _mapped(file: IO[bytes], dtype: np.dtype) -> np.ndarray:
+    file.flush()
     if not (size := file.tell()):
         return np.zeros(0, dtype)
     return np.ndarray(size // dtype.itemsize, dtype, mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from operator import attrgetter
 
 import numpy as np
@@ -14,7 +15,7 @@ from service.cluster.team import Team
 from service.data.dataset import Dataset
 from service.data.features.encoder import Encoder
 from service.training.distribution import ClusterUnavailable
-from solvers.core.results import Notice
+from solvers.core.results import Notice, merged
 from solvers.matrix.matrix import Matrix, Shelf
 
 _CONNECT_SECONDS = 3
@@ -56,18 +57,14 @@ class Session:
             raise ClusterUnavailable(
                 f"has a worker that cannot use the storage or its own disk ({error.strerror})"
             ) from None
-        firsts: dict[tuple[str, str | None], Notice] = {}
-        for warnings in shards.now(attrgetter("warnings"), opened):
-            for each in warnings:
-                firsts.setdefault((each.code, each.about), each)
-        return matrix, list(firsts.values())
+        return matrix, merged(chain.from_iterable(shards.now(attrgetter("warnings"), opened)))
 
 
 @contextmanager
-def session(address: str, locate: Callable[[str], reading.Location]) -> Iterator[Session]:
+def session(address: str, locate: Callable[[str], reading.Location], deadline: float) -> Iterator[Session]:
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, direct_to_workers=True)
     except (OSError, ValueError, TypeError, RuntimeError) as error:  # the last three are of TLS's settings
         raise ClusterUnavailable(f"does not answer ({error})") from None
     with client:
-        yield Session(Team(client), locate)
+        yield Session(Team(client, deadline), locate)

@@ -3,22 +3,27 @@
 A shard is a Dask actor. A call to one costs far less than a task, and a fit makes thousands.
 """
 
+import asyncio
 import pickle
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from concurrent import futures
 from dataclasses import dataclass, field
 from typing import Any
 
-from distributed import Client, Future, wait
+from distributed import Client
 
 from service.cluster.shard import Shard, code_digest
 from service.training.distribution import ClusterUnavailable
-from solvers.compute import threads
+from solvers.compute import clock, threads
 
 _POLL_SECONDS = 0.1
 _ROLL_CALL_SECONDS = 0.5
 _WITHOUT_WORKERS_SECONDS = 30.0
+_SILENT_SCHEDULER_SECONDS = 15.0
+_SILENT_WORKER_SECONDS = 40.0  # Dask takes 30 to miss a machine that has died, whose shard can then move
+_OVERDUE_SECONDS = 5.0  # in place of those three, once the job's time is up
 _MOST_LOSSES = 3  # in one call, by one shard
 
 
@@ -40,8 +45,8 @@ class Seat:
 
 
 class Team:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, deadline: float) -> None:
+        self._client, self._deadline = client, deadline
         self._call_the_roll()
         self.threads = self._present  # by worker, at the start
         if not self.threads:
@@ -83,30 +88,45 @@ class Team:
         )
 
     def _result(self, seat: Seat, future: Any) -> Any:
-        while future is not None and seat.worker in self._workers():
-            threads.check()
-            try:
-                if not isinstance(future, Future):
-                    return future.result(timeout=_POLL_SECONDS)
-                # Only the wait has a limit, since Dask takes a fetch that is cut off for a lost result.
-                wait(future, timeout=_POLL_SECONDS)
-                return future.result()
-            except TimeoutError:
-                continue
-            except (ImportError, AttributeError):
-                raise ClusterUnavailable("has a worker on which riskmin is not installed") from None
-            except Exception:  # a shard returns its own errors, so this one is of the way to it
-                break
-        raise _Lost
+        """A call may take any time, as long as its worker still echoes."""
+        if future is None or seat.worker not in self._workers():
+            raise _Lost
+        threads.check()
+        call, echo, heard = self._started(future), None, time.monotonic()
+        while not _ends(call):
+            if seat.worker not in self._workers():
+                raise _Lost
+            if echo is None or echo.done():
+                heard = time.monotonic() if echo and not echo.exception() else heard
+                echo = self._started(self._client.rpc(seat.worker).echo())
+            self._bear(heard, _SILENT_WORKER_SECONDS, f"has a worker that no longer answers, {seat.worker}")
+        try:
+            return call.result()
+        except (ImportError, AttributeError):
+            raise ClusterUnavailable("has a worker on which riskmin is not installed") from None
+        except Exception:  # a shard returns its own errors, so this one is of the way to it
+            raise _Lost from None
+
+    def _started(self, awaitable: Awaitable[Any]) -> futures.Future[Any]:
+        """On Dask's own thread. Its blocking calls would wait for a frozen process for ever."""
+
+        async def awaited() -> Any:
+            return await awaitable
+
+        return asyncio.run_coroutine_threadsafe(awaited(), self._client.loop.asyncio_loop)
+
+    def _bear(self, since: float, seconds: float, fault: str) -> None:
+        """Go on waiting, unless the job is cancelled or the fault has lasted too long."""
+        threads.check()
+        if time.monotonic() - since > (seconds if clock.now() < self._deadline else _OVERDUE_SECONDS):
+            raise ClusterUnavailable(fault)
 
     def _replace(self, lost: Seat, seats: list[Seat]) -> None:
         """By the worker that has least to do, once the scheduler has had time to miss the old one."""
-        deadline = time.monotonic() + _WITHOUT_WORKERS_SECONDS
+        since = time.monotonic()
         time.sleep(_ROLL_CALL_SECONDS)
         while not (workers := self._workers()):
-            threads.check()
-            if time.monotonic() > deadline:
-                raise ClusterUnavailable("lost all its workers during the fit")
+            self._bear(since, _WITHOUT_WORKERS_SECONDS, "lost all its workers during the fit")
             time.sleep(_POLL_SECONDS)
         loads = Counter(seat.worker for seat in seats if seat is not lost)
         lost.move_to(min(workers, key=lambda worker: (loads[worker] + 1) / workers[worker]))
@@ -125,10 +145,18 @@ class Team:
         return self._present
 
     def _call_the_roll(self) -> None:
+        if self._client.status != "running":
+            raise ClusterUnavailable("no longer answers")
+        asked, roll = time.monotonic(), self._started(self._client.scheduler.ncores())
+        while not _ends(roll):
+            self._bear(asked, _SILENT_SCHEDULER_SECONDS, "no longer answers")
         try:
-            if self._client.status != "running":
-                raise OSError
-            self._present: dict[str, int] = dict(sorted(self._client.nthreads().items()))
+            self._present: dict[str, int] = dict(sorted(roll.result().items()))
         except (OSError, RuntimeError):
             raise ClusterUnavailable("no longer answers") from None
         self._called_at = time.monotonic()
+
+
+def _ends(call: futures.Future[Any]) -> bool:
+    """Within a moment."""
+    return bool(futures.wait([call], _POLL_SECONDS).done)

@@ -3,6 +3,7 @@
 import json
 import mmap
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -39,10 +40,16 @@ def map_array(path: Path, shared: bool = False) -> np.ndarray:
     return np.asarray(np.load(path, mmap_mode="r" if shared else "c"))
 
 
+def write_array(path: Path, array: np.ndarray) -> None:
+    """Given a real file on a full disk, numpy would cut a small array short in silence."""
+    with path.open("wb") as file:
+        np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
+
+
 def write_arrays(folder: Path, arrays: Arrays) -> None:
     folder.mkdir(exist_ok=True)
     for name, array in arrays.items():
-        np.save(folder / f"{name}.npy", array, allow_pickle=False)
+        write_array(folder / f"{name}.npy", array)
 
 
 def map_arrays(folder: Path, shared: bool = False) -> Arrays:

@@ -50,7 +50,7 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
     if trained.curves is None and of_scores > _CALM:
         message = (
             "The scores could be compared only with those of training rows, of which a model is surer. So "
-            "their psi may be high without any drift. Train with `validation` to avoid that."
+            "their psi may be high without any drift. Judge by the columns' psi, which is not affected."
         )
         warnings = [*warnings, Notice("no_held_out_scores", message)]
     return {

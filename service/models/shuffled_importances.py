@@ -1,24 +1,35 @@
 """How much worse a model gets when one column is shuffled (Breiman, 2001)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from service.data.dataset import Dataset
 from service.data.examples import counts_in, true_labels
+from service.data.features.encoder import Encoder
+from service.data.features.encoders import Encoders, joined
 from service.data.features.matrix import MatrixFeatures, fullest_columns
 from service.data.levels import name_key
+from service.data.matrices import Features, take
 from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from service.data.messages import show
 from service.data.shuffling import of_rows, shuffled
 from service.errors import InvalidInput
-from service.models.prediction import score
+from service.models.prediction import encoded, score
 from service.models.trained import TrainedModel
 from service.schemas.models import MOST_SHUFFLED, ImportancesRequest
+from solvers.compute import threads
 from solvers.core import cases, metrics
+from solvers.core.model import HasCoefficients
+from solvers.matrix.arrays import sparse_rows
+
+# From a column and some orders of the rows, to the scores under each order.
+Shuffle = Callable[[int, list[np.ndarray]], Iterator[np.ndarray]]
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_SCORED_ROWS = 10_000, 500, 2_000_000
+_PART_BYTES = 2**24  # of features, scaled at a time
 
 
 def shuffled_importances(
@@ -30,6 +41,7 @@ def shuffled_importances(
             "Genotypes cannot be shuffled. A linear model's /coefficients rank its variants, as do a tree "
             "model's own importances.",
         )
+    dataset = trained.encoder.named(dataset)
     trained.encoder.encode(dataset, slice(0, 1))  # refuses a dataset that does not fit
     labels = true_labels(dataset, trained.target, trained.classes, request.label_map)
     columns, random = list(_columns(trained, dataset, request.columns)), np.random.default_rng(1)
@@ -37,23 +49,65 @@ def shuffled_importances(
     rows = np.sort(cases.sample(counts_in(dataset, trained.count_column), most))
     sample, labels = of_rows(dataset, rows), labels[rows]
 
-    def fault(of: Dataset) -> float:
-        scores, _ = score(trained, of)
+    def fault(scores: np.ndarray) -> float:
         if (chances := trained.model.probabilities(scores)) is None:
             return float(np.mean(trained.rule.answers(trained.model, scores) != labels))
         return float(metrics.log_losses(chances, labels).mean())
 
-    unshuffled, orders = fault(sample), [random.permutation(len(rows)) for _ in range(request.repeats)]
+    encoder, (scores, _) = trained.encoder, score(trained, sample)
+    is_sum = trained.model.having(HasCoefficients) and not (encoder.deskew or encoder.scale == "unit_rows")
+    shuffle = _by_terms(trained, sample, columns, scores) if is_sum else _anew(trained, sample)
+    unshuffled, orders = fault(scores), [random.permutation(len(rows)) for _ in range(request.repeats)]
     listed: list[dict[str, Any]] = []
     for column in columns:
-        harms = [fault(shuffled(sample, column, order)) - unshuffled for order in orders]
+        threads.check()
+        harms = [fault(each) - unshuffled for each in shuffle(column, orders)]
+        name = column if isinstance(encoder.source, MatrixFeatures) else encoder.column_name(column)
         listed.append(
-            {"column": column, "importance": float(np.mean(harms)), "deviation": float(np.std(harms))}
+            {"column": name, "importance": float(np.mean(harms)), "deviation": float(np.std(harms))}
         )
     return sorted(listed, key=lambda each: -each["importance"])
 
 
-def _columns(trained: TrainedModel, dataset: Dataset, asked: list[str | int] | None) -> Iterator[str | int]:
+def _by_terms(trained: TrainedModel, sample: Dataset, columns: list[int], scores: np.ndarray) -> Shuffle:
+    """Where a score is a sum of one term for each column, only that term changes."""
+    coef, _ = trained.model.having(HasCoefficients).coefficients()
+    features = np.flatnonzero(np.isin(trained.encoder.columns, columns))
+    features = features[np.argsort(trained.encoder.columns[features], kind="stable")]
+    owners = trained.encoder.columns[features].astype(np.intp)
+    parts = [sparse_rows(part[:, features], np.float64) for _, part, _ in encoded(trained, sample)]
+    values = sparse.vstack(parts, format="csc")
+
+    def shuffle(column: int, orders: list[np.ndarray]) -> Iterator[np.ndarray]:
+        own = slice(*np.searchsorted(owners, [column, column + 1]))
+        terms = values[:, own] @ coef[features[own]]
+        return (scores + (terms[order] - terms) for order in orders)
+
+    return shuffle
+
+
+def _anew(trained: TrainedModel, sample: Dataset) -> Shuffle:
+    """The cells are read only once. Scaling and deskewing may mix columns, so they follow each shuffle."""
+    whole = trained.encoder.with_ranges(None)
+    encoders = whole.parts if isinstance(whole, Encoders) else [whole]
+    unscaled = {encoder: encoder.source.from_dataset(sample, None)[0] for encoder in encoders}
+    parts = threads.chunks(sample.rows, 1 + _PART_BYTES // (whole.row_bytes(sample) + 1))
+
+    def scores(values: dict[Encoder, Features], rows: slice) -> np.ndarray:
+        scaled = [encoder.finished(take(values[encoder], rows), [], sample.place)[0] for encoder in encoders]
+        return trained.model.scores(joined(scaled) if len(scaled) > 1 else scaled[0])
+
+    def shuffle(column: int, orders: list[np.ndarray]) -> Iterator[np.ndarray]:
+        own = {encoder: np.flatnonzero(encoder.columns == column) for encoder in encoders}
+        for order in orders:
+            values = {encoder: shuffled(unscaled[encoder], own[encoder], order) for encoder in encoders}
+            yield np.vstack([scores(values, rows) for rows in parts])
+
+    return shuffle
+
+
+def _columns(trained: TrainedModel, dataset: Dataset, asked: list[str | int] | None) -> Iterator[int]:
+    """Their positions among a table's inputs, or in a matrix."""
     source = trained.encoder.source
     if isinstance(source, MatrixFeatures):
         assert isinstance(dataset, MatrixDataset)
@@ -68,7 +122,7 @@ def _columns(trained: TrainedModel, dataset: Dataset, asked: list[str | int] | N
                 )
             yield column
         return
-    names = {name_key(name): name for name, _ in trained.encoder.inputs}
+    names = {name_key(name): at for at, (name, _) in enumerate(trained.encoder.inputs)}
     for key in dict.fromkeys(names if asked is None else (name_key(str(each)) for each in asked)):
         if key not in names:
             raise InvalidInput("unknown_column", f"columns: {show(key)} is not one of the model's inputs.")

@@ -35,7 +35,8 @@ class Blobs:
     def publish(self, key: str, write: Callable[[Path], None]) -> None:
         """Store what `write` puts in the folder it is given, so that it outlasts a power failure."""
         self.keep(key, write)
-        _flush((self._root / key).parent)
+        for folder in Path(key).parents:  # any of them may be new
+            _flush(self._root / folder)
 
     def keep(self, key: str, write: Callable[[Path], None]) -> None:
         """For what could be made again. Other machines may not see it, and a crash may lose all of it."""

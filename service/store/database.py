@@ -1,6 +1,8 @@
 """Connecting to SQLite or PostgreSQL, and the database's clock."""
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import orjson
@@ -45,12 +47,34 @@ def connect(settings: Settings) -> Engine:
     default = URL.create("sqlite", database=str(settings.data_dir / "riskmin.db"))
     engine = create_engine(url or default, connect_args={"timeout": 30}, **options)
     event.listen(engine, "connect", _configure_sqlite)
+    event.listen(engine, "checkout", _flush_commits)
     return engine
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves data in the drive's cache
+
+
+def _flush_commits(connection: sqlite3.Connection, *_: object) -> None:
+    connection.execute("PRAGMA synchronous = FULL")
+
+
+@contextmanager
+def unflushed(engine: Engine) -> Iterator[Connection]:
+    """`engine.begin()` without SQLite's flush, for what a power failure voids anyway, such as a lease."""
+    with engine.begin() as connection:
+        if engine.dialect.name == "sqlite":
+            # The driver begins its transaction only at the first write, so this can still be set.
+            connection.exec_driver_sql("PRAGMA synchronous = NORMAL")
+        yield connection
+
+
+def is_disk_full(error: Exception) -> bool:
+    """Of a driver's own error. 53100 is PostgreSQL's disk_full."""
+    return (
+        getattr(error, "sqlite_errorname", "") == "SQLITE_FULL" or getattr(error, "sqlstate", "") == "53100"
+    )
 
 
 def upsert(

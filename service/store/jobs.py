@@ -26,7 +26,7 @@ from sqlalchemy.exc import IntegrityError
 from service.errors import Conflict, InvalidInput
 from service.schemas.spec import Spec
 from service.store import job_times
-from service.store.database import Now
+from service.store.database import Now, unflushed
 from service.store.ledger import abandon, adopt
 from service.store.models import Draft
 from service.store.records import Page, Records, new_id
@@ -118,14 +118,14 @@ class Jobs(Records):
             .values(status="running", attempts=jobs.c.attempts + 1, claims=jobs.c.claims + 1)
             .values(started_at=Now(), lease_until=Now() + lease_seconds)
         )
-        with self._engine.begin() as connection:
+        with unflushed(self._engine) as connection:
             row = connection.execute(take.returning(jobs)).first()
             if row and row.claims == 1:
                 job_times.record(connection, "wait", [row.started_at - row.created_at])
         return Claim(id, row.claims, row.spec) if row else None
 
     def renew(self, claim: Claim, lease_seconds: float, events: Sequence[Figures] = ()) -> bool:
-        with self._engine.begin() as connection:
+        with unflushed(self._engine) as connection:
             return _append(connection, claim, events, lease_until=Now() + lease_seconds)
 
     def succeed(self, claim: Claim, model: Draft, events: Sequence[Figures] = ()) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import ColumnElement, Engine, delete, exists, func, insert, select, update
 
-from service.store.database import Now
+from service.store.database import Now, unflushed
 from service.store.jobs import Claim
 from service.store.tables import jobs, parts
 from solvers.matrix.arrays import Arrays
@@ -45,7 +45,7 @@ class Parts:
     def post(self, batch: Batch, steps: range) -> None:
         job_id, number, _ = batch.claim
         rows = [{"job_id": job_id, "claim": number, "batch": batch.name, "number": step} for step in steps]
-        with self._engine.begin() as connection:
+        with unflushed(self._engine) as connection:
             # This locks the job's row, so that it cannot end, and drop its parts, in between.
             if connection.execute(update(jobs).where(batch.claim.held).values(claims=number)).rowcount:
                 connection.execute(delete(parts).where(parts.c.job_id == job_id))
@@ -73,13 +73,13 @@ class Parts:
     def hold(self, batch: Batch, steps: Sequence[int], worker: str | None, seconds: float) -> bool:
         """Whether any of them was free."""
         hold = update(parts).where(batch.unlocked(parts.c.number.in_(steps), _free()))
-        with self._engine.begin() as connection:
+        with unflushed(self._engine) as connection:
             return bool(connection.execute(hold.values(worker=worker, lease_until=Now() + seconds)).rowcount)
 
     def renew(self, batch: Batch, worker: str, seconds: float) -> bool:
         """False once the batch or its job has ended. With no seconds, this frees the worker's steps."""
         own = batch.unlocked(parts.c.worker == worker, parts.c.result.is_(None))
-        with self._engine.begin() as connection:
+        with unflushed(self._engine) as connection:
             connection.execute(update(parts).where(own).values(lease_until=Now() + seconds))
             return bool(
                 connection.scalar(select(exists().where(batch.rows) & exists().where(batch.claim.held)))
@@ -90,7 +90,7 @@ class Parts:
         buffer = io.BytesIO()
         np.savez(buffer, allow_pickle=False, **result)
         finish = update(parts).where(batch.steps([step]), _free() | (parts.c.worker == worker))
-        with self._engine.begin() as connection:
+        with unflushed(self._engine) as connection:
             return bool(connection.execute(finish.values(result=buffer.getvalue())).rowcount)
 
     def results(self, batch: Batch, steps: Sequence[int]) -> dict[int, Arrays]:
@@ -101,7 +101,7 @@ class Parts:
             return {step: dict(np.load(io.BytesIO(result), allow_pickle=False)) for step, result in rows}
 
     def drop(self, batch: Batch, steps: range) -> None:
-        with self._engine.begin() as connection:
+        with unflushed(self._engine) as connection:
             connection.execute(delete(parts).where(batch.rows, parts.c.number.between(steps[0], steps[-1])))
 
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Engine, delete, func, insert, select
 
-from service.store.database import Now
+from service.store.database import Now, unflushed
 from service.store.tables import workers
 
 
@@ -11,16 +11,16 @@ class Workers:
         self._engine = engine
 
     def check_in(self, id: str, seconds: float, busy_on: str | None) -> None:
-        with self._engine.begin() as connection:
+        with unflushed(self._engine) as connection:
             connection.execute(delete(workers).where(workers.c.id == id))
             connection.execute(insert(workers).values(id=id, alive_until=Now() + seconds, busy_on=busy_on))
 
     def check_out(self, id: str) -> None:
-        with self._engine.begin() as connection:
+        with unflushed(self._engine) as connection:
             connection.execute(delete(workers).where(workers.c.id == id))
 
     def forget_silent(self) -> None:
-        with self._engine.begin() as connection:
+        with unflushed(self._engine) as connection:
             connection.execute(delete(workers).where(workers.c.alive_until < Now()))
 
     def count_alive(self, busy_on: str | None = None) -> int:

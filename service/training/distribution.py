@@ -55,7 +55,8 @@ class Cluster(Protocol):
     def threads(self) -> list[int]:
         """Of each worker, lately."""
 
-    def session(self) -> AbstractContextManager[Session]: ...
+    def session(self, deadline: float = ...) -> AbstractContextManager[Session]:
+        """Past the `deadline`, which is on the job's clock, it soon gives up on a silent cluster."""
 
 
 def pass_seconds(size: Size, scores: int, threads_by_worker: list[int]) -> float:

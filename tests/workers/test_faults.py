@@ -175,13 +175,20 @@ def test_a_backup_made_while_serving_is_restored(site, tmp_path):
 def test_the_disk_fills(site):
     """A limit on file size stands in for it: writes fail in the same way, and it needs no privileges."""
     api, pids = site.api, [site.cluster.processes[name].pid for name in ("api", "worker")]
-    before = api.items("/datasets")
+    model = api.train(site.quick)
+    bundle, before = api.get(f"/models/{model['id']}/export").content, api.items("/datasets")
     for pid in pids:
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (4000, UNLIMITED))
     try:
         for file in (WDBC, npz(X=np.zeros((1000, 300)))):
             assert "disk is full" in problem(api.post_dataset(file), 507)
         assert api.finish(api.submit(site.quick))["error"]["code"] == "storage_failed"
+        resource.prlimit(pids[0], resource.RLIMIT_FSIZE, (200, UNLIMITED))
+        for reply in (
+            *(api.get(f"/models/{model['id']}/export?format={kind}") for kind in ("bundle", "onnx")),
+            api.post("/models", files={"file": bundle}),
+        ):
+            assert "disk is full" in problem(reply, 507)
     finally:
         for pid in pids:
             resource.prlimit(pid, resource.RLIMIT_FSIZE, (UNLIMITED, UNLIMITED))

@@ -86,7 +86,7 @@ def unpack(packed: zipfile.ZipFile, folder: Path, limits: Limits) -> None:
         elif holder.suffix == ".npz":
             joined[holder][path.stem] = _array(packed, member)
         else:
-            np.save(path, _array(packed, member))
+            storage.write_array(path, _array(packed, member))
     for path, arrays in joined.items():
         np.savez(path, allow_pickle=False, **arrays)
 

@@ -130,9 +130,12 @@ def test_readings_and_ranges_are_by_entry(upload, learn):
 def test_rows_may_be_empty_chosen_or_shuffled(upload, learn, save):
     table = upload(save({"v": CELLS, "y": [0, None, 1, 0]})[1])
     encoder = learn(table)
-    assert table.rows == 3 and features(encoder, with_empty_rows(table)[0]) == pytest.approx(FILLED)
-    mixed = shuffled(of_rows(table, np.array([0, 1])), "v", np.array([1, 0]))
-    assert features(encoder, mixed) == pytest.approx(FILLED[[2, 0]])
+    assert table.rows == 3 and features(encoder, with_empty_rows(table)[0], gaps=True) == pytest.approx(
+        FILLED
+    )
+    chosen = features(encoder, of_rows(table, np.array([0, 1])))
+    mixed = shuffled(np.array(chosen), np.flatnonzero(encoder.columns == 0), np.array([1, 0]))
+    assert mixed == pytest.approx(FILLED[[2, 0]])
 
 
 @pytest.mark.parametrize("save", [files.csv, files.jsonl])

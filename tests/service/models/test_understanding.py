@@ -42,14 +42,14 @@ def test_contributions_are_by_column_and_add_up(api, model):
         model, instances=customers(60, 1).to_dict("records"), explain=3, explain_from="average"
     )
     found, baselines = terms(reply), [each["baseline"] for each in reply["explanations"]]
-    assert (found.sum(axis=1) + baselines).tolist() == pytest.approx(np.ravel(reply["scores"]), abs=1e-6)
+    assert (found.sum(axis=1) + baselines).tolist() == pytest.approx(-np.ravel(reply["scores"]), abs=1e-6)
     assert found.abs().mean().idxmax() == "spend" and set(found) <= {"spend", "plan", "noise"}
 
 
 def test_trees_are_explained_from_the_average_row_unasked(api):
     model = trained(api, customers(), **FAMILIES["forest"])
     reply = api.predict(model, dataset_id=model["dataset_id"], explain=1)
-    assert reply["explanations"][0]["baseline"] == pytest.approx(np.mean(reply["scores"]))
+    assert reply["explanations"][0]["baseline"] == pytest.approx(-np.mean(reply["scores"]))
     body = {"model_id": model["id"], "instances": [], "explain": 1, "explain_from": "zero"}
     assert '"average"' in problem(api.post("/predict", json=body))
 
@@ -62,7 +62,7 @@ def test_the_commonest_level_is_not_blamed(api):
     of_plan = frame["plan"].map(weights)
     assert terms(reply)["plan"].tolist() == pytest.approx(of_plan - np.average(of_plan, weights=frame["n"]))
     assert reply["explanations"][0]["baseline"] == pytest.approx(
-        np.average(np.ravel(reply["scores"]), weights=frame["n"])
+        -np.average(np.ravel(reply["scores"]), weights=frame["n"])
     )
 
 
@@ -196,4 +196,5 @@ def test_drift_counts_cases(api):
 
 def test_scores_that_only_training_rows_gave_are_pointed_out(api):
     model = trained(api, customers(300), model="kernel", C=100, kernel={"gamma": 50})
-    assert codes(examined(api, model, "drift", stored(api, customers(1000, 1)))) == ["no_held_out_scores"]
+    drift = examined(api, model, "drift", stored(api, customers(1000, 1)))
+    assert codes(drift) == ["no_held_out_scores"] and drift["columns"][0]["psi"] < 0.1

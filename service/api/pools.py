@@ -1,0 +1,52 @@
+"""Long work for requests takes turns, so that short requests always find a thread and the GIL."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+
+from service.errors import Busy
+
+_TURNS = 4
+_PATIENCE_SECONDS = 3.0  # for a place, so that a burst of requests that prove quick is not refused
+
+
+class Pool:
+    """A request waits for its turn without a thread. `places` counts those that work and those that wait."""
+
+    def __init__(self, places: int) -> None:
+        self._places, self._turns = asyncio.Semaphore(places), asyncio.Semaphore(_TURNS)
+        self._writing_turns = asyncio.Semaphore(_TURNS)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await self._places.acquire()
+        except TimeoutError:
+            raise Busy("server_busy", "The server has too many heavy requests. Try again shortly.") from None
+        try:
+            async with self._turns:
+                yield
+        finally:
+            self._places.release()
+
+    async def written(self, pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
+        """A reply that is worked out as it is sent. A client that is slow to read it holds no turn."""
+        while True:
+            async with self._writing_turns:
+                piece = await run_in_threadpool(next, pieces, None)
+            if piece is None:
+                return
+            yield piece
+
+
+async def _heavy_turn(request: Request) -> AsyncIterator[None]:
+    async with request.app.state.heavy.turn():
+        yield
+
+
+# For a route's `dependencies`. The turn begins once a form has arrived, and ends before the reply is sent.
+HEAVY = Depends(_heavy_turn, scope="function")
