@@ -38,6 +38,10 @@ def of_levels(name: str, levels: pa.Array, rows: int, explained: bool) -> Iterat
             elif identifiers.of_levels(name, len(levels), rows, rows):
                 message += f" {_LEFT_OUT}"
             yield Notice("many_levels", message)
+    elif 2 * (quoted := matches(levels[:1000], "^'.*'$")).sum() > len(quoted):
+        example = show(levels[int(quoted.argmax())].as_py())
+        message = f"Column {show(name)} has values in single quotes, such as {example}, and these were kept."
+        yield Notice("stray_quotes", f"{message} If they are no part of the values, remove them.")
     elif similar := alike(levels.drop_null()[:10_000].to_pylist()):
         message = (
             f"Column {show(name)} has values that differ only in letter case, width, spacing or a full stop, "

@@ -79,7 +79,7 @@ class _Search:
     def _find_copies(self, known: np.ndarray | None = None) -> None:
         self._rows = rows = copies.Rows.of(self._plan.dataset, self._columns, known)
         # A table of counts has equal rows by design: one for each label.
-        originals = None if self._plan.spec.weight_counts else copies.find(rows, self._labels, self._present)
+        originals = None if self._plan.roles.weight_counts else copies.find(rows, self._labels, self._present)
         self.found = replace(self.found, fingerprints=(self._columns, rows.fingerprints), originals=originals)
 
     def _leave_out(self, reasons: dict[str, str]) -> None:

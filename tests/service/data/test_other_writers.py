@@ -171,6 +171,11 @@ def test_a_first_row_with_words_among_data_stays(upload, row):
     assert upload(f"{HEADER}{row}\n{ROWS}").rows == 4
 
 
+def test_totals_are_found_above_many_empty_rows(upload):
+    table = upload(f"{HEADER}{ROWS}8,21,,Total\n" + ",,,\n" * 300)
+    assert (table.rows, codes(table)) == (3, ["totals_dropped"])
+
+
 def test_a_first_row_of_the_training_files_missing_words_stays(upload):
     like = upload(HEADER + ROWS, missing_values=["unknown"])
     assert upload(f"{HEADER}unknown,unknown,,\n{ROWS}", like=like).rows == 4

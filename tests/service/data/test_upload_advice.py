@@ -46,6 +46,7 @@ ADVICE = [
         ("number", 3, 1),
     ),
     ("x,y\n$5,a\n6 €,b\n", "number_with_unit", "one unit", "x,y\n$5,a\n$6,b\n", ("number", 2, 0)),
+    ("x,y\n'O'Brien',a\n'Li',b\n", "stray_quotes", "remove", "x,y\nO'Brien,a\nLi,b\n", ("category", 2, 0)),
     (MASSES, "number_with_unit", 'remove "kg"', MASSES.replace("kg", ""), ("number", 6, 0)),
     ("x:y\n1:a\n2:b\n", "one_column", "`delimiter`", {"delimiter": ":"}, ("number", 2, 0)),
     (

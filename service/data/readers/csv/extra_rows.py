@@ -13,11 +13,12 @@ from service.data.messages import show
 from service.data.readers.csv.layout import Layout
 from service.data.readers.csv.records import Rows
 from service.data.readers.csv.sample import is_number
+from service.data.readers.outline import filled_rows
 from solvers.core.results import Notice
 
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|gesamt|итого|合計|合计|总计|합계):?$")
 _DASH = re.compile(r"[(\[]?[-\u2013\u2014]*[)\]]?$")
-_LAST_ROWS = 100  # in which to look for the totals, since empty rows may follow them
+_LAST_ROWS = 100  # in which to look for the totals first
 
 
 def without_dashes(rows: Rows, layout: Layout) -> Rows:
@@ -62,13 +63,15 @@ def without_totals(rows: Rows, earlier: Callable[[], Iterable[Rows]] = tuple) ->
     `earlier` gives the pieces of the file that came before `rows`.
     """
     count = len(rows.lines)
-    for row in reversed(range(max(count - _LAST_ROWS, 2), count)):
-        words = (column[row].as_py() for column in rows.columns if is_text(column))
-        if word := next((each.strip() for each in words if each and each.strip()), None):
+    texts = list(filter(is_text, rows.columns))
+    for start in (max(count - _LAST_ROWS, 0), 0):  # a sheet may end in any number of empty rows
+        filled = filled_rows([pc.utf8_trim_whitespace(column[start:]) for column in texts], count - start)
+        if filled.any():
             break
-    else:
+    if not filled.any() or (row := start + int(np.flatnonzero(filled)[-1])) < 2:
         return rows
-    if not _TOTAL.match(word) or not any(_adds_up(rows.columns, row, mark, earlier()) for mark in ".,"):
+    word = next(filter(_TOTAL.match, ((column[row].as_py() or "").strip() for column in texts)), "")
+    if not word or not any(_adds_up(rows.columns, row, mark, earlier()) for mark in ".,"):
         return rows
     message = (
         f"Line {rows.lines[row]} says {show(word)} and holds the sums of the rows above, so it was left out. "

@@ -65,7 +65,7 @@ def find_layout(
         return Layout(delimiter, width, None, start - 1, start, _by_column([first, *body], width), warnings)
     start = (body.pop(0) if body and _is_rule(body[0]) else first).next_line
     header = _fit_header(names, body, width)
-    if body and (places := judge.units_in(body[0], body[1:])):
+    if body and body[0].cells != header and (places := judge.units_in(body[0], body[1:])):
         warnings.append(_units_warning(body[0], places, header))
         start = body.pop(0).next_line
     return Layout(delimiter, width, header, first.line - 1, start, _by_column(body, width), warnings)

@@ -31,7 +31,10 @@ def are_used(sample: list[str], delimiter: str) -> bool:
 
 
 def standardised(text: Text, sample: list[str], delimiter: str) -> Text:
-    if text.holds(b"'") and are_used(sample, delimiter):
+    if not text.holds(b"'"):
+        return text
+    openings = (f"{before}'".encode() for before in ("\n", delimiter, f"{delimiter} "))
+    if (text.data[:1] == b"'" or any(map(text.holds, openings))) and are_used(sample, delimiter):
         return text.rewritten(_doubled(text.data, delimiter))
     return text
 
