@@ -60,7 +60,7 @@ class RiskminClassifier(ClassifierMixin, BaseEstimator):
         """`X` is an array, a sparse matrix, a data frame with columns of any type, or a series of texts."""
         if are_texts(X):
             y = validate_data(self, y=y)  # which forgets an earlier frame's names
-            vars(self).pop("n_features_in_", None)
+            self.__dict__.pop("n_features_in_", None)
         elif _is_frame(X):
             y = validate_data(self, y=y)
             validate_data(self, X, y, skip_check_array=True)

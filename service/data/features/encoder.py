@@ -275,8 +275,9 @@ class Encoder:
         threads.check()
         if self.fences:
             moves_zeros = isinstance(self.source, MatrixFeatures) and not self.fences.keeps_zeros
-            is_dense = isinstance(values, np.ndarray)
-            values = self.fences.pulled_in(values.toarray() if moves_zeros and not is_dense else values)
+            if moves_zeros and not isinstance(values, np.ndarray):
+                values = values.toarray()
+            values = self.fences.pulled_in(values)
         if self.deskew:
             values = images.deskew(values, self.deskew)
         if self.scale == "none":

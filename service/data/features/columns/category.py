@@ -139,11 +139,11 @@ class Categories(ColumnGroup[np.ndarray]):
 
     def _codes(self, at: int, cells: Sequence[Label | None]) -> list[int]:
         """Or `_MISSING`, which `_settled` turns into a code."""
-        levels = self._levels[at]
-        codes = (None if cell is None else levels.find(cell) for cell in cells)
-        return [
-            self._other(at, cell) if code is None else code for cell, code in zip(cells, codes, strict=True)
-        ]
+        levels, codes = self._levels[at], []
+        for cell in cells:
+            code = None if cell is None else levels.find(cell)
+            codes.append(self._other(at, cell) if code is None else code)
+        return codes
 
     def _other(self, at: int, cell: Label | None) -> int:
         if cell is None or self._missing.find(cell) is not None:
