@@ -194,15 +194,17 @@ class Client:
     @contextmanager
     def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
         """Likewise, for a reply that is read as it comes."""
-        with self._explained(), self._http.stream(method, path, **options) as reply:
-            if not reply.is_success:
+        while True:
+            with self._explained(), self._http.stream(method, path, **options) as reply:
+                if reply.is_success:
+                    yield reply
+                    return
                 fault = {"type": "http_error", "detail": f"{self.url} answered {reply.status_code}."}
                 if reply.headers.get("content-type") == "application/problem+json":
                     fault = json.loads(reply.read())
-                raise RiskminError(
-                    fault["detail"], fault["type"].removeprefix("urn:riskmin:"), reply.status_code
-                )
-            yield reply
+            if (code := fault["type"].removeprefix("urn:riskmin:")) != "server_busy":
+                raise RiskminError(fault["detail"], code, reply.status_code)
+            time.sleep(float(reply.headers["retry-after"]))  # nothing was done, so it is safe to ask again
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from riskmin.answering import Answering
+from riskmin.answering import Answering, joined_warnings
 from riskmin.payloads import as_instances, dumps, plain_keys
 from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError
 
@@ -126,5 +126,5 @@ def _extended(answers: Json, more: Json) -> Json:
             answers[name] += more[name]
     for name, values in more.get("kept", {}).items():
         answers["kept"][name] += values
-    answers["warnings"] += [each for each in more["warnings"] if each not in answers["warnings"]]
+    answers["warnings"] = joined_warnings(answers["warnings"], more["warnings"])
     return answers

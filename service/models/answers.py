@@ -10,9 +10,11 @@ import pyarrow as pa
 from service.data.cells import EXACT_INTEGERS
 from service.data.empty_rows import with_empty_rows
 from service.data.features.instances import Fields, fault
+from service.data.features.matrix import MatrixFeatures
 from service.data.features.picture_instances import with_pixels
 from service.data.messages import show
 from service.data.options import Limits
+from service.data.renaming import named_as
 from service.data.table_dataset import TableDataset
 from service.errors import InvalidInput
 from service.models import explanation
@@ -42,8 +44,8 @@ class Answers:
         self.method = explanation.method(trained, request.explain_from) if request.explain else None
         decider = Decider.of(trained, request)
         self._positive = decider.positive
-        if isinstance(source, list) and not trained.encoder.inputs:
-            self._source = with_pixels(source, trained.encoder.image_shape, limits)
+        if isinstance(source, list) and isinstance(features := trained.encoder.source, MatrixFeatures):
+            self._source = with_pixels(source, features, limits)
         self.scores, warnings = score(trained, self._source)
         self.warnings = empty + warnings
         self.kept = {name: self._keep(name, source) for name in request.keep or ()}
@@ -57,6 +59,7 @@ class Answers:
         """The values, or the table that has them."""
         inputs = [name for name, _ in self.trained.encoder.inputs]
         if isinstance(source, TableDataset):
+            source = named_as(source, [name])
             source.column(name, "keep")
             return source
         if not isinstance(source, list):

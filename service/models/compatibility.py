@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from service.data.amounts import PERCENT
 from service.data.features.genotypes import GenotypeFeatures
 from service.data.features.matrix import MatrixFeatures
-from service.data.levels import name_key
+from service.data.levels import name_key, respellings
 from service.data.messages import show, show_all
 from service.data.table_dataset import TableDataset
 from service.models.trained import TrainedModel
@@ -42,7 +42,12 @@ def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
     variants = [each.variants for each in sources if isinstance(each, GenotypeFeatures) and each.variants]
     if len(variants) == 2 and variants[0] != variants[1]:
         yield "The new model has other variants or alleles, or has them in another order."
+    ranges = [each.pixel_range for each in sources if isinstance(each, MatrixFeatures)]
+    if was and len({each.scale for each in ranges if each and each.scale}) > 1:
+        yield "The new model's pixels are on another scale."
     had, needs = _types(old), _types(new)
+    renamed = respellings(had, needs)
+    had = {renamed.get(name, name): kind for name, kind in had.items()}
     if more := [name for name in needs if name not in had]:
         yield f"The new model needs inputs that the old did not: {show_all(more)}."
     if fewer := [name for name in had if name not in needs]:
@@ -52,11 +57,11 @@ def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
         yield f"The new model reads these inputs as another type: {show_all(retyped)}."
     if set(needs) == set(had) and list(needs) != list(had):
         yield "The new model has its inputs in another order, so it would misread instances that are arrays."
-    if respelled := list(_respelled(old, new)):
-        yield f"The new model reads these inputs in another unit or date order: {show_all(respelled)}."
+    if misread := list(_in_other_notation(old, new)):
+        yield f"The new model reads these inputs in another unit or date order: {show_all(misread)}."
 
 
-def _respelled(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
+def _in_other_notation(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
     tables = [table for each in (old, new) if isinstance(table := each.as_like(), TableDataset)]
     shared = {name for name, _ in old.encoder.inputs}
     for name, _ in new.encoder.inputs if len(tables) == 2 else ():

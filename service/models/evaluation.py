@@ -36,7 +36,7 @@ class Novelty(NamedTuple):
 
 
 def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) -> dict[str, Any]:
-    decider = Decider.of(trained, request)
+    decider, dataset = Decider.of(trained, request), trained.encoder.named(dataset)
     scores, warnings = score(trained, dataset)
     labels = true_labels(dataset, trained.target, trained.classes, request.label_map)
     cases, answers = counts_in(dataset, trained.count_column), decider.answers(scores)

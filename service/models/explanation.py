@@ -38,10 +38,6 @@ class Method(NamedTuple):
 _from_average: WeakKeyDictionary[TrainedModel, Method] = WeakKeyDictionary()
 
 
-def is_from_average(trained: TrainedModel, asked: ExplainFrom | None) -> bool:
-    return asked != "zero"
-
-
 def method(trained: TrainedModel, asked: ExplainFrom | None) -> Method:
     encoder, is_linear = trained.encoder, trained.model.having(Explains)
     abilities.check_one_score_a_class(trained)

@@ -24,6 +24,15 @@ def levels(trained: TrainedModel) -> list[dict[str, Any]]:
     ]
 
 
+def leaderboard(trained: TrainedModel) -> list[dict[str, Any]]:
+    """Each spec names `positive`, as the model's own does."""
+    named = {"positive": trained.positive}
+    return [
+        entry | {"spec": entry["spec"] | named} if entry["spec"].get("positive") is None else entry
+        for entry in trained.leaderboard
+    ]
+
+
 def coefficients(trained: TrainedModel, start: int, stop: int) -> list[dict[str, Any]]:
     """Ranks `start` to `stop` of the non-zero weights, by falling absolute scaled weight."""
     coef, intercept = abilities.with_coefficients(trained).coefficients()
@@ -69,7 +78,8 @@ def weights(trained: TrainedModel) -> dict[str, Any]:
     if not (linear := trained.model.having(HasCoefficients)) or encoder.scale == "robust":
         return _widened(trained, arrays) | encoder.scaling_arrays()
     coef, intercept = encoder.unscale(*linear.coefficients())
-    return _widened(trained, arrays | {"coef": coef, "intercept": intercept})
+    fences = encoder.fences.arrays() if encoder.fences else {}
+    return _widened(trained, arrays | {"coef": coef, "intercept": intercept}) | fences
 
 
 def certificate(trained: TrainedModel) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from service.data.matrix_dataset import GenotypeDataset
 from service.errors import InvalidInput
 from service.models.trained import TrainedModel
 from solvers.compute import threads
-from solvers.core.results import Notice
+from solvers.core.results import Notice, merged
 from solvers.matrix.arrays import Features
 
 Source = Dataset | list[Any]  # a stored dataset, or a request's instances
@@ -36,7 +36,7 @@ def encoded(trained: TrainedModel, source: Source) -> Iterator[tuple[slice, Feat
 
 
 def score(trained: TrainedModel, source: Source) -> tuple[np.ndarray, list[Notice]]:
-    scores, warnings = None, dict[tuple[str, str | None], Notice]()
+    scores, warnings = None, list[Notice]()
     for rows, features, notices in encoded(trained, source):
         with np.errstate(over="ignore", invalid="ignore"):
             part = trained.model.scores(features)
@@ -48,13 +48,16 @@ def score(trained: TrainedModel, source: Source) -> tuple[np.ndarray, list[Notic
             return part, notices
         scores = _room(source.rows, part.shape[1]) if scores is None else scores
         scores[rows] = part
-        for notice in notices:
-            warnings.setdefault((notice.code, notice.about), notice)
-    return np.asarray(scores), list(warnings.values())
+        warnings = merged([*warnings, *notices])
+    return np.asarray(scores), warnings
 
 
 def _room(rows: int, count: int) -> np.ndarray:
     if 8 * rows * count <= _MOST_SCORE_BYTES:
         return np.empty((rows, count))
     with tempfile.TemporaryFile() as file:
-        return np.memmap(file, np.float64, "w+", shape=(rows, count))
+        # Its space is taken first, since writing to a map on a full disk kills the process.
+        for block in threads.chunks(8 * rows * count, _PART_BYTES):
+            file.write(bytes(block.stop - block.start))
+        file.flush()
+        return np.memmap(file, np.float64, "r+", shape=(rows, count))

@@ -87,6 +87,9 @@ def test_the_schema_has_all_that_it_had(release, embedded_api):
     del old["info"]
     if release == FIRST:
         widen_the_first_schema(old)
+    else:  # a changed default, with its upgrade step in the changelog
+        move = old["paths"]["/aliases/{name}"]["put"]["requestBody"]["content"]["application/json"]
+        move["schema"]["properties"]["require_compatible"]["default"] = True
     figures = old["components"]["schemas"]["Evaluation"]["properties"]
     interval = figures["error_interval"]  # which may now be null
     figures["error_interval"] = {"title": interval.pop("title"), "anyOf": [interval]}
@@ -172,6 +175,7 @@ def test_its_models_and_queued_jobs_give_the_recorded_predictions(archive, tmp_p
 def check_its_records(api, alias, model):
     assert model["dataset_name"] == api.read(f"/datasets/{model['dataset_id']}")["name"]
     assert [move["model_id"] for move in api.items(f"/aliases/{alias}/history")] == [model["id"]]
+    assert model["spec"]["positive"] == model["positive"]
     rows = api.items(f"/datasets/{model['dataset_id']}/rows")
     exported = offline.load(api.get(f"/models/{alias}/export").content)
     assert exported.answers(rows) == api.predict(model, instances=rows)
@@ -199,7 +203,8 @@ def test_without_its_dataset_a_model_says_what_it_cannot_do(tmp_path):
         copy = api.upload(("rows.json", json.dumps(rows).encode()), like=model["id"])
         expect(api.delete(f"/datasets/{model['dataset_id']}"), 204)
         body = {"model_id": "table", "dataset_id": copy["id"], "explain": 2}
-        assert expect(api.post("/predict", json=body))["explanations"]
+        from_zero = expect(api.post("/predict", json=body | {"explain_from": "zero"}))
+        assert expect(api.post("/predict", json=body))["explanations"] == from_zero["explanations"]
         assert "Train it again" in problem(api.post("/predict", json=body | {"explain_from": "average"}), 409)
         assert "Train it again" in problem(
             api.post("/models/table/drift", json={"dataset_id": copy["id"]}), 409

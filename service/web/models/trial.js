@@ -73,6 +73,6 @@ function OnePicture({ predict }) {
     return predict({ image: image.split(",")[1] }, html`<${Picture} label=${file.name} paint=${paint} inputs=${[file]} />`);
   }
   return html`<${Form} submit=${submit} blame="picture">
-    <div class="row"><${Field} label="A PNG or JPEG picture" name="picture" type="file" accept=".png,.jpg,.jpeg" required /><button class="main">Predict</button></div>
+    <div class="row"><${Field} label="A PNG or JPEG picture" name="picture" type="file" accept=".png,.jpg,.jpeg,.webp,.avif,.gif,.bmp" required /><button class="main">Predict</button></div>
   <//>`;
 }

@@ -74,12 +74,13 @@ def test_what_was_inferred_is_shown(notes):
 
 def test_raw_text_is_predicted_and_explained(embedded_api, notes):
     dataset, model = notes
-    reply = embedded_api.predict(model, instances=[NOTE, NOTE | {"note": None}], explain=3, keep=["id"])
+    reply = embedded_api.predict(model, instances=[NOTE, NOTE | {"note": None}], explain=4, keep=["id"])
     assert reply["predictions"][0] == "good" and reply["kept"] == {"id": ["@me", "@me"]}
     assert {each["level"] for each in reply["explanations"][0]["contributions"]} == {
         "great",
         "story",
         "great story",
+        None,  # the words that it lacks
     }
     stored = embedded_api.predict(model, dataset_id=dataset["id"], explain=2, keep=["id", "stars"])
     assert stored["kept"] == {"id": NOTES["id"], "stars": NOTES["stars"]}

@@ -66,6 +66,7 @@ def test_moves_at_the_same_time_are_all_recorded(api, spec):
         (lambda rows: rows.assign(y=rows["y"].str.upper()), {}, "other_classes", '"GONE"'),
         (lambda rows: rows, {"positive": "stays"}, "other_threshold", "the reverse"),
         (lambda rows: rows, {"loss": "hinge"}, "other_threshold", "probabilities"),
+        (lambda rows: rows.rename(columns={"plan": "Plan"}), {}, None, None),
         (lambda rows: rows[9:], {"threshold": "f1"}, None, None),
     ],
 )

@@ -155,7 +155,7 @@ def test_a_sparse_row_s_empty_columns_count_too(api, classes):
         (("no", "yes"), {"C": 1e-4}),
         (("yes", "no"), {"C": 1e-4, "costs": {"no": {"yes": 0.5}}}),
         ((1, 2, 3), {"C": 1e-3}),
-        ((1, 2, 3), {"C": 1, "class_weight": {"2": 1000}}),
+        ((1, 2, 3), {"C": 1e-3, "class_weight": {"2": 1.1}}),
     ],
 )
 def test_the_advice_on_one_class_gives_other_answers(api, labels, more):

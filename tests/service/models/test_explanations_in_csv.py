@@ -27,7 +27,9 @@ def test_each_row_has_its_own_terms(embedded_api, model):
     listed = api.items(f"/models/{model['id']}/coefficients")
     weights = {(str(each["class"]), each["column"], each["level"]): each["weight"] for each in listed}
     scores = api.predict(model, dataset_id=model["dataset_id"])["scores"]
-    rows = predicted(api, model, dataset_id=model["dataset_id"], explain=2, keep=["size", "town"])
+    rows = predicted(
+        api, model, dataset_id=model["dataset_id"], explain=2, explain_from="zero", keep=["size", "town"]
+    )
     for row, own in zip(rows, scores, strict=True):
         label = row["explained_class"]
         expected = {("town", row["town"]): weights[label, "town", row["town"].removeprefix("'")]}
@@ -48,7 +50,7 @@ def test_each_row_has_its_own_terms(embedded_api, model):
         )
 
 
-def test_there_are_no_more_terms_than_features_even_without_rows(embedded_api, model):
-    terms = [f"{field}_{rank}" for rank in (1, 2, 3) for field in ("column", "level", "contribution")]
+def test_there_are_no_more_terms_than_columns_even_without_rows(embedded_api, model):
+    terms = [f"{field}_{rank}" for rank in (1, 2) for field in ("column", "level", "contribution")]
     header = predicted(embedded_api, model, instances=[], explain=1000).fieldnames
     assert header[4:] == ["explained_class", "baseline", *terms, "remainder"]
