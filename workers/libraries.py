@@ -22,7 +22,8 @@ def share_openmp() -> None:
     The loader takes a library of that name from DYLD_LIBRARY_PATH first, so both then get PyTorch's. It reads
     that variable only as a process starts, so this one starts again.
     """
-    if sys.platform != "darwin" or _RESTARTED in os.environ or not (torch := find_spec("torch")):
+    torch = find_spec("torch")
+    if not torch or sys.platform != "darwin" or _RESTARTED in os.environ:
         return
     folder = Path(torch.origin or "").parent / "lib"
     if (folder / "libomp.dylib").exists():  # conda's PyTorch has none, and shares conda's

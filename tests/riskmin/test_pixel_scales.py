@@ -55,6 +55,16 @@ def test_a_picture_gets_the_answer_of_its_array(embedded_api, client, tmp_path, 
         assert np.allclose(each.predict_proba(folder), wanted["probabilities"], atol=1e-4)
 
 
+@pytest.mark.parametrize("spec", [{"model": "forest"}, {"model": "auto", "auto": {"families": ["linear"]}}])
+def test_so_it_does_from_other_families_and_sparse_pixels(embedded_api, spec):
+    images = np.where(IMAGES > 50, IMAGES, 0).astype(np.uint8)
+    values = (images / 255).astype(np.float32)
+    model = embedded_api.train({"dataset_id": uploaded(embedded_api, values)["id"]} | spec)
+    wanted = embedded_api.predict(model, instances=values.reshape(60, -1).tolist())
+    reply = embedded_api.predict(model, instances=[instance(saved(each)) for each in images])
+    assert np.allclose(reply["probabilities"], wanted["probabilities"], atol=1e-4)
+
+
 def test_a_zip_is_rescaled_for_flat_rows_and_in_validation(embedded_api):
     values, held = IMAGES.reshape(60, -1) / 255, embedded_api.upload(ZIP)
     model = trained(embedded_api, values, validation={"dataset_id": held["id"]})

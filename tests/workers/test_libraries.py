@@ -46,8 +46,8 @@ def test_a_mac_starts_once_more_with_pytorchs_openmp(tmp_path, has_its_own):
 def test_local_workers_take_the_cards_in_turn(tmp_path, monkeypatch):
     monkeypatch.setenv("RISKMIN_GPUS", "2, 5")
     with supervise([sys.executable, "-c", WITH_A_GPU, str(tmp_path)], 3, Settings()):
-        wait_until(lambda: len(os.listdir(tmp_path)) == 3, "the workers", 120)
-    assert sorted(name[0] for name in os.listdir(tmp_path)) == ["2", "2", "5"]
+        wait_until(lambda: len([*tmp_path.iterdir()]) == 3, "the workers", 120)
+    assert sorted(file.name[0] for file in tmp_path.iterdir()) == ["2", "2", "5"]
 
 
 def test_a_card_that_cuda_would_pass_over_is_refused():

@@ -22,10 +22,8 @@ def is_picture(instance: Any) -> bool:
     return isinstance(instance, dict) and FIELD in instance and "indices" not in instance
 
 
-def with_pixels(instances: list[Any], features: Any, limits: Limits) -> list[Any]:
+def with_pixels(instances: list[Any], features: MatrixFeatures, limits: Limits) -> list[Any]:
     """Those that are no pictures stay as they are."""
-    if not isinstance(features, MatrixFeatures):
-        features = MatrixFeatures(0, image_shape=features)
     files = {at: _file(each[FIELD], at) for at, each in enumerate(instances) if is_picture(each)}
     if not files:
         return instances

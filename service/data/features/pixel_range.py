@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from service.data.dataset import Dataset
-from service.data.matrices import Features, take
+from service.data.matrices import Features
 from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from service.errors import InvalidInput
 from solvers.core.results import Notice
 
 OF_PICTURES = (0, 255)
 _DARK = 64
-_SAMPLE_ENTRIES = 2**20
+_SAMPLE_ENTRIES = 2**22
 _OVERSHOOT = 0.05  # of a scale's length: resizing can leave pixels beyond its ends
 # The usual scales: black, white, the most that the darkest pixel may be, and the least that the brightest.
 _SCALES = ((0, 255, 255, _DARK), (0, 1, 1, 0.5), (-1, 1, -0.9, 0.5), (0, 2**16 - 1, 2**16, 2**14))
@@ -29,11 +29,13 @@ class PixelRange(NamedTuple):
         """Of any plain matrix, since flat rows may be pixels too."""
         if not isinstance(dataset, MatrixDataset) or isinstance(dataset, GenotypeDataset):
             return None
-        count = min(dataset.rows, 1 + _SAMPLE_ENTRIES // dataset.width)
-        sample = take(dataset.values, np.linspace(0, dataset.rows - 1, count).astype(np.intp))
+        values, step = dataset.values, 1 + dataset.values.size // _SAMPLE_ENTRIES
+        sample = values[::step] if isinstance(values, np.ndarray) else values.data[::step]  # no copy
+        zero = None if isinstance(values, np.ndarray) else 0
+        low, high = float(sample.min(initial=zero)), float(sample.max(initial=zero))
         if dataset.files is not None:  # pictures have their scale, however dark they are
-            return cls(0.0, float(np.clip(sample.max(), _DARK, 255)))
-        return cls(float(sample.min()), float(sample.max()))
+            return cls(0.0, min(max(high, _DARK), 255))
+        return cls(low, high)
 
     @property
     def scale(self) -> tuple[int, int] | None:

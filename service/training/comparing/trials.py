@@ -92,7 +92,7 @@ class Trials:
         self.finished += [trials[part] for part in sorted(trials)]
 
     def work(self, keys: Sequence[str], run: Run) -> Work:
-        """A part for each of these candidates. A helper that has not planned them all fails, and takes none."""
+        """A part for each of these candidates. A helper that has not planned them all takes none."""
         by_key = {each.key: each for each in self._comparison.candidates}
         chosen = [by_key[key] for key in keys]
 

@@ -33,12 +33,13 @@ def labels_of(names: list[str], others: list[str], source: Source) -> tuple[np.n
     if source.labels is None:
         try:
             folders = _folders(names)
-            _check_no_folder_is_lost(names, others)
         except InvalidInput as error:
             if not source.like_shape:
                 raise
             # A model's new pictures may be kept in any way, as it needs no labels to predict.
             return None, [Notice(_NO_LABELS.code, f"These pictures serve only to predict. {error.message}")]
+        if folders or not source.like_shape:
+            _check_no_folder_is_lost(names, others)
         return (_typed(folders, source.limits), []) if folders else (None, [_NO_LABELS])
     try:
         labels, warnings = _matched(names, others, _lines(source.labels, source))
@@ -103,7 +104,7 @@ def _refuse_lost(files: dict[str, str]) -> None:
         raise InvalidInput(
             "unreadable_class",
             f"No file of the class {show_all([*files])} is a picture that riskmin reads: it has only such as "
-            f"{show_all([*files.values()])}. Save them as PNG or JPEG, or take them out of the zip.",
+            f"{show_all([*files.values()])}. Save them as PNG or JPEG, or take them out.",
         )
 
 
