@@ -118,3 +118,13 @@ def test_a_validation_dataset_may_spell_them_otherwise(client):
         for each in (FRAME, RESPELLED)
     )
     assert first["confusion"] == second["confusion"] and first["log_loss"] == second["log_loss"]
+
+
+@pytest.mark.parametrize(
+    ("units", "code"), [("-,-,,", "missing_input"), ("EUR,name,flag,flag", "units_skipped")]
+)
+def test_a_row_of_units_is_not_answered_in_silence(model, units, code):
+    file = io.BytesIO(INPUTS.to_csv(index=False).replace("\n", f"\n{units}\n", 1).encode())
+    pieces = offline.load(model.export()).answers_as_csv(file)
+    said = {each["code"]: each["message"] for _, own in pieces for each in own}
+    assert '"Net Income"' in said[code]

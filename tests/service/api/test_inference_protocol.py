@@ -242,7 +242,7 @@ def test_warnings_are_passed_on_and_answers_are_counted(server, client, table):
     result = infer(client, "live", ARRAYS | {"colour": np.array(["red", "teal", ""], object)})
     warning, gaps = json.loads(result.get_response()["parameters"]["warnings"])
     assert warning["code"] == "unseen_category" and "teal" in warning["message"]
-    assert (gaps["code"], gaps["rows"]) == ("missing_input", {"colour": 1})
+    assert gaps["code"] == "missing_input" and gaps["rows"]["size"] == 1
     assert counted() == before + 3
 
 
