@@ -9,13 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from riskmin.wire import NEEDS_WSL, can_serve
+
 if TYPE_CHECKING:
     from service.settings import Settings
-
-NEEDS_WSL = (
-    "riskmin's server and workers need Linux or macOS. On Windows, run them in WSL. The client works here, "
-    "given the server's URL."
-)
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -35,14 +32,6 @@ def loading_libraries() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def can_serve() -> bool:
-    try:
-        import resource  # noqa: F401  (it stands for all that Windows lacks)
-    except ImportError:
-        return False
-    return True
 
 
 def read_settings(arguments: argparse.Namespace) -> "Settings":

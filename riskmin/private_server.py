@@ -15,8 +15,7 @@ from pathlib import Path
 
 import httpx
 
-from riskmin import local
-from riskmin.wire import RiskminError
+from riskmin.wire import NEEDS_WSL, RiskminError, can_serve
 
 # All other settings say where another server's data is, or who may use it.
 _INHERITED = ("RISKMIN_CACHE_DIR", "RISKMIN_THREADS", "RISKMIN_MAX_")
@@ -27,8 +26,8 @@ _STOP_SECONDS = 15
 @contextmanager
 def private_server(data_dir: str | os.PathLike[str] | None) -> Iterator[tuple[str, str]]:
     """Its address and its key, once it is ready."""
-    if not local.can_serve():
-        raise RiskminError(local.NEEDS_WSL, "unsupported")
+    if not can_serve():
+        raise RiskminError(NEEDS_WSL, "unsupported")
     is_temporary, key, owner = data_dir is None, secrets.token_urlsafe(), os.getpid()
     folder = (
         Path(tempfile.mkdtemp(prefix="riskmin-") if data_dir is None else data_dir).expanduser().absolute()

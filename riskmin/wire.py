@@ -9,6 +9,10 @@ UPLOAD_OPTIONS = (
     *("format", "encoding", "delimiter", "decimal", "header", "skip_rows", "sheet", "image_size"),
     *("column_names", "missing_values", "types", "date_order", "like", "variants", "labels_uri"),
 )
+NEEDS_WSL = (
+    "riskmin's server and workers need Linux or macOS. On Windows, run them in WSL. The client works here, "
+    "given the server's URL."
+)
 
 
 class RiskminError(Exception):
@@ -21,6 +25,14 @@ class RiskminError(Exception):
     def __reduce__(self) -> tuple[Any, ...]:
         """So that a pool of processes can pass it to its caller."""
         return type(self), (str(self), self.code, self.status)
+
+
+def can_serve() -> bool:
+    try:
+        import resource  # noqa: F401  (it stands for all that Windows lacks)
+    except ImportError:
+        return False
+    return True
 
 
 def is_address(data: Any) -> bool:

@@ -71,6 +71,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.model_cache = ModelCache(backend)
     app.state.heavy = Pool(places=16)
     app.state.batches = Pool(places=4096)  # of instances: an application's calls never wait for heavy ones
+    app.state.long_batches = Pool(places=4096, turns=1)
     app.state.prediction_counts = PredictionCounts()
     app.state.registry = metrics.registry(backend)
     app.state.registry.register(app.state.prediction_counts)

@@ -123,7 +123,7 @@ def list_leaderboard(trained: Loaded, limit: Limit = MOST_COMBINATIONS, cursor: 
         raise Conflict(
             "no_leaderboard", 'Only a model that was trained with `search` or model "auto" has one.'
         )
-    return _page(trained.leaderboard, cursor or 0, limit)
+    return _page(inspection.leaderboard(trained), cursor or 0, limit)
 
 
 def _page(items: list[Any], start: int, limit: int) -> Any:

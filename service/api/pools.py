@@ -9,16 +9,15 @@ from fastapi.concurrency import run_in_threadpool
 
 from service.errors import Busy
 
-_TURNS = 4
 _PATIENCE_SECONDS = 3.0  # for a place, so that a burst of requests that prove quick is not refused
 
 
 class Pool:
     """A request waits for its turn without a thread. `places` counts those that work and those that wait."""
 
-    def __init__(self, places: int) -> None:
-        self._places, self._turns = asyncio.Semaphore(places), asyncio.Semaphore(_TURNS)
-        self._writing_turns = asyncio.Semaphore(_TURNS)
+    def __init__(self, places: int, turns: int = 4) -> None:
+        self._places, self._turns = asyncio.Semaphore(places), asyncio.Semaphore(turns)
+        self._writing_turns = asyncio.Semaphore(turns)
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:

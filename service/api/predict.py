@@ -40,6 +40,7 @@ router = APIRouter(route_class=_BareRoute)
 # Up to these sizes, a quick model's work costs about as much as handing it to a thread.
 SMALL_BYTES = 2**14
 _SMALL_ROWS = 64
+_MANY_VALUES = 100_000
 # Any model that has once answered one row in so short a time is spared the thread for such requests too.
 _QUICK_SECONDS = 0.005
 _proven_quick: WeakSet[TrainedModel] = WeakSet()
@@ -61,8 +62,9 @@ async def predict_labels(request: Request) -> Response:
     state, content = request.app.state, await bodies.json_bytes(request)
     as_csv = request.headers.get("accept", "").lower().startswith("text/csv")
     if len(content) > SMALL_BYTES:
+        own = batch_pool(state, content)
         return await while_connected(
-            request, lambda: _streamed(state, _parse(request, content), as_csv, state.batches), state.batches
+            request, lambda: _streamed(state, _parse(request, content), as_csv, own), own
         )
     body = _parse(request, content)
     plain = body.instances is not None and not (as_csv or body.explain)
@@ -75,6 +77,11 @@ async def predict_labels(request: Request) -> Response:
         )
     pool = state.batches if body.explain else None
     return await while_connected(request, lambda: _streamed(state, body, as_csv, state.batches), pool)
+
+
+def batch_pool(state: State, content: bytes) -> Pool:
+    """Parsing never lets go of the GIL, so bodies with very many values go one at a time."""
+    return state.long_batches if content.count(b",") > _MANY_VALUES else state.batches
 
 
 def _is_estimated(state: State, body: PredictRequest) -> bool:

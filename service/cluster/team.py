@@ -113,7 +113,8 @@ class Team:
         async def awaited() -> Any:
             return await awaitable
 
-        return asyncio.run_coroutine_threadsafe(awaited(), self._client.loop.asyncio_loop)
+        loop: Any = self._client.loop  # Tornado's
+        return asyncio.run_coroutine_threadsafe(awaited(), loop.asyncio_loop)
 
     def _bear(self, since: float, seconds: float, fault: str) -> None:
         """Go on waiting, unless the job is cancelled or the fault has lasted too long."""

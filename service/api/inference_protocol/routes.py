@@ -64,7 +64,7 @@ async def infer(name: Name, request: Request) -> Response:
         most_rows = max((each.shape[0] for each in asked.request.inputs if each.shape), default=0)
         if predict.is_quick(loaded.trained, most_rows) and not inputs.takes_pictures(asked, loaded.trained):
             return answered(loaded, asked)
-    pool = None if is_small else state.batches
+    pool = None if is_small else predict.batch_pool(state, content)
     return await while_connected(request, lambda: answered(state.model_cache.get(name), parsed()), pool)
 
 

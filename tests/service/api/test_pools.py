@@ -50,7 +50,11 @@ def test_forty_at_once(site, monkeypatch):
         calls = [callers.submit(site.post, path, json=DATASET) for _ in range(40)]
         try:
             wait_until(lambda: sum(call.done() for call in calls) == 24 and len(begun) >= 4, "the refusals")
-            for body in (row, row | {"explain": 3}, row | {"instances": row["instances"] * 500}):
+            for body in (
+                row,
+                row | {"explain": 3},
+                *(row | {"instances": row["instances"] * n} for n in (50, 4000)),
+            ):
                 assert len(expect(site.post("/predict", json=body))["predictions"]) == len(body["instances"])
             assert "No worker" in problem(site.get("/ready"), 503) and len(begun) == 4
         finally:
