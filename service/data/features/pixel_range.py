@@ -31,8 +31,9 @@ class PixelRange(NamedTuple):
             return None
         values, step = dataset.values, 1 + dataset.values.size // _SAMPLE_ENTRIES
         sample = values[::step] if isinstance(values, np.ndarray) else values.data[::step]  # no copy
-        zero = None if isinstance(values, np.ndarray) else 0
-        low, high = float(sample.min(initial=zero)), float(sample.max(initial=zero))
+        if not isinstance(values, np.ndarray):
+            sample = np.r_[0, sample.min(initial=0), sample.max(initial=0)]
+        low, high = float(sample.min()), float(sample.max())
         if dataset.files is not None:  # pictures have their scale, however dark they are
             return cls(0.0, min(max(high, _DARK), 255))
         return cls(low, high)
