@@ -112,17 +112,21 @@ class _CommonFields(Body):
         None, description="Columns to keep as features, though they are identifiers, the group or the time."
     )
     weight: str | None = Field(None, description="The column of row weights.")
-    weight_counts: bool = Field(False, description="Each weight counts cases, as in an aggregated table.")
+    weight_counts: bool | Literal["auto"] = Field(
+        "auto", description="Each weight counts cases. `auto`: if the table is plainly an aggregated one."
+    )
     class_weight: Literal["balanced"] | dict[str, float] | None = Field(
         None, description="`balanced`, or a weight for each label."
     )
-    scale: Scale = Field("auto", description="`auto` is `standard` for a table and `none` for a matrix.")
+    scale: Scale = Field(
+        "auto", description="`auto` is `standard` for a table, or a matrix whose columns differ in scale."
+    )
     missing: Literal["mean", "indicator"] = Field(
         "mean", description="With `indicator`, a number column with missing values also gets a 0/1 feature."
     )
-    outliers: Literal["auto", "drop", "keep"] = Field(
+    outliers: Literal["auto", "clip", "drop", "keep"] = Field(
         "auto",
-        description="Whether to leave out rows with a stray number. `auto` keeps them if lambda is given.",
+        description="Pull a stray number in, drop its row, or keep it. `auto` clips if no lambda is given.",
     )
     model: FamilyName = FitSettings.family
     text: Text | None = None
@@ -170,7 +174,7 @@ class _CommonFields(Body):
 
     @model_validator(mode="after")
     def _counts_have_a_column(self) -> Self:
-        if self.weight_counts and self.weight is None:
+        if self.weight_counts is True and self.weight is None:
             raise ValueError("weight_counts needs `weight`, the column that holds the counts")
         return self
 

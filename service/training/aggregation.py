@@ -6,25 +6,35 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from service.data.dataset import Dataset
+from service.data.examples import feature_columns, select
 from service.data.messages import show
+from service.data.options import Limits
 from service.data.table_dataset import Column, TableDataset
+from service.schemas.spec import Spec
 from service.training.plan import Plan
+from service.training.translation import roles
 from solvers.compute import threads
 from solvers.core.results import Notice
 
 _COUNT_NAME = re.compile(r"(?i)(^|[\W_])(n|counts?|freq|frequency|cases)($|[\W_])")
+_LEAST_TWINS = 4
+
+
+def is_tally(spec: Spec, dataset: Dataset, limits: Limits) -> bool:
+    """Whether the weights plainly count cases. A survey's may be whole too, and a few of its rows alike."""
+    if not isinstance(dataset, TableDataset):
+        return False
+    labels = select(dataset, roles(spec), limits).labels
+    named, twins = _signs(dataset, str(spec.weight), feature_columns(dataset, roles(spec)), labels)
+    return twins >= (1 if named else max(_LEAST_TWINS, dataset.rows / 2))
 
 
 def warnings(plan: Plan) -> Iterator[Notice]:
     spec, table = plan.spec, plan.dataset
-    if spec.weight is None or spec.weight_counts or not isinstance(table, TableDataset):
+    if spec.weight is None or plan.roles.weight_counts or not isinstance(table, TableDataset):
         return
-    weights = table.numbers(spec.weight)
-    if (
-        weights.max() > 1
-        and not (weights % 1).any()
-        and (_COUNT_NAME.search(spec.weight) or _is_tally(plan, table))
-    ):
+    if any(_signs(table, spec.weight, plan.columns, plan.examples.labels)):
         yield Notice(
             "weights_look_like_counts",
             f"Column {show(spec.weight)} seems to count cases. If it does, set weight_counts to true. "
@@ -32,19 +42,27 @@ def warnings(plan: Plan) -> Iterator[Notice]:
         )
 
 
-def _is_tally(plan: Plan, table: TableDataset) -> bool:
-    """Whether equal features come again with other labels, and never with the same."""
+def _signs(table: TableDataset, weight: str, columns: list[Column], labels: np.ndarray) -> tuple[bool, int]:
+    """Of whole weights: whether their name is that of a count, and `_twins`."""
+    weights = table.numbers(weight)
+    if weights.max() <= 1 or (weights % 1).any():
+        return False, 0
+    return bool(_COUNT_NAME.search(weight)), _twins(table, columns, labels)
+
+
+def _twins(table: TableDataset, columns: list[Column], labels: np.ndarray) -> int:
+    """The rows whose features come again with another label, or 0 if any come again with the same."""
     # One column after another splits the groups of equal rows. A row that is left alone no longer matters.
     rows, groups = np.arange(table.rows), np.zeros(table.rows, np.int64)
-    for column in plan.columns:
+    for column in columns:
         for entry in range(table.length(column)):
             threads.check()
             groups = _split(groups, _cells(table, column, entry, rows))
             has_twin = np.bincount(groups)[groups] > 1
             rows, groups = rows[has_twin], groups[has_twin]
             if not len(rows):
-                return False
-    return int(_split(groups, pa.array(plan.examples.labels[rows])).max()) + 1 == len(rows)
+                return 0
+    return len(rows) * (int(_split(groups, pa.array(labels[rows])).max()) + 1 == len(rows))
 
 
 def _cells(table: TableDataset, column: Column, entry: int, rows: np.ndarray) -> pa.Array:

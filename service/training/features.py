@@ -1,20 +1,25 @@
 """The features of a plan's rows: for the final fit, and for each fold."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from service.data.dataset import Dataset
 from service.data.features.encoder import Encoder
+from service.data.features.fences import Fences, table_within
 from service.data.matrices import take, with_rows_zeroed
 from service.data.matrix_dataset import MatrixDataset
+from service.data.table_dataset import TableDataset
 from service.training.plan import Plan
 from service.training.translation import preparation
 from solvers.compute import threads
 from solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from solvers.core.results import Notice
 from solvers.core.split import Held
+from solvers.families.registry import FAMILIES
 from solvers.matrix.arrays import Features
 from solvers.matrix.matrix import Matrix, Shelf
 from solvers.matrix.packed import matrix_of
@@ -88,7 +93,26 @@ def held_by_fold(plan: Plan) -> list[Held]:
 
 def _learn_encoder(plan: Plan, weights: np.ndarray, counts: np.ndarray | None) -> Encoder:
     wanted = preparation(plan.spec, plan.settings, plan.dataset)
-    return Encoder.learn(plan.dataset, plan.roles, weights, wanted, plan.rows, counts)
+    fences = _fences(plan)
+    own = to_learn_from(plan), plan.roles, weights, wanted, plan.rows, counts
+    if not isinstance(fences, dict):
+        return Encoder.learn(*own, fences)
+    encoder = Encoder.learn(*own)
+    by_input = [fences.get(name) for name, _ in encoder.inputs]
+    return replace(encoder, fences=Fences.placed(by_input, encoder.columns))
+
+
+def to_learn_from(plan: Plan) -> Dataset:
+    """A table with its stray cells pulled in. A matrix is not copied for that: its encoder reads it so."""
+    fences, dataset = _fences(plan), plan.dataset
+    if isinstance(dataset, TableDataset) and isinstance(fences, dict):
+        return table_within(dataset, fences)
+    return dataset
+
+
+def _fences(plan: Plan) -> Fences | dict[str, Fences] | None:
+    """In a comparison the trees have them too, and no use for them."""
+    return None if FAMILIES[plan.settings.family].raw_columns else plan.fences
 
 
 def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:

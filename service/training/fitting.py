@@ -1,6 +1,6 @@
 """From a plan to a trained model, and all that the API says about it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,16 +10,18 @@ import numpy as np
 from service.data.examples import feature_columns
 from service.data.features import copies
 from service.data.features.encoder import Encoder
+from service.data.messages import show
 from service.data.table_dataset import TableDataset
 from service.models.evaluation import Novelty, curves_of, novelty_of, summarise
 from service.models.seen import SeenRows
 from service.models.trained import TrainedModel
 from service.schemas.models import Metrics
 from service.training import aggregation, decisions, leaks, outliers, profiling, review
-from service.training.features import Encoded, encode, features_of, validation_rows
+from service.training.features import Encoded, encode, features_of, to_learn_from, validation_rows
 from service.training.plan import Plan
 from service.training.translation import as_used, roles
 from solvers.compute import threads
+from solvers.core import metrics
 from solvers.core.folds import Validation
 from solvers.core.model import HasCoefficients
 from solvers.core.results import Fit, Notice
@@ -33,12 +35,20 @@ from solvers.training import train
 # than a count of mistakes does (Bates et al., 2024), except for a linear model of independent rows. In time,
 # a streak may also outlast a span. Both factors were set on other seeds of benchmarks/honesty.py.
 _WIDENING, _WIDENING_IN_TIME = 1.4, 2.0
+_MOST_NAMED = 5  # features
 
 
 class Prepared(NamedTuple):
     whole: Encoded
     validation: Validation
     held_warnings: list[Notice]
+
+
+class StandIn(NamedTuple):
+    """A candidate that would have won but for some parts of the held-out rows, and is judged on those."""
+
+    fit: Fit
+    parts: np.ndarray  # positions in `HeldOut.parts`
 
 
 class DescribedModel(NamedTuple):
@@ -65,21 +75,69 @@ def fit_prepared(plan: Plan, prepared: Prepared, run: Run) -> Fit:
     return train(prepared.whole.data, plan.settings, prepared.validation, run)
 
 
-def described(plan: Plan, prepared: Prepared, fit: Fit) -> DescribedModel:
+def described(plan: Plan, prepared: Prepared, fit: Fit, stand_ins: Sequence[StandIn] = ()) -> DescribedModel:
     whole, _, held_warnings = prepared
     trained, leak_warnings = _profiled(plan, whole, fit)
-    chooses_by = _verdicts(trained, fit) if decisions.chooses_threshold(plan.spec) else None
-    trained, rule_warnings = decisions.with_rule(trained, plan.spec, chooses_by)
-    held = _verdicts(trained, fit)
-    warnings = [*plan.examples.warnings, *plan.warnings, *whole.warnings, *held_warnings, *fit.warnings]
+    trained, rule_warnings = _with_rule(plan, trained, fit)
+    own = _verdicts(trained, fit)
+    held = _without_luck(plan, trained, fit, own, stand_ins) if own and stand_ins else own
+    warnings = [*plan.examples.warnings, *plan.warnings, *whole.warnings, *held_warnings]
+    warnings += _with_separation(fit, whole.encoder)
     warnings += [*leak_warnings, *rule_warnings, *review.warnings(plan, held)]
     description = _describe(plan, trained, fit, warnings)
-    if held:
+    if held and own:
         held = review.best_guide(plan, held)
         description["validation"] = summary = _summary(plan, trained, held, held_warnings)
         description["split"] = plan.found.shown(plan.held_dataset is not None, summary["error_rate"])
-        trained = replace(trained, curves=curves_of(held))
+        trained = replace(trained, curves=curves_of(review.best_guide(plan, own) if stand_ins else held))
     return DescribedModel(trained, description, Metrics(**asdict(fit.metrics)).model_dump())
+
+
+def _with_separation(fit: Fit, encoder: Encoder) -> list[Notice]:
+    """The fit's warnings. Only the encoder knows the columns' names."""
+    if fit.separating is None:
+        return fit.warnings
+    names = [
+        f"column {show(column)}" + ("" if level is None else f" at {show(level)}")
+        for column, level in encoder.describe(fit.separating[:_MOST_NAMED])
+    ]
+    more = f", and {len(fit.separating) - len(names)} more" * (len(fit.separating) > len(names))
+    cause = ", ".join(names) + more or "several features together"
+    message = (
+        f"The classes are separated, in some rows or all, by {cause}. Without a penalty the weights grow "
+        'without end. Set penalty to "l2", and leave lambda out.'
+    )
+    endless = Notice("not_converged", "The objective has no minimum. The model is the best one found.")
+    others = [each for each in fit.warnings if each.code != endless.code]
+    return [*others, Notice("separable", message), endless]
+
+
+def _with_rule(plan: Plan, trained: TrainedModel, fit: Fit) -> tuple[TrainedModel, list[Notice]]:
+    chooses_by = _verdicts(trained, fit) if decisions.chooses_threshold(plan.spec) else None
+    return decisions.with_rule(trained, plan.spec, chooses_by)
+
+
+def _without_luck(
+    plan: Plan, trained: TrainedModel, fit: Fit, own: Verdicts, stand_ins: Sequence[StandIn]
+) -> Verdicts:
+    """Scores and probabilities stay the winner's where a stand-in has none of their kind."""
+
+    def places(ranks: np.ndarray) -> np.ndarray:
+        return metrics.ranks_among(ranks, ranks)
+
+    parts, scores, ranks = own.rows.parts(), own.rows.scores.copy(), places(own.rows.ranks)
+    answers, chances = own.answers.copy(), None if own.chances is None else own.chances.copy()
+    for other, numbers in stand_ins:
+        rival, _ = _with_rule(plan, replace(trained, model=other.model, threshold=None), other)
+        if not (theirs := _verdicts(rival, other)) or len(theirs.answers) != len(answers):
+            continue
+        rows = np.concatenate([parts[number].judged for number in numbers])
+        answers[rows], ranks[rows] = theirs.answers[rows], places(theirs.rows.ranks)[rows]
+        if chances is not None and theirs.chances is not None:
+            chances[rows] = theirs.chances[rows]
+        if other.settings.loss == fit.settings.loss and theirs.rows.scores.shape == scores.shape:
+            scores[rows] = theirs.rows.scores[rows]
+    return Verdicts(own.rows._replace(scores=scores, ranks=ranks), answers, chances, own.positive)
 
 
 def _verdicts(trained: TrainedModel, fit: Fit) -> Verdicts | None:
@@ -116,7 +174,7 @@ def _profiled(plan: Plan, whole: Encoded, fit: Fit) -> tuple[TrainedModel, list[
         np.flatnonzero(examples.cases) if plan.rows is None else plan.rows[examples.cases[plan.rows] > 0]
     )
     seen = profiling.sample(encoder, dataset, present, examples)
-    encoder = encoder.with_ranges(profiling.ranges(encoder, dataset, present, data.features))
+    encoder = encoder.with_ranges(profiling.ranges(encoder, to_learn_from(plan), present, data.features))
     trained = TrainedModel.from_fit(fit, encoder, examples, plan.roles)
     profile = profiling.profile(
         fit.model, seen, examples, data, partial(features_of, plan, whole), fit.held_out
@@ -129,14 +187,8 @@ def _profiled(plan: Plan, whole: Encoded, fit: Fit) -> tuple[TrainedModel, list[
 
 
 def screened(plan: Plan) -> Plan:
-    """With outliers' rows left out, if they are to be, and with warnings about the data."""
-    dropped, warnings = outliers.screen(plan)
-    plan = plan._replace(warnings=(*plan.warnings, *warnings, *aggregation.warnings(plan)))
-    if not len(dropped):
-        return plan
-    return plan._replace(
-        spec=plan.spec.model_copy(update={"outliers": "drop"}), examples=plan.examples.without(dropped)
-    )
+    """With its outliers dealt with, and with warnings about the data."""
+    return outliers.screen(plan._replace(warnings=(*plan.warnings, *aggregation.warnings(plan))))
 
 
 def _fit_sample(plan: Plan, sample: Encoded, run: Run) -> Fit:

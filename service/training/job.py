@@ -7,14 +7,24 @@ from service.data.dataset import Dataset
 from service.data.options import Limits
 from service.errors import InvalidInput
 from service.schemas.spec import Spec
+from service.training import aggregation
 from service.training.comparing.planning import Comparison, compares, plan_comparison
 from service.training.comparing.running import run_comparison
 from service.training.comparing.trials import Trials
 from service.training.dependence import finding
 from service.training.distribution import Cluster, ClusterUnavailable, is_quicker
 from service.training.fitting import DescribedModel, fit_plan, prepare, screened
-from service.training.plan import Examine, Plan, check_memory, make_plan, size_of
+from service.training.plan import (
+    Examine,
+    Plan,
+    as_invalid_input,
+    check_memory,
+    dataset_of,
+    make_plan,
+    size_of,
+)
 from service.training.splitting import Findings
+from service.training.translation import for_search
 from solvers.compute import threads
 from solvers.core.errors import Unsupported
 from solvers.core.results import Notice
@@ -47,12 +57,17 @@ def plan_job(
         raise InvalidInput(
             "no_cluster", "distributed: there is no cluster, as RISKMIN_DASK_ADDRESS is not set."
         )
+    if spec.weight_counts == "auto":
+        counts = spec.weight is not None and aggregation.is_tally(spec, dataset_of(spec, load), limits)
+        spec = spec.model_copy(update={"weight_counts": counts})
     if not compares(spec):
         return make_plan(spec, load, limits, examine, has_cluster=has_cluster)
     if spec.distributed is True:
         raise InvalidInput(
             "unsupported", "distributed: a cluster fits one linear model, and this spec compares several."
         )
+    with as_invalid_input():
+        spec = for_search(spec, dataset_of(spec, load))
     return plan_comparison(spec, load, limits, examine)
 
 

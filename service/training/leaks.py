@@ -26,6 +26,7 @@ def warnings(encoder: Encoder, readings: Readings, labels: np.ndarray) -> Iterat
     doubts = np.full(len(positions), np.inf)
     np.minimum.at(doubts, owners, _doubts(readings.values[:, rows], readings.are_levels, labels[rows]))
     order = np.argsort(doubts)
+    advice = "leave it out with `ignore`" if encoder.inputs else "upload the matrix without it"
     for count in range(1, min(_MOST_TOGETHER + 1, len(order))):
         doubt, next_doubt = doubts[order[count - 1 : count + 1]]
         if doubt <= (_NO_DOUBT if count > 1 else _MOST_DOUBT) and next_doubt > max(
@@ -35,7 +36,7 @@ def warnings(encoder: Encoder, readings: Readings, labels: np.ndarray) -> Iterat
                 yield Notice(
                     "possible_leak",
                     f"Column {show(encoder.column_name(position))} alone all but gives the label, and the "
-                    "others do not. If it is not yet known when you predict, leave it out with `ignore`.",
+                    f"others do not. If it is not yet known when you predict, {advice}.",
                 )
             return
 

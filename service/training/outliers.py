@@ -1,19 +1,24 @@
 """Cells so far from the rest of their column that they alone would decide its scale and its weight."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from service.data.dataset import Dataset
 from service.data.examples import Examples
 from service.data.features import batches
+from service.data.features.fences import Fences, entries_of
 from service.data.features.moments import moments
-from service.data.matrices import row_of_entry
+from service.data.features.ranges import Ranges
+from service.data.matrices import Features, row_of_entry
 from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from service.data.messages import show
 from service.data.table_dataset import TableDataset
 from service.training.plan import Plan
+from service.training.translation import outlier_action
 from solvers.compute import threads
 from solvers.core import cases
 from solvers.core.results import Notice
@@ -31,96 +36,130 @@ _OCTAVES = 1077  # that float64 has, from 2 down
 
 
 class Strays(NamedTuple):
-    """One column's, the furthest first."""
+    """One series': a column's, or those at one place in a column's vectors."""
 
     rows: np.ndarray
-    cell: str  # the first one's place and value
+    cell: str  # the furthest one's place and value
+    column: str | None  # of a table
+    entry: int  # in that column's vectors, or in a matrix's rows
+    others: tuple[float, float]  # the least and the greatest of the rest
 
 
-class Screening(NamedTuple):
-    dropped: np.ndarray  # rows
-    warnings: list[Notice]
-
-
-def screen(plan: Plan) -> Screening:
+def screen(plan: Plan) -> Plan:
+    """With stray cells pulled in or their rows left out, if they are to be, and with warnings about them."""
     spec, dataset, examples, settings, *_ = plan
-    drops = spec.outliers == "drop" or (spec.outliers == "auto" and _drops_by_default(plan))
+    action, is_swayed = outlier_action(spec, settings), not FAMILIES[settings.family].raw_columns
     is_large = isinstance(dataset, MatrixDataset) and dataset.values.size > _WORTH_A_WARNING
-    dropped, warnings = np.zeros(0, np.intp), list[Notice]()
-    if isinstance(dataset, GenotypeDataset):  # a count is 0, 1 or 2
-        return Screening(dropped, warnings)
-    if not drops and (spec.outliers == "keep" or is_large or FAMILIES[settings.family].raw_columns):
-        return Screening(dropped, warnings)
-    rows, _ = cases.copies(examples.cases, max(_MOST_COPIES, 2 * dataset.rows))
-    found = (
-        _in_table(plan, dataset, rows)
-        if isinstance(dataset, TableDataset)
-        else _in_matrix(dataset, examples, rows)
-    )
-    for strays in found:
+    is_wanted = action == "drop" or (is_swayed and (action == "clip" or (action == "auto" and not is_large)))
+    if not is_wanted or isinstance(dataset, GenotypeDataset):  # where a count is 0, 1 or 2
+        return plan
+    dropped, pulled, warnings = np.zeros(0, np.intp), list[Strays](), list[Notice]()
+    for strays in _found(plan):
         with_these = np.union1d(dropped, strays.rows)
-        others = f", as do {len(strays.rows) - 1} more" * (len(strays.rows) > 1)
-        if not _can_spare(examples, strays.rows, with_these):
-            outcome = "All rows were kept, since these matter to their class. A forest is not swayed by them."
-        elif drops:
-            dropped, outcome = (
-                with_these,
-                'Such rows were left out. To train on them, set outliers to "keep".',
-            )
+        if _tell_the_class(examples, strays.rows) or (
+            action == "drop" and _are_much_of_a_class(examples, with_these)
+        ):
+            outcome = "They were kept, since they matter to their class. A forest is not swayed by them."
+        elif action == "drop":
+            dropped, outcome = with_these, 'Such rows were left out. To keep them, set outliers to "clip".'
+        elif action == "clip":
+            pulled.append(strays)
+            outcome = 'Such cells are pulled in, in new rows too. To leave them, set outliers to "keep".'
         else:
-            outcome = 'That may ruin the column. Correct it, or set outliers to "drop".'
+            outcome = 'That may ruin the column. Correct it, or set outliers to "clip".'
+        others = f", as do {len(strays.rows) - 1} more" * (len(strays.rows) > 1)
         warnings.append(Notice("outlier", f"{strays.cell} lies far from the other values{others}. {outcome}"))
     if len(warnings) > _SHOWN:
-        message = (
-            f"{len(warnings) - _SHOWN} more columns have such values. Rows left out in all: {len(dropped)}."
-        )
+        message = f"{len(warnings) - _SHOWN} more columns have such values."
+        message += f" Rows left out in all: {len(dropped)}." * bool(len(dropped))
         warnings[_SHOWN:] = [Notice("outlier", message)]
     if not warnings and isinstance(dataset, MatrixDataset) and spec.scale in ("auto", "none", "global"):
         warnings += _heavy_tail(dataset)
-    return Screening(dropped, warnings)
+    if pulled or len(dropped):  # so that the model's spec, which states its objective, does the same
+        plan = plan._replace(
+            spec=spec.model_copy(update={"outliers": action}),
+            examples=examples.without(dropped) if len(dropped) else examples,
+            fences=_fences(plan, pulled) if pulled else None,
+        )
+    return plan._replace(warnings=(*plan.warnings, *warnings))
 
 
-def _drops_by_default(plan: Plan) -> bool:
-    """A spec that says how much to regularise has stated its objective, and gets the optimum of that."""
-    states_objective = plan.settings.strengths or plan.spec.penalty == "none"
-    return not (states_objective or plan.settings.image or FAMILIES[plan.settings.family].raw_columns)
-
-
-def _in_table(plan: Plan, table: TableDataset, rows: np.ndarray) -> Iterator[Strays]:
+def _numbers(plan: Plan) -> Iterator[tuple[str | None, Features]]:
+    """A table's by column, as rows x entries, or a whole matrix."""
+    if isinstance(plan.dataset, MatrixDataset):
+        yield None, plan.dataset.values
+        return
     for column in plan.columns:
-        if column.type in ("number", "date"):
+        if column.type in ("number", "date", "vector"):
+            yield column.name, entries_of(plan.dataset, column.name)
+
+
+def _found(plan: Plan) -> Iterator[Strays]:
+    dataset, row_cases = plan.dataset, plan.examples.cases
+    rows, _ = cases.copies(row_cases, max(_MOST_COPIES, 2 * dataset.rows))
+    for name, values in _numbers(plan):
+        if values.dtype == np.uint8:
+            continue
+        if not isinstance(values, np.ndarray):  # its columns have few entries each, and mostly share a scale
+            if len(far := _far_out(values.data)):
+                assert isinstance(dataset, MatrixDataset)
+                owners = np.unique(np.searchsorted(values.indptr, far, side="right") - 1)
+                yield Strays(owners, _entry(dataset, far[0]), None, 0, _ends_without(far, values.data, 0.0))
+            continue
+        for entry in _suspects(values, row_cases, len(rows)):
             threads.check()
-            values = (
-                table.numbers(column.name) if column.type == "number" else table.days(column.name, None, None)
-            )
-            known = rows[~np.isnan(values[rows])] if column.missing else rows
-            if len(far := _far_out(values[known])):
-                row = known[far[0]]
-                cell = table.text(column.name, slice(row, row + 1))[0].as_py()
-                yield Strays(
-                    np.unique(known[far]), f"{table.place(row)}, column {show(column.name)}: {cell[:60]}"
-                )
+            known = rows[~np.isnan(values[rows, entry])]
+            if len(far := _far_out(series := values[known, entry])):
+                cell = _cell(dataset, known[far[0]], name, entry, series[far[0]])
+                yield Strays(np.unique(known[far]), cell, name, entry, _ends_without(far, series))
 
 
-def _in_matrix(matrix: MatrixDataset, examples: Examples, rows: np.ndarray) -> Iterator[Strays]:
-    values = matrix.values
-    if values.dtype == np.uint8:
-        return
-    if not isinstance(values, np.ndarray):  # its columns have too few entries each, and mostly share a scale
-        if len(far := _far_out(values.data)):
-            owners = np.searchsorted(values.indptr, far, side="right") - 1
-            yield Strays(np.unique(owners), _entry(matrix, far[0]))
-        return
-    present = np.flatnonzero(row_cases := examples.cases)
-    own = batches.Batches.of(values, None if len(present) == matrix.rows else present)
-    _, low, high, mean, deviation, _ = moments(own, row_cases[present].astype(np.float64))
-    reach = np.maximum(high - mean, mean - low)
-    for column in np.flatnonzero(reach > _least_deviations(len(rows)) * deviation):
-        threads.check()
-        if len(far := rows[_far_out(values[rows, column])]):
-            yield Strays(
-                np.unique(far), f"{matrix.place(far[0])}, column {column}: {values[far[0], column]:g}"
-            )
+def _ends_without(far: np.ndarray, values: np.ndarray, also: float | None = None) -> tuple[float, float]:
+    is_near = np.ones(len(values), bool)
+    is_near[far] = False
+    start = values[is_near.argmax()] if also is None else also
+    return values.min(where=is_near, initial=start), values.max(where=is_near, initial=start)
+
+
+def _suspects(values: np.ndarray, row_cases: np.ndarray, count: int) -> list[int]:
+    """The columns that need a closer look, as any with NaN does. All take just one pass."""
+    if values.shape[1] == 1:
+        return [0]
+    own = _present(values, row_cases)
+    _, low, high, mean, deviation, _ = moments(own, row_cases[row_cases > 0].astype(np.float64))
+    is_near = np.maximum(high - mean, mean - low) <= _least_deviations(count) * deviation
+    return np.flatnonzero(~is_near).tolist()
+
+
+def _present(values: np.ndarray, row_cases: np.ndarray) -> batches.Batches:
+    return batches.Batches.of(values, None if row_cases.all() else np.flatnonzero(row_cases))
+
+
+def _cell(dataset: Dataset, row: int, name: str | None, entry: int, value: float) -> str:
+    if name is None:
+        return f"{dataset.place(row)}, column {entry}: {value:g}"
+    assert isinstance(dataset, TableDataset)
+    if dataset.column(name, "column").type == "vector":
+        return f"{dataset.place(row)}, column {show(name)}, entry {entry}: {value:g}"
+    written = dataset.text(name, slice(row, row + 1))[0].as_py()
+    return f"{dataset.place(row)}, column {show(name)}: {written[:60]}"
+
+
+def _fences(plan: Plan, pulled: list[Strays]) -> Fences | dict[str, Fences]:
+    """For every column: a new row's stray cell may be in any, and held-out rows must stand for new ones."""
+    by_column, fences, row_cases = defaultdict(list), {}, plan.examples.cases
+    for strays in pulled:
+        by_column[strays.column].append(strays)
+    for name, values in _numbers(plan):
+        low, high = np.zeros((2, 1))
+        if isinstance(values, np.ndarray):
+            low, high, _ = Ranges.of_columns(_present(values, row_cases)).to_array()
+        for strays in by_column[name]:
+            low[strays.entry], high[strays.entry] = strays.others
+        if name is None:
+            return Fences.around(low, high, values.dtype)
+        fences[name] = Fences.around(low, high, values.dtype)
+    return fences
 
 
 def _entry(matrix: MatrixDataset, position: int) -> str:
@@ -186,18 +225,19 @@ def _least_deviations(count: int) -> float:
     return 0.6 * np.sqrt(count / _most_strays(count))
 
 
-def _can_spare(examples: Examples, strays: np.ndarray, dropped: np.ndarray) -> bool:
-    """Not if they are much of a class, nor if so many are of one class that it is hardly chance."""
+def _by_class(examples: Examples, rows: np.ndarray | slice) -> np.ndarray:
+    return np.bincount(examples.labels[rows], examples.cases[rows], len(examples.classes))
 
-    def by_class(rows: np.ndarray | slice) -> np.ndarray:
-        return np.bincount(examples.labels[rows], examples.cases[rows], len(examples.classes))
 
-    totals, own = by_class(slice(None)), by_class(strays)
-    chances = special.betainc(
-        np.maximum(own, 1), own.sum() - own + 1, totals / totals.sum()
-    )  # of so many or more
-    tell_the_class = ((own >= 3) & (chances < 0.01)).any()
-    return not tell_the_class and bool((by_class(dropped) <= _MOST_OF_A_CLASS * totals).all())
+def _tell_the_class(examples: Examples, rows: np.ndarray) -> bool:
+    """Whether so many are of one class that it is hardly chance."""
+    totals, own = _by_class(examples, slice(None)), _by_class(examples, rows)
+    of_so_many_or_more = special.betainc(np.maximum(own, 1), own.sum() - own + 1, totals / totals.sum())
+    return bool(((own >= 3) & (of_so_many_or_more < 0.01)).any())
+
+
+def _are_much_of_a_class(examples: Examples, rows: np.ndarray) -> bool:
+    return bool((_by_class(examples, rows) > _MOST_OF_A_CLASS * _by_class(examples, slice(None))).any())
 
 
 def _heavy_tail(matrix: MatrixDataset) -> Iterator[Notice]:

@@ -80,8 +80,7 @@ def make_plan(
 
     Without `examine`, the rows are taken to be as the spec says.
     """
-    dataset = _loaded(load, spec.dataset_id, "dataset_id")
-    refuse_measurement(dataset, spec.target)
+    dataset = dataset_of(spec, load)
     with as_invalid_input():
         examples, found = select(dataset, roles(spec), limits), as_asked(spec, dataset)
         plan = first_plan(spec, dataset, found.applied(examples), found)
@@ -91,13 +90,18 @@ def make_plan(
             plan = first_plan(spec, dataset, found.applied(examples), found)
         size = size_of(plan)
 
-        def completed(plan: Plan) -> Plan:
-            # As asked for: lack of time may shrink a job, lack of memory may not.
-            check_memory(plan, size, limits)
-            plan = plan if plan.is_distributed else within_time(plan, size)
+        def checked(plan: Plan) -> Plan:
             plan = _with_validation(plan, load) if validates or _validates(plan) else plan
             check_memory(plan, size, limits)
             return plan
+
+        def completed(plan: Plan) -> Plan:
+            try:  # as asked for: lack of time may shrink a job, lack of memory may not
+                check_memory(plan, size, limits)
+            except Unsupported:
+                checked(plan)  # whose advice allows for the folds
+                raise
+            return checked(plan if plan.is_distributed else within_time(plan, size))
 
         if has_cluster and _may_be_distributed(plan):
             try:
@@ -106,6 +110,12 @@ def make_plan(
                 if spec.distributed is True:
                     raise
         return completed(plan)
+
+
+def dataset_of(spec: Spec, load: Callable[[str], Dataset]) -> Dataset:
+    dataset = _loaded(load, spec.dataset_id, "dataset_id")
+    refuse_measurement(dataset, spec.target)
+    return dataset
 
 
 @contextmanager
@@ -153,7 +163,7 @@ def size_of(plan: Plan) -> Size:
 
 
 def check_memory(plan: Plan, size: Size, limits: Limits) -> None:
-    size = size._replace(fits=_fits(plan), is_sharded=plan.is_distributed)
+    size = size._replace(fits=_fits(plan), is_sharded=plan.is_distributed, held_rows=_held_rows(plan))
     try:
         costs.check_memory(
             plan.settings, size._replace(feature_bytes=0) if size.is_sharded else size, limits.job_bytes
@@ -185,6 +195,12 @@ def _fits(plan: Plan) -> int:
     return 1 + (folds if FAMILIES[plan.settings.family].tunes(plan.settings) else min(folds, 1))
 
 
+def _held_rows(plan: Plan) -> int:
+    if plan.held_dataset:
+        return plan.held_dataset[0].rows
+    return sum(len(held.rows) for held in plan.folds.held) if plan.folds else 0
+
+
 def within_time(plan: Plan, size: Size) -> Plan:
     settings, advice, share = costs.within_time(plan.settings, size)
     changes = [advice] if advice else []
@@ -212,7 +228,7 @@ def _check_features(plan: Plan) -> None:
     if isinstance(dataset, TableDataset) and not columns:
         raise Unsupported(
             f"No column is left as a feature, since {show_all(list(plan.found.left_out))} is an identifier. "
-            "To keep it, name it in `use`."
+            "To keep it, name it in `use`. If it holds short texts, upload with `types` that make it text."
         )
     if spec.text and not any(column.type == "text" for column in columns):
         raise Unsupported("text: no feature is a text column. To make one so, upload the table with `types`.")

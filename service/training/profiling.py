@@ -8,6 +8,7 @@ import numpy as np
 
 from service.data.dataset import Dataset
 from service.data.examples import Examples, select
+from service.data.features.batches import Batches
 from service.data.features.encoder import Encoder
 from service.data.features.matrix import fullest_columns
 from service.data.features.ranges import Ranges
@@ -87,6 +88,8 @@ def profile(
 
 def ranges(encoder: Encoder, dataset: Dataset, present: np.ndarray, features: Matrix) -> Ranges | None:
     """If `features` are a large matrix's own values, their ranges are kept for its later jobs."""
+    if encoder.fences and isinstance(dataset, MatrixDataset):
+        return Ranges.of_matrix(encoder.fences.of_batches(Batches.of(dataset.values, present)))
     if len(present) < dataset.rows:
         return encoder.source.ranges(dataset, present)
 

@@ -11,15 +11,16 @@ from service.data.features.matrix import is_mostly_empty
 from service.data.matrix_dataset import GenotypeDataset
 from service.data.options import TextOptions
 from service.schemas.spec import FAMILY_OPTIONS, Spec
+from service.training import column_scales
 from solvers.core.errors import Unsupported
 from solvers.core.results import Fit
-from solvers.core.settings import FitSettings, ImageOptions
+from solvers.core.settings import STRENGTHS, FitSettings, ImageOptions
 from solvers.families.registry import FAMILIES, SOLVER_NAMES, meaningless, resolve
 
 
 def roles(spec: Spec, left_out: Collection[str] = ()) -> Roles:
     group, time = (spec.validation.group, spec.validation.time) if spec.validation else (None, None)
-    own = spec.target, spec.ignore, spec.weight, spec.class_weight, group, spec.weight_counts, time
+    own = spec.target, spec.ignore, spec.weight, spec.class_weight, group, spec.weight_counts is True, time
     return Roles(*own, tuple(left_out), tuple(spec.use or ()))
 
 
@@ -57,6 +58,40 @@ def needs_one_scale(settings: FitSettings) -> bool:
     return bool(settings.jitter) or FAMILIES[settings.family].needs_image
 
 
+def _states_objective(spec: Spec, settings: FitSettings) -> bool:
+    """A spec that says how much to regularise gets the optimum of that, for the numbers as they are."""
+    return bool(settings.strengths) or spec.penalty == "none"
+
+
+def outlier_action(spec: Spec, settings: FitSettings) -> str:
+    """Where it is still `auto`, stray cells are only pointed out."""
+    is_open = spec.outliers == "auto" and not (_states_objective(spec, settings) or settings.image)
+    return "clip" if is_open else spec.outliers
+
+
+def for_search(spec: Spec, dataset: Dataset) -> Spec:
+    """Each candidate of a search over C states its objective, but the spec leaves that open."""
+    searched = {field.partition(".")[0] for field in spec.search or ()}
+    if not searched & set(STRENGTHS) or searched & {"model", "image"}:
+        return spec
+    settings = fit_settings(spec, dataset)
+    return spec.model_copy(
+        update={"scale": _scale(spec, settings, dataset), "outliers": outlier_action(spec, settings)}
+    )
+
+
+def _scale(spec: Spec, settings: FitSettings, dataset: Dataset) -> str:
+    """Where it is still `auto`, the encoder goes by the kind of dataset."""
+    family = FAMILIES[settings.family]
+    if spec.scale != "auto" or family.raw_columns:
+        return spec.scale
+    if needs_one_scale(settings) and spec.target:
+        return "global"
+    if settings.image or _states_objective(spec, settings) or dataset.float_bytes > family.most_scaled_bytes:
+        return "auto"
+    return "standard" if column_scales.differ(dataset) else "auto"
+
+
 def text_options(spec: Spec) -> TextOptions:
     return TextOptions(**spec.text.model_dump()) if spec.text else TextOptions()
 
@@ -64,7 +99,7 @@ def text_options(spec: Spec) -> TextOptions:
 def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparation:
     image, family = settings.image, FAMILIES[settings.family]
     return Preparation(
-        scale="global" if spec.scale == "auto" and needs_one_scale(settings) and spec.target else spec.scale,
+        scale=_scale(spec, settings, dataset),
         centre=settings.intercept,
         one_hot=not family.raw_columns,
         deskew=tuple(image.shape[:2]) if image and image.deskew else None,

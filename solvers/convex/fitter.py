@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from solvers.compute import threads
 from solvers.convex import auto, resuming
 from solvers.convex.best_so_far import BestSoFar
@@ -119,6 +121,10 @@ class Fitter(ABC):
     def error_rate(self, solution: Solution, model: Model) -> float:
         """For the finished model."""
         return solution.error_rate
+
+    def separating(self, solution: Solution, run: Run) -> np.ndarray | None:
+        """Of a solution without a penalty: see `Fit.separating`."""
+        return None
 
     def warnings(self, solution: Solution) -> list[Notice]:
         return []

@@ -56,6 +56,9 @@ def finished(
         for best, point in zip(solution.bests, points, strict=True):
             best.point = point  # a bound holds for any weights
         notices.append(_MAKESHIFT)
+    separating = whole.separating(solution, run) if solution.lam == 0 and ending == "at_lambda" else None
+    if separating is not None and solution.stop_reason == "epsilon":  # the slope is small, but never 0
+        solution.stop_reason = "stalled"
     model = whole.model(solution)
     error_rate = whole.error_rate(solution, model)
     notices += whole.warnings(solution)  # a fitter would not know the copy below for its own
@@ -80,6 +83,7 @@ def finished(
         if lam is None
         else sorted([own, *(each for each in path if each.lam != own.lam)], key=_falling),
         risk_bound=rademacher.risk_bound(solution),
+        separating=separating,
     )
     return replace(fit, warnings=[*notices, *_warnings(fit)])
 
@@ -93,7 +97,8 @@ def _warnings(fit: Fit) -> Iterator[Notice]:
         yield Notice(
             "heuristic", "The pocket algorithm is a heuristic: a model with fewer mistakes may exist."
         )
-    if fit.lam == 0 and fit.metrics.error_rate == 0 and fit.criterion == "stationarity":
+    is_perfect = fit.lam == 0 and fit.metrics.error_rate == 0 and fit.criterion == "stationarity"
+    if is_perfect and fit.separating is None:  # there is a minimum, but many weights reach it
         yield Notice(
             "separable", "The classes are separable, so without a penalty the weights' size is arbitrary."
         )

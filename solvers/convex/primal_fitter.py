@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from solvers.convex import class_means, formulation
+from solvers.convex import class_means, formulation, separation
 from solvers.convex.budget import Budget
 from solvers.convex.fitter import Fitter
 from solvers.convex.grid import LambdaGrid, primal_grid
@@ -22,6 +22,7 @@ from solvers.objective.scoring import Scoring
 
 _HARDLY_BEGUN = 0.5  # epsilon
 _FAR_FEWER = 0.8
+_NEVER_ZERO = ("logistic", "sigmoid")  # losses that fall for ever as a margin grows
 
 
 class PrimalFitter(Fitter):
@@ -56,6 +57,16 @@ class PrimalFitter(Fitter):
             [each.problem for each in solution.bests], self.scoring, self._labels, self._shares
         )
         return points if self.mistakes(points) < _FAR_FEWER * solution.error_rate else None
+
+    def separating(self, solution: Solution, run: Run) -> np.ndarray | None:
+        if self.settings.loss not in _NEVER_ZERO or self.settings.feature_limit is not None:
+            return None
+        found = [separation.separating_features(point, run) for point in solution.points]
+        if not (separating := [each for each in found if each is not None]):
+            return None
+        marks = np.zeros((solution.problem.features.width, 1))
+        marks[np.concatenate(separating)] = 1.0
+        return np.flatnonzero(self._widen(marks))
 
     def coef(self, solution: Solution) -> np.ndarray:
         return self._widen(solution.coef)

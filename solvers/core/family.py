@@ -4,6 +4,7 @@ The command line makes its flags from the families, so a family's own module mus
 imports its numerics, and with them numba, inside the methods that need them.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -43,6 +44,7 @@ class Size(NamedTuple):
         False  # the rows are on a cluster, and the memory in question is the job's own worker's
     )
     is_packed: bool = False  # genotypes, at two bits an entry
+    held_rows: int = 0  # whose scores are pooled for the held-out figures
 
     @property
     def work(self) -> float:
@@ -109,6 +111,7 @@ class Family(ABC):
     offers: Sequence[Offer] = (Offer(),)
     raw_columns = False  # it takes a category as one code, a missing number as NaN, and no scaling
     skips_empty_columns = False  # its model is the same without the columns that no training row has
+    most_scaled_bytes = math.inf  # of a matrix that it scales by default, at the cost of a copy for each fit
     needs_image = (
         False  # its rows must be images: `settings.image` has their shape, and pixels have one scale
     )

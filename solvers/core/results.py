@@ -1,7 +1,10 @@
 """What a fit gives back."""
 
+import json
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +17,7 @@ from solvers.matrix.arrays import Arrays
 StopReason = Literal["epsilon", "max_seconds", "max_epochs", "stalled"]
 Criterion = Literal["duality_gap", "stationarity", "mistakes", "none"]
 
+_COUNTS_SHOWN = 10
 ASKED_FOR = "The spec asked for it."  # the reason for a solver that was not left to `auto`
 
 
@@ -23,9 +27,27 @@ class Notice(NamedTuple):
     code: str
     message: str
     about: str | None = None  # the column, where one code may be given for several
+    rows: dict[str, int] | None = None  # how many it concerns, by column
 
-    def shown(self) -> dict[str, str]:
-        return {"code": self.code, "message": self.message}
+    def shown(self) -> dict[str, Any]:
+        """The client writes the counts in the same way, when it adds up those of several requests."""
+        if not self.rows:
+            return {"code": self.code, "message": self.message}
+        rows = sorted(self.rows.items(), key=lambda each: (-each[1], each[0]))
+        counts = [f"{count} in {json.dumps(name[:60], ensure_ascii=False)}" for name, count in rows]
+        listed = ", ".join(counts[:_COUNTS_SHOWN] + ["and more"] * (len(rows) > _COUNTS_SHOWN))
+        return {"code": self.code, "message": f"{self.message} Rows: {listed}.", "rows": dict(rows)}
+
+
+def merged(notices: Iterable[Notice]) -> list[Notice]:
+    """Of several parts of the rows or columns: the first of each kind, with the rows of all."""
+    firsts: dict[tuple[str, str | None], Notice] = {}
+    for notice in notices:
+        if (first := firsts.get(key := (notice.code, notice.about))) is None:
+            firsts[key] = notice
+        elif notice.rows:
+            firsts[key] = first._replace(rows=Counter(first.rows) + Counter(notice.rows))
+    return list(firsts.values())
 
 
 def validation_cut_short(consequence: str) -> Notice:
@@ -121,6 +143,7 @@ class Fit:
     path: list[PathPoint] = field(default_factory=list)
     risk_bound: RiskBound | None = None
     warnings: list[Notice] = field(default_factory=list)
+    separating: np.ndarray | None = None  # if there is no minimum: the features that each alone cause that
 
     @property
     def converged(self) -> bool:

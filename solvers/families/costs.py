@@ -6,13 +6,17 @@ from itertools import islice
 from typing import NamedTuple
 
 from solvers.core.errors import Unsupported
-from solvers.core.family import Economy, Size
+from solvers.core.family import Size
 from solvers.core.settings import FitSettings
 from solvers.families.registry import FAMILIES, resolve
+from solvers.objective.multiclass import score_count
 
 _LEAST_ALLOWED_SECONDS = 0.5  # so that a small job is never cut down, however short its time
 _MOST_HALVINGS = 5  # of an option, before rows are left out
 _LEAST_ROWS, _LEAST_ROWS_A_CLASS = 200, 5
+_USUAL_FITS = 6
+_BYTES_A_SCORE, _CANDIDATES_KEPT = 24.0, 5
+_BYTES_A_PAIR = 48.0  # of classes: the confusion matrix as arrays and as JSON, or the intercepts' Hessian
 
 
 class Reduction(NamedTuple):
@@ -25,19 +29,33 @@ class Reduction(NamedTuple):
 
 def check_memory(settings: FitSettings, size: Size, limit: float) -> None:
     def needs(settings: FitSettings, size: Size = size) -> float:
-        return FAMILIES[settings.family].memory(settings, size) + size.fits * size.feature_bytes
+        fitting_or_judging = max(FAMILIES[settings.family].memory(settings, size), _to_judge(settings, size))
+        return fitting_or_judging + size.fits * size.feature_bytes + _BYTES_A_PAIR * size.classes**2
 
     if needs(settings) <= limit:
         return
-    plainest = FitSettings()
-    ways = [*FAMILIES[settings.family].economies(settings), [Economy(f"model {plainest.family}", plainest)]]
+    ways = FAMILIES[settings.family].economies(settings)
     fitting = [next((each.advice for each in way if needs(each.settings) <= limit), None) for way in ways]
-    if needs(settings, size._replace(fits=min(size.fits, 2))) <= limit:
+    plainest = FitSettings()  # which chooses lambda on folds, unless that is given
+    with_folds = size._replace(fits=max(size.fits, _USUAL_FITS), held_rows=max(size.held_rows, size.rows))
+    if needs(plainest, size if settings.strengths else with_folds) <= limit:
+        fitting.append(f"model {plainest.family}")
+    if (
+        needs(settings, size._replace(fits=min(size.fits, 2), held_rows=min(size.held_rows, size.rows // 5)))
+        <= limit
+    ):
         fitting.append("validation.fraction 0.2")
     raise Unsupported(
         f"This job needs about {needs(settings) / 1e9:.3g} GB, and a job may use {limit / 1e9:.3g} GB. "
-        f"These would fit: {'; '.join(filter(None, fitting)) or 'fewer rows or columns'}."
+        f"These would fit: {'; '.join(filter(None, fitting)) or 'fewer rows, columns or classes'}."
     )
+
+
+def _to_judge(settings: FitSettings, size: Size) -> float:
+    """Any family's scores for the training rows and the held-out ones, and the figures made of them."""
+    scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
+    kept = _CANDIDATES_KEPT if FAMILIES[settings.family].compares else 1
+    return _BYTES_A_SCORE * scores * (size.rows * (not size.is_sharded) + 2 * kept * size.held_rows)
 
 
 def within_time(settings: FitSettings, size: Size) -> Reduction:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from service.training.comparing.planning import Comparison
 from service.training.comparing.trials import FIGURES, Figures, Trial
 from service.training.fitting import DescribedModel
@@ -13,8 +11,6 @@ from solvers.core.results import Notice
 from solvers.core.settings import Metric
 from solvers.core.verdicts import as_fault
 from solvers.families.registry import FAMILIES
-
-_NOTABLE = 0.02  # of a figure
 
 
 def common_metric(asked: Metric, trials: Sequence[Trial]) -> Metric:
@@ -83,21 +79,3 @@ def failures(trials: Sequence[Trial]) -> Iterator[Notice]:
     if failed := [trial for trial in trials if trial.has_failed]:
         example = f"With {failed[0].candidate.name}: {failed[0].stopped}"
         yield Notice("candidate_failed", f"{len(failed)} of the candidates gave no model. {example}")
-
-
-def optimism(trials: Sequence[Trial], metric: Metric) -> Iterator[Notice]:
-    """The best of many figures is partly luck. So each part of the rows judges the other parts' choice."""
-    faults = np.array(
-        [[as_fault(metric, part[metric]) for part in trial.by_part] for trial in trials if trial.figures]
-    )
-    if len(faults) < 2 or not np.isfinite(faults).all():
-        return
-    chosen = (faults.sum(axis=1, keepdims=True) - faults).argmin(axis=0)
-    luck = faults[chosen, np.arange(len(chosen))].mean() - faults[0].mean()
-    if luck > _NOTABLE * faults[0].mean() and (own := trials[0].figures[metric]) is not None:
-        fair = as_fault(metric, as_fault(metric, own) + luck)
-        yield Notice(
-            "lucky_winner",
-            f"The held-out rows also chose this model from {len(faults)}, so its {named(metric)} of "
-            f"{own:.3g} flatters it. On new rows, expect about {fair:.3g}.",
-        )

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from service.schemas.spec import Spec
-from service.training.comparing import blending, leaderboard
+from service.training.comparing import blending, leaderboard, luck
 from service.training.comparing.planning import Comparison
 from service.training.comparing.trials import Trial, Trials
 from service.training.fitting import DescribedModel, asked_spec, described, fit_prepared
@@ -106,6 +106,7 @@ def _winner(
     metric = leaderboard.common_metric(comparison.metric, trials.finished)
     ranked = leaderboard.ranked(trials.finished, metric)
     (name, plan, *_), figure = ranked[0].candidate, ranked[0].figures[metric]
+    stand_ins, of_luck = luck.allowed_for(ranked, metric, trials, run.time_left / 2 - ranked[0].seconds, run)
     if run.time_left < 1.5 * ranked[0].seconds:  # too short to choose its lambda or its rounds again
         used = first_plan(Spec.model_validate(ranked[0].spec), plan.dataset, plan.examples, plan.found)
         plan = plan._replace(spec=used.spec, settings=used.settings)
@@ -116,11 +117,11 @@ def _winner(
     reason += "." if figure is None else f": {figure:.4g}."
     if FAMILIES[comparison.base.spec.model].compares:
         reason += f" {leaderboard.against_linear(ranked, metric, figure)}{untried}"
-    warnings = [*fit.warnings, *warnings, *leaderboard.optimism(ranked, metric)]
+    warnings = [*fit.warnings, *warnings, *of_luck]
     fit = replace(fit, solver_reason=f"{reason} {fit.solver_reason}", warnings=warnings)
     weights = [float(trial is ranked[0]) for trial in ranked]
     trials.finish(name)
-    model = described(plan, prepared, fit)
+    model = described(plan, prepared, fit, stand_ins)
     return leaderboard.attached(
         model, comparison, [replace(ranked[0], spec=model.description["spec"]), *ranked[1:]], weights
     )

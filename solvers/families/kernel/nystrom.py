@@ -44,6 +44,11 @@ class NystromFitter(PrimalFitter):
         own = {"landmarks": self._rows, "whitening": self._whitening, "coef": self.coef(solution)}
         return super().proof(solution) | own
 
+    def separating(self, solution: Solution, run: Run) -> np.ndarray | None:
+        """Its features stand for landmarks, and not for columns."""
+        found = super().separating(solution, run)
+        return None if found is None else found[:0]
+
     def warnings(self, solution: Solution) -> list[Notice]:
         message = (
             f"The kernel is approximated through {len(self._rows)} landmarks. The objective and the gap are "

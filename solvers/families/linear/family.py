@@ -21,6 +21,7 @@ class LinearFamily(ConvexFamily):
     name = "linear"
     offers = registry.offers(registry.SOLVERS)
     skips_empty_columns = True
+    most_scaled_bytes = 2**25  # a larger one is read where it lies: the path of lambdas allows for any scale
     resumes = True
     worth_helping = 500_000
 

@@ -193,7 +193,7 @@ def test_all_that_comes_before_a_fit_takes_far_less_memory_than_the_data(kind, m
             most = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
-        assert len(present) == dataset.rows - 1
+        assert plan.fences and len(present) == dataset.rows
         return most
 
     # Twice, since Python may enlarge a table of its own during either.

@@ -84,13 +84,25 @@ def test_a_forest_learns_the_shares_in_a_tally(embedded_api, factor):
 
 
 @pytest.mark.parametrize(
-    ("name", "weights", "warned"),
+    ("name", "weights", "counts"),
     [("n", TALLY["n"], True), ("people", TALLY["n"], True), ("people", [0.9, 1.1, 2.5, 1], False)],
 )
-def test_a_tally_without_the_field_draws_a_warning(embedded_api, name, weights, warned):
+def test_a_tally_is_known_without_the_field(embedded_api, name, weights, counts):
     dataset = embedded_api.upload(table(x=TALLY["x"], y=TALLY["y"], **{name: weights}))
-    model = embedded_api.train({"dataset_id": dataset["id"], "target": "y", "weight": name, "C": 1})
-    assert ("weights_look_like_counts" in codes(model)) == warned
+    spec = {"dataset_id": dataset["id"], "target": "y", "weight": name}
+    model, whole = embedded_api.train(spec), embedded_api.train(spec | {"weight_counts": False, "C": 1})
+    assert model["spec"]["weight_counts"] is counts and "weights_look_like_counts" not in codes(model)
+    assert not counts or model["validation"]["error_rate"] == pytest.approx(0.15, abs=0.01)
+    assert ("weights_look_like_counts" in codes(whole)) == counts
+
+
+@pytest.mark.parametrize(("name", "x"), [("n", range(40)), ("people", [0, *range(39)])])
+def test_whole_weights_that_may_be_a_surveys_only_draw_advice(embedded_api, name, x):
+    columns = {"x": np.array(x) / 7, "y": np.arange(40) % 2, name: 1 + np.arange(40) % 3}
+    spec = {"dataset_id": embedded_api.upload(table(**columns))["id"], "target": "y", "weight": name, "C": 1}
+    model, advised = embedded_api.train(spec), embedded_api.train(spec | {"weight_counts": True})
+    assert model["spec"]["weight_counts"] is False and "weights_look_like_counts" in codes(model)
+    assert "weights_look_like_counts" not in codes(advised)
 
 
 def test_counts_must_be_whole_and_have_a_column(embedded_api):

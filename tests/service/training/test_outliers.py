@@ -5,8 +5,8 @@ import pandas
 import pytest
 from scipy import sparse
 
-from tests.support import WDBC, files
-from tests.support.api import codes
+from tests.support import WDBC, certificates, exports, files
+from tests.support.api import codes, expect
 from tests.support.oracle import random_case
 
 CLEAN = random_case(0, rows=5000, width=10)
@@ -49,16 +49,17 @@ def test_one_stray_cell_is_named_and_changes_little(embedded_api, clean, change,
     expected, model = (api.train(spec | {"dataset_id": each["id"]}) for each in (clean, dirty))
     assert api.evaluate(model, clean)["error_rate"] < api.evaluate(expected, clean)["error_rate"] + 0.02
     assert 'Line 9, column "x3"' in message_of(model) and "outlier" not in codes(expected)
-    assert model["spec"]["outliers"] == "drop"
+    assert model["spec"]["outliers"] == change.get("outliers", "clip")
 
 
-def test_a_stray_cell_in_wdbc(embedded_api):
+@pytest.mark.parametrize(("outliers", "weight"), [("auto", 1), ("drop", 0)])
+def test_a_stray_cell_in_wdbc(embedded_api, outliers, weight):
     frame = pandas.read_csv(WDBC)
     frame.iloc[100, 0] = 9999
     dataset = embedded_api.upload(("wdbc.csv", frame.to_csv(index=False).encode()))
-    model = embedded_api.train({"dataset_id": dataset["id"], "target": "diagnosis"})
+    model = embedded_api.train({"dataset_id": dataset["id"], "target": "diagnosis", "outliers": outliers})
     assert model["validation"]["error_rate"] < 0.03 and "Line 102" in message_of(model)
-    assert embedded_api.arrays(f"/models/{model['id']}/certificate")["row_weights"][100] == 0
+    assert embedded_api.arrays(f"/models/{model['id']}/certificate")["row_weights"][100] == weight
 
 
 def test_a_given_lambda_keeps_the_row_and_a_kept_row_does_not_choose_lambda(embedded_api):
@@ -67,7 +68,11 @@ def test_a_given_lambda_keeps_the_row_and_a_kept_row_does_not_choose_lambda(embe
     given = api.train(spec | {"C": 1, "validation": {}})
     assert api.arrays(f"/models/{given['id']}/certificate")["row_weights"].all()
     assert "Row 7, column 3: 9999" in message_of(given)
+    advised = api.train(spec | {"C": 1, "validation": {}, "outliers": "clip"})
+    assert 'set outliers to "clip"' in message_of(given)
+    assert advised["validation"]["error_rate"] < given["validation"]["error_rate"] - 0.02
     chosen = api.train(spec | {"outliers": "keep"})
+    assert "clip_low" not in api.arrays(f"/models/{chosen['id']}/certificate")
     assert chosen["validation"]["error_rate"] < given["validation"]["error_rate"] + 0.005
 
 
@@ -103,3 +108,66 @@ def test_rounding_noise_is_no_feature(embedded_api, change):
     model = embedded_api.train({"dataset_id": dataset["id"], "target": "y"} | change)
     first, second = embedded_api.predict(model, instances=[[0.3], [0.1 + 0.2]])["scores"]
     assert first == second
+
+
+def genes(rows, seed, width=60):
+    """Each of the first rows has one wild cell, in a gene of its own. All genes say a little of the label."""
+    random = np.random.default_rng(seed)
+    labels = np.arange(rows) % 2
+    values = random.normal(8 + 0.5 * labels[:, None], 1, (rows, width)).astype(np.float32).astype(float)
+    values[np.arange(width // 2), random.permutation(width)[: width // 2]] = 5000
+    return values, labels
+
+
+FORMS = {
+    "matrix": lambda values, labels: files.npz(X=values, y=labels),
+    "table": as_table,
+    "vector": lambda values, labels: files.jsonl({"genes": values.tolist(), "y": labels.tolist()}),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_wild_cells_are_pulled_in_wherever_they_stand_in_new_rows(embedded_api, form):
+    api, (values, labels), (fresh, truth) = embedded_api, genes(80, 0), genes(30, 1)
+    spec = {
+        "dataset_id": api.upload(FORMS[form](values, labels))["id"],
+        "target": "y" * (form != "matrix") or None,
+    }
+    model, new = api.train(spec), api.upload(FORMS[form](fresh, truth))
+    assert api.arrays(f"/models/{model['id']}/certificate")["row_weights"].all()
+    certificates.check(api, model, values)
+    assert model["validation"]["error_rate"] < 0.1 and api.evaluate(model, new)["error_rate"] <= 0.1
+
+    scores, weights = (
+        api.predict(model, dataset_id=new["id"])["scores"],
+        api.arrays(f"/models/{model['id']}/weights"),
+    )
+    by_hand = fresh.clip(weights["clip_low"], weights["clip_high"]) @ weights["coef"] + weights["intercept"]
+    np.testing.assert_allclose(by_hand.ravel(), np.ravel(scores))
+    bundle = api.get(f"/models/{model['id']}/export").content
+    copy = expect(api.post("/models", files={"file": ("model.riskmin", bundle)}), 201)
+    assert api.predict(copy, dataset_id=new["id"])["scores"] == scores
+    again = api.train(model["spec"])
+    assert again["metrics"]["objective"] == pytest.approx(model["metrics"]["objective"], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "change", [{}, {"scale": "unit_rows"}, {"model": "auto", "auto": {"families": ["linear"]}}], ids=str
+)
+def test_a_graph_pulls_in_as_the_model_does_and_a_missing_cell_gets_an_ordinary_value(change):
+    rows = exports.shoppers(200, 2, seed=0)
+    rows[3]["width"] = 1e12
+    trained = exports.train(exports.table_of(rows), **change)
+    fresh = [rows[0] | {"length": length} for length in (1e6, 1e9, None)] + rows[:20]
+    scores = trained.model.scores(trained.encoder.encode_instances(fresh)[0])
+    assert scores[0] == scores[1] and np.abs(trained.encoder.source.fill[-5:]).max() < 10
+    exports.check_export(trained, fresh)
+
+
+def test_a_sparse_matrix_keeps_its_zeros_and_its_rows():
+    values = sparse.random_array((300, 100), density=0.1, format="csr", rng=np.random.default_rng(0))
+    labels, values.data[7] = 1 * (values @ np.linspace(-1, 1, 100) > 0), 1e6
+    trained = exports.train(exports.sparse_matrix(values, labels))
+    features, _ = trained.encoder.encode(exports.sparse_matrix(values, labels))
+    assert features.nnz == values.nnz and 1 < features.max() <= 1.5
+    exports.check_export(trained, values[:5].toarray().astype(np.float32).tolist())

@@ -49,13 +49,17 @@ def test_families_and_class_weights_are_compared_by_the_specs_metric(embedded_ap
     )
 
 
-def test_a_winner_by_luck_is_called_so(embedded_api):
-    random = np.random.default_rng(0)
-    dataset = embedded_api.upload(npz(X=random.normal(size=(100, 5)), y=np.arange(100) % 2))
-    spec = {"dataset_id": dataset["id"], "model": "forest", "forest": {"trees": 1, "min_leaf": 1}}
-    spec |= {"search": {"seed": list(range(30))}, "validation": {"folds": 2, "metric": "error_rate"}}
-    model = embedded_api.train(spec)
-    assert model["validation"]["error_rate"] < 0.45 and "lucky_winner" in codes(model)
+def test_luck_is_taken_out_of_a_winners_figures(embedded_api):
+    """The labels are noise, so every model gets half of new rows wrong."""
+    spec = {"model": "forest", "forest": {"trees": 1, "min_leaf": 1}, "search": {"seed": list(range(30))}}
+    spec["validation"], figures = {"folds": 2, "metric": "error_rate"}, []
+    for values in np.random.default_rng(0).normal(size=(4, 100, 5)):
+        dataset = embedded_api.upload(npz(X=values, y=np.arange(100) % 2))
+        model, (best, *_) = searched(embedded_api, spec | {"dataset_id": dataset["id"]})
+        figures.append((best["error_rate"], model["validation"]["error_rate"], model["validation"]["auc"]))
+        assert ("lucky_winner" in codes(model)) == (figures[-1][1] > figures[-1][0] + 1e-9)
+    flattering, error_rate, auc = np.mean(figures, axis=0)
+    assert flattering < 0.43 and (error_rate, auc) == pytest.approx((0.5, 0.5), abs=0.05)
 
 
 def test_a_candidate_without_a_model_comes_last(embedded_api, wdbc_spec):

@@ -62,10 +62,10 @@ def test_row_weights_count_as_repeats(loss, penalty):
 
 
 @pytest.mark.parametrize("fields", [{"lam": 0}, {"penalty": "none"}], ids=str)
-def test_separable_classes_without_a_penalty_draw_a_warning(fields):
+def test_separable_classes_without_a_penalty_do_not_converge(fields):
     result = fit(Case(np.array([[-1.0], [1.0]]), np.array([0, 1]), np.ones(2)), FitSettings(**fields))
     assert np.isfinite(result.model.coef).all() and result.metrics.duality_gap is None
-    assert [notice.code for notice in result.warnings] == ["separable"]
+    assert not result.converged and result.separating.tolist() == [0]
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])
