@@ -15,6 +15,7 @@ from service.data.features.fences import Fences
 from service.data.matrix_dataset import GenotypeDataset
 from service.data.messages import show, show_all
 from service.data.options import Limits
+from service.data.renaming import named_as
 from service.data.table_dataset import Column, TableDataset
 from service.data.targets import refuse_measurement
 from service.errors import InvalidInput, NotFound
@@ -264,6 +265,8 @@ def _with_validation(plan: Plan, load: Callable[[str], Dataset]) -> Plan:
             return plan
         return plan._replace(folds=folds, validation=folds.validation if folds.held else None)
     other = _loaded(load, validation.dataset_id, "validation.dataset_id")
+    if isinstance(dataset, TableDataset):
+        other = named_as(other, dataset.cells.column_names)
     try:
         check_alike(dataset, plan.roles, other)
         held = select_alike(other, roles(spec), examples)

@@ -14,7 +14,7 @@ from service.schemas.spec import FAMILY_OPTIONS, Spec
 from service.training import column_scales
 from solvers.core.errors import Unsupported
 from solvers.core.results import Fit
-from solvers.core.settings import STRENGTHS, FitSettings, ImageOptions
+from solvers.core.settings import STRENGTHS, FitSettings, ImageOptions, full_shape
 from solvers.families.registry import FAMILIES, SOLVER_NAMES, meaningless, resolve
 
 
@@ -49,6 +49,9 @@ def _image(given: dict[str, Any], dataset: Dataset) -> ImageOptions:
             'Give "image": {"shape": [height, width]}, with the channels as a third number for colour. '
             "A pixel's channels must stand side by side."
         )
+    for warning in dataset.warnings if full_shape(shape)[2] > 1 else ():
+        if warning.code == "channels_first":
+            raise Unsupported(f"image.shape: {warning.message}")
     with_shape: dict[str, Any] = given | {"shape": list(shape)}
     return ImageOptions(**with_shape)
 

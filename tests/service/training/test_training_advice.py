@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from tests.support import files
-from tests.support.api import codes
+from tests.support.api import codes, problem
 
 RANDOM = np.random.default_rng(0)
 A, B, NOISE = RANDOM.normal(size=(3, 400))
@@ -46,3 +46,20 @@ def test_a_matrix_has_no_ignore_to_be_advised(embedded_api):
         for values in (np.c_[A, B, LATE], np.c_[A, B])
     )
     assert "upload the matrix without it" in leaky["warnings"][0]["message"] and not codes(mended)
+
+
+def test_channels_that_come_first_are_refused_until_they_are_transposed(embedded_api):
+    images, spec = np.random.default_rng(0).random((400, 3, 4, 5)), {"image": {"shape": [4, 5, 3]}, "C": 1}
+    first, last = (
+        spec | {"dataset_id": embedded_api.upload(files.npy(each), files.npy(Y))["id"]}
+        for each in (images, images.transpose(0, 2, 3, 1))
+    )
+    assert "transpose" in problem(embedded_api.post("/train", json=first))
+    assert embedded_api.train(last)["image_shape"] == [4, 5, 3]
+
+
+def test_a_validation_dataset_may_spell_its_columns_in_another_case(embedded_api):
+    own, shouted = (embedded_api.upload(each)["id"] for each in (PLAIN, files.table(A=A, B=B, Y=Y)))
+    spec = {"dataset_id": own, "target": "y", "C": 1}
+    one, other = (embedded_api.train(spec | {"validation": {"dataset_id": each}}) for each in (own, shouted))
+    assert one["validation"]["log_loss"] == other["validation"]["log_loss"]
