@@ -66,10 +66,10 @@ def with_rule(trained: TrainedModel, spec: Spec, held: Verdicts | None) -> tuple
         message = "No threshold was chosen, as that takes held-out rows of both classes."
         return trained, [Notice("threshold_not_met", message)]
     chosen, warnings = _point(curve, goal), []
-    if spec.weight is not None and not spec.weight_counts:
+    if spec.weight is not None and spec.weight_counts is not True:
         message = (
             "The threshold meets its goal with each held-out row counted once, whatever its weight. If the "
-            "weights are whole numbers that count cases, set weight_counts."
+            "weights are whole numbers that count cases, set weight_counts to true."
         )
         warnings.append(Notice("threshold_unweighted", message))
     warnings += _shortfall(curve, chosen, goal)

@@ -82,14 +82,26 @@ def widen_the_first_schema(old):
                 body["schema"] = self_contained(body["schema"])
 
 
+def change_the_defaults(old):
+    """Each has its upgrade step in the changelog."""
+
+    def fields(path, method):
+        return old["paths"][path][method]["requestBody"]["content"]["application/json"]["schema"][
+            "properties"
+        ]
+
+    fields("/aliases/{name}", "put")["require_compatible"]["default"] = True
+    for spec in (fields("/train", "post"), old["components"]["schemas"]["Spec"]["properties"]):
+        spec["weight_counts"] = {"anyOf": [{"type": "boolean"}], "default": "auto"}
+
+
 def test_the_schema_has_all_that_it_had(release, embedded_api):
     old = json.loads((release / "openapi.json").read_text())
     del old["info"]
     if release == FIRST:
         widen_the_first_schema(old)
-    else:  # a changed default, with its upgrade step in the changelog
-        move = old["paths"]["/aliases/{name}"]["put"]["requestBody"]["content"]["application/json"]
-        move["schema"]["properties"]["require_compatible"]["default"] = True
+    else:
+        change_the_defaults(old)
     figures = old["components"]["schemas"]["Evaluation"]["properties"]
     interval = figures["error_interval"]  # which may now be null
     figures["error_interval"] = {"title": interval.pop("title"), "anyOf": [interval]}

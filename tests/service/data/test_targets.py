@@ -55,7 +55,8 @@ def test_labels_have_the_type_that_the_file_states(upload, save, labels):
 
 def test_labels_that_are_equal_as_numbers_can_be_merged(upload):
     (warning,) = examples(labelled(upload, "250.1|250.10|038.9")).warnings
-    assert '"250.1", "250.10"' in warning.message and "`types`" in warning.message
+    assert '"250.1", "250.10"' in warning.message and "spell them alike" in warning.message
+    assert not examples(labelled(upload, "250.1|250.1|038.9")).warnings
     assert examples(labelled(upload, "250.1|250.10|038.9", types={"y": "number"})).classes == [38.9, 250.1]
 
 

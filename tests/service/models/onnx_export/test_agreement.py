@@ -140,12 +140,17 @@ def test_thresholds(loss, threshold, positive):
     check_export(trained, new_shoppers())
 
 
-@pytest.mark.parametrize("labels", [[False, True], [-3, 2**40], [0.5, 1.25], ["é", "two words"]])
+@pytest.mark.parametrize("labels", [[False, True], [-3, 2**40], ["é", "two words"]])
 def test_labels_keep_their_type(labels):
     rows = [{"x": float(at), "y": labels[at >= 10]} for at in range(20)]
     trained = train(table_of(rows), **LINEAR)
     assert list(map(type, trained.classes)) == list(map(type, labels))
     check_export(trained, rows)
+
+
+def test_a_stored_model_may_have_fractions_as_labels():
+    rows = [{"x": float(at), "y": at // 10} for at in range(20)]
+    check_export(replace(train(table_of(rows), **LINEAR), classes=[0.5, 1.25]), rows)
 
 
 @pytest.mark.parametrize("spec", [LINEAR | {"scale": "global"}, KERNEL, FOREST])
