@@ -82,6 +82,8 @@ def _brief(family: Family, width: int) -> FitSettings:
 
 
 def _train(values: Features, classes: int, settings: FitSettings, explains: bool = False) -> None:
+    if FAMILIES[settings.family].missing_library():
+        return
     rows = values.shape[0]
     data = TrainingSet(Matrix(values), np.arange(rows) % classes, np.ones(rows))
     explaining = attributor(train(data, settings).model)

@@ -1,5 +1,6 @@
 """Compiling with numba: once, safely beside other processes, and off the job's clock."""
 
+import atexit
 import functools
 import hashlib
 import inspect
@@ -7,6 +8,8 @@ import logging
 import os
 import platform
 import re
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,7 +48,26 @@ def _cache_folder() -> Path:
     return root / f"kernels-{digest.hexdigest()[:16]}"
 
 
-CACHE_FOLDER = _cache_folder()
+def _writable(folder: Path) -> Path:
+    """numba reads a cache only where it can write. So a read-only one is linked into a temporary folder."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        return folder
+    except OSError as error:
+        log.warning("New kernels will not be kept in %s: %s. Set RISKMIN_CACHE_DIR.", folder, error.strerror)
+    root = os.environ["RISKMIN_CACHE_DIR"] = tempfile.mkdtemp(
+        prefix="riskmin-"
+    )  # which child processes share
+    atexit.register(shutil.rmtree, root, ignore_errors=True)
+    (own := Path(root, folder.name)).mkdir()
+    for file in folder.glob("*/*.nb[ic]"):
+        (own / file.parent.name).mkdir(exist_ok=True)
+        (own / file.relative_to(folder)).symlink_to(file.absolute())
+    return own
+
+
+CACHE_FOLDER = _writable(_cache_folder())
 numba.config.CACHE_DIR = str(CACHE_FOLDER)
 if platform.machine() == "x86_64":
     # On many processors a gather instruction is slower than the loads that it stands for.
