@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from distributed import Client
@@ -60,10 +61,20 @@ class Session:
         return matrix, merged(chain.from_iterable(shards.now(attrgetter("warnings"), opened)))
 
 
+class _Client(Client):
+    def start(self, **options: Any) -> None:
+        """Dask's own timeout leaves out the handshake, and a frozen scheduler's kernel still accepts."""
+        try:
+            super().start(callback_timeout=2 * _CONNECT_SECONDS, **options)
+        except TimeoutError:
+            self.close()
+            raise
+
+
 @contextmanager
 def session(address: str, locate: Callable[[str], reading.Location], deadline: float) -> Iterator[Session]:
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, direct_to_workers=True)
+        client = _Client(address, timeout=_CONNECT_SECONDS, direct_to_workers=True)
     except (OSError, ValueError, TypeError, RuntimeError) as error:  # the last three are of TLS's settings
         raise ClusterUnavailable(f"does not answer ({error})") from None
     with client:

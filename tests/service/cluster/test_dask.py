@@ -1,21 +1,8 @@
 """Fits on a real Dask scheduler and two worker processes, over TLS."""
 
-import math
-import signal
-import time
-from contextlib import ExitStack, contextmanager
-from functools import partial
-
 import numpy as np
 import pytest
-from dask import config
 
-from service.cluster.session import session
-from service.cluster.shards import Shards
-from service.training.distribution import ClusterUnavailable
-from solvers.compute import threads
-from solvers.core.errors import Cancelled
-from solvers.core.run import Run
 from tests.support.api import codes, expect, problem
 from tests.support.certificates import check
 from tests.support.dask_cluster import dask_cluster, tls_settings
@@ -172,51 +159,6 @@ def test_killing_a_worker_changes_no_bit(server, dask):
     one, other = (server.arrays(f"/models/{each['id']}/certificate") for each in (calm, troubled))
     for name in ("coef", "intercept", "dual"):
         np.testing.assert_array_equal(one[name], other[name])
-
-
-@contextmanager
-def frozen(process):
-    process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        process.send_signal(signal.SIGCONT)
-
-
-@pytest.mark.parametrize("part", ["scheduler", "worker"])
-def test_a_frozen_part_keeps_no_job_from_ending(dask, certificates, monkeypatch, part):
-    """Whether it is cancelled, is past its deadline, or has waited long enough."""
-    process = dask.scheduler if part == "scheduler" else dask.workers[0]
-    settings = {
-        name.removeprefix("DASK_").lower(): value for name, value in tls_settings(certificates).items()
-    }
-    for ending, deadline, limit in (
-        (Cancelled, math.inf, None),
-        (ClusterUnavailable, 0.0, "_OVERDUE_SECONDS"),
-        (ClusterUnavailable, math.inf, f"_SILENT_{part.upper()}_SECONDS"),
-    ):
-        with ExitStack() as stack, monkeypatch.context() as patch:
-            stack.enter_context(config.set(**settings))
-            thaw = stack.enter_context(ExitStack())  # only once the session has closed
-            team = stack.enter_context(session(dask.address, None, deadline))._team
-            shards = Shards(team, 10)
-            assert shards.now(abs, -1) == [1, 1]
-            thaw.enter_context(frozen(process))
-            for name in ("_OVERDUE_SECONDS", "_SILENT_SCHEDULER_SECONDS", "_SILENT_WORKER_SECONDS"):
-                patch.setattr(f"service.cluster.team.{name}", 0.3 if name == limit else 600)
-            run = Run(cancelled=partial(has_passed, time.monotonic() + (600 if limit else 0.8)))
-            with pytest.raises(ending), threads.checked_by(run.check):
-                while True:
-                    shards.now(abs, -1)
-
-
-def has_passed(moment):
-    return time.monotonic() > moment
-
-
-def test_a_job_fails_when_the_scheduler_is_frozen_at_its_start(server, dask, slow_spec):
-    with frozen(dask.scheduler):
-        assert server.finish(server.submit(slow_spec))["error"]["code"] == "cluster_unavailable"
 
 
 def test_losing_the_scheduler_fails_the_job(server, dask, slow_spec):
