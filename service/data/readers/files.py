@@ -69,12 +69,15 @@ class Text(NamedTuple):
             start, line = start + len(block), line + _count_lines(block)
 
     def holds(self, wanted: bytes) -> bool:
+        return self.find(wanted) is not None
+
+    def find(self, wanted: bytes) -> int | None:
         """A block at a time, so that other threads get their turn."""
         for start in range(0, len(self.data), _BLOCK):
-            if wanted in self.data[start : start + _BLOCK + len(wanted)]:
-                return True
+            if (at := self.data[start : start + _BLOCK + len(wanted)].find(wanted)) >= 0:
+                return start + at
             self.release(start, start + _BLOCK)
-        return False
+        return None
 
     def release(self, start: int, stop: int) -> None:
         """Unmap pages that have been read, or a large file would pile up in memory. They come back on use."""

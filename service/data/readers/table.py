@@ -146,12 +146,18 @@ def build_table(
 
 def _values_in(found: dict[str, _Found], readings: dict[str, Reading]) -> list[str]:
     """A format with types has its own way to say missing, so among its strings NA is a value."""
-    words = set()
+    words, gaps = set(), set()
     for name, (cells, written, stated, *_) in found.items():
-        are_words = readings[name].type in ("category", "text") or cells.null_count == len(cells)
-        if stated in (STRING, "category") and are_words and cells.null_count > written.null_count:
-            words |= set(pc.unique(written.filter(cells.is_null())).to_pylist())
-    return [each for each in MISSING if each and each in words]
+        if cells.null_count == written.null_count or not is_text(written):
+            continue
+        own, kind = set(pc.unique(written.filter(cells.is_null())).to_pylist()), readings[name].type
+        if stated in (STRING, "category") and (
+            kind in ("category", "text") or cells.null_count == len(cells)
+        ):
+            words |= own
+        elif kind in ("boolean", "vector"):  # which a word would turn into a category, unlike numbers
+            gaps |= own
+    return [each for each in MISSING if each and each in words - gaps]
 
 
 def positions(raw: RawTable, options: ReadOptions, like: TableDataset | None) -> list[int]:

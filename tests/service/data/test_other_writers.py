@@ -66,6 +66,12 @@ def test_among_numbers_and_dates_na_is_still_missing(upload):
     assert "NA" in table.missing_values
 
 
+@pytest.mark.parametrize(("cell", "kind"), [("true", "boolean"), ("[1, 2]", "vector")])
+def test_and_so_it_is_among_booleans_and_vectors(upload, cell, kind):
+    table = upload(f'{{"x": {cell}, "city": "Oslo"}}\n' * 3 + '{"x": "N/A", "city": "N/A"}\n')
+    assert table.columns[0][1:] == (kind, 1)
+
+
 @pytest.mark.parametrize(("training", "level"), [(TYPED["parquet"], "NA"), ("region,y\nNA,a\nEU,b\n", None)])
 def test_new_rows_mean_by_na_what_training_did(upload, learn, training, level):
     encoder = learn(upload(training))
@@ -131,6 +137,13 @@ def test_an_apostrophe_stays(upload, rows):
     assert cells(upload(frame.to_csv(index=False), header=True)) == frame.to_dict("list")
 
 
+@pytest.mark.parametrize("last", [["''", "''"], ["'em", "dogs'"], ["'", "'"]])
+@pytest.mark.parametrize("above", [3, 300])
+def test_an_apostrophe_stays_below_rows_that_have_none(upload, above, last):
+    frame = pd.DataFrame([["He", "PRP"]] * above + [last], columns=["word", "tag"])
+    assert cells(upload(frame.to_csv(index=False), header=True)) == frame.to_dict("list")
+
+
 def test_a_labels_file_loses_its_single_quotes(upload):
     assert upload(files.npy(np.eye(2))[1], "'bad risk'\ngood\n").labels.tolist() == ["bad risk", "good"]
 
@@ -169,6 +182,18 @@ def test_a_sheet_may_have_a_row_of_units(upload, units):
 @pytest.mark.parametrize("row", ["x,x,,a", "x,3,,", "<0.5,x,,", "x,x,2024-03-01,", "NA,NA,,", "-,-,-,a"])
 def test_a_first_row_with_words_among_data_stays(upload, row):
     assert upload(f"{HEADER}{row}\n{ROWS}").rows == 4
+
+
+@pytest.mark.parametrize(
+    "row", ["Al,absent,absent,", ",unknown,n.d.,", ",unknown,,fraud", ",V58,E849,", "Al,-$5,($3),"]
+)
+def test_so_does_one_whose_words_are_no_units(upload, row):
+    rows = "".join(f"{'B' * at}o,{at},{at},ok\n" for at in range(1, 13))
+    assert upload(f"name,age,pay,y\n{row}\n{rows}").rows == 13
+
+
+def test_one_unit_may_stand_for_all_columns(upload):
+    assert upload(f"{HEADER}mm,mm,,\n{ROWS}").rows == 3
 
 
 def test_totals_are_found_above_many_empty_rows(upload):

@@ -14,7 +14,9 @@ _DIGITS = re.compile(r"\d+")
 _ENDS_A_SENTENCE = tuple(".!\u3002\uff01")
 _ENOUGH_ROWS = 10  # to have shown the usual values of a category
 _ROWS_BELOW_UNITS = 2
-_MEASURED = re.compile(r"[<>≤≥~$€£]=? ?\d|[\d.,]+ ?[^\d^/]*$")  # <5 and 12 kg, but not the unit 10^9/L
+# <5, -$5, 12 kg and the code V58, but not the units 10^9/L and m2.
+_MEASURED = re.compile(r"[-(]?[<>≤≥~$€£]=? ?\d|[\d.,]+ ?[^\d^/]*$|[A-Z]\d[\d.]+$")
+_NO_UNIT = re.compile(r"(?i)(unk(nown)?|n[./]?d\.?|not .+|refused|pending|tbd|true|false|x+|[*?.]+)$")
 
 
 class Verdict(NamedTuple):
@@ -79,6 +81,10 @@ class HeaderJudge:
         places = [at for at in sorted(self._number_columns) if self._is_word(record.cells[at])]
         signs = self._signs(record, body)
         if any(self._is_word(row[at]) for row in rows for at in places) or min(signs, default=0) < 0:
+            return []
+        words = {record.cells[at] for at in places}
+        # One word throughout, beside a cell that may be a name or an id, says that nothing was measured.
+        if all(map(_NO_UNIT.match, words)) or (len(places) > len(words) == 1 and 0 in signs):
             return []
         is_alone = self._width > 1 and not signs  # with nothing in the other cells
         return places if is_alone or len(places) + sum(signs) >= 2 else []
