@@ -15,6 +15,8 @@ TRUTHS = {
     **dict.fromkeys(("true", "yes", "t", "y", "1", "1.0"), True),
     **dict.fromkeys(("false", "no", "f", "n", "0", "0.0"), False),
 }
+# For a column of 0 and 1, which may code anything: F is as likely to be female.
+DIGIT_TRUTHS = {word: truth for word, truth in TRUTHS.items() if word not in ("t", "f")}
 _SPACING = re.compile(r"(?<=\d)([\s_])[\s_]*(?=\d)|[\s_]+")
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 # A leading zero makes a code, not a number: "01" is not 1.
@@ -125,7 +127,8 @@ class Levels:
         Where all say yes or no, any way to say so fits. Beside a third value, 0 and 1 could be any codes.
         """
         key = plain(str(value))
-        return self._by_plain.get(key) or self._by_truth.get(TRUTHS.get(key), [])
+        truths = DIGIT_TRUTHS if self._by_plain.keys() & {"0", "0.0"} else TRUTHS
+        return self._by_plain.get(key) or self._by_truth.get(truths.get(key), [])
 
     @cached_property
     def _by_plain(self) -> dict[str, list[int]]:

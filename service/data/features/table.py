@@ -270,10 +270,15 @@ def _inputs(dataset: TableDataset, columns: list[Column]) -> list[Input]:
             date_order=dataset.date_orders.get(each.name),
             length=dataset.length(each),
             complete=not each.missing,
+            every_entry=each.type == "vector" and _has_every_entry(dataset, each.name),
             zero_or_one=each.type == "number" and _is_zero_or_one(dataset, each.name),
         )
         for each in columns
     ]
+
+
+def _has_every_entry(dataset: TableDataset, name: str) -> bool:
+    return dataset.kept(("every entry", name), lambda: not np.isnan(dataset.vectors(name).min(initial=0)))
 
 
 def _is_zero_or_one(dataset: TableDataset, name: str) -> bool:

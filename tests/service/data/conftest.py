@@ -54,7 +54,7 @@ def as_version_1(tmp_path_factory):
 
     def encoder_fields(fields):
         for column in fields["inputs"]:
-            del column["span"], column["complete"], column["zero_or_one"]
+            del column["span"], column["complete"], column["every_entry"], column["zero_or_one"]
         return {"missing_values": fields.pop("conventions")["missing_values"]} | fields
 
     def as_version_1(table):

@@ -41,6 +41,14 @@ def test_an_input_that_training_never_lacked_is_named_and_counted(upload, learn,
         assert warning.shown()["message"].endswith(f'Rows: 2 in "{name}".')
 
 
+@pytest.mark.parametrize(("trained", "count"), [("[3,4]", 2), ("[3,null]", 1)])
+def test_so_is_an_entry_of_a_vector_unless_training_lacked_some(upload, learn, trained, count):
+    encoder = learn(upload(EVERY_TYPE.replace("[3,4]", trained), types=TYPES))
+    rows = [WHOLE, WHOLE | {"v": [1, None]}, WHOLE | {"v": None}]
+    for _, [warning] in encoder.encode_instances(rows), encoder.encode(upload(lines(rows))):
+        assert (warning.code, warning.rows) == ("missing_input", {"v": count})
+
+
 def test_a_row_of_nulls_draws_one_warning(upload, learn):
     _, [warning] = learn(upload(EVERY_TYPE, types=TYPES)).encode_instances([dict.fromkeys(WHOLE)])
     assert warning.rows == dict.fromkeys(set(WHOLE) - {"gaps"}, 1)
@@ -102,6 +110,18 @@ def test_true_is_no_number_where_training_saw_others_than_0_and_1(upload, learn)
     for like in None, table:
         with pytest.raises(InvalidInput, match=r'"true" is not a finite number'):
             encoder.encode(upload(column("true", "false"), like=like))
+
+
+def test_f_is_not_0_in_a_column_that_may_code_a_sex(upload, learn):
+    table = upload(column(0, 1))
+    encoder = learn(table)
+    with pytest.raises(InvalidInput, match='"F"'):
+        encoder.encode_instances([["F"]])
+    for like in None, table:
+        with pytest.raises(InvalidInput, match='"F"'):
+            encoder.encode(upload(column("F", "F"), like=like, header=True))
+    values, [warning] = learn(upload(column(0, 1), types={"c": "category"})).encode_instances([["F"]])
+    assert not values.sum() and warning.code == "unseen_category"
 
 
 def test_a_model_of_an_earlier_release_keeps_its_answers(upload, learn, tmp_path):

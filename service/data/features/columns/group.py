@@ -41,6 +41,7 @@ class Input:
     means: Sequence[float] = ()  # a vector's `fill`, by entry
     span: tuple[float, float] | None = None  # of a date: the first and last that training saw
     complete: bool = False  # training had no row that lacked it
+    every_entry: bool = False  # of a vector: training lacked none of them either
     zero_or_one: bool = False  # a number that training saw no other value of, and so may come as a boolean
 
 

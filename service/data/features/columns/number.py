@@ -17,7 +17,7 @@ from service.data.features.batches import ALL
 from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
 from service.data.features.instances import as_floats
 from service.data.features.moments import means
-from service.data.levels import TRUTHS
+from service.data.levels import DIGIT_TRUTHS
 from service.data.matrices import Rows, take
 from service.data.messages import show
 from service.data.table_dataset import TableDataset, require_numbers
@@ -58,7 +58,7 @@ class Numbers(ColumnGroup[np.ndarray]):
         name = column.name
         if table.has_text(name) and table.kept(("truths", name), lambda: truths.has_words(table.text(name))):
             text = table.text(name, rows)
-            text = truths.respelled(text, "0", "1") if column.zero_or_one else text
+            text = truths.respelled(text, "0", "1", DIGIT_TRUTHS) if column.zero_or_one else text
             return require_numbers(name, text, take(table.lines, rows), table.read_as["decimal"])
         return new_amounts.of_dataset(table, name, rows, self.conventions, warnings)
 
@@ -84,8 +84,8 @@ class Numbers(ColumnGroup[np.ndarray]):
     def _read_truths(self, rows: list[list[Any]]) -> None:
         for at in (at for at, column in enumerate(self.inputs) if column.zero_or_one):
             for row in rows:
-                if isinstance(row[at], bool | str) and (word := str(row[at]).strip().lower()) in TRUTHS:
-                    row[at] = int(TRUTHS[word])
+                if isinstance(row[at], bool | str) and (word := str(row[at]).strip().lower()) in DIGIT_TRUTHS:
+                    row[at] = int(DIGIT_TRUTHS[word])
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         if len(self.fill) > len(self.inputs):

@@ -57,8 +57,11 @@ class Vectors(ColumnGroup[np.ndarray]):
         return self._joined(columns, warnings)
 
     def _joined(self, columns: list[np.ndarray], warnings: list[Notice]) -> np.ndarray:
-        doubtful = (values[np.isnan(values[:, 0])] for values in columns)
-        warnings += self.lacking([np.isnan(values).all(axis=1).sum() for values in doubtful])
+        lacks = (
+            np.isnan(values).any(axis=1) if column.every_entry else np.isnan(values).all(axis=1)
+            for column, values in zip(self.inputs, columns, strict=True)
+        )
+        warnings += self.lacking([np.count_nonzero(rows) for rows in lacks])
         return np.hstack(columns, dtype=np.float64)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
