@@ -4,7 +4,6 @@ import io
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -22,6 +21,7 @@ from service.data.dataset import Dataset
 from service.data.options import Limits, ReadOptions
 from service.data.readers import read
 from service.data.readers.parts import read_in_parts
+from service.data.temporary import temporary_folder
 from service.errors import UserError
 from service.models import bundles
 from service.models.answers import Answers
@@ -163,12 +163,12 @@ def _on_disk(data: Any, are_labels: bool = False) -> Iterator[tuple[Path, str]]:
     if isinstance(data, str | os.PathLike) and Path(data).is_file() and not names_pictures(data):
         yield Path(data), Path(data).name
         return
-    with ExitStack() as stack, tempfile.NamedTemporaryFile(prefix="riskmin-") as copy:
+    with ExitStack() as stack, temporary_folder() as folder:
         name, file = as_file(data, stack, are_labels)
         file.seek(0)
-        shutil.copyfileobj(file, copy)
-        copy.flush()
-        yield Path(copy.name), name
+        with (folder / "file").open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+        yield folder / "file", name
 
 
 @contextmanager
