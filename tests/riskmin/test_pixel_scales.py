@@ -10,6 +10,7 @@ from riskmin import offline
 from riskmin.client import RiskminError
 from service.data.examples import Roles
 from service.data.features.encoder import MANIFEST, Encoder, Preparation
+from service.data.features.matrix import MatrixFeatures
 from service.data.features.picture_instances import with_pixels
 from service.data.matrix_dataset import MatrixDataset
 from service.data.options import Limits
@@ -112,6 +113,15 @@ def test_an_encoder_without_a_pixel_range_takes_whole_bytes(tmp_path):
     deep = instance(saved(IMAGES[0].astype(np.uint16) * 16))
     rows = with_pixels([PICTURES[0], deep], Encoder.load(tmp_path).source, Limits())
     assert np.array_equal(rows, [IMAGES[0].ravel(), IMAGES[0].ravel() // 16])
+
+
+def test_and_resizes_whole_bytes():
+    dark, source = IMAGES.reshape(60, -1) / 16, MatrixFeatures(25, image_shape=(5, 5, 1))
+    fractions, whole = (
+        MatrixDataset(values, None, False, [], image_shape=(12, 12, 1), files=LABELS)
+        for values in (dark, dark.astype(np.uint8))
+    )
+    assert np.array_equal(*(source.from_dataset(each, None)[0] for each in (fractions, whole)))
 
 
 def test_like_spares_the_second_resizing(embedded_api):

@@ -146,6 +146,7 @@ class MatrixFeatures:
         rows = values if isinstance(values, np.ndarray) else values.toarray()
         if self._resizes(dataset):
             assert dataset.image_shape and self.image_shape
+            rows = rows if self.pixel_range else self.rescaled(rows)  # whole bytes, before they are resized
             rows = pictures.reshaped(rows, dataset.image_shape, self.image_shape)
         return self.rescaled(rows)
 
