@@ -61,7 +61,7 @@ class Vectors(ColumnGroup[np.ndarray]):
             np.isnan(values).any(axis=1) if column.every_entry else np.isnan(values).all(axis=1)
             for column, values in zip(self.inputs, columns, strict=True)
         )
-        warnings += self.lacking([np.count_nonzero(rows) for rows in lacks])
+        warnings += self.lacking([int(rows.sum()) for rows in lacks])
         return np.hstack(columns, dtype=np.float64)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
