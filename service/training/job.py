@@ -14,17 +14,8 @@ from service.training.comparing.trials import Trials
 from service.training.dependence import finding
 from service.training.distribution import Cluster, ClusterUnavailable, is_quicker
 from service.training.fitting import DescribedModel, fit_plan, prepare, screened
-from service.training.plan import (
-    Examine,
-    Plan,
-    as_invalid_input,
-    check_memory,
-    dataset_of,
-    make_plan,
-    size_of,
-)
+from service.training.plan import Examine, Plan, check_memory, dataset_of, make_plan, size_of
 from service.training.splitting import Findings
-from service.training.translation import for_search
 from solvers.compute import threads
 from solvers.core.errors import Unsupported
 from solvers.core.results import Notice
@@ -66,8 +57,6 @@ def plan_job(
         raise InvalidInput(
             "unsupported", "distributed: a cluster fits one linear model, and this spec compares several."
         )
-    with as_invalid_input():
-        spec = for_search(spec, dataset_of(spec, load))
     return plan_comparison(spec, load, limits, examine)
 
 

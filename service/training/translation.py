@@ -14,7 +14,7 @@ from service.schemas.spec import FAMILY_OPTIONS, Spec
 from service.training import column_scales
 from solvers.core.errors import Unsupported
 from solvers.core.results import Fit
-from solvers.core.settings import STRENGTHS, FitSettings, ImageOptions, full_shape
+from solvers.core.settings import OPTIONAL_FIELDS, STRENGTHS, FitSettings, ImageOptions, full_shape
 from solvers.families.registry import FAMILIES, SOLVER_NAMES, meaningless, resolve
 
 
@@ -72,12 +72,12 @@ def outlier_action(spec: Spec, settings: FitSettings) -> str:
     return "clip" if is_open else spec.outliers
 
 
-def for_search(spec: Spec, dataset: Dataset) -> Spec:
-    """Each candidate of a search over C states its objective, but the spec leaves that open."""
-    searched = {field.partition(".")[0] for field in spec.search or ()}
-    if not searched & set(STRENGTHS) or searched & {"model", "image"}:
+def for_search(spec: Spec, searched: Collection[str], dataset: Dataset) -> Spec:
+    """Each candidate of a search over C states its objective, but the user left that open."""
+    if not (left_open := [OPTIONAL_FIELDS[name] for name in STRENGTHS if name in searched]):
         return spec
-    settings = fit_settings(spec, dataset)
+    unset: dict[str, Any] = dict.fromkeys(left_open)
+    settings = replace(fit_settings(spec, dataset), **unset)
     return spec.model_copy(
         update={"scale": _scale(spec, settings, dataset), "outliers": outlier_action(spec, settings)}
     )

@@ -23,12 +23,13 @@ from service.training.plan import (
     Plan,
     as_invalid_input,
     check_memory,
+    dataset_of,
     first_plan,
     make_plan,
     size_of,
 )
 from service.training.size import estimate
-from service.training.translation import preparation, roles
+from service.training.translation import for_search, outlier_action, preparation, roles
 from solvers.core.errors import Unsupported
 from solvers.core.family import Family, Shape, Size
 from solvers.core.results import Notice
@@ -73,7 +74,8 @@ class Comparison(NamedTuple):
 
     def screened(self) -> "Comparison":
         """All candidates treat outliers alike, and have the same warnings about the data."""
-        base = screened(self.base)
+        keenest = max([self.base, *(each.plan for each in self.candidates)], key=_minds_outliers)
+        base = screened(self.base._replace(spec=keenest.spec, settings=keenest.settings))
         dropped = (self.base.examples.row_weights != base.examples.row_weights).nonzero()[0]
 
         def alike(plan: Plan) -> Plan:
@@ -83,6 +85,11 @@ class Comparison(NamedTuple):
 
         candidates = [each._replace(plan=alike(each.plan)) for each in self.candidates]
         return self._replace(base=base, candidates=candidates)
+
+
+def _minds_outliers(plan: Plan) -> tuple[bool, bool]:
+    """Whether they sway its family, and whether they are to be dealt with."""
+    return not FAMILIES[plan.settings.family].raw_columns, outlier_action(plan.spec, plan.settings) != "auto"
 
 
 def compares(spec: Spec) -> bool:
@@ -98,8 +105,8 @@ def plan_comparison(
 def _plan_search(
     spec: Spec, load: Callable[[str], Dataset], limits: Limits, examine: Examine | None
 ) -> Comparison:
-    combinations = list(_combinations(spec.search or {}))
-    specs = [_in_search(_searched, name, spec, values) for name, values in combinations]
+    combinations, dataset = list(_combinations(spec.search or {})), dataset_of(spec, load)
+    specs = [_in_search(_searched, name, spec, values, dataset) for name, values in combinations]
     unhurried = specs[0].model_copy(update={"max_seconds": math.inf})
     planner = _Planner(
         _in_search(make_plan, combinations[0][0], unhurried, load, limits, examine, True), limits
@@ -147,7 +154,7 @@ def _in_search(make: Callable[..., Any], name: str, *arguments: Any) -> Any:
         raise InvalidInput("bad_search", f"search, with {name}: {place}{fault['msg'].rstrip('.')}.") from None
 
 
-def _searched(spec: Spec, values: dict[str, Any]) -> Spec:
+def _searched(spec: Spec, values: dict[str, Any], dataset: Dataset) -> Spec:
     fields = spec.model_dump() | {"search": None}
     for path, value in values.items():
         top, _, inner = path.partition(".")
@@ -159,7 +166,7 @@ def _searched(spec: Spec, values: dict[str, Any]) -> Spec:
         raise Unsupported(
             f"model {candidate.model} makes its own search. Leave out `search`, or name a family."
         )
-    return _with_own_metric(candidate)
+    return _with_own_metric(for_search(candidate, values, dataset))
 
 
 def _with_own_metric(spec: Spec) -> Spec:

@@ -23,6 +23,7 @@ def matrix(values):
     [
         {"model": "kernel"},
         {"model": "kernel", "search": {"C": [1, 10]}},
+        {"search": {"model": ["kernel", "linear"], "C": [1]}},
         {},
         {"model": "mlp", "mlp": {"hidden": [32]}, "validation": {"folds": 3}},
     ],

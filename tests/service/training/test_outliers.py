@@ -62,6 +62,14 @@ def test_a_stray_cell_in_wdbc(embedded_api, outliers, weight):
     assert embedded_api.arrays(f"/models/{model['id']}/certificate")["row_weights"][100] == weight
 
 
+@pytest.mark.parametrize("search", [{"model": ["forest", "linear"]}, {"penalty": ["none", "l2"]}], ids=str)
+def test_a_search_pulls_cells_in_whichever_candidate_is_first(embedded_api, search):
+    api, values, labels = embedded_api, with_stray(CLEAN.features[:300]), CLEAN.labels[:300]
+    model = api.train({"dataset_id": api.upload(files.npz(X=values, y=labels))["id"], "search": search})
+    assert "pulled in" in message_of(model)
+    assert api.read(f"/models/{model['id']}/leaderboard")["items"][-1]["spec"]["outliers"] == "clip"
+
+
 def test_a_given_lambda_keeps_the_row_and_a_kept_row_does_not_choose_lambda(embedded_api):
     api, spec = embedded_api, {"dataset_id": None, "scale": "standard"}
     spec["dataset_id"] = api.upload(files.npz(X=with_stray(CLEAN.features), y=CLEAN.labels))["id"]
