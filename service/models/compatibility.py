@@ -25,10 +25,15 @@ def differences(old: TrainedModel, new: TrainedModel) -> Iterator[Notice]:
         message = (
             f"The new model's `positive` is {show(new.positive)}, and the old's was {show(old.positive)}."
         )
-        yield Notice("other_threshold", f"{message} A caller's `threshold` would mean the reverse.")
-    if old.model.has_probabilities != new.model.has_probabilities:
-        message = f"Only the {'old' if old.model.has_probabilities else 'new'} model has probabilities."
-        yield Notice("other_threshold", f"{message} A caller's `threshold` would be on another scale.")
+        outcome = "be refused" if new.positive_by_rarity else "mean the reverse"
+        advice = "Train it with the old `positive`."
+        yield Notice("other_threshold", f"{message} A caller's `threshold` would {outcome}. {advice}")
+    if old.model.has_probabilities and not new.model.has_probabilities:
+        message = "Only the old model has probabilities, which callers may read or set a `threshold` on."
+        yield Notice("other_threshold", f"{message} Train the new one with `calibrate`.")
+    elif new.model.has_probabilities and not old.model.has_probabilities and len(old.classes) == 2:
+        message = "Only the new model has probabilities. A caller's `threshold` would be on another scale."
+        yield Notice("other_threshold", message)
 
 
 def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:

@@ -66,6 +66,7 @@ def test_moves_at_the_same_time_are_all_recorded(api, spec):
         (lambda rows: rows.assign(y=rows["y"].str.upper()), {}, "other_classes", '"GONE"'),
         (lambda rows: rows, {"positive": "stays"}, "other_threshold", "the reverse"),
         (lambda rows: rows, {"loss": "hinge"}, "other_threshold", "probabilities"),
+        (lambda rows: rows, {"loss": "hinge", "calibrate": True}, None, None),
         (lambda rows: rows.rename(columns={"plan": "Plan"}), {}, None, None),
         (lambda rows: rows[9:], {"threshold": "f1"}, None, None),
     ],
@@ -83,6 +84,13 @@ def test_a_model_that_would_break_callers_is_refused(embedded_api, change, more,
     moved = expect(api.put(path, json={"model_id": new, "require_compatible": not code}))
     assert codes(moved) == [code] * bool(code)
     assert expect(api.post(f"{path}/rollback", params={"undo": new}))["model_id"] == old
+
+
+def test_a_model_of_three_classes_may_gain_probabilities(embedded_api):
+    path, rows = f"/aliases/{uuid4().hex}", customers(99).assign(y=["a", "b", "c"] * 33)
+    for loss in ("hinge", "logistic"):
+        model = trained(embedded_api, rows, C=1, loss=loss)
+        assert not expect(embedded_api.put(path, json={"model_id": model["id"]}))["warnings"]
 
 
 def test_lists_are_filtered(api):
