@@ -87,6 +87,19 @@ def test_the_whole_job_on_redis_and_postgresql_with_keys(user, tmp_path, request
         page.close()
 
 
+def test_a_chosen_threshold_stays_with_a_rare_first_label(user, embedded_api):
+    dataset = embedded_api.upload(files.table(x=np.sin(range(60)), y=["fraud", "ok", "ok"] * 20))
+    model = embedded_api.train({"dataset_id": dataset["id"], "target": "y", "C": 1, "validation": {}})
+    user.open(embedded_api, f"models/{model['id']}")
+    user.page.get_by_label("Threshold").press("Home")
+    user.press("Train again with this threshold")
+    user.press("Train")
+    user.follow("Open the model")
+    user.shows("Reliability")
+    second = embedded_api.read(f"/models/{user.id('models')}")
+    assert second["positive"] == "fraud" and second["threshold"] is not None
+
+
 def test_from_the_example_to_a_threshold_an_alias_and_deleting(user, embedded_api):
     user.open(embedded_api)
     user.press("Train on the example")
