@@ -1,7 +1,7 @@
 """Why a model gave a row its score."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -69,27 +69,36 @@ def _of_linear(trained: TrainedModel) -> Method:
     encoder, model = trained.encoder, trained.model.having(Explains)
     coef, _ = trained.model.having(HasCoefficients).coefficients()
     means = abilities.profile(trained).average["means"]
-    positions, numbers = np.unique(encoder.columns, return_inverse=True)
+    positions, firsts, numbers = np.unique(encoder.columns, return_index=True, return_inverse=True)
     is_word = np.isin(encoder.columns, [at for at, (_, kind) in enumerate(encoder.inputs) if kind == "text"])
 
     @lru_cache(1 + _MOST_TERMS // len(positions))
-    def usual(score: int) -> tuple[float, np.ndarray, np.ndarray]:
-        """What the average row adds to the intercept: in all, by column, and the columns by that."""
-        by_column = np.bincount(numbers, means * coef[:, score])
-        return float(by_column.sum()), by_column, largest(np.abs(by_column), len(by_column))
+    def by_column(score: int) -> np.ndarray:
+        """What the average row adds to the intercept."""
+        return np.bincount(numbers, means * coef[:, score])
+
+    def usual(score: int, columns: np.ndarray) -> np.ndarray:
+        if len(positions) == len(numbers):  # as in a matrix, which may be too wide to keep every score's
+            return means[firsts[columns]] * coef[firsts[columns], score]
+        return by_column(score)[columns]
+
+    @cache
+    def total_and_largest(score: int, most: int) -> tuple[float, np.ndarray]:
+        return float(by_column(score).sum()), largest(np.abs(by_column(score)), most).copy()
 
     def split(features: Features, chosen: np.ndarray, count: int) -> Iterator[Terms]:
         from_zero = _from_zero(model, features, chosen, count)
         for score, (intercept, entries, terms) in zip(chosen.tolist(), from_zero, strict=True):
-            total, by_column, ranked = usual(score)
             entries, terms = entries[terms != 0], terms[terms != 0]
+            most = min(2 ** (count + len(entries)).bit_length(), len(positions))  # rounded, to be cached
+            total, ranked = total_and_largest(score, most)
             words = entries[among := is_word[entries]]
             of_words = terms[among] - means[words] * coef[words, score]
             terms[among] -= of_words  # so a text's column keeps only the term of the words that it lacks
             # A column without an entry has the same term in every row, so only the largest of those matter.
             columns = np.union1d(numbers[entries], ranked[: count + len(entries)])
             own = np.bincount(np.searchsorted(columns, numbers[entries]), terms, len(columns))
-            values = np.concatenate([own - by_column[columns], of_words])
+            values = np.concatenate([own - usual(score, columns), of_words])
             yield intercept + total, np.concatenate([columns, len(positions) + words]), values
 
     def describe(terms: np.ndarray) -> Described:

@@ -66,6 +66,18 @@ def test_the_commonest_level_is_not_blamed(api):
     )
 
 
+def test_a_sparse_row_gets_its_largest_terms_from_the_average(api):
+    random = np.random.default_rng(0)
+    values = (random.random((90, 300)) < np.r_[[0.02] * 295, [0.8] * 5]) * 1.0
+    dataset = api.upload(files.sparse_npz(values), files.npy(np.arange(90) % 3))
+    model = api.train({"dataset_id": dataset["id"], "C": 1})
+    coef = api.arrays(f"/models/{model['id']}/weights")["coef"]
+    explanations = api.predict(model, dataset_id=dataset["id"], explain=4)["explanations"]
+    for row, why in zip(values - values.mean(axis=0), explanations, strict=True):
+        expected = sorted(abs(row * coef[:, why["class"]]), reverse=True)[:4]
+        assert [abs(each["contribution"]) for each in why["contributions"]] == pytest.approx(expected)
+
+
 def test_shuffling_ranks_the_columns(api, model):
     ranked = examined(api, model, "importances", stored(api, customers(1000, 1)))["items"]
     assert [each["column"] for each in ranked] == ["spend", "plan", "noise"]
