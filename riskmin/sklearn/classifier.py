@@ -144,7 +144,7 @@ class RiskminClassifier(ClassifierMixin, BaseEstimator):
 
     def _linear(self) -> weights.Linear:
         check_is_fitted(self)
-        return weights.linear(self.model_.trained, self._frame_columns)
+        return weights.coefficients(self.model_.trained, self._frame_columns)
 
     def _answers(self, X: Any) -> Json:
         check_is_fitted(self)

@@ -15,7 +15,7 @@ class Linear(NamedTuple):
     names: np.ndarray | None  # of a frame's features
 
 
-def linear(trained: TrainedModel, columns: list[str] | None) -> Linear:
+def coefficients(trained: TrainedModel, columns: list[str] | None) -> Linear:
     """`columns` are a frame's. One that the model does not read has the weight 0."""
     if not (able := trained.model.having(HasCoefficients)):
         raise AttributeError("Only a linear model has coef_ and intercept_.")
