@@ -206,6 +206,17 @@ def test_genotypes_without_a_bim_are_refused_if_training_had_one(
     assert embedded_api.evaluate(lasso.info, again)["error_rate"] == bundle.evaluate(bed)["error_rate"]
 
 
+def test_an_alias_stays_with_its_alleles(own_client, bed):
+    def model(name, **alleles):
+        path = write(bed.with_name(name), counts_of(bed)[:, :30], open_bed(bed).pheno, **alleles)
+        return own_client.fit(path, C=1)
+
+    for name in ("first.bed", "second.bed"):
+        own_client.set_alias("alleles", model(name, allele_1=["A"] * 30, allele_2=["G"] * 30))
+    with pytest.raises(RiskminError, match="other variants or alleles"):
+        own_client.set_alias("alleles", model("swapped.bed", allele_1=["G"] * 30, allele_2=["A"] * 30))
+
+
 def test_the_command_line_finds_the_files_beside_a_bed(start, lasso, other, tmp_path):
     lasso.export(tmp_path / "lasso.riskmin")
     served, bundled = (start("predict", name, other) for name in (lasso.id, tmp_path / "lasso.riskmin"))

@@ -148,3 +148,12 @@ def test_the_client_sends_any_picture_and_names_what_it_cannot(client, tmp_path)
             assert len(each.predict(folder)) == 21
         with pytest.raises(RiskminError, match='class "grey"'):
             each.evaluate(folder)
+
+
+def test_an_alias_stays_with_its_scale_of_pixels(embedded_api):
+    def move(values):
+        return embedded_api.put("/aliases/pixels", json={"model_id": trained(embedded_api, values)["id"]})
+
+    expect(move(IMAGES))
+    expect(move(IMAGES[:40]))
+    assert "another scale" in problem(move(IMAGES / 255), 409)
