@@ -23,7 +23,7 @@ lint: $(VENV)/dev.installed
 # All benchmarks, or some: make bench ONLY=race
 ONLY ?= everyday race cliffs tables honesty splitting texts serving scaling startup catalogue models data imports workers deadlines offline cluster many_classes genotypes convolutional dashboard
 bench: $(VENV)/bench.installed $(if $(filter genotypes,$(ONLY)),$(VENV)/adelie/installed)
-	$(BIN)/python -m solvers.warm_up # or else an idle worker would compile beside a peer
+	$(BIN)/python -m riskmin.solvers.warm_up # or else an idle worker would compile beside a peer
 	for name in $(ONLY); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name || exit; done
 
 PROBLEMS ?= 20000

@@ -9,14 +9,14 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 
 from benchmarks.harness import DOCS, median_seconds, print_table, run_job, server, timed
 from benchmarks.problems import PROBLEMS, load
-from service.data.matrices import compact
-from solvers.convex.registry import SOLVERS
-from solvers.convex.regularisation import path
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.families.linear.model import LinearFitter
-from solvers.families.registry import resolve
-from solvers.training import train
+from riskmin.service.data.matrices import compact
+from riskmin.solvers.convex.registry import SOLVERS
+from riskmin.solvers.convex.regularisation import path
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.linear.model import LinearFitter
+from riskmin.solvers.families.registry import resolve
+from riskmin.solvers.training import train
 from tests.support import WDBC
 from tests.support.fitting import training_set
 

@@ -11,10 +11,10 @@ import torch
 
 from benchmarks.harness import describe_machine, print_table, run_job, server, timed
 from benchmarks.problems import data_folder, mnist
-from solvers.compute import allocator, threads
-from solvers.families.convolutional import layout, training
-from solvers.families.convolutional.family import CnnOptions
-from solvers.families.convolutional.network import Network
+from riskmin.solvers.compute import allocator, threads
+from riskmin.solvers.families.convolutional import layout, training
+from riskmin.solvers.families.convolutional.family import CnnOptions
+from riskmin.solvers.families.convolutional.network import Network
 from tests.support import CHECKOUT
 from tests.support.files import npz
 

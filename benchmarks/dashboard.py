@@ -6,8 +6,8 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.harness import describe_machine, print_table, server, timed
-from service.backend import Backend
-from service.settings import Settings
+from riskmin.service.backend import Backend
+from riskmin.service.settings import Settings
 from tests.support import files
 
 JOBS, COLUMNS, CLASSES = 5000, 2000, 1000

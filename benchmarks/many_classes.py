@@ -11,9 +11,9 @@ from scipy import sparse
 from scipy.special import logsumexp, xlogy
 
 from benchmarks.harness import describe_machine, print_table, run_job, timed, upload, watched_worker
-from solvers.core.family import Size
-from solvers.core.settings import FitSettings
-from solvers.families.registry import FAMILIES, resolve
+from riskmin.solvers.core.family import Size
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.registry import FAMILIES, resolve
 
 ROWS, WIDTH, CLASSES, DENSITY = 12_000, 150_000, 1000, 0.01
 _TYPICAL = 0.1  # of a row's entries lie among its class's typical columns

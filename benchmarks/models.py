@@ -10,7 +10,7 @@ from sklearnex.svm import SVC
 
 from benchmarks.harness import describe_machine, print_table, run_job, timed, timed_peer, watched_worker
 from benchmarks.problems import data_folder, mnist
-from solvers.matrix import images
+from riskmin.solvers.matrix import images
 from tests.support import CHECKOUT
 from tests.support.files import npz
 

@@ -111,8 +111,8 @@ def limits():
 def use_of_machine(problem, heat, bandwidth, arithmetic):
     """A pass reads each entry once, and has two multiply-adds for each entry and score."""
     # Only now: importing the solvers changes numba's settings, and skglm uses numba too.
-    from solvers.matrix import duplicates
-    from solvers.matrix.matrix import Matrix
+    from riskmin.solvers.matrix import duplicates
+    from riskmin.solvers.matrix.matrix import Matrix
 
     features, labels = load(problem.data)
     merged, _ = duplicates.merge(Matrix(sparse.csr_array(features)), float(problem.penalty == "l1"))

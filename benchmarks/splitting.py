@@ -5,10 +5,10 @@ import numpy as np
 from benchmarks.harness import describe_machine, median_seconds, print_table, run_job, server
 from benchmarks.problems import data_folder
 from benchmarks.suite import TABLES
-from service.data.options import Limits
-from service.schemas.spec import Spec
-from service.training.job import Job
-from service.training.plan import make_plan
+from riskmin.service.data.options import Limits
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.job import Job
+from riskmin.service.training.plan import make_plan
 from tests.support import exports, traps
 
 

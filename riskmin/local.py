@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from riskmin.wire import NEEDS_WSL, can_serve
 
 if TYPE_CHECKING:
-    from service.settings import Settings
+    from riskmin.service.settings import Settings
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -40,8 +40,8 @@ def read_settings(arguments: argparse.Namespace) -> "Settings":
 
     from pydantic import ValidationError
 
-    from service import logs
-    from service.settings import Settings
+    from riskmin.service import logs
+    from riskmin.service.settings import Settings
 
     logs.configure()
     flags: dict[str, Any] = {"data_dir": arguments.data_dir} if arguments.data_dir else {}
@@ -57,8 +57,8 @@ def update_database(settings: "Settings") -> None:
     from alembic.util import CommandError
     from sqlalchemy.exc import DBAPIError
 
-    from service.store.database import connect
-    from service.store.migrate import migrate
+    from riskmin.service.store.database import connect
+    from riskmin.service.store.migrate import migrate
 
     try:
         engine = connect(settings)

@@ -16,22 +16,21 @@ from pydantic import ValidationError
 from riskmin.answering import Answering
 from riskmin.payloads import as_file, as_form, as_instances, companions, dumps, plain_keys
 from riskmin.pictures import names_pictures
-from riskmin.wire import UPLOAD_OPTIONS, Json, RiskminError, is_address, of_use
-from service.data.dataset import Dataset
-from service.data.options import Limits, ReadOptions
-from service.data.readers import read
-from service.data.readers.parts import read_in_parts
-from service.data.temporary import temporary_folder
-from service.errors import UserError
-from service.models import bundles
-from service.models.answers import Answers
-from service.models.csv_answers import as_csv
-from service.models.drift import drift
-from service.models.evaluation import evaluate
-from service.models.shuffled_importances import shuffled_importances
-from service.schemas.common import describe_faults
-from service.schemas.datasets import Upload
-from service.schemas.models import (
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers import read
+from riskmin.service.data.readers.parts import read_in_parts
+from riskmin.service.data.temporary import temporary_folder
+from riskmin.service.errors import UserError
+from riskmin.service.models import bundles
+from riskmin.service.models.answers import Answers
+from riskmin.service.models.csv_answers import as_csv
+from riskmin.service.models.drift import drift
+from riskmin.service.models.evaluation import evaluate
+from riskmin.service.models.shuffled_importances import shuffled_importances
+from riskmin.service.schemas.common import describe_faults
+from riskmin.service.schemas.datasets import Upload
+from riskmin.service.schemas.models import (
     Drift,
     DriftRequest,
     EvaluateRequest,
@@ -39,7 +38,8 @@ from service.schemas.models import (
     ImportancesRequest,
     PredictRequest,
 )
-from solvers.core.results import Notice, merged
+from riskmin.solvers.core.results import Notice, merged
+from riskmin.wire import UPLOAD_OPTIONS, Json, RiskminError, is_address, of_use
 
 __all__ = ["OfflineModel", "load"]
 

@@ -18,8 +18,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from riskmin import flags
 from riskmin.client import DEFAULT_URL, Client, Json, Model, RiskminError
 from riskmin.pictures import names_pictures
+from riskmin.service.schemas.datasets import Upload
 from riskmin.wire import is_address, of_use
-from service.schemas.datasets import Upload
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -4,23 +4,23 @@ from dataclasses import fields
 
 import pyarrow as pa
 
-from service.cluster.connection import Connection
-from service.data.options import Limits
-from service.queue import Queue
-from service.settings import Settings
-from service.store.addresses import Addresses
-from service.store.aliases import Aliases
-from service.store.blobs import Blobs
-from service.store.checkpoints import Checkpoints
-from service.store.database import connect
-from service.store.datasets import Datasets
-from service.store.imports import Imports
-from service.store.jobs import Jobs
-from service.store.ledger import Ledger
-from service.store.models import Models
-from service.store.parts import Parts
-from service.store.workers import Workers
-from solvers.compute import threads
+from riskmin.service.cluster.connection import Connection
+from riskmin.service.data.options import Limits
+from riskmin.service.queue import Queue
+from riskmin.service.settings import Settings
+from riskmin.service.store.addresses import Addresses
+from riskmin.service.store.aliases import Aliases
+from riskmin.service.store.blobs import Blobs
+from riskmin.service.store.checkpoints import Checkpoints
+from riskmin.service.store.database import connect
+from riskmin.service.store.datasets import Datasets
+from riskmin.service.store.imports import Imports
+from riskmin.service.store.jobs import Jobs
+from riskmin.service.store.ledger import Ledger
+from riskmin.service.store.models import Models
+from riskmin.service.store.parts import Parts
+from riskmin.service.store.workers import Workers
+from riskmin.solvers.compute import threads
 
 
 class Backend:
@@ -48,6 +48,6 @@ class Backend:
 def _blobs(settings: Settings) -> Blobs:
     if not settings.has_bucket:
         return Blobs(settings.storage_dir)
-    from service.store.bucket import Bucket  # slow to import
+    from riskmin.service.store.bucket import Bucket  # slow to import
 
     return Bucket(str(settings.storage_url), settings.data_dir / "cache", settings.storage_cache_bytes)

@@ -30,5 +30,5 @@ def configure() -> None:
     handler.setFormatter(_Formatter())
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
-    for name in ("service", "solvers", "workers", "uvicorn.error"):
+    for name in ("riskmin", "uvicorn.error"):
         logging.getLogger(name).setLevel(logging.INFO)

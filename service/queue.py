@@ -8,7 +8,7 @@ from typing import Any
 from celery import Celery
 from celery.loaders.app import AppLoader
 
-from service.settings import Settings
+from riskmin.service.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def celery_app(settings: Settings, transport_options: dict[str, Any] = _TIMEOUTS
     # Given by name, the loader would be imported with the current folder on sys.path.
     app = Celery("riskmin", loader=AppLoader, fixups=[], set_as_current=False)
     if settings.broker_url is None:
-        app.conf.broker_transport = "service.folder_transport:Transport"
+        app.conf.broker_transport = "riskmin.service.folder_transport:Transport"
         transport_options = transport_options | {"folder": settings.data_dir / "queue"}
     elif settings.broker_url.startswith("rediss://"):
         # Given no TLS option, kombu verifies nothing. Any in the URL replace this, and verify by default.

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from solvers.compute import jit, threads
-from solvers.core import calibration
-from solvers.core.cross_validation import cross_validate, fold_work
-from solvers.core.family import Family
-from solvers.core.folds import HeldRows, TrainingSet, Validation
-from solvers.core.one_stage import OneStage
-from solvers.core.results import Fit, Notice
-from solvers.core.run import Run, Task, Work
-from solvers.core.settings import FitSettings
-from solvers.core.stages import Stages
-from solvers.families.registry import FAMILIES, resolve
+from riskmin.solvers.compute import jit, threads
+from riskmin.solvers.core import calibration
+from riskmin.solvers.core.cross_validation import cross_validate, fold_work
+from riskmin.solvers.core.family import Family
+from riskmin.solvers.core.folds import HeldRows, TrainingSet, Validation
+from riskmin.solvers.core.one_stage import OneStage
+from riskmin.solvers.core.results import Fit, Notice
+from riskmin.solvers.core.run import Run, Task, Work
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.core.stages import Stages
+from riskmin.solvers.families.registry import FAMILIES, resolve
 
 _CALIBRATION_ROWS = 1000  # of the training rows, if none are held out
 _NO_VALIDATION = Validation()

@@ -6,17 +6,17 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
-from solvers.compute.jit import CACHE_FOLDER
-from solvers.convex.registry import SOLVERS, offers
-from solvers.core.attribution import attributor
-from solvers.core.family import Family
-from solvers.core.folds import TrainingSet
-from solvers.core.model import Columns
-from solvers.core.settings import FitSettings, ImageOptions
-from solvers.families.registry import FAMILIES
-from solvers.matrix.arrays import Features
-from solvers.matrix.matrix import Matrix
-from solvers.training import train
+from riskmin.solvers.compute.jit import CACHE_FOLDER
+from riskmin.solvers.convex.registry import SOLVERS, offers
+from riskmin.solvers.core.attribution import attributor
+from riskmin.solvers.core.family import Family
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.model import Columns
+from riskmin.solvers.core.settings import FitSettings, ImageOptions
+from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.matrix.arrays import Features
+from riskmin.solvers.matrix.matrix import Matrix
+from riskmin.solvers.training import train
 
 TABLES_DONE = CACHE_FOLDER / "tables-done"
 _FITTING = [family for family in FAMILIES.values() if not (family.compares or family.needs_image)]

@@ -17,7 +17,7 @@ from tests.support.needs import needs
 
 USES = {
     "curl": lambda: subprocess.run(["bash", "-c", "curl"], check=True),
-    "torch": lambda: importlib.import_module("solvers_with_torch"),
+    "torch": lambda: importlib.import_module("riskmin_with_torch"),
     "public data": lambda: pathlib.Path(os.environ["RISKMIN_TEST_DATA"], "rows").read_text(),
 }
 
@@ -52,8 +52,8 @@ def test_another_skip():
 """
 FILES = {
     "test_uses.py": TESTS,
-    "test_import.py": "import solvers_with_torch",
-    "solvers_with_torch.py": "import torch",
+    "test_import.py": "import riskmin_with_torch",
+    "riskmin_with_torch.py": "import torch",
     "torch.py": "class cuda:\n    is_available = bool",
     "data/rows": "",
     "bin/curl": "#!/bin/sh",

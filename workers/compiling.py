@@ -4,7 +4,7 @@ import subprocess
 import sys
 import threading
 
-from solvers import warm_up
+from riskmin.solvers import warm_up
 
 
 class Ahead:

@@ -15,13 +15,13 @@ from contextlib import closing
 from functools import partial
 from itertools import islice, product
 
-from service.backend import Backend
-from service.queue import HELP_TASK
-from service.store.jobs import Claim
-from service.store.parts import Batch
-from solvers.compute.threads import chunks
-from solvers.core.run import Dispatch, Rounds, Run, Task, Work, alone
-from solvers.matrix.arrays import Arrays
+from riskmin.service.backend import Backend
+from riskmin.service.queue import HELP_TASK
+from riskmin.service.store.jobs import Claim
+from riskmin.service.store.parts import Batch
+from riskmin.solvers.compute.threads import chunks
+from riskmin.solvers.core.run import Dispatch, Rounds, Run, Task, Work, alone
+from riskmin.solvers.matrix.arrays import Arrays
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from dataclasses import asdict
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from service.store.jobs import Figures
-from solvers.core.run import Progress
+from riskmin.service.store.jobs import Figures
+from riskmin.solvers.core.run import Progress
 
 log = logging.getLogger(__name__)
 

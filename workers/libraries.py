@@ -5,7 +5,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from service.settings import Settings
+from riskmin.service.settings import Settings
 
 _RESTARTED = "_RISKMIN_ONE_OPENMP"  # macOS may hide DYLD_LIBRARY_PATH from a process, so that cannot tell
 

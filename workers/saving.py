@@ -7,9 +7,9 @@ import time
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from service.backend import Backend
-from service.store.jobs import Claim
-from solvers.core.checkpoint import Checkpoint, Entries
+from riskmin.service.backend import Backend
+from riskmin.service.store.jobs import Claim
+from riskmin.solvers.core.checkpoint import Checkpoint, Entries
 
 log = logging.getLogger(__name__)
 

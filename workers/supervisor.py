@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from service.settings import Settings
+from riskmin.service.settings import Settings
 
 log = logging.getLogger(__name__)
 

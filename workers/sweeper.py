@@ -2,8 +2,8 @@
 
 import logging
 
-from service.backend import Backend
-from service.data.temporary import sweep_temporary
+from riskmin.service.backend import Backend
+from riskmin.service.data.temporary import sweep_temporary
 
 log = logging.getLogger(__name__)
 

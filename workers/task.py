@@ -7,16 +7,16 @@ from functools import partial
 
 from sqlalchemy.exc import OperationalError
 
-from service.backend import Backend
-from service.errors import UserError
-from service.schemas.spec import Spec
-from service.store.jobs import Claim
-from service.training.job import Job, run_job, work_for
-from solvers.compute import threads
-from solvers.core.errors import Cancelled, Infeasible, OutOfTime, Unsupported
-from solvers.core.run import Run
-from workers import helping, saving
-from workers.lease import Lease
+from riskmin.service.backend import Backend
+from riskmin.service.errors import UserError
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.store.jobs import Claim
+from riskmin.service.training.job import Job, run_job, work_for
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.errors import Cancelled, Infeasible, OutOfTime, Unsupported
+from riskmin.solvers.core.run import Run
+from riskmin.workers import helping, saving
+from riskmin.workers.lease import Lease
 
 log = logging.getLogger(__name__)
 

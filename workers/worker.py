@@ -16,17 +16,17 @@ from typing import NoReturn
 from celery import bootsteps
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
-from service.backend import Backend
-from service.queue import HELP_TASK, TRAIN_TASK, celery_app
-from service.settings import Settings
-from service.store.jobs import Claim
-from service.store.records import new_id
-from solvers import warm_up
-from solvers.compute import allocator, threads
-from workers import libraries
-from workers.compiling import Ahead
-from workers.sweeper import sweep
-from workers.task import assist, attempt
+from riskmin.service.backend import Backend
+from riskmin.service.queue import HELP_TASK, TRAIN_TASK, celery_app
+from riskmin.service.settings import Settings
+from riskmin.service.store.jobs import Claim
+from riskmin.service.store.records import new_id
+from riskmin.solvers import warm_up
+from riskmin.solvers.compute import allocator, threads
+from riskmin.workers import libraries
+from riskmin.workers.compiling import Ahead
+from riskmin.workers.sweeper import sweep
+from riskmin.workers.task import assist, attempt
 
 log = logging.getLogger(__name__)
 

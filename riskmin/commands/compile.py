@@ -8,7 +8,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from solvers import warm_up
+    from riskmin.solvers import warm_up
 
     warm_up.everything()
     print("The kernels are compiled.")

@@ -4,7 +4,7 @@ import argparse
 
 from riskmin import flags, models_and_files, output, remote, summary
 from riskmin.answering import Answering
-from service.schemas.models import EvaluateRequest
+from riskmin.service.schemas.models import EvaluateRequest
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 
 from riskmin import flags, models_and_files, output, remote
 from riskmin.answering import Answering
-from service.schemas.models import ImportancesRequest
+from riskmin.service.schemas.models import ImportancesRequest
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from riskmin import flags, models_and_files, remote
 from riskmin.pictures import names_pictures
+from riskmin.service.schemas.models import PredictRequest
 from riskmin.wire import Json
-from service.schemas.models import PredictRequest
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

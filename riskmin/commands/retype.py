@@ -3,7 +3,7 @@
 import argparse
 
 from riskmin import flags, output, remote
-from service.schemas.datasets import Upload
+from riskmin.service.schemas.datasets import Upload
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

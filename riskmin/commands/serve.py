@@ -28,7 +28,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     settings, host = local.read_settings(arguments), arguments.host
-    from workers.supervisor import supervise
+    from riskmin.workers.supervisor import supervise
 
     if not (settings.api_keys or arguments.allow_no_key or _is_loopback(host)):
         sys.exit(
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
         stack.enter_context(supervise(worker, arguments.workers, settings))
         with local.loading_libraries():
             local.update_database(settings)  # meanwhile the workers load theirs, which takes longer
-            from service.api import server
+            from riskmin.service.api import server
 
         server.run(settings, host, arguments.port, listener)
 

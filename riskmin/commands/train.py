@@ -5,7 +5,7 @@ import math
 
 from riskmin import flags, output, remote, summary
 from riskmin.client import Json, RiskminError
-from service.schemas.spec import Spec
+from riskmin.service.schemas.spec import Spec
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -13,6 +13,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     settings = local.read_settings(arguments)
     with local.loading_libraries():
-        from workers.worker import Worker
+        from riskmin.workers.worker import Worker
 
     Worker(settings).run(arguments.supervised)

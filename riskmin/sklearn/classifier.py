@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riskmin import offline
 from riskmin.payloads import TEXT_COLUMN, are_texts
+from riskmin.service.data.levels import Levels
+from riskmin.service.schemas.spec import Spec
 from riskmin.sklearn import foresight, tables, weights
 from riskmin.sklearn.training import trained_bundle
+from riskmin.solvers.objective import multiclass
 from riskmin.wire import Json, RiskminError, warn
-from service.data.levels import Levels
-from service.schemas.spec import Spec
-from solvers.objective import multiclass
 
 _SPEC_FIELDS = [
     "lambda_" if field.alias == "lambda" else name

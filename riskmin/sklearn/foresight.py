@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from riskmin.payloads import dumps, plain_keys
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.translation import fit_settings, preparation
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.registry import resolve
 from riskmin.wire import Json
-from service.data.matrix_dataset import MatrixDataset
-from service.schemas.spec import Spec
-from service.training.translation import fit_settings, preparation
-from solvers.core.settings import FitSettings
-from solvers.families.registry import resolve
 
 _OF_PROBABILITIES = {"loss", "solver", "multiclass", "calibrate"}
 

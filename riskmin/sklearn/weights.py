@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.levels import name_key, parents
-from service.models.trained import TrainedModel
-from solvers.core.model import HasCoefficients, HasImportances
+from riskmin.service.data.levels import name_key, parents
+from riskmin.service.models.trained import TrainedModel
+from riskmin.solvers.core.model import HasCoefficients, HasImportances
 
 
 class Linear(NamedTuple):

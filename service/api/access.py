@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from fastapi import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.api.error_replies import error_reply, is_inference_protocol
-from service.settings import Settings
+from riskmin.service.api.error_replies import error_reply, is_inference_protocol
+from riskmin.service.settings import Settings
 
 _PUBLIC = frozenset(
     {"/health", "/ready", "/v2/health/live", "/v2/health/ready", "/", "/docs", "/openapi.json"}

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query, Request
 
-from service.api import bodies, example
-from service.api.model_cache import ModelCache
-from service.api.parameters import DELETING, Cursor, Limit, NamePart, Search, TheBackend, model_id
-from service.errors import Conflict, InvalidInput, NotFound
-from service.models.compatibility import differences
-from service.schemas.aliases import Alias, AliasMove, AliasRequest
-from service.schemas.common import Page
+from riskmin.service.api import bodies, example
+from riskmin.service.api.model_cache import ModelCache
+from riskmin.service.api.parameters import DELETING, Cursor, Limit, NamePart, Search, TheBackend, model_id
+from riskmin.service.errors import Conflict, InvalidInput, NotFound
+from riskmin.service.models.compatibility import differences
+from riskmin.service.schemas.aliases import Alias, AliasMove, AliasRequest
+from riskmin.service.schemas.common import Page
 
 router = APIRouter(prefix="/aliases")
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from service.api import (
+from riskmin.service.api import (
     access,
     aliases,
     capabilities,
@@ -23,16 +23,16 @@ from service.api import (
     predict,
     transfer,
 )
-from service.api.body_limit import BodyLimit
-from service.api.head import HeadAsGet
-from service.api.inference_protocol import routes as inference_protocol
-from service.api.model_cache import ModelCache
-from service.api.parameters import DELETING
-from service.api.pools import Pool
-from service.api.prediction_counts import PredictionCounts
-from service.api.watcher import Watcher
-from service.backend import Backend
-from service.settings import Settings
+from riskmin.service.api.body_limit import BodyLimit
+from riskmin.service.api.head import HeadAsGet
+from riskmin.service.api.inference_protocol import routes as inference_protocol
+from riskmin.service.api.model_cache import ModelCache
+from riskmin.service.api.parameters import DELETING
+from riskmin.service.api.pools import Pool
+from riskmin.service.api.prediction_counts import PredictionCounts
+from riskmin.service.api.watcher import Watcher
+from riskmin.service.backend import Backend
+from riskmin.service.settings import Settings
 
 _DESCRIPTION = """Train classifiers by empirical risk minimisation, with a proof of optimality.
 

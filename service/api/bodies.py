@@ -7,8 +7,8 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from service.errors import InvalidInput
-from service.schemas.common import Body
+from riskmin.service.errors import InvalidInput
+from riskmin.service.schemas.common import Body
 
 Schema = TypeVar("Schema", bound=Body)
 

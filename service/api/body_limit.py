@@ -3,8 +3,8 @@
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.api.error_replies import MEDIA_TYPE, error_reply
-from service.settings import Settings
+from riskmin.service.api.error_replies import MEDIA_TYPE, error_reply
+from riskmin.service.settings import Settings
 
 _IS_WORDED = {(b"content-type", MEDIA_TYPE.encode()), (b"content-type", b"application/json")}
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from urllib.parse import unquote
 
-from service.backend import Backend
-from service.data import importing
-from service.data.dataset import Dataset
-from service.data.importing.shards import Shard, Shards
-from service.errors import Busy, InvalidInput, NotFound, TooLarge, UserError
-from service.schemas.datasets import Upload
+from riskmin.service.backend import Backend
+from riskmin.service.data import importing
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.importing.shards import Shard, Shards
+from riskmin.service.errors import Busy, InvalidInput, NotFound, TooLarge, UserError
+from riskmin.service.schemas.datasets import Upload
 
 _BED = re.compile(r"\.bed(\.gz)?$")
 _TURNS = threading.Semaphore(2)  # each import at work takes a few hundred megabytes

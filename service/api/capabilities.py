@@ -7,12 +7,12 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from service.api.bodies import self_contained
-from service.api.parameters import TheBackend
-from service.schemas.spec import FAMILY_OPTIONS, MOST_COMBINATIONS, MOST_FOLDS, Spec
-from solvers.core.family import Family
-from solvers.core.model import ABILITIES
-from solvers.families.registry import FAMILIES
+from riskmin.service.api.bodies import self_contained
+from riskmin.service.api.parameters import TheBackend
+from riskmin.service.schemas.spec import FAMILY_OPTIONS, MOST_COMBINATIONS, MOST_FOLDS, Spec
+from riskmin.solvers.core.family import Family
+from riskmin.solvers.core.model import ABILITIES
+from riskmin.solvers.families.registry import FAMILIES
 
 router = APIRouter(tags=["service"])
 

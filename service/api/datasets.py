@@ -8,19 +8,29 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 
-from service.api import example
-from service.api.by_address import AddressedFiles
-from service.api.model_cache import ModelCache
-from service.api.parameters import DELETING, Brief, Cursor, Id, Ids, Limit, NamePart, Search, TheBackend
-from service.backend import Backend
-from service.data import dataset as stored
-from service.data.listing import page_of_rows
-from service.data.readers import read
-from service.data.readers.stored import read_again
-from service.data.table_dataset import TableDataset
-from service.errors import NotFound
-from service.schemas.common import Page
-from service.schemas.datasets import Dataset, Upload
+from riskmin.service.api import example
+from riskmin.service.api.by_address import AddressedFiles
+from riskmin.service.api.model_cache import ModelCache
+from riskmin.service.api.parameters import (
+    DELETING,
+    Brief,
+    Cursor,
+    Id,
+    Ids,
+    Limit,
+    NamePart,
+    Search,
+    TheBackend,
+)
+from riskmin.service.backend import Backend
+from riskmin.service.data import dataset as stored
+from riskmin.service.data.listing import page_of_rows
+from riskmin.service.data.readers import read
+from riskmin.service.data.readers.stored import read_again
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.errors import NotFound
+from riskmin.service.schemas.common import Page
+from riskmin.service.schemas.datasets import Dataset, Upload
 
 router = APIRouter(prefix="/datasets")
 

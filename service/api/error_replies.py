@@ -15,10 +15,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from service.errors import Busy, Conflict, Forbidden, InvalidInput, NotFound, TooLarge, UserError
-from service.schemas.common import ErrorReply, describe_faults
-from service.schemas.inference_protocol import ProtocolError
-from service.store.database import is_disk_full
+from riskmin.service.errors import Busy, Conflict, Forbidden, InvalidInput, NotFound, TooLarge, UserError
+from riskmin.service.schemas.common import ErrorReply, describe_faults
+from riskmin.service.schemas.inference_protocol import ProtocolError
+from riskmin.service.store.database import is_disk_full
 
 log = logging.getLogger(__name__)
 

@@ -5,14 +5,14 @@ from typing import Any
 
 from fastapi import APIRouter, Request
 
-from service.api import bodies, example
-from service.api.hang_up import while_connected
-from service.api.parameters import Id
-from service.models.drift import drift
-from service.models.evaluation import evaluate
-from service.models.shuffled_importances import shuffled_importances
-from service.schemas.common import Page
-from service.schemas.models import (
+from riskmin.service.api import bodies, example
+from riskmin.service.api.hang_up import while_connected
+from riskmin.service.api.parameters import Id
+from riskmin.service.models.drift import drift
+from riskmin.service.models.evaluation import evaluate
+from riskmin.service.models.shuffled_importances import shuffled_importances
+from riskmin.service.schemas.common import Page
+from riskmin.service.schemas.models import (
     Drift,
     DriftRequest,
     EvaluateRequest,

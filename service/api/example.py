@@ -3,17 +3,17 @@
 import csv
 from pathlib import Path
 
-from service.backend import Backend
-from service.data.options import ReadOptions
-from service.data.readers import read
-from service.errors import NotFound
-from service.store.records import Records
+from riskmin.service.backend import Backend
+from riskmin.service.data.options import ReadOptions
+from riskmin.service.data.readers import read
+from riskmin.service.errors import NotFound
+from riskmin.service.store.records import Records
 
 ID = "example"
 TARGET = "diagnosis"
 
 _IN_WHEEL = Path(__file__).with_name("wdbc.csv")
-_FILE = _IN_WHEEL if _IN_WHEEL.exists() else Path(__file__).parents[2] / "examples" / "wdbc.csv"
+_FILE = _IN_WHEEL if _IN_WHEEL.exists() else Path(__file__).resolve().parents[2] / "examples" / "wdbc.csv"
 
 
 def dataset_id(backend: Backend, id: str) -> str:

@@ -10,8 +10,8 @@ from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from service.api.pools import Pool
-from solvers.compute import threads
+from riskmin.service.api.pools import Pool
+from riskmin.solvers.compute import threads
 
 Result = TypeVar("Result")
 

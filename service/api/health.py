@@ -4,9 +4,9 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from service.api.error_replies import error_reply
-from service.api.parameters import TheBackend
-from service.schemas.common import Status
+from riskmin.service.api.error_replies import error_reply
+from riskmin.service.api.parameters import TheBackend
+from riskmin.service.schemas.common import Status
 
 router = APIRouter(tags=["service"])
 

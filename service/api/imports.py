@@ -9,14 +9,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, FastAPI, Form, Request, Response
 from sqlalchemy.exc import SQLAlchemyError
 
-from service.api.by_address import AddressedFiles
-from service.api.datasets import lender
-from service.api.parameters import Cursor, Limit, NamePart, TheBackend
-from service.backend import Backend
-from service.data.temporary import sweep_temporary
-from service.errors import Conflict, InvalidInput, UserError
-from service.schemas.common import Page
-from service.schemas.datasets import Import, Upload
+from riskmin.service.api.by_address import AddressedFiles
+from riskmin.service.api.datasets import lender
+from riskmin.service.api.parameters import Cursor, Limit, NamePart, TheBackend
+from riskmin.service.backend import Backend
+from riskmin.service.data.temporary import sweep_temporary
+from riskmin.service.errors import Conflict, InvalidInput, UserError
+from riskmin.service.schemas.common import Page
+from riskmin.service.schemas.datasets import Import, Upload
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from service.api import bodies, example
-from service.api.parameters import (
+from riskmin.service.api import bodies, example
+from riskmin.service.api.parameters import (
     DELETING,
     LARGEST_POSITION,
     Cursor,
@@ -21,13 +21,13 @@ from service.api.parameters import (
     Search,
     TheBackend,
 )
-from service.backend import Backend
-from service.errors import Busy, NotFound
-from service.schemas.common import Page
-from service.schemas.jobs import Job, JobStatus, Progress
-from service.schemas.spec import Spec
-from service.store.jobs import UNFINISHED
-from service.training.job import plan_job
+from riskmin.service.backend import Backend
+from riskmin.service.errors import Busy, NotFound
+from riskmin.service.schemas.common import Page
+from riskmin.service.schemas.jobs import Job, JobStatus, Progress
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.store.jobs import UNFINISHED
+from riskmin.service.training.job import plan_job
 
 log = logging.getLogger(__name__)
 router = APIRouter()

@@ -12,8 +12,8 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.backend import Backend
-from service.store import job_times
+from riskmin.service.backend import Backend
+from riskmin.service.store import job_times
 
 router = APIRouter(tags=["service"])
 

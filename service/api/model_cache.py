@@ -5,14 +5,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from service.api import example
-from service.api.parameters import model_id
-from service.backend import Backend
-from service.data.options import usable_memory
-from service.errors import NotFound
-from service.models.trained import TrainedModel
-from service.schemas.spec import Spec
-from service.training.profiling import completed
+from riskmin.service.api import example
+from riskmin.service.api.parameters import model_id
+from riskmin.service.backend import Backend
+from riskmin.service.data.options import usable_memory
+from riskmin.service.errors import NotFound
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.profiling import completed
 
 _MOST_NAMES = 64
 _DEFAULT_BYTES = 2**29

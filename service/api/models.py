@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
 
-from service.api.parameters import (
+from riskmin.service.api.parameters import (
     DELETING,
     Brief,
     Cursor,
@@ -20,12 +20,12 @@ from service.api.parameters import (
     TheBackend,
     model_id,
 )
-from service.api.pools import HEAVY
-from service.errors import Conflict
-from service.models import abilities, inspection
-from service.models.trained import TrainedModel
-from service.schemas.common import Page
-from service.schemas.models import (
+from riskmin.service.api.pools import HEAVY
+from riskmin.service.errors import Conflict
+from riskmin.service.models import abilities, inspection
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.common import Page
+from riskmin.service.schemas.models import (
     Coefficient,
     ColumnLevels,
     Curves,
@@ -34,7 +34,7 @@ from service.schemas.models import (
     Model,
     PathPoint,
 )
-from service.schemas.spec import MOST_COMBINATIONS
+from riskmin.service.schemas.spec import MOST_COMBINATIONS
 
 router = APIRouter(prefix="/models")
 

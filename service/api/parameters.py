@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator, WithJsonSchema
 
-from service.api import example
-from service.backend import Backend
+from riskmin.service.api import example
+from riskmin.service.backend import Backend
 
 DELETING = "deleting"  # a tag that /docs shows last, so that the other examples can be run in order
 LARGEST_POSITION = 2**31 - 1

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 
-from service.errors import Busy
+from riskmin.service.errors import Busy
 
 _PATIENCE_SECONDS = 3.0  # for a place, so that a burst of requests that prove quick is not refused
 

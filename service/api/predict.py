@@ -12,20 +12,20 @@ from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from starlette.datastructures import State
 
-from service.api import bodies, example
-from service.api.access import PREDICT_ONLY
-from service.api.hang_up import while_connected
-from service.api.model_cache import Loaded
-from service.api.pools import Pool
-from service.data.features.picture_instances import is_picture
-from service.data.options import Limits
-from service.errors import Forbidden, TooLarge
-from service.models import csv_answers
-from service.models.answers import Answers
-from service.models.prediction import Source
-from service.models.trained import TrainedModel
-from service.schemas.models import Prediction, PredictRequest
-from solvers.core.model import Attributes
+from riskmin.service.api import bodies, example
+from riskmin.service.api.access import PREDICT_ONLY
+from riskmin.service.api.hang_up import while_connected
+from riskmin.service.api.model_cache import Loaded
+from riskmin.service.api.pools import Pool
+from riskmin.service.data.features.picture_instances import is_picture
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import Forbidden, TooLarge
+from riskmin.service.models import csv_answers
+from riskmin.service.models.answers import Answers
+from riskmin.service.models.prediction import Source
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.models import Prediction, PredictRequest
+from riskmin.solvers.core.model import Attributes
 
 
 class _BareRoute(APIRoute):

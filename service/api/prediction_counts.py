@@ -9,9 +9,9 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
-from service.data.levels import Label
-from service.models.answers import spelled
-from service.models.deciding import UNANSWERED
+from riskmin.service.data.levels import Label
+from riskmin.service.models.answers import spelled
+from riskmin.service.models.deciding import UNANSWERED
 
 # Prometheus keeps a series for each model and class, so their number is limited.
 _MOST_MODELS, _MOST_CLASSES, _LONGEST_LABEL = 32, 20, 100

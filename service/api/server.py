@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import uvicorn
 
-from service.api.app import create_app
-from service.settings import Settings
+from riskmin.service.api.app import create_app
+from riskmin.service.settings import Settings
 
 _SWITCH_SECONDS = 0.001  # a short request takes the GIL dozens of times, and each time waits so long for it
 

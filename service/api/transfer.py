@@ -9,17 +9,17 @@ from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import ConfigDict, Field
 
-from service.api.parameters import Id, TheBackend
-from service.api.pools import HEAVY
-from service.models import bundles
-from service.models.onnx_export import as_onnx
-from service.schemas.common import Body, Name
-from service.schemas.models import Model
+from riskmin.service.api.parameters import Id, TheBackend
+from riskmin.service.api.pools import HEAVY
+from riskmin.service.models import bundles
+from riskmin.service.models.onnx_export import as_onnx
+from riskmin.service.schemas.common import Body, Name
+from riskmin.service.schemas.models import Model
 
 router = APIRouter(prefix="/models", tags=["models"])
 
 
-class Import(Body):
+class BundleUpload(Body):
     model_config = ConfigDict(strict=False)  # a form holds only text
 
     file: UploadFile = Field(description="A bundle, from GET /models/{id}/export.")
@@ -32,7 +32,9 @@ class Download(StreamingResponse):
 
 @router.post("", status_code=201, response_model=Model, dependencies=[HEAVY])
 def import_model(
-    form: Annotated[Import, Form(media_type="multipart/form-data")], backend: TheBackend, response: Response
+    form: Annotated[BundleUpload, Form(media_type="multipart/form-data")],
+    backend: TheBackend,
+    response: Response,
 ) -> Any:
     """It gets a new id. Nothing in the file is run, and every array is checked."""
     trained, about = bundles.read(form.file.file, backend.limits)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from service.store.jobs import UNFINISHED, Jobs
+from riskmin.service.store.jobs import UNFINISHED, Jobs
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.004, 0.1
 _STREAM_SECONDS = 0.015  # several times what one read costs

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from importlib.util import find_spec
 
-from service.settings import Settings
-from service.training.distribution import ClusterUnavailable, Session
+from riskmin.service.settings import Settings
+from riskmin.service.training.distribution import ClusterUnavailable, Session
 
 _REMEMBERED_SECONDS = 30.0
 
@@ -35,8 +35,8 @@ class Connection:
     def session(self, deadline: float = math.inf) -> AbstractContextManager[Session]:
         if not find_spec("distributed"):
             raise ClusterUnavailable("needs Dask. In riskmin's folder, run: pip install '.[cluster]'")
-        from service.cluster.reading import Location
-        from service.cluster.session import session
+        from riskmin.service.cluster.reading import Location
+        from riskmin.service.cluster.session import session
 
         settings = self._settings
         storage = str(settings.storage_url if settings.has_bucket else settings.storage_dir)

@@ -10,15 +10,15 @@ from typing import IO, NamedTuple
 import numpy as np
 from distributed import get_worker
 
-from service.data import dataset as stored
-from service.data.features.encoder import Encoder
-from service.data.matrices import Features, csr, take, with_rows_zeroed
-from service.store import derived
-from service.store.blobs import Blobs
-from solvers.compute import threads
-from solvers.core.results import Notice
-from solvers.matrix.arrays import dense, sparse_rows
-from solvers.matrix.matrix import Matrix
+from riskmin.service.data import dataset as stored
+from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.matrices import Features, csr, take, with_rows_zeroed
+from riskmin.service.store import derived
+from riskmin.service.store.blobs import Blobs
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.matrix.arrays import dense, sparse_rows
+from riskmin.solvers.matrix.matrix import Matrix
 
 _BLOCK_ENTRIES = 2**22
 
@@ -33,7 +33,7 @@ class Location(NamedTuple):
     def blobs(self) -> Blobs:
         if not self.storage.startswith("s3://"):
             return Blobs(Path(self.storage))
-        from service.store.bucket import Bucket  # slow to import
+        from riskmin.service.store.bucket import Bucket  # slow to import
 
         # Beside the workers' own folders, so that those of one machine share it.
         return Bucket(self.storage, Path(get_worker().local_directory).parent / "riskmin", self.cache_bytes)

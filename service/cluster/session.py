@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
-from service.cluster import reading
-from service.cluster.sharded_matrix import ShardedMatrix
-from service.cluster.shards import Shards
-from service.cluster.team import Team
-from service.data.dataset import Dataset
-from service.data.features.encoder import Encoder
-from service.training.distribution import ClusterUnavailable
-from solvers.core.results import Notice, merged
-from solvers.matrix.matrix import Matrix, Shelf
+from riskmin.service.cluster import reading
+from riskmin.service.cluster.sharded_matrix import ShardedMatrix
+from riskmin.service.cluster.shards import Shards
+from riskmin.service.cluster.team import Team
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.training.distribution import ClusterUnavailable
+from riskmin.solvers.core.results import Notice, merged
+from riskmin.solvers.matrix.matrix import Matrix, Shelf
 
 _CONNECT_SECONDS = 3
 

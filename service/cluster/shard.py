@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import psutil
 from distributed import Worker, get_worker
 
-from service.cluster.recipes import Recipe, value_of
-from service.data import storage
-from service.errors import UserError
-from service.training.distribution import ClusterUnavailable
-from solvers.compute import allocator, threads
-from solvers.core.errors import Cancelled
-from solvers.matrix.matrix import Matrix
+from riskmin.service.cluster.recipes import Recipe, value_of
+from riskmin.service.data import storage
+from riskmin.service.errors import UserError
+from riskmin.service.training.distribution import ClusterUnavailable
+from riskmin.solvers.compute import allocator, threads
+from riskmin.solvers.core.errors import Cancelled
+from riskmin.solvers.matrix.matrix import Matrix
 
 log = logging.getLogger(__name__)
 

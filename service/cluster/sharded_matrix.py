@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from service.cluster import reading
-from service.cluster.shards import Shards
-from solvers.matrix.matrix import Matrix, Shelf
+from riskmin.service.cluster import reading
+from riskmin.service.cluster.shards import Shards
+from riskmin.solvers.matrix.matrix import Matrix, Shelf
 
 
 class ShardedMatrix(Matrix):

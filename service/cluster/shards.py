@@ -10,10 +10,10 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from service.cluster.recipes import Parcel, Recipe, parcels_in
-from service.cluster.shard import Call
-from service.cluster.stand_in import StandIn
-from service.cluster.team import Seat, Team
+from riskmin.service.cluster.recipes import Parcel, Recipe, parcels_in
+from riskmin.service.cluster.shard import Call
+from riskmin.service.cluster.stand_in import StandIn
+from riskmin.service.cluster.team import Seat, Team
 
 _LARGE_BYTES = 2**12  # a smaller array goes with each call that needs it
 

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from service.cluster.recipes import Recipe
+from riskmin.service.cluster.recipes import Recipe
 
 
 class StandIn:

@@ -14,9 +14,9 @@ from typing import Any
 
 from distributed import Client
 
-from service.cluster.shard import Shard, code_digest
-from service.training.distribution import ClusterUnavailable
-from solvers.compute import clock, threads
+from riskmin.service.cluster.shard import Shard, code_digest
+from riskmin.service.training.distribution import ClusterUnavailable
+from riskmin.solvers.compute import clock, threads
 
 _POLL_SECONDS = 0.1
 _ROLL_CALL_SECONDS = 0.5

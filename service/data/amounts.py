@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import ascii_digits, is_placeholder, matches, number_pattern, parse_numbers
-from service.data.messages import show
-from service.errors import InvalidInput
-from solvers.core.results import Notice
+from riskmin.service.data.cells import ascii_digits, is_placeholder, matches, number_pattern, parse_numbers
+from riskmin.service.data.messages import show
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
 
 PERCENT = "%"
 

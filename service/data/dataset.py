@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from service.data import storage
-from service.data.amounts import Notation
-from service.data.matrices import csr
-from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
-from service.data.table_dataset import EMPTY_LINES, MANIFEST, Column, TableDataset
-from service.data.variants import Variants
-from solvers.core.results import Notice
-from solvers.matrix.genotypes import Genotypes
+from riskmin.service.data import storage
+from riskmin.service.data.amounts import Notation
+from riskmin.service.data.matrices import csr
+from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.table_dataset import EMPTY_LINES, MANIFEST, Column, TableDataset
+from riskmin.service.data.variants import Variants
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.matrix.genotypes import Genotypes
 
 Dataset = TableDataset | MatrixDataset
 

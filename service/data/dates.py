@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import ascii_digits, matches
+from riskmin.service.data.cells import ascii_digits, matches
 
 ORDERS = ("dmy", "mdy")
 

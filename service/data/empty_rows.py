@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from service.data.table_dataset import TableDataset
-from solvers.core.results import Notice
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.solvers.core.results import Notice
 
 
 def with_empty_rows(table: TableDataset) -> tuple[TableDataset, list[Notice]]:

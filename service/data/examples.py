@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from service.data.dataset import Dataset
-from service.data.levels import Label, Levels
-from service.data.matrix_dataset import MatrixDataset
-from service.data.messages import show, show_all
-from service.data.options import Limits
-from service.data.table_dataset import Column, TableDataset
-from service.data.targets import distinct_labels, label_warnings, labels_to_match
-from service.errors import InvalidInput
-from solvers.core import cases
-from solvers.core.results import Notice
-from solvers.core.split import SHUFFLE, Split
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.levels import Label, Levels
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import Limits
+from riskmin.service.data.table_dataset import Column, TableDataset
+from riskmin.service.data.targets import distinct_labels, label_warnings, labels_to_match
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core import cases
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.split import SHUFFLE, Split
 
 
 @dataclass(frozen=True)

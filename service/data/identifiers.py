@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from service.data import names
+from riskmin.service.data import names
 
 _FEW_ROWS, _FEW_LEVELS = 10, 20
 _NEARLY_ALL = 0.9

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from service.data.cells import without_single_quotes
+from riskmin.service.data.cells import without_single_quotes
 
 Label = str | bool | int | float
 

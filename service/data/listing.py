@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import EXACT_INTEGERS
-from service.data.dataset import Dataset
-from service.data.levels import BOOLEANS
-from service.data.matrix_dataset import MatrixDataset
-from service.data.table_dataset import Column, TableDataset
-from service.errors import TooLarge
-from solvers.matrix.arrays import sparse_rows
-from solvers.matrix.genotypes import Genotypes
+from riskmin.service.data.cells import EXACT_INTEGERS
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.levels import BOOLEANS
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.table_dataset import Column, TableDataset
+from riskmin.service.errors import TooLarge
+from riskmin.solvers.matrix.arrays import sparse_rows
+from riskmin.solvers.matrix.genotypes import Genotypes
 
 PAGE_BYTES, ROW_BYTES = 2**22, 2**26  # of JSON, roughly
 _NUMBER_BYTES = 24

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from solvers.compute import threads
-from solvers.matrix.arrays import Features, sparse_rows, take_rows
-from solvers.matrix.genotypes import Genotypes
+from riskmin.solvers.compute import threads
+from riskmin.solvers.matrix.arrays import Features, sparse_rows, take_rows
+from riskmin.solvers.matrix.genotypes import Genotypes
 
 Rows = np.ndarray | slice | None  # a slice has no step
 

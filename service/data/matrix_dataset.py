@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from service.data import storage
-from service.data.matrices import Features, Rows
-from service.data.messages import show
-from service.data.table_dataset import MANIFEST, Column, ImageShape
-from service.data.variants import Variants
-from solvers.core.results import Notice
-from solvers.matrix.genotypes import Genotypes
+from riskmin.service.data import storage
+from riskmin.service.data.matrices import Features, Rows
+from riskmin.service.data.messages import show
+from riskmin.service.data.table_dataset import MANIFEST, Column, ImageShape
+from riskmin.service.data.variants import Variants
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.matrix.genotypes import Genotypes
 
 CSR_PARTS = ("data", "indices", "indptr")
 UNLABELLED = 0  # the label of a person who is neither a control nor a case

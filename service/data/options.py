@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 
 from annotated_types import Interval
 
-from service.errors import TooLarge
-from solvers.compute import cgroups
-from solvers.core.options import Count, option
+from riskmin.service.errors import TooLarge
+from riskmin.solvers.compute import cgroups
+from riskmin.solvers.core.options import Count, option
 
 SCALES = ("auto", "standard", "robust", "global", "unit_rows", "none")
 _PIXELS_A_BYTE = 8  # that may be decoded, for each byte of the limit on unpacked files

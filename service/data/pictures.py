@@ -10,10 +10,10 @@ from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from service.data.options import Limits
-from service.data.table_dataset import ImageShape
-from service.errors import InvalidInput, UserError
-from solvers.core.settings import full_shape
+from riskmin.service.data.options import Limits
+from riskmin.service.data.table_dataset import ImageShape
+from riskmin.service.errors import InvalidInput, UserError
+from riskmin.solvers.core.settings import full_shape
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from service.data.levels import respellings
-from service.data.table_dataset import TableDataset
+from riskmin.service.data.levels import respellings
+from riskmin.service.data.table_dataset import TableDataset
 
 Data = TypeVar("Data")
 

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from service.data.dataset import Dataset
-from service.data.matrices import Features, csr
-from service.data.table_dataset import TableDataset
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.matrices import Features, csr
+from riskmin.service.data.table_dataset import TableDataset
 
 
 def of_rows(dataset: Dataset, rows: np.ndarray) -> Dataset:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from service.errors import Conflict
-from solvers.matrix.arrays import Arrays, Features
+from riskmin.service.errors import Conflict
+from riskmin.solvers.matrix.arrays import Arrays, Features
 
 # Version 2 changed how cells are read: see `legacy` in table_dataset.py. Version 3 gave dates their span.
 VERSION = 3

@@ -9,14 +9,14 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from service.data import dates, storage, vectors
-from service.data.amounts import PERCENT, Notation
-from service.data.cells import MISSING, is_placeholder, is_text, parse_numbers, spell, with_nulls
-from service.data.levels import name_key
-from service.data.matrices import Rows, take
-from service.data.messages import show, suggest
-from service.errors import InvalidInput
-from solvers.core.results import Notice
+from riskmin.service.data import dates, storage, vectors
+from riskmin.service.data.amounts import PERCENT, Notation
+from riskmin.service.data.cells import MISSING, is_placeholder, is_text, parse_numbers, spell, with_nulls
+from riskmin.service.data.levels import name_key
+from riskmin.service.data.matrices import Rows, take
+from riskmin.service.data.messages import show, suggest
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
 
 MANIFEST = "dataset.json"
 EMPTY_LINES = "empty_lines.npy"

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import EXACT_INTEGERS, MISSING, is_placeholder, matches, parse_numbers
-from service.data.dataset import Dataset
-from service.data.levels import BOOLEANS, Label, Levels, alike, composed, without_twins
-from service.data.matrix_dataset import MatrixDataset
-from service.data.messages import show, show_all
-from service.data.table_dataset import STRING, Column, TableDataset
-from service.errors import InvalidInput
-from solvers.core.results import Notice
+from riskmin.service.data.cells import EXACT_INTEGERS, MISSING, is_placeholder, matches, parse_numbers
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.levels import BOOLEANS, Label, Levels, alike, composed, without_twins
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.table_dataset import STRING, Column, TableDataset
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
 
 Labels = tuple[list[Label], np.ndarray]  # the sorted distinct labels, and each row's position among them
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.levels import TRUTHS
+from riskmin.service.data.levels import TRUTHS
 
 
 def _in_any_case(truths: dict[str, bool]) -> dict[str, bool]:

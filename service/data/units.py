@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from service.data.cells import EXACT_INTEGERS
-from service.data.table_dataset import Column, TableDataset
+from riskmin.service.data.cells import EXACT_INTEGERS
+from riskmin.service.data.table_dataset import Column, TableDataset
 
 
 def units_of(table: TableDataset, column: Column) -> np.ndarray:

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.messages import show
-from service.errors import InvalidInput
-from solvers.matrix.arrays import Arrays
+from riskmin.service.data.messages import show
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.matrix.arrays import Arrays
 
 
 class Variants(NamedTuple):

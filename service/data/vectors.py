@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import is_placeholder, is_text, matches, parse_numbers
-from service.data.messages import show
-from service.data.options import Limits
-from service.errors import InvalidInput, TooLarge
-from solvers.compute import threads
+from riskmin.service.data.cells import is_placeholder, is_text, matches, parse_numbers
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput, TooLarge
+from riskmin.solvers.compute import threads
 
 _BLOCK_BYTES = 2**22
 _LONGER_THAN_A_PLACEHOLDER = 16

@@ -5,11 +5,11 @@ Programs rely on the error codes, which were named when only one family had each
 
 from typing import Any
 
-from service.errors import Conflict, InvalidInput
-from service.models.profile import Profile
-from service.models.trained import TrainedModel
-from solvers.core.model import Certifiable, Explains, HasCoefficients, HasImportances
-from solvers.families.registry import FAMILIES
+from riskmin.service.errors import Conflict, InvalidInput
+from riskmin.service.models.profile import Profile
+from riskmin.service.models.trained import TrainedModel
+from riskmin.solvers.core.model import Certifiable, Explains, HasCoefficients, HasImportances
+from riskmin.solvers.families.registry import FAMILIES
 
 
 def with_coefficients(trained: TrainedModel) -> HasCoefficients:

@@ -7,23 +7,23 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from service.data.cells import EXACT_INTEGERS
-from service.data.empty_rows import with_empty_rows
-from service.data.features.instances import Fields, fault
-from service.data.features.matrix import MatrixFeatures
-from service.data.features.picture_instances import with_pixels
-from service.data.messages import show
-from service.data.options import Limits
-from service.data.renaming import named_as
-from service.data.table_dataset import TableDataset
-from service.errors import InvalidInput
-from service.models import explanation
-from service.models.deciding import UNANSWERED, Decider
-from service.models.prediction import Source, encoded, score
-from service.models.trained import TrainedModel
-from service.schemas.models import PredictRequest
-from solvers.compute import threads
-from solvers.objective import multiclass
+from riskmin.service.data.cells import EXACT_INTEGERS
+from riskmin.service.data.empty_rows import with_empty_rows
+from riskmin.service.data.features.instances import Fields, fault
+from riskmin.service.data.features.matrix import MatrixFeatures
+from riskmin.service.data.features.picture_instances import with_pixels
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.data.renaming import named_as
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.errors import InvalidInput
+from riskmin.service.models import explanation
+from riskmin.service.models.deciding import UNANSWERED, Decider
+from riskmin.service.models.prediction import Source, encoded, score
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.models import PredictRequest
+from riskmin.solvers.compute import threads
+from riskmin.solvers.objective import multiclass
 
 _PART_SCORES = 2**16
 _EXPLAINED_ROWS = 256

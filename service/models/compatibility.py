@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from service.data.amounts import PERCENT
-from service.data.features.genotypes import GenotypeFeatures
-from service.data.features.matrix import MatrixFeatures
-from service.data.levels import name_key, respellings
-from service.data.messages import show, show_all
-from service.data.table_dataset import TableDataset
-from service.models.trained import TrainedModel
-from solvers.core.results import Notice
-from solvers.core.settings import full_shape
+from riskmin.service.data.amounts import PERCENT
+from riskmin.service.data.features.genotypes import GenotypeFeatures
+from riskmin.service.data.features.matrix import MatrixFeatures
+from riskmin.service.data.levels import name_key, respellings
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.models.trained import TrainedModel
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.settings import full_shape
 
 
 def differences(old: TrainedModel, new: TrainedModel) -> Iterator[Notice]:

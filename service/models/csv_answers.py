@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from service.data.cells import matches, number_pattern
-from service.data.table_dataset import TableDataset
-from service.models.answers import Answers, spelled
-from service.models.deciding import UNANSWERED
-from service.models.inspection import sides
-from service.models.trained import TrainedModel
+from riskmin.service.data.cells import matches, number_pattern
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.models.answers import Answers, spelled
+from riskmin.service.models.deciding import UNANSWERED
+from riskmin.service.models.inspection import sides
+from riskmin.service.models.trained import TrainedModel
 
 _FORMULA = r"^[-+=@\t\r]"
 

@@ -4,14 +4,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from service.data.examples import find_class
-from service.data.levels import Label, Levels
-from service.data.messages import show
-from service.errors import InvalidInput
-from service.models.trained import TrainedModel
-from service.schemas.models import DecisionFields
-from solvers.core.decisions import Rule
-from solvers.core.model import Model
+from riskmin.service.data.examples import find_class
+from riskmin.service.data.levels import Label, Levels
+from riskmin.service.data.messages import show
+from riskmin.service.errors import InvalidInput
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.models import DecisionFields
+from riskmin.solvers.core.decisions import Rule
+from riskmin.solvers.core.model import Model
 
 UNANSWERED = -1
 

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from service.data.dataset import Dataset
-from service.data.examples import counts_in
-from service.data.features.readings import UNSEEN
-from service.models import abilities
-from service.models.histograms import Histograms, totals
-from service.models.prediction import score
-from service.models.profile import input_readings, score_readings
-from service.models.trained import TrainedModel
-from solvers.compute import threads
-from solvers.core.results import Notice
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import counts_in
+from riskmin.service.data.features.readings import UNSEEN
+from riskmin.service.models import abilities
+from riskmin.service.models.histograms import Histograms, totals
+from riskmin.service.models.prediction import score
+from riskmin.service.models.profile import input_readings, score_readings
+from riskmin.service.models.trained import TrainedModel
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.results import Notice
 
 _PART_CELLS = 2**22
 _CALM = 0.1

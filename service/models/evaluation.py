@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from service.data.dataset import Dataset
-from service.data.examples import counts_in, true_labels
-from service.data.features import copies
-from service.data.features.table import TableFeatures
-from service.data.table_dataset import TableDataset
-from service.data.units import times_of, units_of
-from service.errors import InvalidInput
-from service.models.deciding import UNANSWERED, Decider
-from service.models.prediction import score
-from service.models.trained import TrainedModel
-from service.schemas.models import EvaluateRequest
-from solvers.core import curves, metrics
-from solvers.core.results import HeldOut, Notice
-from solvers.core.split import Evidence, Split
-from solvers.core.verdicts import Verdicts
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import counts_in, true_labels
+from riskmin.service.data.features import copies
+from riskmin.service.data.features.table import TableFeatures
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.data.units import times_of, units_of
+from riskmin.service.errors import InvalidInput
+from riskmin.service.models.deciding import UNANSWERED, Decider
+from riskmin.service.models.prediction import score
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.models import EvaluateRequest
+from riskmin.solvers.core import curves, metrics
+from riskmin.solvers.core.results import HeldOut, Notice
+from riskmin.solvers.core.split import Evidence, Split
+from riskmin.solvers.core.verdicts import Verdicts
 
 _MOST_THRESHOLDS = 200
 _CONFIDENCE = 0.95

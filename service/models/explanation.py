@@ -7,17 +7,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from service.data.features.encoder import Encoder
-from service.errors import InvalidInput
-from service.models import abilities
-from service.models.inspection import largest
-from service.models.trained import TrainedModel
-from service.schemas.models import ExplainFrom
-from solvers.compute import threads
-from solvers.core.attribution import attributor
-from solvers.core.errors import Unsupported
-from solvers.core.model import Columns, Explainer, Explains, HasCoefficients
-from solvers.matrix.arrays import Features, sparse_rows
+from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.errors import InvalidInput
+from riskmin.service.models import abilities
+from riskmin.service.models.inspection import largest
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.models import ExplainFrom
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.attribution import attributor
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.model import Columns, Explainer, Explains, HasCoefficients
+from riskmin.solvers.matrix.arrays import Features, sparse_rows
 
 _MOST_ROWS, _MOST_TERMS = 256, 2**22  # at a time
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from service.data.features.readings import Readings
+from riskmin.service.data.features.readings import Readings
 
 _QUANTILES = 10
 _MARKS = 19

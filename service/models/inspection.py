@@ -7,12 +7,12 @@ import numpy as np
 import orjson
 import pyarrow.compute as pc
 
-from service.data.levels import Label
-from service.data.text import words
-from service.models import abilities
-from service.models.trained import TrainedModel
-from service.schemas.models import MOST_LEVELS
-from solvers.core.model import HasCoefficients
+from riskmin.service.data.levels import Label
+from riskmin.service.data.text import words
+from riskmin.service.models import abilities
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.models import MOST_LEVELS
+from riskmin.solvers.core.model import HasCoefficients
 
 _MOST_NAME_BYTES = 2**27
 

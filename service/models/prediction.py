@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from service.data.dataset import Dataset
-from service.data.matrix_dataset import GenotypeDataset
-from service.errors import InvalidInput
-from service.models.trained import TrainedModel
-from solvers.compute import threads
-from solvers.core.results import Notice, merged
-from solvers.matrix.arrays import Features
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.matrix_dataset import GenotypeDataset
+from riskmin.service.errors import InvalidInput
+from riskmin.service.models.trained import TrainedModel
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.results import Notice, merged
+from riskmin.solvers.matrix.arrays import Features
 
 Source = Dataset | list[Any]  # a stored dataset, or a request's instances
 

@@ -5,13 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from service.data.dataset import Dataset
-from service.data.features.encoder import Encoder
-from service.data.features.matrix import MatrixFeatures
-from service.data.features.readings import Readings
-from service.data.matrices import Rows
-from service.models.histograms import Histograms
-from solvers.matrix.arrays import Arrays, under
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.matrix import MatrixFeatures
+from riskmin.service.data.features.readings import Readings
+from riskmin.service.data.matrices import Rows
+from riskmin.service.models.histograms import Histograms
+from riskmin.solvers.matrix.arrays import Arrays, under
 
 _MOST_SCORES = 100
 _HISTOGRAMS = ("inputs", "scores", "held_scores")

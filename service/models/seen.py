@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from service.data import storage
-from service.data.features import copies, fingerprints
+from riskmin.service.data import storage
+from riskmin.service.data.features import copies, fingerprints
 
 _UNLIKELY = 1e-3
 _MARGIN = 1.01  # a dataset that holds all training rows, and hardly more, is the training file

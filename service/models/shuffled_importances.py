@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from service.data.dataset import Dataset
-from service.data.examples import counts_in, true_labels
-from service.data.features.encoder import Encoder
-from service.data.features.encoders import Encoders, joined
-from service.data.features.matrix import MatrixFeatures, fullest_columns
-from service.data.levels import name_key
-from service.data.matrices import Features, take
-from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
-from service.data.messages import show
-from service.data.shuffling import of_rows, shuffled
-from service.errors import InvalidInput
-from service.models.prediction import encoded, score
-from service.models.trained import TrainedModel
-from service.schemas.models import MOST_SHUFFLED, ImportancesRequest
-from solvers.compute import threads
-from solvers.core import cases, metrics
-from solvers.core.model import HasCoefficients
-from solvers.matrix.arrays import sparse_rows
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import counts_in, true_labels
+from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.encoders import Encoders, joined
+from riskmin.service.data.features.matrix import MatrixFeatures, fullest_columns
+from riskmin.service.data.levels import name_key
+from riskmin.service.data.matrices import Features, take
+from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.messages import show
+from riskmin.service.data.shuffling import of_rows, shuffled
+from riskmin.service.errors import InvalidInput
+from riskmin.service.models.prediction import encoded, score
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.models import MOST_SHUFFLED, ImportancesRequest
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import cases, metrics
+from riskmin.solvers.core.model import HasCoefficients
+from riskmin.solvers.matrix.arrays import sparse_rows
 
 # From a column and some orders of the rows, to the scores under each order.
 Shuffle = Callable[[int, list[np.ndarray]], Iterator[np.ndarray]]

@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from service.data.features.matrix import MatrixFeatures
-from service.models.trained import TrainedModel
+from riskmin.service.data.features.matrix import MatrixFeatures
+from riskmin.service.models.trained import TrainedModel
 
 ElementType = Literal["string", "bool", "int64", "float", "double"]
 

@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from service.data import storage
-from service.data.dataset import Dataset
-from service.data.examples import Examples, Roles
-from service.data.features import encoders
-from service.data.features.encoder import Encoder
-from service.data.features.table import TableFeatures
-from service.data.levels import Label
-from service.data.matrix_dataset import MatrixDataset
-from service.errors import Conflict
-from service.models.profile import Profile
-from service.models.seen import SeenRows
-from solvers.core.decisions import Rule
-from solvers.core.errors import Unsupported
-from solvers.core.model import Model
-from solvers.core.results import Fit
-from solvers.core.settings import FitSettings
-from solvers.families import stored
-from solvers.matrix.arrays import Arrays
+from riskmin.service.data import storage
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import Examples, Roles
+from riskmin.service.data.features import encoders
+from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.table import TableFeatures
+from riskmin.service.data.levels import Label
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.errors import Conflict
+from riskmin.service.models.profile import Profile
+from riskmin.service.models.seen import SeenRows
+from riskmin.solvers.core.decisions import Rule
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.results import Fit
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families import stored
+from riskmin.solvers.matrix.arrays import Arrays
 
 MANIFEST, _PROFILE, SEEN = "model.json", "profile.npz", "seen"
 _FIELDS = (

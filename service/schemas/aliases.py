@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from service.schemas.common import Body, Notice
+from riskmin.service.schemas.common import Body, Notice
 
 
 class AliasRequest(Body):

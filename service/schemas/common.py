@@ -8,7 +8,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
 from pydantic_core import PydanticCustomError
 
-from service.data.messages import show, show_all
+from riskmin.service.data.messages import show, show_all
 
 Item = TypeVar("Item")
 _FAULTS_SHOWN = 5

@@ -15,9 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from service.data import formats
-from service.data.options import ReadOptions
-from service.schemas.common import Body, Name, Notice
+from riskmin.service.data import formats
+from riskmin.service.data.options import ReadOptions
+from riskmin.service.schemas.common import Body, Name, Notice
 
 _NAMES = TypeAdapter(list[str])
 _TYPES = TypeAdapter(dict[str, str])

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from service.schemas.common import Body
+from riskmin.service.schemas.common import Body
 
 Datatype = Literal[
     "BOOL",

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from service.schemas.common import Notice
-from service.schemas.spec import Spec
+from riskmin.service.schemas.common import Notice
+from riskmin.service.schemas.spec import Spec
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from service.schemas.common import Body, Label, Notice
-from service.schemas.spec import Spec
-from solvers.core.results import Criterion, StopReason
+from riskmin.service.schemas.common import Body, Label, Notice
+from riskmin.service.schemas.spec import Spec
+from riskmin.solvers.core.results import Criterion, StopReason
 
 MOST_SHUFFLED = 1000  # columns
 MOST_LEVELS = 200  # that are listed for a column

@@ -5,7 +5,7 @@ from typing import Any, get_type_hints
 
 from pydantic import Field, create_model
 
-from service.schemas.common import Body
+from riskmin.service.schemas.common import Body
 
 
 def body_of(options: type[Any], name: str) -> type[Body]:

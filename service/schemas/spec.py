@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, create_model, model_validator
 
-from service.data.options import SCALES, TextOptions
-from service.schemas.common import Body, Label, Name
-from service.schemas.options import body_of
-from solvers.core.options import Count
-from solvers.core.settings import FitSettings, ImageOptions, Metric
-from solvers.families.registry import FAMILIES, SOLVER_NAMES
-from solvers.objective.names import LOSS_TRAITS, PENALTIES
+from riskmin.service.data.options import SCALES, TextOptions
+from riskmin.service.schemas.common import Body, Label, Name
+from riskmin.service.schemas.options import body_of
+from riskmin.solvers.core.options import Count
+from riskmin.solvers.core.settings import FitSettings, ImageOptions, Metric
+from riskmin.solvers.families.registry import FAMILIES, SOLVER_NAMES
+from riskmin.solvers.objective.names import LOSS_TRAITS, PENALTIES
 
 if TYPE_CHECKING:
     FamilyName = str

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from service.data.importing.folders import shards_in
-from service.data.importing.shards import Shard
-from service.data.importing.tree import Parts
-from service.data.messages import show
-from service.data.temporary import temporary_folder
-from service.errors import Forbidden, InvalidInput, NotFound, UserError
-from service.store.blobs import Blobs
+from riskmin.service.data.importing.folders import shards_in
+from riskmin.service.data.importing.shards import Shard
+from riskmin.service.data.importing.tree import Parts
+from riskmin.service.data.messages import show
+from riskmin.service.data.temporary import temporary_folder
+from riskmin.service.errors import Forbidden, InvalidInput, NotFound, UserError
+from riskmin.service.store.blobs import Blobs
 
 _OPEN_FILES = Path("/proc/self/fd")  # Linux names a process's open files here
 _NO_TEXT = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
@@ -126,7 +126,7 @@ class _Bucket:
     """For one look at an address, since it remembers what it has listed."""
 
     def __init__(self, name: str, roots: list[_Address], blobs: Blobs) -> None:
-        from service.store import bucket  # slow to import
+        from riskmin.service.store import bucket  # slow to import
 
         self._name, self._roots, self._blobs = name, roots, blobs
         self._store, self._errors = bucket.connect(f"s3://{name}"), partial(bucket.as_os_errors, name)

@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import Connection, Insert, Row, Update, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from service.errors import Conflict, InvalidInput
-from service.store.database import Now
-from service.store.records import Page, Records
-from service.store.tables import alias_moves, aliases
+from riskmin.service.errors import Conflict, InvalidInput
+from riskmin.service.store.database import Now
+from riskmin.service.store.records import Page, Records
+from riskmin.service.store.tables import alias_moves, aliases
 
 NAME = re.compile(r"(?!model_|example$)[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 

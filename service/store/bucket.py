@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 from obstore.store import S3Store
 
-from service.store.blobs import Blobs
+from riskmin.service.store.blobs import Blobs
 
 _WRONG_REGION = "is in another region. Set AWS_REGION to that one, which the server's buckets must share"
 _CAUSES = {  # by S3's code

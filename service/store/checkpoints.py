@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import Engine, select, update
 
-from service.store.blobs import Blobs
-from service.store.jobs import Claim
-from service.store.ledger import Ledger, abandon, adopt
-from service.store.tables import jobs
-from solvers.core.checkpoint import Entries
-from solvers.matrix.arrays import under
+from riskmin.service.store.blobs import Blobs
+from riskmin.service.store.jobs import Claim
+from riskmin.service.store.ledger import Ledger, abandon, adopt
+from riskmin.service.store.tables import jobs
+from riskmin.solvers.core.checkpoint import Entries
+from riskmin.solvers.matrix.arrays import under
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
-from service.settings import Settings
+from riskmin.service.settings import Settings
 
 
 class Now(FunctionElement[float]):
@@ -39,7 +39,7 @@ def connect(settings: Settings) -> Engine:
     }
     url = settings.database_url
     if url and url.startswith("postgresql"):
-        from service.store.postgresql import engine_for  # slow to import
+        from riskmin.service.store.postgresql import engine_for  # slow to import
 
         return engine_for(url, **options)
     if url is None:

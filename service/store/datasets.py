@@ -6,15 +6,15 @@ from pathlib import Path
 from sqlalchemy import insert
 from sqlalchemy.exc import IntegrityError
 
-from service.data import dataset as stored
-from service.data.dataset import Dataset
-from service.data.matrices import Features
-from service.errors import Conflict
-from service.store import derived, tables
-from service.store.database import Now
-from service.store.ledger import adopt
-from service.store.records import FiledRecords, new_id
-from solvers.matrix.matrix import Shelf
+from riskmin.service.data import dataset as stored
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.matrices import Features
+from riskmin.service.errors import Conflict
+from riskmin.service.store import derived, tables
+from riskmin.service.store.database import Now
+from riskmin.service.store.ledger import adopt
+from riskmin.service.store.records import FiledRecords, new_id
+from riskmin.solvers.matrix.matrix import Shelf
 
 
 class Datasets(FiledRecords):

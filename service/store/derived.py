@@ -9,11 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from service.data.storage import map_arrays, release, write_arrays
-from service.store.blobs import Blobs, derived_key
-from solvers import matrix
-from solvers.matrix.arrays import Arrays, Features
-from solvers.matrix.matrix import Shelf
+from riskmin.service.data.storage import map_arrays, release, write_arrays
+from riskmin.service.store.blobs import Blobs, derived_key
+from riskmin.solvers import matrix
+from riskmin.solvers.matrix.arrays import Arrays, Features
+from riskmin.solvers.matrix.matrix import Shelf
 
 log = logging.getLogger(__name__)
 

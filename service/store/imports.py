@@ -4,9 +4,9 @@ from typing import Any
 
 from sqlalchemy import Row, Select, delete, insert, select, update
 
-from service.store import tables
-from service.store.database import Now, unflushed
-from service.store.records import Records, new_id
+from riskmin.service.store import tables
+from riskmin.service.store.database import Now, unflushed
+from riskmin.service.store.records import Records, new_id
 
 _KEPT_SECONDS = 7 * 86400  # after its end
 _LOST = {"code": "import_lost", "message": "The server that ran the import stopped. Start it again."}

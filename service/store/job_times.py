@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, Engine, select
 
-from service.store.database import upsert
-from service.store.tables import job_times
+from riskmin.service.store.database import upsert
+from riskmin.service.store.tables import job_times
 
 BOUNDS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 3600.0, math.inf)  # stored by position
 

@@ -23,14 +23,14 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import IntegrityError
 
-from service.errors import Conflict, InvalidInput
-from service.schemas.spec import Spec
-from service.store import job_times
-from service.store.database import Now, unflushed
-from service.store.ledger import abandon, adopt
-from service.store.models import Draft
-from service.store.records import Page, Records, new_id
-from service.store.tables import datasets, holds, jobs, models, parts, progress
+from riskmin.service.errors import Conflict, InvalidInput
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.store import job_times
+from riskmin.service.store.database import Now, unflushed
+from riskmin.service.store.ledger import abandon, adopt
+from riskmin.service.store.models import Draft
+from riskmin.service.store.records import Page, Records, new_id
+from riskmin.service.store.tables import datasets, holds, jobs, models, parts, progress
 
 UNFINISHED = ("queued", "running")
 STATUSES = (*UNFINISHED, "succeeded", "failed", "cancelled")

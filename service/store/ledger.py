@@ -11,9 +11,9 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Engine, delete, insert, select, update
 
-from service.store.blobs import Blobs
-from service.store.database import Now
-from service.store.tables import loose_blobs
+from riskmin.service.store.blobs import Blobs
+from riskmin.service.store.database import Now
+from riskmin.service.store.tables import loose_blobs
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ _ADVISORY_LOCK = int.from_bytes(b"riskmin")
 
 def migrate(engine: Engine) -> None:
     config = Config()
-    config.set_main_option("script_location", "migrations:")
+    config.set_main_option("script_location", "riskmin.migrations:")
     with _exclusive_transaction(engine) as connection:
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
@@ -22,7 +22,7 @@ def migrate(engine: Engine) -> None:
 @contextmanager
 def _exclusive_transaction(engine: Engine) -> Iterator[Connection]:
     if engine.dialect.name == "postgresql":
-        from service.store.postgresql import be_patient  # slow to import
+        from riskmin.service.store.postgresql import be_patient  # slow to import
 
         with engine.begin() as connection:
             be_patient(connection)

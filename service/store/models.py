@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import insert
 from sqlalchemy.exc import IntegrityError
 
-from service.errors import Conflict
-from service.models.trained import TrainedModel
-from service.store import tables
-from service.store.database import Now
-from service.store.ledger import adopt
-from service.store.records import FiledRecords, new_id
+from riskmin.service.errors import Conflict
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.store import tables
+from riskmin.service.store.database import Now
+from riskmin.service.store.ledger import adopt
+from riskmin.service.store.records import FiledRecords, new_id
 
 _OWN_FIELDS = ("id", "dataset_id", "metrics", "created_at")  # which have columns
 _ARRAY_GROWTH = 3  # a model may keep a copy of an array for scoring, in twice the precision

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import ColumnElement, Engine, delete, exists, func, insert, select, update
 
-from service.store.database import Now, unflushed
-from service.store.jobs import Claim
-from service.store.tables import jobs, parts
-from solvers.matrix.arrays import Arrays
+from riskmin.service.store.database import Now, unflushed
+from riskmin.service.store.jobs import Claim
+from riskmin.service.store.tables import jobs, parts
+from riskmin.solvers.matrix.arrays import Arrays
 
 _RESULTS_AT_ONCE = 16
 

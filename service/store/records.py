@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Engine, Row, Select, Table, delete, false, select
 
-from service.data.levels import composed
-from service.errors import NotFound
-from service.store.blobs import Blobs
-from service.store.ledger import Ledger, abandon
+from riskmin.service.data.levels import composed
+from riskmin.service.errors import NotFound
+from riskmin.service.store.blobs import Blobs
+from riskmin.service.store.ledger import Ledger, abandon
 
 _ID = re.compile(r"[a-z0-9_]{1,40}")
 _NAMES_AT_ONCE = 200

@@ -2,8 +2,8 @@
 
 from sqlalchemy import Engine, delete, func, insert, select
 
-from service.store.database import Now, unflushed
-from service.store.tables import workers
+from riskmin.service.store.database import Now, unflushed
+from riskmin.service.store.tables import workers
 
 
 class Workers:

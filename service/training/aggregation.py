@@ -6,16 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from service.data.dataset import Dataset
-from service.data.examples import feature_columns, select
-from service.data.messages import show
-from service.data.options import Limits
-from service.data.table_dataset import Column, TableDataset
-from service.schemas.spec import Spec
-from service.training.plan import Plan
-from service.training.translation import roles
-from solvers.compute import threads
-from solvers.core.results import Notice
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import feature_columns, select
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.data.table_dataset import Column, TableDataset
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.plan import Plan
+from riskmin.service.training.translation import roles
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.results import Notice
 
 _COUNT_NAME = re.compile(r"(?i)(^|[\W_])(n|counts?|freq|frequency|cases)($|[\W_])")
 _LEAST_TWINS = 4

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from service.data.dataset import Dataset
-from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
-from solvers.matrix.arrays import dense
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.solvers.matrix.arrays import dense
 
 _SAMPLE_ENTRIES, _LEAST_ROWS = 2**16, 100
 _NARROW, _WIDEST = 256, 2**16  # columns

@@ -6,17 +6,22 @@ from typing import cast
 
 import numpy as np
 
-from service.data.examples import Examples, find_class
-from service.data.levels import Label, Levels
-from service.data.messages import show
-from service.errors import InvalidInput
-from service.models.deciding import check_threshold, check_two_classes, positive_code, unclear_threshold
-from service.models.trained import TrainedModel
-from service.schemas.spec import Spec, ThresholdGoal
-from solvers.core import curves
-from solvers.core.errors import Unsupported
-from solvers.core.results import Notice
-from solvers.core.verdicts import Verdicts
+from riskmin.service.data.examples import Examples, find_class
+from riskmin.service.data.levels import Label, Levels
+from riskmin.service.data.messages import show
+from riskmin.service.errors import InvalidInput
+from riskmin.service.models.deciding import (
+    check_threshold,
+    check_two_classes,
+    positive_code,
+    unclear_threshold,
+)
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.spec import Spec, ThresholdGoal
+from riskmin.solvers.core import curves
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.verdicts import Verdicts
 
 Costs = list[tuple[int, int, float]]  # true class, answer, cost
 

@@ -5,13 +5,13 @@ from typing import Protocol
 
 import numpy as np
 
-from service.data.dataset import Dataset
-from service.data.features.encoder import Encoder
-from service.errors import UserError
-from solvers.compute import threads
-from solvers.core.family import Size
-from solvers.core.results import Notice
-from solvers.matrix.matrix import Matrix, Shelf
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.errors import UserError
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.family import Size
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.matrix.matrix import Matrix, Shelf
 
 # The model behind these is in docs/cluster.md.
 _SECONDS_AN_ENTRY, _SCORES_AT_ONCE = 7e-10, 8

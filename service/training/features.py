@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.dataset import Dataset
-from service.data.features.encoder import Encoder
-from service.data.features.fences import Fences, table_within
-from service.data.matrices import take, with_rows_zeroed
-from service.data.matrix_dataset import MatrixDataset
-from service.data.table_dataset import TableDataset
-from service.training.plan import Plan
-from service.training.translation import preparation
-from solvers.compute import threads
-from solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
-from solvers.core.results import Notice
-from solvers.core.split import Held
-from solvers.families.registry import FAMILIES
-from solvers.matrix.arrays import Features
-from solvers.matrix.matrix import Matrix, Shelf
-from solvers.matrix.packed import matrix_of
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.fences import Fences, table_within
+from riskmin.service.data.matrices import take, with_rows_zeroed
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.training.plan import Plan
+from riskmin.service.training.translation import preparation
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.split import Held
+from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.matrix.arrays import Features
+from riskmin.solvers.matrix.matrix import Matrix, Shelf
+from riskmin.solvers.matrix.packed import matrix_of
 
 _YARDSTICK_ROWS = 200
 _WORTH_SHARING = 2**22  # entries. With fewer, a copy of the held-out rows is quicker

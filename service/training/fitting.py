@@ -7,29 +7,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from service.data.examples import feature_columns
-from service.data.features import copies
-from service.data.features.encoder import Encoder
-from service.data.messages import show
-from service.data.table_dataset import TableDataset
-from service.models.evaluation import Novelty, curves_of, novelty_of, summarise
-from service.models.seen import SeenRows
-from service.models.trained import TrainedModel
-from service.schemas.models import Metrics
-from service.training import aggregation, decisions, leaks, outliers, profiling, review
-from service.training.features import Encoded, encode, features_of, to_learn_from, validation_rows
-from service.training.plan import Plan
-from service.training.translation import as_used, roles
-from solvers.compute import threads
-from solvers.core import metrics
-from solvers.core.folds import Validation
-from solvers.core.model import HasCoefficients
-from solvers.core.results import Fit, Notice
-from solvers.core.run import Run
-from solvers.core.verdicts import Verdicts
-from solvers.matrix.arrays import Features
-from solvers.matrix.matrix import Shelf
-from solvers.training import train
+from riskmin.service.data.examples import feature_columns
+from riskmin.service.data.features import copies
+from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.messages import show
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.models.evaluation import Novelty, curves_of, novelty_of, summarise
+from riskmin.service.models.seen import SeenRows
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.models import Metrics
+from riskmin.service.training import aggregation, decisions, leaks, outliers, profiling, review
+from riskmin.service.training.features import Encoded, encode, features_of, to_learn_from, validation_rows
+from riskmin.service.training.plan import Plan
+from riskmin.service.training.translation import as_used, roles
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import metrics
+from riskmin.solvers.core.folds import Validation
+from riskmin.solvers.core.model import HasCoefficients
+from riskmin.solvers.core.results import Fit, Notice
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.verdicts import Verdicts
+from riskmin.solvers.matrix.arrays import Features
+from riskmin.solvers.matrix.matrix import Shelf
+from riskmin.solvers.training import train
 
 # Folds' models learn from each other's rows, and differ from the final model. So a held-out error varies more
 # than a count of mistakes does (Bates et al., 2024), except for a linear model of independent rows. In time,

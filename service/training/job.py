@@ -3,27 +3,27 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from service.data.dataset import Dataset
-from service.data.options import Limits
-from service.errors import InvalidInput
-from service.schemas.spec import Spec
-from service.training import aggregation
-from service.training.comparing.planning import Comparison, compares, plan_comparison
-from service.training.comparing.running import run_comparison
-from service.training.comparing.trials import Trials
-from service.training.dependence import finding
-from service.training.distribution import Cluster, ClusterUnavailable, is_quicker
-from service.training.fitting import DescribedModel, fit_plan, prepare, screened
-from service.training.plan import Examine, Plan, check_memory, dataset_of, make_plan, size_of
-from service.training.splitting import Findings
-from solvers.compute import threads
-from solvers.core.errors import Unsupported
-from solvers.core.results import Notice
-from solvers.core.run import Run, Task, Work
-from solvers.matrix.arrays import Features
-from solvers.matrix.matrix import Shelf
-from solvers.objective.multiclass import score_count
-from solvers.training import work_of
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training import aggregation
+from riskmin.service.training.comparing.planning import Comparison, compares, plan_comparison
+from riskmin.service.training.comparing.running import run_comparison
+from riskmin.service.training.comparing.trials import Trials
+from riskmin.service.training.dependence import finding
+from riskmin.service.training.distribution import Cluster, ClusterUnavailable, is_quicker
+from riskmin.service.training.fitting import DescribedModel, fit_plan, prepare, screened
+from riskmin.service.training.plan import Examine, Plan, check_memory, dataset_of, make_plan, size_of
+from riskmin.service.training.splitting import Findings
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.run import Run, Task, Work
+from riskmin.solvers.matrix.arrays import Features
+from riskmin.solvers.matrix.matrix import Shelf
+from riskmin.solvers.objective.multiclass import score_count
+from riskmin.solvers.training import work_of
 
 
 class Job(NamedTuple):

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from service.data.features.encoder import Encoder
-from service.data.features.readings import Readings
-from service.data.messages import show
-from solvers.core.results import Notice
+from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.readings import Readings
+from riskmin.service.data.messages import show
+from riskmin.solvers.core.results import Notice
 
 _LEAST_OTHERS, _ENOUGH_OTHERS = 10, 200  # rows that are not of the commonest class
 _ENOUGH_ROWS = 1000

@@ -7,22 +7,22 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from service.data.dataset import Dataset
-from service.data.examples import Examples
-from service.data.features import batches
-from service.data.features.fences import Fences, entries_of
-from service.data.features.moments import moments
-from service.data.features.ranges import Ranges
-from service.data.matrices import Features, row_of_entry
-from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
-from service.data.messages import show
-from service.data.table_dataset import TableDataset
-from service.training.plan import Plan
-from service.training.translation import outlier_action
-from solvers.compute import threads
-from solvers.core import cases
-from solvers.core.results import Notice
-from solvers.families.registry import FAMILIES
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import Examples
+from riskmin.service.data.features import batches
+from riskmin.service.data.features.fences import Fences, entries_of
+from riskmin.service.data.features.moments import moments
+from riskmin.service.data.features.ranges import Ranges
+from riskmin.service.data.matrices import Features, row_of_entry
+from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.messages import show
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.training.plan import Plan
+from riskmin.service.training.translation import outlier_action
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import cases
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.families.registry import FAMILIES
 
 _MOST_SHARE = 0.01  # of a column's values
 _GAP = 4.0  # times as far from the median as any other value

@@ -8,30 +8,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.dataset import Dataset
-from service.data.examples import Examples, Roles, feature_columns, select, select_alike
-from service.data.features.encoder import check_alike
-from service.data.features.fences import Fences
-from service.data.matrix_dataset import GenotypeDataset
-from service.data.messages import show, show_all
-from service.data.options import Limits
-from service.data.renaming import named_as
-from service.data.table_dataset import Column, TableDataset
-from service.data.targets import refuse_measurement
-from service.errors import InvalidInput, NotFound
-from service.schemas.spec import Spec, Validation
-from service.training import decisions
-from service.training.distribution import Session
-from service.training.size import estimate
-from service.training.splitting import Findings, Folds, as_asked, folds_of
-from service.training.translation import fit_settings, needs_one_scale, preparation, roles
-from solvers.core.errors import Unsupported
-from solvers.core.family import Size
-from solvers.core.loss_model import scoring_of
-from solvers.core.results import Notice
-from solvers.core.settings import FitSettings
-from solvers.families import costs
-from solvers.families.registry import FAMILIES, resolve
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import Examples, Roles, feature_columns, select, select_alike
+from riskmin.service.data.features.encoder import check_alike
+from riskmin.service.data.features.fences import Fences
+from riskmin.service.data.matrix_dataset import GenotypeDataset
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import Limits
+from riskmin.service.data.renaming import named_as
+from riskmin.service.data.table_dataset import Column, TableDataset
+from riskmin.service.data.targets import refuse_measurement
+from riskmin.service.errors import InvalidInput, NotFound
+from riskmin.service.schemas.spec import Spec, Validation
+from riskmin.service.training import decisions
+from riskmin.service.training.distribution import Session
+from riskmin.service.training.size import estimate
+from riskmin.service.training.splitting import Findings, Folds, as_asked, folds_of
+from riskmin.service.training.translation import fit_settings, needs_one_scale, preparation, roles
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.family import Size
+from riskmin.solvers.core.loss_model import scoring_of
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families import costs
+from riskmin.solvers.families.registry import FAMILIES, resolve
 
 _STAYING_PACKED = (
     "This spec needs the genotypes unpacked, to eight bytes each. They stay packed for model linear with a "

@@ -6,28 +6,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.dataset import Dataset
-from service.data.examples import Examples, select
-from service.data.features.batches import Batches
-from service.data.features.encoder import Encoder
-from service.data.features.matrix import fullest_columns
-from service.data.features.ranges import Ranges
-from service.data.features.readings import Readings
-from service.data.matrix_dataset import MatrixDataset
-from service.data.options import Limits
-from service.models.histograms import Histograms
-from service.models.profile import Profile, input_readings, score_readings
-from service.models.trained import TrainedModel
-from service.schemas.spec import Spec
-from service.training.translation import roles
-from solvers.compute import threads
-from solvers.core import cases
-from solvers.core.attribution import attributor
-from solvers.core.folds import TrainingSet
-from solvers.core.model import Model
-from solvers.core.results import HeldOut
-from solvers.matrix.arrays import Arrays, Features
-from solvers.matrix.matrix import Matrix
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import Examples, select
+from riskmin.service.data.features.batches import Batches
+from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.matrix import fullest_columns
+from riskmin.service.data.features.ranges import Ranges
+from riskmin.service.data.features.readings import Readings
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.options import Limits
+from riskmin.service.models.histograms import Histograms
+from riskmin.service.models.profile import Profile, input_readings, score_readings
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.translation import roles
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import cases
+from riskmin.solvers.core.attribution import attributor
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.results import HeldOut
+from riskmin.solvers.matrix.arrays import Arrays, Features
+from riskmin.solvers.matrix.matrix import Matrix
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 500, 2**18
 _MOST_COLUMNS, _FULLEST_COLUMNS = (

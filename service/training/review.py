@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from service.data.messages import show
-from service.models.answers import spelled
-from service.training.features import held_by_fold
-from service.training.plan import Plan
-from solvers.core import metrics
-from solvers.core.results import Notice
-from solvers.core.verdicts import Verdicts
+from riskmin.service.data.messages import show
+from riskmin.service.models.answers import spelled
+from riskmin.service.training.features import held_by_fold
+from riskmin.service.training.plan import Plan
+from riskmin.solvers.core import metrics
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.verdicts import Verdicts
 
 _BEYOND_CHANCE = 2.5  # standard errors
 _FAR_MORE = 1.5

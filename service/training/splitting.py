@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from service.data.dataset import Dataset
-from service.data.examples import Examples
-from service.data.messages import show, show_all
-from service.data.table_dataset import Column, TableDataset
-from service.data.units import times_of, units_of
-from service.errors import InvalidInput
-from service.schemas.models import SplitBy
-from service.schemas.spec import Spec, Validation
-from solvers.core.results import Notice
-from solvers.core.split import SHUFFLE, Held, Split
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import Examples
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.table_dataset import Column, TableDataset
+from riskmin.service.data.units import times_of, units_of
+from riskmin.service.errors import InvalidInput
+from riskmin.service.schemas.models import SplitBy
+from riskmin.service.schemas.spec import Spec, Validation
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.split import SHUFFLE, Held, Split
 
 FOLDS, FRACTION = 5, 0.2
 # Beyond either, one held-out part is enough, and five would cost too much.

@@ -4,18 +4,18 @@ from collections.abc import Collection
 from dataclasses import asdict, fields, replace
 from typing import Any
 
-from service.data.dataset import Dataset
-from service.data.examples import Roles
-from service.data.features.encoder import Encoder, Preparation
-from service.data.features.matrix import is_mostly_empty
-from service.data.matrix_dataset import GenotypeDataset
-from service.data.options import TextOptions
-from service.schemas.spec import FAMILY_OPTIONS, Spec
-from service.training import column_scales
-from solvers.core.errors import Unsupported
-from solvers.core.results import Fit
-from solvers.core.settings import OPTIONAL_FIELDS, STRENGTHS, FitSettings, ImageOptions, full_shape
-from solvers.families.registry import FAMILIES, SOLVER_NAMES, meaningless, resolve
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import Roles
+from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.features.matrix import is_mostly_empty
+from riskmin.service.data.matrix_dataset import GenotypeDataset
+from riskmin.service.data.options import TextOptions
+from riskmin.service.schemas.spec import FAMILY_OPTIONS, Spec
+from riskmin.service.training import column_scales
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.results import Fit
+from riskmin.solvers.core.settings import OPTIONAL_FIELDS, STRENGTHS, FitSettings, ImageOptions, full_shape
+from riskmin.solvers.families.registry import FAMILIES, SOLVER_NAMES, meaningless, resolve
 
 
 def roles(spec: Spec, left_out: Collection[str] = ()) -> Roles:

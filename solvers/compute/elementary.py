@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from solvers.compute.jit import in_order
+from riskmin.solvers.compute.jit import in_order
 
 _LOG_2 = math.log(2.0)
 # log 2 in two parts. The first ends in zeros, so that its multiples are exact.

@@ -22,7 +22,7 @@ from numba.core.types.containers import BaseNamedTuple
 from numba.extending import overload_method
 from platformdirs import user_cache_path
 
-from solvers.compute import clock
+from riskmin.solvers.compute import clock
 
 log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -135,7 +135,7 @@ class _Announcer(event.Listener):
         self.announce = announce
 
     def on_start(self, started: event.Event) -> None:
-        if (started.data["dispatcher"].py_func.__module__ or "").startswith("solvers."):
+        if (started.data["dispatcher"].py_func.__module__ or "").startswith("riskmin.solvers."):
             self.announce()
 
     def on_end(self, _: event.Event) -> None:

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import scipy.linalg  # noqa: F401  (loads scipy's BLAS, so that it is capped too)
 from threadpoolctl import threadpool_limits
 
-from solvers.compute import cgroups
+from riskmin.solvers.compute import cgroups
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -1,11 +1,11 @@
 """What `solver: "auto"` picks, and why. docs/solvers.md has the measurements behind the rules."""
 
-from solvers.convex.methods.tools import preconditioners
-from solvers.convex.problem import Problem
-from solvers.convex.registry import HUGE_WEIGHTS, SOLVERS
-from solvers.core.results import ASKED_FOR
-from solvers.core.settings import FitSettings
-from solvers.objective.penalties import L0, LHalf
+from riskmin.solvers.convex.methods.tools import preconditioners
+from riskmin.solvers.convex.problem import Problem
+from riskmin.solvers.convex.registry import HUGE_WEIGHTS, SOLVERS
+from riskmin.solvers.core.results import ASKED_FOR
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.objective.penalties import L0, LHalf
 
 _MANY_ROWS = 100_000
 _LOOSE = 1e-2

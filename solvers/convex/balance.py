@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from solvers.compute.jit import compiled
-from solvers.objective.losses import Loss
+from riskmin.solvers.compute.jit import compiled
+from riskmin.solvers.objective.losses import Loss
 
 
 def class_totals(loss: Loss, labels: np.ndarray, shares: np.ndarray, dual: np.ndarray) -> np.ndarray:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from solvers.convex import duality
-from solvers.convex.problem import ROUNDING, Point, Problem, Step
-from solvers.core.results import Criterion, StopReason
-from solvers.matrix.arrays import Arrays
-from solvers.objective import losses
+from riskmin.solvers.convex import duality
+from riskmin.solvers.convex.problem import ROUNDING, Point, Problem, Step
+from riskmin.solvers.core.results import Criterion, StopReason
+from riskmin.solvers.matrix.arrays import Arrays
+from riskmin.solvers.objective import losses
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from solvers.convex.problem import Point, Step
-from solvers.core.results import StopReason
-from solvers.core.run import Run
-from solvers.core.settings import Epsilon, FitSettings, numeric
+from riskmin.solvers.convex.problem import Point, Step
+from riskmin.solvers.core.results import StopReason
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import Epsilon, FitSettings, numeric
 
 
 @dataclass

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from solvers.convex.problem import Point, Problem
-from solvers.matrix.arrays import dense
-from solvers.objective.scoring import Scoring
+from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.matrix.arrays import dense
+from riskmin.solvers.objective.scoring import Scoring
 
 
 def points(problems: list[Problem], scoring: Scoring, labels: np.ndarray, shares: np.ndarray) -> list[Point]:

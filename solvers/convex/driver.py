@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from solvers.convex.best_so_far import BestSoFar
-from solvers.convex.budget import Budget, Solve
-from solvers.convex.problem import ROUNDING, Step
-from solvers.convex.solution import Solution, target
-from solvers.core.results import StopReason
-from solvers.core.run import Run, Task, Work
-from solvers.core.settings import Epsilon, FitSettings
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.convex.best_so_far import BestSoFar
+from riskmin.solvers.convex.budget import Budget, Solve
+from riskmin.solvers.convex.problem import ROUNDING, Step
+from riskmin.solvers.convex.solution import Solution, target
+from riskmin.solvers.core.results import StopReason
+from riskmin.solvers.core.run import Run, Task, Work
+from riskmin.solvers.core.settings import Epsilon, FitSettings
+from riskmin.solvers.matrix.arrays import Arrays
 
 _PATIENCE = 40  # steps without any gain before a solver has stalled, or a third of all its steps
 _BETWEEN_PROOFS = 30.0  # a proof costs a pass, so it waits until the solver's guess has fallen this far

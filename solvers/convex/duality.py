@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.convex.problem import ROUNDING, Point, Problem, Step
-from solvers.matrix.row_sums import row_sum
-from solvers.objective import losses
+from riskmin.solvers.convex.problem import ROUNDING, Point, Problem, Step
+from riskmin.solvers.matrix.row_sums import row_sum
+from riskmin.solvers.objective import losses
 
 
 class Bound(NamedTuple):

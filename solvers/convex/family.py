@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from solvers.core.family import Economy, Family, FoldFit, Size
-from solvers.core.results import Fit, Notice
-from solvers.core.run import Run, Work
-from solvers.core.settings import OPTIONAL_FIELDS, FitSettings
-from solvers.objective.multiclass import score_count
+from riskmin.solvers.core.family import Economy, Family, FoldFit, Size
+from riskmin.solvers.core.results import Fit, Notice
+from riskmin.solvers.core.run import Run, Work
+from riskmin.solvers.core.settings import OPTIONAL_FIELDS, FitSettings
+from riskmin.solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
-    from solvers.convex.fitter import Fitter
-    from solvers.core.folds import TrainingSet
-    from solvers.core.stages import Stages
+    from riskmin.solvers.convex.fitter import Fitter
+    from riskmin.solvers.core.folds import TrainingSet
+    from riskmin.solvers.core.stages import Stages
 
 
 def path_seconds(size: Size, is_sparse: bool = False) -> float:
@@ -32,7 +32,7 @@ class ConvexFamily(Family):
         """A function that makes a fitter. Fitters from one such function may be alive at the same time."""
 
     def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
-        from solvers.convex import fitting
+        from riskmin.solvers.convex import fitting
 
         fit = fitting.fit(self.fitters(settings, run)(data, run), run)
         if not self.tunes(settings):
@@ -41,7 +41,7 @@ class ConvexFamily(Family):
         return fit.with_warning(Notice("default_lambda", message))
 
     def fit_fold(self, data: "TrainingSet", settings: FitSettings, run: Run) -> FoldFit:
-        from solvers.convex import fitting
+        from riskmin.solvers.convex import fitting
 
         return fitting.fit_fold(self.fitters(settings, run)(data, run), run)
 
@@ -49,7 +49,7 @@ class ConvexFamily(Family):
         return not settings.strengths and settings.penalty != "none"
 
     def stages(self, data: "TrainingSet", fits: int, settings: FitSettings, run: Run) -> "Stages":
-        from solvers.convex.path import Path
+        from riskmin.solvers.convex.path import Path
 
         return Path(data, self.fitters(settings, run), run)
 

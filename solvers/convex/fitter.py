@@ -8,20 +8,20 @@ from functools import partial
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.convex import auto, resuming
-from solvers.convex.best_so_far import BestSoFar
-from solvers.convex.driver import Driver
-from solvers.convex.grid import LambdaGrid
-from solvers.convex.methods.convex_start import from_convex_start
-from solvers.convex.problem import Point, Problem, interpolate
-from solvers.convex.registry import SOLVERS, Solver
-from solvers.convex.solution import Solution
-from solvers.core.model import Model
-from solvers.core.results import Notice
-from solvers.core.run import Run, Work
-from solvers.core.settings import Epsilon, FitSettings, numeric
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.compute import threads
+from riskmin.solvers.convex import auto, resuming
+from riskmin.solvers.convex.best_so_far import BestSoFar
+from riskmin.solvers.convex.driver import Driver
+from riskmin.solvers.convex.grid import LambdaGrid
+from riskmin.solvers.convex.methods.convex_start import from_convex_start
+from riskmin.solvers.convex.problem import Point, Problem, interpolate
+from riskmin.solvers.convex.registry import SOLVERS, Solver
+from riskmin.solvers.convex.solution import Solution
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.run import Run, Work
+from riskmin.solvers.core.settings import Epsilon, FitSettings, numeric
+from riskmin.solvers.matrix.arrays import Arrays
 
 
 class Fitter(ABC):

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from solvers.convex.fitter import Fitter
-from solvers.convex.regularisation import rademacher
-from solvers.convex.regularisation.constraints import Ending, constrained
-from solvers.convex.solution import Solution, standard_error
-from solvers.core.errors import Infeasible
-from solvers.core.family import FoldFit
-from solvers.core.results import Fit, Metrics, Notice, PathPoint
-from solvers.core.run import Run
+from riskmin.solvers.convex.fitter import Fitter
+from riskmin.solvers.convex.regularisation import rademacher
+from riskmin.solvers.convex.regularisation.constraints import Ending, constrained
+from riskmin.solvers.convex.solution import Solution, standard_error
+from riskmin.solvers.core.errors import Infeasible
+from riskmin.solvers.core.family import FoldFit
+from riskmin.solvers.core.results import Fit, Metrics, Notice, PathPoint
+from riskmin.solvers.core.run import Run
 
 _FALSE_BOUND = Notice(
     "false_bound",

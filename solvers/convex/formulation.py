@@ -1,11 +1,11 @@
 """From settings and labelled rows to the problems that must be solved."""
 
-from solvers.compute import threads
-from solvers.convex.problem import Problem
-from solvers.core.folds import TrainingSet
-from solvers.core.loss_model import scoring_of
-from solvers.core.settings import FitSettings
-from solvers.objective import penalties
+from riskmin.solvers.compute import threads
+from riskmin.solvers.convex.problem import Problem
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.loss_model import scoring_of
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.objective import penalties
 
 _NOT_NORMS = {
     "exp_square": penalties.ExpSquare,

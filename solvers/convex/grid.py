@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.convex.problem import Point, Problem
-from solvers.objective.penalties import L0, LHalf
+from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.objective.penalties import L0, LHalf
 
 POINTS = 30
 _HEAVY = 30.0  # times the light lambda. Up there, the held-out risk changes slowly if it is near its least

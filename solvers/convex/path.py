@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.convex import resuming
-from solvers.convex.fitter import Fitter
-from solvers.convex.fitting import finished
-from solvers.convex.solution import Solution
-from solvers.core.errors import OutOfTime
-from solvers.core.folds import Fold, HeldRows, TrainingSet
-from solvers.core.results import Fit, PathPoint, validation_cut_short
-from solvers.core.run import Run
-from solvers.core.settings import numeric
-from solvers.core.stages import Stage, Stages, Trail
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.compute import threads
+from riskmin.solvers.convex import resuming
+from riskmin.solvers.convex.fitter import Fitter
+from riskmin.solvers.convex.fitting import finished
+from riskmin.solvers.convex.solution import Solution
+from riskmin.solvers.core.errors import OutOfTime
+from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet
+from riskmin.solvers.core.results import Fit, PathPoint, validation_cut_short
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import numeric
+from riskmin.solvers.core.stages import Stage, Stages, Trail
+from riskmin.solvers.matrix.arrays import Arrays
 
 _PATH_EPSILON = 1e-3  # the noise in held-out figures is larger than this
 _PATIENCE = 4  # points of the path

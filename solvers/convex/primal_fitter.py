@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from solvers.convex import class_means, formulation, separation
-from solvers.convex.budget import Budget
-from solvers.convex.fitter import Fitter
-from solvers.convex.grid import LambdaGrid, primal_grid
-from solvers.convex.methods.hard_thresholding import iht
-from solvers.convex.problem import Point
-from solvers.convex.solution import Solution
-from solvers.core.folds import TrainingSet
-from solvers.core.loss_model import scoring_of
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.matrix import duplicates
-from solvers.matrix.arrays import Arrays
-from solvers.objective.scoring import Scoring
+from riskmin.solvers.convex import class_means, formulation, separation
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.fitter import Fitter
+from riskmin.solvers.convex.grid import LambdaGrid, primal_grid
+from riskmin.solvers.convex.methods.hard_thresholding import iht
+from riskmin.solvers.convex.problem import Point
+from riskmin.solvers.convex.solution import Solution
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.loss_model import scoring_of
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.matrix import duplicates
+from riskmin.solvers.matrix.arrays import Arrays
+from riskmin.solvers.objective.scoring import Scoring
 
 _HARDLY_BEGUN = 0.5  # epsilon
 _FAR_FEWER = 0.8

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.convex import balance
-from solvers.convex.row_hessians import RowHessians, intercept_inverse
-from solvers.convex.row_kernels import WeightedSums, add_intercept, weigh, weighted_sums
-from solvers.core import cases
-from solvers.matrix.matrix import Matrix
-from solvers.matrix.row_sums import by_row, row_sum
-from solvers.objective import losses
-from solvers.objective.margins import Logistic
-from solvers.objective.penalties import Penalty
+from riskmin.solvers.convex import balance
+from riskmin.solvers.convex.row_hessians import RowHessians, intercept_inverse
+from riskmin.solvers.convex.row_kernels import WeightedSums, add_intercept, weigh, weighted_sums
+from riskmin.solvers.core import cases
+from riskmin.solvers.matrix.matrix import Matrix
+from riskmin.solvers.matrix.row_sums import by_row, row_sum
+from riskmin.solvers.objective import losses
+from riskmin.solvers.objective.margins import Logistic
+from riskmin.solvers.objective.penalties import Penalty
 
 ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a float64 sum
 _OF_CURVATURE = ("hessians", "curvature_totals", "intercept_inverse")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from solvers.core.family import Offer
-from solvers.core.settings import FitSettings
-from solvers.objective.names import L1_RATIOS, LOSS_TRAITS, PENALTIES
+from riskmin.solvers.core.family import Offer
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.objective.names import L1_RATIOS, LOSS_TRAITS, PENALTIES
 
 _resolved = functools.cache(pkgutil.resolve_name)
 
@@ -29,7 +29,7 @@ class Solver:
     wants_convex_start: bool = True  # on a non-convex problem
     follows_paths: bool = False  # it finds its own start from the earlier lambdas
     takes_shards: bool = False  # it reaches the rows through `RowSums` alone
-    package: str = "solvers.convex.methods"
+    package: str = "riskmin.solvers.convex.methods"
 
     def load(self) -> Callable[..., Any]:
         return _resolved(f"{self.package}.{self.function}")

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from solvers.convex.best_so_far import BestSoFar
-from solvers.convex.solution import Solution
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.convex.best_so_far import BestSoFar
+from riskmin.solvers.convex.solution import Solution
+from riskmin.solvers.matrix.arrays import Arrays
 
 
 def snapshot(solution: Solution) -> Callable[[], Arrays]:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from solvers.compute.jit import compiled
+from riskmin.solvers.compute.jit import compiled
 
 
 class RowHessians:

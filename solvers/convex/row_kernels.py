@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from solvers.compute.jit import compiled, row_loop
+from riskmin.solvers.compute.jit import compiled, row_loop
 
 WeightedSums = tuple[np.ndarray, np.ndarray]
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from solvers.convex.registry import SOLVERS, Solver, is_certified
-from solvers.core.errors import Unsupported
-from solvers.core.settings import FitSettings
-from solvers.objective.names import L1_RATIOS, LOSS_TRAITS
+from riskmin.solvers.convex.registry import SOLVERS, Solver, is_certified
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.objective.names import L1_RATIOS, LOSS_TRAITS
 
 
 def completed(settings: FitSettings, classes: int, default_loss: str) -> FitSettings:

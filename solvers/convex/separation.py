@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.convex.problem import Point, Problem
-from solvers.core.run import Run
-from solvers.matrix.arrays import dense
+from riskmin.solvers.compute import threads
+from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.matrix.arrays import dense
 
 _ENTRIES = 2**20  # at a time
 _SURE = 3.0  # a margin. A fit near its end has taken the separated rows further than this

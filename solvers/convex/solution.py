@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solvers.convex.best_so_far import BestSoFar
-from solvers.convex.problem import Point, Problem
-from solvers.core.results import PathPoint, StopReason
-from solvers.core.run import Progress, Run
-from solvers.core.settings import Epsilon
-from solvers.objective.penalties import L0
+from riskmin.solvers.convex.best_so_far import BestSoFar
+from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.core.results import PathPoint, StopReason
+from riskmin.solvers.core.run import Progress, Run
+from riskmin.solvers.core.settings import Epsilon
+from riskmin.solvers.objective.penalties import L0
 
 
 def standard_error(points: list[Point]) -> float:

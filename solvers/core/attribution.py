@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.core.errors import Unsupported
-from solvers.core.model import Attributes, Columns, Explainer, Model
-from solvers.matrix.arrays import Arrays, Features, dense
-from solvers.matrix.matrix import Matrix
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.model import Attributes, Columns, Explainer, Model
+from riskmin.solvers.matrix.arrays import Arrays, Features, dense
+from riskmin.solvers.matrix.matrix import Matrix
 
 _MOST_ENTRIES = 2**24  # of one walk's rows
 _MOST_STEPS, _MOST_ORDERS = 1000, 8  # each order is also walked backwards

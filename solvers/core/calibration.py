@@ -13,16 +13,16 @@ import numpy as np
 import scipy  # which loads `optimize` on first use, so that a prediction need not wait for it
 from scipy import special
 
-from solvers.compute import threads
-from solvers.core import checks
-from solvers.core.exporting import Outputs, outputs_of
-from solvers.core.model import Model
-from solvers.core.results import HeldOut
-from solvers.core.settings import FitSettings
-from solvers.graph import multiclass
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import Value, op
-from solvers.matrix.arrays import Arrays, Features
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import checks
+from riskmin.solvers.core.exporting import Outputs, outputs_of
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.results import HeldOut
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.graph import multiclass
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import Value, op
+from riskmin.solvers.matrix.arrays import Arrays, Features
 
 _PREFIX = "calibration_"
 _LEAST_CHANCE = 1e-12

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.matrix.arrays import Arrays
 
 Name = tuple[str, ...]
 Entries = dict[Name, Arrays]

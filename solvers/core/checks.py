@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from solvers.core.errors import Damaged
-from solvers.matrix.arrays import Arrays, Features
+from riskmin.solvers.core.errors import Damaged
+from riskmin.solvers.matrix.arrays import Arrays, Features
 
 Shape = tuple[int | None, ...]  # None stands for any length
 

@@ -5,18 +5,18 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import repeat
 
-from solvers.compute import threads
-from solvers.core.calibration import calibrate
-from solvers.core.decisions import Rule
-from solvers.core.errors import OutOfTime
-from solvers.core.folds import HeldRows, TrainingSet, Validation, pooled
-from solvers.core.loss_model import scoring_of
-from solvers.core.results import Fit, Notice, validation_cut_short
-from solvers.core.run import Run, Task, Work
-from solvers.core.settings import RANKING_METRICS, FitSettings
-from solvers.core.stages import Judged, Loss, Stage, Stages, Trail
-from solvers.core.verdicts import Verdicts
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.calibration import calibrate
+from riskmin.solvers.core.decisions import Rule
+from riskmin.solvers.core.errors import OutOfTime
+from riskmin.solvers.core.folds import HeldRows, TrainingSet, Validation, pooled
+from riskmin.solvers.core.loss_model import scoring_of
+from riskmin.solvers.core.results import Fit, Notice, validation_cut_short
+from riskmin.solvers.core.run import Run, Task, Work
+from riskmin.solvers.core.settings import RANKING_METRICS, FitSettings
+from riskmin.solvers.core.stages import Judged, Loss, Stage, Stages, Trail
+from riskmin.solvers.core.verdicts import Verdicts
+from riskmin.solvers.matrix.arrays import Arrays
 
 _SCORING_SECONDS = 1.0  # past the deadline, for scoring a validation dataset
 # A wild row can have any loss, and would choose the stage alone. This is the log loss of a 1 in a million.

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.core.decisions import support
-from solvers.core.verdicts import Verdicts
+from riskmin.solvers.core.decisions import support
+from riskmin.solvers.core.verdicts import Verdicts
 
 _RELIABILITY_BINS = 10
 

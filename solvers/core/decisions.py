@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.core.model import Model
+from riskmin.solvers.core.model import Model
 
 
 class Rule(NamedTuple):

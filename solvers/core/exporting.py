@@ -4,13 +4,13 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from solvers.core.decisions import Rule
-from solvers.core.errors import Unsupported
-from solvers.core.model import Model
-from solvers.graph import multiclass
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import Value, op
-from solvers.objective.scoring import Scoring
+from riskmin.solvers.core.decisions import Rule
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.graph import multiclass
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import Value, op
+from riskmin.solvers.objective.scoring import Scoring
 
 
 class Outputs(NamedTuple):

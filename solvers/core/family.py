@@ -10,15 +10,15 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from solvers.core.errors import Unsupported
-from solvers.core.model import Model
-from solvers.core.results import Fit, StopReason
-from solvers.core.run import Run, Work
-from solvers.core.settings import FitSettings
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.results import Fit, StopReason
+from riskmin.solvers.core.run import Run, Work
+from riskmin.solvers.core.settings import FitSettings
 
 if TYPE_CHECKING:
-    from solvers.core.folds import TrainingSet
-    from solvers.core.stages import Stages
+    from riskmin.solvers.core.folds import TrainingSet
+    from riskmin.solvers.core.stages import Stages
 
 
 class Offer(NamedTuple):

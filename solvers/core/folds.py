@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.core import cases, metrics
-from solvers.core.model import Model
-from solvers.core.results import HeldOut
-from solvers.core.split import SHUFFLE, Split
-from solvers.matrix.arrays import Arrays, Features
-from solvers.matrix.genotypes import Genotypes
-from solvers.matrix.matrix import Matrix
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import cases, metrics
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.results import HeldOut
+from riskmin.solvers.core.split import SHUFFLE, Split
+from riskmin.solvers.matrix.arrays import Arrays, Features
+from riskmin.solvers.matrix.genotypes import Genotypes
+from riskmin.solvers.matrix.matrix import Matrix
 
 _BLOCK_ENTRIES = 2**22
 _MOST_COPIES, _MOST_COPIED_ENTRIES = 200_000, 20_000_000

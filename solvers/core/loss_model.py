@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solvers.core import checks
-from solvers.core.model import Model
-from solvers.core.settings import FitSettings
-from solvers.matrix.arrays import Arrays
-from solvers.objective.names import LOSS_TRAITS
-from solvers.objective.scoring import Scoring
+from riskmin.solvers.core import checks
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.matrix.arrays import Arrays
+from riskmin.solvers.objective.names import LOSS_TRAITS
+from riskmin.solvers.objective.scoring import Scoring
 
 
 def scoring_of(settings: FitSettings, classes: int) -> Scoring:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, runtime_check
 
 import numpy as np
 
-from solvers.core.errors import Damaged
-from solvers.core.metrics import brier
-from solvers.core.settings import FitSettings
-from solvers.matrix.arrays import Arrays, Features
-from solvers.objective import multiclass
+from riskmin.solvers.core.errors import Damaged
+from riskmin.solvers.core.metrics import brier
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.matrix.arrays import Arrays, Features
+from riskmin.solvers.objective import multiclass
 
 if TYPE_CHECKING:
-    from solvers.matrix.matrix import Matrix
+    from riskmin.solvers.matrix.matrix import Matrix
 
 
 class Model(ABC):

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.core.errors import OutOfTime
-from solvers.core.family import Family
-from solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
-from solvers.core.results import Fit
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.core.stages import Stage, Stages, Trail
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.errors import OutOfTime
+from riskmin.solvers.core.family import Family
+from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
+from riskmin.solvers.core.results import Fit
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.core.stages import Stage, Stages, Trail
+from riskmin.solvers.matrix.arrays import Arrays
 
 _LEAST_FITTING_SHARE, _MOST_FITTING_SHARE = 0.4, 0.85  # of the time. The rest is for scoring held-out rows
 

@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from solvers.core.model import Model
-from solvers.core.run import Progress
-from solvers.core.settings import FitSettings
-from solvers.core.split import SHUFFLE, Part, Split
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.run import Progress
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.core.split import SHUFFLE, Part, Split
+from riskmin.solvers.matrix.arrays import Arrays
 
 StopReason = Literal["epsilon", "max_seconds", "max_epochs", "stalled"]
 Criterion = Literal["duality_gap", "stationarity", "mistakes", "none"]

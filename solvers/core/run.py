@@ -5,10 +5,10 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from solvers.compute import clock
-from solvers.core.checkpoint import Checkpoint
-from solvers.core.errors import Cancelled, OutOfTime
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.compute import clock
+from riskmin.solvers.core.checkpoint import Checkpoint
+from riskmin.solvers.core.errors import Cancelled, OutOfTime
+from riskmin.solvers.matrix.arrays import Arrays
 
 Stage = Literal["compile", "prepare", "path", "validation", "search", "support", "tried", "fit"]
 

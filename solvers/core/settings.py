@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Interval, Len
 
-from solvers.core.options import Count, option
-from solvers.objective.names import L1_RATIOS
+from riskmin.solvers.core.options import Count, option
+from riskmin.solvers.objective.names import L1_RATIOS
 
 Epsilon = float | Literal["statistical"]
 Metric = Literal["risk", "log_loss", "error_rate", "auc", "average_precision"]

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.core import cases as of_cases
-from solvers.core import dealing
-from solvers.core.dealing import NEVER
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.core import cases as of_cases
+from riskmin.solvers.core import dealing
+from riskmin.solvers.core.dealing import NEVER
+from riskmin.solvers.matrix.arrays import Arrays
 
 _MOST_DEALT = 1_000_000  # pieces of rows that count several cases
 _ASIDE, _LEAST_ASIDE = 0.1, 20  # a share of the rows, and a number

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.core.folds import Fold, HeldRows
-from solvers.core.model import Model
-from solvers.core.results import Fit
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.matrix.arrays import Arrays, under
+from riskmin.solvers.core.folds import Fold, HeldRows
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.results import Fit
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.matrix.arrays import Arrays, under
 
 
 class Stage(NamedTuple):

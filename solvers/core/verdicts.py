@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from solvers.core import metrics
-from solvers.core.decisions import Rule
-from solvers.core.model import Model
-from solvers.core.results import HeldOut
-from solvers.core.settings import RANKING_METRICS, Metric
+from riskmin.solvers.core import metrics
+from riskmin.solvers.core.decisions import Rule
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.results import HeldOut
+from riskmin.solvers.core.settings import RANKING_METRICS, Metric
 
 
 class Verdicts(NamedTuple):

@@ -5,11 +5,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from solvers.core.errors import Unsupported
-from solvers.core.family import Size
-from solvers.core.settings import FitSettings
-from solvers.families.registry import FAMILIES, resolve
-from solvers.objective.multiclass import score_count
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.family import Size
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.registry import FAMILIES, resolve
+from riskmin.solvers.objective.multiclass import score_count
 
 _LEAST_ALLOWED_SECONDS = 0.5  # so that a small job is never cut down, however short its time
 _MOST_HALVINGS = 5  # of an option, before rows are left out

@@ -3,9 +3,9 @@
 import pkgutil
 from dataclasses import replace
 
-from solvers.core.errors import Unsupported
-from solvers.core.family import Family
-from solvers.core.settings import RANKING_METRICS, FitSettings
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.family import Family
+from riskmin.solvers.core.settings import RANKING_METRICS, FitSettings
 
 _CLASSES = [
     "linear.family:LinearFamily",

@@ -3,12 +3,12 @@
 from dataclasses import asdict, fields
 from typing import Any
 
-from solvers.core.calibration import Calibrated, Calibration
-from solvers.core.errors import Unsupported
-from solvers.core.model import HasImportances, Model
-from solvers.core.settings import FitSettings, ImageOptions
-from solvers.families.registry import FAMILIES
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.core.calibration import Calibrated, Calibration
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.model import HasImportances, Model
+from riskmin.solvers.core.settings import FitSettings, ImageOptions
+from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.matrix.arrays import Arrays
 
 
 def as_values(settings: FitSettings) -> dict[str, Any]:

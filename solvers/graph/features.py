@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from solvers.graph import products
-from solvers.graph.values import Value, op, side_by_side
-from solvers.matrix.arrays import Features
+from riskmin.solvers.graph import products
+from riskmin.solvers.graph.values import Value, op, side_by_side
+from riskmin.solvers.matrix.arrays import Features
 
 
 class GraphBlock(NamedTuple):

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from solvers.graph.values import Value, op
+from riskmin.solvers.graph.values import Value, op
 
 
 def deskew(images: Value, shape: Sequence[int]) -> Value:

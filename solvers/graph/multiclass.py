@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from solvers.graph.values import Value, op
-from solvers.objective.scoring import Scoring
+from riskmin.solvers.graph.values import Value, op
+from riskmin.solvers.objective.scoring import Scoring
 
 
 def softmax(logits: Value) -> Value:

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from solvers.graph.values import Value, doubles, op, side_by_side
-from solvers.matrix.arrays import Features
+from riskmin.solvers.graph.values import Value, doubles, op, side_by_side
+from riskmin.solvers.matrix.arrays import Features
 
 _SMALL = 2**16  # entries, zeros too. So small a matrix is always written out
 _MOST_ZEROS = 10  # for each entry that is not 0, in a larger matrix that is written out

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from solvers.matrix.genotypes import Genotypes
+from riskmin.solvers.matrix.genotypes import Genotypes
 
 Features: TypeAlias = np.ndarray | sparse.csr_array
 Arrays = dict[str, np.ndarray]

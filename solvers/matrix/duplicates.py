@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from solvers.compute import threads
-from solvers.compute.jit import row_loop
-from solvers.compute.simd import prefetch
-from solvers.matrix.arrays import Arrays, from_arrays, to_arrays
-from solvers.matrix.matrix import Matrix
-from solvers.matrix.rows import SparseRows
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import row_loop
+from riskmin.solvers.compute.simd import prefetch
+from riskmin.solvers.matrix.arrays import Arrays, from_arrays, to_arrays
+from riskmin.solvers.matrix.matrix import Matrix
+from riskmin.solvers.matrix.rows import SparseRows
 
 Unmerge = Callable[[np.ndarray], np.ndarray]
 

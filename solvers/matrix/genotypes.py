@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from solvers.compute import threads
+from riskmin.solvers.compute import threads
 
 # What the codes 0 to 3 stand for: copies of the first allele. Code 1 is a missing call.
 COUNTS = np.array([2.0, np.nan, 1.0, 0.0])
@@ -67,7 +67,7 @@ class Genotypes:
 
     def transposed(self) -> np.ndarray:
         """Unpacked, as variants x rows."""
-        from solvers.matrix import packed_kernels
+        from riskmin.solvers.matrix import packed_kernels
 
         rows, values = self._rows.astype(np.int64), np.empty(self.shape[::-1])
 
@@ -82,7 +82,7 @@ class Genotypes:
 
     def times(self, coef: np.ndarray, squared: bool = False) -> np.ndarray:
         """X @ coef, or (X ** 2) @ coef, for coef of variants x scores. It skips the variants of weight 0."""
-        from solvers.matrix import packed_kernels
+        from riskmin.solvers.matrix import packed_kernels
 
         used = np.flatnonzero(coef.any(axis=1))
 
@@ -101,7 +101,7 @@ class Genotypes:
 
     def correlate(self, factors: np.ndarray, squared: bool = False) -> np.ndarray:
         """X.T @ factors, or (X ** 2).T @ factors, for factors of rows x scores."""
-        from solvers.matrix import packed_kernels
+        from riskmin.solvers.matrix import packed_kernels
 
         by_person = [np.bincount(self._rows, own, self.people) for own in factors.T]
         sums = np.empty((len(by_person), len(self.packed)))

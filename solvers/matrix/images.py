@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.compute.jit import compiled
-from solvers.matrix.arrays import Features, dense
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import compiled
+from riskmin.solvers.matrix.arrays import Features, dense
 
 Shape = Sequence[int]  # height, width and, except to deskew, perhaps channels
 

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from solvers.compute import threads
-from solvers.compute.simd import LANES, in_lanes
-from solvers.matrix import rows
-from solvers.matrix.arrays import Arrays, Features, from_arrays, to_arrays
-from solvers.matrix.row_sums import RowSums
-from solvers.matrix.rows import Rows
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.simd import LANES, in_lanes
+from riskmin.solvers.matrix import rows
+from riskmin.solvers.matrix.arrays import Arrays, Features, from_arrays, to_arrays
+from riskmin.solvers.matrix.row_sums import RowSums
+from riskmin.solvers.matrix.rows import Rows
 
 # Gives the arrays kept under a name, and makes them if there are none. A name's meaning must never change.
 Shelf = Callable[[str, Callable[[], Arrays]], Arrays]

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from solvers.matrix.arrays import Features
-from solvers.matrix.genotypes import Genotypes
-from solvers.matrix.matrix import Matrix, Shelf
-from solvers.matrix.rows import Rows
+from riskmin.solvers.matrix.arrays import Features
+from riskmin.solvers.matrix.genotypes import Genotypes
+from riskmin.solvers.matrix.matrix import Matrix, Shelf
+from riskmin.solvers.matrix.rows import Rows
 
 
 def matrix_of(

@@ -6,8 +6,8 @@ person's number is loaded once for all four. The people after the last whole wor
 
 import numpy as np
 
-from solvers.compute.jit import inlined, row_loop
-from solvers.compute.simd import (
+from riskmin.solvers.compute.jit import inlined, row_loop
+from riskmin.solvers.compute.simd import (
     LANES,
     add,
     decode,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from solvers.compute.jit import inlined, row_loop
-from solvers.compute.simd import LANE_BYTES, LANES, in_lanes, load, multiply_add, store, zeros
-from solvers.matrix.arrays import Features
+from riskmin.solvers.compute.jit import inlined, row_loop
+from riskmin.solvers.compute.simd import LANE_BYTES, LANES, in_lanes, load, multiply_add, store, zeros
+from riskmin.solvers.matrix.arrays import Features
 
 MOST_PANEL_ROWS = 3000  # a panel must stay in the processor's second cache
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import inlined, method, row_loop
-from solvers.compute.simd import LANES, load, multiply_add, prefetch, store, zeros
+from riskmin.solvers.compute.jit import inlined, method, row_loop
+from riskmin.solvers.compute.simd import LANES, load, multiply_add, prefetch, store, zeros
 
 _FETCHED = 256  # entries; the processor's own prefetcher carries on from there
 

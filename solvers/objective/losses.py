@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.compute.elementary import exp, log, log1p
-from solvers.compute.jit import method, row_loop
-from solvers.objective.margins import x_log_x
-from solvers.objective.names import Traits
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.elementary import exp, log, log1p
+from riskmin.solvers.compute.jit import method, row_loop
+from riskmin.solvers.objective.margins import x_log_x
+from riskmin.solvers.objective.names import Traits
 
 WORK_PER_SCORE = 10  # an exponential and a logarithm, in multiply-adds
 

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.compute.elementary import exp, log, log1p
-from solvers.compute.jit import compiled, in_order, method
-from solvers.objective.names import LOSS_TRAITS, Traits
+from riskmin.solvers.compute.elementary import exp, log, log1p
+from riskmin.solvers.compute.jit import compiled, in_order, method
+from riskmin.solvers.objective.names import LOSS_TRAITS, Traits
 
 
 @in_order

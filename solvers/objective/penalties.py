@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solvers.compute.jit import compiled
+from riskmin.solvers.compute.jit import compiled
 
 
 @dataclass(frozen=True)

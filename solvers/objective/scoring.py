@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from solvers.objective import losses, multiclass
-from solvers.objective.losses import Binary, Loss, Softmax
-from solvers.objective.margins import LOSSES
+from riskmin.solvers.objective import losses, multiclass
+from riskmin.solvers.objective.losses import Binary, Loss, Softmax
+from riskmin.solvers.objective.margins import LOSSES
 
 _BOTH_SIGNS = np.array([-1.0, 1.0])
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from service.settings import Settings
+from riskmin.service.settings import Settings
 from tests.support import CHECKOUT, backends
 from tests.support.api import Api
 from tests.support.main_job import run_main_job

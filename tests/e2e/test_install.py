@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
-from tests.support import CHECKOUT
+from tests.support import CHECKOUT, WDBC
 from tests.support.api import problem
 from tests.support.files import npz
 from tests.support.main_job import run_main_job
@@ -17,7 +17,7 @@ from tests.support.needs import needs
 from tests.support.processes import run
 from tests.support.server import environment, serve
 
-PACKAGES = ["migrations", "riskmin", "service", "solvers", "workers"]
+FOLDERS = ["migrations", "service", "solvers", "workers"]
 PIP = [sys.executable, "-m", "pip"]
 
 
@@ -59,19 +59,28 @@ def test_an_installed_copy_runs_beside_a_users_own_modules(source, home, tmp_pat
     link_runtime_dependencies(site_packages)
     run([*PIP, "--python", python, "check"], cwd=tmp_path, env=environment())
 
-    for package in PACKAGES:
+    assert not any((site_packages / name).exists() for name in FOLDERS)
+    for package in ["riskmin", *(f"riskmin.{name}" for name in FOLDERS)]:
         script = f"import {package}; print({package}.__file__)"
         assert Path(run([python, "-c", script], cwd=tmp_path, env=environment())).is_relative_to(
             site_packages
         )
 
     project.mkdir()
-    for package in PACKAGES:
+    for package in ["riskmin", *FOLDERS]:
         (project / f"{package}.py").write_text(f"raise SystemExit('imported the user\\'s {package}.py')")
     settings = {"RISKMIN_CACHE_DIR": str(home / "cache")}
     with serve(project, settings, program=prefix / "bin/riskmin") as api:
-        run_main_job(api)
+        model = run_main_job(api)
+        (project / "model.riskmin").write_bytes(api.get(f"/models/{model['id']}/export").content)
         assert all(api.get(path).is_success for path in ("/docs", "/", "/static/vendor/uPlot.min.css"))
         images = api.upload(npz(X=np.zeros((4, 8, 8)), y=np.arange(4) % 2))
         refusal = api.post("/train", json={"dataset_id": images["id"], "model": "cnn"})
         assert "pip install '.[deep]'" in problem(refusal)
+
+    (project / "riskmin.py").unlink()
+    script = (
+        f"from riskmin import offline; print(offline.load('model.riskmin').evaluate('{WDBC}')['error_rate'])"
+    )
+    error_rate = run([python, "-c", script], cwd=project, env=environment(settings))
+    assert float(error_rate) == model["metrics"]["error_rate"]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from riskmin import offline
-from service.api.bodies import self_contained
+from riskmin.service.api.bodies import self_contained
 from tests.support import WDBC
 from tests.support.api import expect, problem
 from tests.support.processes import run
@@ -96,7 +96,12 @@ def change_the_defaults(old):
 
 
 def test_the_schema_has_all_that_it_had(release, embedded_api):
-    old = json.loads((release / "openapi.json").read_text())
+    text = (release / "openapi.json").read_text()
+    # Two bodies had one name, and so were known by their modules.
+    text = text.replace("service__schemas__datasets__Import", "Import")
+    old = json.loads(text.replace("service__api__transfer__Import", "BundleUpload"))
+    if bundle := old["components"]["schemas"].get("BundleUpload"):
+        del bundle["title"]
     del old["info"]
     if release == FIRST:
         widen_the_first_schema(old)

@@ -28,7 +28,7 @@ def test_the_lowest_stated_versions_are_those_that_the_tests_run_on():
 def test_an_old_sqlite_is_named(command, monkeypatch, tmp_path):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     monkeypatch.setattr(sqlite3, "sqlite_version", "3.34.1")
-    monkeypatch.setattr("service.logs.configure", lambda: None)
+    monkeypatch.setattr("riskmin.service.logs.configure", lambda: None)
     monkeypatch.setattr("sys.argv", ["riskmin", command, "--data-dir", str(tmp_path)])
     monkeypatch.delenv("RISKMIN_DATABASE_URL", raising=False)
     with pytest.raises(SystemExit, match=r"needs SQLite 3\.35 or later, and this Python has 3\.34\.1"):

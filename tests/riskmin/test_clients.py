@@ -14,7 +14,7 @@ import pytest
 from scipy import sparse
 
 from riskmin.client import UPLOAD_OPTIONS, RiskminError
-from service.schemas.datasets import Upload
+from riskmin.service.schemas.datasets import Upload
 from tests.support import WDBC
 from tests.support.main_job import read_wdbc
 from tests.support.processes import wait_until

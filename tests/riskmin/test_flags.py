@@ -87,4 +87,4 @@ def imported_by(*words):
 
 def test_the_list_of_commands_imports_nothing_slow():
     modules = imported_by("--help")
-    assert "riskmin.cli" in modules and not modules & {"service", "pydantic", "numba", "numpy"}
+    assert "riskmin.cli" in modules and not modules & {"riskmin.service", "pydantic", "numba", "numpy"}

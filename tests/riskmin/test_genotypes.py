@@ -10,11 +10,11 @@ from scipy import special
 
 from riskmin import offline
 from riskmin.client import Client, RiskminError
-from service.data.options import Limits, ReadOptions
-from service.data.readers import read
-from service.errors import InvalidInput
-from service.schemas.spec import Spec
-from service.training.job import plan_job
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers import read
+from riskmin.service.errors import InvalidInput
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.job import plan_job
 from tests.service.models.test_certificate import check
 from tests.support.api import codes, problem
 

@@ -10,8 +10,8 @@ import pytest
 from riskmin import model as served
 from riskmin import offline
 from riskmin.client import Client
-from service.data.readers import parts
-from service.models import prediction
+from riskmin.service.data.readers import parts
+from riskmin.service.models import prediction
 from tests.support import exports
 from tests.support.api import expect
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from riskmin import offline, pictures
-from service.data import formats
+from riskmin.service.data import formats
 from tests.support.api import codes, expect, problem
 from tests.support.needs import needs
 from tests.support.pictures import COLOURS, patch_of, patches, saved, zipped

@@ -8,12 +8,12 @@ import pytest
 
 from riskmin import offline
 from riskmin.client import RiskminError
-from service.data.examples import Roles
-from service.data.features.encoder import MANIFEST, Encoder, Preparation
-from service.data.features.matrix import MatrixFeatures
-from service.data.features.picture_instances import with_pixels
-from service.data.matrix_dataset import MatrixDataset
-from service.data.options import Limits
+from riskmin.service.data.examples import Roles
+from riskmin.service.data.features.encoder import MANIFEST, Encoder, Preparation
+from riskmin.service.data.features.matrix import MatrixFeatures
+from riskmin.service.data.features.picture_instances import with_pixels
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.options import Limits
 from tests.riskmin.test_pictures import FEW, instance, written
 from tests.support.api import codes, expect, problem
 from tests.support.pictures import bars, saved, zipped

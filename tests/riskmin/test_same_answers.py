@@ -10,8 +10,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from riskmin.service.data.readers import parts
 from riskmin.sklearn import RiskminClassifier
-from service.data.readers import parts
 from tests.support.api import expect
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -1,10 +1,10 @@
 import pytest
 
-from service.backend import Backend
-from service.data.options import ReadOptions
-from service.data.readers import read
-from service.settings import Settings
-from service.store.migrate import migrate
+from riskmin.service.backend import Backend
+from riskmin.service.data.options import ReadOptions
+from riskmin.service.data.readers import read
+from riskmin.service.settings import Settings
+from riskmin.service.store.migrate import migrate
 from tests.support import WDBC
 
 

@@ -4,8 +4,8 @@ import pytest
 from kombu import pools
 from pydantic import ValidationError
 
-from service.queue import QUEUE, Queue, celery_app
-from service.settings import Settings
+from riskmin.service.queue import QUEUE, Queue, celery_app
+from riskmin.service.settings import Settings
 from tests.support import backends
 from tests.support.needs import needs
 from tests.support.processes import free_port, run

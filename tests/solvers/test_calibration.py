@@ -5,12 +5,12 @@ import pytest
 from scipy import optimize, special
 from sklearn.linear_model import LogisticRegression
 
-from solvers.core.calibration import calibrate, fair_chances
-from solvers.core.results import HeldOut
-from solvers.core.split import Split
-from solvers.families.ensemble.pooling import Pooling
-from solvers.families.linear.model import LinearModel
-from solvers.objective.scoring import Scoring
+from riskmin.solvers.core.calibration import calibrate, fair_chances
+from riskmin.solvers.core.results import HeldOut
+from riskmin.solvers.core.split import Split
+from riskmin.solvers.families.ensemble.pooling import Pooling
+from riskmin.solvers.families.linear.model import LinearModel
+from riskmin.solvers.objective.scoring import Scoring
 
 
 def meaning(loss, multiclass, classes):

@@ -7,19 +7,19 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestCentroid
 
-from solvers.compute import clock
-from solvers.core.errors import Cancelled
-from solvers.core.family import Size
-from solvers.core.folds import Fold, HeldRows, Validation
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.families import costs
-from solvers.families.kernel.options import KernelOptions
-from solvers.families.neural.family import MlpOptions
-from solvers.families.registry import resolve
-from solvers.families.trees.boosting.family import BoostingOptions
-from solvers.families.trees.family import ForestOptions
-from solvers.training import train
+from riskmin.solvers.compute import clock
+from riskmin.solvers.core.errors import Cancelled
+from riskmin.solvers.core.family import Size
+from riskmin.solvers.core.folds import Fold, HeldRows, Validation
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families import costs
+from riskmin.solvers.families.kernel.options import KernelOptions
+from riskmin.solvers.families.neural.family import MlpOptions
+from riskmin.solvers.families.registry import resolve
+from riskmin.solvers.families.trees.boosting.family import BoostingOptions
+from riskmin.solvers.families.trees.family import ForestOptions
+from riskmin.solvers.training import train
 from tests.support.fitting import training_set
 from tests.support.oracle import random_case
 

@@ -5,11 +5,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.matrix.matrix import Matrix
-from solvers.training import train
+from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.matrix.matrix import Matrix
+from riskmin.solvers.training import train
 
 
 def trained(**settings):

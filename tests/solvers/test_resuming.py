@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 import pytest
 
-from solvers.core.checkpoint import Checkpoint
-from solvers.core.folds import Fold, HeldRows, Validation
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.training import train
+from riskmin.solvers.core.checkpoint import Checkpoint
+from riskmin.solvers.core.folds import Fold, HeldRows, Validation
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.training import train
 from tests.support import oracle
 from tests.support.fitting import EverySave, training_set
 
@@ -98,7 +98,8 @@ def test_a_path_goes_on_from_its_last_lambda():
 def test_no_fold_learns_from_its_held_rows_by_way_of_a_checkpoint(lam, monkeypatch):
     """With so few passes, a fit's end shows its start. Other labels for its held rows must not change it."""
     settings, scores = FitSettings(lam=lam, solver="gradient", max_epochs=3), []
-    monkeypatch.setattr("solvers.convex.grid.LambdaGrid.lambdas", lambda _: [0.001])  # whatever the labels
+    # The same lambda, whatever the labels.
+    monkeypatch.setattr("riskmin.solvers.convex.grid.LambdaGrid.lambdas", lambda _: [0.001])
     for shift in (0, 1):
         labels = (CASE.labels + shift * (np.arange(len(CASE.labels)) % FOLDS == 1)) % 3
         case = oracle.Case(CASE.features, labels, CASE.weights)

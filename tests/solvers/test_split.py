@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from solvers.core.settings import FitSettings
-from solvers.core.split import Split
-from solvers.families.neural import training as neural
-from solvers.families.neural.family import MlpOptions
-from solvers.training import train
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.core.split import Split
+from riskmin.solvers.families.neural import training as neural
+from riskmin.solvers.families.neural.family import MlpOptions
+from riskmin.solvers.training import train
 from tests.support.fitting import training_set
 
 QUICK = settings(max_examples=60, deadline=None, derandomize=True, database=None)

@@ -10,15 +10,15 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from service.data import readers
-from service.data.options import Limits, ReadOptions
-from service.models import signature
-from service.models.answers import Answers
-from service.models.onnx_export import as_onnx
-from service.schemas.models import PredictRequest
-from service.schemas.spec import Spec
-from service.training.job import Job, run_job
-from solvers.core.run import Run
+from riskmin.service.data import readers
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.models import signature
+from riskmin.service.models.answers import Answers
+from riskmin.service.models.onnx_export import as_onnx
+from riskmin.service.schemas.models import PredictRequest
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.job import Job, run_job
+from riskmin.solvers.core.run import Run
 from tests.support import files
 
 TOLERANCE = 1e-5

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from solvers.core.folds import TrainingSet
-from solvers.core.run import Run
-from solvers.matrix.matrix import Matrix
-from solvers.training import train
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.matrix.matrix import Matrix
+from riskmin.solvers.training import train
 from tests.support import oracle
 
 

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from service.data.dataset import load
-from service.data.empty_rows import with_empty_rows
-from service.data.examples import Roles
-from service.data.features.encoder import Encoder, Preparation
-from service.data.listing import page_of_rows
-from service.data.options import Limits, ReadOptions, TextOptions
-from service.data.readers import read
-from service.data.readers.stored import read_again
-from service.errors import UserError
+from riskmin.service.data.dataset import load
+from riskmin.service.data.empty_rows import with_empty_rows
+from riskmin.service.data.examples import Roles
+from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.listing import page_of_rows
+from riskmin.service.data.options import Limits, ReadOptions, TextOptions
+from riskmin.service.data.readers import read
+from riskmin.service.data.readers.stored import read_again
+from riskmin.service.errors import UserError
 from tests.support import files, fuzz_bundles
 
 COLUMNS = {

@@ -11,10 +11,10 @@ import numpy as np
 
 from riskmin import offline
 from riskmin.client import RiskminError
-from service.data.options import Limits
-from service.errors import UserError
-from service.models import bundles, inspection
-from service.models.onnx_export import as_onnx
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import UserError
+from riskmin.service.models import bundles, inspection
+from riskmin.service.models.onnx_export import as_onnx
 from tests.support import CHECKOUT, files
 from tests.support.pictures import zipped
 

@@ -40,7 +40,7 @@ FOLDERS = {
     "onnxruntime-web": CHECKOUT / "tests/service/models/onnx_export/web/node_modules/onnxruntime-web",
     "public data": Path(os.environ.get("RISKMIN_TEST_DATA") or "/$RISKMIN_TEST_DATA").resolve(),
 }
-_OURS = ("riskmin", "service", "solvers", "workers", "tests")
+_OURS = ("riskmin", "tests")
 _SKIPPED = "It needs "
 
 _declared = []  # by the running test or the module being collected, in order

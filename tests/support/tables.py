@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from solvers.families import registry
+from riskmin.solvers.families import registry
 
 OF_TABLES = [name for name, family in registry.FAMILIES.items() if not family.needs_image]
 

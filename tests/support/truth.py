@@ -7,8 +7,8 @@ from collections import Counter
 import cvxpy
 import numpy as np
 
-from solvers.convex.registry import SOLVERS, offers
-from solvers.core.settings import FitSettings
+from riskmin.solvers.convex.registry import SOLVERS, offers
+from riskmin.solvers.core.settings import FitSettings
 from tests.support import oracle
 from tests.support.fitting import fit
 

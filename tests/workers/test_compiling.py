@@ -1,6 +1,6 @@
 """Compiling ahead."""
 
-from solvers import warm_up
+from riskmin.solvers import warm_up
 from tests.support import WDBC
 from tests.support.processes import wait_until
 from tests.support.server import serve

@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 from sqlalchemy import create_engine, text
 
-from service.queue import Queue
-from service.settings import Settings
+from riskmin.service.queue import Queue
+from riskmin.service.settings import Settings
 from tests.support import WDBC, backends
 from tests.support.api import expect, problem
 from tests.support.cluster import cluster

@@ -7,13 +7,13 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from service.settings import Settings
+from riskmin.service.settings import Settings
+from riskmin.workers.supervisor import supervise
 from tests.support.processes import wait_until
-from workers.supervisor import supervise
 
 ON_A_MAC = """
 import os, sys
-from workers import libraries
+from riskmin.workers import libraries
 sys.platform = "darwin"
 print("started", flush=True)
 libraries.share_openmp()
@@ -21,8 +21,8 @@ print(os.environ.get("DYLD_LIBRARY_PATH"), *sys.argv[1:])
 """
 WITH_A_GPU = """
 import os, sys, tempfile
-from service.settings import Settings
-from workers import libraries
+from riskmin.service.settings import Settings
+from riskmin.workers import libraries
 libraries.choose_gpu(Settings())
 tempfile.mkstemp(prefix=os.environ["CUDA_VISIBLE_DEVICES"], dir=sys.argv[1])
 sys.stdin.read()

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
-from service.settings import Settings
-from service.store import tables
-from service.store.bucket import Bucket
-from service.store.database import connect
-from solvers.compute.threads import CORES
+from riskmin.service.settings import Settings
+from riskmin.service.store import tables
+from riskmin.service.store.bucket import Bucket
+from riskmin.service.store.database import connect
+from riskmin.solvers.compute.threads import CORES
 from tests.support import WDBC, backends
 from tests.support.api import codes, expect, problem
 from tests.support.certificates import check

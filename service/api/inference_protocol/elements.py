@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from service.data.messages import show
-from service.errors import Conflict, InvalidInput
-from service.models.signature import ElementType
-from service.schemas.inference_protocol import Datatype, InputTensor
+from riskmin.service.data.messages import show
+from riskmin.service.errors import Conflict, InvalidInput
+from riskmin.service.models.signature import ElementType
+from riskmin.service.schemas.inference_protocol import Datatype, InputTensor
 
 DATATYPES: dict[ElementType, Datatype] = {
     "string": "BYTES",

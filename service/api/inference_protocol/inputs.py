@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from service.api import bodies
-from service.api.inference_protocol import elements
-from service.api.inference_protocol.elements import fault
-from service.api.inference_protocol.message import Message
-from service.api.predict import check_row_count
-from service.data.levels import respellings
-from service.data.messages import show, show_all
-from service.data.options import Limits
-from service.errors import InvalidInput
-from service.models import signature
-from service.models.signature import Tensor
-from service.models.trained import TrainedModel
-from service.schemas.inference_protocol import InputTensor, Parameters
-from service.schemas.models import PredictRequest
+from riskmin.service.api import bodies
+from riskmin.service.api.inference_protocol import elements
+from riskmin.service.api.inference_protocol.elements import fault
+from riskmin.service.api.inference_protocol.message import Message
+from riskmin.service.api.predict import check_row_count
+from riskmin.service.data.levels import respellings
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput
+from riskmin.service.models import signature
+from riskmin.service.models.signature import Tensor
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.inference_protocol import InputTensor, Parameters
+from riskmin.service.schemas.models import PredictRequest
 
 _PICTURES = Tensor("image", "string", 1)
 _PASSED_ON = ("threshold", "positive")

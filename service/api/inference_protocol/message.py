@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from fastapi import HTTPException, Request
 
-from service.api import bodies
-from service.api.inference_protocol.elements import fault
-from service.data.messages import show
-from service.errors import InvalidInput, TooLarge
-from service.schemas.inference_protocol import InferenceRequest, InputTensor
+from riskmin.service.api import bodies
+from riskmin.service.api.inference_protocol.elements import fault
+from riskmin.service.data.messages import show
+from riskmin.service.errors import InvalidInput, TooLarge
+from riskmin.service.schemas.inference_protocol import InferenceRequest, InputTensor
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 

@@ -6,15 +6,15 @@ import numpy as np
 import orjson
 from fastapi import Response
 
-from service.api.inference_protocol import elements
-from service.api.inference_protocol.message import JSON_LENGTH
-from service.data.messages import show, show_all
-from service.errors import InvalidInput
-from service.models import signature
-from service.models.answers import Answers
-from service.models.signature import Tensor
-from service.models.trained import TrainedModel
-from service.schemas.inference_protocol import InferenceRequest, Parameters, RequestedOutput
+from riskmin.service.api.inference_protocol import elements
+from riskmin.service.api.inference_protocol.message import JSON_LENGTH
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.errors import InvalidInput
+from riskmin.service.models import signature
+from riskmin.service.models.answers import Answers
+from riskmin.service.models.signature import Tensor
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.inference_protocol import InferenceRequest, Parameters, RequestedOutput
 
 Chosen = dict[Tensor, bool]  # in the reply's order, and whether each is to be binary
 

@@ -4,15 +4,15 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request, Response
 
-from service.api import bodies, example, predict
-from service.api.hang_up import while_connected
-from service.api.inference_protocol import inputs, message, outputs
-from service.api.model_cache import Loaded
-from service.api.parameters import TheBackend
-from service.data.messages import show
-from service.errors import NotFound
-from service.models import signature
-from service.schemas.inference_protocol import (
+from riskmin.service.api import bodies, example, predict
+from riskmin.service.api.hang_up import while_connected
+from riskmin.service.api.inference_protocol import inputs, message, outputs
+from riskmin.service.api.model_cache import Loaded
+from riskmin.service.api.parameters import TheBackend
+from riskmin.service.data.messages import show
+from riskmin.service.errors import NotFound
+from riskmin.service.models import signature
+from riskmin.service.schemas.inference_protocol import (
     InferenceRequest,
     InferenceResponse,
     ModelMetadata,

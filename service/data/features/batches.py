@@ -8,8 +8,8 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from service.data.matrices import Features, Rows, take
-from solvers.compute import threads
+from riskmin.service.data.matrices import Features, Rows, take
+from riskmin.solvers.compute import threads
 
 Result = TypeVar("Result")
 

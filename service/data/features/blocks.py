@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from service.data.matrices import Features, csr, prefers_sparse
+from riskmin.service.data.matrices import Features, csr, prefers_sparse
 
 NO_LEVEL = -1
 

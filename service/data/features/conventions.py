@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from service.data.amounts import PERCENT, Notation
-from service.data.cells import EXACT_INTEGERS, MISSING, missing_codes
-from service.data.levels import name_key, parents, plain
-from service.data.messages import show, show_all
-from service.data.readers.decimal_mark import find_decimal
-from service.data.renaming import named_as
-from service.data.table_dataset import Column, ColumnType, TableDataset
-from service.errors import InvalidInput
+from riskmin.service.data.amounts import PERCENT, Notation
+from riskmin.service.data.cells import EXACT_INTEGERS, MISSING, missing_codes
+from riskmin.service.data.levels import name_key, parents, plain
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.readers.decimal_mark import find_decimal
+from riskmin.service.data.renaming import named_as
+from riskmin.service.data.table_dataset import Column, ColumnType, TableDataset
+from riskmin.service.errors import InvalidInput
 
 
 @dataclass(frozen=True)

@@ -10,32 +10,32 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data import storage
-from service.data.dataset import Dataset
-from service.data.examples import Roles, feature_columns
-from service.data.features import genotypes, scaling_graph
-from service.data.features.batches import ALL, Batches, listed
-from service.data.features.columns.group import TrainingRows
-from service.data.features.fences import Fences
-from service.data.features.genotypes import GenotypeFeatures
-from service.data.features.matrix import MatrixFeatures, used_columns
-from service.data.features.pixel_range import PixelRange
-from service.data.features.ranges import Ranges, Stray
-from service.data.features.scaling import Scaling
-from service.data.features.table import TableFeatures, check_readable
-from service.data.matrices import Features, Rows, first_non_finite, take
-from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
-from service.data.messages import show, show_all
-from service.data.options import SCALES, TextOptions
-from service.data.table_dataset import ImageShape, TableDataset
-from service.errors import InvalidInput
-from solvers.compute import threads
-from solvers.core.results import Notice
-from solvers.graph import images as image_graphs
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import Value
-from solvers.matrix import images
-from solvers.matrix.genotypes import Genotypes
+from riskmin.service.data import storage
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import Roles, feature_columns
+from riskmin.service.data.features import genotypes, scaling_graph
+from riskmin.service.data.features.batches import ALL, Batches, listed
+from riskmin.service.data.features.columns.group import TrainingRows
+from riskmin.service.data.features.fences import Fences
+from riskmin.service.data.features.genotypes import GenotypeFeatures
+from riskmin.service.data.features.matrix import MatrixFeatures, used_columns
+from riskmin.service.data.features.pixel_range import PixelRange
+from riskmin.service.data.features.ranges import Ranges, Stray
+from riskmin.service.data.features.scaling import Scaling
+from riskmin.service.data.features.table import TableFeatures, check_readable
+from riskmin.service.data.matrices import Features, Rows, first_non_finite, take
+from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import SCALES, TextOptions
+from riskmin.service.data.table_dataset import ImageShape, TableDataset
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.graph import images as image_graphs
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import Value
+from riskmin.solvers.matrix import images
+from riskmin.solvers.matrix.genotypes import Genotypes
 
 MANIFEST = "encoder.json"
 _RANGES, _FENCES = "ranges.npy", "fences.npy"

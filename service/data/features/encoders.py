@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from service.data import storage
-from service.data.dataset import Dataset
-from service.data.features import blocks
-from service.data.features.encoder import MANIFEST, Encoder
-from service.data.features.matrix import MatrixFeatures
-from service.data.features.ranges import Ranges
-from service.data.features.scaling import Scaling
-from service.data.features.table import TableFeatures
-from service.data.matrices import Features, Rows
-from solvers.core.results import Notice
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import Value
-from solvers.matrix.genotypes import Genotypes
+from riskmin.service.data import storage
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.features import blocks
+from riskmin.service.data.features.encoder import MANIFEST, Encoder
+from riskmin.service.data.features.matrix import MatrixFeatures
+from riskmin.service.data.features.ranges import Ranges
+from riskmin.service.data.features.scaling import Scaling
+from riskmin.service.data.features.table import TableFeatures
+from riskmin.service.data.matrices import Features, Rows
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import Value
+from riskmin.solvers.matrix.genotypes import Genotypes
 
 
 @dataclass(frozen=True, eq=False)

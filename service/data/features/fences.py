@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from service.data.features.batches import ALL, Batches
-from service.data.matrices import Features, csr
-from service.data.table_dataset import TableDataset
-from solvers.graph.features import GraphBlock, GraphFeatures
-from solvers.graph.values import op
+from riskmin.service.data.features.batches import ALL, Batches
+from riskmin.service.data.matrices import Features, csr
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.solvers.graph.features import GraphBlock, GraphFeatures
+from riskmin.solvers.graph.values import op
 
 _MARGIN = 0.5  # of the ordinary values' range, beyond each end. So an ordinary new row is left as it is
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from service.data.features.batches import Batches
-from service.data.features.columns.group import ColumnGroup
-from service.data.matrices import Features
-from service.data.table_dataset import TableDataset
-from solvers.compute import threads
-from solvers.matrix.genotypes import Genotypes
+from riskmin.service.data.features.batches import Batches
+from riskmin.service.data.features.columns.group import ColumnGroup
+from riskmin.service.data.matrices import Features
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.solvers.compute import threads
+from riskmin.solvers.matrix.genotypes import Genotypes
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _AT_ONCE = 2**15  # entries, so that the steps of the hash stay in the cache

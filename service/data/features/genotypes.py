@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from service.data import storage
-from service.data.dataset import Dataset
-from service.data.features.batches import Batches
-from service.data.features.instances import as_floats
-from service.data.features.matrix import MatrixFeatures
-from service.data.features.ranges import Ranges
-from service.data.features.readings import Readings
-from service.data.features.scaling import Scaling
-from service.data.matrices import Features, Rows
-from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
-from service.data.variants import Variants
-from solvers.core.results import Notice
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import Value, op
-from solvers.matrix.arrays import dense
-from solvers.matrix.genotypes import Genotypes
+from riskmin.service.data import storage
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.features.batches import Batches
+from riskmin.service.data.features.instances import as_floats
+from riskmin.service.data.features.matrix import MatrixFeatures
+from riskmin.service.data.features.ranges import Ranges
+from riskmin.service.data.features.readings import Readings
+from riskmin.service.data.features.scaling import Scaling
+from riskmin.service.data.matrices import Features, Rows
+from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.variants import Variants
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import Value, op
+from riskmin.solvers.matrix.arrays import dense
+from riskmin.solvers.matrix.genotypes import Genotypes
 
 FOLDER = "genotypes"  # in an encoder's own
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from service.data.features.conventions import unclear
-from service.data.levels import name_key, parents, plain, respellings
-from service.data.messages import show, show_all
-from service.errors import InvalidInput
+from riskmin.service.data.features.conventions import unclear
+from riskmin.service.data.levels import name_key, parents, plain, respellings
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.errors import InvalidInput
 
 _NUMBER_TYPES = frozenset({float, int, type(None)})  # exact types: a bool is no number
 

@@ -8,24 +8,24 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from service.data import pictures
-from service.data.dataset import Dataset
-from service.data.features.batches import Batches
-from service.data.features.instances import as_floats, fault, wrong_width
-from service.data.features.pixel_range import OF_PICTURES, PixelRange
-from service.data.features.ranges import Ranges
-from service.data.features.readings import Readings
-from service.data.matrices import Features, Rows, csr, prefers_sparse, resize, take
-from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
-from service.data.messages import show
-from service.data.table_dataset import ImageShape
-from service.errors import InvalidInput
-from solvers.core.results import Notice
-from solvers.core.settings import full_shape
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import Value
-from solvers.matrix.arrays import dense
-from solvers.matrix.genotypes import Genotypes
+from riskmin.service.data import pictures
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.features.batches import Batches
+from riskmin.service.data.features.instances import as_floats, fault, wrong_width
+from riskmin.service.data.features.pixel_range import OF_PICTURES, PixelRange
+from riskmin.service.data.features.ranges import Ranges
+from riskmin.service.data.features.readings import Readings
+from riskmin.service.data.matrices import Features, Rows, csr, prefers_sparse, resize, take
+from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.messages import show
+from riskmin.service.data.table_dataset import ImageShape
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.settings import full_shape
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import Value
+from riskmin.solvers.matrix.arrays import dense
+from riskmin.solvers.matrix.genotypes import Genotypes
 
 Tally = tuple[np.ndarray, np.ndarray]  # the columns that have entries, and how many each has
 

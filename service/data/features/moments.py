@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from service.data.features.batches import Batches
-from service.data.matrices import Features, csr
-from solvers.matrix.arrays import is_constant
+from riskmin.service.data.features.batches import Batches
+from riskmin.service.data.matrices import Features, csr
+from riskmin.solvers.matrix.arrays import is_constant
 
 
 class Moments(NamedTuple):

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from service.data import amounts
-from service.data.amounts import Amounts, Notation
-from service.data.cells import with_nulls
-from service.data.features.conventions import Conventions
-from service.data.features.instances import fault
-from service.data.matrices import Rows, take
-from service.data.messages import show
-from service.data.table_dataset import TableDataset
-from service.errors import InvalidInput
-from solvers.core.results import Notice
+from riskmin.service.data import amounts
+from riskmin.service.data.amounts import Amounts, Notation
+from riskmin.service.data.cells import with_nulls
+from riskmin.service.data.features.conventions import Conventions
+from riskmin.service.data.features.instances import fault
+from riskmin.service.data.matrices import Rows, take
+from riskmin.service.data.messages import show
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
 
 _MOST_BARE_SHARE = 2.0  # a share may just pass 100%. Further on, a sign was surely lost
 

@@ -5,12 +5,12 @@ import io
 import re
 from typing import Any
 
-from service.data import pictures
-from service.data.features.instances import fault
-from service.data.features.matrix import MatrixFeatures
-from service.data.options import Limits
-from service.errors import InvalidInput
-from solvers.compute import threads
+from riskmin.service.data import pictures
+from riskmin.service.data.features.instances import fault
+from riskmin.service.data.features.matrix import MatrixFeatures
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.compute import threads
 
 FIELD = "image"
 _DATA_URL = re.compile(r"\Adata:[^,]{0,200};base64,", re.IGNORECASE)

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.dataset import Dataset
-from service.data.matrices import Features
-from service.data.matrix_dataset import GenotypeDataset, MatrixDataset
-from service.errors import InvalidInput
-from solvers.core.results import Notice
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.matrices import Features
+from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
 
 OF_PICTURES = (0, 255)
 _DARK = 64

@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from service.data.features.batches import Batches
-from service.data.matrices import Features
-from solvers.matrix.arrays import is_constant
+from riskmin.service.data.features.batches import Batches
+from riskmin.service.data.matrices import Features
+from riskmin.solvers.matrix.arrays import is_constant
 
 _MOST_OWN_RANGES = 256  # a wider matrix holds pixels, counts or an embedding, which share a scale
 _SAMPLE_ROWS = 10_000

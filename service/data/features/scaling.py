@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from service.data.features.batches import Batches
-from service.data.features.moments import Moments, moments
-from service.data.matrices import Features, csr
-from solvers.compute import threads
-from solvers.matrix.arrays import is_constant
+from riskmin.service.data.features.batches import Batches
+from riskmin.service.data.features.moments import Moments, moments
+from riskmin.service.data.matrices import Features, csr
+from riskmin.solvers.compute import threads
+from riskmin.solvers.matrix.arrays import is_constant
 
 BY_COLUMN = ("standard", "robust")
 _SORTED_ENTRIES = 2**18  # at a time, by one thread

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from service.data.features.scaling import Scaling
-from solvers.graph.features import GraphBlock, GraphFeatures
-from solvers.graph.values import Value, op
+from riskmin.service.data.features.scaling import Scaling
+from riskmin.solvers.graph.features import GraphBlock, GraphFeatures
+from riskmin.solvers.graph.values import Value, op
 
 
 def scaled(scaling: Scaling, features: GraphFeatures) -> GraphFeatures:

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import TypeAdapter
 
-from service.data.features.columns.group import Input
-from service.data.features.conventions import Conventions
-from service.data.features.encoder import Encoder
-from service.data.features.encoders import Encoders
-from service.data.features.genotypes import GenotypeFeatures
-from service.data.features.matrix import MatrixFeatures
-from service.data.features.table import TableFeatures
-from service.data.options import SCALES, Limits
-from service.data.text.vocabulary import Vocabulary
-from solvers.core import checks
+from riskmin.service.data.features.columns.group import Input
+from riskmin.service.data.features.conventions import Conventions
+from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.encoders import Encoders
+from riskmin.service.data.features.genotypes import GenotypeFeatures
+from riskmin.service.data.features.matrix import MatrixFeatures
+from riskmin.service.data.features.table import TableFeatures
+from riskmin.service.data.options import SCALES, Limits
+from riskmin.service.data.text.vocabulary import Vocabulary
+from riskmin.solvers.core import checks
 
 _MOST_PARTS, _LONGEST_NGRAM = 20, 5
 _DECIMALS, _DATE_ORDERS = (None, ".", ","), (None, "dmy", "mdy")

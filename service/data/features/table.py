@@ -9,25 +9,25 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import to_json
 
-from service.data.dataset import Dataset
-from service.data.features import blocks, scaling
-from service.data.features.columns import GROUPS
-from service.data.features.columns.group import ColumnGroup, Input, TrainingRows
-from service.data.features.columns.text import Texts
-from service.data.features.conventions import Conventions
-from service.data.features.instances import Fields, fault, wrong_width
-from service.data.features.moments import moments
-from service.data.features.ranges import Ranges
-from service.data.features.readings import Readings
-from service.data.features.scaling import Scaling
-from service.data.matrices import Features, Rows
-from service.data.renaming import named_as
-from service.data.table_dataset import ARRAY, Column, TableDataset, public_type
-from service.data.text.vocabulary import Vocabulary
-from service.errors import InvalidInput
-from solvers.core.results import Notice, merged
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import Value
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.features import blocks, scaling
+from riskmin.service.data.features.columns import GROUPS
+from riskmin.service.data.features.columns.group import ColumnGroup, Input, TrainingRows
+from riskmin.service.data.features.columns.text import Texts
+from riskmin.service.data.features.conventions import Conventions
+from riskmin.service.data.features.instances import Fields, fault, wrong_width
+from riskmin.service.data.features.moments import moments
+from riskmin.service.data.features.ranges import Ranges
+from riskmin.service.data.features.readings import Readings
+from riskmin.service.data.features.scaling import Scaling
+from riskmin.service.data.matrices import Features, Rows
+from riskmin.service.data.renaming import named_as
+from riskmin.service.data.table_dataset import ARRAY, Column, TableDataset, public_type
+from riskmin.service.data.text.vocabulary import Vocabulary
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice, merged
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import Value
 
 Group = ColumnGroup[Any]
 

@@ -4,11 +4,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from service.data.importing.matrix import save_matrix
-from service.data.importing.shards import Shards
-from service.data.importing.table import save_table
-from service.data.readers.recognition import reader_of
-from service.errors import InvalidInput
+from riskmin.service.data.importing.matrix import save_matrix
+from riskmin.service.data.importing.shards import Shards
+from riskmin.service.data.importing.table import save_table
+from riskmin.service.data.readers.recognition import reader_of
+from riskmin.service.errors import InvalidInput
 
 _NOT_CUT = {"plink": ".bed", "images": "zip"}  # by rows
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
-from service.data.importing import table_logs
-from service.data.importing.shards import Shard
-from service.data.importing.tree import Parts, Tree, is_partition, needs_export, text_of
-from service.data.messages import show, show_all
-from service.data.name_order import name_order
-from service.errors import InvalidInput, UserError
+from riskmin.service.data.importing import table_logs
+from riskmin.service.data.importing.shards import Shard
+from riskmin.service.data.importing.tree import Parts, Tree, is_partition, needs_export, text_of
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.name_order import name_order
+from riskmin.service.errors import InvalidInput, UserError
 
 _CLUTTER = (".crc", "_$folder$", "thumbs.db", "desktop.ini")
 _OF_COPY = re.compile(r"(\.gz|\.bak|~)$")

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib import format as npy_format
 
-from service.data.cells import is_text
-from service.data.text.words import buffers
+from riskmin.service.data.cells import is_text
+from riskmin.service.data.text.words import buffers
 
 _HEADER_BYTES = 128  # numpy pads to this the header of any array of numbers with one or two dimensions
 

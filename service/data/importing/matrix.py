@@ -8,18 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from service.data.importing.growing import GrowingArray
-from service.data.importing.matrix_pieces import pieces_of
-from service.data.importing.shards import PIECE_BYTES, Shard, Shards, blaming
-from service.data.matrices import Features, csr, prefers_sparse, resize
-from service.data.matrix_dataset import MatrixDataset
-from service.data.messages import show
-from service.data.readers.labels import read_labels
-from service.data.readers.matrix import NO_LABELS, build_matrix, checked_labels
-from service.data.table_dataset import ImageShape
-from service.errors import InvalidInput
-from solvers.compute import threads
-from solvers.matrix.arrays import sparse_rows
+from riskmin.service.data.importing.growing import GrowingArray
+from riskmin.service.data.importing.matrix_pieces import pieces_of
+from riskmin.service.data.importing.shards import PIECE_BYTES, Shard, Shards, blaming
+from riskmin.service.data.matrices import Features, csr, prefers_sparse, resize
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.messages import show
+from riskmin.service.data.readers.labels import read_labels
+from riskmin.service.data.readers.matrix import NO_LABELS, build_matrix, checked_labels
+from riskmin.service.data.table_dataset import ImageShape
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.compute import threads
+from riskmin.solvers.matrix.arrays import sparse_rows
 
 
 class _Form(NamedTuple):

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from service.data import storage
-from service.data.formats import BY_NAME
-from service.data.importing.shards import PIECE_BYTES
-from service.data.readers import libsvm, npz
-from service.data.readers.matrix import RawMatrix, checked_labels
-from service.data.readers.recognition import reader_of
-from service.data.readers.source import Source
-from service.errors import InvalidInput
-from solvers.compute import threads
+from riskmin.service.data import storage
+from riskmin.service.data.formats import BY_NAME
+from riskmin.service.data.importing.shards import PIECE_BYTES
+from riskmin.service.data.readers import libsvm, npz
+from riskmin.service.data.readers.matrix import RawMatrix, checked_labels
+from riskmin.service.data.readers.recognition import reader_of
+from riskmin.service.data.readers.source import Source
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.compute import threads
 
 Pieces = Iterator[tuple[RawMatrix, float]]  # each with the share of the file that has been read
 

@@ -8,16 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from service.data.dataset import Dataset
-from service.data.formats import Format
-from service.data.messages import show
-from service.data.options import Limits, ReadOptions
-from service.data.readers import refuse_misfits
-from service.data.readers.files import unpacked
-from service.data.readers.recognition import binary_format, find_format
-from service.data.readers.source import Source
-from service.data.table_dataset import TableDataset
-from service.errors import InvalidInput, UserError
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.formats import Format
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers import refuse_misfits
+from riskmin.service.data.readers.files import unpacked
+from riskmin.service.data.readers.recognition import binary_format, find_format
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.errors import InvalidInput, UserError
 
 PIECE_BYTES = 2**24
 

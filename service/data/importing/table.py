@@ -13,21 +13,21 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from service.data import storage
-from service.data.cells import MISSING, is_list, is_text, spell
-from service.data.importing.growing import GrowingArray, GrowingColumn
-from service.data.importing.shards import Shard, Shards, blaming
-from service.data.importing.table_pieces import NeedsText, TableCutter
-from service.data.importing.witnesses import Witnesses
-from service.data.messages import show
-from service.data.readers import table as tables
-from service.data.readers.csv import known_names
-from service.data.readers.outline import filled_rows
-from service.data.readers.table import RawTable
-from service.data.table_dataset import STRING, TableDataset
-from service.errors import InvalidInput
-from solvers.compute import threads
-from solvers.core.results import Notice
+from riskmin.service.data import storage
+from riskmin.service.data.cells import MISSING, is_list, is_text, spell
+from riskmin.service.data.importing.growing import GrowingArray, GrowingColumn
+from riskmin.service.data.importing.shards import Shard, Shards, blaming
+from riskmin.service.data.importing.table_pieces import NeedsText, TableCutter
+from riskmin.service.data.importing.witnesses import Witnesses
+from riskmin.service.data.messages import show
+from riskmin.service.data.readers import table as tables
+from riskmin.service.data.readers.csv import known_names
+from riskmin.service.data.readers.outline import filled_rows
+from riskmin.service.data.readers.table import RawTable
+from riskmin.service.data.table_dataset import STRING, TableDataset
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.results import Notice
 
 SAMPLE_BYTES = 2**25  # a table up to this size is its own sample
 _MOST_SAMPLED = 2**18  # rows of a larger one

@@ -8,11 +8,11 @@ from itertools import takewhile
 from typing import Any
 from urllib.parse import unquote
 
-from service.data.importing.shards import Shard, blaming
-from service.data.importing.tree import Parts, Tree, is_partition, needs_export, text_of
-from service.data.messages import show, show_all
-from service.data.readers import parquet
-from service.errors import NotFound
+from riskmin.service.data.importing.shards import Shard, blaming
+from riskmin.service.data.importing.tree import Parts, Tree, is_partition, needs_export, text_of
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.readers import parquet
+from riskmin.service.errors import NotFound
 
 _DELTA, _STREAM = "_delta_log", "_spark_metadata"
 # The first two change nothing until they are used, which is looked for.

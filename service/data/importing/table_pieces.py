@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from service.data.formats import BY_NAME
-from service.data.importing.shards import PIECE_BYTES
-from service.data.messages import show, show_all
-from service.data.readers import csv, parquet
-from service.data.readers.csv import plain_numbers
-from service.data.readers.csv.layout import Layout
-from service.data.readers.csv.pieces import rows_in_pieces
-from service.data.readers.csv.plain_numbers import PlainNumbers
-from service.data.readers.files import Text
-from service.data.readers.recognition import reader_of
-from service.data.readers.source import Source
-from service.data.readers.table import RawTable
-from service.errors import InvalidInput
+from riskmin.service.data.formats import BY_NAME
+from riskmin.service.data.importing.shards import PIECE_BYTES
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.readers import csv, parquet
+from riskmin.service.data.readers.csv import plain_numbers
+from riskmin.service.data.readers.csv.layout import Layout
+from riskmin.service.data.readers.csv.pieces import rows_in_pieces
+from riskmin.service.data.readers.csv.plain_numbers import PlainNumbers
+from riskmin.service.data.readers.files import Text
+from riskmin.service.data.readers.recognition import reader_of
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.readers.table import RawTable
+from riskmin.service.errors import InvalidInput
 
 Pieces = Iterator[tuple[RawTable, float]]  # each with the share of the file that has been read
 

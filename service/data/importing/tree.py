@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from service.data.importing.shards import Shard
-from service.errors import InvalidInput, UserError
+from riskmin.service.data.importing.shards import Shard
+from riskmin.service.errors import InvalidInput, UserError
 
 Parts = tuple[str, ...]  # of a path
 

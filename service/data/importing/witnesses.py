@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data import amounts, dates
-from service.data.cells import ascii_digits, is_list, is_placeholder, is_text, matches, number_pattern
-from service.data.levels import BOOLEANS
+from riskmin.service.data import amounts, dates
+from riskmin.service.data.cells import ascii_digits, is_list, is_placeholder, is_text, matches, number_pattern
+from riskmin.service.data.levels import BOOLEANS
 
 _NUMBER_MARKS = (number_pattern("."), number_pattern(","), "^0[0-9]", "[1-9]", "[.,][0-9]*[1-9]|[eE]-")
 _MOST_DECIMALS = 15

@@ -3,19 +3,19 @@
 from dataclasses import fields, replace
 from pathlib import Path
 
-from service.data.dataset import Dataset
-from service.data.formats import Format
-from service.data.matrix_dataset import MatrixDataset
-from service.data.messages import show
-from service.data.options import Limits, ReadOptions
-from service.data.readers.files import unpacked
-from service.data.readers.labels import read_labels
-from service.data.readers.matrix import RawMatrix, build_matrix
-from service.data.readers.recognition import find_format, reader_of
-from service.data.readers.source import Source
-from service.data.readers.table import build_table
-from service.data.table_dataset import TableDataset
-from service.errors import InvalidInput
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.formats import Format
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers.files import unpacked
+from riskmin.service.data.readers.labels import read_labels
+from riskmin.service.data.readers.matrix import RawMatrix, build_matrix
+from riskmin.service.data.readers.recognition import find_format, reader_of
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.readers.table import build_table
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.errors import InvalidInput
 
 
 def read(

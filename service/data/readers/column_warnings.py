@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from service.data import identifiers
-from service.data.cells import matches
-from service.data.levels import alike
-from service.data.messages import show, show_all
-from solvers.core.results import Notice
-from solvers.matrix.arrays import is_constant
+from riskmin.service.data import identifiers
+from riskmin.service.data.cells import matches
+from riskmin.service.data.levels import alike
+from riskmin.service.data.messages import show, show_all
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.matrix.arrays import is_constant
 
 _LEFT_OUT = "Training leaves it out, unless `use` names it."
 

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data import amounts, dates, truths, vectors
-from service.data.amounts import Amounts, Notation
-from service.data.cells import (
+from riskmin.service.data import amounts, dates, truths, vectors
+from riskmin.service.data.amounts import Amounts, Notation
+from riskmin.service.data.cells import (
     ascii_digits,
     is_list,
     is_placeholder,
@@ -18,14 +18,14 @@ from service.data.cells import (
     parse_numbers,
     spell,
 )
-from service.data.levels import BOOLEANS
-from service.data.messages import show, show_all
-from service.data.options import Limits
-from service.data.readers import column_warnings
-from service.data.table_dataset import ARRAY, STRING, ColumnType, require_dates, require_numbers
-from service.data.text.words import UNSPACED
-from service.errors import InvalidInput
-from solvers.core.results import Notice
+from riskmin.service.data.levels import BOOLEANS
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers import column_warnings
+from riskmin.service.data.table_dataset import ARRAY, STRING, ColumnType, require_dates, require_numbers
+from riskmin.service.data.text.words import UNSPACED
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
 
 _PLAIN = f"{number_pattern('.')}|{number_pattern(',')}"
 _ZERO_PADDED = r"^0[0-9]+$"

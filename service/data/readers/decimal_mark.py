@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from service.data.cells import matches, number_pattern
-from service.data.messages import show
-from service.data.text.words import buffers
-from service.errors import InvalidInput
-from solvers.core.results import Notice
+from riskmin.service.data.cells import matches, number_pattern
+from riskmin.service.data.messages import show
+from riskmin.service.data.text.words import buffers
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
 
 _POINT_THEN_THREE = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data import formats
-from service.data.messages import show
-from service.data.options import Limits
-from service.data.temporary import temporary_folder
-from service.errors import InvalidInput
+from riskmin.service.data import formats
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.data.temporary import temporary_folder
+from riskmin.service.errors import InvalidInput
 
 GZIP_MAGIC = b"\x1f\x8b"
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)

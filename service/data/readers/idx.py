@@ -6,9 +6,9 @@ import struct
 
 import numpy as np
 
-from service.data.readers.matrix import RawMatrix
-from service.data.readers.source import Source
-from service.errors import InvalidInput
+from riskmin.service.data.readers.matrix import RawMatrix
+from riskmin.service.data.readers.source import Source
+from riskmin.service.errors import InvalidInput
 
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 MAX_DIMENSIONS = 32

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from service.data.messages import show
-from service.data.options import Limits
-from service.data.readers import objects
-from service.data.readers.source import Source
-from service.data.readers.table import RawTable
-from service.errors import InvalidInput
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers import objects
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.readers.table import RawTable
+from riskmin.service.errors import InvalidInput
 
 _COMMENTS = rb"(?:\s*+(?:#|//)[^\n]*+)*+\s*+"
 _START = re.compile(_COMMENTS + rb"\[\s*+(?:[\[{]|\]\s*+\Z)")

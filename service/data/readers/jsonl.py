@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from service.data.messages import show
-from service.data.options import Limits
-from service.data.readers import objects
-from service.data.readers.jsonl_title import lines_above_objects, title_lines
-from service.data.readers.source import Source
-from service.data.readers.table import RawTable
-from service.errors import InvalidInput
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers import objects
+from riskmin.service.data.readers.jsonl_title import lines_above_objects, title_lines
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.readers.table import RawTable
+from riskmin.service.errors import InvalidInput
 
 _OBJECT_START = re.compile(rb'\s*\{\s*["}]')
 

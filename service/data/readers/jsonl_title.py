@@ -3,9 +3,9 @@
 import re
 from itertools import islice
 
-from service.data.messages import show
-from service.data.readers.source import Source
-from solvers.core.results import Notice
+from riskmin.service.data.messages import show
+from riskmin.service.data.readers.source import Source
+from riskmin.solvers.core.results import Notice
 
 _MAX_LINES = 100
 _COMMENT = re.compile(rb"\s*(#|//|/\*)")

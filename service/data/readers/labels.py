@@ -4,16 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from service.data.examples import distinct_labels
-from service.data.formats import FORMATS
-from service.data.options import Limits, ReadOptions
-from service.data.readers import csv
-from service.data.readers.files import Text, unpacked
-from service.data.readers.recognition import binary_format, reader_of
-from service.data.readers.source import Source
-from service.data.readers.table import build_table
-from service.data.table_dataset import TableDataset
-from service.errors import InvalidInput, UserError
+from riskmin.service.data.examples import distinct_labels
+from riskmin.service.data.formats import FORMATS
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers import csv
+from riskmin.service.data.readers.files import Text, unpacked
+from riskmin.service.data.readers.recognition import binary_format, reader_of
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.readers.table import build_table
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.errors import InvalidInput, UserError
 
 
 def read_labels(file: Path, rows: int, encoding: str | None, limits: Limits) -> np.ndarray:

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import matches
-from service.data.matrices import csr, row_of_entry
-from service.data.messages import show
-from service.data.options import Limits
-from service.data.readers.matrix import RawMatrix
-from service.data.readers.source import Source
-from service.errors import InvalidInput, TooLarge
-from solvers.compute import threads
+from riskmin.service.data.cells import matches
+from riskmin.service.data.matrices import csr, row_of_entry
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers.matrix import RawMatrix
+from riskmin.service.data.readers.source import Source
+from riskmin.service.errors import InvalidInput, TooLarge
+from riskmin.solvers.compute import threads
 
 _COMMENT = re.compile(rb"#[^\n]*")
 _QUERY = re.compile(rb"[ \t]qid:[0-9]+(?!\S)")

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.matrices import Features, compact, first_non_finite
-from service.data.matrix_dataset import MatrixDataset
-from service.data.options import Limits
-from service.data.table_dataset import ImageShape
-from service.errors import InvalidInput
-from solvers.core.results import Notice
+from riskmin.service.data.matrices import Features, compact, first_non_finite
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.options import Limits
+from riskmin.service.data.table_dataset import ImageShape
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
 
 _CHANNELS_FIRST = Notice(
     "channels_first",

@@ -8,9 +8,9 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from service.data.readers.matrix import RawMatrix
-from service.data.readers.source import Source
-from service.errors import InvalidInput
+from riskmin.service.data.readers.matrix import RawMatrix
+from riskmin.service.data.readers.source import Source
+from riskmin.service.errors import InvalidInput
 
 
 def recognises(source: Source) -> bool:

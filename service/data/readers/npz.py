@@ -9,14 +9,14 @@ from typing import IO
 import numpy as np
 from scipy import sparse
 
-from service.data.messages import show, show_all
-from service.data.options import Limits
-from service.data.readers.files import ZIP_ERRORS
-from service.data.readers.matrix import RawMatrix, require_real
-from service.data.readers.npy import read_array
-from service.data.readers.source import Source, unsupported
-from service.errors import InvalidInput, TooLarge
-from solvers.compute import threads
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers.files import ZIP_ERRORS
+from riskmin.service.data.readers.matrix import RawMatrix, require_real
+from riskmin.service.data.readers.npy import read_array
+from riskmin.service.data.readers.source import Source, unsupported
+from riskmin.service.errors import InvalidInput, TooLarge
+from riskmin.solvers.compute import threads
 
 MEMBERS = ("X", "x", "y", "Y", "format", "shape", "data", "indices", "indptr", "row", "col", "coords")
 # COO and CSC files merely state their number of rows, and each row costs memory.

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json, to_json
 
-from service.data.levels import parents
-from service.data.messages import show
-from service.data.options import Limits
-from service.data.readers.table import RawTable
-from service.data.readers.typed import as_cells, joined
-from service.data.table_dataset import ARRAY, STRING
-from service.errors import InvalidInput, TooLarge
-from solvers.compute import threads
+from riskmin.service.data.levels import parents
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers.table import RawTable
+from riskmin.service.data.readers.typed import as_cells, joined
+from riskmin.service.data.table_dataset import ARRAY, STRING
+from riskmin.service.errors import InvalidInput, TooLarge
+from riskmin.solvers.compute import threads
 
 Block = Iterable[tuple[int, dict[str, Any]]]  # some objects, each after the number of its line
 

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import is_list, is_text, matches, spell
-from service.data.messages import show_all
-from service.data.table_dataset import TableDataset
-from service.errors import InvalidInput
-from solvers.core.results import Notice
+from riskmin.service.data.cells import is_list, is_text, matches, spell
+from riskmin.service.data.messages import show_all
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
 
 _MAX_INDEX_LEVELS = 3
 

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.messages import show
-from service.data.options import Limits
-from service.data.readers.source import Source
-from service.data.readers.table import RawTable
-from service.data.readers.typed import TICKS, as_cells, joined, stated_type
-from service.errors import InvalidInput, TooLarge
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.readers.table import RawTable
+from riskmin.service.data.readers.typed import TICKS, as_cells, joined, stated_type
+from riskmin.service.errors import InvalidInput, TooLarge
 
 _BATCH_ROWS, _LIST_BATCH_ROWS = 2**16, 2**8
 _FIRST_MEASURED_ROWS, _MOST_MEASURED_ROWS = 2**6, 2**13  # at once

@@ -8,21 +8,21 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from service.data import storage
-from service.data.dataset import Dataset
-from service.data.formats import BY_NAME, FORMATS, Format
-from service.data.options import Limits, ReadOptions
-from service.data.readers import csv, parquet, read, refuse_misfits
-from service.data.readers.csv.pieces import rows_in_pieces
-from service.data.readers.files import unpacked
-from service.data.readers.npy import read_array
-from service.data.readers.recognition import find_format, reader_of
-from service.data.readers.source import Source
-from service.data.readers.table import RawTable, build_table
-from service.data.table_dataset import Column, TableDataset
-from service.data.temporary import temporary_folder
-from service.errors import InvalidInput, UserError
-from solvers.compute import threads
+from riskmin.service.data import storage
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.formats import BY_NAME, FORMATS, Format
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers import csv, parquet, read, refuse_misfits
+from riskmin.service.data.readers.csv.pieces import rows_in_pieces
+from riskmin.service.data.readers.files import unpacked
+from riskmin.service.data.readers.npy import read_array
+from riskmin.service.data.readers.recognition import find_format, reader_of
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.readers.table import RawTable, build_table
+from riskmin.service.data.table_dataset import Column, TableDataset
+from riskmin.service.data.temporary import temporary_folder
+from riskmin.service.errors import InvalidInput, UserError
+from riskmin.solvers.compute import threads
 
 PART_BYTES = 2**22
 

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.matrix_dataset import UNLABELLED, GenotypeDataset
-from service.data.messages import show_all
-from service.data.readers.files import read_text, unpacked
-from service.data.readers.source import Source
-from service.data.variants import Variants
-from service.errors import InvalidInput, UserError
-from solvers.core.results import Notice
-from solvers.matrix.genotypes import Genotypes
+from riskmin.service.data.matrix_dataset import UNLABELLED, GenotypeDataset
+from riskmin.service.data.messages import show_all
+from riskmin.service.data.readers.files import read_text, unpacked
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.variants import Variants
+from riskmin.service.errors import InvalidInput, UserError
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.matrix.genotypes import Genotypes
 
 _MAGIC, _BY_VARIANT, _BY_PERSON = b"\x6c\x1b", b"\x01", b"\x00"
 _HEADER_BYTES, _FIELDS = 3, 6

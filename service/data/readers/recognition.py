@@ -4,10 +4,10 @@ import importlib
 import re
 from typing import Any, Protocol, cast
 
-from service.data.formats import BY_NAME, FALLBACK, FORMATS, Format
-from service.data.messages import show, show_all
-from service.data.readers.source import Source, unsupported
-from service.errors import InvalidInput
+from riskmin.service.data.formats import BY_NAME, FALLBACK, FORMATS, Format
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.readers.source import Source, unsupported
+from riskmin.service.errors import InvalidInput
 
 # No table in text may begin like one of these. So a short mark, such as BM, needs the bytes that follow it.
 _PICTURE_SIGNATURES = {
@@ -59,7 +59,7 @@ class Reader(Protocol):
 
 
 def reader_of(file_format: Format) -> Reader:
-    return cast(Reader, importlib.import_module(f"service.data.readers.{file_format.module}"))
+    return cast(Reader, importlib.import_module(f"riskmin.service.data.readers.{file_format.module}"))
 
 
 def find_format(source: Source) -> Format:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from service.data import formats
-from service.data.options import Limits, ReadOptions
-from service.data.readers.files import Text, first_bytes, read_text
-from service.data.table_dataset import ImageShape, TableDataset
-from service.errors import InvalidInput
+from riskmin.service.data import formats
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers.files import Text, first_bytes, read_text
+from riskmin.service.data.table_dataset import ImageShape, TableDataset
+from riskmin.service.errors import InvalidInput
 
 
 @dataclass(eq=False)

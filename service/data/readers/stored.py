@@ -6,17 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data import vectors
-from service.data.cells import MISSING, MISSING_NUMBER, is_text, spell
-from service.data.dataset import Dataset
-from service.data.levels import name_key
-from service.data.messages import show_all
-from service.data.options import Limits, ReadOptions
-from service.data.readers.csv.sample import is_number
-from service.data.readers.table import RawTable, build_table, missing_values
-from service.data.table_dataset import Column, TableDataset
-from service.errors import InvalidInput
-from solvers.core.results import Notice
+from riskmin.service.data import vectors
+from riskmin.service.data.cells import MISSING, MISSING_NUMBER, is_text, spell
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.levels import name_key
+from riskmin.service.data.messages import show_all
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers.csv.sample import is_number
+from riskmin.service.data.readers.table import RawTable, build_table, missing_values
+from riskmin.service.data.table_dataset import Column, TableDataset
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
 
 _OPTIONS = (
     "types",

@@ -8,20 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data import amounts, vectors
-from service.data.amounts import Notation
-from service.data.cells import MISSING, is_list, is_text, missing_codes, spell, with_nulls
-from service.data.levels import name_key
-from service.data.messages import show, show_all, suggest
-from service.data.options import Limits, ReadOptions
-from service.data.readers.columns import ColumnReader, Reading
-from service.data.readers.decimal_mark import doubt_points, find_decimal, has_comma
-from service.data.readers.outline import named, without_empty_rows
-from service.data.renaming import named_as
-from service.data.table_dataset import ARRAY, STRING, Column, ColumnType, TableDataset
-from service.errors import InvalidInput
-from solvers.compute import threads
-from solvers.core.results import Notice
+from riskmin.service.data import amounts, vectors
+from riskmin.service.data.amounts import Notation
+from riskmin.service.data.cells import MISSING, is_list, is_text, missing_codes, spell, with_nulls
+from riskmin.service.data.levels import name_key
+from riskmin.service.data.messages import show, show_all, suggest
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers.columns import ColumnReader, Reading
+from riskmin.service.data.readers.decimal_mark import doubt_points, find_decimal, has_comma
+from riskmin.service.data.readers.outline import named, without_empty_rows
+from riskmin.service.data.renaming import named_as
+from riskmin.service.data.table_dataset import ARRAY, STRING, Column, ColumnType, TableDataset
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.results import Notice
 
 MAX_WARNINGS = 50
 

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import EXACT_INTEGERS, is_list, is_text, spell
-from service.data.table_dataset import ARRAY, STRING
+from riskmin.service.data.cells import EXACT_INTEGERS, is_list, is_text, spell
+from riskmin.service.data.table_dataset import ARRAY, STRING
 
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in one second
 

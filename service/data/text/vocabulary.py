@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from service.data import storage
-from service.data.matrices import csr
-from service.data.options import TextOptions
-from service.data.text import words
-from solvers.compute import threads
-from solvers.compute.jit import compiled
+from riskmin.service.data import storage
+from riskmin.service.data.matrices import csr
+from riskmin.service.data.options import TextOptions
+from riskmin.service.data.text import words
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import compiled
 
 
 @dataclass(frozen=True, eq=False)

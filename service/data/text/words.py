@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import matches
-from service.data.levels import composed
-from solvers.compute import threads
-from solvers.compute.jit import compiled
+from riskmin.service.data.cells import matches
+from riskmin.service.data.levels import composed
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import compiled
 
 LETTER = r"[\pL\pM\pN_]"
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"

@@ -7,13 +7,13 @@ import json
 from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
-from service.data.options import Limits
-from service.data.temporary import temporary_folder
-from service.errors import Conflict, InvalidInput
-from service.models.bundles import archive, soundness
-from service.models.trained import TrainedModel
-from service.schemas.models import Model
-from solvers.core.errors import Damaged
+from riskmin.service.data.options import Limits
+from riskmin.service.data.temporary import temporary_folder
+from riskmin.service.errors import Conflict, InvalidInput
+from riskmin.service.models.bundles import archive, soundness
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.models import Model
+from riskmin.solvers.core.errors import Damaged
 
 VERSION = 2
 SUFFIX = ".riskmin"

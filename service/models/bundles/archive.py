@@ -13,13 +13,13 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json
 
-from service.data import storage
-from service.data.options import Limits
-from service.data.readers.files import ZIP_ERRORS
-from service.data.readers.npy import read_array
-from service.errors import InvalidInput, TooLarge
-from solvers.core.checks import require
-from solvers.matrix.arrays import Arrays
+from riskmin.service.data import storage
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers.files import ZIP_ERRORS
+from riskmin.service.data.readers.npy import read_array
+from riskmin.service.errors import InvalidInput, TooLarge
+from riskmin.solvers.core.checks import require
+from riskmin.solvers.matrix.arrays import Arrays
 
 _MOST_MEMBERS, _MOST_JSON_BYTES = 10_000, 2**27
 _NAME = re.compile(r"([a-z0-9-]{1,20}/){0,3}(profile\.npz/|words\.arrow/)?[a-z0-9_]{1,100}\.(json|npy)")

@@ -9,18 +9,18 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, FiniteFloat, TypeAdapter
 
-from service.data.features import soundness as of_encoders
-from service.data.features.encoder import MANIFEST
-from service.data.features.matrix import MatrixFeatures
-from service.data.options import Limits
-from service.models import histograms
-from service.models.histograms import Histograms
-from service.models.profile import Profile, score_readings
-from service.models.trained import MANIFEST as OF_MODEL
-from service.models.trained import SEEN, TrainedModel
-from service.schemas.common import Label
-from service.schemas.models import Curves, LeaderboardEntry, Model, PathPoint
-from solvers.core import checks
+from riskmin.service.data.features import soundness as of_encoders
+from riskmin.service.data.features.encoder import MANIFEST
+from riskmin.service.data.features.matrix import MatrixFeatures
+from riskmin.service.data.options import Limits
+from riskmin.service.models import histograms
+from riskmin.service.models.histograms import Histograms
+from riskmin.service.models.profile import Profile, score_readings
+from riskmin.service.models.trained import MANIFEST as OF_MODEL
+from riskmin.service.models.trained import SEEN, TrainedModel
+from riskmin.service.schemas.common import Label
+from riskmin.service.schemas.models import Curves, LeaderboardEntry, Model, PathPoint
+from riskmin.solvers.core import checks
 
 _Share = Annotated[float, Field(gt=0, le=1)]
 

@@ -5,17 +5,17 @@ from importlib.metadata import version
 
 import numpy as np
 
-from service.errors import Conflict
-from service.models import signature
-from service.models.trained import TrainedModel
-from solvers.core import exporting
-from solvers.core.errors import Unsupported
-from solvers.graph.values import Value, op
+from riskmin.service.errors import Conflict
+from riskmin.service.models import signature
+from riskmin.service.models.trained import TrainedModel
+from riskmin.solvers.core import exporting
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.graph.values import Value, op
 
 
 def as_onnx(trained: TrainedModel) -> bytes:
     """The same model gives the same bytes."""
-    from service.models.onnx_export import protobuf  # the onnx package is slow to import
+    from riskmin.service.models.onnx_export import protobuf  # the onnx package is slow to import
 
     inputs = {tensor: Value("Input") for tensor in signature.inputs(trained)}
     try:

@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from service.models.signature import Tensor
-from solvers.core.errors import Unsupported
-from solvers.graph.values import Value
+from riskmin.service.models.signature import Tensor
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.graph.values import Value
 
 MOST_BYTES = 2**31 - 2**20  # protobuf's limit, less some room for what is not counted
 _BYTES_A_NAME = 32  # with what frames a node or a constant

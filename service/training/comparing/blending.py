@@ -5,22 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from service.data.features import encoders
-from service.training.comparing import leaderboard
-from service.training.comparing.planning import Comparison, encoding_of
-from service.training.comparing.trials import Trial, Trials, class_weights_of
-from service.training.features import Encoded
-from service.training.fitting import DescribedModel, described
-from solvers.core import cases, metrics
-from solvers.core.decisions import Rule
-from solvers.core.folds import TrainingSet
-from solvers.core.results import Fit, HeldOut, Metrics, Notice, StopReason
-from solvers.core.run import Run
-from solvers.core.verdicts import Verdicts
-from solvers.families import stored
-from solvers.families.ensemble.blend import Blend, Member
-from solvers.families.ensemble.pooling import Pool, Pooling
-from solvers.matrix.packed import matrix_of
+from riskmin.service.data.features import encoders
+from riskmin.service.training.comparing import leaderboard
+from riskmin.service.training.comparing.planning import Comparison, encoding_of
+from riskmin.service.training.comparing.trials import Trial, Trials, class_weights_of
+from riskmin.service.training.features import Encoded
+from riskmin.service.training.fitting import DescribedModel, described
+from riskmin.solvers.core import cases, metrics
+from riskmin.solvers.core.decisions import Rule
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.results import Fit, HeldOut, Metrics, Notice, StopReason
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.verdicts import Verdicts
+from riskmin.solvers.families import stored
+from riskmin.solvers.families.ensemble.blend import Blend, Member
+from riskmin.solvers.families.ensemble.pooling import Pool, Pooling
+from riskmin.solvers.matrix.packed import matrix_of
 
 _MOST_ENTRIES = 4_000_000
 

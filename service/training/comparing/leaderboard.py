@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from service.training.comparing.planning import Comparison
-from service.training.comparing.trials import FIGURES, Figures, Trial
-from service.training.fitting import DescribedModel
-from solvers.core.model import HasCoefficients
-from solvers.core.results import Notice
-from solvers.core.settings import Metric
-from solvers.core.verdicts import as_fault
-from solvers.families.registry import FAMILIES
+from riskmin.service.training.comparing.planning import Comparison
+from riskmin.service.training.comparing.trials import FIGURES, Figures, Trial
+from riskmin.service.training.fitting import DescribedModel
+from riskmin.solvers.core.model import HasCoefficients
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.settings import Metric
+from riskmin.solvers.core.verdicts import as_fault
+from riskmin.solvers.families.registry import FAMILIES
 
 
 def common_metric(asked: Metric, trials: Sequence[Trial]) -> Metric:

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
-from service.data.dataset import Dataset
-from service.data.examples import select, select_alike
-from service.data.matrix_dataset import MatrixDataset
-from service.data.messages import show
-from service.data.options import Limits
-from service.errors import InvalidInput
-from service.schemas.spec import MOST_COMBINATIONS, Spec
-from service.training.fitting import screened
-from service.training.plan import (
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import select, select_alike
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput
+from riskmin.service.schemas.spec import MOST_COMBINATIONS, Spec
+from riskmin.service.training.fitting import screened
+from riskmin.service.training.plan import (
     Examine,
     Plan,
     as_invalid_input,
@@ -28,14 +28,14 @@ from service.training.plan import (
     make_plan,
     size_of,
 )
-from service.training.size import estimate
-from service.training.translation import for_search, outlier_action, preparation, roles
-from solvers.core.errors import Unsupported
-from solvers.core.family import Family, Shape, Size
-from solvers.core.results import Notice
-from solvers.core.settings import RANKING_METRICS, Metric
-from solvers.families.ensemble import family as auto
-from solvers.families.registry import FAMILIES
+from riskmin.service.training.size import estimate
+from riskmin.service.training.translation import for_search, outlier_action, preparation, roles
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.family import Family, Shape, Size
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.settings import RANKING_METRICS, Metric
+from riskmin.solvers.families.ensemble import family as auto
+from riskmin.solvers.families.registry import FAMILIES
 
 # With other values of these, candidates would not be judged on the same rows, or in the same job.
 _FIXED = ("dataset_id", "target", "weight", "weight_counts", "outliers", "validation")

@@ -5,21 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from service.schemas.spec import Spec
-from service.training.comparing import blending, leaderboard, luck
-from service.training.comparing.planning import Comparison
-from service.training.comparing.trials import Trial, Trials
-from service.training.fitting import DescribedModel, asked_spec, described, fit_prepared
-from service.training.plan import Plan, first_plan, size_of, within_time
-from solvers.compute import threads
-from solvers.core.errors import Infeasible
-from solvers.core.folds import Validation
-from solvers.core.results import Notice
-from solvers.core.run import Run
-from solvers.core.verdicts import as_fault
-from solvers.families.registry import FAMILIES
-from solvers.matrix.arrays import Features
-from solvers.matrix.matrix import Shelf
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.comparing import blending, leaderboard, luck
+from riskmin.service.training.comparing.planning import Comparison
+from riskmin.service.training.comparing.trials import Trial, Trials
+from riskmin.service.training.fitting import DescribedModel, asked_spec, described, fit_prepared
+from riskmin.service.training.plan import Plan, first_plan, size_of, within_time
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.errors import Infeasible
+from riskmin.solvers.core.folds import Validation
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.verdicts import as_fault
+from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.matrix.arrays import Features
+from riskmin.solvers.matrix.matrix import Shelf
 
 # Of the time, for the trials. A winner is then fitted again, and a blend need only be weighed and stored.
 _BEFORE_A_WINNER, _BEFORE_A_BLEND = 0.7, 0.93

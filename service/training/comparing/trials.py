@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from service.training.comparing.planning import Candidate, Comparison, encoding_of
-from service.training.features import held_by_fold
-from service.training.fitting import Prepared, asked_spec, fit_prepared, prepare, used_spec
-from service.training.plan import Plan, size_of
-from solvers.core.decisions import Rule
-from solvers.core.errors import Infeasible, Unsupported
-from solvers.core.folds import pooled
-from solvers.core.results import Fit, HeldOut
-from solvers.core.run import Progress, Run, Task, Work
-from solvers.core.settings import Metric
-from solvers.core.verdicts import Verdicts
-from solvers.families import stored
-from solvers.families.registry import FAMILIES
-from solvers.matrix.arrays import Arrays, Features, under
-from solvers.matrix.matrix import Shelf
-from solvers.training import try_out
+from riskmin.service.training.comparing.planning import Candidate, Comparison, encoding_of
+from riskmin.service.training.features import held_by_fold
+from riskmin.service.training.fitting import Prepared, asked_spec, fit_prepared, prepare, used_spec
+from riskmin.service.training.plan import Plan, size_of
+from riskmin.solvers.core.decisions import Rule
+from riskmin.solvers.core.errors import Infeasible, Unsupported
+from riskmin.solvers.core.folds import pooled
+from riskmin.solvers.core.results import Fit, HeldOut
+from riskmin.solvers.core.run import Progress, Run, Task, Work
+from riskmin.solvers.core.settings import Metric
+from riskmin.solvers.core.verdicts import Verdicts
+from riskmin.solvers.families import stored
+from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.matrix.arrays import Arrays, Features, under
+from riskmin.solvers.matrix.matrix import Shelf
+from riskmin.solvers.training import try_out
 
 Figures = dict[str, float | None]
 FIGURES: tuple[Metric, ...] = ("log_loss", "error_rate", "auc", "average_precision")

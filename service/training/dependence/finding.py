@@ -7,21 +7,21 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from service.data import identifiers
-from service.data.examples import Roles, feature_columns, other_columns
-from service.data.features import copies, fingerprints
-from service.data.matrix_dataset import MatrixDataset
-from service.data.messages import show
-from service.data.table_dataset import Column, TableDataset
-from service.training.dependence import groups, order
-from service.training.dependence.probe import Probe, whole_units
-from service.training.plan import Plan
-from service.training.splitting import Findings, folds_of
-from solvers.core.model import HasCoefficients
-from solvers.core.split import Split
-from solvers.families.registry import FAMILIES
-from solvers.matrix.arrays import Features
-from solvers.matrix.matrix import Shelf
+from riskmin.service.data import identifiers
+from riskmin.service.data.examples import Roles, feature_columns, other_columns
+from riskmin.service.data.features import copies, fingerprints
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.messages import show
+from riskmin.service.data.table_dataset import Column, TableDataset
+from riskmin.service.training.dependence import groups, order
+from riskmin.service.training.dependence.probe import Probe, whole_units
+from riskmin.service.training.plan import Plan
+from riskmin.service.training.splitting import Findings, folds_of
+from riskmin.solvers.core.model import HasCoefficients
+from riskmin.solvers.core.split import Split
+from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.matrix.arrays import Features
+from riskmin.solvers.matrix.matrix import Shelf
 
 _WORTH_KEEPING = 2**22  # entries of a matrix, whose fingerprints are then kept for its later jobs
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data import names
-from service.data.examples import Roles, other_columns
-from service.data.table_dataset import Column, TableDataset
-from service.data.units import units_of
-from service.training.dependence.probe import Probe, whole_units
-from solvers.core.split import Split
+from riskmin.service.data import names
+from riskmin.service.data.examples import Roles, other_columns
+from riskmin.service.data.table_dataset import Column, TableDataset
+from riskmin.service.data.units import units_of
+from riskmin.service.training.dependence.probe import Probe, whole_units
+from riskmin.solvers.core.split import Split
 
 _LEAST_GROUPS, _SOME_GROUPS, _MANY_GROUPS = 5, 10, 20
 _FEW_ROWS = 8  # for each value. New rows will then seldom have the same ones

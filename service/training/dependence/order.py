@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data import identifiers, names
-from service.data.dataset import Dataset
-from service.data.examples import Roles, other_columns
-from service.data.table_dataset import Column, TableDataset
-from service.data.units import times_of
-from service.training.dependence.probe import BEYOND_CHANCE, Probe, clustering, sample_size
-from solvers.core.split import Split
+from riskmin.service.data import identifiers, names
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import Roles, other_columns
+from riskmin.service.data.table_dataset import Column, TableDataset
+from riskmin.service.data.units import times_of
+from riskmin.service.training.dependence.probe import BEYOND_CHANCE, Probe, clustering, sample_size
+from riskmin.solvers.core.split import Split
 
 _LEAST_ROWS, _LEAST_MOMENTS, _MANY_MOMENTS = 60, 6, 100
 _STREAKS = (8, 40)  # rows. Short ones and long ones are looked for, in runs of the longer

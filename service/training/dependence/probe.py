@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from service.data.dataset import Dataset
-from service.data.examples import Roles, feature_columns
-from service.data.features.encoder import Encoder, Preparation
-from service.data.features.matrix import is_mostly_empty
-from service.data.matrix_dataset import GenotypeDataset
-from service.data.table_dataset import TableDataset
-from service.errors import InvalidInput
-from solvers.core.split import Split
-from solvers.matrix.arrays import dense
+from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.examples import Roles, feature_columns
+from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.features.matrix import is_mostly_empty
+from riskmin.service.data.matrix_dataset import GenotypeDataset
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.split import Split
+from riskmin.solvers.matrix.arrays import dense
 
 BEYOND_CHANCE = 4.0  # standard errors
 _LEAST_ROWS, _SHARE, _MOST_ROWS = 300, 0.008, 1200

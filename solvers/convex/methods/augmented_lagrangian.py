@@ -11,13 +11,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from solvers.convex import duality
-from solvers.convex.budget import Budget
-from solvers.convex.methods.newton import newton
-from solvers.convex.problem import Point, Step
-from solvers.objective.losses import Binary
-from solvers.objective.margins import Logistic
-from solvers.objective.penalties import ElasticNet
+from riskmin.solvers.convex import duality
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.newton import newton
+from riskmin.solvers.convex.problem import Point, Step
+from riskmin.solvers.objective.losses import Binary
+from riskmin.solvers.objective.margins import Logistic
+from riskmin.solvers.objective.penalties import ElasticNet
 
 _NARROWING = 0.4
 _LEAST_WIDTH = 1e-7  # times the objective, where that is below 1: the gap is measured against it

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from solvers.convex import duality
-from solvers.convex.budget import Budget, Solve
-from solvers.convex.methods.newton import newton
-from solvers.convex.problem import Point, Problem, Step
-from solvers.objective.losses import Binary
-from solvers.objective.margins import Logistic
-from solvers.objective.penalties import ElasticNet
+from riskmin.solvers.convex import duality
+from riskmin.solvers.convex.budget import Budget, Solve
+from riskmin.solvers.convex.methods.newton import newton
+from riskmin.solvers.convex.problem import Point, Problem, Step
+from riskmin.solvers.objective.losses import Binary
+from riskmin.solvers.objective.margins import Logistic
+from riskmin.solvers.objective.penalties import ElasticNet
 
 _ACCURACY = 1e-2
 _MOST_STEPS = 30

@@ -12,16 +12,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import compiled, row_loop
-from solvers.compute.simd import prefetch
-from solvers.convex import duality
-from solvers.convex.budget import Budget
-from solvers.convex.methods.newton import newton
-from solvers.convex.methods.softmax_dual import softmax_dual_descent
-from solvers.convex.methods.tools.dual_rows import CRAWLING, SLACK, Centred, Descent, centred, extrapolated
-from solvers.convex.problem import Point, Step
-from solvers.matrix.rows import add_row, dot, look_ahead
-from solvers.objective.losses import Binary
+from riskmin.solvers.compute.jit import compiled, row_loop
+from riskmin.solvers.compute.simd import prefetch
+from riskmin.solvers.convex import duality
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.newton import newton
+from riskmin.solvers.convex.methods.softmax_dual import softmax_dual_descent
+from riskmin.solvers.convex.methods.tools.dual_rows import (
+    CRAWLING,
+    SLACK,
+    Centred,
+    Descent,
+    centred,
+    extrapolated,
+)
+from riskmin.solvers.convex.problem import Point, Step
+from riskmin.solvers.matrix.rows import add_row, dot, look_ahead
+from riskmin.solvers.objective.losses import Binary
 
 _ROUND_GAIN = 0.1  # all rows are looked at again once the active ones' gap has shrunk by this factor
 _ROUND_EPOCHS = 10.0  # or after this much work

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from solvers.convex.budget import Budget
-from solvers.convex.problem import ROUNDING, Point, Problem, Step, interpolate
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.problem import ROUNDING, Point, Problem, Step, interpolate
 
 _GROWTH = 1.2  # of the step, each iteration: the curvature falls as the fit improves
 

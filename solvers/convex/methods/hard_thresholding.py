@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from solvers.convex.budget import Budget
-from solvers.convex.methods.newton import newton
-from solvers.convex.problem import Point, Step
-from solvers.objective.penalties import L0, Penalty
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.newton import newton
+from riskmin.solvers.convex.problem import Point, Step
+from riskmin.solvers.objective.penalties import L0, Penalty
 
 _STEPS = 2.0 ** np.arange(-3, 13)  # longer steps exchange more features
 _SWAPS = 3  # this many of the most promising features are tried against as many of the least useful

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from solvers.convex import duality
-from solvers.convex.budget import Budget
-from solvers.convex.methods.tools import hessian, preconditioners
-from solvers.convex.methods.tools.conjugate_gradients import conjugate_gradients
-from solvers.convex.methods.tools.line_search import line_search
-from solvers.convex.problem import Point, Step
-from solvers.objective.penalties import Penalty
+from riskmin.solvers.convex import duality
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.tools import hessian, preconditioners
+from riskmin.solvers.convex.methods.tools.conjugate_gradients import conjugate_gradients
+from riskmin.solvers.convex.methods.tools.line_search import line_search
+from riskmin.solvers.convex.problem import Point, Step
+from riskmin.solvers.objective.penalties import Penalty
 
 _GROWTH = 3.0  # of t
 _INSIDE = 0.99  # a weight with |w| / u below this is 0 at the optimum

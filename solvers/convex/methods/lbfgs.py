@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.convex.budget import Budget
-from solvers.convex.methods.tools import hessian, preconditioners
-from solvers.convex.methods.tools.line_search import backtrack
-from solvers.convex.methods.tools.preconditioners import Inverse, Preconditioner
-from solvers.convex.problem import Point, Step
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.tools import hessian, preconditioners
+from riskmin.solvers.convex.methods.tools.line_search import backtrack
+from riskmin.solvers.convex.methods.tools.preconditioners import Inverse, Preconditioner
+from riskmin.solvers.convex.problem import Point, Step
 
 _MEMORY, _LEAST_MEMORY = 20, 5  # secants
 _STALE = 0.5  # a drift of the curvatures

@@ -13,8 +13,8 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from solvers.convex.budget import Budget
-from solvers.convex.problem import Point, Problem, Step
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.problem import Point, Problem, Step
 
 _ENTRIES_AT_ONCE = 2**20
 _POLL_SECONDS = 0.05

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from solvers.convex.budget import Budget
-from solvers.convex.methods.proximal_newton import working_sets
-from solvers.convex.methods.tools import hessian, preconditioners
-from solvers.convex.methods.tools.conjugate_gradients import conjugate_gradients
-from solvers.convex.methods.tools.line_search import line_search
-from solvers.convex.problem import Point, Step
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.proximal_newton import working_sets
+from riskmin.solvers.convex.methods.tools import hessian, preconditioners
+from riskmin.solvers.convex.methods.tools.conjugate_gradients import conjugate_gradients
+from riskmin.solvers.convex.methods.tools.line_search import line_search
+from riskmin.solvers.convex.problem import Point, Step
 
 
 def newton(start: Point, budget: Budget) -> Iterator[Step]:

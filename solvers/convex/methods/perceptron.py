@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from solvers.compute.jit import compiled
-from solvers.convex.budget import Budget
-from solvers.convex.problem import Point, Step
-from solvers.matrix.rows import Rows, add_row, dot
+from riskmin.solvers.compute.jit import compiled
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.problem import Point, Step
+from riskmin.solvers.matrix.rows import Rows, add_row, dot
 
 _LOOKS = 4  # times an epoch that the pocket's weights are challenged
 

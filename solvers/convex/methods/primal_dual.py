@@ -9,11 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from solvers.convex.budget import Budget
-from solvers.convex.methods.tools import hessian, preconditioners
-from solvers.convex.methods.tools.conjugate_gradients import conjugate_gradients
-from solvers.convex.problem import Point, Step
-from solvers.convex.row_hessians import RowHessians
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.tools import hessian, preconditioners
+from riskmin.solvers.convex.methods.tools.conjugate_gradients import conjugate_gradients
+from riskmin.solvers.convex.problem import Point, Step
+from riskmin.solvers.convex.row_hessians import RowHessians
 
 _INSIDE = 0.99  # of the way to the nearest bound
 _MOST_DENSE = 8000  # weights

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from solvers.convex import duality
-from solvers.convex.budget import Budget
-from solvers.convex.methods.tools import hessian, lasso, lasso_by_products, preconditioners
-from solvers.convex.methods.tools.line_search import line_search
-from solvers.convex.problem import Point, Step
+from riskmin.solvers.convex import duality
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.tools import hessian, lasso, lasso_by_products, preconditioners
+from riskmin.solvers.convex.methods.tools.line_search import line_search
+from riskmin.solvers.convex.problem import Point, Step
 
 _SAMPLE = 16  # rows a weight
 _MOST_DENSE = 3000  # weights

@@ -8,13 +8,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.compute.elementary import exp, log
-from solvers.compute.jit import row_loop, subroutine
-from solvers.compute.simd import in_lanes
-from solvers.convex.budget import Budget
-from solvers.convex.methods.tools.dual_rows import CRAWLING, SLACK, Centred, Descent, centred, extrapolated
-from solvers.convex.problem import Point, Step
-from solvers.matrix.rows import add_row_by_lanes, add_row_by_lines, dot_by_lanes, dot_by_lines, look_ahead
+from riskmin.solvers.compute.elementary import exp, log
+from riskmin.solvers.compute.jit import row_loop, subroutine
+from riskmin.solvers.compute.simd import in_lanes
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.tools.dual_rows import (
+    CRAWLING,
+    SLACK,
+    Centred,
+    Descent,
+    centred,
+    extrapolated,
+)
+from riskmin.solvers.convex.problem import Point, Step
+from riskmin.solvers.matrix.rows import (
+    add_row_by_lanes,
+    add_row_by_lines,
+    dot_by_lanes,
+    dot_by_lines,
+    look_ahead,
+)
 
 _ROUND_GAIN = 0.02  # a round ends once the gap has shrunk by this factor
 _ROUND_EPOCHS = 10.0  # or after this much work

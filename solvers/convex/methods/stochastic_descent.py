@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import row_loop
-from solvers.compute.simd import prefetch
-from solvers.convex.budget import Budget
-from solvers.convex.methods.tools.sampling import Weights, find_residuals, sampling, weights_of
-from solvers.convex.problem import Point, Problem, Step
-from solvers.matrix.rows import Rows, add_row, look_ahead
-from solvers.objective.penalties import soft_threshold
+from riskmin.solvers.compute.jit import row_loop
+from riskmin.solvers.compute.simd import prefetch
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.tools.sampling import Weights, find_residuals, sampling, weights_of
+from riskmin.solvers.convex.problem import Point, Problem, Step
+from riskmin.solvers.matrix.rows import Rows, add_row, look_ahead
+from riskmin.solvers.objective.penalties import soft_threshold
 
 _SQUARES_DECAY = 0.999  # Adam's
 _AHEAD = 12  # columns whose state is being fetched

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import row_loop
-from solvers.compute.simd import prefetch
-from solvers.convex.budget import Budget
-from solvers.convex.methods.tools.sampling import Weights, find_residuals, sampling, weights_of
-from solvers.convex.problem import Point, Step
-from solvers.matrix.rows import Rows, look_ahead
-from solvers.objective.penalties import soft_threshold
+from riskmin.solvers.compute.jit import row_loop
+from riskmin.solvers.compute.simd import prefetch
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.tools.sampling import Weights, find_residuals, sampling, weights_of
+from riskmin.solvers.convex.problem import Point, Step
+from riskmin.solvers.matrix.rows import Rows, look_ahead
+from riskmin.solvers.objective.penalties import soft_threshold
 
 
 def sag(start: Point, budget: Budget, step: float | None = None) -> Iterator[Step]:

@@ -9,12 +9,12 @@ import math
 from dataclasses import replace
 from typing import Literal
 
-from solvers.convex.best_so_far import BestSoFar
-from solvers.convex.fitter import Fitter
-from solvers.convex.problem import Problem, interpolate
-from solvers.convex.solution import Solution
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings, numeric
+from riskmin.solvers.convex.best_so_far import BestSoFar
+from riskmin.solvers.convex.fitter import Fitter
+from riskmin.solvers.convex.problem import Problem, interpolate
+from riskmin.solvers.convex.solution import Solution
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings, numeric
 
 _MOST_FITS = 60
 _STRIDE = 10.0

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from solvers.convex.problem import Point
-from solvers.convex.solution import Solution
-from solvers.core.results import RiskBound
-from solvers.objective import losses
-from solvers.objective.losses import Binary
-from solvers.objective.penalties import ElasticNet
+from riskmin.solvers.convex.problem import Point
+from riskmin.solvers.convex.solution import Solution
+from riskmin.solvers.core.results import RiskBound
+from riskmin.solvers.objective import losses
+from riskmin.solvers.objective.losses import Binary
+from riskmin.solvers.objective.penalties import ElasticNet
 
 _DELTA = 0.05
 _LEAST_LIMIT, _STEP = 2.0**-10, 2.0**0.25  # of the grid of limits on a norm or an intercept

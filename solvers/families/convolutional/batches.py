@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from solvers.compute import threads
-from solvers.matrix.arrays import dense
-from solvers.matrix.matrix import Matrix
+from riskmin.solvers.compute import threads
+from riskmin.solvers.matrix.arrays import dense
+from riskmin.solvers.matrix.matrix import Matrix
 
 # The most that an image is altered: by a share of its side, in radians, and by a share of its size.
 _SHIFT, _TURN, _ZOOM = 0.08, math.radians(12), 0.12

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import torch
 
-from solvers.core.errors import Unsupported
-from solvers.core.results import Fit, Notice
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.results import Fit, Notice
 
 # PyTorch's OutOfMemoryError and AcceleratorError are RuntimeErrors. cuDNN and cuBLAS raise plain ones.
 _GPU_ERRORS = (RuntimeError, torch.cuda.DeferredCudaCallError)

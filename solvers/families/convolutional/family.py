@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Interval
 
-from solvers.core.errors import Unsupported
-from solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
-from solvers.core.model import Model
-from solvers.core.options import option
-from solvers.core.results import Fit
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.families.convolutional.layout import multiply_adds
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.options import option
+from riskmin.solvers.core.results import Fit
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.convolutional.layout import multiply_adds
 
 if TYPE_CHECKING:
-    from solvers.core.folds import TrainingSet
+    from riskmin.solvers.core.folds import TrainingSet
 
 # When two cores train. The multiply-adds are those of scoring an image.
 _SECONDS_A_MULTIPLY_ADD, _SECONDS_A_STEP, _SECONDS_TO_IMPORT = 4e-11, 5e-3, 3.0
@@ -56,7 +56,7 @@ class CnnFamily(Family):
     worth_helping = 0
 
     def model_class(self) -> type[Model]:
-        from solvers.families.convolutional.model import Committee
+        from riskmin.solvers.families.convolutional.model import Committee
 
         return Committee
 
@@ -80,8 +80,8 @@ class CnnFamily(Family):
                 f"model cnn is trained by PyTorch, which this worker cannot load: {cause}. Run "
                 "pip install --force-reinstall torch for it, and start it again."
             ) from None
-        from solvers.families.convolutional.devices import on_best_device
-        from solvers.families.convolutional.training import train_committee
+        from riskmin.solvers.families.convolutional.devices import on_best_device
+        from riskmin.solvers.families.convolutional.training import train_committee
 
         afterwards = min(self.scoring_seconds(settings, _SCORED_AFTERWARDS), run.time_left / 10)
         run = run.child(seconds=run.time_left - afterwards)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from solvers.core.settings import full_shape
+from riskmin.solvers.core.settings import full_shape
 
 SIDE = 3  # of every convolution
 _LAST_SIDE = 8  # pixels: an image is halved until it is no larger

@@ -8,15 +8,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from solvers.compute import threads
-from solvers.core import checks
-from solvers.core.exporting import Outputs
-from solvers.core.loss_model import LossModel, scoring_of
-from solvers.core.settings import FitSettings, full_shape
-from solvers.families.convolutional.layout import SIDE
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import Value, op
-from solvers.matrix.arrays import Arrays, Features, dense
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import checks
+from riskmin.solvers.core.exporting import Outputs
+from riskmin.solvers.core.loss_model import LossModel, scoring_of
+from riskmin.solvers.core.settings import FitSettings, full_shape
+from riskmin.solvers.families.convolutional.layout import SIDE
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import Value, op
+from riskmin.solvers.matrix.arrays import Arrays, Features, dense
 
 _BLOCK_PIXELS = 2**12  # so that a block's patches stay in the cache
 _MOST_PATCH_ENTRIES = 2**28  # of one image, in a model from elsewhere

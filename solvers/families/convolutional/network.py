@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from solvers.families.convolutional.layout import SIDE, Stage
-from solvers.families.convolutional.model import Convolution, Member
+from riskmin.solvers.families.convolutional.layout import SIDE, Stage
+from riskmin.solvers.families.convolutional.model import Convolution, Member
 
 
 class Network(nn.Module):

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from solvers.core.run import Run
+from riskmin.solvers.core.run import Run
 
 _WARM_UP = 0.15  # of the schedule
 _TRIAL_STEPS = 3  # the first ones, which are slow while PyTorch prepares its kernels

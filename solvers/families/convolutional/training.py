@@ -11,19 +11,19 @@ import torch
 from scipy import optimize, special
 from torch.nn import functional
 
-from solvers.compute import threads
-from solvers.core import metrics
-from solvers.core.folds import TrainingSet
-from solvers.core.loss_model import scoring_of
-from solvers.core.results import Fit, Metrics, Notice, StopReason
-from solvers.core.run import Progress, Run
-from solvers.core.settings import FitSettings, full_shape
-from solvers.families.convolutional import layout
-from solvers.families.convolutional.batches import Images
-from solvers.families.convolutional.model import Committee, Member
-from solvers.families.convolutional.network import Network, as_scores
-from solvers.families.convolutional.schedule import Schedule
-from solvers.objective import losses
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import metrics
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.loss_model import scoring_of
+from riskmin.solvers.core.results import Fit, Metrics, Notice, StopReason
+from riskmin.solvers.core.run import Progress, Run
+from riskmin.solvers.core.settings import FitSettings, full_shape
+from riskmin.solvers.families.convolutional import layout
+from riskmin.solvers.families.convolutional.batches import Images
+from riskmin.solvers.families.convolutional.model import Committee, Member
+from riskmin.solvers.families.convolutional.network import Network, as_scores
+from riskmin.solvers.families.convolutional.schedule import Schedule
+from riskmin.solvers.objective import losses
 
 BATCH_SIZE, _LEAST_BATCHES = 128, 8
 STEP, MOMENTUM, DECAY, SMOOTHING = 0.2, 0.9, 5e-4, 0.1

@@ -7,20 +7,20 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from solvers.core import checks
-from solvers.core.attribution import attributor
-from solvers.core.exporting import Outputs, outputs_of
-from solvers.core.loss_model import LossModel
-from solvers.core.model import Columns, Explainer, Model
-from solvers.core.settings import FitSettings
-from solvers.families import stored
-from solvers.families.ensemble.pooling import Pool, as_scores, log_chances, pooled_graph
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import Value
-from solvers.matrix.arrays import Arrays, Features, under
-from solvers.matrix.matrix import Matrix
-from solvers.matrix.packed import matrix_of
-from solvers.objective.scoring import Scoring
+from riskmin.solvers.core import checks
+from riskmin.solvers.core.attribution import attributor
+from riskmin.solvers.core.exporting import Outputs, outputs_of
+from riskmin.solvers.core.loss_model import LossModel
+from riskmin.solvers.core.model import Columns, Explainer, Model
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families import stored
+from riskmin.solvers.families.ensemble.pooling import Pool, as_scores, log_chances, pooled_graph
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import Value
+from riskmin.solvers.matrix.arrays import Arrays, Features, under
+from riskmin.solvers.matrix.matrix import Matrix
+from riskmin.solvers.matrix.packed import matrix_of
+from riskmin.solvers.objective.scoring import Scoring
 
 _MOST_TURNS = 128  # with more scores, several move at once
 _LEAST_MOVE = 1e-8

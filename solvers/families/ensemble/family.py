@@ -6,11 +6,11 @@ from typing import Annotated, NamedTuple
 
 from annotated_types import Len
 
-from solvers.core.errors import Unsupported
-from solvers.core.family import Candidate, Family, Shape
-from solvers.core.model import Model
-from solvers.core.options import option
-from solvers.core.settings import FitSettings
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.family import Candidate, Family, Shape
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.options import option
+from riskmin.solvers.core.settings import FitSettings
 
 # Seconds here are a measure of work: they are estimated from the data's size, and never timed.
 # With no deadline, candidates are sized to this many for up to so many rows, and to more for more.
@@ -50,7 +50,7 @@ class AutoFamily(Family):
     out_of_bag = True
 
     def model_class(self) -> type[Model]:
-        from solvers.families.ensemble.blend import Blend
+        from riskmin.solvers.families.ensemble.blend import Blend
 
         return Blend
 
@@ -112,6 +112,6 @@ def _usual_seconds(shape: Shape) -> float:
 
 
 def _others() -> dict[str, Family]:
-    from solvers.families.registry import FAMILIES  # which imports this module
+    from riskmin.solvers.families.registry import FAMILIES  # which imports this module
 
     return {name: family for name, family in FAMILIES.items() if not family.compares}

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from solvers.compute import threads
-from solvers.core.results import HeldOut
-from solvers.core.settings import Metric
-from solvers.core.verdicts import Verdicts
-from solvers.graph import multiclass
-from solvers.graph.values import Value
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.results import HeldOut
+from riskmin.solvers.core.settings import Metric
+from riskmin.solvers.core.verdicts import Verdicts
+from riskmin.solvers.graph import multiclass
+from riskmin.solvers.graph.values import Value
 
 _LEAST_CHANCE = 1e-7
 _LEAST_WEIGHT = 0.07  # a member with less costs more to run than it gains

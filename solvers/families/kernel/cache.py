@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from solvers.compute import threads
-from solvers.compute.jit import row_loop
-from solvers.families.kernel.functions import Kernel, Points, square_lengths, tiles
-from solvers.families.kernel.options import LEAST_LINES
-from solvers.matrix.arrays import Features
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import row_loop
+from riskmin.solvers.families.kernel.functions import Kernel, Points, square_lengths, tiles
+from riskmin.solvers.families.kernel.options import LEAST_LINES
+from riskmin.solvers.matrix.arrays import Features
 
 Kept = TypeVar("Kept")
 

@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from solvers.compute import threads
-from solvers.core import checks
-from solvers.families.kernel.functions import Kernel, Points, tiles
-from solvers.matrix.arrays import Arrays, Features, from_arrays, to_arrays
-from solvers.matrix.products import MOST_PANEL_ROWS
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import checks
+from riskmin.solvers.families.kernel.functions import Kernel, Points, tiles
+from riskmin.solvers.matrix.arrays import Arrays, Features, from_arrays, to_arrays
+from riskmin.solvers.matrix.products import MOST_PANEL_ROWS
 
 _SPARSE_COEF = "coef_"
 

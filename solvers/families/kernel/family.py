@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from solvers.convex import registry, rules
-from solvers.convex.family import ConvexFamily, path_seconds
-from solvers.core.errors import Unsupported
-from solvers.core.family import Candidate, Economy, Shape, Size, halvings
-from solvers.core.model import Model
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.families.kernel.options import LEAST_LINES, SVM_SOLVERS, KernelOptions
-from solvers.objective.multiclass import score_count
+from riskmin.solvers.convex import registry, rules
+from riskmin.solvers.convex.family import ConvexFamily, path_seconds
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.family import Candidate, Economy, Shape, Size, halvings
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.kernel.options import LEAST_LINES, SVM_SOLVERS, KernelOptions
+from riskmin.solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
-    from solvers.convex.fitter import Fitter
-    from solvers.core.folds import TrainingSet
+    from riskmin.solvers.convex.fitter import Fitter
+    from riskmin.solvers.core.folds import TrainingSet
 
 _MOST_CACHE_BYTES = 3 * 2**30
 _LANDMARKS = 400  # of a candidate
@@ -29,14 +29,14 @@ class KernelFamily(ConvexFamily):
     offers = registry.offers(SVM_SOLVERS)
 
     def model_class(self) -> type[Model]:
-        from solvers.families.kernel.model import KernelModel
+        from riskmin.solvers.families.kernel.model import KernelModel
 
         return KernelModel
 
     def fitters(self, settings: FitSettings, run: Run) -> Callable[["TrainingSet", Run], "Fitter"]:
-        from solvers.families.kernel.cache import Workspace
-        from solvers.families.kernel.nystrom import NystromFitter
-        from solvers.families.kernel.svm import SvmFitter
+        from riskmin.solvers.families.kernel.cache import Workspace
+        from riskmin.solvers.families.kernel.nystrom import NystromFitter
+        from riskmin.solvers.families.kernel.svm import SvmFitter
 
         if settings.options.landmarks:
             return lambda data, run: NystromFitter(data, settings, run)

@@ -7,14 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.compute.jit import row_loop
-from solvers.core.errors import Unsupported
-from solvers.core.settings import FitSettings
-from solvers.families.kernel.options import KernelOptions
-from solvers.matrix.arrays import Arrays, Features, dense, is_quicker_sparse, sparse_rows, take_rows
-from solvers.matrix.matrix import Matrix
-from solvers.matrix.products import MOST_PANEL_ROWS, times
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import row_loop
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.kernel.options import KernelOptions
+from riskmin.solvers.matrix.arrays import Arrays, Features, dense, is_quicker_sparse, sparse_rows, take_rows
+from riskmin.solvers.matrix.matrix import Matrix
+from riskmin.solvers.matrix.products import MOST_PANEL_ROWS, times
 
 _TILE = 512  # rows a side: large enough for BLAS, and small enough for the processor's cache
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from solvers.families.kernel.expansion import Expansion
-from solvers.graph import products
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import Value, op
+from riskmin.solvers.families.kernel.expansion import Expansion
+from riskmin.solvers.graph import products
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import Value, op
 
 
 def scores(expansion: Expansion, features: GraphFeatures) -> Value:

@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from solvers.core import checks
-from solvers.core.exporting import Outputs
-from solvers.core.loss_model import LossModel, scoring_of
-from solvers.core.settings import FitSettings
-from solvers.families.kernel import graph
-from solvers.families.kernel.expansion import Expansion
-from solvers.graph.features import GraphFeatures
-from solvers.matrix.arrays import Arrays, Features, dense
+from riskmin.solvers.core import checks
+from riskmin.solvers.core.exporting import Outputs
+from riskmin.solvers.core.loss_model import LossModel, scoring_of
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.kernel import graph
+from riskmin.solvers.families.kernel.expansion import Expansion
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.matrix.arrays import Arrays, Features, dense
 
 
 @dataclass(frozen=True, eq=False)

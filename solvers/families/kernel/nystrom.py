@@ -3,19 +3,19 @@
 import numpy as np
 from scipy import linalg
 
-from solvers.compute import threads
-from solvers.convex.primal_fitter import PrimalFitter
-from solvers.convex.solution import Solution
-from solvers.core import cases
-from solvers.core.folds import TrainingSet
-from solvers.core.results import Notice
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.families.kernel.expansion import Expansion
-from solvers.families.kernel.functions import Kernel, Points, check_range, with_kernel
-from solvers.families.kernel.model import KernelModel
-from solvers.matrix.arrays import Arrays
-from solvers.matrix.matrix import Matrix
+from riskmin.solvers.compute import threads
+from riskmin.solvers.convex.primal_fitter import PrimalFitter
+from riskmin.solvers.convex.solution import Solution
+from riskmin.solvers.core import cases
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.kernel.expansion import Expansion
+from riskmin.solvers.families.kernel.functions import Kernel, Points, check_range, with_kernel
+from riskmin.solvers.families.kernel.model import KernelModel
+from riskmin.solvers.matrix.arrays import Arrays
+from riskmin.solvers.matrix.matrix import Matrix
 
 _LEAST_EIGENVALUE = 1e-10  # of the largest; directions below it would only magnify rounding
 _BLOCK = 1024  # landmarks. One decomposition cannot be interrupted, and this size takes a moment

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from annotated_types import Gt, Interval
 
-from solvers.convex.registry import Solver
-from solvers.core.errors import Unsupported
-from solvers.core.options import Count, option
+from riskmin.solvers.convex.registry import Solver
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.options import Count, option
 
 # It works on a kernel's values, where the other solvers work on features.
-SVM_SOLVERS = {"smo": Solver("smo:smo", ("hinge",), ("l2",), package="solvers.families.kernel")}
+SVM_SOLVERS = {"smo": Solver("smo:smo", ("hinge",), ("l2",), package="riskmin.solvers.families.kernel")}
 LEAST_LINES = 512  # of kernel values that are cached, whatever the limit on memory
 
 _UNUSED = {"rbf": ("degree", "coef0"), "linear": ("gamma", "degree", "coef0"), "polynomial": ()}

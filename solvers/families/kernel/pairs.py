@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.compute.jit import compiled, inlined, row_loop, subroutine
-from solvers.convex.budget import Budget
-from solvers.convex.problem import Point, Step
-from solvers.families.kernel import smo
-from solvers.families.kernel.cache import Sample, Workspace
-from solvers.families.kernel.problem import Gram, KernelProblem
-from solvers.families.kernel.smo import Dual
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import compiled, inlined, row_loop, subroutine
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.problem import Point, Step
+from riskmin.solvers.families.kernel import smo
+from riskmin.solvers.families.kernel.cache import Sample, Workspace
+from riskmin.solvers.families.kernel.problem import Gram, KernelProblem
+from riskmin.solvers.families.kernel.smo import Dual
 
 _MOST_MEAN_ROWS, _MOST_ROWS = 200, 1000  # of a class
 _STEPS_A_ROW = 20  # in a round

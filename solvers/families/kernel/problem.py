@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.compute.jit import row_loop
-from solvers.convex.problem import Point, Problem
-from solvers.families.kernel.cache import Lines, Sample, Workspace
-from solvers.families.kernel.expansion import Expansion
-from solvers.families.kernel.functions import Points, tiles
-from solvers.families.kernel.options import LEAST_LINES
-from solvers.matrix.row_sums import RowSums
-from solvers.objective.penalties import Penalty
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import row_loop
+from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.families.kernel.cache import Lines, Sample, Workspace
+from riskmin.solvers.families.kernel.expansion import Expansion
+from riskmin.solvers.families.kernel.functions import Points, tiles
+from riskmin.solvers.families.kernel.options import LEAST_LINES
+from riskmin.solvers.matrix.row_sums import RowSums
+from riskmin.solvers.objective.penalties import Penalty
 
 _WITNESSES = 50
 _READ_COST = 16  # of a cached value, in BLAS's multiply-adds

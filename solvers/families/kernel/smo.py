@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import compiled
-from solvers.convex.budget import Budget
-from solvers.convex.problem import Point, Problem, Step
-from solvers.families.kernel.problem import KernelProblem
+from riskmin.solvers.compute.jit import compiled
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.problem import Point, Problem, Step
+from riskmin.solvers.families.kernel.problem import KernelProblem
 
 _FIRST_SIZE, _SIZE = 64, 512  # early rounds are small, as few of their rows end as support vectors
 _ROUND_GAIN = 0.1

@@ -8,29 +8,29 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from solvers.compute import threads
-from solvers.convex.best_so_far import BestSoFar
-from solvers.convex.fitter import Fitter
-from solvers.convex.grid import LambdaGrid
-from solvers.convex.problem import Point, Problem
-from solvers.convex.solution import Solution
-from solvers.core.folds import TrainingSet
-from solvers.core.loss_model import scoring_of
-from solvers.core.model import Model
-from solvers.core.results import ASKED_FOR, Notice
-from solvers.core.run import Run
-from solvers.core.settings import Epsilon, FitSettings
-from solvers.families.kernel import pairs
-from solvers.families.kernel.cache import Sample, Workspace
-from solvers.families.kernel.expansion import Expansion, compact
-from solvers.families.kernel.functions import Kernel, check_range, with_kernel
-from solvers.families.kernel.model import KernelModel
-from solvers.families.kernel.options import SVM_SOLVERS
-from solvers.families.kernel.problem import Gram, KernelNorm, KernelProblem
-from solvers.matrix import images
-from solvers.matrix.arrays import Arrays, Features
-from solvers.objective.losses import Binary
-from solvers.objective.margins import LOSSES
+from riskmin.solvers.compute import threads
+from riskmin.solvers.convex.best_so_far import BestSoFar
+from riskmin.solvers.convex.fitter import Fitter
+from riskmin.solvers.convex.grid import LambdaGrid
+from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.convex.solution import Solution
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.loss_model import scoring_of
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.results import ASKED_FOR, Notice
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import Epsilon, FitSettings
+from riskmin.solvers.families.kernel import pairs
+from riskmin.solvers.families.kernel.cache import Sample, Workspace
+from riskmin.solvers.families.kernel.expansion import Expansion, compact
+from riskmin.solvers.families.kernel.functions import Kernel, check_range, with_kernel
+from riskmin.solvers.families.kernel.model import KernelModel
+from riskmin.solvers.families.kernel.options import SVM_SOLVERS
+from riskmin.solvers.families.kernel.problem import Gram, KernelNorm, KernelProblem
+from riskmin.solvers.matrix import images
+from riskmin.solvers.matrix.arrays import Arrays, Features
+from riskmin.solvers.objective.losses import Binary
+from riskmin.solvers.objective.margins import LOSSES
 
 
 class SvmFitter(Fitter):

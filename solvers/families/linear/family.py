@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from solvers.convex import registry, rules
-from solvers.convex.family import ConvexFamily, path_seconds
-from solvers.core.errors import Unsupported
-from solvers.core.family import Candidate, Shape, Size
-from solvers.core.model import Model
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.objective.multiclass import score_count
+from riskmin.solvers.convex import registry, rules
+from riskmin.solvers.convex.family import ConvexFamily, path_seconds
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.family import Candidate, Shape, Size
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
-    from solvers.convex.fitter import Fitter
-    from solvers.core.folds import TrainingSet
+    from riskmin.solvers.convex.fitter import Fitter
+    from riskmin.solvers.core.folds import TrainingSet
 
 
 class LinearFamily(ConvexFamily):
@@ -26,12 +26,12 @@ class LinearFamily(ConvexFamily):
     worth_helping = 500_000
 
     def model_class(self) -> type[Model]:
-        from solvers.families.linear.model import LinearModel
+        from riskmin.solvers.families.linear.model import LinearModel
 
         return LinearModel
 
     def fitters(self, settings: FitSettings, run: Run) -> Callable[["TrainingSet", Run], "Fitter"]:
-        from solvers.families.linear.model import LinearFitter
+        from riskmin.solvers.families.linear.model import LinearFitter
 
         return lambda data, run: LinearFitter(data, settings, run)
 

@@ -6,17 +6,17 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from solvers.convex.primal_fitter import PrimalFitter
-from solvers.convex.solution import Solution
-from solvers.core import checks
-from solvers.core.attribution import mean_row
-from solvers.core.exporting import Outputs
-from solvers.core.loss_model import LossModel, scoring_of
-from solvers.core.model import Columns, Explainer
-from solvers.core.settings import FitSettings
-from solvers.graph.features import GraphFeatures
-from solvers.matrix.arrays import Arrays, Features, sparse_rows
-from solvers.matrix.matrix import Matrix
+from riskmin.solvers.convex.primal_fitter import PrimalFitter
+from riskmin.solvers.convex.solution import Solution
+from riskmin.solvers.core import checks
+from riskmin.solvers.core.attribution import mean_row
+from riskmin.solvers.core.exporting import Outputs
+from riskmin.solvers.core.loss_model import LossModel, scoring_of
+from riskmin.solvers.core.model import Columns, Explainer
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.matrix.arrays import Arrays, Features, sparse_rows
+from riskmin.solvers.matrix.matrix import Matrix
 
 _BLOCK_ENTRIES = 2**17  # narrow rows are widened to float64 a cache-sized block at a time
 

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.families.neural.network import Layer, activations
-from solvers.matrix.arrays import Features
-from solvers.matrix.products import times
-from solvers.objective import losses
+from riskmin.solvers.compute import threads
+from riskmin.solvers.families.neural.network import Layer, activations
+from riskmin.solvers.matrix.arrays import Features
+from riskmin.solvers.matrix.products import times
+from riskmin.solvers.objective import losses
 
 # Takes a layer's depth, some of its inputs (None for the biases), and the gradient there. It may change them.
 Use = Callable[[int, slice | None, np.ndarray], None]

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from annotated_types import Len
 
-from solvers.convex.rules import check_strength
-from solvers.core.errors import Unsupported
-from solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
-from solvers.core.model import Model
-from solvers.core.options import Count, option
-from solvers.core.results import Fit
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.objective.multiclass import score_count
+from riskmin.solvers.convex.rules import check_strength
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.options import Count, option
+from riskmin.solvers.core.results import Fit
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
-    from solvers.core.folds import TrainingSet
+    from riskmin.solvers.core.folds import TrainingSet
 
 _CHOICES = {
     "loss": ("logistic",),
@@ -46,12 +46,12 @@ class MlpFamily(Family):
     worth_helping = 0
 
     def model_class(self) -> type[Model]:
-        from solvers.families.neural.network import Network
+        from riskmin.solvers.families.neural.network import Network
 
         return Network
 
     def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
-        from solvers.families.neural.training import train_network
+        from riskmin.solvers.families.neural.training import train_network
 
         return train_network(data, settings, run)
 

@@ -8,15 +8,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from solvers.compute import threads
-from solvers.core import checks
-from solvers.core.exporting import Outputs
-from solvers.core.loss_model import LossModel, scoring_of
-from solvers.core.settings import FitSettings
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import doubles, op
-from solvers.matrix.arrays import Arrays, Features
-from solvers.matrix.products import times
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import checks
+from riskmin.solvers.core.exporting import Outputs
+from riskmin.solvers.core.loss_model import LossModel, scoring_of
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import doubles, op
+from riskmin.solvers.matrix.arrays import Arrays, Features
+from riskmin.solvers.matrix.products import times
 
 _ROWS = 512
 

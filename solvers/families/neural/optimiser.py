@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from solvers.compute.jit import compiled
-from solvers.families.neural.network import Layer
+from riskmin.solvers.compute.jit import compiled
+from riskmin.solvers.families.neural.network import Layer
 
 _SQUARES_DECAY = 0.999
 _WARM_UP = 0.03  # of the schedule

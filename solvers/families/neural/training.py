@@ -7,20 +7,20 @@ from itertools import pairwise
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.core import metrics
-from solvers.core.errors import Unsupported
-from solvers.core.folds import TrainingSet
-from solvers.core.loss_model import scoring_of
-from solvers.core.results import ASKED_FOR, Fit, Metrics, StopReason
-from solvers.core.run import Progress, Run
-from solvers.core.settings import FitSettings
-from solvers.families.neural.backpropagation import backpropagate
-from solvers.families.neural.network import Layer, Network, is_far_wider, narrowed
-from solvers.families.neural.optimiser import Optimiser
-from solvers.matrix.arrays import Features, dense, is_quicker_sparse, sparse_rows
-from solvers.matrix.matrix import Matrix
-from solvers.objective import losses
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import metrics
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.loss_model import scoring_of
+from riskmin.solvers.core.results import ASKED_FOR, Fit, Metrics, StopReason
+from riskmin.solvers.core.run import Progress, Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.neural.backpropagation import backpropagate
+from riskmin.solvers.families.neural.network import Layer, Network, is_far_wider, narrowed
+from riskmin.solvers.families.neural.optimiser import Optimiser
+from riskmin.solvers.matrix.arrays import Features, dense, is_quicker_sparse, sparse_rows
+from riskmin.solvers.matrix.matrix import Matrix
+from riskmin.solvers.objective import losses
 
 _ADAM_STEP, _SGD_STEP = 2e-3, 0.2
 _BATCH_SIZE, _LEAST_BATCHES = 256, 8

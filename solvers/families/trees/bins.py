@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.compute.jit import compiled
-from solvers.matrix.arrays import is_constant
-from solvers.matrix.matrix import Matrix
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import compiled
+from riskmin.solvers.matrix.arrays import is_constant
+from riskmin.solvers.matrix.matrix import Matrix
 
 MISSING = 255  # the bin of NaN, and of a category that is unknown or too rare for a bin of its own
 _BLOCK_ENTRIES = 2**19

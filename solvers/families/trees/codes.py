@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from solvers.compute import threads
-from solvers.compute.jit import compiled, inlined, method
-from solvers.families.trees.bins import MISSING, Bins
-from solvers.matrix.arrays import Features
-from solvers.matrix.matrix import Matrix
-from solvers.matrix.rows import Rows
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import compiled, inlined, method
+from riskmin.solvers.families.trees.bins import MISSING, Bins
+from riskmin.solvers.matrix.arrays import Features
+from riskmin.solvers.matrix.matrix import Matrix
+from riskmin.solvers.matrix.rows import Rows
 
 _MOST_DENSITY = 0.03  # of sparse codes
 _LARGE = 100  # a node is large if it has over one row in so many

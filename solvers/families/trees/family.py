@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Interval
 
-from solvers.core.family import Candidate, Economy, Family, Shape, Size, halvings
-from solvers.core.model import Model
-from solvers.core.options import Count, option
-from solvers.core.results import Fit
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
+from riskmin.solvers.core.family import Candidate, Economy, Family, Shape, Size, halvings
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.options import Count, option
+from riskmin.solvers.core.results import Fit
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
 
 if TYPE_CHECKING:
-    from solvers.core.folds import TrainingSet
+    from riskmin.solvers.core.folds import TrainingSet
 
 _LEAST_TREES, _MOST_TREES = 30, 200  # of a candidate
 _MOST_LEAVES = 700_000  # in all of a candidate's trees
@@ -39,12 +39,12 @@ class ForestFamily(Family):
     out_of_bag = True
 
     def model_class(self) -> type[Model]:
-        from solvers.families.trees.forest import Forest
+        from riskmin.solvers.families.trees.forest import Forest
 
         return Forest
 
     def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
-        from solvers.families.trees.training import train_forest
+        from riskmin.solvers.families.trees.training import train_forest
 
         return train_forest(data, settings, run)
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from solvers.core.errors import Unsupported
-from solvers.families.trees.bins import MISSING, Bins
-from solvers.families.trees.trees import Trees
-from solvers.graph import products
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import Value, op, side_by_side
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.families.trees.bins import MISSING, Bins
+from riskmin.solvers.families.trees.trees import Trees
+from riskmin.solvers.graph import products
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import Value, op, side_by_side
 
 _AT_MOST, _MEMBER = 0, 6  # the operator's modes
 # Added to every level's code. onnxruntime merges successive tests for small codes if their leaves have equal

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import row_loop, subroutine
-from solvers.core.run import Run
-from solvers.families.trees import splitting
-from solvers.families.trees.codes import Codes, Gathering
-from solvers.families.trees.splitting import Node, Scratch
-from solvers.families.trees.trees import Trees
+from riskmin.solvers.compute.jit import row_loop, subroutine
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.families.trees import splitting
+from riskmin.solvers.families.trees.codes import Codes, Gathering
+from riskmin.solvers.families.trees.splitting import Node, Scratch
+from riskmin.solvers.families.trees.trees import Trees
 
 _SPELL = 5_000_000  # bins read
 _GATHERED = 2**21  # bins, in one pass over a node's rows

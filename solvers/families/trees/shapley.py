@@ -16,14 +16,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.compute.jit import compiled
-from solvers.core import cases
-from solvers.families.trees.bins import Bins
-from solvers.families.trees.codes import Codes, binned
-from solvers.families.trees.trees import Trees
-from solvers.matrix.arrays import Arrays, Features
-from solvers.matrix.matrix import Matrix
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import compiled
+from riskmin.solvers.core import cases
+from riskmin.solvers.families.trees.bins import Bins
+from riskmin.solvers.families.trees.codes import Codes, binned
+from riskmin.solvers.families.trees.trees import Trees
+from riskmin.solvers.matrix.arrays import Arrays, Features
+from riskmin.solvers.matrix.matrix import Matrix
 
 # Limits on the sample of training rows that is sent down the trees.
 _MOST_ROWS, _LEAST_ROWS, _MOST_ENTRIES, _MOST_DESCENTS = 20_000, 500, 2_000_000, 20_000_000

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from solvers.core import checks
-from solvers.families.trees.bins import MISSING, Bins
-from solvers.families.trees.trees import Trees
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.core import checks
+from riskmin.solvers.families.trees.bins import MISSING, Bins
+from riskmin.solvers.families.trees.trees import Trees
+from riskmin.solvers.matrix.arrays import Arrays
 
 
 def check_bins(bins: Bins, width: int) -> None:

@@ -7,19 +7,19 @@ from functools import partial
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.core import metrics
-from solvers.core.folds import TrainingSet
-from solvers.core.results import Fit, HeldOut, Metrics, StopReason
-from solvers.core.run import Progress, Run
-from solvers.core.settings import FitSettings
-from solvers.core.split import Split
-from solvers.families.trees import bins
-from solvers.families.trees.codes import binned
-from solvers.families.trees.forest import Forest, as_scores, mean_chances
-from solvers.families.trees.growing import Data, Grown, Limits, grow
-from solvers.families.trees.trees import Trees, add_values, join
-from solvers.objective import multiclass
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import metrics
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.results import Fit, HeldOut, Metrics, StopReason
+from riskmin.solvers.core.run import Progress, Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.core.split import Split
+from riskmin.solvers.families.trees import bins
+from riskmin.solvers.families.trees.codes import binned
+from riskmin.solvers.families.trees.forest import Forest, as_scores, mean_chances
+from riskmin.solvers.families.trees.growing import Data, Grown, Limits, grow
+from riskmin.solvers.families.trees.trees import Trees, add_values, join
+from riskmin.solvers.objective import multiclass
 
 _MIN_LEAVES = (1, 3, 10, 30)
 _PILOT_ROWS, _LEAST_PILOT = 300_000, 6  # a pilot's trees have this many rows between them, or fewer long ones

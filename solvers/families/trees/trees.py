@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.compute.jit import compiled, subroutine
-from solvers.families.trees.bins import Bins
-from solvers.families.trees.codes import Codes, binned
-from solvers.matrix.arrays import Arrays, Features, take_rows
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import compiled, subroutine
+from riskmin.solvers.families.trees.bins import Bins
+from riskmin.solvers.families.trees.codes import Codes, binned
+from riskmin.solvers.matrix.arrays import Arrays, Features, take_rows
 
 BY_FEATURE = {"places": -1.0}  # see `Model.by_feature`
 _BLOCK_CODES, _MOST_ROWS = 2**21, 2**16  # that go down a tree together, and stay in the processor's cache

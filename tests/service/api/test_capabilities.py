@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from solvers.families.registry import FAMILIES
+from riskmin.solvers.families.registry import FAMILIES
 from tests.support.api import problem
 from tests.support.files import npz
 from tests.support.needs import needs

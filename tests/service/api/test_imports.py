@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from riskmin.client import Client, RiskminError
-from service.backend import Backend
-from service.settings import Settings
-from service.store.migrate import migrate
+from riskmin.service.backend import Backend
+from riskmin.service.settings import Settings
+from riskmin.service.store.migrate import migrate
 from tests.support import WDBC, backends, pictures
 from tests.support.api import Api, expect, problem
 from tests.support.needs import needs

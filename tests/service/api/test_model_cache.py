@@ -2,10 +2,10 @@
 
 import shutil
 
-from service.api.model_cache import ModelCache
-from service.backend import Backend
-from service.settings import Settings
-from service.store.migrate import migrate
+from riskmin.service.api.model_cache import ModelCache
+from riskmin.service.backend import Backend
+from riskmin.service.settings import Settings
+from riskmin.service.store.migrate import migrate
 from tests.support.record_release import RELEASES
 
 

@@ -9,13 +9,13 @@ import pytest
 from fastapi.testclient import TestClient
 
 from riskmin.client import Client
-from service.api import examinations, example, pools
-from service.api.app import create_app
-from service.schemas.spec import Spec
+from riskmin.service.api import examinations, example, pools
+from riskmin.service.api.app import create_app
+from riskmin.service.schemas.spec import Spec
+from riskmin.workers.task import attempt
 from tests.support import WDBC
 from tests.support.api import expect, problem
 from tests.support.processes import wait_until
-from workers.task import attempt
 
 ROW = {"model_id": "example", "instances": [example.instance()]}
 DATASET = {"dataset_id": "example"}

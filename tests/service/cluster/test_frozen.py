@@ -7,12 +7,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from service.cluster import session, team
-from service.cluster.shards import Shards
-from service.training.distribution import ClusterUnavailable
-from solvers.compute import threads
-from solvers.core.errors import Cancelled
-from solvers.core.run import Run
+from riskmin.service.cluster import session, team
+from riskmin.service.cluster.shards import Shards
+from riskmin.service.training.distribution import ClusterUnavailable
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.errors import Cancelled
+from riskmin.solvers.core.run import Run
 from tests.support.dask_cluster import dask_cluster
 
 

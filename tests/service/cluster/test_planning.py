@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from service.data.matrix_dataset import MatrixDataset
-from service.data.options import Limits
-from service.errors import InvalidInput
-from service.schemas.spec import Spec
-from service.training.job import plan_job
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.job import plan_job
 
 
 def test_a_job_that_fits_on_one_machine_is_never_refused_because_of_a_cluster():

@@ -3,11 +3,11 @@ import json
 
 import pytest
 
-from service.data.dataset import load
-from service.data.examples import Roles
-from service.data.features.encoder import Encoder, Preparation
-from service.data.options import Limits, ReadOptions
-from service.data.readers import read
+from riskmin.service.data.dataset import load
+from riskmin.service.data.examples import Roles
+from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers import read
 
 
 @pytest.fixture(scope="session")

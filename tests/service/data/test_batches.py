@@ -11,24 +11,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from service.data import table_dataset
-from service.data.examples import Roles
-from service.data.features import batches, scaling
-from service.data.features.batches import Batches
-from service.data.features.encoder import Encoder, Preparation
-from service.data.features.matrix import fullest_columns, used_columns
-from service.data.features.moments import means, moments
-from service.data.matrix_dataset import MatrixDataset
-from service.data.options import SCALES, Limits
-from service.data.table_dataset import Column, TableDataset
-from service.data.vectors import as_column
-from service.errors import InvalidInput
-from service.schemas.spec import Spec
-from service.training import aggregation, outliers, profiling
-from service.training.fitting import screened
-from service.training.plan import make_plan
-from service.training.translation import roles
-from solvers.compute import threads
+from riskmin.service.data import table_dataset
+from riskmin.service.data.examples import Roles
+from riskmin.service.data.features import batches, scaling
+from riskmin.service.data.features.batches import Batches
+from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.features.matrix import fullest_columns, used_columns
+from riskmin.service.data.features.moments import means, moments
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.options import SCALES, Limits
+from riskmin.service.data.table_dataset import Column, TableDataset
+from riskmin.service.data.vectors import as_column
+from riskmin.service.errors import InvalidInput
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training import aggregation, outliers, profiling
+from riskmin.service.training.fitting import screened
+from riskmin.service.training.plan import make_plan
+from riskmin.service.training.translation import roles
+from riskmin.solvers.compute import threads
 
 SEEDS, SIZES = st.integers(0, 2**32), st.integers(1, 200)
 

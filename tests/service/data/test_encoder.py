@@ -6,10 +6,10 @@ import pytest
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler, normalize
 
-from service.data.dataset import load
-from service.data.examples import Roles
-from service.data.features.encoder import Encoder, Preparation
-from service.errors import InvalidInput
+from riskmin.service.data.dataset import load
+from riskmin.service.data.examples import Roles
+from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.errors import InvalidInput
 
 SCALES = ["standard", "global", "unit_rows", "none"]
 TABLE = "a,kind,b,y\n1,red,10,0\n3,blue,NA,1\n8,?,40,0\n"

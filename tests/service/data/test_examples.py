@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from service.data.examples import Roles, select, true_labels
-from service.data.options import Limits
-from service.errors import InvalidInput
+from riskmin.service.data.examples import Roles, select, true_labels
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput
 
 TABLE = "x,w,y\n1,2,a\n2,1,a\n3,1,b\n4,0,c\n"
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.data.options import Limits
-from service.data.readers.csv import records
-from service.errors import InvalidInput, TooLarge, UserError
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers.csv import records
+from riskmin.service.errors import InvalidInput, TooLarge, UserError
 from tests.support import files
 
 SEEDED = settings(max_examples=100, deadline=None, derandomize=True, database=None)

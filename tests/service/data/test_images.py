@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile, ImageOps
 
-from service.data.options import Limits
-from service.errors import InvalidInput, TooLarge
-from solvers.matrix import images
-from solvers.matrix.arrays import dense
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput, TooLarge
+from riskmin.solvers.matrix import images
+from riskmin.solvers.matrix.arrays import dense
 from tests.support.pictures import saved, zipped
 
 PIXELS = np.random.default_rng(0).integers(1, 256, (4, 6, 3), np.uint8)

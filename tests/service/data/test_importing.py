@@ -12,16 +12,16 @@ import pytest
 from pyarrow import parquet
 from scipy import sparse
 
-from service.data import dataset, importing
-from service.data.importing import matrix, matrix_pieces, table, table_pieces
-from service.data.importing.shards import Shards
-from service.data.options import Limits, ReadOptions
-from service.data.readers import read
-from service.data.readers.parquet import in_pieces
-from service.data.readers.source import Source
-from service.errors import UserError
-from service.store.addresses import Addresses
-from service.store.blobs import Blobs
+from riskmin.service.data import dataset, importing
+from riskmin.service.data.importing import matrix, matrix_pieces, table, table_pieces
+from riskmin.service.data.importing.shards import Shards
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers import read
+from riskmin.service.data.readers.parquet import in_pieces
+from riskmin.service.data.readers.source import Source
+from riskmin.service.errors import UserError
+from riskmin.service.store.addresses import Addresses
+from riskmin.service.store.blobs import Blobs
 from tests.support import files
 
 ROWS, LATE = 600, 533

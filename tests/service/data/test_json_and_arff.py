@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import arff
 
-from service.data.listing import page_of_rows
-from service.data.options import Limits
-from service.errors import InvalidInput, TooLarge
+from riskmin.service.data.listing import page_of_rows
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput, TooLarge
 
 VALUES = st.recursive(
     st.none() | st.integers(-9, 9) | st.text('a{}[]",\\\n', max_size=4),

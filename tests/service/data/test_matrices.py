@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from service.data.dataset import load
-from service.data.matrices import take
-from service.data.options import Limits
-from service.errors import Conflict, InvalidInput, TooLarge, UserError
+from riskmin.service.data.dataset import load
+from riskmin.service.data.matrices import take
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import Conflict, InvalidInput, TooLarge, UserError
 
 
 def saved(save, *arrays, **named):

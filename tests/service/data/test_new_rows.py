@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from service.data.examples import Roles, select
-from service.data.options import Limits
-from service.errors import InvalidInput
+from riskmin.service.data.examples import Roles, select
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput
 from tests.support import files
 from tests.support.encoding import features
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from service.data import dataset, importing
-from service.data.importing import table as imported_tables
-from service.data.importing.shards import Shards
-from service.data.options import Limits, ReadOptions
-from service.data.readers.stored import read_again
-from service.data.targets import distinct_labels
-from service.store.addresses import Addresses
-from service.store.blobs import Blobs
+from riskmin.service.data import dataset, importing
+from riskmin.service.data.importing import table as imported_tables
+from riskmin.service.data.importing.shards import Shards
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers.stored import read_again
+from riskmin.service.data.targets import distinct_labels
+from riskmin.service.store.addresses import Addresses
+from riskmin.service.store.blobs import Blobs
 from tests.support import files
 from tests.support.encoding import features
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps, PngImagePlugin
 
-from service.data.formats import PICTURE_ENDINGS
-from service.data.options import Limits
-from service.errors import InvalidInput, TooLarge
+from riskmin.service.data.formats import PICTURE_ENDINGS
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput, TooLarge
 from tests.service.data.test_images import GREY, PIXELS, PNG, codes, pixels
 from tests.support.pictures import saved, zipped
 

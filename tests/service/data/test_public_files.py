@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_svmlight_file
 
-from service.data.examples import Roles, select
-from service.data.features.encoder import Encoder, Preparation
-from service.data.options import Limits
+from riskmin.service.data.examples import Roles, select
+from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.options import Limits
 
 
 @pytest.mark.parametrize(

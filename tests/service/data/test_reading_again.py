@@ -2,9 +2,9 @@
 
 import pytest
 
-from service.data.listing import page_of_rows
-from service.data.options import Limits, ReadOptions
-from service.data.readers.stored import read_again
+from riskmin.service.data.listing import page_of_rows
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers.stored import read_again
 from tests.support import files
 
 COLUMNS = {

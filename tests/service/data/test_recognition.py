@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 import scipy.io
 
-from service.errors import InvalidInput
+from riskmin.service.errors import InvalidInput
 from tests.service.data.test_rows import codes, content
 from tests.support import files
 

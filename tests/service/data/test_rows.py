@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.errors import InvalidInput
+from riskmin.service.errors import InvalidInput
 
 SEEDED = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 CITIES = {"size": [1.5, -2.25, 30.0], "city": ["New York", "Rome", "San Jose"], "count": [1200, 7, 15]}

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
-from service.data.examples import Roles, select
-from service.data.features.encoder import Encoder, Preparation
-from service.data.options import Limits
+from riskmin.service.data.examples import Roles, select
+from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.options import Limits
 from tests.support import files
 from tests.support.tables import OF_TABLES
 

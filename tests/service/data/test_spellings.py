@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from service.data.examples import true_labels
-from service.data.features import copies
-from service.data.features.table import TableFeatures
-from service.errors import InvalidInput
+from riskmin.service.data.examples import true_labels
+from riskmin.service.data.features import copies
+from riskmin.service.data.features.table import TableFeatures
+from riskmin.service.errors import InvalidInput
 from tests.support.encoding import features
 
 TYPES = {"note": "text", "v": "vector"}

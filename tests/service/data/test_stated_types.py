@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from service.data.options import Limits
-from service.errors import TooLarge
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import TooLarge
 from tests.support import files
 
 

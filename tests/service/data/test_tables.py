@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.data.options import Limits
-from service.errors import InvalidInput, TooLarge
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput, TooLarge
 
 CLEAN = "size,count,kind\n1.5,1200,red\n-2.25,7,blue\n3,15,red\n"
 CONTENT = {"size": [1.5, -2.25, 3], "count": [1200, 7, 15], "kind": ["red", "blue", "red"]}

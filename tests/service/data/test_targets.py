@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from service.data.examples import Roles, feature_columns, select, true_labels
-from service.data.options import Limits
-from service.errors import InvalidInput
+from riskmin.service.data.examples import Roles, feature_columns, select, true_labels
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput
 from tests.support import files
 
 COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"

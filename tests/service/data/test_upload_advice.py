@@ -2,7 +2,7 @@
 
 import pytest
 
-from service.errors import UserError
+from riskmin.service.errors import UserError
 
 ADJECTIVES, NOUNS = (
     ["good", "bad", "slow", "fair", "rude", "kind"],

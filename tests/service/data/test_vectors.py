@@ -4,12 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from service.data.empty_rows import with_empty_rows
-from service.data.examples import Roles
-from service.data.features.encoder import Encoder, Preparation
-from service.data.options import Limits
-from service.data.shuffling import of_rows, shuffled
-from service.errors import InvalidInput, TooLarge
+from riskmin.service.data.empty_rows import with_empty_rows
+from riskmin.service.data.examples import Roles
+from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.options import Limits
+from riskmin.service.data.shuffling import of_rows, shuffled
+from riskmin.service.errors import InvalidInput, TooLarge
 from tests.support import files
 from tests.support.encoding import features
 

@@ -16,18 +16,18 @@ import pytest
 from pyarrow import parquet
 from scipy import sparse
 
-from service.api.app import create_app
-from service.data import dataset, importing
-from service.data.importing.shards import Shards
-from service.data.options import Limits, ReadOptions
-from service.data.readers import read
-from service.data.readers.files import unpacked
-from service.data.readers.parts import read_in_parts
-from service.data.temporary import sweep_temporary
-from service.errors import InvalidInput
-from service.settings import Settings
-from service.store import addresses
-from service.store.blobs import Blobs
+from riskmin.service.api.app import create_app
+from riskmin.service.data import dataset, importing
+from riskmin.service.data.importing.shards import Shards
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers import read
+from riskmin.service.data.readers.files import unpacked
+from riskmin.service.data.readers.parts import read_in_parts
+from riskmin.service.data.temporary import sweep_temporary
+from riskmin.service.errors import InvalidInput
+from riskmin.service.settings import Settings
+from riskmin.service.store import addresses
+from riskmin.service.store.blobs import Blobs
 from tests.support import files
 from tests.support.processes import wait_until
 
@@ -155,8 +155,8 @@ def test_advice_helps(tmp_path, content, advice, followed, options):
 
 KILLED = """
 import os, pathlib, sys
-from service.data.options import Limits
-from service.data.readers.files import unpacked
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers.files import unpacked
 with unpacked(pathlib.Path(sys.argv[1]), Limits()):
     os.kill(os.getpid(), 9)
 """

@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
-from service.data.features.table import TableFeatures
-from service.data.options import ReadOptions
-from service.data.readers import read
-from service.models.prediction import score
-from service.models.shuffled_importances import shuffled_importances
-from service.schemas.models import ImportancesRequest
-from service.schemas.spec import Spec
-from service.training.job import Job, run_job
-from solvers.core.run import Run
-from solvers.families.linear.model import LinearModel
+from riskmin.service.data.features.table import TableFeatures
+from riskmin.service.data.options import ReadOptions
+from riskmin.service.data.readers import read
+from riskmin.service.models.prediction import score
+from riskmin.service.models.shuffled_importances import shuffled_importances
+from riskmin.service.schemas.models import ImportancesRequest
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.job import Job, run_job
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.families.linear.model import LinearModel
 from tests.support.tables import customers
 
 

@@ -5,9 +5,9 @@ import os
 import pytest
 from obstore.store import S3Store
 
-from service.errors import Forbidden, InvalidInput, NotFound
-from service.store.addresses import Addresses
-from service.store.blobs import Blobs
+from riskmin.service.errors import Forbidden, InvalidInput, NotFound
+from riskmin.service.store.addresses import Addresses
+from riskmin.service.store.blobs import Blobs
 from tests.support import backends
 from tests.support.needs import needs
 

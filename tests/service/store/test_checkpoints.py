@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from service.schemas.spec import Spec
-from service.store.jobs import MAX_ATTEMPTS
-from service.training.job import Job, run_job
-from solvers.core.checkpoint import Checkpoint
-from solvers.core.run import Run
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.store.jobs import MAX_ATTEMPTS
+from riskmin.service.training.job import Job, run_job
+from riskmin.solvers.core.checkpoint import Checkpoint
+from riskmin.solvers.core.run import Run
+from riskmin.workers.task import attempt
 from tests.support.fitting import EverySave
-from workers.task import attempt
 
 LONG, EXPIRED = 1000, -1
 NAME = ("a/b", 'fold "2"')

@@ -10,11 +10,11 @@ import pytest
 from fastapi.testclient import TestClient
 from sqlalchemy import event
 
-from service.api.app import create_app
-from service.data import storage
-from service.schemas.spec import Spec
+from riskmin.service.api.app import create_app
+from riskmin.service.data import storage
+from riskmin.service.schemas.spec import Spec
+from riskmin.workers.task import attempt
 from tests.support.api import problem
-from workers.task import attempt
 
 NORMAL, FULL = 1, 2
 

@@ -13,14 +13,14 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from service.data import dataset, importing
-from service.data.importing.shards import Shards
-from service.data.listing import page_of_rows
-from service.data.options import Limits, ReadOptions
-from service.errors import InvalidInput
-from service.store.addresses import Addresses
-from service.store.blobs import Blobs
-from service.store.bucket import Bucket
+from riskmin.service.data import dataset, importing
+from riskmin.service.data.importing.shards import Shards
+from riskmin.service.data.listing import page_of_rows
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.errors import InvalidInput
+from riskmin.service.store.addresses import Addresses
+from riskmin.service.store.blobs import Blobs
+from riskmin.service.store.bucket import Bucket
 from tests.support import files, pictures
 from tests.support.s3 import folder_as_bucket
 

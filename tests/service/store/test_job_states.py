@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import update
 
-from service.errors import Conflict, InvalidInput
-from service.store import tables
-from service.store.jobs import IDEMPOTENCY_SECONDS, MAX_ATTEMPTS
-from service.store.models import Draft
-from workers.task import attempt
+from riskmin.service.errors import Conflict, InvalidInput
+from riskmin.service.store import tables
+from riskmin.service.store.jobs import IDEMPOTENCY_SECONDS, MAX_ATTEMPTS
+from riskmin.service.store.models import Draft
+from riskmin.workers.task import attempt
 
 LONG, EXPIRED = 1000, -1
 

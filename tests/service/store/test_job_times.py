@@ -6,10 +6,10 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import insert
 
-from service.api import metrics
-from service.backend import Backend
-from service.store import tables
-from service.store.migrate import migrate
+from riskmin.service.api import metrics
+from riskmin.service.backend import Backend
+from riskmin.service.store import tables
+from riskmin.service.store.migrate import migrate
 
 LONG = 1000
 
@@ -44,7 +44,7 @@ def test_they_never_fall(backend, stored_spec):
 
 def test_an_upgrade_carries_over_the_stored_jobs(settings):
     backend, config = Backend(settings), Config()
-    config.set_main_option("script_location", "migrations:")
+    config.set_main_option("script_location", "riskmin.migrations:")
     times = [(100, 100.25, 102.25), (100, 101, 5101), (100, None, 103), (100, 110, None)]
     with backend.engine.begin() as connection:
         config.attributes["connection"] = connection

@@ -5,8 +5,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from service.store import tables
-from service.store.database import connect
+from riskmin.service.store import tables
+from riskmin.service.store.database import connect
 from tests.support import backends
 from tests.support.needs import needs
 from tests.support.server import environment

@@ -8,20 +8,20 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
-from service.backend import Backend
-from service.settings import Settings
-from service.store import postgresql
-from service.store.jobs import MAX_OUTAGES
-from service.store.migrate import migrate
-from solvers.core.errors import Cancelled
-from solvers.core.run import Run, Task, Work
+from riskmin.service.backend import Backend
+from riskmin.service.settings import Settings
+from riskmin.service.store import postgresql
+from riskmin.service.store.jobs import MAX_OUTAGES
+from riskmin.service.store.migrate import migrate
+from riskmin.solvers.core.errors import Cancelled
+from riskmin.solvers.core.run import Run, Task, Work
+from riskmin.workers import helping
+from riskmin.workers.task import attempt
+from riskmin.workers.worker import Worker
 from tests.support import backends
 from tests.support.needs import needs
 from tests.support.processes import wait_until
 from tests.support.proxy import Proxy
-from workers import helping
-from workers.task import attempt
-from workers.worker import Worker
 
 IDLE_LIMIT = "idle_in_transaction_session_timeout"
 LONG = 1000
@@ -125,7 +125,7 @@ def test_a_job_whose_result_the_database_refuses_is_not_run_for_ever(
         "AS 'BEGIN RAISE program_limit_exceeded; END';"
         "CREATE TRIGGER refuse BEFORE INSERT ON models EXECUTE FUNCTION refuse()",
     )
-    monkeypatch.setattr("workers.worker._RETRY_SECONDS", 0)
+    monkeypatch.setattr("riskmin.workers.worker._RETRY_SECONDS", 0)
     id, worker, statuses = backend.jobs.submit(stored_spec | {"C": 1}), Worker(settings), []
     for _ in range(MAX_OUTAGES):
         with pytest.raises(OperationalError):

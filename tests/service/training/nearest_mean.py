@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solvers.core.family import Family
-from solvers.core.model import Model
-from solvers.core.options import Count, option
-from solvers.core.results import Fit, Metrics
-from solvers.matrix.arrays import dense
+from riskmin.solvers.core.family import Family
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.options import Count, option
+from riskmin.solvers.core.results import Fit, Metrics
+from riskmin.solvers.matrix.arrays import dense
 
 
 @dataclass(frozen=True)

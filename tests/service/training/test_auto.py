@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
-from service.data.options import Limits
-from service.schemas.spec import Spec
-from service.training.job import Job, run_job
-from solvers.compute import clock
-from solvers.core.run import Run
+from riskmin.service.data.options import Limits
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.job import Job, run_job
+from riskmin.solvers.compute import clock
+from riskmin.solvers.core.run import Run
 from tests.support import exports
 from tests.support.api import codes, expect, problem
 from tests.support.files import libsvm, npz, table

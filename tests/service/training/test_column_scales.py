@@ -5,8 +5,8 @@ import pandas
 import pytest
 from sklearn.datasets import load_digits
 
-from service.training import column_scales
-from solvers.families.linear.family import LinearFamily
+from riskmin.service.training import column_scales
+from riskmin.solvers.families.linear.family import LinearFamily
 from tests.support import WDBC, exports, files
 
 FRAME = pandas.read_csv(WDBC)

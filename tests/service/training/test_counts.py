@@ -5,7 +5,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from solvers.core import cases
+from riskmin.solvers.core import cases
 from tests.support.api import codes, problem
 from tests.support.files import table
 

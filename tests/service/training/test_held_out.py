@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
-from solvers.core.split import Split
+from riskmin.solvers.core.split import Split
 from tests.support.api import codes
 from tests.support.files import npz, table
 from tests.support.oracle import random_case

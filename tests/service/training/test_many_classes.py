@@ -5,11 +5,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from service.data.options import Limits
-from service.errors import InvalidInput
-from service.schemas.spec import Spec
-from service.training.job import Job, plan_job, run_job
-from solvers.core.run import Run
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.job import Job, plan_job, run_job
+from riskmin.solvers.core.run import Run
 from tests.support import exports, files
 
 MLP = {"model": "mlp", "mlp": {"hidden": [8]}, "max_epochs": 1}

@@ -5,13 +5,13 @@ import sys
 import numpy as np
 import pytest
 
-from service.data.matrix_dataset import MatrixDataset
-from service.data.options import Limits
-from service.errors import InvalidInput
-from service.schemas.spec import Spec
-from service.training.job import Job, plan_job, run_job, work_for
-from solvers.core.run import Run, Task
-from solvers.families.registry import FAMILIES
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.options import Limits
+from riskmin.service.errors import InvalidInput
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.job import Job, plan_job, run_job, work_for
+from riskmin.solvers.core.run import Run, Task
+from riskmin.solvers.families.registry import FAMILIES
 
 VALUES = np.random.default_rng(0).normal(size=(80, 3))
 DATASET = MatrixDataset(VALUES, 1 * (VALUES[:, 0] > 0), False, [])
@@ -32,7 +32,7 @@ def replace_xgboost(monkeypatch, tmp_path):
     def replace(source):
         (tmp_path / "xgboost.py").write_text(source)
         monkeypatch.syspath_prepend(tmp_path)
-        for name in ("xgboost", "solvers.families.trees.boosting.library"):
+        for name in ("xgboost", "riskmin.solvers.families.trees.boosting.library"):
             monkeypatch.delitem(sys.modules, name)
 
     assert FAMILIES["boosting"].missing_library() is None

@@ -28,7 +28,7 @@ def with_family(tmp_path_factory):
         registry.replace("\n]\n", '\n    "nearest_mean:NearestMean",\n]\n', 1)
     )
     (folder / "sitecustomize.py").write_text(
-        f"import solvers.families\nsolvers.families.__path__.insert(0, {str(folder)!r})\n"
+        f"from riskmin.solvers import families\nfamilies.__path__.insert(0, {str(folder)!r})\n"
     )
     return {"PYTHONPATH": str(folder)}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from solvers.core.settings import FitSettings
+from riskmin.solvers.core.settings import FitSettings
 from tests.support import files
 from tests.support.api import codes
 from tests.support.fitting import fit

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from solvers.compute import cgroups
+from riskmin.solvers.compute import cgroups
 from tests.support.processes import run
 
 GIB = 2**30
@@ -66,11 +66,11 @@ def test_threads_and_a_jobs_memory_follow_the_limits(tmp_path):
     lay_out(tmp_path, "0::/", {"cpu.max": "50000 100000", "memory.max": GIB})
     script = """
 import functools, pathlib, sys
-from solvers.compute import cgroups
+from riskmin.solvers.compute import cgroups
 for name in ("cpu_quota", "memory_limit"):
     setattr(cgroups, name, functools.partial(getattr(cgroups, name), pathlib.Path(sys.argv[1])))
-from service.data.options import Limits
-from solvers.compute import threads
+from riskmin.service.data.options import Limits
+from riskmin.solvers.compute import threads
 print(threads.count(), Limits().job_bytes)
 """
     assert run([sys.executable, "-c", script, tmp_path]).split() == ["1", str(GIB)]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from solvers.compute.elementary import exp, log, log1p
+from riskmin.solvers.compute.elementary import exp, log, log1p
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,8 @@ from pathlib import Path
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 
-import service
-import solvers
-from solvers.compute import jit
+from riskmin import service, solvers
+from riskmin.solvers.compute import jit
 from tests.support.needs import needs
 from tests.support.processes import run
 from tests.support.server import environment
@@ -25,7 +24,7 @@ def refuse(dir, make=tempfile.TemporaryFile):
     return make(dir=dir)
 
 tempfile.TemporaryFile = refuse
-from solvers.compute import jit
+from riskmin.solvers.compute import jit
 
 @jit.compiled
 def double(x):

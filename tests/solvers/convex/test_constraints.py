@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from solvers.core.errors import Infeasible
-from solvers.core.settings import FitSettings
+from riskmin.solvers.core.errors import Infeasible
+from riskmin.solvers.core.settings import FitSettings
 from tests.support import oracle
 from tests.support.fitting import fit
 

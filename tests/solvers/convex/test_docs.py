@@ -1,5 +1,5 @@
-from solvers.convex.registry import SOLVERS
-from solvers.families.kernel.options import SVM_SOLVERS
+from riskmin.solvers.convex.registry import SOLVERS
+from riskmin.solvers.families.kernel.options import SVM_SOLVERS
 from tests.support import CHECKOUT
 
 

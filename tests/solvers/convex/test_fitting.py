@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from solvers.compute import threads
-from solvers.convex.registry import SOLVERS
-from solvers.core.errors import Cancelled
-from solvers.core.settings import FitSettings
+from riskmin.solvers.compute import threads
+from riskmin.solvers.convex.registry import SOLVERS
+from riskmin.solvers.core.errors import Cancelled
+from riskmin.solvers.core.settings import FitSettings
 from tests.support.fitting import certified_fit, fit
 from tests.support.oracle import Case, random_case
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from solvers.convex import duality, formulation
-from solvers.convex.problem import Step
-from solvers.convex.registry import SOLVERS, offers
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.families.registry import resolve
-from solvers.training import train
+from riskmin.solvers.convex import duality, formulation
+from riskmin.solvers.convex.problem import Step
+from riskmin.solvers.convex.registry import SOLVERS, offers
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.registry import resolve
+from riskmin.solvers.training import train
 from tests.support import oracle, truth
 from tests.support.fitting import certified_fit, training_set
 

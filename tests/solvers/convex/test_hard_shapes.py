@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from solvers.convex import path
-from solvers.convex.methods.tools import preconditioners
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.families.linear.model import LinearFitter
-from solvers.families.registry import resolve
+from riskmin.solvers.convex import path
+from riskmin.solvers.convex.methods.tools import preconditioners
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.linear.model import LinearFitter
+from riskmin.solvers.families.registry import resolve
 from tests.support.fitting import certified_fit, fit, training_set
 from tests.support.oracle import Case, objective, random_case
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import highspy
 import pytest
 
-from solvers.compute import clock
-from solvers.core.errors import Cancelled
-from solvers.core.settings import FitSettings
+from riskmin.solvers.compute import clock
+from riskmin.solvers.core.errors import Cancelled
+from riskmin.solvers.core.settings import FitSettings
 from tests.support import oracle
 from tests.support.fitting import certified_fit, fit
 from tests.support.processes import wait_until

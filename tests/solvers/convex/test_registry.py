@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from solvers.convex.registry import SOLVERS, offers
-from solvers.core.settings import FitSettings
+from riskmin.solvers.convex.registry import SOLVERS, offers
+from riskmin.solvers.core.settings import FitSettings
 from tests.support import oracle
 from tests.support.fitting import certified_fit, fit
 

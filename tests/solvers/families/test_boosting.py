@@ -8,16 +8,16 @@ import pytest
 from scipy import sparse
 from sklearn.metrics import log_loss
 
-from solvers.compute import clock, threads
-from solvers.core.errors import Cancelled
-from solvers.core.folds import HeldRows, Validation
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.families import stored
-from solvers.families.registry import resolve
-from solvers.families.trees.boosting.booster import Booster
-from solvers.families.trees.boosting.family import BoostingOptions
-from solvers.training import train
+from riskmin.solvers.compute import clock, threads
+from riskmin.solvers.core.errors import Cancelled
+from riskmin.solvers.core.folds import HeldRows, Validation
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families import stored
+from riskmin.solvers.families.registry import resolve
+from riskmin.solvers.families.trees.boosting.booster import Booster
+from riskmin.solvers.families.trees.boosting.family import BoostingOptions
+from riskmin.solvers.training import train
 from tests.support.fitting import training_set
 
 

@@ -10,17 +10,17 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from solvers.core.errors import Cancelled, Damaged, Unsupported
-from solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
-from solvers.core.loss_model import scoring_of
-from solvers.core.run import Run, Task
-from solvers.core.settings import FitSettings, ImageOptions
-from solvers.families.convolutional import layout
-from solvers.families.convolutional.family import CnnFamily, CnnOptions
-from solvers.families.convolutional.model import Committee
-from solvers.families.convolutional.schedule import Schedule
-from solvers.matrix.matrix import Matrix
-from solvers.training import train, work_of
+from riskmin.solvers.core.errors import Cancelled, Damaged, Unsupported
+from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
+from riskmin.solvers.core.loss_model import scoring_of
+from riskmin.solvers.core.run import Run, Task
+from riskmin.solvers.core.settings import FitSettings, ImageOptions
+from riskmin.solvers.families.convolutional import layout
+from riskmin.solvers.families.convolutional.family import CnnFamily, CnnOptions
+from riskmin.solvers.families.convolutional.model import Committee
+from riskmin.solvers.families.convolutional.schedule import Schedule
+from riskmin.solvers.matrix.matrix import Matrix
+from riskmin.solvers.training import train, work_of
 from tests.support.needs import needs
 from tests.support.pictures import bars
 
@@ -53,7 +53,7 @@ def answers(fit, images):
 @pytest.mark.parametrize("classes", [2, 5])
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 30, 1), (9, 17, 3), (28, 28, 1), (45, 64, 3)])
 def test_the_arrays_score_as_pytorch_does(shape, classes):
-    from solvers.families.convolutional.network import Network, as_scores
+    from riskmin.solvers.families.convolutional.network import Network, as_scores
 
     torch.manual_seed(0)
     network, images = Network(shape[2], layout.stages(shape, 3), classes), 2 * torch.randn(6, *shape) + 1

@@ -7,16 +7,16 @@ import pytest
 import shap
 from scipy import sparse
 
-from solvers.core.attribution import attributor
-from solvers.core.model import Columns
-from solvers.core.settings import FitSettings
-from solvers.families.ensemble.blend import Blend, Member
-from solvers.families.kernel.options import KernelOptions
-from solvers.families.trees.boosting.family import BoostingOptions
-from solvers.families.trees.boosting.ratios import with_ratios
-from solvers.families.trees.codes import binned
-from solvers.families.trees.family import ForestOptions
-from solvers.training import train
+from riskmin.solvers.core.attribution import attributor
+from riskmin.solvers.core.model import Columns
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.ensemble.blend import Blend, Member
+from riskmin.solvers.families.kernel.options import KernelOptions
+from riskmin.solvers.families.trees.boosting.family import BoostingOptions
+from riskmin.solvers.families.trees.boosting.ratios import with_ratios
+from riskmin.solvers.families.trees.codes import binned
+from riskmin.solvers.families.trees.family import ForestOptions
+from riskmin.solvers.training import train
 from tests.support.fitting import training_set
 
 FOREST = FitSettings(family="forest", options=ForestOptions(trees=8, min_leaf=1))
@@ -98,7 +98,7 @@ def test_trees_agree_with_the_shap_package(settings, classes):
 
 @pytest.mark.parametrize("settings", [FOREST, BOOSTING], ids=lambda each: each.family)
 def test_trees_add_up_on_deep_sparse_paths_and_from_a_sample(settings, monkeypatch):
-    monkeypatch.setattr("solvers.families.trees.shapley._MOST_ROWS", 50)
+    monkeypatch.setattr("riskmin.solvers.families.trees.shapley._MOST_ROWS", 50)
     features = sparse.random_array((600, 900), density=0.005, rng=0, format="csr")
     data = training_set(features, (features @ np.resize([1, -1], 900) > 0) * 1)
     _, terms = explained(train(data, settings).model, data, features[:10])

@@ -12,13 +12,13 @@ from scipy import ndimage, sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
-from solvers.compute import threads
-from solvers.core.errors import Unsupported
-from solvers.core.settings import FitSettings, ImageOptions
-from solvers.families.kernel import nystrom
-from solvers.families.kernel.options import KernelOptions
-from solvers.matrix import images
-from solvers.matrix.products import times
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.settings import FitSettings, ImageOptions
+from riskmin.solvers.families.kernel import nystrom
+from riskmin.solvers.families.kernel.options import KernelOptions
+from riskmin.solvers.matrix import images
+from riskmin.solvers.matrix.products import times
 from tests.support import oracle
 from tests.support.fitting import fit
 from tests.support.oracle import Case, random_case

@@ -6,14 +6,14 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import make_moons
 
-from solvers.compute import threads
-from solvers.core.errors import Unsupported
-from solvers.core.settings import FitSettings
-from solvers.families.neural.backpropagation import backpropagate
-from solvers.families.neural.family import MlpOptions
-from solvers.families.neural.network import Layer
-from solvers.families.registry import FAMILIES
-from solvers.objective.scoring import Scoring
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.neural.backpropagation import backpropagate
+from riskmin.solvers.families.neural.family import MlpOptions
+from riskmin.solvers.families.neural.network import Layer
+from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.objective.scoring import Scoring
 from tests.support.fitting import fit
 from tests.support.oracle import Case, random_case
 

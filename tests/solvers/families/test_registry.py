@@ -3,7 +3,7 @@
 import ast
 import re
 
-from solvers.families.registry import FAMILIES
+from riskmin.solvers.families.registry import FAMILIES
 from tests.support import CHECKOUT
 
 NAMES = "|".join(FAMILIES.keys() - {"auto"})  # which many other fields take too

@@ -5,11 +5,11 @@ from scipy import sparse
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.metrics import log_loss
 
-from solvers.compute import threads
-from solvers.core.settings import FitSettings
-from solvers.families.trees import splitting
-from solvers.families.trees.family import ForestOptions
-from solvers.training import train
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.trees import splitting
+from riskmin.solvers.families.trees.family import ForestOptions
+from riskmin.solvers.training import train
 from tests.support.fitting import fit, training_set
 from tests.support.oracle import Case, random_case
 

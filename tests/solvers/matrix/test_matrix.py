@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from solvers.core.settings import FitSettings
-from solvers.matrix import duplicates
-from solvers.matrix.matrix import Matrix
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.matrix import duplicates
+from riskmin.solvers.matrix.matrix import Matrix
 from tests.support.fitting import certified_fit
 from tests.support.oracle import random_case
 

@@ -10,8 +10,8 @@ from bed_reader import to_bed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from solvers.matrix.genotypes import Genotypes
-from solvers.matrix.packed import PackedMatrix
+from riskmin.solvers.matrix.genotypes import Genotypes
+from riskmin.solvers.matrix.packed import PackedMatrix
 from tests.support import CHECKOUT
 from tests.support.server import environment
 

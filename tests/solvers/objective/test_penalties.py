@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from solvers.objective.penalties import L0, ElasticNet, LHalf
+from riskmin.solvers.objective.penalties import L0, ElasticNet, LHalf
 
 
 @pytest.mark.parametrize("penalty", [ElasticNet(0.7, 1.0), LHalf(0.7), L0(0.7)], ids=repr)

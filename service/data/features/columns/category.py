@@ -9,19 +9,19 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from service.data.cells import MISSING
-from service.data.features.blocks import NO_LEVEL, Block, OneHot
-from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
-from service.data.features.instances import fault
-from service.data.features.readings import UNSEEN
-from service.data.levels import TRUTHS, Label, Levels, composed, without_twins
-from service.data.matrices import Rows, take
-from service.data.messages import show, show_all
-from service.data.table_dataset import TableDataset
-from service.data.targets import spelling_lost
-from solvers.core.results import Notice
-from solvers.graph.features import GraphBlock
-from solvers.graph.values import Value, op, side_by_side
+from riskmin.service.data.cells import MISSING
+from riskmin.service.data.features.blocks import NO_LEVEL, Block, OneHot
+from riskmin.service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
+from riskmin.service.data.features.instances import fault
+from riskmin.service.data.features.readings import UNSEEN
+from riskmin.service.data.levels import TRUTHS, Label, Levels, composed, without_twins
+from riskmin.service.data.matrices import Rows, take
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.data.targets import spelling_lost
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.graph.features import GraphBlock
+from riskmin.solvers.graph.values import Value, op, side_by_side
 
 _MISSING = NO_LEVEL - 1
 

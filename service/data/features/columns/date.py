@@ -11,15 +11,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from service.data.features.columns.group import Input, TrainingRows
-from service.data.features.columns.number import Numbers
-from service.data.features.instances import as_strings
-from service.data.matrices import Rows, take
-from service.data.messages import show
-from service.data.table_dataset import TableDataset, require_dates
-from solvers.core.results import Notice
-from solvers.graph.features import GraphBlock
-from solvers.graph.values import Value, op
+from riskmin.service.data.features.columns.group import Input, TrainingRows
+from riskmin.service.data.features.columns.number import Numbers
+from riskmin.service.data.features.instances import as_strings
+from riskmin.service.data.matrices import Rows, take
+from riskmin.service.data.messages import show
+from riskmin.service.data.table_dataset import TableDataset, require_dates
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.graph.features import GraphBlock
+from riskmin.solvers.graph.values import Value, op
 
 _FAR = 3.0  # spans beyond its end, from where a date may be a mistake
 

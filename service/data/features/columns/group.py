@@ -10,17 +10,17 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from service.data.features.batches import Batches, listed
-from service.data.features.blocks import Block
-from service.data.features.conventions import Conventions
-from service.data.matrices import Rows
-from service.data.messages import show
-from service.data.options import TextOptions
-from service.data.table_dataset import ColumnType, TableDataset
-from solvers.core.errors import Unsupported
-from solvers.core.results import Notice
-from solvers.graph.features import GraphBlock
-from solvers.graph.values import Value
+from riskmin.service.data.features.batches import Batches, listed
+from riskmin.service.data.features.blocks import Block
+from riskmin.service.data.features.conventions import Conventions
+from riskmin.service.data.matrices import Rows
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import TextOptions
+from riskmin.service.data.table_dataset import ColumnType, TableDataset
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.graph.features import GraphBlock
+from riskmin.solvers.graph.values import Value
 
 Values = TypeVar("Values")
 MISSING_LEVEL = "(missing)"

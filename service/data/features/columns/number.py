@@ -10,21 +10,21 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from service.data import truths
-from service.data.cells import matches, parse_numbers, with_nulls
-from service.data.features import new_amounts
-from service.data.features.batches import ALL
-from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
-from service.data.features.instances import as_floats
-from service.data.features.moments import means
-from service.data.levels import DIGIT_TRUTHS
-from service.data.matrices import Rows, take
-from service.data.messages import show
-from service.data.table_dataset import TableDataset, require_numbers
-from service.errors import InvalidInput
-from solvers.core.results import Notice
-from solvers.graph.features import GraphBlock
-from solvers.graph.values import Value, op, side_by_side
+from riskmin.service.data import truths
+from riskmin.service.data.cells import matches, parse_numbers, with_nulls
+from riskmin.service.data.features import new_amounts
+from riskmin.service.data.features.batches import ALL
+from riskmin.service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
+from riskmin.service.data.features.instances import as_floats
+from riskmin.service.data.features.moments import means
+from riskmin.service.data.levels import DIGIT_TRUTHS
+from riskmin.service.data.matrices import Rows, take
+from riskmin.service.data.messages import show
+from riskmin.service.data.table_dataset import TableDataset, require_numbers
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.graph.features import GraphBlock
+from riskmin.solvers.graph.values import Value, op, side_by_side
 
 
 class Numbers(ColumnGroup[np.ndarray]):

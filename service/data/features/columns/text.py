@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from service.data.features.blocks import side_by_side
-from service.data.features.columns.group import ColumnGroup, TrainingRows
-from service.data.features.instances import as_strings
-from service.data.matrices import Rows
-from service.data.table_dataset import TableDataset
-from service.data.text.vocabulary import Vocabulary
-from service.data.text.words import Words, split
-from solvers.core.results import Notice
+from riskmin.service.data.features.blocks import side_by_side
+from riskmin.service.data.features.columns.group import ColumnGroup, TrainingRows
+from riskmin.service.data.features.instances import as_strings
+from riskmin.service.data.matrices import Rows
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.data.text.vocabulary import Vocabulary
+from riskmin.service.data.text.words import Words, split
+from riskmin.solvers.core.results import Notice
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,19 +12,19 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from service.data import vectors
-from service.data.features.batches import Batches
-from service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
-from service.data.features.instances import as_floats, as_strings, fault
-from service.data.features.moments import means
-from service.data.matrices import Rows, take
-from service.data.messages import show
-from service.data.options import Limits
-from service.data.table_dataset import TableDataset
-from service.errors import InvalidInput, TooLarge
-from solvers.core.results import Notice
-from solvers.graph.features import GraphBlock
-from solvers.graph.values import Value, op
+from riskmin.service.data import vectors
+from riskmin.service.data.features.batches import Batches
+from riskmin.service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
+from riskmin.service.data.features.instances import as_floats, as_strings, fault
+from riskmin.service.data.features.moments import means
+from riskmin.service.data.matrices import Rows, take
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.errors import InvalidInput, TooLarge
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.graph.features import GraphBlock
+from riskmin.solvers.graph.values import Value, op
 
 _MOST_ENTRIES = 2**27  # a missing vector takes a few bytes to send, and as much memory as any other
 

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import EXACT_INTEGERS, with_nulls
-from service.data.messages import show, show_all
-from service.data.readers.arff import date_patterns, rows
-from service.data.readers.arff.header import Attribute, read_header
-from service.data.readers.source import Source
-from service.data.readers.table import RawTable, missing_values
-from service.errors import InvalidInput
+from riskmin.service.data.cells import EXACT_INTEGERS, with_nulls
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.readers.arff import date_patterns, rows
+from riskmin.service.data.readers.arff.header import Attribute, read_header
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.readers.table import RawTable, missing_values
+from riskmin.service.errors import InvalidInput
 
 _START = re.compile(rb"(?i)(?:\s*+%[^\n]*+)*+\s*+@(?:relation|attribute)\s")
 

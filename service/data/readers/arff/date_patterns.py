@@ -6,8 +6,8 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from service.data.messages import show
-from service.errors import InvalidInput
+from riskmin.service.data.messages import show
+from riskmin.service.errors import InvalidInput
 
 _PART = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
 # By a run of one letter or, whatever the run's length, by that letter.

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from service.data.messages import show
-from service.data.options import Limits
-from service.data.readers.arff.tokens import tokens_of, value_of, values_of
-from service.data.readers.files import Text
-from service.data.table_dataset import STRING
-from service.errors import InvalidInput
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers.arff.tokens import tokens_of, value_of, values_of
+from riskmin.service.data.readers.files import Text
+from riskmin.service.data.table_dataset import STRING
+from riskmin.service.errors import InvalidInput
 
 
 class Attribute(NamedTuple):

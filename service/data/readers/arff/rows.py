@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import with_nulls
-from service.data.messages import show
-from service.data.options import Limits
-from service.data.readers.arff.tokens import between_commas, tokens_of, value_of, values_of
-from service.data.readers.files import Text
-from service.errors import InvalidInput
+from riskmin.service.data.cells import with_nulls
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers.arff.tokens import between_commas, tokens_of, value_of, values_of
+from riskmin.service.data.readers.files import Text
+from riskmin.service.errors import InvalidInput
 
 _NEEDS_TOKENS = re.compile(r"""['"%{}]""")
 # It stands for '?', which is a value, until the bare ones have become null. No text holds it.

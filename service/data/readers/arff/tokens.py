@@ -2,7 +2,7 @@
 
 import re
 
-from service.errors import InvalidInput
+from riskmin.service.errors import InvalidInput
 
 _TOKEN = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|%.*|[,{}]|[^\s,{}]+""")
 _CLOSED = re.compile(r"""(['"]).*\1""")

@@ -6,18 +6,18 @@ standard CSV. Then `layout` finds where the table starts, and `records` cuts it 
 
 from dataclasses import replace
 
-from service.data.options import Limits, ReadOptions
-from service.data.readers.csv import plain_numbers, quotes, records, single_quotes, spaces
-from service.data.readers.csv.delimiters import find_delimiter, given_delimiter
-from service.data.readers.csv.extra_rows import without_dashes, without_header, without_totals
-from service.data.readers.csv.layout import Layout, find_layout
-from service.data.readers.csv.plain_numbers import PlainNumbers
-from service.data.readers.csv.sample import first_lines
-from service.data.readers.files import Text
-from service.data.readers.source import Source
-from service.data.readers.table import RawTable, missing_values, wanted_types
-from service.data.renaming import named_as
-from service.data.table_dataset import TableDataset
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers.csv import plain_numbers, quotes, records, single_quotes, spaces
+from riskmin.service.data.readers.csv.delimiters import find_delimiter, given_delimiter
+from riskmin.service.data.readers.csv.extra_rows import without_dashes, without_header, without_totals
+from riskmin.service.data.readers.csv.layout import Layout, find_layout
+from riskmin.service.data.readers.csv.plain_numbers import PlainNumbers
+from riskmin.service.data.readers.csv.sample import first_lines
+from riskmin.service.data.readers.files import Text
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.readers.table import RawTable, missing_values, wanted_types
+from riskmin.service.data.renaming import named_as
+from riskmin.service.data.table_dataset import TableDataset
 
 
 def recognises(source: Source) -> bool:

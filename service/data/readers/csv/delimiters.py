@@ -4,11 +4,11 @@ import csv
 from collections.abc import Sequence
 from typing import Any
 
-from service.data.messages import show
-from service.data.options import ReadOptions
-from service.data.readers.csv import quotes, single_quotes, spaces
-from service.data.readers.csv.sample import Fit, fit_of, records_of
-from service.errors import InvalidInput
+from riskmin.service.data.messages import show
+from riskmin.service.data.options import ReadOptions
+from riskmin.service.data.readers.csv import quotes, single_quotes, spaces
+from riskmin.service.data.readers.csv.sample import Fit, fit_of, records_of
+from riskmin.service.errors import InvalidInput
 
 # Of those that fit equally well the first wins: commas also occur inside numbers and text.
 DELIMITERS = ("\t", ";", "|", ",")

@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data import amounts
-from service.data.cells import is_text, parse_numbers
-from service.data.messages import show
-from service.data.readers.csv.layout import Layout
-from service.data.readers.csv.records import Rows
-from service.data.readers.csv.sample import is_number
-from service.data.readers.outline import filled_rows
-from solvers.core.results import Notice
+from riskmin.service.data import amounts
+from riskmin.service.data.cells import is_text, parse_numbers
+from riskmin.service.data.messages import show
+from riskmin.service.data.readers.csv.layout import Layout
+from riskmin.service.data.readers.csv.records import Rows
+from riskmin.service.data.readers.csv.sample import is_number
+from riskmin.service.data.readers.outline import filled_rows
+from riskmin.solvers.core.results import Notice
 
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|gesamt|итого|合計|合计|总计|합계):?$")
 _DASH = re.compile(r"[(\[]?[-\u2013\u2014]*[)\]]?$")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-from service.data.cells import MISSING, MISSING_NUMBER
-from service.data.levels import plain
-from service.data.readers.csv.sample import Record, is_number
+from riskmin.service.data.cells import MISSING, MISSING_NUMBER
+from riskmin.service.data.levels import plain
+from riskmin.service.data.readers.csv.sample import Record, is_number
 
 _YEAR = re.compile(r"(19|20)\d\d$")
 _DIGITS = re.compile(r"\d+")

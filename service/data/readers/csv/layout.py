@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from service.data.messages import show, show_all
-from service.data.options import Limits, ReadOptions
-from service.data.readers.csv.header import HeaderJudge, Verdict
-from service.data.readers.csv.sample import Record, first_lines, fit_of, is_number, records_of
-from service.data.readers.files import Text
-from service.errors import InvalidInput
-from solvers.core.results import Notice
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.readers.csv.header import HeaderJudge, Verdict
+from riskmin.service.data.readers.csv.sample import Record, first_lines, fit_of, is_number, records_of
+from riskmin.service.data.readers.files import Text
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
 
 MAX_TITLE_LINES = 30
 

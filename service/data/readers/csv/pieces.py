@@ -6,12 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from service.data.readers.csv import records
-from service.data.readers.csv.extra_rows import without_header, without_totals
-from service.data.readers.csv.layout import Layout
-from service.data.readers.csv.plain_numbers import PlainNumbers
-from service.data.readers.csv.records import Body, Rows
-from service.data.readers.files import Text
+from riskmin.service.data.readers.csv import records
+from riskmin.service.data.readers.csv.extra_rows import without_header, without_totals
+from riskmin.service.data.readers.csv.layout import Layout
+from riskmin.service.data.readers.csv.plain_numbers import PlainNumbers
+from riskmin.service.data.readers.csv.records import Body, Rows
+from riskmin.service.data.readers.files import Text
 
 _IN_QUOTES = rb'"(?:[^"]++|"")*+"'
 _LONGEST_CELL = 2**26  # a quote that stays open for longer is taken never to close

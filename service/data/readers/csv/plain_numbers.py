@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.cells import EXACT_INTEGERS
-from service.data.readers.csv.layout import Layout
-from service.data.readers.csv.sample import is_number
-from service.data.readers.files import Text
-from solvers.compute import threads
+from riskmin.service.data.cells import EXACT_INTEGERS
+from riskmin.service.data.readers.csv.layout import Layout
+from riskmin.service.data.readers.csv.sample import is_number
+from riskmin.service.data.readers.files import Text
+from riskmin.solvers.compute import threads
 
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}$")  # the mark may be one of thousands
 _CODE_DECIMALS = 3  # the most that a code such as 250.10 is taken to have

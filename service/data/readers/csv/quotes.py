@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.readers.files import Text
-from solvers.core.results import Notice
+from riskmin.service.data.readers.files import Text
+from riskmin.solvers.core.results import Notice
 
 OFTEN_UNQUOTED = ("\t", "|")  # delimiters so rare in text that writers do without quoting
 

@@ -8,15 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from service.data.cells import is_text
-from service.data.messages import show
-from service.data.readers.csv import plain_numbers
-from service.data.readers.csv.layout import Layout
-from service.data.readers.csv.plain_numbers import PlainNumbers
-from service.data.readers.files import Text
-from service.errors import InvalidInput
-from solvers.compute import threads
-from solvers.core.results import Notice
+from riskmin.service.data.cells import is_text
+from riskmin.service.data.messages import show
+from riskmin.service.data.readers.csv import plain_numbers
+from riskmin.service.data.readers.csv.layout import Layout
+from riskmin.service.data.readers.csv.plain_numbers import PlainNumbers
+from riskmin.service.data.readers.files import Text
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.results import Notice
 
 MAX_BLOCK_BYTES = 2**30
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any, NamedTuple
 
-from service.data.cells import number_pattern
-from service.data.readers.files import Text
-from service.errors import InvalidInput, TooLarge
+from riskmin.service.data.cells import number_pattern
+from riskmin.service.data.readers.files import Text
+from riskmin.service.errors import InvalidInput, TooLarge
 
 SAMPLE_LINES = 200
 SAMPLE_BYTES = 2**20

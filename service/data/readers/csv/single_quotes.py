@@ -4,10 +4,10 @@ import mmap
 import re
 from collections.abc import Iterator
 
-from service.data.cells import IN_SINGLE_QUOTES, without_single_quotes
-from service.data.readers.csv.quotes import cell_ends, quoted
-from service.data.readers.csv.sample import SAMPLE_BYTES, SAMPLE_LINES, fit_of, records_of
-from service.data.readers.files import Text
+from riskmin.service.data.cells import IN_SINGLE_QUOTES, without_single_quotes
+from riskmin.service.data.readers.csv.quotes import cell_ends, quoted
+from riskmin.service.data.readers.csv.sample import SAMPLE_BYTES, SAMPLE_LINES, fit_of, records_of
+from riskmin.service.data.readers.files import Text
 
 _MARK = "\ue000"  # from Unicode's private area. It begins the cells of a sample that were in single quotes
 

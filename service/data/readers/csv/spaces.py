@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.data.readers.csv.quotes import quoted
-from service.data.readers.csv.sample import Fit, fit_of, is_number, records_of
-from service.data.readers.files import Text
+from riskmin.service.data.readers.csv.quotes import quoted
+from riskmin.service.data.readers.csv.sample import Fit, fit_of, is_number, records_of
+from riskmin.service.data.readers.files import Text
 
 Cut = Callable[[str], list[str]]  # from a line to its cells, which keep their quotes
 

@@ -9,20 +9,20 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from service.data import pictures
-from service.data.matrices import compact
-from service.data.matrix_dataset import MatrixDataset
-from service.data.messages import show, show_all
-from service.data.options import Limits
-from service.data.readers.files import ZIP_ERRORS
-from service.data.readers.images.archive import Member, pictures_in
-from service.data.readers.images.labels import as_strings, labels_of
-from service.data.readers.source import Source, unsupported
-from service.data.table_dataset import ImageShape
-from service.errors import InvalidInput
-from solvers.compute import threads
-from solvers.core.results import Notice
-from solvers.core.settings import full_shape
+from riskmin.service.data import pictures
+from riskmin.service.data.matrices import compact
+from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers.files import ZIP_ERRORS
+from riskmin.service.data.readers.images.archive import Member, pictures_in
+from riskmin.service.data.readers.images.labels import as_strings, labels_of
+from riskmin.service.data.readers.source import Source, unsupported
+from riskmin.service.data.table_dataset import ImageShape
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.settings import full_shape
 
 DEFAULT_SIDE = 64
 _OF_A_DOCUMENT = "[Content_Types].xml"  # Word's and PowerPoint's files are zips with pictures too

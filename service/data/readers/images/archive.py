@@ -7,9 +7,9 @@ import zlib
 from contextlib import suppress
 from typing import NamedTuple
 
-from service.data.formats import PICTURE_ENDINGS
-from service.data.messages import show
-from service.errors import InvalidInput
+from riskmin.service.data.formats import PICTURE_ENDINGS
+from riskmin.service.data.messages import show
+from riskmin.service.errors import InvalidInput
 
 _LITTER = ("__macosx", "thumbs.db", "desktop.ini")  # that systems leave in folders
 _NAME_IS_UTF8 = 0x800

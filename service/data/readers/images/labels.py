@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from service.data.messages import show, show_all
-from service.data.options import Limits
-from service.data.readers.files import read_text, unpacked
-from service.data.readers.images.archive import path_parts
-from service.data.readers.source import Source
-from service.errors import InvalidInput, UserError
-from solvers.core.results import Notice
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers.files import read_text, unpacked
+from riskmin.service.data.readers.images.archive import path_parts
+from riskmin.service.data.readers.source import Source
+from riskmin.service.errors import InvalidInput, UserError
+from riskmin.solvers.core.results import Notice
 
 _SPLIT = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(ing|id|idation)?(set|data|images)?(?![a-z])")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")

@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from service.data.messages import show, show_all
-from service.data.options import Limits
-from service.data.readers import csv
-from service.data.readers.files import ZIP_ERRORS, read_text
-from service.data.readers.source import Source
-from service.data.readers.table import RawTable
-from service.data.readers.xlsx.stored_types import with_stored_types
-from service.data.temporary import temporary_folder
-from service.errors import InvalidInput, TooLarge
-from solvers.core.results import Notice
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import Limits
+from riskmin.service.data.readers import csv
+from riskmin.service.data.readers.files import ZIP_ERRORS, read_text
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.readers.table import RawTable
+from riskmin.service.data.readers.xlsx.stored_types import with_stored_types
+from riskmin.service.data.temporary import temporary_folder
+from riskmin.service.errors import InvalidInput, TooLarge
+from riskmin.solvers.core.results import Notice
 
 _PROGRAM = Path(__file__).with_name("sheet_to_csv.py")
 _SECONDS, _SECONDS_A_MEGABYTE = 60, 10

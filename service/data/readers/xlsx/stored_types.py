@@ -4,15 +4,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from service.data.amounts import mark_shown_by
-from service.data.cells import matches, number_pattern, with_nulls
-from service.data.readers.csv import known_names
-from service.data.readers.decimal_mark import doubt_points, find_decimal
-from service.data.readers.source import Source
-from service.data.readers.table import RawTable, missing_values, wanted_types
-from service.data.readers.xlsx.sheet_to_csv import NUMBER, TEXT
-from service.data.renaming import named_as
-from service.data.table_dataset import STRING
+from riskmin.service.data.amounts import mark_shown_by
+from riskmin.service.data.cells import matches, number_pattern, with_nulls
+from riskmin.service.data.readers.csv import known_names
+from riskmin.service.data.readers.decimal_mark import doubt_points, find_decimal
+from riskmin.service.data.readers.source import Source
+from riskmin.service.data.readers.table import RawTable, missing_values, wanted_types
+from riskmin.service.data.readers.xlsx.sheet_to_csv import NUMBER, TEXT
+from riskmin.service.data.renaming import named_as
+from riskmin.service.data.table_dataset import STRING
 
 _NUMBER = f"{number_pattern('.')}|{number_pattern(',')}"
 _TOO_LONG = r"^-?[1-9][0-9]{15,}$"  # for a sheet's numbers, which have 15 digits

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.convex.budget import Budget
-from solvers.convex.methods.tools.preconditioners import Inverse
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.tools.preconditioners import Inverse
 
 _FORCING = 0.1  # the residual is to shrink by this factor, as the preconditioner measures it
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.convex.budget import Budget
-from solvers.convex.problem import Point, Problem, Step
-from solvers.matrix.rows import Rows
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.problem import Point, Problem, Step
+from riskmin.solvers.matrix.rows import Rows
 
 Descent = Generator[Step, None, Point | None]  # it returns its point if it gives up
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute import threads
-from solvers.convex.problem import Point, Problem
-from solvers.convex.row_hessians import RowHessians, intercept_inverse
-from solvers.matrix.row_sums import row_sum
+from riskmin.solvers.compute import threads
+from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.convex.row_hessians import RowHessians, intercept_inverse
+from riskmin.solvers.matrix.row_sums import row_sum
 
 _CHUNK = 1 << 19  # entries of a dense block of rows
 _FLOOR = 0.7  # of the true diagonal: for columns that a sample all but misses

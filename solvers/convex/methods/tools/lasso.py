@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import row_loop
-from solvers.convex.budget import Budget
-from solvers.convex.methods.tools.preconditioners import Inverse, cholesky
-from solvers.convex.problem import Point
-from solvers.matrix.rows import Rows, dot
-from solvers.objective.penalties import soft_threshold
+from riskmin.solvers.compute.jit import row_loop
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.tools.preconditioners import Inverse, cholesky
+from riskmin.solvers.convex.problem import Point
+from riskmin.solvers.matrix.rows import Rows, dot
+from riskmin.solvers.objective.penalties import soft_threshold
 
 _DENSE_ACCURACY = 1e-3  # of the largest violation of optimality, against that at the start
 _COLUMN_ACCURACY = 0.3

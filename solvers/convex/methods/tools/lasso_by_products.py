@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from solvers.convex.budget import Budget
-from solvers.convex.methods.tools import hessian
-from solvers.convex.problem import Point
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.tools import hessian
+from riskmin.solvers.convex.problem import Point
 
 _ACCURACY = 0.1  # of the violations of optimality, against those at the start
 _MOST_PRODUCTS = 200

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from solvers.convex.problem import ROUNDING, Point, interpolate
-from solvers.objective.penalties import ElasticNet
+from riskmin.solvers.convex.problem import ROUNDING, Point, interpolate
+from riskmin.solvers.objective.penalties import ElasticNet
 
 _SUFFICIENT = 1e-4
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from solvers.compute import threads
-from solvers.convex.methods.tools import hessian
-from solvers.convex.problem import Point, Problem
-from solvers.objective.losses import WORK_PER_SCORE
-from solvers.objective.penalties import Penalty
+from riskmin.solvers.compute import threads
+from riskmin.solvers.convex.methods.tools import hessian
+from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.objective.losses import WORK_PER_SCORE
+from riskmin.solvers.objective.penalties import Penalty
 
 Inverse = Callable[[np.ndarray], np.ndarray]
 

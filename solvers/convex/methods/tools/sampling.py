@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solvers.compute.jit import inlined
-from solvers.convex.problem import Point, Problem
-from solvers.matrix.rows import Rows, dot
+from riskmin.solvers.compute.jit import inlined
+from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.matrix.rows import Rows, dot
 
 
 class Sampling(NamedTuple):

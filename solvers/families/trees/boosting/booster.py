@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import orjson
 
-from solvers.compute import threads
-from solvers.core.folds import TrainingSet
-from solvers.core.loss_model import scoring_of
-from solvers.core.settings import FitSettings
-from solvers.families.trees.boosting import conversion, ratios
-from solvers.families.trees.boosting.inputs import Inputs
-from solvers.families.trees.boosting.library import xgboost
-from solvers.families.trees.boosting.model import BoostedTrees
-from solvers.families.trees.trees import join
-from solvers.matrix.arrays import Features
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.loss_model import scoring_of
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.trees.boosting import conversion, ratios
+from riskmin.solvers.families.trees.boosting.inputs import Inputs
+from riskmin.solvers.families.trees.boosting.library import xgboost
+from riskmin.solvers.families.trees.boosting.model import BoostedTrees
+from riskmin.solvers.families.trees.trees import join
+from riskmin.solvers.matrix.arrays import Features
 
 _ROW_SHARE = 0.8  # that each tree sees
 _LEAST_CURVATURE = 0.1  # in a leaf

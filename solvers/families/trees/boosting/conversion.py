@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from solvers.families.trees.bins import MISSING
-from solvers.families.trees.boosting.inputs import Inputs
-from solvers.families.trees.trees import Trees
+from riskmin.solvers.families.trees.bins import MISSING
+from riskmin.solvers.families.trees.boosting.inputs import Inputs
+from riskmin.solvers.families.trees.trees import Trees
 
 _BINS = MISSING + 1
 _FIRST_BINS = np.packbits(np.tri(_BINS + 1, _BINS, -1, bool), axis=1, bitorder="little")  # by how many

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Interval
 
-from solvers.core.errors import Unsupported
-from solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
-from solvers.core.model import Model
-from solvers.core.options import Count, option
-from solvers.core.results import Fit
-from solvers.core.run import Run
-from solvers.core.settings import FitSettings
-from solvers.objective.multiclass import score_count
+from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.options import Count, option
+from riskmin.solvers.core.results import Fit
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
-    from solvers.core.folds import TrainingSet
-    from solvers.core.stages import Stages
+    from riskmin.solvers.core.folds import TrainingSet
+    from riskmin.solvers.core.stages import Stages
 
 MOST_ROUNDS = 5000  # where held-out rows choose them
 MOST_SPARSE_COLUMNS = 1000
@@ -62,7 +62,7 @@ class BoostingFamily(Family):
     progress_note = "The curves end on the round that was kept: the best on held-out rows."
 
     def model_class(self) -> type[Model]:
-        from solvers.families.trees.boosting.model import BoostedTrees
+        from riskmin.solvers.families.trees.boosting.model import BoostedTrees
 
         return BoostedTrees
 
@@ -79,7 +79,7 @@ class BoostingFamily(Family):
         return None
 
     def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
-        from solvers.families.trees.boosting.training import train
+        from riskmin.solvers.families.trees.boosting.training import train
 
         return train(data, settings, run)
 
@@ -87,7 +87,7 @@ class BoostingFamily(Family):
         return settings.options.rounds is None
 
     def stages(self, data: "TrainingSet", fits: int, settings: FitSettings, run: Run) -> "Stages":
-        from solvers.families.trees.boosting.training import Rounds
+        from riskmin.solvers.families.trees.boosting.training import Rounds
 
         return Rounds(data, fits, settings, run)
 

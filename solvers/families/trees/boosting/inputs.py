@@ -9,14 +9,14 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import sparse
 
-from solvers.core.folds import TrainingSet
-from solvers.families.trees import bins
-from solvers.families.trees.bins import MISSING, Bins
-from solvers.families.trees.boosting import ratios
-from solvers.families.trees.boosting.family import MOST_SPARSE_COLUMNS, BoostingOptions
-from solvers.families.trees.codes import binned, codes_of_zero, sparse_codes
-from solvers.matrix.arrays import Features, dense, sparse_rows
-from solvers.matrix.matrix import Matrix
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.families.trees import bins
+from riskmin.solvers.families.trees.bins import MISSING, Bins
+from riskmin.solvers.families.trees.boosting import ratios
+from riskmin.solvers.families.trees.boosting.family import MOST_SPARSE_COLUMNS, BoostingOptions
+from riskmin.solvers.families.trees.codes import binned, codes_of_zero, sparse_codes
+from riskmin.solvers.matrix.arrays import Features, dense, sparse_rows
+from riskmin.solvers.matrix.matrix import Matrix
 
 # Each node scans every bin, which on few rows or entries costs more than the rows do.
 _SPARSE_EDGES, _LEAST_EDGES, _ROWS_AN_EDGE = 15, 64, 16

@@ -5,20 +5,20 @@ from typing import Self
 
 import numpy as np
 
-from solvers.core import checks
-from solvers.core.exporting import Outputs
-from solvers.core.loss_model import LossModel, scoring_of
-from solvers.core.model import Columns, Explainer
-from solvers.core.settings import FitSettings
-from solvers.families.trees import graph, shapley
-from solvers.families.trees.bins import Bins
-from solvers.families.trees.boosting.ratios import with_ratios
-from solvers.families.trees.soundness import check_bins, check_trees
-from solvers.families.trees.trees import BY_FEATURE, Trees, from_arrays, to_arrays, totals
-from solvers.graph.features import GraphFeatures
-from solvers.graph.values import is_finite, op
-from solvers.matrix.arrays import Arrays, Features
-from solvers.matrix.matrix import Matrix
+from riskmin.solvers.core import checks
+from riskmin.solvers.core.exporting import Outputs
+from riskmin.solvers.core.loss_model import LossModel, scoring_of
+from riskmin.solvers.core.model import Columns, Explainer
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.trees import graph, shapley
+from riskmin.solvers.families.trees.bins import Bins
+from riskmin.solvers.families.trees.boosting.ratios import with_ratios
+from riskmin.solvers.families.trees.soundness import check_bins, check_trees
+from riskmin.solvers.families.trees.trees import BY_FEATURE, Trees, from_arrays, to_arrays, totals
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import is_finite, op
+from riskmin.solvers.matrix.arrays import Arrays, Features
+from riskmin.solvers.matrix.matrix import Matrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from solvers.matrix.arrays import Features, dense
+from riskmin.solvers.matrix.arrays import Features, dense
 
 _LEAST_CORRELATION = 0.5
 _MOST_CORRELATION = 0.99999  # beyond it, one column only restates the other

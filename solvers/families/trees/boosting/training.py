@@ -8,17 +8,17 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from solvers.compute import threads
-from solvers.core import metrics
-from solvers.core.errors import OutOfTime
-from solvers.core.folds import Fold, HeldRows, TrainingSet
-from solvers.core.results import Fit, Metrics, Notice, StopReason
-from solvers.core.run import Progress, Run
-from solvers.core.settings import FitSettings
-from solvers.core.stages import Stage, Stages, Trail
-from solvers.families.trees.boosting.booster import Booster
-from solvers.families.trees.boosting.family import MOST_ROUNDS, chosen_options
-from solvers.matrix.arrays import Arrays
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core import metrics
+from riskmin.solvers.core.errors import OutOfTime
+from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet
+from riskmin.solvers.core.results import Fit, Metrics, Notice, StopReason
+from riskmin.solvers.core.run import Progress, Run
+from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.core.stages import Stage, Stages, Trail
+from riskmin.solvers.families.trees.boosting.booster import Booster
+from riskmin.solvers.families.trees.boosting.family import MOST_ROUNDS, chosen_options
+from riskmin.solvers.matrix.arrays import Arrays
 
 _UNVALIDATED_DISTANCE = 8.0  # rounds times step, where no rows are held out
 _PATIENCE = 2.0  # rounds times step, without gain

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from service.data.features import encoders
-from service.data.features.columns.group import Input
-from service.data.features.table import TableFeatures
-from service.models.trained import TrainedModel
-from solvers.families.ensemble.blend import Blend, Member
+from riskmin.service.data.features import encoders
+from riskmin.service.data.features.columns.group import Input
+from riskmin.service.data.features.table import TableFeatures
+from riskmin.service.models.trained import TrainedModel
+from riskmin.solvers.families.ensemble.blend import Blend, Member
 from tests.support import files
 from tests.support.exports import (
     check_export,

@@ -9,11 +9,11 @@ import onnx
 import pytest
 from scipy import sparse
 
-from service.errors import Conflict
-from service.models.onnx_export import as_onnx, protobuf
-from service.models.trained import TrainedModel
-from solvers.core.calibration import Calibrated
-from solvers.families.ensemble.blend import Blend, Member
+from riskmin.service.errors import Conflict
+from riskmin.service.models.onnx_export import as_onnx, protobuf
+from riskmin.service.models.trained import TrainedModel
+from riskmin.solvers.core.calibration import Calibrated
+from riskmin.solvers.families.ensemble.blend import Blend, Member
 from tests.service.training.nearest_mean import Means
 from tests.support import files
 from tests.support.exports import (
@@ -72,9 +72,9 @@ def test_a_stored_model_gives_the_same_bytes_in_another_process_which_imports_on
     trained.save(tmp_path)
     program = """
 import pathlib, sys
-import service.api.app
-from service.models.onnx_export import as_onnx
-from service.models.trained import TrainedModel
+import riskmin.service.api.app
+from riskmin.service.models.onnx_export import as_onnx
+from riskmin.service.models.trained import TrainedModel
 
 trained = TrainedModel.load(pathlib.Path(sys.argv[1]))
 assert "onnx" not in sys.modules

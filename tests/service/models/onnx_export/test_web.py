@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from service.models.onnx_export import as_onnx
+from riskmin.service.models.onnx_export import as_onnx
 from tests.support.exports import check_outputs, feeds, new_shoppers, shoppers_table, train
 from tests.support.needs import needs
 from tests.support.processes import run
