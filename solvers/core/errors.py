@@ -19,3 +19,8 @@ class OutOfTime(Exception):
 
 class Damaged(Exception):
     """A model's arrays are not such as training makes. The message says which."""
+
+
+def first_line(error: BaseException) -> str:
+    """Of a library's error, to be quoted within a sentence."""
+    return str(error).strip().partition("\n")[0][:200].rstrip(".")

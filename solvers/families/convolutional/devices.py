@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import torch
 
-from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.errors import Unsupported, first_line
 from riskmin.solvers.core.results import Fit, Notice
 
 # PyTorch's OutOfMemoryError and AcceleratorError are RuntimeErrors. cuDNN and cuBLAS raise plain ones.
@@ -25,7 +25,7 @@ def on_best_device(wanted: str, train: Callable[[torch.device], Fit]) -> Fit:
     except torch.OutOfMemoryError:
         fault = "The GPU has too little free memory for these images."
     except _GPU_ERRORS as error:
-        cause = str(error).partition("\n")[0][:200].rstrip(".")
+        cause = first_line(error)
         fault = f"The GPU failed, and may not work until the worker is started again: {cause}."
     if wanted == "cuda":
         raise Unsupported(f'{fault} Set cnn.device to "cpu".')

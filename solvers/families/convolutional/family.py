@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Interval
 
-from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.errors import Unsupported, first_line
 from riskmin.solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.options import option
@@ -75,7 +75,7 @@ class CnnFamily(Family):
         try:
             import_module("torch")
         except Exception as error:  # it raises ImportError, OSError or ValueError for a missing part
-            cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
+            cause = first_line(error)
             raise Unsupported(
                 f"model cnn is trained by PyTorch, which this worker cannot load: {cause}. Run "
                 "pip install --force-reinstall torch for it, and start it again."

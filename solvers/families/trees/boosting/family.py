@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Interval
 
-from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.errors import Unsupported, first_line
 from riskmin.solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.options import Count, option
@@ -70,7 +70,7 @@ class BoostingFamily(Family):
         try:
             import_module(f"{__package__}.library")
         except Exception as error:  # XGBoost has error classes of its own, which cannot be imported then
-            cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
+            cause = first_line(error)
             return (
                 f"model boosting is trained by XGBoost, which cannot be loaded: {cause}. On macOS, run "
                 "brew install libomp. Elsewhere, run pip install --force-reinstall --no-deps 'xgboost>=3.2' "
