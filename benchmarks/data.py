@@ -15,10 +15,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.harness import median_seconds, print_table, run_job, server, timed, upload, watched_worker
 from benchmarks.problems import data_folder, mnist
+from riskmin.service.data.cells import words
+from riskmin.service.data.datasets.reading import read
+from riskmin.service.data.features.vocabulary import Vocabulary
 from riskmin.service.data.options import Limits, ReadOptions, TextOptions
-from riskmin.service.data.readers import read
-from riskmin.service.data.text import words
-from riskmin.service.data.text.vocabulary import Vocabulary
 from tests.support import files
 
 HEADER = ["what", "s", "peer, s", "ratio"]

@@ -16,11 +16,10 @@ from pydantic import ValidationError
 from riskmin.answering import Answering
 from riskmin.payloads import as_file, as_form, as_instances, companions, dumps, plain_keys
 from riskmin.pictures import names_pictures
-from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.reading import read
+from riskmin.service.data.datasets.reading.parts import read_in_parts
 from riskmin.service.data.options import Limits, ReadOptions
-from riskmin.service.data.readers import read
-from riskmin.service.data.readers.parts import read_in_parts
-from riskmin.service.data.temporary import temporary_folder
 from riskmin.service.errors import UserError
 from riskmin.service.models import bundles
 from riskmin.service.models.answers import Answers
@@ -38,6 +37,7 @@ from riskmin.service.schemas.models import (
     ImportancesRequest,
     PredictRequest,
 )
+from riskmin.service.temporary import temporary_folder
 from riskmin.solvers.core.results import Notice, merged
 from riskmin.wire import UPLOAD_OPTIONS, Json, RiskminError, is_address, of_use
 

@@ -3,7 +3,7 @@
 import logging
 
 from riskmin.service.backend import Backend
-from riskmin.service.data.temporary import sweep_temporary
+from riskmin.service.temporary import sweep_temporary
 
 log = logging.getLogger(__name__)
 

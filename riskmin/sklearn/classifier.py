@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riskmin import offline
 from riskmin.payloads import TEXT_COLUMN, are_texts
-from riskmin.service.data.levels import Levels
+from riskmin.service.data.cells.levels import Levels
 from riskmin.service.schemas.spec import Spec
 from riskmin.sklearn import foresight, tables, weights
 from riskmin.sklearn.training import trained_bundle

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from riskmin.payloads import dumps, plain_keys
-from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.translation import fit_settings, preparation
 from riskmin.solvers.core.settings import FitSettings

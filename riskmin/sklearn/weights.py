@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskmin.service.data.levels import name_key, parents
+from riskmin.service.data.cells.levels import name_key, parents
 from riskmin.service.models.trained import TrainedModel
 from riskmin.solvers.core.model import HasCoefficients, HasImportances
 

@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager, suppress
 from urllib.parse import unquote
 
 from riskmin.service.backend import Backend
-from riskmin.service.data import importing
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.importing.shards import Shard, Shards
+from riskmin.service.data.datasets import importing
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.importing.shards import Shard, Shards
 from riskmin.service.errors import Busy, InvalidInput, NotFound, TooLarge, UserError
 from riskmin.service.schemas.datasets import Upload
 

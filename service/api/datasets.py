@@ -23,11 +23,11 @@ from riskmin.service.api.parameters import (
     TheBackend,
 )
 from riskmin.service.backend import Backend
-from riskmin.service.data import dataset as stored
-from riskmin.service.data.listing import page_of_rows
-from riskmin.service.data.readers import read
-from riskmin.service.data.readers.stored import read_again
-from riskmin.service.data.table_dataset import TableDataset
+from riskmin.service.data.datasets import dataset as stored
+from riskmin.service.data.datasets.listing import page_of_rows
+from riskmin.service.data.datasets.reading import read
+from riskmin.service.data.datasets.reading.stored import read_again
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.errors import NotFound
 from riskmin.service.schemas.common import Page
 from riskmin.service.schemas.datasets import Dataset, Upload

@@ -13,10 +13,10 @@ from riskmin.service.api.by_address import AddressedFiles
 from riskmin.service.api.datasets import lender
 from riskmin.service.api.parameters import Cursor, Limit, NamePart, TheBackend
 from riskmin.service.backend import Backend
-from riskmin.service.data.temporary import sweep_temporary
 from riskmin.service.errors import Conflict, InvalidInput, UserError
 from riskmin.service.schemas.common import Page
 from riskmin.service.schemas.datasets import Import, Upload
+from riskmin.service.temporary import sweep_temporary
 
 log = logging.getLogger(__name__)
 

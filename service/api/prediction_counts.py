@@ -9,7 +9,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
-from riskmin.service.data.levels import Label
+from riskmin.service.data.cells.levels import Label
 from riskmin.service.models.answers import spelled
 from riskmin.service.models.deciding import UNANSWERED
 

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 import numpy as np
 from distributed import get_worker
 
-from riskmin.service.data import dataset as stored
+from riskmin.service.data.datasets import dataset as stored
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.matrices import Features, csr, take, with_rows_zeroed
 from riskmin.service.store import derived

@@ -13,7 +13,7 @@ from riskmin.service.cluster import reading
 from riskmin.service.cluster.sharded_matrix import ShardedMatrix
 from riskmin.service.cluster.shards import Shards
 from riskmin.service.cluster.team import Team
-from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.training.distribution import ClusterUnavailable
 from riskmin.solvers.core.results import Notice, merged

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from riskmin.service.data.amounts import PERCENT
+from riskmin.service.data.cells.amounts import PERCENT
+from riskmin.service.data.cells.levels import name_key, respellings
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.genotypes import GenotypeFeatures
 from riskmin.service.data.features.matrix import MatrixFeatures
-from riskmin.service.data.levels import name_key, respellings
 from riskmin.service.data.messages import show, show_all
-from riskmin.service.data.table_dataset import TableDataset
 from riskmin.service.models.trained import TrainedModel
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import full_shape

@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from riskmin.service.data.examples import find_class
-from riskmin.service.data.levels import Label, Levels
+from riskmin.service.data.cells.levels import Label, Levels
+from riskmin.service.data.datasets.examples import find_class
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models.trained import TrainedModel

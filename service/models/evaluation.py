@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import counts_in, true_labels
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import counts_in, true_labels
+from riskmin.service.data.datasets.table_dataset import TableDataset
+from riskmin.service.data.datasets.units import times_of, units_of
 from riskmin.service.data.features import copies
 from riskmin.service.data.features.table import TableFeatures
-from riskmin.service.data.table_dataset import TableDataset
-from riskmin.service.data.units import times_of, units_of
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models.deciding import UNANSWERED, Decider
 from riskmin.service.models.prediction import score
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import EvaluateRequest
 from riskmin.solvers.core import curves, metrics
+from riskmin.solvers.core.predictions import Verdicts
 from riskmin.solvers.core.results import HeldOut, Notice
 from riskmin.solvers.core.split import Evidence, Split
-from riskmin.solvers.core.verdicts import Verdicts
 
 _MOST_THRESHOLDS = 200
 _CONFIDENCE = 0.95

@@ -7,8 +7,8 @@ import numpy as np
 import orjson
 import pyarrow.compute as pc
 
-from riskmin.service.data.levels import Label
-from riskmin.service.data.text import words
+from riskmin.service.data.cells import words
+from riskmin.service.data.cells.levels import Label
 from riskmin.service.models import abilities
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import MOST_LEVELS

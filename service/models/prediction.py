@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.matrix_dataset import GenotypeDataset
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models.trained import TrainedModel
 from riskmin.solvers.compute import threads

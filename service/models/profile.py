@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.matrix import MatrixFeatures
 from riskmin.service.data.features.readings import Readings

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import counts_in, true_labels
+from riskmin.service.data.cells.levels import name_key
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import counts_in, true_labels
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.datasets.shuffling import of_rows, shuffled
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.encoders import Encoders, joined
 from riskmin.service.data.features.matrix import MatrixFeatures, fullest_columns
-from riskmin.service.data.levels import name_key
 from riskmin.service.data.matrices import Features, take
-from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.messages import show
-from riskmin.service.data.shuffling import of_rows, shuffled
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models.prediction import encoded, score
 from riskmin.service.models.trained import TrainedModel

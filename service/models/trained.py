@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from riskmin.service.data import storage
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import Examples, Roles
+from riskmin.service.data.cells.levels import Label
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import Examples, Roles
+from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.features import encoders
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.table import TableFeatures
-from riskmin.service.data.levels import Label
-from riskmin.service.data.matrix_dataset import MatrixDataset
 from riskmin.service.errors import Conflict
 from riskmin.service.models.profile import Profile
 from riskmin.service.models.seen import SeenRows

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from riskmin.service.data.importing.folders import shards_in
-from riskmin.service.data.importing.shards import Shard
-from riskmin.service.data.importing.tree import Parts
+from riskmin.service.data.datasets.importing.folders import shards_in
+from riskmin.service.data.datasets.importing.shards import Shard
+from riskmin.service.data.datasets.importing.tree import Parts
 from riskmin.service.data.messages import show
-from riskmin.service.data.temporary import temporary_folder
 from riskmin.service.errors import Forbidden, InvalidInput, NotFound, UserError
 from riskmin.service.store.blobs import Blobs
+from riskmin.service.temporary import temporary_folder
 
 _OPEN_FILES = Path("/proc/self/fd")  # Linux names a process's open files here
 _NO_TEXT = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")

@@ -6,8 +6,8 @@ from pathlib import Path
 from sqlalchemy import insert
 from sqlalchemy.exc import IntegrityError
 
-from riskmin.service.data import dataset as stored
-from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.datasets import dataset as stored
+from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.matrices import Features
 from riskmin.service.errors import Conflict
 from riskmin.service.store import derived, tables

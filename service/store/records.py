@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Engine, Row, Select, Table, delete, false, select
 
-from riskmin.service.data.levels import composed
+from riskmin.service.data.cells.levels import composed
 from riskmin.service.errors import NotFound
 from riskmin.service.store.blobs import Blobs
 from riskmin.service.store.ledger import Ledger, abandon

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import feature_columns, select
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import feature_columns, select
+from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
-from riskmin.service.data.table_dataset import Column, TableDataset
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.plan import Plan
 from riskmin.service.training.translation import roles

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.solvers.matrix.arrays import dense
 
 _SAMPLE_ENTRIES, _LEAST_ROWS = 2**16, 100

@@ -6,8 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from riskmin.service.data.examples import Examples, find_class
-from riskmin.service.data.levels import Label, Levels
+from riskmin.service.data.cells.levels import Label, Levels
+from riskmin.service.data.datasets.examples import Examples, find_class
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models.deciding import (
@@ -20,8 +20,8 @@ from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.spec import Spec, ThresholdGoal
 from riskmin.solvers.core import curves
 from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.predictions import Verdicts
 from riskmin.solvers.core.results import Notice
-from riskmin.solvers.core.verdicts import Verdicts
 
 Costs = list[tuple[int, int, float]]  # true class, answer, cost
 

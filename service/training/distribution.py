@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.errors import UserError
 from riskmin.solvers.compute import threads

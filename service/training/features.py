@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.fences import Fences, table_within
 from riskmin.service.data.matrices import take, with_rows_zeroed
-from riskmin.service.data.matrix_dataset import MatrixDataset
-from riskmin.service.data.table_dataset import TableDataset
 from riskmin.service.training.plan import Plan
 from riskmin.service.training.translation import preparation
 from riskmin.solvers.compute import threads

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskmin.service.data.examples import feature_columns
+from riskmin.service.data.datasets.examples import feature_columns
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features import copies
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.messages import show
-from riskmin.service.data.table_dataset import TableDataset
 from riskmin.service.models.evaluation import Novelty, curves_of, novelty_of, summarise
 from riskmin.service.models.seen import SeenRows
 from riskmin.service.models.trained import TrainedModel
@@ -24,9 +24,9 @@ from riskmin.solvers.compute import threads
 from riskmin.solvers.core import metrics
 from riskmin.solvers.core.folds import Validation
 from riskmin.solvers.core.model import HasCoefficients
+from riskmin.solvers.core.predictions import Verdicts
 from riskmin.solvers.core.results import Fit, Notice
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.verdicts import Verdicts
 from riskmin.solvers.matrix.arrays import Features
 from riskmin.solvers.matrix.matrix import Shelf
 from riskmin.solvers.training import train

@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import Examples
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import Examples
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features import batches
 from riskmin.service.data.features.fences import Fences, entries_of
 from riskmin.service.data.features.moments import moments
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.matrices import Features, row_of_entry
-from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.messages import show
-from riskmin.service.data.table_dataset import TableDataset
 from riskmin.service.training.plan import Plan
 from riskmin.service.training.translation import outlier_action
 from riskmin.solvers.compute import threads

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import Examples, Roles, feature_columns, select, select_alike
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import Examples, Roles, feature_columns, select, select_alike
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
+from riskmin.service.data.datasets.renaming import named_as
+from riskmin.service.data.datasets.table_dataset import Column, TableDataset
+from riskmin.service.data.datasets.targets import refuse_measurement
 from riskmin.service.data.features.encoder import check_alike
 from riskmin.service.data.features.fences import Fences
-from riskmin.service.data.matrix_dataset import GenotypeDataset
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
-from riskmin.service.data.renaming import named_as
-from riskmin.service.data.table_dataset import Column, TableDataset
-from riskmin.service.data.targets import refuse_measurement
 from riskmin.service.errors import InvalidInput, NotFound
 from riskmin.service.schemas.spec import Spec, Validation
 from riskmin.service.training import decisions

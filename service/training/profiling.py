@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import Examples, select
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import Examples, select
+from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.matrix import fullest_columns
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.readings import Readings
-from riskmin.service.data.matrix_dataset import MatrixDataset
 from riskmin.service.data.options import Limits
 from riskmin.service.models.histograms import Histograms
 from riskmin.service.models.profile import Profile, input_readings, score_readings

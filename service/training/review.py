@@ -12,8 +12,8 @@ from riskmin.service.models.answers import spelled
 from riskmin.service.training.features import held_by_fold
 from riskmin.service.training.plan import Plan
 from riskmin.solvers.core import metrics
+from riskmin.solvers.core.predictions import Verdicts
 from riskmin.solvers.core.results import Notice
-from riskmin.solvers.core.verdicts import Verdicts
 
 _BEYOND_CHANCE = 2.5  # standard errors
 _FAR_MORE = 1.5

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import Roles, feature_columns
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import Roles, feature_columns
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.features.encoder import Preparation
 from riskmin.service.data.features.matrix import used_columns
-from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.solvers.core.family import Size
 
 _SECONDS_AN_ENTRY, _SECONDS_A_WORD, _SECONDS_A_LONGER_NGRAM = 1e-7, 6e-7, 7e-7

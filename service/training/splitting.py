@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import Examples
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import Examples
+from riskmin.service.data.datasets.table_dataset import Column, TableDataset
+from riskmin.service.data.datasets.units import times_of, units_of
 from riskmin.service.data.messages import show, show_all
-from riskmin.service.data.table_dataset import Column, TableDataset
-from riskmin.service.data.units import times_of, units_of
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.models import SplitBy
 from riskmin.service.schemas.spec import Spec, Validation

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import asdict, fields, replace
 from typing import Any
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import Roles
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import Roles
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.features.matrix import is_mostly_empty
-from riskmin.service.data.matrix_dataset import GenotypeDataset
 from riskmin.service.data.options import TextOptions
 from riskmin.service.schemas.spec import FAMILY_OPTIONS, Spec
 from riskmin.service.training import column_scales

@@ -11,11 +11,11 @@ from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.errors import OutOfTime
 from riskmin.solvers.core.folds import HeldRows, TrainingSet, Validation, pooled
 from riskmin.solvers.core.loss_model import scoring_of
+from riskmin.solvers.core.predictions import Verdicts
 from riskmin.solvers.core.results import Fit, Notice, validation_cut_short
 from riskmin.solvers.core.run import Run, Task, Work
 from riskmin.solvers.core.settings import RANKING_METRICS, FitSettings
 from riskmin.solvers.core.stages import Judged, Loss, Stage, Stages, Trail
-from riskmin.solvers.core.verdicts import Verdicts
 from riskmin.solvers.matrix.arrays import Arrays
 
 _SCORING_SECONDS = 1.0  # past the deadline, for scoring a validation dataset

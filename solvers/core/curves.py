@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin.solvers.core.decisions import support
-from riskmin.solvers.core.verdicts import Verdicts
+from riskmin.solvers.core.predictions import Verdicts
 
 _RELIABILITY_BINS = 10
 

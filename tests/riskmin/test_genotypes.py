@@ -10,8 +10,8 @@ from scipy import special
 
 from riskmin import offline
 from riskmin.client import Client, RiskminError
+from riskmin.service.data.datasets.reading import read
 from riskmin.service.data.options import Limits, ReadOptions
-from riskmin.service.data.readers import read
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.job import plan_job

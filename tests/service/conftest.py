@@ -1,8 +1,8 @@
 import pytest
 
 from riskmin.service.backend import Backend
+from riskmin.service.data.datasets.reading import read
 from riskmin.service.data.options import ReadOptions
-from riskmin.service.data.readers import read
 from riskmin.service.settings import Settings
 from riskmin.service.store.migrate import migrate
 from tests.support import WDBC

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from riskmin.service.data.dataset import load
-from riskmin.service.data.empty_rows import with_empty_rows
-from riskmin.service.data.examples import Roles
+from riskmin.service.data.datasets.dataset import load
+from riskmin.service.data.datasets.empty_rows import with_empty_rows
+from riskmin.service.data.datasets.examples import Roles
+from riskmin.service.data.datasets.listing import page_of_rows
+from riskmin.service.data.datasets.reading import read
+from riskmin.service.data.datasets.reading.stored import read_again
 from riskmin.service.data.features.encoder import Encoder, Preparation
-from riskmin.service.data.listing import page_of_rows
 from riskmin.service.data.options import Limits, ReadOptions, TextOptions
-from riskmin.service.data.readers import read
-from riskmin.service.data.readers.stored import read_again
 from riskmin.service.errors import UserError
 from tests.support import files, fuzz_bundles
 

@@ -9,7 +9,7 @@ from riskmin.service.api.inference_protocol import elements
 from riskmin.service.api.inference_protocol.elements import fault
 from riskmin.service.api.inference_protocol.message import Message
 from riskmin.service.api.predict import check_row_count
-from riskmin.service.data.levels import respellings
+from riskmin.service.data.cells.levels import respellings
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features import fingerprints
 from riskmin.service.data.features.table import TableFeatures, groups_of
-from riskmin.service.data.table_dataset import Column, TableDataset
 
 _BLOCKS = 4
 _LEAST_SETS = 5  # of equal rows

@@ -11,8 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskmin.service.data import storage
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import Roles, feature_columns
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import Roles, feature_columns
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.datasets.table_dataset import ImageShape, TableDataset
 from riskmin.service.data.features import genotypes, scaling_graph
 from riskmin.service.data.features.batches import ALL, Batches, listed
 from riskmin.service.data.features.columns.group import TrainingRows
@@ -24,10 +26,8 @@ from riskmin.service.data.features.ranges import Ranges, Stray
 from riskmin.service.data.features.scaling import Scaling
 from riskmin.service.data.features.table import TableFeatures, check_readable
 from riskmin.service.data.matrices import Features, Rows, first_non_finite, take
-from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import SCALES, TextOptions
-from riskmin.service.data.table_dataset import ImageShape, TableDataset
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice

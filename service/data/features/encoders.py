@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from riskmin.service.data import storage
-from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.features import blocks
 from riskmin.service.data.features.encoder import MANIFEST, Encoder
 from riskmin.service.data.features.matrix import MatrixFeatures

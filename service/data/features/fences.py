@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.batches import ALL, Batches
 from riskmin.service.data.matrices import Features, csr
-from riskmin.service.data.table_dataset import TableDataset
 from riskmin.solvers.graph.features import GraphBlock, GraphFeatures
 from riskmin.solvers.graph.values import op
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.columns.group import ColumnGroup
 from riskmin.service.data.matrices import Features
-from riskmin.service.data.table_dataset import TableDataset
 from riskmin.solvers.compute import threads
 from riskmin.solvers.matrix.genotypes import Genotypes
 

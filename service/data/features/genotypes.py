@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from riskmin.service.data import storage
-from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.instances import as_floats
 from riskmin.service.data.features.matrix import MatrixFeatures
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.readings import Readings
 from riskmin.service.data.features.scaling import Scaling
+from riskmin.service.data.formats.variants import Variants
 from riskmin.service.data.matrices import Features, Rows
-from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
-from riskmin.service.data.variants import Variants
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.graph.values import Value, op

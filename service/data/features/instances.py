@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from riskmin.service.data.cells.levels import name_key, parents, plain, respellings
 from riskmin.service.data.features.conventions import unclear
-from riskmin.service.data.levels import name_key, parents, plain, respellings
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.errors import InvalidInput
 

@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from riskmin.service.data import pictures
-from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.datasets.table_dataset import ImageShape
 from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.instances import as_floats, fault, wrong_width
 from riskmin.service.data.features.pixel_range import OF_PICTURES, PixelRange
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.readings import Readings
+from riskmin.service.data.formats import pictures
 from riskmin.service.data.matrices import Features, Rows, csr, prefers_sparse, resize, take
-from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.messages import show
-from riskmin.service.data.table_dataset import ImageShape
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import full_shape

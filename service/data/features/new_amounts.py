@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from riskmin.service.data import amounts
-from riskmin.service.data.amounts import Amounts, Notation
-from riskmin.service.data.cells import with_nulls
+from riskmin.service.data.cells import amounts
+from riskmin.service.data.cells.amounts import Amounts, Notation
+from riskmin.service.data.cells.numbers import with_nulls
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.conventions import Conventions
 from riskmin.service.data.features.instances import fault
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show
-from riskmin.service.data.table_dataset import TableDataset
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice
 

@@ -5,9 +5,9 @@ import io
 import re
 from typing import Any
 
-from riskmin.service.data import pictures
 from riskmin.service.data.features.instances import fault
 from riskmin.service.data.features.matrix import MatrixFeatures
+from riskmin.service.data.formats import pictures
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.compute import threads

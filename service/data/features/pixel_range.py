@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.matrices import Features
-from riskmin.service.data.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice
 

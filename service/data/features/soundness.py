@@ -14,8 +14,8 @@ from riskmin.service.data.features.encoders import Encoders
 from riskmin.service.data.features.genotypes import GenotypeFeatures
 from riskmin.service.data.features.matrix import MatrixFeatures
 from riskmin.service.data.features.table import TableFeatures
+from riskmin.service.data.features.vocabulary import Vocabulary
 from riskmin.service.data.options import SCALES, Limits
-from riskmin.service.data.text.vocabulary import Vocabulary
 from riskmin.solvers.core import checks
 
 _MOST_PARTS, _LONGEST_NGRAM = 20, 5

@@ -9,7 +9,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import to_json
 
-from riskmin.service.data.dataset import Dataset
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.renaming import named_as
+from riskmin.service.data.datasets.table_dataset import ARRAY, Column, TableDataset, public_type
 from riskmin.service.data.features import blocks, scaling
 from riskmin.service.data.features.columns import GROUPS
 from riskmin.service.data.features.columns.group import ColumnGroup, Input, TrainingRows
@@ -20,10 +22,8 @@ from riskmin.service.data.features.moments import moments
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.readings import Readings
 from riskmin.service.data.features.scaling import Scaling
+from riskmin.service.data.features.vocabulary import Vocabulary
 from riskmin.service.data.matrices import Features, Rows
-from riskmin.service.data.renaming import named_as
-from riskmin.service.data.table_dataset import ARRAY, Column, TableDataset, public_type
-from riskmin.service.data.text.vocabulary import Vocabulary
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice, merged
 from riskmin.solvers.graph.features import GraphFeatures

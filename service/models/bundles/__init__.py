@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
 from riskmin.service.data.options import Limits
-from riskmin.service.data.temporary import temporary_folder
 from riskmin.service.errors import Conflict, InvalidInput
 from riskmin.service.models.bundles import archive, soundness
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import Model
+from riskmin.service.temporary import temporary_folder
 from riskmin.solvers.core.errors import Damaged
 
 VERSION = 2

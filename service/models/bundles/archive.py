@@ -14,9 +14,9 @@ import pyarrow as pa
 from pydantic_core import from_json
 
 from riskmin.service.data import storage
+from riskmin.service.data.formats.files import ZIP_ERRORS
+from riskmin.service.data.formats.npy import read_array
 from riskmin.service.data.options import Limits
-from riskmin.service.data.readers.files import ZIP_ERRORS
-from riskmin.service.data.readers.npy import read_array
 from riskmin.service.errors import InvalidInput, TooLarge
 from riskmin.solvers.core.checks import require
 from riskmin.solvers.matrix.arrays import Arrays

@@ -14,9 +14,9 @@ from riskmin.service.training.fitting import DescribedModel, described
 from riskmin.solvers.core import cases, metrics
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.predictions import Verdicts
 from riskmin.solvers.core.results import Fit, HeldOut, Metrics, Notice, StopReason
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.verdicts import Verdicts
 from riskmin.solvers.families import stored
 from riskmin.solvers.families.ensemble.blend import Blend, Member
 from riskmin.solvers.families.ensemble.pooling import Pool, Pooling

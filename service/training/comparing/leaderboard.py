@@ -7,9 +7,9 @@ from riskmin.service.training.comparing.planning import Comparison
 from riskmin.service.training.comparing.trials import FIGURES, Figures, Trial
 from riskmin.service.training.fitting import DescribedModel
 from riskmin.solvers.core.model import HasCoefficients
+from riskmin.solvers.core.predictions import as_fault
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import Metric
-from riskmin.solvers.core.verdicts import as_fault
 from riskmin.solvers.families.registry import FAMILIES
 
 

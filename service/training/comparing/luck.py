@@ -8,10 +8,10 @@ import numpy as np
 from riskmin.service.training.comparing.leaderboard import named
 from riskmin.service.training.comparing.trials import Trial, Trials
 from riskmin.service.training.fitting import StandIn
+from riskmin.solvers.core.predictions import as_fault
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import Metric
-from riskmin.solvers.core.verdicts import as_fault
 from riskmin.solvers.training import try_out
 
 _NOTABLE = 0.02  # of a figure

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import select, select_alike
-from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import select, select_alike
+from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput

@@ -14,9 +14,9 @@ from riskmin.service.training.plan import Plan, first_plan, size_of, within_time
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Infeasible
 from riskmin.solvers.core.folds import Validation
+from riskmin.solvers.core.predictions import as_fault
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.verdicts import as_fault
 from riskmin.solvers.families.registry import FAMILIES
 from riskmin.solvers.matrix.arrays import Features
 from riskmin.solvers.matrix.matrix import Shelf

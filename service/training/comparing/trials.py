@@ -15,10 +15,10 @@ from riskmin.service.training.plan import Plan, size_of
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.errors import Infeasible, Unsupported
 from riskmin.solvers.core.folds import pooled
+from riskmin.solvers.core.predictions import Verdicts
 from riskmin.solvers.core.results import Fit, HeldOut
 from riskmin.solvers.core.run import Progress, Run, Task, Work
 from riskmin.solvers.core.settings import Metric
-from riskmin.solvers.core.verdicts import Verdicts
 from riskmin.solvers.families import stored
 from riskmin.solvers.families.registry import FAMILIES
 from riskmin.solvers.matrix.arrays import Arrays, Features, under

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from riskmin.service.data import identifiers
-from riskmin.service.data.examples import Roles, feature_columns, other_columns
+from riskmin.service.data.datasets import identifiers
+from riskmin.service.data.datasets.examples import Roles, feature_columns, other_columns
+from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features import copies, fingerprints
-from riskmin.service.data.matrix_dataset import MatrixDataset
 from riskmin.service.data.messages import show
-from riskmin.service.data.table_dataset import Column, TableDataset
 from riskmin.service.training.dependence import groups, order
 from riskmin.service.training.dependence.probe import Probe, whole_units
 from riskmin.service.training.plan import Plan

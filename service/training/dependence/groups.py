@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskmin.service.data import names
-from riskmin.service.data.examples import Roles, other_columns
-from riskmin.service.data.table_dataset import Column, TableDataset
-from riskmin.service.data.units import units_of
+from riskmin.service.data.datasets import names
+from riskmin.service.data.datasets.examples import Roles, other_columns
+from riskmin.service.data.datasets.table_dataset import Column, TableDataset
+from riskmin.service.data.datasets.units import units_of
 from riskmin.service.training.dependence.probe import Probe, whole_units
 from riskmin.solvers.core.split import Split
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from riskmin.service.data.dataset import Dataset
-from riskmin.service.data.examples import Roles, feature_columns
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import Roles, feature_columns
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.features.matrix import is_mostly_empty
-from riskmin.service.data.matrix_dataset import GenotypeDataset
-from riskmin.service.data.table_dataset import TableDataset
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.split import Split
 from riskmin.solvers.matrix.arrays import dense

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import optimize, special
 
 from riskmin.solvers.compute import threads
+from riskmin.solvers.core.predictions import Verdicts
 from riskmin.solvers.core.results import HeldOut
 from riskmin.solvers.core.settings import Metric
-from riskmin.solvers.core.verdicts import Verdicts
 from riskmin.solvers.graph import multiclass
 from riskmin.solvers.graph.values import Value
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from riskmin.service.data.examples import Roles, select
+from riskmin.service.data.datasets.examples import Roles, select
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from tests.support import files

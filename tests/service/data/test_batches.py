@@ -11,17 +11,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from riskmin.service.data import table_dataset
-from riskmin.service.data.examples import Roles
+from riskmin.service.data.cells.vectors import as_column
+from riskmin.service.data.datasets import table_dataset
+from riskmin.service.data.datasets.examples import Roles
+from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features import batches, scaling
 from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.features.matrix import fullest_columns, used_columns
 from riskmin.service.data.features.moments import means, moments
-from riskmin.service.data.matrix_dataset import MatrixDataset
 from riskmin.service.data.options import SCALES, Limits
-from riskmin.service.data.table_dataset import Column, TableDataset
-from riskmin.service.data.vectors import as_column
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training import aggregation, outliers, profiling

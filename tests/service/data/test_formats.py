@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from riskmin.service.data.formats.csv import records
 from riskmin.service.data.options import Limits
-from riskmin.service.data.readers.csv import records
 from riskmin.service.errors import InvalidInput, TooLarge, UserError
 from tests.support import files
 

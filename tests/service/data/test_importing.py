@@ -12,13 +12,13 @@ import pytest
 from pyarrow import parquet
 from scipy import sparse
 
-from riskmin.service.data import dataset, importing
-from riskmin.service.data.importing import matrix, matrix_pieces, table, table_pieces
-from riskmin.service.data.importing.shards import Shards
+from riskmin.service.data.datasets import dataset, importing
+from riskmin.service.data.datasets.importing import matrix, matrix_pieces, table, table_pieces
+from riskmin.service.data.datasets.importing.shards import Shards
+from riskmin.service.data.datasets.reading import read
+from riskmin.service.data.formats.parquet import in_pieces
+from riskmin.service.data.formats.source import Source
 from riskmin.service.data.options import Limits, ReadOptions
-from riskmin.service.data.readers import read
-from riskmin.service.data.readers.parquet import in_pieces
-from riskmin.service.data.readers.source import Source
 from riskmin.service.errors import UserError
 from riskmin.service.store.addresses import Addresses
 from riskmin.service.store.blobs import Blobs

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import arff
 
-from riskmin.service.data.listing import page_of_rows
+from riskmin.service.data.datasets.listing import page_of_rows
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge
 

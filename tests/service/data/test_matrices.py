@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from riskmin.service.data.dataset import load
+from riskmin.service.data.datasets.dataset import load
 from riskmin.service.data.matrices import take
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import Conflict, InvalidInput, TooLarge, UserError

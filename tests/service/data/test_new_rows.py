@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from riskmin.service.data.examples import Roles, select
+from riskmin.service.data.datasets.examples import Roles, select
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from tests.support import files

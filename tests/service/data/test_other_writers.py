@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from riskmin.service.data import dataset, importing
-from riskmin.service.data.importing import table as imported_tables
-from riskmin.service.data.importing.shards import Shards
+from riskmin.service.data.datasets import dataset, importing
+from riskmin.service.data.datasets.importing import table as imported_tables
+from riskmin.service.data.datasets.importing.shards import Shards
+from riskmin.service.data.datasets.reading.stored import read_again
+from riskmin.service.data.datasets.targets import distinct_labels
 from riskmin.service.data.options import Limits, ReadOptions
-from riskmin.service.data.readers.stored import read_again
-from riskmin.service.data.targets import distinct_labels
 from riskmin.service.store.addresses import Addresses
 from riskmin.service.store.blobs import Blobs
 from tests.support import files

@@ -2,9 +2,9 @@
 
 import pytest
 
-from riskmin.service.data.listing import page_of_rows
+from riskmin.service.data.datasets.listing import page_of_rows
+from riskmin.service.data.datasets.reading.stored import read_again
 from riskmin.service.data.options import Limits, ReadOptions
-from riskmin.service.data.readers.stored import read_again
 from tests.support import files
 
 COLUMNS = {

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from riskmin.service.data.examples import true_labels
+from riskmin.service.data.datasets.examples import true_labels
 from riskmin.service.data.features import copies
 from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.errors import InvalidInput

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from riskmin.service.data.examples import Roles, feature_columns, select, true_labels
+from riskmin.service.data.datasets.examples import Roles, feature_columns, select, true_labels
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from tests.support import files

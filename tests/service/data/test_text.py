@@ -8,9 +8,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from riskmin.service.data.cells import words
+from riskmin.service.data.features.vocabulary import Vocabulary
 from riskmin.service.data.options import TextOptions
-from riskmin.service.data.text import words
-from riskmin.service.data.text.vocabulary import Vocabulary
 
 TEXTS = st.lists(
     st.lists(

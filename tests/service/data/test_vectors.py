@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from riskmin.service.data.empty_rows import with_empty_rows
-from riskmin.service.data.examples import Roles
+from riskmin.service.data.datasets.empty_rows import with_empty_rows
+from riskmin.service.data.datasets.examples import Roles
+from riskmin.service.data.datasets.shuffling import of_rows, shuffled
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.options import Limits
-from riskmin.service.data.shuffling import of_rows, shuffled
 from riskmin.service.errors import InvalidInput, TooLarge
 from tests.support import files
 from tests.support.encoding import features

@@ -17,17 +17,17 @@ from pyarrow import parquet
 from scipy import sparse
 
 from riskmin.service.api.app import create_app
-from riskmin.service.data import dataset, importing
-from riskmin.service.data.importing.shards import Shards
+from riskmin.service.data.datasets import dataset, importing
+from riskmin.service.data.datasets.importing.shards import Shards
+from riskmin.service.data.datasets.reading import read
+from riskmin.service.data.datasets.reading.parts import read_in_parts
+from riskmin.service.data.formats.files import unpacked
 from riskmin.service.data.options import Limits, ReadOptions
-from riskmin.service.data.readers import read
-from riskmin.service.data.readers.files import unpacked
-from riskmin.service.data.readers.parts import read_in_parts
-from riskmin.service.data.temporary import sweep_temporary
 from riskmin.service.errors import InvalidInput
 from riskmin.service.settings import Settings
 from riskmin.service.store import addresses
 from riskmin.service.store.blobs import Blobs
+from riskmin.service.temporary import sweep_temporary
 from tests.support import files
 from tests.support.processes import wait_until
 

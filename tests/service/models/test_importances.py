@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from riskmin.service.data.datasets.reading import read
 from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.data.options import ReadOptions
-from riskmin.service.data.readers import read
 from riskmin.service.models.prediction import score
 from riskmin.service.models.shuffled_importances import shuffled_importances
 from riskmin.service.schemas.models import ImportancesRequest

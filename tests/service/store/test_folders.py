@@ -13,9 +13,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from riskmin.service.data import dataset, importing
-from riskmin.service.data.importing.shards import Shards
-from riskmin.service.data.listing import page_of_rows
+from riskmin.service.data.datasets import dataset, importing
+from riskmin.service.data.datasets.importing.shards import Shards
+from riskmin.service.data.datasets.listing import page_of_rows
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import InvalidInput
 from riskmin.service.store.addresses import Addresses

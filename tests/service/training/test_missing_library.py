@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from riskmin.service.data.matrix_dataset import MatrixDataset
+from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from riskmin.service.data.datasets.table_dataset import ColumnType
 from riskmin.service.data.features.columns.category import Categories
 from riskmin.service.data.features.columns.date import Dates
 from riskmin.service.data.features.columns.group import ColumnGroup
 from riskmin.service.data.features.columns.number import Numbers
 from riskmin.service.data.features.columns.text import Texts
 from riskmin.service.data.features.columns.vector import Vectors
-from riskmin.service.data.table_dataset import ColumnType
 
 GROUPS: dict[ColumnType, type[ColumnGroup[Any]]] = {
     "category": Categories,

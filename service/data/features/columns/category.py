@@ -9,16 +9,16 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from riskmin.service.data.cells import MISSING
+from riskmin.service.data.cells.levels import TRUTHS, Label, Levels, composed, without_twins
+from riskmin.service.data.cells.numbers import MISSING
+from riskmin.service.data.datasets.table_dataset import TableDataset
+from riskmin.service.data.datasets.targets import spelling_lost
 from riskmin.service.data.features.blocks import NO_LEVEL, Block, OneHot
 from riskmin.service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
 from riskmin.service.data.features.instances import fault
 from riskmin.service.data.features.readings import UNSEEN
-from riskmin.service.data.levels import TRUTHS, Label, Levels, composed, without_twins
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show, show_all
-from riskmin.service.data.table_dataset import TableDataset
-from riskmin.service.data.targets import spelling_lost
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.graph.features import GraphBlock
 from riskmin.solvers.graph.values import Value, op, side_by_side

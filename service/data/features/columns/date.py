@@ -11,12 +11,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from riskmin.service.data.datasets.table_dataset import TableDataset, require_dates
 from riskmin.service.data.features.columns.group import Input, TrainingRows
 from riskmin.service.data.features.columns.number import Numbers
 from riskmin.service.data.features.instances import as_strings
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show
-from riskmin.service.data.table_dataset import TableDataset, require_dates
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.graph.features import GraphBlock
 from riskmin.solvers.graph.values import Value, op

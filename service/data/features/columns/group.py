@@ -10,13 +10,13 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from riskmin.service.data.datasets.table_dataset import ColumnType, TableDataset
 from riskmin.service.data.features.batches import Batches, listed
 from riskmin.service.data.features.blocks import Block
 from riskmin.service.data.features.conventions import Conventions
 from riskmin.service.data.matrices import Rows
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import TextOptions
-from riskmin.service.data.table_dataset import ColumnType, TableDataset
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.graph.features import GraphBlock

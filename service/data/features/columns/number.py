@@ -10,17 +10,17 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from riskmin.service.data import truths
-from riskmin.service.data.cells import matches, parse_numbers, with_nulls
+from riskmin.service.data.cells import truths
+from riskmin.service.data.cells.levels import DIGIT_TRUTHS
+from riskmin.service.data.cells.numbers import matches, parse_numbers, with_nulls
+from riskmin.service.data.datasets.table_dataset import TableDataset, require_numbers
 from riskmin.service.data.features import new_amounts
 from riskmin.service.data.features.batches import ALL
 from riskmin.service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
 from riskmin.service.data.features.instances import as_floats
 from riskmin.service.data.features.moments import means
-from riskmin.service.data.levels import DIGIT_TRUTHS
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show
-from riskmin.service.data.table_dataset import TableDataset, require_numbers
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.graph.features import GraphBlock

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
+from riskmin.service.data.cells.words import Words, split
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.blocks import side_by_side
 from riskmin.service.data.features.columns.group import ColumnGroup, TrainingRows
 from riskmin.service.data.features.instances import as_strings
+from riskmin.service.data.features.vocabulary import Vocabulary
 from riskmin.service.data.matrices import Rows
-from riskmin.service.data.table_dataset import TableDataset
-from riskmin.service.data.text.vocabulary import Vocabulary
-from riskmin.service.data.text.words import Words, split
 from riskmin.solvers.core.results import Notice
 
 

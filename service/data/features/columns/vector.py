@@ -12,7 +12,8 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from riskmin.service.data import vectors
+from riskmin.service.data.cells import vectors
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
 from riskmin.service.data.features.instances import as_floats, as_strings, fault
@@ -20,7 +21,6 @@ from riskmin.service.data.features.moments import means
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
-from riskmin.service.data.table_dataset import TableDataset
 from riskmin.service.errors import InvalidInput, TooLarge
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.graph.features import GraphBlock

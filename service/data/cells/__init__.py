@@ -1,0 +1,1 @@
+"""Numbers, money, dates, levels, vectors and words, from the text of cells."""

@@ -1,0 +1,80 @@
+"""Dates as people write them, to days since 1970."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from riskmin.service.data.cells.numbers import ascii_digits, matches
+
+ORDERS = ("dmy", "mdy")
+
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_NAME = rf"(?P<m>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+_TIME = (
+    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
+)
+_YEAR = r"(?P<y>\d{4}|\d\d)"
+_CLEAR = [
+    r"^(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
+    r"^(?P<d>\d\d?)\.(?P<m>\d\d?)\.(?P<y>\d{4})",
+    r"^(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",
+    rf"^(?P<d>\d\d?)(?:st|nd|rd|th|\.)?[- /]{_NAME}[- /,]+{_YEAR}",
+    rf"^{_NAME} (?P<d>\d\d?)(?:st|nd|rd|th)?,? (?P<y>\d{{4}})",
+]
+_BY_ORDER = {
+    "dmy": rf"^(?P<d>\d\d?)[-/](?P<m>\d\d?)[-/]{_YEAR}",
+    "mdy": rf"^(?P<m>\d\d?)[-/](?P<d>\d\d?)[-/]{_YEAR}",
+}
+
+
+class Dates(NamedTuple):
+    days: np.ndarray  # NaN where the cell is missing or no date
+    order: str | None  # None if no cell needed one
+    ambiguous: np.ndarray  # the rows that could be either of two dates
+
+
+def parse(text: pa.Array, order: str | None) -> Dates:
+    """Without an `order`, 01/02/2024 is read in the one that suits more of the cells."""
+    text = pc.ascii_lower(ascii_digits(text))
+    clear, none = _days(text, _CLEAR), np.zeros(0, np.intp)
+    if not matches(text, _BY_ORDER["dmy"] + _TIME).any():
+        return Dates(clear, None, none)
+    readings = {
+        each: np.fmin(clear, _days(text, [_BY_ORDER[each]])) for each in ([order] if order else ORDERS)
+    }
+    unread = {each: np.isnan(days).sum() for each, days in readings.items()}
+    best = min(unread, key=unread.__getitem__)
+    if order is None and unread["dmy"] == unread["mdy"]:
+        differ = ~np.isclose(readings["dmy"], readings["mdy"], rtol=0, atol=0, equal_nan=True)
+        return Dates(readings[best], None, np.flatnonzero(differ))
+    return Dates(readings[best], best, none)
+
+
+def _days(text: pa.Array, patterns: list[str]) -> np.ndarray:
+    days = np.full(len(text), np.nan)
+    for pattern in patterns:
+        if (rows := matches(text, pattern + _TIME)).any():
+            days[rows] = _from_parts(pc.extract_regex(text.filter(rows), pattern + _TIME), _NAME in pattern)
+    return days
+
+
+def _from_parts(parts: pa.StructArray, named: bool) -> np.ndarray:
+    def number(name: str) -> np.ndarray:
+        return pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.float64()).to_numpy()
+
+    def holds(name: str, value: str) -> np.ndarray:
+        return matches(parts.field(name), value)
+
+    year, day, hour, minute, second = map(number, ("y", "d", "hour", "minute", "second"))
+    year = np.where(holds("y", "^..$"), year + np.where(year < 69, 2000, 1900), year)
+    month = pc.index_in(parts.field("m"), pa.array(_MONTHS)).to_numpy() + 1 if named else number("m")
+    months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("M8[M]")
+    first, following = (each.astype("M8[D]").astype(np.float64) for each in (months, months + 1))
+    sound = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+    sound &= (hour <= np.where(holds("half", "m"), 12, 24)) & (minute < 60) & (second < 61)
+    hour = np.where(holds("half", "m"), hour % 12 + 12 * holds("half", "p"), hour)
+    ahead = np.where(holds("sign", "-"), -1, 1) * (60 * number("hours") + number("minutes"))
+    return np.where(sound, first + day - 1 + (60 * (60 * hour + minute - ahead) + second) / 86400, np.nan)

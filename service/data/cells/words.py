@@ -1,0 +1,157 @@
+"""Cutting text into words, in any script and without regard to letter case."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from riskmin.service.data.cells.levels import composed
+from riskmin.service.data.cells.numbers import matches
+from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import compiled
+
+LETTER = r"[\pL\pM\pN_]"
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_WHOLE_WORD = r"[\p{Han}\x{AC00}-\x{D7A3}]"  # a Chinese character or a Korean syllable
+_OTHER, _SPACED, _UNSPACED = range(3)
+_STANDS_ALONE = 4  # added to one of the kinds above
+
+
+class Words(NamedTuple):
+    distinct: pa.Array
+    codes: np.ndarray  # every word of every row, as its position in `distinct`
+    starts: np.ndarray  # of each row's, in `codes`
+
+    def of_rows(self, rows: np.ndarray) -> "Words":
+        lengths = np.diff(self.starts)[rows]
+        starts = np.r_[0, lengths.cumsum()]
+        places = np.arange(starts[-1]) + (self.starts[rows] - starts[:-1]).repeat(lengths)
+        return Words(self.distinct, self.codes[places], starts)
+
+
+def split(text: pa.Array, legacy: bool = False) -> Words:
+    """A word is two or more letters, digits or underscores. In a script without spaces, any two in a row.
+
+    A Chinese character or Korean syllable that stands alone is a word too. `legacy` gives the words of
+    storage version 1, which only lowered and composed the text, and had no word of one character.
+    """
+    text = text.cast(pa.large_string()).fill_null("")
+    foreign = pc.invert(pc.string_is_ascii(text))
+    lowered = pc.ascii_lower(text)
+    if foreign.true_count:
+        lowered = pc.replace_with_mask(lowered, foreign, _normalised(text.filter(foreign), legacy))
+    threads.check()
+    letters, ends, starts = _split(*buffers(lowered), _kinds(legacy))
+    words = pa.LargeStringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(letters))
+    threads.check()
+    encoded = words.dictionary_encode()
+    distinct, codes = encoded.dictionary, encoded.indices.to_numpy(zero_copy_only=False, writable=True)
+    if foreign.true_count and not legacy:
+        folded = _folded(distinct).dictionary_encode()
+        distinct, codes = folded.dictionary, folded.indices.to_numpy()[codes]
+    return Words(distinct, codes, starts)
+
+
+def _normalised(text: pa.Array, legacy: bool) -> pa.Array:
+    if legacy:
+        return pc.utf8_normalize(pc.utf8_lower(text), "NFC")
+    # NFKC makes full-width and half-width letters the usual ones. It would also join a ™ to its word.
+    return pc.utf8_lower(pc.utf8_normalize(pc.replace_substring_regex(text, r"\p{So}", " "), "NFKC"))
+
+
+def _folded(words: pa.Array) -> pa.Array:
+    """Lowering leaves apart some words that have the same capitals, such as straße and strasse."""
+    cased = pc.and_not(pc.utf8_is_lower(words), pc.string_is_ascii(words))
+    folded = [composed(word.upper().casefold()) for word in words.filter(cased).to_pylist()]
+    return pc.replace_with_mask(words, cased, pa.array(folded, words.type))
+
+
+def buffers(text: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
+    """Its UTF-8 bytes, and where each string starts. Both are read-only."""
+    _, offsets, data = text.buffers()
+    arrays = (
+        np.frombuffer(data or b"", np.uint8),
+        np.frombuffer(offsets, np.int64)[text.offset :][: len(text) + 1],
+    )
+    for array in arrays:
+        array.flags.writeable = False
+    return arrays
+
+
+@functools.cache
+def _kinds(legacy: bool) -> np.ndarray:
+    """By code point. The later planes have no letters."""
+    points = np.r_[1:0xD800, 0xE000:0x40000].astype("<u4")
+    characters = pc.split_pattern(pa.array(["\0".join(points.tobytes().decode("utf-32-le"))]), "\0").flatten()
+    kinds = np.zeros(0x110000, np.uint8)
+    kinds[points] = matches(characters, LETTER) * (_SPACED + matches(characters, UNSPACED))
+    if not legacy:
+        kinds[points[matches(characters, _WHOLE_WORD) & matches(characters, LETTER)]] += _STANDS_ALONE
+    return kinds
+
+
+@compiled
+def _split(
+    data: np.ndarray, offsets: np.ndarray, kinds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The words' bytes, where each word ends (after a 0), and where each row's words start."""
+    size = offsets[-1] - offsets[0]
+    letters, ends = np.empty(2 * size, np.uint8), np.zeros(size // 2 + 2, np.int64)
+    starts, count = np.zeros(len(offsets), np.int64), 0
+    for row in range(len(offsets) - 1):
+        position, stop = offsets[row], offsets[row + 1]
+        run, first, length, previous = _OTHER, position, 0, position
+        began_alone = False  # whether the run's first character can be a word by itself
+        while position <= stop:
+            kind, width, alone = _OTHER, 1, False
+            if position < stop:
+                point = int(data[position])
+                if point >= 0x80:
+                    width = 2 + (point >= 0xE0) + (point >= 0xF0)
+                    point &= 0x7F >> width
+                    for index in range(1, width):
+                        point = point << 6 | data[position + index] & 0x3F
+                kind, alone = kinds[point] % _STANDS_ALONE, kinds[point] >= _STANDS_ALONE
+            begin = end = 0
+            if kind != run:
+                if (run == _SPACED and length > 1) or (length == 1 and began_alone):
+                    begin, end = first, position
+                run, first, length, began_alone = kind, position, 0, alone
+            elif kind == _UNSPACED:
+                begin, end = previous, position + width
+            if end:
+                for index in range(end - begin):
+                    letters[ends[count] + index] = data[begin + index]
+                ends[count + 1] = ends[count] + end - begin
+                count += 1
+            previous, position, length = position, position + width, length + 1
+        starts[row + 1] = count
+    return letters[: ends[count]], ends[: count + 1], starts
+
+
+def find(known: pa.Array, words: pa.Array) -> np.ndarray:
+    """Each word's position in a sorted array, or -1. Unlike a hash table, this needs no setting up."""
+    return _find(*buffers(known), *buffers(words))
+
+
+@compiled
+def _find(known: np.ndarray, known_offsets: np.ndarray, data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    found = np.full(len(offsets) - 1, -1, np.int32)
+    for word in range(len(found)):
+        start, length = offsets[word], offsets[word + 1] - offsets[word]
+        low, high = 0, len(known_offsets) - 1
+        while low < high:
+            middle = (low + high) // 2
+            other = known_offsets[middle]
+            order = length - (known_offsets[middle + 1] - other)
+            for index in range(length - max(order, 0)):
+                if data[start + index] != known[other + index]:
+                    order = np.int64(data[start + index]) - known[other + index]
+                    break
+            if order == 0:
+                found[word] = middle
+                break
+            low, high = (middle + 1, high) if order > 0 else (low, middle)
+    return found

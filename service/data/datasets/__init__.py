@@ -1,0 +1,1 @@
+"""From the pieces of files to a stored table or matrix, and what can be asked of one."""

@@ -1,0 +1,104 @@
+"""A matrix with its labels, as read and stored. Genotypes are a kind of matrix."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from riskmin.service.data import storage
+from riskmin.service.data.datasets.table_dataset import MANIFEST, Column, ImageShape
+from riskmin.service.data.formats.variants import Variants
+from riskmin.service.data.matrices import Features, Rows
+from riskmin.service.data.messages import show
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.matrix.genotypes import Genotypes
+
+CSR_PARTS = ("data", "indices", "indptr")
+UNLABELLED = 0  # the label of a person who is neither a control nor a case
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixDataset:
+    kind: ClassVar[Literal["matrix"]] = "matrix"
+
+    values: Features
+    labels: np.ndarray | None
+    sparse_format: bool  # the file lists only non-zeros, so its width need not be a model's
+    warnings: list[Notice]
+    read_as: dict[str, Any] = field(default_factory=dict)
+    legacy: bool = False  # as for a table
+    first_row: int = 0  # in its file, if it is only a part of that
+    image_shape: ImageShape | None = None
+    files: np.ndarray | None = None  # the name of each row's picture, if they came in a zip
+
+    @property
+    def rows(self) -> int:
+        return self.values.shape[0]
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def float_bytes(self) -> int:
+        return 8 * self.values.size
+
+    @property
+    def columns(self) -> list[Column]:
+        return []
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """By row. One without a label has weight 0."""
+        return np.ones(self.rows, bool)
+
+    def place(self, row: int) -> str:
+        return f"Row {self.first_row + row}" if self.files is None else show(str(self.files[row]))
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        if isinstance(self.values, np.ndarray):
+            return {"dense": self.values}
+        return {part: getattr(self.values, part) for part in CSR_PARTS}
+
+    def save(self, folder: Path) -> None:
+        arrays = self._arrays()
+        if self.labels is not None:
+            arrays["labels"] = self.labels
+        if self.files is not None:
+            arrays["files"] = self.files
+        fields = {
+            "kind": self.kind,
+            "width": self.width,
+            "sparse_format": self.sparse_format,
+            "image_shape": self.image_shape,
+            "read_as": self.read_as,
+            "warnings": [(each.code, each.message) for each in self.warnings],
+        }
+        storage.write_manifest(folder / MANIFEST, fields)
+        storage.write_arrays(folder, arrays)
+
+
+@dataclass(frozen=True, eq=False)
+class GenotypeDataset(MatrixDataset):
+    """People by variants: counts of each variant's first allele, with NaN for a missing call."""
+
+    values: Genotypes
+    variants: Variants | None = None
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return super().labelled if self.labels is None else self.labels != UNLABELLED
+
+    def calls(self, rows: Rows) -> Genotypes:
+        return self.values if rows is None else self.values[rows]
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """Over all its people."""
+        return self.values.means()
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        arrays = {"packed": self.values.packed, "people": np.array([self.rows])}
+        return arrays | (self.variants.to_arrays() if self.variants else {})

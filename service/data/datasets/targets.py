@@ -1,0 +1,169 @@
+"""The labels in a dataset's target column."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from riskmin.service.data.cells.levels import BOOLEANS, Label, Levels, alike, composed, without_twins
+from riskmin.service.data.cells.numbers import EXACT_INTEGERS, MISSING, is_placeholder, matches, parse_numbers
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.datasets.table_dataset import STRING, Column, TableDataset
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core.results import Notice
+
+Labels = tuple[list[Label], np.ndarray]  # the sorted distinct labels, and each row's position among them
+
+_AMOUNTS = ("none", "nil")  # missing in a number column, but a fair label beside 1, 2 and 3
+
+
+def distinct_labels(dataset: Dataset, target: str | None) -> Labels:
+    """The labels to train on, in the type that they came in."""
+    if isinstance(dataset, MatrixDataset):
+        if dataset.labels is None:
+            raise InvalidInput("no_labels", "The matrix has no labels. Upload it again with a `labels` file.")
+        labelled = dataset.labelled  # another row has no weight, so any class will do for it
+        classes, labels = _distinct(np.where(labelled, dataset.labels, dataset.labels[labelled.argmax()]))
+        return (classes, labels) if dataset.legacy else _without_twins(classes, labels)
+    if target is None:
+        names = show_all(dataset.cells.column_names)
+        raise InvalidInput("no_target", f"target: name the label column of this table. It has {names}.")
+    column = dataset.column(target, "target")
+    if _holds_numbers(dataset, column):
+        numbers = dataset.parsed[column.name].chunk(0).to_numpy()
+        _refuse_missing(dataset, target, np.isnan(numbers))
+        if np.abs(numbers).max() < EXACT_INTEGERS:
+            return _distinct(numbers)
+    spellings, labels = _spelled(dataset, target)
+    may_be_booleans = column.type == "boolean" or dataset.stated.get(column.name) not in (STRING, "category")
+    if may_be_booleans and all(label.lower() in BOOLEANS for label in spellings):
+        return _distinct(np.array([BOOLEANS[label.lower()] for label in spellings])[labels])
+    return (list(spellings), labels) if dataset.legacy else _without_twins(list(spellings), labels)
+
+
+def refuse_measurement(dataset: Dataset, target: str | None) -> None:
+    """For a target that is to be trained on."""
+    if isinstance(dataset, MatrixDataset):
+        if dataset.labels is None or dataset.labels.dtype.kind != "f":
+            return
+        numbers, subject = dataset.labels[dataset.labelled], "The labels hold"
+        advice = "upload them as whole numbers or as words"
+    elif target is not None and dataset.column(target, "target").type == "number":
+        numbers, subject = dataset.numbers(target), f"target: column {show(target)} holds"
+        advice = "upload the table with `types` that make it a category"
+    else:
+        return
+    if len(fractions := numbers[numbers % 1 > 0]):
+        raise InvalidInput(
+            "fractional_target",
+            f"{subject} fractions, such as {fractions[0]:g}. riskmin trains classifiers, and does not "
+            f"predict amounts. If each value is a class, {advice}.",
+        )
+
+
+def labels_to_match(dataset: Dataset, target: str | None, classes: Levels) -> Labels:
+    """The labels of other rows, read so that they can be found among a model's `classes`."""
+    if isinstance(dataset, MatrixDataset) or target is None:
+        return distinct_labels(dataset, target)
+    dataset.column(target, "target")
+    if dataset.missing_values == MISSING:  # only the default, so a class such as NA overrules it
+        dataset = dataset.with_missing_values([each for each in MISSING if each not in classes.values])
+    if not dataset.has_text(target) and classes.need_spelling:
+        raise spelling_lost(target)
+    if dataset.has_text(target) and all(isinstance(label, str) for label in classes.values):
+        spellings, labels = _spelled(dataset, target)
+        return list(spellings), labels
+    return distinct_labels(dataset, target)
+
+
+def spelling_lost(name: str) -> InvalidInput:
+    return InvalidInput(
+        "bad_type",
+        f"Column {show(name)} was read as numbers, and the model tells values such as 1.1 and 1.10 apart. "
+        "Upload the file with `types` that make it a category.",
+    )
+
+
+def label_warnings(classes: list[Label], rows: int) -> Iterator[Notice]:
+    if similar := alike(classes):
+        yield Notice(
+            "similar_labels",
+            "These labels differ only in letter case, width, spacing or a full stop, yet each is a class: "
+            f"{show_all(similar)}. To merge them, spell them alike in the file.",
+        )
+    elif all(isinstance(label, str) for label in classes):
+        yield from _number_warnings(pa.array(classes, pa.large_string()))
+    if len(classes) > max(20, rows // 2):
+        yield Notice(
+            "many_classes",
+            f"The target has {len(classes)} classes in {rows} rows. Is it a measurement or an identifier?",
+        )
+
+
+def _number_warnings(classes: pa.Array) -> Iterator[Notice]:
+    """For labels that are strings, though a number column could have held them."""
+    values, strangers = parse_numbers(classes, ".")
+    words = np.isnan(values)
+    if len(strangers) or words.all():
+        return
+    if words.any():
+        message = f"Among labels that are numbers, {show_all(classes.filter(words).to_pylist())} is a class."
+        yield Notice("word_among_labels", f"{message} If it marks rows without a label, remove those rows.")
+    elif len(np.unique(values)) < len(values) and np.abs(values).max() < EXACT_INTEGERS:
+        twins = classes.filter(np.isin(values, np.sort(values)[1:][np.diff(np.sort(values)) == 0]))
+        message = f"These labels are equal as numbers, yet each is a class: {show_all(twins.to_pylist())}."
+        yield Notice("similar_labels", f"{message} To merge them, spell them alike in the file.")
+
+
+def _holds_numbers(dataset: TableDataset, column: Column) -> bool:
+    """A column that serves as numbers in a feature may hold codes, of which a label must lose nothing."""
+    if column.type != "number":
+        return column.type == "category" and column.name in dataset.parsed.column_names
+    if dataset.legacy or not dataset.has_text(column.name) or dataset.stated.get(column.name) == "number":
+        return True
+    if column.name in dataset.notations:
+        return False
+    spellings = pc.unique(dataset.text(column.name)).drop_null()
+    words = spellings.filter(is_placeholder(spellings)).to_pylist()
+    if words:
+        return dataset.missing_values == MISSING and any(word.lower() not in _AMOUNTS for word in words)
+    values = parse_numbers(spellings, dataset.read_as["decimal"]).values
+    merged = len(np.unique(values)) < len(values) and (values % 1 > 0).any()  # as 1.1 and 1.10; not 1 and 1.0
+    return not (merged or matches(spellings, "^0[0-9]").any())
+
+
+def _spelled(dataset: TableDataset, target: str) -> tuple[list[str], np.ndarray]:
+    text = dataset.text(target)
+    _refuse_missing(dataset, target, text.is_null().to_numpy(zero_copy_only=False))
+    spellings = pc.unique(text).sort()
+    return spellings.to_pylist(), pc.index_in(text, spellings).to_numpy().astype(np.int32)
+
+
+def _refuse_missing(dataset: TableDataset, target: str, missing: np.ndarray) -> None:
+    if missing.any():
+        raise InvalidInput(
+            "missing_label",
+            f"{dataset.place(int(missing.argmax()))}: the target {show(target)} is missing "
+            f"({missing.sum()} of {dataset.rows} rows). Fill in or remove such rows; if the cell holds a "
+            "real label such as NA, upload the file with `missing_values` that leave it out, such as [].",
+        )
+
+
+def _without_twins(classes: list[Label], labels: np.ndarray) -> Labels:
+    spellings = [label for label in classes if isinstance(label, str)]
+    kept = without_twins(spellings)
+    if kept == spellings:
+        return classes, labels
+    position = {composed(label): at for at, label in enumerate(kept)}
+    return list(kept), np.array([position[composed(label)] for label in spellings], np.int32)[labels]
+
+
+def _distinct(values: np.ndarray) -> Labels:
+    classes = np.unique(values)
+    labels = np.searchsorted(classes, values).astype(np.int32)
+    if classes.dtype.kind == "f" and np.all((classes % 1 == 0) & (np.abs(classes) < EXACT_INTEGERS)):
+        classes = classes.astype(np.int64)
+    return classes.tolist(), labels

@@ -1,1 +1,0 @@
-"""Text columns, as word n-grams."""
