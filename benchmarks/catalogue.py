@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 from benchmarks.harness import DOCS, median_seconds, print_table, run_job, server, timed
 from benchmarks.problems import PROBLEMS, load
 from riskmin.service.data.matrices import compact
+from riskmin.solvers.convex import path
 from riskmin.solvers.convex.registry import SOLVERS
-from riskmin.solvers.convex.regularisation import path
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.linear.model import LinearFitter

@@ -56,8 +56,8 @@ def made_up(variants):
 def block_of_counts(random):
     """A chromosome has the allele if its lot is below the frequency. Neighbours mostly share that lot."""
     draws = random.bit_generator.random_raw(BLOCK * PEOPLE // 2).view(np.uint8)
-    lots, chances = draws.reshape(2, BLOCK, 2 * PEOPLE)
-    keeps = (chances >= int(256 * REDRAWN)).view(np.uint8)
+    lots, probabilities = draws.reshape(2, BLOCK, 2 * PEOPLE)
+    keeps = (probabilities >= int(256 * REDRAWN)).view(np.uint8)
     for at in range(1, BLOCK):
         lots[at] += keeps[at] * (lots[at - 1] - lots[at])
     has = (lots < random.integers(13, 128, (BLOCK, 1), np.uint8)).view(np.uint8)  # frequencies of 5 to 50%

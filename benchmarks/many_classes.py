@@ -46,12 +46,12 @@ def recomputed(certificate, features):
         scores[:, some] = features @ coef[:, some]
         correlation += np.square(features.T @ dual[:, some] / len(rows)).sum()
     scores += certificate["intercept"]
-    chances = dual.copy()
-    chances[rows, labels] += 1.0
-    assert chances.min() >= 0 and np.abs(chances.sum(axis=1) - 1).max() < 1e-9
+    probabilities = dual.copy()
+    probabilities[rows, labels] += 1.0
+    assert probabilities.min() >= 0 and np.abs(probabilities.sum(axis=1) - 1).max() < 1e-9
     assert np.abs(dual.sum(axis=0)).max() < 1e-9 * np.abs(dual).sum(axis=0).min()
     objective = np.mean(logsumexp(scores, axis=1) - scores[rows, labels]) + lam * np.vdot(coef, coef)
-    bound = -xlogy(chances, chances).sum() / len(rows) - correlation / (4 * lam)
+    bound = -xlogy(probabilities, probabilities).sum() / len(rows) - correlation / (4 * lam)
     return objective, objective - bound
 
 

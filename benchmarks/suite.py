@@ -30,8 +30,8 @@ def read(name, develop):
     return train, pd.read_csv(folder / f"{name}.test.csv.gz")
 
 
-def losses(chances, classes, labels):
-    own = chances[np.arange(len(labels)), pd.Index(classes).get_indexer(labels)]
+def losses(probabilities, classes, labels):
+    own = probabilities[np.arange(len(labels)), pd.Index(classes).get_indexer(labels)]
     return -np.log(np.maximum(own, 1e-6))
 
 
@@ -41,9 +41,9 @@ def by_riskmin(api, spec, train, test):
     seconds, job = timed(lambda: run_job(api, spec | {"dataset_id": dataset["id"], "target": "label"}))
     model = api.read(f"/models/{job['model_id']}")
     rows = api.upload(("test.csv", test.to_csv(index=False).encode()), like=dataset["id"])
-    chances = np.array(api.predict(model, dataset_id=rows["id"])["probabilities"])
+    probabilities = np.array(api.predict(model, dataset_id=rows["id"])["probabilities"])
     return Result(
-        losses(chances, model["classes"], test["label"]),
+        losses(probabilities, model["classes"], test["label"]),
         seconds,
         model["validation"],
         one_row(api, model, test),

@@ -31,15 +31,15 @@ def as_categories(train, test):
 
 
 def bagged_lightgbm(train, labels, test):
-    chances = []
+    probabilities = []
     for seen, held in StratifiedKFold(5, shuffle=True, random_state=0).split(train, labels):
         model = lightgbm.LGBMClassifier(learning_rate=0.05, n_estimators=3000, n_jobs=2, verbose=-1)
         stopping = [lightgbm.early_stopping(50, verbose=False)]
         model.fit(
             train.iloc[seen], labels[seen], eval_X=train.iloc[held], eval_y=labels[held], callbacks=stopping
         )
-        chances.append(model)
-    return lambda: np.mean([model.predict_proba(test) for model in chances], axis=0)
+        probabilities.append(model)
+    return lambda: np.mean([model.predict_proba(test) for model in probabilities], axis=0)
 
 
 def stopped_catboost(train, labels, test):

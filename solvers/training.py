@@ -63,7 +63,7 @@ def try_out(data: TrainingSet, settings: FitSettings, validation: Validation, ru
         return train(data, settings, validation, run)
     training, held = validation.folds[0]()
     fit = train(training, settings, Validation(validation.folds[1:], held), run)
-    return replace(fit, held_out=None, held_chances=None) if fit.stop_reason == "max_seconds" else fit
+    return replace(fit, held_out=None, held_probabilities=None) if fit.stop_reason == "max_seconds" else fit
 
 
 def work_of(task: Task, data: TrainingSet, settings: FitSettings, validation: Validation, run: Run) -> Work:
@@ -87,16 +87,20 @@ def _calibrated(fit: Fit, data: TrainingSet) -> Fit:
     if held := fit.held_out:
         about = model, held, data.shares, class_weights
         return replace(
-            fit, model=calibration.calibrate(*about), held_chances=calibration.fair_chances(*about)
+            fit,
+            model=calibration.calibrate(*about),
+            held_probabilities=calibration.fair_probabilities(*about),
         )
     # A model is surer of its training rows than it should be of new ones. So they are the last resort.
-    has_chances = model.has_probabilities
+    has_probabilities = model.has_probabilities
     present = np.flatnonzero(data.weights)
-    rows = np.random.default_rng(0).permutation(present)[: 0 if has_chances else _CALIBRATION_ROWS]
+    rows = np.random.default_rng(0).permutation(present)[: 0 if has_probabilities else _CALIBRATION_ROWS]
     seen = HeldRows(data.features, rows, data.labels[rows], data.weights[rows], data.cases[rows]).scored(
         model
     )
-    outcome = "are the model's own" if has_chances else "were fitted to training rows, and may be too sure"
+    outcome = (
+        "are the model's own" if has_probabilities else "were fitted to training rows, and may be too sure"
+    )
     warning = Notice(
         "not_calibrated", f"There are no held-out scores to calibrate on, so the probabilities {outcome}."
     )

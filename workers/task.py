@@ -72,7 +72,7 @@ def assist(backend: Backend, job_id: str, worker: str) -> None:
 def _job(backend: Backend, claim: Claim) -> Job:
     limits = replace(backend.limits, job_bytes=max(backend.limits.job_bytes, _NEGLIGIBLE_BYTES))
     spec = Spec.model_validate(claim.spec)
-    return Job(spec, backend.datasets.load, limits, partial(backend.datasets.shelf, spec.dataset_id))
+    return Job(spec, backend.datasets.load, limits, partial(backend.datasets.cache, spec.dataset_id))
 
 
 def _explain(error: Exception) -> UserError:

@@ -51,8 +51,8 @@ def opened(location: Location, rows: slice, encoder: Encoder, kept: np.ndarray |
     dataset = stored.load(folder)
     if kept is None and encoder.leaves_as_stored(dataset):
         values, _ = encoder.encode(dataset, rows)
-        shelf = derived.shelf(blobs, f"{location.key}/rows-{rows.start}-{rows.stop}", values)
-        return Opened(Matrix(values, shelf, memory=0), [])
+        cache = derived.cache(blobs, f"{location.key}/rows-{rows.start}-{rows.stop}", values)
+        return Opened(Matrix(values, cache, memory=0), [])
     step, warnings = 1 + 8 * _BLOCK_ENTRIES // (encoder.row_bytes(dataset) + 1), []
 
     def blocks() -> Iterator[Features]:

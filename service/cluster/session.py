@@ -17,7 +17,7 @@ from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.training.distribution import ClusterUnavailable
 from riskmin.solvers.core.results import Notice, merged
-from riskmin.solvers.matrix.matrix import Matrix, Shelf
+from riskmin.solvers.matrix.matrix import Cache, Matrix
 
 _CONNECT_SECONDS = 3
 
@@ -40,7 +40,7 @@ class Session:
         dataset: Dataset,
         encoder: Encoder,
         kept: np.ndarray | None = None,
-        shelf: Shelf | None = None,
+        cache: Cache | None = None,
     ) -> tuple[Matrix, list[Notice]]:
         if dataset_id not in self._shards:
             self._shards[dataset_id] = Shards(self._team, dataset.rows)
@@ -53,7 +53,7 @@ class Session:
             None if kept is None else shards.placed(kept),
         )
         try:
-            matrix = ShardedMatrix(shards, opened.features, shelf)
+            matrix = ShardedMatrix(shards, opened.features, cache)
         except OSError as error:
             raise ClusterUnavailable(
                 f"has a worker that cannot use the storage or its own disk ({error.strerror})"

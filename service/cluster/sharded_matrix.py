@@ -7,7 +7,7 @@ import numpy as np
 
 from riskmin.service.cluster import reading
 from riskmin.service.cluster.shards import Shards
-from riskmin.solvers.matrix.matrix import Matrix, Shelf
+from riskmin.solvers.matrix.matrix import Cache, Matrix
 
 
 class ShardedMatrix(Matrix):
@@ -15,8 +15,8 @@ class ShardedMatrix(Matrix):
 
     is_sharded = True
 
-    def __init__(self, shards: Shards, on_shards: Any, shelf: Shelf | None = None) -> None:
-        self._shards, self.on_shards, self._shelf = shards, on_shards, shelf
+    def __init__(self, shards: Shards, on_shards: Any, cache: Cache | None = None) -> None:
+        self._shards, self.on_shards, self._cache = shards, on_shards, cache
         heights, widths, entries, are_sparse = zip(*shards.now(_sizes, on_shards), strict=True)
         self.height, self.width, self.entries = sum(heights), widths[0], sum(entries)
         self.is_sparse, self.can_be_copied, self.categories = any(are_sparse), False, ()
@@ -39,11 +39,11 @@ class ShardedMatrix(Matrix):
     def times(self, coef: np.ndarray) -> np.ndarray:
         return self.by_row(Matrix.times, self, coef)
 
-    def correlate(
+    def rmatvec(
         self, factors: np.ndarray, squared: bool = False, by_row: np.ndarray | None = None
     ) -> np.ndarray:
         by_row = None if by_row is None else self.placed(by_row)
-        return self.summed(Matrix.correlate, self, self.placed(factors), squared, by_row)
+        return self.summed(Matrix.rmatvec, self, self.placed(factors), squared, by_row)
 
     def presence(self, weights: np.ndarray) -> np.ndarray:
         if not self.is_sparse:

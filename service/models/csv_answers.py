@@ -26,8 +26,8 @@ def as_csv(answers: Answers, with_header: bool = True) -> Iterator[bytes]:
     names = ["prediction", *_figure_names(trained), *answers.kept]
     explanations = chain.from_iterable(answers.explanations())
     for index, (rows, codes) in enumerate(zip(answers.parts or [slice(0)], answers.codes, strict=True)):
-        chances = answers.probabilities(rows)
-        figures = np.asarray(answers.scores[rows] if chances is None else chances)
+        probabilities = answers.probabilities(rows)
+        figures = np.asarray(answers.scores[rows] if probabilities is None else probabilities)
         columns = [labels.take(pa.array(codes, mask=codes == UNANSWERED)), *map(pa.array, figures.T)]
         for name, kept in answers.kept.items():
             text = kept.text(name, rows) if isinstance(kept, TableDataset) else list(map(spelled, kept[rows]))

@@ -18,7 +18,7 @@ from riskmin.service.models.prediction import score
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import EvaluateRequest
 from riskmin.solvers.core import curves, metrics
-from riskmin.solvers.core.predictions import Verdicts
+from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import HeldOut, Notice
 from riskmin.solvers.core.split import Evidence, Split
 
@@ -42,14 +42,14 @@ def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) 
     cases, answers = counts_in(dataset, trained.count_column), decider.answers(scores)
     novelty = novelty_of(trained, dataset, labels, cases)
     rows = HeldOut(scores, labels, cases, cases, scores[:, 0], novelty.split)
-    verdicts = Verdicts(rows, answers, trained.model.probabilities(scores), decider.positive)
+    predictions = Predictions(rows, answers, trained.model.probabilities(scores), decider.positive)
     if request.min_probability is not None:
-        verdicts = verdicts.of_rows(answers != UNANSWERED)
-    if not (coverage := float(verdicts.rows.cases.sum() / cases.sum())):
+        predictions = predictions.of_rows(answers != UNANSWERED)
+    if not (coverage := float(predictions.rows.cases.sum() / cases.sum())):
         raise InvalidInput(
             "nothing_answered", "No answer reaches min_probability, so there is none to evaluate. Lower it."
         )
-    return summarise(trained, verdicts, warnings, novelty._replace(split=verdicts.rows.split)) | {
+    return summarise(trained, predictions, warnings, novelty._replace(split=predictions.rows.split)) | {
         "coverage": coverage
     }
 
@@ -73,14 +73,14 @@ def novelty_of(trained: TrainedModel, dataset: Dataset, labels: np.ndarray, case
 
 
 def summarise(
-    trained: TrainedModel, verdicts: Verdicts, warnings: list[Notice], novelty: Novelty
+    trained: TrainedModel, predictions: Predictions, warnings: list[Notice], novelty: Novelty
 ) -> dict[str, Any]:
     """The fields of an Evaluation."""
-    (scores, labels, _, cases, *_), count = verdicts.rows, len(trained.classes)
+    (scores, labels, _, cases, *_), count = predictions.rows, len(trained.classes)
     shares, costs = trained.class_shares, trained.rule.costs
-    cells = labels.astype(np.int64) * count + verdicts.answers
+    cells = labels.astype(np.int64) * count + predictions.answers
     confusion = np.bincount(cells, cases, count * count).astype(np.int64).reshape(count, count)
-    auc, average_precision = verdicts.ranking(cases)
+    auc, average_precision = predictions.ranking(cases)
     rows = int(confusion.sum())
     mistakes = rows - int(confusion.trace())
     interval = None
@@ -93,7 +93,7 @@ def summarise(
     else:
         interval = _wilson_interval(
             mistakes / rows,
-            novelty.split.evidence(verdicts.answers != labels, labels, cases),
+            novelty.split.evidence(predictions.answers != labels, labels, cases),
             novelty.widening,
         )
     return {
@@ -102,25 +102,29 @@ def summarise(
         "error_interval": interval,
         "seen_rows": novelty.seen_rows,
         "risk": trained.model.risk(scores, labels, cases.astype(np.float64)),
-        **({} if verdicts.chances is None else _of_chances(verdicts.chances, labels, cases)),
+        **(
+            {}
+            if predictions.probabilities is None
+            else _of_probabilities(predictions.probabilities, labels, cases)
+        ),
         **({} if shares is None else _baselines(np.array(shares), confusion.sum(axis=1) / rows)),
         "confusion": confusion.tolist(),
         "precision": _shares(confusion.diagonal(), confusion.sum(axis=0)),
         "recall": _shares(confusion.diagonal(), confusion.sum(axis=1)),
         "auc": auc,
         "average_precision": average_precision,
-        "positive": trained.classes[verdicts.positive] if count == 2 else None,
+        "positive": trained.classes[predictions.positive] if count == 2 else None,
         "cost": None if costs is None else float(np.vdot(confusion, costs)) / rows,
         "warnings": [notice.shown() for notice in warnings],
     }
 
 
-def curves_of(verdicts: Verdicts) -> dict[str, Any]:
+def curves_of(predictions: Predictions) -> dict[str, Any]:
     """The fields of Curves."""
-    thresholds = curves.thresholds(verdicts)
+    thresholds = curves.thresholds(predictions)
     return {
         "thresholds": _as_records(thresholds and thresholds.thinned(_MOST_THRESHOLDS)),
-        "reliability": _as_records(curves.reliability(verdicts)),
+        "reliability": _as_records(curves.reliability(predictions)),
     }
 
 
@@ -131,10 +135,12 @@ def _as_records(curve: curves.Thresholds | curves.Reliability | None) -> list[di
     return [dict(zip(curve._fields, point, strict=True)) for point in points]
 
 
-def _of_chances(chances: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> dict[str, float]:
-    briers = metrics.brier(chances, labels) / (2 if chances.shape[1] == 2 else 1)  # of two, one class counts
+def _of_probabilities(probabilities: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> dict[str, float]:
+    briers = metrics.brier(probabilities, labels) / (
+        2 if probabilities.shape[1] == 2 else 1
+    )  # of two, one class counts
     return {
-        "log_loss": float(np.average(metrics.log_losses(chances, labels), weights=cases)),
+        "log_loss": float(np.average(metrics.log_losses(probabilities, labels), weights=cases)),
         "brier": max(float(np.average(briers, weights=cases)), 0.0),
     }
 

@@ -50,9 +50,9 @@ def shuffled_importances(
     sample, labels = of_rows(dataset, rows), labels[rows]
 
     def fault(scores: np.ndarray) -> float:
-        if (chances := trained.model.probabilities(scores)) is None:
+        if (probabilities := trained.model.probabilities(scores)) is None:
             return float(np.mean(trained.rule.answers(trained.model, scores) != labels))
-        return float(metrics.log_losses(chances, labels).mean())
+        return float(metrics.log_losses(probabilities, labels).mean())
 
     encoder, (scores, _) = trained.encoder, score(trained, sample)
     is_sum = trained.model.having(HasCoefficients) and not (encoder.deskew or encoder.scale == "unit_rows")

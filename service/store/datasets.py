@@ -14,7 +14,7 @@ from riskmin.service.store import derived, tables
 from riskmin.service.store.database import Now
 from riskmin.service.store.ledger import adopt
 from riskmin.service.store.records import FiledRecords, new_id
-from riskmin.solvers.matrix.matrix import Shelf
+from riskmin.solvers.matrix.matrix import Cache
 
 
 class Datasets(FiledRecords):
@@ -65,9 +65,9 @@ class Datasets(FiledRecords):
     def blob_key(self, id: str) -> str:
         return self._row(id).blob_key
 
-    def shelf(self, id: str, values: Features) -> Shelf:
+    def cache(self, id: str, values: Features) -> Cache:
         """Where the solvers keep what they derive from a matrix's own, mapped `values`, for later jobs."""
-        return derived.shelf(self._blobs, self.blob_key(id), values)
+        return derived.cache(self._blobs, self.blob_key(id), values)
 
     def delete(self, id: str) -> None:
         try:

@@ -1,11 +1,11 @@
 """What solvers work out from a dataset's matrix alone, kept for later jobs. In doubt, it is made again."""
 
+import functools
 import hashlib
 import json
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,14 @@ from riskmin.service.data.storage import map_arrays, release, write_arrays
 from riskmin.service.store.blobs import Blobs, derived_key
 from riskmin.solvers import matrix
 from riskmin.solvers.matrix.arrays import Arrays, Features
-from riskmin.solvers.matrix.matrix import Shelf
+from riskmin.solvers.matrix.matrix import Cache
 
 log = logging.getLogger(__name__)
 
 _MANIFEST = "derived.json"
 
 
-def shelf(blobs: Blobs, dataset_key: str, values: Features) -> Shelf:
+def cache(blobs: Blobs, dataset_key: str, values: Features) -> Cache:
     """`values` are the dataset's own, mapped ones."""
 
     def fetch(name: str, make: Callable[[], Arrays]) -> Arrays:
@@ -57,7 +57,7 @@ def _manifest(arrays: Arrays) -> dict[str, Any]:
     return {"version": _version(), "bytes": {name: array.nbytes for name, array in arrays.items()}}
 
 
-@cache
+@functools.cache
 def _version() -> str:
     """A digest of the code that derives the arrays, so that nobody has to remember to raise a number."""
     sources = sorted(Path(matrix.__file__).parent.glob("*.py"))

@@ -20,7 +20,7 @@ from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.spec import Spec, ThresholdGoal
 from riskmin.solvers.core import curves
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.predictions import Verdicts
+from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Notice
 
 Costs = list[tuple[int, int, float]]  # true class, answer, cost
@@ -62,7 +62,9 @@ def check(spec: Spec, classes: list[Label], has_probabilities: bool) -> Costs | 
     return costs
 
 
-def with_rule(trained: TrainedModel, spec: Spec, held: Verdicts | None) -> tuple[TrainedModel, list[Notice]]:
+def with_rule(
+    trained: TrainedModel, spec: Spec, held: Predictions | None
+) -> tuple[TrainedModel, list[Notice]]:
     costs = check(spec, trained.classes, trained.model.has_probabilities)
     trained = replace(trained, positive_by_rarity=spec.positive is None and trained.rule.positive == 0)
     if (goal := _goal(spec)) is None:

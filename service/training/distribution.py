@@ -11,7 +11,7 @@ from riskmin.service.errors import UserError
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.results import Notice
-from riskmin.solvers.matrix.matrix import Matrix, Shelf
+from riskmin.solvers.matrix.matrix import Cache, Matrix
 
 # The model behind these is in docs/cluster.md.
 _SECONDS_AN_ENTRY, _SCORES_AT_ONCE = 7e-10, 8
@@ -41,7 +41,7 @@ class Session(Protocol):
         dataset: Dataset,
         encoder: Encoder,
         kept: np.ndarray | None = None,
-        shelf: Shelf | None = None,
+        cache: Cache | None = None,
     ) -> tuple[Matrix, list[Notice]]:
         """Each worker encodes its own rows. Those that are not `kept` become zeros."""
 

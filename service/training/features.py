@@ -21,7 +21,7 @@ from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.split import Held
 from riskmin.solvers.families.registry import FAMILIES
 from riskmin.solvers.matrix.arrays import Features
-from riskmin.solvers.matrix.matrix import Matrix, Shelf
+from riskmin.solvers.matrix.matrix import Cache, Matrix
 from riskmin.solvers.matrix.packed import matrix_of
 
 _YARDSTICK_ROWS = 200
@@ -34,20 +34,20 @@ class Encoded(NamedTuple):
     warnings: list[Notice]
 
 
-def encode(plan: Plan, shelf_for: Callable[[Features], Shelf], memory: float) -> Encoded:
-    """`shelf_for` gives a place to keep what the solvers derive from the dataset's own, unscaled values."""
+def encode(plan: Plan, cache_for: Callable[[Features], Cache], memory: float) -> Encoded:
+    """`cache_for` gives a place to keep what the solvers derive from the dataset's own, unscaled values."""
     dataset, examples, rows = plan.dataset, plan.examples, plan.rows
     weights = examples.row_weights
     encoder = _learn_encoder(plan, weights, examples.counts)
-    kept, shelf = _without_outliers(plan), None
+    kept, cache = _without_outliers(plan), None
     if isinstance(dataset, MatrixDataset) and encoder.leaves_as_stored(dataset) and rows is kept is None:
-        shelf = shelf_for(dataset.values)
+        cache = cache_for(dataset.values)
     if plan.cluster:
-        matrix, warnings = plan.cluster.features(plan.spec.dataset_id, dataset, encoder, kept, shelf)
+        matrix, warnings = plan.cluster.features(plan.spec.dataset_id, dataset, encoder, kept, cache)
     else:
         features, warnings = encoder.encode(dataset, rows)
         features = features if kept is None else with_rows_zeroed(features, take(kept, rows))
-        matrix = matrix_of(features, shelf, encoder.coded, memory)
+        matrix = matrix_of(features, cache, encoder.coded, memory)
     counts = None if examples.counts is None else take(examples.counts, rows)
     of_rows = take(examples.labels, rows), take(weights, rows), counts, examples.split[rows]
     return Encoded(encoder, TrainingSet(matrix, *of_rows, examples.class_weights), warnings)

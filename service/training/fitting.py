@@ -24,11 +24,11 @@ from riskmin.solvers.compute import threads
 from riskmin.solvers.core import metrics
 from riskmin.solvers.core.folds import Validation
 from riskmin.solvers.core.model import HasCoefficients
-from riskmin.solvers.core.predictions import Verdicts
+from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, Notice
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.matrix.arrays import Features
-from riskmin.solvers.matrix.matrix import Shelf
+from riskmin.solvers.matrix.matrix import Cache
 from riskmin.solvers.training import train
 
 # Folds' models learn from each other's rows, and differ from the final model. So a held-out error varies more
@@ -57,15 +57,15 @@ class DescribedModel(NamedTuple):
     metrics: dict[str, Any]
 
 
-def fit_plan(plan: Plan, shelf_for: Callable[[Features], Shelf], run: Run) -> DescribedModel:
+def fit_plan(plan: Plan, cache_for: Callable[[Features], Cache], run: Run) -> DescribedModel:
     """The plan must have been `screened`."""
-    prepared = prepare(plan, shelf_for, run)
+    prepared = prepare(plan, cache_for, run)
     return described(plan, prepared, fit_prepared(plan, prepared, run))
 
 
-def prepare(plan: Plan, shelf_for: Callable[[Features], Shelf], run: Run) -> Prepared:
+def prepare(plan: Plan, cache_for: Callable[[Features], Cache], run: Run) -> Prepared:
     with threads.checked_by(run.pulse):
-        whole = encode(plan, shelf_for, run.memory)
+        whole = encode(plan, cache_for, run.memory)
         return Prepared(whole, *validation_rows(plan, whole))
 
 
@@ -79,7 +79,7 @@ def described(plan: Plan, prepared: Prepared, fit: Fit, stand_ins: Sequence[Stan
     whole, _, held_warnings = prepared
     trained, leak_warnings = _profiled(plan, whole, fit)
     trained, rule_warnings = _with_rule(plan, trained, fit)
-    own = _verdicts(trained, fit)
+    own = _predictions(trained, fit)
     held = _without_luck(plan, trained, fit, own, stand_ins) if own and stand_ins else own
     warnings = [*plan.examples.warnings, *plan.warnings, *whole.warnings, *held_warnings]
     warnings += _with_separation(fit, whole.encoder)
@@ -113,39 +113,44 @@ def _with_separation(fit: Fit, encoder: Encoder) -> list[Notice]:
 
 
 def _with_rule(plan: Plan, trained: TrainedModel, fit: Fit) -> tuple[TrainedModel, list[Notice]]:
-    chooses_by = _verdicts(trained, fit) if decisions.chooses_threshold(plan.spec) else None
+    chooses_by = _predictions(trained, fit) if decisions.chooses_threshold(plan.spec) else None
     return decisions.with_rule(trained, plan.spec, chooses_by)
 
 
 def _without_luck(
-    plan: Plan, trained: TrainedModel, fit: Fit, own: Verdicts, stand_ins: Sequence[StandIn]
-) -> Verdicts:
+    plan: Plan, trained: TrainedModel, fit: Fit, own: Predictions, stand_ins: Sequence[StandIn]
+) -> Predictions:
     """Scores and probabilities stay the winner's where a stand-in has none of their kind."""
 
     def places(ranks: np.ndarray) -> np.ndarray:
         return metrics.ranks_among(ranks, ranks)
 
     parts, scores, ranks = own.rows.parts(), own.rows.scores.copy(), places(own.rows.ranks)
-    answers, chances = own.answers.copy(), None if own.chances is None else own.chances.copy()
+    answers, probabilities = (
+        own.answers.copy(),
+        None if own.probabilities is None else own.probabilities.copy(),
+    )
     for other, numbers in stand_ins:
         rival, _ = _with_rule(plan, replace(trained, model=other.model, threshold=None), other)
-        if not (theirs := _verdicts(rival, other)) or len(theirs.answers) != len(answers):
+        if not (theirs := _predictions(rival, other)) or len(theirs.answers) != len(answers):
             continue
         rows = np.concatenate([parts[number].judged for number in numbers])
         answers[rows], ranks[rows] = theirs.answers[rows], places(theirs.rows.ranks)[rows]
-        if chances is not None and theirs.chances is not None:
-            chances[rows] = theirs.chances[rows]
+        if probabilities is not None and theirs.probabilities is not None:
+            probabilities[rows] = theirs.probabilities[rows]
         if other.settings.loss == fit.settings.loss and theirs.rows.scores.shape == scores.shape:
             scores[rows] = theirs.rows.scores[rows]
-    return Verdicts(own.rows._replace(scores=scores, ranks=ranks), answers, chances, own.positive)
+    return Predictions(own.rows._replace(scores=scores, ranks=ranks), answers, probabilities, own.positive)
 
 
-def _verdicts(trained: TrainedModel, fit: Fit) -> Verdicts | None:
+def _predictions(trained: TrainedModel, fit: Fit) -> Predictions | None:
     held = fit.held_out
-    return Verdicts.of(fit.model, held.as_in_file(), trained.rule, fit.held_chances) if held else None
+    return (
+        Predictions.of(fit.model, held.as_in_file(), trained.rule, fit.held_probabilities) if held else None
+    )
 
 
-def _summary(plan: Plan, trained: TrainedModel, held: Verdicts, warnings: list[Notice]) -> dict[str, Any]:
+def _summary(plan: Plan, trained: TrainedModel, held: Predictions, warnings: list[Notice]) -> dict[str, Any]:
     """A validation dataset is looked at as /evaluate would."""
     if not plan.held_dataset:
         split = held.rows.split
@@ -203,7 +208,7 @@ def _fit_sample(plan: Plan, sample: Encoded, run: Run) -> Fit:
         proof={},
         risk_bound=None,
         held_out=None,
-        held_chances=None,
+        held_probabilities=None,
         criterion="none",
         stop_reason="max_seconds",
     )

@@ -21,7 +21,7 @@ from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.run import Run, Task, Work
 from riskmin.solvers.matrix.arrays import Features
-from riskmin.solvers.matrix.matrix import Shelf
+from riskmin.solvers.matrix.matrix import Cache
 from riskmin.solvers.objective.multiclass import score_count
 from riskmin.solvers.training import work_of
 
@@ -30,10 +30,10 @@ class Job(NamedTuple):
     spec: Spec
     load: Callable[[str], Dataset]
     limits: Limits
-    shelf_for: Callable[[Features], Shelf]  # a place to keep what is derived from the dataset's own values
+    cache_for: Callable[[Features], Cache]  # a place to keep what is derived from the dataset's own values
 
     def examine(self, plan: Plan, holds_out: bool) -> Findings:
-        return finding.examine(plan, holds_out, self.shelf_for)
+        return finding.examine(plan, holds_out, self.cache_for)
 
 
 def plan_job(
@@ -61,25 +61,25 @@ def plan_job(
 
 
 def run_job(job: Job, run: Run, cluster: Cluster | None = None) -> DescribedModel:
-    spec, load, limits, shelf_for = job
+    spec, load, limits, cache_for = job
     with threads.checked_by(run.pulse):
         plan = plan_job(spec, load, limits, cluster is not None, job.examine)
     run = run.child(seconds=spec.max_seconds - run.seconds)
     if isinstance(plan, Comparison):
-        return run_comparison(plan, shelf_for, run)
+        return run_comparison(plan, cache_for, run)
     if not (cluster and plan.is_distributed):
-        return _fit(plan, shelf_for, run)
+        return _fit(plan, cache_for, run)
     needs_cluster, warnings = spec.distributed is True or not _fits_here(plan, limits), []
     try:
         if needs_cluster or _is_quicker_on(cluster, plan):
             with cluster.session(run.deadline) as session:
-                return _fit(plan._replace(cluster=session), shelf_for, run.without_helpers())
+                return _fit(plan._replace(cluster=session), cache_for, run.without_helpers())
     except ClusterUnavailable as error:
         if needs_cluster:
             raise
         warnings = [Notice(error.code, f"{error.message} The model was trained on one machine.")]
     plan = make_plan(spec, load, limits, job.examine)
-    return _fit(plan._replace(warnings=(*plan.warnings, *warnings)), shelf_for, run)
+    return _fit(plan._replace(warnings=(*plan.warnings, *warnings)), cache_for, run)
 
 
 def work_for(task: Task, job: Job, run: Run) -> Work:
@@ -87,15 +87,15 @@ def work_for(task: Task, job: Job, run: Run) -> Work:
     plan = plan_job(job.spec, job.load, job.limits, examine=job.examine)
     run = run.child(seconds=job.spec.max_seconds - run.seconds)
     if isinstance(plan, Comparison):
-        return Trials(plan.screened(), job.shelf_for, run).work(task.candidates, run)
-    whole, validation, _ = prepare(plan := screened(plan), job.shelf_for, run)
+        return Trials(plan.screened(), job.cache_for, run).work(task.candidates, run)
+    whole, validation, _ = prepare(plan := screened(plan), job.cache_for, run)
     return work_of(task, whole.data, plan.settings, validation, run)
 
 
-def _fit(plan: Plan, shelf_for: Callable[[Features], Shelf], run: Run) -> DescribedModel:
+def _fit(plan: Plan, cache_for: Callable[[Features], Cache], run: Run) -> DescribedModel:
     with threads.checked_by(run.pulse):
         plan = screened(plan)
-    return fit_plan(plan, shelf_for, run)
+    return fit_plan(plan, cache_for, run)
 
 
 def _fits_here(plan: Plan, limits: Limits) -> bool:

@@ -12,7 +12,7 @@ from riskmin.service.models.answers import spelled
 from riskmin.service.training.features import held_by_fold
 from riskmin.service.training.plan import Plan
 from riskmin.solvers.core import metrics
-from riskmin.solvers.core.predictions import Verdicts
+from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Notice
 
 _BEYOND_CHANCE = 2.5  # standard errors
@@ -20,7 +20,7 @@ _FAR_MORE = 1.5
 _CHANGE = 8.0  # standard deviations of the earlier folds' errors
 
 
-def warnings(plan: Plan, held: Verdicts | None) -> Iterator[Notice]:
+def warnings(plan: Plan, held: Predictions | None) -> Iterator[Notice]:
     classes = plan.examples.classes
     if held is None or np.ptp(held.rows.labels) == 0:
         return
@@ -48,7 +48,7 @@ def warnings(plan: Plan, held: Verdicts | None) -> Iterator[Notice]:
         )
 
 
-def _for_other_answers(plan: Plan, held: Verdicts) -> dict[str, Any]:
+def _for_other_answers(plan: Plan, held: Predictions) -> dict[str, Any]:
     """Fields of the spec that favour the commonest class which is never answered."""
     spec, classes, shares, only = plan.spec, plan.examples.classes, plan.examples.shares, held.answers[0]
     other = max((code for code in range(len(classes)) if code != only), key=shares.__getitem__)
@@ -59,7 +59,7 @@ def _for_other_answers(plan: Plan, held: Verdicts) -> dict[str, Any]:
     return {"costs": costs} | ({"calibrate": True} if spec.class_weight else {})
 
 
-def best_guide(plan: Plan, held: Verdicts) -> Verdicts:
+def best_guide(plan: Plan, held: Predictions) -> Predictions:
     """The held-out rows that stand for new ones: all, unless the default folds in time show a change."""
     if (plan.spec.validation and plan.spec.validation.folds) or not _worsening(plan, held):
         return held
@@ -70,7 +70,7 @@ def best_guide(plan: Plan, held: Verdicts) -> Verdicts:
     return held.of_rows(np.arange(len(held.answers))[-len(latest) :]) if has_changed else held
 
 
-def _signs_of_skill(held: Verdicts, classes: int) -> Iterator[float]:
+def _signs_of_skill(held: Predictions, classes: int) -> Iterator[float]:
     """Each in standard errors above chance. A model may rank rows well, and yet have poor probabilities."""
     labels, cases = held.rows.labels, held.rows.cases
     total = float(cases.sum())
@@ -80,9 +80,9 @@ def _signs_of_skill(held: Verdicts, classes: int) -> Iterator[float]:
     yield _in_errors(cases @ (held.answers == labels) / total - by_chance, float(variance) / total)
     if (auc := held.ranking(cases)[0]) is not None:
         yield _in_errors(auc - 0.5, (total + 1) / (12 * total**2 * true[0] * true[1]))
-    if held.chances is not None:
+    if held.probabilities is not None:
         # By these rows' own shares, since a constant that follows a moving share is still a constant.
-        gains = -np.log(true[labels]) - metrics.log_losses(held.chances, labels)
+        gains = -np.log(true[labels]) - metrics.log_losses(held.probabilities, labels)
         yield _in_errors(cases @ gains / total, metrics.standard_error(gains, cases / total, total) ** 2)
 
 
@@ -94,7 +94,7 @@ def _sizes(plan: Plan) -> list[int]:
     return [len(fold.rows) for fold in held_by_fold(plan)]
 
 
-def _worsening(plan: Plan, held: Verdicts) -> tuple[float, float] | None:
+def _worsening(plan: Plan, held: Predictions) -> tuple[float, float] | None:
     """The error before the latest fold in time and on it, if that is far worse."""
     if held.rows.split.times is None or len(sizes := _sizes(plan)) < 2 or sum(sizes) != len(held.answers):
         return None

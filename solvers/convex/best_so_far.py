@@ -105,7 +105,7 @@ class BestSoFar:
             return self._length(slope, point.residuals) / self._initial_slope
         # At a kink the solver's dual point is the subgradient, as far as it suits the scores.
         suited = losses.conjugates(problem.loss, problem.labels, step.dual) - (step.dual * point.scores)[:, 0]
-        slope = problem.penalty.least_slope(point.coef, problem.correlate(step.dual), self._column_norms**-2)
+        slope = problem.penalty.least_slope(point.coef, problem.rmatvec(step.dual), self._column_norms**-2)
         return max(self._length(slope, step.dual) / self._initial_slope, point.risk + problem.mean(suited))
 
     def _length(self, slope: np.ndarray, residuals: np.ndarray) -> float:
@@ -121,5 +121,5 @@ class BestSoFar:
 
     @cached_property
     def _column_norms(self) -> np.ndarray:
-        squares = self.problem.features.correlate(self.problem.shares[:, None], squared=True)
+        squares = self.problem.features.rmatvec(self.problem.shares[:, None], squared=True)
         return np.sqrt(np.where(squares > 0, squares, 1.0))

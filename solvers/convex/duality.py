@@ -28,7 +28,7 @@ def lower_bound(step: Step) -> Bound:
     problem = step.point.problem
     point = step.point.with_best_intercept() if step.dual is None else step.point
     dual = problem.balanced(point.residuals if step.dual is None else step.dual)
-    correlation = point.risk_gradient if dual is point.residuals else problem.correlate(dual)
+    correlation = point.risk_gradient if dual is point.residuals else problem.rmatvec(dual)
 
     shrink, penalty_term = problem.penalty.conjugate(correlation)
     if shrink < 1.0:

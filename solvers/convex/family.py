@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from riskmin.solvers.core.family import Economy, Family, FoldFit, Size
+from riskmin.solvers.core.family import CheaperSettings, Family, FoldFit, Size
 from riskmin.solvers.core.results import Fit, Notice
 from riskmin.solvers.core.run import Run, Work
 from riskmin.solvers.core.settings import OPTIONAL_FIELDS, FitSettings
@@ -56,6 +56,6 @@ class ConvexFamily(Family):
     def subproblems(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Work:
         return self.fitters(settings, run)(data, run).subproblems(run)
 
-    def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
+    def cheaper_settings(self, settings: FitSettings) -> Iterator[Iterator[CheaperSettings]]:
         if settings.multiclass != "ovr":
-            yield iter([Economy("multiclass ovr", replace(settings, multiclass="ovr"))])
+            yield iter([CheaperSettings("multiclass ovr", replace(settings, multiclass="ovr"))])

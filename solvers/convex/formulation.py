@@ -19,18 +19,18 @@ def problems(data: TrainingSet, settings: FitSettings) -> list[Problem]:
     """A pair's problem has every row, and gives those of other classes no weight."""
     features, labels, weights, counts, *_ = data
     made, common = [], weights / weights.sum()
-    for contest in scoring_of(settings, data.classes).contests:
+    for subproblem in scoring_of(settings, data.classes).subproblems:
         threads.check()
-        own = contest.weights(labels, weights)
+        own = subproblem.weights(labels, weights)
         total = float(own.sum())
         shares = common if own is weights else own / total
         penalty = _penalty(settings, settings.strength(total))
         made.append(
             Problem(
                 features,
-                contest.codes(labels),
+                subproblem.codes(labels),
                 shares,
-                contest.loss,
+                subproblem.loss,
                 penalty,
                 settings.intercept,
                 counts=counts,

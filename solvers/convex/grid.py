@@ -48,7 +48,7 @@ def _cases_and_least_scale(problem: Problem) -> tuple[float, float]:
     if problem.counts is None:
         return features.height, float(features.scales.min())
     counts = problem.counts.astype(np.float64)
-    scales = features.correlate(counts[:, None], squared=True)[:, 0] / np.maximum(
+    scales = features.rmatvec(counts[:, None], squared=True)[:, 0] / np.maximum(
         features.presence(counts), 1.0
     )
     return counts.sum(), float(scales.min(where=scales > 1e-300, initial=scales.max() or 1.0))
@@ -63,4 +63,4 @@ def _slope(origin: Point) -> np.ndarray:
     residuals, positive = problem.zero().residuals, problem.positive_share
     totals = np.array([1.0 - positive, positive])
     balance = totals.min() / np.maximum(totals, 1e-300) if problem.has_intercept else np.ones(2)
-    return problem.correlate(problem.scaled_by_class(residuals, balance))
+    return problem.rmatvec(problem.scaled_by_class(residuals, balance))

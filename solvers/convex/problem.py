@@ -142,8 +142,8 @@ class Problem:
         return weighted_sums(self.shares, values)
 
     @row_sum
-    def correlate(self, residuals: np.ndarray) -> np.ndarray:
-        return self.features.correlate(residuals, by_row=self.shares)
+    def rmatvec(self, residuals: np.ndarray) -> np.ndarray:
+        return self.features.rmatvec(residuals, by_row=self.shares)
 
     @row_sum
     def risk_and_sums(self, row_losses: np.ndarray, residuals: np.ndarray) -> tuple[float, WeightedSums]:
@@ -245,7 +245,7 @@ class Point:
 
     @cached_property
     def risk_gradient(self) -> np.ndarray:
-        return self.problem.correlate(self.residuals)
+        return self.problem.rmatvec(self.residuals)
 
     @cached_property
     def gradient(self) -> np.ndarray:
@@ -282,13 +282,13 @@ class Point:
         if not self.problem.has_intercept:
             return np.zeros(self.coef.shape)
         totals = np.maximum(self.curvature_totals, 1e-300)
-        return self.problem.features.correlate(self.hessians.diagonal) / totals
+        return self.problem.features.rmatvec(self.hessians.diagonal) / totals
 
     @cached_property
     def hessian_diagonal(self) -> np.ndarray:
         """In the weights, with each score's own intercept eliminated."""
         problem, curvatures = self.problem, self.hessians.diagonal
-        centred = squares = problem.features.correlate(curvatures, squared=True)
+        centred = squares = problem.features.rmatvec(curvatures, squared=True)
         if problem.has_intercept:
             centred = np.maximum(squares - self.curved_means**2 * self.curvature_totals, 1e-12 * squares)
         return centred + 2.0 * problem.penalty.l2 + 1e-300

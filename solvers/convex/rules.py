@@ -55,8 +55,8 @@ def _check_fields(settings: FitSettings, classes: int) -> None:
         raise Unsupported(f"l1_ratio is for the penalty elastic_net, and the penalty is {settings.penalty}.")
     if settings.multiclass == "softmax" and settings.loss != "logistic":
         raise Unsupported(f"multiclass softmax needs the logistic loss. For {settings.loss}, use ovr.")
-    has_chances = settings.loss == "logistic" and (settings.multiclass != "ovo" or classes == 2)
-    if settings.metric == "log_loss" and not (has_chances or settings.calibrate):
+    has_probabilities = settings.loss == "logistic" and (settings.multiclass != "ovo" or classes == 2)
+    if settings.metric == "log_loss" and not (has_probabilities or settings.calibrate):
         raise Unsupported(
             "validation.metric log_loss needs probabilities. For this model, set calibrate to true."
         )

@@ -75,15 +75,15 @@ def _together(point: Point, run: Run) -> bool:
     # Steps are taken as if each column were centred and scaled.
     shares, features = problem.shares[:, None], problem.features
     means, squares = (
-        features.correlate(shares) * problem.has_intercept,
-        features.correlate(shares, squared=True),
+        features.rmatvec(shares) * problem.has_intercept,
+        features.rmatvec(shares, squared=True),
     )
     variances = np.where(squares > 0, np.maximum(squares - means**2, 1e-12 * squares), 1.0)
 
     def descent(errors: np.ndarray) -> tuple[np.ndarray, float]:
         slopes = slopes_of(errors)
         totals = slopes.sum(axis=0) * problem.has_intercept
-        coef = (slope := features.correlate(slopes) - means * totals) / variances
+        coef = (slope := features.rmatvec(slopes) - means * totals) / variances
         scores = features.times(coef) + totals - (means * coef).sum(axis=0)
         return margins_of(scores), float(np.vdot(slope, coef) + totals @ totals)
 

@@ -25,7 +25,7 @@ def attributor(model: Model) -> Attributes:
 
 def mean_row(rows: Matrix, weights: np.ndarray) -> Arrays:
     def mean() -> Arrays:
-        means = rows.correlate((weights / weights.sum())[:, None])[:, 0]
+        means = rows.rmatvec((weights / weights.sum())[:, None])[:, 0]
         return {"means": means.astype(np.float32) if rows.width > _WIDE else means}
 
     return mean() if np.ptp(weights) else rows.derived("means", mean)

@@ -37,7 +37,7 @@ class Calibration(NamedTuple):
     offsets: np.ndarray  # by class, like the next
     floors: np.ndarray
 
-    def chances(self, evidence: np.ndarray) -> np.ndarray:
+    def probabilities(self, evidence: np.ndarray) -> np.ndarray:
         logits = self.sharpness * evidence + self.offsets
         if self.bends.any():
             logits += np.tensordot(self.bends, _beyond_margin(evidence), 1)
@@ -86,7 +86,7 @@ class Calibrated(Model):
         return self.inner.scores(features)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return self.calibration.chances(_evidence(self.inner, scores, self.calibration.pair_sharpness))
+        return self.calibration.probabilities(_evidence(self.inner, scores, self.calibration.pair_sharpness))
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
         return self.probabilities(scores).argmax(axis=1)
@@ -98,8 +98,8 @@ class Calibrated(Model):
         if own.bends.any():
             below, above = op("Min", evidence + 1.0, 0.0), op("Max", evidence - 1.0, 0.0)
             logits += below * own.bends[0] + above * own.bends[1]
-        chances = own.floors + multiclass.softmax(logits) * (1.0 - own.floors.sum())
-        return Outputs(inner.scores, chances, chances.argmax())
+        probabilities = own.floors + multiclass.softmax(logits) * (1.0 - own.floors.sum())
+        return Outputs(inner.scores, probabilities, probabilities.argmax())
 
     def risk(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
         return self.inner.risk(scores, labels, weights)
@@ -131,20 +131,23 @@ def calibrate(
     return Calibrated(model, _Problem(model, held, shares, class_weights).solve(np.arange(len(held.labels))))
 
 
-def fair_chances(
+def fair_probabilities(
     model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None
 ) -> np.ndarray:
     """The held rows' calibrated probabilities, where no row's label has had a say in its own."""
-    problem, chances = _Problem(model, held, shares, class_weights), np.empty((len(held.labels), len(shares)))
+    problem, probabilities = (
+        _Problem(model, held, shares, class_weights),
+        np.empty((len(held.labels), len(shares))),
+    )
     for judged, teaching in held.parts():
-        chances[judged] = problem.solve(teaching).chances(problem.evidence[judged])
-    return chances
+        probabilities[judged] = problem.solve(teaching).probabilities(problem.evidence[judged])
+    return probabilities
 
 
 def _evidence(model: Model, scores: np.ndarray, pair_sharpness: np.ndarray) -> np.ndarray:
     """Rows x classes. If the model is right, it is each probability's log, plus any one number a row."""
-    if (chances := model.probabilities(scores)) is not None:
-        return np.log(np.maximum(chances, _LEAST_CHANCE))
+    if (probabilities := model.probabilities(scores)) is not None:
+        return np.log(np.maximum(probabilities, _LEAST_CHANCE))
     if not model.in_pairs:
         return scores * [0.0, 1.0] if model.classes == 2 else scores
     # Price et al. (1995): 1 / p(class) is the sum of every class's odds against it.
@@ -182,11 +185,11 @@ class _Problem:
         self.evidence = _evidence(model, held.scores, self._pair_sharpness)
         # With a sharpness of 1, a model's own probabilities only lose the class weights. With 0, every row
         # gets the classes' shares.
-        has_chances = model.has_probabilities
-        self._usual = np.log(shares) if has_chances else np.zeros(len(shares))
-        self._may_bend = not (has_chances or model.in_pairs)
+        has_probabilities = model.has_probabilities
+        self._usual = np.log(shares) if has_probabilities else np.zeros(len(shares))
+        self._may_bend = not (has_probabilities or model.in_pairs)
         spread = np.median(np.ptp(self.evidence, axis=1)) if len(held.labels) else 0.0
-        self._guess = 1.0 if has_chances or not spread else 2.0 / spread
+        self._guess = 1.0 if has_probabilities or not spread else 2.0 / spread
 
     def solve(self, rows: np.ndarray) -> Calibration:
         """Shifts and bends are added only where they gain more than chance would (Akaike, 1974)."""
@@ -230,10 +233,10 @@ class _Problem:
         def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
             slopes = self._guess * np.exp(point[0] + np.r_[0.0, point[1:3]])[: len(pieces)]
             logits = np.tensordot(slopes, pieces, 1) + (np.log(self._shares) + point[3:])[:, None]
-            chances = special.softmax(logits, axis=0)
-            earned = (1.0 - doubt) * chances[own]
-            chances[own] -= 1.0
-            by_logits = chances * (weights * earned / (earned + floors))
+            probabilities = special.softmax(logits, axis=0)
+            earned = (1.0 - doubt) * probabilities[own]
+            probabilities[own] -= 1.0
+            by_logits = probabilities * (weights * earned / (earned + floors))
             by_slopes = np.r_[slopes * np.tensordot(pieces, by_logits, 2), 0.0, 0.0]
             gradient = np.r_[by_slopes.sum(), by_slopes[1:3], by_logits.sum(axis=1)]
             value = -weights @ np.log(earned + floors)

@@ -11,7 +11,7 @@ from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.errors import OutOfTime
 from riskmin.solvers.core.folds import HeldRows, TrainingSet, Validation, pooled
 from riskmin.solvers.core.loss_model import scoring_of
-from riskmin.solvers.core.predictions import Verdicts
+from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, Notice, validation_cut_short
 from riskmin.solvers.core.run import Run, Task, Work
 from riskmin.solvers.core.settings import RANKING_METRICS, FitSettings
@@ -106,7 +106,7 @@ def _loss(judged: Judged, settings: FitSettings, data: TrainingSet) -> Loss:
     if settings.metric != "risk":
         is_calibrated = settings.calibrate and settings.metric not in RANKING_METRICS
         answering = calibrate(model, held, data.shares, None) if is_calibrated else model
-        metric = Verdicts.of(answering, held, Rule(settings.positive_code)).fault(settings.metric)
+        metric = Predictions.of(answering, held, Rule(settings.positive_code)).fault(settings.metric)
     return Loss(metric, limited, model.risk(*rows), model.error_rate(*rows), float(held.cases.sum()))
 
 

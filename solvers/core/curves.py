@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin.solvers.core.decisions import support
-from riskmin.solvers.core.predictions import Verdicts
+from riskmin.solvers.core.predictions import Predictions
 
 _RELIABILITY_BINS = 10
 
@@ -39,18 +39,18 @@ class Reliability(NamedTuple):
     rows: np.ndarray
 
 
-def thresholds(verdicts: Verdicts) -> Thresholds | None:
+def thresholds(predictions: Predictions) -> Thresholds | None:
     """None, unless the model has two classes and there are rows of both."""
-    rows, chances, positive = verdicts.rows, verdicts.chances, verdicts.positive
+    rows, probabilities, positive = predictions.rows, predictions.probabilities, predictions.positive
     is_positive = rows.labels == positive
     if rows.scores.shape[1] > 1 or not 0 < rows.cases @ is_positive < rows.cases.sum():
         return None
-    falling, ranks = np.unique(-support(rows.scores, chances, positive), return_inverse=True)
+    falling, ranks = np.unique(-support(rows.scores, probabilities, positive), return_inverse=True)
     found, false_alarms = (
         np.bincount(ranks, rows.cases * each).cumsum() for each in (is_positive, ~is_positive)
     )
     above = -falling
-    below = np.r_[above[1:], above[-1] - 1.0 if chances is None else 0.0]
+    below = np.r_[above[1:], above[-1] - 1.0 if probabilities is None else 0.0]
     middles = above / 2 + below / 2
     curve = Thresholds(
         np.where(middles < above, middles, below),
@@ -62,13 +62,17 @@ def thresholds(verdicts: Verdicts) -> Thresholds | None:
     return Thresholds(*(each[is_passed] for each in curve)) if is_passed.any() else None
 
 
-def reliability(verdicts: Verdicts) -> Reliability | None:
+def reliability(predictions: Predictions) -> Reliability | None:
     """Of the positive class's probability; with more classes, of the likeliest class's."""
-    if (chances := verdicts.chances) is None:
+    if (probabilities := predictions.probabilities) is None:
         return None
-    rows = verdicts.rows
-    codes = np.full(len(chances), verdicts.positive) if chances.shape[1] == 2 else chances.argmax(axis=1)
-    own = chances[np.arange(len(codes)), codes]
+    rows = predictions.rows
+    codes = (
+        np.full(len(probabilities), predictions.positive)
+        if probabilities.shape[1] == 2
+        else probabilities.argmax(axis=1)
+    )
+    own = probabilities[np.arange(len(codes)), codes]
     bins = np.searchsorted(np.linspace(0, 1, _RELIABILITY_BINS + 1)[1:-1], own)
     counts, sums, hits = (np.bincount(bins, rows.cases * each) for each in (1, own, rows.labels == codes))
     used = counts > 0

@@ -39,13 +39,13 @@ def outputs_of(model: Model, features: GraphFeatures) -> Outputs:
 
 def answers(rule: Rule, model: Model, outputs: Outputs) -> Value:
     """`Rule.answers` as a graph: each row's class, in int64."""
-    scores, chances, decisions = outputs
+    scores, probabilities, decisions = outputs
     if rule.threshold is not None:
-        if chances is None:
+        if probabilities is None:
             support = scores if rule.positive else -scores
         else:
-            support = chances.columns([rule.positive])
+            support = probabilities.columns([rule.positive])
         return op("Where", support > float(rule.threshold), rule.positive, 1 - rule.positive).flat()
     if rule.costs is not None:
-        return (-op("MatMul", chances, rule.costs.astype(np.float64))).argmax()
+        return (-op("MatMul", probabilities, rule.costs.astype(np.float64))).argmax()
     return multiclass.decide(scores, model.classes, model.in_pairs) if decisions is None else decisions

@@ -89,7 +89,7 @@ class Candidate(NamedTuple):
     worth: float = 0.2  # the share of the job's seconds beyond which it is not worth trying
 
 
-class Economy(NamedTuple):
+class CheaperSettings(NamedTuple):
     """Settings that need less memory and time, and how a user would ask for them."""
 
     advice: str
@@ -189,16 +189,18 @@ class Family(ABC):
         """Where it `fills_its_time`: roughly how long two cores take to score so many rows."""
         return 0.0
 
-    def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
+    def cheaper_settings(self, settings: FitSettings) -> Iterator[Iterator[CheaperSettings]]:
         """The ways to need less memory and time. Each is a series of ever smaller jobs."""
         return iter(())
 
 
 def halvings(
     settings: FitSettings, option: str, start: int, spell: Callable[[int], Any] = int
-) -> Iterator[Economy]:
+) -> Iterator[CheaperSettings]:
     """The family's `option` at `start`, at half of that, and so on. `spell` makes its value from a count."""
     while start:
         options = replace(settings.options, **{option: spell(start)})
-        yield Economy(f"{settings.family}.{option} {spell(start)}", replace(settings, options=options))
+        yield CheaperSettings(
+            f"{settings.family}.{option} {spell(start)}", replace(settings, options=options)
+        )
         start //= 2

@@ -11,14 +11,18 @@ def standard_error(row_losses: np.ndarray, shares: np.ndarray, cases: float) -> 
     return float(np.sqrt(variance / cases))
 
 
-def brier(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def brier(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each row's square distance from certainty in its true class."""
-    return np.einsum("ij,ij->i", chances, chances) - 2.0 * chances[np.arange(len(labels)), labels] + 1.0
+    return (
+        np.einsum("ij,ij->i", probabilities, probabilities)
+        - 2.0 * probabilities[np.arange(len(labels)), labels]
+        + 1.0
+    )
 
 
-def log_losses(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def log_losses(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each row's -log of the probability that was given to its true class."""
-    return -np.log(np.maximum(chances[np.arange(len(labels)), labels], _LEAST_CHANCE))
+    return -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], _LEAST_CHANCE))
 
 
 def ranks_among(scores: np.ndarray, others: np.ndarray) -> np.ndarray:

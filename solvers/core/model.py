@@ -86,9 +86,9 @@ class Model(ABC):
 
     def risk(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
         """The mean loss. By default that is Brier's score, or without probabilities the error rate."""
-        if (chances := self.probabilities(scores)) is None:
+        if (probabilities := self.probabilities(scores)) is None:
             return self.error_rate(scores, labels, weights)
-        return float(np.average(brier(chances, labels), weights=weights))
+        return float(np.average(brier(probabilities, labels), weights=weights))
 
 
 # A model has one of these abilities if it has the method. Ask with `Model.having`.

@@ -12,23 +12,26 @@ from riskmin.solvers.core.results import HeldOut
 from riskmin.solvers.core.settings import RANKING_METRICS, Metric
 
 
-class Verdicts(NamedTuple):
+class Predictions(NamedTuple):
     rows: HeldOut
     answers: np.ndarray  # each row's class
-    chances: np.ndarray | None  # rows x classes
+    probabilities: np.ndarray | None  # rows x classes
     positive: int = 1  # as in `Rule`
 
     @classmethod
-    def of(cls, model: Model, rows: HeldOut, rule: Rule, chances: np.ndarray | None = None) -> Self:
-        """`chances`, if given, stand in for the model's own."""
-        answers = rule.answers(model, rows.scores, chances)
+    def of(cls, model: Model, rows: HeldOut, rule: Rule, probabilities: np.ndarray | None = None) -> Self:
+        """`probabilities`, if given, stand in for the model's own."""
+        answers = rule.answers(model, rows.scores, probabilities)
         return cls(
-            rows, answers, model.probabilities(rows.scores) if chances is None else chances, rule.positive
+            rows,
+            answers,
+            model.probabilities(rows.scores) if probabilities is None else probabilities,
+            rule.positive,
         )
 
-    def of_rows(self, some: np.ndarray) -> "Verdicts":
-        chances = None if self.chances is None else self.chances[some]
-        return Verdicts(self.rows.of_rows(some), self.answers[some], chances, self.positive)
+    def of_rows(self, some: np.ndarray) -> "Predictions":
+        probabilities = None if self.probabilities is None else self.probabilities[some]
+        return Predictions(self.rows.of_rows(some), self.answers[some], probabilities, self.positive)
 
     def figure(self, metric: Metric) -> float | None:
         """Rows count by their weights. None where the figure is undefined."""
@@ -37,9 +40,9 @@ class Verdicts(NamedTuple):
             return float(np.average(self.answers != labels, weights=weights))
         if metric in RANKING_METRICS:
             return self.ranking(weights)[RANKING_METRICS.index(metric)]
-        if self.chances is None:
+        if self.probabilities is None:
             return None
-        return float(np.average(metrics.log_losses(self.chances, labels), weights=weights))
+        return float(np.average(metrics.log_losses(self.probabilities, labels), weights=weights))
 
     def ranking(self, weights: np.ndarray) -> tuple[float | None, float | None]:
         """The area under the ROC curve, and the positive class's average precision."""

@@ -136,7 +136,7 @@ class Fit:
     criterion: Criterion
     metrics: Metrics
     held_out: HeldOut | None = None
-    held_chances: np.ndarray | None = (
+    held_probabilities: np.ndarray | None = (
         None  # if the model's own would flatter those rows, having learnt from them
     )
     proof: Arrays = field(default_factory=dict)  # the feasible `dual` behind the gap, and what it refers to

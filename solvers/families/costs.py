@@ -34,7 +34,7 @@ def check_memory(settings: FitSettings, size: Size, limit: float) -> None:
 
     if needs(settings) <= limit:
         return
-    ways = FAMILIES[settings.family].economies(settings)
+    ways = FAMILIES[settings.family].cheaper_settings(settings)
     fitting = [next((each.advice for each in way if needs(each.settings) <= limit), None) for way in ways]
     plainest = FitSettings()  # which chooses lambda on folds, unless that is given
     with_folds = size._replace(fits=max(size.fits, _USUAL_FITS), held_rows=max(size.held_rows, size.rows))
@@ -79,7 +79,7 @@ def within_time(settings: FitSettings, size: Size) -> Reduction:
 
 def _candidates(settings: FitSettings, classes: int) -> Iterator[tuple[str | None, FitSettings]]:
     yield None, settings
-    for way in FAMILIES[settings.family].economies(settings):
+    for way in FAMILIES[settings.family].cheaper_settings(settings):
         for advice, smaller in islice(way, _MOST_HALVINGS):
             with suppress(Unsupported):
                 yield advice, resolve(smaller, classes)

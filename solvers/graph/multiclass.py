@@ -10,8 +10,8 @@ def softmax(logits: Value) -> Value:
     return op("Softmax", logits, axis=1)
 
 
-def log_at_least(chances: Value, least: float) -> Value:
-    return op("Log", op("Max", chances, least))
+def log_at_least(probabilities: Value, least: float) -> Value:
+    return op("Log", op("Max", probabilities, least))
 
 
 def difference(of_two: Value) -> Value:

@@ -58,8 +58,8 @@ class Genotypes:
     def means(self) -> np.ndarray:
         """Of each variant's calls, or 0 if it has none."""
         ones = np.ones((self.shape[0], 1))
-        totals = self.meaning(np.nan_to_num(COUNTS)).correlate(ones)
-        calls = self.meaning(np.isfinite(COUNTS).astype(np.float64)).correlate(ones)
+        totals = self.meaning(np.nan_to_num(COUNTS)).rmatvec(ones)
+        calls = self.meaning(np.isfinite(COUNTS).astype(np.float64)).rmatvec(ones)
         return (totals / np.maximum(calls, 1.0))[:, 0]
 
     def toarray(self) -> np.ndarray:
@@ -99,7 +99,7 @@ class Genotypes:
         totals = sum(threads.each(sum_over, threads.split(len(used), len(used) * self.people / 8)))
         return np.ascontiguousarray(np.asarray(totals).T[self._rows])
 
-    def correlate(self, factors: np.ndarray, squared: bool = False) -> np.ndarray:
+    def rmatvec(self, factors: np.ndarray, squared: bool = False) -> np.ndarray:
         """X.T @ factors, or (X ** 2).T @ factors, for factors of rows x scores."""
         from riskmin.solvers.matrix import packed_kernels
 
@@ -109,7 +109,7 @@ class Genotypes:
         def fill(chunk: slice) -> None:
             meanings = self._meanings_of(chunk, squared)
             for own, total in zip(by_person, sums, strict=True):
-                packed_kernels.correlate(self._bytes[chunk], meanings, own, total[chunk])
+                packed_kernels.rmatvec(self._bytes[chunk], meanings, own, total[chunk])
 
         threads.each(fill, threads.chunks(len(self.packed), self._chunk_size))
         return np.ascontiguousarray(sums.T)

@@ -15,7 +15,7 @@ from riskmin.solvers.matrix.row_sums import RowSums
 from riskmin.solvers.matrix.rows import Rows
 
 # Gives the arrays kept under a name, and makes them if there are none. A name's meaning must never change.
-Shelf = Callable[[str, Callable[[], Arrays]], Arrays]
+Cache = Callable[[str, Callable[[], Arrays]], Arrays]
 
 _CHUNK = 1 << 17  # entries and scores that are worked on together, in the processor's cache
 _NARROW = 128  # columns
@@ -30,12 +30,12 @@ class Matrix(RowSums):
     def __init__(
         self,
         values: Features,
-        shelf: Shelf | None = None,
+        cache: Cache | None = None,
         categories: Sequence[int] = (),
         memory: float = math.inf,
     ) -> None:
         self.values = values
-        self._shelf = shelf
+        self._cache = cache
         self.categories = categories  # columns that hold the codes of levels, for a forest
         self.height, self.width = values.shape
         self.is_sparse = sparse.issparse(values)
@@ -75,7 +75,7 @@ class Matrix(RowSums):
 
     def derived(self, name: str, make: Callable[[], Arrays]) -> Arrays:
         """Arrays that depend on the values alone, and so can be kept from one fit to the next."""
-        return self._shelf(name, make) if self._shelf and self.entries >= _WORTH_KEEPING else make()
+        return self._cache(name, make) if self._cache and self.entries >= _WORTH_KEEPING else make()
 
     def times(self, coef: np.ndarray) -> np.ndarray:
         """X @ coef, for coef of width x scores."""
@@ -91,12 +91,12 @@ class Matrix(RowSums):
         threads.each(fill, threads.split(self.height, self._work(count)))
         return np.ascontiguousarray(scores[:, :count])
 
-    def correlate(
+    def rmatvec(
         self, factors: np.ndarray, squared: bool = False, by_row: np.ndarray | None = None
     ) -> np.ndarray:
         """X.T @ factors, or (X ** 2).T @ factors, for factors of height x scores, times `by_row` if given."""
         if self._suits_panels(factors.shape[1]):
-            return self._by_panels(lambda panel: self.correlate(panel, squared, by_row), factors, self.width)
+            return self._by_panels(lambda panel: self.rmatvec(panel, squared, by_row), factors, self.width)
 
         def factors_of(chunk: slice) -> np.ndarray:
             return self._for_products(
@@ -161,7 +161,7 @@ class Matrix(RowSums):
             )
             for chunk in self._chunks(block, count):
                 if not self._suits_blas(count):
-                    rows.correlate(self.rows, chunk.start, factors_of(chunk), squared, total)
+                    rows.rmatvec(self.rows, chunk.start, factors_of(chunk), squared, total)
                 else:
                     values = (
                         np.square(self.values[chunk], dtype=np.float64) if squared else self.values[chunk]
@@ -207,7 +207,7 @@ class Matrix(RowSums):
 
     @cached_property
     def column_squares(self) -> np.ndarray:
-        return self._kept("squares", lambda: self.correlate(np.ones((self.height, 1)), squared=True)[:, 0])
+        return self._kept("squares", lambda: self.rmatvec(np.ones((self.height, 1)), squared=True)[:, 0])
 
     @cached_property
     def scales(self) -> np.ndarray:

@@ -11,16 +11,16 @@ import numpy as np
 
 from riskmin.solvers.matrix.arrays import Features
 from riskmin.solvers.matrix.genotypes import Genotypes
-from riskmin.solvers.matrix.matrix import Matrix, Shelf
+from riskmin.solvers.matrix.matrix import Cache, Matrix
 from riskmin.solvers.matrix.rows import Rows
 
 
 def matrix_of(
-    values: Features, shelf: Shelf | None = None, categories: Sequence[int] = (), memory: float = math.inf
+    values: Features, cache: Cache | None = None, categories: Sequence[int] = (), memory: float = math.inf
 ) -> Matrix:
     """Of the class that suits the values."""
     return (
-        PackedMatrix(values) if isinstance(values, Genotypes) else Matrix(values, shelf, categories, memory)
+        PackedMatrix(values) if isinstance(values, Genotypes) else Matrix(values, cache, categories, memory)
     )
 
 
@@ -38,16 +38,16 @@ class PackedMatrix(Matrix):
     def times(self, coef: np.ndarray) -> np.ndarray:
         return self.values.times(coef)
 
-    def correlate(
+    def rmatvec(
         self, factors: np.ndarray, squared: bool = False, by_row: np.ndarray | None = None
     ) -> np.ndarray:
-        return self.values.correlate(factors if by_row is None else by_row[:, None] * factors, squared)
+        return self.values.rmatvec(factors if by_row is None else by_row[:, None] * factors, squared)
 
     def round_trip(self, coef: np.ndarray, respond: Callable[[slice, np.ndarray], None]) -> np.ndarray:
         """In two passes, since no row's product is known before the last variant has been read."""
         products = self.times(coef)
         respond(slice(0, self.height), products)
-        return self.correlate(products)
+        return self.rmatvec(products)
 
     def row_squares(self, factors: np.ndarray) -> np.ndarray:
         return self.values.times(factors[:, None], squared=True)[:, 0]

@@ -34,7 +34,7 @@ def _four(first: int, count: int) -> tuple[int, int, int, int]:
 
 
 @row_loop
-def correlate(packed: np.ndarray, meanings: np.ndarray, factors: np.ndarray, sums: np.ndarray) -> None:
+def rmatvec(packed: np.ndarray, meanings: np.ndarray, factors: np.ndarray, sums: np.ndarray) -> None:
     """For each variant, the sum over people of its entry times their factor."""
     stride, words = packed.shape[1], len(factors) // _WORD
     for first in range(0, len(packed), 4):

@@ -161,7 +161,7 @@ def multiply(rows: Rows, start: int, coef: np.ndarray, scores: np.ndarray) -> No
 
 
 @row_loop
-def correlate(rows: Rows, start: int, factors: np.ndarray, squared: bool, total: np.ndarray) -> None:
+def rmatvec(rows: Rows, start: int, factors: np.ndarray, squared: bool, total: np.ndarray) -> None:
     """total += X[start : start + len(factors)].T @ factors, likewise; or the same for the squares of X."""
     flat = total.reshape(-1)
     for index in range(len(factors)):
@@ -221,7 +221,7 @@ def add_mirror(square: np.ndarray) -> None:
 
 
 @row_loop
-def add_presence(rows: Rows, chances: np.ndarray, presence: np.ndarray) -> None:
-    for row in range(len(chances)):
+def add_presence(rows: Rows, probabilities: np.ndarray, presence: np.ndarray) -> None:
+    for row in range(len(probabilities)):
         for position in rows.positions(row):
-            presence[rows.entry(row, position)[0]] += chances[row]
+            presence[rows.entry(row, position)[0]] += probabilities[row]

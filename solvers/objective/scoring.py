@@ -15,7 +15,7 @@ from riskmin.solvers.objective.margins import LOSSES
 _BOTH_SIGNS = np.array([-1.0, 1.0])
 
 
-class Contest(NamedTuple):
+class Subproblem(NamedTuple):
     """The classes that one problem tells apart: all at once, one from the rest, or one from another."""
 
     loss: Loss
@@ -42,15 +42,17 @@ class Scoring:
         return self.multiclass == "ovo" and self.classes > 2
 
     @cached_property
-    def contests(self) -> list[Contest]:
+    def subproblems(self) -> list[Subproblem]:
         binary = Binary(LOSSES[str(self.loss)])
         if self.classes == 2:
-            return [Contest(binary, 1)]
+            return [Subproblem(binary, 1)]
         if self.multiclass == "softmax":
-            return [Contest(Softmax(self.classes))]
+            return [Subproblem(Softmax(self.classes))]
         if self.in_pairs:
-            return [Contest(binary, second, first) for first, second in combinations(range(self.classes), 2)]
-        return [Contest(binary, code) for code in range(self.classes)]
+            return [
+                Subproblem(binary, second, first) for first, second in combinations(range(self.classes), 2)
+            ]
+        return [Subproblem(binary, code) for code in range(self.classes)]
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
         return multiclass.decide(scores, self.classes, self.in_pairs)
@@ -72,11 +74,11 @@ class Scoring:
     ) -> float:
         """The mean loss, summed over the binary problems if there are several. None counts above `most`."""
         total = 0.0
-        for contest, own_scores in zip(
-            self.contests, [scores] if len(self.contests) == 1 else scores.T[..., None], strict=True
+        for subproblem, own_scores in zip(
+            self.subproblems, [scores] if len(self.subproblems) == 1 else scores.T[..., None], strict=True
         ):
-            if (own := contest.weights(labels, weights)).any():
+            if (own := subproblem.weights(labels, weights)).any():
                 ordered = np.array(own_scores, np.float64, order="C")
-                values, _ = losses.evaluate(contest.loss, contest.codes(labels), ordered)
+                values, _ = losses.evaluate(subproblem.loss, subproblem.codes(labels), ordered)
                 total += float((np.minimum(values, most) * own).sum() / own.sum())
         return total

@@ -134,9 +134,9 @@ def test_its_client_works(release, embedded_api, tmp_path):
 
 def with_floors(expected, floors):
     """A forest that is trained today never gives a class less than its floor. Its trees are the same."""
-    chances = floors + (1 - floors.sum()) * np.array(expected["probabilities"])
-    scores = np.diff(chances) if len(floors) == 2 else chances
-    return expected | {"probabilities": chances.tolist(), "scores": scores}
+    probabilities = floors + (1 - floors.sum()) * np.array(expected["probabilities"])
+    scores = np.diff(probabilities) if len(floors) == 2 else probabilities
+    return expected | {"probabilities": probabilities.tolist(), "scores": scores}
 
 
 def recorded_answers(bundle):

@@ -51,8 +51,8 @@ def test_it_serves_in_a_stack_a_calibration_and_a_vote(url):
         CalibratedClassifierCV(kernel, cv=2),
         VotingClassifier([("linear", linear), ("theirs", LogisticRegression())], voting="soft"),
     ):
-        chances = whole.fit(X, TWO).predict_proba(X)
-        assert np.mean(whole.classes_[chances.argmax(axis=1)] == TWO) > 0.8
+        probabilities = whole.fit(X, TWO).predict_proba(X)
+        assert np.mean(whole.classes_[probabilities.argmax(axis=1)] == TWO) > 0.8
 
 
 @pytest.mark.parametrize("form", [pd.Series, list, np.array])

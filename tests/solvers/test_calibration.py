@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, special
 from sklearn.linear_model import LogisticRegression
 
-from riskmin.solvers.core.calibration import calibrate, fair_chances
+from riskmin.solvers.core.calibration import calibrate, fair_probabilities
 from riskmin.solvers.core.results import HeldOut
 from riskmin.solvers.core.split import Split
 from riskmin.solvers.families.ensemble.pooling import Pooling
@@ -108,7 +108,7 @@ def test_on_noise_the_fair_figures_do_not_beat_the_constant_where_the_fitted_one
     for seed in range(6):
         random, labels = np.random.default_rng(seed), np.arange(120) % 2
         held, model = rows(random.normal(size=(120, 1)), labels), meaning("logistic", "softmax", 2)
-        members = [fair_chances(model, held, shares(labels), None)]
+        members = [fair_probabilities(model, held, shares(labels), None)]
         members += [model.probabilities(random.normal(size=(120, 1))) for _ in range(30)]
         pooling = Pooling(members, held, shares(labels), "log_loss")
         scores = np.diff(np.tensordot(pooling.best().powers, np.log(members), 1))

@@ -97,7 +97,7 @@ def standard_scaling(values: Features, weights: np.ndarray, centre: bool) -> Sca
     """In two passes. A constant variant's deviation is only the rounding of its mean."""
     assert isinstance(values, Genotypes)
     shares = (weights / weights.sum())[:, None]
-    mean = values.correlate(shares)
-    deviation = np.sqrt(values.meaning(values.meanings - mean).correlate(shares, squared=True))[:, 0]
+    mean = values.rmatvec(shares)
+    deviation = np.sqrt(values.meaning(values.meanings - mean).rmatvec(shares, squared=True))[:, 0]
     divisor = np.where(deviation > 1e-10, deviation, np.inf if centre else 1.0)
     return Scaling("standard", mean[:, 0] if centre else np.zeros(len(mean)), divisor)

@@ -14,7 +14,7 @@ from riskmin.service.training.fitting import DescribedModel, described
 from riskmin.solvers.core import cases, metrics
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.folds import TrainingSet
-from riskmin.solvers.core.predictions import Verdicts
+from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, HeldOut, Metrics, Notice, StopReason
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families import stored
@@ -35,9 +35,9 @@ def pooling(comparison: Comparison, trials: Sequence[Trial]) -> Pooling:
     totals = np.bincount(examples.labels, examples.row_weights)
     if common is None and examples.class_weights is not None:
         totals = totals / examples.class_weights
-    chances = [trial.arrays["held_scores"] for trial in trials]
+    probabilities = [trial.arrays["held_scores"] for trial in trials]
     held, positive = trials[0].held_out, comparison.base.settings.positive_code
-    return Pooling(chances, held, totals / totals.sum(), comparison.metric, positive)
+    return Pooling(probabilities, held, totals / totals.sum(), comparison.metric, positive)
 
 
 def blended(
@@ -62,7 +62,7 @@ def blended(
         members.append(Member(model, settings, spans[encoding_of(trial.candidate.plan)]))
     blend = Blend.of(members, pool.powers[pool.powers > 0], pool.offsets)
 
-    figure = Verdicts.of(blend, held, Rule(base.settings.positive_code)).figure(metric)
+    figure = Predictions.of(blend, held, Rule(base.settings.positive_code)).figure(metric)
     is_cut = any(each.code == "search_cut_short" for each in warnings)
     reason = f"{_recipe(joining, pool)} Its held-out {leaderboard.named(metric)} is {_shown(figure)}. "
     reason += leaderboard.against_linear(ranked, metric, figure) + untried

@@ -17,8 +17,8 @@ def common_metric(asked: Metric, trials: Sequence[Trial]) -> Metric:
     """Risks of different losses cannot be compared, so the default stands for a figure that all have."""
     if asked != "risk":
         return asked
-    have_chances = all(trial.figures["log_loss"] is not None for trial in trials if trial.figures)
-    return "log_loss" if have_chances else "error_rate"
+    have_probabilities = all(trial.figures["log_loss"] is not None for trial in trials if trial.figures)
+    return "log_loss" if have_probabilities else "error_rate"
 
 
 def ranked(trials: Sequence[Trial], metric: Metric) -> list[Trial]:

@@ -19,7 +19,7 @@ from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families.registry import FAMILIES
 from riskmin.solvers.matrix.arrays import Features
-from riskmin.solvers.matrix.matrix import Shelf
+from riskmin.solvers.matrix.matrix import Cache
 
 # Of the time, for the trials. A winner is then fitted again, and a blend need only be weighed and stored.
 _BEFORE_A_WINNER, _BEFORE_A_BLEND = 0.7, 0.93
@@ -28,11 +28,11 @@ _NEAR, _LEAST_WEIGHT = 1.04, 0.05  # a family does well if it is so near the bes
 
 
 def run_comparison(
-    comparison: Comparison, shelf_for: Callable[[Features], Shelf], run: Run
+    comparison: Comparison, cache_for: Callable[[Features], Cache], run: Run
 ) -> DescribedModel:
     with threads.checked_by(run.pulse):
         comparison = comparison.screened()
-    trials, first = Trials(comparison, shelf_for, run), comparison.candidates[0]
+    trials, first = Trials(comparison, cache_for, run), comparison.candidates[0]
     hurried = within_time(first.plan, size_of(first.plan))
     if hurried.rows is not None or not comparison.base.validation:
         return _unjudged(comparison, hurried, trials, run)
@@ -133,7 +133,7 @@ def _unjudged(comparison: Comparison, plan: Plan, trials: Trials, run: Run) -> D
     plan = plan if trials.first_fit else plan._replace(folds=None, held_dataset=None)
     prepared = trials.prepared(plan)._replace(validation=Validation())
     fit = trials.first_fit or replace(
-        fit_prepared(plan, prepared, trials.labelled(run, first.name)), held_out=None, held_chances=None
+        fit_prepared(plan, prepared, trials.labelled(run, first.name)), held_out=None, held_probabilities=None
     )
     message = f"For lack of {lacking}, no candidate could be judged. The model is the first: {first.name}."
     model = described(plan, prepared, fit.with_warning(Notice("search_cut_short", message)))

@@ -15,14 +15,14 @@ from riskmin.service.training.plan import Plan, size_of
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.errors import Infeasible, Unsupported
 from riskmin.solvers.core.folds import pooled
-from riskmin.solvers.core.predictions import Verdicts
+from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, HeldOut
 from riskmin.solvers.core.run import Progress, Run, Task, Work
 from riskmin.solvers.core.settings import Metric
 from riskmin.solvers.families import stored
 from riskmin.solvers.families.registry import FAMILIES
 from riskmin.solvers.matrix.arrays import Arrays, Features, under
-from riskmin.solvers.matrix.matrix import Shelf
+from riskmin.solvers.matrix.matrix import Cache
 from riskmin.solvers.training import try_out
 
 Figures = dict[str, float | None]
@@ -59,8 +59,8 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, comparison: Comparison, shelf_for: Callable[[Features], Shelf], run: Run) -> None:
-        self._comparison, self._shelf_for, self._run = comparison, shelf_for, run
+    def __init__(self, comparison: Comparison, cache_for: Callable[[Features], Cache], run: Run) -> None:
+        self._comparison, self._cache_for, self._run = comparison, cache_for, run
         self._encodings: dict[str, Prepared] = {}
         self.finished: list[Trial] = []
         self.first_fit: Fit | None = None  # the first candidate's, in case time allows no more
@@ -130,7 +130,7 @@ class Trials:
             has_room = 4 * _KEPT_ENCODINGS * self._fits_each * size_of(plan).feature_bytes < self._run.memory
             while len(kept) >= (_KEPT_ENCODINGS if has_room else 1):
                 del kept[next(iter(kept))]
-            made = prepare(plan, self._shelf_for, self._run)
+            made = prepare(plan, self._cache_for, self._run)
             if has_room:
                 folds = [cache(fold) for fold in made.validation.folds]
                 made = made._replace(validation=replace(made.validation, folds=folds))
@@ -167,16 +167,16 @@ class Trials:
             self.first_fit = fit if candidate is self._comparison.candidates[0] else self.first_fit
         else:
             fit = try_out(prepared.whole.data, plan.settings, prepared.validation, run)
-        verdicts = self._verdicts(fit, plan, prepared)
+        predictions = self._predictions(fit, plan, prepared)
         is_of_all_rows = blends or FAMILIES[plan.settings.family].tunes(plan.settings)
-        outcome = _figures(verdicts) | {
+        outcome = _figures(predictions) | {
             "spec": used_spec(plan, fit, prepared.whole.encoder) if is_of_all_rows else asked_spec(plan),
-            "cut_short": verdicts is None or fit.stop_reason == "max_seconds" or not run.in_time(),
+            "cut_short": predictions is None or fit.stop_reason == "max_seconds" or not run.in_time(),
             "settings": stored.as_values(fit.settings),
         }
-        return outcome, _arrays(fit, verdicts) if blends else {}
+        return outcome, _arrays(fit, predictions) if blends else {}
 
-    def _verdicts(self, fit: Fit, plan: Plan, prepared: Prepared) -> Verdicts | None:
+    def _predictions(self, fit: Fit, plan: Plan, prepared: Prepared) -> Predictions | None:
         """With the rows weighted alike for all candidates, whatever class weights they were trained with."""
         held = fit.held_out
         if not held or not prepared.validation or len(held.labels) < _held_rows(plan, prepared):
@@ -186,8 +186,11 @@ class Trials:
             weights = weights / plan.examples.class_weights[held.labels]
         if (common := class_weights_of(self._comparison)) is not None:
             weights = weights * common[held.labels]
-        return Verdicts.of(
-            fit.model, held._replace(weights=weights), Rule(plan.settings.positive_code), fit.held_chances
+        return Predictions.of(
+            fit.model,
+            held._replace(weights=weights),
+            Rule(plan.settings.positive_code),
+            fit.held_probabilities,
         )
 
 
@@ -213,17 +216,17 @@ def _without_figures(progress: Progress) -> Progress:
     return Progress(stage, progress.iteration, progress.epochs, progress.seconds)
 
 
-def _figures(verdicts: Verdicts | None) -> dict[str, Any]:
-    if verdicts is None:
+def _figures(predictions: Predictions | None) -> dict[str, Any]:
+    if predictions is None:
         return {"stopped": "Time ran out before all its folds were judged."}
-    some = [verdicts.of_rows(part.judged) for part in verdicts.rows.parts()]
-    whole, *by_part = ({name: each.figure(name) for name in FIGURES} for each in [verdicts, *some])
+    some = [predictions.of_rows(part.judged) for part in predictions.rows.parts()]
+    whole, *by_part = ({name: each.figure(name) for name in FIGURES} for each in [predictions, *some])
     return {"figures": whole, "by_part": by_part}
 
 
-def _arrays(fit: Fit, verdicts: Verdicts | None) -> Arrays:
+def _arrays(fit: Fit, predictions: Predictions | None) -> Arrays:
     arrays = {f"model_{name}": array for name, array in stored.as_arrays(fit.model).items()}
-    if verdicts and verdicts.chances is not None:
-        held: HeldOut = verdicts.rows._replace(scores=verdicts.chances)
+    if predictions and predictions.probabilities is not None:
+        held: HeldOut = predictions.rows._replace(scores=predictions.probabilities)
         arrays |= {f"held_{name}": array for name, array in held.to_arrays().items()}
     return arrays

@@ -21,14 +21,14 @@ from riskmin.solvers.core.model import HasCoefficients
 from riskmin.solvers.core.split import Split
 from riskmin.solvers.families.registry import FAMILIES
 from riskmin.solvers.matrix.arrays import Features
-from riskmin.solvers.matrix.matrix import Shelf
+from riskmin.solvers.matrix.matrix import Cache
 
 _WORTH_KEEPING = 2**22  # entries of a matrix, whose fingerprints are then kept for its later jobs
 
 
-def examine(plan: Plan, holds_out: bool, shelf_for: Callable[[Features], Shelf]) -> Findings:
+def examine(plan: Plan, holds_out: bool, cache_for: Callable[[Features], Cache]) -> Findings:
     """Unless the job `holds_out` rows or draws some, only what changes its features is looked for."""
-    search = _Search(plan, shelf_for)
+    search = _Search(plan, cache_for)
     if isinstance(plan.dataset, TableDataset) and not plan.settings.image:
         search.leave_out_identifiers(plan.dataset)
         if search.is_open:
@@ -44,7 +44,7 @@ def examine(plan: Plan, holds_out: bool, shelf_for: Callable[[Features], Shelf])
 class _Search:
     """Each step adds to what was `found`, which begins as what the spec says."""
 
-    def __init__(self, plan: Plan, shelf_for: Callable[[Features], Shelf]) -> None:
+    def __init__(self, plan: Plan, cache_for: Callable[[Features], Cache]) -> None:
         self._plan, self._labels, self.found = plan, plan.examples.labels, plan.found
         self._present = np.flatnonzero(plan.examples.cases)
         self.reasons: list[str] = []
@@ -56,7 +56,7 @@ class _Search:
         dataset, known = plan.dataset, None
         if isinstance(dataset, MatrixDataset) and dataset.values.size >= _WORTH_KEEPING:
             values = dataset.values
-            known = shelf_for(values)("fingerprints", lambda: {"rows": fingerprints.of_matrix(values)})[
+            known = cache_for(values)("fingerprints", lambda: {"rows": fingerprints.of_matrix(values)})[
                 "rows"
             ]
         self._find_copies(known)

@@ -130,16 +130,18 @@ class Probe:
         kernel = self._kernel(is_linear)
         if sees_units and split.units is not None:
             kernel += np.float32(4.0) * (split.units == split.units[:, None])
-        chances, shuffle = np.full((2, *self._targets.shape), np.nan), random.permutation(count)
+        probabilities, shuffle = np.full((2, *self._targets.shape), np.nan), random.permutation(count)
         for held in split.folds(self.labels, np.ones(count, int), _FOLDS, 0.0, random).held:
-            for own, order in zip(chances, (shuffle, np.arange(count)), strict=True):
+            for own, order in zip(probabilities, (shuffle, np.arange(count)), strict=True):
                 own[order[held.rows]] = self._predicted(kernel, order[held.seen(count)], order[held.rows])
-        is_judged = ~np.isnan(chances[:, :, 0])
+        is_judged = ~np.isnan(probabilities[:, :, 0])
         if not is_judged.all(axis=0).any():
             return None
-        shuffled, apart = np.square(chances - self._targets).sum(axis=2)[:, is_judged.all(axis=0)]
+        shuffled, apart = np.square(probabilities - self._targets).sum(axis=2)[:, is_judged.all(axis=0)]
         least = max(_WORSE * np.std(apart - shuffled) / np.sqrt(len(apart)), _LEAST_LOSS * apart.mean())
-        errors = ((chances.argmax(axis=2) != self.labels) & is_judged).sum(axis=1) / is_judged.sum(axis=1)
+        errors = ((probabilities.argmax(axis=2) != self.labels) & is_judged).sum(axis=1) / is_judged.sum(
+            axis=1
+        )
         return BothWays(float(errors[0]), float(errors[1]), bool(apart.mean() - shuffled.mean() > least))
 
     def _kernel(self, is_linear: bool) -> np.ndarray:

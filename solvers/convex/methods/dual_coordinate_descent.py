@@ -69,7 +69,7 @@ def _binary_descent(start: Point, budget: Budget) -> Descent:
     if earlier := budget.leftovers.get("duals", [])[-2 if budget.is_rough else -1 :]:
         state.alphas[:] = np.abs(extrapolated(earlier)[:, 0])
         moves = data.reach * signs * state.alphas
-        state.uncentred[:] = problem.features.correlate(moves[:, None])[:, 0]
+        state.uncentred[:] = problem.features.rmatvec(moves[:, None])[:, 0]
         state.totals[:] = (
             moves.sum(),
             data.along_mean @ moves,

@@ -39,7 +39,7 @@ def primal_dual(start: Point, budget: Budget) -> Iterator[Step]:
 
         curved = point.with_hessians(RowHessians((shares * freedoms)[:, None], None, problem.has_intercept))
         shift = curved.intercept_inverse @ (shares @ pulls)
-        wanted = problem.correlate(pulls - freedoms[:, None] * shift) - 2.0 * l2 * point.coef
+        wanted = problem.rmatvec(pulls - freedoms[:, None] * shift) - 2.0 * l2 * point.coef
         # What is left of the equations costs the bound its square over 4 lambda.
         move = equations.solve(curved, wanted, 2.0 * l2 * gap)
         score_move = problem.features.times(move)

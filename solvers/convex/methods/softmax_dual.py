@@ -102,7 +102,7 @@ def _start(start: Point, data: Centred, mean_row: np.ndarray, earlier: list[np.n
     dual[own] = -dual.sum(axis=1)
     uncentred, moves = in_lanes(problem.features.width, classes), -data.reach[:, None] * dual
     if earlier:
-        uncentred[:, :classes] = problem.features.correlate(moves)
+        uncentred[:, :classes] = problem.features.rmatvec(moves)
     along_mean, multipliers = data.along_mean @ moves, start.intercept + mean_row @ start.coef
     return _State(dual, np.zeros(height), uncentred, moves.sum(axis=0), along_mean, multipliers)
 

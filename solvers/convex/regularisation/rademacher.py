@@ -50,7 +50,7 @@ def _terms(point: Point, order: int) -> tuple[float, float, float]:
     )
     if order == 1:  # Massart's lemma
         squares = (
-            features.column_squares if counts is None else features.correlate(cases[:, None], squared=True)
+            features.column_squares if counts is None else features.rmatvec(cases[:, None], squared=True)
         )
         reach = math.sqrt(2.0 * math.log(2 * features.width) * squares.max())
     else:

@@ -19,7 +19,7 @@ class Images:
         self, features: Matrix, shares: np.ndarray, shape: tuple[int, int, int], device: torch.device
     ) -> None:
         means, squares = (
-            features.correlate(shares[:, None], squared).reshape(-1, shape[2]).mean(axis=0)
+            features.rmatvec(shares[:, None], squared).reshape(-1, shape[2]).mean(axis=0)
             for squared in (False, True)
         )
         spread = np.sqrt(np.maximum(squares - means**2, 0.0))

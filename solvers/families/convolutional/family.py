@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from annotated_types import Interval
 
 from riskmin.solvers.core.errors import Unsupported, first_line
-from riskmin.solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
+from riskmin.solvers.core.family import Candidate, CheaperSettings, Family, Offer, Shape, Size, halvings
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.options import option
 from riskmin.solvers.core.results import Fit
@@ -119,7 +119,7 @@ class CnnFamily(Family):
         an_image = multiply_adds(settings.image.shape, settings.options.channels)
         return _SECONDS_A_MULTIPLY_ADD * rows * settings.options.members * an_image
 
-    def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
+    def cheaper_settings(self, settings: FitSettings) -> Iterator[Iterator[CheaperSettings]]:
         yield halvings(settings, "members", settings.options.members)
         yield halvings(settings, "channels", settings.options.channels)
 

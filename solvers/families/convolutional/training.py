@@ -55,8 +55,8 @@ def train_committee(data: TrainingSet, settings: FitSettings, run: Run, device: 
 
     scores = as_scores(np.mean([each.outputs for each in trained], axis=0))
     labels, shares = data.labels[trainer.scored], data.weights[trainer.scored]
-    (contest,), shares = scoring.contests, shares / shares.sum()
-    row_losses = losses.evaluate(contest.loss, contest.codes(labels), scores)[0]
+    (subproblem,), shares = scoring.subproblems, shares / shares.sum()
+    row_losses = losses.evaluate(subproblem.loss, subproblem.codes(labels), scores)[0]
     last = trainer.report(run, float(shares @ row_losses), model.error_rate(scores, labels, shares))
     figures = Metrics.of(last, metrics.standard_error(row_losses, shares, len(labels)), model.nonzeros)
     is_whole = len(trained) == options.members and all(

@@ -14,7 +14,7 @@ from riskmin.solvers.core.loss_model import LossModel
 from riskmin.solvers.core.model import Columns, Explainer, Model
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families import stored
-from riskmin.solvers.families.ensemble.pooling import Pool, as_scores, log_chances, pooled_graph
+from riskmin.solvers.families.ensemble.pooling import Pool, as_scores, log_probabilities, pooled_graph
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.graph.values import Value
 from riskmin.solvers.matrix.arrays import Arrays, Features, under
@@ -35,13 +35,13 @@ class Member(NamedTuple):
     def own(self, features: Features) -> Features:
         return features if self.features == slice(0, features.shape[1]) else features[:, self.features]
 
-    def chances_graph(self, features: GraphFeatures) -> Value:
-        chances = outputs_of(self.model, features.within(self.features)).probabilities
-        assert chances is not None
-        return chances
+    def probabilities_graph(self, features: GraphFeatures) -> Value:
+        probabilities = outputs_of(self.model, features.within(self.features)).probabilities
+        assert probabilities is not None
+        return probabilities
 
     def logs(self, scores: np.ndarray) -> np.ndarray:
-        return log_chances(np.asarray(self.model.probabilities(scores)))
+        return log_probabilities(np.asarray(self.model.probabilities(scores)))
 
     def slopes(self, start: np.ndarray, end: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """Of `logs` times `direction`, by score, on the way between two rows of scores.
@@ -76,8 +76,8 @@ class Blend(LossModel):
         return self._pooled(member.model.scores(member.own(features)) for member in self.members)
 
     def to_onnx(self, features: GraphFeatures) -> Outputs:
-        chances = [member.chances_graph(features) for member in self.members]
-        return Outputs.of_loss(self.scoring, pooled_graph(chances, Pool(self.powers, self.offsets)))
+        probabilities = [member.probabilities_graph(features) for member in self.members]
+        return Outputs.of_loss(self.scoring, pooled_graph(probabilities, Pool(self.powers, self.offsets)))
 
     def _pooled(self, scores: Iterable[np.ndarray]) -> np.ndarray:
         """From each member's."""

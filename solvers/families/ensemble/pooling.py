@@ -11,7 +11,7 @@ import numpy as np
 from scipy import optimize, special
 
 from riskmin.solvers.compute import threads
-from riskmin.solvers.core.predictions import Verdicts
+from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import HeldOut
 from riskmin.solvers.core.settings import Metric
 from riskmin.solvers.graph import multiclass
@@ -35,8 +35,8 @@ class Pool(NamedTuple):
         return self.powers / self.powers.sum()
 
 
-def log_chances(chances: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(chances, _LEAST_CHANCE))
+def log_probabilities(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(probabilities, _LEAST_CHANCE))
 
 
 def as_scores(logs: np.ndarray) -> np.ndarray:
@@ -44,9 +44,9 @@ def as_scores(logs: np.ndarray) -> np.ndarray:
     return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs - logs.mean(axis=1, keepdims=True)
 
 
-def pooled_graph(chances: list[Value], pool: Pool) -> Value:
+def pooled_graph(probabilities: list[Value], pool: Pool) -> Value:
     """A blend's scores, from its members' probabilities."""
-    terms = zip(chances, pool.powers.tolist(), strict=True)
+    terms = zip(probabilities, pool.powers.tolist(), strict=True)
     logs = reduce(
         Value.__add__, (power * multiclass.log_at_least(own, _LEAST_CHANCE) for own, power in terms)
     )
@@ -55,13 +55,18 @@ def pooled_graph(chances: list[Value], pool: Pool) -> Value:
 
 
 class Pooling:
-    """`chances` are each candidate's for the held rows, and `shares` are the classes' in training."""
+    """`probabilities` are each candidate's for the held rows, and `shares` are the classes' in training."""
 
     def __init__(
-        self, chances: list[np.ndarray], held: HeldOut, shares: np.ndarray, metric: Metric, positive: int = 1
+        self,
+        probabilities: list[np.ndarray],
+        held: HeldOut,
+        shares: np.ndarray,
+        metric: Metric,
+        positive: int = 1,
     ) -> None:
         self._held, self._usual, self._metric, self._positive = held, np.log(shares), metric, positive
-        self._departures = np.array([log_chances(each) - self._usual for each in chances])
+        self._departures = np.array([log_probabilities(each) - self._usual for each in probabilities])
 
     def best(self) -> Pool:
         powers = self._powers(np.arange(len(self._held.labels)))
@@ -102,8 +107,8 @@ class Pooling:
         logs = self._logs(powers, rows)
         scores = as_scores(logs)
         held = self._held.of_rows(rows)._replace(scores=scores, ranks=scores[:, 0])
-        verdicts = Verdicts(held, logs.argmax(axis=1), special.softmax(logs, axis=1), self._positive)
-        return verdicts.fault(self._metric)
+        predictions = Predictions(held, logs.argmax(axis=1), special.softmax(logs, axis=1), self._positive)
+        return predictions.fault(self._metric)
 
     def _least_loss(self, rows: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         labels, weights = self._held.labels[rows], self._held.weights[rows]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from riskmin.solvers.convex import registry, rules
 from riskmin.solvers.convex.family import ConvexFamily, path_seconds
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.family import Candidate, Economy, Shape, Size, halvings
+from riskmin.solvers.core.family import Candidate, CheaperSettings, Shape, Size, halvings
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import FitSettings
@@ -103,6 +103,6 @@ class KernelFamily(ConvexFamily):
         rows_a_problem = 2.0 * rows / size.classes if settings.multiclass == "ovo" else rows
         return scores * (2e-3 + rows_a_problem**2 * (7e-10 + 1.2e-11 * terms))
 
-    def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
-        yield from super().economies(settings)
+    def cheaper_settings(self, settings: FitSettings) -> Iterator[Iterator[CheaperSettings]]:
+        yield from super().cheaper_settings(settings)
         yield halvings(settings, "landmarks", settings.options.landmarks or 2048)

@@ -58,7 +58,7 @@ class Kernel:
     def learn(cls, options: KernelOptions, features: Matrix, weights: np.ndarray) -> Self:
         """By default, gamma times a row's mean square length is 1. For the Gaussian that is from the mean."""
         shares, gaussian = weights / weights.sum(), options.type == "rbf"
-        mean = features.correlate(shares[:, None])[:, 0] if gaussian else np.zeros(features.width)
+        mean = features.rmatvec(shares[:, None])[:, 0] if gaussian else np.zeros(features.width)
         spread, origin = float(shares @ features.square_norms - mean @ mean), None
         far_out = features.width <= MOST_PANEL_ROWS and mean @ mean > 100.0 * spread
         if far_out or not is_quicker_sparse(features.values):

@@ -194,7 +194,7 @@ class KernelProblem(Problem):
         scores = self.features.scores(coef[:, 0], intercept[0], 2.0 * self.labels - 1.0)
         return Point(self, coef, intercept, scores[:, None])
 
-    def correlate(self, residuals: np.ndarray) -> np.ndarray:
+    def rmatvec(self, residuals: np.ndarray) -> np.ndarray:
         return self.shares[:, None] * residuals
 
     def complexity(self, point: Point) -> float:

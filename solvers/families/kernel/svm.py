@@ -37,7 +37,7 @@ class SvmFitter(Fitter):
     """A vector's id is its row times the number of shifts, plus its shift. Shift 0 is the row itself."""
 
     solvers = SVM_SOLVERS
-    _contests: Any  # for each problem, the numbers of its contests
+    _subproblems: Any  # for each problem, the numbers of its subproblems
 
     def __init__(self, data: TrainingSet, settings: FitSettings, workspace: Workspace) -> None:
         features, labels, weights, *_ = data
@@ -60,44 +60,44 @@ class SvmFitter(Fitter):
         sizes = np.bincount(labels[rows])
         if in_pairs and not settings.jitter and pairs.are_small(sizes, workspace.limit):
             self.solvers = {"smo": replace(SVM_SOLVERS["smo"], function="pairs:smo_by_pairs")}
-            self._contests, self.problems = zip(*self._pairs_together(data, rows), strict=True)
+            self._subproblems, self.problems = zip(*self._pairs_together(data, rows), strict=True)
         else:
-            self.problems = list(self._one_a_contest(data, rows))
-            self._contests = np.arange(len(self.problems))[:, None]
+            self.problems = list(self._one_a_subproblem(data, rows))
+            self._subproblems = np.arange(len(self.problems))[:, None]
 
-    def _one_a_contest(self, data: TrainingSet, rows: np.ndarray) -> Iterator[Problem]:
+    def _one_a_subproblem(self, data: TrainingSet, rows: np.ndarray) -> Iterator[Problem]:
         (_, labels, weights, counts, *_), settings, in_pairs = data, self.settings, self._scoring.in_pairs
         common = weights[rows] / weights.sum()
-        for contest in self._scoring.contests:
+        for subproblem in self._scoring.subproblems:
             threads.check()
-            groups = [contest.negative or 0, contest.positive or 0] if in_pairs else [0]
+            groups = [subproblem.negative or 0, subproblem.positive or 0] if in_pairs else [0]
             gram = Gram(self._sample, groups, self._workspace)
             own = rows[gram.places]
             total = float(weights[own].sum())
             penalty = KernelNorm(settings.strength(total), gram)
             shares = weights[own] / total if in_pairs else common
             problem = KernelProblem(
-                gram, contest.codes(labels[own]), shares, contest.loss, penalty, settings.intercept
+                gram, subproblem.codes(labels[own]), shares, subproblem.loss, penalty, settings.intercept
             )
             yield problem if counts is None else replace(problem, counts=counts[own])
 
     def _pairs_together(self, data: TrainingSet, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Problem]]:
-        """One problem for all pairs that have the same lambda, and which contests those are."""
+        """One problem for all pairs that have the same lambda, and which subproblems those are."""
         (_, labels, weights, counts, *_), settings = data, self.settings
         classes = np.column_stack(np.triu_indices(data.classes, 1))
         totals = np.bincount(labels, weights)[classes].sum(axis=1)
         kinds = np.unique(totals if settings.C else 0.0 * totals, return_inverse=True)[1]
-        for contests in np.split(np.argsort(kinds, kind="stable"), np.bincount(kinds).cumsum()[:-1]):
+        for subproblems in np.split(np.argsort(kinds, kind="stable"), np.bincount(kinds).cumsum()[:-1]):
             threads.check()
-            gram = pairs.PairsGram(self._sample, classes[contests], self._workspace)
+            gram = pairs.PairsGram(self._sample, classes[subproblems], self._workspace)
             own, penalty = (
                 rows[gram.places],
-                KernelNorm(settings.strength(float(totals[contests].mean())), gram),
+                KernelNorm(settings.strength(float(totals[subproblems].mean())), gram),
             )
-            codes = (labels[own] == classes[contests, 1].repeat(gram.sizes)).astype(np.int32)
-            shares, loss = weights[own] / totals[contests].repeat(gram.sizes), Binary(LOSSES["hinge"])
+            codes = (labels[own] == classes[subproblems, 1].repeat(gram.sizes)).astype(np.int32)
+            shares, loss = weights[own] / totals[subproblems].repeat(gram.sizes), Binary(LOSSES["hinge"])
             problem = pairs.PairsProblem(gram, codes, shares, loss, penalty, settings.intercept)
-            yield contests, problem if counts is None else replace(problem, counts=counts[own])
+            yield subproblems, problem if counts is None else replace(problem, counts=counts[own])
 
     def choose_solver(self, problem: Problem, epsilon: Epsilon, is_rough: bool = False) -> tuple[str, str]:
         reason = "A kernel's space may have no end of dimensions, but the dual has one variable a row."
@@ -143,7 +143,9 @@ class SvmFitter(Fitter):
         """From C = 0.1 to 1000, were the rows of length 1. Below that, every row is a support vector."""
         cases = self._cases[self._sample.ids // len(self._shifts)]
         size = float(np.average(self._sample.lengths**2, weights=cases)) or 1.0
-        light = size / (2.0 * sum(each.cases.sum() for each in self.problems) / len(self._scoring.contests))
+        light = size / (
+            2.0 * sum(each.cases.sum() for each in self.problems) / len(self._scoring.subproblems)
+        )
         return LambdaGrid(10.0 * light, light, light / 1e3, points=9)
 
     def mistakes(self, points: list[Point]) -> float:
@@ -170,11 +172,11 @@ class SvmFitter(Fitter):
         coef = np.concatenate([point.coef[:, 0] for point in solution.points])
         support, intercept = (
             np.flatnonzero(coef),
-            self._by_contest([point.intercept for point in solution.points]),
+            self._by_subproblem([point.intercept for point in solution.points]),
         )
         ids = np.concatenate(list(map(_ids, solution.points)))[support]
         is_vector = np.bincount(ids) > 0
-        places = (is_vector.cumsum() - 1)[ids], self._contest_by_row(solution)[support]
+        places = (is_vector.cumsum() - 1)[ids], self._subproblem_by_row(solution)[support]
         vectors = replace(self._sample, ids=np.flatnonzero(is_vector)).points(np.float64)
         by_vector = sparse.coo_array((coef[support], places), (len(vectors.squares), len(intercept)))
         return KernelModel(self._scoring, Expansion(self._kernel, vectors, compact(by_vector), intercept))
@@ -186,8 +188,8 @@ class SvmFitter(Fitter):
         rows, shifts = np.divmod(joined(_ids), len(self._shifts))
         lambdas = [np.full(len(point.intercept), point.problem.penalty.lam) for point in solution.points]
         return {
-            "lambdas": self._by_contest(lambdas),
-            "problem": self._contest_by_row(solution),
+            "lambdas": self._by_subproblem(lambdas),
+            "problem": self._subproblem_by_row(solution),
             "row": rows,
             "shift": self._shifts.astype(np.int8)[shifts],
             "sign": joined(lambda point: 2 * point.problem.labels - 1).astype(np.int8),
@@ -196,12 +198,12 @@ class SvmFitter(Fitter):
             "dual": np.concatenate([each.bound.dual[:, 0] for each in solution.bests if each.bound]),
         }
 
-    def _by_contest(self, by_problem: list[np.ndarray]) -> np.ndarray:
-        return np.concatenate(by_problem)[np.argsort(np.concatenate(self._contests))]
+    def _by_subproblem(self, by_problem: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate(by_problem)[np.argsort(np.concatenate(self._subproblems))]
 
-    def _contest_by_row(self, solution: Solution) -> np.ndarray:
+    def _subproblem_by_row(self, solution: Solution) -> np.ndarray:
         sizes = [np.diff(gram.starts, append=gram.height) for gram in map(_gram, solution.points)]
-        return np.concatenate(self._contests).repeat(np.concatenate(sizes))
+        return np.concatenate(self._subproblems).repeat(np.concatenate(sizes))
 
     def warnings(self, solution: Solution) -> list[Notice]:
         if not self.settings.jitter:

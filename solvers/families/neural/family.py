@@ -9,7 +9,7 @@ from annotated_types import Len
 
 from riskmin.solvers.convex.rules import check_strength
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
+from riskmin.solvers.core.family import Candidate, CheaperSettings, Family, Offer, Shape, Size, halvings
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.options import Count, option
 from riskmin.solvers.core.results import Fit
@@ -88,7 +88,7 @@ class MlpFamily(Family):
         per_row = _weight_count(settings, size.entries // size.rows + 20, size.classes)
         return 1e-7 * _weight_count(settings, size.width, size.classes) + 1e-10 * size.rows * per_row
 
-    def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
+    def cheaper_settings(self, settings: FitSettings) -> Iterator[Iterator[CheaperSettings]]:
         yield halvings(settings, "hidden", max(settings.options.hidden), lambda units: [units])
 
 

@@ -80,8 +80,8 @@ class _Trainer:
         self._settings, self._run, self._values = settings, run, features.values
         self._random = random = np.random.default_rng(settings.seed)
         self._scoring, options = scoring_of(settings, data.classes), settings.solver_options
-        (contest,) = self._scoring.contests
-        self.loss, self.codes = contest.loss, contest.codes(labels)
+        (subproblem,) = self._scoring.subproblems
+        self.loss, self.codes = subproblem.loss, subproblem.codes(labels)
         self.epochs_done, self.out_of_time = 0.0, False
         self._rows, self._aside = data.split.set_aside(labels, weights, random, _MOST_ASIDE)
         self._weights = weights / weights[self._rows].mean()
@@ -153,8 +153,10 @@ class _Trainer:
         """Brier's score: unlike the logistic loss, a few confident mistakes cannot swamp it."""
         if not len(self._aside):
             return 0.0
-        chances = network.probabilities(network.scores(self._values[self._aside]))
-        return float(self._weights[self._aside] @ metrics.brier(np.asarray(chances), self.codes[self._aside]))
+        probabilities = network.probabilities(network.scores(self._values[self._aside]))
+        return float(
+            self._weights[self._aside] @ metrics.brier(np.asarray(probabilities), self.codes[self._aside])
+        )
 
 
 def _random_layer(inputs: int, outputs: int, random: np.random.Generator) -> Layer:
@@ -175,7 +177,7 @@ def _normalised(features: Matrix, shares: np.ndarray) -> tuple[Features, np.ndar
             np.zeros(features.width),
             divisor,
         )
-    centre, chunks = features.correlate(shares[:, None])[:, 0], threads.chunks(features.height, 1024)
+    centre, chunks = features.rmatvec(shares[:, None])[:, 0], threads.chunks(features.height, 1024)
     inputs = np.empty(features.values.shape, np.float32)
 
     def centred(rows: slice) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Interval
 
-from riskmin.solvers.core.family import Candidate, Economy, Family, Shape, Size, halvings
+from riskmin.solvers.core.family import Candidate, CheaperSettings, Family, Shape, Size, halvings
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.options import Count, option
 from riskmin.solvers.core.results import Fit
@@ -74,5 +74,5 @@ class ForestFamily(Family):
         """To bin the columns, and grow a few trees."""
         return 1e-7 * size.entries + 2e-6 * size.rows
 
-    def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
+    def cheaper_settings(self, settings: FitSettings) -> Iterator[Iterator[CheaperSettings]]:
         yield halvings(settings, "trees", settings.options.trees)

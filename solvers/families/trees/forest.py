@@ -19,13 +19,13 @@ from riskmin.solvers.matrix.arrays import Arrays, Features
 from riskmin.solvers.matrix.matrix import Matrix
 
 
-def mean_chances(sums: np.ndarray, floors: np.ndarray) -> np.ndarray:
+def mean_probabilities(sums: np.ndarray, floors: np.ndarray) -> np.ndarray:
     return floors + (1.0 - floors.sum()) * (sums / sums.sum(axis=1, keepdims=True))
 
 
-def as_scores(chances: np.ndarray) -> np.ndarray:
+def as_scores(probabilities: np.ndarray) -> np.ndarray:
     """The probabilities; for two classes, their difference."""
-    return chances[:, 1:] - chances[:, :1] if chances.shape[1] == 2 else chances
+    return probabilities[:, 1:] - probabilities[:, :1] if probabilities.shape[1] == 2 else probabilities
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +48,19 @@ class Forest(Model):
         return BY_FEATURE
 
     def scores(self, features: Features) -> np.ndarray:
-        return as_scores(mean_chances(totals(self.bins, self.trees, features, self.classes), self.floors))
+        return as_scores(
+            mean_probabilities(totals(self.bins, self.trees, features, self.classes), self.floors)
+        )
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return (1.0 + scores * [-1.0, 1.0]) / 2 if self.classes == 2 else scores
 
     def to_onnx(self, features: GraphFeatures) -> Outputs:
         sums = graph.totals(self.bins, self.trees, features, self.classes)
-        chances = self.floors + (1.0 - self.floors.sum()) * (sums / sums.sum())
+        probabilities = self.floors + (1.0 - self.floors.sum()) * (sums / sums.sum())
         if self.classes > 2:
-            return Outputs(chances, chances)
-        return Outputs(difference(chances), (1.0 + difference(chances) * [-1.0, 1.0]) / 2.0)
+            return Outputs(probabilities, probabilities)
+        return Outputs(difference(probabilities), (1.0 + difference(probabilities) * [-1.0, 1.0]) / 2.0)
 
     def importances(self) -> np.ndarray:
         return self.gains
@@ -71,9 +73,12 @@ class Forest(Model):
         of_totals = shapley.attribution(self.bins, self.trees, average, owners, columns.size)
         # Each tree's values add up to 1, so the scores are linear in the totals.
         slopes = as_scores(np.eye(self.classes)) * (1.0 - self.floors.sum()) / len(self.trees.roots)
-        chances = mean_chances(shapley.mean_totals(self.trees, average, self.classes)[None], self.floors)
+        probabilities = mean_probabilities(
+            shapley.mean_totals(self.trees, average, self.classes)[None], self.floors
+        )
         return Explainer(
-            as_scores(chances)[0], lambda features, directions: of_totals(features, directions @ slopes.T)
+            as_scores(probabilities)[0],
+            lambda features, directions: of_totals(features, directions @ slopes.T),
         )
 
     def to_arrays(self) -> Arrays:

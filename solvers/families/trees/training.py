@@ -16,7 +16,7 @@ from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.core.split import Split
 from riskmin.solvers.families.trees import bins
 from riskmin.solvers.families.trees.codes import binned
-from riskmin.solvers.families.trees.forest import Forest, as_scores, mean_chances
+from riskmin.solvers.families.trees.forest import Forest, as_scores, mean_probabilities
 from riskmin.solvers.families.trees.growing import Data, Grown, Limits, grow
 from riskmin.solvers.families.trees.trees import Trees, add_values, join
 from riskmin.solvers.objective import multiclass
@@ -73,9 +73,9 @@ def train_forest(training: TrainingSet, settings: FitSettings, run: Run) -> Fit:
     grove.choose_floors()
     forest = Forest(cuts, join(grove.trees), grove.floors, importances)
     used = replace(settings, options=replace(options, min_leaf=min_leaf, max_features=max_features))
-    rows, chances = grove.out_of_bag()
-    scores, cases = as_scores(chances), training.cases[rows]
-    briers, shares = metrics.brier(chances, labels[rows]), weights[rows] / weights[rows].sum()
+    rows, probabilities = grove.out_of_bag()
+    scores, cases = as_scores(probabilities), training.cases[rows]
+    briers, shares = metrics.brier(probabilities, labels[rows]), weights[rows] / weights[rows].sum()
     figures = Metrics.of(
         grove.report(run), metrics.standard_error(briers, shares, cases.sum()), forest.nonzeros
     )
@@ -105,14 +105,14 @@ class _Grove:
         self._totals = np.zeros((len(weights), data.classes))
 
     def extend(self, count: int, run: Run) -> None:
-        for turn, (grown, unseen, chances) in enumerate(self._grown(count, run), 1):
+        for turn, (grown, unseen, probabilities) in enumerate(self._grown(count, run), 1):
             self.cut_short |= not grown.complete
             if grown.complete or not self.trees:
                 self.trees.append(grown.tree)
                 self.gains += grown.gains
                 self._votes[unseen] += 1
-                self._totals[unseen] += chances
-                self._briers[unseen] += metrics.brier(chances, self._data.labels[unseen])
+                self._totals[unseen] += probabilities
+                self._briers[unseen] += metrics.brier(probabilities, self._data.labels[unseen])
                 # On many rows, the figures cost a tenth of a tree.
                 if (turn % 8 == 1 or len(self._present) < 10_000) and run.is_due(turn):
                     self.report(run)
@@ -129,9 +129,9 @@ class _Grove:
         draws[self._present] = self._draw(random, _SEEN if self.limits.at_random else None)
         grown = grow(self._data, draws * self._weights, self.limits, random, run)
         unseen = self._present[draws[self._present] == 0]
-        chances = np.zeros((len(unseen), self._data.classes))
-        add_values(grown.tree, self._data.codes, unseen, chances)
-        return grown, unseen, chances
+        probabilities = np.zeros((len(unseen), self._data.classes))
+        add_values(grown.tree, self._data.codes, unseen, probabilities)
+        return grown, unseen, probabilities
 
     @property
     def has_unseen_rows(self) -> bool:
@@ -140,14 +140,14 @@ class _Grove:
     def out_of_bag(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows that some tree did not see, and their probabilities. Failing those, even odds for all."""
         rows = np.flatnonzero(self._votes) if self.has_unseen_rows else self._present
-        return rows, mean_chances(self._totals[rows] + (not self.has_unseen_rows), self.floors)
+        return rows, mean_probabilities(self._totals[rows] + (not self.has_unseen_rows), self.floors)
 
     def choose_floors(self) -> None:
         """Mix in the classes' shares: as much as gives the least log loss out of bag, and never none."""
         shares = np.bincount(self._data.labels, self._weights, self._data.classes) / self._weights.sum()
-        rows, chances = self.out_of_bag()
+        rows, probabilities = self.out_of_bag()
         labels, weights = self._data.labels[rows], self._weights[rows]
-        own = chances[np.arange(len(rows)), labels]
+        own = probabilities[np.arange(len(rows)), labels]
         gains = shares[labels] - own
         low, high = 1.0 / (len(self._present) + 1), _MOST_MIXED
         for _ in range(12 * self.has_unseen_rows):  # bisection on the slope: the loss is convex in the mix
@@ -156,10 +156,10 @@ class _Grove:
         self.floors = low * shares
 
     def report(self, run: Run) -> Progress:
-        rows, chances = self.out_of_bag()
+        rows, probabilities = self.out_of_bag()
         labels, shares = self._data.labels[rows], self._weights[rows] / self._weights[rows].sum()
-        briers = metrics.brier(chances, labels)
-        wrong = multiclass.decide(as_scores(chances), self._data.classes, in_pairs=False) != labels
+        briers = metrics.brier(probabilities, labels)
+        wrong = multiclass.decide(as_scores(probabilities), self._data.classes, in_pairs=False) != labels
         risk, count = float(shares @ briers), len(self.trees)
         leaves = float(sum(tree.leaves for tree in self.trees))
         return run.report(

@@ -156,7 +156,7 @@ def test_advice_helps(tmp_path, content, advice, followed, options):
 KILLED = """
 import os, pathlib, sys
 from riskmin.service.data.options import Limits
-from riskmin.service.data.readers.files import unpacked
+from riskmin.service.data.formats.files import unpacked
 with unpacked(pathlib.Path(sys.argv[1]), Limits()):
     os.kill(os.getpid(), 9)
 """

@@ -47,8 +47,8 @@ def test_they_are_those_of_a_shuffled_table(backend, table, spec, has_text):
     trained, order = fit(backend, table(frame), **spec), np.random.default_rng(1).permutation(200)
 
     def log_loss(rows):
-        chances = trained.model.probabilities(score(trained, table(rows))[0])
-        return -np.log(chances[np.arange(200), frame["y"].map(trained.classes.index)]).mean()
+        probabilities = trained.model.probabilities(score(trained, table(rows))[0])
+        return -np.log(probabilities[np.arange(200), frame["y"].map(trained.classes.index)]).mean()
 
     found = shuffled_importances(trained, table(frame), ImportancesRequest(dataset_id="table", repeats=1))
     assert {each["column"]: each["importance"] for each in found} == pytest.approx(

@@ -28,10 +28,10 @@ def data(request, embedded_api):
 def test_an_evaluation_has_scikit_learns_figures(embedded_api, data):
     _, labels, test, new_labels, model = data
     found = embedded_api.evaluate(model, test)
-    chances = np.array(embedded_api.predict(model, dataset_id=test["id"])["probabilities"])
+    probabilities = np.array(embedded_api.predict(model, dataset_id=test["id"])["probabilities"])
     shares = np.bincount(labels) / len(labels)
-    assert found["log_loss"] == pytest.approx(metrics.log_loss(new_labels, chances))
-    assert found["brier"] == pytest.approx(metrics.brier_score_loss(new_labels, chances))
+    assert found["log_loss"] == pytest.approx(metrics.log_loss(new_labels, probabilities))
+    assert found["brier"] == pytest.approx(metrics.brier_score_loss(new_labels, probabilities))
     assert found["baseline_log_loss"] == pytest.approx(
         metrics.log_loss(new_labels, [shares] * len(new_labels))
     )

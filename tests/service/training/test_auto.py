@@ -212,10 +212,12 @@ def test_counts_give_the_figures_of_their_cases(embedded_api):
     dataset = embedded_api.upload(table(x=["u", "u", "v", "v"], n=[900, 100, 200, 800], y=[1, 0, 1, 0]))
     spec = {"dataset_id": dataset["id"], "target": "y", "weight": "n", "weight_counts": True, "model": "auto"}
     model = embedded_api.train(spec | {"auto": {"families": ["linear", "boosting"]}})
-    chances = np.array([[0.1, 0.9], [0.8, 0.2]])
-    assert model["validation"]["log_loss"] == pytest.approx(-np.sum(chances * np.log(chances)) / 2, abs=0.003)
+    probabilities = np.array([[0.1, 0.9], [0.8, 0.2]])
+    assert model["validation"]["log_loss"] == pytest.approx(
+        -np.sum(probabilities * np.log(probabilities)) / 2, abs=0.003
+    )
     np.testing.assert_allclose(
-        embedded_api.predict(model, instances=[["u"], ["v"]])["probabilities"], chances, atol=0.01
+        embedded_api.predict(model, instances=[["u"], ["v"]])["probabilities"], probabilities, atol=0.01
     )
 
 

@@ -77,8 +77,8 @@ def test_a_forest_learns_the_shares_in_a_tally(embedded_api, factor):
         "forest": {"trees": 20},
     }
     model = embedded_api.train(spec | {"weight_counts": True, "validation": {"folds": 2}})
-    chances = embedded_api.predict(model, instances=[["u"], ["v"]])["probabilities"]
-    assert np.array(chances)[:, 1] == pytest.approx([0.9, 0.2], abs=0.03)
+    probabilities = embedded_api.predict(model, instances=[["u"], ["v"]])["probabilities"]
+    assert np.array(probabilities)[:, 1] == pytest.approx([0.9, 0.2], abs=0.03)
     assert model["validation"]["rows"] == 200 * factor
     assert model["validation"]["error_rate"] == pytest.approx(0.15, abs=0.01)
 

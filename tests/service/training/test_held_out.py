@@ -54,10 +54,10 @@ def test_a_validation_dataset_is_weighted_as_folds_are(embedded_api):
         "epsilon": 1e-3,
     }
     model = api.train(spec | {"validation": {"dataset_id": held["id"]}})
-    chances, labels = api.predict(model, dataset_id=held["id"])["probabilities"], case.labels[200:]
+    probabilities, labels = api.predict(model, dataset_id=held["id"])["probabilities"], case.labels[200:]
     least = min(point["validation_risk"] for point in api.items(f"/models/{model['id']}/path"))
     assert least == pytest.approx(
-        log_loss(labels, chances, sample_weight=weights[200:] * (1 + 8 * labels)), rel=0.01
+        log_loss(labels, probabilities, sample_weight=weights[200:] * (1 + 8 * labels)), rel=0.01
     )
 
 

@@ -52,7 +52,7 @@ def is_separated(features, labels, classes, intercept):
 
 
 def test_it_is_found_exactly_when_a_linear_program_finds_it():
-    verdicts = []
+    predictions = []
     for seed in range(60):
         random, classes, intercept = np.random.default_rng(seed), 2 + seed % 2, seed % 5 > 0
         features = random.integers(-2, 3, (40, 4)) * (random.random((40, 4)) < [1, 1, 0.3, 0.15])
@@ -61,6 +61,8 @@ def test_it_is_found_exactly_when_a_linear_program_finds_it():
         labels[:classes] = np.arange(classes)
         case = Case(features * [1.0, 100.0, 0.01, 1.0], labels, np.ones(40))
         result = fit(case, FitSettings(penalty="none", intercept=intercept), is_sparse=seed % 3 == 0)
-        verdicts.append(is_separated(features, labels, classes, intercept))
-        assert (result.separating is not None, result.converged) == (verdicts[-1], not verdicts[-1]), seed
-    assert 10 < sum(verdicts) < 50
+        predictions.append(is_separated(features, labels, classes, intercept))
+        assert (result.separating is not None, result.converged) == (predictions[-1], not predictions[-1]), (
+            seed
+        )
+    assert 10 < sum(predictions) < 50

@@ -47,8 +47,8 @@ def test_each_fold_trains_on_earlier_rows_alone(embedded_api):
         peer = LogisticRegression(C=0.01, tol=1e-10).fit(
             ordered.iloc[earlier][["x"]], ordered.iloc[earlier]["y"]
         )
-        chances = peer.predict_proba(ordered.iloc[held][["x"]])
-        losses += list(-np.log(chances[np.arange(len(held)), ordered.iloc[held]["y"] * 1]))
+        probabilities = peer.predict_proba(ordered.iloc[held][["x"]])
+        losses += list(-np.log(probabilities[np.arange(len(held)), ordered.iloc[held]["y"] * 1]))
     assert model["validation"]["log_loss"] == pytest.approx(np.mean(losses), rel=1e-4)
     assert codes(model) == ["worse_over_time"]
 

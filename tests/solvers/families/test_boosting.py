@@ -69,8 +69,8 @@ def test_its_figures_are_those_of_its_model():
     weights, events = np.arange(900) % 4, []
     data = training_set(values, labels, weights, categories=[0, 1])
     fit = train(data, boosting(), held_rows(*new), Run(events.append))
-    chances = fit.model.probabilities(fit.model.scores(values))
-    assert fit.metrics.risk == pytest.approx(log_loss(labels, chances, sample_weight=weights), 1e-5)
+    probabilities = fit.model.probabilities(fit.model.scores(values))
+    assert fit.metrics.risk == pytest.approx(log_loss(labels, probabilities, sample_weight=weights), 1e-5)
     assert events[-1].risk == fit.metrics.risk and fit.converged
     assert fit.model.importances().sum() == pytest.approx(1) and fit.model.importances()[3:5].max() < 0.08
 

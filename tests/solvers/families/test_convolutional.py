@@ -75,10 +75,10 @@ def fit():
 
 def test_it_learns_shapes_wherever_they_stand(fit):
     images, labels = bars(200, seed=1)
-    chances = fit.model.probabilities(fit.model.scores(flat(images)))
+    probabilities = fit.model.probabilities(fit.model.scores(flat(images)))
     assert fit.converged and fit.metrics.epochs == pytest.approx(12) and len(fit.model.members) == 2
     assert np.mean(answers(fit, images) == labels) > 0.97
-    assert chances[np.arange(200), labels].mean() > 0.93  # more than the smoothed labels' own share
+    assert probabilities[np.arange(200), labels].mean() > 0.93  # more than the smoothed labels' own share
 
 
 def test_its_figures_are_those_of_the_stored_model(fit):

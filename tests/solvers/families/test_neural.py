@@ -30,8 +30,8 @@ def moons(seed, scale=1.0, shift=0.0):
 def test_the_gradient_matches_a_numerical_one(classes, layout):
     case = random_case(0, rows=12, width=5, classes=classes, weighted=True, density=0.6)
     random = np.random.default_rng(0)
-    (contest,) = Scoring("logistic", "softmax", classes).contests
-    shapes = list(pairwise([5, 9, 4, contest.loss.score_count]))
+    (subproblem,) = Scoring("logistic", "softmax", classes).subproblems
+    shapes = list(pairwise([5, 9, 4, subproblem.loss.score_count]))
     layers = [Layer(random.normal(size=shape), random.normal(size=shape[1])) for shape in shapes]
     found = [Layer(*map(np.zeros_like, layer)) for layer in layers]
 
@@ -45,7 +45,9 @@ def test_the_gradient_matches_a_numerical_one(classes, layout):
         scores = np.hstack([0 * scores, scores]) if classes == 2 else scores
         return case.weights @ (np.logaddexp.reduce(scores, axis=1) - scores[range(12), case.labels])
 
-    backpropagate(layers, contest.loss, layout(case.features), contest.codes(case.labels), case.weights, keep)
+    backpropagate(
+        layers, subproblem.loss, layout(case.features), subproblem.codes(case.labels), case.weights, keep
+    )
     for layer, gradients in zip(layers, found, strict=True):
         for array, gradient in zip(layer, gradients, strict=True):
             for place in np.ndindex(array.shape):

@@ -130,8 +130,8 @@ def test_noise_gets_larger_leaves():
 
 def test_constant_columns_give_the_classes_shares():
     result = fit(Case(np.ones((200, 3)), 1 * (np.arange(200) < 50), np.ones(200)), forest())
-    chances = result.model.probabilities(result.model.scores(np.zeros((1, 3))))
-    assert chances[0] == pytest.approx([0.75, 0.25], abs=0.02)
+    probabilities = result.model.probabilities(result.model.scores(np.zeros((1, 3))))
+    assert probabilities[0] == pytest.approx([0.75, 0.25], abs=0.02)
 
 
 @pytest.mark.parametrize("signal", [0.0, 1.5])
@@ -140,12 +140,14 @@ def test_rare_events_get_probabilities_no_worse_than_a_constants(signal):
     features = random.normal(size=(43_000, 5))
     labels = 1 * (random.random(43_000) < 0.005 * np.exp(signal * features[:, 0]))
     model = fit(Case(features[:3000], labels[:3000], np.ones(3000)), forest()).model
-    chances, constant = (
+    probabilities, constant = (
         model.probabilities(model.scores(features[3000:])),
         np.full(40_000, labels[:3000].mean()),
     )
-    assert chances.min() > 0 and chances.max() < 1
-    assert log_loss(labels[3000:], chances) < (0.9 if signal else 1.01) * log_loss(labels[3000:], constant)
+    assert probabilities.min() > 0 and probabilities.max() < 1
+    assert log_loss(labels[3000:], probabilities) < (0.9 if signal else 1.01) * log_loss(
+        labels[3000:], constant
+    )
 
 
 def test_very_sparse_rows_grow_the_forest_of_their_dense_form():

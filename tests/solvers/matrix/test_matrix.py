@@ -25,8 +25,8 @@ def test_products(shape, count, layout):
     matrix = Matrix(layout(values))
     coef, factors = random.normal(size=(shape[1], count)), random.normal(size=(shape[0], count))
     assert np.allclose(matrix.times(coef), values @ coef)
-    assert np.allclose(matrix.correlate(factors), values.T @ factors)
-    assert np.allclose(matrix.correlate(factors, squared=True), (values**2).T @ factors)
+    assert np.allclose(matrix.rmatvec(factors), values.T @ factors)
+    assert np.allclose(matrix.rmatvec(factors, squared=True), (values**2).T @ factors)
     assert np.allclose(matrix.gram(factors[:, 0].copy()), values.T @ (factors[:, :1] * values))
     assert np.allclose(matrix.square_norms, (values**2).sum(axis=1))
 
@@ -37,7 +37,7 @@ def test_products_with_more_weights_than_a_cache_holds():
     coef, factors, by_row = random.random((110_000, 81)), random.normal(size=(30, 81)), random.random(30)
     assert np.allclose(Matrix(values).times(coef), values @ coef)
     expected = (values**2).T @ (by_row[:, None] * factors)
-    assert np.allclose(Matrix(values).correlate(factors, True, by_row), expected)
+    assert np.allclose(Matrix(values).rmatvec(factors, True, by_row), expected)
 
 
 def with_multiples(seed, rows=8):
@@ -59,7 +59,7 @@ def test_merging_keeps_the_scores_the_penalty_and_the_dual_norm(seed, l1_ratio):
     assert np.allclose(values @ unmerge(coef), merged.times(coef))
     assert np.linalg.norm(unmerge(coef), norm) == pytest.approx(np.linalg.norm(coef, norm))
     assert np.linalg.norm(values.T @ dual, dual_norm) == pytest.approx(
-        np.linalg.norm(merged.correlate(dual), dual_norm)
+        np.linalg.norm(merged.rmatvec(dual), dual_norm)
     )
 
 

@@ -32,8 +32,8 @@ def check_products(people, variants, scores, seed):
     factors, by_row = random.normal(size=(len(rows), scores)), random.random(len(rows))
     for found, wanted in [
         (matrix.times(coef), plain @ coef),
-        (matrix.correlate(factors), plain.T @ factors),
-        (matrix.correlate(factors, True, by_row), (plain**2).T @ (factors * by_row[:, None])),
+        (matrix.rmatvec(factors), plain.T @ factors),
+        (matrix.rmatvec(factors, True, by_row), (plain**2).T @ (factors * by_row[:, None])),
         (matrix.round_trip(coef, lambda _, own: np.tanh(own, out=own)), plain.T @ np.tanh(plain @ coef)),
         (matrix.square_norms, (plain**2).sum(axis=1)),
         (matrix.block(np.array([2, 0]), columns, np.float64), plain[[2, 0]][:, columns]),

@@ -54,5 +54,5 @@ def _centre(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     features = problem.features
     if not problem.has_intercept:
         return np.zeros(features.width), np.zeros(features.height)
-    mean_row = features.correlate(problem.shares[:, None])
+    mean_row = features.rmatvec(problem.shares[:, None])
     return mean_row[:, 0], features.times(mean_row)[:, 0]

@@ -33,7 +33,7 @@ def product(point: Point, vector: np.ndarray) -> np.ndarray:
     features = point.problem.features
     moves = features.times(vector)
     moves += point.intercept_move(moves)
-    return features.correlate(point.hessians.times(moves)) + 2.0 * point.problem.penalty.l2 * vector
+    return features.rmatvec(point.hessians.times(moves)) + 2.0 * point.problem.penalty.l2 * vector
 
 
 def exact_cost(problem: Problem, weights: int) -> float:
@@ -56,7 +56,7 @@ def _exact(problem: Problem, hessians: RowHessians, columns: np.ndarray, scores:
     features = problem.features
     if hessians.coupling is None and suits_pairs(features.densities[columns].sum(), len(columns)):
         narrow = features if len(columns) == features.width else features.keep_columns(columns)
-        return _completed(narrow.gram(hessians.diagonal[:, 0]), narrow.correlate(hessians.diagonal), hessians)
+        return _completed(narrow.gram(hessians.diagonal[:, 0]), narrow.rmatvec(hessians.diagonal), hessians)
     return _of_rows(problem, np.arange(features.height), hessians, columns, scores, np.float64)
 
 
@@ -84,9 +84,9 @@ def _sampled(
     if scores[0] == scores[-1]:
         hessians, scores = hessians.of_score(scores[0]), np.zeros_like(scores)
     size = max(round(share * features.height), 1)
-    rows, chances = _draw(hessians.diagonal.sum(axis=1) * features.leverages, size, offset)
+    rows, probabilities = _draw(hessians.diagonal.sum(axis=1) * features.leverages, size, offset)
     dtype = np.float32 if features.square_norms.max() < 1e30 else np.float64
-    return _of_rows(problem, rows, hessians.of_rows(rows, 1.0 / chances), columns, scores, dtype)
+    return _of_rows(problem, rows, hessians.of_rows(rows, 1.0 / probabilities), columns, scores, dtype)
 
 
 def _pooled(problem: Problem, shards: list[_OfShard]) -> Dense:
@@ -165,15 +165,15 @@ class Estimate:
 
 def _draw(importance: np.ndarray, size: int, offset: float) -> tuple[np.ndarray, np.ndarray]:
     """Systematic sampling: the rows, and the chance that each had."""
-    chances = np.zeros(len(importance))
+    probabilities = np.zeros(len(importance))
     for _ in range(3):  # what the certain rows cannot use goes to the others
-        uncertain = chances < 1.0
+        uncertain = probabilities < 1.0
         rest = max(importance @ uncertain, 1e-300)
-        chances = np.minimum(
-            1.0, importance / rest * (size - len(chances) + np.count_nonzero(uncertain)) + ~uncertain
+        probabilities = np.minimum(
+            1.0, importance / rest * (size - len(probabilities) + np.count_nonzero(uncertain)) + ~uncertain
         )
-    rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances) + offset), prepend=0.0))
-    return rows, chances[rows]
+    rows = np.flatnonzero(np.diff(np.floor(np.cumsum(probabilities) + offset), prepend=0.0))
+    return rows, probabilities[rows]
 
 
 def _of_rows(

@@ -26,9 +26,9 @@ def sampling(problem: Problem, scaled: bool) -> Sampling:
     lengths = features.row_squares(1.0 / scales) + (problem.has_intercept or 1e-100)
     loads = shares * lengths * problem.loss.traits.most_curvature
     counts = np.ceil(loads / loads.sum() * features.height / 2).astype(np.int64)
-    chances = counts / counts.sum()
-    presence = features.presence(chances)
-    reciprocals = 1.0 / np.where(counts > 0, chances, np.inf)
+    probabilities = counts / counts.sum()
+    presence = features.presence(probabilities)
+    reciprocals = 1.0 / np.where(counts > 0, probabilities, np.inf)
     visits = np.repeat(np.arange(features.height), counts)
     return Sampling(visits, shares * reciprocals, presence, scales, loads.sum(), (loads * reciprocals).max())
 

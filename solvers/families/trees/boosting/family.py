@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from annotated_types import Interval
 
 from riskmin.solvers.core.errors import Unsupported, first_line
-from riskmin.solvers.core.family import Candidate, Economy, Family, Offer, Shape, Size, halvings
+from riskmin.solvers.core.family import Candidate, CheaperSettings, Family, Offer, Shape, Size, halvings
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.options import Count, option
 from riskmin.solvers.core.results import Fit
@@ -138,7 +138,7 @@ class BoostingFamily(Family):
         """To bin the columns, and make a few rounds."""
         return 2e-7 * size.entries + 3 * _round_seconds(settings.options, size._replace(fits=1))
 
-    def economies(self, settings: FitSettings) -> Iterator[Iterator[Economy]]:
+    def cheaper_settings(self, settings: FitSettings) -> Iterator[Iterator[CheaperSettings]]:
         if rounds := settings.options.rounds:
             yield halvings(settings, "rounds", rounds)
 

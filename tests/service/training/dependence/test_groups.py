@@ -22,10 +22,12 @@ def test_patients_are_held_out_whole(embedded_api, name, spell):
         "reason"
     ]
     assert [each["column"] for each in model["left_out"]] == [name] and name not in inputs(model)
-    chances = np.array(
+    probabilities = np.array(
         embedded_api.predict(model, dataset_id=stored(embedded_api, fresh)["id"])["probabilities"]
     )
-    assert model["validation"]["auc"] == pytest.approx(roc_auc_score(fresh["y"], chances[:, 1]), abs=0.06)
+    assert model["validation"]["auc"] == pytest.approx(
+        roc_auc_score(fresh["y"], probabilities[:, 1]), abs=0.06
+    )
     assert model["split"]["shuffled_error_rate"] < 0.3 * model["validation"]["error_rate"]
     assert model["spec"]["validation"]["group"] == name and trains_again(embedded_api, model)
 
