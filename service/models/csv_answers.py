@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from riskmin.service.data.cells.numbers import matches, number_pattern
+from riskmin.service.data.cells.arrays import matches
+from riskmin.service.data.cells.numbers import number_pattern
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.models.answers import Answers, spelled
 from riskmin.service.models.deciding import UNANSWERED

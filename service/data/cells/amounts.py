@@ -8,13 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells.numbers import (
-    ascii_digits,
-    is_placeholder,
-    matches,
-    number_pattern,
-    parse_numbers,
-)
+from riskmin.service.data.cells.arrays import matches
+from riskmin.service.data.cells.missing import is_placeholder
+from riskmin.service.data.cells.numbers import ascii_digits, number_pattern, parse_numbers
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice

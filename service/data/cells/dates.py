@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells.numbers import ascii_digits, matches
+from riskmin.service.data.cells.arrays import matches
+from riskmin.service.data.cells.numbers import ascii_digits
 
 ORDERS = ("dmy", "mdy")
 
@@ -30,18 +31,18 @@ _BY_ORDER = {
 }
 
 
-class Dates(NamedTuple):
+class ParsedDates(NamedTuple):
     days: np.ndarray  # NaN where the cell is missing or no date
     order: str | None  # None if no cell needed one
     ambiguous: np.ndarray  # the rows that could be either of two dates
 
 
-def parse(text: pa.Array, order: str | None) -> Dates:
+def parse(text: pa.Array, order: str | None) -> ParsedDates:
     """Without an `order`, 01/02/2024 is read in the one that suits more of the cells."""
     text = pc.ascii_lower(ascii_digits(text))
     clear, none = _days(text, _CLEAR), np.zeros(0, np.intp)
     if not matches(text, _BY_ORDER["dmy"] + _TIME).any():
-        return Dates(clear, None, none)
+        return ParsedDates(clear, None, none)
     readings = {
         each: np.fmin(clear, _days(text, [_BY_ORDER[each]])) for each in ([order] if order else ORDERS)
     }
@@ -49,8 +50,8 @@ def parse(text: pa.Array, order: str | None) -> Dates:
     best = min(unread, key=unread.__getitem__)
     if order is None and unread["dmy"] == unread["mdy"]:
         differ = ~np.isclose(readings["dmy"], readings["mdy"], rtol=0, atol=0, equal_nan=True)
-        return Dates(readings[best], None, np.flatnonzero(differ))
-    return Dates(readings[best], best, none)
+        return ParsedDates(readings[best], None, np.flatnonzero(differ))
+    return ParsedDates(readings[best], best, none)
 
 
 def _days(text: pa.Array, patterns: list[str]) -> np.ndarray:

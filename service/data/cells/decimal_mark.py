@@ -3,7 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from riskmin.service.data.cells.numbers import matches, number_pattern
+from riskmin.service.data.cells.arrays import matches
+from riskmin.service.data.cells.numbers import number_pattern
 from riskmin.service.data.cells.words import buffers
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput

@@ -1,28 +1,18 @@
-"""What the text of a table's cells means: missing, or a number in some locale."""
+"""Numbers in any locale or script, from text and to text."""
 
 import functools
 import re
 import unicodedata
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from riskmin.service.data.cells.arrays import is_list, matches
+from riskmin.service.data.cells.missing import is_placeholder
+
 EXACT_INTEGERS = 2**53  # float64 tells whole numbers apart below this
-MISSING = ["", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "\\N"]
-# As a spreadsheet exports a formula that failed, in English, German, French and Spanish.
-_FORMULA_ERRORS = (
-    "#div/0! #value! #ref! #name? #num! #null! #spill! #calc! #wert! #bezug! #zahl! #nv "
-    "#valeur! #nom? #nombre! #¡div/0! #¡valor! #¡ref! #¡num! #n/d"
-)
-# In any letter case, these are missing among numbers or dates. Elsewhere they can be real categories.
-MISSING_NUMBER = [
-    *dict.fromkeys(value.lower() for value in MISSING if value),
-    *("none", "nil", "nat", "n.a.", "missing", "-", "--", "\u2013", "\u2014", "."),
-    *_FORMULA_ERRORS.split(),
-]
 _WIDE_SIGNS = {"\uff0b": "+", "\uff0c": ",", "\uff0d": "-", "\uff0e": ".", "\uff0f": "/", "\uff1a": ":"}
 _ARABIC_SIGNS = {"\u066b": ".", "\u066c": ","}
 
@@ -38,7 +28,7 @@ def number_pattern(decimal: str) -> str:
     return f"^[-+\u2212]?(?:{digits}|(?i:inf|infinity))$"
 
 
-class Numbers(NamedTuple):
+class ParsedNumbers(NamedTuple):
     values: np.ndarray  # float64; NaN where the cell is missing or not a number
     strangers: np.ndarray  # the rows whose cell is neither missing nor a number
 
@@ -47,34 +37,6 @@ def without_single_quotes(cell: str) -> str:
     if not (cell.startswith("'") and re.fullmatch(IN_SINGLE_QUOTES, cell)):
         return cell
     return re.sub(r"""\\([\\'"%])|'(')""", r"\1\2", cell[1:-1])
-
-
-def is_text(column: pa.Array) -> bool:
-    return pa.types.is_large_string(column.type)
-
-
-def is_list(column: pa.Array) -> bool:
-    """A reader gives a column of arrays in this type, with floats for entries."""
-    return pa.types.is_large_list(column.type)
-
-
-def matches(text: pa.Array, pattern: str) -> np.ndarray:
-    found = pc.match_substring_regex(text, pattern)
-    return (found.fill_null(False) if found.null_count else found).to_numpy(zero_copy_only=False)
-
-
-def with_nulls(column: pa.Array, missing: Sequence[str] | np.ndarray) -> pa.Array:
-    """Null where a cell is one of `missing`. Numbers are compared in the column's own precision."""
-    if not len(missing):
-        return column
-    absent = pc.is_in(column, pa.array(missing).cast(column.type, safe=False))
-    return pc.if_else(absent, pa.scalar(None, column.type), column) if absent.true_count else column
-
-
-def is_placeholder(text: pa.Array) -> np.ndarray:
-    """Whether each cell is null, or a word that stands for a missing number or date."""
-    words = pa.array([*MISSING_NUMBER, None], text.type)
-    return pc.is_in(pc.ascii_lower(text), words).to_numpy(zero_copy_only=False)
 
 
 def ascii_digits(text: pa.Array) -> pa.Array:
@@ -111,12 +73,12 @@ def _spell_lists(lists: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(opening, pc.binary_join(entries, comma), closing, nothing)
 
 
-def parse_numbers(text: pa.Array, decimal: str) -> Numbers:
+def parse_numbers(text: pa.Array, decimal: str) -> ParsedNumbers:
     """Read trimmed cells, null where missing."""
     if decimal == ".":
         try:
             text[:32].cast(pa.float64())  # a cast fails slowly, so try a few cells first
-            return Numbers(text.cast(pa.float64()).to_numpy(zero_copy_only=False), np.empty(0, np.intp))
+            return ParsedNumbers(text.cast(pa.float64()).to_numpy(zero_copy_only=False), np.empty(0, np.intp))
         except pa.ArrowInvalid:
             pass
     text = ascii_digits(text)
@@ -125,7 +87,7 @@ def parse_numbers(text: pa.Array, decimal: str) -> Numbers:
     plain = pc.replace_substring(pc.replace_substring(plain, ",", "."), "\u2212", "-")
     values = np.full(len(text), np.nan)
     values[is_number] = plain.cast(pa.float64()).to_numpy()
-    return Numbers(values, np.flatnonzero(~is_number & ~is_placeholder(text)))
+    return ParsedNumbers(values, np.flatnonzero(~is_number & ~is_placeholder(text)))
 
 
 def missing_codes(missing_values: list[str], decimal: str = ".") -> np.ndarray:

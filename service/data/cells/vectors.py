@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells.numbers import is_placeholder, is_text, matches, parse_numbers
+from riskmin.service.data.cells.arrays import is_text, matches
+from riskmin.service.data.cells.missing import is_placeholder
+from riskmin.service.data.cells.numbers import parse_numbers
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge

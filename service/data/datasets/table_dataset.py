@@ -12,15 +12,10 @@ import pyarrow as pa
 from riskmin.service.data import storage
 from riskmin.service.data.cells import dates, vectors
 from riskmin.service.data.cells.amounts import PERCENT, Notation
+from riskmin.service.data.cells.arrays import is_text
 from riskmin.service.data.cells.levels import name_key
-from riskmin.service.data.cells.numbers import (
-    MISSING,
-    is_placeholder,
-    is_text,
-    parse_numbers,
-    spell,
-    with_nulls,
-)
+from riskmin.service.data.cells.missing import MISSING, is_placeholder, with_nulls
+from riskmin.service.data.cells.numbers import parse_numbers, spell
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show, suggest
 from riskmin.service.errors import InvalidInput
@@ -263,7 +258,7 @@ def require_numbers(name: str, text: pa.Array, lines: np.ndarray, decimal: str) 
     return values
 
 
-def require_dates(text: pa.Array, order: str | None, place: Callable[[int], str]) -> dates.Dates:
+def require_dates(text: pa.Array, order: str | None, place: Callable[[int], str]) -> dates.ParsedDates:
     found = dates.parse(text, order)
     if len(found.ambiguous):
         row = int(found.ambiguous[0])

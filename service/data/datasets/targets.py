@@ -6,8 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from riskmin.service.data.cells.arrays import matches
 from riskmin.service.data.cells.levels import BOOLEANS, Label, Levels, alike, composed, without_twins
-from riskmin.service.data.cells.numbers import EXACT_INTEGERS, MISSING, is_placeholder, matches, parse_numbers
+from riskmin.service.data.cells.missing import MISSING, is_placeholder
+from riskmin.service.data.cells.numbers import EXACT_INTEGERS, parse_numbers
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.datasets.table_dataset import STRING, Column, TableDataset

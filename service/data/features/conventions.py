@@ -10,7 +10,8 @@ import pyarrow as pa
 from riskmin.service.data.cells.amounts import PERCENT, Notation
 from riskmin.service.data.cells.decimal_mark import find_decimal
 from riskmin.service.data.cells.levels import name_key, parents, plain
-from riskmin.service.data.cells.numbers import EXACT_INTEGERS, MISSING, missing_codes
+from riskmin.service.data.cells.missing import MISSING
+from riskmin.service.data.cells.numbers import EXACT_INTEGERS, missing_codes
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import Column, ColumnType, TableDataset
 from riskmin.service.data.messages import show, show_all

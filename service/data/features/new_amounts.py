@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from riskmin.service.data.cells import amounts
 from riskmin.service.data.cells.amounts import Amounts, Notation
-from riskmin.service.data.cells.numbers import with_nulls
+from riskmin.service.data.cells.missing import with_nulls
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.conventions import Conventions
 from riskmin.service.data.features.instances import fault

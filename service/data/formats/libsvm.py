@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells.numbers import matches
+from riskmin.service.data.cells.arrays import matches
 from riskmin.service.data.datasets.reading.matrix import RawMatrix
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.matrices import csr, row_of_entry

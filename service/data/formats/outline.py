@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells.numbers import is_list, is_text, matches, spell
+from riskmin.service.data.cells.arrays import is_text, matches
+from riskmin.service.data.cells.missing import filled_rows
+from riskmin.service.data.cells.numbers import spell
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.messages import show_all
 from riskmin.service.errors import InvalidInput
@@ -27,21 +29,6 @@ def without_empty_rows(
     if filled.all() or not filled.any():  # a table needs a row
         return columns, lines, lines[:0]
     return [column.filter(filled) for column in columns], lines[filled], lines[~filled]
-
-
-def filled_rows(columns: list[pa.Array], rows: int) -> np.ndarray:
-    filled = np.zeros(rows, bool)
-    for column in columns:
-        filled |= _has_value(column).fill_null(False).to_numpy(zero_copy_only=False)
-        if filled.all():
-            break
-    return filled
-
-
-def _has_value(column: pa.Array) -> pa.Array:
-    if is_text(column):
-        return pc.not_equal(column, "")
-    return column.is_valid() if is_list(column) else pc.equal(column, column)
 
 
 def named(

@@ -9,15 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskmin.service.data.cells import amounts, dates
+from riskmin.service.data.cells.arrays import is_list, is_text, matches
 from riskmin.service.data.cells.levels import BOOLEANS
-from riskmin.service.data.cells.numbers import (
-    ascii_digits,
-    is_list,
-    is_placeholder,
-    is_text,
-    matches,
-    number_pattern,
-)
+from riskmin.service.data.cells.missing import is_placeholder
+from riskmin.service.data.cells.numbers import ascii_digits, number_pattern
 
 _NUMBER_MARKS = (number_pattern("."), number_pattern(","), "^0[0-9]", "[1-9]", "[.,][0-9]*[1-9]|[eE]-")
 _MOST_DECIMALS = 15

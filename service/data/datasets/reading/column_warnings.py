@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from riskmin.service.data.cells.arrays import matches
 from riskmin.service.data.cells.levels import alike
-from riskmin.service.data.cells.numbers import matches
 from riskmin.service.data.datasets import identifiers
 from riskmin.service.data.messages import show, show_all
 from riskmin.solvers.core.results import Notice

@@ -9,16 +9,10 @@ import pyarrow.compute as pc
 
 from riskmin.service.data.cells import amounts, dates, truths, vectors
 from riskmin.service.data.cells.amounts import Amounts, Notation
+from riskmin.service.data.cells.arrays import is_list, matches
 from riskmin.service.data.cells.levels import BOOLEANS
-from riskmin.service.data.cells.numbers import (
-    ascii_digits,
-    is_list,
-    is_placeholder,
-    matches,
-    number_pattern,
-    parse_numbers,
-    spell,
-)
+from riskmin.service.data.cells.missing import is_placeholder
+from riskmin.service.data.cells.numbers import ascii_digits, number_pattern, parse_numbers, spell
 from riskmin.service.data.cells.words import UNSPACED
 from riskmin.service.data.datasets.reading import column_warnings
 from riskmin.service.data.datasets.table_dataset import (

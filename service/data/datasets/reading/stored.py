@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskmin.service.data.cells import vectors
+from riskmin.service.data.cells.arrays import is_text
 from riskmin.service.data.cells.levels import name_key
-from riskmin.service.data.cells.numbers import MISSING, MISSING_NUMBER, is_text, spell
+from riskmin.service.data.cells.missing import MISSING, MISSING_NUMBER
+from riskmin.service.data.cells.numbers import spell
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.reading.table import RawTable, build_table, missing_values
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset

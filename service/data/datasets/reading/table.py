@@ -10,9 +10,11 @@ import pyarrow.compute as pc
 
 from riskmin.service.data.cells import amounts, vectors
 from riskmin.service.data.cells.amounts import Notation
+from riskmin.service.data.cells.arrays import is_list, is_text
 from riskmin.service.data.cells.decimal_mark import doubt_points, find_decimal, has_comma
 from riskmin.service.data.cells.levels import name_key
-from riskmin.service.data.cells.numbers import MISSING, is_list, is_text, missing_codes, spell, with_nulls
+from riskmin.service.data.cells.missing import MISSING, with_nulls
+from riskmin.service.data.cells.numbers import missing_codes, spell
 from riskmin.service.data.datasets.reading.columns import ColumnReader, Reading
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import ARRAY, STRING, Column, ColumnType, TableDataset

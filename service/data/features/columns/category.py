@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from riskmin.service.data.cells.levels import TRUTHS, Label, Levels, composed, without_twins
-from riskmin.service.data.cells.numbers import MISSING
+from riskmin.service.data.cells.missing import MISSING
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.datasets.targets import spelling_lost
 from riskmin.service.data.features.blocks import NO_LEVEL, Block, OneHot

@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from riskmin.service.data.cells import truths
+from riskmin.service.data.cells.arrays import matches
 from riskmin.service.data.cells.levels import DIGIT_TRUTHS
-from riskmin.service.data.cells.numbers import matches, parse_numbers, with_nulls
+from riskmin.service.data.cells.missing import with_nulls
+from riskmin.service.data.cells.numbers import parse_numbers
 from riskmin.service.data.datasets.table_dataset import TableDataset, require_numbers
 from riskmin.service.data.features import new_amounts
 from riskmin.service.data.features.batches import ALL

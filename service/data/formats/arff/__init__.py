@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells.numbers import EXACT_INTEGERS, with_nulls
+from riskmin.service.data.cells.missing import with_nulls
+from riskmin.service.data.cells.numbers import EXACT_INTEGERS
 from riskmin.service.data.datasets.reading.table import RawTable, missing_values
 from riskmin.service.data.formats.arff import date_patterns, rows
 from riskmin.service.data.formats.arff.header import Attribute, read_header

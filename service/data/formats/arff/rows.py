@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells.numbers import with_nulls
+from riskmin.service.data.cells.missing import with_nulls
 from riskmin.service.data.formats.arff.tokens import between_commas, tokens_of, value_of, values_of
 from riskmin.service.data.formats.files import Text
 from riskmin.service.data.messages import show

@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskmin.service.data.cells import amounts
-from riskmin.service.data.cells.numbers import is_text, parse_numbers
+from riskmin.service.data.cells.arrays import is_text
+from riskmin.service.data.cells.missing import filled_rows
+from riskmin.service.data.cells.numbers import parse_numbers
 from riskmin.service.data.formats.csv.layout import Layout
 from riskmin.service.data.formats.csv.records import Rows
 from riskmin.service.data.formats.csv.sample import is_number
-from riskmin.service.data.formats.outline import filled_rows
 from riskmin.service.data.messages import show
 from riskmin.solvers.core.results import Notice
 

@@ -6,7 +6,7 @@ from statistics import median
 from typing import NamedTuple
 
 from riskmin.service.data.cells.levels import plain
-from riskmin.service.data.cells.numbers import MISSING, MISSING_NUMBER
+from riskmin.service.data.cells.missing import MISSING, MISSING_NUMBER
 from riskmin.service.data.formats.csv.sample import Record, is_number
 
 _YEAR = re.compile(r"(19|20)\d\d$")

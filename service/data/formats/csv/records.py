@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from riskmin.service.data.cells.numbers import is_text
+from riskmin.service.data.cells.arrays import is_text
 from riskmin.service.data.formats.csv import plain_numbers
 from riskmin.service.data.formats.csv.layout import Layout
 from riskmin.service.data.formats.csv.plain_numbers import PlainNumbers
