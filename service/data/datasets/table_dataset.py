@@ -16,6 +16,7 @@ from riskmin.service.data.cells.arrays import is_text
 from riskmin.service.data.cells.levels import name_key
 from riskmin.service.data.cells.missing import MISSING, is_placeholder, with_nulls
 from riskmin.service.data.cells.numbers import parse_numbers, spell
+from riskmin.service.data.formats.pieces import ARRAY, STRING, ImageShape  # noqa: F401
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show, suggest
 from riskmin.service.errors import InvalidInput
@@ -26,10 +27,7 @@ EMPTY_LINES = "empty_lines.npy"
 _MOST_KEPT_CODES = 2**25  # of all columns together. Most take one byte
 
 Kept = TypeVar("Kept")
-ImageShape = tuple[int, ...]  # height, width and perhaps channels
 ColumnType = Literal["number", "category", "boolean", "date", "text", "vector"]
-# Beside a ColumnType, a file may state these. Their cells show what more they are, but no plain numbers.
-STRING, ARRAY = "string", "array"
 
 
 def public_type(kind: str, notation: Notation | None, length: int) -> dict[str, str | int | None]:

@@ -59,7 +59,10 @@ class Reader(Protocol):
 
 
 def reader_of(file_format: Format) -> Reader:
-    return cast(Reader, importlib.import_module(f"riskmin.service.data.formats.{file_format.module}"))
+    module: Any = importlib.import_module(f"riskmin.service.data.formats.{file_format.module}")
+    if not hasattr(module, "read"):
+        module.read = lambda source: next(module.pieces(source))
+    return cast(Reader, module)
 
 
 def find_format(source: Source) -> Format:

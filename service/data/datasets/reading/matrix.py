@@ -1,12 +1,12 @@
 """The checks that every matrix passes, whatever its format."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.datasets.table_dataset import ImageShape
+from riskmin.service.data.formats.pieces import RawMatrix
 from riskmin.service.data.matrices import Features, compact, first_non_finite
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
@@ -18,11 +18,6 @@ _CHANNELS_FIRST = Notice(
     "to the end, as by X.transpose(0, 2, 3, 1).",
 )
 NO_LABELS = Notice("no_labels", "Without a `labels` file, this matrix serves only to predict.")
-
-
-class RawMatrix(NamedTuple):
-    values: Features  # an array of any shape and type, or CSR with sound, sorted indices
-    labels: np.ndarray | None = None
 
 
 def build_matrix(

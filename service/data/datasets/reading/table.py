@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import NamedTuple, TypeVar, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ from riskmin.service.data.datasets.reading.columns import ColumnReader, Reading
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import ARRAY, STRING, Column, ColumnType, TableDataset
 from riskmin.service.data.formats.outline import named, without_empty_rows
+from riskmin.service.data.formats.pieces import RawTable
 from riskmin.service.data.messages import show, show_all, suggest
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import InvalidInput
@@ -28,19 +29,6 @@ from riskmin.solvers.core.results import Notice
 MAX_WARNINGS = 50
 
 Entry = TypeVar("Entry")
-
-
-class RawTable(NamedTuple):
-    header: list[str] | None
-    columns: list[pa.Array]  # text; or floats, or lists of floats, for what is known to be numbers
-    lines: np.ndarray  # where each row begins in the file
-    warnings: list[Notice]
-    typed: bool = False  # the format has names and types
-    found: Mapping[str, Any] = {}  # the options that the reader settled, such as `delimiter`
-    stated: Mapping[
-        int, str
-    ] = {}  # by a column's position: the ColumnType, STRING or ARRAY that the file gives it
-    ticks: Mapping[int, int] = {}  # by a duration's position: the file's units in one second
 
 
 def missing_values(options: ReadOptions, like: TableDataset | None) -> list[str]:
