@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install
 
-.PHONY: run dev test lint bench truth fuzz soak lock
+.PHONY: run dev test lint docs bench truth fuzz soak lock
 
 run: $(VENV)/runtime.installed
 	$(BIN)/riskmin serve --port $(PORT)
@@ -19,6 +19,9 @@ lint: $(VENV)/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/dev.installed
+	$(BIN)/python -m docs.reference
 
 # All benchmarks, or some: make bench ONLY=race
 ONLY ?= everyday race cliffs tables honesty splitting texts serving scaling startup catalogue models data imports workers deadlines offline cluster many_classes genotypes convolutional dashboard

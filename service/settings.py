@@ -3,48 +3,52 @@
 import re
 import sqlite3
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 from urllib.parse import parse_qsl, quote, urlsplit
 from urllib.request import url2pathname
 
-from pydantic import Field, PositiveInt, SecretStr, ValidationInfo, field_validator
+from pydantic import Field, FiniteFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 _CERTIFICATE_CHECKS = ("required", "optional", "none", "CERT_REQUIRED", "CERT_OPTIONAL", "CERT_NONE")
+_Item = TypeVar("_Item")
+_List = Annotated[list[_Item], NoDecode]  # written with commas, and not as JSON
 
 
 class Settings(BaseSettings):
     # URLs hold passwords, so an error must not repeat its input.
     model_config = SettingsConfigDict(env_prefix="RISKMIN_", env_ignore_empty=True, hide_input_in_errors=True)
 
-    data_dir: Path = Path("riskmin-data")
-    database_url: str | None = None
-    broker_url: str | None = None
-    storage_url: str | None = None
-    dask_address: str | None = None
-    storage_cache_bytes: PositiveInt = 20 * 2**30
-    model_cache_bytes: PositiveInt | None = None
-    api_keys: Annotated[list[SecretStr], NoDecode] = []
-    predict_keys: Annotated[list[SecretStr], NoDecode] = []
-    allowed_hosts: Annotated[list[str], NoDecode] = []
-    import_roots: Annotated[list[str], NoDecode] = []
-    max_queued_jobs: PositiveInt = 10_000
-    orphan_seconds: float = Field(3600.0, ge=1, allow_inf_nan=False)
-    lease_seconds: float = Field(30.0, ge=1, allow_inf_nan=False)
-    checkpoint_seconds: float = Field(30.0, gt=0, allow_inf_nan=False)
-    max_upload_bytes: PositiveInt = 2**31
-    max_unpacked_bytes: PositiveInt | None = None
-    max_json_bytes: PositiveInt = 2**26
-    max_width: PositiveInt | None = None
-    max_columns: PositiveInt | None = None
+    data_dir: Path = Field(Path("riskmin-data"), description="The data folder.")
+    database_url: str | None = Field(None, description="`postgresql://...`. Default: SQLite.")
+    broker_url: str | None = Field(None, description="`redis://...` or `rediss://...`. Default: built in.")
+    storage_url: str | None = Field(None, description="A folder or `s3://...`. Default: the data folder.")
+    dask_address: str | None = Field(None, description="A Dask scheduler: `tcp://...` or `tls://...`.")
+    storage_cache_bytes: PositiveInt = Field(20 * 2**30, description="For local copies of a bucket's files.")
+    model_cache_bytes: PositiveInt | None = Field(
+        None, description="For loaded models. Default: 512 MiB, or an eighth of the memory if that is less."
+    )
+    api_keys: _List[SecretStr] = Field([], description="Keys that allow everything.")
+    predict_keys: _List[SecretStr] = Field([], description="Keys for `/v2`, and `/predict` of `instances`.")
+    allowed_hosts: _List[str] = Field([], description="Host names, besides localhost, served without keys.")
+    import_roots: _List[str] = Field([], description="Folders and `s3://` prefixes that may be read.")
+    max_queued_jobs: PositiveInt = Field(10_000, description="Jobs that wait for a worker.")
+    orphan_seconds: FiniteFloat = Field(3600.0, ge=1, description="When files left by a crash are deleted.")
+    lease_seconds: FiniteFloat = Field(30.0, ge=1, description="When a silent worker loses its job.")
+    checkpoint_seconds: FiniteFloat = Field(30.0, gt=0, description="The least time between checkpoints.")
+    max_upload_bytes: PositiveInt = Field(2**31, description="One upload, of data or a bundle.")
+    max_unpacked_bytes: PositiveInt | None = Field(None, description="A file, or its cells, once unpacked.")
+    max_json_bytes: PositiveInt = Field(2**26, description="A JSON body.")
+    max_width: PositiveInt | None = Field(None, description="Features of a matrix.")
+    max_columns: PositiveInt | None = Field(None, description="Columns of a table, or entries of a vector.")
     max_classes: PositiveInt | None = None
-    max_nesting: int | None = Field(None, ge=1, le=200)
-    max_instances: PositiveInt | None = None
-    max_images: PositiveInt | None = None
-    max_pixels: PositiveInt | None = None
-    max_job_bytes: PositiveInt | None = None
-    threads: PositiveInt | None = None
-    gpus: Annotated[list[str], NoDecode] = []
+    max_nesting: int | None = Field(None, ge=1, le=200, description="Levels in a JSON or Parquet record.")
+    max_instances: PositiveInt | None = Field(None, description="Instances in a request.")
+    max_images: PositiveInt | None = Field(None, description="Pictures in a zip.")
+    max_pixels: PositiveInt | None = Field(None, description="Pixels of one picture.")
+    max_job_bytes: PositiveInt | None = Field(None, description="A job's memory. Default: all there is.")
+    threads: PositiveInt | None = Field(None, description="Of one worker. Default: its share of the cores.")
+    gpus: _List[str] = Field([], description="Cards for `cnn`, as `nvidia-smi -L` lists them.")
 
     @field_validator("api_keys", "predict_keys", "allowed_hosts", "import_roots", "gpus", mode="before")
     @classmethod

@@ -62,7 +62,7 @@ class Upload(Body):
         "A JSON object of types by column: `number`, `category`, `boolean`, `date`, `text` or `vector`."
     )
     date_order: Literal["dmy", "mdy"] | None = _optional("How to read a date such as 01/02/2024.")
-    sheet: str | None = _optional("A workbook's sheet, by name or from 1. Default: the first that has cells.")
+    sheet: str | None = _optional("A workbook's sheet, by name or from 1. Default: the first with a table.")
     image_size: str | None = _optional(
         "The height and width to resize pictures to, such as `[32, 32]`. Default: their own size if they "
         "share one of at most 64 a side, else 64 by 64."
