@@ -12,8 +12,8 @@ from benchmarks.problems import PROBLEMS, load
 from riskmin.service.data.matrices import compact
 from riskmin.solvers.convex import path
 from riskmin.solvers.convex.registry import SOLVERS
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.linear.model import LinearFitter
 from riskmin.solvers.families.registry import resolve
 from riskmin.solvers.training import train
@@ -53,7 +53,7 @@ def made_up(rows, width=50):
 def epoch_row(name, features, labels, solver):
     """Each side's whole fit, set-up and our certificates included, over the same number of epochs."""
     lam = 1e-5
-    settings = FitSettings(lam=lam, solver=solver, max_epochs=EPOCHS, epsilon=1e-300)
+    settings = ConvexSettings(lam=lam, solver=solver, max_epochs=EPOCHS, epsilon=1e-300)
     ours, fit = median_seconds(lambda: train(training_set(features, labels), settings))
     assert fit.metrics.epochs == EPOCHS
     peer = SGDClassifier("log_loss", alpha=2 * lam, max_iter=EPOCHS, tol=None)
@@ -75,7 +75,7 @@ def epochs():
 
 def path_row(problem):
     features, labels = load(problem.data)
-    settings = resolve(FitSettings(problem.loss, problem.penalty, lam=problem.lam), 2)
+    settings = resolve(ConvexSettings(problem.loss, problem.penalty, lam=problem.lam), 2)
     fitter = LinearFitter(training_set(compact(features.copy()), labels), settings, Run())
     lambdas = np.geomspace(fitter.grid().largest, problem.lam, fitter.grid().points).tolist()
 
@@ -108,7 +108,9 @@ def families():
         for solver in COMPARED:
             events = []
             for seconds in (0.5, 10):  # the first run loads the kernels
-                settings = FitSettings("logistic", lam=1e-4, solver=solver, epsilon=1e-8, max_seconds=seconds)
+                settings = ConvexSettings(
+                    "logistic", lam=1e-4, solver=solver, epsilon=1e-8, max_seconds=seconds
+                )
                 events.clear()
                 train(training_set(features, labels), settings, run=Run(events.append))
             curve = [(event.epsilon_reached, event.seconds) for event in events if event.iteration]

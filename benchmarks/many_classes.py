@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.special import logsumexp, xlogy
 
 from benchmarks.harness import describe_machine, print_table, run_job, timed, upload, watched_worker
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.family import Size
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.registry import FAMILIES, resolve
 
 ROWS, WIDTH, CLASSES, DENSITY = 12_000, 150_000, 1000, 0.01
@@ -67,7 +67,7 @@ def main(share=1.0):
     describe_machine()
     rows, width = int(share * ROWS), int(share * WIDTH)
     (features, labels), (new, new_labels) = made_up(rows, width, 1), made_up(CLASSES, width, 2)
-    size, settings = Size(rows, width, features.nnz, CLASSES, 1), resolve(FitSettings(C=10), CLASSES)
+    size, settings = Size(rows, width, features.nnz, CLASSES, 1), resolve(ConvexSettings(C=10), CLASSES)
     with watched_worker() as (api, peak_megabytes):
         spec, idle = {"dataset_id": upload(api, features, labels), "C": settings.C}, peak_megabytes()
         seconds, job = timed(lambda: run_job(api, spec))

@@ -112,17 +112,7 @@ def _calibrated(fit: Fit, data: TrainingSet) -> Fit:
 def _shortcomings(fit: Fit, data: TrainingSet) -> Iterator[Notice]:
     if fit.converged:
         return
-    if fit.metrics.epsilon_reached is None:
-        yield Notice(
-            "not_converged", f"Training was cut short ({fit.stop_reason}). The model is the best so far."
-        )
-    else:
-        tight = " with the constraint tight" * any(name.startswith("max_") for name in fit.settings.strengths)
-        yield Notice(
-            "not_converged",
-            f"The fit stopped ({fit.stop_reason}) at epsilon {fit.metrics.epsilon_reached:.3g}, and its "
-            f"target was {fit.settings.epsilon}{tight}. The model is the best one found.",
-        )
+    yield Notice("not_converged", FAMILIES[fit.settings.family].shortfall(fit))
     constant_error = 1.0 - np.bincount(data.labels, data.weights).max() / data.weights.sum()
     noise = 2.0 * np.sqrt(constant_error * (1.0 - constant_error) / data.cases.sum())
     least_gain = max(_LEAST_GAIN * constant_error, min(noise, constant_error / 4))

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from riskmin.solvers.compute.jit import CACHE_FOLDER
 from riskmin.solvers.convex.registry import SOLVERS, offers
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.attribution import attributor
 from riskmin.solvers.core.family import Family
 from riskmin.solvers.core.folds import TrainingSet
@@ -28,15 +29,15 @@ _FOR_LARGE = ("newton", "lbfgs", "dual_cd")
 
 def common() -> None:
     """What a plain table's job needs."""
-    _train(np.random.default_rng(0).random((20, 3)), 2, FitSettings(lam=0.01))
+    _train(np.random.default_rng(0).random((20, 3)), 2, ConvexSettings(lam=0.01))
 
 
 def tables() -> None:
     """What any family needs for a small table. Its features are float64."""
-    plain = [FitSettings(family=family.name, max_seconds=1.0) for family in _FITTING]
+    plain = [family.settings({"max_seconds": 1.0}) for family in _FITTING]
     values = 1.0 * (np.random.default_rng(0).random((60, 10)) < 0.2)
     for settings, layout, classes in product(
-        [FitSettings(solver="lbfgs"), *plain], (np.array, sparse.csr_array), (2, 3)
+        [ConvexSettings(solver="lbfgs"), *plain], (np.array, sparse.csr_array), (2, 3)
     ):
         _train(layout(values), classes, settings, explains=True)
     TABLES_DONE.touch()
@@ -51,16 +52,16 @@ def everything() -> None:
         _train(
             values,
             3,
-            FitSettings("logistic", lam=0.01, solver="dual_cd", multiclass="softmax", max_epochs=12),
+            ConvexSettings("logistic", lam=0.01, solver="dual_cd", multiclass="softmax", max_epochs=12),
         )
     for family in _FITTING:
-        brief = FitSettings(family=family.name, max_seconds=1.0)
+        brief = family.settings({"max_seconds": 1.0})
         _train(sparse.eye_array(40, 400, format="csr"), 2, brief, explains=True)
     for shape in [(40, 4), *_LARGE_SHAPES]:
         for values, (loss, penalty, solver, _), classes in product(_made_up(shape), offers(SOLVERS), (2, 3)):
             if shape not in _LARGE_SHAPES or (solver in _FOR_LARGE and penalty in ("l1", "l2")):
                 lam, limit = (None, 2) if penalty == "l0" else (0.0 if penalty == "none" else 1e-5, None)
-                settings = FitSettings(
+                settings = ConvexSettings(
                     loss, penalty, lam=lam, max_complexity=limit, solver=solver, max_epochs=12
                 )
                 _train(values, classes, settings)
@@ -76,9 +77,7 @@ def _made_up(shape: tuple[int, int]) -> Iterator[Features]:
 def _brief(family: Family, width: int) -> FitSettings:
     """A short fit that takes the family's longest way through the kernels."""
     image = ImageOptions([2, width // 2], jitter=int("image.jitter" in family.fields))
-    return FitSettings(
-        family=family.name, image=image, max_epochs=1 if "max_epochs" in family.fields else None
-    )
+    return family.settings({"image": image, "max_epochs": 1 if "max_epochs" in family.fields else None})
 
 
 def _train(values: Features, classes: int, settings: FitSettings, explains: bool = False) -> None:

@@ -12,6 +12,7 @@ from riskmin.service.data.cells.levels import Label
 from riskmin.service.models import abilities
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import MOST_LEVELS
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.model import HasCoefficients
 
 _MOST_NAME_BYTES = 2**27
@@ -83,9 +84,10 @@ def weights(trained: TrainedModel) -> dict[str, Any]:
 
 
 def certificate(trained: TrainedModel) -> dict[str, Any]:
-    settings = trained.settings
+    certified, settings = abilities.with_certificate(trained), trained.settings
+    assert isinstance(settings, ConvexSettings)
     return {
-        **_widened(trained, abilities.with_certificate(trained).certified_arrays()),
+        **_widened(trained, certified.certified_arrays()),
         **trained.proof,
         **trained.encoder.column_arrays(),
         **({"shape": settings.image.shape, "deskew": settings.image.deskew} if settings.image else {}),

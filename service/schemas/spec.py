@@ -7,8 +7,9 @@ from pydantic import Field, create_model, model_validator
 from riskmin.service.data.options import SCALES, TextOptions
 from riskmin.service.schemas.common import Body, Label, Name
 from riskmin.service.schemas.options import body_of
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.options import Count
-from riskmin.solvers.core.settings import FitSettings, ImageOptions, Metric
+from riskmin.solvers.core.settings import ImageOptions, Metric
 from riskmin.solvers.families.registry import FAMILIES, SOLVER_NAMES
 from riskmin.solvers.objective.names import LOSS_TRAITS, PENALTIES
 
@@ -128,7 +129,7 @@ class _CommonFields(Body):
         "auto",
         description="Pull a stray number in, drop its row, or keep it. `auto` clips if no lambda is given.",
     )
-    model: FamilyName = FitSettings.family
+    model: FamilyName = ConvexSettings.family
     text: Text | None = None
     image: Image | None = None
     loss: Loss | None = Field(None, description="Left out, it follows the model and solver.")
@@ -143,7 +144,7 @@ class _CommonFields(Body):
     )
     max_risk: float | None = Field(None, gt=0, description="Minimise complexity, with risk at most this.")
     validation: Validation | None = None
-    calibrate: bool = Field(FitSettings.calibrate, description="Fit probabilities to held-out scores.")
+    calibrate: bool = Field(ConvexSettings.calibrate, description="Fit probabilities to held-out scores.")
     positive: Label | None = Field(
         None, description="Of two classes, the one of interest. Default: the second, or a rare first."
     )
@@ -157,20 +158,20 @@ class _CommonFields(Body):
     search: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = Field(
         None, min_length=1, description='Values to try in every combination, such as {"C": [1, 10]}.'
     )
-    intercept: bool = FitSettings.intercept
+    intercept: bool = ConvexSettings.intercept
     multiclass: Literal["auto", "softmax", "ovr", "ovo"] = "auto"
     solver: Solver = "auto"
     solver_options: SolverOptions | None = None
     epsilon: Annotated[float, Field(gt=0)] | Literal["statistical"] = Field(
-        FitSettings.epsilon,
+        ConvexSettings.epsilon,
         description="Stop when duality gap / objective is this small, or the gap is under the noise.",
     )
     distributed: bool | Literal["auto"] = Field(
         "auto", description="Whether to fit on the Dask cluster. `auto`: if there is one, and it is quicker."
     )
-    max_seconds: float = Field(FitSettings.max_seconds, gt=0)
+    max_seconds: float = Field(ConvexSettings.max_seconds, gt=0)
     max_epochs: int | None = Field(None, ge=1, lt=2**63, description="A budget of passes over the rows.")
-    seed: int = Field(FitSettings.seed, ge=0, lt=2**63)
+    seed: int = Field(ConvexSettings.seed, ge=0, lt=2**63)
 
     @model_validator(mode="after")
     def _counts_have_a_column(self) -> Self:

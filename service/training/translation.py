@@ -1,7 +1,7 @@
 """Between a user's spec and what the encoder and the solvers take."""
 
 from collections.abc import Collection
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from riskmin.service.data.datasets.dataset import Dataset
@@ -14,8 +14,11 @@ from riskmin.service.schemas.spec import FAMILY_OPTIONS, Spec
 from riskmin.service.training import column_scales
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.results import Fit
-from riskmin.solvers.core.settings import OPTIONAL_FIELDS, STRENGTHS, FitSettings, ImageOptions, full_shape
+from riskmin.solvers.core.settings import FitSettings, ImageOptions, full_shape
 from riskmin.solvers.families.registry import FAMILIES, SOLVER_NAMES, meaningless, resolve
+
+_NOT_FOR_ALL = dict.fromkeys(name for family in FAMILIES.values() for name in family.fields)
+_STRENGTHS = {"lambda": "lam", "C": "C", "max_complexity": "max_complexity", "max_risk": "max_risk"}
 
 
 def roles(spec: Spec, left_out: Collection[str] = ()) -> Roles:
@@ -31,15 +34,19 @@ def fit_settings(spec: Spec, dataset: Dataset) -> FitSettings:
             raise meaningless(name, family)
     if family.raw_columns and spec.scale not in ("auto", "none"):
         raise meaningless("scale", family)
-    same = {each.name: given[each.name] for each in fields(FitSettings) if each.name in given}
     translated: dict[str, Any] = {
-        "family": family.name,
         "options": family.Options and family.Options(**given.get(family.name, {})),
         "image": _image(given.get("image", {}), dataset) if spec.image or family.needs_image else None,
         "lam": None if spec.lam == "auto" else spec.lam,
         "metric": spec.validation.metric if spec.validation else FitSettings.metric,
     }
-    return FitSettings(**same | translated)
+    stated = spec.model_dump(exclude_defaults=True, by_alias=True)
+    for name in _NOT_FOR_ALL:
+        group, _, key = name.rpartition(".")
+        value = (stated.get(group, {}) if group else stated).get(key)
+        if value not in (None, "auto", {}) and name not in family.fields:
+            raise meaningless(name, family)
+    return family.settings(given | translated)
 
 
 def _image(given: dict[str, Any], dataset: Dataset) -> ImageOptions:
@@ -74,10 +81,9 @@ def outlier_action(spec: Spec, settings: FitSettings) -> str:
 
 def for_search(spec: Spec, searched: Collection[str], dataset: Dataset) -> Spec:
     """Each candidate of a search over C states its objective, but the user left that open."""
-    if not (left_open := [OPTIONAL_FIELDS[name] for name in STRENGTHS if name in searched]):
+    if not (left_open := {own: None for name, own in _STRENGTHS.items() if name in searched}):
         return spec
-    unset: dict[str, Any] = dict.fromkeys(left_open)
-    settings = replace(fit_settings(spec, dataset), **unset)
+    settings = fit_settings(spec.model_copy(update=left_open), dataset)
     return spec.model_copy(
         update={"scale": _scale(spec, settings, dataset), "outliers": outlier_action(spec, settings)}
     )
@@ -103,7 +109,7 @@ def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparat
     image, family = settings.image, FAMILIES[settings.family]
     return Preparation(
         scale=_scale(spec, settings, dataset),
-        centre=settings.intercept,
+        centre=spec.intercept,
         one_hot=not family.raw_columns,
         deskew=tuple(image.shape[:2]) if image and image.deskew else None,
         text=text_options(spec),
@@ -124,10 +130,7 @@ def as_used(spec: Spec, fit: Fit, encoder: Encoder, **settled: Any) -> Spec:
     """
     used = fit.settings
     chosen = {
-        "loss": used.loss,
-        "penalty": used.penalty,
-        "l1_ratio": used.l1_ratio,
-        "multiclass": used.multiclass,
+        **{name: getattr(used, name, None) for name in ("loss", "penalty", "l1_ratio", "multiclass")},
         "scale": encoder.scale,
         "text": asdict(text_options(spec)) if encoder.reads_text else None,
     }

@@ -3,8 +3,8 @@
 from riskmin.solvers.convex.methods.tools import preconditioners
 from riskmin.solvers.convex.problem import Problem
 from riskmin.solvers.convex.registry import HUGE_WEIGHTS, SOLVERS
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.results import ASKED_FOR
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.objective.penalties import L0, LHalf
 
 _MANY_ROWS = 100_000
@@ -13,7 +13,9 @@ _LONG = 100  # entries a column
 _STIFF = 100.0  # of `_stiffness`
 
 
-def choose(settings: FitSettings, problem: Problem, epsilon: float, on_path: bool = False) -> tuple[str, str]:
+def choose(
+    settings: ConvexSettings, problem: Problem, epsilon: float, on_path: bool = False
+) -> tuple[str, str]:
     """A solver, and a sentence that says why."""
     # A slack constraint ends at lambda 0, which not every solver can take.
     slack = problem.penalty.lam == 0 and settings.feature_limit is None

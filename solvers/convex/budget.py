@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from riskmin.solvers.convex.problem import Point, Step
+from riskmin.solvers.convex.settings import ConvexSettings, Epsilon, numeric
 from riskmin.solvers.core.results import StopReason
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import Epsilon, FitSettings, numeric
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Budget:
     is_rough: bool = False  # no proof is wanted: the solver's guess at its distance from the optimum will do
 
     @classmethod
-    def of(cls, settings: FitSettings, run: Run, epsilon: Epsilon, max_epochs: float) -> Self:
+    def of(cls, settings: ConvexSettings, run: Run, epsilon: Epsilon, max_epochs: float) -> Self:
         """`max_epochs` holds unless the settings have their own."""
         return cls(run, numeric(epsilon), settings.max_epochs or max_epochs, settings.seed)
 

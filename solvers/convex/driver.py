@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from riskmin.solvers.convex.best_so_far import BestSoFar
 from riskmin.solvers.convex.budget import Budget, Solve
 from riskmin.solvers.convex.problem import ROUNDING, Step
+from riskmin.solvers.convex.settings import ConvexSettings, Epsilon
 from riskmin.solvers.convex.solution import Solution, target
 from riskmin.solvers.core.results import StopReason
 from riskmin.solvers.core.run import Run, Task, Work
-from riskmin.solvers.core.settings import Epsilon, FitSettings
 from riskmin.solvers.matrix.arrays import Arrays
 
 _PATIENCE = 40  # steps without any gain before a solver has stalled, or a third of all its steps
@@ -26,7 +26,7 @@ class Driver:
     solve: Solve
     max_epochs: float  # unless the settings have their own
     epsilon: Epsilon
-    settings: FitSettings
+    settings: ConvexSettings
     run: Run
     is_rough: bool = False  # as in `Budget`
     checks_start: bool = True  # whether to spend a pass on proving the warm start

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.family import CheaperSettings, Family, FoldFit, Size
 from riskmin.solvers.core.results import Fit, Notice
 from riskmin.solvers.core.run import Run, Work
-from riskmin.solvers.core.settings import OPTIONAL_FIELDS, FitSettings
 from riskmin.solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
@@ -23,15 +23,19 @@ def path_seconds(size: Size, is_sparse: bool = False) -> float:
     return size.fits * (0.2 + scores * (5e-7 if is_sparse else 1e-6) * size.entries + 2e-6 * size.width)
 
 
-class ConvexFamily(Family):
+class ConvexFamily(Family[ConvexSettings]):
     draws_rows = False
-    fields = tuple(name for name in OPTIONAL_FIELDS if name != "image.jitter")
+    Settings = ConvexSettings
+    fields: tuple[str, ...] = (
+        *("l1_ratio", "max_complexity", "max_risk", "epsilon", "intercept", "validation.metric"),
+        *("loss", "penalty", "solver", "multiclass", "lambda", "C", "solver_options", "max_epochs"),
+    )
 
     @abstractmethod
-    def fitters(self, settings: FitSettings, run: Run) -> Callable[["TrainingSet", Run], "Fitter"]:
+    def fitters(self, settings: ConvexSettings, run: Run) -> Callable[["TrainingSet", Run], "Fitter"]:
         """A function that makes a fitter. Fitters from one such function may be alive at the same time."""
 
-    def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
+    def fit(self, data: "TrainingSet", settings: ConvexSettings, run: Run) -> Fit:
         from riskmin.solvers.convex import fitting
 
         fit = fitting.fit(self.fitters(settings, run)(data, run), run)
@@ -40,22 +44,32 @@ class ConvexFamily(Family):
         message = f"No rows are held out, so lambda is {fit.lam:.3g}, as for C = 1."
         return fit.with_warning(Notice("default_lambda", message))
 
-    def fit_fold(self, data: "TrainingSet", settings: FitSettings, run: Run) -> FoldFit:
+    def fit_fold(self, data: "TrainingSet", settings: ConvexSettings, run: Run) -> FoldFit:
         from riskmin.solvers.convex import fitting
 
         return fitting.fit_fold(self.fitters(settings, run)(data, run), run)
 
-    def tunes(self, settings: FitSettings) -> bool:
+    def shortfall(self, fit: Fit) -> str:
+        if fit.metrics.epsilon_reached is None:
+            return super().shortfall(fit)
+        assert isinstance(fit.settings, ConvexSettings)
+        tight = " with the constraint tight" * bool(fit.settings.constraints)
+        return (
+            f"The fit stopped ({fit.stop_reason}) at epsilon {fit.metrics.epsilon_reached:.3g}, and its "
+            f"target was {fit.settings.epsilon}{tight}. The model is the best one found."
+        )
+
+    def tunes(self, settings: ConvexSettings) -> bool:
         return not settings.strengths and settings.penalty != "none"
 
-    def stages(self, data: "TrainingSet", fits: int, settings: FitSettings, run: Run) -> "Stages":
+    def stages(self, data: "TrainingSet", fits: int, settings: ConvexSettings, run: Run) -> "Stages":
         from riskmin.solvers.convex.path import Path
 
         return Path(data, self.fitters(settings, run), run)
 
-    def subproblems(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Work:
+    def subproblems(self, data: "TrainingSet", settings: ConvexSettings, run: Run) -> Work:
         return self.fitters(settings, run)(data, run).subproblems(run)
 
-    def cheaper_settings(self, settings: FitSettings) -> Iterator[Iterator[CheaperSettings]]:
+    def cheaper_settings(self, settings: ConvexSettings) -> Iterator[Iterator[CheaperSettings]]:
         if settings.multiclass != "ovr":
             yield iter([CheaperSettings("multiclass ovr", replace(settings, multiclass="ovr"))])

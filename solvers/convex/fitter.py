@@ -16,18 +16,18 @@ from riskmin.solvers.convex.grid import LambdaGrid
 from riskmin.solvers.convex.methods.convex_start import from_convex_start
 from riskmin.solvers.convex.problem import Point, Problem, interpolate
 from riskmin.solvers.convex.registry import SOLVERS, Solver
+from riskmin.solvers.convex.settings import ConvexSettings, Epsilon, numeric
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.run import Run, Work
-from riskmin.solvers.core.settings import Epsilon, FitSettings, numeric
 from riskmin.solvers.matrix.arrays import Arrays
 
 
 class Fitter(ABC):
     """A subclass poses the problems, and turns their solution into a model."""
 
-    settings: FitSettings
+    settings: ConvexSettings
     problems: Sequence[Problem]
     solvers: dict[str, Solver] = SOLVERS
 

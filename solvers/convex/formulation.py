@@ -2,9 +2,9 @@
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.convex.problem import Problem
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.loss_model import scoring_of
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.objective import penalties
 
 _NOT_NORMS = {
@@ -15,7 +15,7 @@ _NOT_NORMS = {
 }
 
 
-def problems(data: TrainingSet, settings: FitSettings) -> list[Problem]:
+def problems(data: TrainingSet, settings: ConvexSettings) -> list[Problem]:
     """A pair's problem has every row, and gives those of other classes no weight."""
     features, labels, weights, counts, *_ = data
     made, common = [], weights / weights.sum()
@@ -39,7 +39,7 @@ def problems(data: TrainingSet, settings: FitSettings) -> list[Problem]:
     return made
 
 
-def _penalty(settings: FitSettings, lam: float) -> penalties.Penalty:
+def _penalty(settings: ConvexSettings, lam: float) -> penalties.Penalty:
     if settings.l1_share is not None:
         return penalties.ElasticNet(lam, settings.l1_share)
     if settings.feature_limit is not None:

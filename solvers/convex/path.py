@@ -8,12 +8,12 @@ from riskmin.solvers.compute import threads
 from riskmin.solvers.convex import resuming
 from riskmin.solvers.convex.fitter import Fitter
 from riskmin.solvers.convex.fitting import finished
+from riskmin.solvers.convex.settings import numeric
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core.errors import OutOfTime
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet
 from riskmin.solvers.core.results import Fit, PathPoint, validation_cut_short
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import numeric
 from riskmin.solvers.core.stages import Stage, Stages, Trail
 from riskmin.solvers.matrix.arrays import Arrays
 
@@ -63,7 +63,9 @@ class Path(Stages):
             yield scored
 
     def _follow(self, fitter: Fitter, run: Run, first: int) -> Iterator[tuple[Solution, Run]]:
-        return follow(fitter, self._lambdas[first:], run, max(numeric(self.settings.epsilon), _PATH_EPSILON))
+        return follow(
+            fitter, self._lambdas[first:], run, max(numeric(self._whole.settings.epsilon), _PATH_EPSILON)
+        )
 
     def is_exhausted(self, trail: Trail) -> bool:
         points, losses, light = _points(trail), trail.losses, self._grid.light
@@ -101,7 +103,7 @@ class Path(Stages):
         return resuming.are_same_lambdas(figures[:, 0], self._lambdas[: len(figures)])
 
     def restored(self, figures: tuple[float, ...], snapshot: Arrays) -> Stage | None:
-        solution = self._whole.unsolved(figures[0], self.settings.epsilon)
+        solution = self._whole.unsolved(figures[0], self._whole.settings.epsilon)
         if not resuming.fits(solution, snapshot):
             return None
         resuming.restore(solution, snapshot)

@@ -11,11 +11,11 @@ from riskmin.solvers.convex.fitter import Fitter
 from riskmin.solvers.convex.grid import LambdaGrid, primal_grid
 from riskmin.solvers.convex.methods.hard_thresholding import iht
 from riskmin.solvers.convex.problem import Point
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.loss_model import scoring_of
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.matrix import duplicates
 from riskmin.solvers.matrix.arrays import Arrays
 from riskmin.solvers.objective.scoring import Scoring
@@ -28,7 +28,7 @@ _NEVER_ZERO = ("logistic", "sigmoid")  # losses that fall for ever as a margin g
 class PrimalFitter(Fitter):
     """It may work on fewer columns than it was given. `coef` gives weights for them all."""
 
-    def __init__(self, data: TrainingSet, settings: FitSettings, run: Run) -> None:
+    def __init__(self, data: TrainingSet, settings: ConvexSettings, run: Run) -> None:
         self.settings, self.scoring = settings, scoring_of(settings, data.classes)
         self._labels = data.features.placed(data.labels)
         self._shares = data.features.placed(data.weights / data.weights.sum())

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.family import Offer
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.objective.names import L1_RATIOS, LOSS_TRAITS, PENALTIES
 
 _resolved = functools.cache(pkgutil.resolve_name)
@@ -34,7 +34,7 @@ class Solver:
     def load(self) -> Callable[..., Any]:
         return _resolved(f"{self.package}.{self.function}")
 
-    def takes(self, settings: FitSettings) -> bool:
+    def takes(self, settings: ConvexSettings) -> bool:
         penalties = {"none" if settings.lam == 0 else settings.penalty}
         if settings.feature_limit is not None:  # once the features are picked, there is no penalty
             penalties.add("none")

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from riskmin.solvers.convex.registry import SOLVERS, Solver, is_certified
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.objective.names import L1_RATIOS, LOSS_TRAITS
 
 
-def completed(settings: FitSettings, classes: int, default_loss: str) -> FitSettings:
+def completed(settings: ConvexSettings, classes: int, default_loss: str) -> ConvexSettings:
     """With the loss, the penalty and `multiclass` filled in, and checked against each other."""
     named = SOLVERS.get(settings.solver)
     loss = settings.loss or (named.losses[0] if named else default_loss)
@@ -22,15 +22,12 @@ def completed(settings: FitSettings, classes: int, default_loss: str) -> FitSett
     if penalty == "elastic_net" and l1_ratio is None:
         l1_ratio = L1_RATIOS[penalty]
     settings = replace(settings, loss=loss, penalty=penalty, multiclass=multiclass, l1_ratio=l1_ratio)
-    check_strength(settings)
     _check_fields(settings, classes)
     return settings
 
 
-def check_strength(settings: FitSettings) -> None:
+def _check_fields(settings: ConvexSettings, classes: int) -> None:
     given = settings.strengths
-    if len(given) > 1:
-        raise Unsupported(f"{' and '.join(given)} each say how much to regularise. Give one of them.")
     if LOSS_TRAITS[str(settings.loss)].scale_free and not (
         settings.feature_limit is not None
         or (settings.penalty == "none" and (not given or settings.lam == 0))
@@ -40,17 +37,9 @@ def check_strength(settings: FitSettings) -> None:
             f"loss {settings.loss} has no scale, so it takes no lambda, and only penalty none, or l0 with "
             f"max_complexity. These solvers take it so: {able}."
         )
-    if settings.penalty == "none" and given and settings.lam != 0:
-        raise Unsupported(f"{given[0]} has no meaning with penalty none. Leave it out, or name a penalty.")
-    if settings.C is not None and settings.penalty not in ("l2", "l1"):
-        raise Unsupported(
-            f"C has a meaning only for the penalties l2 and l1. For {settings.penalty}, give lambda."
-        )
+    settings.check_strength()
     if settings.feature_limit == 0:
         raise Unsupported("max_complexity counts features under penalty l0. Give 1 or more.")
-
-
-def _check_fields(settings: FitSettings, classes: int) -> None:
     if settings.l1_ratio is not None and settings.penalty != "elastic_net":
         raise Unsupported(f"l1_ratio is for the penalty elastic_net, and the penalty is {settings.penalty}.")
     if settings.multiclass == "softmax" and settings.loss != "logistic":
@@ -68,13 +57,13 @@ def _check_fields(settings: FitSettings, classes: int) -> None:
         )
 
 
-def describe_problem(settings: FitSettings, classes: int) -> str:
+def describe_problem(settings: ConvexSettings, classes: int) -> str:
     penalty = "lambda 0" if settings.lam == 0 else f"penalty {settings.penalty}"
     softmax = classes > 2 and settings.multiclass == "softmax"
     return f"loss {settings.loss} with {penalty}" + " and multiclass softmax" * softmax
 
 
-def check_solver(settings: FitSettings, classes: int, solvers: dict[str, Solver], model: str) -> None:
+def check_solver(settings: ConvexSettings, classes: int, solvers: dict[str, Solver], model: str) -> None:
     """`solvers` are those that could train this model, and `model` describes it."""
     able = [name for name, solver in solvers.items() if solver.takes(settings)]
     asked = describe_problem(settings, classes)

@@ -7,9 +7,9 @@ import numpy as np
 
 from riskmin.solvers.convex.best_so_far import BestSoFar
 from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.convex.settings import Epsilon
 from riskmin.solvers.core.results import PathPoint, StopReason
 from riskmin.solvers.core.run import Progress, Run
-from riskmin.solvers.core.settings import Epsilon
 from riskmin.solvers.objective.penalties import L0
 
 

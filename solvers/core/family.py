@@ -6,9 +6,11 @@ imports its numerics, and with them numba, inside the methods that need them.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple
+
+from typing_extensions import TypeVar
 
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.model import Model
@@ -19,6 +21,8 @@ from riskmin.solvers.core.settings import FitSettings
 if TYPE_CHECKING:
     from riskmin.solvers.core.folds import TrainingSet
     from riskmin.solvers.core.stages import Stages
+
+S = TypeVar("S", bound=FitSettings, default=Any)
 
 
 class Offer(NamedTuple):
@@ -102,12 +106,13 @@ class FoldFit(NamedTuple):
     meets_constraint: bool = True
 
 
-class Family(ABC):
+class Family(ABC, Generic[S]):
     """A subclass needs only `name`, `model_class` and `fit`. The rest has defaults."""
 
     name: str  # the spec's `model`, and the spec's field that holds the options
+    Settings: type[Any] = FitSettings
     Options: type[Any] | None = None  # see `core/options.py`
-    fields: Collection[str] = ()  # those of `settings.OPTIONAL_FIELDS` that it takes
+    fields: Collection[str] = ()  # those that it takes, of the spec's fields that not every family does
     offers: Sequence[Offer] = (Offer(),)
     raw_columns = False  # it takes a category as one code, a missing number as NaN, and no scaling
     skips_empty_columns = False  # its model is the same without the columns that no training row has
@@ -126,28 +131,37 @@ class Family(ABC):
     @abstractmethod
     def model_class(self) -> type[Model]: ...
 
+    def settings(self, values: Mapping[str, Any]) -> S:
+        """From those of `values` that its `Settings` have."""
+        own = {each.name: values[each.name] for each in fields(self.Settings) if each.name in values}
+        return self.Settings(**own | {"family": self.name})
+
+    def shortfall(self, fit: Fit) -> str:
+        """For the user of a fit that did not converge."""
+        return f"Training was cut short ({fit.stop_reason}). The model is the best so far."
+
     def missing_library(self) -> str | None:
         """If training needs one that is not installed: a message that says how to get it."""
         return None
 
-    def fit(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Fit:
+    def fit(self, data: "TrainingSet", settings: S, run: Run) -> Fit:
         """`settings` are resolved. When `run` is out of time, return the best model so far."""
         raise NotImplementedError
 
-    def fit_fold(self, data: "TrainingSet", settings: FitSettings, run: Run) -> FoldFit:
+    def fit_fold(self, data: "TrainingSet", settings: S, run: Run) -> FoldFit:
         """`fit`, where only the model is wanted."""
         fit = self.fit(data, settings, run)
         return FoldFit(fit.model, fit.stop_reason)
 
-    def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
+    def resolve(self, settings: S, classes: int) -> S:
         """Fill in what was left out, and raise `Unsupported` for what cannot be trained."""
         return settings
 
-    def takes_packed(self, settings: FitSettings) -> bool:
+    def takes_packed(self, settings: S) -> bool:
         """Whether it can be fitted to genotypes as they are stored. Otherwise they are unpacked for it."""
         return False
 
-    def named_columns(self, settings: FitSettings) -> dict[str, str]:
+    def named_columns(self, settings: S) -> dict[str, str]:
         """The number columns that its options name, each with the field that does. See `settings.named`."""
         return {}
 
@@ -157,39 +171,39 @@ class Family(ABC):
         `auto` goes on to the others only if the first does well. It leaves out any that would take too long.
         """
         settings = self.resolve(
-            FitSettings(family=self.name, options=self.Options and self.Options()), shape.size.classes
+            self.settings({"options": self.Options and self.Options()}), shape.size.classes
         )
         yield Candidate(self.name, {}, shape.size.fits * self.least_seconds(settings, shape.size))
 
-    def tunes(self, settings: FitSettings) -> bool:
+    def tunes(self, settings: S) -> bool:
         """Whether the settings leave something to be chosen by held-out rows."""
         return False
 
-    def stages(self, data: "TrainingSet", fits: int, settings: FitSettings, run: Run) -> "Stages":
+    def stages(self, data: "TrainingSet", fits: int, settings: S, run: Run) -> "Stages":
         """Where it `tunes`: what there is to choose from. So many `fits` will go through them together."""
         raise NotImplementedError
 
-    def subproblems(self, data: "TrainingSet", settings: FitSettings, run: Run) -> Work:
+    def subproblems(self, data: "TrainingSet", settings: S, run: Run) -> Work:
         """For a helper: the binary subproblems that `fit` hands out, if it does."""
         raise NotImplementedError
 
-    def check_shards(self, settings: FitSettings) -> None:
+    def check_shards(self, settings: S) -> None:
         """Raise `Unsupported` unless it can fit rows that are in shards on a cluster."""
         raise Unsupported(f"model {self.name} is trained on one machine")
 
-    def memory(self, settings: FitSettings, size: Size) -> float:
+    def memory(self, settings: S, size: Size) -> float:
         """Bytes, roughly, beyond the stored dataset and the features."""
         return 0.0
 
-    def least_seconds(self, settings: FitSettings, size: Size) -> float:
+    def least_seconds(self, settings: S, size: Size) -> float:
         """Roughly how long two cores take to make a first model that is of some use."""
         return 0.0
 
-    def scoring_seconds(self, settings: FitSettings, rows: int) -> float:
+    def scoring_seconds(self, settings: S, rows: int) -> float:
         """Where it `fills_its_time`: roughly how long two cores take to score so many rows."""
         return 0.0
 
-    def cheaper_settings(self, settings: FitSettings) -> Iterator[Iterator[CheaperSettings]]:
+    def cheaper_settings(self, settings: S) -> Iterator[Iterator[CheaperSettings]]:
         """The ways to need less memory and time. Each is a series of ever smaller jobs."""
         return iter(())
 

@@ -17,6 +17,7 @@ from riskmin.solvers.matrix.arrays import Arrays
 StopReason = Literal["epsilon", "max_seconds", "max_epochs", "stalled"]
 Criterion = Literal["duality_gap", "stationarity", "mistakes", "none"]
 
+FINISHED: StopReason = "epsilon"  # as the API says it of any fit that was not cut short
 _COUNTS_SHOWN = 10
 ASKED_FOR = "The spec asked for it."  # the reason for a solver that was not left to `auto`
 
@@ -147,7 +148,7 @@ class Fit:
 
     @property
     def converged(self) -> bool:
-        return self.stop_reason == "epsilon"
+        return self.stop_reason == FINISHED
 
     def with_warning(self, warning: Notice) -> "Fit":
         return replace(self, warnings=[*self.warnings, warning])

@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.settings import FitSettings
@@ -36,7 +37,7 @@ def check_memory(settings: FitSettings, size: Size, limit: float) -> None:
         return
     ways = FAMILIES[settings.family].cheaper_settings(settings)
     fitting = [next((each.advice for each in way if needs(each.settings) <= limit), None) for way in ways]
-    plainest = FitSettings()  # which chooses lambda on folds, unless that is given
+    plainest = ConvexSettings()  # which chooses lambda on folds, unless that is given
     with_folds = size._replace(fits=max(size.fits, _USUAL_FITS), held_rows=max(size.held_rows, size.rows))
     if needs(plainest, size if settings.strengths else with_folds) <= limit:
         fitting.append(f"model {plainest.family}")

@@ -28,9 +28,6 @@ SOLVER_NAMES = list(
 def resolve(settings: FitSettings, classes: int) -> FitSettings:
     """Fill in what was left out, and refuse what cannot be trained."""
     family = FAMILIES[settings.family]
-    for name in settings.given:
-        if name not in family.fields:
-            raise meaningless(name, family)
     if settings.metric in RANKING_METRICS and classes > 2:
         raise Unsupported(f"validation.metric {settings.metric} is for two classes, and there are {classes}.")
     if family.Options and settings.options is None:

@@ -1,6 +1,6 @@
 """A model of any family and its settings, as plain values and arrays, and back."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 from riskmin.solvers.core.calibration import Calibrated, Calibration
@@ -21,13 +21,11 @@ def as_values(settings: FitSettings) -> dict[str, Any]:
 def settings_of(stored: dict[str, Any]) -> FitSettings:
     if (family := FAMILIES.get(stored["model"])) is None:
         raise Unsupported(f"This release has no model family {stored['model']}.")
-    same = {each.name: stored[each.name] for each in fields(FitSettings) if each.name in stored}
     translated: dict[str, Any] = {
-        "family": family.name,
         "options": family.Options and family.Options(**stored[family.name]),
         "image": stored["image"] and ImageOptions(**stored["image"]),
     }
-    return FitSettings(**same | translated)
+    return family.settings(stored | translated)
 
 
 def as_arrays(model: Model) -> Arrays:

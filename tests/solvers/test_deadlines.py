@@ -8,11 +8,12 @@ import pytest
 from sklearn.neighbors import NearestCentroid
 
 from riskmin.solvers.compute import clock
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Cancelled
 from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.folds import Fold, HeldRows, Validation
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.core.settings import FitSettings, PenalisedSettings
 from riskmin.solvers.families import costs
 from riskmin.solvers.families.kernel.options import KernelOptions
 from riskmin.solvers.families.neural.family import MlpOptions
@@ -25,10 +26,10 @@ from tests.support.oracle import random_case
 
 CASE = random_case(0, rows=300, width=5)
 FAMILIES = {
-    "linear": FitSettings(C=1),
-    "svm": FitSettings(family="kernel", C=1),
-    "landmarks": FitSettings(family="kernel", options=KernelOptions(landmarks=20), C=1),
-    "mlp": FitSettings(family="mlp", options=MlpOptions([4]), max_epochs=9),
+    "linear": ConvexSettings(C=1),
+    "svm": ConvexSettings(family="kernel", C=1),
+    "landmarks": ConvexSettings(family="kernel", options=KernelOptions(landmarks=20), C=1),
+    "mlp": PenalisedSettings(family="mlp", options=MlpOptions([4]), max_epochs=9),
     "forest": FitSettings(family="forest", options=ForestOptions(trees=9)),
     "boosting": FitSettings(family="boosting", options=BoostingOptions(rounds=9)),
 }
@@ -82,7 +83,7 @@ def test_a_path_cut_short_at_its_start_gives_way_to_the_default_lambda(time, poi
         seen.extend([progress] * (progress.stage == "path"))
         time.now += 2000.0 * (progress.stage == "path" and len(seen) == points + 1)
 
-    fit = train(training_set(*CASE), FitSettings(), folds(), Run(run_out))
+    fit = train(training_set(*CASE), ConvexSettings(), folds(), Run(run_out))
     assert fit.converged and fit.lam == 1 / 600 and fit.held_out is None
     assert "C = 1" in messages(fit)["validation_cut_short"] and fit.path[-1].lam == fit.lam
 
@@ -111,14 +112,14 @@ def test_setting_up_reports_progress_and_hears_a_cancel(time, settings):
     ("settings", "size", "advice"),
     [
         (
-            FitSettings(family="kernel", options=KernelOptions(landmarks=5000)),
+            ConvexSettings(family="kernel", options=KernelOptions(landmarks=5000)),
             Size(9000, 9, 81_000, 2, 1),
             "landmarks",
         ),
-        (FitSettings(family="kernel"), Size(5000, 30, 150_000, 100, 1), "multiclass ovr"),
-        (FitSettings(), Size(10_000, 64, 640_000, 1000, 1), "multiclass ovr"),
-        (FitSettings(family="mlp"), Size(2000, 100_000, 200_000, 2, 1), "mlp.hidden"),
-        (FitSettings(), Size(50_000, 10**6, 10**7, 2, 1, encoding_seconds=20), None),
+        (ConvexSettings(family="kernel"), Size(5000, 30, 150_000, 100, 1), "multiclass ovr"),
+        (ConvexSettings(), Size(10_000, 64, 640_000, 1000, 1), "multiclass ovr"),
+        (PenalisedSettings(family="mlp"), Size(2000, 100_000, 200_000, 2, 1), "mlp.hidden"),
+        (ConvexSettings(), Size(50_000, 10**6, 10**7, 2, 1, encoding_seconds=20), None),
     ],
 )
 def test_a_job_too_large_for_its_time_is_reduced(settings, size, advice):
@@ -130,7 +131,10 @@ def test_a_job_too_large_for_its_time_is_reduced(settings, size, advice):
 
 @pytest.mark.parametrize(("classes", "multiclass"), [(2, "ovr"), (9, "ovr"), (9, "ovo"), (9, "softmax")])
 def test_with_no_time_a_linear_model_picks_the_nearest_mean_and_its_figures_are_true(classes, multiclass):
-    case, settings = random_case(1, rows=300, classes=classes), FitSettings(lam=0.01, multiclass=multiclass)
+    case, settings = (
+        random_case(1, rows=300, classes=classes),
+        ConvexSettings(lam=0.01, multiclass=multiclass),
+    )
     case.features[:] += 3 * np.random.default_rng(0).normal(size=(classes, 6))[case.labels]
     fit = train(training_set(*case), settings, run=Run(deadline=-1.0))
     answers = fit.model.decide(fit.model.scores(case.features))

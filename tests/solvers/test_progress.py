@@ -7,7 +7,7 @@ import pytest
 
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.registry import FAMILIES
 from riskmin.solvers.matrix.matrix import Matrix
 from riskmin.solvers.training import train
 
@@ -24,7 +24,10 @@ def trained(**settings):
 
     folds = Validation([lambda number=number: fold(number) for number in range(3)])
     fit = train(
-        TrainingSet(Matrix(rows), labels, np.ones(90)), FitSettings(**settings), folds, Run(events.append)
+        TrainingSet(Matrix(rows), labels, np.ones(90)),
+        FAMILIES[settings.get("family", "linear")].settings(settings),
+        folds,
+        Run(events.append),
     )
     return fit, [each for each in events if each.objective is not None]
 

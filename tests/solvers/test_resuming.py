@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import pytest
 
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.checkpoint import Checkpoint
 from riskmin.solvers.core.folds import Fold, HeldRows, Validation
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.training import train
 from tests.support import oracle
 from tests.support.fitting import EverySave, training_set
@@ -53,7 +53,7 @@ def some(saves, count):
     ids=str,
 )
 def test_a_fit_goes_on_from_its_weights_and_proves_its_own_bound(fields):
-    settings = FitSettings(lam=0.01, epsilon=1e-6, **fields)
+    settings = ConvexSettings(lam=0.01, epsilon=1e-6, **fields)
     first, from_scratch, saves = attempt(settings)
     least = oracle.minimum(CASE, first.settings)
     assert not has_resumed(first)
@@ -69,14 +69,14 @@ def test_a_fit_goes_on_from_its_weights_and_proves_its_own_bound(fields):
 
 @pytest.mark.parametrize("fields", [{"solver": "nesterov"}, DUAL])
 def test_the_passes_already_made_are_not_made_again(fields):
-    settings = FitSettings(lam=0.01, epsilon=1e-8, **fields)
+    settings = ConvexSettings(lam=0.01, epsilon=1e-8, **fields)
     first, _, saves = attempt(settings)
     fit, *_ = attempt(settings, saves[-1])
     assert fit.converged and first.metrics.epochs <= fit.metrics.epochs < 1.5 * first.metrics.epochs
 
 
 def test_a_path_goes_on_from_its_last_lambda():
-    settings = FitSettings(penalty="l1")
+    settings = ConvexSettings(penalty="l1")
     first, _, saves = attempt(settings, folds=FOLDS)
     work = []
     for kept in some(saves, 4):
@@ -97,7 +97,7 @@ def test_a_path_goes_on_from_its_last_lambda():
 @pytest.mark.parametrize("lam", [None, 0.001])
 def test_no_fold_learns_from_its_held_rows_by_way_of_a_checkpoint(lam, monkeypatch):
     """With so few passes, a fit's end shows its start. Other labels for its held rows must not change it."""
-    settings, scores = FitSettings(lam=lam, solver="gradient", max_epochs=3), []
+    settings, scores = ConvexSettings(lam=lam, solver="gradient", max_epochs=3), []
     # The same lambda, whatever the labels.
     monkeypatch.setattr("riskmin.solvers.convex.grid.LambdaGrid.lambdas", lambda _: [0.001])
     for shift in (0, 1):
@@ -115,7 +115,7 @@ def test_no_fold_learns_from_its_held_rows_by_way_of_a_checkpoint(lam, monkeypat
     ids=["narrower", "not finite", "flat"],
 )
 def test_weights_that_do_not_fit_are_ignored(spoil):
-    settings = FitSettings(lam=0.01)
+    settings = ConvexSettings(lam=0.01)
     first, _, saves = attempt(settings)
     spoilt = {name: arrays | {"coef": spoil(arrays["coef"])} for name, arrays in saves[-1].items()}
     fit, *_ = attempt(settings, spoilt)
@@ -123,6 +123,6 @@ def test_weights_that_do_not_fit_are_ignored(spoil):
 
 
 def test_other_settings_and_other_families_start_again():
-    settings = FitSettings(lam=0.01)
+    settings = ConvexSettings(lam=0.01)
     assert not has_resumed(attempt(replace(settings, intercept=False), attempt(settings)[2][-1])[0])
     assert attempt(replace(settings, family="kernel"), folds=FOLDS)[2] == []

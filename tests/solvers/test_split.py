@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.core.settings import FitSettings, PenalisedSettings
 from riskmin.solvers.core.split import Split
 from riskmin.solvers.families.neural import training as neural
 from riskmin.solvers.families.neural.family import MlpOptions
@@ -83,6 +83,9 @@ def test_a_forest_is_out_of_bag_by_unit():
 def test_a_network_stops_by_whole_units():
     data = twins()
     trainer = neural._Trainer(
-        data, FitSettings("logistic", multiclass="softmax", options=MlpOptions([4])), None, 0.0
+        data,
+        PenalisedSettings("logistic", family="mlp", multiclass="softmax", options=MlpOptions([4])),
+        None,
+        0.0,
     )
     check_apart(data.split, trainer._rows, trainer._aside)

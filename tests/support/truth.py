@@ -8,7 +8,7 @@ import cvxpy
 import numpy as np
 
 from riskmin.solvers.convex.registry import SOLVERS, offers
-from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.convex.settings import ConvexSettings
 from tests.support import oracle
 from tests.support.fitting import fit
 
@@ -37,7 +37,7 @@ def draw(seed):
         features[-2:] = features[:2]
     weights = weights * 10.0 ** (any_of(0, 0, 3) * random.uniform(-1, 1, len(weights)))
     loss, penalty, solver, _ = CERTIFIED[seed % len(CERTIFIED)]
-    settings = FitSettings(
+    settings = ConvexSettings(
         loss,
         penalty,
         l1_ratio=any_of(0.01, 0.5, 0.99) if penalty == "elastic_net" else None,

@@ -12,9 +12,9 @@ from typing import Literal
 from riskmin.solvers.convex.best_so_far import BestSoFar
 from riskmin.solvers.convex.fitter import Fitter
 from riskmin.solvers.convex.problem import Problem, interpolate
+from riskmin.solvers.convex.settings import ConvexSettings, numeric
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import FitSettings, numeric
 
 _MOST_FITS = 60
 _STRIDE = 10.0
@@ -88,14 +88,14 @@ def constrained(fitter: Fitter, run: Run) -> tuple[Solution, Ending]:
     return replace(result, stop_reason=stop_reason), "at_lambda"
 
 
-def _excess(settings: FitSettings, solution: Solution) -> float:
+def _excess(settings: ConvexSettings, solution: Solution) -> float:
     """By how much the constraint is broken, relatively."""
     if settings.max_complexity is not None:
         return solution.complexity / settings.max_complexity - 1.0 + _SAFETY
     return solution.risk / float(settings.max_risk or 0.0) - 1.0 + _SAFETY
 
 
-def _is_simple(settings: FitSettings, solution: Solution) -> bool:
+def _is_simple(settings: ConvexSettings, solution: Solution) -> bool:
     """Whether its lambda is above the one sought."""
     return (_excess(settings, solution) <= 0) == (settings.max_complexity is not None)
 
@@ -104,7 +104,7 @@ def _is_stepwise(problem: Problem) -> bool:
     return not (problem.loss.traits.smooth or problem.penalty.l2)
 
 
-def _between(settings: FitSettings, simple: Solution, rich: Solution, halve: bool) -> float:
+def _between(settings: ConvexSettings, simple: Solution, rich: Solution, halve: bool) -> float:
     """The next lambda to try."""
     high, low = simple.lam, rich.lam or simple.lam * _DEPTH
     problem = simple.problem
@@ -116,7 +116,7 @@ def _between(settings: FitSettings, simple: Solution, rich: Solution, halve: boo
     return high * (low / high) ** (0.5 if halve or not problem.convex else near / (near + far))
 
 
-def _feasible(settings: FitSettings, simple: Solution, rich: Solution, latest: Solution) -> Solution:
+def _feasible(settings: ConvexSettings, simple: Solution, rich: Solution, latest: Solution) -> Solution:
     """The best model that meets the constraint: if convex, the tight mean, under `latest`'s bound."""
     inside, outside = (simple, rich) if settings.max_complexity is not None else (rich, simple)
     if not latest.problem.convex:

@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 
 from annotated_types import Len
 
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import Candidate, Family, Shape
 from riskmin.solvers.core.model import Model
@@ -83,7 +84,7 @@ def programme(settings: FitSettings, shape_for: Callable[[Family], Shape]) -> Pr
 
     def most_seconds(entry: Entry) -> float:
         """The default model is what all others are measured against, so only a deadline rules it out."""
-        is_default = entry.is_first and entry.family == FitSettings.family
+        is_default = entry.is_first and entry.family == ConvexSettings.family
         return entry.candidate.worth * (_USABLE * settings.max_seconds if is_default else seconds)
 
     too_slow = [entry for entry in offered if entry.candidate.seconds > most_seconds(entry)]

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from riskmin.solvers.convex import registry, rules
 from riskmin.solvers.convex.family import ConvexFamily, path_seconds
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import Candidate, CheaperSettings, Shape, Size, halvings
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.kernel.options import LEAST_LINES, SVM_SOLVERS, KernelOptions
 from riskmin.solvers.objective.multiclass import score_count
 
@@ -33,7 +33,7 @@ class KernelFamily(ConvexFamily):
 
         return KernelModel
 
-    def fitters(self, settings: FitSettings, run: Run) -> Callable[["TrainingSet", Run], "Fitter"]:
+    def fitters(self, settings: ConvexSettings, run: Run) -> Callable[["TrainingSet", Run], "Fitter"]:
         from riskmin.solvers.families.kernel.cache import Workspace
         from riskmin.solvers.families.kernel.nystrom import NystromFitter
         from riskmin.solvers.families.kernel.svm import SvmFitter
@@ -43,7 +43,7 @@ class KernelFamily(ConvexFamily):
         workspace = Workspace(min(run.memory / 4, _MOST_CACHE_BYTES))
         return lambda data, _: SvmFitter(data, settings, workspace)
 
-    def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
+    def resolve(self, settings: ConvexSettings, classes: int) -> ConvexSettings:
         if settings.jitter and settings.options.landmarks:
             raise Unsupported(
                 "image.jitter shifts support vectors, so it needs model kernel without landmarks."
@@ -71,7 +71,7 @@ class KernelFamily(ConvexFamily):
         size = shape.size
         if shape.is_sparse and size.width > 1000:
             return
-        settings = self.resolve(FitSettings(family=self.name, options=KernelOptions()), size.classes)
+        settings = self.resolve(ConvexSettings(family=self.name, options=KernelOptions()), size.classes)
         exact = 6 * size.fits * self.least_seconds(settings, size)
         loose, worth = shape.tamed | {"epsilon": 1e-2, "C": 10.0}, 0.6 if shape.is_image else 0.15
         if exact < worth * seconds:
@@ -83,7 +83,7 @@ class KernelFamily(ConvexFamily):
         mapped = size._replace(width=_LANDMARKS, entries=_LANDMARKS * size.rows)
         yield Candidate("kernel", loose | fields, path_seconds(mapped) / 10)
 
-    def memory(self, settings: FitSettings, size: Size) -> float:
+    def memory(self, settings: ConvexSettings, size: Size) -> float:
         rows, width, entries, classes, fits, *_ = size
         in_pairs = settings.multiclass == "ovo"
         scores = score_count(classes, in_pairs)
@@ -93,7 +93,7 @@ class KernelFamily(ConvexFamily):
         per_row = 4.0 * min(LEAST_LINES, rows) + 12.0 * min(width, 10 * entries / rows) + 4.0 * scores
         return rows * per_row + fits * (150.0 * in_problems + 5000.0 * scores)
 
-    def least_seconds(self, settings: FitSettings, size: Size) -> float:
+    def least_seconds(self, settings: ConvexSettings, size: Size) -> float:
         rows, terms = size.rows, size.entries / size.rows + 20.0
         scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
         if landmarks := min(settings.options.landmarks or 0, rows):
@@ -103,6 +103,6 @@ class KernelFamily(ConvexFamily):
         rows_a_problem = 2.0 * rows / size.classes if settings.multiclass == "ovo" else rows
         return scores * (2e-3 + rows_a_problem**2 * (7e-10 + 1.2e-11 * terms))
 
-    def cheaper_settings(self, settings: FitSettings) -> Iterator[Iterator[CheaperSettings]]:
+    def cheaper_settings(self, settings: ConvexSettings) -> Iterator[Iterator[CheaperSettings]]:
         yield from super().cheaper_settings(settings)
         yield halvings(settings, "landmarks", settings.options.landmarks or 2048)

@@ -9,8 +9,8 @@ import numpy as np
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.compute.jit import row_loop
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.kernel.options import KernelOptions
 from riskmin.solvers.matrix.arrays import Arrays, Features, dense, is_quicker_sparse, sparse_rows, take_rows
 from riskmin.solvers.matrix.matrix import Matrix
@@ -128,7 +128,7 @@ def _to_exponents(
             line[column] = zero if exponent > zero else floor if exponent < floor else exponent
 
 
-def with_kernel(settings: FitSettings, kernel: Kernel) -> FitSettings:
+def with_kernel(settings: ConvexSettings, kernel: Kernel) -> ConvexSettings:
     """With the gamma that was chosen."""
     if settings.options.type == "linear":
         return settings

@@ -5,12 +5,12 @@ from scipy import linalg
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.convex.primal_fitter import PrimalFitter
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core import cases
 from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.kernel.expansion import Expansion
 from riskmin.solvers.families.kernel.functions import Kernel, Points, check_range, with_kernel
 from riskmin.solvers.families.kernel.model import KernelModel
@@ -23,7 +23,7 @@ _MOST_COPIES = 1_000_000
 
 
 class NystromFitter(PrimalFitter):
-    def __init__(self, data: TrainingSet, settings: FitSettings, run: Run) -> None:
+    def __init__(self, data: TrainingSet, settings: ConvexSettings, run: Run) -> None:
         features, options = data.features, settings.options
         self._kernel = kernel = Kernel.learn(options, features, data.weights)
         copies, _ = cases.copies(data.cases, max(features.height, _MOST_COPIES))

@@ -13,13 +13,13 @@ from riskmin.solvers.convex.best_so_far import BestSoFar
 from riskmin.solvers.convex.fitter import Fitter
 from riskmin.solvers.convex.grid import LambdaGrid
 from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.convex.settings import ConvexSettings, Epsilon
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.loss_model import scoring_of
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.results import ASKED_FOR, Notice
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import Epsilon, FitSettings
 from riskmin.solvers.families.kernel import pairs
 from riskmin.solvers.families.kernel.cache import Sample, Workspace
 from riskmin.solvers.families.kernel.expansion import Expansion, compact
@@ -39,7 +39,7 @@ class SvmFitter(Fitter):
     solvers = SVM_SOLVERS
     _subproblems: Any  # for each problem, the numbers of its subproblems
 
-    def __init__(self, data: TrainingSet, settings: FitSettings, workspace: Workspace) -> None:
+    def __init__(self, data: TrainingSet, settings: ConvexSettings, workspace: Workspace) -> None:
         features, labels, weights, *_ = data
         self._features, self._labels, self._weights, self._cases = features, labels, weights, data.cases
         self._kernel = Kernel.learn(settings.options, features, weights)

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from riskmin.solvers.convex import registry, rules
 from riskmin.solvers.convex.family import ConvexFamily, path_seconds
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import Candidate, Shape, Size
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
@@ -30,17 +30,17 @@ class LinearFamily(ConvexFamily):
 
         return LinearModel
 
-    def fitters(self, settings: FitSettings, run: Run) -> Callable[["TrainingSet", Run], "Fitter"]:
+    def fitters(self, settings: ConvexSettings, run: Run) -> Callable[["TrainingSet", Run], "Fitter"]:
         from riskmin.solvers.families.linear.model import LinearFitter
 
         return lambda data, run: LinearFitter(data, settings, run)
 
-    def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
+    def resolve(self, settings: ConvexSettings, classes: int) -> ConvexSettings:
         settings = rules.completed(settings, classes, default_loss="logistic")
         rules.check_solver(settings, classes, registry.SOLVERS, "model linear")
         return settings
 
-    def check_shards(self, settings: FitSettings) -> None:
+    def check_shards(self, settings: ConvexSettings) -> None:
         if not registry.is_certified(str(settings.loss), str(settings.penalty)) or settings.lam == 0:
             raise Unsupported(
                 "a cluster takes the losses logistic, squared_hinge and hinge, with the penalty l2, l1 or "
@@ -54,7 +54,7 @@ class LinearFamily(ConvexFamily):
                 f"solver {settings.solver} needs all rows in one place, unlike {', '.join(able)}"
             )
 
-    def takes_packed(self, settings: FitSettings) -> bool:
+    def takes_packed(self, settings: ConvexSettings) -> bool:
         """A fit that can do without single rows on a cluster can do without them here."""
         try:
             self.check_shards(self.resolve(settings, classes=2))
@@ -78,7 +78,7 @@ class LinearFamily(ConvexFamily):
         elif not shape.is_image:
             yield Candidate("linear, robust scale", shape.tamed | usual, own_seconds, worth=0.3)
 
-    def memory(self, settings: FitSettings, size: Size) -> float:
+    def memory(self, settings: ConvexSettings, size: Size) -> float:
         """A solver keeps about ten numbers for each score of a row, and of a feature.
 
         Where the weights are huge, the dual solver for softmax keeps only four for each.
@@ -92,7 +92,7 @@ class LinearFamily(ConvexFamily):
             numbers = min(numbers, max(4.0 * weights, 10.0 * registry.HUGE_WEIGHTS))
         return size.fits * 8.0 * (numbers + 10.0 * size.rows * scores)
 
-    def least_seconds(self, settings: FitSettings, size: Size) -> float:
+    def least_seconds(self, settings: ConvexSettings, size: Size) -> float:
         """A few passes over the data for each score."""
         scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
         if settings.multiclass == "softmax":
@@ -101,7 +101,7 @@ class LinearFamily(ConvexFamily):
         return scores * (2e-3 + 3e-9 * size.work + 1e-7 * (size.rows + size.width))
 
 
-def _suits_dual_softmax(settings: FitSettings, size: Size) -> bool:
+def _suits_dual_softmax(settings: ConvexSettings, size: Size) -> bool:
     """As `convex/auto.py` will find, for one fit at a given lambda above 0."""
     is_wide = size.width > size.rows and size.entries < size.rows * size.width
     is_softmax = settings.multiclass == "softmax" and size.classes > 2

@@ -14,7 +14,7 @@ from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.loss_model import scoring_of
 from riskmin.solvers.core.results import ASKED_FOR, Fit, Metrics, StopReason
 from riskmin.solvers.core.run import Progress, Run
-from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.core.settings import PenalisedSettings
 from riskmin.solvers.families.neural.backpropagation import backpropagate
 from riskmin.solvers.families.neural.network import Layer, Network, is_far_wider, narrowed
 from riskmin.solvers.families.neural.optimiser import Optimiser
@@ -29,7 +29,7 @@ _WIDE, _DROPOUT = 200, 0.2  # so many inputs are redundant enough to lose some
 _MOST_ASIDE = 2000
 
 
-def train_network(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
+def train_network(data: TrainingSet, settings: PenalisedSettings, run: Run) -> Fit:
     data = data.expanded()
     lam = settings.strength(float(data.weights.sum()))
     trainer = _Trainer(data, settings, run, lam)
@@ -75,7 +75,7 @@ def _complexity(network: Network, penalty: str | None) -> float:
 class _Trainer:
     """Its rows are centred, and divided by one number. `network` folds that into the first layer."""
 
-    def __init__(self, data: TrainingSet, settings: FitSettings, run: Run, lam: float) -> None:
+    def __init__(self, data: TrainingSet, settings: PenalisedSettings, run: Run, lam: float) -> None:
         features, labels, weights, *_ = data
         self._settings, self._run, self._values = settings, run, features.values
         self._random = random = np.random.default_rng(settings.seed)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.convex.settings import ConvexSettings
 from tests.support import files
 from tests.support.api import codes
 from tests.support.fitting import fit
@@ -38,7 +38,7 @@ def test_the_cause_is_named_and_the_advice_gives_a_minimum(embedded_api, columns
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
 def test_a_loss_that_reaches_zero_has_a_minimum(loss):
-    result = fit(Case(B[:, None], 1 * (B > 0), np.ones(300)), FitSettings(loss, "none"))
+    result = fit(Case(B[:, None], 1 * (B > 0), np.ones(300)), ConvexSettings(loss, "none"))
     assert result.converged and result.separating is None
 
 
@@ -60,7 +60,7 @@ def test_it_is_found_exactly_when_a_linear_program_finds_it():
         labels = (features @ random.integers(-1, 2, (4, classes)) + noise).argmax(axis=1)
         labels[:classes] = np.arange(classes)
         case = Case(features * [1.0, 100.0, 0.01, 1.0], labels, np.ones(40))
-        result = fit(case, FitSettings(penalty="none", intercept=intercept), is_sparse=seed % 3 == 0)
+        result = fit(case, ConvexSettings(penalty="none", intercept=intercept), is_sparse=seed % 3 == 0)
         predictions.append(is_separated(features, labels, classes, intercept))
         assert (result.separating is not None, result.converged) == (predictions[-1], not predictions[-1]), (
             seed

@@ -7,19 +7,19 @@ import pytest
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.convex.registry import SOLVERS
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Cancelled
-from riskmin.solvers.core.settings import FitSettings
 from tests.support.fitting import certified_fit, fit
 from tests.support.oracle import Case, random_case
 
-TIGHT = FitSettings("logistic", "l2", lam=0.005, epsilon=1e-12)
+TIGHT = ConvexSettings("logistic", "l2", lam=0.005, epsilon=1e-12)
 KINDS = [("logistic", "l2"), ("logistic", "l1"), ("squared_hinge", "elastic_net"), ("hinge", "l2")]
 
 
 def plain(solver, lam):
     """The solver's own loss and penalty."""
     loss, penalty = SOLVERS[solver].losses[0], SOLVERS[solver].penalties[0]
-    return FitSettings(loss, penalty, lam=None if penalty == "none" else lam, solver=solver)
+    return ConvexSettings(loss, penalty, lam=None if penalty == "none" else lam, solver=solver)
 
 
 def same_model(one, other):
@@ -33,7 +33,7 @@ def same_model(one, other):
 def test_columns_of_very_different_scale(loss, penalty):
     case = random_case(0, rows=100, width=2)
     case = case._replace(features=case.features * [1, 1e6])
-    assert certified_fit(case, FitSettings(loss, penalty, lam=1e-3)).converged
+    assert certified_fit(case, ConvexSettings(loss, penalty, lam=1e-3)).converged
 
 
 def test_a_heavy_penalty_leaves_the_intercept_free():
@@ -52,7 +52,7 @@ def test_c_and_lambda_and_repeated_rows_agree():
 @pytest.mark.parametrize(("loss", "penalty"), KINDS)
 def test_row_weights_count_as_repeats(loss, penalty):
     case, repeats = random_case(2, rows=30), np.arange(30) % 3
-    settings = FitSettings(loss, penalty, lam=0.05, epsilon=1e-11)
+    settings = ConvexSettings(loss, penalty, lam=0.05, epsilon=1e-11)
     repeated = Case(*(np.repeat(part, repeats, axis=0) for part in case))
     assert np.allclose(
         fit(case._replace(weights=repeats), settings).model.coef,
@@ -63,7 +63,7 @@ def test_row_weights_count_as_repeats(loss, penalty):
 
 @pytest.mark.parametrize("fields", [{"lam": 0}, {"penalty": "none"}], ids=str)
 def test_separable_classes_without_a_penalty_do_not_converge(fields):
-    result = fit(Case(np.array([[-1.0], [1.0]]), np.array([0, 1]), np.ones(2)), FitSettings(**fields))
+    result = fit(Case(np.array([[-1.0], [1.0]]), np.array([0, 1]), np.ones(2)), ConvexSettings(**fields))
     assert np.isfinite(result.model.coef).all() and result.metrics.duality_gap is None
     assert not result.converged and result.separating.tolist() == [0]
 
@@ -78,7 +78,7 @@ def test_large_fits_converge_alike_on_any_number_of_threads(
     fits = []
     for count in (1, 3):
         monkeypatch.setattr(threads, "_count", count)
-        fits.append(fit(case, FitSettings(loss, penalty, lam=1e-3), is_sparse))
+        fits.append(fit(case, ConvexSettings(loss, penalty, lam=1e-3), is_sparse))
     assert fits[0].converged
     assert np.array_equal(fits[0].model.coef, fits[1].model.coef)
 
@@ -95,7 +95,7 @@ def test_budgets_and_cancelling_end_a_fit(solver):
 
 
 def test_dual_cd_takes_many_classes_one_against_the_rest_unless_asked_for_softmax():
-    case, settings = random_case(5, classes=3), FitSettings("logistic", "l2", lam=0.01, solver="dual_cd")
+    case, settings = random_case(5, classes=3), ConvexSettings("logistic", "l2", lam=0.01, solver="dual_cd")
     assert np.array_equal(
         fit(case, settings).model.coef, fit(case, replace(settings, multiclass="ovr")).model.coef
     )
@@ -108,7 +108,7 @@ def test_dual_cd_takes_many_classes_one_against_the_rest_unless_asked_for_softma
 def test_saga_never_stops_at_zero():
     case = Case(np.array([[-1.0], [0.0], [0.0], [1.0]]), np.array([0, 0, 1, 1]), np.ones(4))
     for seed in range(50):
-        result = fit(case, FitSettings("logistic", "l1", lam=0.1, solver="saga", epsilon=1e-10, seed=seed))
+        result = fit(case, ConvexSettings("logistic", "l1", lam=0.1, solver="saga", epsilon=1e-10, seed=seed))
         assert result.model.coef.item() == pytest.approx(np.log(4), abs=1e-4)
 
 
@@ -139,7 +139,7 @@ def test_the_order_of_the_rows_does_not_matter():
 def test_statistical_stopping_ends_sooner_and_within_the_noise(solver, classes):
     case, settings = (
         random_case(9, rows=500, classes=classes),
-        FitSettings("hinge", "l2", lam=0.01, solver=solver),
+        ConvexSettings("hinge", "l2", lam=0.01, solver=solver),
     )
     result = fit(case, replace(settings, epsilon="statistical"))
     row_losses = np.maximum(
@@ -162,4 +162,4 @@ def test_far_too_long_a_step_still_leaves_a_finite_model(solver):
 def test_the_dual_balances_nearly_equal_classes_under_a_heavy_penalty(seed, lam):
     case = random_case(seed, rows=3000, width=20, shift=1.0)
     case = case._replace(labels=(np.argsort(np.argsort(case.features[:, 0])) > 1490 + 3 * seed).astype(int))
-    assert fit(case, FitSettings("hinge", lam=lam, solver="dual_cd")).converged
+    assert fit(case, ConvexSettings("hinge", lam=lam, solver="dual_cd")).converged

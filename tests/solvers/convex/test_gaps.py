@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from riskmin.solvers.convex import duality, formulation
 from riskmin.solvers.convex.problem import Step
 from riskmin.solvers.convex.registry import SOLVERS, offers
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.registry import resolve
 from riskmin.solvers.training import train
 from tests.support import oracle, truth
@@ -35,7 +35,7 @@ def fit_settings(draw, solvers=SOLVERS, **fields):
     loss, penalty, name, _ = draw(
         st.sampled_from([each for each in offers(SOLVERS) if each.certified and each.solver in solvers])
     )
-    return FitSettings(
+    return ConvexSettings(
         solver=name,
         loss=loss,
         penalty=penalty,
@@ -91,7 +91,7 @@ def test_a_bound_above_the_objective_is_no_proof(monkeypatch, caplog, classes):
     monkeypatch.setattr(
         duality, "lower_bound", lambda step: true_bound(step)._replace(value=1.01 * true_bound(step).value)
     )
-    settings = resolve(FitSettings(lam=0.1, multiclass="ovr", epsilon=1e-9), classes)
+    settings = resolve(ConvexSettings(lam=0.1, multiclass="ovr", epsilon=1e-9), classes)
     result = train(training_set(*oracle.random_case(0, classes=classes)), settings, run=Run(events.append))
     assert result.metrics.duality_gap is None and events[-1].duality_gap is None and not result.proof
     assert (

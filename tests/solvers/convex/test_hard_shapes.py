@@ -8,8 +8,8 @@ from scipy import sparse
 
 from riskmin.solvers.convex import path
 from riskmin.solvers.convex.methods.tools import preconditioners
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.linear.model import LinearFitter
 from riskmin.solvers.families.registry import resolve
 from tests.support.fitting import certified_fit, fit, training_set
@@ -47,7 +47,7 @@ def wide_and_correlated():
 )
 def test_a_path_without_proofs_stays_near_the_proved_optima(case, fields, solver):
     features = sparse.csr_array(case.features) if solver == "dual_cd" else case.features
-    settings = resolve(FitSettings(**fields), int(case.labels.max()) + 1)
+    settings = resolve(ConvexSettings(**fields), int(case.labels.max()) + 1)
     fitter = LinearFitter(training_set(features, case.labels, case.weights), settings, Run())
     grid = fitter.grid()
     lambdas = np.geomspace(grid.largest, grid.light / 100, 20).tolist()
@@ -58,8 +58,10 @@ def test_a_path_without_proofs_stays_near_the_proved_optima(case, fields, solver
 
 
 def test_softmax_converges_on_near_duplicates():
-    case, settings = posts(600, 5), FitSettings(lam=1e-7, max_epochs=1000)
-    result, by_newton = (fit(case, each, True) for each in (settings, FitSettings(lam=1e-7, solver="newton")))
+    case, settings = posts(600, 5), ConvexSettings(lam=1e-7, max_epochs=1000)
+    result, by_newton = (
+        fit(case, each, True) for each in (settings, ConvexSettings(lam=1e-7, solver="newton"))
+    )
     assert result.solver == "dual_cd" and result.converged
     assert result.metrics.objective == pytest.approx(by_newton.metrics.objective, rel=1e-4)
 
@@ -71,7 +73,7 @@ def test_the_hinge_converges_on_heavy_tailed_counts(monkeypatch, intercept):
     random = np.random.default_rng(0)
     counts = np.ceil(random.lognormal(1, 3, (400, 100))) * (random.random((400, 100)) < 0.1)
     case = Case(counts, 1 * (np.log1p(counts) @ random.normal(size=100) > 0), np.ones(400))
-    settings = replace(FitSettings("hinge", "l2", lam=1 / 800), intercept=intercept, multiclass="ovr")
+    settings = replace(ConvexSettings("hinge", "l2", lam=1 / 800), intercept=intercept, multiclass="ovr")
     result = certified_fit(case, settings, is_sparse=True)
     assert result.solver == "primal_dual" and result.converged
 
@@ -79,7 +81,7 @@ def test_the_hinge_converges_on_heavy_tailed_counts(monkeypatch, intercept):
 @pytest.mark.parametrize("classes", [50, 131])
 def test_dual_descent_alone_settles_the_intercepts_of_many_classes(classes):
     """With no memory to spare, it cannot hand over to Newton's method."""
-    case, settings = posts(600, classes), FitSettings(lam=1e-4, max_epochs=30)
+    case, settings = posts(600, classes), ConvexSettings(lam=1e-4, max_epochs=30)
     result = fit(case, settings, is_sparse=True, memory=0)
     assert result.solver == "dual_cd" and result.converged
     expected = objective(case, result.settings, *result.model.coefficients())

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from riskmin.solvers.convex.registry import SOLVERS, offers
-from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.convex.settings import ConvexSettings
 from tests.support import oracle
 from tests.support.fitting import certified_fit, fit
 
@@ -41,7 +41,7 @@ def check_best_subset(case, settings, is_sparse):
     result = fit(case, settings, is_sparse)
     assert result.metrics.complexity == np.count_nonzero(result.model.coef.any(axis=1)) <= 2
     if case.classes == 2 or settings.loss == "logistic":
-        unpenalised = FitSettings(settings.loss, "none", lam=0)
+        unpenalised = ConvexSettings(settings.loss, "none", lam=0)
         subsets = map(list, combinations(range(case.features.shape[1]), 2))
         least = min(
             oracle.minimum(case._replace(features=case.features[:, two]), unpenalised) for two in subsets
@@ -78,7 +78,7 @@ def test_every_combination(entry, classes, is_sparse):
     check = {"iht": check_best_subset, "perceptron": check_separates, "pocket": check_separates}.get(
         solver, check
     )
-    check(case, FitSettings(loss, penalty, **fields), is_sparse)
+    check(case, ConvexSettings(loss, penalty, **fields), is_sparse)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -88,7 +88,7 @@ def test_the_perceptron_keeps_to_its_mistake_bound(seed):
     features = features[np.abs(features[:, 0]) > 0.2]
     case = oracle.Case(features, (features[:, 0] > 0).astype(int), np.ones(len(features)))
     margin, radius = np.abs(features[:, 0]).min(), np.linalg.norm(features, axis=1).max()
-    result = fit(case, FitSettings(solver="perceptron", intercept=False, seed=seed))
+    result = fit(case, ConvexSettings(solver="perceptron", intercept=False, seed=seed))
     assert result.converged and result.metrics.error_rate == 0
     assert result.metrics.epochs <= (radius / margin) ** 2
     assert np.linalg.norm(result.model.coef) <= radius**2 / margin
@@ -97,6 +97,6 @@ def test_the_perceptron_keeps_to_its_mistake_bound(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_pocket_is_no_worse_than_logistic_regression(seed):
     case = oracle.random_case(seed, rows=300)
-    result = fit(case, FitSettings("zero_one"))
-    assert result.metrics.error_rate <= fit(case, FitSettings(lam=1e-4)).metrics.error_rate
+    result = fit(case, ConvexSettings("zero_one"))
+    assert result.metrics.error_rate <= fit(case, ConvexSettings(lam=1e-4)).metrics.error_rate
     assert "heuristic" in [notice.code for notice in result.warnings]

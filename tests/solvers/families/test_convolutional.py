@@ -27,7 +27,7 @@ from tests.support.pictures import bars
 needs("torch")
 import torch  # noqa: E402
 
-SOFTMAX = FitSettings(loss="logistic", multiclass="softmax")
+SOFTMAX = FitSettings(family="cnn", loss="logistic", multiclass="softmax")
 
 
 def fitted(images, labels, weights=None, run=None, epochs=6, seconds=3600.0, **options):

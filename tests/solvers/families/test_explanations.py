@@ -7,6 +7,7 @@ import pytest
 import shap
 from scipy import sparse
 
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.attribution import attributor
 from riskmin.solvers.core.model import Columns
 from riskmin.solvers.core.settings import FitSettings
@@ -121,7 +122,7 @@ def test_a_ratio_is_credited_to_both_of_its_columns():
 def test_a_linear_model_is_exact(layout):
     features, labels, weights = rows(3)
     data = training_set(layout(features + 2), labels, weights)
-    model = train(data, FitSettings(lam=0.01)).model
+    model = train(data, ConvexSettings(lam=0.01)).model
     _, terms = explained(model, data, layout(features[:9] + 2), [0, 1, 1, 1, 2])
     by_feature = (features[:9] - np.average(features, axis=0, weights=weights))[..., None] * model.coef
     assert terms == pytest.approx(np.add.reduceat(by_feature, [0, 1, 4], axis=1))
@@ -131,7 +132,7 @@ def test_walks_give_the_shapley_values_of_a_quadratic():
     """An order and its reverse are exact, if no more than two columns act together."""
     features, labels, _ = rows(2, width=4)
     data, kernel = training_set(features, labels), KernelOptions(type="polynomial", degree=2)
-    model = train(data, FitSettings(family="kernel", options=kernel, C=1.0)).model
+    model = train(data, ConvexSettings(family="kernel", options=kernel, C=1.0)).model
     mean, gains = features.mean(axis=0), []
     for turns in map(np.array, permutations(range(4))):
         on_the_way = np.where(turns < np.arange(5)[:, None], features[0], mean)
@@ -148,12 +149,12 @@ def test_a_blend_of_linear_models_is_exact_and_any_blend_adds_up(classes):
         members = [Member(train(data, each).model, each, slice(0, 5)) for each in all_settings]
         return Blend.of(members, np.full(len(members), 0.4), np.arange(classes) / 10)
 
-    linear = blend(FitSettings(lam=0.01), FitSettings(lam=0.1))
+    linear = blend(ConvexSettings(lam=0.01), ConvexSettings(lam=0.1))
     slopes = linear.scores(np.eye(5)) - linear.scores(np.zeros((1, 5)))
     expected = (features[:9] - features.mean(axis=0))[..., None] * slopes
     assert explained(linear, data, features[:9])[1] == pytest.approx(expected, abs=1e-6)
 
-    svm = FitSettings(family="kernel", C=1.0, calibrate=True)
+    svm = ConvexSettings(family="kernel", C=1.0, calibrate=True)
     _, terms = explained(blend(FOREST, BOOSTING, svm), data, features[:30])
     sizes = np.abs(terms).mean(axis=(0, 2))
     assert sizes[:3].min() > sizes[3:].max()

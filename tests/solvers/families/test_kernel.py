@@ -13,8 +13,9 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from riskmin.solvers.compute import threads
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.settings import FitSettings, ImageOptions
+from riskmin.solvers.core.settings import ImageOptions
 from riskmin.solvers.families.kernel import nystrom
 from riskmin.solvers.families.kernel.options import KernelOptions
 from riskmin.solvers.matrix import images
@@ -24,7 +25,7 @@ from tests.support.fitting import fit
 from tests.support.oracle import Case, random_case
 
 KERNELS = [KernelOptions("rbf", 0.3), KernelOptions("polynomial", 0.2, 3, 1.0), KernelOptions("linear")]
-SVM = FitSettings(family="kernel", options=KERNELS[0], C=3.0, epsilon=1e-9)
+SVM = ConvexSettings(family="kernel", options=KERNELS[0], C=3.0, epsilon=1e-9)
 
 
 def parameters(kernel):
@@ -64,7 +65,7 @@ def minimum(case, settings):
 )
 def test_every_bound_holds_against_clarabel(case, kernel, lam, intercept, max_epochs):
     fields = {"lam": lam, "intercept": intercept, "max_epochs": max_epochs, "epsilon": 1e-6}
-    settings, events = FitSettings(family="kernel", options=kernel, multiclass="ovr", **fields), []
+    settings, events = ConvexSettings(family="kernel", options=kernel, multiclass="ovr", **fields), []
     result, least = fit(case, settings, on_progress=events.append), minimum(case, settings)
     for event in events:
         assert event.stage != "fit" or event.objective - event.duality_gap <= least * (1 + 1e-9)
@@ -96,7 +97,7 @@ def test_scores_match_libsvm(kernel, width, density, classes):
 def test_the_linear_kernel_is_the_linear_model(multiclass):
     case = random_case(2, rows=90, classes=3, weighted=True)
     dual = fit(case, replace(SVM, options=KERNELS[2], multiclass=multiclass))
-    primal = fit(case, FitSettings("hinge", C=3.0, multiclass=multiclass, epsilon=1e-9))
+    primal = fit(case, ConvexSettings("hinge", C=3.0, multiclass=multiclass, epsilon=1e-9))
     assert dual.metrics.objective == pytest.approx(primal.metrics.objective, rel=1e-8)
     assert dual.model.scores(case.features) == pytest.approx(primal.model.scores(case.features), abs=1e-3)
 
@@ -134,7 +135,7 @@ def test_constraints_give_the_penalised_model():
 @pytest.mark.parametrize("loss", ["hinge", "logistic", "squared_hinge"])
 def test_every_row_as_a_landmark_gives_the_exact_machine(loss):
     case = random_case(6, classes=3)
-    settings = FitSettings(loss, "l2", lam=0.01, epsilon=1e-8, family="kernel", multiclass="ovr")
+    settings = ConvexSettings(loss, "l2", lam=0.01, epsilon=1e-8, family="kernel", multiclass="ovr")
     result = fit(case, replace(settings, options=replace(KERNELS[0], landmarks=1000)))
     rooted = case._replace(features=np.linalg.cholesky(gram(KERNELS[0], case.features)))
     assert result.metrics.objective == pytest.approx(oracle.minimum(rooted, settings), rel=1e-6)
@@ -145,7 +146,10 @@ def test_every_row_as_a_landmark_gives_the_exact_machine(loss):
 
 
 def test_linear_pairs_are_the_two_class_models():
-    case, settings = random_case(7, rows=80, classes=4), FitSettings(C=1.0, multiclass="ovo", epsilon=1e-12)
+    case, settings = (
+        random_case(7, rows=80, classes=4),
+        ConvexSettings(C=1.0, multiclass="ovo", epsilon=1e-12),
+    )
     result = fit(case, settings)
     for score, pair in enumerate(combinations(range(4), 2)):
         own = np.isin(case.labels, pair)
@@ -194,7 +198,7 @@ def test_products_by_panels(dtype, columns):
 
 def test_many_landmarks_are_whitened_in_blocks_to_the_same_model(monkeypatch):
     case = oracle.random_case(0, rows=200, width=3)
-    settings = FitSettings(
+    settings = ConvexSettings(
         "logistic", family="kernel", options=KernelOptions(landmarks=100), C=10, epsilon=1e-10
     )
     at_once = fit(case, settings).model.scores(case.features)

@@ -8,7 +8,7 @@ from sklearn.datasets import make_moons
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.core.settings import PenalisedSettings
 from riskmin.solvers.families.neural.backpropagation import backpropagate
 from riskmin.solvers.families.neural.family import MlpOptions
 from riskmin.solvers.families.neural.network import Layer
@@ -17,7 +17,7 @@ from riskmin.solvers.objective.scoring import Scoring
 from tests.support.fitting import fit
 from tests.support.oracle import Case, random_case
 
-SMALL = FitSettings(family="mlp", options=MlpOptions([32]))
+SMALL = PenalisedSettings(family="mlp", options=MlpOptions([32]))
 
 
 def moons(seed, scale=1.0, shift=0.0):
@@ -82,7 +82,7 @@ def test_it_is_the_same_on_any_number_of_threads(monkeypatch):
     case, fits = random_case(0, rows=2400, width=300, classes=3, density=0.2), []
     for count in (1, 3):
         monkeypatch.setattr(threads, "_count", count)
-        fits.append(fit(case, FitSettings(family="mlp", max_epochs=1), is_sparse=True))
+        fits.append(fit(case, PenalisedSettings(family="mlp", max_epochs=1), is_sparse=True))
     assert np.array_equal(fits[0].model.layers[0].weights, fits[1].model.layers[0].weights)
     assert fits[0].stop_reason == "max_epochs"
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.matrix import duplicates
 from riskmin.solvers.matrix.matrix import Matrix
 from tests.support.fitting import certified_fit
@@ -73,5 +73,5 @@ def test_columns_whose_hashes_agree_by_chance_stay_apart():
 @quick
 @given(st.integers(0, 10**6), st.sampled_from(["l1", "l2"]), st.booleans())
 def test_a_merged_fit_has_a_true_bound(seed, penalty, intercept):
-    settings = FitSettings("logistic", penalty, lam=0.01, intercept=intercept, epsilon=1e-7)
+    settings = ConvexSettings("logistic", penalty, lam=0.01, intercept=intercept, epsilon=1e-7)
     assert certified_fit(with_multiples(seed), settings, is_sparse=True).converged
