@@ -16,7 +16,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from benchmarks.harness import median_seconds, print_table, run_job, server, timed, upload, watched_worker
 from benchmarks.problems import data_folder, mnist
 from riskmin.service.data.cells import words
-from riskmin.service.data.datasets.reading import read
+from riskmin.service.data.datasets.building import read
 from riskmin.service.data.features.vocabulary import Vocabulary
 from riskmin.service.data.options import Limits, ReadOptions, TextOptions
 from tests.support import files

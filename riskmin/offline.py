@@ -16,9 +16,9 @@ from pydantic import ValidationError
 from riskmin.answering import Answering
 from riskmin.payloads import as_file, as_form, as_instances, companions, dumps, plain_keys
 from riskmin.pictures import names_pictures
+from riskmin.service.data.datasets.building import read
+from riskmin.service.data.datasets.building.parts import read_in_parts
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.reading import read
-from riskmin.service.data.datasets.reading.parts import read_in_parts
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import UserError
 from riskmin.service.models import bundles

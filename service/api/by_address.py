@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from riskmin.service.backend import Backend
 from riskmin.service.data.datasets import importing
+from riskmin.service.data.datasets.building.files import Shard, Shards
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.importing.shards import Shard, Shards
 from riskmin.service.errors import Busy, InvalidInput, NotFound, TooLarge, UserError
 from riskmin.service.schemas.datasets import Upload
 

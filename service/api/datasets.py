@@ -24,9 +24,9 @@ from riskmin.service.api.parameters import (
 )
 from riskmin.service.backend import Backend
 from riskmin.service.data.datasets import dataset as stored
+from riskmin.service.data.datasets.building import read
+from riskmin.service.data.datasets.building.again import read_again
 from riskmin.service.data.datasets.listing import page_of_rows
-from riskmin.service.data.datasets.reading import read
-from riskmin.service.data.datasets.reading.stored import read_again
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.errors import NotFound
 from riskmin.service.schemas.common import Page

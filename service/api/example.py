@@ -4,7 +4,7 @@ import csv
 from pathlib import Path
 
 from riskmin.service.backend import Backend
-from riskmin.service.data.datasets.reading import read
+from riskmin.service.data.datasets.building import read
 from riskmin.service.data.options import ReadOptions
 from riskmin.service.errors import NotFound
 from riskmin.service.store.records import Records

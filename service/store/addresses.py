@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from riskmin.service.data.datasets.building.files import Shard
 from riskmin.service.data.datasets.importing.folders import shards_in
-from riskmin.service.data.datasets.importing.shards import Shard
 from riskmin.service.data.datasets.importing.tree import Parts
 from riskmin.service.data.messages import show
 from riskmin.service.errors import Forbidden, InvalidInput, NotFound, UserError

@@ -10,7 +10,7 @@ from scipy import special
 
 from riskmin import offline
 from riskmin.client import Client, RiskminError
-from riskmin.service.data.datasets.reading import read
+from riskmin.service.data.datasets.building import read
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec

@@ -10,7 +10,7 @@ import pytest
 from riskmin import model as served
 from riskmin import offline
 from riskmin.client import Client
-from riskmin.service.data.datasets.reading import parts
+from riskmin.service.data.datasets.building import parts
 from riskmin.service.models import prediction
 from tests.support import exports
 from tests.support.api import expect

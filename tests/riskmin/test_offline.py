@@ -11,7 +11,7 @@ import pytest
 
 from riskmin import offline
 from riskmin.client import RiskminError
-from riskmin.service.data.datasets.reading import parts
+from riskmin.service.data.datasets.building import parts
 from tests.support import files
 from tests.support.tables import customers, trained
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from riskmin.service.data.datasets.reading import parts
+from riskmin.service.data.datasets.building import parts
 from riskmin.sklearn import RiskminClassifier
 from tests.support.api import expect
 

@@ -1,7 +1,7 @@
 import pytest
 
 from riskmin.service.backend import Backend
-from riskmin.service.data.datasets.reading import read
+from riskmin.service.data.datasets.building import read
 from riskmin.service.data.options import ReadOptions
 from riskmin.service.settings import Settings
 from riskmin.service.store.migrate import migrate

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from riskmin.service.data.datasets import reading as readers
+from riskmin.service.data.datasets import building as readers
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.models import signature
 from riskmin.service.models.answers import Answers

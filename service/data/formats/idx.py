@@ -6,7 +6,7 @@ import struct
 
 import numpy as np
 
-from riskmin.service.data.datasets.reading.matrix import RawMatrix
+from riskmin.service.data.datasets.building.matrix import RawMatrix
 from riskmin.service.data.formats.source import Source
 from riskmin.service.errors import InvalidInput
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from riskmin.service.data.datasets.reading.table import RawTable
+from riskmin.service.data.datasets.building.table import RawTable
 from riskmin.service.data.formats import objects
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.messages import show

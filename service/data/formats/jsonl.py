@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from riskmin.service.data.datasets.reading.table import RawTable
+from riskmin.service.data.datasets.building.table import RawTable
 from riskmin.service.data.formats import objects
 from riskmin.service.data.formats.jsonl_title import lines_above_objects, title_lines
 from riskmin.service.data.formats.source import Source

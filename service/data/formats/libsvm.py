@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskmin.service.data.cells.arrays import matches
-from riskmin.service.data.datasets.reading.matrix import RawMatrix
+from riskmin.service.data.datasets.building.matrix import RawMatrix
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.matrices import csr, row_of_entry
 from riskmin.service.data.messages import show

@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from riskmin.service.data.datasets.reading.matrix import RawMatrix
+from riskmin.service.data.datasets.building.matrix import RawMatrix
 from riskmin.service.data.formats.source import Source
 from riskmin.service.errors import InvalidInput
 

@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 from scipy import sparse
 
-from riskmin.service.data.datasets.reading.matrix import RawMatrix, require_real
+from riskmin.service.data.datasets.building.matrix import RawMatrix, require_real
 from riskmin.service.data.formats.files import ZIP_ERRORS
 from riskmin.service.data.formats.npy import read_array
 from riskmin.service.data.formats.source import Source, unsupported

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic_core import from_json, to_json
 
 from riskmin.service.data.cells.levels import parents
-from riskmin.service.data.datasets.reading.table import RawTable
+from riskmin.service.data.datasets.building.table import RawTable
 from riskmin.service.data.datasets.table_dataset import ARRAY, STRING
 from riskmin.service.data.formats.typed import as_cells, joined
 from riskmin.service.data.messages import show

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.datasets.reading.table import RawTable
+from riskmin.service.data.datasets.building.table import RawTable
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.formats.typed import TICKS, as_cells, joined, stated_type
 from riskmin.service.data.messages import show

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
+from riskmin.service.data.datasets.building import read
 from riskmin.service.data.datasets.dataset import load
 from riskmin.service.data.datasets.examples import Roles
-from riskmin.service.data.datasets.reading import read
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.options import Limits, ReadOptions
 

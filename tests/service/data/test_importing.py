@@ -13,9 +13,11 @@ from pyarrow import parquet
 from scipy import sparse
 
 from riskmin.service.data.datasets import dataset, importing
-from riskmin.service.data.datasets.importing import matrix, matrix_pieces, table, table_pieces
-from riskmin.service.data.datasets.importing.shards import Shards
-from riskmin.service.data.datasets.reading import read
+from riskmin.service.data.datasets.building import joined_matrix as matrix
+from riskmin.service.data.datasets.building import joined_table as table
+from riskmin.service.data.datasets.building import read
+from riskmin.service.data.datasets.building.files import Shards
+from riskmin.service.data.datasets.importing import matrix_pieces, table_pieces
 from riskmin.service.data.formats.parquet import in_pieces
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.options import Limits, ReadOptions

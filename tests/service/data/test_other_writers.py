@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from riskmin.service.data.datasets import dataset, importing
-from riskmin.service.data.datasets.importing import table as imported_tables
-from riskmin.service.data.datasets.importing.shards import Shards
-from riskmin.service.data.datasets.reading.stored import read_again
+from riskmin.service.data.datasets.building import joined_table as imported_tables
+from riskmin.service.data.datasets.building.again import read_again
+from riskmin.service.data.datasets.building.files import Shards
 from riskmin.service.data.datasets.targets import distinct_labels
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.store.addresses import Addresses

@@ -2,8 +2,8 @@
 
 import pytest
 
+from riskmin.service.data.datasets.building.again import read_again
 from riskmin.service.data.datasets.listing import page_of_rows
-from riskmin.service.data.datasets.reading.stored import read_again
 from riskmin.service.data.options import Limits, ReadOptions
 from tests.support import files
 

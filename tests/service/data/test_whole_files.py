@@ -18,9 +18,9 @@ from scipy import sparse
 
 from riskmin.service.api.app import create_app
 from riskmin.service.data.datasets import dataset, importing
-from riskmin.service.data.datasets.importing.shards import Shards
-from riskmin.service.data.datasets.reading import read
-from riskmin.service.data.datasets.reading.parts import read_in_parts
+from riskmin.service.data.datasets.building import read
+from riskmin.service.data.datasets.building.files import Shards
+from riskmin.service.data.datasets.building.parts import read_in_parts
 from riskmin.service.data.formats.files import unpacked
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import InvalidInput

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from riskmin.service.data.datasets.reading import read
+from riskmin.service.data.datasets.building import read
 from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.data.options import ReadOptions
 from riskmin.service.models.prediction import score

@@ -14,7 +14,7 @@ import pytest
 from pyarrow import parquet
 
 from riskmin.service.data.datasets import dataset, importing
-from riskmin.service.data.datasets.importing.shards import Shards
+from riskmin.service.data.datasets.building.files import Shards
 from riskmin.service.data.datasets.listing import page_of_rows
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import InvalidInput

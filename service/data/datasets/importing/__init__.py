@@ -4,9 +4,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from riskmin.service.data.datasets.importing.matrix import save_matrix
-from riskmin.service.data.datasets.importing.shards import Shards
-from riskmin.service.data.datasets.importing.table import save_table
+from riskmin.service.data.datasets.building.files import Shards
+from riskmin.service.data.datasets.building.joined_matrix import save_matrix
+from riskmin.service.data.datasets.building.joined_table import save_table
 from riskmin.service.data.formats.recognition import reader_of
 from riskmin.service.errors import InvalidInput
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
+from riskmin.service.data.datasets.building.files import Shard
 from riskmin.service.data.datasets.importing import table_logs
 from riskmin.service.data.datasets.importing.name_order import name_order
-from riskmin.service.data.datasets.importing.shards import Shard
 from riskmin.service.data.datasets.importing.tree import Parts, Tree, is_partition, needs_export, text_of
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.errors import InvalidInput, UserError

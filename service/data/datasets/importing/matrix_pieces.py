@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from riskmin.service.data import storage
-from riskmin.service.data.datasets.importing.shards import PIECE_BYTES
-from riskmin.service.data.datasets.reading.matrix import RawMatrix, checked_labels
+from riskmin.service.data.datasets.building.files import PIECE_BYTES
+from riskmin.service.data.datasets.building.matrix import RawMatrix, checked_labels
 from riskmin.service.data.formats import BY_NAME, libsvm, npz
 from riskmin.service.data.formats.recognition import reader_of
 from riskmin.service.data.formats.source import Source

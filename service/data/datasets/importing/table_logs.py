@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any
 from urllib.parse import unquote
 
-from riskmin.service.data.datasets.importing.shards import Shard, blaming
+from riskmin.service.data.datasets.building.files import Shard, blaming
 from riskmin.service.data.datasets.importing.tree import Parts, Tree, is_partition, needs_export, text_of
 from riskmin.service.data.formats import parquet
 from riskmin.service.data.messages import show, show_all

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from riskmin.service.data.datasets.importing.shards import PIECE_BYTES
-from riskmin.service.data.datasets.reading.table import RawTable
+from riskmin.service.data.datasets.building.files import PIECE_BYTES
+from riskmin.service.data.datasets.building.table import RawTable
 from riskmin.service.data.formats import BY_NAME, csv, parquet
 from riskmin.service.data.formats.csv import plain_numbers
 from riskmin.service.data.formats.csv.layout import Layout

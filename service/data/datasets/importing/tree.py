@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from riskmin.service.data.datasets.importing.shards import Shard
+from riskmin.service.data.datasets.building.files import Shard
 from riskmin.service.errors import InvalidInput, UserError
 
 Parts = tuple[str, ...]  # of a path

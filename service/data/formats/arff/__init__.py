@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from riskmin.service.data.cells.missing import with_nulls
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS
-from riskmin.service.data.datasets.reading.table import RawTable, missing_values
+from riskmin.service.data.datasets.building.table import RawTable, missing_values
 from riskmin.service.data.formats.arff import date_patterns, rows
 from riskmin.service.data.formats.arff.header import Attribute, read_header
 from riskmin.service.data.formats.source import Source

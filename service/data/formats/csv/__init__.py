@@ -6,7 +6,7 @@ standard CSV. Then `layout` finds where the table starts, and `records` cuts it 
 
 from dataclasses import replace
 
-from riskmin.service.data.datasets.reading.table import RawTable, missing_values, wanted_types
+from riskmin.service.data.datasets.building.table import RawTable, missing_values, wanted_types
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.formats.csv import plain_numbers, quotes, records, single_quotes, spaces

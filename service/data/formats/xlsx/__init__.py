@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from riskmin.service.data.datasets.reading.table import RawTable
+from riskmin.service.data.datasets.building.table import RawTable
 from riskmin.service.data.formats import csv
 from riskmin.service.data.formats.files import ZIP_ERRORS, read_text
 from riskmin.service.data.formats.source import Source

@@ -9,7 +9,7 @@ from riskmin.service.data.cells.arrays import matches
 from riskmin.service.data.cells.decimal_mark import doubt_points, find_decimal
 from riskmin.service.data.cells.missing import with_nulls
 from riskmin.service.data.cells.numbers import number_pattern
-from riskmin.service.data.datasets.reading.table import RawTable, missing_values, wanted_types
+from riskmin.service.data.datasets.building.table import RawTable, missing_values, wanted_types
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import STRING
 from riskmin.service.data.formats.csv import known_names

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from riskmin.service.data.datasets.importing.growing import GrowingArray
+from riskmin.service.data.datasets.building.files import PIECE_BYTES, Shard, Shards, blaming
+from riskmin.service.data.datasets.building.growing import GrowingArray
+from riskmin.service.data.datasets.building.labels import read_labels
+from riskmin.service.data.datasets.building.matrix import NO_LABELS, build_matrix, checked_labels
 from riskmin.service.data.datasets.importing.matrix_pieces import pieces_of
-from riskmin.service.data.datasets.importing.shards import PIECE_BYTES, Shard, Shards, blaming
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
-from riskmin.service.data.datasets.reading.matrix import NO_LABELS, build_matrix, checked_labels
 from riskmin.service.data.datasets.table_dataset import ImageShape
-from riskmin.service.data.formats.labels import read_labels
 from riskmin.service.data.matrices import Features, csr, prefers_sparse, resize
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput

@@ -15,10 +15,10 @@ from riskmin.service.data.cells.decimal_mark import doubt_points, find_decimal, 
 from riskmin.service.data.cells.levels import name_key
 from riskmin.service.data.cells.missing import MISSING, with_nulls
 from riskmin.service.data.cells.numbers import missing_codes, spell
-from riskmin.service.data.datasets.reading.columns import ColumnReader, Reading
+from riskmin.service.data.datasets.building.columns import ColumnReader, Reading
+from riskmin.service.data.datasets.building.outline import named, without_empty_rows
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import ARRAY, STRING, Column, ColumnType, TableDataset
-from riskmin.service.data.formats.outline import named, without_empty_rows
 from riskmin.service.data.formats.pieces import RawTable
 from riskmin.service.data.messages import show, show_all, suggest
 from riskmin.service.data.options import Limits, ReadOptions

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from riskmin.service.data import storage
+from riskmin.service.data.datasets.building import read, refuse_misfits
+from riskmin.service.data.datasets.building.table import RawTable, build_table
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.reading import read, refuse_misfits
-from riskmin.service.data.datasets.reading.table import RawTable, build_table
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.formats import BY_NAME, FORMATS, Format, csv, parquet
 from riskmin.service.data.formats.csv.pieces import rows_in_pieces

@@ -3,14 +3,14 @@
 from dataclasses import fields, replace
 from pathlib import Path
 
+from riskmin.service.data.datasets.building.labels import read_labels
+from riskmin.service.data.datasets.building.matrix import RawMatrix, build_matrix
+from riskmin.service.data.datasets.building.table import build_table
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
-from riskmin.service.data.datasets.reading.matrix import RawMatrix, build_matrix
-from riskmin.service.data.datasets.reading.table import build_table
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.formats import Format
 from riskmin.service.data.formats.files import unpacked
-from riskmin.service.data.formats.labels import read_labels
 from riskmin.service.data.formats.recognition import find_format, reader_of
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.messages import show

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from riskmin.service.data.datasets.building import refuse_misfits
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.reading import refuse_misfits
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.formats import Format
 from riskmin.service.data.formats.files import unpacked

@@ -14,7 +14,7 @@ from riskmin.service.data.cells.levels import BOOLEANS
 from riskmin.service.data.cells.missing import is_placeholder
 from riskmin.service.data.cells.numbers import ascii_digits, number_pattern, parse_numbers, spell
 from riskmin.service.data.cells.words import UNSPACED
-from riskmin.service.data.datasets.reading import column_warnings
+from riskmin.service.data.datasets.building import column_warnings
 from riskmin.service.data.datasets.table_dataset import (
     ARRAY,
     STRING,

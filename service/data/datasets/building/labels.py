@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from riskmin.service.data.datasets.building.table import build_table
 from riskmin.service.data.datasets.examples import distinct_labels
-from riskmin.service.data.datasets.reading.table import build_table
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.formats import FORMATS, csv
 from riskmin.service.data.formats.files import Text, unpacked

@@ -17,12 +17,12 @@ from riskmin.service.data import storage
 from riskmin.service.data.cells.arrays import is_list, is_text
 from riskmin.service.data.cells.missing import MISSING, filled_rows
 from riskmin.service.data.cells.numbers import spell
-from riskmin.service.data.datasets.importing.growing import GrowingArray, GrowingColumn
-from riskmin.service.data.datasets.importing.shards import Shard, Shards, blaming
+from riskmin.service.data.datasets.building import table as tables
+from riskmin.service.data.datasets.building.files import Shard, Shards, blaming
+from riskmin.service.data.datasets.building.growing import GrowingArray, GrowingColumn
+from riskmin.service.data.datasets.building.sampling import Witnesses
+from riskmin.service.data.datasets.building.table import RawTable
 from riskmin.service.data.datasets.importing.table_pieces import NeedsText, TableCutter
-from riskmin.service.data.datasets.importing.witnesses import Witnesses
-from riskmin.service.data.datasets.reading import table as tables
-from riskmin.service.data.datasets.reading.table import RawTable
 from riskmin.service.data.datasets.table_dataset import STRING, TableDataset
 from riskmin.service.data.formats.csv import known_names
 from riskmin.service.data.messages import show
