@@ -2,35 +2,61 @@
 
 import json
 import mmap
+from dataclasses import asdict
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from pydantic import ConfigDict, TypeAdapter
 
-from riskmin.service.errors import Conflict
+from riskmin.service.upgrade import VERSION, upgraded
 from riskmin.solvers.matrix.arrays import Arrays, Features
 
-# Version 2 changed how cells are read: see `legacy` in table_dataset.py. Version 3 gave dates their span.
-VERSION = 3
+Built = TypeVar("Built")
+
 _WORTH_MAPPING = 2**20  # bytes. Each map keeps a file open, and a loaded model may have dozens of arrays
 
 
-def write_manifest(path: Path, fields: dict[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps({"version": VERSION, **fields}))
+def write(manifest: Path, fields: dict[str, Any]) -> None:
+    """Each array or table goes to a file of its name, beside the manifest. That holds all the rest."""
+    plain = {"version": VERSION}
+    for name, value in fields.items():
+        if isinstance(value, np.ndarray | pa.Table):
+            path = manifest.parent / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(value, pa.Table):
+                write_table(path.with_suffix(".arrow"), value)
+            else:
+                write_array(path.with_suffix(".npy"), value)
+        else:
+            plain[name] = value
+    manifest.parent.mkdir(parents=True, exist_ok=True)
+    manifest.write_text(json.dumps(plain, default=asdict))
 
 
 def read_manifest(path: Path) -> dict[str, Any]:
-    fields = json.loads(path.read_text())
-    if fields["version"] > VERSION:
-        raise Conflict(
-            "newer_format",
-            f"This {path.stem} is stored in format {fields['version']}, and this release reads up to "
-            f"{VERSION}. Upgrade riskmin.",
-        )
-    return fields
+    return upgraded(path.stem, json.loads(path.read_text()))
+
+
+def map_files(folder: Path, shared: bool = False) -> dict[str, Any]:
+    """The arrays and tables that `write` stored, by their names."""
+    readers = {".npy": partial(map_array, shared=shared), ".arrow": map_table}
+    paths = (path for path in folder.rglob("*") if path.suffix in readers)
+    return {str(path.relative_to(folder).with_suffix("")): readers[path.suffix](path) for path in paths}
+
+
+def build(kind: type[Built], fields: Any) -> Built:
+    """From plain values, with every type checked. A field that `kind` does not have is passed over."""
+    return _adapter(kind).validate_python([fields])[0]
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[list[Any]]:
+    """Of a list, since pydantic takes no configuration for a bare dataclass."""
+    return TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))
 
 
 def map_array(path: Path, shared: bool = False) -> np.ndarray:

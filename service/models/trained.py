@@ -128,7 +128,7 @@ class TrainedModel:
 
     def save(self, folder: Path) -> None:
         own = {name: getattr(self, name) for name in _FIELDS}
-        storage.write_manifest(folder / MANIFEST, {"recipe": stored.as_values(self.settings), **own})
+        storage.write(folder / MANIFEST, {"recipe": stored.as_values(self.settings), **own})
         storage.write_arrays(folder / "scorer", stored.as_arrays(self.model))
         storage.write_arrays(folder / "proof", self.proof)
         self.encoder.save(folder / "encoder")

@@ -102,7 +102,7 @@ def ranges(encoder: Encoder, dataset: Dataset, present: np.ndarray, features: Ma
 
 
 def completed(trained: TrainedModel, dataset: Dataset, spec: Spec, limits: Limits) -> TrainedModel:
-    """A model of format 1, with what its training dataset can still tell."""
+    """A model that has no profile, with what its training dataset can still tell."""
     examples = select(dataset, roles(spec), limits)
     present = np.flatnonzero(examples.cases)
     rows = np.sort(cases.sample(examples.cases, _MOST_ENCODED))

@@ -80,7 +80,7 @@ def without_twins(spellings: list[str]) -> list[str]:
     return [kept[key] for key in sorted(kept)]
 
 
-def _meaning(value: Label, legacy: bool) -> Label:
+def _meaning(value: Label, composes: bool) -> Label:
     """Equal for 1, 1.0 and "+1", and for true and "TRUE"; but true is not 1."""
     if isinstance(value, bool):
         return str(value).lower()
@@ -93,7 +93,7 @@ def _meaning(value: Label, legacy: bool) -> Label:
         return float(text)
     if text.lower() in BOOLEANS:
         return text.lower()
-    if legacy:
+    if not composes:
         return text
     if clock := _CLOCK.fullmatch(text):  # Parquet pads a time with zeros, as far as its unit goes
         return clock[1] + (clock[2] or "")
@@ -109,17 +109,17 @@ def alike(values: Sequence[Label]) -> list[Label]:
 
 
 class Levels:
-    """Known values in a fixed order. `legacy` matches them as for a model of storage version 1."""
+    """Known values in a fixed order. For `composes`, see `Rules`."""
 
-    def __init__(self, values: Sequence[Label], legacy: bool = False) -> None:
-        self.values, self._legacy = values, legacy
+    def __init__(self, values: Sequence[Label], composes: bool = True) -> None:
+        self.values, self._composes = values, composes
 
     def find(self, value: Label) -> int | None:
         """The position of `value`: by its exact text if that is known, else by its meaning."""
         position = None
         if isinstance(value, str):
             position = self._by_text.get(value, self._by_text.get(value.strip()))
-        return self._by_meaning.get(_meaning(value, self._legacy)) if position is None else position
+        return self._by_meaning.get(_meaning(value, self._composes)) if position is None else position
 
     def fitting(self, value: Label) -> list[int]:
         """For a value that `find` does not know: those it may stand for in another case or spacing.
@@ -155,4 +155,4 @@ class Levels:
 
     @cached_property
     def _by_meaning(self) -> dict[Label, int]:
-        return {_meaning(value, self._legacy): position for position, value in enumerate(self.values)}
+        return {_meaning(value, self._composes): position for position, value in enumerate(self.values)}

@@ -31,31 +31,31 @@ class Words(NamedTuple):
         return Words(self.distinct, self.codes[places], starts)
 
 
-def split(text: pa.Array, legacy: bool = False) -> Words:
+def split(text: pa.Array, folds: bool = True) -> Words:
     """A word is two or more letters, digits or underscores. In a script without spaces, any two in a row.
 
-    A Chinese character or Korean syllable that stands alone is a word too. `legacy` gives the words of
-    storage version 1, which only lowered and composed the text, and had no word of one character.
+    A Chinese character or Korean syllable that stands alone is a word too. Unless it `folds`, the text is
+    only lowered and composed, and no word has one character.
     """
     text = text.cast(pa.large_string()).fill_null("")
     foreign = pc.invert(pc.string_is_ascii(text))
     lowered = pc.ascii_lower(text)
     if foreign.true_count:
-        lowered = pc.replace_with_mask(lowered, foreign, _normalised(text.filter(foreign), legacy))
+        lowered = pc.replace_with_mask(lowered, foreign, _normalised(text.filter(foreign), folds))
     threads.check()
-    letters, ends, starts = _split(*buffers(lowered), _kinds(legacy))
+    letters, ends, starts = _split(*buffers(lowered), _kinds(folds))
     words = pa.LargeStringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(letters))
     threads.check()
     encoded = words.dictionary_encode()
     distinct, codes = encoded.dictionary, encoded.indices.to_numpy(zero_copy_only=False, writable=True)
-    if foreign.true_count and not legacy:
+    if foreign.true_count and folds:
         folded = _folded(distinct).dictionary_encode()
         distinct, codes = folded.dictionary, folded.indices.to_numpy()[codes]
     return Words(distinct, codes, starts)
 
 
-def _normalised(text: pa.Array, legacy: bool) -> pa.Array:
-    if legacy:
+def _normalised(text: pa.Array, folds: bool) -> pa.Array:
+    if not folds:
         return pc.utf8_normalize(pc.utf8_lower(text), "NFC")
     # NFKC makes full-width and half-width letters the usual ones. It would also join a ™ to its word.
     return pc.utf8_lower(pc.utf8_normalize(pc.replace_substring_regex(text, r"\p{So}", " "), "NFKC"))
@@ -81,13 +81,13 @@ def buffers(text: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @functools.cache
-def _kinds(legacy: bool) -> np.ndarray:
+def _kinds(folds: bool) -> np.ndarray:
     """By code point. The later planes have no letters."""
     points = np.r_[1:0xD800, 0xE000:0x40000].astype("<u4")
     characters = pc.split_pattern(pa.array(["\0".join(points.tobytes().decode("utf-32-le"))]), "\0").flatten()
     kinds = np.zeros(0x110000, np.uint8)
     kinds[points] = matches(characters, LETTER) * (_SPACED + matches(characters, UNSPACED))
-    if not legacy:
+    if folds:
         kinds[points[matches(characters, _WHOLE_WORD) & matches(characters, LETTER)]] += _STANDS_ALONE
     return kinds
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from riskmin.service.data import storage
+from riskmin.service.data.cells.rules import Rules
 from riskmin.service.data.datasets.table_dataset import MANIFEST, Column, ImageShape
 from riskmin.service.data.formats.variants import Variants
 from riskmin.service.data.matrices import Features, Rows
@@ -15,7 +16,7 @@ from riskmin.service.data.messages import show
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.matrix.genotypes import Genotypes
 
-CSR_PARTS = ("data", "indices", "indptr")
+_STORED = ("kind", "width", "labels", "sparse_format", "warnings", "read_as", "rules", "image_shape", "files")
 UNLABELLED = 0  # the label of a person who is neither a control nor a case
 
 
@@ -28,7 +29,7 @@ class MatrixDataset:
     sparse_format: bool  # the file lists only non-zeros, so its width need not be a model's
     warnings: list[Notice]
     read_as: dict[str, Any] = field(default_factory=dict)
-    legacy: bool = False  # as for a table
+    rules: Rules = field(default_factory=Rules)
     first_row: int = 0  # in its file, if it is only a part of that
     image_shape: ImageShape | None = None
     files: np.ndarray | None = None  # the name of each row's picture, if they came in a zip
@@ -60,24 +61,11 @@ class MatrixDataset:
     def _arrays(self) -> dict[str, np.ndarray]:
         if isinstance(self.values, np.ndarray):
             return {"dense": self.values}
-        return {part: getattr(self.values, part) for part in CSR_PARTS}
+        return {part: getattr(self.values, part) for part in ("data", "indices", "indptr")}
 
     def save(self, folder: Path) -> None:
-        arrays = self._arrays()
-        if self.labels is not None:
-            arrays["labels"] = self.labels
-        if self.files is not None:
-            arrays["files"] = self.files
-        fields = {
-            "kind": self.kind,
-            "width": self.width,
-            "sparse_format": self.sparse_format,
-            "image_shape": self.image_shape,
-            "read_as": self.read_as,
-            "warnings": [(each.code, each.message) for each in self.warnings],
-        }
-        storage.write_manifest(folder / MANIFEST, fields)
-        storage.write_arrays(folder, arrays)
+        own = {name: getattr(self, name) for name in _STORED}
+        storage.write(folder / MANIFEST, own | self._arrays())
 
 
 @dataclass(frozen=True, eq=False)

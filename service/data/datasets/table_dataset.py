@@ -1,7 +1,7 @@
 """A table of named columns, as read and stored."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
@@ -16,6 +16,7 @@ from riskmin.service.data.cells.arrays import is_text
 from riskmin.service.data.cells.levels import name_key
 from riskmin.service.data.cells.missing import MISSING, is_placeholder, with_nulls
 from riskmin.service.data.cells.numbers import parse_numbers, spell
+from riskmin.service.data.cells.rules import Rules
 from riskmin.service.data.formats.pieces import ARRAY, STRING, ImageShape  # noqa: F401
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show, suggest
@@ -23,7 +24,6 @@ from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice
 
 MANIFEST = "dataset.json"
-EMPTY_LINES = "empty_lines.npy"
 _MOST_KEPT_CODES = 2**25  # of all columns together. Most take one byte
 
 Kept = TypeVar("Kept")
@@ -70,8 +70,7 @@ class TableDataset:
     decimal_guessed: bool = False  # whether another mark might have suited the cells as well
     decimal_by_amounts: bool = False  # whether only cells such as 1,50 € spoke for a comma
     empty_lines: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # see empty_rows.py
-    # Stored in version 1. Such a table, and any model of it, keeps that version's labels, levels and words.
-    legacy: bool = False
+    rules: Rules = field(default_factory=Rules)
     target: str | None = None  # only in what a model lends as `like`: the column that new rows may lack
 
     @property
@@ -120,7 +119,9 @@ class TableDataset:
     def known_decimal(self) -> str | None:
         """The decimal mark that other files from the same source are likely to have."""
         decimal = self.read_as["decimal"]
-        return None if decimal == "." and (self.decimal_guessed or self.legacy) else decimal
+        return (
+            None if decimal == "." and (self.decimal_guessed or not self.rules.records_choices) else decimal
+        )
 
     @property
     def float_bytes(self) -> int:
@@ -222,26 +223,8 @@ class TableDataset:
         return lambda row: f"Line {take(self.lines, rows)[row]}, column {show(name)}"
 
     def save(self, folder: Path) -> None:
-        fields = {
-            "kind": self.kind,
-            "columns": self.columns,
-            "date_orders": self.date_orders,
-            "stated": self.stated,
-            "chosen": self.chosen,
-            "notations": self.notations,
-            "ticks": self.ticks,
-            "freed": self.freed,
-            "decimal_by_amounts": self.decimal_by_amounts,
-            "decimal_guessed": self.decimal_guessed,
-            "read_as": self.read_as,
-            "warnings": [(each.code, each.message) for each in self.warnings],
-        }
-        storage.write_manifest(folder / MANIFEST, fields)
-        storage.write_table(folder / "cells.arrow", self.cells)
-        storage.write_table(folder / "numbers.arrow", self.parsed)
-        storage.write_array(folder / "lines.npy", self.lines)
-        if len(self.empty_lines):
-            storage.write_array(folder / EMPTY_LINES, self.empty_lines)
+        own = {each.name: getattr(self, each.name) for each in fields(self)}
+        storage.write(folder / MANIFEST, {"kind": self.kind, "numbers": own.pop("parsed"), **own})
 
 
 def require_numbers(name: str, text: pa.Array, lines: np.ndarray, decimal: str) -> np.ndarray:

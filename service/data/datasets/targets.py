@@ -29,7 +29,7 @@ def distinct_labels(dataset: Dataset, target: str | None) -> Labels:
             raise InvalidInput("no_labels", "The matrix has no labels. Upload it again with a `labels` file.")
         labelled = dataset.labelled  # another row has no weight, so any class will do for it
         classes, labels = _distinct(np.where(labelled, dataset.labels, dataset.labels[labelled.argmax()]))
-        return (classes, labels) if dataset.legacy else _without_twins(classes, labels)
+        return _without_twins(classes, labels) if dataset.rules.composes else (classes, labels)
     if target is None:
         names = show_all(dataset.cells.column_names)
         raise InvalidInput("no_target", f"target: name the label column of this table. It has {names}.")
@@ -43,7 +43,7 @@ def distinct_labels(dataset: Dataset, target: str | None) -> Labels:
     may_be_booleans = column.type == "boolean" or dataset.stated.get(column.name) not in (STRING, "category")
     if may_be_booleans and all(label.lower() in BOOLEANS for label in spellings):
         return _distinct(np.array([BOOLEANS[label.lower()] for label in spellings])[labels])
-    return (list(spellings), labels) if dataset.legacy else _without_twins(list(spellings), labels)
+    return _without_twins(list(spellings), labels) if dataset.rules.composes else (list(spellings), labels)
 
 
 def refuse_measurement(dataset: Dataset, target: str | None) -> None:
@@ -124,7 +124,10 @@ def _holds_numbers(dataset: TableDataset, column: Column) -> bool:
     """A column that serves as numbers in a feature may hold codes, of which a label must lose nothing."""
     if column.type != "number":
         return column.type == "category" and column.name in dataset.parsed.column_names
-    if dataset.legacy or not dataset.has_text(column.name) or dataset.stated.get(column.name) == "number":
+    if (
+        not (dataset.rules.spells_numbers and dataset.has_text(column.name))
+        or dataset.stated.get(column.name) == "number"
+    ):
         return True
     if column.name in dataset.notations:
         return False

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from riskmin.service.data.cells.decimal_mark import find_decimal
 from riskmin.service.data.cells.levels import name_key, parents, plain
 from riskmin.service.data.cells.missing import MISSING
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS, missing_codes
+from riskmin.service.data.cells.rules import Rules
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import Column, ColumnType, TableDataset
 from riskmin.service.data.messages import show, show_all
@@ -20,24 +21,18 @@ from riskmin.service.errors import InvalidInput
 
 @dataclass(frozen=True)
 class Conventions:
-    """The fields are stored with the model. The defaults are for one of storage version 1, which has none."""
+    """The fields are stored with the model. The defaults say that nothing is known."""
 
     missing_values: list[str]
     decimal: str | None = None
     decimal_guessed: bool = True
     types: dict[str, ColumnType] = field(default_factory=dict)  # of all the columns, in the file's order
     stated: dict[str, str] = field(default_factory=dict)
-    legacy: bool = True
+    rules: Rules = field(default_factory=Rules)
     date_orders: dict[str, str] = field(default_factory=dict)
     notations: dict[str, Notation] = field(default_factory=dict)
     from_sheet: bool = False  # whose numbers may have been shown with a unit that is not known
     shares: list[str] = field(default_factory=list)  # the columns of percentages that never passed 100%
-    literal: bool = True  # it takes levels and bare percentages just as they are written
-
-    @classmethod
-    def load(cls, fields: dict[str, Any]) -> Self:
-        notations = {name: Notation(*each) for name, each in fields.get("notations", {}).items()}
-        return replace(cls(**fields), notations=notations)
 
     @classmethod
     def of(cls, table: TableDataset) -> Self:
@@ -50,17 +45,16 @@ class Conventions:
             table.decimal_guessed,
             types,
             table.stated,
-            table.legacy,
+            table.rules,
             table.date_orders,
             table.notations,
             "sheet" in table.read_as,
             [name for name in percentages if not (np.abs(table.numbers(name)) > 1).any()],
-            literal=table.legacy,
         )
 
     def missing_codes(self) -> np.ndarray:
         """The numbers that mean a missing one."""
-        if self.legacy:
+        if not self.rules.lends_missing_values:
             return missing_codes(self.missing_values)
         codes = missing_codes(self.missing_values, self.decimal or ".")
         # A row may have passed through float32, where -99.9 is -99.90000153. But 99999999 would be 1e8,
@@ -77,8 +71,9 @@ class Conventions:
                 if doubt := unclear(name, table.cells.column_names):
                     raise InvalidInput("unknown_column", f"The dataset has no column {show(name)}. {doubt}.")
         columns = {table.column(name, "The model's inputs"): kind for name, kind in inputs.items()}
-        if self.legacy:
-            table, missing = _in_ticks(table), MISSING if table.has_default_missing else table.missing_values
+        table = table if self.rules.counts_seconds else _in_ticks(table)
+        if not self.rules.lends_missing_values:
+            missing = MISSING if table.has_default_missing else table.missing_values
         elif table.has_default_missing:  # which gives way to the model's
             missing = self.missing_values
         else:
@@ -98,7 +93,7 @@ class Conventions:
         )
 
     def as_like(self, inputs: dict[str, ColumnType], target: str | None) -> TableDataset:
-        """The training table without its rows. A model of version 1 knows only its inputs, and no order."""
+        """The training table without its rows. Without `types`, only the inputs are known, and no order."""
         return TableDataset(
             columns=[Column(name, kind, 0) for name, kind in (self.types or inputs).items()],
             cells=pa.table({name: pa.nulls(0) for name in self.types}),
@@ -147,7 +142,7 @@ def _with_null_objects(table: TableDataset, names: list[str]) -> TableDataset:
 
 
 def _in_ticks(table: TableDataset) -> TableDataset:
-    """Storage version 1 counted a duration in its file's own unit, and not in seconds."""
+    """With each duration in its file's own unit."""
     parsed = table.parsed
     for name, ticks in table.ticks.items():
         if (at := parsed.schema.get_field_index(name)) >= 0:

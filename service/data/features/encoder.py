@@ -334,7 +334,7 @@ class Encoder:
         elif self.source.used is not None:
             fields["columns"] = self.source.columns
             storage.write_arrays(folder, {"used": self.source.used})
-        storage.write_manifest(folder / MANIFEST, fields)
+        storage.write(folder / MANIFEST, fields)
         if self.ranges:
             storage.write_array(folder / _RANGES, self.ranges.to_array())
         if self.fences:

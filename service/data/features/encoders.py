@@ -83,7 +83,7 @@ class Encoders(Encoder):
         }
 
     def save(self, folder: Path) -> None:
-        storage.write_manifest(folder / MANIFEST, {"parts": len(self.parts)})
+        storage.write(folder / MANIFEST, {"parts": len(self.parts)})
         for number, part in enumerate(self.parts):
             part.save(folder / str(number))
 

@@ -108,7 +108,7 @@ def _lost_signs(
     if not len(large := np.flatnonzero(np.abs(values) > 1)):
         return []
     bare = large[amounts.without_units(written(large))[1] == ""]
-    for row in () if conventions.literal else bare[np.abs(values[bare]) > _MOST_BARE_SHARE]:
+    for row in bare[np.abs(values[bare]) > _MOST_BARE_SHARE] if conventions.rules.tolerant else ():
         raise InvalidInput(
             "percent_without_sign",
             f"{place(row)}: {values[row]:g} would be {100 * values[row]:g}%, and training saw nothing over "

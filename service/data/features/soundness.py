@@ -1,12 +1,12 @@
 """Whether an encoder that came from elsewhere makes features of the width that it claims."""
 
-import json
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-from pydantic import TypeAdapter
 
+from riskmin.service.data import storage
 from riskmin.service.data.features.columns.group import Input
 from riskmin.service.data.features.conventions import Conventions
 from riskmin.service.data.features.encoder import Encoder
@@ -22,9 +22,9 @@ _MOST_PARTS, _LONGEST_NGRAM = 20, 5
 _DECIMALS, _DATE_ORDERS = (None, ".", ","), (None, "dmy", "mdy")
 
 
-def check_manifest(text: bytes, limits: Limits) -> None:
+def check_manifest(path: Path, limits: Limits) -> None:
     """Before it is loaded, since loading makes arrays of the sizes that it gives."""
-    fields = json.loads(text)
+    fields = storage.read_manifest(path)
     if "parts" in fields:
         return checks.require(
             fields["parts"] in range(2, _MOST_PARTS), "the number of encodings is out of range"
@@ -34,7 +34,7 @@ def check_manifest(text: bytes, limits: Limits) -> None:
     limits.check_width(width)
     if "inputs" in fields:
         limits.check_columns(len(fields["inputs"]))
-        _check_table(TypeAdapter(_Table).validate_json(text, strict=True))
+        _check_table(storage.build(_Table, fields))
     return None
 
 

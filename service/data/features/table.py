@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import to_json
 
+from riskmin.service.data import storage
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import ARRAY, Column, TableDataset, public_type
@@ -209,12 +210,8 @@ class TableFeatures:
 
     @classmethod
     def load(cls, folder: Path, fields: dict[str, Any]) -> Self:
-        inputs = [Input(**column) for column in fields["inputs"]]
-        if "conventions" in fields:
-            conventions = Conventions.load(fields["conventions"])
-        else:
-            orders = {column.name: column.date_order for column in inputs if column.date_order}
-            conventions = Conventions(fields["missing_values"], date_orders=orders)
+        inputs = storage.build(list[Input], fields["inputs"])
+        conventions = storage.build(Conventions, fields["conventions"])
         groups = [group.load(folder) for group in _grouped(inputs, conventions)]
         return cls([column.name for column in inputs], groups, conventions)
 

@@ -49,7 +49,7 @@ def load(folder: Path, limits: Limits) -> TrainedModel:
         TypeAdapter(_Manifest).validate_json((folder / OF_MODEL).read_bytes(), strict=True), limits
     )
     for path in folder.rglob(MANIFEST):
-        of_encoders.check_manifest(path.read_bytes(), limits)
+        of_encoders.check_manifest(path, limits)
     checks.require(not (folder / SEEN).exists(), "it holds a file that no model has")
     trained = TrainedModel.load(folder)
     of_encoders.check_encoder(trained.encoder)

@@ -35,7 +35,7 @@ def read_again(table: Dataset, options: ReadOptions, limits: Limits) -> TableDat
     for name in (option.name for option in fields(options)):
         if name not in _OPTIONS and getattr(options, name) is not None:
             raise InvalidInput("bad_option", f"{name}: this option is for a file, and not for a `source`.")
-    if anew := table.has_default_missing and not table.legacy:
+    if anew := table.has_default_missing and table.rules.frees_strings:
         table = table.with_missing_values(MISSING)
     missing = missing_values(options, table)
     # The table is its own `like`, but lends only the types that were chosen for it.
@@ -62,9 +62,9 @@ def read_again(table: Dataset, options: ReadOptions, limits: Limits) -> TableDat
 
 
 def _keeps_type(table: TableDataset, column: Column, missing: list[str]) -> bool:
-    if not table.legacy:
+    if table.rules.records_choices:
         return column.name in table.chosen
-    # Version 1 did not record which types were chosen. So each stays, unless other cells are now missing.
+    # Any type may have been chosen. So each stays, unless other cells are now missing.
     return table.text(column.name).equals(table.with_missing_values(missing).text(column.name))
 
 
@@ -86,14 +86,14 @@ def _cells(table: TableDataset, column: Column, is_retyped: bool) -> pa.Array:
 def _lost_spellings(table: TableDataset, missing: list[str], retyped: set[Column]) -> list[Notice]:
     """A column of plain numbers does not keep the word that made a cell missing."""
     freed = [each for each in table.missing_values if each not in missing]
-    words = [each for each in freed if table.legacy or not is_number(each)]
+    words = [each for each in freed if not (table.rules.spells_numbers and is_number(each))]
     in_numbers = [each for each in words if each.lower() not in MISSING_NUMBER]
     names = [
         column.name
         for column in table.columns
         if column.missing and not table.has_text(column.name) and (words if column in retyped else in_numbers)
     ]
-    if not names or not (table.has_locale or table.legacy):
+    if not names or (table.rules.spells_numbers and not table.has_locale):
         return []
     message = (
         f"The source holds {show_all(names)} as numbers, so any {show_all(words)} there is still missing. "

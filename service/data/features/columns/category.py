@@ -36,7 +36,7 @@ class Categories(ColumnGroup[np.ndarray]):
             distinct, places = training.dataset.coded(column.name, training.rows)
             seen = list(compress(distinct, _occurs(distinct, places)))
             levels = sorted(cell for cell in seen if cell is not None)
-            levels = levels if self.conventions.legacy else without_twins(levels)
+            levels = without_twins(levels) if self.conventions.rules.composes else levels
             return replace(column, levels=levels, missing_level=None in seen, coded=not training.one_hot)
 
         return replace(self, inputs=[learnt(column) for column in self.inputs])
@@ -152,7 +152,7 @@ class Categories(ColumnGroup[np.ndarray]):
         return fitting[0] if len(fitting) == 1 else NO_LEVEL
 
     def _fitting(self, at: int, cell: Label) -> list[int]:
-        return [] if self.conventions.literal else self._levels[at].fitting(cell)
+        return self._levels[at].fitting(cell) if self.conventions.rules.tolerant else []
 
     def _settled(self, codes: np.ndarray, warnings: list[Notice]) -> np.ndarray:
         if np.count_nonzero(is_missing := codes == _MISSING):
@@ -181,11 +181,11 @@ class Categories(ColumnGroup[np.ndarray]):
 
     @cached_property
     def _levels(self) -> list[Levels]:
-        return [Levels(column.levels, self.conventions.legacy) for column in self.inputs]
+        return [Levels(column.levels, self.conventions.rules.composes) for column in self.inputs]
 
     @cached_property
     def _missing(self) -> Levels:
-        return Levels(self.conventions.missing_values, self.conventions.legacy)
+        return Levels(self.conventions.missing_values, self.conventions.rules.composes)
 
 
 def _occurs(distinct: list[str | None], places: np.ndarray) -> np.ndarray:

@@ -36,25 +36,25 @@ class Texts(ColumnGroup[list[Words]]):
         return replace(self, vocabularies=vocabularies)
 
     def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> list[Words]:
-        legacy = self.conventions.legacy
+        folds = self.conventions.rules.folds_words
 
         def words(name: str) -> Words:
             if isinstance(rows, slice) or (rows is not None and 2 * len(rows) < dataset.rows):
-                return split(dataset.text(name, rows), legacy)
-            whole = dataset.kept(("words", name, legacy), lambda: split(dataset.text(name), legacy))
+                return split(dataset.text(name, rows), folds)
+            whole = dataset.kept(("words", name, folds), lambda: split(dataset.text(name), folds))
             return whole if rows is None else whole.of_rows(rows)
 
         warnings += self.lacking([dataset.text(column.name, rows).null_count for column in self.inputs])
         return [words(column.name) for column in self.inputs]
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> list[Words]:
-        missing_values, legacy = self.conventions.missing_values, self.conventions.legacy
+        missing_values, folds = self.conventions.missing_values, self.conventions.rules.folds_words
         texts = [
             as_strings([row[at] for row in rows], column.name, missing_values)
             for at, column in enumerate(self.inputs)
         ]
         warnings += self.lacking([text.null_count for text in texts])
-        return [split(text, legacy) for text in texts]
+        return [split(text, folds) for text in texts]
 
     def canonical(self, column: int, cells: list[str | None]) -> list[str | None]:
         return [cell and " ".join(cell.casefold().split()) for cell in cells]

@@ -198,7 +198,7 @@ def without_text(encoder):
     kept = [column for column in encoder.source.inputs if column.type != "text"]
     words = encoder.width - sum(encoder.source.inputs[at].type != "text" for at in encoder.columns)
     inputs = [*kept, *(Input(f"word {at}", "number") for at in range(words))]
-    fields = {"inputs": list(map(asdict, inputs)), "missing_values": [""]}
+    fields = {"inputs": list(map(asdict, inputs)), "conventions": {"missing_values": [""]}}
     return replace(encoder, source=TableFeatures.load(None, fields))
 
 
