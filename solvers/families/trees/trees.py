@@ -110,7 +110,7 @@ def totals(bins: Bins, trees: Trees, features: Features, count: int) -> np.ndarr
     return sums
 
 
-_STORED_NAMES = (*Trees._fields[:-1], "leaf_probabilities")
+_STORED_NAMES = (*Trees._fields[:-1], "leaf_chances")
 
 
 def to_arrays(bins: Bins, trees: Trees) -> Arrays:
