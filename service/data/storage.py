@@ -2,11 +2,12 @@
 
 import json
 import mmap
+from collections.abc import Callable, Hashable
 from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -43,14 +44,17 @@ def read_manifest(path: Path) -> dict[str, Any]:
 
 def map_files(folder: Path, shared: bool = False) -> dict[str, Any]:
     """The arrays and tables that `write` stored, by their names."""
-    readers = {".npy": partial(map_array, shared=shared), ".arrow": map_table}
+    readers: dict[str, Callable[[Path], Any]] = {
+        ".npy": partial(map_array, shared=shared),
+        ".arrow": map_table,
+    }
     paths = (path for path in folder.rglob("*") if path.suffix in readers)
     return {str(path.relative_to(folder).with_suffix("")): readers[path.suffix](path) for path in paths}
 
 
 def build(kind: type[Built], fields: Any) -> Built:
     """From plain values, with every type checked. A field that `kind` does not have is passed over."""
-    return _adapter(kind).validate_python([fields])[0]
+    return _adapter(cast(Hashable, kind)).validate_python([fields])[0]
 
 
 @cache
