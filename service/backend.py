@@ -1,4 +1,4 @@
-"""The parts that the API and the workers share, put together from the settings."""
+"""What the API and the workers share, put together from the settings."""
 
 from dataclasses import fields
 
@@ -14,11 +14,10 @@ from riskmin.service.store.blobs import Blobs
 from riskmin.service.store.checkpoints import Checkpoints
 from riskmin.service.store.database import connect
 from riskmin.service.store.datasets import Datasets
-from riskmin.service.store.imports import Imports
-from riskmin.service.store.jobs import Jobs
+from riskmin.service.store.jobs import Imports, Jobs
 from riskmin.service.store.ledger import Ledger
 from riskmin.service.store.models import Models
-from riskmin.service.store.parts import Parts
+from riskmin.service.store.tasks import Tasks
 from riskmin.service.store.workers import Workers
 from riskmin.solvers.compute import threads
 
@@ -33,7 +32,7 @@ class Backend:
         self.blobs = _blobs(settings)
         self.ledger = Ledger(self.engine, self.blobs)
         self.aliases = Aliases(self.engine)
-        self.parts = Parts(self.engine)
+        self.tasks = Tasks(self.engine)
         self.checkpoints = Checkpoints(self.engine, self.blobs)
         self.datasets = Datasets(self.engine, self.blobs)
         self.addresses = Addresses(settings.import_roots, self.blobs)

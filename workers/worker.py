@@ -17,6 +17,9 @@ from celery import bootsteps
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
 from riskmin.service.backend import Backend
+from riskmin.service.jobs.attempt import attempt
+from riskmin.service.jobs.sweeper import sweep
+from riskmin.service.jobs.training import assist
 from riskmin.service.queue import HELP_TASK, TRAIN_TASK, celery_app
 from riskmin.service.settings import Settings
 from riskmin.service.store.jobs import Claim
@@ -25,8 +28,6 @@ from riskmin.solvers import warm_up
 from riskmin.solvers.compute import allocator, threads
 from riskmin.workers import libraries
 from riskmin.workers.compiling import Ahead
-from riskmin.workers.sweeper import sweep
-from riskmin.workers.task import assist, attempt
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +67,8 @@ class Worker:
         next_check_in = 0.0
         while not self._stopping and all(thread.is_alive() for thread in others):
             if self._started.is_set() and time.monotonic() >= next_check_in:
-                _despite_outages(self._check_in)
+                with suppress(SQLAlchemyError):  # which the sweeper reports
+                    self._check_in()
                 next_check_in = time.monotonic() + SWEEP_SECONDS
             time.sleep(0.1)
         try:
@@ -177,12 +179,9 @@ class Worker:
         """On a thread of its own, as a silent bucket or broker can hold it up."""
         self._started.wait()
         while True:
-            _despite_outages(self._sweep)
+            is_free = self._connected and not self._busy
+            sweep(self._backend, idle=is_free and time.monotonic() - self._last_message > SWEEP_SECONDS)
             time.sleep(SWEEP_SECONDS)
-
-    def _sweep(self) -> None:
-        free = self._connected and not self._busy
-        sweep(self._backend, idle=free and time.monotonic() - self._last_message > SWEEP_SECONDS)
 
     def _leave(self) -> None:
         self._ahead.give_way()
@@ -191,10 +190,3 @@ class Worker:
             log.info("Handed back", extra={"job_id": claim.job_id})
             self._backend.queue.publish(claim.job_id)
         self._backend.workers.check_out(self._id)
-
-
-def _despite_outages(work: Callable[[], None]) -> None:
-    try:
-        work()
-    except SQLAlchemyError as error:
-        log.warning("The database is out of reach, or needs `riskmin migrate`: %s", error)

@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -32,6 +33,7 @@ from riskmin.service.api.pools import Pool
 from riskmin.service.api.prediction_counts import PredictionCounts
 from riskmin.service.api.watcher import Watcher
 from riskmin.service.backend import Backend
+from riskmin.service.jobs.sweeper import sweep
 from riskmin.service.settings import Settings
 
 _DESCRIPTION = """Train classifiers by empirical risk minimisation, with a proof of optimality.
@@ -104,6 +106,16 @@ def create_app(settings: Settings) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    app.state.backend.queue.reachable()  # connects, so that the first job does not wait for that
+    backend, ended = app.state.backend, threading.Event()
+
+    def keep_sweeping() -> None:
+        """There may be no worker, or none on this machine, to clear up after an API that was killed."""
+        while not ended.is_set():
+            sweep(backend, idle=False)
+            ended.wait(min(backend.settings.lease_seconds / 10, backend.settings.orphan_seconds))
+
+    backend.queue.reachable()  # connects, so that the first job does not wait for that
     app.state.watcher.start()
+    threading.Thread(target=keep_sweeping, name="sweeper", daemon=True).start()
     yield
+    ended.set()

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 
 from riskmin.service.api import example
-from riskmin.service.api.by_address import AddressedFiles
 from riskmin.service.api.model_cache import ModelCache
 from riskmin.service.api.parameters import (
     DELETING,
@@ -29,6 +28,7 @@ from riskmin.service.data.datasets.building.again import read_again
 from riskmin.service.data.datasets.listing import page_of_rows
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.errors import NotFound
+from riskmin.service.jobs.importing import AddressedFiles
 from riskmin.service.schemas.common import Page
 from riskmin.service.schemas.datasets import Dataset, Upload
 
@@ -59,7 +59,7 @@ def upload_dataset(
         id = _add_again(backend, upload.source, upload)
     elif upload.uri:  # this thread goes on if the caller hangs up
         like = lender(backend, request.app.state.model_cache, upload.like)
-        id = AddressedFiles(backend, upload, like).store()
+        id = backend.datasets.commit(AddressedFiles(backend, upload, like).draft())
     else:
         id = _add_file(backend, request.app.state.model_cache, upload)
     response.headers["Location"] = f"/datasets/{id}"

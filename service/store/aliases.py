@@ -23,8 +23,7 @@ class Aliases(Records):
         """The model's id, if this is an alias."""
         if not NAME.fullmatch(name):
             return None
-        with self._engine.connect() as connection:
-            return connection.scalar(select(aliases.c.model_id).where(aliases.c.id == name))
+        return self._value(select(aliases.c.model_id).where(aliases.c.id == name))
 
     def move(self, name: str, old_id: str | None, new_id: str) -> bool:
         """False if the alias no longer points to `old_id`, which is None for a new one."""
@@ -34,13 +33,10 @@ class Aliases(Records):
                 "An alias has up to 100 letters, digits, _, - and ., and starts with a letter or digit. "
                 'It cannot be "example" or start with "model_".',
             )
-        change: Insert | Update = insert(aliases).values(id=name, model_id=new_id, created_at=Now())
+        change: Insert | Update = insert(aliases).values(id=name, model_id=new_id)
         if old_id:
-            change = (
-                update(aliases)
-                .where(aliases.c.id == name, aliases.c.model_id == old_id)
-                .values(model_id=new_id)
-            )
+            unmoved = (aliases.c.id == name) & (aliases.c.model_id == old_id)
+            change = update(aliases).where(unmoved).values(model_id=new_id)
         try:
             with self._engine.begin() as connection:
                 if not connection.execute(change.returning(aliases.c.id)).first():
@@ -56,8 +52,7 @@ class Aliases(Records):
 
     def roll_back(self, name: str, undo: str | None = None) -> tuple[str, str]:
         """Undo the last move that has not been undone. Return the ids of the model before and after that."""
-        self._row(name)
-        own = update(aliases).where(aliases.c.id == name)
+        own = update(aliases).where(aliases.c.id == self._row(name).id)
         with self._engine.begin() as connection:
             connection.execute(own.values(model_id=aliases.c.model_id))  # to lock it
             if (last := _last_move(connection, name)) and undo not in (None, last.model_id):
@@ -65,9 +60,8 @@ class Aliases(Records):
                 raise Conflict("alias_moved", message)
             if not last or last.back_to is None:
                 raise Conflict("no_earlier_model", f"The alias {name!r} has no earlier model to go back to.")
-            earlier = connection.execute(
-                select(alias_moves).where(alias_moves.c.number == last.back_to)
-            ).one()
+            move_before = select(alias_moves).where(alias_moves.c.number == last.back_to)
+            earlier = connection.execute(move_before).one()
             try:
                 connection.execute(own.values(model_id=earlier.model_id))
             except IntegrityError:
@@ -82,9 +76,7 @@ class Aliases(Records):
         return Page.of(rows, limit, Row._asdict)
 
     def delete(self, name: str) -> None:
-        self._row(name)
-        with self._engine.begin() as connection:
-            connection.execute(delete(aliases).where(aliases.c.id == name))
+        self._write(delete(aliases).where(aliases.c.id == self._row(name).id))
 
     def _record(self, row: Row[Any]) -> dict[str, Any]:
         return {"name": row.id, "model_id": row.model_id}

@@ -1,25 +1,24 @@
 """The checkpoint of an unfinished job: one blob, which the job's row points to."""
 
-import json
 import logging
 import uuid
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import Engine, select, update
+from sqlalchemy import Engine, select
 
+from riskmin.service.store import archives
 from riskmin.service.store.blobs import Blobs
 from riskmin.service.store.jobs import Claim
 from riskmin.service.store.ledger import Ledger, abandon, adopt
 from riskmin.service.store.tables import jobs
 from riskmin.solvers.core.checkpoint import Entries
-from riskmin.solvers.matrix.arrays import under
 
 log = logging.getLogger(__name__)
 
-_FORMAT = 2
-_FILE = "checkpoint.npz"  # a zip file, whose checksums show any damage
+_FORMAT = 3
+_FILE = "checkpoint.npz"
 
 
 class Checkpoints:
@@ -33,10 +32,9 @@ class Checkpoints:
             self._ledger.publish(key, lambda folder: _write(folder / _FILE, entries))
             self._blobs.drop_copy(key)
             with self._engine.begin() as connection:
-                lock = update(jobs).where(claim.held).values(claims=claim.number)
-                if job := connection.execute(lock.returning(jobs.c.checkpoint_key)).first():
+                if job := claim.lock(connection):
                     adopt(connection, key)
-                    connection.execute(update(jobs).where(claim.held).values(checkpoint_key=key))
+                    claim.lock(connection, checkpoint_key=key)
                     if job.checkpoint_key:
                         abandon(connection, job.checkpoint_key, at_once=True)
         finally:
@@ -66,21 +64,13 @@ def _versions() -> dict[str, int | str]:
 
 
 def _write(path: Path, entries: Entries) -> None:
-    manifest = json.dumps({"versions": _versions(), "names": list(entries)})
-    arrays = {
-        f"{number}/{name}": array
-        for number, own in enumerate(entries.values())
-        for name, array in own.items()
-    }
-    np.savez(path, allow_pickle=False, manifest=np.frombuffer(manifest.encode(), np.uint8), **arrays)
+    with path.open("wb") as file:
+        archives.write(file, list(entries.values()), [_versions(), list(entries)])
 
 
 def _read(path: Path) -> Entries:
-    with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-        manifest = json.loads(stored["manifest"].tobytes())
-        if manifest["versions"] != _versions():
-            raise OtherRelease
-        if stored.zip.testzip():  # numpy reads no further than a header says, and so may miss a checksum
-            raise ValueError
-        arrays = dict(stored)
-    return {tuple(name): under(f"{number}/", arrays) for number, name in enumerate(manifest["names"])}
+    with path.open("rb") as file:
+        sets, (versions, names) = archives.read(file)
+    if versions != _versions():
+        raise OtherRelease
+    return dict(zip(map(tuple, names), sets, strict=True))

@@ -1,12 +1,23 @@
-"""Connecting to SQLite or PostgreSQL, and the database's clock."""
+"""Connecting to SQLite or PostgreSQL, running statements, and the database's clock."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import orjson
-from sqlalchemy import URL, Connection, Double, Engine, Table, create_engine, event
+from sqlalchemy import (
+    URL,
+    Connection,
+    Double,
+    Engine,
+    Executable,
+    Row,
+    Table,
+    UpdateBase,
+    create_engine,
+    event,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
@@ -68,6 +79,29 @@ def unflushed(engine: Engine) -> Iterator[Connection]:
             # The driver begins its transaction only at the first write, so this can still be set.
             connection.exec_driver_sql("PRAGMA synchronous = NORMAL")
         yield connection
+
+
+class Repository:
+    """Some tables, read and written a statement or a transaction at a time."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def _all(self, query: Executable, **parameters: Any) -> Sequence[Any]:
+        with self._engine.connect() as connection:
+            return connection.execute(query, parameters).all()
+
+    def _first(self, query: Executable) -> Row[Any] | None:
+        return next(iter(self._all(query)), None)
+
+    def _value(self, query: Executable) -> Any:
+        return row[0] if (row := self._first(query)) else None
+
+    def _write(self, *statements: UpdateBase, flush: bool = True) -> int:
+        """In one transaction. Return how many rows the last one changed."""
+        with self._engine.begin() if flush else unflushed(self._engine) as connection:
+            counts = [connection.execute(each).rowcount for each in statements]
+        return counts[-1]
 
 
 def is_disk_full(error: Exception) -> bool:

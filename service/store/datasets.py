@@ -4,39 +4,35 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sqlalchemy import insert
-from sqlalchemy.exc import IntegrityError
 
 from riskmin.service.data.datasets import dataset as stored
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.matrices import Features
-from riskmin.service.errors import Conflict
 from riskmin.service.store import derived, tables
-from riskmin.service.store.database import Now
-from riskmin.service.store.ledger import adopt
+from riskmin.service.store.ledger import Draft
 from riskmin.service.store.records import FiledRecords, new_id
 from riskmin.solvers.matrix.matrix import Cache
 
 
 class Datasets(FiledRecords):
-    table = tables.datasets
-    noun = "dataset"
+    table, noun = tables.datasets, "dataset"
+    _in_use = "An unfinished job uses the dataset {id!r}. Wait for the job, or cancel it."
 
     def add(self, dataset: Dataset, name: str, id: str | None = None) -> str:
         """Return the id. If `id` is given and taken, the dataset that has it stays."""
-        return self._add(dataset, dataset.save, name, id)
+        draft = self._draft(dataset, dataset.save, name)
+        return self.commit(draft._replace(id=id or draft.id))
 
-    def add_saved(self, folder: Path, name: str) -> str:
-        """Likewise for one that is already saved in a scratch folder. Its files are moved, and not copied."""
+    def draft(self, folder: Path, name: str) -> Draft:
+        """Of one that is saved in a scratch folder. Its files are moved, and not copied."""
 
         def move(target: Path) -> None:
             for path in list(folder.iterdir()):
                 path.rename(target / path.name)
 
-        return self._add(stored.load(folder), move, name, None)
+        return self._draft(stored.load(folder), move, name)
 
-    def _add(self, dataset: Dataset, write: Callable[[Path], None], name: str, id: str | None) -> str:
-        fresh = new_id(self.noun)
-        id, key = id or fresh, f"datasets/{fresh}"
+    def _draft(self, dataset: Dataset, write: Callable[[Path], None], name: str) -> Draft:
         description = {
             "name": name,
             "kind": dataset.kind,
@@ -48,16 +44,9 @@ class Datasets(FiledRecords):
             "read_as": dataset.read_as,
             "warnings": [notice.shown() for notice in dataset.warnings],
         }
-        self._ledger.publish(key, write)
-        try:
-            with self._engine.begin() as connection:
-                adopt(connection, key)
-                connection.execute(
-                    insert(self.table).values(id=id, blob_key=key, description=description, created_at=Now())
-                )
-        except IntegrityError:
-            self._ledger.discard(key)
-        return id
+        id = new_id(self.noun)
+        self._ledger.publish(key := f"datasets/{id}", write)
+        return Draft(id, key, insert(self.table).values(description=description))
 
     def load(self, id: str) -> Dataset:
         return self._load(id, stored.load)
@@ -68,10 +57,3 @@ class Datasets(FiledRecords):
     def cache(self, id: str, values: Features) -> Cache:
         """Where the solvers keep what they derive from a matrix's own, mapped `values`, for later jobs."""
         return derived.cache(self._blobs, self.blob_key(id), values)
-
-    def delete(self, id: str) -> None:
-        try:
-            self._delete(id)
-        except IntegrityError:
-            message = f"An unfinished job uses the dataset {id!r}. Wait for the job, or cancel it."
-            raise Conflict("dataset_in_use", message) from None

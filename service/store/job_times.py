@@ -23,12 +23,7 @@ class Histogram(NamedTuple):
 
 def record(connection: Connection, name: Name, durations: Iterable[float]) -> None:
     for seconds in sorted(durations):  # rows are locked in one order, so that two writers cannot deadlock
-        first = {
-            "name": name,
-            "bucket": bisect_left(BOUNDS, seconds),
-            "jobs": 1,
-            "seconds": max(seconds, 0.0),
-        }
+        first = {"name": name, "bucket": bisect_left(BOUNDS, seconds), "jobs": 1, "seconds": max(seconds, 0)}
         more = {"jobs": job_times.c.jobs + 1, "seconds": job_times.c.seconds + first["seconds"]}
         upsert(connection, job_times, ["name", "bucket"], first, more)
 

@@ -8,11 +8,12 @@ import errno
 import logging
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Engine, delete, insert, select, update
+from sqlalchemy import Connection, Engine, Insert, delete, insert, select, update
 
 from riskmin.service.store.blobs import Blobs
-from riskmin.service.store.database import Now
+from riskmin.service.store.database import Now, Repository
 from riskmin.service.store.tables import loose_blobs
 
 log = logging.getLogger(__name__)
@@ -21,9 +22,8 @@ _SWEPT_AT_ONCE = 100
 
 
 def adopt(connection: Connection, key: str) -> None:
-    if not connection.execute(
-        delete(loose_blobs).where(loose_blobs.c.key == key, ~loose_blobs.c.doomed)
-    ).rowcount:
+    strike_out = delete(loose_blobs).where(loose_blobs.c.key == key, ~loose_blobs.c.doomed)
+    if not connection.execute(strike_out).rowcount:
         raise OSError(errno.ENOENT, "the files were swept away before they were recorded")
 
 
@@ -32,37 +32,43 @@ def abandon(connection: Connection, key: str, at_once: bool = False) -> None:
     connection.execute(insert(loose_blobs).values(key=key, doomed=True, since=0.0 if at_once else Now()))
 
 
-class Ledger:
+class Draft(NamedTuple):
+    """A dataset or a model whose files are stored, and whose row is not."""
+
+    id: str
+    blob_key: str
+    row: Insert
+
+    def commit(self, connection: Connection) -> None:
+        adopt(connection, self.blob_key)
+        connection.execute(self.row.values(id=self.id, blob_key=self.blob_key))
+
+
+class Ledger(Repository):
     def __init__(self, engine: Engine, blobs: Blobs) -> None:
-        self._engine, self._blobs = engine, blobs
+        super().__init__(engine)
+        self._blobs = blobs
 
     def publish(self, key: str, write: Callable[[Path], None]) -> None:
-        with self._engine.begin() as connection:
-            connection.execute(insert(loose_blobs).values(key=key, doomed=False, since=Now()))
+        self._write(insert(loose_blobs).values(key=key, doomed=False, since=Now()))
         self._blobs.publish(key, write)
 
     def discard(self, key: str) -> bool:
         """Delete the files, unless a row has them. The key stays listed, in case a late writer adds some."""
-        with self._engine.begin() as connection:
-            listed = connection.execute(
-                update(loose_blobs).where(loose_blobs.c.key == key).values(doomed=True)
-            ).rowcount
+        if not self._write(update(loose_blobs).where(loose_blobs.c.key == key).values(doomed=True)):
+            return False
         try:
-            if listed:
-                self._blobs.delete(key)
+            self._blobs.delete(key)
         except OSError as error:
             log.warning("%s is left for the sweeper: %s", key, error.strerror)
             return False
-        return bool(listed)
+        return True
 
     def sweep(self, seconds: float) -> None:
         """Delete what has been loose for so long."""
+        self._blobs.clear_scratch(seconds)
         old = select(loose_blobs.c.key).where(loose_blobs.c.since < Now() - seconds).limit(_SWEPT_AT_ONCE)
-        with self._engine.connect() as connection:
-            keys = connection.scalars(old).all()
-        for key in keys:
+        for (key,) in self._all(old):
             if not self.discard(key):
                 break
-            with self._engine.begin() as connection:
-                connection.execute(delete(loose_blobs).where(loose_blobs.c.key == key))
-        self._blobs.clear_scratch(seconds)
+            self._write(delete(loose_blobs).where(loose_blobs.c.key == key))

@@ -2,18 +2,20 @@
 
 import re
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import Engine, Row, Select, Table, delete, false, select
+from sqlalchemy.exc import IntegrityError
 
 from riskmin.service.data.cells.levels import composed
-from riskmin.service.errors import NotFound
+from riskmin.service.errors import Conflict, NotFound
 from riskmin.service.store.blobs import Blobs
-from riskmin.service.store.ledger import Ledger, abandon
+from riskmin.service.store.database import Repository
+from riskmin.service.store.ledger import Draft, Ledger, abandon
 
 _ID = re.compile(r"[a-z0-9_]{1,40}")
 _NAMES_AT_ONCE = 200
@@ -29,25 +31,20 @@ class Page(NamedTuple):
     next: int | None
 
     @classmethod
-    def of(cls, rows: list[Row[Any]], limit: int, record: Callable[[Row[Any]], Any]) -> "Page":
+    def of(cls, rows: Sequence[Row[Any]], limit: int, record: Callable[[Row[Any]], Any]) -> "Page":
         """One row more than `limit` shows that another page follows."""
-        return cls(
-            [record(row) for row in rows[:limit]], rows[limit - 1].number if len(rows) > limit else None
-        )
+        return cls(list(map(record, rows[:limit])), rows[limit - 1].number if len(rows) > limit else None)
 
 
 Loaded = TypeVar("Loaded")
 
 
-class Records:
+class Records(Repository):
     """Rows that have a public `id` and are listed newest first."""
 
     table: Table
     noun: str
     id_pattern = _ID
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
 
     def get(self, id: str) -> dict[str, Any]:
         """The record with the fields that the API shows."""
@@ -63,16 +60,16 @@ class Records:
         **equal: str | None,
     ) -> Page:
         """Those that pass every filter. Their columns must be `equal` to those given."""
-        query, part, words = self._select(), _folded(name or ""), _folded(search or "").split()
+        query, wanted, words = self._select(), _folded(name or ""), _folded(search or "").split()
         if ids is not None:
             query = query.where(self.table.c.id.in_(list(filter(self.id_pattern.fullmatch, ids))))
         for column, value in equal.items():
             if value is not None:
                 query = query.where(self.table.c[column] == value if _ID.fullmatch(value) else false())
         # Names are compared here, since SQLite knows the case of ASCII letters alone.
-        at_once = max(limit + 1, _NAMES_AT_ONCE * bool(part or words))
+        at_once = max(limit + 1, _NAMES_AT_ONCE * bool(wanted or words))
         rows = self._newest_first(query, self.table, at_once, cursor)
-        named = (row for row in rows if not part or part in _folded(self._name(row) or ""))
+        named = (row for row in rows if not wanted or wanted in _folded(self._name(row) or ""))
         matching = (row for row in named if not words or all(map(self._searched(row).__contains__, words)))
         return Page.of(list(islice(matching, limit + 1)), limit, self._record)
 
@@ -88,25 +85,21 @@ class Records:
     ) -> Iterator[Row[Any]]:
         query = query.order_by(table.c.number.desc()).limit(at_once)
         while True:
-            with self._engine.connect() as connection:
-                rows = connection.execute(
-                    query if below is None else query.where(table.c.number < below)
-                ).all()
+            rows = self._all(query if below is None else query.where(table.c.number < below))
             yield from rows
             if len(rows) < at_once:
                 return
             below = rows[-1].number
 
     def _row(self, id: str) -> Row[Any]:
-        if self.id_pattern.fullmatch(id):  # other text, a NUL for one, would be an error in the driver
-            with self._engine.connect() as connection:
-                if row := connection.execute(self._select().where(self.table.c.id == id)).first():
-                    return row
-        raise self._not_found(id)
-
-    def _not_found(self, id: str) -> NotFound:
-        message = f"There is no {self.noun} with the id {id[:80]!r}. GET /{self.table.name} lists them."
-        return NotFound(f"{self.noun}_not_found", message)
+        # Other text, a NUL for one, would be an error in the driver.
+        if self.id_pattern.fullmatch(id) and (
+            row := self._first(self._select().where(self.table.c.id == id))
+        ):
+            return row
+        route = self.noun + ("es" if self.noun.endswith("s") else "s")
+        message = f"There is no {self.noun} with the id {id[:80]!r}. GET /{route} lists them."
+        raise NotFound(f"{self.noun}_not_found", message)
 
     def _select(self) -> Select[Any]:
         return select(self.table)
@@ -125,19 +118,32 @@ def _folded(name: str) -> str:
 class FiledRecords(Records):
     """Rows that each point to a blob."""
 
+    _in_use: str  # why one cannot be deleted
+
     def __init__(self, engine: Engine, blobs: Blobs) -> None:
         super().__init__(engine)
         self._blobs, self._ledger = blobs, Ledger(engine, blobs)
+
+    def commit(self, draft: Draft) -> str:
+        """For one that no job makes. If its id is taken, the record that has it stays."""
+        try:
+            with self._engine.begin() as connection:
+                draft.commit(connection)
+        except IntegrityError:
+            self._ledger.discard(draft.blob_key)
+        return draft.id
 
     def _load(self, id: str, load: Callable[[Path], Loaded]) -> Loaded:
         with suppress(FileNotFoundError):  # deleted meanwhile, or pushed out of a bucket's cache
             return load(self._blobs.folder(self._row(id).blob_key))
         return load(self._blobs.folder(self._row(id).blob_key))
 
-    def _delete(self, id: str) -> None:
-        """Raises IntegrityError if another row needs this one."""
+    def delete(self, id: str) -> None:
         key = self._row(id).blob_key
-        with self._engine.begin() as connection:
-            if connection.execute(delete(self.table).where(self.table.c.blob_key == key)).rowcount:
-                abandon(connection, key)
+        try:
+            with self._engine.begin() as connection:
+                if connection.execute(delete(self.table).where(self.table.c.blob_key == key)).rowcount:
+                    abandon(connection, key)
+        except IntegrityError:
+            raise Conflict(f"{self.noun}_in_use", self._in_use.format(id=id)) from None
         self._ledger.discard(key)

@@ -4,6 +4,8 @@ Times are seconds since 1970 on the database's clock. Users' text lives in JSON 
 character on either database. `number` gives the order of creation, and is the cursor of lists.
 """
 
+from typing import Any
+
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -18,40 +20,46 @@ from sqlalchemy import (
     Table,
 )
 
+from riskmin.service.store.database import Now
+
 metadata = MetaData()
 
-datasets = Table(
-    "datasets",
-    metadata,
-    Column("number", Integer, primary_key=True),
-    Column("id", String, nullable=False, unique=True),
-    Column("blob_key", String, nullable=False),
-    Column("description", JSON, nullable=False),
-    Column("created_at", Double, nullable=False),
+
+def _listed(name: str, *columns: Column[Any]) -> Table:
+    """Of records that users know by their `id`."""
+    return Table(
+        name,
+        metadata,
+        Column("number", Integer, primary_key=True),
+        Column("id", String, nullable=False, unique=True),
+        Column("created_at", Double, nullable=False, default=Now()),
+        *columns,
+    )
+
+
+datasets = _listed(
+    "datasets", Column("blob_key", String, nullable=False), Column("description", JSON, nullable=False)
 )
 
-jobs = Table(
+jobs = _listed(
     "jobs",
-    metadata,
-    Column("number", Integer, primary_key=True),
-    Column("id", String, nullable=False, unique=True),
-    Column("dataset_id", String, nullable=False),
+    Column("kind", String, nullable=False, server_default="train"),
+    Column("dataset_id", String, nullable=False),  # that it trains on; empty for an import
+    Column("dataset_name", JSON),  # a copy, as the dataset may be deleted
     Column("status", String, nullable=False, index=True),
     Column("spec", JSON, nullable=False),
     Column("idempotency_digest", String, unique=True),
-    Column("attempts", Integer, nullable=False),
+    Column("attempts", Integer, nullable=False, default=0),
     # Unlike `attempts`, this never falls, so it tells the present holder from every earlier one.
-    Column("claims", Integer, nullable=False),
+    Column("claims", Integer, nullable=False, default=0),
+    Column("outages", Integer, nullable=False, server_default="0"),  # runs that the database cut short
     Column("lease_until", Double),
-    Column("last_seq", Integer, nullable=False),
-    Column("model_id", String),
+    Column("last_seq", Integer, nullable=False, default=0),
+    Column("checkpoint_key", String),  # see checkpoints.py
+    Column("result_id", String),  # the model or dataset that it made
     Column("error", JSON),
-    Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("finished_at", Double),
-    Column("outages", Integer, nullable=False, server_default="0"),  # runs that the database cut short
-    Column("dataset_name", JSON),  # a copy, as the dataset may be deleted
-    Column("checkpoint_key", String),  # see checkpoints.py
 )
 
 # See job_times.py.
@@ -81,17 +89,13 @@ progress = Table(
 )
 
 # No foreign keys: a model outlives its job and its dataset.
-models = Table(
+models = _listed(
     "models",
-    metadata,
-    Column("number", Integer, primary_key=True),
-    Column("id", String, nullable=False, unique=True),
     Column("job_id", String, nullable=False, unique=True),
     Column("dataset_id", String, nullable=False),
     Column("blob_key", String, nullable=False),
     Column("description", JSON, nullable=False),
     Column("metrics", JSON, nullable=False),
-    Column("created_at", Double, nullable=False),
     Column("dataset_name", JSON),
 )
 
@@ -103,14 +107,7 @@ workers = Table(
     Column("busy_on", String),  # its machine, while it has work
 )
 
-aliases = Table(
-    "aliases",
-    metadata,
-    Column("number", Integer, primary_key=True),
-    Column("id", String, nullable=False, unique=True),
-    Column("model_id", ForeignKey("models.id"), nullable=False),
-    Column("created_at", Double, nullable=False),
-)
+aliases = _listed("aliases", Column("model_id", ForeignKey("models.id"), nullable=False))
 
 # No foreign key to the model, which may be deleted once no alias points to it.
 alias_moves = Table(
@@ -123,8 +120,8 @@ alias_moves = Table(
     Column("at", Double, nullable=False),
 )
 
-# See parts.py.
-parts = Table(
+# See tasks.py.
+tasks = Table(
     "parts",
     metadata,
     Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
@@ -134,21 +131,6 @@ parts = Table(
     Column("worker", String),
     Column("lease_until", Double, nullable=False),
     Column("result", LargeBinary),
-)
-
-# See imports.py. No foreign key to the dataset, which may be deleted.
-imports = Table(
-    "imports",
-    metadata,
-    Column("number", Integer, primary_key=True),
-    Column("id", String, nullable=False, unique=True),
-    Column("status", String, nullable=False),
-    Column("description", JSON, nullable=False),
-    Column("bytes_done", BigInteger, nullable=False),
-    Column("lease_until", Double, nullable=False),
-    Column("dataset_id", String),
-    Column("error", JSON),
-    Column("created_at", Double, nullable=False),
 )
 
 # See ledger.py.

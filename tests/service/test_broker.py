@@ -2,8 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from riskmin.service.jobs.sweeper import sweep
 from riskmin.service.queue import QUEUE, Queue, celery_app
-from riskmin.workers.sweeper import sweep
 
 
 def receive(settings, more_to_come=lambda: False):

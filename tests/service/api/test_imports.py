@@ -7,13 +7,18 @@ import threading
 import httpx
 import numpy as np
 import pytest
+from sqlalchemy import insert
 
 from riskmin.client import Client, RiskminError
 from riskmin.service.backend import Backend
+from riskmin.service.jobs.sweeper import sweep
 from riskmin.service.settings import Settings
+from riskmin.service.store import tables
+from riskmin.service.store.ledger import Draft
 from riskmin.service.store.migrate import migrate
 from tests.support import WDBC, backends, pictures
 from tests.support.api import Api, expect, problem
+from tests.support.main_job import endless
 from tests.support.needs import needs
 from tests.support.processes import background, free_port, run, wait_until
 from tests.support.proxy import Proxy
@@ -139,6 +144,24 @@ def test_imports_take_turns_and_can_be_cancelled_or_hung_up_on(server, root):
     assert not server.items("/datasets", name="unwanted") + server.items("/datasets", name="endless")
 
 
+def test_an_import_waits_for_no_worker_and_is_not_among_the_jobs(root, tmp_path):
+    with serve(tmp_path, {"RISKMIN_IMPORT_ROOTS": root.as_uri()}) as server:
+        job = server.submit(endless(server))
+        assert any(event.data.get("stage") == "fit" for event in server.events(job))
+        before = figures_of_jobs(server)
+        started = expect(post(server, "/imports", uri=f"{root.as_uri()}/wdbc"), 202)
+        assert wait_until(lambda: server.read(f"/imports/{started['id']}")["dataset_id"], "the import to end")
+        assert figures_of_jobs(server) == before and server.read(f"/jobs/{job['id']}")["status"] == "running"
+        assert started["id"] not in [each["id"] for each in server.items("/jobs")]
+        assert job["id"] not in [each["id"] for each in server.items("/imports")]
+        assert "GET /jobs" in problem(server.post(f"/jobs/{started['id']}/cancel"), 404)
+        assert "GET /imports" in problem(server.post(f"/imports/{job['id']}/cancel"), 404)
+
+
+def figures_of_jobs(api):
+    return [line for line in api.get("/metrics").text.splitlines() if line.startswith("riskmin_job")]
+
+
 def test_an_import_is_lost_with_its_process(server, root, tmp_path):
     port = free_port()
     command = [SCRIPTS / "riskmin", "serve", "--port", str(port), "--workers", "0"]
@@ -161,10 +184,13 @@ def test_an_import_that_is_cancelled_or_lost_cannot_succeed(settings, database, 
     backend = Backend(settings)
     migrate(backend.engine)
     imports = backend.imports
-    ids = alive, _ = [imports.add("x", "file:///x", 2**41, lease_seconds) for lease_seconds in (600, -1)]
-    assert imports.renew(alive, 2**40, 600) and imports.get(alive)["bytes_done"] == 2**40
-    imports.cancel(alive)
-    assert not any(imports.succeed(each, "dataset", 10) for each in ids)
+    claims = alive, _ = [imports.begin("x", "file:///x", 2**41, lease_seconds) for lease_seconds in (600, -1)]
+    assert imports.renew(alive, 600, [{"bytes_done": 2**40}])
+    assert imports.get(alive.job_id)["bytes_done"] == 2**40
+    imports.cancel(alive.job_id)
+    sweep(backend, idle=True)
+    draft = Draft("dataset", "datasets/dataset", insert(tables.datasets))
+    assert not any(imports.succeed(each, draft) for each in claims)
     assert [each["status"] for each in imports.page(5).items] == ["failed", "cancelled"]
     backend.engine.dispose()
 

@@ -11,8 +11,8 @@ from fastapi.testclient import TestClient
 from riskmin.client import Client
 from riskmin.service.api import examinations, example, pools
 from riskmin.service.api.app import create_app
+from riskmin.service.jobs.attempt import attempt
 from riskmin.service.schemas.spec import Spec
-from riskmin.workers.task import attempt
 from tests.support import WDBC
 from tests.support.api import expect, problem
 from tests.support.processes import wait_until

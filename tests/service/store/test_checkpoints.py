@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from riskmin.service.jobs.attempt import attempt
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.store.jobs import MAX_ATTEMPTS
 from riskmin.service.training.job import Job, run_job
 from riskmin.solvers.core.checkpoint import Checkpoint
 from riskmin.solvers.core.run import Run
-from riskmin.workers.task import attempt
 from tests.support.fitting import EverySave
 
 LONG, EXPIRED = 1000, -1

@@ -12,8 +12,8 @@ from sqlalchemy import event
 
 from riskmin.service.api.app import create_app
 from riskmin.service.data import storage
+from riskmin.service.jobs.attempt import attempt
 from riskmin.service.schemas.spec import Spec
-from riskmin.workers.task import attempt
 from tests.support.api import problem
 
 NORMAL, FULL = 1, 2

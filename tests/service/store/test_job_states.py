@@ -3,13 +3,13 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import insert, update
 
 from riskmin.service.errors import Conflict, InvalidInput
+from riskmin.service.jobs.attempt import attempt
 from riskmin.service.store import tables
 from riskmin.service.store.jobs import IDEMPOTENCY_SECONDS, MAX_ATTEMPTS
-from riskmin.service.store.models import Draft
-from riskmin.workers.task import attempt
+from riskmin.service.store.ledger import Draft
 
 LONG, EXPIRED = 1000, -1
 
@@ -23,7 +23,8 @@ def jobs(backend):
 def draft(backend):
     def draft(id):
         backend.ledger.publish(f"models/{id}", lambda folder: None)
-        return Draft(id, f"models/{id}", "any", {}, {})
+        row = insert(tables.models).values(job_id=id, dataset_id="any", description={}, metrics={})
+        return Draft(id, f"models/{id}", row)
 
     return draft
 

@@ -9,14 +9,14 @@ from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
 from riskmin.service.backend import Backend
+from riskmin.service.jobs import helping
+from riskmin.service.jobs.attempt import attempt
 from riskmin.service.settings import Settings
 from riskmin.service.store import postgresql
 from riskmin.service.store.jobs import MAX_OUTAGES
 from riskmin.service.store.migrate import migrate
 from riskmin.solvers.core.errors import Cancelled
 from riskmin.solvers.core.run import Run, Task, Work
-from riskmin.workers import helping
-from riskmin.workers.task import attempt
 from riskmin.workers.worker import Worker
 from tests.support import backends
 from tests.support.needs import needs
@@ -136,7 +136,7 @@ def test_a_job_whose_result_the_database_refuses_is_not_run_for_ever(
     assert backend.jobs.get(id)["error"]["code"] == "database_failed"
 
 
-def test_more_parts_than_a_query_can_list_are_shared(backend, stored_spec):
+def test_more_tasks_than_a_query_can_list_are_shared(backend, stored_spec):
     """As many as `ovo` has with 400 classes."""
     pairs, helped = 400 * 399 // 2, []
 
@@ -151,10 +151,10 @@ def test_more_parts_than_a_query_can_list_are_shared(backend, stored_spec):
 
     def owners(part):
         if part == 0:
-            batch = backend.parts.open_batch(claim.job_id)
+            batch = backend.tasks.open_batch(claim.job_id)
             with pytest.raises(Cancelled):
                 helping.help_with(Work(helping.task_of(batch), pairs, 1, helpers), backend, batch, "helper")
-            backend.parts.renew(batch, "helper", 0.0)
+            backend.tasks.renew(batch, "helper", 0.0)
         yield from own(part)
 
     claim = backend.jobs.claim(backend.jobs.submit(stored_spec), LONG)

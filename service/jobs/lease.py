@@ -1,15 +1,13 @@
-"""Holding a job while it trains."""
+"""Holding a job while it runs."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from riskmin.service.store.jobs import Figures
-from riskmin.solvers.core.run import Progress
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +18,7 @@ _COMPLAINT_SECONDS = 30
 class Lease:
     """A heartbeat thread renews the claim, stores progress and learns of a cancellation, all in one write.
 
-    The solver only appends to a list and reads a flag, so it never waits for the database.
+    The work only appends to a list and reads a flag, so it never waits for the database.
     """
 
     def __init__(self, job_id: str, renew: Callable[[list[Figures]], bool]) -> None:
@@ -38,8 +36,8 @@ class Lease:
         self._released.set()
         self._heartbeat.join()
 
-    def report(self, progress: Progress) -> None:
-        self.unsaved.append(asdict(progress))
+    def report(self, figures: Figures) -> None:
+        self.unsaved.append(figures)
 
     def lost(self) -> bool:
         return self._lost

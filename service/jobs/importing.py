@@ -1,4 +1,4 @@
-"""An upload that names its files by address: finding them, and storing them as a dataset."""
+"""The kind of job that stores files, which a user names by address, as a dataset."""
 
 import re
 import threading
@@ -11,7 +11,11 @@ from riskmin.service.data.datasets import importing
 from riskmin.service.data.datasets.building.files import Shard, Shards
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.errors import Busy, InvalidInput, NotFound, TooLarge, UserError
+from riskmin.service.jobs.lease import Lease
 from riskmin.service.schemas.datasets import Upload
+from riskmin.service.store.jobs import Claim
+from riskmin.service.store.ledger import Draft
+from riskmin.solvers.core.errors import Cancelled
 
 _BED = re.compile(r"\.bed(\.gz)?$")
 _TURNS = threading.Semaphore(2)  # each import at work takes a few hundred megabytes
@@ -21,7 +25,7 @@ _PATIENCE_SECONDS = 0.25  # between two looks at whether a waiting import is sti
 
 
 class AddressedFiles:
-    """Making one checks every address. No file is read until `store`."""
+    """Making one checks every address. No file is read until `draft`."""
 
     def __init__(self, backend: Backend, upload: Upload, like: Dataset | None) -> None:
         self._backend, self._options, self._like = backend, upload.options(), like
@@ -43,8 +47,8 @@ class AddressedFiles:
             raise Busy("too_many_imports", f"{_MOST_WAITING} imports wait for their turn. Try again later.")
         self.size = sum(file.size for file in self._files)
 
-    def store(self, report: Callable[[int], None] = lambda done: None) -> str:
-        """Return the dataset's id. `report` is told how many bytes have been read, and may raise to stop."""
+    def draft(self, report: Callable[[int], None] = lambda done: None) -> Draft:
+        """`report` is told how many bytes have been read, and may raise to stop."""
         backend = self._backend
         shards = Shards(
             self._files, self._labels, self._variants, self._options, backend.limits, self._like, report
@@ -56,7 +60,7 @@ class AddressedFiles:
                 message = "The server ran out of memory. Give it more, or import a smaller file."
                 raise TooLarge("out_of_memory", message) from None
             shards.check()
-            return backend.datasets.add_saved(scratch / "dataset", self.name)
+            return backend.datasets.draft(scratch / "dataset", self.name)
 
     def _beside(self, suffix: str) -> list[Shard]:
         """One of the two files that go with PLINK's .bed."""
@@ -65,6 +69,27 @@ class AddressedFiles:
                 with suppress(NotFound):
                     return self._backend.addresses.shards(_BED.sub(ending, self.uri))
         return []
+
+
+def run(backend: Backend, claim: Claim, lease: Lease, files: AddressedFiles) -> Draft:
+    reported = 0
+
+    def report(done: int) -> None:
+        nonlocal reported
+        if lease.lost():
+            raise Cancelled
+        if done > reported and not lease.unsaved:  # one event a heartbeat is enough
+            lease.report({"bytes_done": (reported := done)})
+
+    draft = files.draft(report)
+    lease.report({"bytes_done": files.size})
+    return draft
+
+
+def explain(error: Exception) -> UserError:
+    if isinstance(error, OSError):
+        return UserError("storage_unavailable", f"The server cannot use its storage: {error.strerror}.")
+    return UserError("internal_error", "The server failed. Its log has the cause.")
 
 
 @contextmanager

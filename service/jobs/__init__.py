@@ -1,0 +1,1 @@
+"""Running jobs of every kind. `attempt.py` lists the kinds."""

@@ -1,0 +1,70 @@
+"""The kind of job that makes a model from a spec, and helping another worker with one."""
+
+import logging
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import partial
+
+from riskmin.service.backend import Backend
+from riskmin.service.errors import UserError
+from riskmin.service.jobs import helping, saving
+from riskmin.service.jobs.lease import Lease
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.store.jobs import Claim
+from riskmin.service.store.ledger import Draft
+from riskmin.service.training.job import Job, run_job, work_for
+from riskmin.solvers.compute import threads
+from riskmin.solvers.core.errors import Cancelled, Infeasible, OutOfTime, Unsupported
+from riskmin.solvers.core.run import Run
+
+log = logging.getLogger(__name__)
+
+_NEGLIGIBLE_BYTES = 2**25  # beside a worker's own memory: no reason to fail a job that was accepted
+
+
+def run(backend: Backend, claim: Claim, lease: Lease) -> Draft:
+    dispatch, checkpoint = helping.as_owner(backend, claim), saving.checkpoint_of(backend, claim)
+    own = Run(
+        lambda event: lease.report(asdict(event)), lease.lost, dispatch, backend.limits.job_bytes, checkpoint
+    )
+    trained, description, metrics = run_job(_job(backend, claim), own, backend.cluster)
+    return backend.models.draft(trained, claim.spec["dataset_id"], description, metrics, claim.job_id)
+
+
+def assist(backend: Backend, job_id: str, worker: str) -> None:
+    """Do some of another worker's tasks. Whatever goes wrong here, that worker will meet and report."""
+    if not (batch := backend.tasks.open_batch(job_id)):
+        return
+    lease = Lease(job_id, lambda _: backend.tasks.renew(batch, worker, backend.settings.lease_seconds))
+    own = Run(cancelled=lease.lost, memory=backend.limits.job_bytes)
+    try:
+        with suppress(Cancelled, OutOfTime), lease, threads.checked_by(own.check):
+            work = work_for(helping.task_of(batch), _job(backend, batch.claim), own)
+            helping.help_with(work, backend, batch, worker)
+    except Exception as error:
+        cause = error if isinstance(error, UserError) else explain(error)
+        log.warning("Could not help: %s", cause.code, extra={"job_id": job_id})
+    backend.tasks.renew(batch, worker, 0.0)
+
+
+def _job(backend: Backend, claim: Claim) -> Job:
+    limits = replace(backend.limits, job_bytes=max(backend.limits.job_bytes, _NEGLIGIBLE_BYTES))
+    spec = Spec.model_validate(claim.spec)
+    return Job(spec, backend.datasets.load, limits, partial(backend.datasets.cache, spec.dataset_id))
+
+
+def explain(error: Exception) -> UserError:
+    match error:
+        case Unsupported():
+            return UserError("unsupported", str(error))
+        case Infeasible():
+            return UserError("infeasible", str(error))
+        case MemoryError():
+            return UserError(
+                "out_of_memory",
+                "The worker has too little memory for this job. A matrix with the default model and scale "
+                "none needs least.",
+            )
+        case OSError():
+            return UserError("storage_failed", f"The worker could not use its storage: {error.strerror}.")
+    return UserError("internal_error", f"Training raised {type(error).__name__}. The worker's log has more.")
