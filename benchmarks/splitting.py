@@ -7,7 +7,7 @@ from benchmarks.problems import data_folder
 from benchmarks.suite import TABLES
 from riskmin.service.data.options import Limits
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training.job import Job
+from riskmin.service.training.job import TrainingJob
 from riskmin.service.training.plan import make_plan
 from tests.support import exports, traps
 
@@ -15,7 +15,7 @@ from tests.support import exports, traps
 def finding(file, target):
     """Its seconds, and what it found. Nothing is kept from one run to the next."""
     dataset, spec = exports.dataset_of(file), Spec.model_validate({"dataset_id": "x"} | target)
-    job = Job(spec, lambda _: dataset, Limits(), lambda _: lambda _, make: make())
+    job = TrainingJob(spec, lambda _: dataset, Limits(), lambda _: lambda _, make: make())
     plan = make_plan(spec, job.load, job.limits)
     seconds, found = median_seconds(lambda: job.examine(plan, True), runs=5)
     return seconds, found.by

@@ -20,7 +20,7 @@ from riskmin.solvers.matrix.matrix import Matrix
 from riskmin.solvers.training import train
 
 TABLES_DONE = CACHE_FOLDER / "tables-done"
-_FITTING = [family for family in FAMILIES.values() if not (family.compares or family.needs_image)]
+_FITTING = [family for family in FAMILIES.values() if not family.needs_image]
 
 # Beyond a small table, these shapes lead the solvers that `auto` picks for large data down their other paths.
 _LARGE_SHAPES = [(70_000, 150), (600, 5_000)]

@@ -10,7 +10,7 @@ from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.translation import fit_settings, preparation
 from riskmin.solvers.core.settings import FitSettings
-from riskmin.solvers.families.registry import resolve
+from riskmin.solvers.families.model_types import MODEL_TYPES
 from riskmin.wire import Json
 
 _OF_PROBABILITIES = {"loss", "solver", "multiclass", "calibrate"}
@@ -44,4 +44,4 @@ def _as_dataset(X: Any) -> MatrixDataset:
 def _settled(fields: Json, dataset: MatrixDataset) -> tuple[Spec, FitSettings]:
     named = {name.removesuffix("_"): plain_keys(value) for name, value in fields.items()}
     spec = Spec.model_validate(json.loads(dumps(named | {"dataset_id": "any"})))
-    return spec, resolve(fit_settings(spec, dataset), 2)
+    return spec, MODEL_TYPES[spec.model].resolved(fit_settings(spec, dataset), 2)

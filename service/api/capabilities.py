@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field
 from riskmin.service.api.bodies import self_contained
 from riskmin.service.api.parameters import TheBackend
 from riskmin.service.schemas.spec import FAMILY_OPTIONS, MOST_COMBINATIONS, MOST_FOLDS, Spec
-from riskmin.solvers.core.family import Family
+from riskmin.solvers.core.family import Family, ModelType
 from riskmin.solvers.core.model import ABILITIES
-from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.families.model_types import MODEL_TYPES
 
 router = APIRouter(tags=["service"])
 
@@ -61,9 +61,11 @@ def capabilities(backend: TheBackend) -> Any:
     }
     return {
         "spec": _spec_schema(),
-        "families": [_describe(family) for family in FAMILIES.values()],
+        "families": [_describe(family) for family in MODEL_TYPES.values()],
         "combinations": [
-            {"model": name, **offer._asdict()} for name, family in FAMILIES.items() for offer in family.offers
+            {"model": name, **offer._asdict()}
+            for name, family in MODEL_TYPES.items()
+            for offer in family.offers
         ],
         "limits": {f"max_{name}": limit for name, limit in (limits | asdict(backend.limits)).items()},
     }
@@ -74,7 +76,7 @@ def _spec_schema() -> dict[str, Any]:
     return self_contained(Spec.model_json_schema())
 
 
-def _describe(family: Family) -> dict[str, Any]:
+def _describe(family: ModelType) -> dict[str, Any]:
     options = FAMILY_OPTIONS.get(family.name)
     return {
         "name": family.name,
@@ -84,7 +86,7 @@ def _describe(family: Family) -> dict[str, Any]:
             name for name, ability in ABILITIES.items() if issubclass(family.model_class(), ability)
         ],
         "out_of_bag": family.out_of_bag,
-        "compares": family.compares,
+        "compares": not isinstance(family, Family),
         "progress_note": family.progress_note,
         "missing_library": family.missing_library(),
     }

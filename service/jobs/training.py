@@ -12,7 +12,7 @@ from riskmin.service.jobs.lease import Lease
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.store.jobs import Claim
 from riskmin.service.store.ledger import Draft
-from riskmin.service.training.job import Job, run_job, work_for
+from riskmin.service.training.job import TrainingJob, run_job, work_for
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Cancelled, Infeasible, OutOfTime, Unsupported
 from riskmin.solvers.core.run import Run
@@ -47,10 +47,10 @@ def assist(backend: Backend, job_id: str, worker: str) -> None:
     backend.tasks.renew(batch, worker, 0.0)
 
 
-def _job(backend: Backend, claim: Claim) -> Job:
+def _job(backend: Backend, claim: Claim) -> TrainingJob:
     limits = replace(backend.limits, job_bytes=max(backend.limits.job_bytes, _NEGLIGIBLE_BYTES))
     spec = Spec.model_validate(claim.spec)
-    return Job(spec, backend.datasets.load, limits, partial(backend.datasets.cache, spec.dataset_id))
+    return TrainingJob(spec, backend.datasets.load, limits, partial(backend.datasets.cache, spec.dataset_id))
 
 
 def explain(error: Exception) -> UserError:

@@ -24,6 +24,7 @@ from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.results import Fit
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families import stored
+from riskmin.solvers.families.model_types import MODEL_TYPES
 from riskmin.solvers.matrix.arrays import Arrays
 
 MANIFEST, _PROFILE, SEEN = "model.json", "profile.npz", "seen"
@@ -142,8 +143,8 @@ class TrainedModel:
         manifest = storage.read_manifest(folder / MANIFEST)
         arrays = storage.map_arrays(folder / "scorer") | storage.map_arrays(folder)  # format 1's importances
         try:
-            settings = stored.settings_of(manifest["recipe"])
-            model = stored.model_of(arrays, settings, len(manifest["classes"]))
+            settings = stored.settings_of(manifest["recipe"], MODEL_TYPES)
+            model = stored.model_of(arrays, settings, len(manifest["classes"]), MODEL_TYPES)
         except Unsupported as error:
             raise Conflict("newer_format", f"{error} Upgrade riskmin.") from None
         return cls(

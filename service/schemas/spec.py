@@ -10,7 +10,8 @@ from riskmin.service.schemas.options import body_of
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.options import Count
 from riskmin.solvers.core.settings import ImageOptions, Metric
-from riskmin.solvers.families.registry import FAMILIES, SOLVER_NAMES
+from riskmin.solvers.families.model_types import MODEL_TYPES
+from riskmin.solvers.families.registry import SOLVER_NAMES
 from riskmin.solvers.objective.names import LOSS_TRAITS, PENALTIES
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     Text = Body
     _Image = Body
 else:
-    FamilyName = Literal[*FAMILIES]
+    FamilyName = Literal[*MODEL_TYPES]
     Loss = Literal[*LOSS_TRAITS]
     Penalty = Literal[*PENALTIES]
     Solver = Literal[*SOLVER_NAMES]
@@ -32,7 +33,7 @@ else:
 
 MOST_FOLDS, MOST_COMBINATIONS = 100, 200
 FAMILY_OPTIONS = {
-    name: body_of(each.Options, name.title()) for name, each in FAMILIES.items() if each.Options
+    name: body_of(each.Options, name.title()) for name, each in MODEL_TYPES.items() if each.Options
 }
 
 

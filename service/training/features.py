@@ -19,7 +19,7 @@ from riskmin.solvers.compute import threads
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.split import Held
-from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.families.model_types import MODEL_TYPES
 from riskmin.solvers.matrix.arrays import Features
 from riskmin.solvers.matrix.matrix import Cache, Matrix
 from riskmin.solvers.matrix.packed import matrix_of
@@ -112,7 +112,7 @@ def to_learn_from(plan: Plan) -> Dataset:
 
 def _fences(plan: Plan) -> Fences | dict[str, Fences] | None:
     """In a comparison the trees have them too, and no use for them."""
-    return None if FAMILIES[plan.settings.family].raw_columns else plan.fences
+    return None if MODEL_TYPES[plan.settings.family].raw_columns else plan.fences
 
 
 def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:

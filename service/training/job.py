@@ -26,7 +26,7 @@ from riskmin.solvers.objective.multiclass import score_count
 from riskmin.solvers.training import work_of
 
 
-class Job(NamedTuple):
+class TrainingJob(NamedTuple):
     spec: Spec
     load: Callable[[str], Dataset]
     limits: Limits
@@ -60,7 +60,7 @@ def plan_job(
     return plan_comparison(spec, load, limits, examine)
 
 
-def run_job(job: Job, run: Run, cluster: Cluster | None = None) -> DescribedModel:
+def run_job(job: TrainingJob, run: Run, cluster: Cluster | None = None) -> DescribedModel:
     spec, load, limits, cache_for = job
     with threads.checked_by(run.pulse):
         plan = plan_job(spec, load, limits, cluster is not None, job.examine)
@@ -82,7 +82,7 @@ def run_job(job: Job, run: Run, cluster: Cluster | None = None) -> DescribedMode
     return _fit(plan._replace(warnings=(*plan.warnings, *warnings)), cache_for, run)
 
 
-def work_for(task: Task, job: Job, run: Run) -> Work:
+def work_for(task: Task, job: TrainingJob, run: Run) -> Work:
     """For a helper: what the job's own worker has handed out. A job on a cluster hands out nothing."""
     plan = plan_job(job.spec, job.load, job.limits, examine=job.examine)
     run = run.child(seconds=job.spec.max_seconds - run.seconds)

@@ -31,7 +31,8 @@ from riskmin.solvers.core.loss_model import scoring_of
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families import costs
-from riskmin.solvers.families.registry import FAMILIES, resolve
+from riskmin.solvers.families.model_types import MODEL_TYPES
+from riskmin.solvers.families.registry import FAMILIES
 
 _STAYING_PACKED = (
     "This spec needs the genotypes unpacked, to eight bytes each. They stay packed for model linear with a "
@@ -57,7 +58,7 @@ class Plan(NamedTuple):
     @property
     def roles(self) -> Roles:
         """A column that the family's options name is meant to be a feature."""
-        named = FAMILIES[self.settings.family].named_columns(self.settings)
+        named = MODEL_TYPES[self.settings.family].named_columns(self.settings)
         return roles(self.spec, [name for name in self.found.left_out if name not in named])
 
     @property
@@ -102,7 +103,7 @@ def make_plan(
             except Unsupported:
                 checked(plan)  # whose advice allows for the folds
                 raise
-            return checked(plan if plan.is_distributed else within_time(plan, size))
+            return checked(plan if plan.is_distributed or validates else within_time(plan, size))
 
         if has_cluster and _may_be_distributed(plan):
             try:
@@ -129,14 +130,14 @@ def as_invalid_input() -> Iterator[None]:
 
 def first_plan(spec: Spec, dataset: Dataset, examples: Examples, found: Findings) -> Plan:
     """Without validation, and before its costs are looked at."""
-    if advice := FAMILIES[spec.model].missing_library():
+    if advice := MODEL_TYPES[spec.model].missing_library():
         raise Unsupported(advice)
-    settings = resolve(fit_settings(spec, dataset), len(examples.classes))
+    settings = MODEL_TYPES[spec.model].resolved(fit_settings(spec, dataset), len(examples.classes))
     plan = Plan(spec, dataset, examples, settings, found)
     _check_features(plan)
     decisions.check(spec, examples.classes, _will_have_probabilities(settings, len(examples.classes)))
     settings = replace(settings, positive_code=decisions.positive_of(spec, examples))
-    named = FAMILIES[settings.family].named_columns(settings)
+    named = MODEL_TYPES[settings.family].named_columns(settings)
     features = {name: _feature_of(name, field, plan) for name, field in named.items()}
     return plan._replace(settings=replace(settings, named=features))
 
@@ -193,7 +194,7 @@ def _feature_of(name: str, field: str, plan: Plan) -> int:
 def _fits(plan: Plan) -> int:
     """How many are held at once. Folds go down a path of lambdas together, and else take turns."""
     folds = len(plan.folds.held) if plan.folds else 0
-    return 1 + (folds if FAMILIES[plan.settings.family].tunes(plan.settings) else min(folds, 1))
+    return 1 + (folds if MODEL_TYPES[plan.settings.family].tunes(plan.settings) else min(folds, 1))
 
 
 def _held_rows(plan: Plan) -> int:
@@ -251,7 +252,7 @@ def _check_features(plan: Plan) -> None:
 
 def _validates(plan: Plan) -> bool:
     """Out-of-bag rows can stand in for folds, except in time."""
-    spec, family = plan.spec, FAMILIES[plan.settings.family]
+    spec, family = plan.spec, MODEL_TYPES[plan.settings.family]
     needs_scores = spec.calibrate or decisions.chooses_threshold(spec)
     needs_folds = plan.found.split.times is not None if family.out_of_bag else needs_scores
     return bool(spec.validation or family.tunes(plan.settings) or needs_folds)

@@ -11,7 +11,7 @@ from riskmin.service.data.features.encoder import Preparation
 from riskmin.service.data.features.matrix import used_columns
 from riskmin.solvers.core.family import Size
 
-_SECONDS_AN_ENTRY, _SECONDS_A_WORD, _SECONDS_A_LONGER_NGRAM = 1e-7, 6e-7, 7e-7
+_WORK_AN_ENTRY, _WORK_A_WORD, _WORK_A_LONGER_NGRAM = 100.0, 600.0, 700.0
 
 
 def estimate(dataset: Dataset, roles: Roles, preparation: Preparation, classes: int) -> Size:
@@ -20,7 +20,7 @@ def estimate(dataset: Dataset, roles: Roles, preparation: Preparation, classes: 
         if preparation.stays_packed:  # each variant has four numbers of its own, and a scale
             return Size(dataset.rows, dataset.width, entries, classes, 1, 48 * dataset.width, is_packed=True)
         # They are unpacked variant by variant, and then copied into rows.
-        return Size(dataset.rows, dataset.width, entries, classes, 1, 16 * entries, 1e-8 * entries)
+        return Size(dataset.rows, dataset.width, entries, classes, 1, 16 * entries, 10.0 * entries)
     if isinstance(dataset, MatrixDataset):
         width = len(used_columns(dataset)) if preparation.narrows else dataset.width
         size = Size(dataset.rows, width, dataset.values.size, classes, 1)
@@ -28,16 +28,16 @@ def estimate(dataset: Dataset, roles: Roles, preparation: Preparation, classes: 
             return size
         entry_bytes = 8 if isinstance(dataset.values, np.ndarray) else 12
         return size._replace(
-            feature_bytes=entry_bytes * size.entries, encoding_seconds=_SECONDS_AN_ENTRY * size.entries
+            feature_bytes=entry_bytes * size.entries, encoding_work=_WORK_AN_ENTRY * size.entries
         )
-    width, entries, seconds = 0, 0, 0.0
+    width, entries, work = 0, 0, 0.0
     for column in feature_columns(dataset, roles):
         if column.type == "text":
             # The vocabulary grows about as the root of the words, and longer n-grams in step.
             words, longer = dataset.text(column.name).nbytes // 7, preparation.text.ngrams - 1
             width += min(words, 70 * math.isqrt(words)) + longer * words // 2
             entries += words * (1 + longer)
-            seconds += words * (_SECONDS_A_WORD + longer * _SECONDS_A_LONGER_NGRAM)
+            work += words * (_WORK_A_WORD + longer * _WORK_A_LONGER_NGRAM)
         else:
             length, is_one_hot = (
                 dataset.length(column),
@@ -45,7 +45,5 @@ def estimate(dataset: Dataset, roles: Roles, preparation: Preparation, classes: 
             )
             width += len(dataset.coded(column.name)[0]) if is_one_hot else length
             entries += dataset.rows * length
-            seconds += _SECONDS_AN_ENTRY * dataset.rows * length
-    return Size(
-        dataset.rows, width, entries, classes, 1, min(8 * dataset.rows * width, 24 * entries), seconds
-    )
+            work += _WORK_AN_ENTRY * dataset.rows * length
+    return Size(dataset.rows, width, entries, classes, 1, min(8 * dataset.rows * width, 24 * entries), work)

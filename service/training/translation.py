@@ -13,11 +13,13 @@ from riskmin.service.data.options import TextOptions
 from riskmin.service.schemas.spec import FAMILY_OPTIONS, Spec
 from riskmin.service.training import column_scales
 from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.family import ModelType
 from riskmin.solvers.core.results import Fit
 from riskmin.solvers.core.settings import FitSettings, ImageOptions, full_shape
-from riskmin.solvers.families.registry import FAMILIES, SOLVER_NAMES, meaningless, resolve
+from riskmin.solvers.families.model_types import MODEL_TYPES
+from riskmin.solvers.families.registry import SOLVER_NAMES
 
-_NOT_FOR_ALL = dict.fromkeys(name for family in FAMILIES.values() for name in family.fields)
+_NOT_FOR_ALL = dict.fromkeys(name for family in MODEL_TYPES.values() for name in family.fields)
 _STRENGTHS = {"lambda": "lam", "C": "C", "max_complexity": "max_complexity", "max_risk": "max_risk"}
 
 
@@ -27,16 +29,19 @@ def roles(spec: Spec, left_out: Collection[str] = ()) -> Roles:
     return Roles(*own, tuple(left_out), tuple(spec.use or ()))
 
 
-def fit_settings(spec: Spec, dataset: Dataset) -> FitSettings:
-    family, given = FAMILIES[spec.model], spec.model_dump(exclude_none=True, by_alias=False)
+def fit_settings(spec: Spec, dataset: Dataset | None = None) -> FitSettings:
+    """Without the dataset, they say nothing of images."""
+    family, given = MODEL_TYPES[spec.model], spec.model_dump(exclude_none=True, by_alias=False)
     for name in FAMILY_OPTIONS:
         if name in given and name != family.name:
-            raise meaningless(name, family)
+            raise _meaningless(name, family)
     if family.raw_columns and spec.scale not in ("auto", "none"):
-        raise meaningless("scale", family)
+        raise _meaningless("scale", family)
     translated: dict[str, Any] = {
         "options": family.Options and family.Options(**given.get(family.name, {})),
-        "image": _image(given.get("image", {}), dataset) if spec.image or family.needs_image else None,
+        "image": _image(given.get("image", {}), dataset)
+        if dataset and (spec.image or family.needs_image)
+        else None,
         "lam": None if spec.lam == "auto" else spec.lam,
         "metric": spec.validation.metric if spec.validation else FitSettings.metric,
     }
@@ -45,8 +50,14 @@ def fit_settings(spec: Spec, dataset: Dataset) -> FitSettings:
         group, _, key = name.rpartition(".")
         value = (stated.get(group, {}) if group else stated).get(key)
         if value not in (None, "auto", {}) and name not in family.fields:
-            raise meaningless(name, family)
+            raise _meaningless(name, family)
     return family.settings(given | translated)
+
+
+def _meaningless(field: str, family: ModelType) -> Unsupported:
+    takers = [other.name for other in MODEL_TYPES.values() if field == other.name or field in other.fields]
+    advice = f', or set model to "{takers[0]}"' if len(takers) == 1 else ""
+    return Unsupported(f"{field} means nothing for model {family.name}. Leave it out{advice}.")
 
 
 def _image(given: dict[str, Any], dataset: Dataset) -> ImageOptions:
@@ -65,7 +76,7 @@ def _image(given: dict[str, Any], dataset: Dataset) -> ImageOptions:
 
 def needs_one_scale(settings: FitSettings) -> bool:
     """Whether a pixel must mean the same wherever it stands."""
-    return bool(settings.jitter) or FAMILIES[settings.family].needs_image
+    return bool(settings.jitter) or MODEL_TYPES[settings.family].needs_image
 
 
 def _states_objective(spec: Spec, settings: FitSettings) -> bool:
@@ -91,7 +102,7 @@ def for_search(spec: Spec, searched: Collection[str], dataset: Dataset) -> Spec:
 
 def _scale(spec: Spec, settings: FitSettings, dataset: Dataset) -> str:
     """Where it is still `auto`, the encoder goes by the kind of dataset."""
-    family = FAMILIES[settings.family]
+    family = MODEL_TYPES[settings.family]
     if spec.scale != "auto" or family.raw_columns:
         return spec.scale
     if needs_one_scale(settings) and spec.target:
@@ -106,7 +117,7 @@ def text_options(spec: Spec) -> TextOptions:
 
 
 def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparation:
-    image, family = settings.image, FAMILIES[settings.family]
+    image, family = settings.image, MODEL_TYPES[settings.family]
     return Preparation(
         scale=_scale(spec, settings, dataset),
         centre=spec.intercept,
@@ -149,7 +160,7 @@ def as_used(spec: Spec, fit: Fit, encoder: Encoder, **settled: Any) -> Spec:
 def _can_be_asked_for(fit: Fit) -> bool:
     """`auto` also gives a solver problems that only amount to one of its own, such as l1_ratio 0 for l2."""
     try:
-        resolve(replace(fit.settings, solver=fit.solver), fit.model.classes)
+        MODEL_TYPES[fit.settings.family].resolved(replace(fit.settings, solver=fit.solver), fit.model.classes)
     except Unsupported:
         return False
     return fit.solver in SOLVER_NAMES

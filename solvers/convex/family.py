@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from riskmin.solvers.core.stages import Stages
 
 
-def path_seconds(size: Size, is_sparse: bool = False) -> float:
-    """Roughly how long two cores take to choose lambda for logistic regression."""
+def path_work(size: Size) -> float:
+    """To choose lambda for logistic regression."""
     scores = score_count(size.classes, in_pairs=False)
-    return size.fits * (0.2 + scores * (5e-7 if is_sparse else 1e-6) * size.entries + 2e-6 * size.width)
+    return size.fits * (2e8 + scores * (500 if size.is_sparse else 1000) * size.entries + 2000 * size.width)
 
 
 class ConvexFamily(Family[ConvexSettings]):

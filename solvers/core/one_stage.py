@@ -8,7 +8,7 @@ import numpy as np
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import OutOfTime
-from riskmin.solvers.core.family import Family
+from riskmin.solvers.core.family import PACE, Family, Size
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from riskmin.solvers.core.results import Fit
 from riskmin.solvers.core.run import Run
@@ -58,6 +58,6 @@ class OneStage(Stages):
         folds, seconds = validation.folds, max(self._job.time_left, 0.0)
         held_rows = len(folds) * len(folds[0]().held.labels) if folds else 0
         held_rows += len(validation.other.labels) if validation.other else 0
-        spare = seconds - self._family.scoring_seconds(self.settings, held_rows)
+        spare = seconds - held_rows * self._family.cost(self.settings, Size.of(self._data, 1)).scoring / PACE
         fitting = np.clip(spare, _LEAST_FITTING_SHARE * seconds, _MOST_FITTING_SHARE * seconds)
         return float(fitting) / (1 + len(folds))

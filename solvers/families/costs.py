@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.family import Size
+from riskmin.solvers.core.family import PACE, Size
 from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.model_types import MODEL_TYPES
 from riskmin.solvers.families.registry import FAMILIES, resolve
 from riskmin.solvers.objective.multiclass import score_count
 
@@ -30,12 +31,14 @@ class Reduction(NamedTuple):
 
 def check_memory(settings: FitSettings, size: Size, limit: float) -> None:
     def needs(settings: FitSettings, size: Size = size) -> float:
-        fitting_or_judging = max(FAMILIES[settings.family].memory(settings, size), _to_judge(settings, size))
+        fitting_or_judging = max(
+            MODEL_TYPES[settings.family].memory(settings, size), _to_judge(settings, size)
+        )
         return fitting_or_judging + size.fits * size.feature_bytes + _BYTES_A_PAIR * size.classes**2
 
     if needs(settings) <= limit:
         return
-    ways = FAMILIES[settings.family].cheaper_settings(settings)
+    ways = MODEL_TYPES[settings.family].cheaper_settings(settings)
     fitting = [next((each.advice for each in way if needs(each.settings) <= limit), None) for way in ways]
     plainest = ConvexSettings()  # which chooses lambda on folds, unless that is given
     with_folds = size._replace(fits=max(size.fits, _USUAL_FITS), held_rows=max(size.held_rows, size.rows))
@@ -55,7 +58,7 @@ def check_memory(settings: FitSettings, size: Size, limit: float) -> None:
 def _to_judge(settings: FitSettings, size: Size) -> float:
     """Any family's scores for the training rows and the held-out ones, and the figures made of them."""
     scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
-    kept = _CANDIDATES_KEPT if FAMILIES[settings.family].compares else 1
+    kept = 1 if settings.family in FAMILIES else _CANDIDATES_KEPT
     return _BYTES_A_SCORE * scores * (size.rows * (not size.is_sharded) + 2 * kept * size.held_rows)
 
 
@@ -68,17 +71,17 @@ def within_time(settings: FitSettings, size: Size) -> Reduction:
     least_rows, share = max(_LEAST_ROWS, _LEAST_ROWS_A_CLASS * size.classes), 1.0
     while True:
         own, costs = size.of_share(share) if share < 1 else size, []
-        for advice, smaller in _candidates(settings, size.classes):
+        for advice, smaller in _alternatives(settings, size.classes):
             reduction = Reduction(smaller, advice, share)
-            costs.append((own.encoding_seconds + family.least_seconds(smaller, own), reduction))
-            if costs[-1][0] <= allowed:
+            costs.append((own.encoding_work + family.cost(smaller, own).first, reduction))
+            if costs[-1][0] <= allowed * PACE:
                 return reduction
         if own.rows < 2 * least_rows:
             return min(costs, key=lambda each: each[0])[1]
         share /= 2
 
 
-def _candidates(settings: FitSettings, classes: int) -> Iterator[tuple[str | None, FitSettings]]:
+def _alternatives(settings: FitSettings, classes: int) -> Iterator[tuple[str | None, FitSettings]]:
     yield None, settings
     for way in FAMILIES[settings.family].cheaper_settings(settings):
         for advice, smaller in islice(way, _MOST_HALVINGS):

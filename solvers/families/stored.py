@@ -1,10 +1,15 @@
-"""A model of any family and its settings, as plain values and arrays, and back."""
+"""A model and its settings, as plain values and arrays, and back.
 
+What is read must be of one of the `types`. By default those are the families, as a blend's members are.
+"""
+
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from riskmin.solvers.core.calibration import Calibrated, Calibration
 from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.family import ModelType
 from riskmin.solvers.core.model import HasImportances, Model
 from riskmin.solvers.core.settings import FitSettings, ImageOptions
 from riskmin.solvers.families.registry import FAMILIES
@@ -18,8 +23,8 @@ def as_values(settings: FitSettings) -> dict[str, Any]:
     return stored
 
 
-def settings_of(stored: dict[str, Any]) -> FitSettings:
-    if (family := FAMILIES.get(stored["model"])) is None:
+def settings_of(stored: dict[str, Any], types: Mapping[str, ModelType] = FAMILIES) -> FitSettings:
+    if (family := types.get(stored["model"])) is None:
         raise Unsupported(f"This release has no model family {stored['model']}.")
     translated: dict[str, Any] = {
         "options": family.Options and family.Options(**stored[family.name]),
@@ -33,6 +38,8 @@ def as_arrays(model: Model) -> Arrays:
     return model.to_arrays() | ({"importances": ranked.importances()} if ranked else {})
 
 
-def model_of(arrays: Arrays, settings: FitSettings, classes: int) -> Model:
-    model = FAMILIES[settings.family].model_class().from_arrays(arrays, settings, classes)
+def model_of(
+    arrays: Arrays, settings: FitSettings, classes: int, types: Mapping[str, ModelType] = FAMILIES
+) -> Model:
+    model = types[settings.family].model_class().from_arrays(arrays, settings, classes)
     return Calibrated(model, Calibration.from_arrays(arrays)) if settings.calibrate else model

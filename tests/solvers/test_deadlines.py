@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestCentroid
 from riskmin.solvers.compute import clock
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Cancelled
-from riskmin.solvers.core.family import Size
+from riskmin.solvers.core.family import PACE, Size
 from riskmin.solvers.core.folds import Fold, HeldRows, Validation
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import FitSettings, PenalisedSettings
@@ -18,7 +18,7 @@ from riskmin.solvers.families import costs
 from riskmin.solvers.families.kernel.options import KernelOptions
 from riskmin.solvers.families.neural.family import MlpOptions
 from riskmin.solvers.families.registry import resolve
-from riskmin.solvers.families.trees.boosting.family import BoostingOptions
+from riskmin.solvers.families.trees.boosting.options import BoostingOptions
 from riskmin.solvers.families.trees.family import ForestOptions
 from riskmin.solvers.training import train
 from tests.support.fitting import training_set
@@ -119,7 +119,7 @@ def test_setting_up_reports_progress_and_hears_a_cancel(time, settings):
         (ConvexSettings(family="kernel"), Size(5000, 30, 150_000, 100, 1), "multiclass ovr"),
         (ConvexSettings(), Size(10_000, 64, 640_000, 1000, 1), "multiclass ovr"),
         (PenalisedSettings(family="mlp"), Size(2000, 100_000, 200_000, 2, 1), "mlp.hidden"),
-        (ConvexSettings(), Size(50_000, 10**6, 10**7, 2, 1, encoding_seconds=20), None),
+        (ConvexSettings(), Size(50_000, 10**6, 10**7, 2, 1, encoding_work=20 * PACE), None),
     ],
 )
 def test_a_job_too_large_for_its_time_is_reduced(settings, size, advice):

@@ -17,7 +17,7 @@ from riskmin.service.models.answers import Answers
 from riskmin.service.models.onnx_export import as_onnx
 from riskmin.service.schemas.models import PredictRequest
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training.job import Job, run_job
+from riskmin.service.training.job import TrainingJob, run_job
 from riskmin.solvers.core.run import Run
 from tests.support import files
 
@@ -39,7 +39,9 @@ def sparse_matrix(values, labels):
 def train(dataset, **spec):
     target = {"target": "y"} if dataset.kind == "table" else {}
     whole = Spec.model_validate({"dataset_id": "only"} | target | spec)
-    return run_job(Job(whole, lambda _: dataset, Limits(), lambda _: lambda _, make: make()), Run()).trained
+    return run_job(
+        TrainingJob(whole, lambda _: dataset, Limits(), lambda _: lambda _, make: make()), Run()
+    ).trained
 
 
 def shoppers(rows, classes, seed):

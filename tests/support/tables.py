@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from riskmin.solvers.families import registry
+from riskmin.solvers.families.model_types import MODEL_TYPES
 
-OF_TABLES = [name for name, family in registry.FAMILIES.items() if not family.needs_image]
+OF_TABLES = [name for name, family in MODEL_TYPES.items() if not family.needs_image]
 
 
 def customers(rows=1500, seed=0):

@@ -15,7 +15,7 @@ from riskmin.solvers.core import cases, metrics
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.predictions import Predictions
-from riskmin.solvers.core.results import Fit, HeldOut, Metrics, Notice, StopReason
+from riskmin.solvers.core.results import FINISHED, Fit, HeldOut, Metrics, Notice, StopReason
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families import stored
 from riskmin.solvers.families.ensemble.blend import Blend, Member
@@ -69,7 +69,7 @@ def blended(
     figures = _metrics(blend, held, trials.labelled(run, "blend"))
     # The members are calibrated already.
     settings = replace(base.settings, calibrate=False, max_seconds=base.spec.max_seconds)
-    stop_reason: StopReason = "max_seconds" if is_cut else "epsilon"
+    stop_reason: StopReason = "max_seconds" if is_cut else FINISHED
     fit = Fit(blend, settings, None, "blend", reason, stop_reason, "none", figures, held, warnings=warnings)
     first = next(iter(prepared.values()))
     whole = _side_by_side([each.whole for each in prepared.values()])

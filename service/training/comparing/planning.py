@@ -17,6 +17,7 @@ from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import MOST_COMBINATIONS, Spec
+from riskmin.service.training.comparing import portfolio
 from riskmin.service.training.fitting import screened
 from riskmin.service.training.plan import (
     Examine,
@@ -31,10 +32,10 @@ from riskmin.service.training.plan import (
 from riskmin.service.training.size import estimate
 from riskmin.service.training.translation import for_search, outlier_action, preparation, roles
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.family import Family, Shape, Size
+from riskmin.solvers.core.family import PACE, Family, Size
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import RANKING_METRICS, Metric
-from riskmin.solvers.families.ensemble import family as auto
+from riskmin.solvers.families.model_types import MODEL_TYPES
 from riskmin.solvers.families.registry import FAMILIES
 
 # With other values of these, candidates would not be judged on the same rows, or in the same job.
@@ -89,11 +90,13 @@ class Comparison(NamedTuple):
 
 def _minds_outliers(plan: Plan) -> tuple[bool, bool]:
     """Whether they sway its family, and whether they are to be dealt with."""
-    return not FAMILIES[plan.settings.family].raw_columns, outlier_action(plan.spec, plan.settings) != "auto"
+    return not MODEL_TYPES[plan.settings.family].raw_columns, outlier_action(
+        plan.spec, plan.settings
+    ) != "auto"
 
 
 def compares(spec: Spec) -> bool:
-    return bool(spec.search) or FAMILIES[spec.model].compares
+    return bool(spec.search) or spec.model not in FAMILIES
 
 
 def plan_comparison(
@@ -162,7 +165,7 @@ def _searched(spec: Spec, values: dict[str, Any], dataset: Dataset) -> Spec:
             raise Unsupported(f"{show(top)} has no fields of its own.")
         fields[top] = (fields.get(top) or {}) | {inner: value} if inner else value
     candidate = Spec.model_validate(fields)
-    if FAMILIES[candidate.model].compares:
+    if candidate.model not in FAMILIES:
         raise Unsupported(
             f"model {candidate.model} makes its own search. Leave out `search`, or name a family."
         )
@@ -179,17 +182,17 @@ def _with_own_metric(spec: Spec) -> Spec:
 def _plan_auto(
     spec: Spec, load: Callable[[str], Dataset], limits: Limits, examine: Examine | None
 ) -> Comparison:
-    base = make_plan(spec.model_copy(update={"max_seconds": math.inf}), load, limits, examine)
-    planner = _Planner(base._replace(spec=spec), limits)
-    settings = first_plan(spec, base.dataset, base.examples, base.found).settings
+    base = make_plan(spec, load, limits, examine, True)
+    planner, settings = _Planner(base, limits), base.settings
+    sizes = {name: planner.size(name) for name in FAMILIES if name in (settings.options.families or FAMILIES)}
     with as_invalid_input():
-        entries, seconds, too_costly, missing = auto.programme(settings, planner.shape)
-    candidates, refused = [], []
-    for family, offer, is_first in entries:
-        own, size = _proposed(spec, FAMILIES[family], offer.fields), planner.shape(FAMILIES[family]).size
+        proposals, budget, too_costly, missing = portfolio.programme(base, sizes)
+    candidates, refused, seconds = [], [], budget / PACE
+    for offer in proposals:
+        own, size = _proposed(spec, FAMILIES[offer.family], offer.fields), sizes[offer.family]
         try:
-            with_encoding = offer.seconds + size.fits * size.encoding_seconds
-            candidates.append(Candidate(offer.name, planner.plan(own), with_encoding, is_first))
+            with_encoding = (offer.work + size.fits * size.encoding_work) / PACE
+            candidates.append(Candidate(offer.name, planner.plan(own), with_encoding, offer.is_first))
         except Unsupported as error:  # too large for the memory
             refused.append(Refusal(offer.name, own, str(error)))
     if not candidates:
@@ -241,37 +244,17 @@ class _Planner:
         check_memory(plan, self._sizes[key], self._limits)
         return plan
 
-    def shape(self, family: Family) -> Shape:
+    def size(self, family: str) -> Size:
         spec, dataset, examples, settings, _, folds, *_ = self.base
-        wanted = preparation(spec, replace(settings, family=family.name), dataset)
+        wanted = preparation(spec, replace(settings, family=family), dataset)
         if (key := repr(wanted)) not in self._sizes:
             self._sizes[key] = estimate(dataset, self.base.roles, wanted, len(examples.classes))
         size = self._sizes[key]._replace(fits=1 + (len(folds.held) if folds else 0))
         if examples.split.copies is not None:
             size = size.of_share(float(np.mean(examples.cases > 0)))
-        columns = self.base.columns
-        kinds = {column.type for column in columns}
-        is_matrix = isinstance(dataset, MatrixDataset)
-        has_image_shape = spec.image is not None or dataset.image_shape is not None
-        return Shape(
-            size=size,
-            is_table=not is_matrix,
-            is_sparse="text" in kinds or size.entries < size.rows * size.width * is_matrix,
-            is_image=has_image_shape or _looks_like_images(dataset),
-            has_categories="category" in kinds,
-            has_missing=any(column.missing and column.type in ("number", "date") for column in columns),
-            has_image_shape=has_image_shape,
-        )
-
-
-def _looks_like_images(dataset: Dataset) -> bool:
-    """Wide rows of bytes, which have one scale."""
-    return (
-        isinstance(dataset, MatrixDataset)
-        and dataset.values.dtype == "uint8"
-        and 64 <= dataset.width <= 2**14
-        and dataset.values.max() > 15
-    )
+        has_text = any(column.type == "text" for column in self.base.columns)
+        has_gaps = isinstance(dataset, MatrixDataset) and size.entries < size.rows * size.width
+        return size._replace(is_sparse=has_text or has_gaps)
 
 
 def encoding_of(plan: Plan) -> str:

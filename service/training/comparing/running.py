@@ -115,7 +115,7 @@ def _winner(
     judged = sum(bool(trial.figures) for trial in ranked)
     reason = f"Of the {judged} that were tried, {name} has the best held-out {leaderboard.named(metric)}"
     reason += "." if figure is None else f": {figure:.4g}."
-    if FAMILIES[comparison.base.spec.model].compares:
+    if comparison.base.spec.model not in FAMILIES:
         reason += f" {leaderboard.against_linear(ranked, metric, figure)}{untried}"
     warnings = [*fit.warnings, *warnings, *of_luck]
     fit = replace(fit, solver_reason=f"{reason} {fit.solver_reason}", warnings=warnings)

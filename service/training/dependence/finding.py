@@ -19,7 +19,7 @@ from riskmin.service.training.plan import Plan
 from riskmin.service.training.splitting import Findings, folds_of
 from riskmin.solvers.core.model import HasCoefficients
 from riskmin.solvers.core.split import Split
-from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.families.model_types import MODEL_TYPES
 from riskmin.solvers.matrix.arrays import Features
 from riskmin.solvers.matrix.matrix import Cache
 
@@ -183,7 +183,7 @@ class _Search:
                 return
             probe = made
         is_linear = (
-            issubclass(FAMILIES[plan.spec.model].model_class(), HasCoefficients) and not plan.spec.search
+            issubclass(MODEL_TYPES[plan.spec.model].model_class(), HasCoefficients) and not plan.spec.search
         )
         sees_units = bool(found.group) and found.group not in (plan.spec.ignore or ())
         if (figures := probe.both_ways(split[rows], is_linear, sees_units)) and figures.apart:

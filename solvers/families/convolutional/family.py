@@ -2,17 +2,17 @@
 
 import math
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from annotated_types import Interval
 
 from riskmin.solvers.core.errors import Unsupported, first_line
-from riskmin.solvers.core.family import Candidate, CheaperSettings, Family, Offer, Shape, Size, halvings
+from riskmin.solvers.core.family import PACE, CheaperSettings, Cost, Family, Offer, Size, halvings
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.options import option
 from riskmin.solvers.core.results import Fit
@@ -23,12 +23,10 @@ from riskmin.solvers.families.convolutional.layout import multiply_adds
 if TYPE_CHECKING:
     from riskmin.solvers.core.folds import TrainingSet
 
-# When two cores train. The multiply-adds are those of scoring an image.
-_SECONDS_A_MULTIPLY_ADD, _SECONDS_A_STEP, _SECONDS_TO_IMPORT = 4e-11, 5e-3, 3.0
-_FIXED = {"loss": "logistic", "penalty": "none", "solver": "sgd", "multiclass": "softmax"}
+_A_MULTIPLY_ADD, _A_STEP, _TO_IMPORT = 0.04, 5e6, 3e9  # work. The multiply-adds are those of scoring an image
 _SCORED_AFTERWARDS = 1000  # rows, about: the service scores some to describe the model
-_CANDIDATE_CHANNELS = 16
 _MOST_CHANNELS = 256
+_CHOICES = {"loss": ["logistic"], "penalty": ["none"], "solver": ["sgd"], "multiclass": ["softmax"]}
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,8 @@ class CnnOptions:
 class CnnFamily(Family):
     name = "cnn"
     Options = CnnOptions
-    fields = (*_FIXED, "max_epochs")
+    choices = _CHOICES
+    fields = (*choices, "max_epochs")
     offers = (Offer("logistic", "none", "sgd"),)
     needs_image = True
     fills_its_time = True
@@ -83,51 +82,38 @@ class CnnFamily(Family):
         from riskmin.solvers.families.convolutional.devices import on_best_device
         from riskmin.solvers.families.convolutional.training import train_committee
 
-        afterwards = min(self.scoring_seconds(settings, _SCORED_AFTERWARDS), run.time_left / 10)
+        scoring = _SCORED_AFTERWARDS * self.cost(settings, Size.of(data, 1)).scoring
+        afterwards = min(scoring / PACE, run.time_left / 10)
         run = run.child(seconds=run.time_left - afterwards)
         return on_best_device(settings.options.device, partial(train_committee, data, settings, run))
-
-    def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
-        for name, value in _FIXED.items():
-            if (given := getattr(settings, name)) not in (None, "auto", value):
-                raise Unsupported(f"model cnn cannot take {name} {given}. It takes: {value}.")
-        return replace(settings, loss="logistic", penalty="none", multiclass="softmax")
-
-    def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
-        if not shape.has_image_shape:
-            return
-        size, worth = shape.size, 0.85
-        an_epoch = size.fits * _an_epoch(size, _CANDIDATE_CHANNELS)
-        epochs = min(
-            max(int((worth * seconds - _SECONDS_TO_IMPORT) / an_epoch), 2), 40 if size.rows > 2000 else 60
-        )
-        fields = {self.name: {"channels": _CANDIDATE_CHANNELS}, "max_epochs": epochs}
-        yield Candidate("convolutional network", fields, _SECONDS_TO_IMPORT + epochs * an_epoch, worth)
 
     def memory(self, settings: FitSettings, size: Size) -> float:
         """PyTorch itself, the images, and what a batch leaves in each layer."""
         return 5e8 + 4.0 * size.rows * size.width + 128 * 40.0 * size.width * settings.options.channels
 
-    def least_seconds(self, settings: FitSettings, size: Size) -> float:
-        """A few dozen steps for each member. The schedule fits itself to any more time than that."""
-        few = size._replace(rows=min(size.rows, 2000))
-        return settings.options.members * _an_epoch(few, settings.options.channels)
+    def cost(self, settings: FitSettings, size: Size) -> Cost:
+        """A first model takes a few dozen steps for each member. The schedule fits itself to any more time.
 
-    def scoring_seconds(self, settings: FitSettings, rows: int) -> float:
-        """Scoring has a third of training's arithmetic, but is done by numpy and never on a GPU."""
-        assert settings.image and settings.image.shape
-        an_image = multiply_adds(settings.image.shape, settings.options.channels)
-        return _SECONDS_A_MULTIPLY_ADD * rows * settings.options.members * an_image
+        Scoring has a third of training's arithmetic, but is done by numpy and never on a GPU.
+        """
+        options, few = settings.options, size._replace(rows=min(size.rows, 2000), fits=1)
+        an_image = multiply_adds(settings.image.shape, options.channels) if settings.image else 0
+        whole = _TO_IMPORT + (settings.max_epochs or 1) * _an_epoch(options, size)
+        return Cost(_an_epoch(options, few), whole, _A_MULTIPLY_ADD * options.members * an_image)
+
+    def sized(
+        self, settings: FitSettings, size: Size, work: float, times: Mapping[str, float]
+    ) -> dict[str, Any]:
+        epochs = int((work - _TO_IMPORT) / _an_epoch(settings.options, size))
+        return {"max_epochs": min(max(epochs, 2), 40 if size.rows > 2000 else 60)}
 
     def cheaper_settings(self, settings: FitSettings) -> Iterator[Iterator[CheaperSettings]]:
         yield halvings(settings, "members", settings.options.members)
         yield halvings(settings, "channels", settings.options.channels)
 
 
-def _an_epoch(size: Size, channels: int) -> float:
-    """Seconds, as if the images were square and grey."""
-    side = math.isqrt(size.width) or 1
-    steps = max(size.rows / 128, 8)
-    return _SECONDS_A_STEP * steps + _SECONDS_A_MULTIPLY_ADD * size.rows * multiply_adds(
-        (side, side), channels
-    )
+def _an_epoch(options: CnnOptions, size: Size) -> float:
+    """The work for all members and fits, as if the images were square and grey."""
+    side, steps = math.isqrt(size.width) or 1, max(size.rows / 128, 8)
+    arithmetic = _A_MULTIPLY_ADD * size.rows * multiply_adds((side, side), options.channels)
+    return size.fits * options.members * (_A_STEP * steps + arithmetic)

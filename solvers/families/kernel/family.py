@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from riskmin.solvers.convex import registry, rules
-from riskmin.solvers.convex.family import ConvexFamily, path_seconds
+from riskmin.solvers.convex.family import ConvexFamily, path_work
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.family import Candidate, CheaperSettings, Shape, Size, halvings
+from riskmin.solvers.core.family import CheaperSettings, Cost, Size, halvings
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families.kernel.options import LEAST_LINES, SVM_SOLVERS, KernelOptions
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from riskmin.solvers.core.folds import TrainingSet
 
 _MOST_CACHE_BYTES = 3 * 2**30
-_LANDMARKS = 400  # of a candidate
 
 
 class KernelFamily(ConvexFamily):
@@ -66,23 +65,6 @@ class KernelFamily(ConvexFamily):
         rules.check_solver(settings, classes, SVM_SOLVERS, "model kernel without landmarks")
         return settings
 
-    def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
-        """An exact SVM at a usual C, or for many rows an approximate one. Wide, sparse data gains little."""
-        size = shape.size
-        if shape.is_sparse and size.width > 1000:
-            return
-        settings = self.resolve(ConvexSettings(family=self.name, options=KernelOptions()), size.classes)
-        exact = 6 * size.fits * self.least_seconds(settings, size)
-        loose, worth = shape.tamed | {"epsilon": 1e-2, "C": 10.0}, 0.6 if shape.is_image else 0.15
-        if exact < worth * seconds:
-            yield Candidate("kernel", loose if shape.is_image else loose | {"C": 1.0}, exact, worth)
-            if not shape.is_image:
-                yield Candidate("kernel, closer fit", loose, 2 * exact)
-            return
-        fields = {self.name: {"landmarks": _LANDMARKS}, "loss": "logistic", "multiclass": "softmax"}
-        mapped = size._replace(width=_LANDMARKS, entries=_LANDMARKS * size.rows)
-        yield Candidate("kernel", loose | fields, path_seconds(mapped) / 10)
-
     def memory(self, settings: ConvexSettings, size: Size) -> float:
         rows, width, entries, classes, fits, *_ = size
         in_pairs = settings.multiclass == "ovo"
@@ -93,15 +75,18 @@ class KernelFamily(ConvexFamily):
         per_row = 4.0 * min(LEAST_LINES, rows) + 12.0 * min(width, 10 * entries / rows) + 4.0 * scores
         return rows * per_row + fits * (150.0 * in_problems + 5000.0 * scores)
 
-    def least_seconds(self, settings: ConvexSettings, size: Size) -> float:
+    def cost(self, settings: ConvexSettings, size: Size) -> Cost:
         rows, terms = size.rows, size.entries / size.rows + 20.0
         scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
-        if landmarks := min(settings.options.landmarks or 0, rows):
-            mapping = 6e-11 * landmarks * (rows * (terms + 2.0 * landmarks) + 3.0 * landmarks**2)
-            return mapping + scores * (2e-3 + 3e-9 * rows * landmarks)
+        if asked := settings.options.landmarks:
+            landmarks = min(asked, rows)
+            mapping = 0.06 * landmarks * (rows * (terms + 2.0 * landmarks) + 3.0 * landmarks**2)
+            mapped = size._replace(width=asked, entries=asked * rows, is_sparse=False)
+            return Cost(mapping + scores * (2e6 + 3 * rows * landmarks), path_work(mapped) / 10)
         # Until most rows have had their turn, an SVM answers much the same for all.
         rows_a_problem = 2.0 * rows / size.classes if settings.multiclass == "ovo" else rows
-        return scores * (2e-3 + rows_a_problem**2 * (7e-10 + 1.2e-11 * terms))
+        first = scores * (2e6 + rows_a_problem**2 * (0.7 + 0.012 * terms))
+        return Cost(first, 6 * size.fits * first)
 
     def cheaper_settings(self, settings: ConvexSettings) -> Iterator[Iterator[CheaperSettings]]:
         yield from super().cheaper_settings(settings)

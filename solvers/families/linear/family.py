@@ -1,13 +1,13 @@
 """The linear family: scores = features @ coef + intercept."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from riskmin.solvers.convex import registry, rules
-from riskmin.solvers.convex.family import ConvexFamily, path_seconds
+from riskmin.solvers.convex.family import ConvexFamily, path_work
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.family import Candidate, Shape, Size
+from riskmin.solvers.core.family import Cost, Size
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.objective.multiclass import score_count
@@ -62,22 +62,6 @@ class LinearFamily(ConvexFamily):
             return False
         return True
 
-    def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
-        """First the default model. If its path of lambdas would take too long, it gets the usual one."""
-        path, share = path_seconds(shape.size, shape.is_sparse), 0.7 if shape.is_sparse else 0.2
-        usual = {} if path <= share * seconds else {"C": 1.0, "epsilon": 1e-3}
-        own_seconds = path / 6 if usual else path
-        plain = (
-            {} if shape.is_table or shape.is_sparse else {"scale": "global" if shape.is_image else "standard"}
-        )
-        yield Candidate("linear", plain | usual, own_seconds, worth=max(share, 0.5))
-        if shape.is_sparse:
-            yield Candidate(
-                "linear, squared hinge", {"loss": "squared_hinge", "C": 1.0}, path / 10, worth=0.3
-            )
-        elif not shape.is_image:
-            yield Candidate("linear, robust scale", shape.tamed | usual, own_seconds, worth=0.3)
-
     def memory(self, settings: ConvexSettings, size: Size) -> float:
         """A solver keeps about ten numbers for each score of a row, and of a feature.
 
@@ -92,13 +76,17 @@ class LinearFamily(ConvexFamily):
             numbers = min(numbers, max(4.0 * weights, 10.0 * registry.HUGE_WEIGHTS))
         return size.fits * 8.0 * (numbers + 10.0 * size.rows * scores)
 
-    def least_seconds(self, settings: ConvexSettings, size: Size) -> float:
-        """A few passes over the data for each score."""
+    def cost(self, settings: ConvexSettings, size: Size) -> Cost:
+        """A first model takes a few passes over the data for each score."""
         scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
+        passes, lines = 3 * size.entries / (16 if size.is_packed else 1), size.rows + size.width
         if settings.multiclass == "softmax":
-            of_intercepts = 5e-9 * scores**3 + 2e-10 * size.rows * scores**2
-            return of_intercepts + scores * (3e-9 * size.work + 3e-7 * (size.rows + size.width))
-        return scores * (2e-3 + 3e-9 * size.work + 1e-7 * (size.rows + size.width))
+            of_intercepts = 5 * scores**3 + 0.2 * size.rows * scores**2
+            first = of_intercepts + scores * (passes + 300 * lines)
+        else:
+            first = scores * (2e6 + passes + 100 * lines)
+        share_of_path = 1.0 if self.tunes(settings) else 1 / 6 if settings.loss == "logistic" else 1 / 10
+        return Cost(first, share_of_path * path_work(size))
 
 
 def _suits_dual_softmax(settings: ConvexSettings, size: Size) -> bool:

@@ -1,13 +1,13 @@
 """The forest family: the mean of trees that were each grown on a sample of the rows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from annotated_types import Interval
 
-from riskmin.solvers.core.family import Candidate, CheaperSettings, Family, Shape, Size, halvings
+from riskmin.solvers.core.family import CheaperSettings, Cost, Family, Size, halvings
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.options import Count, option
 from riskmin.solvers.core.results import Fit
@@ -48,31 +48,37 @@ class ForestFamily(Family):
 
         return train_forest(data, settings, run)
 
-    def candidates(self, shape: Shape, seconds: float) -> Iterator[Candidate]:
-        """Random splits: boosting covers what the best splits would find, and these find something else."""
-        rows, width, entries, classes, fits, *_ = shape.size
-        root = max(math.isqrt(width), 1)
-        kinds = [("randomised trees", 1, root)]
-        if not shape.is_sparse:
-            kinds.append(("randomised trees, smoother", 2, max(min(round(0.6 * width), 4 * root), 1)))
-        for name, least, tried in kinds:
-            min_leaf = least * (1 + rows // 15_000)
-            reads = tried * entries / (rows * width) * (50 if shape.is_sparse else 1)
-            a_row = math.log2(rows) * (5e-8 + 1e-8 * reads) + (7e-8 + 1e-8 * classes) * tried / min_leaf
-            a_tree = fits * (1.5e-3 + rows * a_row) / 2
-            trees = min(0.15 * seconds / a_tree, _MOST_LEAVES * 2 * min_leaf / rows, _MOST_TREES)
-            options = {"trees": max(int(trees), _LEAST_TREES), "min_leaf": min_leaf, "max_features": tried}
-            yield Candidate(name, {self.name: options | {"splits": "random"}}, options["trees"] * a_tree)
-
     def memory(self, settings: FitSettings, size: Size) -> float:
         options = settings.options
         leaves = min(0.3 * size.rows / (options.min_leaf or 1), 2.0 ** min(options.max_depth or 60, 60))
         per_row = 2.0 * min(size.width, 35 * size.entries / size.rows) + 100.0 * size.classes
         return size.rows * per_row + 30.0 * size.entries + 150.0 * leaves * options.trees
 
-    def least_seconds(self, settings: FitSettings, size: Size) -> float:
-        """To bin the columns, and grow a few trees."""
-        return 1e-7 * size.entries + 2e-6 * size.rows
+    def cost(self, settings: FitSettings, size: Size) -> Cost:
+        """For a first model the columns are binned, and a few trees are grown."""
+        options = settings.options
+        a_tree = _a_tree(size, options.min_leaf or 1, options.max_features or math.isqrt(size.width))
+        return Cost(100 * size.entries + 2000 * size.rows, options.trees * a_tree)
+
+    def sized(
+        self, settings: FitSettings, size: Size, work: float, times: Mapping[str, float]
+    ) -> dict[str, Any]:
+        min_leaf = int(times.get("min_leaf", 1) * (1 + size.rows // 15_000))
+        tried = int(times.get("max_features", 1) * math.isqrt(size.width))
+        tried = max(min(tried, round(0.6 * size.width)), 1)
+        trees = min(
+            work / _a_tree(size, min_leaf, tried), _MOST_LEAVES * 2 * min_leaf / size.rows, _MOST_TREES
+        )
+        return {
+            self.name: {"trees": max(int(trees), _LEAST_TREES), "min_leaf": min_leaf, "max_features": tried}
+        }
 
     def cheaper_settings(self, settings: FitSettings) -> Iterator[Iterator[CheaperSettings]]:
         yield halvings(settings, "trees", settings.options.trees)
+
+
+def _a_tree(size: Size, min_leaf: int, tried: int) -> float:
+    """The work for all fits, if so many columns are tried at each split."""
+    reads = tried * size.entries / max(size.rows * size.width, 1) * (50 if size.is_sparse else 1)
+    a_row = math.log2(size.rows) * (50 + 10 * reads) + (70 + 10 * size.classes) * tried / min_leaf
+    return size.fits * (1.5e6 + size.rows * a_row) / 2

@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.families.model_types import MODEL_TYPES
 from tests.support.api import problem
 from tests.support.files import npz
 from tests.support.needs import needs
@@ -67,7 +67,7 @@ def test_the_documented_names_and_limits_are_listed(embedded_api, listed):
     assert embedded_api.read("/capabilities")["limits"]["max_upload_bytes"] == 2**31
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", MODEL_TYPES)
 def test_what_is_listed_trains_and_has_a_gap_exactly_if_certified(embedded_api, listed, spec_of, family):
     if family == "cnn":
         needs("torch")

@@ -10,7 +10,7 @@ from riskmin.service.models.prediction import score
 from riskmin.service.models.shuffled_importances import shuffled_importances
 from riskmin.service.schemas.models import ImportancesRequest
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training.job import Job, run_job
+from riskmin.service.training.job import TrainingJob, run_job
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families.linear.model import LinearModel
 from tests.support.tables import customers
@@ -30,7 +30,7 @@ def table(backend, tmp_path):
 
 def fit(backend, dataset, **fields):
     spec = Spec(dataset_id="table", target="y", **fields)
-    return run_job(Job(spec, lambda _: dataset, backend.limits, lambda _: None), Run())[0]
+    return run_job(TrainingJob(spec, lambda _: dataset, backend.limits, lambda _: None), Run())[0]
 
 
 @pytest.mark.parametrize("has_text", [False, True], ids=["dense", "sparse"])

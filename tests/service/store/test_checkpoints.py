@@ -6,7 +6,7 @@ import pytest
 from riskmin.service.jobs.attempt import attempt
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.store.jobs import MAX_ATTEMPTS
-from riskmin.service.training.job import Job, run_job
+from riskmin.service.training.job import TrainingJob, run_job
 from riskmin.solvers.core.checkpoint import Checkpoint
 from riskmin.solvers.core.run import Run
 from tests.support.fitting import EverySave
@@ -82,7 +82,7 @@ def test_a_search_goes_on_with_each_candidates_own_figures(backend, stored_spec,
     def searched(earlier):
         spec, saves = Spec.model_validate(stored_spec | {"search": search}), EverySave()
         run = Run(checkpoint=Checkpoint.of_job(saves, earlier))
-        model = run_job(Job(spec, backend.datasets.load, backend.limits, lambda _: None), run)
+        model = run_job(TrainingJob(spec, backend.datasets.load, backend.limits, lambda _: None), run)
         board = [(each["spec"]["C"], each["spec"]["scale"]) for each in model.trained.leaderboard]
         return board, [each["log_loss"] for each in model.trained.leaderboard], model.description, saves
 

@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 
 from riskmin.service.data.options import Limits
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training.job import Job, run_job
+from riskmin.service.training.job import TrainingJob, run_job
 from riskmin.solvers.compute import clock
 from riskmin.solvers.core.run import Run
 from tests.support import exports
@@ -228,7 +228,7 @@ def on_a_machine(monkeypatch, tick, **spec):
         patch.setattr(clock, "now", lambda: start + tick * next(looks))
         dataset = exports.dataset_of(table(**columns(200, 0)))
         spec = Spec.model_validate({"dataset_id": "x", "target": "y", "model": "auto"} | QUICK | spec)
-        return run_job(Job(spec, lambda _: dataset, Limits(), lambda _: None), Run())
+        return run_job(TrainingJob(spec, lambda _: dataset, Limits(), lambda _: None), Run())
 
 
 def test_a_busy_machine_gives_an_idle_ones_model(monkeypatch):

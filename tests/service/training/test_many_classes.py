@@ -8,7 +8,7 @@ import pytest
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training.job import Job, plan_job, run_job
+from riskmin.service.training.job import TrainingJob, plan_job, run_job
 from riskmin.solvers.core.run import Run
 from tests.support import exports, files
 
@@ -19,7 +19,7 @@ def job(classes, rows, change, job_bytes):
     values = np.random.default_rng(0).normal(size=(rows, 3))
     dataset = exports.dataset_of(files.npz(X=values, y=np.arange(rows) % classes))
     spec = Spec.model_validate({"dataset_id": "only"} | change)
-    return Job(spec, lambda _: dataset, Limits(job_bytes=job_bytes), lambda _: lambda _, make: make())
+    return TrainingJob(spec, lambda _: dataset, Limits(job_bytes=job_bytes), lambda _: lambda _, make: make())
 
 
 @pytest.mark.parametrize(

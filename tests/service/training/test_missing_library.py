@@ -9,7 +9,7 @@ from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training.job import Job, plan_job, run_job, work_for
+from riskmin.service.training.job import TrainingJob, plan_job, run_job, work_for
 from riskmin.solvers.core.run import Run, Task
 from riskmin.solvers.families.registry import FAMILIES
 
@@ -20,7 +20,9 @@ UNLOADABLE = "raise ValueError('\\nXGBoost Library (libxgboost.dylib) could not 
 
 
 def job(spec):
-    return Job(Spec.model_validate({"dataset_id": "x"} | spec), lambda _: DATASET, Limits(), lambda _: None)
+    return TrainingJob(
+        Spec.model_validate({"dataset_id": "x"} | spec), lambda _: DATASET, Limits(), lambda _: None
+    )
 
 
 def planned(spec):

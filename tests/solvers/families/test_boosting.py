@@ -16,7 +16,7 @@ from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families import stored
 from riskmin.solvers.families.registry import resolve
 from riskmin.solvers.families.trees.boosting.booster import Booster
-from riskmin.solvers.families.trees.boosting.family import BoostingOptions
+from riskmin.solvers.families.trees.boosting.options import BoostingOptions
 from riskmin.solvers.training import train
 from tests.support.fitting import training_set
 

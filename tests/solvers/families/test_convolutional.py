@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 
 from riskmin.solvers.core.errors import Cancelled, Damaged, Unsupported
+from riskmin.solvers.core.family import PACE, Cost
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from riskmin.solvers.core.loss_model import scoring_of
 from riskmin.solvers.core.run import Run, Task
@@ -146,7 +147,9 @@ def test_no_fold_gets_more_time_than_the_model(fit, monkeypatch, is_helper, scor
     monkeypatch.setattr(
         CnnFamily, "fit", lambda self, data, settings, run: seconds.append(run.time_left) or fit
     )
-    monkeypatch.setattr(CnnFamily, "scoring_seconds", lambda self, settings, rows: scoring * 4e6 * rows / 27)
+    monkeypatch.setattr(
+        CnnFamily, "cost", lambda self, settings, size: Cost(scoring=scoring * 4e6 * PACE / 27)
+    )
     data = TrainingSet(Matrix(flat(images)), labels, np.ones(9))
     fold = Fold(data, HeldRows(flat(images), None, labels, np.ones(9), np.ones(9)))
     job = data, replace(fit.settings, max_seconds=4e6), Validation([lambda: fold] * 3)

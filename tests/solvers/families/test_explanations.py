@@ -13,7 +13,7 @@ from riskmin.solvers.core.model import Columns
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.ensemble.blend import Blend, Member
 from riskmin.solvers.families.kernel.options import KernelOptions
-from riskmin.solvers.families.trees.boosting.family import BoostingOptions
+from riskmin.solvers.families.trees.boosting.options import BoostingOptions
 from riskmin.solvers.families.trees.boosting.ratios import with_ratios
 from riskmin.solvers.families.trees.codes import binned
 from riskmin.solvers.families.trees.family import ForestOptions

@@ -6,7 +6,7 @@ import re
 from riskmin.solvers.families.registry import FAMILIES
 from tests.support import CHECKOUT
 
-NAMES = "|".join(FAMILIES.keys() - {"auto"})  # which many other fields take too
+NAMES = "|".join(FAMILIES)
 A_NAME = re.compile(rf"(not_(a_)?)?({NAMES})")
 
 
@@ -29,6 +29,6 @@ def test_two_files_outside_the_families_name_one():
     sources += (CHECKOUT / "service/web").glob("*.js")
     naming = {str(path.relative_to(CHECKOUT)) for path in sources if names_a_family(path)}
     assert {name for name in naming if not name.startswith("solvers/families/")} == {
-        "solvers/core/settings.py",  # the default
+        "solvers/convex/settings.py",  # the default
         "service/models/abilities.py",  # two error codes
     }

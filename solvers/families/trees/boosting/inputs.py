@@ -13,7 +13,7 @@ from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.families.trees import bins
 from riskmin.solvers.families.trees.bins import MISSING, Bins
 from riskmin.solvers.families.trees.boosting import ratios
-from riskmin.solvers.families.trees.boosting.family import MOST_SPARSE_COLUMNS, BoostingOptions
+from riskmin.solvers.families.trees.boosting.options import MOST_SPARSE_COLUMNS, BoostingOptions
 from riskmin.solvers.families.trees.codes import binned, codes_of_zero, sparse_codes
 from riskmin.solvers.matrix.arrays import Features, dense, sparse_rows
 from riskmin.solvers.matrix.matrix import Matrix

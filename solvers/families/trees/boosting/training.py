@@ -17,7 +17,7 @@ from riskmin.solvers.core.run import Progress, Run
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.core.stages import Stage, Stages, Trail
 from riskmin.solvers.families.trees.boosting.booster import Booster
-from riskmin.solvers.families.trees.boosting.family import MOST_ROUNDS, chosen_options
+from riskmin.solvers.families.trees.boosting.options import MOST_ROUNDS, chosen_options
 from riskmin.solvers.matrix.arrays import Arrays
 
 _UNVALIDATED_DISTANCE = 8.0  # rounds times step, where no rows are held out
