@@ -28,6 +28,14 @@ def number_pattern(decimal: str) -> str:
     return f"^[-+\u2212]?(?:{digits}|(?i:inf|infinity))$"
 
 
+ANY_NUMBER = f"{number_pattern('.')}|{number_pattern(',')}"  # in any locale
+_ANY_NUMBER = re.compile(ANY_NUMBER)
+
+
+def is_number(cell: str) -> bool:
+    return bool(_ANY_NUMBER.match(cell))
+
+
 class ParsedNumbers(NamedTuple):
     values: np.ndarray  # float64; NaN where the cell is missing or not a number
     strangers: np.ndarray  # the rows whose cell is neither missing nor a number
@@ -82,12 +90,12 @@ def parse_numbers(text: pa.Array, decimal: str) -> ParsedNumbers:
         except pa.ArrowInvalid:
             pass
     text = ascii_digits(text)
-    is_number = matches(text, number_pattern(decimal))
-    plain = pc.replace_substring_regex(text.filter(is_number), f"[{THOUSANDS_MARKS[decimal]}]", "")
+    fits = matches(text, number_pattern(decimal))
+    plain = pc.replace_substring_regex(text.filter(fits), f"[{THOUSANDS_MARKS[decimal]}]", "")
     plain = pc.replace_substring(pc.replace_substring(plain, ",", "."), "\u2212", "-")
     values = np.full(len(text), np.nan)
-    values[is_number] = plain.cast(pa.float64()).to_numpy()
-    return ParsedNumbers(values, np.flatnonzero(~is_number & ~is_placeholder(text)))
+    values[fits] = plain.cast(pa.float64()).to_numpy()
+    return ParsedNumbers(values, np.flatnonzero(~fits & ~is_placeholder(text)))
 
 
 def missing_codes(missing_values: list[str], decimal: str = ".") -> np.ndarray:

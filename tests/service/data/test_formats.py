@@ -184,7 +184,7 @@ def test_the_quick_way_reads_as_the_careful_one(upload, usual, late):
 
     quick = outcome()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(records, "_parse_if_regular", lambda *_: None)
+        patch.setattr(records, "_regular_rows", lambda *_: None)
         assert outcome() == quick
 
 

@@ -10,11 +10,10 @@ from riskmin.service.data.cells import vectors
 from riskmin.service.data.cells.arrays import is_text
 from riskmin.service.data.cells.levels import name_key
 from riskmin.service.data.cells.missing import MISSING, MISSING_NUMBER
-from riskmin.service.data.cells.numbers import spell
+from riskmin.service.data.cells.numbers import is_number, spell
 from riskmin.service.data.datasets.building.table import RawTable, build_table, missing_values
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
-from riskmin.service.data.formats.csv.sample import is_number
 from riskmin.service.data.messages import show_all
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import InvalidInput

@@ -24,7 +24,6 @@ from riskmin.service.data.datasets.building.sampling import Witnesses
 from riskmin.service.data.datasets.building.table import RawTable
 from riskmin.service.data.datasets.importing.table_pieces import NeedsText, TableCutter
 from riskmin.service.data.datasets.table_dataset import STRING, TableDataset
-from riskmin.service.data.formats.csv import known_names
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.compute import threads
@@ -123,7 +122,7 @@ def _with_partition(raw: RawTable, shard: Shard, shards: Shards) -> RawTable:
         return raw
     header = raw.header
     if header is None:
-        known = known_names(shards.options, shards.table_like)
+        known = shards.options.column_names or (shards.table_like and shards.table_like.cells.column_names)
         own = [name for name in known if name not in values]
         own = own or [f"column_{at + 1}" for at in range(len(raw.columns))]
         header = own if len(own) == len(raw.columns) else None

@@ -8,7 +8,7 @@ from riskmin.service.data.datasets.building.table import build_table
 from riskmin.service.data.datasets.examples import distinct_labels
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.formats import FORMATS, csv
-from riskmin.service.data.formats.files import Text, unpacked
+from riskmin.service.data.formats.files import unpacked
 from riskmin.service.data.formats.recognition import binary_format, reader_of
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.options import Limits, ReadOptions
@@ -21,7 +21,7 @@ def read_labels(file: Path, rows: int, encoding: str | None, limits: Limits) -> 
             source = Source(path, ReadOptions(encoding=encoding), limits)
             file_format = binary_format(source)
             if file_format is None:
-                return _from_text(source.text, rows, limits)
+                return _from_text(source, rows, limits)
             if file_format.for_labels:
                 return reader_of(file_format).read(source).values
             titles = ", ".join(each.title for each in FORMATS if each.for_labels)
@@ -30,10 +30,10 @@ def read_labels(file: Path, rows: int, encoding: str | None, limits: Limits) -> 
         raise type(error)(error.code, f"labels: {error.message}") from None
 
 
-def _from_text(text: Text, rows: int, limits: Limits) -> np.ndarray:
+def _from_text(source: Source, rows: int, limits: Limits) -> np.ndarray:
     def read(header: bool) -> TableDataset:
-        options = ReadOptions("csv", header=header, skip_rows=0)
-        return build_table(csv.from_text(text, options, limits, None), options, None, limits)
+        options = ReadOptions("csv", source.options.encoding, header=header, skip_rows=0)
+        return build_table(next(csv.pieces(Source(source.path, options, limits))), options, None, limits)
 
     table = read(header=False)
     first_column = table.text("column_1")

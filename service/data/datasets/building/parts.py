@@ -14,7 +14,6 @@ from riskmin.service.data.datasets.building.table import RawTable, build_table
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.formats import BY_NAME, FORMATS, Format, csv, parquet
-from riskmin.service.data.formats.csv.pieces import rows_in_pieces
 from riskmin.service.data.formats.files import unpacked
 from riskmin.service.data.formats.npy import read_array
 from riskmin.service.data.formats.recognition import find_format, reader_of
@@ -121,13 +120,8 @@ def _whole(source: Source, scratch: Path) -> Iterator[_Part]:
 
 def _of_csv(source: Source) -> Iterator[RawTable]:
     """As an import cuts it, so that its quotes, its header and its totals are judged by the whole file."""
-    options, like = source.options, source.like
-    known = csv.known_names(options, like)
-    text, layout = csv.laid_out(source.text, csv.with_missing_of(like, options), source.limits, known)
-    for rows, _ in rows_in_pieces(
-        text, layout, csv.plain_numbers_of(text, layout, options, like), PART_BYTES
-    ):
-        yield csv.as_table(rows, layout, options)
+    source.piece_bytes = PART_BYTES
+    return csv.pieces(source)
 
 
 def _of_parquet(source: Source, scratch: Path) -> Iterator[_Part]:

@@ -1,18 +1,12 @@
 """Cutting the files of a table into pieces of some rows each, whose columns are in the first file's order."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import pyarrow as pa
 
 from riskmin.service.data.datasets.building.files import PIECE_BYTES
 from riskmin.service.data.datasets.building.table import RawTable
 from riskmin.service.data.formats import BY_NAME, csv, parquet
-from riskmin.service.data.formats.csv import plain_numbers
-from riskmin.service.data.formats.csv.layout import Layout
-from riskmin.service.data.formats.csv.pieces import rows_in_pieces
-from riskmin.service.data.formats.csv.plain_numbers import PlainNumbers
-from riskmin.service.data.formats.files import Text
 from riskmin.service.data.formats.recognition import reader_of
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.messages import show, show_all
@@ -31,9 +25,7 @@ class TableCutter:
     def __init__(self, keeps_text: bool) -> None:
         self._keeps_text = keeps_text
         self._first: RawTable | None = None  # without its rows
-        self._header: list[str] | None = None  # of CSV. It may be all that its file holds
-        self._plain = plain_numbers.NONE
-        self._knows_padding = False  # whether `_plain` allows for cells such as 007
+        self._memo: dict = {}
         self.stated: dict[int, str] = {}
 
     def __call__(self, source: Source) -> Pieces:
@@ -77,46 +69,12 @@ class TableCutter:
         return [places[name] for name in names]
 
     def _of_csv(self, source: Source) -> Pieces:
-        options, first = source.options, self._first
-        text, layout = self._laid_out(source)
-        if first is None and not self._keeps_text:
-            self._plain = csv.plain_numbers_of(text, layout, options, source.like)
-        plain = self._plain_in(layout)
-        if plain.columns:
-            is_padded = plain_numbers.has_padded_cell(text, layout.delimiter)
-            if first is None:
-                self._knows_padding = is_padded
-            elif is_padded and not self._knows_padding:
+        source.memo, source.piece_bytes, source.keeps_text = self._memo, PIECE_BYTES, self._keeps_text
+        for raw in csv.pieces(source):
+            kinds = {(raw.header or {at: at})[at]: each.type for at, each in enumerate(raw.columns)}
+            if self._memo.setdefault("kinds", kinds) != kinds and self._memo["kinds"].keys() == kinds.keys():
                 raise NeedsText
-        warnings = layout.warnings
-        for rows, share in rows_in_pieces(text, layout, plain, PIECE_BYTES):
-            if any(rows.columns[at].type != "double" for at in plain.columns):
-                raise NeedsText
-            yield csv.as_table(rows, layout._replace(warnings=warnings), options), share
-            warnings = []
-
-    def _laid_out(self, source: Source) -> tuple[Text, Layout]:
-        """A later shard without a header goes on where the one before it ended, so it has no title either."""
-        options, first = csv.with_missing_of(source.like, source.options), self._first
-        known = self._header or csv.known_names(options, source.like)
-        if first is not None:
-            options = replace(options, delimiter=first.found["delimiter"])
-        only_rows = replace(options, header=False, skip_rows=options.skip_rows or 0)
-        if first is not None and first.header is None:
-            options = only_rows
-        text, layout = csv.laid_out(source.text, options, source.limits, known)
-        if layout.header is None and self._header:
-            if layout.skipped != only_rows.skip_rows:
-                text, layout = csv.laid_out(source.text, only_rows, source.limits, known)
-            _check_width(layout.width, len(self._header))
-            layout = layout._replace(header=self._header)
-        if first is None:
-            self._header = layout.header
-        return text, layout
-
-    def _plain_in(self, layout: Layout) -> PlainNumbers:
-        order = self._order(layout.header, layout.width)
-        return self._plain._replace(columns=[order[at] for at in self._plain.columns])
+            yield raw, raw.share
 
 
 def _check_width(width: int, earlier: int) -> None:

@@ -1,23 +1,22 @@
 """CSV and TSV.
 
-`delimiters` finds what parts the cells, and `spaces`, `single_quotes` and `quotes` rewrite what is not
-standard CSV. Then `layout` finds where the table starts, and `records` cuts it into cells.
+`delimiters` finds what parts the cells, and `spaces` and `quotes` rewrite what is not standard CSV. Then
+`layout` finds where the table starts, and `records` cuts it into cells.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 
-from riskmin.service.data.datasets.building.table import RawTable, missing_values, wanted_types
-from riskmin.service.data.datasets.renaming import named_as
-from riskmin.service.data.datasets.table_dataset import TableDataset
-from riskmin.service.data.formats.csv import plain_numbers, quotes, records, single_quotes, spaces
-from riskmin.service.data.formats.csv.delimiters import find_delimiter, given_delimiter
-from riskmin.service.data.formats.csv.extra_rows import without_dashes, without_header, without_totals
+from riskmin.service.data.formats.csv import extra_rows, plain_numbers, quotes, records, spaces
+from riskmin.service.data.formats.csv.delimiters import find_delimiter
 from riskmin.service.data.formats.csv.layout import Layout, find_layout
-from riskmin.service.data.formats.csv.plain_numbers import PlainNumbers
 from riskmin.service.data.formats.csv.sample import first_lines
 from riskmin.service.data.formats.files import Text
+from riskmin.service.data.formats.pieces import RawTable
 from riskmin.service.data.formats.source import Source
-from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.errors import InvalidInput
 
 
 def recognises(source: Source) -> bool:
@@ -25,63 +24,45 @@ def recognises(source: Source) -> bool:
     return False
 
 
-def read(source: Source) -> RawTable:
-    return from_text(source.text, source.options, source.limits, source.like)
+def pieces(source: Source) -> Iterator[RawTable]:
+    first: Layout | None = source.memo.get("layout")  # of the dataset's first file
+    text, sample = source.text, first_lines(source.text, source.options.skip_rows or 0)
+    delimiter = first.delimiter if first else find_delimiter(sample, source)
+    if delimiter == " ":
+        text = spaces.single_spaced(text, sample)
+    text, warnings = quotes.standardised(text, sample, delimiter)
+    layout = _layout_after(first, text, source) if first else find_layout(text, delimiter, source)
+    source.memo.setdefault("layout", layout)
+    yield from pieces_of(text, layout._replace(warnings=warnings + layout.warnings), source)
 
 
-def from_text(text: Text, options: ReadOptions, limits: Limits, like: TableDataset | None) -> RawTable:
-    text, layout = laid_out(text, with_missing_of(like, options), limits, known_names(options, like))
-    return _table(text, layout, plain_numbers_of(text, layout, options, like), options)
+def pieces_of(text: Text, layout: Layout, source: Source) -> Iterator[RawTable]:
+    """Of standard CSV."""
+    if layout.first_line >= text.line_count:
+        message = "The file has a header but no rows. If that line is data, set `header`."
+        raise InvalidInput("no_rows", message)
+    plain = plain_numbers.find(text, layout, source)
+    found = {"delimiter": layout.delimiter, "header": bool(layout.header), "skip_rows": layout.skipped}
+    cut = partial(records.cut, text, layout, plain, source.piece_bytes)
+    warnings = layout.warnings
+    for count, piece in enumerate(map(extra_rows.without_header, cut())):
+        if piece.share == 1:
+            piece = extra_rows.without_totals(piece, islice(cut(), count))
+        piece = extra_rows.without_dashes(piece, layout)
+        if len(piece.lines):
+            yield piece._replace(warnings=warnings + piece.warnings, found={**found, **piece.found})
+            warnings = []
 
 
-def laid_out(text: Text, options: ReadOptions, limits: Limits, known: list[str]) -> tuple[Text, Layout]:
-    """The text as standard CSV, and where its table is."""
-    sample = first_lines(text, options.skip_rows or 0)
-    delimiter = given_delimiter(options) or find_delimiter(sample, known)
-    if delimiter == " " and (cut := spaces.find_spacing(sample).cut):
-        text = spaces.single_spaced(text, cut)
-    text, warnings = quotes.standardised(single_quotes.standardised(text, sample, delimiter), delimiter)
-    layout = find_layout(text, delimiter, options, limits, known)
-    return text, layout._replace(warnings=warnings + layout.warnings)
-
-
-def plain_numbers_of(
-    text: Text, layout: Layout, options: ReadOptions, like: TableDataset | None
-) -> PlainNumbers:
-    names = options.column_names or layout.header or known_names(options, like)
-    if options.types and not names:
-        names = [f"column_{at + 1}" for at in range(layout.width)]
-    types = wanted_types(options, named_as(like, [name.strip() for name in names]))
-    not_numbers = {at for at, name in enumerate(names) if types.get(name.strip(), "number") != "number"}
-    return plain_numbers.find(text, layout, options.decimal, missing_values(options, like), not_numbers)
-
-
-def cells_as_text(text: Text, options: ReadOptions, limits: Limits, like: TableDataset | None) -> RawTable:
-    """For standard CSV with commas, whose numbers the caller will read."""
-    layout = find_layout(text, ",", with_missing_of(like, options), limits, known_names(options, like))
-    return _table(text, layout, plain_numbers.NONE, options)
-
-
-def known_names(options: ReadOptions, like: TableDataset | None) -> list[str]:
-    return options.column_names or (like.cells.column_names if like else [])
-
-
-def with_missing_of(like: TableDataset | None, options: ReadOptions) -> ReadOptions:
-    """For the layout, so that a first row of such words is not taken for names or units."""
-    return replace(options, missing_values=missing_values(options, like))
-
-
-def _table(text: Text, layout: Layout, plain: PlainNumbers, options: ReadOptions) -> RawTable:
-    rows = without_header(records.cut(records.body_of(text, layout), plain), layout.header)
-    return as_table(without_totals(rows), layout, options)
-
-
-def as_table(rows: records.Rows, layout: Layout, options: ReadOptions) -> RawTable:
-    rows = without_dashes(rows, layout)
-    found = {
-        "delimiter": layout.delimiter,
-        "header": layout.header is not None,
-        "skip_rows": layout.skipped,
-        "decimal": rows.decimal or options.decimal,
-    }
-    return RawTable(layout.header, rows.columns, rows.lines, layout.warnings + rows.warnings, found=found)
+def _layout_after(first: Layout, text: Text, source: Source) -> Layout:
+    """A later file without a header goes on where the one before it ended, so it has no title either."""
+    if first.header:
+        named = replace(source, options=replace(source.options, column_names=first.header))
+        if (layout := find_layout(text, first.delimiter, named)).header:
+            return layout
+    only_rows = replace(source.options, header=False, skip_rows=source.options.skip_rows or 0)
+    layout = find_layout(text, first.delimiter, replace(source, options=only_rows))
+    if layout.width != first.width:
+        message = f"It has {layout.width} columns, and earlier shards have {first.width}."
+        raise InvalidInput("shards_differ", message)
+    return layout._replace(header=first.header)

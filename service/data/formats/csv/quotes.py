@@ -1,9 +1,10 @@
 r"""Quotes that are not written as RFC 4180 has them, and their rewriting for pyarrow, which knows no others.
 
-Spark and R write \" for a quote inside quotes. People put a space before the opening quote. And many programs
-write TSV with no quoting, so that a quote is a character like any other, even at the start of a cell.
+Weka writes single quotes. Spark and R write \" for a quote inside quotes. People put a space before the
+opening quote. And many programs write TSV with no quoting, so that a quote is a character like any other.
 """
 
+import mmap
 import re
 from collections.abc import Callable, Iterator
 from itertools import dropwhile
@@ -12,27 +13,37 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from riskmin.service.data.cells.numbers import IN_SINGLE_QUOTES, without_single_quotes
+from riskmin.service.data.formats.csv.sample import SAMPLE_BYTES, SAMPLE_LINES, Row, evenness, rows_of
 from riskmin.service.data.formats.files import Text
 from riskmin.solvers.core.results import Notice
 
 OFTEN_UNQUOTED = ("\t", "|")  # delimiters so rare in text that writers do without quoting
 
-# What may stand between a cell's quotes, in a form that both `re` and Arrow take.
-_DOUBLED = r'[^"]|""'
-_ESCAPED = r'[^"\\]|\\[\s\S]'
-_ONE_LINE = r'[^"\n]|""'
-_ESCAPE = re.compile(rb'\\([\\"])')
+# Cells in double quotes, in a form that both `re` and Arrow take.
+_DOUBLED = r'"[^"]*(?:""[^"]*)*"'
+_ESCAPED = r'"[^"\\]*(?:\\[\s\S][^"\\]*)*"'
+_MARK = "\ue000"  # from Unicode's private area. It begins the cells of a sample that were in single quotes
+
+Respelling = Callable[[bytes], bytes]
 
 
-def standardised(text: Text, delimiter: str) -> tuple[Text, list[Notice]]:
+def standardised(text: Text, sample: list[str], delimiter: str) -> tuple[Text, list[Notice]]:
     """A file that is sound as RFC 4180 is left as it is. All of it is judged, since one cell may decide."""
+    if _has_single_quotes(text, sample, delimiter):
+        text = text.rewritten(_from_single_quotes(text.data, delimiter))
     if not text.holds(b'"'):
         return text, []
     has_escapes = text.holds(b'\\"')
     has_spaces = delimiter != " " and text.holds(f'{delimiter} "'.encode())
     if not (has_escapes or has_spaces or delimiter in OFTEN_UNQUOTED):
         return text, []
-    if _is_sound(text, delimiter, _ONE_LINE):
+
+    def requoted(cell: str, sound: Respelling = bytes, unclosed: Respelling = bytes) -> Text:
+        return text.rewritten(_requoted(text.data, delimiter, '"', cell, sound, unclosed))
+
+    undivided = _DOUBLED.replace('[^"]', f'[^"{_cell_ends(delimiter)}]')
+    if _is_sound(text, delimiter, _DOUBLED.replace('[^"]', r'[^"\n]')):
         return text, []
     if _is_sound(text, delimiter, _DOUBLED):
         if delimiter != "\t" or not _has_even_lines(text):
@@ -41,33 +52,53 @@ def standardised(text: Text, delimiter: str) -> tuple[Text, list[Notice]]:
             "Quotes seem to enclose line breaks, but every line has the same number of tabs. So each line "
             "was read as a row, and those quotes as text."
         )
-        return _with_stray_quotes(text, delimiter), [Notice("stray_quotes", message)]
-    if has_spaces and _is_sound(text, delimiter, _DOUBLED, after_spaces=True):
-        return text.rewritten(_requoted(text, delimiter, _DOUBLED)), []
-    if has_escapes and _is_sound(text, delimiter, _ESCAPED, after_spaces=True):
-        return text.rewritten(_requoted(text, delimiter, _ESCAPED, _with_doubled_quotes)), []
+        return requoted(undivided, unclosed=quoted), [Notice("stray_quotes", message)]
+    if has_spaces and _is_sound(text, delimiter, _spaces(delimiter) + _DOUBLED):
+        return requoted(_DOUBLED), []
+    if has_escapes and _is_sound(text, delimiter, _spaces(delimiter) + _ESCAPED):
+        return requoted(_ESCAPED, _unescaped), []
     if delimiter in OFTEN_UNQUOTED:
-        return _with_stray_quotes(text, delimiter), []
-    return text.rewritten(_requoted(text, delimiter, _DOUBLED)) if has_spaces else text, []
+        return requoted(undivided, unclosed=quoted), []
+    return requoted(_DOUBLED) if has_spaces else text, []
 
 
 def quoted(cell: bytes) -> bytes:
     return b'"' + cell.replace(b'"', b'""') + b'"'
 
 
-def _is_sound(text: Text, delimiter: str, inside: str, after_spaces: bool = False) -> bool:
+def single_quoted_rows(lines: list[str], delimiter: str) -> list[Row]:
+    standard = b"".join(_from_single_quotes("".join(lines).encode(), delimiter, _MARK))
+    return rows_of(_lines_of(standard), delimiter)
+
+
+def _has_single_quotes(text: Text, sample: list[str], delimiter: str) -> bool:
+    """They may be apostrophes, unless some column quotes each cell that holds a space or an apostrophe."""
+    if not text.holds(b"'"):
+        return False
+    openings = (f"{before}'".encode() for before in ("\n", delimiter, f"{delimiter} "))
+    places = [0] if text.data[:1] == b"'" else [at for at in map(text.find, openings) if at is not None]
+    if not places:
+        return False
+    start = text.data.rfind(b"\n", 0, min(places) + 1) + 1
+    if start >= len("".join(sample).encode()):  # the first quote lies below the sample
+        end = text.data.find(b"\n", min(start + SAMPLE_BYTES, len(text.data) - 1)) + 1
+        sample = sample + _lines_of(text.data[start:end])[:SAMPLE_LINES]
+    width, share = evenness(rows := single_quoted_rows(sample, delimiter))
+    if share < evenness(rows_of(sample, delimiter)).share:
+        return False  # as where 'tis opens one cell, and dogs' ends the next
+    first, *body = [row for row in rows if len(row) == width] or [[]]
+    runs = [first, *zip(*body, strict=True)]
+    tidy = [run for run in runs if all(cell.startswith(_MARK) or not re.search("[ ']", cell) for cell in run)]
+    return any(cell.startswith(_MARK) and cell != _MARK for run in tidy for cell in run)  # '' may be a token
+
+
+def _is_sound(text: Text, delimiter: str, in_quotes: str) -> bool:
     """Whether each cell that opens a quote closes it at its end."""
-    ends, spaces = cell_ends(delimiter), "" if delimiter == " " else " *"
-    in_quotes = f'{spaces if after_spaces else ""}"(?:{inside})*"{spaces}'
-    bare = f'{spaces}(?:[^" {ends}][^{ends}]*)?'
+    ends, spaces = _cell_ends(delimiter), _spaces(delimiter)
+    cell = f'{in_quotes}{spaces}|{spaces}(?:[^" {ends}][^{ends}]*)?'
     offsets = pa.py_buffer(np.array([0, len(text.data)], np.int64))
     whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(text.data)])
-    return pc.match_substring_regex(whole, rf"\A(?:(?:{in_quotes}|{bare})[{ends}])*\z")[0].as_py()
-
-
-def cell_ends(delimiter: str) -> str:
-    """For a character class."""
-    return rf"\x{ord(delimiter):02x}\n"
+    return pc.match_substring_regex(whole, rf"\A(?:(?:{cell})[{ends}])*\z")[0].as_py()
 
 
 def _has_even_lines(text: Text) -> bool:
@@ -77,35 +108,46 @@ def _has_even_lines(text: Text) -> bool:
     return first > 0 and all(count == first for count in counts)
 
 
-def _with_doubled_quotes(cell: bytes) -> bytes:
-    return quoted(_ESCAPE.sub(rb"\1", cell[1:-1])) if b"\\" in cell else cell
+def _unescaped(cell: bytes) -> bytes:
+    return quoted(re.sub(rb'\\([\\"])', rb"\1", cell[1:-1])) if b"\\" in cell else cell
 
 
-def _with_stray_quotes(text: Text, delimiter: str) -> Text:
-    return text.rewritten(_requoted(text, delimiter, f'[^"{cell_ends(delimiter)}]|""', stray=quoted))
+def _from_single_quotes(data: bytes | mmap.mmap, delimiter: str, mark: str = "") -> Iterator[bytes]:
+    def doubled(cell: bytes) -> bytes:
+        return cell if cell[:1] == b'"' else quoted((mark + without_single_quotes(cell.decode())).encode())
+
+    return _requoted(data, delimiter, "[\"']", f"{_DOUBLED}|{IN_SINGLE_QUOTES}", doubled, bytes)
 
 
 def _requoted(
-    text: Text,
-    delimiter: str,
-    inside: str,
-    sound: Callable[[bytes], bytes] = bytes,
-    stray: Callable[[bytes], bytes] = bytes,
+    data: bytes | mmap.mmap, delimiter: str, quote: str, cell: str, sound: Respelling, unclosed: Respelling
 ) -> Iterator[bytes]:
-    """The text in pieces. A cell that opens a quote passes through `sound` if it closes it, else `stray`."""
-    data, ends = text.data, cell_ends(delimiter)
-    spaces = "" if delimiter == " " else " "
-    cell = re.compile(rf'("(?:{inside})*+")(?:{spaces})*(?=[{ends}])|[^{ends}]*'.encode())
+    """A cell that opens a `quote` passes through `sound` if it matches `cell`, else through `unclosed`."""
+    ends, spaces = _cell_ends(delimiter), b"" if delimiter == " " else b" "
+    next_quote = re.compile(quote.encode()).search
+    cell_at = re.compile(f"({cell}){_spaces(delimiter)}(?=[{ends}])|[^{ends}]*".encode()).match
     done = 0
-    while (start := data.find(b'"', done)) >= 0:
-        before = data[done:start]
-        trimmed = before.rstrip(spaces.encode())
-        if trimmed.endswith((delimiter.encode(), b"\n")) or not (done or trimmed):
-            found = cell.match(data, start)
-            assert found  # the last choice matches anything
-            yield trimmed + (sound(found[1]) if found[1] else stray(found[0]))
+    while opening := next_quote(data, done):
+        before = data[done : opening.start()].rstrip(spaces)
+        begins_cell = before.endswith((delimiter.encode(), b"\n")) or not (done or before)
+        if begins_cell and (found := cell_at(data, opening.start())):
+            yield before + (sound(found[1]) if found[1] else unclosed(found[0]))
             done = found.end()
         else:
-            yield before + b'"'
-            done = start + 1
+            yield data[done : opening.end()]
+            done = opening.end()
     yield data[done:]
+
+
+def _cell_ends(delimiter: str) -> str:
+    """For a character class."""
+    return rf"\x{ord(delimiter):02x}\n"
+
+
+def _spaces(delimiter: str) -> str:
+    """The pattern of those that may stand around a cell."""
+    return "" if delimiter == " " else " *"
+
+
+def _lines_of(data: bytes) -> list[str]:
+    return [line.decode() for line in data.splitlines(keepends=True)]

@@ -1,13 +1,11 @@
 """The first lines of a delimited file, from which everything about its layout is judged."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any, NamedTuple
 
-from riskmin.service.data.cells.numbers import number_pattern
 from riskmin.service.data.formats.files import Text
 from riskmin.service.errors import InvalidInput, TooLarge
 
@@ -15,33 +13,19 @@ SAMPLE_LINES = 200
 SAMPLE_BYTES = 2**20
 MAX_LINE_BYTES = 2**24  # in the sample, where each cell becomes a Python string
 
-_NUMBER = re.compile(f"{number_pattern('.')}|{number_pattern(',')}")
+Row = list[str]  # the cells of a record, which is a line, or several lines that quotes join
 
 csv.field_size_limit(2**31 - 1)  # the sample is bounded already
 
 
-class Record(NamedTuple):
-    """A line, or several lines that quotes join."""
-
-    line: int
-    next_line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
-
-
-class Fit(NamedTuple):
-    """How evenly some lines were cut."""
+class Evenness(NamedTuple):
+    """Of the rows that some lines were cut into."""
 
     width: int  # the commonest number of cells
     share: float  # of the rows, that have this width
 
-
-def is_number(cell: str) -> bool:
-    """In any locale."""
-    return bool(_NUMBER.match(cell))
+    def rank(self) -> tuple[bool, float]:
+        return self.width > 1, self.share
 
 
 def first_lines(text: Text, skipped: int) -> list[str]:
@@ -60,21 +44,22 @@ def first_lines(text: Text, skipped: int) -> list[str]:
     return lines
 
 
-def records_of(lines: list[str], delimiter: str, skipped: int = 0, **quoting: Any) -> list[Record]:
-    """The records that hold a value. `quoting` is for `csv.reader`."""
+def rows_by_lines(lines: list[str], delimiter: str, **quoting: Any) -> dict[range, Row]:
+    """The rows that hold a value, by the positions of their lines. `quoting` is for `csv.reader`."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ", **quoting)
-    records, line = [], skipped + 1
+    rows, start = {}, 0
     for cells in reader:
-        record = Record(line, skipped + reader.line_num + 1, [cell.strip() for cell in cells])
-        if record.filled:
-            records.append(record)
-        line = record.next_line
-    return records
+        if any(row := [cell.strip() for cell in cells]):
+            rows[range(start, reader.line_num)] = row
+        start = reader.line_num
+    return rows
 
 
-def fit_of(rows: Iterable[list[str]]) -> Fit:
+def rows_of(lines: list[str], delimiter: str, **quoting: Any) -> list[Row]:
+    return list(rows_by_lines(lines, delimiter, **quoting).values())
+
+
+def evenness(rows: Iterable[Row]) -> Evenness:
     counts = Counter(map(len, rows))
-    if not counts:
-        return Fit(1, 0.0)
-    width = max(counts, key=lambda cells: (counts[cells], cells > 1))
-    return Fit(width, counts[width] / counts.total())
+    width = max(counts, key=lambda cells: (counts[cells], cells > 1), default=1)
+    return Evenness(width, counts[width] / max(counts.total(), 1))

@@ -6,15 +6,15 @@ Spaces also part words. So it takes evidence to cut at them, and there are sever
 import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
+from riskmin.service.data.cells.numbers import is_number
 from riskmin.service.data.formats.csv.quotes import quoted
-from riskmin.service.data.formats.csv.sample import Fit, fit_of, is_number, records_of
+from riskmin.service.data.formats.csv.sample import Row, evenness, rows_of
 from riskmin.service.data.formats.files import Text
 
-Cut = Callable[[str], list[str]]  # from a line to its cells, which keep their quotes
+Cut = Callable[[str], Row]  # from a line to its cells, which keep their quotes
 
 _QUOTED = r'"(?:[^"\\]|\\.|"")*+"(?![^ \t\n])'
 _CELL = re.compile(rf"{_QUOTED}|[^ \t\n]+")
@@ -25,35 +25,10 @@ _BEGINS_QUOTED = re.compile(rf"{_QUOTED} +\S")
 _BETWEEN_NUMBERS_OR_QUOTES = re.compile(r'[\d"] +[-+.]?[\d"]')
 
 
-class Spacing(NamedTuple):
-    cut: Cut | None  # None where each single space is a delimiter, so that pyarrow can cut
-    rows: list[list[str]]  # the sample, so cut
-    fit: Fit
-
-
-def find_spacing(sample: list[str]) -> Spacing:
-    """The way that cuts the sample most evenly."""
-    lines = [line for line in sample if not line.isspace()]
-
-    def by(cut: Cut) -> Spacing:
-        rows = list(map(cut, lines))
-        return Spacing(cut, rows, fit_of(rows))
-
-    rows = [record.cells for record in records_of(sample, " ")]
-    single, runs = Spacing(None, rows, fit_of(rows)), by(_CELL.findall)
-    if not any(map(_GAP.search, lines)):
-        return runs if runs.fit != single.fit and runs.fit.share >= single.fit.share else single
-    ways = [runs, by(_CELL_WITH_SPACES.findall)]
-    if runs.fit.share < 1 and (by_position := _by_position(lines)):
-        ways.append(by(by_position))
-    if rows and all(rows[0][1:]):  # then two spaces in a later row may be an empty cell
-        ways.insert(0, single)
-    return max(ways, key=lambda way: (way.fit.width > 1, way.fit.share))
-
-
 def is_table(sample: list[str]) -> bool:
     """Whether lines that no other delimiter cuts are rows of cells, and not one column of text."""
-    _, rows, (width, share) = find_spacing(sample)
+    rows, lines = _best_cut(sample)[1], _filled(sample)
+    width, share = evenness(rows)
     if width == 1:
         return False
     numbers = [sum(map(is_number, row)) for row in rows if len(row) == width]
@@ -63,35 +38,53 @@ def is_table(sample: list[str]) -> bool:
         return True  # names above a number
     if len(rows) - len(numbers) > max(1, len(rows) // 5):
         return False
-    lines = [line for line in sample if not line.isspace()]
     return bool(_BEGINS_QUOTED.match(lines[0])) or _most(
-        bool(_GAP.search(line) or _BEGINS_QUOTED.match(line)) for line in lines
+        _GAP.search(line) or _BEGINS_QUOTED.match(line) for line in lines
     )
 
 
-def outranks(delimiter: str, sample: list[str]) -> bool:
-    """Whether a delimiter that also cuts the lines only seems to, as a comma inside 1,5 or "a, b" does."""
-    lines = [line for line in sample if not line.isspace()]
-    if delimiter == "\t":
-        return _most(bool(_GAP_BETWEEN_NUMBERS.search(line)) for line in lines)
+def outrank(delimiter: str, share: float, sample: list[str]) -> bool:
+    """Whether a delimiter that cuts this share evenly only seems to, as a comma in 1,5 or "a, b" does."""
 
-    def is_spaced(line: str) -> bool:
-        if not (_GAP.search(line) or _BETWEEN_NUMBERS_OR_QUOTES.search(line)):
-            return False
-        cells = (found[0] for found in _CELL.finditer(line))
-        return all(delimiter not in cell or is_number(cell) or re.fullmatch(_QUOTED, cell) for cell in cells)
+    def is_spaced(line: str) -> object:
+        if delimiter == "\t":
+            return _GAP_BETWEEN_NUMBERS.search(line)
+        return (_GAP.search(line) or _BETWEEN_NUMBERS_OR_QUOTES.search(line)) and all(
+            delimiter not in cell or is_number(cell) or re.fullmatch(_QUOTED, cell)
+            for cell in _CELL.findall(line)
+        )
 
-    return _most(map(is_spaced, lines))
+    return _most(map(is_spaced, _filled(sample))) and evenness(_best_cut(sample)[1]).rank() >= (True, share)
 
 
-def single_spaced(text: Text, cut: Cut) -> Text:
+def single_spaced(text: Text, sample: list[str]) -> Text:
     """With one space between cells, and quotes around those that are empty or hold a space."""
 
     def spelled(cell: str) -> bytes:
         is_plain = cell and " " not in cell and not cell.startswith('"')
         return cell.encode() if is_plain or re.fullmatch(_QUOTED, cell) else quoted(cell.encode())
 
+    if (cut := _best_cut(sample)[0]) is None:
+        return text
     return text.rewritten(b" ".join(map(spelled, cut(line.decode()))) + b"\n" for line in text.lines())
+
+
+def _best_cut(sample: list[str]) -> tuple[Cut | None, list[Row]]:
+    """The most even, and the sample so cut. None where each single space is a delimiter, as in CSV."""
+    lines, rows = _filled(sample), rows_of(sample, " ")
+    runs = list(map(_CELL.findall, lines))
+    if not any(map(_GAP.search, lines)):
+        is_better = evenness(runs) != evenness(rows) and evenness(runs).share >= evenness(rows).share
+        return (_CELL.findall, runs) if is_better else (None, rows)
+    cuts = [
+        _CELL.findall,
+        _CELL_WITH_SPACES.findall,
+        _by_position(lines) if evenness(runs).share < 1 else None,
+    ]
+    ways: list[tuple[Cut | None, list[Row]]] = [(cut, list(map(cut, lines))) for cut in cuts if cut]
+    if rows and all(rows[0][1:]):  # then two spaces in a later row may be an empty cell
+        ways.insert(0, (None, rows))
+    return max(ways, key=lambda way: evenness(way[1]).rank())
 
 
 def _by_position(lines: list[str]) -> Cut | None:
@@ -110,7 +103,7 @@ def _by_position(lines: list[str]) -> Cut | None:
             is_awaiting_name = True
         is_awaiting_name &= not is_named
 
-    def cut(line: str) -> list[str]:
+    def cut(line: str) -> Row:
         if line.isspace() or any(line[start - 1 : start].strip() for start in starts[1:]):
             return _CELL.findall(line)  # a line below the sample may be out of step
         return [line[start:end].strip() for start, end in pairwise([*starts, len(line)])]
@@ -122,6 +115,10 @@ def _by_position(lines: list[str]) -> Cut | None:
     return None if any(joins_two) else cut
 
 
-def _most(votes: Iterator[bool]) -> bool:
-    cast = list(votes)
+def _filled(sample: list[str]) -> list[str]:
+    return [line for line in sample if not line.isspace()]
+
+
+def _most(votes: Iterator[object]) -> bool:
+    cast = list(map(bool, votes))
     return 2 * sum(cast) > len(cast)

@@ -16,7 +16,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 Grid = list[list[Any]]  # a sheet's cells by row, "" where empty
 
@@ -117,18 +117,7 @@ def convert(descriptor: int, folder: Path, wanted: str | None, known_names: set[
         found = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
         found += [name for number, name in enumerate(names, 1) if str(number) == wanted]
         chosen = book.get_sheet_by_name(found[0]) if found else None
-    return {"sheets": names, "chosen": None} | ({} if chosen is None else write(chosen, folder))
-
-
-def failure_of(error: BaseException) -> str:
-    if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.EFBIG):
-        return "too_large"
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "disk_full"
-    # The library gives this error no class or code of its own, and tells no sheet's size before loading it.
-    if isinstance(error, CalamineError) and "Cell limit" in str(error):
-        return "too_many_cells"
-    return "damaged"
+    return {"sheets": names} | ({} if chosen is None else write(chosen, folder))
 
 
 def set_limit(name: str, limit: int) -> None:
@@ -137,21 +126,17 @@ def set_limit(name: str, limit: int) -> None:
         import resource
 
         kind = getattr(resource, name)
-        ceiling = resource.getrlimit(kind)[1]
-        resource.setrlimit(
-            kind, (limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling), ceiling)
-        )
+        resource.setrlimit(kind, (limit, resource.getrlimit(kind)[1]))  # refused above the hard limit
 
 
 if __name__ == "__main__":
-    request = json.load(sys.stdin)
-    set_limit("RLIMIT_DATA", request["bytes"] + 2**27)
-    set_limit("RLIMIT_FSIZE", request["bytes"])
+    descriptor, folder, wanted, known_names, most_bytes = json.load(sys.stdin)
+    set_limit("RLIMIT_DATA", most_bytes + 2**27)
+    set_limit("RLIMIT_FSIZE", most_bytes)
     set_limit("RLIMIT_CORE", 0)
     try:
-        reply = convert(
-            request["descriptor"], Path(request["folder"]), request["sheet"], set(request["names"])
-        )
+        reply = convert(descriptor, Path(folder), wanted, set(known_names))
     except BaseException as error:  # a panic in the library is no Exception
-        reply = {"failure": failure_of(error), "cause": str(error)}
+        number = errno.ENOMEM if isinstance(error, MemoryError) else getattr(error, "errno", None)
+        reply = {"cause": str(error), "errno": number}
     print(json.dumps(reply))

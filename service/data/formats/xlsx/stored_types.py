@@ -8,24 +8,17 @@ from riskmin.service.data.cells.amounts import mark_shown_by
 from riskmin.service.data.cells.arrays import matches
 from riskmin.service.data.cells.decimal_mark import doubt_points, find_decimal
 from riskmin.service.data.cells.missing import with_nulls
-from riskmin.service.data.cells.numbers import number_pattern
-from riskmin.service.data.datasets.building.table import RawTable, missing_values, wanted_types
-from riskmin.service.data.datasets.renaming import named_as
-from riskmin.service.data.datasets.table_dataset import STRING
-from riskmin.service.data.formats.csv import known_names
+from riskmin.service.data.cells.numbers import ANY_NUMBER
+from riskmin.service.data.formats.pieces import STRING, RawTable
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.formats.xlsx.sheet_to_csv import NUMBER, TEXT
 
-_NUMBER = f"{number_pattern('.')}|{number_pattern(',')}"
 _TOO_LONG = r"^-?[1-9][0-9]{15,}$"  # for a sheet's numbers, which have 15 digits
 
 
-def with_stored_types(table: RawTable, kinds: np.ndarray, source: Source) -> RawTable:
+def with_stored_types(table: RawTable, kinds: np.ndarray, names: list[str], source: Source) -> RawTable:
     """`kinds` has one entry a cell. Only cells that are stored as text have a locale."""
-    options, like = source.options, source.like
-    given = dict(enumerate(options.column_names or table.header or known_names(options, like)))
-    names = [given.get(at) or f"column_{at + 1}" for at in range(len(table.columns))]
-    wanted, missing = wanted_types(options, named_as(like, names)), missing_values(options, like)
+    options, wanted = source.options, source.wanted_types(names)
     is_number = kinds == NUMBER
     columns, stated, written = list(table.columns), {}, {}
     for at, column in enumerate(table.columns):
@@ -36,7 +29,7 @@ def with_stored_types(table: RawTable, kinds: np.ndarray, source: Source) -> Raw
         if (kinds[:, at] == TEXT).all() and _could_be_numbers(text):
             stated[at] = STRING
         if wanted.get(names[at], "number") == "number":
-            written[at] = with_nulls(text, missing)
+            written[at] = with_nulls(text, source.missing_values)
 
     by_name = {names[at]: text for at, text in written.items()}
     decimal = find_decimal(by_name, table.lines, options.decimal, None)
@@ -55,7 +48,7 @@ def with_stored_types(table: RawTable, kinds: np.ndarray, source: Source) -> Raw
 
 def _could_be_numbers(text: pa.Array) -> bool:
     """Whether the sheet could have stored these cells as numbers. Only then does text state a choice."""
-    return bool(matches(text, _NUMBER).any() and not matches(text, _TOO_LONG).any())
+    return bool(matches(text, ANY_NUMBER).any() and not matches(text, _TOO_LONG).any())
 
 
 def _blanked(text: pa.Array, where: np.ndarray) -> pa.Array:
