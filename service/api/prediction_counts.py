@@ -10,8 +10,8 @@ from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
 from riskmin.service.data.cells.levels import Label
-from riskmin.service.models.answers import spelled
-from riskmin.service.models.deciding import UNANSWERED
+from riskmin.service.targets.target import spelled
+from riskmin.solvers.core.decisions import UNANSWERED
 
 # Prometheus keeps a series for each model and class, so their number is limited.
 _MOST_MODELS, _MOST_CLASSES, _LONGEST_LABEL = 32, 20, 100

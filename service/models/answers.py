@@ -18,7 +18,6 @@ from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models import explanation
-from riskmin.service.models.deciding import UNANSWERED, Decider
 from riskmin.service.models.prediction import Source, encoded, score
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import PredictRequest
@@ -42,8 +41,7 @@ class Answers:
         source, empty = with_empty_rows(source) if isinstance(source, TableDataset) else (source, [])
         self.model_id, self.trained, self._source, self.request = model_id, trained, source, request
         self.method = explanation.method(trained, request.explain_from) if request.explain else None
-        decider = Decider.of(trained, request)
-        self._positive = decider.positive
+        self._rule = rule = trained.target.rule_for(request, trained.model)
         if isinstance(source, list) and isinstance(features := trained.encoder.source, MatrixFeatures):
             self._source = with_pixels(source, features, limits)
         self.scores, warnings = score(trained, self._source)
@@ -53,7 +51,7 @@ class Answers:
         self.parts = threads.chunks(
             len(self.scores), min(part_rows, _EXPLAINED_ROWS) if request.explain else part_rows
         )
-        self.codes = [decider.answers(self.scores[rows]) for rows in self.parts or [slice(0)]]  # by part
+        self.codes = [rule.answers(trained.model, self.scores[rows]) for rows in self.parts or [slice(0)]]
 
     def _keep(self, name: str, source: Source) -> list[Any] | TableDataset:
         """The values, or the table that has them."""
@@ -92,7 +90,7 @@ class Answers:
         if self.kept or request.explain or request.top_k or len(self.parts) != 1:
             return b"".join(self.json())
         fields = {
-            "predictions": self._labels(0),
+            "predictions": self.trained.target.shown(self.codes[0]),
             "scores": scores,
             "probabilities": self.probabilities(slice(None)),
         }
@@ -100,7 +98,7 @@ class Answers:
 
     def json(self) -> Iterator[bytes]:
         yield _dumps(self._head())[:-1]
-        yield from _array(b',"predictions":', map(self._labels, range(len(self.parts))))
+        yield from _array(b',"predictions":', map(self.trained.target.shown, self.codes))
         yield from _array(b',"scores":', map(self.scores.__getitem__, self.parts))
         if not self.trained.model.has_probabilities:
             yield b',"probabilities":null'
@@ -123,10 +121,6 @@ class Answers:
     def _head(self) -> dict[str, Any]:
         warnings = [notice.shown() for notice in self.warnings]
         return {"model_id": self.model_id, "classes": self.trained.classes, "warnings": warnings}
-
-    def _labels(self, part: int) -> list[Any]:
-        classes = self.trained.classes
-        return [None if code == UNANSWERED else classes[code] for code in self.codes[part].tolist()]
 
     def probabilities(self, rows: slice) -> np.ndarray | None:
         return self.trained.model.probabilities(self.scores[rows])
@@ -155,17 +149,17 @@ class Answers:
         assert self.method and self.request.explain
         for rows, features, _ in encoded(self.trained, self._source):
             yield from explanation.explain(
-                self.trained, self.method, features, self.scores[rows], self.request.explain, self._positive
+                self.trained,
+                self.method,
+                features,
+                self.scores[rows],
+                self.request.explain,
+                self._rule.positive,
             )
 
 
 def _dumps(value: Any) -> bytes:
     return orjson.dumps(value, default=np.ascontiguousarray, option=orjson.OPT_SERIALIZE_NUMPY)
-
-
-def spelled(value: Any) -> Any:
-    """A label or a cell as text. None stays."""
-    return value if value is None or isinstance(value, str) else _dumps(value).decode()
 
 
 def _array(before: bytes, parts: Iterator[Any]) -> Iterator[bytes]:

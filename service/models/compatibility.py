@@ -7,7 +7,7 @@ from riskmin.service.data.cells.levels import name_key, respellings
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.genotypes import GenotypeFeatures
 from riskmin.service.data.features.matrix import MatrixFeatures
-from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.messages import show_all
 from riskmin.service.models.trained import TrainedModel
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import full_shape
@@ -16,18 +16,7 @@ from riskmin.solvers.core.settings import full_shape
 def differences(old: TrainedModel, new: TrainedModel) -> Iterator[Notice]:
     for message in _of_inputs(old, new):
         yield Notice("other_inputs", message)
-    if list(map(repr, old.classes)) != list(map(repr, new.classes)):  # in Python, True == 1
-        message = (
-            f"The new model has the classes {show_all(new.classes)}, and the old had {show_all(old.classes)}."
-        )
-        yield Notice("other_classes", message)
-    elif old.positive != new.positive:
-        message = (
-            f"The new model's `positive` is {show(new.positive)}, and the old's was {show(old.positive)}."
-        )
-        outcome = "be refused" if new.positive_by_rarity else "mean the reverse"
-        advice = "Train it with the old `positive`."
-        yield Notice("other_threshold", f"{message} A caller's `threshold` would {outcome}. {advice}")
+    yield from new.target.differences(old.target)
     if old.model.has_probabilities and not new.model.has_probabilities:
         message = "Only the old model has probabilities, which callers may read or set a `threshold` on."
         yield Notice("other_threshold", f"{message} Train the new one with `calibrate`.")

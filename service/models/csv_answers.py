@@ -12,10 +12,11 @@ from pyarrow import csv
 from riskmin.service.data.cells.arrays import matches
 from riskmin.service.data.cells.numbers import number_pattern
 from riskmin.service.data.datasets.table_dataset import TableDataset
-from riskmin.service.models.answers import Answers, spelled
-from riskmin.service.models.deciding import UNANSWERED
+from riskmin.service.models.answers import Answers
 from riskmin.service.models.inspection import sides
 from riskmin.service.models.trained import TrainedModel
+from riskmin.service.targets.target import spelled
+from riskmin.solvers.core.decisions import UNANSWERED
 
 _FORMULA = r"^[-+=@\t\r]"
 

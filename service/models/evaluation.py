@@ -7,56 +7,54 @@ import numpy as np
 from scipy import special
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import counts_in, true_labels
+from riskmin.service.data.datasets.examples import counts_in
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.datasets.units import times_of, units_of
 from riskmin.service.data.features import copies
 from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.errors import InvalidInput
-from riskmin.service.models.deciding import UNANSWERED, Decider
 from riskmin.service.models.prediction import score
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import EvaluateRequest
-from riskmin.solvers.core import curves, metrics
+from riskmin.solvers.core.decisions import UNANSWERED
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import HeldOut, Notice
 from riskmin.solvers.core.split import Evidence, Split
 
-_MOST_THRESHOLDS = 200
 _CONFIDENCE = 0.95
 
 
 class Novelty(NamedTuple):
     """How far some rows stand for new ones."""
 
-    split: Split
     seen_rows: int | None
     is_flattering: bool = False  # the model was trained on more of them than chance explains
     widening: float = 1.0  # a factor on the variance, where other models stood in for the one in question
 
 
 def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) -> dict[str, Any]:
-    decider, dataset = Decider.of(trained, request), trained.encoder.named(dataset)
+    rule, dataset = trained.target.rule_for(request, trained.model), trained.encoder.named(dataset)
     scores, warnings = score(trained, dataset)
-    labels = true_labels(dataset, trained.target, trained.classes, request.label_map)
-    cases, answers = counts_in(dataset, trained.count_column), decider.answers(scores)
-    novelty = novelty_of(trained, dataset, labels, cases)
-    rows = HeldOut(scores, labels, cases, cases, scores[:, 0], novelty.split)
-    predictions = Predictions(rows, answers, trained.model.probabilities(scores), decider.positive)
+    labels = trained.target.labels_in(dataset, request.label_map)
+    cases = counts_in(dataset, trained.count_column)
+    split, novelty = novelty_of(trained, dataset, labels, cases)
+    predictions = Predictions.of(
+        trained.model, HeldOut(scores, labels, cases, cases, scores[:, 0], split), rule
+    )
     if request.min_probability is not None:
-        predictions = predictions.of_rows(answers != UNANSWERED)
+        predictions = predictions.of_rows(predictions.answers != UNANSWERED)
     if not (coverage := float(predictions.rows.cases.sum() / cases.sum())):
         raise InvalidInput(
             "nothing_answered", "No answer reaches min_probability, so there is none to evaluate. Lower it."
         )
-    return summarise(trained, predictions, warnings, novelty._replace(split=predictions.rows.split)) | {
-        "coverage": coverage
-    }
+    return summarise(trained, predictions, warnings, novelty) | {"coverage": coverage}
 
 
-def novelty_of(trained: TrainedModel, dataset: Dataset, labels: np.ndarray, cases: np.ndarray) -> Novelty:
+def novelty_of(
+    trained: TrainedModel, dataset: Dataset, labels: np.ndarray, cases: np.ndarray
+) -> tuple[Split, Novelty]:
     """The rows have the model's groups and times, if the dataset has those columns. Or else their copies."""
-    source, units, times = trained.encoder.source, None, None
+    source, strata, units, times = trained.encoder.source, trained.target.strata(labels), None, None
     if isinstance(source, TableFeatures) and isinstance(dataset, TableDataset):
         rows = copies.Rows.as_read(dataset, source)
         if trained.group and (column := dataset.find(trained.group)):
@@ -66,24 +64,18 @@ def novelty_of(trained: TrainedModel, dataset: Dataset, labels: np.ndarray, case
     else:
         rows = copies.Rows.of(dataset, [])
     if units is None and trained.count_column is None:
-        units = copies.find(rows, labels, np.flatnonzero(cases))
+        units = copies.find(rows, strata, np.flatnonzero(cases))
     if trained.seen is None or trained.encoder.reshapes(dataset):
-        return Novelty(Split(units, times), None)
-    return Novelty(Split(units, times), *trained.seen.among(rows, labels, cases))
+        return Split(units, times), Novelty(None)
+    return Split(units, times), Novelty(*trained.seen.among(rows, strata, cases))
 
 
 def summarise(
     trained: TrainedModel, predictions: Predictions, warnings: list[Notice], novelty: Novelty
 ) -> dict[str, Any]:
     """The fields of an Evaluation."""
-    (scores, labels, _, cases, *_), count = predictions.rows, len(trained.classes)
-    shares, costs = trained.class_shares, trained.rule.costs
-    cells = labels.astype(np.int64) * count + predictions.answers
-    confusion = np.bincount(cells, cases, count * count).astype(np.int64).reshape(count, count)
-    auc, average_precision = predictions.ranking(cases)
-    rows = int(confusion.sum())
-    mistakes = rows - int(confusion.trace())
-    interval = None
+    scores, labels, _, cases, _, split = predictions.rows
+    error_rate, interval = float(cases @ predictions.is_wrong / cases.sum()), None
     if novelty.is_flattering:
         message = (
             f"The model was trained on {novelty.seen_rows} of these rows, so the figures say little of new "
@@ -91,65 +83,16 @@ def summarise(
         )
         warnings = [*warnings, Notice("seen_rows", message)]
     else:
-        interval = _wilson_interval(
-            mistakes / rows,
-            novelty.split.evidence(predictions.answers != labels, labels, cases),
-            novelty.widening,
-        )
+        evidence = split.evidence(predictions.is_wrong, trained.target.strata(labels), cases)
+        interval = _wilson_interval(error_rate, evidence, novelty.widening)
     return {
-        "rows": rows,
-        "error_rate": mistakes / rows,
+        "rows": int(cases.sum()),
+        "error_rate": error_rate,
         "error_interval": interval,
         "seen_rows": novelty.seen_rows,
         "risk": trained.model.risk(scores, labels, cases.astype(np.float64)),
-        **(
-            {}
-            if predictions.probabilities is None
-            else _of_probabilities(predictions.probabilities, labels, cases)
-        ),
-        **({} if shares is None else _baselines(np.array(shares), confusion.sum(axis=1) / rows)),
-        "confusion": confusion.tolist(),
-        "precision": _shares(confusion.diagonal(), confusion.sum(axis=0)),
-        "recall": _shares(confusion.diagonal(), confusion.sum(axis=1)),
-        "auc": auc,
-        "average_precision": average_precision,
-        "positive": trained.classes[predictions.positive] if count == 2 else None,
-        "cost": None if costs is None else float(np.vdot(confusion, costs)) / rows,
+        **trained.target.figures(predictions),
         "warnings": [notice.shown() for notice in warnings],
-    }
-
-
-def curves_of(predictions: Predictions) -> dict[str, Any]:
-    """The fields of Curves."""
-    thresholds = curves.thresholds(predictions)
-    return {
-        "thresholds": _as_records(thresholds and thresholds.thinned(_MOST_THRESHOLDS)),
-        "reliability": _as_records(curves.reliability(predictions)),
-    }
-
-
-def _as_records(curve: curves.Thresholds | curves.Reliability | None) -> list[dict[str, Any]]:
-    if curve is None:
-        return []
-    points = zip(*(each.tolist() for each in curve), strict=True)
-    return [dict(zip(curve._fields, point, strict=True)) for point in points]
-
-
-def _of_probabilities(probabilities: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> dict[str, float]:
-    briers = metrics.brier(probabilities, labels) / (
-        2 if probabilities.shape[1] == 2 else 1
-    )  # of two, one class counts
-    return {
-        "log_loss": float(np.average(metrics.log_losses(probabilities, labels), weights=cases)),
-        "brier": max(float(np.average(briers, weights=cases)), 0.0),
-    }
-
-
-def _baselines(in_training: np.ndarray, here: np.ndarray) -> dict[str, float]:
-    """Both are the classes' shares."""
-    return {
-        "baseline_error_rate": float(1.0 - here[in_training.argmax()]),
-        "baseline_log_loss": float(-here @ np.log(in_training)),
     }
 
 
@@ -159,7 +102,3 @@ def _wilson_interval(rate: float, evidence: Evidence, widening: float) -> tuple[
     centre = (rate * size + t**2 / 2) / (size + t**2)
     radius = t * math.sqrt(rate * (1 - rate) * size + t**2 / 4) / (size + t**2)
     return centre - radius if rate else 0.0, centre + radius if rate < 1 else 1.0
-
-
-def _shares(parts: np.ndarray, wholes: np.ndarray) -> list[float | None]:
-    return [float(part / whole) if whole else None for part, whole in zip(parts, wholes, strict=True)]

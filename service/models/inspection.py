@@ -4,7 +4,6 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow.compute as pc
 
 from riskmin.service.data.cells import words
@@ -12,6 +11,7 @@ from riskmin.service.data.cells.levels import Label
 from riskmin.service.models import abilities
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import MOST_LEVELS
+from riskmin.service.targets.target import spelled
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.model import HasCoefficients
 
@@ -27,7 +27,7 @@ def levels(trained: TrainedModel) -> list[dict[str, Any]]:
 
 def leaderboard(trained: TrainedModel) -> list[dict[str, Any]]:
     """Each spec names `positive`, as the model's own does."""
-    named = {"positive": trained.positive}
+    named = {"positive": trained.target.description()["positive"]}
     return [
         entry | {"spec": entry["spec"] | named} if entry["spec"].get("positive") is None else entry
         for entry in trained.leaderboard
@@ -39,7 +39,7 @@ def coefficients(trained: TrainedModel, start: int, stop: int) -> list[dict[str,
     coef, intercept = abilities.with_coefficients(trained).coefficients()
     unscaled, _ = trained.encoder.unscale(coef, intercept)
     pairs, sign, listed = sides(trained), 1.0, []
-    if trained.rule.positive == 0:  # the only score speaks against it
+    if trained.target.rule.positive == 0:  # the only score speaks against it
         pairs, sign = [(trained.classes[1], trained.classes[0])], -1.0
     features, scores = np.divmod(largest(np.abs(coef).ravel(), stop)[start:], len(pairs))
     for feature, score, (column, level) in zip(
@@ -91,9 +91,7 @@ def certificate(trained: TrainedModel) -> dict[str, Any]:
         **trained.proof,
         **trained.encoder.column_arrays(),
         **({"shape": settings.image.shape, "deskew": settings.image.deskew} if settings.image else {}),
-        "classes": [
-            label if isinstance(label, str) else orjson.dumps(label).decode() for label in trained.classes
-        ],
+        "classes": list(map(spelled, trained.classes)),
         "loss": settings.loss,
         "penalty": settings.penalty,
         "multiclass": settings.multiclass,

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from riskmin.service.data.cells.levels import name_key
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import counts_in, true_labels
+from riskmin.service.data.datasets.examples import counts_in
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.datasets.shuffling import of_rows, shuffled
 from riskmin.service.data.features.encoder import Encoder
@@ -43,25 +43,25 @@ def shuffled_importances(
         )
     dataset = trained.encoder.named(dataset)
     trained.encoder.encode(dataset, slice(0, 1))  # refuses a dataset that does not fit
-    labels = true_labels(dataset, trained.target, trained.classes, request.label_map)
+    labels = trained.target.labels_in(dataset, request.label_map)
     columns, random = list(_columns(trained, dataset, request.columns)), np.random.default_rng(1)
     most = min(max(_MOST_SCORED_ROWS // (len(columns) * request.repeats), _LEAST_ROWS), _MOST_ROWS)
     rows = np.sort(cases.sample(counts_in(dataset, trained.count_column), most))
     sample, labels = of_rows(dataset, rows), labels[rows]
 
-    def fault(scores: np.ndarray) -> float:
+    def loss(scores: np.ndarray) -> float:
         if (probabilities := trained.model.probabilities(scores)) is None:
-            return float(np.mean(trained.rule.answers(trained.model, scores) != labels))
+            return float(np.mean(trained.target.rule.answers(trained.model, scores) != labels))
         return float(metrics.log_losses(probabilities, labels).mean())
 
     encoder, (scores, _) = trained.encoder, score(trained, sample)
     is_sum = trained.model.having(HasCoefficients) and not (encoder.deskew or encoder.scale == "unit_rows")
     shuffle = _by_terms(trained, sample, columns, scores) if is_sum else _anew(trained, sample)
-    unshuffled, orders = fault(scores), [random.permutation(len(rows)) for _ in range(request.repeats)]
+    unshuffled, orders = loss(scores), [random.permutation(len(rows)) for _ in range(request.repeats)]
     listed: list[dict[str, Any]] = []
     for column in columns:
         threads.check()
-        harms = [fault(each) - unshuffled for each in shuffle(column, orders)]
+        harms = [loss(each) - unshuffled for each in shuffle(column, orders)]
         name = column if isinstance(encoder.source, MatrixFeatures) else encoder.column_name(column)
         listed.append(
             {"column": name, "importance": float(np.mean(harms)), "deviation": float(np.std(harms))}

@@ -180,6 +180,10 @@ class _CommonFields(Body):
             raise ValueError("weight_counts needs `weight`, the column that holds the counts")
         return self
 
+    @property
+    def chooses_threshold(self) -> bool:
+        return isinstance(self.threshold, str | ThresholdGoal)
+
     @model_validator(mode="after")
     def _one_way_to_decide(self) -> Self:
         if self.threshold is not None and self.costs is not None:

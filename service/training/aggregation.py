@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import feature_columns, select
+from riskmin.service.data.datasets.examples import feature_columns
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.schemas.spec import Spec
+from riskmin.service.targets import select
 from riskmin.service.training.plan import Plan
 from riskmin.service.training.translation import roles
 from riskmin.solvers.compute import threads
@@ -25,7 +26,7 @@ def is_tally(spec: Spec, dataset: Dataset, limits: Limits) -> bool:
     """Whether the weights plainly count cases. A survey's may be whole too, and a few of its rows alike."""
     if not isinstance(dataset, TableDataset):
         return False
-    labels = select(dataset, roles(spec), limits).labels
+    labels = select(dataset, roles(spec), limits).strata
     named, twins = _signs(dataset, str(spec.weight), feature_columns(dataset, roles(spec)), labels)
     return twins >= (1 if named else max(_LEAST_TWINS, dataset.rows / 2))
 
@@ -34,7 +35,7 @@ def warnings(plan: Plan) -> Iterator[Notice]:
     spec, table = plan.spec, plan.dataset
     if spec.weight is None or plan.roles.weight_counts or not isinstance(table, TableDataset):
         return
-    if any(_signs(table, spec.weight, plan.columns, plan.examples.labels)):
+    if any(_signs(table, spec.weight, plan.columns, plan.examples.strata)):
         yield Notice(
             "weights_look_like_counts",
             f"Column {show(spec.weight)} seems to count cases. If it does, set weight_counts to true. "

@@ -12,8 +12,9 @@ from riskmin.service.training.comparing.planning import Comparison, compares, pl
 from riskmin.service.training.comparing.running import run_comparison
 from riskmin.service.training.comparing.trials import Trials
 from riskmin.service.training.dependence import finding
+from riskmin.service.training.describing import DescribedModel, described
 from riskmin.service.training.distribution import Cluster, ClusterUnavailable, is_quicker
-from riskmin.service.training.fitting import DescribedModel, fit_plan, prepare, screened
+from riskmin.service.training.fitting import fit_prepared, prepare, screened
 from riskmin.service.training.plan import Examine, Plan, check_memory, dataset_of, make_plan, size_of
 from riskmin.service.training.splitting import Findings
 from riskmin.solvers.compute import threads
@@ -95,7 +96,8 @@ def work_for(task: Task, job: TrainingJob, run: Run) -> Work:
 def _fit(plan: Plan, cache_for: Callable[[Features], Cache], run: Run) -> DescribedModel:
     with threads.checked_by(run.pulse):
         plan = screened(plan)
-    return fit_plan(plan, cache_for, run)
+    prepared = prepare(plan, cache_for, run)
+    return described(plan, prepared, fit_prepared(plan, prepared, run))
 
 
 def _fits_here(plan: Plan, limits: Limits) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import special
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Examples
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features import batches
@@ -17,6 +16,7 @@ from riskmin.service.data.features.moments import moments
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.matrices import Features, row_of_entry
 from riskmin.service.data.messages import show
+from riskmin.service.targets.examples import Examples
 from riskmin.service.training.plan import Plan
 from riskmin.service.training.translation import outlier_action
 from riskmin.solvers.compute import threads

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Examples, Roles, feature_columns, select, select_alike
+from riskmin.service.data.datasets.examples import Roles, feature_columns
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
@@ -20,14 +20,14 @@ from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, NotFound
 from riskmin.service.schemas.spec import Spec, Validation
-from riskmin.service.training import decisions
+from riskmin.service.targets import select
+from riskmin.service.targets.examples import Examples
 from riskmin.service.training.distribution import Session
 from riskmin.service.training.size import estimate
 from riskmin.service.training.splitting import Findings, Folds, as_asked, folds_of
 from riskmin.service.training.translation import fit_settings, needs_one_scale, preparation, roles
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import Size
-from riskmin.solvers.core.loss_model import scoring_of
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families import costs
@@ -135,8 +135,7 @@ def first_plan(spec: Spec, dataset: Dataset, examples: Examples, found: Findings
     settings = MODEL_TYPES[spec.model].resolved(fit_settings(spec, dataset), len(examples.classes))
     plan = Plan(spec, dataset, examples, settings, found)
     _check_features(plan)
-    decisions.check(spec, examples.classes, _will_have_probabilities(settings, len(examples.classes)))
-    settings = replace(settings, positive_code=decisions.positive_of(spec, examples))
+    settings = examples.target.settings_for(spec, settings)
     named = MODEL_TYPES[settings.family].named_columns(settings)
     features = {name: _feature_of(name, field, plan) for name, field in named.items()}
     return plan._replace(settings=replace(settings, named=features))
@@ -152,11 +151,6 @@ def _may_be_distributed(plan: Plan) -> bool:
             raise Unsupported(f'distributed: {error}. Change that, or set distributed to "auto".') from None
         return False
     return plan.spec.distributed is not False
-
-
-def _will_have_probabilities(settings: FitSettings, classes: int) -> bool:
-    """A family without a loss is taken to give them."""
-    return settings.calibrate or settings.loss is None or scoring_of(settings, classes).has_probabilities
 
 
 def size_of(plan: Plan) -> Size:
@@ -219,8 +213,8 @@ def within_time(plan: Plan, size: Size) -> Plan:
 def _sample(examples: Examples, share: float, seed: int) -> np.ndarray:
     """Random rows, with at least one of each class."""
     present, random = np.flatnonzero(examples.cases), np.random.default_rng(seed)
-    chosen, of_each_class = random.random(len(present)) < share, np.zeros(len(examples.classes), np.intp)
-    of_each_class[examples.labels[present]] = np.arange(len(present))
+    chosen, of_each_class = random.random(len(present)) < share, np.zeros(examples.strata.max() + 1, np.intp)
+    of_each_class[examples.strata[present]] = np.arange(len(present))
     chosen[of_each_class] = True
     return present[chosen]
 
@@ -253,7 +247,7 @@ def _check_features(plan: Plan) -> None:
 def _validates(plan: Plan) -> bool:
     """Out-of-bag rows can stand in for folds, except in time."""
     spec, family = plan.spec, MODEL_TYPES[plan.settings.family]
-    needs_scores = spec.calibrate or decisions.chooses_threshold(spec)
+    needs_scores = spec.calibrate or spec.chooses_threshold
     needs_folds = plan.found.split.times is not None if family.out_of_bag else needs_scores
     return bool(spec.validation or family.tunes(plan.settings) or needs_folds)
 
@@ -270,7 +264,7 @@ def _with_validation(plan: Plan, load: Callable[[str], Dataset]) -> Plan:
         other = named_as(other, dataset.cells.column_names)
     try:
         check_alike(dataset, plan.roles, other)
-        held = select_alike(other, roles(spec), examples)
+        held = examples.alike(other, roles(spec))
     except InvalidInput as error:
         raise InvalidInput(error.code, f"validation.dataset_id: {error.message}") from None
     return plan._replace(held_dataset=(other, held), validation=validation)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Examples, select
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.encoder import Encoder
@@ -19,6 +18,8 @@ from riskmin.service.models.histograms import Histograms
 from riskmin.service.models.profile import Profile, input_readings, score_readings
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.spec import Spec
+from riskmin.service.targets import select
+from riskmin.service.targets.examples import Examples
 from riskmin.service.training.translation import roles
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core import cases
@@ -110,7 +111,7 @@ def completed(trained: TrainedModel, dataset: Dataset, spec: Spec, limits: Limit
     data = TrainingSet(features, examples.labels[rows], examples.row_weights[rows])
     seen = sample(trained.encoder, dataset, present, examples)
     made = profile(trained.model, seen, examples, data, features.values.__getitem__, None)
-    return replace(trained, shares=examples.shares, profile=made)
+    return replace(trained, target=replace(trained.target, shares=examples.shares), profile=made)
 
 
 def _affordable(cells_a_row: int) -> int:

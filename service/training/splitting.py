@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Examples
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.datasets.units import times_of, units_of
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.models import SplitBy
 from riskmin.service.schemas.spec import Spec, Validation
+from riskmin.service.targets.examples import Examples
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.split import SHUFFLE, Held, Split
 
@@ -109,7 +109,7 @@ def folds_of(spec: Spec, dataset: Dataset, examples: Examples, found: Findings) 
             update={"fraction": FRACTION} if is_large or asked.time else {"folds": FOLDS}
         )
     held, rare = split.folds(
-        examples.labels, cases, validation.folds, validation.fraction or 0.0, np.random.default_rng(spec.seed)
+        examples.strata, cases, validation.folds, validation.fraction or 0.0, np.random.default_rng(spec.seed)
     )
     labels = show_all([examples.classes[code] for code in rare])
     if split.times is not None:

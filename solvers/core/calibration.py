@@ -25,7 +25,7 @@ from riskmin.solvers.graph.values import Value, op
 from riskmin.solvers.matrix.arrays import Arrays, Features
 
 _PREFIX = "calibration_"
-_LEAST_CHANCE = 1e-12
+_LEAST_PROBABILITY = 1e-12
 _SPREAD = 2.0  # of each parameter, before any row is seen. It keeps separable rows from infinity
 _MOST_ENTRIES = 120_000  # of evidence. More would not move so few parameters
 
@@ -147,7 +147,7 @@ def fair_probabilities(
 def _evidence(model: Model, scores: np.ndarray, pair_sharpness: np.ndarray) -> np.ndarray:
     """Rows x classes. If the model is right, it is each probability's log, plus any one number a row."""
     if (probabilities := model.probabilities(scores)) is not None:
-        return np.log(np.maximum(probabilities, _LEAST_CHANCE))
+        return np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
     if not model.in_pairs:
         return scores * [0.0, 1.0] if model.classes == 2 else scores
     # Price et al. (1995): 1 / p(class) is the sum of every class's odds against it.
@@ -160,7 +160,7 @@ def _evidence(model: Model, scores: np.ndarray, pair_sharpness: np.ndarray) -> n
 
 def _evidence_graph(model: Model, outputs: Outputs, pair_sharpness: np.ndarray) -> Value:
     if outputs.probabilities is not None:
-        return multiclass.log_at_least(outputs.probabilities, _LEAST_CHANCE)
+        return multiclass.log_at_least(outputs.probabilities, _LEAST_PROBABILITY)
     if not model.in_pairs:
         return outputs.scores * [0.0, 1.0] if model.classes == 2 else outputs.scores
     against = multiclass.for_each_class(outputs.scores * -pair_sharpness, model.classes)

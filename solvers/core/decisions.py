@@ -6,26 +6,34 @@ import numpy as np
 
 from riskmin.solvers.core.model import Model
 
+UNANSWERED = -1
+
 
 class Rule(NamedTuple):
-    """It has a threshold, or costs, or neither."""
+    """It has at most one of a threshold, costs and `min_probability`."""
 
-    positive: int = 1  # of two classes, the one of interest
-    threshold: float | None = None  # above this `support`, that class is the answer
+    positive: int = 1  # of two classes, the one that figures and explanations are about
+    threshold: float | None = None
+    above: int = 1  # the class that is the answer where its `support` passes the threshold
     costs: np.ndarray | None = None  # true class x answer
+    min_probability: float | None = None  # below it, a row is UNANSWERED
 
     def answers(
         self, model: Model, scores: np.ndarray, probabilities: np.ndarray | None = None
     ) -> np.ndarray:
         """`probabilities`, if given, stand in for the model's own."""
         if self.threshold is None and self.costs is None:
-            return model.decide(scores) if probabilities is None else probabilities.argmax(axis=1)
+            codes = model.decide(scores) if probabilities is None else probabilities.argmax(axis=1)
+            if self.min_probability is None:
+                return codes
         probabilities = model.probabilities(scores) if probabilities is None else probabilities
-        if self.threshold is None:
-            return (np.asarray(probabilities) @ np.asarray(self.costs)).argmin(axis=1)
-        return np.where(
-            support(scores, probabilities, self.positive) > self.threshold, self.positive, 1 - self.positive
-        )
+        if self.threshold is not None:
+            is_above = support(scores, probabilities, self.above) > self.threshold
+            return np.where(is_above, self.above, 1 - self.above)
+        assert probabilities is not None
+        if self.costs is not None:
+            return (probabilities @ self.costs).argmin(axis=1)
+        return np.where(probabilities[np.arange(len(codes)), codes] < self.min_probability, UNANSWERED, codes)
 
 
 def support(scores: np.ndarray, probabilities: np.ndarray | None, code: int) -> np.ndarray:

@@ -42,10 +42,10 @@ def answers(rule: Rule, model: Model, outputs: Outputs) -> Value:
     scores, probabilities, decisions = outputs
     if rule.threshold is not None:
         if probabilities is None:
-            support = scores if rule.positive else -scores
+            support = scores if rule.above else -scores
         else:
-            support = probabilities.columns([rule.positive])
-        return op("Where", support > float(rule.threshold), rule.positive, 1 - rule.positive).flat()
+            support = probabilities.columns([rule.above])
+        return op("Where", support > float(rule.threshold), rule.above, 1 - rule.above).flat()
     if rule.costs is not None:
         return (-op("MatMul", probabilities, rule.costs.astype(np.float64))).argmax()
     return multiclass.decide(scores, model.classes, model.in_pairs) if decisions is None else decisions

@@ -2,13 +2,18 @@
 
 import numpy as np
 
-_LEAST_CHANCE = float(np.finfo(np.float64).eps)  # so that a log loss is finite
+BEYOND_CHANCE = 2.5  # standard errors
+_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # so that a log loss is finite
 
 
 def standard_error(row_losses: np.ndarray, shares: np.ndarray, cases: float) -> float:
     """Of the risk, as an estimate from a sample of so many cases."""
     variance = np.sum(shares * (row_losses - np.sum(shares * row_losses)) ** 2)
     return float(np.sqrt(variance / cases))
+
+
+def z_score(gain: float, variance: float) -> float:
+    return gain / np.sqrt(max(variance, 1e-12))
 
 
 def brier(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -22,7 +27,7 @@ def brier(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def log_losses(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each row's -log of the probability that was given to its true class."""
-    return -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], _LEAST_CHANCE))
+    return -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], _LEAST_PROBABILITY))
 
 
 def ranks_among(scores: np.ndarray, others: np.ndarray) -> np.ndarray:

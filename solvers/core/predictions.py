@@ -22,12 +22,12 @@ class Predictions(NamedTuple):
     def of(cls, model: Model, rows: HeldOut, rule: Rule, probabilities: np.ndarray | None = None) -> Self:
         """`probabilities`, if given, stand in for the model's own."""
         answers = rule.answers(model, rows.scores, probabilities)
-        return cls(
-            rows,
-            answers,
-            model.probabilities(rows.scores) if probabilities is None else probabilities,
-            rule.positive,
-        )
+        probabilities = model.probabilities(rows.scores) if probabilities is None else probabilities
+        return cls(rows, answers, probabilities, rule.positive)
+
+    @property
+    def is_wrong(self) -> np.ndarray:
+        return self.answers != self.rows.labels
 
     def of_rows(self, some: np.ndarray) -> "Predictions":
         probabilities = None if self.probabilities is None else self.probabilities[some]
@@ -37,7 +37,7 @@ class Predictions(NamedTuple):
         """Rows count by their weights. None where the figure is undefined."""
         labels, weights = self.rows.labels, self.rows.weights
         if metric == "error_rate":
-            return float(np.average(self.answers != labels, weights=weights))
+            return float(np.average(self.is_wrong, weights=weights))
         if metric in RANKING_METRICS:
             return self.ranking(weights)[RANKING_METRICS.index(metric)]
         if self.probabilities is None:
@@ -46,14 +46,10 @@ class Predictions(NamedTuple):
 
     def ranking(self, weights: np.ndarray) -> tuple[float | None, float | None]:
         """The area under the ROC curve, and the positive class's average precision."""
-        scores, labels, ranks = self.rows.scores, self.rows.labels, self.rows.ranks
-        if scores.shape[1] > 1:
+        labels, ranks = self.rows.labels, self.rows.ranks
+        if self.rows.scores.shape[1] > 1:
             return None, None
-        return (
-            metrics.ranking(ranks, labels, weights)
-            if self.positive
-            else metrics.ranking(-ranks, 1 - labels, weights)
-        )
+        return metrics.ranking(ranks if self.positive else -ranks, labels == self.positive, weights)
 
     def fault(self, metric: Metric) -> float:
         """The figure, turned so that less is better."""

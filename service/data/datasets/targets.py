@@ -1,13 +1,10 @@
 """The labels in a dataset's target column."""
 
-from collections.abc import Iterator
-
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskmin.service.data.cells.arrays import matches
-from riskmin.service.data.cells.levels import BOOLEANS, Label, Levels, alike, composed, without_twins
+from riskmin.service.data.cells.levels import BOOLEANS, Label, Levels, composed, without_twins
 from riskmin.service.data.cells.missing import MISSING, is_placeholder
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS, parse_numbers
 from riskmin.service.data.datasets.dataset import Dataset
@@ -15,7 +12,6 @@ from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.datasets.table_dataset import STRING, Column, TableDataset
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.errors import InvalidInput
-from riskmin.solvers.core.results import Notice
 
 Labels = tuple[list[Label], np.ndarray]  # the sorted distinct labels, and each row's position among them
 
@@ -87,37 +83,6 @@ def spelling_lost(name: str) -> InvalidInput:
         f"Column {show(name)} was read as numbers, and the model tells values such as 1.1 and 1.10 apart. "
         "Upload the file with `types` that make it a category.",
     )
-
-
-def label_warnings(classes: list[Label], rows: int) -> Iterator[Notice]:
-    if similar := alike(classes):
-        yield Notice(
-            "similar_labels",
-            "These labels differ only in letter case, width, spacing or a full stop, yet each is a class: "
-            f"{show_all(similar)}. To merge them, spell them alike in the file.",
-        )
-    elif all(isinstance(label, str) for label in classes):
-        yield from _number_warnings(pa.array(classes, pa.large_string()))
-    if len(classes) > max(20, rows // 2):
-        yield Notice(
-            "many_classes",
-            f"The target has {len(classes)} classes in {rows} rows. Is it a measurement or an identifier?",
-        )
-
-
-def _number_warnings(classes: pa.Array) -> Iterator[Notice]:
-    """For labels that are strings, though a number column could have held them."""
-    values, strangers = parse_numbers(classes, ".")
-    words = np.isnan(values)
-    if len(strangers) or words.all():
-        return
-    if words.any():
-        message = f"Among labels that are numbers, {show_all(classes.filter(words).to_pylist())} is a class."
-        yield Notice("word_among_labels", f"{message} If it marks rows without a label, remove those rows.")
-    elif len(np.unique(values)) < len(values) and np.abs(values).max() < EXACT_INTEGERS:
-        twins = classes.filter(np.isin(values, np.sort(values)[1:][np.diff(np.sort(values)) == 0]))
-        message = f"These labels are equal as numbers, yet each is a class: {show_all(twins.to_pylist())}."
-        yield Notice("similar_labels", f"{message} To merge them, spell them alike in the file.")
 
 
 def _holds_numbers(dataset: TableDataset, column: Column) -> bool:

@@ -44,7 +44,7 @@ def write(bundle: Bundle, file: IO[bytes]) -> None:
     about = Model.model_validate(bundle.about).model_dump(mode="json", by_alias=True)
     with temporary_folder() as folder:
         trained = bundle.trained
-        replace(trained, proof={}, duality_gap=None, seen=None, shares=trained.class_shares).save(folder)
+        replace(trained, proof={}, duality_gap=None, seen=None).save(folder)
         (folder / _ABOUT).write_text(json.dumps({"version": VERSION, "model": about}))
         archive.pack(folder, file)
 

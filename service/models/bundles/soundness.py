@@ -4,11 +4,12 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field, FiniteFloat, TypeAdapter
+from pydantic import TypeAdapter
 
+from riskmin.service import targets
 from riskmin.service.data.features import soundness as of_encoders
 from riskmin.service.data.features.encoder import MANIFEST
 from riskmin.service.data.features.matrix import MatrixFeatures
@@ -18,36 +19,27 @@ from riskmin.service.models.histograms import Histograms
 from riskmin.service.models.profile import Profile, score_readings
 from riskmin.service.models.trained import MANIFEST as OF_MODEL
 from riskmin.service.models.trained import SEEN, TrainedModel
-from riskmin.service.schemas.common import Label
 from riskmin.service.schemas.models import Curves, LeaderboardEntry, Model, PathPoint
 from riskmin.solvers.core import checks
-
-_Share = Annotated[float, Field(gt=0, le=1)]
 
 
 @dataclass
 class _Manifest:
     """Those of a TrainedModel's fields that are plain values."""
 
-    target: str | None
-    classes: list[Label]
     duality_gap: None
     path: list[PathPoint]
     count_column: str | None
-    shares: list[_Share] | None
     leaderboard: list[LeaderboardEntry]
-    threshold: FiniteFloat | None
-    costs: list[tuple[int, int, Annotated[float, Field(ge=-1e15, le=1e15)]]] | None
     curves: Curves | None
     group: str | None = None
     time: str | None = None
-    positive_by_rarity: bool = False
 
 
 def load(folder: Path, limits: Limits) -> TrainedModel:
-    _check_manifest(
-        TypeAdapter(_Manifest).validate_json((folder / OF_MODEL).read_bytes(), strict=True), limits
-    )
+    manifest = (folder / OF_MODEL).read_bytes()
+    TypeAdapter(_Manifest).validate_json(manifest, strict=True)
+    targets.check_manifest(manifest, limits)
     for path in folder.rglob(MANIFEST):
         of_encoders.check_manifest(path, limits)
     checks.require(not (folder / SEEN).exists(), "it holds a file that no model has")
@@ -55,10 +47,9 @@ def load(folder: Path, limits: Limits) -> TrainedModel:
     of_encoders.check_encoder(trained.encoder)
     trained.model.check(trained.encoder.width, trained.profile.average if trained.profile else None)
     checks.require(trained.model.classes == len(trained.classes), "the model has other classes")
-    checks.require(
-        type(trained.rule.positive) is int and trained.rule.positive in (0, 1), "positive is no class"
-    )
-    checks.require(trained.costs is None or trained.model.has_probabilities, "costs need probabilities")
+    rule = trained.target.rule
+    checks.require(type(rule.positive) is int and rule.positive in (0, 1), "positive is no class")
+    checks.require(rule.costs is None or trained.model.has_probabilities, "costs need probabilities")
     if trained.profile:
         _check_profile(trained.profile, trained)
     return trained
@@ -67,33 +58,14 @@ def load(folder: Path, limits: Limits) -> TrainedModel:
 def description(fields: Any, trained: TrainedModel) -> dict[str, Any]:
     """What a caller relies on is taken from the model itself."""
     own = {
-        "classes": trained.classes,
         "inputs": trained.encoder.public_inputs(),
         "image_shape": trained.encoder.image_shape and list(trained.encoder.image_shape),
-        "positive": trained.positive,
-        "threshold": trained.threshold,
     }
-    text = json.dumps(fields | own, allow_nan=False)
+    text = json.dumps(fields | own | trained.target.description(), allow_nan=False)
     about = Model.model_validate_json(text).model_dump(mode="json", by_alias=True)
     ids = (about[name] for name in ("id", "job_id", "dataset_id"))
     checks.require(all(re.fullmatch("[a-z0-9_]{1,40}", each) for each in ids), "an id is none of riskmin's")
     return about
-
-
-def _check_manifest(fields: _Manifest, limits: Limits) -> None:
-    count = len(fields.classes)
-    checks.require(
-        2 <= len(set(fields.classes)) == count <= limits.classes, "the classes are too few or too many"
-    )
-    checks.require(len(set(map(type, fields.classes))) == 1, "the classes are of several types")
-    checks.require(
-        all(abs(each) < 2**63 for each in fields.classes if type(each) is int), "a class is too large"
-    )
-    checks.require(fields.shares is None or len(fields.shares) == count, "the shares are of other classes")
-    checks.require(fields.threshold is None or count == 2, "a threshold is for two classes")
-    checks.require(
-        all(0 <= code < count for *pair, _ in fields.costs or () for code in pair), "a cost is of no class"
-    )
 
 
 def _check_profile(profile: Profile, trained: TrainedModel) -> None:

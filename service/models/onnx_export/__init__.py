@@ -20,7 +20,7 @@ def as_onnx(trained: TrainedModel) -> bytes:
     inputs = {tensor: Value("Input") for tensor in signature.inputs(trained)}
     try:
         results = exporting.outputs_of(trained.model, trained.encoder.to_onnx(list(inputs.values())))
-        codes = exporting.answers(trained.rule, trained.model, results)
+        codes = exporting.answers(trained.target.rule, trained.model, results)
         values = [op("Gather", _labels(trained), codes), results.scores]
         values += [] if results.probabilities is None else [results.probabilities]
         outputs = dict(zip(signature.outputs(trained), values, strict=True))
@@ -42,15 +42,13 @@ def _labels(trained: TrainedModel) -> np.ndarray:
 
 def _facts(trained: TrainedModel) -> dict[str, str]:
     """Each is JSON."""
-    rule, model = trained.rule, trained.model
+    rule, model = trained.target.rule, trained.model
     facts = {
-        "classes": trained.classes,
-        "target": trained.target,
+        **trained.target.description(),
+        "target": trained.target.column,
         "model": trained.settings.family,
         "inputs": [{"name": name, "type": kind} for name, kind in trained.encoder.inputs] or None,
         "scores_in_pairs": model.in_pairs,
-        "positive": trained.positive,
-        "threshold": rule.threshold,
         "costs": None if rule.costs is None else rule.costs.tolist(),
     }
     return {name: json.dumps(fact) for name, fact in facts.items() if fact is not None}

@@ -9,8 +9,8 @@ from riskmin.service.data.features import encoders
 from riskmin.service.training.comparing import leaderboard
 from riskmin.service.training.comparing.planning import Comparison, encoding_of
 from riskmin.service.training.comparing.trials import Trial, Trials, class_weights_of
+from riskmin.service.training.describing import DescribedModel, described
 from riskmin.service.training.features import Encoded
-from riskmin.service.training.fitting import DescribedModel, described
 from riskmin.solvers.core import cases, metrics
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.folds import TrainingSet

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from riskmin.service.training.comparing.planning import Comparison
 from riskmin.service.training.comparing.trials import FIGURES, Figures, Trial
-from riskmin.service.training.fitting import DescribedModel
+from riskmin.service.training.describing import DescribedModel
 from riskmin.solvers.core.model import HasCoefficients
 from riskmin.solvers.core.predictions import as_fault
 from riskmin.solvers.core.results import Notice

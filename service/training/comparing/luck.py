@@ -1,15 +1,18 @@
 """The best of many figures is partly luck. So each part of the held-out rows judges the others' choice."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from riskmin.service.training.comparing.leaderboard import named
 from riskmin.service.training.comparing.trials import Trial, Trials
-from riskmin.service.training.fitting import StandIn
-from riskmin.solvers.core.predictions import as_fault
-from riskmin.solvers.core.results import Notice
+from riskmin.service.training.plan import Plan
+from riskmin.solvers.core import metrics
+from riskmin.solvers.core.predictions import Predictions, as_fault
+from riskmin.solvers.core.results import Fit, Notice
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import Metric
 from riskmin.solvers.training import try_out
@@ -17,9 +20,16 @@ from riskmin.solvers.training import try_out
 _NOTABLE = 0.02  # of a figure
 
 
+class Rival(NamedTuple):
+    """A candidate that would have won but for some parts of the held-out rows, and is judged on those."""
+
+    fit: Fit
+    parts: np.ndarray  # positions in `HeldOut.parts`
+
+
 def allowed_for(
     ranked: Sequence[Trial], metric: Metric, trials: Trials, seconds: float, run: Run
-) -> tuple[list[StandIn], list[Notice]]:
+) -> tuple[list[Rival], list[Notice]]:
     """The candidates that stand in for the winner, if luck matters and they take no more than `seconds`."""
     judged = [trial for trial in ranked if trial.figures]
     faults = np.array([[as_fault(metric, part[metric]) for part in trial.by_part] for trial in judged])
@@ -31,18 +41,44 @@ def allowed_for(
         return [], []
     # To keep every trial's scores would take memory for each, so these few are tried again.
     rivals = {judged[number]: np.flatnonzero(chosen == number) for number in sorted(set(chosen) - {0})}
-    stand_ins, quiet = [], replace(run.child(seconds=seconds), on_progress=lambda _: None)
+    fitted, quiet = [], replace(run.child(seconds=seconds), on_progress=lambda _: None)
     for trial, parts in rivals.items() if sum(each.seconds for each in rivals) < seconds else ():
         plan = trial.candidate.plan
         whole, validation, _ = trials.prepared(plan)
         fit = try_out(whole.data, plan.settings, validation, quiet.without_checkpoint().without_helpers())
-        stand_ins.append(StandIn(fit, parts))
+        fitted.append(Rival(fit, parts))
     message = (
         f"The held-out rows also chose this model from {len(faults)}, so its {named(metric)} of {own:.3g} "
         "in the leaderboard flatters it. "
     )
-    if stand_ins and quiet.in_time():
-        return stand_ins, [Notice("lucky_winner", message + "The figures in `validation` allow for that.")]
+    if fitted and quiet.in_time():
+        return fitted, [Notice("lucky_winner", message + "The figures in `validation` allow for that.")]
     fair = as_fault(metric, as_fault(metric, own) + luck)
     message += f"So does `validation`, for lack of time. On new rows, expect about {fair:.3g}."
     return [], [Notice("lucky_winner", message)]
+
+
+def fair_predictions(plan: Plan, fit: Fit, rivals: Sequence[Rival]) -> Predictions | None:
+    """Scores and probabilities stay the winner's where a rival has none of their kind."""
+
+    def held_out(other: Fit) -> Predictions | None:
+        target, _ = plan.examples.target.fitted(plan.spec, replace(other, settings=fit.settings))
+        return target.held_out(other)
+
+    def places(ranks: np.ndarray) -> np.ndarray:
+        return metrics.ranks_among(ranks, ranks)
+
+    if not rivals or not (own := held_out(fit)):
+        return None
+    parts, scores, ranks = own.rows.parts(), own.rows.scores.copy(), places(own.rows.ranks)
+    answers, probabilities = own.answers.copy(), copy(own.probabilities)
+    for other, numbers in rivals:
+        if not (theirs := held_out(other)) or len(theirs.answers) != len(answers):
+            continue
+        rows = np.concatenate([parts[number].judged for number in numbers])
+        answers[rows], ranks[rows] = theirs.answers[rows], places(theirs.rows.ranks)[rows]
+        if probabilities is not None and theirs.probabilities is not None:
+            probabilities[rows] = theirs.probabilities[rows]
+        if other.settings.loss == fit.settings.loss and theirs.rows.scores.shape == scores.shape:
+            scores[rows] = theirs.rows.scores[rows]
+    return Predictions(own.rows._replace(scores=scores, ranks=ranks), answers, probabilities, own.positive)

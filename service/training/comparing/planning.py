@@ -11,12 +11,12 @@ import numpy as np
 from pydantic import ValidationError
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import select, select_alike
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import MOST_COMBINATIONS, Spec
+from riskmin.service.targets import select
 from riskmin.service.training.comparing import portfolio
 from riskmin.service.training.fitting import screened
 from riskmin.service.training.plan import (
@@ -234,7 +234,7 @@ class _Planner:
             if examples.classes != base.examples.classes:
                 raise Unsupported("class_weight gives a class no weight, where another candidate's does not.")
             held = base.held_dataset
-            held = held and (held[0], select_alike(held[0], own_roles, examples))
+            held = held and (held[0], examples.alike(held[0], own_roles))
             self._examples[repr(own_roles)] = base.found.applied(examples), held
         examples, held_dataset = self._examples[repr(own_roles)]
         plan = first_plan(spec, base.dataset, examples, base.found)

@@ -9,7 +9,8 @@ from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.comparing import blending, leaderboard, luck
 from riskmin.service.training.comparing.planning import Comparison
 from riskmin.service.training.comparing.trials import Trial, Trials
-from riskmin.service.training.fitting import DescribedModel, asked_spec, described, fit_prepared
+from riskmin.service.training.describing import DescribedModel, asked_spec, described
+from riskmin.service.training.fitting import fit_prepared
 from riskmin.service.training.plan import Plan, first_plan, size_of, within_time
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Infeasible
@@ -106,7 +107,7 @@ def _winner(
     metric = leaderboard.common_metric(comparison.metric, trials.finished)
     ranked = leaderboard.ranked(trials.finished, metric)
     (name, plan, *_), figure = ranked[0].candidate, ranked[0].figures[metric]
-    stand_ins, of_luck = luck.allowed_for(ranked, metric, trials, run.time_left / 2 - ranked[0].seconds, run)
+    rivals, of_luck = luck.allowed_for(ranked, metric, trials, run.time_left / 2 - ranked[0].seconds, run)
     if run.time_left < 1.5 * ranked[0].seconds:  # too short to choose its lambda or its rounds again
         used = first_plan(Spec.model_validate(ranked[0].spec), plan.dataset, plan.examples, plan.found)
         plan = plan._replace(spec=used.spec, settings=used.settings)
@@ -121,7 +122,7 @@ def _winner(
     fit = replace(fit, solver_reason=f"{reason} {fit.solver_reason}", warnings=warnings)
     weights = [float(trial is ranked[0]) for trial in ranked]
     trials.finish(name)
-    model = described(plan, prepared, fit, stand_ins)
+    model = described(plan, prepared, fit, luck.fair_predictions(plan, fit, rivals))
     return leaderboard.attached(
         model, comparison, [replace(ranked[0], spec=model.description["spec"]), *ranked[1:]], weights
     )

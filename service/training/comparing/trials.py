@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from riskmin.service.training.comparing.planning import Candidate, Comparison, encoding_of
+from riskmin.service.training.describing import asked_spec, used_spec
 from riskmin.service.training.features import held_by_fold
-from riskmin.service.training.fitting import Prepared, asked_spec, fit_prepared, prepare, used_spec
+from riskmin.service.training.fitting import Prepared, fit_prepared, prepare
 from riskmin.service.training.plan import Plan, size_of
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.errors import Infeasible, Unsupported

@@ -45,7 +45,7 @@ class _Search:
     """Each step adds to what was `found`, which begins as what the spec says."""
 
     def __init__(self, plan: Plan, cache_for: Callable[[Features], Cache]) -> None:
-        self._plan, self._labels, self.found = plan, plan.examples.labels, plan.found
+        self._plan, self._labels, self.found = plan, plan.examples.strata, plan.found
         self._present = np.flatnonzero(plan.examples.cases)
         self.reasons: list[str] = []
         is_shuffled = bool(plan.spec.validation and plan.spec.validation.split == "rows")

@@ -3,9 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from riskmin.service.data.datasets.examples import Roles, select, true_labels
+from riskmin.service.data.datasets.examples import Roles
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
+from riskmin.service.targets import select
+from riskmin.service.targets.classes import Classes
 
 TABLE = "x,w,y\n1,2,a\n2,1,a\n3,1,b\n4,0,c\n"
 
@@ -87,11 +89,13 @@ def test_refusals(upload, text, roles, said):
 
 
 def test_true_labels(upload):
-    assert true_labels(labelled(upload, "2|1"), "y", ["1", "2", "x"], None).tolist() == [1, 0]
-    assert true_labels(labelled(upload, "1|0"), "y", [False, True], {"0": False, "1": True}).tolist() == [
+    assert Classes("y", ["1", "2", "x"]).labels_in(labelled(upload, "2|1")).tolist() == [1, 0]
+    assert Classes("y", [False, True]).labels_in(
+        labelled(upload, "1|0"), {"0": False, "1": True}
+    ).tolist() == [
         1,
         0,
     ]
-    assert true_labels(labelled(upload, "b.|a"), "y", ["a", "b"], {"b.": "b"}).tolist() == [1, 0]
+    assert Classes("y", ["a", "b"]).labels_in(labelled(upload, "b.|a"), {"b.": "b"}).tolist() == [1, 0]
     with pytest.raises(InvalidInput, match=r'"a\.", "b\.".*"a", "b".*label_map'):
-        true_labels(labelled(upload, "b.|a."), "y", ["a", "b"], None)
+        Classes("y", ["a", "b"]).labels_in(labelled(upload, "b.|a."))

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from riskmin.service.data.datasets.examples import Roles, select
+from riskmin.service.data.datasets.examples import Roles
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
+from riskmin.service.targets import select
 from tests.support import files
 from tests.support.encoding import features
 

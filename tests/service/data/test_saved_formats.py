@@ -7,9 +7,10 @@ import pytest
 from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
-from riskmin.service.data.datasets.examples import Roles, select
+from riskmin.service.data.datasets.examples import Roles
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.options import Limits
+from riskmin.service.targets import select
 from tests.support import files
 from tests.support.tables import OF_TABLES
 

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from riskmin.service.data.datasets.examples import true_labels
 from riskmin.service.data.features import copies
 from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.errors import InvalidInput
+from riskmin.service.targets.classes import Classes
 from riskmin.service.upgrade import upgraded
 from tests.support.encoding import features
 
@@ -181,14 +181,14 @@ def test_a_name_is_not_guessed(upload, learn, trained, sent, said):
     [([False, True], (1, 0)), ([0, 1], ("True", "False")), (["no", "yes"], (1, 0)), (["a", "b"], ("B", "A"))],
 )
 def test_labels_are_read_in_another_spelling(upload, classes, labels):
-    assert true_labels(upload(column(*labels), header=True), "c", classes, None).tolist() == [1, 0]
+    assert Classes("c", classes).labels_in(upload(column(*labels), header=True)).tolist() == [1, 0]
 
 
 def test_labels_are_not_guessed_if_one_fits_no_class(upload):
     table = upload(column(1, 2))
     with pytest.raises(InvalidInput, match="turns 1, 2 into"):
-        true_labels(table, "c", ["no", "yes"], None)
-    assert true_labels(table, "c", ["no", "yes"], {"1": "no", "2": "yes"}).tolist() == [0, 1]
+        Classes("c", ["no", "yes"]).labels_in(table)
+    assert Classes("c", ["no", "yes"]).labels_in(table, {"1": "no", "2": "yes"}).tolist() == [0, 1]
 
 
 def test_a_percentage_that_lost_its_sign_is_refused_with_advice_that_works(upload, learn):

@@ -5,9 +5,11 @@ import json
 import numpy as np
 import pytest
 
-from riskmin.service.data.datasets.examples import Roles, feature_columns, select, true_labels
+from riskmin.service.data.datasets.examples import Roles, feature_columns
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
+from riskmin.service.targets import select
+from riskmin.service.targets.classes import Classes
 from tests.support import files
 
 COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"
@@ -39,7 +41,7 @@ def test_labels_stay_as_typed(upload, labels, classes, codes):
     dataset = labelled(upload, labels)
     found = examples(dataset)
     assert (json.dumps(found.classes), found.labels.tolist()) == (json.dumps(classes), codes)
-    assert true_labels(dataset, "y", classes, None).tolist() == codes
+    assert Classes("y", classes).labels_in(dataset).tolist() == codes
 
 
 def test_a_matrix_has_one_class_for_both_compositions(upload):
@@ -73,12 +75,12 @@ def test_the_advice_for_a_missing_label_works(upload, word):
 
 
 def test_a_class_called_na_is_found_in_a_file_read_by_default(upload):
-    assert true_labels(labelled(upload, "US|NA"), "y", ["NA", "US"], None).tolist() == [1, 0]
+    assert Classes("y", ["NA", "US"]).labels_in(labelled(upload, "US|NA")).tolist() == [1, 0]
 
 
 def test_numbers_are_not_matched_to_classes_that_need_their_spelling(upload):
     with pytest.raises(InvalidInput, match="`types`"):
-        true_labels(upload(files.parquet({"y": [1.1]})[1]), "y", ["1.1", "1.10"], None)
+        Classes("y", ["1.1", "1.10"]).labels_in(upload(files.parquet({"y": [1.1]})[1]))
 
 
 @pytest.mark.parametrize(("written", "asked"), [(COMPOSED, DECOMPOSED), (DECOMPOSED, COMPOSED)])

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from riskmin.service.data.datasets.building.table import build_table
-from riskmin.service.data.datasets.examples import distinct_labels
 from riskmin.service.data.datasets.table_dataset import TableDataset
+from riskmin.service.data.datasets.targets import distinct_labels
 from riskmin.service.data.formats import FORMATS, csv
 from riskmin.service.data.formats.files import unpacked
 from riskmin.service.data.formats.recognition import binary_format, reader_of

@@ -1,0 +1,83 @@
+"""The labels and weights that a spec picks out of a dataset."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from riskmin.service.data.cells.levels import Label
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.examples import Roles, check_total, counts_in, weights_in
+from riskmin.service.targets.target import Target
+from riskmin.solvers.core import cases
+from riskmin.solvers.core.results import Notice
+from riskmin.solvers.core.split import SHUFFLE, Split
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    as_read: Target  # without shares, which change as rows are left out
+    labels: np.ndarray
+    weights: np.ndarray | None  # row weights times class weights
+    warnings: list[Notice]
+    counts: np.ndarray | None = None  # int64: the row weights, if they count cases
+    class_weights: np.ndarray | None = None  # by stratum
+    split: Split = SHUFFLE
+
+    @cached_property
+    def target(self) -> Target:
+        return replace(self.as_read, shares=self.shares)
+
+    @property
+    def classes(self) -> list[Label]:
+        return self.as_read.classes
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.as_read.strata(self.labels)
+
+    @property
+    def shares(self) -> list[float]:
+        """Of the file's cases, by class."""
+        return self.as_read.shares_in(self.labels, self.cases * self.repeats)
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        """`weights`, or else ones."""
+        return np.ones(len(self.labels)) if self.weights is None else self.weights
+
+    @property
+    def cases(self) -> np.ndarray:
+        """How many each row has. A row of weight 0 has none."""
+        return cases.of_rows(self.row_weights, self.counts)
+
+    @property
+    def repeats(self) -> np.ndarray:
+        """How many of the file's rows each stands for: none, itself, or its copies too."""
+        return (self.row_weights > 0) * (1 if self.split.copies is None else self.split.copies)
+
+    def without(self, rows: np.ndarray) -> "Examples":
+        weights = self.row_weights.copy()
+        weights[rows] = 0.0
+        return replace(self, weights=weights)
+
+    def merged(self, originals: np.ndarray) -> "Examples":
+        """Of the copies that have one label, the first gets the weight of all. The objective stays the same.
+
+        They are then one case, and a method that draws rows or counts them sees each once.
+        """
+        strata, count = self.strata, len(originals)
+        pairs = originals * (int(strata.max()) + 1) + strata
+        _, firsts, places = np.unique(pairs, return_index=True, return_inverse=True)
+        weights, copies = (np.bincount(firsts[places], each, count) for each in (self.row_weights, None))
+        return replace(self, weights=weights, split=replace(self.split, copies=copies))
+
+    def alike(self, other: Dataset, roles: Roles) -> "Examples":
+        """Another dataset's rows, weighted as these are. It need not have the column of weights."""
+        labels = self.as_read.labels_in(other, advice="Correct them in one of the files.")
+        weights = weights_in(other, roles.weight)
+        if self.class_weights is not None:
+            weights *= self.class_weights[self.as_read.strata(labels)]
+        check_total(weights)
+        counts = counts_in(other, roles.weight) if roles.weight_counts else None
+        return Examples(self.as_read, labels, weights, [], counts)

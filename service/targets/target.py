@@ -1,0 +1,98 @@
+"""All that depends on what kind of label a row has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+import orjson
+from pydantic import Field
+
+from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.schemas.common import Label
+from riskmin.service.schemas.models import DecisionFields
+from riskmin.service.schemas.spec import Spec
+from riskmin.solvers.core.decisions import Rule
+from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.predictions import Predictions
+from riskmin.solvers.core.results import Fit, Notice
+from riskmin.solvers.core.settings import FitSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Target(ABC):
+    """Only a subclass looks inside the arrays of `labels` and `answers`, which have an entry for each row."""
+
+    column: Annotated[str | None, Field(alias="target")]  # a matrix has none
+    classes: list[Label]
+    shares: list[Annotated[float, Field(gt=0, le=1)]] | None = None  # of the training cases, by class
+
+    @abstractmethod
+    def labels_in(
+        self, dataset: Dataset, label_map: Mapping[str, Label] | None = None, advice: str | None = None
+    ) -> np.ndarray:
+        """`label_map` turns the dataset's labels into these. `advice` is for one that is still unknown."""
+
+    @abstractmethod
+    def strata(self, labels: np.ndarray) -> np.ndarray:
+        """A number from 0 for each row, equal where the labels are. A split deals each number evenly."""
+
+    @abstractmethod
+    def shares_in(self, labels: np.ndarray, cases: np.ndarray) -> list[float]: ...
+
+    @abstractmethod
+    def settings_for(self, spec: Spec, settings: FitSettings) -> FitSettings:
+        """With what the solvers must know of it. Refuses a rule that the model could not follow."""
+
+    @abstractmethod
+    def fitted(self, spec: Spec, fit: Fit) -> tuple[Self, list[Notice]]:
+        """With the rule that the spec asks for, which the held-out rows may have to choose."""
+
+    @property
+    @abstractmethod
+    def rule(self) -> Rule: ...
+
+    @abstractmethod
+    def rule_for(self, request: DecisionFields, model: Model) -> Rule:
+        """Its own, as far as the request gives no other."""
+
+    @abstractmethod
+    def shown(self, answers: np.ndarray) -> list[Any]:
+        """As a Prediction's `predictions`."""
+
+    @abstractmethod
+    def figures(self, predictions: Predictions) -> dict[str, Any]:
+        """An Evaluation's fields that are this kind's own, with those of its baseline."""
+
+    @abstractmethod
+    def curves(self, predictions: Predictions) -> dict[str, Any]:
+        """The fields of Curves."""
+
+    @abstractmethod
+    def review(self, held: Predictions, spec: Spec) -> Iterator[Notice]:
+        """Warnings about answers that are no better than the baseline's."""
+
+    @abstractmethod
+    def differences(self, old: "Target") -> Iterator[Notice]:
+        """What would surprise a program that was written for `old`."""
+
+    @abstractmethod
+    def description(self) -> dict[str, Any]:
+        """Its fields of a Model."""
+
+    @abstractmethod
+    def stored(self) -> dict[str, Any]:
+        """Its fields of a model's manifest."""
+
+    def held_out(self, fit: Fit) -> Predictions | None:
+        if fit.held_out is None:
+            return None
+        return Predictions.of(fit.model, fit.held_out.as_in_file(), self.rule, fit.held_probabilities)
+
+
+def spelled(value: Any) -> Any:
+    """A label or a cell as text. None stays."""
+    if value is None or isinstance(value, str):
+        return value
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
