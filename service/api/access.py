@@ -9,12 +9,10 @@ from urllib.parse import urlsplit
 from fastapi import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from riskmin.service.api.error_replies import error_reply, is_inference_protocol
+from riskmin.service.api.error_replies import is_inference_protocol, problem
 from riskmin.service.settings import Settings
 
-_PUBLIC = frozenset(
-    {"/health", "/ready", "/v2/health/live", "/v2/health/ready", "/", "/docs", "/openapi.json"}
-)
+_PUBLIC = {"/health", "/ready", "/v2/health/live", "/v2/health/ready", "/", "/docs", "/openapi.json"}
 _PUBLIC_FOLDERS = ("/static/", "/static-offline-docs/")
 PREDICT_ONLY = "This key is good only for POST /predict with `instances`, and for /v2."
 
@@ -28,12 +26,10 @@ class Guard:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = None
-        if scope["type"] == "http" and not (
-            scope["path"] in _PUBLIC or scope["path"].startswith(_PUBLIC_FOLDERS)
-        ):
+        refusal, path = None, scope.get("path", "")
+        if scope["type"] == "http" and not (path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS)):
             headers = dict(scope["headers"])
-            refusal = self._check_key(scope, headers) if self._keys else self._check_origin(headers)
+            refusal = (self._check_key if self._keys else self._check_origin)(scope, headers)
         await (refusal or self._app)(scope, receive, send)
 
     def _check_key(self, scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
@@ -42,31 +38,25 @@ class Guard:
         if _is_among(key, self._keys):
             return None
         if not _is_among(key, self._predict_keys):
-            detail = (
-                "The API key is not known."
-                if key
-                else "Send an API key, as the header Authorization: Bearer KEY."
-            )
-            return error_reply(401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
+            advice = "Send an API key, as the header Authorization: Bearer KEY."
+            detail = "The API key is not known." if key else advice
+            return problem(scope, 401, "unauthorized", detail, {"WWW-Authenticate": "Bearer"})
         scope["predict_only"] = True
         if (scope["method"], scope["path"]) == ("POST", "/predict") or is_inference_protocol(scope):
             return None
-        return error_reply(403, "forbidden", PREDICT_ONLY)
+        return problem(scope, 403, "forbidden", PREDICT_ONLY)
 
-    def _check_origin(self, headers: dict[bytes, bytes]) -> Response | None:
+    def _check_origin(self, scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
         """A page can post a form here, or point its own name at this address. Its browser gives away both."""
         host, origin = (headers.get(name, b"").decode("latin-1").lower() for name in (b"host", b"origin"))
         if origin and origin.partition("://")[2] != host:
-            return error_reply(
-                403,
-                "foreign_origin",
-                "Without API keys, a page from another origin may not call this server.",
-            )
+            detail = "Without API keys, a page from another origin may not call this server."
+            return problem(scope, 403, "foreign_origin", detail)
         if not self._is_own(host):
             detail = (
                 f"Without API keys, the host name {host[:100]!r} must be listed in RISKMIN_ALLOWED_HOSTS."
             )
-            return error_reply(403, "foreign_host", detail)
+            return problem(scope, 403, "foreign_host", detail)
         return None
 
     def _is_own(self, host: str) -> bool:

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Path, Query, Request
+from fastapi import APIRouter, Depends, Path, Query
 
 from riskmin.service.api import bodies, example
-from riskmin.service.api.model_cache import ModelCache
+from riskmin.service.api.model_cache import ModelCache, TheModels
 from riskmin.service.api.parameters import DELETING, Cursor, Limit, NamePart, Search, TheBackend, model_id
 from riskmin.service.errors import Conflict, InvalidInput, NotFound
 from riskmin.service.models.compatibility import differences
@@ -26,10 +26,10 @@ Undo = Annotated[str | None, Query(description="A model's id. It is a 409 if the
     openapi_extra=bodies.documented(AliasRequest, example={"model_id": example.ID}),
 )
 def put_alias(
-    name: Name, content: Annotated[bytes, Depends(bodies.json_bytes)], request: Request, backend: TheBackend
+    name: Name, content: Annotated[bytes, Depends(bodies.json_bytes)], models: TheModels, backend: TheBackend
 ) -> Any:
     """The name then works wherever a model's id does. A switch holds on every API process within a second."""
-    body, models = bodies.parse(AliasRequest, content), request.app.state.model_cache
+    body = bodies.parse(AliasRequest, content)
     try:
         id = backend.models.get(model_id(backend, body.model_id))["id"]
     except NotFound as error:
@@ -48,12 +48,10 @@ def put_alias(
 
 
 def _differences(models: ModelCache, old_id: str | None, new_id: str) -> list[dict[str, str]]:
-    if old_id not in (None, new_id):
+    if old_id and old_id != new_id:
         with suppress(NotFound):  # another request has moved the alias, and deleted that model
-            return [
-                each.shown()
-                for each in differences(models.get(str(old_id)).trained, models.get(new_id).trained)
-            ]
+            old, new = (models.get(id).trained for id in (old_id, new_id))
+            return [each.shown() for each in differences(old, new)]
     return []
 
 
@@ -65,7 +63,7 @@ def list_aliases(
     name: NamePart = None,
     search: Search = None,
 ) -> Any:
-    return backend.aliases.page(limit, cursor, name, search)._asdict()
+    return backend.aliases.page(limit, cursor, name, search)
 
 
 @router.get("/{name}", response_model=Alias, tags=["aliases"])
@@ -76,19 +74,19 @@ def get_alias(name: Name, backend: TheBackend) -> Any:
 @router.get("/{name}/history", response_model=Page[AliasMove], tags=["aliases"])
 def list_alias_history(name: Name, backend: TheBackend, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """Every move, rollbacks too, newest first."""
-    return backend.aliases.history(name, limit, cursor)._asdict()
+    return backend.aliases.history(name, limit, cursor)
 
 
 @router.post("/{name}/rollback", response_model=Alias, tags=["aliases"])
-def roll_back_alias(name: Name, request: Request, backend: TheBackend, undo: Undo = None) -> Any:
+def roll_back_alias(name: Name, models: TheModels, backend: TheBackend, undo: Undo = None) -> Any:
     """Go back to the model before. A second rollback goes further back. It is a 409 if there is none."""
-    (old_id, id), models = backend.aliases.roll_back(name, undo), request.app.state.model_cache
+    old_id, id = backend.aliases.roll_back(name, undo)
     models.forget(name)
     return {"name": name, "model_id": id, "warnings": _differences(models, old_id, id)}
 
 
 @router.delete("/{name}", status_code=204, tags=[DELETING])
-def delete_alias(name: Name, request: Request, backend: TheBackend) -> None:
+def delete_alias(name: Name, models: TheModels, backend: TheBackend) -> None:
     """Its model stays."""
     backend.aliases.delete(name)
-    request.app.state.model_cache.forget(name)
+    models.forget(name)

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
+from prometheus_client import CollectorRegistry
 
 from riskmin.service.api import (
     access,
@@ -40,6 +41,10 @@ _DESCRIPTION = """Train classifiers by empirical risk minimisation, with a proof
 
 To try it, press **Execute** on each route from `POST /train` down. The id `example` stands for the
 Wisconsin breast cancer data, and for the newest job and model made from it."""
+# In the order in which /docs shows them.
+_TAGS = ("datasets", "jobs", "predict", "models", "aliases", "imports", "v2", "service", DELETING)
+# In the order in which their routes are tried.
+_RESOURCES = (predict, health, jobs, datasets, imports, aliases, models, examinations, transfer, capabilities)
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -49,20 +54,8 @@ def create_app(settings: Settings) -> FastAPI:
         description=_DESCRIPTION,
         redoc_url=None,
         responses=error_replies.DOCUMENTED,
-        openapi_tags=[
-            {"name": tag}
-            for tag in (
-                "datasets",
-                "jobs",
-                "predict",
-                "models",
-                "aliases",
-                "imports",
-                "v2",
-                "service",
-                DELETING,
-            )
-        ],
+        exception_handlers=error_replies.HANDLERS,
+        openapi_tags=[{"name": tag} for tag in _TAGS],
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
@@ -75,29 +68,15 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.batches = Pool(places=4096)  # of instances: an application's calls never wait for heavy ones
     app.state.long_batches = Pool(places=4096, turns=1)
     app.state.prediction_counts = PredictionCounts()
-    app.state.registry = metrics.registry(backend)
+    app.state.registry = CollectorRegistry()
+    app.state.registry.register(metrics.StoredFigures(backend))
     app.state.registry.register(app.state.prediction_counts)
     app.add_middleware(BodyLimit, settings=settings)
     app.add_middleware(access.Guard, settings=settings)
     app.add_middleware(metrics.Stopwatch, registry=app.state.registry)
     app.add_middleware(HeadAsGet)
-    error_replies.install(app)
-    # Routes are tried in this order.
-    for resource in (
-        predict,
-        health,
-        jobs,
-        datasets,
-        imports,
-        aliases,
-        models,
-        examinations,
-        transfer,
-        capabilities,
-        metrics,
-    ):
+    for resource in (*_RESOURCES, metrics, inference_protocol):
         app.include_router(resource.router)
-    app.include_router(inference_protocol.router)
     dashboard.install(app)
     if settings.api_keys:
         access.document(app.openapi())

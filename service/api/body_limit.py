@@ -1,16 +1,14 @@
 """The limit on the size of a request's body."""
 
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from riskmin.service.api.error_replies import MEDIA_TYPE, error_reply
+from riskmin.service.api.error_replies import error_reply
+from riskmin.service.errors import TooLarge
 from riskmin.service.settings import Settings
-
-_IS_WORDED = {(b"content-type", MEDIA_TYPE.encode()), (b"content-type", b"application/json")}
 
 
 class BodyLimit:
-    """Starlette counts the bytes and refuses. This chooses the limit, and puts the refusal in our words."""
+    """Starlette's own cannot name the limit in its refusal."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings
@@ -19,28 +17,20 @@ class BodyLimit:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         setting = "max_upload_bytes" if scope["path"].endswith(("/datasets", "/models")) else "max_json_bytes"
-        limit, refused = getattr(self._settings, setting), False
-        if _cannot_exceed(scope, limit):  # counting would slow every small prediction
-            return await self._app(scope, receive, send)
+        limit, size = getattr(self._settings, setting), 0
 
-        async def reworded(message: Message) -> None:
-            nonlocal refused
-            # A 413 that is already a problem comes from a route, and is about some other limit.
-            if message.get("status") == 413 and _IS_WORDED.isdisjoint(message["headers"]):
-                refused = True
-                detail = f"The body is over {limit} bytes, the limit RISKMIN_{setting.upper()}."
-                await error_reply(413, "body_too_large", detail)(scope, receive, send)
-            elif not refused:
-                await send(message)
+        def refusal() -> TooLarge:
+            return TooLarge(
+                "body_too_large", f"The body is over {limit} bytes, the limit RISKMIN_{setting.upper()}."
+            )
 
-        return await RequestBodyLimitMiddleware(self._app, limit)(scope, receive, reworded)
+        async def counted() -> Message:
+            nonlocal size
+            message = await receive()
+            if (size := size + len(message.get("body", b""))) > limit:
+                raise refusal()
+            return message
 
-
-def _cannot_exceed(scope: Scope, limit: int) -> bool:
-    """In HTTP/1.1 a body that is not chunked ends at its declared length."""
-    headers = dict(scope["headers"])
-    return (
-        scope["http_version"] == "1.1"
-        and b"transfer-encoding" not in headers
-        and int(headers.get(b"content-length", 0)) <= limit
-    )
+        if int(dict(scope["headers"]).get(b"content-length", 0)) > limit:
+            return await error_reply(scope, refusal())(scope, receive, send)
+        return await self._app(scope, counted, send)

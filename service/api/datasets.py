@@ -9,18 +9,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 
 from riskmin.service.api import example
-from riskmin.service.api.model_cache import ModelCache
-from riskmin.service.api.parameters import (
-    DELETING,
-    Brief,
-    Cursor,
-    Id,
-    Ids,
-    Limit,
-    NamePart,
-    Search,
-    TheBackend,
-)
+from riskmin.service.api.model_cache import ModelCache, TheModels
+from riskmin.service.api.parameters import DELETING, Brief, Cursor, Id, Limit, Listing, TheBackend
 from riskmin.service.backend import Backend
 from riskmin.service.data.datasets import dataset as stored
 from riskmin.service.data.datasets.building import read
@@ -41,42 +31,27 @@ async def _turn(request: Request) -> AsyncIterator[None]:
         yield
 
 
-@router.post(
-    "",
-    status_code=201,
-    response_model=Dataset,
-    tags=["datasets"],
-    dependencies=[Depends(_turn, scope="function")],
-)
-def upload_dataset(
-    upload: Annotated[Upload, Form(media_type="multipart/form-data")],
-    backend: TheBackend,
-    request: Request,
-    response: Response,
-) -> Any:
+_TURN = Depends(_turn, scope="function")
+UploadForm = Annotated[Upload, Form(media_type="multipart/form-data")]
+
+
+@router.post("", status_code=201, response_model=Dataset, tags=["datasets"], dependencies=[_TURN])
+def upload_dataset(upload: UploadForm, backend: TheBackend, models: TheModels, response: Response) -> Any:
     """Only `file` is needed. With no file at hand, go on: the dataset `example` is always there."""
     if upload.source:
         id = _add_again(backend, upload.source, upload)
     elif upload.uri:  # this thread goes on if the caller hangs up
-        like = lender(backend, request.app.state.model_cache, upload.like)
+        like = lender(backend, models, upload.like)
         id = backend.datasets.commit(AddressedFiles(backend, upload, like).draft())
     else:
-        id = _add_file(backend, request.app.state.model_cache, upload)
+        id = _add_file(backend, models, upload)
     response.headers["Location"] = f"/datasets/{id}"
     return backend.datasets.get(id)
 
 
 @router.get("", response_model=Page[Dataset], tags=["datasets"])
-def list_datasets(
-    backend: TheBackend,
-    limit: Limit = 100,
-    cursor: Cursor = None,
-    name: NamePart = None,
-    search: Search = None,
-    ids: Ids = None,
-    brief: Brief = False,
-) -> Any:
-    items, following = backend.datasets.page(limit, cursor, name, search, ids)
+def list_datasets(backend: TheBackend, listing: Listing, brief: Brief = False) -> Any:
+    items, following = backend.datasets.page(**listing)
     return {"items": [each | {"columns": []} for each in items] if brief else items, "next": following}
 
 
@@ -88,7 +63,7 @@ def get_dataset(id: Id, backend: TheBackend) -> Any:
 @router.get("/{id}/rows", response_model=Page[dict[str, Any]], tags=["datasets"])
 def list_rows(id: Id, backend: TheBackend, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """As they were read, each in the form of an instance. A page of wide rows has fewer than `limit`."""
-    rows, following = page_of_rows(backend.datasets.load(example.dataset_id(backend, id)), cursor or 0, limit)
+    rows, following = page_of_rows(example.load_dataset(backend, id), cursor or 0, limit)
     return {"items": rows, "next": following}
 
 
@@ -123,7 +98,7 @@ def lender(backend: Backend, models: ModelCache, name: str | None) -> stored.Dat
     if name is None:
         return None
     with suppress(NotFound):
-        return backend.datasets.load(example.dataset_id(backend, name))
+        return example.load_dataset(backend, name)
     try:
         model = models.get(name)
     except NotFound as error:

@@ -4,29 +4,30 @@ import errno
 import logging
 import os
 from collections.abc import Mapping
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolExhausted
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope, Send
+from starlette.types import Scope
 
 from riskmin.service.errors import Busy, Conflict, Forbidden, InvalidInput, NotFound, TooLarge, UserError
 from riskmin.service.schemas.common import ErrorReply, describe_faults
-from riskmin.service.schemas.inference_protocol import ProtocolError
 from riskmin.service.store.database import is_disk_full
 
 log = logging.getLogger(__name__)
 
-MEDIA_TYPE = "application/problem+json"
+_MEDIA_TYPE = "application/problem+json"
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     "default": {
         "description": "A problem",
-        "content": {MEDIA_TYPE: {"schema": ErrorReply.model_json_schema()}},
+        "content": {_MEDIA_TYPE: {"schema": ErrorReply.model_json_schema()}},
     }
 }
 
@@ -36,83 +37,66 @@ _RETRY = {"Retry-After": "5"}
 _MAKE_ROOM = "Nothing was stored. Make room there, and send the request again."
 
 
-class _Problem(Response):
-    """Takes its form when it is sent, so that whoever refuses a request need not know the protocol."""
-
-    def __init__(self, problem: ErrorReply, headers: Mapping[str, str] | None) -> None:
-        super().__init__(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
-        self._problem, self._given_headers = problem, headers
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not is_inference_protocol(scope):
-            return await super().__call__(scope, receive, send)
-        body = ProtocolError(error=self._problem.detail).model_dump_json()
-        status = 400 if self.status_code == 422 else self.status_code
-        return await Response(body, status, self._given_headers, "application/json")(scope, receive, send)
-
-
 def is_inference_protocol(scope: Scope) -> bool:
     return scope["path"] == "/v2" or scope["path"].startswith("/v2/")
 
 
-def error_reply(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def problem(
+    scope: Scope, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    detail = detail.encode(errors="backslashreplace").decode()  # it may quote a lone surrogate
+    if is_inference_protocol(scope):
+        return JSONResponse({"error": detail}, 400 if status == 422 else status, headers)
     body = ErrorReply(
-        type=f"urn:riskmin:{code}",
-        title=HTTPStatus(status).phrase,
-        status=status,
-        detail=detail.encode(errors="backslashreplace").decode(),  # it may quote a lone surrogate
+        type=f"urn:riskmin:{code}", title=HTTPStatus(status).phrase, status=status, detail=detail
     )
-    return _Problem(body, headers)
+    return Response(body.model_dump_json(), status, headers, _MEDIA_TYPE)
 
 
-def install(app: FastAPI) -> None:
-    @app.exception_handler(UserError)
-    async def user_error(_: Request, error: UserError) -> Response:
-        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        return error_reply(status, error.code, error.message, _RETRY if status == 429 else None)
-
-    @app.exception_handler(RequestValidationError)
-    async def invalid_request(_: Request, error: RequestValidationError) -> Response:
-        return error_reply(422, "invalid_request", describe_faults(error.errors(), skipped=1))
-
-    @app.exception_handler(HTTPException)
-    async def http_error(request: Request, error: HTTPException) -> Response:
-        if isinstance(error.__cause__, OSError):  # while a form's file was written
-            return await storage_failed(request, error.__cause__)
-        if error.status_code == 413:
-            return Response(status_code=413)  # BodyLimit, which knows the limit, fills it in
-        detail = error.detail
-        if error.status_code in (404, 405):
-            detail = f"There is no route {request.method} {request.scope['path'][:200]!r}. /docs lists them."
-        code = _HTTP_CODES.get(error.status_code, "bad_request")
-        return error_reply(error.status_code, code, detail, error.headers)
-
-    @app.exception_handler(ClientDisconnect)
-    async def hung_up(*_: object) -> Response:
-        return error_reply(400, "bad_request", "The connection closed before the request was answered.")
-
-    @app.exception_handler(OperationalError)
-    @app.exception_handler(PoolExhausted)
-    async def database_down(_: Request, error: Exception) -> Response:
-        cause = getattr(error, "orig", error)
-        log.warning("The database does not answer: %s", cause)
-        if is_disk_full(cause):
-            return error_reply(507, "storage_full", f"The database's disk is full. {_MAKE_ROOM}")
-        return error_reply(
-            503, "database_unavailable", "The database does not answer. Try again shortly.", _RETRY
-        )
-
-    @app.exception_handler(OSError)
-    async def storage_failed(_: Request, error: OSError) -> Response:
-        log.warning("Storage failed: %s", error.strerror)
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return error_reply(
-                507, "storage_full", f"The server's disk is full ({os.strerror(error.errno)}). {_MAKE_ROOM}"
+def error_reply(scope: Scope, error: BaseException) -> Response:
+    reply = partial(problem, scope)
+    match error:
+        case UserError():
+            status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+            return reply(status, error.code, error.message, _RETRY if status == 429 else None)
+        case RequestValidationError():
+            return reply(422, "invalid_request", describe_faults(error.errors(), skipped=1))
+        case HTTPException(__cause__=OSError() | TooLarge() as cause):  # while a form was read
+            return error_reply(scope, cause)
+        case HTTPException(status_code=status, detail=detail):
+            if status in (404, 405):
+                detail = f"There is no route {scope['method']} {scope['path'][:200]!r}. /docs lists them."
+            return reply(status, _HTTP_CODES.get(status, "bad_request"), detail, error.headers)
+        case ClientDisconnect():
+            return reply(400, "bad_request", "The connection closed before the request was answered.")
+        case OperationalError() | PoolExhausted():
+            log.warning("The database does not answer: %s", reason := getattr(error, "orig", error))
+            if is_disk_full(reason):
+                return reply(507, "storage_full", f"The database's disk is full. {_MAKE_ROOM}")
+            return reply(
+                503, "database_unavailable", "The database does not answer. Try again shortly.", _RETRY
             )
-        return error_reply(
-            503, "storage_unavailable", f"The server cannot use its storage: {error.strerror}.", _RETRY
-        )
+        case OSError(errno=number, strerror=text):
+            log.warning("Storage failed: %s", text)
+            if number and number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                return reply(
+                    507, "storage_full", f"The server's disk is full ({os.strerror(number)}). {_MAKE_ROOM}"
+                )
+            return reply(503, "storage_unavailable", f"The server cannot use its storage: {text}.", _RETRY)
+    return reply(500, "internal_error", "The server failed. Its log has the cause.")
 
-    @app.exception_handler(Exception)
-    async def bug(*_: object) -> Response:
-        return error_reply(500, "internal_error", "The server failed. Its log has the cause.")
+
+async def _handle(request: Request, error: Exception) -> Response:
+    return error_reply(request.scope, error)
+
+
+# Starlette logs only what it hands to the handler of Exception.
+_EXPECTED = (
+    UserError,
+    RequestValidationError,
+    HTTPException,
+    ClientDisconnect,
+    OperationalError,
+    PoolExhausted,
+)
+HANDLERS: dict[Any, Any] = dict.fromkeys([*_EXPECTED, OSError, Exception], _handle)

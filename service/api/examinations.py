@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import APIRouter, Request
 
 from riskmin.service.api import bodies, example
-from riskmin.service.api.hang_up import while_connected
 from riskmin.service.api.parameters import Id
+from riskmin.service.api.pools import while_connected
 from riskmin.service.models.drift import drift
 from riskmin.service.models.evaluation import evaluate
 from riskmin.service.models.shuffled_importances import shuffled_importances
@@ -36,9 +36,7 @@ async def _examined(request: Request, id: str, schema: type[Examination], examin
 
     def work() -> Any:
         trained, body = state.model_cache.profiled(id).trained, bodies.parse(schema, content)
-        return examine(
-            trained, state.backend.datasets.load(example.dataset_id(state.backend, body.dataset_id)), body
-        )
+        return examine(trained, example.load_dataset(state.backend, body.dataset_id), body)
 
     return await while_connected(request, work, state.heavy)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from riskmin.service.backend import Backend
 from riskmin.service.data.datasets.building import read
+from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.options import ReadOptions
 from riskmin.service.errors import NotFound
 from riskmin.service.store.records import Records
@@ -25,6 +26,10 @@ def dataset_id(backend: Backend, id: str) -> str:
             dataset = read(_FILE, None, _FILE.name, ReadOptions(), backend.limits, None)
             backend.datasets.add(dataset, _FILE.name, ID)
     return id
+
+
+def load_dataset(backend: Backend, id: str) -> Dataset:
+    return backend.datasets.load(dataset_id(backend, id))
 
 
 def result_id(records: Records, id: str) -> str:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 
-from riskmin.service.api.error_replies import error_reply
+from riskmin.service.api.error_replies import problem
 from riskmin.service.api.parameters import TheBackend
 from riskmin.service.schemas.common import Status
 
@@ -18,12 +18,11 @@ async def health() -> Any:
 
 
 @router.get("/ready", response_model=Status)
-def ready(backend: TheBackend) -> Any:
+def ready(request: Request, backend: TheBackend) -> Any:
     """A job would run: the database and the broker answer, and a worker is alive. Else a 503."""
     if not backend.queue.reachable():
-        return error_reply(503, "broker_unavailable", "The broker does not answer.")
+        return problem(request.scope, 503, "broker_unavailable", "The broker does not answer.")
     if not backend.workers.count_alive():
-        return error_reply(
-            503, "no_worker", "No worker is ready. At its first start, one compiles its kernels."
-        )
+        detail = "No worker is ready. At its first start, one compiles its kernels."
+        return problem(request.scope, 503, "no_worker", detail)
     return {"status": "ready"}

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
@@ -14,11 +15,9 @@ from riskmin.service.api.parameters import (
     LARGEST_POSITION,
     Cursor,
     Id,
-    Ids,
     Limit,
-    NamePart,
+    Listing,
     OfDataset,
-    Search,
     TheBackend,
 )
 from riskmin.service.backend import Backend
@@ -94,12 +93,7 @@ def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> st
         raise Busy(
             "queue_full", f"{limit} jobs are queued, which is the limit. Try again when some have run."
         )
-    plan_job(
-        spec,
-        lambda id: backend.datasets.load(example.dataset_id(backend, id)),
-        backend.limits,
-        bool(backend.cluster),
-    )
+    plan_job(spec, partial(example.load_dataset, backend), backend.limits, bool(backend.cluster))
     id = backend.jobs.submit(spec.model_dump(), idempotency_key)
     log.info("Queued", extra={"job_id": id})
     backend.queue.publish(id)
@@ -108,16 +102,9 @@ def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> st
 
 @router.get("/jobs", response_model=Page[Job], tags=["jobs"])
 def list_jobs(
-    backend: TheBackend,
-    limit: Limit = 100,
-    cursor: Cursor = None,
-    name: NamePart = None,
-    status: JobStatus | None = None,
-    dataset_id: OfDataset = None,
-    search: Search = None,
-    ids: Ids = None,
+    backend: TheBackend, listing: Listing, status: JobStatus | None = None, dataset_id: OfDataset = None
 ) -> Any:
-    return backend.jobs.page(limit, cursor, name, search, ids, status=status, dataset_id=dataset_id)._asdict()
+    return backend.jobs.page(**listing, status=status, dataset_id=dataset_id)
 
 
 @router.get("/jobs/{id}", response_model=Job, tags=["jobs"])
@@ -164,7 +151,7 @@ async def stream_events(
 @router.get("/jobs/{id}/progress", response_model=Page[Progress], tags=["jobs"])
 def list_progress(job: Found, backend: TheBackend, limit: Limit = 1000, cursor: Cursor = None) -> Any:
     """The same history as the events, oldest first."""
-    return backend.jobs.progress(job["id"], limit, cursor)._asdict()
+    return backend.jobs.progress(job["id"], limit, cursor)
 
 
 @router.post("/jobs/{id}/cancel", response_model=Job, tags=["jobs"])

@@ -24,7 +24,7 @@ _JOB_TIMES: dict[job_times.Name, str] = {
 }
 
 
-class _Stored(Collector):
+class StoredFigures(Collector):
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
 
@@ -44,12 +44,6 @@ class _Stored(Collector):
             yield HistogramMetricFamily(f"riskmin_job_{name}_seconds", meaning, buckets, seconds)
 
 
-def registry(backend: Backend) -> CollectorRegistry:
-    made = CollectorRegistry()
-    made.register(_Stored(backend))
-    return made
-
-
 class Stopwatch:
     def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
         self._app = app
@@ -67,9 +61,8 @@ class Stopwatch:
 
         def observe(status: int) -> None:
             # The route's name, not the path, which would make a label of every id.
-            self._series(getattr(scope.get("route"), "name", "other"), status).observe(
-                time.perf_counter() - began
-            )
+            route = getattr(scope.get("route"), "name", "other")
+            self._series(route, status).observe(time.perf_counter() - began)
 
         async def timed(message: Message) -> None:
             if message["type"] == "http.response.start":

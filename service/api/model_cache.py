@@ -3,7 +3,9 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from fastapi import Depends, Request
 
 from riskmin.service.api import example
 from riskmin.service.api.parameters import model_id
@@ -113,3 +115,10 @@ class ModelCache:
         with self._lock:
             self._changes += 1
             self._entries.pop(name, None)
+
+
+async def _models(request: Request) -> ModelCache:
+    return request.app.state.model_cache
+
+
+TheModels = Annotated[ModelCache, Depends(_models)]

@@ -2,21 +2,21 @@
 
 import io
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Response
 
+from riskmin.service.api.model_cache import TheModels
 from riskmin.service.api.parameters import (
     DELETING,
     Brief,
     Cursor,
     Id,
-    Ids,
     Limit,
-    NamePart,
+    Listing,
     OfDataset,
-    Search,
     TheBackend,
     model_id,
 )
@@ -52,8 +52,8 @@ def _download(arrays: dict[str, Any], filename: str) -> Npz:
     return Npz(arrays, headers={"Content-Disposition": f'attachment; filename="{filename}"'})
 
 
-def _loaded(id: Id, request: Request) -> TrainedModel:
-    return request.app.state.model_cache.get(id).trained
+def _loaded(id: Id, models: TheModels) -> TrainedModel:
+    return models.get(id).trained
 
 
 Loaded = Annotated[TrainedModel, Depends(_loaded)]
@@ -61,16 +61,9 @@ Loaded = Annotated[TrainedModel, Depends(_loaded)]
 
 @router.get("", response_model=Page[Model], tags=["models"])
 def list_models(
-    backend: TheBackend,
-    limit: Limit = 100,
-    cursor: Cursor = None,
-    name: NamePart = None,
-    dataset_id: OfDataset = None,
-    search: Search = None,
-    ids: Ids = None,
-    brief: Brief = False,
+    backend: TheBackend, listing: Listing, dataset_id: OfDataset = None, brief: Brief = False
 ) -> Any:
-    items, following = backend.models.page(limit, cursor, name, search, ids, dataset_id=dataset_id)
+    items, following = backend.models.page(**listing, dataset_id=dataset_id)
     return {"items": list(map(_brief, items)) if brief else items, "next": following}
 
 
@@ -88,32 +81,31 @@ def get_model(id: Id, backend: TheBackend) -> Any:
 @router.get("/{id}/coefficients", response_model=Page[Coefficient], tags=["models"])
 def list_coefficients(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The non-zero weights, by falling absolute `scaled_weight`."""
-    return _ranked(inspection.coefficients, trained, cursor or 0, limit)
+    return _ranked(partial(inspection.coefficients, trained), cursor, limit)
 
 
 @router.get("/{id}/importances", response_model=Page[Importance], tags=["models"])
 def list_importances(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The columns, by their falling share of what the trees' splits gained."""
-    return _ranked(inspection.importances, trained, cursor or 0, limit)
+    return _ranked(partial(inspection.importances, trained), cursor, limit)
 
 
-def _ranked(
-    ranks: Callable[[TrainedModel, int, int], list[Any]], trained: TrainedModel, start: int, limit: int
-) -> Any:
-    items = ranks(trained, start, start + limit + 1)
+def _ranked(between: Callable[[int, int], list[Any]], cursor: int | None, limit: int) -> Any:
+    start = cursor or 0
+    items = between(start, start + limit + 1)
     return {"items": items[:limit], "next": start + limit if len(items) > limit else None}
 
 
 @router.get("/{id}/levels", response_model=Page[ColumnLevels], tags=["models"])
 def list_levels(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The levels that training saw, for each input that is a category."""
-    return _page(inspection.levels(trained), cursor or 0, limit)
+    return _page(inspection.levels(trained), cursor, limit)
 
 
 @router.get("/{id}/path", response_model=Page[PathPoint], tags=["models"])
 def list_path(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The lambdas that `lambda: "auto"` tried, largest first; else the model's own."""
-    return _page(trained.path, cursor or 0, limit)
+    return _page(trained.path, cursor, limit)
 
 
 @router.get("/{id}/leaderboard", response_model=Page[LeaderboardEntry], tags=["models"])
@@ -123,14 +115,11 @@ def list_leaderboard(trained: Loaded, limit: Limit = MOST_COMBINATIONS, cursor: 
         raise Conflict(
             "no_leaderboard", 'Only a model that was trained with `search` or model "auto" has one.'
         )
-    return _page(inspection.leaderboard(trained), cursor or 0, limit)
+    return _page(inspection.leaderboard(trained), cursor, limit)
 
 
-def _page(items: list[Any], start: int, limit: int) -> Any:
-    return {
-        "items": items[start : start + limit],
-        "next": start + limit if start + limit < len(items) else None,
-    }
+def _page(items: list[Any], cursor: int | None, limit: int) -> Any:
+    return _ranked(lambda first, stop: items[first:stop], cursor, limit)
 
 
 @router.get("/{id}/weights", response_class=Npz, status_code=200, tags=["models"], dependencies=[HEAVY])
@@ -152,8 +141,8 @@ def get_curves(trained: Loaded) -> Any:
 
 
 @router.delete("/{id}", status_code=204, tags=[DELETING])
-def delete_model(id: Id, request: Request, backend: TheBackend) -> None:
+def delete_model(id: Id, models: TheModels, backend: TheBackend) -> None:
     """While an alias points to it, this is a 409."""
     id = model_id(backend, id)
     backend.models.delete(id)
-    request.app.state.model_cache.forget(id)
+    models.forget(id)

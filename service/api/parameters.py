@@ -56,3 +56,12 @@ Search = Annotated[
 ]
 Ids = Annotated[list[str] | None, Query(alias="id", max_length=100, description="Only those with these ids.")]
 Brief = Annotated[bool, Query(description="Leave empty the lists that grow with the columns or the classes.")]
+
+
+async def _listing(
+    limit: Limit = 100, cursor: Cursor = None, name: NamePart = None, search: Search = None, ids: Ids = None
+) -> dict[str, Any]:
+    return {"limit": limit, "cursor": cursor, "name": name, "search": search, "ids": ids}
+
+
+Listing = Annotated[dict[str, Any], Depends(_listing)]  # the arguments of `Records.page`

@@ -1,13 +1,19 @@
 """Long work for requests takes turns, so that short requests always find a thread and the GIL."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, nullcontext
+from typing import TypeVar
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from riskmin.service.errors import Busy
+from riskmin.solvers.compute import threads
+
+Result = TypeVar("Result")
 
 _PATIENCE_SECONDS = 3.0  # for a place, so that a burst of requests that prove quick is not refused
 
@@ -40,6 +46,36 @@ class Pool:
             if piece is None:
                 return
             yield piece
+
+
+async def while_connected(request: Request, work: Callable[[], Result], pool: Pool | None) -> Result:
+    """Run `work` in a thread, until the client hangs up. Read the body first. Short work needs no pool."""
+    unwanted = threading.Event()
+
+    async def listen() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        unwanted.set()
+
+    def checked_work() -> Result:
+        own_thread = threading.get_ident()
+
+        def check() -> None:
+            # The blocks of other requests come by here too. Ours all stop once this thread's do.
+            if unwanted.is_set() and threading.get_ident() == own_thread:
+                raise ClientDisconnect
+
+        check()  # it may have waited long for its turn
+        with threads.checked_by(check):
+            return work()
+
+    listener = asyncio.create_task(listen())
+    try:
+        async with pool.turn() if pool else nullcontext():
+            return await run_in_threadpool(checked_work)
+    finally:
+        listener.cancel()
+        unwanted.set()  # for a server that is stopping
 
 
 async def _heavy_turn(request: Request) -> AsyncIterator[None]:

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
@@ -14,9 +15,8 @@ from starlette.datastructures import State
 
 from riskmin.service.api import bodies, example
 from riskmin.service.api.access import PREDICT_ONLY
-from riskmin.service.api.hang_up import while_connected
 from riskmin.service.api.model_cache import Loaded
-from riskmin.service.api.pools import Pool
+from riskmin.service.api.pools import Pool, while_connected
 from riskmin.service.data.features.picture_instances import is_picture
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import Forbidden, TooLarge
@@ -71,12 +71,12 @@ async def predict_labels(request: Request) -> Response:
     loaded, instances = state.model_cache.peek(body.model_id) if plain else None, body.instances or []
     if loaded and is_quick(loaded.trained, len(instances)) and not any(map(is_picture, instances)):
         return Response(answer(state, loaded, instances, body).whole_json(), media_type="application/json")
-    if body.instances is None or (body.explain and await run_in_threadpool(_is_estimated, state, body)):
-        return await while_connected(
-            request, lambda: _streamed(state, body, as_csv, state.heavy), state.heavy
-        )
-    pool = state.batches if body.explain else None
-    return await while_connected(request, lambda: _streamed(state, body, as_csv, state.batches), pool)
+    is_heavy = body.instances is None or (
+        body.explain and await run_in_threadpool(_is_estimated, state, body)
+    )
+    pool = state.heavy if is_heavy else state.batches
+    work = partial(_streamed, state, body, as_csv, pool)
+    return await while_connected(request, work, pool if is_heavy or body.explain else None)
 
 
 def batch_pool(state: State, content: bytes) -> Pool:
@@ -125,21 +125,17 @@ def _parse(request: Request, content: bytes) -> PredictRequest:
 
 
 def _streamed(state: State, body: PredictRequest, as_csv: bool, pool: Pool) -> Response:
-    backend = state.backend
-    loaded, source = state.model_cache.get(body.model_id), body.instances
+    loaded = state.model_cache.get(body.model_id)
     if body.explain and body.explain_from != "zero":
         loaded = state.model_cache.profiled(loaded.id)
+    source: Source | None = body.instances
     if source is None:
-        source = backend.datasets.load(example.dataset_id(backend, str(body.dataset_id)))
+        source = example.load_dataset(state.backend, str(body.dataset_id))
     answers = answer(state, loaded, source, body)
     if as_csv:
         shown = [{"code": each.code, "message": each.shown()["message"]} for each in answers.warnings[:3]]
-        warnings = json.dumps(shown)  # in ASCII, on one line
-        return StreamingResponse(
-            pool.written(csv_answers.as_csv(answers)),
-            media_type="text/csv",
-            headers={"Riskmin-Warnings": warnings},
-        )
+        headers = {"Riskmin-Warnings": json.dumps(shown)}  # in ASCII, on one line
+        return StreamingResponse(pool.written(csv_answers.as_csv(answers)), 200, headers, "text/csv")
     if isinstance(source, list) and len(source) <= _SMALL_ROWS:
         return Response(answers.whole_json(), media_type="application/json")
     return StreamingResponse(pool.written(answers.json()), media_type="application/json")

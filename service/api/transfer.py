@@ -2,13 +2,13 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
 from typing import IO, Annotated, Any, Literal
 
-from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, Form, Query, Response, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import ConfigDict, Field
 
+from riskmin.service.api.model_cache import TheModels
 from riskmin.service.api.parameters import Id, TheBackend
 from riskmin.service.api.pools import HEAVY
 from riskmin.service.models import bundles
@@ -43,30 +43,27 @@ def import_model(
     return backend.models.get(id)
 
 
+def _scratch_file() -> Iterator[IO[bytes]]:
+    """It is closed once the reply has been sent."""
+    with tempfile.TemporaryFile() as file:
+        yield file
+
+
 @router.get("/{id}/export", response_class=Download, status_code=200, dependencies=[HEAVY])
 def export_model(
     id: Id,
-    request: Request,
+    models: TheModels,
     backend: TheBackend,
+    file: Annotated[IO[bytes], Depends(_scratch_file)],
     kind: Annotated[Literal["bundle", "onnx"], Query(alias="format")] = "bundle",
 ) -> Response:
     """A bundle, for another riskmin server or for use without one; or an ONNX graph, for other runtimes."""
-    model = request.app.state.model_cache.profiled(id)
-    with ExitStack() as stack:
-        file = stack.enter_context(tempfile.TemporaryFile())
-        if kind == "onnx":
-            file.write(as_onnx(model.trained))
-        else:
-            bundles.write(bundles.Bundle(model.trained, backend.models.as_trained(model.id)), file)
-        file.flush()  # a full disk must show before the reply begins
-        stack.pop_all()  # the reply closes it
+    model = models.profiled(id)
+    if kind == "onnx":
+        file.write(as_onnx(model.trained))
+    else:
+        bundles.write(bundles.Bundle(model.trained, backend.models.as_trained(model.id)), file)
     name = model.id + (".onnx" if kind == "onnx" else bundles.SUFFIX)
     headers = {"Content-Disposition": f'attachment; filename="{name}"', "Content-Length": str(file.tell())}
-    return Download(_blocks(file), headers=headers)
-
-
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        while block := file.read(2**20):
-            yield block
+    file.seek(0)  # which flushes, so that a full disk shows before the reply begins
+    return Download(iter(lambda: file.read(2**20), b""), headers=headers)

@@ -1,17 +1,18 @@
 """Uploads and datasets."""
 
+import dataclasses
 import re
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import UploadFile
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
     TypeAdapter,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
@@ -22,6 +23,34 @@ from riskmin.service.schemas.common import Body, Name, Notice
 _NAMES = TypeAdapter(list[str])
 _TYPES = TypeAdapter(dict[str, str])
 _SIZE = re.compile(r"\[?\s*([1-9][0-9]{0,3})\s*[,x]\s*([1-9][0-9]{0,3})\s*\]?")
+
+
+def _names(text: str) -> list[str]:
+    if not text.lstrip().startswith("["):
+        return [name.strip() for name in text.split(",")]
+    try:
+        return _NAMES.validate_json(text)
+    except ValidationError:
+        raise ValueError('give a JSON array of strings, such as ["a", "b"], or a list such as a,b') from None
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (found := _SIZE.fullmatch(text.strip())):
+        raise ValueError("give a height and a width from 1 to 9999, such as [32, 32]")
+    return int(found[1]), int(found[2])
+
+
+def _types(text: str) -> dict[str, str]:
+    try:
+        return _TYPES.validate_json(text)
+    except ValidationError:
+        raise ValueError('give a JSON object of strings, such as {"zip": "category"}') from None
+
+
+# Each is text in the form, and what its function makes of that in an `Upload`.
+_Names = Annotated[str, AfterValidator(_names)]
+_Size = Annotated[str, AfterValidator(_size)]
+_Types = Annotated[str, AfterValidator(_types)]
 
 
 def _optional(description: str, **constraints: Any) -> Any:
@@ -56,14 +85,14 @@ class Upload(Body):
     decimal: str | None = _optional("`.` or `,`")
     header: bool | None = _optional("Whether the first row holds the columns' names.")
     skip_rows: int | None = _optional("Lines to skip at the top.", ge=0, lt=2**31)
-    column_names: str | None = _optional("A JSON array, or names with commas between.")
-    missing_values: str | None = _optional("A JSON array, or cell texts with commas between.")
-    types: str | None = _optional(
+    column_names: _Names | None = _optional("A JSON array, or names with commas between.")
+    missing_values: _Names | None = _optional("A JSON array, or cell texts with commas between.")
+    types: _Types | None = _optional(
         "A JSON object of types by column: `number`, `category`, `boolean`, `date`, `text` or `vector`."
     )
     date_order: Literal["dmy", "mdy"] | None = _optional("How to read a date such as 01/02/2024.")
     sheet: str | None = _optional("A workbook's sheet, by name or from 1. Default: the first with a table.")
-    image_size: str | None = _optional(
+    image_size: _Size | None = _optional(
         "The height and width to resize pictures to, such as `[32, 32]`. Default: their own size if they "
         "share one of at most 64 a side, else 64 by 64."
     )
@@ -95,61 +124,10 @@ class Upload(Body):
             raise ValueError("source: `labels`, `variants` and `like` are for a file, so leave them out")
         return self
 
-    @field_validator("column_names", "missing_values")
-    @classmethod
-    def _is_list(cls, text: str) -> str:
-        _names(text)
-        return text
-
-    @field_validator("types")
-    @classmethod
-    def _is_object(cls, text: str) -> str:
-        _types(text)
-        return text
-
-    @field_validator("image_size")
-    @classmethod
-    def _is_size(cls, text: str) -> str:
-        _size(text)
-        return text
-
     def options(self) -> ReadOptions:
         return ReadOptions(
-            format=self.format,
-            encoding=self.encoding,
-            delimiter=self.delimiter,
-            decimal=self.decimal,
-            header=self.header,
-            skip_rows=self.skip_rows,
-            column_names=_names(self.column_names) if self.column_names else None,
-            missing_values=_names(self.missing_values) if self.missing_values else None,
-            types=_types(self.types) if self.types else None,
-            date_order=self.date_order,
-            sheet=self.sheet,
-            image_size=_size(self.image_size) if self.image_size else None,
+            **{each.name: getattr(self, each.name) for each in dataclasses.fields(ReadOptions)}
         )
-
-
-def _names(text: str) -> list[str]:
-    if not text.lstrip().startswith("["):
-        return [name.strip() for name in text.split(",")]
-    try:
-        return _NAMES.validate_json(text)
-    except ValidationError:
-        raise ValueError('give a JSON array of strings, such as ["a", "b"], or a list such as a,b') from None
-
-
-def _size(text: str) -> tuple[int, int]:
-    if not (found := _SIZE.fullmatch(text.strip())):
-        raise ValueError("give a height and a width from 1 to 9999, such as [32, 32]")
-    return int(found[1]), int(found[2])
-
-
-def _types(text: str) -> dict[str, str]:
-    try:
-        return _TYPES.validate_json(text)
-    except ValidationError:
-        raise ValueError('give a JSON object of strings, such as {"zip": "category"}') from None
 
 
 class Import(BaseModel):

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Request, Response
 
 from riskmin.service.api import bodies, example, predict
-from riskmin.service.api.hang_up import while_connected
 from riskmin.service.api.inference_protocol import inputs, message, outputs
 from riskmin.service.api.model_cache import Loaded
 from riskmin.service.api.parameters import TheBackend
+from riskmin.service.api.pools import while_connected
 from riskmin.service.data.messages import show
 from riskmin.service.errors import NotFound
 from riskmin.service.models import signature

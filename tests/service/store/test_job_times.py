@@ -15,7 +15,7 @@ LONG = 1000
 
 
 def histograms(backend):
-    families = text_string_to_metric_families(generate_latest(metrics.registry(backend)).decode())
+    families = text_string_to_metric_families(generate_latest(metrics.StoredFigures(backend)).decode())
     return {
         (sample.name.removeprefix("riskmin_job_"), *sample.labels.values()): sample.value
         for family in families
