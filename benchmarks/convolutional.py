@@ -14,7 +14,7 @@ from benchmarks.problems import data_folder, mnist
 from riskmin.solvers.compute import allocator, threads
 from riskmin.solvers.families.convolutional import layout, training
 from riskmin.solvers.families.convolutional.family import CnnOptions
-from riskmin.solvers.families.convolutional.network import Network
+from riskmin.solvers.families.convolutional.network import TorchNetwork
 from tests.support import CHECKOUT
 from tests.support.files import npz
 
@@ -48,7 +48,7 @@ def our_rate(api, dataset):
 
 def plain_rate(images, labels):
     """The same network, precision and optimiser, on images that are ready in memory and are not altered."""
-    network = Network(1, layout.stages((28, 28), CnnOptions().channels), 10).to(
+    network = TorchNetwork(1, layout.blocks((28, 28), CnnOptions().channels), 10).to(
         memory_format=torch.channels_last
     )
     optimiser = torch.optim.SGD(network.parameters(), 0.01, 0.9, weight_decay=5e-4, nesterov=True, fused=True)

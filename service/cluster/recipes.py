@@ -16,25 +16,25 @@ class Recipe:
 
 
 @dataclass(frozen=True, eq=False)
-class Parcel:
+class Payload:
     """An argument that is large, and so is sent to each shard only once."""
 
     number: int
     for_rows: Callable[[slice], Any] = lambda rows: None  # what a shard gets, from the rows that it has
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self.number,)
+        return Payload, (self.number,)
 
 
-def parcels_in(recipe: Recipe, seen: set[int]) -> Iterator[Parcel]:
+def payloads_in(recipe: Recipe, seen: set[int]) -> Iterator[Payload]:
     for argument in recipe.arguments:
-        if isinstance(argument, Recipe | Parcel) and argument.number not in seen:
+        if isinstance(argument, Recipe | Payload) and argument.number not in seen:
             seen.add(argument.number)
-            yield from [argument] if isinstance(argument, Parcel) else parcels_in(argument, seen)
+            yield from [argument] if isinstance(argument, Payload) else payloads_in(argument, seen)
 
 
 def value_of(argument: Any, known: dict[int, Any]) -> Any:
-    """`known` has the parcels, and the values made so far. It gains those that are made now."""
+    """`known` has the payloads, and the values made so far. It gains those that are made now."""
     if isinstance(argument, Recipe) and argument.number not in known:
         known[argument.number] = argument.function(*(value_of(each, known) for each in argument.arguments))
-    return known[argument.number] if isinstance(argument, Recipe | Parcel) else argument
+    return known[argument.number] if isinstance(argument, Recipe | Payload) else argument

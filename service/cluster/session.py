@@ -10,9 +10,9 @@ import numpy as np
 from distributed import Client
 
 from riskmin.service.cluster import reading
+from riskmin.service.cluster.actors import Actors
 from riskmin.service.cluster.sharded_matrix import ShardedMatrix
 from riskmin.service.cluster.shards import Shards
-from riskmin.service.cluster.team import Team
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.training.distribution import ClusterUnavailable
@@ -23,16 +23,16 @@ _CONNECT_SECONDS = 3
 
 
 class Session:
-    def __init__(self, team: Team, locate: Callable[[str], reading.Location]) -> None:
-        self._team, self._locate = team, locate
+    def __init__(self, actors: Actors, locate: Callable[[str], reading.Location]) -> None:
+        self._actors, self._locate = actors, locate
         self._shards: dict[str, Shards] = {}
 
     @property
     def threads(self) -> list[int]:
-        return list(self._team.threads.values())
+        return list(self._actors.threads.values())
 
     def description(self, dataset_id: str) -> dict[str, int]:
-        return {"workers": len(self.threads), "shards": len(self._shards[dataset_id].seats)}
+        return {"workers": len(self.threads), "shards": len(self._shards[dataset_id].placements)}
 
     def features(
         self,
@@ -43,13 +43,13 @@ class Session:
         cache: Cache | None = None,
     ) -> tuple[Matrix, list[Notice]]:
         if dataset_id not in self._shards:
-            self._shards[dataset_id] = Shards(self._team, dataset.rows)
+            self._shards[dataset_id] = Shards(self._actors, dataset.rows)
         shards = self._shards[dataset_id]
         opened = shards.later(
             reading.opened,
             self._locate(dataset_id),
-            shards.parcel(lambda rows: rows),
-            shards.parcel(lambda _: encoder),
+            shards.payload(lambda rows: rows),
+            shards.payload(lambda _: encoder),
             None if kept is None else shards.placed(kept),
         )
         try:
@@ -78,4 +78,4 @@ def session(address: str, locate: Callable[[str], reading.Location], deadline: f
     except (OSError, ValueError, TypeError, RuntimeError) as error:  # the last three are of TLS's settings
         raise ClusterUnavailable(f"does not answer ({error})") from None
     with client:
-        yield Session(Team(client, deadline), locate)
+        yield Session(Actors(client, deadline), locate)

@@ -25,7 +25,7 @@ _MOST_RESIDENT = 0.4  # of a worker's memory limit. From 0.6 on, Dask takes meas
 
 class Call(NamedTuple):
     recipe: Recipe
-    parcels: dict[int, Any]  # those that the shard does not have yet
+    payloads: dict[int, Any]  # those that the shard does not have yet
     kept: set[int]  # the numbers of the values that will be wanted again
 
 
@@ -49,7 +49,7 @@ class Shard:
         worker = get_worker()
         threads.use(min(worker.state.nthreads, threads.CORES))
         allocator.keep_freed_memory()
-        self._known |= call.parcels
+        self._known |= call.payloads
         with threads.checked_by(partial(self._check, worker)):
             result = value_of(call.recipe, self._known)
         self._known = {number: value for number, value in self._known.items() if number in call.kept}

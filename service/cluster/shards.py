@@ -10,10 +10,10 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from riskmin.service.cluster.recipes import Parcel, Recipe, parcels_in
+from riskmin.service.cluster.actors import Actors, Placement
+from riskmin.service.cluster.recipes import Payload, Recipe, payloads_in
+from riskmin.service.cluster.remote import Remote
 from riskmin.service.cluster.shard import Call
-from riskmin.service.cluster.stand_in import StandIn
-from riskmin.service.cluster.team import Seat, Team
 
 _LARGE_BYTES = 2**12  # a smaller array goes with each call that needs it
 
@@ -21,21 +21,21 @@ _LARGE_BYTES = 2**12  # a smaller array goes with each call that needs it
 class Shards:
     """There is one for each worker at the start. Their rows never change, so timing cannot change a sum."""
 
-    def __init__(self, team: Team, height: int) -> None:
-        self._team, self._numbers, self._lock = team, itertools.count(), threading.Lock()
-        total = sum(team.threads.values())
-        ends = pairwise(height * end // total for end in accumulate(team.threads.values(), initial=0))
-        own = {worker: slice(*each) for worker, each in zip(team.threads, ends, strict=True)}
-        self.seats = [Seat(rows, worker) for worker, rows in own.items() if rows.stop > rows.start]
-        self._alive = WeakValueDictionary[int, StandIn | Parcel]()
-        self._placed = WeakValueDictionary[int, Parcel]()  # by the id of the array, which the parcel holds
+    def __init__(self, actors: Actors, height: int) -> None:
+        self._actors, self._numbers, self._lock = actors, itertools.count(), threading.Lock()
+        total = sum(actors.threads.values())
+        ends = pairwise(height * end // total for end in accumulate(actors.threads.values(), initial=0))
+        own = {worker: slice(*each) for worker, each in zip(actors.threads, ends, strict=True)}
+        self.placements = [Placement(rows, worker) for worker, rows in own.items() if rows.stop > rows.start]
+        self._alive = WeakValueDictionary[int, Remote | Payload]()
+        self._placed = WeakValueDictionary[int, Payload]()  # by the id of the array, which the payload holds
 
     def later(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """A stand-in for what the function gives on each shard."""
+        """A reference to what the function gives on each shard."""
         arguments = tuple(map(self._on_shards, arguments))
-        parts = tuple(each.recipe if isinstance(each, StandIn) else each for each in arguments)
-        recipe = Recipe(next(self._numbers), function, parts)
-        made = StandIn(recipe, [each for each in arguments if isinstance(each, StandIn)], self.later)
+        recipes = tuple(each.recipe if isinstance(each, Remote) else each for each in arguments)
+        recipe = Recipe(next(self._numbers), function, recipes)
+        made = Remote(recipe, [each for each in arguments if isinstance(each, Remote)], self.later)
         self._alive[recipe.number] = made
         return made
 
@@ -44,37 +44,39 @@ class Shards:
         with self._lock:  # a solver's threads take turns
             return self._answers(self.later(function, *arguments))
 
-    def _answers(self, wanted: StandIn) -> list[Any]:
+    def _answers(self, wanted: Remote) -> list[Any]:
         kept = {each.key for each in self._alive.valuerefs()} - {wanted.recipe.number}
-        parcels = list(parcels_in(wanted.recipe, set()))
+        payloads = list(payloads_in(wanted.recipe, set()))
 
-        def call(seat: Seat) -> bytes:
+        def call(placement: Placement) -> bytes:
             new = {
-                each.number: each.for_rows(seat.rows) for each in parcels if each.number not in seat.parcels
+                each.number: each.for_rows(placement.rows)
+                for each in payloads
+                if each.number not in placement.payloads
             }
-            seat.parcels = (seat.parcels | new.keys()) & kept
+            placement.payloads = (placement.payloads | new.keys()) & kept
             return pickle.dumps(Call(wanted.recipe, new, kept))
 
-        results = self._team.ask(self.seats, call)
+        results = self._actors.ask(self.placements, call)
         wanted.drop_sources()
         return results
 
-    def placed(self, per_row: np.ndarray | StandIn) -> Any:
-        if isinstance(per_row, StandIn):
+    def placed(self, per_row: np.ndarray | Remote) -> Any:
+        if isinstance(per_row, Remote):
             return per_row
-        parcel = self._placed.get(id(per_row)) or self.parcel(lambda rows: per_row[rows].copy())
-        self._placed[id(per_row)] = parcel
-        return self.later(_itself, parcel)
+        payload = self._placed.get(id(per_row)) or self.payload(lambda rows: per_row[rows].copy())
+        self._placed[id(per_row)] = payload
+        return self.later(_itself, payload)
 
-    def parcel(self, for_rows: Callable[[slice], Any]) -> Parcel:
-        parcel = Parcel(next(self._numbers), for_rows)
-        self._alive[parcel.number] = parcel
-        return parcel
+    def payload(self, for_rows: Callable[[slice], Any]) -> Payload:
+        payload = Payload(next(self._numbers), for_rows)
+        self._alive[payload.number] = payload
+        return payload
 
     def _on_shards(self, argument: Any) -> Any:
         if isinstance(argument, np.ndarray):
-            return self.parcel(lambda _: argument) if argument.nbytes > _LARGE_BYTES else argument
-        return argument if isinstance(argument, StandIn) else getattr(argument, "on_shards", argument)
+            return self.payload(lambda _: argument) if argument.nbytes > _LARGE_BYTES else argument
+        return argument if isinstance(argument, Remote) else getattr(argument, "on_shards", argument)
 
 
 def _itself(value: Any) -> Any:

@@ -24,7 +24,7 @@ from riskmin.solvers.matrix.arrays import Features
 from riskmin.solvers.matrix.matrix import Cache, Matrix
 from riskmin.solvers.matrix.packed import matrix_of
 
-_YARDSTICK_ROWS = 200
+_REFERENCE_ROWS = 200
 _WORTH_SHARING = 2**22  # entries. With fewer, a copy of the held-out rows is quicker
 
 
@@ -132,7 +132,7 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
     marks = None
     if whole.classes == 2 and plan.folds and len(plan.folds.held) > 1:
         present = np.flatnonzero(weights)
-        marks = present[:: 1 + len(present) // _YARDSTICK_ROWS]
+        marks = present[:: 1 + len(present) // _REFERENCE_ROWS]
     training, split = whole._replace(weights=kept, counts=counts), whole.split[rows]
     of_rows = labels[rows], of_a_case * held_cases, held_cases
     if plan.cluster:
@@ -140,8 +140,10 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
             matrix, _ = plan.cluster.features(
                 plan.spec.dataset_id, plan.dataset, encoder, _without_outliers(plan)
             )
-        yardstick = None if marks is None else encoder.encode(plan.dataset, marks)[0]
-        return Fold(training._replace(features=matrix), HeldRows(matrix, rows, *of_rows, yardstick, split))
+        reference_rows = None if marks is None else encoder.encode(plan.dataset, marks)[0]
+        return Fold(
+            training._replace(features=matrix), HeldRows(matrix, rows, *of_rows, reference_rows, split)
+        )
 
     features = matrix.values if is_shared else encoder.encode(plan.dataset)[0]
     held_rows = HeldRows(features, rows, *of_rows, None if marks is None else features[marks], split)

@@ -64,7 +64,7 @@ class HeldRows(NamedTuple):
     weights: np.ndarray
     cases: np.ndarray
     # The same rows in every fold. Each fold's scores have a level of their own, but ranks among these do not.
-    yardstick: Features | None = None
+    reference_rows: Features | None = None
     split: Split = SHUFFLE  # of these rows
 
     @property
@@ -77,13 +77,15 @@ class HeldRows(NamedTuple):
 
     def to_pool(self, model: Model) -> Arrays:
         return self.with_scores(
-            self._scores(model), None if self.yardstick is None else model.scores(self.yardstick)
+            self._scores(model), None if self.reference_rows is None else model.scores(self.reference_rows)
         )
 
-    def with_scores(self, scores: np.ndarray, of_yardstick: np.ndarray | None) -> Arrays:
+    def with_scores(self, scores: np.ndarray, of_reference_rows: np.ndarray | None) -> Arrays:
         own = {"scores": scores, "labels": self.labels, "weights": self.weights, "cases": self.cases}
         return (
-            own | self.split.to_arrays() | ({} if of_yardstick is None else {"yardstick": of_yardstick[:, 0]})
+            own
+            | self.split.to_arrays()
+            | ({} if of_reference_rows is None else {"reference_scores": of_reference_rows[:, 0]})
         )
 
     def _scores(self, model: Model) -> np.ndarray:
@@ -138,4 +140,4 @@ def pooled(folds: Sequence[Arrays], is_ranked: bool = True) -> HeldOut:
 
 def _ranks(fold: Arrays) -> np.ndarray:
     scores = fold["scores"][:, 0]
-    return metrics.ranks_among(scores, fold["yardstick"]) if "yardstick" in fold else scores
+    return metrics.ranks_among(scores, fold["reference_scores"]) if "reference_scores" in fold else scores

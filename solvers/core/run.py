@@ -10,7 +10,7 @@ from riskmin.solvers.core.checkpoint import Checkpoint
 from riskmin.solvers.core.errors import Cancelled, OutOfTime
 from riskmin.solvers.matrix.arrays import Arrays
 
-Stage = Literal["compile", "prepare", "path", "validation", "search", "support", "tried", "fit"]
+Phase = Literal["compile", "prepare", "path", "validation", "search", "support", "tried", "fit"]
 
 _TRIAL_SHARE = 0.5  # of the time left; the rest is kept for the final fit
 _FREE_REPORTS = 30  # short fits report every step
@@ -22,7 +22,7 @@ _QUIET_SECONDS = 0.5  # after so long without a report, a job says that it is pr
 class Progress:
     """The best model so far. In the stages "compile" and "prepare", the figures are None."""
 
-    stage: Stage
+    stage: Phase
     iteration: int
     epochs: float
     seconds: float
@@ -110,7 +110,7 @@ class Run:
     dispatch: Dispatch = alone
     memory: float = math.inf  # the bytes that the job may use
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
-    stage: Stage = "fit"
+    stage: Phase = "fit"
     deadline: float = math.inf  # on `clock`
     _timeline: _Timeline = field(default_factory=_Timeline)
 
@@ -146,11 +146,11 @@ class Run:
             timeline.last_report = seconds
             self.on_progress(Progress("prepare", 0, 0.0, seconds))
 
-    def child(self, stage: Stage | None = None, seconds: float = math.inf) -> "Run":
+    def child(self, stage: Phase | None = None, seconds: float = math.inf) -> "Run":
         """For work that may take so many seconds at most, and must end when this run must."""
         return replace(self, stage=stage or self.stage, deadline=min(self.deadline, clock.now() + seconds))
 
-    def trial(self, stage: Stage) -> "Run":
+    def trial(self, stage: Phase) -> "Run":
         """For work that comes before the final fit, and must leave time for it."""
         return self.child(stage, _TRIAL_SHARE * self.time_left if self.stage == "fit" else math.inf)
 

@@ -23,13 +23,15 @@ def on_best_device(wanted: str, train: Callable[[torch.device], Fit]) -> Fit:
     try:
         return _on_gpu(train)
     except torch.OutOfMemoryError:
-        fault = "The GPU has too little free memory for these images."
+        problem = "The GPU has too little free memory for these images."
     except _GPU_ERRORS as error:
         cause = first_line(error)
-        fault = f"The GPU failed, and may not work until the worker is started again: {cause}."
+        problem = f"The GPU failed, and may not work until the worker is started again: {cause}."
     if wanted == "cuda":
-        raise Unsupported(f'{fault} Set cnn.device to "cpu".')
-    warning = Notice("gpu_failed", f"{fault} The network was trained on the CPU, in the time that was left.")
+        raise Unsupported(f'{problem} Set cnn.device to "cpu".')
+    warning = Notice(
+        "gpu_failed", f"{problem} The network was trained on the CPU, in the time that was left."
+    )
     return train(torch.device("cpu")).with_warning(warning)
 
 

@@ -51,7 +51,7 @@ class Convolution(NamedTuple):
         return outputs if pool == [1, 1] else op("MaxPool", outputs, kernel_shape=pool, strides=pool)
 
 
-class Member(NamedTuple):
+class Network(NamedTuple):
     """One network: convolutions, each channel's mean over the image, and a linear map of those."""
 
     convolutions: list[Convolution]
@@ -77,7 +77,7 @@ class Committee(LossModel):
     shape: tuple[int, int, int]
     centre: np.ndarray  # by channel, like the next
     spread: np.ndarray
-    members: list[Member]
+    members: list[Network]
 
     @property
     def nonzeros(self) -> int:
@@ -114,12 +114,12 @@ class Committee(LossModel):
         def numbers(prefix: str) -> list[int]:
             return list(takewhile(lambda number: f"{prefix}_{number}" in arrays, count()))
 
-        def member(number: int) -> Member:
+        def member(number: int) -> Network:
             convolutions = [
                 Convolution(*(arrays[f"{name}_{number}_{depth}"] for name in Convolution._fields))
                 for depth in numbers(f"kernels_{number}")
             ]
-            return Member(convolutions, arrays[f"coef_{number}"], arrays[f"intercept_{number}"])
+            return Network(convolutions, arrays[f"coef_{number}"], arrays[f"intercept_{number}"])
 
         checks.require(settings.image and settings.image.shape, "the images have no shape")
         assert settings.image and settings.image.shape

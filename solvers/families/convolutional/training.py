@@ -15,13 +15,13 @@ from riskmin.solvers.compute import threads
 from riskmin.solvers.core import metrics
 from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.loss_model import scoring_of
-from riskmin.solvers.core.results import Fit, Metrics, Notice, StopReason
+from riskmin.solvers.core.results import FINISHED, Fit, Metrics, Notice, StopReason
 from riskmin.solvers.core.run import Progress, Run
 from riskmin.solvers.core.settings import FitSettings, full_shape
 from riskmin.solvers.families.convolutional import layout
 from riskmin.solvers.families.convolutional.batches import Images
-from riskmin.solvers.families.convolutional.model import Committee, Member
-from riskmin.solvers.families.convolutional.network import Network, as_scores
+from riskmin.solvers.families.convolutional.model import Committee, Network
+from riskmin.solvers.families.convolutional.network import TorchNetwork, as_scores
 from riskmin.solvers.families.convolutional.schedule import Schedule
 from riskmin.solvers.objective import losses
 
@@ -38,7 +38,7 @@ _SCORING_COST = 0.4  # of a step, for as many images
 
 
 class _Trained(NamedTuple):
-    member: Member
+    member: Network
     outputs: np.ndarray  # for the rows that the figures are of
     steps: int
     epochs: float | None  # that its schedule had room for, if time cut that
@@ -46,7 +46,7 @@ class _Trained(NamedTuple):
 
 def train_committee(data: TrainingSet, settings: FitSettings, run: Run, device: torch.device) -> Fit:
     data, options = data.expanded(), settings.options
-    trainer, trained = _Trainer(data, settings, device), list[_Trained]()
+    trainer, trained = _CommitteeTrainer(data, settings, device), list[_Trained]()
     for left in range(options.members, 0, -1):
         if not trained or run.in_time():
             trained.append(trainer.train(run.child(seconds=run.time_left / left), len(trained)))
@@ -62,7 +62,7 @@ def train_committee(data: TrainingSet, settings: FitSettings, run: Run, device: 
     is_whole = len(trained) == options.members and all(
         each.steps >= min(_USEFUL_STEPS, trainer.planned_steps) for each in trained
     )
-    stop_reason: StopReason = "epsilon" if is_whole else "max_seconds"
+    stop_reason: StopReason = FINISHED if is_whole else "max_seconds"
     reason = (
         f"Each network had {trainer.epochs / len(trained):.3g} epochs on the "
         f"{'GPU' if trainer.device.type == 'cuda' else 'CPU'}, with steps that rose and then fell."
@@ -88,7 +88,7 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=is_native)
 
 
-class _Trainer:
+class _CommitteeTrainer:
     def __init__(self, data: TrainingSet, settings: FitSettings, device: torch.device) -> None:
         assert settings.image and settings.image.shape
         self._data, self._settings, self.shape = data, settings, full_shape(settings.image.shape)
@@ -116,11 +116,11 @@ class _Trainer:
             if not len(aside) or not run.in_time():
                 continue
             own = self._outputs(network, aside)
-            faults = metrics.brier(special.softmax(own, axis=1), labels[aside])
+            briers = metrics.brier(special.softmax(own, axis=1), labels[aside])
             # The schedule's end is usually best, so an earlier network must be better beyond chance.
-            if least is None or not _is_clearly_worse(faults, least, weights[aside]):
+            if least is None or not _is_clearly_worse(briers, least, weights[aside]):
                 best, outputs, best_share = copy.deepcopy(network), own, schedule.share
-                least = faults if least is None or weights[aside] @ (faults - least) < 0 else least
+                least = briers if least is None or weights[aside] @ (briers - least) < 0 else least
             elif schedule.share - best_share > _PATIENCE:
                 break
         sharpening = _sharpening(outputs, labels[aside], weights[aside]) if len(outputs) else 1.0
@@ -129,22 +129,22 @@ class _Trainer:
         room = schedule.steps / schedule.share
         epochs = room / batches if room < self.planned_steps - 0.5 else None
         outputs = sharpening * self._outputs(best, self.scored)
-        return _Trained(best.as_member(sharpening), outputs, schedule.steps, epochs)
+        return _Trained(best.exported(sharpening), outputs, schedule.steps, epochs)
 
     def report(self, run: Run, risk: float, error_rate: float) -> Progress:
         return run.report(
             self._iterations, self.epochs, risk=risk, error_rate=error_rate, complexity=0.0, objective=risk
         )
 
-    def _new_network(self, random: np.random.Generator) -> Network:
+    def _new_network(self, random: np.random.Generator) -> TorchNetwork:
         torch.manual_seed(int(random.integers(2**63)))
-        stages = layout.stages(self.shape, self._settings.options.channels)
-        network = Network(self.shape[2], stages, self._data.classes)
+        blocks = layout.blocks(self.shape, self._settings.options.channels)
+        network = TorchNetwork(self.shape[2], blocks, self._data.classes)
         return network.to(self.device, memory_format=torch.channels_last)
 
     def _epochs(
         self,
-        network: Network,
+        network: TorchNetwork,
         rows: np.ndarray,
         batches: int,
         schedule: Schedule,
@@ -184,7 +184,11 @@ class _Trainer:
             yield
 
     def _step(
-        self, network: Network, optimiser: torch.optim.Optimizer, images: torch.Tensor, rows: torch.Tensor
+        self,
+        network: TorchNetwork,
+        optimiser: torch.optim.Optimizer,
+        images: torch.Tensor,
+        rows: torch.Tensor,
     ) -> torch.Tensor:
         labels, weights = self._labels[rows], self._weights[rows]
         with mixed_precision(self.device):
@@ -200,7 +204,7 @@ class _Trainer:
                 [weights.sum(), weights @ plain, weights @ (outputs.argmax(1) != labels).float()]
             )
 
-    def _outputs(self, network: Network, rows: np.ndarray) -> np.ndarray:
+    def _outputs(self, network: TorchNetwork, rows: np.ndarray) -> np.ndarray:
         network.eval()
         parts = []
         with torch.no_grad(), mixed_precision(self.device):
@@ -210,10 +214,10 @@ class _Trainer:
         return torch.cat(parts).double().cpu().numpy()
 
 
-def _is_clearly_worse(faults: np.ndarray, others: np.ndarray, weights: np.ndarray) -> bool:
+def _is_clearly_worse(briers: np.ndarray, others: np.ndarray, weights: np.ndarray) -> bool:
     shares = weights / weights.sum()
     return bool(
-        shares @ (faults - others) > 2.0 * metrics.standard_error(faults - others, shares, len(shares))
+        shares @ (briers - others) > 2.0 * metrics.standard_error(briers - others, shares, len(shares))
     )
 
 

@@ -47,9 +47,9 @@ class MlpFamily(Family[PenalisedSettings]):
     worth_helping = 0
 
     def model_class(self) -> type[Model]:
-        from riskmin.solvers.families.neural.network import Network
+        from riskmin.solvers.families.neural.network import Mlp
 
-        return Network
+        return Mlp
 
     def fit(self, data: "TrainingSet", settings: PenalisedSettings, run: Run) -> Fit:
         from riskmin.solvers.families.neural.training import train_network

@@ -48,7 +48,7 @@ def activations(layers: list[Layer], values: Features) -> Iterator[np.ndarray]:
 
 
 @dataclass(frozen=True, eq=False)
-class Network(LossModel):
+class Mlp(LossModel):
     layers: list[Layer]
 
     @property

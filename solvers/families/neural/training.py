@@ -12,11 +12,11 @@ from riskmin.solvers.core import metrics
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.loss_model import scoring_of
-from riskmin.solvers.core.results import ASKED_FOR, Fit, Metrics, StopReason
+from riskmin.solvers.core.results import ASKED_FOR, FINISHED, Fit, Metrics, StopReason
 from riskmin.solvers.core.run import Progress, Run
 from riskmin.solvers.core.settings import PenalisedSettings
 from riskmin.solvers.families.neural.backpropagation import backpropagate
-from riskmin.solvers.families.neural.network import Layer, Network, is_far_wider, narrowed
+from riskmin.solvers.families.neural.network import Layer, Mlp, is_far_wider, narrowed
 from riskmin.solvers.families.neural.optimiser import Optimiser
 from riskmin.solvers.matrix.arrays import Features, dense, is_quicker_sparse, sparse_rows
 from riskmin.solvers.matrix.matrix import Matrix
@@ -34,7 +34,7 @@ def train_network(data: TrainingSet, settings: PenalisedSettings, run: Run) -> F
     lam = settings.strength(float(data.weights.sum()))
     trainer = _Trainer(data, settings, run, lam)
 
-    def report(network: Network, risk: float, error_rate: float) -> Progress:
+    def report(network: Mlp, risk: float, error_rate: float) -> Progress:
         size = _complexity(network, settings.penalty)
         figures = {"risk": risk, "error_rate": error_rate, "complexity": size, "objective": risk + lam * size}
         return run.report(epoch, trainer.epochs_done, **figures)
@@ -48,13 +48,13 @@ def train_network(data: TrainingSet, settings: PenalisedSettings, run: Run) -> F
         network = trainer.network()
         if run.is_due(epoch):
             report(network, risk, error_rate)
-        if (fault := trainer.aside_risk(network)) <= least:
-            best, least, best_epoch = network, fault, epoch
+        if (brier := trainer.aside_risk(network)) <= least:
+            best, least, best_epoch = network, brier, epoch
         elif epoch - best_epoch > trainer.planned / 3:
             break
     cut_short = settings.max_epochs is not None and epoch == settings.max_epochs < trainer.planned
     stop_reason: StopReason = (
-        "max_seconds" if trainer.out_of_time else "max_epochs" if cut_short else "epsilon"
+        "max_seconds" if trainer.out_of_time else "max_epochs" if cut_short else FINISHED
     )
 
     scores, shares = best.scores(data.features.values), data.weights / data.weights.sum()
@@ -67,7 +67,7 @@ def train_network(data: TrainingSet, settings: PenalisedSettings, run: Run) -> F
     return Fit(best, settings, lam, trainer.solver, reason, stop_reason, "none", figures)
 
 
-def _complexity(network: Network, penalty: str | None) -> float:
+def _complexity(network: Mlp, penalty: str | None) -> float:
     squares = (np.square(layer.weights, dtype=np.float64).sum() for layer in network.layers)
     return float(sum(squares)) if penalty == "l2" else 0.0
 
@@ -141,15 +141,15 @@ class _Trainer:
                 batch.eliminate_zeros()
         return batch
 
-    def network(self) -> Network:
+    def network(self) -> Mlp:
         first, *others = self._layers
         weights = (first.weights / self._divisor).astype(np.float32, copy=False)
         biases = first.biases - (self._centre @ weights if self._centre.any() else np.zeros(1))
-        return Network(
+        return Mlp(
             self._scoring, [Layer(weights, biases), *(Layer(*map(np.copy, layer)) for layer in others)]
         )
 
-    def aside_risk(self, network: Network) -> float:
+    def aside_risk(self, network: Mlp) -> float:
         """Brier's score: unlike the logistic loss, a few confident mistakes cannot swamp it."""
         if not len(self._aside):
             return 0.0

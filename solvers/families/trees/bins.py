@@ -10,6 +10,8 @@ from riskmin.solvers.matrix.arrays import is_constant
 from riskmin.solvers.matrix.matrix import Matrix
 
 MISSING = 255  # the bin of NaN, and of a category that is unknown or too rare for a bin of its own
+BINS = MISSING + 1
+FIRST_BINS = np.packbits(np.tri(BINS + 1, BINS, -1, bool), axis=1, bitorder="little")  # as bits, by count
 _BLOCK_ENTRIES = 2**19
 _WIDE_GAPS = 24
 

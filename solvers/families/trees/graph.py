@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.families.trees.bins import MISSING, Bins
+from riskmin.solvers.families.trees.bins import FIRST_BINS, MISSING, Bins
 from riskmin.solvers.families.trees.trees import Trees
 from riskmin.solvers.graph import products
 from riskmin.solvers.graph.features import GraphFeatures
@@ -16,7 +16,6 @@ _AT_MOST, _MEMBER = 0, 6  # the operator's modes
 # Added to every level's code. onnxruntime merges successive tests for small codes if their leaves have equal
 # weights, even where those leaves are for different classes.
 _LEVEL_SHIFT = 100.0
-_FIRST_BINS = np.packbits(np.tri(MISSING + 2, MISSING + 1, -1, bool), axis=1, bitorder="little")  # by count
 
 
 class _Tests(NamedTuple):
@@ -86,7 +85,7 @@ def _tests(bins: Bins, trees: Trees) -> _Tests:
     # A set lists the levels that part from the missing ones, since those include every unknown level.
     is_swapped = is_category & missing_left
     sides = np.where(is_swapped[:, None], ~trees.left_bins, trees.left_bins)
-    sets = sides * is_category[:, None] & _FIRST_BINS[np.diff(bins.starts)[columns]]
+    sets = sides * is_category[:, None] & FIRST_BINS[np.diff(bins.starts)[columns]]
     return _Tests(
         modes=np.where(sets.any(axis=1), _MEMBER, _AT_MOST),
         limits=limits,
@@ -99,15 +98,15 @@ def _tests(bins: Bins, trees: Trees) -> _Tests:
 
 def _limits(bins: Bins, columns: np.ndarray, left_bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A number goes left up to a limit. But boosting sends a sparse column's zeros with what is missing."""
-    known, zeros = _FIRST_BINS[np.diff(bins.starts)[columns] + 1], _bins_of_zero(bins)[columns]
+    known, zeros = FIRST_BINS[np.diff(bins.starts)[columns] + 1], _bins_of_zero(bins)[columns]
     counts = np.bitwise_count(left_bins & known).sum(axis=1, dtype=np.int64)
-    hides_zero = (left_bins & known != _FIRST_BINS[counts]).any(axis=1)
+    hides_zero = (left_bins & known != FIRST_BINS[counts]).any(axis=1)
     zero_left = _goes_left(left_bins, zeros)
     counts += np.where(zero_left, -1, 1) * hides_zero
 
-    known[hides_zero] &= ~(_FIRST_BINS[zeros + 1] ^ _FIRST_BINS[zeros])[hides_zero]
+    known[hides_zero] &= ~(FIRST_BINS[zeros + 1] ^ FIRST_BINS[zeros])[hides_zero]
     zero_apart = hides_zero & (zero_left != _goes_left(left_bins, np.full(len(columns), MISSING)))
-    if zero_apart.any() or ((left_bins ^ _FIRST_BINS[counts]) & known).any():
+    if zero_apart.any() or ((left_bins ^ FIRST_BINS[counts]) & known).any():
         raise Unsupported("One of its trees splits a number column at several places at once.")
     return _floors(bins, columns, counts), hides_zero
 

@@ -1,4 +1,4 @@
-"""Growing one tree on a sample of the rows (Breiman, 2001), depth first, in spells that time can end."""
+"""Growing one tree on a sample of the rows (Breiman, 2001), depth first and a few nodes a call."""
 
 from typing import NamedTuple
 
@@ -7,11 +7,12 @@ import numpy as np
 from riskmin.solvers.compute.jit import row_loop, subroutine
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families.trees import splitting
+from riskmin.solvers.families.trees.bins import BINS
 from riskmin.solvers.families.trees.codes import Codes, Gathering
 from riskmin.solvers.families.trees.splitting import Node, Scratch
 from riskmin.solvers.families.trees.trees import Trees
 
-_SPELL = 5_000_000  # bins read
+_BINS_A_CALL = 5_000_000
 _GATHERED = 2**21  # bins, in one pass over a node's rows
 
 
@@ -22,7 +23,7 @@ class Data(NamedTuple):
     classes: int
 
 
-class Limits(NamedTuple):
+class TreeLimits(NamedTuple):
     max_depth: int
     min_leaf: int
     max_features: int
@@ -35,7 +36,7 @@ class Grown(NamedTuple):
     complete: bool
 
 
-class _State(NamedTuple):
+class _GrowingTree(NamedTuple):
     rows: np.ndarray  # each node has a range of them
     weights: np.ndarray  # by row of the data
     waiting: np.ndarray  # a stack of nodes: start, stop, depth, and the place of its link
@@ -50,11 +51,11 @@ class _State(NamedTuple):
     ]  # rows; each class's number in the node, or -1; its classes
 
 
-def grow(data: Data, weights: np.ndarray, limits: Limits, random: np.random.Generator, run: Run) -> Grown:
+def grow(data: Data, weights: np.ndarray, limits: TreeLimits, random: np.random.Generator, run: Run) -> Grown:
     """Rows of weight 0 take no part. If time runs out, the nodes that are left become leaves."""
     rows, width = np.flatnonzero(weights).astype(np.int32), len(data.categorical)
     size, links = len(rows), np.empty(2 * len(rows) + 1, np.int64)
-    state = _State(
+    state = _GrowingTree(
         rows,
         weights,
         np.empty((size + 1, 4), np.int64),
@@ -75,7 +76,7 @@ def grow(data: Data, weights: np.ndarray, limits: Limits, random: np.random.Gene
     tree = Trees(
         roots=links[:1],
         columns=np.empty(size, np.int32),
-        left_bins=np.empty((size, splitting.BINS // 8), np.uint8),
+        left_bins=np.empty((size, BINS // 8), np.uint8),
         children=links[1:].reshape(-1, 2),
         leaf_starts=np.zeros(size + 1, np.int64),
         leaf_classes=np.empty(size, np.int32),
@@ -84,7 +85,7 @@ def grow(data: Data, weights: np.ndarray, limits: Limits, random: np.random.Gene
     work, complete = splitting.scratch(data.classes), True
     while state.counts[0]:
         complete = complete and run.in_time()
-        _spell(
+        _grow_some(
             data,
             limits if complete else limits._replace(max_depth=0),
             state,
@@ -100,11 +101,13 @@ def grow(data: Data, weights: np.ndarray, limits: Limits, random: np.random.Gene
 
 
 @row_loop
-def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch, seed: int) -> None:
+def _grow_some(
+    data: Data, limits: TreeLimits, state: _GrowingTree, tree: Trees, work: Scratch, seed: int
+) -> None:
     np.random.seed(seed)  # numba's generator, of which each thread has its own
     rows, counts, waiting = state.rows, state.counts, state.waiting
     (labels, weights, totals), (spare, numbers, present), spent = state.node, state.room, 0
-    while counts[0] and spent < _SPELL:
+    while counts[0] and spent < _BINS_A_CALL:
         counts[0] -= 1
         top = waiting[counts[0]]
         start, stop, depth, place = top[0], top[1], top[2], top[3]
@@ -146,8 +149,8 @@ def _spell(data: Data, limits: Limits, state: _State, tree: Trees, work: Scratch
 @subroutine
 def _choose(
     data: Data,
-    limits: Limits,
-    state: _State,
+    limits: TreeLimits,
+    state: _GrowingTree,
     rows: np.ndarray,
     node: Node,
     work: Scratch,

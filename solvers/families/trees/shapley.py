@@ -25,7 +25,7 @@ from riskmin.solvers.families.trees.trees import Trees
 from riskmin.solvers.matrix.arrays import Arrays, Features
 from riskmin.solvers.matrix.matrix import Matrix
 
-# Limits on the sample of training rows that is sent down the trees.
+# TreeLimits on the sample of training rows that is sent down the trees.
 _MOST_ROWS, _LEAST_ROWS, _MOST_ENTRIES, _MOST_DESCENTS = 20_000, 500, 2_000_000, 20_000_000
 _MOST_POINTS = 64  # the rule is exact for paths through twice as many columns, and very close beyond
 _SPLITS_A_BLOCK = 2_000_000
@@ -125,8 +125,8 @@ def _attribute(
     share, fits = np.ones(len(owners)), np.ones(len(owners))
     # By depth: the node, how many of its sides are done, and its column's `share` and `fits` before it.
     links, done, before = np.empty(most + 1, np.int64), np.empty(most + 1, np.int64), np.empty((most + 1, 2))
-    # By depth and point: the chance of reaching the node; the sum, over the leaves below it, of that chance
-    # times their value; and what the step into it added to the slope of its column's log factor.
+    # By depth and point: the probability of reaching the node; the sum, over the leaves below it, of that
+    # probability times their value; and what the step into it added to the slope of its column's log factor.
     shape = most + 1, len(points)
     reach, below, slope = np.ones(shape), np.zeros(shape), np.empty(shape)
 

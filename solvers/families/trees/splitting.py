@@ -9,9 +9,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from riskmin.solvers.compute.jit import subroutine
-from riskmin.solvers.families.trees.bins import MISSING
+from riskmin.solvers.families.trees.bins import BINS, MISSING
 
-BINS = MISSING + 1
 _MANY_ENTRIES = 100  # with more, the filled bins are found sooner by looking at them all
 
 

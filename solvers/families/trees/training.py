@@ -10,14 +10,14 @@ import numpy as np
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core import metrics
 from riskmin.solvers.core.folds import TrainingSet
-from riskmin.solvers.core.results import Fit, HeldOut, Metrics, StopReason
+from riskmin.solvers.core.results import FINISHED, Fit, HeldOut, Metrics, StopReason
 from riskmin.solvers.core.run import Progress, Run
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.core.split import Split
 from riskmin.solvers.families.trees import bins
 from riskmin.solvers.families.trees.codes import binned
 from riskmin.solvers.families.trees.forest import Forest, as_scores, mean_probabilities
-from riskmin.solvers.families.trees.growing import Data, Grown, Limits, grow
+from riskmin.solvers.families.trees.growing import Data, Grown, TreeLimits, grow
 from riskmin.solvers.families.trees.trees import Trees, add_values, join
 from riskmin.solvers.objective import multiclass
 
@@ -38,11 +38,11 @@ def train_forest(training: TrainingSet, settings: FitSettings, run: Run) -> Fit:
     at_random = options.splits == "random"
     cases_a_row = round(training.cases.sum() / np.count_nonzero(weights))
 
-    def plant(min_leaf: int) -> _Grove:
-        limits = Limits(options.max_depth or len(labels), min_leaf, max_features, at_random)
-        return _Grove(data, weights / weights.max(), training.split, limits, settings.seed)
+    def plant(min_leaf: int) -> _GrowingForest:
+        limits = TreeLimits(options.max_depth or len(labels), min_leaf, max_features, at_random)
+        return _GrowingForest(data, weights / weights.max(), training.split, limits, settings.seed)
 
-    grove, cut_short = plant(math.ceil((options.min_leaf or _MIN_LEAVES[0]) / cases_a_row)), False
+    growing, cut_short = plant(math.ceil((options.min_leaf or _MIN_LEAVES[0]) / cases_a_row)), False
     if options.min_leaf is None:
         pilot, trial = (
             min(
@@ -51,16 +51,16 @@ def train_forest(training: TrainingSet, settings: FitSettings, run: Run) -> Fit:
             ),
             run.trial("validation"),
         )
-        grove.extend(pilot, run.child("validation"))
+        growing.extend(pilot, run.child("validation"))
         for larger in map(plant, _MIN_LEAVES[1:]):
             if cut_short := not trial.in_time():
                 break
             larger.extend(pilot, trial)
-            if (cut_short := larger.cut_short) or not larger.endless_risk() < grove.endless_risk():
+            if (cut_short := larger.cut_short) or not larger.endless_risk() < growing.endless_risk():
                 break
-            grove = larger
-    grove.extend(options.trees, run)
-    min_leaf = options.min_leaf or min(grove.limits.min_leaf * cases_a_row, 2**31 - 1)
+            growing = larger
+    growing.extend(options.trees, run)
+    min_leaf = options.min_leaf or min(growing.limits.min_leaf * cases_a_row, 2**31 - 1)
     reason = (
         f"Each tree takes the best of some random splits, on {_SEEN:.0%} of the rows."
         if at_random
@@ -69,27 +69,27 @@ def train_forest(training: TrainingSet, settings: FitSettings, run: Run) -> Fit:
     reason += f" Out-of-bag rows chose min_leaf {min_leaf}." * (options.min_leaf is None)
 
     importances = np.zeros(features.width)
-    importances[cuts.places >= 0] = grove.gains / (grove.gains.sum() or 1.0)
-    grove.choose_floors()
-    forest = Forest(cuts, join(grove.trees), grove.floors, importances)
+    importances[cuts.places >= 0] = growing.gains / (growing.gains.sum() or 1.0)
+    growing.choose_floors()
+    forest = Forest(cuts, join(growing.trees), growing.floors, importances)
     used = replace(settings, options=replace(options, min_leaf=min_leaf, max_features=max_features))
-    rows, probabilities = grove.out_of_bag()
+    rows, probabilities = growing.out_of_bag()
     scores, cases = as_scores(probabilities), training.cases[rows]
     briers, shares = metrics.brier(probabilities, labels[rows]), weights[rows] / weights[rows].sum()
     figures = Metrics.of(
-        grove.report(run), metrics.standard_error(briers, shares, cases.sum()), forest.nonzeros
+        growing.report(run), metrics.standard_error(briers, shares, cases.sum()), forest.nonzeros
     )
-    stop_reason: StopReason = "max_seconds" if cut_short or grove.cut_short else "epsilon"
+    stop_reason: StopReason = "max_seconds" if cut_short or growing.cut_short else FINISHED
     # A few trees that time cut short say little about a row, as it is out of bag for a third of them at most.
-    trusted = grove.has_unseen_rows and (not grove.cut_short or len(grove.trees) >= _ENOUGH_TREES)
+    trusted = growing.has_unseen_rows and (not growing.cut_short or len(growing.trees) >= _ENOUGH_TREES)
     held = HeldOut(scores, labels[rows], weights[rows], cases, scores[:, 0], training.split[rows])
     return Fit(forest, used, None, "cart", reason, stop_reason, "none", figures, held if trusted else None)
 
 
-class _Grove:
+class _GrowingForest:
     """The trees so far. A tree depends on the seed and its number alone, and sums are taken in order."""
 
-    def __init__(self, data: Data, weights: np.ndarray, split: Split, limits: Limits, seed: int) -> None:
+    def __init__(self, data: Data, weights: np.ndarray, split: Split, limits: TreeLimits, seed: int) -> None:
         self._data = data
         self._weights = weights
         self.limits = limits

@@ -63,7 +63,9 @@ def add_values(trees: Trees, codes: Codes, rows: np.ndarray, totals: np.ndarray)
         link, start, stop, count = root, 0, len(rows), 0
         while True:
             while link >= 0 and stop - start > _FEW_ROWS:
-                middle = start + _part(codes, columns[link], left_bins[link], rows, order[start:stop], rights)
+                middle = start + _partition(
+                    codes, columns[link], left_bins[link], rows, order[start:stop], rights
+                )
                 waiting[count, 0], waiting[count, 1], waiting[count, 2] = children[link, 1], middle, stop
                 link, stop, count = children[link, 0], middle, count + (middle < stop)
             for place in range(start, stop):
@@ -80,7 +82,7 @@ def add_values(trees: Trees, codes: Codes, rows: np.ndarray, totals: np.ndarray)
 
 
 @subroutine
-def _part(
+def _partition(
     codes: Codes, column: int, left_bins: np.ndarray, rows: np.ndarray, order: np.ndarray, rights: np.ndarray
 ) -> int:
     """Put the places of the rows that go left first, and return how many they are. It has no branch."""

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from riskmin.service.cluster import session, team
+from riskmin.service.cluster import session, actors
 from riskmin.service.cluster.shards import Shards
 from riskmin.service.training.distribution import ClusterUnavailable
 from riskmin.solvers.compute import threads
@@ -41,11 +41,11 @@ def test_during_a_fit(dask, freeze, monkeypatch, part, cause):
     """Only one limit is short. If that is not the one that holds, the job is cancelled after a minute."""
     short = {"deadline": "_OVERDUE_SECONDS", "silence": f"_SILENT_{part.upper()}_SECONDS"}.get(cause)
     with session.session(dask.address, None, 0.0 if cause == "deadline" else math.inf) as opened:
-        shards = Shards(opened._team, 10)
+        shards = Shards(opened._actors, 10)
         assert shards.now(abs, -1) == [1]
         freeze(dask.scheduler if part == "scheduler" else dask.workers[0])
         for name in ("_OVERDUE_SECONDS", "_SILENT_SCHEDULER_SECONDS", "_SILENT_WORKER_SECONDS"):
-            monkeypatch.setattr(team, name, 0.2 if name == short else math.inf)
+            monkeypatch.setattr(actors, name, 0.2 if name == short else math.inf)
         cancelled_at = time.monotonic() + (60 if short else 0.7)
         run = Run(cancelled=lambda: time.monotonic() > cancelled_at)
         with pytest.raises(ClusterUnavailable if short else Cancelled), threads.checked_by(run.check):

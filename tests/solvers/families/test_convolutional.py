@@ -54,15 +54,15 @@ def answers(fit, images):
 @pytest.mark.parametrize("classes", [2, 5])
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 30, 1), (9, 17, 3), (28, 28, 1), (45, 64, 3)])
 def test_the_arrays_score_as_pytorch_does(shape, classes):
-    from riskmin.solvers.families.convolutional.network import Network, as_scores
+    from riskmin.solvers.families.convolutional.network import TorchNetwork, as_scores
 
     torch.manual_seed(0)
-    network, images = Network(shape[2], layout.stages(shape, 3), classes), 2 * torch.randn(6, *shape) + 1
+    network, images = TorchNetwork(shape[2], layout.blocks(shape, 3), classes), 2 * torch.randn(6, *shape) + 1
     for _ in range(20):  # so that batch normalisation has something to fold in
         network(images.permute(0, 3, 1, 2))
     expected = as_scores(1.5 * network.eval()(images.permute(0, 3, 1, 2)).detach().numpy())
     plain = np.zeros(shape[2]), np.ones(shape[2])
-    model = Committee(scoring_of(SOFTMAX, classes), shape, *plain, [network.as_member(1.5)])
+    model = Committee(scoring_of(SOFTMAX, classes), shape, *plain, [network.exported(1.5)])
     rows = flat(images.numpy())
     model.check(rows.shape[1], None)
     np.testing.assert_allclose(model.scores(rows), expected, atol=2e-5)
@@ -208,7 +208,7 @@ def failing_gpu(monkeypatch):
     devices, training = (import_module(f"{layout.__package__}.{name}") for name in ("devices", "training"))
     gpu = SimpleNamespace(error=None, held=[], tensors=[])
 
-    class Trainer(training._Trainer):
+    class Trainer(training._CommitteeTrainer):
         def __init__(self, data, settings, device):
             super().__init__(data, settings, torch.device("cpu"))
             self.fails = device.type == "cuda"
@@ -224,7 +224,7 @@ def failing_gpu(monkeypatch):
         if gpu.error is torch.AcceleratorError:
             raise gpu.error
 
-    monkeypatch.setattr(training, "_Trainer", Trainer)
+    monkeypatch.setattr(training, "_CommitteeTrainer", Trainer)
     cuda = SimpleNamespace(is_available=lambda: True, empty_cache=empty_cache)
     monkeypatch.setattr(devices, "torch", SimpleNamespace(**vars(torch) | {"cuda": cuda}))
     return gpu

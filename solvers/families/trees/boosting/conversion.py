@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from riskmin.solvers.families.trees.bins import MISSING
+from riskmin.solvers.families.trees.bins import BINS, FIRST_BINS, MISSING
 from riskmin.solvers.families.trees.boosting.inputs import Inputs
 from riskmin.solvers.families.trees.trees import Trees
-
-_BINS = MISSING + 1
-_FIRST_BINS = np.packbits(np.tri(_BINS + 1, _BINS, -1, bool), axis=1, bitorder="little")  # by how many
 
 NO_TREES = Trees(
     roots=np.zeros(0, np.int64),
     columns=np.zeros(0, np.int32),
-    left_bins=_FIRST_BINS[:0],
+    left_bins=FIRST_BINS[:0],
     children=np.zeros((0, 2), np.int64),
     leaf_starts=np.zeros(1, np.int64),
     leaf_classes=np.zeros(0, np.int32),
@@ -42,7 +39,7 @@ def convert(stored: dict[str, Any], inputs: Inputs, has_missing: np.ndarray) -> 
 
     # A number goes left if its input is below the condition. A level goes left unless the split lists it.
     below = np.ceil(conditions[is_split] - 1).clip(0, MISSING)
-    left_bins = _FIRST_BINS[np.where(is_category, _BINS, below).astype(np.intp)]
+    left_bins = FIRST_BINS[np.where(is_category, BINS, below).astype(np.intp)]
     listing = joined("categories_nodes") + np.repeat(
         firsts, [len(tree["categories_nodes"]) for tree in trees]
     )

@@ -12,7 +12,7 @@ from riskmin.solvers.compute import threads
 from riskmin.solvers.core import metrics
 from riskmin.solvers.core.errors import OutOfTime
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet
-from riskmin.solvers.core.results import Fit, Metrics, Notice, StopReason
+from riskmin.solvers.core.results import FINISHED, Fit, Metrics, Notice, StopReason
 from riskmin.solvers.core.run import Progress, Run
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.core.stages import Stage, Stages, Trail
@@ -39,7 +39,7 @@ def train(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
             if run.is_due(rounds):
                 _report(booster, rounds, booster.scores(booster.training), run)
     rounds, scores = booster.rounds, booster.scores(booster.training)
-    stop_reason: StopReason = "max_seconds" if rounds < most else "max_epochs" if most < wanted else "epsilon"
+    stop_reason: StopReason = "max_seconds" if rounds < most else "max_epochs" if most < wanted else FINISHED
     fit = _finished(booster, rounds, scores, settings, stop_reason, _REASON, run)
     if options.rounds:
         return fit
@@ -88,7 +88,7 @@ class Rounds(Stages):
             return train(self._data, self.settings, self.run)
         rounds = int(best.figures[0])
         stop_reason: StopReason = (
-            "max_seconds" if not is_over else "max_epochs" if self._is_patient else "epsilon"
+            "max_seconds" if not is_over else "max_epochs" if self._is_patient else FINISHED
         )
         reason = f"{_REASON} Held-out rows chose {rounds} rounds."
         return _finished(self._whole, rounds, best.state, self.settings, stop_reason, reason, self.run)
@@ -96,14 +96,16 @@ class Rounds(Stages):
 
 def _judge(booster: Booster, held: HeldRows) -> Callable[[], Arrays]:
     """A function that scores the rows by the rounds so far. The library adds only the new trees."""
-    count, features, yardstick = len(held.labels), held.own_features, held.yardstick
-    if yardstick is not None:
-        features = (np.vstack if isinstance(features, np.ndarray) else sparse.vstack)([features, yardstick])
+    count, features, reference_rows = len(held.labels), held.own_features, held.reference_rows
+    if reference_rows is not None:
+        features = (np.vstack if isinstance(features, np.ndarray) else sparse.vstack)(
+            [features, reference_rows]
+        )
     rows = booster.rows(features)
 
     def judge() -> Arrays:
         scores = booster.scores(rows)
-        return held.with_scores(scores[:count], None if yardstick is None else scores[count:])
+        return held.with_scores(scores[:count], None if reference_rows is None else scores[count:])
 
     return judge
 
