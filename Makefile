@@ -4,15 +4,20 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install
 
-.PHONY: run dev test lint docs bench truth fuzz soak lock
+.PHONY: run dev quick test lint docs bench truth fuzz soak lock
 
 run: $(VENV)/runtime.installed
 	$(BIN)/riskmin serve --port $(PORT)
 
 dev: $(VENV)/dev.installed
 
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+quick: lint
+	$(PYTEST) --quick -rfE
+
 test: $(VENV)/dev.installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .

@@ -44,6 +44,12 @@ def test_unlisted():
 def test_absent():
     needs("openssl")
 
+def test_long():
+    needs("time")
+
+def test_short():
+    pass
+
 def test_gpu():
     needs("gpu")
 
@@ -61,8 +67,7 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize(("ci", "absent"), [("", "SKIPPED"), ("true", "FAILED")])
-def test_what_is_declared_passes_or_skips_and_what_is_not_fails(tmp_path, ci, absent):
+def output_of(tmp_path, ci, *flags):
     for name, text in FILES.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
@@ -71,13 +76,28 @@ def test_what_is_declared_passes_or_skips_and_what_is_not_fails(tmp_path, ci, ab
     settings = {"CI": ci, "PATH": str(tmp_path / "bin"), "RISKMIN_TEST_DATA": str(tmp_path / "data")}
     settings |= {"PYTHONPATH": f"{tmp_path}{os.pathsep}{CHECKOUT}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-m", "pytest", "-v", "-p", "tests.support.needs"]
-    command.append("--continue-on-collection-errors")
-    output = run(command, cwd=tmp_path, env=environment(settings), capture_output=True, text=True).stdout
+    command += ["--continue-on-collection-errors", *flags]
+    return run(command, cwd=tmp_path, env=environment(settings), capture_output=True, text=True).stdout
+
+
+def outcomes(output):
+    return dict(re.findall(r"(?m)^test_uses.py::test_(.+?) ([A-Z]{5,})", output))
+
+
+@pytest.mark.parametrize(("ci", "absent"), [("", "SKIPPED"), ("true", "FAILED")])
+def test_what_is_declared_passes_or_skips_and_what_is_not_fails(tmp_path, ci, absent):
+    output = output_of(tmp_path, ci)
 
     expected = {"unlisted": "FAILED", "absent": absent, "gpu": "SKIPPED", "another_skip": "FAILED"}
+    expected |= {"long": "PASSED", "short": "PASSED"}
     for name in ("curl", "torch", "public data"):
         expected |= {f"declared[{name}]": "PASSED", f"declared_by_a_fixture[{name}]": "PASSED"}
         expected[f"undeclared[{name}]"] = "FAILED"
         assert f"not declared with needs(): {name}\n" in output
-    assert dict(re.findall(r"(?m)^test_uses.py::test_(.+?) ([A-Z]{5,})", output)) == expected, output
+    assert outcomes(output) == expected, output
     assert "ERROR test_import.py" in output
+
+
+def test_a_quick_run_skips_whatever_needs_anything(tmp_path):
+    found = outcomes(output_of(tmp_path, "", "--quick"))
+    assert (found["long"], found["declared[curl]"], found["short"]) == ("SKIPPED", "SKIPPED", "PASSED")

@@ -1,6 +1,7 @@
 """What a test needs beyond `make dev`: call `needs("curl")` at the top of the test, a fixture or the module.
 
 A fixture's or a module's call counts for all of its tests. Where the thing is absent, they skip.
+A test that takes seconds needs "time", which only `make quick` lacks.
 
 This is also a pytest plugin. It notes each use of such a thing, and fails a test that did not declare it.
 So one run on a machine that has everything shows that the tests pass on a machine that has nothing.
@@ -43,6 +44,7 @@ FOLDERS = {
 _OURS = ("riskmin", "tests")
 _SKIPPED = "It needs "
 
+_is_quick = False
 _declared = []  # by the running test or the module being collected, in order
 _of_modules, _of_fixtures = {}, {}
 _used, _torch_importers = set(), set()
@@ -57,12 +59,16 @@ def needs(*names):
         if lack := _lack(name):
             reason = f"{_SKIPPED}{name}: {lack}"
             # CI provides all but a GPU, so a skip there is a check that was silently lost.
-            if os.environ.get("CI") == "true" and name != "gpu":
+            if os.environ.get("CI") == "true" and name != "gpu" and not _is_quick:
                 pytest.fail(f"Nothing may skip when CI=true. {reason}")
             pytest.skip(reason, allow_module_level=True)
 
 
 def _lack(name):
+    if _is_quick:
+        return "this is a quick run"
+    if name == "time":
+        return None
     if name == "torch":
         return None if find_spec("torch") else "pip install '.[deep]'"
     if name == "gpu":
@@ -148,7 +154,13 @@ def _judge(report, declared):
     return report
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="skip every test that needs anything, even time")
+
+
 def pytest_configure(config):
+    global _is_quick
+    _is_quick = config.getoption("quick")
     if not config.getoption("numprocesses", None):  # or this process only starts those that run the tests
         config.add_cleanup(lambda: shutil.rmtree(_links))
         _watch_programs()

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from riskmin.service.cluster import session, actors
+from riskmin.service.cluster import actors, session
 from riskmin.service.cluster.shards import Shards
 from riskmin.service.training.distribution import ClusterUnavailable
 from riskmin.solvers.compute import threads
