@@ -86,7 +86,7 @@ def loopback_megabytes():
 
 
 def costs(api, cluster, spec, rows, width, entries, scores):
-    """One more fit on two workers, beside what the model in docs/cluster.md says of it."""
+    """One more fit on two workers, beside what the model in docs/large-data.md says of it."""
     idle, moved = allocated_megabytes(cluster.workers[0]), loopback_megabytes()
     with ThreadPoolExecutor() as pool:
         running, most = pool.submit(timed, lambda: run_job(api, spec | {"distributed": True})), idle

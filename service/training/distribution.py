@@ -13,7 +13,7 @@ from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.matrix.matrix import Cache, Matrix
 
-# The model behind these is in docs/cluster.md.
+# The model behind these is in docs/large-data.md.
 _SECONDS_AN_ENTRY, _SCORES_AT_ONCE = 7e-10, 8
 _SECONDS_OF_CALLS, _BYTES_A_SECOND = 0.03, 2e8
 _LEAST_GAIN = 2.0  # since one machine has more solvers to choose from

@@ -1,4 +1,4 @@
-"""What `solver: "auto"` picks, and why. docs/solvers.md has the measurements behind the rules."""
+"""What `solver: "auto"` picks, and why. docs/linear.md says what suits each."""
 
 from riskmin.solvers.convex.methods.tools import preconditioners
 from riskmin.solvers.convex.problem import Problem

@@ -2,14 +2,30 @@ import json
 import os
 import re
 
+import pytest
+
+from docs import reference
 from tests.support import CHECKOUT
 from tests.support.needs import needs
 from tests.support.processes import run
 from tests.support.server import SCRIPTS, environment
 
+EXAMPLE_PAGES = [
+    "api",
+    "certificate",
+    "clients",
+    "data",
+    "export",
+    "linear",
+    "models",
+    "monitoring",
+    "predicting",
+    "validation",
+]
 
-def commands(page):
-    return re.findall(r"^```bash\n(.*?)^```$", (CHECKOUT / page).read_text(), re.MULTILINE | re.DOTALL)
+
+def commands(page, language="bash"):
+    return re.findall(rf"^```{language}\n(.*?)^```$", (CHECKOUT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
 def output_of(blocks, api, **settings):
@@ -52,3 +68,56 @@ def test_the_guide_works_as_written(embedded_api, tmp_path):
     assert re.search(f'riskmin_predictions_total.*class="M",model="{careful}"', output)
     (answers,) = tmp_path.glob("*/answers.csv")
     assert len(answers.read_text().splitlines()) == 170
+
+
+@pytest.mark.parametrize("page", EXAMPLE_PAGES)
+def test_a_pages_examples_work_as_written(page, embedded_api, tmp_path):
+    """Blocks marked `sh` need the reader's own files or servers, and are not run."""
+    needs("curl")
+    dataset = embedded_api.upload(CHECKOUT / "examples/wdbc.csv")
+    model = embedded_api.train({"dataset_id": dataset["id"], "target": "diagnosis", "lambda": 0.01})
+    embedded_api.put("/aliases/tumours", json={"model_id": model["id"]}).raise_for_status()
+    (tmp_path / "examples").symlink_to(CHECKOUT / "examples")
+    url = str(embedded_api.base_url).rstrip("/")
+    (tmp_path / "page.py").write_text(
+        "".join(commands(f"docs/{page}.md", "python")).replace(":8000", f":{embedded_api.base_url.port}")
+    )
+
+    blocks = [f"cd {tmp_path}\n", *commands(f"docs/{page}.md"), "python page.py\n"]
+    path = f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"
+    assert "urn:riskmin:" not in output_of(blocks, embedded_api, PATH=path, RISKMIN_URL=url)
+    embedded_api.delete("/aliases/tumours")
+
+
+def test_the_reference_is_up_to_date():
+    assert reference.PAGE.read_text() == reference.page(), "Run `make docs`."
+
+
+def anchors(page):
+    headings = re.findall("^#+ (.*)", without_code(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def without_code(page):
+    return re.sub("^```.*?^```$", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def test_every_link_and_anchor_resolves():
+    links = [
+        (page, page.parent / path if path else page, anchor)
+        for pattern in ("*.md", "docs/*.md", "examples/*.md")
+        for page in CHECKOUT.glob(pattern)
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", without_code(page))
+    ]
+    links += [
+        (source, CHECKOUT / path, anchor)
+        for folder in ("benchmarks", "riskmin", "service", "solvers", "tests", "workers")
+        for source in (CHECKOUT / folder).glob("**/*.py")
+        for path, anchor in re.findall(r"(docs/[\w-]+\.md)#?([\w-]*)", source.read_text())
+    ]
+    assert len(links) > 50
+    assert not [
+        f"{page}: {target}#{anchor}"
+        for page, target, anchor in links
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]

@@ -8,7 +8,7 @@ from tests.support.server import SCRIPTS, environment
 
 
 def tls_settings(certificates):
-    """As in docs/cluster.md."""
+    """As in docs/large-data.md."""
     settings = {"REQUIRE_ENCRYPTION": "true", "TLS__CA_FILE": certificates / "ca.crt"}
     for role in ("SCHEDULER", "WORKER", "CLIENT"):
         settings |= {f"TLS__{role}__CERT": certificates / "server.crt"}

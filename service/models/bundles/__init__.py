@@ -1,4 +1,4 @@
-"""A bundle is a model in one file. docs/taking-away.md describes the format.
+"""A bundle is a model in one file. docs/export.md describes the format.
 
 `archive` packs and unpacks a model's folder, and `soundness` checks what came out of it.
 """

@@ -1,4 +1,4 @@
-"""A bound on the true risk of every linear model in a ball of weights. docs/selection.md has the formula."""
+"""A bound on the true risk of every linear model in a ball of weights. docs/validation.md has the formula."""
 
 import math
 

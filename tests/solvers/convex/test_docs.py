@@ -4,10 +4,9 @@ from tests.support import CHECKOUT
 
 
 def test_the_docs_table_is_the_registry():
-    """On a failure, paste the printed table into the page."""
+    """On a failure, run `make docs`."""
     table = "\n".join(
         f"| `{name}` | {' | '.join(map(', '.join, (solver.losses, solver.penalties, solver.options)))} |"
         for name, solver in (SOLVERS | SVM_SOLVERS).items()
     )
-    print(table)
-    assert f"|---|---|---|---|\n{table}\n\n" in (CHECKOUT / "docs/solvers.md").read_text()
+    assert f"|---|---|---|---|\n{table}\n\n" in (CHECKOUT / "docs/reference.md").read_text()
