@@ -10,7 +10,7 @@ from riskmin.service.queue import Queue
 from riskmin.service.settings import Settings
 from riskmin.service.store.addresses import Addresses
 from riskmin.service.store.aliases import Aliases
-from riskmin.service.store.blobs import Blobs
+from riskmin.service.store.blobs import open_blobs
 from riskmin.service.store.checkpoints import Checkpoints
 from riskmin.service.store.database import connect
 from riskmin.service.store.datasets import Datasets
@@ -29,7 +29,7 @@ class Backend:
         given = {each.name: getattr(settings, f"max_{each.name}", None) for each in fields(Limits)}
         self.limits = Limits(**{name: limit for name, limit in given.items() if limit})
         self.engine = connect(settings)
-        self.blobs = _blobs(settings)
+        self.blobs = open_blobs(settings.storage, settings.data_dir / "cache", settings.storage_cache_bytes)
         self.ledger = Ledger(self.engine, self.blobs)
         self.aliases = Aliases(self.engine)
         self.tasks = Tasks(self.engine)
@@ -42,11 +42,3 @@ class Backend:
         self.workers = Workers(self.engine)
         self.queue = Queue(settings)
         self.cluster = Connection(settings, self.datasets.blob_key) if settings.dask_address else None
-
-
-def _blobs(settings: Settings) -> Blobs:
-    if not settings.has_bucket:
-        return Blobs(settings.storage_dir)
-    from riskmin.service.store.bucket import Bucket  # slow to import
-
-    return Bucket(str(settings.storage_url), settings.data_dir / "cache", settings.storage_cache_bytes)

@@ -121,12 +121,9 @@ class Settings(BaseSettings):
         return url
 
     @property
-    def has_bucket(self) -> bool:
-        return (self.storage_url or "").startswith("s3://")
-
-    @property
-    def storage_dir(self) -> Path:
-        if self.storage_url is None:
-            return self.data_dir
-        is_url = self.storage_url.startswith("file:///")
-        return Path(url2pathname(urlsplit(self.storage_url).path) if is_url else self.storage_url).absolute()
+    def storage(self) -> str:
+        """A bucket's address, or a folder's absolute path."""
+        url = self.storage_url or str(self.data_dir)
+        if url.startswith("s3://"):
+            return url
+        return str(Path(url2pathname(urlsplit(url).path) if url.startswith("file:///") else url).absolute())

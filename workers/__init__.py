@@ -1,1 +1,1 @@
-"""The processes that run training jobs."""
+"""The processes that take jobs from the queue."""

@@ -7,7 +7,7 @@ import threading
 from riskmin.solvers import warm_up
 
 
-class Ahead:
+class Precompiler:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._guard = threading.Lock()

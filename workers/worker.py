@@ -27,7 +27,7 @@ from riskmin.service.store.records import new_id
 from riskmin.solvers import warm_up
 from riskmin.solvers.compute import allocator, threads
 from riskmin.workers import libraries
-from riskmin.workers.compiling import Ahead
+from riskmin.workers.compiling import Precompiler
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +41,19 @@ _MACHINE = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else platform.node(
 _CORES_ID = f"{_MACHINE}/{threads.QUOTA.group}" if threads.QUOTA else _MACHINE
 
 
+class _BrokerLink(bootsteps.StartStopStep):
+    """Celery starts its steps once it has connected, and stops them when the connection is lost."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+    is_up = False  # a process has one worker
+
+    def start(self, _: object) -> None:
+        _BrokerLink.is_up = True
+
+    def stop(self, _: object) -> None:
+        _BrokerLink.is_up = False
+
+
 class Worker:
     def __init__(self, settings: Settings) -> None:
         self._backend = Backend(settings)
@@ -49,9 +62,8 @@ class Worker:
         self._claiming = threading.Lock()
         self._claim: Claim | None = None
         self._started = threading.Event()
-        self._connected = False  # to the broker
         self._busy, self._last_message = False, 0.0
-        self._ahead = Ahead()
+        self._precompiler = Precompiler()
 
     def run(self, supervised: bool) -> NoReturn:
         libraries.share_openmp()
@@ -105,21 +117,7 @@ class Worker:
             log.info("Worker %s is ready", self._id)
             self._started.set()
 
-        def set_connected(connected: bool) -> None:
-            self._connected = connected
-
-        class Connected(bootsteps.StartStopStep):
-            """Celery starts its steps once it has connected, and stops them when the connection is lost."""
-
-            requires = ("celery.worker.consumer.tasks:Tasks",)
-
-            def start(self, _: object) -> None:
-                set_connected(True)
-
-            def stop(self, _: object) -> None:
-                set_connected(False)
-
-        app.steps["consumer"].add(Connected)
+        app.steps["consumer"].add(_BrokerLink)
         app.WorkController(
             hostname=self._id,
             pool_cls="solo",
@@ -132,7 +130,7 @@ class Worker:
 
     def _handle(self, work: Callable[[], None]) -> None:
         self._busy = True
-        self._ahead.give_way()
+        self._precompiler.give_way()
         try:
             work()
         except SQLAlchemyError as error:
@@ -144,13 +142,14 @@ class Worker:
         jobs, seconds = self._backend.jobs, self._backend.settings.lease_seconds
         with self._claiming:
             self._claim = claim = jobs.claim(job_id, seconds)
+        if not claim:
+            return
         try:
-            if claim:
-                attempt(self._backend, claim)
+            attempt(self._backend, claim)
         except OperationalError:
             # An outage should not use up the job's attempts. If it lasts, the lease runs out.
             deadline = time.monotonic() + seconds
-            while claim and time.monotonic() < deadline:
+            while time.monotonic() < deadline:
                 time.sleep(_RETRY_SECONDS)
                 with suppress(OperationalError):
                     jobs.retry_after_outage(claim)
@@ -161,15 +160,15 @@ class Worker:
 
     def _check_in(self) -> None:
         workers, settings, busy = self._backend.workers, self._backend.settings, self._busy
-        if not self._connected:  # no job could reach this worker, so it must not count for /ready
+        if not _BrokerLink.is_up:  # no job could reach this worker, so it must not count for /ready
             workers.check_out(self._id)
             return
         workers.check_in(self._id, settings.lease_seconds + SWEEP_SECONDS, _CORES_ID if busy else None)
         at_work = workers.count_alive(_CORES_ID)
         if at_work or self._busy or time.monotonic() - self._last_message < _IDLE_SECONDS:
-            self._ahead.give_way()
+            self._precompiler.give_way()
         else:
-            self._ahead.go_on()
+            self._precompiler.go_on()
         count = settings.threads or max(1, threads.CORES // max(1, at_work + (not busy)))
         if count != threads.count():
             log.info("Using %d threads", count)
@@ -179,12 +178,12 @@ class Worker:
         """On a thread of its own, as a silent bucket or broker can hold it up."""
         self._started.wait()
         while True:
-            is_free = self._connected and not self._busy
+            is_free = _BrokerLink.is_up and not self._busy
             sweep(self._backend, idle=is_free and time.monotonic() - self._last_message > SWEEP_SECONDS)
             time.sleep(SWEEP_SECONDS)
 
     def _leave(self) -> None:
-        self._ahead.give_way()
+        self._precompiler.give_way()
         self._claiming.acquire()  # for good: nothing more is claimed
         if (claim := self._claim) and self._backend.jobs.hand_back(claim):
             log.info("Handed back", extra={"job_id": claim.job_id})

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Path, Query
 
 from riskmin.service.api import bodies, example
 from riskmin.service.api.model_cache import ModelCache, TheModels
-from riskmin.service.api.parameters import DELETING, Cursor, Limit, NamePart, Search, TheBackend, model_id
+from riskmin.service.api.parameters import DELETING, Cursor, InName, Limit, Search, TheBackend, model_id
 from riskmin.service.errors import Conflict, InvalidInput, NotFound
 from riskmin.service.models.compatibility import differences
 from riskmin.service.schemas.aliases import Alias, AliasMove, AliasRequest
@@ -60,7 +60,7 @@ def list_aliases(
     backend: TheBackend,
     limit: Limit = 100,
     cursor: Cursor = None,
-    name: NamePart = None,
+    name: InName = None,
     search: Search = None,
 ) -> Any:
     return backend.aliases.page(limit, cursor, name, search)

@@ -30,8 +30,7 @@ from riskmin.service.api.head import HeadAsGet
 from riskmin.service.api.inference_protocol import routes as inference_protocol
 from riskmin.service.api.model_cache import ModelCache
 from riskmin.service.api.parameters import DELETING
-from riskmin.service.api.pools import Pool
-from riskmin.service.api.prediction_counts import PredictionCounts
+from riskmin.service.api.pools import RequestPool
 from riskmin.service.api.watcher import Watcher
 from riskmin.service.backend import Backend
 from riskmin.service.jobs.sweeper import sweep
@@ -64,10 +63,12 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.backend = backend = Backend(settings)
     app.state.watcher = Watcher(backend.jobs)
     app.state.model_cache = ModelCache(backend)
-    app.state.heavy = Pool(places=16)
-    app.state.batches = Pool(places=4096)  # of instances: an application's calls never wait for heavy ones
-    app.state.long_batches = Pool(places=4096, turns=1)
-    app.state.prediction_counts = PredictionCounts()
+    app.state.heavy = RequestPool(places=16)
+    app.state.batches = RequestPool(
+        places=4096
+    )  # of instances: an application's calls never wait for heavy ones
+    app.state.long_batches = RequestPool(places=4096, turns=1)
+    app.state.prediction_counts = metrics.PredictionCounts()
     app.state.registry = CollectorRegistry()
     app.state.registry.register(metrics.StoredFigures(backend))
     app.state.registry.register(app.state.prediction_counts)

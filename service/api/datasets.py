@@ -41,7 +41,7 @@ def upload_dataset(upload: UploadForm, backend: TheBackend, models: TheModels, r
     if upload.source:
         id = _add_again(backend, upload.source, upload)
     elif upload.uri:  # this thread goes on if the caller hangs up
-        like = lender(backend, models, upload.like)
+        like = like_dataset(backend, models, upload.like)
         id = backend.datasets.commit(AddressedFiles(backend, upload, like).draft())
     else:
         id = _add_file(backend, models, upload)
@@ -74,7 +74,7 @@ def delete_dataset(id: Id, backend: TheBackend) -> None:
 
 
 def _add_file(backend: Backend, models: ModelCache, upload: Upload) -> str:
-    like = lender(backend, models, upload.like)
+    like = like_dataset(backend, models, upload.like)
     filename = upload.file.filename or "upload"
     with backend.blobs.scratch() as folder:
         file = _copy(upload.file, folder / "file")
@@ -93,7 +93,7 @@ def _add_again(backend: Backend, source: str, upload: Upload) -> str:
     return backend.datasets.add(table, upload.name or name)
 
 
-def lender(backend: Backend, models: ModelCache, name: str | None) -> stored.Dataset | None:
+def like_dataset(backend: Backend, models: ModelCache, name: str | None) -> stored.Dataset | None:
     """What `like` names: a dataset, or a model, which remembers how its own was read."""
     if name is None:
         return None

@@ -5,9 +5,9 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from riskmin.service.api.datasets import UploadForm, lender
+from riskmin.service.api.datasets import UploadForm, like_dataset
 from riskmin.service.api.model_cache import TheModels
-from riskmin.service.api.parameters import Cursor, Limit, NamePart, TheBackend
+from riskmin.service.api.parameters import Cursor, InName, Limit, TheBackend
 from riskmin.service.errors import InvalidInput
 from riskmin.service.jobs.attempt import attempt
 from riskmin.service.jobs.importing import AddressedFiles
@@ -22,7 +22,7 @@ def start_import(upload: UploadForm, backend: TheBackend, models: TheModels, res
     """Like `POST /datasets` with a `uri`, but it answers as soon as the files are found."""
     if upload.uri is None:
         raise InvalidInput("invalid_request", "uri: an import needs one. Post a file to /datasets.")
-    files = AddressedFiles(backend, upload, lender(backend, models, upload.like))
+    files = AddressedFiles(backend, upload, like_dataset(backend, models, upload.like))
     claim = backend.imports.begin(files.name, files.uri, files.size, backend.settings.lease_seconds)
     threading.Thread(target=attempt, args=[backend, claim, files], name="import", daemon=True).start()
     response.headers["Location"] = f"/imports/{claim.job_id}"
@@ -30,9 +30,7 @@ def start_import(upload: UploadForm, backend: TheBackend, models: TheModels, res
 
 
 @router.get("", response_model=Page[Import])
-def list_imports(
-    backend: TheBackend, limit: Limit = 100, cursor: Cursor = None, name: NamePart = None
-) -> Any:
+def list_imports(backend: TheBackend, limit: Limit = 100, cursor: Cursor = None, name: InName = None) -> Any:
     return backend.imports.page(limit, cursor, name)
 
 

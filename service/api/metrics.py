@@ -1,47 +1,83 @@
-"""/metrics. Requests are counted by each API process; jobs and workers are read from the database."""
+"""/metrics. Each API process counts its requests and predictions. Jobs and workers are in the database."""
 
+import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CollectorRegistry, Histogram, Metric, generate_latest
-from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from riskmin.service.backend import Backend
+from riskmin.service.data.cells.levels import Label
 from riskmin.service.store import job_times
+from riskmin.service.targets.target import spelled
+from riskmin.solvers.core.decisions import UNANSWERED
 
 router = APIRouter(tags=["service"])
 
 _REQUEST_BUCKETS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0)
+# Prometheus keeps a series for each model and class, so their number is limited.
+_MOST_MODELS, _MOST_CLASSES, _LONGEST_LABEL = 32, 20, 100
 _JOB_TIMES: dict[job_times.Name, str] = {
     "wait": "From a job's creation to its first start.",
     "run": "From a job's last start to its end.",
 }
 
 
+@dataclass(eq=False)
 class StoredFigures(Collector):
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+    backend: Backend
 
     def collect(self) -> Iterator[Metric]:
-        counts = self._backend.jobs.counts()
+        backend, counts = self.backend, self.backend.jobs.counts()
         by_status = GaugeMetricFamily("riskmin_jobs", "Stored jobs.", labels=["status"])
         for status, count in counts.items():
             by_status.add_metric([status], count)
         yield by_status
         yield GaugeMetricFamily("riskmin_queue_depth", "Jobs that wait for a worker.", counts["queued"])
-        yield GaugeMetricFamily(
-            "riskmin_workers", "Workers that are alive.", self._backend.workers.count_alive()
-        )
+        yield GaugeMetricFamily("riskmin_workers", "Workers that are alive.", backend.workers.count_alive())
         for name, meaning in _JOB_TIMES.items():
-            within, seconds = job_times.histogram(self._backend.engine, name)
+            within, seconds = job_times.histogram(backend.engine, name)
             buckets = list(zip(map(floatToGoString, job_times.BOUNDS), within, strict=True))
             yield HistogramMetricFamily(f"riskmin_job_{name}_seconds", meaning, buckets, seconds)
+
+
+class PredictionCounts(Collector):
+    """For the models that were used last. Each one's classes get a series as they are first answered."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, dict[str, int]] = {}  # the longest unused first
+        self._lock = threading.Lock()
+
+    def add(self, model_id: str, classes: list[Label], codes: np.ndarray) -> None:
+        totals = Counter(codes.tolist()) if len(codes) != 1 else {codes.item(): 1}
+        with self._lock:
+            self._counts[model_id] = own = self._counts.pop(model_id, {})
+            for code, total in totals.items():
+                name = "(none)" if code == UNANSWERED else spelled(classes[code])[:_LONGEST_LABEL]
+                name = name if name in own or len(own) < _MOST_CLASSES else "(other)"
+                own[name] = own.get(name, 0) + total
+            if len(self._counts) > _MOST_MODELS:
+                del self._counts[next(iter(self._counts))]
+
+    def collect(self) -> Iterator[Metric]:
+        counter = CounterMetricFamily(
+            "riskmin_predictions", "Rows answered by /predict.", labels=["model", "class"]
+        )
+        with self._lock:
+            for model_id, own in self._counts.items():
+                for name, total in own.items():
+                    counter.add_metric([model_id, name], total)
+        yield counter
 
 
 class Stopwatch:

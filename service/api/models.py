@@ -52,11 +52,11 @@ def _download(arrays: dict[str, Any], filename: str) -> Npz:
     return Npz(arrays, headers={"Content-Disposition": f'attachment; filename="{filename}"'})
 
 
-def _loaded(id: Id, models: TheModels) -> TrainedModel:
+def _trained(id: Id, models: TheModels) -> TrainedModel:
     return models.get(id).trained
 
 
-Loaded = Annotated[TrainedModel, Depends(_loaded)]
+Trained = Annotated[TrainedModel, Depends(_trained)]
 
 
 @router.get("", response_model=Page[Model], tags=["models"])
@@ -79,13 +79,13 @@ def get_model(id: Id, backend: TheBackend) -> Any:
 
 
 @router.get("/{id}/coefficients", response_model=Page[Coefficient], tags=["models"])
-def list_coefficients(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
+def list_coefficients(trained: Trained, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The non-zero weights, by falling absolute `scaled_weight`."""
     return _ranked(partial(inspection.coefficients, trained), cursor, limit)
 
 
 @router.get("/{id}/importances", response_model=Page[Importance], tags=["models"])
-def list_importances(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
+def list_importances(trained: Trained, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The columns, by their falling share of what the trees' splits gained."""
     return _ranked(partial(inspection.importances, trained), cursor, limit)
 
@@ -97,19 +97,19 @@ def _ranked(between: Callable[[int, int], list[Any]], cursor: int | None, limit:
 
 
 @router.get("/{id}/levels", response_model=Page[ColumnLevels], tags=["models"])
-def list_levels(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
+def list_levels(trained: Trained, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The levels that training saw, for each input that is a category."""
     return _page(inspection.levels(trained), cursor, limit)
 
 
 @router.get("/{id}/path", response_model=Page[PathPoint], tags=["models"])
-def list_path(trained: Loaded, limit: Limit = 100, cursor: Cursor = None) -> Any:
+def list_path(trained: Trained, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The lambdas that `lambda: "auto"` tried, largest first; else the model's own."""
     return _page(trained.path, cursor, limit)
 
 
 @router.get("/{id}/leaderboard", response_model=Page[LeaderboardEntry], tags=["models"])
-def list_leaderboard(trained: Loaded, limit: Limit = MOST_COMBINATIONS, cursor: Cursor = None) -> Any:
+def list_leaderboard(trained: Trained, limit: Limit = MOST_COMBINATIONS, cursor: Cursor = None) -> Any:
     """All that `auto` or `search` tried, best first."""
     if not trained.leaderboard:
         raise Conflict(
@@ -123,19 +123,19 @@ def _page(items: list[Any], cursor: int | None, limit: int) -> Any:
 
 
 @router.get("/{id}/weights", response_class=Npz, status_code=200, tags=["models"], dependencies=[HEAVY])
-def download_weights(trained: Loaded) -> Response:
+def download_weights(trained: Trained) -> Response:
     """An .npz of the model's arrays. `coef` and `intercept` have column scaling undone, if it is linear."""
     return _download(inspection.weights(trained), "weights.npz")
 
 
 @router.get("/{id}/certificate", response_class=Npz, status_code=200, tags=["models"], dependencies=[HEAVY])
-def download_certificate(trained: Loaded) -> Response:
+def download_certificate(trained: Trained) -> Response:
     """An .npz of the dual point, and all else needed to recompute the gap from the training data."""
     return _download(inspection.certificate(trained), "certificate.npz")
 
 
 @router.get("/{id}/curves", response_model=Curves, tags=["models"])
-def get_curves(trained: Loaded) -> Any:
+def get_curves(trained: Trained) -> Any:
     """What each threshold gave on the held-out rows, and how far their probabilities came true."""
     return abilities.curves(trained)
 

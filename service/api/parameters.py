@@ -42,7 +42,7 @@ Cursor = Annotated[
     WithJsonSchema({"type": "string"}),
     Query(description="The `next` of the page before."),
 ]
-NamePart = Annotated[
+InName = Annotated[
     str | None, Query(max_length=500, description="Only those whose name has this in it, in any letter case.")
 ]
 OfDataset = Annotated[str | None, Query(description="Only those that were trained on this dataset.")]
@@ -59,7 +59,7 @@ Brief = Annotated[bool, Query(description="Leave empty the lists that grow with 
 
 
 async def _listing(
-    limit: Limit = 100, cursor: Cursor = None, name: NamePart = None, search: Search = None, ids: Ids = None
+    limit: Limit = 100, cursor: Cursor = None, name: InName = None, search: Search = None, ids: Ids = None
 ) -> dict[str, Any]:
     return {"limit": limit, "cursor": cursor, "name": name, "search": search, "ids": ids}
 

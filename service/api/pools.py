@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 _PATIENCE_SECONDS = 3.0  # for a place, so that a burst of requests that prove quick is not refused
 
 
-class Pool:
+class RequestPool:
     """A request waits for its turn without a thread. `places` counts those that work and those that wait."""
 
     def __init__(self, places: int, turns: int = 4) -> None:
@@ -48,7 +48,7 @@ class Pool:
             yield piece
 
 
-async def while_connected(request: Request, work: Callable[[], Result], pool: Pool | None) -> Result:
+async def while_connected(request: Request, work: Callable[[], Result], pool: RequestPool | None) -> Result:
     """Run `work` in a thread, until the client hangs up. Read the body first. Short work needs no pool."""
     unwanted = threading.Event()
 

@@ -16,7 +16,7 @@ from starlette.datastructures import State
 from riskmin.service.api import bodies, example
 from riskmin.service.api.access import PREDICT_ONLY
 from riskmin.service.api.model_cache import Loaded
-from riskmin.service.api.pools import Pool, while_connected
+from riskmin.service.api.pools import RequestPool, while_connected
 from riskmin.service.data.features.picture_instances import is_picture
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import Forbidden, TooLarge
@@ -79,7 +79,7 @@ async def predict_labels(request: Request) -> Response:
     return await while_connected(request, work, pool if is_heavy or body.explain else None)
 
 
-def batch_pool(state: State, content: bytes) -> Pool:
+def batch_pool(state: State, content: bytes) -> RequestPool:
     """Parsing never lets go of the GIL, so bodies with very many values go one at a time."""
     return state.long_batches if content.count(b",") > _MANY_VALUES else state.batches
 
@@ -124,7 +124,7 @@ def _parse(request: Request, content: bytes) -> PredictRequest:
     return body
 
 
-def _streamed(state: State, body: PredictRequest, as_csv: bool, pool: Pool) -> Response:
+def _streamed(state: State, body: PredictRequest, as_csv: bool, pool: RequestPool) -> Response:
     loaded = state.model_cache.get(body.model_id)
     if body.explain and body.explain_from != "zero":
         loaded = state.model_cache.profiled(loaded.id)

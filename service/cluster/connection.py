@@ -39,7 +39,7 @@ class Connection:
         from riskmin.service.cluster.session import session
 
         settings = self._settings
-        storage = str(settings.storage_url if settings.has_bucket else settings.storage_dir)
+        storage = settings.storage
         return session(
             str(settings.dask_address),
             lambda id: Location(storage, settings.storage_cache_bytes, self._key_of(id)),

@@ -14,7 +14,7 @@ from riskmin.service.data.datasets import dataset as stored
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.matrices import Features, csr, take, with_rows_zeroed
 from riskmin.service.store import derived
-from riskmin.service.store.blobs import Blobs
+from riskmin.service.store.blobs import Blobs, open_blobs
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.matrix.arrays import dense, sparse_rows
@@ -31,12 +31,10 @@ class Location(NamedTuple):
     key: str
 
     def blobs(self) -> Blobs:
-        if not self.storage.startswith("s3://"):
-            return Blobs(Path(self.storage))
-        from riskmin.service.store.bucket import Bucket  # slow to import
-
         # Beside the workers' own folders, so that those of one machine share it.
-        return Bucket(self.storage, Path(get_worker().local_directory).parent / "riskmin", self.cache_bytes)
+        return open_blobs(
+            self.storage, Path(get_worker().local_directory).parent / "riskmin", self.cache_bytes
+        )
 
 
 class Opened(NamedTuple):

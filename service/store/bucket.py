@@ -123,16 +123,11 @@ class Bucket(Blobs):
         for pattern in ("datasets/*", "models/*", "checkpoints/*", "derived/datasets/*/*"):
             for folder in self._root.glob(pattern):
                 with suppress(FileNotFoundError):
-                    entries.append(
-                        (
-                            folder.stat().st_mtime,
-                            sum(each.stat().st_size for each in folder.rglob("*")),
-                            folder,
-                        )
-                    )
+                    size = sum(each.stat().st_size for each in folder.rglob("*"))
+                    entries.append((folder.stat().st_mtime, size, folder))
         total = sum(size for _, size, _ in entries)
         for _, size, folder in sorted(entries):
             if total > self._cache_bytes and folder != newest:
                 total -= size
                 with suppress(FileNotFoundError), self.scratch() as away:
-                    folder.rename(away / "evicted")  # at once, so that no reader sees a part of it
+                    folder.rename(away / "evicted")  # at once, so that no reader sees it half gone

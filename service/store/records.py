@@ -36,7 +36,7 @@ class Page(NamedTuple):
         return cls(list(map(record, rows[:limit])), rows[limit - 1].number if len(rows) > limit else None)
 
 
-Loaded = TypeVar("Loaded")
+Content = TypeVar("Content")
 
 
 class Records(Repository):
@@ -133,7 +133,7 @@ class FiledRecords(Records):
             self._ledger.discard(draft.blob_key)
         return draft.id
 
-    def _load(self, id: str, load: Callable[[Path], Loaded]) -> Loaded:
+    def _load(self, id: str, load: Callable[[Path], Content]) -> Content:
         with suppress(FileNotFoundError):  # deleted meanwhile, or pushed out of a bucket's cache
             return load(self._blobs.folder(self._row(id).blob_key))
         return load(self._blobs.folder(self._row(id).blob_key))

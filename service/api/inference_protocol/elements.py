@@ -30,7 +30,7 @@ _LAYOUTS: dict[str, np.dtype[Any]] = {
 _STRING_LENGTH = struct.Struct("<I")
 
 
-def fault(name: str, problem: str) -> InvalidInput:
+def bad_input(name: str, problem: str) -> InvalidInput:
     return InvalidInput("bad_tensor", f"Input {show(name)} {problem}.")
 
 
@@ -39,19 +39,19 @@ def from_json(tensor: InputTensor) -> list[Any]:
     values, datatype = tensor.data or [], tensor.datatype
     if len(tensor.shape) == 2 and values and isinstance(values[0], list):
         if not all(isinstance(row, list) and len(row) == tensor.shape[1] for row in values):
-            raise fault(tensor.name, f"has nested data that is not of its shape, {tensor.shape}")
+            raise bad_input(tensor.name, f"has nested data that is not of its shape, {tensor.shape}")
         values = list(chain.from_iterable(values))
     _check_count(tensor, len(values))
     own = {str} if datatype == "BYTES" else {bool} if datatype == "BOOL" else {int, float}
     allowed = own | {type(None)}
     if not allowed.issuperset(map(type, values)):
-        raise _stranger(tensor, next(each for each in values if type(each) not in allowed))
+        raise _wrong_type(tensor, next(each for each in values if type(each) not in allowed))
     if "INT" in datatype:
         limits = np.iinfo(_LAYOUTS[datatype])
         lowest, highest = limits.min, limits.max
         for each in values:
             if each is not None and not (lowest <= each <= highest and each % 1 == 0):
-                raise _stranger(tensor, each)
+                raise _wrong_type(tensor, each)
     return values
 
 
@@ -60,13 +60,15 @@ def from_binary(tensor: InputTensor, data: memoryview) -> list[Any]:
         return _strings(tensor, data)
     layout = _LAYOUTS[tensor.datatype]
     if len(data) != (size := math.prod(tensor.shape) * layout.itemsize):
-        raise fault(tensor.name, f"has {len(data)} bytes, and {tensor.datatype} {tensor.shape} takes {size}")
+        raise bad_input(
+            tensor.name, f"has {len(data)} bytes, and {tensor.datatype} {tensor.shape} takes {size}"
+        )
     values = np.frombuffer(data, layout)
     if tensor.datatype == "BF16":
         values = (values.astype(np.uint32) << 16).view(np.float32)
     elif tensor.datatype == "BOOL":
         if values.max(initial=0) > 1:
-            raise _stranger(tensor, int(values.max()))
+            raise _wrong_type(tensor, int(values.max()))
         values = values.view(bool)
     return values.tolist()
 
@@ -89,21 +91,23 @@ def _strings(tensor: InputTensor, data: memoryview) -> list[str]:
         start = end + _STRING_LENGTH.size
         end = start + int.from_bytes(data[end:start], "little")
         if end > len(data):
-            raise fault(tensor.name, f"ends within its element {len(strings)}")
+            raise bad_input(tensor.name, f"ends within its element {len(strings)}")
         try:
             strings.append(str(data[start:end], "utf-8"))
         except UnicodeDecodeError:
-            raise fault(tensor.name, f"is not UTF-8 in its element {len(strings)}") from None
+            raise bad_input(tensor.name, f"is not UTF-8 in its element {len(strings)}") from None
     _check_count(tensor, len(strings))
     if end < len(data):
-        raise fault(tensor.name, f"has {len(data) - end} bytes more than its shape, {tensor.shape}, takes")
+        raise bad_input(
+            tensor.name, f"has {len(data) - end} bytes more than its shape, {tensor.shape}, takes"
+        )
     return strings
 
 
 def _check_count(tensor: InputTensor, count: int) -> None:
     if count != (expected := math.prod(tensor.shape)):
-        raise fault(tensor.name, f"has {count} elements, and its shape, {tensor.shape}, takes {expected}")
+        raise bad_input(tensor.name, f"has {count} elements, and its shape, {tensor.shape}, takes {expected}")
 
 
-def _stranger(tensor: InputTensor, value: Any) -> InvalidInput:
-    return fault(tensor.name, f"holds {show(value)}, which is no {tensor.datatype}")
+def _wrong_type(tensor: InputTensor, value: Any) -> InvalidInput:
+    return bad_input(tensor.name, f"holds {show(value)}, which is no {tensor.datatype}")

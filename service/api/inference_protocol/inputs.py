@@ -6,7 +6,7 @@ import numpy as np
 
 from riskmin.service.api import bodies
 from riskmin.service.api.inference_protocol import elements
-from riskmin.service.api.inference_protocol.elements import fault
+from riskmin.service.api.inference_protocol.elements import bad_input
 from riskmin.service.api.inference_protocol.message import Message
 from riskmin.service.api.predict import check_row_count
 from riskmin.service.data.cells.levels import respellings
@@ -37,11 +37,11 @@ def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> Pr
     kinds = [kind for _, kind in trained.encoder.inputs] or [""]
     for (given, own), kind in zip(pairs, kinds, strict=True):
         if (count := _row_count(given, own)) != rows:
-            raise fault(given.name, f"has {count} rows, and {show(wanted[0].name)} has {rows}")
+            raise bad_input(given.name, f"has {count} rows, and {show(wanted[0].name)} has {rows}")
         if own.type != "string" and (
             given.datatype == "BYTES" or (given.datatype == "BOOL" and kind != "number")
         ):
-            raise fault(given.name, f"is {given.datatype}, and the model takes numbers there")
+            raise bad_input(given.name, f"is {given.datatype}, and the model takes numbers there")
     request = _without_instances(message.request.parameters)
     if has_pictures:
         request.instances = [{_PICTURES.name: each} for each in _elements(message, pairs[0][0])]
@@ -74,9 +74,9 @@ def _in_order(given: list[InputTensor], wanted: list[Tensor]) -> list[InputTenso
     new = {} if found.keys() >= set(names) else respellings(names, found)
     for tensor in given:
         if (name := new.get(tensor.name, tensor.name)) not in found:
-            raise fault(tensor.name, f"is not one of the model's, which are {show_all(list(found))}")
+            raise bad_input(tensor.name, f"is not one of the model's, which are {show_all(list(found))}")
         if found[name]:
-            raise fault(tensor.name, "is given twice")
+            raise bad_input(tensor.name, "is given twice")
         found[name] = tensor
     if absent := [name for name, tensor in found.items() if tensor is None]:
         raise InvalidInput("bad_tensor", f"The request lacks the inputs {show_all(absent)}.")
@@ -92,7 +92,7 @@ def _row_count(given: InputTensor, own: Tensor) -> int:
             return rows
         case [own.width]:
             return 1
-    raise fault(given.name, f"has the shape {given.shape}, and the model takes [-1, {own.width}]")
+    raise bad_input(given.name, f"has the shape {given.shape}, and the model takes [-1, {own.width}]")
 
 
 def _elements(message: Message, given: InputTensor) -> list[Any]:
@@ -116,7 +116,7 @@ def _in_rows(values: list[Any], own: Tensor) -> list[list[Any]]:
 def _as_dates(days: list[Any], name: str) -> list[str | None]:
     for day in days:
         if day is not None and not _FIRST_DAY <= day <= _LAST_DAY:
-            raise fault(name, f"counts days since 1970, and {show(day)} is outside the years 1 to 9999")
+            raise bad_input(name, f"counts days since 1970, and {show(day)} is outside the years 1 to 9999")
     known = np.array([day or 0 for day in days], np.float64)
     moments = np.round(known * _MICROSECONDS_A_DAY).astype(np.int64).astype("M8[us]")
     texts = np.datetime_as_string(moments).tolist()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fastapi import HTTPException, Request
 
 from riskmin.service.api import bodies
-from riskmin.service.api.inference_protocol.elements import fault
+from riskmin.service.api.inference_protocol.elements import bad_input
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput, TooLarge
 from riskmin.service.schemas.inference_protocol import InferenceRequest, InputTensor
@@ -52,9 +52,11 @@ def parse(content: bytes, headers: Mapping[str, str], most_bytes: int) -> Messag
 def _binary_size(tensor: InputTensor, left: int) -> int | None:
     size = (tensor.parameters or {}).get("binary_data_size")
     if (size is None) == (tensor.data is None):
-        raise fault(tensor.name, "needs exactly one of `data` and the parameter `binary_data_size`")
+        raise bad_input(tensor.name, "needs exactly one of `data` and the parameter `binary_data_size`")
     if size is not None and not (type(size) is int and 0 <= size <= left):
-        raise fault(tensor.name, f"has the binary_data_size {show(size)}, and {left} bytes are left for it")
+        raise bad_input(
+            tensor.name, f"has the binary_data_size {show(size)}, and {left} bytes are left for it"
+        )
     return size
 
 

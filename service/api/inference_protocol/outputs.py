@@ -32,11 +32,13 @@ def chosen(request: InferenceRequest, trained: TrainedModel) -> Chosen:
     by_default = _flag(request.parameters, "binary_data_output", False)
     for output in request.outputs or [RequestedOutput(name=name) for name in offered]:
         if output.name not in offered:
-            raise _fault(output, f"is not one of the model's, which are {show_all(list(offered))}")
+            raise _bad_output(output, f"is not one of the model's, which are {show_all(list(offered))}")
         if offered[output.name] in found:
-            raise _fault(output, "is asked for twice")
+            raise _bad_output(output, "is asked for twice")
         if refused := [name for name in _REFUSED if (output.parameters or {}).get(name)]:
-            raise _fault(output, f"has the parameter {show(refused[0])}, which this server does not support")
+            raise _bad_output(
+                output, f"has the parameter {show(refused[0])}, which this server does not support"
+            )
         found[offered[output.name]] = _flag(output.parameters, "binary_data", by_default)
     return found
 
@@ -81,5 +83,5 @@ def _flag(parameters: Parameters, name: str, default: bool) -> bool:
     return value
 
 
-def _fault(output: RequestedOutput, problem: str) -> InvalidInput:
+def _bad_output(output: RequestedOutput, problem: str) -> InvalidInput:
     return InvalidInput("bad_tensor", f"Output {show(output.name)} {problem}.")

@@ -65,7 +65,7 @@ def test_forty_at_once(site, monkeypatch):
 
 def test_every_heavy_route_is_in_the_pool(site):
     id, file = site.train(model="kernel"), {"file": WDBC.read_bytes()}
-    site.app.state.heavy = pools.Pool(places=0)
+    site.app.state.heavy = pools.RequestPool(places=0)
     replies = [
         *(site.post(f"/models/{id}/{route}", json=DATASET) for route in ("evaluate", "importances", "drift")),
         *(site.get(f"/models/{id}/{route}") for route in ("export", "weights", "certificate")),
@@ -79,7 +79,7 @@ def test_every_heavy_route_is_in_the_pool(site):
 
 def test_the_client_waits_and_sends_its_file_again(site, monkeypatch):
     pauses, app = [], site.app
-    app.state.heavy = pools.Pool(places=0)
+    app.state.heavy = pools.RequestPool(places=0)
 
     def forward(request):
         reply = site.request(
@@ -89,7 +89,7 @@ def test_the_client_waits_and_sends_its_file_again(site, monkeypatch):
 
     def pause(seconds):
         pauses.append(seconds)
-        app.state.heavy = pools.Pool(places=1)
+        app.state.heavy = pools.RequestPool(places=1)
 
     client = Client()
     client._http = httpx.Client(base_url="http://localhost", transport=httpx.MockTransport(forward))

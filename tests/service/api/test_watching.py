@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from riskmin.service.api.prediction_counts import PredictionCounts
+from riskmin.service.api.metrics import PredictionCounts
 from tests.support import files
 from tests.support.api import codes, expect, problem
 from tests.support.processes import run

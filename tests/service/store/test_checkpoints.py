@@ -21,7 +21,7 @@ def entries(value):
 
 def files(backend):
     backend.ledger.sweep(LONG)
-    return list(backend.settings.storage_dir.glob("checkpoints/*/*"))
+    return list(backend.settings.data_dir.glob("checkpoints/*/*"))
 
 
 @pytest.fixture
