@@ -1,4 +1,7 @@
-"""Faults that a user can mend. The API maps each to a status code; a worker records it on the job."""
+"""Errors that a user can mend. The API maps each to a status code; a worker records it on the job."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class UserError(Exception):
@@ -36,3 +39,12 @@ class Forbidden(UserError):
 
 class Busy(UserError):
     """A request that may succeed later."""
+
+
+@contextmanager
+def about(place: str, kind: type[UserError] | None = None) -> Iterator[None]:
+    """Begin the message of any error with the field or file that it concerns, and perhaps change its kind."""
+    try:
+        yield
+    except UserError as error:
+        raise (kind or type(error))(error.code, f"{place}: {error.message}") from None

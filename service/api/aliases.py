@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Path, Query
 from riskmin.service.api import bodies, example
 from riskmin.service.api.model_cache import ModelCache, TheModels
 from riskmin.service.api.parameters import DELETING, Cursor, InName, Limit, Search, TheBackend, model_id
-from riskmin.service.errors import Conflict, InvalidInput, NotFound
+from riskmin.service.errors import Conflict, InvalidInput, NotFound, about
 from riskmin.service.models.compatibility import differences
 from riskmin.service.schemas.aliases import Alias, AliasMove, AliasRequest
 from riskmin.service.schemas.common import Page
@@ -30,10 +30,8 @@ def put_alias(
 ) -> Any:
     """The name then works wherever a model's id does. A switch holds on every API process within a second."""
     body = bodies.parse(AliasRequest, content)
-    try:
+    with about("model_id", InvalidInput):
         id = backend.models.get(model_id(backend, body.model_id))["id"]
-    except NotFound as error:
-        raise InvalidInput(error.code, f"model_id: {error.message}") from None
     # The models are compared before the move, and not in its transaction, since loading one can be slow.
     while True:
         old_id = backend.aliases.target(name)

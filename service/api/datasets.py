@@ -17,7 +17,7 @@ from riskmin.service.data.datasets.building import read
 from riskmin.service.data.datasets.building.again import read_again
 from riskmin.service.data.datasets.listing import page_of_rows
 from riskmin.service.data.datasets.table_dataset import TableDataset
-from riskmin.service.errors import NotFound
+from riskmin.service.errors import NotFound, about
 from riskmin.service.jobs.importing import AddressedFiles
 from riskmin.service.schemas.common import Page
 from riskmin.service.schemas.datasets import Dataset, Upload
@@ -85,10 +85,8 @@ def _add_file(backend: Backend, models: ModelCache, upload: Upload) -> str:
 
 
 def _add_again(backend: Backend, source: str, upload: Upload) -> str:
-    try:
+    with about("source"):
         name = backend.datasets.get(example.dataset_id(backend, source))["name"]
-    except NotFound as error:
-        raise NotFound(error.code, f"source: {error.message}") from None
     table = read_again(backend.datasets.load(source), upload.options(), backend.limits)
     return backend.datasets.add(table, upload.name or name)
 

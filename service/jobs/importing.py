@@ -10,7 +10,7 @@ from riskmin.service.backend import Backend
 from riskmin.service.data.datasets import importing
 from riskmin.service.data.datasets.building.files import Shard, Shards
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.errors import Busy, InvalidInput, NotFound, TooLarge, UserError
+from riskmin.service.errors import Busy, InvalidInput, NotFound, TooLarge, UserError, about
 from riskmin.service.jobs.lease import Lease
 from riskmin.service.schemas.datasets import Upload
 from riskmin.service.store.jobs import Claim
@@ -31,11 +31,11 @@ class AddressedFiles:
         self._backend, self._options, self._like = backend, upload.options(), like
         self.uri = str(upload.uri)
         self.name = upload.name or unquote(self.uri).rstrip("/").rpartition("/")[2] or "upload"
-        with _about("uri"):
+        with about("uri"):
             self._files, self._variants = backend.addresses.shards(self.uri), self._beside(".bim")
             self._labels = [] if upload.labels_uri else self._beside(".fam")
         if upload.labels_uri:
-            with _about("labels_uri"):
+            with about("labels_uri"):
                 self._labels = backend.addresses.shards(upload.labels_uri)
         if len(self._labels) > 1 and len(self._labels) != len(self._files):
             raise InvalidInput(
@@ -104,11 +104,3 @@ def _turn(check: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         _TURNS.release()
-
-
-@contextmanager
-def _about(field: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise type(error)(error.code, f"{field}: {error.message}") from None
