@@ -7,17 +7,17 @@ from benchmarks.problems import data_folder
 from benchmarks.suite import TABLES
 from riskmin.service.data.options import Limits
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training.job import TrainingJob
-from riskmin.service.training.plan import make_plan
+from riskmin.service.training.dependence.finding import examine
+from riskmin.service.training.plan import TrainingJob, make_plan
 from tests.support import exports, traps
 
 
 def finding(file, target):
     """Its seconds, and what it found. Nothing is kept from one run to the next."""
     dataset, spec = exports.dataset_of(file), Spec.model_validate({"dataset_id": "x"} | target)
-    job = TrainingJob(spec, lambda _: dataset, Limits(), lambda _: lambda _, make: make())
-    plan = make_plan(spec, job.load, job.limits)
-    seconds, found = median_seconds(lambda: job.examine(plan, True), runs=5)
+    plan = make_plan(TrainingJob(spec, lambda _: dataset, Limits()), dataset)
+    rows = spec, dataset, plan.examples, plan.roles, plan.found
+    seconds, found = median_seconds(lambda: examine(*rows, True, lambda _: lambda _, make: make()), runs=5)
     return seconds, found.by
 
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from importlib.util import find_spec
 
 from riskmin.service.settings import Settings
-from riskmin.service.training.distribution import ClusterUnavailable, Session
+from riskmin.service.training.distribution import ClusterSession, ClusterUnavailable
 
 _REMEMBERED_SECONDS = 30.0
 
@@ -32,7 +32,7 @@ class Connection:
             raise ClusterUnavailable(self._answer)
         return self._answer
 
-    def session(self, deadline: float = math.inf) -> AbstractContextManager[Session]:
+    def session(self, deadline: float = math.inf) -> AbstractContextManager[ClusterSession]:
         if not find_spec("distributed"):
             raise ClusterUnavailable("needs Dask. In riskmin's folder, run: pip install '.[cluster]'")
         from riskmin.service.cluster.reading import Location

@@ -28,7 +28,7 @@ class ClusterUnavailable(UserError):
         return ClusterUnavailable, (self.fault,)
 
 
-class Session(Protocol):
+class ClusterSession(Protocol):
     """One job's use of a cluster."""
 
     @property
@@ -49,13 +49,13 @@ class Session(Protocol):
         """As `Model.cluster` shows it."""
 
 
-class Cluster(Protocol):
+class ClusterAccess(Protocol):
     """Each method raises `ClusterUnavailable` if there is no worker to be had."""
 
     def threads(self) -> list[int]:
         """Of each worker, lately."""
 
-    def session(self, deadline: float = ...) -> AbstractContextManager[Session]:
+    def session(self, deadline: float = ...) -> AbstractContextManager[ClusterSession]:
         """Past the `deadline`, which is on the job's clock, it soon gives up on a silent cluster."""
 
 

@@ -1,6 +1,5 @@
 """The features of a plan's rows: for the final fit, and for each fold."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,14 +13,12 @@ from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.fences import Fences, table_within
 from riskmin.service.data.matrices import take, with_rows_zeroed
 from riskmin.service.training.plan import Plan
-from riskmin.service.training.translation import preparation
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.split import Held
-from riskmin.solvers.families.model_types import MODEL_TYPES
 from riskmin.solvers.matrix.arrays import Features
-from riskmin.solvers.matrix.matrix import Cache, Matrix
+from riskmin.solvers.matrix.matrix import Matrix
 from riskmin.solvers.matrix.packed import matrix_of
 
 _REFERENCE_ROWS = 200
@@ -34,14 +31,13 @@ class Encoded(NamedTuple):
     warnings: list[Notice]
 
 
-def encode(plan: Plan, cache_for: Callable[[Features], Cache], memory: float) -> Encoded:
-    """`cache_for` gives a place to keep what the solvers derive from the dataset's own, unscaled values."""
+def encode(plan: Plan, memory: float) -> Encoded:
     dataset, examples, rows = plan.dataset, plan.examples, plan.rows
     weights = examples.row_weights
     encoder = _learn_encoder(plan, weights, examples.counts)
     kept, cache = _without_outliers(plan), None
     if isinstance(dataset, MatrixDataset) and encoder.leaves_as_stored(dataset) and rows is kept is None:
-        cache = cache_for(dataset.values)
+        cache = plan.job.cache_for and plan.job.cache_for(dataset.values)
     if plan.cluster:
         matrix, warnings = plan.cluster.features(plan.spec.dataset_id, dataset, encoder, kept, cache)
     else:
@@ -92,7 +88,7 @@ def held_by_fold(plan: Plan) -> list[Held]:
 
 
 def _learn_encoder(plan: Plan, weights: np.ndarray, counts: np.ndarray | None) -> Encoder:
-    wanted = preparation(plan.spec, plan.settings, plan.dataset)
+    wanted = plan.preparation
     fences = _fences(plan)
     own = to_learn_from(plan), plan.roles, weights, wanted, plan.rows, counts
     if not isinstance(fences, dict):
@@ -112,7 +108,7 @@ def to_learn_from(plan: Plan) -> Dataset:
 
 def _fences(plan: Plan) -> Fences | dict[str, Fences] | None:
     """In a comparison the trees have them too, and no use for them."""
-    return None if MODEL_TYPES[plan.settings.family].raw_columns else plan.fences
+    return None if plan.model_type.raw_columns else plan.fences
 
 
 def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:

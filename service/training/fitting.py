@@ -1,6 +1,5 @@
 """From a plan to a fit."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,8 +10,6 @@ from riskmin.solvers.compute import threads
 from riskmin.solvers.core.folds import Validation
 from riskmin.solvers.core.results import Fit, Notice
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.matrix.arrays import Features
-from riskmin.solvers.matrix.matrix import Cache
 from riskmin.solvers.training import train
 
 
@@ -22,9 +19,9 @@ class Prepared(NamedTuple):
     held_warnings: list[Notice]
 
 
-def prepare(plan: Plan, cache_for: Callable[[Features], Cache], run: Run) -> Prepared:
+def prepare(plan: Plan, run: Run) -> Prepared:
     with threads.checked_by(run.pulse):
-        whole = encode(plan, cache_for, run.memory)
+        whole = encode(plan, run.memory)
         return Prepared(whole, *validation_rows(plan, whole))
 
 

@@ -22,7 +22,6 @@ from riskmin.service.training.translation import outlier_action
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core import cases
 from riskmin.solvers.core.results import Notice
-from riskmin.solvers.families.model_types import MODEL_TYPES
 
 _MOST_SHARE = 0.01  # of a column's values
 _GAP = 4.0  # times as far from the median as any other value
@@ -48,7 +47,7 @@ class Strays(NamedTuple):
 def screen(plan: Plan) -> Plan:
     """With stray cells pulled in or their rows left out, if they are to be, and with warnings about them."""
     spec, dataset, examples, settings, *_ = plan
-    action, is_swayed = outlier_action(spec, settings), not MODEL_TYPES[settings.family].raw_columns
+    action, is_swayed = outlier_action(spec, settings), not plan.model_type.raw_columns
     is_large = isinstance(dataset, MatrixDataset) and dataset.values.size > _WORTH_A_WARNING
     is_wanted = action == "drop" or (is_swayed and (action == "clip" or (action == "auto" and not is_large)))
     if not is_wanted or isinstance(dataset, GenotypeDataset):  # where a count is 0, 1 or 2

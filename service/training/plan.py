@@ -1,8 +1,7 @@
 """A spec checked against its datasets. /train runs this to refuse early, and the worker to begin."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,8 +12,7 @@ from riskmin.service.data.datasets.examples import Roles, feature_columns
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
-from riskmin.service.data.datasets.targets import refuse_measurement
-from riskmin.service.data.features.encoder import check_alike
+from riskmin.service.data.features.encoder import Preparation, check_alike
 from riskmin.service.data.features.fences import Fences
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
@@ -22,12 +20,14 @@ from riskmin.service.errors import InvalidInput, NotFound
 from riskmin.service.schemas.spec import Spec, Validation
 from riskmin.service.targets import select
 from riskmin.service.targets.examples import Examples
-from riskmin.service.training.distribution import Session
+from riskmin.service.training.dependence import finding
+from riskmin.service.training.dependence.finding import CacheFor
+from riskmin.service.training.distribution import ClusterSession
 from riskmin.service.training.size import estimate
-from riskmin.service.training.splitting import Findings, Folds, as_asked, folds_of
+from riskmin.service.training.splitting import DealtFolds, Findings, as_asked, folds_of
 from riskmin.service.training.translation import fit_settings, needs_one_scale, preparation, roles
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.family import Size
+from riskmin.solvers.core.family import ModelType, Size
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families import costs
@@ -40,105 +40,105 @@ _STAYING_PACKED = (
 )
 
 
+class TrainingJob(NamedTuple):
+    spec: Spec
+    load: Callable[[str], Dataset]
+    limits: Limits
+    # A worker's. Without it, as in /train, the rows are not examined but taken to be as the spec says.
+    cache_for: CacheFor | None = None
+
+    def dataset(self, id: str, field: str) -> Dataset:
+        try:
+            return self.load(id)
+        except NotFound as error:
+            raise InvalidInput(error.code, f"{field}: {error.message}") from None
+
+
 class Plan(NamedTuple):
     spec: Spec
     dataset: Dataset
     examples: Examples
     settings: FitSettings
     found: Findings
-    folds: Folds | None = None
+    job: TrainingJob
+    folds: DealtFolds | None = None
     held_dataset: tuple[Dataset, Examples] | None = None
     validation: Validation | None = None  # with what the spec left open filled in
     rows: np.ndarray | None = None  # to train on, if time is too short for all
     warnings: tuple[Notice, ...] = ()
     is_distributed: bool = False  # it is planned for a cluster
-    cluster: Session | None = None  # once the job has reached that
+    cluster: ClusterSession | None = None  # once the job has reached that
     fences: Fences | dict[str, Fences] | None = None  # a matrix's, or a table's by column, if cells are stray
+
+    @property
+    def model_type(self) -> ModelType:
+        return MODEL_TYPES[self.settings.family]
 
     @property
     def roles(self) -> Roles:
         """A column that the family's options name is meant to be a feature."""
-        named = MODEL_TYPES[self.settings.family].named_columns(self.settings)
-        return roles(self.spec, [name for name in self.found.left_out if name not in named])
+        own = roles(self.spec, self.found.left_out)
+        named = self.model_type.named_columns(self.settings).keys() - {own.group, own.time}
+        return replace(own, use=(*own.use, *sorted(named)))
 
     @property
     def columns(self) -> list[Column]:
         """A table's, that are features."""
         return feature_columns(self.dataset, self.roles) if isinstance(self.dataset, TableDataset) else []
 
+    @property
+    def preparation(self) -> Preparation:
+        return preparation(self.spec, self.settings, self.dataset)
 
-Examine = Callable[[Plan, bool], Findings]  # from a plan, and whether it holds rows out or draws some
+    @property
+    def encoding(self) -> str:
+        """Plans that agree in this have the same features and weights."""
+        return repr((self.roles, self.preparation))
 
+    @property
+    def fold_count(self) -> int:
+        return len(self.folds.held) if self.folds else 0
 
-def make_plan(
-    spec: Spec,
-    load: Callable[[str], Dataset],
-    limits: Limits,
-    examine: Examine | None = None,
-    validates: bool = False,
-    has_cluster: bool = False,
-) -> Plan:
-    """With `validates`, rows are held out even if the fit itself does not need that.
-
-    Without `examine`, the rows are taken to be as the spec says.
-    """
-    dataset = dataset_of(spec, load)
-    with as_invalid_input():
-        examples, found = select(dataset, roles(spec), limits), as_asked(spec, dataset)
-        plan = first_plan(spec, dataset, found.applied(examples), found)
-        if examine:
-            holds_out = validates or _validates(plan) or FAMILIES[plan.settings.family].draws_rows
-            found = examine(plan, holds_out)
-            plan = first_plan(spec, dataset, found.applied(examples), found)
-        size = size_of(plan)
-
-        def checked(plan: Plan) -> Plan:
-            plan = _with_validation(plan, load) if validates or _validates(plan) else plan
-            check_memory(plan, size, limits)
-            return plan
-
-        def completed(plan: Plan) -> Plan:
-            try:  # as asked for: lack of time may shrink a job, lack of memory may not
-                check_memory(plan, size, limits)
-            except Unsupported:
-                checked(plan)  # whose advice allows for the folds
-                raise
-            return checked(plan if plan.is_distributed or validates else within_time(plan, size))
-
-        if has_cluster and _may_be_distributed(plan):
-            try:
-                return completed(plan._replace(is_distributed=True))
-            except Unsupported:  # one machine has solvers that hold fewer copies of the weights
-                if spec.distributed is True:
-                    raise
-        return completed(plan)
+    def size(self) -> Size:
+        return estimate(self.dataset, self.roles, self.preparation, len(self.examples.classes))
 
 
-def dataset_of(spec: Spec, load: Callable[[str], Dataset]) -> Dataset:
-    dataset = _loaded(load, spec.dataset_id, "dataset_id")
-    refuse_measurement(dataset, spec.target)
-    return dataset
+def make_plan(job: TrainingJob, dataset: Dataset, is_base: bool = False, has_cluster: bool = False) -> Plan:
+    """A comparison's base holds rows out in any case, and is not made smaller for lack of time."""
+    spec = job.spec
+    examples, found = select(dataset, roles(spec), job.limits), as_asked(spec, dataset)
+    plan = first_plan(spec, dataset, found.applied(examples), found, job)
+    if job.cache_for:
+        holds_out = is_base or _validates(plan) or FAMILIES[spec.model].draws_rows
+        found = finding.examine(spec, dataset, plan.examples, plan.roles, found, holds_out, job.cache_for)
+        plan = first_plan(spec, dataset, found.applied(examples), found, job)
+    size, validated = plan.size(), _with_validation(plan) if is_base or _validates(plan) else plan
+
+    if has_cluster and _may_be_distributed(plan):
+        distributed = validated._replace(is_distributed=True)
+        # One machine has solvers that hold fewer copies of the weights.
+        if spec.distributed is True or fits_in_memory(distributed, size):
+            return checked_for_memory(distributed, size)
+    reduced = validated if is_base else within_time(validated, size)
+    if reduced.rows is not None and reduced.folds:
+        reduced = reduced._replace(folds=None, validation=None)
+    # Lack of time may shrink a job, but lack of memory may not.
+    return checked_for_memory(reduced if fits_in_memory(plan, size) else validated, size)
 
 
-@contextmanager
-def as_invalid_input() -> Iterator[None]:
-    try:
-        yield
-    except Unsupported as error:
-        raise InvalidInput("unsupported", str(error)) from None
-
-
-def first_plan(spec: Spec, dataset: Dataset, examples: Examples, found: Findings) -> Plan:
+def first_plan(spec: Spec, dataset: Dataset, examples: Examples, found: Findings, job: TrainingJob) -> Plan:
     """Without validation, and before its costs are looked at."""
-    if advice := MODEL_TYPES[spec.model].missing_library():
+    model_type = MODEL_TYPES[spec.model]
+    if advice := model_type.missing_library():
         raise Unsupported(advice)
-    settings = MODEL_TYPES[spec.model].resolved(fit_settings(spec, dataset), len(examples.classes))
-    plan = Plan(spec, dataset, examples, settings, found)
+    settings = model_type.resolved(fit_settings(spec, dataset), len(examples.classes))
+    plan = Plan(spec, dataset, examples, settings, found, job)
     _check_features(plan)
     settings = examples.target.settings_for(spec, settings)
-    named = MODEL_TYPES[settings.family].named_columns(settings)
-    features = {name: _feature_of(name, field, plan) for name, field in named.items()}
-    return plan._replace(settings=replace(settings, named=features))
+    named = {
+        name: _feature_of(name, field, plan) for name, field in model_type.named_columns(settings).items()
+    }
+    return plan._replace(settings=replace(settings, named=named))
 
 
 def _may_be_distributed(plan: Plan) -> bool:
@@ -153,21 +153,27 @@ def _may_be_distributed(plan: Plan) -> bool:
     return plan.spec.distributed is not False
 
 
-def size_of(plan: Plan) -> Size:
-    spec, dataset, examples, settings, *_ = plan
-    return estimate(dataset, plan.roles, preparation(spec, settings, dataset), len(examples.classes))
+def fits_in_memory(plan: Plan, size: Size) -> bool:
+    return costs.memory(plan.settings, _in_memory(plan, size)) <= plan.job.limits.job_bytes
 
 
-def check_memory(plan: Plan, size: Size, limits: Limits) -> None:
-    size = size._replace(fits=_fits(plan), is_sharded=plan.is_distributed, held_rows=_held_rows(plan))
-    try:
-        costs.check_memory(
-            plan.settings, size._replace(feature_bytes=0) if size.is_sharded else size, limits.job_bytes
-        )
-    except Unsupported as error:
-        if size.is_packed or not isinstance(plan.dataset, GenotypeDataset):
-            raise
-        raise Unsupported(f"{error} {_STAYING_PACKED}") from None
+def checked_for_memory(plan: Plan, size: Size) -> Plan:
+    if fits_in_memory(plan, size):
+        return plan
+    message = costs.lack_of_memory(plan.settings, _in_memory(plan, size), plan.job.limits.job_bytes)
+    is_unpacked = isinstance(plan.dataset, GenotypeDataset) and not size.is_packed
+    raise Unsupported(f"{message} {_STAYING_PACKED}" if is_unpacked else message)
+
+
+def _in_memory(plan: Plan, size: Size) -> Size:
+    """What is held at once. Folds go down a path of lambdas together, and else take turns."""
+    folds = plan.folds.held if plan.folds else []
+    return size._replace(
+        fits=1 + (len(folds) if plan.model_type.tunes(plan.settings) else min(len(folds), 1)),
+        held_rows=plan.held_dataset[0].rows if plan.held_dataset else sum(len(held.rows) for held in folds),
+        is_sharded=plan.is_distributed,
+        feature_bytes=0 if plan.is_distributed else size.feature_bytes,
+    )
 
 
 def _feature_of(name: str, field: str, plan: Plan) -> int:
@@ -183,18 +189,6 @@ def _feature_of(name: str, field: str, plan: Plan) -> int:
     if column not in columns or column.type not in ("number", "date"):
         raise Unsupported(f"{field}: column {show(name)} must be a feature, and hold numbers or dates.")
     return sum(map(dataset.length, columns[: columns.index(column)]))
-
-
-def _fits(plan: Plan) -> int:
-    """How many are held at once. Folds go down a path of lambdas together, and else take turns."""
-    folds = len(plan.folds.held) if plan.folds else 0
-    return 1 + (folds if MODEL_TYPES[plan.settings.family].tunes(plan.settings) else min(folds, 1))
-
-
-def _held_rows(plan: Plan) -> int:
-    if plan.held_dataset:
-        return plan.held_dataset[0].rows
-    return sum(len(held.rows) for held in plan.folds.held) if plan.folds else 0
 
 
 def within_time(plan: Plan, size: Size) -> Plan:
@@ -246,20 +240,18 @@ def _check_features(plan: Plan) -> None:
 
 def _validates(plan: Plan) -> bool:
     """Out-of-bag rows can stand in for folds, except in time."""
-    spec, family = plan.spec, MODEL_TYPES[plan.settings.family]
+    spec, family = plan.spec, plan.model_type
     needs_scores = spec.calibrate or spec.chooses_threshold
     needs_folds = plan.found.split.times is not None if family.out_of_bag else needs_scores
     return bool(spec.validation or family.tunes(plan.settings) or needs_folds)
 
 
-def _with_validation(plan: Plan, load: Callable[[str], Dataset]) -> Plan:
+def _with_validation(plan: Plan) -> Plan:
     spec, dataset, examples, *_ = plan
     if not (validation := spec.validation) or validation.dataset_id is None:
         folds = folds_of(spec, dataset, examples, plan.found)
-        if plan.rows is not None:
-            return plan
         return plan._replace(folds=folds, validation=folds.validation if folds.held else None)
-    other = _loaded(load, validation.dataset_id, "validation.dataset_id")
+    other = plan.job.dataset(validation.dataset_id, "validation.dataset_id")
     if isinstance(dataset, TableDataset):
         other = named_as(other, dataset.cells.column_names)
     try:
@@ -268,10 +260,3 @@ def _with_validation(plan: Plan, load: Callable[[str], Dataset]) -> Plan:
     except InvalidInput as error:
         raise InvalidInput(error.code, f"validation.dataset_id: {error.message}") from None
     return plan._replace(held_dataset=(other, held), validation=validation)
-
-
-def _loaded(load: Callable[[str], Dataset], id: str, field: str) -> Dataset:
-    try:
-        return load(id)
-    except NotFound as error:
-        raise InvalidInput(error.code, f"{field}: {error.message}") from None

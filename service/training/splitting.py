@@ -52,7 +52,7 @@ class Findings:
         return own | {"reason": f"{self.reason} {claim}", "shuffled_error_rate": shuffled}
 
 
-class Folds(NamedTuple):
+class DealtFolds(NamedTuple):
     held: list[Held]
     warnings: list[Notice]
     validation: Validation  # with what the spec left open filled in
@@ -98,7 +98,7 @@ def _named(dataset: Dataset, name: str, role: str) -> tuple[TableDataset, Column
     return dataset, column
 
 
-def folds_of(spec: Spec, dataset: Dataset, examples: Examples, found: Findings) -> Folds:
+def folds_of(spec: Spec, dataset: Dataset, examples: Examples, found: Findings) -> DealtFolds:
     """There may be none, unless the spec asks for them."""
     asked, split, cases = spec.validation or Validation.model_validate({}), examples.split, examples.cases
     validation = asked
@@ -141,7 +141,7 @@ def folds_of(spec: Spec, dataset: Dataset, examples: Examples, found: Findings) 
             f"Too few rows or groups have the label {labels} to hold some out every time, so validation says "
             "little about them."
         )
-    return Folds(held, [Notice("rare_class", warning)] if len(rare) else [], validation)
+    return DealtFolds(held, [Notice("rare_class", warning)] if len(rare) else [], validation)
 
 
 def _why_not_in_time(examples: Examples, validation: Validation, late: str) -> str:

@@ -106,7 +106,7 @@ def _loss(judged: Judged, settings: FitSettings, data: TrainingSet) -> Loss:
     if settings.metric != "risk":
         is_calibrated = settings.calibrate and settings.metric not in RANKING_METRICS
         answering = calibrate(model, held, data.shares, None) if is_calibrated else model
-        metric = Predictions.of(answering, held, Rule(settings.positive_code)).fault(settings.metric)
+        metric = Predictions.of(answering, held, Rule(settings.positive_code)).loss(settings.metric)
     return Loss(metric, limited, model.risk(*rows), model.error_rate(*rows), float(held.cases.sum()))
 
 

@@ -51,12 +51,12 @@ class Predictions(NamedTuple):
             return None, None
         return metrics.ranking(ranks if self.positive else -ranks, labels == self.positive, weights)
 
-    def fault(self, metric: Metric) -> float:
+    def loss(self, metric: Metric) -> float:
         """The figure, turned so that less is better."""
-        return as_fault(metric, self.figure(metric))
+        return as_loss(metric, self.figure(metric))
 
 
-def as_fault(metric: Metric, figure: float | None) -> float:
+def as_loss(metric: Metric, figure: float | None) -> float:
     if figure is None:
         return math.inf
     return 1.0 - figure if metric in RANKING_METRICS else figure

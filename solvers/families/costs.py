@@ -29,37 +29,33 @@ class Reduction(NamedTuple):
     share: float  # of the rows
 
 
-def check_memory(settings: FitSettings, size: Size, limit: float) -> None:
-    def needs(settings: FitSettings, size: Size = size) -> float:
-        fitting_or_judging = max(
-            MODEL_TYPES[settings.family].memory(settings, size), _to_judge(settings, size)
-        )
-        return fitting_or_judging + size.fits * size.feature_bytes + _BYTES_A_PAIR * size.classes**2
-
-    if needs(settings) <= limit:
-        return
-    ways = MODEL_TYPES[settings.family].cheaper_settings(settings)
-    fitting = [next((each.advice for each in way if needs(each.settings) <= limit), None) for way in ways]
-    plainest = ConvexSettings()  # which chooses lambda on folds, unless that is given
-    with_folds = size._replace(fits=max(size.fits, _USUAL_FITS), held_rows=max(size.held_rows, size.rows))
-    if needs(plainest, size if settings.strengths else with_folds) <= limit:
-        fitting.append(f"model {plainest.family}")
-    if (
-        needs(settings, size._replace(fits=min(size.fits, 2), held_rows=min(size.held_rows, size.rows // 5)))
-        <= limit
-    ):
-        fitting.append("validation.fraction 0.2")
-    raise Unsupported(
-        f"This job needs about {needs(settings) / 1e9:.3g} GB, and a job may use {limit / 1e9:.3g} GB. "
-        f"These would fit: {'; '.join(filter(None, fitting)) or 'fewer rows, columns or classes'}."
-    )
-
-
-def _to_judge(settings: FitSettings, size: Size) -> float:
-    """Any family's scores for the training rows and the held-out ones, and the figures made of them."""
+def memory(settings: FitSettings, size: Size) -> float:
+    """Bytes, roughly: to fit, or else to score the training rows and the held-out ones and make figures."""
     scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
     kept = 1 if settings.family in FAMILIES else _CANDIDATES_KEPT
-    return _BYTES_A_SCORE * scores * (size.rows * (not size.is_sharded) + 2 * kept * size.held_rows)
+    judging = _BYTES_A_SCORE * scores * (size.rows * (not size.is_sharded) + 2 * kept * size.held_rows)
+    fitting = MODEL_TYPES[settings.family].memory(settings, size)
+    return max(fitting, judging) + size.fits * size.feature_bytes + _BYTES_A_PAIR * size.classes**2
+
+
+def lack_of_memory(settings: FitSettings, size: Size, limit: float) -> str:
+    """The refusal of a job that needs more than `limit`."""
+    advice = [
+        next((each.advice for each in way if memory(each.settings, size) <= limit), None)
+        for way in MODEL_TYPES[settings.family].cheaper_settings(settings)
+    ]
+    plainest = ConvexSettings()  # which chooses lambda on folds, unless that is given
+    with_folds = size._replace(fits=max(size.fits, _USUAL_FITS), held_rows=max(size.held_rows, size.rows))
+    if memory(plainest, size if settings.strengths else with_folds) <= limit:
+        advice.append(f"model {plainest.family}")
+    with_holdout = size._replace(fits=min(size.fits, 2), held_rows=min(size.held_rows, size.rows // 5))
+    if memory(settings, with_holdout) <= limit:
+        advice.append("validation.fraction 0.2")
+    needs = memory(settings, size)
+    return (
+        f"This job needs about {needs / 1e9:.3g} GB, and a job may use {limit / 1e9:.3g} GB. "
+        f"These would fit: {'; '.join(filter(None, advice)) or 'fewer rows, columns or classes'}."
+    )
 
 
 def within_time(settings: FitSettings, size: Size) -> Reduction:

@@ -7,8 +7,8 @@ import numpy as np
 
 from riskmin.service.data.features import encoders
 from riskmin.service.training.comparing import leaderboard
-from riskmin.service.training.comparing.planning import Comparison, encoding_of
-from riskmin.service.training.comparing.trials import Trial, Trials, class_weights_of
+from riskmin.service.training.comparing.comparison import Comparison
+from riskmin.service.training.comparing.trials import Trial, Trials
 from riskmin.service.training.describing import DescribedModel, described
 from riskmin.service.training.features import Encoded
 from riskmin.solvers.core import cases, metrics
@@ -18,8 +18,8 @@ from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import FINISHED, Fit, HeldOut, Metrics, Notice, StopReason
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families import stored
-from riskmin.solvers.families.ensemble.blend import Blend, Member
-from riskmin.solvers.families.ensemble.pooling import Pool, Pooling
+from riskmin.solvers.families.ensemble.blend import Blend, BlendMember
+from riskmin.solvers.families.ensemble.pooling import LogPool, Pooling
 from riskmin.solvers.matrix.packed import matrix_of
 
 _MOST_ENTRIES = 4_000_000
@@ -31,7 +31,7 @@ def can_join(trial: Trial) -> bool:
 
 def pooling(comparison: Comparison, trials: Sequence[Trial]) -> Pooling:
     """Of trials that `can_join`."""
-    examples, common = comparison.base.examples, class_weights_of(comparison)
+    examples, common = comparison.base.examples, comparison.class_weights
     totals = np.bincount(examples.labels, examples.row_weights)
     if common is None and examples.class_weights is not None:
         totals = totals / examples.class_weights
@@ -53,13 +53,13 @@ def blended(
     held = held._replace(scores=scores, ranks=scores[:, 0])
 
     chosen = [trial for trial, power in zip(joining, pool.powers, strict=True) if power]
-    prepared = {encoding_of(trial.candidate.plan): trials.prepared(trial.candidate.plan) for trial in chosen}
+    prepared = {trial.candidate.plan.encoding: trials.prepared(trial.candidate.plan) for trial in chosen}
     used = [each.whole.encoder for each in prepared.values()]
     spans, members = dict(zip(prepared, encoders.spans(used), strict=True)), []
     for trial in chosen:
         settings = stored.settings_of(trial.settings)
         model = stored.model_of(trial.under("model_"), settings, len(base.examples.classes))
-        members.append(Member(model, settings, spans[encoding_of(trial.candidate.plan)]))
+        members.append(BlendMember(model, settings, spans[trial.candidate.plan.encoding]))
     blend = Blend.of(members, pool.powers[pool.powers > 0], pool.offsets)
 
     figure = Predictions.of(blend, held, Rule(base.settings.positive_code)).figure(metric)
@@ -95,7 +95,7 @@ def _shown(figure: float | None) -> str:
     return "not defined" if figure is None else f"{figure:.4g}"
 
 
-def _recipe(trials: Sequence[Trial], pool: Pool) -> str:
+def _recipe(trials: Sequence[Trial], pool: LogPool) -> str:
     shares = sorted(zip(pool.weights, (trial.candidate.name for trial in trials), strict=True), reverse=True)
     members = "; ".join(f"{weight:.0%} {name}" for weight, name in shares if weight)
     return f"The best blend of the {len(trials)} that were tried is {members}."

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from riskmin.service.training.comparing.planning import Comparison
+from riskmin.service.training.comparing.comparison import Comparison
 from riskmin.service.training.comparing.trials import FIGURES, Figures, Trial
 from riskmin.service.training.describing import DescribedModel
 from riskmin.solvers.core.model import HasCoefficients
-from riskmin.solvers.core.predictions import as_fault
+from riskmin.solvers.core.predictions import as_loss
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import Metric
 from riskmin.solvers.families.registry import FAMILIES
@@ -23,11 +23,11 @@ def common_metric(asked: Metric, trials: Sequence[Trial]) -> Metric:
 
 def ranked(trials: Sequence[Trial], metric: Metric) -> list[Trial]:
     """Best first. Ties go by the other figures."""
-    return sorted(trials, key=lambda trial: _faults(trial.figures, metric))
+    return sorted(trials, key=lambda trial: _losses(trial.figures, metric))
 
 
-def _faults(figures: Figures, metric: Metric) -> list[float]:
-    return [as_fault(name, figures.get(name)) for name in (metric, *FIGURES)]
+def _losses(figures: Figures, metric: Metric) -> list[float]:
+    return [as_loss(name, figures.get(name)) for name in (metric, *FIGURES)]
 
 
 def attached(

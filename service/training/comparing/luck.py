@@ -11,7 +11,7 @@ from riskmin.service.training.comparing.leaderboard import named
 from riskmin.service.training.comparing.trials import Trial, Trials
 from riskmin.service.training.plan import Plan
 from riskmin.solvers.core import metrics
-from riskmin.solvers.core.predictions import Predictions, as_fault
+from riskmin.solvers.core.predictions import Predictions, as_loss
 from riskmin.solvers.core.results import Fit, Notice
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import Metric
@@ -32,12 +32,12 @@ def allowed_for(
 ) -> tuple[list[Rival], list[Notice]]:
     """The candidates that stand in for the winner, if luck matters and they take no more than `seconds`."""
     judged = [trial for trial in ranked if trial.figures]
-    faults = np.array([[as_fault(metric, part[metric]) for part in trial.by_part] for trial in judged])
-    if len(faults) < 2 or not np.isfinite(faults).all() or (own := judged[0].figures[metric]) is None:
+    losses = np.array([[as_loss(metric, part[metric]) for part in trial.by_part] for trial in judged])
+    if len(losses) < 2 or not np.isfinite(losses).all() or (own := judged[0].figures[metric]) is None:
         return [], []
-    chosen = (faults.sum(axis=1, keepdims=True) - faults).argmin(axis=0)
-    luck = faults[chosen, np.arange(len(chosen))].mean() - faults[0].mean()
-    if luck <= _NOTABLE * faults[0].mean():
+    chosen = (losses.sum(axis=1, keepdims=True) - losses).argmin(axis=0)
+    luck = losses[chosen, np.arange(len(chosen))].mean() - losses[0].mean()
+    if luck <= _NOTABLE * losses[0].mean():
         return [], []
     # To keep every trial's scores would take memory for each, so these few are tried again.
     rivals = {judged[number]: np.flatnonzero(chosen == number) for number in sorted(set(chosen) - {0})}
@@ -48,12 +48,12 @@ def allowed_for(
         fit = try_out(whole.data, plan.settings, validation, quiet.without_checkpoint().without_helpers())
         fitted.append(Rival(fit, parts))
     message = (
-        f"The held-out rows also chose this model from {len(faults)}, so its {named(metric)} of {own:.3g} "
+        f"The held-out rows also chose this model from {len(losses)}, so its {named(metric)} of {own:.3g} "
         "in the leaderboard flatters it. "
     )
     if fitted and quiet.in_time():
         return fitted, [Notice("lucky_winner", message + "The figures in `validation` allow for that.")]
-    fair = as_fault(metric, as_fault(metric, own) + luck)
+    fair = as_loss(metric, as_loss(metric, own) + luck)
     message += f"So does `validation`, for lack of time. On new rows, expect about {fair:.3g}."
     return [], [Notice("lucky_winner", message)]
 

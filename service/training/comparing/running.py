@@ -1,26 +1,23 @@
 """A comparison from start to end: the trials, and then their blend or their winner."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.comparing import blending, leaderboard, luck
-from riskmin.service.training.comparing.planning import Comparison
+from riskmin.service.training.comparing.comparison import Candidate, Comparison
 from riskmin.service.training.comparing.trials import Trial, Trials
 from riskmin.service.training.describing import DescribedModel, asked_spec, described
 from riskmin.service.training.fitting import fit_prepared
-from riskmin.service.training.plan import Plan, first_plan, size_of, within_time
+from riskmin.service.training.plan import Plan, first_plan, within_time
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Infeasible
 from riskmin.solvers.core.folds import Validation
-from riskmin.solvers.core.predictions import as_fault
+from riskmin.solvers.core.predictions import as_loss
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families.registry import FAMILIES
-from riskmin.solvers.matrix.arrays import Features
-from riskmin.solvers.matrix.matrix import Cache
 
 # Of the time, for the trials. A winner is then fitted again, and a blend need only be weighed and stored.
 _BEFORE_A_WINNER, _BEFORE_A_BLEND = 0.7, 0.93
@@ -28,22 +25,18 @@ _ROOM = 2.0  # times the work that the candidates were sized to. Their estimates
 _NEAR, _LEAST_WEIGHT = 1.04, 0.05  # a family does well if it is so near the best, or has so much of the blend
 
 
-def run_comparison(
-    comparison: Comparison, cache_for: Callable[[Features], Cache], run: Run
-) -> DescribedModel:
+def run_comparison(comparison: Comparison, run: Run) -> DescribedModel:
     with threads.checked_by(run.pulse):
         comparison = comparison.screened()
-    trials, first = Trials(comparison, cache_for, run), comparison.candidates[0]
-    hurried = within_time(first.plan, size_of(first.plan))
+    trials, first = Trials(comparison, run), comparison.candidates[0]
+    hurried = within_time(first.plan, first.plan.size())
     if hurried.rows is not None or not comparison.base.validation:
         return _unjudged(comparison, hurried, trials, run)
 
     trying = run.child(seconds=(_BEFORE_A_BLEND if comparison.blends else _BEFORE_A_WINNER) * run.time_left)
-    numbered = list(enumerate(comparison.candidates))
-    firsts = [number for number, each in numbered if each.is_first]
-    trials.attempt(firsts, trying)
+    trials.attempt([each for each in comparison.candidates if each.is_first], trying)
     others, untried = _second_round(comparison, trials.finished)
-    trials.pass_over(len(numbered) - len(firsts) - len(others))
+    trials.pass_over(len(comparison.candidates) - len(trials.finished) - len(others))
     trials.attempt(others, trying)
 
     finished = trials.finished
@@ -65,31 +58,30 @@ def run_comparison(
     return _winner(comparison, trials, untried, warnings, run)
 
 
-def _second_round(comparison: Comparison, trials: list[Trial]) -> tuple[list[int], str]:
+def _second_round(comparison: Comparison, trials: list[Trial]) -> tuple[list[Candidate], str]:
     """The other candidates of the families that did well, the best family's first, while there is room.
 
     Also what is to be said of the rest. Nothing here is timed, so a busy machine makes the same choice.
     """
-    later = {number: each for number, each in enumerate(comparison.candidates) if not each.is_first}
+    later = [each for each in comparison.candidates if not each.is_first]
     promise = _promise(comparison, [trial for trial in trials if trial.figures]) if later else {}
-    worthy = [number for number, each in later.items() if each.plan.spec.model in promise]
-    room, chosen = _ROOM * comparison.seconds - sum(trial.candidate.seconds for trial in trials), []
-    for number in sorted(worthy, key=lambda number: -promise[later[number].plan.spec.model]):
-        if later[number].seconds < room:
-            room -= later[number].seconds
-            chosen.append(number)
-    outdone = [each.name for number, each in later.items() if number not in worthy]
-    too_costly = [*comparison.too_costly, *(later[number].name for number in worthy if number not in chosen)]
-    return chosen, leaderboard.untried(outdone, too_costly)
+    worthy = [each for each in later if each.plan.spec.model in promise]
+    room, chosen = _ROOM * comparison.budget - sum(trial.candidate.work for trial in trials), []
+    for each in sorted(worthy, key=lambda each: -promise[each.plan.spec.model]):
+        if each.work < room:
+            room -= each.work
+            chosen.append(each)
+    too_costly = [*comparison.too_costly, *(each.name for each in worthy if each not in chosen)]
+    return chosen, leaderboard.untried([each.name for each in later if each not in worthy], too_costly)
 
 
 def _promise(comparison: Comparison, trials: list[Trial]) -> dict[str, float]:
     """The families that did well, each with its weight in the blend so far."""
-    faults = [as_fault(comparison.metric, trial.figures[comparison.metric]) for trial in trials]
+    losses = [as_loss(comparison.metric, trial.figures[comparison.metric]) for trial in trials]
     near = {
         trial.spec["model"]: 0.0
-        for trial, own in zip(trials, faults, strict=True)
-        if own <= _NEAR * min(faults)
+        for trial, own in zip(trials, losses, strict=True)
+        if own <= _NEAR * min(losses)
     }
     joining = [trial for trial in trials if blending.can_join(trial)]
     weights = blending.pooling(comparison, joining).best().weights if joining else np.zeros(0)
@@ -106,10 +98,12 @@ def _winner(
     """The best candidate, trained as its own job would train it."""
     metric = leaderboard.common_metric(comparison.metric, trials.finished)
     ranked = leaderboard.ranked(trials.finished, metric)
-    (name, plan, *_), figure = ranked[0].candidate, ranked[0].figures[metric]
+    name, plan, figure = ranked[0].candidate.name, ranked[0].candidate.plan, ranked[0].figures[metric]
     rivals, of_luck = luck.allowed_for(ranked, metric, trials, run.time_left / 2 - ranked[0].seconds, run)
     if run.time_left < 1.5 * ranked[0].seconds:  # too short to choose its lambda or its rounds again
-        used = first_plan(Spec.model_validate(ranked[0].spec), plan.dataset, plan.examples, plan.found)
+        used = first_plan(
+            Spec.model_validate(ranked[0].spec), plan.dataset, plan.examples, plan.found, plan.job
+        )
         plan = plan._replace(spec=used.spec, settings=used.settings)
     prepared = trials.prepared(plan)
     fit = fit_prepared(plan, prepared, trials.labelled(run, name).within(plan.spec.model_dump_json()))

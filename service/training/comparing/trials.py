@@ -1,29 +1,28 @@
 """Trying candidates on the held-out rows, here or on idle workers."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from riskmin.service.training.comparing.planning import Candidate, Comparison, encoding_of
+from riskmin.service.training.comparing.comparison import Candidate, Comparison
 from riskmin.service.training.describing import asked_spec, used_spec
 from riskmin.service.training.features import held_by_fold
 from riskmin.service.training.fitting import Prepared, fit_prepared, prepare
-from riskmin.service.training.plan import Plan, size_of
+from riskmin.service.training.plan import Plan
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.errors import Infeasible, Unsupported
+from riskmin.solvers.core.family import PACE
 from riskmin.solvers.core.folds import pooled
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, HeldOut
 from riskmin.solvers.core.run import Progress, Run, Task, Work
 from riskmin.solvers.core.settings import Metric
 from riskmin.solvers.families import stored
-from riskmin.solvers.families.registry import FAMILIES
-from riskmin.solvers.matrix.arrays import Arrays, Features, under
-from riskmin.solvers.matrix.matrix import Cache
+from riskmin.solvers.matrix.arrays import Arrays, under
 from riskmin.solvers.training import try_out
 
 Figures = dict[str, float | None]
@@ -60,52 +59,43 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, comparison: Comparison, cache_for: Callable[[Features], Cache], run: Run) -> None:
-        self._comparison, self._cache_for, self._run = comparison, cache_for, run
+    def __init__(self, comparison: Comparison, run: Run) -> None:
+        self.comparison, self.run = comparison, run
         self._encodings: dict[str, Prepared] = {}
         self.finished: list[Trial] = []
         self.first_fit: Fit | None = None  # the first candidate's, in case time allows no more
-        folds = comparison.base.folds
-        self._fits_each = (len(folds.held) if folds else 0) + comparison.blends or 1
+        self._fits_each = comparison.base.fold_count + comparison.blends or 1
         self.done = 0
         self.total = self._fits_each * len(comparison.candidates) + (not comparison.blends)
 
-    def attempt(self, numbers: Sequence[int], run: Run) -> None:
-        run, trials = self._resumable(run), {}
+    def attempt(self, candidates: Sequence[Candidate], run: Run) -> None:
+        # A blend needs its members' models, which a checkpoint does not hold.
+        run, trials = run.without_checkpoint() if self.comparison.blends else run.within("candidates"), {}
 
-        def hear(part: int, result: Arrays) -> None:
+        def hear(number: int, result: Arrays) -> None:
             self.done += self._fits_each
-            about = json.loads(result["about"].tobytes())
-            trials[part] = trial = Trial(self._comparison.candidates[numbers[part]], **about, arrays=result)
+            candidate, about = candidates[number], json.loads(result["about"].tobytes())
+            trials[number] = trial = Trial(candidate, **about, arrays=result)
             if not trial.cut_short:
-                _run_of(trial.candidate, run).checkpoint.keep_result(result)
-            figures: dict[str, Any] = {
-                "risk": trial.figures.get("log_loss"),
-                "error_rate": trial.figures.get("error_rate"),
-            }
-            self.labelled(run, trial.candidate.name).on_progress(
-                Progress("tried", 0, 0.0, run.seconds, **figures)
-            )
+                run.within(candidate.key).checkpoint.keep_result(result)
+            figures = trial.figures.get("log_loss"), trial.figures.get("error_rate")
+            self.labelled(run, candidate.name).on_progress(Progress("tried", 0, 0.0, run.seconds, *figures))
 
-        if numbers:
-            keys = [self._comparison.candidates[number].key for number in numbers]
-            run.map(self.work(keys, run)._replace(on_result=hear))
-        self.finished += [trials[part] for part in sorted(trials)]
+        if candidates:
+            run.map(self.work([each.key for each in candidates], run)._replace(on_result=hear))
+        self.finished += [trials[number] for number in sorted(trials)]
 
     def work(self, keys: Sequence[str], run: Run) -> Work:
-        """A part for each of these candidates. A helper that has not planned them all takes none."""
-        by_key = {each.key: each for each in self._comparison.candidates}
+        """A task for each of these candidates. A helper that has not planned them all takes none."""
+        by_key = {each.key: each for each in self.comparison.candidates}
         chosen = [by_key[key] for key in keys]
 
-        def try_one(part: int) -> Arrays:
-            own, rest = chosen[part].seconds, sum(each.seconds for each in chosen[part:])
-            return self._try(chosen[part], _SLACK * own / rest if 0 < rest < np.inf else 1.0, run)
+        def try_one(number: int) -> Arrays:
+            candidate, rest = chosen[number], sum(each.work for each in chosen[number:])
+            share = _SLACK * candidate.work / rest if 0 < rest < np.inf else 1.0
+            return self._try(candidate, share, run.within(candidate.key))
 
         return Work.once(Task("candidates", list(keys)), len(chosen), try_one)
-
-    def _resumable(self, run: Run) -> Run:
-        """A blend needs its members' models, which a checkpoint does not hold."""
-        return run.without_checkpoint() if self._comparison.blends else run.within("candidates")
 
     def pass_over(self, count: int) -> None:
         self.total -= count * self._fits_each
@@ -113,8 +103,8 @@ class Trials:
     def finish(self, name: str) -> None:
         """Report the model's figures once more, with all fits done."""
         self.done = self.total
-        if latest := self._run.latest:
-            self.labelled(self._run, name).repeat(replace(latest, stage="fit"))
+        if latest := self.run.latest:
+            self.labelled(self.run, name).repeat(replace(latest, stage="fit"))
 
     def labelled(self, run: Run, name: str | None) -> Run:
         """A run whose progress says where the comparison stands."""
@@ -126,12 +116,12 @@ class Trials:
 
     def prepared(self, plan: Plan) -> Prepared:
         """The last few are kept, with their folds, if there is room."""
-        key, kept = encoding_of(plan), self._encodings
+        key, kept = plan.encoding, self._encodings
         if key not in kept:
-            has_room = 4 * _KEPT_ENCODINGS * self._fits_each * size_of(plan).feature_bytes < self._run.memory
+            has_room = 4 * _KEPT_ENCODINGS * self._fits_each * plan.size().feature_bytes < self.run.memory
             while len(kept) >= (_KEPT_ENCODINGS if has_room else 1):
                 del kept[next(iter(kept))]
-            made = prepare(plan, self._cache_for, self._run)
+            made = prepare(plan, self.run)
             if has_room:
                 folds = [cache(fold) for fold in made.validation.folds]
                 made = made._replace(validation=replace(made.validation, folds=folds))
@@ -140,13 +130,12 @@ class Trials:
 
     def _try(self, candidate: Candidate, share: float, run: Run) -> Arrays:
         """It may take this `share` of the time left. So only a deadline that is near can stop it."""
-        (name, plan, seconds, _), run = candidate, _run_of(candidate, run)
         if result := run.checkpoint.recall():
             return result
-        started, labelled = run.seconds, self.labelled(run, name)
+        started, seconds, labelled = run.seconds, candidate.work / PACE, self.labelled(run, candidate.name)
         # The job's progress is its model's, so a candidate's own figures are left out.
         quiet = replace(labelled, on_progress=lambda each: labelled.on_progress(_without_figures(each)))
-        outcome: dict[str, Any] = {"spec": asked_spec(plan)}
+        outcome: dict[str, Any] = {"spec": asked_spec(candidate.plan)}
         arrays: Arrays = {}
         if not run.in_time() or (self.done and seconds < np.inf and run.time_left < seconds / 4):
             outcome |= {"cut_short": True, "stopped": "There was no time left to try it."}
@@ -161,15 +150,15 @@ class Trials:
 
     def _fit(self, candidate: Candidate, run: Run) -> tuple[dict[str, Any], Arrays]:
         """The fields of its `Trial`. A blend needs the model of all rows, and else the folds' will do."""
-        plan, blends = candidate.plan, self._comparison.blends
+        plan, blends = candidate.plan, self.comparison.blends
         prepared = self.prepared(plan)
         if blends:
             fit = fit_prepared(plan, prepared, run)
-            self.first_fit = fit if candidate is self._comparison.candidates[0] else self.first_fit
+            self.first_fit = fit if candidate is self.comparison.candidates[0] else self.first_fit
         else:
             fit = try_out(prepared.whole.data, plan.settings, prepared.validation, run)
         predictions = self._predictions(fit, plan, prepared)
-        is_of_all_rows = blends or FAMILIES[plan.settings.family].tunes(plan.settings)
+        is_of_all_rows = blends or plan.model_type.tunes(plan.settings)
         outcome = _figures(predictions) | {
             "spec": used_spec(plan, fit, prepared.whole.encoder) if is_of_all_rows else asked_spec(plan),
             "cut_short": predictions is None or fit.stop_reason == "max_seconds" or not run.in_time(),
@@ -185,7 +174,7 @@ class Trials:
         weights = held.weights
         if plan.examples.class_weights is not None:
             weights = weights / plan.examples.class_weights[held.labels]
-        if (common := class_weights_of(self._comparison)) is not None:
+        if (common := self.comparison.class_weights) is not None:
             weights = weights * common[held.labels]
         return Predictions.of(
             fit.model,
@@ -193,17 +182,6 @@ class Trials:
             Rule(plan.settings.positive_code),
             fit.held_probabilities,
         )
-
-
-def _run_of(candidate: Candidate, run: Run) -> Run:
-    return run.within(candidate.plan.spec.model_dump_json())
-
-
-def class_weights_of(comparison: Comparison) -> np.ndarray | None:
-    """Those by which rows count when candidates are judged: the ones that all of them answer by, if any."""
-    specs = [candidate.plan.spec for candidate in comparison.candidates]
-    are_shared = all(spec.class_weight == specs[0].class_weight and not spec.calibrate for spec in specs)
-    return comparison.base.examples.class_weights if are_shared else None
 
 
 def _held_rows(plan: Plan, prepared: Prepared) -> int:

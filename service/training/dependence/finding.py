@@ -1,4 +1,4 @@
-"""From a plan to its `Findings`: identifiers first, then copies, a group and an order in time."""
+"""From a job's rows to their `Findings`: identifiers first, then copies, a group and an order in time."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,14 +8,16 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from riskmin.service.data.datasets import identifiers
+from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.examples import Roles, feature_columns, other_columns
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features import copies, fingerprints
 from riskmin.service.data.messages import show
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.targets.examples import Examples
 from riskmin.service.training.dependence import groups, order
 from riskmin.service.training.dependence.probe import Probe, whole_units
-from riskmin.service.training.plan import Plan
 from riskmin.service.training.splitting import Findings, folds_of
 from riskmin.solvers.core.model import HasCoefficients
 from riskmin.solvers.core.split import Split
@@ -23,52 +25,57 @@ from riskmin.solvers.families.model_types import MODEL_TYPES
 from riskmin.solvers.matrix.arrays import Features
 from riskmin.solvers.matrix.matrix import Cache
 
+CacheFor = Callable[[Features], Cache]  # gives a place to keep what is derived from a dataset's own values
+
 _WORTH_KEEPING = 2**22  # entries of a matrix, whose fingerprints are then kept for its later jobs
 
 
-def examine(plan: Plan, holds_out: bool, cache_for: Callable[[Features], Cache]) -> Findings:
+def examine(
+    spec: Spec,
+    dataset: Dataset,
+    examples: Examples,
+    roles: Roles,
+    asked: Findings,
+    holds_out: bool,
+    cache_for: CacheFor,
+) -> Findings:
     """Unless the job `holds_out` rows or draws some, only what changes its features is looked for."""
-    search = _Search(plan, cache_for)
-    if isinstance(plan.dataset, TableDataset) and not plan.settings.image:
-        search.leave_out_identifiers(plan.dataset)
-        if search.is_open:
-            search.find_group(plan.dataset)
-    search.keep_copies_together(merges=holds_out)
-    if holds_out and search.is_open:
-        search.find_order()
-    if holds_out and search.reasons:
-        search.measure_shuffle()
+    search, known = _Search(spec, dataset, examples, roles, asked), None
+    if isinstance(dataset, MatrixDataset) and (values := dataset.values).size >= _WORTH_KEEPING:
+        known = cache_for(values)("fingerprints", lambda: {"rows": fingerprints.of_matrix(values)})["rows"]
+    search.find_copies(known)
+    is_shuffled = bool(spec.validation and spec.validation.split == "rows")
+    is_open = asked.split.is_shuffle and not is_shuffled
+    if isinstance(dataset, TableDataset) and not (spec.image or MODEL_TYPES[spec.model].needs_image):
+        search.leave_out_identifiers(dataset)
+        if is_open:
+            search.find_group(dataset)
+    if not is_shuffled:
+        search.keep_copies_together(merges=holds_out)
+    if holds_out:
+        in_order = search.find_order() if is_open else None
+        if search.reasons:
+            search.measure_shuffle(in_order)
     return replace(search.found, reason=" ".join(search.reasons) or search.found.reason)
 
 
 class _Search:
     """Each step adds to what was `found`, which begins as what the spec says."""
 
-    def __init__(self, plan: Plan, cache_for: Callable[[Features], Cache]) -> None:
-        self._plan, self._labels, self.found = plan, plan.examples.strata, plan.found
-        self._present = np.flatnonzero(plan.examples.cases)
+    def __init__(
+        self, spec: Spec, dataset: Dataset, examples: Examples, roles: Roles, found: Findings
+    ) -> None:
+        self._spec, self._dataset, self._examples, self._asked_roles = spec, dataset, examples, roles
+        self._labels, self._present, self.found = examples.strata, np.flatnonzero(examples.cases), found
         self.reasons: list[str] = []
-        is_shuffled = bool(plan.spec.validation and plan.spec.validation.split == "rows")
-        self.is_open = self.found.split.is_shuffle and not is_shuffled
-        self._is_shuffled = is_shuffled
-        self._probed: order.Order | None = None
-
-        dataset, known = plan.dataset, None
-        if isinstance(dataset, MatrixDataset) and dataset.values.size >= _WORTH_KEEPING:
-            values = dataset.values
-            known = cache_for(values)("fingerprints", lambda: {"rows": fingerprints.of_matrix(values)})[
-                "rows"
-            ]
-        self._find_copies(known)
 
     @property
     def _roles(self) -> Roles:
-        return self._plan._replace(found=self.found).roles
+        return replace(self._asked_roles, left_out=tuple(self.found.left_out))
 
     @property
     def _columns(self) -> list[Column]:
-        dataset = self._plan.dataset
-        return feature_columns(dataset, self._roles) if isinstance(dataset, TableDataset) else []
+        return feature_columns(self._dataset, self._roles) if isinstance(self._dataset, TableDataset) else []
 
     @property
     def _distinct(self) -> np.ndarray:
@@ -76,10 +83,10 @@ class _Search:
         present, originals = self._present, self.found.originals
         return present if originals is None else present[originals[present] == present]
 
-    def _find_copies(self, known: np.ndarray | None = None) -> None:
-        self._rows = rows = copies.Rows.of(self._plan.dataset, self._columns, known)
+    def find_copies(self, known: np.ndarray | None) -> None:
+        self._rows = rows = copies.Rows.of(self._dataset, self._columns, known)
         # A table of counts has equal rows by design: one for each label.
-        originals = None if self._plan.roles.weight_counts else copies.find(rows, self._labels, self._present)
+        originals = None if self._roles.weight_counts else copies.find(rows, self._labels, self._present)
         self.found = replace(self.found, fingerprints=(self._columns, rows.fingerprints), originals=originals)
 
     def _leave_out(self, reasons: dict[str, str]) -> None:
@@ -89,7 +96,7 @@ class _Search:
         if not (kept := set(self._columns)):
             self.found = earlier
         elif gone := [column for column in before if column not in kept]:
-            self._find_copies(self._rows.fingerprints - copies.Rows.of(self._plan.dataset, gone).fingerprints)
+            self.find_copies(self._rows.fingerprints - copies.Rows.of(self._dataset, gone).fingerprints)
 
     def leave_out_identifiers(self, table: TableDataset) -> None:
         rows = None if len(self._distinct) == table.rows else self._distinct
@@ -127,7 +134,7 @@ class _Search:
             )
 
     def keep_copies_together(self, merges: bool) -> None:
-        if (originals := self.found.originals) is None or self._is_shuffled:
+        if (originals := self.found.originals) is None:
             return
         count, found = len(originals), self.found
         units = originals
@@ -148,43 +155,44 @@ class _Search:
             "gives. Each was held out with its original."
         )
 
-    def find_order(self) -> None:
-        found, plan = self.found, self._plan
+    def find_order(self) -> order.Order | None:
+        found = self.found
         units = found.split.units if found.group else None
-        if not (own := order.find(plan.dataset, self._roles, self._labels, self._distinct, units)):
-            return
+        if not (own := order.find(self._dataset, self._roles, self._labels, self._distinct, units)):
+            return None
         name = own.column and own.column.name
         for times in (own.times, order.with_late_classes_early(own.times, self._labels, self._present)):
             split = replace(found.split, times=times)
             timed = replace(found, split=split, by=found.by if found.group else "time", time=name)
-            if folds_of(plan.spec, plan.dataset, timed.applied(plan.examples), timed).held:
+            if folds_of(self._spec, self._dataset, timed.applied(self._examples), timed).held:
                 break
         else:
             self.found = replace(
                 found, reason="Errors run in streaks, but too few rows can be held out in time."
             )
-            return
-        self.found, self._probed = timed, own
+            return None
+        self.found = timed
         where = f"column {show(name)}" if name else "the file"
         self.reasons.append(
             f"In the order of {where}, errors run in streaks. Later rows were held out, and judged by a "
             "model of earlier ones."
         )
+        return own
 
-    def measure_shuffle(self) -> None:
+    def measure_shuffle(self, in_order: order.Order | None) -> None:
         """With a linear model in place of the usual one, where the job's own is."""
-        plan, found, split = self._plan, self.found, self.found.split
-        if self._probed and split.units is None:
-            probe, rows = self._probed.probe, self._probed.rows
+        found, split = self.found, self.found.split
+        if in_order and split.units is None:
+            probe, rows = in_order.probe, in_order.rows
         else:
             assert split.units is not None
             rows = whole_units(split.units, self._present)
-            if not (made := Probe.of(plan.dataset, self._roles, self._labels, rows)):
+            if not (made := Probe.of(self._dataset, self._roles, self._labels, rows)):
                 return
             probe = made
         is_linear = (
-            issubclass(MODEL_TYPES[plan.spec.model].model_class(), HasCoefficients) and not plan.spec.search
+            issubclass(MODEL_TYPES[self._spec.model].model_class(), HasCoefficients) and not self._spec.search
         )
-        sees_units = bool(found.group) and found.group not in (plan.spec.ignore or ())
+        sees_units = bool(found.group) and found.group not in (self._spec.ignore or ())
         if (figures := probe.both_ways(split[rows], is_linear, sees_units)) and figures.apart:
             self.found = replace(found, flattery=min(figures.shuffled / figures.apart, 1.0))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,7 +15,8 @@ from riskmin.solvers.core.loss_model import LossModel
 from riskmin.solvers.core.model import Columns, Explainer, Model
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families import stored
-from riskmin.solvers.families.ensemble.pooling import Pool, as_scores, log_probabilities, pooled_graph
+from riskmin.solvers.families.ensemble.pooling import LEAST_PROBABILITY, as_scores, log_probabilities
+from riskmin.solvers.graph import multiclass
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.graph.values import Value
 from riskmin.solvers.matrix.arrays import Arrays, Features, under
@@ -27,7 +29,7 @@ _LEAST_MOVE = 1e-8
 _MOST_MEMBERS = 100  # that are read. Training keeps far fewer
 
 
-class Member(NamedTuple):
+class BlendMember(NamedTuple):
     model: Model
     settings: FitSettings
     features: slice  # its own, among the blend's: members may have columns encoded in different ways
@@ -35,10 +37,10 @@ class Member(NamedTuple):
     def own(self, features: Features) -> Features:
         return features if self.features == slice(0, features.shape[1]) else features[:, self.features]
 
-    def probabilities_graph(self, features: GraphFeatures) -> Value:
+    def logs_graph(self, features: GraphFeatures) -> Value:
         probabilities = outputs_of(self.model, features.within(self.features)).probabilities
         assert probabilities is not None
-        return probabilities
+        return multiclass.log_at_least(probabilities, LEAST_PROBABILITY)
 
     def logs(self, scores: np.ndarray) -> np.ndarray:
         return log_probabilities(np.asarray(self.model.probabilities(scores)))
@@ -60,12 +62,12 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Blend(LossModel):
-    members: list[Member]
+    members: list[BlendMember]
     powers: np.ndarray  # by member. Their sum is above 1 if the members together are surer than each
     offsets: np.ndarray  # by class
 
     @classmethod
-    def of(cls, members: list[Member], powers: np.ndarray, offsets: np.ndarray) -> Self:
+    def of(cls, members: list[BlendMember], powers: np.ndarray, offsets: np.ndarray) -> Self:
         return cls(Scoring("logistic", "softmax", len(offsets)), members, powers, offsets)
 
     @property
@@ -76,8 +78,11 @@ class Blend(LossModel):
         return self._pooled(member.model.scores(member.own(features)) for member in self.members)
 
     def to_onnx(self, features: GraphFeatures) -> Outputs:
-        probabilities = [member.probabilities_graph(features) for member in self.members]
-        return Outputs.of_loss(self.scoring, pooled_graph(probabilities, Pool(self.powers, self.offsets)))
+        terms = zip(self.members, self.powers.tolist(), strict=True)
+        logs = reduce(Value.__add__, (power * member.logs_graph(features) for member, power in terms))
+        logs, classes = logs + self.offsets, self.classes
+        scores = multiclass.difference(logs) if classes == 2 else logs - logs.sum() / float(classes)
+        return Outputs.of_loss(self.scoring, scores)
 
     def _pooled(self, scores: Iterable[np.ndarray]) -> np.ndarray:
         """From each member's."""
@@ -137,7 +142,7 @@ class Blend(LossModel):
             checks.require(number < _MOST_MEMBERS, "the blend has too many members")
             own_settings = stored.settings_of(listed["settings"])
             model = stored.model_of(under(f"member_{number}_", arrays), own_settings, classes)
-            members.append(Member(model, own_settings, slice(*listed["features"])))
+            members.append(BlendMember(model, own_settings, slice(*listed["features"])))
         return cls.of(members, arrays["powers"], arrays["offsets"])
 
     def check(self, width: int, average: Arrays | None) -> None:

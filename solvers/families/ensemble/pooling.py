@@ -4,7 +4,6 @@ The blend is a logarithmic pool (Genest and Zidek, 1986): the classes' shares, t
 from them, raised to a power. Its log loss is convex in the powers, so the best are found exactly.
 """
 
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +13,8 @@ from riskmin.solvers.compute import threads
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import HeldOut
 from riskmin.solvers.core.settings import Metric
-from riskmin.solvers.graph import multiclass
-from riskmin.solvers.graph.values import Value
 
-_LEAST_CHANCE = 1e-7
+LEAST_PROBABILITY = 1e-7
 _LEAST_WEIGHT = 0.07  # a member with less costs more to run than it gains
 _MOST_MEMBERS = 5
 _LEAST_POWER = 1e-3  # of them all, where no member knows anything
@@ -26,7 +23,7 @@ _SPREAD, _SPREAD_OF_SUM = 0.7, 0.5
 _MOST_ENTRIES = 100_000  # of one member's probabilities. More would not move so few powers
 
 
-class Pool(NamedTuple):
+class LogPool(NamedTuple):
     powers: np.ndarray  # by candidate; 0 for one that is no member
     offsets: np.ndarray
 
@@ -36,22 +33,12 @@ class Pool(NamedTuple):
 
 
 def log_probabilities(probabilities: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(probabilities, _LEAST_CHANCE))
+    return np.log(np.maximum(probabilities, LEAST_PROBABILITY))
 
 
 def as_scores(logs: np.ndarray) -> np.ndarray:
     """From log probabilities, give or take one number a row."""
     return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs - logs.mean(axis=1, keepdims=True)
-
-
-def pooled_graph(probabilities: list[Value], pool: Pool) -> Value:
-    """A blend's scores, from its members' probabilities."""
-    terms = zip(probabilities, pool.powers.tolist(), strict=True)
-    logs = reduce(
-        Value.__add__, (power * multiclass.log_at_least(own, _LEAST_CHANCE) for own, power in terms)
-    )
-    logs, classes = logs + pool.offsets, len(pool.offsets)
-    return multiclass.difference(logs) if classes == 2 else logs - logs.sum() / float(classes)
 
 
 class Pooling:
@@ -68,9 +55,9 @@ class Pooling:
         self._held, self._usual, self._metric, self._positive = held, np.log(shares), metric, positive
         self._departures = np.array([log_probabilities(each) - self._usual for each in probabilities])
 
-    def best(self) -> Pool:
+    def best(self) -> LogPool:
         powers = self._powers(np.arange(len(self._held.labels)))
-        return Pool(powers, (1.0 - powers.sum()) * self._usual)
+        return LogPool(powers, (1.0 - powers.sum()) * self._usual)
 
     def fair_scores(self) -> np.ndarray:
         """The blend's, where no row's label has had a say in the powers that score it."""
@@ -96,19 +83,19 @@ class Pooling:
             allowed[np.where(allowed, powers, np.inf).argmin()] = False
             powers = self._least_loss(rows, allowed)
         if powers.sum() < _LEAST_POWER:
-            return _LEAST_POWER * min(np.eye(count), key=lambda each: self._fault(each, rows))
+            return _LEAST_POWER * min(np.eye(count), key=lambda each: self._loss(each, rows))
         if self._metric == "log_loss":
             return powers
-        return min([powers, *np.eye(count)], key=lambda each: self._fault(each, rows))
+        return min([powers, *np.eye(count)], key=lambda each: self._loss(each, rows))
 
-    def _fault(self, powers: np.ndarray, rows: np.ndarray) -> float:
+    def _loss(self, powers: np.ndarray, rows: np.ndarray) -> float:
         if not len(rows):
             return 0.0
         logs = self._logs(powers, rows)
         scores = as_scores(logs)
         held = self._held.of_rows(rows)._replace(scores=scores, ranks=scores[:, 0])
         predictions = Predictions(held, logs.argmax(axis=1), special.softmax(logs, axis=1), self._positive)
-        return predictions.fault(self._metric)
+        return predictions.loss(self._metric)
 
     def _least_loss(self, rows: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         labels, weights = self._held.labels[rows], self._held.weights[rows]

@@ -26,7 +26,7 @@ from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training import aggregation, outliers, profiling
 from riskmin.service.training.fitting import screened
-from riskmin.service.training.plan import make_plan
+from riskmin.service.training.plan import TrainingJob, make_plan
 from riskmin.service.training.translation import roles
 from riskmin.solvers.compute import threads
 
@@ -184,7 +184,7 @@ def test_all_that_comes_before_a_fit_takes_far_less_memory_than_the_data(kind, m
     def peak():
         tracemalloc.start()
         try:
-            plan = screened(make_plan(spec, lambda _: dataset, Limits()))
+            plan = screened(make_plan(TrainingJob(spec, lambda _: dataset, Limits()), dataset))
             weights, present = plan.examples.row_weights, np.flatnonzero(plan.examples.cases)
             for scale in ("global", "robust"):
                 encoder = Encoder.learn(dataset, roles(spec), weights, Preparation(scale))
@@ -203,7 +203,9 @@ def test_all_that_comes_before_a_fit_takes_far_less_memory_than_the_data(kind, m
 def test_a_few_rows_of_a_wide_matrix_are_watched_without_a_copy_of_them(monkeypatch):
     monkeypatch.setattr(batches, "ENTRIES", 2**14)
     dataset = large("dense", 500, 4000)
-    plan = make_plan(Spec.model_validate({"dataset_id": "wide"}), lambda _: dataset, Limits())
+    plan = make_plan(
+        TrainingJob(Spec.model_validate({"dataset_id": "wide"}), lambda _: dataset, Limits()), dataset
+    )
     encoder = Encoder.learn(dataset, Roles(), None, Preparation())
     tracemalloc.start()
     try:
@@ -239,4 +241,7 @@ def test_a_tally_is_told_one_column_at_a_time(upload, seed, rows):
     spec = Spec.model_validate({"dataset_id": "tally", "target": "y", "weight": "w", "C": 1})
     frame = frame.replace("NA", "")
     is_tally = frame.duplicated(list(cells)).any() and not frame.duplicated().any()
-    assert bool(list(aggregation.warnings(make_plan(spec, lambda _: table, Limits())))) == is_tally
+    assert (
+        bool(list(aggregation.warnings(make_plan(TrainingJob(spec, lambda _: table, Limits()), table))))
+        == is_tally
+    )

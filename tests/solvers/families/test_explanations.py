@@ -11,7 +11,7 @@ from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.attribution import attributor
 from riskmin.solvers.core.model import Columns
 from riskmin.solvers.core.settings import FitSettings
-from riskmin.solvers.families.ensemble.blend import Blend, Member
+from riskmin.solvers.families.ensemble.blend import Blend, BlendMember
 from riskmin.solvers.families.kernel.options import KernelOptions
 from riskmin.solvers.families.trees.boosting.options import BoostingOptions
 from riskmin.solvers.families.trees.boosting.ratios import with_ratios
@@ -146,7 +146,7 @@ def test_a_blend_of_linear_models_is_exact_and_any_blend_adds_up(classes):
     data = training_set(features, labels)
 
     def blend(*all_settings):
-        members = [Member(train(data, each).model, each, slice(0, 5)) for each in all_settings]
+        members = [BlendMember(train(data, each).model, each, slice(0, 5)) for each in all_settings]
         return Blend.of(members, np.full(len(members), 0.4), np.arange(classes) / 10)
 
     linear = blend(ConvexSettings(lam=0.01), ConvexSettings(lam=0.1))

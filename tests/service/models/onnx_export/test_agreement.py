@@ -12,7 +12,7 @@ from riskmin.service.data.features import encoders
 from riskmin.service.data.features.columns.group import Input
 from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.models.trained import TrainedModel
-from riskmin.solvers.families.ensemble.blend import Blend, Member
+from riskmin.solvers.families.ensemble.blend import Blend, BlendMember
 from tests.support import files
 from tests.support.exports import (
     check_export,
@@ -105,7 +105,7 @@ def test_a_blend_of_every_family_each_with_its_own_encoding(kind, classes):
     parts = [train(dataset, **spec) for spec in specs]
     used = [part.encoder for part in parts]
     members = [
-        Member(part.model, part.settings, span)
+        BlendMember(part.model, part.settings, span)
         for part, span in zip(parts, encoders.spans(used), strict=True)
     ]
     blend = Blend.of(members, np.array([0.3, 0.2, 0.1, 0.25, 0.35]), np.linspace(-0.2, 0.3, classes))

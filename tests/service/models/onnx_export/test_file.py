@@ -13,7 +13,7 @@ from riskmin.service.errors import Conflict
 from riskmin.service.models.onnx_export import as_onnx, protobuf
 from riskmin.service.models.trained import TrainedModel
 from riskmin.solvers.core.calibration import Calibrated
-from riskmin.solvers.families.ensemble.blend import Blend, Member
+from riskmin.solvers.families.ensemble.blend import Blend, BlendMember
 from tests.service.training.nearest_mean import Means
 from tests.support import files
 from tests.support.exports import (
@@ -154,7 +154,7 @@ def test_a_family_without_the_ability_is_refused_even_when_wrapped():
     width = trained.encoder.width
     bare = Means(np.eye(2, width))
     calibrated = Calibrated(bare, trained.model.calibration)
-    blend = Blend.of([Member(calibrated, trained.settings, slice(0, width))], np.ones(1), np.zeros(2))
+    blend = Blend.of([BlendMember(calibrated, trained.settings, slice(0, width))], np.ones(1), np.zeros(2))
     for model in (bare, calibrated, blend):
         assert "no ONNX graph" in refusal(replace(trained, model=model))
 
