@@ -17,6 +17,7 @@ from benchmarks.harness import median_seconds, print_table, run_job, server, tim
 from benchmarks.problems import data_folder, mnist
 from riskmin.service.data.cells import words
 from riskmin.service.data.datasets.building import read
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.features.vocabulary import Vocabulary
 from riskmin.service.data.options import Limits, ReadOptions, TextOptions
 from tests.support import files
@@ -67,7 +68,9 @@ def readers():
         makers[path.name](path)
         peer = csv.read_csv if path.suffix == ".csv" else load_svmlight_file
         name = f"{path.name}, {path.stat().st_size // 10**6} MB"
-        return beside(name, lambda: read(path, None, path.name, ReadOptions(), Limits()), lambda: peer(path))
+        return beside(
+            name, lambda: read(Files.uploaded(path, path.name, ReadOptions(), Limits())), lambda: peer(path)
+        )
 
     with tempfile.TemporaryDirectory() as folder:
         print_table(HEADER, (row(Path(folder, name)) for name in makers))

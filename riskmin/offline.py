@@ -4,7 +4,7 @@ import io
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,9 +16,8 @@ from pydantic import ValidationError
 from riskmin.answering import Answering
 from riskmin.payloads import as_file, as_form, as_instances, companions, dumps, plain_keys
 from riskmin.pictures import names_pictures
-from riskmin.service.data.datasets.building import read
-from riskmin.service.data.datasets.building.parts import read_in_parts
-from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.building import datasets, read
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import UserError
 from riskmin.service.models import bundles
@@ -43,6 +42,7 @@ from riskmin.wire import UPLOAD_OPTIONS, Json, RiskminError, is_address, of_use
 
 __all__ = ["OfflineModel", "load"]
 
+PIECE_BYTES = 2**22
 _OF_BUNDLES = Limits()
 _OF_DATA = replace(_OF_BUNDLES, unpacked_bytes=2**62)  # the user's own, on the user's machine
 
@@ -86,37 +86,28 @@ class OfflineModel(Answering):
 
     def answers_as_csv(self, file: Any, **options: Any) -> Iterator[tuple[bytes, list[Json]]]:
         """CSV for a file of any size, a piece at a time, with the warnings that first arise in each piece."""
-        with _as_riskmin_errors(), _on_disk(file) as (path, name):
-            parts, shown = self._in_parts(file, path, name, options), set()
+        with _as_riskmin_errors(), self._files(file, options.pop("labels", None), options) as files:
+            name, shown = files.files[0].name, set()
+            if not name.endswith(".bed"):  # genotypes need their .fam, and other files no labels
+                files.labels = files.variants = []
             request = PredictRequest.model_validate(options | {"model_id": self.id, "dataset_id": name})
             counted: list[Notice] = []  # those that count rows, which are known only at the end
-            for number, part in enumerate(parts):
-                answers = Answers(self.id, self.trained, part, request)
+            for number, piece in enumerate(datasets(files, files.pieces(PIECE_BYTES))):
+                answers = Answers(self.id, self.trained, piece, request)
                 counted = merged([*counted, *(each for each in answers.warnings if each.rows)])
                 notices = [
                     each
-                    for each in part.warnings + answers.warnings
+                    for each in piece.warnings + answers.warnings
                     if not each.rows and (each.code, each.about) not in shown
                 ]
                 shown |= {(each.code, each.about) for each in notices}
                 yield b"", of_use([each.shown() for each in notices])
-                yield from ((piece, []) for piece in as_csv(answers, with_header=not number))
+                yield from ((lines, []) for lines in as_csv(answers, with_header=not number))
             yield b"", [each.shown() for each in counted]
 
-    def _in_parts(self, file: Any, path: Path, name: str, given: Json) -> Iterable[Dataset]:
-        """Genotypes are mapped, so they need no parts. They need their .fam, and other files no labels."""
-        labels = given.pop("labels", None)
-        if name.endswith(".bed") and companions(file, labels, None):
-            return [self._read(file, labels, given)]
-        given.pop("variants", None)
-        return read_in_parts(path, name, _read_options(given), _OF_DATA, self.trained.as_like())
-
     def _examine(self, route: str, data: Any, labels: Any, options: Json) -> Json:
-        with _as_riskmin_errors():
-            dataset, trained = (
-                self._read(*self._labelled(data, labels), options),
-                self.trained,
-            )
+        with _as_riskmin_errors(), self._files(*self._labelled(data, labels), options) as files:
+            dataset, trained = read(files), self.trained
             body = json.loads(dumps(plain_keys(options))) | {"dataset_id": ""}
             if route == "importances":
                 return {
@@ -130,7 +121,8 @@ class OfflineModel(Answering):
         fields = reply.model_dump(mode="json")
         return fields | {"warnings": of_use([each.shown() for each in dataset.warnings]) + fields["warnings"]}
 
-    def _read(self, data: Any, labels: Any, given: Json) -> Dataset:
+    @contextmanager
+    def _files(self, data: Any, labels: Any, given: Json) -> Iterator[Files]:
         """It takes the upload's options out of `given`."""
         variants, options = given.pop("variants", None), _read_options(given)
         with ExitStack() as stack:
@@ -139,8 +131,7 @@ class OfflineModel(Answering):
                 field: stack.enter_context(_on_disk(each, are_labels=True))[0]
                 for field, each in companions(data, labels, variants).items()
             }
-            like = self.trained.as_like()
-            return read(path, others.get("labels"), name, options, _OF_DATA, like, others.get("variants"))
+            yield Files.uploaded(path, name, options, _OF_DATA, self.trained.as_like(), **others)
 
 
 def _read_options(options: Json) -> ReadOptions:

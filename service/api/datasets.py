@@ -15,6 +15,7 @@ from riskmin.service.backend import Backend
 from riskmin.service.data.datasets import dataset as stored
 from riskmin.service.data.datasets.building import read
 from riskmin.service.data.datasets.building.again import read_again
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.datasets.listing import page_of_rows
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.errors import NotFound, about
@@ -80,7 +81,9 @@ def _add_file(backend: Backend, models: ModelCache, upload: Upload) -> str:
         file = _copy(upload.file, folder / "file")
         labels = _copy(upload.labels, folder / "labels") if upload.labels else None
         variants = _copy(upload.variants, folder / "variants") if upload.variants else None
-        dataset = read(file, labels, filename, upload.options(), backend.limits, like, variants)
+        dataset = read(
+            Files.uploaded(file, filename, upload.options(), backend.limits, like, labels, variants)
+        )
         return backend.datasets.add(dataset, upload.name or filename)
 
 

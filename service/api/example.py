@@ -5,6 +5,7 @@ from pathlib import Path
 
 from riskmin.service.backend import Backend
 from riskmin.service.data.datasets.building import read
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.options import ReadOptions
 from riskmin.service.errors import NotFound
@@ -23,7 +24,7 @@ def dataset_id(backend: Backend, id: str) -> str:
         try:
             backend.datasets.get(ID)
         except NotFound:
-            dataset = read(_FILE, None, _FILE.name, ReadOptions(), backend.limits, None)
+            dataset = read(Files.uploaded(_FILE, _FILE.name, ReadOptions(), backend.limits))
             backend.datasets.add(dataset, _FILE.name, ID)
     return id
 

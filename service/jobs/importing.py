@@ -3,12 +3,12 @@
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from urllib.parse import unquote
 
 from riskmin.service.backend import Backend
-from riskmin.service.data.datasets import importing
-from riskmin.service.data.datasets.building.files import Shard, Shards
+from riskmin.service.data.datasets import building
+from riskmin.service.data.datasets.building.files import File, Files
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.errors import Busy, InvalidInput, NotFound, TooLarge, UserError, about
 from riskmin.service.jobs.lease import Lease
@@ -50,19 +50,19 @@ class AddressedFiles:
     def draft(self, report: Callable[[int], None] = lambda done: None) -> Draft:
         """`report` is told how many bytes have been read, and may raise to stop."""
         backend = self._backend
-        shards = Shards(
+        files = Files(
             self._files, self._labels, self._variants, self._options, backend.limits, self._like, report
         )
-        with _turn(shards.check), backend.blobs.scratch() as scratch, closing(shards):
+        with _turn(files.check), backend.blobs.scratch() as scratch:
             try:
-                importing.save(shards, scratch, scratch / "dataset")
+                building.save(files, scratch, scratch / "dataset")
             except MemoryError:
                 message = "The server ran out of memory. Give it more, or import a smaller file."
                 raise TooLarge("out_of_memory", message) from None
-            shards.check()
+            files.check()
             return backend.datasets.draft(scratch / "dataset", self.name)
 
-    def _beside(self, suffix: str) -> list[Shard]:
+    def _beside(self, suffix: str) -> list[File]:
         """One of the two files that go with PLINK's .bed."""
         if _BED.search(self.uri):
             for ending in (suffix, f"{suffix}.gz"):

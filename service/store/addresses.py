@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from riskmin.service.data.datasets.building.files import Shard
+from riskmin.service.data.datasets.building.files import File
 from riskmin.service.data.datasets.importing.folders import shards_in
 from riskmin.service.data.datasets.importing.tree import Parts
 from riskmin.service.data.messages import show
@@ -54,7 +54,7 @@ class Addresses:
         # Only once, so that nobody can move a root later by making it a link.
         self._disk = _Disk([root.resolved() for root in self._roots if root.bucket is None])
 
-    def shards(self, uri: str) -> list[Shard]:
+    def shards(self, uri: str) -> list[File]:
         """The file at `uri`, or the files of that folder in the order of their names."""
         address = _Address.parse(uri)
         if address is None or not any(root.holds(address) for root in self._roots):
@@ -76,12 +76,12 @@ class _Disk:
             is_folder = stat.S_ISDIR(os.fstat(descriptor).st_mode)
             return os.listdir(descriptor) if is_folder else []  # noqa: PTH208
 
-    def file(self, path: Parts) -> Shard | None:
+    def file(self, path: Parts) -> File | None:
         with self._descriptor(path) as descriptor:
             about = os.fstat(descriptor)
         if stat.S_ISDIR(about.st_mode):
             return None
-        return Shard(path[-1], about.st_size, partial(self._opened, path), about.st_mtime)
+        return File(path[-1], about.st_size, partial(self._opened, path), about.st_mtime)
 
     def real(self, path: Parts) -> Parts:
         try:
@@ -130,9 +130,9 @@ class _Bucket:
 
         self._name, self._roots, self._blobs = name, roots, blobs
         self._store, self._errors = bucket.connect(f"s3://{name}"), partial(bucket.as_os_errors, name)
-        self._listed: dict[Parts, dict[str, Shard | None]] = {}
+        self._listed: dict[Parts, dict[str, File | None]] = {}
 
-    def object(self, path: Parts) -> Shard | None:
+    def object(self, path: Parts) -> File | None:
         """Without a listing, which the credentials may not allow."""
         if not path:
             return None
@@ -146,12 +146,12 @@ class _Bucket:
     def names(self, folder: Parts) -> list[str]:
         return list(self._listing(folder))
 
-    def file(self, path: Parts) -> Shard | None:
+    def file(self, path: Parts) -> File | None:
         if path[-1] not in (listing := self._listing(path[:-1])):
             raise _not_found()
         return listing[path[-1]]
 
-    def _listing(self, folder: Parts) -> dict[str, Shard | None]:
+    def _listing(self, folder: Parts) -> dict[str, File | None]:
         if not any(root.holds(_Address(self._name, folder)) for root in self._roots):
             raise _forbidden()
         if folder not in self._listed:
@@ -168,9 +168,9 @@ class _Bucket:
             self._listed[folder] = files | dict.fromkeys(map(_last_part, found["common_prefixes"]))
         return self._listed[folder]
 
-    def _shard(self, about: Mapping[str, Any]) -> Shard:
+    def _shard(self, about: Mapping[str, Any]) -> File:
         key = about["path"]
-        return Shard(
+        return File(
             _last_part(key), about["size"], partial(self._fetched, key), about["last_modified"].timestamp()
         )
 

@@ -11,6 +11,7 @@ from scipy import special
 from riskmin import offline
 from riskmin.client import Client, RiskminError
 from riskmin.service.data.datasets.building import read
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec
@@ -228,7 +229,7 @@ def test_another_family_gets_them_unpacked_if_they_fit(own_client, tmp_path):
     bed, new = (made_up(tmp_path / f"{seed}.bed", seed, variants=30) for seed in (0, 1))
     forest = own_client.train(dataset_id=own_client.upload(bed)["id"], model="forest")
     assert forest.evaluate(new)["auc"] > 0.75
-    stored = read(bed, bed.with_suffix(".fam"), bed.name, ReadOptions(), Limits())
+    stored = read(Files.uploaded(bed, bed.name, ReadOptions(), Limits(), labels=bed.with_suffix(".fam")))
     limits = Limits(job_bytes=50_000)
     plan_job(Spec.model_validate({"dataset_id": "x", "C": 1.0}), lambda _: stored, limits)
     with pytest.raises(InvalidInput, match="stay packed for model linear"):

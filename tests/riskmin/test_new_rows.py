@@ -10,7 +10,6 @@ import pytest
 from riskmin import model as served
 from riskmin import offline
 from riskmin.client import Client
-from riskmin.service.data.datasets.building import parts
 from riskmin.service.models import prediction
 from tests.support import exports
 from tests.support.api import expect
@@ -68,7 +67,7 @@ def test_the_counts_add_up_however_the_rows_are_cut(model, monkeypatch):
     assert sorted(model.answers(GAPS)["warnings"], key=str) == sorted(whole, key=str)
     monkeypatch.setattr(prediction, "_PART_BYTES", 1000)
     assert counts(bundle.evaluate(GAPS)["warnings"]) == COUNTS
-    monkeypatch.setattr(parts, "PART_BYTES", 1000)
+    monkeypatch.setattr(offline, "PIECE_BYTES", 1000)
     assert counts([each for _, own in bundle.answers_as_csv(csv(GAPS)) for each in own]) == COUNTS
 
 

@@ -11,7 +11,6 @@ import pytest
 
 from riskmin import offline
 from riskmin.client import RiskminError
-from riskmin.service.data.datasets.building import parts
 from tests.support import files
 from tests.support.tables import customers, trained
 
@@ -98,7 +97,7 @@ def test_parts_give_the_answers_of_the_whole(bundle, monkeypatch, saved):
     rows.loc[350, "spend"] = 1e6
     whole, warnings = as_csv(model, SAVED[saved](rows), keep=["note"])
     assert len(pd.read_csv(io.BytesIO(whole))) >= 400
-    monkeypatch.setattr(parts, "PART_BYTES", 2000)
+    monkeypatch.setattr(offline, "PIECE_BYTES", 2000)
     in_parts, its_warnings = as_csv(model, SAVED[saved](rows), keep=["note"])
     pd.testing.assert_frame_equal(*(pd.read_csv(io.BytesIO(each)) for each in (in_parts, whole)), rtol=1e-12)
     (far_out,) = (each for each in warnings if "far outside" in each)
@@ -112,7 +111,7 @@ def test_a_matrix_is_read_in_parts(embedded_api, monkeypatch, save):
         save(values, labels), files.npy(labels) if save is not files.libsvm else None
     )
     model = embedded_api.train({"dataset_id": dataset["id"], "C": 1})
-    monkeypatch.setattr(parts, "PART_BYTES", 1000)
+    monkeypatch.setattr(offline, "PIECE_BYTES", 1000)
     found, _ = as_csv(
         offline.load(embedded_api.get(f"/models/{model['id']}/export").content), save(values, labels)[1]
     )
@@ -129,6 +128,6 @@ def test_a_matrix_is_read_in_parts(embedded_api, monkeypatch, save):
     ],
 )
 def test_a_late_surprise_is_an_error(bundle, monkeypatch, early, late, said):
-    monkeypatch.setattr(parts, "PART_BYTES", 2000)
+    monkeypatch.setattr(offline, "PIECE_BYTES", 2000)
     with pytest.raises(RiskminError, match=said):
         as_csv(offline.load(bundle), "\n".join(["spend;plan;noise;day", *[early] * 300, late]).encode())

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from riskmin.service.data.datasets.building import parts
+from riskmin import offline
 from riskmin.sklearn import RiskminClassifier
 from tests.support.api import expect
 
@@ -89,7 +89,7 @@ def for_each_way(test):
 @given(
     st.lists(st.fixed_dictionaries(CELLS), min_size=4, max_size=25),
     st.sampled_from(list(SAVED)),
-    st.sampled_from([300, 700, parts.PART_BYTES]),
+    st.sampled_from([300, 700, offline.PIECE_BYTES]),
 )
 @for_each_way
 def test_the_server_a_bundle_and_the_estimator_agree(embedded_api, fitted, records, saved, part_bytes):
@@ -104,7 +104,7 @@ def test_the_server_a_bundle_and_the_estimator_agree(embedded_api, fitted, recor
     assert np.array(served["probabilities"]) == pytest.approx(wanted, rel=1e-9)
     assert served["predictions"] == estimator.predict(rows).tolist()
 
-    with patch.object(parts, "PART_BYTES", part_bytes):
+    with patch.object(offline, "PIECE_BYTES", part_bytes):
         pieces = [piece for piece, _ in estimator.model_.answers_as_csv(io.BytesIO(content))]
     _, *answers = csv.reader(io.StringIO(b"".join(pieces).decode()))
     assert [row[0] for row in answers] == served["predictions"]

@@ -2,6 +2,7 @@ import pytest
 
 from riskmin.service.backend import Backend
 from riskmin.service.data.datasets.building import read
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.options import ReadOptions
 from riskmin.service.settings import Settings
 from riskmin.service.store.migrate import migrate
@@ -23,5 +24,5 @@ def backend(settings):
 
 @pytest.fixture
 def stored_spec(backend):
-    dataset = read(WDBC, None, WDBC.name, ReadOptions(), backend.limits, None)
+    dataset = read(Files.uploaded(WDBC, WDBC.name, ReadOptions(), backend.limits))
     return {"dataset_id": backend.datasets.add(dataset, "wdbc"), "target": "diagnosis"}

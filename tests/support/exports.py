@@ -11,6 +11,7 @@ import onnx
 import onnxruntime
 
 from riskmin.service.data.datasets import building as readers
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.models import signature
 from riskmin.service.models.answers import Answers
@@ -29,7 +30,7 @@ def dataset_of(file, **options):
     name, content = file
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, name).write_bytes(content)
-        return readers.read(Path(folder, name), None, name, ReadOptions(**options), Limits())
+        return readers.read(Files.uploaded(Path(folder, name), name, ReadOptions(**options), Limits()))
 
 
 def sparse_matrix(values, labels):

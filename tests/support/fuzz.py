@@ -12,6 +12,7 @@ import numpy as np
 
 from riskmin.service.data.datasets.building import read
 from riskmin.service.data.datasets.building.again import read_again
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.datasets.dataset import load
 from riskmin.service.data.datasets.empty_rows import with_empty_rows
 from riskmin.service.data.datasets.examples import Roles
@@ -110,7 +111,7 @@ def try_one(parser, seed):
         folder = Path(name)
         (folder / "file").write_bytes(content)
         try:
-            read(folder / "file", None, "", ReadOptions(**chance.choice(OPTIONS)), LIMITS).save(
+            read(Files.uploaded(folder / "file", "", ReadOptions(**chance.choice(OPTIONS)), LIMITS)).save(
                 folder / "stored"
             )
             dataset = load(folder / "stored")

@@ -10,6 +10,7 @@ import numpy as np
 from riskmin.service.data import storage
 from riskmin.service.data.cells.rules import Rules
 from riskmin.service.data.datasets.table_dataset import MANIFEST, Column, ImageShape
+from riskmin.service.data.formats.pieces import UNLABELLED
 from riskmin.service.data.formats.variants import Variants
 from riskmin.service.data.matrices import Features, Rows
 from riskmin.service.data.messages import show
@@ -17,7 +18,6 @@ from riskmin.solvers.core.results import Notice
 from riskmin.solvers.matrix.genotypes import Genotypes
 
 _STORED = ("kind", "width", "labels", "sparse_format", "warnings", "read_as", "rules", "image_shape", "files")
-UNLABELLED = 0  # the label of a person who is neither a control nor a case
 
 
 @dataclass(frozen=True, eq=False)

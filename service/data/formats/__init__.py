@@ -1,6 +1,6 @@
 """The one table of file formats.
 
-A format's module in `readers/` is named here, and imported only when a file is read. So the schemas and the
+A format's module is named here, and imported only when a file is read. So the schemas and the
 command line can list the formats without loading pyarrow or numba.
 """
 
@@ -12,10 +12,12 @@ from typing import Literal
 class Format:
     name: str  # what a user gives as `format`
     title: str  # what a message calls it
-    module: str  # in `readers/`; it has the functions `recognises` and `read`
+    module: str  # in this folder; it has the functions `recognises` and `pieces`
     kind: Literal["table", "matrix"]
     options: tuple[str, ...] = ()  # the fields of ReadOptions that it takes, beside `format` and `encoding`
     is_text: bool = False
+    is_cut: bool = True  # into pieces that can be joined, so that an imported file may be of any size
+    reads_labels: bool = False  # whether it reads the `labels` file in a way of its own
     for_labels: bool = False  # whether a matrix's `labels` file may be in it; a text file always may
 
 
@@ -26,17 +28,19 @@ _DELIMITED = (*_TABLE, "skip_rows", "header", "delimiter")
 FORMATS = (
     Format("csv", "CSV", "csv", "table", _DELIMITED, is_text=True),
     Format("tsv", "CSV", "csv", "table", _DELIMITED, is_text=True),
-    Format("arff", "ARFF", "arff", "table", _TABLE, is_text=True),
-    Format("json", "JSON", "json_array", "table", _TABLE, is_text=True),
-    Format("jsonl", "JSON Lines", "jsonl", "table", (*_TABLE, "skip_rows"), is_text=True),
+    Format("arff", "ARFF", "arff", "table", _TABLE, is_text=True, is_cut=False),
+    Format("json", "JSON", "json_array", "table", _TABLE, is_text=True, is_cut=False),
+    Format("jsonl", "JSON Lines", "jsonl", "table", (*_TABLE, "skip_rows"), is_text=True, is_cut=False),
     Format("parquet", "Parquet", "parquet", "table", _TABLE),
-    Format("xlsx", "xlsx", "xlsx", "table", (*_TABLE, "skip_rows", "header", "sheet")),
+    Format("xlsx", "xlsx", "xlsx", "table", (*_TABLE, "skip_rows", "header", "sheet"), is_cut=False),
     Format("libsvm", "LIBSVM", "libsvm", "matrix", is_text=True),
     Format("idx", "IDX", "idx", "matrix", for_labels=True),
     Format("npy", ".npy", "npy", "matrix", for_labels=True),
-    Format("images", "a zip of pictures", "images", "matrix", ("image_size",)),
+    Format(
+        "images", "a zip of pictures", "images", "matrix", ("image_size",), is_cut=False, reads_labels=True
+    ),
     Format("npz", ".npz", "npz", "matrix"),
-    Format("plink", "PLINK .bed", "plink", "matrix"),
+    Format("plink", "PLINK .bed", "plink", "matrix", is_cut=False, reads_labels=True),
 )
 PICTURE_ENDINGS = (
     *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".webp", ".avif", ".gif", ".bmp"),

@@ -52,7 +52,6 @@ class Text(NamedTuple):
 
     data: mmap.mmap
     line_count: int
-    first_line: int = 1  # in its file, if it is only a piece of that
 
     def lines(self) -> Iterator[bytes]:
         start = 0
@@ -60,11 +59,12 @@ class Text(NamedTuple):
             yield self.data[start:end]
             start = end
 
-    def blocks(self) -> Iterator[tuple[bytes, int]]:
-        """Whole lines, about a megabyte at a time, and the number of the first."""
-        start, line = 0, self.first_line
+    def blocks(self, size: int = _BLOCK) -> Iterator[tuple[bytes, int]]:
+        """Whole lines, about `size` bytes at a time, and the number of the first."""
+        start, line = 0, 1
         while start < len(self.data):
-            block = self.data[start : self.data.find(b"\n", start + _BLOCK) + 1 or len(self.data)]
+            block = self.data[start : self.data.find(b"\n", start + size) + 1 or len(self.data)]
+            self.release(start, start + len(block))
             yield block, line
             start, line = start + len(block), line + _count_lines(block)
 
@@ -84,14 +84,6 @@ class Text(NamedTuple):
         if len(self.data) > 64 * _BLOCK and isinstance(self.data, mmap.mmap):  # a piece is bytes
             start -= start % mmap.PAGESIZE
             self.data.madvise(mmap.MADV_DONTNEED, start, stop - start)
-
-    def empty_lines(self) -> np.ndarray:
-        """The numbers of the lines that hold nothing at all."""
-        found = []
-        for block, first in self.blocks():
-            ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-            found.append(first + np.flatnonzero(np.diff(ends, prepend=-1) == 1))
-        return np.concatenate(found)
 
     def rewritten(self, pieces: Iterable[bytes]) -> "Text":
         """The pieces must keep every line break, so that a line keeps its number."""

@@ -3,10 +3,12 @@
 import math
 import re
 import struct
+from collections.abc import Iterator
 
 import numpy as np
 
-from riskmin.service.data.datasets.building.matrix import RawMatrix
+from riskmin.service.data.formats.arrays import pieces_of
+from riskmin.service.data.formats.pieces import RawMatrix
 from riskmin.service.data.formats.source import Source
 from riskmin.service.errors import InvalidInput
 
@@ -18,7 +20,7 @@ def recognises(source: Source) -> bool:
     return bool(re.match(rb"\x00\x00[\x08\x09\x0b-\x0e]", source.start))
 
 
-def read(source: Source) -> RawMatrix:
+def pieces(source: Source) -> Iterator[RawMatrix]:
     path = source.path
     with path.open("rb") as file:
         try:
@@ -35,4 +37,6 @@ def read(source: Source) -> RawMatrix:
                 "bad_file",
                 f"The IDX header gives the shape {shape}, which takes {claimed} bytes, and {held} follow it.",
             )
-        return RawMatrix(np.asarray(np.memmap(path, dtype, "r", file.tell(), shape)))
+        return pieces_of(
+            np.asarray(np.memmap(path, dtype, "r", file.tell(), shape)), None, source, ends_file=True
+        )

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from riskmin.service.data.datasets.building.table import RawTable
 from riskmin.service.data.formats import objects
+from riskmin.service.data.formats.pieces import RawTable
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
@@ -29,7 +29,7 @@ def recognises(source: Source) -> bool:
     return bool(_START.match(source.text.data))
 
 
-def read(source: Source) -> RawTable:
+def pieces(source: Source) -> Iterator[RawTable]:
     data, limits = source.text.data, source.limits
     blocks = (
         ((line, _object(data[span], line, limits)) for span, line in spans)
@@ -37,8 +37,8 @@ def read(source: Source) -> RawTable:
     )
     table = objects.as_table(blocks, limits)
     if (np.diff(table.lines) == 0).any():  # objects share a line, so only counting tells them apart
-        return table._replace(lines=np.arange(len(table.lines)) + 1)
-    return table
+        table = table._replace(lines=np.arange(len(table.lines)) + 1)
+    yield table
 
 
 def _spans(data: mmap.mmap) -> Iterator[tuple[slice, int]]:

@@ -1,11 +1,12 @@
 """JSON Lines: one object a line."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from riskmin.service.data.datasets.building.table import RawTable
 from riskmin.service.data.formats import objects
 from riskmin.service.data.formats.jsonl_title import lines_above_objects, title_lines
+from riskmin.service.data.formats.pieces import RawTable
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
@@ -18,7 +19,7 @@ def recognises(source: Source) -> bool:
     return bool(_OBJECT_START.match(source.text.data) or lines_above_objects(source))
 
 
-def read(source: Source) -> RawTable:
+def pieces(source: Source) -> Iterator[RawTable]:
     (skip_rows, warnings), limits = title_lines(source), source.limits
 
     def objects_of(block: bytes, first_line: int) -> objects.Block:
@@ -27,7 +28,7 @@ def read(source: Source) -> RawTable:
                 yield number, _object(line, number, limits)
 
     table = objects.as_table((objects_of(*block) for block in source.text.blocks()), limits)
-    return table._replace(warnings=warnings)
+    yield table._replace(warnings=warnings)
 
 
 def _object(line: bytes, number: int, limits: Limits) -> dict[str, Any]:

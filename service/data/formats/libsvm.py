@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskmin.service.data.cells.arrays import matches
-from riskmin.service.data.datasets.building.matrix import RawMatrix
+from riskmin.service.data.formats.pieces import RawMatrix
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.matrices import csr, row_of_entry
 from riskmin.service.data.messages import show
@@ -18,6 +18,7 @@ from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge
 from riskmin.solvers.compute import threads
 
+_BLOCK_BYTES = 2**20  # tokens take many times the memory of their text
 _COMMENT = re.compile(rb"#[^\n]*")
 _QUERY = re.compile(rb"[ \t]qid:[0-9]+(?!\S)")
 _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
@@ -49,29 +50,22 @@ def recognises(source: Source) -> bool:
     return source.suffix in ("libsvm", "svm", "svmlight")
 
 
-def read(source: Source) -> RawMatrix:
-    return _joined([block for blocks, _ in _parsed(source) for block in blocks])
-
-
-def in_pieces(source: Source) -> Iterator[tuple[RawMatrix, float]]:
-    """Each with the share of the file that has then been read."""
-    for blocks, share in _parsed(source):
-        if any(len(block.labels) for block in blocks):
-            yield _joined(blocks), share
-
-
-def _parsed(source: Source) -> Iterator[tuple[list[_Block], float]]:
-    waiting, done = source.text.blocks(), 0  # tokens take many times the memory of their text
-    while some := list(islice(waiting, 4 * threads.count())):
+def pieces(source: Source) -> Iterator[RawMatrix]:
+    waiting, parsed, passed = source.text.blocks(min(source.piece_bytes, _BLOCK_BYTES)), list[_Block](), 0
+    size, start, done = len(source.text.data), 0, 0
+    at_once = max(1, min(4 * threads.count(), source.piece_bytes // _BLOCK_BYTES))
+    while some := list(islice(waiting, at_once)):
+        parsed += threads.each(lambda block: _parse(*block, source.limits), some)
         done += sum(len(block) for block, _ in some)
-        yield threads.each(lambda block: _parse(*block, source.limits), some), done / len(source.text.data)
-
-
-def _joined(blocks: list[_Block]) -> RawMatrix:
-    labels, counts, indices, data = (np.concatenate(part) for part in zip(*blocks, strict=True))
-    if not len(labels):
+        if done - start >= source.piece_bytes // 2 or done == size:
+            labels, counts, indices, data = (np.concatenate(each) for each in zip(*parsed, strict=True))
+            parsed, start = [], done
+            if len(labels):
+                values = csr(data, indices, np.r_[0, counts.cumsum()], int(indices.max(initial=0)) + 1)
+                yield RawMatrix(values, labels, done / size, passed)
+                passed += len(labels)
+    if not passed:
         raise InvalidInput("no_rows", "The file has no rows.")
-    return RawMatrix(csr(data, indices, np.r_[0, counts.cumsum()], int(indices.max(initial=0)) + 1), labels)
 
 
 def _parse(block: bytes, first_line: int, limits: Limits) -> _Block:
@@ -124,15 +118,15 @@ def _parse(block: bytes, first_line: int, limits: Limits) -> _Block:
     return _Block(labels, counts, indices, data)
 
 
-def _finite(text: pa.Array, fault: Callable[[int], InvalidInput]) -> np.ndarray:
+def _finite(text: pa.Array, refusal: Callable[[int], InvalidInput]) -> np.ndarray:
     try:
         values = text.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
-        raise fault(int(matches(text, _NUMBER).argmin())) from None
-    _require(np.isfinite(values), fault)
+        raise refusal(int(matches(text, _NUMBER).argmin())) from None
+    _require(np.isfinite(values), refusal)
     return values
 
 
-def _require(sound: np.ndarray, fault: Callable[[int], InvalidInput]) -> None:
+def _require(sound: np.ndarray, refusal: Callable[[int], InvalidInput]) -> None:
     if not sound.all():
-        raise fault(int(sound.argmin()))
+        raise refusal(int(sound.argmin()))

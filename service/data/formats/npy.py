@@ -2,13 +2,15 @@
 
 import math
 import tokenize
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy_format
 
-from riskmin.service.data.datasets.building.matrix import RawMatrix
+from riskmin.service.data.formats.arrays import pieces_of
+from riskmin.service.data.formats.pieces import RawMatrix
 from riskmin.service.data.formats.source import Source
 from riskmin.service.errors import InvalidInput
 
@@ -17,10 +19,13 @@ def recognises(source: Source) -> bool:
     return source.start.startswith(b"\x93NUMPY")
 
 
-def read(source: Source) -> RawMatrix:
-    path = source.path
+def pieces(source: Source) -> Iterator[RawMatrix]:
+    return pieces_of(mapped(source.path, "The .npy file"), None, source, ends_file=True)
+
+
+def mapped(path: Path, what: str) -> np.ndarray:
     with path.open("rb") as file:
-        return RawMatrix(read_array(file, path.stat().st_size, "The .npy file", path))
+        return read_array(file, path.stat().st_size, what, path)
 
 
 def read_array(file: IO[bytes], size: int, what: str, path: Path | None = None) -> np.ndarray:

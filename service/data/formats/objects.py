@@ -10,8 +10,7 @@ import pyarrow as pa
 from pydantic_core import from_json, to_json
 
 from riskmin.service.data.cells.levels import parents
-from riskmin.service.data.datasets.building.table import RawTable
-from riskmin.service.data.datasets.table_dataset import ARRAY, STRING
+from riskmin.service.data.formats.pieces import ARRAY, STRING, RawTable
 from riskmin.service.data.formats.typed import as_cells, joined
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits

@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from riskmin.service.data.datasets.table_dataset import ImageShape
+from riskmin.service.data.formats.pieces import ImageShape
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, UserError
 from riskmin.solvers.core.settings import full_shape

@@ -13,6 +13,7 @@ from riskmin.solvers.matrix.arrays import Features
 ImageShape = tuple[int, ...]  # height, width and perhaps channels
 # Beside a column type, a file may state these. Their cells show what more they are, but no plain numbers.
 STRING, ARRAY = "string", "array"
+UNLABELLED = 0  # the label of a person who is neither a control nor a case
 
 
 class RawTable(NamedTuple):
@@ -31,10 +32,8 @@ class RawMatrix(NamedTuple):
     values: Features  # an array of any shape and type, genotypes, or CSR with sound, sorted indices
     labels: np.ndarray | None = None
     share: float = 1.0  # of the file that has been read
+    first_row: int = 0  # in the file
     warnings: Sequence[Notice] = ()
     found: Mapping[str, Any] = {}  # the options that the format settled, such as `image_size`
     files: np.ndarray | None = None  # the name of each row's picture
     variants: Variants | None = None
-
-
-Piece = RawTable | RawMatrix

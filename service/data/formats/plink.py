@@ -1,17 +1,18 @@
 """PLINK 1: a .bed of genotypes, a .fam with a line for each person, and a .bim with one for each variant."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.datasets.matrix_dataset import UNLABELLED, GenotypeDataset
 from riskmin.service.data.formats.files import read_text, unpacked
+from riskmin.service.data.formats.pieces import UNLABELLED, RawMatrix
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.formats.variants import Variants
 from riskmin.service.data.messages import show_all
-from riskmin.service.errors import InvalidInput, UserError
+from riskmin.service.errors import InvalidInput, about
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.matrix.genotypes import Genotypes
 
@@ -28,7 +29,7 @@ def recognises(source: Source) -> bool:
     return source.start.startswith(_MAGIC) or (source.suffix == "bed" and source.labels is not None)
 
 
-def read(source: Source) -> GenotypeDataset:
+def pieces(source: Source) -> Iterator[RawMatrix]:
     """The .bed is mapped, and not loaded."""
     _check_header(source.start)
     if source.labels is None:
@@ -46,7 +47,7 @@ def read(source: Source) -> GenotypeDataset:
     labels, warnings = _labels(phenotypes)
     warnings += _spare_calls(packed, len(phenotypes))
     values = Genotypes.of_counts(packed, len(phenotypes))
-    return GenotypeDataset(values, labels, False, warnings, {"format": "plink"}, variants=variants)
+    yield RawMatrix(values, labels, warnings=warnings, variants=variants)
 
 
 def _check_header(start: bytes) -> None:
@@ -90,24 +91,19 @@ def _spare_calls(packed: np.ndarray, people: int) -> list[Notice]:
 def _fields(source: Source, file: Path, role: str, *places: int) -> list[pa.LargeStringArray]:
     """Some of the six fields of each line. `role` is the upload's field, for errors."""
     found: list[list[pa.Array]] = [[] for _ in places]
-    try:
-        with unpacked(file, source.limits) as path:
-            for block, first in read_text(path, source.options.encoding).blocks():
-                lines = pc.ascii_trim_whitespace(pa.array(block.split(b"\n"), pa.large_string()))
-                filled = np.flatnonzero(pc.binary_length(lines))
-                fields = pc.ascii_split_whitespace(lines.take(filled))
-                counts = pc.list_value_length(fields).to_numpy()
-                if len(faults := np.flatnonzero(counts != _FIELDS)):
-                    line, count = first + filled[faults[0]], counts[faults[0]]
-                    raise InvalidInput(
-                        "bad_file", f"Line {line} has {count} fields, and must have {_FIELDS}."
-                    )
-                for own, place in zip(found, places, strict=True):
-                    own.append(pc.list_element(fields, place))
+    with about(role), unpacked(file, source.limits) as path:
+        for block, first in read_text(path, source.options.encoding).blocks():
+            lines = pc.ascii_trim_whitespace(pa.array(block.split(b"\n"), pa.large_string()))
+            filled = np.flatnonzero(pc.binary_length(lines))
+            fields = pc.ascii_split_whitespace(lines.take(filled))
+            counts = pc.list_value_length(fields).to_numpy()
+            for at in np.flatnonzero(counts != _FIELDS)[:1]:
+                message = f"Line {first + filled[at]} has {counts[at]} fields, and must have {_FIELDS}."
+                raise InvalidInput("bad_file", message)
+            for own, place in zip(found, places, strict=True):
+                own.append(pc.list_element(fields, place))
         if not any(map(len, found[0])):
             raise InvalidInput("no_rows", "The file is empty.")
-    except UserError as error:
-        raise type(error)(error.code, f"{role}: {error.message}") from None
     return [pa.concat_arrays(own) for own in found]
 
 

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+from collections.abc import Iterator
 from typing import Any, Protocol, cast
 
 from riskmin.service.data.formats import BY_NAME, FALLBACK, FORMATS, Format
@@ -54,15 +55,12 @@ class Reader(Protocol):
 
     def recognises(self, source: Source) -> bool: ...
 
-    def read(self, source: Source) -> Any:
-        """A RawTable or a RawMatrix, as the format's `kind` says. Genotypes and pictures are datasets."""
+    def pieces(self, source: Source) -> Iterator[Any]:
+        """Each is a RawTable or a RawMatrix, as the format's `kind` says."""
 
 
 def reader_of(file_format: Format) -> Reader:
-    module: Any = importlib.import_module(f"riskmin.service.data.formats.{file_format.module}")
-    if not hasattr(module, "read"):
-        module.read = lambda source: next(module.pieces(source))
-    return cast(Reader, module)
+    return cast(Reader, importlib.import_module(f"riskmin.service.data.formats.{file_format.module}"))
 
 
 def find_format(source: Source) -> Format:

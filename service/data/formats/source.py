@@ -1,4 +1,4 @@
-"""What a format's reader is given."""
+"""What a format is given."""
 
 import sys
 from dataclasses import dataclass, field
@@ -9,7 +9,6 @@ from typing import Any
 from riskmin.service.data import formats
 from riskmin.service.data.cells.levels import respellings
 from riskmin.service.data.cells.missing import MISSING
-from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.formats.files import Text, first_bytes, read_text
 from riskmin.service.data.formats.pieces import ImageShape
 from riskmin.service.data.options import Limits, ReadOptions
@@ -18,36 +17,36 @@ from riskmin.service.errors import InvalidInput
 
 @dataclass(eq=False)
 class Source:
-    """An uploaded file, and what the user said about it."""
+    """A file, and what the user said about it."""
 
     path: Path  # no longer gzipped
     options: ReadOptions
     limits: Limits
     filename: str = ""  # as the user named it
-    like: TableDataset | None = None  # lends its column names and types
-    labels: Path | None = None  # the files that came with it, perhaps gzipped
+    missing_values: list[str] = field(default_factory=MISSING.copy)  # the user's, like's or the defaults
+    like_names: list[str] = field(default_factory=list)  # of the columns that `like` has, in their order
+    like_types: dict[str, str] = field(default_factory=dict)
+    like_shape: ImageShape | None = None  # of its images
+    labels: Path | None = None  # the files that came with it, perhaps gzipped, if the format `reads_labels`
     variants: Path | None = None
-    like_shape: ImageShape | None = None  # of the images that `like` names
     piece_bytes: int = sys.maxsize  # about how large a piece should be, if the format can be cut
     keeps_text: bool = False  # whether numbers that are written as text must be given as text
     memo: dict[str, Any] = field(default_factory=dict)  # the format's own, for all files of a dataset
 
     @property
-    def known_names(self) -> list[str]:
-        """Those of the table's columns, as far as the user or `like` tells."""
-        return self.options.column_names or (self.like.cells.column_names if self.like else [])
+    def is_whole(self) -> bool:
+        """Whether the file must be one piece."""
+        return self.piece_bytes == sys.maxsize
 
     @property
-    def missing_values(self) -> list[str]:
-        if self.options.missing_values is not None:
-            return ["", *(value.strip() for value in self.options.missing_values)]
-        return self.like.missing_values if self.like else MISSING
+    def known_names(self) -> list[str]:
+        return self.options.column_names or self.like_names
 
     def wanted_types(self, names: list[str]) -> dict[str, str]:
         """What the user or `like` sets. The file's `names` may be in another case or spacing than like's."""
-        lent = {column.name: column.type for column in self.like.columns} if self.like else {}
-        own = respellings(lent, names)
-        return {own.get(name, name): kind for name, kind in lent.items()} | (self.options.types or {})
+        own = respellings(self.like_types, names)
+        lent = {own.get(name, name): kind for name, kind in self.like_types.items()}
+        return lent | (self.options.types or {})
 
     @cached_property
     def start(self) -> bytes:

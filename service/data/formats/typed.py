@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from riskmin.service.data.cells.arrays import is_list, is_text
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS, spell
-from riskmin.service.data.datasets.table_dataset import ARRAY, STRING
+from riskmin.service.data.formats.pieces import ARRAY, STRING
 
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in one second
 

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from riskmin.service.data.datasets.building import read
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.datasets.dataset import load
 from riskmin.service.data.datasets.examples import Roles
 from riskmin.service.data.features.encoder import Encoder, Preparation
@@ -22,7 +23,9 @@ def upload(tmp_path_factory):
 
     def upload(content, labels=None, filename="upload", limits=None, like=None, **options):
         labels = None if labels is None else write(labels)
-        dataset = read(write(content), labels, filename, ReadOptions(**options), limits or Limits(), like)
+        dataset = read(
+            Files.uploaded(write(content), filename, ReadOptions(**options), limits or Limits(), like, labels)
+        )
         folder = root / str(next(numbers))
         dataset.save(folder)
         return load(folder)

@@ -3,7 +3,6 @@
 import gzip
 import io
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +11,10 @@ import pytest
 from pyarrow import parquet
 from scipy import sparse
 
-from riskmin.service.data.datasets import dataset, importing
-from riskmin.service.data.datasets.building import joined_matrix as matrix
-from riskmin.service.data.datasets.building import joined_table as table
-from riskmin.service.data.datasets.building import read
-from riskmin.service.data.datasets.building.files import Shards
-from riskmin.service.data.datasets.importing import matrix_pieces, table_pieces
-from riskmin.service.data.formats.parquet import in_pieces
+from riskmin.service.data.datasets import building, dataset
+from riskmin.service.data.datasets.building import joined_matrix, joined_table, read
+from riskmin.service.data.datasets.building.files import Files
+from riskmin.service.data.formats.parquet import pieces as parquet_pieces
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import UserError
@@ -32,9 +28,9 @@ RANDOM = np.random.default_rng(0)
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    for module, size in [(matrix, 16_000), (matrix_pieces, 16_000), (table_pieces, 2500)]:
-        monkeypatch.setattr(module, "PIECE_BYTES", size)
-    monkeypatch.setattr(table, "SAMPLE_BYTES", 100)
+    monkeypatch.setattr(building, "PIECE_BYTES", 2500)
+    monkeypatch.setattr(joined_matrix, "_BLOCK_ENTRIES", 2000)
+    monkeypatch.setattr(joined_table, "SAMPLE_BYTES", 100)
 
 
 @pytest.fixture
@@ -49,9 +45,8 @@ def imported(tmp_path):
                 (root / name / f"part-{at}").write_bytes(content)
             return addresses.shards((root / name).as_uri()) if contents else []
 
-        shards = Shards(written("x", contents), written("y", labels), [], ReadOptions(**options), Limits())
-        with closing(shards):
-            importing.save(shards, root, root / "stored")
+        shards = Files(written("x", contents), written("y", labels), [], ReadOptions(**options), Limits())
+        building.save(shards, root, root / "stored")
         return dataset.load(root / "stored")
 
     return imported
@@ -62,7 +57,7 @@ def uploaded(tmp_path):
     def uploaded(content, **options):
         path = Path(tempfile.mkdtemp(dir=tmp_path), "whole")
         path.write_bytes(content)
-        return read(path, None, "whole", ReadOptions(**options), Limits())
+        return read(Files.uploaded(path, "whole", ReadOptions(**options), Limits()))
 
     return uploaded
 
@@ -144,7 +139,7 @@ def test_a_file_may_be_split_anywhere(imported, uploaded, shards):
 def test_totals_are_dropped_below_many_pieces(imported, monkeypatch, are_alone):
     rows = "".join(as_csv(lambda at: at, LATE))
     if are_alone:
-        monkeypatch.setattr(table_pieces, "PIECE_BYTES", len(rows) - 1)
+        monkeypatch.setattr(building, "PIECE_BYTES", len(rows) - 1)
     text = f"x;y\n{rows}{sum(range(ROWS))};Total\n"
     assert imported([text.encode()]).rows == ROWS
 
@@ -192,7 +187,7 @@ def test_parquet_shards(imported, uploaded):
 def test_long_strings_below_short_ones_do_not_swell_a_piece_of_parquet(tmp_path):
     size, path = 2**21, tmp_path / "file"
     path.write_bytes(as_parquet({"text": [None] * 100 + ["long " * 40] * 100_000}))
-    pieces = [raw for raw, _ in in_pieces(Source(path, ReadOptions(), Limits()), size)]
+    pieces = list(parquet_pieces(Source(path, ReadOptions(), Limits(), piece_bytes=size)))
     assert np.concatenate([raw.lines for raw in pieces]).tolist() == list(range(1, 100_101))
     assert max(raw.columns[0].nbytes for raw in pieces) < 2 * size
 

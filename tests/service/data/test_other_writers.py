@@ -1,16 +1,15 @@
 """Words that a typed file holds as values, Weka's single quotes, and a row of units."""
 
 import io
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from riskmin.service.data.datasets import dataset, importing
+from riskmin.service.data.datasets import building, dataset
 from riskmin.service.data.datasets.building import joined_table as imported_tables
 from riskmin.service.data.datasets.building.again import read_again
-from riskmin.service.data.datasets.building.files import Shards
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.datasets.targets import distinct_labels
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.store.addresses import Addresses
@@ -55,8 +54,7 @@ def test_an_import_finds_each_such_word_beyond_its_sample(tmp_path, monkeypatch)
     regions = ["EU"] * 500 + [None, "NA", "EU", "null"]
     pd.DataFrame({"region": regions, "y": 1}).to_parquet(file := tmp_path / "rows.parquet")
     found = Addresses([tmp_path.as_uri()], Blobs(tmp_path)).shards(file.as_uri())
-    with closing(Shards(found, [], [], ReadOptions(), Limits())) as shards:
-        importing.save(shards, tmp_path, tmp_path / "stored")
+    building.save(Files(found, [], [], ReadOptions(), Limits()), tmp_path, tmp_path / "stored")
     assert cells(dataset.load(tmp_path / "stored"))["region"] == regions
 
 

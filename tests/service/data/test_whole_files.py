@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +15,11 @@ import pytest
 from pyarrow import parquet
 from scipy import sparse
 
+from riskmin.offline import PIECE_BYTES
 from riskmin.service.api.app import create_app
-from riskmin.service.data.datasets import dataset, importing
+from riskmin.service.data.datasets import building, dataset
 from riskmin.service.data.datasets.building import read
-from riskmin.service.data.datasets.building.files import Shards
-from riskmin.service.data.datasets.building.parts import read_in_parts
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.formats.files import unpacked
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import InvalidInput
@@ -36,19 +35,19 @@ MATRIX = np.array([COLUMNS["x"]] * 2).T
 
 
 def uploaded(path, **options):
-    return read(path, None, path.name, ReadOptions(**options), Limits())
+    return read(Files.uploaded(path, path.name, ReadOptions(**options), Limits()))
 
 
 def imported(path):
     found = addresses.Addresses([path.parent.as_uri()], Blobs(path.parent)).shards(path.as_uri())
-    with closing(Shards(found, [], [], ReadOptions(), Limits())) as shards:
-        importing.save(shards, path.parent, path.with_name("stored"))
+    building.save(Files(found, [], [], ReadOptions(), Limits()), path.parent, path.with_name("stored"))
     return dataset.load(path.with_name("stored"))
 
 
 def offline(path):
-    (part,) = read_in_parts(path, path.name, ReadOptions(), Limits(), None)
-    return part
+    found = Files.uploaded(path, path.name, ReadOptions(), Limits())
+    (piece,) = building.datasets(found, found.pieces(PIECE_BYTES))
+    return piece
 
 
 def saved(folder, content):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from riskmin.service.data.datasets.building import read
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.data.options import ReadOptions
 from riskmin.service.models.prediction import score
@@ -22,7 +23,7 @@ def table(backend, tmp_path):
         frame.to_csv(path := tmp_path / "table.csv", index=False)
         options = ReadOptions(types={"note": "text"} if "note" in frame else None)
         return backend.datasets.load(
-            backend.datasets.add(read(path, None, path.name, options, backend.limits, None), "table")
+            backend.datasets.add(read(Files.uploaded(path, path.name, options, backend.limits)), "table")
         )
 
     return stored

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import tempfile
-from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
@@ -13,8 +12,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from riskmin.service.data.datasets import dataset, importing
-from riskmin.service.data.datasets.building.files import Shards
+from riskmin.service.data.datasets import building, dataset
+from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.datasets.listing import page_of_rows
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import InvalidInput
@@ -42,8 +41,7 @@ class Place:
             self.addresses.shards(f"{self.uri}/{quote(each)}") if each else [] for each in (name, labels)
         ]
         scratch = Path(tempfile.mkdtemp(dir=self._scratch))
-        with closing(Shards(*found, [], ReadOptions(**options), Limits(), like)) as shards:
-            importing.save(shards, scratch, scratch / "stored")
+        building.save(Files(*found, [], ReadOptions(**options), Limits(), like), scratch, scratch / "stored")
         return dataset.load(scratch / "stored")
 
     def rows(self, name, **options):

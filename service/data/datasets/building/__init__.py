@@ -1,70 +1,90 @@
-"""From an uploaded file to a dataset. Each format has a module here, and a line in `service.data.formats`."""
+"""From files to a dataset.
 
-from dataclasses import fields, replace
+Every file is read in one way: `Files.pieces` asks its format for pieces, and `table` or `matrix` makes a
+dataset of each. An upload is one piece. Offline prediction answers piece after piece, and an import joins
+them on disk.
+"""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
-from riskmin.service.data.datasets.building.labels import read_labels
-from riskmin.service.data.datasets.building.matrix import RawMatrix, build_matrix
+import pyarrow as pa
+
+from riskmin.service.data.datasets.building.files import Files, Pieces
+from riskmin.service.data.datasets.building.joined_matrix import save_matrix
+from riskmin.service.data.datasets.building.joined_table import NeedsText, save_table
+from riskmin.service.data.datasets.building.labels import with_labels
+from riskmin.service.data.datasets.building.matrix import build_matrix
 from riskmin.service.data.datasets.building.table import build_table
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
-from riskmin.service.data.datasets.table_dataset import TableDataset
-from riskmin.service.data.formats import Format
-from riskmin.service.data.formats.files import unpacked
-from riskmin.service.data.formats.recognition import find_format, reader_of
-from riskmin.service.data.formats.source import Source
-from riskmin.service.data.messages import show
-from riskmin.service.data.options import Limits, ReadOptions
+from riskmin.service.data.datasets.table_dataset import Column, TableDataset
+from riskmin.service.data.formats.pieces import RawMatrix
 from riskmin.service.errors import InvalidInput
 
-
-def read(
-    file: Path,
-    labels: Path | None,
-    filename: str,
-    options: ReadOptions,
-    limits: Limits,
-    like: Dataset | None = None,
-    variants: Path | None = None,
-) -> Dataset:
-    """`filename` is the name that the user gave the file; `like` lends its columns or its image shape."""
-    with unpacked(file, limits) as path:
-        source = Source(path, options, limits, filename, like if isinstance(like, TableDataset) else None)
-        source.labels, source.variants = labels, variants
-        source.like_shape = like.image_shape if like else None
-        file_format = find_format(source)
-        source.options = replace(options, format=file_format.name)
-        refuse_misfits(file_format, options, labels is not None, like)
-        if variants is not None and file_format.name != "plink":
-            raise InvalidInput("bad_option", 'variants: this file is for the format "plink" alone.')
-        raw = reader_of(file_format).read(source)
-        if isinstance(raw, MatrixDataset):
-            return raw
-        if file_format.kind == "table":
-            return build_table(raw, source.options, source.like, limits)
-        return _matrix(raw, labels, source)
+PIECE_BYTES = 2**24  # of an import
 
 
-def refuse_misfits(file_format: Format, options: ReadOptions, has_labels: bool, like: Dataset | None) -> None:
-    for option in fields(options):
-        if getattr(options, option.name) and option.name not in ("format", "encoding", *file_format.options):
+def read(files: Files) -> Dataset:
+    """An uploaded file, as one piece."""
+    (dataset,) = datasets(files, files.pieces(sys.maxsize))
+    return dataset
+
+
+def datasets(files: Files, pieces: Pieces) -> Iterator[Dataset]:
+    """One for each piece. The first settles a table's columns, date orders and decimal mark."""
+    options, like, first = files.options, files.table_like, None
+    for file, raw in pieces:
+        if isinstance(raw, RawMatrix):
+            matrix = build_matrix(raw, files.limits)
+            yield with_labels(matrix, files, [(file, matrix.rows, matrix.labels)])
+            continue
+        table = build_table(raw, options, like, files.limits)
+        if first is None:
+            first = table
+            like = like and replace(like, date_orders=like.date_orders | table.date_orders)
+            options = options if table.decimal_guessed else replace(options, decimal=table.read_as["decimal"])
+        elif table.read_as["decimal"] != first.read_as["decimal"]:  # earlier pieces have been answered
             raise InvalidInput(
-                "bad_option", f"{option.name}: this option is not for the format {show(file_format.name)}."
+                "ambiguous_decimal",
+                f"From line {table.lines[0]} on, numbers show another decimal mark than was taken before. "
+                "Set `decimal`.",
             )
-    if has_labels and file_format.kind == "table":
-        raise InvalidInput(
-            "bad_option", "labels: a table holds its labels in a column, which `target` names in training."
-        )
-    if like is not None and like.kind != file_format.kind:
-        raise InvalidInput(
-            "bad_option", f"like: that dataset is a {like.kind}, and this file is a {file_format.kind}."
-        )
+        yield table if table is first else _with_columns(table, first)
 
 
-def _matrix(raw: RawMatrix, labels_file: Path | None, source: Source) -> MatrixDataset:
-    labels = raw.labels
-    if labels_file is not None:
-        if labels is not None:
-            raise InvalidInput("bad_option", "labels: the file holds its own labels, so send no second file.")
-        labels = read_labels(labels_file, raw.values.shape[0], source.options.encoding, source.limits)
-    return replace(build_matrix(raw, labels, source.limits), read_as={"format": source.options.format})
+def _with_columns(table: TableDataset, first: TableDataset) -> TableDataset:
+    """In JSON Lines, a field may be left out of every line of a piece."""
+    columns, cells = list(table.columns), table.cells
+    for name in (column.name for column in first.columns if table.find(column.name) is None):
+        columns.append(Column(name, "category", table.rows))
+        cells = cells.append_column(name, pa.nulls(table.rows, pa.large_string()))
+    return replace(table, columns=columns, cells=cells)
+
+
+def save(files: Files, scratch: Path, folder: Path) -> None:
+    """Write into `folder` what an upload of the files, joined, would store. Memory need not hold it."""
+    # What is read at once, be it a piece or a file that cannot be cut, must still fit in memory.
+    files.limits = replace(files.limits, unpacked_bytes=files.limits.job_bytes)
+    try:
+        _save(files, scratch / "pieces", folder)
+    except NeedsText:
+        shutil.rmtree(scratch / "pieces")
+        files.keeps_text = True
+        _save(files, scratch / "pieces", folder)
+
+
+def _save(files: Files, scratch: Path, folder: Path) -> None:
+    scratch.mkdir()
+    with closing(files.pieces(PIECE_BYTES)) as rest:
+        pieces = chain(iter([next(rest)]), rest)  # the first settles the format
+        if files.format.kind == "table":
+            save_table(files, pieces, scratch, folder)
+        elif files.format.is_cut:
+            save_matrix(files, pieces, scratch, folder)
+        else:
+            next(datasets(files, pieces)).save(folder)

@@ -1,6 +1,8 @@
 """Which type a column has, and its values as that type."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -9,19 +11,20 @@ import pyarrow.compute as pc
 
 from riskmin.service.data.cells import amounts, dates, truths, vectors
 from riskmin.service.data.cells.amounts import Amounts, Notation
-from riskmin.service.data.cells.arrays import is_list, matches
+from riskmin.service.data.cells.arrays import is_list, is_text, matches
 from riskmin.service.data.cells.levels import BOOLEANS
 from riskmin.service.data.cells.missing import is_placeholder
-from riskmin.service.data.cells.numbers import ascii_digits, number_pattern, parse_numbers, spell
+from riskmin.service.data.cells.numbers import (
+    ascii_digits,
+    missing_codes,
+    number_pattern,
+    parse_numbers,
+    spell,
+)
 from riskmin.service.data.cells.words import UNSPACED
 from riskmin.service.data.datasets.building import column_warnings
-from riskmin.service.data.datasets.table_dataset import (
-    ARRAY,
-    STRING,
-    ColumnType,
-    require_dates,
-    require_numbers,
-)
+from riskmin.service.data.datasets.table_dataset import ColumnType, require_dates, require_numbers
+from riskmin.service.data.formats.pieces import ARRAY, STRING
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
@@ -43,12 +46,12 @@ _SAMPLE = 500
 _HEAD = 100
 
 
-class Reading(NamedTuple):
+class TypedColumn(NamedTuple):
     type: ColumnType
     text: pa.Array
-    numbers: np.ndarray | None  # for a vector, rows x entries
-    date_order: str | None
-    warnings: list[Notice]
+    warnings: Sequence[Notice] = ()
+    numbers: np.ndarray | None = None  # for a vector, rows x entries
+    date_order: str | None = None
     notation: Notation | None = None
 
     @property
@@ -59,35 +62,28 @@ class Reading(NamedTuple):
         return int(np.count_nonzero(is_missing.all(axis=1) if self.type == "vector" else is_missing))
 
 
+@dataclass
 class ColumnReader:
-    def __init__(
-        self,
-        name: str,
-        cells: pa.Array,
-        lines: np.ndarray,
-        decimal: str,
-        date_order: str | None,
-        codes: np.ndarray,
-        expected: Notation,
-        limits: Limits,
-    ) -> None:
-        """`codes` are the numbers that mean a missing one, and amounts are `expected` in that notation."""
-        self._expected = expected
-        self._limits = limits
-        self._codes = codes
-        self._name = name
-        self._text = cells
-        self._lines = lines
-        self._decimal = decimal
-        self._order = date_order
-        self._warnings: list[Notice] = []
+    name: str
+    cells: pa.Array  # trimmed, and null where missing
+    lines: np.ndarray
+    decimal: str
+    limits: Limits
+    missing_values: list[str] = field(default_factory=list)
+    date_order: str | None = None
+    expected: Notation = field(default_factory=Notation)  # of amounts
+    length: int | None = None  # of vectors. By default the first cell sets it
+    warnings: list[Notice] = field(default_factory=list, init=False)
 
-    def read(self, wanted: str | None) -> Reading:
-        text = self._text
+    def read(self, wanted: str | None) -> TypedColumn:
+        own_types = ("vector", ARRAY) if is_list(self.cells) else (None, "number")
+        if not is_text(self.cells) and wanted not in own_types:
+            self.cells = spell(self.cells)
+        text = self.cells
         if pa.types.is_floating(text.type):
             numbers = text.to_numpy(zero_copy_only=False)
             if np.isinf(numbers).any():
-                require_numbers(self._name, spell(text), self._lines, ".")  # refuses, naming the line
+                require_numbers(self.name, spell(text), self.lines, ".")  # refuses, naming the line
             return self._numbers(numbers, pa.nulls(len(text)))
         if is_list(text):
             return self._vectors()
@@ -99,17 +95,15 @@ class ColumnReader:
             case "date":
                 return self._dates()
             case "boolean":
-                self._text = truths.respelled(text, "false", "true")
+                self.cells = truths.respelled(text, "false", "true")
                 return self._booleans()
-            case "text":
-                return Reading("text", text, None, None, [])
-            case "category":
-                return Reading("category", text, None, None, [])
+            case "text" | "category":
+                return TypedColumn(wanted, text)
         return self._infer(are_strings=wanted in (STRING, ARRAY) and text.null_count < len(text))
 
-    def _infer(self, are_strings: bool) -> Reading:
+    def _infer(self, are_strings: bool) -> TypedColumn:
         """If the file states that the cells `are_strings`, they are neither plain numbers nor booleans."""
-        text = self._text
+        text = self.cells
         head = text.take(pc.indices_nonzero(text.is_valid())[:_HEAD]) if text.null_count else text[:_HEAD]
         if vectors.are_mostly_vectors(head):
             return self._infer_vectors()
@@ -126,33 +120,33 @@ class ColumnReader:
         sample = present.take(np.arange(0, len(present), 1 + len(present) // _SAMPLE))
         if not are_strings and _is_boolean(sample).all() and _is_boolean(text).all():
             return self._booleans()
-        if _is_mostly_dates(sample, self._order):
-            strangers = np.isnan(dates.parse(text, self._order).days) & ~is_placeholder(text)
+        if _is_mostly_dates(sample, self.date_order):
+            strangers = np.isnan(dates.parse(text, self.date_order).days) & ~is_placeholder(text)
             if not strangers.any():
                 return self._dates()
             self._warn_mixed(np.flatnonzero(strangers), "a date", len(present) - int(strangers.sum()))
-        elif not self._warnings and _is_prose(sample):
-            return Reading("text", text, None, None, [])
-        if not self._warnings and (unit := _common_unit(pc.unique(sample))):
+        elif not self.warnings and _is_prose(sample):
+            return TypedColumn("text", text)
+        if not self.warnings and (unit := _common_unit(pc.unique(sample))):
             reason = "is a number with a unit, so the column was read as a category. If it is a measurement,"
             row = pc.ends_with(text, unit).index(True).as_py()
             self._warn("number_with_unit", row, f"{reason} remove {show(unit)} from its cells.")
-        self._warnings += column_warnings.of_levels(
-            self._name,
+        self.warnings += column_warnings.of_levels(
+            self.name,
             pc.unique(text) if levels is None else levels,
             len(text),
-            explained=bool(self._warnings),
+            explained=bool(self.warnings),
         )
-        return Reading("category", text, None, None, self._warnings)
+        return TypedColumn("category", text, self.warnings)
 
-    def _infer_numbers(self) -> Reading | None:
+    def _infer_numbers(self) -> TypedColumn | None:
         """None if it is no number column. A doubtful case draws a warning."""
-        text = self._text
-        values, strangers = parse_numbers(text, self._decimal)
+        text = self.cells
+        values, strangers = parse_numbers(text, self.decimal)
         numbers = int(np.count_nonzero(~np.isnan(values)))
         if not len(strangers):
             if np.isinf(values).any():
-                require_numbers(self._name, text, self._lines, self._decimal)  # refuses
+                require_numbers(self.name, text, self.lines, self.decimal)  # refuses
             if not numbers and text.null_count < len(text):
                 return None  # only words such as "none", with no number beside them
             return None if self._has_codes(ascii_digits(text), values) else self._numbers(values, text)
@@ -162,15 +156,15 @@ class ColumnReader:
             self._warn_mixed(strangers, "a number", numbers)
         return None
 
-    def _infer_from_strings(self, head: pa.Array) -> Reading | None:
+    def _infer_from_strings(self, head: pa.Array) -> TypedColumn | None:
         """No typed format has a type for money, so it comes as strings."""
         if _are_mostly_amounts(head.filter(~is_placeholder(head) & ~matches(head, _PLAIN))):
             return self._infer_amounts()
         self._doubt_strings()
         return None
 
-    def _infer_amounts(self) -> Reading | None:
-        found = amounts.read(self._text, self._expected)
+    def _infer_amounts(self) -> TypedColumn | None:
+        found = amounts.read(self.cells, self.expected)
         numbers = int(np.count_nonzero(~np.isnan(found.values)))
         if len(found.strangers):
             self._warn_mixed(found.strangers, "a number", numbers)
@@ -182,12 +176,12 @@ class ColumnReader:
             return self._amounts(found)
         return None
 
-    def _infer_vectors(self) -> Reading:
+    def _infer_vectors(self) -> TypedColumn:
         try:
             return self._vectors()
         except InvalidInput as error:
             message = f"{error.message} So the column was read as a category, and not as vectors."
-            return Reading("category", self._text, None, None, [Notice("mixed_column", message)])
+            return TypedColumn("category", self.cells, [Notice("mixed_column", message)])
 
     def _has_codes(self, plain: pa.Array, values: np.ndarray) -> bool:
         """With a warning, if so."""
@@ -198,7 +192,7 @@ class ColumnReader:
 
     def _doubt_strings(self) -> None:
         """A few whole numbers are codes, as stated. Many, or fractions, may have been quoted by mistake."""
-        levels = pc.unique(self._text).drop_null()
+        levels = pc.unique(self.cells).drop_null()
         numbers = levels.filter(matches(levels, _PLAIN))
         if 2 * len(numbers) < len(levels) or matches(numbers, "^0[0-9]").any():
             return
@@ -207,65 +201,60 @@ class ColumnReader:
                 "is a string in the file, so the column was read as a category. If it is numbers, set "
                 "`types`, and list any other values in `missing_values`."
             )
-            self._warn("numbers_as_strings", int(matches(self._text, _PLAIN).argmax()), reason)
+            self._warn("numbers_as_strings", int(matches(self.cells, _PLAIN).argmax()), reason)
 
-    def _required_numbers(self) -> Reading:
-        text = self._text
+    def _required_numbers(self) -> TypedColumn:
+        text = self.cells
         try:
-            return self._numbers(require_numbers(self._name, text, self._lines, self._decimal), text)
+            return self._numbers(require_numbers(self.name, text, self.lines, self.decimal), text)
         except InvalidInput:  # amounts are rare, so they are looked for only now
             if (digits := truths.respelled(text, "0", "1")) is not text:
-                return self._numbers(require_numbers(self._name, digits, self._lines, self._decimal), text)
+                return self._numbers(require_numbers(self.name, digits, self.lines, self.decimal), text)
             if not amounts.are_amounts(text).any():
                 raise
-        return self._amounts(amounts.read(text, self._expected))
+        return self._amounts(amounts.read(text, self.expected))
 
-    def _amounts(self, found: Amounts) -> Reading:
+    def _amounts(self, found: Amounts) -> TypedColumn:
         found.check_numbers(self._place)
         found.check_agreement(self._place)
-        reading = self._numbers(found.values, self._text)
-        return reading._replace(
-            notation=found.notation, warnings=found.doubts(self._place) + reading.warnings
+        column = self._numbers(found.values, self.cells)
+        return column._replace(
+            notation=found.notation, warnings=[*found.doubts(self._place), *column.warnings]
         )
 
-    def _vectors(self) -> Reading:
-        cells = self._text
-        values = vectors.read(cells, self._place, self._limits)
-        return Reading("vector", pa.nulls(len(cells)) if is_list(cells) else cells, values, None, [])
+    def _vectors(self) -> TypedColumn:
+        cells = self.cells
+        values = vectors.read(cells, self._place, self.limits, self.length)
+        return TypedColumn("vector", pa.nulls(len(cells)) if is_list(cells) else cells, numbers=values)
 
-    def _numbers(self, numbers: np.ndarray, text: pa.Array) -> Reading:
-        if len(self._codes):  # -999 may be written -999.0
-            numbers = np.where(np.isin(numbers, self._codes), np.nan, numbers)
-        return Reading("number", text, numbers, None, list(column_warnings.of_numbers(self._name, numbers)))
+    def _numbers(self, numbers: np.ndarray, text: pa.Array) -> TypedColumn:
+        if len(codes := missing_codes(self.missing_values, self.decimal)):  # -999 may be written -999.0
+            numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
+        return TypedColumn("number", text, list(column_warnings.of_numbers(self.name, numbers)), numbers)
 
-    def _dates(self) -> Reading:
-        found = require_dates(self._text, self._order, self._place)
-        warnings = list(column_warnings.of_constants(self._name, found.days))
-        return Reading("date", self._text, found.days, found.order or self._order, warnings)
+    def _dates(self) -> TypedColumn:
+        found = require_dates(self.cells, self.date_order, self._place)
+        warnings = list(column_warnings.of_constants(self.name, found.days))
+        return TypedColumn("date", self.cells, warnings, found.days, found.order or self.date_order)
 
-    def _booleans(self) -> Reading:
-        if not (sound := _is_boolean(self._text)).all():
+    def _booleans(self) -> TypedColumn:
+        if not (sound := _is_boolean(self.cells)).all():
             row = int(sound.argmin())
             raise InvalidInput(
-                "bad_type", f"{self._place(row)}: {show(self._text[row].as_py())} is not true or false."
+                "bad_type", f"{self._place(row)}: {show(self.cells[row].as_py())} is not true or false."
             )
-        text = pc.ascii_lower(self._text)
-        return Reading(
-            "boolean",
-            text,
-            None,
-            None,
-            list(column_warnings.of_levels(self._name, pc.unique(text), len(text), False)),
-        )
+        text = pc.ascii_lower(self.cells)
+        warnings = column_warnings.of_levels(self.name, pc.unique(text), len(text), explained=False)
+        return TypedColumn("boolean", text, list(warnings))
 
     def _place(self, row: int) -> str:
-        return f"Line {self._lines[row]}, column {show(self._name)}"
+        return f"Line {self.lines[row]}, column {show(self.name)}"
 
     def _warn(self, code: str, row: int, reason: str) -> None:
-        self._warnings.append(Notice(code, f"{self._place(row)}: {show(self._text[row].as_py())} {reason}"))
+        self.warnings.append(Notice(code, f"{self._place(row)}: {show(self.cells[row].as_py())} {reason}"))
 
     def _warn_mixed(self, strangers: np.ndarray, what: str, sound: int) -> None:
-        words = pc.unique(self._text.take(strangers))[:_HEAD].to_pylist()
+        words = pc.unique(self.cells.take(strangers))[:_HEAD].to_pylist()
         reason = (
             f"is not {what}, though {sound} of {sound + len(strangers)} values are, so the column was read "
             f"as a category. Correct the cells, or list {show_all(words)} in `missing_values`, beside any "

@@ -27,7 +27,7 @@ class GrowingArray:
             file.write(np.ascontiguousarray(values).reshape(-1).data)
         return start
 
-    def read(self, start: int, dtype: np.dtype, count: int) -> np.ndarray:
+    def read(self, start: int, dtype: np.dtype | type, count: int) -> np.ndarray:
         return np.fromfile(self.path, dtype, count, offset=start)
 
     def finish(self, dtype: np.dtype | type, *row_shape: int) -> Path:

@@ -1,84 +1,122 @@
 """Which of a file's rows and columns belong to its table, and what the columns are called."""
 
 from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells.arrays import is_text, matches
-from riskmin.service.data.cells.missing import filled_rows
-from riskmin.service.data.cells.numbers import spell
+from riskmin.service.data.cells.arrays import is_list, is_text, matches
+from riskmin.service.data.cells.missing import filled_rows, with_nulls
+from riskmin.service.data.cells.numbers import missing_codes, spell
 from riskmin.service.data.datasets.table_dataset import TableDataset
-from riskmin.service.data.messages import show_all
+from riskmin.service.data.formats.pieces import RawTable
+from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import ReadOptions
 from riskmin.service.errors import InvalidInput
+from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice
 
 _MAX_INDEX_LEVELS = 3
 
 
-def without_empty_rows(
-    columns: list[pa.Array], lines: np.ndarray
-) -> tuple[list[pa.Array], np.ndarray, np.ndarray]:
-    """The rows that hold a value, their lines, and the lines of the others. NA is a value here."""
-    if not len(lines):
+class RawColumn(NamedTuple):
+    cells: pa.Array  # null where missing
+    written: pa.Array  # before missing cells became null
+    position: int  # in the file
+
+
+class Outline(NamedTuple):
+    columns: dict[str, RawColumn]
+    lines: np.ndarray
+    empty_lines: np.ndarray  # of the rows without a value. NA is a value here
+    warnings: list[Notice]
+
+
+def find_outline(
+    raw: RawTable, options: ReadOptions, like: TableDataset | None, missing: list[str]
+) -> Outline:
+    if not len(raw.lines):
         raise InvalidInput(
             "no_rows", "The file has a header but no rows. If that line is data, set `header`."
         )
-    filled = filled_rows(columns, len(lines))
-    if filled.all() or not filled.any():  # a table needs a row
-        return columns, lines, lines[:0]
-    return [column.filter(filled) for column in columns], lines[filled], lines[~filled]
+    written, lines, warnings = trimmed(raw.columns), raw.lines, list(raw.warnings)
+    filled = filled_rows(written, len(lines))
+    empty_lines = lines[~filled] if filled.any() else lines[:0]  # a table needs a row
+    if len(empty_lines):
+        written, lines = [column.filter(filled) for column in written], lines[filled]
+    cells = threads.each(lambda each: nulled(each, missing, options.decimal), written)
+    positions = _named(cells, raw.header, options.column_names, like, warnings)
+    columns = {name: RawColumn(cells[at], written[at], at) for name, at in positions.items()}
+    return Outline(columns, lines, empty_lines, warnings)
 
 
-def named(
+def trimmed(columns: list[pa.Array]) -> list[pa.Array]:
+    return threads.each(lambda each: pc.utf8_trim_whitespace(each) if is_text(each) else each, columns)
+
+
+def nulled(column: pa.Array, missing: list[str], decimal: str | None) -> pa.Array:
+    if is_text(column):
+        return with_nulls(column, missing)
+    if is_list(column):
+        return column
+    return with_nulls(column, missing_codes(missing, decimal or ".")).cast(pa.float64())
+
+
+def _named(
     columns: list[pa.Array],
     header: list[str] | None,
     given: list[str] | None,
     like: TableDataset | None,
     warnings: list[Notice],
-) -> dict[str, pa.Array]:
-    option = "column_names"
-    if given is None and header is None and like:
-        option, given = "like", like.cells.column_names
+) -> dict[str, int]:
+    """The position of each column that is kept."""
+    option, lent, kept = "column_names", like.cells.column_names if like else [], list(range(len(columns)))
+    if like and lent and header is None and not given:
+        option, given = "like", lent
+        if like.target is not None and len(columns) == len(lent) - 1:
+            message = "The file has no header and is one column short, so it was taken to lack"
+            warnings.append(Notice("target_absent", f"{message} {show(like.target)}."))
+            given = [name for name in lent if name != like.target]
     if given is None or len(given) != len(columns):
-        columns, header = _without_padding(columns, header, like, warnings)
+        kept = _without_padding(columns, header, lent, warnings)
+    names = [header[at] if header else "" for at in kept]
     if given is not None:
-        header = [name.strip() for name in given]
-        if len(header) != len(columns):
+        names = [name.strip() for name in given]
+        if len(names) != len(kept):
             raise InvalidInput(
                 "bad_option",
-                f"{option}: {len(header)} names do not fit {len(columns)} columns. Give `column_names` with "
+                f"{option}: {len(names)} names do not fit {len(kept)} columns. Give `column_names` with "
                 "one name for each, or set `header` if the file's first row holds the names.",
             )
-        if len(set(header)) < len(header) or not all(header):
+        if len(set(names)) < len(names) or not all(names):
             raise InvalidInput(
                 "bad_option", "column_names: each name must be filled in, and differ from the rest."
             )
-    return dict(zip(_distinct_names(header or [""] * len(columns), warnings), columns, strict=True))
+    return dict(zip(_distinct_names(names, warnings), kept, strict=True))
 
 
 def _without_padding(
-    columns: list[pa.Array], header: list[str] | None, like: TableDataset | None, warnings: list[Notice]
-) -> tuple[list[pa.Array], list[str] | None]:
+    columns: list[pa.Array], header: list[str] | None, lent: list[str], warnings: list[Notice]
+) -> list[int]:
     """Drop what programs add to a table: empty columns with no name, and the index of R or pandas."""
     if header is None:
         width = len(columns)
-        while width > (like.width if like else 1) and columns[width - 1].null_count == len(columns[0]):
+        while width > max(len(lent), 1) and columns[width - 1].null_count == len(columns[0]):
             width -= 1
-        return columns[:width], None
+        return list(range(width))
     kept = [at for at, text in enumerate(columns) if header[at] or text.null_count < len(text)] or [0]
     unnamed = list(takewhile(lambda at: not header[at], kept[:-1]))
-    is_wanted = like is not None and "column_1" in like.cells.column_names
-    if unnamed and not is_wanted and _is_index([columns[at] for at in unnamed]):
-        which = "The first column has" if len(unnamed) == 1 else f"The first {len(unnamed)} columns have"
-        message = (
-            f"{which} no name, and what looks like a row index was left out. "
-            "To keep a column, name it in the header or in `column_names`."
-        )
-        warnings.append(Notice("index_dropped", message))
-        kept = kept[len(unnamed) :]
-    return [columns[at] for at in kept], [header[at] for at in kept]
+    if not unnamed or "column_1" in lent or not _is_index([columns[at] for at in unnamed]):
+        return kept
+    which = "The first column has" if len(unnamed) == 1 else f"The first {len(unnamed)} columns have"
+    message = (
+        f"{which} no name, and what looks like a row index was left out. "
+        "To keep a column, name it in the header or in `column_names`."
+    )
+    warnings.append(Notice("index_dropped", message))
+    return kept[len(unnamed) :]
 
 
 def _is_index(levels: list[pa.Array]) -> bool:

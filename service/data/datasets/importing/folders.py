@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
-from riskmin.service.data.datasets.building.files import Shard
+from riskmin.service.data.datasets.building.files import File
 from riskmin.service.data.datasets.importing import table_logs
 from riskmin.service.data.datasets.importing.name_order import name_order
 from riskmin.service.data.datasets.importing.tree import Parts, Tree, is_partition, needs_export, text_of
@@ -18,7 +18,7 @@ _OF_COPY = re.compile(r"(\.gz|\.bak|~)$")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def shards_in(tree: Tree, folder: Parts) -> list[Shard]:
+def shards_in(tree: Tree, folder: Parts) -> list[File]:
     """In the order of their names."""
     around = list(_around(tree, folder))
     for outer, names in around:
@@ -60,8 +60,8 @@ def _around(tree: Tree, folder: Parts) -> Iterator[tuple[Parts, list[str]]]:
             yield folder, tree.names(folder)
 
 
-def _walk(tree: Tree, folder: Parts) -> Iterator[tuple[Parts, Shard]]:
-    names, files = tree.names(folder), dict[Parts, Shard]()
+def _walk(tree: Tree, folder: Parts) -> Iterator[tuple[Parts, File]]:
+    names, files = tree.names(folder), dict[Parts, File]()
     if table_logs.has_log(names):
         raise InvalidInput(
             "nested_folder", f"The folder {show(folder[-1])} is a table of its own. Give its address."
@@ -101,7 +101,7 @@ def _refuse_other_tables(tree: Tree, folder: Parts, names: list[str]) -> None:
             raise needs_export(f"The folder belongs to an Iceberg table, {stale}")
 
 
-def _refuse_unfinished(tree: Tree, folder: Parts, names: list[str], files: dict[Parts, Shard]) -> None:
+def _refuse_unfinished(tree: Tree, folder: Parts, names: list[str], files: dict[Parts, File]) -> None:
     if copying := [name for name in names if name.endswith("._COPYING_")]:
         raise _unfinished(f"Hadoop has left {show(copying[0])}")
     if "_temporary" in names:
@@ -128,7 +128,7 @@ def _committed(tree: Tree, folder: Parts, names: list[str]) -> list[str]:
     return [name for name in names if name not in gone]
 
 
-def _placed(shard: Shard, path: Parts) -> Shard:
+def _placed(shard: File, path: Parts) -> File:
     pairs = (name.partition("=") for name in path[:-1])
     partition = tuple(
         (unquote(key), None if value == _NO_VALUE else unquote(value)) for key, _, value in pairs

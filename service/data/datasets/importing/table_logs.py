@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any
 from urllib.parse import unquote
 
-from riskmin.service.data.datasets.building.files import Shard, blaming
+from riskmin.service.data.datasets.building.files import File, blaming
 from riskmin.service.data.datasets.importing.tree import Parts, Tree, is_partition, needs_export, text_of
 from riskmin.service.data.formats import parquet
 from riskmin.service.data.messages import show, show_all
@@ -23,7 +23,7 @@ def has_log(names: list[str]) -> bool:
     return _DELTA in names or _STREAM in names
 
 
-def current_files(tree: Tree, table: Parts, names: list[str], within: Parts) -> dict[Parts, Shard] | None:
+def current_files(tree: Tree, table: Parts, names: list[str], within: Parts) -> dict[Parts, File] | None:
     """Those in the folder `within`. None if `table`, which holds `names`, has no log."""
     if not has_log(names):
         return None

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from riskmin.service.data.datasets.building.files import Shard
+from riskmin.service.data.datasets.building.files import File
 from riskmin.service.errors import InvalidInput, UserError
 
 Parts = tuple[str, ...]  # of a path
@@ -11,7 +11,7 @@ Parts = tuple[str, ...]  # of a path
 class Tree(Protocol):
     def names(self, folder: Parts) -> list[str]: ...
 
-    def file(self, path: Parts) -> Shard | None:
+    def file(self, path: Parts) -> File | None:
         """None for a folder."""
 
 

@@ -1,6 +1,7 @@
 """ARFF, the format of Weka and OpenML: a header that declares each column's type, and then the rows."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -8,9 +9,9 @@ import pyarrow.compute as pc
 
 from riskmin.service.data.cells.missing import with_nulls
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS
-from riskmin.service.data.datasets.building.table import RawTable, missing_values
 from riskmin.service.data.formats.arff import date_patterns, rows
 from riskmin.service.data.formats.arff.header import Attribute, read_header
+from riskmin.service.data.formats.pieces import RawTable
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.errors import InvalidInput
@@ -22,11 +23,11 @@ def recognises(source: Source) -> bool:
     return bool(_START.match(source.text.data))
 
 
-def read(source: Source) -> RawTable:
+def pieces(source: Source) -> Iterator[RawTable]:
     attributes, data_line = read_header(source.text, source.limits)
     body = rows.read(source.text, data_line, len(attributes), source.limits)
-    missing = missing_values(source.options, source.like)
-    return RawTable(
+    missing = source.missing_values
+    yield RawTable(
         [attribute.name for attribute in attributes],
         [_column(attribute, body, at, missing) for at, attribute in enumerate(attributes)],
         body.lines,

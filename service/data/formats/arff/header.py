@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from riskmin.service.data.datasets.table_dataset import STRING
 from riskmin.service.data.formats.arff.tokens import tokens_of, value_of, values_of
 from riskmin.service.data.formats.files import Text
+from riskmin.service.data.formats.pieces import STRING
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput

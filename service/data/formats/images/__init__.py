@@ -9,14 +9,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
-from riskmin.service.data.datasets.table_dataset import ImageShape
 from riskmin.service.data.formats import pictures
 from riskmin.service.data.formats.files import ZIP_ERRORS
 from riskmin.service.data.formats.images.archive import Member, pictures_in
 from riskmin.service.data.formats.images.labels import as_strings, labels_of
+from riskmin.service.data.formats.pieces import ImageShape, RawMatrix
 from riskmin.service.data.formats.source import Source, unsupported
-from riskmin.service.data.matrices import compact
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
@@ -46,7 +44,7 @@ def recognises(source: Source) -> bool:
     return False
 
 
-def read(source: Source) -> MatrixDataset:
+def pieces(source: Source) -> Iterator[RawMatrix]:
     limits = source.limits
     with _unzipping("The file"):
         archive = zipfile.ZipFile(source.path)
@@ -62,9 +60,9 @@ def read(source: Source) -> MatrixDataset:
         kind = np.dtype(np.float32 if any(header.is_deep for header in headers) else np.uint8)
         limits.check_rows_of_pixels(kind.itemsize * len(members), shape)
         values = _decoded(archive, members, shape, kind, limits)
-    read_as = {"format": "images", "image_size": list(shape[:2])}
+    found = {"image_size": list(shape[:2])}
     warnings += _left_out(members, headers, others)
-    return MatrixDataset(compact(values), labels, False, warnings, read_as, image_shape=shape, files=files)
+    yield RawMatrix(values.reshape(-1, *shape), labels, warnings=warnings, found=found, files=files)
 
 
 @contextmanager
