@@ -4,9 +4,11 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.dataclasses import dataclass
 
 from riskmin.service.schemas.common import Body, Label, Notice
 from riskmin.service.schemas.spec import Spec
+from riskmin.solvers.core import results
 from riskmin.solvers.core.results import Criterion, StopReason
 
 MOST_SHUFFLED = 1000  # columns
@@ -16,21 +18,9 @@ SplitBy = Literal["rows", "copies", "group", "time", "dataset"]
 LabelMap = Annotated[dict[str, Label] | None, Field(description="From the dataset's labels to the model's.")]
 
 
-class Metrics(BaseModel):
+@dataclass(frozen=True, config=ConfigDict(allow_inf_nan=False))
+class Metrics(results.Metrics):
     """Figures on the training rows. An `out_of_bag` family scores each by members that did not see it."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    risk: float
-    error_rate: float
-    complexity: float
-    objective: float
-    duality_gap: float | None = Field(description="No model's objective is below `objective - duality_gap`.")
-    epsilon_reached: float | None = Field(description="Null where `criterion` is `none`.")
-    statistical_error: float = Field(description="The standard error of the risk.")
-    nonzeros: int = Field(description="The model's size: its non-zero weights, support vectors or leaves.")
-    epochs: float
-    solve_seconds: float
 
 
 class Evaluation(BaseModel):
@@ -58,16 +48,6 @@ class Evaluation(BaseModel):
     cost: float | None = Field(None, description="The mean cost of an answer, if the model has `costs`.")
     coverage: float = Field(1.0, description="The share of rows answered. All other figures are of those.")
     warnings: list[Notice]
-
-
-class RiskBound(BaseModel):
-    """Rademacher's bound on the risk on new rows."""
-
-    value: float
-    confidence: float
-    norm: str
-    vacuous: bool = Field(description="The bound is no lower than the risk of scoring every row 0.")
-    assumptions: str
 
 
 class PathPoint(BaseModel):
@@ -141,7 +121,7 @@ class Model(BaseModel):
     split: Split | None = Field(None, description="Null if no rows were held out, or that is not known.")
     left_out: list[LeftOut] = Field([], description="Columns that riskmin itself kept out of the features.")
     candidates: int = Field(0, description="How many `auto` or `search` tried: the lines of its leaderboard.")
-    risk_bound: RiskBound | None
+    risk_bound: results.RiskBound | None
     cluster: Cluster | None = Field(None, description="Null if it was trained on one machine.")
     imported_from: str | None = Field(
         None,

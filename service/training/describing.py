@@ -52,7 +52,7 @@ def described(plan: Plan, prepared: Prepared, fit: Fit, fair: Predictions | None
         description["validation"] = summary
         description["split"] = plan.found.shown(plan.held_dataset is not None, summary["error_rate"])
         trained = replace(trained, curves=target.curves(own))
-    return DescribedModel(trained, description, Metrics(**asdict(fit.metrics)).model_dump())
+    return DescribedModel(trained, description, asdict(Metrics(**asdict(fit.metrics))))
 
 
 def _summary(plan: Plan, trained: TrainedModel, held: Predictions, warnings: list[Notice]) -> dict[str, Any]:
@@ -160,6 +160,6 @@ def _describe(plan: Plan, trained: TrainedModel, fit: Fit, warnings: list[Notice
         "stop_reason": fit.stop_reason,
         "criterion": fit.criterion,
         "cluster": plan.cluster and plan.cluster.description(plan.spec.dataset_id),
-        "risk_bound": fit.risk_bound and fit.risk_bound._asdict(),
+        "risk_bound": fit.risk_bound and asdict(fit.risk_bound),
         "warnings": [notice.shown() for notice in warnings],
     }

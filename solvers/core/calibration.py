@@ -15,8 +15,7 @@ from scipy import special
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core import checks
-from riskmin.solvers.core.exporting import Outputs, outputs_of
-from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.model import Model, Outputs
 from riskmin.solvers.core.results import HeldOut
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.graph import multiclass
@@ -92,7 +91,7 @@ class Calibrated(Model):
         return self.probabilities(scores).argmax(axis=1)
 
     def to_onnx(self, features: GraphFeatures) -> Outputs:
-        inner, own = outputs_of(self.inner, features), self.calibration
+        inner, own = self.inner.to_onnx(features), self.calibration
         evidence = _evidence_graph(self.inner, inner, own.pair_sharpness)
         logits = own.sharpness * evidence + own.offsets
         if own.bends.any():
@@ -119,9 +118,8 @@ class Calibrated(Model):
         shapes = (), (), (2,), (self.classes,), (self.classes,)
         for (name, array), shape in zip(self.calibration.to_arrays().items(), shapes, strict=True):
             checks.numbers(name, array, shape)
-        checks.within(
-            "calibration_floors", np.append(self.calibration.floors, self.calibration.floors.sum()), 0, 1
-        )
+        floors = self.calibration.floors
+        checks.within("calibration_floors", np.append(floors, floors.sum()), 0, 1)
 
 
 def calibrate(
@@ -135,10 +133,8 @@ def fair_probabilities(
     model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None
 ) -> np.ndarray:
     """The held rows' calibrated probabilities, where no row's label has had a say in its own."""
-    problem, probabilities = (
-        _Problem(model, held, shares, class_weights),
-        np.empty((len(held.labels), len(shares))),
-    )
+    problem = _Problem(model, held, shares, class_weights)
+    probabilities = np.empty((len(held.labels), len(shares)))
     for judged, teaching in held.parts():
         probabilities[judged] = problem.solve(teaching).probabilities(problem.evidence[judged])
     return probabilities
@@ -210,34 +206,27 @@ class _Problem:
                 point, least = found.x, charged
         sharpness = self._guess * np.exp(point[0])
         offsets = np.log(self._shares) - sharpness * self._usual + point[3:]
-        return Calibration(
-            np.array(sharpness),
-            self._pair_sharpness,
-            sharpness * np.expm1(point[1:3]),
-            offsets,
-            doubt * self._shares,
-        )
+        added = sharpness * np.expm1(point[1:3])
+        return Calibration(np.array(sharpness), self._pair_sharpness, added, offsets, doubt * self._shares)
 
     def _loss(self, rows: np.ndarray, cases: float, doubt: float) -> Callable[[np.ndarray], Any]:
         """The total log loss at a point, and its gradient."""
         labels, weights = self._labels[rows], self._weights[rows]
         weights = weights / (weights.sum() or 1.0) * cases
-        evidence = np.ascontiguousarray(
-            (self.evidence[rows] - self._usual).T
-        )  # sums over classes are quicker
-        pieces = evidence[None]
+        evidence = (self.evidence[rows] - self._usual).T.copy()  # so that sums over classes are quicker
+        segments = evidence[None]
         if self._may_bend:
-            pieces = np.array([evidence.clip(-1.0, 1.0), *_beyond_margin(evidence)])
+            segments = np.array([evidence.clip(-1.0, 1.0), *_beyond_margin(evidence)])
         own, floors = (labels, np.arange(len(rows))), doubt * self._shares[labels]
 
         def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-            slopes = self._guess * np.exp(point[0] + np.r_[0.0, point[1:3]])[: len(pieces)]
-            logits = np.tensordot(slopes, pieces, 1) + (np.log(self._shares) + point[3:])[:, None]
+            slopes = self._guess * np.exp(point[0] + np.r_[0.0, point[1:3]])[: len(segments)]
+            logits = np.tensordot(slopes, segments, 1) + (np.log(self._shares) + point[3:])[:, None]
             probabilities = special.softmax(logits, axis=0)
             earned = (1.0 - doubt) * probabilities[own]
             probabilities[own] -= 1.0
             by_logits = probabilities * (weights * earned / (earned + floors))
-            by_slopes = np.r_[slopes * np.tensordot(pieces, by_logits, 2), 0.0, 0.0]
+            by_slopes = np.r_[slopes * np.tensordot(segments, by_logits, 2), 0.0, 0.0]
             gradient = np.r_[by_slopes.sum(), by_slopes[1:3], by_logits.sum(axis=1)]
             value = -weights @ np.log(earned + floors)
             return value + point @ point / (2.0 * _SPREAD**2), gradient + point / _SPREAD**2

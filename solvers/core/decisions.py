@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.model import Model, Outputs
+from riskmin.solvers.graph import multiclass
+from riskmin.solvers.graph.values import Value, op
 
 UNANSWERED = -1
 
@@ -34,6 +36,17 @@ class Rule(NamedTuple):
         if self.costs is not None:
             return (probabilities @ self.costs).argmin(axis=1)
         return np.where(probabilities[np.arange(len(codes)), codes] < self.min_probability, UNANSWERED, codes)
+
+    def to_onnx(self, model: Model, outputs: Outputs) -> Value:
+        """`answers`, in int64."""
+        scores, probabilities, decisions = outputs
+        if self.threshold is not None:
+            signed = scores if self.above else -scores
+            own = signed if probabilities is None else probabilities.columns([self.above])
+            return op("Where", own > float(self.threshold), self.above, 1 - self.above).flat()
+        if self.costs is not None:
+            return (-op("MatMul", probabilities, self.costs)).argmax()
+        return multiclass.decide(scores, model.classes, model.in_pairs) if decisions is None else decisions
 
 
 def support(scores: np.ndarray, probabilities: np.ndarray | None, code: int) -> np.ndarray:

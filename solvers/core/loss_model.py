@@ -31,11 +31,8 @@ class LossModel(Model):
     def check(self, width: int, average: Arrays | None) -> None:
         """A subclass goes on to its arrays."""
         checks.require(self.scoring.loss in LOSS_TRAITS, "the loss is not known")
-        ways = (
-            ("softmax", "ovr", "ovo")
-            if self.scoring.loss == "logistic" or self.classes == 2
-            else ("ovr", "ovo")
-        )
+        may_be_softmax = self.scoring.loss == "logistic" or self.classes == 2
+        ways = ("softmax", "ovr", "ovo") if may_be_softmax else ("ovr", "ovo")
         checks.require(self.scoring.multiclass in ways, "multiclass does not suit the loss")
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray | None:

@@ -18,11 +18,8 @@ def z_score(gain: float, variance: float) -> float:
 
 def brier(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each row's square distance from certainty in its true class."""
-    return (
-        np.einsum("ij,ij->i", probabilities, probabilities)
-        - 2.0 * probabilities[np.arange(len(labels)), labels]
-        + 1.0
-    )
+    of_true = probabilities[np.arange(len(labels)), labels]
+    return np.einsum("ij,ij->i", probabilities, probabilities) - 2.0 * of_true + 1.0
 
 
 def log_losses(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:

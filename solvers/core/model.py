@@ -7,14 +7,30 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, runtime_check
 
 import numpy as np
 
-from riskmin.solvers.core.errors import Damaged
+from riskmin.solvers.core.errors import Damaged, Unsupported
 from riskmin.solvers.core.metrics import brier
 from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.graph import multiclass as multiclass_graph
+from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import Value
 from riskmin.solvers.matrix.arrays import Arrays, Features
 from riskmin.solvers.objective import multiclass
+from riskmin.solvers.objective.scoring import Scoring
 
 if TYPE_CHECKING:
     from riskmin.solvers.matrix.matrix import Matrix
+
+
+class Outputs(NamedTuple):
+    """What a model's `scores`, `probabilities` and `decide` give."""
+
+    scores: Value
+    probabilities: Value | None = None
+    decisions: Value | None = None  # only from a model that has a `decide` of its own
+
+    @classmethod
+    def of_loss(cls, scoring: Scoring, scores: Value) -> "Outputs":
+        return cls(scores, multiclass_graph.probabilities(scoring, scores))
 
 
 class Model(ABC):
@@ -46,6 +62,9 @@ class Model(ABC):
     def check(self, width: int, average: Arrays | None) -> None:
         """Raise `Damaged` unless it can safely score rows of `width` features, and use `average`."""
         raise Damaged("its family cannot check a model from elsewhere")
+
+    def to_onnx(self, features: GraphFeatures) -> Outputs:
+        raise Unsupported("Its family has no ONNX graph.")
 
     def shown_arrays(self) -> Arrays:
         """What a user downloads."""

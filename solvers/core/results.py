@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.options import option
 from riskmin.solvers.core.run import Progress
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.core.split import SHUFFLE, Part, Split
@@ -57,16 +58,16 @@ def validation_cut_short(consequence: str) -> Notice:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Metrics:
     risk: float
     error_rate: float
     complexity: float
     objective: float
-    duality_gap: float | None
-    epsilon_reached: float | None
-    statistical_error: float
-    nonzeros: int
+    duality_gap: float | None = option("No model's objective is below `objective - duality_gap`.")
+    epsilon_reached: float | None = option("Null where `criterion` is `none`.")
+    statistical_error: float = option("The standard error of the risk.")
+    nonzeros: int = option("The model's size: its non-zero weights, support vectors or leaves.")
     epochs: float
     solve_seconds: float
 
@@ -116,12 +117,15 @@ class HeldOut(NamedTuple):
         return dict(zip(self._fields, self[:-1], strict=False)) | self.split.to_arrays()
 
 
-class RiskBound(NamedTuple):
+@dataclass(frozen=True)
+class RiskBound:
+    """Rademacher's bound on the risk on new rows."""
+
     value: float
     confidence: float
     norm: str
-    vacuous: bool  # no lower than the risk of answering 0
     assumptions: str
+    vacuous: bool = option("The bound is no lower than the risk of scoring every row 0.")
 
 
 @dataclass(frozen=True)
@@ -137,9 +141,7 @@ class Fit:
     criterion: Criterion
     metrics: Metrics
     held_out: HeldOut | None = None
-    held_probabilities: np.ndarray | None = (
-        None  # if the model's own would flatter those rows, having learnt from them
-    )
+    held_probabilities: np.ndarray | None = None  # if the model's own learnt from those rows, and so flatter
     proof: Arrays = field(default_factory=dict)  # the feasible `dual` behind the gap, and what it refers to
     path: list[PathPoint] = field(default_factory=list)
     risk_bound: RiskBound | None = None

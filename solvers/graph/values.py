@@ -6,10 +6,15 @@ Operators are those of opset 18, and of `ai.onnx.ml`. ONNX converts no types: wr
 beside an int64. An expression that is written twice is exported once.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
+
+def _operator(name: str) -> Callable[..., "Value"]:
+    return lambda *operands: op(name, *operands)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,37 +27,18 @@ class Value:
 
     __array_ufunc__ = None  # so that numpy leaves `array + value` to the methods below
 
-    def __add__(self, other: Any) -> "Value":
-        return op("Add", self, other)
-
-    def __sub__(self, other: Any) -> "Value":
-        return op("Sub", self, other)
+    __add__ = __radd__ = _operator("Add")
+    __mul__ = __rmul__ = _operator("Mul")
+    __sub__ = _operator("Sub")
+    __truediv__ = _operator("Div")
+    __neg__ = _operator("Neg")
+    __abs__ = _operator("Abs")
+    __gt__ = _operator("Greater")
+    __lt__ = _operator("Less")
+    __and__ = _operator("And")
 
     def __rsub__(self, other: Any) -> "Value":
         return op("Sub", other, self)
-
-    def __mul__(self, other: Any) -> "Value":
-        return op("Mul", self, other)
-
-    def __truediv__(self, other: Any) -> "Value":
-        return op("Div", self, other)
-
-    def __neg__(self) -> "Value":
-        return op("Neg", self)
-
-    def __abs__(self) -> "Value":
-        return op("Abs", self)
-
-    def __gt__(self, other: Any) -> "Value":
-        return op("Greater", self, other)
-
-    def __lt__(self, other: Any) -> "Value":
-        return op("Less", self, other)
-
-    def __and__(self, other: Any) -> "Value":
-        return op("And", self, other)
-
-    __radd__, __rmul__ = __add__, __mul__
 
     def __bool__(self) -> bool:
         raise TypeError("A graph's value is not known until it runs. Use the operator Where.")

@@ -8,7 +8,6 @@ import numpy as np
 from riskmin.service.errors import Conflict
 from riskmin.service.models import signature
 from riskmin.service.models.trained import TrainedModel
-from riskmin.solvers.core import exporting
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.graph.values import Value, op
 
@@ -19,8 +18,8 @@ def as_onnx(trained: TrainedModel) -> bytes:
 
     inputs = {tensor: Value("Input") for tensor in signature.inputs(trained)}
     try:
-        results = exporting.outputs_of(trained.model, trained.encoder.to_onnx(list(inputs.values())))
-        codes = exporting.answers(trained.target.rule, trained.model, results)
+        results = trained.model.to_onnx(trained.encoder.to_onnx(list(inputs.values())))
+        codes = trained.target.rule.to_onnx(trained.model, results)
         values = [op("Gather", _labels(trained), codes), results.scores]
         values += [] if results.probabilities is None else [results.probabilities]
         outputs = dict(zip(signature.outputs(trained), values, strict=True))

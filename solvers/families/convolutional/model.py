@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core import checks
-from riskmin.solvers.core.exporting import Outputs
 from riskmin.solvers.core.loss_model import LossModel, scoring_of
+from riskmin.solvers.core.model import Outputs
 from riskmin.solvers.core.settings import FitSettings, full_shape
 from riskmin.solvers.families.convolutional.layout import SIDE
 from riskmin.solvers.graph.features import GraphFeatures

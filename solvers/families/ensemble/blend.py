@@ -10,9 +10,8 @@ import numpy as np
 
 from riskmin.solvers.core import checks
 from riskmin.solvers.core.attribution import attributor
-from riskmin.solvers.core.exporting import Outputs, outputs_of
 from riskmin.solvers.core.loss_model import LossModel
-from riskmin.solvers.core.model import Columns, Explainer, Model
+from riskmin.solvers.core.model import Columns, Explainer, Model, Outputs
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families import stored
 from riskmin.solvers.families.ensemble.pooling import LEAST_PROBABILITY, as_scores, log_probabilities
@@ -38,7 +37,7 @@ class BlendMember(NamedTuple):
         return features if self.features == slice(0, features.shape[1]) else features[:, self.features]
 
     def logs_graph(self, features: GraphFeatures) -> Value:
-        probabilities = outputs_of(self.model, features.within(self.features)).probabilities
+        probabilities = self.model.to_onnx(features.within(self.features)).probabilities
         assert probabilities is not None
         return multiclass.log_at_least(probabilities, LEAST_PROBABILITY)
 

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from riskmin.solvers.core import checks
-from riskmin.solvers.core.exporting import Outputs
 from riskmin.solvers.core.loss_model import LossModel, scoring_of
+from riskmin.solvers.core.model import Outputs
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.kernel import graph
 from riskmin.solvers.families.kernel.expansion import Expansion

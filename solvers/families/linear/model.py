@@ -10,9 +10,8 @@ from riskmin.solvers.convex.primal_fitter import PrimalFitter
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core import checks
 from riskmin.solvers.core.attribution import mean_row
-from riskmin.solvers.core.exporting import Outputs
 from riskmin.solvers.core.loss_model import LossModel, scoring_of
-from riskmin.solvers.core.model import Columns, Explainer
+from riskmin.solvers.core.model import Columns, Explainer, Outputs
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.matrix.arrays import Arrays, Features, sparse_rows

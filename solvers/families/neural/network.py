@@ -10,8 +10,8 @@ from scipy import sparse
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core import checks
-from riskmin.solvers.core.exporting import Outputs
 from riskmin.solvers.core.loss_model import LossModel, scoring_of
+from riskmin.solvers.core.model import Outputs
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.graph.values import doubles, op

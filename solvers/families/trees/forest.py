@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 
 from riskmin.solvers.core import checks
-from riskmin.solvers.core.exporting import Outputs
-from riskmin.solvers.core.model import Columns, Explainer, Model
+from riskmin.solvers.core.model import Columns, Explainer, Model, Outputs
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.trees import graph, shapley
 from riskmin.solvers.families.trees.bins import Bins
