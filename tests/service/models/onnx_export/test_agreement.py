@@ -12,6 +12,7 @@ from riskmin.service.data.features import encoders
 from riskmin.service.data.features.columns.group import Input
 from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.models.trained import TrainedModel
+from riskmin.service.targets.classes import Classes
 from riskmin.solvers.families.ensemble.blend import Blend, BlendMember
 from tests.support import files
 from tests.support.exports import (
@@ -150,7 +151,7 @@ def test_labels_keep_their_type(labels):
 
 def test_a_stored_model_may_have_fractions_as_labels():
     rows = [{"x": float(at), "y": at // 10} for at in range(20)]
-    check_export(replace(train(table_of(rows), **LINEAR), classes=[0.5, 1.25]), rows)
+    check_export(replace(train(table_of(rows), **LINEAR), target=Classes("y", [0.5, 1.25])), rows)
 
 
 @pytest.mark.parametrize("spec", [LINEAR | {"scale": "global"}, KERNEL, FOREST])

@@ -12,6 +12,7 @@ from scipy import sparse
 from riskmin.service.errors import Conflict
 from riskmin.service.models.onnx_export import as_onnx, protobuf
 from riskmin.service.models.trained import TrainedModel
+from riskmin.service.targets.classes import Classes
 from riskmin.solvers.core.calibration import Calibrated
 from riskmin.solvers.families.ensemble.blend import Blend, BlendMember
 from tests.service.training.nearest_mean import Means
@@ -167,7 +168,7 @@ def test_a_graph_that_would_pass_the_limit_is_refused(spec, monkeypatch):
 
 
 def test_a_label_beyond_int64_is_refused():
-    assert "int64" in refusal(replace(train(shoppers_table(2), **LINEAR), classes=[0, 2**63]))
+    assert "int64" in refusal(replace(train(shoppers_table(2), **LINEAR), target=Classes("y", [0, 2**63])))
 
 
 def test_a_split_that_no_limit_can_express_is_refused():
