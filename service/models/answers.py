@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import orjson
 import pyarrow as pa
+from riskmin.service.data.features.picture_instances import with_pixels
 
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS
 from riskmin.service.data.datasets.empty_rows import with_empty_rows
@@ -13,7 +14,6 @@ from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.instances import Fields, fault
 from riskmin.service.data.features.matrix import MatrixFeatures
-from riskmin.service.data.features.picture_instances import with_pixels
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput

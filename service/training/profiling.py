@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from riskmin.service.data.features.readings import Readings
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
@@ -12,7 +13,6 @@ from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.matrix import fullest_columns
 from riskmin.service.data.features.ranges import Ranges
-from riskmin.service.data.features.readings import Readings
 from riskmin.service.data.options import Limits
 from riskmin.service.models.histograms import Histograms
 from riskmin.service.models.profile import Profile, input_readings, score_readings

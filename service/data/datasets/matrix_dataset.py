@@ -1,7 +1,6 @@
 """A matrix with its labels, as read and stored. Genotypes are a kind of matrix."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -12,7 +11,7 @@ from riskmin.service.data.cells.rules import Rules
 from riskmin.service.data.datasets.table_dataset import MANIFEST, Column, ImageShape
 from riskmin.service.data.formats.pieces import UNLABELLED
 from riskmin.service.data.formats.variants import Variants
-from riskmin.service.data.matrices import Features, Rows
+from riskmin.service.data.matrices import Features
 from riskmin.service.data.messages import show
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.matrix.genotypes import Genotypes
@@ -21,7 +20,7 @@ _STORED = ("kind", "width", "labels", "sparse_format", "warnings", "read_as", "r
 
 
 @dataclass(frozen=True, eq=False)
-class MatrixDataset:
+class MatrixDataset(Keeping):
     kind: ClassVar[Literal["matrix"]] = "matrix"
 
     values: Features
@@ -78,14 +77,6 @@ class GenotypeDataset(MatrixDataset):
     @property
     def labelled(self) -> np.ndarray:
         return super().labelled if self.labels is None else self.labels != UNLABELLED
-
-    def calls(self, rows: Rows) -> Genotypes:
-        return self.values if rows is None else self.values[rows]
-
-    @cached_property
-    def means(self) -> np.ndarray:
-        """Over all its people."""
-        return self.values.means()
 
     def _arrays(self) -> dict[str, np.ndarray]:
         arrays = {"packed": self.values.packed, "people": np.array([self.rows])}

@@ -46,8 +46,20 @@ class Column(NamedTuple):
     missing: int
 
 
+class Keeping:
+    def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """What is made from all of a dataset's rows, and would otherwise be made again for each fold."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    @cached_property
+    def _kept(self) -> dict[Hashable, Any]:
+        return {}
+
+
 @dataclass(frozen=True, eq=False)
-class TableDataset:
+class TableDataset(Keeping):
     """A column keeps its text, so that a model can read it as it read its training file."""
 
     kind: ClassVar[Literal["table"]] = "table"
@@ -178,16 +190,6 @@ class TableDataset:
 
     @cached_property
     def _codings(self) -> dict[str, tuple[list[str | None], np.ndarray]]:
-        return {}
-
-    def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
-        """What is made from a whole column, and would otherwise be made again for each fold."""
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]
-
-    @cached_property
-    def _kept(self) -> dict[Hashable, Any]:
         return {}
 
     def numbers(self, name: str, rows: Rows = None) -> np.ndarray:

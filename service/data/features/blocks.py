@@ -3,6 +3,8 @@
 A CSR result stores every entry of a dense block, zeros too, so that scaling can centre them.
 """
 
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,16 @@ class Place(NamedTuple):
 
     starts: np.ndarray  # by column: its first feature
     features: np.ndarray  # by feature of the group
+
+    @classmethod
+    def of(cls, starts: np.ndarray, widths: list[int]) -> "Place":
+        starts_in_group = np.cumsum(widths) - widths
+        return cls(starts, np.arange(sum(widths)) + np.repeat(starts - starts_in_group, widths))
+
+
+def spans(sizes: Iterable[int]) -> list[slice]:
+    """Of runs of these sizes, one after the other."""
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
 
 def interleave(blocks: list[np.ndarray | OneHot], places: list[Place], width: int) -> Features:

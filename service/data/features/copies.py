@@ -12,9 +12,15 @@ import numpy as np
 import pyarrow as pa
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.table_dataset import Column, TableDataset
+from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.datasets.table_dataset import Column
 from riskmin.service.data.features import fingerprints
-from riskmin.service.data.features.table import TableFeatures, groups_of
+from riskmin.service.data.features.batches import ALL
+from riskmin.service.data.features.source import (
+    FeatureSource,
+    Preparation,
+)
+from riskmin.service.data.features.table import TableFeatures, grouped
 
 _BLOCKS = 4
 _LEAST_SETS = 5  # of equal rows
@@ -35,26 +41,26 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, dataset: Dataset, columns: Sequence[Column], known: np.ndarray | None = None) -> "Rows":
         """`columns` are a table's. The fingerprints may be `known` already."""
-
-        def of_block(some: slice | None) -> np.ndarray:
-            if isinstance(dataset, TableDataset):
-                return fingerprints.of_table(dataset, groups_of(dataset, list(columns)[some or slice(None)]))
-            return fingerprints.of_matrix(dataset.values, some)
-
-        is_rich = any(column.type in ("text", "vector") for column in columns)
-        return cls(
-            of_block(None) if known is None else known, of_block, len(columns) or dataset.width, is_rich
-        )
+        source = TableFeatures.of(dataset, list(columns), Preparation()) if dataset.kind == "table" else None
+        return cls.as_read(dataset, source, known)
 
     @classmethod
-    def as_read(cls, dataset: Dataset, source: TableFeatures) -> "Rows":
-        """Of a table's inputs, as a model reads them."""
+    def as_read(
+        cls, dataset: Dataset, source: FeatureSource | None, known: np.ndarray | None = None
+    ) -> "Rows":
+        """Of a table's inputs, as a model reads them, or of all of a matrix."""
+        inputs = source.inputs if source else []
 
         def of_block(some: slice) -> np.ndarray:
-            return fingerprints.of_table(*source.reading(dataset, source.inputs[some]))
+            if isinstance(source, TableFeatures):
+                return fingerprints.of_table(
+                    source.as_read(dataset), grouped(inputs[some], source.conventions)
+                )
+            assert isinstance(dataset, MatrixDataset)
+            return fingerprints.of_matrix(dataset.values, some)
 
-        is_rich = any(column.type in ("text", "vector") for column in source.inputs)
-        return cls(of_block(slice(None)), of_block, len(source.inputs), is_rich)
+        is_rich = any(column.type in ("text", "vector") for column in inputs)
+        return cls(of_block(ALL) if known is None else known, of_block, len(inputs) or dataset.width, is_rich)
 
 
 def find(rows: Rows, labels: np.ndarray, present: np.ndarray) -> np.ndarray | None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +12,22 @@ import pyarrow as pa
 from riskmin.service.data import storage
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.features import blocks
+from riskmin.service.data.features.columns import GROUPS
 from riskmin.service.data.features.encoder import MANIFEST, Encoder
-from riskmin.service.data.features.matrix import MatrixFeatures
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.scaling import Scaling
-from riskmin.service.data.features.table import TableFeatures
+from riskmin.service.data.features.source import (
+    FeatureSource,
+)
 from riskmin.service.data.matrices import Features, Rows
+from riskmin.service.data.options import Limits
+from riskmin.solvers.core import checks
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.graph.values import Value
 from riskmin.solvers.matrix.genotypes import Genotypes
+
+_MOST_PARTS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +65,9 @@ class Encoders(Encoder):
         return sum(part.row_bytes(dataset) for part in self.parts)
 
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
-        tables = [part.source for part in self.parts if isinstance(part.source, TableFeatures)]
-        if not tables:
-            return _joined([part.encode_instances(instances) for part in self.parts])
-        values, warnings = tables[0].read_instances(instances)  # all parts know the same levels
-        unscaled = [table.encode([each.copy() for each in values]) for table in tables]
-        pairs = zip(self.parts, unscaled, strict=True)
-        return _joined([part.finished(own, warnings, "instances[{}]".format) for part, own in pairs])
+        values, warnings = self.source.read_instances(instances)  # all parts know the same levels
+        unscaled = ((part, part.source.encode([each.copy() for each in values])) for part in self.parts)
+        return _joined([part.finished(own, warnings, "instances[{}]".format) for part, own in unscaled])
 
     def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
         return reduce(GraphFeatures.followed_by, (part.to_onnx(inputs) for part in self.parts))
@@ -79,13 +80,19 @@ class Encoders(Encoder):
         return {
             f"encoding_{number}_{name}": array
             for number, part in enumerate(self.parts)
-            for name, array in (part.scaling_arrays() | _used_columns(part)).items()
+            for name, array in (part.scaling_arrays() | {"columns": part.source.used}).items()
+            if array is not None
         }
 
     def save(self, folder: Path) -> None:
         storage.write(folder / MANIFEST, {"parts": len(self.parts)})
         for number, part in enumerate(self.parts):
             part.save(folder / str(number))
+
+    def check(self, limits: Limits) -> None:
+        for part in self.parts:
+            checks.require(_inputs(part.source) == _inputs(self.source), "the encodings read other inputs")
+            part.check(limits)
 
 
 def side_by_side(parts: Sequence[Encoder]) -> Encoder:
@@ -97,7 +104,7 @@ def side_by_side(parts: Sequence[Encoder]) -> Encoder:
 
 def spans(parts: Sequence[Encoder]) -> list[slice]:
     """Where each one's features stand."""
-    return [slice(*ends) for ends in pairwise(accumulate((part.width for part in parts), initial=0))]
+    return blocks.spans(part.width for part in parts)
 
 
 def joined(matrices: list[Features]) -> Features:
@@ -114,12 +121,17 @@ def load(folder: Path) -> Encoder:
     if not (folder / "0").is_dir():
         return Encoder.load(folder)
     count = storage.read_manifest(folder / MANIFEST)["parts"]
+    checks.require(count in range(2, _MOST_PARTS), "the number of encodings is out of range")
     return side_by_side([Encoder.load(folder / str(number)) for number in range(count)])
 
 
-def _used_columns(part: Encoder) -> dict[str, np.ndarray]:
-    used = part.source.used if isinstance(part.source, MatrixFeatures) else None
-    return {} if used is None else {"columns": used}
+def _inputs(source: FeatureSource) -> object:
+    """All that reading instances depends on."""
+    inputs = [
+        (each.name, each.type, each.length, each.levels, each.missing_level and GROUPS[each.type].has_levels)
+        for each in source.inputs
+    ]
+    return type(source), source.columns, inputs
 
 
 def _joined(encoded: list[tuple[Features, list[Notice]]]) -> tuple[Features, list[Notice]]:

@@ -1,6 +1,5 @@
 """The least and the most that a number counts for. A cell beyond them is pulled in, in new rows too."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,9 +7,11 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.batches import ALL, Batches
 from riskmin.service.data.matrices import Features, csr
+from riskmin.solvers.core import checks
 from riskmin.solvers.graph.features import GraphBlock, GraphFeatures
 from riskmin.solvers.graph.values import op
 
@@ -34,8 +35,8 @@ class Fences:
     def placed(cls, by_input: list["Fences | None"], columns: np.ndarray) -> Self:
         """Of a table's features, given the input that each belongs to. A column's numbers come first."""
         ends = np.repeat([[-np.inf], [np.inf]], len(columns), axis=1)
-        for own, start in zip(by_input, _starts(columns, len(by_input)), strict=True):
-            if own:
+        for at, start in zip(*np.unique(columns, return_index=True), strict=True):
+            if own := by_input[at]:
                 ends[:, start : start + own.ends.shape[1]] = own.ends
         return cls(ends)
 
@@ -65,12 +66,10 @@ class Fences:
         """They broadcast against rows x features."""
         return {"clip_low": self.ends[0].astype(np.float64), "clip_high": self.ends[1].astype(np.float64)}
 
-
-def _starts(columns: np.ndarray, count: int) -> np.ndarray:
-    starts = np.zeros(count, np.intp)
-    present, firsts = np.unique(columns, return_index=True)
-    starts[present] = firsts
-    return starts
+    def check(self, width: int) -> None:
+        checks.typed("fences", self.ends, (2, 1 if self.ends.size == 2 else width), np.float32, np.float64)
+        low, high = self.ends
+        checks.require(((low <= high) & (low < np.inf) & (high > -np.inf)).all(), "a fence is out of order")
 
 
 def entries_of(table: TableDataset, name: str) -> np.ndarray:
@@ -81,8 +80,10 @@ def entries_of(table: TableDataset, name: str) -> np.ndarray:
     return (table.numbers(name) if kind == "number" else table.days(name, None, None))[:, None]
 
 
-def table_within(table: TableDataset, by_column: Mapping[str, Fences]) -> TableDataset:
-    """For an encoder to learn from. Only the columns that change are copied."""
+def to_learn_from(table: Dataset, by_column: Fences | dict[str, Fences] | None) -> Dataset:
+    """A table with the columns that change pulled in. A matrix is not copied: its source reads it so."""
+    if not isinstance(table, TableDataset) or not isinstance(by_column, dict):
+        return table
     parsed = dict(zip(table.parsed.column_names, table.parsed.columns, strict=True))
     for name, fences in by_column.items():
         values, (low, high) = entries_of(table, name), fences.ends

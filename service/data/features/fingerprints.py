@@ -4,13 +4,14 @@ A row's fingerprint is the sum of its cells', and so can be taken apart by colum
 """
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from riskmin.service.data.datasets.table_dataset import TableDataset
-from riskmin.service.data.features.batches import Batches
+from riskmin.service.data.features.batches import ALL, Batches
 from riskmin.service.data.features.columns.group import ColumnGroup
+from riskmin.service.data.features.columns.numeric import Numeric
 from riskmin.service.data.matrices import Features
 from riskmin.solvers.compute import threads
 from riskmin.solvers.matrix.genotypes import Genotypes
@@ -24,14 +25,9 @@ def of_table(table: TableDataset, groups: Sequence[ColumnGroup]) -> np.ndarray:
     total = np.zeros(table.rows, np.uint64)
     for group in groups:
         keys = _of_strings([column.name for column in group.inputs])
-        if group.standardised:
-            keys = np.concatenate(
-                [
-                    key + np.arange(count, dtype=np.uint64)
-                    for key, count in zip(keys, group.series, strict=True)
-                ]
-            )
-            total += _of_numbers(table, group.readings, _mixed(keys) | 1)
+        if isinstance(group, Numeric):
+            entries = np.concatenate([np.arange(length, dtype=np.uint64) for length in group.lengths])
+            total += _of_numbers(table, group, _mixed(keys.repeat(group.lengths) + entries) | 1)
             continue
         for at, (column, key) in enumerate(zip(group.inputs, keys, strict=True)):
             threads.check()
@@ -40,9 +36,9 @@ def of_table(table: TableDataset, groups: Sequence[ColumnGroup]) -> np.ndarray:
     return total
 
 
-def of_matrix(values: Features, columns: slice | None = None) -> np.ndarray:
+def of_matrix(values: Features, columns: slice = ALL) -> np.ndarray:
     """Of all its columns, or of a run of them. A 0 adds nothing, so a sparse matrix has a dense one's."""
-    first, stop, _ = (columns or slice(None)).indices(values.shape[1])
+    first, stop, _ = columns.indices(values.shape[1])
     if isinstance(values, Genotypes):  # a few thousand variants tell people apart
         chosen = np.unique(np.linspace(0, values.shape[1] - 1, _MOST_VARIANTS).astype(np.intp))
         chosen, total = chosen[(first <= chosen) & (chosen < stop)], np.zeros(values.shape[0], np.uint64)
@@ -57,7 +53,7 @@ def of_matrix(values: Features, columns: slice | None = None) -> np.ndarray:
         if isinstance(batch, np.ndarray):
             assert keys is not None
             return _of_dense(batch[:, first:stop], keys[first:])
-        batch = batch[:, first:stop] if columns else batch
+        batch = batch if columns == ALL else batch[:, first:stop]
         sums = np.zeros(batch.nnz + 1, np.uint64)
         for some in threads.chunks(batch.nnz, _AT_ONCE):
             own = batch.indices[some] + first
@@ -71,8 +67,8 @@ def with_labels(fingerprints: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return fingerprints + _keys(labels) * _ODD
 
 
-def _of_numbers(table: TableDataset, read: Callable[..., np.ndarray], keys: np.ndarray) -> np.ndarray:
-    batches = Batches(lambda rows, _: read(table, rows), range(table.rows), len(keys))
+def _of_numbers(table: TableDataset, group: Numeric, keys: np.ndarray) -> np.ndarray:
+    batches = Batches(lambda rows, _: group.series(table, rows), range(table.rows), len(keys))
     # NaN has many patterns of bits.
     return np.concatenate(list(batches.each(lambda values, _: _of_dense(np.fmin(values, np.inf), keys))))
 

@@ -1,27 +1,36 @@
 """The unscaled features of a matrix: its own columns, held to the width of the training data."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import pyarrow as pa
+from pydantic import PositiveInt
 from scipy.sparse import csr_array
 
+from riskmin.service.data import storage
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
-from riskmin.service.data.datasets.table_dataset import ImageShape
+from riskmin.service.data.datasets.table_dataset import Column
 from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.instances import as_floats, fault, wrong_width
-from riskmin.service.data.features.pixel_range import OF_PICTURES, PixelRange
 from riskmin.service.data.features.ranges import Ranges
-from riskmin.service.data.features.readings import Readings
-from riskmin.service.data.formats import pictures
+from riskmin.service.data.features.scaling import Scaling
+from riskmin.service.data.features.source import (
+    WORK_AN_ENTRY,
+    FeatureSource,
+    Preparation,
+    Series,
+    Stored,
+    Training,
+    Values,
+)
 from riskmin.service.data.matrices import Features, Rows, csr, prefers_sparse, resize, take
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core import checks
+from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.results import Notice
-from riskmin.solvers.core.settings import full_shape
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.graph.values import Value
 from riskmin.solvers.matrix.arrays import dense
@@ -40,7 +49,9 @@ def is_mostly_empty(dataset: Dataset) -> bool:
 
 def used_columns(dataset: MatrixDataset) -> np.ndarray:
     """Of a sparse matrix. There is at least one."""
-    return _filled_columns(dataset.values, None)[0] if dataset.values.size else np.zeros(1, np.int32)
+    if not dataset.values.size:
+        return np.zeros(1, np.int32)
+    return dataset.kept("used columns", lambda: _filled_columns(dataset.values, None)[0])
 
 
 def fullest_columns(values: Features, most: int, rows: Rows = None) -> np.ndarray:
@@ -76,36 +87,40 @@ def _filled_columns(values: Features, rows: Rows) -> Tally:
 
 
 @dataclass(frozen=True, eq=False)
-class MatrixFeatures:
-    columns: int  # that a row has
-    used: np.ndarray | None = None  # those that are features, in order, if not all
-    _: KW_ONLY
-    image_shape: ImageShape | None = None
-    pixel_range: PixelRange | None = None  # without one, pictures are whole numbers from 0 to 255
+class MatrixFeatures(FeatureSource):
+    marker = "width"
+    nullable: ClassVar[bool] = False  # whether an instance may lack a value
+
+    columns: int
+    used: np.ndarray | None = None
 
     @property
-    def width(self) -> int:
+    def width(self) -> int:  # type: ignore[override]
         return self.columns if self.used is None else len(self.used)
 
-    @property
-    def fill(self) -> np.ndarray:
-        """What stands for a missing value."""
-        return np.array(0.0)
+    @classmethod
+    def size(cls, dataset: MatrixDataset, columns: list[Column], wanted: Preparation, classes: int) -> Size:
+        width, entries = len(used_columns(dataset)) if wanted.narrows else dataset.width, dataset.values.size
+        copied = 0 if wanted.scale in ("auto", "none") and not wanted.deskew else entries
+        entry_bytes = 8 if isinstance(dataset.values, np.ndarray) else 12
+        return Size(dataset.rows, width, entries, classes, 1, entry_bytes * copied, WORK_AN_ENTRY * copied)
 
-    @property
-    def names(self) -> pa.Array | None:
-        """Of the columns."""
-        return None
+    @classmethod
+    def of(cls, dataset: MatrixDataset, columns: list[Column], wanted: Preparation) -> Self:
+        return cls(dataset.width, used_columns(dataset) if wanted.narrows else None)
 
-    def widened(self, by_feature: np.ndarray, elsewhere: float) -> np.ndarray:
-        """With a row for each column."""
-        if self.used is None or not by_feature.ndim:
-            return by_feature
-        wide = np.full((self.columns, *by_feature.shape[1:]), elsewhere, by_feature.dtype)
-        wide[self.used] = by_feature
-        return wide
+    def learn_scaling(self, training: Training) -> Scaling:
+        dataset, rows, weights, _, wanted, fences = training
+        stored = Batches.of(dataset.values, rows)
+        batches = replace(stored, read=lambda *which: self._narrowed(stored.read(*which)), width=self.width)
+        return Scaling.learn(
+            wanted.scale, fences.of_batches(batches) if fences else batches, weights, wanted.centre
+        )
 
-    def from_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Features, list[Notice]]:
+    def ranges(self, dataset: MatrixDataset, rows: Rows) -> Ranges:
+        return Ranges.of_matrix(Batches.of(dataset.values, rows))
+
+    def read_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Values, list[Notice]]:
         if not isinstance(dataset, MatrixDataset):
             raise InvalidInput(
                 "wrong_kind", "The model was trained on a matrix, and this dataset is a table."
@@ -114,95 +129,24 @@ class MatrixFeatures:
             raise InvalidInput(
                 "wrong_kind", "The dataset holds genotypes, and the model was not trained on any."
             )
-        if self.reshapes(dataset):
-            return self._narrowed(self._reshaped(take(dataset.values, rows), dataset)), self._resized(dataset)
-        self.check_width(dataset)
+        self._check_width(dataset)
         warnings = [self._unknown_features()] if dataset.width > self.columns else []
-        values = resize(take(dataset.values, rows), self.columns)
-        warnings += self._other_scale(values) if dataset.files is None and values.dtype != np.uint8 else []
-        return self._narrowed(values), warnings
+        return [self._fitted(take(dataset.values, rows), dataset)], warnings
 
-    def reshapes(self, dataset: Dataset) -> bool:
-        """Whether it holds pictures from a zip, with another size, channels or scale than the model's."""
-        if not isinstance(dataset, MatrixDataset) or dataset.files is None:
-            return False
-        suits = (
-            self.pixel_range.scale == OF_PICTURES if self.pixel_range else dataset.values.dtype == np.uint8
-        )
-        return self._resizes(dataset) or (not suits and dataset.width == self.columns)
-
-    def _resizes(self, dataset: MatrixDataset) -> bool:
-        shape = self.image_shape
-        return shape is not None and pictures.can_make(shape) and full_shape(shape) != dataset.image_shape
-
-    def rescaled(self, pixels: np.ndarray) -> np.ndarray:
-        """A picture's, on the scale of the training rows."""
-        return self.pixel_range.rescaled(pixels) if self.pixel_range else pixels.astype(np.uint8)
-
-    def _other_scale(self, values: Features) -> list[Notice]:
-        return self.pixel_range.mismatch(values) if self.image_shape and self.pixel_range else []
-
-    def _reshaped(self, values: Features, dataset: MatrixDataset) -> np.ndarray:
-        rows = values if isinstance(values, np.ndarray) else values.toarray()
-        if self._resizes(dataset):
-            assert dataset.image_shape and self.image_shape
-            rows = rows if self.pixel_range else self.rescaled(rows)  # whole bytes, before they are resized
-            rows = pictures.reshaped(rows, dataset.image_shape, self.image_shape)
-        return self.rescaled(rows)
-
-    def _resized(self, dataset: MatrixDataset) -> list[Notice]:
-        own, wanted = (" by ".join(map(str, (each.image_shape or ())[:2])) for each in (dataset, self))
-        message = (
-            f"The pictures were stored at {own} pixels, and were resized again to the model's {wanted}. To "
-            "have them prepared as in training, upload them with `like` set to the model."
-        )
-        return [Notice("resized_again", message)] * (self._resizes(dataset) and own != wanted)
-
-    def check_width(self, dataset: MatrixDataset) -> None:
-        if dataset.width != self.columns and not (dataset.sparse_format or self.reshapes(dataset)):
+    def _check_width(self, dataset: MatrixDataset) -> None:
+        if dataset.width != self.columns and not dataset.sparse_format:
             raise InvalidInput(
                 "wrong_width",
                 f"The dataset has {dataset.width} features, and the model takes {self.columns}.",
             )
 
-    def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
-        (values,) = inputs
-        values = values if self.used is None else values.columns(self.used)
-        return GraphFeatures.of(values.cast(np.float64), self.width)
+    def _fitted(self, values: Features, dataset: MatrixDataset) -> Features:
+        """Some of the dataset's rows, with the model's columns."""
+        return resize(values, self.columns)
 
-    def columns_of(self, features: np.ndarray) -> np.ndarray:
-        return features if self.used is None else self.used[features]
-
-    def batches(self, dataset: MatrixDataset, rows: Rows) -> Batches:
-        """Of the training matrix."""
-        stored = Batches.of(dataset.values, rows)
-        if self.used is None:
-            return stored
-        return replace(stored, read=lambda *which: self._narrowed(stored.read(*which)), width=self.width)
-
-    def readings(self, dataset: Dataset, rows: Rows, columns: np.ndarray) -> Readings:
-        """Of these columns, in order."""
-        assert isinstance(dataset, MatrixDataset)
-        watched = MatrixFeatures(self.columns, columns)
-
-        def read(values: Features, _: slice) -> np.ndarray:
-            fitted = (
-                self._reshaped(values, dataset) if self.reshapes(dataset) else resize(values, self.columns)
-            )
-            return dense(watched._narrowed(fitted).T, np.float64)
-
-        parts = Batches.of(dataset.values, rows).each(read)
-        return Readings(np.hstack(list(parts)), columns, np.zeros(len(columns), bool))
-
-    def ranges(self, dataset: Dataset, rows: Rows) -> Ranges:
-        """Of the training matrix."""
-        assert isinstance(dataset, MatrixDataset)
-        return Ranges.of_matrix(Batches.of(dataset.values, rows))
-
-    def from_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
+    def read_instances(self, instances: list[Any]) -> tuple[Values, list[Notice]]:
         if all(isinstance(instance, list) for instance in instances):
-            rows = self._dense(instances)
-            return self._narrowed(rows), self._other_scale(rows)
+            return [self._dense(instances)], []
         entries = [self._entries(instance, position) for position, instance in enumerate(instances)]
         indices, data = (np.concatenate(part) for part in zip(*entries, strict=True))
         indptr = np.cumsum([0, *(len(row) for row, _ in entries)])
@@ -213,7 +157,42 @@ class MatrixFeatures:
         )
         if not prefers_sparse(len(data), len(instances), self.columns):
             values = values.toarray()
-        return self._narrowed(values), [self._unknown_features()] if unknown else []
+        return [values], [self._unknown_features()] if unknown else []
+
+    def encode(self, values: Values) -> Features:
+        return self._narrowed(values[0])
+
+    def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
+        (values,) = inputs
+        values = values if self.used is None else values.columns(self.used)
+        return GraphFeatures.of(values.cast(np.float64), self.width)
+
+    def columns_of(self, features: np.ndarray) -> np.ndarray:
+        return features if self.used is None else self.used[features]
+
+    def series(self, dataset: Dataset, rows: Rows, columns: np.ndarray) -> Series:
+        assert isinstance(dataset, MatrixDataset)
+        watched = MatrixFeatures(self.columns, columns)
+        batches = Batches.of(dataset.values, rows).each(
+            lambda values, _: dense(watched._narrowed(self._fitted(values, dataset)).T, np.float64)
+        )
+        return Series(np.hstack(list(batches)), columns, np.zeros(len(columns), bool))
+
+    def leaves_as_stored(self, dataset: Dataset) -> bool:
+        return self.used is None and self.columns == dataset.width and not self.reshapes(dataset)
+
+    def stored(self) -> Stored:
+        return {} if self.used is None else {"columns": self.columns, "used": self.used}
+
+    @classmethod
+    def from_stored(cls, fields: Stored, files: Stored) -> Self:
+        columns = storage.build(PositiveInt, fields.get("columns", fields["width"]))
+        return cls(columns, files["used"] if "columns" in fields else None)
+
+    def check(self) -> None:
+        if self.used is not None:
+            checks.indices("used", self.used, (None,), self.columns)
+            checks.require((np.diff(self.used) > 0).all(), "used is out of order")
 
     def _narrowed(self, values: Features) -> Features:
         """scipy's own selection of columns takes time and memory for each that there is."""
@@ -229,13 +208,7 @@ class MatrixFeatures:
         for position, instance in enumerate(instances, first):
             if len(instance) != self.columns:
                 raise wrong_width(position, len(instance), self.columns)
-        return self._floats(instances, "feature {}", first).reshape(-1, self.columns)
-
-    def _floats(
-        self, rows: list[list[Any]], field: str, first: int, columns: list[int] | None = None
-    ) -> np.ndarray:
-        """The values of these `columns`, or of all. The other arguments are for `as_floats`."""
-        return as_floats(rows, field.format, first)
+        return as_floats(instances, "feature {}".format, first, self.nullable).reshape(-1, self.columns)
 
     def _entries(self, instance: Any, position: int) -> tuple[np.ndarray, np.ndarray]:
         """The sorted indices that the model knows, and their values."""
@@ -254,7 +227,7 @@ class MatrixFeatures:
             if type(index) not in (int, float) or not 0 <= index < 2**31 or index % 1:
                 problem = f"{show(index)} is not a whole number from 0 to {2**31 - 1}"
                 raise fault(position, f", indices[{entry}]: {problem}")
-        data = self._floats([values], "values[{}]", position, indices)[0]
+        data = as_floats([values], "values[{}]".format, position, self.nullable)[0]
         columns, order, counts = np.unique(np.array(indices, np.int64), return_index=True, return_counts=True)
         if len(columns) < len(indices):
             raise fault(position, f", indices: {columns[counts.argmax()]} is repeated")

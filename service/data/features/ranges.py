@@ -1,8 +1,9 @@
 """The ranges of the numbers that training saw, and which new numbers lie far outside them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -16,17 +17,9 @@ _SAMPLE_ROWS = 10_000
 _LEAST_MARGIN, _TAIL_MARGIN = 3.0, 30.0
 
 
-class Stray(NamedTuple):
-    row: int
-    feature: int
-    value: float
-    low: float  # in training, like the next
-    high: float
-
-
 @dataclass(frozen=True, eq=False)
 class Ranges:
-    """By unscaled feature. The last entry serves all the features from there on."""
+    """By unscaled feature, as far as any is checked. A single entry serves all."""
 
     low: np.ndarray
     high: np.ndarray
@@ -75,7 +68,7 @@ class Ranges:
 
     def placed(self, features: np.ndarray) -> "Ranges":
         """As the ranges of these features. The others are not checked."""
-        spread = np.zeros((3, features.max(initial=-1) + 2))
+        spread = np.zeros((3, features.max(initial=-1) + 2))  # the last serves a sparse row's later features
         spread[2] = np.inf
         spread[:, features] = self.low, self.high, self.margin
         return Ranges(*spread)
@@ -85,32 +78,27 @@ class Ranges:
         with np.errstate(over="ignore"):
             return np.array([self.low - self.margin, self.high + self.margin])
 
-    @cached_property
-    def _limits_by_width(self) -> dict[int, tuple[np.ndarray, ...]]:
-        """For dense rows. Working them out would slow every small prediction."""
-        return {}
-
-    def strays(self, values: Features, most: int) -> list[Stray]:
-        """The first of each feature that has any."""
-        if not isinstance(values, np.ndarray):
-            entries, (least, greatest) = values.data, self._limits.take(values.indices, 1, mode="clip")
+    def outside(self, values: Features, most: int) -> Iterator[tuple[int, int, str]]:
+        """For each feature that has a value far outside: the first such row, the feature, and how far."""
+        if isinstance(values, np.ndarray):
+            count = values.shape[1] if len(self.low) == 1 else min(len(self.low), values.shape[1])
+            entries, (least, greatest) = values[:, :count], self._limits[:, :count]
         else:
-            if (width := values.shape[1]) not in self._limits_by_width:
-                self._limits_by_width[width] = tuple(self._limits.take(np.arange(width), 1, mode="clip"))
-            entries, (least, greatest) = values, self._limits_by_width[width]
+            entries, (least, greatest) = values.data, self._limits.take(values.indices, 1, mode="clip")
         if not np.count_nonzero(is_far := (entries < least) | (entries > greatest)):
-            return []
+            return
         if isinstance(values, np.ndarray):
             rows, features = is_far.nonzero()
         else:
             rows, features = (
-                np.searchsorted(values.indptr, np.flatnonzero(is_far), "right") - 1,
+                values.indptr.searchsorted(is_far.nonzero()[0], "right") - 1,
                 values.indices[is_far],
             )
-        firsts = np.unique(features, return_index=True)[1][:most]
-        rows, features, far = rows[firsts], features[firsts], entries[is_far][firsts]
-        ends = (each.take(features, mode="clip") for each in (self.low, self.high))
-        return list(map(Stray, *(each.tolist() for each in (rows, features, far, *ends))))
+        far = entries[is_far]
+        for first in np.unique(features, return_index=True)[1][:most]:
+            low, high = (each.take(features[first], mode="clip") for each in (self.low, self.high))
+            told = f"{far[first]:g} lies far outside the {low:g} to {high:g} that training saw"
+            yield int(rows[first]), int(features[first]), told
 
     def to_array(self) -> np.ndarray:
         return np.array([self.low, self.high, self.margin])

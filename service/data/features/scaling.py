@@ -8,7 +8,11 @@ import numpy as np
 from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.moments import Moments, moments
 from riskmin.service.data.matrices import Features, csr
+from riskmin.service.data.options import SCALES
 from riskmin.solvers.compute import threads
+from riskmin.solvers.core import checks
+from riskmin.solvers.graph.features import GraphBlock, GraphFeatures
+from riskmin.solvers.graph.values import Value, op
 from riskmin.solvers.matrix.arrays import is_constant
 
 BY_COLUMN = ("standard", "robust")
@@ -58,7 +62,30 @@ class Scaling:
     def _bent(self, scaled: np.ndarray) -> np.ndarray:
         return np.arcsinh(scaled, out=scaled) if self.name == "robust" else scaled
 
+    def to_onnx(self, features: GraphFeatures) -> GraphFeatures:
+        if self.name == "none":
+            return features
+        if self.name == "unit_rows":
+            lengths = _lengths(features.entries())
+            return GraphFeatures([each._replace(values=each.values / lengths) for each in features.blocks])
+        return GraphFeatures([each._replace(values=self._of_block(each)) for each in features.blocks])
+
+    def _of_block(self, block: GraphBlock) -> Value:
+        offset, divisor = (
+            each.take(block.features, mode="clip").astype(np.float64) for each in (self.offset, self.divisor)
+        )
+        # A category's features have no offset, and share their divisor.
+        values = (block.values - offset) / divisor if block.codes is None else block.values / divisor[0]
+        return _asinh(values) if self.name == "robust" else values
+
+    def check(self, width: int) -> None:
+        checks.require(self.name in SCALES, "it has an unknown scale")
+        for name, array in (("offset", self.offset), ("divisor", self.divisor)):
+            checks.typed(name, array, (width,) if array.ndim else (), np.float64)
+        checks.require(self.offset.ndim or not self.centres, "offset has the wrong shape")
+
     def undo(self, coef: np.ndarray, intercept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same scores from unscaled columns. `unit_rows` and `robust` are not undone."""
         if self.name in ("none", "unit_rows", "robust"):
             return coef, intercept
         coef = (coef.T / self.divisor).T
@@ -123,3 +150,17 @@ def _unit_rows(values: Features) -> Features:
     lengths = np.hypot.reduceat(np.abs(data), values.indptr[:-1][counts > 0])
     data /= np.repeat(np.where(lengths > 0, lengths, 1.0), counts[counts > 0])
     return csr(data, values.indices, values.indptr, values.shape[1])
+
+
+def _lengths(entries: Value) -> Value:
+    """1 for a row of zeros. In units of the largest entry, squares neither overflow nor vanish."""
+    largest = abs(entries).max()
+    shares = entries / largest
+    return op("Where", op("Equal", largest, 0.0), 1.0, largest * op("Sqrt", (shares * shares).sum()))
+
+
+def _asinh(values: Value) -> Value:
+    """onnxruntime has the operator Asinh only in single precision."""
+    unit = op("Max", abs(values), 1.0)
+    size, one = abs(values) / unit, op("Div", 1.0, unit)
+    return op("Sign", values) * (op("Log", unit) + op("Log", size + op("Sqrt", size * size + one * one)))

@@ -1,8 +1,8 @@
 """The unscaled features of a table. Each column type makes its own; this file only arranges them."""
 
-from collections.abc import Iterable
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,20 +12,29 @@ from pydantic_core import to_json
 from riskmin.service.data import storage
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.renaming import named_as
-from riskmin.service.data.datasets.table_dataset import ARRAY, Column, TableDataset, public_type
+from riskmin.service.data.datasets.table_dataset import ARRAY, Column, ColumnType, TableDataset, public_type
 from riskmin.service.data.features import blocks, scaling
 from riskmin.service.data.features.columns import GROUPS
-from riskmin.service.data.features.columns.group import ColumnGroup, Input, TrainingRows
-from riskmin.service.data.features.columns.text import Texts
+from riskmin.service.data.features.columns.group import ColumnGroup
+from riskmin.service.data.features.columns.numeric import Numeric
 from riskmin.service.data.features.conventions import Conventions
 from riskmin.service.data.features.instances import Fields, fault, wrong_width
 from riskmin.service.data.features.moments import moments
 from riskmin.service.data.features.ranges import Ranges
-from riskmin.service.data.features.readings import Readings
 from riskmin.service.data.features.scaling import Scaling
-from riskmin.service.data.features.vocabulary import Vocabulary
+from riskmin.service.data.features.source import (
+    FeatureSource,
+    Input,
+    Preparation,
+    Series,
+    Stored,
+    Training,
+    Values,
+)
 from riskmin.service.data.matrices import Features, Rows
 from riskmin.service.errors import InvalidInput
+from riskmin.solvers.core import checks
+from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.results import Notice, merged
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.graph.values import Value
@@ -35,141 +44,131 @@ Group = ColumnGroup[Any]
 _FIRST_ROWS = 100  # which show most columns to hold other numbers than 0 and 1
 
 
-class TableFeatures:
+@dataclass(frozen=True, eq=False)
+class TableFeatures(FeatureSource):
     """Features follow the columns' order, except that those of sparse groups (n-grams) come last."""
 
-    def __init__(self, names: list[str], groups: list[Group], conventions: Conventions) -> None:
-        self._names, self._groups, self._conventions = names, groups, conventions
-        self._fields = Fields(names, conventions.types)
-        position = {name: at for at, name in enumerate(names)}
-        # Where each group's columns stand among all columns; and for each column, its group and place there.
-        self._columns = {group: [position[column.name] for column in group.inputs] for group in groups}
-        self._owners = {at: (group, own) for group in groups for own, at in enumerate(self._columns[group])}
-        self.inputs = [group.inputs[own] for _, (group, own) in sorted(self._owners.items())]
-        self._arrays_as_text = [
-            at
-            for at, column in enumerate(self.inputs)
-            if conventions.stated.get(column.name) == ARRAY and column.type != "vector"
-        ]
+    marker = "inputs"
 
-        self._interleaved = [group for group in groups if not group.sparse]
-        self._appended = [group for group in groups if group.sparse]
-        widths = np.zeros(len(names), np.int64)
-        for group in groups:
-            widths[self._columns[group]] = group.widths
-        self._order = np.array(
-            sorted(self._all_columns(self._interleaved)) + self._all_columns(self._appended)
-        )
-        self._ends = widths[self._order].cumsum()
-        self._starts = np.zeros(len(names), np.int64)
-        self._starts[self._order] = self._ends - widths[self._order]
-        self._places = {group: self._place(group) for group in self._interleaved}
-        self._interleaved_width = int(widths[self._all_columns(self._interleaved)].sum())
-        self.width = int(widths.sum())
+    inputs: Sequence[Input]
+    conventions: Conventions
+    groups: list[Group]
 
     @classmethod
-    def learn(cls, columns: list[Column], training: TrainingRows) -> Self:
-        learnt = [group.learn(training) for group in groups_of(training.dataset, columns)]
-        if not any(sum(group.widths) for group in learnt):
+    def size(cls, dataset: TableDataset, columns: list[Column], wanted: Preparation, classes: int) -> Size:
+        sizes = [GROUPS[column.type].size(dataset, column, wanted) for column in columns]
+        width, entries, work = map(sum, zip((0, 0, 0.0), *sizes, strict=True))
+        return Size(
+            dataset.rows, width, entries, classes, 1, min(8 * dataset.rows * width, 24 * entries), work
+        )
+
+    @classmethod
+    def of(cls, dataset: TableDataset, columns: list[Column], wanted: Preparation) -> Self:
+        inputs = [_input(dataset, column) for column in columns]
+        conventions = dataset.kept("conventions", lambda: Conventions.of(dataset))
+        return cls(inputs, conventions, grouped(inputs, conventions))
+
+    def learn(self, training: Training) -> Self:
+        groups = [group.learn(training) for group in self.groups]
+        if not any(sum(group.widths) for group in groups):
             raise InvalidInput(
                 "no_features", "No word of two or more letters is in `text.min_count` rows of the text."
             )
-        return cls([column.name for column in columns], learnt, learnt[0].conventions)
+        learnt = {column.name: column for group in groups for column in group.inputs}
+        return replace(self, inputs=[learnt[column.name] for column in self.inputs], groups=groups)
 
-    def learn_scaling(self, training: TrainingRows, scale: str, centre: bool) -> Scaling:
-        standardised = [group for group in self._groups if group.standardised]
-        dataset, rows, weights, *_ = training
-        if scale in scaling.BY_COLUMN and standardised:
-            offset, divisor = np.zeros(self.width), np.ones(self.width)
-            for group in standardised:
-                own, batches = self._without_flags(group), group.batches(dataset, rows, filled=True)
-                found = moments(batches, weights)
-                offset[own], each_alone = scaling.by_column(scale, found, batches, weights, centre)
-                divisor[own] = group.divisors(each_alone, found.deviation == 0)
-            return Scaling(scale, offset, divisor)
+    def learn_scaling(self, training: Training) -> Scaling:
+        dataset, rows, weights, _, (scale, centre, *_), _ = training
         if scale == "global":
-            sizes = [
-                scaling.largest_magnitude(each.batches(dataset, rows, filled=True)) for each in standardised
-            ]
-            if any(not group.standardised or len(group.flags) for group in self._groups):
+            sizes = [scaling.largest_magnitude(group.batches(dataset, rows)) for group in self._numeric]
+            if any(not isinstance(group, Numeric) or len(group.flags) for group in self.groups):
                 sizes.append(1.0)
             return Scaling.uniform(scale, max(sizes) or 1.0)
-        return Scaling.uniform(scale)
+        if not self._numeric:
+            return Scaling.uniform(scale)
+        offset, divisor = np.zeros(self.width), np.ones(self.width)
+        for group in self._numeric:
+            own, batches = self._without_flags(group), group.batches(dataset, rows)
+            found = moments(batches, weights)
+            offset[own], each_alone = scaling.by_column(scale, found, batches, weights, centre)
+            divisor[own] = group.divisors(each_alone, found.deviation == 0)
+        return Scaling(scale, offset, divisor)
 
-    def from_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Features, list[Notice]]:
-        table = _as_read(dataset, self.inputs, self._conventions)
-        warnings: list[Notice] = []
-        values = [group.read_dataset(table, rows, warnings) for group in self._groups]
-        return self.encode(values), merged(warnings)
-
-    def named(self, dataset: Dataset) -> Dataset:
-        return named_as(dataset, self._conventions.types or self._names)
-
-    def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
-        return GraphFeatures(
-            [
-                block._replace(features=self._places[group].features[block.features])
-                for group, columns in self._columns.items()
-                for block in group.to_onnx([inputs[at] for at in columns])
-            ]
-        )
-
-    def readings(self, dataset: Dataset, rows: Rows) -> Readings:
-        table, groups = _as_read(dataset, self.inputs, self._conventions), self._groups
-        return Readings(
-            np.vstack([group.readings(table, rows).T for group in groups]),
-            np.concatenate([np.repeat(self._columns[group], group.series) for group in groups]),
-            np.repeat([group.has_levels for group in groups], [sum(group.series) for group in groups]),
-        )
-
-    def reading(self, dataset: Dataset, inputs: list[Input]) -> tuple[TableDataset, list[Group]]:
-        """The dataset as the model reads it, and what reads these of its inputs."""
-        return _as_read(dataset, self.inputs, self._conventions), _grouped(inputs, self._conventions)
-
-    def ranges(self, dataset: Dataset, rows: Rows) -> Ranges | None:
-        """Of the features that are numbers, in the training table."""
-        assert isinstance(dataset, TableDataset)
-        if not (groups := [group for group in self._groups if group.standardised]):
+    def ranges(self, dataset: TableDataset, rows: Rows) -> Ranges | None:
+        if not (groups := self._numeric):
             return None
-        found = [Ranges.of_columns(group.batches(dataset, rows, filled=True)).to_array() for group in groups]
+        found = [Ranges.of_columns(group.batches(dataset, rows)).to_array() for group in groups]
         return Ranges(*np.hstack(found)).placed(np.concatenate([*map(self._without_flags, groups)]))
 
-    def from_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
-        values, warnings = self.read_instances(instances)
-        return self.encode(values), warnings
+    def as_read(self, dataset: Dataset) -> TableDataset:
+        """As if it had been uploaded with `like`."""
+        if not isinstance(dataset, TableDataset):
+            raise InvalidInput(
+                "wrong_kind", "The model was trained on a table, and this dataset is a matrix."
+            )
+        return self.conventions.applied(dataset, self._types)
 
-    def read_instances(self, instances: list[Any]) -> tuple[list[Any], list[Notice]]:
-        """Each group's values."""
+    def read_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Values, list[Notice]]:
+        table, warnings = self.as_read(dataset), list[Notice]()
+        return [group.read_dataset(table, rows, warnings) for group in self.groups], merged(warnings)
+
+    def read_instances(self, instances: list[Any]) -> tuple[Values, list[Notice]]:
         rows = [self._cells(instance, position) for position, instance in enumerate(instances)]
         for at in self._arrays_as_text:  # as in a JSON Lines file
             rows = [
                 [*row[:at], to_json(row[at]).decode(), *row[at + 1 :]] if isinstance(row[at], list) else row
                 for row in rows
             ]
-        warnings: list[Notice] = []
-        values = []
-        for group, columns in self._columns.items():
-            own = rows if len(self._groups) == 1 else [[row[at] for at in columns] for row in rows]
+        values, warnings = [], list[Notice]()
+        for group in self.groups:
+            own = rows if len(self.groups) == 1 else [[row[at] for at in group.positions] for row in rows]
             values.append(group.read_instances(own, warnings))
         return values, warnings and merged(warnings)
 
-    def as_like(self, target: str | None) -> TableDataset:
-        """What an upload takes as `like`, so that a file is read without the training dataset."""
-        return self._conventions.as_like({column.name: column.type for column in self.inputs}, target)
+    def _cells(self, instance: Any, position: int) -> list[Any]:
+        if isinstance(instance, dict):
+            return self._fields.values(instance, position)
+        if not isinstance(instance, list):
+            raise fault(position, " must be an object by column name, or an array in the order of the inputs")
+        if len(instance) != len(self.inputs):
+            raise wrong_width(position, len(instance), len(self.inputs))
+        return instance
 
-    def public_inputs(self) -> list[dict[str, Any]]:
-        notations = self._conventions.notations
-        return [
-            public_type(each.type, notations.get(each.name), each.length) | {"name": each.name}
-            for each in self.inputs
-        ]
+    def encode(self, values: Values) -> Features:
+        encoded = {group: group.encode(own) for group, own in zip(self.groups, values, strict=True)}
+        matrices = [encoded[group] for group in self.groups if group.sparse]
+        if places := self._places:
+            width = self.width - sum(each.shape[1] for each in matrices)
+            matrices.insert(0, blocks.interleave([*map(encoded.get, places)], [*places.values()], width))
+        return blocks.side_by_side(matrices)
+
+    def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
+        return GraphFeatures(
+            [
+                block._replace(features=self._places[group].features[block.features])
+                for group in self.groups
+                for block in group.to_onnx([inputs[at] for at in group.positions])
+            ]
+        )
+
+    def series(self, dataset: Dataset, rows: Rows, columns: np.ndarray | None = None) -> Series:
+        table, groups = self.as_read(dataset), self.groups
+        return Series(
+            np.vstack([group.series(table, rows).T for group in groups]),
+            np.concatenate([np.repeat(group.positions, group.lengths) for group in groups]),
+            np.repeat([group.has_levels for group in groups], [sum(group.lengths) for group in groups]),
+        )
+
+    def as_like(self, target: str | None) -> TableDataset:
+        return self.conventions.as_like(self._types, target)
+
+    def named(self, dataset: Dataset) -> Dataset:
+        return named_as(dataset, self.conventions.types or self._types)
 
     def columns_of(self, features: np.ndarray) -> np.ndarray:
-        """The position, among the inputs, of each feature's column."""
-        return self._order[np.searchsorted(self._ends, features, side="right")]
+        return self._order[np.searchsorted(self._bounds, features, side="right") - 1]
 
-    def describe(self, features: np.ndarray) -> tuple[pa.Array, pa.Array]:
-        """Each feature's column, and its level or n-gram if it has one."""
+    def levels_of(self, features: np.ndarray) -> pa.Array:
         columns = self.columns_of(features)
         by_column = np.argsort(columns, kind="stable")
         distinct, firsts = np.unique(columns[by_column], return_index=True)
@@ -177,124 +176,153 @@ class TableFeatures:
         for at, of_column in zip(distinct.tolist(), np.split(features[by_column], firsts[1:]), strict=False):
             group, own = self._owners[at]
             levels.append(group.feature_levels(own, of_column - self._starts[at]))
-        names = pa.array(self._names, pa.large_string())
-        return names.take(columns), pa.concat_arrays(levels).take(np.argsort(by_column))
+        return pa.concat_arrays(levels).take(np.argsort(by_column))
 
-    @property
-    def coded(self) -> list[int]:
+    def public_inputs(self) -> list[dict[str, Any]]:
+        notations = self.conventions.notations
+        return [
+            public_type(each.type, notations.get(each.name), each.length) | {"name": each.name}
+            for each in self.inputs
+        ]
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for group in self.groups for name, array in group.arrays().items()}
+
+    def stored(self) -> Stored:
+        files = {name: each for group in self.groups for name, each in group.stored().items()}
+        return files | {"inputs": self.inputs, "conventions": self.conventions}
+
+    @classmethod
+    def from_stored(cls, fields: Stored, files: Stored) -> Self:
+        inputs = storage.build(list[Input], fields["inputs"])
+        conventions = storage.build(Conventions, fields["conventions"])
+        _check_inputs(inputs, conventions)
+        return cls(inputs, conventions, [group.with_stored(files) for group in grouped(inputs, conventions)])
+
+    def check(self) -> None:
+        for group in self.groups:
+            group.check()
+
+    @cached_property
+    def columns(self) -> int:  # type: ignore[override]
+        return len(self.inputs)
+
+    @cached_property
+    def width(self) -> int:  # type: ignore[override]
+        return int(self._bounds[-1])
+
+    @cached_property
+    def names(self) -> pa.Array:  # type: ignore[override]
+        return pa.array(self._types, pa.large_string())
+
+    @cached_property
+    def coded(self) -> list[int]:  # type: ignore[override]
         return self._starts[[column.coded for column in self.inputs]].tolist()
 
-    @property
-    def fill(self) -> np.ndarray:
-        standardised = [group for group in self._groups if group.standardised]
-        fill = np.zeros(self.width if standardised else ())
-        for group in standardised:
+    @cached_property
+    def fill(self) -> np.ndarray:  # type: ignore[override]
+        fill = np.zeros(self.width if self._numeric else ())
+        for group in self._numeric:
             fill[self._places[group].features] = group.fill
         return fill
 
-    @property
-    def vocabularies(self) -> list[Vocabulary]:
-        return [each for group in self._groups if isinstance(group, Texts) for each in group.vocabularies]
+    @cached_property
+    def _types(self) -> dict[str, ColumnType]:
+        return {column.name: column.type for column in self.inputs}
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {name: array for group in self._groups for name, array in group.arrays().items()}
+    @cached_property
+    def _fields(self) -> Fields:
+        return Fields(list(self._types), self.conventions.types)
 
-    def save(self, folder: Path) -> dict[str, Any]:
-        """Write the groups' files, and return the fields for the encoder's manifest."""
-        for group in self._groups:
-            group.save(folder)
-        return {
-            "inputs": [asdict(column) for column in self.inputs],
-            "conventions": asdict(self._conventions),
-        }
+    @cached_property
+    def _arrays_as_text(self) -> list[int]:
+        stated = self.conventions.stated
+        return [
+            at
+            for at, each in enumerate(self.inputs)
+            if stated.get(each.name) == ARRAY and each.type != "vector"
+        ]
 
-    @classmethod
-    def load(cls, folder: Path, fields: dict[str, Any]) -> Self:
-        inputs = storage.build(list[Input], fields["inputs"])
-        conventions = storage.build(Conventions, fields["conventions"])
-        groups = [group.load(folder) for group in _grouped(inputs, conventions)]
-        return cls([column.name for column in inputs], groups, conventions)
+    @cached_property
+    def _numeric(self) -> list[Numeric]:
+        return [group for group in self.groups if isinstance(group, Numeric)]
 
-    def encode(self, by_group: list[Any]) -> Features:
-        """It may overwrite the values."""
-        values = dict(zip(self._groups, by_group, strict=True))
-        matrices = [group.encode(values[group]) for group in self._appended]
-        if self._interleaved:
-            encoded = [group.encode(values[group]) for group in self._interleaved]
-            matrices.insert(0, blocks.interleave(encoded, [*self._places.values()], self._interleaved_width))
-        return blocks.side_by_side(matrices)
+    @cached_property
+    def _owners(self) -> dict[int, tuple[Group, int]]:
+        """By column: its group, and its place there."""
+        return {at: (group, own) for group in self.groups for own, at in enumerate(group.positions)}
 
-    def _cells(self, instance: Any, position: int) -> list[Any]:
-        if isinstance(instance, dict):
-            return self._fields.values(instance, position)
-        if not isinstance(instance, list):
-            raise fault(position, " must be an object by column name, or an array in the order of the inputs")
-        if len(instance) != len(self._names):
-            raise wrong_width(position, len(instance), len(self._names))
-        return instance
+    @cached_property
+    def _order(self) -> np.ndarray:
+        """The columns, in the order of their features."""
+        last = [at for group in self.groups if group.sparse for at in group.positions]
+        return np.array([*sorted(self._owners.keys() - last), *last])
 
-    def _without_flags(self, group: Group) -> np.ndarray:
-        """Where a standardised group's series stand among the features."""
+    @cached_property
+    def _bounds(self) -> np.ndarray:
+        """Where the features of each of those start, and then their end."""
+        widths = np.zeros(self.columns, np.int64)
+        for group in self.groups:
+            widths[group.positions] = group.widths
+        return np.r_[0, widths[self._order].cumsum()]
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        """By column."""
+        return self._bounds[np.argsort(self._order)]
+
+    @cached_property
+    def _places(self) -> dict[Group, blocks.Place]:
+        """Of the groups that are not sparse."""
+        dense = (group for group in self.groups if not group.sparse)
+        return {group: blocks.Place.of(self._starts[group.positions], group.widths) for group in dense}
+
+    def _without_flags(self, group: Numeric) -> np.ndarray:
         return np.delete(self._places[group].features, group.flags)
 
-    def _all_columns(self, groups: Iterable[Group]) -> list[int]:
-        return [at for group in groups for at in self._columns[group]]
 
-    def _place(self, group: Group) -> blocks.Place:
-        starts, widths = self._starts[self._columns[group]], np.array(group.widths)
-        starts_in_group = widths.cumsum() - widths
-        return blocks.Place(starts, np.arange(widths.sum()) + np.repeat(starts - starts_in_group, widths))
-
-
-def groups_of(dataset: TableDataset, columns: list[Column]) -> list[Group]:
-    """They can read, and have learnt nothing."""
-    return _grouped(_inputs(dataset, columns), Conventions.of(dataset))
+def grouped(inputs: Sequence[Input], conventions: Conventions) -> list[Group]:
+    """The one place that says which group encodes a column."""
+    members: dict[type[Group], list[int]] = {group: [] for group in GROUPS.values()}
+    for at, column in enumerate(inputs):
+        members[GROUPS[column.type]].append(at)
+    return [group([inputs[at] for at in own], own, conventions) for group, own in members.items() if own]
 
 
-def check_readable(dataset: TableDataset, columns: list[Column], other: Dataset) -> None:
-    """Refuse `other` if it lacks one of these columns, or its first row cannot be read as their types."""
-    inputs, conventions = _inputs(dataset, columns), Conventions.of(dataset)
-    table = _as_read(other, inputs, conventions)
-    for group in _grouped(inputs, conventions):
-        group.read_dataset(table, slice(0, 1), [])
+def _input(dataset: TableDataset, column: Column) -> Input:
+    name, kind, missing = column
 
-
-def _inputs(dataset: TableDataset, columns: list[Column]) -> list[Input]:
-    return [
-        Input(
-            each.name,
-            each.type,
-            date_order=dataset.date_orders.get(each.name),
-            length=dataset.length(each),
-            complete=not each.missing,
-            every_entry=each.type == "vector" and _has_every_entry(dataset, each.name),
-            zero_or_one=each.type == "number" and _is_zero_or_one(dataset, each.name),
-        )
-        for each in columns
-    ]
-
-
-def _has_every_entry(dataset: TableDataset, name: str) -> bool:
-    return dataset.kept(("every entry", name), lambda: not np.isnan(dataset.vectors(name).min(initial=0)))
-
-
-def _is_zero_or_one(dataset: TableDataset, name: str) -> bool:
-    def look() -> bool:
+    def is_zero_or_one() -> bool:
         values = dataset.numbers(name)
-        parts = (values[rows] for rows in (slice(_FIRST_ROWS), slice(None)))
-        return not any(((np.abs(each) > 0) & (each != 1)).any() for each in parts)
+        return not any(((np.abs(each) > 0) & (each != 1)).any() for each in (values[:_FIRST_ROWS], values))
 
-    return dataset.kept(("zero or one", name), look)
+    def make() -> Input:
+        return Input(
+            name,
+            kind,
+            date_order=dataset.date_orders.get(name),
+            length=dataset.length(column),
+            complete=not missing,
+            every_entry=kind == "vector" and not np.isnan(dataset.vectors(name).min(initial=0)),
+            zero_or_one=kind == "number" and is_zero_or_one(),
+        )
+
+    return dataset.kept(("input", column), make)
 
 
-def _grouped(inputs: list[Input], conventions: Conventions) -> list[Group]:
-    members: dict[type[Group], list[Input]] = {group: [] for group in GROUPS.values()}
-    for column in inputs:
-        members[GROUPS[column.type]].append(column)
-    return [group(columns, conventions) for group, columns in members.items() if columns]
-
-
-def _as_read(dataset: Dataset, inputs: list[Input], conventions: Conventions) -> TableDataset:
-    if not isinstance(dataset, TableDataset):
-        raise InvalidInput("wrong_kind", "The model was trained on a table, and this dataset is a matrix.")
-    return conventions.applied(dataset, {column.name: column.type for column in inputs})
+def _check_inputs(inputs: list[Input], conventions: Conventions) -> None:
+    names = {each.name for each in inputs}
+    checks.require(0 < len(names) == len(inputs), "two inputs have one name, or there are none")
+    categories = {each.name: each.coded for each in inputs if GROUPS[each.type].has_levels}
+    checks.require(len(set(categories.values())) < 2, "only some categories are coded")
+    for each in inputs:
+        is_vector = each.type == "vector"
+        fits = 0 < each.length == len(each.means) if is_vector else each.length == 1 and not each.means
+        checks.require(fits and (each.name in categories or not each.coded), "an input has the wrong length")
+        first, last = each.span or (0, 0)
+        checks.require(-np.inf < first <= last < np.inf, "a date's span is out of order")
+    decimals = {conventions.decimal, *(each.decimal for each in conventions.notations.values())}
+    orders = {*conventions.date_orders.values(), *(each.date_order for each in inputs)}
+    checks.require(
+        decimals <= {None, ".", ","} and orders <= {None, "dmy", "mdy"}, "a convention is not known"
+    )

@@ -1,20 +1,21 @@
 """A column's n-grams, as a tree: each is a shorter one, its parent, and one more word."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from riskmin.service.data import storage
 from riskmin.service.data.cells import words
 from riskmin.service.data.matrices import csr
 from riskmin.service.data.options import TextOptions
 from riskmin.solvers.compute import threads
 from riskmin.solvers.compute.jit import compiled
+from riskmin.solvers.core import checks
+
+_LONGEST_NGRAM = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,7 @@ class Vocabulary:
 
     def _longest(self) -> int:
         length, end = 1, len(self.known)
-        while end < self.width:
+        while end < self.width and length <= _LONGEST_NGRAM:
             length, end = length + 1, self.children[end]
         return length
 
@@ -104,15 +105,21 @@ class Vocabulary:
             )
         return names
 
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True)
-        storage.write_arrays(folder, {"lasts": self.lasts, "children": self.children, "idf": self.idf})
-        storage.write_table(folder / "words.arrow", pa.table({"word": self.known}))
+    def stored(self) -> dict[str, Any]:
+        words = pa.table({"word": self.known})
+        return {"words": words, "lasts": self.lasts, "children": self.children, "idf": self.idf}
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        known = storage.map_table(folder / "words.arrow")["word"].combine_chunks()
-        return cls(known, **storage.map_arrays(folder))
+    def from_stored(cls, files: dict[str, Any]) -> Self:
+        return cls(files["words"]["word"].combine_chunks(), files["lasts"], files["children"], files["idf"])
+
+    def check(self) -> None:
+        known, width = len(self.known), self.width
+        checks.indices("lasts", self.lasts, (None,), known)
+        checks.indices("children", self.children, (width + 1,), width + 1, start=known)
+        checks.offsets("children", self.children - known, width, width - known)
+        checks.numbers("idf", self.idf, (width if self.idf.size else 0,), 1e-100, 1e100)
+        checks.require(self._longest() <= _LONGEST_NGRAM, "the n-grams are too long")
 
 
 @compiled

@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from riskmin.service.data.cells.levels import TRUTHS, Label, Levels, composed, without_twins
 from riskmin.service.data.cells.missing import MISSING
-from riskmin.service.data.datasets.table_dataset import TableDataset
+from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.datasets.targets import spelling_lost
 from riskmin.service.data.features.blocks import NO_LEVEL, Block, OneHot
-from riskmin.service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
+from riskmin.service.data.features.columns.group import MISSING_LEVEL, ColumnGroup
 from riskmin.service.data.features.instances import fault
-from riskmin.service.data.features.readings import UNSEEN
+from riskmin.service.data.features.source import UNSEEN, Input, Preparation, Training
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show, show_all
 from riskmin.solvers.core.results import Notice
@@ -31,13 +31,20 @@ class Categories(ColumnGroup[np.ndarray]):
 
     has_levels = True
 
-    def learn(self, training: TrainingRows) -> Self:
+    @classmethod
+    def size(cls, dataset: TableDataset, column: Column, wanted: Preparation) -> tuple[int, int, float]:
+        _, entries, work = super().size(dataset, column, wanted)
+        return len(dataset.coded(column.name)[0]) if wanted.one_hot else 1, entries, work
+
+    def learn(self, training: Training) -> Self:
         def learnt(column: Input) -> Input:
             distinct, places = training.dataset.coded(column.name, training.rows)
             seen = list(compress(distinct, _occurs(distinct, places)))
             levels = sorted(cell for cell in seen if cell is not None)
             levels = without_twins(levels) if self.conventions.rules.composes else levels
-            return replace(column, levels=levels, missing_level=None in seen, coded=not training.one_hot)
+            return replace(
+                column, levels=levels, missing_level=None in seen, coded=not training.wanted.one_hot
+            )
 
         return replace(self, inputs=[learnt(column) for column in self.inputs])
 
@@ -95,7 +102,7 @@ class Categories(ColumnGroup[np.ndarray]):
             "LabelEncoder", cells, keys_strings=list(spellings), values_int64s=codes, default_int64=NO_LEVEL
         )
 
-    def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
+    def series(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
         def of_column(at: int, cells: list[str | None], places: np.ndarray) -> np.ndarray:
             codes = np.array(self._codes(at, cells))
             return np.select([codes == _MISSING, codes == NO_LEVEL], [np.nan, UNSEEN], codes)[places]

@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 
 from riskmin.service.data.datasets.table_dataset import TableDataset, require_dates
-from riskmin.service.data.features.columns.group import Input, TrainingRows
 from riskmin.service.data.features.columns.number import Numbers
 from riskmin.service.data.features.instances import as_strings
+from riskmin.service.data.features.source import Input, Training
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show
 from riskmin.solvers.core.results import Notice
@@ -25,7 +25,7 @@ _FAR = 3.0  # spans beyond its end, from where a date may be a mistake
 
 
 class Dates(Numbers):
-    def learn(self, training: TrainingRows) -> Self:
+    def learn(self, training: Training) -> Self:
         def spanned(column: Input) -> Input:
             days = training.dataset.days(column.name, training.rows, column.date_order)
             known = days[~np.isnan(days)]

@@ -1,7 +1,4 @@
-"""A number column is one feature. A missing number becomes the column's mean in training.
-
-If the spec asks, a column that had missing numbers in training is followed by a feature that is 1 for those.
-"""
+"""A number column is one feature."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -18,9 +15,11 @@ from riskmin.service.data.cells.numbers import parse_numbers
 from riskmin.service.data.datasets.table_dataset import TableDataset, require_numbers
 from riskmin.service.data.features import new_amounts
 from riskmin.service.data.features.batches import ALL
-from riskmin.service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
+from riskmin.service.data.features.columns.group import MISSING_LEVEL
+from riskmin.service.data.features.columns.numeric import Numeric
 from riskmin.service.data.features.instances import as_floats
 from riskmin.service.data.features.moments import means
+from riskmin.service.data.features.source import Input, Training
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
@@ -29,16 +28,14 @@ from riskmin.solvers.graph.features import GraphBlock
 from riskmin.solvers.graph.values import Value, op, side_by_side
 
 
-class Numbers(ColumnGroup[np.ndarray]):
-    """Values are rows x columns of float64, with NaN for a missing cell."""
-
-    standardised = True
-
-    def learn(self, training: TrainingRows) -> Self:
-        if not training.one_hot:  # a model that takes the codes of levels takes NaN too
+class Numbers(Numeric):
+    def learn(self, training: Training) -> Self:
+        if not training.wanted.one_hot:  # a model that takes the codes of levels takes NaN too
             return replace(self, inputs=[replace(column, fill=np.nan) for column in self.inputs])
         fills, lacks = means(self.batches(training.dataset, training.rows, filled=False), training.weights)
-        learnt = zip(self.inputs, fills.tolist(), (lacks & training.flags_missing).tolist(), strict=True)
+        learnt = zip(
+            self.inputs, fills.tolist(), (lacks & training.wanted.flags_missing).tolist(), strict=True
+        )
         return replace(
             self, inputs=[replace(each, fill=fill, missing_level=flag) for each, fill, flag in learnt]
         )
@@ -89,13 +86,6 @@ class Numbers(ColumnGroup[np.ndarray]):
                 if isinstance(row[at], bool | str) and (word := str(row[at]).strip().lower()) in DIGIT_TRUTHS:
                     row[at] = int(DIGIT_TRUTHS[word])
 
-    def encode(self, values: np.ndarray) -> np.ndarray:
-        if len(self.fill) > len(self.inputs):
-            values = np.repeat(values, self.widths, axis=1)
-            values[:, self.flags] *= 0.0  # NaN stays, and is filled with 1
-        np.copyto(values, self.fill, where=np.isnan(values))
-        return values
-
     def to_onnx(self, cells: list[Value]) -> list[GraphBlock]:
         values = side_by_side(cells)
         missing = op("IsNaN", values)
@@ -108,15 +98,8 @@ class Numbers(ColumnGroup[np.ndarray]):
             blocks.append(GraphBlock(self.flags, missing.columns(flagged).cast(np.float64)))
         return blocks
 
-    def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
-        return self.read_dataset(dataset, rows, [])
-
-    def read_series(self, dataset: TableDataset, rows: Rows, series: slice) -> np.ndarray:
-        return (self if series == ALL else replace(self, inputs=self.inputs[series])).readings(dataset, rows)
-
-    @property
-    def widths(self) -> list[int]:
-        return [1 + column.missing_level for column in self.inputs]
+    def read_entries(self, dataset: TableDataset, rows: Rows, entries: slice) -> np.ndarray:
+        return (self if entries == ALL else replace(self, inputs=self.inputs[entries])).series(dataset, rows)
 
     def feature_levels(self, column: int, features: np.ndarray) -> pa.Array:
         return pa.array([MISSING_LEVEL if feature else None for feature in features], pa.large_string())

@@ -1,8 +1,8 @@
 """A text column is one feature for each word n-gram that training saw."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +11,17 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from riskmin.service.data.cells.words import Words, split
-from riskmin.service.data.datasets.table_dataset import TableDataset
+from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features.blocks import side_by_side
-from riskmin.service.data.features.columns.group import ColumnGroup, TrainingRows
+from riskmin.service.data.features.columns.group import ColumnGroup
 from riskmin.service.data.features.instances import as_strings
+from riskmin.service.data.features.source import Preparation, Stored, Training
 from riskmin.service.data.features.vocabulary import Vocabulary
 from riskmin.service.data.matrices import Rows
 from riskmin.solvers.core.results import Notice
+from riskmin.solvers.matrix.arrays import under
+
+_WORK_A_WORD, _WORK_A_LONGER_NGRAM = 600.0, 700.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +32,16 @@ class Texts(ColumnGroup[list[Words]]):
 
     vocabularies: Sequence[Vocabulary] = ()  # one a column
 
-    def learn(self, training: TrainingRows) -> Self:
+    @classmethod
+    def size(cls, dataset: TableDataset, column: Column, wanted: Preparation) -> tuple[int, int, float]:
+        """The vocabulary grows about as the root of the words, and longer n-grams in step."""
+        words, longer = dataset.text(column.name).nbytes // 7, wanted.text.ngrams - 1
+        width = min(words, 70 * math.isqrt(words)) + longer * words // 2
+        return width, words * (1 + longer), words * (_WORK_A_WORD + longer * _WORK_A_LONGER_NGRAM)
+
+    def learn(self, training: Training) -> Self:
         vocabularies = [
-            Vocabulary.learn(words, training.weights, training.text, training.counts)
+            Vocabulary.learn(words, training.weights, training.wanted.text, training.counts)
             for words in self.read_dataset(training.dataset, training.rows, [])
         ]
         return replace(self, vocabularies=vocabularies)
@@ -64,7 +75,7 @@ class Texts(ColumnGroup[list[Words]]):
             [each.vectors(text) for each, text in zip(self.vocabularies, values, strict=True)]
         )
 
-    def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
+    def series(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
         """The texts' lengths, in characters."""
         lengths = (pc.utf8_length(dataset.text(column.name, rows)) for column in self.inputs)
         return np.column_stack([each.cast(pa.float64()).to_numpy(zero_copy_only=False) for each in lengths])
@@ -79,10 +90,14 @@ class Texts(ColumnGroup[list[Words]]):
     def arrays(self) -> dict[str, np.ndarray]:
         return {"idf": np.concatenate([vocabulary.idf for vocabulary in self.vocabularies])}
 
-    def save(self, folder: Path) -> None:
-        for at, vocabulary in enumerate(self.vocabularies):
-            vocabulary.save(folder / f"text-{at}")
+    def stored(self) -> Stored:
+        by_column = enumerate(vocabulary.stored() for vocabulary in self.vocabularies)
+        return {f"text-{at}/{name}": each for at, own in by_column for name, each in own.items()}
 
-    def load(self, folder: Path) -> Self:
-        vocabularies = [Vocabulary.load(folder / f"text-{at}") for at in range(len(self.inputs))]
-        return replace(self, vocabularies=vocabularies)
+    def with_stored(self, files: Stored) -> Self:
+        own = (under(f"text-{at}/", files) for at in range(len(self.inputs)))
+        return replace(self, vocabularies=list(map(Vocabulary.from_stored, own)))
+
+    def check(self) -> None:
+        for vocabulary in self.vocabularies:
+            vocabulary.check()

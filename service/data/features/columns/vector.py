@@ -1,12 +1,10 @@
-"""A vector column is one feature for each entry. A missing entry becomes that entry's mean in training.
+"""A vector column is one feature for each entry.
 
 The entries share one divisor, so that distances and angles between vectors keep their proportions.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +13,12 @@ import pyarrow as pa
 from riskmin.service.data.cells import vectors
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.batches import Batches
-from riskmin.service.data.features.columns.group import MISSING_LEVEL, ColumnGroup, Input, TrainingRows
+from riskmin.service.data.features.blocks import spans
+from riskmin.service.data.features.columns.group import MISSING_LEVEL
+from riskmin.service.data.features.columns.numeric import Numeric
 from riskmin.service.data.features.instances import as_floats, as_strings, fault
 from riskmin.service.data.features.moments import means
+from riskmin.service.data.features.source import Input, Training
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
@@ -29,19 +30,15 @@ from riskmin.solvers.graph.values import Value, op
 _MOST_ENTRIES = 2**27  # a missing vector takes a few bytes to send, and as much memory as any other
 
 
-class Vectors(ColumnGroup[np.ndarray]):
-    """Values are rows x entries of float64, column after column, with NaN for what is missing."""
-
-    standardised = True
-
-    def learn(self, training: TrainingRows) -> Self:
+class Vectors(Numeric):
+    def learn(self, training: Training) -> Self:
         def learnt(column: Input) -> Input:
-            if not training.one_hot:  # a model that takes the codes of levels takes NaN too
+            if not training.wanted.one_hot:  # a model that takes the codes of levels takes NaN too
                 return replace(column, means=[np.nan] * column.length)
             batches = Batches.of(training.dataset.vectors(column.name), training.rows)
             fills, lacks = means(batches, training.weights)
             flagged = (
-                training.flags_missing
+                training.wanted.flags_missing
                 and bool(lacks.all())
                 and any(batches.each(lambda values, _: np.isnan(values).all(axis=1).any()))
             )
@@ -64,21 +61,14 @@ class Vectors(ColumnGroup[np.ndarray]):
         warnings += self.lacking([int(rows.sum()) for rows in lacks])
         return np.hstack(columns, dtype=np.float64)
 
-    def encode(self, values: np.ndarray) -> np.ndarray:
-        if len(self.flags):
-            flagged = [
-                span
-                for each, span in zip(self.inputs, self._spans(self.series), strict=True)
-                if each.missing_level
-            ]
-            flags = np.column_stack([np.isnan(values[:, span]).all(axis=1) for span in flagged])
-            values = np.insert(values, [span.stop for span in flagged], flags, axis=1)
-        np.copyto(values, self.fill, where=np.isnan(values))
-        return values
+    def _mark_missing(self, values: np.ndarray) -> None:
+        for column, span in zip(self.inputs, spans(self.widths), strict=True):
+            if column.missing_level:  # a vector is missing only if all its entries are
+                values[:, span.stop - 1] = np.where(np.isnan(values[:, span]).all(axis=1), np.nan, 0.0)
 
     def to_onnx(self, cells: list[Value]) -> list[GraphBlock]:
         blocks = []
-        for column, values, span in zip(self.inputs, cells, self._spans(self.widths), strict=True):
+        for column, values, span in zip(self.inputs, cells, spans(self.widths), strict=True):
             features, missing = np.arange(span.start, span.stop), op("IsNaN", values)
             entries = features[: column.length]
             blocks.append(GraphBlock(entries, op("Where", missing, self.fill[entries], values)))
@@ -86,34 +76,19 @@ class Vectors(ColumnGroup[np.ndarray]):
                 blocks.append(GraphBlock(features[-1:], op("ReduceMin", missing.cast(np.float64), [1])))
         return blocks
 
-    def readings(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
-        return self.read_dataset(dataset, rows, [])
-
-    def read_series(self, dataset: TableDataset, rows: Rows, series: slice) -> np.ndarray:
-        start, stop, _ = series.indices(sum(self.series))
+    def read_entries(self, dataset: TableDataset, rows: Rows, entries: slice) -> np.ndarray:
+        start, stop, _ = entries.indices(sum(self.lengths))
         parts = [
             take(dataset.vectors(column.name)[:, max(start - span.start, 0) : stop - span.start], rows)
-            for column, span in zip(self.inputs, self._spans(self.series), strict=True)
+            for column, span in zip(self.inputs, spans(self.lengths), strict=True)
             if start < span.stop and span.start < stop
         ]
         return np.hstack(parts, dtype=np.float64)
 
-    @property
-    def widths(self) -> list[int]:
-        return [column.length + column.missing_level for column in self.inputs]
-
-    @property
-    def series(self) -> list[int]:
-        return [column.length for column in self.inputs]
-
-    @cached_property
-    def fill(self) -> np.ndarray:
-        return np.concatenate([[*column.means, *[1.0] * column.missing_level] for column in self.inputs])
-
     def divisors(self, own: np.ndarray, constant: np.ndarray) -> np.ndarray:
         """The root mean square of a column's, in which a constant entry counts as 0."""
         spreads, shared = np.where(constant, 0.0, own), own.copy()
-        for column, entries in zip(self.inputs, self._spans(self.series), strict=True):
+        for column, entries in zip(self.inputs, spans(self.lengths), strict=True):
             shared[entries] = np.hypot.reduce(spreads[entries] / np.sqrt(column.length)) or own[entries]
         return shared
 
@@ -122,10 +97,6 @@ class Vectors(ColumnGroup[np.ndarray]):
         return pa.array(
             [str(each) if each < length else MISSING_LEVEL for each in features], pa.large_string()
         )
-
-    @staticmethod
-    def _spans(sizes: list[int]) -> list[slice]:
-        return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
     def _of_cells(self, column: Input, cells: list[Any]) -> np.ndarray:
         field = f"field {show(column.name)}"
