@@ -21,9 +21,9 @@ def coefficients(trained: TrainedModel, columns: list[str] | None) -> Linear:
         raise AttributeError("Only a linear model has coef_ and intercept_.")
     encoder = trained.encoder
     sign = -1.0 if trained.model.in_pairs else 1.0  # in scikit-learn, a pair's score is for its first class
-    coef, intercept = (sign * each for each in encoder.unscale(*able.coefficients()))
+    coef, intercept = (sign * each for each in encoder.scaling.undo(*able.coefficients()))
     if columns is None:
-        return Linear(encoder.widened(coef, 0.0).T, intercept, None)
+        return Linear(encoder.source.widened(coef, 0.0).T, intercept, None)
     names = np.array(encoder.feature_names(), object)
     ranks, unread = _ranks(trained, columns)
     ranks, is_kept = ranks[encoder.columns], np.ones(len(coef), bool)
@@ -43,7 +43,7 @@ def importances(trained: TrainedModel, columns: list[str] | None) -> np.ndarray:
     if not (able := trained.model.having(HasImportances)):
         raise AttributeError("Only a model of trees has feature_importances_.")
     if columns is None:
-        return trained.encoder.widened(able.importances(), 0.0).copy()
+        return trained.encoder.source.widened(able.importances(), 0.0).copy()
     ranks, _ = _ranks(trained, columns)
     return np.bincount(ranks[trained.encoder.columns], able.importances(), len(columns))
 

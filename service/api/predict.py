@@ -11,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
-from riskmin.service.data.features.picture_instances import is_picture
+from riskmin.service.data.features.pictures import is_picture
 from starlette.datastructures import State
 
 from riskmin.service.api import bodies, example

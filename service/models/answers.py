@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import orjson
 import pyarrow as pa
-from riskmin.service.data.features.picture_instances import with_pixels
+from riskmin.service.data.features.pictures import with_pixels
 
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS
 from riskmin.service.data.datasets.empty_rows import with_empty_rows

@@ -29,7 +29,7 @@ def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
     if _rows_taken(old) != _rows_taken(new):
         yield f"The new model takes {_rows_taken(new)}, and the old took {_rows_taken(old)}."
         return
-    was, now = (each.encoder.image_shape and full_shape(each.encoder.image_shape) for each in (old, new))
+    was, now = (each.encoder.source.image_shape and full_shape(each.encoder.source.image_shape) for each in (old, new))
     if was and was != now:
         yield f"The old model took images of the shape {list(was)}, and the new model does not."
     sources = old.encoder.source, new.encoder.source
@@ -68,7 +68,7 @@ def _in_other_notation(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
 
 def _types(trained: TrainedModel) -> dict[str, str]:
     """By input. Vectors of two lengths are two types."""
-    inputs = zip(trained.encoder.inputs, trained.encoder.public_inputs(), strict=True)
+    inputs = zip(trained.encoder.inputs, trained.encoder.source.public_inputs(), strict=True)
     return {name_key(name): f"{kind}{shown.get('length') or ''}" for (name, kind), shown in inputs}
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.examples import counts_in
-from riskmin.service.data.features.readings import UNSEEN
+from riskmin.service.data.features.source import UNSEEN
 from riskmin.service.models import abilities
 from riskmin.service.models.histograms import Histograms, totals
 from riskmin.service.models.prediction import score
-from riskmin.service.models.profile import input_readings, score_readings
+from riskmin.service.models.profile import input_readings, score_series
 from riskmin.service.models.trained import TrainedModel
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice
@@ -41,7 +41,7 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
     positions, owners, sizes = np.unique(inputs.columns, return_inverse=True, return_counts=True)
     by_column = {name: np.bincount(owners, figures) / sizes for name, figures in by_series.items()}
     columns = [
-        {"column": trained.encoder.column_name(int(positions[at]))}
+        {"column": trained.encoder.source.column_name(int(positions[at]))}
         | {name: float(figures[at]) for name, figures in by_column.items()}
         for at in np.argsort(-by_column["psi"], kind="stable")
     ]
@@ -64,6 +64,6 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
 def _score_stability(usual: Histograms, scores: np.ndarray, cases: np.ndarray) -> float:
     parts = threads.chunks(len(scores), 1 + _PART_CELLS // len(usual.marks))
     counts = np.sum(
-        [totals(usual.marks, score_readings(scores[rows]), cases[rows]) for rows in parts], axis=0
+        [totals(usual.marks, score_series(scores[rows]), cases[rows]) for rows in parts], axis=0
     )
     return float(usual.stability(counts).mean())

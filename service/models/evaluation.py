@@ -33,7 +33,7 @@ class Novelty(NamedTuple):
 
 
 def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) -> dict[str, Any]:
-    rule, dataset = trained.target.rule_for(request, trained.model), trained.encoder.named(dataset)
+    rule, dataset = trained.target.rule_for(request, trained.model), trained.encoder.source.named(dataset)
     scores, warnings = score(trained, dataset)
     labels = trained.target.labels_in(dataset, request.label_map)
     cases = counts_in(dataset, trained.count_column)
@@ -65,7 +65,7 @@ def novelty_of(
         rows = copies.Rows.of(dataset, [])
     if units is None and trained.count_column is None:
         units = copies.find(rows, strata, np.flatnonzero(cases))
-    if trained.seen is None or trained.encoder.reshapes(dataset):
+    if trained.seen is None or trained.encoder.source.reshapes(dataset):
         return Split(units, times), Novelty(None)
     return Split(units, times), Novelty(*trained.seen.among(rows, strata, cases))
 

@@ -105,7 +105,7 @@ def _of_linear(trained: TrainedModel) -> Method:
         words = terms[terms >= len(positions)] - len(positions)
         named = iter(encoder.describe(words) if len(words) else ())
         return [
-            (encoder.column_name(int(positions[at])), None) if at < len(positions) else next(named)
+            (encoder.source.column_name(int(positions[at])), None) if at < len(positions) else next(named)
             for at in terms.tolist()
         ]
 
@@ -122,7 +122,7 @@ def _of_any(trained: TrainedModel) -> Method:
         raise InvalidInput("too_wide", f"explain: {error} POST /importances ranks the columns.") from None
     return Method(
         partial(_by_explainer, explainer),
-        lambda columns: [(encoder.column_name(at), None) for at in positions[columns].tolist()],
+        lambda columns: [(encoder.source.column_name(at), None) for at in positions[columns].tolist()],
         len(positions),
         min(1 + _MOST_TERMS // len(positions), _MOST_ROWS),
     )

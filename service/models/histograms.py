@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from riskmin.service.data.features.readings import Readings
+from riskmin.service.data.features.source import Series
 
 _QUANTILES = 10
 _MARKS = 19
@@ -15,12 +15,12 @@ _LEAST_SHARE = 1e-4  # an empty bin counts as this, or its logarithm would be in
 class Histograms(NamedTuple):
     """All by series."""
 
-    columns: np.ndarray  # as in `Readings`
+    columns: np.ndarray  # as in `Series`
     marks: np.ndarray  # ascending: a number's deciles, or the commonest levels; then infinity
     shares: np.ndarray  # of the cases, by bin
 
     @classmethod
-    def of(cls, readings: Readings, are_exact: bool = True) -> Self:
+    def of(cls, readings: Series, are_exact: bool = True) -> Self:
         """Each row is one case. Scores are not exact: another fit would not give the very same."""
         values, columns, are_levels = readings
         marks, known = np.full((len(values), _MARKS), np.inf), np.count_nonzero(~np.isnan(values), axis=1)
@@ -44,7 +44,7 @@ class Histograms(NamedTuple):
         return np.sum((new - old) * np.log(new / old), axis=1)
 
 
-def totals(marks: np.ndarray, readings: Readings, cases: np.ndarray) -> np.ndarray:
+def totals(marks: np.ndarray, readings: Series, cases: np.ndarray) -> np.ndarray:
     """The cases in each bin. A bin of numbers ends at its mark. Levels without a mark share one bin."""
     values, _, are_levels = readings
     bins = np.zeros(values.shape, np.uint8)

@@ -37,7 +37,7 @@ def leaderboard(trained: TrainedModel) -> list[dict[str, Any]]:
 def coefficients(trained: TrainedModel, start: int, stop: int) -> list[dict[str, Any]]:
     """Ranks `start` to `stop` of the non-zero weights, by falling absolute scaled weight."""
     coef, intercept = abilities.with_coefficients(trained).coefficients()
-    unscaled, _ = trained.encoder.unscale(coef, intercept)
+    unscaled, _ = trained.encoder.scaling.undo(coef, intercept)
     pairs, sign, listed = sides(trained), 1.0, []
     if trained.target.rule.positive == 0:  # the only score speaks against it
         pairs, sign = [(trained.classes[1], trained.classes[0])], -1.0
@@ -78,7 +78,7 @@ def weights(trained: TrainedModel) -> dict[str, Any]:
     arrays, encoder = trained.model.shown_arrays() | _feature_names(trained), trained.encoder
     if not (linear := trained.model.having(HasCoefficients)) or encoder.scale == "robust":
         return _widened(trained, arrays) | encoder.scaling_arrays()
-    coef, intercept = encoder.unscale(*linear.coefficients())
+    coef, intercept = encoder.scaling.undo(*linear.coefficients())
     fences = encoder.fences.arrays() if encoder.fences else {}
     return _widened(trained, arrays | {"coef": coef, "intercept": intercept}) | fences
 
@@ -89,7 +89,7 @@ def certificate(trained: TrainedModel) -> dict[str, Any]:
     return {
         **_widened(trained, certified.certified_arrays()),
         **trained.proof,
-        **trained.encoder.column_arrays(),
+        **trained.encoder.source.arrays(),
         **({"shape": settings.image.shape, "deskew": settings.image.deskew} if settings.image else {}),
         "classes": list(map(spelled, trained.classes)),
         "loss": settings.loss,
@@ -107,7 +107,7 @@ def certificate(trained: TrainedModel) -> dict[str, Any]:
 
 def _widened(trained: TrainedModel, arrays: dict[str, Any]) -> dict[str, Any]:
     by_feature = trained.model.by_feature.items()
-    return arrays | {name: trained.encoder.widened(arrays[name], unused) for name, unused in by_feature}
+    return arrays | {name: trained.encoder.source.widened(arrays[name], unused) for name, unused in by_feature}
 
 
 def _feature_names(trained: TrainedModel) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def shuffled_importances(
             "Genotypes cannot be shuffled. A linear model's /coefficients rank its variants, as do a tree "
             "model's own importances.",
         )
-    dataset = trained.encoder.named(dataset)
+    dataset = trained.encoder.source.named(dataset)
     trained.encoder.encode(dataset, slice(0, 1))  # refuses a dataset that does not fit
     labels = trained.target.labels_in(dataset, request.label_map)
     columns, random = list(_columns(trained, dataset, request.columns)), np.random.default_rng(1)
@@ -62,7 +62,7 @@ def shuffled_importances(
     for column in columns:
         threads.check()
         harms = [loss(each) - unshuffled for each in shuffle(column, orders)]
-        name = column if isinstance(encoder.source, MatrixFeatures) else encoder.column_name(column)
+        name = column if isinstance(encoder.source, MatrixFeatures) else encoder.source.column_name(column)
         listed.append(
             {"column": name, "importance": float(np.mean(harms)), "deviation": float(np.std(harms))}
         )

@@ -66,7 +66,7 @@ class TrainedModel:
     def as_like(self) -> Dataset | None:
         """What a file takes as `like`, to be read as the training data was."""
         source = self.encoder.source
-        if shape := self.encoder.image_shape:
+        if shape := self.encoder.source.image_shape:
             return MatrixDataset(np.zeros((0, np.prod(shape))), None, False, [], image_shape=shape)
         return source.as_like(self.target.column) if isinstance(source, TableFeatures) else None
 

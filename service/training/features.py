@@ -43,7 +43,7 @@ def encode(plan: Plan, memory: float) -> Encoded:
     else:
         features, warnings = encoder.encode(dataset, rows)
         features = features if kept is None else with_rows_zeroed(features, take(kept, rows))
-        matrix = matrix_of(features, cache, encoder.coded, memory)
+        matrix = matrix_of(features, cache, encoder.source.coded, memory)
     counts = None if examples.counts is None else take(examples.counts, rows)
     of_rows = take(examples.labels, rows), take(weights, rows), counts, examples.split[rows]
     return Encoded(encoder, TrainingSet(matrix, *of_rows, examples.class_weights), warnings)

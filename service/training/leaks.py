@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from riskmin.service.data.features.encoder import Encoder
-from riskmin.service.data.features.readings import Readings
+from riskmin.service.data.features.source import Series
 from riskmin.service.data.messages import show
 from riskmin.solvers.core.results import Notice
 
@@ -16,7 +16,7 @@ _MOST_DOUBT, _NO_DOUBT, _MOST_TOGETHER = 0.25, 0.01, 3
 _GAP = 3.0  # any other column must leave this many times as much, and at least _MOST_DOUBT / 2
 
 
-def warnings(encoder: Encoder, readings: Readings, labels: np.ndarray) -> Iterator[Notice]:
+def warnings(encoder: Encoder, readings: Series, labels: np.ndarray) -> Iterator[Notice]:
     """The rows must be in random order."""
     others = np.cumsum(labels != np.bincount(labels).argmax())
     if others[-1] < _LEAST_OTHERS:
@@ -35,7 +35,7 @@ def warnings(encoder: Encoder, readings: Readings, labels: np.ndarray) -> Iterat
             for position in positions[order[:count]].tolist():
                 yield Notice(
                     "possible_leak",
-                    f"Column {show(encoder.column_name(position))} alone all but gives the label, and the "
+                    f"Column {show(encoder.source.column_name(position))} alone all but gives the label, and the "
                     f"others do not. If it is not yet known when you predict, {advice}.",
                 )
             return

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from riskmin.service.training.size import estimate
+from riskmin.service.data.features.encoder import estimate
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.examples import Roles, feature_columns

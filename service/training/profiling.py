@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from riskmin.service.data.features.readings import Readings
+from riskmin.service.data.features.source import Series
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
@@ -15,7 +15,7 @@ from riskmin.service.data.features.matrix import fullest_columns
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.options import Limits
 from riskmin.service.models.histograms import Histograms
-from riskmin.service.models.profile import Profile, input_readings, score_readings
+from riskmin.service.models.profile import Profile, input_readings, score_series
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.targets import select
@@ -45,7 +45,7 @@ class Sample(NamedTuple):
     """Of the training cases, in random order."""
 
     rows: np.ndarray
-    readings: Readings
+    readings: Series
 
     def without_repeats(self) -> "Sample":
         firsts = np.sort(np.unique(self.rows, return_index=True)[1])
@@ -78,10 +78,10 @@ def profile(
     rows = np.sort(cases.sample(data.cases, most))
     parts = threads.chunks(len(rows), len(rows) if data.features.is_packed else 1 + _SCORED_ENTRIES // a_row)
     own_scores = np.vstack([model.scores(features_of(rows[part])) for part in parts])
-    scores = held_scores = Histograms.of(score_readings(own_scores), are_exact=False)
+    scores = held_scores = Histograms.of(score_series(own_scores), are_exact=False)
     if held:
         rows = cases.sample(held.cases, _affordable(model.score_count))
-        held_scores = Histograms.of(score_readings(held.scores[rows]), are_exact=False)
+        held_scores = Histograms.of(score_series(held.scores[rows]), are_exact=False)
     factors = 1.0 if examples.class_weights is None else examples.class_weights[data.labels]
     average = attributor(model).average(data.features, data.weights / factors)
     return Profile(Histograms.of(seen.readings), scores, held_scores, average)

@@ -12,7 +12,7 @@ from riskmin.service.data.datasets.examples import Roles
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.features.encoder import MANIFEST, Encoder, Preparation
 from riskmin.service.data.features.matrix import MatrixFeatures
-from riskmin.service.data.features.picture_instances import with_pixels
+from riskmin.service.data.features.pictures import with_pixels
 from riskmin.service.data.options import Limits
 from tests.riskmin.test_pictures import FEW, instance, written
 from tests.support.api import codes, expect, problem

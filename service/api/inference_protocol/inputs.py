@@ -57,7 +57,7 @@ def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> Pr
 def takes_pictures(message: Message, trained: TrainedModel) -> bool:
     """Whether the request has pictures in base64, in place of their pixels."""
     names = [each.name for each in message.request.inputs]
-    return bool(trained.encoder.image_shape) and names == [_PICTURES.name]
+    return bool(trained.encoder.source.image_shape) and names == [_PICTURES.name]
 
 
 def _without_instances(parameters: Parameters) -> PredictRequest:

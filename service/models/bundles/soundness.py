@@ -16,7 +16,7 @@ from riskmin.service.data.features.matrix import MatrixFeatures
 from riskmin.service.data.options import Limits
 from riskmin.service.models import histograms
 from riskmin.service.models.histograms import Histograms
-from riskmin.service.models.profile import Profile, score_readings
+from riskmin.service.models.profile import Profile, score_series
 from riskmin.service.models.trained import MANIFEST as OF_MODEL
 from riskmin.service.models.trained import SEEN, TrainedModel
 from riskmin.service.schemas.models import Curves, LeaderboardEntry, Model, PathPoint
@@ -58,8 +58,8 @@ def load(folder: Path, limits: Limits) -> TrainedModel:
 def description(fields: Any, trained: TrainedModel) -> dict[str, Any]:
     """What a caller relies on is taken from the model itself."""
     own = {
-        "inputs": trained.encoder.public_inputs(),
-        "image_shape": trained.encoder.image_shape and list(trained.encoder.image_shape),
+        "inputs": trained.encoder.source.public_inputs(),
+        "image_shape": trained.encoder.source.image_shape and list(trained.encoder.source.image_shape),
     }
     text = json.dumps(fields | own | trained.target.description(), allow_nan=False)
     about = Model.model_validate_json(text).model_dump(mode="json", by_alias=True)
@@ -84,7 +84,7 @@ def _check_profile(profile: Profile, trained: TrainedModel) -> None:
         )
     _check_histograms(profile.inputs, len(columns))
     for each in (profile.scores, profile.held_scores):
-        _check_histograms(each, len(score_readings(np.zeros((0, trained.model.score_count))).columns))
+        _check_histograms(each, len(score_series(np.zeros((0, trained.model.score_count))).columns))
 
 
 def _check_histograms(own: Histograms, series: int) -> None:

@@ -96,7 +96,7 @@ def test_scales_against_scikit_learn(upload, scale, centre, density):
     unscaled = normalize(values) if arrays["unit_rows"] else values
     np.testing.assert_allclose((unscaled - arrays["offset"]) / arrays["divisor"], expected, atol=1e-12)
     coef, intercept = np.arange(30.0).reshape(15, 2), np.array([1.0, -2.0])
-    plain_coef, plain_intercept = encoder.unscale(coef, intercept)
+    plain_coef, plain_intercept = encoder.scaling.undo(coef, intercept)
     np.testing.assert_allclose(unscaled @ plain_coef + plain_intercept, expected @ coef + intercept)
 
 
@@ -111,7 +111,7 @@ def test_constant_and_extreme_columns(upload, density):
     features = dense(encoder.encode(dataset))
     assert not features[:, :2].any()
     np.testing.assert_allclose(np.cov(features[:, 2:].T, aweights=weights, ddof=0).diagonal(), 1)
-    assert all(np.isfinite(part).all() for part in encoder.unscale(np.zeros((15, 1)), np.zeros(1)))
+    assert all(np.isfinite(part).all() for part in encoder.scaling.undo(np.zeros((15, 1)), np.zeros(1)))
     assert dense(learn(dataset, "standard", weights, centre=False).encode(dataset))[0, 0] == 0.1
 
 

@@ -116,7 +116,7 @@ def test_a_missing_vector_is_flagged_or_left_to_trees(upload):
 def test_readings_and_ranges_are_by_entry(upload, learn):
     table = upload(files.jsonl({"k": list("abab"), "v": CELLS, "n": [1, 2, 3, 5], "y": [0, 1] * 2})[1])
     encoder = learn(table)
-    readings = encoder.source.readings(table, None)
+    readings = encoder.source.series(table, None)
     np.testing.assert_array_equal(
         readings.values[readings.columns == 1].T, np.array([cell or [None, None] for cell in CELLS], float)
     )

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from riskmin.service.data.features import encoders
-from riskmin.service.data.features.columns.group import Input
+from riskmin.service.data.features.source import Input
 from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.targets.classes import Classes
@@ -88,7 +88,7 @@ def test_every_family(family, kind, classes):
 def test_the_data_has_what_these_tests_are_about():
     boosted = train(shoppers_table(2), **BOOSTING)
     assert {kind for _, kind in boosted.encoder.inputs} == {"number", "category", "boolean", "date", "vector"}
-    assert len(boosted.model.ratios) and boosted.model.gains[boosted.encoder.coded].all()
+    assert len(boosted.model.ratios) and boosted.model.gains[boosted.encoder.source.coded].all()
     assert sparse.issparse(matrix("sparse", 2).values)
 
 
