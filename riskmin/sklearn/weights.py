@@ -27,13 +27,12 @@ def coefficients(trained: TrainedModel, columns: list[str] | None) -> Linear:
     names = np.array(encoder.feature_names(), object)
     ranks, unread = _ranks(trained, columns)
     ranks, is_kept = ranks[encoder.columns], np.ones(len(coef), bool)
-    levels = encoder.levels
-    for at, (name, kind) in enumerate(encoder.inputs):
-        if kind == "boolean" and len(levels.get(name, ())) == 2:  # to scikit-learn, one column of 0 and 1
+    for at, column in enumerate(encoder.source.inputs):
+        if column.type == "boolean" and len(column.levels) == 2:  # to scikit-learn, one column of 0 and 1
             false, true, *missing = np.flatnonzero(encoder.columns == at)
             intercept = intercept + coef[false]
             coef[[true, *missing]] -= coef[false]
-            names[true], is_kept[false] = name, False
+            names[true], is_kept[false] = column.name, False
     order = np.argsort(np.r_[ranks[is_kept], unread], kind="stable")
     coef = np.vstack([coef[is_kept], np.zeros((len(unread), coef.shape[1]))])
     return Linear(coef[order].T, intercept, np.r_[names[is_kept], np.array(columns, object)[unread]][order])

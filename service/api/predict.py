@@ -11,14 +11,13 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
-from riskmin.service.data.features.pictures import is_picture
 from starlette.datastructures import State
 
 from riskmin.service.api import bodies, example
 from riskmin.service.api.access import PREDICT_ONLY
 from riskmin.service.api.model_cache import Loaded
 from riskmin.service.api.pools import RequestPool, while_connected
-from riskmin.service.data.features.picture_instances import is_picture
+from riskmin.service.data.features.pictures import is_picture
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import Forbidden, TooLarge
 from riskmin.service.models import csv_answers

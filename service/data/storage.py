@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
-from types import SimpleNamespace
+from types import SimpleNamespace, UnionType
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -52,7 +52,7 @@ def map_files(folder: Path, shared: bool = False) -> dict[str, Any]:
     return {str(path.relative_to(folder).with_suffix("")): readers[path.suffix](path) for path in paths}
 
 
-def build(kind: type[Built], fields: Any) -> Built:
+def build(kind: type[Built] | UnionType, fields: Any) -> Built:
     """From plain values, with every type checked. A field that `kind` does not have is passed over."""
     return _adapter(cast(Hashable, kind)).validate_python([fields])[0]
 

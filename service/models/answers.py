@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import orjson
 import pyarrow as pa
-from riskmin.service.data.features.pictures import with_pixels
 
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS
 from riskmin.service.data.datasets.empty_rows import with_empty_rows
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.instances import Fields, fault
-from riskmin.service.data.features.matrix import MatrixFeatures
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
@@ -42,8 +40,8 @@ class Answers:
         self.model_id, self.trained, self._source, self.request = model_id, trained, source, request
         self.method = explanation.method(trained, request.explain_from) if request.explain else None
         self._rule = rule = trained.target.rule_for(request, trained.model)
-        if isinstance(source, list) and isinstance(features := trained.encoder.source, MatrixFeatures):
-            self._source = with_pixels(source, features, limits)
+        if isinstance(source, list):
+            self._source = trained.encoder.source.decoded(source, limits)
         self.scores, warnings = score(trained, self._source)
         self.warnings = empty + warnings
         self.kept = {name: self._keep(name, source) for name in request.keep or ()}

@@ -6,7 +6,7 @@ from riskmin.service.data.cells.amounts import PERCENT
 from riskmin.service.data.cells.levels import name_key, respellings
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.genotypes import GenotypeFeatures
-from riskmin.service.data.features.matrix import MatrixFeatures
+from riskmin.service.data.features.pictures import PictureFeatures
 from riskmin.service.data.messages import show_all
 from riskmin.service.models.trained import TrainedModel
 from riskmin.solvers.core.results import Notice
@@ -29,14 +29,16 @@ def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
     if _rows_taken(old) != _rows_taken(new):
         yield f"The new model takes {_rows_taken(new)}, and the old took {_rows_taken(old)}."
         return
-    was, now = (each.encoder.source.image_shape and full_shape(each.encoder.source.image_shape) for each in (old, new))
+    was, now = (
+        each.encoder.source.image_shape and full_shape(each.encoder.source.image_shape) for each in (old, new)
+    )
     if was and was != now:
         yield f"The old model took images of the shape {list(was)}, and the new model does not."
     sources = old.encoder.source, new.encoder.source
     variants = [each.variants for each in sources if isinstance(each, GenotypeFeatures) and each.variants]
     if len(variants) == 2 and variants[0] != variants[1]:
         yield "The new model has other variants or alleles, or has them in another order."
-    ranges = [each.pixel_range for each in sources if isinstance(each, MatrixFeatures)]
+    ranges = [each.pixel_range for each in sources if isinstance(each, PictureFeatures)]
     if was and len({each.scale for each in ranges if each and each.scale}) > 1:
         yield "The new model's pixels are on another scale."
     had, needs = _types(old), _types(new)
@@ -74,4 +76,4 @@ def _types(trained: TrainedModel) -> dict[str, str]:
 
 def _rows_taken(trained: TrainedModel) -> str:
     source = trained.encoder.source
-    return f"rows of {source.columns} numbers" if isinstance(source, MatrixFeatures) else "a table's rows"
+    return "a table's rows" if source.inputs else f"rows of {source.columns} numbers"

@@ -10,7 +10,7 @@ from riskmin.service.data.features.source import UNSEEN
 from riskmin.service.models import abilities
 from riskmin.service.models.histograms import Histograms, totals
 from riskmin.service.models.prediction import score
-from riskmin.service.models.profile import input_readings, score_series
+from riskmin.service.models.profile import score_series
 from riskmin.service.models.trained import TrainedModel
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice
@@ -28,7 +28,7 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
     counts, unseen = np.zeros(inputs.shares.shape), np.zeros(len(inputs.shares))
     for rows in threads.chunks(dataset.rows, 1 + _PART_CELLS // len(counts)):
         threads.check()
-        readings = input_readings(trained.encoder, dataset, rows, inputs.columns)
+        readings = trained.encoder.source.series(dataset, rows, inputs.columns)
         counts += totals(inputs.marks, readings, cases[rows])
         unseen[readings.are_levels] += (readings.values[readings.are_levels] == UNSEEN) @ cases[rows]
 
@@ -63,7 +63,5 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
 
 def _score_stability(usual: Histograms, scores: np.ndarray, cases: np.ndarray) -> float:
     parts = threads.chunks(len(scores), 1 + _PART_CELLS // len(usual.marks))
-    counts = np.sum(
-        [totals(usual.marks, score_series(scores[rows]), cases[rows]) for rows in parts], axis=0
-    )
+    counts = np.sum([totals(usual.marks, score_series(scores[rows]), cases[rows]) for rows in parts], axis=0)
     return float(usual.stability(counts).mean())

@@ -11,7 +11,6 @@ from riskmin.service.data.datasets.examples import counts_in
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.datasets.units import times_of, units_of
 from riskmin.service.data.features import copies
-from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models.prediction import score
 from riskmin.service.models.trained import TrainedModel
@@ -55,14 +54,12 @@ def novelty_of(
 ) -> tuple[Split, Novelty]:
     """The rows have the model's groups and times, if the dataset has those columns. Or else their copies."""
     source, strata, units, times = trained.encoder.source, trained.target.strata(labels), None, None
-    if isinstance(source, TableFeatures) and isinstance(dataset, TableDataset):
-        rows = copies.Rows.as_read(dataset, source)
+    rows = copies.Rows.as_read(dataset, source)
+    if isinstance(dataset, TableDataset):
         if trained.group and (column := dataset.find(trained.group)):
             units = units_of(dataset, column)
         if trained.time and (column := dataset.find(trained.time)) and column.type in ("number", "date"):
             times = times_of(dataset, column)
-    else:
-        rows = copies.Rows.of(dataset, [])
     if units is None and trained.count_column is None:
         units = copies.find(rows, strata, np.flatnonzero(cases))
     if trained.seen is None or trained.encoder.source.reshapes(dataset):

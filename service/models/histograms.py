@@ -1,14 +1,15 @@
-"""How series of readings are spread over a few bins, and how far new readings have moved from that."""
+"""How series are spread over a few bins, and how far new rows have moved from that."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from riskmin.service.data.features.source import Series
+from riskmin.solvers.core import checks
 
 _QUANTILES = 10
 _MARKS = 19
-BINS = _MARKS + 2  # the last is for missing cells
+_BINS = _MARKS + 2  # the last is for missing cells
 _LEAST_SHARE = 1e-4  # an empty bin counts as this, or its logarithm would be infinite
 
 
@@ -20,9 +21,9 @@ class Histograms(NamedTuple):
     shares: np.ndarray  # of the cases, by bin
 
     @classmethod
-    def of(cls, readings: Series, are_exact: bool = True) -> Self:
+    def of(cls, series: Series, are_exact: bool = True) -> Self:
         """Each row is one case. Scores are not exact: another fit would not give the very same."""
-        values, columns, are_levels = readings
+        values, columns, are_levels = series
         marks, known = np.full((len(values), _MARKS), np.inf), np.count_nonzero(~np.isnan(values), axis=1)
         places = np.maximum(known[:, None] - 1, 0) * np.arange(1, _QUANTILES) // _QUANTILES
         deciles = np.take_along_axis(np.sort(values), places, axis=1)
@@ -31,12 +32,16 @@ class Histograms(NamedTuple):
         marks[:, : _QUANTILES - 1] = np.where(
             is_repeated & are_exact, np.nextafter(deciles, -np.inf), deciles
         )
-        for series in np.flatnonzero(are_levels):
-            is_known = values[series] >= 0
-            counts = np.bincount(values[series, is_known].astype(np.intp))
+        for at in np.flatnonzero(are_levels):
+            is_known = values[at] >= 0
+            counts = np.bincount(values[at, is_known].astype(np.intp))
             commonest = np.sort(np.argsort(-counts, kind="stable")[: min(_MARKS, np.count_nonzero(counts))])
-            marks[series] = np.r_[commonest, np.full(_MARKS - len(commonest), np.inf)]
-        return cls(columns, marks, totals(marks, readings, np.ones(values.shape[1])) / values.shape[1])
+            marks[at] = np.r_[commonest, np.full(_MARKS - len(commonest), np.inf)]
+        return cls(columns, marks, totals(marks, series, np.ones(values.shape[1])) / values.shape[1])
+
+    def check(self, series: int) -> None:
+        checks.typed("marks", self.marks, (series, _MARKS), np.float64)
+        checks.numbers("shares", self.shares, (series, _BINS), 0, 2)
 
     def stability(self, counts: np.ndarray) -> np.ndarray:
         """Each series' population stability index, for new rows with these `totals`."""
@@ -44,16 +49,16 @@ class Histograms(NamedTuple):
         return np.sum((new - old) * np.log(new / old), axis=1)
 
 
-def totals(marks: np.ndarray, readings: Series, cases: np.ndarray) -> np.ndarray:
+def totals(marks: np.ndarray, series: Series, cases: np.ndarray) -> np.ndarray:
     """The cases in each bin. A bin of numbers ends at its mark. Levels without a mark share one bin."""
-    values, _, are_levels = readings
+    values, _, are_levels = series
     bins = np.zeros(values.shape, np.uint8)
     for mark in marks.T[: _QUANTILES - 1]:
         bins += values > mark[:, None]
-    for series in np.flatnonzero(are_levels):
-        places = np.searchsorted(marks[series], values[series])
-        bins[series] = np.where(marks[series].take(places, mode="clip") == values[series], places, _MARKS)
-    bins[np.isnan(values)] = BINS - 1
+    for at in np.flatnonzero(are_levels):
+        places = np.searchsorted(marks[at], values[at])
+        bins[at] = np.where(marks[at].take(places, mode="clip") == values[at], places, _MARKS)
+    bins[np.isnan(values)] = _BINS - 1
     weights = cases.astype(np.float64) if np.ptp(cases) else None
-    counts = np.array([np.bincount(own, weights, BINS) for own in bins], np.float64)
+    counts = np.array([np.bincount(own, weights, _BINS) for own in bins], np.float64)
     return counts if weights is not None else counts * cases[0]

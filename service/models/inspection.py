@@ -20,8 +20,9 @@ _MOST_NAME_BYTES = 2**27
 
 def levels(trained: TrainedModel) -> list[dict[str, Any]]:
     return [
-        {"column": column, "levels": own[:MOST_LEVELS], "count": len(own)}
-        for column, own in trained.encoder.levels.items()
+        {"column": each.name, "levels": each.levels[:MOST_LEVELS], "count": len(each.levels)}
+        for each in trained.encoder.source.inputs
+        if each.levels
     ]
 
 
@@ -107,7 +108,9 @@ def certificate(trained: TrainedModel) -> dict[str, Any]:
 
 def _widened(trained: TrainedModel, arrays: dict[str, Any]) -> dict[str, Any]:
     by_feature = trained.model.by_feature.items()
-    return arrays | {name: trained.encoder.source.widened(arrays[name], unused) for name, unused in by_feature}
+    return arrays | {
+        name: trained.encoder.source.widened(arrays[name], unused) for name, unused in by_feature
+    }
 
 
 def _feature_names(trained: TrainedModel) -> dict[str, Any]:

@@ -5,15 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.features.encoder import Encoder
-from riskmin.service.data.features.matrix import MatrixFeatures
 from riskmin.service.data.features.source import Series
-from riskmin.service.data.matrices import Rows
 from riskmin.service.models.histograms import Histograms
 from riskmin.solvers.matrix.arrays import Arrays, under
 
-_MOST_SCORES = 100
+MOST_SCORES = 100
 _HISTOGRAMS = ("inputs", "scores", "held_scores")
 
 
@@ -43,13 +39,6 @@ class Profile(NamedTuple):
         return cls(inputs, scores, held_scores, under("average_", arrays))
 
 
-def input_readings(encoder: Encoder, dataset: Dataset, rows: Rows, columns: np.ndarray) -> Series:
-    """Of all of a table's inputs, or of these `columns` of a matrix."""
-    if isinstance(encoder.source, MatrixFeatures):
-        return encoder.source.series(dataset, rows, columns)
-    return encoder.source.series(dataset, rows)
-
-
 def score_series(scores: np.ndarray) -> Series:
-    values = np.ascontiguousarray(scores[:, :_MOST_SCORES].T)
+    values = np.ascontiguousarray(scores[:, :MOST_SCORES].T)
     return Series(values, np.zeros(len(values), np.intp), np.zeros(len(values), bool))

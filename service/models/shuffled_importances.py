@@ -13,7 +13,7 @@ from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, Matrix
 from riskmin.service.data.datasets.shuffling import of_rows, shuffled
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.encoders import Encoders, joined
-from riskmin.service.data.features.matrix import MatrixFeatures, fullest_columns
+from riskmin.service.data.features.matrix import fullest_columns
 from riskmin.service.data.matrices import Features, take
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
@@ -62,7 +62,7 @@ def shuffled_importances(
     for column in columns:
         threads.check()
         harms = [loss(each) - unshuffled for each in shuffle(column, orders)]
-        name = column if isinstance(encoder.source, MatrixFeatures) else encoder.source.column_name(column)
+        name = encoder.source.column_name(column) if encoder.inputs else column
         listed.append(
             {"column": name, "importance": float(np.mean(harms)), "deviation": float(np.std(harms))}
         )
@@ -90,7 +90,9 @@ def _anew(trained: TrainedModel, sample: Dataset) -> Shuffle:
     """The cells are read only once. Scaling and deskewing may mix columns, so they follow each shuffle."""
     whole = trained.encoder.with_ranges(None)
     encoders = whole.parts if isinstance(whole, Encoders) else [whole]
-    unscaled = {encoder: encoder.source.from_dataset(sample, None)[0] for encoder in encoders}
+    unscaled = {
+        encoder: encoder.source.encode(encoder.source.read_dataset(sample, None)[0]) for encoder in encoders
+    }
     parts = threads.chunks(sample.rows, 1 + _PART_BYTES // (whole.row_bytes(sample) + 1))
 
     def scores(values: dict[Encoder, Features], rows: slice) -> np.ndarray:
@@ -109,7 +111,7 @@ def _anew(trained: TrainedModel, sample: Dataset) -> Shuffle:
 def _columns(trained: TrainedModel, dataset: Dataset, asked: list[str | int] | None) -> Iterator[int]:
     """Their positions among a table's inputs, or in a matrix."""
     source = trained.encoder.source
-    if isinstance(source, MatrixFeatures):
+    if not source.inputs:
         assert isinstance(dataset, MatrixDataset)
         if asked is None and source.columns > MOST_SHUFFLED:
             yield from fullest_columns(dataset.values, MOST_SHUFFLED).tolist()

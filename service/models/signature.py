@@ -2,7 +2,6 @@
 
 from typing import Literal, NamedTuple
 
-from riskmin.service.data.features.matrix import MatrixFeatures
 from riskmin.service.models.trained import TrainedModel
 
 ElementType = Literal["string", "bool", "int64", "float", "double"]
@@ -19,7 +18,7 @@ class Tensor(NamedTuple):
 def inputs(trained: TrainedModel) -> list[Tensor]:
     """In the order of a table's inputs. A column that has an output's name gets an underscore after it."""
     source = trained.encoder.source
-    if isinstance(source, MatrixFeatures):
+    if not source.inputs:
         return [Tensor("X", "float", source.columns)]
     taken, tensors = {*_OUTPUTS, *(column.name for column in source.inputs)}, []
     for column in source.inputs:

@@ -5,16 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from riskmin.service import targets
 from riskmin.service.data import storage
 from riskmin.service.data.cells.levels import Label
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.features import encoders
 from riskmin.service.data.features.encoder import Encoder
-from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.errors import Conflict
 from riskmin.service.models.profile import Profile
 from riskmin.service.models.seen import SeenRows
@@ -54,8 +50,8 @@ class TrainedModel:
     count_column: str | None = None  # says how many cases a row stands for
     leaderboard: list[dict[str, Any]] = field(default_factory=list)
     curves: dict[str, Any] | None = None  # of the held-out rows, as the API shows them
-    profile: Profile | None = None  # format 1 had none
-    seen: SeenRows | None = None  # a bundle has none, nor have formats 1 and 2
+    profile: Profile | None = None
+    seen: SeenRows | None = None  # a bundle has none
     group: str | None = None  # the columns by which its rows were held out
     time: str | None = None
 
@@ -65,10 +61,7 @@ class TrainedModel:
 
     def as_like(self) -> Dataset | None:
         """What a file takes as `like`, to be read as the training data was."""
-        source = self.encoder.source
-        if shape := self.encoder.source.image_shape:
-            return MatrixDataset(np.zeros((0, np.prod(shape))), None, False, [], image_shape=shape)
-        return source.as_like(self.target.column) if isinstance(source, TableFeatures) else None
+        return self.encoder.source.as_like(self.target.column)
 
     @cached_property
     def is_quick(self) -> bool:

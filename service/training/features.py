@@ -1,6 +1,5 @@
 """The features of a plan's rows: for the final fit, and for each fold."""
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -8,9 +7,8 @@ import numpy as np
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
-from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.encoder import Encoder
-from riskmin.service.data.features.fences import Fences, table_within
+from riskmin.service.data.features.fences import Fences, pulled_in
 from riskmin.service.data.matrices import take, with_rows_zeroed
 from riskmin.service.training.plan import Plan
 from riskmin.solvers.compute import threads
@@ -88,22 +86,13 @@ def held_by_fold(plan: Plan) -> list[Held]:
 
 
 def _learn_encoder(plan: Plan, weights: np.ndarray, counts: np.ndarray | None) -> Encoder:
-    wanted = plan.preparation
-    fences = _fences(plan)
-    own = to_learn_from(plan), plan.roles, weights, wanted, plan.rows, counts
-    if not isinstance(fences, dict):
-        return Encoder.learn(*own, fences)
-    encoder = Encoder.learn(*own)
-    by_input = [fences.get(name) for name, _ in encoder.inputs]
-    return replace(encoder, fences=Fences.placed(by_input, encoder.columns))
+    return Encoder.learn(
+        plan.dataset, plan.roles, weights, plan.preparation, plan.rows, counts, _fences(plan)
+    )
 
 
 def to_learn_from(plan: Plan) -> Dataset:
-    """A table with its stray cells pulled in. A matrix is not copied for that: its encoder reads it so."""
-    fences, dataset = _fences(plan), plan.dataset
-    if isinstance(dataset, TableDataset) and isinstance(fences, dict):
-        return table_within(dataset, fences)
-    return dataset
+    return pulled_in(plan.dataset, _fences(plan))
 
 
 def _fences(plan: Plan) -> Fences | dict[str, Fences] | None:

@@ -35,8 +35,8 @@ def warnings(encoder: Encoder, readings: Series, labels: np.ndarray) -> Iterator
             for position in positions[order[:count]].tolist():
                 yield Notice(
                     "possible_leak",
-                    f"Column {show(encoder.source.column_name(position))} alone all but gives the label, and the "
-                    f"others do not. If it is not yet known when you predict, {advice}.",
+                    f"Column {show(encoder.source.column_name(position))} alone all but gives the label, and "
+                    f"the others do not. If it is not yet known when you predict, {advice}.",
                 )
             return
 

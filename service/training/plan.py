@@ -6,14 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from riskmin.service.data.features.encoder import estimate
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.examples import Roles, feature_columns
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
-from riskmin.service.data.features.encoder import Preparation, check_alike
+from riskmin.service.data.features.encoder import Preparation, check_alike, estimate
 from riskmin.service.data.features.fences import Fences
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
@@ -24,7 +23,6 @@ from riskmin.service.targets.examples import Examples
 from riskmin.service.training.dependence import finding
 from riskmin.service.training.dependence.finding import CacheFor
 from riskmin.service.training.distribution import ClusterSession
-from riskmin.service.training.size import estimate
 from riskmin.service.training.splitting import DealtFolds, Findings, as_asked, folds_of
 from riskmin.service.training.translation import fit_settings, needs_one_scale, preparation, roles
 from riskmin.solvers.core.errors import Unsupported

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from riskmin.service.data.features.source import Series
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
@@ -13,9 +12,10 @@ from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.matrix import fullest_columns
 from riskmin.service.data.features.ranges import Ranges
+from riskmin.service.data.features.source import Series
 from riskmin.service.data.options import Limits
 from riskmin.service.models.histograms import Histograms
-from riskmin.service.models.profile import Profile, input_readings, score_series
+from riskmin.service.models.profile import Profile, score_series
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.targets import select
@@ -61,7 +61,7 @@ def sample(encoder: Encoder, dataset: Dataset, present: np.ndarray, examples: Ex
     usual = _affordable(max(len(columns), dataset.float_bytes // (8 * dataset.rows)))
     wanted = _OTHER_ROWS / max(1.0 - max(examples.shares), 1e-9)
     rows = present[cases.sample(counts, int(np.clip(wanted, usual, _MOST_GROWTH * usual)))]
-    return Sample(rows, input_readings(encoder, dataset, rows, columns))
+    return Sample(rows, encoder.source.series(dataset, rows, columns))
 
 
 def profile(

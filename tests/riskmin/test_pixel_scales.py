@@ -11,8 +11,7 @@ from riskmin.client import RiskminError
 from riskmin.service.data.datasets.examples import Roles
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.features.encoder import MANIFEST, Encoder, Preparation
-from riskmin.service.data.features.matrix import MatrixFeatures
-from riskmin.service.data.features.pictures import with_pixels
+from riskmin.service.data.features.pictures import PictureFeatures
 from riskmin.service.data.options import Limits
 from tests.riskmin.test_pictures import FEW, instance, written
 from tests.support.api import codes, expect, problem
@@ -111,17 +110,17 @@ def test_an_encoder_without_a_pixel_range_takes_whole_bytes(tmp_path):
     del fields["pixel_range"]
     (tmp_path / MANIFEST).write_text(json.dumps(fields))
     deep = instance(saved(IMAGES[0].astype(np.uint16) * 16))
-    rows = with_pixels([PICTURES[0], deep], Encoder.load(tmp_path).source, Limits())
+    rows = Encoder.load(tmp_path).source.decoded([PICTURES[0], deep], Limits())
     assert np.array_equal(rows, [IMAGES[0].ravel(), IMAGES[0].ravel() // 16])
 
 
 def test_and_resizes_whole_bytes():
-    dark, source = IMAGES.reshape(60, -1) / 16, MatrixFeatures(25, image_shape=(5, 5, 1))
+    dark, source = IMAGES.reshape(60, -1) / 16, PictureFeatures(25, image_shape=(5, 5, 1))
     fractions, whole = (
         MatrixDataset(values, None, False, [], image_shape=(12, 12, 1), files=LABELS)
         for values in (dark, dark.astype(np.uint8))
     )
-    assert np.array_equal(*(source.from_dataset(each, None)[0] for each in (fractions, whole)))
+    assert np.array_equal(*(source.read_dataset(each, None)[0] for each in (fractions, whole)))
 
 
 def test_like_spares_the_second_resizing(embedded_api):

@@ -16,7 +16,7 @@ from riskmin.service.data.datasets.examples import Roles, feature_columns
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.datasets.table_dataset import Column, ImageShape, TableDataset
 from riskmin.service.data.features.batches import ALL, Batches, listed
-from riskmin.service.data.features.fences import Fences, to_learn_from
+from riskmin.service.data.features.fences import Fences, pulled_in
 from riskmin.service.data.features.genotypes import GenotypeFeatures
 from riskmin.service.data.features.pictures import PictureFeatures, stored_shape
 from riskmin.service.data.features.ranges import Ranges
@@ -94,7 +94,7 @@ class Encoder:
         if scale not in SCALES:
             raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
         dataset, weights = (
-            to_learn_from(dataset, fences),
+            pulled_in(dataset, fences),
             np.ones(dataset.rows) if weights is None else weights,
         )
         if not weights.all():  # a row of weight 0 counts as absent

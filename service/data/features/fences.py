@@ -80,7 +80,7 @@ def entries_of(table: TableDataset, name: str) -> np.ndarray:
     return (table.numbers(name) if kind == "number" else table.days(name, None, None))[:, None]
 
 
-def to_learn_from(table: Dataset, by_column: Fences | dict[str, Fences] | None) -> Dataset:
+def pulled_in(table: Dataset, by_column: Fences | dict[str, Fences] | None) -> Dataset:
     """A table with the columns that change pulled in. A matrix is not copied: its source reads it so."""
     if not isinstance(table, TableDataset) or not isinstance(by_column, dict):
         return table

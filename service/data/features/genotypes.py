@@ -1,6 +1,6 @@
 """The unscaled features of genotypes: counts of an allele, with the training mean for a missing call."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -40,7 +40,7 @@ class GenotypeFeatures(MatrixFeatures):
 
     variants: Variants | None
     stays_packed: bool  # or else the model needs a plain array
-    fill: np.ndarray  # each variant's mean
+    fill: np.ndarray = field(default_factory=lambda: np.zeros(0))  # each variant's mean
 
     @property
     def names(self) -> pa.Array | None:  # type: ignore[override]
@@ -56,9 +56,7 @@ class GenotypeFeatures(MatrixFeatures):
 
     @classmethod
     def of(cls, dataset: Any, columns: list[Column], wanted: Preparation) -> Self:
-        return cls(
-            dataset.width, variants=dataset.variants, stays_packed=wanted.stays_packed, fill=np.zeros(0)
-        )
+        return cls(dataset.width, variants=dataset.variants, stays_packed=wanted.stays_packed)
 
     def learn(self, training: Training) -> Self:
         dataset, rows, *_ = training
@@ -110,8 +108,8 @@ class GenotypeFeatures(MatrixFeatures):
         """A missing call stays missing, so that drift can count those."""
         if not isinstance(dataset, GenotypeDataset):
             return super().series(dataset, rows, columns)
-        values = take(dataset.values, rows).keep_columns(columns).transposed()
-        return Series(values, columns, np.zeros(len(columns), bool))
+        calls = dataset.values if rows is None else dataset.values[rows]
+        return Series(calls.keep_columns(columns).transposed(), columns, np.zeros(len(columns), bool))
 
     def leaves_as_stored(self, dataset: Dataset) -> bool:
         return False

@@ -1,7 +1,7 @@
 """The unscaled features of a table. Each column type makes its own; this file only arranges them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -50,7 +50,7 @@ class TableFeatures(FeatureSource):
 
     marker = "inputs"
 
-    inputs: Sequence[Input]
+    inputs: Sequence[Input] = field()
     conventions: Conventions
     groups: list[Group]
 
@@ -139,7 +139,9 @@ class TableFeatures(FeatureSource):
         matrices = [encoded[group] for group in self.groups if group.sparse]
         if places := self._places:
             width = self.width - sum(each.shape[1] for each in matrices)
-            matrices.insert(0, blocks.interleave([*map(encoded.get, places)], [*places.values()], width))
+            matrices.insert(
+                0, blocks.interleave([encoded[each] for each in places], [*places.values()], width)
+            )
         return blocks.side_by_side(matrices)
 
     def to_onnx(self, inputs: list[Value]) -> GraphFeatures:

@@ -10,13 +10,10 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from riskmin.service import targets
-from riskmin.service.data.features import soundness as of_encoders
+from riskmin.service.data import storage
 from riskmin.service.data.features.encoder import MANIFEST
-from riskmin.service.data.features.matrix import MatrixFeatures
 from riskmin.service.data.options import Limits
-from riskmin.service.models import histograms
-from riskmin.service.models.histograms import Histograms
-from riskmin.service.models.profile import Profile, score_series
+from riskmin.service.models.profile import MOST_SCORES, Profile
 from riskmin.service.models.trained import MANIFEST as OF_MODEL
 from riskmin.service.models.trained import SEEN, TrainedModel
 from riskmin.service.schemas.models import Curves, LeaderboardEntry, Model, PathPoint
@@ -41,10 +38,10 @@ def load(folder: Path, limits: Limits) -> TrainedModel:
     TypeAdapter(_Manifest).validate_json(manifest, strict=True)
     targets.check_manifest(manifest, limits)
     for path in folder.rglob(MANIFEST):
-        of_encoders.check_manifest(path, limits)
+        limits.check_columns(len(storage.read_manifest(path).get("inputs", ())))
     checks.require(not (folder / SEEN).exists(), "it holds a file that no model has")
     trained = TrainedModel.load(folder)
-    of_encoders.check_encoder(trained.encoder)
+    trained.encoder.check(limits)
     trained.model.check(trained.encoder.width, trained.profile.average if trained.profile else None)
     checks.require(trained.model.classes == len(trained.classes), "the model has other classes")
     rule = trained.target.rule
@@ -70,23 +67,10 @@ def description(fields: Any, trained: TrainedModel) -> dict[str, Any]:
 
 def _check_profile(profile: Profile, trained: TrainedModel) -> None:
     source, columns = trained.encoder.source, profile.inputs.columns
-    if isinstance(source, MatrixFeatures):
-        checks.indices("the profile's columns", columns, (None,), source.columns)
-        checks.require(
-            len(columns) and (np.diff(columns) > 0).all(), "the profile's columns are out of order"
-        )
-    else:
-        checks.indices(
-            "the profile's columns",
-            columns,
-            (sum(each.length for each in source.inputs),),
-            len(source.inputs),
-        )
-    _check_histograms(profile.inputs, len(columns))
+    count = sum(each.length for each in source.inputs) or None  # a matrix's may be any of them
+    checks.indices("the profile's columns", columns, (count,), source.columns)
+    is_ordered = len(columns) and (np.diff(columns) > 0).all()
+    checks.require(source.inputs or is_ordered, "the profile's columns are out of order")
+    profile.inputs.check(len(columns))
     for each in (profile.scores, profile.held_scores):
-        _check_histograms(each, len(score_series(np.zeros((0, trained.model.score_count))).columns))
-
-
-def _check_histograms(own: Histograms, series: int) -> None:
-    checks.typed("marks", own.marks, (series, histograms.BINS - 2), np.float64)
-    checks.numbers("shares", own.shares, (series, histograms.BINS), 0, 2)
+        each.check(min(trained.model.score_count, MOST_SCORES))

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from riskmin.service.data.features import copies
-from riskmin.service.data.features.table import TableFeatures
+from riskmin.service.data.features.encoder import MANIFEST, Encoder
 from riskmin.service.errors import InvalidInput
 from riskmin.service.targets.classes import Classes
-from riskmin.service.upgrade import upgraded
 from tests.support.encoding import features
 
 TYPES = {"note": "text", "v": "vector"}
@@ -126,11 +125,12 @@ def test_f_is_not_0_in_a_column_that_may_code_a_sex(upload, learn):
 
 
 def test_a_model_of_an_earlier_release_keeps_its_answers(upload, learn, tmp_path):
-    fields = learn(upload("c,share,y\nred,5%,a\nblue,9%,b\n")).source.save(tmp_path)
+    learn(upload("c,share,y\nred,5%,a\nblue,9%,b\n")).save(tmp_path)
+    fields = json.loads((tmp_path / MANIFEST).read_text()) | {"version": 2}
     del fields["conventions"]["rules"]
     fields["conventions"]["legacy"] = False
-    fields = upgraded("encoder", fields | {"version": 2})
-    values, warnings = TableFeatures.load(tmp_path, fields).from_instances([{"C": "RED", "share": 12}])
+    (tmp_path / MANIFEST).write_text(json.dumps(fields))
+    values, warnings = Encoder.load(tmp_path).encode_instances([{"C": "RED", "share": 12}])
     assert values.tolist() == [[0, 0, 12]]
     assert [each.code for each in warnings] == ["unseen_category", "percent_without_sign"]
 

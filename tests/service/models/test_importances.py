@@ -63,7 +63,7 @@ def test_they_are_those_of_a_shuffled_table(backend, table, spec, has_text):
 def test_a_linear_model_reads_and_scores_no_more_often_for_more_shuffles(backend, table, monkeypatch):
     dataset = table(customers(100))
     trained, calls = fit(backend, dataset, C=1), []
-    for owner, name in (TableFeatures, "from_dataset"), (LinearModel, "scores"):
+    for owner, name in (TableFeatures, "read_dataset"), (LinearModel, "scores"):
         method = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *given, method=method: calls.append(1) or method(*given))
     shuffled_importances(trained, dataset, ImportancesRequest(dataset_id="table", repeats=20))

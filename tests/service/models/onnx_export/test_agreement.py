@@ -200,7 +200,7 @@ def without_text(encoder):
     words = encoder.width - sum(encoder.source.inputs[at].type != "text" for at in encoder.columns)
     inputs = [*kept, *(Input(f"word {at}", "number") for at in range(words))]
     fields = {"inputs": list(map(asdict, inputs)), "conventions": {"missing_values": [""]}}
-    return replace(encoder, source=TableFeatures.load(None, fields))
+    return replace(encoder, source=TableFeatures.from_stored(fields, {}))
 
 
 def made_up_row(encoder, random):
