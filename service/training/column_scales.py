@@ -25,7 +25,7 @@ def differ(dataset: Dataset) -> bool:
     sample = np.sort(
         dense(values[np.linspace(0, dataset.rows - 1, count, dtype=np.intp)], np.float64), axis=0
     )
-    low, middle, high = sample[[count // 50, count // 2, -1 - count // 50]]  # past any stray cells
+    low, middle, high = sample[[count // 50, count // 2, -1 - count // 50]]  # past any outliers
     spreads = (high / 2 - low / 2)[((sample != middle).mean(axis=0) >= _LEAST_VARYING) & (low < high)]
     if not len(spreads):
         return False

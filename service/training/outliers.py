@@ -31,11 +31,10 @@ _MOST_COPIES = 1_000_000
 _WORTH_A_WARNING = 1_000_000  # entries of a matrix. Beyond that, looking would slow a job that keeps all rows
 _SHOWN = 5
 _MOST_SORTED = 2**22  # values. The median of more is taken from evenly spaced ones
-_OCTAVES = 1077  # that float64 has, from 2 down
 
 
-class Strays(NamedTuple):
-    """One series': a column's, or those at one place in a column's vectors."""
+class Outliers(NamedTuple):
+    """A column's, or those at one place in a column's vectors."""
 
     rows: np.ndarray
     cell: str  # the furthest one's place and value
@@ -45,29 +44,31 @@ class Strays(NamedTuple):
 
 
 def screen(plan: Plan) -> Plan:
-    """With stray cells pulled in or their rows left out, if they are to be, and with warnings about them."""
+    """With outliers pulled in or their rows left out, if they are to be, and with warnings about them."""
     spec, dataset, examples, settings, *_ = plan
     action, is_swayed = outlier_action(spec, settings), not plan.model_type.raw_columns
     is_large = isinstance(dataset, MatrixDataset) and dataset.values.size > _WORTH_A_WARNING
     is_wanted = action == "drop" or (is_swayed and (action == "clip" or (action == "auto" and not is_large)))
     if not is_wanted or isinstance(dataset, GenotypeDataset):  # where a count is 0, 1 or 2
         return plan
-    dropped, pulled, warnings = np.zeros(0, np.intp), list[Strays](), list[Notice]()
-    for strays in _found(plan):
-        with_these = np.union1d(dropped, strays.rows)
-        if _tell_the_class(examples, strays.rows) or (
+    dropped, pulled, warnings = np.zeros(0, np.intp), list[Outliers](), list[Notice]()
+    for outliers in _found(plan):
+        with_these = np.union1d(dropped, outliers.rows)
+        if _tell_the_class(examples, outliers.rows) or (
             action == "drop" and _are_much_of_a_class(examples, with_these)
         ):
             outcome = "They were kept, since they matter to their class. A forest is not swayed by them."
         elif action == "drop":
             dropped, outcome = with_these, 'Such rows were left out. To keep them, set outliers to "clip".'
         elif action == "clip":
-            pulled.append(strays)
+            pulled.append(outliers)
             outcome = 'Such cells are pulled in, in new rows too. To leave them, set outliers to "keep".'
         else:
             outcome = 'That may ruin the column. Correct it, or set outliers to "clip".'
-        others = f", as do {len(strays.rows) - 1} more" * (len(strays.rows) > 1)
-        warnings.append(Notice("outlier", f"{strays.cell} lies far from the other values{others}. {outcome}"))
+        others = f", as do {len(outliers.rows) - 1} more" * (len(outliers.rows) > 1)
+        warnings.append(
+            Notice("outlier", f"{outliers.cell} lies far from the other values{others}. {outcome}")
+        )
     if len(warnings) > _SHOWN:
         message = f"{len(warnings) - _SHOWN} more columns have such values."
         message += f" Rows left out in all: {len(dropped)}." * bool(len(dropped))
@@ -93,7 +94,7 @@ def _numbers(plan: Plan) -> Iterator[tuple[str | None, Features]]:
             yield column.name, entries_of(plan.dataset, column.name)
 
 
-def _found(plan: Plan) -> Iterator[Strays]:
+def _found(plan: Plan) -> Iterator[Outliers]:
     dataset, row_cases = plan.dataset, plan.examples.cases
     rows, _ = cases.copies(row_cases, max(_MOST_COPIES, 2 * dataset.rows))
     for name, values in _numbers(plan):
@@ -103,14 +104,14 @@ def _found(plan: Plan) -> Iterator[Strays]:
             if len(far := _far_out(values.data)):
                 assert isinstance(dataset, MatrixDataset)
                 owners = np.unique(np.searchsorted(values.indptr, far, side="right") - 1)
-                yield Strays(owners, _entry(dataset, far[0]), None, 0, _ends_without(far, values.data, 0.0))
+                yield Outliers(owners, _entry(dataset, far[0]), None, 0, _ends_without(far, values.data, 0.0))
             continue
         for entry in _suspects(values, row_cases, len(rows)):
             threads.check()
             known = rows[~np.isnan(values[rows, entry])]
             if len(far := _far_out(series := values[known, entry])):
                 cell = _cell(dataset, known[far[0]], name, entry, series[far[0]])
-                yield Strays(np.unique(known[far]), cell, name, entry, _ends_without(far, series))
+                yield Outliers(np.unique(known[far]), cell, name, entry, _ends_without(far, series))
 
 
 def _ends_without(far: np.ndarray, values: np.ndarray, also: float | None = None) -> tuple[float, float]:
@@ -144,17 +145,17 @@ def _cell(dataset: Dataset, row: int, name: str | None, entry: int, value: float
     return f"{dataset.place(row)}, column {show(name)}: {written[:60]}"
 
 
-def _fences(plan: Plan, pulled: list[Strays]) -> Fences | dict[str, Fences]:
-    """For every column: a new row's stray cell may be in any, and held-out rows must stand for new ones."""
+def _fences(plan: Plan, pulled: list[Outliers]) -> Fences | dict[str, Fences]:
+    """For every column: a new row's outlier may be in any, and held-out rows must stand for new ones."""
     by_column, fences, row_cases = defaultdict(list), {}, plan.examples.cases
-    for strays in pulled:
-        by_column[strays.column].append(strays)
+    for outliers in pulled:
+        by_column[outliers.column].append(outliers)
     for name, values in _numbers(plan):
         low, high = np.zeros((2, 1))
         if isinstance(values, np.ndarray):
             low, high, _ = Ranges.of_columns(_present(values, row_cases)).to_array()
-        for strays in by_column[name]:
-            low[strays.entry], high[strays.entry] = strays.others
+        for outliers in by_column[name]:
+            low[outliers.entry], high[outliers.entry] = outliers.others
         if name is None:
             return Fences.around(low, high, values.dtype)
         fences[name] = Fences.around(low, high, values.dtype)
@@ -174,54 +175,58 @@ def _far_out(values: np.ndarray) -> np.ndarray:
     if count <= _LEAST_SPREAD:
         return none
     low, high = float(values.min()), float(values.max())
-    size, parts = max(-low, high) or 1.0, threads.chunks(count, batches.ENTRIES)
-
-    def scaled(part: slice) -> np.ndarray:
-        """So that no square overflows."""
-        threads.check()
-        return np.divide(values[part], size, dtype=np.float64)
-
-    mean = sum(scaled(part).sum() for part in parts) / count
-    deviation = np.sqrt(sum(np.square(scaled(part) - mean).sum() for part in parts) / count)
+    size = max(-low, high) or 1.0
+    mean = sum(batch.sum() for batch in _scaled(values, size)) / count
+    deviation = np.sqrt(sum(np.square(batch - mean).sum() for batch in _scaled(values, size)) / count)
     if not max(high / size - mean, mean - low / size) > _least_deviations(count) * deviation:
         return none
-    median = np.median(scaled(slice(None, None, 1 + count // _MOST_SORTED)), overwrite_input=True)
-    if (least := _beyond_gap((np.abs(scaled(part) - median) for part in parts), _most_strays(count))) is None:
-        return none
-    far = np.concatenate(
-        [part.start + np.flatnonzero(np.abs(scaled(part) - median) >= least) for part in parts]
+    median = np.median(
+        np.divide(values[:: 1 + count // _MOST_SORTED], size, dtype=np.float64), overwrite_input=True
     )
+
+    def distances() -> Iterator[np.ndarray]:
+        return (np.abs(batch - median) for batch in _scaled(values, size))
+
+    furthest, squares, moved = _largest(distances(), _most_outliers(count) + 1)
+    gaps = np.flatnonzero((furthest[:-1] > _GAP * furthest[1:])[: max(moved - _LEAST_SPREAD, 0)])
+    if not len(gaps) or 2 * np.square(furthest[: gaps[-1] + 1]).sum() <= squares:
+        return none
+    far = _reaching(distances(), furthest[gaps[-1]])
     return far[np.argsort(-np.abs(np.divide(values[far], size, dtype=np.float64) - median), kind="stable")]
 
 
-def _beyond_gap(parts: Iterator[np.ndarray], most: int) -> float | None:
-    """The least distance of the strays, if there are any. No distance may be over 2.
-
-    A gap is wider than a factor of 2, so it lies between octaves. That spares sorting the distances.
-    """
-    counts, squares = np.zeros(_OCTAVES, np.int64), np.zeros(_OCTAVES)
-    least, greatest = np.full(_OCTAVES, np.inf), np.zeros(_OCTAVES)
-    for distances in parts:
-        distances = distances[distances > 0]
-        octaves = 2 - np.frexp(distances)[1].astype(np.intp)  # the furthest first
-        counts += np.bincount(octaves, minlength=_OCTAVES)
-        squares += np.bincount(octaves, distances**2, _OCTAVES)
-        np.minimum.at(least, octaves, distances)
-        np.maximum.at(greatest, octaves, distances)
-    held = np.flatnonzero(counts)
-    beyond, squares = counts[held].cumsum()[:-1], squares[held].cumsum()
-    are_few = (beyond <= most) & (counts.sum() - beyond >= _LEAST_SPREAD)
-    gaps = np.flatnonzero(are_few & (least[held[:-1]] > _GAP * greatest[held[1:]]))
-    return float(least[held[gaps[-1]]]) if len(gaps) and 2 * squares[gaps[-1]] > squares[-1] else None
+def _scaled(values: np.ndarray, size: float) -> Iterator[np.ndarray]:
+    """In batches, and divided by the largest `size` among them, so that no square overflows."""
+    for own in threads.chunks(len(values), max(batches.ENTRIES, _most_outliers(len(values)))):
+        threads.check()
+        yield np.divide(values[own], size, dtype=np.float64)
 
 
-def _most_strays(count: int) -> int:
+def _largest(sizes: Iterator[np.ndarray], count: int) -> tuple[np.ndarray, float, int]:
+    """So many of them, in falling order. Also the sum of all their squares, and how many are not 0."""
+    largest, squares, nonzeros = np.zeros(count), 0.0, 0
+    for batch in sizes:
+        squares, nonzeros = squares + np.square(batch).sum(), nonzeros + int(np.count_nonzero(batch))
+        largest = np.partition(np.r_[largest, batch[batch > largest[0]]], -count)[-count:]  # the least first
+    return np.sort(largest)[::-1], squares, nonzeros
+
+
+def _reaching(sizes: Iterator[np.ndarray], least: float) -> np.ndarray:
+    """The positions of those that are at least so large."""
+    found, start = [], 0
+    for batch in sizes:
+        found.append(start + np.flatnonzero(batch >= least))
+        start += len(batch)
+    return np.concatenate(found)
+
+
+def _most_outliers(count: int) -> int:
     return max(1, int(_MOST_SHARE * count))
 
 
 def _least_deviations(count: int) -> float:
-    """How far out the furthest of a column's strays must be. It spares most columns a closer look."""
-    return 0.6 * np.sqrt(count / _most_strays(count))
+    """How far out the furthest of a column's outliers must be. It spares most columns a closer look."""
+    return 0.6 * np.sqrt(count / _most_outliers(count))
 
 
 def _by_class(examples: Examples, rows: np.ndarray | slice) -> np.ndarray:
@@ -243,17 +248,12 @@ def _heavy_tail(matrix: MatrixDataset) -> Iterator[Notice]:
     if isinstance(matrix.values, np.ndarray) or (few := matrix.values.size // 1000) < 1:
         return
     entries = matrix.values.data
-    size, total, largest = max(float(entries.max()), -float(entries.min())), 0.0, np.zeros(few)
-    parts = threads.chunks(len(entries), batches.ENTRIES)
-    for part in parts:
-        threads.check()
-        squares = np.square(np.divide(entries[part], size, dtype=np.float64))
-        total += squares.sum()
-        largest = np.partition(np.r_[largest, squares[squares > largest[0]]], -few)[-few:]  # the least first
-    if largest.sum() > 0.75 * total:
-        found = (part.start + at for part in parts for at in np.flatnonzero(np.abs(entries[part]) == size))
+    size = max(float(entries.max()), -float(entries.min()))
+    largest, squares, _ = _largest(map(np.abs, _scaled(entries, size)), few)
+    if largest @ largest > 0.75 * squares:
+        position = _reaching(map(np.abs, _scaled(entries, size)), 1.0)[0]
         yield Notice(
             "outlier",
-            f"{_entry(matrix, next(found))} is the largest of a few entries that dwarf all "
+            f"{_entry(matrix, position)} is the largest of a few entries that dwarf all "
             "others, which makes a model worse. Train on their logarithms, or set scale to unit_rows.",
         )

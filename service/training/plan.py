@@ -67,7 +67,7 @@ class Plan(NamedTuple):
     warnings: tuple[Notice, ...] = ()
     is_distributed: bool = False  # it is planned for a cluster
     cluster: ClusterSession | None = None  # once the job has reached that
-    fences: Fences | dict[str, Fences] | None = None  # a matrix's, or a table's by column, if cells are stray
+    fences: Fences | dict[str, Fences] | None = None  # a matrix's, or a table's by column
 
     @property
     def model_type(self) -> ModelType:

@@ -17,7 +17,7 @@ from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.split import SHUFFLE, Held, Split
 
 FOLDS, FRACTION = 5, 0.2
-# Beyond either, one held-out part is enough, and five would cost too much.
+# Beyond either, one holdout is enough, and five would cost too much.
 _LARGE_ROWS, _LARGE_BYTES = 20_000, 40_000_000
 
 

@@ -85,7 +85,7 @@ def _states_objective(spec: Spec, settings: FitSettings) -> bool:
 
 
 def outlier_action(spec: Spec, settings: FitSettings) -> str:
-    """Where it is still `auto`, stray cells are only pointed out."""
+    """Where it is still `auto`, outliers are only pointed out."""
     is_open = spec.outliers == "auto" and not (_states_objective(spec, settings) or settings.image)
     return "clip" if is_open else spec.outliers
 

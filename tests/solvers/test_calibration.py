@@ -113,7 +113,7 @@ def test_on_noise_the_fair_figures_do_not_beat_the_constant_where_the_fitted_one
         pooling = Pooling(members, held, shares(labels), "log_loss")
         scores = np.diff(np.tensordot(pooling.best().powers, np.log(members), 1))
         fitted += model.risk(scores, labels, held.weights) / 6
-        fair += model.risk(pooling.fair_scores(), labels, held.weights) / 6
+        fair += model.risk(pooling.fair_held_out().scores, labels, held.weights) / 6
     assert fitted < np.log(2) - 0.03 and fair > np.log(2)
 
 

@@ -13,20 +13,17 @@ from riskmin.service.training.describing import DescribedModel, described
 from riskmin.service.training.features import Encoded
 from riskmin.solvers.core import cases, metrics
 from riskmin.solvers.core.decisions import Rule
-from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.folds import TrainingSet, pooled
 from riskmin.solvers.core.predictions import Predictions
-from riskmin.solvers.core.results import FINISHED, Fit, HeldOut, Metrics, Notice, StopReason
+from riskmin.solvers.core.results import FINISHED, Fit, HeldOut, Metrics, StopReason
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families import stored
 from riskmin.solvers.families.ensemble.blend import Blend, BlendMember
-from riskmin.solvers.families.ensemble.pooling import LogPool, Pooling
+from riskmin.solvers.families.ensemble.pooling import Pooling
+from riskmin.solvers.matrix.arrays import under
 from riskmin.solvers.matrix.packed import matrix_of
 
 _MOST_ENTRIES = 4_000_000
-
-
-def can_join(trial: Trial) -> bool:
-    return bool(trial.under("held_"))
 
 
 def pooling(comparison: Comparison, trials: Sequence[Trial]) -> Pooling:
@@ -36,69 +33,58 @@ def pooling(comparison: Comparison, trials: Sequence[Trial]) -> Pooling:
     if common is None and examples.class_weights is not None:
         totals = totals / examples.class_weights
     probabilities = [trial.arrays["held_scores"] for trial in trials]
-    held, positive = trials[0].held_out, comparison.base.settings.positive_code
+    held, positive = pooled([under("held_", trials[0].arrays)]), comparison.base.settings.positive_code
     return Pooling(probabilities, held, totals / totals.sum(), comparison.metric, positive)
 
 
-def blended(
-    comparison: Comparison, trials: Trials, untried: str, warnings: list[Notice], run: Run
-) -> DescribedModel:
-    """At least one trial must be able to join. `untried` ends its reason."""
-    base, metric = comparison.base, comparison.metric
+def blended(trials: Trials) -> DescribedModel:
+    """At least one trial must be able to join."""
+    base, metric = trials.comparison.base, trials.comparison.metric
     ranked = leaderboard.ranked(trials.finished, metric)
-    joining = [trial for trial in ranked if can_join(trial)]
-    pooled = pooling(comparison, joining)
-    held = joining[0].held_out
-    pool, scores = pooled.best(), pooled.fair_scores()
-    held = held._replace(scores=scores, ranks=scores[:, 0])
+    joining = [trial for trial in ranked if trial.can_join]
+    weighing = pooling(trials.comparison, joining)
+    pool, held = weighing.best(), weighing.fair_held_out()
+    weights = {trial: weight for trial, weight in zip(joining, pool.weights.tolist(), strict=True) if weight}
 
-    chosen = [trial for trial, power in zip(joining, pool.powers, strict=True) if power]
-    prepared = {trial.candidate.plan.encoding: trials.prepared(trial.candidate.plan) for trial in chosen}
+    prepared = {trial.candidate.plan.encoding: trials.prepared(trial.candidate.plan) for trial in weights}
     used = [each.whole.encoder for each in prepared.values()]
     spans, members = dict(zip(prepared, encoders.spans(used), strict=True)), []
-    for trial in chosen:
+    for trial in weights:
         settings = stored.settings_of(trial.settings)
-        model = stored.model_of(trial.under("model_"), settings, len(base.examples.classes))
+        model = stored.model_of(under("model_", trial.arrays), settings, len(base.examples.classes))
         members.append(BlendMember(model, settings, spans[trial.candidate.plan.encoding]))
     blend = Blend.of(members, pool.powers[pool.powers > 0], pool.offsets)
 
     figure = Predictions.of(blend, held, Rule(base.settings.positive_code)).figure(metric)
-    is_cut = any(each.code == "search_cut_short" for each in warnings)
-    reason = f"{_recipe(joining, pool)} Its held-out {leaderboard.named(metric)} is {_shown(figure)}. "
-    reason += leaderboard.against_linear(ranked, metric, figure) + untried
-    figures = _metrics(blend, held, trials.labelled(run, "blend"))
-    # The members are calibrated already.
-    settings = replace(base.settings, calibrate=False, max_seconds=base.spec.max_seconds)
-    stop_reason: StopReason = "max_seconds" if is_cut else FINISHED
+    shares = sorted(((weight, trial.candidate.name) for trial, weight in weights.items()), reverse=True)
+    recipe = "; ".join(f"{weight:.0%} {name}" for weight, name in shares)
+    shown = "not defined" if figure is None else f"{figure:.4g}"
+    reason = (
+        f"The best blend of the {len(joining)} that were tried is {recipe}. "
+        f"Its held-out {leaderboard.named(metric)} is {shown}. {leaderboard.remarks(trials, metric, figure)}"
+    )
+    figures = _metrics(blend, held, trials.labelled(trials.run, "blend"))
+    settings = replace(base.settings, calibrate=False)  # the members are calibrated already
+    warnings = list(leaderboard.warnings(trials.finished))
+    stop_reason: StopReason = "max_seconds" if any(trial.cut_short for trial in ranked) else FINISHED
     fit = Fit(blend, settings, None, "blend", reason, stop_reason, "none", figures, held, warnings=warnings)
     first = next(iter(prepared.values()))
     whole = _side_by_side([each.whole for each in prepared.values()])
     result = described(base, first._replace(whole=whole), fit)
     result.description["spec"]["scale"] = base.spec.scale  # each member has its own
-    weights = dict(zip(joining, pool.weights.tolist(), strict=True))
-    return leaderboard.attached(result, comparison, ranked, [weights.get(trial, 0.0) for trial in ranked])
+    return leaderboard.attached(result, trials.comparison, ranked, weights)
 
 
-def _side_by_side(parts: list[Encoded]) -> Encoded:
+def _side_by_side(encodings: list[Encoded]) -> Encoded:
     """Of many rows only a sample, which is enough to describe them."""
-    encoder, data, warnings = encoders.side_by_side([each.encoder for each in parts]), *parts[0][1:]
+    encoder, data, warnings = encoders.side_by_side([each.encoder for each in encodings]), *encodings[0][1:]
     most = max(
-        _MOST_ENTRIES * len(data.labels) // sum(each.data.features.entries + 1 for each in parts), 1000
+        _MOST_ENTRIES * len(data.labels) // sum(each.data.features.entries + 1 for each in encodings), 1000
     )
     rows = cases.some_rows(data.weights, most)
-    features = matrix_of(encoders.joined([each.data.features.values[rows] for each in parts]))
+    features = matrix_of(encoders.joined([each.data.features.values[rows] for each in encodings]))
     counts = None if data.counts is None else data.counts[rows]
     return Encoded(encoder, TrainingSet(features, data.labels[rows], data.weights[rows], counts), warnings)
-
-
-def _shown(figure: float | None) -> str:
-    return "not defined" if figure is None else f"{figure:.4g}"
-
-
-def _recipe(trials: Sequence[Trial], pool: LogPool) -> str:
-    shares = sorted(zip(pool.weights, (trial.candidate.name for trial in trials), strict=True), reverse=True)
-    members = "; ".join(f"{weight:.0%} {name}" for weight, name in shares if weight)
-    return f"The best blend of the {len(trials)} that were tried is {members}."
 
 
 def _metrics(blend: Blend, held: HeldOut, run: Run) -> Metrics:

@@ -13,7 +13,6 @@ from riskmin.service.training.plan import Plan
 from riskmin.solvers.core import metrics
 from riskmin.solvers.core.predictions import Predictions, as_loss
 from riskmin.solvers.core.results import Fit, Notice
-from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import Metric
 from riskmin.solvers.training import try_out
 
@@ -27,10 +26,8 @@ class Rival(NamedTuple):
     parts: np.ndarray  # positions in `HeldOut.parts`
 
 
-def allowed_for(
-    ranked: Sequence[Trial], metric: Metric, trials: Trials, seconds: float, run: Run
-) -> tuple[list[Rival], list[Notice]]:
-    """The candidates that stand in for the winner, if luck matters and they take no more than `seconds`."""
+def allowed_for(ranked: Sequence[Trial], metric: Metric, trials: Trials) -> tuple[list[Rival], list[Notice]]:
+    """The candidates that stand in for the winner, if luck matters and there is time to try them again."""
     judged = [trial for trial in ranked if trial.figures]
     losses = np.array([[as_loss(metric, part[metric]) for part in trial.by_part] for trial in judged])
     if len(losses) < 2 or not np.isfinite(losses).all() or (own := judged[0].figures[metric]) is None:
@@ -41,7 +38,8 @@ def allowed_for(
         return [], []
     # To keep every trial's scores would take memory for each, so these few are tried again.
     rivals = {judged[number]: np.flatnonzero(chosen == number) for number in sorted(set(chosen) - {0})}
-    fitted, quiet = [], replace(run.child(seconds=seconds), on_progress=lambda _: None)
+    seconds = trials.run.time_left / 2 - ranked[0].seconds
+    fitted, quiet = [], replace(trials.run.child(seconds=seconds), on_progress=lambda _: None)
     for trial, parts in rivals.items() if sum(each.seconds for each in rivals) < seconds else ():
         plan = trial.candidate.plan
         whole, validation, _ = trials.prepared(plan)

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.comparing import blending, leaderboard, luck
 from riskmin.service.training.comparing.comparison import Candidate, Comparison
@@ -31,13 +29,11 @@ def run_comparison(comparison: Comparison, run: Run) -> DescribedModel:
     trials, first = Trials(comparison, run), comparison.candidates[0]
     hurried = within_time(first.plan, first.plan.size())
     if hurried.rows is not None or not comparison.base.validation:
-        return _unjudged(comparison, hurried, trials, run)
+        return _unjudged(trials, hurried)
 
     trying = run.child(seconds=(_BEFORE_A_BLEND if comparison.blends else _BEFORE_A_WINNER) * run.time_left)
     trials.attempt([each for each in comparison.candidates if each.is_first], trying)
-    others, untried = _second_round(comparison, trials.finished)
-    trials.pass_over(len(comparison.candidates) - len(trials.finished) - len(others))
-    trials.attempt(others, trying)
+    trials.attempt(_second_round(trials), trying)
 
     finished = trials.finished
     if all(trial.has_failed for trial in finished):
@@ -45,86 +41,72 @@ def run_comparison(comparison: Comparison, run: Run) -> DescribedModel:
             f"No candidate gave a model. With {finished[0].candidate.name}: {finished[0].stopped}"
         )
     if not any(trial.figures for trial in finished):
-        return _unjudged(comparison, hurried, trials, run)
-    warnings, planned = list(leaderboard.failures(finished)), len(finished)
-    if any(trial.cut_short for trial in finished):
-        whole = sum(not trial.cut_short for trial in finished)
-        message = (
-            f"Time ran out when {whole} of {planned} candidates had been tried in full. Raise max_seconds."
-        )
-        warnings.append(Notice("search_cut_short", message))
-    if comparison.blends and any(map(blending.can_join, finished)):
-        return blending.blended(comparison, trials, untried, warnings, run)
-    return _winner(comparison, trials, untried, warnings, run)
+        return _unjudged(trials, hurried)
+    if any(trial.can_join for trial in finished):
+        return blending.blended(trials)
+    return _winner(trials)
 
 
-def _second_round(comparison: Comparison, trials: list[Trial]) -> tuple[list[Candidate], str]:
+def _second_round(trials: Trials) -> list[Candidate]:
     """The other candidates of the families that did well, the best family's first, while there is room.
 
-    Also what is to be said of the rest. Nothing here is timed, so a busy machine makes the same choice.
+    Nothing here is timed, so a busy machine makes the same choice.
     """
+    comparison, finished = trials.comparison, trials.finished
     later = [each for each in comparison.candidates if not each.is_first]
-    promise = _promise(comparison, [trial for trial in trials if trial.figures]) if later else {}
+    promise = _promise(comparison, [trial for trial in finished if trial.figures]) if later else {}
     worthy = [each for each in later if each.plan.spec.model in promise]
-    room, chosen = _ROOM * comparison.budget - sum(trial.candidate.work for trial in trials), []
+    room, chosen = _ROOM * comparison.budget - sum(trial.candidate.work for trial in finished), []
     for each in sorted(worthy, key=lambda each: -promise[each.plan.spec.model]):
         if each.work < room:
             room -= each.work
             chosen.append(each)
-    too_costly = [*comparison.too_costly, *(each.name for each in worthy if each not in chosen)]
-    return chosen, leaderboard.untried([each.name for each in later if each not in worthy], too_costly)
+    trials.outdone += [each.name for each in later if each not in worthy]
+    trials.too_costly += [each.name for each in worthy if each not in chosen]
+    trials.total -= trials.fits_each * (len(later) - len(chosen))
+    return chosen
 
 
 def _promise(comparison: Comparison, trials: list[Trial]) -> dict[str, float]:
     """The families that did well, each with its weight in the blend so far."""
-    losses = [as_loss(comparison.metric, trial.figures[comparison.metric]) for trial in trials]
-    near = {
-        trial.spec["model"]: 0.0
-        for trial, own in zip(trials, losses, strict=True)
-        if own <= _NEAR * min(losses)
+    losses = {
+        trial.spec["model"]: as_loss(comparison.metric, trial.figures[comparison.metric]) for trial in trials
     }
-    joining = [trial for trial in trials if blending.can_join(trial)]
-    weights = blending.pooling(comparison, joining).best().weights if joining else np.zeros(0)
-    return near | {
-        trial.spec["model"]: weight
-        for trial, weight in zip(joining, weights, strict=True)
-        if weight >= _LEAST_WEIGHT
-    }
+    promise = {family: 0.0 for family, loss in losses.items() if loss <= _NEAR * min(losses.values())}
+    if joining := [trial for trial in trials if trial.can_join]:
+        weights = zip(joining, blending.pooling(comparison, joining).best().weights, strict=True)
+        promise |= {trial.spec["model"]: weight for trial, weight in weights if weight >= _LEAST_WEIGHT}
+    return promise
 
 
-def _winner(
-    comparison: Comparison, trials: Trials, untried: str, warnings: list[Notice], run: Run
-) -> DescribedModel:
+def _winner(trials: Trials) -> DescribedModel:
     """The best candidate, trained as its own job would train it."""
-    metric = leaderboard.common_metric(comparison.metric, trials.finished)
-    ranked = leaderboard.ranked(trials.finished, metric)
-    name, plan, figure = ranked[0].candidate.name, ranked[0].candidate.plan, ranked[0].figures[metric]
-    rivals, of_luck = luck.allowed_for(ranked, metric, trials, run.time_left / 2 - ranked[0].seconds, run)
-    if run.time_left < 1.5 * ranked[0].seconds:  # too short to choose its lambda or its rounds again
-        used = first_plan(
-            Spec.model_validate(ranked[0].spec), plan.dataset, plan.examples, plan.found, plan.job
-        )
+    run, metric = trials.run, leaderboard.common_metric(trials)
+    best, *others = ranked = leaderboard.ranked(trials.finished, metric)
+    name, plan, figure = best.candidate.name, best.candidate.plan, best.figures[metric]
+    rivals, of_luck = luck.allowed_for(ranked, metric, trials)
+    if run.time_left < 1.5 * best.seconds:  # too short to choose its lambda or its rounds again
+        used = first_plan(Spec.model_validate(best.spec), plan.dataset, plan.examples, plan.found, plan.job)
         plan = plan._replace(spec=used.spec, settings=used.settings)
     prepared = trials.prepared(plan)
     fit = fit_prepared(plan, prepared, trials.labelled(run, name).within(plan.spec.model_dump_json()))
     judged = sum(bool(trial.figures) for trial in ranked)
     reason = f"Of the {judged} that were tried, {name} has the best held-out {leaderboard.named(metric)}"
     reason += "." if figure is None else f": {figure:.4g}."
-    if comparison.base.spec.model not in FAMILIES:
-        reason += f" {leaderboard.against_linear(ranked, metric, figure)}{untried}"
-    warnings = [*fit.warnings, *warnings, *of_luck]
+    if plan.job.spec.model not in FAMILIES:
+        reason += f" {leaderboard.remarks(trials, metric, figure)}"
+    warnings = [*fit.warnings, *leaderboard.warnings(trials.finished), *of_luck]
     fit = replace(fit, solver_reason=f"{reason} {fit.solver_reason}", warnings=warnings)
-    weights = [float(trial is ranked[0]) for trial in ranked]
     trials.finish(name)
     model = described(plan, prepared, fit, luck.fair_predictions(plan, fit, rivals))
-    return leaderboard.attached(
-        model, comparison, [replace(ranked[0], spec=model.description["spec"]), *ranked[1:]], weights
-    )
+    best = replace(best, spec=model.description["spec"])
+    return leaderboard.attached(model, trials.comparison, [best, *others], {best: 1.0})
 
 
-def _unjudged(comparison: Comparison, plan: Plan, trials: Trials, run: Run) -> DescribedModel:
+def _unjudged(trials: Trials, plan: Plan) -> DescribedModel:
     """The first candidate, by this plan, where there are too few rows or seconds to judge any."""
-    first, lacking = comparison.candidates[0], "time" if comparison.base.validation else "rows"
+    comparison, run = trials.comparison, trials.run
+    (first, *others), lacking = comparison.candidates, "time" if comparison.base.validation else "rows"
     plan = plan if trials.first_fit else plan._replace(folds=None, held_dataset=None)
     prepared = trials.prepared(plan)._replace(validation=Validation())
     fit = trials.first_fit or replace(
@@ -133,11 +115,8 @@ def _unjudged(comparison: Comparison, plan: Plan, trials: Trials, run: Run) -> D
     message = f"For lack of {lacking}, no candidate could be judged. The model is the first: {first.name}."
     model = described(plan, prepared, fit.with_warning(Notice("search_cut_short", message)))
     stopped = f"It could not be judged, for lack of {lacking}."
-    own = Trial(first, model.description["spec"], run.seconds, cut_short=True, stopped=stopped)
-    tried = {trial.candidate.name: trial for trial in trials.finished}
-    others = [
-        tried.get(each.name) or Trial(each, asked_spec(each.plan), 0.0, cut_short=True, stopped=stopped)
-        for each in comparison.candidates[1:]
-    ]
+    own = Trial(first, model.description["spec"], run.seconds, True, stopped)
+    tried = {trial.candidate: trial for trial in trials.finished}
+    rest = [tried.get(each) or Trial(each, asked_spec(each.plan), 0.0, True, stopped) for each in others]
     trials.finish(first.name)
-    return leaderboard.attached(model, comparison, [own, *others], [1.0] + [0.0] * len(others))
+    return leaderboard.attached(model, comparison, [own, *rest], {own: 1.0})

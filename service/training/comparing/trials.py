@@ -16,13 +16,12 @@ from riskmin.service.training.plan import Plan
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.errors import Infeasible, Unsupported
 from riskmin.solvers.core.family import PACE
-from riskmin.solvers.core.folds import pooled
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, HeldOut
 from riskmin.solvers.core.run import Progress, Run, Task, Work
 from riskmin.solvers.core.settings import Metric
 from riskmin.solvers.families import stored
-from riskmin.solvers.matrix.arrays import Arrays, under
+from riskmin.solvers.matrix.arrays import Arrays
 from riskmin.solvers.training import try_out
 
 Figures = dict[str, float | None]
@@ -43,19 +42,16 @@ class Trial:
     figures: Figures = field(default_factory=dict)  # of the held-out rows, if all folds were finished
     by_part: Sequence[Figures] = ()  # the same, for each of a few parts of those rows
     settings: dict[str, Any] = field(default_factory=dict)
-    arrays: Arrays = field(default_factory=dict)  # for a blend: the model's, and the held-out rows'
+    arrays: Arrays = field(default_factory=dict)  # for a blend: its model's, and its held-out probabilities
 
     @property
     def has_failed(self) -> bool:
         return bool(self.stopped) and not self.cut_short
 
     @property
-    def held_out(self) -> HeldOut:
-        """With probabilities for scores."""
-        return pooled([self.under("held_")])
-
-    def under(self, prefix: str) -> Arrays:
-        return under(prefix, self.arrays)
+    def can_join(self) -> bool:
+        """A blend."""
+        return "held_scores" in self.arrays
 
 
 class Trials:
@@ -63,17 +59,19 @@ class Trials:
         self.comparison, self.run = comparison, run
         self._encodings: dict[str, Prepared] = {}
         self.finished: list[Trial] = []
+        self.outdone: list[str] = []  # the names of candidates that are not tried, like the next
+        self.too_costly = list(comparison.too_costly)
         self.first_fit: Fit | None = None  # the first candidate's, in case time allows no more
-        self._fits_each = comparison.base.fold_count + comparison.blends or 1
+        self.fits_each = comparison.base.fold_count + comparison.blends or 1
         self.done = 0
-        self.total = self._fits_each * len(comparison.candidates) + (not comparison.blends)
+        self.total = self.fits_each * len(comparison.candidates) + (not comparison.blends)
 
     def attempt(self, candidates: Sequence[Candidate], run: Run) -> None:
         # A blend needs its members' models, which a checkpoint does not hold.
         run, trials = run.without_checkpoint() if self.comparison.blends else run.within("candidates"), {}
 
         def hear(number: int, result: Arrays) -> None:
-            self.done += self._fits_each
+            self.done += self.fits_each
             candidate, about = candidates[number], json.loads(result["about"].tobytes())
             trials[number] = trial = Trial(candidate, **about, arrays=result)
             if not trial.cut_short:
@@ -97,9 +95,6 @@ class Trials:
 
         return Work.once(Task("candidates", list(keys)), len(chosen), try_one)
 
-    def pass_over(self, count: int) -> None:
-        self.total -= count * self._fits_each
-
     def finish(self, name: str) -> None:
         """Report the model's figures once more, with all fits done."""
         self.done = self.total
@@ -118,7 +113,7 @@ class Trials:
         """The last few are kept, with their folds, if there is room."""
         key, kept = plan.encoding, self._encodings
         if key not in kept:
-            has_room = 4 * _KEPT_ENCODINGS * self._fits_each * plan.size().feature_bytes < self.run.memory
+            has_room = 4 * _KEPT_ENCODINGS * self.fits_each * plan.size().feature_bytes < self.run.memory
             while len(kept) >= (_KEPT_ENCODINGS if has_room else 1):
                 del kept[next(iter(kept))]
             made = prepare(plan, self.run)
@@ -168,26 +163,17 @@ class Trials:
 
     def _predictions(self, fit: Fit, plan: Plan, prepared: Prepared) -> Predictions | None:
         """With the rows weighted alike for all candidates, whatever class weights they were trained with."""
-        held = fit.held_out
-        if not held or not prepared.validation or len(held.labels) < _held_rows(plan, prepared):
+        held, other = fit.held_out, prepared.validation.other
+        wanted = len(other.labels) if other else sum(len(fold.rows) for fold in held_by_fold(plan))
+        if not held or not prepared.validation or len(held.labels) < wanted:
             return None
         weights = held.weights
         if plan.examples.class_weights is not None:
             weights = weights / plan.examples.class_weights[held.labels]
         if (common := self.comparison.class_weights) is not None:
             weights = weights * common[held.labels]
-        return Predictions.of(
-            fit.model,
-            held._replace(weights=weights),
-            Rule(plan.settings.positive_code),
-            fit.held_probabilities,
-        )
-
-
-def _held_rows(plan: Plan, prepared: Prepared) -> int:
-    if other := prepared.validation.other:
-        return len(other.labels)
-    return sum(len(held.rows) for held in held_by_fold(plan))
+        rule = Rule(plan.settings.positive_code)
+        return Predictions.of(fit.model, held._replace(weights=weights), rule, fit.held_probabilities)
 
 
 def _without_figures(progress: Progress) -> Progress:

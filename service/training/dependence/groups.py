@@ -120,6 +120,6 @@ def _have_one_label(
         is_tie, is_step = ordered[:, 1:] == ordered[:, :-1], ordered[:, 1:] > ordered[:, :-1]
         within, between = ((differ & each).sum(1) / np.maximum(each.sum(1), 1) for each in (is_tie, is_step))
         is_enough = is_tie.sum(axis=1) >= max(_MANY_GROUPS, 0.2 * size**2 / len(present))
-        is_rough = ~is_number | (between > by_chance / 2)
-        found.append(is_enough & is_rough & (within < (1 - _CONSTANT) * by_chance))
+        is_erratic = ~is_number | (between > by_chance / 2)
+        found.append(is_enough & is_erratic & (within < (1 - _CONSTANT) * by_chance))
     return np.concatenate(found)

@@ -41,6 +41,11 @@ def as_scores(logs: np.ndarray) -> np.ndarray:
     return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs - logs.mean(axis=1, keepdims=True)
 
 
+def _scored(held: HeldOut, logs: np.ndarray) -> HeldOut:
+    scores = as_scores(logs)
+    return held._replace(scores=scores, ranks=scores[:, 0])
+
+
 class Pooling:
     """`probabilities` are each candidate's for the held rows, and `shares` are the classes' in training."""
 
@@ -59,12 +64,12 @@ class Pooling:
         powers = self._powers(np.arange(len(self._held.labels)))
         return LogPool(powers, (1.0 - powers.sum()) * self._usual)
 
-    def fair_scores(self) -> np.ndarray:
-        """The blend's, where no row's label has had a say in the powers that score it."""
+    def fair_held_out(self) -> HeldOut:
+        """With the blend's scores, where no row's label has had a say in the powers that score it."""
         logs = np.empty(self._departures.shape[1:])
         for judged, teaching in self._held.parts():
             logs[judged] = self._logs(self._powers(teaching), judged)
-        return as_scores(logs)
+        return _scored(self._held, logs)
 
     def _logs(self, powers: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return self._usual + np.tensordot(powers, self._departures[:, rows], 1)
@@ -92,8 +97,7 @@ class Pooling:
         if not len(rows):
             return 0.0
         logs = self._logs(powers, rows)
-        scores = as_scores(logs)
-        held = self._held.of_rows(rows)._replace(scores=scores, ranks=scores[:, 0])
+        held = _scored(self._held.of_rows(rows), logs)
         predictions = Predictions(held, logs.argmax(axis=1), special.softmax(logs, axis=1), self._positive)
         return predictions.loss(self._metric)
 
