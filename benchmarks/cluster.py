@@ -24,7 +24,7 @@ from benchmarks.harness import (
     watched_worker,
 )
 from benchmarks.many_classes import made_up
-from riskmin.service.training.distribution import pass_seconds
+from riskmin.service.training.planning.distribution import pass_seconds
 from riskmin.solvers.core.family import Size
 from tests.support.api import expect
 from tests.support.dask_cluster import dask_cluster

@@ -8,7 +8,7 @@ from benchmarks.suite import TABLES
 from riskmin.service.data.options import Limits
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.dependence.finding import examine
-from riskmin.service.training.plan import TrainingJob, make_plan
+from riskmin.service.training.planning.plan import TrainingJob, make_plan
 from tests.support import exports, traps
 
 

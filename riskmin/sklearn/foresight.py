@@ -8,7 +8,7 @@ import numpy as np
 from riskmin.payloads import dumps, plain_keys
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training.translation import fit_settings, preparation
+from riskmin.service.training.planning.translation import fit_settings, preparation
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.model_types import MODEL_TYPES
 from riskmin.wire import Json

@@ -14,7 +14,7 @@ from riskmin.service.data.options import usable_memory
 from riskmin.service.errors import NotFound
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training.profiling import completed
+from riskmin.service.training.describing.profiling import completed
 
 _MOST_NAMES = 64
 _DEFAULT_BYTES = 2**29

@@ -15,7 +15,7 @@ from typing import Any
 from distributed import Client
 
 from riskmin.service.cluster.shard import Shard, code_digest
-from riskmin.service.training.distribution import ClusterUnavailable
+from riskmin.service.training.planning.distribution import ClusterUnavailable
 from riskmin.solvers.compute import clock, threads
 
 _POLL_SECONDS = 0.1

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from importlib.util import find_spec
 
 from riskmin.service.settings import Settings
-from riskmin.service.training.distribution import ClusterSession, ClusterUnavailable
+from riskmin.service.training.planning.distribution import ClusterSession, ClusterUnavailable
 
 _REMEMBERED_SECONDS = 30.0
 

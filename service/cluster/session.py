@@ -15,7 +15,7 @@ from riskmin.service.cluster.sharded_matrix import ShardedMatrix
 from riskmin.service.cluster.shards import Shards
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.features.encoder import Encoder
-from riskmin.service.training.distribution import ClusterUnavailable
+from riskmin.service.training.planning.distribution import ClusterUnavailable
 from riskmin.solvers.core.results import Notice, merged
 from riskmin.solvers.matrix.matrix import Cache, Matrix
 

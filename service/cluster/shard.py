@@ -13,7 +13,7 @@ from distributed import Worker, get_worker
 from riskmin.service.cluster.recipes import Recipe, value_of
 from riskmin.service.data import storage
 from riskmin.service.errors import UserError
-from riskmin.service.training.distribution import ClusterUnavailable
+from riskmin.service.training.planning.distribution import ClusterUnavailable
 from riskmin.solvers.compute import allocator, threads
 from riskmin.solvers.core.errors import Cancelled
 from riskmin.solvers.matrix.matrix import Matrix

@@ -10,16 +10,15 @@ from riskmin.service.data.datasets.targets import refuse_measurement
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training import aggregation
 from riskmin.service.training.comparing import auto, search
 from riskmin.service.training.comparing.comparison import Comparison
 from riskmin.service.training.comparing.running import run_comparison
 from riskmin.service.training.comparing.trials import Trials
 from riskmin.service.training.dependence.finding import CacheFor
 from riskmin.service.training.describing import DescribedModel, described
-from riskmin.service.training.distribution import ClusterAccess, ClusterUnavailable, is_quicker
-from riskmin.service.training.fitting import fit_prepared, prepare, screened
-from riskmin.service.training.plan import Plan, TrainingJob, fits_in_memory, make_plan
+from riskmin.service.training.fitting import aggregation, fit_prepared, prepare, screened
+from riskmin.service.training.planning.distribution import ClusterAccess, ClusterUnavailable, is_quicker
+from riskmin.service.training.planning.plan import Plan, TrainingJob, fits_in_memory, make_plan
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.results import Notice

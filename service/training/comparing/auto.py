@@ -12,7 +12,7 @@ from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.comparing import portfolio
 from riskmin.service.training.comparing.comparison import Candidate, Comparison, Planner, with_own_metric
 from riskmin.service.training.comparing.portfolio import Proposal, Traits
-from riskmin.service.training.plan import Plan, TrainingJob, make_plan
+from riskmin.service.training.planning.plan import Plan, TrainingJob, make_plan
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import PACE, Size
 from riskmin.solvers.core.results import Notice

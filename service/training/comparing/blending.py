@@ -10,7 +10,7 @@ from riskmin.service.training.comparing import leaderboard
 from riskmin.service.training.comparing.comparison import Comparison
 from riskmin.service.training.comparing.trials import Trial, Trials
 from riskmin.service.training.describing import DescribedModel, described
-from riskmin.service.training.features import Encoded
+from riskmin.service.training.fitting.features import Encoded
 from riskmin.solvers.core import cases, metrics
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.folds import TrainingSet, pooled

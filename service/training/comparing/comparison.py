@@ -11,8 +11,8 @@ import numpy as np
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.targets import select
 from riskmin.service.training.fitting import screened
-from riskmin.service.training.plan import Plan, checked_for_memory, first_plan
-from riskmin.service.training.translation import outlier_action, roles
+from riskmin.service.training.planning.plan import Plan, checked_for_memory, first_plan
+from riskmin.service.training.planning.translation import outlier_action, roles
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.settings import Metric

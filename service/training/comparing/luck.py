@@ -9,7 +9,7 @@ import numpy as np
 
 from riskmin.service.training.comparing.leaderboard import named
 from riskmin.service.training.comparing.trials import Trial, Trials
-from riskmin.service.training.plan import Plan
+from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.core import metrics
 from riskmin.solvers.core.predictions import Predictions, as_loss
 from riskmin.solvers.core.results import Fit, Notice

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training.plan import Plan
-from riskmin.service.training.translation import fit_settings
+from riskmin.service.training.planning.plan import Plan
+from riskmin.service.training.planning.translation import fit_settings
 from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.registry import FAMILIES

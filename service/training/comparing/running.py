@@ -8,7 +8,7 @@ from riskmin.service.training.comparing.comparison import Candidate, Comparison
 from riskmin.service.training.comparing.trials import Trial, Trials
 from riskmin.service.training.describing import DescribedModel, asked_spec, described
 from riskmin.service.training.fitting import fit_prepared
-from riskmin.service.training.plan import Plan, first_plan, within_time
+from riskmin.service.training.planning.plan import Plan, first_plan, within_time
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Infeasible
 from riskmin.solvers.core.folds import Validation

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.messages import show
-from riskmin.service.errors import InvalidInput
+from riskmin.service.errors import InvalidInput, about
 from riskmin.service.schemas.spec import MOST_COMBINATIONS, Spec
 from riskmin.service.training.comparing.comparison import Candidate, Comparison, Planner, with_own_metric
-from riskmin.service.training.plan import TrainingJob, make_plan
-from riskmin.service.training.translation import for_search
+from riskmin.service.training.planning.plan import TrainingJob, make_plan
+from riskmin.service.training.planning.translation import for_search
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.settings import RANKING_METRICS
 from riskmin.solvers.families.registry import FAMILIES
@@ -65,17 +65,15 @@ def _spelled(value: Any) -> str:
 @contextmanager
 def _naming(candidate: str) -> Iterator[None]:
     """Gives a refusal the candidate's name."""
-    start = f"search, with {candidate}:"
-    try:
-        yield
-    except Unsupported as error:
-        raise Unsupported(f"{start} {error}") from None
-    except InvalidInput as error:
-        raise InvalidInput(error.code, f"{start} {error.message}") from None
-    except ValidationError as error:
-        first = error.errors()[0]
-        field = "".join(f"{name}: " for name in first["loc"][:1])
-        raise InvalidInput("bad_search", f"{start} {field}{first['msg'].rstrip('.')}.") from None
+    with about(f"search, with {candidate}"):
+        try:
+            yield
+        except Unsupported as error:
+            raise InvalidInput("unsupported", str(error)) from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = "".join(f"{name}: " for name in first["loc"][:1])
+            raise InvalidInput("bad_search", f"{field}{first['msg'].rstrip('.')}.") from None
 
 
 def _searched(spec: Spec, values: dict[str, Any], dataset: Dataset) -> Spec:

@@ -10,9 +10,9 @@ import numpy as np
 
 from riskmin.service.training.comparing.comparison import Candidate, Comparison
 from riskmin.service.training.describing import asked_spec, used_spec
-from riskmin.service.training.features import held_by_fold
 from riskmin.service.training.fitting import Prepared, fit_prepared, prepare
-from riskmin.service.training.plan import Plan
+from riskmin.service.training.fitting.features import held_by_fold
+from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.errors import Infeasible, Unsupported
 from riskmin.solvers.core.family import PACE

@@ -18,7 +18,7 @@ from riskmin.service.schemas.spec import Spec
 from riskmin.service.targets.examples import Examples
 from riskmin.service.training.dependence import groups, order
 from riskmin.service.training.dependence.probe import Probe, whole_units
-from riskmin.service.training.splitting import Findings, folds_of
+from riskmin.service.training.dependence.splitting import Findings, folds_of
 from riskmin.solvers.core.model import HasCoefficients
 from riskmin.solvers.core.split import Split
 from riskmin.solvers.families.model_types import MODEL_TYPES

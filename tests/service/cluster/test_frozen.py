@@ -9,7 +9,7 @@ import pytest
 
 from riskmin.service.cluster import actors, session
 from riskmin.service.cluster.shards import Shards
-from riskmin.service.training.distribution import ClusterUnavailable
+from riskmin.service.training.planning.distribution import ClusterUnavailable
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Cancelled
 from riskmin.solvers.core.run import Run

@@ -24,10 +24,10 @@ from riskmin.service.data.features.moments import means, moments
 from riskmin.service.data.options import SCALES, Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training import aggregation, outliers, profiling
-from riskmin.service.training.fitting import screened
-from riskmin.service.training.plan import TrainingJob, make_plan
-from riskmin.service.training.translation import roles
+from riskmin.service.training.describing import profiling
+from riskmin.service.training.fitting import aggregation, outliers, screened
+from riskmin.service.training.planning.plan import TrainingJob, make_plan
+from riskmin.service.training.planning.translation import roles
 from riskmin.solvers.compute import threads
 
 SEEDS, SIZES = st.integers(0, 2**32), st.integers(1, 200)

@@ -5,7 +5,7 @@ import pandas
 import pytest
 from sklearn.datasets import load_digits
 
-from riskmin.service.training import column_scales
+from riskmin.service.training.planning import column_scales
 from riskmin.solvers.families.linear.family import LinearFamily
 from tests.support import WDBC, exports, files
 

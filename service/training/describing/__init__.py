@@ -15,11 +15,11 @@ from riskmin.service.models.seen import SeenRows
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import Metrics
 from riskmin.service.targets.target import Target
-from riskmin.service.training import leaks, profiling, review
-from riskmin.service.training.features import Encoded, features_of, to_learn_from
+from riskmin.service.training.describing import leaks, profiling, review
 from riskmin.service.training.fitting import Prepared
-from riskmin.service.training.plan import Plan
-from riskmin.service.training.translation import as_used, roles
+from riskmin.service.training.fitting.features import Encoded, features_of, to_learn_from
+from riskmin.service.training.planning.plan import Plan
+from riskmin.service.training.planning.translation import as_used, roles
 from riskmin.solvers.core.model import HasCoefficients
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, Notice

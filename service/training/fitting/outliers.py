@@ -17,8 +17,8 @@ from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.matrices import Features, row_of_entry
 from riskmin.service.data.messages import show
 from riskmin.service.targets.examples import Examples
-from riskmin.service.training.plan import Plan
-from riskmin.service.training.translation import outlier_action
+from riskmin.service.training.planning.plan import Plan
+from riskmin.service.training.planning.translation import outlier_action
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core import cases
 from riskmin.solvers.core.results import Notice

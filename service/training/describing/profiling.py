@@ -20,7 +20,7 @@ from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.targets import select
 from riskmin.service.targets.examples import Examples
-from riskmin.service.training.translation import roles
+from riskmin.service.training.planning.translation import roles
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core import cases
 from riskmin.solvers.core.attribution import attributor

@@ -10,7 +10,7 @@ from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.fences import Fences, pulled_in
 from riskmin.service.data.matrices import take, with_rows_zeroed
-from riskmin.service.training.plan import Plan
+from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from riskmin.solvers.core.results import Notice

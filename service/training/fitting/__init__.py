@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from riskmin.service.training import aggregation, outliers
-from riskmin.service.training.features import Encoded, encode, validation_rows
-from riskmin.service.training.plan import Plan
+from riskmin.service.training.fitting import aggregation, outliers
+from riskmin.service.training.fitting.features import Encoded, encode, validation_rows
+from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.folds import Validation
 from riskmin.solvers.core.results import Fit, Notice

@@ -6,8 +6,8 @@ import numpy as np
 
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.messages import show
-from riskmin.service.training.features import held_by_fold
-from riskmin.service.training.plan import Plan
+from riskmin.service.training.fitting.features import held_by_fold
+from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.core import metrics
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, Notice

@@ -13,8 +13,8 @@ from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.targets import select
-from riskmin.service.training.plan import Plan
-from riskmin.service.training.translation import roles
+from riskmin.service.training.planning.plan import Plan
+from riskmin.service.training.planning.translation import roles
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice
 

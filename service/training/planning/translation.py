@@ -11,7 +11,7 @@ from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.features.matrix import is_mostly_empty
 from riskmin.service.data.options import TextOptions
 from riskmin.service.schemas.spec import FAMILY_OPTIONS, Spec
-from riskmin.service.training import column_scales
+from riskmin.service.training.planning import column_scales
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import ModelType
 from riskmin.solvers.core.results import Fit
@@ -109,7 +109,7 @@ def _scale(spec: Spec, settings: FitSettings, dataset: Dataset) -> str:
         return "global"
     if settings.image or _states_objective(spec, settings) or dataset.float_bytes > family.most_scaled_bytes:
         return "auto"
-    return "standard" if column_scales.differ(dataset) else "auto"
+    return "standard" if dataset.kept("scales differ", lambda: column_scales.differ(dataset)) else "auto"
 
 
 def text_options(spec: Spec) -> TextOptions:

@@ -16,15 +16,15 @@ from riskmin.service.data.features.encoder import Preparation, check_alike, esti
 from riskmin.service.data.features.fences import Fences
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
-from riskmin.service.errors import InvalidInput, NotFound
+from riskmin.service.errors import InvalidInput, NotFound, about
 from riskmin.service.schemas.spec import Spec, Validation
 from riskmin.service.targets import select
 from riskmin.service.targets.examples import Examples
 from riskmin.service.training.dependence import finding
 from riskmin.service.training.dependence.finding import CacheFor
-from riskmin.service.training.distribution import ClusterSession
-from riskmin.service.training.splitting import DealtFolds, Findings, as_asked, folds_of
-from riskmin.service.training.translation import fit_settings, needs_one_scale, preparation, roles
+from riskmin.service.training.dependence.splitting import DealtFolds, Findings, as_asked, folds_of
+from riskmin.service.training.planning.distribution import ClusterSession
+from riskmin.service.training.planning.translation import fit_settings, needs_one_scale, preparation, roles
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import ModelType, Size
 from riskmin.solvers.core.results import Notice
@@ -253,9 +253,7 @@ def _with_validation(plan: Plan) -> Plan:
     other = plan.job.dataset(validation.dataset_id, "validation.dataset_id")
     if isinstance(dataset, TableDataset):
         other = named_as(other, dataset.cells.column_names)
-    try:
+    with about("validation.dataset_id"):
         check_alike(dataset, plan.roles, other)
         held = examples.alike(other, roles(spec))
-    except InvalidInput as error:
-        raise InvalidInput(error.code, f"validation.dataset_id: {error.message}") from None
     return plan._replace(held_dataset=(other, held), validation=validation)
