@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from riskmin.service.data.datasets.building.files import File
-from riskmin.service.data.datasets.importing.folders import shards_in
-from riskmin.service.data.datasets.importing.tree import Parts
+from riskmin.service.data.datasets.folders import Parts, files_in
 from riskmin.service.data.messages import show
 from riskmin.service.errors import Forbidden, InvalidInput, NotFound, UserError
 from riskmin.service.store.blobs import Blobs
@@ -61,10 +60,10 @@ class Addresses:
             raise _forbidden()
         if address.bucket is None:
             file = self._disk.file(address.parts)
-            return [file] if file else shards_in(self._disk, self._disk.real(address.parts))
+            return [file] if file else files_in(self._disk, self._disk.real(address.parts))
         tree = _Bucket(address.bucket, self._roots, self._blobs)
         file = tree.object(address.parts)
-        return [file] if file else shards_in(tree, address.parts)
+        return [file] if file else files_in(tree, address.parts)
 
 
 class _Disk:

@@ -1,6 +1,5 @@
 """From JSON objects to a table's columns. An inner object's fields become columns such as `user.age`."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -15,17 +14,13 @@ from riskmin.service.data.formats.typed import as_cells, joined
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge
-from riskmin.solvers.compute import threads
 
 Block = Iterable[tuple[int, dict[str, Any]]]  # some objects, each after the number of its line
-
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
-PARSER_NESTING = 200  # the most levels that pydantic's parser follows
 
 
 def as_table(blocks: Iterable[Block], limits: Limits) -> RawTable:
     """A block at a time, since Python's values take many times the memory of Arrow's."""
-    parts: dict[str, list[pa.Array]] = {}
+    chunks_of: dict[str, list[pa.Array]] = {}
     lines: list[int] = []
     seen: dict[str, set[type]] = defaultdict(set)
     for block in blocks:
@@ -38,23 +33,23 @@ def as_table(blocks: Iterable[Block], limits: Limits) -> RawTable:
                 found[name][row] = value
             lines.append(number)
             limits.check_columns(len(found))
-        names = parts.keys() | found.keys()
+        names = chunks_of.keys() | found.keys()
         limits.check_columns(len(names))
         limits.check_unpacked(8 * len(lines) * len(names))  # an absent field takes as much room as a number
         for name in found:
-            parts.setdefault(name, [pa.nulls(before)])
-        for name, chunks in parts.items():
+            chunks_of.setdefault(name, [pa.nulls(before)])
+        for name, chunks in chunks_of.items():
             values = list(map(found[name].get, range(len(lines) - before)))
             kinds = set(map(type, values)) - {type(None)}
             seen[name] |= kinds
             chunks.append(_column(values, kinds))
-    if not parts:
+    if not chunks_of:
         raise InvalidInput("no_rows", "The file has no object with a field.")
-    objects = {parent for name in parts for parent in parents(name)}
-    kept = [name for name in parts if seen[name] or name not in objects]  # a null object is no column
+    objects = {parent for name in chunks_of for parent in parents(name)}
+    kept = [name for name in chunks_of if seen[name] or name not in objects]  # a null object is no column
     return RawTable(
         kept,
-        [joined(parts.pop(name)) for name in kept],
+        [joined(chunks_of.pop(name)) for name in kept],
         np.array(lines),
         [],
         typed=True,
@@ -66,27 +61,20 @@ def as_table(blocks: Iterable[Block], limits: Limits) -> RawTable:
     )
 
 
-def parse(content: bytes, line: int, limits: Limits) -> Any:
-    """Raises ValueError if it is not JSON."""
+def parse(content: bytes, line: int, limits: Limits, in_array: bool = False) -> Any:
+    """The value that begins on this line of its file."""
     try:
         return from_json(content)
-    except ValueError:
-        if _too_deep_to_parse(content):
-            raise _too_deep(line, limits) from None
-        raise
-
-
-def _too_deep_to_parse(line: bytes) -> bool:
-    """The parser raises the same error for this as for a line that is not JSON."""
-    outside_strings = np.frombuffer(_STRING.sub(b"", line), np.uint8)
-    depth = 0
-    for part in threads.chunks(len(outside_strings), 2**20):
-        codes = outside_strings[part]
-        depths = depth + np.isin(codes, list(b"[{")).cumsum() - np.isin(codes, list(b"]}")).cumsum()
-        if depths.max() > PARSER_NESTING:
-            return True
-        depth = depths[-1]
-    return False
+    except ValueError as error:
+        reason, _, place = str(error).rpartition(" at line ")
+    if reason.startswith("recursion limit"):  # which has no class of its own
+        raise _too_deep(line, limits)
+    own_line, column = place.split(" ", 1)
+    start = b" ".join(content[:200].split()).decode(errors="ignore")
+    where = (
+        f", in the object that begins {show(start)}" if in_array else f" at {column}. Write one object a line"
+    )
+    raise InvalidInput("bad_line", f"Line {line + int(own_line) - 1} is not JSON: {reason}{where}.")
 
 
 def _fields(

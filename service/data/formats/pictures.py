@@ -5,18 +5,16 @@ import re
 import struct
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, TYPE_CHECKING
+from contextlib import contextmanager, suppress
+from typing import IO
 
 import numpy as np
+from PIL import Image, ImageOps, PngImagePlugin
 
 from riskmin.service.data.formats.pieces import ImageShape
 from riskmin.service.data.options import Limits
-from riskmin.service.errors import InvalidInput, UserError
+from riskmin.service.errors import InvalidInput, about
 from riskmin.solvers.core.settings import full_shape
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 # Of Pillow's others, EPS runs Ghostscript, and some open any format within them.
 _FORMATS = (
@@ -26,22 +24,11 @@ _FORMATS = (
 _TGA = re.compile(rb".[\0\1][\1-\3\x09-\x0b]", re.DOTALL)  # it has no signature, but few kinds
 _DECODING_ERRORS = (
     *(OSError, SyntaxError, ValueError, EOFError, LookupError, TypeError, ArithmeticError, RuntimeError),
-    *(struct.error, zlib.error),
+    *(struct.error, zlib.error, Image.DecompressionBombError),
 )
 _MODES = {1: "L", 3: "RGB"}  # Pillow's, by the number of channels
-_ORIENTATION = 0x0112  # EXIF's tag
-# By its value: how to undo it, as Pillow's `Transpose` names it.
-_TURNS = {
-    2: "FLIP_LEFT_RIGHT",
-    3: "ROTATE_180",
-    4: "FLIP_TOP_BOTTOM",
-    5: "TRANSPOSE",
-    6: "ROTATE_270",
-    7: "TRANSVERSE",
-    8: "ROTATE_90",
-}
 _WHITE = 255
-_DARK = 64  # which no pixel of 14 bits or fewer reaches
+DARK = 64  # which no pixel of 14 bits or fewer reaches
 
 
 def can_make(shape: ImageShape) -> bool:
@@ -49,26 +36,21 @@ def can_make(shape: ImageShape) -> bool:
 
 
 @contextmanager
-def opened(file: IO[bytes], place: str, limits: Limits) -> Iterator["Image"]:
+def opened(file: IO[bytes], place: str, limits: Limits) -> Iterator[Image.Image]:
     """Only its header is read as yet. Errors, also those in decoding it, begin with `place`."""
-    from PIL.Image import DecompressionBombError
-
-    try:
-        picture = _header(file)
-        limits.check_pixels(picture.height, picture.width)
-        yield picture
-    except UserError as error:
-        raise type(error)(error.code, f"{place}: {error.message}") from None
-    except (*_DECODING_ERRORS, DecompressionBombError) as error:
-        cause = str(error)[:200].rstrip(".")
-        message = f"{place}: the picture cannot be decoded, and may be damaged or cut short: {cause}."
-        raise InvalidInput("bad_image", message) from None
+    with about(place):
+        try:
+            picture = _header(file)
+            limits.check_pixels(picture.height, picture.width)
+            yield picture
+        except _DECODING_ERRORS as error:
+            cause = str(error)[:200].rstrip(".")
+            message = f"the picture cannot be decoded, and may be damaged or cut short: {cause}."
+            raise InvalidInput("bad_image", message) from None
 
 
-def _header(file: IO[bytes]) -> "Image":
+def _header(file: IO[bytes]) -> Image.Image:
     """Pillow's own `open` has a limit of its own on pixels, and hides why a decoder failed."""
-    from PIL import Image, PngImagePlugin
-
     # Editors write megabytes of XMP. All of a picture's texts together still have this limit.
     PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
     start = file.read(16)
@@ -84,71 +66,61 @@ def _header(file: IO[bytes]) -> "Image":
     raise InvalidInput("bad_image", "this is no picture that riskmin reads. Save it as PNG or JPEG.")
 
 
-def has_colour(picture: "Image") -> bool:
+def has_colour(picture: Image.Image) -> bool:
     """By its header."""
-    from PIL.Image import getmodebase, new
-
     if picture.mode != "P" or not picture.palette:
-        return getmodebase(picture.mode) == "RGB"
-    dot = new("P", (1, 1))
+        return Image.getmodebase(picture.mode) == "RGB"
+    dot = Image.new("P", (1, 1))
     dot.putpalette(picture.palette)  # each format lays its palette out in its own way
     entries = dot.getpalette() or []
     return not entries[::3] == entries[1::3] == entries[2::3]
 
 
-def is_deep(picture: "Image") -> bool:
+def is_deep(picture: Image.Image) -> bool:
     """Whether it is grey of over 8 bits. Pillow makes colour 8 bits as it decodes."""
     return picture.mode.startswith(("I", "F"))
 
 
-def has_frames(picture: "Image") -> bool:
+def has_frames(picture: Image.Image) -> bool:
     """Several. What a JPEG or a PSD holds beside its picture is previews or layers."""
     return picture.format not in ("MPO", "PSD") and getattr(picture, "is_animated", False)
 
 
-def upright(picture: "Image") -> "Image":
+def upright(picture: Image.Image) -> Image.Image:
     """Turned as its EXIF says. Viewers pass over a damaged EXIF, and so does this."""
-    from PIL.Image import Transpose
-
     picture.load()
-    try:
-        turn = _TURNS.get(picture.getexif().get(_ORIENTATION, 1))
-    except _DECODING_ERRORS:
-        return picture
-    return picture.transpose(Transpose[turn]) if turn else picture
+    with suppress(*_DECODING_ERRORS):
+        ImageOps.exif_transpose(picture, in_place=True)
+    return picture
 
 
-def as_row(picture: "Image", shape: ImageShape, keeps_fractions: bool = True) -> np.ndarray:
+def as_row(picture: Image.Image, shape: ImageShape, keeps_fractions: bool = True) -> np.ndarray:
     """From 0 to 255: bytes, or floats for a deep picture of which bytes would keep too little."""
     side = 2 * max(shape[:2])
     picture.draft(None, (side, side))  # a large JPEG decodes several times as fast at a fraction of its size
     picture = upright(picture)
     if not is_deep(picture):
         return _fitted(_opaque(picture), shape)
-    from PIL.Image import fromarray
-
     levels = _levels(picture)
     is_clear = np.asarray(picture) == picture.info.get("transparency", -1)
-    kind = np.float32 if keeps_fractions and levels.max(where=~is_clear, initial=0) < _DARK else np.uint8
+    kind = np.float32 if keeps_fractions and levels.max(where=~is_clear, initial=0) < DARK else np.uint8
     levels[is_clear] = _WHITE
-    return _fitted(fromarray(levels.astype(kind, copy=False)), shape)
+    return _fitted(Image.fromarray(levels.astype(kind, copy=False)), shape)
 
 
 def reshaped(rows: np.ndarray, shape: ImageShape, wanted: ImageShape) -> np.ndarray:
     """Stored pictures, at another size or with other channels."""
-    from PIL.Image import fromarray
-
     result = np.empty((len(rows), np.prod(wanted)), rows.dtype)
     for at, pixels in enumerate(rows.reshape(-1, *full_shape(shape))):
         if rows.dtype != np.uint8 and (pixels % 1).any():  # only grey has fractions
-            picture = fromarray(pixels[..., 0].astype(np.float32))
+            picture = Image.fromarray(pixels[..., 0].astype(np.float32))
         else:
-            picture = fromarray((pixels if pixels.shape[2] > 1 else pixels[..., 0]).astype(np.uint8))
+            picture = Image.fromarray((pixels if pixels.shape[2] > 1 else pixels[..., 0]).astype(np.uint8))
         result[at] = _fitted(picture, wanted)
     return result
 
 
-def _levels(picture: "Image") -> np.ndarray:
+def _levels(picture: Image.Image) -> np.ndarray:
     """Of a deep picture, from 0 to under 256. Pillow would clip at 255."""
     values = np.array(picture, np.float32)
     white, factor = (1, _WHITE) if picture.mode == "F" else (2**16 - 1, 1 / 256)
@@ -162,18 +134,16 @@ def _levels(picture: "Image") -> np.ndarray:
     return values
 
 
-def _opaque(picture: "Image") -> "Image":
-    from PIL.Image import alpha_composite, new
-
+def _opaque(picture: Image.Image) -> Image.Image:
     if not picture.has_transparency_data:
         return picture
-    return alpha_composite(new("RGBA", picture.size, (_WHITE,) * 4), picture.convert("RGBA"))
+    return Image.alpha_composite(Image.new("RGBA", picture.size, (_WHITE,) * 4), picture.convert("RGBA"))
 
 
-def _fitted(picture: "Image", shape: ImageShape) -> np.ndarray:
-    from PIL.Image import Resampling
-
+def _fitted(picture: Image.Image, shape: ImageShape) -> np.ndarray:
     height, width, channels = full_shape(shape)
     if picture.mode == "F":
-        return np.asarray(picture.resize((width, height), Resampling.BILINEAR)).repeat(channels)
-    return np.asarray(picture.convert(_MODES[channels]).resize((width, height), Resampling.BILINEAR)).ravel()
+        return np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR)).repeat(channels)
+    return np.asarray(
+        picture.convert(_MODES[channels]).resize((width, height), Image.Resampling.BILINEAR)
+    ).ravel()

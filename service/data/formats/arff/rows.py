@@ -1,42 +1,34 @@
 """The rows of an ARFF file. A dense one lists all its values, and a sparse one is like {0 1.5, 7 red}."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskmin.service.data.cells.missing import with_nulls
-from riskmin.service.data.formats.arff.tokens import between_commas, tokens_of, value_of, values_of
-from riskmin.service.data.formats.files import Text
+from riskmin.service.data.formats.source import Source
 from riskmin.service.data.messages import show
-from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 
+_TOKEN = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|%.*|[,{}]|[^\s,{}]+""")
+_CLOSED = re.compile(r"""(['"]).*\1""")
+_ESCAPE = re.compile(r"""\\([\\'"%nrt])""")
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _NEEDS_TOKENS = re.compile(r"""['"%{}]""")
 # It stands for '?', which is a value, until the bare ones have become null. No text holds it.
 _QUOTED_MARK = "\0"
 _INDEX = re.compile(r"[0-9]{1,9}")
 
 
-class Body(NamedTuple):
-    cells: pa.Array  # all that the rows list, in the file's order. Null where missing
-    row_ends: np.ndarray  # by row: where its cells end
-    by_column: list[np.ndarray]  # where each column's cells stand
-    lines: np.ndarray
-
-    def column(self, at: int) -> tuple[pa.Array, np.ndarray]:
-        """Its cells, and the row of each."""
-        places = self.by_column[at]
-        return self.cells.take(places), np.searchsorted(self.row_ends, places, side="right")
-
-
-def read(text: Text, data_line: int, width: int, limits: Limits) -> Body:
+def read_rows(
+    source: Source, data_line: int, width: int
+) -> tuple[np.ndarray, Iterator[tuple[pa.Array, np.ndarray]]]:
+    """The rows' lines. And by column the cells that are listed, null where missing, with the row of each."""
     lines, counts, cells, columns = list[int](), list[int](), list[pa.Array](), list[np.ndarray]()
     every_column = list(range(width))
-    for block, first_line in text.blocks():
+    for block, first_line in source.text.blocks():
         own_columns, own_cells = list[int](), list[str]()
         for number, line in enumerate(block.decode().split("\n"), first_line):
             if number > data_line and (row := _row(line, number, every_column)):
@@ -44,7 +36,7 @@ def read(text: Text, data_line: int, width: int, limits: Limits) -> Body:
                 own_cells += row[1]
                 lines.append(number)
                 counts.append(len(row[0]))
-        limits.check_unpacked(8 * len(lines) * width)  # what a sparse row leaves out takes room too
+        source.limits.check_unpacked(8 * len(lines) * width)  # what a sparse row leaves out takes room too
         found = with_nulls(pc.utf8_trim_whitespace(pa.array(own_cells, pa.large_string())), ["", "?"])
         cells.append(pc.if_else(pc.equal(found, _QUOTED_MARK), pa.scalar("?", found.type), found))
         columns.append(np.array(own_columns, np.min_scalar_type(width)))
@@ -52,7 +44,8 @@ def read(text: Text, data_line: int, width: int, limits: Limits) -> Body:
         raise InvalidInput("no_rows", "The ARFF file has no rows below @data.")
     owners = np.concatenate(columns)
     by_column = np.split(owners.argsort(kind="stable"), np.bincount(owners, minlength=width).cumsum()[:-1])
-    return Body(pa.concat_arrays(cells), np.cumsum(counts), by_column, np.array(lines))
+    listed, row_ends = pa.concat_arrays(cells), np.cumsum(counts)
+    return np.array(lines), ((listed.take(own), row_ends.searchsorted(own, "right")) for own in by_column)
 
 
 def _row(line: str, number: int, every_column: list[int]) -> tuple[Sequence[int], list[str]] | None:
@@ -84,7 +77,7 @@ def _sparse_row(tokens: list[str], number: int, width: int) -> tuple[list[int], 
     if tokens[-1] != "}":
         raise InvalidInput("bad_line", f"Line {number} opens a brace that does not close at its end.")
     cells: dict[int, str] = {}
-    for pair in between_commas(tokens[1:-1]):
+    for pair in _between_commas(tokens[1:-1]):
         if len(pair) != 2 or not _INDEX.fullmatch(pair[0]) or int(pair[0]) >= width:
             raise InvalidInput(
                 "bad_line",
@@ -94,3 +87,35 @@ def _sparse_row(tokens: list[str], number: int, width: int) -> tuple[list[int], 
             raise InvalidInput("bad_line", f"Line {number} has the index {pair[0]} twice.")
         cells[int(pair[0])] = value_of(pair[1:], number)
     return list(cells), list(cells.values())
+
+
+def tokens_of(line: str) -> list[str]:
+    """Words, quoted strings, commas and braces, without a comment. Quoted ones keep their quotes."""
+    tokens = _TOKEN.findall(line)
+    return tokens[:-1] if tokens and tokens[-1].startswith("%") else tokens
+
+
+def _between_commas(tokens: list[str]) -> list[list[str]]:
+    """A comma at the end parts nothing."""
+    groups: list[list[str]] = [[]]
+    for token in tokens:
+        if token == ",":
+            groups.append([])
+        else:
+            groups[-1].append(token)
+    return groups if groups[-1] else groups[:-1]
+
+
+def values_of(tokens: list[str], line: int) -> list[str]:
+    """Commas part them or, if there are none, spaces do."""
+    if "," not in tokens:
+        return [value_of([token], line) for token in tokens]
+    return [value_of(group, line) for group in _between_commas(tokens)]
+
+
+def value_of(tokens: list[str], line: int) -> str:
+    if not tokens or tokens[0][0] not in "'\"":
+        return " ".join(tokens)
+    if len(tokens) > 1 or not _CLOSED.fullmatch(tokens[0]):
+        raise InvalidInput("open_quote", f"Line {line} opens a quote that does not close at its value's end.")
+    return _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), tokens[0][1:-1]).strip()

@@ -5,13 +5,15 @@ import math
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from PIL.Image import Image
 
 from riskmin.service.data.formats import pictures
 from riskmin.service.data.formats.files import ZIP_ERRORS
-from riskmin.service.data.formats.images.archive import Member, pictures_in
+from riskmin.service.data.formats.images.archive import pictures_in
 from riskmin.service.data.formats.images.labels import as_strings, labels_of
 from riskmin.service.data.formats.pieces import ImageShape, RawMatrix
 from riskmin.service.data.formats.source import Source, unsupported
@@ -25,8 +27,6 @@ from riskmin.solvers.core.settings import full_shape
 DEFAULT_SIDE = 64
 _OF_A_DOCUMENT = "[Content_Types].xml"  # Word's and PowerPoint's files are zips with pictures too
 _BLOCK = 16  # pictures
-
-Result = TypeVar("Result")
 
 
 class _Header(NamedTuple):
@@ -51,17 +51,19 @@ def pieces(source: Source) -> Iterator[RawMatrix]:
     with archive:
         members, others = pictures_in(archive, source.options.encoding)
         _check_members(members, limits)
-        names = [member.name for member in members]
+        names = [member.filename for member in members]
         files, (labels, warnings) = as_strings(names, limits), labels_of(names, others, source)
-        headers = _of_each(members, lambda row: _header(archive, members[row], limits))
+        of_each = partial(_of_each, archive, members, limits)
+        headers = of_each(_header, decodes=False)
         limits.check_all_pixels(sum(header.height * header.width for header in headers))
-        shape = _shape(archive, members, headers, source)
+        shape = _shape(headers, of_each, source)
         limits.check_width(math.prod(shape))
         kind = np.dtype(np.float32 if any(header.is_deep for header in headers) else np.uint8)
         limits.check_rows_of_pixels(kind.itemsize * len(members), shape)
-        values = _decoded(archive, members, shape, kind, limits)
+        values = np.empty((len(members), math.prod(shape)), kind)
+        of_each(lambda row, picture: np.copyto(values[row], pictures.as_row(picture, shape)))
+    warnings += _left_out(names, headers, others)
     found = {"image_size": list(shape[:2])}
-    warnings += _left_out(members, headers, others)
     yield RawMatrix(values.reshape(-1, *shape), labels, warnings=warnings, found=found, files=files)
 
 
@@ -73,98 +75,72 @@ def _unzipping(what: str) -> Iterator[None]:
         raise InvalidInput("bad_file", f"{what} cannot be unzipped: {str(error)[:200]}.") from None
 
 
-def _check_members(members: list[Member], limits: Limits) -> None:
+def _check_members(members: list[zipfile.ZipInfo], limits: Limits) -> None:
     if not members:
         raise InvalidInput("no_rows", "The zip holds no pictures, such as PNG or JPEG files.")
     limits.check_images(len(members))
     # zipfile never gives more of a member than its stated size.
-    limits.check_unpacked(sum(member.entry.file_size for member in members))
-    for _, entry in members:
-        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+    limits.check_unpacked(sum(member.file_size for member in members))
+    for member in members:
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise unsupported("a zip archive packed by another method than deflate")
-        if entry.flag_bits & 1:
+        if member.flag_bits & 1:
             raise unsupported("a zip archive with a password")
 
 
-def _header(archive: zipfile.ZipFile, member: Member, limits: Limits) -> _Header:
-    with (
-        _unzipping(place := show(member.name)),
-        archive.open(member.entry) as file,
-        pictures.opened(file, place, limits) as picture,
-    ):
-        traits = pictures.has_colour(picture), pictures.is_deep(picture), pictures.has_frames(picture)
-        return _Header(picture.height, picture.width, *traits)
+def _header(row: int, picture: Image) -> _Header:
+    traits = pictures.has_colour(picture), pictures.is_deep(picture), pictures.has_frames(picture)
+    return _Header(picture.height, picture.width, *traits)
 
 
-def _shape(
-    archive: zipfile.ZipFile, members: list[Member], headers: list[_Header], source: Source
-) -> ImageShape:
-    channels = 3 if any(header.has_colour for header in headers) else 1
-    size = source.options.image_size
+def _shape(headers: list[_Header], of_each: Callable[..., list[Any]], source: Source) -> ImageShape:
+    """Unless a size is asked for, small pictures keep the one that they all have once they are upright."""
     if source.like_shape and pictures.can_make(source.like_shape):
-        height, width, channels = full_shape(source.like_shape)
-        size = size or (height, width)
-    size = size or _shared_size(archive, members, headers, source.limits) or (DEFAULT_SIDE, DEFAULT_SIDE)
-    return (*size, channels)
+        *size, channels = full_shape(source.like_shape)
+        return (*(source.options.image_size or size), channels)
+    channels = 3 if any(header.has_colour for header in headers) else 1
+    if source.options.image_size:
+        return (*source.options.image_size, channels)
+    sizes = {tuple(sorted(header[:2])) for header in headers}
+    short, long = min(sizes)
+    if len(sizes) == 1 and short < long <= DEFAULT_SIDE:  # a PNG's EXIF may follow its pixels
+        sizes = set(of_each(lambda row, picture: pictures.upright(picture).size[::-1]))
+    is_kept = len(sizes) == 1 and long <= DEFAULT_SIDE
+    return (*sizes.pop(), channels) if is_kept else (DEFAULT_SIDE, DEFAULT_SIDE, channels)
 
 
-def _shared_size(
-    archive: zipfile.ZipFile, members: list[Member], headers: list[_Header], limits: Limits
-) -> tuple[int, int] | None:
-    """If they are all small, and of one size once they are upright."""
-    (short, long), *others = {tuple(sorted(header[:2])) for header in headers}
-    if others or long > DEFAULT_SIDE:
-        return None
-    if short == long:
-        return short, long
+def _of_each(
+    archive: zipfile.ZipFile,
+    members: list[zipfile.ZipInfo],
+    limits: Limits,
+    read: Callable[[int, Image], Any],
+    decodes: bool = True,
+) -> list[Any]:
+    """One error names all the bad pictures, so that one more upload will do."""
 
-    def upright_size(row: int) -> tuple[int, int]:  # a PNG's EXIF may follow its pixels
-        with pictures.opened(_content(archive, members[row]), show(members[row].name), limits) as picture:
-            return pictures.upright(picture).size[::-1]
+    def attempt(row: int) -> Any:
+        member, place = members[row], show(members[row].filename)
+        try:
+            with (
+                _unzipping(place),
+                # Only a file that is read to its end has its checksum tested.
+                io.BytesIO(archive.read(member)) if decodes else archive.open(member) as file,
+                pictures.opened(file, place, limits) as picture,
+            ):
+                return read(row, picture)
+        except InvalidInput as error:
+            return InvalidInput(error.code, error.message)  # without its frames' memory
 
-    sizes = set(_of_each(members, upright_size))
-    return sizes.pop() if len(sizes) == 1 else None
-
-
-def _content(archive: zipfile.ZipFile, member: Member) -> io.BytesIO:
-    """Read to its end, where its checksum is tested."""
-    with _unzipping(show(member.name)):
-        return io.BytesIO(archive.read(member.entry))
-
-
-def _decoded(
-    archive: zipfile.ZipFile, members: list[Member], shape: ImageShape, kind: np.dtype, limits: Limits
-) -> np.ndarray:
-    values = np.empty((len(members), math.prod(shape)), kind)
-
-    def fill(row: int) -> None:
-        with pictures.opened(_content(archive, members[row]), show(members[row].name), limits) as picture:
-            values[row] = pictures.as_row(picture, shape)
-
-    _of_each(members, fill)
-    return values
+    rows = range(len(members))
+    blocks = threads.each(lambda block: list(map(attempt, rows[block])), threads.chunks(len(rows), _BLOCK))
+    results = [result for block in blocks for result in block]
+    if bad := [row for row in rows if isinstance(results[row], InvalidInput)]:
+        more = f" These cannot be read either: {show_all([members[row].filename for row in bad[1:]])}."
+        raise InvalidInput(results[bad[0]].code, results[bad[0]].message + more * (len(bad) > 1))
+    return results
 
 
-def _of_each(members: list[Member], read: Callable[[int], Result]) -> list[Result]:
-    """`read` gets a member's row. One error names all the bad pictures, so that one more upload will do."""
-    results, errors = dict[int, Result](), dict[int, InvalidInput]()
-
-    def read_block(block: slice) -> None:
-        for row in range(len(members))[block]:
-            try:
-                results[row] = read(row)
-            except InvalidInput as error:
-                errors[row] = InvalidInput(error.code, error.message)  # without its frames' memory
-
-    threads.each(read_block, threads.chunks(len(members), _BLOCK))
-    if errors:
-        first, *others = sorted(errors)
-        more = f" These cannot be read either: {show_all([members[row].name for row in others])}."
-        raise InvalidInput(errors[first].code, errors[first].message + more * bool(others))
-    return [results[row] for row in range(len(members))]
-
-
-def _left_out(members: list[Member], headers: list[_Header], others: list[str]) -> Iterator[Notice]:
+def _left_out(names: list[str], headers: list[_Header], others: list[str]) -> Iterator[Notice]:
     if others:
         message = (
             f"Files that are not named as pictures that riskmin reads were skipped, {len(others)} in all: "
@@ -173,7 +149,7 @@ def _left_out(members: list[Member], headers: list[_Header], others: list[str]) 
         if any(name.lower().endswith(".csv") for name in others):
             message += " If a CSV file has the labels, send it beside the zip, as `labels`."
         yield Notice("files_skipped", message)
-    if films := [member.name for member, header in zip(members, headers, strict=True) if header.has_frames]:
+    if films := [name for name, header in zip(names, headers, strict=True) if header.has_frames]:
         yield Notice(
             "frames_skipped",
             f"Of pictures with several frames or pages only the first was read, {len(films)} in all: "

@@ -14,7 +14,7 @@ from riskmin.service.data.formats.images.archive import path_parts
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
-from riskmin.service.errors import InvalidInput, UserError
+from riskmin.service.errors import InvalidInput, about
 from riskmin.solvers.core.results import Notice
 
 _SPLIT = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(ing|id|idation)?(set|data|images)?(?![a-z])")
@@ -41,10 +41,8 @@ def labels_of(names: list[str], others: list[str], source: Source) -> tuple[np.n
         if folders or not source.like_shape:
             _check_no_folder_is_lost(names, others)
         return (_typed(folders, source.limits), []) if folders else (None, [_NO_LABELS])
-    try:
+    with about("labels"):
         labels, warnings = _matched(names, others, _lines(source.labels, source))
-    except UserError as error:
-        raise type(error)(error.code, f"labels: {error.message}") from None
     return _typed(labels, source.limits), warnings
 
 
@@ -156,7 +154,7 @@ class _Paths:
 def _matched(
     names: list[str], others: list[str], lines: Iterator[tuple[int, str, str]]
 ) -> tuple[list[str], list[Notice]]:
-    paths, labels, strangers = _Paths(names), dict[int, str](), []
+    paths, labels, unknown = _Paths(names), dict[int, str](), []
     other_paths, unread = _Paths(others), {}
     for count, (line, name, label) in enumerate(lines):
         rows = paths.rows_of(name)
@@ -169,7 +167,7 @@ def _matched(
         if not rows and (found := other_paths.rows_of(name)):
             unread[label] = others[found[0]]
         elif not rows and count:  # the first line may be a header
-            strangers.append(name)
+            unknown.append(name)
     classes = set(labels.values())
     _refuse_lost({label: name for label, name in unread.items() if label not in classes})
     if lacking := [name for row, name in enumerate(names) if row not in labels]:
@@ -177,5 +175,5 @@ def _matched(
             "missing_label",
             f"no line names {len(lacking)} of the {len(names)} pictures: {show_all(lacking)}.",
         )
-    message = f"`labels` names files that the zip lacks, {len(strangers)} in all: {show_all(strangers)}."
-    return [labels[row] for row in range(len(names))], [Notice("unused_labels", message)] * bool(strangers)
+    message = f"`labels` names files that the zip lacks, {len(unknown)} in all: {show_all(unknown)}."
+    return [labels[row] for row in range(len(names))], [Notice("unused_labels", message)] * bool(unknown)

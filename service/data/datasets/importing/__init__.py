@@ -1,1 +1,0 @@
-"""Finding the files of a dataset in a folder."""
