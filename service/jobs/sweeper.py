@@ -1,6 +1,7 @@
 """Making up for dead processes, lost messages and orphaned files. Every process sweeps; twice is harmless."""
 
 import logging
+from contextlib import suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -14,8 +15,10 @@ _REPUBLISHED_AT_ONCE = 20
 
 def sweep(backend: Backend, idle: bool) -> None:
     """`idle`: no message has reached this worker since the last sweep, though it was free to take one."""
-    try:
+    with suppress(OSError):
         sweep_temporary()
+        backend.blobs.clear_scratch(backend.settings.orphan_seconds)
+    try:
         backend.workers.forget_silent()
         backend.imports.recover_expired()
         waiting = backend.jobs.recover_expired()
@@ -30,5 +33,3 @@ def sweep(backend: Backend, idle: bool) -> None:
         backend.ledger.sweep(backend.settings.orphan_seconds)
     except SQLAlchemyError as error:
         log.warning("The database is out of reach, or needs `riskmin migrate`: %s", error)
-    except OSError as error:
-        log.warning("The storage cannot be swept: %s", error.strerror)

@@ -66,7 +66,6 @@ class Ledger(Repository):
 
     def sweep(self, seconds: float) -> None:
         """Delete what has been loose for so long."""
-        self._blobs.clear_scratch(seconds)
         old = select(loose_blobs.c.key).where(loose_blobs.c.since < Now() - seconds).limit(_SWEPT_AT_ONCE)
         for (key,) in self._all(old):
             if not self.discard(key):
