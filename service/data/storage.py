@@ -2,9 +2,9 @@
 
 import json
 import mmap
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import asdict
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace, UnionType
 from typing import Any, TypeVar, cast
@@ -14,7 +14,7 @@ import pyarrow as pa
 from pydantic import ConfigDict, TypeAdapter
 
 from riskmin.service.upgrade import VERSION, upgraded
-from riskmin.solvers.matrix.arrays import Arrays, Features
+from riskmin.solvers.matrix.arrays import Features
 
 Built = TypeVar("Built")
 
@@ -23,33 +23,14 @@ _WORTH_MAPPING = 2**20  # bytes. Each map keeps a file open, and a loaded model 
 
 def write(manifest: Path, fields: dict[str, Any]) -> None:
     """Each array or table goes to a file of its name, beside the manifest. That holds all the rest."""
-    plain = {"version": VERSION}
-    for name, value in fields.items():
-        if isinstance(value, np.ndarray | pa.Table):
-            path = manifest.parent / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if isinstance(value, pa.Table):
-                write_table(path.with_suffix(".arrow"), value)
-            else:
-                write_array(path.with_suffix(".npy"), value)
-        else:
-            plain[name] = value
-    manifest.parent.mkdir(parents=True, exist_ok=True)
-    manifest.write_text(json.dumps(plain, default=asdict))
+    files = {name: each for name, each in fields.items() if isinstance(each, np.ndarray | pa.Table)}
+    write_arrays(manifest.parent, files)
+    plain = {name: each for name, each in fields.items() if name not in files}
+    manifest.write_text(json.dumps({"version": VERSION, **plain}, default=asdict))
 
 
 def read_manifest(path: Path) -> dict[str, Any]:
     return upgraded(path.stem, json.loads(path.read_text()))
-
-
-def map_files(folder: Path, shared: bool = False) -> dict[str, Any]:
-    """The arrays and tables that `write` stored, by their names."""
-    readers: dict[str, Callable[[Path], Any]] = {
-        ".npy": partial(map_array, shared=shared),
-        ".arrow": map_table,
-    }
-    paths = (path for path in folder.rglob("*") if path.suffix in readers)
-    return {str(path.relative_to(folder).with_suffix("")): readers[path.suffix](path) for path in paths}
 
 
 def build(kind: type[Built] | UnionType, fields: Any) -> Built:
@@ -76,14 +57,26 @@ def write_array(path: Path, array: np.ndarray) -> None:
         np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
 
 
-def write_arrays(folder: Path, arrays: Arrays) -> None:
-    folder.mkdir(exist_ok=True)
+def write_arrays(folder: Path, arrays: dict[str, Any]) -> None:
+    """Tables too. A name such as `a/b` makes a folder."""
+    folder.mkdir(parents=True, exist_ok=True)
     for name, array in arrays.items():
-        write_array(folder / f"{name}.npy", array)
+        (folder / name).parent.mkdir(exist_ok=True)
+        if isinstance(array, pa.Table):
+            write_table(folder / f"{name}.arrow", array)
+        else:
+            write_array(folder / f"{name}.npy", array)
 
 
-def map_arrays(folder: Path, shared: bool = False) -> Arrays:
-    return {path.stem: map_array(path, shared) for path in folder.iterdir() if path.suffix == ".npy"}
+def map_arrays(folder: Path, shared: bool = False) -> dict[str, Any]:
+    """All that `write_arrays` stored."""
+    found: dict[str, Any] = {}
+    for path in folder.iterdir():
+        if path.is_dir():
+            found |= {f"{path.name}/{name}": each for name, each in map_arrays(path, shared).items()}
+        elif path.suffix in (".npy", ".arrow"):
+            found[path.stem] = map_array(path, shared) if path.suffix == ".npy" else map_table(path)
+    return found
 
 
 def release(values: Features) -> None:

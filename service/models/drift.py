@@ -15,7 +15,7 @@ from riskmin.service.models.trained import TrainedModel
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice
 
-_PART_CELLS = 2**22
+_CELLS_AT_ONCE = 2**22
 _CALM = 0.1
 
 
@@ -26,11 +26,11 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
     counted = trained.count_column  # a row without a label counts too
     cases = counts_in(dataset, counted) if counted else np.ones(dataset.rows, np.int64)
     counts, unseen = np.zeros(inputs.shares.shape), np.zeros(len(inputs.shares))
-    for rows in threads.chunks(dataset.rows, 1 + _PART_CELLS // len(counts)):
+    for rows in threads.chunks(dataset.rows, 1 + _CELLS_AT_ONCE // len(counts)):
         threads.check()
-        readings = trained.encoder.source.series(dataset, rows, inputs.columns)
-        counts += totals(inputs.marks, readings, cases[rows])
-        unseen[readings.are_levels] += (readings.values[readings.are_levels] == UNSEEN) @ cases[rows]
+        series = trained.encoder.source.series(dataset, rows, inputs.columns)
+        counts += totals(inputs.marks, series, cases[rows])
+        unseen[series.are_levels] += (series.values[series.are_levels] == UNSEEN) @ cases[rows]
 
     by_series = {
         "psi": inputs.stability(counts),
@@ -62,6 +62,6 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
 
 
 def _score_stability(usual: Histograms, scores: np.ndarray, cases: np.ndarray) -> float:
-    parts = threads.chunks(len(scores), 1 + _PART_CELLS // len(usual.marks))
-    counts = np.sum([totals(usual.marks, score_series(scores[rows]), cases[rows]) for rows in parts], axis=0)
+    chunks = threads.chunks(len(scores), 1 + _CELLS_AT_ONCE // len(usual.marks))
+    counts = np.sum([totals(usual.marks, score_series(scores[rows]), cases[rows]) for rows in chunks], axis=0)
     return float(usual.stability(counts).mean())

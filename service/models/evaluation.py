@@ -54,7 +54,7 @@ def novelty_of(
 ) -> tuple[Split, Novelty]:
     """The rows have the model's groups and times, if the dataset has those columns. Or else their copies."""
     source, strata, units, times = trained.encoder.source, trained.target.strata(labels), None, None
-    rows = copies.Rows.as_read(dataset, source)
+    rows = copies.HashedRows(dataset, source)
     if isinstance(dataset, TableDataset):
         if trained.group and (column := dataset.find(trained.group)):
             units = units_of(dataset, column)

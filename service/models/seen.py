@@ -17,7 +17,7 @@ _MARGIN = 1.01  # a dataset that holds all training rows, and hardly more, is th
 @dataclass(frozen=True, eq=False)
 class SeenRows:
     fingerprints: np.ndarray  # with the labels, sorted, and as often as the file has each
-    chance: np.ndarray  # one number: the share of the rows that have a twin which is no copy
+    twin_share: np.ndarray  # one number: the share of the rows that have a twin which is no copy
 
     @classmethod
     def of(cls, rows: np.ndarray, labels: np.ndarray, repeats: np.ndarray) -> Self:
@@ -25,10 +25,10 @@ class SeenRows:
         own = fingerprints.with_labels(rows, labels)
         ordered = np.sort(own[repeats > 0])
         is_twin = np.r_[False, ordered[1:] == ordered[:-1]]
-        chance = np.mean(is_twin | np.roll(is_twin, -1))  # that a new row has one too (Good, 1953)
-        return cls(np.sort(own.repeat(repeats)) if repeats.max() > 1 else ordered, np.array(chance))
+        twin_share = np.mean(is_twin | np.roll(is_twin, -1))  # that a new row has one too (Good, 1953)
+        return cls(np.sort(own.repeat(repeats)) if repeats.max() > 1 else ordered, np.array(twin_share))
 
-    def among(self, rows: copies.Rows, labels: np.ndarray, cases: np.ndarray) -> tuple[int, bool]:
+    def among(self, rows: copies.HashedRows, labels: np.ndarray, cases: np.ndarray) -> tuple[int, bool]:
         """How many of these cases it was trained on, and whether chance cannot explain that."""
         present, known = np.flatnonzero(cases), self.fingerprints
         own = fingerprints.with_labels(rows.fingerprints, labels)[present]
@@ -40,14 +40,14 @@ class SeenRows:
         if np.minimum(sizes, in_training).sum() == len(known) >= len(own) / _MARGIN:
             return count, True
 
-        def is_beyond(chance: float) -> bool:
-            """The chance is itself estimated from the training rows, so both are samples."""
+        def is_beyond(share: float) -> bool:
+            """That share is itself estimated from the training rows, so both are samples."""
             found, size = sizes @ is_seen, 1.0 / (1.0 / len(own) + 2.0 / len(known))
             rate = found / len(own)
-            return bool(special.betainc(rate * size, (1 - rate) * size + 1, min(chance, 1.0)) < _UNLIKELY)
+            return bool(special.betainc(rate * size, (1 - rate) * size + 1, min(share, 1.0)) < _UNLIKELY)
 
-        if self.chance or is_beyond(3.0 / len(known)):
-            return count, is_beyond(float(self.chance) + 3.0 / len(known))
+        if self.twin_share or is_beyond(3.0 / len(known)):
+            return count, is_beyond(float(self.twin_share) + 3.0 / len(known))
         # No two training rows are equal. Do the columns leave room for a few such accidents?
         by_chance = copies.expected_twins(rows, present[firsts], sizes).sum() * len(known) / len(own)
         return count, bool(special.gammainc(is_seen.sum(), by_chance) < _UNLIKELY)  # Poisson's tail

@@ -10,11 +10,10 @@ from riskmin.service.data.cells.levels import name_key
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.examples import counts_in
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
-from riskmin.service.data.datasets.shuffling import of_rows, shuffled
 from riskmin.service.data.features.encoder import Encoder
-from riskmin.service.data.features.encoders import Encoders, joined
+from riskmin.service.data.features.encoders import Encoders
 from riskmin.service.data.features.matrix import fullest_columns
-from riskmin.service.data.matrices import Features, take
+from riskmin.service.data.matrices import Features, csr, side_by_side, take
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models.prediction import encoded, score
@@ -47,7 +46,7 @@ def shuffled_importances(
     columns, random = list(_columns(trained, dataset, request.columns)), np.random.default_rng(1)
     most = min(max(_MOST_SCORED_ROWS // (len(columns) * request.repeats), _LEAST_ROWS), _MOST_ROWS)
     rows = np.sort(cases.sample(counts_in(dataset, trained.count_column), most))
-    sample, labels = of_rows(dataset, rows), labels[rows]
+    sample, labels = dataset.of_rows(rows), labels[rows]
 
     def loss(scores: np.ndarray) -> float:
         if (probabilities := trained.model.probabilities(scores)) is None:
@@ -89,7 +88,7 @@ def _by_terms(trained: TrainedModel, sample: Dataset, columns: list[int], scores
 def _anew(trained: TrainedModel, sample: Dataset) -> Shuffle:
     """The cells are read only once. Scaling and deskewing may mix columns, so they follow each shuffle."""
     whole = trained.encoder.with_ranges(None)
-    encoders = whole.parts if isinstance(whole, Encoders) else [whole]
+    encoders = whole.encodings if isinstance(whole, Encoders) else [whole]
     unscaled = {
         encoder: encoder.source.encode(encoder.source.read_dataset(sample, None)[0]) for encoder in encoders
     }
@@ -97,7 +96,7 @@ def _anew(trained: TrainedModel, sample: Dataset) -> Shuffle:
 
     def scores(values: dict[Encoder, Features], rows: slice) -> np.ndarray:
         scaled = [encoder.finished(take(values[encoder], rows), [], sample.place)[0] for encoder in encoders]
-        return trained.model.scores(joined(scaled) if len(scaled) > 1 else scaled[0])
+        return trained.model.scores(side_by_side(scaled))
 
     def shuffle(column: int, orders: list[np.ndarray]) -> Iterator[np.ndarray]:
         own = {encoder: np.flatnonzero(encoder.columns == column) for encoder in encoders}
@@ -129,3 +128,15 @@ def _columns(trained: TrainedModel, dataset: Dataset, asked: list[str | int] | N
         if key not in names:
             raise InvalidInput("unknown_column", f"columns: {show(key)} is not one of the model's inputs.")
         yield names[key]
+
+
+def shuffled(values: Features, features: np.ndarray, order: np.ndarray) -> Features:
+    """Each row gets these features from the row that `order` has in its place. Stored zeros stay stored."""
+    if isinstance(values, np.ndarray):
+        values = values.copy()
+        values[:, features] = values[np.ix_(order, features)]
+        return values
+    entries = values.tocoo()
+    rows = np.where(np.isin(entries.col, features), np.argsort(order)[entries.row], entries.row)
+    moved = sparse.csr_array((entries.data, (rows, entries.col)), entries.shape)
+    return csr(moved.data, moved.indices, moved.indptr, values.shape[1])

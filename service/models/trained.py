@@ -87,7 +87,9 @@ class TrainedModel:
     @classmethod
     def load(cls, folder: Path) -> "TrainedModel":
         manifest = storage.read_manifest(folder / MANIFEST)
-        arrays = storage.map_arrays(folder / "scorer") | storage.map_arrays(folder)  # format 1's importances
+        # An upgrade moves no file, and a forest's importances once lay beside the manifest.
+        beside = {path.stem: storage.map_array(path) for path in folder.glob("*.npy")}
+        arrays = storage.map_arrays(folder / "scorer") | beside
         try:
             settings = stored.settings_of(manifest["recipe"], MODEL_TYPES)
             model = stored.model_of(arrays, settings, len(manifest["classes"]), MODEL_TYPES)

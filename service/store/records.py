@@ -134,7 +134,8 @@ class FiledRecords(Records):
         return draft.id
 
     def _load(self, id: str, load: Callable[[Path], Content]) -> Content:
-        with suppress(FileNotFoundError):  # deleted meanwhile, or pushed out of a bucket's cache
+        # Its files may go meanwhile: deleted, or pushed out of a bucket's cache.
+        with suppress(FileNotFoundError, KeyError, ValueError):
             return load(self._blobs.folder(self._row(id).blob_key))
         return load(self._blobs.folder(self._row(id).blob_key))
 

@@ -15,7 +15,7 @@ Dataset = TableDataset | MatrixDataset
 def load(folder: Path) -> Dataset:
     """Map a saved dataset into memory without reading its rows."""
     fields = storage.read_manifest(folder / MANIFEST)
-    fields |= storage.map_files(folder, shared=fields["kind"] == "matrix")
+    fields |= storage.map_arrays(folder, shared=fields["kind"] == "matrix")
     if fields["kind"] == "table":
         return storage.build(TableDataset, fields | {"parsed": fields["numbers"]})
     fields.setdefault("labels")

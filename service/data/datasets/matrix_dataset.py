@@ -1,6 +1,6 @@
 """A matrix with its labels, as read and stored. Genotypes are a kind of matrix."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -53,6 +53,10 @@ class MatrixDataset(Keeping):
     def labelled(self) -> np.ndarray:
         """By row. One without a label has weight 0."""
         return np.ones(self.rows, bool)
+
+    def of_rows(self, rows: np.ndarray) -> "MatrixDataset":
+        """Only to be encoded: it has no labels."""
+        return replace(self, values=self.values[rows], labels=None)
 
     def place(self, row: int) -> str:
         return f"Row {self.first_row + row}" if self.files is None else show(str(self.files[row]))

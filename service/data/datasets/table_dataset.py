@@ -173,24 +173,19 @@ class TableDataset(Keeping):
 
         Some may be in none of `rows`, as a job and its folds all use one coding of the whole column.
         """
-        if isinstance(rows, slice):
+        is_few = isinstance(rows, np.ndarray) and 2 * len(rows) < self.rows
+        codings: dict[str, tuple[list[str | None], np.ndarray]] = self.kept("codings", dict)
+        if isinstance(rows, slice) or (is_few and name not in codings):
             return self._coding(name, rows)
-        if (coding := self._codings.get(name)) is None:
-            if rows is not None and 2 * len(rows) < self.rows:
-                return self._coding(name, rows)
-            coding = self._coding(name, None)
-            if self.rows * len(self._codings) < _MOST_KEPT_CODES:
-                self._codings[name] = coding
-        return coding[0], take(coding[1], rows)
+        distinct, places = codings.get(name) or self._coding(name, None)
+        if self.rows * len(codings) < _MOST_KEPT_CODES:
+            codings[name] = distinct, places
+        return distinct, take(places, rows)
 
     def _coding(self, name: str, rows: Rows) -> tuple[list[str | None], np.ndarray]:
         text = self.written(name, rows).dictionary_encode(null_encoding="encode")
         distinct = with_nulls(text.dictionary, self.missing_values).to_pylist()
         return distinct, text.indices.to_numpy().astype(np.min_scalar_type(len(distinct)))
-
-    @cached_property
-    def _codings(self) -> dict[str, tuple[list[str | None], np.ndarray]]:
-        return {}
 
     def numbers(self, name: str, rows: Rows = None) -> np.ndarray:
         """A column as float64 with NaN for missing, whatever its inferred type."""
@@ -216,6 +211,12 @@ class TableDataset(Keeping):
         column = self.column(name, "column")
         entries = self.parsed[column.name].chunk(0).flatten().to_numpy()
         return take(entries.reshape(self.rows, self.length(column)), rows)
+
+    def of_rows(self, rows: np.ndarray) -> "TableDataset":
+        """Only to be encoded: its counts of missing cells are still those of all rows."""
+        tables = (self.cells, self.parsed)
+        cells, parsed = (each.take(rows).combine_chunks() if each.num_columns else each for each in tables)
+        return replace(self, cells=cells, parsed=parsed, lines=self.lines[rows])
 
     def place(self, row: int) -> str:
         return f"Line {self.lines[row]}"

@@ -14,13 +14,13 @@ from riskmin.solvers.compute import threads
 Result = TypeVar("Result")
 
 ENTRIES = 2**20  # of a batch
-_BATCHES_A_STRIP = 8
+_MOST_BATCHES = 8  # whose entries are read at once
 ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
 class Batches:
-    """Rows of a dataset, as numbers. A batch is a few of those rows, and a strip a few of their columns."""
+    """Rows of a dataset, as numbers. A batch is a few of those rows."""
 
     read: Callable[[Rows, slice], Features]  # these rows of the dataset, in these columns
     rows: np.ndarray | range
@@ -53,18 +53,18 @@ class Batches:
 
     def each(self, function: Callable[[Features, slice], Result]) -> Iterator[Result]:
         """In order, function(a batch, where it stands among `rows`). It must not write to the batch."""
-        if len(self._parts) == 1:
-            yield function(self._whole, self._parts[0])
+        if len(self._slices) == 1:
+            yield function(self._whole, self._slices[0])
             return
         # A result may be as large as a batch, so only a few are made ahead.
-        for wave in threads.chunks(len(self._parts), 2 * threads.count()):
-            yield from threads.each(lambda own: function(self._read(own, ALL), own), self._parts[wave])
+        for wave in threads.chunks(len(self._slices), 2 * threads.count()):
+            yield from threads.each(lambda own: function(self._read(own, ALL), own), self._slices[wave])
 
-    def strips(self) -> Iterator[np.ndarray]:
+    def by_columns(self) -> Iterator[np.ndarray]:
         """Of dense rows: all the values of some columns, from left to right."""
-        for columns in threads.chunks(self.width, 1 + _BATCHES_A_STRIP * ENTRIES // self.height):
+        for columns in threads.chunks(self.width, 1 + _MOST_BATCHES * ENTRIES // self.height):
             threads.check()
-            yield self._whole[:, columns] if len(self._parts) == 1 else self._read(ALL, columns)
+            yield self._whole[:, columns] if len(self._slices) == 1 else self._read(ALL, columns)
 
     def _read(self, own: slice, columns: slice) -> Features:
         rows = self.rows[own]
@@ -76,11 +76,11 @@ class Batches:
         return self._read(ALL, ALL)
 
     @cached_property
-    def _parts(self) -> list[slice]:
+    def _slices(self) -> list[slice]:
         if self.ends is None:
             return threads.chunks(self.height, 1 + ENTRIES // self.width)
         # Work on a batch may take some time for each column, even an empty one.
-        size = min(max(ENTRIES, self.width), _BATCHES_A_STRIP * ENTRIES)
+        size = min(max(ENTRIES, self.width), _MOST_BATCHES * ENTRIES)
         cuts = np.searchsorted(self.ends, np.arange(size, self.entries_before(self.height), size), "right")
         return [slice(*ends) for ends in pairwise(sorted({0, *cuts.tolist(), self.height}))]
 

@@ -4,23 +4,18 @@ Where chance makes equal rows, it makes more that are nearly equal. So the colum
 and a row's expected twins are estimated from the rows that differ from it in one block alone.
 """
 
-from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.datasets.table_dataset import Column
-from riskmin.service.data.features import fingerprints
 from riskmin.service.data.features.batches import ALL
-from riskmin.service.data.features.source import (
-    FeatureSource,
-    Preparation,
-)
-from riskmin.service.data.features.table import TableFeatures, grouped
+from riskmin.service.data.features.encoder import SOURCES
+from riskmin.service.data.features.source import FeatureSource, Preparation
 
 _BLOCKS = 4
 _LEAST_SETS = 5  # of equal rows
@@ -30,40 +25,24 @@ _MOST_ROWS_A_VALUE = 10  # on average. With more, the distinct rows are like the
 _UNLIKELY, _BEYOND_CHANCE = 0.1, 5.0  # expected twins for each that a row has; and a factor on their sum
 
 
-class Rows(NamedTuple):
-    """A dataset's rows, as far as some of its columns tell them apart."""
+class HashedRows:
+    """A dataset's rows, as far as the columns that a source reads tell them apart."""
 
-    fingerprints: np.ndarray
-    of_block: Callable[[slice], np.ndarray]  # the same for a run of the columns
-    width: int
-    is_rich: bool  # whether a single column, being a text or a vector, can show a row to be a copy
-
-    @classmethod
-    def of(cls, dataset: Dataset, columns: Sequence[Column], known: np.ndarray | None = None) -> "Rows":
-        """`columns` are a table's. The fingerprints may be `known` already."""
-        source = TableFeatures.of(dataset, list(columns), Preparation()) if dataset.kind == "table" else None
-        return cls.as_read(dataset, source, known)
+    def __init__(self, dataset: Dataset, source: FeatureSource, known: np.ndarray | None = None) -> None:
+        """The fingerprints may be `known` already."""
+        self.of_block = partial(source.fingerprints, dataset)
+        self.fingerprints = self.of_block(ALL) if known is None else known
+        self.width = len(source.inputs) or dataset.width
+        # Whether a single column, being a text or a vector, can show a row to be a copy.
+        self.is_rich = any(column.type in ("text", "vector") for column in source.inputs)
 
     @classmethod
-    def as_read(
-        cls, dataset: Dataset, source: FeatureSource | None, known: np.ndarray | None = None
-    ) -> "Rows":
-        """Of a table's inputs, as a model reads them, or of all of a matrix."""
-        inputs = source.inputs if source else []
-
-        def of_block(some: slice) -> np.ndarray:
-            if isinstance(source, TableFeatures):
-                return fingerprints.of_table(
-                    source.as_read(dataset), grouped(inputs[some], source.conventions)
-                )
-            assert isinstance(dataset, MatrixDataset)
-            return fingerprints.of_matrix(dataset.values, some)
-
-        is_rich = any(column.type in ("text", "vector") for column in inputs)
-        return cls(of_block(ALL) if known is None else known, of_block, len(inputs) or dataset.width, is_rich)
+    def of(cls, dataset: Dataset, columns: list[Column], known: np.ndarray | None = None) -> Self:
+        """By these columns of a table, or all of a matrix."""
+        return cls(dataset, SOURCES[type(dataset)].of(dataset, columns, Preparation()), known)
 
 
-def find(rows: Rows, labels: np.ndarray, present: np.ndarray) -> np.ndarray | None:
+def find(rows: HashedRows, labels: np.ndarray, present: np.ndarray) -> np.ndarray | None:
     """By row, the first `present` row that it is a copy of, or else itself. None if few are copies."""
     own = rows.fingerprints[present]
     ordered = np.sort(own)
@@ -89,7 +68,7 @@ def find(rows: Rows, labels: np.ndarray, present: np.ndarray) -> np.ndarray | No
     return originals
 
 
-def expected_twins(rows: Rows, distinct: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def expected_twins(rows: HashedRows, distinct: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """How many rows chance would make equal to each of the `distinct` ones, of which there are `sizes`."""
     if rows.width == 1:
         return np.full(len(distinct), 0.0 if rows.is_rich else np.inf)

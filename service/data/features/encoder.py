@@ -261,7 +261,7 @@ class Encoder:
 
     @classmethod
     def load(cls, folder: Path) -> "Encoder":
-        fields, files = storage.read_manifest(folder / MANIFEST), storage.map_files(folder)
+        fields, files = storage.read_manifest(folder / MANIFEST), storage.map_arrays(folder)
         kind, *_ = (each for each in SOURCES.values() if each.marker in fields | files)
         source = kind.from_stored(fields, files)
         return cls(

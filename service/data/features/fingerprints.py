@@ -74,8 +74,8 @@ def _of_numbers(table: TableDataset, group: Numeric, keys: np.ndarray) -> np.nda
 
 
 def _of_dense(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    parts = threads.chunks(len(values), 1 + _AT_ONCE // (len(keys) + 1))
-    return np.concatenate([_of_cells(values[rows], keys).sum(axis=1) for rows in parts])
+    chunks = threads.chunks(len(values), 1 + _AT_ONCE // (len(keys) + 1))
+    return np.concatenate([_of_cells(values[rows], keys).sum(axis=1) for rows in chunks])
 
 
 def _of_cells(values: np.ndarray, keys: np.ndarray) -> np.ndarray:

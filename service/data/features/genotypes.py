@@ -15,13 +15,7 @@ from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.matrix import MatrixFeatures
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.scaling import Scaling
-from riskmin.service.data.features.source import (
-    Preparation,
-    Series,
-    Stored,
-    Training,
-    Values,
-)
+from riskmin.service.data.features.source import Preparation, Series, Stored, Training, Values
 from riskmin.service.data.formats.variants import Variants
 from riskmin.service.data.matrices import Features, Rows, take
 from riskmin.solvers.core import checks

@@ -20,6 +20,11 @@ def fault(instance: int, problem: str) -> InvalidInput:
     return InvalidInput("bad_instance", f"instances[{instance}]{problem}.")
 
 
+def places(name: str) -> Callable[[int], str]:
+    """For messages: where the field stands in each instance."""
+    return lambda instance: f"instances[{instance}], field {show(name)}"
+
+
 def wrong_width(instance: int, given: int, width: int) -> InvalidInput:
     return fault(instance, f" has {given} values, and the model takes {width}")
 

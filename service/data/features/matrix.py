@@ -12,6 +12,7 @@ from riskmin.service.data import storage
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.datasets.table_dataset import Column
+from riskmin.service.data.features import fingerprints
 from riskmin.service.data.features.batches import Batches
 from riskmin.service.data.features.instances import as_floats, fault, wrong_width
 from riskmin.service.data.features.ranges import Ranges
@@ -39,7 +40,6 @@ from riskmin.solvers.matrix.genotypes import Genotypes
 Tally = tuple[np.ndarray, np.ndarray]  # the columns that have entries, and how many each has
 
 _VERY_WIDE = 2**16
-_MOST_COUNTERS = 2**22  # columns. Of a wider sparse matrix, only those that have entries are counted
 
 
 def is_mostly_empty(dataset: Dataset) -> bool:
@@ -64,10 +64,11 @@ def fullest_columns(values: Features, most: int, rows: Rows = None) -> np.ndarra
 
 
 def _filled_columns(values: Features, rows: Rows) -> Tally:
-    def by_column(batch: Features, _: slice) -> np.ndarray:
-        if isinstance(batch, np.ndarray):
-            return np.count_nonzero(batch, axis=0)
-        return np.bincount(batch.indices, minlength=batch.shape[1])
+    """A sparse matrix may have too many columns for each to have a counter."""
+    batches = Batches.of(values, rows)
+    if isinstance(values, np.ndarray):
+        counts = reduce(np.add, batches.each(lambda batch, _: np.count_nonzero(batch, axis=0)))
+        return np.flatnonzero(counts), counts[counts > 0]
 
     def tally(batch: csr_array, _: slice) -> Tally:
         return np.unique(batch.indices, return_counts=True)
@@ -76,14 +77,7 @@ def _filled_columns(values: Features, rows: Rows) -> Tally:
         columns, owners = np.unique(np.r_[first[0], second[0]], return_inverse=True)
         return columns, np.bincount(owners, np.r_[first[1], second[1]])
 
-    batches = Batches.of(values, rows)
-    if (
-        batches.width > min(batches.entries_before(batches.height), _MOST_COUNTERS)
-        and batches.ends is not None
-    ):
-        return reduce(merged, batches.each(tally))
-    counts = reduce(np.add, batches.each(by_column))
-    return np.flatnonzero(counts), counts[counts > 0]
+    return reduce(merged, batches.each(tally))
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,6 +171,9 @@ class MatrixFeatures(FeatureSource):
             lambda values, _: dense(watched._narrowed(self._fitted(values, dataset)).T, np.float64)
         )
         return Series(np.hstack(list(batches)), columns, np.zeros(len(columns), bool))
+
+    def fingerprints(self, dataset: MatrixDataset, columns: slice) -> np.ndarray:
+        return fingerprints.of_matrix(dataset.values, columns)
 
     def leaves_as_stored(self, dataset: Dataset) -> bool:
         return self.used is None and self.columns == dataset.width and not self.reshapes(dataset)

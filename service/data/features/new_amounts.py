@@ -43,17 +43,10 @@ def of_dataset(
     return take(found.values, rows)
 
 
-def read_in_instances(
-    rows: list[list[Any]], names: list[str], conventions: Conventions, warnings: list[Notice]
-) -> None:
-    """Put numbers in the place of amounts. Other strings are refused or left."""
-    for at in sorted({at for row in rows for at, cell in enumerate(row) if isinstance(cell, str)}):
-        _read_field(rows, at, names[at], conventions, warnings)
-
-
-def _read_field(
+def read_field(
     rows: list[list[Any]], at: int, name: str, conventions: Conventions, warnings: list[Notice]
 ) -> None:
+    """Put numbers in the place of one field's amounts. Other strings are refused or left."""
     owners = np.flatnonzero([isinstance(row[at], str) for row in rows])
     text = pa.array([rows[owner][at].strip() for owner in owners], pa.large_string())
     text = with_nulls(text, conventions.missing_values)
@@ -78,36 +71,17 @@ def _read_field(
         rows[owner][at] = None if np.isnan(value) else value
 
 
-def lost_signs_in_dataset(
-    table: TableDataset, name: str, rows: Rows, values: np.ndarray, conventions: Conventions
-) -> list[Notice]:
-    return _lost_signs(
-        name, values, lambda some: table.written(name, rows).take(some), table.places(name, rows), conventions
-    )
-
-
-def lost_signs_in_instances(
-    rows: list[list[Any]], at: int, name: str, values: np.ndarray, conventions: Conventions
-) -> list[Notice]:
-    def written(some: np.ndarray) -> pa.Array:
-        return pa.array([str(rows[row][at]).strip() for row in some], pa.large_string())
-
-    return _lost_signs(
-        name, values, written, lambda row: f"instances[{row}], field {show(name)}", conventions
-    )
-
-
-def _lost_signs(
+def lost_signs(
     name: str,
     values: np.ndarray,
-    written: Callable[[np.ndarray], pa.Array],
+    written: Callable[[], pa.Array],
     place: Callable[[int], str],
     conventions: Conventions,
 ) -> list[Notice]:
     """For one of the model's `shares`, where a bare 12 is likelier to mean 12% than 1200%."""
     if not len(large := np.flatnonzero(np.abs(values) > 1)):
         return []
-    bare = large[amounts.without_units(written(large))[1] == ""]
+    bare = large[amounts.without_units(written().take(large))[1] == ""]
     for row in bare[np.abs(values[bare]) > _MOST_BARE_SHARE] if conventions.rules.tolerant else ():
         raise InvalidInput(
             "percent_without_sign",

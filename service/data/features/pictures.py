@@ -19,11 +19,7 @@ from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.datasets.table_dataset import Column, ImageShape
 from riskmin.service.data.features.instances import fault
 from riskmin.service.data.features.matrix import MatrixFeatures
-from riskmin.service.data.features.source import (
-    Preparation,
-    Stored,
-    Values,
-)
+from riskmin.service.data.features.source import Preparation, Stored, Values
 from riskmin.service.data.formats import pictures
 from riskmin.service.data.matrices import Features, Rows, take
 from riskmin.service.data.options import Limits

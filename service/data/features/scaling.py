@@ -111,7 +111,7 @@ def by_column(
     offset, divisor = _standard(found, centre)
     if name == "standard" or not found.is_dense:
         return offset, divisor
-    low, middle, high = np.hstack([_quartiles(strip, weights) for strip in batches.strips()])
+    low, middle, high = np.hstack([_quartiles(some, weights) for some in batches.by_columns()])
     return middle if centre else offset, np.where(is_constant(low, high), divisor, high / 2 - low / 2)
 
 
@@ -126,18 +126,19 @@ def _standard(found: Moments, centre: bool) -> tuple[np.ndarray, np.ndarray]:
     return offset, np.where(found.deviation == 0, np.where(centre & is_left, np.inf, 1.0), found.deviation)
 
 
-def _quartiles(strip: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _quartiles(some: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Three x columns."""
 
     def of_columns(own: slice) -> np.ndarray:
-        values = np.ascontiguousarray(strip[:, own].T)
+        values = np.ascontiguousarray(some[:, own].T)
         order, columns = np.argsort(values, axis=1), np.arange(len(values))
         shares = weights[order].cumsum(axis=1) / weights.sum()
         places = [order[columns, (shares < share).sum(axis=1)] for share in (0.25, 0.5, 0.75)]
         return values[columns, places].astype(np.float64)
 
-    parts = threads.chunks(strip.shape[1], 1 + _SORTED_ENTRIES // len(strip))
-    return np.hstack(threads.each(of_columns, parts))
+    return np.hstack(
+        threads.each(of_columns, threads.chunks(some.shape[1], 1 + _SORTED_ENTRIES // len(some)))
+    )
 
 
 def _unit_rows(values: Features) -> Features:

@@ -140,6 +140,10 @@ class FeatureSource(ABC):
     def series(self, dataset: Dataset, rows: Rows, columns: np.ndarray) -> Series:
         """Of all of a table's inputs, or of these `columns` of a matrix."""
 
+    @abstractmethod
+    def fingerprints(self, dataset: Any, columns: slice) -> np.ndarray:
+        """By row, a hash of a run of the columns."""
+
     def decoded(self, instances: list[Any], limits: Limits) -> list[Any]:
         """With any files in them opened."""
         return instances

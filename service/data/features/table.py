@@ -13,12 +13,13 @@ from riskmin.service.data import storage
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import ARRAY, Column, ColumnType, TableDataset, public_type
-from riskmin.service.data.features import blocks, scaling
+from riskmin.service.data.features import fingerprints, scaling
 from riskmin.service.data.features.columns import GROUPS
 from riskmin.service.data.features.columns.group import ColumnGroup
 from riskmin.service.data.features.columns.numeric import Numeric
 from riskmin.service.data.features.conventions import Conventions
 from riskmin.service.data.features.instances import Fields, fault, wrong_width
+from riskmin.service.data.features.layout import Layout
 from riskmin.service.data.features.moments import moments
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.scaling import Scaling
@@ -46,8 +47,6 @@ _FIRST_ROWS = 100  # which show most columns to hold other numbers than 0 and 1
 
 @dataclass(frozen=True, eq=False)
 class TableFeatures(FeatureSource):
-    """Features follow the columns' order, except that those of sparse groups (n-grams) come last."""
-
     marker = "inputs"
 
     inputs: Sequence[Input] = field()
@@ -66,7 +65,7 @@ class TableFeatures(FeatureSource):
     def of(cls, dataset: TableDataset, columns: list[Column], wanted: Preparation) -> Self:
         inputs = [_input(dataset, column) for column in columns]
         conventions = dataset.kept("conventions", lambda: Conventions.of(dataset))
-        return cls(inputs, conventions, grouped(inputs, conventions))
+        return cls(inputs, conventions, _grouped(inputs, conventions))
 
     def learn(self, training: Training) -> Self:
         groups = [group.learn(training) for group in self.groups]
@@ -100,7 +99,7 @@ class TableFeatures(FeatureSource):
         found = [Ranges.of_columns(group.batches(dataset, rows)).to_array() for group in groups]
         return Ranges(*np.hstack(found)).placed(np.concatenate([*map(self._without_flags, groups)]))
 
-    def as_read(self, dataset: Dataset) -> TableDataset:
+    def _as_read(self, dataset: Dataset) -> TableDataset:
         """As if it had been uploaded with `like`."""
         if not isinstance(dataset, TableDataset):
             raise InvalidInput(
@@ -109,7 +108,7 @@ class TableFeatures(FeatureSource):
         return self.conventions.applied(dataset, self._types)
 
     def read_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Values, list[Notice]]:
-        table, warnings = self.as_read(dataset), list[Notice]()
+        table, warnings = self._as_read(dataset), list[Notice]()
         return [group.read_dataset(table, rows, warnings) for group in self.groups], merged(warnings)
 
     def read_instances(self, instances: list[Any]) -> tuple[Values, list[Notice]]:
@@ -135,31 +134,29 @@ class TableFeatures(FeatureSource):
         return instance
 
     def encode(self, values: Values) -> Features:
-        encoded = {group: group.encode(own) for group, own in zip(self.groups, values, strict=True)}
-        matrices = [encoded[group] for group in self.groups if group.sparse]
-        if places := self._places:
-            width = self.width - sum(each.shape[1] for each in matrices)
-            matrices.insert(
-                0, blocks.interleave([encoded[each] for each in places], [*places.values()], width)
-            )
-        return blocks.side_by_side(matrices)
+        return self._layout.joined(
+            {group: group.encode(own) for group, own in zip(self.groups, values, strict=True)}
+        )
 
     def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
         return GraphFeatures(
             [
-                block._replace(features=self._places[group].features[block.features])
+                block._replace(features=self._layout.features[group][block.features])
                 for group in self.groups
                 for block in group.to_onnx([inputs[at] for at in group.positions])
             ]
         )
 
     def series(self, dataset: Dataset, rows: Rows, columns: np.ndarray | None = None) -> Series:
-        table, groups = self.as_read(dataset), self.groups
+        table, groups = self._as_read(dataset), self.groups
         return Series(
             np.vstack([group.series(table, rows).T for group in groups]),
             np.concatenate([np.repeat(group.positions, group.lengths) for group in groups]),
             np.repeat([group.has_levels for group in groups], [sum(group.lengths) for group in groups]),
         )
+
+    def fingerprints(self, dataset: Dataset, columns: slice) -> np.ndarray:
+        return fingerprints.of_table(self._as_read(dataset), _grouped(self.inputs[columns], self.conventions))
 
     def as_like(self, target: str | None) -> TableDataset:
         return self.conventions.as_like(self._types, target)
@@ -168,17 +165,10 @@ class TableFeatures(FeatureSource):
         return named_as(dataset, self.conventions.types or self._types)
 
     def columns_of(self, features: np.ndarray) -> np.ndarray:
-        return self._order[np.searchsorted(self._bounds, features, side="right") - 1]
+        return self._layout.columns_of(features)
 
     def levels_of(self, features: np.ndarray) -> pa.Array:
-        columns = self.columns_of(features)
-        by_column = np.argsort(columns, kind="stable")
-        distinct, firsts = np.unique(columns[by_column], return_index=True)
-        levels = [pa.nulls(0, pa.large_string())]
-        for at, of_column in zip(distinct.tolist(), np.split(features[by_column], firsts[1:]), strict=False):
-            group, own = self._owners[at]
-            levels.append(group.feature_levels(own, of_column - self._starts[at]))
-        return pa.concat_arrays(levels).take(np.argsort(by_column))
+        return self._layout.levels_of(features)
 
     def public_inputs(self) -> list[dict[str, Any]]:
         notations = self.conventions.notations
@@ -199,7 +189,7 @@ class TableFeatures(FeatureSource):
         inputs = storage.build(list[Input], fields["inputs"])
         conventions = storage.build(Conventions, fields["conventions"])
         _check_inputs(inputs, conventions)
-        return cls(inputs, conventions, [group.with_stored(files) for group in grouped(inputs, conventions)])
+        return cls(inputs, conventions, [group.with_stored(files) for group in _grouped(inputs, conventions)])
 
     def check(self) -> None:
         for group in self.groups:
@@ -211,7 +201,7 @@ class TableFeatures(FeatureSource):
 
     @cached_property
     def width(self) -> int:  # type: ignore[override]
-        return int(self._bounds[-1])
+        return self._layout.width
 
     @cached_property
     def names(self) -> pa.Array:  # type: ignore[override]
@@ -219,13 +209,13 @@ class TableFeatures(FeatureSource):
 
     @cached_property
     def coded(self) -> list[int]:  # type: ignore[override]
-        return self._starts[[column.coded for column in self.inputs]].tolist()
+        return self._layout.starts[[column.coded for column in self.inputs]].tolist()
 
     @cached_property
     def fill(self) -> np.ndarray:  # type: ignore[override]
         fill = np.zeros(self.width if self._numeric else ())
         for group in self._numeric:
-            fill[self._places[group].features] = group.fill
+            fill[self._layout.features[group]] = group.fill
         return fill
 
     @cached_property
@@ -250,40 +240,14 @@ class TableFeatures(FeatureSource):
         return [group for group in self.groups if isinstance(group, Numeric)]
 
     @cached_property
-    def _owners(self) -> dict[int, tuple[Group, int]]:
-        """By column: its group, and its place there."""
-        return {at: (group, own) for group in self.groups for own, at in enumerate(group.positions)}
-
-    @cached_property
-    def _order(self) -> np.ndarray:
-        """The columns, in the order of their features."""
-        last = [at for group in self.groups if group.sparse for at in group.positions]
-        return np.array([*sorted(self._owners.keys() - last), *last])
-
-    @cached_property
-    def _bounds(self) -> np.ndarray:
-        """Where the features of each of those start, and then their end."""
-        widths = np.zeros(self.columns, np.int64)
-        for group in self.groups:
-            widths[group.positions] = group.widths
-        return np.r_[0, widths[self._order].cumsum()]
-
-    @cached_property
-    def _starts(self) -> np.ndarray:
-        """By column."""
-        return self._bounds[np.argsort(self._order)]
-
-    @cached_property
-    def _places(self) -> dict[Group, blocks.Place]:
-        """Of the groups that are not sparse."""
-        dense = (group for group in self.groups if not group.sparse)
-        return {group: blocks.Place.of(self._starts[group.positions], group.widths) for group in dense}
+    def _layout(self) -> Layout:
+        return Layout(self.groups)
 
     def _without_flags(self, group: Numeric) -> np.ndarray:
-        return np.delete(self._places[group].features, group.flags)
+        return np.delete(self._layout.features[group], group.flags)
 
 
-def grouped(inputs: Sequence[Input], conventions: Conventions) -> list[Group]:
+def _grouped(inputs: Sequence[Input], conventions: Conventions) -> list[Group]:
     """The one place that says which group encodes a column."""
     members: dict[type[Group], list[int]] = {group: [] for group in GROUPS.values()}
     for at, column in enumerate(inputs):

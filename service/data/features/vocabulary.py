@@ -80,13 +80,13 @@ class Vocabulary:
         """One row of unit length for each text; all zeros if it has no known word."""
         distinct, codes, starts = text
         codes, longest = words.find(self.known, distinct)[codes], self._longest()
-        parts = threads.each(
+        by_thread = threads.each(
             lambda rows: _vectors(
                 codes, starts[rows.start : rows.stop + 1], self.lasts, self.children, self.idf, longest
             ),
             threads.split(len(starts) - 1, 100 * len(codes)),
         )
-        data, indices, counts = map(np.concatenate, zip(*parts, strict=True))
+        data, indices, counts = map(np.concatenate, zip(*by_thread, strict=True))
         return csr(data, indices, np.r_[0, counts.cumsum()], self.width)
 
     def _longest(self) -> int:

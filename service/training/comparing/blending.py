@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from riskmin.service.data import matrices
 from riskmin.service.data.features import encoders
 from riskmin.service.training.comparing import leaderboard
 from riskmin.service.training.comparing.comparison import Comparison
@@ -48,7 +49,7 @@ def blended(trials: Trials) -> DescribedModel:
 
     prepared = {trial.candidate.plan.encoding: trials.prepared(trial.candidate.plan) for trial in weights}
     used = [each.whole.encoder for each in prepared.values()]
-    spans, members = dict(zip(prepared, encoders.spans(used), strict=True)), []
+    spans, members = dict(zip(prepared, matrices.spans(each.width for each in used), strict=True)), []
     for trial in weights:
         settings = stored.settings_of(trial.settings)
         model = stored.model_of(under("model_", trial.arrays), settings, len(base.examples.classes))
@@ -77,12 +78,12 @@ def blended(trials: Trials) -> DescribedModel:
 
 def _side_by_side(encodings: list[Encoded]) -> Encoded:
     """Of many rows only a sample, which is enough to describe them."""
-    encoder, data, warnings = encoders.side_by_side([each.encoder for each in encodings]), *encodings[0][1:]
+    encoder, data, warnings = encoders.joined([each.encoder for each in encodings]), *encodings[0][1:]
     most = max(
         _MOST_ENTRIES * len(data.labels) // sum(each.data.features.entries + 1 for each in encodings), 1000
     )
     rows = cases.some_rows(data.weights, most)
-    features = matrix_of(encoders.joined([each.data.features.values[rows] for each in encodings]))
+    features = matrix_of(matrices.side_by_side([each.data.features.values[rows] for each in encodings]))
     counts = None if data.counts is None else data.counts[rows]
     return Encoded(encoder, TrainingSet(features, data.labels[rows], data.weights[rows], counts), warnings)
 

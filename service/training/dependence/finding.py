@@ -84,7 +84,7 @@ class _Search:
         return present if originals is None else present[originals[present] == present]
 
     def find_copies(self, known: np.ndarray | None) -> None:
-        self._rows = rows = copies.Rows.of(self._dataset, self._columns, known)
+        self._rows = rows = copies.HashedRows.of(self._dataset, self._columns, known)
         # A table of counts has equal rows by design: one for each label.
         originals = None if self._roles.weight_counts else copies.find(rows, self._labels, self._present)
         self.found = replace(self.found, fingerprints=(self._columns, rows.fingerprints), originals=originals)
@@ -96,7 +96,7 @@ class _Search:
         if not (kept := set(self._columns)):
             self.found = earlier
         elif gone := [column for column in before if column not in kept]:
-            self.find_copies(self._rows.fingerprints - copies.Rows.of(self._dataset, gone).fingerprints)
+            self.find_copies(self._rows.fingerprints - copies.HashedRows.of(self._dataset, gone).fingerprints)
 
     def leave_out_identifiers(self, table: TableDataset) -> None:
         rows = None if len(self._distinct) == table.rows else self._distinct

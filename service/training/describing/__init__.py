@@ -70,7 +70,7 @@ def _summary(plan: Plan, trained: TrainedModel, held: Predictions, warnings: lis
 
 def _seen_rows(plan: Plan) -> SeenRows:
     columns, known = plan.found.fingerprints or (None, None)
-    rows = copies.Rows.of(plan.dataset, plan.columns, known if columns == plan.columns else None)
+    rows = copies.HashedRows.of(plan.dataset, plan.columns, known if columns == plan.columns else None)
     examples, originals = plan.examples, plan.found.originals
     repeats = (examples if originals is None or plan.found.merges else examples.merged(originals)).repeats
     if plan.rows is not None:

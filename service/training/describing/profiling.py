@@ -31,28 +31,26 @@ from riskmin.solvers.matrix.arrays import Arrays, Features
 from riskmin.solvers.matrix.matrix import Matrix
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 500, 2**18
-_MOST_COLUMNS, _FULLEST_COLUMNS = (
-    1000,
-    200,
-)  # of a matrix with more than the first, only the second are watched
+_MOST_COLUMNS = 1000  # of a matrix, if all are to be watched
+_FULLEST_COLUMNS = 200  # that are watched of a wider one
 _MOST_ENCODED = 200_000  # rows, for a model that has to be profiled after training
 _MOST_SLOW_ROWS = 2000  # that are scored by a model that is not quick
 _SCORED_ENTRIES = 2**23  # at a time
 _OTHER_ROWS, _MOST_GROWTH = 50, 20
 
 
-class Sample(NamedTuple):
+class TrainingSample(NamedTuple):
     """Of the training cases, in random order."""
 
     rows: np.ndarray
-    readings: Series
+    series: Series
 
-    def without_repeats(self) -> "Sample":
+    def without_repeats(self) -> "TrainingSample":
         firsts = np.sort(np.unique(self.rows, return_index=True)[1])
-        return Sample(self.rows[firsts], self.readings._replace(values=self.readings.values[:, firsts]))
+        return TrainingSample(self.rows[firsts], self.series._replace(values=self.series.values[:, firsts]))
 
 
-def sample(encoder: Encoder, dataset: Dataset, present: np.ndarray, examples: Examples) -> Sample:
+def sample(encoder: Encoder, dataset: Dataset, present: np.ndarray, examples: Examples) -> TrainingSample:
     """Where one class has nearly all cases, more are taken, so that a leak can still show."""
     columns, counts = np.arange(min(dataset.width, _MOST_COLUMNS)), examples.cases[present]
     if isinstance(dataset, MatrixDataset) and dataset.width > _MOST_COLUMNS:
@@ -61,12 +59,12 @@ def sample(encoder: Encoder, dataset: Dataset, present: np.ndarray, examples: Ex
     usual = _affordable(max(len(columns), dataset.float_bytes // (8 * dataset.rows)))
     wanted = _OTHER_ROWS / max(1.0 - max(examples.shares), 1e-9)
     rows = present[cases.sample(counts, int(np.clip(wanted, usual, _MOST_GROWTH * usual)))]
-    return Sample(rows, encoder.source.series(dataset, rows, columns))
+    return TrainingSample(rows, encoder.source.series(dataset, rows, columns))
 
 
 def profile(
     model: Model,
-    seen: Sample,
+    seen: TrainingSample,
     examples: Examples,
     data: TrainingSet,
     features_of: Callable[[np.ndarray], Features],
@@ -76,15 +74,15 @@ def profile(
     a_row = max(data.features.entries // data.features.height, model.score_count)
     most = _affordable(a_row) if model.is_quick else min(_affordable(a_row), _MOST_SLOW_ROWS)
     rows = np.sort(cases.sample(data.cases, most))
-    parts = threads.chunks(len(rows), len(rows) if data.features.is_packed else 1 + _SCORED_ENTRIES // a_row)
-    own_scores = np.vstack([model.scores(features_of(rows[part])) for part in parts])
+    chunks = threads.chunks(len(rows), len(rows) if data.features.is_packed else 1 + _SCORED_ENTRIES // a_row)
+    own_scores = np.vstack([model.scores(features_of(rows[part])) for part in chunks])
     scores = held_scores = Histograms.of(score_series(own_scores), are_exact=False)
     if held:
         rows = cases.sample(held.cases, _affordable(model.score_count))
         held_scores = Histograms.of(score_series(held.scores[rows]), are_exact=False)
     factors = 1.0 if examples.class_weights is None else examples.class_weights[data.labels]
     average = attributor(model).average(data.features, data.weights / factors)
-    return Profile(Histograms.of(seen.readings), scores, held_scores, average)
+    return Profile(Histograms.of(seen.series), scores, held_scores, average)
 
 
 def ranges(encoder: Encoder, dataset: Dataset, present: np.ndarray, features: Matrix) -> Ranges | None:

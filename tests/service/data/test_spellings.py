@@ -76,8 +76,8 @@ def test_a_level_is_read_in_any_spelling_that_fits_it_alone(upload, learn, level
     for like in None, table, encoder.source.as_like("y"):
         new = upload(file, header=True, like=like)
         assert features(encoder, new) == expected
-        own = copies.Rows.as_read(new, encoder.source).fingerprints
-        assert own.tolist() == copies.Rows.of(table, table.columns[:1]).fingerprints.tolist()
+        own = copies.HashedRows(new, encoder.source).fingerprints
+        assert own.tolist() == copies.HashedRows.of(table, table.columns[:1]).fingerprints.tolist()
         np.testing.assert_array_equal(*(encoder.source.series(each, None).values for each in (new, table)))
 
 

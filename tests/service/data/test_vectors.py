@@ -6,10 +6,10 @@ import pytest
 
 from riskmin.service.data.datasets.empty_rows import with_empty_rows
 from riskmin.service.data.datasets.examples import Roles
-from riskmin.service.data.datasets.shuffling import of_rows, shuffled
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge
+from riskmin.service.models.shuffled_importances import shuffled
 from tests.support import files
 from tests.support.encoding import features
 
@@ -133,7 +133,7 @@ def test_rows_may_be_empty_chosen_or_shuffled(upload, learn, save):
     assert table.rows == 3 and features(encoder, with_empty_rows(table)[0], gaps=True) == pytest.approx(
         FILLED
     )
-    chosen = features(encoder, of_rows(table, np.array([0, 1])))
+    chosen = features(encoder, table.of_rows(np.array([0, 1])))
     mixed = shuffled(np.array(chosen), np.flatnonzero(encoder.columns == 0), np.array([1, 0]))
     assert mixed == pytest.approx(FILLED[[2, 0]])
 

@@ -13,8 +13,7 @@ from riskmin.service.data.cells.levels import TRUTHS, Label, Levels, composed, w
 from riskmin.service.data.cells.missing import MISSING
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.datasets.targets import spelling_lost
-from riskmin.service.data.features.blocks import NO_LEVEL, Block, OneHot
-from riskmin.service.data.features.columns.group import MISSING_LEVEL, ColumnGroup
+from riskmin.service.data.features.columns.group import MISSING_LEVEL, NO_LEVEL, Block, ColumnGroup, OneHot
 from riskmin.service.data.features.instances import fault
 from riskmin.service.data.features.source import UNSEEN, Input, Preparation, Training
 from riskmin.service.data.matrices import Rows, take

@@ -13,7 +13,7 @@ import numpy as np
 
 from riskmin.service.data.datasets.table_dataset import TableDataset, require_dates
 from riskmin.service.data.features.columns.number import Numbers
-from riskmin.service.data.features.instances import as_strings
+from riskmin.service.data.features.instances import as_strings, places
 from riskmin.service.data.features.source import Input, Training
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show
@@ -82,6 +82,4 @@ class Dates(Numbers):
     def _days(self, rows: list[list[Any]], at: int) -> np.ndarray:
         column = self.inputs[at]
         text = as_strings([row[at] for row in rows], column.name, self.conventions.missing_values)
-        return require_dates(
-            text, column.date_order, lambda row: f"instances[{row}], field {show(column.name)}"
-        ).days
+        return require_dates(text, column.date_order, places(column.name)).days

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array
 
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
-from riskmin.service.data.features.blocks import Block
 from riskmin.service.data.features.conventions import Conventions
 from riskmin.service.data.features.source import WORK_AN_ENTRY, Input, Preparation, Stored, Training
 from riskmin.service.data.matrices import Rows
@@ -21,6 +21,14 @@ from riskmin.solvers.graph.values import Value
 
 Values = TypeVar("Values")
 MISSING_LEVEL = "(missing)"
+NO_LEVEL = -1
+
+
+class OneHot(NamedTuple):
+    codes: np.ndarray  # rows x columns: which of the column's features is 1, or NO_LEVEL if all are 0
+
+
+Block: TypeAlias = np.ndarray | OneHot | csr_array  # one group's features
 
 
 @dataclass(frozen=True, eq=False)

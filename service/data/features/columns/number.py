@@ -1,7 +1,7 @@
 """A number column is one feature."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from riskmin.service.data.features import new_amounts
 from riskmin.service.data.features.batches import ALL
 from riskmin.service.data.features.columns.group import MISSING_LEVEL
 from riskmin.service.data.features.columns.numeric import Numeric
-from riskmin.service.data.features.instances import as_floats
+from riskmin.service.data.features.instances import as_floats, places
 from riskmin.service.data.features.moments import means
 from riskmin.service.data.features.source import Input, Training
 from riskmin.service.data.matrices import Rows, take
@@ -46,9 +46,8 @@ class Numbers(Numeric):
             values[:, at] = self._of_dataset(column, dataset, rows, warnings)
         values = self._without_missing_codes(values)
         for at, name in self._shares:
-            warnings += new_amounts.lost_signs_in_dataset(
-                dataset, name, rows, values[:, at], self.conventions
-            )
+            written, place = partial(dataset.written, name, rows), dataset.places(name, rows)
+            warnings += new_amounts.lost_signs(name, values[:, at], written, place, self.conventions)
         return self._counted(values, warnings)
 
     def _of_dataset(
@@ -67,12 +66,13 @@ class Numbers(Numeric):
         except InvalidInput:  # strings are rare, so they are looked for only now
             read = self._with_plain_numbers_read(rows)
             self._read_truths(read)
-            names = [column.name for column in self.inputs]
-            new_amounts.read_in_instances(read, names, self.conventions, warnings)
+            for at in sorted({at for row in read for at, cell in enumerate(row) if isinstance(cell, str)}):
+                new_amounts.read_field(read, at, self.inputs[at].name, self.conventions, warnings)
             values = as_floats(read, self._field, nullable=True)
         values = self._without_missing_codes(values.reshape(len(rows), len(self.inputs)))
         for at, name in self._shares:
-            warnings += new_amounts.lost_signs_in_instances(rows, at, name, values[:, at], self.conventions)
+            written = partial(_written, rows, at)
+            warnings += new_amounts.lost_signs(name, values[:, at], written, places(name), self.conventions)
         return self._counted(values, warnings)
 
     def _counted(self, values: np.ndarray, warnings: list[Notice]) -> np.ndarray:
@@ -147,3 +147,7 @@ class Numbers(Numeric):
     @cached_property
     def _missing_codes(self) -> np.ndarray:
         return self.conventions.missing_codes()
+
+
+def _written(rows: list[list[Any]], at: int) -> pa.Array:
+    return pa.array([str(row[at]).strip() for row in rows], pa.large_string())

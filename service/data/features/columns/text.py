@@ -12,12 +12,11 @@ from scipy.sparse import csr_array
 
 from riskmin.service.data.cells.words import Words, split
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
-from riskmin.service.data.features.blocks import side_by_side
 from riskmin.service.data.features.columns.group import ColumnGroup
 from riskmin.service.data.features.instances import as_strings
 from riskmin.service.data.features.source import Preparation, Stored, Training
 from riskmin.service.data.features.vocabulary import Vocabulary
-from riskmin.service.data.matrices import Rows
+from riskmin.service.data.matrices import Rows, side_by_side
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.matrix.arrays import under
 

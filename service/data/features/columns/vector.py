@@ -13,13 +13,12 @@ import pyarrow as pa
 from riskmin.service.data.cells import vectors
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.batches import Batches
-from riskmin.service.data.features.blocks import spans
 from riskmin.service.data.features.columns.group import MISSING_LEVEL
 from riskmin.service.data.features.columns.numeric import Numeric
-from riskmin.service.data.features.instances import as_floats, as_strings, fault
+from riskmin.service.data.features.instances import as_floats, as_strings, fault, places
 from riskmin.service.data.features.moments import means
 from riskmin.service.data.features.source import Input, Training
-from riskmin.service.data.matrices import Rows, take
+from riskmin.service.data.matrices import Rows, spans, take
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge
@@ -108,7 +107,7 @@ class Vectors(Numeric):
                     raise fault(position, f", {field}: {show(cell)} is not an array of numbers")
             others = [None if isinstance(cell, list) else cell for cell in cells]
             text = as_strings(others, column.name, self.conventions.missing_values)
-            values = _of_text(column, text, lambda row: f"instances[{row}], {field}")
+            values = _of_text(column, text, places(column.name))
         for position, cell in enumerate(cells):
             if isinstance(cell, list):
                 if len(cell) != column.length:

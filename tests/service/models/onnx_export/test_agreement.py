@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from riskmin.service.data import matrices
 from riskmin.service.data.features import encoders
 from riskmin.service.data.features.source import Input
 from riskmin.service.data.features.table import TableFeatures
@@ -107,10 +108,10 @@ def test_a_blend_of_every_family_each_with_its_own_encoding(kind, classes):
     used = [part.encoder for part in parts]
     members = [
         BlendMember(part.model, part.settings, span)
-        for part, span in zip(parts, encoders.spans(used), strict=True)
+        for part, span in zip(parts, matrices.spans(each.width for each in used), strict=True)
     ]
     blend = Blend.of(members, np.array([0.3, 0.2, 0.1, 0.25, 0.35]), np.linspace(-0.2, 0.3, classes))
-    check_export(replace(parts[0], encoder=encoders.side_by_side(used), model=blend), instances)
+    check_export(replace(parts[0], encoder=encoders.joined(used), model=blend), instances)
 
 
 def test_what_auto_trains():

@@ -1,0 +1,89 @@
+"""Where each of a table's columns has its features, and joining those of its groups into one matrix."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from riskmin.service.data.features.columns.group import NO_LEVEL, ColumnGroup, OneHot
+from riskmin.service.data.matrices import Features, csr, prefers_sparse, side_by_side
+
+
+class Layout:
+    """Features follow the columns' order, except that those of sparse groups (n-grams) come last."""
+
+    def __init__(self, groups: Sequence[ColumnGroup[Any]]) -> None:
+        self._owners = {at: (group, own) for group in groups for own, at in enumerate(group.positions)}
+        last = [at for group in groups if group.sparse for at in group.positions]
+        self._order = np.array([*sorted(self._owners.keys() - last), *last])
+        widths = np.zeros(len(self._order), np.int64)
+        for group in groups:
+            widths[group.positions] = group.widths
+        self._ends = widths[self._order].cumsum()
+        self.width = int(self._ends[-1])
+        self.starts = self._ends[np.argsort(self._order)] - widths  # by column: its first feature
+        self._interleaved_width = self.width - int(widths[last].sum())
+        columns = self.columns_of(np.arange(self._interleaved_width))
+        # Of each group that is not sparse.
+        self.features = {
+            group: np.flatnonzero(np.isin(columns, group.positions)) for group in groups if not group.sparse
+        }
+        self._starts_by_group = {group: self.starts[group.positions] for group in self.features}
+
+    def columns_of(self, features: np.ndarray) -> np.ndarray:
+        return self._order[np.searchsorted(self._ends, features, side="right")]
+
+    def levels_of(self, features: np.ndarray) -> pa.Array:
+        columns = self.columns_of(features)
+        by_column = np.argsort(columns, kind="stable")
+        distinct, firsts = np.unique(columns[by_column], return_index=True)
+        levels = [pa.nulls(0, pa.large_string())]
+        for at, of_column in zip(distinct.tolist(), np.split(features[by_column], firsts[1:]), strict=False):
+            group, own = self._owners[at]
+            levels.append(group.feature_levels(own, of_column - self.starts[at]))
+        return pa.concat_arrays(levels).take(np.argsort(by_column))
+
+    def joined(self, blocks: dict[ColumnGroup[Any], Any]) -> Features:
+        """A CSR result stores every entry of a dense block, zeros too, so that scaling can centre them."""
+        first = [self._interleaved([blocks[group] for group in self.features])] if self.features else []
+        return side_by_side(first + [block for group, block in blocks.items() if group.sparse])
+
+    def _interleaved(self, blocks: list[np.ndarray | OneHot]) -> Features:
+        """The result is CSR if one-hot zeros would fill most of it."""
+        if len(blocks) == 1 and isinstance(blocks[0], np.ndarray):
+            return np.ascontiguousarray(blocks[0])
+        # A row has one slot for each one-hot column and each dense feature. Each slot has a first feature.
+        firsts = [
+            self._starts_by_group[group] if isinstance(block, OneHot) else features
+            for block, (group, features) in zip(blocks, self.features.items(), strict=True)
+        ]
+        height = len(blocks[0].codes if isinstance(blocks[0], OneHot) else blocks[0])
+        if prefers_sparse(height * sum(map(len, firsts)), height, self._interleaved_width):
+            return _sparse(blocks, firsts, height, self._interleaved_width)
+        dense = np.zeros((height, self._interleaved_width))
+        for block, first in zip(blocks, firsts, strict=True):
+            if isinstance(block, OneHot):
+                has_level = block.codes != NO_LEVEL
+                dense[has_level.nonzero()[0], (block.codes + first)[has_level]] = 1.0
+            else:
+                dense[:, first] = block
+        return dense
+
+
+def _sparse(
+    blocks: list[np.ndarray | OneHot], firsts: list[np.ndarray], height: int, width: int
+) -> csr_array:
+    slots = np.sort(np.concatenate(firsts))
+    codes, values = np.zeros((height, len(slots)), np.int32, "F"), np.ones((height, len(slots)), order="F")
+    for block, first in zip(blocks, firsts, strict=True):
+        if isinstance(block, OneHot):
+            codes[:, np.searchsorted(slots, first)] = block.codes
+        else:
+            values[:, np.searchsorted(slots, first)] = block
+    features = (codes + slots.astype(np.int32)).ravel()
+    if (stored := codes != NO_LEVEL).all():
+        return csr(values.ravel(), features, np.arange(height + 1) * len(slots), width)
+    starts, stored = np.r_[0, stored.sum(axis=1).cumsum()], stored.ravel()
+    return csr(values.ravel()[stored], features[stored], starts, width)
