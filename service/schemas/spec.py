@@ -1,18 +1,29 @@
 """What to train."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from dataclasses import MISSING, fields
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_type_hints
 
 from pydantic import Field, create_model, model_validator
 
 from riskmin.service.data.options import SCALES, TextOptions
 from riskmin.service.schemas.common import Body, Label, Name
-from riskmin.service.schemas.options import body_of
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.options import Count
 from riskmin.solvers.core.settings import ImageOptions, Metric
 from riskmin.solvers.families.model_types import MODEL_TYPES
 from riskmin.solvers.families.registry import SOLVER_NAMES
 from riskmin.solvers.objective.names import LOSS_TRAITS, PENALTIES
+
+
+def _body_of(options: type[Any], name: str) -> type[Body]:
+    """A group of options in a spec, from the dataclass that declares it."""
+    annotations, declared = get_type_hints(options, include_extras=True), dict[str, Any]()
+    for each in fields(options):
+        default = each.default if each.default_factory is MISSING else each.default_factory()
+        field = Field(... if default is MISSING else default, description=each.metadata.get("description"))
+        declared[each.name] = annotations[each.name], field
+    return create_model(name, __base__=Body, __doc__=options.__doc__, **declared)
+
 
 if TYPE_CHECKING:
     FamilyName = str
@@ -28,12 +39,12 @@ else:
     Penalty = Literal[*PENALTIES]
     Solver = Literal[*SOLVER_NAMES]
     Scale = Literal[*SCALES]
-    Text = body_of(TextOptions, "Text")
-    _Image = body_of(ImageOptions, "Image")
+    Text = _body_of(TextOptions, "Text")
+    _Image = _body_of(ImageOptions, "Image")
 
 MOST_FOLDS, MOST_COMBINATIONS = 100, 200
 FAMILY_OPTIONS = {
-    name: body_of(each.Options, name.title()) for name, each in MODEL_TYPES.items() if each.Options
+    name: _body_of(each.Options, name.title()) for name, each in MODEL_TYPES.items() if each.Options
 }
 
 

@@ -30,7 +30,7 @@ _MOST_ENTRIES = 4_000_000
 def pooling(comparison: Comparison, trials: Sequence[Trial]) -> Pooling:
     """Of trials that `can_join`."""
     examples, common = comparison.base.examples, comparison.class_weights
-    totals = np.bincount(examples.labels, examples.row_weights)
+    totals = np.bincount(examples.strata, examples.row_weights)
     if common is None and examples.class_weights is not None:
         totals = totals / examples.class_weights
     probabilities = [trial.arrays["held_scores"] for trial in trials]

@@ -50,7 +50,7 @@ class Trial:
 
     @property
     def can_join(self) -> bool:
-        """A blend."""
+        """Whether it can be a member of a blend."""
         return "held_scores" in self.arrays
 
 
@@ -167,11 +167,11 @@ class Trials:
         wanted = len(other.labels) if other else sum(len(fold.rows) for fold in held_by_fold(plan))
         if not held or not prepared.validation or len(held.labels) < wanted:
             return None
-        weights = held.weights
+        weights, strata = held.weights, plan.examples.target.strata(held.labels)
         if plan.examples.class_weights is not None:
-            weights = weights / plan.examples.class_weights[held.labels]
+            weights = weights / plan.examples.class_weights[strata]
         if (common := self.comparison.class_weights) is not None:
-            weights = weights * common[held.labels]
+            weights = weights * common[strata]
         rule = Rule(plan.settings.positive_code)
         return Predictions.of(fit.model, held._replace(weights=weights), rule, fit.held_probabilities)
 

@@ -230,7 +230,7 @@ def _least_deviations(count: int) -> float:
 
 
 def _by_class(examples: Examples, rows: np.ndarray | slice) -> np.ndarray:
-    return np.bincount(examples.labels[rows], examples.cases[rows], len(examples.classes))
+    return np.bincount(examples.strata[rows], examples.cases[rows], len(examples.classes))
 
 
 def _tell_the_class(examples: Examples, rows: np.ndarray) -> bool:

@@ -1,0 +1,56 @@
+"""The file that says what `auto` tries."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.options import Limits
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.comparing import portfolio
+from riskmin.service.training.job import plan_job
+from riskmin.solvers.core.family import PACE, Size
+from riskmin.solvers.families.registry import FAMILIES
+
+RANDOM = np.random.default_rng(0)
+TREES = ["randomised trees", "boosting", "boosting, deep", "boosting, shallow"]
+
+
+def planned(values, **spec):
+    dataset = MatrixDataset(values, np.arange(values.shape[0]) % 2, False, [])
+    spec = Spec.model_validate({"dataset_id": "x", "model": "auto"} | spec)
+    return plan_job(spec, lambda _: dataset, Limits())
+
+
+def specs(comparison):
+    return {each.name: each.plan.spec for each in comparison.candidates}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_whatever_the_traits_each_candidate_is_a_spec_that_its_family_takes(family):
+    size = Size(1000, 20, 20_000, 3, 6)
+    names = portfolio.traits_of(planned(RANDOM.random((50, 2))).base, size)
+    for *holds, budget in product(*[(False, True)] * len(names), (1.0, 1e6 * PACE)):
+        own = portfolio.proposals(family, size, dict(zip(names, holds, strict=True)), budget, is_named=True)
+        assert [each.is_first for each in own] == [True] + [False] * (len(own) - 1)
+        assert len({each.name for each in own}) == len(own) and all(each.work > 0 for each in own)
+
+
+def test_the_candidates_suit_the_data():
+    dense = specs(planned(RANDOM.random((300, 5))))
+    assert {"linear", "linear, robust scale", "kernel", "network", *TREES} < dense.keys()
+    assert (dense["linear"].scale, dense["kernel"].scale) == ("standard", "robust")
+    assert dense["boosting, deep"].boosting.leaves == 8 * dense["boosting"].boosting.leaves
+
+    wide = specs(planned(sparse.random_array((300, 2000), density=0.01, format="csr", random_state=0)))
+    assert wide.keys() == {"linear", "linear, squared hinge", *TREES}
+    assert wide["boosting, deep"].boosting.column_share == 0.25
+
+
+def test_where_time_is_short_a_family_gets_its_cheaper_candidate():
+    values = RANDOM.random((20_000, 20))
+    assert specs(planned(values))["linear"].C is None
+    hurried = specs(planned(values, max_seconds=5))
+    assert hurried["linear"].C == 1 and "boosting, deep" not in hurried
