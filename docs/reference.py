@@ -4,7 +4,6 @@ import argparse
 import json
 import tempfile
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -178,14 +177,15 @@ def _replies(operations: Json, schemas: Json) -> Iterator[str]:
 
 
 def _command(name: str) -> str:
-    parser = argparse.ArgumentParser(add_help=False)
-    import_module(f"riskmin.commands.{name}").add_flags(parser)
+    parser, _ = cli.load(name)
     words = [name]
     for action in parser._actions:
         if not action.option_strings:
             word = action.metavar or "|".join(action.choices)
             words.append(f"[{word}]" if action.nargs == "?" else word)
-        elif action.help != argparse.SUPPRESS and "." not in action.dest and action.dest != "url":
+        elif (
+            action.help != argparse.SUPPRESS and "." not in action.dest and action.dest not in ("help", "url")
+        ):
             words.append("/".join(action.option_strings))
     return _item(" ".join(words), cli.COMMANDS[name])
 

@@ -7,9 +7,9 @@ import sys
 from importlib import import_module
 from typing import Any, NoReturn
 
-from riskmin import local
+from riskmin.commands import Command, loading_libraries
 
-# To add a command, add a line here and a module of the same name to riskmin/commands/.
+# To add a command, add a line here, and a function `NAME_command` to a module in `_MODULES`.
 COMMANDS = {
     "serve": "Run the API and local workers, after bringing the database up to date.",
     "worker": "Run one worker, on any machine that reaches the database, the broker and the storage.",
@@ -31,6 +31,14 @@ COMMANDS = {
     "migrate": "Bring the database's tables up to date.",
     "compile": "Compile every solver kernel into the cache, so that no job waits for the compiler.",
 }
+_MODULES = {
+    "server": ("serve", "worker", "migrate", "compile"),
+    "train": ("train",),
+    "scoring": ("predict", "evaluate", "importances", "drift"),
+    "models": ("coefficients", "levels", "curves", "alias", "export", "import"),
+    "datasets": ("rows", "retype"),
+    "inventory": ("list", "delete"),
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,17 +54,23 @@ def app() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe's code page lacks ε and most scripts
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        name = _chosen_command(sys.argv[1:2])
-        with local.loading_libraries():
-            command = import_module(f"riskmin.commands.{name}")
-        parser = _Parser(f"riskmin {name}", COMMANDS[name])
-        command.add_flags(parser)
+        parser, command = load(_chosen_command(sys.argv[1:2]))
         command.run(parser.parse_args(sys.argv[2:]))
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:  # the reader has gone, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
         sys.exit(1)
+
+
+def load(name: str) -> tuple[argparse.ArgumentParser, Command]:
+    module = next(module for module, names in _MODULES.items() if name in names)
+    with loading_libraries():
+        command = getattr(import_module(f"riskmin.commands.{module}"), f"{name}_command")
+    parser = _Parser(f"riskmin {name}", COMMANDS[name])
+    for add_flags in command.flags:
+        add_flags(parser)
+    return parser, command
 
 
 def _chosen_command(words: list[str]) -> str:

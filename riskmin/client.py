@@ -4,36 +4,118 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote
 
 import httpx
 from httpx_sse import EventSource
 
-from riskmin.model import Model
+from riskmin.answering import Answering, joined_warnings
 from riskmin.payloads import (
     TEXT_COLUMN,
     are_texts,
     as_file,
     as_form,
+    as_instances,
     companions,
     dumps,
     plain_keys,
     with_labels,
 )
 from riskmin.private_server import private_server
-from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError, is_address, warn
+from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError, is_address, url_path, warn
 
 __all__ = ["Client", "Model", "RiskminError"]
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _RECONNECT_SECONDS = 120
-_POLL_SECONDS = 0.5  # at most, between two questions about an import
-_SILENCE_SECONDS = 20  # after which such a question is asked on a new connection
+_POLL_SECONDS = 0.5  # at most, between two questions about an import or a job
+_SILENCE_SECONDS = 20  # after which a question about an import is asked on a new connection
 _PAGE = 1000  # items
+_BATCH_BYTES, _BATCH_ROWS = 2**23, 100_000  # well within a server's default limits
+
+
+class Model(Answering):
+    """If `id` is an alias, this is whichever model the alias names at the time."""
+
+    def __init__(self, client: "Client", id: str) -> None:
+        self.client, self.id, self._info = client, id, Json()
+
+    def __repr__(self) -> str:
+        return f"Model(id={self.id!r})"
+
+    @property
+    def info(self) -> Json:
+        """The API's Model."""
+        if self._info.get("id") != self.id:
+            self._info = self.client.request("GET", self._path)
+        return self._info
+
+    def leaderboard(self) -> list[Json]:
+        """All that `model="auto"` or `search` tried, best first."""
+        return list(self.client.items(f"{self._path}/leaderboard"))
+
+    def coefficients(self, limit: int | None = 100) -> list[Json]:
+        """A linear model's largest weights. With `limit=None`, all that are not zero."""
+        return list(islice(self.client.items(f"{self._path}/coefficients"), limit))
+
+    def levels(self) -> list[Json]:
+        """The levels that training saw, for each input that is a category."""
+        return list(self.client.items(f"{self._path}/levels"))
+
+    def curves(self) -> Json:
+        """What each threshold gave on the held-out rows, and how far their probabilities came true."""
+        return self.client.request("GET", f"{self._path}/curves")
+
+    def importances(self, data: Any = None, labels: Any = None, **options: Any) -> list[Json]:
+        """The columns, by how much shuffling each in `data` harms. Without data, by what trees gained."""
+        if data is None:
+            return list(self.client.items(f"{self._path}/importances"))
+        return super().importances(data, labels, **options)
+
+    def export(self, path: str | os.PathLike[str] | None = None, format: str | None = None) -> bytes:
+        """A bundle, or ONNX if `format` or the ending of `path` says so. It is also saved at `path`."""
+        format = format or ("onnx" if Path(path or "").suffix.lower() == ".onnx" else "bundle")
+        with self.client.stream("GET", f"{self._path}/export", params={"format": format}) as reply:
+            content = reply.read()
+        if path is not None:
+            Path(path).write_bytes(content)
+        return content
+
+    def delete(self) -> None:
+        self.client.request("DELETE", self._path)
+
+    def answers(self, rows: Any, **options: Any) -> Json:
+        """The whole reply of /predict. The keywords are that request's fields."""
+        answers = Json()
+        for batch in _batches(map(dumps, as_instances(rows))):
+            # One model answers all the rows, even if an alias moves meanwhile.
+            head = dumps({"model_id": answers.get("model_id", self.id), **options}).removesuffix("}")
+            body = f'{head},"instances":[{",".join(batch)}]}}'
+            try:
+                reply = self.client.request("POST", "/predict", content=body, headers=IS_JSON)
+            except RiskminError as error:
+                if answers:  # the server counts from the start of this request
+                    error.args = (f"Counting from row {len(answers['predictions'])}: {error}",)
+                raise
+            answers = _extended(answers, reply) if answers else reply
+        return answers
+
+    @property
+    def _path(self) -> str:
+        return url_path("models", self.id)
+
+    def _examine(self, route: str, data: Any, labels: Any, options: Json) -> Json:
+        upload_options = {name: options.pop(name) for name in UPLOAD_OPTIONS if name in options}
+        with ExitStack() as stack:
+            if not isinstance(data, dict):  # it is stored for this call alone
+                data = self.client.upload(*self._labelled(data, labels), **{"like": self.id} | upload_options)
+                stack.callback(self.client.delete_dataset, data["id"])
+            content = dumps(plain_keys(options) | {"dataset_id": data["id"]})
+            return self.client.request("POST", f"{self._path}/{route}", content=content, headers=IS_JSON)
 
 
 class Client:
@@ -93,8 +175,7 @@ class Client:
         if data is None or is_address(data):
             if labels is not None and not is_address(labels):
                 raise RiskminError("With data by address, give the labels by address too.", "invalid_request")
-            given = as_form({"uri": data, "labels_uri": labels}) | as_form(options)
-            return self._import(given, progress)
+            return self._import(as_form({"uri": data, "labels_uri": labels}) | as_form(options), progress)
         with ExitStack() as stack:
             given = {"file": data} | companions(data, labels, options.pop("variants", None))
             files = {name: as_file(each, stack, name == "labels") for name, each in given.items()}
@@ -102,12 +183,11 @@ class Client:
 
     def retype(self, dataset_id: str, **options: Any) -> Json:
         """A new Dataset: a stored table, with other `types` or `missing_values`."""
-        fields = {name: (None, value) for name, value in as_form(options | {"source": dataset_id}).items()}
-        return self.request("POST", "/datasets", files=fields)
+        return self._post_form("/datasets", options | {"source": dataset_id})
 
     def rows(self, dataset_id: str, limit: int | None = 100) -> list[Any]:
         """A dataset's first rows, as the server read them."""
-        pages = self.items(_path("datasets", dataset_id, "rows"), limit=min(limit or _PAGE, _PAGE))
+        pages = self.items(url_path("datasets", dataset_id, "rows"), limit=min(limit or _PAGE, _PAGE))
         return list(islice(pages, limit))
 
     def train(self, progress: Callable[[Json], None] = lambda event: None, **spec: Any) -> Model:
@@ -115,14 +195,7 @@ class Client:
         spec = {name.removesuffix("_"): plain_keys(value) for name, value in spec.items()}
         headers = IS_JSON | {"Idempotency-Key": uuid.uuid4().hex}
         job = self.request("POST", "/train", content=dumps(spec), headers=headers)
-        try:
-            job = self._follow(job["id"], progress)
-        except KeyboardInterrupt:
-            self.request("POST", f"/jobs/{job['id']}/cancel")
-            raise
-        if job["status"] != "succeeded":
-            raise RiskminError(**job["error"] or {"code": "cancelled", "message": "The job was cancelled."})
-        return self.model(job["model_id"])
+        return self.model(self._follow(url_path("jobs", job["id"]), progress)["model_id"])
 
     def model(self, id: str) -> Model:
         """By id or alias. Nothing is asked of the server yet, so a predict-only key will do."""
@@ -132,9 +205,8 @@ class Client:
         """Store a bundle as a new model. It is a path, an open binary file or the bytes themselves."""
         with ExitStack() as stack:
             file = ("model.riskmin", bundle) if isinstance(bundle, bytes) else as_file(bundle, stack, False)
-            return self.model(
-                self.request("POST", "/models", files={"file": file}, data=as_form({"name": name}))["id"]
-            )
+            stored = self.request("POST", "/models", files={"file": file}, data=as_form({"name": name}))
+        return self.model(stored["id"])
 
     def datasets(self, **filters: str | None) -> list[Json]:
         """Newest first, like the next three. The keywords are the list's filters, such as `name`."""
@@ -150,31 +222,31 @@ class Client:
         return list(self.items("/aliases", **filters))
 
     def delete_dataset(self, id: str) -> None:
-        self.request("DELETE", _path("datasets", id))
+        self.request("DELETE", url_path("datasets", id))
 
     def delete_job(self, id: str) -> None:
-        self.request("DELETE", _path("jobs", id))
+        self.request("DELETE", url_path("jobs", id))
 
     def delete_alias(self, name: str) -> None:
-        self.request("DELETE", _path("aliases", name))
+        self.request("DELETE", url_path("aliases", name))
 
     def set_alias(self, name: str, model: Model | str, require_compatible: bool = True) -> Json:
         """Point `name` to a model. One that would misread the callers is refused, or else warned of."""
         id = model if isinstance(model, str) else model.id
         body = {"model_id": id, "require_compatible": require_compatible}
-        alias = self.request("PUT", _path("aliases", name), json=body)
+        alias = self.request("PUT", url_path("aliases", name), json=body)
         warn(alias["warnings"])
         return alias
 
     def roll_back(self, name: str, undo: Model | str | None = None) -> Json:
         """Point an alias to the model before. With `undo`, only if it now points to that model."""
         given = {} if undo is None else {"undo": undo if isinstance(undo, str) else undo.id}
-        alias = self.request("POST", _path("aliases", name, "rollback"), params=given)
+        alias = self.request("POST", url_path("aliases", name, "rollback"), params=given)
         warn(alias["warnings"])
         return alias
 
     def alias_history(self, name: str) -> list[Json]:
-        return list(self.items(_path("aliases", name, "history")))
+        return list(self.items(url_path("aliases", name, "history")))
 
     def items(self, path: str, **parameters: Any) -> Iterator[Any]:
         """Any list's items. Each page is asked for when it is needed."""
@@ -199,11 +271,11 @@ class Client:
                 if reply.is_success:
                     yield reply
                     return
-                fault = {"type": "http_error", "detail": f"{self.url} answered {reply.status_code}."}
+                problem = {"type": "http_error", "detail": f"{self.url} answered {reply.status_code}."}
                 if reply.headers.get("content-type") == "application/problem+json":
-                    fault = json.loads(reply.read())
-            if (code := fault["type"].removeprefix("urn:riskmin:")) != "server_busy":
-                raise RiskminError(fault["detail"], code, reply.status_code)
+                    problem = json.loads(reply.read())
+            if (code := problem["type"].removeprefix("urn:riskmin:")) != "server_busy":
+                raise RiskminError(problem["detail"], code, reply.status_code)
             time.sleep(float(reply.headers["retry-after"]))  # nothing was done, so it is safe to ask again
 
     @contextmanager
@@ -213,58 +285,83 @@ class Client:
         except (httpx.TransportError, httpx.InvalidURL, json.JSONDecodeError) as error:
             raise RiskminError(f"No riskmin server answers at {self.url}: {error}", "unreachable") from None
 
-    def _import(self, fields: dict[str, str], progress: Callable[[Json], None]) -> Json:
-        """The Dataset, once the import has ended. KeyboardInterrupt cancels it."""
-        state = self.request("POST", "/imports", files={name: (None, text) for name, text in fields.items()})
-        path, pause, last_connected = _path("imports", state["id"]), 0.01, time.monotonic()
+    def _import(self, fields: Json, progress: Callable[[Json], None]) -> Json:
+        """The Dataset, once the import has ended."""
+        path = url_path("imports", self._post_form("/imports", fields)["id"])
+
+        def ask() -> Json | None:
+            progress(state := self.request("GET", path, timeout=_SILENCE_SECONDS))
+            if state["status"] == "succeeded":
+                stored = url_path("datasets", state["dataset_id"])
+                return state | {"dataset": self.request("GET", stored, timeout=_SILENCE_SECONDS)}
+            return None if state["status"] == "running" else state
+
+        return self._wait("import", path, ask)["dataset"]
+
+    def _follow(self, path: str, progress: Callable[[Json], None]) -> Json:
+        """The Job, once it has ended. A stream that breaks is resumed after its last event."""
+        headers = {"Last-Event-ID": "0"}
+
+        def ask() -> Json | None:
+            with (
+                self.stream("GET", f"{path}/events", headers=headers) as reply,
+                suppress(httpx.TransportError),
+            ):
+                for event in EventSource(reply).iter_sse():
+                    if event.event == "end":
+                        return event.json()
+                    if event.event == "progress":
+                        headers["Last-Event-ID"] = event.id
+                        progress(event.json())
+            return None
+
+        return self._wait("job", path, ask)
+
+    def _wait(self, kind: str, path: str, ask: Callable[[], Json | None]) -> Json:
+        """Asks until the work at `path` has ended, even through a short outage. Ctrl-C cancels the work."""
+        pause, last_connected = 0.01, time.monotonic()
         try:
             while True:
                 try:
-                    state, last_connected = (
-                        self.request("GET", path, timeout=_SILENCE_SECONDS),
-                        time.monotonic(),
-                    )
-                    progress(state)
-                    if state["status"] == "succeeded":
-                        return self.request(
-                            "GET", _path("datasets", state["dataset_id"]), timeout=_SILENCE_SECONDS
-                        )
-                    if state["status"] != "running":
+                    if ended := ask():
                         break
+                    last_connected = time.monotonic()
                 except RiskminError as error:
-                    if not _may_pass(error, last_connected):
+                    if (error.status or 500) < 500 or time.monotonic() - last_connected > _RECONNECT_SECONDS:
                         raise
                 time.sleep(pause := min(1.5 * pause, _POLL_SECONDS))
         except KeyboardInterrupt:
             self.request("POST", f"{path}/cancel")
             raise
-        raise RiskminError(**state["error"] or {"code": "cancelled", "message": "The import was cancelled."})
+        if ended["status"] != "succeeded":
+            raise RiskminError(
+                **ended["error"] or {"code": "cancelled", "message": f"The {kind} was cancelled."}
+            )
+        return ended
 
-    def _follow(self, id: str, progress: Callable[[Json], None]) -> Json:
-        """The job once it has ended. A stream that breaks is resumed after its last event."""
-        seen, last_connected = "0", time.monotonic()
-        while True:
-            try:
-                with self.stream("GET", f"/jobs/{id}/events", headers={"Last-Event-ID": seen}) as reply:
-                    try:
-                        for event in EventSource(reply).iter_sse():
-                            if event.event == "end":
-                                return event.json()
-                            if event.event == "progress":
-                                seen = event.id
-                                progress(event.json())
-                    finally:  # not at each event, since a queued job has none for a long time
-                        last_connected = time.monotonic()
-            except RiskminError as error:
-                if not _may_pass(error, last_connected):
-                    raise
-            time.sleep(1)
+    def _post_form(self, path: str, fields: Json) -> Json:
+        """As multipart, though it has no file."""
+        return self.request(
+            "POST", path, files={name: (None, text) for name, text in as_form(fields).items()}
+        )
 
 
-def _may_pass(error: RiskminError, last_connected: float) -> bool:
-    """Whether to try again: the server or the way to it has failed, and not for long."""
-    return (error.status or 500) >= 500 and time.monotonic() - last_connected <= _RECONNECT_SECONDS
+def _batches(instances: Iterable[str]) -> Iterator[list[str]]:
+    batch, size = list[str](), 0
+    for instance in instances:
+        if batch and (size + len(instance) > _BATCH_BYTES or len(batch) == _BATCH_ROWS):
+            yield batch
+            batch, size = [], 0
+        batch.append(instance)
+        size += len(instance)
+    yield batch
 
 
-def _path(*parts: str) -> str:
-    return "".join(f"/{quote(part, safe='')}" for part in parts)
+def _extended(answers: Json, more: Json) -> Json:
+    for name in ("predictions", "scores", "probabilities", "top", "explanations"):
+        if more.get(name):
+            answers[name] += more[name]
+    for name, values in more.get("kept", {}).items():
+        answers["kept"][name] += values
+    answers["warnings"] = joined_warnings(answers["warnings"], more["warnings"])
+    return answers

@@ -2,6 +2,7 @@
 
 import warnings
 from typing import Any
+from urllib.parse import quote
 
 Json = dict[str, Any]
 IS_JSON = {"Content-Type": "application/json"}
@@ -38,6 +39,10 @@ def can_serve() -> bool:
 def is_address(data: Any) -> bool:
     """Whether it names files that the server reads itself."""
     return isinstance(data, str) and data.lower().startswith(("file://", "s3://"))
+
+
+def url_path(*segments: str) -> str:
+    return "".join(f"/{quote(segment, safe='')}" for segment in segments)
 
 
 def warn(notices: list[Json]) -> None:

@@ -1,46 +1,44 @@
-"""`riskmin train`."""
+"""`riskmin train`, and how it shows a job's progress."""
 
-import argparse
 import math
+from argparse import Namespace
 
-from riskmin import flags, output, remote, summary
-from riskmin.client import Json, RiskminError
+from riskmin.client import Client
+from riskmin.commands import flags, summary
+from riskmin.commands.datasets import FILE, UPLOAD, progress_bars, upload
+from riskmin.commands.output import printable, warn
+from riskmin.commands.remote import JSON, Result, command
 from riskmin.service.schemas.spec import Spec
+from riskmin.wire import Json, RiskminError
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    remote.add_flags(parser)
-    remote.add_upload_flags(parser)
-    output.add_flags(parser)
-    flags.add(parser, "spec", Spec.model_json_schema(), skip=("dataset_id",))
-
-
-def run(arguments: argparse.Namespace) -> None:
-    spec = flags.given(arguments, "spec")
+@command(FILE, UPLOAD, JSON, flags.of("spec", Spec))
+def train_command(arguments: Namespace) -> Result:
+    client, spec = Client(arguments.url), flags.given(arguments, "spec")
     goal = spec.get("epsilon", Spec.model_fields["epsilon"].default)
     digits = -math.log10(goal) if isinstance(goal, float) and 0 < goal < 1 else None
 
-    with remote.session(arguments) as client:
-        dataset = remote.upload(client, arguments)
-        remote.warn(dataset["warnings"])
-        families = client.request("GET", "/capabilities").get("families", [])  # an older server has none
-        with remote.progress_bars() as bars:
-            task = bars.add_task("Queued", total=digits and 1)
+    dataset = upload(client, arguments)
+    warn(dataset["warnings"])
+    families = {each["name"]: each for each in client.request("GET", "/capabilities")["families"]}
+    with progress_bars() as bars:
+        task = bars.add_task("Queued", total=digits and 1)
 
-            def show(event: Json) -> None:
-                bars.update(task, description=_caption(event), completed=_share_done(event, digits))
-                if event["stage"] == "tried":
-                    bars.console.out(remote.printable(_outcome(event)), highlight=False)
+        def show(event: Json) -> None:
+            bars.update(task, description=_caption(event), completed=_share_done(event, digits))
+            if event["stage"] == "tried":
+                bars.console.out(printable(_outcome(event)), highlight=False)
 
-            try:
-                trained = client.train(show, dataset_id=dataset["id"], **spec)
-            except RiskminError as error:
-                if error.status == 422:  # no job was made, and nobody has the dataset's id
-                    client.delete_dataset(dataset["id"])
-                raise
-        model, leaderboard = trained.info, trained.leaderboard() if trained.info.get("candidates") else []
-    remote.warn(model["warnings"])
-    output.show(arguments, model, summary.lines(model, families, leaderboard))
+        try:
+            trained = client.train(show, dataset_id=dataset["id"], **spec)
+        except RiskminError as error:
+            if error.status == 422:  # no job was made, and nobody has the dataset's id
+                client.delete_dataset(dataset["id"])
+            raise
+    model = trained.info
+    warn(model["warnings"])
+    leaderboard = trained.leaderboard() if model["candidates"] else []
+    return model, summary.lines(model, families[model["spec"]["model"]], leaderboard)
 
 
 def _share_done(event: Json, digits: float | None) -> float:
@@ -65,7 +63,7 @@ def _outcome(event: Json) -> str:
 
 
 def _caption(event: Json) -> str:
-    caption = remote.printable(f"{event.get('candidate') or event['stage']:10}")
+    caption = printable(f"{event.get('candidate') or event['stage']:10}")
     if event["epsilon_reached"] is not None:
         caption += f"  ε {event['epsilon_reached']:.1e}"
     if event["error_rate"] is not None:

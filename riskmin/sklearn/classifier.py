@@ -69,7 +69,7 @@ class RiskminClassifier(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         row_weights = None if sample_weight is None else _checked_weights(sample_weight)
         check_consistent_length(X, y, row_weights)
-        with _faults_as_value_errors():
+        with _as_value_errors():
             bundle = self._trained_bundle(X, y, row_weights)
         model = offline.load(bundle)
         self.classes_ = _own_classes(y, model.info["classes"])
@@ -148,7 +148,7 @@ class RiskminClassifier(ClassifierMixin, BaseEstimator):
 
     def _answers(self, X: Any) -> Json:
         check_is_fitted(self)
-        with _faults_as_value_errors():
+        with _as_value_errors():
             answers = self.model_.answers(self._as_in_training(X))
         warn(answers["warnings"])
         return answers
@@ -209,7 +209,7 @@ def _own_classes(y: np.ndarray, classes: list[Any]) -> np.ndarray:
 
 
 @contextmanager
-def _faults_as_value_errors() -> Iterator[None]:
+def _as_value_errors() -> Iterator[None]:
     """That is what scikit-learn's callers expect of bad data and bad parameters."""
     try:
         yield

@@ -1,13 +1,12 @@
 """How the `riskmin` command reads its words. None of this needs a server."""
 
-import argparse
 import subprocess
 import sys
 
 import pytest
 
-from riskmin import cli, flags
-from riskmin.commands import train
+from riskmin import cli
+from riskmin.commands import flags
 from tests.support.server import environment
 
 
@@ -74,8 +73,7 @@ def test_a_wrong_flag_is_one_line_and_status_2(exit_of, line, said):
     ],
 )
 def test_flags_become_a_spec(line, spec):
-    parser = argparse.ArgumentParser()
-    train.add_flags(parser)
+    parser, _ = cli.load("train")
     assert flags.given(parser.parse_args(["data.csv", *line.split()]), "spec") == spec
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from riskmin import model as served
+from riskmin import client as served
 from riskmin import offline
 from riskmin.client import Client
 from riskmin.service.models import prediction

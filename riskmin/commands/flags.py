@@ -3,29 +3,30 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import Any
+
+from pydantic import BaseModel
+
+from riskmin.commands import Flags
 
 Schema = dict[str, Any]
 _ALONE_MEANS_TRUE: dict[str, Any] = {"nargs": "?", "const": True}
 
 
-def add(parser: argparse.ArgumentParser, title: str, schema: Schema, skip: Collection[str]) -> None:
+def of(title: str, request: type[BaseModel], skip: Collection[str] = ("dataset_id",)) -> Flags:
     """A nested field is a flag such as --kernel.gamma."""
-    group = parser.add_argument_group(title)
 
-    def add_fields(fields: Schema, prefix: str) -> None:
-        for name, field in fields.items():
-            kinds = field.get("anyOf", [field])
-            if inner := next((kind["$ref"].rpartition("/")[2] for kind in kinds if "$ref" in kind), None):
-                add_fields(schema["$defs"][inner]["properties"], f"{prefix}{name}.")
-            is_plain = any("$ref" not in kind and kind.get("type") != "null" for kind in kinds)
-            if is_plain and prefix + name not in skip:
+    def add(parser: argparse.ArgumentParser) -> None:
+        group, schema = parser.add_argument_group(title), request.model_json_schema()
+        for name, field in _fields(schema, schema.get("$defs", {})):
+            if name not in skip:
+                kinds = field.get("anyOf", [field])
                 choices = ", ".join(choice for kind in kinds for choice in kind.get("enum", ()))
                 group.add_argument(
-                    f"--{prefix}{name}".replace("_", "-"),
-                    dest=f"{title}.{prefix}{name}",
+                    f"--{name}".replace("_", "-"),
+                    dest=f"{title}.{name}",
                     type=_reader(kinds),
                     default=argparse.SUPPRESS,
                     metavar="VALUE",
@@ -33,7 +34,17 @@ def add(parser: argparse.ArgumentParser, title: str, schema: Schema, skip: Colle
                     help=f"{field.get('description', '')} {choices}".replace("%", "%%"),
                 )
 
-    add_fields(schema["properties"], "")
+    return add
+
+
+def _fields(schema: Schema, definitions: Schema, prefix: str = "") -> Iterator[tuple[str, Schema]]:
+    """Those that take a value, by their dotted names."""
+    for name, field in schema["properties"].items():
+        kinds = field.get("anyOf", [field])
+        if inner := next((kind["$ref"].rpartition("/")[2] for kind in kinds if "$ref" in kind), None):
+            yield from _fields(definitions[inner], definitions, f"{prefix}{name}.")
+        if any("$ref" not in kind and kind.get("type") != "null" for kind in kinds):
+            yield prefix + name, field
 
 
 def _is_switch(kinds: list[Schema]) -> bool:
@@ -68,12 +79,3 @@ def given(arguments: argparse.Namespace, title: str) -> dict[str, Any]:
             sys.exit(f"Error: give --{path[0]} or --{'.'.join(path)}, and not both.")
         (fields.setdefault(path[0], {}) if len(path) > 1 else fields)[path[-1]] = value
     return fields
-
-
-def add_limit(parser: argparse.ArgumentParser, default: int) -> None:
-    def count(text: str) -> int:
-        if not 0 < int(text) < 2**31:
-            raise ValueError
-        return int(text)
-
-    parser.add_argument("--limit", type=count, default=default, help=f"The most to show. Default: {default}.")

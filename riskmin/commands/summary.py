@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from decimal import ROUND_FLOOR, Context
 from typing import Any
 
-from riskmin import output
-from riskmin.client import Json
+from riskmin.commands import output
+from riskmin.wire import Json
 
 _MOST_TRIED, _MOST_CLASSES = 20, 20  # lines
 _NAME_WIDTH = 24
 _HEADER = f"{'log loss':>10}{'error':>9}{'AUC':>8}"
 
 
-def lines(model: Json, families: list[Json], leaderboard: list[Json]) -> Iterator[str]:
-    yield from _overview(model, families)
-    if (split := model.get("split")) and split["by"] != "rows":
+def lines(model: Json, family: Json, leaderboard: list[Json]) -> Iterator[str]:
+    yield from _overview(model, family)
+    if (split := model["split"]) and split["by"] != "rows":
         yield f"Split     by {split['by']}. {split['reason']}"
-    for each in model.get("left_out", ()):
+    for each in model["left_out"]:
         yield f"Left out  {output.cell(each['column'])}. {each['reason']}"
-    if model.get("threshold") is not None:
+    if model["threshold"] is not None:
         yield f"Answers   {output.cell(model['positive'])} above {model['threshold']:.4g}"
     width = max([_NAME_WIDTH, *(len(entry["candidate"]) for entry in leaderboard[:_MOST_TRIED])])
     if leaderboard:
@@ -28,13 +28,13 @@ def lines(model: Json, families: list[Json], leaderboard: list[Json]) -> Iterato
             weight = f"{entry['weight']:.0%}" if entry["weight"] else ""
             name = f"  {entry['candidate']:{width}}"
             figures = f"{_figures(entry)}{entry['seconds']:9.1f}{weight:>8}".rstrip()
-            yield f"{name}  {entry['stopped']}" if entry.get("stopped") else f"{name}{figures}"
+            yield f"{name}  {entry['stopped']}" if entry["stopped"] else f"{name}{figures}"
         if len(leaderboard) > _MOST_TRIED:
             yield f"  and {len(leaderboard) - _MOST_TRIED} more, at /models/{model['id']}/leaderboard"
-    if (held := model["validation"]) and held.get("baseline_error_rate") is not None:
+    if (held := model["validation"]) and held["baseline_error_rate"] is not None:
         yield ""
         yield from beside_baseline(held, model["classes"], f"On {held['rows']} held-out rows", width)
-        if model.get("threshold") is not None or held.get("cost") is not None:
+        if model["threshold"] is not None or held["cost"] is not None:
             yield ""
             yield from by_class(held, model["classes"])
 
@@ -76,25 +76,26 @@ def _figures(of: Json) -> str:
     )
 
 
-def _overview(model: Json, families: list[Json]) -> Iterator[str]:
+def _overview(model: Json, family: Json) -> Iterator[str]:
     metrics, spec, held = model["metrics"], model["spec"], model["validation"]
     yield f"Model     {model['id']}"
     kind = [spec["model"], spec["loss"], spec["penalty"], model["lambda"] and f"lambda {model['lambda']:.3g}"]
     yield f"Kind      {', '.join(filter(None, kind))}"
     yield f"Solver    {model['solver']}, in {metrics['solve_seconds']:.2g} s. {model['solver_reason']}"
-    if cluster := model.get("cluster"):
+    if cluster := model["cluster"]:
         yield f"Cluster   {cluster['shards']} shards on {cluster['workers']} workers"
     if metrics["duality_gap"] is not None:
         # Rounded down, or the bound as printed could be false.
         least = float(Context(7, ROUND_FLOOR).create_decimal(metrics["objective"] - metrics["duality_gap"]))
         yield f"Proof     the objective is {metrics['objective']:.7g}, and none can be below {least:.7g}"
     on_held = f"; {held['error_rate']:.2%} on {held['rows']} held-out rows" if held else ""
-    out_of_bag = any(family["out_of_bag"] for family in families if family["name"] == spec["model"])
-    if held and any(family.get("compares") for family in families if family["name"] == spec["model"]):
+    if held and family["compares"]:
         return  # its figures are all of held-out rows, and follow
-    if out_of_bag and not any(map((spec["validation"] or {}).get, ("folds", "fraction", "dataset_id"))):
+    if family["out_of_bag"] and not any(
+        map((spec["validation"] or {}).get, ("folds", "fraction", "dataset_id"))
+    ):
         on_held = ""  # they are the same rows
-    if model.get("threshold") is not None or spec.get("costs"):  # the held-out figures are of other answers
+    if model["threshold"] is not None or spec.get("costs"):  # the held-out figures are of other answers
         on_held = ", for the likeliest class"
-    where = "out of bag" if out_of_bag else "in training"
+    where = "out of bag" if family["out_of_bag"] else "in training"
     yield f"Error     {metrics['error_rate']:.2%} {where}{on_held}"

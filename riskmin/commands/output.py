@@ -1,24 +1,25 @@
-"""A command's result, as lines for a person or as JSON for a program."""
+"""What the commands print. Results go to standard output, and all else to standard error."""
 
-import argparse
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rich.cells import cell_len
 
-from riskmin.client import Json
-from riskmin.remote import printable
+from riskmin.wire import Json
 
 _WIDEST_CELL = 60
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
+def warn(warnings: list[Json]) -> None:
+    for warning in warnings:
+        print(printable(f"Warning: {warning['message']}"), file=sys.stderr)
 
 
-def show(arguments: argparse.Namespace, result: Any, lines: Iterable[str]) -> None:
-    print(json.dumps(result, indent=2) if arguments.json else "\n".join(map(printable, lines)))
+def printable(text: str) -> str:
+    """A file's text must not drive the terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def table(records: Sequence[Json], fields: Sequence[str] | None = None) -> Iterator[str]:

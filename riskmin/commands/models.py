@@ -1,0 +1,80 @@
+"""The commands that show, name and move a stored model."""
+
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+
+from riskmin.client import Client
+from riskmin.commands import flag
+from riskmin.commands.output import table, warn
+from riskmin.commands.remote import JSON, MODEL, Result, command, limit, pinned
+
+
+@command(MODEL, JSON, limit(20))
+def coefficients_command(arguments: Namespace) -> Result:
+    weights = pinned(arguments).coefficients(arguments.limit)
+    return weights, table(weights)
+
+
+@command(MODEL, JSON)
+def levels_command(arguments: Namespace) -> Result:
+    columns = pinned(arguments).levels()
+    rows = [{"column": each["column"], "level": level} for each in columns for level in each["levels"]]
+    return columns, table(rows)
+
+
+@command(MODEL, JSON)
+def curves_command(arguments: Namespace) -> Result:
+    curves = pinned(arguments).curves()
+    thresholds, reliability = table(curves["thresholds"]), table(curves["reliability"])
+    return curves, ["Thresholds", *thresholds, "", "Reliability", *reliability]
+
+
+def _alias_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME")
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument("model_id", metavar="MODEL_ID", nargs="?", help="Left out, the history is shown.")
+    what.add_argument("--rollback", action="store_true", help="Go back to the model before.")
+    what.add_argument("--undo", metavar="MODEL_ID", help="Roll back only if it points to this model.")
+    parser.add_argument(
+        "--require-compatible",
+        action=BooleanOptionalAction,
+        default=True,
+        help="Refuse a model that would misread the alias's callers.",
+    )
+
+
+@command(_alias_flags, JSON)
+def alias_command(arguments: Namespace) -> Result:
+    client = Client(arguments.url)
+    if arguments.rollback or arguments.undo is not None:
+        alias = client.roll_back(arguments.name, arguments.undo)
+    elif arguments.model_id is not None:
+        alias = client.set_alias(arguments.name, arguments.model_id, arguments.require_compatible)
+    else:
+        history = client.alias_history(arguments.name)
+        return history, table(history)
+    warn(alias["warnings"])
+    return alias, [f"{alias['name']} points to {alias['model_id']}."]
+
+
+def _file(name: str) -> str:
+    if not name.lower().endswith((".riskmin", ".onnx")):
+        raise ArgumentTypeError("the name must end in .riskmin or .onnx, which picks the format")
+    return name
+
+
+@command(
+    MODEL,
+    flag("-o", "--output", metavar="FILE", required=True, type=_file, help="A .riskmin bundle, or .onnx."),
+)
+def export_command(arguments: Namespace) -> None:
+    Client(arguments.url).model(arguments.model_id).export(arguments.output)
+
+
+@command(
+    flag("file", metavar="FILE", help="A .riskmin bundle."),
+    flag("--name", help="Default: the name in the bundle."),
+    JSON,
+)
+def import_command(arguments: Namespace) -> Result:
+    model = Client(arguments.url).import_model(arguments.file, arguments.name).info
+    return model, [f"Model     {model['id']}"]

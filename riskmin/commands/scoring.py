@@ -1,0 +1,116 @@
+"""The commands that run a model on a file, on a server or from a bundle."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from riskmin.answering import Answering
+from riskmin.client import Model
+from riskmin.commands import flag, flags, loading_libraries, summary
+from riskmin.commands.datasets import FILE, UPLOAD, upload
+from riskmin.commands.output import table, warn
+from riskmin.commands.remote import JSON, Result, command, names_bundle, pinned
+from riskmin.pictures import names_pictures
+from riskmin.service.schemas.models import EvaluateRequest, ImportancesRequest, PredictRequest
+from riskmin.wire import Json, of_use
+
+if TYPE_CHECKING:
+    from riskmin.offline import OfflineModel
+
+_MODEL = flag("model_id", metavar="MODEL_ID", help="Or an alias. Or a bundle's file, which needs no server.")
+
+
+@command(
+    _MODEL,
+    FILE,
+    UPLOAD,
+    flag("--keep", type=lambda text: text.split(","), help="Columns to copy to the output."),
+    flag("--threshold", type=float),
+    flags.of("request", PredictRequest, skip=("model_id", "dataset_id", "instances", "keep", "threshold")),
+)
+def predict_command(arguments: Namespace) -> None:
+    body = flags.given(arguments, "request") | {"keep": arguments.keep, "threshold": arguments.threshold}
+    if arguments.keep is None and names_pictures(arguments.file):
+        body["keep"] = ["file"]
+    if names_bundle(arguments):
+        body |= flags.given(arguments, "upload")
+        for piece, warnings in _bundle(arguments).answers_as_csv(arguments.file, **body):
+            warn(warnings)
+            sys.stdout.buffer.write(piece)
+        return
+    with _uploaded(arguments) as (model, dataset):
+        body |= {"model_id": model.id, "dataset_id": dataset["id"]}
+        with model.client.stream("POST", "/predict", json=body, headers={"Accept": "text/csv"}) as reply:
+            warn(json.loads(reply.headers["riskmin-warnings"]))
+            with suppress(BrokenPipeError):
+                sys.stdout.buffer.writelines(reply.iter_bytes())
+
+
+@command(_MODEL, FILE, UPLOAD, JSON, flags.of("request", EvaluateRequest))
+def evaluate_command(arguments: Namespace) -> Result:
+    figures, model = _examine(arguments, Answering.evaluate)
+    warn(figures["warnings"])
+    lines = summary.beside_baseline(figures, model["classes"], f"On {figures['rows']} rows")
+    return figures, [*lines, "", *summary.by_class(figures, model["classes"])]
+
+
+@command(_MODEL, FILE, UPLOAD, JSON)
+def drift_command(arguments: Namespace) -> Result:
+    drift, _ = _examine(arguments, Answering.drift)
+    warn(drift["warnings"])
+    headline = f"On {drift['rows']} rows, the scores have a psi of {drift['predictions']['psi']:.3g}."
+    guide = "A psi under 0.1 is calm, and one over 0.25 is a large move."
+    columns = table(drift["columns"], ("column", "psi", "missing", "training_missing", "unseen"))
+    return drift, [f"{headline} {guide}", "", *columns]
+
+
+@command(
+    _MODEL,
+    flag(
+        "file",
+        metavar="FILE",
+        nargs="?",
+        help="With labels. Without a file, trees show what their splits gained.",
+    ),
+    UPLOAD,
+    JSON,
+    flags.of("request", ImportancesRequest),
+)
+def importances_command(arguments: Namespace) -> Result:
+    if arguments.file is None:
+        ranked = pinned(arguments).importances()
+    else:
+        ranked, _ = _examine(arguments, Answering.importances)
+    return ranked, table(ranked)
+
+
+def _examine(arguments: Namespace, method: Callable[..., Any]) -> tuple[Any, Json]:
+    """What one of `Answering`'s methods gives for the file, and the model's `info`."""
+    fields = flags.given(arguments, "request")
+    if names_bundle(arguments):
+        bundle = _bundle(arguments)
+        return method(bundle, arguments.file, **fields, **flags.given(arguments, "upload")), bundle.info
+    with _uploaded(arguments) as (model, dataset):
+        return method(model, dataset, **fields), model.info
+
+
+def _bundle(arguments: Namespace) -> "OfflineModel":
+    with loading_libraries():
+        from riskmin import offline
+
+    return offline.load(arguments.model_id)
+
+
+@contextmanager
+def _uploaded(arguments: Namespace) -> Iterator[tuple[Model, Json]]:
+    """The model, and the file as a dataset that is read like its training data and deleted afterwards."""
+    model = pinned(arguments)
+    dataset = upload(model.client, arguments, like=model.id)
+    try:
+        warn(of_use(dataset["warnings"]))
+        yield model, dataset
+    finally:
+        model.client.delete_dataset(dataset["id"])
