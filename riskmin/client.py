@@ -112,7 +112,8 @@ class Model(Answering):
         upload_options = {name: options.pop(name) for name in UPLOAD_OPTIONS if name in options}
         with ExitStack() as stack:
             if not isinstance(data, dict):  # it is stored for this call alone
-                data = self.client.upload(*self._labelled(data, labels), **{"like": self.id} | upload_options)
+                upload_options.setdefault("like", self.id)
+                data = self.client.upload(*self._labelled(data, labels), **upload_options)
                 stack.callback(self.client.delete_dataset, data["id"])
             content = dumps(plain_keys(options) | {"dataset_id": data["id"]})
             return self.client.request("POST", f"{self._path}/{route}", content=content, headers=IS_JSON)
