@@ -2,12 +2,10 @@
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-import numpy as np
 from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CollectorRegistry, Histogram, Metric, generate_latest
@@ -20,7 +18,6 @@ from riskmin.service.backend import Backend
 from riskmin.service.data.cells.levels import Label
 from riskmin.service.store import job_times
 from riskmin.service.targets.target import spelled
-from riskmin.solvers.core.decisions import UNANSWERED
 
 router = APIRouter(tags=["service"])
 
@@ -58,12 +55,11 @@ class PredictionCounts(Collector):
         self._counts: dict[str, dict[str, int]] = {}  # the longest unused first
         self._lock = threading.Lock()
 
-    def add(self, model_id: str, classes: list[Label], codes: np.ndarray) -> None:
-        totals = Counter(codes.tolist()) if len(codes) != 1 else {codes.item(): 1}
+    def add(self, model_id: str, tally: list[tuple[Label | None, int]]) -> None:
         with self._lock:
             self._counts[model_id] = own = self._counts.pop(model_id, {})
-            for code, total in totals.items():
-                name = "(none)" if code == UNANSWERED else spelled(classes[code])[:_LONGEST_LABEL]
+            for label, total in tally:
+                name = "(none)" if label is None else spelled(label)[:_LONGEST_LABEL]
                 name = name if name in own or len(own) < _MOST_CLASSES else "(other)"
                 own[name] = own.get(name, 0) + total
             if len(self._counts) > _MOST_MODELS:

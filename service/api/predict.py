@@ -22,7 +22,7 @@ from riskmin.service.data.options import Limits
 from riskmin.service.errors import Forbidden, TooLarge
 from riskmin.service.models import csv_answers
 from riskmin.service.models.answers import Answers
-from riskmin.service.models.prediction import Source
+from riskmin.service.models.prediction import Asked
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import Prediction, PredictRequest
 from riskmin.solvers.core.model import Attributes
@@ -102,7 +102,7 @@ def check_row_count(rows: int, limits: Limits) -> None:
         )
 
 
-def answer(state: State, loaded: Loaded, source: Source, body: PredictRequest) -> Answers:
+def answer(state: State, loaded: Loaded, source: Asked, body: PredictRequest) -> Answers:
     """The answers, which are counted for /metrics."""
     trained = loaded.trained
     # All rows of a table without text take the same way through the kernels, and about as long.
@@ -112,7 +112,7 @@ def answer(state: State, loaded: Loaded, source: Source, body: PredictRequest) -
     if may_prove and time.thread_time() - started < _QUICK_SECONDS:
         _proven_quick.add(trained)
     for codes in answers.codes:
-        state.prediction_counts.add(loaded.id, trained.classes, codes)
+        state.prediction_counts.add(loaded.id, trained.target.tally(codes))
     return answers
 
 
@@ -128,7 +128,7 @@ def _streamed(state: State, body: PredictRequest, as_csv: bool, pool: RequestPoo
     loaded = state.model_cache.get(body.model_id)
     if body.explain and body.explain_from != "zero":
         loaded = state.model_cache.profiled(loaded.id)
-    source: Source | None = body.instances
+    source: Asked | None = body.instances
     if source is None:
         source = example.load_dataset(state.backend, str(body.dataset_id))
     answers = answer(state, loaded, source, body)

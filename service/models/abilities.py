@@ -8,7 +8,7 @@ from typing import Any
 from riskmin.service.errors import Conflict, InvalidInput
 from riskmin.service.models.profile import Profile
 from riskmin.service.models.trained import TrainedModel
-from riskmin.solvers.core.model import Certifiable, Explains, HasCoefficients, HasImportances
+from riskmin.solvers.core.model import Certifiable, HasCoefficients, HasImportances
 from riskmin.solvers.families.registry import FAMILIES
 
 
@@ -31,13 +31,13 @@ def with_importances(trained: TrainedModel) -> HasImportances:
     )
 
 
-def explainer_from_zero(trained: TrainedModel) -> Explains:
-    if able := trained.model.having(Explains):
+def explained_from_zero(trained: TrainedModel) -> HasCoefficients:
+    if able := trained.model.having(HasCoefficients):
         return able
     raise InvalidInput(
         "not_linear",
-        f"Only a {_able(Explains)} model is explained from zero, and this one is {trained.settings.family}. "
-        'Set explain_from to "average".',
+        f"Only a {_able(HasCoefficients)} model is explained from zero, and this one is "
+        f'{trained.settings.family}. Set explain_from to "average".',
     )
 
 
@@ -51,7 +51,7 @@ def check_one_score_a_class(trained: TrainedModel) -> None:
 def profile(trained: TrainedModel) -> Profile:
     if trained.profile:
         return trained.profile
-    advice = ' It can be explained with explain_from "zero".' * bool(trained.model.having(Explains))
+    advice = ' It can be explained with explain_from "zero".' * bool(trained.model.having(HasCoefficients))
     raise Conflict(
         "no_profile",
         "This model was stored by an earlier release, which kept no summary of the training rows, and its "

@@ -16,109 +16,73 @@ from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models import explanation
-from riskmin.service.models.prediction import Source, encoded, score
+from riskmin.service.models.prediction import Asked, score
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import PredictRequest
 from riskmin.solvers.compute import threads
 from riskmin.solvers.objective import multiclass
 
-_PART_SCORES = 2**16
-_EXPLAINED_ROWS = 256
+_CHUNK_SCORES = 2**16
 _DEFAULT_LIMITS = Limits()
 
 
 class Answers:
+    """They can be written once."""
+
     def __init__(
         self,
         model_id: str,
         trained: TrainedModel,
-        source: Source,
+        asked: Asked,
         request: PredictRequest,
         limits: Limits = _DEFAULT_LIMITS,
     ) -> None:
-        source, empty = with_empty_rows(source) if isinstance(source, TableDataset) else (source, [])
-        self.model_id, self.trained, self._source, self.request = model_id, trained, source, request
-        self.method = explanation.method(trained, request.explain_from) if request.explain else None
-        self._rule = rule = trained.target.rule_for(request, trained.model)
-        if isinstance(source, list):
-            self._source = trained.encoder.source.decoded(source, limits)
-        self.scores, warnings = score(trained, self._source)
-        self.warnings = empty + warnings
-        self.kept = {name: self._keep(name, source) for name in request.keep or ()}
-        part_rows = max(_PART_SCORES // self.scores.shape[1], 1)
-        self.parts = threads.chunks(
-            len(self.scores), min(part_rows, _EXPLAINED_ROWS) if request.explain else part_rows
-        )
-        self.codes = [rule.answers(trained.model, self.scores[rows]) for rows in self.parts or [slice(0)]]
-
-    def _keep(self, name: str, source: Source) -> list[Any] | TableDataset:
-        """The values, or the table that has them."""
-        inputs = [name for name, _ in self.trained.encoder.inputs]
-        if isinstance(source, TableDataset):
-            source = named_as(source, [name])
-            source.column(name, "keep")
-            return source
-        if not isinstance(source, list):
-            if source.files is not None:
-                if name != "file":
-                    raise InvalidInput(
-                        "unknown_column", f'keep: pictures have only "file", and no {show(name)}.'
-                    )
-                return source.files.tolist()
-            raise InvalidInput(
-                "unknown_column", "keep: a matrix has no named columns. Its rows keep their order."
-            )
-        values, finder = [], Fields([name])
-        for position, instance in enumerate(source):
-            fields = instance if isinstance(instance, dict) else dict(zip(inputs, instance, strict=False))
-            try:
-                [value] = finder.values(fields, position)
-            except InvalidInput:
-                raise fault(position, f" lacks {show(name)}, which `keep` names") from None
-            if isinstance(value, list | dict):
-                raise fault(position, f", field {show(name)}: `keep` takes plain values, not {show(value)}")
-            values.append(
-                orjson.Fragment(str(value)) if type(value) is int and abs(value) >= 2**63 else value
-            )
-        return values
+        self.model_id, self.trained, self.request = model_id, trained, request
+        asked, empty = with_empty_rows(asked) if isinstance(asked, TableDataset) else (asked, [])
+        how = explanation.attribution(trained, request.explain_from) if request.explain else None
+        rule = trained.target.rule_for(request, trained.model)
+        decoded = trained.encoder.source.decoded(asked, limits) if isinstance(asked, list) else asked
+        scores, warnings = score(trained, decoded)
+        self.scores, self.warnings = scores, empty + warnings
+        self.kept = {name: _kept(trained, name, asked) for name in request.keep or ()}
+        rows = max(_CHUNK_SCORES // scores.shape[1], 1)
+        self.chunks = threads.chunks(len(scores), min(rows, explanation.MOST_ROWS) if how else rows) or [
+            slice(0)
+        ]
+        self.codes = [rule.answers(trained.model, scores[rows]) for rows in self.chunks]
+        self.terms = min(request.explain or 0, how.terms) if how else 0  # in an explanation, at most
+        if how:
+            self.explanations = explanation.explain(trained, how, decoded, scores, self.terms, rule.positive)
 
     def whole_json(self) -> bytes:
         """For a few rows."""
-        scores, request = self.scores, self.request
-        if self.kept or request.explain or request.top_k or len(self.parts) != 1:
+        if self.kept or self.request.explain or self.request.top_k or len(self.chunks) > 1:
             return b"".join(self.json())
-        fields = {
-            "predictions": self.trained.target.shown(self.codes[0]),
-            "scores": scores,
-            "probabilities": self.probabilities(slice(None)),
-        }
-        return _dumps(self._head() | fields)
+        labels, probabilities = self.trained.target.shown(self.codes[0]), self.probabilities(slice(None))
+        return _dumps(self._fields(labels, self.scores, probabilities))
 
     def json(self) -> Iterator[bytes]:
-        yield _dumps(self._head())[:-1]
-        yield from _array(b',"predictions":', map(self.trained.target.shown, self.codes))
-        yield from _array(b',"scores":', map(self.scores.__getitem__, self.parts))
-        if not self.trained.model.has_probabilities:
-            yield b',"probabilities":null'
-        else:
-            yield from _array(b',"probabilities":', map(self.probabilities, self.parts))
-        for index, (name, kept) in enumerate(self.kept.items()):
-            values: Callable[[slice], Any] = (
-                kept.__getitem__ if isinstance(kept, list) else _typed(kept, name)
-            )
-            yield from _array(
-                (b"," if index else b',"kept":{') + _dumps(name) + b":", map(values, self.parts)
-            )
-        yield b"}" * bool(self.kept)
+        trained, chunks = self.trained, self.chunks
+        probabilities = map(self.probabilities, chunks) if trained.model.has_probabilities else None
+        labels, scores = map(trained.target.shown, self.codes), map(self.scores.__getitem__, chunks)
+        fields = self._fields(labels, scores, probabilities)
+        if self.kept:
+            fields["kept"] = {name: map(_typed(kept, name), chunks) for name, kept in self.kept.items()}
         if self.request.top_k:
-            yield from _array(b',"top":', map(self._listed_top, self.parts))
+            fields["top"] = map(self._listed_top, chunks)
         if self.request.explain:
-            yield from _array(b',"explanations":', self.explanations())
-        yield b"}"
+            fields["explanations"] = self.explanations
+        return _streamed(fields)
 
-    def _head(self) -> dict[str, Any]:
-        warnings = [notice.shown() for notice in self.warnings]
-        return {"model_id": self.model_id, "classes": self.trained.classes, "warnings": warnings}
+    def _fields(self, predictions: Any, scores: Any, probabilities: Any) -> dict[str, Any]:
+        return {
+            "model_id": self.model_id,
+            "classes": self.trained.classes,
+            "warnings": [notice.shown() for notice in self.warnings],
+            "predictions": predictions,
+            "scores": scores,
+            "probabilities": probabilities,
+        }
 
     def probabilities(self, rows: slice) -> np.ndarray | None:
         return self.trained.model.probabilities(self.scores[rows])
@@ -143,32 +107,55 @@ class Answers:
             for row in zip(codes, figures, strict=True)
         ]
 
-    def explanations(self) -> Iterator[list[dict[str, Any]]]:
-        assert self.method and self.request.explain
-        for rows, features, _ in encoded(self.trained, self._source):
-            yield from explanation.explain(
-                self.trained,
-                self.method,
-                features,
-                self.scores[rows],
-                self.request.explain,
-                self._rule.positive,
-            )
+
+def _kept(trained: TrainedModel, name: str, asked: Asked) -> list[Any] | TableDataset:
+    """The values, or the table that has them."""
+    if isinstance(asked, TableDataset):
+        table = named_as(asked, [name])
+        table.column(name, "keep")
+        return table
+    if not isinstance(asked, list):
+        if asked.files is None:
+            message = "keep: a matrix has no named columns. Its rows keep their order."
+            raise InvalidInput("unknown_column", message)
+        if name != "file":
+            raise InvalidInput("unknown_column", f'keep: pictures have only "file", and no {show(name)}.')
+        return asked.files.tolist()
+    values, finder, inputs = [], Fields([name]), [name for name, _ in trained.encoder.inputs]
+    for position, instance in enumerate(asked):
+        fields = instance if isinstance(instance, dict) else dict(zip(inputs, instance, strict=False))
+        try:
+            [value] = finder.values(fields, position)
+        except InvalidInput:
+            raise fault(position, f" lacks {show(name)}, which `keep` names") from None
+        if isinstance(value, list | dict):
+            raise fault(position, f", field {show(name)}: `keep` takes plain values, not {show(value)}")
+        values.append(orjson.Fragment(str(value)) if type(value) is int and abs(value) >= 2**63 else value)
+    return values
 
 
 def _dumps(value: Any) -> bytes:
     return orjson.dumps(value, default=np.ascontiguousarray, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def _array(before: bytes, parts: Iterator[Any]) -> Iterator[bytes]:
-    yield before + b"["
-    for index, part in enumerate(parts):
-        yield b"," * bool(index) + _dumps(part)[1:-1]
-    yield b"]"
+def _streamed(value: Any, before: bytes = b"") -> Iterator[bytes]:
+    """An iterator stands for an array, and gives some of its items at a time."""
+    if isinstance(value, dict):
+        for index, (name, field) in enumerate(value.items()):
+            yield from _streamed(field, (b"," if index else before + b"{") + _dumps(name) + b":")
+        yield b"}"
+    elif isinstance(value, Iterator):
+        yield before + b"["
+        yield from (b"," * bool(index) + _dumps(items)[1:-1] for index, items in enumerate(value))
+        yield b"]"
+    else:
+        yield before + _dumps(value)
 
 
-def _typed(table: TableDataset, name: str) -> Callable[[slice], Any]:
+def _typed(table: list[Any] | TableDataset, name: str) -> Callable[[slice], Any]:
     """Numbers as numbers, unless a float would change an identifier; all else as text."""
+    if isinstance(table, list):
+        return table.__getitem__
     if table.column(name, "keep").type != "number" or (np.abs(table.numbers(name)) >= EXACT_INTEGERS).any():
         return lambda rows: table.text(name, rows).to_pylist()
     numbers = table.numbers(name)

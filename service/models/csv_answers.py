@@ -16,7 +16,6 @@ from riskmin.service.models.answers import Answers
 from riskmin.service.models.inspection import sides
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.targets.target import spelled
-from riskmin.solvers.core.decisions import UNANSWERED
 
 _FORMULA = r"^[-+=@\t\r]"
 
@@ -26,29 +25,25 @@ def as_csv(answers: Answers, with_header: bool = True) -> Iterator[bytes]:
     trained, request = answers.trained, answers.request
     labels = _inert(pa.array([spelled(label) for label in trained.classes]))
     names = ["prediction", *_figure_names(trained), *answers.kept]
-    explanations = chain.from_iterable(answers.explanations())
-    for index, (rows, codes) in enumerate(zip(answers.parts or [slice(0)], answers.codes, strict=True)):
+    explanations = chain.from_iterable(answers.explanations if request.explain else ())
+    for index, (rows, codes) in enumerate(zip(answers.chunks, answers.codes, strict=True)):
         probabilities = answers.probabilities(rows)
         figures = np.asarray(answers.scores[rows] if probabilities is None else probabilities)
-        columns = [labels.take(pa.array(codes, mask=codes == UNANSWERED)), *map(pa.array, figures.T)]
+        columns = [trained.target.cells(codes, labels), *map(pa.array, figures.T)]
         for name, kept in answers.kept.items():
             text = kept.text(name, rows) if isinstance(kept, TableDataset) else list(map(spelled, kept[rows]))
             columns.append(_inert(pa.array(text, pa.large_string())))
         more: dict[str, pa.Array] = {}
         if request.top_k:
-            for rank, (best, own) in enumerate(
-                zip(*(each.T for each in answers.top(rows, request.top_k)), strict=True), 1
-            ):
-                more |= {f"top_{rank}": labels.take(best), f"top_{answers.top_figure}_{rank}": pa.array(own)}
-        if request.explain and answers.method:
-            terms = min(request.explain, answers.method.terms)
-            more |= _as_columns(list(islice(explanations, len(codes))), terms)
+            best, own = answers.top(rows, request.top_k)
+            for at in range(best.shape[1]):
+                more[f"top_{at + 1}"] = labels.take(best[:, at])
+                more[f"top_{answers.top_figure}_{at + 1}"] = pa.array(own[:, at])
+        if request.explain:
+            more |= _as_columns(list(islice(explanations, len(codes))), answers.terms)
         header, sink = _inert(pa.array([*names, *more])).to_pylist(), pa.BufferOutputStream()
-        csv.write_csv(
-            pa.table([*columns, *more.values()], header),
-            sink,
-            csv.WriteOptions(include_header=with_header and not index),
-        )
+        options = csv.WriteOptions(include_header=with_header and not index)
+        csv.write_csv(pa.table([*columns, *more.values()], header), sink, options)
         yield sink.getvalue().to_pybytes()
 
 

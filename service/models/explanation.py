@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
+from itertools import repeat
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -11,21 +12,22 @@ from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models import abilities
 from riskmin.service.models.inspection import largest
+from riskmin.service.models.prediction import Asked, encoded
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import ExplainFrom
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.attribution import attributor
 from riskmin.solvers.core.errors import Unsupported
-from riskmin.solvers.core.model import Columns, Explainer, Explains, HasCoefficients
+from riskmin.solvers.core.model import Columns, HasCoefficients
 from riskmin.solvers.matrix.arrays import Features, sparse_rows
 
-_MOST_ROWS, _MOST_TERMS = 256, 2**22  # at a time
+MOST_ROWS, _MOST_TERMS = 256, 2**22  # at a time
 
 Terms = tuple[float, np.ndarray, np.ndarray]  # one row's baseline, and its terms' numbers and values
 Described = list[tuple[str | int, str | None]]  # as `Encoder.describe` gives
 
 
-class Method(NamedTuple):
+class Attribution(NamedTuple):
     """A way to split scores into terms."""
 
     # From features, each row's chosen score and a count. Only so many of the largest terms need be there.
@@ -35,40 +37,38 @@ class Method(NamedTuple):
     rows_at_a_time: int
 
 
-_from_average: WeakKeyDictionary[TrainedModel, Method] = WeakKeyDictionary()
+_from_average: WeakKeyDictionary[TrainedModel, Attribution] = WeakKeyDictionary()
 
 
-def method(trained: TrainedModel, asked: ExplainFrom | None) -> Method:
-    encoder, is_linear = trained.encoder, trained.model.having(Explains)
+def attribution(trained: TrainedModel, asked: ExplainFrom | None) -> Attribution:
+    encoder, is_linear = trained.encoder, trained.model.having(HasCoefficients)
     abilities.check_one_score_a_class(trained)
     if asked == "zero" or (asked is None and is_linear and not trained.profile):  # then no average is known
-        split = partial(_from_zero, abilities.explainer_from_zero(trained))
-        return Method(split, encoder.describe, encoder.width, _rows_from_zero(encoder))
+        split = partial(_from_zero, *abilities.explained_from_zero(trained).coefficients())
+        return Attribution(split, encoder.describe, encoder.width, _rows_from_zero(encoder))
     if trained not in _from_average:
         _from_average[trained] = (_of_linear if is_linear else _of_any)(trained)
     return _from_average[trained]
 
 
 def _rows_from_zero(encoder: Encoder) -> int:
-    return min(1 + _MOST_TERMS // encoder.width, _MOST_ROWS) if encoder.stays_packed else _MOST_ROWS
+    return min(1 + _MOST_TERMS // encoder.width, MOST_ROWS) if encoder.stays_packed else MOST_ROWS
 
 
-def _from_zero(model: Explains, features: Features, chosen: np.ndarray, count: int) -> Iterator[Terms]:
-    return _by_row(*model.explain(features, chosen))
-
-
-def _by_row(baselines: np.ndarray, contributions: Features) -> Iterator[Terms]:
-    rows = sparse_rows(contributions, np.float64)
-    for row, baseline in enumerate(baselines.tolist()):
+def _from_zero(
+    coef: np.ndarray, intercept: np.ndarray, features: Features, chosen: np.ndarray, count: int
+) -> Iterator[Terms]:
+    """A term is a feature times its weight."""
+    rows = sparse_rows(features, np.float64)
+    for row, score in enumerate(chosen.tolist()):
         own = slice(*rows.indptr[row : row + 2])
-        yield baseline, rows.indices[own], rows.data[own]
+        yield float(intercept[score]), rows.indices[own], rows.data[own] * coef[rows.indices[own], score]
 
 
-def _of_linear(trained: TrainedModel) -> Method:
+def _of_linear(trained: TrainedModel) -> Attribution:
     """A term for each column, and after those one for each word. A row costs as much as it has entries."""
-    encoder, model = trained.encoder, trained.model.having(Explains)
-    coef, _ = trained.model.having(HasCoefficients).coefficients()
-    means = abilities.profile(trained).average["means"]
+    coef, intercepts = trained.model.having(HasCoefficients).coefficients()
+    encoder, means = trained.encoder, abilities.profile(trained).average["means"]
     positions, firsts, numbers = np.unique(encoder.columns, return_index=True, return_inverse=True)
     is_word = np.isin(encoder.columns, [at for at, (_, kind) in enumerate(encoder.inputs) if kind == "text"])
 
@@ -87,7 +87,7 @@ def _of_linear(trained: TrainedModel) -> Method:
         return float(by_column(score).sum()), largest(np.abs(by_column(score)), most).copy()
 
     def split(features: Features, chosen: np.ndarray, count: int) -> Iterator[Terms]:
-        from_zero = _from_zero(model, features, chosen, count)
+        from_zero = _from_zero(coef, intercepts, features, chosen, count)
         for score, (intercept, entries, terms) in zip(chosen.tolist(), from_zero, strict=True):
             entries, terms = entries[terms != 0], terms[terms != 0]
             most = min(2 ** (count + len(entries)).bit_length(), len(positions))  # rounded, to be cached
@@ -109,10 +109,10 @@ def _of_linear(trained: TrainedModel) -> Method:
             for at in terms.tolist()
         ]
 
-    return Method(split, describe, len(positions) + int(is_word.sum()), _rows_from_zero(encoder))
+    return Attribution(split, describe, len(positions) + int(is_word.sum()), _rows_from_zero(encoder))
 
 
-def _of_any(trained: TrainedModel) -> Method:
+def _of_any(trained: TrainedModel) -> Attribution:
     """A term for each column."""
     encoder, average = trained.encoder, abilities.profile(trained).average
     positions, numbers = np.unique(encoder.columns, return_inverse=True)
@@ -120,42 +120,39 @@ def _of_any(trained: TrainedModel) -> Method:
         explainer = attributor(trained.model).explainer(average, Columns(numbers, len(positions)))
     except Unsupported as error:
         raise InvalidInput("too_wide", f"explain: {error} POST /importances ranks the columns.") from None
-    return Method(
-        partial(_by_explainer, explainer),
-        lambda columns: [(encoder.source.column_name(at), None) for at in positions[columns].tolist()],
-        len(positions),
-        min(1 + _MOST_TERMS // len(positions), _MOST_ROWS),
-    )
 
+    def split(features: Features, chosen: np.ndarray, count: int) -> Iterator[Terms]:
+        directions = (chosen[:, None] == np.arange(len(explainer.baseline))).astype(np.float64)
+        terms = explainer.contributions(features, directions)
+        return zip(explainer.baseline[chosen].tolist(), repeat(np.arange(len(positions))), terms)
 
-def _by_explainer(
-    explainer: Explainer, features: Features, chosen: np.ndarray, count: int
-) -> Iterator[Terms]:
-    directions = (chosen[:, None] == np.arange(len(explainer.baseline))).astype(np.float64)
-    return _by_row(explainer.baseline[chosen], explainer.contributions(features, directions))
+    def describe(terms: np.ndarray) -> Described:
+        return [(encoder.source.column_name(at), None) for at in positions[terms].tolist()]
+
+    return Attribution(split, describe, len(positions), min(1 + _MOST_TERMS // len(positions), MOST_ROWS))
 
 
 def explain(
-    trained: TrainedModel, how: Method, features: Features, scores: np.ndarray, count: int, positive: int
+    trained: TrainedModel, how: Attribution, asked: Asked, scores: np.ndarray, count: int, positive: int
 ) -> Iterator[list[dict[str, Any]]]:
     """The largest contributions to each row's highest score, or for `positive`, some rows at a time."""
-    for rows in threads.chunks(len(scores), how.rows_at_a_time):
-        yield list(_explanations(trained, how, features[rows], scores[rows], count, positive))
+    sign = 1.0 if positive else -1.0
 
-
-def _explanations(
-    trained: TrainedModel, how: Method, features: Features, scores: np.ndarray, count: int, positive: int
-) -> Iterator[dict[str, Any]]:
-    highest, sign = scores.argmax(axis=1), 1.0 if positive else -1.0
-    for row, (baseline, numbers, values) in enumerate(how.split(features, highest, count)):
-        shown, score = largest(np.abs(values), count), int(highest[row])
+    def explained(row_scores: np.ndarray, chosen: int, split: Terms) -> dict[str, Any]:
+        baseline, numbers, values = split
+        shown = largest(np.abs(values), count)
         terms = sign * values[shown]
-        yield {
-            "class": trained.classes[positive if scores.shape[1] == 1 else score],
+        return {
+            "class": trained.classes[positive if len(row_scores) == 1 else chosen],
             "baseline": sign * baseline,
             "contributions": [
                 {"column": column, "level": level, "contribution": term}
                 for (column, level), term in zip(how.describe(numbers[shown]), terms.tolist(), strict=True)
             ],
-            "remainder": float(sign * (scores[row, score] - baseline) - terms.sum()),
+            "remainder": float(sign * (row_scores[chosen] - baseline) - terms.sum()),
         }
+
+    for rows, features, _ in encoded(trained, asked):
+        for some in threads.chunks(len(own := scores[rows]), how.rows_at_a_time):
+            highest = own[some].argmax(axis=1)
+            yield list(map(explained, own[some], highest, how.split(features[some], highest, count)))

@@ -39,24 +39,22 @@ def coefficients(trained: TrainedModel, start: int, stop: int) -> list[dict[str,
     """Ranks `start` to `stop` of the non-zero weights, by falling absolute scaled weight."""
     coef, intercept = abilities.with_coefficients(trained).coefficients()
     unscaled, _ = trained.encoder.scaling.undo(coef, intercept)
-    pairs, sign, listed = sides(trained), 1.0, []
+    pairs, sign = sides(trained), 1.0
     if trained.target.rule.positive == 0:  # the only score speaks against it
         pairs, sign = [(trained.classes[1], trained.classes[0])], -1.0
     features, scores = np.divmod(largest(np.abs(coef).ravel(), stop)[start:], len(pairs))
-    for feature, score, (column, level) in zip(
-        features, scores, trained.encoder.describe(features), strict=True
-    ):
-        listed.append(
-            {
-                "column": column,
-                "level": level,
-                "class": pairs[score][1],
-                "against": pairs[score][0],
-                "weight": sign * float(unscaled[feature, score]),
-                "scaled_weight": sign * float(coef[feature, score]),
-            }
-        )
-    return listed
+    names = trained.encoder.describe(features)
+    return [
+        {
+            "column": column,
+            "level": level,
+            "class": pairs[score][1],
+            "against": pairs[score][0],
+            "weight": sign * float(unscaled[feature, score]),
+            "scaled_weight": sign * float(coef[feature, score]),
+        }
+        for feature, score, (column, level) in zip(features, scores, names, strict=True)
+    ]
 
 
 def sides(trained: TrainedModel) -> list[tuple[Label | None, Label]]:
@@ -107,10 +105,8 @@ def certificate(trained: TrainedModel) -> dict[str, Any]:
 
 
 def _widened(trained: TrainedModel, arrays: dict[str, Any]) -> dict[str, Any]:
-    by_feature = trained.model.by_feature.items()
-    return arrays | {
-        name: trained.encoder.source.widened(arrays[name], unused) for name, unused in by_feature
-    }
+    widened, by_feature = trained.encoder.source.widened, trained.model.by_feature
+    return arrays | {name: widened(arrays[name], unused) for name, unused in by_feature.items()}
 
 
 def _feature_names(trained: TrainedModel) -> dict[str, Any]:

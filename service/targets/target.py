@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import orjson
+import pyarrow as pa
 from pydantic import Field
 
 from riskmin.service.data.datasets.dataset import Dataset
@@ -60,6 +61,14 @@ class Target(ABC):
     @abstractmethod
     def shown(self, answers: np.ndarray) -> list[Any]:
         """As a Prediction's `predictions`."""
+
+    @abstractmethod
+    def cells(self, answers: np.ndarray, spellings: pa.Array) -> pa.Array:
+        """As a column of text, given the classes as text."""
+
+    @abstractmethod
+    def tally(self, answers: np.ndarray) -> list[tuple[Label | None, int]]:
+        """How often each class was answered, and how often none."""
 
     @abstractmethod
     def figures(self, predictions: Predictions) -> dict[str, Any]:

@@ -125,12 +125,6 @@ class HasImportances(Protocol):
         """By feature. They are stored beside `to_arrays`, and `from_arrays` gets them as "importances"."""
 
 
-@runtime_checkable
-class Explains(Protocol):
-    def explain(self, features: Features, chosen: np.ndarray) -> tuple[np.ndarray, Features]:
-        """For one chosen score of each row: a baseline, and each feature's contribution on top of it."""
-
-
 class Columns(NamedTuple):
     """Which features came from the same input column."""
 
@@ -161,9 +155,9 @@ class Certifiable(Protocol):
         """What a certificate must hold of the model itself. docs/certificate.md lists the arrays."""
 
 
-ABILITIES: dict[str, type | tuple[type, ...]] = {
+ABILITIES: dict[str, type] = {
     "coefficients": HasCoefficients,
     "importances": HasImportances,
-    "explain": (Explains, Attributes),
+    "explain": Attributes,
     "certificate": Certifiable,
 }

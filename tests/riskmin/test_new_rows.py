@@ -65,7 +65,7 @@ def test_the_counts_add_up_however_the_rows_are_cut(model, monkeypatch):
     assert counts(whole) == counts(model.evaluate(csv(GAPS))["warnings"]) == COUNTS
     monkeypatch.setattr(served, "_BATCH_ROWS", 50)
     assert sorted(model.answers(GAPS)["warnings"], key=str) == sorted(whole, key=str)
-    monkeypatch.setattr(prediction, "_PART_BYTES", 1000)
+    monkeypatch.setattr(prediction, "_CHUNK_BYTES", 1000)
     assert counts(bundle.evaluate(GAPS)["warnings"]) == COUNTS
     monkeypatch.setattr(offline, "PIECE_BYTES", 1000)
     assert counts([each for _, own in bundle.answers_as_csv(csv(GAPS)) for each in own]) == COUNTS

@@ -1,11 +1,13 @@
 """The target with one class for each row. Labels and answers are positions in `classes`."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Self, cast
 
 import numpy as np
+import pyarrow as pa
 from pydantic import Field, FiniteFloat
 
 from riskmin.service.data.cells.levels import Label, Levels
@@ -132,6 +134,13 @@ class Classes(Target):
 
     def shown(self, answers: np.ndarray) -> list[Any]:
         return [None if code == UNANSWERED else self.classes[code] for code in answers.tolist()]
+
+    def cells(self, answers: np.ndarray, spellings: pa.Array) -> pa.Array:
+        return spellings.take(pa.array(answers, mask=answers == UNANSWERED))
+
+    def tally(self, answers: np.ndarray) -> list[tuple[Label | None, int]]:
+        totals = Counter(answers.tolist()) if len(answers) != 1 else {answers.item(): 1}
+        return [(None if code == UNANSWERED else self.classes[code], count) for code, count in totals.items()]
 
     def figures(self, predictions: Predictions) -> dict[str, Any]:
         own = figures.of(predictions, len(self.classes), self.shares, self.rule.costs)

@@ -50,14 +50,6 @@ class LinearModel(LossModel):
     def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
         return self.coef, self.intercept
 
-    def explain(self, features: Features, chosen: np.ndarray) -> tuple[np.ndarray, Features]:
-        """A contribution is a feature times its weight."""
-        rows = sparse_rows(features, np.float64)
-        weights = self.coef[rows.indices, np.repeat(chosen, np.diff(rows.indptr))]
-        return self.intercept[chosen], sparse.csr_array(
-            (rows.data * weights, rows.indices, rows.indptr), rows.shape
-        )
-
     def average(self, rows: Matrix, weights: np.ndarray) -> Arrays:
         return mean_row(rows, weights)
 

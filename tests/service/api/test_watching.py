@@ -4,7 +4,6 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
-import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -139,7 +138,7 @@ def test_the_number_of_series_is_bounded():
     counts = PredictionCounts()
     for number in range(100):
         for id in ("busy", f"model_{number}"):
-            counts.add(id, list(range(500)), np.arange(500))
+            counts.add(id, [(label, 1) for label in range(500)])
     (family,) = counts.collect()
     assert len(family.samples) == 32 * 21
     assert sum(sample.value for sample in family.samples if sample.labels["model"] == "busy") == 100 * 500
