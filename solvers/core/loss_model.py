@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskmin.solvers.core import checks
-from riskmin.solvers.core.model import Model
+from riskmin.solvers.core.model import Model, Outputs
 from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.graph import multiclass
+from riskmin.solvers.graph.values import Value
 from riskmin.solvers.matrix.arrays import Arrays
 from riskmin.solvers.objective.names import LOSS_TRAITS
 from riskmin.solvers.objective.scoring import Scoring
@@ -37,6 +39,10 @@ class LossModel(Model):
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray | None:
         return self.scoring.probabilities(scores)
+
+    def outputs(self, scores: Value) -> Outputs:
+        """For `to_onnx`."""
+        return Outputs(scores, multiclass.probabilities(self.scoring, scores))
 
     def risk(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
         return self.scoring.risk(scores, labels, weights)

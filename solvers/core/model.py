@@ -10,12 +10,10 @@ import numpy as np
 from riskmin.solvers.core.errors import Damaged, Unsupported
 from riskmin.solvers.core.metrics import brier
 from riskmin.solvers.core.settings import FitSettings
-from riskmin.solvers.graph import multiclass as multiclass_graph
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.graph.values import Value
 from riskmin.solvers.matrix.arrays import Arrays, Features
 from riskmin.solvers.objective import multiclass
-from riskmin.solvers.objective.scoring import Scoring
 
 if TYPE_CHECKING:
     from riskmin.solvers.matrix.matrix import Matrix
@@ -27,10 +25,6 @@ class Outputs(NamedTuple):
     scores: Value
     probabilities: Value | None = None
     decisions: Value | None = None  # only from a model that has a `decide` of its own
-
-    @classmethod
-    def of_loss(cls, scoring: Scoring, scores: Value) -> "Outputs":
-        return cls(scores, multiclass_graph.probabilities(scoring, scores))
 
 
 class Model(ABC):

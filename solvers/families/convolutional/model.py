@@ -99,7 +99,7 @@ class Committee(LossModel):
         images = op("Max", op("Min", images, _MOST_INPUT), -_MOST_INPUT).cast(np.float32)
         images = op("Transpose", images, perm=[0, 3, 1, 2])
         total = reduce(Value.__add__, (member.to_onnx(images) for member in self.members))
-        return Outputs.of_loss(self.scoring, total / float(len(self.members)))
+        return self.outputs(total / float(len(self.members)))
 
     def to_arrays(self) -> Arrays:
         arrays = {"centre": self.centre, "spread": self.spread}

@@ -81,7 +81,7 @@ class Blend(LossModel):
         logs = reduce(Value.__add__, (power * member.logs_graph(features) for member, power in terms))
         logs, classes = logs + self.offsets, self.classes
         scores = multiclass.difference(logs) if classes == 2 else logs - logs.sum() / float(classes)
-        return Outputs.of_loss(self.scoring, scores)
+        return self.outputs(scores)
 
     def _pooled(self, scores: Iterable[np.ndarray]) -> np.ndarray:
         """From each member's."""

@@ -27,7 +27,7 @@ class KernelModel(LossModel):
         return self.expansion.scores(features)
 
     def to_onnx(self, features: GraphFeatures) -> Outputs:
-        return Outputs.of_loss(self.scoring, graph.scores(self.expansion, features))
+        return self.outputs(graph.scores(self.expansion, features))
 
     def certified_arrays(self) -> Arrays:
         return {"intercept": self.expansion.intercept, **self.expansion.kernel.to_arrays()}

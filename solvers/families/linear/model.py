@@ -45,7 +45,7 @@ class LinearModel(LossModel):
         return scores + self.intercept
 
     def to_onnx(self, features: GraphFeatures) -> Outputs:
-        return Outputs.of_loss(self.scoring, features.times(self.coef) + self.intercept)
+        return self.outputs(features.times(self.coef) + self.intercept)
 
     def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
         return self.coef, self.intercept

@@ -67,7 +67,7 @@ class Mlp(LossModel):
         values = features.times(self.layers[0].weights) + doubles(self.layers[0].biases)
         for weights, biases in self.layers[1:]:
             values = op("MatMul", op("Max", values, 0.0), doubles(weights)) + doubles(biases)
-        return Outputs.of_loss(self.scoring, values)
+        return self.outputs(values)
 
     def scores(self, features: Features) -> np.ndarray:
         scores = np.empty((features.shape[0], len(self.layers[-1].biases)))

@@ -46,7 +46,7 @@ class BoostedTrees(LossModel):
             quotients = op("Where", is_finite(quotients), quotients, np.nan)
             features = features.followed_by(GraphFeatures.of(quotients, len(self.ratios)))
         sums = graph.totals(self.bins, self.trees, features, len(self.intercept))
-        return Outputs.of_loss(self.scoring, sums + self.intercept)
+        return self.outputs(sums + self.intercept)
 
     def importances(self) -> np.ndarray:
         return self.gains
