@@ -49,9 +49,8 @@ class Encoders(Encoder):
 
     def describe(self, features: np.ndarray) -> list[tuple[str | int, str | None]]:
         described: dict[int, tuple[str | int, str | None]] = {}
-        for encoding, span in zip(
-            self.encodings, matrices.spans(encoding.width for encoding in self.encodings), strict=True
-        ):
+        spans = matrices.spans(each.width for each in self.encodings)
+        for encoding, span in zip(self.encodings, spans, strict=True):
             own = features[(span.start <= features) & (features < span.stop)]
             described |= dict(zip(own.tolist(), encoding.describe(own - span.start), strict=True))
         return [described[feature] for feature in features.tolist()]
@@ -64,13 +63,9 @@ class Encoders(Encoder):
 
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
         values, warnings = self.source.read_instances(instances)  # all encodings know the same levels
-        unscaled = (
-            (encoding, encoding.source.encode([each.copy() for each in values]))
-            for encoding in self.encodings
-        )
-        return _together(
-            [encoding.finished(own, warnings, "instances[{}]".format) for encoding, own in unscaled]
-        )
+        place = "instances[{}]".format
+        unscaled = ((each, each.source.encode([own.copy() for own in values])) for each in self.encodings)
+        return _together([each.finished(features, warnings, place) for each, features in unscaled])
 
     def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
         return reduce(GraphFeatures.followed_by, (encoding.to_onnx(inputs) for encoding in self.encodings))
@@ -93,11 +88,9 @@ class Encoders(Encoder):
             encoding.save(folder / str(number))
 
     def check(self, limits: Limits) -> None:
-        for encoding in self.encodings:
-            checks.require(
-                _inputs(encoding.source) == _inputs(self.source), "the encodings read other inputs"
-            )
-            encoding.check(limits)
+        for each in self.encodings:
+            checks.require(_inputs(each.source) == _inputs(self.source), "the encodings read other inputs")
+            each.check(limits)
 
 
 def joined(encodings: Sequence[Encoder]) -> Encoder:

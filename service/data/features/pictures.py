@@ -8,7 +8,7 @@ import io
 import math
 import re
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeGuard
 
 import numpy as np
 from pydantic import PositiveInt
@@ -103,9 +103,9 @@ class PictureFeatures(MatrixFeatures):
         )
 
     def read_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Values, list[Notice]]:
-        if not isinstance(dataset, MatrixDataset) or not self.reshapes(dataset):
+        if not (_is_from_zip(dataset) and self.reshapes(dataset)):
             (values,), warnings = super().read_dataset(dataset, rows)
-            has_known_scale = getattr(dataset, "files", None) is not None or values.dtype == np.uint8
+            has_known_scale = _is_from_zip(dataset) or values.dtype == np.uint8
             return [values], warnings if has_known_scale else warnings + self._other_scale(values)
         own, wanted = (" by ".join(map(str, (each.image_shape or ())[:2])) for each in (dataset, self))
         message = (
@@ -147,7 +147,7 @@ class PictureFeatures(MatrixFeatures):
 
     def reshapes(self, dataset: Dataset) -> bool:
         """Whether it holds pictures from a zip, with another size, channels or scale than the model's."""
-        if not isinstance(dataset, MatrixDataset) or dataset.files is None:
+        if not _is_from_zip(dataset):
             return False
         suits = (
             self.pixel_range.scale == _OF_PICTURES if self.pixel_range else dataset.values.dtype == np.uint8
@@ -202,6 +202,10 @@ def stored_shape(sides: Any, pixels: int, lengths: tuple[int, ...]) -> ImageShap
 def is_picture(instance: Any) -> bool:
     """If the model is one of a matrix. A table may have a column of that name."""
     return isinstance(instance, dict) and "image" in instance and "indices" not in instance
+
+
+def _is_from_zip(dataset: Dataset) -> TypeGuard[MatrixDataset]:
+    return isinstance(dataset, MatrixDataset) and dataset.files is not None
 
 
 def _place(position: int) -> str:

@@ -75,7 +75,7 @@ def profile(
     most = _affordable(a_row) if model.is_quick else min(_affordable(a_row), _MOST_SLOW_ROWS)
     rows = np.sort(cases.sample(data.cases, most))
     chunks = threads.chunks(len(rows), len(rows) if data.features.is_packed else 1 + _SCORED_ENTRIES // a_row)
-    own_scores = np.vstack([model.scores(features_of(rows[part])) for part in chunks])
+    own_scores = np.vstack([model.scores(features_of(rows[some])) for some in chunks])
     scores = held_scores = Histograms.of(score_series(own_scores), are_exact=False)
     if held:
         rows = cases.sample(held.cases, _affordable(model.score_count))
