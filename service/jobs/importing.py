@@ -32,11 +32,11 @@ class AddressedFiles:
         self.uri = str(upload.uri)
         self.name = upload.name or unquote(self.uri).rstrip("/").rpartition("/")[2] or "upload"
         with about("uri"):
-            self._files, self._variants = backend.addresses.shards(self.uri), self._beside(".bim")
+            self._files, self._variants = backend.addresses.files(self.uri), self._beside(".bim")
             self._labels = [] if upload.labels_uri else self._beside(".fam")
         if upload.labels_uri:
             with about("labels_uri"):
-                self._labels = backend.addresses.shards(upload.labels_uri)
+                self._labels = backend.addresses.files(upload.labels_uri)
         if len(self._labels) > 1 and len(self._labels) != len(self._files):
             raise InvalidInput(
                 "bad_labels",
@@ -67,7 +67,7 @@ class AddressedFiles:
         if _BED.search(self.uri):
             for ending in (suffix, f"{suffix}.gz"):
                 with suppress(NotFound):
-                    return self._backend.addresses.shards(_BED.sub(ending, self.uri))
+                    return self._backend.addresses.files(_BED.sub(ending, self.uri))
         return []
 
 

@@ -53,7 +53,7 @@ class Addresses:
         # Only once, so that nobody can move a root later by making it a link.
         self._disk = _Disk([root.resolved() for root in self._roots if root.bucket is None])
 
-    def shards(self, uri: str) -> list[File]:
+    def files(self, uri: str) -> list[File]:
         """The file at `uri`, or the files of that folder in the order of their names."""
         address = _Address.parse(uri)
         if address is None or not any(root.holds(address) for root in self._roots):
@@ -116,9 +116,9 @@ class _Disk:
                 yield _OPEN_FILES / str(descriptor)
                 return
             with open(descriptor, "rb", closefd=False) as file, temporary_folder() as folder:
-                with (folder / "shard").open("wb") as copy:
+                with (folder / "file").open("wb") as copy:
                     shutil.copyfileobj(file, copy)
-                yield folder / "shard"
+                yield folder / "file"
 
 
 class _Bucket:
@@ -140,7 +140,7 @@ class _Bucket:
                 about = self._store.get("/".join(path)).meta  # the answer to a HEAD gives no cause
             except FileNotFoundError:
                 return None
-        return self._shard(about) if about["size"] else None  # some programs mark a folder so
+        return self._file(about) if about["size"] else None  # some programs mark a folder so
 
     def names(self, folder: Parts) -> list[str]:
         return list(self._listing(folder))
@@ -160,25 +160,23 @@ class _Bucket:
             if not (found["objects"] or found["common_prefixes"]):
                 raise _not_found()
             files = {
-                _last_part(each["path"]): self._shard(each)
-                for each in found["objects"]
-                if each["path"] != key
+                _last_name(each["path"]): self._file(each) for each in found["objects"] if each["path"] != key
             }
-            self._listed[folder] = files | dict.fromkeys(map(_last_part, found["common_prefixes"]))
+            self._listed[folder] = files | dict.fromkeys(map(_last_name, found["common_prefixes"]))
         return self._listed[folder]
 
-    def _shard(self, about: Mapping[str, Any]) -> File:
+    def _file(self, about: Mapping[str, Any]) -> File:
         key = about["path"]
         return File(
-            _last_part(key), about["size"], partial(self._fetched, key), about["last_modified"].timestamp()
+            _last_name(key), about["size"], partial(self._fetched, key), about["last_modified"].timestamp()
         )
 
     @contextmanager
     def _fetched(self, key: str) -> Iterator[Path]:
         with self._blobs.scratch() as folder:
-            with self._errors(key), (folder / "shard").open("wb") as file:
+            with self._errors(key), (folder / "file").open("wb") as file:
                 file.writelines(self._store.get(key).stream())
-            yield folder / "shard"
+            yield folder / "file"
 
 
 def _step(folder: int, name: str, is_last: bool) -> int:
@@ -198,7 +196,7 @@ def _step(folder: int, name: str, is_last: bool) -> int:
         raise
 
 
-def _last_part(key: str) -> str:
+def _last_name(key: str) -> str:
     return key.rstrip("/").rpartition("/")[2]
 
 

@@ -43,7 +43,7 @@ def imported(tmp_path):
             (root / name).mkdir()
             for at, content in enumerate(contents):
                 (root / name / f"part-{at}").write_bytes(content)
-            return addresses.shards((root / name).as_uri()) if contents else []
+            return addresses.files((root / name).as_uri()) if contents else []
 
         shards = Files(written("x", contents), written("y", labels), [], ReadOptions(**options), Limits())
         building.save(shards, root, root / "stored")

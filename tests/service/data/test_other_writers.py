@@ -53,7 +53,7 @@ def test_an_import_finds_each_such_word_beyond_its_sample(tmp_path, monkeypatch)
     monkeypatch.setattr(imported_tables, "SAMPLE_BYTES", 100)
     regions = ["EU"] * 500 + [None, "NA", "EU", "null"]
     pd.DataFrame({"region": regions, "y": 1}).to_parquet(file := tmp_path / "rows.parquet")
-    found = Addresses([tmp_path.as_uri()], Blobs(tmp_path)).shards(file.as_uri())
+    found = Addresses([tmp_path.as_uri()], Blobs(tmp_path)).files(file.as_uri())
     building.save(Files(found, [], [], ReadOptions(), Limits()), tmp_path, tmp_path / "stored")
     assert cells(dataset.load(tmp_path / "stored"))["region"] == regions
 

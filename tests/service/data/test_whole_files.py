@@ -39,7 +39,7 @@ def uploaded(path, **options):
 
 
 def imported(path):
-    found = addresses.Addresses([path.parent.as_uri()], Blobs(path.parent)).shards(path.as_uri())
+    found = addresses.Addresses([path.parent.as_uri()], Blobs(path.parent)).files(path.as_uri())
     building.save(Files(found, [], [], ReadOptions(), Limits()), path.parent, path.with_name("stored"))
     return dataset.load(path.with_name("stored"))
 

@@ -34,7 +34,7 @@ def contents(shards):
 
 def refusal(addresses, uri):
     with pytest.raises(Forbidden) as caught:
-        addresses.shards(uri)
+        addresses.files(uri)
     return caught.value.message
 
 
@@ -55,21 +55,21 @@ def test_what_is_inside_is_found(addresses, tmp_path):
     data = (tmp_path / "data").as_uri()
     for name in ("_SUCCESS", ".a.csv.crc", "0.csv"):
         (tmp_path / "data/shards" / name).write_text(name)
-    assert contents(addresses.shards(f"{data}/in/")) == ["0.csv", "data/shards/a.csv"]
-    assert contents(addresses.shards(f"{data}/a%20b.csv")) == ["data/a b.csv"]
+    assert contents(addresses.files(f"{data}/in/")) == ["0.csv", "data/shards/a.csv"]
+    assert contents(addresses.files(f"{data}/a%20b.csv")) == ["data/a b.csv"]
     (tmp_path / "data/a\u3000b.csv").write_text("a wide space")
-    assert contents(addresses.shards(f"{data}/a%E3%80%80b.csv")) == ["a wide space"]
+    assert contents(addresses.files(f"{data}/a%E3%80%80b.csv")) == ["a wide space"]
     with pytest.raises(NotFound):
-        addresses.shards(f"{data}/%252e%252e/data-secret/a.csv")
+        addresses.files(f"{data}/%252e%252e/data-secret/a.csv")
     os.mkfifo(tmp_path / "data/pipe")
     for uri in (data, f"{data}/pipe"):
         with pytest.raises(InvalidInput):
-            addresses.shards(uri)
+            addresses.files(uri)
 
 
 def test_a_link_swapped_in_later_is_not_followed(addresses, tmp_path, monkeypatch):
     uri, folder = (tmp_path / "data/shards").as_uri(), tmp_path / "data/shards"
-    (shard,) = addresses.shards(uri)
+    (shard,) = addresses.files(uri)
     with shard.opened() as path:
         folder.rename(tmp_path / "data/moved")
         folder.symlink_to(tmp_path / "data-secret")
@@ -95,12 +95,12 @@ def test_a_bucket(tmp_path, monkeypatch):
             store.put(key, key.encode())
         addresses = Addresses(["s3://riskmin/data"], Blobs(tmp_path))
 
-        assert contents(addresses.shards("s3://riskmin/data/x")) == ["data/x/a 1", "data/x/b"]
-        assert contents(addresses.shards("s3://riskmin/data/x/a%201")) == ["data/x/a 1"]
+        assert contents(addresses.files("s3://riskmin/data/x")) == ["data/x/a 1", "data/x/b"]
+        assert contents(addresses.files("s3://riskmin/data/x/a%201")) == ["data/x/a 1"]
         for way in ("/data-secret/a", "/data/../data-secret/a", "/data/%2E%2E/data-secret", "-2/data/x", ""):
             refusal(addresses, f"s3://riskmin{way}")
         for way in ("absent", "%252e%252e/data-secret/a"):
             with pytest.raises(NotFound):
-                addresses.shards(f"s3://riskmin/data/{way}")
+                addresses.files(f"s3://riskmin/data/{way}")
         with pytest.raises(InvalidInput, match="holds the folder"):
-            addresses.shards("s3://riskmin/data")
+            addresses.files("s3://riskmin/data")

@@ -37,9 +37,7 @@ class Place:
             (self.root / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
     def read(self, name, labels=None, like=None, **options):
-        found = [
-            self.addresses.shards(f"{self.uri}/{quote(each)}") if each else [] for each in (name, labels)
-        ]
+        found = [self.addresses.files(f"{self.uri}/{quote(each)}") if each else [] for each in (name, labels)]
         scratch = Path(tempfile.mkdtemp(dir=self._scratch))
         building.save(Files(*found, [], ReadOptions(**options), Limits(), like), scratch, scratch / "stored")
         return dataset.load(scratch / "stored")
@@ -267,7 +265,7 @@ def test_other_tables_are_named(place, kind, markers):
 
 def test_nothing_above_the_root_is_looked_at(delta, tmp_path):
     uri = f"{delta.uri}/t/y=c"
-    assert [shard.name for shard in Addresses([uri], Blobs(tmp_path)).shards(uri)] == ["1", "3", "failed"]
+    assert [shard.name for shard in Addresses([uri], Blobs(tmp_path)).files(uri)] == ["1", "3", "failed"]
 
 
 @pytest.mark.parametrize(
@@ -284,11 +282,11 @@ def test_nothing_above_the_root_is_looked_at(delta, tmp_path):
 def test_the_cause_that_s3_gives(s3, tmp_path, error, cause):
     place, storage = Place(tmp_path, "s3://bucket"), Bucket("s3://bucket", tmp_path / "cache", 1)
     place.write({"t/a": [1]})
-    (shard,) = place.addresses.shards("s3://bucket/t")
+    (shard,) = place.addresses.files("s3://bucket/t")
     s3.error = error
     for attempt in (
         lambda: place.read("t/a"),
-        lambda: place.addresses.shards("s3://bucket"),
+        lambda: place.addresses.files("s3://bucket"),
         shard.opened().__enter__,
         lambda: storage.folder("models/a"),
         lambda: storage.publish("models/a", lambda folder: (folder / "a").write_text("a")),
