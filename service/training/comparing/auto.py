@@ -70,7 +70,7 @@ def _size(family: str, base: Plan, planner: Planner) -> Size:
         size = size.of_share(float(np.mean(base.examples.cases > 0)))
     has_text = any(column.type == "text" for column in base.columns)
     has_gaps = base.dataset.kind != "table" and size.entries < size.rows * size.width
-    return size._replace(fits=1 + base.fold_count, is_sparse=has_text or has_gaps)
+    return size._replace(fits=1 + len(base.held), is_sparse=has_text or has_gaps)
 
 
 def _usual_budget(size: Size, traits: Traits) -> float:

@@ -62,7 +62,8 @@ class Comparison(NamedTuple):
 
         def alike(plan: Plan) -> Plan:
             spec = plan.spec.model_copy(update={"outliers": base.spec.outliers})
-            plan = plan._replace(spec=spec, warnings=base.warnings, fences=base.fences)
+            fences = None if plan.model_type.raw_columns else base.fences  # trees have no use for them
+            plan = plan._replace(spec=spec, warnings=base.warnings, fences=fences)
             return plan._replace(examples=plan.examples.without(dropped)) if len(dropped) else plan
 
         return self._replace(

@@ -11,7 +11,6 @@ import numpy as np
 from riskmin.service.training.comparing.comparison import Candidate, Comparison
 from riskmin.service.training.describing import asked_spec, used_spec
 from riskmin.service.training.fitting import Prepared, fit_prepared, prepare
-from riskmin.service.training.fitting.features import held_by_fold
 from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.errors import Infeasible, Unsupported
@@ -62,7 +61,7 @@ class Trials:
         self.outdone: list[str] = []  # the names of candidates that are not tried, like the next
         self.too_costly = list(comparison.too_costly)
         self.first_fit: Fit | None = None  # the first candidate's, in case time allows no more
-        self.fits_each = comparison.base.fold_count + comparison.blends or 1
+        self.fits_each = len(comparison.base.held) + comparison.blends or 1
         self.done = 0
         self.total = self.fits_each * len(comparison.candidates) + (not comparison.blends)
 
@@ -164,7 +163,7 @@ class Trials:
     def _predictions(self, fit: Fit, plan: Plan, prepared: Prepared) -> Predictions | None:
         """With the rows weighted alike for all candidates, whatever class weights they were trained with."""
         held, other = fit.held_out, prepared.validation.other
-        wanted = len(other.labels) if other else sum(len(fold.rows) for fold in held_by_fold(plan))
+        wanted = len(other.labels) if other else sum(len(fold.rows) for fold in plan.held)
         if not held or not prepared.validation or len(held.labels) < wanted:
             return None
         weights, strata = held.weights, plan.examples.target.strata(held.labels)

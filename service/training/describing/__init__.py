@@ -10,6 +10,7 @@ from riskmin.service.data.datasets.examples import feature_columns
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features import copies
 from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.fences import pulled_in
 from riskmin.service.models.evaluation import Novelty, novelty_of, summarise
 from riskmin.service.models.seen import SeenRows
 from riskmin.service.models.trained import TrainedModel
@@ -17,7 +18,7 @@ from riskmin.service.schemas.models import Metrics
 from riskmin.service.targets.target import Target
 from riskmin.service.training.describing import leaks, profiling, review
 from riskmin.service.training.fitting import Prepared
-from riskmin.service.training.fitting.features import Encoded, features_of, to_learn_from
+from riskmin.service.training.fitting.features import Encoded, features_of
 from riskmin.service.training.planning.plan import Plan
 from riskmin.service.training.planning.translation import as_used, roles
 from riskmin.solvers.core.model import HasCoefficients
@@ -85,7 +86,9 @@ def _trained(plan: Plan, whole: Encoded, fit: Fit, target: Target) -> tuple[Trai
         np.flatnonzero(examples.cases) if plan.rows is None else plan.rows[examples.cases[plan.rows] > 0]
     )
     seen = profiling.sample(encoder, dataset, present, examples)
-    encoder = encoder.with_ranges(profiling.ranges(encoder, to_learn_from(plan), present, data.features))
+    encoder = encoder.with_ranges(
+        profiling.ranges(encoder, pulled_in(dataset, plan.fences), present, data.features)
+    )
     profile = profiling.profile(
         fit.model, seen, examples, data, partial(features_of, plan, whole), fit.held_out
     )

@@ -6,7 +6,6 @@ import numpy as np
 
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.messages import show
-from riskmin.service.training.fitting.features import held_by_fold
 from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.core import metrics
 from riskmin.solvers.core.predictions import Predictions
@@ -60,7 +59,7 @@ def best_guide(plan: Plan, held: Predictions) -> Predictions:
 
 
 def _sizes(plan: Plan) -> list[int]:
-    return [len(fold.rows) for fold in held_by_fold(plan)]
+    return [len(fold.rows) for fold in plan.held]
 
 
 def _worsening(plan: Plan, held: Predictions) -> tuple[float, float] | None:

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.features.encoder import Encoder
-from riskmin.service.data.features.fences import Fences, pulled_in
 from riskmin.service.data.matrices import take, with_rows_zeroed
 from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.compute import threads
@@ -60,9 +58,7 @@ def _without_outliers(plan: Plan) -> np.ndarray | None:
 
 def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice]]:
     if plan.folds:
-        return Validation(
-            [partial(_fold, plan, whole, held) for held in held_by_fold(plan)]
-        ), plan.folds.warnings
+        return Validation([partial(_fold, plan, whole, held) for held in plan.held]), plan.folds.warnings
     if plan.held_dataset and plan.rows is None:
         other, examples = plan.held_dataset
         features: Features | Matrix
@@ -76,28 +72,8 @@ def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice
     return Validation(), []
 
 
-def held_by_fold(plan: Plan) -> list[Held]:
-    present = plan.examples.row_weights > 0  # outliers may have been left out since the folds were dealt
-    folds = (
-        Held(rows[present[rows]], cases[present[rows]], barred)
-        for rows, cases, barred in (plan.folds.held if plan.folds else ())
-    )
-    return [held for held in folds if len(held.rows)]
-
-
 def _learn_encoder(plan: Plan, weights: np.ndarray, counts: np.ndarray | None) -> Encoder:
-    return Encoder.learn(
-        plan.dataset, plan.roles, weights, plan.preparation, plan.rows, counts, _fences(plan)
-    )
-
-
-def to_learn_from(plan: Plan) -> Dataset:
-    return pulled_in(plan.dataset, _fences(plan))
-
-
-def _fences(plan: Plan) -> Fences | dict[str, Fences] | None:
-    """In a comparison the trees have them too, and no use for them."""
-    return None if plan.model_type.raw_columns else plan.fences
+    return Encoder.learn(plan.dataset, plan.roles, weights, plan.preparation, plan.rows, counts, plan.fences)
 
 
 def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:

@@ -29,6 +29,7 @@ from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import ModelType, Size
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.core.split import Held
 from riskmin.solvers.families import costs
 from riskmin.solvers.families.model_types import MODEL_TYPES
 from riskmin.solvers.families.registry import FAMILIES
@@ -95,8 +96,14 @@ class Plan(NamedTuple):
         return repr((self.roles, self.preparation))
 
     @property
-    def fold_count(self) -> int:
-        return len(self.folds.held) if self.folds else 0
+    def held(self) -> list[Held]:
+        """By fold, without the outliers that were left out since the folds were dealt."""
+        present = self.examples.row_weights > 0
+        folds = (
+            Held(rows[present[rows]], cases[present[rows]], barred)
+            for rows, cases, barred in (self.folds.held if self.folds else ())
+        )
+        return [held for held in folds if len(held.rows)]
 
     def size(self) -> Size:
         return estimate(self.dataset, self.roles, self.preparation, len(self.examples.classes))

@@ -37,11 +37,10 @@ def fit_settings(spec: Spec, dataset: Dataset | None = None) -> FitSettings:
             raise _meaningless(name, family)
     if family.raw_columns and spec.scale not in ("auto", "none"):
         raise _meaningless("scale", family)
+    is_of_images = spec.image or family.needs_image
     translated: dict[str, Any] = {
         "options": family.Options and family.Options(**given.get(family.name, {})),
-        "image": _image(given.get("image", {}), dataset)
-        if dataset and (spec.image or family.needs_image)
-        else None,
+        "image": _image(given.get("image", {}), dataset) if dataset and is_of_images else None,
         "lam": None if spec.lam == "auto" else spec.lam,
         "metric": spec.validation.metric if spec.validation else FitSettings.metric,
     }
