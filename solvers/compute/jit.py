@@ -56,9 +56,8 @@ def _writable(folder: Path) -> Path:
         return folder
     except OSError as error:
         log.warning("New kernels will not be kept in %s: %s. Set RISKMIN_CACHE_DIR.", folder, error.strerror)
-    root = os.environ["RISKMIN_CACHE_DIR"] = tempfile.mkdtemp(
-        prefix="riskmin-"
-    )  # which child processes share
+    root = tempfile.mkdtemp(prefix="riskmin-")
+    os.environ["RISKMIN_CACHE_DIR"] = root  # so that child processes share it
     atexit.register(shutil.rmtree, root, ignore_errors=True)
     (own := Path(root, folder.name)).mkdir()
     for file in folder.glob("*/*.nb[ic]"):

@@ -40,6 +40,16 @@ def _address(context: Any, builder: Any, kind: Any, arguments: Any, pointee: Any
     return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
 
 
+def _in_every_lane(builder: Any, value: Any, vector: Any) -> Any:
+    return _shuffled(
+        builder, builder.insert_element(vector(None), value, ir.IntType(32)(0)), [0] * vector.count
+    )
+
+
+def _shuffled(builder: Any, lanes: Any, places: list[int]) -> Any:
+    return builder.shuffle_vector(lanes, lanes, ir.VectorType(ir.IntType(32), len(places))(places))
+
+
 @intrinsic
 def zeros(_: Any, array: Any) -> Any:
     """Of the array's type."""
@@ -70,16 +80,14 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 @intrinsic
 def multiply_add(_: Any, factor: Any, lanes: Any, total: Any) -> Any:
-    """factor * lanes + total"""
+    """factor * lanes + total. The factor is one number, or one for each lane."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        factors = ir.Constant(lanes.vector, None)
-        for lane in range(lanes.vector.count):
-            factors = builder.insert_element(factors, arguments[0], ir.IntType(32)(lane))
+        factors = arguments[0] if factor == lanes else _in_every_lane(builder, arguments[0], lanes.vector)
         product = builder.fmul(factors, arguments[1], flags=["contract"])
         return builder.fadd(product, arguments[2], flags=["contract"])
 
-    return lanes(lanes.dtype, lanes, lanes), emit
+    return lanes(lanes if factor == lanes else lanes.dtype, lanes, lanes), emit
 
 
 @intrinsic
@@ -96,22 +104,6 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def add(_: Any, one: Any, other: Any) -> Any:
-    return one(one, one), lambda _, builder, __, arguments: builder.fadd(*arguments)
-
-
-@intrinsic
-def multiply_add_lanes(_: Any, factors: Any, lanes: Any, total: Any) -> Any:
-    """factors * lanes + total, lane by lane"""
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        product = builder.fmul(arguments[0], arguments[1], flags=["contract"])
-        return builder.fadd(product, arguments[2], flags=["contract"])
-
-    return lanes(lanes, lanes, lanes), emit
-
-
-@intrinsic
 def sum_lanes(_: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         places = map(ir.IntType(32), range(lanes.vector.count))
@@ -121,24 +113,19 @@ def sum_lanes(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def decode(_: Any, packed: Any, offset: Any, part: Any, tables: Any, row: Any) -> Any:
+def decode(_: Any, packed: Any, offset: Any, quarter: Any, tables: Any, row: Any) -> Any:
     """tables[row, code] for eight codes of two bits. `tables` is float64, with four columns.
 
-    The eight bytes from packed.flat[offset] on hold 32 codes, and `part`, from 0 to 3, says which eight.
+    The eight bytes from packed.flat[offset] on hold 32 codes, and `quarter`, 0 to 3, says which eight.
     """
     lanes, word = _Lanes(types.float64), ir.IntType(64)
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        def shuffled(vector: Any, places: list[int]) -> Any:
-            return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), LANES)(places))
-
-        def in_every_lane(value: Any) -> Any:
-            return shuffled(builder.insert_element(words(None), value, word(0)), [0] * LANES)
-
         words = ir.VectorType(word, LANES)
         bits = builder.load(_address(context, builder, packed, arguments, word), align=1)
-        shifts = builder.add(in_every_lane(builder.mul(arguments[2], word(16))), words([*range(0, 16, 2)]))
-        codes = builder.lshr(in_every_lane(bits), shifts)  # each in its lane's lowest bits
+        first = _in_every_lane(builder, builder.mul(arguments[2], word(16)), words)
+        shifts = builder.add(first, words([*range(0, 16, 2)]))
+        codes = builder.lshr(_in_every_lane(builder, bits, words), shifts)  # each in its lane's lowest bits
         place = arguments[3], builder.mul(arguments[4], word(4))
         table = builder.load(
             _address(context, builder, tables, place, ir.VectorType(ir.DoubleType(), 4)), align=8
@@ -147,12 +134,12 @@ def decode(_: Any, packed: Any, offset: Any, part: Any, tables: Any, row: Any) -
             # One instruction picks by a lane's lowest three bits. With the table twice, the third is idle.
             signature = ir.FunctionType(lanes.vector, [lanes.vector, words])
             pick = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512.permvar.df.512")
-            return builder.call(pick, [shuffled(table, [0, 1, 2, 3] * 2), codes])
+            return builder.call(pick, [_shuffled(builder, table, [0, 1, 2, 3] * 2), codes])
         low, high = (
             builder.icmp_unsigned("!=", builder.and_(codes, words([bit] * LANES)), words(None))
             for bit in (1, 2)
         )
-        zero, one, two, three = (shuffled(table, [code] * LANES) for code in range(4))
+        zero, one, two, three = (_shuffled(builder, table, [code] * LANES) for code in range(4))
         return builder.select(high, builder.select(low, three, two), builder.select(low, one, zero))
 
     return lanes(packed, types.intp, types.intp, tables, types.intp), emit

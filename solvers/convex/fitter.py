@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from riskmin.solvers.compute import threads
-from riskmin.solvers.convex import auto, resuming
+from riskmin.solvers.convex import auto
 from riskmin.solvers.convex.best_so_far import BestSoFar
 from riskmin.solvers.convex.driver import Driver
 from riskmin.solvers.convex.grid import LambdaGrid
@@ -48,20 +48,15 @@ class Fitter(ABC):
         run = run.without_helpers() if earlier else run
         solution = self.unsolved(lam, epsilon, earlier, is_rough)
         if not solution.problem.convex:  # its solver begins with a fit of its own, whatever the start
-            return self._solved(solution, epsilon, run, is_rough)
-
-        def is_good_start(kept: Arrays) -> bool:
-            return resuming.fits(solution, kept) and (
-                not earlier or resuming.is_at_same_lambda(solution, kept)
-            )
-
+            self._driver(solution, epsilon, run, is_rough).drive()
+            return solution
         run = run.within("weights")
-        if kept := run.checkpoint.recall(is_good_start):
-            resuming.restore(solution, kept)
+        if kept := run.checkpoint.recall(partial(solution.can_restore, at_any_lambda=not earlier)):
+            solution.restore(kept)
         del kept
-        run.checkpoint.keep(lambda: resuming.snapshot(solution)())
-        self._solved(solution, epsilon, run, is_rough)
-        run.checkpoint.keep(resuming.snapshot(solution))
+        run.checkpoint.keep(lambda: solution.snapshot()())
+        self._driver(solution, epsilon, run, is_rough).drive()
+        run.checkpoint.keep(solution.snapshot())
         return solution
 
     def unsolved(
@@ -86,10 +81,6 @@ class Fitter(ABC):
         """What `at` hands out, at the settings' lambda and epsilon."""
         epsilon = self.settings.epsilon
         return self._driver(self.unsolved(None, epsilon), epsilon, run).first_turns()
-
-    def _solved(self, solution: Solution, epsilon: Epsilon, run: Run, is_rough: bool = False) -> Solution:
-        self._driver(solution, epsilon, run, is_rough).drive()
-        return solution
 
     def _driver(self, solution: Solution, epsilon: Epsilon, run: Run, is_rough: bool = False) -> Driver:
         solver, given = self.solvers[solution.solver], self.settings.solver_options

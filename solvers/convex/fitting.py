@@ -1,13 +1,13 @@
 """From a fitter to a finished fit: at a given lambda, or under a constraint."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
+from riskmin.solvers.convex import rademacher
+from riskmin.solvers.convex.constraints import Ending, constrained
 from riskmin.solvers.convex.fitter import Fitter
-from riskmin.solvers.convex.regularisation import rademacher
-from riskmin.solvers.convex.regularisation.constraints import Ending, constrained
 from riskmin.solvers.convex.solution import Solution, standard_error
 from riskmin.solvers.core.errors import Infeasible
 from riskmin.solvers.core.family import FoldFit
@@ -22,6 +22,12 @@ _FALSE_BOUND = Notice(
 _MAKESHIFT = Notice(
     "makeshift",
     "Time ran out before the solver had useful weights, so the model picks the class with the nearest mean.",
+)
+_HEURISTIC = Notice(
+    "heuristic", "The pocket algorithm is a heuristic: a model with fewer mistakes may exist."
+)
+_SEPARABLE = Notice(
+    "separable", "The classes are separable, so without a penalty the weights' size is arbitrary."
 )
 
 
@@ -43,7 +49,7 @@ def fit_fold(fitter: Fitter, run: Run) -> FoldFit:
 
 def _solve(fitter: Fitter, run: Run) -> tuple[Solution, Ending]:
     settings = fitter.settings
-    if settings.max_risk is None and (settings.max_complexity is None or settings.feature_limit is not None):
+    if not settings.constraints or settings.feature_limit is not None:
         return fitter.at(run), "at_lambda"
     return constrained(fitter, run.child("search") if run.stage == "fit" else run)
 
@@ -61,44 +67,31 @@ def finished(
         solution.stop_reason = "stalled"
     model = whole.model(solution)
     error_rate = whole.error_rate(solution, model)
-    notices += whole.warnings(solution)  # a fitter would not know the copy below for its own
     solution = replace(solution, mistakes=lambda _: error_rate)
-    own, measured = solution.path_point(model.nonzeros), ending == "at_lambda" and not solution.is_refuted
     lam = {"trivial": None, "limit": 0.0}.get(ending, solution.lam)
-    if ending == "limit":
-        own = own._replace(lam=0.0)
+    measured = ending == "at_lambda" and not solution.is_refuted
+    criterion = solution.bests[0].criterion if measured else "none"
     last = solution.report(run, measured, penalised=ending != "limit")
-    lambdas = {"lambdas": np.array([point.problem.penalty.lam for point in solution.points])}
-    fit = Fit(
+    nonzeros = model.nonzeros
+    if lam is not None:
+        own = solution.path_point(nonzeros)._replace(lam=lam)
+        path = sorted([own, *(each for each in path if each.lam != lam)], key=attrgetter("lam"), reverse=True)
+    notices += whole.warnings(solution) + [_HEURISTIC] * (solution.solver == "pocket")
+    if lam == 0 and error_rate == 0 and criterion == "stationarity" and separating is None:
+        notices.append(_SEPARABLE)  # there is a minimum, but many weights reach it
+    lambdas = {"lambdas": np.array(solution.lambdas)}
+    return Fit(
         model=model,
         settings=whole.settings,
         lam=lam,
         solver=solution.solver,
         solver_reason=solution.solver_reason,
         stop_reason=solution.stop_reason,
-        criterion=solution.bests[0].criterion if measured else "none",
-        metrics=Metrics.of(last, standard_error(solution.points), own.nonzeros),
+        criterion=criterion,
+        metrics=Metrics.of(last, standard_error(solution.points), nonzeros),
         proof={} if last.duality_gap is None else lambdas | whole.proof(solution),
-        path=[]
-        if lam is None
-        else sorted([own, *(each for each in path if each.lam != own.lam)], key=_falling),
+        path=path,
         risk_bound=rademacher.risk_bound(solution),
+        warnings=notices,
         separating=separating,
     )
-    return replace(fit, warnings=[*notices, *_warnings(fit)])
-
-
-def _falling(point: PathPoint) -> float:
-    return -point.lam
-
-
-def _warnings(fit: Fit) -> Iterator[Notice]:
-    if fit.solver == "pocket":
-        yield Notice(
-            "heuristic", "The pocket algorithm is a heuristic: a model with fewer mistakes may exist."
-        )
-    is_perfect = fit.lam == 0 and fit.metrics.error_rate == 0 and fit.criterion == "stationarity"
-    if is_perfect and fit.separating is None:  # there is a minimum, but many weights reach it
-        yield Notice(
-            "separable", "The classes are separable, so without a penalty the weights' size is arbitrary."
-        )

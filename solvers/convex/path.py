@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from riskmin.solvers.compute import threads
-from riskmin.solvers.convex import resuming
 from riskmin.solvers.convex.fitter import Fitter
 from riskmin.solvers.convex.fitting import finished
 from riskmin.solvers.convex.settings import numeric
-from riskmin.solvers.convex.solution import Solution
+from riskmin.solvers.convex.solution import Solution, are_same_lambdas
 from riskmin.solvers.core.errors import OutOfTime
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet
 from riskmin.solvers.core.results import Fit, PathPoint, validation_cut_short
@@ -97,16 +96,16 @@ class Path(Stages):
         )
 
     def snapshot(self, stage: Stage) -> Callable[[], Arrays]:
-        return resuming.snapshot(stage.state)
+        return stage.state.snapshot()
 
     def began_with(self, figures: np.ndarray) -> bool:
-        return resuming.are_same_lambdas(figures[:, 0], self._lambdas[: len(figures)])
+        return are_same_lambdas(figures[:, 0], self._lambdas[: len(figures)])
 
     def restored(self, figures: tuple[float, ...], snapshot: Arrays) -> Stage | None:
         solution = self._whole.unsolved(figures[0], self._whole.settings.epsilon)
-        if not resuming.fits(solution, snapshot):
+        if not solution.can_restore(snapshot):
             return None
-        resuming.restore(solution, snapshot)
+        solution.restore(snapshot)
         return Stage(solution, figures)
 
 

@@ -4,25 +4,52 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
-from riskmin.solvers.convex import class_means, formulation, separation
+from riskmin.solvers.compute import threads
+from riskmin.solvers.convex import separation
 from riskmin.solvers.convex.budget import Budget
 from riskmin.solvers.convex.fitter import Fitter
 from riskmin.solvers.convex.grid import LambdaGrid, primal_grid
 from riskmin.solvers.convex.methods.hard_thresholding import iht
-from riskmin.solvers.convex.problem import Point
+from riskmin.solvers.convex.problem import Point, Problem
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.loss_model import scoring_of
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.matrix import duplicates
-from riskmin.solvers.matrix.arrays import Arrays
+from riskmin.solvers.matrix.arrays import Arrays, dense
+from riskmin.solvers.objective.penalties import L0, ElasticNet, ExpSquare, LHalf, Penalty
 from riskmin.solvers.objective.scoring import Scoring
 
 _HARDLY_BEGUN = 0.5  # epsilon
 _FAR_FEWER = 0.8
 _NEVER_ZERO = ("logistic", "sigmoid")  # losses that fall for ever as a margin grows
+_NOT_NORMS = {"exp_square": ExpSquare, "l_half": LHalf, "l0": L0, "none": Penalty}
+
+
+def problems_of(data: TrainingSet, settings: ConvexSettings) -> list[Problem]:
+    """A pair's problem has every row, and gives those of other classes no weight."""
+    features, labels, weights, counts, *_ = data
+    made, common = [], weights / weights.sum()
+    for subproblem in scoring_of(settings, data.classes).subproblems:
+        threads.check()
+        codes, own = subproblem.codes(labels), subproblem.weights(labels, weights)
+        shares = common if own is weights else own / own.sum()
+        penalty = _penalty(settings, settings.strength(float(own.sum())))
+        made.append(
+            Problem(features, codes, shares, subproblem.loss, penalty, settings.intercept, counts=counts)
+        )
+    return made
+
+
+def _penalty(settings: ConvexSettings, lam: float) -> Penalty:
+    if settings.l1_share is not None:
+        return ElasticNet(lam, settings.l1_share)
+    if settings.feature_limit is not None:
+        return L0(lam, settings.feature_limit)
+    return _NOT_NORMS[str(settings.penalty)](lam)
 
 
 class PrimalFitter(Fitter):
@@ -33,7 +60,7 @@ class PrimalFitter(Fitter):
         self._labels = data.features.placed(data.labels)
         self._shares = data.features.placed(data.weights / data.weights.sum())
         narrow, self._widen = duplicates.merge(data.features, settings.l1_share)
-        self.problems = formulation.problems(data._replace(features=narrow), settings)
+        self.problems = problems_of(data._replace(features=narrow), settings)
         if settings.feature_limit is not None and (
             len(self.problems) > 1 or self.choose_solver(self.problems[0], settings.epsilon)[0] != "iht"
         ):
@@ -47,16 +74,37 @@ class PrimalFitter(Fitter):
         return rows.summed(_mistakes, self.scoring, self._labels, self._shares, *scores)
 
     def makeshift(self, solution: Solution) -> list[Point] | None:
-        problem, settings = solution.problem, self.settings
-        is_free = (
-            problem.has_intercept and problem.convex and not (settings.max_complexity or settings.max_risk)
-        )
+        problem = solution.problem
+        is_free = problem.has_intercept and problem.convex and not self.settings.constraints
         if not is_free or solution.epsilon_reached < _HARDLY_BEGUN or not problem.features.can_be_copied:
             return None
-        points = class_means.points(
-            [each.problem for each in solution.bests], self.scoring, self._labels, self._shares
-        )
+        points = self._nearest_mean([each.problem for each in solution.bests])
         return points if self.mistakes(points) < _FAR_FEWER * solution.error_rate else None
+
+    def _nearest_mean(self, problems: list[Problem]) -> list[Point]:
+        """That classifier, with scores of spread 1. It takes two passes, however many classes."""
+        features, labels, shares = problems[0].features, self._labels, self._shares
+        totals = np.bincount(labels, shares)
+        members = sparse.csr_array((shares / totals[labels], (labels, np.arange(len(labels)))))
+        means = dense(members @ features.values, np.float64)
+        centre = totals @ means
+        coef = (means - centre).T
+        intercept = -centre @ coef - np.square(coef).sum(axis=0) / 2
+        scores = features.times(coef) + intercept
+        spread = float(np.sqrt(shares @ scores.var(axis=1))) or 1.0
+
+        def of_subproblem(by_class: np.ndarray, positive: int | None, negative: int | None) -> np.ndarray:
+            if positive is None:
+                return by_class / spread
+            against = 0 if self.scoring.classes == 2 else negative
+            return (
+                by_class[..., [positive]] - (0.0 if against is None else by_class[..., [against]])
+            ) / spread
+
+        return [
+            Point(problem, *(of_subproblem(each, positive, negative) for each in (coef, intercept, scores)))
+            for problem, (_, positive, negative) in zip(problems, self.scoring.subproblems, strict=True)
+        ]
 
     def separating(self, solution: Solution, run: Run) -> np.ndarray | None:
         if self.settings.loss not in _NEVER_ZERO or self.settings.feature_limit is not None:
@@ -78,13 +126,13 @@ class PrimalFitter(Fitter):
     def _keep_best_features(self, data: TrainingSet, run: Run) -> None:
         """For a model that `iht` cannot fit itself: the features that it picks for logistic regression."""
         logistic = replace(self.settings, loss="logistic", multiclass="softmax")
-        (problem,) = formulation.problems(data, logistic)
+        (problem,) = problems_of(data, logistic)
         point = problem.origin()
         for step in iht(point, Budget.of(logistic, run, logistic.epsilon, math.inf)):
             point = step.point
         kept = np.flatnonzero(point.coef.any(axis=1)) if point.coef.any() else np.zeros(1, np.intp)
         narrow = data._replace(features=data.features.keep_columns(kept))
-        self.problems = formulation.problems(narrow, self.settings)
+        self.problems = problems_of(narrow, self.settings)
 
         def widen(coef: np.ndarray) -> np.ndarray:
             wide = np.zeros((data.features.width, coef.shape[1]))

@@ -10,6 +10,7 @@ from riskmin.solvers.convex.problem import Point, Problem
 from riskmin.solvers.convex.settings import Epsilon
 from riskmin.solvers.core.results import PathPoint, StopReason
 from riskmin.solvers.core.run import Progress, Run
+from riskmin.solvers.matrix.arrays import Arrays
 from riskmin.solvers.objective.penalties import L0
 
 
@@ -34,6 +35,7 @@ class Solution:
     solver_reason: str
     stop_reason: StopReason = "max_seconds"
     iterations: int = 0
+    refit_of: "Solution | None" = None  # if its rows were chosen by an earlier fit
 
     @property
     def points(self) -> list[Point]:
@@ -45,20 +47,21 @@ class Solution:
         return self.bests[0].problem
 
     @property
+    def lambdas(self) -> list[float]:
+        return [point.problem.penalty.lam for point in self.points]
+
+    @property
     def lam(self) -> float:
         """Under `C` each pair has its own. This mean of them keeps objective = risk + lambda * complexity."""
-        lambdas, sizes = zip(
-            *((each.problem.penalty.lam, each.complexity) for each in self.points), strict=True
-        )
+        lambdas, sizes = self.lambdas, [point.complexity for point in self.points]
         if len(set(lambdas)) == 1:
             return lambdas[0]
         return float(np.average(lambdas, weights=sizes if any(sizes) else None))
 
     @property
     def coef(self) -> np.ndarray:
-        return (
-            self.points[0].coef if len(self.bests) == 1 else np.hstack([point.coef for point in self.points])
-        )
+        coefs = [point.coef for point in self.points]
+        return coefs[0] if len(coefs) == 1 else np.hstack(coefs)
 
     @property
     def intercept(self) -> np.ndarray:
@@ -119,6 +122,43 @@ class Solution:
             duality_gap=gap if measured else None,
             epsilon_reached=reached if measured else None,
         )
+
+    def snapshot(self) -> Callable[[], Arrays]:
+        """For a checkpoint. No bound is kept: each attempt proves its own.
+
+        It holds the present weights without copying them, and lets go of the rows and their scores.
+        """
+        coefs, intercepts = [each.coef for each in self.points], [each.intercept for each in self.points]
+        lambdas, epochs = self.lambdas, [best.epochs for best in self.bests]
+        return lambda: {
+            "coef": coefs[0][None] if len(coefs) == 1 else np.array(coefs),
+            "intercept": np.array(intercepts),
+            "lambdas": np.array(lambdas),
+            "epochs": np.array(epochs),
+        }
+
+    def can_restore(self, kept: Arrays, at_any_lambda: bool = True) -> bool:
+        count, point = len(self.bests), self.bests[0].point
+        shapes = {"coef": point.coef.shape, "intercept": point.intercept.shape, "lambdas": (), "epochs": ()}
+        is_whole = all(
+            name in kept and kept[name].shape == (count, *shape) and np.isfinite(kept[name]).all()
+            for name, shape in shapes.items()
+        )
+        return is_whole and (at_any_lambda or are_same_lambdas(kept["lambdas"], self.lambdas))
+
+    def restore(self, kept: Arrays) -> None:
+        """Start each problem from its weights in a snapshot, unless it has better ones."""
+        epochs = kept["epochs"] * are_same_lambdas(kept["lambdas"], self.lambdas)
+        for index, best in enumerate(self.bests):
+            point = best.problem.at(kept["coef"][index], kept["intercept"][index])
+            if best.merit(point) <= best.merit(best.point):
+                self.bests[index] = BestSoFar(point)
+                self.bests[index].epochs = float(epochs[index])
+
+
+def are_same_lambdas(kept: np.ndarray, lambdas: list[float]) -> bool:
+    """Another machine may round a grid differently."""
+    return len(kept) == len(lambdas) and np.allclose(kept, lambdas, rtol=1e-9, atol=0.0)
 
 
 def target(epsilon: Epsilon, points: list[Point]) -> float:

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.compute.jit import compiled
 from riskmin.solvers.matrix.arrays import Features, dense
 
-Shape = Sequence[int]  # height, width and, except to deskew, perhaps channels
 
-
-def deskew(features: Features, shape: Shape) -> np.ndarray:
+def deskew(features: Features, shape: Sequence[int]) -> np.ndarray:
     """Each image with its centre of mass in the middle, and sheared until its main axis is upright."""
     upright = np.empty(features.shape, np.float32)
 
@@ -66,20 +65,10 @@ def shifts(jitter: int) -> np.ndarray:
     return np.array([move for move in moves if math.hypot(*move) <= jitter])
 
 
-def shifted(features: Features, shape: Shape, moves: np.ndarray) -> np.ndarray:
+def shifted(features: Features, shape: Sequence[int], moves: np.ndarray) -> np.ndarray:
     """Each image under its own move. Pixels that come into view are 0."""
-    channels = math.prod(shape[2:])
-    images = dense(features, np.float64).reshape(-1, shape[0], shape[1] * channels)
-    moved = np.zeros(images.shape)
-    _shift(images, moves * np.array([1, channels]), moved)
-    return moved.reshape(features.shape)
-
-
-@compiled
-def _shift(images: np.ndarray, moves: np.ndarray, moved: np.ndarray) -> None:
-    count, height, width = images.shape
-    for index in range(count):
-        down, right = moves[index, 0], moves[index, 1]
-        for y in range(max(down, 0), min(height + down, height)):
-            for x in range(max(right, 0), min(width + right, width)):
-                moved[index, y, x] = images[index, y - down, x - right]
+    images = dense(features, np.float64).reshape(-1, shape[0], shape[1], math.prod(shape[2:]))
+    reach = int(np.abs(moves).max(initial=0))
+    framed = np.pad(images, [(0, 0), (reach, reach), (reach, reach), (0, 0)])
+    windows = sliding_window_view(framed, images.shape[1:], axis=(1, 2, 3))
+    return windows[np.arange(len(images)), reach - moves[:, 0], reach - moves[:, 1]].reshape(features.shape)

@@ -7,17 +7,7 @@ person's number is loaded once for all four. The people after the last whole wor
 import numpy as np
 
 from riskmin.solvers.compute.jit import inlined, row_loop
-from riskmin.solvers.compute.simd import (
-    LANES,
-    add,
-    decode,
-    load,
-    multiply_add_lanes,
-    prefetch,
-    store,
-    sum_lanes,
-    zeros,
-)
+from riskmin.solvers.compute.simd import LANES, decode, load, multiply_add, prefetch, store, sum_lanes, zeros
 
 _WORD = 32  # people
 
@@ -42,18 +32,14 @@ def rmatvec(packed: np.ndarray, meanings: np.ndarray, factors: np.ndarray, sums:
         of_a = of_b = of_c = of_d = zeros(factors)
         for word in range(words):
             prefetch(packed, (first + 4) * stride + _WORD * word)  # the next four variants
-            for part in range(4):
-                own, at = load(factors, _WORD * word + LANES * part), 8 * word
-                of_a = multiply_add_lanes(decode(packed, a * stride + at, part, meanings, a), own, of_a)
-                of_b = multiply_add_lanes(decode(packed, b * stride + at, part, meanings, b), own, of_b)
-                of_c = multiply_add_lanes(decode(packed, c * stride + at, part, meanings, c), own, of_c)
-                of_d = multiply_add_lanes(decode(packed, d * stride + at, part, meanings, d), own, of_d)
-        sums[a], sums[b], sums[c], sums[d] = (
-            sum_lanes(of_a),
-            sum_lanes(of_b),
-            sum_lanes(of_c),
-            sum_lanes(of_d),
-        )
+            for quarter in range(4):
+                own, at = load(factors, _WORD * word + LANES * quarter), 8 * word
+                of_a = multiply_add(decode(packed, a * stride + at, quarter, meanings, a), own, of_a)
+                of_b = multiply_add(decode(packed, b * stride + at, quarter, meanings, b), own, of_b)
+                of_c = multiply_add(decode(packed, c * stride + at, quarter, meanings, c), own, of_c)
+                of_d = multiply_add(decode(packed, d * stride + at, quarter, meanings, d), own, of_d)
+        sums[a], sums[b] = sum_lanes(of_a), sum_lanes(of_b)
+        sums[c], sums[d] = sum_lanes(of_c), sum_lanes(of_d)
         for variant in range(a, d + 1):
             for person in range(_WORD * words, len(factors)):
                 sums[variant] += meanings[variant, _code(packed, variant, person)] * factors[person]
@@ -67,12 +53,14 @@ def add_variants(packed: np.ndarray, variants: np.ndarray, terms: np.ndarray, to
     for k in range(0, in_fours, 4):
         a, b, c, d = variants[k], variants[k + 1], variants[k + 2], variants[k + 3]
         for word in range(words):
-            for part in range(4):
-                place, at = _WORD * word + LANES * part, 8 * word
-                total = add(load(totals, place), decode(packed, a * stride + at, part, terms, k))
-                total = add(total, decode(packed, b * stride + at, part, terms, k + 1))
-                total = add(total, decode(packed, c * stride + at, part, terms, k + 2))
-                store(totals, place, add(total, decode(packed, d * stride + at, part, terms, k + 3)))
+            for quarter in range(4):
+                place, at = _WORD * word + LANES * quarter, 8 * word
+                total = load(totals, place)
+                for line, variant in ((k, a), (k + 1, b), (k + 2, c), (k + 3, d)):
+                    total = multiply_add(
+                        1.0, decode(packed, variant * stride + at, quarter, terms, line), total
+                    )
+                store(totals, place, total)
     for k in range(len(variants)):
         for person in range(_WORD * words if k < in_fours else 0, len(totals)):
             totals[person] += terms[k, _code(packed, variants[k], person)]

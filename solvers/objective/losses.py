@@ -80,9 +80,9 @@ class Softmax(NamedTuple):
         """Negative entropy of dual + one-hot(label), which must be a probability vector."""
         total = wrong = 0.0
         for score in range(self.score_count):
-            chance = dual[row, score] if score != label else 0.0
-            wrong += chance
-            total += x_log_x(chance) if chance >= 0.0 else math.inf
+            probability = dual[row, score] if score != label else 0.0
+            wrong += probability
+            total += x_log_x(probability) if probability >= 0.0 else math.inf
         own = dual[row, label]
         if not (own >= -1.0 and abs(own + wrong) <= 1e-13 * wrong + 1e-300):
             return math.inf

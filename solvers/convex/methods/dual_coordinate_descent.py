@@ -18,14 +18,8 @@ from riskmin.solvers.convex import duality
 from riskmin.solvers.convex.budget import Budget
 from riskmin.solvers.convex.methods.newton import newton
 from riskmin.solvers.convex.methods.softmax_dual import softmax_dual_descent
-from riskmin.solvers.convex.methods.tools.dual_rows import (
-    CRAWLING,
-    SLACK,
-    Centred,
-    Descent,
-    centred,
-    extrapolated,
-)
+from riskmin.solvers.convex.methods.tools import dual_rows
+from riskmin.solvers.convex.methods.tools.dual_rows import CRAWLING, SLACK, Centred, Descent
 from riskmin.solvers.convex.problem import Point, Step
 from riskmin.solvers.matrix.rows import add_row, dot, look_ahead
 from riskmin.solvers.objective.losses import Binary
@@ -35,7 +29,7 @@ _ROUND_EPOCHS = 10.0  # or after this much work
 _NEWTON_COPIES = 18  # of the weights, that are held once Newton's method has taken over
 
 
-class State(NamedTuple):
+class _BinaryDual(NamedTuple):
     signs: np.ndarray
     alphas: np.ndarray
     violations: np.ndarray  # squared, as last seen
@@ -64,17 +58,16 @@ def _binary_descent(start: Point, budget: Budget) -> Descent:
     problem = start.problem
     assert isinstance(problem.loss, Binary)
     loss, height = problem.loss.margin_loss, problem.features.height
-    (data, mean_row), signs = centred(problem, budget), 2.0 * problem.labels - 1.0
-    state = State(signs, np.zeros(height), np.zeros(height), np.zeros(problem.features.width), np.zeros(3))
+    (data, mean_row), signs = dual_rows.centred(problem, budget), 2.0 * problem.labels - 1.0
+    state = _BinaryDual(
+        signs, np.zeros(height), np.zeros(height), np.zeros(problem.features.width), np.zeros(3)
+    )
     if earlier := budget.leftovers.get("duals", [])[-2 if budget.is_rough else -1 :]:
-        state.alphas[:] = np.abs(extrapolated(earlier)[:, 0])
+        state.alphas[:] = np.abs(dual_rows.extrapolated(earlier)[:, 0])
         moves = data.reach * signs * state.alphas
         state.uncentred[:] = problem.features.rmatvec(moves[:, None])[:, 0]
-        state.totals[:] = (
-            moves.sum(),
-            data.along_mean @ moves,
-            start.intercept[0] + start.coef[:, 0] @ mean_row,
-        )
+        multiplier = start.intercept[0] + start.coef[:, 0] @ mean_row
+        state.totals[:] = moves.sum(), data.along_mean @ moves, multiplier
     budget.leftovers["duals"] = [*earlier[-1:], state.alphas[:, None]]
     active = np.flatnonzero(problem.shares)
     point, gap, tolerance = start, start.objective, np.inf
@@ -107,7 +100,7 @@ def _binary_descent(start: Point, budget: Budget) -> Descent:
     return None
 
 
-def _sweep_worst(loss: Any, data: Centred, state: State, active: np.ndarray, budget: Budget) -> None:
+def _sweep_worst(loss: Any, data: Centred, state: _BinaryDual, active: np.ndarray, budget: Budget) -> None:
     """Where a few rows hold most of the violation, as near duplicates do, give them more steps."""
     violations = state.violations[active]
     worst = active[len(active) * violations > 4 * violations.sum()]
@@ -118,7 +111,7 @@ def _sweep_worst(loss: Any, data: Centred, state: State, active: np.ndarray, bud
                 _sweep(loss, data, state, worst, np.inf)
 
 
-def _skip_ahead(data: Centred, state: State, margins: np.ndarray) -> np.ndarray:
+def _skip_ahead(data: Centred, state: _BinaryDual, margins: np.ndarray) -> np.ndarray:
     """With every alpha at rest on a bound, move the intercept straight to the first row that it frees."""
     side = np.sign(state.totals[0] * data.stiffness)
     distances = side * state.signs * (1.0 - margins)
@@ -136,7 +129,7 @@ def _row_gap(loss: Any, alpha: float, margin: float) -> float:
 
 @row_loop
 def _sweep(
-    loss: Any, data: Centred, state: State, active: np.ndarray, tolerance: float
+    loss: Any, data: Centred, state: _BinaryDual, active: np.ndarray, tolerance: float
 ) -> tuple[int, float, float]:
     """Step in each active alpha. Rows with more slack than `tolerance` are dropped from `active`.
 

@@ -1,6 +1,7 @@
 """Newton's method with a line search; truncated where the Hessian is too large to factor."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -24,10 +25,9 @@ def newton(start: Point, budget: Budget) -> Iterator[Step]:
 
 
 def _direction(point: Point, budget: Budget) -> np.ndarray:
-    is_exact = preconditioners.exact_is_cheap(point.problem, point.coef.size)
-    precondition = preconditioners.cheap(point, budget.random, is_exact).inverse(point.problem.penalty.l2)
-    if is_exact:
-        return -precondition(point.gradient)
+    if preconditioners.exact_is_cheap(point.problem, point.coef.size):
+        return -preconditioners.exact(point)(point.gradient)
+    precondition = preconditioners.cheap(point, budget.random).inverse(point.problem.penalty.l2)
     return conjugate_gradients(
-        lambda vector: hessian.product(point, vector), -point.gradient, precondition, budget
+        partial(hessian.product, point), -point.gradient, precondition, budget
     ).solution

@@ -29,10 +29,10 @@ def _epochs(start: Point, budget: Budget, step: float, looks: int) -> Iterator[S
     visits = np.flatnonzero(problem.shares)
     moves = step * len(visits) * problem.shares * (2.0 * problem.labels - 1.0)
     while True:
-        for part in np.array_split(budget.random.permutation(visits), looks):
+        for rows in np.array_split(budget.random.permutation(visits), looks):
             if not budget.take(1 / looks):
                 return
-            _correct(problem.features.rows, part, moves, problem.has_intercept, coef, intercept)
+            _correct(problem.features.rows, rows, moves, problem.has_intercept, coef, intercept)
             yield Step(problem.at(coef[:, None].copy(), intercept.copy()))
 
 

@@ -12,14 +12,8 @@ from riskmin.solvers.compute.elementary import exp, log
 from riskmin.solvers.compute.jit import row_loop, subroutine
 from riskmin.solvers.compute.simd import in_lanes
 from riskmin.solvers.convex.budget import Budget
-from riskmin.solvers.convex.methods.tools.dual_rows import (
-    CRAWLING,
-    SLACK,
-    Centred,
-    Descent,
-    centred,
-    extrapolated,
-)
+from riskmin.solvers.convex.methods.tools import dual_rows
+from riskmin.solvers.convex.methods.tools.dual_rows import CRAWLING, SLACK, Centred, Descent
 from riskmin.solvers.convex.problem import Point, Step
 from riskmin.solvers.matrix.rows import (
     add_row_by_lanes,
@@ -38,7 +32,7 @@ _MOST_NEWTON_STEPS = 50
 _MANY_CLASSES = 128  # from here on, a feature's weights are long enough to be read as a stream
 
 
-class _State(NamedTuple):
+class _SoftmaxDual(NamedTuple):
     dual: np.ndarray  # rows x classes
     gaps: np.ndarray  # by row: its part of the gap, as last seen
     uncentred: np.ndarray  # features x lanes. w = uncentred - the mean row * imbalance
@@ -49,7 +43,7 @@ class _State(NamedTuple):
 
 def softmax_dual_descent(start: Point, budget: Budget) -> Descent:
     problem, (height, classes) = start.problem, start.scores.shape
-    data, mean_row = centred(problem, budget)
+    data, mean_row = dual_rows.centred(problem, budget)
     earlier = budget.leftovers.get("duals", [])
     state = _start(start, data, mean_row, earlier if budget.is_rough else earlier[-1:])
     room, rows = np.zeros((6, state.uncentred.shape[1])), np.flatnonzero(problem.shares)
@@ -82,7 +76,7 @@ def softmax_dual_descent(start: Point, budget: Budget) -> Descent:
     return None
 
 
-def _hard_rows(state: _State, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _hard_rows(state: _SoftmaxDual, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Near duplicates with different labels undo each other's steps, and need hundreds of them.
 
     Such a row may show no gap just after its own step, but its dual variables are always large.
@@ -92,24 +86,22 @@ def _hard_rows(state: _State, labels: np.ndarray, rows: np.ndarray) -> np.ndarra
     return rows[np.argsort(-priorities)[: max(int(_HARD_SHARE * len(rows)), _LEAST_HARD)]]
 
 
-def _start(start: Point, data: Centred, mean_row: np.ndarray, earlier: list[np.ndarray]) -> _State:
+def _start(start: Point, data: Centred, mean_row: np.ndarray, earlier: list[np.ndarray]) -> _SoftmaxDual:
     problem, (height, classes) = start.problem, start.scores.shape
-    dual, own = (
-        extrapolated(earlier) if earlier else np.zeros((height, classes)),
-        (np.arange(height), problem.labels),
-    )
+    dual = dual_rows.extrapolated(earlier) if earlier else np.zeros((height, classes))
+    own = np.arange(height), problem.labels
     dual[own] = 0.0
     dual[own] = -dual.sum(axis=1)
     uncentred, moves = in_lanes(problem.features.width, classes), -data.reach[:, None] * dual
     if earlier:
         uncentred[:, :classes] = problem.features.rmatvec(moves)
     along_mean, multipliers = data.along_mean @ moves, start.intercept + mean_row @ start.coef
-    return _State(dual, np.zeros(height), uncentred, moves.sum(axis=0), along_mean, multipliers)
+    return _SoftmaxDual(dual, np.zeros(height), uncentred, moves.sum(axis=0), along_mean, multipliers)
 
 
 @row_loop
 def _sweep(
-    loss: Any, labels: np.ndarray, data: Centred, state: _State, order: np.ndarray, room: np.ndarray
+    loss: Any, labels: np.ndarray, data: Centred, state: _SoftmaxDual, order: np.ndarray, room: np.ndarray
 ) -> None:
     classes, scores, old, logs, new = len(state.imbalance), room[0], room[2], room[3], room[4]
     swept = 0.0  # the share of the rows' weight

@@ -23,8 +23,8 @@ _SQUARES_DECAY = 0.999  # Adam's
 _AHEAD = 12  # columns whose state is being fetched
 
 
-class Method(NamedTuple):
-    batch_size: int
+class _Variant(NamedTuple):
+    batch_size: int  # 0 leaves it to the number of rows
     momentum: float
     looks_ahead: bool = False  # Nesterov's momentum rather than Polyak's
     averages: bool = False
@@ -34,37 +34,28 @@ class Method(NamedTuple):
 def sgd(
     start: Point, budget: Budget, step: float | None = None, batch_size: int = 0, momentum: float = 0.9
 ) -> Iterator[Step]:
-    return _epochs(start, budget, step, Method(batch_size or _batch_size(start.problem), float(momentum)))
+    return _epochs(start, budget, step, _Variant(batch_size, momentum))
 
 
 def asgd(
     start: Point, budget: Budget, step: float | None = None, batch_size: int = 1, momentum: float = 0.0
 ) -> Iterator[Step]:
     """The mean of the iterates (Polyak and Juditsky, 1992)."""
-    return _epochs(start, budget, step, Method(batch_size, float(momentum), averages=True))
+    return _epochs(start, budget, step, _Variant(batch_size, momentum, averages=True))
 
 
 def accelerated_asgd(
     start: Point, budget: Budget, step: float | None = None, batch_size: int = 0, momentum: float = 0.9
 ) -> Iterator[Step]:
     """The mean of accelerated iterates (Dieuleveut, Flammarion and Bach, 2017)."""
-    method = Method(
-        batch_size or _batch_size(start.problem), float(momentum), looks_ahead=True, averages=True
-    )
-    return _epochs(start, budget, step, method)
+    return _epochs(start, budget, step, _Variant(batch_size, momentum, looks_ahead=True, averages=True))
 
 
 def adam(
     start: Point, budget: Budget, step: float | None = None, batch_size: int = 0, momentum: float = 0.9
 ) -> Iterator[Step]:
     """Each weight's step is divided by the root mean square of its gradients (Kingma and Ba, 2015)."""
-    return _epochs(
-        start, budget, step, Method(batch_size or _batch_size(start.problem), float(momentum), adapts=True)
-    )
-
-
-def _batch_size(problem: Problem) -> int:
-    return min(32, 1 + problem.features.height // 64)
+    return _epochs(start, budget, step, _Variant(batch_size, momentum, adapts=True))
 
 
 class _Columns(NamedTuple):
@@ -76,7 +67,7 @@ class _Columns(NamedTuple):
     held_by: np.ndarray  # the last batch that held each
 
 
-class _State(NamedTuple):
+class _Moments(NamedTuple):
     """Scores x columns, but for the last."""
 
     gradient: np.ndarray
@@ -87,12 +78,13 @@ class _State(NamedTuple):
     residuals: np.ndarray  # rows x scores: the latest of each row
 
 
-def _epochs(start: Point, budget: Budget, step: float | None, method: Method) -> Iterator[Step]:
-    problem, weights = start.problem, weights_of(start)
-    method = method._replace(batch_size=min(method.batch_size, problem.features.height))
+def _epochs(start: Point, budget: Budget, step: float | None, method: _Variant) -> Iterator[Step]:
+    problem, weights, rows = start.problem, weights_of(start), start.problem.features.rows
+    batch_size = min(method.batch_size or min(32, 1 + len(start.scores) // 64), len(start.scores))
+    method = method._replace(batch_size=batch_size, momentum=float(method.momentum))
     visits, factors, columns = _prepare(problem, step, method)
     shape = (len(start.intercept), len(columns.steps))
-    state = _State._make([*(np.zeros(shape) for _ in range(5)), np.zeros(start.scores.shape)])
+    state = _Moments._make([*(np.zeros(shape) for _ in range(5)), np.zeros(start.scores.shape)])
     mean, mean_residuals = weights_of(start), np.zeros(start.scores.shape)
     # Without an l2 term, the gap is about the square root of the objective's excess.
     gain = budget.epsilon ** (1 if problem.penalty.l2 else 2) / 30
@@ -105,21 +97,9 @@ def _epochs(start: Point, budget: Budget, step: float | None, method: Method) ->
             mean.intercept[:] += recency * (weights.intercept - mean.intercept)
         # On a smooth, strongly convex problem the step should fall as 1 / time.
         if problem.convex and problem.loss.traits.smooth and not (step or method.adapts):
-            columns.steps[:, 0] /= (
-                1.0 + columns.steps[:, 0] * problem.penalty.l2 * len(order) / method.batch_size
-            )
+            columns.steps[:, 0] /= 1.0 + columns.steps[:, 0] * problem.penalty.l2 * len(order) / batch_size
         columns.held_by[:] = -1
-        batches = _epoch(
-            problem.loss,
-            problem.features.rows,
-            problem.labels,
-            order,
-            factors,
-            method,
-            columns,
-            weights,
-            state,
-        )
+        batches = _epoch(problem.loss, rows, problem.labels, order, factors, method, columns, weights, state)
         if method.averages:
             mean.coef[:] += recency / batches * state.totals[:, :-1]
             mean.intercept[:] += recency / batches * state.totals[:, -1]
@@ -140,7 +120,9 @@ def _epochs(start: Point, budget: Budget, step: float | None, method: Method) ->
             idle = 0
 
 
-def _prepare(problem: Problem, step: float | None, method: Method) -> tuple[np.ndarray, np.ndarray, _Columns]:
+def _prepare(
+    problem: Problem, step: float | None, method: _Variant
+) -> tuple[np.ndarray, np.ndarray, _Columns]:
     features, plan = problem.features, sampling(problem, scaled=step is None)
     if method.adapts:
         steps = (step or 0.05 / math.sqrt(plan.mean_curvature)) / np.sqrt(np.append(plan.scales, 1.0))
@@ -164,10 +146,10 @@ def _epoch(
     labels: np.ndarray,
     order: np.ndarray,
     factors: np.ndarray,
-    method: Method,
+    method: _Variant,
     columns: _Columns,
     weights: Weights,
-    state: _State,
+    state: _Moments,
 ) -> int:
     """Returns the number of batches."""
     count, width = weights.coef.shape
@@ -203,7 +185,7 @@ def _epoch(
 
 @row_loop
 def _move(
-    method: Method, columns: _Columns, state: _State, weights: Weights, held: int, remaining: int
+    method: _Variant, columns: _Columns, state: _Moments, weights: Weights, held: int, remaining: int
 ) -> None:
     """Step in the first `held` of `columns.moving`."""
     for score in range(len(weights.intercept)):

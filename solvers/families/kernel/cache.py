@@ -34,11 +34,9 @@ class Sample:
 
     def points(self, dtype: type) -> Points:
         whole = tiles(len(self.ids)) or [slice(0)]
-        parts = threads.each(lambda tile: self.kernel.points(self.rows(tile), dtype), whole)
+        made = threads.each(lambda tile: self.kernel.points(self.rows(tile), dtype), whole)
         stack = np.vstack if self.kernel.origin is not None else partial(sparse.vstack, format="csr")
-        return Points(
-            stack([part.values for part in parts]), np.concatenate([part.squares for part in parts])
-        )
+        return Points(stack([each.values for each in made]), np.concatenate([each.squares for each in made]))
 
     @cached_property
     def squares(self) -> np.ndarray:
@@ -58,8 +56,15 @@ class Workspace:
         self._kept: Any = None
         self._key: tuple[Sample, type] | None = None
 
-    def cache(self, sample: Sample, dtype: type) -> "Cache":
-        return self.kept(sample, dtype, partial(Cache, sample, dtype, self.limit))
+    def lines(self, sample: Sample, dtype: type) -> list["Lines"]:
+        """For each group."""
+
+        def empty() -> list[Lines]:
+            count, points = len(sample.ids), sample.points(dtype)
+            capacity = min(count, max(LEAST_LINES, int(self.limit / (count * points.squares.itemsize))))
+            return [Lines(sample.kernel, points, group, capacity) for group in sample.groups]
+
+        return self.kept(sample, dtype, empty)
 
     def kept(self, sample: Sample, kind: type, make: Callable[[], Kept]) -> Kept:
         if self._key != (sample, kind):
@@ -71,19 +76,11 @@ class Workspace:
         self._kept = self._key = None
 
 
-class Cache:
-    def __init__(self, sample: Sample, dtype: type, limit: float) -> None:
-        count = len(sample.ids)
-        self.points = sample.points(dtype)
-        lines = min(count, max(LEAST_LINES, int(limit / (count * np.dtype(dtype).itemsize))))
-        self.lines = [Lines(sample.kernel, self.points, group, lines) for group in sample.groups]
-
-
 class Lines:
     """The kernel between some of a sample's rows and all of one group. The longest unused line goes first."""
 
     def __init__(self, kernel: Kernel, points: Points, group: slice, capacity: int) -> None:
-        self._kernel, self._points = kernel, points
+        self._kernel, self.points = kernel, points
         size, own = group.stop - group.start, points.take(group)
         self._tiles = [(tile, own.take(tile)) for tile in tiles(size)]
         self.values = np.empty((capacity, size), points.squares.dtype)
@@ -97,7 +94,7 @@ class Lines:
         made = self._bring(places)
         slots = self.slots[places]
         threads.each(
-            lambda part: _add_lines(self.values, slots, coef, part.start, scores[part]),
+            lambda own: _add_lines(self.values, slots, coef, own.start, scores[own]),
             threads.split(len(scores), len(scores) * len(slots), most=4),
         )
         return made
@@ -112,7 +109,7 @@ class Lines:
         free = np.argsort(self._last_used, kind="stable")[: len(missing)]
         evicted = self._owners[free]
         self.slots[evicted[evicted >= 0]] = -1
-        rows = self._points.take(missing)
+        rows = self.points.take(missing)
 
         def fill(tile: tuple[slice, Points]) -> None:
             # This way round, only the few new rows are made dense, and they stay in the processor's cache.

@@ -18,7 +18,7 @@ _SPARSE_COEF = "coef_"
 
 
 def compact(coef: sparse.coo_array) -> Features:
-    """With many classes, each vector has a part in few of the pairs' scores."""
+    """With many classes, each vector counts in few of the pairs' scores."""
     return coef.tocsr() if 20 * coef.size < coef.shape[0] * coef.shape[1] else coef.toarray()
 
 
@@ -30,7 +30,7 @@ class Expansion:
     intercept: np.ndarray
 
     @cached_property
-    def _parts(self) -> list[tuple[Features, Points]]:
+    def _tiled(self) -> list[tuple[Features, Points]]:
         return [(self.coef[tile].T, self.vectors.take(tile)) for tile in tiles(self.coef.shape[0])]
 
     def scores(self, features: Features) -> np.ndarray:
@@ -38,11 +38,11 @@ class Expansion:
 
     def scores_of(self, fetch: Callable[[slice], Features], count: int) -> np.ndarray:
         """Of `count` rows, which are fetched a tile at a time."""
-        scores, parts = np.tile(self.intercept, (count, 1)), self._parts
+        scores, tiled = np.tile(self.intercept, (count, 1)), self._tiled
 
         def fill(tile: slice) -> None:
             rows = self._points(fetch(tile))
-            for coef, vectors in parts:
+            for coef, vectors in tiled:
                 threads.check()
                 scores[tile] += (coef @ self.kernel.block(vectors, rows)).T
 

@@ -47,7 +47,7 @@ class KernelFamily(ConvexFamily):
             raise Unsupported(
                 "image.jitter shifts support vectors, so it needs model kernel without landmarks."
             )
-        if settings.jitter and (settings.max_complexity or settings.max_risk):
+        if settings.jitter and settings.constraints:
             raise Unsupported(
                 "image.jitter changes the rows, so a constraint has no meaning. Give lambda or C."
             )

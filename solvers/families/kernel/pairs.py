@@ -6,7 +6,7 @@ objective is the sum of theirs, and so is the bound.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +16,13 @@ from riskmin.solvers.compute.jit import compiled, inlined, row_loop, subroutine
 from riskmin.solvers.convex.budget import Budget
 from riskmin.solvers.convex.problem import Point, Step
 from riskmin.solvers.families.kernel import smo
-from riskmin.solvers.families.kernel.cache import Sample, Workspace
+from riskmin.solvers.families.kernel.cache import Sample
 from riskmin.solvers.families.kernel.problem import Gram, KernelProblem
 from riskmin.solvers.families.kernel.smo import Dual
 
 _MOST_MEAN_ROWS, _MOST_ROWS = 200, 1000  # of a class
 _STEPS_A_ROW = 20  # in a round
-_BLOCK_ENTRIES = 1_000_000  # of K, between looks at the clock
+_CHUNK_ENTRIES = 1_000_000  # of K, between looks at the clock
 
 
 def are_small(sizes: np.ndarray, memory: float) -> bool:
@@ -30,15 +30,15 @@ def are_small(sizes: np.ndarray, memory: float) -> bool:
     return sizes.mean() <= _MOST_MEAN_ROWS and sizes.max() <= _MOST_ROWS and 5.0 * sizes.sum() ** 2 <= memory
 
 
-class Strips(NamedTuple):
-    """K's upper part: for each class, its rows against its own and all later ones."""
+class UpperBlocks(NamedTuple):
+    """Of K: for each class, its rows against its own and all later ones."""
 
     values: np.ndarray
     starts: np.ndarray  # by class: in `values`
     firsts: np.ndarray  # by class: its first row. The last entry is the number of rows
 
 
-def _strips(sample: Sample) -> Strips:
+def _upper_blocks(sample: Sample) -> UpperBlocks:
     points, firsts = sample.points(np.float64), np.array([0, *(group.stop for group in sample.groups)])
     starts = np.r_[0, np.cumsum(np.diff(firsts) * (firsts[-1] - firsts[:-1]))]
     values = np.empty(starts[-1])
@@ -48,25 +48,23 @@ def _strips(sample: Sample) -> Strips:
         values[starts[code] : starts[code + 1]] = block.ravel()
 
     threads.each(fill, range(len(sample.groups)))
-    return Strips(values, starts, firsts)
+    return UpperBlocks(values, starts, firsts)
 
 
 class PairsGram(Gram):
-    def __init__(self, sample: Sample, pairs: np.ndarray, workspace: Workspace) -> None:
-        super().__init__(sample, pairs.ravel().tolist(), workspace)
-        self.pairs = pairs
-        self.sizes = np.array([group.stop - group.start for group in sample.groups])[pairs].sum(axis=1)
-        self.starts = self.sizes.cumsum() - self.sizes
-        self.blocks = threads.chunks(len(pairs), 1 + int(_BLOCK_ENTRIES / np.mean(self.sizes**2)))
+    @cached_property
+    def chunks(self) -> list[slice]:
+        """Of the pairs."""
+        return threads.chunks(len(self.sizes), 1 + int(_CHUNK_ENTRIES / np.mean(self.sizes**2)))
 
-    def strips(self) -> Strips:
-        return self._workspace.kept(self.sample, Strips, partial(_strips, self.sample))
+    def upper(self) -> UpperBlocks:
+        return self._workspace.kept(self.sample, UpperBlocks, partial(_upper_blocks, self.sample))
 
     def add(self, rows: np.ndarray, coef: np.ndarray, scores: np.ndarray) -> None:
-        strips, whole = self.strips(), np.zeros(self.height)
+        upper, whole = self.upper(), np.zeros(self.height)
         whole[rows] = coef
         threads.each(
-            lambda own: _add_products(strips, self.pairs[own], self.starts[own], whole, scores), self.blocks
+            lambda own: _add_products(upper, self.groups[own], self.starts[own], whole, scores), self.chunks
         )
 
 
@@ -114,25 +112,23 @@ def smo_by_pairs(start: Point, budget: Budget) -> Iterator[Step]:
     """In each round, every pair takes steps on its whole block of K."""
     problem = start.problem
     assert isinstance(problem, PairsProblem)
-    gram, (dual, reach) = (
-        problem.features,
-        smo.warm_start(start, start.intercept.repeat(problem.features.sizes)),
-    )
-    intercepts, tolerance, room = start.intercept.copy(), 2.0 * budget.epsilon, smo.room(problem)
+    gram, room = problem.features, smo.room(problem)
+    dual, reach = smo.warm_start(start, start.intercept.repeat(gram.sizes))
+    intercepts, tolerance = start.intercept.copy(), 2.0 * budget.epsilon
 
-    def improve(strips: Strips, own: slice) -> bool:
-        arguments = strips, gram.pairs[own], gram.starts[own], dual, intercepts[own], tolerance, room
+    def improve(upper: UpperBlocks, own: slice) -> bool:
+        arguments = upper, gram.groups[own], gram.starts[own], dual, intercepts[own], tolerance, room
         return budget.take() and _improve(*arguments)
 
     while budget.take(1):
-        are_done = threads.each(partial(improve, gram.strips()), gram.blocks)
+        are_done = threads.each(partial(improve, gram.upper()), gram.chunks)
         yield Step(problem.at(dual.coef[:, None].copy(), intercepts.copy()), (-dual.coef / reach)[:, None])
         tolerance /= 4.0 if all(are_done) else 1.0
 
 
 @compiled
 def _improve(
-    strips: Strips,
+    upper: UpperBlocks,
     pairs: np.ndarray,
     starts: np.ndarray,
     dual: Dual,
@@ -143,10 +139,10 @@ def _improve(
     """Whether all these pairs came within tolerance. As in `smo.py`, each has a phantom as its last row."""
     are_done = True
     for index, start in enumerate(starts):
-        size = _size(strips, pairs[index, 0]) + _size(strips, pairs[index, 1])
-        square, parts = np.zeros((size + 1, size + 1)), np.zeros((4, size + 1))
-        _gather(strips, pairs[index, 0], pairs[index, 1], square)
-        own = Dual(parts[0], parts[1], parts[2], parts[3])
+        size = _size(upper, pairs[index, 0]) + _size(upper, pairs[index, 1])
+        square, arrays = np.zeros((size + 1, size + 1)), np.zeros((4, size + 1))
+        _gather(upper, pairs[index, 0], pairs[index, 1], square)
+        own = Dual(arrays[0], arrays[1], arrays[2], arrays[3])
         own.low[size], own.high[size] = -room, room
         for row in range(size):
             own.coef[row], own.slopes[row] = dual.coef[start + row], dual.slopes[start + row]
@@ -162,49 +158,49 @@ def _improve(
 
 
 @subroutine
-def _size(strips: Strips, code: int) -> int:
-    return strips.firsts[code + 1] - strips.firsts[code]
+def _size(upper: UpperBlocks, code: int) -> int:
+    return upper.firsts[code + 1] - upper.firsts[code]
 
 
 @inlined
-def _line(strips: Strips, code: int, row: int, other: int) -> np.ndarray:
+def _line(upper: UpperBlocks, code: int, row: int, other: int) -> np.ndarray:
     """K between one of a class's rows and those of the same or a later class."""
-    first = strips.firsts[code]
-    start = strips.starts[code] + row * (strips.firsts[-1] - first) + strips.firsts[other] - first
-    return strips.values[start : start + _size(strips, other)]
+    first = upper.firsts[code]
+    start = upper.starts[code] + row * (upper.firsts[-1] - first) + upper.firsts[other] - first
+    return upper.values[start : start + _size(upper, other)]
 
 
 @subroutine
-def _gather(strips: Strips, first: int, second: int, square: np.ndarray) -> None:
-    middle = np.uint64(_size(strips, first))
-    for row in range(_size(strips, first)):
-        line = _line(strips, first, row, first)
+def _gather(upper: UpperBlocks, first: int, second: int, square: np.ndarray) -> None:
+    middle = np.uint64(_size(upper, first))
+    for row in range(_size(upper, first)):
+        line = _line(upper, first, row, first)
         for column in range(len(line)):
             square[row, column] = line[column]
-        line = _line(strips, first, row, second)
+        line = _line(upper, first, row, second)
         for column in range(np.uint64(len(line))):
             square[row, middle + column] = square[middle + column, row] = line[column]
-    for row in range(_size(strips, second)):
-        line = _line(strips, second, row, second)
+    for row in range(_size(upper, second)):
+        line = _line(upper, second, row, second)
         for column in range(np.uint64(len(line))):
             square[middle + np.uint64(row), middle + column] = line[column]
 
 
 @row_loop
 def _add_products(
-    strips: Strips, pairs: np.ndarray, starts: np.ndarray, coef: np.ndarray, scores: np.ndarray
+    upper: UpperBlocks, pairs: np.ndarray, starts: np.ndarray, coef: np.ndarray, scores: np.ndarray
 ) -> None:
     for index, start in enumerate(starts):
         first, second = pairs[index, 0], pairs[index, 1]
-        middle = start + _size(strips, first)
+        middle = start + _size(upper, first)
         for code, other, rows, columns in (
             (first, first, start, start),
             (first, second, start, middle),
             (second, second, middle, middle),
         ):
             column_coef, column_scores = coef[columns:], scores[columns:]
-            for row in range(_size(strips, code)):
-                line, factor, total = _line(strips, code, row, other), coef[rows + row], 0.0
+            for row in range(_size(upper, code)):
+                line, factor, total = _line(upper, code, row, other), coef[rows + row], 0.0
                 if factor != 0.0:
                     for column in range(len(line)):
                         column_scores[column] += factor * line[column]

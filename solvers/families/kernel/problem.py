@@ -21,7 +21,7 @@ from riskmin.solvers.families.kernel.options import LEAST_LINES
 from riskmin.solvers.matrix.row_sums import RowSums
 from riskmin.solvers.objective.penalties import Penalty
 
-_WITNESSES = 50
+_ENOUGH_VECTORS = 50  # to show how far the cache errs
 _READ_COST = 16  # of a cached value, in BLAS's multiply-adds
 
 
@@ -32,56 +32,60 @@ class _Scored(NamedTuple):
 
 
 class Gram(RowSums):
-    """K, for the rows of some of a sample's groups."""
+    """K, for the rows of one or more binary problems laid end to end. It is 0 outside their blocks."""
 
-    def __init__(self, sample: Sample, groups: list[int], workspace: Workspace) -> None:
-        self.sample, self._groups, self._workspace = sample, groups, workspace
+    def __init__(self, sample: Sample, groups: np.ndarray, workspace: Workspace) -> None:
+        """`groups` has a line for each block: those of the sample's groups that it is made of."""
+        self.sample, self.groups, self._workspace = sample, groups, workspace
         everyone = np.arange(len(sample.ids))
-        self.places = np.concatenate([everyone[sample.groups[group]] for group in groups])
-        self.starts = np.zeros(1, np.intp)  # of K's diagonal blocks, outside which it is 0
+        by_group = [everyone[sample.groups[group]] for group in groups.flat]
+        self.places = np.concatenate(by_group)
+        self.sizes = np.reshape(list(map(len, by_group)), groups.shape).sum(axis=1)
+        self.starts = self.sizes.cumsum() - self.sizes
         self.height = self.width = len(self.places)
         self.lengths = sample.lengths[self.places]
-        self.terms = sample.terms
         self.dtype: type = np.float64  # of the cache; the solver may lower it
         self.work = 0.0  # multiply-adds so far
         self._last = _Scored(np.zeros(self.height), 0.0, np.zeros(self.height))
 
     def add(self, rows: np.ndarray, coef: np.ndarray, scores: np.ndarray) -> None:
         """scores += K[:, rows] @ coef, in the cache's precision."""
-        for lines, own in self._parts():
+        for lines, own in self._lines():
             # Cached lines go first, before the others push them out.
             order = np.argsort(lines.slots[self.places[rows]] < 0, kind="stable")
             for chunk in threads.chunks(len(rows), LEAST_LINES):
                 made = lines.add(self.places[rows[order[chunk]]], coef[order[chunk]], scores[own])
-                self.work += len(scores[own]) * (made * self.terms + _READ_COST * len(order[chunk]))
+                self.work += len(scores[own]) * (made * self.sample.terms + _READ_COST * len(order[chunk]))
 
     def square(self, rows: np.ndarray) -> np.ndarray:
         """K[rows, rows] for ascending rows, and a last row and column of zeros. Nothing new is cached."""
         square: np.ndarray = np.zeros((len(rows) + 1, len(rows) + 1), self.dtype)
-        parts, places = list(self._parts()), self.places[rows]
-        cached = np.all([lines.slots[places] >= 0 for lines, _ in parts], axis=0)
-        known, others = np.flatnonzero(cached), np.flatnonzero(~cached)
-        points = self._workspace.cache(self.sample, self.dtype).points.take(places[others])
+        caches, places = list(self._lines()), self.places[rows]
+        is_cached = np.all([lines.slots[places] >= 0 for lines, _ in caches], axis=0)
+        known, others = np.flatnonzero(is_cached), np.flatnonzero(~is_cached)
+        points = caches[0][0].points.take(places[others])
 
         def compute(tile: slice) -> None:
-            _place(self.sample.kernel.block(points, points.take(tile)), others, others[tile], square)
+            block = self.sample.kernel.block(points, points.take(tile))
+            _copy(block, *map(np.arange, block.shape), square, others, others[tile])
 
         def gather(tile: slice) -> None:
-            for lines, own in parts:
-                first, last = np.searchsorted(rows, [own.start, own.stop])
-                columns = rows[first:last] - own.start
-                _gather(lines.values, lines.slots[places], known[tile], columns, first, square)
+            for lines, own in caches:
+                inside = np.arange(*np.searchsorted(rows, [own.start, own.stop]))
+                slots = lines.slots[places[known[tile]]].astype(np.intp)
+                _copy(lines.values, slots, rows[inside] - own.start, square, known[tile], inside)
 
         threads.each(compute, tiles(len(others)))
         threads.each(gather, tiles(len(known)))
-        _mirror(known, others, square)
+        _copy(square.T, others, known, square, others, known)
         return square
 
-    def _parts(self) -> Iterator[tuple[Lines, slice]]:
-        start, cache = 0, self._workspace.cache(self.sample, self.dtype)
-        for group in self._groups:
-            size = cache.lines[group].values.shape[1]
-            yield cache.lines[group], slice(start, start + size)
+    def _lines(self) -> Iterator[tuple[Lines, slice]]:
+        """Each of its groups' cache, and where that group's rows lie."""
+        start, caches = 0, self._workspace.lines(self.sample, self.dtype)
+        for group in self.groups.flat:
+            size = caches[group].values.shape[1]
+            yield caches[group], slice(start, start + size)
             start += size
 
     def scores(self, coef: np.ndarray, intercept: float, signs: np.ndarray) -> np.ndarray:
@@ -91,11 +95,11 @@ class Gram(RowSums):
         support, products = np.flatnonzero(coef), np.zeros(self.height)
         self.add(support, coef[support], products)
         if self.dtype is not np.float64 and len(support):
-            vectors = self._points(support)
+            vectors = replace(self.sample, ids=self.sample.ids[self.places[support]]).points(np.float64)
             exact = self._among(vectors, coef[support])
             # The support vectors show how far the cache errs. Where they are few, the worst case stands in.
-            doubt = self._rounding(np.float32, self.terms + 4) * (self.lengths @ np.abs(coef))
-            if len(support) >= _WITNESSES and self.lengths[support].all():
+            doubt = self._rounding(np.float32, self.sample.terms + 4) * (self.lengths @ np.abs(coef))
+            if len(support) >= _ENOUGH_VECTORS and self.lengths[support].all():
                 doubt = min(doubt, 100.0 * np.abs((exact - products[support]) / self.lengths[support]).max())
             near = np.flatnonzero(
                 (coef == 0) & (signs * (products + intercept) <= 1.0 + doubt * self.lengths)
@@ -107,24 +111,21 @@ class Gram(RowSums):
         self._last = _Scored(coef, intercept, products)
         return products + intercept
 
-    def _points(self, rows: np.ndarray) -> Points:
-        return replace(self.sample, ids=self.sample.ids[self.places[rows]]).points(np.float64)
-
     def _among(self, vectors: Points, coef: np.ndarray) -> np.ndarray:
         """K(vectors, vectors) @ coef, from one triangle of K."""
-        parts = [(tile, vectors.take(tile)) for tile in tiles(len(coef))]
+        tiled = [(tile, vectors.take(tile)) for tile in tiles(len(coef))]
 
-        def strip(index: int) -> np.ndarray:
-            own = parts[index][0]
+        def of_columns(index: int) -> np.ndarray:
+            own = tiled[index][0]
             columns, sums = vectors.take(own), np.zeros(own.stop)
-            for tile, rows in parts[: index + 1]:
+            for tile, rows in tiled[: index + 1]:
                 block = self.sample.kernel.block(rows, columns)
                 sums[tile] += block @ coef[own]
                 sums[own] += coef[tile] @ block if tile is not own else 0.0
             return sums
 
         total = np.zeros(len(coef))
-        for sums in threads.each(strip, range(len(parts))[::-1]):
+        for sums in threads.each(of_columns, range(len(tiled))[::-1]):
             total[: len(sums)] += sums
         return total
 
@@ -132,9 +133,8 @@ class Gram(RowSums):
         """At least sqrt(coef' K coef), by the triangle inequality. Tight along the last one scored."""
         known, omega = self._last.coef, float(self._last.coef @ self._last.products)
         multiple = float(coef @ known / (known @ known)) if known @ known > 0 else 0.0
-        rounding = self._rounding(np.float64, 16) * np.sum(
-            np.add.reduceat(self.lengths * np.abs(known), self.starts) ** 2
-        )
+        by_block = np.add.reduceat(self.lengths * np.abs(known), self.starts)
+        rounding = self._rounding(np.float64, 16) * np.sum(by_block**2)
         along = abs(multiple) * math.sqrt(max(omega, 0.0) + rounding)
         return along + float(self.lengths @ np.abs(coef - multiple * known))
 
@@ -144,32 +144,19 @@ class Gram(RowSums):
 
 
 @row_loop
-def _place(block: np.ndarray, rows: np.ndarray, columns: np.ndarray, square: np.ndarray) -> None:
-    for line, row in enumerate(rows):
-        for index, column in enumerate(columns):
-            square[row, column] = block[line, index]
-
-
-@row_loop
-def _mirror(known: np.ndarray, others: np.ndarray, square: np.ndarray) -> None:
-    for row in others:
-        for column in known:
-            square[row, column] = square[column, row]
-
-
-@row_loop
-def _gather(
-    values: np.ndarray,
-    slots: np.ndarray,
+def _copy(
+    source: np.ndarray,
     rows: np.ndarray,
     columns: np.ndarray,
-    first: int,
-    square: np.ndarray,
+    target: np.ndarray,
+    to_rows: np.ndarray,
+    to_columns: np.ndarray,
 ) -> None:
-    for row in rows:
-        line, own = values[slots[row]], square[row][first:]
+    """target[np.ix_(to_rows, to_columns)] = source[np.ix_(rows, columns)], several times as quickly."""
+    for line in range(len(rows)):
+        old, new = source[rows[line]], target[to_rows[line]]
         for index in range(len(columns)):
-            own[index] = line[np.uint64(columns[index])]
+            new[np.uint64(to_columns[index])] = old[np.uint64(columns[index])]
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def smo(start: Point, budget: Budget) -> Iterator[Step]:
         working = np.sort(chosen)
         moving = budget.take(len(working) / gram.height)
         if moving:
-            coef = _solve(gram.square(working), Dual(*(part[working] for part in dual)), room(problem))
+            coef = _solve(gram.square(working), Dual(*(each[working] for each in dual)), room(problem))
             moved = coef != dual.coef[working]
             gram.add(working[moved], (dual.coef[working] - coef)[moved], slopes)
             dual.coef[working], moving = coef, bool(moved.any())
@@ -57,7 +57,7 @@ def smo(start: Point, budget: Budget) -> Iterator[Step]:
         estimate = (losses - dual.coef @ slopes) / objective if objective > 0 else 0.0
         near = np.count_nonzero((dual.coef == 0) & (signs * (slopes - intercept) > 0))
         support = np.count_nonzero(dual.coef)
-        cost = gram.terms * support * (support + 2.0 * near)
+        cost = gram.sample.terms * support * (support + 2.0 * near)
         arrived = estimate <= 0.9 * target or not moving
         if not (arrived or gram.height <= _SMALL or gram.work - certified_at >= _WORK_BETWEEN * cost):
             continue
@@ -113,7 +113,7 @@ def _best_intercept(slopes: np.ndarray, signs: np.ndarray, reach: np.ndarray) ->
 
 def _solve(square: np.ndarray, dual: Dual, room: float) -> np.ndarray:
     """The coefficients once the worst violation has shrunk. The last row of `square` is the phantom."""
-    dual = Dual(*(np.append(part, last) for part, last in zip(dual, (0.0, 0.0, -room, room), strict=True)))
+    dual = Dual(*(np.append(each, last) for each, last in zip(dual, (0.0, 0.0, -room, room), strict=True)))
     coef, active = dual.coef.copy(), np.arange(len(square))
     top, bottom = _extremes(dual)
     tolerance = _ROUND_GAIN * (top - bottom)
@@ -129,7 +129,7 @@ def _solve(square: np.ndarray, dual: Dual, room: float) -> np.ndarray:
         )
         if 0 < stays.mean() < 0.8:
             active, square = active[stays], square[stays].compress(stays, axis=1)
-            dual = Dual(*(part[stays] for part in dual))
+            dual = Dual(*(each[stays] for each in dual))
     return coef[:-1]
 
 
@@ -145,13 +145,9 @@ def _extremes(dual: Dual) -> tuple[float, float]:
 def steps(square: np.ndarray, dual: Dual, tolerance: float, most: int) -> bool:
     """Steps in pairs chosen by second-order gain (Fan, Chen and Lin, 2005). True once within tolerance."""
     coef, slopes, low, high = dual
-    # Added to a slope, the last two rule a row out without a branch.
-    diagonal, cannot_rise, cannot_fall, flat = (
-        np.empty(len(coef)),
-        np.empty(len(coef)),
-        np.empty(len(coef)),
-        1e-200,
-    )
+    diagonal, flat = np.empty(len(coef)), 1e-200
+    # Added to a slope, these rule a row out without a branch.
+    cannot_rise, cannot_fall = np.empty(len(coef)), np.empty(len(coef))
     for row in range(len(coef)):
         diagonal[row], flat = square[row, row], max(flat, 1e-12 * square[row, row])
         cannot_rise[row] = 0.0 if coef[row] < high[row] else -np.inf

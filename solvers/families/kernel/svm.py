@@ -32,12 +32,17 @@ from riskmin.solvers.matrix.arrays import Arrays, Features
 from riskmin.solvers.objective.losses import Binary
 from riskmin.solvers.objective.margins import LOSSES
 
+_NO_REFIT = Notice("no_refit", "Time ran out before the refit on shifted images ended, so it is not used.")
+_REFITTED = Notice(
+    "virtual_support_vectors",
+    "The risk and the gap are those of the refit, whose rows are support vectors and their shifts.",
+)
+
 
 class SvmFitter(Fitter):
     """A vector's id is its row times the number of shifts, plus its shift. Shift 0 is the row itself."""
 
     solvers = SVM_SOLVERS
-    _subproblems: Any  # for each problem, the numbers of its subproblems
 
     def __init__(self, data: TrainingSet, settings: ConvexSettings, workspace: Workspace) -> None:
         features, labels, weights, *_ = data
@@ -45,7 +50,6 @@ class SvmFitter(Fitter):
         self._kernel = Kernel.learn(settings.options, features, weights)
         self.settings, self._scoring = with_kernel(settings, self._kernel), scoring_of(settings, data.classes)
         self._workspace, self._shifts = workspace, images.shifts(settings.jitter)
-        self._plain: dict[Solution, Solution] = {}  # behind the last refit
 
         in_pairs = self._scoring.in_pairs
         rows = np.flatnonzero(weights)
@@ -57,47 +61,35 @@ class SvmFitter(Fitter):
         terms = int(np.diff(sparse.csr_array(features.values).indptr).max()) if is_sparse else features.width
         self._sample = Sample(self._kernel, self._fetch, rows * len(self._shifts), groups, terms)
         check_range(self._kernel, self._sample.squares)
-        sizes = np.bincount(labels[rows])
-        if in_pairs and not settings.jitter and pairs.are_small(sizes, workspace.limit):
+        are_small = pairs.are_small(np.bincount(labels[rows]), workspace.limit)
+        if are_joined := in_pairs and are_small and not settings.jitter:
             self.solvers = {"smo": replace(SVM_SOLVERS["smo"], function="pairs:smo_by_pairs")}
-            self._subproblems, self.problems = zip(*self._pairs_together(data, rows), strict=True)
-        else:
-            self.problems = list(self._one_a_subproblem(data, rows))
-            self._subproblems = np.arange(len(self.problems))[:, None]
+        self._subproblems, self.problems = zip(*self._posed(data, rows, are_joined), strict=True)
 
-    def _one_a_subproblem(self, data: TrainingSet, rows: np.ndarray) -> Iterator[Problem]:
+    def _posed(
+        self, data: TrainingSet, rows: np.ndarray, are_joined: bool
+    ) -> Iterator[tuple[np.ndarray, Problem]]:
+        """Each problem, with its subproblems: one, or if they `are_joined`, all that share a lambda."""
         (_, labels, weights, counts, *_), settings, in_pairs = data, self.settings, self._scoring.in_pairs
-        common = weights[rows] / weights.sum()
-        for subproblem in self._scoring.subproblems:
+        if in_pairs:
+            groups = np.column_stack(np.triu_indices(data.classes, 1))
+            positives, totals = groups[:, 1], np.bincount(labels, weights)[groups].sum(axis=1)
+        else:
+            positives = np.array([each.positive for each in self._scoring.subproblems])
+            groups, totals = np.zeros((len(positives), 1), int), np.full(len(positives), weights.sum())
+        kinds = np.arange(len(groups))
+        if are_joined:
+            kinds = np.unique(totals if settings.C else 0.0 * totals, return_inverse=True)[1]
+        common, loss = weights[rows] / weights.sum(), Binary(LOSSES["hinge"])
+        for numbers in np.split(np.argsort(kinds, kind="stable"), np.bincount(kinds).cumsum()[:-1]):
             threads.check()
-            groups = [subproblem.negative or 0, subproblem.positive or 0] if in_pairs else [0]
-            gram = Gram(self._sample, groups, self._workspace)
-            own = rows[gram.places]
-            total = float(weights[own].sum())
-            penalty = KernelNorm(settings.strength(total), gram)
-            shares = weights[own] / total if in_pairs else common
-            problem = KernelProblem(
-                gram, subproblem.codes(labels[own]), shares, subproblem.loss, penalty, settings.intercept
-            )
-            yield problem if counts is None else replace(problem, counts=counts[own])
-
-    def _pairs_together(self, data: TrainingSet, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Problem]]:
-        """One problem for all pairs that have the same lambda, and which subproblems those are."""
-        (_, labels, weights, counts, *_), settings = data, self.settings
-        classes = np.column_stack(np.triu_indices(data.classes, 1))
-        totals = np.bincount(labels, weights)[classes].sum(axis=1)
-        kinds = np.unique(totals if settings.C else 0.0 * totals, return_inverse=True)[1]
-        for subproblems in np.split(np.argsort(kinds, kind="stable"), np.bincount(kinds).cumsum()[:-1]):
-            threads.check()
-            gram = pairs.PairsGram(self._sample, classes[subproblems], self._workspace)
-            own, penalty = (
-                rows[gram.places],
-                KernelNorm(settings.strength(float(totals[subproblems].mean())), gram),
-            )
-            codes = (labels[own] == classes[subproblems, 1].repeat(gram.sizes)).astype(np.int32)
-            shares, loss = weights[own] / totals[subproblems].repeat(gram.sizes), Binary(LOSSES["hinge"])
-            problem = pairs.PairsProblem(gram, codes, shares, loss, penalty, settings.intercept)
-            yield subproblems, problem if counts is None else replace(problem, counts=counts[own])
+            gram = (pairs.PairsGram if are_joined else Gram)(self._sample, groups[numbers], self._workspace)
+            own, lam = rows[gram.places], settings.strength(float(totals[numbers].mean()))
+            codes = (labels[own] == positives[numbers].repeat(gram.sizes)).astype(np.int32)
+            shares = weights[own] / totals[numbers].repeat(gram.sizes) if in_pairs else common
+            kind: Any = pairs.PairsProblem if are_joined else KernelProblem
+            problem = kind(gram, codes, shares, loss, KernelNorm(lam, gram), settings.intercept)
+            yield numbers, problem if counts is None else replace(problem, counts=counts[own])
 
     def choose_solver(self, problem: Problem, epsilon: Epsilon, is_rough: bool = False) -> tuple[str, str]:
         reason = "A kernel's space may have no end of dimensions, but the dual has one variable a row."
@@ -114,11 +106,11 @@ class SvmFitter(Fitter):
         run = run.without_helpers()  # the binary problems use one cache
         if not self.settings.jitter:
             return super().at(run, lam, epsilon, earlier)
-        warm = [self._plain[each] for each in earlier if each in self._plain]
+        warm = [each.refit_of for each in earlier if each.refit_of]
         plain = super().at(run.trial("support") if run.stage == "fit" else run, lam, epsilon, warm)
         bests = [BestSoFar(self._virtual(point).origin()) for point in plain.points]
-        refit = self._solved(replace(plain, bests=bests, iterations=0), epsilon or self.settings.epsilon, run)
-        self._plain = {refit: plain}
+        refit = replace(plain, bests=bests, iterations=0, refit_of=plain)
+        self._driver(refit, epsilon or self.settings.epsilon, run).drive()
         # A refit that time cut short can be far worse than the model that it set out from.
         return refit if refit.stop_reason != "max_seconds" else replace(plain, stop_reason="max_seconds")
 
@@ -127,7 +119,8 @@ class SvmFitter(Fitter):
         problem, support, count = point.problem, np.flatnonzero(point.coef), len(self._shifts)
         support = support if len(support) else np.arange(len(point.coef))
         ids = (_ids(point)[support, None] + np.arange(count)).ravel()
-        gram = Gram(replace(self._sample, ids=ids, groups=[slice(0, len(ids))]), [0], self._workspace)
+        sample = replace(self._sample, ids=ids, groups=[slice(0, len(ids))])
+        gram = Gram(sample, np.zeros((1, 1), int), self._workspace)
         labels, shares = problem.labels[support].repeat(count), problem.shares[support].repeat(count)
         penalty = KernelNorm(problem.penalty.lam, gram)
         return KernelProblem(gram, labels, shares, problem.loss, penalty, problem.has_intercept)
@@ -143,9 +136,8 @@ class SvmFitter(Fitter):
         """From C = 0.1 to 1000, were the rows of length 1. Below that, every row is a support vector."""
         cases = self._cases[self._sample.ids // len(self._shifts)]
         size = float(np.average(self._sample.lengths**2, weights=cases)) or 1.0
-        light = size / (
-            2.0 * sum(each.cases.sum() for each in self.problems) / len(self._scoring.subproblems)
-        )
+        mean_cases = sum(each.cases.sum() for each in self.problems) / len(self._scoring.subproblems)
+        light = size / (2.0 * mean_cases)
         return LambdaGrid(10.0 * light, light, light / 1e3, points=9)
 
     def mistakes(self, points: list[Point]) -> float:
@@ -170,10 +162,8 @@ class SvmFitter(Fitter):
     def model(self, solution: Solution) -> KernelModel:
         self._workspace.release()
         coef = np.concatenate([point.coef[:, 0] for point in solution.points])
-        support, intercept = (
-            np.flatnonzero(coef),
-            self._by_subproblem([point.intercept for point in solution.points]),
-        )
+        support = np.flatnonzero(coef)
+        intercept = self._by_subproblem([point.intercept for point in solution.points])
         ids = np.concatenate(list(map(_ids, solution.points)))[support]
         is_vector = np.bincount(ids) > 0
         places = (is_vector.cumsum() - 1)[ids], self._subproblem_by_row(solution)[support]
@@ -202,22 +192,11 @@ class SvmFitter(Fitter):
         return np.concatenate(by_problem)[np.argsort(np.concatenate(self._subproblems))]
 
     def _subproblem_by_row(self, solution: Solution) -> np.ndarray:
-        sizes = [np.diff(gram.starts, append=gram.height) for gram in map(_gram, solution.points)]
+        sizes = [_gram(point).sizes for point in solution.points]
         return np.concatenate(self._subproblems).repeat(np.concatenate(sizes))
 
     def warnings(self, solution: Solution) -> list[Notice]:
-        if not self.settings.jitter:
-            return []
-        if solution not in self._plain:
-            return [
-                Notice(
-                    "no_refit", "Time ran out before the refit on shifted images ended, so it is not used."
-                )
-            ]
-        message = (
-            "The risk and the gap are those of the refit, whose rows are support vectors and their shifts."
-        )
-        return [Notice("virtual_support_vectors", message)]
+        return [_REFITTED if solution.refit_of else _NO_REFIT] if self.settings.jitter else []
 
 
 def _gram(point: Point) -> Gram:

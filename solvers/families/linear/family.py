@@ -46,7 +46,7 @@ class LinearFamily(ConvexFamily):
                 "a cluster takes the losses logistic, squared_hinge and hinge, with the penalty l2, l1 or "
                 "elastic_net and lambda above 0"
             )
-        if settings.max_complexity is not None or settings.max_risk is not None:
+        if settings.constraints:
             raise Unsupported(f"a cluster takes lambda or C, and not {settings.strengths[0]}")
         able = [name for name, each in registry.SOLVERS.items() if each.takes_shards and each.takes(settings)]
         if settings.solver not in ("auto", *able):

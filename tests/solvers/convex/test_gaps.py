@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from riskmin.solvers.convex import duality, formulation
+from riskmin.solvers.convex import duality
+from riskmin.solvers.convex.primal_fitter import problems_of
 from riskmin.solvers.convex.problem import Step
 from riskmin.solvers.convex.registry import SOLVERS, offers
 from riskmin.solvers.convex.settings import ConvexSettings
@@ -64,7 +65,7 @@ def test_no_guess_gives_a_false_bound(case, settings, seed):
     """The guesses lie around Clarabel's optimum. Far from it, even a wrong formula gives a low bound."""
     random, (coef, intercept) = np.random.default_rng(seed), oracle.optimum(case, settings)
     least = oracle.objective(case, settings, coef, intercept)
-    problems = formulation.problems(training_set(*case), resolve(settings, case.classes))
+    problems = problems_of(training_set(*case), resolve(settings, case.classes))
     optima = list(
         zip(problems, np.hsplit(coef, len(problems)), np.split(intercept, len(problems)), strict=True)
     )

@@ -12,7 +12,7 @@ from riskmin.solvers.convex.methods.tools.preconditioners import Inverse
 _FORCING = 0.1  # the residual is to shrink by this factor, as the preconditioner measures it
 
 
-class Attempt(NamedTuple):
+class Approximation(NamedTuple):
     solution: np.ndarray
     is_accurate: bool
 
@@ -24,14 +24,14 @@ def conjugate_gradients(
     budget: Budget,
     most_products: int = 250,
     most_square: float = math.inf,
-) -> Attempt:
+) -> Approximation:
     """Solve product(solution) = wanted. The residual's square length is also to be within `most_square`."""
     solution, residual = np.zeros_like(wanted), wanted.copy()
     search = precondition(residual)
     size = initial = np.vdot(residual, search)
     for _ in range(most_products):
         if size <= _FORCING**2 * initial and np.vdot(residual, residual) <= most_square:
-            return Attempt(solution, True)
+            return Approximation(solution, True)
         if not budget.take(1):
             break
         curved = product(search)
@@ -43,4 +43,4 @@ def conjugate_gradients(
         preconditioned = precondition(residual)
         previous, size = size, np.vdot(residual, preconditioned)
         search = preconditioned + size / previous * search
-    return Attempt(solution if solution.any() else search, False)
+    return Approximation(solution if solution.any() else search, False)

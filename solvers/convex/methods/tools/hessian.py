@@ -1,6 +1,6 @@
 """The Hessian of the objective's smooth part in the weights, with the intercept eliminated."""
 
-from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from riskmin.solvers.compute import threads
 from riskmin.solvers.convex.problem import Point, Problem
 from riskmin.solvers.convex.row_hessians import RowHessians, intercept_inverse
+from riskmin.solvers.matrix.matrix import Matrix
 from riskmin.solvers.matrix.row_sums import row_sum
 
 _CHUNK = 1 << 19  # entries of a dense block of rows
@@ -20,13 +21,7 @@ _DAMPING = 1e-12  # relative: keeps a Hessian that is singular but for rounding 
 class Dense(NamedTuple):
     matrix: np.ndarray
     follow: np.ndarray  # weights x scores: how far the best intercept falls when each weight rises by 1
-
-
-class _OfShard(NamedTuple):
-    """Of one shard's risk, with the intercept eliminated as if those were all the rows."""
-
-    dense: Dense
-    of_intercept: np.ndarray
+    of_intercept: np.ndarray  # the Hessian in the intercept
 
 
 def product(point: Point, vector: np.ndarray) -> np.ndarray:
@@ -52,22 +47,19 @@ def exact(point: Point, columns: np.ndarray, scores: np.ndarray) -> Dense:
     return _pooled(problem, problem.features.by_shard(_exact, problem, point.hessians, columns, scores))
 
 
-def _exact(problem: Problem, hessians: RowHessians, columns: np.ndarray, scores: np.ndarray) -> _OfShard:
+def _exact(problem: Problem, hessians: RowHessians, columns: np.ndarray, scores: np.ndarray) -> Dense:
     features = problem.features
     if hessians.coupling is None and suits_pairs(features.densities[columns].sum(), len(columns)):
         narrow = features if len(columns) == features.width else features.keep_columns(columns)
         return _completed(narrow.gram(hessians.diagonal[:, 0]), narrow.rmatvec(hessians.diagonal), hessians)
-    return _of_rows(problem, np.arange(features.height), hessians, columns, scores, np.float64)
+    return _of_rows(features, np.arange(features.height), hessians, columns, scores, np.float64)
 
 
 def sampled(point: Point, columns: np.ndarray, scores: np.ndarray, size: int, offset: float) -> Dense:
     """An estimate of `exact` from about `size` rows, drawn in proportion to curvature times leverage."""
-    problem, features = point.problem, point.problem.features
-    floor = _FLOOR * point.hessian_diagonal[columns, scores]
-    share = size / features.height
-    estimate = _pooled(
-        problem, features.by_shard(_sampled, problem, point.hessians, columns, scores, share, offset)
-    )
+    problem, share = point.problem, size / point.problem.features.height
+    by_shard = problem.features.by_shard(_sampled, problem, point.hessians, columns, scores, share, offset)
+    estimate, floor = _pooled(problem, by_shard), _FLOOR * point.hessian_diagonal[columns, scores]
     np.fill_diagonal(estimate.matrix, np.maximum(np.diag(estimate.matrix), floor))
     return estimate
 
@@ -79,27 +71,30 @@ def _sampled(
     scores: np.ndarray,
     share: float,
     offset: float,
-) -> _OfShard:
+) -> Dense:
     features = problem.features
     if scores[0] == scores[-1]:
         hessians, scores = hessians.of_score(scores[0]), np.zeros_like(scores)
     size = max(round(share * features.height), 1)
     rows, probabilities = _draw(hessians.diagonal.sum(axis=1) * features.leverages, size, offset)
     dtype = np.float32 if features.square_norms.max() < 1e30 else np.float64
-    return _of_rows(problem, rows, hessians.of_rows(rows, 1.0 / probabilities), columns, scores, dtype)
+    return _of_rows(features, rows, hessians.of_rows(rows, 1.0 / probabilities), columns, scores, dtype)
 
 
-def _pooled(problem: Problem, shards: list[_OfShard]) -> Dense:
-    """With the penalty. As with variances, the whole is its parts plus the spread of their means."""
-    (matrix, follow), _ = shards[0]
+def _pooled(problem: Problem, shards: list[Dense]) -> Dense:
+    """With the penalty. Each shard has eliminated the intercept as if its rows were all.
+
+    As with variances, the whole is then the sum of the shards' matrices, plus the spread of their means.
+    """
+    matrix, follow, of_intercept = shards[0]
     if len(shards) > 1:
-        cross = sum(dense.follow @ of_intercept for dense, of_intercept in shards)
-        follow = cross @ intercept_inverse(np.sum([each.of_intercept for each in shards], axis=0))
-        matrix = np.sum([each.dense.matrix for each in shards], axis=0)
-        for dense, of_intercept in shards:
-            matrix += (dense.follow - follow) @ of_intercept @ (dense.follow - follow).T
+        of_intercept = np.sum([each.of_intercept for each in shards], axis=0)
+        follow = sum(each.follow @ each.of_intercept for each in shards) @ intercept_inverse(of_intercept)
+        matrix = np.sum([each.matrix for each in shards], axis=0)
+        for each in shards:
+            matrix += (each.follow - follow) @ each.of_intercept @ (each.follow - follow).T
     matrix[np.diag_indices(len(matrix))] += 2.0 * problem.penalty.l2
-    return Dense(matrix, follow)
+    return Dense(matrix, follow, of_intercept)
 
 
 @row_sum
@@ -107,8 +102,7 @@ def about_zero(problem: Problem, curvatures: np.ndarray) -> np.ndarray:
     """X' diag(curvatures) X"""
     features, hessians = problem.features, RowHessians(curvatures[:, None], None, False)
     rows, columns = np.arange(features.height), np.arange(features.width)
-    bare = replace(problem, has_intercept=False)
-    return _of_rows(bare, rows, hessians, columns, np.zeros_like(columns), np.float64).dense.matrix
+    return _of_rows(features, rows, hessians, columns, np.zeros_like(columns), np.float64).matrix
 
 
 def drift(then: Point, now: Point) -> float:
@@ -164,7 +158,7 @@ class Estimate:
 
 
 def _draw(importance: np.ndarray, size: int, offset: float) -> tuple[np.ndarray, np.ndarray]:
-    """Systematic sampling: the rows, and the chance that each had."""
+    """Systematic sampling: the rows, and the probability that each had."""
     probabilities = np.zeros(len(importance))
     for _ in range(3):  # what the certain rows cannot use goes to the others
         uncertain = probabilities < 1.0
@@ -177,13 +171,13 @@ def _draw(importance: np.ndarray, size: int, offset: float) -> tuple[np.ndarray,
 
 
 def _of_rows(
-    problem: Problem,
+    features: Matrix,
     rows: np.ndarray,
     hessians: RowHessians,
     columns: np.ndarray,
     scores: np.ndarray,
     dtype: type,
-) -> _OfShard:
+) -> Dense:
     """By BLAS, on dense blocks of these rows. `hessians` are theirs."""
     size, count = len(columns), hessians.diagonal.shape[1]
     distinct, places = np.unique(columns, return_inverse=True)
@@ -192,16 +186,16 @@ def _of_rows(
     curved = np.flatnonzero(row_curvatures)
     # Any shift of a column leaves the result as it is; one near the mean keeps its digits.
     shift: np.ndarray = np.zeros(len(distinct), dtype)
-    if problem.has_intercept and len(curved):
+    if hessians.has_intercept and len(curved):
         few = curved[:: 1 + len(curved) // 256]
-        shift[:] = np.average(problem.features.block(rows[few], distinct, dtype), 0, row_curvatures[few])
+        shift[:] = np.average(features.block(rows[few], distinct, dtype), 0, row_curvatures[few])
 
-    def sum_over(part: slice) -> tuple[np.ndarray, np.ndarray]:
+    def sum_over(own_rows: slice) -> tuple[np.ndarray, np.ndarray]:
         total: np.ndarray = np.zeros((size, size), dtype)
         cross = np.zeros((size, count))
-        for chunk in np.array_split(curved[part], 1 + (part.stop - part.start) // max(_CHUNK // size, 1024)):
-            block = problem.features.block(rows[chunk], distinct, dtype)
-            if problem.has_intercept:
+        for chunk in np.array_split(curved[own_rows], 1 + len(curved[own_rows]) // max(_CHUNK // size, 1024)):
+            block = features.block(rows[chunk], distinct, dtype)
+            if hessians.has_intercept:
                 block -= shift
             if hessians.coupling is not None:
                 block = block[:, places]
@@ -218,17 +212,14 @@ def _of_rows(
                 cross[own, score] += roots @ weighted
         return total, cross
 
-    parts = threads.each(
-        sum_over,
-        threads.split(len(curved), len(curved) * size * size / 32, most=min(4, len(curved) // (2 * size))),
-    )
-    total, cross = (sum(arrays[1:], arrays[0]) for arrays in zip(*parts, strict=True))
-    completed = _completed(total, cross, hessians)
-    completed.dense.follow[np.arange(size), scores] += shift[places]
+    blocks = threads.split(len(curved), len(curved) * size**2 / 32, most=min(4, len(curved) // (2 * size)))
+    totals, crosses = zip(*threads.each(sum_over, blocks), strict=True)
+    completed = _completed(reduce(np.add, totals), reduce(np.add, crosses), hessians)
+    completed.follow[np.arange(size), scores] += shift[places]
     return completed
 
 
-def _completed(total: np.ndarray, cross: np.ndarray, hessians: RowHessians) -> _OfShard:
+def _completed(total: np.ndarray, cross: np.ndarray, hessians: RowHessians) -> Dense:
     """Eliminate the intercept, whose Hessian with the weights is `cross`."""
     precision = np.finfo(total.dtype)
     damping = max(_DAMPING, 16 * precision.eps) * np.diag(total) + 1e8 * precision.tiny
@@ -236,4 +227,4 @@ def _completed(total: np.ndarray, cross: np.ndarray, hessians: RowHessians) -> _
     if hessians.has_intercept:
         total -= np.dot(follow.astype(total.dtype), cross.T.astype(total.dtype))
     total[np.diag_indices(len(total))] += damping
-    return _OfShard(Dense(total, follow), hessians.of_intercept)
+    return Dense(total, follow, hessians.of_intercept)

@@ -20,17 +20,16 @@ _BLAS_SPEED = 30.0  # times that of a pass, by the entry
 _LEAST_WORK = 100_000  # entries: what Python costs a pass
 
 
-def cholesky(matrix: np.ndarray, part: np.ndarray | None = None, ridge: float = 0.0) -> Inverse:
-    """Solve by a symmetric matrix, or a part of it, that may fall short of positive definite by rounding."""
+def cholesky(matrix: np.ndarray, chosen: np.ndarray | None = None, ridge: float = 0.0) -> Inverse:
+    """Solve by a symmetric matrix, or a block of it, that may fall short of positive definite by rounding."""
     damping = 16 * np.finfo(matrix.dtype).eps
-    scales = 1.0 / np.sqrt(
-        np.maximum(np.abs(matrix.diagonal(), dtype=np.float64) + ridge, np.finfo(matrix.dtype).tiny)
-    )
-    scales = scales if part is None else scales[part]
+    diagonal = np.abs(matrix.diagonal(), dtype=np.float64) + ridge
+    scales = 1.0 / np.sqrt(np.maximum(diagonal, np.finfo(matrix.dtype).tiny))
+    scales = scales if chosen is None else scales[chosen]
     factorise = linalg.get_lapack_funcs("potrf", [matrix])
     substitute = linalg.get_blas_funcs("trsv", [matrix])
     while True:
-        unit = matrix.copy() if part is None else matrix[np.ix_(part, part)]
+        unit = matrix.copy() if chosen is None else matrix[np.ix_(chosen, chosen)]
         unit *= scales[:, None]
         unit *= scales
         np.fill_diagonal(unit, 1.0 + damping)
@@ -99,28 +98,28 @@ class Preconditioner(NamedTuple):
         return solve
 
 
-def cheap(point: Point, random: np.random.Generator, wants_exact: bool = False) -> Preconditioner:
+def cheap(point: Point, random: np.random.Generator) -> Preconditioner:
     """The best that costs no more than a few dozen passes over the data."""
     problem, (width, count) = point.problem, point.coef.shape
     point = point.of(replace(problem, penalty=Penalty(0.0)))
-    if wants_exact or sampled_is_cheap(problem, width * count) or exact_is_cheap(problem, width * count):
-        return _whole(point, random, wants_exact)
+    if sampled_is_cheap(problem, width * count) or exact_is_cheap(problem, width * count):
+        return _whole(point, random)
     if not sampled_is_cheap(problem, width):
         return _diagonal(point)
     return _one_block_a_score(point, random) if count <= _MOST_BLOCKS else _one_block_for_all(point)
 
 
-def _whole(point: Point, random: np.random.Generator, wants_exact: bool = False) -> Preconditioner:
+def _whole(point: Point, random: np.random.Generator) -> Preconditioner:
     problem, (width, count) = point.problem, point.coef.shape
     features, rows = problem.features, _sample_size(problem, width * count)
     of_sample = _passes(problem, rows, width * count) + 3.0
     of_all = _passes(problem, features.height, width * count)
     if count == 1 and hessian.suits_pairs(features.entries / features.height, width):
         of_all = 2.0 + features.entries / features.height / 4
-    if wants_exact or of_all <= of_sample:
-        matrix, follow = hessian.exact(point, *_all_weights(point))
+    if of_all <= of_sample:
+        matrix, follow, _ = hessian.exact(point, *_all_weights(point))
     else:
-        matrix, follow = hessian.sampled(point, *_all_weights(point), rows, random.random())
+        matrix, follow, _ = hessian.sampled(point, *_all_weights(point), rows, random.random())
     return Preconditioner(
         lambda l2: _by_score(cholesky(matrix, ridge=2.0 * l2)),
         np.ascontiguousarray(follow.reshape(count, width, count).swapaxes(0, 1)),
