@@ -167,6 +167,13 @@ class Problem:
     def _class_totals(self, dual: np.ndarray) -> np.ndarray:
         return balance.class_totals(self.loss, self.labels, self.shares, dual)
 
+    def column_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's weighted mean, or 0 without an intercept; and its mean square about that."""
+        shares = self.shares[:, None]
+        means = self.features.rmatvec(shares) * self.has_intercept
+        squares = self.features.rmatvec(shares, squared=True)
+        return means, np.maximum(squares - means**2, 1e-12 * squares)
+
     def complexity(self, point: "Point") -> float:
         return self.penalty.complexity(point.coef)
 

@@ -15,10 +15,8 @@ from riskmin.solvers.matrix.arrays import dense
 
 _ENTRIES = 2**20  # at a time
 _SURE = 3.0  # a margin. A fit near its end has taken the separated rows further than this
-_NOTHING, _ROUNDING = (
-    0.5,
-    1e-9,
-)  # of a direction's largest margin: what it must exceed, and its share that is 0
+_NOTHING = 0.5  # what a direction's largest margin must exceed
+_ROUNDING = 1e-9  # the share of that margin which counts as 0
 _MOST_ROUNDS, _MOST_STEPS = 20, 500
 
 
@@ -45,9 +43,9 @@ def _ends_by_class(problem: Problem) -> np.ndarray:
     ends = np.full((2, len(codes), features.width), np.inf) * [[[1.0]], [[-1.0]]]
     for low, high, code in zip(*ends, codes, strict=True):
         rows = np.flatnonzero(present & (problem.labels == code))
-        for part in threads.chunks(len(rows), 1 + _ENTRIES * features.height // (features.entries + 1)):
+        for chunk in threads.chunks(len(rows), 1 + _ENTRIES * features.height // (features.entries + 1)):
             threads.check()
-            values = features.values[rows[part]]
+            values = features.values[rows[chunk]]
             np.minimum(low, dense(values.min(axis=0), np.float64).ravel(), out=low)
             np.maximum(high, dense(values.max(axis=0), np.float64).ravel(), out=high)
     return ends
@@ -73,12 +71,9 @@ def _together(point: Point, run: Run) -> bool:
         return slopes
 
     # Steps are taken as if each column were centred and scaled.
-    shares, features = problem.shares[:, None], problem.features
-    means, squares = (
-        features.rmatvec(shares) * problem.has_intercept,
-        features.rmatvec(shares, squared=True),
-    )
-    variances = np.where(squares > 0, np.maximum(squares - means**2, 1e-12 * squares), 1.0)
+    features = problem.features
+    means, variances = problem.column_moments()
+    variances[variances == 0] = 1.0
 
     def descent(errors: np.ndarray) -> tuple[np.ndarray, float]:
         slopes = slopes_of(errors)
@@ -111,12 +106,8 @@ def _without(
     """Conjugate gradients on the doubtful margins' squares. On ordinary data a few steps leave nothing."""
     move, last = np.zeros_like(margins), np.inf
     for _ in range(_MOST_STEPS):
-        errors = margins * doubtful
-        if (
-            (top := margins.max()) < _NOTHING
-            or np.abs(errors).max() < _ROUNDING * top / 10
-            or not run.in_time()
-        ):
+        errors, top = margins * doubtful, margins.max()
+        if top < _NOTHING or np.abs(errors).max() < _ROUNDING * top / 10 or not run.in_time():
             break
         steepest, size = descent(errors)
         move, last = steepest + size / last * move, size

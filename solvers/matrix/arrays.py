@@ -44,10 +44,8 @@ def take_rows(values: Features, rows: np.ndarray | slice) -> Features:
         return values[rows]
     first, stop, _ = rows.indices(values.shape[0])
     ends = values.indptr[first : max(stop, first) + 1]
-    own, taken = (
-        slice(ends[0], ends[-1]),
-        sparse.csr_array((len(ends) - 1, values.shape[1]), dtype=values.dtype),
-    )
+    own = slice(ends[0], ends[-1])
+    taken = sparse.csr_array((len(ends) - 1, values.shape[1]), dtype=values.dtype)
     taken.data, taken.indices, taken.indptr = values.data[own], values.indices[own], ends - ends[0]
     return taken
 

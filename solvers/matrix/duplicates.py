@@ -33,7 +33,7 @@ def merge(features: Matrix, l1_ratio: float | None) -> tuple[Matrix, Unmerge]:
         return features, lambda coef: coef
     name = "folded-l1" if l1_ratio else "folded-l2"  # as they are stored
     arrays = features.derived(name, lambda: _merge(features, keep_largest=bool(l1_ratio)))
-    merged = Matrix(from_arrays(arrays), lambda part, make: features.derived(f"{name}.{part}", make))
+    merged = Matrix(from_arrays(arrays), lambda own, make: features.derived(f"{name}.{own}", make))
     return merged, lambda coef: _unmerge(coef, arrays["groups"], arrays["factors"])
 
 
@@ -51,7 +51,7 @@ def _spread(coef: np.ndarray, groups: np.ndarray, factors: np.ndarray, unmerged:
             unmerged[column, score] = factors[column] * coef[group, score]
 
 
-class _Columns(NamedTuple):
+class _Signatures(NamedTuple):
     """What is known of a column lies in one cache line, since columns are met in no order."""
 
     hashes: np.ndarray  # once the column is divided by its first entry
@@ -65,8 +65,8 @@ def _merge(features: Matrix, keep_largest: bool) -> Arrays:
     """X F, and F as each column's group and factor. Passes are by row, to spare a copy by column."""
     rows, height, width = features.rows, features.height, features.width
     assert isinstance(rows, SparseRows)
-    table = np.zeros(width, list(zip(_Columns._fields, ("u8", "f8", "i4", "i4", "f8"), strict=True)))
-    known = _Columns(*(table[name] for name in _Columns._fields))
+    table = np.zeros(width, list(zip(_Signatures._fields, ("u8", "f8", "i4", "i4", "f8"), strict=True)))
+    known = _Signatures(*(table[name] for name in _Signatures._fields))
     bounds = threads.split(width, features.entries, most=threads.count())
     threads.each(partial(_summarise, rows, known), [(own.start, own.stop) for own in bounds])
     _find_leaders(known, np.full(1 << (3 * width // 2).bit_length(), -1, np.int32))
@@ -76,10 +76,7 @@ def _merge(features: Matrix, keep_largest: bool) -> Arrays:
     kept = np.flatnonzero(leaders == np.arange(width, dtype=np.int32))
     counts = known.counts[kept]
     del table, known
-    kept, entries = (
-        kept[np.argsort(-np.minimum(counts, 2**15 - 1).astype(np.int16), kind="stable")],
-        int(counts.sum()),
-    )
+    kept = kept[np.argsort(-np.minimum(counts, 2**15 - 1).astype(np.int16), kind="stable")]
     places = np.full(width, -1, np.int32)
     places[kept] = np.arange(len(kept))
     groups = places.take(leaders)
@@ -87,6 +84,7 @@ def _merge(features: Matrix, keep_largest: bool) -> Arrays:
     factors[kept] = 1.0
     lengths = np.sqrt(np.bincount(groups, factors**2))  # of a merged column, over that of its leader
     factors /= lengths.take(groups)
+    entries = int(counts.sum())
     starts = np.zeros(height + 1, np.int32 if entries < 2**31 else np.int64)
     data, columns = np.empty(entries + 1), np.empty(entries + 1, np.int32)
     _copy_leaders(rows, places, starts, columns, data)
@@ -95,7 +93,7 @@ def _merge(features: Matrix, keep_largest: bool) -> Arrays:
 
 
 @row_loop
-def _summarise(rows: SparseRows, known: _Columns, own: tuple[int, int]) -> None:
+def _summarise(rows: SparseRows, known: _Signatures, own: tuple[int, int]) -> None:
     """Of this range of the columns."""
     (hashes, firsts, counts, _, _), (first, stop) = known, own
     for row in range(len(rows.starts) - 1):
@@ -109,14 +107,14 @@ def _summarise(rows: SparseRows, known: _Columns, own: tuple[int, int]) -> None:
             firsts[column] = value if firsts[column] == 0.0 else firsts[column]
             counts[column] += 1
             bits = hashes[column]
-            for part in (np.uint64(row + 1), np.float64(value / firsts[column]).view(np.uint64)):
-                bits = (bits ^ part) * np.uint64(0x9E3779B97F4A7C15)
+            for word in (np.uint64(row + 1), np.float64(value / firsts[column]).view(np.uint64)):
+                bits = (bits ^ word) * np.uint64(0x9E3779B97F4A7C15)
                 bits ^= bits >> np.uint64(32)
             hashes[column] = bits
 
 
 @row_loop
-def _find_leaders(known: _Columns, table: np.ndarray) -> None:
+def _find_leaders(known: _Signatures, table: np.ndarray) -> None:
     """For each column, the largest one with its hash and count, by a table with linear probing."""
     hashes, firsts, counts, slots, _ = known
     mask = len(table) - 1
@@ -135,7 +133,7 @@ def _find_leaders(known: _Columns, table: np.ndarray) -> None:
 
 
 @row_loop
-def _verify(rows: SparseRows, known: _Columns) -> None:
+def _verify(rows: SparseRows, known: _Signatures) -> None:
     """Hashes can agree by chance: a column that differs from its leader anywhere is set on its own."""
     hashes, firsts, _, leaders, seen = known
     for row in range(len(rows.starts) - 1):

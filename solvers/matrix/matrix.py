@@ -47,31 +47,26 @@ class Matrix(RowSums):
         if isinstance(self.values, np.ndarray):
             return rows.DenseRows(_plain(self.values))
         columns = self.values.indices  # scipy gives them the type of the offsets
-        columns = (
-            columns.view(np.uint64)
-            if self.entries >= 2**31
-            else columns.astype(np.int32, copy=False).view(np.uint32)
-        )
-        return rows.SparseRows(
-            self.values.indptr.astype(np.uint64), _plain(columns), _plain(self.values.data)
-        )
+        if self.entries < 2**31:
+            columns = columns.astype(np.int32, copy=False)
+        starts, unsigned = self.values.indptr.astype(np.uint64), columns.view(f"u{columns.itemsize}")
+        return rows.SparseRows(starts, _plain(unsigned), _plain(self.values.data))
 
     @cached_property
     def rounded_rows(self) -> Rows:
         """In float32, and with short column numbers: where rows come in random order, bytes are the cost."""
         exact = self.rows
-        if not isinstance(exact, rows.SparseRows) or exact.values.dtype != np.float64:
-            return exact
-        if not self.can_be_copied:
+        if (
+            not isinstance(exact, rows.SparseRows)
+            or exact.values.dtype != np.float64
+            or not self.can_be_copied
+        ):
             return exact
         if self.entries < _WORTH_KEEPING or self.width > 2**16 or not 1e-30 < self.square_norms.max() < 1e30:
             return exact
         columns = self._kept("columns16", lambda: exact.columns.astype(np.uint16))
-        return rows.SparseRows(
-            exact.starts,
-            _plain(columns),
-            _plain(self._kept("values32", lambda: exact.values.astype(np.float32))),
-        )
+        values = self._kept("values32", lambda: exact.values.astype(np.float32))
+        return rows.SparseRows(exact.starts, _plain(columns), _plain(values))
 
     def derived(self, name: str, make: Callable[[], Arrays]) -> Arrays:
         """Arrays that depend on the values alone, and so can be kept from one fit to the next."""
@@ -137,9 +132,13 @@ class Matrix(RowSums):
         return self.entries * (0.5 + scores / LANES)
 
     def _for_products(self, array: np.ndarray) -> np.ndarray:
-        return (
-            np.ascontiguousarray(array, np.float64) if self._suits_blas(array.shape[1]) else _in_lanes(array)
-        )
+        """For the kernels, several columns are padded with zeros to a multiple of LANES."""
+        height, count = array.shape
+        if count == 1 or self._suits_blas(count):
+            return np.ascontiguousarray(array, np.float64)
+        padded = in_lanes(height, count)
+        padded[:, :count] = array
+        return padded
 
     def _suits_blas(self, scores: int) -> bool:
         return not self.is_sparse and (scores > 2 * LANES or (scores > 1 and self.width > _NARROW))
@@ -153,28 +152,22 @@ class Matrix(RowSums):
     def _summed(
         self, factors_of: Callable[[slice], np.ndarray], count: int, squared: bool = False
     ) -> np.ndarray:
+        by_blas = self._suits_blas(count)
+
         def sum_over(block: slice) -> np.ndarray:
-            total = (
-                np.zeros((self.width, count))
-                if count == 1 or self._suits_blas(count)
-                else in_lanes(self.width, count)
-            )
+            total = np.zeros((self.width, count)) if count == 1 or by_blas else in_lanes(self.width, count)
             for chunk in self._chunks(block, count):
-                if not self._suits_blas(count):
-                    rows.rmatvec(self.rows, chunk.start, factors_of(chunk), squared, total)
-                else:
-                    values = (
-                        np.square(self.values[chunk], dtype=np.float64) if squared else self.values[chunk]
-                    )
-                    factors = factors_of(chunk)
+                factors = factors_of(chunk)
+                if by_blas:
+                    values = np.square(self.values[chunk], dtype=float) if squared else self.values[chunk]
                     total += values.T @ factors if count > self.width else (factors.T @ values).T
+                else:
+                    rows.rmatvec(self.rows, chunk.start, factors, squared, total)
             return total
 
         # Each block has a total of its own, which must stay small beside the block's work.
-        most = min(
-            threads.MOST_BLOCKS,
-            max(self.entries // (32 * self.width + 1), 1 + (self.entries > 4 * self.width)),
-        )
+        affordable = max(self.entries // (32 * self.width + 1), 1 + (self.entries > 4 * self.width))
+        most = min(affordable, threads.MOST_BLOCKS)
         total, *others = threads.each(sum_over, threads.split(self.height, self._work(count), most))
         for other in others:
             total += other
@@ -279,13 +272,3 @@ def _plain(array: np.ndarray) -> np.ndarray:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
-
-
-def _in_lanes(array: np.ndarray) -> np.ndarray:
-    """As the kernels want it: one column, or padded with zeros to a multiple of LANES."""
-    height, count = array.shape
-    if count == 1:
-        return np.ascontiguousarray(array, np.float64)
-    padded = in_lanes(height, count)
-    padded[:, :count] = array
-    return padded

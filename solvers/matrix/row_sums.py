@@ -44,23 +44,19 @@ class RowSums:
         return per_row
 
 
-def row_sum(function: Function) -> Function:
-    """Marks a function of a problem as a sum over its rows."""
+def _marker(method: str) -> Callable[[Function], Function]:
+    """A decorator. A function of a problem then runs through this method of the problem's rows."""
 
-    @wraps(function)
-    def summed(problem: Any, *arguments: Any) -> Any:
-        features = problem.features
-        return features.summed(summed if features.is_sharded else function, problem, *arguments)
+    def mark(function: Function) -> Function:
+        @wraps(function)
+        def marked(problem: Any, *arguments: Any) -> Any:
+            features = problem.features  # only `marked` can be sent to a shard, since it has taken the name
+            return getattr(features, method)(marked if features.is_sharded else function, problem, *arguments)
 
-    return cast(Function, summed)
+        return cast(Function, marked)
+
+    return mark
 
 
-def by_row(function: Function) -> Function:
-    """Marks a function of a problem whose result stays with the rows."""
-
-    @wraps(function)
-    def kept(problem: Any, *arguments: Any) -> Any:
-        features = problem.features
-        return features.by_row(kept if features.is_sharded else function, problem, *arguments)
-
-    return cast(Function, kept)
+row_sum = _marker("summed")  # for a sum over the rows
+by_row = _marker("by_row")  # for a result that stays with the rows

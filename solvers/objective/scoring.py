@@ -73,10 +73,8 @@ class Scoring:
         self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, most: float = np.inf
     ) -> float:
         """The mean loss, summed over the binary problems if there are several. None counts above `most`."""
-        total = 0.0
-        for subproblem, own_scores in zip(
-            self.subproblems, [scores] if len(self.subproblems) == 1 else scores.T[..., None], strict=True
-        ):
+        total, by_subproblem = 0.0, [scores] if len(self.subproblems) == 1 else scores.T[..., None]
+        for subproblem, own_scores in zip(self.subproblems, by_subproblem, strict=True):
             if (own := subproblem.weights(labels, weights)).any():
                 ordered = np.array(own_scores, np.float64, order="C")
                 values, _ = losses.evaluate(subproblem.loss, subproblem.codes(labels), ordered)

@@ -43,17 +43,12 @@ def augmented_lagrangian(start: Point, budget: Budget) -> Iterator[Step]:
         for _ in range(_MOST_STEPS):
             step = next(steps, None)
             inner = step.point if step else inner
-            point = problem.with_scores(
-                width * inner.coef,
-                width * inner.intercept,
-                width * (inner.scores - smoothed.offsets),
-            )
+            scores = width * (inner.scores - smoothed.offsets)
+            point = problem.with_scores(width * inner.coef, width * inner.intercept, scores)
             # The part of the gap that only a new round can close.
             smoothing_gap = point.risk - problem.mean((inner.residuals * (point.scores - placed_signs))[:, 0])
-            if (
-                not step
-                or width * duality.gap(inner) <= max(smoothing_gap, budget.epsilon * point.objective) / 3
-            ):
+            allowed = max(smoothing_gap, budget.epsilon * point.objective) / 3
+            if not step or width * duality.gap(inner) <= allowed:
                 break
         yield Step(point, inner.residuals)
         logits = np.clip(-signs * rows.gathered(inner.scores), -_MOST_LOGIT, _MOST_LOGIT)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from riskmin.solvers.convex import duality
 from riskmin.solvers.convex.budget import Budget, Solve
@@ -17,7 +18,7 @@ _MOST_STEPS = 30
 
 def from_convex_start(solve: Solve, start: Point, budget: Budget) -> Iterator[Step]:
     problem, point = start.problem, start
-    for _, step in zip(range(_MOST_STEPS), newton(_relaxed(problem).origin(), budget), strict=False):
+    for step in islice(newton(_relaxed(problem).origin(), budget), _MOST_STEPS):
         point = step.point.of(problem)
         if duality.gap(step.point) <= _ACCURACY * step.point.objective:
             break
@@ -32,6 +33,5 @@ def _relaxed(problem: Problem) -> Problem:
         penalty = ElasticNet(0.05 * problem.features.scales.min() / problem.features.height, 0.0)
     elif not penalty.convex:
         penalty = ElasticNet(penalty.lam, 0.0 if penalty.l2 else 1.0)
-    return replace(
-        problem, penalty=penalty, loss=problem.loss if problem.loss.traits.convex else Binary(Logistic())
-    )
+    loss = problem.loss if problem.loss.traits.convex else Binary(Logistic())
+    return replace(problem, penalty=penalty, loss=loss)

@@ -35,11 +35,8 @@ class _Descent:
 
     def __init__(self, problem: Problem, step: float | None) -> None:
         self._problem, self._length, self._longest = problem, step or 1.0, step or 1e30
-        shares = problem.shares[:, None]
-        squares = problem.features.rmatvec(shares, squared=True)
         # The intercept follows the weights as if the columns were centred.
-        self._means = problem.features.rmatvec(shares) * problem.has_intercept
-        variances = np.maximum(squares - self._means**2, 1e-12 * squares)
+        self._means, variances = problem.column_moments()
         curvatures = problem.loss.traits.most_curvature * variances + 2.0 * problem.penalty.l2
         self.metric = np.ones_like(curvatures) if step else np.where(curvatures > 0, curvatures, 1.0)
 

@@ -5,6 +5,7 @@ A set of features is taken only if its refit lowers the objective, so this ends 
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -65,7 +66,7 @@ def _refit(point: Point, support: np.ndarray, negligible: float, budget: Budget)
     narrow = replace(problem, features=problem.features.keep_columns(support), penalty=Penalty(0.0))
     fitted = narrow.at(point.coef[support], point.intercept)
     fitted = min(fitted, narrow.zero(), key=lambda start: start.risk).with_best_intercept()
-    for _, step in zip(range(_MOST_REFIT_STEPS), newton(fitted, budget), strict=False):
+    for step in islice(newton(fitted, budget), _MOST_REFIT_STEPS):
         gain, fitted = fitted.risk - step.point.risk, step.point
         hopeless = fitted.risk - 5.0 * gain + problem.penalty.lam * len(support) > point.objective
         if gain <= negligible or hopeless:

@@ -91,9 +91,11 @@ def _pose(problem: Problem, signs: np.ndarray, scales: np.ndarray) -> highspy.Hi
     # A few at a time, since each call holds the GIL.
     cuts = np.searchsorted(columns.indptr, range(0, columns.nnz, _ENTRIES_AT_ONCE))
     for some in starmap(slice, pairwise(np.union1d(cuts, len(costs)))):
-        part = columns[:, some]
+        block = columns[:, some]
         bounds = lowest[some], highest[some]
-        highs.addCols(part.shape[1], costs[some], *bounds, part.nnz, part.indptr, part.indices, part.data)
+        highs.addCols(
+            block.shape[1], costs[some], *bounds, block.nnz, block.indptr, block.indices, block.data
+        )
     return highs
 
 

@@ -58,7 +58,7 @@ def adam(
     return _epochs(start, budget, step, _Variant(batch_size, momentum, adapts=True))
 
 
-class _Columns(NamedTuple):
+class _ColumnSteps(NamedTuple):
     """The intercept is the last of them."""
 
     steps: np.ndarray  # columns x 3: the step, and the weights of the l1 and l2 terms
@@ -67,7 +67,7 @@ class _Columns(NamedTuple):
     held_by: np.ndarray  # the last batch that held each
 
 
-class _Moments(NamedTuple):
+class _Accumulators(NamedTuple):
     """Scores x columns, but for the last."""
 
     gradient: np.ndarray
@@ -84,7 +84,7 @@ def _epochs(start: Point, budget: Budget, step: float | None, method: _Variant) 
     method = method._replace(batch_size=batch_size, momentum=float(method.momentum))
     visits, factors, columns = _prepare(problem, step, method)
     shape = (len(start.intercept), len(columns.steps))
-    state = _Moments._make([*(np.zeros(shape) for _ in range(5)), np.zeros(start.scores.shape)])
+    state = _Accumulators._make([*(np.zeros(shape) for _ in range(5)), np.zeros(start.scores.shape)])
     mean, mean_residuals = weights_of(start), np.zeros(start.scores.shape)
     # Without an l2 term, the gap is about the square root of the objective's excess.
     gain = budget.epsilon ** (1 if problem.penalty.l2 else 2) / 30
@@ -122,7 +122,7 @@ def _epochs(start: Point, budget: Budget, step: float | None, method: _Variant) 
 
 def _prepare(
     problem: Problem, step: float | None, method: _Variant
-) -> tuple[np.ndarray, np.ndarray, _Columns]:
+) -> tuple[np.ndarray, np.ndarray, _ColumnSteps]:
     features, plan = problem.features, sampling(problem, scaled=step is None)
     if method.adapts:
         steps = (step or 0.05 / math.sqrt(plan.mean_curvature)) / np.sqrt(np.append(plan.scales, 1.0))
@@ -136,7 +136,7 @@ def _prepare(
     rarity = np.append(1.0 / np.where(all_move | (held == 0), 1.0, held), 0.0)
     table = np.column_stack([steps, problem.penalty.l1 * rarity, problem.penalty.l2 * rarity])
     moving, held_by = np.arange(len(steps), dtype=np.uint32), np.empty(len(steps), np.int32)
-    return plan.visits, plan.factors, _Columns(table, all_move, moving, held_by)
+    return plan.visits, plan.factors, _ColumnSteps(table, all_move, moving, held_by)
 
 
 @row_loop
@@ -147,9 +147,9 @@ def _epoch(
     order: np.ndarray,
     factors: np.ndarray,
     method: _Variant,
-    columns: _Columns,
+    columns: _ColumnSteps,
     weights: Weights,
-    state: _Moments,
+    state: _Accumulators,
 ) -> int:
     """Returns the number of batches."""
     count, width = weights.coef.shape
@@ -185,7 +185,7 @@ def _epoch(
 
 @row_loop
 def _move(
-    method: _Variant, columns: _Columns, state: _Moments, weights: Weights, held: int, remaining: int
+    method: _Variant, columns: _ColumnSteps, state: _Accumulators, weights: Weights, held: int, remaining: int
 ) -> None:
     """Step in the first `held` of `columns.moving`."""
     for score in range(len(weights.intercept)):

@@ -56,13 +56,13 @@ class Workspace:
         self._kept: Any = None
         self._key: tuple[Sample, type] | None = None
 
-    def lines(self, sample: Sample, dtype: type) -> list["Lines"]:
+    def lines(self, sample: Sample, dtype: type) -> list["LineCache"]:
         """For each group."""
 
-        def empty() -> list[Lines]:
+        def empty() -> list[LineCache]:
             count, points = len(sample.ids), sample.points(dtype)
             capacity = min(count, max(LEAST_LINES, int(self.limit / (count * points.squares.itemsize))))
-            return [Lines(sample.kernel, points, group, capacity) for group in sample.groups]
+            return [LineCache(sample.kernel, points, group, capacity) for group in sample.groups]
 
         return self.kept(sample, dtype, empty)
 
@@ -76,7 +76,7 @@ class Workspace:
         self._kept = self._key = None
 
 
-class Lines:
+class LineCache:
     """The kernel between some of a sample's rows and all of one group. The longest unused line goes first."""
 
     def __init__(self, kernel: Kernel, points: Points, group: slice, capacity: int) -> None:

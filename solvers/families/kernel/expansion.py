@@ -51,13 +51,9 @@ class Expansion:
 
     def _points(self, features: Features) -> Points:
         """Products would make narrow rows dense again, so they are not made sparse first."""
-        if (
-            self.kernel.origin is None
-            and isinstance(features, np.ndarray)
-            and features.shape[1] <= MOST_PANEL_ROWS
-        ):
-            values = features.astype(np.float64, copy=False)
-            return Points(values, np.einsum("ij,ij->i", values, values))
+        is_narrow = features.shape[1] <= MOST_PANEL_ROWS
+        if self.kernel.origin is None and isinstance(features, np.ndarray) and is_narrow:
+            return Points.of_dense(features.astype(np.float64, copy=False))
         return self.kernel.points(features)
 
     def to_arrays(self) -> Arrays:

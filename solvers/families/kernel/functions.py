@@ -26,6 +26,10 @@ class Points:
     values: Features
     squares: np.ndarray
 
+    @classmethod
+    def of_dense(cls, values: np.ndarray) -> Self:
+        return cls(values, np.einsum("ij,ij->i", values, values))
+
     def take(self, rows: np.ndarray | slice) -> "Points":
         return Points(take_rows(self.values, rows), self.squares[rows])
 
@@ -33,11 +37,8 @@ class Points:
     def _transposed(self) -> Features:
         if isinstance(self.values, np.ndarray):
             return self.values.T
-        return (
-            self.values.toarray().T.copy()
-            if self.values.shape[1] <= MOST_PANEL_ROWS
-            else self.values.T.tocsr()
-        )
+        is_narrow = self.values.shape[1] <= MOST_PANEL_ROWS
+        return self.values.toarray().T.copy() if is_narrow else self.values.T.tocsr()
 
     def products(self, columns: "Points") -> np.ndarray:
         right = columns._transposed
@@ -74,8 +75,7 @@ class Kernel:
             owners = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
             squares = np.bincount(owners, np.square(rows.data, dtype=np.float64), rows.shape[0])
             return Points(rows, squares.astype(dtype))
-        values = (dense(features, np.float64) - self.origin).astype(dtype, copy=False)
-        return Points(values, np.einsum("ij,ij->i", values, values))
+        return Points.of_dense((dense(features, np.float64) - self.origin).astype(dtype, copy=False))
 
     def block(self, rows: Points, columns: Points) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):

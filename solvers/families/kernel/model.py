@@ -9,9 +9,10 @@ from riskmin.solvers.core import checks
 from riskmin.solvers.core.loss_model import LossModel, scoring_of
 from riskmin.solvers.core.model import Outputs
 from riskmin.solvers.core.settings import FitSettings
-from riskmin.solvers.families.kernel import graph
 from riskmin.solvers.families.kernel.expansion import Expansion
+from riskmin.solvers.graph import products
 from riskmin.solvers.graph.features import GraphFeatures
+from riskmin.solvers.graph.values import op
 from riskmin.solvers.matrix.arrays import Arrays, Features, dense
 
 
@@ -27,7 +28,20 @@ class KernelModel(LossModel):
         return self.expansion.scores(features)
 
     def to_onnx(self, features: GraphFeatures) -> Outputs:
-        return self.outputs(graph.scores(self.expansion, features))
+        kernel, vectors = self.expansion.kernel, self.expansion.vectors
+        if kernel.origin is not None:
+            features = GraphFeatures.of(features.dense() - kernel.origin, features.width)
+        by_feature = vectors.values.T if isinstance(vectors.values, np.ndarray) else vectors.values.T.tocsr()
+        dots = features.times(by_feature)
+        # One gamma for each vector: onnxruntime would fold a lone number into the product, in float32.
+        gammas = np.full(len(vectors.squares), kernel.gamma, np.float64)
+        if kernel.gaussian:
+            entries = features.entries()
+            distances = (entries * entries).sum() + vectors.squares.astype(np.float64) - dots - dots
+            similarities = op("Exp", op("Max", distances, 0.0) * -gammas)
+        else:
+            similarities = op("Pow", dots * gammas + float(kernel.coef0), float(kernel.degree))
+        return self.outputs(products.times(similarities, self.expansion.coef) + self.expansion.intercept)
 
     def certified_arrays(self) -> Arrays:
         return {"intercept": self.expansion.intercept, **self.expansion.kernel.to_arrays()}

@@ -78,5 +78,5 @@ def _whitening(kernel: Kernel, landmarks: Points) -> np.ndarray:
 
 
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    parts = threads.chunks(len(left), 256) or [slice(0)]
-    return np.vstack(threads.each(lambda rows: left[rows] @ right, parts))
+    chunks = threads.chunks(len(left), 256) or [slice(0)]
+    return np.vstack(threads.each(lambda rows: left[rows] @ right, chunks))

@@ -14,7 +14,7 @@ import numpy as np
 from riskmin.solvers.compute import threads
 from riskmin.solvers.compute.jit import row_loop
 from riskmin.solvers.convex.problem import Point, Problem
-from riskmin.solvers.families.kernel.cache import Lines, Sample, Workspace
+from riskmin.solvers.families.kernel.cache import LineCache, Sample, Workspace
 from riskmin.solvers.families.kernel.expansion import Expansion
 from riskmin.solvers.families.kernel.functions import Points, tiles
 from riskmin.solvers.families.kernel.options import LEAST_LINES
@@ -67,7 +67,7 @@ class Gram(RowSums):
 
         def compute(tile: slice) -> None:
             block = self.sample.kernel.block(points, points.take(tile))
-            _copy(block, *map(np.arange, block.shape), square, others, others[tile])
+            _copy(block, np.arange(len(block)), np.arange(block.shape[1]), square, others, others[tile])
 
         def gather(tile: slice) -> None:
             for lines, own in caches:
@@ -80,7 +80,7 @@ class Gram(RowSums):
         _copy(square.T, others, known, square, others, known)
         return square
 
-    def _lines(self) -> Iterator[tuple[Lines, slice]]:
+    def _lines(self) -> Iterator[tuple[LineCache, slice]]:
         """Each of its groups' cache, and where that group's rows lie."""
         start, caches = 0, self._workspace.lines(self.sample, self.dtype)
         for group in self.groups.flat:

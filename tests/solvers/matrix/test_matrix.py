@@ -66,7 +66,7 @@ def test_merging_keeps_the_scores_the_penalty_and_the_dual_norm(seed, l1_ratio):
 def test_columns_whose_hashes_agree_by_chance_stay_apart():
     rows = Matrix(sparse.csr_array([[1.0, 2.0, 1.0, 0.0], [3.0, 6.0, 4.0, 1.0], [0.0, 0.0, 0.0, 3.0]])).rows
     leaders, firsts = np.full(4, 1, np.int32), np.array([1.0, 2.0, 1.0, 1.0])
-    duplicates._verify(rows, duplicates._Columns(np.zeros(4), firsts, np.zeros(4), leaders, np.zeros(4)))
+    duplicates._verify(rows, duplicates._Signatures(np.zeros(4), firsts, np.zeros(4), leaders, np.zeros(4)))
     assert leaders.tolist() == [1, 1, 2, 3]
 
 
