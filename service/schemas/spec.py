@@ -146,7 +146,7 @@ class _CommonFields(Body):
     image: Image | None = None
     loss: Loss | None = Field(None, description="Left out, it follows the model and solver.")
     penalty: Penalty | None = Field(None, description="Left out, it follows the loss and solver; else `l2`.")
-    l1_ratio: float | None = Field(None, ge=0, le=1, description="The `l1` share of `elastic_net`.")
+    l1_ratio: float | None = Field(None, ge=0, le=1, description="The `l1` share of `elastic_net`, or 0.5.")
     lam: Annotated[float, Field(ge=0)] | Literal["auto"] | None = Field(
         None, alias="lambda", description="`auto`, the default, chooses it by held-out rows."
     )
@@ -181,9 +181,9 @@ class _CommonFields(Body):
     distributed: bool | Literal["auto"] = Field(
         "auto", description="Whether to fit on the Dask cluster. `auto`: if there is one, and it is quicker."
     )
-    max_seconds: float = Field(ConvexSettings.max_seconds, gt=0)
-    max_epochs: int | None = Field(None, ge=1, lt=2**63, description="A budget of passes over the rows.")
-    seed: int = Field(ConvexSettings.seed, ge=0, lt=2**63)
+    max_seconds: float = Field(ConvexSettings.max_seconds, gt=0, description="For the whole job.")
+    max_epochs: int | None = Field(None, ge=1, lt=2**63, description="Passes over the rows, for each fit.")
+    seed: int = Field(ConvexSettings.seed, ge=0, lt=2**63, description="Of every random choice.")
 
     @model_validator(mode="after")
     def _counts_have_a_column(self) -> Self:
