@@ -12,7 +12,7 @@ from riskmin.solvers.core.family import Family
 from riskmin.solvers.core.folds import HeldRows, TrainingSet, Validation
 from riskmin.solvers.core.one_stage import OneStage
 from riskmin.solvers.core.results import Fit, Notice
-from riskmin.solvers.core.run import Run, Task, Work
+from riskmin.solvers.core.run import Run, Work, WorkKey
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.core.stages import Stages
 from riskmin.solvers.families.registry import FAMILIES, resolve
@@ -66,10 +66,10 @@ def try_out(data: TrainingSet, settings: FitSettings, validation: Validation, ru
     return replace(fit, held_out=None, held_probabilities=None) if fit.stop_reason == "max_seconds" else fit
 
 
-def work_of(task: Task, data: TrainingSet, settings: FitSettings, validation: Validation, run: Run) -> Work:
-    """For a helper: what `train` hands out as this task."""
+def work_of(key: WorkKey, data: TrainingSet, settings: FitSettings, validation: Validation, run: Run) -> Work:
+    """For a helper: what `train` hands out under this key."""
     family, settings = FAMILIES[settings.family], resolve(settings, data.classes)
-    if task.kind == "subproblems":
+    if key.kind == "subproblems":
         return family.subproblems(data, settings, run)
     return fold_work(_stages(family, data, validation, settings, run), validation)
 

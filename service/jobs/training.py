@@ -39,7 +39,7 @@ def assist(backend: Backend, job_id: str, worker: str) -> None:
     own = Run(cancelled=lease.lost, memory=backend.limits.job_bytes)
     try:
         with suppress(Cancelled, OutOfTime), lease, threads.checked_by(own.check):
-            work = work_for(helping.task_of(batch), _job(backend, batch.claim), own)
+            work = work_for(helping.key_of(batch), _job(backend, batch.claim), own)
             helping.help_with(work, backend, batch, worker)
     except Exception as error:
         cause = error if isinstance(error, UserError) else explain(error)

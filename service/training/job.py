@@ -22,7 +22,7 @@ from riskmin.service.training.planning.plan import Plan, TrainingJob, fits_in_me
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.results import Notice
-from riskmin.solvers.core.run import Run, Task, Work
+from riskmin.solvers.core.run import Run, Work, WorkKey
 from riskmin.solvers.families.registry import FAMILIES
 from riskmin.solvers.objective.multiclass import score_count
 from riskmin.solvers.training import work_of
@@ -79,14 +79,14 @@ def run_job(job: TrainingJob, run: Run, cluster: ClusterAccess | None = None) ->
     return _fit(plan._replace(warnings=(*plan.warnings, *warnings)), run)
 
 
-def work_for(task: Task, job: TrainingJob, run: Run) -> Work:
+def work_for(key: WorkKey, job: TrainingJob, run: Run) -> Work:
     """For a helper: what the job's own worker has handed out. A job on a cluster hands out nothing."""
     plan = plan_job(job.spec, job.load, job.limits, cache_for=job.cache_for)
     run = run.child(seconds=job.spec.max_seconds - run.seconds)
     if isinstance(plan, Comparison):
-        return Trials(plan.screened(), run).work(task.candidates, run)
+        return Trials(plan.screened(), run).work(key.candidates, run)
     whole, validation, _ = prepare(plan := screened(plan), run)
-    return work_of(task, whole.data, plan.settings, validation, run)
+    return work_of(key, whole.data, plan.settings, validation, run)
 
 
 def _fit(plan: Plan, run: Run) -> DescribedModel:

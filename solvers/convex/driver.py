@@ -9,7 +9,7 @@ from riskmin.solvers.convex.problem import ROUNDING, Step
 from riskmin.solvers.convex.settings import ConvexSettings, Epsilon
 from riskmin.solvers.convex.solution import Solution, target
 from riskmin.solvers.core.results import StopReason
-from riskmin.solvers.core.run import Run, Task, Work
+from riskmin.solvers.core.run import Run, Work, WorkKey
 from riskmin.solvers.matrix.arrays import Arrays
 
 _PATIENCE = 40  # steps without any gain before a solver has stalled, or a third of all its steps
@@ -65,7 +65,7 @@ class Driver:
                 bests[number].take_over(arrays)
             self.run.checkpoint.save_when_due()
 
-        return Work.once(Task("subproblems"), len(bests), part, hear)
+        return Work.once(WorkKey("subproblems"), len(bests), part, hear)
 
     def _turn(self, best: BestSoFar, turns_left: int) -> None:
         """Each gets an equal share of the time left, so that a short deadline leaves no class untrained."""

@@ -135,7 +135,7 @@ def fair_probabilities(
     """The held rows' calibrated probabilities, where no row's label has had a say in its own."""
     problem = _Problem(model, held, shares, class_weights)
     probabilities = np.empty((len(held.labels), len(shares)))
-    for judged, teaching in held.parts():
+    for judged, teaching in held.inner_folds():
         probabilities[judged] = problem.solve(teaching).probabilities(problem.evidence[judged])
     return probabilities
 

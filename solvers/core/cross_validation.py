@@ -13,7 +13,7 @@ from riskmin.solvers.core.folds import HeldRows, TrainingSet, Validation, pooled
 from riskmin.solvers.core.loss_model import scoring_of
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, Notice, validation_cut_short
-from riskmin.solvers.core.run import Run, Task, Work
+from riskmin.solvers.core.run import Run, Work, WorkKey
 from riskmin.solvers.core.settings import RANKING_METRICS, FitSettings
 from riskmin.solvers.core.stages import Judged, Loss, Stage, Stages, Trail
 from riskmin.solvers.matrix.arrays import Arrays
@@ -60,7 +60,7 @@ def fold_work(stages: Stages, validation: Validation, first: int = 0) -> Work:
         if result and not stages.chooses:  # or else the trail has it
             runs[number].checkpoint.keep_result(result)
 
-    return Work(Task("folds"), count, stages.count - first, follow, keep)
+    return Work(WorkKey("folds"), count, stages.count - first, follow, keep)
 
 
 def _at_best_stage(stages: Stages, data: TrainingSet, validation: Validation) -> tuple[Fit, Judged | None]:
@@ -88,13 +88,13 @@ def _side_by_side(stages: Stages, validation: Validation, first: int) -> Generat
     whole = stages.of_all_rows(validation.other, stages.run.within("fits"), first)
     work = fold_work(stages, validation, first)
     if stages.in_threads:
-        fits: list[Iterator] = [whole, *map(work.begin, range(work.parts))]
+        fits: list[Iterator] = [whole, *map(work.begin, range(work.tasks))]
         while True:
             stage, *folds = threads.each(next, fits)
             yield Judged(stage, folds)
     with closing(stages.run.map_rounds(work)) as rounds:
         for stage in whole:
-            yield Judged(stage, next(rounds) if work.parts else [])
+            yield Judged(stage, next(rounds) if work.tasks else [])
 
 
 def _loss(judged: Judged, settings: FitSettings, data: TrainingSet) -> Loss:

@@ -12,7 +12,7 @@ from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.options import option
 from riskmin.solvers.core.run import Progress
 from riskmin.solvers.core.settings import FitSettings
-from riskmin.solvers.core.split import SHUFFLE, Part, Split
+from riskmin.solvers.core.split import SHUFFLE, InnerFold, Split
 from riskmin.solvers.matrix.arrays import Arrays
 
 StopReason = Literal["epsilon", "max_seconds", "max_epochs", "stalled"]
@@ -42,7 +42,7 @@ class Notice(NamedTuple):
 
 
 def merged(notices: Iterable[Notice]) -> list[Notice]:
-    """Of several parts of the rows or columns: the first of each kind, with the rows of all."""
+    """Of several slices of the rows or columns: the first of each kind, with the rows of all."""
     firsts: dict[tuple[str, str | None], Notice] = {}
     for notice in notices:
         if (first := firsts.get(key := (notice.code, notice.about))) is None:
@@ -105,8 +105,8 @@ class HeldOut(NamedTuple):
     def of_rows(self, some: np.ndarray) -> "HeldOut":
         return HeldOut._make(each[some] for each in self)
 
-    def parts(self) -> list[Part]:
-        return self.split.parts(self.labels, self.cases)
+    def inner_folds(self) -> list[InnerFold]:
+        return self.split.inner_folds(self.labels, self.cases)
 
     def as_in_file(self) -> "HeldOut":
         """With each of a row's copies as a case, so that figures are of rows like the file's."""

@@ -42,14 +42,14 @@ class Progress:
     lambdas_left: int | None = None  # at most: a path may end early
 
 
-OnResult = Callable[[int, Arrays], None]  # hears each part's result as it comes, in the job's own worker
+OnResult = Callable[[int, Arrays], None]  # hears each task's result as it comes, in the job's own worker
 
 
-def _ignore(part: int, result: Arrays) -> None:
+def _ignore(task: int, result: Arrays) -> None:
     pass
 
 
-class Task(NamedTuple):
+class WorkKey(NamedTuple):
     """Says which work of a job is meant, so that a helper can make it from the job's spec alone."""
 
     kind: Literal["folds", "subproblems", "candidates"]
@@ -57,37 +57,37 @@ class Task(NamedTuple):
 
 
 class Work(NamedTuple):
-    """Parts that do not depend on each other, so that other workers could do some.
+    """Tasks that do not depend on each other, so that other workers could do some.
 
-    Each part gives one result a round. A fold that goes down a path of lambdas has a round for each lambda.
+    Each task gives one result a round. A fold that goes down a path of lambdas has a round for each lambda.
     """
 
-    task: Task
-    parts: int
+    key: WorkKey
+    tasks: int
     rounds: int
-    begin: Callable[[int], Iterator[Arrays]]  # from a part's number to its results
+    begin: Callable[[int], Iterator[Arrays]]  # from a task's number to its results
     on_result: OnResult = _ignore
 
     @classmethod
     def once(
-        cls, task: Task, parts: int, do: Callable[[int], Arrays], on_result: OnResult = _ignore
+        cls, key: WorkKey, tasks: int, do: Callable[[int], Arrays], on_result: OnResult = _ignore
     ) -> "Work":
         """Of one round."""
-        return cls(task, parts, 1, lambda part: map(do, [part]), on_result)
+        return cls(key, tasks, 1, lambda task: map(do, [task]), on_result)
 
 
-Rounds = Generator[list[Arrays], None, None]  # each round's results, by part. Close it if you leave early.
+Rounds = Generator[list[Arrays], None, None]  # each round's results, by task. Close it if you leave early.
 Dispatch = Callable[[Work, "Run"], Rounds]
 
 
 def alone(work: Work, _: "Run") -> Rounds:
-    """Do every part in this process."""
-    begun = {part: work.begin(part) for part in range(work.parts)}
+    """Do every task in this process."""
+    begun = {task: work.begin(task) for task in range(work.tasks)}
     for left in reversed(range(work.rounds)):
         results = []
-        for part in range(work.parts):
-            results.append(next(begun[part] if left else begun.pop(part)))  # which frees a finished part
-            work.on_result(part, results[-1])
+        for task in range(work.tasks):
+            results.append(next(begun[task] if left else begun.pop(task)))  # which frees a finished task
+            work.on_result(task, results[-1])
         yield results
 
 

@@ -15,7 +15,7 @@ from riskmin.solvers.matrix.arrays import Arrays
 
 _MOST_DEALT = 1_000_000  # pieces of rows that count several cases
 _ASIDE, _LEAST_ASIDE = 0.1, 20  # a share of the rows, and a number
-_PARTS = 5
+_INNER_FOLDS = 5
 # Rows in time are counted and drawn as so many spans. An interval needs spans that outlast a streak.
 _COUNTED_SPANS, _DRAWN_SPANS = 8, 40
 
@@ -39,7 +39,7 @@ class Folds(NamedTuple):
     rare: np.ndarray  # the classes that are too rare, or begin too late, to be judged in every fold
 
 
-class Part(NamedTuple):
+class InnerFold(NamedTuple):
     """For judging what was itself learnt from held-out rows, such as a calibration or a blend's weights."""
 
     judged: np.ndarray  # rows, like the next
@@ -74,10 +74,10 @@ class Split:
         return {name: each for name, each in vars(self).items() if each is not None}
 
     @classmethod
-    def joined(cls, parts: Sequence[Arrays]) -> "Split":
-        """From each part's `to_arrays`, which may stand among other arrays."""
-        names = [name for name in vars(cls()) if name in parts[0]]
-        return cls(**{name: np.concatenate([part[name] for part in parts]) for name in names})
+    def joined(cls, folds: Sequence[Arrays]) -> "Split":
+        """From each fold's `to_arrays`, which may stand among other arrays."""
+        names = [name for name in vars(cls()) if name in folds[0]]
+        return cls(**{name: np.concatenate([fold[name] for fold in folds]) for name in names})
 
     def folds(
         self,
@@ -104,17 +104,17 @@ class Split:
                 return rows[held.seen(len(labels))[rows]], held.rows
         return rows, rows[:0]
 
-    def parts(self, labels: np.ndarray, cases: np.ndarray) -> list[Part]:
-        """Each row is judged once, by the other parts or by the earlier ones. The first then has none."""
+    def inner_folds(self, labels: np.ndarray, cases: np.ndarray) -> list[InnerFold]:
+        """Each row is judged once, by the other folds or by the earlier ones. The first then has none."""
         if self.times is not None:
-            numbers = _spans(self.times, _PARTS)
-            return _parts(numbers, lambda number: numbers < number)
+            numbers = _spans(self.times, _INNER_FOLDS)
+            return _inner_folds(numbers, lambda number: numbers < number)
         units = np.arange(len(labels)) if self.units is None else _numbered(self.units)
         contents = dealing.contents_of(units, labels, np.ones(len(labels)))
-        numbers = dealing.deal(contents, _PARTS, 0.0, np.random.default_rng(0))[units]
-        # A row of many cases would have most of them in the other parts.
-        is_everywhere = (cases >= _PARTS) & (self.units is None)
-        return _parts(numbers, lambda number: (numbers != number) | is_everywhere)
+        numbers = dealing.deal(contents, _INNER_FOLDS, 0.0, np.random.default_rng(0))[units]
+        # A row of many cases would have most of them in the other folds.
+        is_everywhere = (cases >= _INNER_FOLDS) & (self.units is None)
+        return _inner_folds(numbers, lambda number: (numbers != number) | is_everywhere)
 
     def sampler(self, present: np.ndarray) -> Callable[[np.random.Generator, float | None], np.ndarray]:
         """A function that draws a share of the units, or with None a bootstrap sample of them.
@@ -233,9 +233,10 @@ def _spans(times: np.ndarray, count: int) -> np.ndarray:
     return np.searchsorted(np.sort(times), times) * count // len(times)
 
 
-def _parts(numbers: np.ndarray, teaches: Callable[[int], np.ndarray]) -> list[Part]:
+def _inner_folds(numbers: np.ndarray, teaches: Callable[[int], np.ndarray]) -> list[InnerFold]:
     return [
-        Part(np.flatnonzero(numbers == each), np.flatnonzero(teaches(each))) for each in np.unique(numbers)
+        InnerFold(np.flatnonzero(numbers == each), np.flatnonzero(teaches(each)))
+        for each in np.unique(numbers)
     ]
 
 

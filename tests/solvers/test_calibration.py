@@ -119,7 +119,7 @@ def test_on_noise_the_fair_figures_do_not_beat_the_constant_where_the_fitted_one
 
 def test_a_group_is_never_judged_by_its_own_rows():
     groups = np.arange(120) % 11
-    dealt = Split(groups).parts(groups % 2, np.ones(120))
+    dealt = Split(groups).inner_folds(groups % 2, np.ones(120))
     assert sorted(np.concatenate([part.judged for part in dealt])) == list(range(120))
     assert all(
         len(part.teaching) and not np.isin(groups[part.judged], groups[part.teaching]).any() for part in dealt

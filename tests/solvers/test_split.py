@@ -45,7 +45,7 @@ def test_folds_and_rows_set_aside_keep_to_the_split(drawn, count):
 @given(splits())
 def test_each_row_is_judged_once_and_a_unit_is_drawn_whole(drawn):
     split, labels, random = drawn
-    parts = split.parts(labels, np.ones(400))
+    parts = split.inner_folds(labels, np.ones(400))
     assert sorted(np.concatenate([part.judged for part in parts])) == list(range(400))
     for judged, teaching in parts[1:]:
         check_apart(split if split.times is None else Split(times=split.times), teaching, judged)

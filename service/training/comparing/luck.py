@@ -1,4 +1,4 @@
-"""The best of many figures is partly luck. So each part of the held-out rows judges the others' choice."""
+"""The best of many figures is partly luck. So each fold of the held-out rows judges the others' choice."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -20,16 +20,16 @@ _NOTABLE = 0.02  # of a figure
 
 
 class Rival(NamedTuple):
-    """A candidate that would have won but for some parts of the held-out rows, and is judged on those."""
+    """A candidate that would have won but for some folds of the held-out rows, and is judged on those."""
 
     fit: Fit
-    parts: np.ndarray  # positions in `HeldOut.parts`
+    folds: np.ndarray  # positions in `HeldOut.inner_folds`
 
 
 def allowed_for(ranked: Sequence[Trial], metric: Metric, trials: Trials) -> tuple[list[Rival], list[Notice]]:
     """The candidates that stand in for the winner, if luck matters and there is time to try them again."""
     judged = [trial for trial in ranked if trial.figures]
-    losses = np.array([[as_loss(metric, part[metric]) for part in trial.by_part] for trial in judged])
+    losses = np.array([[as_loss(metric, fold[metric]) for fold in trial.by_fold] for trial in judged])
     if len(losses) < 2 or not np.isfinite(losses).all() or (own := judged[0].figures[metric]) is None:
         return [], []
     chosen = (losses.sum(axis=1, keepdims=True) - losses).argmin(axis=0)
@@ -40,11 +40,11 @@ def allowed_for(ranked: Sequence[Trial], metric: Metric, trials: Trials) -> tupl
     rivals = {judged[number]: np.flatnonzero(chosen == number) for number in sorted(set(chosen) - {0})}
     seconds = trials.run.time_left / 2 - ranked[0].seconds
     fitted, quiet = [], replace(trials.run.child(seconds=seconds), on_progress=lambda _: None)
-    for trial, parts in rivals.items() if sum(each.seconds for each in rivals) < seconds else ():
+    for trial, folds in rivals.items() if sum(each.seconds for each in rivals) < seconds else ():
         plan = trial.candidate.plan
         whole, validation, _ = trials.prepared(plan)
         fit = try_out(whole.data, plan.settings, validation, quiet.without_checkpoint().without_helpers())
-        fitted.append(Rival(fit, parts))
+        fitted.append(Rival(fit, folds))
     message = (
         f"The held-out rows also chose this model from {len(losses)}, so its {named(metric)} of {own:.3g} "
         "in the leaderboard flatters it. "
@@ -68,12 +68,12 @@ def fair_predictions(plan: Plan, fit: Fit, rivals: Sequence[Rival]) -> Predictio
 
     if not rivals or not (own := held_out(fit)):
         return None
-    parts, scores, ranks = own.rows.parts(), own.rows.scores.copy(), places(own.rows.ranks)
+    folds, scores, ranks = own.rows.inner_folds(), own.rows.scores.copy(), places(own.rows.ranks)
     answers, probabilities = own.answers.copy(), copy(own.probabilities)
     for other, numbers in rivals:
         if not (theirs := held_out(other)) or len(theirs.answers) != len(answers):
             continue
-        rows = np.concatenate([parts[number].judged for number in numbers])
+        rows = np.concatenate([folds[number].judged for number in numbers])
         answers[rows], ranks[rows] = theirs.answers[rows], places(theirs.rows.ranks)[rows]
         if probabilities is not None and theirs.probabilities is not None:
             probabilities[rows] = theirs.probabilities[rows]

@@ -17,7 +17,7 @@ from riskmin.solvers.core.errors import Infeasible, Unsupported
 from riskmin.solvers.core.family import PACE
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, HeldOut
-from riskmin.solvers.core.run import Progress, Run, Task, Work
+from riskmin.solvers.core.run import Progress, Run, Work, WorkKey
 from riskmin.solvers.core.settings import Metric
 from riskmin.solvers.families import stored
 from riskmin.solvers.matrix.arrays import Arrays
@@ -39,7 +39,7 @@ class Trial:
     cut_short: bool  # by the job's deadline
     stopped: str | None = None  # why it has no figures
     figures: Figures = field(default_factory=dict)  # of the held-out rows, if all folds were finished
-    by_part: Sequence[Figures] = ()  # the same, for each of a few parts of those rows
+    by_fold: Sequence[Figures] = ()  # the same, for each of a few parts of those rows
     settings: dict[str, Any] = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)  # for a blend: its model's, and its held-out probabilities
 
@@ -92,7 +92,7 @@ class Trials:
             share = _SLACK * candidate.work / rest if 0 < rest < np.inf else 1.0
             return self._try(candidate, share, run.within(candidate.key))
 
-        return Work.once(Task("candidates", list(keys)), len(chosen), try_one)
+        return Work.once(WorkKey("candidates", list(keys)), len(chosen), try_one)
 
     def finish(self, name: str) -> None:
         """Report the model's figures once more, with all fits done."""
@@ -183,9 +183,9 @@ def _without_figures(progress: Progress) -> Progress:
 def _figures(predictions: Predictions | None) -> dict[str, Any]:
     if predictions is None:
         return {"stopped": "Time ran out before all its folds were judged."}
-    some = [predictions.of_rows(part.judged) for part in predictions.rows.parts()]
-    whole, *by_part = ({name: each.figure(name) for name in FIGURES} for each in [predictions, *some])
-    return {"figures": whole, "by_part": by_part}
+    some = [predictions.of_rows(fold.judged) for fold in predictions.rows.inner_folds()]
+    whole, *by_fold = ({name: each.figure(name) for name in FIGURES} for each in [predictions, *some])
+    return {"figures": whole, "by_fold": by_fold}
 
 
 def _arrays(fit: Fit, predictions: Predictions | None) -> Arrays:

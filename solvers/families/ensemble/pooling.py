@@ -67,7 +67,7 @@ class Pooling:
     def fair_held_out(self) -> HeldOut:
         """With the blend's scores, where no row's label has had a say in the powers that score it."""
         logs = np.empty(self._departures.shape[1:])
-        for judged, teaching in self._held.parts():
+        for judged, teaching in self._held.inner_folds():
             logs[judged] = self._logs(self._powers(teaching), judged)
         return _scored(self._held, logs)
 

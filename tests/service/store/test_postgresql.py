@@ -16,7 +16,7 @@ from riskmin.service.store import postgresql
 from riskmin.service.store.jobs import MAX_OUTAGES
 from riskmin.service.store.migrate import migrate
 from riskmin.solvers.core.errors import Cancelled
-from riskmin.solvers.core.run import Run, Task, Work
+from riskmin.solvers.core.run import Run, Work, WorkKey
 from riskmin.workers.worker import Worker
 from tests.support import backends
 from tests.support.needs import needs
@@ -153,14 +153,14 @@ def test_more_tasks_than_a_query_can_list_are_shared(backend, stored_spec):
         if part == 0:
             batch = backend.tasks.open_batch(claim.job_id)
             with pytest.raises(Cancelled):
-                helping.help_with(Work(helping.task_of(batch), pairs, 1, helpers), backend, batch, "helper")
+                helping.help_with(Work(helping.key_of(batch), pairs, 1, helpers), backend, batch, "helper")
             backend.tasks.renew(batch, "helper", 0.0)
         yield from own(part)
 
     claim = backend.jobs.claim(backend.jobs.submit(stored_spec), LONG)
     for worker in ("owner", "helper"):
         backend.workers.check_in(worker, LONG, None)
-    (results,) = helping.as_owner(backend, claim)(Work(Task("subproblems"), pairs, 1, owners), Run())
+    (results,) = helping.as_owner(backend, claim)(Work(WorkKey("subproblems"), pairs, 1, owners), Run())
     assert helped and [int(result["square"]) for result in results] == [part**2 for part in range(pairs)]
 
 

@@ -10,7 +10,7 @@ from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.job import TrainingJob, plan_job, run_job, work_for
-from riskmin.solvers.core.run import Run, Task
+from riskmin.solvers.core.run import Run, WorkKey
 from riskmin.solvers.families.registry import FAMILIES
 
 VALUES = np.random.default_rng(0).normal(size=(80, 3))
@@ -79,6 +79,6 @@ def test_a_helper_without_it_does_not_try_another_candidate_in_its_place(replace
     keys = {each.name: each.key for each in planned(spec).screened().candidates}
     replace_xgboost(UNLOADABLE)
     others = [key for name, key in keys.items() if "boosting" not in name]
-    assert work_for(Task("candidates", others), job(spec), Run()).parts == len(others)
+    assert work_for(WorkKey("candidates", others), job(spec), Run()).tasks == len(others)
     with pytest.raises(KeyError):
-        work_for(Task("candidates", [keys["boosting"]]), job(spec), Run())
+        work_for(WorkKey("candidates", [keys["boosting"]]), job(spec), Run())

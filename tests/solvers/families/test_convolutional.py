@@ -14,7 +14,7 @@ from riskmin.solvers.core.errors import Cancelled, Damaged, Unsupported
 from riskmin.solvers.core.family import PACE, Cost
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from riskmin.solvers.core.loss_model import scoring_of
-from riskmin.solvers.core.run import Run, Task
+from riskmin.solvers.core.run import Run, WorkKey
 from riskmin.solvers.core.settings import FitSettings, ImageOptions
 from riskmin.solvers.families.convolutional import layout
 from riskmin.solvers.families.convolutional.family import CnnFamily, CnnOptions
@@ -154,7 +154,7 @@ def test_no_fold_gets_more_time_than_the_model(fit, monkeypatch, is_helper, scor
     fold = Fold(data, HeldRows(flat(images), None, labels, np.ones(9), np.ones(9)))
     job = data, replace(fit.settings, max_seconds=4e6), Validation([lambda: fold] * 3)
     if is_helper:
-        Run().map(work_of(Task("folds"), *job, Run().child(seconds=4e6)))
+        Run().map(work_of(WorkKey("folds"), *job, Run().child(seconds=4e6)))
     else:
         train(*job)
     assert seconds == pytest.approx([share * 1e6] * (4 - is_helper), rel=1e-3)
