@@ -50,7 +50,7 @@ def pieces(source: Source) -> Iterator[RawTable]:
 
 def _title_lines(source: Source) -> list[bytes]:
     """Those above the first object, unless one of them may be a damaged object."""
-    lines = []
+    lines: list[bytes] = []
     for line in islice(source.text.lines(), _MAX_TITLE_LINES):
         if _OBJECT.match(line):
             return lines
