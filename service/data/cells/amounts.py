@@ -53,7 +53,7 @@ class Amounts(NamedTuple):
     text: pa.Array
     plain: pa.Array  # the text without units
     values: np.ndarray  # NaN where the cell is missing or no amount
-    strangers: np.ndarray  # the rows whose cell is neither
+    unparsed: np.ndarray  # the rows whose cell is neither
     units: np.ndarray  # by row: "" for none
     notation: Notation  # with the first unit that occurs
     guessed: np.ndarray  # the rows whose decimal mark is a mere guess
@@ -72,7 +72,7 @@ class Amounts(NamedTuple):
         return row, f"{own}, though other values are in {show(unit)}"
 
     def check_numbers(self, place: Callable[[int], str]) -> None:
-        for row in np.r_[self.strangers, np.flatnonzero(np.isinf(self.values))][:1]:
+        for row in np.r_[self.unparsed, np.flatnonzero(np.isinf(self.values))][:1]:
             reason = "is not a finite number. Correct it, or list it in `missing_values`"
             raise self._refusal("not_a_number", place, row, reason)
 
@@ -110,10 +110,10 @@ def read(text: pa.Array, expected: Notation, insists: bool = False) -> Amounts:
     exponents = pa.array(np.where(units == PERCENT, "e-2", ""), plain.type)
     scaled = pc.binary_join_element_wise(plain, exponents, pa.scalar("", plain.type))
     values = parse_numbers(scaled, decimal or ".").values
-    strangers = np.flatnonzero(np.isnan(values) & ~is_placeholder(text))
+    unparsed = np.flatnonzero(np.isnan(values) & ~is_placeholder(text))
     units[np.isnan(values)] = ""
     notation = Notation(str(units[(units != "").argmax()]), decimal, bool(shown) or expected.is_shown)
-    return Amounts(text, plain, values, strangers, units, notation, guessed)
+    return Amounts(text, plain, values, unparsed, units, notation, guessed)
 
 
 def without_units(text: pa.Array) -> tuple[pa.Array, np.ndarray]:

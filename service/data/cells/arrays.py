@@ -17,3 +17,19 @@ def is_list(column: pa.Array) -> bool:
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     found = pc.match_substring_regex(text, pattern)
     return (found.fill_null(False) if found.null_count else found).to_numpy(zero_copy_only=False)
+
+
+def buffers(text: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
+    """Its UTF-8 bytes, and where each string starts. Both are read-only."""
+    _, offsets, data = text.buffers()
+    arrays = (
+        np.frombuffer(data or b"", np.uint8),
+        np.frombuffer(offsets, np.int64)[text.offset :][: len(text) + 1],
+    )
+    for array in arrays:
+        array.flags.writeable = False
+    return arrays
+
+
+def from_buffers(letters: np.ndarray, offsets: np.ndarray) -> pa.LargeStringArray:
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(letters))

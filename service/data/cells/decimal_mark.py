@@ -3,9 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from riskmin.service.data.cells.arrays import matches
+from riskmin.service.data.cells.arrays import buffers, matches
 from riskmin.service.data.cells.numbers import number_pattern
-from riskmin.service.data.cells.words import buffers
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice

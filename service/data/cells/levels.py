@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-
-from riskmin.service.data.cells.numbers import without_single_quotes
+from typing import TypeVar
 
 Label = str | bool | int | float
+Item = TypeVar("Item")
 
 BOOLEANS = {"true": True, "false": False}
 TRUTHS = {
@@ -17,7 +17,9 @@ TRUTHS = {
 }
 # For a column of 0 and 1, which may code anything: F is as likely to be female.
 DIGIT_TRUTHS = {word: truth for word, truth in TRUTHS.items() if word not in ("t", "f")}
+IN_SINGLE_QUOTES = r"'(?:[^'\\\n]++|\\.|'')*'"  # Weka writes an apostrophe as \', and other programs as ''
 _SPACING = re.compile(r"(?<=\d)([\s_])[\s_]*(?=\d)|[\s_]+")
+_ESCAPE = re.compile(r"""\\[\\'"%]|''""")
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 # A leading zero makes a code, not a number: "01" is not 1.
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
@@ -29,6 +31,12 @@ _CLOCK = re.compile(r"(\d\d:\d\d:\d\d)(?:(\.\d*[1-9])0*|\.0+)")
 def composed(text: str) -> str:
     """Unicode can write é as one character or as two. This is the same for both."""
     return unicodedata.normalize("NFC", text)
+
+
+def without_single_quotes(cell: str) -> str:
+    if not (cell.startswith("'") and re.fullmatch(IN_SINGLE_QUOTES, cell)):
+        return cell
+    return _ESCAPE.sub(lambda escape: escape[0][1], cell[1:-1])
 
 
 def name_key(name: str) -> str:
@@ -48,17 +56,17 @@ def respellings(given: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     """The known name for each given one that is spelled otherwise, where neither has a rival."""
     own, other = ({name_key(name): name for name in names} for names in (given, known))
     spare_given, spare_known = (
-        _by_plain(name for key, name in these.items() if key not in those)
+        _grouped((name for key, name in these.items() if key not in those), plain)
         for these, those in ((own, other), (other, own))
     )
     pairs = ((names, spare_known[key]) for key, names in spare_given.items())
     return {names[0]: fits[0] for names, fits in pairs if len(names) == len(fits) == 1}
 
 
-def _by_plain(texts: Iterable[str]) -> dict[str, list[str]]:
+def _grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
     groups = defaultdict(list)
-    for text in texts:
-        groups[plain(text)].append(text)
+    for item in items:
+        groups[key(item)].append(item)
     return groups
 
 
@@ -102,9 +110,7 @@ def _meaning(value: Label, composes: bool) -> Label:
 
 def alike(values: Sequence[Label]) -> list[Label]:
     """Those that differ from another only in letter case, width, spacing or a final full stop."""
-    spellings = defaultdict(list)
-    for value in values:
-        spellings[plain(str(value)).removesuffix(".")].append(value)
+    spellings = _grouped(values, lambda value: plain(str(value)).removesuffix("."))
     return [value for group in spellings.values() if len(group) > 1 for value in group]
 
 
@@ -132,10 +138,7 @@ class Levels:
 
     @cached_property
     def _by_plain(self) -> dict[str, list[int]]:
-        positions = defaultdict(list)
-        for position, value in enumerate(self.values):
-            positions[plain(str(value))].append(position)
-        return positions
+        return _grouped(range(len(self.values)), lambda position: plain(str(self.values[position])))
 
     @cached_property
     def _by_truth(self) -> dict[bool | None, list[int]]:

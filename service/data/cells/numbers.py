@@ -17,13 +17,12 @@ _WIDE_SIGNS = {"\uff0b": "+", "\uff0c": ",", "\uff0d": "-", "\uff0e": ".", "\uff
 _ARABIC_SIGNS = {"\u066b": ".", "\u066c": ","}
 
 _SPACES = " '\u00a0\u202f\u2019"
-THOUSANDS_MARKS = {".": "," + _SPACES, ",": "." + _SPACES}
-IN_SINGLE_QUOTES = r"'(?:[^'\\\n]++|\\.|'')*'"  # Weka writes an apostrophe as \', and other programs as ''
+_THOUSANDS_MARKS = {".": "," + _SPACES, ",": "." + _SPACES}
 
 
 def number_pattern(decimal: str) -> str:
     """A number with this decimal mark, for both `re` and Arrow. Thousands may be marked in threes."""
-    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{THOUSANDS_MARKS[decimal]}][0-9]{{3}})+)"
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{_THOUSANDS_MARKS[decimal]}][0-9]{{3}})+)"
     digits = f"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
     return f"^[-+\u2212]?(?:{digits}|(?i:inf|infinity))$"
 
@@ -38,13 +37,7 @@ def is_number(cell: str) -> bool:
 
 class ParsedNumbers(NamedTuple):
     values: np.ndarray  # float64; NaN where the cell is missing or not a number
-    strangers: np.ndarray  # the rows whose cell is neither missing nor a number
-
-
-def without_single_quotes(cell: str) -> str:
-    if not (cell.startswith("'") and re.fullmatch(IN_SINGLE_QUOTES, cell)):
-        return cell
-    return re.sub(r"""\\([\\'"%])|'(')""", r"\1\2", cell[1:-1])
+    unparsed: np.ndarray  # the rows whose cell is neither missing nor a number
 
 
 def ascii_digits(text: pa.Array) -> pa.Array:
@@ -91,7 +84,7 @@ def parse_numbers(text: pa.Array, decimal: str) -> ParsedNumbers:
             pass
     text = ascii_digits(text)
     fits = matches(text, number_pattern(decimal))
-    plain = pc.replace_substring_regex(text.filter(fits), f"[{THOUSANDS_MARKS[decimal]}]", "")
+    plain = pc.replace_substring_regex(text.filter(fits), f"[{_THOUSANDS_MARKS[decimal]}]", "")
     plain = pc.replace_substring(pc.replace_substring(plain, ",", "."), "\u2212", "-")
     values = np.full(len(text), np.nan)
     values[fits] = plain.cast(pa.float64()).to_numpy()

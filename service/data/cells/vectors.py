@@ -92,10 +92,10 @@ def _as_lists(cells: pa.Array, rows: np.ndarray, place: Callable[[int], str]) ->
 def _as_numbers(entries: pa.Array, length: int, rows: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
     if is_text(entries):
         entries = pc.ascii_trim_whitespace(entries)
-        numbers, strangers = parse_numbers(entries, ".")
+        numbers, unparsed = parse_numbers(entries, ".")
     else:
-        numbers, strangers = entries.to_numpy(zero_copy_only=False), np.zeros(0, np.intp)
-    for at in np.r_[strangers, np.flatnonzero(np.isinf(numbers))][:1]:
+        numbers, unparsed = entries.to_numpy(zero_copy_only=False), np.zeros(0, np.intp)
+    for at in np.r_[unparsed, np.flatnonzero(np.isinf(numbers))][:1]:
         entry = show(entries[at].as_py())
         raise InvalidInput(
             "not_a_vector",

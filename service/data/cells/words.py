@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from riskmin.service.data.cells.arrays import buffers, from_buffers, matches
 from riskmin.service.data.cells.levels import composed
-from riskmin.service.data.cells.numbers import matches
 from riskmin.solvers.compute import threads
 from riskmin.solvers.compute.jit import compiled
 
@@ -44,9 +44,8 @@ def split(text: pa.Array, folds: bool = True) -> Words:
         lowered = pc.replace_with_mask(lowered, foreign, _normalised(text.filter(foreign), folds))
     threads.check()
     letters, ends, starts = _split(*buffers(lowered), _kinds(folds))
-    words = pa.LargeStringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(letters))
     threads.check()
-    encoded = words.dictionary_encode()
+    encoded = from_buffers(letters, ends).dictionary_encode()
     distinct, codes = encoded.dictionary, encoded.indices.to_numpy(zero_copy_only=False, writable=True)
     if foreign.true_count and folds:
         folded = _folded(distinct).dictionary_encode()
@@ -66,18 +65,6 @@ def _folded(words: pa.Array) -> pa.Array:
     cased = pc.and_not(pc.utf8_is_lower(words), pc.string_is_ascii(words))
     folded = [composed(word.upper().casefold()) for word in words.filter(cased).to_pylist()]
     return pc.replace_with_mask(words, cased, pa.array(folded, words.type))
-
-
-def buffers(text: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
-    """Its UTF-8 bytes, and where each string starts. Both are read-only."""
-    _, offsets, data = text.buffers()
-    arrays = (
-        np.frombuffer(data or b"", np.uint8),
-        np.frombuffer(offsets, np.int64)[text.offset :][: len(text) + 1],
-    )
-    for array in arrays:
-        array.flags.writeable = False
-    return arrays
 
 
 @functools.cache
@@ -133,25 +120,7 @@ def _split(
 
 def find(known: pa.Array, words: pa.Array) -> np.ndarray:
     """Each word's position in a sorted array, or -1. Unlike a hash table, this needs no setting up."""
-    return _find(*buffers(known), *buffers(words))
-
-
-@compiled
-def _find(known: np.ndarray, known_offsets: np.ndarray, data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    found = np.full(len(offsets) - 1, -1, np.int32)
-    for word in range(len(found)):
-        start, length = offsets[word], offsets[word + 1] - offsets[word]
-        low, high = 0, len(known_offsets) - 1
-        while low < high:
-            middle = (low + high) // 2
-            other = known_offsets[middle]
-            order = length - (known_offsets[middle + 1] - other)
-            for index in range(length - max(order, 0)):
-                if data[start + index] != known[other + index]:
-                    order = np.int64(data[start + index]) - known[other + index]
-                    break
-            if order == 0:
-                found[word] = middle
-                break
-            low, high = (middle + 1, high) if order > 0 else (low, middle)
-    return found
+    if not len(known):
+        return np.full(len(words), -1, np.int32)
+    places = pc.search_sorted(known, words).to_numpy().astype(np.int32).clip(max=len(known) - 1)
+    return np.where(pc.equal(known.take(places), words).to_numpy(zero_copy_only=False), places, -1)

@@ -231,8 +231,8 @@ class TableDataset(Keeping):
 
 
 def require_numbers(name: str, text: pa.Array, lines: np.ndarray, decimal: str) -> np.ndarray:
-    values, strangers = parse_numbers(text, decimal)
-    faults = strangers if len(strangers) else np.flatnonzero(np.isinf(values))
+    values, unparsed = parse_numbers(text, decimal)
+    faults = unparsed if len(unparsed) else np.flatnonzero(np.isinf(values))
     if len(faults):
         raise InvalidInput(
             "not_a_number",

@@ -66,7 +66,7 @@ def read_field(
         problem = f"{show(text[cell].as_py())} can be read in two ways. Send it as a number"
         raise fault(int(owners[cell]), f", field {show(name)}: {problem}")
     is_read = ~np.isinf(found.values)
-    is_read[found.strangers] = False
+    is_read[found.unparsed] = False
     for owner, value in zip(owners[is_read], found.values[is_read].tolist(), strict=True):
         rows[owner][at] = None if np.isnan(value) else value
 

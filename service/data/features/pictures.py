@@ -30,13 +30,12 @@ from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import full_shape
 
 _OF_PICTURES = (0, 255)
-_DARK = 64
 _DATA_URL = re.compile(r"\Adata:[^,]{0,200};base64,", re.IGNORECASE)
 _PIXEL_BYTES = 16  # in a list, and then as a float
 _SAMPLE_ENTRIES = 2**22
 _OVERSHOOT = 0.05  # of a scale's length: resizing can leave pixels beyond its ends
 # The usual scales: black, white, the most that the darkest pixel may be, and the least that the brightest.
-_SCALES = ((0, 255, 255, _DARK), (0, 1, 1, 0.5), (-1, 1, -0.9, 0.5), (0, 2**16 - 1, 2**16, 2**14))
+_SCALES = ((0, 255, 255, pictures.DARK), (0, 1, 1, 0.5), (-1, 1, -0.9, 0.5), (0, 2**16 - 1, 2**16, 2**14))
 
 
 class PixelRange(NamedTuple):
@@ -53,7 +52,7 @@ class PixelRange(NamedTuple):
             sample = np.r_[0, sample.min(initial=0), sample.max(initial=0)]
         low, high = float(sample.min()), float(sample.max())
         if dataset.files is not None:  # pictures have their scale, however dark they are
-            return cls(0.0, min(max(high, _DARK), 255))
+            return cls(0.0, min(max(high, pictures.DARK), 255))
         return cls(low, high)
 
     @property
@@ -79,7 +78,7 @@ class PixelRange(NamedTuple):
 
     def mismatch(self, values: Features) -> list[Notice]:
         """For arrays, whose scale only their sender knows. `Ranges` tells of those that are too large."""
-        if self.high <= _DARK or self.scale != _OF_PICTURES or not values.size:
+        if self.high <= pictures.DARK or self.scale != _OF_PICTURES or not values.size:
             return []
         message = (
             "No pixel is over 1, and the model's training pixels ran up to 255. If these run from 0 to 1, "

@@ -11,7 +11,7 @@ from riskmin.service.data.formats.pieces import ARRAY, STRING
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in one second
 
 
-def holds_vectors(kind: pa.DataType) -> bool:
+def _holds_vectors(kind: pa.DataType) -> bool:
     """Whether it is a list of numbers."""
     kind = kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
     lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
@@ -24,7 +24,7 @@ def holds_vectors(kind: pa.DataType) -> bool:
 def stated_type(kind: pa.DataType) -> str | None:
     """What a column of this type holds, as `RawTable.stated` has it. None if the cells must show it."""
     types = pa.types
-    if holds_vectors(kind):
+    if _holds_vectors(kind):
         return ARRAY
     if types.is_dictionary(kind):  # a categorical of pandas, or a factor of R
         values = stated_type(kind.value_type)
@@ -47,7 +47,7 @@ def as_cells(column: pa.Array) -> pa.Array:
     if isinstance(column.type, pa.BaseExtensionType):
         column = column.storage
     kind = column.type
-    if holds_vectors(kind):
+    if _holds_vectors(kind):
         entry = pa.float32() if pa.types.is_float32(kind.value_type) else pa.float64()
         return column.cast(pa.large_list(entry), safe=False)
     if pa.types.is_float32(kind):  # not widened yet, so that a missing code such as -99.9 is found in it
@@ -75,7 +75,7 @@ def _spell_uuids(column: pa.FixedSizeBinaryArray) -> pa.Array:
 
 
 def joined(chunks: list[pa.Array]) -> pa.Array:
-    """Text, if any part is."""
+    """Text, if any chunk is."""
     if any(map(is_text, chunks)):
         return pa.concat_arrays([chunk if is_text(chunk) else spell(chunk) for chunk in chunks])
     if is_list(chunks[0]):

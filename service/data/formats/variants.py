@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from riskmin.service.data.cells.arrays import buffers, from_buffers
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.matrix.arrays import Arrays
@@ -38,15 +38,11 @@ class Variants(NamedTuple):
     def to_arrays(self) -> Arrays:
         arrays: Arrays = {}
         for field, strings in self._asdict().items():
-            _, offsets, letters = strings.buffers()
-            ends = np.frombuffer(offsets, np.int64, len(strings) + 1)
-            arrays |= {f"{field}_offsets": ends, f"{field}_utf8": np.frombuffer(letters, np.uint8, ends[-1])}
+            letters, offsets = buffers(strings)
+            arrays |= {f"{field}_offsets": offsets, f"{field}_utf8": letters[: offsets[-1]]}
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Variants | None":
-        def strings(field: str) -> pa.LargeStringArray:
-            offsets, letters = arrays[f"{field}_offsets"], arrays[f"{field}_utf8"]
-            return pa.LargeStringArray.from_buffers(len(offsets) - 1, *map(pa.py_buffer, (offsets, letters)))
-
-        return cls(*map(strings, cls._fields)) if "names_utf8" in arrays else None
+        strings = (from_buffers(arrays[f"{each}_utf8"], arrays[f"{each}_offsets"]) for each in cls._fields)
+        return cls(*strings) if "names_utf8" in arrays else None

@@ -103,9 +103,9 @@ def warnings(classes: list[Label], rows: int) -> Iterator[Notice]:
 
 def _number_warnings(classes: pa.Array) -> Iterator[Notice]:
     """For labels that are strings, though a number column could have held them."""
-    values, strangers = parse_numbers(classes, ".")
+    values, unparsed = parse_numbers(classes, ".")
     words = np.isnan(values)
-    if len(strangers) or words.all():
+    if len(unparsed) or words.all():
         return
     if words.any():
         message = f"Among labels that are numbers, {show_all(classes.filter(words).to_pylist())} is a class."

@@ -121,10 +121,10 @@ class ColumnReader:
         if not are_strings and _is_boolean(sample).all() and _is_boolean(text).all():
             return self._booleans()
         if _is_mostly_dates(sample, self.date_order):
-            strangers = np.isnan(dates.parse(text, self.date_order).days) & ~is_placeholder(text)
-            if not strangers.any():
+            unparsed = np.isnan(dates.parse(text, self.date_order).days) & ~is_placeholder(text)
+            if not unparsed.any():
                 return self._dates()
-            self._warn_mixed(np.flatnonzero(strangers), "a date", len(present) - int(strangers.sum()))
+            self._warn_mixed(np.flatnonzero(unparsed), "a date", len(present) - int(unparsed.sum()))
         elif not self.warnings and _is_prose(sample):
             return TypedColumn("text", text)
         if not self.warnings and (unit := _common_unit(pc.unique(sample))):
@@ -142,18 +142,18 @@ class ColumnReader:
     def _infer_numbers(self) -> TypedColumn | None:
         """None if it is no number column. A doubtful case draws a warning."""
         text = self.cells
-        values, strangers = parse_numbers(text, self.decimal)
+        values, unparsed = parse_numbers(text, self.decimal)
         numbers = int(np.count_nonzero(~np.isnan(values)))
-        if not len(strangers):
+        if not len(unparsed):
             if np.isinf(values).any():
                 require_numbers(self.name, text, self.lines, self.decimal)  # refuses
             if not numbers and text.null_count < len(text):
                 return None  # only words such as "none", with no number beside them
             return None if self._has_codes(ascii_digits(text), values) else self._numbers(values, text)
-        if _are_mostly_amounts(text.take(strangers[:_HEAD])):
+        if _are_mostly_amounts(text.take(unparsed[:_HEAD])):
             return self._infer_amounts()
-        if numbers >= len(strangers) or (numbers and _is_measurement(values, text.take(strangers))):
-            self._warn_mixed(strangers, "a number", numbers)
+        if numbers >= len(unparsed) or (numbers and _is_measurement(values, text.take(unparsed))):
+            self._warn_mixed(unparsed, "a number", numbers)
         return None
 
     def _infer_from_strings(self, head: pa.Array) -> TypedColumn | None:
@@ -166,8 +166,8 @@ class ColumnReader:
     def _infer_amounts(self) -> TypedColumn | None:
         found = amounts.read(self.cells, self.expected)
         numbers = int(np.count_nonzero(~np.isnan(found.values)))
-        if len(found.strangers):
-            self._warn_mixed(found.strangers, "a number", numbers)
+        if len(found.unparsed):
+            self._warn_mixed(found.unparsed, "a number", numbers)
         elif differing := found.disagreement():
             row, how = differing
             reason = f"{how}, so the column was read as a category. Write them all in one unit."
@@ -253,14 +253,14 @@ class ColumnReader:
     def _warn(self, code: str, row: int, reason: str) -> None:
         self.warnings.append(Notice(code, f"{self._place(row)}: {show(self.cells[row].as_py())} {reason}"))
 
-    def _warn_mixed(self, strangers: np.ndarray, what: str, sound: int) -> None:
-        words = pc.unique(self.cells.take(strangers))[:_HEAD].to_pylist()
+    def _warn_mixed(self, unparsed: np.ndarray, what: str, sound: int) -> None:
+        words = pc.unique(self.cells.take(unparsed))[:_HEAD].to_pylist()
         reason = (
-            f"is not {what}, though {sound} of {sound + len(strangers)} values are, so the column was read "
+            f"is not {what}, though {sound} of {sound + len(unparsed)} values are, so the column was read "
             f"as a category. Correct the cells, or list {show_all(words)} in `missing_values`, beside any "
             "word such as NA that is missing in other columns."
         )
-        self._warn("mixed_column", strangers[0], reason)
+        self._warn("mixed_column", unparsed[0], reason)
 
 
 def _padded_codes(text: pa.Array, values: np.ndarray) -> np.ndarray:

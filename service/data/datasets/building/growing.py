@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib import format as npy_format
 
-from riskmin.service.data.cells.arrays import is_text
-from riskmin.service.data.cells.words import buffers
+from riskmin.service.data.cells.arrays import buffers, is_text
 
 _HEADER_BYTES = 128  # numpy pads to this the header of any array of numbers with one or two dimensions
 

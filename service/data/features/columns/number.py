@@ -109,9 +109,9 @@ class Numbers(Numeric):
         strings = list({cell for row in rows for cell in row if isinstance(cell, str)})
         text = pa.array([string.strip() for string in strings], pa.large_string())
         text = with_nulls(text, self.conventions.missing_values)
-        values, strangers = parse_numbers(text, self.conventions.decimal or ".")
+        values, unparsed = parse_numbers(text, self.conventions.decimal or ".")
         unread = np.isinf(values)
-        unread[strangers] = True
+        unread[unparsed] = True
         if self.conventions.decimal is None:  # the model does not know what a mark meant in its file
             unread |= matches(text, "[.,]") & ~np.isnan(values)
         elif self.conventions.decimal == "." and self.conventions.decimal_guessed:  # its file had no comma

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells.numbers import IN_SINGLE_QUOTES, without_single_quotes
+from riskmin.service.data.cells.levels import IN_SINGLE_QUOTES, without_single_quotes
 from riskmin.service.data.formats.csv.sample import SAMPLE_BYTES, SAMPLE_LINES, Row, evenness, rows_of
 from riskmin.service.data.formats.files import Text
 from riskmin.solvers.core.results import Notice
@@ -126,10 +126,10 @@ def _requoted(
     ends, spaces = _cell_ends(delimiter), b"" if delimiter == " " else b" "
     next_quote = re.compile(quote.encode()).search
     cell_at = re.compile(f"({cell}){_spaces(delimiter)}(?=[{ends}])|[^{ends}]*".encode()).match
-    done = 0
+    done, starts = 0, (delimiter.encode(), b"\n")
     while opening := next_quote(data, done):
         before = data[done : opening.start()].rstrip(spaces)
-        begins_cell = before.endswith((delimiter.encode(), b"\n")) or not (done or before)
+        begins_cell = before.endswith(starts) or not (done or before)
         if begins_cell and (found := cell_at(data, opening.start())):
             yield before + (sound(found[1]) if found[1] else unclosed(found[0]))
             done = found.end()
