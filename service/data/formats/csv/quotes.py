@@ -20,9 +20,9 @@ from riskmin.solvers.core.results import Notice
 
 OFTEN_UNQUOTED = ("\t", "|")  # delimiters so rare in text that writers do without quoting
 
-# Cells in double quotes, in a form that both `re` and Arrow take.
-_DOUBLED = r'"[^"]*(?:""[^"]*)*"'
-_ESCAPED = r'"[^"\\]*(?:\\[\s\S][^"\\]*)*"'
+# Cells in double quotes. Possessive, or `re` would keep a state for each escape. Python 3.11.2 reads these.
+_DOUBLED = r'"(?:[^"]+|"")*+"'
+_ESCAPED = r'"(?:[^"\\]+|\\[\s\S])*+"'
 _MARK = "\ue000"  # from Unicode's private area. It begins the cells of a sample that were in single quotes
 
 Respelling = Callable[[bytes], bytes]
@@ -95,6 +95,7 @@ def _has_single_quotes(text: Text, sample: list[str], delimiter: str) -> bool:
 def _is_sound(text: Text, delimiter: str, in_quotes: str) -> bool:
     """Whether each cell that opens a quote closes it at its end."""
     ends, spaces = _cell_ends(delimiter), _spaces(delimiter)
+    in_quotes = in_quotes.replace("*+", "*")  # Arrow never backtracks, and lacks this syntax
     cell = f'{in_quotes}{spaces}|{spaces}(?:[^" {ends}][^{ends}]*)?'
     offsets = pa.py_buffer(np.array([0, len(text.data)], np.int64))
     whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(text.data)])
