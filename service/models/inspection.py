@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells import words
+from riskmin.service.data.cells.arrays import buffers
 from riskmin.service.data.cells.levels import Label
 from riskmin.service.models import abilities
 from riskmin.service.models.trained import TrainedModel
@@ -115,7 +115,7 @@ def _feature_names(trained: TrainedModel) -> dict[str, Any]:
         return {}
     if 4 * len(names) * (pc.max(pc.utf8_length(names)).as_py() or 0) <= _MOST_NAME_BYTES:
         return {"feature_names": names.to_pylist()}
-    letters, offsets = words.buffers(names)
+    letters, offsets = buffers(names)
     return {"feature_names_utf8": letters[: offsets[-1]], "feature_names_offsets": offsets}
 
 
