@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import counts_in
+from riskmin.service.data.datasets.roles import counts_in
 from riskmin.service.data.features.source import UNSEEN
 from riskmin.service.models import abilities
 from riskmin.service.models.histograms import Histograms, totals

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import counts_in
+from riskmin.service.data.datasets.roles import counts_in
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.datasets.units import times_of, units_of
 from riskmin.service.data.features import copies

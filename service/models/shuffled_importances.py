@@ -8,8 +8,8 @@ from scipy import sparse
 
 from riskmin.service.data.cells.levels import name_key
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import counts_in
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.datasets.roles import counts_in
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.encoders import Encoders
 from riskmin.service.data.features.matrix import fullest_columns
@@ -28,7 +28,7 @@ from riskmin.solvers.matrix.arrays import sparse_rows
 Shuffle = Callable[[int, list[np.ndarray]], Iterator[np.ndarray]]
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_SCORED_ROWS = 10_000, 500, 2_000_000
-_PART_BYTES = 2**24  # of features, scaled at a time
+_CHUNK_BYTES = 2**24  # of features, scaled at a time
 
 
 def shuffled_importances(
@@ -74,8 +74,8 @@ def _by_terms(trained: TrainedModel, sample: Dataset, columns: list[int], scores
     features = np.flatnonzero(np.isin(trained.encoder.columns, columns))
     features = features[np.argsort(trained.encoder.columns[features], kind="stable")]
     owners = trained.encoder.columns[features].astype(np.intp)
-    parts = [sparse_rows(part[:, features], np.float64) for _, part, _ in encoded(trained, sample)]
-    values = sparse.vstack(parts, format="csc")
+    chunks = [sparse_rows(chunk[:, features], np.float64) for _, chunk, _ in encoded(trained, sample)]
+    values = sparse.vstack(chunks, format="csc")
 
     def shuffle(column: int, orders: list[np.ndarray]) -> Iterator[np.ndarray]:
         own = slice(*np.searchsorted(owners, [column, column + 1]))
@@ -92,7 +92,7 @@ def _anew(trained: TrainedModel, sample: Dataset) -> Shuffle:
     unscaled = {
         encoder: encoder.source.encode(encoder.source.read_dataset(sample, None)[0]) for encoder in encoders
     }
-    parts = threads.chunks(sample.rows, 1 + _PART_BYTES // (whole.row_bytes(sample) + 1))
+    chunks = threads.chunks(sample.rows, 1 + _CHUNK_BYTES // (whole.row_bytes(sample) + 1))
 
     def scores(values: dict[Encoder, Features], rows: slice) -> np.ndarray:
         scaled = [encoder.finished(take(values[encoder], rows), [], sample.place)[0] for encoder in encoders]
@@ -102,7 +102,7 @@ def _anew(trained: TrainedModel, sample: Dataset) -> Shuffle:
         own = {encoder: np.flatnonzero(encoder.columns == column) for encoder in encoders}
         for order in orders:
             values = {encoder: shuffled(unscaled[encoder], own[encoder], order) for encoder in encoders}
-            yield np.vstack([scores(values, rows) for rows in parts])
+            yield np.vstack([scores(values, rows) for rows in chunks])
 
     return shuffle
 

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Roles, check_roles
+from riskmin.service.data.datasets.roles import Roles, check_roles
 from riskmin.service.data.options import Limits
 from riskmin.service.targets import classes
 from riskmin.service.targets.examples import Examples

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskmin.service.data.cells.levels import Label
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Roles, check_total, counts_in, weights_in
+from riskmin.service.data.datasets.roles import Roles, check_total, counts_in, weights_in
 from riskmin.service.targets.target import Target
 from riskmin.solvers.core import cases
 from riskmin.solvers.core.results import Notice

@@ -6,7 +6,7 @@ There are three kinds of job: one fit, a `search`, and `auto`. The last two comp
 from collections.abc import Callable
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.targets import refuse_measurement
+from riskmin.service.data.datasets.labels import refuse_measurement
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec

@@ -126,14 +126,16 @@ def calibrate(
     model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None
 ) -> Calibrated:
     """`shares` are the classes' in training. They and the rows' weights include `class_weights`."""
-    return Calibrated(model, _Problem(model, held, shares, class_weights).solve(np.arange(len(held.labels))))
+    return Calibrated(
+        model, _Calibrator(model, held, shares, class_weights).solve(np.arange(len(held.labels)))
+    )
 
 
 def fair_probabilities(
     model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None
 ) -> np.ndarray:
     """The held rows' calibrated probabilities, where no row's label has had a say in its own."""
-    problem = _Problem(model, held, shares, class_weights)
+    problem = _Calibrator(model, held, shares, class_weights)
     probabilities = np.empty((len(held.labels), len(shares)))
     for judged, teaching in held.inner_folds():
         probabilities[judged] = problem.solve(teaching).probabilities(problem.evidence[judged])
@@ -169,7 +171,7 @@ def _beyond_margin(scores: np.ndarray) -> np.ndarray:
     return np.array([np.minimum(scores + 1.0, 0.0), np.maximum(scores - 1.0, 0.0)])
 
 
-class _Problem:
+class _Calibrator:
     def __init__(
         self, model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None
     ) -> None:

@@ -8,8 +8,8 @@ import pytest
 
 from riskmin import offline
 from riskmin.client import RiskminError
-from riskmin.service.data.datasets.examples import Roles
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.datasets.roles import Roles
 from riskmin.service.data.features.encoder import MANIFEST, Encoder, Preparation
 from riskmin.service.data.features.pictures import PictureFeatures
 from riskmin.service.data.options import Limits

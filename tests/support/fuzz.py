@@ -15,8 +15,8 @@ from riskmin.service.data.datasets.building.again import read_again
 from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.datasets.dataset import load
 from riskmin.service.data.datasets.empty_rows import with_empty_rows
-from riskmin.service.data.datasets.examples import Roles
 from riskmin.service.data.datasets.listing import page_of_rows
+from riskmin.service.data.datasets.roles import Roles
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.options import Limits, ReadOptions, TextOptions
 from riskmin.service.errors import UserError

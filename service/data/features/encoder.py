@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from riskmin.service.data import storage
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Roles, feature_columns
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
+from riskmin.service.data.datasets.roles import Roles, feature_columns
 from riskmin.service.data.datasets.table_dataset import Column, ImageShape, TableDataset
 from riskmin.service.data.features.batches import ALL, Batches, listed
 from riskmin.service.data.features.fences import Fences, pulled_in

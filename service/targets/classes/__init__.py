@@ -12,8 +12,8 @@ from pydantic import Field, FiniteFloat
 
 from riskmin.service.data.cells.levels import Label, Levels
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Roles, counts_in
-from riskmin.service.data.datasets.targets import distinct_labels
+from riskmin.service.data.datasets.labels import distinct_labels
+from riskmin.service.data.datasets.roles import Roles, counts_in
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput

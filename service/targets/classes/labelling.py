@@ -8,9 +8,9 @@ import pyarrow as pa
 from riskmin.service.data.cells.levels import Label, Levels, alike
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS, parse_numbers
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Roles, check_total, weights_in
+from riskmin.service.data.datasets.labels import labels_to_match
+from riskmin.service.data.datasets.roles import Roles, check_total, weights_in
 from riskmin.service.data.datasets.table_dataset import TableDataset
-from riskmin.service.data.datasets.targets import labels_to_match
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice

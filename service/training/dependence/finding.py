@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components
 
 from riskmin.service.data.datasets import identifiers
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Roles, feature_columns, other_columns
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.datasets.roles import Roles, feature_columns, other_columns
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features import copies, fingerprints
 from riskmin.service.data.messages import show

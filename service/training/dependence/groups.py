@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin.service.data.datasets import names
-from riskmin.service.data.datasets.examples import Roles, other_columns
+from riskmin.service.data.datasets.roles import Roles, other_columns
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.datasets.units import units_of
 from riskmin.service.training.dependence.probe import Probe, whole_units

@@ -8,7 +8,7 @@ import numpy as np
 
 from riskmin.service.data.datasets import identifiers, names
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Roles, other_columns
+from riskmin.service.data.datasets.roles import Roles, other_columns
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.datasets.units import times_of
 from riskmin.service.training.dependence.probe import BEYOND_CHANCE, Probe, clustering, sample_size

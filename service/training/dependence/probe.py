@@ -10,8 +10,8 @@ import numpy as np
 from scipy import linalg
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Roles, feature_columns
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
+from riskmin.service.data.datasets.roles import Roles, feature_columns
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.features.matrix import is_mostly_empty

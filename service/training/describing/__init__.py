@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskmin.service.data.datasets.examples import feature_columns
+from riskmin.service.data.datasets.roles import feature_columns
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features import copies
 from riskmin.service.data.features.encoder import Encoder

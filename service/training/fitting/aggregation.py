@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import feature_columns
+from riskmin.service.data.datasets.roles import feature_columns
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Roles, feature_columns
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
 from riskmin.service.data.datasets.renaming import named_as
+from riskmin.service.data.datasets.roles import Roles, feature_columns
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features.encoder import Preparation, check_alike, estimate
 from riskmin.service.data.features.fences import Fences

@@ -5,8 +5,8 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.examples import Roles
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
+from riskmin.service.data.datasets.roles import Roles
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.features.matrix import is_mostly_empty
 from riskmin.service.data.options import TextOptions

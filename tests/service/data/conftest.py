@@ -6,7 +6,7 @@ import pytest
 from riskmin.service.data.datasets.building import read
 from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.datasets.dataset import load
-from riskmin.service.data.datasets.examples import Roles
+from riskmin.service.data.datasets.roles import Roles
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.options import Limits, ReadOptions
 

@@ -13,8 +13,8 @@ from scipy import sparse
 
 from riskmin.service.data.cells.vectors import as_column
 from riskmin.service.data.datasets import table_dataset
-from riskmin.service.data.datasets.examples import Roles
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.datasets.roles import Roles
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features import batches, scaling
 from riskmin.service.data.features.batches import Batches

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler, normalize
 
 from riskmin.service.data.datasets.dataset import load
-from riskmin.service.data.datasets.examples import Roles
+from riskmin.service.data.datasets.roles import Roles
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.errors import InvalidInput
 

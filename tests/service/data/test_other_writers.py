@@ -10,7 +10,7 @@ from riskmin.service.data.datasets import building, dataset
 from riskmin.service.data.datasets.building import joined_table as imported_tables
 from riskmin.service.data.datasets.building.again import read_again
 from riskmin.service.data.datasets.building.files import Files
-from riskmin.service.data.datasets.targets import distinct_labels
+from riskmin.service.data.datasets.labels import distinct_labels
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.store.addresses import Addresses
 from riskmin.service.store.blobs import Blobs

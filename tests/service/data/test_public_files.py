@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_svmlight_file
 
-from riskmin.service.data.datasets.examples import Roles
+from riskmin.service.data.datasets.roles import Roles
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.options import Limits
 from riskmin.service.targets import select

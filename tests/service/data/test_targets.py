@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from riskmin.service.data.datasets.examples import Roles, feature_columns
+from riskmin.service.data.datasets.roles import Roles, feature_columns
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.targets import select

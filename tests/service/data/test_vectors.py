@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from riskmin.service.data.datasets.empty_rows import with_empty_rows
-from riskmin.service.data.datasets.examples import Roles
+from riskmin.service.data.datasets.roles import Roles
 from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge

@@ -7,9 +7,9 @@ import numpy as np
 
 from riskmin.service.data.datasets.building.files import File, Files, blaming, differs
 from riskmin.service.data.datasets.building.table import build_table
+from riskmin.service.data.datasets.labels import distinct_labels
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.datasets.table_dataset import TableDataset
-from riskmin.service.data.datasets.targets import distinct_labels
 from riskmin.service.data.formats import FORMATS, csv
 from riskmin.service.data.formats.arrays import checked_labels
 from riskmin.service.data.formats.files import unpacked

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from riskmin.service.data.cells.levels import TRUTHS, Label, Levels, composed, without_twins
 from riskmin.service.data.cells.missing import MISSING
+from riskmin.service.data.datasets.labels import spelling_lost
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
-from riskmin.service.data.datasets.targets import spelling_lost
 from riskmin.service.data.features.columns.group import MISSING_LEVEL, NO_LEVEL, Block, ColumnGroup, OneHot
 from riskmin.service.data.features.instances import fault
 from riskmin.service.data.features.source import UNSEEN, Input, Preparation, Training

@@ -31,10 +31,10 @@ class Roles:
 def counts_in(dataset: Dataset, column: str | None) -> np.ndarray:
     """How many cases each row stands for. Without such a column, one."""
     counts = weights_in(dataset, column)
-    if len(faults := np.flatnonzero(counts % 1)):
+    if len(wrong := np.flatnonzero(counts % 1)):
         raise InvalidInput(
             "bad_weight",
-            f"{dataset.place(faults[0])}: {show(column)} is {counts[faults[0]]:g}, and with "
+            f"{dataset.place(wrong[0])}: {show(column)} is {counts[wrong[0]]:g}, and with "
             "weight_counts it must be a whole number.",
         )
     if not 0 < counts.sum() < 2**53:
@@ -97,8 +97,8 @@ def weights_in(dataset: Dataset, name: str | None) -> np.ndarray:
     if name is None or dataset.find(name) is None:
         return np.ones(dataset.rows)
     weights = np.array(dataset.numbers(name))
-    faults = np.flatnonzero(~(weights >= 0))
-    if len(faults):
-        fault = "missing" if np.isnan(weights[faults[0]]) else "negative"
-        raise InvalidInput("bad_weight", f"{dataset.place(faults[0])}: the weight {show(name)} is {fault}.")
+    wrong = np.flatnonzero(~(weights >= 0))
+    if len(wrong):
+        cause = "missing" if np.isnan(weights[wrong[0]]) else "negative"
+        raise InvalidInput("bad_weight", f"{dataset.place(wrong[0])}: the weight {show(name)} is {cause}.")
     return weights
