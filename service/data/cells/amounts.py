@@ -122,8 +122,8 @@ def without_units(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
     first = pc.extract_regex(text, _UNIT_FIRST)
     last = pc.extract_regex(pc.if_else(first.is_null(), text, None), _UNIT_LAST)
     before, unit, after = (
-        pc.coalesce(pc.struct_field(first, part), pc.struct_field(last, part))
-        for part in ("before", "unit", "after")
+        pc.coalesce(pc.struct_field(first, group), pc.struct_field(last, group))
+        for group in ("before", "unit", "after")
     )
     plain = pc.binary_join_element_wise(before, after, pa.scalar("", text.type))
     for pattern, replacement in _DASH_REWRITES if matches(plain, _DASH).any() else ():

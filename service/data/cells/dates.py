@@ -43,35 +43,35 @@ def parse(text: pa.Array, order: str | None) -> ParsedDates:
     clear, none = _days(text, _CLEAR), np.zeros(0, np.intp)
     if not matches(text, _BY_ORDER["dmy"] + _TIME).any():
         return ParsedDates(clear, None, none)
-    readings = {
+    by_order = {
         each: np.fmin(clear, _days(text, [_BY_ORDER[each]])) for each in ([order] if order else ORDERS)
     }
-    unread = {each: np.isnan(days).sum() for each, days in readings.items()}
+    unread = {each: np.isnan(days).sum() for each, days in by_order.items()}
     best = min(unread, key=unread.__getitem__)
     if order is None and unread["dmy"] == unread["mdy"]:
-        differ = ~np.isclose(readings["dmy"], readings["mdy"], rtol=0, atol=0, equal_nan=True)
-        return ParsedDates(readings[best], None, np.flatnonzero(differ))
-    return ParsedDates(readings[best], best, none)
+        differ = ~np.isclose(by_order["dmy"], by_order["mdy"], rtol=0, atol=0, equal_nan=True)
+        return ParsedDates(by_order[best], None, np.flatnonzero(differ))
+    return ParsedDates(by_order[best], best, none)
 
 
 def _days(text: pa.Array, patterns: list[str]) -> np.ndarray:
     days = np.full(len(text), np.nan)
     for pattern in patterns:
         if (rows := matches(text, pattern + _TIME)).any():
-            days[rows] = _from_parts(pc.extract_regex(text.filter(rows), pattern + _TIME), _NAME in pattern)
+            days[rows] = _from_fields(pc.extract_regex(text.filter(rows), pattern + _TIME), _NAME in pattern)
     return days
 
 
-def _from_parts(parts: pa.StructArray, named: bool) -> np.ndarray:
+def _from_fields(fields: pa.StructArray, named: bool) -> np.ndarray:
     def number(name: str) -> np.ndarray:
-        return pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.float64()).to_numpy()
+        return pc.utf8_lpad(fields.field(name), 1, "0").cast(pa.float64()).to_numpy()
 
     def holds(name: str, value: str) -> np.ndarray:
-        return matches(parts.field(name), value)
+        return matches(fields.field(name), value)
 
     year, day, hour, minute, second = map(number, ("y", "d", "hour", "minute", "second"))
     year = np.where(holds("y", "^..$"), year + np.where(year < 69, 2000, 1900), year)
-    month = pc.index_in(parts.field("m"), pa.array(_MONTHS)).to_numpy() + 1 if named else number("m")
+    month = pc.index_in(fields.field("m"), pa.array(_MONTHS)).to_numpy() + 1 if named else number("m")
     months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("M8[M]")
     first, following = (each.astype("M8[D]").astype(np.float64) for each in (months, months + 1))
     sound = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)

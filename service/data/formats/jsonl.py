@@ -31,7 +31,7 @@ def pieces(source: Source) -> Iterator[RawTable]:
         )
         warnings.append(Notice("title_skipped", message))
 
-    def objects_of(block: bytes, first_line: int) -> objects.Block:
+    def objects_of(block: bytes, first_line: int) -> objects.Objects:
         for number, line in enumerate(block.split(b"\n"), first_line):
             if number > skipped and line.strip():
                 if not isinstance(value := objects.parse(line, number, source.limits), dict):

@@ -15,10 +15,10 @@ from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge
 
-Block = Iterable[tuple[int, dict[str, Any]]]  # some objects, each after the number of its line
+Objects = Iterable[tuple[int, dict[str, Any]]]  # some objects, each after the number of its line
 
 
-def as_table(blocks: Iterable[Block], limits: Limits) -> RawTable:
+def as_table(blocks: Iterable[Objects], limits: Limits) -> RawTable:
     """A block at a time, since Python's values take many times the memory of Arrow's."""
     chunks_of: dict[str, list[pa.Array]] = {}
     lines: list[int] = []

@@ -130,3 +130,10 @@ def test_all_that_arff_may_hold(upload):
 def test_options_override_what_arff_declares(upload):
     table = upload(HEADER + "1,a\n-9,b\n2,none\n", types={"x": "category"}, missing_values=["-9", "none"])
     assert rows(table) == [{"x": "1", "y": "a"}, {"x": None, "y": "b"}, {"x": "2", "y": None}]
+
+
+@pytest.mark.parametrize("value", ['"' + "é}" * 500 + '"', "[" + "-1.5e-3, true, " * 99 + "null]"])
+def test_an_object_of_any_length_is_found_whole(upload, value):
+    lines = [f'{{"n": "{"x" * length}", "v": {value}}}' for length in range(1, 20)]
+    objects = [each for line in lines for each in (line, '{"n": "y"}')]
+    assert rows(upload(f"[{','.join(objects)}]")) == rows(upload("\n".join(objects)))

@@ -11,7 +11,7 @@ from itertools import islice
 
 from riskmin.service.data.formats.csv import extra_rows, plain_numbers, quotes, records, spaces
 from riskmin.service.data.formats.csv.delimiters import find_delimiter
-from riskmin.service.data.formats.csv.layout import Layout, find_layout
+from riskmin.service.data.formats.csv.layout import CsvLayout, find_layout
 from riskmin.service.data.formats.csv.sample import first_lines
 from riskmin.service.data.formats.files import Text
 from riskmin.service.data.formats.pieces import RawTable
@@ -25,7 +25,7 @@ def recognises(source: Source) -> bool:
 
 
 def pieces(source: Source) -> Iterator[RawTable]:
-    first: Layout | None = source.memo.get("layout")  # of the dataset's first file
+    first: CsvLayout | None = source.memo.get("layout")  # of the dataset's first file
     text, sample = source.text, first_lines(source.text, source.options.skip_rows or 0)
     delimiter = first.delimiter if first else find_delimiter(sample, source)
     if delimiter == " ":
@@ -36,7 +36,7 @@ def pieces(source: Source) -> Iterator[RawTable]:
     yield from pieces_of(text, layout._replace(warnings=warnings + layout.warnings), source)
 
 
-def pieces_of(text: Text, layout: Layout, source: Source) -> Iterator[RawTable]:
+def pieces_of(text: Text, layout: CsvLayout, source: Source) -> Iterator[RawTable]:
     """Of standard CSV."""
     if layout.first_line >= text.line_count:
         message = "The file has a header but no rows. If that line is data, set `header`."
@@ -54,7 +54,7 @@ def pieces_of(text: Text, layout: Layout, source: Source) -> Iterator[RawTable]:
             warnings = []
 
 
-def _layout_after(first: Layout, text: Text, source: Source) -> Layout:
+def _layout_after(first: CsvLayout, text: Text, source: Source) -> CsvLayout:
     """A later file without a header goes on where the one before it ended, so it has no title either."""
     if first.header:
         named = replace(source, options=replace(source.options, column_names=first.header))

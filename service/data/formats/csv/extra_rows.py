@@ -12,7 +12,7 @@ from riskmin.service.data.cells import amounts
 from riskmin.service.data.cells.arrays import is_text
 from riskmin.service.data.cells.missing import filled_rows
 from riskmin.service.data.cells.numbers import is_number, parse_numbers
-from riskmin.service.data.formats.csv.layout import Layout
+from riskmin.service.data.formats.csv.layout import CsvLayout
 from riskmin.service.data.formats.csv.records import only
 from riskmin.service.data.formats.pieces import RawTable
 from riskmin.service.data.messages import show
@@ -23,7 +23,7 @@ _DASH = re.compile(r"[(\[]?[-\u2013\u2014]*[)\]]?$")
 _LAST_ROWS = 100  # in which to look for the totals first
 
 
-def without_dashes(piece: RawTable, layout: Layout) -> RawTable:
+def without_dashes(piece: RawTable, layout: CsvLayout) -> RawTable:
     """Dashes under the header say "no unit", or "no value". An empty row suits both: it is only answered."""
     columns = layout.first_cells
     if not (

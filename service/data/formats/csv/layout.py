@@ -15,7 +15,7 @@ _FRACTION = re.compile(r"-?\d*[.,]\d+$")
 _RULE = re.compile(r"[-=:+]*$")  # that printed tables have under their header
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     delimiter: str
     width: int
     header: Row | None
@@ -30,7 +30,7 @@ class Layout(NamedTuple):
         return [given.get(at, "").strip() or f"column_{at + 1}" for at in range(self.width)]
 
 
-def find_layout(text: Text, delimiter: str, source: Source) -> Layout:
+def find_layout(text: Text, delimiter: str, source: Source) -> CsvLayout:
     options, skipped = source.options, source.options.skip_rows or 0
     sample = first_lines(text, skipped)
     if not (by_lines := rows_by_lines(sample, delimiter)):
@@ -66,7 +66,7 @@ def find_layout(text: Text, delimiter: str, source: Source) -> Layout:
     if not has_header:
         if not titles:  # rows of empty cells may come first. Below a title they are only a gap
             line = skipped + next(number for number, each in enumerate(sample, 1) if each.strip(" \n"))
-        return Layout(delimiter, width, None, line - 1, line, _by_column([first, *body], width), warnings)
+        return CsvLayout(delimiter, width, None, line - 1, line, _by_column([first, *body], width), warnings)
 
     if body and all(map(_RULE.match, body[0])) and max(map(len, body[0])) > 2:  # a lone - is missing
         del body[0]
@@ -80,7 +80,7 @@ def find_layout(text: Text, delimiter: str, source: Source) -> Layout:
         warnings.append(Notice("units_skipped", message))
         del body[0]
     start = skipped + spans[-len(body) - 1].stop + 1
-    return Layout(delimiter, width, header, line - 1, start, _by_column(body, width), warnings)
+    return CsvLayout(delimiter, width, header, line - 1, start, _by_column(body, width), warnings)
 
 
 def _by_column(rows: list[Row], width: int) -> list[tuple[str, ...]]:

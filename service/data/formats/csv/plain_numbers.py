@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from riskmin.service.data.cells.arrays import is_text
 from riskmin.service.data.cells.missing import filled_rows
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS, is_number
-from riskmin.service.data.formats.csv.layout import Layout
+from riskmin.service.data.formats.csv.layout import CsvLayout
 from riskmin.service.data.formats.files import Text
 from riskmin.service.data.formats.source import Source
 from riskmin.solvers.compute import threads
@@ -32,7 +32,7 @@ class PlainNumbers(NamedTuple):
 NONE = PlainNumbers({}, None, [])
 
 
-def find(text: Text, layout: Layout, source: Source) -> PlainNumbers:
+def find(text: Text, layout: CsvLayout, source: Source) -> PlainNumbers:
     """A later file of a dataset has those of the file before it, so that their pieces agree."""
     header, plain = source.memo.get("plain") or (layout.header, _by_first_rows(layout, source))
     columns = plain.columns
@@ -45,7 +45,7 @@ def find(text: Text, layout: Layout, source: Source) -> PlainNumbers:
     return plain
 
 
-def _by_first_rows(layout: Layout, source: Source) -> PlainNumbers:
+def _by_first_rows(layout: CsvLayout, source: Source) -> PlainNumbers:
     decimal, missing = source.options.decimal, source.missing_values
     if source.keeps_text or decimal not in (None, ".", ","):
         return NONE

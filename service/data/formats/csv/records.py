@@ -13,7 +13,7 @@ from pyarrow import csv
 
 from riskmin.service.data.cells.arrays import is_text
 from riskmin.service.data.formats.csv import plain_numbers
-from riskmin.service.data.formats.csv.layout import Layout
+from riskmin.service.data.formats.csv.layout import CsvLayout
 from riskmin.service.data.formats.csv.plain_numbers import PlainNumbers
 from riskmin.service.data.formats.files import Text
 from riskmin.service.data.formats.pieces import RawTable
@@ -27,7 +27,7 @@ _LONGEST_CELL = 2**26  # a quote that stays open for longer is taken never to cl
 _MAX_BLOCK_BYTES = 2**30
 
 
-class _Body(NamedTuple):
+class _PieceText(NamedTuple):
     """The text of a piece. It ends in a blank line, which a quote that never closes would swallow."""
 
     data: pa.Buffer
@@ -36,7 +36,7 @@ class _Body(NamedTuple):
     has_quotes: bool
 
 
-def cut(text: Text, layout: Layout, plain: PlainNumbers, size: int) -> Iterator[RawTable]:
+def cut(text: Text, layout: CsvLayout, plain: PlainNumbers, size: int) -> Iterator[RawTable]:
     """Into pieces of about `size` bytes."""
     start, line = sum(map(len, islice(text.lines(), layout.first_line - 1))), layout.first_line
     stop = len(text.data) - 1  # before the blank last line
@@ -52,7 +52,7 @@ def cut(text: Text, layout: Layout, plain: PlainNumbers, size: int) -> Iterator[
         else:
             end, data, count = stop, pa.py_buffer(text.data)[start:], text.line_count - line + 1
         has_quotes = text.data.find(b'"', start, end) >= 0
-        body = _Body(pa.py_buffer(data), line, count, has_quotes)
+        body = _PieceText(pa.py_buffer(data), line, count, has_quotes)
         piece = _regular_rows(body, layout, plain) or _any_rows(body, layout)
         text.release(start, end)
         yield piece._replace(share=end / stop)
@@ -74,7 +74,7 @@ def _end_of_record(data: mmap.mmap, delimiter: str, start: int, least: int) -> i
     return end
 
 
-def _regular_rows(body: _Body, layout: Layout, plain: PlainNumbers) -> RawTable | None:
+def _regular_rows(body: _PieceText, layout: CsvLayout, plain: PlainNumbers) -> RawTable | None:
     """The quick special case: every line is one sound record, and the plain numbers are what they seemed."""
     try:
         table = _parse(body, layout, plain)
@@ -86,7 +86,7 @@ def _regular_rows(body: _Body, layout: Layout, plain: PlainNumbers) -> RawTable 
     return piece._replace(found={"decimal": plain.decimal} if plain.decimal else {})
 
 
-def _any_rows(body: _Body, layout: Layout) -> RawTable:
+def _any_rows(body: _PieceText, layout: CsvLayout) -> RawTable:
     """As text. A ragged row or an open quote is refused."""
     # By position, the records of the wrong width that have no value: whether each has a delimiter.
     blank: dict[int, bool] = {}
@@ -134,7 +134,10 @@ def _any_rows(body: _Body, layout: Layout) -> RawTable:
 
 
 def _parse(
-    body: _Body, layout: Layout, plain: PlainNumbers, set_aside: Callable[[csv.InvalidRow], str] | None = None
+    body: _PieceText,
+    layout: CsvLayout,
+    plain: PlainNumbers,
+    set_aside: Callable[[csv.InvalidRow], str] | None = None,
 ) -> pa.Table:
     """In parallel, unless records of the wrong width are `set_aside`, for which pyarrow must number them."""
     types = {
@@ -160,7 +163,7 @@ def _parse(
     )
 
 
-def _piece(table: pa.Table, lines: np.ndarray, body: _Body, layout: Layout) -> RawTable:
+def _piece(table: pa.Table, lines: np.ndarray, body: _PieceText, layout: CsvLayout) -> RawTable:
     """A line of empty cells is a row. A blank line is one only where a row has a single cell."""
     columns, lines = threads.each(lambda column: column[:-1].combine_chunks(), table.columns), lines[:-1]
     piece = RawTable(layout.header, columns, lines, [])
