@@ -23,6 +23,7 @@ class Format:
 
 _TABLE = ("decimal", "column_names", "missing_values", "types", "date_order")
 _DELIMITED = (*_TABLE, "skip_rows", "header", "delimiter")
+_PICTURES = ("image_size",)
 
 # Binary formats are tried before text ones, each in this order. So npz, which takes any zip, comes late.
 FORMATS = (
@@ -36,9 +37,7 @@ FORMATS = (
     Format("libsvm", "LIBSVM", "libsvm", "matrix", is_text=True),
     Format("idx", "IDX", "idx", "matrix", for_labels=True),
     Format("npy", ".npy", "npy", "matrix", for_labels=True),
-    Format(
-        "images", "a zip of pictures", "images", "matrix", ("image_size",), is_cut=False, reads_labels=True
-    ),
+    Format("images", "a zip of pictures", "images", "matrix", _PICTURES, is_cut=False, reads_labels=True),
     Format("npz", ".npz", "npz", "matrix"),
     Format("plink", "PLINK .bed", "plink", "matrix", is_cut=False, reads_labels=True),
 )

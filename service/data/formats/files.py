@@ -81,7 +81,7 @@ class Text(NamedTuple):
 
     def release(self, start: int, stop: int) -> None:
         """Unmap pages that have been read, or a large file would pile up in memory. They come back on use."""
-        if len(self.data) > 64 * _BLOCK and isinstance(self.data, mmap.mmap):  # a piece is bytes
+        if len(self.data) > 64 * _BLOCK:
             start -= start % mmap.PAGESIZE
             self.data.madvise(mmap.MADV_DONTNEED, start, stop - start)
 

@@ -101,7 +101,7 @@ def _of_sparse(arrays: Arrays, source: Source, folder: Path) -> Iterator[RawMatr
         last = min(max(fitting, first + 1), first + most)
         own, ends = slice(indptr[first], indptr[last]), indptr[first : last + 1] - indptr[first]
         # Repeated entries add up, as floats so that they do not wrap around.
-        entries = data[own].astype(np.float64), indices[own].astype(np.int64)
+        entries = np.require(data[own], np.float64, "W"), indices[own].astype(np.int64)
         piece = sparse.csr_array((*entries, ends), (last - first, width))
         piece.sum_duplicates()
         storage.release(data)
@@ -118,7 +118,10 @@ def _by_rows(
     row_of = _integers(arrays, "row" if is_coo else "indices", count, rows)
     columns = _integers(arrays, "col", count, width) if is_coo else _indptr(arrays, width)
     if count <= most:
-        values, places = data.astype(np.float64), (row_of.astype(np.int64), columns.astype(np.int64))
+        values, places = (
+            data.astype(np.float64),
+            (row_of.astype(np.int64), columns.astype(np.int64, copy=False)),
+        )
         whole = sparse.csr_array(
             (values, places) if is_coo else sparse.csc_array((values, *places), shape), shape
         )

@@ -103,6 +103,9 @@ def in_three(lines, header="x;y\n"):
         (lambda at: ["true", "False"][at % 2], "maybe"),
         (lambda at: f'"{at} said ""so"";\nand then left"', '5" disk'),
         (lambda at: f"[{at}, 1]" if at < 300 else "", "[1, 2]"),
+        (lambda at: f"[{at}, 1]", "[1, 2, 3]"),
+        (lambda at: 2.5 if at == 300 else at, "007"),
+        (lambda at: "007" if at == 300 else at, "2.5"),
         (lambda at: at / 7, ";\n1"),
     ],
 )

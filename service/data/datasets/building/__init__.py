@@ -31,8 +31,8 @@ PIECE_BYTES = 2**24  # of an import
 
 def read(files: Files) -> Dataset:
     """An uploaded file, as one piece."""
-    (dataset,) = datasets(files, files.pieces(sys.maxsize))
-    return dataset
+    (piece,) = files.pieces(sys.maxsize)  # to its end, so that the format lets go of what it holds
+    return next(datasets(files, [piece]))
 
 
 def datasets(files: Files, pieces: Pieces) -> Iterator[Dataset]:

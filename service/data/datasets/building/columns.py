@@ -15,9 +15,9 @@ from riskmin.service.data.cells.arrays import is_list, is_text, matches
 from riskmin.service.data.cells.levels import BOOLEANS
 from riskmin.service.data.cells.missing import is_placeholder
 from riskmin.service.data.cells.numbers import (
+    ANY_NUMBER,
     ascii_digits,
     missing_codes,
-    number_pattern,
     parse_numbers,
     spell,
 )
@@ -30,7 +30,6 @@ from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice
 
-_PLAIN = f"{number_pattern('.')}|{number_pattern(',')}"
 _ZERO_PADDED = r"^0[0-9]+$"
 _BOUND = r"^[<>≤≥]=? ?[-+]?[0-9.,]+([eE][-+]?[0-9]+)?$"
 _NUMERAL = r"(?i)^[^\pL<>]*(\p{Nd}|inf|nan)|^[-+(]?[a-zč]{1,3}[^a-z]*[0-9]"  # the second as in USD 5
@@ -158,7 +157,7 @@ class ColumnReader:
 
     def _infer_from_strings(self, head: pa.Array) -> TypedColumn | None:
         """No typed format has a type for money, so it comes as strings."""
-        if _are_mostly_amounts(head.filter(~is_placeholder(head) & ~matches(head, _PLAIN))):
+        if _are_mostly_amounts(head.filter(~is_placeholder(head) & ~matches(head, ANY_NUMBER))):
             return self._infer_amounts()
         self._doubt_strings()
         return None
@@ -193,7 +192,7 @@ class ColumnReader:
     def _doubt_strings(self) -> None:
         """A few whole numbers are codes, as stated. Many, or fractions, may have been quoted by mistake."""
         levels = pc.unique(self.cells).drop_null()
-        numbers = levels.filter(matches(levels, _PLAIN))
+        numbers = levels.filter(matches(levels, ANY_NUMBER))
         if 2 * len(numbers) < len(levels) or matches(numbers, "^0[0-9]").any():
             return
         if len(numbers) > _MANY_CODES or matches(numbers, "[.,]").any():
@@ -201,7 +200,7 @@ class ColumnReader:
                 "is a string in the file, so the column was read as a category. If it is numbers, set "
                 "`types`, and list any other values in `missing_values`."
             )
-            self._warn("numbers_as_strings", int(matches(self.cells, _PLAIN).argmax()), reason)
+            self._warn("numbers_as_strings", int(matches(self.cells, ANY_NUMBER).argmax()), reason)
 
     def _required_numbers(self) -> TypedColumn:
         text = self.cells

@@ -1,7 +1,7 @@
 """The files that make one dataset, and their pieces."""
 
 import sys
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -30,7 +30,7 @@ class File(NamedTuple):
     is_upload: bool = False  # then its size is limited, and errors need not name it
 
 
-Pieces = Iterator[tuple[File, Any]]  # each a RawTable or a RawMatrix, as the format's `kind` says
+Pieces = Iterable[tuple[File, Any]]  # each a RawTable or a RawMatrix, as the format's `kind` says
 
 
 def blaming(file: File) -> AbstractContextManager[None]:

@@ -21,8 +21,6 @@ from riskmin.service.errors import UserError
 _MOST_CELLS = 20  # of one column. Where a majority decides, the random rows do better
 _CATEGORY = "category"
 
-Answer = tuple[object, object, bool]
-
 
 class DecidingCells:
     """Of one column."""
@@ -31,7 +29,7 @@ class DecidingCells:
         self._limits = limits
         self._values: list[Any] = []
         self._missing: set[Any] = set()
-        self._is_settled = False
+        self._marks = [".", ","]  # the table's decimal mark is not known yet. With these the type may change
 
     def rows_in(self, cells: pa.Array, written: pa.Array) -> list[int]:
         """Those of a piece that show something new. `cells` are null where `written` means missing."""
@@ -44,27 +42,25 @@ class DecidingCells:
         if known < 2:  # two show that it is not constant
             first = [each for each in pc.unique(cells)[:5].to_pylist() if each is not None and each == each]
             self._values = list(dict.fromkeys([*self._values, *first]))[:2]
-        if is_text(cells) and self._values and not self._is_settled:
-            self._add_deciding(pc.unique(cells).drop_null())
+        if is_text(cells) and self._values and self._marks:
+            distinct = pc.unique(cells).drop_null()
+            while len(self._values) < _MOST_CELLS and (at := self._first_to_decide(distinct)) is not None:
+                self._values.append(distinct[at].as_py())
         return [written.index(value).as_py() for value in (*missing, *self._values[known:])]
 
-    def _add_deciding(self, distinct: pa.Array) -> None:
-        while len(self._values) < _MOST_CELLS:
-            known = pa.array(self._values, distinct.type)
-            before = self._answer(known)
-            # No further cell makes numbers or dates of a category, unless it is one only for the time being.
-            self._is_settled = before[0] == before[1] == _CATEGORY and not is_placeholder(known).all()
+    def _first_to_decide(self, cells: pa.Array) -> int | None:
+        known = pa.array(self._values, cells.type)
+        if not is_placeholder(known).all():  # then no further cell makes numbers or dates of a category
+            self._marks = [mark for mark in self._marks if self._type(known, mark) != _CATEGORY]
 
-            def changes(last: int, known: pa.Array = known, before: Answer = before) -> bool:
-                return self._answer(pa.concat_arrays([known, distinct[: last + 1]])) != before
+        def answer(count: int) -> list[object]:
+            some = pa.concat_arrays([known, cells[:count]])
+            return [self._type(some, mark) for mark in self._marks] + [has_comma(some)]
 
-            if self._is_settled or not changes(len(distinct)):
-                return
-            self._values.append(distinct[bisect_left(range(len(distinct)), True, key=changes)].as_py())
-
-    def _answer(self, cells: pa.Array) -> Answer:
-        """With each decimal mark, since the table's is not known yet; and whether they have a say in that."""
-        return self._type(cells, "."), self._type(cells, ","), has_comma(cells)
+        before = answer(0)
+        if not self._marks or answer(len(cells)) == before:
+            return None
+        return bisect_left(range(len(cells)), True, key=lambda at: answer(at + 1) != before)
 
     def _type(self, cells: pa.Array, decimal: str) -> object:
         try:
