@@ -9,7 +9,8 @@ from riskmin.service.data.cells.missing import MISSING, is_placeholder
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS, parse_numbers
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
-from riskmin.service.data.datasets.table_dataset import STRING, Column, TableDataset
+from riskmin.service.data.datasets.table_dataset import Column, TableDataset
+from riskmin.service.data.formats.pieces import STRING
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.errors import InvalidInput
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from riskmin.service.data import storage
 from riskmin.service.data.cells.rules import Rules
-from riskmin.service.data.datasets.table_dataset import MANIFEST, Column, ImageShape, Keeping
-from riskmin.service.data.formats.pieces import UNLABELLED
+from riskmin.service.data.datasets.table_dataset import MANIFEST, Column, Keeping
+from riskmin.service.data.formats.pieces import UNLABELLED, ImageShape
 from riskmin.service.data.formats.variants import Variants
 from riskmin.service.data.matrices import Features
 from riskmin.service.data.messages import show

@@ -17,7 +17,6 @@ from riskmin.service.data.cells.levels import name_key
 from riskmin.service.data.cells.missing import MISSING, is_placeholder, with_nulls
 from riskmin.service.data.cells.numbers import parse_numbers, spell
 from riskmin.service.data.cells.rules import Rules
-from riskmin.service.data.formats.pieces import ARRAY, STRING, ImageShape  # noqa: F401
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show, suggest
 from riskmin.service.errors import InvalidInput

@@ -14,7 +14,7 @@ from riskmin.service.data import storage
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.datasets.roles import Roles, feature_columns
-from riskmin.service.data.datasets.table_dataset import Column, ImageShape, TableDataset
+from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features.batches import ALL, Batches, listed
 from riskmin.service.data.features.fences import Fences, pulled_in
 from riskmin.service.data.features.genotypes import GenotypeFeatures
@@ -23,6 +23,7 @@ from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.scaling import Scaling
 from riskmin.service.data.features.source import FeatureSource, Preparation, Training
 from riskmin.service.data.features.table import TableFeatures
+from riskmin.service.data.formats.pieces import ImageShape
 from riskmin.service.data.matrices import Features, Rows, first_non_finite, take
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import SCALES, Limits

@@ -16,11 +16,12 @@ from pydantic import PositiveInt
 from riskmin.service.data import storage
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
-from riskmin.service.data.datasets.table_dataset import Column, ImageShape
+from riskmin.service.data.datasets.table_dataset import Column
 from riskmin.service.data.features.instances import fault
 from riskmin.service.data.features.matrix import MatrixFeatures
 from riskmin.service.data.features.source import Preparation, Stored, Values
 from riskmin.service.data.formats import pictures
+from riskmin.service.data.formats.pieces import ImageShape
 from riskmin.service.data.matrices import Features, Rows, take
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.table_dataset import Column, ColumnType, ImageShape
+from riskmin.service.data.datasets.table_dataset import Column, ColumnType
 from riskmin.service.data.features.fences import Fences
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.scaling import Scaling
+from riskmin.service.data.formats.pieces import ImageShape
 from riskmin.service.data.matrices import Features, Rows
 from riskmin.service.data.options import Limits, TextOptions
 from riskmin.solvers.core.family import Size

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from riskmin.service.data import storage
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.renaming import named_as
-from riskmin.service.data.datasets.table_dataset import ARRAY, Column, ColumnType, TableDataset, public_type
+from riskmin.service.data.datasets.table_dataset import Column, ColumnType, TableDataset, public_type
 from riskmin.service.data.features import fingerprints, scaling
 from riskmin.service.data.features.columns import GROUPS
 from riskmin.service.data.features.columns.group import ColumnGroup
@@ -32,6 +32,7 @@ from riskmin.service.data.features.source import (
     Training,
     Values,
 )
+from riskmin.service.data.formats.pieces import ARRAY
 from riskmin.service.data.matrices import Features, Rows
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core import checks

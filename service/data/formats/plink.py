@@ -26,7 +26,7 @@ _REWRITE = "Write it again with PLINK's --make-bed."
 
 def recognises(source: Source) -> bool:
     """A .bed that comes with a .fam is meant as one, however it begins."""
-    return source.start.startswith(_MAGIC) or (source.suffix == "bed" and source.labels is not None)
+    return source.start.startswith(_MAGIC) or (source.suffix == "bed" and source.has_labels)
 
 
 def pieces(source: Source) -> Iterator[RawMatrix]:

@@ -27,6 +27,7 @@ class Source:
     like_names: list[str] = field(default_factory=list)  # of the columns that `like` has, in their order
     like_types: dict[str, str] = field(default_factory=dict)
     like_shape: ImageShape | None = None  # of its images
+    has_labels: bool = False
     labels: Path | None = None  # the files that came with it, perhaps gzipped, if the format `reads_labels`
     variants: Path | None = None
     piece_bytes: int = sys.maxsize  # about how large a piece should be, if the format can be cut

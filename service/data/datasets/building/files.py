@@ -120,6 +120,7 @@ class Files:
                 like_names=like.cells.column_names if like else [],
                 like_types={column.name: column.type for column in like.columns} if like else {},
                 like_shape=self.like.image_shape if self.like else None,
+                has_labels=bool(self.labels),
                 keeps_text=self.keeps_text,
                 memo=memo,
             )
