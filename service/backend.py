@@ -10,13 +10,13 @@ from riskmin.service.queue import Queue
 from riskmin.service.settings import Settings
 from riskmin.service.store.addresses import Addresses
 from riskmin.service.store.aliases import Aliases
-from riskmin.service.store.blobs import open_blobs
 from riskmin.service.store.checkpoints import Checkpoints
 from riskmin.service.store.database import connect
 from riskmin.service.store.datasets import Datasets
 from riskmin.service.store.jobs import Imports, Jobs
 from riskmin.service.store.ledger import Ledger
 from riskmin.service.store.models import Models
+from riskmin.service.store.opening import open_blobs
 from riskmin.service.store.tasks import Tasks
 from riskmin.service.store.workers import Workers
 from riskmin.solvers.compute import threads

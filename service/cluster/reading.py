@@ -14,7 +14,8 @@ from riskmin.service.data.datasets import dataset as stored
 from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.matrices import Features, csr, take, with_rows_zeroed
 from riskmin.service.store import derived
-from riskmin.service.store.blobs import Blobs, open_blobs
+from riskmin.service.store.blobs import Blobs
+from riskmin.service.store.opening import open_blobs
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.matrix.arrays import dense, sparse_rows

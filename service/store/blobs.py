@@ -65,15 +65,6 @@ class Blobs:
             self.drop_kept(each)
 
 
-def open_blobs(storage: str, cache: Path, cache_bytes: int) -> Blobs:
-    """`storage` is a folder, or the address of a bucket. Only a bucket needs the cache."""
-    if not storage.startswith("s3://"):
-        return Blobs(Path(storage))
-    from riskmin.service.store.bucket import Bucket  # slow to import
-
-    return Bucket(storage, cache, cache_bytes)
-
-
 def derived_key(key: str) -> str:
     return f"derived/{key}"
 
