@@ -208,8 +208,8 @@ class Encoder:
         threads.check()
         if isinstance(values, Genotypes):  # two bits can hold nothing strange
             return values.meaning(self.scaling.apply(values.meanings.T).T), warnings
-        if self.ranges:
-            warnings = warnings + self._out_of_range(self.ranges, values, place)
+        if self.ranges and (outside := self.ranges.outside(values, _MOST_OUTSIDE)):
+            warnings = warnings + self._out_of_range(outside, place)
         if self._moves_zeros and not isinstance(values, np.ndarray):
             values = values.toarray()  # as the training rows were, at this width
         if self.fences:
@@ -231,9 +231,9 @@ class Encoder:
         is_moved = self.scaling.centres or (self.fences is not None and not self.fences.keeps_zeros)
         return is_moved and not self.source.inputs
 
-    def _out_of_range(self, ranges: Ranges, values: Features, place: Callable[[int], str]) -> list[Notice]:
+    def _out_of_range(self, outside: list[tuple[int, int, str]], place: Callable[[int], str]) -> list[Notice]:
         by_column = {}  # so a vector has one
-        for row, feature, cause in ranges.outside(values, _MOST_OUTSIDE):
+        for row, feature, cause in outside:
             if (column := self._column_of(feature), "date") in self.inputs:
                 cause = "the date lies far outside those that training saw"
             message = f"{place(row)}, column {show(column)}: {cause}. Check its unit. The answer may be poor."

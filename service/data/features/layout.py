@@ -45,15 +45,21 @@ class Layout:
             levels.append(group.feature_levels(own, of_column - self.starts[at]))
         return pa.concat_arrays(levels).take(np.argsort(by_column))
 
-    def joined(self, blocks: dict[ColumnGroup[Any], Any]) -> Features:
-        """A CSR result stores every entry of a dense block, zeros too, so that scaling can centre them."""
-        first = [self._interleaved([blocks[group] for group in self.features])] if self.features else []
-        return side_by_side(first + [block for group, block in blocks.items() if group.sparse])
+    def joined(self, blocks: list[Any]) -> Features:
+        """From a block for each group.
+
+        A CSR result stores every entry of a dense block, zeros too, so that scaling can centre them.
+        """
+        if len(blocks) == 1 and isinstance(blocks[0], np.ndarray):
+            return np.ascontiguousarray(blocks[0])
+        first = [block for block in blocks if not isinstance(block, csr_array)]
+        last = [block for block in blocks if isinstance(block, csr_array)]
+        return side_by_side([self._interleaved(first), *last] if first else last)
 
     def _interleaved(self, blocks: list[np.ndarray | OneHot]) -> Features:
         """The result is CSR if one-hot zeros would fill most of it."""
         if len(blocks) == 1 and isinstance(blocks[0], np.ndarray):
-            return np.ascontiguousarray(blocks[0])
+            return blocks[0]
         # A row has one slot for each one-hot column and each dense feature. Each slot has a first feature.
         firsts = [
             self._starts_by_group[group] if isinstance(block, OneHot) else features

@@ -1,6 +1,5 @@
 """The ranges of the numbers that training saw, and which new numbers lie far outside them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Self
@@ -74,19 +73,21 @@ class Ranges:
         return Ranges(*spread)
 
     @cached_property
-    def _limits(self) -> np.ndarray:
+    def _limits(self) -> tuple[np.ndarray, np.ndarray]:
         with np.errstate(over="ignore"):
-            return np.array([self.low - self.margin, self.high + self.margin])
+            return self.low - self.margin, self.high + self.margin
 
-    def outside(self, values: Features, most: int) -> Iterator[tuple[int, int, str]]:
+    def outside(self, values: Features, most: int) -> list[tuple[int, int, str]]:
         """For each feature that has a value far outside: the first such row, the feature, and how far."""
+        least, greatest = self._limits
         if isinstance(values, np.ndarray):
-            count = values.shape[1] if len(self.low) == 1 else min(len(self.low), values.shape[1])
-            entries, (least, greatest) = values[:, :count], self._limits[:, :count]
+            entries = values if len(least) == 1 else values[:, : len(least)]
+            least, greatest = least[: values.shape[1]], greatest[: values.shape[1]]
         else:
-            entries, (least, greatest) = values.data, self._limits.take(values.indices, 1, mode="clip")
+            entries = values.data
+            least, greatest = (each.take(values.indices, mode="clip") for each in self._limits)
         if not np.count_nonzero(is_far := (entries < least) | (entries > greatest)):
-            return
+            return []
         if isinstance(values, np.ndarray):
             rows, features = is_far.nonzero()
         else:
@@ -94,11 +95,12 @@ class Ranges:
                 values.indptr.searchsorted(is_far.nonzero()[0], "right") - 1,
                 values.indices[is_far],
             )
-        far = entries[is_far]
+        far, found = entries[is_far], []
         for first in np.unique(features, return_index=True)[1][:most]:
             low, high = (each.take(features[first], mode="clip") for each in (self.low, self.high))
             told = f"{far[first]:g} lies far outside the {low:g} to {high:g} that training saw"
-            yield int(rows[first]), int(features[first]), told
+            found.append((int(rows[first]), int(features[first]), told))
+        return found
 
     def to_array(self) -> np.ndarray:
         return np.array([self.low, self.high, self.margin])

@@ -136,7 +136,7 @@ class TableFeatures(FeatureSource):
 
     def encode(self, values: Values) -> Features:
         return self._layout.joined(
-            {group: group.encode(own) for group, own in zip(self.groups, values, strict=True)}
+            [group.encode(own) for group, own in zip(self.groups, values, strict=True)]
         )
 
     def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
