@@ -1,4 +1,4 @@
-"""The command line with a bundle, and reading a large file in parts."""
+"""The command line with a bundle, and reading a large file in pieces."""
 
 import gzip
 import io
@@ -92,20 +92,20 @@ SAVED = {
 
 
 @pytest.mark.parametrize("saved", SAVED)
-def test_parts_give_the_answers_of_the_whole(bundle, monkeypatch, saved):
+def test_pieces_give_the_answers_of_the_whole(bundle, monkeypatch, saved):
     model, rows = offline.load(bundle), frame()
     rows.loc[350, "spend"] = 1e6
     whole, warnings = as_csv(model, SAVED[saved](rows), keep=["note"])
     assert len(pd.read_csv(io.BytesIO(whole))) >= 400
     monkeypatch.setattr(offline, "PIECE_BYTES", 2000)
-    in_parts, its_warnings = as_csv(model, SAVED[saved](rows), keep=["note"])
-    pd.testing.assert_frame_equal(*(pd.read_csv(io.BytesIO(each)) for each in (in_parts, whole)), rtol=1e-12)
+    in_pieces, its_warnings = as_csv(model, SAVED[saved](rows), keep=["note"])
+    pd.testing.assert_frame_equal(*(pd.read_csv(io.BytesIO(each)) for each in (in_pieces, whole)), rtol=1e-12)
     (far_out,) = (each for each in warnings if "far outside" in each)
     assert far_out in its_warnings
 
 
 @pytest.mark.parametrize("save", [lambda values, _: files.npy(values), files.libsvm], ids=["npy", "libsvm"])
-def test_a_matrix_is_read_in_parts(embedded_api, monkeypatch, save):
+def test_a_matrix_is_read_in_pieces(embedded_api, monkeypatch, save):
     values, labels = np.random.default_rng(0).normal(size=(300, 4)), np.arange(300) % 2
     dataset = embedded_api.upload(
         save(values, labels), files.npy(labels) if save is not files.libsvm else None

@@ -85,10 +85,10 @@ class Text(NamedTuple):
             start -= start % mmap.PAGESIZE
             self.data.madvise(mmap.MADV_DONTNEED, start, stop - start)
 
-    def rewritten(self, pieces: Iterable[bytes]) -> "Text":
-        """The pieces must keep every line break, so that a line keeps its number."""
+    def rewritten(self, blocks: Iterable[bytes]) -> "Text":
+        """The blocks must keep every line break, so that a line keeps its number."""
         with tempfile.TemporaryFile() as copy:
-            copy.writelines(pieces)
+            copy.writelines(blocks)
             copy.flush()
             return self._replace(data=mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ))
 
@@ -101,8 +101,8 @@ def read_text(path: Path, encoding: str | None) -> Text:
         try:
             # A byte that does not decode is escaped, and fails to encode at a known place.
             with path.open(encoding=encoding or "utf-8", errors="surrogateescape") as source:
-                while part := source.read(_BLOCK):
-                    block = (part if copy.tell() else part.removeprefix("\ufeff")).encode()
+                while text := source.read(_BLOCK):
+                    block = (text if copy.tell() else text.removeprefix("\ufeff")).encode()
                     if b"\0" in block:
                         line = lines + block.count(b"\n", 0, block.index(b"\0")) + 1
                         raise InvalidInput(

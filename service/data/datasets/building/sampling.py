@@ -69,9 +69,6 @@ class DecidingCells:
             return error.code
         if any(each.code == "zero_padded" for each in found.warnings):
             return "zero_padded"  # until a fraction comes
-        # Text is told from a category by a share of the rows, which is for the random ones to show.
-        return (
-            _CATEGORY
-            if found.type in ("category", "text")
-            else (found.type, found.date_order, found.notation)
-        )
+        if found.type in ("category", "text"):  # which of them is for the random rows to show
+            return _CATEGORY
+        return found.type, found.date_order, found.notation

@@ -61,21 +61,19 @@ def build_table(
     }
     has_locale = not raw.typed and options.sheet is None
     lent = like.known_decimal if like and has_locale else None
-    # Amounts only settle doubt: a program may have rewritten the plain numbers, and left them as typed.
-    of_amounts = (
-        amounts.mark_shown_by(may_be_numbers.values())
-        if has_locale and not (lent or options.decimal)
-        else None
-    )
+    of_amounts = None
+    if has_locale and not (lent or options.decimal):
+        # Amounts only settle doubt: a program may have rewritten the plain numbers, and left them as typed.
+        of_amounts = amounts.mark_shown_by(may_be_numbers.values())
     decimal = find_decimal(may_be_numbers, lines, options.decimal, lent or of_amounts)
     is_known = decimal in (",", of_amounts) or bool(options.decimal and has_locale)  # and no mere default
 
     def read(name: str) -> TypedColumn:
         cells, wanted, expected = found[name].cells, types.get(name), notations.get(name)
-        if given.decimal or not (expected and expected.decimal):
-            expected = Notation(
-                decimal=given.decimal or (decimal if is_known else None), is_shown=bool(given.decimal)
-            )
+        if given.decimal:
+            expected = Notation(decimal=given.decimal, is_shown=True)
+        elif not (expected and expected.decimal):
+            expected = Notation(decimal=decimal if is_known else None)
         order = options.date_order or orders.get(name)
         column = ColumnReader(name, cells, lines, decimal, limits, missing, order, expected).read(wanted)
         if not is_text(cells) and wanted == stated.get(name) == "category" and name not in users:
@@ -132,14 +130,10 @@ def read_like(
 ) -> tuple[pa.Array, pa.Array | None, int]:
     """More cells of a table's column: as stored in `cells` and in `parsed`, and how many are missing."""
     name, missing, notation = column.name, table.missing_values, table.notations.get(column.name, Notation())
-    cells, decimal = (
-        nulled(written, missing, table.read_as["decimal"]),
-        notation.decimal or table.read_as["decimal"],
-    )
-    order, length = table.date_orders.get(name), table.length(column)
-    typed = ColumnReader(name, cells, lines, decimal, limits, missing, order, notation, length).read(
-        column.type
-    )
+    cells = nulled(written, missing, table.read_as["decimal"])
+    decimal, order = notation.decimal or table.read_as["decimal"], table.date_orders.get(name)
+    reader = ColumnReader(name, cells, lines, decimal, limits, missing, order, notation, table.length(column))
+    typed = reader.read(column.type)
     if column.type == "category" and name in table.parsed.column_names:
         typed = typed._replace(numbers=cells.to_numpy(zero_copy_only=False))
     stored = written if pa.types.is_floating(table.cells[name].type) else _to_store(typed, cells, written)
