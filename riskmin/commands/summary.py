@@ -14,9 +14,10 @@ _HEADER = f"{'log loss':>10}{'error':>9}{'AUC':>8}"
 
 def lines(model: Json, family: Json, leaderboard: list[Json]) -> Iterator[str]:
     yield from _overview(model, family)
-    if (split := model["split"]) and split["by"] != "rows":
+    # The last release's server sends no `split`, `left_out` or `stopped`.
+    if (split := model.get("split")) and split["by"] != "rows":
         yield f"Split     by {split['by']}. {split['reason']}"
-    for each in model["left_out"]:
+    for each in model.get("left_out", ()):
         yield f"Left out  {output.cell(each['column'])}. {each['reason']}"
     if model["threshold"] is not None:
         yield f"Answers   {output.cell(model['positive'])} above {model['threshold']:.4g}"
@@ -28,7 +29,7 @@ def lines(model: Json, family: Json, leaderboard: list[Json]) -> Iterator[str]:
             weight = f"{entry['weight']:.0%}" if entry["weight"] else ""
             name = f"  {entry['candidate']:{width}}"
             figures = f"{_figures(entry)}{entry['seconds']:9.1f}{weight:>8}".rstrip()
-            yield f"{name}  {entry['stopped']}" if entry["stopped"] else f"{name}{figures}"
+            yield f"{name}  {entry['stopped']}" if entry.get("stopped") else f"{name}{figures}"
         if len(leaderboard) > _MOST_TRIED:
             yield f"  and {len(leaderboard) - _MOST_TRIED} more, at /models/{model['id']}/leaderboard"
     if (held := model["validation"]) and held["baseline_error_rate"] is not None:

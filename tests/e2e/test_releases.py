@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from riskmin import offline
+from riskmin.commands import summary
 from riskmin.service.api.bodies import self_contained
 from tests.support import WDBC
 from tests.support.api import expect, problem
@@ -130,6 +131,19 @@ def test_its_client_works(release, embedded_api, tmp_path):
     command = [sys.executable, "-c", OLD_PROGRAM, str(embedded_api.base_url), WDBC]
     linear, forest, refusal = run(command, cwd=tmp_path, env=environment()).splitlines()
     assert float(linear) < 0.02 and float(forest) < 0.05 and refusal == "422 unsupported"
+
+
+def test_a_model_from_the_last_releases_server_is_summarised(embedded_api):
+    schemas = json.loads((RELEASES / "e4fc101/openapi.json").read_text())["components"]["schemas"]
+
+    def as_released(record, schema):
+        return {name: record[name] for name in schemas[schema]["properties"]}
+
+    model = embedded_api.train({"dataset_id": "example", "target": "diagnosis", "search": {"C": [1, 2]}})
+    tried = embedded_api.items(f"/models/{model['id']}/leaderboard")
+    family = {"compares": False, "out_of_bag": False}
+    old = as_released(model, "Model"), family, [as_released(each, "LeaderboardEntry") for each in tried]
+    assert list(summary.lines(*old)) == list(summary.lines(model, family, tried))
 
 
 def with_floors(expected, floors):
