@@ -78,7 +78,8 @@ def run(backend: Backend, claim: Claim, lease: Lease, files: AddressedFiles) -> 
         nonlocal reported
         if lease.lost():
             raise Cancelled
-        if done > reported and not lease.unsaved:  # one event a heartbeat is enough
+        # One event a heartbeat is enough, but the last must show while the dataset is stored.
+        if done > reported and (done == files.size or not lease.unsaved):
             lease.report({"bytes_done": (reported := done)})
 
     draft = files.draft(report)

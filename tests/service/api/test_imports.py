@@ -3,6 +3,7 @@
 import json
 import signal
 import threading
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
@@ -11,6 +12,8 @@ from sqlalchemy import insert
 
 from riskmin.client import Client, RiskminError
 from riskmin.service.backend import Backend
+from riskmin.service.jobs import importing
+from riskmin.service.jobs.lease import Lease
 from riskmin.service.jobs.sweeper import sweep
 from riskmin.service.settings import Settings
 from riskmin.service.store import tables
@@ -160,6 +163,17 @@ def test_an_import_waits_for_no_worker_and_is_not_among_the_jobs(root, tmp_path)
 
 def figures_of_jobs(api):
     return [line for line in api.get("/metrics").text.splitlines() if line.startswith("riskmin_job")]
+
+
+def test_all_bytes_are_reported_before_the_storing_begins():
+    lease = Lease("import", lambda events: True)  # whose next heartbeat never comes
+
+    def draft(report):
+        for done in (1, 2, 3, 3):
+            report(done)
+        assert lease.unsaved == [{"bytes_done": 1}, {"bytes_done": 3}]
+
+    importing.run(None, None, lease, SimpleNamespace(size=3, draft=draft))
 
 
 def test_an_import_is_lost_with_its_process(server, root, tmp_path):
