@@ -56,9 +56,8 @@ def upload(client: Client, arguments: Namespace, **defaults: Any) -> Json:
         def show(state: Json) -> None:
             done, total = state["bytes_done"], state["bytes_total"]
             caption = f"Importing {decimal(done)} of {decimal(total)}" if done < total else "Storing"
-            bars.update(
-                task, description=caption, completed=done, total=total + 1
-            )  # a full bar's clock stops
+            # A full bar would stop its clock.
+            bars.update(task, description=caption, completed=done, total=total + 1)
 
         return client.upload(path, progress=show, **options)
 

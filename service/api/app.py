@@ -64,9 +64,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.watcher = Watcher(backend.jobs)
     app.state.model_cache = ModelCache(backend)
     app.state.heavy = RequestPool(places=16)
-    app.state.batches = RequestPool(
-        places=4096
-    )  # of instances: an application's calls never wait for heavy ones
+    # Instances have their own pool, so that an application's calls never wait for heavy ones.
+    app.state.batches = RequestPool(places=4096)
     app.state.long_batches = RequestPool(places=4096, turns=1)
     app.state.prediction_counts = metrics.PredictionCounts()
     app.state.registry = CollectorRegistry()
