@@ -46,9 +46,8 @@ class Answers:
         self.scores, self.warnings = scores, empty + warnings
         self.kept = {name: _kept(trained, name, asked) for name in request.keep or ()}
         rows = max(_CHUNK_SCORES // scores.shape[1], 1)
-        self.chunks = threads.chunks(len(scores), min(rows, explanation.MOST_ROWS) if how else rows) or [
-            slice(0)
-        ]
+        rows = min(rows, explanation.MOST_ROWS) if how else rows
+        self.chunks = threads.chunks(len(scores), rows) or [slice(0)]
         self.codes = [rule.answers(trained.model, scores[rows]) for rows in self.chunks]
         self.terms = min(request.explain or 0, how.terms) if how else 0  # in an explanation, at most
         if how:

@@ -25,7 +25,7 @@ class SeenRows:
         own = fingerprints.with_labels(rows, labels)
         ordered = np.sort(own[repeats > 0])
         is_twin = np.r_[False, ordered[1:] == ordered[:-1]]
-        twin_share = np.mean(is_twin | np.roll(is_twin, -1))  # that a new row has one too (Good, 1953)
+        twin_share = np.mean(is_twin | np.roll(is_twin, -1))  # a new row's probability of one (Good, 1953)
         return cls(np.sort(own.repeat(repeats)) if repeats.max() > 1 else ordered, np.array(twin_share))
 
     def among(self, rows: copies.HashedRows, labels: np.ndarray, cases: np.ndarray) -> tuple[int, bool]:

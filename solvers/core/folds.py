@@ -106,11 +106,11 @@ def _scores_in_blocks(model: Model, features: Features, rows: np.ndarray) -> np.
     """A copy of all the rows may not fit in memory."""
     if isinstance(features, Genotypes):  # they are never copied, and each block would cost a whole pass
         return model.scores(features[rows])
-    parts = [np.zeros((0, model.score_count))]
+    scores = [np.zeros((0, model.score_count))]
     for block in threads.chunks(len(rows), 1 + _BLOCK_ENTRIES * features.shape[0] // (features.size + 1)):
         threads.check()
-        parts.append(model.scores(features[rows[block]]))
-    return np.vstack(parts)
+        scores.append(model.scores(features[rows[block]]))
+    return np.vstack(scores)
 
 
 class Fold(NamedTuple):

@@ -35,9 +35,9 @@ class ImageOptions:
 
 @dataclass(frozen=True)
 class FitSettings:
-    """The numerical half of a spec, as far as every family has it. `Family.Settings` may add to it.
+    """The numerical half of a spec, as far as every family has it. `ModelType.Settings` may add to it.
 
-    `families.registry.resolve` checks it and fills in what was left out.
+    `ModelType.resolved` checks it and fills in what was left out.
     """
 
     loss: str | None = None

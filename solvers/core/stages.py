@@ -79,8 +79,8 @@ class Trail:
         def arrays() -> Arrays:
             made = {"figures": np.array(figures, float), "losses": np.array(losses, float)}
             for index, (state, folds) in rivals.items():
-                for part, own in [("state", state()), *enumerate(folds)]:
-                    made |= {f"{index}/{part}/{name}": array for name, array in own.items()}
+                for owner, own in [("state", state()), *enumerate(folds)]:
+                    made |= {f"{index}/{owner}/{name}": array for name, array in own.items()}
             return made
 
         return arrays

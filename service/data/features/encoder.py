@@ -16,7 +16,7 @@ from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, Matrix
 from riskmin.service.data.datasets.roles import Roles, feature_columns
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features.batches import ALL, Batches, listed
-from riskmin.service.data.features.fences import Fences, pulled_in
+from riskmin.service.data.features.fences import Fences, FencesByColumn, pulled_in
 from riskmin.service.data.features.genotypes import GenotypeFeatures
 from riskmin.service.data.features.pictures import PictureFeatures, stored_shape
 from riskmin.service.data.features.ranges import Ranges
@@ -85,19 +85,14 @@ class Encoder:
         wanted: Preparation,
         rows: np.ndarray | None = None,
         counts: np.ndarray | None = None,
-        fences: Fences | dict[str, Fences] | None = None,
+        fences: FencesByColumn | None = None,
     ) -> "Encoder":
-        """Learn from `rows` (default: all) alone. `weights` and `counts` are for all the dataset's rows.
-
-        A table's `fences` are by column.
-        """
+        """Learn from `rows` (default: all) alone. `weights` and `counts` are for all the dataset's rows."""
         scale, deskew = wanted.scale, wanted.deskew
         if scale not in SCALES:
             raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
-        dataset, weights = (
-            pulled_in(dataset, fences),
-            np.ones(dataset.rows) if weights is None else weights,
-        )
+        dataset = pulled_in(dataset, fences)
+        weights = np.ones(dataset.rows) if weights is None else weights
         if not weights.all():  # a row of weight 0 counts as absent
             rows = np.flatnonzero(weights > 0) if rows is None else rows[weights[rows] > 0]
         source = _unlearnt(dataset, roles, wanted)
@@ -109,7 +104,7 @@ class Encoder:
             take(weights, rows),
             None if counts is None else take(counts, rows),
             wanted._replace(scale=scale, one_hot=wanted.one_hot or bool(deskew)),
-            None if isinstance(fences, dict) else fences,
+            fences.get(None) if fences else None,
         )
         encoder = cls(source.learn(training), Scaling.uniform("none"), deskew, fences=training.fences)
         if scale in ("none", "unit_rows"):  # which have nothing to learn
@@ -118,9 +113,10 @@ class Encoder:
             scaling = Scaling.learn(scale, encoder._batches(dataset, rows), training.weights, wanted.centre)
         else:
             scaling = encoder.source.learn_scaling(training)
-        if isinstance(fences, dict):
-            fences = Fences.placed([fences.get(column.name) for column in source.inputs], encoder.columns)
-        return replace(encoder, scaling=scaling, fences=fences)
+        if fences and source.inputs:
+            placed = Fences.placed([fences.get(column.name) for column in source.inputs], encoder.columns)
+            encoder = replace(encoder, fences=placed)
+        return replace(encoder, scaling=scaling)
 
     def _batches(self, dataset: Dataset, rows: Rows) -> Batches:
         def read(some: Rows, columns: slice) -> Features:

@@ -1,5 +1,6 @@
 """The least and the most that a number counts for. A cell beyond them is pulled in, in new rows too."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -72,6 +73,9 @@ class Fences:
         checks.require(((low <= high) & (low < np.inf) & (high > -np.inf)).all(), "a fence is out of order")
 
 
+FencesByColumn = Mapping[str | None, Fences]  # a matrix has no names, so all of its are under None
+
+
 def entries_of(table: TableDataset, name: str) -> np.ndarray:
     """A number, date or vector column, as rows x entries."""
     kind = table.column(name, "column").type
@@ -80,12 +84,13 @@ def entries_of(table: TableDataset, name: str) -> np.ndarray:
     return (table.numbers(name) if kind == "number" else table.days(name, None, None))[:, None]
 
 
-def pulled_in(table: Dataset, by_column: Fences | dict[str, Fences] | None) -> Dataset:
+def pulled_in(table: Dataset, by_column: FencesByColumn | None) -> Dataset:
     """A table with the columns that change pulled in. A matrix is not copied: its source reads it so."""
-    if not isinstance(table, TableDataset) or not isinstance(by_column, dict):
+    if not isinstance(table, TableDataset) or not by_column:
         return table
     parsed = dict(zip(table.parsed.column_names, table.parsed.columns, strict=True))
     for name, fences in by_column.items():
+        assert name is not None
         values, (low, high) = entries_of(table, name), fences.ends
         if (values < low).any() or (values > high).any():
             parsed[name] = pa.array(fences.pulled_in(values).ravel())

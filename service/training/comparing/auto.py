@@ -54,10 +54,8 @@ def comparison(job: TrainingJob, dataset: Dataset) -> Comparison:
     if not candidates:
         raise Unsupported(refused[0][-1])
     left_out = [Notice("family_left_out", f"A family was not tried: {advice}") for advice in missing]
-    base, too_costly = (
-        base._replace(warnings=tuple(left_out)),
-        [each.name for each in offered if each not in kept],
-    )
+    base = base._replace(warnings=tuple(left_out))
+    too_costly = [each.name for each in offered if each not in kept]
     return Comparison(base, candidates, base.settings.metric, options.blend, budget, too_costly, refused)
 
 

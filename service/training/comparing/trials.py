@@ -39,7 +39,7 @@ class Trial:
     cut_short: bool  # by the job's deadline
     stopped: str | None = None  # why it has no figures
     figures: Figures = field(default_factory=dict)  # of the held-out rows, if all folds were finished
-    by_fold: Sequence[Figures] = ()  # the same, for each of a few parts of those rows
+    by_fold: Sequence[Figures] = ()  # the same, for each of their inner folds
     settings: dict[str, Any] = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)  # for a blend: its model's, and its held-out probabilities
 

@@ -139,9 +139,8 @@ class Probe:
             return None
         shuffled, apart = np.square(probabilities - self._targets).sum(axis=2)[:, is_judged.all(axis=0)]
         least = max(_WORSE * np.std(apart - shuffled) / np.sqrt(len(apart)), _LEAST_LOSS * apart.mean())
-        errors = ((probabilities.argmax(axis=2) != self.labels) & is_judged).sum(axis=1) / is_judged.sum(
-            axis=1
-        )
+        is_wrong = (probabilities.argmax(axis=2) != self.labels) & is_judged
+        errors = is_wrong.sum(axis=1) / is_judged.sum(axis=1)
         return BothWays(float(errors[0]), float(errors[1]), bool(apart.mean() - shuffled.mean() > least))
 
     def _kernel(self, is_linear: bool) -> np.ndarray:

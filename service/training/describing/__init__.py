@@ -92,7 +92,7 @@ def _trained(plan: Plan, whole: Encoded, fit: Fit, target: Target) -> tuple[Trai
     profile = profiling.profile(
         fit.model, seen, examples, data, partial(features_of, plan, whole), fit.held_out
     )
-    rows, readings = seen if examples.counts is None else seen.without_repeats()
+    rows, series = seen if examples.counts is None else seen.without_repeats()
     trained = TrainedModel(
         encoder=encoder,
         model=fit.model,
@@ -109,7 +109,7 @@ def _trained(plan: Plan, whole: Encoded, fit: Fit, target: Target) -> tuple[Trai
         group=plan.found.group,
         time=plan.found.time,
     )
-    return trained, list(leaks.warnings(encoder, readings, examples.strata[rows]))
+    return trained, list(leaks.warnings(encoder, series, examples.strata[rows]))
 
 
 def asked_spec(plan: Plan) -> dict[str, Any]:

@@ -16,15 +16,15 @@ _MOST_DOUBT, _NO_DOUBT, _MOST_TOGETHER = 0.25, 0.01, 3
 _GAP = 3.0  # any other column must leave this many times as much, and at least _MOST_DOUBT / 2
 
 
-def warnings(encoder: Encoder, readings: Series, labels: np.ndarray) -> Iterator[Notice]:
+def warnings(encoder: Encoder, series: Series, labels: np.ndarray) -> Iterator[Notice]:
     """The rows must be in random order."""
     others = np.cumsum(labels != np.bincount(labels).argmax())
     if others[-1] < _LEAST_OTHERS:
         return
     rows = slice(max(int(np.searchsorted(others, _ENOUGH_OTHERS)), _ENOUGH_ROWS))
-    positions, owners = np.unique(readings.columns, return_inverse=True)
+    positions, owners = np.unique(series.columns, return_inverse=True)
     doubts = np.full(len(positions), np.inf)
-    np.minimum.at(doubts, owners, _doubts(readings.values[:, rows], readings.are_levels, labels[rows]))
+    np.minimum.at(doubts, owners, _doubts(series.values[:, rows], series.are_levels, labels[rows]))
     order = np.argsort(doubts)
     advice = "leave it out with `ignore`" if encoder.inputs else "upload the matrix without it"
     for count in range(1, min(_MOST_TOGETHER + 1, len(order))):

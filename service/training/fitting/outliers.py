@@ -11,7 +11,7 @@ from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features import batches
-from riskmin.service.data.features.fences import Fences, entries_of
+from riskmin.service.data.features.fences import Fences, FencesByColumn, entries_of
 from riskmin.service.data.features.moments import moments
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.matrices import Features, row_of_entry
@@ -145,7 +145,7 @@ def _cell(dataset: Dataset, row: int, name: str | None, entry: int, value: float
     return f"{dataset.place(row)}, column {show(name)}: {written[:60]}"
 
 
-def _fences(plan: Plan, pulled: list[Outliers]) -> Fences | dict[str, Fences]:
+def _fences(plan: Plan, pulled: list[Outliers]) -> FencesByColumn:
     """For every column: a new row's outlier may be in any, and held-out rows must stand for new ones."""
     by_column, fences, row_cases = defaultdict(list), {}, plan.examples.cases
     for outliers in pulled:
@@ -156,8 +156,6 @@ def _fences(plan: Plan, pulled: list[Outliers]) -> Fences | dict[str, Fences]:
             low, high, _ = Ranges.of_columns(_present(values, row_cases)).to_array()
         for outliers in by_column[name]:
             low[outliers.entry], high[outliers.entry] = outliers.others
-        if name is None:
-            return Fences.around(low, high, values.dtype)
         fences[name] = Fences.around(low, high, values.dtype)
     return fences
 

@@ -13,7 +13,7 @@ from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.roles import Roles, feature_columns
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features.encoder import Preparation, check_alike, estimate
-from riskmin.service.data.features.fences import Fences
+from riskmin.service.data.features.fences import FencesByColumn
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, NotFound, about
@@ -68,7 +68,7 @@ class Plan(NamedTuple):
     warnings: tuple[Notice, ...] = ()
     is_distributed: bool = False  # it is planned for a cluster
     cluster: ClusterSession | None = None  # once the job has reached that
-    fences: Fences | dict[str, Fences] | None = None  # a matrix's, or a table's by column
+    fences: FencesByColumn | None = None  # only if outliers are pulled in
 
     @property
     def model_type(self) -> ModelType:

@@ -25,7 +25,7 @@ from riskmin.solvers.families.trees.trees import Trees
 from riskmin.solvers.matrix.arrays import Arrays, Features
 from riskmin.solvers.matrix.matrix import Matrix
 
-# TreeLimits on the sample of training rows that is sent down the trees.
+# Limits on the sample of training rows that is sent down the trees.
 _MOST_ROWS, _LEAST_ROWS, _MOST_ENTRIES, _MOST_DESCENTS = 20_000, 500, 2_000_000, 20_000_000
 _MOST_POINTS = 64  # the rule is exact for paths through twice as many columns, and very close beyond
 _SPLITS_A_BLOCK = 2_000_000
