@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -86,13 +86,17 @@ class OfflineModel(Answering):
 
     def answers_as_csv(self, file: Any, **options: Any) -> Iterator[tuple[bytes, list[Json]]]:
         """CSV for a file of any size, a piece at a time, with the warnings that first arise in each piece."""
-        with _as_riskmin_errors(), self._files(file, options.pop("labels", None), options) as files:
+        with (
+            _as_riskmin_errors(),
+            self._files(file, options.pop("labels", None), options) as files,
+            closing(files.pieces(PIECE_BYTES)) as pieces,
+        ):
             name, shown = files.files[0].name, set()
             if not name.endswith(".bed"):  # genotypes need their .fam, and other files no labels
                 files.labels = files.variants = []
             request = PredictRequest.model_validate(options | {"model_id": self.id, "dataset_id": name})
             counted: list[Notice] = []  # those that count rows, which are known only at the end
-            for number, piece in enumerate(datasets(files, files.pieces(PIECE_BYTES))):
+            for number, piece in enumerate(datasets(files, pieces)):
                 answers = Answers(self.id, self.trained, piece, request)
                 counted = merged([*counted, *(each for each in answers.warnings if each.rows)])
                 notices = [

@@ -1,7 +1,9 @@
 """Gaps and other spellings in new rows, on every way to a model."""
 
+import gzip
 import io
 import json
+import tempfile
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from riskmin import client as served
 from riskmin import offline
 from riskmin.client import Client
 from riskmin.service.models import prediction
+from riskmin.wire import RiskminError
 from tests.support import exports
 from tests.support.api import expect
 
@@ -69,6 +72,15 @@ def test_the_counts_add_up_however_the_rows_are_cut(model, monkeypatch):
     assert counts(bundle.evaluate(GAPS)["warnings"]) == COUNTS
     monkeypatch.setattr(offline, "PIECE_BYTES", 1000)
     assert counts([each for _, own in bundle.answers_as_csv(csv(GAPS)) for each in own]) == COUNTS
+
+
+def test_a_refused_file_leaves_no_unpacked_copy(model, tmp_path, monkeypatch):
+    bundle, path = offline.load(model.export()), tmp_path / "rows.csv.gz"
+    path.write_bytes(gzip.compress(csv(INPUTS.drop(columns="town")).read()))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.raises(RiskminError) as refusal:  # which keeps the reader's frames alive
+        list(bundle.answers_as_csv(path))
+    assert '"town"' in str(refusal.value) and list(tmp_path.iterdir()) == [path]
 
 
 def test_a_reply_in_csv_has_the_counts(model, embedded_api):

@@ -120,7 +120,26 @@ def _split(
 
 def find(known: pa.Array, words: pa.Array) -> np.ndarray:
     """Each word's position in a sorted array, or -1. Unlike a hash table, this needs no setting up."""
-    if not len(known):
-        return np.full(len(words), -1, np.int32)
-    places = pc.search_sorted(known, words).to_numpy().astype(np.int32).clip(max=len(known) - 1)
-    return np.where(pc.equal(known.take(places), words).to_numpy(zero_copy_only=False), places, -1)
+    # pyarrow's `search_sorted` takes longer to call than this takes to look up one text.
+    return _find(*buffers(known), *buffers(words))
+
+
+@compiled
+def _find(known: np.ndarray, known_offsets: np.ndarray, data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    found = np.full(len(offsets) - 1, -1, np.int32)
+    for word in range(len(found)):
+        start, length = offsets[word], offsets[word + 1] - offsets[word]
+        low, high = 0, len(known_offsets) - 1
+        while low < high:
+            middle = (low + high) // 2
+            other = known_offsets[middle]
+            order = length - (known_offsets[middle + 1] - other)
+            for index in range(length - max(order, 0)):
+                if data[start + index] != known[other + index]:
+                    order = np.int64(data[start + index]) - known[other + index]
+                    break
+            if order == 0:
+                found[word] = middle
+                break
+            low, high = (middle + 1, high) if order > 0 else (low, middle)
+    return found

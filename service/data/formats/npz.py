@@ -2,8 +2,10 @@
 
 import errno
 import shutil
+import tempfile
 import zipfile
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +34,8 @@ def recognises(source: Source) -> bool:
 
 
 def pieces(source: Source) -> Iterator[RawMatrix]:
-    with temporary_folder() as folder:
+    with _room(source) as name:
+        folder = Path(name) if name else None
         names, arrays = _members(source, folder)
         if "format" in arrays:
             yield from _of_sparse(arrays, source, folder)
@@ -46,8 +49,15 @@ def pieces(source: Source) -> Iterator[RawMatrix]:
             )
 
 
-def _members(source: Source, folder: Path) -> tuple[list[str], Arrays]:
-    """The names of all arrays, and those that a dataset can use, unpacked into `folder` and mapped."""
+def _room(source: Source) -> AbstractContextManager[Path | str | None]:
+    """A folder to unpack into. One piece needs none, since memory must hold it anyway."""
+    if source.is_whole:
+        return nullcontext()
+    return tempfile.TemporaryDirectory(dir=source.scratch) if source.scratch else temporary_folder()
+
+
+def _members(source: Source, folder: Path | None) -> tuple[list[str], Arrays]:
+    """The names of all arrays, and those that a dataset can use: in memory, or mapped from `folder`."""
     try:
         with zipfile.ZipFile(source.path) as archive:
             files, arrays = archive.namelist(), Arrays()
@@ -61,6 +71,10 @@ def _members(source: Source, folder: Path) -> tuple[list[str], Arrays]:
             for name, member in wanted.items():
                 if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                     raise unsupported("a zip archive packed by another method than deflate")
+                if folder is None:
+                    with archive.open(member) as packed:
+                        arrays[name] = npy.read_array(packed, member.file_size, f"The array {name}")
+                    continue
                 path = folder / f"{len(arrays)}.npy"  # to some disks, X and x are one name
                 with archive.open(member) as packed, path.open("wb") as file:
                     shutil.copyfileobj(packed, file, 2**20)
@@ -74,7 +88,7 @@ def _members(source: Source, folder: Path) -> tuple[list[str], Arrays]:
         ) from None
 
 
-def _of_sparse(arrays: Arrays, source: Source, folder: Path) -> Iterator[RawMatrix]:
+def _of_sparse(arrays: Arrays, source: Source, folder: Path | None) -> Iterator[RawMatrix]:
     """Neither scipy's conversions nor the solvers check bounds, so every index is checked here."""
     layout = arrays["format"].tobytes().replace(b"\0", b"").decode(errors="replace")
     if layout not in ("csr", "csc", "coo"):
@@ -101,7 +115,7 @@ def _of_sparse(arrays: Arrays, source: Source, folder: Path) -> Iterator[RawMatr
         last = min(max(fitting, first + 1), first + most)
         own, ends = slice(indptr[first], indptr[last]), indptr[first : last + 1] - indptr[first]
         # Repeated entries add up, as floats so that they do not wrap around.
-        entries = np.require(data[own], np.float64, "W"), indices[own].astype(np.int64)
+        entries = np.require(data[own], np.float64, "W"), np.require(indices[own], np.int64, "W")
         piece = sparse.csr_array((*entries, ends), (last - first, width))
         piece.sum_duplicates()
         storage.release(data)
@@ -111,15 +125,15 @@ def _of_sparse(arrays: Arrays, source: Source, folder: Path) -> Iterator[RawMatr
 
 
 def _by_rows(
-    arrays: Arrays, is_coo: bool, shape: tuple[int, int], most: int, folder: Path
+    arrays: Arrays, is_coo: bool, shape: tuple[int, int], most: int, folder: Path | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """COO or CSC as the `indptr`, `indices` and `data` of CSR. Over `most` entries are sorted on disk."""
     data, count, (rows, width) = arrays["data"], len(arrays["data"]), shape
     row_of = _integers(arrays, "row" if is_coo else "indices", count, rows)
     columns = _integers(arrays, "col", count, width) if is_coo else _indptr(arrays, width)
-    if count <= most:
+    if folder is None or count <= most:
         values, places = (
-            data.astype(np.float64),
+            np.require(data, np.float64, "W"),
             (row_of.astype(np.int64), columns.astype(np.int64, copy=False)),
         )
         whole = sparse.csr_array(

@@ -31,6 +31,7 @@ class Source:
     labels: Path | None = None  # the files that came with it, perhaps gzipped, if the format `reads_labels`
     variants: Path | None = None
     piece_bytes: int = sys.maxsize  # about how large a piece should be, if the format can be cut
+    scratch: Path | None = None  # an import's folder, which has room for what TMPDIR may not hold
     keeps_text: bool = False  # whether numbers that are written as text must be given as text
     memo: dict[str, Any] = field(default_factory=dict)  # the format's own, for all files of a dataset
 

@@ -2,7 +2,10 @@
 
 import gzip
 import io
+import subprocess
+import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +16,7 @@ from scipy import sparse
 
 from riskmin.service.data.datasets import building, dataset
 from riskmin.service.data.datasets.building import joined_matrix, joined_table, read
-from riskmin.service.data.datasets.building.files import Files
+from riskmin.service.data.datasets.building.files import File, Files
 from riskmin.service.data.formats.parquet import pieces as parquet_pieces
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.options import Limits, ReadOptions
@@ -246,3 +249,33 @@ def test_matrix_shards(imported, uploaded, write, densities):
     assert (found.sparse_format, found.read_as) == (wanted.sparse_format, wanted.read_as)
     np.testing.assert_array_equal(*(sparse.csr_array(each.values).toarray() for each in (found, wanted)))
     np.testing.assert_array_equal(found.labels, labels)
+
+
+@pytest.mark.parametrize("name", ["npz", "csr", "csc", "coo"])
+def test_an_npz_needs_no_room_in_the_temporary_folder(imported, uploaded, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    content = WRITERS[name](RANDOM.random((400, 40)), np.arange(400) % 2)
+    np.testing.assert_array_equal(imported([content]).values, uploaded(content).values)
+
+
+def test_a_late_word_does_not_fetch_a_file_again(tmp_path):
+    path, events = tmp_path / "file", []
+    path.write_text("x,y\n" + "".join(f"{'word' if at == LATE else at},{at}\n" for at in range(ROWS)))
+
+    @contextmanager
+    def opened():
+        events.append("fetched")
+        yield path
+        events.append("dropped")
+
+    found = Files([File("file", 1, opened)], [], [], ReadOptions(), Limits())
+    building.save(found, tmp_path, tmp_path / "stored")
+    assert found.keeps_text and events == ["fetched", "dropped"]
+    assert dataset.load(tmp_path / "stored").rows == ROWS
+
+
+def test_only_a_picture_loads_pillow():
+    program = (
+        "import sys, riskmin.offline, riskmin.service.data.formats.images; assert 'PIL' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

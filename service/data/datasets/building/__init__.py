@@ -8,14 +8,15 @@ them on disk.
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 
-from riskmin.service.data.datasets.building.files import Files, Pieces
+from riskmin.service.data.datasets.building.files import File, Files, Pieces
 from riskmin.service.data.datasets.building.joined_matrix import save_matrix
 from riskmin.service.data.datasets.building.joined_table import NeedsText, save_table
 from riskmin.service.data.datasets.building.labels import with_labels
@@ -70,12 +71,28 @@ def save(files: Files, scratch: Path, folder: Path) -> None:
     """Write into `folder` what an upload of the files, joined, would store. Memory need not hold it."""
     # What is read at once, be it a piece or a file that cannot be cut, must still fit in memory.
     files.limits = replace(files.limits, unpacked_bytes=files.limits.job_bytes)
-    try:
-        _save(files, scratch / "pieces", folder)
-    except NeedsText:
-        shutil.rmtree(scratch / "pieces")
-        files.keeps_text = True
-        _save(files, scratch / "pieces", folder)
+    files.scratch = scratch
+    with ExitStack() as stack:
+        if len(files.files) == 1:
+            files.files = [_fetched_once(files.files[0], stack)]
+        try:
+            _save(files, scratch / "pieces", folder)
+        except NeedsText:
+            shutil.rmtree(scratch / "pieces")
+            files.keeps_text = True
+            _save(files, scratch / "pieces", folder)
+
+
+def _fetched_once(file: File, stack: ExitStack) -> File:
+    """It stays open on `stack` until it has been read to its end, so that a new start downloads nothing."""
+    fetch = cache(lambda: stack.enter_context(file.opened()))
+
+    @contextmanager
+    def opened() -> Iterator[Path]:
+        yield fetch()
+        stack.close()
+
+    return file._replace(opened=opened)
 
 
 def _save(files: Files, scratch: Path, folder: Path) -> None:

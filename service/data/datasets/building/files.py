@@ -51,6 +51,7 @@ class Files:
     like: Dataset | None = None  # lends its columns or its image shape
     report: Callable[[int], None] = lambda done: None  # is told the bytes read. It may raise, to stop
     keeps_text: bool = False  # see `Source`
+    scratch: Path | None = None  # likewise
     done: int = 0  # bytes
     format: Format = field(init=False)  # that of the first file that is not empty, once it has been opened
 
@@ -122,6 +123,7 @@ class Files:
                 like_shape=self.like.image_shape if self.like else None,
                 has_labels=bool(self.labels),
                 keeps_text=self.keeps_text,
+                scratch=self.scratch,
                 memo=memo,
             )
             if not hasattr(self, "format"):

@@ -53,14 +53,21 @@ class DecidingCells:
         if not is_placeholder(known).all():  # then no further cell makes numbers or dates of a category
             self._marks = [mark for mark in self._marks if self._type(known, mark) != _CATEGORY]
 
-        def answer(count: int) -> list[object]:
-            some = pa.concat_arrays([known, cells[:count]])
+        def answer(further: pa.Array) -> list[object]:
+            some = pa.concat_arrays([known, further])
             return [self._type(some, mark) for mark in self._marks] + [has_comma(some)]
 
-        before = answer(0)
-        if not self._marks or answer(len(cells)) == before:
+        before = answer(cells[:0])
+        if not self._marks or answer(cells) == before:
             return None
-        return bisect_left(range(len(cells)), True, key=lambda at: answer(at + 1) != before)
+        # A cell that decides alone is found by halves, which together are read once.
+        low, high = 0, len(cells)
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if answer(cells[low:middle]) == before else (low, middle)
+        if answer(cells[low:high]) != before:
+            return low
+        return bisect_left(range(len(cells)), True, key=lambda at: answer(cells[: at + 1]) != before)
 
     def _type(self, cells: pa.Array, decimal: str) -> object:
         try:

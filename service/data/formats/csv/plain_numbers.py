@@ -75,7 +75,7 @@ def _by_first_rows(layout: CsvLayout, source: Source) -> PlainNumbers:
 
 
 def _may_be_codes(cells: list[str], mark: str) -> bool:
-    """Whether fractions may be labels such as 250.1 and 250.10, which only their text tells ablock."""
+    """Whether fractions may be labels such as 250.1 and 250.10, which only their text tells apart."""
     fractions = [cell.partition(mark)[2] for cell in cells]
     lengths = set(map(len, fractions))
     if max(lengths) > _CODE_DECIMALS:

@@ -6,10 +6,9 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from PIL.Image import Image
 
 from riskmin.service.data.formats import pictures
 from riskmin.service.data.formats.files import ZIP_ERRORS
@@ -23,6 +22,9 @@ from riskmin.service.errors import InvalidInput
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import full_shape
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 DEFAULT_SIDE = 64
 _OF_A_DOCUMENT = "[Content_Types].xml"  # Word's and PowerPoint's files are zips with pictures too
@@ -88,7 +90,7 @@ def _check_members(members: list[zipfile.ZipInfo], limits: Limits) -> None:
             raise unsupported("a zip archive with a password")
 
 
-def _header(row: int, picture: Image) -> _Header:
+def _header(row: int, picture: "Image") -> _Header:
     traits = pictures.has_colour(picture), pictures.is_deep(picture), pictures.has_frames(picture)
     return _Header(picture.height, picture.width, *traits)
 
@@ -113,7 +115,7 @@ def _of_each(
     archive: zipfile.ZipFile,
     members: list[zipfile.ZipInfo],
     limits: Limits,
-    read: Callable[[int, Image], Any],
+    read: Callable[[int, "Image"], Any],
     decodes: bool = True,
 ) -> list[Any]:
     """One error names all the bad pictures, so that one more upload will do."""
