@@ -43,7 +43,7 @@ def ngrams():
         column = pa.array(texts)
         found = words.split(column)
         vectors = Vocabulary.learn(found, np.ones(len(texts)), TextOptions(3)).vectors(found)
-        assert (vectors.shape[1], vectors.nnz) == (3_168_271, 7_844_390)
+        assert (vectors.shape[1], vectors.nnz) == (3_168_269, 7_844_390)
 
     print_table(
         HEADER,

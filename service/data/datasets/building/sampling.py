@@ -30,6 +30,7 @@ class DecidingCells:
         self._values: list[Any] = []
         self._missing: set[Any] = set()
         self._marks = [".", ","]  # the table's decimal mark is not known yet. With these the type may change
+        self._asked: pa.Array | None = None  # the last piece's cells, which need not be asked about again
 
     def rows_in(self, cells: pa.Array, written: pa.Array) -> list[int]:
         """Those of a piece that show something new. `cells` are null where `written` means missing."""
@@ -43,7 +44,9 @@ class DecidingCells:
             first = [each for each in pc.unique(cells)[:5].to_pylist() if each is not None and each == each]
             self._values = list(dict.fromkeys([*self._values, *first]))[:2]
         if is_text(cells) and self._values and self._marks:
-            distinct = pc.unique(cells).drop_null()
+            distinct, asked = pc.unique(cells).drop_null(), self._asked
+            self._asked = distinct
+            distinct = distinct.filter(pc.invert(pc.is_in(distinct, asked))) if asked else distinct
             while len(self._values) < _MOST_CELLS and (at := self._first_to_decide(distinct)) is not None:
                 self._values.append(distinct[at].as_py())
         return [written.index(value).as_py() for value in (*missing, *self._values[known:])]
