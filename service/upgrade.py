@@ -29,7 +29,7 @@ _FIRST_RULES = dict.fromkeys(
 
 
 def upgraded(noun: str, fields: Manifest) -> Manifest:
-    """The manifest of a dataset, a model or an encoder. It may be changed in place."""
+    """The manifest of a dataset, a model or a preprocessor. It may be changed in place."""
     if fields["version"] > VERSION:
         raise Conflict(
             "newer_format",
@@ -46,14 +46,14 @@ def _dataset_from_1(fields: Manifest) -> None:
     fields["rules"] = _FIRST_RULES
 
 
-def _encoder_from_1(fields: Manifest) -> None:
+def _preprocessor_from_1(fields: Manifest) -> None:
     """It kept nothing of its training table but its own inputs."""
     if "inputs" in fields:
         orders = {each["name"]: each["date_order"] for each in fields["inputs"] if each["date_order"]}
         fields["conventions"] = {"missing_values": fields["missing_values"], "date_orders": orders}
 
 
-def _encoder_from_2(fields: Manifest) -> None:
+def _preprocessor_from_2(fields: Manifest) -> None:
     if "inputs" in fields:
         is_of_first = fields["conventions"].pop("legacy", True)
         fields["conventions"]["rules"] = _FIRST_RULES if is_of_first else {"tolerant": False}
@@ -62,6 +62,6 @@ def _encoder_from_2(fields: Manifest) -> None:
 # By what they upgrade and the version that they start from, in order.
 _STEPS: dict[tuple[str, int], Callable[[Manifest], None]] = {
     ("dataset", 1): _dataset_from_1,
-    ("encoder", 1): _encoder_from_1,
-    ("encoder", 2): _encoder_from_2,
+    ("encoder", 1): _preprocessor_from_1,
+    ("encoder", 2): _preprocessor_from_2,
 }

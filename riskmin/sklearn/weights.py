@@ -19,17 +19,17 @@ def coefficients(trained: TrainedModel, columns: list[str] | None) -> Linear:
     """`columns` are a frame's. One that the model does not read has the weight 0."""
     if not (able := trained.model.having(HasCoefficients)):
         raise AttributeError("Only a linear model has coef_ and intercept_.")
-    encoder = trained.encoder
+    preprocessor = trained.preprocessor
     sign = -1.0 if trained.model.in_pairs else 1.0  # in scikit-learn, a pair's score is for its first class
-    coef, intercept = (sign * each for each in encoder.scaling.undo(*able.coefficients()))
+    coef, intercept = (sign * each for each in preprocessor.scaling.undo(*able.coefficients()))
     if columns is None:
-        return Linear(encoder.source.widened(coef, 0.0).T, intercept, None)
-    names = np.array(encoder.feature_names(), object)
+        return Linear(preprocessor.source.widened(coef, 0.0).T, intercept, None)
+    names = np.array(preprocessor.feature_names(), object)
     ranks, unread = _ranks(trained, columns)
-    ranks, is_kept = ranks[encoder.columns], np.ones(len(coef), bool)
-    for at, column in enumerate(encoder.source.inputs):
+    ranks, is_kept = ranks[preprocessor.columns], np.ones(len(coef), bool)
+    for at, column in enumerate(preprocessor.source.inputs):
         if column.type == "boolean" and len(column.levels) == 2:  # to scikit-learn, one column of 0 and 1
-            false, true, *missing = np.flatnonzero(encoder.columns == at)
+            false, true, *missing = np.flatnonzero(preprocessor.columns == at)
             intercept = intercept + coef[false]
             coef[[true, *missing]] -= coef[false]
             names[true], is_kept[false] = column.name, False
@@ -42,9 +42,9 @@ def importances(trained: TrainedModel, columns: list[str] | None) -> np.ndarray:
     if not (able := trained.model.having(HasImportances)):
         raise AttributeError("Only a model of trees has feature_importances_.")
     if columns is None:
-        return trained.encoder.source.widened(able.importances(), 0.0).copy()
+        return trained.preprocessor.source.widened(able.importances(), 0.0).copy()
     ranks, _ = _ranks(trained, columns)
-    return np.bincount(ranks[trained.encoder.columns], able.importances(), len(columns))
+    return np.bincount(ranks[trained.preprocessor.columns], able.importances(), len(columns))
 
 
 def _ranks(trained: TrainedModel, columns: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -52,6 +52,6 @@ def _ranks(trained: TrainedModel, columns: list[str]) -> tuple[np.ndarray, np.nd
     places = {name_key(name): at for at, name in enumerate(columns)}
     ranks = [
         next((places[each] for each in (name, *parents(name)) if each in places), len(columns))
-        for name in (name_key(name) for name, _ in trained.encoder.inputs)
+        for name in (name_key(name) for name, _ in trained.preprocessor.inputs)
     ]
     return np.array(ranks), np.setdiff1d(np.arange(len(columns)), ranks)

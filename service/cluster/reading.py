@@ -11,7 +11,7 @@ import numpy as np
 from distributed import get_worker
 
 from riskmin.service.data.datasets import dataset as stored
-from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.data.matrices import Features, csr, take, with_rows_zeroed
 from riskmin.service.store import derived
 from riskmin.service.store.blobs import Blobs
@@ -43,20 +43,22 @@ class Opened(NamedTuple):
     warnings: list[Notice]
 
 
-def opened(location: Location, rows: slice, encoder: Encoder, kept: np.ndarray | None) -> Opened:
+def opened(location: Location, rows: slice, preprocessor: Preprocessor, kept: np.ndarray | None) -> Opened:
     """Rows that are not `kept` are all zeros."""
     blobs = location.blobs()
     folder = blobs.folder(location.key)
     dataset = stored.load(folder)
-    if kept is None and encoder.leaves_as_stored(dataset):
-        values, _ = encoder.encode(dataset, rows)
+    if kept is None and preprocessor.leaves_as_stored(dataset):
+        values, _ = preprocessor.encode(dataset, rows)
         cache = derived.cache(blobs, f"{location.key}/rows-{rows.start}-{rows.stop}", values)
         return Opened(Matrix(values, cache, memory=0), [])
-    step, warnings = 1 + 8 * _BLOCK_ENTRIES // (encoder.row_bytes(dataset) + 1), []
+    step, warnings = 1 + 8 * _BLOCK_ENTRIES // (preprocessor.row_bytes(dataset) + 1), []
 
     def blocks() -> Iterator[Features]:
         for block in threads.chunks(rows.stop, step, rows.start):
-            features, found = encoder.encode(stored.load(folder), block)  # anew, so that its pages are let go
+            features, found = preprocessor.encode(
+                stored.load(folder), block
+            )  # anew, so that its pages are let go
             warnings.extend(found)
             own = slice(block.start - rows.start, block.stop - rows.start)
             yield features if kept is None else with_rows_zeroed(features, kept[own])

@@ -14,7 +14,7 @@ from riskmin.service.cluster.actors import Actors
 from riskmin.service.cluster.sharded_matrix import ShardedMatrix
 from riskmin.service.cluster.shards import Shards
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.training.planning.distribution import ClusterUnavailable
 from riskmin.solvers.core.results import Notice, merged
 from riskmin.solvers.matrix.matrix import Cache, Matrix
@@ -38,7 +38,7 @@ class Session:
         self,
         dataset_id: str,
         dataset: Dataset,
-        encoder: Encoder,
+        preprocessor: Preprocessor,
         kept: np.ndarray | None = None,
         cache: Cache | None = None,
     ) -> tuple[Matrix, list[Notice]]:
@@ -49,7 +49,7 @@ class Session:
             reading.opened,
             self._locate(dataset_id),
             shards.payload(lambda rows: rows),
-            shards.payload(lambda _: encoder),
+            shards.payload(lambda _: preprocessor),
             None if kept is None else shards.placed(kept),
         )
         try:

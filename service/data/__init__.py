@@ -1,1 +1,1 @@
-"""From an uploaded file to features: readers, stored datasets, labels and the feature encoder."""
+"""From an uploaded file to features: readers, stored datasets, labels and the feature preprocessor."""

@@ -41,7 +41,7 @@ class Answers:
         asked, empty = with_empty_rows(asked) if isinstance(asked, TableDataset) else (asked, [])
         how = explanation.attribution(trained, request.explain_from) if request.explain else None
         rule = trained.target.rule_for(request, trained.model)
-        decoded = trained.encoder.source.decoded(asked, limits) if isinstance(asked, list) else asked
+        decoded = trained.preprocessor.source.decoded(asked, limits) if isinstance(asked, list) else asked
         scores, warnings = score(trained, decoded)
         self.scores, self.warnings = scores, empty + warnings
         self.kept = {name: _kept(trained, name, asked) for name in request.keep or ()}
@@ -120,7 +120,7 @@ def _kept(trained: TrainedModel, name: str, asked: Asked) -> list[Any] | TableDa
         if name != "file":
             raise InvalidInput("unknown_column", f'keep: pictures have only "file", and no {show(name)}.')
         return asked.files.tolist()
-    values, finder, inputs = [], Fields([name]), [name for name, _ in trained.encoder.inputs]
+    values, finder, inputs = [], Fields([name]), [name for name, _ in trained.preprocessor.inputs]
     for position, instance in enumerate(asked):
         fields = instance if isinstance(instance, dict) else dict(zip(inputs, instance, strict=False))
         try:

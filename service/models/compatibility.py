@@ -30,11 +30,12 @@ def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
         yield f"The new model takes {_rows_taken(new)}, and the old took {_rows_taken(old)}."
         return
     was, now = (
-        each.encoder.source.image_shape and full_shape(each.encoder.source.image_shape) for each in (old, new)
+        each.preprocessor.source.image_shape and full_shape(each.preprocessor.source.image_shape)
+        for each in (old, new)
     )
     if was and was != now:
         yield f"The old model took images of the shape {list(was)}, and the new model does not."
-    sources = old.encoder.source, new.encoder.source
+    sources = old.preprocessor.source, new.preprocessor.source
     variants = [each.variants for each in sources if isinstance(each, GenotypeFeatures) and each.variants]
     if len(variants) == 2 and variants[0] != variants[1]:
         yield "The new model has other variants or alleles, or has them in another order."
@@ -59,8 +60,8 @@ def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
 
 def _in_other_notation(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
     tables = [table for each in (old, new) if isinstance(table := each.as_like(), TableDataset)]
-    shared = {name for name, _ in old.encoder.inputs}
-    for name, _ in new.encoder.inputs if len(tables) == 2 else ():
+    shared = {name for name, _ in old.preprocessor.inputs}
+    for name, _ in new.preprocessor.inputs if len(tables) == 2 else ():
         was, now = (table.notations[name].unit if name in table.notations else None for table in tables)
         orders = {table.date_orders.get(name) for table in tables}
         # A plain number is taken for an amount, but 12% is not 12.
@@ -70,10 +71,10 @@ def _in_other_notation(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
 
 def _types(trained: TrainedModel) -> dict[str, str]:
     """By input. Vectors of two lengths are two types."""
-    inputs = zip(trained.encoder.inputs, trained.encoder.source.public_inputs(), strict=True)
+    inputs = zip(trained.preprocessor.inputs, trained.preprocessor.source.public_inputs(), strict=True)
     return {name_key(name): f"{kind}{shown.get('length') or ''}" for (name, kind), shown in inputs}
 
 
 def _rows_taken(trained: TrainedModel) -> str:
-    source = trained.encoder.source
+    source = trained.preprocessor.source
     return "a table's rows" if source.inputs else f"rows of {source.columns} numbers"

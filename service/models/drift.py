@@ -28,7 +28,7 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
     counts, unseen = np.zeros(inputs.shares.shape), np.zeros(len(inputs.shares))
     for rows in threads.chunks(dataset.rows, 1 + _CELLS_AT_ONCE // len(counts)):
         threads.check()
-        series = trained.encoder.source.series(dataset, rows, inputs.columns)
+        series = trained.preprocessor.source.series(dataset, rows, inputs.columns)
         counts += totals(inputs.marks, series, cases[rows])
         unseen[series.are_levels] += (series.values[series.are_levels] == UNSEEN) @ cases[rows]
 
@@ -41,7 +41,7 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
     positions, owners, sizes = np.unique(inputs.columns, return_inverse=True, return_counts=True)
     by_column = {name: np.bincount(owners, figures) / sizes for name, figures in by_series.items()}
     columns = [
-        {"column": trained.encoder.source.column_name(int(positions[at]))}
+        {"column": trained.preprocessor.source.column_name(int(positions[at]))}
         | {name: float(figures[at]) for name, figures in by_column.items()}
         for at in np.argsort(-by_column["psi"], kind="stable")
     ]

@@ -32,7 +32,10 @@ class Novelty(NamedTuple):
 
 
 def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) -> dict[str, Any]:
-    rule, dataset = trained.target.rule_for(request, trained.model), trained.encoder.source.named(dataset)
+    rule, dataset = (
+        trained.target.rule_for(request, trained.model),
+        trained.preprocessor.source.named(dataset),
+    )
     scores, warnings = score(trained, dataset)
     labels = trained.target.labels_in(dataset, request.label_map)
     cases = counts_in(dataset, trained.count_column)
@@ -53,7 +56,7 @@ def novelty_of(
     trained: TrainedModel, dataset: Dataset, labels: np.ndarray, cases: np.ndarray
 ) -> tuple[Split, Novelty]:
     """The rows have the model's groups and times, if the dataset has those columns. Or else their copies."""
-    source, strata, units, times = trained.encoder.source, trained.target.strata(labels), None, None
+    source, strata, units, times = trained.preprocessor.source, trained.target.strata(labels), None, None
     rows = copies.HashedRows(dataset, source)
     if isinstance(dataset, TableDataset):
         if trained.group and (column := dataset.find(trained.group)):
@@ -62,7 +65,7 @@ def novelty_of(
             times = times_of(dataset, column)
     if units is None and trained.count_column is None:
         units = copies.find(rows, strata, np.flatnonzero(cases))
-    if trained.seen is None or trained.encoder.source.reshapes(dataset):
+    if trained.seen is None or trained.preprocessor.source.reshapes(dataset):
         return Split(units, times), Novelty(None)
     return Split(units, times), Novelty(*trained.seen.among(rows, strata, cases))
 

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models import abilities
 from riskmin.service.models.inspection import largest
@@ -24,7 +24,7 @@ from riskmin.solvers.matrix.arrays import Features, sparse_rows
 MOST_ROWS, _MOST_TERMS = 256, 2**22  # at a time
 
 Terms = tuple[float, np.ndarray, np.ndarray]  # one row's baseline, and its terms' numbers and values
-Described = list[tuple[str | int, str | None]]  # as `Encoder.describe` gives
+Described = list[tuple[str | int, str | None]]  # as `Preprocessor.describe` gives
 
 
 class Attribution(NamedTuple):
@@ -41,18 +41,18 @@ _from_average: WeakKeyDictionary[TrainedModel, Attribution] = WeakKeyDictionary(
 
 
 def attribution(trained: TrainedModel, asked: ExplainFrom | None) -> Attribution:
-    encoder, is_linear = trained.encoder, trained.model.having(HasCoefficients)
+    preprocessor, is_linear = trained.preprocessor, trained.model.having(HasCoefficients)
     abilities.check_one_score_a_class(trained)
     if asked == "zero" or (asked is None and is_linear and not trained.profile):  # then no average is known
         split = partial(_from_zero, *abilities.explained_from_zero(trained).coefficients())
-        return Attribution(split, encoder.describe, encoder.width, _rows_from_zero(encoder))
+        return Attribution(split, preprocessor.describe, preprocessor.width, _rows_from_zero(preprocessor))
     if trained not in _from_average:
         _from_average[trained] = (_of_linear if is_linear else _of_any)(trained)
     return _from_average[trained]
 
 
-def _rows_from_zero(encoder: Encoder) -> int:
-    return min(1 + _MOST_TERMS // encoder.width, MOST_ROWS) if encoder.stays_packed else MOST_ROWS
+def _rows_from_zero(preprocessor: Preprocessor) -> int:
+    return min(1 + _MOST_TERMS // preprocessor.width, MOST_ROWS) if preprocessor.stays_packed else MOST_ROWS
 
 
 def _from_zero(
@@ -68,9 +68,11 @@ def _from_zero(
 def _of_linear(trained: TrainedModel) -> Attribution:
     """A term for each column, and after those one for each word. A row costs as much as it has entries."""
     coef, intercepts = trained.model.having(HasCoefficients).coefficients()
-    encoder, means = trained.encoder, abilities.profile(trained).average["means"]
-    positions, firsts, numbers = np.unique(encoder.columns, return_index=True, return_inverse=True)
-    is_word = np.isin(encoder.columns, [at for at, (_, kind) in enumerate(encoder.inputs) if kind == "text"])
+    preprocessor, means = trained.preprocessor, abilities.profile(trained).average["means"]
+    positions, firsts, numbers = np.unique(preprocessor.columns, return_index=True, return_inverse=True)
+    is_word = np.isin(
+        preprocessor.columns, [at for at, (_, kind) in enumerate(preprocessor.inputs) if kind == "text"]
+    )
 
     @lru_cache(1 + _MOST_TERMS // len(positions))
     def by_column(score: int) -> np.ndarray:
@@ -103,19 +105,21 @@ def _of_linear(trained: TrainedModel) -> Attribution:
 
     def describe(terms: np.ndarray) -> Described:
         words = terms[terms >= len(positions)] - len(positions)
-        named = iter(encoder.describe(words) if len(words) else ())
+        named = iter(preprocessor.describe(words) if len(words) else ())
         return [
-            (encoder.source.column_name(int(positions[at])), None) if at < len(positions) else next(named)
+            (preprocessor.source.column_name(int(positions[at])), None)
+            if at < len(positions)
+            else next(named)
             for at in terms.tolist()
         ]
 
-    return Attribution(split, describe, len(positions) + int(is_word.sum()), _rows_from_zero(encoder))
+    return Attribution(split, describe, len(positions) + int(is_word.sum()), _rows_from_zero(preprocessor))
 
 
 def _of_any(trained: TrainedModel) -> Attribution:
     """A term for each column."""
-    encoder, average = trained.encoder, abilities.profile(trained).average
-    positions, numbers = np.unique(encoder.columns, return_inverse=True)
+    preprocessor, average = trained.preprocessor, abilities.profile(trained).average
+    positions, numbers = np.unique(preprocessor.columns, return_inverse=True)
     try:
         explainer = attributor(trained.model).explainer(average, Columns(numbers, len(positions)))
     except Unsupported as error:
@@ -127,7 +131,7 @@ def _of_any(trained: TrainedModel) -> Attribution:
         return zip(explainer.baseline[chosen].tolist(), repeat(np.arange(len(positions))), terms)
 
     def describe(terms: np.ndarray) -> Described:
-        return [(encoder.source.column_name(at), None) for at in positions[terms].tolist()]
+        return [(preprocessor.source.column_name(at), None) for at in positions[terms].tolist()]
 
     return Attribution(split, describe, len(positions), min(1 + _MOST_TERMS // len(positions), MOST_ROWS))
 

@@ -21,7 +21,7 @@ _MOST_NAME_BYTES = 2**27
 def levels(trained: TrainedModel) -> list[dict[str, Any]]:
     return [
         {"column": each.name, "levels": each.levels[:MOST_LEVELS], "count": len(each.levels)}
-        for each in trained.encoder.source.inputs
+        for each in trained.preprocessor.source.inputs
         if each.levels
     ]
 
@@ -38,12 +38,12 @@ def leaderboard(trained: TrainedModel) -> list[dict[str, Any]]:
 def coefficients(trained: TrainedModel, start: int, stop: int) -> list[dict[str, Any]]:
     """Ranks `start` to `stop` of the non-zero weights, by falling absolute scaled weight."""
     coef, intercept = abilities.with_coefficients(trained).coefficients()
-    unscaled, _ = trained.encoder.scaling.undo(coef, intercept)
+    unscaled, _ = trained.preprocessor.scaling.undo(coef, intercept)
     pairs, sign = sides(trained), 1.0
     if trained.target.rule.positive == 0:  # the only score speaks against it
         pairs, sign = [(trained.classes[1], trained.classes[0])], -1.0
     features, scores = np.divmod(largest(np.abs(coef).ravel(), stop)[start:], len(pairs))
-    names = trained.encoder.describe(features)
+    names = trained.preprocessor.describe(features)
     return [
         {
             "column": column,
@@ -69,16 +69,16 @@ def importances(trained: TrainedModel, start: int, stop: int) -> list[dict[str, 
     features = largest(shares, stop)[start:]
     return [
         {"column": column, "level": level, "importance": float(shares[feature])}
-        for feature, (column, level) in zip(features, trained.encoder.describe(features), strict=True)
+        for feature, (column, level) in zip(features, trained.preprocessor.describe(features), strict=True)
     ]
 
 
 def weights(trained: TrainedModel) -> dict[str, Any]:
-    arrays, encoder = trained.model.shown_arrays() | _feature_names(trained), trained.encoder
-    if not (linear := trained.model.having(HasCoefficients)) or encoder.scale == "robust":
-        return _widened(trained, arrays) | encoder.scaling_arrays()
-    coef, intercept = encoder.scaling.undo(*linear.coefficients())
-    fences = encoder.fences.arrays() if encoder.fences else {}
+    arrays, preprocessor = trained.model.shown_arrays() | _feature_names(trained), trained.preprocessor
+    if not (linear := trained.model.having(HasCoefficients)) or preprocessor.scale == "robust":
+        return _widened(trained, arrays) | preprocessor.scaling_arrays()
+    coef, intercept = preprocessor.scaling.undo(*linear.coefficients())
+    fences = preprocessor.fences.arrays() if preprocessor.fences else {}
     return _widened(trained, arrays | {"coef": coef, "intercept": intercept}) | fences
 
 
@@ -88,7 +88,7 @@ def certificate(trained: TrainedModel) -> dict[str, Any]:
     return {
         **_widened(trained, certified.certified_arrays()),
         **trained.proof,
-        **trained.encoder.source.arrays(),
+        **trained.preprocessor.source.arrays(),
         **({"shape": settings.image.shape, "deskew": settings.image.deskew} if settings.image else {}),
         "classes": list(map(spelled, trained.classes)),
         "loss": settings.loss,
@@ -100,18 +100,18 @@ def certificate(trained: TrainedModel) -> dict[str, Any]:
         "objective": trained.objective,
         "duality_gap": trained.duality_gap,
         **_feature_names(trained),
-        **trained.encoder.scaling_arrays(),
+        **trained.preprocessor.scaling_arrays(),
     }
 
 
 def _widened(trained: TrainedModel, arrays: dict[str, Any]) -> dict[str, Any]:
-    widened, by_feature = trained.encoder.source.widened, trained.model.by_feature
+    widened, by_feature = trained.preprocessor.source.widened, trained.model.by_feature
     return arrays | {name: widened(arrays[name], unused) for name, unused in by_feature.items()}
 
 
 def _feature_names(trained: TrainedModel) -> dict[str, Any]:
     """numpy pads every string to the longest, so millions of n-grams go end to end instead."""
-    if (names := trained.encoder.feature_names()) is None:
+    if (names := trained.preprocessor.feature_names()) is None:
         return {}
     if 4 * len(names) * (pc.max(pc.utf8_length(names)).as_py() or 0) <= _MOST_NAME_BYTES:
         return {"feature_names": names.to_pylist()}

@@ -24,14 +24,16 @@ _MOST_SCORE_BYTES = 2**26  # more go to a file
 def encoded(trained: TrainedModel, asked: Asked) -> Iterator[tuple[slice, Features, list[Notice]]]:
     """The features, some rows at a time."""
     if isinstance(asked, list):
-        yield slice(0, len(asked)), *trained.encoder.encode_instances(asked)
+        yield slice(0, len(asked)), *trained.preprocessor.encode_instances(asked)
         return
-    is_packed = trained.encoder.stays_packed and isinstance(asked, GenotypeDataset)
-    row_bytes = (0 if is_packed else trained.encoder.row_bytes(asked)) + 8 * trained.model.score_count
+    is_packed = trained.preprocessor.stays_packed and isinstance(asked, GenotypeDataset)
+    row_bytes = (0 if is_packed else trained.preprocessor.row_bytes(asked)) + 8 * trained.model.score_count
     chunks = threads.chunks(asked.rows, max(_CHUNK_BYTES // row_bytes, 1))
     for rows in chunks:
         # As a block of work, so that it is not begun once nobody waits for it.
-        (chunk,) = threads.each(partial(trained.encoder.encode, asked), [rows if len(chunks) > 1 else None])
+        (chunk,) = threads.each(
+            partial(trained.preprocessor.encode, asked), [rows if len(chunks) > 1 else None]
+        )
         yield rows, *chunk
 
 

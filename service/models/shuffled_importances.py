@@ -10,9 +10,9 @@ from riskmin.service.data.cells.levels import name_key
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.datasets.roles import counts_in
-from riskmin.service.data.features.encoder import Encoder
-from riskmin.service.data.features.encoders import Encoders
 from riskmin.service.data.features.matrix import fullest_columns
+from riskmin.service.data.features.preprocessor import Preprocessor
+from riskmin.service.data.features.preprocessors import Preprocessors
 from riskmin.service.data.matrices import Features, csr, side_by_side, take
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
@@ -40,8 +40,8 @@ def shuffled_importances(
             "Genotypes cannot be shuffled. A linear model's /coefficients rank its variants, as do a tree "
             "model's own importances.",
         )
-    dataset = trained.encoder.source.named(dataset)
-    trained.encoder.encode(dataset, slice(0, 1))  # refuses a dataset that does not fit
+    dataset = trained.preprocessor.source.named(dataset)
+    trained.preprocessor.encode(dataset, slice(0, 1))  # refuses a dataset that does not fit
     labels = trained.target.labels_in(dataset, request.label_map)
     columns, random = list(_columns(trained, dataset, request.columns)), np.random.default_rng(1)
     most = min(max(_MOST_SCORED_ROWS // (len(columns) * request.repeats), _LEAST_ROWS), _MOST_ROWS)
@@ -53,15 +53,17 @@ def shuffled_importances(
             return float(np.mean(trained.target.rule.answers(trained.model, scores) != labels))
         return float(metrics.log_losses(probabilities, labels).mean())
 
-    encoder, (scores, _) = trained.encoder, score(trained, sample)
-    is_sum = trained.model.having(HasCoefficients) and not (encoder.deskew or encoder.scale == "unit_rows")
+    preprocessor, (scores, _) = trained.preprocessor, score(trained, sample)
+    is_sum = trained.model.having(HasCoefficients) and not (
+        preprocessor.deskew or preprocessor.scale == "unit_rows"
+    )
     shuffle = _by_terms(trained, sample, columns, scores) if is_sum else _anew(trained, sample)
     unshuffled, orders = loss(scores), [random.permutation(len(rows)) for _ in range(request.repeats)]
     listed: list[dict[str, Any]] = []
     for column in columns:
         threads.check()
         harms = [loss(each) - unshuffled for each in shuffle(column, orders)]
-        name = encoder.source.column_name(column) if encoder.inputs else column
+        name = preprocessor.source.column_name(column) if preprocessor.inputs else column
         listed.append(
             {"column": name, "importance": float(np.mean(harms)), "deviation": float(np.std(harms))}
         )
@@ -71,9 +73,9 @@ def shuffled_importances(
 def _by_terms(trained: TrainedModel, sample: Dataset, columns: list[int], scores: np.ndarray) -> Shuffle:
     """Where a score is a sum of one term for each column, only that term changes."""
     coef, _ = trained.model.having(HasCoefficients).coefficients()
-    features = np.flatnonzero(np.isin(trained.encoder.columns, columns))
-    features = features[np.argsort(trained.encoder.columns[features], kind="stable")]
-    owners = trained.encoder.columns[features].astype(np.intp)
+    features = np.flatnonzero(np.isin(trained.preprocessor.columns, columns))
+    features = features[np.argsort(trained.preprocessor.columns[features], kind="stable")]
+    owners = trained.preprocessor.columns[features].astype(np.intp)
     chunks = [sparse_rows(chunk[:, features], np.float64) for _, chunk, _ in encoded(trained, sample)]
     values = sparse.vstack(chunks, format="csc")
 
@@ -87,21 +89,28 @@ def _by_terms(trained: TrainedModel, sample: Dataset, columns: list[int], scores
 
 def _anew(trained: TrainedModel, sample: Dataset) -> Shuffle:
     """The cells are read only once. Scaling and deskewing may mix columns, so they follow each shuffle."""
-    whole = trained.encoder.with_ranges(None)
-    encoders = whole.encodings if isinstance(whole, Encoders) else [whole]
+    whole = trained.preprocessor.with_ranges(None)
+    preprocessors = whole.encodings if isinstance(whole, Preprocessors) else [whole]
     unscaled = {
-        encoder: encoder.source.encode(encoder.source.read_dataset(sample, None)[0]) for encoder in encoders
+        preprocessor: preprocessor.source.encode(preprocessor.source.read_dataset(sample, None)[0])
+        for preprocessor in preprocessors
     }
     chunks = threads.chunks(sample.rows, 1 + _CHUNK_BYTES // (whole.row_bytes(sample) + 1))
 
-    def scores(values: dict[Encoder, Features], rows: slice) -> np.ndarray:
-        scaled = [encoder.finished(take(values[encoder], rows), [], sample.place)[0] for encoder in encoders]
+    def scores(values: dict[Preprocessor, Features], rows: slice) -> np.ndarray:
+        scaled = [
+            preprocessor.finished(take(values[preprocessor], rows), [], sample.place)[0]
+            for preprocessor in preprocessors
+        ]
         return trained.model.scores(side_by_side(scaled))
 
     def shuffle(column: int, orders: list[np.ndarray]) -> Iterator[np.ndarray]:
-        own = {encoder: np.flatnonzero(encoder.columns == column) for encoder in encoders}
+        own = {preprocessor: np.flatnonzero(preprocessor.columns == column) for preprocessor in preprocessors}
         for order in orders:
-            values = {encoder: shuffled(unscaled[encoder], own[encoder], order) for encoder in encoders}
+            values = {
+                preprocessor: shuffled(unscaled[preprocessor], own[preprocessor], order)
+                for preprocessor in preprocessors
+            }
             yield np.vstack([scores(values, rows) for rows in chunks])
 
     return shuffle
@@ -109,7 +118,7 @@ def _anew(trained: TrainedModel, sample: Dataset) -> Shuffle:
 
 def _columns(trained: TrainedModel, dataset: Dataset, asked: list[str | int] | None) -> Iterator[int]:
     """Their positions among a table's inputs, or in a matrix."""
-    source = trained.encoder.source
+    source = trained.preprocessor.source
     if not source.inputs:
         assert isinstance(dataset, MatrixDataset)
         if asked is None and source.columns > MOST_SHUFFLED:
@@ -123,7 +132,7 @@ def _columns(trained: TrainedModel, dataset: Dataset, asked: list[str | int] | N
                 )
             yield column
         return
-    names = {name_key(name): at for at, (name, _) in enumerate(trained.encoder.inputs)}
+    names = {name_key(name): at for at, (name, _) in enumerate(trained.preprocessor.inputs)}
     for key in dict.fromkeys(names if asked is None else (name_key(str(each)) for each in asked)):
         if key not in names:
             raise InvalidInput("unknown_column", f"columns: {show(key)} is not one of the model's inputs.")

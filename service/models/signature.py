@@ -17,7 +17,7 @@ class Tensor(NamedTuple):
 
 def inputs(trained: TrainedModel) -> list[Tensor]:
     """In the order of a table's inputs. A column that has an output's name gets an underscore after it."""
-    source = trained.encoder.source
+    source = trained.preprocessor.source
     if not source.inputs:
         return [Tensor("X", "float", source.columns)]
     taken, tensors = {*_OUTPUTS, *(column.name for column in source.inputs)}, []

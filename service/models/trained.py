@@ -9,8 +9,8 @@ from riskmin.service import targets
 from riskmin.service.data import storage
 from riskmin.service.data.cells.levels import Label
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.features import encoders
-from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features import preprocessors
+from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.errors import Conflict
 from riskmin.service.models.profile import Profile
 from riskmin.service.models.seen import SeenRows
@@ -38,7 +38,7 @@ _FIELDS = (
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
-    encoder: Encoder
+    preprocessor: Preprocessor
     model: Model  # of the scaled features
     settings: FitSettings
     proof: Arrays  # the certificate's own arrays; empty without a gap
@@ -61,24 +61,24 @@ class TrainedModel:
 
     def as_like(self) -> Dataset | None:
         """What a file takes as `like`, to be read as the training data was."""
-        return self.encoder.source.as_like(self.target.column)
+        return self.preprocessor.source.as_like(self.target.column)
 
     @cached_property
     def is_quick(self) -> bool:
         """Whether a few rows take only microseconds, and no kernel that might have to be compiled."""
-        return self.model.is_quick and not (self.encoder.reads_text or self.encoder.deskew)
+        return self.model.is_quick and not (self.preprocessor.reads_text or self.preprocessor.deskew)
 
     @cached_property
     def has_plain_rows(self) -> bool:
         """Whether they are a table's, without text."""
-        return bool(self.encoder.inputs) and not self.encoder.reads_text
+        return bool(self.preprocessor.inputs) and not self.preprocessor.reads_text
 
     def save(self, folder: Path) -> None:
         own = {name: getattr(self, name) for name in _FIELDS} | self.target.stored()
         storage.write(folder / MANIFEST, {"recipe": stored.as_values(self.settings), **own})
         storage.write_arrays(folder / "scorer", stored.as_arrays(self.model))
         storage.write_arrays(folder / "proof", self.proof)
-        self.encoder.save(folder / "encoder")
+        self.preprocessor.save(folder / "encoder")
         if self.profile:
             self.profile.save(folder / _PROFILE)
         if self.seen:
@@ -101,7 +101,7 @@ class TrainedModel:
         if proof and not target.shares:  # which format 1 did not keep
             target = replace(target, shares=target.shares_in(proof["labels"], proof["row_weights"] > 0))
         return cls(
-            encoder=encoders.load(folder / "encoder"),
+            preprocessor=preprocessors.load(folder / "encoder"),
             model=model,
             settings=settings,
             proof=proof,

@@ -10,8 +10,8 @@ from riskmin import offline
 from riskmin.client import RiskminError
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.datasets.roles import Roles
-from riskmin.service.data.features.encoder import MANIFEST, Encoder, Preparation
 from riskmin.service.data.features.pictures import PictureFeatures
+from riskmin.service.data.features.preprocessor import MANIFEST, Preparation, Preprocessor
 from riskmin.service.data.options import Limits
 from tests.riskmin.test_pictures import FEW, instance, written
 from tests.support.api import codes, expect, problem
@@ -103,14 +103,14 @@ def test_dark_pictures_of_16_bits_train_like_bright_ones(embedded_api):
     assert np.allclose(embedded_api.predict(dark, dataset_id=larger["id"])["scores"], reply["scores"])
 
 
-def test_an_encoder_without_a_pixel_range_takes_whole_bytes(tmp_path):
+def test_a_preprocessor_without_a_pixel_range_takes_whole_bytes(tmp_path):
     dataset = MatrixDataset(IMAGES.reshape(60, -1) / 255, LABELS, False, [])
-    Encoder.learn(dataset, Roles(None), None, Preparation(image_shape=(12, 12))).save(tmp_path)
+    Preprocessor.learn(dataset, Roles(None), None, Preparation(image_shape=(12, 12))).save(tmp_path)
     fields = json.loads((tmp_path / MANIFEST).read_text())
     del fields["pixel_range"]
     (tmp_path / MANIFEST).write_text(json.dumps(fields))
     deep = instance(saved(IMAGES[0].astype(np.uint16) * 16))
-    rows = Encoder.load(tmp_path).source.decoded([PICTURES[0], deep], Limits())
+    rows = Preprocessor.load(tmp_path).source.decoded([PICTURES[0], deep], Limits())
     assert np.array_equal(rows, [IMAGES[0].ravel(), IMAGES[0].ravel() // 16])
 
 

@@ -102,7 +102,7 @@ def new_shoppers():
 
 def feeds(trained, instances):
     """Instances as /predict takes them, as the graph's inputs."""
-    if not trained.encoder.inputs:
+    if not trained.preprocessor.inputs:
         return {"X": np.array(instances, np.float32)}
 
     def cells(name, kind, width):
@@ -117,7 +117,7 @@ def feeds(trained, instances):
 
     return {
         tensor.name: cells(name, kind, tensor.width).reshape(-1, tensor.width)
-        for tensor, (name, kind) in zip(signature.inputs(trained), trained.encoder.inputs, strict=True)
+        for tensor, (name, kind) in zip(signature.inputs(trained), trained.preprocessor.inputs, strict=True)
     }
 
 

@@ -17,7 +17,7 @@ from riskmin.service.data.datasets.dataset import load
 from riskmin.service.data.datasets.empty_rows import with_empty_rows
 from riskmin.service.data.datasets.listing import page_of_rows
 from riskmin.service.data.datasets.roles import Roles
-from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.features.preprocessor import Preparation, Preprocessor
 from riskmin.service.data.options import Limits, ReadOptions, TextOptions
 from riskmin.service.errors import UserError
 from tests.support import files, fuzz_bundles
@@ -115,7 +115,7 @@ def try_one(parser, seed):
                 folder / "stored"
             )
             dataset = load(folder / "stored")
-            Encoder.learn(dataset, Roles(), None, Preparation(text=TextOptions(2))).encode(
+            Preprocessor.learn(dataset, Roles(), None, Preparation(text=TextOptions(2))).encode(
                 with_empty_rows(dataset)[0] if dataset.kind == "table" else dataset
             )
             page_of_rows(dataset, 0, 10)

@@ -34,7 +34,7 @@ def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> Pr
     pairs = list(zip(_in_order(message.request.inputs, wanted), wanted, strict=True))
     rows = _row_count(*pairs[0])
     check_row_count(rows, limits)
-    kinds = [kind for _, kind in trained.encoder.inputs] or [""]
+    kinds = [kind for _, kind in trained.preprocessor.inputs] or [""]
     for (given, own), kind in zip(pairs, kinds, strict=True):
         if (count := _row_count(given, own)) != rows:
             raise bad_input(given.name, f"has {count} rows, and {show(wanted[0].name)} has {rows}")
@@ -45,7 +45,7 @@ def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> Pr
     request = _without_instances(message.request.parameters)
     if has_pictures:
         request.instances = [{_PICTURES.name: each} for each in _elements(message, pairs[0][0])]
-    elif trained.encoder.inputs:
+    elif trained.preprocessor.inputs:
         columns = [_cells(message, *pair, kind) for pair, kind in zip(pairs, kinds, strict=True)]
         request.instances = list(map(list, zip(*columns, strict=True)))
     else:
@@ -57,7 +57,7 @@ def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> Pr
 def takes_pictures(message: Message, trained: TrainedModel) -> bool:
     """Whether the request has pictures in base64, in place of their pixels."""
     names = [each.name for each in message.request.inputs]
-    return bool(trained.encoder.source.image_shape) and names == [_PICTURES.name]
+    return bool(trained.preprocessor.source.image_shape) and names == [_PICTURES.name]
 
 
 def _without_instances(parameters: Parameters) -> PredictRequest:

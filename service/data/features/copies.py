@@ -14,7 +14,7 @@ import pyarrow as pa
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.table_dataset import Column
 from riskmin.service.data.features.batches import ALL
-from riskmin.service.data.features.encoder import SOURCES
+from riskmin.service.data.features.preprocessor import SOURCES
 from riskmin.service.data.features.source import FeatureSource, Preparation
 
 _BLOCKS = 4

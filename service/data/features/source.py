@@ -86,7 +86,7 @@ class Series(NamedTuple):
 class FeatureSource(ABC):
     """Makes unscaled features in two steps: it reads a dataset or instances, and encodes the values."""
 
-    marker: ClassVar[str]  # a name that it stores, and no source before it in `encoder.SOURCES` does
+    marker: ClassVar[str]  # a name that it stores, and no source before it in `preprocessor.SOURCES` does
     inputs: Sequence[Input] = ()  # a table's columns
     image_shape: ImageShape | None = None  # of a matrix's rows, if they are images
     used: np.ndarray | None = None  # a matrix's columns that are features, in order, if not all

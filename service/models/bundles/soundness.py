@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from riskmin.service import targets
 from riskmin.service.data import storage
-from riskmin.service.data.features.encoder import MANIFEST
+from riskmin.service.data.features.preprocessor import MANIFEST
 from riskmin.service.data.options import Limits
 from riskmin.service.models.profile import MOST_SCORES, Profile
 from riskmin.service.models.trained import MANIFEST as OF_MODEL
@@ -41,8 +41,8 @@ def load(folder: Path, limits: Limits) -> TrainedModel:
         limits.check_columns(len(storage.read_manifest(path).get("inputs", ())))
     checks.require(not (folder / SEEN).exists(), "it holds a file that no model has")
     trained = TrainedModel.load(folder)
-    trained.encoder.check(limits)
-    trained.model.check(trained.encoder.width, trained.profile.average if trained.profile else None)
+    trained.preprocessor.check(limits)
+    trained.model.check(trained.preprocessor.width, trained.profile.average if trained.profile else None)
     checks.require(trained.model.classes == len(trained.classes), "the model has other classes")
     rule = trained.target.rule
     checks.require(type(rule.positive) is int and rule.positive in (0, 1), "positive is no class")
@@ -55,8 +55,9 @@ def load(folder: Path, limits: Limits) -> TrainedModel:
 def description(fields: Any, trained: TrainedModel) -> dict[str, Any]:
     """What a caller relies on is taken from the model itself."""
     own = {
-        "inputs": trained.encoder.source.public_inputs(),
-        "image_shape": trained.encoder.source.image_shape and list(trained.encoder.source.image_shape),
+        "inputs": trained.preprocessor.source.public_inputs(),
+        "image_shape": trained.preprocessor.source.image_shape
+        and list(trained.preprocessor.source.image_shape),
     }
     text = json.dumps(fields | own | trained.target.description(), allow_nan=False)
     about = Model.model_validate_json(text).model_dump(mode="json", by_alias=True)
@@ -66,7 +67,7 @@ def description(fields: Any, trained: TrainedModel) -> dict[str, Any]:
 
 
 def _check_profile(profile: Profile, trained: TrainedModel) -> None:
-    source, columns = trained.encoder.source, profile.inputs.columns
+    source, columns = trained.preprocessor.source, profile.inputs.columns
     count = sum(each.length for each in source.inputs) or None  # a matrix's may be any of them
     checks.indices("the profile's columns", columns, (count,), source.columns)
     is_ordered = len(columns) and (np.diff(columns) > 0).all()

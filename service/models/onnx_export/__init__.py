@@ -18,7 +18,7 @@ def as_onnx(trained: TrainedModel) -> bytes:
 
     inputs = {tensor: Value("Input") for tensor in signature.inputs(trained)}
     try:
-        results = trained.model.to_onnx(trained.encoder.to_onnx(list(inputs.values())))
+        results = trained.model.to_onnx(trained.preprocessor.to_onnx(list(inputs.values())))
         codes = trained.target.rule.to_onnx(trained.model, results)
         values = [op("Gather", _labels(trained), codes), results.scores]
         values += [] if results.probabilities is None else [results.probabilities]
@@ -46,7 +46,7 @@ def _facts(trained: TrainedModel) -> dict[str, str]:
         **trained.target.description(),
         "target": trained.target.column,
         "model": trained.settings.family,
-        "inputs": [{"name": name, "type": kind} for name, kind in trained.encoder.inputs] or None,
+        "inputs": [{"name": name, "type": kind} for name, kind in trained.preprocessor.inputs] or None,
         "scores_in_pairs": model.in_pairs,
         "costs": None if rule.costs is None else rule.costs.tolist(),
     }

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from riskmin.service.data import matrices
-from riskmin.service.data.features import encoders
+from riskmin.service.data.features import preprocessors
 from riskmin.service.training.comparing import leaderboard
 from riskmin.service.training.comparing.comparison import Comparison
 from riskmin.service.training.comparing.trials import Trial, Trials
@@ -48,7 +48,7 @@ def blended(trials: Trials) -> DescribedModel:
     weights = {trial: weight for trial, weight in zip(joining, pool.weights.tolist(), strict=True) if weight}
 
     prepared = {trial.candidate.plan.encoding: trials.prepared(trial.candidate.plan) for trial in weights}
-    used = [each.whole.encoder for each in prepared.values()]
+    used = [each.whole.preprocessor for each in prepared.values()]
     spans, members = dict(zip(prepared, matrices.spans(each.width for each in used), strict=True)), []
     for trial in weights:
         settings = stored.settings_of(trial.settings)
@@ -78,14 +78,19 @@ def blended(trials: Trials) -> DescribedModel:
 
 def _side_by_side(encodings: list[Encoded]) -> Encoded:
     """Of many rows only a sample, which is enough to describe them."""
-    encoder, data, warnings = encoders.joined([each.encoder for each in encodings]), *encodings[0][1:]
+    preprocessor, data, warnings = (
+        preprocessors.joined([each.preprocessor for each in encodings]),
+        *encodings[0][1:],
+    )
     most = max(
         _MOST_ENTRIES * len(data.labels) // sum(each.data.features.entries + 1 for each in encodings), 1000
     )
     rows = cases.some_rows(data.weights, most)
     features = matrix_of(matrices.side_by_side([each.data.features.values[rows] for each in encodings]))
     counts = None if data.counts is None else data.counts[rows]
-    return Encoded(encoder, TrainingSet(features, data.labels[rows], data.weights[rows], counts), warnings)
+    return Encoded(
+        preprocessor, TrainingSet(features, data.labels[rows], data.weights[rows], counts), warnings
+    )
 
 
 def _metrics(blend: Blend, held: HeldOut, run: Run) -> Metrics:

@@ -154,7 +154,7 @@ class Trials:
         predictions = self._predictions(fit, plan, prepared)
         is_of_all_rows = blends or plan.model_type.tunes(plan.settings)
         outcome = _figures(predictions) | {
-            "spec": used_spec(plan, fit, prepared.whole.encoder) if is_of_all_rows else asked_spec(plan),
+            "spec": used_spec(plan, fit, prepared.whole.preprocessor) if is_of_all_rows else asked_spec(plan),
             "cut_short": predictions is None or fit.stop_reason == "max_seconds" or not run.in_time(),
             "settings": stored.as_values(fit.settings),
         }

@@ -13,8 +13,8 @@ from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
 from riskmin.service.data.datasets.roles import Roles, feature_columns
 from riskmin.service.data.datasets.table_dataset import TableDataset
-from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.features.matrix import is_mostly_empty
+from riskmin.service.data.features.preprocessor import Preparation, Preprocessor
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.split import Split
 from riskmin.solvers.matrix.arrays import dense
@@ -81,7 +81,7 @@ class Probe:
             "standard" if dataset.kind == "table" else "none", narrows=is_mostly_empty(dataset)
         )
         try:
-            features = Encoder.learn(dataset, roles, None, wanted, rows).encode(dataset, rows)[0]
+            features = Preprocessor.learn(dataset, roles, None, wanted, rows).encode(dataset, rows)[0]
         except InvalidInput:
             return None
         if not isinstance(features, np.ndarray) and features.shape[1] > _MOST_COLUMNS:

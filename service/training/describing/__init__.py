@@ -9,8 +9,8 @@ import numpy as np
 from riskmin.service.data.datasets.roles import feature_columns
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features import copies
-from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.fences import pulled_in
+from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.models.evaluation import Novelty, novelty_of, summarise
 from riskmin.service.models.seen import SeenRows
 from riskmin.service.models.trained import TrainedModel
@@ -44,7 +44,7 @@ def described(plan: Plan, prepared: Prepared, fit: Fit, fair: Predictions | None
     trained, leak_warnings = _trained(plan, whole, fit, target)
     own = target.held_out(fit)
     warnings = [*plan.examples.warnings, *plan.warnings, *whole.warnings, *held_warnings]
-    warnings += review.of_fit(fit, whole.encoder)
+    warnings += review.of_fit(fit, whole.preprocessor)
     warnings += [*leak_warnings, *rule_warnings, *review.warnings(plan, fair or own)]
     description = _describe(plan, trained, fit, warnings)
     if own:
@@ -81,20 +81,20 @@ def _seen_rows(plan: Plan) -> SeenRows:
 
 def _trained(plan: Plan, whole: Encoded, fit: Fit, target: Target) -> tuple[TrainedModel, list[Notice]]:
     """The model, with what it keeps of its training rows; and any leak that those show."""
-    dataset, examples, (encoder, data, _) = plan.dataset, plan.examples, whole
+    dataset, examples, (preprocessor, data, _) = plan.dataset, plan.examples, whole
     present = (
         np.flatnonzero(examples.cases) if plan.rows is None else plan.rows[examples.cases[plan.rows] > 0]
     )
-    seen = profiling.sample(encoder, dataset, present, examples)
-    encoder = encoder.with_ranges(
-        profiling.ranges(encoder, pulled_in(dataset, plan.fences), present, data.features)
+    seen = profiling.sample(preprocessor, dataset, present, examples)
+    preprocessor = preprocessor.with_ranges(
+        profiling.ranges(preprocessor, pulled_in(dataset, plan.fences), present, data.features)
     )
     profile = profiling.profile(
         fit.model, seen, examples, data, partial(features_of, plan, whole), fit.held_out
     )
     rows, series = seen if examples.counts is None else seen.without_repeats()
     trained = TrainedModel(
-        encoder=encoder,
+        preprocessor=preprocessor,
         model=fit.model,
         settings=fit.settings,
         proof=fit.proof and fit.proof | {"labels": examples.labels, "row_weights": examples.row_weights},
@@ -109,7 +109,7 @@ def _trained(plan: Plan, whole: Encoded, fit: Fit, target: Target) -> tuple[Trai
         group=plan.found.group,
         time=plan.found.time,
     )
-    return trained, list(leaks.warnings(encoder, series, examples.strata[rows]))
+    return trained, list(leaks.warnings(preprocessor, series, examples.strata[rows]))
 
 
 def asked_spec(plan: Plan) -> dict[str, Any]:
@@ -117,8 +117,8 @@ def asked_spec(plan: Plan) -> dict[str, Any]:
     return plan.spec.model_dump() | _held_out(plan, bool(plan.validation))
 
 
-def used_spec(plan: Plan, fit: Fit, encoder: Encoder) -> dict[str, Any]:
-    return as_used(plan.spec, fit, encoder, **_held_out(plan, fit.held_out is not None)).model_dump()
+def used_spec(plan: Plan, fit: Fit, preprocessor: Preprocessor) -> dict[str, Any]:
+    return as_used(plan.spec, fit, preprocessor, **_held_out(plan, fit.held_out is not None)).model_dump()
 
 
 def _held_out(plan: Plan, has_figures: bool) -> dict[str, Any]:
@@ -151,10 +151,10 @@ def _left_out(plan: Plan) -> list[dict[str, str]]:
 def _describe(plan: Plan, trained: TrainedModel, fit: Fit, warnings: list[Notice]) -> dict[str, Any]:
     return {
         "name": plan.spec.name,
-        "spec": used_spec(plan, fit, trained.encoder),
+        "spec": used_spec(plan, fit, trained.preprocessor),
         **trained.target.description(),
-        "inputs": trained.encoder.source.public_inputs(),
-        "image_shape": trained.encoder.source.image_shape,
+        "inputs": trained.preprocessor.source.public_inputs(),
+        "image_shape": trained.preprocessor.source.image_shape,
         "left_out": _left_out(plan),
         "solver": fit.solver,
         "solver_reason": fit.solver_reason,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.data.features.source import Series
 from riskmin.service.data.messages import show
 from riskmin.solvers.core.results import Notice
@@ -16,7 +16,7 @@ _MOST_DOUBT, _NO_DOUBT, _MOST_TOGETHER = 0.25, 0.01, 3
 _GAP = 3.0  # any other column must leave this many times as much, and at least _MOST_DOUBT / 2
 
 
-def warnings(encoder: Encoder, series: Series, labels: np.ndarray) -> Iterator[Notice]:
+def warnings(preprocessor: Preprocessor, series: Series, labels: np.ndarray) -> Iterator[Notice]:
     """The rows must be in random order."""
     others = np.cumsum(labels != np.bincount(labels).argmax())
     if others[-1] < _LEAST_OTHERS:
@@ -26,7 +26,7 @@ def warnings(encoder: Encoder, series: Series, labels: np.ndarray) -> Iterator[N
     doubts = np.full(len(positions), np.inf)
     np.minimum.at(doubts, owners, _doubts(series.values[:, rows], series.are_levels, labels[rows]))
     order = np.argsort(doubts)
-    advice = "leave it out with `ignore`" if encoder.inputs else "upload the matrix without it"
+    advice = "leave it out with `ignore`" if preprocessor.inputs else "upload the matrix without it"
     for count in range(1, min(_MOST_TOGETHER + 1, len(order))):
         doubt, next_doubt = doubts[order[count - 1 : count + 1]]
         if doubt <= (_NO_DOUBT if count > 1 else _MOST_DOUBT) and next_doubt > max(
@@ -35,8 +35,8 @@ def warnings(encoder: Encoder, series: Series, labels: np.ndarray) -> Iterator[N
             for position in positions[order[:count]].tolist():
                 yield Notice(
                     "possible_leak",
-                    f"Column {show(encoder.source.column_name(position))} alone all but gives the label, and "
-                    f"the others do not. If it is not yet known when you predict, {advice}.",
+                    f"Column {show(preprocessor.source.column_name(position))} alone all but gives the "
+                    f"label, and the others do not. If it is not yet known when you predict, {advice}.",
                 )
             return
 

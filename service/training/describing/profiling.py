@@ -9,8 +9,8 @@ import numpy as np
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.features.batches import Batches
-from riskmin.service.data.features.encoder import Encoder
 from riskmin.service.data.features.matrix import fullest_columns
+from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.source import Series
 from riskmin.service.data.options import Limits
@@ -50,7 +50,9 @@ class TrainingSample(NamedTuple):
         return TrainingSample(self.rows[firsts], self.series._replace(values=self.series.values[:, firsts]))
 
 
-def sample(encoder: Encoder, dataset: Dataset, present: np.ndarray, examples: Examples) -> TrainingSample:
+def sample(
+    preprocessor: Preprocessor, dataset: Dataset, present: np.ndarray, examples: Examples
+) -> TrainingSample:
     """Where one class has nearly all cases, more are taken, so that a leak can still show."""
     columns, counts = np.arange(min(dataset.width, _MOST_COLUMNS)), examples.cases[present]
     if isinstance(dataset, MatrixDataset) and dataset.width > _MOST_COLUMNS:
@@ -59,7 +61,7 @@ def sample(encoder: Encoder, dataset: Dataset, present: np.ndarray, examples: Ex
     usual = _affordable(max(len(columns), dataset.float_bytes // (8 * dataset.rows)))
     wanted = _OTHER_ROWS / max(1.0 - max(examples.shares), 1e-9)
     rows = present[cases.sample(counts, int(np.clip(wanted, usual, _MOST_GROWTH * usual)))]
-    return TrainingSample(rows, encoder.source.series(dataset, rows, columns))
+    return TrainingSample(rows, preprocessor.source.series(dataset, rows, columns))
 
 
 def profile(
@@ -85,15 +87,17 @@ def profile(
     return Profile(Histograms.of(seen.series), scores, held_scores, average)
 
 
-def ranges(encoder: Encoder, dataset: Dataset, present: np.ndarray, features: Matrix) -> Ranges | None:
+def ranges(
+    preprocessor: Preprocessor, dataset: Dataset, present: np.ndarray, features: Matrix
+) -> Ranges | None:
     """If `features` are a large matrix's own values, their ranges are kept for its later jobs."""
-    if encoder.fences and isinstance(dataset, MatrixDataset):
-        return Ranges.of_matrix(encoder.fences.of_batches(Batches.of(dataset.values, present)))
+    if preprocessor.fences and isinstance(dataset, MatrixDataset):
+        return Ranges.of_matrix(preprocessor.fences.of_batches(Batches.of(dataset.values, present)))
     if len(present) < dataset.rows:
-        return encoder.source.ranges(dataset, present)
+        return preprocessor.source.ranges(dataset, present)
 
     def make() -> Arrays:
-        found = encoder.source.ranges(dataset, None)
+        found = preprocessor.source.ranges(dataset, None)
         return {"ranges": found.to_array()} if found else {}
 
     kept = features.derived("ranges", make)
@@ -105,9 +109,9 @@ def completed(trained: TrainedModel, dataset: Dataset, spec: Spec, limits: Limit
     examples = select(dataset, roles(spec), limits)
     present = np.flatnonzero(examples.cases)
     rows = np.sort(cases.sample(examples.cases, _MOST_ENCODED))
-    features = Matrix(trained.encoder.encode(dataset, None if len(rows) == dataset.rows else rows)[0])
+    features = Matrix(trained.preprocessor.encode(dataset, None if len(rows) == dataset.rows else rows)[0])
     data = TrainingSet(features, examples.labels[rows], examples.row_weights[rows])
-    seen = sample(trained.encoder, dataset, present, examples)
+    seen = sample(trained.preprocessor, dataset, present, examples)
     made = profile(trained.model, seen, examples, data, features.values.__getitem__, None)
     return replace(trained, target=replace(trained.target, shares=examples.shares), profile=made)
 

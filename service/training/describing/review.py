@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.data.messages import show
 from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.core import metrics
@@ -28,13 +28,13 @@ def warnings(plan: Plan, held: Predictions | None) -> Iterator[Notice]:
         )
 
 
-def of_fit(fit: Fit, encoder: Encoder) -> list[Notice]:
-    """Its own, with the columns that separate the classes. Only the encoder knows their names."""
+def of_fit(fit: Fit, preprocessor: Preprocessor) -> list[Notice]:
+    """Its own, with the columns that separate the classes. Only the preprocessor knows their names."""
     if fit.separating is None:
         return fit.warnings
     names = [
         f"column {show(column)}" + ("" if level is None else f" at {show(level)}")
-        for column, level in encoder.describe(fit.separating[:_MOST_NAMED])
+        for column, level in preprocessor.describe(fit.separating[:_MOST_NAMED])
     ]
     more = f", and {len(fit.separating) - len(names)} more" * (len(fit.separating) > len(names))
     cause = ", ".join(names) + more or "several features together"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
-from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.data.matrices import take, with_rows_zeroed
 from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.compute import threads
@@ -22,7 +22,7 @@ _WORTH_SHARING = 2**22  # entries. With fewer, a copy of the held-out rows is qu
 
 
 class Encoded(NamedTuple):
-    encoder: Encoder
+    preprocessor: Preprocessor
     data: TrainingSet
     warnings: list[Notice]
 
@@ -30,24 +30,26 @@ class Encoded(NamedTuple):
 def encode(plan: Plan, memory: float) -> Encoded:
     dataset, examples, rows = plan.dataset, plan.examples, plan.rows
     weights = examples.row_weights
-    encoder = _learn_encoder(plan, weights, examples.counts)
+    preprocessor = _learn_preprocessor(plan, weights, examples.counts)
     kept, cache = _without_outliers(plan), None
-    if isinstance(dataset, MatrixDataset) and encoder.leaves_as_stored(dataset) and rows is kept is None:
+    if isinstance(dataset, MatrixDataset) and preprocessor.leaves_as_stored(dataset) and rows is kept is None:
         cache = plan.job.cache_for and plan.job.cache_for(dataset.values)
     if plan.cluster:
-        matrix, warnings = plan.cluster.features(plan.spec.dataset_id, dataset, encoder, kept, cache)
+        matrix, warnings = plan.cluster.features(plan.spec.dataset_id, dataset, preprocessor, kept, cache)
     else:
-        features, warnings = encoder.encode(dataset, rows)
+        features, warnings = preprocessor.encode(dataset, rows)
         features = features if kept is None else with_rows_zeroed(features, take(kept, rows))
-        matrix = matrix_of(features, cache, encoder.source.coded, memory)
+        matrix = matrix_of(features, cache, preprocessor.source.coded, memory)
     counts = None if examples.counts is None else take(examples.counts, rows)
     of_rows = take(examples.labels, rows), take(weights, rows), counts, examples.split[rows]
-    return Encoded(encoder, TrainingSet(matrix, *of_rows, examples.class_weights), warnings)
+    return Encoded(preprocessor, TrainingSet(matrix, *of_rows, examples.class_weights), warnings)
 
 
 def features_of(plan: Plan, whole: Encoded, rows: np.ndarray) -> Features:
     """Of a few of the rows that were trained on."""
-    return whole.encoder.encode(plan.dataset, rows)[0] if plan.cluster else whole.data.features.values[rows]
+    return (
+        whole.preprocessor.encode(plan.dataset, rows)[0] if plan.cluster else whole.data.features.values[rows]
+    )
 
 
 def _without_outliers(plan: Plan) -> np.ndarray | None:
@@ -63,22 +65,24 @@ def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice
         other, examples = plan.held_dataset
         features: Features | Matrix
         if plan.cluster and plan.validation and plan.validation.dataset_id:
-            features, warnings = plan.cluster.features(plan.validation.dataset_id, other, whole.encoder)
+            features, warnings = plan.cluster.features(plan.validation.dataset_id, other, whole.preprocessor)
         else:
-            features, warnings = whole.encoder.encode(other)
+            features, warnings = whole.preprocessor.encode(other)
         rows = np.flatnonzero(examples.cases)
         of_rows = examples.labels[rows], examples.row_weights[rows], examples.cases[rows]
         return Validation(other=HeldRows(features, rows, *of_rows)), warnings
     return Validation(), []
 
 
-def _learn_encoder(plan: Plan, weights: np.ndarray, counts: np.ndarray | None) -> Encoder:
-    return Encoder.learn(plan.dataset, plan.roles, weights, plan.preparation, plan.rows, counts, plan.fences)
+def _learn_preprocessor(plan: Plan, weights: np.ndarray, counts: np.ndarray | None) -> Preprocessor:
+    return Preprocessor.learn(
+        plan.dataset, plan.roles, weights, plan.preparation, plan.rows, counts, plan.fences
+    )
 
 
 def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
     """A held-out row stays in the matrix with weight 0, so that folds can use one copy of unscaled data."""
-    encoder, whole, _ = encoded
+    preprocessor, whole, _ = encoded
     (matrix, labels, weights, *_), (rows, held_cases, barred), cases = whole, held, whole.cases
     of_a_case = weights[rows] / cases[rows]
     cases[rows] -= held_cases
@@ -86,8 +90,10 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
     kept[rows] = of_a_case * cases[rows]
     if barred is not None:
         kept[barred], cases[barred] = 0.0, 0
-    is_shared = isinstance(plan.dataset, MatrixDataset) and encoder.scale == "none" and not encoder.deskew
-    encoder = encoder if is_shared else _learn_encoder(plan, kept, counts)
+    is_shared = (
+        isinstance(plan.dataset, MatrixDataset) and preprocessor.scale == "none" and not preprocessor.deskew
+    )
+    preprocessor = preprocessor if is_shared else _learn_preprocessor(plan, kept, counts)
     threads.check()
 
     marks = None
@@ -99,14 +105,14 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
     if plan.cluster:
         if not is_shared:
             matrix, _ = plan.cluster.features(
-                plan.spec.dataset_id, plan.dataset, encoder, _without_outliers(plan)
+                plan.spec.dataset_id, plan.dataset, preprocessor, _without_outliers(plan)
             )
-        reference_rows = None if marks is None else encoder.encode(plan.dataset, marks)[0]
+        reference_rows = None if marks is None else preprocessor.encode(plan.dataset, marks)[0]
         return Fold(
             training._replace(features=matrix), HeldRows(matrix, rows, *of_rows, reference_rows, split)
         )
 
-    features = matrix.values if is_shared else encoder.encode(plan.dataset)[0]
+    features = matrix.values if is_shared else preprocessor.encode(plan.dataset)[0]
     held_rows = HeldRows(features, rows, *of_rows, None if marks is None else features[marks], split)
     if not is_shared or features.size <= _WORTH_SHARING:
         held_rows = held_rows._replace(features=features[rows], rows=None)

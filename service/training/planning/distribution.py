@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.features.encoder import Encoder
+from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.errors import UserError
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.family import Size
@@ -39,7 +39,7 @@ class ClusterSession(Protocol):
         self,
         dataset_id: str,
         dataset: Dataset,
-        encoder: Encoder,
+        preprocessor: Preprocessor,
         kept: np.ndarray | None = None,
         cache: Cache | None = None,
     ) -> tuple[Matrix, list[Notice]]:

@@ -12,8 +12,8 @@ from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.roles import Roles, feature_columns
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
-from riskmin.service.data.features.encoder import Preparation, check_alike, estimate
 from riskmin.service.data.features.fences import FencesByColumn
+from riskmin.service.data.features.preprocessor import Preparation, check_alike, estimate
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, NotFound, about

@@ -1,4 +1,4 @@
-"""Between a user's spec and what the encoder and the solvers take."""
+"""Between a user's spec and what the preprocessor and the solvers take."""
 
 from collections.abc import Collection
 from dataclasses import asdict, replace
@@ -7,8 +7,8 @@ from typing import Any
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
 from riskmin.service.data.datasets.roles import Roles
-from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.features.matrix import is_mostly_empty
+from riskmin.service.data.features.preprocessor import Preparation, Preprocessor
 from riskmin.service.data.options import TextOptions
 from riskmin.service.schemas.spec import FAMILY_OPTIONS, Spec
 from riskmin.service.training.planning import column_scales
@@ -100,7 +100,7 @@ def for_search(spec: Spec, searched: Collection[str], dataset: Dataset) -> Spec:
 
 
 def _scale(spec: Spec, settings: FitSettings, dataset: Dataset) -> str:
-    """Where it is still `auto`, the encoder goes by the kind of dataset."""
+    """Where it is still `auto`, the preprocessor goes by the kind of dataset."""
     family = MODEL_TYPES[settings.family]
     if spec.scale != "auto" or family.raw_columns:
         return spec.scale
@@ -133,7 +133,7 @@ def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparat
     )
 
 
-def as_used(spec: Spec, fit: Fit, encoder: Encoder, **settled: Any) -> Spec:
+def as_used(spec: Spec, fit: Fit, preprocessor: Preprocessor, **settled: Any) -> Spec:
     """With every choice that was left open filled in, so that posting it trains the same model.
 
     `settled` are the fields that were chosen before the fit.
@@ -141,8 +141,8 @@ def as_used(spec: Spec, fit: Fit, encoder: Encoder, **settled: Any) -> Spec:
     used = fit.settings
     chosen = {
         **{name: getattr(used, name, None) for name in ("loss", "penalty", "l1_ratio", "multiclass")},
-        "scale": encoder.scale,
-        "text": asdict(text_options(spec)) if encoder.reads_text else None,
+        "scale": preprocessor.scale,
+        "text": asdict(text_options(spec)) if preprocessor.reads_text else None,
     }
     if not used.strengths:
         chosen["lambda"] = fit.lam

@@ -7,7 +7,7 @@ from riskmin.service.data.datasets.building import read
 from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.datasets.dataset import load
 from riskmin.service.data.datasets.roles import Roles
-from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.features.preprocessor import Preparation, Preprocessor
 from riskmin.service.data.options import Limits, ReadOptions
 
 
@@ -35,19 +35,19 @@ def upload(tmp_path_factory):
 
 @pytest.fixture
 def learn(tmp_path_factory):
-    """An encoder without scaling, read back from the disk."""
+    """A preprocessor without scaling, read back from the disk."""
 
     def learn(table):
         folder = tmp_path_factory.mktemp("encoder")
-        Encoder.learn(table, Roles("y"), None, Preparation("none")).save(folder)
-        return Encoder.load(folder)
+        Preprocessor.learn(table, Roles("y"), None, Preparation("none")).save(folder)
+        return Preprocessor.load(folder)
 
     return learn
 
 
 @pytest.fixture
 def as_version_1(tmp_path_factory):
-    """A table and its encoder, with the manifests that version 1 wrote."""
+    """A table and its preprocessor, with the manifests that version 1 wrote."""
 
     def rewrite(path, change):
         path.write_text(json.dumps(change(json.loads(path.read_text())) | {"version": 1}))
@@ -55,7 +55,7 @@ def as_version_1(tmp_path_factory):
     def table_fields(fields):
         return {name: fields[name] for name in ("kind", "columns", "date_orders", "read_as", "warnings")}
 
-    def encoder_fields(fields):
+    def preprocessor_fields(fields):
         for column in fields["inputs"]:
             del column["span"], column["complete"], column["every_entry"], column["zero_or_one"]
         return {"missing_values": fields.pop("conventions")["missing_values"]} | fields
@@ -64,8 +64,8 @@ def as_version_1(tmp_path_factory):
         folder = tmp_path_factory.mktemp("old")
         table.save(folder)
         rewrite(folder / "dataset.json", table_fields)
-        Encoder.learn(load(folder), Roles("y"), None, Preparation("none")).save(folder / "encoder")
-        rewrite(folder / "encoder/encoder.json", encoder_fields)
-        return load(folder), Encoder.load(folder / "encoder")
+        Preprocessor.learn(load(folder), Roles("y"), None, Preparation("none")).save(folder / "encoder")
+        rewrite(folder / "encoder/encoder.json", preprocessor_fields)
+        return load(folder), Preprocessor.load(folder / "encoder")
 
     return as_version_1

@@ -138,10 +138,10 @@ def test_a_row_of_totals_is_left_out(upload):
 )
 def test_new_rows_may_be_written_either_way(upload, learn, training, options, cells, expected):
     table = upload(file(training), **options)
-    encoder = learn(table)
+    preprocessor = learn(table)
     ways = [upload(file(cells)), upload(file(cells), like=table), upload(file(cells, files.jsonl))]
     for rows in [*ways, [[cell] for cell in cells], [[number] for number in expected]]:
-        assert features(encoder, rows, gaps=True) == [[number] for number in expected]
+        assert features(preprocessor, rows, gaps=True) == [[number] for number in expected]
 
 
 @pytest.mark.parametrize(
@@ -156,33 +156,36 @@ def test_new_rows_may_be_written_either_way(upload, learn, training, options, ce
 )
 def test_another_unit_is_refused(upload, learn, training, cell, said):
     table = upload(file([training] * 2))
-    encoder = learn(table)
+    preprocessor = learn(table)
     for rows in (lambda: [[cell]], lambda: upload(file([cell])), lambda: upload(file([cell]), like=table)):
         with pytest.raises(InvalidInput, match=said):
-            features(encoder, rows())
+            features(preprocessor, rows())
 
 
 def test_a_bare_number_beside_percentages_is_refused_in_a_file_but_not_in_another_instance(upload, learn):
-    encoder = learn(upload(file(["5%", "6%"])))
-    assert features(encoder, [["12%"], [0.5], ["0.5"]]) == [[0.12], [0.5], [0.5]]
+    preprocessor = learn(upload(file(["5%", "6%"])))
+    assert features(preprocessor, [["12%"], [0.5], ["0.5"]]) == [[0.12], [0.5], [0.5]]
     with pytest.raises(InvalidInput, match=r"Line 3.*has no unit"):
-        features(encoder, upload(file(["12%", "12"])))
+        features(preprocessor, upload(file(["12%", "12"])))
 
 
 def test_a_model_of_a_workbook_takes_what_the_sheet_may_have_shown_with_a_warning(upload, learn):
-    encoder = learn(upload(file([0.05, 0.25], files.xlsx)))
-    for values, warnings in (encoder.encode_instances([["12%"]]), encoder.encode(upload(file(["12%"])))):
+    preprocessor = learn(upload(file([0.05, 0.25], files.xlsx)))
+    for values, warnings in (
+        preprocessor.encode_instances([["12%"]]),
+        preprocessor.encode(upload(file(["12%"]))),
+    ):
         assert (values.tolist(), [each.code for each in warnings]) == ([[0.12]], ["unit_assumed"])
 
 
 def test_a_percentage_that_has_lost_its_sign_draws_a_warning(upload, learn):
-    encoder = learn(upload(file(["5%", "90%"])))
+    preprocessor = learn(upload(file(["5%", "90%"])))
     for values, warnings in (
-        encoder.encode_instances([["150%"], [1.2]]),
-        encoder.encode(upload(file([0, 1.2]))),
+        preprocessor.encode_instances([["150%"], [1.2]]),
+        preprocessor.encode(upload(file([0, 1.2]))),
     ):
         assert (values[1, 0], [each.code for each in warnings]) == (1.2, ["percent_without_sign"])
-    assert features(encoder, [["150%"]]) == features(encoder, upload(file(["150%"]))) == [[1.5]]
+    assert features(preprocessor, [["150%"]]) == features(preprocessor, upload(file(["150%"]))) == [[1.5]]
     assert features(learn(upload(file(["5%", "300%"]))), [[2]]) == [[2]]
 
 
@@ -199,8 +202,8 @@ def test_labels_stay_as_typed(upload):
 
 def test_a_model_in_which_they_were_a_category_answers_as_before(upload, as_version_1):
     text = "x;n;y\n5,50 €;1.234;0\n7 €;2.500;1\n"
-    table, encoder = as_version_1(upload(text, types={"x": "category"}))
+    table, preprocessor = as_version_1(upload(text, types={"x": "category"}))
     assert upload(text).numbers("n").tolist() == [1234, 2500]
-    likes = (None, table, encoder.source.as_like("y"))
+    likes = (None, table, preprocessor.source.as_like("y"))
     for rows in (table, [["5,50 €", 1.234], ["7 €", 2.5]], *(upload(text, like=like) for like in likes)):
-        assert features(encoder, rows) == [[1, 0, 1.234], [0, 1, 2.5]]
+        assert features(preprocessor, rows) == [[1, 0, 1.234], [0, 1, 2.5]]

@@ -18,9 +18,9 @@ from riskmin.service.data.datasets.roles import Roles
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features import batches, scaling
 from riskmin.service.data.features.batches import Batches
-from riskmin.service.data.features.encoder import Encoder, Preparation
 from riskmin.service.data.features.matrix import fullest_columns, used_columns
 from riskmin.service.data.features.moments import means, moments
+from riskmin.service.data.features.preprocessor import Preparation, Preprocessor
 from riskmin.service.data.options import SCALES, Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.spec import Spec
@@ -99,13 +99,13 @@ def kinds(upload):
 
 @pytest.mark.parametrize("scale", SCALES)
 @pytest.mark.parametrize("kind", ["table", "dense", "deskewed", "wide", "sparse", "narrowed"])
-def test_an_encoder_does_not_depend_on_the_size_of_a_batch(kinds, kind, scale):
+def test_a_preprocessor_does_not_depend_on_the_size_of_a_batch(kinds, kind, scale):
     dataset, asked = kinds[kind]
 
     def learnt(weights):
-        encoder = Encoder.learn(dataset, Roles("y"), weights, Preparation(scale, **asked))
-        ranges = encoder.source.ranges(dataset, None if weights.all() else np.flatnonzero(weights))
-        return encoder.scaling_arrays() | {"ranges": ranges.to_array()}
+        preprocessor = Preprocessor.learn(dataset, Roles("y"), weights, Preparation(scale, **asked))
+        ranges = preprocessor.source.ranges(dataset, None if weights.all() else np.flatnonzero(weights))
+        return preprocessor.scaling_arrays() | {"ranges": ranges.to_array()}
 
     for weights in np.ones(60), np.random.default_rng(1).random(60) * (np.arange(60) % 3):
         whole = learnt(weights)
@@ -130,10 +130,10 @@ def test_columns_are_counted_across_batches(width):
 @pytest.mark.parametrize("rows", [slice(4, 9), np.array([2, 6])], ids=["slice", "array"])
 def test_a_fault_among_some_rows_is_named_by_its_place_among_all(rows):
     values = np.arange(10.0)[:, None] / 1000
-    encoder = Encoder.learn(matrix(values), Roles(), None, Preparation("standard"))
+    preprocessor = Preprocessor.learn(matrix(values), Roles(), None, Preparation("standard"))
     values[6] = 1e308
     with pytest.raises(InvalidInput, match="Row 6,"):
-        encoder.encode(matrix(values), rows)
+        preprocessor.encode(matrix(values), rows)
 
 
 @settings(max_examples=100)
@@ -187,9 +187,9 @@ def test_all_that_comes_before_a_fit_takes_far_less_memory_than_the_data(kind, m
             plan = screened(make_plan(TrainingJob(spec, lambda _: dataset, Limits()), dataset))
             weights, present = plan.examples.row_weights, np.flatnonzero(plan.examples.cases)
             for scale in ("global", "robust"):
-                encoder = Encoder.learn(dataset, roles(spec), weights, Preparation(scale))
-            encoder.source.ranges(dataset, present)
-            encoder.encode(dataset, slice(100, 150))
+                preprocessor = Preprocessor.learn(dataset, roles(spec), weights, Preparation(scale))
+            preprocessor.source.ranges(dataset, present)
+            preprocessor.encode(dataset, slice(100, 150))
             most = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
@@ -206,10 +206,10 @@ def test_a_few_rows_of_a_wide_matrix_are_watched_without_a_copy_of_them(monkeypa
     plan = make_plan(
         TrainingJob(Spec.model_validate({"dataset_id": "wide"}), lambda _: dataset, Limits()), dataset
     )
-    encoder = Encoder.learn(dataset, Roles(), None, Preparation())
+    preprocessor = Preprocessor.learn(dataset, Roles(), None, Preparation())
     tracemalloc.start()
     try:
-        rows, readings = profiling.sample(encoder, dataset, np.arange(500), plan.examples)
+        rows, readings = profiling.sample(preprocessor, dataset, np.arange(500), plan.examples)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

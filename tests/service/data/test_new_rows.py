@@ -41,18 +41,18 @@ def test_cells_mean_the_same_however_they_come(upload, learn, training, options,
         return "x;y\n" + "".join(f"{cell};1\n" for cell in cells)
 
     table = upload(file(training), **options)
-    encoder = learn(table)
-    assert features(encoder, upload(file(cells)), gaps=True) == expected
-    assert features(encoder, upload(file(cells), like=table), gaps=True) == expected
-    assert features(encoder, [{"x": cell} for cell in cells], gaps=True) == expected
+    preprocessor = learn(table)
+    assert features(preprocessor, upload(file(cells)), gaps=True) == expected
+    assert features(preprocessor, upload(file(cells), like=table), gaps=True) == expected
+    assert features(preprocessor, [{"x": cell} for cell in cells], gaps=True) == expected
 
 
 def test_a_new_file_may_show_its_own_conventions(upload, learn):
-    encoder = learn(upload("x;kind;y\n1,5;NA;0\n2,5;US;1\n", missing_values=[]))
-    assert features(encoder, upload("x,kind\n0.5,NA\n2.500,US\n")) == [[0.5, 1, 0], [2.5, 0, 1]]
-    assert features(encoder, upload("x,kind\n1,NA\n", missing_values=["NA"]), gaps=True) == [[1, 0, 0]]
-    assert features(encoder, upload(files.xlsx({"x": [2.125], "kind": ["US"]})[1])) == [[2.125, 0, 1]]
-    assert features(encoder, upload('{"x": "0,5", "kind": "US"}')) == [[0.5, 0, 1]]
+    preprocessor = learn(upload("x;kind;y\n1,5;NA;0\n2,5;US;1\n", missing_values=[]))
+    assert features(preprocessor, upload("x,kind\n0.5,NA\n2.500,US\n")) == [[0.5, 1, 0], [2.5, 0, 1]]
+    assert features(preprocessor, upload("x,kind\n1,NA\n", missing_values=["NA"]), gaps=True) == [[1, 0, 0]]
+    assert features(preprocessor, upload(files.xlsx({"x": [2.125], "kind": ["US"]})[1])) == [[2.125, 0, 1]]
+    assert features(preprocessor, upload('{"x": "0,5", "kind": "US"}')) == [[0.5, 0, 1]]
 
 
 def test_like_settles_a_comma_that_could_mark_thousands(upload):
@@ -79,9 +79,9 @@ def test_a_level_that_was_lost_among_numbers_draws_a_warning(upload, learn):
 
 
 def test_a_missing_code_holds_after_float32(upload, learn):
-    encoder, code = learn(upload("x,y\n1,0\n3,1\n", missing_values=["-99.9"])), np.float32([-99.9])
-    assert features(encoder, upload(files.parquet({"x": code})[1]), gaps=True) == [[2]]
-    assert features(encoder, [code.tolist()], gaps=True) == [[2]]
+    preprocessor, code = learn(upload("x,y\n1,0\n3,1\n", missing_values=["-99.9"])), np.float32([-99.9])
+    assert features(preprocessor, upload(files.parquet({"x": code})[1]), gaps=True) == [[2]]
+    assert features(preprocessor, [code.tolist()], gaps=True) == [[2]]
 
 
 @pytest.mark.parametrize(
@@ -105,19 +105,19 @@ def test_a_unit_of_time_does_not_matter(upload, learn, cells, first, second, exp
 
 def test_an_instance_may_nest_as_its_file_did(upload, learn):
     table = upload(NESTED)
-    encoder = learn(table)
-    assert encoder.inputs == [("user.age", "number"), ("user.home.zip", "category")]
-    assert features(encoder, list(map(json.loads, NESTED.splitlines()))) == [[3, 1, 0], [5, 0, 1]]
-    assert features(encoder, [{"user.age": 7, "user": {"home.zip": "10"}}]) == [[7, 1, 0]]
+    preprocessor = learn(table)
+    assert preprocessor.inputs == [("user.age", "number"), ("user.home.zip", "category")]
+    assert features(preprocessor, list(map(json.loads, NESTED.splitlines()))) == [[3, 1, 0], [5, 0, 1]]
+    assert features(preprocessor, [{"user.age": 7, "user": {"home.zip": "10"}}]) == [[7, 1, 0]]
     for rows in [{"user": None}], upload('{"user": null}'):
-        assert features(encoder, rows, gaps=True) == [[4, 0, 1]]
+        assert features(preprocessor, rows, gaps=True) == [[4, 0, 1]]
     with pytest.raises(InvalidInput, match=r'lacks "user\.age"'):
-        encoder.encode_instances([{"user": {"home": None}}])
+        preprocessor.encode_instances([{"user": {"home": None}}])
 
 
 def test_an_instance_may_hold_an_array_if_its_file_did(upload, learn):
-    encoder = learn(upload('{"tags": ["a", 1], "y": 0}\n{"tags": [], "y": 1}\n'))
-    assert features(encoder, [{"tags": ["a", 1]}, [[]]]) == [[1, 0], [0, 1]]
+    preprocessor = learn(upload('{"tags": ["a", 1], "y": 0}\n{"tags": [], "y": 1}\n'))
+    assert features(preprocessor, [{"tags": ["a", 1]}, [[]]]) == [[1, 0], [0, 1]]
 
 
 def test_a_name_may_be_composed_or_padded_otherwise(upload, learn):
@@ -129,42 +129,42 @@ def test_a_name_may_be_composed_or_padded_otherwise(upload, learn):
 
 
 def test_version_1_keeps_its_words(upload, as_version_1):
-    _, encoder = as_version_1(upload("x,y\nΟΔΟΣ 猫,0\nοδος,1\n", types={"x": "text"}))
-    assert encoder.feature_names().to_pylist() == ["x=οδος", "x=οδοσ"]
-    assert features(encoder, [["οδος"], ["ΟΔΟΣ"]]) == [[1, 0], [0, 1]]
+    _, preprocessor = as_version_1(upload("x,y\nΟΔΟΣ 猫,0\nοδος,1\n", types={"x": "text"}))
+    assert preprocessor.feature_names().to_pylist() == ["x=οδος", "x=οδοσ"]
+    assert features(preprocessor, [["οδος"], ["ΟΔΟΣ"]]) == [[1, 0], [0, 1]]
 
 
 def test_version_1_keeps_its_levels_and_labels(upload, as_version_1):
     file = f"x,code,y\n{COMPOSED},038.9,{COMPOSED}\n{DECOMPOSED},250.1,{DECOMPOSED}\n"
-    table, encoder = as_version_1(upload(file))
+    table, preprocessor = as_version_1(upload(file))
     assert select(table, Roles("y"), Limits()).classes == [DECOMPOSED, COMPOSED]
     assert select(table, Roles("code"), Limits()).classes == [38.9, 250.1]
-    assert features(encoder, upload(file)) == [[0, 1, 38.9], [1, 0, 250.1]]
+    assert features(preprocessor, upload(file)) == [[0, 1, 38.9], [1, 0, 250.1]]
 
 
 def test_version_1_counts_a_duration_in_the_files_unit(upload, as_version_1):
-    _, encoder = as_version_1(upload("x,y\n1001,0\n2500,1\n"))
+    _, preprocessor = as_version_1(upload("x,y\n1001,0\n2500,1\n"))
     file = files.parquet({"x": pa.array([1001, 2500], pa.duration("ms"))})[1]
-    assert features(encoder, upload(file)) == [[1001], [2500]]
+    assert features(preprocessor, upload(file)) == [[1001], [2500]]
 
 
 def test_version_1_reads_what_its_files_now_are(upload, as_version_1):
-    _, encoder = as_version_1(upload("user,user.zip,y\n,10,0\n,20,1\n"))
+    _, preprocessor = as_version_1(upload("user,user.zip,y\n,10,0\n,20,1\n"))
     file = '{"user": {"zip": "10"}, "y": 0}\n{"user": null, "y": 1}\n'
-    assert features(encoder, upload(file)) == [[0, 10], [0, 15]]
-    assert features(encoder, list(map(json.loads, file.splitlines()))) == [[0, 10], [0, 15]]
+    assert features(preprocessor, upload(file)) == [[0, 10], [0, 15]]
+    assert features(preprocessor, list(map(json.loads, file.splitlines()))) == [[0, 10], [0, 15]]
 
 
 def test_version_1_lends_its_types_and_date_order_but_no_names(upload, as_version_1):
-    _, encoder = as_version_1(upload("y,day,x\n0,13/01/1970,A\n1,14/01/1970,7\n"))
-    like = encoder.source.as_like("y")
-    assert features(encoder, upload("x,day\n7,01/02/1970\n", like=like)) == [[31, 1, 0]]
+    _, preprocessor = as_version_1(upload("y,day,x\n0,13/01/1970,A\n1,14/01/1970,7\n"))
+    like = preprocessor.source.as_like("y")
+    assert features(preprocessor, upload("x,day\n7,01/02/1970\n", like=like)) == [[31, 1, 0]]
     assert upload("1,2\n3,4\n", like=like).cells.column_names == ["column_1", "column_2"]
 
 
 def test_version_1_does_not_guess_at_a_decimal_mark(upload, as_version_1):
-    _, encoder = as_version_1(upload("x;y\n1,5;0\n2,5;1\n"))
-    assert features(encoder, upload('{"x": "0,5"}')) == [[0.5]]
-    assert features(encoder, [["NA"], ["7"]]) == [[2], [7]]
+    _, preprocessor = as_version_1(upload("x;y\n1,5;0\n2,5;1\n"))
+    assert features(preprocessor, upload('{"x": "0,5"}')) == [[0.5]]
+    assert features(preprocessor, [["NA"], ["7"]]) == [[2], [7]]
     with pytest.raises(InvalidInput, match="not a finite number"):
-        encoder.encode_instances([["1.500"]])
+        preprocessor.encode_instances([["1.500"]])

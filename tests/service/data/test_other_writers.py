@@ -72,19 +72,19 @@ def test_and_so_it_is_among_booleans_and_vectors(upload, cell, kind):
 
 @pytest.mark.parametrize(("training", "level"), [(TYPED["parquet"], "NA"), ("region,y\nNA,a\nEU,b\n", None)])
 def test_new_rows_mean_by_na_what_training_did(upload, learn, training, level):
-    encoder = learn(upload(training))
-    expected = features(encoder, [{"region": level}])
+    preprocessor = learn(upload(training))
+    expected = features(preprocessor, [{"region": level}])
     assert expected == ([[0, 0, 1, 0]] if level else [[0, 1]])
-    assert features(encoder, [["NA"]]) == expected
+    assert features(preprocessor, [["NA"]]) == expected
     for new in ("region,y\nNA,a\n", REGIONS[:1].to_parquet(), '{"region": "NA"}'):
-        assert features(encoder, upload(new)) == expected
+        assert features(preprocessor, upload(new)) == expected
 
 
 def test_a_model_of_version_1_still_reads_a_text_null_as_missing(upload, as_version_1):
-    _, encoder = as_version_1(
+    _, preprocessor = as_version_1(
         upload("note,y\nthe null case,a\nall is well,b\nNA,b\n", types={"note": "text"})
     )
-    assert not any(features(encoder, upload('{"note": "null"}'))[0])
+    assert not any(features(preprocessor, upload('{"note": "null"}'))[0])
 
 
 WEKA = r"""size,'pay method',note,class
@@ -149,8 +149,8 @@ def test_a_labels_file_loses_its_single_quotes(upload):
 def test_a_model_that_learnt_the_quotes_reads_its_file_as_before(upload, learn):
     quoted = pd.DataFrame({"'pay method'": ["'by card'", "cash", r"'O\'Brien'"], "y": ["a", "b", "a"]})
     table = upload(quoted.to_parquet())
-    encoder = learn(table)
-    assert features(encoder, upload(quoted.to_csv(index=False))) == features(encoder, table)
+    preprocessor = learn(table)
+    assert features(preprocessor, upload(quoted.to_csv(index=False))) == features(preprocessor, table)
 
 
 HEADER, ROWS = "mass,cells,day,y\n", "1.5,7,2024-01-31,a\n2.5,8,2024-02-01,b\n4,6,2024-02-03,a\n"

@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_svmlight_file
 
 from riskmin.service.data.datasets.roles import Roles
-from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.features.preprocessor import Preparation, Preprocessor
 from riskmin.service.data.options import Limits
 from riskmin.service.targets import select
 
@@ -39,7 +39,7 @@ def test_libsvm_against_scikit_learn(upload, test_data, name):
 
 def test_a_wider_test_file(upload, test_data):
     training, test = (upload((test_data / "libsvm" / name).read_bytes()) for name in ("a1a.gz", "a1a.t.gz"))
-    features, warnings = Encoder.learn(training, Roles(), None, Preparation()).encode(test)
+    features, warnings = Preprocessor.learn(training, Roles(), None, Preparation()).encode(test)
     assert (features.shape, [warning.code for warning in warnings]) == ((30_956, 120), ["unknown_features"])
 
 

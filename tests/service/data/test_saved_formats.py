@@ -8,7 +8,7 @@ from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 from riskmin.service.data.datasets.roles import Roles
-from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.features.preprocessor import Preparation, Preprocessor
 from riskmin.service.data.options import Limits
 from riskmin.service.targets import select
 from tests.support import files
@@ -65,11 +65,11 @@ def seeded(examples):
 def test_every_format_gives_the_same_features_and_labels(upload, columns):
     def read(file):
         table = upload(file[1])
-        encoder = Encoder.learn(table, Roles("y"), None, Preparation("none"))
-        examples, values = select(table, Roles("y"), Limits()), encoder.encode(table)[0]
+        preprocessor = Preprocessor.learn(table, Roles("y"), None, Preparation("none"))
+        examples, values = select(table, Roles("y"), Limits()), preprocessor.encode(table)[0]
         values = values if isinstance(values, np.ndarray) else values.toarray()
         return (
-            encoder.feature_names().to_pylist(),
+            preprocessor.feature_names().to_pylist(),
             values.tolist(),
             examples.classes,
             examples.labels.tolist(),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from riskmin.service.data.features import copies
-from riskmin.service.data.features.encoder import MANIFEST, Encoder
+from riskmin.service.data.features.preprocessor import MANIFEST, Preprocessor
 from riskmin.service.errors import InvalidInput
 from riskmin.service.targets.classes import Classes
 from tests.support.encoding import features
@@ -32,20 +32,20 @@ def lines(records):
 @pytest.mark.parametrize("gap", [None, "NA"])
 @pytest.mark.parametrize("name", ["n", "c", "b", "d", "note", "v"])
 def test_an_input_that_training_never_lacked_is_named_and_counted(upload, learn, name, gap):
-    encoder = learn(upload(EVERY_TYPE, types=TYPES))
+    preprocessor = learn(upload(EVERY_TYPE, types=TYPES))
     rows = [WHOLE, WHOLE | {name: gap}, WHOLE | {name: None}]
-    features(encoder, [WHOLE])
-    dataset = upload(lines(rows), like=encoder.source.as_like("y"))
-    for _, [warning] in encoder.encode_instances(rows), encoder.encode(dataset):
+    features(preprocessor, [WHOLE])
+    dataset = upload(lines(rows), like=preprocessor.source.as_like("y"))
+    for _, [warning] in preprocessor.encode_instances(rows), preprocessor.encode(dataset):
         assert (warning.code, warning.rows) == ("missing_input", {name: 2})
         assert warning.shown()["message"].endswith(f'Rows: 2 in "{name}".')
 
 
 @pytest.mark.parametrize(("trained", "count"), [("[3,4]", 2), ("[3,null]", 1)])
 def test_so_is_an_entry_of_a_vector_unless_training_lacked_some(upload, learn, trained, count):
-    encoder = learn(upload(EVERY_TYPE.replace("[3,4]", trained), types=TYPES))
+    preprocessor = learn(upload(EVERY_TYPE.replace("[3,4]", trained), types=TYPES))
     rows = [WHOLE, WHOLE | {"v": [1, None]}, WHOLE | {"v": None}]
-    for _, [warning] in encoder.encode_instances(rows), encoder.encode(upload(lines(rows))):
+    for _, [warning] in preprocessor.encode_instances(rows), preprocessor.encode(upload(lines(rows))):
         assert (warning.code, warning.rows) == ("missing_input", {"v": count})
 
 
@@ -70,15 +70,17 @@ def test_a_row_of_nulls_draws_one_warning(upload, learn):
 )
 def test_a_level_is_read_in_any_spelling_that_fits_it_alone(upload, learn, levels, sent):
     table = upload(column(*levels), header=True)
-    encoder, file = learn(table), column(*sent)
-    expected = features(encoder, table)
-    assert features(encoder, [[cell] for cell in sent]) == expected
-    for like in None, table, encoder.source.as_like("y"):
+    preprocessor, file = learn(table), column(*sent)
+    expected = features(preprocessor, table)
+    assert features(preprocessor, [[cell] for cell in sent]) == expected
+    for like in None, table, preprocessor.source.as_like("y"):
         new = upload(file, header=True, like=like)
-        assert features(encoder, new) == expected
-        own = copies.HashedRows(new, encoder.source).fingerprints
+        assert features(preprocessor, new) == expected
+        own = copies.HashedRows(new, preprocessor.source).fingerprints
         assert own.tolist() == copies.HashedRows.of(table, table.columns[:1]).fingerprints.tolist()
-        np.testing.assert_array_equal(*(encoder.source.series(each, None).values for each in (new, table)))
+        np.testing.assert_array_equal(
+            *(preprocessor.source.series(each, None).values for each in (new, table))
+        )
 
 
 @pytest.mark.parametrize(
@@ -91,35 +93,35 @@ def test_a_level_is_read_in_any_spelling_that_fits_it_alone(upload, learn, level
     ],
 )
 def test_a_level_is_not_guessed(upload, learn, levels, sent, said):
-    encoder = learn(upload(column(*levels), header=True))
-    values, [warning] = encoder.encode_instances([[sent], [sent]])
+    preprocessor = learn(upload(column(*levels), header=True))
+    values, [warning] = preprocessor.encode_instances([[sent], [sent]])
     assert not values.sum() and said in warning.message and warning.rows == {"c": 2}
-    features(encoder, [[level] for level in levels])
+    features(preprocessor, [[level] for level in levels])
 
 
 def test_a_missing_value_is_not_taken_for_a_level_like_it(upload, learn):
-    encoder = learn(upload(column("Na", "K", "NA"), header=True))
-    assert features(encoder, [["NA"], ["Na"]]) == [[0, 0, 1], [0, 1, 0]]
+    preprocessor = learn(upload(column("Na", "K", "NA"), header=True))
+    assert features(preprocessor, [["NA"], ["Na"]]) == [[0, 0, 1], [0, 1, 0]]
 
 
 def test_true_is_no_number_where_training_saw_others_than_0_and_1(upload, learn):
     table = upload(column(5, 1))
-    encoder = learn(table)
+    preprocessor = learn(table)
     with pytest.raises(InvalidInput, match="true is not a finite number"):
-        encoder.encode_instances([[True]])
+        preprocessor.encode_instances([[True]])
     for like in None, table:
         with pytest.raises(InvalidInput, match=r'"true" is not a finite number'):
-            encoder.encode(upload(column("true", "false"), like=like))
+            preprocessor.encode(upload(column("true", "false"), like=like))
 
 
 def test_f_is_not_0_in_a_column_that_may_code_a_sex(upload, learn):
     table = upload(column(0, 1))
-    encoder = learn(table)
+    preprocessor = learn(table)
     with pytest.raises(InvalidInput, match='"F"'):
-        encoder.encode_instances([["F"]])
+        preprocessor.encode_instances([["F"]])
     for like in None, table:
         with pytest.raises(InvalidInput, match='"F"'):
-            encoder.encode(upload(column("F", "F"), like=like, header=True))
+            preprocessor.encode(upload(column("F", "F"), like=like, header=True))
     values, [warning] = learn(upload(column(0, 1), types={"c": "category"})).encode_instances([["F"]])
     assert not values.sum() and warning.code == "unseen_category"
 
@@ -130,7 +132,7 @@ def test_a_model_of_an_earlier_release_keeps_its_answers(upload, learn, tmp_path
     del fields["conventions"]["rules"]
     fields["conventions"]["legacy"] = False
     (tmp_path / MANIFEST).write_text(json.dumps(fields))
-    values, warnings = Encoder.load(tmp_path).encode_instances([{"C": "RED", "share": 12}])
+    values, warnings = Preprocessor.load(tmp_path).encode_instances([{"C": "RED", "share": 12}])
     assert values.tolist() == [[0, 0, 12]]
     assert [each.code for each in warnings] == ["unseen_category", "percent_without_sign"]
 
@@ -138,11 +140,13 @@ def test_a_model_of_an_earlier_release_keeps_its_answers(upload, learn, tmp_path
 @pytest.mark.parametrize("header", ["HOME TOWN,MEMBER,FLAG,AGE,Y", "home_town,Member,Flag,Age,y"])
 def test_a_name_is_read_in_another_case_or_spacing(upload, learn, header):
     table = upload(PLACES)
-    encoder, file = learn(table), "\n".join([header, *PLACES.splitlines()[1:]])
-    expected = features(encoder, table)
-    assert features(encoder, upload(file)) == features(encoder, upload(file, like=table)) == expected
+    preprocessor, file = learn(table), "\n".join([header, *PLACES.splitlines()[1:]])
+    expected = features(preprocessor, table)
+    assert (
+        features(preprocessor, upload(file)) == features(preprocessor, upload(file, like=table)) == expected
+    )
     instance = dict(zip(header.split(","), ["New York", True, 1, 30, "a"], strict=True))
-    assert features(encoder, [instance, instance]) == expected[:1] * 2
+    assert features(preprocessor, [instance, instance]) == expected[:1] * 2
 
 
 def test_like_lends_types_to_names_in_another_case(upload, learn):
@@ -154,8 +158,8 @@ def test_like_lends_types_to_names_in_another_case(upload, learn):
 
 
 def test_nested_names_may_have_another_case(upload, learn):
-    encoder = learn(upload(lines([{"user": {"age": 3}, "y": "a"}, {"user": {"age": None}, "y": "b"}])))
-    assert features(encoder, [{"User": {"Age": 7}}, {"USER": None}]) == [[7], [3]]
+    preprocessor = learn(upload(lines([{"user": {"age": 3}, "y": "a"}, {"user": {"age": None}, "y": "b"}])))
+    assert features(preprocessor, [{"User": {"Age": 7}}, {"USER": None}]) == [[7], [3]]
 
 
 @pytest.mark.parametrize(
@@ -168,12 +172,12 @@ def test_nested_names_may_have_another_case(upload, learn):
     ],
 )
 def test_a_name_is_not_guessed(upload, learn, trained, sent, said):
-    encoder = learn(upload(f"{trained}\n2,3,a\n4,5,b\n"))
+    preprocessor = learn(upload(f"{trained}\n2,3,a\n4,5,b\n"))
     with pytest.raises(InvalidInput, match=said):
-        encoder.encode(upload(f"{sent}\n1,2,3\n"))
+        preprocessor.encode(upload(f"{sent}\n1,2,3\n"))
     with pytest.raises(InvalidInput, match=said):
-        encoder.encode_instances([dict.fromkeys(sent.split(","), 1)])
-    assert features(encoder, [dict.fromkeys(f"{sent},{trained}".split(","), 3)]) == [[3, 3]]
+        preprocessor.encode_instances([dict.fromkeys(sent.split(","), 1)])
+    assert features(preprocessor, [dict.fromkeys(f"{sent},{trained}".split(","), 3)]) == [[3, 3]]
 
 
 @pytest.mark.parametrize(
@@ -192,10 +196,10 @@ def test_labels_are_not_guessed_if_one_fits_no_class(upload):
 
 
 def test_a_percentage_that_lost_its_sign_is_refused_with_advice_that_works(upload, learn):
-    encoder = learn(upload(column("5%", "90%")))
+    preprocessor = learn(upload(column("5%", "90%")))
     with pytest.raises(InvalidInput, match=r"Write 12% or 0.12, or else 1200%"):
-        encoder.encode_instances([[12]])
-    assert features(encoder, [["12%"], [0.12], ["1200%"]]) == [[0.12], [0.12], [12]]
-    _, [warning] = encoder.encode_instances([[1.5]])
+        preprocessor.encode_instances([[12]])
+    assert features(preprocessor, [["12%"], [0.12], ["1200%"]]) == [[0.12], [0.12], [12]]
+    _, [warning] = preprocessor.encode_instances([[1.5]])
     assert "write the sign or divide by 100" in warning.message
-    assert features(encoder, [["1.5%"], [0.015]]) == [[0.015], [0.015]]
+    assert features(preprocessor, [["1.5%"], [0.015]]) == [[0.015], [0.015]]

@@ -6,7 +6,7 @@ import pytest
 
 from riskmin.service.data.datasets.empty_rows import with_empty_rows
 from riskmin.service.data.datasets.roles import Roles
-from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.features.preprocessor import Preparation, Preprocessor
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge
 from riskmin.service.models.shuffled_importances import shuffled
@@ -27,14 +27,16 @@ def test_every_format_and_instances_give_the_same_features(upload, learn, save):
     table = upload(file(CELLS, save))
     assert table.public_columns()[0] == {"name": "v", "type": "vector", "length": 2, "missing": 1}
     assert not table.warnings
-    encoder = learn(table)
-    assert encoder.feature_names().to_pylist() == ["v=0", "v=1"]
+    preprocessor = learn(table)
+    assert preprocessor.feature_names().to_pylist() == ["v=0", "v=1"]
     for other in SAVES:
-        for like in (None, table, encoder.source.as_like("y")):
-            assert features(encoder, upload(file(CELLS, other), like=like)) == pytest.approx(FILLED)
-            assert features(encoder, upload(file([None], other), like=like)) == pytest.approx(FILLED[1:2])
-    assert features(encoder, [{"v": cell} for cell in CELLS]) == pytest.approx(FILLED)
-    assert features(encoder, [["[1, -2.5]"], ["NA"], [[3, 0.5]]]) == pytest.approx(FILLED[:3])
+        for like in (None, table, preprocessor.source.as_like("y")):
+            assert features(preprocessor, upload(file(CELLS, other), like=like)) == pytest.approx(FILLED)
+            assert features(preprocessor, upload(file([None], other), like=like)) == pytest.approx(
+                FILLED[1:2]
+            )
+    assert features(preprocessor, [{"v": cell} for cell in CELLS]) == pytest.approx(FILLED)
+    assert features(preprocessor, [["[1, -2.5]"], ["NA"], [[3, 0.5]]]) == pytest.approx(FILLED[:3])
 
 
 @pytest.mark.parametrize(
@@ -61,11 +63,11 @@ def test_a_cell_that_does_not_fit_is_named(upload, learn, cell, said):
     assert any('Line 3, column "v"' in each.message and said in each.message for each in table.warnings)
     with pytest.raises(InvalidInput, match=f"Line 3.*{said}"):
         upload(file([[1, 2], [3, 4], cell]), types={"v": "vector"})
-    encoder = learn(upload(file(CELLS)))
+    preprocessor = learn(upload(file(CELLS)))
     with pytest.raises(InvalidInput, match=f"Line 3.*{said}"):
-        features(encoder, table)
+        features(preprocessor, table)
     with pytest.raises(InvalidInput, match=r'instances\[1\], field "v"'):
-        features(encoder, [[[1, 2]], [cell]])
+        features(preprocessor, [[[1, 2]], [cell]])
 
 
 def test_other_lengths_are_refused(upload, learn):
@@ -96,45 +98,45 @@ def test_entries_share_one_scale(upload):
     columns = {"a": first.tolist(), "n": first[:, 0], "b": second.tolist(), "y": [0, 1] * 25}
     table = upload(files.parquet(columns)[1])
     expected = [each - each.mean(axis=0) for each in (first, first[:, :1], second)]
-    encoder = Encoder.learn(table, Roles("y"), None, Preparation("standard"))
-    assert np.allclose(features(encoder, table), np.hstack([each / each.std() for each in expected]))
-    divisor = Encoder.learn(table, Roles("y"), None, Preparation("robust")).scaling.divisor
+    preprocessor = Preprocessor.learn(table, Roles("y"), None, Preparation("standard"))
+    assert np.allclose(features(preprocessor, table), np.hstack([each / each.std() for each in expected]))
+    divisor = Preprocessor.learn(table, Roles("y"), None, Preparation("robust")).scaling.divisor
     assert len(set(divisor)) == 3
 
 
 def test_a_missing_vector_is_flagged_or_left_to_trees(upload):
     table = upload(files.jsonl({"v": CELLS, "w": [[7]] * 3 + [None], "y": [0, 1] * 2})[1])
-    flagging = Encoder.learn(table, Roles("y"), None, Preparation("none", flags_missing=True))
+    flagging = Preprocessor.learn(table, Roles("y"), None, Preparation("none", flags_missing=True))
     assert flagging.feature_names().to_pylist() == ["v=0", "v=1", "v=(missing)", "w=0", "w=(missing)"]
     assert np.allclose(
         features(flagging, table), [[*row, at == 1, 7, at == 3] for at, row in enumerate(FILLED)]
     )
-    raw = Encoder.learn(table, Roles("y"), None, Preparation(one_hot=False))
+    raw = Preprocessor.learn(table, Roles("y"), None, Preparation(one_hot=False))
     np.testing.assert_array_equal(features(raw, table)[1], [np.nan, np.nan, 7])
 
 
 def test_readings_and_ranges_are_by_entry(upload, learn):
     table = upload(files.jsonl({"k": list("abab"), "v": CELLS, "n": [1, 2, 3, 5], "y": [0, 1] * 2})[1])
-    encoder = learn(table)
-    readings = encoder.source.series(table, None)
+    preprocessor = learn(table)
+    readings = preprocessor.source.series(table, None)
     np.testing.assert_array_equal(
         readings.values[readings.columns == 1].T, np.array([cell or [None, None] for cell in CELLS], float)
     )
-    encoder = encoder.with_ranges(encoder.source.ranges(table, None))
-    assert not encoder.encode(table)[1]
-    (warning,) = encoder.encode_instances([["a", [1e6, 1e6], 2]])[1]
+    preprocessor = preprocessor.with_ranges(preprocessor.source.ranges(table, None))
+    assert not preprocessor.encode(table)[1]
+    (warning,) = preprocessor.encode_instances([["a", [1e6, 1e6], 2]])[1]
     assert (warning.code, warning.about) == ("out_of_range", "v")
 
 
 @pytest.mark.parametrize("save", [files.jsonl, files.parquet])
 def test_rows_may_be_empty_chosen_or_shuffled(upload, learn, save):
     table = upload(save({"v": CELLS, "y": [0, None, 1, 0]})[1])
-    encoder = learn(table)
-    assert table.rows == 3 and features(encoder, with_empty_rows(table)[0], gaps=True) == pytest.approx(
+    preprocessor = learn(table)
+    assert table.rows == 3 and features(preprocessor, with_empty_rows(table)[0], gaps=True) == pytest.approx(
         FILLED
     )
-    chosen = features(encoder, table.of_rows(np.array([0, 1])))
-    mixed = shuffled(np.array(chosen), np.flatnonzero(encoder.columns == 0), np.array([1, 0]))
+    chosen = features(preprocessor, table.of_rows(np.array([0, 1])))
+    mixed = shuffled(np.array(chosen), np.flatnonzero(preprocessor.columns == 0), np.array([1, 0]))
     assert mixed == pytest.approx(FILLED[[2, 0]])
 
 
@@ -142,7 +144,11 @@ def test_rows_may_be_empty_chosen_or_shuffled(upload, learn, save):
 @pytest.mark.parametrize("kind", ["category", "text"])
 def test_a_model_in_which_they_were_text_answers_as_before(upload, as_version_1, save, kind):
     content = file([[10, 20], [30, 20]], save)
-    table, encoder = as_version_1(upload(content, types={"v": kind}))
-    before = features(encoder, table)
+    table, preprocessor = as_version_1(upload(content, types={"v": kind}))
+    before = features(preprocessor, table)
     assert before[0] != before[1]
-    assert features(encoder, upload(content)) == features(encoder, upload(content, like=table)) == before
+    assert (
+        features(preprocessor, upload(content))
+        == features(preprocessor, upload(content, like=table))
+        == before
+    )

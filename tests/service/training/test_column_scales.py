@@ -39,9 +39,9 @@ def test_columns_in_units_of_their_own_are_scaled(embedded_api, change):
 
 def test_a_stated_objective_and_a_large_linear_job_take_the_numbers_as_they_are(monkeypatch):
     dataset = exports.dataset_of(files.npz(X=VALUES[:100, :5], y=LABELS[:100]))
-    assert exports.train(dataset, model="kernel", C=1).encoder.scale == "none"
+    assert exports.train(dataset, model="kernel", C=1).preprocessor.scale == "none"
     monkeypatch.setattr(LinearFamily, "most_scaled_bytes", dataset.float_bytes - 1)
-    assert exports.train(dataset).encoder.leaves_as_stored(dataset)
+    assert exports.train(dataset).preprocessor.leaves_as_stored(dataset)
 
 
 def beside_flags(*columns):

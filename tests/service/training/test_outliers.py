@@ -167,8 +167,8 @@ def test_a_graph_pulls_in_as_the_model_does_and_a_missing_cell_gets_an_ordinary_
     rows[3]["width"] = 1e12
     trained = exports.train(exports.table_of(rows), **change)
     fresh = [rows[0] | {"length": length} for length in (1e6, 1e9, None)] + rows[:20]
-    scores = trained.model.scores(trained.encoder.encode_instances(fresh)[0])
-    assert scores[0] == scores[1] and np.abs(trained.encoder.source.fill[-5:]).max() < 10
+    scores = trained.model.scores(trained.preprocessor.encode_instances(fresh)[0])
+    assert scores[0] == scores[1] and np.abs(trained.preprocessor.source.fill[-5:]).max() < 10
     exports.check_export(trained, fresh)
 
 
@@ -176,6 +176,6 @@ def test_a_sparse_matrix_keeps_its_zeros_and_its_rows():
     values = sparse.random_array((300, 100), density=0.1, format="csr", rng=np.random.default_rng(0))
     labels, values.data[7] = 1 * (values @ np.linspace(-1, 1, 100) > 0), 1e6
     trained = exports.train(exports.sparse_matrix(values, labels))
-    features, _ = trained.encoder.encode(exports.sparse_matrix(values, labels))
+    features, _ = trained.preprocessor.encode(exports.sparse_matrix(values, labels))
     assert features.nnz == values.nnz and 1 < features.max() <= 1.5
     exports.check_export(trained, values[:5].toarray().astype(np.float32).tolist())

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from riskmin.service.data import matrices
-from riskmin.service.data.features import encoders
+from riskmin.service.data.features import preprocessors
 from riskmin.service.data.features.source import Input
 from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.models.trained import TrainedModel
@@ -88,8 +88,14 @@ def test_every_family(family, kind, classes):
 
 def test_the_data_has_what_these_tests_are_about():
     boosted = train(shoppers_table(2), **BOOSTING)
-    assert {kind for _, kind in boosted.encoder.inputs} == {"number", "category", "boolean", "date", "vector"}
-    assert len(boosted.model.ratios) and boosted.model.gains[boosted.encoder.source.coded].all()
+    assert {kind for _, kind in boosted.preprocessor.inputs} == {
+        "number",
+        "category",
+        "boolean",
+        "date",
+        "vector",
+    }
+    assert len(boosted.model.ratios) and boosted.model.gains[boosted.preprocessor.source.coded].all()
     assert sparse.issparse(matrix("sparse", 2).values)
 
 
@@ -105,13 +111,13 @@ def test_a_blend_of_every_family_each_with_its_own_encoding(kind, classes):
     dataset, instances = data(kind, classes)
     specs = [LINEAR | {"scale": "robust"}, KERNEL | FOLDS, MLP | {"scale": "unit_rows"}, FOREST, BOOSTING]
     parts = [train(dataset, **spec) for spec in specs]
-    used = [part.encoder for part in parts]
+    used = [part.preprocessor for part in parts]
     members = [
         BlendMember(part.model, part.settings, span)
         for part, span in zip(parts, matrices.spans(each.width for each in used), strict=True)
     ]
     blend = Blend.of(members, np.array([0.3, 0.2, 0.1, 0.25, 0.35]), np.linspace(-0.2, 0.3, classes))
-    check_export(replace(parts[0], encoder=encoders.joined(used), model=blend), instances)
+    check_export(replace(parts[0], preprocessor=preprocessors.joined(used), model=blend), instances)
 
 
 def test_what_auto_trains():
@@ -188,29 +194,33 @@ def test_models_that_a_release_stored(tmp_path):
     for at, archive in enumerate(sorted(RELEASES.glob("*/store-without-jobs.tar.xz"))):
         shutil.unpack_archive(archive, tmp_path / str(at))
     for folder in sorted(tmp_path.glob("*/data/models/*")):
-        if (trained := TrainedModel.load(folder)).encoder.reads_text:
-            trained = replace(trained, encoder=without_text(trained.encoder))
-        check_export(trained, [made_up_row(trained.encoder, random) for _ in range(100)])
+        if (trained := TrainedModel.load(folder)).preprocessor.reads_text:
+            trained = replace(trained, preprocessor=without_text(trained.preprocessor))
+        check_export(trained, [made_up_row(trained.preprocessor, random) for _ in range(100)])
         families.add(trained.settings.family)
     assert families >= {"linear", "kernel", "mlp", "forest"}
 
 
-def without_text(encoder):
+def without_text(preprocessor):
     """The model stays as it was stored, but each of the text's features is read from a number column."""
-    kept = [column for column in encoder.source.inputs if column.type != "text"]
-    words = encoder.width - sum(encoder.source.inputs[at].type != "text" for at in encoder.columns)
+    kept = [column for column in preprocessor.source.inputs if column.type != "text"]
+    words = preprocessor.width - sum(
+        preprocessor.source.inputs[at].type != "text" for at in preprocessor.columns
+    )
     inputs = [*kept, *(Input(f"word {at}", "number") for at in range(words))]
     fields = {"inputs": list(map(asdict, inputs)), "conventions": {"missing_values": [""]}}
-    return replace(encoder, source=TableFeatures.from_stored(fields, {}))
+    return replace(preprocessor, source=TableFeatures.from_stored(fields, {}))
 
 
-def made_up_row(encoder, random):
-    if not encoder.inputs:
-        return random.normal(size=encoder.width).astype(np.float32).tolist()
+def made_up_row(preprocessor, random):
+    if not preprocessor.inputs:
+        return random.normal(size=preprocessor.width).astype(np.float32).tolist()
 
     def cell(column):
         if column.type == "date":
             return str(np.datetime64(int(random.integers(18_000, 20_000)), "D"))
         return random.normal(0, 3) if column.type == "number" else str(random.choice([*column.levels, "new"]))
 
-    return {column.name: None if random.random() < 0.1 else cell(column) for column in encoder.source.inputs}
+    return {
+        column.name: None if random.random() < 0.1 else cell(column) for column in preprocessor.source.inputs
+    }

@@ -152,7 +152,7 @@ def test_a_text_column_is_refused_by_name():
 
 def test_a_family_without_the_ability_is_refused_even_when_wrapped():
     trained = train(shoppers_table(2), calibrate=True, validation={"folds": 2}, **LINEAR)
-    width = trained.encoder.width
+    width = trained.preprocessor.width
     bare = Means(np.eye(2, width))
     calibrated = Calibrated(bare, trained.model.calibration)
     blend = Blend.of([BlendMember(calibrated, trained.settings, slice(0, width))], np.ones(1), np.zeros(2))

@@ -12,7 +12,7 @@ import pyarrow as pa
 from riskmin.service.data import matrices, storage
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.features.columns import GROUPS
-from riskmin.service.data.features.encoder import MANIFEST, Encoder
+from riskmin.service.data.features.preprocessor import MANIFEST, Preprocessor
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.scaling import Scaling
 from riskmin.service.data.features.source import FeatureSource
@@ -27,16 +27,16 @@ _MOST_ENCODINGS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Encoders(Encoder):
+class Preprocessors(Preprocessor):
     """Its own `source` is the first encoding's, which reads the same inputs as the others."""
 
-    encodings: Sequence[Encoder] = ()
+    encodings: Sequence[Preprocessor] = ()
 
     @property
     def width(self) -> int:
         return sum(encoding.width for encoding in self.encodings)
 
-    def with_ranges(self, ranges: Ranges | None) -> Encoder:
+    def with_ranges(self, ranges: Ranges | None) -> Preprocessor:
         return replace(self, encodings=[self.encodings[0].with_ranges(ranges), *self.encodings[1:]])
 
     @cached_property
@@ -93,20 +93,20 @@ class Encoders(Encoder):
             each.check(limits)
 
 
-def joined(encodings: Sequence[Encoder]) -> Encoder:
+def joined(encodings: Sequence[Preprocessor]) -> Preprocessor:
     first = encodings[0]
     if len(encodings) == 1:
         return first
-    return Encoders(first.source, Scaling.uniform("auto"), first.deskew, encodings=encodings)
+    return Preprocessors(first.source, Scaling.uniform("auto"), first.deskew, encodings=encodings)
 
 
-def load(folder: Path) -> Encoder:
-    """One encoder, or several."""
+def load(folder: Path) -> Preprocessor:
+    """One preprocessor, or several."""
     if not (folder / "0").is_dir():
-        return Encoder.load(folder)
+        return Preprocessor.load(folder)
     count = storage.read_manifest(folder / MANIFEST)["parts"]
     checks.require(count in range(2, _MOST_ENCODINGS), "the number of encodings is out of range")
-    return joined([Encoder.load(folder / str(number)) for number in range(count)])
+    return joined([Preprocessor.load(folder / str(number)) for number in range(count)])
 
 
 def _inputs(source: FeatureSource) -> object:

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 
 from riskmin.service.data.datasets.dataset import load
 from riskmin.service.data.datasets.roles import Roles
-from riskmin.service.data.features.encoder import Encoder, Preparation
+from riskmin.service.data.features.preprocessor import Preparation, Preprocessor
 from riskmin.service.errors import InvalidInput
 
 SCALES = ["standard", "global", "unit_rows", "none"]
@@ -18,7 +18,7 @@ WIDE = "0 0:1 2:1\n1 1:2\n"
 
 def learn(dataset, scale="auto", weights=None, centre=True, rows=None):
     roles = Roles("y" if dataset.kind == "table" else None)
-    return Encoder.learn(
+    return Preprocessor.learn(
         dataset,
         roles,
         None if weights is None else np.array(weights, float),
@@ -44,21 +44,21 @@ def random_matrix(density):
 
 def test_table_features(upload):
     table = upload(TABLE)
-    encoder = learn(table, "none", weights=[2, 1, 1])
-    assert encoder.feature_names().to_pylist() == ["a", "kind=blue", "kind=red", "kind=(missing)", "b"]
-    assert encoder.inputs == [("a", "number"), ("kind", "category"), ("b", "number")]
-    assert encoder.describe(np.array([0, 2])) == [("a", None), ("kind", "red")]
+    preprocessor = learn(table, "none", weights=[2, 1, 1])
+    assert preprocessor.feature_names().to_pylist() == ["a", "kind=blue", "kind=red", "kind=(missing)", "b"]
+    assert preprocessor.inputs == [("a", "number"), ("kind", "category"), ("b", "number")]
+    assert preprocessor.describe(np.array([0, 2])) == [("a", None), ("kind", "red")]
     np.testing.assert_allclose(
-        dense(encoder.encode(table)), [[1, 0, 1, 0, 10], [3, 1, 0, 0, 20], [8, 0, 0, 1, 40]]
+        dense(preprocessor.encode(table)), [[1, 0, 1, 0, 10], [3, 1, 0, 0, 20], [8, 0, 0, 1, 40]]
     )
 
 
 def test_the_training_datas_missing_codes_hold_for_new_rows(upload):
     rows = "a,kind,day,y\n1,red,1970-01-01,0\n3,-1,1970-01-03,1\n-1,red,1970-01-05,1\n"
-    encoder = learn(upload(rows, missing_values=["-1"]), "none")
+    preprocessor = learn(upload(rows, missing_values=["-1"]), "none")
     for features, warnings in (
-        encoder.encode(upload("a,kind,day\n-1,-1,1969-12-31\n")),
-        encoder.encode_instances([[-1, -1, "1969-12-31"]]),
+        preprocessor.encode(upload("a,kind,day\n-1,-1,1969-12-31\n")),
+        preprocessor.encode_instances([[-1, -1, "1969-12-31"]]),
     ):
         assert features.tolist() == [[2, 0, 1, 0]] and not warnings  # day -1 is the nearest, not the mean
 
@@ -79,7 +79,7 @@ def test_auto_standardises_only_a_tables_numbers(upload):
 def test_scales_against_scikit_learn(upload, scale, centre, density):
     values, weights = random_matrix(density)
     dataset = upload(npy(values))
-    encoder = learn(dataset, scale, weights, centre)
+    preprocessor = learn(dataset, scale, weights, centre)
     scaler = StandardScaler(with_mean=centre and density == 1).fit(values, sample_weight=weights)
     expected = {
         "standard": scaler.transform(values),
@@ -87,16 +87,16 @@ def test_scales_against_scikit_learn(upload, scale, centre, density):
         "unit_rows": normalize(values),
         "none": values,
     }[scale]
-    encoded = encoder.encode(dataset)
+    encoded = preprocessor.encode(dataset)
     assert sparse.issparse(encoded[0]) == (density < 1)
     np.testing.assert_allclose(dense(encoded), expected, atol=1e-12)
-    np.testing.assert_allclose(dense(encoder.encode(dataset, slice(5, 9))), expected[5:9], atol=1e-12)
+    np.testing.assert_allclose(dense(preprocessor.encode(dataset, slice(5, 9))), expected[5:9], atol=1e-12)
 
-    arrays = encoder.scaling_arrays()
+    arrays = preprocessor.scaling_arrays()
     unscaled = normalize(values) if arrays["unit_rows"] else values
     np.testing.assert_allclose((unscaled - arrays["offset"]) / arrays["divisor"], expected, atol=1e-12)
     coef, intercept = np.arange(30.0).reshape(15, 2), np.array([1.0, -2.0])
-    plain_coef, plain_intercept = encoder.scaling.undo(coef, intercept)
+    plain_coef, plain_intercept = preprocessor.scaling.undo(coef, intercept)
     np.testing.assert_allclose(unscaled @ plain_coef + plain_intercept, expected @ coef + intercept)
 
 
@@ -107,11 +107,11 @@ def test_constant_and_extreme_columns(upload, density):
     values[:, 2] *= 1e300
     values[:, 3] *= 1e-300
     dataset = upload(npy(values))
-    encoder = learn(dataset, "standard", weights)
-    features = dense(encoder.encode(dataset))
+    preprocessor = learn(dataset, "standard", weights)
+    features = dense(preprocessor.encode(dataset))
     assert not features[:, :2].any()
     np.testing.assert_allclose(np.cov(features[:, 2:].T, aweights=weights, ddof=0).diagonal(), 1)
-    assert all(np.isfinite(part).all() for part in encoder.scaling.undo(np.zeros((15, 1)), np.zeros(1)))
+    assert all(np.isfinite(part).all() for part in preprocessor.scaling.undo(np.zeros((15, 1)), np.zeros(1)))
     assert dense(learn(dataset, "standard", weights, centre=False).encode(dataset))[0, 0] == 0.1
 
 
@@ -128,36 +128,39 @@ def test_constant_column_with_missing_values(upload):
 def test_absent_rows_teach_nothing(upload, scale, head, a, b, c):
     whole, repeated = upload(head + a + b + c), upload(head + a + a + b)
     expected = dense(learn(repeated, scale).encode(whole))
-    for encoder in (learn(whole, scale, [2, 1, 0]), learn(whole, scale, [2, 1, 5], rows=np.array([0, 1]))):
-        np.testing.assert_allclose(dense(encoder.encode(whole)), expected)
+    for preprocessor in (
+        learn(whole, scale, [2, 1, 0]),
+        learn(whole, scale, [2, 1, 5], rows=np.array([0, 1])),
+    ):
+        np.testing.assert_allclose(dense(preprocessor.encode(whole)), expected)
 
 
 @pytest.mark.parametrize("scale", SCALES)
 def test_instances_equal_the_file_after_a_reload(upload, tmp_path, scale):
     table = upload(TABLE)
     learn(table, scale).save(tmp_path)
-    encoder, expected = Encoder.load(tmp_path), dense(learn(table, scale).encode(table))
+    preprocessor, expected = Preprocessor.load(tmp_path), dense(learn(table, scale).encode(table))
     instances = [[1, "red", 10], {"b": None, "kind": " blue", "a": 3.0, "other": []}, [8.0, None, 40]]
-    np.testing.assert_array_equal(dense(encoder.encode_instances(instances)), expected)
+    np.testing.assert_array_equal(dense(preprocessor.encode_instances(instances)), expected)
     np.testing.assert_array_equal(
-        dense(encoder.encode(upload("b,a,kind\n10,1,red\n,3,blue\n40,8,\n"))), expected
+        dense(preprocessor.encode(upload("b,a,kind\n10,1,red\n,3,blue\n40,8,\n"))), expected
     )
-    assert encoder.encode_instances([])[0].shape == (0, 5)
+    assert preprocessor.encode_instances([])[0].shape == (0, 5)
 
 
 def test_categories_match_across_types(upload):
-    encoder = learn(upload("code,flag,y\n7,TRUE,0\nA,FALSE,1\nB,TRUE,0\n"))
+    preprocessor = learn(upload("code,flag,y\n7,TRUE,0\nA,FALSE,1\nB,TRUE,0\n"))
     expected = [[1, 0, 0, 0, 1]]
-    assert dense(encoder.encode(upload("code,flag\n7,true\n"))).tolist() == expected
+    assert dense(preprocessor.encode(upload("code,flag\n7,true\n"))).tolist() == expected
     for code in (7, 7.0, "7"):
-        assert dense(encoder.encode_instances([[code, True]])).tolist() == expected
+        assert dense(preprocessor.encode_instances([[code, True]])).tolist() == expected
 
 
 def test_unseen_and_missing_categories(upload):
-    encoder = learn(upload("k,y\nu,0\nv,1\n"))
+    preprocessor = learn(upload("k,y\nu,0\nv,1\n"))
     for features, (warning, gaps) in (
-        encoder.encode_instances([["new"], [None], ["?"]]),
-        encoder.encode(upload("k,y\nnew,0\n,1\n")),
+        preprocessor.encode_instances([["new"], [None], ["?"]]),
+        preprocessor.encode(upload("k,y\nnew,0\n,1\n")),
     ):
         assert not features.any()
         assert warning.message.endswith(': "new".') and gaps.code == "missing_input"
@@ -216,13 +219,13 @@ def test_unfit_dataset_is_refused(upload, training, asked, said):
 
 @pytest.mark.parametrize("scale", SCALES)
 def test_sparse_input_of_any_width(upload, scale):
-    encoder = learn(upload(WIDE), scale)
-    expected = dense(encoder.encode_instances([[0, 5, 0]]))
+    preprocessor = learn(upload(WIDE), scale)
+    expected = dense(preprocessor.encode_instances([[0, 5, 0]]))
     for encoded, warnings in (
-        (encoder.encode(upload("1 1:5\n")), 0),
-        (encoder.encode(upload("1 1:5 9000:1\n")), 1),
-        (encoder.encode_instances([{"indices": [1], "values": [5]}]), 0),
-        (encoder.encode_instances([{"indices": [7, 1], "values": [1, 5]}]), 1),
+        (preprocessor.encode(upload("1 1:5\n")), 0),
+        (preprocessor.encode(upload("1 1:5 9000:1\n")), 1),
+        (preprocessor.encode_instances([{"indices": [1], "values": [5]}]), 0),
+        (preprocessor.encode_instances([{"indices": [7, 1], "values": [1, 5]}]), 1),
     ):
         np.testing.assert_array_equal(dense(encoded), expected)
         assert len(encoded[1]) == warnings
@@ -233,9 +236,9 @@ def test_an_unscaled_matrix_is_never_copied(upload, tmp_path):
     upload(row * 1000).save(tmp_path)
     tracemalloc.start()
     dataset = load(tmp_path)
-    encoder = learn(dataset)
-    encoder.save(tmp_path)
-    features, _ = encoder.encode(dataset)
+    preprocessor = learn(dataset)
+    preprocessor.save(tmp_path)
+    features, _ = preprocessor.encode(dataset)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert features is dataset.values

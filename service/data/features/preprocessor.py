@@ -1,4 +1,4 @@
-"""The one feature encoder, learnt in training and applied again for every prediction."""
+"""The one feature preprocessor, learnt in training and applied again for every prediction."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -54,7 +54,7 @@ def estimate(dataset: Dataset, roles: Roles, wanted: Preparation, classes: int) 
 
 
 def check_alike(dataset: Dataset, roles: Roles, other: Dataset) -> None:
-    """Refuse what an encoder of `dataset` would, without the cost of learning one."""
+    """Refuse what a preprocessor of `dataset` would, without the cost of learning one."""
     _unlearnt(dataset, roles, Preparation(image_shape=dataset.image_shape)).read_dataset(other, slice(0, 1))
 
 
@@ -67,13 +67,13 @@ def _columns(dataset: Dataset, roles: Roles) -> list[Column]:
 
 
 @dataclass(frozen=True, eq=False)
-class Encoder:
+class Preprocessor:
     """Rows become unscaled features by `source`, are pulled in, deskewed if they are images, and scaled."""
 
     source: FeatureSource
     scaling: Scaling
     deskew: ImageShape | None = None
-    ranges: Ranges | None = None  # only a finished model's encoder has them
+    ranges: Ranges | None = None  # only a finished model's preprocessor has them
     fences: Fences | None = None  # only if the training rows had outliers
 
     @classmethod
@@ -86,7 +86,7 @@ class Encoder:
         rows: np.ndarray | None = None,
         counts: np.ndarray | None = None,
         fences: FencesByColumn | None = None,
-    ) -> "Encoder":
+    ) -> "Preprocessor":
         """Learn from `rows` (default: all) alone. `weights` and `counts` are for all the dataset's rows."""
         scale, deskew = wanted.scale, wanted.deskew
         if scale not in SCALES:
@@ -106,17 +106,21 @@ class Encoder:
             wanted._replace(scale=scale, one_hot=wanted.one_hot or bool(deskew)),
             fences.get(None) if fences else None,
         )
-        encoder = cls(source.learn(training), Scaling.uniform("none"), deskew, fences=training.fences)
+        preprocessor = cls(source.learn(training), Scaling.uniform("none"), deskew, fences=training.fences)
         if scale in ("none", "unit_rows"):  # which have nothing to learn
             scaling = Scaling.uniform(scale)
         elif deskew:
-            scaling = Scaling.learn(scale, encoder._batches(dataset, rows), training.weights, wanted.centre)
+            scaling = Scaling.learn(
+                scale, preprocessor._batches(dataset, rows), training.weights, wanted.centre
+            )
         else:
-            scaling = encoder.source.learn_scaling(training)
+            scaling = preprocessor.source.learn_scaling(training)
         if fences and source.inputs:
-            placed = Fences.placed([fences.get(column.name) for column in source.inputs], encoder.columns)
-            encoder = replace(encoder, fences=placed)
-        return replace(encoder, scaling=scaling)
+            placed = Fences.placed(
+                [fences.get(column.name) for column in source.inputs], preprocessor.columns
+            )
+            preprocessor = replace(preprocessor, fences=placed)
+        return replace(preprocessor, scaling=scaling)
 
     def _batches(self, dataset: Dataset, rows: Rows) -> Batches:
         def read(some: Rows, columns: slice) -> Features:
@@ -148,7 +152,7 @@ class Encoder:
     def stays_packed(self) -> bool:
         return self.source.stays_packed
 
-    def with_ranges(self, ranges: Ranges | None) -> "Encoder":
+    def with_ranges(self, ranges: Ranges | None) -> "Preprocessor":
         return replace(self, ranges=ranges)
 
     @cached_property
@@ -257,7 +261,7 @@ class Encoder:
         storage.write(folder / MANIFEST, fields | files | self.source.stored())
 
     @classmethod
-    def load(cls, folder: Path) -> "Encoder":
+    def load(cls, folder: Path) -> "Preprocessor":
         fields, files = storage.read_manifest(folder / MANIFEST), storage.map_arrays(folder)
         kind, *_ = (each for each in SOURCES.values() if each.marker in fields | files)
         source = kind.from_stored(fields, files)
