@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from riskmin.solvers.compute import jit, threads
-from riskmin.solvers.core import calibration
+from riskmin.solvers.core import calibration, tagging
 from riskmin.solvers.core.cross_validation import cross_validate, fold_work
 from riskmin.solvers.core.family import Family
 from riskmin.solvers.core.folds import HeldRows, TrainingSet, Validation
@@ -113,7 +113,7 @@ def _shortcomings(fit: Fit, data: TrainingSet) -> Iterator[Notice]:
     if fit.converged:
         return
     yield Notice("not_converged", FAMILIES[fit.settings.family].shortfall(fit))
-    constant_error = 1.0 - np.bincount(data.labels, data.weights).max() / data.weights.sum()
+    constant_error = 1.0 - np.bincount(tagging.kinds(data.labels), data.weights).max() / data.weights.sum()
     noise = 2.0 * np.sqrt(constant_error * (1.0 - constant_error) / data.cases.sum())
     least_gain = max(_LEAST_GAIN * constant_error, min(noise, constant_error / 4))
     if fit.stop_reason != "stalled" and fit.metrics.error_rate >= constant_error - least_gain:

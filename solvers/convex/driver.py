@@ -74,6 +74,8 @@ class Driver:
             best.stop_reason = self._follow_solver(best, run)
 
     def _follow_solver(self, best: BestSoFar, run: Run) -> StopReason:
+        if best.problem.side:
+            return "epsilon"
         budget = Budget.of(self.settings, run, self.epsilon, self.max_epochs)
         budget.epochs, budget.leftovers, budget.is_rough = best.epochs, best.leftovers, self.is_rough
         if best.bound and best.problem.loss.traits.smooth and self.checks_start and best.point.coef.any():

@@ -25,6 +25,7 @@ def path_work(size: Size) -> float:
 
 class ConvexFamily(Family[ConvexSettings]):
     draws_rows = False
+    takes_tags = True
     Settings = ConvexSettings
     fields: tuple[str, ...] = (
         *("l1_ratio", "max_complexity", "max_risk", "epsilon", "intercept", "validation.metric"),

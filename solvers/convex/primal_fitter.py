@@ -15,6 +15,7 @@ from riskmin.solvers.convex.methods.hard_thresholding import iht
 from riskmin.solvers.convex.problem import Point, Problem
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.convex.solution import Solution
+from riskmin.solvers.core import tagging
 from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.loss_model import scoring_of
 from riskmin.solvers.core.run import Run
@@ -41,7 +42,7 @@ def problems_of(data: TrainingSet, settings: ConvexSettings) -> list[Problem]:
         made.append(
             Problem(features, codes, shares, subproblem.loss, penalty, settings.intercept, counts=counts)
         )
-    return made
+    return [each.of_tag() for each in made] if settings.tags else made
 
 
 def _penalty(settings: ConvexSettings, lam: float) -> Penalty:
@@ -75,7 +76,9 @@ class PrimalFitter(Fitter):
 
     def makeshift(self, solution: Solution) -> list[Point] | None:
         problem = solution.problem
-        is_free = problem.has_intercept and problem.convex and not self.settings.constraints
+        is_free = (
+            problem.has_intercept and problem.convex and not (self.settings.constraints or self.settings.tags)
+        )
         if not is_free or solution.epsilon_reached < _HARDLY_BEGUN or not problem.features.can_be_copied:
             return None
         points = self._nearest_mean([each.problem for each in solution.bests])
@@ -144,4 +147,4 @@ class PrimalFitter(Fitter):
 
 def _mistakes(scoring: Scoring, labels: np.ndarray, shares: np.ndarray, *by_problem: np.ndarray) -> float:
     scores = by_problem[0] if len(by_problem) == 1 else np.hstack(by_problem)
-    return float(np.sum(shares * (scoring.decide(scores) != labels)))
+    return float(np.sum(shares * tagging.differ(scoring.decide(scores), labels)))

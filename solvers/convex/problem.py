@@ -18,6 +18,7 @@ from riskmin.solvers.objective.margins import Logistic
 from riskmin.solvers.objective.penalties import Penalty
 
 ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a float64 sum
+_SURE = 30.0  # a score whose loss is below 1e-13
 _OF_CURVATURE = ("hessians", "curvature_totals", "intercept_inverse")
 
 
@@ -38,6 +39,12 @@ class Problem:
     has_intercept: bool
     offsets: np.ndarray | None = None  # `placed`, rows x scores: added to the scores, in an inner problem
     counts: np.ndarray | None = None  # if rows stand for several cases: how many
+    side: int = 0  # 1 or -1 if a tag is on all rows or on none, so that the intercept alone settles it
+
+    def of_tag(self) -> "Problem":
+        """With its `side`. The logistic loss then has no minimum, and a solver would chase the intercept."""
+        present = self.labels[self.shares > 0]
+        return replace(self, side=(int(present.all()) - int(not present.any())) * self.has_intercept)
 
     @property
     def cases(self) -> np.ndarray:
@@ -116,6 +123,8 @@ class Problem:
     def origin(self) -> "Point":
         """w = 0, with the best intercept if the loss is convex."""
         zero, traits = self.zero(), self.loss.traits
+        if sure := self.side * _SURE:
+            return replace(zero, intercept=zero.intercept + sure, scores=zero.scores + sure)
         if not (traits.convex and self.has_intercept):
             return zero
         if traits.smooth:
@@ -307,7 +316,7 @@ class Point:
     @cached_property
     def _best_intercept(self) -> "Point | None":
         problem = self.problem
-        if not (problem.has_intercept and problem.loss.traits.smooth):
+        if not (problem.has_intercept and problem.loss.traits.smooth) or problem.side:
             return None
         point = self
         for _ in range(50 if problem.loss.traits.convex else 5):  # else the best may be at infinity

@@ -40,6 +40,8 @@ def _check_fields(settings: ConvexSettings, classes: int) -> None:
     settings.check_strength()
     if settings.feature_limit == 0:
         raise Unsupported("max_complexity counts features under penalty l0. Give 1 or more.")
+    if settings.feature_limit is not None and settings.tags:
+        raise Unsupported("penalty l0 takes no max_complexity for tags. Give lambda, or use penalty l1.")
     if settings.l1_ratio is not None and settings.penalty != "elastic_net":
         raise Unsupported(f"l1_ratio is for the penalty elastic_net, and the penalty is {settings.penalty}.")
     if settings.multiclass == "softmax" and settings.loss != "logistic":

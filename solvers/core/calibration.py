@@ -2,6 +2,7 @@
 
 Each class's evidence is multiplied by one sharpness, and added to that class's offset (Platt, 1999; Guo et
 al., 2017). The softmax of the sums is mixed with a little of the classes' shares, so no answer is certain.
+All tags share one calibration of two classes: see `HeldOut.by_cell`.
 """
 
 from collections.abc import Callable
@@ -14,7 +15,7 @@ import scipy  # which loads `optimize` on first use, so that a prediction need n
 from scipy import special
 
 from riskmin.solvers.compute import threads
-from riskmin.solvers.core import checks
+from riskmin.solvers.core import checks, tagging
 from riskmin.solvers.core.model import Model, Outputs
 from riskmin.solvers.core.results import HeldOut
 from riskmin.solvers.core.settings import FitSettings
@@ -25,6 +26,7 @@ from riskmin.solvers.matrix.arrays import Arrays, Features
 
 _PREFIX = "calibration_"
 _LEAST_PROBABILITY = 1e-12
+_MOST_LOG_ODDS = 28.0
 _SPREAD = 2.0  # of each parameter, before any row is seen. It keeps separable rows from infinity
 _MOST_ENTRIES = 120_000  # of evidence. More would not move so few parameters
 
@@ -75,6 +77,10 @@ class Calibrated(Model):
         return self.inner.in_pairs
 
     @property
+    def tags(self) -> bool:
+        return self.inner.tags
+
+    @property
     def by_feature(self) -> dict[str, float]:
         return self.inner.by_feature
 
@@ -85,10 +91,12 @@ class Calibrated(Model):
         return self.inner.scores(features)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return self.calibration.probabilities(_evidence(self.inner, scores, self.calibration.pair_sharpness))
+        found = self.calibration.probabilities(_evidence(self.inner, scores, self.calibration.pair_sharpness))
+        return found[:, 1].reshape(scores.shape) if self.tags else found
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
-        return self.probabilities(scores).argmax(axis=1)
+        probabilities = self.probabilities(scores)
+        return probabilities > 0.5 if self.tags else probabilities.argmax(axis=1)
 
     def to_onnx(self, features: GraphFeatures) -> Outputs:
         inner, own = self.inner.to_onnx(features), self.calibration
@@ -98,6 +106,8 @@ class Calibrated(Model):
             below, above = op("Min", evidence + 1.0, 0.0), op("Max", evidence - 1.0, 0.0)
             logits += below * own.bends[0] + above * own.bends[1]
         probabilities = own.floors + multiclass.softmax(logits) * (1.0 - own.floors.sum())
+        if self.tags:
+            return Outputs(inner.scores, op("Reshape", probabilities.columns([1]), [-1, self.classes]))
         return Outputs(inner.scores, probabilities, probabilities.argmax())
 
     def risk(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
@@ -115,7 +125,8 @@ class Calibrated(Model):
 
     def check(self, width: int, average: Arrays | None) -> None:
         self.inner.check(width, average)
-        shapes = (), (), (2,), (self.classes,), (self.classes,)
+        classes = 2 if self.tags else self.classes
+        shapes = (), (), (2,), (classes,), (classes,)
         for (name, array), shape in zip(self.calibration.to_arrays().items(), shapes, strict=True):
             checks.numbers(name, array, shape)
         floors = self.calibration.floors
@@ -126,9 +137,8 @@ def calibrate(
     model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None
 ) -> Calibrated:
     """`shares` are the classes' in training. They and the rows' weights include `class_weights`."""
-    return Calibrated(
-        model, _Calibrator(model, held, shares, class_weights).solve(np.arange(len(held.labels)))
-    )
+    problem = _Calibrator(model, held, shares, class_weights)
+    return Calibrated(model, problem.solve(np.arange(len(problem.evidence))))
 
 
 def fair_probabilities(
@@ -136,14 +146,16 @@ def fair_probabilities(
 ) -> np.ndarray:
     """The held rows' calibrated probabilities, where no row's label has had a say in its own."""
     problem = _Calibrator(model, held, shares, class_weights)
-    probabilities = np.empty((len(held.labels), len(shares)))
-    for judged, teaching in held.inner_folds():
+    probabilities = np.empty(problem.evidence.shape)
+    for judged, teaching in problem.held.inner_folds():
         probabilities[judged] = problem.solve(teaching).probabilities(problem.evidence[judged])
-    return probabilities
+    return probabilities[:, 1].reshape(held.labels.shape) if model.tags else probabilities
 
 
 def _evidence(model: Model, scores: np.ndarray, pair_sharpness: np.ndarray) -> np.ndarray:
     """Rows x classes. If the model is right, it is each probability's log, plus any one number a row."""
+    if model.tags:
+        return scores.reshape(-1, 1).clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS) * [0.0, 1.0]
     if (probabilities := model.probabilities(scores)) is not None:
         return np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
     if not model.in_pairs:
@@ -157,6 +169,9 @@ def _evidence(model: Model, scores: np.ndarray, pair_sharpness: np.ndarray) -> n
 
 
 def _evidence_graph(model: Model, outputs: Outputs, pair_sharpness: np.ndarray) -> Value:
+    if model.tags:
+        cells = op("Reshape", outputs.scores, [-1, 1])
+        return op("Min", op("Max", cells, -_MOST_LOG_ODDS), _MOST_LOG_ODDS) * [0.0, 1.0]
     if outputs.probabilities is not None:
         return multiclass.log_at_least(outputs.probabilities, _LEAST_PROBABILITY)
     if not model.in_pairs:
@@ -175,8 +190,10 @@ class _Calibrator:
     def __init__(
         self, model: Model, held: HeldOut, shares: np.ndarray, class_weights: np.ndarray | None
     ) -> None:
+        if model.tags:
+            held, shares = held.by_cell(), tagging.cell_shares(shares)
         factors = np.ones(len(shares)) if class_weights is None else class_weights
-        self._labels, self._cases = held.labels, held.cases
+        self.held, self._labels, self._cases = held, held.labels, held.cases
         self._weights = held.weights / factors[held.labels]
         self._shares = shares / factors / np.sum(shares / factors)
         self._pair_sharpness = np.array(_pair_sharpness(model, held) if model.in_pairs else 1.0)

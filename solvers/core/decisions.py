@@ -24,6 +24,9 @@ class Rule(NamedTuple):
         self, model: Model, scores: np.ndarray, probabilities: np.ndarray | None = None
     ) -> np.ndarray:
         """`probabilities`, if given, stand in for the model's own."""
+        if model.tags:
+            probabilities = model.probabilities(scores) if probabilities is None else probabilities
+            return (scores if probabilities is None else probabilities) > self._for_tags(model)
         if self.threshold is None and self.costs is None:
             codes = model.decide(scores) if probabilities is None else probabilities.argmax(axis=1)
             if self.min_probability is None:
@@ -38,8 +41,10 @@ class Rule(NamedTuple):
         return np.where(probabilities[np.arange(len(codes)), codes] < self.min_probability, UNANSWERED, codes)
 
     def to_onnx(self, model: Model, outputs: Outputs) -> Value:
-        """`answers`, in int64."""
+        """`answers`, in int64, or for tags in bools."""
         scores, probabilities, decisions = outputs
+        if model.tags:
+            return (scores if probabilities is None else probabilities) > self._for_tags(model)
         if self.threshold is not None:
             signed = scores if self.above else -scores
             own = signed if probabilities is None else probabilities.columns([self.above])
@@ -47,6 +52,9 @@ class Rule(NamedTuple):
         if self.costs is not None:
             return (-op("MatMul", probabilities, self.costs)).argmax()
         return multiclass.decide(scores, model.classes, model.in_pairs) if decisions is None else decisions
+
+    def _for_tags(self, model: Model) -> float:
+        return 0.5 * model.has_probabilities if self.threshold is None else float(self.threshold)
 
 
 def support(scores: np.ndarray, probabilities: np.ndarray | None, code: int) -> np.ndarray:

@@ -101,6 +101,7 @@ class ModelType(ABC, Generic[S]):
     raw_columns = False  # it takes a category as one code, a missing number as NaN, and no scaling
     skips_empty_columns = False  # its model is the same without the columns that no training row has
     most_scaled_bytes = math.inf  # of a matrix that it scales by default, at the cost of a copy for each fit
+    takes_tags = False  # as well as one class for each row
     needs_image = False  # its rows must be images, of the shape in `settings.image` and with one scale
     out_of_bag = False  # its figures on training rows come from members that did not see those rows
     progress_note: str | None = None  # what a user needs to know to read its progress
@@ -119,6 +120,8 @@ class ModelType(ABC, Generic[S]):
 
     def resolved(self, settings: S, classes: int) -> S:
         """With what was left out filled in. Raises `Unsupported` for what cannot be trained."""
+        if settings.tags:
+            settings = self._for_tags(settings)
         if settings.metric in RANKING_METRICS and classes > 2:
             raise Unsupported(
                 f"validation.metric {settings.metric} is for two classes, and there are {classes}."
@@ -132,6 +135,15 @@ class ModelType(ABC, Generic[S]):
             if len(values) == 1 and name != "solver":
                 filled[name] = values[0]
         return self.resolve(replace(settings, **filled), classes)
+
+    def _for_tags(self, settings: S) -> S:
+        if not self.takes_tags:
+            raise Unsupported(f"model {self.name} cannot predict tags. These can: linear, kernel and auto.")
+        if settings.metric in RANKING_METRICS:
+            raise Unsupported(f"validation.metric {settings.metric} is for two classes, and not for tags.")
+        if settings.multiclass not in ("auto", "ovr"):
+            raise Unsupported(f"multiclass {settings.multiclass} picks one class. For tags, leave it out.")
+        return replace(settings, multiclass="ovr") if "multiclass" in self.fields else settings
 
     def resolve(self, settings: S, classes: int) -> S:
         """Its own part of `resolved`."""

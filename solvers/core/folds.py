@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin.solvers.compute import threads
-from riskmin.solvers.core import cases, metrics
+from riskmin.solvers.core import cases, metrics, tagging
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.results import HeldOut
 from riskmin.solvers.core.split import SHUFFLE, Split
@@ -21,7 +21,7 @@ _MOST_COPIES, _MOST_COPIED_ENTRIES = 200_000, 20_000_000
 
 class TrainingSet(NamedTuple):
     features: Matrix
-    labels: np.ndarray  # class codes from 0
+    labels: np.ndarray  # class codes from 0, or tags: see tagging.py
     weights: np.ndarray  # a row of weight 0 counts as absent
     counts: np.ndarray | None = None  # if rows stand for several cases: how many. They share the row's weight
     split: Split = SHUFFLE
@@ -29,7 +29,7 @@ class TrainingSet(NamedTuple):
 
     @property
     def classes(self) -> int:
-        return int(self.labels.max()) + 1
+        return int(self.labels.max()) + 1 if self.labels.ndim == 1 else self.labels.shape[1]
 
     @property
     def cases(self) -> np.ndarray:
@@ -38,7 +38,7 @@ class TrainingSet(NamedTuple):
     @property
     def shares(self) -> np.ndarray:
         """Of the weight, by class."""
-        return np.bincount(self.labels, self.weights, self.classes) / self.weights.sum()
+        return tagging.totals(self.labels, self.weights, self.classes) / self.weights.sum()
 
     def expanded(self) -> "TrainingSet":
         """With rows repeated by their counts, for a method that draws rows at random.

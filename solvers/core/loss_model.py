@@ -15,7 +15,7 @@ from riskmin.solvers.objective.scoring import Scoring
 
 
 def scoring_of(settings: FitSettings, classes: int) -> Scoring:
-    return Scoring(settings.loss, settings.multiclass, classes)
+    return Scoring(settings.loss, settings.multiclass, classes, settings.tags)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +30,16 @@ class LossModel(Model):
     def in_pairs(self) -> bool:
         return self.scoring.in_pairs
 
+    @property
+    def tags(self) -> bool:
+        return self.scoring.tags
+
     def check(self, width: int, average: Arrays | None) -> None:
         """A subclass goes on to its arrays."""
         checks.require(self.scoring.loss in LOSS_TRAITS, "the loss is not known")
         may_be_softmax = self.scoring.loss == "logistic" or self.classes == 2
         ways = ("softmax", "ovr", "ovo") if may_be_softmax else ("ovr", "ovo")
+        checks.require(self.scoring.multiclass == "ovr" or not self.tags, "multiclass does not suit tags")
         checks.require(self.scoring.multiclass in ways, "multiclass does not suit the loss")
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray | None:

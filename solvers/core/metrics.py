@@ -17,13 +17,18 @@ def z_score(gain: float, variance: float) -> float:
 
 
 def brier(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each row's square distance from certainty in its true class."""
+    """Each row's square distance from certainty in its true class, or in its tags."""
+    if labels.ndim == 2:
+        return np.square(probabilities - labels).sum(axis=1)
     of_true = probabilities[np.arange(len(labels)), labels]
     return np.einsum("ij,ij->i", probabilities, probabilities) - 2.0 * of_true + 1.0
 
 
 def log_losses(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each row's -log of the probability that was given to its true class."""
+    """Each row's -log of the probability that was given to its true class, or the sum over the tags."""
+    if labels.ndim == 2:
+        of_truth = np.where(labels, probabilities, 1.0 - probabilities)
+        return -np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).sum(axis=1)
     return -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], _LEAST_PROBABILITY))
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, runtime_check
 
 import numpy as np
 
+from riskmin.solvers.core import tagging
 from riskmin.solvers.core.errors import Damaged, Unsupported
 from riskmin.solvers.core.metrics import brier
 from riskmin.solvers.core.settings import FitSettings
@@ -75,8 +76,13 @@ class Model(ABC):
         return False
 
     @property
+    def tags(self) -> bool:
+        """Whether a row has any number of the classes. Each then has a score, even if there are two."""
+        return False
+
+    @property
     def score_count(self) -> int:
-        return multiclass.score_count(self.classes, self.in_pairs)
+        return self.classes if self.tags else multiclass.score_count(self.classes, self.in_pairs)
 
     def having(self, ability: type) -> Any:
         """This model or one that it wraps, whichever has the ability. Else None."""
@@ -91,11 +97,11 @@ class Model(ABC):
         return self.probabilities(np.zeros((1, self.score_count))) is not None
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
-        """Each row's class."""
-        return multiclass.decide(scores, self.classes, self.in_pairs)
+        """Each row's class, or its tags."""
+        return scores > 0 if self.tags else multiclass.decide(scores, self.classes, self.in_pairs)
 
     def error_rate(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
-        return float(np.average(self.decide(scores) != labels, weights=weights))
+        return float(np.average(tagging.differ(self.decide(scores), labels), weights=weights))
 
     def risk(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
         """The mean loss. By default that is Brier's score, or without probabilities the error rate."""

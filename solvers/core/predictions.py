@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from riskmin.solvers.core import metrics
+from riskmin.solvers.core import metrics, tagging
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.results import HeldOut
@@ -14,7 +14,7 @@ from riskmin.solvers.core.settings import RANKING_METRICS, Metric
 
 class Predictions(NamedTuple):
     rows: HeldOut
-    answers: np.ndarray  # each row's class
+    answers: np.ndarray  # each row's class, or its tags
     probabilities: np.ndarray | None  # rows x classes
     positive: int = 1  # as in `Rule`
 
@@ -27,7 +27,7 @@ class Predictions(NamedTuple):
 
     @property
     def is_wrong(self) -> np.ndarray:
-        return self.answers != self.rows.labels
+        return tagging.differ(self.answers, self.rows.labels)
 
     def of_rows(self, some: np.ndarray) -> "Predictions":
         probabilities = None if self.probabilities is None else self.probabilities[some]
@@ -47,7 +47,7 @@ class Predictions(NamedTuple):
     def ranking(self, weights: np.ndarray) -> tuple[float | None, float | None]:
         """The area under the ROC curve, and the positive class's average precision."""
         labels, ranks = self.rows.labels, self.rows.ranks
-        if self.rows.scores.shape[1] > 1:
+        if self.rows.scores.shape[1] > 1 or labels.ndim == 2:
             return None, None
         return metrics.ranking(ranks if self.positive else -ranks, labels == self.positive, weights)
 

@@ -105,6 +105,13 @@ class HeldOut(NamedTuple):
     def of_rows(self, some: np.ndarray) -> "HeldOut":
         return HeldOut._make(each[some] for each in self)
 
+    def by_cell(self) -> "HeldOut":
+        """Of tags: a row of two classes for each row and tag. Those of one row stay together."""
+        rows, scores = np.arange(len(self.labels)).repeat(self.labels.shape[1]), self.scores.reshape(-1, 1)
+        split = self.split[rows] if self.split.units is not None else replace(self.split[rows], units=rows)
+        labels = self.labels.ravel().astype(np.int8)
+        return HeldOut(scores, labels, self.weights[rows], self.cases[rows], scores[:, 0], split)
+
     def inner_folds(self) -> list[InnerFold]:
         return self.split.inner_folds(self.labels, self.cases)
 

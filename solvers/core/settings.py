@@ -44,6 +44,7 @@ class FitSettings:
     penalty: str | None = None
     solver: str = "auto"
     multiclass: str = "auto"
+    tags: bool = False  # a row has any number of the classes
     metric: Metric = "risk"
     positive_code: int = 1  # of two classes, the one that average precision is about
     calibrate: bool = False

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin.solvers.core import cases as of_cases
-from riskmin.solvers.core import dealing
+from riskmin.solvers.core import dealing, tagging
 from riskmin.solvers.core.dealing import NEVER
 from riskmin.solvers.matrix.arrays import Arrays
 
@@ -87,10 +87,14 @@ class Split:
         fraction: float,
         random: np.random.Generator,
     ) -> Folds:
-        """`count` folds, or else one that holds `fraction` of the cases. Each leaves every class to learn."""
+        """`count` folds, or else one that holds `fraction` of the cases. Each leaves every class to learn.
+
+        A fold may lack a tag, as the model will lack some of new rows' tags. Tags count as one class here.
+        """
+        needed = labels if labels.ndim == 1 else np.zeros(len(labels), np.intp)
         if self.times is None:
-            return self._dealt(labels, cases, count, fraction, random)
-        return self._in_time(self.times, labels, cases, count, fraction, random)
+            return self._dealt(tagging.strata(labels), needed, cases, count, fraction, random)
+        return self._in_time(self.times, needed, cases, count, fraction, random)
 
     def set_aside(
         self, labels: np.ndarray, weights: np.ndarray, random: np.random.Generator, most: int
@@ -110,7 +114,7 @@ class Split:
             numbers = _spans(self.times, _INNER_FOLDS)
             return _inner_folds(numbers, lambda number: numbers < number)
         units = np.arange(len(labels)) if self.units is None else _numbered(self.units)
-        contents = dealing.contents_of(units, labels, np.ones(len(labels)))
+        contents = dealing.contents_of(units, tagging.strata(labels), np.ones(len(labels)))
         numbers = dealing.deal(contents, _INNER_FOLDS, 0.0, np.random.default_rng(0))[units]
         # A row of many cases would have most of them in the other folds.
         is_everywhere = (cases >= _INNER_FOLDS) & (self.units is None)
@@ -139,7 +143,7 @@ class Split:
     def evidence(self, is_wrong: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> Evidence:
         """For the share of the cases that are wrong. Of groups and spans of time, the worse counts."""
         spans = None if self.times is None else _spans(self.times, _COUNTED_SPANS)
-        total, found = float(cases.sum()), []
+        total, found, labels = float(cases.sum()), [], tagging.kinds(labels)
         for units in (_numbered(each) for each in (self.units, spans) if each is not None):
             # A few mistakes cannot show how they cluster, so the labels' clustering counts as one more.
             of_labels, plain = _variances(units, labels == np.bincount(labels, cases).argmax(), cases)
@@ -151,6 +155,7 @@ class Split:
 
     def _dealt(
         self,
+        strata: np.ndarray,
         labels: np.ndarray,
         cases: np.ndarray,
         count: int | None,
@@ -160,7 +165,7 @@ class Split:
         rows, sizes = of_cases.copies(cases, max(_MOST_DEALT, 2 * len(labels)))
         own, classes = labels[rows], int(labels.max()) + 1
         units = np.arange(len(rows)) if self.units is None else _numbered(self.units[rows])
-        contents = dealing.contents_of(units, own, sizes)
+        contents = dealing.contents_of(units, strata[rows], sizes)
         by_unit = dealing.deal(contents, count, fraction, random)
         if not count and self.units is not None:
             by_unit = dealing.with_every_class(by_unit, contents, fraction)

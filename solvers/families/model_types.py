@@ -30,6 +30,7 @@ class Auto(ModelType):
     Options = AutoOptions
     fields = ("validation.metric",)
     out_of_bag = True
+    takes_tags = True
 
     def model_class(self) -> type[Model]:
         from riskmin.solvers.families.ensemble.blend import Blend

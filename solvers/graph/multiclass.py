@@ -22,6 +22,8 @@ def difference(of_two: Value) -> Value:
 def probabilities(scoring: Scoring, scores: Value) -> Value | None:
     if not scoring.has_probabilities:
         return None
+    if scoring.tags:  # onnxruntime's Sigmoid loses the digits of a small probability
+        return op("Exp", op("Min", scores, 0.0)) / (1.0 + op("Exp", -abs(scores)))
     if scoring.classes == 2:
         return softmax(scores * [0.0, 1.0])
     if scoring.multiclass == "softmax":

@@ -23,6 +23,8 @@ class Subproblem(NamedTuple):
     negative: int | None = None
 
     def codes(self, labels: np.ndarray) -> np.ndarray:
+        if labels.ndim == 2:  # tags
+            return labels[:, self.positive].astype(np.int32)
         return (labels if self.positive is None else labels == self.positive).astype(np.int32)
 
     def weights(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -36,6 +38,7 @@ class Scoring:
     loss: str | None
     multiclass: str  # softmax, ovr or ovo
     classes: int
+    tags: bool = False  # a row has any number of the classes, and each is a problem of its own
 
     @property
     def in_pairs(self) -> bool:
@@ -44,7 +47,7 @@ class Scoring:
     @cached_property
     def subproblems(self) -> list[Subproblem]:
         binary = Binary(LOSSES[str(self.loss)])
-        if self.classes == 2:
+        if self.classes == 2 and not self.tags:
             return [Subproblem(binary, 1)]
         if self.multiclass == "softmax":
             return [Subproblem(Softmax(self.classes))]
@@ -55,7 +58,7 @@ class Scoring:
         return [Subproblem(binary, code) for code in range(self.classes)]
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
-        return multiclass.decide(scores, self.classes, self.in_pairs)
+        return scores > 0 if self.tags else multiclass.decide(scores, self.classes, self.in_pairs)
 
     @property
     def has_probabilities(self) -> bool:
@@ -64,6 +67,8 @@ class Scoring:
     def probabilities(self, scores: np.ndarray) -> np.ndarray | None:
         if not self.has_probabilities:
             return None
+        if self.tags:
+            return special.expit(scores)
         if self.classes == 2:
             return special.expit(scores * _BOTH_SIGNS)
         # One-vs-rest: each class's own probability, normalised.

@@ -1,4 +1,4 @@
-"""A blend of models: a weighted sum of the logarithms of their probabilities."""
+"""A blend of models: a weighted sum of the logarithms of their probabilities, or of tags' odds."""
 
 import json
 from collections.abc import Iterable
@@ -14,7 +14,12 @@ from riskmin.solvers.core.loss_model import LossModel
 from riskmin.solvers.core.model import Columns, Explainer, Model, Outputs
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families import stored
-from riskmin.solvers.families.ensemble.pooling import LEAST_PROBABILITY, as_scores, log_probabilities
+from riskmin.solvers.families.ensemble.pooling import (
+    LEAST_PROBABILITY,
+    as_scores,
+    log_odds,
+    log_probabilities,
+)
 from riskmin.solvers.graph import multiclass
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.graph.values import Value
@@ -39,10 +44,17 @@ class BlendMember(NamedTuple):
     def logs_graph(self, features: GraphFeatures) -> Value:
         probabilities = self.model.to_onnx(features.within(self.features)).probabilities
         assert probabilities is not None
-        return multiclass.log_at_least(probabilities, LEAST_PROBABILITY)
+        logs = multiclass.log_at_least(probabilities, LEAST_PROBABILITY)
+        return (
+            logs - multiclass.log_at_least(1.0 - probabilities, LEAST_PROBABILITY)
+            if self.model.tags
+            else logs
+        )
 
     def logs(self, scores: np.ndarray) -> np.ndarray:
-        return log_probabilities(np.asarray(self.model.probabilities(scores)))
+        return (log_odds if self.model.tags else log_probabilities)(
+            np.asarray(self.model.probabilities(scores))
+        )
 
     def slopes(self, start: np.ndarray, end: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """Of `logs` times `direction`, by score, on the way between two rows of scores.
@@ -66,8 +78,12 @@ class Blend(LossModel):
     offsets: np.ndarray  # by class
 
     @classmethod
-    def of(cls, members: list[BlendMember], powers: np.ndarray, offsets: np.ndarray) -> Self:
-        return cls(Scoring("logistic", "softmax", len(offsets)), members, powers, offsets)
+    def of(
+        cls, members: list[BlendMember], powers: np.ndarray, offsets: np.ndarray, tags: bool = False
+    ) -> Self:
+        return cls(
+            Scoring("logistic", "ovr" if tags else "softmax", len(offsets), tags), members, powers, offsets
+        )
 
     @property
     def nonzeros(self) -> int:
@@ -81,12 +97,15 @@ class Blend(LossModel):
         logs = reduce(Value.__add__, (power * member.logs_graph(features) for member, power in terms))
         logs, classes = logs + self.offsets, self.classes
         scores = multiclass.difference(logs) if classes == 2 else logs - logs.sum() / float(classes)
-        return self.outputs(scores)
+        return self.outputs(logs if self.tags else scores)
 
     def _pooled(self, scores: Iterable[np.ndarray]) -> np.ndarray:
         """From each member's."""
         terms = zip(self.members, self.powers, scores, strict=True)
-        return as_scores(sum((power * member.logs(own) for member, power, own in terms), self.offsets))
+        return self._as_scores(sum((power * member.logs(own) for member, power, own in terms), self.offsets))
+
+    def _as_scores(self, logs: np.ndarray) -> np.ndarray:
+        return logs if self.tags else as_scores(logs)
 
     def average(self, rows: Matrix, weights: np.ndarray) -> Arrays:
         return {
@@ -110,7 +129,7 @@ class Blend(LossModel):
         def contributions(features: Features, directions: np.ndarray) -> np.ndarray:
             total, of_logs = (
                 np.zeros((len(directions), columns.size)),
-                directions @ as_scores(np.eye(self.classes)).T,
+                directions @ self._as_scores(np.eye(self.classes)).T,
             )
             for member, power, explainer in zip(self.members, self.powers, explainers, strict=True):
                 own = member.own(features)
@@ -142,7 +161,7 @@ class Blend(LossModel):
             own_settings = stored.settings_of(listed["settings"])
             model = stored.model_of(under(f"member_{number}_", arrays), own_settings, classes)
             members.append(BlendMember(model, own_settings, slice(*listed["features"])))
-        return cls.of(members, arrays["powers"], arrays["offsets"])
+        return cls.of(members, arrays["powers"], arrays["offsets"], settings.tags)
 
     def check(self, width: int, average: Arrays | None) -> None:
         checks.numbers("powers", self.powers, (len(self.members),))
@@ -158,5 +177,6 @@ class Blend(LossModel):
                 own.stop - own.start, None if average is None else under(f"member_{number}_", average)
             )
             checks.require(
-                model.classes == self.classes and model.has_probabilities, "a member does not suit the blend"
+                (model.classes, model.tags) == (self.classes, self.tags) and model.has_probabilities,
+                "a member does not suit the blend",
             )

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import optimize, special
 
 from riskmin.solvers.compute import threads
+from riskmin.solvers.core import tagging
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import HeldOut
 from riskmin.solvers.core.settings import Metric
@@ -36,6 +37,11 @@ def log_probabilities(probabilities: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(probabilities, LEAST_PROBABILITY))
 
 
+def log_odds(probabilities: np.ndarray) -> np.ndarray:
+    """Of tags."""
+    return log_probabilities(probabilities) - log_probabilities(1.0 - probabilities)
+
+
 def as_scores(logs: np.ndarray) -> np.ndarray:
     """From log probabilities, give or take one number a row."""
     return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs - logs.mean(axis=1, keepdims=True)
@@ -47,7 +53,10 @@ def _scored(held: HeldOut, logs: np.ndarray) -> HeldOut:
 
 
 class Pooling:
-    """`probabilities` are each candidate's for the held rows, and `shares` are the classes' in training."""
+    """`probabilities` are each candidate's for the held rows, and `shares` are the classes' in training.
+
+    All tags share the powers: see `HeldOut.by_cell`.
+    """
 
     def __init__(
         self,
@@ -57,18 +66,25 @@ class Pooling:
         metric: Metric,
         positive: int = 1,
     ) -> None:
+        self._tagged = held if held.labels.ndim == 2 else None
+        if self._tagged:
+            probabilities = [np.c_[1.0 - each.ravel(), each.ravel()] for each in probabilities]
+            held, shares = held.by_cell(), tagging.cell_shares(shares)
         self._held, self._usual, self._metric, self._positive = held, np.log(shares), metric, positive
         self._departures = np.array([log_probabilities(each) - self._usual for each in probabilities])
 
     def best(self) -> LogPool:
         powers = self._powers(np.arange(len(self._held.labels)))
-        return LogPool(powers, (1.0 - powers.sum()) * self._usual)
+        usual = np.diff(self._usual).repeat(self._tagged.labels.shape[1]) if self._tagged else self._usual
+        return LogPool(powers, (1.0 - powers.sum()) * usual)
 
     def fair_held_out(self) -> HeldOut:
         """With the blend's scores, where no row's label has had a say in the powers that score it."""
         logs = np.empty(self._departures.shape[1:])
         for judged, teaching in self._held.inner_folds():
             logs[judged] = self._logs(self._powers(teaching), judged)
+        if self._tagged:
+            return self._tagged._replace(scores=as_scores(logs).reshape(self._tagged.labels.shape))
         return _scored(self._held, logs)
 
     def _logs(self, powers: np.ndarray, rows: np.ndarray) -> np.ndarray:

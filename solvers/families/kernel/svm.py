@@ -61,8 +61,8 @@ class SvmFitter(Fitter):
         terms = int(np.diff(sparse.csr_array(features.values).indptr).max()) if is_sparse else features.width
         self._sample = Sample(self._kernel, self._fetch, rows * len(self._shifts), groups, terms)
         check_range(self._kernel, self._sample.squares)
-        are_small = pairs.are_small(np.bincount(labels[rows]), workspace.limit)
-        if are_joined := in_pairs and are_small and not settings.jitter:
+        are_small = in_pairs and pairs.are_small(np.bincount(labels[rows]), workspace.limit)
+        if are_joined := are_small and not settings.jitter:
             self.solvers = {"smo": replace(SVM_SOLVERS["smo"], function="pairs:smo_by_pairs")}
         self._subproblems, self.problems = zip(*self._posed(data, rows, are_joined), strict=True)
 
@@ -85,10 +85,12 @@ class SvmFitter(Fitter):
             threads.check()
             gram = (pairs.PairsGram if are_joined else Gram)(self._sample, groups[numbers], self._workspace)
             own, lam = rows[gram.places], settings.strength(float(totals[numbers].mean()))
-            codes = (labels[own] == positives[numbers].repeat(gram.sizes)).astype(np.int32)
+            wanted = positives[numbers].repeat(gram.sizes)
+            codes = (labels[own, wanted] if settings.tags else labels[own] == wanted).astype(np.int32)
             shares = weights[own] / totals[numbers].repeat(gram.sizes) if in_pairs else common
             kind: Any = pairs.PairsProblem if are_joined else KernelProblem
             problem = kind(gram, codes, shares, loss, KernelNorm(lam, gram), settings.intercept)
+            problem = problem.of_tag() if settings.tags else problem
             yield numbers, problem if counts is None else replace(problem, counts=counts[own])
 
     def choose_solver(self, problem: Problem, epsilon: Epsilon, is_rough: bool = False) -> tuple[str, str]:
@@ -123,7 +125,9 @@ class SvmFitter(Fitter):
         gram = Gram(sample, np.zeros((1, 1), int), self._workspace)
         labels, shares = problem.labels[support].repeat(count), problem.shares[support].repeat(count)
         penalty = KernelNorm(problem.penalty.lam, gram)
-        return KernelProblem(gram, labels, shares, problem.loss, penalty, problem.has_intercept)
+        return KernelProblem(
+            gram, labels, shares, problem.loss, penalty, problem.has_intercept, side=problem.side
+        )
 
     def _fetch(self, ids: np.ndarray) -> Features:
         rows, shifts = np.divmod(ids, len(self._shifts))
@@ -146,7 +150,7 @@ class SvmFitter(Fitter):
 
     def error_rate(self, solution: Solution, model: Model) -> float:
         rows = self._doubtful(solution.points)
-        if len(self.problems) > 1:
+        if len(self.problems) > 1 and not model.tags:
             rows = rows[model.decide(model.scores(self._features.values[rows])) != self._labels[rows]]
         return self._share(rows)
 
