@@ -147,7 +147,7 @@ def explain(
         shown = largest(np.abs(values), count)
         terms = sign * values[shown]
         return {
-            "class": trained.classes[positive if len(row_scores) == 1 else chosen],
+            "class": trained.classes[positive if len(row_scores) < len(trained.classes) else chosen],
             "baseline": sign * baseline,
             "contributions": [
                 {"column": column, "level": level, "contribution": term}

@@ -59,7 +59,7 @@ def coefficients(trained: TrainedModel, start: int, stop: int) -> list[dict[str,
 
 def sides(trained: TrainedModel) -> list[tuple[Label | None, Label]]:
     """For each score, the class that it speaks against if there is just one, and the class that it is for."""
-    if len(trained.classes) == 2 or trained.model.in_pairs:
+    if (len(trained.classes) == 2 and not trained.model.tags) or trained.model.in_pairs:
         return list(combinations(trained.classes, 2))
     return [(None, label) for label in trained.classes]
 

@@ -9,7 +9,7 @@ from riskmin.service.data.cells.levels import Label
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.roles import Roles, check_total, counts_in, weights_in
 from riskmin.service.targets.target import Target
-from riskmin.solvers.core import cases
+from riskmin.solvers.core import cases, tagging
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.split import SHUFFLE, Split
 
@@ -66,8 +66,8 @@ class Examples:
 
         They are then one case, and a method that draws rows or counts them sees each once.
         """
-        strata, count = self.strata, len(originals)
-        pairs = originals * (int(strata.max()) + 1) + strata
+        kinds, count = tagging.kinds(self.labels), len(originals)
+        pairs = originals * (int(kinds.max()) + 1) + kinds
         _, firsts, places = np.unique(pairs, return_index=True, return_inverse=True)
         weights, copies = (np.bincount(firsts[places], each, count) for each in (self.row_weights, None))
         return replace(self, weights=weights, split=replace(self.split, copies=copies))

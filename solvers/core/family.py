@@ -121,7 +121,7 @@ class ModelType(ABC, Generic[S]):
     def resolved(self, settings: S, classes: int) -> S:
         """With what was left out filled in. Raises `Unsupported` for what cannot be trained."""
         if settings.tags:
-            settings = self._for_tags(settings)
+            settings = self.for_tags(settings)
         if settings.metric in RANKING_METRICS and classes > 2:
             raise Unsupported(
                 f"validation.metric {settings.metric} is for two classes, and there are {classes}."
@@ -136,7 +136,8 @@ class ModelType(ABC, Generic[S]):
                 filled[name] = values[0]
         return self.resolve(replace(settings, **filled), classes)
 
-    def _for_tags(self, settings: S) -> S:
+    def for_tags(self, settings: S) -> S:
+        """Raises `Unsupported` unless it can give each tag a binary problem."""
         if not self.takes_tags:
             raise Unsupported(f"model {self.name} cannot predict tags. These can: linear, kernel and auto.")
         if settings.metric in RANKING_METRICS:

@@ -41,6 +41,8 @@ class Auto(ModelType):
         for name in settings.options.families or ():
             if name not in FAMILIES:
                 raise Unsupported(f"auto.families: {name[:80]!r} is not one of {', '.join(FAMILIES)}.")
+            if settings.tags:
+                FAMILIES[name].for_tags(settings)
         return replace(settings, metric="log_loss" if settings.metric == "risk" else settings.metric)
 
     def tunes(self, settings: FitSettings) -> bool:

@@ -20,7 +20,7 @@ def as_onnx(trained: TrainedModel) -> bytes:
     try:
         results = trained.model.to_onnx(trained.preprocessor.to_onnx(list(inputs.values())))
         codes = trained.target.rule.to_onnx(trained.model, results)
-        values = [op("Gather", _labels(trained), codes), results.scores]
+        values = [codes if trained.model.tags else op("Gather", _labels(trained), codes), results.scores]
         values += [] if results.probabilities is None else [results.probabilities]
         outputs = dict(zip(signature.outputs(trained), values, strict=True))
         return protobuf.serialised(inputs, outputs, _facts(trained), version("riskmin"))

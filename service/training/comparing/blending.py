@@ -12,7 +12,7 @@ from riskmin.service.training.comparing.comparison import Comparison
 from riskmin.service.training.comparing.trials import Trial, Trials
 from riskmin.service.training.describing import DescribedModel, described
 from riskmin.service.training.fitting.features import Encoded
-from riskmin.solvers.core import cases, metrics
+from riskmin.solvers.core import cases, metrics, tagging
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.folds import TrainingSet, pooled
 from riskmin.solvers.core.predictions import Predictions
@@ -30,12 +30,13 @@ _MOST_ENTRIES = 4_000_000
 def pooling(comparison: Comparison, trials: Sequence[Trial]) -> Pooling:
     """Of trials that `can_join`."""
     examples, common = comparison.base.examples, comparison.class_weights
-    totals = np.bincount(examples.strata, examples.row_weights)
+    totals = tagging.totals(examples.labels, examples.row_weights, len(examples.classes))
     if common is None and examples.class_weights is not None:
         totals = totals / examples.class_weights
     probabilities = [trial.arrays["held_scores"] for trial in trials]
     held, positive = pooled([under("held_", trials[0].arrays)]), comparison.base.settings.positive_code
-    return Pooling(probabilities, held, totals / totals.sum(), comparison.metric, positive)
+    whole = examples.row_weights.sum() if comparison.base.settings.tags else totals.sum()
+    return Pooling(probabilities, held, totals / whole, comparison.metric, positive)
 
 
 def blended(trials: Trials) -> DescribedModel:
@@ -54,7 +55,7 @@ def blended(trials: Trials) -> DescribedModel:
         settings = stored.settings_of(trial.settings)
         model = stored.model_of(under("model_", trial.arrays), settings, len(base.examples.classes))
         members.append(BlendMember(model, settings, spans[trial.candidate.plan.encoding]))
-    blend = Blend.of(members, pool.powers[pool.powers > 0], pool.offsets)
+    blend = Blend.of(members, pool.powers[pool.powers > 0], pool.offsets, base.settings.tags)
 
     figure = Predictions.of(blend, held, Rule(base.settings.positive_code)).figure(metric)
     shares = sorted(((weight, trial.candidate.name) for trial, weight in weights.items()), reverse=True)

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -46,10 +47,12 @@ class Proposal(NamedTuple):
 def proposals(name: str, size: Size, traits: Traits, budget: float, is_named: bool) -> list[Proposal]:
     """A family that the spec names has at least one."""
     family, listed = FAMILIES[name], _portfolio()["candidates"].get(name, [])
+    if traits["tags"] and not family.takes_tags:
+        return []
 
     def settings(fields: Fields) -> FitSettings:
         spec = Spec.model_validate(fields | {"dataset_id": "", "model": name})
-        return family.resolved(fit_settings(spec), size.classes)
+        return family.resolved(replace(fit_settings(spec), tags=traits["tags"]), size.classes)
 
     def proposal(entry: Entry, is_first: bool) -> Proposal:
         sized = family.sized(settings(entry.spec), size, entry.share * budget, entry.times)
@@ -72,6 +75,7 @@ def traits_of(plan: Plan, size: Size) -> Traits:
     has_image_shape = plan.spec.image is not None or dataset.image_shape is not None
     return {
         "table": dataset.kind == "table",
+        "tags": plan.settings.tags,
         "sparse": size.is_sparse,
         "sparse_and_wide": size.is_sparse and size.width > 1000,
         "many_columns": size.width > 40 * max(1, 10 // size.classes),

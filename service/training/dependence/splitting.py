@@ -109,8 +109,10 @@ def folds_of(spec: Spec, dataset: Dataset, examples: Examples, found: Findings) 
             update={"fraction": FRACTION} if is_large or asked.time else {"folds": FOLDS}
         )
     held, rare = split.folds(
-        examples.strata, cases, validation.folds, validation.fraction or 0.0, np.random.default_rng(spec.seed)
+        examples.labels, cases, validation.folds, validation.fraction or 0.0, np.random.default_rng(spec.seed)
     )
+    if examples.labels.ndim == 2 and split.times is None:
+        rare = np.flatnonzero(cases @ examples.labels < (validation.folds or 2))
     labels = show_all([examples.classes[code] for code in rare])
     if split.times is not None:
         if asked.time is not None and not held:

@@ -109,7 +109,7 @@ def _trained(plan: Plan, whole: Encoded, fit: Fit, target: Target) -> tuple[Trai
         group=plan.found.group,
         time=plan.found.time,
     )
-    return trained, list(leaks.warnings(preprocessor, series, examples.strata[rows]))
+    return trained, list(leaks.warnings(preprocessor, series, examples.labels[rows], target.classes))
 
 
 def asked_spec(plan: Plan) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from riskmin.service.data.cells.levels import Label
 from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.data.features.source import Series
 from riskmin.service.data.messages import show
@@ -11,13 +12,24 @@ from riskmin.solvers.core.results import Notice
 
 _LEAST_OTHERS, _ENOUGH_OTHERS = 10, 200  # rows that are not of the commonest class
 _ENOUGH_ROWS = 1000
+_MOST_TAGS = 20
 # Of the `_doubts` that a column leaves. Several are suspected together only if each leaves next to none.
 _MOST_DOUBT, _NO_DOUBT, _MOST_TOGETHER = 0.25, 0.01, 3
 _GAP = 3.0  # any other column must leave this many times as much, and at least _MOST_DOUBT / 2
 
 
-def warnings(preprocessor: Preprocessor, series: Series, labels: np.ndarray) -> Iterator[Notice]:
-    """The rows must be in random order."""
+def warnings(
+    preprocessor: Preprocessor, series: Series, labels: np.ndarray, classes: list[Label]
+) -> Iterator[Notice]:
+    """The rows must be in random order. Of tags, the commonest are looked at, one by one."""
+    if labels.ndim == 1:
+        yield from _of_one(preprocessor, series, labels, "the label")
+        return
+    for code in np.argsort(-labels.sum(axis=0), kind="stable")[:_MOST_TAGS]:
+        yield from _of_one(preprocessor, series, 1 * labels[:, code], f"the tag {show(classes[code])}")
+
+
+def _of_one(preprocessor: Preprocessor, series: Series, labels: np.ndarray, what: str) -> Iterator[Notice]:
     others = np.cumsum(labels != np.bincount(labels).argmax())
     if others[-1] < _LEAST_OTHERS:
         return
@@ -35,8 +47,8 @@ def warnings(preprocessor: Preprocessor, series: Series, labels: np.ndarray) -> 
             for position in positions[order[:count]].tolist():
                 yield Notice(
                     "possible_leak",
-                    f"Column {show(preprocessor.source.column_name(position))} alone all but gives the "
-                    f"label, and the others do not. If it is not yet known when you predict, {advice}.",
+                    f"Column {show(preprocessor.source.column_name(position))} alone all but gives "
+                    f"{what}, and the others do not. If it is not yet known when you predict, {advice}.",
                 )
             return
 

@@ -7,7 +7,7 @@ import numpy as np
 from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.data.messages import show
 from riskmin.service.training.planning.plan import Plan
-from riskmin.solvers.core import metrics
+from riskmin.solvers.core import metrics, tagging
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, Notice
 
@@ -17,7 +17,7 @@ _CHANGE = 8.0  # standard deviations of the earlier folds' errors
 
 
 def warnings(plan: Plan, held: Predictions | None) -> Iterator[Notice]:
-    if held is None or np.ptp(plan.examples.target.strata(held.rows.labels)) == 0:
+    if held is None or np.ptp(tagging.kinds(held.rows.labels)) == 0:
         return
     yield from plan.examples.target.review(held, plan.spec)
     if worsening := _worsening(plan, held):

@@ -16,6 +16,7 @@ from riskmin.service.targets import select
 from riskmin.service.training.planning.plan import Plan
 from riskmin.service.training.planning.translation import roles
 from riskmin.solvers.compute import threads
+from riskmin.solvers.core import tagging
 from riskmin.solvers.core.results import Notice
 
 _COUNT_NAME = re.compile(r"(?i)(^|[\W_])(n|counts?|freq|frequency|cases)($|[\W_])")
@@ -26,7 +27,7 @@ def is_tally(spec: Spec, dataset: Dataset, limits: Limits) -> bool:
     """Whether the weights plainly count cases. A survey's may be whole too, and a few of its rows alike."""
     if not isinstance(dataset, TableDataset):
         return False
-    labels = select(dataset, roles(spec), limits).strata
+    labels = tagging.kinds(select(dataset, roles(spec), limits).labels)
     named, twins = _signs(dataset, str(spec.weight), feature_columns(dataset, roles(spec)), labels)
     return twins >= (1 if named else max(_LEAST_TWINS, dataset.rows / 2))
 
@@ -35,7 +36,7 @@ def warnings(plan: Plan) -> Iterator[Notice]:
     spec, table = plan.spec, plan.dataset
     if spec.weight is None or plan.roles.weight_counts or not isinstance(table, TableDataset):
         return
-    if any(_signs(table, spec.weight, plan.columns, plan.examples.strata)):
+    if any(_signs(table, spec.weight, plan.columns, tagging.kinds(plan.examples.labels))):
         yield Notice(
             "weights_look_like_counts",
             f"Column {show(spec.weight)} seems to count cases. If it does, set weight_counts to true. "

@@ -20,7 +20,7 @@ from riskmin.service.targets.examples import Examples
 from riskmin.service.training.planning.plan import Plan
 from riskmin.service.training.planning.translation import outlier_action
 from riskmin.solvers.compute import threads
-from riskmin.solvers.core import cases
+from riskmin.solvers.core import cases, tagging
 from riskmin.solvers.core.results import Notice
 
 _MOST_SHARE = 0.01  # of a column's values
@@ -228,13 +228,13 @@ def _least_deviations(count: int) -> float:
 
 
 def _by_class(examples: Examples, rows: np.ndarray | slice) -> np.ndarray:
-    return np.bincount(examples.strata[rows], examples.cases[rows], len(examples.classes))
+    return tagging.totals(examples.labels[rows], examples.cases[rows], len(examples.classes))
 
 
 def _tell_the_class(examples: Examples, rows: np.ndarray) -> bool:
     """Whether so many are of one class that it is hardly chance."""
-    totals, own = _by_class(examples, slice(None)), _by_class(examples, rows)
-    of_so_many_or_more = special.betainc(np.maximum(own, 1), own.sum() - own + 1, totals / totals.sum())
+    shares, own = _by_class(examples, slice(None)) / examples.cases.sum(), _by_class(examples, rows)
+    of_so_many_or_more = special.betainc(np.maximum(own, 1), examples.cases[rows].sum() - own + 1, shares)
     return bool(((own >= 3) & (of_so_many_or_more < 0.01)).any())
 
 

@@ -137,7 +137,8 @@ def first_plan(spec: Spec, dataset: Dataset, examples: Examples, found: Findings
     model_type = MODEL_TYPES[spec.model]
     if advice := model_type.missing_library():
         raise Unsupported(advice)
-    settings = model_type.resolved(fit_settings(spec, dataset), len(examples.classes))
+    asked = replace(fit_settings(spec, dataset), tags=examples.labels.ndim == 2)
+    settings = model_type.resolved(asked, len(examples.classes))
     plan = Plan(spec, dataset, examples, settings, found, job)
     _check_features(plan)
     settings = examples.target.settings_for(spec, settings)
@@ -247,7 +248,7 @@ def _check_features(plan: Plan) -> None:
 def _validates(plan: Plan) -> bool:
     """Out-of-bag rows can stand in for folds, except in time."""
     spec, family = plan.spec, plan.model_type
-    needs_scores = spec.calibrate or spec.chooses_threshold
+    needs_scores = spec.calibrate or spec.chooses_threshold or (plan.settings.tags and spec.threshold is None)
     needs_folds = plan.found.split.times is not None if family.out_of_bag else needs_scores
     return bool(spec.validation or family.tunes(plan.settings) or needs_folds)
 
