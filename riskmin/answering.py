@@ -57,10 +57,14 @@ class Answering(ABC):
         """The reply of one of the model's routes that take a dataset. `options` may be the upload's too."""
 
     def predict(self, rows: Any, **options: Any) -> np.ndarray:
-        """The labels for an array, a sparse matrix, a data frame, pictures, or texts or instances."""
+        """The labels for an array, a sparse matrix, a data frame, pictures, or texts or instances.
+
+        With tags, each entry is a list.
+        """
         answers = self.answers(rows, **options)
         warn(answers["warnings"])
-        return np.array(answers["predictions"])
+        labels = answers["predictions"]
+        return np.fromiter(labels, object) if labels and isinstance(labels[0], list) else np.array(labels)
 
     def predict_proba(self, rows: Any) -> np.ndarray:
         """Rows x classes, in the order of `info["classes"]`."""

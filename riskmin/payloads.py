@@ -25,15 +25,30 @@ def with_labels(data: Any, labels: Any) -> tuple[Any, str] | None:
     import pyarrow as pa
 
     table = _as_table(data)
-    if np.size(labels) != len(table):
+    labels = (
+        [sorted(each) if isinstance(each, set | frozenset) else each for each in labels]
+        if are_tags(labels)
+        else np.asarray(labels).ravel()
+    )
+    if len(labels) != len(table):
         raise ValueError(f"Give one label for each of the {len(table)} rows.")
     target = "label"
     while target in table.column_names:
         target += "_"
     try:
-        return table.append_column(target, pa.array(np.asarray(labels).ravel(), from_pandas=True)), target
+        return table.append_column(target, pa.array(labels, from_pandas=True)), target
     except pa.ArrowException as error:
         raise ValueError(f"The labels cannot be sent: {error}") from None
+
+
+def are_tags(labels: Any) -> bool:
+    """Whether rows have collections of strings. Lists of one string each are a column of classes."""
+    if not (isinstance(labels, list | tuple) or getattr(labels, "ndim", None) == 1):
+        return False
+    lists = [each for each in labels if isinstance(each, list | tuple | set | frozenset | np.ndarray)]
+    return any(len(each) != 1 for each in lists) and all(
+        isinstance(tag, str) for each in lists for tag in each
+    )
 
 
 def are_texts(data: Any) -> bool:

@@ -20,7 +20,8 @@ def lines(model: Json, family: Json, leaderboard: list[Json]) -> Iterator[str]:
     for each in model.get("left_out", ()):
         yield f"Left out  {output.cell(each['column'])}. {each['reason']}"
     if model["threshold"] is not None:
-        yield f"Answers   {output.cell(model['positive'])} above {model['threshold']:.4g}"
+        answer = "each tag" if model.get("tags") else output.cell(model["positive"])
+        yield f"Answers   {answer} above {model['threshold']:.4g}"
     width = max([_NAME_WIDTH, *(len(entry["candidate"]) for entry in leaderboard[:_MOST_TRIED])])
     if leaderboard:
         yield ""
@@ -44,7 +45,10 @@ def beside_baseline(figures: Json, classes: list[Any], title: str, width: int = 
     """Of an Evaluation."""
     baseline = {"log_loss": figures["baseline_log_loss"], "error_rate": figures["baseline_error_rate"]}
     header, own, of_constant = "", "", ""
-    if figures["auc"] is not None:
+    if "micro_f1" in figures:
+        header, of_constant = f"{'micro F1':>10}{'macro F1':>10}", f"{figures['baseline_micro_f1']:10.4f}"
+        own = f"{figures['micro_f1']:10.4f}{figures['macro_f1']:10.4f}"
+    elif figures["auc"] is not None:
         share = sum(figures["confusion"][classes.index(figures["positive"])]) / figures["rows"]
         header, baseline["auc"] = f"  average precision ({output.cell(figures['positive'])})", 0.5
         own, of_constant = (f"{each:19.4f}" for each in (figures["average_precision"], share))
@@ -53,15 +57,18 @@ def beside_baseline(figures: Json, classes: list[Any], title: str, width: int = 
     yield f"  {'baseline: class shares':{width}}{_figures(baseline)}{of_constant}".rstrip()
     if interval := figures["error_interval"]:
         yield f"  On new rows, expect an error of {interval[0]:.1%} to {interval[1]:.1%}."
+    if "support" in figures:
+        yield "  A row is an error unless all its tags are exactly right."
 
 
 def by_class(figures: Json, classes: list[Any]) -> Iterator[str]:
     """Of an Evaluation: the classes with most rows, and what the answers cost and cover."""
-    columns = zip(
-        classes, map(sum, figures["confusion"]), figures["precision"], figures["recall"], strict=True
+    noun, rows = (
+        ("tag", figures["support"]) if "support" in figures else ("class", map(sum, figures["confusion"]))
     )
+    columns = zip(classes, rows, figures["precision"], figures["recall"], strict=True)
     shown = sorted(columns, key=lambda each: -each[1])[:_MOST_CLASSES]
-    yield from output.aligned([("class", "rows", "precision", "recall"), *shown])
+    yield from output.aligned([(noun, "rows", "precision", "recall"), *shown])
     if len(classes) > len(shown):
         yield f"and {len(classes) - len(shown)} more, with --json"
     if figures["cost"] is not None:
@@ -97,6 +104,6 @@ def _overview(model: Json, family: Json) -> Iterator[str]:
     ):
         on_held = ""  # they are the same rows
     if model["threshold"] is not None or spec.get("costs"):  # the held-out figures are of other answers
-        on_held = ", for the likeliest class"
+        on_held = ", for the likeliest " + ("tags" if model.get("tags") else "class")
     where = "out of bag" if family["out_of_bag"] else "in training"
     yield f"Error     {metrics['error_rate']:.2%} {where}{on_held}"

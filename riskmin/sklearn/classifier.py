@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riskmin import offline
-from riskmin.payloads import TEXT_COLUMN, are_texts
+from riskmin.payloads import TEXT_COLUMN, are_tags, are_texts
 from riskmin.service.data.cells.levels import Levels
 from riskmin.service.schemas.spec import Spec
 from riskmin.sklearn import foresight, tables, weights
@@ -58,6 +58,8 @@ class RiskminClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`X` is an array, a sparse matrix, a data frame with columns of any type, or a series of texts."""
+        if are_tags(y) or (isinstance(types := vars(self)["types"], dict) and types.get("label") == "tags"):
+            raise ValueError("This estimator takes one class a row. For tags, use riskmin.client.Client.fit.")
         if are_texts(X):
             y = validate_data(self, y=y)  # which forgets an earlier frame's names
             self.__dict__.pop("n_features_in_", None)

@@ -69,7 +69,7 @@ def list_models(
 
 def _brief(model: dict[str, Any]) -> dict[str, Any]:
     held = model.get("validation")
-    shortened = held and held | {"confusion": [], "precision": [], "recall": []}
+    shortened = held and held | {"confusion": [], "precision": [], "recall": [], "support": None}
     return model | {"inputs": [], "classes": [], "validation": shortened}
 
 

@@ -90,7 +90,8 @@ class Answers:
         """Each row's best classes, and their probabilities or else their scores."""
         model, figures = self.trained.model, self.probabilities(rows)
         if figures is None:
-            figures = multiclass.by_class(self.scores[rows], model.classes, model.in_pairs)
+            scores = self.scores[rows]
+            figures = scores if model.tags else multiclass.by_class(scores, model.classes, model.in_pairs)
         codes = np.argsort(-figures, axis=1, kind="stable")[:, :count]
         return codes, np.take_along_axis(figures, codes, axis=1).astype(np.float64)
 

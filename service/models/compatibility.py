@@ -16,11 +16,16 @@ from riskmin.solvers.core.settings import full_shape
 def differences(old: TrainedModel, new: TrainedModel) -> Iterator[Notice]:
     for message in _of_inputs(old, new):
         yield Notice("other_inputs", message)
-    yield from new.target.differences(old.target)
+    if old.model.tags == new.model.tags:
+        yield from new.target.differences(old.target)
+    else:
+        now, was = ("a list of tags" if each.model.tags else "one class" for each in (new, old))
+        yield Notice("other_classes", f"The new model answers {now}, and the old answered {was}.")
+    has_threshold = old.model.tags or len(old.classes) == 2
     if old.model.has_probabilities and not new.model.has_probabilities:
         message = "Only the old model has probabilities, which callers may read or set a `threshold` on."
         yield Notice("other_threshold", f"{message} Train the new one with `calibrate`.")
-    elif new.model.has_probabilities and not old.model.has_probabilities and len(old.classes) == 2:
+    elif new.model.has_probabilities and not old.model.has_probabilities and has_threshold:
         message = "Only the new model has probabilities. A caller's `threshold` would be on another scale."
         yield Notice("other_threshold", message)
 

@@ -23,13 +23,13 @@ _FORMULA = r"^[-+=@\t\r]"
 def as_csv(answers: Answers, with_header: bool = True) -> Iterator[bytes]:
     """The label, the probabilities or else the scores, the kept columns, the best classes, and why."""
     trained, request = answers.trained, answers.request
-    labels = _inert(pa.array([spelled(label) for label in trained.classes]))
+    labels = pa.array([spelled(label) for label in trained.classes])
     names = ["prediction", *_figure_names(trained), *answers.kept]
     explanations = chain.from_iterable(answers.explanations if request.explain else ())
     for index, (rows, codes) in enumerate(zip(answers.chunks, answers.codes, strict=True)):
         probabilities = answers.probabilities(rows)
         figures = np.asarray(answers.scores[rows] if probabilities is None else probabilities)
-        columns = [trained.target.cells(codes, labels), *map(pa.array, figures.T)]
+        columns = [_inert(trained.target.cells(codes, labels)), *map(pa.array, figures.T)]
         for name, kept in answers.kept.items():
             text = kept.text(name, rows) if isinstance(kept, TableDataset) else list(map(spelled, kept[rows]))
             columns.append(_inert(pa.array(text, pa.large_string())))
@@ -37,7 +37,7 @@ def as_csv(answers: Answers, with_header: bool = True) -> Iterator[bytes]:
         if request.top_k:
             best, own = answers.top(rows, request.top_k)
             for at in range(best.shape[1]):
-                more[f"top_{at + 1}"] = labels.take(best[:, at])
+                more[f"top_{at + 1}"] = _inert(labels.take(best[:, at]))
                 more[f"top_{answers.top_figure}_{at + 1}"] = pa.array(own[:, at])
         if request.explain:
             more |= _as_columns(list(islice(explanations, len(codes))), answers.terms)
@@ -51,7 +51,7 @@ def _figure_names(trained: TrainedModel) -> list[str]:
     if trained.model.has_probabilities:
         return [f"probability_{spelled(label)}" for label in trained.classes]
     names = ["_vs_".join(spelled(each) for each in side[::-1] if each is not None) for side in sides(trained)]
-    return ["score"] if len(names) == 1 else [f"score_{name}" for name in names]
+    return ["score"] if len(names) < len(trained.classes) == 2 else [f"score_{name}" for name in names]
 
 
 def _as_columns(explanations: list[dict[str, Any]], count: int) -> dict[str, pa.Array]:

@@ -15,6 +15,7 @@ from riskmin.service.errors import InvalidInput
 from riskmin.service.models.prediction import score
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import EvaluateRequest
+from riskmin.solvers.core import tagging
 from riskmin.solvers.core.decisions import UNANSWERED
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import HeldOut, Notice
@@ -49,14 +50,15 @@ def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) 
         raise InvalidInput(
             "nothing_answered", "No answer reaches min_probability, so there is none to evaluate. Lower it."
         )
-    return summarise(trained, predictions, warnings, novelty) | {"coverage": coverage}
+    unknown, notices = trained.target.unknown_in(dataset, request.label_map)
+    return summarise(trained, predictions, warnings + notices, novelty, unknown) | {"coverage": coverage}
 
 
 def novelty_of(
     trained: TrainedModel, dataset: Dataset, labels: np.ndarray, cases: np.ndarray
 ) -> tuple[Split, Novelty]:
     """The rows have the model's groups and times, if the dataset has those columns. Or else their copies."""
-    source, strata, units, times = trained.preprocessor.source, trained.target.strata(labels), None, None
+    source, units, times = trained.preprocessor.source, None, None
     rows = copies.HashedRows(dataset, source)
     if isinstance(dataset, TableDataset):
         if trained.group and (column := dataset.find(trained.group)):
@@ -64,17 +66,26 @@ def novelty_of(
         if trained.time and (column := dataset.find(trained.time)) and column.type in ("number", "date"):
             times = times_of(dataset, column)
     if units is None and trained.count_column is None:
-        units = copies.find(rows, strata, np.flatnonzero(cases))
+        units = copies.find(rows, tagging.kinds(labels), np.flatnonzero(cases))
     if trained.seen is None or trained.preprocessor.source.reshapes(dataset):
         return Split(units, times), Novelty(None)
-    return Split(units, times), Novelty(*trained.seen.among(rows, strata, cases))
+    return Split(units, times), Novelty(*trained.seen.among(rows, labels, cases))
 
 
 def summarise(
-    trained: TrainedModel, predictions: Predictions, warnings: list[Notice], novelty: Novelty
+    trained: TrainedModel,
+    predictions: Predictions,
+    warnings: list[Notice],
+    novelty: Novelty,
+    unknown: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """The fields of an Evaluation."""
+    """The fields of an Evaluation. `unknown` is rows x the tags that the model never saw."""
     scores, labels, _, cases, _, split = predictions.rows
+    if unknown is not None:
+        predictions = predictions._replace(
+            rows=predictions.rows._replace(labels=np.hstack([labels, unknown])),
+            answers=np.hstack([predictions.answers, np.zeros_like(unknown)]),
+        )
     error_rate, interval = float(cases @ predictions.is_wrong / cases.sum()), None
     if novelty.is_flattering:
         message = (

@@ -20,7 +20,7 @@ from riskmin.service.models.prediction import encoded, score
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import MOST_SHUFFLED, ImportancesRequest
 from riskmin.solvers.compute import threads
-from riskmin.solvers.core import cases, metrics
+from riskmin.solvers.core import cases, metrics, tagging
 from riskmin.solvers.core.model import HasCoefficients
 from riskmin.solvers.matrix.arrays import sparse_rows
 
@@ -50,7 +50,7 @@ def shuffled_importances(
 
     def loss(scores: np.ndarray) -> float:
         if (probabilities := trained.model.probabilities(scores)) is None:
-            return float(np.mean(trained.target.rule.answers(trained.model, scores) != labels))
+            return float(tagging.differ(trained.target.rule.answers(trained.model, scores), labels).mean())
         return float(metrics.log_losses(probabilities, labels).mean())
 
     preprocessor, (scores, _) = trained.preprocessor, score(trained, sample)

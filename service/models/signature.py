@@ -36,7 +36,9 @@ def outputs(trained: TrainedModel) -> list[Tensor]:
     model = trained.model
     label_types: dict[type, ElementType] = {str: "string", bool: "bool", int: "int64", float: "double"}
     return [
-        Tensor("label", label_types[type(trained.classes[0])], None),
+        Tensor("label", "bool", model.classes)
+        if model.tags
+        else Tensor("label", label_types[type(trained.classes[0])], None),
         Tensor("scores", "double", model.score_count),
         *[Tensor("probabilities", "double", model.classes)] * model.has_probabilities,
     ]

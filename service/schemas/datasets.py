@@ -88,7 +88,8 @@ class Upload(Body):
     column_names: _Names | None = _optional("A JSON array, or names with commas between.")
     missing_values: _Names | None = _optional("A JSON array, or cell texts with commas between.")
     types: _Types | None = _optional(
-        "A JSON object of types by column: `number`, `category`, `boolean`, `date`, `text` or `vector`."
+        "A JSON object of types by column: `number`, `category`, `boolean`, `date`, `text`, `vector` or "
+        "`tags`."
     )
     date_order: Literal["dmy", "mdy"] | None = _optional("How to read a date such as 01/02/2024.")
     sheet: str | None = _optional("A workbook's sheet, by name or from 1. Default: the first with a table.")
@@ -146,7 +147,7 @@ class Import(BaseModel):
 
 class Column(BaseModel):
     name: str
-    type: Literal["number", "category", "text", "vector"]
+    type: Literal["number", "category", "text", "vector", "tags"]
     format: Literal["date", "boolean", "currency", "percent"] | None = Field(
         None, exclude_if=lambda value: value is None, description="A boolean is a category, the rest numbers."
     )

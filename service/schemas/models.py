@@ -18,6 +18,10 @@ SplitBy = Literal["rows", "copies", "group", "time", "dataset"]
 LabelMap = Annotated[dict[str, Label] | None, Field(description="From the dataset's labels to the model's.")]
 
 
+def _of_tags(description: str) -> Any:
+    return Field(None, description=f"Only for tags. {description}", exclude_if=lambda value: value is None)
+
+
 @dataclass(frozen=True, config=ConfigDict(allow_inf_nan=False))
 class Metrics(results.Metrics):
     """Figures on the training rows. An `out_of_bag` family scores each by members that did not see it."""
@@ -27,7 +31,7 @@ class Evaluation(BaseModel):
     """Lists are in the order of the model's `classes`. A figure that is undefined is null."""
 
     rows: int
-    error_rate: float
+    error_rate: float = Field(description="With tags, a row is wrong unless all its tags are exactly right.")
     error_interval: tuple[float, float] | None = Field(
         description="At 95%, for new rows. Null if the model was trained on some of these, beyond chance."
     )
@@ -39,9 +43,13 @@ class Evaluation(BaseModel):
         None, description="Of always answering the training rows' shares."
     )
     baseline_log_loss: float | None = None
-    confusion: list[list[int]] = Field(description="`confusion[true][predicted]`")
+    confusion: list[list[int]] = Field(description="`confusion[true][predicted]`. Empty for tags.")
     precision: list[float | None]
     recall: list[float | None]
+    support: list[int] | None = _of_tags("How many rows have each.")
+    micro_f1: float | None = _of_tags("The F1 of all pairs of a row and a tag.")
+    macro_f1: float | None = _of_tags("The mean F1 of the tags that some row has or is given.")
+    baseline_micro_f1: float | None = _of_tags("Of always answering the training rows' commonest.")
     auc: float | None
     average_precision: float | None
     positive: Label | None = Field(None, description="Of two classes, the one of `average_precision`.")
@@ -103,8 +111,9 @@ class Model(BaseModel):
     dataset_name: str | None = None
     spec: Spec = Field(description="What was used. It can be posted to /train as it is.")
     classes: list[Label]
+    tags: bool = Field(False, description="Whether `classes` are tags, of which a row has any number.")
     positive: Label | None = Field(None, description="Of two classes, the one of interest.")
-    threshold: float | None = Field(None, description="Above it, the answer is `positive`.")
+    threshold: float | None = Field(None, description="Above it, the answer is `positive`, or has a tag.")
     inputs: list[Input]
     image_shape: list[int] | None = Field(None, description="Of a matrix's rows, if they are images.")
     solver: str
@@ -132,7 +141,7 @@ class Model(BaseModel):
     @model_validator(mode="after")
     def _positive_by_default(self) -> Self:
         """A model of format 1 names none. The spec gets it too, so that no default can change its meaning."""
-        if self.positive is None and len(self.classes) == 2:
+        if self.positive is None and len(self.classes) == 2 and not self.tags:
             self.positive = self.classes[1]
             if self.validation:
                 self.validation.positive = self.positive
@@ -199,7 +208,7 @@ class ReliabilityPoint(BaseModel):
 
 
 class Curves(BaseModel):
-    """Of the held-out rows."""
+    """Of the held-out rows. With tags, each pair of a row and a tag counts as a row of two classes."""
 
     thresholds: list[ThresholdPoint] = Field(description="Falling. Empty for more than two classes.")
     reliability: list[ReliabilityPoint] = Field(description="Rising. Empty without probabilities.")
@@ -235,7 +244,8 @@ class DecisionFields(Body):
     )
     threshold: float | None = Field(
         None,
-        description="The probability, or the score if there is none, above which the answer is `positive`.",
+        description="The probability, or the score if there is none, above which the answer is `positive`, "
+        "or has a tag.",
     )
     min_probability: float | None = Field(
         None,
@@ -301,8 +311,12 @@ class RankedClass(BaseModel):
 class Prediction(BaseModel):
     model_id: str
     classes: list[Label]
-    predictions: list[Label | None] = Field(description="Null only below `min_probability`.")
-    scores: list[list[float]] = Field(description="With two classes, one a row: above 0 means `classes[1]`.")
+    predictions: list[Label | list[str] | None] = Field(
+        description="With tags, each is a list. Null only below `min_probability`."
+    )
+    scores: list[list[float]] = Field(
+        description="With two classes, one a row: above 0 means `classes[1]`. With tags, one for each."
+    )
     probabilities: list[list[float]] | None
     kept: dict[str, list[Label | None]] = Field({}, description="With `keep`: each column's values.")
     top: list[list[RankedClass]] = Field([], description="With `top_k`: for each row, best first.")

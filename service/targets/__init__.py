@@ -1,30 +1,48 @@
 """What a model predicts. A kind of target is a subclass of `Target`, which these three functions name."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic_core import from_json
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.roles import Roles, check_roles
+from riskmin.service.data.datasets.table_dataset import TAGS, TableDataset
 from riskmin.service.data.options import Limits
-from riskmin.service.targets import classes
+from riskmin.service.errors import InvalidInput
+from riskmin.service.targets import classes, tags
 from riskmin.service.targets.examples import Examples
 from riskmin.service.targets.target import Target
+from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.settings import FitSettings
 
 
 def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
     """Raises InvalidInput for everything that can be known to be wrong before training."""
     check_roles(dataset, roles)
-    return classes.select(dataset, roles, limits)
+    if not isinstance(dataset, TableDataset) or roles.target is None:
+        return classes.select(dataset, roles, limits)
+    if dataset.type_of(dataset.column(roles.target, "target")) == TAGS:
+        return tags.select(dataset, roles.target, roles, limits)
+    if not (advice := tags.labelling.advice(dataset, roles.target)):
+        return classes.select(dataset, roles, limits)
+    try:
+        examples = classes.select(dataset, roles, limits)
+    except InvalidInput as error:
+        raise InvalidInput(error.code, f"{error.message} {advice}") from None
+    return replace(examples, warnings=[Notice("tags_as_classes", advice), *examples.warnings])
 
 
 def load(manifest: dict[str, Any], settings: FitSettings) -> Target:
     """From a model's manifest, which holds what `Target.stored` gave."""
+    if manifest.get("tags"):
+        return tags.Tags(manifest["target"], **{name: manifest[name] for name in tags.STORED})
     own = {name: manifest[name] for name in classes.STORED if name in manifest}
     return classes.Classes(manifest["target"], positive_code=settings.positive_code, **own)
 
 
 def check_manifest(content: bytes, limits: Limits) -> None:
     """Of a model from elsewhere, before it is loaded."""
-    TypeAdapter(classes.Classes).validate_json(content, strict=True).check(limits)
+    kind = tags.Tags if from_json(content).get("tags") else classes.Classes
+    TypeAdapter(kind).validate_json(content, strict=True).check(limits)

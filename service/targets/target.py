@@ -11,6 +11,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.common import Label
 from riskmin.service.schemas.models import DecisionFields
 from riskmin.service.schemas.spec import Spec
@@ -34,6 +35,12 @@ class Target(ABC):
         self, dataset: Dataset, label_map: Mapping[str, Label] | None = None, advice: str | None = None
     ) -> np.ndarray:
         """`label_map` turns the dataset's labels into these. `advice` is for one that is still unknown."""
+
+    def unknown_in(
+        self, dataset: Dataset, label_map: Mapping[str, Label] | None
+    ) -> tuple[np.ndarray | None, list[Notice]]:
+        """Rows x the labels that it lacks, if `labels_in` lets any pass; with a warning."""
+        return None, []
 
     @abstractmethod
     def strata(self, labels: np.ndarray) -> np.ndarray:
@@ -98,6 +105,11 @@ class Target(ABC):
         if fit.held_out is None:
             return None
         return Predictions.of(fit.model, fit.held_out.as_in_file(), self.rule, fit.held_probabilities)
+
+
+def check_threshold(threshold: object, has_probabilities: bool) -> None:
+    if isinstance(threshold, float) and has_probabilities and not 0 <= threshold <= 1:
+        raise InvalidInput("bad_threshold", "threshold is a probability for this model: give 0 to 1.")
 
 
 def spelled(value: Any) -> Any:

@@ -65,7 +65,8 @@ def reply(name: str, id: str | None, answers: Answers, outputs: Chosen) -> Respo
 
 def _values(answers: Answers, tensor: Tensor) -> np.ndarray:
     if tensor.name == "label":
-        return np.array(answers.trained.classes, object)[np.concatenate(answers.codes)]
+        codes = np.concatenate(answers.codes)
+        return codes.ravel() if tensor.width else np.array(answers.trained.classes, object)[codes]
     figures = answers.scores if tensor.name == "scores" else answers.probabilities(slice(None))
     return np.asarray(figures, np.float64).ravel()
 

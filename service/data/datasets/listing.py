@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from riskmin.service.data.cells import tags
 from riskmin.service.data.cells.levels import BOOLEANS
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS
 from riskmin.service.data.datasets.dataset import Dataset
@@ -59,7 +60,10 @@ def _table_rows(table: TableDataset, rows: slice) -> list[Row]:
 
 
 def _values(table: TableDataset, column: Column, rows: slice) -> list[Any]:
-    match column.type:
+    match table.type_of(column):
+        case "tags":
+            cells = table.text(column.name, rows).to_pylist()
+            return [cell if cell is None or (own := tags.split(cell)) is None else own for cell in cells]
         case "number":
             return _numbers(table.numbers(column.name, rows))
         case "date":

@@ -34,5 +34,6 @@ def _renamed(table: TableDataset, names: Collection[str]) -> Any:
         stated=keyed(table.stated),
         chosen=keyed(table.chosen),
         notations=keyed(table.notations),
+        tag_columns=[new.get(name, name) for name in table.tag_columns],
         ticks=keyed(table.ticks),
     )

@@ -27,6 +27,7 @@ _MOST_KEPT_CODES = 2**25  # of all columns together. Most take one byte
 
 Kept = TypeVar("Kept")
 ColumnType = Literal["number", "category", "boolean", "date", "text", "vector"]
+TAGS = "tags"  # a type only to users: see `TableDataset.tag_columns`
 
 
 def public_type(kind: str, notation: Notation | None, length: int) -> dict[str, str | int | None]:
@@ -76,6 +77,7 @@ class TableDataset(Keeping):
     stated: dict[str, str] = field(default_factory=dict)  # the types that were not guessed
     chosen: dict[str, str] = field(default_factory=dict)  # the types that `types` or `like` set
     notations: dict[str, Notation] = field(default_factory=dict)  # of the columns that hold amounts
+    tag_columns: list[str] = field(default_factory=list)  # as features, they are text or categories
     ticks: dict[str, int] = field(default_factory=dict)  # of a duration: the file's units in one second
     freed: list[str] = field(default_factory=list)  # the default missing values that its strings hold
     decimal_guessed: bool = False  # whether another mark might have suited the cells as well
@@ -142,10 +144,14 @@ class TableDataset(Keeping):
 
     def public_columns(self) -> list[dict[str, Any]]:
         return [
-            public_type(each.type, self.notations.get(each.name), self.length(each))
+            public_type(self.type_of(each), self.notations.get(each.name), self.length(each))
             | {"name": each.name, "missing": each.missing}
             for each in self.columns
         ]
+
+    def type_of(self, column: Column) -> str:
+        """As `types` would name it."""
+        return TAGS if column.name in self.tag_columns else column.type
 
     def length(self, column: Column) -> int:
         """How many values one of its cells holds."""

@@ -33,6 +33,7 @@ class Conventions:
     notations: dict[str, Notation] = field(default_factory=dict)
     from_sheet: bool = False  # whose numbers may have been shown with a unit that is not known
     shares: list[str] = field(default_factory=list)  # the columns of percentages that never passed 100%
+    tag_columns: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, table: TableDataset) -> Self:
@@ -50,6 +51,7 @@ class Conventions:
             table.notations,
             "sheet" in table.read_as,
             [name for name in percentages if not (np.abs(table.numbers(name)) > 1).any()],
+            table.tag_columns,
         )
 
     def missing_codes(self) -> np.ndarray:
@@ -103,6 +105,7 @@ class Conventions:
             read_as={"missing_values": self.missing_values, "decimal": self.decimal or "."},
             warnings=[],
             notations=self.notations,
+            tag_columns=self.tag_columns,
             decimal_guessed=self.decimal_guessed,
             target=next((name for name in self.types if name_key(name) == name_key(target or "")), None),
         )

@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.batches import ALL, Batches
@@ -64,7 +65,11 @@ def of_matrix(values: Features, columns: slice = ALL) -> np.ndarray:
 
 
 def with_labels(fingerprints: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return fingerprints + _keys(labels) * _ODD
+    """Labels are a number for each row, or booleans for tags."""
+    return (
+        fingerprints
+        + (_keys(labels) if labels.ndim == 1 else of_matrix(csr_array(labels, dtype=float))) * _ODD
+    )
 
 
 def _of_numbers(table: TableDataset, group: Numeric, keys: np.ndarray) -> np.ndarray:

@@ -229,7 +229,7 @@ class TableFeatures(FeatureSource):
 
     @cached_property
     def _arrays_as_text(self) -> list[int]:
-        stated = self.conventions.stated
+        stated = self.conventions.stated | dict.fromkeys(self.conventions.tag_columns, ARRAY)
         return [
             at
             for at, each in enumerate(self.inputs)

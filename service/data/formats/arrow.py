@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from riskmin.service.data.formats.pieces import RawTable
 from riskmin.service.data.formats.source import Source
-from riskmin.service.data.formats.typed import TICKS, as_cells, joined, stated_type
+from riskmin.service.data.formats.typed import TICKS, as_cells, holds_strings, joined, stated_type
 from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge
@@ -86,6 +86,8 @@ def _flat(table: pa.Table, limits: Limits) -> pa.Table:
 
 
 def _size(column: pa.Array) -> int:
+    if holds_strings(column.type):
+        return 4 * len(entries := column.flatten()) + _size(entries)
     if not pa.types.is_dictionary(column.type) or pa.types.is_primitive(column.type.value_type):
         return column.nbytes
     return pc.sum(pc.binary_length(column.dictionary).take(column.indices), min_count=0).as_py()
@@ -98,5 +100,5 @@ def _cells(name: str, column: pa.Array) -> pa.Array:
         raise InvalidInput(
             "bad_type",
             f"Column {show(name)} has the type {str(column.type)[:80]}, which is not a number, a date, "
-            "text or a list of numbers. Leave it out, or spread it over columns.",
+            "text or a list of numbers or strings. Leave it out, or spread it over columns.",
         ) from None

@@ -44,13 +44,14 @@ def _all_batches(file: Any, source: Source) -> Iterator[pa.RecordBatch]:
     limits.check_unpacked(max(8 * about.num_rows * about.num_columns, sum(_group_bytes(file))))
     leaves = list(map(file.schema.column, range(about.num_columns)))
     strings = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
-    if lists := [
-        each.path for each in leaves if each.max_repetition_level and each.physical_type != "BYTE_ARRAY"
-    ]:
+    repeated = {leaf.path for leaf in leaves if leaf.max_repetition_level}
+    if lists := sorted(repeated.difference(strings)):
         _measure(file, lists, _LIST_BATCH_ROWS, limits)  # a few bytes can stand for a long list of zeros
     try:
         # As dictionaries, so that one long string in a billion rows is measured before it is repeated.
         with _open(source.path, read_dictionary=strings) as coded:
+            if lists := sorted(repeated.intersection(strings)):
+                _measure(coded, lists, _LIST_BATCH_ROWS, limits)
             batches = list(coded.iter_batches())
     except (pa.ArrowException, OSError):
         # pyarrow makes no dictionary of a delta encoding. Asking for a column's encoding is no

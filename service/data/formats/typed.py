@@ -3,19 +3,28 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic_core import to_json
 
 from riskmin.service.data.cells.arrays import is_list, is_text
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS, spell
 from riskmin.service.data.formats.pieces import ARRAY, STRING
 
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in one second
+_LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+
+
+def holds_strings(kind: pa.DataType) -> bool:
+    """Whether it is a list of them."""
+    if not isinstance(kind, _LISTS):
+        return False
+    entry = kind.value_type.value_type if pa.types.is_dictionary(kind.value_type) else kind.value_type
+    return entry in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def _holds_vectors(kind: pa.DataType) -> bool:
     """Whether it is a list of numbers."""
     kind = kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
-    lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
-    if not isinstance(kind, lists):
+    if not isinstance(kind, _LISTS):
         return False
     entry, types = kind.value_type, pa.types
     return any(test(entry) for test in (types.is_integer, types.is_floating, types.is_decimal, types.is_null))
@@ -24,7 +33,7 @@ def _holds_vectors(kind: pa.DataType) -> bool:
 def stated_type(kind: pa.DataType) -> str | None:
     """What a column of this type holds, as `RawTable.stated` has it. None if the cells must show it."""
     types = pa.types
-    if _holds_vectors(kind):
+    if _holds_vectors(kind) or holds_strings(kind):
         return ARRAY
     if types.is_dictionary(kind):  # a categorical of pandas, or a factor of R
         values = stated_type(kind.value_type)
@@ -50,6 +59,9 @@ def as_cells(column: pa.Array) -> pa.Array:
     if _holds_vectors(kind):
         entry = pa.float32() if pa.types.is_float32(kind.value_type) else pa.float64()
         return column.cast(pa.large_list(entry), safe=False)
+    if holds_strings(kind):  # as a JSON file gives them
+        lists = column.cast(pa.large_list(pa.large_string())).to_pylist()
+        return pa.array([each if each is None else to_json(each) for each in lists], pa.large_string())
     if pa.types.is_float32(kind):  # not widened yet, so that a missing code such as -99.9 is found in it
         return column
     if pa.types.is_null(kind) or pa.types.is_floating(kind):

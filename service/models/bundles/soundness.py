@@ -44,6 +44,8 @@ def load(folder: Path, limits: Limits) -> TrainedModel:
     trained.preprocessor.check(limits)
     trained.model.check(trained.preprocessor.width, trained.profile.average if trained.profile else None)
     checks.require(trained.model.classes == len(trained.classes), "the model has other classes")
+    has_tags = trained.target.description().get("tags", False)
+    checks.require(has_tags is trained.model.tags is trained.settings.tags, "only a part of it is for tags")
     rule = trained.target.rule
     checks.require(type(rule.positive) is int and rule.positive in (0, 1), "positive is no class")
     checks.require(rule.costs is None or trained.model.has_probabilities, "costs need probabilities")
@@ -55,6 +57,7 @@ def load(folder: Path, limits: Limits) -> TrainedModel:
 def description(fields: Any, trained: TrainedModel) -> dict[str, Any]:
     """What a caller relies on is taken from the model itself."""
     own = {
+        "tags": trained.model.tags,
         "inputs": trained.preprocessor.source.public_inputs(),
         "image_shape": trained.preprocessor.source.image_shape
         and list(trained.preprocessor.source.image_shape),

@@ -22,7 +22,7 @@ from riskmin.service.schemas.spec import Spec
 from riskmin.service.targets.classes import curves, figures, labelling
 from riskmin.service.targets.classes.labelling import find_class
 from riskmin.service.targets.examples import Examples
-from riskmin.service.targets.target import Target
+from riskmin.service.targets.target import Target, check_threshold
 from riskmin.solvers.core.checks import require
 from riskmin.solvers.core.decisions import UNANSWERED, Rule
 from riskmin.solvers.core.errors import Unsupported
@@ -210,8 +210,7 @@ class Classes(Target):
 
     def _check_threshold(self, threshold: object, has_probabilities: bool) -> None:
         self._check_two_classes("threshold")
-        if isinstance(threshold, float) and has_probabilities and not 0 <= threshold <= 1:
-            raise InvalidInput("bad_threshold", "threshold is a probability for this model: give 0 to 1.")
+        check_threshold(threshold, has_probabilities)
 
     def _check_two_classes(self, field: str) -> None:
         if (count := len(self.classes)) > 2:

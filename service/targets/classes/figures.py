@@ -24,8 +24,8 @@ def of(
     auc, average_precision = predictions.ranking(cases)
     figures = {
         "confusion": confusion.tolist(),
-        "precision": _ratios(confusion.diagonal(), confusion.sum(axis=0)),
-        "recall": _ratios(confusion.diagonal(), confusion.sum(axis=1)),
+        "precision": ratios(confusion.diagonal(), confusion.sum(axis=0)),
+        "recall": ratios(confusion.diagonal(), confusion.sum(axis=1)),
         "auc": auc,
         "average_precision": average_precision,
         "cost": None if costs is None else float(np.vdot(confusion, costs) / confusion.sum()),
@@ -41,7 +41,7 @@ def of(
     return figures
 
 
-def _ratios(counts: np.ndarray, totals: np.ndarray) -> list[float | None]:
+def ratios(counts: np.ndarray, totals: np.ndarray) -> list[float | None]:
     return [float(count / total) if total else None for count, total in zip(counts, totals, strict=True)]
 
 

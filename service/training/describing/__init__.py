@@ -76,7 +76,7 @@ def _seen_rows(plan: Plan) -> SeenRows:
     repeats = (examples if originals is None or plan.found.merges else examples.merged(originals)).repeats
     if plan.rows is not None:
         repeats = repeats * np.bincount(plan.rows, minlength=len(repeats))
-    return SeenRows.of(rows.fingerprints, examples.strata, repeats)
+    return SeenRows.of(rows.fingerprints, examples.labels, repeats)
 
 
 def _trained(plan: Plan, whole: Encoded, fit: Fit, target: Target) -> tuple[TrainedModel, list[Notice]]:

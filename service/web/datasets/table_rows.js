@@ -9,7 +9,7 @@ import { html, useState } from "../core/view.js";
 import { draftOf, judges } from "../training/spec.js";
 import { READING, uploads } from "./uploader.js";
 
-const TYPES = ["number", "category", "boolean", "date", "text", "vector"];
+const TYPES = ["number", "category", "boolean", "date", "text", "vector", "tags"];
 const WITHOUT_THE_FILE = ["missing_values", "decimal", "date_order"];
 const typeOf = ({ type, format }) => (TYPES.includes(format) ? format : type);
 
@@ -54,7 +54,7 @@ export function TableRows({ dataset, rows, correction }) {
       onInput=${({ target }) => setTypes(new Map(types).set(column.name, target.value))}>${TYPES.map((type) => html`<option>${type}</option>`)}</select>
     <small>${count(column.missing)} missing</small>
   </div>`;
-  const cell = (value) => (value == null ? html`<i class="faint">missing</i>` : html`<span class="cell">${String(value).slice(0, 200)}</span>`);
+  const cell = (value) => (value == null ? html`<i class="faint">missing</i>` : html`<span class="cell">${(Array.isArray(value) ? JSON.stringify(value) : String(value)).slice(0, 200)}</span>`);
   const field = ([name, about]) =>
     html`<${Field} name=${name} ...${about} value=${changes[name] ?? inForce[name] ?? ""} onInput=${({ target }) => setChanges({ ...changes, [name]: target.value })} />`;
   return html`<${Form} submit=${() => correct()}>

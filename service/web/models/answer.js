@@ -11,11 +11,12 @@ export function Answer({ model, family, request, prediction: { predictions: [lab
   useLayoutEffect(() => void element.current.scrollIntoView({ block: "nearest" }), []);
   const isExplained = model.spec.multiclass !== "ovo" || model.classes.length === 2;
   const why = isAsked ? html`<${Why} model=${model} request=${request} />` : html`<button type="button" onClick=${() => ask(true)}>Show why</button>`;
+  const sureness = probabilities && !model.tags && `, with probability ${percent(probabilities[0][model.classes.indexOf(label)])}`;
   return html`<div class="answer" ref=${element}>
-    <h2>Prediction: ${String(label)}${probabilities && `, with probability ${percent(probabilities[0][model.classes.indexOf(label)])}`}</h2>
+    <h2>Prediction: ${model.tags ? label.join(", ") || "no tags" : String(label)}${sureness}</h2>
     <${Warnings} list=${warnings} />
     <div class="pair">
-      <${Bars} header=${["Class", probabilities ? "Probability" : "Score"]} show=${probabilities ? percent : number}
+      <${Bars} header=${[model.tags ? "Tag" : "Class", probabilities ? "Probability" : "Score"]} show=${probabilities ? percent : number}
         entries=${best.map((each) => [String(each.class), each.probability ?? each.score])} />
       <div>${isExplained ? why : html`<p class="faint">A model with a score for each pair of classes cannot say why.</p>`}</div>
     </div>

@@ -19,17 +19,27 @@ export function Curves({ model, again }) {
   return reliability && html`<${Card} title="Can its probabilities be trusted?">${reliability}<//>`;
 }
 
-function Thresholds({ model, points, again, reliability }) {
-  const { confusion, precision, recall, log_loss: loss } = model.validation;
+// How many are positive and negative, and what the model's own threshold gives. With tags, these are pairs of a row and a tag.
+function ownPoint(model, points) {
+  const { rows, support, confusion, precision, recall } = model.validation;
+  if (model.tags) {
+    const positives = support.reduce((total, each) => total + each, 0);
+    const distance = ({ threshold }) => Math.abs(threshold - (model.threshold ?? 0));
+    return [positives, rows * support.length - positives, points.reduce((best, point) => (distance(point) < distance(best) ? point : best))];
+  }
   const positive = model.classes.indexOf(model.positive);
   const [positives, negatives] = [positive, 1 - positive].map((truth) => confusion[truth][0] + confusion[truth][1]);
-  const own = { precision: precision[positive], recall: recall[positive], false_positive_rate: confusion[1 - positive][positive] / negatives };
+  return [positives, negatives, { precision: precision[positive], recall: recall[positive], false_positive_rate: confusion[1 - positive][positive] / negatives }];
+}
+
+function Thresholds({ model, points, again, reliability }) {
+  const [positives, negatives, own] = ownPoint(model, points);
   const rising = points.toReversed();
   const distance = (point) => Math.abs(point.recall - own.recall) + Math.abs(point.false_positive_rate - own.false_positive_rate);
   const [chosen, choose] = useState(null);
   const at = chosen ?? rising.reduce((best, point, index) => (distance(point) < distance(rising[best]) ? index : best), 0);
   const point = chosen == null ? own : rising[at];
-  const threshold = chosen != null ? number(point.threshold, 4) : model.threshold != null ? number(model.threshold, 4) : "the model's own";
+  const threshold = point.threshold != null ? number(point.threshold, 4) : model.threshold != null ? number(model.threshold, 4) : "the model's own";
   const values = {
     threshold,
     "found (recall)": percent(point.recall),
@@ -41,7 +51,7 @@ function Thresholds({ model, points, again, reliability }) {
     { label: "held-out rows", points: [...start, ...points.map((each) => [each[x], each[y]])] },
     { label: "this threshold", mark: true, colour: COLOURS[1], points: [[point[x], point[y]]] },
   ];
-  return html`<${Card} title="Where to draw the line" note="The answer is ${model.positive} when its ${loss == null ? "score" : "probability"} is above the threshold. A lower one finds more, with more false alarms.">
+  return html`<${Card} title="Where to draw the line" note="${model.tags ? "A tag is given" : `The answer is ${model.positive}`} when its ${model.validation.log_loss == null ? "score" : "probability"} is above the threshold. A lower one finds more, with more false alarms.">
     <${Field} label="Threshold" type="range" min="0" max=${points.length - 1} value=${at} aria-valuetext=${threshold} onInput=${({ target }) => choose(Number(target.value))} />
     <div class="title">
       <${Figures} values=${values} />

@@ -77,7 +77,7 @@ export function NewData({ model }) {
       <${Fold} title="Options">
         <div class="fields">
           <${Field} label="Columns to keep beside the answers" name="keep" hint="Such as an id, with commas between. For pictures: file." />
-          ${model.classes.length === 2 && html`<${Field} label="Threshold" name="threshold" placeholder="the model's own" hint="Above it, the answer is ${model.positive}." />`}
+          ${(model.tags || model.classes.length === 2) && html`<${Field} label="Threshold" name="threshold" placeholder="the model's own" hint="Above it, ${model.tags ? "a tag is given" : `the answer is ${model.positive}`}." />`}
           <${Check} label="Give three reasons for each answer" name="explain" />
         </div>
         ${(files.file || !id) && html`<div class="fields">${Object.entries(READING).map(([name, field]) => html`<${Field} name=${name} ...${field} />`)}</div>`}

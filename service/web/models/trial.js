@@ -13,7 +13,7 @@ export function Trial(props) {
   const { model, family } = props;
   async function predict(instance, picture) {
     const request = { model_id: model.id, instances: [instance] };
-    const prediction = await call("predict", { json: { ...request, top_k: Math.min(model.classes.length, 5) } });
+    const prediction = await call("predict", { json: { ...request, top_k: Math.min(model.classes.length, model.tags ? 10 : 5) } });
     return html`${picture}<${Answer} model=${model} family=${family} request=${request} prediction=${prediction} />`;
   }
   return html`<${Card}><${model.inputs.length ? TableRow : model.image_shape ? OnePicture : MatrixRow} ...${props} predict=${predict} /><//>`;

@@ -23,6 +23,9 @@ export function Judgement({ evaluation, rows, warnings = evaluation.warnings, ch
   const { error_rate: wrong, error_interval: interval, baseline_error_rate: baseline } = evaluation;
   const [tone, title] = headline(evaluation, warnings);
   const values = {
+    "micro F1": number(evaluation.micro_f1),
+    "baseline micro F1": number(evaluation.baseline_micro_f1),
+    "macro F1": number(evaluation.macro_f1),
     error: percent(wrong),
     "baseline error": percent(baseline),
     "log loss": number(evaluation.log_loss, 4),
@@ -32,8 +35,8 @@ export function Judgement({ evaluation, rows, warnings = evaluation.warnings, ch
     "mean cost": number(evaluation.cost),
   };
   return html`<${Card} title=${title} tone="verdict ${tone}">
-    <p>It is wrong on <b>${percent(wrong)}</b> of ${count(evaluation.rows)} ${rows}.${interval && ` On more rows like them, expect ${interval.map(percent).join(" to ")}.`}
-      ${baseline != null && html` Always answering training's commonest class is wrong on <b>${percent(baseline)}</b>.`}</p>
+    <p>${evaluation.support ? "At least one tag" : "It"} is wrong on <b>${percent(wrong)}</b> of ${count(evaluation.rows)} ${rows}.${interval && ` On more rows like them, expect ${interval.map(percent).join(" to ")}.`}
+      ${baseline != null && html` Always answering ${evaluation.support ? "the tags that most training rows have, if any," : "training's commonest class"} is wrong on <b>${percent(baseline)}</b>.`}</p>
     ${children}<${Warnings} list=${warnings} /><${Figures} values=${values} />
   <//>`;
 }

@@ -9,11 +9,11 @@ const SHOWN = 10;
 const MOST_SHUFFLED = 60; // columns. More would keep the server busy each time that the page is opened
 
 // The best that this model can give, if anything.
-function rankingOf({ classes, positive, inputs }, { abilities }, dataset) {
-  const side = (each) => (classes.length > 2 ? ` → ${each.class}${each.against == null ? "" : ` against ${each.against}`}` : "");
+function rankingOf({ positive, inputs }, { abilities }, dataset) {
+  const side = (each) => (positive == null ? ` → ${each.class}${each.against == null ? "" : ` against ${each.against}`}` : "");
   const entry = (each) => [featureName(each), each.importance];
   if (abilities.includes("coefficients")) {
-    const note = `The largest weights of the scaled features.${classes.length === 2 ? ` Above 0 speaks for ${positive}.` : ""}`;
+    const note = `The largest weights of the scaled features.${positive != null ? ` Above 0 speaks for ${positive}.` : ""}`;
     return { route: `coefficients?limit=${SHOWN}`, note, figure: "Weight", entry: (each) => [featureName(each) + side(each), each.scaled_weight] };
   }
   if (abilities.includes("importances")) {

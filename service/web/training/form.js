@@ -64,13 +64,14 @@ export function TrainingForm({ dataset, capabilities, rows, correction }) {
     return html`<${Fold} title=${changed ? `${title} (${changed} set)` : title} open=${draft.isUnfolded && changed > 0}><div class="fields">${members.map(control)}</div><//>`;
   }
   const classes = [...new Set(rows.map((row) => row[target ?? "label"]).filter((label) => label != null).map(String))];
+  const hasTags = dataset.columns.some(({ name, type }) => name === target && type === "tags");
   const pick = (name) => html`<${Check} key=${name} label=${name} checked=${left.has(name)}
     onInput=${({ target: box }) => change("ignore", box.checked ? [...left, name] : [...left].filter((each) => each !== name))} />`;
   const modelHint = family.compares ? "Tries the other families, and blends the best." : family.missing_library;
   return html`<${Form} submit=${submit}>
     <div class="fields">
       ${isTable && html`<${Field} label="Column to predict" choices=${names} ...${bound("target", target)} />`}
-      ${(classes.length <= 2 || draft.positive) && html`<${Field} label="Class of interest" offers=${classes.slice(0, MOST_CLASSES_OFFERED)}
+      ${((classes.length <= 2 && !hasTags) || draft.positive) && html`<${Field} label="Class of interest" offers=${classes.slice(0, MOST_CLASSES_OFFERED)}
         placeholder="auto" hint="Of two classes, the one to find." ...${bound("positive")} />`}
       <${Field} label="Model" choices=${capabilities.families.map(({ name }) => name)} hint=${modelHint} ...${bound("model", family.name)} />
       <${Field} label="Time limit, in seconds" placeholder="3600" ...${bound("max_seconds")} />

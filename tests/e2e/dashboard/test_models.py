@@ -190,3 +190,26 @@ def test_a_matrix_of_many_classes(user, embedded_api):
     user.field("row").fill("1 7:1")
     user.press("Predict")
     user.shows("Prediction: 7")
+
+
+def test_a_model_of_tags(user, embedded_api):
+    columns = {"x": [row % 3 + row / 999 for row in range(60)], "y": ["", MARKUP, f"{MARKUP}|late"] * 20}
+    user.open(embedded_api, f"datasets/{embedded_api.upload(files.csv(columns))['id']}")
+    user.page.get_by_label("Type of y").select_option("tags")
+    user.field("model").select_option("linear")
+    user.press("Train")
+    user.follow("Open the model")
+    for text in ("micro F1", "Mistakes by tag", "A tag is given", "x → late"):
+        user.shows(text)
+    user.look("tags")
+    user.follow("Try it")
+    for value, answer in (("0", "no tags"), ("2", f"{MARKUP}, late")):
+        user.field("x").fill(value)
+        user.press("Predict")
+        user.shows(f"Prediction: {answer}")
+    user.shows("Contribution")
+    user.look("tags-prediction")
+    user.follow("New data")
+    user.choose("file", files.csv(columns))
+    user.press("Evaluate")
+    user.shows("Mistakes by tag")

@@ -117,6 +117,13 @@ def test_one_late_cell_decides_as_in_an_upload(imported, uploaded, usual, late):
     assert_same_table(imported(in_three(lines)), uploaded("".join(["x;y\n", *lines]).encode()))
 
 
+def test_tags_are_imported_as_they_are_uploaded(imported, uploaded):
+    lines, types = as_csv(lambda at: ["a|b", "", "b", "NA"][at % 4], "c"), {"x": "tags"}
+    found = imported(in_three(lines), types=types)
+    assert_same_table(found, uploaded("".join(["x;y\n", *lines]).encode(), types=types))
+    assert found.tag_columns == ["x"] and found.columns[0].missing == sum("NA" in each for each in lines)
+
+
 def test_shards_may_be_gzipped_empty_headless_or_in_another_order(imported, uploaded):
     lines = as_csv(lambda at: at / 7, "-999")
     first, second, _ = in_three(lines)

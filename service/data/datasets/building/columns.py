@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells import amounts, dates, truths, vectors
+from riskmin.service.data.cells import amounts, dates, tags, truths, vectors
 from riskmin.service.data.cells.amounts import Amounts, Notation
 from riskmin.service.data.cells.arrays import is_list, is_text, matches
 from riskmin.service.data.cells.levels import BOOLEANS
@@ -23,7 +23,7 @@ from riskmin.service.data.cells.numbers import (
 )
 from riskmin.service.data.cells.words import UNSPACED
 from riskmin.service.data.datasets.building import column_warnings
-from riskmin.service.data.datasets.table_dataset import ColumnType, require_dates, require_numbers
+from riskmin.service.data.datasets.table_dataset import TAGS, ColumnType, require_dates, require_numbers
 from riskmin.service.data.formats.pieces import ARRAY, STRING
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
@@ -52,6 +52,7 @@ class TypedColumn(NamedTuple):
     numbers: np.ndarray | None = None  # for a vector, rows x entries
     date_order: str | None = None
     notation: Notation | None = None
+    holds_tags: bool = False
 
     @property
     def missing(self) -> int:
@@ -98,6 +99,10 @@ class ColumnReader:
                 return self._booleans()
             case "text" | "category":
                 return TypedColumn(wanted, text)
+        if wanted in (TAGS, ARRAY) and ((are_lists := tags.are_mostly_lists(text)) or wanted == TAGS):
+            # As words, tags are the same in any spelling. A list has only one, so it may be a level.
+            is_level = are_lists and not _is_prose(_sample_of(text))
+            return TypedColumn("category" if is_level else "text", text, holds_tags=True)
         return self._infer(are_strings=wanted in (STRING, ARRAY) and text.null_count < len(text))
 
     def _infer(self, are_strings: bool) -> TypedColumn:
@@ -115,15 +120,14 @@ class ColumnReader:
             numbers := self._infer_from_strings(head) if are_strings else self._infer_numbers()
         ):
             return numbers
-        present = text.drop_null() if text.null_count else text
-        sample = present.take(np.arange(0, len(present), 1 + len(present) // _SAMPLE))
+        sample, present = _sample_of(text), len(text) - text.null_count
         if not are_strings and _is_boolean(sample).all() and _is_boolean(text).all():
             return self._booleans()
         if _is_mostly_dates(sample, self.date_order):
             unparsed = np.isnan(dates.parse(text, self.date_order).days) & ~is_placeholder(text)
             if not unparsed.any():
                 return self._dates()
-            self._warn_mixed(np.flatnonzero(unparsed), "a date", len(present) - int(unparsed.sum()))
+            self._warn_mixed(np.flatnonzero(unparsed), "a date", present - int(unparsed.sum()))
         elif not self.warnings and _is_prose(sample):
             return TypedColumn("text", text)
         if not self.warnings and (unit := _common_unit(pc.unique(sample))):
@@ -260,6 +264,11 @@ class ColumnReader:
             "word such as NA that is missing in other columns."
         )
         self._warn("mixed_column", unparsed[0], reason)
+
+
+def _sample_of(text: pa.Array) -> pa.Array:
+    present = text.drop_null() if text.null_count else text
+    return present.take(np.arange(0, len(present), 1 + len(present) // _SAMPLE))
 
 
 def _padded_codes(text: pa.Array, values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells import amounts, vectors
+from riskmin.service.data.cells import amounts, tags, vectors
 from riskmin.service.data.cells.amounts import Notation
 from riskmin.service.data.cells.arrays import is_text
 from riskmin.service.data.cells.decimal_mark import doubt_points, find_decimal, has_comma
@@ -17,7 +17,7 @@ from riskmin.service.data.cells.missing import MISSING
 from riskmin.service.data.datasets.building.columns import ColumnReader, TypedColumn
 from riskmin.service.data.datasets.building.outline import RawColumn, find_outline, nulled
 from riskmin.service.data.datasets.renaming import named_as
-from riskmin.service.data.datasets.table_dataset import Column, ColumnType, TableDataset
+from riskmin.service.data.datasets.table_dataset import TAGS, Column, ColumnType, TableDataset
 from riskmin.service.data.formats.pieces import ARRAY, STRING, RawTable
 from riskmin.service.data.messages import show, show_all, suggest
 from riskmin.service.data.options import Limits, ReadOptions
@@ -50,7 +50,8 @@ def build_table(
     _check_types(list(found), options.types or {})
     stated = {name: raw.stated[at] for name, (_, _, at) in found.items() if at in raw.stated}
     users = _by_own_names(options.types or {}, found)
-    chosen = _by_own_names({each.name: each.type for each in like.columns} if like else {}, found) | users
+    lent_types = {each.name: like.type_of(each) for each in like.columns} if like else {}
+    chosen = _by_own_names(lent_types, found) | users
     types = stated | chosen
     orders = _by_own_names(like.date_orders if like else {}, found)
     notations = _by_own_names(like.notations if like else {}, found)
@@ -75,7 +76,8 @@ def build_table(
         elif not (expected and expected.decimal):
             expected = Notation(decimal=decimal if is_known else None)
         order = options.date_order or orders.get(name)
-        column = ColumnReader(name, cells, lines, decimal, limits, missing, order, expected).read(wanted)
+        reader = ColumnReader(name, cells, lines, decimal, limits, missing, order, expected)
+        column = _with_empty_lists(reader.read(wanted), found[name].written)
         if not is_text(cells) and wanted == stated.get(name) == "category" and name not in users:
             return column._replace(numbers=cells.to_numpy(zero_copy_only=False))  # as labels, still numbers
         return column
@@ -90,7 +92,8 @@ def build_table(
         for name, text in may_be_numbers.items()
         if typed[name].type == "number" and not typed[name].notation
     }
-    if arrays := [name for name in stated if stated[name] == ARRAY and typed[name].type != "vector"]:
+    as_text = {name for name, each in typed.items() if each.type != "vector" and not each.holds_tags}
+    if arrays := [name for name in stated if stated[name] == ARRAY and name in as_text]:
         warnings.append(
             Notice("array_as_text", f"Arrays were kept as their JSON text, in {show_all(arrays)}.")
         )
@@ -119,6 +122,7 @@ def build_table(
         stated=stated | {name: kind for name, kind in users.items() if kind == "number"},
         chosen=chosen,
         notations={name: each.notation for name, each in typed.items() if each.notation},
+        tag_columns=[name for name, each in typed.items() if each.holds_tags],
         ticks={name: raw.ticks[at] for name, (_, _, at) in found.items() if at in raw.ticks},
         decimal_guessed=not decimal_shown,
         decimal_by_amounts=bool(of_amounts) and decimal == "," and not decimal_shown,
@@ -133,11 +137,18 @@ def read_like(
     cells = nulled(written, missing, table.read_as["decimal"])
     decimal, order = notation.decimal or table.read_as["decimal"], table.date_orders.get(name)
     reader = ColumnReader(name, cells, lines, decimal, limits, missing, order, notation, table.length(column))
-    typed = reader.read(column.type)
+    typed = reader.read(column.type)._replace(holds_tags=name in table.tag_columns)
+    typed = _with_empty_lists(typed, written)
     if column.type == "category" and name in table.parsed.column_names:
         typed = typed._replace(numbers=cells.to_numpy(zero_copy_only=False))
     stored = written if pa.types.is_floating(table.cells[name].type) else _to_store(typed, cells, written)
     return stored, None if typed.numbers is None else _parsed(typed.numbers), typed.missing
+
+
+def _with_empty_lists(column: TypedColumn, written: pa.Array) -> TypedColumn:
+    if not (column.holds_tags and is_text(written)):
+        return column
+    return column._replace(text=tags.with_empty_lists(column.text, written))
 
 
 def _values_in(
@@ -175,14 +186,14 @@ def _parsed(numbers: np.ndarray) -> pa.Array:
 
 
 def _check_types(names: list[str], given: dict[str, str]) -> None:
-    known = set(map(name_key, names))
+    known, kinds = set(map(name_key, names)), (*get_args(ColumnType), TAGS)
     for name, kind in given.items():
         if name_key(name) not in known:
             raise InvalidInput(
                 "unknown_column", f"types: there is no column {show(name)}. {suggest(name, names)}"
             )
-        if kind not in get_args(ColumnType):
+        if kind not in kinds:
             raise InvalidInput(
                 "bad_option",
-                f"types: column {show(name)} can be {show_all(get_args(ColumnType))}, not {show(kind)}.",
+                f"types: column {show(name)} can be {show_all(kinds)}, not {show(kind)}.",
             )
