@@ -2,6 +2,7 @@ FROM python:3.11-slim
 
 ENV PYTHONUNBUFFERED=1 \
     RISKMIN_DATA_DIR=/data \
+    RISKMIN_ENCODER_DIR=/data/encoders \
     RISKMIN_CACHE_DIR=/var/cache/riskmin
 
 COPY requirements/cluster.txt /src/requirements/

@@ -21,6 +21,9 @@ x-riskmin: &riskmin
     <<: *s3
     RISKMIN_STORAGE_URL:
     RISKMIN_DATA_DIR: /data
+    RISKMIN_ENCODER_DIR: /data/encoders
+    RISKMIN_ENCODER_DOWNLOADS:
+    HF_ENDPOINT:
     RISKMIN_DATABASE_URL: postgresql+psycopg://riskmin@postgres:5432/riskmin
     RISKMIN_BROKER_URL: redis://redis:6379/0
     RISKMIN_API_KEYS: ${RISKMIN_API_KEYS:-}

@@ -28,11 +28,13 @@ COMMANDS = {
     "delete": "Delete models, jobs, datasets or aliases.",
     "rows": "Show a stored dataset's first rows, as the server read them.",
     "retype": "Store a table again, with other column types or missing values.",
+    "encoders": "List this machine's pretrained encoders, or install one.",
     "migrate": "Bring the database's tables up to date.",
     "compile": "Compile every solver kernel into the cache, so that no job waits for the compiler.",
 }
 _MODULES = {
     "server": ("serve", "worker", "migrate", "compile"),
+    "encoders": ("encoders",),
     "train": ("train",),
     "scoring": ("predict", "evaluate", "importances", "drift"),
     "models": ("coefficients", "levels", "curves", "alias", "export", "import"),

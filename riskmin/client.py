@@ -76,10 +76,16 @@ class Model(Answering):
             return list(self.client.items(f"{self._path}/importances"))
         return super().importances(data, labels, **options)
 
-    def export(self, path: str | os.PathLike[str] | None = None, format: str | None = None) -> bytes:
-        """A bundle, or ONNX if `format` or the ending of `path` says so. It is also saved at `path`."""
+    def export(
+        self, path: str | os.PathLike[str] | None = None, format: str | None = None, encoder: bool = False
+    ) -> bytes:
+        """A bundle, or ONNX if `format` or the ending of `path` says so. It is also saved at `path`.
+
+        With `encoder`, a bundle holds the model's encoder too, for a machine without a network.
+        """
         format = format or ("onnx" if Path(path or "").suffix.lower() == ".onnx" else "bundle")
-        with self.client.stream("GET", f"{self._path}/export", params={"format": format}) as reply:
+        query = {"format": format} | ({"encoder": "true"} if encoder else {})
+        with self.client.stream("GET", f"{self._path}/export", params=query) as reply:
             content = reply.read()
         if path is not None:
             Path(path).write_bytes(content)

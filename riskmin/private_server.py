@@ -18,7 +18,7 @@ import httpx
 from riskmin.wire import NEEDS_WSL, RiskminError, can_serve
 
 # All other settings say where another server's data is, or who may use it.
-_INHERITED = ("RISKMIN_CACHE_DIR", "RISKMIN_THREADS", "RISKMIN_MAX_")
+_INHERITED = ("RISKMIN_CACHE_DIR", "RISKMIN_THREADS", "RISKMIN_MAX_", "RISKMIN_ENCODER_")
 _LOG = "server.log"
 _STOP_SECONDS = 15
 

@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 from urllib.parse import parse_qsl, quote, urlsplit
 from urllib.request import url2pathname
 
+from platformdirs import user_cache_path
 from pydantic import Field, FiniteFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -15,16 +16,29 @@ _Item = TypeVar("_Item")
 _List = Annotated[list[_Item], NoDecode]  # written with commas, and not as JSON
 
 
-class Settings(BaseSettings):
+class EncoderSettings(BaseSettings):
+    """Those that hold without a server too."""
+
     # URLs hold passwords, so an error must not repeat its input.
     model_config = SettingsConfigDict(env_prefix="RISKMIN_", env_ignore_empty=True, hide_input_in_errors=True)
 
+    encoder_dir: Path | None = Field(None, description="For encoders. Default: in the user's cache folder.")
+    encoder_downloads: bool = Field(True, description="Whether a missing encoder is fetched from the hub.")
+
+    @property
+    def encoders(self) -> Path:
+        return (self.encoder_dir or user_cache_path("riskmin") / "encoders").expanduser().absolute()
+
+
+class Settings(EncoderSettings):
     data_dir: Path = Field(Path("riskmin-data"), description="The data folder.")
     database_url: str | None = Field(None, description="`postgresql://...`. Default: SQLite.")
     broker_url: str | None = Field(None, description="`redis://...` or `rediss://...`. Default: built in.")
     storage_url: str | None = Field(None, description="A folder or `s3://...`. Default: the data folder.")
     dask_address: str | None = Field(None, description="A Dask scheduler: `tcp://...` or `tls://...`.")
-    storage_cache_bytes: PositiveInt = Field(20 * 2**30, description="For local copies of a bucket's files.")
+    storage_cache_bytes: PositiveInt = Field(
+        20 * 2**30, description="For encoded rows, and copies of a bucket's files."
+    )
     model_cache_bytes: PositiveInt | None = Field(
         None, description="For loaded models. Default: 512 MiB, or an eighth of the memory if that is less."
     )

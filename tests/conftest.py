@@ -15,7 +15,7 @@ import pytest
 
 from tests.support import WDBC, backends
 from tests.support.main_job import endless
-from tests.support.needs import FOLDERS, needs, note_use
+from tests.support.needs import FOLDERS, NO_ENCODERS, needs, note_use
 from tests.support.processes import run
 from tests.support.server import serve
 
@@ -79,7 +79,15 @@ def empty_setup(request):
 @pytest.fixture(scope="session")
 def embedded_api(tmp_path_factory):
     """For what does not depend on the broker or the database."""
-    with serve(tmp_path_factory.mktemp("embedded")) as api:
+    with serve(tmp_path_factory.mktemp("embedded"), NO_ENCODERS) as api:
+        yield api
+
+
+@pytest.fixture(scope="session")
+def encoder_api(tmp_path_factory):
+    """The one shared server that has encoders: minilm and dinov2."""
+    needs("encoders")
+    with serve(tmp_path_factory.mktemp("encoders")) as api:
         yield api
 
 
@@ -87,7 +95,7 @@ def embedded_api(tmp_path_factory):
 def external_api(request, tmp_path_factory):
     with (
         new_setup("redis+postgres", request) as settings,
-        serve(tmp_path_factory.mktemp("external"), settings) as api,
+        serve(tmp_path_factory.mktemp("external"), settings | NO_ENCODERS) as api,
     ):
         yield api
 

@@ -65,9 +65,14 @@ def _file(name: str) -> str:
 @command(
     MODEL,
     flag("-o", "--output", metavar="FILE", required=True, type=_file, help="A .riskmin bundle, or .onnx."),
+    flag(
+        "--encoder",
+        action="store_true",
+        help="Put the model's encoder in the bundle, for use without a network.",
+    ),
 )
 def export_command(arguments: Namespace) -> None:
-    Client(arguments.url).model(arguments.model_id).export(arguments.output)
+    Client(arguments.url).model(arguments.model_id).export(arguments.output, encoder=arguments.encoder)
 
 
 @command(

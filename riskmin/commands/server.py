@@ -47,7 +47,7 @@ def _port(text: str) -> int:
     flag("--temporary", action="store_true", help=SUPPRESS),
 )
 def serve_command(arguments: Namespace) -> None:
-    settings, host = _read_settings(arguments), arguments.host
+    settings, host = read_settings(arguments), arguments.host
     from riskmin.workers.supervisor import supervise
 
     if not (settings.api_keys or arguments.allow_no_key or _is_loopback(host)):
@@ -75,7 +75,7 @@ def serve_command(arguments: Namespace) -> None:
 
 @command(_DATA_DIR, flag("--supervised", action="store_true", help=SUPPRESS))  # passed by `serve`
 def worker_command(arguments: Namespace) -> None:
-    settings = _read_settings(arguments)
+    settings = read_settings(arguments)
     with loading_libraries():
         from riskmin.workers.worker import Worker
 
@@ -84,7 +84,7 @@ def worker_command(arguments: Namespace) -> None:
 
 @command(_DATA_DIR)
 def migrate_command(arguments: Namespace) -> None:
-    _update_database(_read_settings(arguments))
+    _update_database(read_settings(arguments))
     print("The database is up to date.")
 
 
@@ -96,7 +96,7 @@ def compile_command(arguments: Namespace) -> None:
     print("The kernels are compiled.")
 
 
-def _read_settings(arguments: Namespace) -> "Settings":
+def read_settings(arguments: Namespace) -> "Settings":
     if not can_serve():
         sys.exit(f"Error: {NEEDS_WSL}")
 
@@ -106,7 +106,7 @@ def _read_settings(arguments: Namespace) -> "Settings":
     from riskmin.service.settings import Settings
 
     logs.configure()
-    flags: dict[str, Any] = {"data_dir": arguments.data_dir} if arguments.data_dir else {}
+    flags: dict[str, Any] = {"data_dir": arguments.data_dir} if getattr(arguments, "data_dir", None) else {}
     try:
         return Settings(**flags)
     except ValidationError as error:

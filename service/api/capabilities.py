@@ -2,13 +2,14 @@
 
 from dataclasses import asdict
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from riskmin.service.api.bodies import self_contained
 from riskmin.service.api.parameters import TheBackend
+from riskmin.service.encoders import files
 from riskmin.service.schemas.spec import FAMILY_OPTIONS, MOST_COMBINATIONS, MOST_FOLDS, Spec
 from riskmin.solvers.core.family import Family, ModelType
 from riskmin.solvers.core.model import ABILITIES
@@ -40,11 +41,20 @@ class FamilyDescription(BaseModel):
     missing_library: str | None = Field(description="If it cannot be trained here: what to install.")
 
 
+class EncoderDescription(BaseModel):
+    name: str = Field(description="The spec's `encoder`.")
+    reads: Literal["text", "pictures"]
+    licence: str
+    bytes: int = Field(description="Of its download.")
+    installed: bool = Field(description="On the machine that answers.")
+
+
 class Capabilities(BaseModel):
     families: list[FamilyDescription]
     combinations: list[Combination] = Field(
         description="A model with `landmarks` also takes those of the default family."
     )
+    encoders: list[EncoderDescription]
     limits: dict[str, int]
     spec: dict[str, Any] = Field(description="The JSON Schema of a spec.")
 
@@ -67,6 +77,7 @@ def capabilities(backend: TheBackend) -> Any:
             for name, family in MODEL_TYPES.items()
             for offer in family.offers
         ],
+        "encoders": files.listing(),
         "limits": {f"max_{name}": limit for name, limit in (limits | asdict(backend.limits)).items()},
     }
 

@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field
 from riskmin.service.api.model_cache import TheModels
 from riskmin.service.api.parameters import Id, TheBackend
 from riskmin.service.api.pools import HEAVY
+from riskmin.service.errors import InvalidInput
 from riskmin.service.models import bundles
 from riskmin.service.models.onnx_export import as_onnx
 from riskmin.service.schemas.common import Body, Name
@@ -56,13 +57,18 @@ def export_model(
     backend: TheBackend,
     file: Annotated[IO[bytes], Depends(_scratch_file)],
     kind: Annotated[Literal["bundle", "onnx"], Query(alias="format")] = "bundle",
+    encoder: Annotated[
+        bool, Query(description="Put the model's encoder, if it has one, in the bundle.")
+    ] = False,
 ) -> Response:
     """A bundle, for another riskmin server or for use without one; or an ONNX graph, for other runtimes."""
+    if encoder and kind == "onnx":
+        raise InvalidInput("invalid_request", "encoder: only a bundle can hold one. Leave out format=onnx.")
     model = models.profiled(id)
     if kind == "onnx":
         file.write(as_onnx(model.trained))
     else:
-        bundles.write(bundles.Bundle(model.trained, backend.models.as_trained(model.id)), file)
+        bundles.write(bundles.Bundle(model.trained, backend.models.as_trained(model.id)), file, encoder)
     name = model.id + (".onnx" if kind == "onnx" else bundles.SUFFIX)
     headers = {"Content-Disposition": f'attachment; filename="{name}"', "Content-Length": str(file.tell())}
     file.seek(0)  # which flushes, so that a full disk shows before the reply begins

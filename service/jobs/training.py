@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from riskmin.service.backend import Backend
+from riskmin.service.encoders.running import reported_to
 from riskmin.service.errors import UserError
 from riskmin.service.jobs import helping, saving
 from riskmin.service.jobs.lease import Lease
@@ -27,7 +28,8 @@ def run(backend: Backend, claim: Claim, lease: Lease) -> Draft:
     own = Run(
         lambda event: lease.report(asdict(event)), lease.lost, dispatch, backend.limits.job_bytes, checkpoint
     )
-    trained, description, metrics = run_job(_job(backend, claim), own, backend.cluster)
+    with reported_to(own.report_encoding):
+        trained, description, metrics = run_job(_job(backend, claim), own, backend.cluster)
     return backend.models.draft(trained, claim.spec["dataset_id"], description, metrics, claim.job_id)
 
 

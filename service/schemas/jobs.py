@@ -17,7 +17,7 @@ class Progress(BaseModel):
     seq: int
     stage: str = Field(
         description="`fit` for the final fit; else `path`, `validation`, `search`, `support`, "
-        "`tried`, `prepare` or `compile`."
+        "`tried`, `prepare`, `encode` or `compile`."
     )
     iteration: int
     epochs: float
@@ -29,7 +29,9 @@ class Progress(BaseModel):
     duality_gap: float | None
     epsilon_reached: float | None
     candidate: str | None = Field(None, description="What `auto` or `search` is trying.")
-    done: int | None = Field(None, description="How many of their fits are done.")
+    done: int | None = Field(
+        None, description="How many of their fits are done; or of the rows, in `encode`."
+    )
     total: int | None = None
     fold: int | None = Field(None, description="From 1, if the figures are of one of the `folds`.")
     folds: int | None = None

@@ -1,5 +1,6 @@
 """Folders of files under keys. A folder appears whole or not at all, and never changes afterwards."""
 
+import math
 import os
 import shutil
 import time
@@ -12,8 +13,10 @@ from pathlib import Path
 class Blobs:
     """Callers see only keys and local folders, so the files' true home can be a `Bucket`."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    _cached: tuple[str, ...] = ("derived/datasets/*/encoded-*",)  # past `cache_bytes`, the longest unused go
+
+    def __init__(self, root: Path, cache_bytes: float = math.inf) -> None:
+        self._root, self._cache_bytes = root, cache_bytes
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -47,6 +50,7 @@ class Blobs:
             for path in (*draft.rglob("*"), draft):
                 _flush(path)
             draft.rename(target)
+        self._evict(target)
 
     def drop_kept(self, key: str) -> None:
         shutil.rmtree(self._root / key, ignore_errors=True)
@@ -63,6 +67,21 @@ class Blobs:
     def delete(self, key: str) -> None:
         for each in (key, derived_key(key)):
             self.drop_kept(each)
+
+    def _evict(self, newest: Path) -> None:
+        """A process that has mapped a file keeps it, so nothing in use is harmed."""
+        entries = []
+        for pattern in self._cached:
+            for folder in self._root.glob(pattern):
+                with suppress(FileNotFoundError):
+                    size = sum(each.stat().st_size for each in folder.rglob("*"))
+                    entries.append((folder.stat().st_mtime, size, folder))
+        total = sum(size for _, size, _ in entries)
+        for _, size, folder in sorted(entries):
+            if total > self._cache_bytes and folder != newest:
+                total -= size
+                with suppress(FileNotFoundError), self.scratch() as away:
+                    folder.rename(away / "evicted")  # at once, so that no reader sees it half gone
 
 
 def derived_key(key: str) -> str:

@@ -4,7 +4,7 @@ import errno
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -66,9 +66,11 @@ def as_os_errors(name: str, key: str | None = None) -> Iterator[None]:
 
 
 class Bucket(Blobs):
+    _cached = ("datasets/*", "models/*", "checkpoints/*", "derived/datasets/*/*")
+
     def __init__(self, url: str, cache: Path, cache_bytes: int) -> None:
-        super().__init__(cache)
-        self._name, self._cache_bytes = urlsplit(url).netloc, cache_bytes
+        super().__init__(cache, cache_bytes)
+        self._name = urlsplit(url).netloc
         self._store = connect(url)
 
     def publish(self, key: str, write: Callable[[Path], None]) -> None:
@@ -79,10 +81,6 @@ class Bucket(Blobs):
                     self._store.put(f"{key}/{path.relative_to(folder).as_posix()}", path)
 
         self.keep(key, write_and_send)
-
-    def keep(self, key: str, write: Callable[[Path], None]) -> None:
-        super().keep(key, write)
-        self._evict(self._root / key)
 
     def folder(self, key: str) -> Path:
         folder = self._root / key
@@ -116,18 +114,3 @@ class Bucket(Blobs):
 
     def _names(self, key: str) -> list[str]:
         return [each["path"] for batch in self._store.list(key) for each in batch]
-
-    def _evict(self, newest: Path) -> None:
-        """A process that has mapped a file keeps it, so nothing in use is harmed."""
-        entries = []
-        for pattern in ("datasets/*", "models/*", "checkpoints/*", "derived/datasets/*/*"):
-            for folder in self._root.glob(pattern):
-                with suppress(FileNotFoundError):
-                    size = sum(each.stat().st_size for each in folder.rglob("*"))
-                    entries.append((folder.stat().st_mtime, size, folder))
-        total = sum(size for _, size, _ in entries)
-        for _, size, folder in sorted(entries):
-            if total > self._cache_bytes and folder != newest:
-                total -= size
-                with suppress(FileNotFoundError), self.scratch() as away:
-                    folder.rename(away / "evicted")  # at once, so that no reader sees it half gone

@@ -49,7 +49,9 @@ class Datasets(FiledRecords):
         return Draft(id, key, insert(self.table).values(description=description))
 
     def load(self, id: str) -> Dataset:
-        return self._load(id, stored.load)
+        dataset = self._load(id, stored.load)
+        dataset.kept("cache", lambda: derived.made_once(self._blobs, self.blob_key(id)))
+        return dataset
 
     def blob_key(self, id: str) -> str:
         return self._row(id).blob_key

@@ -1,15 +1,17 @@
-"""What solvers work out from a dataset's matrix alone, kept for later jobs. In doubt, it is made again."""
+"""What solvers and encoders make from a dataset alone, kept for later jobs. In doubt, it is made again."""
 
 import functools
 import hashlib
 import json
 import logging
+import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from riskmin.service.data.storage import map_arrays, release, write_arrays
+from riskmin.service.encoders.locks import turn
 from riskmin.service.store.blobs import Blobs, derived_key
 from riskmin.solvers import matrix
 from riskmin.solvers.matrix.arrays import Arrays, Features
@@ -20,7 +22,7 @@ log = logging.getLogger(__name__)
 _MANIFEST = "derived.json"
 
 
-def cache(blobs: Blobs, dataset_key: str, values: Features) -> Cache:
+def cache(blobs: Blobs, dataset_key: str, values: Features | None = None) -> Cache:
     """`values` are the dataset's own, mapped ones."""
 
     def fetch(name: str, make: Callable[[], Arrays]) -> Arrays:
@@ -29,12 +31,32 @@ def cache(blobs: Blobs, dataset_key: str, values: Features) -> Cache:
             return arrays
         blobs.drop_kept(key)
         made = make()
-        release(values)  # the fit may need only what was made
+        if values is not None:
+            release(values)  # the fit may need only what was made
         try:
             blobs.keep(key, lambda folder: _write(folder, made))
         except OSError as error:  # the disk is full, or another worker was first
             log.info("%s was not stored: %s", key, error.strerror)
         return _read(blobs.kept(key)) or made
+
+    return fetch
+
+
+def made_once(blobs: Blobs, dataset_key: str) -> Cache:
+    """For what is slow to make: while one process does so, the others wait."""
+    folder = blobs.kept(derived_key(dataset_key))
+
+    def fetch(name: str, make: Callable[[], Arrays]) -> Arrays:
+        with ExitStack() as stack:
+            stack.callback(drop_if_deleted)
+            with suppress(OSError):  # the disk is full
+                stack.enter_context(turn(folder / f"lock-{name}"))
+                os.utime(folder / name)  # the longest unused go first
+            return cache(blobs, dataset_key)(name, make)
+
+    def drop_if_deleted() -> None:
+        if not blobs.kept(dataset_key).exists():
+            blobs.drop_kept(derived_key(dataset_key))
 
     return fetch
 

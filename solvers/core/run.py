@@ -10,7 +10,7 @@ from riskmin.solvers.core.checkpoint import Checkpoint
 from riskmin.solvers.core.errors import Cancelled, OutOfTime
 from riskmin.solvers.matrix.arrays import Arrays
 
-Phase = Literal["compile", "prepare", "path", "validation", "search", "support", "tried", "fit"]
+Phase = Literal["compile", "prepare", "encode", "path", "validation", "search", "support", "tried", "fit"]
 
 _TRIAL_SHARE = 0.5  # of the time left; the rest is kept for the final fit
 _FREE_REPORTS = 30  # short fits report every step
@@ -20,7 +20,7 @@ _QUIET_SECONDS = 0.5  # after so long without a report, a job says that it is pr
 
 @dataclass(frozen=True)
 class Progress:
-    """The best model so far. In the stages "compile" and "prepare", the figures are None."""
+    """The best model so far. In the stages "compile", "prepare" and "encode", the figures are None."""
 
     stage: Phase
     iteration: int
@@ -33,6 +33,7 @@ class Progress:
     duality_gap: float | None = None
     epsilon_reached: float | None = None
     # In a job that compares candidates: the present one's name, and how many of the fits are done.
+    # In the stage "encode", how many of the rows.
     candidate: str | None = None
     done: int | None = None
     total: int | None = None
@@ -145,6 +146,13 @@ class Run:
         if timeline.latest is None and seconds - timeline.last_report >= max(_QUIET_SECONDS, seconds / 10):
             timeline.last_report = seconds
             self.on_progress(Progress("prepare", 0, 0.0, seconds))
+
+    def report_encoding(self, done: int, total: int) -> None:
+        """Twice as often as `pulse` would, which so stays silent."""
+        timeline, seconds = self._timeline, self.seconds
+        if 2 * (seconds - timeline.last_report) >= max(_QUIET_SECONDS, seconds / 20):
+            timeline.last_report = seconds
+            self.on_progress(Progress("encode", 0, 0.0, seconds, done=done, total=total))
 
     def child(self, stage: Phase | None = None, seconds: float = math.inf) -> "Run":
         """For work that may take so many seconds at most, and must end when this run must."""

@@ -13,9 +13,11 @@ import shlex
 import shutil
 import sys
 import tempfile
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -50,6 +52,10 @@ _of_modules, _of_fixtures = {}, {}
 _used, _torch_importers = set(), set()
 _links = Path(tempfile.gettempdir(), f"riskmin-path-{os.urandom(8).hex()}")
 _programs_run = _links / "run.log"
+# A test sees no encoder unless it needs them, and then always the same two. Its processes inherit that.
+NO_ENCODERS = {"RISKMIN_ENCODER_DIR": str(_links / "no-encoders"), "RISKMIN_ENCODER_DOWNLOADS": "false"}
+_ENCODERS = NO_ENCODERS | {"RISKMIN_ENCODER_DIR": str(_links / "encoders")}
+_OWN_ENCODERS = {name: os.environ.get(name, "") for name in NO_ENCODERS}
 
 
 def needs(*names):
@@ -62,6 +68,8 @@ def needs(*names):
             if os.environ.get("CI") == "true" and name != "gpu" and not _is_quick:
                 pytest.fail(f"Nothing may skip when CI=true. {reason}")
             pytest.skip(reason, allow_module_level=True)
+    if "encoders" in names:
+        os.environ.update(_ENCODERS)
 
 
 def _lack(name):
@@ -69,6 +77,8 @@ def _lack(name):
         return "this is a quick run"
     if name == "time":
         return None
+    if name == "encoders":
+        return _lack_of_encoders()
     if name == "torch":
         return None if find_spec("torch") else "pip install '.[deep]'"
     if name == "gpu":
@@ -80,6 +90,21 @@ def _lack(name):
             return f"{program} is not installed"
     if name in FOLDERS and not FOLDERS[name].exists():
         return f"there is no {FOLDERS[name]}"
+    return None
+
+
+@cache
+def _lack_of_encoders():
+    """They are fetched to where the developer keeps them."""
+    from riskmin.service.encoders import catalogue, files
+
+    (_links / "encoders").mkdir()
+    with patch.dict(os.environ, _OWN_ENCODERS):
+        try:
+            for name in ("minilm", "dinov2"):
+                (_links / "encoders" / name).symlink_to(files.install(catalogue.ENCODERS[name]))
+        except files.Unavailable as error:
+            return error.message
     return None
 
 
@@ -171,6 +196,7 @@ def pytest_configure(config):
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
     _declared.clear()
+    os.environ.update(NO_ENCODERS)
     report = yield
     if isinstance(collector, pytest.Module):
         _of_modules[collector.path] = list(_declared)
@@ -179,8 +205,9 @@ def pytest_make_collect_report(collector):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_protocol():
+def pytest_runtest_protocol(item):
     _declared.clear()
+    os.environ.update(_ENCODERS if "encoders" in _inherited(item) else NO_ENCODERS)
     try:
         return (yield)
     finally:
@@ -199,5 +226,9 @@ def pytest_fixture_setup(fixturedef):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
+    return _judge((yield), [*_declared, *_inherited(item)])
+
+
+def _inherited(item):
     of_fixtures = [need for name in item.fixturenames for need in _of_fixtures.get(name, [])]
-    return _judge((yield), [*_declared, *_of_modules[item.path], *of_fixtures])
+    return [*_of_modules[item.path], *of_fixtures]

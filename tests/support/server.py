@@ -16,7 +16,8 @@ def environment(settings=None):
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if name == "RISKMIN_CACHE_DIR" or not name.startswith(("RISKMIN_", "AWS_", "PYTHONPATH"))
+        if name.startswith(("RISKMIN_CACHE_DIR", "RISKMIN_ENCODER_"))
+        or not name.startswith(("RISKMIN_", "AWS_", "PYTHONPATH"))
     }
     return inherited | (settings or {})
 

@@ -21,6 +21,7 @@ from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show, suggest
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice
+from riskmin.solvers.matrix.matrix import Cache
 
 MANIFEST = "dataset.json"
 _MOST_KEPT_CODES = 2**25  # of all columns together. Most take one byte
@@ -47,6 +48,11 @@ class Column(NamedTuple):
 
 
 class Keeping:
+    @property
+    def cache(self) -> Cache | None:
+        """On disk, for as long as the dataset is stored. None if it is not."""
+        return self._kept.get("cache")
+
     def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         """What is made from all of a dataset's rows, and would otherwise be made again for each fold."""
         if key not in self._kept:

@@ -8,6 +8,8 @@ from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
 from riskmin.service.data.options import Limits
+from riskmin.service.encoders import files
+from riskmin.service.encoders.catalogue import ENCODERS
 from riskmin.service.errors import Conflict, InvalidInput
 from riskmin.service.models.bundles import archive, soundness
 from riskmin.service.models.trained import TrainedModel
@@ -39,18 +41,22 @@ class Bundle(NamedTuple):
     about: dict[str, Any]  # the API's Model, as on the server that trained it
 
 
-def write(bundle: Bundle, file: IO[bytes]) -> None:
+def write(bundle: Bundle, file: IO[bytes], with_encoder: bool = False) -> None:
     """Without the certificate and the fingerprints, which tell of single training rows."""
     about = Model.model_validate(bundle.about).model_dump(mode="json", by_alias=True)
+    of_encoder = []
+    if with_encoder and (encoder := ENCODERS.get(about.get("encoder", ""))):
+        home = files.install(encoder)
+        of_encoder = [home / each.name for each in encoder.files]
     with temporary_folder() as folder:
         trained = bundle.trained
         replace(trained, proof={}, duality_gap=None, seen=None).save(folder)
         (folder / _ABOUT).write_text(json.dumps({"version": VERSION, "model": about}))
-        archive.pack(folder, file)
+        archive.pack(folder, file, of_encoder)
 
 
 def read(file: IO[bytes], limits: Limits) -> Bundle:
-    """Nothing in the file is trusted."""
+    """Nothing in the file is trusted. The model's encoder is installed: from the file, if that holds it."""
     # Large arrays are mapped, and stay readable when their files are gone.
     with temporary_folder() as folder:
         try:
@@ -63,8 +69,13 @@ def read(file: IO[bytes], limits: Limits) -> Bundle:
                         "Upgrade riskmin.",
                     )
                 archive.unpack(packed, folder, limits)
-            trained = soundness.load(folder, limits)
-            return Bundle(trained, soundness.description(about["model"], trained))
+                trained = soundness.load(folder, limits)
+                description = soundness.description(about["model"], trained)
+                if name := description.get("encoder"):
+                    files.install(ENCODERS[name], archive.encoder_files(packed))
+            return Bundle(trained, description)
+        except files.Unavailable:
+            raise
         except Conflict as error:
             raise InvalidInput(error.code, f"The bundle is from a later release. {error.message}") from None
         except _OF_DAMAGE as error:

@@ -1,10 +1,11 @@
-"""A model's folder as a zip file that holds nothing but JSON and plain arrays."""
+"""A model's folder as a zip file of JSON and plain arrays, perhaps with its encoder's files."""
 
 import json
 import re
+import shutil
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -17,12 +18,15 @@ from riskmin.service.data import storage
 from riskmin.service.data.formats.files import ZIP_ERRORS
 from riskmin.service.data.formats.npy import read_array
 from riskmin.service.data.options import Limits
+from riskmin.service.encoders.catalogue import TOKENIZER, WEIGHTS
+from riskmin.service.encoders.files import Opener
 from riskmin.service.errors import InvalidInput, TooLarge
 from riskmin.solvers.core.checks import require
 from riskmin.solvers.matrix.arrays import Arrays
 
 _MOST_MEMBERS, _MOST_JSON_BYTES = 10_000, 2**27
 _NAME = re.compile(r"([a-z0-9-]{1,20}/){0,3}(profile\.npz/|words\.arrow/)?[a-z0-9_]{1,100}\.(json|npy)")
+_ENCODER = "pretrained/"  # encoder/ holds the preprocessor
 _TYPES = (np.bool_, np.uint8, np.int32, np.int64, np.float32, np.float64)
 
 
@@ -30,14 +34,12 @@ def damaged(cause: str) -> InvalidInput:
     return InvalidInput("bad_bundle", f"The bundle is damaged: {cause}. Export the model again.")
 
 
-def pack(folder: Path, file: IO[bytes]) -> None:
+def pack(folder: Path, file: IO[bytes], of_encoder: Sequence[Path] = ()) -> None:
     """The same folder gives the same bytes. A file that holds several arrays, or words, becomes a folder."""
     with zipfile.ZipFile(file, "w") as packed:
 
         def add(name: str, content: bytes) -> None:
-            member = zipfile.ZipInfo(name)  # which is dated 1980
-            member.external_attr = 0o644 << 16
-            packed.writestr(member, content, zipfile.ZIP_DEFLATED, compresslevel=1)
+            packed.writestr(_member(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
         for path in sorted(filter(Path.is_file, folder.rglob("*"))):
             name = path.relative_to(folder).as_posix()
@@ -49,6 +51,15 @@ def pack(folder: Path, file: IO[bytes]) -> None:
                 add(f"{name}/word.json", json.dumps(storage.map_table(path)["word"].to_pylist()).encode())
             else:
                 add(name, path.read_bytes())
+        for path in of_encoder:  # weights hardly shrink
+            with path.open("rb") as source, packed.open(_member(_ENCODER + path.name), "w") as target:
+                shutil.copyfileobj(source, target)
+
+
+def _member(name: str) -> zipfile.ZipInfo:
+    member = zipfile.ZipInfo(name)  # which is dated 1980
+    member.external_attr = 0o644 << 16
+    return member
 
 
 @contextmanager
@@ -65,8 +76,17 @@ def opened(file: IO[bytes], mark: str) -> Iterator[zipfile.ZipFile]:
         yield packed
 
 
+def encoder_files(packed: zipfile.ZipFile) -> Opener | None:
+    if not any(name.startswith(_ENCODER) for name in packed.namelist()):
+        return None
+    return lambda name: _stream(packed, packed.getinfo(_ENCODER + name))
+
+
 def unpack(packed: zipfile.ZipFile, folder: Path, limits: Limits) -> None:
-    members, joined = packed.infolist(), defaultdict[Path, Arrays](dict)
+    """All but the encoder's files."""
+    of_encoder = (_ENCODER + WEIGHTS, _ENCODER + TOKENIZER)
+    members = [each for each in packed.infolist() if each.filename not in of_encoder]
+    joined = defaultdict[Path, Arrays](dict)
     require(len(members) <= _MOST_MEMBERS, "it has too many files")
     limits.check_unpacked(
         sum(each.file_size for each in members)

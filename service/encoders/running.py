@@ -1,0 +1,167 @@
+"""Texts and pictures, to float32 rows of unit length."""
+
+import hashlib
+import json
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from riskmin.service.encoders import files
+from riskmin.service.encoders.catalogue import TOKENIZER, Encoder
+from riskmin.solvers.compute import threads
+from riskmin.solvers.matrix.matrix import Cache
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+SIDE, SCALED_SIDE = 224, 256  # pixels
+_CHARACTERS_A_TOKEN = 16  # far more than text has. What lies beyond is not even cut into tokens
+_TEXTS_AT_ONCE = 4096
+_BATCH_TOKENS = 512
+
+Texts = pa.Array | pa.ChunkedArray
+Listener = Callable[[int, int], None]  # hears how many rows are done, and of how many
+
+
+class _Loaded(NamedTuple):
+    session: Any
+    tokenizer: Any
+
+    def rows(self, batch: np.ndarray) -> np.ndarray:
+        return self.session.run(None, {"input": batch})[0]
+
+
+_loaded: dict[Path, _Loaded] = {}
+_loading = threading.Lock()
+_listeners: list[Listener] = []
+
+
+@contextmanager
+def reported_to(listener: Listener) -> Iterator[None]:
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def encode_texts(encoder: Encoder, texts: Texts, cache: Cache | None = None) -> np.ndarray:
+    """Of each text's first `encoder.tokens` tokens. A missing text gives zeros."""
+
+    def windows() -> Iterator[tuple[int, list[str | None]]]:
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            window = texts.slice(start, _TEXTS_AT_ONCE)
+            yield start, pc.utf8_slice_codeunits(window, 0, _CHARACTERS_A_TOKEN * encoder.tokens).to_pylist()
+
+    def make() -> np.ndarray:
+        loaded, encoded = _load(encoder), _Encoded(len(texts), encoder.width)
+
+        def encode(batch: list[tuple[np.ndarray, list[int]]]) -> None:
+            for row, (_, places) in zip(loaded.rows(np.stack([ids for ids, _ in batch])), batch, strict=True):
+                encoded.put(places, row)
+
+        for start, window in windows():
+            threads.each(encode, _batches(loaded.tokenizer, start, window))
+        return encoded.rows
+
+    if not cache:
+        return make()
+    digest = hashlib.sha256()
+    for _, window in windows():
+        digest.update(json.dumps(window).encode())
+    return _cached(cache, encoder, digest.hexdigest(), make)
+
+
+def _batches(tokenizer: Any, start: int, texts: list[str | None]) -> list[list[tuple[np.ndarray, list[int]]]]:
+    """Of distinct texts with equally many tokens: for each, its tokens and the rows that hold it."""
+    places, by_length = defaultdict(list), defaultdict(list)
+    for row, text in enumerate(texts, start):
+        if text is not None:
+            places[text].append(row)
+    for text, rows in places.items():
+        threads.check()
+        ids = np.array(tokenizer.encode(text).ids, np.int64)
+        by_length[len(ids)].append((ids, rows))
+    return [
+        alike[part]
+        for length, alike in by_length.items()
+        for part in threads.chunks(len(alike), max(1, _BATCH_TOKENS // length))
+    ]
+
+
+def crop(picture: "Image.Image") -> np.ndarray:
+    """As DINOv2's makers do: the shorter side is scaled to 256 pixels, and the middle 224 square is kept."""
+    from PIL import Image  # slow to import
+
+    size = np.array(picture.size)
+    scaled = SCALED_SIDE * size // size.min()
+    corner = (scaled - SIDE) // 2
+    box = np.concatenate([corner * size / scaled, (corner + SIDE) * size / scaled])  # so a strip stays small
+    return np.asarray(picture.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC, tuple(box)))
+
+
+def encode_pictures(
+    encoder: Encoder, count: int, picture: Callable[[int], np.ndarray], cache: Cache | None = None
+) -> np.ndarray:
+    """`picture` gives a row's `crop`. A `cache` is that of the dataset, all of whose pictures these are."""
+
+    def make() -> np.ndarray:
+        loaded, encoded = _load(encoder), _Encoded(count, encoder.width)
+        threads.each(lambda row: encoded.put([row], loaded.rows(picture(row)[None])), range(count))
+        return encoded.rows
+
+    return _cached(cache, encoder, "pictures", make) if cache else make()
+
+
+class _Encoded:
+    def __init__(self, count: int, width: int) -> None:
+        self.rows, self._done, self._guard = np.zeros((count, width), np.float32), 0, threading.Lock()
+
+    def put(self, places: list[int], row: np.ndarray) -> None:
+        self.rows[places] = row
+        with self._guard:
+            self._done += len(places)
+            for listener in _listeners:
+                listener(self._done, len(self.rows))
+
+
+def _cached(cache: Cache, encoder: Encoder, content: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+    return cache(f"encoded-{encoder.name}-{files.GRAPH}-{content}", lambda: {"rows": make()})["rows"]
+
+
+def _load(encoder: Encoder) -> _Loaded:
+    if (folder := files.folder_of(encoder)) not in _loaded:
+        files.install(encoder)
+        with _loading:
+            if folder not in _loaded:
+                _loaded[folder] = _Loaded(_session(folder), _tokenizer(encoder, folder))
+    return _loaded[folder]
+
+
+def _session(folder: Path) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or it reports to its makers
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # batches run side by side in our pool, which does not spin
+    options.enable_mem_pattern = False  # it would keep a plan for each shape of batch
+    return onnxruntime.InferenceSession(folder / files.GRAPH, options, ["CPUExecutionProvider"])
+
+
+def _tokenizer(encoder: Encoder, folder: Path) -> Any:
+    if encoder.reads != "text":
+        return None
+    import tokenizers
+
+    tokenizers.set_max_threads(1)
+    tokenizer = tokenizers.Tokenizer.from_file(folder / TOKENIZER)
+    tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(encoder.tokens)
+    return tokenizer.compile()
