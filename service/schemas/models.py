@@ -116,6 +116,8 @@ class Model(BaseModel):
     threshold: float | None = Field(None, description="Above it, the answer is `positive`, or has a tag.")
     inputs: list[Input]
     image_shape: list[int] | None = Field(None, description="Of a matrix's rows, if they are images.")
+    encoder: str | None = Field(None, description="Of its texts or pictures; in a blend, the best member's.")
+    encoders: list[str] = Field([], description="All that it needs. Only a blend can have several.")
     solver: str
     solver_reason: str
     lam: float | None = Field(

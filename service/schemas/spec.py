@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_type_hints
 from pydantic import Field, create_model, model_validator
 
 from riskmin.service.data.options import SCALES, TextOptions
+from riskmin.service.encoders.catalogue import ENCODERS
 from riskmin.service.schemas.common import Body, Label, Name
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.options import Count
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     Penalty = str
     Solver = str
     Scale = str
+    EncoderName = str
     Text = Body
     _Image = Body
 else:
@@ -39,6 +41,7 @@ else:
     Penalty = Literal[*PENALTIES]
     Solver = Literal[*SOLVER_NAMES]
     Scale = Literal[*SCALES]
+    EncoderName = Literal[*ENCODERS, "none"]
     Text = _body_of(TextOptions, "Text")
     _Image = _body_of(ImageOptions, "Image")
 
@@ -142,6 +145,9 @@ class _CommonFields(Body):
         description="Pull a stray number in, drop its row, or keep it. `auto` clips if no lambda is given.",
     )
     model: FamilyName = ConvexSettings.family
+    encoder: EncoderName | None = Field(
+        None, description="A pretrained network for the texts or pictures. Left out, only `auto` tries any."
+    )
     text: Text | None = None
     image: Image | None = None
     loss: Loss | None = Field(None, description="Left out, it follows the model and solver.")

@@ -52,6 +52,7 @@ class Size(NamedTuple):
     is_packed: bool = False  # genotypes, at two bits an entry
     is_sparse: bool = False  # a text, or a sparse matrix
     held_rows: int = 0  # whose scores are pooled for the held-out figures
+    encoder_work: float = 0.0  # of a pretrained network. Unlike `encoding_work`, it is done once for all fits
 
     @classmethod
     def of(cls, data: "TrainingSet", fits: int) -> "Size":
@@ -65,6 +66,7 @@ class Size(NamedTuple):
             width=min(self.width, entries),
             entries=entries,
             encoding_work=share * self.encoding_work,
+            encoder_work=share * self.encoder_work,
         )
 
 

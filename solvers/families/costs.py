@@ -69,7 +69,7 @@ def within_time(settings: FitSettings, size: Size) -> Reduction:
         own, costs = size.of_share(share) if share < 1 else size, []
         for advice, smaller in _alternatives(settings, size.classes):
             reduction = Reduction(smaller, advice, share)
-            costs.append((own.encoding_work + family.cost(smaller, own).first, reduction))
+            costs.append((own.encoder_work + own.encoding_work + family.cost(smaller, own).first, reduction))
             if costs[-1][0] <= allowed * PACE:
                 return reduction
         if own.rows < 2 * least_rows:

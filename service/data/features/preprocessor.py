@@ -149,6 +149,19 @@ class Preprocessor:
         return any(column.type == "text" for column in self.source.inputs)
 
     @property
+    def encoders(self) -> list[str]:
+        return [self.source.encoder] if self.source.encoder else []
+
+    def description(self) -> dict[str, Any]:
+        """Its fields of the API's `Model`."""
+        return {
+            "inputs": self.source.public_inputs(),
+            "image_shape": self.source.image_shape and list(self.source.image_shape),
+            "encoder": next(iter(self.encoders), None),
+            "encoders": self.encoders,
+        }
+
+    @property
     def stays_packed(self) -> bool:
         return self.source.stays_packed
 

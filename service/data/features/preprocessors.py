@@ -36,6 +36,10 @@ class Preprocessors(Preprocessor):
     def width(self) -> int:
         return sum(encoding.width for encoding in self.encodings)
 
+    @property
+    def encoders(self) -> list[str]:
+        return list(dict.fromkeys(name for encoding in self.encodings for name in encoding.encoders))
+
     def with_ranges(self, ranges: Ranges | None) -> Preprocessor:
         return replace(self, encodings=[self.encodings[0].with_ranges(ranges), *self.encodings[1:]])
 

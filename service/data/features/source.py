@@ -40,6 +40,7 @@ class Preparation(NamedTuple):
     narrows: bool = False  # a sparse matrix's empty columns are no features
     stays_packed: bool = False  # genotypes are not unpacked
     image_shape: ImageShape | None = None
+    encoder: str | None = None  # of the texts or pictures
 
 
 class Training(NamedTuple):
@@ -93,6 +94,7 @@ class FeatureSource(ABC):
     stays_packed: bool = False  # whether genotypes take no memory as its features
     coded: Sequence[int] = ()  # the features that hold the codes of levels
     fill: np.ndarray = np.array(0.0)  # what stands for a missing value: by feature, or one for all
+    encoder: str | None = None  # whose outputs are among its features
     names: pa.Array | None = None  # of the columns
     columns: int  # that a row has
     width: int  # its features

@@ -56,12 +56,7 @@ def load(folder: Path, limits: Limits) -> TrainedModel:
 
 def description(fields: Any, trained: TrainedModel) -> dict[str, Any]:
     """What a caller relies on is taken from the model itself."""
-    own = {
-        "tags": trained.model.tags,
-        "inputs": trained.preprocessor.source.public_inputs(),
-        "image_shape": trained.preprocessor.source.image_shape
-        and list(trained.preprocessor.source.image_shape),
-    }
+    own = trained.preprocessor.description() | {"tags": trained.model.tags}
     text = json.dumps(fields | own | trained.target.description(), allow_nan=False)
     about = Model.model_validate_json(text).model_dump(mode="json", by_alias=True)
     ids = (about[name] for name in ("id", "job_id", "dataset_id"))

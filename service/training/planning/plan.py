@@ -16,6 +16,8 @@ from riskmin.service.data.features.fences import FencesByColumn
 from riskmin.service.data.features.preprocessor import Preparation, check_alike, estimate
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
+from riskmin.service.encoders import files
+from riskmin.service.encoders.catalogue import ENCODERS
 from riskmin.service.errors import InvalidInput, NotFound, about
 from riskmin.service.schemas.spec import Spec, Validation
 from riskmin.service.targets import select
@@ -229,6 +231,8 @@ def _check_features(plan: Plan) -> None:
         )
     if spec.text and not any(column.type == "text" for column in columns):
         raise Unsupported("text: no feature is a text column. To make one so, upload the table with `types`.")
+    if spec.encoder in ENCODERS:
+        _check_encoder(plan)
     if settings.image is None:
         return
     if spec.missing == "indicator" and columns and any(column.missing for column in columns):
@@ -243,6 +247,20 @@ def _check_features(plan: Plan) -> None:
     if needs_one_scale(settings) and spec.scale in ("standard", "robust"):
         mover = "image.jitter" if settings.jitter else f"model {settings.family}"
         raise Unsupported(f"{mover} moves pixels, so all need the same scale. Use global or unit_rows.")
+
+
+def _check_encoder(plan: Plan) -> None:
+    encoder, is_table = ENCODERS[str(plan.spec.encoder)], isinstance(plan.dataset, TableDataset)
+    if encoder.reads != ("text" if is_table else "pictures"):
+        others = show_all([name for name, each in ENCODERS.items() if each.reads != encoder.reads])
+        raise Unsupported(
+            f"encoder: {encoder.name} reads {encoder.reads}, and the dataset is a {plan.dataset.kind}. Leave "
+            f"it out, or for {'text columns' if is_table else 'pictures'} take {others}."
+        )
+    if is_table and not any(column.type == "text" for column in plan.columns):
+        raise Unsupported("encoder: no feature is a text column. To make one so, upload with `types`.")
+    if not files.can_be_had(encoder):
+        files.install(encoder)  # which refuses at once, and says what to do
 
 
 def _validates(plan: Plan) -> bool:

@@ -130,6 +130,7 @@ def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparat
         and spec.scale in ("auto", "none", "standard")
         and not image,
         image_shape=tuple(image.shape) if image else dataset.image_shape,
+        encoder=None if spec.encoder == "none" else spec.encoder,
     )
 
 
