@@ -6,13 +6,14 @@ import sys
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from annotated_types import Interval
+from annotated_types import Interval, Len
 
-from riskmin.service.errors import TooLarge
+from riskmin.service.errors import InvalidInput, TooLarge
 from riskmin.solvers.compute import cgroups
 from riskmin.solvers.core.options import Count, option
 
 SCALES = ("auto", "standard", "robust", "global", "unit_rows", "none")
+MOST_CHARACTERS = 8  # in an n-gram
 _PIXELS_A_BYTE = 8  # that may be decoded, for each byte of the limit on unpacked files
 
 
@@ -41,6 +42,13 @@ class TextOptions:
     ngrams: Annotated[int, Interval(ge=1, le=5)] = option("Runs of 1 to this many words.", 1)
     weighting: Literal["tfidf", "binary"] = "tfidf"
     min_count: Count = option("The fewest rows that must hold an n-gram.", 1)
+    characters: Annotated[list[Annotated[int, Interval(ge=1, le=MOST_CHARACTERS)]], Len(2, 2)] | None = (
+        option("Also runs of characters within words: the fewest and the most, such as [2, 5].", None)
+    )
+
+    def __post_init__(self) -> None:
+        if self.characters and self.characters[0] > self.characters[1]:
+            raise InvalidInput("bad_characters", "text.characters: give the fewest first, as in [2, 5].")
 
 
 def usable_memory() -> int:

@@ -17,6 +17,8 @@ UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\p{Thai}\p{Lao}\p{Khmer}\p{
 _WHOLE_WORD = r"[\p{Han}\x{AC00}-\x{D7A3}]"  # a Chinese character or a Korean syllable
 _OTHER, _SPACED, _UNSPACED = range(3)
 _STANDS_ALONE = 4  # added to one of the kinds above
+# Only the start of a longer text or word is cut into n-grams of characters, which take far more room than it.
+MOST_CUT_WORDS, _MOST_CUT_CHARACTERS = 5000, 50
 
 
 class Words(NamedTuple):
@@ -24,11 +26,23 @@ class Words(NamedTuple):
     codes: np.ndarray  # every word of every row, as its position in `distinct`
     starts: np.ndarray  # of each row's, in `codes`
 
-    def of_rows(self, rows: np.ndarray) -> "Words":
-        lengths = np.diff(self.starts)[rows]
-        starts = np.r_[0, lengths.cumsum()]
-        places = np.arange(starts[-1]) + (self.starts[rows] - starts[:-1]).repeat(lengths)
-        return Words(self.distinct, self.codes[places], starts)
+    def of_rows(self, rows: np.ndarray, most: int = 2**62) -> "Words":
+        """With the first `most` words of each."""
+        return Words(self.distinct, *_of_rows(self.codes, self.starts, rows.astype(np.int64), most))
+
+
+@compiled
+def _of_rows(
+    codes: np.ndarray, starts: np.ndarray, rows: np.ndarray, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    ends = np.zeros(len(rows) + 1, np.int64)
+    for at, row in enumerate(rows):
+        ends[at + 1] = ends[at] + min(starts[row + 1] - starts[row], most)
+    taken = np.empty(ends[-1], np.int32)
+    for at, row in enumerate(rows):
+        for index in range(ends[at + 1] - ends[at]):
+            taken[ends[at] + index] = codes[starts[row] + index]
+    return taken, ends
 
 
 def split(text: pa.Array, folds: bool = True) -> Words:
@@ -114,6 +128,52 @@ def _split(
                 ends[count + 1] = ends[count] + end - begin
                 count += 1
             previous, position, length = position, position + width, length + 1
+        starts[row + 1] = count
+    return letters[: ends[count]], ends[: count + 1], starts
+
+
+def characters(text: Words, shortest: int, longest: int) -> Words:
+    """In place of each word, its runs of so many characters. A space before and after it marks its ends."""
+    distinct, codes, starts = text.of_rows(np.arange(len(text.starts) - 1), MOST_CUT_WORDS)
+    is_used = np.bincount(codes, minlength=len(distinct)) > 0
+    letters, ends, by_word = _cut(*buffers(distinct), is_used, shortest, longest)
+    threads.check()
+    runs = from_buffers(letters, ends).dictionary_encode()
+    threads.check()
+    cut = Words(runs.dictionary, runs.indices.to_numpy(zero_copy_only=False, writable=True), by_word)
+    distinct, codes, by_word = cut.of_rows(codes)
+    return Words(distinct, codes, by_word[starts])
+
+
+@compiled
+def _cut(
+    data: np.ndarray, offsets: np.ndarray, is_used: np.ndarray, shortest: int, longest: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `_split` gives, with a row for each word. One that is too short is a run all the same."""
+    word, bounds = (
+        np.empty(4 * _MOST_CUT_CHARACTERS + 2, np.uint8),
+        np.zeros(_MOST_CUT_CHARACTERS + 3, np.int64),
+    )
+    size, lengths = (np.minimum(np.diff(offsets) + 2, len(word)) * is_used).sum(), longest - shortest + 1
+    letters, ends = np.empty(size * lengths * longest, np.uint8), np.zeros(size * lengths + 1, np.int64)
+    starts, count = np.zeros(len(offsets), np.int64), 0
+    for row in range(len(is_used)):
+        if is_used[row]:
+            word[0], length, end = ord(" "), 1, 1
+            for position in range(offsets[row], offsets[row + 1] + 1):
+                byte = data[position] if position < offsets[row + 1] else ord(" ")
+                if byte & 0xC0 != 0x80:  # a character begins
+                    if length > _MOST_CUT_CHARACTERS + (byte == ord(" ")):
+                        break
+                    bounds[length], length = end, length + 1
+                word[end], end = byte, end + 1
+            bounds[length] = end
+            for run in range(min(shortest, length), min(longest, length) + 1):
+                for first in range(length - run + 1):
+                    ends[count + 1] = ends[count] + bounds[first + run] - bounds[first]
+                    for index in range(ends[count + 1] - ends[count]):
+                        letters[ends[count] + index] = word[bounds[first] + index]
+                    count += 1
         starts[row + 1] = count
     return letters[: ends[count]], ends[: count + 1], starts
 

@@ -46,20 +46,20 @@ class Vocabulary:
             holders, weight = _frequencies(ids, starts, cases, weights, count)
             kept = holders >= options.min_count
             frequencies.append(weight[kept])
-            return kept, np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[ids]
+            return kept, np.append(np.where(kept, kept.cumsum() - 1, -1), -1).astype(np.int32)[ids]
 
         frequencies: list[np.ndarray] = []
-        kept, singles = frequent(np.argsort(order)[codes], len(order))
+        kept, singles = frequent(np.argsort(order).astype(np.int32)[codes], len(order))
         known = distinct.take(order[kept])
         # `ending` is the n-gram that ends at each word, numbered among those of its length.
         ending, first, parents, lasts = singles, 0, [np.zeros(0, np.int64)], [np.arange(len(known))]
         for _ in range(1, options.ngrams):
-            before = np.r_[-1, ending]
+            before = np.r_[-1, ending].astype(np.int64)
             before[starts] = -1
             valid = (before[:-1] >= 0) & (singles >= 0)
             threads.check()
             keys, inverse = np.unique(before[:-1][valid] * len(known) + singles[valid], return_inverse=True)
-            ending = np.full(len(singles), -1)
+            ending = np.full(len(singles), -1, np.int32)
             ending[valid] = inverse
             kept, ending = frequent(ending, len(keys))
             parent, last = np.divmod(keys[kept], max(len(known), 1))

@@ -69,7 +69,7 @@ def test_what_was_inferred_is_shown(notes):
     types = [(column["type"], column.get("format")) for column in dataset["columns"][1:4]]
     assert types == [("text", None), ("number", "date"), ("number", None)]
     assert dataset["read_as"].items() >= {"format": "csv", "delimiter": ",", "header": True}.items()
-    assert model["spec"]["text"] == {"ngrams": 2, "weighting": "tfidf", "min_count": 1}
+    assert model["spec"]["text"] == {"ngrams": 2, "weighting": "tfidf", "min_count": 1, "characters": None}
 
 
 def test_raw_text_is_predicted_and_explained(embedded_api, notes):

@@ -1,8 +1,9 @@
-"""A text column is one feature for each word n-gram that training saw."""
+"""A text column is one feature for each n-gram of words, and perhaps of characters, that training saw."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,17 +11,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from riskmin.service.data.cells.words import Words, split
+from riskmin.service.data.cells.arrays import buffers
+from riskmin.service.data.cells.words import MOST_CUT_WORDS, Words, characters, split
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features.columns.group import ColumnGroup
 from riskmin.service.data.features.instances import as_strings
 from riskmin.service.data.features.source import Preparation, Stored, Training
 from riskmin.service.data.features.vocabulary import Vocabulary
 from riskmin.service.data.matrices import Rows, side_by_side
+from riskmin.service.data.options import MOST_CHARACTERS
+from riskmin.solvers.core import checks
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.matrix.arrays import under
 
-_WORK_A_WORD, _WORK_A_LONGER_NGRAM = 600.0, 700.0
+_WORK_A_WORD, _WORK_A_LONGER_NGRAM, _WORK_A_RUN = 600.0, 700.0, 150.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +34,30 @@ class Texts(ColumnGroup[list[Words]]):
     sparse = True
 
     vocabularies: Sequence[Vocabulary] = ()  # one a column
+    runs: Sequence[Vocabulary] = ()  # of characters: likewise, or none. They follow their column's words
+    run_lengths: Sequence[int] = ()  # the fewest characters and the most
 
     @classmethod
     def size(cls, dataset: TableDataset, column: Column, wanted: Preparation) -> tuple[int, int, float]:
         """The vocabulary grows about as the root of the words, and longer n-grams in step."""
-        words, longer = dataset.text(column.name).nbytes // 7, wanted.text.ngrams - 1
+        text = dataset.text(column.name)
+        words, longer = text.nbytes // 7, wanted.text.ngrams - 1
         width = min(words, 70 * math.isqrt(words)) + longer * words // 2
-        return width, words * (1 + longer), words * (_WORK_A_WORD + longer * _WORK_A_LONGER_NGRAM)
+        entries, work = words * (1 + longer), words * (_WORK_A_WORD + longer * _WORK_A_LONGER_NGRAM)
+        if wanted.text.characters:
+            shortest, longest = wanted.text.characters
+            size = int(np.diff(buffers(text)[1]).clip(max=7 * MOST_CUT_WORDS).sum())
+            runs = sum(size * (9 - length) // 7 for length in range(shortest, longest + 1))
+            width += min(runs, 100 * math.isqrt(runs))
+            entries, work = entries + runs, work + runs * _WORK_A_RUN
+        return width, entries, work
 
     def learn(self, training: Training) -> Self:
-        vocabularies = [
-            Vocabulary.learn(words, training.weights, training.wanted.text, training.counts)
-            for words in self.read_dataset(training.dataset, training.rows, [])
-        ]
-        return replace(self, vocabularies=vocabularies)
+        texts, options = self.read_dataset(training.dataset, training.rows, []), training.wanted.text
+        learnt = partial(Vocabulary.learn, weights=training.weights, options=options, counts=training.counts)
+        lengths, singly = options.characters or (), replace(options, ngrams=1)
+        runs = [learnt(characters(text, *lengths), options=singly) for text in texts if lengths]
+        return replace(self, vocabularies=list(map(learnt, texts)), runs=runs, run_lengths=lengths)
 
     def read_dataset(self, dataset: TableDataset, rows: Rows, warnings: list[Notice]) -> list[Words]:
         folds = self.conventions.rules.folds_words
@@ -70,9 +84,12 @@ class Texts(ColumnGroup[list[Words]]):
         return [cell and " ".join(cell.casefold().split()) for cell in cells]
 
     def encode(self, values: list[Words]) -> csr_array:
-        return side_by_side(
-            [each.vectors(text) for each, text in zip(self.vocabularies, values, strict=True)]
-        )
+        blocks = []
+        for at, text in enumerate(values):
+            blocks.append(self.vocabularies[at].vectors(text))
+            if self.runs:
+                blocks.append(self.runs[at].vectors(characters(text, *self.run_lengths)))
+        return side_by_side(blocks)
 
     def series(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
         """The texts' lengths, in characters."""
@@ -81,22 +98,44 @@ class Texts(ColumnGroup[list[Words]]):
 
     @property
     def widths(self) -> list[int]:
-        return [vocabulary.width for vocabulary in self.vocabularies]
+        return [sum(each.width for each in own) for own in self._by_column]
+
+    @property
+    def _by_column(self) -> list[tuple[Vocabulary, ...]]:
+        return list(zip(*filter(None, (self.vocabularies, self.runs)), strict=True))
 
     def feature_levels(self, column: int, features: np.ndarray) -> pa.Array:
-        return self.vocabularies[column].names(features)
+        """A run of characters stands in brackets, which show its spaces and tell it from a word."""
+        words = self.vocabularies[column]
+        is_word = features < words.width
+        names = words.names(features[is_word])
+        if is_word.all():
+            return names
+        runs = self.runs[column].names(features[~is_word] - words.width)
+        runs = pc.binary_join_element_wise(*(pa.scalar(each, runs.type) for each in "[]"), runs)
+        return pa.concat_arrays([names, runs]).take(np.argsort(np.argsort(~is_word, kind="stable")))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"idf": np.concatenate([vocabulary.idf for vocabulary in self.vocabularies])}
+        return {"idf": np.concatenate([each.idf for own in self._by_column for each in own])}
 
     def stored(self) -> Stored:
-        by_column = enumerate(vocabulary.stored() for vocabulary in self.vocabularies)
-        return {f"text-{at}/{name}": each for at, own in by_column for name, each in own.items()}
+        return {
+            f"{kind}-{at}/{name}": each
+            for kind, vocabularies in (("text", self.vocabularies), ("characters", self.runs))
+            for at, vocabulary in enumerate(vocabularies)
+            for name, each in vocabulary.stored().items()
+        } | ({"run_lengths": np.array(self.run_lengths)} if self.runs else {})
 
     def with_stored(self, files: Stored) -> Self:
-        own = (under(f"text-{at}/", files) for at in range(len(self.inputs)))
-        return replace(self, vocabularies=list(map(Vocabulary.from_stored, own)))
+        def read(kind: str) -> list[Vocabulary]:
+            return [Vocabulary.from_stored(under(f"{kind}-{at}/", files)) for at in range(len(self.inputs))]
+
+        if (lengths := files.get("run_lengths")) is None:
+            return replace(self, vocabularies=read("text"))
+        checks.indices("run_lengths", lengths, (2,), MOST_CHARACTERS + 1, start=1)
+        checks.require(lengths[0] <= lengths[1], "run_lengths is out of order")
+        return replace(self, vocabularies=read("text"), runs=read("characters"), run_lengths=lengths.tolist())
 
     def check(self) -> None:
-        for vocabulary in self.vocabularies:
+        for vocabulary in (*self.vocabularies, *self.runs):
             vocabulary.check()
