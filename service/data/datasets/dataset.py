@@ -24,6 +24,8 @@ def load(folder: Path) -> Dataset:
         return storage.build(
             GenotypeDataset, fields | {"values": calls, "variants": Variants.from_arrays(fields)}
         )
+    if "picture_spans" in fields:
+        fields["pictures"] = fields["picture_contents"], fields["picture_spans"]
     if (values := fields.get("dense")) is None:
         values = csr(fields["data"], fields["indices"], fields["indptr"], fields["width"])
     return storage.build(MatrixDataset, fields | {"values": values})

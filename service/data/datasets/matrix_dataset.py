@@ -9,6 +9,7 @@ import numpy as np
 from riskmin.service.data import storage
 from riskmin.service.data.cells.rules import Rules
 from riskmin.service.data.datasets.table_dataset import MANIFEST, Column, Keeping
+from riskmin.service.data.formats.picture_files import PictureFiles
 from riskmin.service.data.formats.pieces import UNLABELLED, ImageShape
 from riskmin.service.data.formats.variants import Variants
 from riskmin.service.data.matrices import Features
@@ -32,6 +33,7 @@ class MatrixDataset(Keeping):
     first_row: int = 0  # in its file, if it is only a part of that
     image_shape: ImageShape | None = None
     files: np.ndarray | None = None  # the name of each row's picture, if they came in a zip
+    pictures: PictureFiles | None = None  # likewise, unless an earlier release stored it
 
     @property
     def rows(self) -> int:
@@ -56,7 +58,8 @@ class MatrixDataset(Keeping):
 
     def of_rows(self, rows: np.ndarray) -> "MatrixDataset":
         """Only to be encoded: it has no labels."""
-        return replace(self, values=self.values[rows], labels=None)
+        pictures = self.pictures and self.pictures._replace(spans=self.pictures.spans[rows])
+        return replace(self, values=self.values[rows], labels=None, pictures=pictures)
 
     def place(self, row: int) -> str:
         return f"Row {self.first_row + row}" if self.files is None else show(str(self.files[row]))
@@ -68,6 +71,8 @@ class MatrixDataset(Keeping):
 
     def save(self, folder: Path) -> None:
         own = {name: getattr(self, name) for name in _STORED}
+        if self.pictures:
+            own["picture_contents"], own["picture_spans"] = self.pictures
         storage.write(folder / MANIFEST, own | self._arrays())
 
 

@@ -106,18 +106,23 @@ def upright(picture: "Image.Image") -> "Image.Image":
 
 def as_row(picture: "Image.Image", shape: ImageShape, keeps_fractions: bool = True) -> np.ndarray:
     """From 0 to 255: bytes, or floats for a deep picture of which bytes would keep too little."""
+    return _fitted(as_seen(picture, max(shape[:2]), keeps_fractions), shape)
+
+
+def as_seen(picture: "Image.Image", wanted_side: int, keeps_fractions: bool = False) -> "Image.Image":
+    """Upright, opaque and from 0 to 255, but not yet resized."""
     from PIL import Image
 
-    side = 2 * max(shape[:2])
+    side = 2 * wanted_side
     picture.draft(None, (side, side))  # a large JPEG decodes several times as fast at a fraction of its size
     picture = upright(picture)
     if not is_deep(picture):
-        return _fitted(_opaque(picture), shape)
+        return _opaque(picture)
     levels = _levels(picture)
     is_clear = np.asarray(picture) == picture.info.get("transparency", -1)
     kind = np.float32 if keeps_fractions and levels.max(where=~is_clear, initial=0) < DARK else np.uint8
     levels[is_clear] = _WHITE
-    return _fitted(Image.fromarray(levels.astype(kind, copy=False)), shape)
+    return Image.fromarray(levels.astype(kind, copy=False))
 
 
 def reshaped(rows: np.ndarray, shape: ImageShape, wanted: ImageShape) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from riskmin.service.data.formats.picture_files import PictureFiles
 from riskmin.service.data.formats.variants import Variants
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.matrix.arrays import Features
@@ -36,4 +37,5 @@ class RawMatrix(NamedTuple):
     warnings: Sequence[Notice] = ()
     found: Mapping[str, Any] = {}  # the options that the format settled, such as `image_size`
     files: np.ndarray | None = None  # the name of each row's picture
+    pictures: PictureFiles | None = None
     variants: Variants | None = None

@@ -52,6 +52,7 @@ def build_matrix(raw: RawMatrix, limits: Limits) -> MatrixDataset:
         first_row=raw.first_row,
         image_shape=shape,
         files=raw.files,
+        pictures=raw.pictures,
     )
 
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,7 @@ from riskmin.service.data.formats import pictures
 from riskmin.service.data.formats.files import ZIP_ERRORS
 from riskmin.service.data.formats.images.archive import pictures_in
 from riskmin.service.data.formats.images.labels import as_strings, labels_of
+from riskmin.service.data.formats.picture_files import Collector
 from riskmin.service.data.formats.pieces import ImageShape, RawMatrix
 from riskmin.service.data.formats.source import Source, unsupported
 from riskmin.service.data.messages import show, show_all
@@ -50,7 +52,7 @@ def pieces(source: Source) -> Iterator[RawMatrix]:
     limits = source.limits
     with _unzipping("The file"):
         archive = zipfile.ZipFile(source.path)
-    with archive:
+    with archive, tempfile.TemporaryFile(dir=source.scratch) as spare:
         members, others = pictures_in(archive, source.options.encoding)
         _check_members(members, limits)
         names = [member.filename for member in members]
@@ -62,11 +64,19 @@ def pieces(source: Source) -> Iterator[RawMatrix]:
         limits.check_width(math.prod(shape))
         kind = np.dtype(np.float32 if any(header.is_deep for header in headers) else np.uint8)
         limits.check_rows_of_pixels(kind.itemsize * len(members), shape)
-        values = np.empty((len(members), math.prod(shape)), kind)
-        of_each(lambda row, picture: np.copyto(values[row], pictures.as_row(picture, shape)))
+        values, collector = np.empty((len(members), math.prod(shape)), kind), Collector(spare, len(members))
+
+        def loses_detail(row: int, picture: "Image") -> bool:
+            """Once it has made the row, and so turned the picture upright."""
+            values[row] = pictures.as_row(picture, shape)
+            return picture.size[::-1] != shape[:2] or (headers[row].has_colour and shape[2] == 1)
+
+        of_each(loses_detail, collector=collector)
+        whole = collector.finish()
     warnings += _left_out(names, headers, others)
     found = {"image_size": list(shape[:2])}
-    yield RawMatrix(values.reshape(-1, *shape), labels, warnings=warnings, found=found, files=files)
+    values = values.reshape(-1, *shape)
+    yield RawMatrix(values, labels, warnings=warnings, found=found, files=files, pictures=whole)
 
 
 @contextmanager
@@ -117,8 +127,12 @@ def _of_each(
     limits: Limits,
     read: Callable[[int, "Image"], Any],
     decodes: bool = True,
+    collector: Collector | None = None,
 ) -> list[Any]:
-    """One error names all the bad pictures, so that one more upload will do."""
+    """One error names all the bad pictures, so that one more upload will do.
+
+    The `collector` gets the files for which `read` is true.
+    """
 
     def attempt(row: int) -> Any:
         member, place = members[row], show(members[row].filename)
@@ -126,12 +140,15 @@ def _of_each(
             with (
                 _unzipping(place),
                 # Only a file that is read to its end has its checksum tested.
-                io.BytesIO(archive.read(member)) if decodes else archive.open(member) as file,
+                io.BytesIO(content := archive.read(member)) if decodes else archive.open(member) as file,
                 pictures.opened(file, place, limits) as picture,
             ):
-                return read(row, picture)
+                result = read(row, picture)
         except InvalidInput as error:
             return InvalidInput(error.code, error.message)  # without its frames' memory
+        if collector and result:  # out here, so that a full disk is not taken for a damaged picture
+            collector.add(row, content)
+        return result
 
     rows = range(len(members))
     blocks = threads.each(lambda block: list(map(attempt, rows[block])), threads.chunks(len(rows), _BLOCK))
