@@ -38,6 +38,7 @@ from riskmin.service.schemas.models import (
 )
 from riskmin.service.temporary import temporary_folder
 from riskmin.solvers.core.results import Notice, merged
+from riskmin.solvers.matrix.arrays import Features
 from riskmin.wire import UPLOAD_OPTIONS, Json, RiskminError, is_address, of_use
 
 __all__ = ["OfflineModel", "load"]
@@ -83,6 +84,12 @@ class OfflineModel(Answering):
         with _as_riskmin_errors():
             request = PredictRequest.model_validate(fields)
             return json.loads(Answers(self.id, self.trained, fields["instances"], request).whole_json())
+
+    def features(self, rows: Any) -> Features:
+        """Unscaled, as a certificate's X. Only riskmin's own run of an encoder gives these very numbers."""
+        source, instances = self.trained.preprocessor.source, json.loads(dumps(list(as_instances(rows))))
+        with _as_riskmin_errors():
+            return source.encode(source.read_instances(source.decoded(instances, _OF_DATA))[0])
 
     def answers_as_csv(self, file: Any, **options: Any) -> Iterator[tuple[bytes, list[Json]]]:
         """CSV for a file of any size, a piece at a time, with the warnings that first arise in each piece."""

@@ -48,6 +48,16 @@ def check_one_score_a_class(trained: TrainedModel) -> None:
         )
 
 
+def check_telling_columns(trained: TrainedModel, asked: str) -> None:
+    if trained.preprocessor.encodes_pictures:
+        raise InvalidInput(
+            "unsupported",
+            f"{asked}: this model sees a picture only through its encoder, whose features stand for no "
+            "pixels, and for nothing that could be named. To see what matters, cover a part of the picture "
+            'and predict again, or train with encoder "none".',
+        )
+
+
 def profile(trained: TrainedModel) -> Profile:
     if trained.profile:
         return trained.profile

@@ -43,6 +43,7 @@ _from_average: WeakKeyDictionary[TrainedModel, Attribution] = WeakKeyDictionary(
 def attribution(trained: TrainedModel, asked: ExplainFrom | None) -> Attribution:
     preprocessor, is_linear = trained.preprocessor, trained.model.having(HasCoefficients)
     abilities.check_one_score_a_class(trained)
+    abilities.check_telling_columns(trained, "explain")
     if asked == "zero" or (asked is None and is_linear and not trained.profile):  # then no average is known
         split = partial(_from_zero, *abilities.explained_from_zero(trained).coefficients())
         return Attribution(split, preprocessor.describe, preprocessor.width, _rows_from_zero(preprocessor))

@@ -16,6 +16,7 @@ from riskmin.service.data.features.preprocessors import Preprocessors
 from riskmin.service.data.matrices import Features, csr, side_by_side, take
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
+from riskmin.service.models import abilities
 from riskmin.service.models.prediction import encoded, score
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import MOST_SHUFFLED, ImportancesRequest
@@ -40,6 +41,7 @@ def shuffled_importances(
             "Genotypes cannot be shuffled. A linear model's /coefficients rank its variants, as do a tree "
             "model's own importances.",
         )
+    abilities.check_telling_columns(trained, "importances")
     dataset = trained.preprocessor.source.named(dataset)
     trained.preprocessor.encode(dataset, slice(0, 1))  # refuses a dataset that does not fit
     labels = trained.target.labels_in(dataset, request.label_map)

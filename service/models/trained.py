@@ -66,7 +66,8 @@ class TrainedModel:
     @cached_property
     def is_quick(self) -> bool:
         """Whether a few rows take only microseconds, and no kernel that might have to be compiled."""
-        return self.model.is_quick and not (self.preprocessor.reads_text or self.preprocessor.deskew)
+        own = self.preprocessor
+        return self.model.is_quick and not (own.reads_text or own.deskew or own.encoders)
 
     @cached_property
     def has_plain_rows(self) -> bool:

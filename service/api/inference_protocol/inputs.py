@@ -27,6 +27,11 @@ _FIRST_DAY, _LAST_DAY = np.array(["0001-01-01", "9999-12-31"], "M8[D]").astype(i
 _MICROSECONDS_A_DAY = 86_400 * 10**6
 
 
+def offered(trained: TrainedModel) -> list[Tensor]:
+    """A model of images takes both pictures and pixels, but pixels would be too few for an encoder."""
+    return [_PICTURES] if trained.preprocessor.encodes_pictures else signature.inputs(trained)
+
+
 def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> PredictRequest:
     wanted = signature.inputs(trained)
     if has_pictures := takes_pictures(message, trained):

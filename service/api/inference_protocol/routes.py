@@ -97,7 +97,7 @@ def model_metadata(name: Name, request: Request) -> Any:
         "name": name,
         "versions": [_ANY_VERSION, loaded.id],
         "platform": "riskmin",
-        "inputs": list(map(outputs.described, signature.inputs(loaded.trained))),
+        "inputs": list(map(outputs.described, inputs.offered(loaded.trained))),
         "outputs": list(map(outputs.described, signature.outputs(loaded.trained))),
     }
 

@@ -47,6 +47,10 @@ class PixelRange(NamedTuple):
 
     @classmethod
     def of(cls, dataset: MatrixDataset) -> Self:
+        return dataset.kept("pixel range", lambda: cls._sampled(dataset))
+
+    @classmethod
+    def _sampled(cls, dataset: MatrixDataset) -> Self:
         values, step = dataset.values, 1 + dataset.values.size // _SAMPLE_ENTRIES
         sample = values[::step] if isinstance(values, np.ndarray) else values.data[::step]  # no copy
         if not isinstance(values, np.ndarray):
@@ -77,6 +81,15 @@ class PixelRange(NamedTuple):
         black, white = scale
         return pixels if scale == _OF_PICTURES else black + pixels.astype(np.float64) * (white - black) / 255
 
+    def exceeded(self, values: Features) -> list[Notice]:
+        """Where pixels are cut off at black and white."""
+        black, white = self.scale or _OF_PICTURES
+        slack = _OVERSHOOT * (white - black)
+        message = f"The model takes pixels from {black} to {white}, and others were cut off. Rescale them."
+        return [Notice("other_scale", message)] * bool(
+            values.min() < black - slack or values.max() > white + slack
+        )
+
     def mismatch(self, values: Features) -> list[Notice]:
         """For arrays, whose scale only their sender knows. `Ranges` tells of those that are too large."""
         if self.high <= pictures.DARK or self.scale != _OF_PICTURES or not values.size:
@@ -97,7 +110,7 @@ class PictureFeatures(MatrixFeatures):
 
     @classmethod
     def of(cls, dataset: MatrixDataset, columns: list[Column], wanted: Preparation) -> Self:
-        pixels = dataset.kept("pixel range", lambda: PixelRange.of(dataset))
+        pixels = PixelRange.of(dataset)
         return replace(
             super().of(dataset, columns, wanted), image_shape=wanted.image_shape, pixel_range=pixels
         )
@@ -131,19 +144,24 @@ class PictureFeatures(MatrixFeatures):
             )
 
         def pixel_count(at: int) -> int:
-            with pictures.opened(io.BytesIO(files[at]), _place(at), limits) as picture:
+            with pictures.opened(io.BytesIO(files[at]), place_of(at), limits) as picture:
                 return picture.height * picture.width
 
-        limits.check_rows_of_pixels(_PIXEL_BYTES * len(files), shape)
         limits.check_all_pixels(sum(map(pixel_count, files)))
+        rows = dict(zip(files, self._opened(files, limits), strict=True))
+        return [rows.get(at, each) for at, each in enumerate(instances)]
+
+    def _opened(self, files: dict[int, bytes], limits: Limits) -> list[Any]:
+        """For each, what `read_instances` takes in its place."""
+        shape = self.image_shape or ()
+        limits.check_rows_of_pixels(_PIXEL_BYTES * len(files), shape)
 
         def row(at: int) -> list[float]:
-            with pictures.opened(io.BytesIO(files[at]), _place(at), limits) as picture:
+            with pictures.opened(io.BytesIO(files[at]), place_of(at), limits) as picture:
                 pixels = pictures.as_row(picture, shape, keeps_fractions=self.pixel_range is not None)
             return self._rescaled(pixels).tolist()
 
-        rows = dict(zip(files, threads.each(row, list(files)), strict=True))
-        return [rows.get(at, each) for at, each in enumerate(instances)]
+        return threads.each(row, list(files))
 
     def reshapes(self, dataset: Dataset) -> bool:
         """Whether it holds pictures from a zip, with another size, channels or scale than the model's."""
@@ -208,7 +226,7 @@ def _is_from_zip(dataset: Dataset) -> TypeGuard[MatrixDataset]:
     return isinstance(dataset, MatrixDataset) and dataset.files is not None
 
 
-def _place(position: int) -> str:
+def place_of(position: int) -> str:
     return f"instances[{position}], image"
 
 
@@ -218,5 +236,5 @@ def _file(text: Any, position: int) -> bytes:
         letters = "".join(_DATA_URL.sub("", text).split())
         return base64.b64decode(letters + "=" * (-len(letters) % 4), b"-_", validate=True)
     except (TypeError, ValueError):
-        message = f"{_place(position)}: give the bytes of a picture's file in base64, or as a data: URL."
+        message = f"{place_of(position)}: give the bytes of a picture's file in base64, or as a data: URL."
         raise InvalidInput("bad_instance", message) from None

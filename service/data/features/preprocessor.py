@@ -16,6 +16,7 @@ from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, Matrix
 from riskmin.service.data.datasets.roles import Roles, feature_columns
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features.batches import ALL, Batches, listed
+from riskmin.service.data.features.encoded_pictures import EncodedPictures
 from riskmin.service.data.features.fences import Fences, FencesByColumn, pulled_in
 from riskmin.service.data.features.genotypes import GenotypeFeatures
 from riskmin.service.data.features.pictures import PictureFeatures, stored_shape
@@ -50,7 +51,7 @@ _MOST_OUTSIDE = 10  # columns, in one reply's warnings
 
 def estimate(dataset: Dataset, roles: Roles, wanted: Preparation, classes: int) -> Size:
     """How large the features will be, and how much work they take."""
-    return SOURCES[type(dataset)].size(dataset, _columns(dataset, roles), wanted, classes)
+    return _kind(dataset, wanted).size(dataset, _columns(dataset, roles), wanted, classes)
 
 
 def check_alike(dataset: Dataset, roles: Roles, other: Dataset) -> None:
@@ -59,7 +60,11 @@ def check_alike(dataset: Dataset, roles: Roles, other: Dataset) -> None:
 
 
 def _unlearnt(dataset: Dataset, roles: Roles, wanted: Preparation) -> FeatureSource:
-    return SOURCES[type(dataset)].of(dataset, _columns(dataset, roles), wanted)
+    return _kind(dataset, wanted).of(dataset, _columns(dataset, roles), wanted)
+
+
+def _kind(dataset: Dataset, wanted: Preparation) -> type[FeatureSource]:
+    return EncodedPictures if wanted.encoder and dataset.kind == "matrix" else SOURCES[type(dataset)]
 
 
 def _columns(dataset: Dataset, roles: Roles) -> list[Column]:
@@ -149,6 +154,10 @@ class Preprocessor:
         return any(column.type == "text" for column in self.source.inputs)
 
     @property
+    def encodes_pictures(self) -> bool:
+        return isinstance(self.source, EncodedPictures)
+
+    @property
     def encoders(self) -> list[str]:
         return [self.source.encoder] if self.source.encoder else []
 
@@ -198,7 +207,9 @@ class Preprocessor:
 
     def row_bytes(self, dataset: Dataset) -> int:
         """Roughly what the features of one of its rows take."""
-        becomes_dense = self.deskew or self._moves_zeros or self.source.reshapes(dataset)
+        becomes_dense = (
+            self.deskew or self._moves_zeros or self.encodes_pictures or self.source.reshapes(dataset)
+        )
         return 8 * self.width if becomes_dense else dataset.float_bytes // dataset.rows
 
     def leaves_as_stored(self, dataset: Dataset) -> bool:
@@ -276,7 +287,7 @@ class Preprocessor:
     @classmethod
     def load(cls, folder: Path) -> "Preprocessor":
         fields, files = storage.read_manifest(folder / MANIFEST), storage.map_arrays(folder)
-        kind, *_ = (each for each in SOURCES.values() if each.marker in fields | files)
+        kind, *_ = (each for each in (EncodedPictures, *SOURCES.values()) if each.marker in fields | files)
         source = kind.from_stored(fields, files)
         return cls(
             source,

@@ -67,9 +67,10 @@ def description(fields: Any, trained: TrainedModel) -> dict[str, Any]:
 def _check_profile(profile: Profile, trained: TrainedModel) -> None:
     source, columns = trained.preprocessor.source, profile.inputs.columns
     count = sum(each.length for each in source.inputs) or None  # a matrix's may be any of them
-    checks.indices("the profile's columns", columns, (count,), source.columns)
+    count, most = (source.width, 1) if trained.preprocessor.encodes_pictures else (count, source.columns)
+    checks.indices("the profile's columns", columns, (count,), most)
     is_ordered = len(columns) and (np.diff(columns) > 0).all()
-    checks.require(source.inputs or is_ordered, "the profile's columns are out of order")
+    checks.require(count or is_ordered, "the profile's columns are out of order")
     profile.inputs.check(len(columns))
     for each in (profile.scores, profile.held_scores):
         each.check(min(trained.model.score_count, MOST_SCORES))

@@ -51,6 +51,8 @@ def screen(plan: Plan) -> Plan:
     is_wanted = action == "drop" or (is_swayed and (action == "clip" or (action == "auto" and not is_large)))
     if not is_wanted or isinstance(dataset, GenotypeDataset):  # where a count is 0, 1 or 2
         return plan
+    if isinstance(dataset, MatrixDataset) and plan.preparation.encoder:  # whose features are not the pixels
+        return plan
     dropped, pulled, warnings = np.zeros(0, np.intp), list[Outliers](), list[Notice]()
     for outliers in _found(plan):
         with_these = np.union1d(dropped, outliers.rows)

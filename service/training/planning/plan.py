@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.roles import Roles, feature_columns
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features.fences import FencesByColumn
+from riskmin.service.data.features.pictures import PixelRange
 from riskmin.service.data.features.preprocessor import Preparation, check_alike, estimate
+from riskmin.service.data.formats import pictures
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.encoders import files
@@ -259,8 +261,30 @@ def _check_encoder(plan: Plan) -> None:
         )
     if is_table and not any(column.type == "text" for column in plan.columns):
         raise Unsupported("encoder: no feature is a text column. To make one so, upload with `types`.")
+    if not is_table:
+        _check_pictures(plan)
     if not files.can_be_had(encoder):
         files.install(encoder)  # which refuses at once, and says what to do
+
+
+def _check_pictures(plan: Plan) -> None:
+    """That an encoder can read them."""
+    dataset, shape, image = plan.dataset, plan.preparation.image_shape, plan.settings.image
+    if needs_one_scale(plan.settings) or (image and image.deskew):
+        raise Unsupported(
+            "encoder: model cnn, image.jitter and image.deskew work on pixels, and an encoder gives other "
+            "features. Leave out one or the other."
+        )
+    if not (type(dataset) is MatrixDataset and shape and pictures.can_make(shape)):
+        raise Unsupported(
+            "encoder: the dataset's rows are not grey or RGB images. Upload pictures, or if the rows are "
+            'pixels, give "image": {"shape": [height, width]}, with 3 as a third number for colour.'
+        )
+    if (pixels := PixelRange.of(dataset)).scale is None:
+        raise Unsupported(
+            f"encoder: the pixels run from {pixels.low:g} to {pixels.high:g}, which does not show what black "
+            "and white are. Upload them on a scale from 0 to 255, from 0 to 1 or from -1 to 1."
+        )
 
 
 def _validates(plan: Plan) -> bool:
