@@ -104,6 +104,6 @@ def _overview(model: Json, family: Json) -> Iterator[str]:
     ):
         on_held = ""  # they are the same rows
     if model["threshold"] is not None or spec.get("costs"):  # the held-out figures are of other answers
-        on_held = ", for the likeliest " + ("tags" if model.get("tags") else "class")
+        on_held = ", without the threshold" if model.get("tags") else ", for the likeliest class"
     where = "out of bag" if family["out_of_bag"] else "in training"
     yield f"Error     {metrics['error_rate']:.2%} {where}{on_held}"

@@ -9,13 +9,14 @@ const STOPS = { max_seconds: "Its time ran out", max_epochs: "It reached its lim
 export const StoppedShort = ({ model }) =>
   !model.converged && html`<p class="warning"><b>Training stopped short.</b> ${STOPS[model.stop_reason]}, so this is only the best model found by then.</p>`;
 
-function headline({ error_rate: wrong, error_interval: interval, baseline_error_rate: baseline }, warnings) {
+function headline({ error_rate: wrong, error_interval: interval, baseline_error_rate: baseline, micro_f1: f1, baseline_micro_f1: least }, warnings) {
   const has = (code) => warnings.some((warning) => warning.code === code);
   if (!interval) return ["caution", "It was trained on these rows"];
   if (has("no_better_than_constant")) return ["bad", "No better than guessing"];
   if (has("possible_leak")) return ["caution", "Perhaps too good to be true"];
   if (baseline == null) return ["", `Wrong on ${percent(wrong)} of the rows`];
   if (interval[1] < baseline) return ["good", "Clearly better than guessing"];
+  if (f1 > least) return ["", `A micro F1 of ${number(f1)}, where guessing has ${number(least)}`]; // of many tags, few rows have all right
   return ["caution", wrong > baseline ? "More mistakes than guessing makes" : "Not clearly fewer mistakes than guessing makes"];
 }
 

@@ -159,7 +159,13 @@ def test_tags_that_no_column_explains_draw_a_warning(api, model):
 
 @pytest.mark.parametrize(
     "change",
-    [{"tags": False}, {"classes": [1, 2, 3]}, {"classes": list("aab")}, {"shares": None}, {"target": None}],
+    [
+        {"tags": False, "threshold": None},
+        {"classes": [1, 2, 3]},
+        {"classes": list("aab")},
+        {"shares": None},
+        {"target": None},
+    ],
 )
 def test_a_bundle_whose_tags_do_not_fit_is_refused(api, model, change):
     changed, whole = io.BytesIO(), io.BytesIO(api.get(f"/models/{model['id']}/export").content)

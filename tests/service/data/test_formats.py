@@ -78,7 +78,7 @@ def test_a_field_may_first_come_late_in_a_long_file(upload):
         ('{"a": 1}\n[1]\n', {}, "Line 2 is an array"),
         ('{"a": 1}\n{"a": Infinity}\n', {}, 'Line 2, column "a"'),
         ('{"a": 1}\n', {"delimiter": ";"}, "delimiter: "),
-        (files.parquet({"a": [["p"], ["q"]]})[1], {}, 'Column "a" has the type list'),
+        (files.parquet({"a": [[["p"]], [["q"]]]})[1], {}, 'Column "a" has the type list'),
         (files.xlsx(TYPED)[1], {"sheet": "Nope"}, 'The sheets are "Sheet"'),
         (files.xlsx(TYPED)[1][:-30], {}, "cut short"),
         ("day,y\n01/02/2024,a\n03/04/2024,b\n", {}, 'Line 2, column "day".*date_order'),
