@@ -6,7 +6,7 @@ import pytest
 from tests.support.api import codes, expect, problem
 from tests.support.certificates import check
 from tests.support.dask_cluster import dask_cluster, tls_settings
-from tests.support.files import npy, npz, sparse_npz
+from tests.support.files import jsonl, npy, npz, sparse_npz
 from tests.support.oracle import random_case
 from tests.support.processes import free_port
 from tests.support.server import serve
@@ -91,6 +91,14 @@ def test_a_table_with_weights_folds_and_a_chosen_lambda(server):
     instances = customers(20, seed=1).drop(columns="y").to_dict("records")
     ours, theirs = (server.predict(each, instances=instances)["probabilities"] for each in (spread, alone))
     np.testing.assert_allclose(ours, theirs, atol=0.01)
+
+
+def test_tags(server):
+    case = random_case(3, rows=120, width=2)
+    tags = [["all", *["a"] * int(label), *["one"] * (row == 0)] for row, label in enumerate(case.labels)]
+    dataset = server.upload(jsonl(dict(zip("uv", case.features.T.tolist(), strict=True)) | {"y": tags}))
+    spec = {"dataset_id": dataset["id"], "target": "y", "lambda": 0.01, "validation": {"folds": 2}}
+    check(server, both(server, spec)[0], case.features)
 
 
 def test_another_dataset_is_held_out_on_the_cluster_too(server):
