@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from riskmin.service.data.features.preprocessor import Preprocessor
+from riskmin.service.encoders.catalogue import ENCODERS
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models import abilities
 from riskmin.service.models.inspection import largest
@@ -74,6 +75,8 @@ def _of_linear(trained: TrainedModel) -> Attribution:
     is_word = np.isin(
         preprocessor.columns, [at for at, (_, kind) in enumerate(preprocessor.inputs) if kind == "text"]
     )
+    if encoder := preprocessor.source.encoder:  # its outputs come first, and mean nothing one by one
+        is_word &= np.arange(len(numbers)) - firsts[numbers] >= ENCODERS[encoder].width
 
     @lru_cache(1 + _MOST_TERMS // len(positions))
     def by_column(score: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Where each of a table's columns has its features, and joining those of its groups into one matrix."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from riskmin.service.data.matrices import Features, csr, prefers_sparse, side_by
 
 
 class Layout:
-    """Features follow the columns' order, except that those of sparse groups (n-grams) come last."""
+    """Features follow the columns' order, except that those of texts come last."""
 
     def __init__(self, groups: Sequence[ColumnGroup[Any]]) -> None:
         self._owners = {at: (group, own) for group in groups for own, at in enumerate(group.positions)}
-        last = [at for group in groups if group.sparse for at in group.positions]
+        last = [at for group in groups if group.is_last for at in group.positions]
+        self._are_last = [group.is_last for group in groups]
         self._order = np.array([*sorted(self._owners.keys() - last), *last])
         widths = np.zeros(len(self._order), np.int64)
         for group in groups:
@@ -26,9 +28,9 @@ class Layout:
         self.starts = self._ends[np.argsort(self._order)] - widths  # by column: its first feature
         self._interleaved_width = self.width - int(widths[last].sum())
         columns = self.columns_of(np.arange(self._interleaved_width))
-        # Of each group that is not sparse.
+        # Of each group that is not last.
         self.features = {
-            group: np.flatnonzero(np.isin(columns, group.positions)) for group in groups if not group.sparse
+            group: np.flatnonzero(np.isin(columns, group.positions)) for group in groups if not group.is_last
         }
         self._starts_by_group = {group: self.starts[group.positions] for group in self.features}
 
@@ -52,8 +54,8 @@ class Layout:
         """
         if len(blocks) == 1 and isinstance(blocks[0], np.ndarray):
             return np.ascontiguousarray(blocks[0])
-        first = [block for block in blocks if not isinstance(block, csr_array)]
-        last = [block for block in blocks if isinstance(block, csr_array)]
+        first = [block for block, is_last in zip(blocks, self._are_last, strict=True) if not is_last]
+        last = list(compress(blocks, self._are_last))
         return side_by_side([self._interleaved(first), *last] if first else last)
 
     def _interleaved(self, blocks: list[np.ndarray | OneHot]) -> Features:

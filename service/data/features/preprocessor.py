@@ -28,6 +28,7 @@ from riskmin.service.data.formats.pieces import ImageShape
 from riskmin.service.data.matrices import Features, Rows, first_non_finite, take
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import SCALES, Limits
+from riskmin.service.encoders.catalogue import ENCODERS
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core import checks
@@ -210,7 +211,8 @@ class Preprocessor:
         becomes_dense = (
             self.deskew or self._moves_zeros or self.encodes_pictures or self.source.reshapes(dataset)
         )
-        return 8 * self.width if becomes_dense else dataset.float_bytes // dataset.rows
+        outputs = sum(ENCODERS[each.encoder].width for each in self.source.inputs if each.encoder)
+        return 8 * self.width if becomes_dense else dataset.float_bytes // dataset.rows + 8 * outputs
 
     def leaves_as_stored(self, dataset: Dataset) -> bool:
         """Whether `encode` gives the dataset's own arrays."""

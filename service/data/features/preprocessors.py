@@ -1,6 +1,6 @@
 """Several encodings of the same columns, side by side, for a blend whose members each want their own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from riskmin.service.data import matrices, storage
 from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.features.batches import listed
 from riskmin.service.data.features.columns import GROUPS
 from riskmin.service.data.features.preprocessor import MANIFEST, Preprocessor
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.scaling import Scaling
-from riskmin.service.data.features.source import FeatureSource
+from riskmin.service.data.features.source import FeatureSource, Values
 from riskmin.service.data.matrices import Features, Rows
 from riskmin.service.data.options import Limits
 from riskmin.solvers.core import checks
@@ -60,14 +61,21 @@ class Preprocessors(Preprocessor):
         return [described[feature] for feature in features.tolist()]
 
     def encode(self, dataset: Dataset, rows: Rows = None) -> tuple[Features, list[Notice]]:
-        return _together([encoding.encode(dataset, rows) for encoding in self.encodings])
+        if not self.source.inputs:
+            return _together([encoding.encode(dataset, rows) for encoding in self.encodings])
+        values, warnings = self.source.read_dataset(dataset, rows)
+        return self._of_values(values, warnings, lambda row: dataset.place(listed(rows, dataset.rows)[row]))
 
     def row_bytes(self, dataset: Dataset) -> int:
         return sum(encoding.row_bytes(dataset) for encoding in self.encodings)
 
     def encode_instances(self, instances: list[Any]) -> tuple[Features, list[Notice]]:
-        values, warnings = self.source.read_instances(instances)  # all encodings know the same levels
-        place = "instances[{}]".format
+        return self._of_values(*self.source.read_instances(instances), "instances[{}]".format)
+
+    def _of_values(
+        self, values: Values, warnings: list[Notice], place: Callable[[int], str]
+    ) -> tuple[Features, list[Notice]]:
+        """Cells are read once: all encodings know the same levels, and so share an encoder's outputs too."""
         unscaled = ((each, each.source.encode([own.copy() for own in values])) for each in self.encodings)
         return _together([each.finished(features, warnings, place) for each, features in unscaled])
 

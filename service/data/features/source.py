@@ -35,7 +35,7 @@ class Preparation(NamedTuple):
     centre: bool = True
     one_hot: bool = True  # or else a category is one feature, its level's code, and a missing number is NaN
     deskew: tuple[int, ...] | None = None
-    text: TextOptions = TextOptions()
+    text: TextOptions | None = TextOptions()  # None: no n-grams beside the encoder's outputs
     flags_missing: bool = False  # a number column with missing values also gets a 0/1 feature
     narrows: bool = False  # a sparse matrix's empty columns are no features
     stays_packed: bool = False  # genotypes are not unpacked
@@ -71,6 +71,7 @@ class Input:
     complete: bool = False  # training had no row that lacked it
     every_entry: bool = False  # of a vector: training lacked none of them either
     zero_or_one: bool = False  # a number that training saw no other value of, and so may come as a boolean
+    encoder: str | None = None  # of a text
 
 
 class Series(NamedTuple):

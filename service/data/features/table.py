@@ -14,7 +14,7 @@ from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import Column, ColumnType, TableDataset, public_type
 from riskmin.service.data.features import fingerprints, scaling
-from riskmin.service.data.features.columns import GROUPS
+from riskmin.service.data.features.columns import GROUPS, encoded_text
 from riskmin.service.data.features.columns.group import ColumnGroup
 from riskmin.service.data.features.columns.numeric import Numeric
 from riskmin.service.data.features.conventions import Conventions
@@ -34,6 +34,7 @@ from riskmin.service.data.features.source import (
 )
 from riskmin.service.data.formats.pieces import ARRAY
 from riskmin.service.data.matrices import Features, Rows
+from riskmin.service.encoders.catalogue import ENCODERS
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core import checks
 from riskmin.solvers.core.family import Size
@@ -58,8 +59,14 @@ class TableFeatures(FeatureSource):
     def size(cls, dataset: TableDataset, columns: list[Column], wanted: Preparation, classes: int) -> Size:
         sizes = [GROUPS[column.type].size(dataset, column, wanted) for column in columns]
         width, entries, work = map(sum, zip((0, 0, 0.0), *sizes, strict=True))
-        return Size(
+        size = Size(
             dataset.rows, width, entries, classes, 1, min(8 * dataset.rows * width, 24 * entries), work
+        )
+        if not wanted.encoder:
+            return size
+        texts = (column.name for column in columns if column.type == "text")
+        return size._replace(
+            encoder_work=sum(encoded_text.work(dataset, each, wanted.encoder) for each in texts)
         )
 
     @classmethod
@@ -209,6 +216,10 @@ class TableFeatures(FeatureSource):
         return pa.array(self._types, pa.large_string())
 
     @cached_property
+    def encoder(self) -> str | None:  # type: ignore[override]
+        return next((column.encoder for column in self.inputs if column.encoder), None)
+
+    @cached_property
     def coded(self) -> list[int]:  # type: ignore[override]
         return self._layout.starts[[column.coded for column in self.inputs]].tolist()
 
@@ -282,6 +293,11 @@ def _check_inputs(inputs: list[Input], conventions: Conventions) -> None:
     checks.require(0 < len(names) == len(inputs), "two inputs have one name, or there are none")
     categories = {each.name: each.coded for each in inputs if GROUPS[each.type].has_levels}
     checks.require(len(set(categories.values())) < 2, "only some categories are coded")
+    known = [{name} for name, encoder in ENCODERS.items() if encoder.reads == "text"]
+    of_texts, of_others = (
+        {each.encoder for each in inputs if (each.type == "text") == is_text} for is_text in (True, False)
+    )
+    checks.require(of_texts in (set(), {None}, *known) and of_others <= {None}, "an encoder is not known")
     for each in inputs:
         is_vector = each.type == "vector"
         fits = 0 < each.length == len(each.means) if is_vector else each.length == 1 and not each.means

@@ -3,15 +3,23 @@
 Nothing here is timed, so every worker makes the same choice, however busy it is.
 """
 
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.schemas.spec import Spec
-from riskmin.service.training.comparing import portfolio
-from riskmin.service.training.comparing.comparison import Candidate, Comparison, Planner, with_own_metric
-from riskmin.service.training.comparing.portfolio import Proposal, Traits
+from riskmin.service.schemas.spec import Spec, Text
+from riskmin.service.training.comparing import encoders, portfolio
+from riskmin.service.training.comparing.comparison import (
+    ROOM,
+    Candidate,
+    Comparison,
+    Planner,
+    with_own_metric,
+)
+from riskmin.service.training.comparing.portfolio import Fields, Proposal, Traits
 from riskmin.service.training.planning.plan import Plan, TrainingJob, make_plan
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import PACE, Size
@@ -27,52 +35,82 @@ _USABLE = 0.8  # of max_seconds
 def comparison(job: TrainingJob, dataset: Dataset) -> Comparison:
     base = make_plan(job, dataset, is_base=True)
     planner, options, most = Planner(base), base.settings.options, _USABLE * job.spec.max_seconds * PACE
-    sizes = {name: _size(name, base, planner) for name in FAMILIES if name in (options.families or FAMILIES)}
-    traits = {name: portfolio.traits_of(base, size) for name, size in sizes.items()}
-    budget = min(most, max(_usual_budget(sizes[name], traits[name]) for name in sizes))
+    tried, costly_encoders, left_out = encoders.chosen(base, _by_rows(base.dataset.rows), most)
+    kinds = product((name for name in FAMILIES if name in (options.families or FAMILIES)), tried)
+    plans = {kind: _plain(base, *kind) for kind in kinds}
+    sizes = {kind: partial(_size, plan, planner) for kind, plan in plans.items()}
+    traits = {kind: portfolio.traits_of(plan, sizes[kind]({})) for kind, plan in plans.items()}
+    budget = min(most, max(_usual_budget(sizes[kind]({}), traits[kind]) for kind in plans))
 
     offered, missing = [], []
-    for name, size in sizes.items():
-        own = portfolio.proposals(name, size, traits[name], budget, bool(options.families))
+    for name, encoder in plans:
+        own = portfolio.proposals(
+            name, sizes[name, encoder], traits[name, encoder], budget, bool(options.families)
+        )
+        if encoder:
+            own = [each._replace(name=f"{each.name}, on {encoder}", encoder=encoder) for each in own]
         if own and (advice := FAMILIES[name].missing_library()):
             missing.append(advice)
         else:
             offered += own
     if not offered:
         raise Unsupported(" ".join(missing))
-    offered.sort(key=lambda each: (not each.is_first, each.work))
+    offered.sort(key=lambda each: (not each.is_first, tried.index(each.encoder), each.work))
     kept = _affordable(offered, budget, most, bool(options.families))
 
-    candidates, refused = [], []
+    candidates, refused, paid = [], [], dict[str | None, float]()
     for each in kept:
-        spec, size = _spec(job.spec, each), sizes[each.family]
+        spec, size = _spec(job.spec, each), sizes[each.kind](each.fields)
         try:
-            work = each.work + size.fits * size.encoding_work
+            # An encoder's work falls to the first candidate that uses it.
+            work = each.work + size.fits * size.encoding_work + size.encoder_work * (each.encoder not in paid)
             candidates.append(Candidate(each.name, planner.plan(spec), work, each.is_first))
+            paid[each.encoder] = size.encoder_work
         except Unsupported as error:  # too large for the memory
             refused.append((each.name, spec, str(error)))
     if not candidates:
         raise Unsupported(refused[0][-1])
-    left_out = [Notice("family_left_out", f"A family was not tried: {advice}") for advice in missing]
+    left_out += [
+        Notice("family_left_out", f"A family was not tried: {each}") for each in dict.fromkeys(missing)
+    ]
     base = base._replace(warnings=tuple(left_out))
-    too_costly = [each.name for each in offered if each not in kept]
+    too_costly = [each.name for each in offered if each not in kept] + costly_encoders
+    budget += sum(paid.values()) / ROOM
     return Comparison(base, candidates, base.settings.metric, options.blend, budget, too_costly, refused)
 
 
-def _size(family: str, base: Plan, planner: Planner) -> Size:
-    """Of the features as that family takes them, with the fits of one candidate."""
+def _plain(base: Plan, family: str, encoder: str | None) -> Plan:
+    """Only to be sized: as that family takes the features."""
     own = FAMILIES[family]
     settings = own.settings(vars(base.settings) | {"options": own.Options and own.Options()})
-    size = planner.size(base._replace(settings=settings))
-    if base.examples.split.copies is not None:
-        size = size.of_share(float(np.mean(base.examples.cases > 0)))
-    has_text = any(column.type == "text" for column in base.columns)
-    has_gaps = base.dataset.kind != "table" and size.entries < size.rows * size.width
-    return size._replace(fits=1 + len(base.held), is_sparse=has_text or has_gaps)
+    return base._replace(spec=base.spec.model_copy(update={"encoder": encoder}), settings=settings)
+
+
+def _size(plain: Plan, planner: Planner, fields: Fields) -> Size:
+    """Of the features of a candidate that has these fields, with its fits."""
+    text = _text(plain.spec, plain.spec.encoder, fields)
+    plan = plain._replace(spec=plain.spec.model_copy(update={"text": text}))
+    size = planner.size(plan)
+    if plan.examples.split.copies is not None:
+        size = size.of_share(float(np.mean(plan.examples.cases > 0)))._replace(encoder_work=size.encoder_work)
+    has_ngrams = plan.preparation.text is not None and any(each.type == "text" for each in plan.columns)
+    has_gaps = plan.dataset.kind != "table" and size.entries < size.rows * size.width
+    return size._replace(fits=1 + len(plan.held), is_sparse=has_ngrams or has_gaps)
+
+
+def _text(asked: Spec, encoder: str | None, fields: Fields) -> Text | None:
+    """The user's n-grams hold for every candidate that has any."""
+    if "text" in fields:
+        return asked.text or Text(**fields["text"])
+    return None if encoder else asked.text
+
+
+def _by_rows(rows: int) -> float:
+    return _BUDGET * max(rows / _ROWS, 1.0) ** _GROWTH
 
 
 def _usual_budget(size: Size, traits: Traits) -> float:
-    by_rows = _BUDGET * max(size.rows / _ROWS, 1.0) ** _GROWTH
+    by_rows = _by_rows(size.rows)
     if traits["image"]:
         return 4 * by_rows
     return max(by_rows, _BY_SPARSE_SCORE * size.entries * size.classes * size.is_sparse)
@@ -85,8 +123,8 @@ def _affordable(offered: list[Proposal], budget: float, most: float, are_named: 
         for each in offered
         if each.work > each.worth * (most if each.is_first and each.family == DEFAULT else budget)
     ]
-    dropped = {each.family for each in too_slow if each.is_first}
-    kept = [each for each in offered if each not in too_slow and each.family not in dropped]
+    dropped = {each.kind for each in too_slow if each.is_first}
+    kept = [each for each in offered if each not in too_slow and each.kind not in dropped]
     # A family that the spec names is tried however slow it is, as far as the deadline allows.
     kept += [each for each in too_slow if each.is_first and are_named]
     return kept or offered[:1]
@@ -97,6 +135,7 @@ def _spec(asked: Spec, proposal: Proposal) -> Spec:
     family = FAMILIES[proposal.family]
     calibrates = asked.calibrate or asked.class_weight is None  # calibration would undo the class weights
     own: dict[str, Any] = {"model": family.name, asked.model: None, "calibrate": calibrates}
+    own |= {"encoder": proposal.encoder, "text": _text(asked, proposal.encoder, proposal.fields)}
     if family.raw_columns or asked.scale != "auto":
         own["scale"] = "auto" if family.raw_columns else asked.scale
     if asked.image:

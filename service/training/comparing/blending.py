@@ -73,7 +73,7 @@ def blended(trials: Trials) -> DescribedModel:
     first = next(iter(prepared.values()))
     whole = _side_by_side([each.whole for each in prepared.values()])
     result = described(base, first._replace(whole=whole), fit)
-    result.description["spec"]["scale"] = base.spec.scale  # each member has its own
+    result.description["spec"] |= base.spec.model_dump(include={"scale", "text"})  # each member has its own
     return leaderboard.attached(result, trials.comparison, ranked, weights)
 
 

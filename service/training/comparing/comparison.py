@@ -18,13 +18,19 @@ from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.settings import Metric
 from riskmin.solvers.families.registry import FAMILIES
 
+ROOM = 2.0  # times the work that the candidates were sized to. Their estimates are the most that they take
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     name: str
     plan: Plan  # with the comparison's folds
     work: float = math.inf  # roughly the most that it should take
-    is_first: bool = True  # or else it is tried only if the first of its family does well
+    is_first: bool = True  # or else it is tried only if the first of its kind does well
+
+    @property
+    def kind(self) -> tuple[str, str | None]:
+        return self.plan.spec.model, self.plan.spec.encoder
 
     @property
     def key(self) -> str:

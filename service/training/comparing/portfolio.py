@@ -1,7 +1,7 @@
 """Reading portfolio.toml: a family's candidates for some data, sized to a budget of work."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -41,12 +41,27 @@ class Proposal(NamedTuple):
     fields: Fields  # of a spec
     work: float  # roughly the most that its fits take
     worth: float  # the share of the budget beyond which it is not tried
-    is_first: bool  # of its family
+    is_first: bool  # of its kind
+    encoder: str | None = None
+
+    @property
+    def kind(self) -> tuple[str, str | None]:
+        return self.family, self.encoder
 
 
-def proposals(name: str, size: Size, traits: Traits, budget: float, is_named: bool) -> list[Proposal]:
-    """A family that the spec names has at least one."""
-    family, listed = FAMILIES[name], _portfolio()["candidates"].get(name, [])
+def encoders(traits: Traits) -> list[tuple[str, float]]:
+    """Those that suit the data, each with its `worth`."""
+    return [
+        (each["name"], each["worth"]) for each in _portfolio()["encoders"] if _holds(each["only"], traits)
+    ]
+
+
+def proposals(
+    name: str, size_of: Callable[[Fields], Size], traits: Traits, budget: float, is_named: bool
+) -> list[Proposal]:
+    """A family that the spec names has at least one. `size_of` gives the features' size under some fields."""
+    family, size = FAMILIES[name], size_of({})
+    listed = _portfolio()["encoded" if traits["encoded"] else "candidates"].get(name, [])
     if traits["tags"] and not family.takes_tags:
         return []
 
@@ -55,16 +70,17 @@ def proposals(name: str, size: Size, traits: Traits, budget: float, is_named: bo
         return family.resolved(replace(fit_settings(spec), tags=traits["tags"]), size.classes)
 
     def proposal(entry: Entry, is_first: bool) -> Proposal:
-        sized = family.sized(settings(entry.spec), size, entry.share * budget, entry.times)
+        own = size_of(entry.spec)
+        sized = family.sized(settings(entry.spec), own, entry.share * budget, entry.times)
         fields = _merged(entry.spec, sized)
-        work = entry.effort * family.cost(settings(fields), size).whole
+        work = entry.effort * family.cost(settings(fields), own).whole
         return Proposal(entry.name, name, fields, work, entry.worth or entry.share, is_first)
 
     if first := next(_entries(listed, traits | {"slow": False}), None):
-        is_slow = family.cost(settings(first.spec), size).whole > first.share * budget
+        is_slow = family.cost(settings(first.spec), size_of(first.spec)).whole > first.share * budget
         entries = _entries(listed, traits | {"slow": is_slow})
         return [proposal(entry, place == 0) for place, entry in enumerate(entries)]
-    if listed and not is_named:
+    if (listed or traits["encoded"]) and not is_named:
         return []
     return [Proposal(name, name, {}, size.fits * family.cost(settings({}), size).first, _PLAIN_WORTH, True)]
 
@@ -76,6 +92,8 @@ def traits_of(plan: Plan, size: Size) -> Traits:
     return {
         "table": dataset.kind == "table",
         "tags": plan.settings.tags,
+        "encoded": plan.preparation.encoder is not None,
+        "mixed": any(column.type != "text" for column in columns),
         "sparse": size.is_sparse,
         "sparse_and_wide": size.is_sparse and size.width > 1000,
         "many_columns": size.width > 40 * max(1, 10 // size.classes),

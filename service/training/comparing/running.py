@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.comparing import blending, leaderboard, luck
-from riskmin.service.training.comparing.comparison import Candidate, Comparison
+from riskmin.service.training.comparing.comparison import ROOM, Candidate, Comparison
 from riskmin.service.training.comparing.trials import Trial, Trials
 from riskmin.service.training.describing import DescribedModel, asked_spec, described
 from riskmin.service.training.fitting import fit_prepared
@@ -19,7 +19,6 @@ from riskmin.solvers.families.registry import FAMILIES
 
 # Of the time, for the trials. A winner is then fitted again, and a blend need only be weighed and stored.
 _BEFORE_A_WINNER, _BEFORE_A_BLEND = 0.7, 0.93
-_ROOM = 2.0  # times the work that the candidates were sized to. Their estimates are the most that they take
 _NEAR, _LEAST_WEIGHT = 1.04, 0.05  # a family does well if it is so near the best, or has so much of the blend
 
 
@@ -55,9 +54,9 @@ def _second_round(trials: Trials) -> list[Candidate]:
     comparison, finished = trials.comparison, trials.finished
     later = [each for each in comparison.candidates if not each.is_first]
     promise = _promise(comparison, [trial for trial in finished if trial.figures]) if later else {}
-    worthy = [each for each in later if each.plan.spec.model in promise]
-    room, chosen = _ROOM * comparison.budget - sum(trial.candidate.work for trial in finished), []
-    for each in sorted(worthy, key=lambda each: -promise[each.plan.spec.model]):
+    worthy = [each for each in later if each.kind in promise]
+    room, chosen = ROOM * comparison.budget - sum(trial.candidate.work for trial in finished), []
+    for each in sorted(worthy, key=lambda each: -promise[each.kind]):
         if each.work < room:
             room -= each.work
             chosen.append(each)
@@ -67,15 +66,15 @@ def _second_round(trials: Trials) -> list[Candidate]:
     return chosen
 
 
-def _promise(comparison: Comparison, trials: list[Trial]) -> dict[str, float]:
-    """The families that did well, each with its weight in the blend so far."""
+def _promise(comparison: Comparison, trials: list[Trial]) -> dict[tuple[str, str | None], float]:
+    """The families that did well, by encoder, each with its weight in the blend so far."""
     losses = {
-        trial.spec["model"]: as_loss(comparison.metric, trial.figures[comparison.metric]) for trial in trials
+        trial.candidate.kind: as_loss(comparison.metric, trial.figures[comparison.metric]) for trial in trials
     }
-    promise = {family: 0.0 for family, loss in losses.items() if loss <= _NEAR * min(losses.values())}
+    promise = {kind: 0.0 for kind, loss in losses.items() if loss <= _NEAR * min(losses.values())}
     if joining := [trial for trial in trials if trial.can_join]:
         weights = zip(joining, blending.pooling(comparison, joining).best().weights, strict=True)
-        promise |= {trial.spec["model"]: weight for trial, weight in weights if weight >= _LEAST_WEIGHT}
+        promise |= {trial.candidate.kind: weight for trial, weight in weights if weight >= _LEAST_WEIGHT}
     return promise
 
 

@@ -156,6 +156,8 @@ def _may_be_distributed(plan: Plan) -> bool:
     try:
         if isinstance(plan.dataset, GenotypeDataset):
             raise Unsupported("a cluster takes tables and matrices, and not genotypes")
+        if plan.preparation.encoder:
+            raise Unsupported("an encoder runs on one machine")
         FAMILIES[plan.settings.family].check_shards(plan.settings)
     except Unsupported as error:
         if plan.spec.distributed is True:

@@ -111,8 +111,11 @@ def _scale(spec: Spec, settings: FitSettings, dataset: Dataset) -> str:
     return "standard" if dataset.kept("scales differ", lambda: column_scales.differ(dataset)) else "auto"
 
 
-def text_options(spec: Spec) -> TextOptions:
-    return TextOptions(**spec.text.model_dump()) if spec.text else TextOptions()
+def _text_options(spec: Spec) -> TextOptions | None:
+    """An encoder takes the place of n-grams, unless the spec asks for both."""
+    if spec.text:
+        return TextOptions(**spec.text.model_dump())
+    return TextOptions() if spec.encoder in (None, "none") else None
 
 
 def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparation:
@@ -122,7 +125,7 @@ def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparat
         centre=spec.intercept,
         one_hot=not family.raw_columns,
         deskew=tuple(image.shape[:2]) if image and image.deskew else None,
-        text=text_options(spec),
+        text=_text_options(spec),
         flags_missing=spec.missing == "indicator" and not family.raw_columns,
         narrows=family.skips_empty_columns and is_mostly_empty(dataset) and not (image or settings.named),
         stays_packed=isinstance(dataset, GenotypeDataset)
@@ -139,11 +142,11 @@ def as_used(spec: Spec, fit: Fit, preprocessor: Preprocessor, **settled: Any) ->
 
     `settled` are the fields that were chosen before the fit.
     """
-    used = fit.settings
+    used, text = fit.settings, _text_options(spec)
     chosen = {
         **{name: getattr(used, name, None) for name in ("loss", "penalty", "l1_ratio", "multiclass")},
         "scale": preprocessor.scale,
-        "text": asdict(text_options(spec)) if preprocessor.reads_text else None,
+        "text": asdict(text) if text and preprocessor.reads_text else None,
     }
     if not used.strengths:
         chosen["lambda"] = fit.lam

@@ -33,7 +33,9 @@ def test_whatever_the_traits_each_candidate_is_a_spec_that_its_family_takes(fami
     size = Size(1000, 20, 20_000, 3, 6)
     names = portfolio.traits_of(planned(RANDOM.random((50, 2))).base, size)
     for *holds, budget in product(*[(False, True)] * len(names), (1.0, 1e6 * PACE)):
-        own = portfolio.proposals(family, size, dict(zip(names, holds, strict=True)), budget, is_named=True)
+        own = portfolio.proposals(
+            family, lambda _: size, dict(zip(names, holds, strict=True)), budget, is_named=True
+        )
         assert [each.is_first for each in own] == [True] + [False] * (len(own) - 1)
         assert len({each.name for each in own}) == len(own) and all(each.work > 0 for each in own)
 

@@ -40,8 +40,8 @@ class ColumnGroup(ABC, Generic[Values]):
     Unless the group is `Numeric`, they are not scaled by column, and should lie between -1 and 1.
     """
 
-    # Whether `encode` gives a CSR matrix. Such features follow all others.
-    sparse: ClassVar[bool] = False
+    # Whether its features follow all others. Only then may `encode` give a CSR matrix.
+    is_last: ClassVar[bool] = False
     # Whether its `series` are the codes of levels.
     has_levels: ClassVar[bool] = False
 
