@@ -121,6 +121,11 @@ def test_no_threshold_has_a_better_micro_f1(seed):
     assert f1(best_threshold(held)) == pytest.approx(max(map(f1, np.unique(scores) - 0.01)))
 
 
+def test_tags_that_no_fold_saw_do_not_make_every_tag_an_answer():
+    labels = np.eye(6, dtype=bool)
+    assert best_threshold(Predictions(held_out(-30.0 * labels, labels), labels, None)) == 0
+
+
 def test_no_rows_tags_choose_its_own_threshold():
     scores = TAGS + np.random.default_rng(1).normal(size=TAGS.shape)
     rows = held_out(scores, TAGS)._replace(split=Split(times=np.arange(ROWS)))
