@@ -11,6 +11,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.common import Label
 from riskmin.service.schemas.models import DecisionFields
@@ -100,6 +101,10 @@ class Target(ABC):
     @abstractmethod
     def stored(self) -> dict[str, Any]:
         """Its fields of a model's manifest."""
+
+    @abstractmethod
+    def check(self, limits: Limits) -> None:
+        """Raises `Damaged` unless its fields fit together."""
 
     def held_out(self, fit: Fit) -> Predictions | None:
         if fit.held_out is None:

@@ -173,7 +173,6 @@ class Classes(Target):
         return {"target": self.column} | {name: getattr(self, name) for name in STORED}
 
     def check(self, limits: Limits) -> None:
-        """Raises `Damaged` unless its fields fit together."""
         classes, count = self.classes, len(self.classes)
         require(2 <= len(set(classes)) == count <= limits.classes, "the classes are too few or too many")
         require(len(set(map(type, classes))) == 1, "the classes are of several types")

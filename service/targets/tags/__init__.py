@@ -41,7 +41,7 @@ def select(table: TableDataset, target: str, roles: Roles, limits: Limits) -> Ex
     warnings, weights = list(labelling.warnings(classes, labels)), None
     if roles.weight is not None:
         check_total(weights := weights_in(table, table.column(roles.weight, "weight").name))
-        if not (present := labels[weights > 0].any(axis=0)).all():
+        if not (present := figures.totals(labels, weights) > 0).all():
             absent = show_all(list(compress(classes, ~present)))
             warnings.append(Notice("weightless_class", f"Tags with no weight are left out: {absent}."))
             classes, labels = list(compress(classes, present)), labels[:, present]
@@ -146,7 +146,6 @@ class Tags(Target):
         return {"target": self.column, "tags": True} | {name: getattr(self, name) for name in STORED}
 
     def check(self, limits: Limits) -> None:
-        """Raises `Damaged` unless its fields fit together."""
         classes, count = self.classes, len(self.classes)
         require(0 < len(set(classes)) == count <= limits.classes, "the tags are too few or too many")
         require(all(type(each) is str and each for each in [*classes, self.column]), "a tag is no string")
