@@ -151,6 +151,12 @@ class Model(BaseModel):
             self.spec = self.spec.model_copy(update={"positive": self.positive})
         return self
 
+    @model_validator(mode="after")
+    def _older_than_calendars(self) -> Self:
+        if "calendar" not in self.spec.model_fields_set:
+            self.spec = self.spec.model_copy(update={"calendar": False})
+        return self
+
 
 class LeaderboardEntry(BaseModel):
     """One line of a leaderboard. The figures are of held-out rows, and null where there are none."""

@@ -140,6 +140,9 @@ class _CommonFields(Body):
     missing: Literal["mean", "indicator"] = Field(
         "mean", description="With `indicator`, a number column with missing values also gets a 0/1 feature."
     )
+    calendar: bool = Field(
+        True, description="A date also gives its weekday, hour and month, if the data spans enough of them."
+    )
     outliers: Literal["auto", "clip", "drop", "keep"] = Field(
         "auto",
         description="Pull a stray number in, drop its row, or keep it. `auto` clips if no lambda is given.",

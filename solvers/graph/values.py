@@ -31,6 +31,8 @@ class Value:
     __mul__ = __rmul__ = _operator("Mul")
     __sub__ = _operator("Sub")
     __truediv__ = _operator("Div")
+    __floordiv__ = _operator("Div")  # of integers that are not negative
+    __mod__ = _operator("Mod")
     __neg__ = _operator("Neg")
     __abs__ = _operator("Abs")
     __gt__ = _operator("Greater")

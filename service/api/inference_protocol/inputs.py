@@ -10,6 +10,7 @@ from riskmin.service.api.inference_protocol.elements import bad_input
 from riskmin.service.api.inference_protocol.message import Message
 from riskmin.service.api.predict import check_row_count
 from riskmin.service.data.cells.levels import respellings
+from riskmin.service.data.features.source import Input
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
@@ -43,15 +44,14 @@ def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> Pr
     for (given, own), kind in zip(pairs, kinds, strict=True):
         if (count := _row_count(given, own)) != rows:
             raise bad_input(given.name, f"has {count} rows, and {show(wanted[0].name)} has {rows}")
-        if own.type != "string" and (
-            given.datatype == "BYTES" or (given.datatype == "BOOL" and kind != "number")
-        ):
+        if own.type != "string" and {"BYTES": "date", "BOOL": "number"}.get(given.datatype, kind) != kind:
             raise bad_input(given.name, f"is {given.datatype}, and the model takes numbers there")
     request = _without_instances(message.request.parameters)
     if has_pictures:
         request.instances = [{_PICTURES.name: each} for each in _elements(message, pairs[0][0])]
     elif trained.preprocessor.inputs:
-        columns = [_cells(message, *pair, kind) for pair, kind in zip(pairs, kinds, strict=True)]
+        inputs = zip(pairs, trained.preprocessor.source.inputs, strict=True)
+        columns = [_cells(message, *pair, column) for pair, column in inputs]
         request.instances = list(map(list, zip(*columns, strict=True)))
     else:
         ((given, own),) = pairs
@@ -105,12 +105,13 @@ def _elements(message: Message, given: InputTensor) -> list[Any]:
     return elements.from_json(given) if binary is None else elements.from_binary(given, binary)
 
 
-def _cells(message: Message, given: InputTensor, own: Tensor, column_type: str) -> list[Any]:
+def _cells(message: Message, given: InputTensor, own: Tensor, column: Input) -> list[Any]:
     """One for each row, with None for what is missing."""
     values = [None if each != each or each == "" else each for each in _elements(message, given)]
-    if column_type == "vector":
+    if column.type == "vector":
         return _in_rows(values, own)
-    return _as_dates(values, given.name) if column_type == "date" else values
+    are_days = column.type == "date" and given.datatype != "BYTES"
+    return _as_dates(values, given.name, column.offset) if are_days else values
 
 
 def _in_rows(values: list[Any], own: Tensor) -> list[list[Any]]:
@@ -118,11 +119,12 @@ def _in_rows(values: list[Any], own: Tensor) -> list[list[Any]]:
     return [values[start : start + width] for start in range(0, len(values), width)]
 
 
-def _as_dates(days: list[Any], name: str) -> list[str | None]:
+def _as_dates(days: list[Any], name: str, offset: int) -> list[str | None]:
     for day in days:
         if day is not None and not _FIRST_DAY <= day <= _LAST_DAY:
             raise bad_input(name, f"counts days since 1970, and {show(day)} is outside the years 1 to 9999")
     known = np.array([day or 0 for day in days], np.float64)
     moments = np.round(known * _MICROSECONDS_A_DAY).astype(np.int64).astype("M8[us]")
-    texts = np.datetime_as_string(moments).tolist()
-    return [None if day is None else text for day, text in zip(days, texts, strict=True)]
+    texts = np.datetime_as_string(moments + np.timedelta64(offset, "m")).tolist()
+    zone = f"{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}" if offset else ""
+    return [None if day is None else text + zone for day, text in zip(days, texts, strict=True)]

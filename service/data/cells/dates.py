@@ -1,5 +1,6 @@
 """Dates as people write them, to days since 1970."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,23 @@ def parse(text: pa.Array, order: str | None) -> ParsedDates:
     return ParsedDates(by_order[best], best, none)
 
 
+def offsets(text: pa.Array) -> np.ndarray:
+    """The minutes by which each date is written ahead of UTC."""
+    ahead = np.zeros(len(text))
+    if (rows := matches(text, ":.*[-+]")).any():
+        ahead[rows] = _ahead(pc.extract_regex(pc.ascii_lower(ascii_digits(text.filter(rows))), _TIME))
+    return ahead
+
+
+def _ahead(fields: pa.StructArray) -> np.ndarray:
+    sign = np.where(matches(fields.field("sign"), "-"), -1, 1)
+    return sign * (60 * _number(fields, "hours") + _number(fields, "minutes"))
+
+
+def _number(fields: pa.StructArray, name: str) -> np.ndarray:
+    return pc.utf8_lpad(fields.field(name), 1, "0").cast(pa.float64()).to_numpy()
+
+
 def _days(text: pa.Array, patterns: list[str]) -> np.ndarray:
     days = np.full(len(text), np.nan)
     for pattern in patterns:
@@ -63,8 +81,7 @@ def _days(text: pa.Array, patterns: list[str]) -> np.ndarray:
 
 
 def _from_fields(fields: pa.StructArray, named: bool) -> np.ndarray:
-    def number(name: str) -> np.ndarray:
-        return pc.utf8_lpad(fields.field(name), 1, "0").cast(pa.float64()).to_numpy()
+    number, ahead = partial(_number, fields), _ahead(fields)
 
     def holds(name: str, value: str) -> np.ndarray:
         return matches(fields.field(name), value)
@@ -77,5 +94,4 @@ def _from_fields(fields: pa.StructArray, named: bool) -> np.ndarray:
     sound = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     sound &= (hour <= np.where(holds("half", "m"), 12, 24)) & (minute < 60) & (second < 61)
     hour = np.where(holds("half", "m"), hour % 12 + 12 * holds("half", "p"), hour)
-    ahead = np.where(holds("sign", "-"), -1, 1) * (60 * number("hours") + number("minutes"))
     return np.where(sound, first + day - 1 + (60 * (60 * hour + minute - ahead) + second) / 86400, np.nan)

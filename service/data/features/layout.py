@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from riskmin.service.data.features.columns.group import NO_LEVEL, ColumnGroup, OneHot
+from riskmin.service.data.features.columns.group import NO_LEVEL, ColumnGroup, Mixed, OneHot
 from riskmin.service.data.matrices import Features, csr, prefers_sparse, side_by_side
 
 
@@ -58,15 +58,18 @@ class Layout:
         last = list(compress(blocks, self._are_last))
         return side_by_side([self._interleaved(first), *last] if first else last)
 
-    def _interleaved(self, blocks: list[np.ndarray | OneHot]) -> Features:
+    def _interleaved(self, by_group: list[np.ndarray | OneHot | Mixed]) -> Features:
         """The result is CSR if one-hot zeros would fill most of it."""
-        if len(blocks) == 1 and isinstance(blocks[0], np.ndarray):
-            return blocks[0]
+        if len(by_group) == 1 and isinstance(by_group[0], np.ndarray):
+            return by_group[0]
         # A row has one slot for each one-hot column and each dense feature. Each slot has a first feature.
-        firsts = [
-            self._starts_by_group[group] if isinstance(block, OneHot) else features
-            for block, (group, features) in zip(blocks, self.features.items(), strict=True)
-        ]
+        placed: Mixed = []
+        for own, (group, features) in zip(by_group, self.features.items(), strict=True):
+            if isinstance(own, list):
+                placed += [(features[first], block) for first, block in own]
+            else:
+                placed.append((self._starts_by_group[group] if isinstance(own, OneHot) else features, own))
+        firsts, blocks = [first for first, _ in placed], [block for _, block in placed]
         height = len(blocks[0].codes if isinstance(blocks[0], OneHot) else blocks[0])
         if prefers_sparse(height * sum(map(len, firsts)), height, self._interleaved_width):
             return _sparse(blocks, firsts, height, self._interleaved_width)

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+from annotated_types import Interval, Len
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.table_dataset import Column, ColumnType
@@ -23,9 +24,19 @@ from riskmin.solvers.graph.values import Value
 
 Values = list[Any]  # checked cells, by group of columns. A matrix is one group
 Stored = dict[str, Any]  # plain values, or arrays and tables, by the names that they are stored under
+Part = Literal["weekday", "hour", "month"]
 
 UNSEEN = -1.0  # in a series of levels: one that training never saw
 WORK_AN_ENTRY = 100.0  # of encoding, in the units of `Size`
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """What a date column gives beside its days. The fields are stored."""
+
+    parts: Annotated[Sequence[Part], Len(1, 3)]
+    offset: Annotated[int, Interval(gt=-6060, lt=6060)]  # minutes ahead of UTC that most dates were written
+    one_hot: bool = True  # or else a part is one number
 
 
 class Preparation(NamedTuple):
@@ -36,6 +47,7 @@ class Preparation(NamedTuple):
     one_hot: bool = True  # or else a category is one feature, its level's code, and a missing number is NaN
     deskew: tuple[int, ...] | None = None
     text: TextOptions | None = TextOptions()  # None: no n-grams beside the encoder's outputs
+    calendars: tuple[tuple[str, Calendar], ...] = ()  # by the name of each date column that has one
     flags_missing: bool = False  # a number column with missing values also gets a 0/1 feature
     narrows: bool = False  # a sparse matrix's empty columns are no features
     stays_packed: bool = False  # genotypes are not unpacked
@@ -68,10 +80,16 @@ class Input:
     length: int = 1  # of a vector
     means: Sequence[float] = ()  # a vector's `fill`, by entry
     span: tuple[float, float] | None = None  # of a date: the first and last that training saw
+    calendar: Calendar | None = None
     complete: bool = False  # training had no row that lacked it
     every_entry: bool = False  # of a vector: training lacked none of them either
     zero_or_one: bool = False  # a number that training saw no other value of, and so may come as a boolean
     encoder: str | None = None  # of a text
+
+    @property
+    def offset(self) -> int:
+        """At which a date is read that comes as a count of days."""
+        return self.calendar.offset if self.calendar else 0
 
 
 class Series(NamedTuple):

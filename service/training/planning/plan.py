@@ -15,6 +15,7 @@ from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features.fences import FencesByColumn
 from riskmin.service.data.features.pictures import PixelRange
 from riskmin.service.data.features.preprocessor import Preparation, check_alike, estimate
+from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.data.formats import pictures
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
@@ -201,7 +202,7 @@ def _feature_of(name: str, field: str, plan: Plan) -> int:
     columns = [each for each in plan.columns if each.type != "text"]
     if column not in columns or column.type not in ("number", "date"):
         raise Unsupported(f"{field}: column {show(name)} must be a feature, and hold numbers or dates.")
-    return sum(map(dataset.length, columns[: columns.index(column)]))
+    return TableFeatures.size(dataset, columns[: columns.index(column)], plan.preparation, 0).width
 
 
 def within_time(plan: Plan, size: Size) -> Plan:

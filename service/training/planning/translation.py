@@ -1,14 +1,18 @@
 """Between a user's spec and what the preprocessor and the solvers take."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset
 from riskmin.service.data.datasets.roles import Roles
+from riskmin.service.data.datasets.table_dataset import TableDataset
+from riskmin.service.data.features.columns.calendars import calendar_of
 from riskmin.service.data.features.matrix import is_mostly_empty
 from riskmin.service.data.features.preprocessor import Preparation, Preprocessor
+from riskmin.service.data.features.source import Calendar
 from riskmin.service.data.options import TextOptions
 from riskmin.service.schemas.spec import FAMILY_OPTIONS, Spec
 from riskmin.service.training.planning import column_scales
@@ -118,6 +122,15 @@ def _text_options(spec: Spec) -> TextOptions | None:
     return TextOptions() if spec.encoder in (None, "none") else None
 
 
+def _calendars(settings: FitSettings, dataset: Dataset) -> Iterator[tuple[str, Calendar]]:
+    """A score could not be monotone in a date that has one."""
+    if isinstance(dataset, TableDataset):
+        named = set(map(dataset.find, MODEL_TYPES[settings.family].named_columns(settings)))
+        for name in (each.name for each in dataset.columns if each.type == "date" and each not in named):
+            if calendar := dataset.kept(("calendar", name), partial(calendar_of, dataset, name)):
+                yield name, calendar
+
+
 def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparation:
     image, family = settings.image, MODEL_TYPES[settings.family]
     return Preparation(
@@ -126,6 +139,7 @@ def preparation(spec: Spec, settings: FitSettings, dataset: Dataset) -> Preparat
         one_hot=not family.raw_columns,
         deskew=tuple(image.shape[:2]) if image and image.deskew else None,
         text=_text_options(spec),
+        calendars=tuple(_calendars(settings, dataset)) if spec.calendar else (),
         flags_missing=spec.missing == "indicator" and not family.raw_columns,
         narrows=family.skips_empty_columns and is_mostly_empty(dataset) and not (image or settings.named),
         stays_packed=isinstance(dataset, GenotypeDataset)

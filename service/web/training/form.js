@@ -16,7 +16,7 @@ const GROUPS = {
   "The model": (group, family) => [family.name, ...CHOICES, "lambda", "C", "search"].includes(group),
   "Held-out rows": (group) => group === "validation",
   "Probabilities and decisions": (group) => ["calibrate", "threshold", "costs", "class_weight"].includes(group),
-  "Rows and features": (group) => ["weight", "weight_counts", "scale", "missing", "outliers", "text", "image"].includes(group),
+  "Rows and features": (group) => ["weight", "weight_counts", "scale", "missing", "calendar", "outliers", "text", "image"].includes(group),
   "Everything else": () => true,
 };
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from riskmin.service.data.datasets.table_dataset import ColumnType
+from riskmin.service.data.features.columns.calendars import Calendars
 from riskmin.service.data.features.columns.category import Categories
-from riskmin.service.data.features.columns.date import Dates
 from riskmin.service.data.features.columns.group import ColumnGroup
 from riskmin.service.data.features.columns.number import Numbers
 from riskmin.service.data.features.columns.text import Texts
@@ -14,7 +14,7 @@ GROUPS: dict[ColumnType, type[ColumnGroup[Any]]] = {
     "category": Categories,
     "boolean": Categories,
     "text": Texts,
-    "date": Dates,
+    "date": Calendars,
     "number": Numbers,
     "vector": Vectors,
 }

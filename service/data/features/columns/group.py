@@ -28,7 +28,9 @@ class OneHot(NamedTuple):
     codes: np.ndarray  # rows x columns: which of the column's features is 1, or NO_LEVEL if all are 0
 
 
-Block: TypeAlias = np.ndarray | OneHot | csr_array  # one group's features
+# Blocks of both kinds, each with the feature in its group at which each of its columns starts.
+Mixed: TypeAlias = list[tuple[np.ndarray, np.ndarray | OneHot]]
+Block: TypeAlias = np.ndarray | OneHot | Mixed | csr_array  # one group's features
 
 
 @dataclass(frozen=True, eq=False)
