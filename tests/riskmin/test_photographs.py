@@ -11,8 +11,11 @@ from PIL import Image
 
 from riskmin import offline
 from riskmin.service.data.datasets import dataset as stored
+from riskmin.service.data.options import Limits
 from riskmin.service.encoders import running
 from riskmin.service.encoders.catalogue import ENCODERS
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.job import plan_job
 from tests.support.api import codes, expect, problem
 from tests.support.certificates import check
 from tests.support.exports import dataset_of, train
@@ -154,3 +157,32 @@ def test_an_array_and_an_old_dataset_are_read_like_files(encoded):
     train(dataset_of(npz(X=pixels / 255, y=from_zip.labels)), **SPEC)
     wanted = [running.crop(Image.fromarray(each)) for each in pixels]
     assert np.array_equal(encoded, 3 * wanted)
+
+
+@pytest.mark.parametrize(
+    ("shape", "encodes", "tries_all"),
+    [((28, 28), False, True), ((16, 16, 3), False, True), ((32, 32, 3), True, True), ((80, 80), True, False)],
+)
+def test_what_auto_tries_follows_the_pictures_size(encoded, shape, encodes, tries_all):
+    pixels = np.random.default_rng(0).integers(0, 256, (20, *shape), np.uint8)
+    dataset = dataset_of(npz(X=pixels, y=np.arange(20) % 2))
+    comparison = plan_job(Spec(dataset_id="only", model="auto"), lambda _: dataset, Limits())
+    kinds = {each.kind for each in comparison.candidates}
+    assert (("linear", "dinov2") in kinds) == encodes
+    assert (("forest", None) in kinds) == tries_all
+
+
+def test_auto_never_blends_pixels_with_an_encoder(encoded):
+    """Each has a weak sign to itself: the margins are cropped away, and a thumbnail blurs the stripes."""
+    random, labels, files = np.random.default_rng(0), np.arange(60) % 2, {}
+    for at, label in enumerate(labels):
+        pixels = np.full((256, 400), 100 + 10 * label + random.normal(0, 6))
+        pixels[:, 80:320] = 100 + (30 * label + random.normal(0, 15)) * (np.arange(240) // 2 % 2 - 0.5)
+        files[f"{label}/{at}.png"] = saved(pixels.astype(np.uint8))
+    trained = train(dataset_of(("a.zip", zipped(files)), image_size=(4, 4)), model="auto")
+    assert {each["spec"]["encoder"] for each in trained.leaderboard if each["error_rate"] < 0.4} == {
+        None,
+        "dinov2",
+    }
+    assert sorted(each["weight"] for each in trained.leaderboard) == [0, 1]
+    assert len(encoded) == len(files) and trained.duality_gap is not None

@@ -35,7 +35,7 @@ from riskmin.solvers.matrix.arrays import dense
 
 _CHECKED_ON_UPLOAD = Limits(pixels=sys.maxsize)
 _OF_FILES = PixelRange(0, 255)
-_SAMPLE_ROWS = 100
+_SAMPLE_ROWS = 30
 _ROUNDING = 1e-3  # that a byte may have lost on another scale. Fractions are cut off, as a file's are
 
 
@@ -169,6 +169,19 @@ class EncodedPictures(PictureFeatures):
         checks.require(is_known, "its encoder is none that this release has for pictures")
         checks.require(own.image_shape and pictures.can_make(own.image_shape), "the image is not grey or RGB")
         return own
+
+
+def usual_side(dataset: MatrixDataset, shape: ImageShape) -> float:
+    """The median shorter side, in pixels, of a sample of the pictures that an encoder would be given."""
+
+    def side(row: int) -> int:
+        if not (dataset.pictures and (file := dataset.pictures.of_row(row))):
+            return min(shape[:2])
+        with pictures.opened(io.BytesIO(file), dataset.place(row), _CHECKED_ON_UPLOAD) as picture:
+            return min(picture.size)
+
+    rows = range(0, dataset.rows, 1 + dataset.rows // _SAMPLE_ROWS)
+    return dataset.kept(("usual side", shape), lambda: float(np.median(list(map(side, rows)))))
 
 
 def _of_file(file: bytes, place: str, limits: Limits) -> np.ndarray:

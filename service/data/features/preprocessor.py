@@ -97,6 +97,7 @@ class Preprocessor:
         scale, deskew = wanted.scale, wanted.deskew
         if scale not in SCALES:
             raise InvalidInput("bad_scale", f"scale: {show(scale)} is not one of {show_all(SCALES)}.")
+        fences = None if _kind(dataset, wanted) is EncodedPictures else fences  # which are the pixels'
         dataset = pulled_in(dataset, fences)
         weights = np.ones(dataset.rows) if weights is None else weights
         if not weights.all():  # a row of weight 0 counts as absent

@@ -37,7 +37,9 @@ def comparison(job: TrainingJob, dataset: Dataset) -> Comparison:
     planner, options, most = Planner(base), base.settings.options, _USABLE * job.spec.max_seconds * PACE
     tried, costly_encoders, left_out = encoders.chosen(base, _by_rows(base.dataset.rows), most)
     kinds = product((name for name in FAMILIES if name in (options.families or FAMILIES)), tried)
-    plans = {kind: _plain(base, *kind) for kind in kinds}
+    # Where an encoder leads, it takes only the default model to show how far behind the pixels are.
+    skips_pixels = tried[0] and not options.families
+    plans = {kind: _plain(base, *kind) for kind in kinds if not skips_pixels or kind[1] or kind[0] == DEFAULT}
     sizes = {kind: partial(_size, plan, planner) for kind, plan in plans.items()}
     traits = {kind: portfolio.traits_of(plan, sizes[kind]({})) for kind, plan in plans.items()}
     budget = min(most, max(_usual_budget(sizes[kind]({}), traits[kind]) for kind in plans))

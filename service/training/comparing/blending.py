@@ -39,11 +39,25 @@ def pooling(comparison: Comparison, trials: Sequence[Trial]) -> Pooling:
     return Pooling(probabilities, held, totals / whole, comparison.metric, positive)
 
 
+def able_to_join(trials: Trials) -> list[Trial]:
+    """Best first. A blend reads a picture once, so either all of its members take pixels or none does."""
+    able = [
+        trial for trial in leaderboard.ranked(trials.finished, trials.comparison.metric) if trial.can_join
+    ]
+    if trials.comparison.base.dataset.kind == "table":
+        return able
+    return [
+        trial
+        for trial in able
+        if trial.candidate.plan.preparation.encoder == able[0].candidate.plan.preparation.encoder
+    ]
+
+
 def blended(trials: Trials) -> DescribedModel:
     """At least one trial must be able to join."""
     base, metric = trials.comparison.base, trials.comparison.metric
     ranked = leaderboard.ranked(trials.finished, metric)
-    joining = [trial for trial in ranked if trial.can_join]
+    joining = able_to_join(trials)
     weighing = pooling(trials.comparison, joining)
     pool, held = weighing.best(), weighing.fair_held_out()
     weights = {trial: weight for trial, weight in zip(joining, pool.weights.tolist(), strict=True) if weight}

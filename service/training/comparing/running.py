@@ -41,7 +41,10 @@ def run_comparison(comparison: Comparison, run: Run) -> DescribedModel:
         )
     if not any(trial.figures for trial in finished):
         return _unjudged(trials, hurried)
-    if any(trial.can_join for trial in finished):
+    # One that won, but cannot be blended with the others, is better off with its proof.
+    if (able := len(blending.able_to_join(trials))) > 1 or able == sum(
+        trial.can_join for trial in finished
+    ) == 1:
         return blending.blended(trials)
     return _winner(trials)
 

@@ -265,12 +265,12 @@ def _check_encoder(plan: Plan) -> None:
     if is_table and not any(column.type == "text" for column in plan.columns):
         raise Unsupported("encoder: no feature is a text column. To make one so, upload with `types`.")
     if not is_table:
-        _check_pictures(plan)
+        check_pictures(plan)
     if not files.can_be_had(encoder):
         files.install(encoder)  # which refuses at once, and says what to do
 
 
-def _check_pictures(plan: Plan) -> None:
+def check_pictures(plan: Plan) -> None:
     """That an encoder can read them."""
     dataset, shape, image = plan.dataset, plan.preparation.image_shape, plan.settings.image
     if needs_one_scale(plan.settings) or (image and image.deskew):
