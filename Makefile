@@ -29,7 +29,7 @@ docs: $(VENV)/dev.installed
 	$(BIN)/python -m docs.reference
 
 # All benchmarks, or some: make bench ONLY=race
-ONLY ?= everyday race cliffs tables honesty splitting texts serving scaling startup catalogue models data imports workers deadlines offline cluster many_classes genotypes convolutional dashboard
+ONLY ?= everyday race cliffs tables honesty splitting texts understanding serving scaling startup catalogue models data imports workers deadlines offline cluster many_classes genotypes convolutional dashboard
 bench: $(VENV)/bench.installed $(if $(filter genotypes,$(ONLY)),$(VENV)/adelie/installed)
 	$(BIN)/python -m riskmin.solvers.warm_up # or else an idle worker would compile beside a peer
 	for name in $(ONLY); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name || exit; done
