@@ -13,6 +13,7 @@ import { Plots } from "./plots.js";
 const STAGES = {
   compile: "Compiling the solvers. This happens once.",
   prepare: "Preparing the features.",
+  encode: "Encoding the rows.",
   path: "Choosing λ on held-out rows.",
   validation: "Judging on held-out rows.",
   search: "Searching for the λ that meets the constraint.",
@@ -29,7 +30,7 @@ function activity({ status, progress }) {
     STAGES[lambda == null ? stage : "path"],
     lambda != null && `λ is ${number(lambda)}, and up to ${left} more follow.`,
     fold && `Fold ${fold} of ${folds}.`,
-    candidate && `Candidate: ${candidate}. ${done} of ${total} fits are done.`,
+    stage === "encode" ? total && `${done} of ${total} are done.` : candidate && `Candidate: ${candidate}. ${done} of ${total} fits are done.`,
   ];
   return parts.filter(Boolean).join(" ");
 }

@@ -9,7 +9,8 @@ export function Answer({ model, family, request, prediction: { predictions: [lab
   const [isAsked, ask] = useState(family.abilities.includes("explain") || !model.image_shape); // an estimate for pixels takes long
   const element = useRef();
   useLayoutEffect(() => void element.current.scrollIntoView({ block: "nearest" }), []);
-  const isExplained = model.spec.multiclass !== "ovo" || model.classes.length === 2;
+  const isInPairs = model.spec.multiclass === "ovo" && model.classes.length > 2;
+  const silent = isInPairs ? "A model with a score for each pair of classes" : model.encoder && model.image_shape && "A model that reads pictures through an encoder";
   const why = isAsked ? html`<${Why} model=${model} request=${request} />` : html`<button type="button" onClick=${() => ask(true)}>Show why</button>`;
   const sureness = probabilities && !model.tags && `, with probability ${percent(probabilities[0][model.classes.indexOf(label)])}`;
   return html`<div class="answer" ref=${element}>
@@ -18,7 +19,7 @@ export function Answer({ model, family, request, prediction: { predictions: [lab
     <div class="pair">
       <${Bars} header=${[model.tags ? "Tag" : "Class", probabilities ? "Probability" : "Score"]} show=${probabilities ? percent : number}
         entries=${best.map((each) => [String(each.class), each.probability ?? each.score])} />
-      <div>${isExplained ? why : html`<p class="faint">A model with a score for each pair of classes cannot say why.</p>`}</div>
+      <div>${silent ? html`<p class="faint">${silent} cannot say why.</p>` : why}</div>
     </div>
   </div>`;
 }

@@ -27,6 +27,7 @@ function rankingOf({ positive, inputs }, { abilities }, dataset) {
 export function WhatMatters({ model, family, dataset }) {
   const ranking = rankingOf(model, family, dataset);
   const state = useLoad(() => ranking && call(`models/${model.id}/${ranking.route}`, { json: ranking.json }), [model.id]);
+  if (model.encoder && model.image_shape) return html`<${Card} title="What matters" note="It reads each picture as a whole, through the encoder ${model.encoder}." />`;
   return html`<${Card} title="What matters" note=${ranking?.note}>
     <${Loaded} state=${state}>${(page) => page && html`<${Bars} header=${["Feature", ranking.figure]} entries=${page.items.slice(0, SHOWN).map(ranking.entry)} />`}<//>
     <p><a href="#/models/${model.id}/data">Measure what each column is worth</a>, by shuffling it in new data.</p>
