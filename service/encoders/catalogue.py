@@ -25,6 +25,7 @@ class Encoder(NamedTuple):
     tokens: int  # the most that it reads of a text, or those of a picture
     work: float  # for a token of a text, or for a picture
     memory: int  # bytes, once it is loaded
+    in_8_bits: bool = False  # for speed. The small ones gain little by it, and lose more precision
 
     @property
     def bytes(self) -> int:
@@ -47,7 +48,7 @@ _ALL = (
         layers=6,
         heads=12,
         tokens=256,
-        work=8e4,
+        work=9e4,
         memory=150 * 2**20,
     ),
     Encoder(
@@ -65,8 +66,8 @@ _ALL = (
         layers=12,
         heads=12,
         tokens=128,
-        work=1.6e5,
-        memory=400 * 2**20,
+        work=1.8e5,
+        memory=600 * 2**20,
     ),
     Encoder(
         "mpnet",
@@ -83,8 +84,9 @@ _ALL = (
         layers=12,
         heads=12,
         tokens=384,
-        work=5e5,
+        work=7e5,
         memory=400 * 2**20,
+        in_8_bits=True,
     ),
     Encoder(
         "dinov2",
@@ -98,7 +100,7 @@ _ALL = (
         layers=12,
         heads=6,
         tokens=257,
-        work=5e7,
+        work=5.5e7,
         memory=250 * 2**20,
     ),
 )

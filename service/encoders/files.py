@@ -16,7 +16,7 @@ from riskmin.service.errors import Conflict
 from riskmin.service.settings import EncoderSettings
 from riskmin.solvers.compute import clock, threads
 
-GRAPH = "graph-1.onnx"  # raise the number when graph.py changes
+GRAPH = "graph-2.onnx"  # raise the number when graph.py changes
 _GRAPH_CHECKSUM = f"{GRAPH}.sha256"
 _CONNECT_SECONDS, _RETRY_SECONDS = 5.0, 60.0
 

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
+from scipy.linalg import hadamard
 
 from riskmin.service.encoders.catalogue import Encoder
 from riskmin.solvers.compute import threads
 
 _RUNTIME = "com.microsoft"  # the domain of onnxruntime's fused operators
 _FUSED = ("MatMulNBits", "MultiHeadAttention", "Gelu")
-_BLOCK = 128  # weights that share a scale
+_BLOCK = 32  # weights that share a scale
 _EPSILON = {"bert": 1e-12, "mpnet": 1e-5, "dinov2": 1e-6}
 # The makers' names for a layer's query, key, value, output of attention, and the norm after that.
 _ATTENTION = {
@@ -47,6 +48,7 @@ class _Builder:
     def __init__(self, encoder: Encoder, weights: Path) -> None:
         self.nodes: list[Any] = []
         self.constants: list[TensorProto] = []
+        self._rotated: dict[str, str] = {}
         self._encoder, self._path, self._file = encoder, weights, np.memmap(weights, mode="r")
         # A safetensors file is the length of its header, that header in JSON, and the arrays.
         self._start = 8 + int(self._file[:8].view("<u8")[0])
@@ -117,14 +119,21 @@ class _Builder:
         return self._dense(mixed, output)
 
     def _dense(self, states: str, name: str) -> str:
-        """In 8 bits. Each token's values are rounded by themselves, so no row depends on its batch."""
         threads.check()
         weight, bias = self._weight_and_bias(name)
-        blocks = weight.reshape(len(weight), -1, _BLOCK)
-        scales = np.maximum(abs(blocks).max(axis=2) / 127, np.finfo(np.float32).tiny)
+        if not self._encoder.in_8_bits:
+            return self.op("Add", self.op("MatMul", states, weight.T), bias)
+        # A few huge values would leave the rest of their block no precision. Rotating the blocks of both
+        # factors spreads them out, and keeps the product (Ashkboos et al., "QuaRot", 2024).
+        rotation, (outputs, inputs) = (hadamard(_BLOCK) / _BLOCK**0.5).astype(np.float32), weight.shape
+        if states not in self._rotated:
+            in_blocks = self.op("MatMul", self.op("Reshape", states, [0, -1, _BLOCK]), rotation)
+            self._rotated[states] = self.op("Reshape", in_blocks, [0, -1, inputs])
+        blocks = weight.reshape(outputs, -1, _BLOCK) @ rotation
+        scales = abs(blocks).max(axis=2) / 127
         rounded = (np.rint(blocks / scales[..., None]) + 128).astype(np.uint8)
-        shape = {"N": len(weight), "K": weight.shape[1], "bits": 8, "block_size": _BLOCK}
-        return self.op("MatMulNBits", states, rounded, scales, "", "", bias, accuracy_level=4, **shape)
+        form = {"N": outputs, "K": inputs, "bits": 8, "block_size": _BLOCK, "accuracy_level": 4}
+        return self.op("MatMulNBits", self._rotated[states], rounded, scales, "", "", bias, **form)
 
     def _norm(self, states: str, name: str) -> str:
         epsilon = _EPSILON[self._encoder.architecture]

@@ -29,6 +29,7 @@ _BATCH_TOKENS = 512
 
 Texts = pa.Array | pa.ChunkedArray
 Listener = Callable[[int, int], None]  # hears how many rows are done, and of how many
+_Batch = list[tuple[np.ndarray, list[int]]]  # for each distinct text, its tokens and the rows that hold it
 
 
 class _Loaded(NamedTuple):
@@ -63,13 +64,15 @@ def encode_texts(encoder: Encoder, texts: Texts, cache: Cache | None = None) -> 
 
     def make() -> np.ndarray:
         loaded, encoded = _load(encoder), _Encoded(len(texts), encoder.width)
+        # A text's place in a batch sways its last digits, and rounding to 8 bits would magnify that.
+        tokens = 1 if encoder.in_8_bits else _BATCH_TOKENS
 
-        def encode(batch: list[tuple[np.ndarray, list[int]]]) -> None:
+        def encode(batch: _Batch) -> None:
             for row, (_, places) in zip(loaded.rows(np.stack([ids for ids, _ in batch])), batch, strict=True):
                 encoded.put(places, row)
 
         for start, window in windows():
-            threads.each(encode, _batches(loaded.tokenizer, start, window))
+            threads.each(encode, _batches(loaded.tokenizer, start, window, tokens))
         return encoded.rows
 
     if not cache:
@@ -80,8 +83,8 @@ def encode_texts(encoder: Encoder, texts: Texts, cache: Cache | None = None) -> 
     return _cached(cache, encoder, digest.hexdigest(), make)
 
 
-def _batches(tokenizer: Any, start: int, texts: list[str | None]) -> list[list[tuple[np.ndarray, list[int]]]]:
-    """Of distinct texts with equally many tokens: for each, its tokens and the rows that hold it."""
+def _batches(tokenizer: Any, start: int, texts: list[str | None], tokens: int) -> list[_Batch]:
+    """Each has texts of one length, and no more `tokens` in all unless it is a single text."""
     places, by_length = defaultdict(list), defaultdict(list)
     for row, text in enumerate(texts, start):
         if text is not None:
@@ -93,7 +96,7 @@ def _batches(tokenizer: Any, start: int, texts: list[str | None]) -> list[list[t
     return [
         alike[part]
         for length, alike in by_length.items()
-        for part in threads.chunks(len(alike), max(1, _BATCH_TOKENS // length))
+        for part in threads.chunks(len(alike), max(1, tokens // length))
     ]
 
 
@@ -101,6 +104,8 @@ def crop(picture: "Image.Image") -> np.ndarray:
     """As DINOv2's makers do: the shorter side is scaled to 256 pixels, and the middle 224 square is kept."""
     from PIL import Image  # slow to import
 
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     size = np.array(picture.size)
     scaled = SCALED_SIDE * size // size.min()
     corner = (scaled - SIDE) // 2

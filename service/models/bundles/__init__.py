@@ -44,15 +44,12 @@ class Bundle(NamedTuple):
 def write(bundle: Bundle, file: IO[bytes], with_encoder: bool = False) -> None:
     """Without the certificate and the fingerprints, which tell of single training rows."""
     about = Model.model_validate(bundle.about).model_dump(mode="json", by_alias=True)
-    of_encoder = []
-    if with_encoder and (encoder := ENCODERS.get(about.get("encoder", ""))):
-        home = files.install(encoder)
-        of_encoder = [home / each.name for each in encoder.files]
+    encoders = [ENCODERS[name] for name in bundle.trained.preprocessor.encoders if with_encoder]
     with temporary_folder() as folder:
         trained = bundle.trained
         replace(trained, proof={}, duality_gap=None, seen=None).save(folder)
         (folder / _ABOUT).write_text(json.dumps({"version": VERSION, "model": about}))
-        archive.pack(folder, file, of_encoder)
+        archive.pack(folder, file, encoders)
 
 
 def read(file: IO[bytes], limits: Limits) -> Bundle:
@@ -71,8 +68,8 @@ def read(file: IO[bytes], limits: Limits) -> Bundle:
                 archive.unpack(packed, folder, limits)
                 trained = soundness.load(folder, limits)
                 description = soundness.description(about["model"], trained)
-                if name := description.get("encoder"):
-                    files.install(ENCODERS[name], archive.encoder_files(packed))
+                for name in trained.preprocessor.encoders:
+                    files.install(ENCODERS[name], archive.encoder_files(packed, name))
             return Bundle(trained, description)
         except files.Unavailable:
             raise

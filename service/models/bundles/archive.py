@@ -18,15 +18,19 @@ from riskmin.service.data import storage
 from riskmin.service.data.formats.files import ZIP_ERRORS
 from riskmin.service.data.formats.npy import read_array
 from riskmin.service.data.options import Limits
-from riskmin.service.encoders.catalogue import TOKENIZER, WEIGHTS
-from riskmin.service.encoders.files import Opener
+from riskmin.service.encoders.catalogue import ENCODERS, WEIGHTS, Encoder
+from riskmin.service.encoders.files import Opener, install
 from riskmin.service.errors import InvalidInput, TooLarge
 from riskmin.solvers.core.checks import require
 from riskmin.solvers.matrix.arrays import Arrays
 
 _MOST_MEMBERS, _MOST_JSON_BYTES = 10_000, 2**27
 _NAME = re.compile(r"([a-z0-9-]{1,20}/){0,3}(profile\.npz/|words\.arrow/)?[a-z0-9_]{1,100}\.(json|npy)")
-_ENCODER = "pretrained/"  # encoder/ holds the preprocessor
+_OF_ENCODERS = {  # not in encoder/, which holds the preprocessor
+    (name, file.name): f"pretrained/{name}/{file.name}"
+    for name, each in ENCODERS.items()
+    for file in each.files
+}
 _TYPES = (np.bool_, np.uint8, np.int32, np.int64, np.float32, np.float64)
 
 
@@ -34,7 +38,7 @@ def damaged(cause: str) -> InvalidInput:
     return InvalidInput("bad_bundle", f"The bundle is damaged: {cause}. Export the model again.")
 
 
-def pack(folder: Path, file: IO[bytes], of_encoder: Sequence[Path] = ()) -> None:
+def pack(folder: Path, file: IO[bytes], encoders: Sequence[Encoder] = ()) -> None:
     """The same folder gives the same bytes. A file that holds several arrays, or words, becomes a folder."""
     with zipfile.ZipFile(file, "w") as packed:
 
@@ -51,9 +55,12 @@ def pack(folder: Path, file: IO[bytes], of_encoder: Sequence[Path] = ()) -> None
                 add(f"{name}/word.json", json.dumps(storage.map_table(path)["word"].to_pylist()).encode())
             else:
                 add(name, path.read_bytes())
-        for path in of_encoder:  # weights hardly shrink
-            with path.open("rb") as source, packed.open(_member(_ENCODER + path.name), "w") as target:
-                shutil.copyfileobj(source, target)
+        for encoder in encoders:
+            home = install(encoder)
+            for each in encoder.files:  # not compressed, as weights hardly shrink
+                member = _member(_OF_ENCODERS[encoder.name, each.name])
+                with (home / each.name).open("rb") as source, packed.open(member, "w") as target:
+                    shutil.copyfileobj(source, target)
 
 
 def _member(name: str) -> zipfile.ZipInfo:
@@ -76,16 +83,15 @@ def opened(file: IO[bytes], mark: str) -> Iterator[zipfile.ZipFile]:
         yield packed
 
 
-def encoder_files(packed: zipfile.ZipFile) -> Opener | None:
-    if not any(name.startswith(_ENCODER) for name in packed.namelist()):
+def encoder_files(packed: zipfile.ZipFile, encoder: str) -> Opener | None:
+    if _OF_ENCODERS[encoder, WEIGHTS] not in packed.namelist():
         return None
-    return lambda name: _stream(packed, packed.getinfo(_ENCODER + name))
+    return lambda name: _stream(packed, packed.getinfo(_OF_ENCODERS[encoder, name]))
 
 
 def unpack(packed: zipfile.ZipFile, folder: Path, limits: Limits) -> None:
     """All but the encoder's files."""
-    of_encoder = (_ENCODER + WEIGHTS, _ENCODER + TOKENIZER)
-    members = [each for each in packed.infolist() if each.filename not in of_encoder]
+    members = [each for each in packed.infolist() if each.filename not in _OF_ENCODERS.values()]
     joined = defaultdict[Path, Arrays](dict)
     require(len(members) <= _MOST_MEMBERS, "it has too many files")
     limits.check_unpacked(

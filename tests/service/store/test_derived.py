@@ -2,12 +2,16 @@
 
 import json
 import os
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import sparse
 
+from riskmin.service.store import derived
+from riskmin.service.store.blobs import Blobs
 from tests.support import files
 from tests.support.api import expect
 
@@ -103,3 +107,21 @@ def test_kept_arrays_go_with_their_dataset(embedded_api, dataset):
     assert list(folder.rglob("*.npy"))
     expect(embedded_api.delete(f"/datasets/{dataset['id']}"), 204)
     assert not folder.exists()
+
+
+def test_encoded_rows_are_made_once_bounded_and_never_outlive_their_dataset(tmp_path):
+    blobs, made = Blobs(tmp_path, cache_bytes=20_000), []
+    blobs.publish("datasets/a", lambda folder: None)
+    cache = derived.made_once(blobs, "datasets/a")
+
+    def fetch(name):
+        return cache(f"encoded-{name}", lambda: made.append(name) or {"rows": np.full(1000, name)})["rows"][0]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(fetch, [1] * 4)) == [1] * 4
+    for name in (2, 1, 3, 1, 2):  # there is room for two
+        assert fetch(name) == name
+        time.sleep(0.02)  # a file's time is coarse
+    assert made == [1, 2, 3, 2]
+    cache("encoded-late", lambda: blobs.delete("datasets/a") or {"rows": np.ones(1)})
+    assert not list(tmp_path.glob("derived/datasets/*"))
