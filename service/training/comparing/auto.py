@@ -90,7 +90,7 @@ def _plain(base: Plan, family: str, encoder: str | None) -> Plan:
 
 def _size(plain: Plan, planner: Planner, fields: Fields) -> Size:
     """Of the features of a candidate that has these fields, with its fits."""
-    text = _text(plain.spec, plain.spec.encoder, fields)
+    text = _text(plain.spec, fields)
     plan = plain._replace(spec=plain.spec.model_copy(update={"text": text}))
     size = planner.size(plan)
     if plan.examples.split.copies is not None:
@@ -100,11 +100,8 @@ def _size(plain: Plan, planner: Planner, fields: Fields) -> Size:
     return size._replace(fits=1 + len(plan.held), is_sparse=has_ngrams or has_gaps)
 
 
-def _text(asked: Spec, encoder: str | None, fields: Fields) -> Text | None:
-    """The user's n-grams hold for every candidate that has any."""
-    if "text" in fields:
-        return asked.text or Text(**fields["text"])
-    return None if encoder else asked.text
+def _text(asked: Spec, fields: Fields) -> Text | None:
+    return asked.text or (Text(**fields["text"]) if "text" in fields else None)
 
 
 def _by_rows(rows: int) -> float:
@@ -137,7 +134,7 @@ def _spec(asked: Spec, proposal: Proposal) -> Spec:
     family = FAMILIES[proposal.family]
     calibrates = asked.calibrate or asked.class_weight is None  # calibration would undo the class weights
     own: dict[str, Any] = {"model": family.name, asked.model: None, "calibrate": calibrates}
-    own |= {"encoder": proposal.encoder, "text": _text(asked, proposal.encoder, proposal.fields)}
+    own |= {"encoder": proposal.encoder, "text": _text(asked, proposal.fields)}
     if family.raw_columns or asked.scale != "auto":
         own["scale"] = "auto" if family.raw_columns else asked.scale
     if asked.image:

@@ -22,6 +22,7 @@ Fields = dict[str, Any]
 Traits = dict[str, bool]
 
 _PLAIN_WORTH = 0.2  # of a family that is tried with its defaults
+_PHRASE_BYTES = 1000  # of a row's features: about 250 letters
 
 
 class Entry(BaseModel, extra="forbid"):
@@ -89,11 +90,13 @@ def traits_of(plan: Plan, size: Size) -> Traits:
     """What the conditions in portfolio.toml may name, beside `slow`."""
     dataset, columns = plan.dataset, plan.columns
     has_image_shape = plan.spec.image is not None or dataset.image_shape is not None
+    is_mixed = any(column.type != "text" for column in columns)
     return {
         "table": dataset.kind == "table",
         "tags": plan.settings.tags,
         "encoded": plan.preparation.encoder is not None,
-        "mixed": any(column.type != "text" for column in columns),
+        "mixed": is_mixed,
+        "phrases": bool(columns) and not is_mixed and dataset.float_bytes < _PHRASE_BYTES * dataset.rows,
         "sparse": size.is_sparse,
         "sparse_and_wide": size.is_sparse and size.width > 1000,
         "many_columns": size.width > 40 * max(1, 10 // size.classes),

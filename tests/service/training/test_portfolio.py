@@ -32,10 +32,12 @@ def specs(comparison):
 def test_whatever_the_traits_each_candidate_is_a_spec_that_its_family_takes(family):
     size = Size(1000, 20, 20_000, 3, 6)
     names = portfolio.traits_of(planned(RANDOM.random((50, 2))).base, size)
-    for *holds, budget in product(*[(False, True)] * len(names), (1.0, 1e6 * PACE)):
-        own = portfolio.proposals(
-            family, lambda _: size, dict(zip(names, holds, strict=True)), budget, is_named=True
-        )
+    listed = portfolio._portfolio()
+    read = str([listed["presets"], listed["candidates"].get(family), listed["encoded"].get(family)])
+    states = [(False, True) if name in f"{read} encoded tags" else (False,) for name in names]
+    for *holds, budget in product(*states, (1.0, 1e6 * PACE)):
+        traits = dict(zip(names, holds, strict=True))
+        own = portfolio.proposals(family, lambda _: size, traits, budget, is_named=True)
         assert [each.is_first for each in own] == [True] + [False] * (len(own) - 1)
         assert len({each.name for each in own}) == len(own) and all(each.work > 0 for each in own)
 
