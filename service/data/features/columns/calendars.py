@@ -129,7 +129,7 @@ class Calendars(Dates):
     def _parts(self, column: int) -> Iterator[tuple[Part, list[str]]]:
         """Each with its features' names."""
         if calendar := self.inputs[column].calendar:
-            yield from ((part, _LEVELS[part] if calendar.one_hot else [part]) for part in calendar.parts)
+            yield from ((part, _LEVELS[part] if calendar.one_hot else [str(part)]) for part in calendar.parts)
 
     @property
     def widths(self) -> list[int]:

@@ -62,7 +62,7 @@ class Texts(ColumnGroup[list[Cells]]):
             shortest, longest = wanted.text.characters
             size = int(np.diff(buffers(text)[1]).clip(max=7 * MOST_CUT_WORDS).sum())
             runs = sum(size * (9 - length) // 7 for length in range(shortest, longest + 1))
-            width += min(runs, 100 * math.isqrt(runs))
+            width += int(runs**0.75)
             entries, work = entries + runs, work + runs * _WORK_A_RUN
         return width + outputs, entries + dataset.rows * outputs, work
 
