@@ -157,7 +157,7 @@ def _download(encoder: Encoder, file: File) -> Iterator[bytes]:
     unreachable = _unavailable(encoder, f"it is not installed, and the model hub cannot be reached. {remedy}")
     if time.monotonic() < _unreachable_at.get(constants.ENDPOINT, -_RETRY_SECONDS) + _RETRY_SECONDS:
         raise unreachable
-    url = hf_hub_url(encoder.repository, file.name, revision=encoder.revision, endpoint=constants.ENDPOINT)
+    url = hf_hub_url(encoder.repository, file.name, revision=encoder.revision)
     timeout = httpx2.Timeout(constants.HF_HUB_DOWNLOAD_TIMEOUT, connect=_CONNECT_SECONDS)
     try:
         with get_session().stream("GET", url, timeout=timeout) as reply:

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import huggingface_hub
 import pytest
+from huggingface_hub import close_session, constants, hf_hub_url
 
 from riskmin.service.encoders import files, graph
 from riskmin.service.encoders.catalogue import ENCODERS, WEIGHTS, File
@@ -41,11 +41,15 @@ def hub(tmp_path, monkeypatch):
     for name, value in (settings | {"no_proxy": "127.0.0.1", "HF_TOKEN": "secret"}).items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(graph, "converted", lambda *_: b"a graph")
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
-    huggingface_hub.close_session()
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    close_session()
     with ThreadingHTTPServer(("127.0.0.1", free_port()), Hub) as server:
         server.asked, server.reply = [], (200, len(CONTENT), CONTENT)
-        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        url = f"http://127.0.0.1:{server.server_port}"
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", url)
+        assert hf_hub_url(TOY.repository, WEIGHTS).startswith(url)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
