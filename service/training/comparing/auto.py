@@ -20,6 +20,7 @@ from riskmin.service.training.comparing.comparison import (
     with_own_metric,
 )
 from riskmin.service.training.comparing.portfolio import Fields, Proposal, Traits
+from riskmin.service.training.dependence.splitting import FOLDS, folds_of
 from riskmin.service.training.planning.plan import Plan, TrainingJob, make_plan
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import PACE, Size
@@ -30,10 +31,11 @@ from riskmin.solvers.families.registry import DEFAULT, FAMILIES
 _BUDGET, _ROWS, _GROWTH = 20 * PACE, 10_000, 0.72
 _BY_SPARSE_SCORE = 5000.0  # by entry and class: wide data is budgeted by those, and not by its rows
 _USABLE = 0.8  # of max_seconds
+_MOST_FOLDS = 10
 
 
 def comparison(job: TrainingJob, dataset: Dataset) -> Comparison:
-    base = make_plan(job, dataset, is_base=True)
+    base = _with_more_folds(make_plan(job, dataset, is_base=True))
     planner, options, most = Planner(base), base.settings.options, _USABLE * job.spec.max_seconds * PACE
     tried, costly_encoders, left_out = encoders.chosen(base, _by_rows(base.dataset.rows), most)
     kinds = product((name for name in FAMILIES if name in (options.families or FAMILIES)), tried)
@@ -79,6 +81,20 @@ def comparison(job: TrainingJob, dataset: Dataset) -> Comparison:
     too_costly = [each.name for each in offered if each not in kept] + costly_encoders
     budget += sum(paid.values()) / ROOM
     return Comparison(base, candidates, base.settings.metric, options.blend, budget, too_costly, refused)
+
+
+def _with_more_folds(base: Plan) -> Plan:
+    """With few texts of each class, a model that lacks a fifth of them is much worse than the final one."""
+    asked, used, examples = base.spec.validation, base.validation, base.examples
+    is_open = used and used.folds and not (asked and asked.folds) and examples.split.is_shuffle
+    if not (used and is_open and {each.type for each in base.columns} == {"text"}) or base.settings.tags:
+        return base
+    counts = np.bincount(examples.strata, examples.cases)
+    if counts.mean() > 2 * _MOST_FOLDS or counts.min() <= FOLDS:
+        return base
+    more = used.model_copy(update={"folds": min(int(counts.min()), _MOST_FOLDS)})
+    folds = folds_of(base.spec.model_copy(update={"validation": more}), base.dataset, examples, base.found)
+    return base._replace(folds=folds, validation=folds.validation)
 
 
 def _plain(base: Plan, family: str, encoder: str | None) -> Plan:

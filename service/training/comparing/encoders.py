@@ -45,7 +45,7 @@ def chosen(base: Plan, budget: float, most: float) -> tuple[list[str | None], li
             kept.append(name)
             left -= work
     # If nothing can be judged, the first is the model.
-    return kept[::-1] if traits["photographs"] else kept, too_costly, warnings[:1]
+    return kept[::-1] if traits["photographs"] or not base.validation else kept, too_costly, warnings[:1]
 
 
 def traits_of(plan: Plan) -> portfolio.Traits:

@@ -163,6 +163,13 @@ def test_auto_tries_the_encoders_that_suit_the_texts(encoded, pattern, rows, spe
     assert not comparison.base.warnings and not encoded
 
 
+def test_few_texts_get_more_folds_and_the_fewest_an_encoder(encoded):
+    for rows, spec, folds in [(14, {}, 7), (40, {}, 10), (40, {"validation": {"folds": 5}}, 5), (60, {}, 5)]:
+        comparison = planned(of_texts("Where is my card {}?", rows), **spec)
+        assert {len(each.plan.held) for each in comparison.candidates} == {folds}
+    assert train(of_texts("Where is my card {}?", 2), model="auto").preprocessor.encoders == ["mpnet"]
+
+
 def test_auto_goes_on_without_an_encoder_and_says_so():
     dataset = of_texts("Where is my card {}?")
     lacking, without = planned(dataset), planned(dataset, encoder="none")

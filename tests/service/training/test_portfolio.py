@@ -38,6 +38,9 @@ def test_whatever_the_traits_each_candidate_is_a_spec_that_its_family_takes(fami
     for *holds, budget in product(*states, (1.0, 1e6 * PACE)):
         traits = dict(zip(names, holds, strict=True))
         own = portfolio.proposals(family, lambda _: size, traits, budget, is_named=True)
+        if traits["tags"] and not FAMILIES[family].takes_tags:
+            assert not own
+            continue
         assert [each.is_first for each in own] == [True] + [False] * (len(own) - 1)
         assert len({each.name for each in own}) == len(own) and all(each.work > 0 for each in own)
 
