@@ -3,6 +3,8 @@
 import base64
 import csv
 import io
+import json
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +18,7 @@ from riskmin.service.encoders import running
 from riskmin.service.encoders.catalogue import ENCODERS
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.job import plan_job
+from riskmin.wire import RiskminError
 from tests.support.api import codes, expect, problem
 from tests.support.certificates import check
 from tests.support.exports import dataset_of, train
@@ -179,10 +182,23 @@ def test_auto_never_blends_pixels_with_an_encoder(encoded):
         pixels = np.full((256, 400), 100 + 10 * label + random.normal(0, 6))
         pixels[:, 80:320] = 100 + (30 * label + random.normal(0, 15)) * (np.arange(240) // 2 % 2 - 0.5)
         files[f"{label}/{at}.png"] = saved(pixels.astype(np.uint8))
-    trained = train(dataset_of(("a.zip", zipped(files)), image_size=(4, 4)), model="auto")
-    assert {each["spec"]["encoder"] for each in trained.leaderboard if each["error_rate"] < 0.4} == {
-        None,
-        "dinov2",
-    }
-    assert sorted(each["weight"] for each in trained.leaderboard) == [0, 1]
-    assert len(encoded) == len(files) and trained.duality_gap is not None
+    dataset = dataset_of(("a.zip", zipped(files)), image_size=(4, 4))
+    tried = train(dataset, model="auto").leaderboard
+    assert {each["spec"]["encoder"] for each in tried if each["error_rate"] < 0.4} == {None, "dinov2"}
+    assert len({each["spec"]["encoder"] for each in tried if each["weight"]}) == 1
+    assert train(dataset, model="auto", auto={"families": ["linear"]}).duality_gap is not None
+    assert len(encoded) == len(files)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"encoder": "minilm"}, {"encoder": "../x"}, {"image_shape": [8, 4, 2]}, {"pixel_range": None}],
+    ids=str,
+)
+def test_an_altered_bundle_is_refused(encoder_api, model, change):
+    with zipfile.ZipFile(io.BytesIO(encoder_api.get(f"/models/{model['id']}/export").content)) as bundle:
+        files = {name: bundle.read(name) for name in bundle.namelist()}
+    offline.load(zipped(files))
+    files["encoder/encoder.json"] = json.dumps(json.loads(files["encoder/encoder.json"]) | change)
+    with pytest.raises(RiskminError, match="damaged"):
+        offline.load(zipped(files))

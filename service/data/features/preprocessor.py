@@ -290,7 +290,8 @@ class Preprocessor:
     @classmethod
     def load(cls, folder: Path) -> "Preprocessor":
         fields, files = storage.read_manifest(folder / MANIFEST), storage.map_arrays(folder)
-        kind, *_ = (each for each in (EncodedPictures, *SOURCES.values()) if each.marker in fields | files)
+        kinds: list[type[FeatureSource]] = [EncodedPictures, *SOURCES.values()]
+        kind, *_ = (each for each in kinds if each.marker in fields | files)
         source = kind.from_stored(fields, files)
         return cls(
             source,

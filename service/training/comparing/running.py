@@ -41,10 +41,9 @@ def run_comparison(comparison: Comparison, run: Run) -> DescribedModel:
         )
     if not any(trial.figures for trial in finished):
         return _unjudged(trials, hurried)
-    # One that won, but cannot be blended with the others, is better off with its proof.
-    if (able := len(blending.able_to_join(trials))) > 1 or able == sum(
-        trial.can_join for trial in finished
-    ) == 1:
+    able = len(blending.able_to_join(trials))
+    wins_alone = able == 1 < sum(trial.can_join for trial in finished)  # so it may as well have its proof
+    if able and not wins_alone:
         return blending.blended(trials)
     return _winner(trials)
 
