@@ -34,7 +34,9 @@ def folder_of(encoder: Encoder) -> Path:
 
 
 def is_installed(encoder: Encoder) -> bool:
-    return os.access(folder_of(encoder) / _GRAPH_CHECKSUM, os.R_OK)
+    """The graph can be made from these files without a network."""
+    folder = folder_of(encoder)
+    return all(os.access(folder / file.name, os.R_OK) for file in encoder.files)
 
 
 def can_be_had(encoder: Encoder) -> bool:

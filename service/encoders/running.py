@@ -40,7 +40,7 @@ class _Loaded(NamedTuple):
         return self.session.run(None, {"input": batch})[0]
 
 
-_loaded: dict[Path, _Loaded] = {}
+_loaded: dict[tuple[Path, int], _Loaded] = {}
 _loading = threading.Lock()
 _listeners: list[Listener] = []
 
@@ -63,8 +63,10 @@ def encode_texts(encoder: Encoder, texts: Texts, cache: Cache | None = None) -> 
             yield start, pc.utf8_slice_codeunits(window, 0, _CHARACTERS_A_TOKEN * encoder.tokens).to_pylist()
 
     def make() -> np.ndarray:
-        loaded, encoded = _load(encoder), _Encoded(len(texts), encoder.width)
-        # A text's place in a batch sways its last digits, and rounding to 8 bits would magnify that.
+        is_urgent = encoder.in_8_bits and len(texts) == 1  # the others are quick enough on one thread
+        loaded = _load(encoder, min(2, threads.count()) if is_urgent else 1)
+        encoded = _Encoded(len(texts), encoder.width)
+        # A text's place in a batch can sway its last digits, and rounding to 8 bits would magnify that.
         tokens = 1 if encoder.in_8_bits else _BATCH_TOKENS
 
         def encode(batch: _Batch) -> None:
@@ -142,21 +144,24 @@ def _cached(cache: Cache, encoder: Encoder, content: str, make: Callable[[], np.
     return cache(f"encoded-{encoder.name}-{files.GRAPH}-{content}", lambda: {"rows": make()})["rows"]
 
 
-def _load(encoder: Encoder) -> _Loaded:
-    if (folder := files.folder_of(encoder)) not in _loaded:
+def _load(encoder: Encoder, own_threads: int = 1) -> _Loaded:
+    """As a rule it needs no threads of its own, since batches run side by side in our pool."""
+    folder = files.folder_of(encoder)
+    if (key := (folder, own_threads)) not in _loaded:
         files.install(encoder)
         with _loading:
-            if folder not in _loaded:
-                _loaded[folder] = _Loaded(_session(folder), _tokenizer(encoder, folder))
-    return _loaded[folder]
+            if key not in _loaded:
+                _loaded[key] = _Loaded(_session(folder, own_threads), _tokenizer(encoder, folder))
+    return _loaded[key]
 
 
-def _session(folder: Path) -> Any:
+def _session(folder: Path, own_threads: int) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or it reports to its makers
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # batches run side by side in our pool, which does not spin
+    options.intra_op_num_threads = own_threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.enable_mem_pattern = False  # it would keep a plan for each shape of batch
     return onnxruntime.InferenceSession(folder / files.GRAPH, options, ["CPUExecutionProvider"])
 
