@@ -18,7 +18,7 @@ from riskmin.solvers.compute import clock, threads
 
 GRAPH = "graph-2.onnx"  # raise the number when graph.py changes
 _GRAPH_CHECKSUM = f"{GRAPH}.sha256"
-_CONNECT_SECONDS, _RETRY_SECONDS = 5.0, 60.0
+_CONNECT_SECONDS, _RETRY_SECONDS = 3.0, 60.0  # the first for each of the hub's addresses
 
 Opener = Callable[[str], AbstractContextManager[IO[bytes]]]  # from a file's name
 

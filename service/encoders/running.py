@@ -27,7 +27,6 @@ _CHARACTERS_A_TOKEN = 16  # far more than text has. What lies beyond is not even
 _TEXTS_AT_ONCE = 4096
 _BATCH_TOKENS = 512
 
-Texts = pa.Array | pa.ChunkedArray
 Listener = Callable[[int, int], None]  # hears how many rows are done, and of how many
 _Batch = list[tuple[np.ndarray, list[int]]]  # for each distinct text, its tokens and the rows that hold it
 
@@ -54,7 +53,9 @@ def reported_to(listener: Listener) -> Iterator[None]:
         _listeners.remove(listener)
 
 
-def encode_texts(encoder: Encoder, texts: Texts, cache: Cache | None = None) -> np.ndarray:
+def encode_texts(
+    encoder: Encoder, texts: pa.Array | pa.ChunkedArray, cache: Cache | None = None
+) -> np.ndarray:
     """Of each text's first `encoder.tokens` tokens. A missing text gives zeros."""
 
     def windows() -> Iterator[tuple[int, list[str | None]]]:
