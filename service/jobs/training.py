@@ -10,7 +10,7 @@ from riskmin.service.encoders.running import reported_to
 from riskmin.service.errors import UserError
 from riskmin.service.jobs import helping, saving
 from riskmin.service.jobs.lease import Lease
-from riskmin.service.schemas.spec import Spec
+from riskmin.service.schemas.spec import Spec, as_stored
 from riskmin.service.store.jobs import Claim
 from riskmin.service.store.ledger import Draft
 from riskmin.service.training.job import TrainingJob, run_job, work_for
@@ -51,7 +51,7 @@ def assist(backend: Backend, job_id: str, worker: str) -> None:
 
 def _job(backend: Backend, claim: Claim) -> TrainingJob:
     limits = replace(backend.limits, job_bytes=max(backend.limits.job_bytes, _NEGLIGIBLE_BYTES))
-    spec = Spec.model_validate(claim.spec)
+    spec = Spec.model_validate(as_stored(claim.spec))
     return TrainingJob(spec, backend.datasets.load, limits, partial(backend.datasets.cache, spec.dataset_id))
 
 

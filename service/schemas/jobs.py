@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from riskmin.service.schemas.common import Notice
-from riskmin.service.schemas.spec import Spec
+from riskmin.service.schemas.spec import StoredSpec
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -42,7 +42,7 @@ class Progress(BaseModel):
 class Job(BaseModel):
     id: str
     status: JobStatus
-    spec: Spec
+    spec: StoredSpec
     dataset_name: str | None = None
     progress: Progress | None
     model_id: str | None

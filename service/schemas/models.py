@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.dataclasses import dataclass
 
 from riskmin.service.schemas.common import Body, Label, Notice
-from riskmin.service.schemas.spec import Spec
+from riskmin.service.schemas.spec import StoredSpec
 from riskmin.solvers.core import results
 from riskmin.solvers.core.results import Criterion, StopReason
 
@@ -109,7 +109,7 @@ class Model(BaseModel):
     job_id: str
     dataset_id: str
     dataset_name: str | None = None
-    spec: Spec = Field(description="What was used. It can be posted to /train as it is.")
+    spec: StoredSpec = Field(description="What was used. It can be posted to /train as it is.")
     classes: list[Label]
     tags: bool = Field(False, description="Whether `classes` are tags, of which a row has any number.")
     positive: Label | None = Field(None, description="Of two classes, the one of interest.")
@@ -151,18 +151,12 @@ class Model(BaseModel):
             self.spec = self.spec.model_copy(update={"positive": self.positive})
         return self
 
-    @model_validator(mode="after")
-    def _older_than_calendars(self) -> Self:
-        if "calendar" not in self.spec.model_fields_set:
-            self.spec = self.spec.model_copy(update={"calendar": False})
-        return self
-
 
 class LeaderboardEntry(BaseModel):
     """One line of a leaderboard. The figures are of held-out rows, and null where there are none."""
 
     candidate: str
-    spec: Spec = Field(description="It can be posted to /train as it is.")
+    spec: StoredSpec = Field(description="It can be posted to /train as it is.")
     log_loss: float | None
     error_rate: float | None
     auc: float | None

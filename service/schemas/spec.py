@@ -3,7 +3,7 @@
 from dataclasses import MISSING, fields
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_type_hints
 
-from pydantic import Field, create_model, model_validator
+from pydantic import BeforeValidator, Field, create_model, model_validator
 
 from riskmin.service.data.options import SCALES, TextOptions
 from riskmin.service.encoders.catalogue import ENCODERS
@@ -223,3 +223,11 @@ if TYPE_CHECKING:
 else:
     _own_fields: dict[str, Any] = {name: (body | None, None) for name, body in FAMILY_OPTIONS.items()}
     Spec = create_model("Spec", __base__=_CommonFields, __doc__=_CommonFields.__doc__, **_own_fields)
+
+
+def as_stored(fields: Any) -> Any:
+    """A stored spec has every field of its release. One from before calendars had none."""
+    return {"calendar": False} | fields if isinstance(fields, dict) else fields
+
+
+StoredSpec = Annotated[Spec, BeforeValidator(as_stored)]

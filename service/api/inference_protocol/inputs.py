@@ -9,6 +9,7 @@ from riskmin.service.api.inference_protocol import elements
 from riskmin.service.api.inference_protocol.elements import bad_input
 from riskmin.service.api.inference_protocol.message import Message
 from riskmin.service.api.predict import check_row_count
+from riskmin.service.data.cells import dates
 from riskmin.service.data.cells.levels import respellings
 from riskmin.service.data.features.source import Input
 from riskmin.service.data.messages import show, show_all
@@ -125,6 +126,5 @@ def _as_dates(days: list[Any], name: str, offset: int) -> list[str | None]:
             raise bad_input(name, f"counts days since 1970, and {show(day)} is outside the years 1 to 9999")
     known = np.array([day or 0 for day in days], np.float64)
     moments = np.round(known * _MICROSECONDS_A_DAY).astype(np.int64).astype("M8[us]")
-    texts = np.datetime_as_string(moments + np.timedelta64(offset, "m")).tolist()
-    zone = f"{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}" if offset else ""
-    return [None if day is None else text + zone for day, text in zip(days, texts, strict=True)]
+    texts = dates.spelled(moments, np.full(len(days), offset))
+    return [None if day is None else text for day, text in zip(days, texts, strict=True)]

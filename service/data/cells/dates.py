@@ -63,6 +63,16 @@ def offsets(text: pa.Array) -> np.ndarray:
     return ahead
 
 
+def spelled(moments: np.ndarray, ahead: np.ndarray) -> list[str]:
+    """Moments in UTC, each written at its offset in minutes, if it has one."""
+    minutes = ahead.astype(np.int64)
+    texts = np.datetime_as_string(moments + minutes.astype("m8[m]")).tolist()
+    return [
+        f"{text}{'-' if own < 0 else '+'}{abs(own) // 60:02}:{abs(own) % 60:02}" if own else text
+        for text, own in zip(texts, minutes.tolist(), strict=True)
+    ]
+
+
 def _ahead(fields: pa.StructArray) -> np.ndarray:
     sign = np.where(matches(fields.field("sign"), "-"), -1, 1)
     return sign * (60 * _number(fields, "hours") + _number(fields, "minutes"))

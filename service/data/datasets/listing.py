@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells import tags
+from riskmin.service.data.cells import dates, tags
 from riskmin.service.data.cells.levels import BOOLEANS
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS
 from riskmin.service.data.datasets.dataset import Dataset
@@ -67,7 +67,9 @@ def _values(table: TableDataset, column: Column, rows: slice) -> list[Any]:
         case "number":
             return _numbers(table.numbers(column.name, rows))
         case "date":
-            return _dates(table.days(column.name, rows, None))
+            return _dates(
+                table.days(column.name, rows, None), dates.offsets(table.written(column.name, rows))
+            )
         case "vector":
             return [
                 None if np.isnan(row).all() else _numbers(row) for row in table.vectors(column.name, rows)
@@ -101,8 +103,8 @@ def _numbers(values: np.ndarray) -> list[float | None]:
     ]
 
 
-def _dates(days: np.ndarray) -> list[str | None]:
-    """In UTC, to the millisecond. Midnight has no time."""
+def _dates(days: np.ndarray, ahead: np.ndarray) -> list[str | None]:
+    """To the millisecond. An offset stays, since a calendar goes by it. Without one, midnight has no time."""
     moments = np.round(days * 86_400_000).astype("M8[ms]")
-    text = pa.array(np.datetime_as_string(moments), mask=np.isnan(days))
-    return pc.replace_substring_regex(text, r"(T00:00:00)?\.000$", "").to_pylist()
+    text = pa.array(dates.spelled(moments, ahead), mask=np.isnan(days))
+    return pc.replace_substring_regex(text, r"(?:T00:00:00)?\.000$|\.000([-+])", r"\1").to_pylist()

@@ -73,6 +73,8 @@ def test_a_server_names_it_and_takes_days_or_text(embedded_api):
     model = embedded_api.train({"dataset_id": dataset["id"], "target": "y", "lambda": 1e-3})
     largest = embedded_api.read(f"/models/{model['id']}/coefficients", limit=2)["items"]
     assert model["spec"]["calendar"] and {each["level"] for each in largest} == {"Saturday", "Sunday"}
+    listed = embedded_api.read(f"/datasets/{dataset['id']}/rows", limit=60)["items"]
+    assert [row["when"] for row in listed] == [row["when"] for row in TRAINING[:60]]
     elsewhere = visits("2031-01-01", 40, "-08:00")
     for rows, datatype, cells in [
         (LATER[1:40], "FP64", days(LATER[1:40]).tolist()),
