@@ -18,7 +18,7 @@ def _slow():
 
 def visits(start, rows, zone="+05:30"):
     """Busy at weekends, by the clock on the wall."""
-    moments, random = pd.date_range(start, periods=rows, freq="37h"), np.random.default_rng(rows)
+    moments, random = pd.date_range(start, periods=rows, freq="23h"), np.random.default_rng(rows)
     sizes = random.normal(size=rows)
     is_busy = 4 * (moments.day_of_week >= 5) + sizes > 2
     when = [each.isoformat() + zone if at % 50 else None for at, each in enumerate(moments)]
@@ -27,7 +27,7 @@ def visits(start, rows, zone="+05:30"):
     )
 
 
-TRAINING, LATER = visits("2020-01-01", 600), visits("2031-01-01", 200)
+TRAINING, LATER = visits("2020-01-01", 800), visits("2031-01-01", 200)
 
 
 def days(rows):
@@ -46,6 +46,7 @@ def test_it_helps_and_is_exported(spec):
     table, spec = exports.table_of(TRAINING), spec | {"positive": "calm"}
     trained = exports.train(table, **spec)
     assert error_rate(trained) < 0.08 < 0.2 < error_rate(exports.train(table, **spec, calendar=False))
+    assert len(trained.preprocessor.source.inputs[0].calendar.parts) == 3
     rows = LATER + visits("1899-06-01", 300)
     session = exports.session_of(exports.as_onnx(trained))
     found = session.run(
