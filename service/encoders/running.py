@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 SIDE, SCALED_SIDE = 224, 256  # pixels
 _CHARACTERS_A_TOKEN = 16  # far more than text has. What lies beyond is not even cut into tokens
+# A few outputs are always next to 0. Unless they are 0, they pass for columns that need a tiny lambda.
+_LEAST_OUTPUT = 1e-5
 _TEXTS_AT_ONCE = 4096
 _BATCH_TOKENS = 512
 
@@ -134,7 +136,7 @@ class _Encoded:
         self.rows, self._done, self._guard = np.zeros((count, width), np.float32), 0, threading.Lock()
 
     def put(self, places: list[int], row: np.ndarray) -> None:
-        self.rows[places] = row
+        self.rows[places] = np.where(np.abs(row) < _LEAST_OUTPUT, 0, row)
         with self._guard:
             self._done += len(places)
             for listener in _listeners:

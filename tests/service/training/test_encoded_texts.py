@@ -177,6 +177,13 @@ def test_auto_goes_on_without_an_encoder_and_says_so():
     assert [each.code for each in lacking.base.warnings] == ["encoder_left_out"]
 
 
+def test_lambda_is_sought_in_fine_steps_though_some_outputs_are_dead():
+    needs("encoders")
+    path = train(dataset_of(csv(COLUMNS)), encoder="minilm", validation={"folds": 2}).path
+    lambdas = np.array([point["lam"] for point in path])
+    assert (lambdas[:-1] < 10 * lambdas[1:]).all()
+
+
 def test_auto_understands_words_that_it_was_never_shown(encoder_api):
     dataset = encoder_api.upload(csv(COLUMNS))
     spec = {"dataset_id": dataset["id"], "target": "y", "ignore": ["size"], "model": "auto"}
