@@ -186,7 +186,7 @@ def usual_side(dataset: MatrixDataset, shape: ImageShape) -> float:
 
 def _of_file(file: bytes, place: str, limits: Limits) -> np.ndarray:
     with pictures.opened(io.BytesIO(file), place, limits) as picture:
-        return running.crop(pictures.as_seen(picture, running.SCALED_SIDE))
+        return running.crop(pictures.as_seen(picture))
 
 
 def _of_pixels(row: Features, shape: ImageShape, pixels: PixelRange) -> np.ndarray:

@@ -106,15 +106,15 @@ def upright(picture: "Image.Image") -> "Image.Image":
 
 def as_row(picture: "Image.Image", shape: ImageShape, keeps_fractions: bool = True) -> np.ndarray:
     """From 0 to 255: bytes, or floats for a deep picture of which bytes would keep too little."""
-    return _fitted(as_seen(picture, max(shape[:2]), keeps_fractions), shape)
+    side = 2 * max(shape[:2])
+    picture.draft(None, (side, side))  # a large JPEG decodes several times as fast at a fraction of its size
+    return _fitted(as_seen(picture, keeps_fractions), shape)
 
 
-def as_seen(picture: "Image.Image", wanted_side: int, keeps_fractions: bool = False) -> "Image.Image":
+def as_seen(picture: "Image.Image", keeps_fractions: bool = False) -> "Image.Image":
     """Upright, opaque and from 0 to 255, but not yet resized."""
     from PIL import Image
 
-    side = 2 * wanted_side
-    picture.draft(None, (side, side))  # a large JPEG decodes several times as fast at a fraction of its size
     picture = upright(picture)
     if not is_deep(picture):
         return _opaque(picture)
