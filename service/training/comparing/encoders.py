@@ -31,7 +31,9 @@ def chosen(base: Plan, budget: float, most: float) -> tuple[list[str | None], li
     if base.spec.encoder:
         return [base.preparation.encoder], [], []
     kept, too_costly, warnings, left = list[str | None]([None]), [], [], _OF_THE_DEADLINE * most
-    for name, worth in portfolio.encoders(traits := traits_of(base)):
+    for name, _, worth, unless in portfolio.encoders(traits := traits_of(base)):
+        if unless in kept:
+            continue
         work = base._replace(spec=base.spec.model_copy(update={"encoder": name})).size().encoder_work
         if work > min(worth * budget, left):
             too_costly.append(f"the encoder {name}")
@@ -40,7 +42,7 @@ def chosen(base: Plan, budget: float, most: float) -> tuple[list[str | None], li
             if base.job.cache_for or not files.can_be_had(ENCODERS[name]):
                 files.install(ENCODERS[name])
         except files.Unavailable as error:
-            warnings.append(Notice("encoder_left_out", f"`auto` went on without an encoder. {error.message}"))
+            warnings.append(Notice("encoder_left_out", f"`auto` left out an encoder. {error.message}"))
         else:
             kept.append(name)
             left -= work

@@ -36,6 +36,13 @@ class Entry(BaseModel, extra="forbid"):
     effort: float = 1.0
 
 
+class EncoderEntry(NamedTuple):
+    name: str
+    only: str
+    worth: float
+    unless: str = ""
+
+
 class Proposal(NamedTuple):
     name: str
     family: str
@@ -50,11 +57,10 @@ class Proposal(NamedTuple):
         return self.family, self.encoder
 
 
-def encoders(traits: Traits) -> list[tuple[str, float]]:
-    """Those that suit the data, each with its `worth`."""
-    return [
-        (each["name"], each["worth"]) for each in _portfolio()["encoders"] if _holds(each["only"], traits)
-    ]
+def encoders(traits: Traits) -> list[EncoderEntry]:
+    """Those that suit the data."""
+    listed = (EncoderEntry(**each) for each in _portfolio()["encoders"])
+    return [each for each in listed if _holds(each.only, traits)]
 
 
 def proposals(

@@ -146,7 +146,7 @@ def test_it_is_refused_where_it_has_nothing_to_read(encoded):
 @pytest.mark.parametrize(
     ("pattern", "rows", "spec", "tried"),
     [
-        ("Where is my card {}?", 40, {}, {None, "minilm", "mpnet"}),
+        ("Where is my card {}?", 40, {}, {None, "mpnet"}),
         ("Wo bleibt meine Überweisung {}?", 40, {}, {None, "minilm", "multilingual"}),
         ("Где моя новая карта {}?", 40, {}, {None, "multilingual"}),
         ("{} " + 150 * "the word ", 40, {}, {None, "minilm"}),
