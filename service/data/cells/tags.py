@@ -14,7 +14,8 @@ SEPARATOR = "|"
 _NONE = "[]"
 _AS_A_READER_SPELLS = r'^\[("([^"\\]|\\.)*",?)+\]$'
 _QUOTED = rf'{IN_SINGLE_QUOTES}|"[^"\\]*"'
-_PRINTED_LIST = re.compile(rf"\[\s*+(?:(?:{_QUOTED})[\s,]*+)++\]")  # as pandas writes one into a CSV file
+# As pandas writes one into a CSV file. Python 3.11.2 gets a possessive group wrong, but not an atomic one.
+_PRINTED_LIST = re.compile(rf"\[\s*(?:(?>{_QUOTED})[\s,]*)+\]")
 
 
 def are_mostly_lists(cells: pa.Array) -> bool:

@@ -36,8 +36,8 @@ def _read(
             raise InvalidInput(
                 "missing_label",
                 f"{table.place(int(rows.argmax()))}: the target {show(name)} is missing ({rows.sum()} of "
-                f"{table.rows} rows). For a row with no tags, give an empty list or an empty cell. Remove a "
-                "row whose tags are not known.",
+                f"{table.rows} rows). For a row with no tags, give an empty list, or an empty cell in a "
+                "column that `types` makes tags. Remove a row whose tags are not known.",
             )
         if (own := tags.split(cell)) is None:
             place = table.places(name)(int((places == at).argmax()))

@@ -107,6 +107,11 @@ def test_a_written_cell_is_read_back(own):
     assert tags.split(tags.joined(own)) == own
 
 
+@pytest.mark.parametrize("cell", ["['a', ']", '["a" "]', "['a', b]"])
+def test_a_broken_list_loses_nothing(cell):
+    assert tags.split(cell) == [cell]
+
+
 def test_a_small_parquet_file_of_long_lists_is_refused(upload):
     with pytest.raises(TooLarge):
         upload(files.parquet(table([["x" * 10**4] * 500]))[1], limits=Limits(unpacked_bytes=10**6))
