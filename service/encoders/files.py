@@ -159,9 +159,9 @@ def _download(encoder: Encoder, file: File) -> Iterator[bytes]:
     unreachable = _unavailable(encoder, f"it is not installed, and the model hub cannot be reached. {remedy}")
     if time.monotonic() < _unreachable_at.get(constants.ENDPOINT, -_RETRY_SECONDS) + _RETRY_SECONDS:
         raise unreachable
-    url = hf_hub_url(encoder.repository, file.name, revision=encoder.revision)
     timeout = httpx2.Timeout(constants.HF_HUB_DOWNLOAD_TIMEOUT, connect=_CONNECT_SECONDS)
     try:
+        url = hf_hub_url(encoder.repository, file.name, revision=encoder.revision)
         with get_session().stream("GET", url, timeout=timeout) as reply:
             if not reply.is_success:
                 raise _unavailable(encoder, f"the model hub answers with {reply.status_code}. {remedy}")
@@ -169,5 +169,9 @@ def _download(encoder: Encoder, file: File) -> Iterator[bytes]:
     except (httpx2.ConnectError, httpx2.TimeoutException, httpx2.ProxyError, errors.OfflineModeIsEnabled):
         _unreachable_at[constants.ENDPOINT] = time.monotonic()
         raise unreachable from None
+    except (httpx2.UnsupportedProtocol, httpx2.InvalidURL, ValueError, ImportError, OSError):
+        # Not with the error's own words, since an address may hold a password.
+        cause = "HF_ENDPOINT, a proxy or SSL_CERT_FILE is set wrongly, or a SOCKS proxy lacks socksio."
+        raise _unavailable(encoder, f"it is not installed, and {cause} {remedy}") from None
     except httpx2.HTTPError:
         raise _unavailable(encoder, f"the download of its {file.name} was cut short. Try again.") from None

@@ -125,6 +125,12 @@ def test_without_a_hub_the_error_says_what_to_do(hub):
     refused("cannot be reached.*riskmin encoders add minilm --folder")
 
 
+@pytest.mark.parametrize("proxy", ["socks://user:secret@127.0.0.1:9", "http://127.0.0.1:port"])
+def test_a_proxy_that_cannot_be_used_is_named(hub, monkeypatch, proxy):
+    monkeypatch.setenv("all_proxy", proxy)
+    refused("^(?!.*secret).*a proxy.*riskmin encoders add")
+
+
 def test_without_downloads_only_a_true_copy_is_taken(hub, tmp_path, monkeypatch):
     def source(name):
         return (tmp_path / name).open("rb")
