@@ -35,7 +35,8 @@ def memory(settings: FitSettings, size: Size) -> float:
     kept = 1 if settings.family in FAMILIES else _CANDIDATES_KEPT
     judging = _BYTES_A_SCORE * scores * (size.rows * (not size.is_sharded) + 2 * kept * size.held_rows)
     fitting = MODEL_TYPES[settings.family].memory(settings, size)
-    return max(fitting, judging) + size.fits * size.feature_bytes + _BYTES_A_PAIR * size.classes**2
+    features = size.fits * size.feature_bytes + size.encoder_bytes
+    return max(fitting, judging) + features + _BYTES_A_PAIR * size.classes**2
 
 
 def lack_of_memory(settings: FitSettings, size: Size, limit: float) -> str:

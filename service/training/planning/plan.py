@@ -187,6 +187,7 @@ def _in_memory(plan: Plan, size: Size) -> Size:
         held_rows=plan.held_dataset[0].rows if plan.held_dataset else sum(len(held.rows) for held in folds),
         is_sharded=plan.is_distributed,
         feature_bytes=0 if plan.is_distributed else size.feature_bytes,
+        encoder_bytes=ENCODERS[name].memory if (name := plan.preparation.encoder) else 0,
     )
 
 

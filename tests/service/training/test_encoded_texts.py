@@ -170,6 +170,17 @@ def test_few_texts_get_more_folds_and_the_fewest_an_encoder(encoded):
     assert train(of_texts("Where is my card {}?", 2), model="auto").preprocessor.encoders == ["mpnet"]
 
 
+def test_a_jobs_memory_must_hold_its_encoder(encoded):
+    def within_300_mb(**spec):
+        spec = Spec.model_validate({"dataset_id": "x", "target": "y"} | spec)
+        return plan_job(spec, lambda _: of_texts("Where is my card {}?"), Limits(job_bytes=3 * 10**8))
+
+    assert within_300_mb(encoder="minilm").preparation.encoder == "minilm"
+    with pytest.raises(InvalidInput, match=r"may use 0\.3 GB"):
+        within_300_mb(encoder="multilingual")
+    assert "mpnet" not in {each.plan.spec.encoder for each in within_300_mb(model="auto").candidates}
+
+
 def test_auto_goes_on_without_an_encoder_and_says_so():
     dataset = of_texts("Where is my card {}?")
     lacking, without = planned(dataset), planned(dataset, encoder="none")
