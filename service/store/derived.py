@@ -82,5 +82,7 @@ def _manifest(arrays: Arrays) -> dict[str, Any]:
 @functools.cache
 def _version() -> str:
     """A digest of the code that derives the arrays, so that nobody has to remember to raise a number."""
-    sources = sorted(Path(matrix.__file__).parent.glob("*.py"))
+    service = Path(__file__).parents[1]
+    of_encoded_rows = [*service.glob("encoders/*.py"), *service.glob("data/*/*pictures.py")]
+    sources = sorted([*Path(matrix.__file__).parent.glob("*.py"), *of_encoded_rows])
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
