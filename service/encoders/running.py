@@ -67,7 +67,7 @@ def encode_texts(
 
     def make() -> np.ndarray:
         is_urgent = encoder.in_8_bits and len(texts) == 1  # the others are quick enough on one thread
-        loaded = _load(encoder, min(2, threads.count()) if is_urgent else 1)
+        loaded = load(encoder, min(2, threads.count()) if is_urgent else 1)
         encoded = _Encoded(len(texts), encoder.width)
         # A text's place in a batch can sway its last digits, and rounding to 8 bits would magnify that.
         tokens = 1 if encoder.in_8_bits else _BATCH_TOKENS
@@ -124,7 +124,7 @@ def encode_pictures(
     """`picture` gives a row's `crop`. A `cache` is that of the dataset, all of whose pictures these are."""
 
     def make() -> np.ndarray:
-        loaded, encoded = _load(encoder), _Encoded(count, encoder.width)
+        loaded, encoded = load(encoder), _Encoded(count, encoder.width)
         threads.each(lambda row: encoded.put([row], loaded.rows(picture(row)[None])), range(count))
         return encoded.rows
 
@@ -147,7 +147,7 @@ def _cached(cache: Cache, encoder: Encoder, content: str, make: Callable[[], np.
     return cache(f"encoded-{encoder.name}-{files.GRAPH}-{content}", lambda: {"rows": make()})["rows"]
 
 
-def _load(encoder: Encoder, own_threads: int = 1) -> _Loaded:
+def load(encoder: Encoder, own_threads: int = 1) -> _Loaded:
     """As a rule it needs no threads of its own, since batches run side by side in our pool."""
     folder = files.folder_of(encoder)
     if (key := (folder, own_threads)) not in _loaded:

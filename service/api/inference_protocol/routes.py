@@ -10,6 +10,8 @@ from riskmin.service.api.model_cache import Loaded
 from riskmin.service.api.parameters import TheBackend
 from riskmin.service.api.pools import while_connected
 from riskmin.service.data.messages import show
+from riskmin.service.encoders import running
+from riskmin.service.encoders.catalogue import ENCODERS
 from riskmin.service.errors import NotFound
 from riskmin.service.models import signature
 from riskmin.service.schemas.inference_protocol import (
@@ -105,8 +107,10 @@ def model_metadata(name: Name, request: Request) -> Any:
 @router.get("/models/{name}/versions/{version}/ready", include_in_schema=False)
 @router.get("/models/{name}/ready")
 def model_ready(name: Name, request: Request) -> dict[str, str | bool]:
-    """Loads the model. A 404 if there is none."""
-    _check_version(request, request.app.state.model_cache.get(name))
+    """Loads the model. A 404 if there is none, and a 409 if its encoder cannot be had."""
+    _check_version(request, loaded := request.app.state.model_cache.get(name))
+    for encoder in loaded.trained.preprocessor.encoders:
+        running.load(ENCODERS[encoder])
     return {"name": name, "ready": True}
 
 

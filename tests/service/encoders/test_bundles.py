@@ -13,7 +13,7 @@ from riskmin.client import Client, RiskminError
 from tests.support.api import expect
 from tests.support.needs import needs
 from tests.support.processes import run
-from tests.support.server import SCRIPTS, environment
+from tests.support.server import SCRIPTS, environment, serve_without_worker
 
 ROWS = [{"text": "my card never came"}, {"text": "send my money back"}]
 
@@ -47,6 +47,17 @@ def test_a_bundle_carries_its_encoder_or_says_that_it_is_missing(encoder_api, tm
     answers = offline.load(whole).answers(ROWS)
     assert answers["predictions"] == ["card", "refund"]
     assert np.allclose(answers["probabilities"], expected["probabilities"])
+
+
+def test_a_model_whose_encoder_is_gone_is_not_ready(encoder_api, tmp_path):
+    settings = {"RISKMIN_ENCODER_DIR": str(tmp_path / "encoders")}
+    model = train(encoder_api, upload(encoder_api))
+    ready = f"/v2/models/{model['id']}/ready"
+    expect(encoder_api.get(ready), 200)
+    (tmp_path / "data").symlink_to(encoder_api.data_dir)
+    with serve_without_worker(tmp_path, settings) as other:
+        assert "riskmin encoders add minilm" in expect(other.get(ready), 409)["error"]
+        expect(other.post("/predict", json={"model_id": model["id"], "instances": ROWS}), 409)
 
 
 def test_encoded_rows_serve_later_jobs_and_go_with_their_dataset(encoder_api):
