@@ -33,6 +33,7 @@ def memory(settings: FitSettings, size: Size) -> float:
     """Bytes, roughly: to fit, or else to score the training rows and the held-out ones and make figures."""
     scores = score_count(size.classes, in_pairs=settings.multiclass == "ovo")
     kept = 1 if settings.family in FAMILIES else _CANDIDATES_KEPT
+    kept += 2 * (settings.tags and settings.calibrate)  # each held-out score then becomes a row
     judging = _BYTES_A_SCORE * scores * (size.rows * (not size.is_sharded) + 2 * kept * size.held_rows)
     fitting = MODEL_TYPES[settings.family].memory(settings, size)
     features = size.fits * size.feature_bytes + size.encoder_bytes
