@@ -213,7 +213,8 @@ class Preprocessor:
             self.deskew or self._moves_zeros or self.encodes_pictures or self.source.reshapes(dataset)
         )
         outputs = sum(ENCODERS[each.encoder].width for each in self.source.inputs if each.encoder)
-        return 8 * self.width if becomes_dense else dataset.float_bytes // dataset.rows + 8 * outputs
+        own = self.source.growth * dataset.float_bytes // dataset.rows + 8 * outputs
+        return 8 * self.width if becomes_dense else own
 
     def leaves_as_stored(self, dataset: Dataset) -> bool:
         """Whether `encode` gives the dataset's own arrays."""

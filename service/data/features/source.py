@@ -111,6 +111,7 @@ class FeatureSource(ABC):
     image_shape: ImageShape | None = None  # of a matrix's rows, if they are images
     used: np.ndarray | None = None  # a matrix's columns that are features, in order, if not all
     stays_packed: bool = False  # whether genotypes take no memory as its features
+    growth: int = 1  # roughly how many times as much memory as usual its features take to make
     coded: Sequence[int] = ()  # the features that hold the codes of levels
     fill: np.ndarray = np.array(0.0)  # what stands for a missing value: by feature, or one for all
     encoder: str | None = None  # whose outputs are among its features

@@ -220,6 +220,10 @@ class TableFeatures(FeatureSource):
         return next((column.encoder for column in self.inputs if column.encoder), None)
 
     @cached_property
+    def growth(self) -> int:  # type: ignore[override]
+        return max(group.growth for group in self.groups)
+
+    @cached_property
     def coded(self) -> list[int]:  # type: ignore[override]
         return self._layout.starts[[column.coded for column in self.inputs]].tolist()
 

@@ -82,6 +82,11 @@ class ColumnGroup(ABC, Generic[Values]):
         return [1] * len(self.inputs)
 
     @property
+    def growth(self) -> int:
+        """See `FeatureSource.growth`."""
+        return 1
+
+    @property
     def lengths(self) -> list[int]:
         """How many series each column has."""
         return [column.length for column in self.inputs]

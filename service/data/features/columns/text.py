@@ -138,6 +138,11 @@ class Texts(ColumnGroup[list[Cells]]):
         return [self._outputs + sum(each.width for each in own) for own in self._by_column]
 
     @property
+    def growth(self) -> int:
+        """Every character begins a run of each length."""
+        return 4 * (1 + self.run_lengths[1] - self.run_lengths[0]) if self.runs else 1
+
+    @property
     def _encoder(self) -> str | None:
         return self.inputs[0].encoder
 
