@@ -50,6 +50,7 @@ def home(tmp_path_factory):
 
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_installed_copy_runs_beside_a_users_own_modules(source, home, tmp_path):
+    needs("time")
     prefix, project = home / "venv", tmp_path / "project"
     python = prefix / "bin/python"
     venv.create(prefix, clear=True, symlinks=True)

@@ -1,6 +1,7 @@
 from tests.support import WDBC
 from tests.support.files import table
 from tests.support.main_job import read_wdbc, run_main_job
+from tests.support.needs import needs
 from tests.support.server import serve
 
 
@@ -22,6 +23,7 @@ def test_alive_and_ready(api):
 
 
 def test_a_restart_keeps_every_model_and_its_predictions(empty_setup, tmp_path):
+    needs("time")
     instances = read_wdbc()[1].tolist()
 
     def state(api):

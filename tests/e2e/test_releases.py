@@ -13,6 +13,7 @@ from riskmin.commands import summary
 from riskmin.service.api.bodies import self_contained
 from tests.support import WDBC
 from tests.support.api import expect, problem
+from tests.support.needs import needs
 from tests.support.processes import run
 from tests.support.record_release import RELEASES, flags
 from tests.support.server import environment, serve, serve_without_worker
@@ -127,6 +128,7 @@ def test_the_commands_have_their_flags(release):
 
 
 def test_its_client_works(release, embedded_api, tmp_path):
+    needs("time")
     unpack_archive(release / "client.tar.xz", tmp_path)
     command = [sys.executable, "-c", OLD_PROGRAM, str(embedded_api.base_url), WDBC]
     linear, forest, refusal = run(command, cwd=tmp_path, env=environment()).splitlines()
@@ -168,6 +170,7 @@ def check_answers(found, expected, tolerance=1e-6):
     "archive", sorted(RELEASES.glob("*/store*.tar.xz")), ids=lambda path: f"{path.parent.name}-{path.name}"
 )
 def test_its_models_and_queued_jobs_give_the_recorded_predictions(archive, tmp_path):
+    needs("time")
     unpack_archive(archive, tmp_path)
     recorded = json.loads((tmp_path / "recorded.json").read_text())
     queued = {} if "without-jobs" in archive.name else json.loads((tmp_path / "queued.json").read_text())
@@ -227,6 +230,7 @@ def check_what_came_later(api, alias, model):
 
 
 def test_without_its_dataset_a_model_says_what_it_cannot_do(tmp_path):
+    needs("time")
     unpack_archive(FIRST / "store-without-jobs.tar.xz", tmp_path)
     with serve_without_worker(tmp_path) as api:
         model = api.read("/models/table")

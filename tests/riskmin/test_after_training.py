@@ -8,7 +8,10 @@ import pytest
 from sklearn.metrics import log_loss
 
 from riskmin.client import RiskminError
+from tests.support.needs import needs
 from tests.support.tables import customers
+
+needs("time")
 
 
 @pytest.mark.parametrize("as_array", [False, True])

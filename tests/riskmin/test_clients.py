@@ -17,6 +17,7 @@ from riskmin.client import UPLOAD_OPTIONS, RiskminError
 from riskmin.service.schemas.datasets import Upload
 from tests.support import WDBC
 from tests.support.main_job import read_wdbc
+from tests.support.needs import needs
 from tests.support.processes import wait_until
 
 
@@ -66,6 +67,7 @@ def test_the_summary_says_where_the_error_was_measured(start, flags, where):
 
 
 def test_auto_shows_its_candidates_and_ends_beside_the_baseline(start, client):
+    needs("time")
     flags = [
         "--model",
         "auto",
@@ -88,6 +90,8 @@ def test_auto_shows_its_candidates_and_ends_beside_the_baseline(start, client):
 
 
 def test_the_commands_import_no_compiler(start):
+    needs("time")
+
     def output_of(*words):
         process = start(*words, PYTHONPROFILEIMPORTTIME="1")
         output, log = process.communicate()
@@ -110,6 +114,7 @@ def test_the_commands_import_no_compiler(start):
     ],
 )
 def test_an_error_is_one_line(start, words, said):
+    needs("time")
     process = start(*words)
     output, errors = process.communicate()
     assert process.returncode and not output and said in errors and errors.count("\n") == 1

@@ -12,6 +12,7 @@ import pytest
 from riskmin import offline
 from riskmin.client import RiskminError
 from tests.support import files
+from tests.support.needs import needs
 from tests.support.tables import customers, trained
 
 
@@ -29,6 +30,8 @@ def bundle(embedded_api):
 
 
 def test_commands_need_no_server_and_compile_nothing(start, client, tmp_path):
+    needs("time")
+
     def output(*words, given=None, **variables):
         process = start(*words, **variables)
         printed, errors = process.communicate(given)

@@ -7,7 +7,10 @@ import pytest
 
 from riskmin.client import Client, RiskminError
 from tests.support import WDBC
+from tests.support.needs import needs
 from tests.support.processes import descendants, free_port, living, wait_until
+
+needs("time")
 
 ABANDONING_PROGRAM = """
 import time

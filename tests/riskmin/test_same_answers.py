@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from riskmin import offline
 from riskmin.sklearn import RiskminClassifier
 from tests.support.api import expect
+from tests.support.needs import needs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -93,6 +94,7 @@ def for_each_way(test):
 )
 @for_each_way
 def test_the_server_a_bundle_and_the_estimator_agree(embedded_api, fitted, records, saved, part_bytes):
+    needs("time")
     (estimator, model), rows = fitted, pd.DataFrame(records)[list(CELLS)].astype({"spend": float})
     content = SAVED[saved](rows)
     content = content.encode() if isinstance(content, str) else content

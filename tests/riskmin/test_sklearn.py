@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from riskmin.client import Client, RiskminError
 from riskmin.sklearn import RiskminClassifier
 from tests.support import WDBC
+from tests.support.needs import needs
 from tests.support.processes import descendants, free_port, living, run, wait_until
 from tests.support.server import environment
 
@@ -47,6 +48,7 @@ def url(client):
 
 
 def test_it_passes_scikit_learns_checks(url):
+    needs("time")
     # Lambda is given because folds, which would choose it, keep a weighted row whole and part its repeats.
     results = check_estimator(RiskminClassifier(url, lambda_=0.01, epsilon=1e-14), on_skip=None)
     assert len(results) > 50
@@ -54,6 +56,7 @@ def test_it_passes_scikit_learns_checks(url):
 
 
 def test_a_parallel_search_on_private_servers_leaves_only_its_model(tmp_path):
+    needs("time")
     scratch, file, pipe = tmp_path / "scratch", tmp_path / "search.joblib", subprocess.PIPE
     scratch.mkdir()
     settings = environment({"TMPDIR": str(scratch), "RISKMIN_URL": f"http://127.0.0.1:{free_port()}"})
@@ -74,6 +77,7 @@ def test_a_parallel_search_on_private_servers_leaves_only_its_model(tmp_path):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_matrix])
 @pytest.mark.parametrize("weights", [None, np.linspace(0, 3, 90)])
 def test_it_finds_the_optimum_that_scikit_learn_does(url, form, weights):
+    needs("time")
     ours = RiskminClassifier(url, lambda_=0.01, epsilon=1e-12).fit(form(X), Y, weights)
     total = len(X) if weights is None else weights.sum()
     theirs = LogisticRegression(C=1 / (0.02 * total), tol=1e-10, max_iter=1000).fit(X, Y, weights)
@@ -106,6 +110,7 @@ def test_a_frame_with_strings_and_gaps(url, client):
 
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
 def test_labels_come_back_as_they_were_given(url, form):
+    needs("time")
     for pair in (["false", "true"], ["01", "1"], [-1.0, 1.0], np.array([3, 200], np.uint8)):
         labels = np.asarray(pair)[(X[:, 0] > 0).astype(int)]
         answers = RiskminClassifier(url, lambda_=1e-4).fit(form(X), labels).predict(form(X))
@@ -114,6 +119,7 @@ def test_labels_come_back_as_they_were_given(url, form):
 
 @pytest.mark.filterwarnings("error")
 def test_equal_weights_change_nothing(url):
+    needs("time")
     plain, weighted = (RiskminClassifier(url, lambda_=0.01).fit(X, Y, each) for each in (None, [2] * 90))
     np.testing.assert_allclose(weighted.predict_proba(X), plain.predict_proba(X), atol=1e-6)
 
@@ -165,6 +171,7 @@ def test_mistakes_are_named(monkeypatch):
 
 
 def test_without_scikit_learn_only_the_estimator_is_missing():
+    needs("time")
     program = "import sys; sys.modules['sklearn'] = None; import riskmin.offline, riskmin.sklearn"
     with pytest.raises(RuntimeError, match=r"ImportError: .* pip install 'riskmin\[sklearn\]'"):
         run([sys.executable, "-c", program])

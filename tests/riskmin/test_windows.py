@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.support import WDBC
+from tests.support.needs import needs
 from tests.support.server import environment
 
 _WITHOUT = """
@@ -28,6 +29,7 @@ def riskmin(*words):
 
 
 def test_the_clients_commands_work(embedded_api):
+    needs("time")
     url = "--url", embedded_api.base_url
     trained = riskmin("train", WDBC, "--target", "diagnosis", "--C", 1, "--name", "ε模型", *url)
     assert trained.returncode == 0, trained.stderr

@@ -26,6 +26,8 @@ from tests.support.processes import run, wait_until
 from tests.support.proxy import Proxy
 from tests.support.soak import soak
 
+needs("time")
+
 UNLIMITED = resource.RLIM_INFINITY
 
 

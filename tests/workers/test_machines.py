@@ -28,6 +28,8 @@ from tests.support.oracle import random_case
 from tests.support.processes import wait_until
 from tests.support.proxy import Proxy
 
+needs("time")
+
 CACHE_BYTES = 500_000
 
 

@@ -8,7 +8,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support import CHECKOUT, WDBC
 from tests.support.api import expect, problem
 from tests.support.main_job import endless
+from tests.support.needs import needs
 from tests.support.server import SCRIPTS, environment, serve
+
+needs("time")
 
 FULL, NARROW = ({"Authorization": f"Bearer {key}"} for key in ("second-key", "app-key"))
 

@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from tests.support.api import Api, problem
+from tests.support.needs import needs
 from tests.support.server import serve
 
 JSON_LIMIT, UPLOAD_LIMIT = 1000, 3000
@@ -36,6 +37,7 @@ def code(reply):
 @either_framing
 @pytest.mark.parametrize("path", ["/predict", "/train"])
 def test_json_is_read_up_to_its_limit(strict_api, path, chunked):
+    needs("time")
     assert code(post(strict_api, path, b"{}".ljust(JSON_LIMIT), chunked)) == "invalid_request"
     reply = post(strict_api, path, b"{}".ljust(JSON_LIMIT + 1), chunked)
     assert problem(reply, 413) == "The body is over 1000 bytes, the limit RISKMIN_MAX_JSON_BYTES."

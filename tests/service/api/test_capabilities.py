@@ -88,6 +88,7 @@ def test_what_is_listed_trains_and_has_a_gap_exactly_if_certified(embedded_api, 
 def test_what_differs_from_a_listed_combination_in_one_field_is_listed_or_refused(
     embedded_api, listed, spec_of
 ):
+    needs("time")
     neighbours = {
         (*combination[:place], name, *combination[place + 1 :])
         for combination, (place, names) in product(listed, enumerate(NAMES.values()))

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from riskmin.client import Client
 from tests.support import files
 from tests.support.api import expect, problem
+from tests.support.needs import needs
 
 random = np.random.default_rng(0)
 EMBEDDINGS = random.normal(size=(120, 6)).round(3)
@@ -41,6 +42,7 @@ def dataset(embedded_api):
     ids=lambda spec: spec.get("model", "linear"),
 )
 def test_every_family_answers_a_dataset_as_it_does_its_rows(embedded_api, dataset, spec):
+    needs("time")
     api = embedded_api
     model = api.train({"dataset_id": dataset["id"], "target": "y", **spec})
     assert model["inputs"][1:4] == [

@@ -4,6 +4,7 @@ from sklearn.linear_model import LogisticRegression
 
 from tests.support.api import problem
 from tests.support.files import gzipped, idx, libsvm, npy, npz, sparse_npz, table
+from tests.support.needs import needs
 from tests.support.server import serve_without_worker
 
 random = np.random.default_rng(0)
@@ -35,6 +36,7 @@ BAD_FILES = {
 @pytest.mark.parametrize("pack", [lambda file: file, gzipped], ids=["plain", "gzip"])
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_gives_the_same_model(api, name, pack):
+    needs("time")
     dataset = api.upload(*map(pack, FORMATS[name]))
     assert (dataset["kind"], dataset["rows"]) == ("table" if name == "csv" else "matrix", 60)
 
@@ -77,6 +79,8 @@ def test_a_bad_file_is_refused_with_its_cause(api, name):
 
 
 def test_refused_and_deleted_files_leave_nothing_on_disk(empty_setup, tmp_path):
+    needs("time")
+
     def stored():
         files = (path for path in (tmp_path / "data").rglob("*") if path.is_file())
         return {path for path in files if not path.name.endswith(("-wal", "-shm"))}

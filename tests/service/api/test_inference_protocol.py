@@ -13,6 +13,7 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from tests.support import files
 from tests.support.api import expect, problem
+from tests.support.needs import needs
 from tests.support.server import serve
 
 FULL, NARROW = ({"Authorization": f"Bearer {key}"} for key in ("full-key", "app-key"))
@@ -121,6 +122,7 @@ def post(server, model, inputs, binary=None, **fields):
 
 
 def test_health_and_metadata(client, table, matrix):
+    needs("time")
     assert client.is_server_live() and client.is_server_ready()
     assert client.get_server_metadata(NARROW)["extensions"] == ["binary_tensor_data"]
     assert client.is_model_ready("live", headers=NARROW) and not client.is_model_ready("no", headers=NARROW)
@@ -203,6 +205,7 @@ def test_the_stored_rule_decides_unless_the_request_has_one(server, client, labe
 
 
 def test_a_model_without_probabilities_has_no_such_output(server):
+    needs("time")
     model = trained_on_matrix(server, X[:, 0] > 4, loss="hinge")
     assert [each["name"] for each in expect(post(server, model, [tensor()]))["outputs"]] == [
         "label",

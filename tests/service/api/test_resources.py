@@ -11,7 +11,10 @@ from scipy import sparse
 
 from tests.support.cluster import cluster
 from tests.support.files import npy, npz, sparse_npz
+from tests.support.needs import needs
 from tests.support.processes import wait_until
+
+needs("time")
 
 MB = 10**6
 

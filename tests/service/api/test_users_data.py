@@ -9,6 +9,7 @@ import pytest
 
 from tests.support import WDBC, files
 from tests.support.api import expect, problem
+from tests.support.needs import needs
 from tests.support.processes import background
 from tests.support.server import SCRIPTS, environment, serve, serve_without_worker
 
@@ -38,6 +39,7 @@ NOTE = {"note": "A GREAT story!", "seen": "01/02/2024", "stars": 0, "kind": "x",
 
 @pytest.mark.parametrize("name", ["wdbc", "bank"])
 def test_every_saved_form_gives_the_clean_files_model(embedded_api, request, name):
+    needs("time")
     path = WDBC if name == "wdbc" else request.getfixturevalue("test_data") / "tabular/bank.csv"
     header, *rows = csv.reader(path.read_text().splitlines(), delimiter="," if name == "wdbc" else ";")
     columns = {
@@ -150,6 +152,7 @@ def test_a_long_answer_streams_in_order(embedded_api):
 
 
 def test_each_limit_is_a_setting_and_leaves_nothing_behind(tmp_path):
+    needs("time")
     limits = {"width": 5, "columns": 4, "classes": 3, "nesting": 2, "instances": 2, "unpacked_bytes": 9999}
     with serve_without_worker(
         tmp_path, {f"RISKMIN_MAX_{name.upper()}": str(limit) for name, limit in limits.items()}
@@ -173,6 +176,7 @@ def test_each_limit_is_a_setting_and_leaves_nothing_behind(tmp_path):
 
 
 def test_a_fit_does_not_copy_data_larger_than_its_memory(tmp_path):
+    needs("time")
     features = np.random.default_rng(0).normal(size=(70_000, 40))
     command = [SCRIPTS / "riskmin", "worker", "--data-dir", tmp_path / "data"]
     settings = environment({"RISKMIN_MAX_JOB_BYTES": str(10**6)})

@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from riskmin.service.api.metrics import PredictionCounts
 from tests.support import files
 from tests.support.api import codes, expect, problem
+from tests.support.needs import needs
 from tests.support.processes import run
 from tests.support.server import SCRIPTS, environment
 from tests.support.tables import customers, stored, trained
@@ -71,6 +72,7 @@ def test_moves_at_the_same_time_are_all_recorded(api, spec):
     ],
 )
 def test_a_model_that_would_break_callers_is_refused(embedded_api, change, more, code, said):
+    needs("time")
     api, path = embedded_api, f"/aliases/{uuid4().hex}"
     rows = customers(99).assign(
         fee=["$5", "$7", "$8"] * 33, day=["25/03/2024", "04/04/2024", "05/05/2024"] * 33

@@ -7,6 +7,7 @@ from tests.support.api import codes, expect, problem
 from tests.support.certificates import check
 from tests.support.dask_cluster import dask_cluster, tls_settings
 from tests.support.files import jsonl, npy, npz, sparse_npz
+from tests.support.needs import needs
 from tests.support.oracle import random_case
 from tests.support.processes import free_port
 from tests.support.server import serve
@@ -47,6 +48,7 @@ def spec_of(api, case):
     ("loss", "classes"), [("logistic", 2), ("logistic", 3), ("squared_hinge", 2), ("hinge", 2)]
 )
 def test_each_loss_and_penalty(server, loss, classes, penalty):
+    needs("time")
     case = random_case(0, rows=300, width=8, classes=classes, shift=1.0)
     spread, _ = both(server, spec_of(server, case) | {"loss": loss, "penalty": penalty})
     check(server, spread, case.features)
@@ -64,6 +66,7 @@ def test_each_loss_and_penalty(server, loss, classes, penalty):
 )
 def test_sparse_rows_sorted_by_class(server, spec):
     """So the first shard lacks a class."""
+    needs("time")
     case = random_case(1, rows=300, width=40, classes=3, density=0.1)
     order = np.argsort(case.labels)
     case = case._replace(features=case.features[order], labels=case.labels[order])
@@ -73,6 +76,7 @@ def test_sparse_rows_sorted_by_class(server, spec):
 
 @pytest.mark.parametrize("spec", [{"solver": "newton"}, {"penalty": "l1", "lambda": 0.0012}], ids=str)
 def test_a_hessian_too_large_to_form(server, spec):
+    needs("time")
     case = random_case(2, rows=1000, width=9000, density=0.004)
     dataset = server.upload(sparse_npz(case.features), npy(case.labels))
     spread, _ = both(server, {"dataset_id": dataset["id"], "lambda": 0.01, "epsilon": 1e-3} | spec)
@@ -142,6 +146,7 @@ def wait_for_a_fit(api, job):
 
 
 def test_cancelling_and_max_seconds(server, slow_spec):
+    needs("time")
     job = server.submit(slow_spec)
     wait_for_a_fit(server, job)
     assert expect(server.post(f"/jobs/{job['id']}/cancel"))["status"] == "cancelled"
@@ -155,6 +160,7 @@ def test_calibrating_when_no_time_is_left_for_folds(server, slow_spec):
 
 
 def test_killing_a_worker_changes_no_bit(server, dask):
+    needs("time")
     spec = {"dataset_id": stored(server, customers())["id"], "target": "y", "loss": "hinge", "lambda": 0.01}
     spec |= {"distributed": True, "epsilon": 1e-3}
     calm = server.train(spec)
@@ -171,6 +177,7 @@ def test_killing_a_worker_changes_no_bit(server, dask):
 
 def test_losing_the_scheduler_fails_the_job(server, dask, slow_spec):
     """It comes last, as it leaves no cluster."""
+    needs("time")
     job = server.submit(slow_spec)
     wait_for_a_fit(server, job)
     dask.scheduler.kill()
@@ -178,6 +185,7 @@ def test_losing_the_scheduler_fails_the_job(server, dask, slow_spec):
 
 
 def test_an_absent_scheduler(tmp_path):
+    needs("time")
     spec = {"dataset_id": "example", "target": "diagnosis", "lambda": 0.01}
     with serve(tmp_path, {"RISKMIN_DASK_ADDRESS": f"tcp://127.0.0.1:{free_port()}"}) as api:
         error = api.finish(api.submit(spec | {"distributed": True}))["error"]

@@ -14,6 +14,7 @@ from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Cancelled
 from riskmin.solvers.core.run import Run
 from tests.support.dask_cluster import dask_cluster
+from tests.support.needs import needs
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +40,7 @@ def freeze():
 @pytest.mark.parametrize("cause", ["cancel", "deadline", "silence"])
 def test_during_a_fit(dask, freeze, monkeypatch, part, cause):
     """Only one limit is short. If that is not the one that holds, the job is cancelled after a minute."""
+    needs("time")
     short = {"deadline": "_OVERDUE_SECONDS", "silence": f"_SILENT_{part.upper()}_SECONDS"}.get(cause)
     with session.session(dask.address, None, 0.0 if cause == "deadline" else math.inf) as opened:
         shards = Shards(opened._actors, 10)

@@ -29,6 +29,7 @@ from riskmin.service.training.fitting import aggregation, outliers, screened
 from riskmin.service.training.planning.plan import TrainingJob, make_plan
 from riskmin.service.training.planning.translation import roles
 from riskmin.solvers.compute import threads
+from tests.support.needs import needs
 
 SEEDS, SIZES = st.integers(0, 2**32), st.integers(1, 200)
 
@@ -174,6 +175,7 @@ def large(kind, rows=4000, width=600):
 
 @pytest.mark.parametrize("kind", ["dense", "sparse", "table"])
 def test_all_that_comes_before_a_fit_takes_far_less_memory_than_the_data(kind, monkeypatch):
+    needs("time")
     monkeypatch.setattr(batches, "ENTRIES", 2**14)
     monkeypatch.setattr(scaling, "_SORTED_ENTRIES", 2**14)
     monkeypatch.setattr(outliers, "_MOST_SORTED", 2**14)

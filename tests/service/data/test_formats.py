@@ -12,6 +12,7 @@ from riskmin.service.data.formats.csv import records
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge, UserError
 from tests.support import files
+from tests.support.needs import needs
 
 SEEDED = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 TYPED = {
@@ -173,6 +174,7 @@ LATE = st.sampled_from(
 @SEEDED
 @given(st.sampled_from(["4", "4.25", "4,25"]), st.lists(st.tuples(LATE, LATE), min_size=1, max_size=2))
 def test_the_quick_way_reads_as_the_careful_one(upload, usual, late):
+    needs("time")
     text = "a;b\n" + f"{usual};5\n6;{usual}\n" * 110 + "".join(f"{a};{b}\n" for a, b in late)
 
     def outcome():

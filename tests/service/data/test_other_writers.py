@@ -16,6 +16,7 @@ from riskmin.service.store.addresses import Addresses
 from riskmin.service.store.blobs import Blobs
 from tests.support import files
 from tests.support.encoding import features
+from tests.support.needs import needs
 
 
 def cells(table):
@@ -81,6 +82,7 @@ def test_new_rows_mean_by_na_what_training_did(upload, learn, training, level):
 
 
 def test_a_model_of_version_1_still_reads_a_text_null_as_missing(upload, as_version_1):
+    needs("time")
     _, preprocessor = as_version_1(
         upload("note,y\nthe null case,a\nall is well,b\nNA,b\n", types={"note": "text"})
     )

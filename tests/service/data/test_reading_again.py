@@ -6,6 +6,7 @@ from riskmin.service.data.datasets.building.again import read_again
 from riskmin.service.data.datasets.listing import page_of_rows
 from riskmin.service.data.options import Limits, ReadOptions
 from tests.support import files
+from tests.support.needs import needs
 
 COLUMNS = {
     "zip": [10115, 20095, None, 10115],
@@ -47,6 +48,7 @@ def content(table):
     ],
 )
 def test_it_is_as_if_the_file_came_again(upload, save, first, second):
+    needs("time")
     file = save(COLUMNS)[1]
     assert content(again(upload(file, **first), **second)) == content(upload(file, **first | second))
 

@@ -12,6 +12,7 @@ from riskmin.service.data.features.preprocessor import Preparation, Preprocessor
 from riskmin.service.data.options import Limits
 from riskmin.service.targets import select
 from tests.support import files
+from tests.support.needs import needs
 from tests.support.tables import OF_TABLES
 
 ROWS = 12
@@ -83,6 +84,7 @@ def test_every_format_gives_the_same_features_and_labels(upload, columns):
 @seeded(1)
 @given(tables())
 def test_every_format_gives_the_same_model(embedded_api, family, columns):
+    needs("time")
     assume(len(set(columns["size"])) > 2)  # not the blank table that hypothesis tries first
     datasets = [embedded_api.upload(file)["id"] for file in in_every_format(columns)]
     spec = {"target": "y", "model": family} | SMALL.get(family, {"lambda": 0.01})

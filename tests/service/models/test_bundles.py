@@ -13,6 +13,7 @@ from riskmin.client import RiskminError
 from tests.support import files
 from tests.support.api import expect, problem
 from tests.support.fuzz_bundles import SEEDS, zipped
+from tests.support.needs import needs
 from tests.support.server import serve_without_worker
 from tests.support.tables import FAMILIES, customers
 
@@ -58,6 +59,7 @@ def imported(api, content, **fields):
 @pytest.mark.parametrize("data", DATA)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_bundle_answers_exactly_as_the_original(embedded_api, empty, family, data):
+    needs("time")
     api, later = embedded_api, DATA[data](1)
     spec = {"dataset_id": api.upload(DATA[data](0))["id"]} | ({"target": "y"} if data == "table" else {})
     model = api.train(spec | FAMILIES[family] | RULES.get(family, {}))

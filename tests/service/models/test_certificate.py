@@ -6,6 +6,7 @@ import pytest
 from tests.support import CHECKOUT
 from tests.support.certificates import DEFINITION, USAGE, check, recompute
 from tests.support.files import npz, table
+from tests.support.needs import needs
 from tests.support.oracle import random_case
 
 
@@ -40,6 +41,7 @@ def test_the_documented_usage_prints_the_models_figures(api, model, tmp_path, mo
     ids=str,
 )
 def test_the_gap_can_be_recomputed(embedded_api, spec, density, classes):
+    needs("time")
     case = random_case(0, rows=200, width=40, classes=classes, density=density, shift=1.0)
     dataset = embedded_api.upload(npz(X=case.features, y=case.labels))
     model = embedded_api.train({"dataset_id": dataset["id"], "lambda": 0.002} | spec)

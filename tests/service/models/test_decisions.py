@@ -9,6 +9,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from tests.support.api import codes, problem
+from tests.support.needs import needs
 from tests.support.tables import FAMILIES, customers, stored, trained
 
 LATER = customers(1200, seed=1)
@@ -101,6 +102,7 @@ def test_a_threshold_is_the_best_point_of_the_curve(api, spec, later, family, go
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_recall_that_was_asked_for_holds_on_new_rows(api, later, family):
+    needs("time")
     model = trained(api, customers(), **FAMILIES[family], positive="gone", threshold={"recall": 0.9})
     noise = np.sqrt(0.9 * 0.1 * 2 / IS_GONE.sum())
     assert 0.9 <= model["validation"]["recall"][0] < 0.92

@@ -14,6 +14,7 @@ from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.job import TrainingJob, run_job
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families.linear.model import LinearModel
+from tests.support.needs import needs
 from tests.support.tables import customers
 
 
@@ -41,6 +42,7 @@ def fit(backend, dataset, **fields):
     ids=str,
 )
 def test_they_are_those_of_a_shuffled_table(backend, table, spec, has_text):
+    needs("time")
     frame = customers(200).assign(spend=lambda rows: rows["spend"].round() - 50)
     frame.loc[::9, "noise"] = np.nan
     if has_text:

@@ -9,6 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support import files
+from tests.support.needs import needs
 from tests.support.tables import OF_TABLES
 
 EMPTY = (None, None)
@@ -53,6 +54,7 @@ def scores_one_by_one(api, model, rows):
 def test_each_row_gets_the_answer_that_it_would_get_alone(
     embedded_api, training, trained, rows, save, is_like
 ):
+    needs("time")
     file = save({"x": [x for x, _ in rows], "kind": [kind for _, kind in rows]})
     dataset = embedded_api.upload(file, **({"like": training["id"]} if is_like else {}))
     answers = embedded_api.predict(trained, dataset_id=dataset["id"], keep=["kind"])

@@ -6,6 +6,7 @@ from sklearn import metrics
 
 from tests.support.api import problem
 from tests.support.files import npz, table
+from tests.support.needs import needs
 
 
 def drawn(classes, rows, seed):
@@ -52,6 +53,7 @@ def test_an_evaluation_has_scikit_learns_figures(embedded_api, data):
     ],
 )
 def test_calibration_gives_good_probabilities_and_leaves_the_rest(embedded_api, data, fields, most):
+    needs("time")
     spec, _, test, new_labels, logistic = data
     spec = spec | fields | {"validation": {"folds": 3}}
     plain, calibrated = embedded_api.train(spec), embedded_api.train(spec | {"calibrate": True})

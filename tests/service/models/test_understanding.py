@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from tests.support import files
 from tests.support.api import codes, expect, problem
+from tests.support.needs import needs
 from tests.support.tables import FAMILIES, customers, stored, trained
 
 
@@ -38,6 +39,7 @@ def terms(reply):
 
 
 def test_contributions_are_by_column_and_add_up(api, model):
+    needs("time")
     reply = api.predict(
         model, instances=customers(60, 1).to_dict("records"), explain=3, explain_from="average"
     )
@@ -67,6 +69,7 @@ def test_the_commonest_level_is_not_blamed(api):
 
 
 def test_a_sparse_row_gets_its_largest_terms_from_the_average(api):
+    needs("time")
     random = np.random.default_rng(0)
     values = (random.random((90, 300)) < np.r_[[0.02] * 295, [0.8] * 5]) * 1.0
     dataset = api.upload(files.sparse_npz(values), files.npy(np.arange(90) % 3))

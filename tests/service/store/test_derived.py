@@ -14,6 +14,7 @@ from riskmin.service.store import derived
 from riskmin.service.store.blobs import Blobs
 from tests.support import files
 from tests.support.api import expect
+from tests.support.needs import needs
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +81,7 @@ def as_before_manifests(path):
 
 @pytest.mark.parametrize("damage", [cut_short, Path.unlink, as_by_another_release, as_before_manifests])
 def test_arrays_in_doubt_are_made_again(embedded_api, dataset, damage):
+    needs("time")
     first = trained_weights(embedded_api, dataset)
     (path,) = derived_folder(embedded_api, dataset).rglob("factors.npy")
     whole = path.read_bytes()

@@ -29,6 +29,7 @@ def settings(settings, request):
 
 
 def test_processes_that_migrate_at_once_make_exactly_the_declared_tables(settings):
+    needs("time")
     variables = environment({"RISKMIN_DATABASE_URL": settings.database_url or ""})
     arguments = [sys.executable, "-P", "-m", "riskmin", "migrate", "--data-dir", settings.data_dir]
     processes = [subprocess.Popen(arguments, env=variables) for _ in range(3)]

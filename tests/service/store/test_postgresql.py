@@ -138,6 +138,7 @@ def test_a_job_whose_result_the_database_refuses_is_not_run_for_ever(
 
 def test_more_tasks_than_a_query_can_list_are_shared(backend, stored_spec):
     """As many as `ovo` has with 400 classes."""
+    needs("time")
     pairs, helped = 400 * 399 // 2, []
 
     def own(part):
@@ -165,5 +166,6 @@ def test_more_tasks_than_a_query_can_list_are_shared(backend, stored_spec):
 
 
 def test_more_jobs_than_a_query_can_list_are_watched(backend, stored_spec):
+    needs("time")
     id = backend.jobs.submit(stored_spec)
     assert backend.jobs.states([*map(str, range(70_000)), id]) == {id: ("queued", 0)}

@@ -14,6 +14,7 @@ from riskmin.solvers.core.run import Run
 from tests.support import exports
 from tests.support.api import codes, expect, problem
 from tests.support.files import libsvm, npz, table
+from tests.support.needs import needs
 
 QUICK = {"validation": {"folds": 3}}
 
@@ -46,6 +47,7 @@ def board(embedded_api, model):
 
 
 def test_the_blend_is_good_on_new_rows_and_says_how_good(embedded_api, model, board):
+    needs("time")
     new = columns(3000, 1)
     dataset = embedded_api.upload(table(**new))
     answers, tested = (
@@ -118,6 +120,7 @@ def test_on_noise_it_claims_nothing(embedded_api):
 
 
 def test_class_weights_tilt_it_unless_it_is_calibrated(embedded_api, spec):
+    needs("time")
     spec = spec | {"class_weight": {"no": 8}, "auto": {"families": ["boosting"]}}
     share = np.mean(columns(500, 0)["y"] == "no")
     tilted, calibrated = (
@@ -130,6 +133,7 @@ def test_class_weights_tilt_it_unless_it_is_calibrated(embedded_api, spec):
 
 
 def test_it_takes_a_text_beside_other_columns(embedded_api):
+    needs("time")
     random = np.random.default_rng(0)
     praised, size = random.random(300) < 0.5, random.normal(size=300)
     texts = [

@@ -8,6 +8,7 @@ from sklearn.datasets import load_digits
 from riskmin.service.training.planning import column_scales
 from riskmin.solvers.families.linear.family import LinearFamily
 from tests.support import WDBC, exports, files
+from tests.support.needs import needs
 
 FRAME = pandas.read_csv(WDBC)
 VALUES, LABELS = FRAME.drop(columns="diagnosis").to_numpy(), (FRAME["diagnosis"] == "M").to_numpy()
@@ -30,6 +31,7 @@ def matrix(values):
     ids=str,
 )
 def test_columns_in_units_of_their_own_are_scaled(embedded_api, change):
+    needs("time")
     values = VALUES * np.r_[1e5, np.ones(29)] + np.r_[1e6, np.zeros(29)]
     model = embedded_api.train(
         {"dataset_id": embedded_api.upload(files.npz(X=values, y=LABELS))["id"]} | change

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from riskmin.solvers.core import cases
 from tests.support.api import codes, problem
 from tests.support.files import table
+from tests.support.needs import needs
 
 TALLY = {"x": list("uuvv"), "n": [90, 10, 20, 80], "y": [1, 0, 1, 0]}
 FAMILIES = {
@@ -31,6 +32,7 @@ FAMILIES = {
 @settings(max_examples=1, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(seed=st.integers(1, 10**6))
 def test_counts_give_what_repeated_rows_do(embedded_api, change, seed):
+    needs("time")
     api, random = embedded_api, np.random.default_rng(seed)
     counts, size = random.integers(0, 12, 50), random.normal(size=50).round(2)
     columns = {
@@ -68,6 +70,7 @@ def test_counts_give_what_repeated_rows_do(embedded_api, change, seed):
 
 @pytest.mark.parametrize("factor", [1, 10**9])
 def test_a_forest_learns_the_shares_in_a_tally(embedded_api, factor):
+    needs("time")
     dataset = embedded_api.upload(table(**TALLY | {"n": [factor * count for count in TALLY["n"]]}))
     spec = {
         "dataset_id": dataset["id"],

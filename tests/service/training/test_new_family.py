@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from tests.support import CHECKOUT, WDBC
 from tests.support.api import expect, problem
 from tests.support.main_job import read_wdbc
+from tests.support.needs import needs
 from tests.support.processes import run
 from tests.support.server import SCRIPTS, environment, serve
 
@@ -40,6 +41,7 @@ def server(with_family, tmp_path_factory):
 
 
 def test_it_is_listed(server):
+    needs("time")
     capabilities = server.read("/capabilities")
     (family,) = (each for each in capabilities["families"] if each["name"] == "nearest_mean")
     assert family["options"]["properties"]["passes"]["minimum"] == 1

@@ -30,6 +30,7 @@ KINDS = {
 
 
 def test_every_kind_predicts_the_same_after_a_restart_and_from_its_own_spec(tmp_path):
+    needs("time")
     features, labels = load_digits(n_class=4, return_X_y=True)
     instances = features[400:].tolist()
     with serve(tmp_path) as api:
@@ -107,6 +108,7 @@ def test_a_field_that_makes_no_sense_is_refused(embedded_api, wdbc_spec, spec, n
 
 
 def test_a_job_too_large_for_memory_is_told_what_would_fit(tmp_path):
+    needs("time")
     features = np.random.default_rng(0).normal(size=(20_000, 2))
     with serve(tmp_path, {"RISKMIN_MAX_JOB_BYTES": str(30 * 10**6)}) as api:
         dataset = api.upload(npz(X=features, y=(features**2).sum(axis=1) > 1.4))
@@ -125,6 +127,7 @@ def test_a_job_too_large_for_memory_is_told_what_would_fit(tmp_path):
     ids=lambda spec: spec["model"],
 )
 def test_time_and_cancelling_end_every_kind(embedded_api, wdbc_spec, spec):
+    needs("time")
     api, (features, labels) = embedded_api, load_iris(return_X_y=True)
     spec = spec | {"dataset_id": api.upload(npz(X=features, y=labels))["id"]}
     model = api.train(spec | {"max_seconds": 0.3})

@@ -8,6 +8,7 @@ from sklearn.metrics import log_loss
 
 from tests.support.api import codes, problem
 from tests.support.files import npz, table
+from tests.support.needs import needs
 from tests.support.oracle import random_case
 
 
@@ -51,6 +52,7 @@ def test_a_file_and_a_target_are_enough(embedded_api, wdbc_spec):
     ids=str,
 )
 def test_any_model_can_be_chosen_or_validated(embedded_api, wdbc_spec, change):
+    needs("time")
     assert embedded_api.train(wdbc_spec | change)["validation"]["error_rate"] < 0.06
 
 

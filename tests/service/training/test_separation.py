@@ -8,6 +8,7 @@ from riskmin.solvers.convex.settings import ConvexSettings
 from tests.support import files
 from tests.support.api import codes
 from tests.support.fitting import fit
+from tests.support.needs import needs
 from tests.support.oracle import Case
 
 RANDOM = np.random.default_rng(0)
@@ -28,6 +29,7 @@ OVERLAPPING = np.where(TOWN == "tiny", 1, 1 * (A + NOISE > 0))
     ids=["complete", "one level", "softmax", "pairs", "together"],
 )
 def test_the_cause_is_named_and_the_advice_gives_a_minimum(embedded_api, columns, change, cause):
+    needs("time")
     spec = {"dataset_id": embedded_api.upload(files.table(a=A, b=B, **columns))["id"], "target": "y"}
     model = embedded_api.train(spec | change)
     (message,) = [each["message"] for each in model["warnings"] if each["code"] == "separable"]

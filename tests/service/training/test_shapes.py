@@ -7,6 +7,7 @@ from sklearn.svm import SVC
 
 from tests.support import files
 from tests.support.certificates import recompute
+from tests.support.needs import needs
 
 WIDTH = 2**17
 PLACES = np.sort(np.random.default_rng(0).choice(WIDTH, 40, replace=False))
@@ -22,6 +23,7 @@ def spread(narrow):
     ids=str,
 )
 def test_empty_columns_change_nothing_but_the_numbers_of_the_others(embedded_api, spec):
+    needs("time")
     api, narrow = embedded_api, sparse.csr_array(sparse.random(200, 40, 0.2, random_state=0))
     labels = 1 * (narrow @ np.sin(np.arange(40)) > 0)
     spec = spec | ({"auto": {"families": ["linear"], "blend": False}} if spec.get("model") == "auto" else {})

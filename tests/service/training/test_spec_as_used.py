@@ -6,6 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support.files import table
+from tests.support.needs import needs
 from tests.support.oracle import random_case
 
 CONVEX = st.fixed_dictionaries(
@@ -62,6 +63,7 @@ def dataset(embedded_api):
 @example(spec={})
 @example(spec={"loss": "hinge", "penalty": "elastic_net", "l1_ratio": 0, "lambda": 0.1, "scale": "unit_rows"})
 def test_the_spec_gives_the_same_job(embedded_api, dataset, spec):
+    needs("time")
     api = embedded_api
     first = api.train({"dataset_id": dataset["id"], "target": "y"} | spec)
     second = api.train(first["spec"])

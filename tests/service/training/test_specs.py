@@ -7,6 +7,7 @@ import pytest
 from tests.support import WDBC
 from tests.support.api import problem
 from tests.support.files import table
+from tests.support.needs import needs
 from tests.support.server import serve_without_worker
 
 
@@ -45,6 +46,7 @@ from tests.support.server import serve_without_worker
     ids=str,
 )
 def test_a_bad_spec_is_refused_by_name(api, spec, change, named):
+    needs("time")
     newest = api.read("/jobs", limit=1)["items"]
     body = json.dumps(spec | change)
     assert named in problem(api.post("/train", content=body, headers={"Content-Type": "application/json"}))
@@ -74,6 +76,7 @@ def test_broken_json_is_refused(api):
 
 
 def test_a_linear_job_that_cannot_fit_in_memory_is_refused(tmp_path):
+    needs("time")
     with serve_without_worker(tmp_path, {"RISKMIN_MAX_JOB_BYTES": "1000000"}) as api:
         spec = {"dataset_id": api.upload(WDBC)["id"], "target": "diagnosis"}
         assert "validation.fraction 0.2" in problem(api.post("/train", json=spec))

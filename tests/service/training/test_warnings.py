@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import files
 from tests.support.api import codes
+from tests.support.needs import needs
 from tests.support.tables import FAMILIES, customers, stored, trained
 
 SUITE = "adult bank wine credit attrition cells churn hpc loans leaves diamonds flights".split()  # noqa: SIM905
@@ -17,6 +18,7 @@ def said(reply, code):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_model_of_noise_is_no_better_than_a_constant(embedded_api, family):
+    needs("time")
     fields = FAMILIES[family] | {"positive": "gone", "validation": {"folds": 3}}
     noise = customers().assign(y=customers(seed=1)["y"])
     assert "no_better_than_constant" in codes(trained(embedded_api, noise, **fields))

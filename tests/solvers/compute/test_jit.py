@@ -53,6 +53,8 @@ def test_the_caches_name_covers_every_file_that_holds_a_kernel():
 
 
 def test_a_read_only_cache_is_read_and_one_that_cannot_be_made_is_done_without(tmp_path):
+    needs("time")
+
     def answer_and_hits(cache, read_only="nothing"):
         settings = {"RISKMIN_CACHE_DIR": str(cache), "TMPDIR": str(scratch)}
         return run([sys.executable, script, str(read_only)], env=environment(settings)).split()[-2:]

@@ -9,6 +9,7 @@ from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Infeasible
 from tests.support import oracle
 from tests.support.fitting import fit
+from tests.support.needs import needs
 
 CASE = oracle.random_case(0, rows=150, width=8)
 
@@ -27,6 +28,7 @@ CASE = oracle.random_case(0, rows=150, width=8)
     ],
 )
 def test_the_three_formulations_agree(loss, penalty, solver, classes):
+    needs("time")
     case = oracle.random_case(1, rows=150, width=8, classes=classes)
     settings = ConvexSettings(loss, penalty, solver=solver, lam=0.02)
     penalised = fit(case, replace(settings, epsilon=1e-9)).metrics

@@ -10,6 +10,7 @@ from riskmin.solvers.convex.registry import SOLVERS
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Cancelled
 from tests.support.fitting import certified_fit, fit
+from tests.support.needs import needs
 from tests.support.oracle import Case, random_case
 
 TIGHT = ConvexSettings("logistic", "l2", lam=0.005, epsilon=1e-12)
@@ -74,6 +75,7 @@ def test_separable_classes_without_a_penalty_do_not_converge(fields):
 def test_large_fits_converge_alike_on_any_number_of_threads(
     monkeypatch, rows, width, classes, loss, penalty, is_sparse
 ):
+    needs("time")
     case = random_case(3, rows, width, classes, density=0.1)
     fits = []
     for count in (1, 3):
@@ -121,6 +123,7 @@ def test_one_heavy_row_gives_newtons_model(solver):
 
 @pytest.mark.parametrize("solver", [name for name in SOLVERS if name not in ("perceptron", "pocket")])
 def test_dense_and_sparse_storage_give_one_objective_and_a_seed_one_model(solver):
+    needs("time")
     case, settings = random_case(7, rows=150, width=40, density=0.05), plain(solver, 0.01)
     dense, stored_sparse, again = (
         fit(case, replace(settings, epsilon=1e-3), is_sparse) for is_sparse in (False, True, True)

@@ -16,6 +16,9 @@ from riskmin.solvers.families.registry import resolve
 from riskmin.solvers.training import train
 from tests.support import oracle, truth
 from tests.support.fitting import certified_fit, training_set
+from tests.support.needs import needs
+
+needs("time")
 
 PRECISE = ["newton", "lbfgs", "dual_cd", "augmented_lagrangian", "interior_point", "lp"]
 

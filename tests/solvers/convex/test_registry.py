@@ -9,6 +9,7 @@ from riskmin.solvers.convex.registry import SOLVERS, offers
 from riskmin.solvers.convex.settings import ConvexSettings
 from tests.support import oracle
 from tests.support.fitting import certified_fit, fit
+from tests.support.needs import needs
 
 
 def check_certified(case, settings, is_sparse):
@@ -62,6 +63,7 @@ def check_separates(case, settings, is_sparse):
 @pytest.mark.parametrize(("classes", "is_sparse"), [(2, False), (3, True)])
 @pytest.mark.parametrize("entry", offers(SOLVERS), ids=lambda offer: "-".join(offer[:3]))
 def test_every_combination(entry, classes, is_sparse):
+    needs("time")
     loss, penalty, solver, _ = entry
     case = oracle.random_case(7, rows=120, width=5, classes=classes, weighted=True, density=0.6)
     case = case._replace(labels=np.where(np.arange(120) % 5 == 4, np.arange(120) % classes, case.labels))

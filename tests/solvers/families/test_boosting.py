@@ -19,6 +19,7 @@ from riskmin.solvers.families.trees.boosting.booster import Booster
 from riskmin.solvers.families.trees.boosting.options import BoostingOptions
 from riskmin.solvers.training import train
 from tests.support.fitting import training_set
+from tests.support.needs import needs
 
 
 def boosting(named=None, **options):
@@ -65,6 +66,7 @@ def test_the_stored_trees_score_as_the_library_does(classes, levels, layout):
 
 
 def test_its_figures_are_those_of_its_model():
+    needs("time")
     (values, labels), new = mixed(3), mixed(3, seed=1)
     weights, events = np.arange(900) % 4, []
     data = training_set(values, labels, weights, categories=[0, 1])

@@ -19,6 +19,7 @@ from riskmin.solvers.families.trees.codes import binned
 from riskmin.solvers.families.trees.family import ForestOptions
 from riskmin.solvers.training import train
 from tests.support.fitting import training_set
+from tests.support.needs import needs
 
 FOREST = FitSettings(family="forest", options=ForestOptions(trees=8, min_leaf=1))
 BOOSTING = FitSettings(family="boosting", options=BoostingOptions(rounds=12, leaves=12, ratios=0))
@@ -99,6 +100,7 @@ def test_trees_agree_with_the_shap_package(settings, classes):
 
 @pytest.mark.parametrize("settings", [FOREST, BOOSTING], ids=lambda each: each.family)
 def test_trees_add_up_on_deep_sparse_paths_and_from_a_sample(settings, monkeypatch):
+    needs("time")
     monkeypatch.setattr("riskmin.solvers.families.trees.shapley._MOST_ROWS", 50)
     features = sparse.random_array((600, 900), density=0.005, rng=0, format="csr")
     data = training_set(features, (features @ np.resize([1, -1], 900) > 0) * 1)

@@ -22,6 +22,7 @@ from riskmin.solvers.matrix import images
 from riskmin.solvers.matrix.products import times
 from tests.support import oracle
 from tests.support.fitting import fit
+from tests.support.needs import needs
 from tests.support.oracle import Case, random_case
 
 KERNELS = [KernelOptions("rbf", 0.3), KernelOptions("polynomial", 0.2, 3, 1.0), KernelOptions("linear")]
@@ -104,6 +105,7 @@ def test_the_linear_kernel_is_the_linear_model(multiclass):
 
 @pytest.mark.parametrize(("width", "density"), [(8, 1.0), (80, 0.2)])
 def test_a_small_float32_cache_changes_neither_the_proof_nor_the_model(width, density, monkeypatch):
+    needs("time")
     case = random_case(3, rows=2600, width=width, density=density)
     settings = replace(SVM, options=KernelOptions(gamma=0.05), epsilon=1e-5)
     result = fit(case, settings, memory=1)

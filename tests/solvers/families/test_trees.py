@@ -11,6 +11,7 @@ from riskmin.solvers.families.trees import splitting
 from riskmin.solvers.families.trees.family import ForestOptions
 from riskmin.solvers.training import train
 from tests.support.fitting import fit, training_set
+from tests.support.needs import needs
 from tests.support.oracle import Case, random_case
 
 
@@ -82,6 +83,7 @@ def test_random_splits_learn_from_levels_and_holes():
 @pytest.mark.parametrize("seed", range(20))
 @pytest.mark.parametrize("categorical", [False, True])
 def test_a_split_is_the_best_by_brute_force(seed, categorical):
+    needs("time")
     random, bins = np.random.default_rng(seed), np.array([0, 3, 9, 200, 254, 255], np.uint8)
     codes = random.choice(bins, 40)
     labels = random.integers(2, size=40, dtype=np.int32)
@@ -151,6 +153,7 @@ def test_rare_events_get_probabilities_no_worse_than_a_constants(signal):
 
 
 def test_very_sparse_rows_grow_the_forest_of_their_dense_form():
+    needs("time")
     case = random_case(2, rows=400, width=900, classes=3, weighted=True, density=0.01)
     case.features[:, 100:] = np.abs(case.features[:, 100:])
     dense, thin = (fit(case, forest(trees=4, min_leaf=1), is_sparse).model for is_sparse in (False, True))

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from riskmin.solvers.matrix.genotypes import Genotypes
 from riskmin.solvers.matrix.packed import PackedMatrix
 from tests.support import CHECKOUT
+from tests.support.needs import needs
 from tests.support.server import environment
 
 
@@ -49,6 +50,7 @@ def test_products_are_those_of_the_unpacked_matrix(people, variants, scores, see
 
 
 def test_the_kernels_need_no_special_instructions(tmp_path):
+    needs("time")
     plainest = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "-avx", "RISKMIN_CACHE_DIR": str(tmp_path)}
     code = "from tests.solvers.matrix.test_packed import check_products; check_products(75, 11, 1, 0)"
     subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT, env=environment(plainest), check=True)

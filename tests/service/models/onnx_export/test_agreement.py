@@ -25,6 +25,7 @@ from tests.support.exports import (
     table_of,
     train,
 )
+from tests.support.needs import needs
 from tests.support.record_release import RELEASES
 
 FOLDS = {"calibrate": True, "validation": {"folds": 2}}
@@ -82,6 +83,7 @@ def data(kind, classes):
 @pytest.mark.parametrize("kind", ["table", "dense", "sparse"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_family(family, kind, classes):
+    needs("time")
     dataset, instances = data(kind, classes)
     check_export(train(dataset, **FAMILIES[family]), instances)
 
@@ -163,6 +165,7 @@ def test_a_stored_model_may_have_fractions_as_labels():
 
 @pytest.mark.parametrize("spec", [LINEAR | {"scale": "global"}, KERNEL, FOREST])
 def test_images_are_deskewed(spec):
+    needs("time")
     random = np.random.default_rng(0)
     images = random.integers(-40, 256, (200, 6, 7)) * (random.random((200, 6, 7)) < 0.4)
     images[100], images[101, 1:] = 0, 0  # one is blank, and one has a single line
@@ -182,6 +185,7 @@ def test_a_value_on_the_edge_of_a_bin(spec):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_matrix_whose_columns_are_mostly_empty(family):
+    needs("time")
     values = np.zeros((100, 70_000))
     values[:, np.linspace(5, 69_999, 9, dtype=int)] = rows_of("dense", 100, seed=0)
     trained = train(sparse_matrix(values, values[:, -1] > 0), **FAMILIES[family])

@@ -28,6 +28,7 @@ from tests.support.exports import (
     table_of,
     train,
 )
+from tests.support.needs import needs
 from tests.support.processes import run
 
 LINEAR = {"lambda": 0.01}
@@ -69,6 +70,7 @@ def test_a_file_asks_only_for_the_versions_that_it_needs():
 
 
 def test_a_stored_model_gives_the_same_bytes_in_another_process_which_imports_onnx_only_then(tmp_path):
+    needs("time")
     trained = train(shoppers_table(4), **FOREST)
     trained.save(tmp_path)
     program = """
@@ -99,6 +101,7 @@ def test_a_batch_of_one_row_or_none(spec, rows):
     "spec", [LINEAR, FOREST, KERNEL | {"kernel": {"landmarks": 200}}], ids=["linear", "forest", "kernel"]
 )
 def test_a_category_of_50000_levels_takes_little_more_room_than_their_names(spec):
+    needs("time")
     random = np.random.default_rng(0)
     codes = np.r_[np.arange(50_000), random.integers(0, 200, 2000)]
     columns = {"shop": [f"s{code}" for code in codes], "size": random.random(len(codes)), "y": codes % 2}
@@ -139,6 +142,7 @@ def test_sparse_support_vectors_stay_sparse():
 
 
 def test_a_table_of_very_many_categories():
+    needs("time")
     random = np.random.default_rng(0)
     columns = {f"c{at}": random.choice(["a", "b"], 10).tolist() for at in range(1100)}
     check_export(train(dataset_of(files.csv(columns | {"y": [0, 1] * 5})), **LINEAR), files.records(columns))

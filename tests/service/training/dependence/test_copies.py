@@ -7,10 +7,12 @@ import pytest
 from tests.service.training.dependence.checks import SHUFFLE, comes_true, on_fresh, rule
 from tests.support import files, pictures, traps
 from tests.support.api import codes
+from tests.support.needs import needs
 from tests.support.tables import FAMILIES, customers, trained
 
 
 def test_an_oversampled_class_stays_in_one_fold(embedded_api):
+    needs("time")
     source = rule(3, level=-2.6)
     frame, fresh = (traps.oversampled(source.table(rows), source.random) for rows in (300, 4000))
     auto = {"model": "auto", "auto": {"families": ["linear", "forest"]}}
@@ -37,6 +39,7 @@ def test_three_rows_that_were_drawn_a_hundred_times_are_copies(embedded_api):
 
 @pytest.mark.parametrize("family", ["boosting", "forest", "mlp"])
 def test_a_file_appended_to_itself_gives_the_single_files_model(embedded_api, family):
+    needs("time")
     once = customers(600)
     twice = pd.concat([once, once]).assign(id=range(1200))  # a loader has numbered them afresh
     single, double = (trained(embedded_api, each, **FAMILIES[family]) for each in (once, twice))

@@ -7,12 +7,14 @@ from sklearn.metrics import roc_auc_score
 
 from tests.service.training.dependence.checks import SHUFFLE, comes_true, inputs, rule, trains_again
 from tests.support import traps
+from tests.support.needs import needs
 from tests.support.tables import stored, trained
 
 
 @pytest.mark.parametrize("spell", [str, lambda name: int(name[1:])], ids=["strings", "numbers"])
 @pytest.mark.parametrize("name", ["patient_id", "case"])
 def test_patients_are_held_out_whole(embedded_api, name, spell):
+    needs("time")
     source = rule(1)
     frame = traps.visits(source, 312, 6.2, 0.8, name=name)
     fresh = traps.visits(source, 1500, 2, 0.8, first=312, name=name)

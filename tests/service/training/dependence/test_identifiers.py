@@ -7,11 +7,13 @@ import pytest
 from tests.service.training.dependence.checks import inputs, on_fresh, rule
 from tests.support import WDBC, traps
 from tests.support.api import codes, problem
+from tests.support.needs import needs
 from tests.support.tables import FAMILIES, customers, stored, trained
 
 
 @pytest.mark.parametrize("name", ["id", "Unnamed: 0", "reference"])
 def test_an_identifier_is_no_feature_unless_use_names_it(embedded_api, name):
+    needs("time")
     frame = pd.read_csv(WDBC).rename(columns={"diagnosis": "y"}).sample(frac=1, random_state=0)
     frame = pd.concat([frame[:400].sort_values("y"), frame[400:]])
     frame[name] = [f"r-{each}" for each in range(569)] if name == "reference" else range(1, 570)
@@ -63,6 +65,7 @@ def test_use_must_name_a_column_that_can_be_a_feature(embedded_api, spec, said):
 
 @pytest.mark.parametrize("family", ["linear", "mlp", "auto"])
 def test_a_date_counts_as_the_nearest_that_training_saw(embedded_api, family):
+    needs("time")
     random, days = np.random.default_rng(0), pd.date_range("2024-03-01", "2024-06-30").repeat(8)
     x = random.normal(size=(len(days), 1))
     labels = x[:, 0] + np.linspace(-3, -1.5, len(days)) + random.logistic(size=len(days)) > 0

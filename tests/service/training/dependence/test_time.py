@@ -6,6 +6,7 @@ import pytest
 
 from tests.service.training.dependence.checks import inputs, rule, trains_again
 from tests.support import files, traps
+from tests.support.needs import needs
 from tests.support.tables import trained
 
 
@@ -18,6 +19,7 @@ def random_walks(days, seed):
 
 @pytest.mark.parametrize("clock", ["ignored date", "date", "day", "file", "matrix"])
 def test_days_are_held_out_in_time(embedded_api, clock):
+    needs("time")
     frame, spec, column = random_walks(600, 0), {"model": "forest"}, None
     if clock.endswith(("date", "day")):
         column = clock.split()[-1]
@@ -42,6 +44,7 @@ def test_days_are_held_out_in_time(embedded_api, clock):
 
 @pytest.mark.parametrize("name", ["created_at", "order_date", "day_index", "TransactionDT"])
 def test_a_time_may_be_a_number(embedded_api, name):
+    needs("time")
     days = pd.date_range("2020-01-01", periods=600)
     times = {"created_at": 1.6e9 + 86400 * np.arange(600), "order_date": days.strftime("%Y%m%d").astype(int)}
     times |= {
