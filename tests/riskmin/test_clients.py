@@ -22,6 +22,7 @@ from tests.support.processes import wait_until
 
 
 def test_train_and_predict(start, embedded_api):
+    needs("time")
     flags = [
         "--penalty",
         "l1",
@@ -45,6 +46,7 @@ def test_train_and_predict(start, embedded_api):
 
 
 def test_predict_needs_no_training_dataset(start, client, tmp_path):
+    needs("time")
     (tmp_path / "old.csv").write_text("no;13/01/2024;1.1\nyes;14/03/2024;1.10\nno;15/01/2024;A\n")
     model = client.fit(
         tmp_path / "old.csv", column_names=["y", "day", "code"], target="y", types={"code": "category"}, C=10
@@ -61,6 +63,7 @@ def test_predict_needs_no_training_dataset(start, client, tmp_path):
     ("flags", "where"), [("--C 1", "in training"), ("--model forest --forest.trees 9", "out of bag")]
 )
 def test_the_summary_says_where_the_error_was_measured(start, flags, where):
+    needs("time")
     summary, _ = start("train", WDBC, "--target", "diagnosis", *flags.split()).communicate()
     (line,) = (line for line in summary.splitlines() if line.startswith("Error"))
     assert line.endswith(f"% {where}")
@@ -121,6 +124,8 @@ def test_an_error_is_one_line(start, words, said):
 
 
 def test_ctrl_c_cancels_the_job(start, embedded_api):
+    needs("time")
+
     def reporting():
         jobs = embedded_api.items("/jobs")
         return [job for job in jobs if job["spec"]["name"] == "interrupted" and job["progress"]]
@@ -211,6 +216,7 @@ def test_arrays_and_frames_give_the_same_model(client):
 
 
 def test_more_rows_than_one_request_takes(client):
+    needs("time")
     frame = pd.DataFrame({"x": [-1.0, 1.0] * 50, "id": range(100), "note": "n" * 700_000})
     model = client.fit(frame[["x"]], frame["x"] > 0, C=1)
     answers = model.answers(frame, keep=["id"], explain=1)
@@ -221,6 +227,7 @@ def test_more_rows_than_one_request_takes(client):
 
 
 def test_whatever_trains_also_predicts(client):
+    needs("time")
     labels = np.array([0, 1] * 10)
     columns = {
         "wait": pd.to_timedelta(labels, unit="h"),

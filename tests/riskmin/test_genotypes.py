@@ -18,6 +18,7 @@ from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.job import plan_job
 from tests.service.models.test_certificate import check
 from tests.support.api import codes, problem
+from tests.support.needs import needs
 
 PEOPLE, VARIANTS, PLANTED, UNKNOWN = 203, 8200, (5, 4000), 6  # wide enough for working sets
 
@@ -93,6 +94,7 @@ def test_rows_are_those_that_bed_reader_gives(own_client, dataset, bed):
     ids=str,
 )
 def test_the_gap_can_be_recomputed(embedded_api, dataset, bed, spec):
+    needs("time")
     model = embedded_api.train({"dataset_id": dataset["id"], **spec})
     assert model["converged"] and model["classes"] == [1, 2]
     check(embedded_api, model, counts := counts_of(bed))
@@ -154,6 +156,7 @@ def test_coefficients_and_explanations_name_the_variants(lasso, bed):
 
 
 def test_a_missing_call_is_the_training_mean_everywhere(embedded_api, own_client, lasso, bed, other):
+    needs("time")
     weights, counts = embedded_api.arrays(f"/models/{lasso.id}/weights"), counts_of(other)
     training = counts_of(bed)[UNKNOWN:]
     means = np.nansum(training, axis=0) / np.maximum(np.isfinite(training).sum(axis=0), 1)
@@ -219,6 +222,7 @@ def test_an_alias_stays_with_its_alleles(own_client, bed):
 
 
 def test_the_command_line_finds_the_files_beside_a_bed(start, lasso, other, tmp_path):
+    needs("time")
     lasso.export(tmp_path / "lasso.riskmin")
     served, bundled = (start("predict", name, other) for name in (lasso.id, tmp_path / "lasso.riskmin"))
     lines = served.communicate()[0].splitlines()

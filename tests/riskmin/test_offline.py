@@ -96,6 +96,7 @@ SAVED = {
 
 @pytest.mark.parametrize("saved", SAVED)
 def test_pieces_give_the_answers_of_the_whole(bundle, monkeypatch, saved):
+    needs("time")
     model, rows = offline.load(bundle), frame()
     rows.loc[350, "spend"] = 1e6
     whole, warnings = as_csv(model, SAVED[saved](rows), keep=["note"])

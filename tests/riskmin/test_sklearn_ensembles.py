@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from riskmin.sklearn import RiskminClassifier
+from tests.support.needs import needs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -39,6 +40,7 @@ def url(client):
     ],
 )
 def test_fitting_does_not_change_whether_it_has_probabilities(url, spec, has_probabilities):
+    needs("time")
     classifier = RiskminClassifier(url, **spec)
     assert hasattr(classifier, "predict_proba") == has_probabilities
     assert hasattr(classifier.fit(X, THREE), "predict_proba") == has_probabilities

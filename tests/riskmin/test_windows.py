@@ -39,6 +39,7 @@ def test_the_clients_commands_work(embedded_api):
 
 
 def test_every_command_loads():
+    needs("time")
     done = run("from riskmin import cli\nfor name in cli.COMMANDS: cli.load(name)")
     assert done.returncode == 0, done.stderr
 

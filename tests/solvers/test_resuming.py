@@ -13,6 +13,7 @@ from riskmin.solvers.core.run import Run
 from riskmin.solvers.training import train
 from tests.support import oracle
 from tests.support.fitting import EverySave, training_set
+from tests.support.needs import needs
 
 CASE = oracle.random_case(0, rows=90, width=12, classes=3)
 FOLDS = 3
@@ -97,6 +98,7 @@ def test_a_path_goes_on_from_its_last_lambda():
 @pytest.mark.parametrize("lam", [None, 0.001])
 def test_no_fold_learns_from_its_held_rows_by_way_of_a_checkpoint(lam, monkeypatch):
     """With so few passes, a fit's end shows its start. Other labels for its held rows must not change it."""
+    needs("time")
     settings, scores = ConvexSettings(lam=lam, solver="gradient", max_epochs=3), []
     # The same lambda, whatever the labels.
     monkeypatch.setattr("riskmin.solvers.convex.grid.LambdaGrid.lambdas", lambda _: [0.001])

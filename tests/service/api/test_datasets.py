@@ -99,6 +99,7 @@ def test_refused_and_deleted_files_leave_nothing_on_disk(empty_setup, tmp_path):
 
 
 def test_a_matrix_without_labels_can_be_predicted_but_not_trained_on(api):
+    needs("time")
     unlabelled = api.upload(idx(X))
     assert "labels" in problem(api.post("/train", json={"dataset_id": unlabelled["id"]}))
     model = api.train({"dataset_id": api.upload(idx(X), idx(Y))["id"], "lambda": 0.01})

@@ -266,6 +266,7 @@ def test_keys_guard_all_but_health(server, table):
 
 
 def test_a_page_from_elsewhere_cannot_post(embedded_api):
+    needs("time")
     path, body = "/v2/models/live/infer", json.dumps({"inputs": []})
     assert "origin" in refusal(embedded_api.post(path, content=body, headers={"Origin": "null"}), 403)
     for kind in ("text/plain", "application/x-www-form-urlencoded", "multipart/form-data; boundary=x"):
@@ -350,6 +351,7 @@ def test_a_bad_column_is_told_its_fault(client, table, arrays, said):
 
 @pytest.mark.parametrize("binary", [True, False])
 def test_no_damaged_request_breaks_the_server(server, table, binary):
+    needs("time")
     inputs = [
         triton.InferInput(name, list(each.shape), np_to_triton_dtype(each.dtype)).set_data_from_numpy(
             each, binary

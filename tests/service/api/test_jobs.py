@@ -6,6 +6,7 @@ import pytest
 from tests.support import WDBC
 from tests.support.api import expect, problem
 from tests.support.main_job import read_wdbc
+from tests.support.needs import needs
 
 
 def test_train_points_to_its_job(api, spec):
@@ -22,6 +23,7 @@ def test_wait_holds_the_reply_until_the_job_ends(api, spec):
 
 
 def test_wait_gives_up_without_harming_the_job(api, running_job):
+    needs("time")
     path = f"/jobs/{running_job['id']}"
     assert api.read(path, wait=1)["status"] == "running"
     assert "wait" in problem(api.get(path, params={"wait": 301}))

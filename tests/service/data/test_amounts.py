@@ -14,6 +14,7 @@ from riskmin.service.errors import InvalidInput
 from riskmin.service.targets import select
 from tests.support import files
 from tests.support.encoding import features
+from tests.support.needs import needs
 
 
 def file(cells, save=files.csv):
@@ -42,6 +43,7 @@ def codes(table):
     ],
 )
 def test_amounts_are_numbers(upload, save, cells, values, shown_as):
+    needs("time")
     table = upload(file(cells, save))
     np.testing.assert_array_equal(table.numbers("x"), values)
     column = table.public_columns()[0]
@@ -57,6 +59,8 @@ def test_amounts_are_numbers(upload, save, cells, values, shown_as):
     st.booleans(),
 )
 def test_what_was_written_is_read(upload, cents, marks, unit, minus, minus_is_inside):
+    needs("time")
+
     def spelled(amount):
         digits = f"{abs(amount):,.2f}".translate(str.maketrans(",.", marks))
         sign = minus if amount < 0 else "{}"

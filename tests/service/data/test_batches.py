@@ -235,6 +235,7 @@ def test_categories_are_coded_alike_whether_or_not_their_codes_are_kept(upload, 
 @settings(max_examples=40)
 @given(SEEDS, st.integers(4, 12))
 def test_a_tally_is_told_one_column_at_a_time(upload, seed, rows):
+    needs("time")
     random = np.random.default_rng(seed)
     cells = {"x": ["1.5", "2", ""], "kind": ["p", "", "NA"], "v": ["[1, 2]", "[1, 3]"]}
     frame = pd.DataFrame({name: [each[0], *random.choice(each, rows - 1)] for name, each in cells.items()})

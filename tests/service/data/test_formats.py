@@ -134,6 +134,7 @@ def test_a_workbook_with_a_title_and_other_sheets(upload):
     st.sampled_from(["", " %H:%M", "T%H:%M:%SZ", " %I:%M:%S %p", " %H:%M:%S+02:30"]),
 )
 def test_dates_in_any_spelling(upload, moments, date, time):
+    needs("time")
     cells = [moment.strftime(date + time) for moment in [dt.datetime(2024, 5, 13), *moments]]
     spelling = (date + time).replace("%-d", "%d").replace("+02:30", "%z")
     read = (dt.datetime.strptime(cell, spelling) for cell in cells)

@@ -24,6 +24,7 @@ from riskmin.service.errors import UserError
 from riskmin.service.store.addresses import Addresses
 from riskmin.service.store.blobs import Blobs
 from tests.support import files
+from tests.support.needs import needs
 
 ROWS, LATE = 600, 533
 RANDOM = np.random.default_rng(0)
@@ -113,6 +114,7 @@ def in_three(lines, header="x;y\n"):
     ],
 )
 def test_one_late_cell_decides_as_in_an_upload(imported, uploaded, usual, late):
+    needs("time")
     lines = as_csv(usual, late)
     assert_same_table(imported(in_three(lines)), uploaded("".join(["x;y\n", *lines]).encode()))
 
@@ -241,6 +243,7 @@ WRITERS = {
 @pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
 @pytest.mark.parametrize("densities", [(1, 1), (0.1, 0.1), (0.02, 0.5), (0.1, 1)])
 def test_matrix_shards(imported, uploaded, write, densities):
+    needs("time")
     values = RANDOM.integers(1, 9, (400, 40)) * (
         RANDOM.random((400, 40)) < np.repeat(densities, 200)[:, None]
     )
@@ -282,6 +285,7 @@ def test_a_late_word_does_not_fetch_a_file_again(tmp_path):
 
 
 def test_only_a_picture_loads_pillow():
+    needs("time")
     program = (
         "import sys, riskmin.offline, riskmin.service.data.formats.images; assert 'PIL' not in sys.modules"
     )

@@ -12,6 +12,7 @@ from scipy.io import arff
 from riskmin.service.data.datasets.listing import page_of_rows
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge
+from tests.support.needs import needs
 
 VALUES = st.recursive(
     st.none() | st.integers(-9, 9) | st.text('a{}[]",\\\n', max_size=4),
@@ -30,6 +31,7 @@ def rows(table):
     st.lists(st.fixed_dictionaries({"n": st.just(1), "v": VALUES}), min_size=1), st.sampled_from([None, 1])
 )
 def test_an_array_reads_as_its_objects_would_one_a_line(upload, records, indent):
+    needs("time")
     table = upload(json.dumps(records, indent=indent))
     assert table.read_as["format"] == "json"
     assert rows(table) == rows(upload("\n".join(map(json.dumps, records))))

@@ -15,6 +15,7 @@ from riskmin.service.data.datasets.dataset import load
 from riskmin.service.data.matrices import take
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import Conflict, InvalidInput, TooLarge, UserError
+from tests.support.needs import needs
 
 
 def saved(save, *arrays, **named):
@@ -181,6 +182,7 @@ BYTES = st.binary(max_size=2) | st.sampled_from([bytes([byte]) for byte in b'",;
 @settings(max_examples=400, deadline=None, derandomize=True)
 @given(st.sampled_from(SOUND_FILES), st.lists(st.tuples(st.integers(0, 1500), BYTES), min_size=1, max_size=4))
 def test_damage_gives_a_sound_dataset_or_a_user_error(upload, file, edits):
+    needs("time")
     damaged = bytearray(file)
     for position, replacement in edits:
         start = position % len(damaged)

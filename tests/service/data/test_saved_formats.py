@@ -64,6 +64,8 @@ def seeded(examples):
 @seeded(6)
 @given(tables())
 def test_every_format_gives_the_same_features_and_labels(upload, columns):
+    needs("time")
+
     def read(file):
         table = upload(file[1])
         preprocessor = Preprocessor.learn(table, Roles("y"), None, Preparation("none"))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge
+from tests.support.needs import needs
 
 CLEAN = "size,count,kind\n1.5,1200,red\n-2.25,7,blue\n3,15,red\n"
 CONTENT = {"size": [1.5, -2.25, 3], "count": [1200, 7, 15], "kind": ["red", "blue", "red"]}
@@ -203,6 +204,7 @@ WORDS = st.text('bc é,;|"\n', max_size=6).map(lambda middle: f"w{middle}w")
     st.sampled_from(",;\t|"),
 )
 def test_reads_what_the_csv_module_writes(upload, rows, delimiter):
+    needs("time")
     file = io.StringIO()
     csv.writer(file, delimiter=delimiter).writerows([("x", "word"), *rows])
     numbers, words = map(list, zip(*rows, strict=True))

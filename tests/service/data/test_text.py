@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from riskmin.service.data.cells import words
 from riskmin.service.data.features.vocabulary import Vocabulary
 from riskmin.service.data.options import TextOptions
+from tests.support.needs import needs
 
 TEXTS = st.lists(
     st.lists(
@@ -28,6 +29,7 @@ TEXTS = st.lists(
     st.builds(TextOptions, st.integers(1, 4), st.sampled_from(["tfidf", "binary"]), st.integers(1, 2)),
 )
 def test_vectors_match_scikit_learn(training, fresh, options):
+    needs("time")
     vocabulary = Vocabulary.learn(words.split(pa.array(training)), np.ones(len(training)), options)
     assume(vocabulary.width)
     binary = options.weighting == "binary"

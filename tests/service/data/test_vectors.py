@@ -12,6 +12,7 @@ from riskmin.service.errors import InvalidInput, TooLarge
 from riskmin.service.models.shuffled_importances import shuffled
 from tests.support import files
 from tests.support.encoding import features
+from tests.support.needs import needs
 
 SAVES = [files.csv, files.jsonl, files.json_array, files.parquet]
 CELLS = [[1.0, -2.5], None, [3.0, 0.5], [5.0, None]]
@@ -24,6 +25,7 @@ def file(cells, save=files.jsonl):
 
 @pytest.mark.parametrize("save", SAVES)
 def test_every_format_and_instances_give_the_same_features(upload, learn, save):
+    needs("time")
     table = upload(file(CELLS, save))
     assert table.public_columns()[0] == {"name": "v", "type": "vector", "length": 2, "missing": 1}
     assert not table.warnings

@@ -124,7 +124,7 @@ def as_sparse(matrix):
 
 
 TEXT, OBJECTS = "x,y\n1,é\n2,b\n", np.ones((2, 2), object)
-LISTS = {"x": [1, 2], "tags": [["a"], ["b", "c"]]}
+LISTS = {"x": [1, 2], "nested": [[["a"]], [["b"], ["c"]]]}
 
 
 @pytest.mark.parametrize(

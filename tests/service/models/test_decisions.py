@@ -81,6 +81,7 @@ def test_a_search_ranks_by_the_positive_class(api, spec):
 @pytest.mark.parametrize("family", ["linear", "hinge"])
 @pytest.mark.parametrize("goal", [{"recall": 0.9}, {"precision": 0.8}, "f1"], ids=str)
 def test_a_threshold_is_the_best_point_of_the_curve(api, spec, later, family, goal):
+    needs("time")
     model = api.train(spec | FAMILIES[family] | {"positive": "gone", "threshold": goal})
     gone = support(api, model, later)
     precision, recall, cuts = metrics.precision_recall_curve(IS_GONE, gone)

@@ -12,6 +12,7 @@ from riskmin import offline
 from riskmin.client import RiskminError
 from tests.support import files
 from tests.support.api import codes, problem
+from tests.support.needs import needs
 from tests.support.tables import customers, stored, trained
 
 
@@ -52,6 +53,7 @@ def message(model, code):
     ],
 )
 def test_the_positive_class_is_not_just_the_usual_one(api, first, last, rows_of_last, positive):
+    needs("time")
     frame = customers(100).assign(y=[last] * rows_of_last + [first] * (100 - rows_of_last))
     model = trained(api, frame, C=1)
     assert model["positive"] == model["spec"]["positive"] == positive
@@ -59,6 +61,7 @@ def test_the_positive_class_is_not_just_the_usual_one(api, first, last, rows_of_
 
 @pytest.mark.parametrize("more", [{}, {"C": None, "search": {"C": [0.1, 1]}}])
 def test_a_recall_goal_is_for_the_rare_class(api, spec, more):
+    needs("time")
     model = api.train(spec | {"threshold": {"recall": 0.95}} | more)
     assert api.evaluate(model, stored(api, customers(3000, 1)))["recall"][0] == pytest.approx(0.95, abs=0.03)
     again = api.train(model["spec"])
@@ -159,6 +162,7 @@ def test_a_sparse_row_s_empty_columns_count_too(api, classes):
     ],
 )
 def test_the_advice_on_one_class_gives_other_answers(api, labels, more):
+    needs("time")
     frame = customers(600)
     rare = np.resize(labels[1:], 600)
     frame["y"] = np.where(frame["y"] == "gone", rare, labels[0])

@@ -92,6 +92,7 @@ def test_a_blank_line_is_a_row_of_a_table_with_one_column(embedded_api, training
 
 @pytest.mark.parametrize("save", SAVERS)
 def test_empty_rows_change_neither_a_model_nor_its_evaluation(embedded_api, training, save):
+    needs("time")
     padded = embedded_api.upload(
         save({name: [None, *cells[:7], None, *cells[7:], None, None] for name, cells in TRAINING.items()})
     )

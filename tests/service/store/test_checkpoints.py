@@ -10,6 +10,7 @@ from riskmin.service.training.job import TrainingJob, run_job
 from riskmin.solvers.core.checkpoint import Checkpoint
 from riskmin.solvers.core.run import Run
 from tests.support.fitting import EverySave
+from tests.support.needs import needs
 
 LONG, EXPIRED = 1000, -1
 NAME = ("a/b", 'fold "2"')
@@ -79,6 +80,8 @@ def test_a_damaged_one_is_ignored(backend, claim, damage):
 
 @pytest.mark.parametrize("search", [{"C": [0.01, 1, 100]}, {"scale": ["standard", "global"]}], ids=str)
 def test_a_search_goes_on_with_each_candidates_own_figures(backend, stored_spec, claim, search):
+    needs("time")
+
     def searched(earlier):
         spec, saves = Spec.model_validate(stored_spec | {"search": search}), EverySave()
         run = Run(checkpoint=Checkpoint.of_job(saves, earlier))

@@ -44,6 +44,7 @@ def trained_weights(api, dataset):
 
 
 def test_kept_arrays_change_no_model(embedded_api, dataset):
+    needs("time")
     api, folder = embedded_api, derived_folder(embedded_api, dataset)
     folder.parent.mkdir(parents=True, exist_ok=True)
     folder.touch()  # with a file in the folder's place, nothing can be kept

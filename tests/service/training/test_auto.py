@@ -75,6 +75,7 @@ def test_the_blend_is_good_on_new_rows_and_says_how_good(embedded_api, model, bo
 
 
 def test_the_leaderboard_is_in_order_and_its_specs_give_its_figures(embedded_api, model, board):
+    needs("time")
     losses = [entry["log_loss"] for entry in board]
     assert losses == sorted(losses) and sum(entry["weight"] for entry in board) == pytest.approx(1)
     assert model["candidates"] == len(board) and model["spec"]["validation"]["metric"] == "log_loss"
@@ -98,6 +99,7 @@ def test_progress_counts_the_fits_and_tells_of_each_candidate(embedded_api, mode
 
 
 def test_without_a_blend_the_winner_keeps_its_certificate(embedded_api, wdbc_spec):
+    needs("time")
     options = {"families": ["linear", "boosting"], "blend": False}
     model = embedded_api.train(wdbc_spec | QUICK | {"model": "auto", "auto": options})
     first, *others = embedded_api.items(f"/models/{model['id']}/leaderboard")
@@ -110,6 +112,7 @@ def test_without_a_blend_the_winner_keeps_its_certificate(embedded_api, wdbc_spe
 
 
 def test_on_noise_it_claims_nothing(embedded_api):
+    needs("time")
     random = np.random.default_rng(0)
     dataset = embedded_api.upload(npz(X=random.normal(size=(300, 8)), y=random.integers(3, size=300)))
     options = {"families": ["linear", "kernel", "boosting"]}
@@ -166,6 +169,7 @@ def test_it_takes_a_sparse_matrix_and_a_validation_dataset(embedded_api):
 
 @pytest.mark.parametrize(("rows", "seconds"), [(2, 3600), (5, 3600), (200, 1e-6)])
 def test_with_next_to_no_rows_or_time_there_is_still_a_model(embedded_api, rows, seconds):
+    needs("time")
     dataset = embedded_api.upload(table(x=np.arange(rows), y=1 * (np.arange(rows) >= rows / 2)))
     spec = {"dataset_id": dataset["id"], "target": "y", "model": "auto", "max_seconds": seconds}
     model = embedded_api.train(spec | {"auto": {"families": ["linear", "boosting"]}})
@@ -213,6 +217,7 @@ def test_monotone_finds_its_column_by_name(embedded_api, spec):
 
 
 def test_counts_give_the_figures_of_their_cases(embedded_api):
+    needs("time")
     dataset = embedded_api.upload(table(x=["u", "u", "v", "v"], n=[900, 100, 200, 800], y=[1, 0, 1, 0]))
     spec = {"dataset_id": dataset["id"], "target": "y", "weight": "n", "weight_counts": True, "model": "auto"}
     model = embedded_api.train(spec | {"auto": {"families": ["linear", "boosting"]}})
@@ -236,6 +241,7 @@ def on_a_machine(monkeypatch, tick, **spec):
 
 
 def test_a_busy_machine_gives_an_idle_ones_model(monkeypatch):
+    needs("time")
     options = {"auto": {"families": ["linear", "kernel", "boosting"]}}
     idle, busy = (on_a_machine(monkeypatch, tick, **options) for tick in (1e-7, 0.01))
     assert (

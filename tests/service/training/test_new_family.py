@@ -82,6 +82,7 @@ def test_what_it_does_not_take_is_refused(server, change, named):
 
 
 def test_its_options_are_flags(server, with_family):
+    needs("time")
     flags = ["--target", "diagnosis", "--model", "nearest_mean", "--nearest-mean.passes", "2", "--json"]
     command = [SCRIPTS / "riskmin", "train", WDBC, "--url", str(server.base_url), *flags]
     assert json.loads(run(command, env=environment(with_family)))["metrics"]["epochs"] == 2

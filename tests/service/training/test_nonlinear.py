@@ -57,6 +57,7 @@ def test_every_kind_predicts_the_same_after_a_restart_and_from_its_own_spec(tmp_
 
 @pytest.mark.parametrize("kind", ["kernel", "mlp", "forest"])
 def test_a_target_and_a_model_are_enough(embedded_api, wdbc_spec, kind):
+    needs("time")
     job = embedded_api.submit(wdbc_spec | {"model": kind, "validation": {"folds": 3}})
     model = embedded_api.model_of(job)
     assert model["converged"] and model["validation"]["error_rate"] < 0.06

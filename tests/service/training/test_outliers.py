@@ -7,6 +7,7 @@ from scipy import sparse
 
 from tests.support import WDBC, certificates, exports, files
 from tests.support.api import codes, expect
+from tests.support.needs import needs
 from tests.support.oracle import random_case
 
 CLEAN = random_case(0, rows=5000, width=10)
@@ -44,6 +45,7 @@ def clean(embedded_api):
     ids=str,
 )
 def test_one_stray_cell_is_named_and_changes_little(embedded_api, clean, change, value):
+    needs("time")
     api, spec = embedded_api, {"target": "y"} | change
     dirty = api.upload(as_table(with_stray(CLEAN.features, value=value), CLEAN.labels))
     expected, model = (api.train(spec | {"dataset_id": each["id"]}) for each in (clean, dirty))
@@ -136,6 +138,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_wild_cells_are_pulled_in_wherever_they_stand_in_new_rows(embedded_api, form):
+    needs("time")
     api, (values, labels), (fresh, truth) = embedded_api, genes(80, 0), genes(30, 1)
     spec = {
         "dataset_id": api.upload(FORMS[form](values, labels))["id"],

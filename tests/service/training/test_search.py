@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.api import codes, problem
 from tests.support.files import npz
+from tests.support.needs import needs
 
 
 def searched(api, spec):
@@ -13,6 +14,7 @@ def searched(api, spec):
 
 
 def test_every_combination_is_judged_on_the_same_folds_and_the_best_is_fitted(embedded_api, wdbc_spec):
+    needs("time")
     search = {"C": [0.001, 1, 1000], "scale": ["standard", "global"]}
     model, board = searched(embedded_api, wdbc_spec | {"search": search})
     tried = sorted((entry["spec"]["C"], entry["spec"]["scale"]) for entry in board)
@@ -39,6 +41,7 @@ def test_without_probabilities_errors_decide(embedded_api, wdbc_spec):
 
 
 def test_families_and_class_weights_are_compared_by_the_specs_metric(embedded_api, wdbc_spec):
+    needs("time")
     search = {"model": ["forest", "linear", "boosting"], "class_weight": [None, {"M": 50}]}
     validation = {"fraction": 0.3, "metric": "average_precision"}
     _, board = searched(embedded_api, wdbc_spec | {"search": search, "validation": validation})
@@ -51,6 +54,7 @@ def test_families_and_class_weights_are_compared_by_the_specs_metric(embedded_ap
 
 def test_luck_is_taken_out_of_a_winners_figures(embedded_api):
     """The labels are noise, so every model gets half of new rows wrong."""
+    needs("time")
     spec = {"model": "forest", "forest": {"trees": 1, "min_leaf": 1}, "search": {"seed": list(range(30))}}
     spec["validation"], figures = {"folds": 2, "metric": "error_rate"}, []
     for values in np.random.default_rng(0).normal(size=(4, 100, 5)):

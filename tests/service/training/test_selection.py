@@ -156,6 +156,7 @@ def test_the_risk_bound_follows_its_formula_and_holds_on_new_rows(embedded_api, 
 
 
 def test_a_job_too_large_for_its_time_learns_from_some_rows_and_claims_no_proof(embedded_api):
+    needs("time")
     random = np.random.default_rng(0)
     labels, words = np.arange(3000) % 2, np.array([f"word{number}" for number in range(50)])
     texts = [" ".join(random.choice(words[label * 10 :][:40], 150)) for label in labels]

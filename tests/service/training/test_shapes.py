@@ -49,6 +49,7 @@ def test_empty_columns_change_nothing_but_the_numbers_of_the_others(embedded_api
 
 @pytest.mark.parametrize("sizes", [4 + np.arange(45) % 5, np.array([230, 250, 240])], ids=["many", "large"])
 def test_pairs_of_unequal_classes_are_libsvms(embedded_api, sizes):
+    needs("time")
     api, random, labels = embedded_api, np.random.default_rng(0), np.arange(len(sizes)).repeat(sizes)
     features = random.normal(size=(len(sizes), 5))[labels] + random.normal(size=(len(labels), 5))
     dataset = api.upload(files.npz(X=features, y=labels))

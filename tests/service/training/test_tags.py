@@ -61,6 +61,7 @@ def predict(trained, **fields):
     ids=str,
 )
 def test_one_gap_covers_all_tags_and_the_graph_agrees(tags, spec):
+    needs("time")
     trained = train(tagged(tags, w=1.5 + np.sin(np.arange(ROWS))), weight="w", C=1, **spec).trained
     certificate = {name: np.asarray(each) for name, each in inspection.certificate(trained).items()}
     np.testing.assert_array_equal(certificate["labels"], tags)

@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import TimeSeriesSplit
 
 from tests.support.api import codes, problem
+from tests.support.needs import needs
 from tests.support.tables import FAMILIES, customers, stored, trained
 
 
@@ -33,6 +34,7 @@ def test_it_shows_a_failure_that_random_folds_hide(embedded_api, family):
 
 @pytest.mark.parametrize("family", ["linear", "boosting", "auto"])
 def test_what_is_tuned_on_the_latest_rows_shows_it_too(embedded_api, family):
+    needs("time")
     model = trained(embedded_api, flipping(), **FAMILIES[family], validation={"time": "day"})
     assert "no_better_than_constant" in codes(model)
 

@@ -6,6 +6,7 @@ from scipy import sparse
 
 from tests.support import files
 from tests.support.api import codes, problem
+from tests.support.needs import needs
 
 RANDOM = np.random.default_rng(0)
 A, B, NOISE = RANDOM.normal(size=(3, 400))
@@ -34,6 +35,7 @@ PLAIN = files.table(a=A, b=B, y=Y)
     ids=["leak", "stray", "heavy tail", "learnt nothing", "cut short"],
 )
 def test_a_change_to_the_spec(embedded_api, code, file, spec, advice, followed):
+    needs("time")
     dataset = embedded_api.upload(file)
     spec = spec | {"dataset_id": dataset["id"], "target": "y" if dataset["kind"] == "table" else None}
     (message,) = [each["message"] for each in embedded_api.train(spec)["warnings"] if each["code"] == code]

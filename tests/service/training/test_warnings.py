@@ -62,6 +62,7 @@ def test_identifiers_and_columns_that_are_all_telling_are_no_leak(embedded_api, 
 
 @pytest.mark.parametrize("fields", [*FAMILIES.values(), {"scale": "unit_rows"}], ids=[*FAMILIES, "unit_rows"])
 def test_a_number_in_another_unit_is_out_of_range(embedded_api, fields):
+    needs("time")
     model = trained(embedded_api, customers(400), **fields)
     usual, wrong = ({"spend": spend, "plan": "a", "noise": 0} for spend in (110, 50_000))
     assert not codes(embedded_api.predict(model, instances=[usual]))

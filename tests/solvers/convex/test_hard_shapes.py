@@ -13,6 +13,7 @@ from riskmin.solvers.core.run import Run
 from riskmin.solvers.families.linear.model import LinearFitter
 from riskmin.solvers.families.registry import resolve
 from tests.support.fitting import certified_fit, fit, training_set
+from tests.support.needs import needs
 from tests.support.oracle import Case, objective, random_case
 
 
@@ -46,6 +47,7 @@ def wide_and_correlated():
     ],
 )
 def test_a_path_without_proofs_stays_near_the_proved_optima(case, fields, solver):
+    needs("time")
     features = sparse.csr_array(case.features) if solver == "dual_cd" else case.features
     settings = resolve(ConvexSettings(**fields), int(case.labels.max()) + 1)
     fitter = LinearFitter(training_set(features, case.labels, case.weights), settings, Run())

@@ -79,6 +79,7 @@ def test_every_bound_holds_against_clarabel(case, kernel, lam, intercept, max_ep
 @pytest.mark.parametrize(("width", "density"), [(6, 1.0), (100, 0.1), (4000, 0.003)])
 @pytest.mark.parametrize("classes", [2, 4])
 def test_scores_match_libsvm(kernel, width, density, classes):
+    needs("time")
     case = random_case(1, rows=120, width=width, classes=classes, density=density)
     result = fit(case, replace(SVM, options=kernel), is_sparse=density < 1)
     peer = libsvm(kernel, C=3.0).fit(case.features, case.labels)

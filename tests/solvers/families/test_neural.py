@@ -15,6 +15,7 @@ from riskmin.solvers.families.neural.network import Layer
 from riskmin.solvers.families.registry import FAMILIES
 from riskmin.solvers.objective.scoring import Scoring
 from tests.support.fitting import fit
+from tests.support.needs import needs
 from tests.support.oracle import Case, random_case
 
 SMALL = PenalisedSettings(family="mlp", options=MlpOptions([32]))
@@ -61,6 +62,7 @@ def test_the_gradient_matches_a_numerical_one(classes, layout):
 @pytest.mark.parametrize("offer", FAMILIES["mlp"].offers, ids=str)
 @pytest.mark.parametrize(("scale", "shift"), [(1.0, 0.0), (1e4, 1e6)])
 def test_it_learns_a_curved_boundary_at_any_scale(offer, scale, shift):
+    needs("time")
     result = fit(moons(0, scale, shift), replace(SMALL, solver=offer.solver, penalty=offer.penalty))
     fresh = moons(1, scale, shift)
     assert result.converged and result.metrics.duality_gap is None

@@ -5,6 +5,7 @@ import re
 
 from riskmin.solvers.families.registry import FAMILIES
 from tests.support import CHECKOUT
+from tests.support.needs import needs
 
 NAMES = "|".join(FAMILIES)
 A_NAME = re.compile(rf"(not_(a_)?)?({NAMES})")
@@ -21,6 +22,7 @@ def names_a_family(path):
 
 
 def test_two_files_outside_the_families_name_one():
+    needs("time")
     sources = [
         path
         for name in ("riskmin", "service", "solvers", "workers")

@@ -42,6 +42,7 @@ def test_a_seed_gives_one_forest_on_any_threads_and_in_either_layout(monkeypatch
 
 
 def test_errors_and_importances_are_like_scikit_learns():
+    needs("time")
     features, labels, _ = random_case(1, rows=6000, width=8, classes=3)
     features = np.hstack([features, np.random.default_rng(0).normal(size=(6000, 4))])
     result = fit(Case(features[:2000], labels[:2000], np.ones(2000)), forest(min_leaf=1))

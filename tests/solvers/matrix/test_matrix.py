@@ -11,6 +11,7 @@ from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.matrix import duplicates
 from riskmin.solvers.matrix.matrix import Matrix
 from tests.support.fitting import certified_fit
+from tests.support.needs import needs
 from tests.support.oracle import random_case
 
 quick = hypothesis.settings(max_examples=40, deadline=None, derandomize=True, database=None)
@@ -32,6 +33,7 @@ def test_products(shape, count, layout):
 
 
 def test_products_with_more_weights_than_a_cache_holds():
+    needs("time")
     random = np.random.default_rng(0)
     values = sparse.random_array((30, 110_000), density=1e-3, format="csr", rng=random)
     coef, factors, by_row = random.random((110_000, 81)), random.normal(size=(30, 81)), random.random(30)

@@ -104,12 +104,14 @@ def test_the_data_has_what_these_tests_are_about():
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_variants(variant, classes):
+    needs("time")
     check_export(train(shoppers_table(classes), **VARIANTS[variant]), new_shoppers())
 
 
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("kind", ["table", "dense", "sparse"])
 def test_a_blend_of_every_family_each_with_its_own_encoding(kind, classes):
+    needs("time")
     dataset, instances = data(kind, classes)
     specs = [LINEAR | {"scale": "robust"}, KERNEL | FOLDS, MLP | {"scale": "unit_rows"}, FOREST, BOOSTING]
     parts = [train(dataset, **spec) for spec in specs]

@@ -130,6 +130,7 @@ def test_a_forest_of_100_classes_takes_no_room_for_those_that_a_leaf_lacks(hundr
 
 
 def test_an_svm_of_100_classes_takes_little_room_for_the_pairs_that_a_vector_is_not_in(hundred_classes):
+    needs("time")
     dataset, instances = hundred_classes
     trained = train(dataset, multiclass="ovo", **KERNEL)
     assert len(check_export(trained, instances)) < trained.model.nonzeros * trained.model.score_count

@@ -93,6 +93,7 @@ def noise_in_triplicate(kind):
 
 @pytest.mark.parametrize("kind", ["text", "dense", "sparse", "pictures"])
 def test_copies_are_found_in_every_kind_of_data(embedded_api, kind):
+    needs("time")
     dataset = embedded_api.upload(noise_in_triplicate(kind))
     spec = {"dataset_id": dataset["id"], "model": "forest"} | ({"target": "y"} if kind == "text" else {})
     model = embedded_api.train(spec)

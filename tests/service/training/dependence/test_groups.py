@@ -55,6 +55,7 @@ def test_ignoring_the_patient_does_not_hide_the_groups(embedded_api, name):
     ],
 )
 def test_groups_are_found_whatever_their_number_and_name(embedded_api, name, people, each, is_ignored):
+    needs("time")
     frame = traps.visits(rule(2), people, each, 0.99, name=name)
     split = trained(embedded_api, frame, model="forest", ignore=[name] * is_ignored)["split"]
     assert (split["by"], split["column"]) == ("group", name)
