@@ -8,6 +8,7 @@ import gzip
 import json
 import sys
 import zipfile
+from functools import partial
 from typing import NamedTuple
 
 from benchmarks.harness import describe_machine, median_seconds, print_table, run_job, server, timed
@@ -22,6 +23,7 @@ class Problem(NamedTuple):
     target: str | None
 
 
+TEXT_ENCODERS = ("minilm", "multilingual", "mpnet")
 PROBLEMS = {
     "banking77.few": Problem("intents/banking77.few.csv.gz", "intents/banking77.test.csv.gz", "label"),
     "banking77.train": Problem("intents/banking77.train.csv.gz", "intents/banking77.test.csv.gz", "label"),
@@ -66,9 +68,21 @@ def line(name):
     )
 
 
+def one_text():
+    """By a linear model on each encoder. The text has 14 tokens."""
+    problem = PROBLEMS["banking77.few"]
+    with server() as api:
+        spec = {"dataset_id": api.upload(data_folder() / problem.training)["id"], "target": problem.target}
+        for encoder in TEXT_ENCODERS:
+            model = api.train(spec | {"encoder": encoder, "C": 50})
+            ask = partial(api.predict, model, instances=[one_instance(problem)])
+            yield encoder, f"{1000 * median_seconds(ask, runs=101)[0]:.1f}"
+
+
 if __name__ == "__main__":
     describe_machine()
-    for encoder in ("minilm", "multilingual", "mpnet", "dinov2"):
+    for encoder in (*TEXT_ENCODERS, "dinov2"):
         run([SCRIPTS / "riskmin", "encoders", "add", encoder])
     header = ["data", "encoder", "held out", "test", "s", "one row, ms"]
     print_table(header, map(line, sys.argv[1:] or PROBLEMS))
+    print_table(["encoder", "one text, ms"], one_text())

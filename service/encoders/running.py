@@ -41,7 +41,7 @@ class _Loaded(NamedTuple):
         return self.session.run(None, {"input": batch})[0]
 
 
-_loaded: dict[tuple[Path, int], _Loaded] = {}
+_loaded: dict[tuple[str, str | None, int], _Loaded] = {}
 _loading = threading.Lock()
 _listeners: list[Listener] = []
 
@@ -149,9 +149,9 @@ def _cached(cache: Cache, encoder: Encoder, content: str, make: Callable[[], np.
 
 def load(encoder: Encoder, own_threads: int = 1) -> _Loaded:
     """As a rule it needs no threads of its own, since batches run side by side in our pool."""
-    folder = files.folder_of(encoder)
-    if (key := (folder, own_threads)) not in _loaded:
-        files.install(encoder)
+    key = encoder.name, os.environ.get("RISKMIN_ENCODER_DIR"), own_threads  # the settings are slow to read
+    if key not in _loaded:
+        folder = files.install(encoder)
         with _loading:
             if key not in _loaded:
                 _loaded[key] = _Loaded(_session(folder, own_threads), _tokenizer(encoder, folder))
@@ -164,7 +164,7 @@ def _session(folder: Path, own_threads: int) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = own_threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # threads spin only during a run
     options.enable_mem_pattern = False  # it would keep a plan for each shape of batch
     return onnxruntime.InferenceSession(folder / files.GRAPH, options, ["CPUExecutionProvider"])
 
