@@ -38,9 +38,11 @@ def add_intercept(products: np.ndarray, intercept: np.ndarray, scores: np.ndarra
 def weigh(residuals: np.ndarray, shares: np.ndarray, factors: np.ndarray, totals: np.ndarray) -> None:
     """factors = shares * residuals, and `totals` gains their sum."""
     if len(totals) == 1:
-        total = 0.0
         for row in range(len(shares)):
             factors[row, 0] = shares[row] * residuals[row, 0]
+        # A loop that also writes is vectorised only if its arrays lie far apart, so its sum would vary.
+        total = 0.0
+        for row in range(len(shares)):
             total += factors[row, 0]
         totals[0] += total
         return
