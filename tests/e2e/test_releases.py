@@ -123,6 +123,7 @@ def test_every_reference_in_the_schema_leads_somewhere(embedded_api):
 
 
 def test_the_commands_have_their_flags(release):
+    needs("time")
     for command, old in json.loads((release / "flags.json").read_text()).items():
         assert set(old) <= set(flags()[command]), command
 
@@ -251,5 +252,6 @@ def test_without_its_dataset_a_model_says_what_it_cannot_do(tmp_path):
     "path", sorted(RELEASES.rglob("*.riskmin")), ids=lambda path: str(path.relative_to(RELEASES))
 )
 def test_a_recorded_bundle_gives_its_answers(path):
+    needs("time")
     expected = recorded_answers(path)
     check_answers(offline.load(path).answers(expected["instances"]), expected)

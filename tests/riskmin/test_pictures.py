@@ -118,6 +118,7 @@ def test_a_zip_of_another_shape_suits_a_model(embedded_api, dataset, model):
 
 @pytest.mark.parametrize("spec", [QUICK, QUICK | {"model": "kernel", "image": {"jitter": 1}}])
 def test_the_client_and_a_bundle_take_folders(client, tmp_path, spec):
+    needs("time")
     folder = written(FEW | {".hidden/a.png": b""}, tmp_path / "few")
     model, labels = client.fit(folder, image_size=(5, 4), **spec), np.repeat(list(COLOURS), 10).tolist()
     assert ("virtual_support_vectors" in codes(model.info)) == ("image" in spec)

@@ -15,6 +15,7 @@ from riskmin.service.data.features.preprocessor import MANIFEST, Preparation, Pr
 from riskmin.service.data.options import Limits
 from tests.riskmin.test_pictures import FEW, instance, written
 from tests.support.api import codes, expect, problem
+from tests.support.needs import needs
 from tests.support.pictures import bars, saved, zipped
 
 IMAGES, LABELS = bars(60)
@@ -36,6 +37,7 @@ def trained(api, values, **spec):
     "values", [IMAGES / 255, (IMAGES / 127.5 - 1).astype(np.float32), IMAGES * 257.0], ids=["0", "-1", "16"]
 )
 def test_a_picture_gets_the_answer_of_its_array(embedded_api, client, tmp_path, values):
+    needs("time")
     model = trained(embedded_api, values, scale="global")
     wanted = embedded_api.predict(model, instances=values[:3].reshape(3, -1).tolist())
     for source in ({"instances": PICTURES}, {"dataset_id": embedded_api.upload(ZIP)["id"]}):

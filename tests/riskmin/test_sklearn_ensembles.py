@@ -47,6 +47,7 @@ def test_fitting_does_not_change_whether_it_has_probabilities(url, spec, has_pro
 
 
 def test_it_serves_in_a_stack_a_calibration_and_a_vote(url):
+    needs("time")
     kernel, linear = RiskminClassifier(url, model="kernel", C=1), RiskminClassifier(url, C=1)
     for whole in (
         StackingClassifier([("kernel", kernel)], cv=2),
@@ -69,6 +70,7 @@ def test_texts(url, form):
 @pytest.mark.parametrize("labels", [TWO, THREE])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_the_weights_are_those_of_scikit_learn(url, labels, form):
+    needs("time")
     ours = RiskminClassifier(url, C=1, epsilon=1e-12).fit(form(X), labels)
     theirs = LogisticRegression(tol=1e-10, max_iter=1000).fit(X, labels)
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-3, strict=True)

@@ -22,6 +22,7 @@ from riskmin.solvers.families.trees.boosting.options import BoostingOptions
 from riskmin.solvers.families.trees.family import ForestOptions
 from riskmin.solvers.training import train
 from tests.support.fitting import training_set
+from tests.support.needs import needs
 from tests.support.oracle import random_case
 
 CASE = random_case(0, rows=300, width=5)
@@ -61,6 +62,8 @@ def messages(fit):
 @pytest.mark.parametrize("settings", FAMILIES.values(), ids=FAMILIES)
 @pytest.mark.parametrize("finished", [0, 2])
 def test_the_model_comes_first_and_only_finished_folds_count(time, settings, finished):
+    needs("time")
+
     def run_out(number):
         time.now += 1e6 * (number == finished)
 

@@ -2,8 +2,11 @@
 
 from riskmin.solvers import warm_up
 from tests.support import WDBC
+from tests.support.needs import needs
 from tests.support.processes import wait_until
 from tests.support.server import serve
+
+needs("time")
 
 
 def test_an_idle_worker_compiles_what_a_table_needs(tmp_path):

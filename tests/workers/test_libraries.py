@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from riskmin.service.settings import Settings
 from riskmin.workers.supervisor import supervise
+from tests.support.needs import needs
 from tests.support.processes import wait_until
 
 ON_A_MAC = """
@@ -31,6 +32,7 @@ sys.stdin.read()
 
 @pytest.mark.parametrize("has_its_own", [True, False])
 def test_a_mac_starts_once_more_with_pytorchs_openmp(tmp_path, has_its_own):
+    needs("time")
     (folder := tmp_path / "torch/lib").mkdir(parents=True)
     (tmp_path / "torch/__init__.py").touch()
     (folder / ("libomp.dylib" if has_its_own else "libc10.dylib")).touch()

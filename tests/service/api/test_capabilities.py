@@ -69,6 +69,7 @@ def test_the_documented_names_and_limits_are_listed(embedded_api, listed):
 
 @pytest.mark.parametrize("family", MODEL_TYPES)
 def test_what_is_listed_trains_and_has_a_gap_exactly_if_certified(embedded_api, listed, spec_of, family):
+    needs("time")
     if family == "cnn":
         needs("torch")
 

@@ -27,6 +27,8 @@ from tests.support.processes import background, free_port, run, wait_until
 from tests.support.proxy import Proxy
 from tests.support.server import SCRIPTS, environment, serve
 
+needs("time")
+
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
@@ -59,7 +61,6 @@ def start_endless(api, root):
 
 
 def test_a_plain_post_gives_the_dataset_whatever_the_upload_limits(server, embedded_api, root):
-    needs("time")
     found = expect(post(server, uri=f"{root.as_uri()}/wdbc/"), 201)
     wanted = embedded_api.upload(WDBC)
     assert (found["name"], found["columns"]) == ("wdbc", wanted["columns"])
@@ -128,7 +129,6 @@ def test_the_client_outlasts_a_broken_connection(server, root):
 
 
 def test_imports_take_turns_and_can_be_cancelled_or_hung_up_on(server, root):
-    needs("time")
     uri, reading, waiting = f"{root.as_uri()}/wdbc", [start_endless(server, root) for _ in range(2)], []
     try:
         with pytest.raises(httpx.ReadTimeout):
@@ -150,7 +150,6 @@ def test_imports_take_turns_and_can_be_cancelled_or_hung_up_on(server, root):
 
 
 def test_an_import_waits_for_no_worker_and_is_not_among_the_jobs(root, tmp_path):
-    needs("time")
     with serve(tmp_path, {"RISKMIN_IMPORT_ROOTS": root.as_uri()}) as server:
         job = server.submit(endless(server))
         assert any(event.data.get("stage") == "fit" for event in server.events(job))
@@ -180,7 +179,6 @@ def test_all_bytes_are_reported_before_the_storing_begins():
 
 
 def test_an_import_is_lost_with_its_process(server, root, tmp_path):
-    needs("time")
     port = free_port()
     command = [SCRIPTS / "riskmin", "serve", "--port", str(port), "--workers", "0"]
     settings = {"RISKMIN_IMPORT_ROOTS": str(root), "RISKMIN_LEASE_SECONDS": "3"}
@@ -214,7 +212,6 @@ def test_an_import_that_is_cancelled_or_lost_cannot_succeed(settings, database, 
 
 
 def test_commands_take_an_address(server, root):
-    needs("time")
     settings = environment({"RISKMIN_URL": str(server.base_url), "no_proxy": "127.0.0.1"})
     uri, riskmin = f"{root.as_uri()}/wdbc", SCRIPTS / "riskmin"
     model = json.loads(

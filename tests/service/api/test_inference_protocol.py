@@ -16,6 +16,8 @@ from tests.support.api import expect, problem
 from tests.support.needs import needs
 from tests.support.server import serve
 
+needs("time")
+
 FULL, NARROW = ({"Authorization": f"Bearer {key}"} for key in ("full-key", "app-key"))
 MOST_BYTES, MOST_ROWS = 100_000, 500
 JSON_LENGTH = "Inference-Header-Content-Length"
@@ -122,7 +124,6 @@ def post(server, model, inputs, binary=None, **fields):
 
 
 def test_health_and_metadata(client, table, matrix):
-    needs("time")
     assert client.is_server_live() and client.is_server_ready()
     assert client.get_server_metadata(NARROW)["extensions"] == ["binary_tensor_data"]
     assert client.is_model_ready("live", headers=NARROW) and not client.is_model_ready("no", headers=NARROW)
@@ -205,7 +206,6 @@ def test_the_stored_rule_decides_unless_the_request_has_one(server, client, labe
 
 
 def test_a_model_without_probabilities_has_no_such_output(server):
-    needs("time")
     model = trained_on_matrix(server, X[:, 0] > 4, loss="hinge")
     assert [each["name"] for each in expect(post(server, model, [tensor()]))["outputs"]] == [
         "label",
@@ -266,7 +266,6 @@ def test_keys_guard_all_but_health(server, table):
 
 
 def test_a_page_from_elsewhere_cannot_post(embedded_api):
-    needs("time")
     path, body = "/v2/models/live/infer", json.dumps({"inputs": []})
     assert "origin" in refusal(embedded_api.post(path, content=body, headers={"Origin": "null"}), 403)
     for kind in ("text/plain", "application/x-www-form-urlencoded", "multipart/form-data; boundary=x"):
@@ -351,7 +350,6 @@ def test_a_bad_column_is_told_its_fault(client, table, arrays, said):
 
 @pytest.mark.parametrize("binary", [True, False])
 def test_no_damaged_request_breaks_the_server(server, table, binary):
-    needs("time")
     inputs = [
         triton.InferInput(name, list(each.shape), np_to_triton_dtype(each.dtype)).set_data_from_numpy(
             each, binary

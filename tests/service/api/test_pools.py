@@ -15,6 +15,7 @@ from riskmin.service.jobs.attempt import attempt
 from riskmin.service.schemas.spec import Spec
 from tests.support import WDBC
 from tests.support.api import expect, problem
+from tests.support.needs import needs
 from tests.support.processes import wait_until
 
 ROW = {"model_id": "example", "instances": [example.instance()]}
@@ -37,6 +38,7 @@ def train(backend, spec):
 
 
 def test_forty_at_once(site, monkeypatch):
+    needs("time")
     path, row = f"/models/{(id := site.train())}/importances", ROW | {"model_id": id}
     begun, may_end = [], threading.Event()
 

@@ -98,6 +98,7 @@ def test_raw_text_is_predicted_and_explained(embedded_api, notes):
 
 @pytest.mark.parametrize("kind", ["kernel", "mlp", "forest"])
 def test_every_model_takes_text(embedded_api, notes, kind):
+    needs("time")
     spec = {"dataset_id": notes[0]["id"], "target": "y", "ignore": ["id"], "model": kind}
     model = embedded_api.train(spec | ({"mlp": {"hidden": [16]}} if kind == "mlp" else {}))
     assert embedded_api.evaluate(model, notes[0])["error_rate"] == 0

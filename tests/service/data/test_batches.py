@@ -101,6 +101,7 @@ def kinds(upload):
 @pytest.mark.parametrize("scale", SCALES)
 @pytest.mark.parametrize("kind", ["table", "dense", "deskewed", "wide", "sparse", "narrowed"])
 def test_a_preprocessor_does_not_depend_on_the_size_of_a_batch(kinds, kind, scale):
+    needs("time")
     dataset, asked = kinds[kind]
 
     def learnt(weights):

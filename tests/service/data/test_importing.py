@@ -139,7 +139,7 @@ def test_shards_may_be_gzipped_empty_headless_or_in_another_order(imported, uplo
 @pytest.mark.parametrize(
     "shards",
     [
-        [gzip.compress(b""), b"x,y,z\np,1,2\n", b"q,3,4\n"],
+        [gzip.compress(b"", mtime=0), b"x,y,z\np,1,2\n", b"q,3,4\n"],
         [b"x,y,z\n", b"p,1,2\nq,3,4\n", b"r,5,6\n"],
         [b"x,y,z\np,1,2\nq,3,4\n", b"r,,\ns,5,6\nt,7,8\n"],
     ],

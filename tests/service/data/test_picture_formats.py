@@ -13,6 +13,7 @@ from riskmin.service.data.formats import PICTURE_ENDINGS
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput, TooLarge
 from tests.service.data.test_images import GREY, PIXELS, PNG, codes, pixels
+from tests.support.needs import needs
 from tests.support.pictures import saved, zipped
 
 LOSSLESS = {"WEBP": {"lossless": True}} | {
@@ -124,6 +125,7 @@ def test_a_png_with_megabytes_of_metadata(upload, kind):
 
 
 def test_metadata_still_has_a_limit(upload):
+    needs("time")
     info = PngImagePlugin.PngInfo()
     info.add(b"zTXt", b"Comment\0\0" + zlib.compress(bytes(2**26 + 2**20), 1))
     with pytest.raises(InvalidInput, match=r"a\.png.*too large"):

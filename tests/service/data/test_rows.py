@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from riskmin.service.errors import InvalidInput
+from tests.support.needs import needs
 
 SEEDED = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 CITIES = {"size": [1.5, -2.25, 30.0], "city": ["New York", "Rome", "San Jose"], "count": [1200, 7, 15]}
@@ -269,6 +270,7 @@ CELLS = st.lists(st.text('b ,\\"\n', max_size=6).map("w{}".format).map(str.strip
 @SEEDED
 @given(CELLS, st.sampled_from(",;\t"))
 def test_quotes_escaped_with_a_backslash(upload, cells, delimiter):
+    needs("time")
     cells = [*cells, 'say "hi", then go']
     lines = [f"{as_spark_writes(cell, delimiter)}{delimiter}{row}.5\n" for row, cell in enumerate(cells)]
     assert content(upload(f"note{delimiter}x\n" + "".join(lines)))["note"] == cells
@@ -277,6 +279,7 @@ def test_quotes_escaped_with_a_backslash(upload, cells, delimiter):
 @SEEDED
 @given(CELLS, st.sampled_from(",;\t"))
 def test_a_backslash_in_standard_csv_is_a_backslash(upload, cells, delimiter):
+    needs("time")
     file = io.StringIO()
     csv.writer(file, delimiter=delimiter).writerows([("note", "x"), *((cell, 0.5) for cell in cells)])
     assert content(upload(file.getvalue(), delimiter=delimiter))["note"] == cells

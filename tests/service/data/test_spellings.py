@@ -10,6 +10,7 @@ from riskmin.service.data.features.preprocessor import MANIFEST, Preprocessor
 from riskmin.service.errors import InvalidInput
 from riskmin.service.targets.classes import Classes
 from tests.support.encoding import features
+from tests.support.needs import needs
 
 TYPES = {"note": "text", "v": "vector"}
 EVERY_TYPE = (
@@ -32,6 +33,7 @@ def lines(records):
 @pytest.mark.parametrize("gap", [None, "NA"])
 @pytest.mark.parametrize("name", ["n", "c", "b", "d", "note", "v"])
 def test_an_input_that_training_never_lacked_is_named_and_counted(upload, learn, name, gap):
+    needs("time")
     preprocessor = learn(upload(EVERY_TYPE, types=TYPES))
     rows = [WHOLE, WHOLE | {name: gap}, WHOLE | {name: None}]
     features(preprocessor, [WHOLE])

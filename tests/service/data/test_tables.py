@@ -187,6 +187,7 @@ def test_encoding(upload, encoding):
 
 
 def test_limits(upload):
+    needs("time")
     with pytest.raises(TooLarge, match="limit of 1000 bytes"):
         upload(gzip.compress(b"1,2\n" * 10**6), limits=Limits(unpacked_bytes=1000))
     with pytest.raises(TooLarge, match="Line 1 is longer"):

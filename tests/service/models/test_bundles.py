@@ -148,6 +148,7 @@ def with_fields(name, **fields):
     ],
 )
 def test_a_damaged_bundle_is_refused_with_its_cause(empty, seed, change, said):
+    needs("time")
     (path,) = (each for each in SEEDS if each.match(f"format-1/{seed}.riskmin"))
     content, before = zipped(change(members_of(path.read_bytes()))), empty.items("/models")
     assert said in problem(imported(empty, content)) and empty.items("/models") == before

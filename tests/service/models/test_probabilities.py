@@ -81,6 +81,7 @@ def test_lambda_is_chosen_by_log_loss_only_if_there_are_probabilities(embedded_a
 
 @pytest.mark.parametrize("scale", ["standard", "robust", "none"])
 def test_an_indicator_lets_a_linear_model_learn_from_a_hole(embedded_api, scale):
+    needs("time")
     random = np.random.default_rng(0)
     x, z, is_missing = random.lognormal(size=200), random.normal(size=200), np.arange(200) % 3 == 0
     colour = np.where(np.arange(200) % 2, "red", "blue")

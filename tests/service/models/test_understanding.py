@@ -82,6 +82,7 @@ def test_a_sparse_row_gets_its_largest_terms_from_the_average(api):
 
 
 def test_shuffling_ranks_the_columns(api, model):
+    needs("time")
     ranked = examined(api, model, "importances", stored(api, customers(1000, 1)))["items"]
     assert [each["column"] for each in ranked] == ["spend", "plan", "noise"]
     assert ranked[0]["importance"] > 3 * ranked[0]["deviation"] > 0
@@ -124,6 +125,7 @@ def test_a_text_is_one_column(api):
 
 
 def test_drift_is_calm_until_a_column_moves(api, model):
+    needs("time")
     later = customers(3000, 1).drop(columns="y")
     calm = examined(api, model, "drift", stored(api, later))
     assert calm["rows"] == 3000 and max(each["psi"] for each in [*calm["columns"], calm["predictions"]]) < 0.1

@@ -21,6 +21,7 @@ from riskmin.service.store.addresses import Addresses
 from riskmin.service.store.blobs import Blobs
 from riskmin.service.store.bucket import Bucket
 from tests.support import files, pictures
+from tests.support.needs import needs
 from tests.support.s3 import folder_as_bucket
 
 
@@ -210,6 +211,7 @@ def test_delta_lake(delta):
     ],
 )
 def test_delta_tables_that_are_not_read(delta, action, cause):
+    needs("time")
     delta.write({f"t/_delta_log/{3:020}.json": json.dumps(action)})
     for name in ("t", "t/y=c"):
         assert cause in (message := delta.refusal(name)) and "Delta Lake" in message
@@ -230,6 +232,7 @@ def test_a_stream_counts_the_files_of_its_batches(place):
 
 @pytest.mark.parametrize("folder", ["t", "t/y=1"])
 def test_a_spark_job_must_have_ended(place, folder):
+    needs("time")
     place.write({f"{folder}/part-0": [0], "t/_temporary/0/task/part-1": [1]})
     assert "_temporary" in place.refusal("t") and "_SUCCESS" in place.refusal(folder)
     place.write({f"{folder}/part-1": [1], "t/_SUCCESS": ""})

@@ -16,6 +16,8 @@ from tests.support.needs import needs
 from tests.support.processes import run
 from tests.support.server import SCRIPTS, environment, serve
 
+needs("time")
+
 SPEC = {"dataset_id": "example", "target": "diagnosis", "model": "nearest_mean"}
 
 
@@ -41,7 +43,6 @@ def server(with_family, tmp_path_factory):
 
 
 def test_it_is_listed(server):
-    needs("time")
     capabilities = server.read("/capabilities")
     (family,) = (each for each in capabilities["families"] if each["name"] == "nearest_mean")
     assert family["options"]["properties"]["passes"]["minimum"] == 1
@@ -82,7 +83,6 @@ def test_what_it_does_not_take_is_refused(server, change, named):
 
 
 def test_its_options_are_flags(server, with_family):
-    needs("time")
     flags = ["--target", "diagnosis", "--model", "nearest_mean", "--nearest-mean.passes", "2", "--json"]
     command = [SCRIPTS / "riskmin", "train", WDBC, "--url", str(server.base_url), *flags]
     assert json.loads(run(command, env=environment(with_family)))["metrics"]["epochs"] == 2

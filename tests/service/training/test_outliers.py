@@ -66,6 +66,7 @@ def test_a_stray_cell_in_wdbc(embedded_api, outliers, weight):
 
 @pytest.mark.parametrize("search", [{"model": ["forest", "linear"]}, {"penalty": ["none", "l2"]}], ids=str)
 def test_a_search_pulls_cells_in_whichever_candidate_is_first(embedded_api, search):
+    needs("time")
     api, values, labels = embedded_api, with_stray(CLEAN.features[:300]), CLEAN.labels[:300]
     model = api.train({"dataset_id": api.upload(files.npz(X=values, y=labels))["id"], "search": search})
     assert "pulled in" in message_of(model)
@@ -99,6 +100,7 @@ def test_sparse_counts_with_heavy_tails(embedded_api):
 
 @pytest.mark.parametrize("model", ["forest", "linear"])
 def test_a_far_tail_that_is_the_rare_class_is_found(embedded_api, model):
+    needs("time")
     random = np.random.default_rng(0)
     amounts = np.r_[random.uniform(0, 500, 20_000), random.uniform(5000, 9000, 8)].round(2)
     dataset = embedded_api.upload(files.table(amount=amounts, y=1 * (amounts > 500)))

@@ -58,6 +58,7 @@ def test_any_model_can_be_chosen_or_validated(embedded_api, wdbc_spec, change):
 
 @pytest.mark.parametrize("loss", ["logistic", "squared_hinge"])
 def test_an_l1_path_starts_where_the_first_weight_is_about_to_appear(embedded_api, wdbc_spec, loss):
+    needs("time")
     model = embedded_api.train(wdbc_spec | {"penalty": "l1", "loss": loss})
     first, second, *_ = embedded_api.items(f"/models/{model['id']}/path")
     assert first["nonzeros"] == 0 < second["nonzeros"]

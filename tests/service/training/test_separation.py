@@ -54,6 +54,7 @@ def is_separated(features, labels, classes, intercept):
 
 
 def test_it_is_found_exactly_when_a_linear_program_finds_it():
+    needs("time")
     predictions = []
     for seed in range(60):
         random, classes, intercept = np.random.default_rng(seed), 2 + seed % 2, seed % 5 > 0

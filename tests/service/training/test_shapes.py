@@ -65,6 +65,7 @@ def test_pairs_of_unequal_classes_are_libsvms(embedded_api, sizes):
 
 
 def test_a_network_learns_levels_that_each_batch_has_few_of(embedded_api):
+    needs("time")
     levels = np.arange(6000) % 600
     labels = np.random.default_rng(0).integers(2, size=600)[levels]
     dataset = embedded_api.upload(files.table(level=[f"l{each}" for each in levels], y=labels.tolist()))

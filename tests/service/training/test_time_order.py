@@ -22,6 +22,7 @@ def flipping(rows=1200):
 
 @pytest.mark.parametrize("family", ["hinge", "forest"])
 def test_it_shows_a_failure_that_random_folds_hide(embedded_api, family):
+    needs("time")
     at_random = trained(
         embedded_api, flipping(), **FAMILIES[family], ignore=["day"], validation={"split": "rows"}
     )
@@ -79,6 +80,7 @@ def test_times_that_cannot_serve_are_refused(embedded_api, day, more, said):
 
 @pytest.mark.parametrize("fields", [{"calibrate": True}, FAMILIES["auto"]], ids=["calibrate", "auto"])
 def test_learning_the_later_shares_is_not_taken_for_skill(embedded_api, fields):
+    needs("time")
     frame = customers().assign(day=range(1500))
     frame.loc[1200:, "y"] = frame.loc[1200:, "y"].map({"gone": "stays", "stays": "gone"})
     model = trained(embedded_api, frame, **fields, positive="gone", validation={"time": "day"})

@@ -87,6 +87,7 @@ def test_large_fits_converge_alike_on_any_number_of_threads(
 
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_budgets_and_cancelling_end_a_fit(solver):
+    needs("time")
     case, settings = random_case(4, rows=200, width=10), plain(solver, 1e-5)
     for field, value in [("max_epochs", 1), ("max_seconds", 1e-9)]:
         run = fit if solver in ("iht", "perceptron", "pocket") else certified_fit

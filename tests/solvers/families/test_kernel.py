@@ -65,6 +65,7 @@ def minimum(case, settings):
     max_epochs=st.sampled_from([1, None]),
 )
 def test_every_bound_holds_against_clarabel(case, kernel, lam, intercept, max_epochs):
+    needs("time")
     fields = {"lam": lam, "intercept": intercept, "max_epochs": max_epochs, "epsilon": 1e-6}
     settings, events = ConvexSettings(family="kernel", options=kernel, multiclass="ovr", **fields), []
     result, least = fit(case, settings, on_progress=events.append), minimum(case, settings)

@@ -55,6 +55,7 @@ def test_errors_and_importances_are_like_scikit_learns():
 
 
 def test_random_splits_are_like_scikit_learns_extra_trees():
+    needs("time")
     features, labels, _ = random_case(1, rows=5000, width=6, classes=3)
     known = Case(features[:1000], labels[:1000], np.ones(1000))
     ours, greedy = (fit(known, forest(min_leaf=1, splits=splits)).model for splits in ("random", "best"))

@@ -6,7 +6,10 @@ import pytest
 
 from tests.service.training.dependence.checks import inputs, on_fresh
 from tests.support import traps
+from tests.support.needs import needs
 from tests.support.tables import FAMILIES, customers, trained
+
+needs("time")
 
 
 @pytest.mark.parametrize("column", ["shop", "country", "store_id", "colour", "occupation_id"])

@@ -36,6 +36,7 @@ def test_patients_are_held_out_whole(embedded_api, name, spell):
 
 @pytest.mark.parametrize("name", ["patient_id", "case"])
 def test_ignoring_the_patient_does_not_hide_the_groups(embedded_api, name):
+    needs("time")
     source = rule(2)
     frame, fresh = (traps.visits(source, people, 6, 0.99, name=name) for people in (70, 700))
     model = trained(embedded_api, frame, model="forest", ignore=[name])

@@ -56,6 +56,7 @@ def test_a_time_may_be_a_number(embedded_api, name):
 
 
 def test_a_class_that_begins_late_does_not_hide_the_order(embedded_api):
+    needs("time")
     frame = random_walks(600, 0).assign(date=pd.date_range("2020-01-01", periods=600))
     frame.loc[[580, 590, 595], "y"] = "new"
     model = trained(embedded_api, frame, model="forest")
