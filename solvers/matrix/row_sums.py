@@ -4,7 +4,7 @@ A loss, a gradient, a product with the Hessian and every term of a duality gap a
 written once, as a function of some rows, and `RowSums` decides where it runs.
 
 Arrays with one line for each row, such as scores, stay with their rows. From shards a solver gets only a
-stand-in for them, on which it may do arithmetic, and which it may pass to the methods below. Such a
+reference to them, on which it may do arithmetic, and which it may pass to the methods below. Such a
 function may run later, or again, so an array that was passed to it must never change.
 """
 
