@@ -20,9 +20,9 @@ _ASSUMPTIONS = (
 
 
 def risk_bound(solution: Solution) -> RiskBound | None:
-    """None without a norm for a penalty, or if the cases have unequal weights."""
+    """None without a norm for a penalty, if the cases have unequal weights, or if labels set the scales."""
     problem = solution.problem
-    if not isinstance(problem.penalty, ElasticNet):
+    if not isinstance(problem.penalty, ElasticNet) or problem.features.is_graded:
         return None
     counts = np.ones(len(problem.shares)) if problem.counts is None else problem.counts
     order, rows = 1 if problem.penalty.ratio == 1 else 2, float(counts.sum())

@@ -100,6 +100,7 @@ class ModelType(ABC, Generic[S]):
     Options: type[Any] | None = None  # see `core/options.py`
     fields: Collection[str] = ()  # those that it takes, of the spec's fields that not every family does
     choices: Mapping[str, Sequence[str]] = {}  # for some of those: the only values that it takes
+    fields_for_levels: Collection[str] = ()  # those of its `named_columns` that may name a category too
     offers: Sequence[Offer] = (Offer(),)
     raw_columns = False  # it takes a category as one code, a missing number as NaN, and no scaling
     skips_empty_columns = False  # its model is the same without the columns that no training row has
@@ -158,7 +159,7 @@ class ModelType(ABC, Generic[S]):
         return False
 
     def named_columns(self, settings: S) -> dict[str, str]:
-        """The number columns that its options name, each with the field that does. See `settings.named`."""
+        """The columns that its options name, each with the field that does. See `settings.named`."""
         return {}
 
     def tunes(self, settings: S) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, runtime_check
 import numpy as np
 
 from riskmin.solvers.core import tagging
+from riskmin.solvers.core.effects import Effect
 from riskmin.solvers.core.errors import Damaged, Unsupported
 from riskmin.solvers.core.metrics import brier
 from riskmin.solvers.core.settings import FitSettings
@@ -117,6 +118,12 @@ class Model(ABC):
 class HasCoefficients(Protocol):
     def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
         """`coef` (features x scores) and `intercept`, such that scores = features @ coef + intercept."""
+
+
+@runtime_checkable
+class HasEffects(Protocol):
+    def effects(self) -> tuple[list[Effect], np.ndarray]:
+        """And the intercept. Together they add up to the scores."""
 
 
 @runtime_checkable

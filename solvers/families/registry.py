@@ -7,6 +7,7 @@ from riskmin.solvers.core.settings import FitSettings
 
 _CLASSES = [
     "linear.family:LinearFamily",
+    "additive.family:AdditiveFamily",
     "kernel.family:KernelFamily",
     "neural.family:MlpFamily",
     "convolutional.family:CnnFamily",

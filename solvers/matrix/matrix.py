@@ -26,6 +26,7 @@ _WORTH_KEEPING = 1_000_000  # entries; with fewer, deriving is as quick as loadi
 
 class Matrix(RowSums):
     is_packed = False  # see packed.py
+    is_graded = False  # its columns were scaled by their worth, so that a penalty outweighs the data for most
 
     def __init__(
         self,

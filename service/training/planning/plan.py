@@ -192,7 +192,7 @@ def _in_memory(plan: Plan, size: Size) -> Size:
 
 
 def _feature_of(name: str, field: str, plan: Plan) -> int:
-    """Where a number column stands, for a family that takes raw columns."""
+    """Where a column stands, for a family that takes raw columns."""
     if not isinstance(dataset := plan.dataset, TableDataset):
         if not (name.isascii() and name.isdecimal() and len(name) < 12 and int(name) < dataset.width):
             raise Unsupported(
@@ -201,8 +201,14 @@ def _feature_of(name: str, field: str, plan: Plan) -> int:
         return int(name)
     column = dataset.column(name, field)
     columns = [each for each in plan.columns if each.type != "text"]
-    if column not in columns or column.type not in ("number", "date"):
-        raise Unsupported(f"{field}: column {show(name)} must be a feature, and hold numbers or dates.")
+    takes_levels = field in plan.model_type.fields_for_levels
+    if column not in columns or column.type not in (
+        "number",
+        "date",
+        *("category", "boolean") * takes_levels,
+    ):
+        kinds = "numbers, dates or categories" if takes_levels else "numbers or dates"
+        raise Unsupported(f"{field}: column {show(name)} must be a feature, and hold {kinds}.")
     return TableFeatures.size(dataset, columns[: columns.index(column)], plan.preparation, 0).width
 
 

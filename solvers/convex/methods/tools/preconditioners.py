@@ -102,6 +102,8 @@ def cheap(point: Point, random: np.random.Generator) -> Preconditioner:
     """The best that costs no more than a few dozen passes over the data."""
     problem, (width, count) = point.problem, point.coef.shape
     point = point.of(replace(problem, penalty=Penalty(0.0)))
+    if problem.features.is_graded:
+        return _leading_block(point, random)
     if sampled_is_cheap(problem, width * count) or exact_is_cheap(problem, width * count):
         return _whole(point, random)
     if not sampled_is_cheap(problem, width):
@@ -167,6 +169,27 @@ def _one_block_for_all(point: Point) -> Preconditioner:
     return _of_separate_scores(
         point, inverse, 5.0 + _passes(problem, problem.features.height + 20 * width, width)
     )
+
+
+def _leading_block(point: Point, random: np.random.Generator) -> Preconditioner:
+    """Dense in the most curved weights, and diagonal in the others."""
+    diagonal, (columns, block) = point.hessian_diagonal, hessian.leading(point, random)
+    sizes = np.sqrt(diagonal[columns] / diagonal[columns].mean(axis=1, keepdims=True))
+    scores = range(diagonal.shape[1])
+
+    def inverse(l2: float) -> Inverse:
+        solves = [
+            cholesky(block * np.outer(sizes[:, each], sizes[:, each]), ridge=2.0 * l2) for each in scores
+        ]
+
+        def solve(vector: np.ndarray) -> np.ndarray:
+            move = vector / (diagonal + 2.0 * l2)
+            move[columns] = np.column_stack([solves[each](vector[columns, each]) for each in scores])
+            return move
+
+        return solve
+
+    return _of_separate_scores(point, inverse, 10.0)
 
 
 def _diagonal(point: Point) -> Preconditioner:

@@ -1,0 +1,43 @@
+"""The convex fit of an additive model, once its structure is fixed."""
+
+import numpy as np
+
+from riskmin.solvers.convex.grid import LambdaGrid
+from riskmin.solvers.convex.primal_fitter import PrimalFitter
+from riskmin.solvers.convex.problem import Problem
+from riskmin.solvers.convex.settings import ConvexSettings, Epsilon
+from riskmin.solvers.convex.solution import Solution
+from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.families.additive import structure
+from riskmin.solvers.families.additive.model import AdditiveModel
+
+_STRUCTURE_SHARE = 0.3  # of the time that is left
+
+
+class AdditiveFitter(PrimalFitter):
+    def __init__(self, data: TrainingSet, settings: ConvexSettings, run: Run) -> None:
+        found = structure.learn(data, settings, run.child(seconds=_STRUCTURE_SHARE * run.time_left))
+        self.terms, self.design, self._width = found.terms, found.design, data.features.width
+        self._usual = 0.5 / float(data.weights.sum())
+        self._masses = self.design.hats.rmatvec((data.weights / data.weights.sum())[:, None])[:, 0]
+        super().__init__(data._replace(features=self.design), settings, run)
+
+    def grid(self) -> LambdaGrid:
+        """Around C = 1, which the evidence chose. It takes rows to be independent, and they may not be."""
+        return LambdaGrid(8 * self._usual, self._usual, self._usual / 4, points=6)
+
+    def choose_solver(self, problem: Problem, epsilon: Epsilon, is_rough: bool = False) -> tuple[str, str]:
+        return "lbfgs", "A row touches few knots, so a pass is cheap, and few weights need their Hessian."
+
+    def model(self, solution: Solution) -> AdditiveModel:
+        values = np.ascontiguousarray(self.design.at_places(self.coef(solution)))
+        return AdditiveModel(self.scoring, self.terms, values, solution.intercept, self._spreads(values))
+
+    def _spreads(self, values: np.ndarray) -> np.ndarray:
+        """A pair's is shared equally between its two features."""
+        starts, weighted = self.terms.offsets()[:-1], self._masses[:, None] * values
+        variances = np.add.reduceat(weighted * values, starts) - np.add.reduceat(weighted, starts) ** 2
+        deviations = np.sqrt(np.maximum(variances.sum(axis=1), 0.0))
+        totals = np.bincount(self.terms.features, np.repeat(deviations, 2), self._width)
+        return totals / (totals.sum() or 1.0)

@@ -1,0 +1,27 @@
+from types import SimpleNamespace
+
+K = SimpleNamespace(
+    fine=1.0,
+    coarse=0.8,
+    most_coarse=24,
+    levels=2.0,
+    line="raw",
+    own_line=True,
+    powers=(0.5, 1.0, 2.0),
+    rounds=5,
+    pair_rounds=(1, 2),
+    most_pairs=20,
+    least_gain=0.3,
+    joint=1.0,
+    damp=0.3,
+    strength=4.0,
+    prune=0.02,
+    start=4.0,
+    search=6,
+    columns=40,
+    eps=1e-3,
+    low=1e-5,
+    pair_slope=0.3,
+    slope=0.0,
+    stat="shrink",
+)

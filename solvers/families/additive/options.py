@@ -1,0 +1,35 @@
+"""The additive family's options."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from annotated_types import Interval, Len
+
+from riskmin.solvers.core.options import option
+
+MOST_PAIRS = 200
+MOST_SPARSE_COLUMNS = 300
+
+Pair = Annotated[list[str], Len(2, 2)]
+Pairs = (
+    Literal["auto"]
+    | Annotated[int, Interval(ge=0, le=MOST_PAIRS)]
+    | Annotated[list[Pair], Len(0, MOST_PAIRS)]
+)
+
+
+@dataclass(frozen=True)
+class AdditiveOptions:
+    """For `model: "additive"`."""
+
+    pairs: Pairs = option(
+        "The pairs of columns that get a table: those that the data supports, the best so many, or a list.",
+        "auto",
+    )
+    monotone: dict[str, Literal[1, -1]] | None = option(
+        "For some number columns: 1 if the score may only rise with it, or -1 if it may only fall.", None
+    )
+
+    @property
+    def listed_pairs(self) -> list[list[str]]:
+        return self.pairs if isinstance(self.pairs, list) else []
