@@ -56,6 +56,10 @@ class Answering(ABC):
     def _examine(self, route: str, data: Any, labels: Any, options: Json) -> Json:
         """The reply of one of the model's routes that take a dataset. `options` may be the upload's too."""
 
+    @abstractmethod
+    def _own_effects(self) -> Json:
+        """The reply of GET /effects, with the items of all its pages."""
+
     def predict(self, rows: Any, **options: Any) -> np.ndarray:
         """The labels for an array, a sparse matrix, a data frame, pictures, or texts or instances.
 
@@ -93,6 +97,15 @@ class Answering(ABC):
     def importances(self, data: Any, labels: Any = None, **options: Any) -> list[Json]:
         """The columns, by how much shuffling each in `data` harms the model."""
         return self._examine("importances", data, labels, options)["items"]
+
+    def effects(self, data: Any = None, **options: Any) -> Json:
+        """The whole of a linear or additive model. With `data`, any model's partial dependence on that."""
+        if data is not None:
+            return self._examine("effects", data, None, options)
+        if options:
+            message = f"{next(iter(options))} is for partial dependence, which needs data."
+            raise RiskminError(message, "invalid_request")
+        return self._own_effects()
 
     def _labelled(self, data: Any, labels: Any) -> tuple[Any, Any]:
         """A table gets its labels as the model's target column."""

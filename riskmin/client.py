@@ -114,6 +114,12 @@ class Model(Answering):
     def _path(self) -> str:
         return url_path("models", self.id)
 
+    def _own_effects(self) -> Json:
+        path = url_path("models", self.info["id"], "effects")  # one model's, even if an alias moves
+        first = self.client.request("GET", path, params={"limit": _PAGE})
+        rest = self.client.items(path, cursor=first["next"]) if first["next"] else ()
+        return first | {"items": [*first["items"], *rest], "next": None}
+
     def _examine(self, route: str, data: Any, labels: Any, options: Json) -> Json:
         upload_options = {name: options.pop(name) for name in UPLOAD_OPTIONS if name in options}
         with ExitStack() as stack:

@@ -24,10 +24,13 @@ from riskmin.service.models import bundles
 from riskmin.service.models.answers import Answers
 from riskmin.service.models.csv_answers import as_csv
 from riskmin.service.models.drift import drift
+from riskmin.service.models.effects import effects
 from riskmin.service.models.evaluation import evaluate
+from riskmin.service.models.partial_dependence import partial_dependence
 from riskmin.service.models.shuffled_importances import shuffled_importances
 from riskmin.service.schemas.common import describe_faults
 from riskmin.service.schemas.datasets import Upload
+from riskmin.service.schemas.effects import Effects, EffectsRequest, PartialDependence
 from riskmin.service.schemas.models import (
     Drift,
     DriftRequest,
@@ -116,6 +119,10 @@ class OfflineModel(Answering):
                 yield from ((lines, []) for lines in as_csv(answers, with_header=not number))
             yield b"", [each.shown() for each in counted]
 
+    def _own_effects(self) -> Json:
+        with _as_riskmin_errors():
+            return Effects(**effects(self.trained)).model_dump(mode="json", by_alias=True)
+
     def _examine(self, route: str, data: Any, labels: Any, options: Json) -> Json:
         with _as_riskmin_errors(), self._files(*self._labelled(data, labels), options) as files:
             dataset, trained = read(files), self.trained
@@ -126,10 +133,13 @@ class OfflineModel(Answering):
                 }
             if route == "drift":
                 DriftRequest.model_validate(body)
-                reply: Drift | Evaluation = Drift(**drift(trained, dataset))
+                reply: Drift | PartialDependence | Evaluation = Drift(**drift(trained, dataset))
+            elif route == "effects":
+                request, weight = EffectsRequest.model_validate(body), self._about["spec"].get("weight")
+                reply = PartialDependence(**partial_dependence(trained, dataset, request, weight))
             else:
                 reply = Evaluation(**evaluate(trained, dataset, EvaluateRequest.model_validate(body)))
-        fields = reply.model_dump(mode="json")
+        fields = reply.model_dump(mode="json", by_alias=True)
         return fields | {"warnings": of_use([each.shown() for each in dataset.warnings]) + fields["warnings"]}
 
     @contextmanager

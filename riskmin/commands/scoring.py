@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from riskmin.answering import Answering
 from riskmin.client import Model
-from riskmin.commands import flag, flags, loading_libraries, summary
+from riskmin.commands import effect_tables, flag, flags, loading_libraries, summary
 from riskmin.commands.datasets import FILE, UPLOAD, upload
 from riskmin.commands.output import table, warn
 from riskmin.commands.remote import JSON, Result, command, names_bundle, pinned
 from riskmin.pictures import names_pictures
+from riskmin.service.schemas.effects import EffectsRequest
 from riskmin.service.schemas.models import EvaluateRequest, ImportancesRequest, PredictRequest
 from riskmin.wire import Json, of_use
 
@@ -85,6 +86,23 @@ def importances_command(arguments: Namespace) -> Result:
     else:
         ranked, _ = _examine(arguments, Answering.importances)
     return ranked, table(ranked)
+
+
+@command(
+    _MODEL,
+    flag("file", metavar="FILE", nargs="?", help="Without one, a linear or additive model is shown whole."),
+    UPLOAD,
+    JSON,
+    flags.of("request", EffectsRequest),
+)
+def effects_command(arguments: Namespace) -> Result:
+    if arguments.file is None:
+        model = _bundle(arguments) if names_bundle(arguments) else pinned(arguments)
+        reply = model.effects(**flags.given(arguments, "request"))
+    else:
+        reply, _ = _examine(arguments, Answering.effects)
+        warn(reply["warnings"])
+    return reply, effect_tables.lines(reply)
 
 
 def _examine(arguments: Namespace, method: Callable[..., Any]) -> tuple[Any, Json]:

@@ -6,12 +6,14 @@ from typing import Any
 from fastapi import APIRouter, Request
 
 from riskmin.service.api import bodies, example
-from riskmin.service.api.parameters import Id
+from riskmin.service.api.parameters import Id, TheBackend, model_id
 from riskmin.service.api.pools import while_connected
 from riskmin.service.models.drift import drift
 from riskmin.service.models.evaluation import evaluate
+from riskmin.service.models.partial_dependence import partial_dependence
 from riskmin.service.models.shuffled_importances import shuffled_importances
 from riskmin.service.schemas.common import Page
+from riskmin.service.schemas.effects import EffectsRequest, PartialDependence
 from riskmin.service.schemas.models import (
     Drift,
     DriftRequest,
@@ -23,7 +25,7 @@ from riskmin.service.schemas.models import (
 
 router = APIRouter(prefix="/models", tags=["models"])
 
-Examination = EvaluateRequest | ImportancesRequest | DriftRequest
+Examination = EvaluateRequest | ImportancesRequest | EffectsRequest | DriftRequest
 
 
 def _documented(schema: type[Examination]) -> dict[str, Any]:
@@ -55,6 +57,18 @@ async def evaluate_model(id: Id, request: Request) -> Any:
 async def measure_importances(id: Id, request: Request) -> Any:
     """How much worse the model gets when each column is shuffled, largest first and all on one page."""
     return {"items": await _examined(request, id, ImportancesRequest, shuffled_importances), "next": None}
+
+
+@router.post("/{id}/effects", response_model=PartialDependence, openapi_extra=_documented(EffectsRequest))
+async def measure_effects(id: Id, request: Request, backend: TheBackend) -> Any:
+    """Any model's partial dependence on each column, all on one page. Labels are not needed."""
+
+    def examine(*given: Any) -> Any:
+        return partial_dependence(
+            *given, weight=backend.models.get(model_id(backend, id))["spec"].get("weight")
+        )
+
+    return await _examined(request, id, EffectsRequest, examine)
 
 
 @router.post("/{id}/drift", response_model=Drift, openapi_extra=_documented(DriftRequest))

@@ -23,8 +23,10 @@ from riskmin.service.api.parameters import (
 from riskmin.service.api.pools import HEAVY
 from riskmin.service.errors import Conflict
 from riskmin.service.models import abilities, inspection
+from riskmin.service.models.effects import effects
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.common import Page
+from riskmin.service.schemas.effects import Effects
 from riskmin.service.schemas.models import (
     Coefficient,
     ColumnLevels,
@@ -82,6 +84,12 @@ def get_model(id: Id, backend: TheBackend) -> Any:
 def list_coefficients(trained: Trained, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The non-zero weights, by falling absolute `scaled_weight`."""
     return _ranked(partial(inspection.coefficients, trained), cursor, limit)
+
+
+@router.get("/{id}/effects", response_model=Effects, tags=["models"], dependencies=[HEAVY])
+def list_effects(trained: Trained, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    """The whole of a linear or additive model: with the intercept, the effects add up to the score."""
+    return effects(trained, cursor or 0, limit)
 
 
 @router.get("/{id}/importances", response_model=Page[Importance], tags=["models"])

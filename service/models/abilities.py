@@ -31,6 +31,16 @@ def with_importances(trained: TrainedModel) -> HasImportances:
     )
 
 
+def with_effects(trained: TrainedModel) -> HasCoefficients:
+    if able := trained.model.having(HasCoefficients):
+        return able
+    raise Conflict(
+        "not_additive",
+        f"Only a {_able(HasCoefficients)} model is a sum of effects. For any model, POST /effects gives the "
+        "partial dependence on a dataset.",
+    )
+
+
 def explained_from_zero(trained: TrainedModel) -> HasCoefficients:
     if able := trained.model.having(HasCoefficients):
         return able

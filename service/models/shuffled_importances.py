@@ -1,23 +1,22 @@
 """How much worse a model gets when one column is shuffled (Breiman, 2001)."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from riskmin.service.data.cells.levels import name_key
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.datasets.roles import counts_in
 from riskmin.service.data.features.matrix import fullest_columns
 from riskmin.service.data.features.preprocessor import Preprocessor
-from riskmin.service.data.features.preprocessors import Preprocessors
-from riskmin.service.data.matrices import Features, csr, side_by_side, take
-from riskmin.service.data.messages import show
+from riskmin.service.data.matrices import Features, csr
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models import abilities
 from riskmin.service.models.prediction import encoded, score
+from riskmin.service.models.rescoring import Rescorer, positions
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import MOST_SHUFFLED, ImportancesRequest
 from riskmin.solvers.compute import threads
@@ -29,7 +28,6 @@ from riskmin.solvers.matrix.arrays import sparse_rows
 Shuffle = Callable[[int, list[np.ndarray]], Iterator[np.ndarray]]
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_SCORED_ROWS = 10_000, 500, 2_000_000
-_CHUNK_BYTES = 2**24  # of features, scaled at a time
 
 
 def shuffled_importances(
@@ -45,7 +43,7 @@ def shuffled_importances(
     dataset = trained.preprocessor.source.named(dataset)
     trained.preprocessor.encode(dataset, slice(0, 1))  # refuses a dataset that does not fit
     labels = trained.target.labels_in(dataset, request.label_map)
-    columns, random = list(_columns(trained, dataset, request.columns)), np.random.default_rng(1)
+    columns, random = _columns(trained, dataset, request.columns), np.random.default_rng(1)
     most = min(max(_MOST_SCORED_ROWS // (len(columns) * request.repeats), _LEAST_ROWS), _MOST_ROWS)
     rows = np.sort(cases.sample(counts_in(dataset, trained.count_column), most))
     sample, labels = dataset.of_rows(rows), labels[rows]
@@ -90,55 +88,21 @@ def _by_terms(trained: TrainedModel, sample: Dataset, columns: list[int], scores
 
 
 def _anew(trained: TrainedModel, sample: Dataset) -> Shuffle:
-    """The cells are read only once. Scaling and deskewing may mix columns, so they follow each shuffle."""
-    whole = trained.preprocessor.with_ranges(None)
-    preprocessors = whole.encodings if isinstance(whole, Preprocessors) else [whole]
-    unscaled = {
-        preprocessor: preprocessor.source.encode(preprocessor.source.read_dataset(sample, None)[0])
-        for preprocessor in preprocessors
-    }
-    chunks = threads.chunks(sample.rows, 1 + _CHUNK_BYTES // (whole.row_bytes(sample) + 1))
+    rescorer = Rescorer(trained, sample)
 
-    def scores(values: dict[Preprocessor, Features], rows: slice) -> np.ndarray:
-        scaled = [
-            preprocessor.finished(take(values[preprocessor], rows), [], sample.place)[0]
-            for preprocessor in preprocessors
-        ]
-        return trained.model.scores(side_by_side(scaled))
+    def change(column: int, order: np.ndarray, encoding: Preprocessor, values: Features) -> Features:
+        return shuffled(values, np.flatnonzero(encoding.columns == column), order)
 
-    def shuffle(column: int, orders: list[np.ndarray]) -> Iterator[np.ndarray]:
-        own = {preprocessor: np.flatnonzero(preprocessor.columns == column) for preprocessor in preprocessors}
-        for order in orders:
-            values = {
-                preprocessor: shuffled(unscaled[preprocessor], own[preprocessor], order)
-                for preprocessor in preprocessors
-            }
-            yield np.vstack([scores(values, rows) for rows in chunks])
-
-    return shuffle
+    return lambda column, orders: (rescorer.scores(partial(change, column, order)) for order in orders)
 
 
-def _columns(trained: TrainedModel, dataset: Dataset, asked: list[str | int] | None) -> Iterator[int]:
-    """Their positions among a table's inputs, or in a matrix."""
+def _columns(trained: TrainedModel, dataset: Dataset, asked: list[str | int] | None) -> list[int]:
     source = trained.preprocessor.source
-    if not source.inputs:
-        assert isinstance(dataset, MatrixDataset)
-        if asked is None and source.columns > MOST_SHUFFLED:
-            yield from fullest_columns(dataset.values, MOST_SHUFFLED).tolist()
-            return
-        for column in dict.fromkeys(range(source.columns) if asked is None else asked):
-            if isinstance(column, str) or not 0 <= column < source.columns:
-                raise InvalidInput(
-                    "unknown_column",
-                    f"columns: the model has the columns 0 to {source.columns - 1}, and not {show(column)}.",
-                )
-            yield column
-        return
-    names = {name_key(name): at for at, (name, _) in enumerate(trained.preprocessor.inputs)}
-    for key in dict.fromkeys(names if asked is None else (name_key(str(each)) for each in asked)):
-        if key not in names:
-            raise InvalidInput("unknown_column", f"columns: {show(key)} is not one of the model's inputs.")
-        yield names[key]
+    if asked is not None:
+        return list(dict.fromkeys(positions(trained, asked)))
+    if isinstance(dataset, MatrixDataset) and source.columns > MOST_SHUFFLED:
+        return fullest_columns(dataset.values, MOST_SHUFFLED).tolist()
+    return list(range(source.columns))
 
 
 def shuffled(values: Features, features: np.ndarray, order: np.ndarray) -> Features:

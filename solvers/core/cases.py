@@ -33,3 +33,12 @@ def sample(cases: np.ndarray, most: int) -> np.ndarray:
     ends = cases.cumsum()
     drawn = np.random.default_rng(0).choice(ends[-1], min(most, ends[-1]), replace=False)
     return np.searchsorted(ends, drawn, side="right")
+
+
+def weighted_sample(weights: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Up to so many rows, and new weights with which they stand for all. No heavy row is missed."""
+    rows = np.flatnonzero(weights)
+    if len(rows) <= most:
+        return rows, weights[rows]
+    ends = weights[rows := np.random.default_rng(0).permutation(rows)].cumsum()
+    return np.unique(rows[ends.searchsorted((np.arange(most) + 0.5) / most * ends[-1])], return_counts=True)

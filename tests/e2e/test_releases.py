@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections import defaultdict
 from shutil import unpack_archive
 
 import numpy as np
@@ -13,6 +14,7 @@ from riskmin.commands import summary
 from riskmin.service.api.bodies import self_contained
 from tests.support import WDBC
 from tests.support.api import expect, problem
+from tests.support.effects import rebuilt
 from tests.support.needs import needs
 from tests.support.processes import run
 from tests.support.record_release import RELEASES, flags
@@ -214,6 +216,14 @@ def check_its_records(api, alias, model):
     rows = api.items(f"/datasets/{model['dataset_id']}/rows")
     exported = offline.load(api.get(f"/models/{alias}/export").content)
     assert exported.answers(rows) == api.predict(model, instances=rows)
+    if model["spec"]["model"] == "linear" and all(each["type"] != "text" for each in model["inputs"]):
+        cells = [each if model["inputs"] else _by_index(each) for each in rows[:20]]
+        found = rebuilt(api.read(f"/models/{alias}/effects", limit=1000), cells)
+        np.testing.assert_allclose(found, exported.answers(rows[:20])["scores"], rtol=0, atol=1e-9)
+
+
+def _by_index(row):
+    return defaultdict(float, zip(row["indices"], row["values"], strict=True))
 
 
 def check_what_came_later(api, alias, model):

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
+from riskmin import offline
 from riskmin.client import RiskminError
+from tests.support.effects import rebuilt
 from tests.support.needs import needs
 from tests.support.tables import customers
 
@@ -91,3 +93,25 @@ def test_commands_for_stored_things(start, client):
     output("delete", "dataset", dataset["id"], retyped["id"])
     assert not client.datasets(name=name)
     assert "--status is for jobs" in start("list", "models", "--status", "failed").communicate()[1]
+
+
+def test_effects_are_alike_from_a_server_a_bundle_and_the_command(start, client, tmp_path, monkeypatch):
+    monkeypatch.setattr("riskmin.client._PAGE", 2)
+    frame = customers(1200).assign(share=np.arange(1200) % 7 / 4)
+    model = client.fit(frame, target="y", weight="share", C=1)
+    bundle, rows = (
+        offline.load(model.export(path := tmp_path / "model.riskmin")),
+        frame[:9].to_dict("records"),
+    )
+    whole, scores = model.effects(), np.array(model.answers(rows)["scores"])
+    assert whole == bundle.effects() and whole["class"] == "gone"
+    np.testing.assert_allclose(rebuilt(whole, rows), -scores, rtol=0, atol=1e-9)
+
+    varied = model.effects(frame[:9], columns=[("plan", "spend")])
+    assert varied == bundle.effects(frame[:9], columns=[("plan", "spend")]) and varied["rows"] == 7
+    assert varied["intercept"] == pytest.approx(-np.average(scores[:, 0], weights=frame["share"][:9]))
+    assert model.effects(frame, columns=["plan"])["rows"] <= 1000
+    with pytest.raises(RiskminError, match="needs data"):
+        model.effects(columns=["plan"])
+    printed = [line.split() for line in start("effects", str(path)).communicate()[0].splitlines()]
+    assert ["c", f"{whole['items'][1]['effect'][2]:.4g}"] in printed

@@ -134,11 +134,12 @@ def uses(bundle, rows):
         data = "".join(
             f"{row['label']} {' '.join(own)} 299:1\n" for row, own in zip(rows, pairs, strict=True)
         ).encode()
-    for examine in (model.evaluate, model.drift):
+    for examine in (model.evaluate, model.drift, model.effects):
         yield lambda examine=examine: json.dumps(examine(io.BytesIO(data)), allow_nan=False)
     yield lambda: list(model.answers_as_csv(io.BytesIO(data)))
     yield lambda: inspection.coefficients(trained, 0, 5)
     yield lambda: inspection.importances(trained, 0, 5)
+    yield model.effects
     yield lambda: inspection.weights(trained)
     yield lambda: as_onnx(trained)
     yield lambda: bundles.write(bundle, io.BytesIO())

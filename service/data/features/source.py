@@ -12,6 +12,7 @@ from annotated_types import Interval, Len
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.table_dataset import Column, ColumnType
 from riskmin.service.data.features.fences import Fences
+from riskmin.service.data.features.parts import ColumnPart
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.scaling import Scaling
 from riskmin.service.data.formats.pieces import ImageShape
@@ -196,6 +197,13 @@ class FeatureSource(ABC):
     def levels_of(self, features: np.ndarray) -> pa.Array:
         """What tells the features of one column apart, such as a level or an n-gram. Null if nothing."""
         return pa.nulls(len(features), pa.large_string())
+
+    def parts(self, features: np.ndarray, some: slice = slice(None)) -> list[ColumnPart]:
+        """`some` of those that these rising features belong to. A text has none."""
+        return [ColumnPart(None, at, 1, self._fill_of(at)) for at in features[some].tolist()]
+
+    def _fill_of(self, feature: int) -> float | None:
+        return float(self.fill[feature]) if self.fill.ndim else None
 
     def column_name(self, position: int) -> str | int:
         """Without `names`, the position itself."""

@@ -21,6 +21,7 @@ from riskmin.service.data.features.conventions import Conventions
 from riskmin.service.data.features.instances import Fields, fault, wrong_width
 from riskmin.service.data.features.layout import Layout
 from riskmin.service.data.features.moments import moments
+from riskmin.service.data.features.parts import ColumnPart
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.scaling import Scaling
 from riskmin.service.data.features.source import (
@@ -178,6 +179,10 @@ class TableFeatures(FeatureSource):
     def levels_of(self, features: np.ndarray) -> pa.Array:
         return self._layout.levels_of(features)
 
+    def parts(self, features: np.ndarray, some: slice = slice(None)) -> list[ColumnPart]:
+        parts, firsts = self._parts
+        return [parts[at] for at in np.unique(firsts.searchsorted(features, "right") - 1)[some]]
+
     def public_inputs(self) -> list[dict[str, Any]]:
         notations = self.conventions.notations
         return [
@@ -258,6 +263,18 @@ class TableFeatures(FeatureSource):
     @cached_property
     def _layout(self) -> Layout:
         return Layout(self.groups)
+
+    @cached_property
+    def _parts(self) -> tuple[list[ColumnPart], np.ndarray]:
+        """In the features' order, and the first feature of each."""
+        placed = (
+            part._replace(first=part.first + int(self._layout.starts[at]))
+            for group in self.groups
+            for column, at in enumerate(group.positions)
+            for part in group.parts(column)
+        )
+        parts = sorted(placed, key=lambda part: part.first)
+        return parts, np.array([part.first for part in parts])
 
     def _without_flags(self, group: Numeric) -> np.ndarray:
         return np.delete(self._layout.features[group], group.flags)

@@ -69,8 +69,11 @@ def test_every_heavy_route_is_in_the_pool(site):
     id, file = site.train(model="kernel"), {"file": WDBC.read_bytes()}
     site.app.state.heavy = pools.RequestPool(places=0)
     replies = [
-        *(site.post(f"/models/{id}/{route}", json=DATASET) for route in ("evaluate", "importances", "drift")),
-        *(site.get(f"/models/{id}/{route}") for route in ("export", "weights", "certificate")),
+        *(
+            site.post(f"/models/{id}/{route}", json=DATASET)
+            for route in ("evaluate", "importances", "drift", "effects")
+        ),
+        *(site.get(f"/models/{id}/{route}") for route in ("export", "weights", "certificate", "effects")),
         *(site.post(path, files=file) for path in ("/datasets", "/models")),
         site.post("/predict", json=DATASET | {"model_id": id}),
         site.post("/predict", json=ROW | {"model_id": id, "explain": 3}),

@@ -13,6 +13,7 @@ from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features.columns.date import Dates
 from riskmin.service.data.features.columns.group import NO_LEVEL, Block, Mixed, OneHot
 from riskmin.service.data.features.instances import as_strings
+from riskmin.service.data.features.parts import ColumnPart
 from riskmin.service.data.features.source import Calendar, Part, Preparation, Training
 from riskmin.service.data.matrices import Rows
 from riskmin.solvers.core.results import Notice
@@ -125,6 +126,14 @@ class Calendars(Dates):
         own = super().feature_levels(column, np.arange(self._dates.widths[column])).to_pylist()
         names = own + [name for _, of_part in self._parts(column) for name in of_part]
         return pa.array(names, pa.large_string()).take(features)
+
+    def parts(self, column: int) -> list[ColumnPart]:
+        parts = self._dates.parts(column)
+        for part, names in self._parts(column):
+            first, one_hot = parts[-1].features.stop, len(names) > 1
+            fill = NO_LEVEL if one_hot else np.nan
+            parts.append(ColumnPart(part, first, len(names), fill, _LEVELS[part], one_hot))
+        return parts
 
     def _parts(self, column: int) -> Iterator[tuple[Part, list[str]]]:
         """Each with its features' names."""

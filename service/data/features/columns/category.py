@@ -9,12 +9,13 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from riskmin.service.data.cells.levels import TRUTHS, Label, Levels, composed, without_twins
+from riskmin.service.data.cells.levels import BOOLEANS, TRUTHS, Label, Levels, composed, without_twins
 from riskmin.service.data.cells.missing import MISSING
 from riskmin.service.data.datasets.labels import spelling_lost
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features.columns.group import MISSING_LEVEL, NO_LEVEL, Block, ColumnGroup, OneHot
 from riskmin.service.data.features.instances import fault
+from riskmin.service.data.features.parts import ColumnPart
 from riskmin.service.data.features.source import UNSEEN, Input, Preparation, Training
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show, show_all
@@ -129,6 +130,12 @@ class Categories(ColumnGroup[np.ndarray]):
         levels = self.inputs[column].levels
         names = [levels[code] if code < len(levels) else MISSING_LEVEL for code in features]
         return pa.array(names, pa.large_string())
+
+    def parts(self, column: int) -> list[ColumnPart]:
+        own = self.inputs[column]
+        levels = [BOOLEANS.get(each, each) for each in own.levels] if own.type == "boolean" else own.levels
+        width = 1 if own.coded else len(levels) + own.missing_level
+        return [ColumnPart(None, 0, width, int(self._missing_codes[column]), levels, not own.coded)]
 
     def _check_numbers(self, at: int, dataset: TableDataset, warnings: list[Notice]) -> None:
         """For a column that was read as plain numbers, which keep no spelling."""

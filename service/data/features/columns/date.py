@@ -14,6 +14,7 @@ import numpy as np
 from riskmin.service.data.datasets.table_dataset import TableDataset, require_dates
 from riskmin.service.data.features.columns.number import Numbers
 from riskmin.service.data.features.instances import as_strings, places
+from riskmin.service.data.features.parts import DAYS, ColumnPart
 from riskmin.service.data.features.source import Input, Training
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show
@@ -55,6 +56,11 @@ class Dates(Numbers):
         return super().to_onnx(
             [within(cell, *column.span) if column.span else cell for cell, column in spanned]
         )
+
+    def parts(self, column: int) -> list[ColumnPart]:
+        return [
+            each._replace(name=DAYS, span=tuple(self._spans[:, column])) for each in super().parts(column)
+        ]
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {"date_spans": self._spans.T}

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.features.conventions import Conventions
+from riskmin.service.data.features.parts import ColumnPart
 from riskmin.service.data.features.source import WORK_AN_ENTRY, Input, Preparation, Stored, Training
 from riskmin.service.data.matrices import Rows
 from riskmin.service.data.messages import show
@@ -114,6 +115,10 @@ class ColumnGroup(ABC, Generic[Values]):
     def feature_levels(self, column: int, features: np.ndarray) -> pa.Array:
         """What tells these features of one column apart, such as a level or an n-gram. Null if nothing."""
         return pa.nulls(len(features), pa.large_string())
+
+    def parts(self, column: int) -> list[ColumnPart]:
+        """Their features are numbered within the column."""
+        return []
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What it has learnt that a user needs, beside `fill`, to compute the features again."""

@@ -19,6 +19,7 @@ from riskmin.service.data.features.columns.group import MISSING_LEVEL
 from riskmin.service.data.features.columns.numeric import Numeric
 from riskmin.service.data.features.instances import as_floats, places
 from riskmin.service.data.features.moments import means
+from riskmin.service.data.features.parts import ColumnPart
 from riskmin.service.data.features.source import Input, Training
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show
@@ -103,6 +104,10 @@ class Numbers(Numeric):
 
     def feature_levels(self, column: int, features: np.ndarray) -> pa.Array:
         return pa.array([MISSING_LEVEL if feature else None for feature in features], pa.large_string())
+
+    def parts(self, column: int) -> list[ColumnPart]:
+        own = self.inputs[column]
+        return [ColumnPart(None, 0, 1 + own.missing_level, own.fill)]
 
     def _with_plain_numbers_read(self, rows: list[list[Any]]) -> list[list[Any]]:
         """Each string as a cell of the training file would be read. One that is no number stays."""

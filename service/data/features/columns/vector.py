@@ -17,6 +17,7 @@ from riskmin.service.data.features.columns.group import MISSING_LEVEL
 from riskmin.service.data.features.columns.numeric import Numeric
 from riskmin.service.data.features.instances import as_floats, as_strings, fault, places
 from riskmin.service.data.features.moments import means
+from riskmin.service.data.features.parts import ColumnPart
 from riskmin.service.data.features.source import Input, Training
 from riskmin.service.data.matrices import Rows, spans, take
 from riskmin.service.data.messages import show
@@ -96,6 +97,12 @@ class Vectors(Numeric):
         return pa.array(
             [str(each) if each < length else MISSING_LEVEL for each in features], pa.large_string()
         )
+
+    def parts(self, column: int) -> list[ColumnPart]:
+        """A flag counts as one more entry, which is 1 if all the others are missing, and else 0."""
+        own = self.inputs[column]
+        entries = [ColumnPart(str(at), at, 1, fill) for at, fill in enumerate(own.means)]
+        return entries + [ColumnPart(MISSING_LEVEL, own.length, 1, None, span=(0.0, 1.0))] * own.missing_level
 
     def _of_cells(self, column: Input, cells: list[Any]) -> np.ndarray:
         field = f"field {show(column.name)}"

@@ -1,0 +1,130 @@
+"""A linear or additive model as a sum of effects, in the user's own columns, units and levels."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riskmin.service.data.features.parts import ColumnPart
+from riskmin.service.data.features.preprocessor import Preprocessor
+from riskmin.service.data.features.source import UNSEEN
+from riskmin.service.errors import Conflict
+from riskmin.service.models import abilities
+from riskmin.service.models.inspection import sides
+from riskmin.service.models.trained import TrainedModel
+from riskmin.service.schemas.effects import OTHER_LEVEL
+from riskmin.solvers.core.model import HasCoefficients
+
+
+class Grid(NamedTuple):
+    """Where an effect is given, along one of its columns."""
+
+    part: ColumnPart
+    column: int
+    cells: np.ndarray  # as in `Series`
+
+    def values(self) -> list[Any]:
+        def value(cell: float) -> Any:
+            if self.part.levels is None:
+                return cell
+            return OTHER_LEVEL if cell == UNSEEN else self.part.levels[int(cell)]
+
+        return [None if cell != cell else value(cell) for cell in self.cells.tolist()]
+
+
+def shown(trained: TrainedModel, grids: Sequence[Grid], table: np.ndarray) -> dict[str, Any]:
+    """As the API's `Effect`. The table has an axis for each grid, and then one for the scores."""
+    names, values = [grid.part.name for grid in grids], [grid.values() for grid in grids]
+    return {
+        "columns": [trained.preprocessor.source.column_name(grid.column) for grid in grids],
+        "parts": names if any(names) else None,
+        "values": values if len(grids) > 1 else values[0],
+        "effect": _for_class(trained, table),
+    }
+
+
+def heading(trained: TrainedModel, intercept: np.ndarray) -> dict[str, Any]:
+    """The fields of the API's `Effects` that say what the numbers are."""
+    against, classes = map(list, zip(*sides(trained), strict=True))
+    if _has_two_classes(trained):
+        positive = trained.target.rule.positive
+        named: dict[str, Any] = {"class": trained.classes[positive], "against": trained.classes[1 - positive]}
+    else:
+        named = {"class": classes, "against": against if trained.model.in_pairs else None}
+    return named | {"intercept": _for_class(trained, intercept)}
+
+
+def _has_two_classes(trained: TrainedModel) -> bool:
+    return len(trained.classes) == 2 and not trained.model.tags
+
+
+def _for_class(trained: TrainedModel, by_score: np.ndarray) -> Any:
+    if _has_two_classes(trained):
+        by_score = by_score[..., 0] if trained.target.rule.positive else 0.0 - by_score[..., 0]  # never -0.0
+    return by_score.tolist()
+
+
+def effects(trained: TrainedModel, start: int = 0, limit: int | None = None) -> dict[str, Any]:
+    """A page of the API's `Effects`. A column that the model makes no use of has none."""
+    coef, intercept = abilities.with_effects(trained).coefficients()
+    _check_sum(trained)
+    wanted = slice(start, None if limit is None else start + limit + 1)
+    parts = trained.preprocessor.source.parts(np.flatnonzero(coef.any(axis=1)), wanted)
+    items = [_of_linear(trained, part, coef[part.features]) for part in parts[:limit]]
+    following = start + len(items) if len(parts) > len(items) else None
+    return heading(trained, intercept) | {"items": items, "next": following}
+
+
+def _check_sum(trained: TrainedModel) -> None:
+    own = trained.preprocessor
+    obstacles = {
+        "A text has no value to look up": own.reads_text,
+        "An encoder's features stand for no pixels": own.encodes_pictures,
+        "Deskewing mixes the pixels": own.deskew,
+        'The scale "unit_rows" mixes the columns': own.scale == "unit_rows",
+        'The scale "robust" bends each number into a curve that no list of values gives': own.scale
+        == "robust",
+    }
+    if cause := next((cause for cause, holds in obstacles.items() if holds), None):
+        advice = " POST /effects gives the partial dependence on a dataset." * (not own.encodes_pictures)
+        advice += " /coefficients lists its weights." * bool(trained.model.having(HasCoefficients))
+        raise Conflict(
+            "not_additive", f"{cause}, so this model cannot be written as a sum of effects.{advice}"
+        )
+
+
+def _of_linear(trained: TrainedModel, part: ColumnPart, coef: np.ndarray) -> dict[str, Any]:
+    own = trained.preprocessor
+    offset, divisor = (
+        np.broadcast_to(each, own.width)[part.features] for each in (own.scaling.offset, own.scaling.divisor)
+    )
+    slopes = coef / divisor[:, None]
+    if part.levels is not None:
+        grid = _grid(own, part, np.arange(len(part.levels)))
+        return shown(trained, [grid], part.encode(grid.cells) @ slopes)
+    fences = _fences(own, part)
+    is_held = np.isfinite(ends := np.clip(part.span, *fences)).all()
+    grid = _grid(own, part, np.unique(ends if is_held else _range(own, part)))
+    features = part.encode(grid.cells)
+    features[:, 0] = features[:, 0].clip(*fences)
+    slope = None if is_held else _for_class(trained, slopes[0])
+    return shown(trained, [grid], (features - offset) @ slopes) | {"slope": slope}
+
+
+def _grid(own: Preprocessor, part: ColumnPart, cells: np.ndarray) -> Grid:
+    others = [UNSEEN] * (part.levels is not None and part.name is None)  # a calendar has none
+    column = int(own.source.columns_of(np.array([part.first]))[0])
+    return Grid(part, column, part.with_missing(np.r_[cells, others]))
+
+
+def _fences(own: Preprocessor, part: ColumnPart) -> np.ndarray:
+    if not own.fences:
+        return np.array([-np.inf, np.inf])
+    return own.fences.ends.take(part.first, axis=1, mode="clip").astype(np.float64)
+
+
+def _range(own: Preprocessor, part: ColumnPart) -> np.ndarray:
+    """In training. Where that is not known, any two points give a line."""
+    if own.ranges:
+        return np.array([each.take(part.first, mode="clip") for each in (own.ranges.low, own.ranges.high)])
+    return (part.fill or 0.0) + np.arange(2.0)
