@@ -71,7 +71,7 @@ class Model(Answering):
         return self.client.request("GET", f"{self._path}/curves")
 
     def importances(self, data: Any = None, labels: Any = None, **options: Any) -> list[Json]:
-        """The columns, by how much shuffling each in `data` harms. Without data, by what trees gained."""
+        """The columns, by how much shuffling each in `data` harms. Without data, as the model ranks them."""
         if data is None:
             return list(self.client.items(f"{self._path}/importances"))
         return super().importances(data, labels, **options)

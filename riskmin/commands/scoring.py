@@ -74,7 +74,7 @@ def drift_command(arguments: Namespace) -> Result:
         "file",
         metavar="FILE",
         nargs="?",
-        help="With labels. Without a file, trees show what their splits gained.",
+        help="With labels. Without a file, trees and additive models show their own ranking.",
     ),
     UPLOAD,
     JSON,

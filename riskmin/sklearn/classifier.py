@@ -140,7 +140,7 @@ class RiskminClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Of a model of trees: each column's share of what the splits gained."""
+        """Each column's share of what trees' splits gained, or of an additive model's effects."""
         check_is_fitted(self)
         return weights.importances(self.model_.trained, self._frame_columns)
 

@@ -40,7 +40,7 @@ def coefficients(trained: TrainedModel, columns: list[str] | None) -> Linear:
 
 def importances(trained: TrainedModel, columns: list[str] | None) -> np.ndarray:
     if not (able := trained.model.having(HasImportances)):
-        raise AttributeError("Only a model of trees has feature_importances_.")
+        raise AttributeError("Only an additive model or one of trees has feature_importances_.")
     if columns is None:
         return trained.preprocessor.source.widened(able.importances(), 0.0).copy()
     ranks, _ = _ranks(trained, columns)

@@ -94,7 +94,7 @@ def list_effects(trained: Trained, limit: Limit = 100, cursor: Cursor = None) ->
 
 @router.get("/{id}/importances", response_model=Page[Importance], tags=["models"])
 def list_importances(trained: Trained, limit: Limit = 100, cursor: Cursor = None) -> Any:
-    """The columns, by their falling share of what the trees' splits gained."""
+    """The columns, by their falling share of what trees' splits gained, or of the additive effects."""
     return _ranked(partial(inspection.importances, trained), cursor, limit)
 
 

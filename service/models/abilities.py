@@ -8,14 +8,15 @@ from typing import Any
 from riskmin.service.errors import Conflict, InvalidInput
 from riskmin.service.models.profile import Profile
 from riskmin.service.models.trained import TrainedModel
-from riskmin.solvers.core.model import Certifiable, HasCoefficients, HasImportances
+from riskmin.solvers.core.model import Certifiable, HasCoefficients, HasEffects, HasImportances
 from riskmin.solvers.families.registry import FAMILIES
 
 
 def with_coefficients(trained: TrainedModel) -> HasCoefficients:
     if able := trained.model.having(HasCoefficients):
         return able
-    advice = " Its /importances ranks the columns." * bool(trained.model.having(HasImportances))
+    advice = " Its /effects is the whole model." * bool(trained.model.having(HasEffects))
+    advice += " Its /importances ranks the columns." * bool(trained.model.having(HasImportances))
     raise Conflict(
         "not_linear", f"Only a {_able(HasCoefficients)} model has a weight for each feature.{advice}"
     )
@@ -31,13 +32,13 @@ def with_importances(trained: TrainedModel) -> HasImportances:
     )
 
 
-def with_effects(trained: TrainedModel) -> HasCoefficients:
-    if able := trained.model.having(HasCoefficients):
+def with_effects(trained: TrainedModel) -> HasCoefficients | HasEffects:
+    if able := trained.model.having(HasEffects) or trained.model.having(HasCoefficients):
         return able
     raise Conflict(
         "not_additive",
-        f"Only a {_able(HasCoefficients)} model is a sum of effects. For any model, POST /effects gives the "
-        "partial dependence on a dataset.",
+        f"Only a {_able(HasCoefficients, HasEffects)} model is a sum of effects. For any model, POST "
+        "/effects gives the partial dependence on a dataset.",
     )
 
 
@@ -99,5 +100,5 @@ def with_certificate(trained: TrainedModel) -> Certifiable:
     )
 
 
-def _able(ability: type) -> str:
-    return " or ".join(name for name, family in FAMILIES.items() if issubclass(family.model_class(), ability))
+def _able(*any_of: type) -> str:
+    return " or ".join(name for name, family in FAMILIES.items() if issubclass(family.model_class(), any_of))

@@ -13,7 +13,8 @@ from riskmin.service.models import abilities
 from riskmin.service.models.inspection import sides
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.effects import OTHER_LEVEL
-from riskmin.solvers.core.model import HasCoefficients
+from riskmin.solvers.core.effects import Axis, Effect
+from riskmin.solvers.core.model import HasCoefficients, HasEffects
 
 
 class Grid(NamedTuple):
@@ -66,13 +67,20 @@ def _for_class(trained: TrainedModel, by_score: np.ndarray) -> Any:
 
 def effects(trained: TrainedModel, start: int = 0, limit: int | None = None) -> dict[str, Any]:
     """A page of the API's `Effects`. A column that the model makes no use of has none."""
-    coef, intercept = abilities.with_effects(trained).coefficients()
+    model, wanted = (
+        abilities.with_effects(trained),
+        slice(start, None if limit is None else start + limit + 1),
+    )
     _check_sum(trained)
-    wanted = slice(start, None if limit is None else start + limit + 1)
-    parts = trained.preprocessor.source.parts(np.flatnonzero(coef.any(axis=1)), wanted)
-    items = [_of_linear(trained, part, coef[part.features]) for part in parts[:limit]]
-    following = start + len(items) if len(parts) > len(items) else None
-    return heading(trained, intercept) | {"items": items, "next": following}
+    if isinstance(model, HasEffects):
+        tables, intercept = model.effects()
+        items = [_of_additive(trained, each) for each in tables[wanted]]
+    else:
+        coef, intercept = model.coefficients()
+        parts = trained.preprocessor.source.parts(np.flatnonzero(coef.any(axis=1)), wanted)
+        items = [_of_linear(trained, part, coef[part.features]) for part in parts]
+    following = start + limit if limit and len(items) > limit else None
+    return heading(trained, intercept) | {"items": items[:limit], "next": following}
 
 
 def _check_sum(trained: TrainedModel) -> None:
@@ -109,6 +117,30 @@ def _of_linear(trained: TrainedModel, part: ColumnPart, coef: np.ndarray) -> dic
     features[:, 0] = features[:, 0].clip(*fences)
     slope = None if is_held else _for_class(trained, slopes[0])
     return shown(trained, [grid], (features - offset) @ slopes) | {"slope": slope}
+
+
+def _of_additive(trained: TrainedModel, effect: Effect) -> dict[str, Any]:
+    own, table, grids = trained.preprocessor, effect.table, []
+    for axis in effect.axes:
+        (part,) = own.source.parts(np.array([axis.feature]))
+        if part.levels is None:
+            ends = np.clip(part.span, *_fences(own, part))
+            cells = np.unique(np.clip(axis.knots if len(axis.knots) else [0.0], *ends))
+        else:  # a calendar's are numbers to the model, and need not all be knots
+            cells = np.arange(len(part.levels))
+            cells = cells if part.name else cells[np.isin(cells, axis.knots)]
+        grids.append(grid := _grid(own, part, cells))
+        table = np.moveaxis(_looked_up(table, axis, part.encode(grid.cells)[:, 0]), 0, -2)
+    return shown(trained, grids, table)
+
+
+def _looked_up(table: np.ndarray, axis: Axis, values: np.ndarray) -> np.ndarray:
+    """Along its first axis, at these values of the feature."""
+    last = len(axis.knots)
+    is_known = np.isin(values, axis.knots) if axis.is_category or not last else ~np.isnan(values)
+    places = np.where(is_known, np.interp(values, axis.knots, np.arange(last)) if last else 0, last)
+    below, above = table[np.floor(places).astype(np.intp)], table[np.ceil(places).astype(np.intp)]
+    return below + ((places % 1) * (above - below).T).T
 
 
 def _grid(own: Preprocessor, part: ColumnPart, cells: np.ndarray) -> Grid:

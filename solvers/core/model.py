@@ -162,8 +162,9 @@ class Certifiable(Protocol):
         """What a certificate must hold of the model itself. docs/certificate.md lists the arrays."""
 
 
-ABILITIES: dict[str, type] = {
+ABILITIES: dict[str, type | tuple[type, ...]] = {
     "coefficients": HasCoefficients,
+    "effects": (HasCoefficients, HasEffects),
     "importances": HasImportances,
     "explain": Attributes,
     "certificate": Certifiable,

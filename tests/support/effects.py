@@ -22,7 +22,7 @@ def _part_of(cell, part):
 
 def _at(cell, values, effect, slope):
     if cell is None or not isinstance(values[0], float):
-        return effect[values.index(cell if cell in values else "(other)")]
+        return effect[values.index(cell) if cell in values else -2]
     knots = [each for each in values if each is not None]
     within = np.apply_along_axis(lambda own: np.interp(cell, knots, own), 0, effect[: len(knots)])
     return within + (cell - np.clip(cell, knots[0], knots[-1])) * np.array(slope or 0)

@@ -17,7 +17,8 @@ function rankingOf({ positive, inputs }, { abilities }, dataset) {
     return { route: `coefficients?limit=${SHOWN}`, note, figure: "Weight", entry: (each) => [featureName(each) + side(each), each.scaled_weight] };
   }
   if (abilities.includes("importances")) {
-    return { route: `importances?limit=${SHOWN}`, note: "Each column's share of what the trees' splits gained.", figure: "Share", entry };
+    const note = `Each column's share of ${abilities.includes("effects") ? "how much the effects vary" : "what the trees' splits gained"}.`;
+    return { route: `importances?limit=${SHOWN}`, note, figure: "Share", entry };
   }
   if (!dataset || !inputs.length || inputs.length > MOST_SHUFFLED) return null;
   const note = "How much worse it does on its training rows when a column is shuffled. A column that it has only memorised counts too.";

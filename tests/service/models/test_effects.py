@@ -20,6 +20,8 @@ from tests.support.exports import dataset_of, sparse_matrix, table_of, train
 from tests.support.needs import needs
 
 LINEAR = {"lambda": 0.01, "validation": None}
+ADDITIVE = {"model": "additive", "lambda": 0.01}
+PAIRS = [["size", "member"], ["town", "member"], ["sent", "price"]]
 
 
 @cache
@@ -63,6 +65,9 @@ def check_adds_up(trained, rows):
         (2, LINEAR | {"scale": "none", "outliers": "clip", "calendar": False}),
         (3, {"lambda": 0.01, "calibrate": True, "missing": "indicator"}),
         (3, LINEAR | {"multiclass": "ovo", "penalty": "l1"}),
+        (2, {"model": "additive"}),
+        (2, ADDITIVE | {"positive": "class 0", "outliers": "clip", "additive": {"pairs": PAIRS}}),
+        (3, ADDITIVE | {"calibrate": True, "additive": {"pairs": 4}}),
     ],
     ids=str,
 )
