@@ -28,11 +28,13 @@ lint: $(VENV)/dev.installed
 docs: $(VENV)/dev.installed
 	$(BIN)/python -m docs.reference
 
-# All benchmarks, or some: make bench ONLY=race
+# All benchmarks, or some: make bench ONLY=race. One alone may take OPTIONS, as in OPTIONS=--help
 ONLY ?= everyday race cliffs tables honesty splitting texts understanding serving scaling startup catalogue models data imports workers deadlines offline cluster many_classes genotypes convolutional dashboard
-bench: $(VENV)/bench.installed $(if $(filter genotypes,$(ONLY)),$(VENV)/adelie/installed)
+PEERS_genotypes := adelie
+PEERS_tables := autogluon ebm lightgbm
+bench: $(VENV)/bench.installed $(foreach name,$(ONLY),$(PEERS_$(name):%=$(VENV)/%/installed))
 	$(BIN)/python -m riskmin.solvers.warm_up # or else an idle worker would compile beside a peer
-	for name in $(ONLY); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in $(ONLY); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.$$name $(OPTIONS) || exit; done
 
 PROBLEMS ?= 20000
 truth: $(VENV)/dev.installed
@@ -52,17 +54,18 @@ lock:
 	uv pip compile $(LOCK) --extra cluster -c requirements/runtime.txt -o requirements/cluster.txt
 	uv pip compile $(LOCK) --group dev -c requirements/cluster.txt -o requirements/dev.txt
 	uv pip compile $(LOCK) --group bench -c requirements/dev.txt -o requirements/bench.txt
-	uv pip compile $(filter-out pyproject.toml,$(LOCK)) --group adelie -o requirements/adelie.txt
+	for peer in $(PEERS_genotypes) $(PEERS_tables); do uv pip compile $(LOCK_PEER) --group $$peer -o requirements/$$peer.txt || exit; done
+	sed -i -E '/^(cuda-|nvidia-|triton=)/d' requirements/autogluon.txt # a build of torch that needs these brings them
 
 LOCK := pyproject.toml --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
+LOCK_PEER := $(filter-out pyproject.toml --universal,$(LOCK)) --python-platform x86_64-manylinux_2_28 # benchmarks need Linux
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
-# adelie needs numpy 1, so it has an environment of its own.
-$(VENV)/adelie/installed: requirements/adelie.txt
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --requirement $<
+# A peer's own environment. A link to one that exists will do.
+$(VENV)/%/installed: requirements/%.txt
+	test -L $(@D) || { $(PYTHON) -m venv $(@D) && $(@D)/bin/pip install --quiet --requirement $<; }
 	touch $@
 
 $(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/pip
