@@ -8,10 +8,12 @@ from fastapi import APIRouter, Request
 from riskmin.service.api import bodies, example
 from riskmin.service.api.parameters import Id, TheBackend, model_id
 from riskmin.service.api.pools import while_connected
+from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.models.drift import drift
 from riskmin.service.models.evaluation import evaluate
 from riskmin.service.models.partial_dependence import partial_dependence
 from riskmin.service.models.shuffled_importances import shuffled_importances
+from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.common import Page
 from riskmin.service.schemas.effects import EffectsRequest, PartialDependence
 from riskmin.service.schemas.models import (
@@ -63,10 +65,9 @@ async def measure_importances(id: Id, request: Request) -> Any:
 async def measure_effects(id: Id, request: Request, backend: TheBackend) -> Any:
     """Any model's partial dependence on each column, all on one page. Labels are not needed."""
 
-    def examine(*given: Any) -> Any:
-        return partial_dependence(
-            *given, weight=backend.models.get(model_id(backend, id))["spec"].get("weight")
-        )
+    def examine(trained: TrainedModel, dataset: Dataset, body: EffectsRequest) -> Any:
+        spec = backend.models.get(model_id(backend, id))["spec"]
+        return partial_dependence(trained, dataset, body, spec.get("weight"))
 
     return await _examined(request, id, EffectsRequest, examine)
 

@@ -73,7 +73,7 @@ def partial_dependence(
         )
         return shown(trained, own, table.reshape(*(len(grid.cells) for grid in own), len(intercept)))
 
-    items = []
+    items: list[dict[str, Any]] = []
     for columns in asked:
         by_column = [grids(column, _MOST_VALUES[len(columns)]) for column in columns]
         if len(columns) > 1:  # a date stands in a pair by its days alone
@@ -95,6 +95,7 @@ def _asked(trained: TrainedModel, columns: list[Any] | None) -> list[tuple[int, 
     if columns is None and source.columns - len(barred) > MOST_EFFECTS:
         message = f"columns: the model has over {MOST_EFFECTS}, so name some. POST /importances ranks them."
         raise InvalidInput("too_wide", message)
+    asked: list[tuple[int, ...]]
     if columns is None:
         asked = [(at,) for at in range(source.columns) if at not in barred] or [(0,)]
     else:

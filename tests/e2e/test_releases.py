@@ -218,7 +218,8 @@ def check_its_records(api, alias, model):
     assert exported.answers(rows) == api.predict(model, instances=rows)
     if model["spec"]["model"] == "linear" and all(each["type"] != "text" for each in model["inputs"]):
         cells = [each if model["inputs"] else _by_index(each) for each in rows[:20]]
-        found = rebuilt(api.read(f"/models/{alias}/effects", limit=1000), cells)
+        sign = -1 if model["positive"] == model["classes"][0] else 1
+        found = sign * rebuilt(api.read(f"/models/{alias}/effects", limit=1000), cells)
         np.testing.assert_allclose(found, exported.answers(rows[:20])["scores"], rtol=0, atol=1e-9)
 
 

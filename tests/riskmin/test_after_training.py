@@ -115,3 +115,8 @@ def test_effects_are_alike_from_a_server_a_bundle_and_the_command(start, client,
         model.effects(columns=["plan"])
     printed = [line.split() for line in start("effects", str(path)).communicate()[0].splitlines()]
     assert ["c", f"{whole['items'][1]['effect'][2]:.4g}"] in printed
+
+
+def test_an_additive_models_spec_trains_it_again(client):
+    model = client.fit(customers(100), target="y", model="additive", C=1, additive={"pairs": 1})
+    assert client.train(**model.info["spec"]).effects() == model.effects()

@@ -18,6 +18,7 @@ from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.job import plan_job
 from tests.service.models.test_certificate import check
 from tests.support.api import codes, problem
+from tests.support.effects import rebuilt
 from tests.support.needs import needs
 
 PEOPLE, VARIANTS, PLANTED, UNKNOWN = 203, 8200, (5, 4000), 6  # wide enough for working sets
@@ -153,6 +154,13 @@ def test_coefficients_and_explanations_name_the_variants(lasso, bed):
     row = np.zeros((1, VARIANTS))
     row[0, PLANTED] = 2
     assert {each["column"] for each in lasso.explain(row, 2)[0]["contributions"]} == planted
+
+
+def test_effects_add_up_with_missing_calls_too(lasso):
+    calls = [[0.0, 1.0, 2.0, None][at % 4] for at in range(VARIANTS)]
+    reply, row = lasso.effects(), {f"rs{at}": call for at, call in enumerate(calls)}
+    sign = -1 if reply["class"] == lasso.info["classes"][0] else 1
+    np.testing.assert_allclose(sign * rebuilt(reply, [row]), lasso.answers([calls])["scores"], atol=1e-9)
 
 
 def test_a_missing_call_is_the_training_mean_everywhere(embedded_api, own_client, lasso, bed, other):

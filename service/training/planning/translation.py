@@ -176,8 +176,9 @@ def as_used(spec: Spec, fit: Fit, preprocessor: Preprocessor, **settled: Any) ->
 
 def _can_be_asked_for(fit: Fit) -> bool:
     """`auto` also gives a solver problems that only amount to one of its own, such as l1_ratio 0 for l2."""
+    family = MODEL_TYPES[fit.settings.family]
     try:
-        MODEL_TYPES[fit.settings.family].resolved(replace(fit.settings, solver=fit.solver), fit.model.classes)
+        family.resolved(replace(fit.settings, solver=fit.solver), fit.model.classes)
     except Unsupported:
         return False
-    return fit.solver in SOLVER_NAMES
+    return fit.solver in SOLVER_NAMES and "solver" in family.fields

@@ -28,11 +28,12 @@ export const title = ({ name, spec, dataset_name: dataset }) => name ?? spec.nam
 
 export function recipe({ spec }) {
   const options = Object.entries(spec[spec.model] ?? {}).filter(([, value]) => typeof value === "number" || Array.isArray(value));
+  const brief = (value) => (!Array.isArray(value) ? number(value, 6) : Array.isArray(value[0]) ? value.length : value);
   const parts = [
     ...[spec.model, spec.loss, spec.penalty, spec.solver !== "auto" && spec.solver],
     typeof spec.lambda === "number" && `λ ${number(spec.lambda)}`,
     spec.C && `C ${number(spec.C)}`,
-    ...options.slice(0, 2).map(([name, value]) => `${name} ${Array.isArray(value) ? value : number(value, 6)}`),
+    ...options.slice(0, 2).map(([name, value]) => `${name} ${brief(value)}`),
     spec.search && `search of ${Object.keys(spec.search).join(" and ")}`,
     spec.ignore?.length && `${spec.ignore.length} left out`,
     spec.threshold != null && "threshold",

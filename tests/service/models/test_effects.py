@@ -1,5 +1,6 @@
 """Effects add up to the scores, and partial dependence is the mean score of rows that were really changed."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from itertools import product
@@ -8,12 +9,15 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from riskmin.service.data.features.preprocessors import joined
+from riskmin.service.data.matrices import spans
 from riskmin.service.errors import Conflict, InvalidInput
 from riskmin.service.models.effects import effects
 from riskmin.service.models.partial_dependence import partial_dependence
 from riskmin.service.models.prediction import score
 from riskmin.service.schemas.effects import EffectsRequest
 from riskmin.solvers.core.cases import weighted_sample
+from riskmin.solvers.families.ensemble.blend import Blend, BlendMember
 from tests.support import files
 from tests.support.effects import rebuilt
 from tests.support.exports import dataset_of, sparse_matrix, table_of, train
@@ -170,6 +174,23 @@ def test_partial_dependence_is_the_weighted_mean_score_of_changed_rows(classes, 
     reply = dependence(trained, table_of(rows), ["size", "town", ["member", "price"]], "cases")
     assert [each["columns"] for each in reply["items"]] == [["size"], ["town"], ["member", "price"]]
     check_dependence(trained, reply, rows, [row["cases"] for row in rows])
+
+
+def test_each_member_of_a_blend_gets_the_value_in_its_own_encoding():
+    needs("time")
+    table, spec = table_of(orders()), {"model": "forest", "forest": {"trees": 5}}
+    members = train(table, **LINEAR), train(table, **spec)
+    features = spans(each.preprocessor.width for each in members)
+    own = [BlendMember(each.model, each.settings, span) for each, span in zip(members, features, strict=True)]
+    trained = replace(
+        members[0],
+        model=Blend.of(own, np.ones(2), np.zeros(2)),
+        preprocessor=joined([each.preprocessor for each in members]),
+    )
+    reply = dependence(trained, table_of(orders()[:30]), ["size", ["town", "member"]])
+    check_dependence(trained, reply, orders()[:30])
+    with pytest.raises(Conflict, match="POST /effects"):
+        effects(trained)
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])
