@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shlex
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -66,6 +67,22 @@ def _reader(kinds: list[Schema]) -> Callable[[str], Any]:
         return text  # if it is wrong, the server will say how
 
     return read
+
+
+def written(request: BaseModel, skip: Collection[str] = ("dataset_id",)) -> str:
+    """The flags that give this request, for a shell."""
+    schema, words = request.model_json_schema(), []
+    stated = request.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=set(skip))
+    names = [name for name, _ in _fields(schema, schema.get("$defs", {}))]
+    for name in names:
+        group, _, own = name.rpartition(".")
+        fields = stated.get(group) if group else stated
+        value = fields.get(own) if isinstance(fields, dict) else None
+        has_own_flags = isinstance(value, dict) and any(each.startswith(f"{name}.") for each in names)
+        if value is not None and not has_own_flags:
+            text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+            words.append(f"--{name.replace('_', '-')}={shlex.quote(text)}")
+    return " ".join(words)
 
 
 def given(arguments: argparse.Namespace, title: str) -> dict[str, Any]:

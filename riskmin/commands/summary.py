@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from decimal import ROUND_FLOOR, Context
 from typing import Any
 
-from riskmin.commands import output
+from riskmin.commands import flags, output
+from riskmin.service.schemas.spec import Spec
 from riskmin.wire import Json
 
 _MOST_TRIED, _MOST_CLASSES = 20, 20  # lines
@@ -39,6 +40,11 @@ def lines(model: Json, family: Json, leaderboard: list[Json]) -> Iterator[str]:
         if model["threshold"] is not None or held["cost"] is not None:
             yield ""
             yield from by_class(held, model["classes"])
+    if simple := model.get("simple_model"):
+        verdict = "is as good, within sampling error" if simple["ties"] else "may be as good"
+        yield ""
+        yield f"Simpler   {simple['candidate']} {verdict}, and has a proof. Train it with these flags:"
+        yield f"          {flags.written(Spec.model_validate(simple['spec']))}"
 
 
 def beside_baseline(figures: Json, classes: list[Any], title: str, width: int = _NAME_WIDTH) -> Iterator[str]:

@@ -21,7 +21,7 @@ from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import HeldOut, Notice
 from riskmin.solvers.core.split import Evidence, Split
 
-_CONFIDENCE = 0.95
+CONFIDENCE = 0.95
 
 
 class Novelty(NamedTuple):
@@ -109,7 +109,7 @@ def summarise(
 
 def _wilson_interval(rate: float, evidence: Evidence, widening: float) -> tuple[float, float]:
     """For as many independent cases as the rows are worth, with Student's t (Korn and Graubard, 1998)."""
-    size, t = evidence.size / widening, float(special.stdtrit(evidence.freedom, (1 + _CONFIDENCE) / 2))
+    size, t = evidence.size / widening, float(special.stdtrit(evidence.freedom, (1 + CONFIDENCE) / 2))
     centre = (rate * size + t**2 / 2) / (size + t**2)
     radius = t * math.sqrt(rate * (1 - rate) * size + t**2 / 4) / (size + t**2)
     return centre - radius if rate else 0.0, centre + radius if rate < 1 else 1.0

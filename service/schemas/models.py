@@ -10,6 +10,7 @@ from riskmin.service.schemas.common import Body, Label, Notice
 from riskmin.service.schemas.spec import StoredSpec
 from riskmin.solvers.core import results
 from riskmin.solvers.core.results import Criterion, StopReason
+from riskmin.solvers.core.settings import Metric
 
 MOST_SHUFFLED = 1000  # columns
 MOST_LEVELS = 200  # that are listed for a column
@@ -103,6 +104,17 @@ class LeftOut(BaseModel):
     reason: str
 
 
+class SimpleModel(BaseModel):
+    """A certified linear or additive candidate that is not worse on the held-out rows, beyond chance."""
+
+    candidate: str
+    ties: bool = Field(description="False if the rows are too few to rule out that it is 5% worse.")
+    metric: Metric
+    difference: float = Field(description="Its held-out figure, less the model's.")
+    interval: tuple[float, float] = Field(description="Of the difference, at 95%.")
+    spec: StoredSpec = Field(description="It can be posted to /train as it is.")
+
+
 class Model(BaseModel):
     id: str
     name: str | None
@@ -132,6 +144,9 @@ class Model(BaseModel):
     split: Split | None = Field(None, description="Null if no rows were held out, or that is not known.")
     left_out: list[LeftOut] = Field([], description="Columns that riskmin itself kept out of the features.")
     candidates: int = Field(0, description="How many `auto` or `search` tried: the lines of its leaderboard.")
+    simple_model: SimpleModel | None = Field(
+        None, description="What `auto` offers in its place, if anything."
+    )
     risk_bound: results.RiskBound | None
     cluster: Cluster | None = Field(None, description="Null if it was trained on one machine.")
     imported_from: str | None = Field(

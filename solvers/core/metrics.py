@@ -48,3 +48,23 @@ def ranking(scores: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> tuple[
         return None, None
     auc = negatives @ (found - positives / 2) / (found[-1] * false_alarms[-1])
     return float(auc), float(positives @ (found / (found + false_alarms)) / found[-1])
+
+
+def ranking_influences(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For both figures of `ranking`, if it has them: the slope by each row's share of the weights."""
+    _, ranks = np.unique(-scores, return_inverse=True)
+    shares = weights / weights.sum()
+    positives, negatives = np.bincount(ranks, shares * labels), np.bincount(ranks, shares * (1 - labels))
+    found, false_alarms = positives.cumsum(), negatives.cumsum()
+    # The share of the other class that a row is ranked rightly against (DeLong et al., 1988).
+    of_positive = 1.0 - (false_alarms - negatives / 2) / false_alarms[-1]
+    of_negative = (found - positives / 2) / found[-1]
+    auc = negatives @ of_negative / false_alarms[-1]
+    on_auc = np.where(
+        labels, (of_positive[ranks] - auc) / found[-1], (of_negative[ranks] - auc) / false_alarms[-1]
+    )
+    # A row also moves the precision at every threshold below its score.
+    precision, pull = found / (found + false_alarms), positives / (found + false_alarms)
+    raised, lowered = (each[::-1].cumsum()[::-1] for each in (pull, pull * precision))
+    own = precision - positives @ precision / found[-1]
+    return np.array([on_auc, (labels * (own + raised)[ranks] - lowered[ranks]) / found[-1]])

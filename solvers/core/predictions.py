@@ -55,6 +55,20 @@ class Predictions(NamedTuple):
         """The figure, turned so that less is better."""
         return as_loss(metric, self.figure(metric))
 
+    def by_row(self, metric: Metric) -> HeldOut | None:
+        """The rows, each with its part in `loss` as its score. Their weighted mean is that loss."""
+        rows, loss = self.rows, self.loss(metric)
+        if loss == math.inf:
+            return None
+        if metric in RANKING_METRICS:
+            ranked = rows.ranks if self.positive else -rows.ranks, rows.labels == self.positive, rows.weights
+            own = loss - metrics.ranking_influences(*ranked)[RANKING_METRICS.index(metric)]
+        elif metric == "error_rate":
+            own = self.is_wrong
+        else:
+            own = metrics.log_losses(np.asarray(self.probabilities), rows.labels)
+        return rows._replace(scores=own[:, None].astype(np.float64))
+
 
 def as_loss(metric: Metric, figure: float | None) -> float:
     if figure is None:

@@ -1,5 +1,7 @@
 """How the `riskmin` command reads its words. None of this needs a server."""
 
+import argparse
+import shlex
 import subprocess
 import sys
 
@@ -7,6 +9,7 @@ import pytest
 
 from riskmin import cli
 from riskmin.commands import flags
+from riskmin.service.schemas.spec import Spec
 from tests.support.server import environment
 
 
@@ -86,3 +89,24 @@ def imported_by(*words):
 def test_the_list_of_commands_imports_nothing_slow():
     modules = imported_by("--help")
     assert "riskmin.cli" in modules and not modules & {"riskmin.service", "pydantic", "numba", "numpy"}
+
+
+@pytest.mark.parametrize("threshold", [-1e-05, {"recall": 0.8}])
+def test_a_spec_written_as_flags_is_read_back(threshold):
+    fields = {
+        "dataset_id": "x",
+        "target": "it's $y",
+        "ignore": ["a,b", "-c"],
+        "lambda": 1e-05,
+        "positive": "1",
+    }
+    fields |= {
+        "calibrate": True,
+        "class_weight": {"a b": 2},
+        "validation": {"folds": 3},
+        "threshold": threshold,
+    }
+    spec = Spec.model_validate(fields | {"model": "boosting", "boosting": {"monotone": {"a": -1}}})
+    flags.of("spec", Spec)(parser := argparse.ArgumentParser())
+    read = flags.given(parser.parse_args(shlex.split(flags.written(spec))), "spec")
+    assert Spec.model_validate(read | {"dataset_id": "x"}) == spec

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskmin.service.data import matrices
 from riskmin.service.data.features import preprocessors
-from riskmin.service.training.comparing import leaderboard
+from riskmin.service.training.comparing import leaderboard, simple
 from riskmin.service.training.comparing.comparison import Comparison
 from riskmin.service.training.comparing.trials import Trial, Trials
 from riskmin.service.training.describing import DescribedModel, described
@@ -71,7 +71,8 @@ def blended(trials: Trials) -> DescribedModel:
         members.append(BlendMember(model, settings, spans[trial.candidate.plan.encoding]))
     blend = Blend.of(members, pool.powers[pool.powers > 0], pool.offsets, base.settings.tags)
 
-    figure = Predictions.of(blend, held, Rule(base.settings.positive_code)).figure(metric)
+    predictions = Predictions.of(blend, held, Rule(base.settings.positive_code))
+    figure = predictions.figure(metric)
     shares = sorted(((weight, trial.candidate.name) for trial, weight in weights.items()), reverse=True)
     recipe = "; ".join(f"{weight:.0%} {name}" for weight, name in shares)
     shown = "not defined" if figure is None else f"{figure:.4g}"
@@ -88,6 +89,7 @@ def blended(trials: Trials) -> DescribedModel:
     whole = _side_by_side([each.whole for each in prepared.values()])
     result = described(base, first._replace(whole=whole), fit)
     result.description["spec"] |= base.spec.model_dump(include={"scale", "text"})  # each member has its own
+    result = simple.offered(result, trials, predictions.by_row(metric))
     return leaderboard.attached(result, trials.comparison, ranked, weights)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from riskmin.service.schemas.spec import Spec
-from riskmin.service.training.comparing import blending, leaderboard, luck
+from riskmin.service.training.comparing import blending, leaderboard, luck, simple
 from riskmin.service.training.comparing.comparison import ROOM, Candidate, Comparison
 from riskmin.service.training.comparing.trials import Trial, Trials
 from riskmin.service.training.describing import DescribedModel, asked_spec, described
@@ -100,6 +100,7 @@ def _winner(trials: Trials) -> DescribedModel:
     fit = replace(fit, solver_reason=f"{reason} {fit.solver_reason}", warnings=warnings)
     trials.finish(name)
     model = described(plan, prepared, fit, luck.fair_predictions(plan, fit, rivals))
+    model = simple.offered(model, trials, best.losses)
     best = replace(best, spec=model.description["spec"])
     return leaderboard.attached(model, trials.comparison, [best, *others], {best: 1.0})
 

@@ -15,12 +15,14 @@ from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.errors import Infeasible, Unsupported
 from riskmin.solvers.core.family import PACE
+from riskmin.solvers.core.folds import pooled
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, HeldOut
 from riskmin.solvers.core.run import Progress, Run, Work, WorkKey
 from riskmin.solvers.core.settings import Metric
 from riskmin.solvers.families import stored
-from riskmin.solvers.matrix.arrays import Arrays
+from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.matrix.arrays import Arrays, under
 from riskmin.solvers.training import try_out
 
 Figures = dict[str, float | None]
@@ -42,6 +44,7 @@ class Trial:
     by_fold: Sequence[Figures] = ()  # the same, for each of their inner folds
     settings: dict[str, Any] = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)  # for a blend: its model's, and its held-out probabilities
+    is_certified: bool = False  # its gap came within epsilon
 
     @property
     def has_failed(self) -> bool:
@@ -51,6 +54,11 @@ class Trial:
     def can_join(self) -> bool:
         """Whether it can be a member of a blend."""
         return "held_scores" in self.arrays
+
+    @property
+    def losses(self) -> HeldOut | None:
+        """See `Predictions.by_row`. Only `auto` keeps them."""
+        return pooled([own]) if (own := under("losses_", self.arrays)) else None
 
 
 class Trials:
@@ -157,8 +165,12 @@ class Trials:
             "spec": used_spec(plan, fit, prepared.whole.preprocessor) if is_of_all_rows else asked_spec(plan),
             "cut_short": predictions is None or fit.stop_reason == "max_seconds" or not run.in_time(),
             "settings": stored.as_values(fit.settings),
+            "is_certified": fit.criterion == "duality_gap" and fit.converged,
         }
-        return outcome, _arrays(fit, predictions) if blends else {}
+        arrays, is_auto = _arrays(fit, predictions) if blends else {}, plan.job.spec.model not in FAMILIES
+        if is_auto and predictions and (losses := predictions.by_row(self.comparison.metric)):
+            arrays |= {f"losses_{name}": array for name, array in losses.to_arrays().items()}
+        return outcome, arrays
 
     def _predictions(self, fit: Fit, plan: Plan, prepared: Prepared) -> Predictions | None:
         """With the rows weighted alike for all candidates, whatever class weights they were trained with."""

@@ -24,6 +24,7 @@ from riskmin.service.training.planning.translation import as_used, roles
 from riskmin.solvers.core.model import HasCoefficients
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, Notice
+from riskmin.solvers.core.split import Split
 
 # Folds' models learn from each other's rows, and differ from the final model. So a held-out error varies more
 # than a count of mistakes does (Bates et al., 2024), except for a linear model of independent rows. In time,
@@ -57,16 +58,19 @@ def described(plan: Plan, prepared: Prepared, fit: Fit, fair: Predictions | None
 
 
 def _summary(plan: Plan, trained: TrainedModel, held: Predictions, warnings: list[Notice]) -> dict[str, Any]:
-    """A validation dataset is looked at as /evaluate would."""
+    split, novelty = as_sample(plan, trained, held.rows.split)
+    return summarise(trained, held._replace(rows=held.rows._replace(split=split)), warnings, novelty)
+
+
+def as_sample(plan: Plan, trained: TrainedModel, split: Split) -> tuple[Split, Novelty]:
+    """What an interval must know of the held-out rows. A validation dataset is looked at as by /evaluate."""
     if not plan.held_dataset:
-        split = held.rows.split
         is_stable = split.is_shuffle and trained.model.having(HasCoefficients)
         widening = 1.0 if is_stable else _WIDENING if split.times is None else _WIDENING_IN_TIME
-        return summarise(trained, held, warnings, Novelty(seen_rows=0, widening=widening))
+        return split, Novelty(seen_rows=0, widening=widening)
     other, examples = plan.held_dataset
     split, novelty = novelty_of(trained, other, examples.labels, examples.cases)
-    held = held._replace(rows=held.rows._replace(split=split[examples.cases > 0]))
-    return summarise(trained, held, warnings, novelty)
+    return split[examples.cases > 0], novelty
 
 
 def _seen_rows(plan: Plan) -> SeenRows:

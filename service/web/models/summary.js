@@ -17,8 +17,18 @@ export const Summary = ({ model, family, dataset, again }) => html`
     <${WhatMatters} model=${model} family=${family} dataset=${dataset} />
   </div>
   ${model.validation && html`<${Curves} model=${model} again=${again} />`}
+  ${model.simple_model && html`<${Simpler} offer=${model.simple_model} again=${again} />`}
   ${model.candidates > 0 && html`<${Leaderboard} model=${model} />`}
   <div class="pair"><${Training} model=${model} />${model.lambda != null && html`<${Path} model=${model} />`}</div>`;
+
+function Simpler({ offer: { candidate, ties, metric, difference, interval, spec }, again }) {
+  const signed = (value) => `${value > 0 ? "+" : ""}${number(value, 2)}`;
+  return html`<${Card} title=${ties ? "A simpler model is as good" : "A simpler model may be as good"}>
+    <p><b>${candidate}</b> can be read, and has a proof. Its held-out ${metric === "auc" ? "AUC" : metric.replace("_", " ")} differs from this model's by ${signed(difference)} (${interval.map(signed).join(" to ")}, at 95%).
+      ${ties ? " It is no worse, within sampling error." : " The rows are too few to tell which is better."}</p>
+    ${again && html`<button onClick=${() => again(spec)}>Train the simpler model</button>`}
+  <//>`;
+}
 
 function Leaderboard({ model }) {
   const header = ["Candidate", "Log loss", "Error", "AUC", "Seconds", "Weight"];
