@@ -81,6 +81,24 @@ class ElasticNet(Penalty):
         return gradient + np.clip(coef / steps - gradient, -self.l1, self.l1)
 
 
+@dataclass(frozen=True, eq=False)
+class BoundedRidge(Penalty):
+    """`l2`, under which some weights may not be negative. Only `projected_bfgs` keeps them so."""
+
+    bounded: np.ndarray  # by feature, and true for one at least
+
+    @property
+    def l2(self) -> float:
+        return self.lam
+
+    def complexity(self, coef: np.ndarray) -> float:
+        return np.inf if (coef[self.bounded] < 0).any() else _mixed_norm(coef.ravel(), 0.0)
+
+    def conjugate(self, correlation: np.ndarray) -> tuple[float, float]:
+        """A bounded weight gains nothing from a slope that pushes it below 0."""
+        return super().conjugate(np.where(self.bounded[:, None], np.minimum(correlation, 0.0), correlation))
+
+
 @dataclass(frozen=True)
 class NonConvex(Penalty):
     @property
