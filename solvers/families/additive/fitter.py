@@ -1,38 +1,64 @@
 """The convex fit of an additive model, once its structure is fixed."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from riskmin.solvers.convex.grid import LambdaGrid
 from riskmin.solvers.convex.primal_fitter import PrimalFitter
 from riskmin.solvers.convex.problem import Problem
+from riskmin.solvers.convex.registry import SOLVERS, Solver
 from riskmin.solvers.convex.settings import ConvexSettings, Epsilon
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.families.additive import structure
+from riskmin.solvers.families.additive import monotone, structure
+from riskmin.solvers.families.additive.design import Design
 from riskmin.solvers.families.additive.model import AdditiveModel
+from riskmin.solvers.matrix.arrays import Arrays
+from riskmin.solvers.objective.penalties import BoundedRidge
 
 _STRUCTURE_SHARE = 0.3  # of the time that is left
 
 
 class AdditiveFitter(PrimalFitter):
+    solvers = SOLVERS | {"projected_bfgs": Solver("projected_bfgs:projected_bfgs", ("logistic",), ("l2",))}
+
     def __init__(self, data: TrainingSet, settings: ConvexSettings, run: Run) -> None:
         found = structure.learn(data, settings, run.child(seconds=_STRUCTURE_SHARE * run.time_left))
         self.terms, self.design, self._width = found.terms, found.design, data.features.width
         self._usual = 0.5 / float(data.weights.sum())
         self._masses = self.design.hats.rmatvec((data.weights / data.weights.sum())[:, None])[:, 0]
+        bounded = np.zeros(self.design.width, bool)
+        if directions := {
+            settings.named[name]: way for name, way in (settings.options.monotone or {}).items()
+        }:
+            shapes, bounded = monotone.restricted(self.terms, self.design.shapes, self._masses, directions)
+            self.design = Design(self.design.hats, shapes)
         super().__init__(data._replace(features=self.design), settings, run)
+        if bounded.any():
+            self.problems = [
+                replace(each, penalty=BoundedRidge(each.penalty.lam, bounded)) for each in self.problems
+            ]
 
     def grid(self) -> LambdaGrid:
         """Around C = 1, which the evidence chose. It takes rows to be independent, and they may not be."""
         return LambdaGrid(8 * self._usual, self._usual, self._usual / 4, points=6)
 
     def choose_solver(self, problem: Problem, epsilon: Epsilon, is_rough: bool = False) -> tuple[str, str]:
+        if isinstance(problem.penalty, BoundedRidge):
+            return "projected_bfgs", "A monotone curve is a sum of ramps, whose weights may not be negative."
         return "lbfgs", "A row touches few knots, so a pass is cheap, and few weights need their Hessian."
 
     def model(self, solution: Solution) -> AdditiveModel:
         values = np.ascontiguousarray(self.design.at_places(self.coef(solution)))
         return AdditiveModel(self.scoring, self.terms, values, solution.intercept, self._spreads(values))
+
+    def proof(self, solution: Solution) -> Arrays:
+        shapes, penalty = self.design.shapes, solution.problem.penalty
+        own = {"shape_starts": shapes.indptr, "shape_places": shapes.indices, "shape_values": shapes.data}
+        own |= {"bounded": penalty.bounded} if isinstance(penalty, BoundedRidge) else {}
+        return super().proof(solution) | own | {"coef": self.coef(solution)}
 
     def _spreads(self, values: np.ndarray) -> np.ndarray:
         """A pair's is shared equally between its two features."""

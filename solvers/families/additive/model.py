@@ -7,11 +7,14 @@ from typing import Self
 import numpy as np
 
 from riskmin.solvers.compute import threads
+from riskmin.solvers.core import checks
 from riskmin.solvers.core.effects import Effect
 from riskmin.solvers.core.loss_model import LossModel, scoring_of
-from riskmin.solvers.core.model import Columns, Explainer
+from riskmin.solvers.core.model import Columns, Explainer, Outputs
 from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.additive import graph, soundness
 from riskmin.solvers.families.additive.terms import Locator, Terms
+from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.matrix.arrays import Arrays, Features, take_rows
 from riskmin.solvers.matrix.matrix import Matrix
 
@@ -31,6 +34,9 @@ class AdditiveModel(LossModel):
 
     def scores(self, features: Features) -> np.ndarray:
         return self._locator.sums(features, self._values, self._no_owners, 1)[:, 0] + self.intercept
+
+    def to_onnx(self, features: GraphFeatures) -> Outputs:
+        return self.outputs(graph.totals(self.terms, self.values, features) + self.intercept)
 
     def effects(self) -> tuple[list[Effect], np.ndarray]:
         return [*map(Effect, self.terms.axes(), self.terms.tables(self.values))], self.intercept
@@ -89,6 +95,14 @@ class AdditiveModel(LossModel):
         terms = Terms(*(arrays[name] for name in Terms._fields))
         own = arrays["values"], arrays["intercept"], arrays["importances"]
         return cls(scoring_of(settings, classes), terms, *own)
+
+    def check(self, width: int, average: Arrays | None) -> None:
+        super().check(width, average)
+        soundness.check_tables(self.terms, self.values, width, self.score_count)
+        checks.numbers("intercept", self.intercept, (self.score_count,))
+        checks.numbers("importances", self.spreads, (width,), 0, 1)
+        if average is not None:
+            checks.numbers("masses", average["masses"], (len(self.values),), 0, 2)
 
     @cached_property
     def _locator(self) -> Locator:
