@@ -10,7 +10,7 @@ from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import CheaperSettings, Cost, Offer, Size
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.families.additive.options import MOST_SPARSE_COLUMNS, AdditiveOptions
+from riskmin.solvers.families.additive.options import MOST_SPARSE_COLUMNS, USUAL_PAIRS, AdditiveOptions
 from riskmin.solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
@@ -86,5 +86,7 @@ def _curves(size: Size) -> float:
 def _entries(settings: ConvexSettings, size: Size) -> float:
     """The places that one row touches, roughly."""
     pairs = settings.options.pairs
-    count = len(pairs) if isinstance(pairs, list) else min(size.width, 20) if pairs == "auto" else pairs
+    count = (
+        len(pairs) if isinstance(pairs, list) else min(size.width, USUAL_PAIRS) if pairs == "auto" else pairs
+    )
     return 1.5 * _curves(size) + 3 * count

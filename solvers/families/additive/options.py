@@ -7,7 +7,7 @@ from annotated_types import Interval, Len
 
 from riskmin.solvers.core.options import option
 
-MOST_PAIRS = 200
+USUAL_PAIRS, MOST_PAIRS = 20, 200  # the first is the most that "auto" takes
 MOST_SPARSE_COLUMNS = 300
 
 Pair = Annotated[list[str], Len(2, 2)]

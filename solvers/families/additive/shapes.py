@@ -1,8 +1,10 @@
 """The shapes that a term's effect is a sum of, from the smoothest to the roughest.
 
-A curve is a straight line plus a random walk over its knots, which is a sum of ramps. A category has one
-value for each level. The shapes are the principal components of those, over the training rows. So they are
+A curve is a trend plus a random walk over its knots, which is a sum of ramps. A category has one value for
+each level. The shapes are the principal components of those over the training rows. So they are
 uncorrelated, and the data speaks of each one's weight apart from the others'.
+
+`masses` are the places' shares of the rows.
 """
 
 from typing import NamedTuple
@@ -11,68 +13,70 @@ import numpy as np
 from scipy import sparse, special
 
 from riskmin.solvers.core.effects import Axis
-from riskmin.solvers.families.additive.knobs import K
 
 LINE, CURVE, LEVELS, PAIR = range(4)
 _MOST_DENSE_LEVELS = 64
+_MOST_OF_PAIR = 300  # shapes
 _NOISE = 1e-12  # a variance that is only rounding
 
 
 class Shapes(NamedTuple):
     values: np.ndarray | sparse.csr_array  # shapes x places
-    smoothness: np.ndarray  # by shape: the random walk's variance along it, which is 1 at most
+    smoothness: np.ndarray  # by shape: the random walk's share of variance along it, and 1 for any other
     kinds: np.ndarray
+
+    @classmethod
+    def of_kind(cls, kind: int, values: np.ndarray | sparse.csr_array) -> "Shapes":
+        return cls(values, np.ones(values.shape[0]), np.full(values.shape[0], kind))
+
+    def take(self, chosen: np.ndarray) -> "Shapes":
+        return Shapes(self.values[chosen], self.smoothness[chosen], self.kinds[chosen])
+
+
+def of_curve(axis: Axis, masses: np.ndarray) -> Shapes:
+    """With a line in the column's own units, since scores often hang on a difference between columns."""
+    own = of_axis(axis, masses)
+    if axis.is_category or len(axis.knots) <= 3:
+        return own
+    line = _standardised((axis.knots - axis.knots[0]) / np.ptp(axis.knots), _of_knots(masses))
+    return _joined(Shapes.of_kind(LINE, np.append(line, 0.0)[None]), own)
 
 
 def of_axis(axis: Axis, masses: np.ndarray) -> Shapes:
-    """`masses` are the places' shares of the rows."""
-    knots = len(axis.knots)
+    count = len(axis.knots)
+    if axis.is_category and count > _MOST_DENSE_LEVELS:  # so many are all but uncorrelated as they are
+        return Shapes.of_kind(LEVELS, sparse.eye_array(count, count + 1, format="csr"))
     if axis.is_category:
-        if knots > _MOST_DENSE_LEVELS:  # so many are all but uncorrelated as they are
-            return Shapes(
-                sparse.eye_array(knots, knots + 1, format="csr"), np.ones(knots), np.full(knots, LEVELS)
-            )
-        values, variances = _components(np.eye(knots + 1)[masses > 0], masses)
-        return Shapes(
-            values * np.sqrt(variances)[:, None], np.ones(len(values)), np.full(len(values), LEVELS)
-        )
-    parts = [_of_numbers(axis.knots, masses[:-1])]
-    if masses[-1] > 0:
-        parts.append(Shapes(np.eye(1, knots + 1, knots) - masses[-1], np.ones(1), np.array([LEVELS])))
-    return Shapes(*map(np.concatenate, zip(*parts, strict=True)))
+        values, variances = _components(np.eye(count + 1), masses)
+        return Shapes.of_kind(LEVELS, values * np.sqrt(variances)[:, None])
+    of_missing = Shapes.of_kind(LEVELS, np.eye(1, count + 1, count) - masses[-1])
+    curves = _of_numbers(_of_knots(masses))
+    return _joined(curves, of_missing) if masses[-1] > 0 else curves
 
 
 def of_pair(first: Shapes, second: Shapes) -> Shapes:
-    smoothness = np.outer(first.smoothness, second.smoothness).ravel()
-    return Shapes(np.kron(first.values, second.values), smoothness, np.full(len(smoothness), PAIR))
+    """The smoothest products of its axes' shapes."""
+    smoothness = np.outer(first.smoothness, second.smoothness)
+    order = np.add.outer(np.arange(len(first.kinds)), np.arange(len(second.kinds)))
+    kept = np.lexsort((order.ravel(), -smoothness.ravel()))[:_MOST_OF_PAIR]
+    down, across = np.divmod(kept, len(second.kinds))
+    values = first.values[down][:, :, None] * second.values[across][:, None]
+    return Shapes(values.reshape(len(kept), -1), smoothness[down, across], np.full(len(kept), PAIR))
 
 
-def _of_numbers(knots: np.ndarray, masses: np.ndarray) -> Shapes:
-    """They are 0 at the place for what is missing."""
-    if len(knots) < 2:
-        return Shapes(np.zeros((1, 2)), np.ones(1), np.array([LINE]))
-    masses = np.maximum(masses, 1e-100) / masses.sum()
-    line = (knots - knots[0]) / (knots[-1] - knots[0])
-    if K.line == "index":
-        line = np.arange(len(knots), dtype=float)
-    elif K.line == "normal":
-        line = special.ndtri((np.arange(len(knots)) + 0.5) / len(knots))
-    elif K.line != "raw":
-        low, middle, high = np.quantile(line, [0.25, 0.5, 0.75])
-        line = np.arcsinh((line - middle) / (K.line * max(high - low, 1e-100)))
-    line = line - masses @ line
-    line /= np.sqrt(masses @ line**2)
-    ramps = np.tri(len(knots), len(knots) - 1, -1).T
+def _of_numbers(masses: np.ndarray) -> Shapes:
+    """The trend is in normal scores, which no skew or outlier moves. All are 0 where a number is missing."""
+    count = len(masses)
+    if count == 1:
+        return Shapes.of_kind(CURVE, np.zeros((1, 2)))
+    trend = _standardised(special.ndtri((np.arange(count) + 0.5) / count), masses)
+    ramps = np.tri(count, count - 1, -1).T
     ramps -= (ramps @ masses)[:, None]
-    along = ramps @ (masses * line)
-    ramps /= np.sqrt((ramps**2 @ masses).sum() * 0.6)
-    along = ramps @ (masses * line)
-    curves, variances = _components(ramps - np.outer(along, line), masses)
-    values = np.zeros((1 + len(curves), len(knots) + 1))
-    values[0, :-1], values[1:, :-1] = line, curves
-    kinds = np.full(len(values), CURVE)
-    kinds[0] = LINE if K.own_line else CURVE
-    return Shapes(values, np.r_[1.0, np.minimum(variances, 1.0)], kinds)
+    ramps /= np.sqrt((ramps**2 @ masses).sum())
+    bends, variances = _components(ramps - np.outer(ramps @ (masses * trend), trend), masses)
+    values = np.zeros((1 + len(bends), count + 1))
+    values[0, :-1], values[1:, :-1] = trend, bends
+    return Shapes(values, np.append(1.0, variances), np.full(len(values), CURVE))
 
 
 def _components(functions: np.ndarray, masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -81,3 +85,18 @@ def _components(functions: np.ndarray, masses: np.ndarray) -> tuple[np.ndarray, 
     variances, directions = np.linalg.eigh((centred * masses) @ centred.T)
     kept = np.flatnonzero(variances > _NOISE)[::-1]
     return (directions[:, kept] / np.sqrt(variances[kept])).T @ centred, variances[kept]
+
+
+def _of_knots(masses: np.ndarray) -> np.ndarray:
+    """Among the rows that have a number. A row's weight may be next to nothing."""
+    own = np.maximum(masses[:-1], _NOISE)
+    return own / own.sum()
+
+
+def _standardised(values: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    centred = values - masses @ values
+    return centred / np.sqrt(masses @ centred**2)
+
+
+def _joined(*parts: Shapes) -> Shapes:
+    return Shapes(*map(np.concatenate, zip(*parts, strict=True)))

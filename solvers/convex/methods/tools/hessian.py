@@ -14,7 +14,7 @@ from riskmin.solvers.matrix.row_sums import row_sum
 _CHUNK = 1 << 19  # entries of a dense block of rows
 _FLOOR = 0.7  # of the true diagonal: for columns that a sample all but misses
 _SETTLED = 0.2  # the drift below which an estimate is kept
-_MOST_LEADING, _ROWS_A_WEIGHT = 1000, 8
+_MOST_LEADING, _ROWS_A_WEIGHT = 500, 8
 _ENOUGH_SCORES = 30_000
 _DAMPING = 1e-12  # relative: keeps a Hessian that is singular but for rounding positive definite
 
@@ -84,12 +84,12 @@ def _sampled(
 
 def leading(point: Point, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The columns whose weights are most curved, and an estimate of the scores' mean Hessian in those."""
-    diagonal, count = point.hessian_diagonal.mean(axis=1), len(point.intercept)
-    most = max(min(_MOST_LEADING, int(1.5 * point.problem.features.entries ** (1 / 3)) * 3), 1)
-    columns = np.sort(np.argsort(-diagonal, kind="stable")[:most])
-    curvatures = point.hessians.diagonal.mean(axis=1, keepdims=True) if count > 1 else point.hessians.diagonal
-    problem, hessians = point.problem, RowHessians(curvatures, None, point.problem.has_intercept)
-    share = max(_ROWS_A_WEIGHT * len(columns) / problem.features.height, 0.05)
+    problem, diagonal = point.problem, point.hessian_diagonal.mean(axis=1)
+    affordable = 20 + 4 * problem.features.entries ** (1 / 3)  # its cost is then that of a few passes
+    most = min(affordable, _MOST_LEADING, 4000 / np.sqrt(len(point.intercept)))
+    columns = np.sort(np.argsort(-diagonal, kind="stable")[: int(most)])
+    hessians = RowHessians(point.hessians.diagonal.mean(axis=1, keepdims=True), None, problem.has_intercept)
+    share = _ROWS_A_WEIGHT * len(columns) / problem.features.height
     matrix = _sampled(problem, hessians, columns, np.zeros_like(columns), share, random.random()).matrix
     np.fill_diagonal(matrix, np.maximum(np.diag(matrix), _FLOOR * diagonal[columns]))
     return columns, matrix.astype(np.float64)
