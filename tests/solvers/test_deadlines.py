@@ -28,6 +28,7 @@ from tests.support.oracle import random_case
 CASE = random_case(0, rows=300, width=5)
 FAMILIES = {
     "linear": ConvexSettings(C=1),
+    "additive": ConvexSettings(family="additive", C=1),
     "svm": ConvexSettings(family="kernel", C=1),
     "landmarks": ConvexSettings(family="kernel", options=KernelOptions(landmarks=20), C=1),
     "mlp": PenalisedSettings(family="mlp", options=MlpOptions([4]), max_epochs=9),

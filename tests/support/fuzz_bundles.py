@@ -16,6 +16,7 @@ from riskmin.service.errors import UserError
 from riskmin.service.models import bundles, inspection
 from riskmin.service.models.onnx_export import as_onnx
 from tests.support import CHECKOUT, files
+from tests.support.exports import shoppers, table_of, train
 from tests.support.pictures import zipped
 
 SEEDS = sorted(CHECKOUT.glob("tests/releases/bundles/*/*.riskmin"))
@@ -100,20 +101,34 @@ def with_changes(content, chance, damaged):
 
 
 @functools.cache
-def instances(path):
-    return json.loads(path.with_name("recorded.json").read_text())[path.stem]["instances"]
+def released(path):
+    """A bundle, and instances for it."""
+    return path.read_bytes(), json.loads(path.with_name("recorded.json").read_text())[path.stem]["instances"]
+
+
+@functools.cache
+def additive():
+    """Likewise, of a family that no release has recorded."""
+    rows = [
+        {name: row[name] for name in ("length", "town", "width", "y")} for row in shoppers(150, 3, seed=0)
+    ]
+    trained = train(table_of(rows), model="additive", additive={"pairs": 2}, C=1)
+    about, file = bundles.read(io.BytesIO(SEEDS[0].read_bytes()), Limits()).about, io.BytesIO()
+    bundles.write(bundles.Bundle(trained, about), file)
+    return file.getvalue(), rows[:20]
 
 
 def try_one(chance, damaged):
     """Whether the bundle gave a model. All that can be asked of that gives an answer or a user's error."""
-    path = chance.choice(SEEDS)
+    path = chance.choice([*SEEDS, None])
+    seed, instances = released(path) if path else additive()
     with np.errstate(all="ignore"):
-        content = with_changes(path.read_bytes(), chance, damaged)
+        content = with_changes(seed, chance, damaged)
         try:
             bundle = bundles.read(io.BytesIO(content), Limits(unpacked_bytes=2**26, width=10**6))
         except UserError:
             return False
-        for use in uses(bundle, instances(path)):
+        for use in uses(bundle, instances):
             with contextlib.suppress(UserError, RiskminError):
                 use()
     return True

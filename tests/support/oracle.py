@@ -67,8 +67,8 @@ def minimum(case, settings):
     return objective(case, settings, *optimum(case, settings))
 
 
-def optimum(case, settings):
-    """Clarabel's coef and intercept."""
+def optimum(case, settings, bounded=()):
+    """Clarabel's coef and intercept. The weights whose numbers are in `bounded` may not be negative."""
     signs = case.signs
     coef = cp.Variable((case.features.shape[1], signs.shape[1]))
     intercept = cp.Variable((1, signs.shape[1]))
@@ -82,7 +82,10 @@ def optimum(case, settings):
         losses = cp.sum(cp.pos(1 - margins) ** (1 if settings.loss == "hinge" else 2), axis=1)
     ratio = l1_share(settings)
     complexity = ratio * cp.sum(cp.abs(coef)) + (1 - ratio) * cp.sum_squares(coef)
-    problem = cp.Problem(cp.Minimize(case.weights / case.weights.sum() @ losses + settings.lam * complexity))
+    goal = cp.Minimize(case.weights / case.weights.sum() @ losses + settings.lam * complexity)
+    problem = cp.Problem(goal, [coef[bounded] >= 0] if len(bounded) else [])
     with warnings.catch_warnings(action="ignore"):
         problem.solve(cp.CLARABEL, tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10, accept_unknown=True)
-    return coef.value, intercept.value[0] * settings.intercept
+    found = coef.value + 0.0
+    found[[*bounded]] = np.maximum(found[[*bounded]], 0)
+    return found, intercept.value[0] * settings.intercept

@@ -31,6 +31,7 @@ def trained(api, frame, **spec):
 FAMILIES = {
     "linear": {},
     "hinge": {"loss": "hinge", "C": 1},
+    "additive": {"model": "additive"},
     "kernel": {"model": "kernel", "C": 1},
     "mlp": {"model": "mlp", "mlp": {"hidden": [8]}},
     "forest": {"model": "forest", "forest": {"trees": 40, "min_leaf": 10}},

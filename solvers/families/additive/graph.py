@@ -18,6 +18,7 @@ class _Position(NamedTuple):
 
 def totals(terms: Terms, values: np.ndarray, features: GraphFeatures) -> Value:
     """Rows x scores: the sum of the effects."""
+    terms = terms._replace(starts=terms.starts.astype(np.int64), knots=terms.knots.astype(np.float64))
     table, strides, firsts = doubles(values), np.diff(terms.starts)[1::2] + 1, terms.offsets()[:-1]
 
     def summed(chosen: np.ndarray, of_pairs: bool) -> Value:
@@ -44,8 +45,8 @@ def _between(low: Value, high: Value, way: Value) -> Value:
 
 def _located(terms: Terms, axes: np.ndarray, features: GraphFeatures) -> _Position:
     """By bisection. NaN follows each axis's knots, at its last place, and no value is at or above that."""
-    knots = np.insert(terms.knots.astype(np.float64), terms.starts[1:], np.nan)
-    starts = terms.starts.astype(np.int64) + np.arange(len(terms.starts))
+    knots = np.insert(terms.knots, terms.starts[1:], np.nan)
+    starts = terms.starts + np.arange(len(terms.starts))
     firsts, lasts, cells = starts[axes], starts[axes + 1] - 1, features.take(terms.features[axes])
     at = op("Expand", firsts, op("Shape", cells))
     for power in reversed(range(int((lasts - firsts).max()).bit_length())):

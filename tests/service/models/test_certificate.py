@@ -33,6 +33,7 @@ def test_the_documented_usage_prints_the_models_figures(api, model, tmp_path, mo
         {"loss": "squared_hinge", "penalty": "elastic_net", "l1_ratio": 0.3, "intercept": False},
         {"loss": "hinge", "scale": "unit_rows"},
         {"multiclass": "ovo", "lambda": None, "C": 1},
+        {"model": "additive", "additive": {"pairs": 2}, "class_weight": "balanced", "max_epochs": 2},
         {"model": "kernel", "scale": "standard", "class_weight": "balanced", "lambda": None, "C": 1},
         {"model": "kernel", "kernel": {"type": "polynomial"}, "multiclass": "ovr", "max_epochs": 1},
         {"model": "kernel", "image": {"shape": [5, 8], "jitter": 1}},

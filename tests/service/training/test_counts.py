@@ -15,6 +15,7 @@ FAMILIES = {
     "linear": {},
     "linear, balanced": {"class_weight": "balanced", "penalty": "l1", "validation": {"fraction": 0.3}},
     "linear, text": {"text": {"min_count": 9}, "ignore": [], "C": 1, "validation": {"folds": 3}},
+    "additive": {"model": "additive", "additive": {"pairs": 1}, "validation": {"folds": 3}},
     "svm": {"model": "kernel", "C": 1, "validation": {"folds": 3}},
     "landmarks": {
         "model": "kernel",

@@ -98,7 +98,7 @@ def test_a_model_answers_alike_everywhere_and_has_its_proof(encoder_api, text):
     assert "encoder minilm" in problem(encoder_api.get(f"{path}/export?format=onnx"), 409)
 
 
-@pytest.mark.parametrize("family", ["linear", "kernel", "mlp", "forest", "boosting"])
+@pytest.mark.parametrize("family", ["linear", "additive", "kernel", "mlp", "forest", "boosting"])
 def test_every_family_takes_it_and_each_text_is_encoded_once(encoded, family):
     needs("time")
     dataset = dataset_of(csv(COLUMNS))

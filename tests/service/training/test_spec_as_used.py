@@ -61,6 +61,8 @@ def dataset(embedded_api):
 @settings(max_examples=24, deadline=None, derandomize=True, database=None)
 @given(spec=SPECS)
 @example(spec={})
+@example(spec={"model": "additive"})
+@example(spec={"model": "additive", "additive": {"pairs": [["b", "site"]]}, "C": 2})
 @example(spec={"loss": "hinge", "penalty": "elastic_net", "l1_ratio": 0, "lambda": 0.1, "scale": "unit_rows"})
 def test_the_spec_gives_the_same_job(embedded_api, dataset, spec):
     needs("time")

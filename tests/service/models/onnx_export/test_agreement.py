@@ -34,7 +34,15 @@ KERNEL = {"model": "kernel", "C": 1}
 FOREST = {"model": "forest", "forest": {"trees": 12, "min_leaf": 3}}
 BOOSTING = {"model": "boosting", "boosting": {"rounds": 12, "min_leaf": 3, "levels": "sets", "ratios": 2}}
 MLP = {"model": "mlp", "mlp": {"hidden": [8, 5]}, "max_epochs": 5}
-FAMILIES = {"linear": LINEAR, "kernel": KERNEL, "mlp": MLP, "forest": FOREST, "boosting": BOOSTING}
+ADDITIVE = {"model": "additive", "additive": {"pairs": 4}, "C": 1}
+FAMILIES = {
+    "linear": LINEAR,
+    "additive": ADDITIVE,
+    "kernel": KERNEL,
+    "mlp": MLP,
+    "forest": FOREST,
+    "boosting": BOOSTING,
+}
 VARIANTS = {
     "one against the rest": LINEAR | {"multiclass": "ovr"},
     "pairs": LINEAR | {"multiclass": "ovo"},
@@ -48,6 +56,8 @@ VARIANTS = {
     "pure leaves": {"model": "forest", "forest": {"trees": 4, "min_leaf": 1, "splits": "random"}},
     "only leaves": {"model": "forest", "forest": {"trees": 3, "min_leaf": 1000}},
     "single levels": {"model": "boosting", "boosting": {"rounds": 12}},
+    "pairs of each kind": ADDITIVE
+    | {"additive": {"pairs": [["town", "label"], ["length", "town"], ["joined", "width"]]}},
     "costs": LINEAR | {"costs": {"class 0": {"class 1": 9}}},
 }
 SCALES = ["standard", "robust", "global", "unit_rows", "none"]
@@ -113,14 +123,21 @@ def test_variants(variant, classes):
 def test_a_blend_of_every_family_each_with_its_own_encoding(kind, classes):
     needs("time")
     dataset, instances = data(kind, classes)
-    specs = [LINEAR | {"scale": "robust"}, KERNEL | FOLDS, MLP | {"scale": "unit_rows"}, FOREST, BOOSTING]
+    specs = [
+        LINEAR | {"scale": "robust"},
+        KERNEL | FOLDS,
+        MLP | {"scale": "unit_rows"},
+        FOREST,
+        BOOSTING,
+        ADDITIVE,
+    ]
     parts = [train(dataset, **spec) for spec in specs]
     used = [part.preprocessor for part in parts]
     members = [
         BlendMember(part.model, part.settings, span)
         for part, span in zip(parts, matrices.spans(each.width for each in used), strict=True)
     ]
-    blend = Blend.of(members, np.array([0.3, 0.2, 0.1, 0.25, 0.35]), np.linspace(-0.2, 0.3, classes))
+    blend = Blend.of(members, np.array([0.3, 0.2, 0.1, 0.25, 0.35, 0.2]), np.linspace(-0.2, 0.3, classes))
     check_export(replace(parts[0], preprocessor=preprocessors.joined(used), model=blend), instances)
 
 
@@ -183,6 +200,13 @@ def test_a_value_on_the_edge_of_a_bin(spec):
     edges = trained.model.bins.edges
     values = np.r_[edges, np.nextafter(edges, np.inf), np.nextafter(edges, -np.inf)]
     check_export(trained, [{"x": value} for value in values.tolist()])
+
+
+def test_a_value_on_a_knot_or_beyond_them_all():
+    trained = train(table_of([{"x": at / 7 - 3, "y": at // 10 % 2} for at in range(60)]), **ADDITIVE)
+    knots = trained.model.terms.knots
+    values = np.r_[knots, np.nextafter(knots, np.inf), np.nextafter(knots, -np.inf), -1e100, 1e100]
+    check_export(trained, [{"x": value} for value in [*values.tolist(), None]])
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -98,7 +98,9 @@ def test_a_batch_of_one_row_or_none(spec, rows):
 
 
 @pytest.mark.parametrize(
-    "spec", [LINEAR, FOREST, KERNEL | {"kernel": {"landmarks": 200}}], ids=["linear", "forest", "kernel"]
+    "spec",
+    [LINEAR, FOREST, KERNEL | {"kernel": {"landmarks": 200}}, {"model": "additive", "C": 1}],
+    ids=["linear", "forest", "kernel", "additive"],
 )
 def test_a_category_of_50000_levels_takes_little_more_room_than_their_names(spec):
     needs("time")

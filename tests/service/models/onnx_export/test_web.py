@@ -16,6 +16,7 @@ SPECS = [
     {"model": "forest", "forest": {"trees": 12, "min_leaf": 3}},
     {"model": "boosting", "boosting": {"rounds": 12, "levels": "sets", "ratios": 2}},
     {"lambda": 0.01, "scale": "robust", "missing": "indicator", "costs": {"class 0": {"class 1": 9}}},
+    {"model": "additive", "additive": {"pairs": [["town", "length"], ["width", "length"]]}, "C": 1},
     {"model": "kernel", "C": 1, "calibrate": True, "validation": {"folds": 2}},
     {"model": "mlp", "mlp": {"hidden": [8]}, "max_epochs": 5, "scale": "unit_rows"},
 ]
