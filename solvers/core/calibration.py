@@ -7,7 +7,7 @@ All tags share one calibration of two classes: see `HeldOut.by_cell`.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -161,11 +161,21 @@ def _evidence(model: Model, scores: np.ndarray, pair_sharpness: np.ndarray) -> n
     if not model.in_pairs:
         return scores * [0.0, 1.0] if model.classes == 2 else scores
     # Price et al. (1995): 1 / p(class) is the sum of every class's odds against it.
-    evidence, (firsts, seconds) = np.empty((len(scores), model.classes)), np.triu_indices(model.classes, 1)
-    for code in range(model.classes):
-        against = np.hstack([scores[:, firsts == code], -scores[:, seconds == code]])
-        evidence[:, code] = -np.logaddexp(0.0, special.logsumexp(pair_sharpness * against, axis=1))
+    evidence, (pairs, signs) = np.empty((len(scores), model.classes)), _opponents(model.classes)
+    for rows in threads.chunks(len(scores), 1 + _MOST_ENTRIES // pairs.size):
+        against = scores[rows, pairs] * (pair_sharpness * signs)
+        largest = against.max(axis=2)  # scipy's logsumexp is slow on one row
+        total = largest + np.log(np.exp(against - largest[..., None]).sum(axis=2))
+        evidence[rows] = -np.logaddexp(0.0, total)
     return evidence
+
+
+@lru_cache(8)
+def _opponents(classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Classes x the others: their pair's score, and the sign that makes it speak for the other."""
+    order = np.argsort(np.concatenate(np.triu_indices(classes, 1)), kind="stable").reshape(classes, -1)
+    is_second, pairs = np.divmod(order, order.size // 2)
+    return pairs, 1.0 - 2.0 * is_second
 
 
 def _evidence_graph(model: Model, outputs: Outputs, pair_sharpness: np.ndarray) -> Value:

@@ -85,7 +85,8 @@ def as_floats(
     if _NUMBER_TYPES.issuperset(map(type, chain.from_iterable(rows))):
         try:
             values = np.array(rows, np.float64)
-            if np.isfinite(values).all():
+            absent = values.size - np.count_nonzero(np.isfinite(values))
+            if not absent or (nullable and absent == sum(row.count(None) for row in rows)):
                 return values
         except OverflowError:
             pass

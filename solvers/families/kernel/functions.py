@@ -17,6 +17,7 @@ from riskmin.solvers.matrix.matrix import Matrix
 from riskmin.solvers.matrix.products import MOST_PANEL_ROWS, times
 
 _TILE = 512  # rows a side: large enough for BLAS, and small enough for the processor's cache
+_WIDEST_LONE_ROW = 2**17  # that is made dense, since a product of two sparse matrices is slow to begin
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,8 @@ class Points:
     def _transposed(self) -> Features:
         if isinstance(self.values, np.ndarray):
             return self.values.T
-        is_narrow = self.values.shape[1] <= MOST_PANEL_ROWS
+        height, width = self.values.shape
+        is_narrow = width <= (_WIDEST_LONE_ROW if height == 1 else MOST_PANEL_ROWS)
         return self.values.toarray().T.copy() if is_narrow else self.values.T.tocsr()
 
     def products(self, columns: "Points") -> np.ndarray:

@@ -55,6 +55,9 @@ def add_values(trees: Trees, codes: Codes, rows: np.ndarray, totals: np.ndarray)
     Rows go down a tree together, and are parted at each split. So a split is read from memory only once.
     """
     roots, columns, left_bins, children, leaf_starts, leaf_classes, leaf_values = trees
+    if len(rows) == 1:
+        _add_to_one(trees, codes, rows[0], roots.astype(np.int64), np.arange(len(roots)), totals[0])
+        return
     order, rights = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
     waiting = np.empty((len(rows) + 1, 3), np.int64)  # a stack: a link, and its range of `order`
     for root in roots:
@@ -79,6 +82,27 @@ def add_values(trees: Trees, codes: Codes, rows: np.ndarray, totals: np.ndarray)
                 break
             count -= 1
             link, start, stop = waiting[count, 0], waiting[count, 1], waiting[count, 2]
+
+
+@subroutine
+def _add_to_one(
+    trees: Trees, codes: Codes, row: int, links: np.ndarray, going: np.ndarray, totals: np.ndarray
+) -> None:
+    """The row takes a step in every tree in turn, so that the waits for memory overlap."""
+    _, columns, left_bins, children, leaf_starts, leaf_classes, leaf_values = trees
+    count = len(going)
+    while count:
+        before, count = count, 0
+        for at in range(before):
+            tree = going[at]
+            link = links[tree]
+            if link >= 0:
+                own = codes.along_row(row, columns[link])
+                links[tree] = children[link, 1 - (left_bins[link, own >> 3] >> (own & 7) & 1)]
+                going[count], count = tree, count + 1
+    for leaf in links:
+        for entry in range(leaf_starts[-1 - leaf], leaf_starts[-leaf]):
+            totals[leaf_classes[entry]] += leaf_values[entry]
 
 
 @subroutine

@@ -205,3 +205,9 @@ def test_a_percentage_that_lost_its_sign_is_refused_with_advice_that_works(uploa
     _, [warning] = preprocessor.encode_instances([[1.5]])
     assert "write the sign or divide by 100" in warning.message
     assert features(preprocessor, [["1.5%"], [0.015]]) == [[0.015], [0.015]]
+
+
+@pytest.mark.parametrize("number", [np.nan, np.inf])
+def test_a_null_excuses_no_other_number_that_is_not_finite(upload, learn, number):
+    with pytest.raises(InvalidInput, match=r"instances\[1\].*not a finite number"):
+        learn(upload(column(5, 1))).encode_instances([[None], [number]])

@@ -208,3 +208,9 @@ def test_many_landmarks_are_whitened_in_blocks_to_the_same_model(monkeypatch):
     at_once = fit(case, settings).model.scores(case.features)
     monkeypatch.setattr(nystrom, "_BLOCK", 16)
     assert fit(case, settings).model.scores(case.features) == pytest.approx(at_once, abs=1e-3)
+
+
+def test_a_wide_sparse_row_alone_gets_its_score_among_others():
+    case = random_case(0, rows=30, width=4000, classes=3, weighted=False, density=0.02)
+    model, rows = fit(case, SVM, is_sparse=True).model, sparse.csr_array(case.features)
+    np.testing.assert_allclose([model.scores(rows[[at]])[0] for at in range(30)], model.scores(rows))

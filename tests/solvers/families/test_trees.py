@@ -162,3 +162,5 @@ def test_very_sparse_rows_grow_the_forest_of_their_dense_form():
     for name, array in dense.to_arrays().items():
         assert np.array_equal(array, thin.to_arrays()[name])
     assert np.array_equal(dense.scores(case.features), thin.scores(sparse.csr_array(case.features)))
+    alone = [thin.scores(sparse.csr_array(row[None]))[0] for row in case.features[:20]]
+    assert np.array_equal(alone, dense.scores(case.features[:20]))
