@@ -26,7 +26,7 @@ from tests.support import CHECKOUT
 # Every Debian has these. A test's path holds only them, python3 and the programs below.
 BASIC_PROGRAMS = ("awk", "bash", "cat", "cut", "grep", "head", "mktemp", "sed", "sh", "tail", "tee", "uname")
 PROGRAMS = {
-    "chromium": ["chromium"],
+    "chromium": ["chromium-headless-shell"],
     "curl": ["curl"],
     "docker-compose": ["docker-compose"],
     "git": ["git"],

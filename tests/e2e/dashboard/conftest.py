@@ -15,7 +15,8 @@ def browser():
     needs("chromium", "axe-core")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        # The whole browser would spend a second on each window's own controls.
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"), args=QUIET)
 
 
 @pytest.fixture
