@@ -118,6 +118,11 @@ class _CompilerLock(event.Listener):
     """Extends numba's lock to other processes: two that write one cache can corrupt its index."""
 
     def __init__(self) -> None:
+        self._renew()
+        if hasattr(os, "register_at_fork"):  # a fork may not use its parent's FileLock
+            os.register_at_fork(after_in_child=self._renew)
+
+    def _renew(self) -> None:
         self.file = FileLock(Path(numba.config.CACHE_DIR) / "lock")
 
     def on_start(self, _: event.Event) -> None:
