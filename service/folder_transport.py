@@ -4,6 +4,9 @@ kombu's own filesystem transport lets a reader see a half-written message. Here 
 rename, and belongs to the one reader that succeeds in unlinking it.
 """
 
+import ctypes
+import os
+import select
 import time
 import uuid
 from pathlib import Path
@@ -12,6 +15,31 @@ from typing import Any
 
 from kombu.transport import virtual
 from kombu.utils.json import dumps, loads
+
+_IN_MOVED_TO = 0x80  # from Linux's inotify.h
+# Between looks at the folder. Even a watched one needs some, as another machine's writes go unheard.
+_WATCHED_SECONDS, _UNWATCHED_SECONDS = 0.1, 0.005
+
+
+class _Arrivals:
+    """Waiting for a message. Frequent looks cost an idle worker 3% of a core, so Linux is asked to tell."""
+
+    def __init__(self, folder: Path) -> None:
+        libc = ctypes.CDLL(None)
+        self._watch = libc.inotify_init1(os.O_CLOEXEC) if hasattr(libc, "inotify_init1") else -1
+        if self._watch >= 0 and libc.inotify_add_watch(self._watch, bytes(folder), _IN_MOVED_TO) < 0:
+            self.close()
+
+    def wait(self) -> None:
+        if self._watch < 0:
+            time.sleep(_UNWATCHED_SECONDS)
+        elif select.select([self._watch], [], [], _WATCHED_SECONDS)[0]:
+            os.read(self._watch, 2**16)
+
+    def close(self) -> None:
+        if self._watch >= 0:
+            os.close(self._watch)
+        self._watch = -1
 
 
 class Channel(virtual.Channel):
@@ -43,9 +71,26 @@ class Channel(virtual.Channel):
 class Transport(virtual.Transport):
     Channel = Channel
     driver_type = driver_name = "folder"
-    polling_interval = 0.005
     connection_errors = (*virtual.Transport.connection_errors, OSError)
+    _arrivals: _Arrivals | None = None
 
     def establish_connection(self) -> "Transport":
         self.client.transport_options["folder"].mkdir(parents=True, exist_ok=True)
         return super().establish_connection()
+
+    def drain_events(self, connection: "Transport", timeout: float | None = None) -> None:
+        self._arrivals = self._arrivals or _Arrivals(self.client.transport_options["folder"])
+        began = time.monotonic()
+        while True:
+            try:
+                return self.cycle.get(self._deliver, timeout=timeout)
+            except Empty:
+                if timeout is not None and time.monotonic() - began >= timeout:
+                    raise TimeoutError from None
+                self._arrivals.wait()
+
+    def close_connection(self, connection: "Transport") -> None:
+        if self._arrivals:
+            self._arrivals.close()
+            self._arrivals = None
+        super().close_connection(connection)

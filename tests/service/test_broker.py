@@ -2,6 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from riskmin.service import folder_transport
 from riskmin.service.jobs.sweeper import sweep
 from riskmin.service.queue import QUEUE, Queue, celery_app
 
@@ -30,6 +33,24 @@ def test_racing_readers_get_each_message_whole_and_once(backend, settings):
         readers = [pool.submit(receive, settings, lambda: not writer.done()) for _ in range(3)]
     assert writer.result()
     assert sorted(id for reader in readers for id in reader.result()) == sorted(ids)
+
+
+@pytest.mark.parametrize("can_watch", [True, False])
+def test_a_message_wakes_a_waiting_reader(backend, settings, monkeypatch, can_watch):
+    monkeypatch.setattr(folder_transport, "_WATCHED_SECONDS", 60)
+    if not can_watch:
+        monkeypatch.setattr(folder_transport, "_IN_MOVED_TO", 0)  # which Linux refuses
+    wait = folder_transport._Arrivals.wait
+    monkeypatch.setattr(
+        folder_transport._Arrivals, "wait", lambda self: (backend.queue.publish("job_1"), wait(self))
+    )
+    with celery_app(settings).connection_for_read() as connection, ThreadPoolExecutor(1) as pool:
+        ids = []
+        connection.default_channel.basic_consume(
+            QUEUE, True, lambda each: ids.append(each.decode()[0][0]), ""
+        )
+        pool.submit(connection.drain_events).result(timeout=50)
+    assert ids == ["job_1"]
 
 
 def test_a_damaged_message_is_passed_over(backend, settings):
