@@ -17,7 +17,7 @@ from tests.support import WDBC, backends
 from tests.support.main_job import endless
 from tests.support.needs import FOLDERS, NO_ENCODERS, needs, note_use
 from tests.support.processes import run
-from tests.support.server import serve
+from tests.support.server import ONE_THREAD, serve
 
 os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # as the cnn family does, since tests import PyTorch first
 
@@ -79,7 +79,7 @@ def empty_setup(request):
 @pytest.fixture(scope="session")
 def embedded_api(tmp_path_factory):
     """For what does not depend on the broker or the database."""
-    with serve(tmp_path_factory.mktemp("embedded"), NO_ENCODERS) as api:
+    with serve(tmp_path_factory.mktemp("embedded"), NO_ENCODERS | ONE_THREAD) as api:
         yield api
 
 
@@ -87,7 +87,7 @@ def embedded_api(tmp_path_factory):
 def encoder_api(tmp_path_factory):
     """The one shared server that has encoders: minilm and dinov2."""
     needs("encoders")
-    with serve(tmp_path_factory.mktemp("encoders")) as api:
+    with serve(tmp_path_factory.mktemp("encoders"), ONE_THREAD) as api:
         yield api
 
 

@@ -1,12 +1,11 @@
 """An API and workers as separate processes, any of which can be killed and started again."""
 
-import os
 import signal
-import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from tests.support.api import Api
-from tests.support.processes import free_port, wait_until
+from tests.support.forking import Fork, can_fork
+from tests.support.processes import free_port, spawn, wait_until
 from tests.support.server import SCRIPTS, environment
 
 
@@ -23,19 +22,15 @@ class Cluster:
     def data(self, name="api"):
         return self.folder / (name if self.apart else "data")
 
-    def start(self, name, **settings):
+    def start(self, name, afresh=False, **settings):
         """A name that begins with `api` is an API, and any other a worker."""
         arguments = ["worker"]
         if name.startswith("api"):
             arguments = ["serve", "--workers", "0", "--port", str(self.ports.setdefault(name, free_port()))]
-        with (self.folder / f"{name}.log").open("ab") as log:
-            self.processes[name] = subprocess.Popen(
-                [SCRIPTS / "riskmin", *arguments, "--data-dir", self.data(name)],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=environment(self.settings | settings),
-            )
+        command = [SCRIPTS / "riskmin", *arguments, "--data-dir", self.data(name)]
+        settings = self.settings | settings
+        start = Fork if can_fork(settings) and not afresh else spawn
+        self.processes[name] = start(command, self.folder / f"{name}.log", env=environment(settings))
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
@@ -60,13 +55,13 @@ class Cluster:
 def cluster(folder, settings, workers=("worker",), apart=False):
     made = Cluster(folder, settings, apart)
     try:
-        for name in ("api", *workers):
-            made.start(name)
+        made.start("api")
+        wait_until(made.api.is_alive, f"the API; see {folder}")
+        for number, name in enumerate(workers):
+            made.start(name, afresh=number == 0)
         made.wait_for_workers(len(workers))
         yield made
     finally:
         for process in made.processes.values():
-            with suppress(ProcessLookupError):
-                if process.poll() is None:
-                    os.kill(process.pid, signal.SIGKILL)
+            process.send_signal(signal.SIGKILL)
             process.wait()

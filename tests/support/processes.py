@@ -61,13 +61,18 @@ def succeeds(command, **options):
     return subprocess.run(command, capture_output=True, timeout=60, **options).returncode == 0
 
 
-@contextmanager
-def background(command, log, ready=lambda: True, stop=signal.SIGTERM, **options):
-    """Run a command, with its output appended to `log`, from when `ready()` holds until the block ends."""
+def spawn(command, log, **options):
+    """The output is appended to `log`."""
     with log.open("ab") as output:
-        process = subprocess.Popen(
+        return subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0, **options
         )
+
+
+@contextmanager
+def background(command, log, ready=lambda: True, stop=signal.SIGTERM, start=spawn, **options):
+    """Run a command from when `ready()` holds until the block ends."""
+    process = start(command, log, **options)
     try:
         wait_until(lambda: process.poll() is not None or ready(), f"{command} to start; see {log}")
         if process.poll() is not None:

@@ -6,9 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.api import Api
-from tests.support.processes import background, free_port
+from tests.support.forking import Fork, can_fork
+from tests.support.processes import background, free_port, spawn
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
+# A local worker has a low priority. While other tests fill the cores, OpenMP's threads would wait for each
+# other at every step, and a job of seconds could take minutes.
+ONE_THREAD = {"RISKMIN_THREADS": "1"}
 
 
 def environment(settings=None):
@@ -37,11 +41,12 @@ def serve(folder, settings=None, workers=1, program=SCRIPTS / "riskmin", ready=A
         "--workers",
         str(workers),
     ]
+    is_restart = (folder / "data").exists()
+    start = Fork if program == SCRIPTS / "riskmin" and can_fork(settings or {}) and not is_restart else spawn
+    options = {"start": start, "cwd": folder, "env": environment(settings)}
     with (
         Api(f"http://127.0.0.1:{port}", folder / "data") as api,
-        background(
-            command, folder / "server.log", ready=lambda: ready(api), cwd=folder, env=environment(settings)
-        ),
+        background(command, folder / "server.log", lambda: ready(api), **options),
     ):
         yield api
 

@@ -169,7 +169,7 @@ def test_a_backup_made_while_serving_is_restored(site, tmp_path):
     run(["pg_restore", "--dbname", database, tmp_path / "dump"])
     shutil.copytree(tmp_path / "data", data)
     for name in ("api", "worker"):
-        site.cluster.start(name)
+        site.cluster.start(name, afresh=name == "api")
     ended_once(site, job)
     assert site.api.predict(model, dataset_id=model["dataset_id"]) == answers
 

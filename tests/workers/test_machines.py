@@ -144,7 +144,7 @@ def test_idle_workers_try_candidates_and_the_blend_is_the_same(site):
         return board, api.predict(model, dataset_id=spec["dataset_id"])["scores"]
 
     alone = [(each, result(api.submit(each))) for each in (search, blend)]
-    site.start("two")
+    site.start("two", afresh=True)
     site.wait_for_workers(2)
     for each, (board, scores) in alone:
         job = api.submit(each)

@@ -9,7 +9,7 @@ from tests.support import CHECKOUT, WDBC
 from tests.support.api import expect, problem
 from tests.support.main_job import endless
 from tests.support.needs import needs
-from tests.support.server import SCRIPTS, environment, serve
+from tests.support.server import ONE_THREAD, SCRIPTS, environment, serve
 
 needs("time")
 
@@ -80,7 +80,7 @@ def test_a_full_queue_answers_429_and_shows_in_the_metrics(tmp_path):
 
 
 def test_schemathesis_finds_no_fault(tmp_path):
-    with serve(tmp_path) as api:
+    with serve(tmp_path, ONE_THREAD) as api:
         api.train({"dataset_id": "example", "target": "diagnosis", "C": 1})
         checks = (
             "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
