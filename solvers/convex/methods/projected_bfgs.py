@@ -41,7 +41,7 @@ class _Metric:
         self._precondition, self._bounded = precondition, np.flatnonzero(bounded)
         self._updates: list[tuple[np.ndarray, np.ndarray]] = []
         # Those of M that belong to the bounded weights.
-        self._columns = np.hstack([precondition(np.eye(len(bounded), 1, -at)) for at in self._bounded])
+        self._columns = np.hstack([precondition(np.eye(len(bounded), 1, -int(at))) for at in self._bounded])
 
     def times(self, vector: np.ndarray) -> np.ndarray:
         updates = (u * np.vdot(v, vector) + v * np.vdot(u, vector) for u, v in self._updates)
