@@ -61,4 +61,4 @@ def _multiply(hats: Rows, chosen: np.ndarray, by_place: Rows, block: np.ndarray)
     for index, row in enumerate(chosen):
         for position in hats.positions(row):
             place, share = hats.entry(row, position)
-            add_row(by_place, np.int64(place), share, block[index])
+            add_row(by_place, place, share, block[index])

@@ -54,7 +54,7 @@ class AdditiveModel(LossModel):
     def explainer(self, average: Arrays, columns: Columns) -> Explainer:
         """Shapley values, against the training rows. For each column of a table they are a table again."""
         parts: list[Effect] = []
-        owners, baseline = [], self.intercept.astype(np.float64)
+        owners, baseline = list[int](), self.intercept.astype(np.float64)
         for (axes, table), masses in zip(
             self.effects()[0], self.terms.tables(average["masses"]), strict=True
         ):
@@ -111,7 +111,7 @@ class AdditiveModel(LossModel):
     @cached_property
     def _values(self) -> np.ndarray:
         """As the kernel takes them."""
-        return np.require(self.values, np.float64, "CW")
+        return np.require(self.values, np.float64, ["C", "W"])
 
     @cached_property
     def _no_owners(self) -> np.ndarray:

@@ -18,7 +18,7 @@ from riskmin.solvers.families.additive.options import USUAL_PAIRS
 from riskmin.solvers.families.additive.shapes import PAIR, Shapes
 
 _MOST_COLUMNS, _SHAPES_A_COLUMN = 40, 6
-_LEAST_GAIN = 0.5  # in log likelihood
+_LEAST_GAIN = 1.0  # in log likelihood
 _MOST_SCORES, _BLOCK_ROWS = 200_000, 4096
 
 

@@ -25,9 +25,9 @@ from riskmin.solvers.families.additive.shapes import PAIR
 from riskmin.solvers.families.additive.terms import Terms
 from riskmin.solvers.objective.penalties import Penalty
 
-_ROUNDS, _ROUNDS_BEFORE_PAIRS = 8, 3
-_DAMPING = 0.6  # all variances move at once, and those of correlated columns would swing
-_ROUGH, _MOST_PASSES = 1e-3, 30
+_ROUNDS, _ROUNDS_BEFORE_PAIRS = 6, 2
+_DAMPING = 0.5  # all variances move at once, and those of correlated columns would swing
+_ROUGH, _MOST_PASSES = 3e-3, 30
 _LEAST_FREEDOM = 0.005  # a weight's variance over that of its noise. With less, it would stay near 0
 _FIRST_VARIANCE = 4.0  # of the score
 

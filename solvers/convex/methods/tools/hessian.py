@@ -14,7 +14,7 @@ from riskmin.solvers.matrix.row_sums import row_sum
 _CHUNK = 1 << 19  # entries of a dense block of rows
 _FLOOR = 0.7  # of the true diagonal: for columns that a sample all but misses
 _SETTLED = 0.2  # the drift below which an estimate is kept
-_MOST_LEADING, _ROWS_A_WEIGHT = 500, 8
+_MOST_LEADING, _ROWS_A_WEIGHT = 400, 8
 _ENOUGH_SCORES = 30_000
 _DAMPING = 1e-12  # relative: keeps a Hessian that is singular but for rounding positive definite
 
@@ -85,7 +85,7 @@ def _sampled(
 def leading(point: Point, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The columns whose weights are most curved, and an estimate of the scores' mean Hessian in those."""
     problem, diagonal = point.problem, point.hessian_diagonal.mean(axis=1)
-    affordable = 20 + 4 * problem.features.entries ** (1 / 3)  # its cost is then that of a few passes
+    affordable = 20 + 2.5 * problem.features.entries ** (1 / 3)  # its cost is then that of a few passes
     most = min(affordable, _MOST_LEADING, 4000 / np.sqrt(len(point.intercept)))
     columns = np.sort(np.argsort(-diagonal, kind="stable")[: int(most)])
     hessians = RowHessians(point.hessians.diagonal.mean(axis=1, keepdims=True), None, problem.has_intercept)
