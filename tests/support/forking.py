@@ -65,5 +65,5 @@ def _run(command, log, env, cwd):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
-    sys.argv = command
+    sys.argv, sys.dont_write_bytecode = command, "PYTHONDONTWRITEBYTECODE" in env
     app()

@@ -39,6 +39,7 @@ def site(tmp_path_factory):
         postgres = stack.enter_context(backends.postgres_server())
         settings = {"RISKMIN_BROKER_URL": redis.url, "RISKMIN_DATABASE_URL": postgres.url}
         settings |= {"RISKMIN_LEASE_SECONDS": "2", "RISKMIN_ORPHAN_SECONDS": "5"}
+        settings |= {"PYTHONDONTWRITEBYTECODE": "1"}  # a limit on file size would leave it cut short
         running = stack.enter_context(cluster(tmp_path_factory.mktemp("faults"), settings))
         slow = endless(running.api) | {"max_seconds": 2}
         quick = {"dataset_id": running.api.upload(WDBC)["id"], "target": "diagnosis", "C": 1}
