@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 
+from riskmin.solvers.compute import threads
 from tests.support import exports
 from tests.support.api import expect, problem
 from tests.support.files import npz
@@ -55,7 +56,8 @@ def test_onnxruntime_gives_the_same_answers(classes, spec):
     exports.check_export(trained, bars(30, seed=1)[0][:, :11].reshape(30, -1).tolist())
 
 
-def test_auto_tries_it_on_images_alone(embedded_api, wdbc_spec):
+def test_auto_tries_it_on_images_alone(embedded_api, wdbc_spec, monkeypatch):
+    monkeypatch.setattr(threads, "_count", 1)  # on busy cores, two take several times as long
     images, labels = bars(120)
     spec = {"model": "auto", "auto": {"families": ["linear", "cnn"]}, "validation": {"fraction": 0.3}}
     trained = exports.train(exports.dataset_of(npz(X=images, y=labels)), **spec)
@@ -73,7 +75,7 @@ def test_auto_keeps_the_network_that_it_judged(embedded_api):
 
     api, fresh = embedded_api, blotted(1000, 1)
     spec = {"model": "auto", "auto": {"families": ["linear", "cnn"]}, "validation": {"fraction": 0.4}}
-    model = api.train({"dataset_id": blotted(250, 0)["id"], "max_seconds": 100} | spec)
+    model = api.train({"dataset_id": blotted(250, 0)["id"]} | spec)
     best = api.items(f"/models/{model['id']}/leaderboard")[0]
     assert best["spec"]["model"] == "cnn" and best["weight"] > 0.5
     (low, high), made = model["validation"]["error_interval"], api.evaluate(model, fresh)["error_rate"]

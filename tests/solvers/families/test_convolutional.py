@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Cancelled, Damaged, Unsupported
 from riskmin.solvers.core.family import PACE, Cost
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
@@ -29,6 +30,14 @@ needs("torch")
 import torch  # noqa: E402
 
 SOFTMAX = FitSettings(family="cnn", loss="logistic", multiclass="softmax")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """On busy cores, two take several times as long over such small images."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(threads, "_count", 1)
+        yield
 
 
 def fitted(images, labels, weights=None, run=None, epochs=6, seconds=3600.0, **options):
