@@ -14,9 +14,9 @@ from riskmin.solvers.convex.methods.tools import hessian
 from riskmin.solvers.convex.problem import Point
 from riskmin.solvers.families.additive.shapes import PAIR
 
-_SIZES, _LARGEST_SIZE = 15, 100.0
+_SIZES, _LARGEST_SIZE = 15, 30.0
 _POWERS = (0.5, 1.0, 2.0)
-_IMAGINED_GROUPS, _EM_STEPS = 6.0, 20
+_IMAGINED_GROUPS, _EM_STEPS = 2.0, 20
 _PAIR_TILT = 0.15  # most pairs do nothing, so the imagined ones lean to small sizes
 
 # Neighbouring sizes share their counts, or else the prior of a few groups would be a few spikes.
@@ -39,7 +39,7 @@ class Evidence(NamedTuple):
 class Grid:
     def __init__(self, cases: float, columns: int) -> None:
         """The least size is as good as 0: the rows cannot detect it, and all columns' add up to little."""
-        sizes = np.geomspace(1.0 / (cases + 30 * columns), _LARGEST_SIZE, _SIZES)
+        sizes = np.geomspace(0.1 / (cases + 30 * columns), _LARGEST_SIZE, _SIZES)
         self._sizes, self._powers = (each.ravel() for each in np.meshgrid(sizes, _POWERS))
 
     def variances(self, smoothness: np.ndarray) -> np.ndarray:

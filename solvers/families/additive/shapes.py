@@ -17,6 +17,7 @@ from riskmin.solvers.core.effects import Axis
 LINE, CURVE, LEVELS, PAIR = range(4)
 _MOST_DENSE_LEVELS = 64
 _MOST_OF_PAIR = 300  # shapes
+_STRAIGHT = 0.95  # a correlation
 _NOISE = 1e-12  # a variance that is only rounding
 
 
@@ -35,14 +36,14 @@ class Shapes(NamedTuple):
 
 def of_curve(axis: Axis, masses: np.ndarray) -> Shapes:
     """With a line in the column's own units, since scores often hang on a difference between columns."""
-    own = of_axis(axis, masses)
+    own = of_axis(axis, masses, has_line=True)
     if axis.is_category or len(axis.knots) <= 3:
         return own
-    line = _standardised((axis.knots - axis.knots[0]) / np.ptp(axis.knots), _of_knots(masses))
+    line = _line(axis.knots, _of_knots(masses))
     return _joined(Shapes.of_kind(LINE, np.append(line, 0.0)[None]), own)
 
 
-def of_axis(axis: Axis, masses: np.ndarray) -> Shapes:
+def of_axis(axis: Axis, masses: np.ndarray, has_line: bool = False) -> Shapes:
     count = len(axis.knots)
     if axis.is_category and count > _MOST_DENSE_LEVELS:  # so many are all but uncorrelated as they are
         return Shapes.of_kind(LEVELS, sparse.eye_array(count, count + 1, format="csr"))
@@ -50,7 +51,7 @@ def of_axis(axis: Axis, masses: np.ndarray) -> Shapes:
         values, variances = _components(np.eye(count + 1), masses)
         return Shapes.of_kind(LEVELS, values * np.sqrt(variances)[:, None])
     of_missing = Shapes.of_kind(LEVELS, np.eye(1, count + 1, count) - masses[-1])
-    curves = _of_numbers(_of_knots(masses))
+    curves = _of_numbers(axis.knots, _of_knots(masses), has_line)
     return _joined(curves, of_missing) if masses[-1] > 0 else curves
 
 
@@ -64,12 +65,14 @@ def of_pair(first: Shapes, second: Shapes) -> Shapes:
     return Shapes(values.reshape(len(kept), -1), smoothness[down, across], np.full(len(kept), PAIR))
 
 
-def _of_numbers(masses: np.ndarray) -> Shapes:
-    """The trend is in normal scores, which no skew or outlier moves. All are 0 where a number is missing."""
+def _of_numbers(knots: np.ndarray, masses: np.ndarray, has_line: bool) -> Shapes:
+    """All are 0 where a number is missing. The trend follows the ranks, unless a line is wanted and suits."""
     count = len(masses)
     if count == 1:
         return Shapes.of_kind(CURVE, np.zeros((1, 2)))
-    trend = _standardised(special.ndtri((np.arange(count) + 0.5) / count), masses)
+    line = _line(knots, masses)
+    normal_scores = _standardised(special.ndtri((np.arange(count) + 0.5) / count), masses)
+    trend = line if not has_line and masses @ (line * normal_scores) > _STRAIGHT else normal_scores
     ramps = np.tri(count, count - 1, -1).T
     ramps -= (ramps @ masses)[:, None]
     ramps /= np.sqrt((ramps**2 @ masses).sum())
@@ -91,6 +94,10 @@ def _of_knots(masses: np.ndarray) -> np.ndarray:
     """Among the rows that have a number. A row's weight may be next to nothing."""
     own = np.maximum(masses[:-1], _NOISE)
     return own / own.sum()
+
+
+def _line(knots: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    return _standardised((knots - knots[0]) / np.ptp(knots), masses)
 
 
 def _standardised(values: np.ndarray, masses: np.ndarray) -> np.ndarray:
