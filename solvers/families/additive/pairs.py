@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.convex.problem import Point
@@ -29,45 +29,54 @@ class Pairs(NamedTuple):
     log_prior: np.ndarray  # of all pairs that were judged, so that a lucky one is not believed for its luck
 
 
+class _Candidate(NamedTuple):
+    axes: tuple[Axis, ...]
+    by_axis: tuple[Shapes, Shapes]
+
+
 def choose(
     data: TrainingSet, settings: FitSettings, axes: Sequence[Axis], point: Point, cases: float, grid: Grid
 ) -> Pairs | None:
     """`axes` come in the order of their curves' strength."""
-    options, named = settings.options, settings.named
-    listed = {frozenset(named[name] for name in pair) for pair in options.listed_pairs}
-    if listed:
-        axes = [axis for axis in axes if any(axis.feature in pair for pair in listed)]
-    else:
-        monotone = {named[name] for name in options.monotone or ()}
-        axes = [axis for axis in axes if axis.feature not in monotone][:_MOST_COLUMNS]
-    if not options.pairs or len(axes) < 2:
+    options = settings.options
+    judged = [_judged(data, rivals, point, cases, grid) for rivals in _to_be_paired(settings, axes)]
+    if not judged:
         return None
-    curves = [(axis,) for axis in sorted(axes, key=lambda axis: axis.feature)]
-    hats = hats_of(data, curves)
-    own = [
-        shapes.of_axis(*axis, masses)
-        for axis, masses in zip(curves, masses_of(data, curves, hats), strict=True)
-    ]
-    pairs, factors = _judged(hats, own, point, cases, grid)
-    terms = [curves[first] + curves[second] for first, second in pairs]
+    candidates = [each for own, _ in judged for each in own]
+    factors = np.vstack([own for _, own in judged])
     log_prior = grid.log_prior(factors, PAIR)
     posteriors = special.softmax(factors + log_prior, axis=1)
     gains = (posteriors * factors).sum(axis=1)
     best = np.argsort(-gains, kind="stable").tolist()
-    if listed:
-        best = [at for at in best if {axis.feature for axis in terms[at]} in listed]
-    elif options.pairs == "auto":
+    if options.pairs == "auto":
         best = [at for at in best[:USUAL_PAIRS] if gains[at] > _LEAST_GAIN]
-    else:
+    elif not options.listed_pairs:
         best = best[: options.pairs]
-    products = [shapes.of_pair(*(own[each] for each in pairs[at])) for at in best]
-    return Pairs([terms[at] for at in best], products, posteriors[best], log_prior) if best else None
+    products = [shapes.of_pair(*candidates[at].by_axis) for at in best]
+    return (
+        Pairs([candidates[at].axes for at in best], products, posteriors[best], log_prior) if best else None
+    )
+
+
+def _to_be_paired(settings: FitSettings, axes: Sequence[Axis]) -> list[list[Axis]]:
+    """Sets of axes. Every pair within a set is judged, so each listed pair is a set of its own."""
+    options, named = settings.options, settings.named
+    by_feature = {axis.feature: axis for axis in axes}
+    sets = {frozenset(named[name] for name in pair) for pair in options.listed_pairs}
+    if options.pairs and not sets:
+        monotone = {named[name] for name in options.monotone or ()}
+        sets = {frozenset([each for each in by_feature if each not in monotone][:_MOST_COLUMNS])}
+    usable = sorted(sorted(each) for each in sets if len(each) > 1 and each <= by_feature.keys())
+    return [[by_feature[feature] for feature in each] for each in usable]
 
 
 def _judged(
-    hats: sparse.csr_array, by_axis: list[Shapes], point: Point, cases: float, grid: Grid
-) -> tuple[list[tuple[int, int]], np.ndarray]:
-    """All pairs with their `log_factors`, from the products of their axes' few smoothest shapes."""
+    data: TrainingSet, axes: list[Axis], point: Point, cases: float, grid: Grid
+) -> tuple[list[_Candidate], np.ndarray]:
+    """All their pairs with their `log_factors`, from the products of the axes' few smoothest shapes."""
+    curves = [(axis,) for axis in axes]
+    hats = hats_of(data, curves)
+    by_axis = [*map(shapes.of_axis, axes, masses_of(data, curves, hats))]
     few = [each.take(np.argsort(-each.smoothness, kind="stable")[:_SHAPES_A_COLUMN]) for each in by_axis]
     owners = np.repeat(np.arange(len(few)), [len(each.kinds) for each in few])
     first, second = np.nonzero(owners[:, None] < owners)
@@ -94,4 +103,5 @@ def _judged(
     smoothness = np.concatenate([each.smoothness for each in few])
     variances = grid.variances(smoothness[first] * smoothness[second])
     factors = evidence.log_factors(Evidence.at(0.0, slope, curvature), variances, starts)
-    return [divmod(key, len(few)) for key in keys.tolist()], factors
+    pairs = (divmod(key, len(few)) for key in keys.tolist())
+    return [_Candidate((axes[a], axes[b]), (by_axis[a], by_axis[b])) for a, b in pairs], factors

@@ -11,6 +11,7 @@ from riskmin.solvers.compute import threads
 from riskmin.solvers.compute.jit import in_order, row_loop
 from riskmin.solvers.core.effects import Axis
 from riskmin.solvers.matrix.arrays import Features, dense, take_rows
+from riskmin.solvers.matrix.genotypes import Genotypes
 
 _BLOCK_ENTRIES = 2**17
 
@@ -93,7 +94,8 @@ class Locator:
 
     def _values(self, features: Features, rows: slice) -> np.ndarray:
         own = take_rows(features, rows)
-        return dense((own if sparse.issparse(own) else dense(own, np.float64))[:, self._used], np.float64)
+        own = own.toarray() if isinstance(own, Genotypes) else own
+        return dense(own[:, self._used], np.float64)
 
 
 @in_order

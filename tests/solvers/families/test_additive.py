@@ -1,7 +1,7 @@
 """Additive models, by their properties and beside answers that were worked out without them."""
 
 from dataclasses import replace
-from itertools import permutations
+from itertools import chain, permutations
 
 import numpy as np
 import onnx
@@ -12,7 +12,9 @@ from riskmin.service.models.onnx_export import as_onnx
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Damaged
 from riskmin.solvers.core.model import Columns
+from riskmin.solvers.families.additive.evidence import Grid
 from riskmin.solvers.families.additive.options import AdditiveOptions
+from riskmin.solvers.families.additive.shapes import PAIR
 from riskmin.solvers.training import train
 from tests.support import exports, files, truth
 from tests.support.fitting import training_set
@@ -21,8 +23,8 @@ from tests.support.needs import needs
 
 def fit(features, labels, weights=None, categories=(), pairs="auto", monotone=None, **fields):
     """Every fit here must reach its epsilon, with a proof, and be sound."""
-    named = {name: int(name) for name in monotone or ()}
     options = AdditiveOptions(pairs, monotone)
+    named = {name: int(name) for name in chain(monotone or (), *options.listed_pairs)}
     settings = ConvexSettings(family="additive", options=options, named=named, **{"C": 1} | fields)
     result = train(training_set(features, labels, weights, categories=categories), settings)
     assert result.converged and result.criterion == "duality_gap" and result.risk_bound is None
@@ -130,6 +132,20 @@ def test_it_finds_a_planted_interaction():
     assert pairs_of(models[1]) == [[2, 5]] == pairs_of(models["auto"])[:1]
     new = uniform(500, 8, seed=1)
     assert np.abs(models["auto"].scores(new)[:, 0] - 1.5 * new[:, 2] * new[:, 5] - new[:, 0]).mean() < 0.35
+
+
+def test_only_the_listed_pairs_are_judged(monkeypatch):
+    """Those of all their columns would grow with the square of the list."""
+    judged, log_prior = [], Grid.log_prior
+
+    def counted(grid, factors, kind):
+        judged.extend([len(factors)] * (kind == PAIR))
+        return log_prior(grid, factors, kind)
+
+    monkeypatch.setattr(Grid, "log_prior", counted)
+    rows, listed = uniform(500, 6), [[0, 3], [1, 5], [2, 4]]
+    model = fit(rows, drawn(2 * rows[:, 1] * rows[:, 5]), pairs=np.array(listed, str).tolist()).model
+    assert judged == [3] and sorted(pairs_of(model)) == listed and model.importances()[[1, 5]].sum() > 0.8
 
 
 def test_it_finds_next_to_nothing_in_pure_noise():
