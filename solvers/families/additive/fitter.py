@@ -11,6 +11,7 @@ from riskmin.solvers.convex.registry import SOLVERS, Solver
 from riskmin.solvers.convex.settings import ConvexSettings, Epsilon
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core.folds import TrainingSet
+from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families.additive import monotone, structure
 from riskmin.solvers.families.additive.design import Design
@@ -30,9 +31,8 @@ class AdditiveFitter(PrimalFitter):
         self._usual = 0.5 / float(data.weights.sum())
         self._masses = self.design.hats.rmatvec((data.weights / data.weights.sum())[:, None])[:, 0]
         bounded = np.zeros(self.design.width, bool)
-        if directions := {
-            settings.named[name]: way for name, way in (settings.options.monotone or {}).items()
-        }:
+        ways = settings.options.monotone or {}
+        if directions := {settings.named[name]: way for name, way in ways.items()}:
             shapes, bounded = monotone.restricted(self.terms, self.design.shapes, self._masses, directions)
             self.design = Design(self.design.hats, shapes)
         super().__init__(data._replace(features=self.design), settings, run)
@@ -59,6 +59,28 @@ class AdditiveFitter(PrimalFitter):
         own = {"shape_starts": shapes.indptr, "shape_places": shapes.indices, "shape_values": shapes.data}
         own |= {"bounded": penalty.bounded} if isinstance(penalty, BoundedRidge) else {}
         return super().proof(solution) | own | {"coef": self.coef(solution)}
+
+    def warnings(self, solution: Solution) -> list[Notice]:
+        """Of what the spec names, and the model lacks."""
+        options, named = self.settings.options, self.settings.named
+        effects = self.model(solution).effects()[0] if named else []
+        tables = {frozenset(axis.feature for axis in axes): table for axes, table in effects}
+
+        def table_of(*names: str) -> np.ndarray | None:
+            return tables.get(frozenset(named[name] for name in names))
+
+        notices = []
+        if lacking := [pair for pair in options.listed_pairs if table_of(*pair) is None]:
+            message = f"additive.pairs: {lacking} got no table, since one column is the same in every row."
+            notices.append(Notice("pair_left_out", message))
+        curves = {name: table_of(name) for name in options.monotone or ()}
+        if flat := [name for name, curve in curves.items() if curve is None or not np.ptp(curve[:-1])]:
+            message = (
+                f"additive.monotone: {flat} got a flat curve, since the rows do not go the way that was given. "
+                "With 1, the second of the model's classes grows likelier, whichever is positive."
+            )
+            notices.append(Notice("flat_curve", message))
+        return notices
 
     def _spreads(self, values: np.ndarray) -> np.ndarray:
         """A pair's is shared equally between its two features."""

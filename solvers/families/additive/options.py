@@ -27,7 +27,8 @@ class AdditiveOptions:
         "auto",
     )
     monotone: dict[str, Literal[1, -1]] | None = option(
-        "For some number columns: 1 if the score may only rise with it, or -1 if it may only fall.", None
+        "For some number columns: 1 if `classes[1]` may only grow likelier with it, or -1 if less likely.",
+        None,
     )
 
     @property

@@ -101,3 +101,13 @@ def test_what_it_cannot_do_is_refused_with_the_cause(embedded_api, spec, change,
 def test_a_pair_that_is_listed_twice_has_one_table(embedded_api, spec):
     model = embedded_api.train(spec | {"additive": {"pairs": [["spend", "plan"], ["plan", "spend"]]}})
     assert pairs_of(embedded_api, model) == [["plan", "spend"]]
+
+
+def test_a_warning_names_what_was_asked_for_in_vain(embedded_api, spec, model, frame):
+    assert not {"flat_curve", "pair_left_out"} & {each["code"] for each in model["warnings"]}
+    dataset = stored(embedded_api, frame.drop(columns="note").assign(same=1.0))
+    options = {"monotone": {"spend": 1}, "pairs": [["noise", "plan"], ["noise", "same"]]}
+    warnings = embedded_api.train(spec | {"dataset_id": dataset["id"], "additive": options})["warnings"]
+    said = {each["code"]: each["message"] for each in warnings}
+    assert "spend" in said["flat_curve"] and "same" in said["pair_left_out"]
+    assert "plan" not in said["pair_left_out"]
