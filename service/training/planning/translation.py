@@ -125,8 +125,9 @@ def _text_options(spec: Spec) -> TextOptions | None:
 def _calendars(settings: FitSettings, dataset: Dataset) -> Iterator[tuple[str, Calendar]]:
     """A score could not be monotone in a date that has one."""
     if isinstance(dataset, TableDataset):
-        named = set(map(dataset.find, MODEL_TYPES[settings.family].named_columns(settings)))
-        for name in (each.name for each in dataset.columns if each.type == "date" and each not in named):
+        fields = MODEL_TYPES[settings.family].named_columns(settings)
+        held = {dataset.find(name) for name, field in fields.items() if field.endswith(".monotone")}
+        for name in (each.name for each in dataset.columns if each.type == "date" and each not in held):
             if calendar := dataset.kept(("calendar", name), partial(calendar_of, dataset, name)):
                 yield name, calendar
 

@@ -111,3 +111,13 @@ def test_a_warning_names_what_was_asked_for_in_vain(embedded_api, spec, model, f
     said = {each["code"]: each["message"] for each in warnings}
     assert "spend" in said["flat_curve"] and "same" in said["pair_left_out"]
     assert "plan" not in said["pair_left_out"]
+
+
+def test_a_date_in_a_pair_keeps_its_calendar(embedded_api, spec, frame):
+    days = np.datetime64("2020-01-01") + np.random.default_rng(0).integers(0, 200, len(frame))
+    table = frame.drop(columns="note").assign(day=days.astype(str), last=frame["noise"] ** 2)
+    change = {"dataset_id": stored(embedded_api, table)["id"], "additive": {"pairs": [["day", "last"]]}}
+    model = embedded_api.train(spec | change)
+    items = embedded_api.get(f"/models/{model['id']}/effects").json()["items"]
+    found = [(each["columns"], each.get("parts")) for each in items]
+    assert (["day"], ["weekday"]) in found and (["day", "last"], ["days", None]) in found
