@@ -43,7 +43,8 @@ def _columns(data: TrainingSet, present: np.ndarray, wanted: list[int]) -> np.nd
         return np.arange(data.features.width)
     values = sparse.csr_array(data.features.values[present])
     is_kept = np.bincount(values.indices, minlength=data.features.width) > len(present) / 2
-    is_kept[wanted] = is_kept[most_telling(values, data.labels[present], MOST_SPARSE_COLUMNS)] = True
+    telling = most_telling(values, data.labels[present], MOST_SPARSE_COLUMNS, data.cases[present])
+    is_kept[wanted] = is_kept[telling] = True
     return np.flatnonzero(is_kept)
 
 

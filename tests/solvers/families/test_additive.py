@@ -13,6 +13,7 @@ from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Damaged
 from riskmin.solvers.core.model import Columns
 from riskmin.solvers.families.additive.evidence import Grid
+from riskmin.solvers.families.additive.knots import axes as axes_of
 from riskmin.solvers.families.additive.options import AdditiveOptions
 from riskmin.solvers.families.additive.shapes import PAIR
 from riskmin.solvers.training import train
@@ -216,6 +217,14 @@ def test_sparse_rows_give_the_model_that_dense_ones_do():
     labels = drawn(2 * rows[:, 0] + 3 * (rows[:, 1] == 0) - 2)
     of_dense, of_sparse = fit(rows, labels).model, fit(sparse.csr_array(rows), labels).model
     assert of_sparse.scores(sparse.csr_array(rows)) == pytest.approx(of_dense.scores(rows), abs=1e-6)
+
+
+def test_sparse_columns_are_chosen_by_the_cases_that_rows_stand_for():
+    """Each row comes once with each label, so only the counts show which column tells."""
+    rows, labels = sparse.csr_array(np.eye(400).repeat(2, axis=0)), np.arange(800) % 2
+    counts = np.r_[np.ones(799, int), 50]
+    fine, _ = axes_of(training_set(rows, labels, counts)._replace(counts=counts), ())
+    assert len(fine) == 300 and fine[-1].feature == 399
 
 
 def test_a_sample_of_the_long_check_finds_no_false_bound():
