@@ -54,6 +54,7 @@ class Size(NamedTuple):
     held_rows: int = 0  # whose scores are pooled for the held-out figures
     encoder_work: float = 0.0  # of a pretrained network. Unlike `encoding_work`, it is done once for all fits
     encoder_bytes: int = 0  # that it takes once it is loaded
+    levels: int = 0  # of all the categories that are one code each
 
     @classmethod
     def of(cls, data: "TrainingSet", fits: int) -> "Size":

@@ -15,9 +15,8 @@ def most_telling(
         return used
     owners = np.repeat(labels, np.diff(values.indptr))
     by_class = sparse.csr_array((by_entry, (owners, values.indices)))
-    shares = np.repeat(
-        np.bincount(labels, cases)[: by_class.shape[0]] / cases.sum(), np.diff(by_class.indptr)
-    )
+    totals = np.bincount(labels, cases)[: by_class.shape[0]]
+    shares = np.repeat(totals / cases.sum(), np.diff(by_class.indptr))
     squares = np.bincount(by_class.indices, by_class.data**2 / shares, len(counts))
     chi_squared = squares[used] / counts[used] - counts[used]
     return used[np.argsort(-chi_squared, kind="stable")[:most]]

@@ -63,6 +63,9 @@ class TableFeatures(FeatureSource):
         size = Size(
             dataset.rows, width, entries, classes, 1, min(8 * dataset.rows * width, 24 * entries), work
         )
+        if not wanted.one_hot:
+            categories = (column.name for column in columns if column.type == "category")
+            size = size._replace(levels=sum(len(dataset.coded(each)[0]) for each in categories))
         if not wanted.encoder:
             return size
         texts = (column.name for column in columns if column.type == "text")

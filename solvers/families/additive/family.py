@@ -10,7 +10,12 @@ from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import CheaperSettings, Cost, Offer, Size
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.run import Run
-from riskmin.solvers.families.additive.options import MOST_SPARSE_COLUMNS, USUAL_PAIRS, AdditiveOptions
+from riskmin.solvers.families.additive.options import (
+    MOST_LEVELS,
+    MOST_SPARSE_COLUMNS,
+    USUAL_PAIRS,
+    AdditiveOptions,
+)
 from riskmin.solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
@@ -64,7 +69,7 @@ class AdditiveFamily(ConvexFamily):
 
     def memory(self, settings: ConvexSettings, size: Size) -> float:
         scores = score_count(size.classes, in_pairs=False)
-        of_bases = _curves(size) * (20_000 + 1000 * scores)
+        of_bases = _curves(size) * (20_000 + 1000 * scores) + _levels(size) * (600 + 300 * scores)
         return size.fits * (size.rows * (30.0 * _entries(settings, size) + 100.0 * scores) + of_bases)
 
     def cost(self, settings: ConvexSettings, size: Size) -> Cost:
@@ -81,6 +86,10 @@ class AdditiveFamily(ConvexFamily):
 
 def _curves(size: Size) -> float:
     return min(size.width, size.entries / size.rows + MOST_SPARSE_COLUMNS)
+
+
+def _levels(size: Size) -> float:
+    return min(size.levels, size.width * min(size.rows, MOST_LEVELS))
 
 
 def _entries(settings: ConvexSettings, size: Size) -> float:

@@ -76,7 +76,7 @@ class AdditiveFitter(PrimalFitter):
         curves = {name: table_of(name) for name in options.monotone or ()}
         if flat := [name for name, curve in curves.items() if curve is None or not np.ptp(curve[:-1])]:
             message = (
-                f"additive.monotone: {flat} got a flat curve, since the rows do not go the way that was given. "
+                f"additive.monotone: {flat} got a flat curve, as the rows do not go the way that was given. "
                 "With 1, the second of the model's classes grows likelier, whichever is positive."
             )
             notices.append(Notice("flat_curve", message))

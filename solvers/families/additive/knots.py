@@ -8,13 +8,12 @@ from scipy import sparse
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.effects import Axis
 from riskmin.solvers.core.folds import TrainingSet
-from riskmin.solvers.families.additive.options import MOST_SPARSE_COLUMNS
+from riskmin.solvers.families.additive.options import MOST_LEVELS, MOST_SPARSE_COLUMNS
 from riskmin.solvers.matrix.arrays import dense, is_constant
 from riskmin.solvers.matrix.telling import most_telling
 
 _LEAST_KNOTS, _MOST_KNOTS, _MOST_PAIRED_KNOTS = 6, 160, 24
 _ALL_KNOTS = 4000  # of all curves together
-_MOST_LEVELS = 20_000
 _LARGEST = 1e150  # of a knot, so that no difference or square overflows
 _BLOCK_ENTRIES = 2**21
 
@@ -31,7 +30,7 @@ def axes(data: TrainingSet, named: Collection[int]) -> tuple[list[Axis], list[Ax
         distinct, places = np.unique(cells[is_known].clip(-_LARGEST, _LARGEST), return_inverse=True)
         if len(distinct) and not (is_known.all() and is_constant(distinct[:1], distinct[-1:])[0]):
             totals, pick = np.bincount(places, counts[is_known]), _commonest if is_category else _spread_out
-            for found, most in (fine, _MOST_LEVELS if is_category else of_curve), (coarse, of_pair):
+            for found, most in (fine, MOST_LEVELS if is_category else of_curve), (coarse, of_pair):
                 found.append(Axis(feature, distinct[pick(totals, int(most))], is_category))
     nothing = [Axis(0, np.zeros(1), False)]  # a problem needs one weight
     return fine or nothing, coarse or nothing

@@ -30,6 +30,7 @@ def job(classes, rows, change, job_bytes):
         {"model": "forest"},
         {"model": "boosting"},
         {"model": "kernel"},
+        {"model": "additive"},
         {"model": "auto"},
         {"multiclass": "ovo"},
     ],
@@ -79,3 +80,15 @@ def test_what_a_refusal_says_would_fit_does(change):
             for fields in (fields for advice, fields in advised.items() if advice in error.message):
                 followed += bool(plan_job(*job(50, 2000, change | fields, megabytes * 10**6)[:3]))
     assert followed or change == {"model": "forest"}  # which needs less than any of those
+
+
+def test_an_additive_model_needs_room_for_each_level_of_each_class():
+    def planned(levels):
+        rows = (f"a{at % levels},b{(at + 1) // 2 % levels},class {at % 100}\n" for at in range(2000))
+        dataset = exports.dataset_of(("table.csv", "".join(["a,b,y\n", *rows]).encode()))
+        spec = Spec.model_validate({"dataset_id": "only", "target": "y", "model": "additive", "C": 1})
+        return plan_job(spec, lambda _: dataset, Limits(job_bytes=5 * 10**7))
+
+    planned(7)
+    with pytest.raises(InvalidInput, match="This job needs about"):
+        planned(997)
