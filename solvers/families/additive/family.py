@@ -12,6 +12,7 @@ from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families.additive.options import (
     MOST_LEVELS,
+    MOST_MONOTONE,
     MOST_SPARSE_COLUMNS,
     USUAL_PAIRS,
     AdditiveOptions,
@@ -52,6 +53,11 @@ class AdditiveFamily(ConvexFamily):
             raise Unsupported("model additive needs lambda above 0, which is what keeps its curves smooth.")
         if options.monotone and classes > 2:
             raise Unsupported(f"additive.monotone is for two classes, and there are {classes}. Leave it out.")
+        if (count := len(options.monotone or ())) > MOST_MONOTONE:
+            raise Unsupported(
+                f"additive.monotone takes up to {MOST_MONOTONE} columns, and names {count}. Name fewer, or "
+                "use boosting.monotone."
+            )
         for first, second in options.listed_pairs:
             if first == second:
                 raise Unsupported(f"additive.pairs pairs {first!r} with itself. Name two columns.")
@@ -75,8 +81,9 @@ class AdditiveFamily(ConvexFamily):
     def cost(self, settings: ConvexSettings, size: Size) -> Cost:
         scores = score_count(size.classes, in_pairs=False)
         a_pass = size.rows * (_entries(settings, size) * (1 + scores / 4) + 20 * scores) + 3e5
-        of_bases = 5e5 * _curves(size)
-        return Cost(of_bases + 20 * a_pass, size.fits * (of_bases + 200 * a_pass))
+        of_bases, of_bounds = 5e5 * _curves(size), 2000 * len(settings.options.monotone or ()) ** 3
+        first, whole = 20 * a_pass + of_bounds, 200 * a_pass + 5 * of_bounds
+        return Cost(of_bases + first, size.fits * (of_bases + whole))
 
     def cheaper_settings(self, settings: ConvexSettings) -> Iterator[Iterator[CheaperSettings]]:
         if settings.options.pairs:

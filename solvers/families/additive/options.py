@@ -8,6 +8,7 @@ from annotated_types import Interval, Len
 from riskmin.solvers.core.options import option
 
 USUAL_PAIRS, MOST_PAIRS = 20, 200  # the first is the most that "auto" takes
+MOST_MONOTONE = 100  # a step of their solver takes time in the cube of their number
 MOST_SPARSE_COLUMNS, MOST_LEVELS = 300, 20_000
 
 Pair = Annotated[list[str], Len(2, 2)]

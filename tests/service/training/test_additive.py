@@ -89,6 +89,9 @@ def test_words_have_effects(embedded_api, model):
         ({"additive": {"monotone": {"plan": 1}}}, "numbers or dates"),
         ({"additive": {"monotone": {"spend": 1}, "pairs": [["spend", "plan"]]}}, "not be monotone"),
         ({"additive": {"monotone": {"spend": 1}}, "target": "level", "ignore": []}, "two classes"),
+        pytest.param(
+            {"additive": {"monotone": dict.fromkeys(map(str, range(101)), 1)}}, "up to 100", id="101"
+        ),
         ({"C": None, "lambda": 0}, "above 0"),
         ({"penalty": "l1"}, "l2"),
     ],
