@@ -150,6 +150,10 @@ def first_plan(spec: Spec, dataset: Dataset, examples: Examples, found: Findings
     named = {
         name: _feature_of(name, field, plan) for name, field in model_type.named_columns(settings).items()
     }
+    first_names: dict[int, str] = {}
+    for name, feature in named.items():
+        if (first := first_names.setdefault(feature, name)) != name:
+            raise Unsupported(f"{show(first)} and {show(name)} are the same column. Spell it in one way.")
     return plan._replace(settings=replace(settings, named=named))
 
 

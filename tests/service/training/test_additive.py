@@ -92,6 +92,7 @@ def test_words_have_effects(embedded_api, model):
         pytest.param(
             {"additive": {"monotone": dict.fromkeys(map(str, range(101)), 1)}}, "up to 100", id="101"
         ),
+        ({"additive": {"monotone": {"spend ": 1}, "pairs": [["spend", "plan"]]}}, "same column"),
         ({"C": None, "lambda": 0}, "above 0"),
         ({"penalty": "l1"}, "l2"),
     ],
