@@ -86,7 +86,8 @@ def describe_faults(faults: Sequence[Mapping[str, Any]], skipped: int) -> str:
 def _describe(fault: Mapping[str, Any], path: Sequence[object]) -> str:
     """Its input is left out: that may be huge, or NaN."""
     # A union adds a step for each member that it tried, such as "literal['balanced']".
-    field = ".".join(str(step)[:80] for step in path if "[" not in str(step) and step != "constrained-float")
+    steps = (str(step) for step in path if step not in ("constrained-float", "constrained-int"))
+    field = ".".join(step[:80] for step in steps if "[" not in step)
     # Where one of our validators raised a ValueError, its own text says more plainly what is wrong.
     message = str(fault["ctx"]["error"] if fault["type"] == "value_error" else fault["msg"]).rstrip(".")
     return f"{field}: {message}." if field else f"{message}."

@@ -85,7 +85,7 @@ def test_words_have_effects(embedded_api, model):
         ({"additive": {"pairs": [["spend", "note"]]}}, "numbers, dates or categories"),
         ({"additive": {"pairs": [["spend", "y"]]}}, "must be a feature"),
         ({"additive": {"pairs": [["spend"]]}}, "additive.pairs"),
-        ({"additive": {"pairs": -1}}, "additive.pairs"),
+        ({"additive": {"pairs": -1}}, "additive.pairs: Input should be greater"),
         ({"additive": {"monotone": {"plan": 1}}}, "numbers or dates"),
         ({"additive": {"monotone": {"spend": 1}, "pairs": [["spend", "plan"]]}}, "not be monotone"),
         ({"additive": {"monotone": {"spend": 1}}, "target": "level", "ignore": []}, "two classes"),
