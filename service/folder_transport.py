@@ -33,7 +33,10 @@ class _Arrivals:
     def wait(self) -> None:
         if self._watch < 0:
             time.sleep(_UNWATCHED_SECONDS)
-        elif select.select([self._watch], [], [], _WATCHED_SECONDS)[0]:
+            return
+        poll = select.poll()  # select.select refuses a descriptor above 1023
+        poll.register(self._watch, select.POLLIN)
+        if poll.poll(1000 * _WATCHED_SECONDS):
             os.read(self._watch, 2**16)
 
     def close(self) -> None:

@@ -1,6 +1,9 @@
 """The embedded broker, and the sweeper that makes up for lost messages."""
 
+import os
+import resource
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -51,6 +54,16 @@ def test_a_message_wakes_a_waiting_reader(backend, settings, monkeypatch, can_wa
         )
         pool.submit(connection.drain_events).result(timeout=50)
     assert ids == ["job_1"]
+
+
+def test_a_reader_with_many_open_files_can_wait(tmp_path):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with ExitStack() as stack:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
+        for _ in range(1024):
+            stack.callback(os.close, os.open(tmp_path, os.O_RDONLY))
+        stack.enter_context(closing(folder_transport._Arrivals(tmp_path))).wait()
 
 
 def test_a_damaged_message_is_passed_over(backend, settings):
