@@ -20,6 +20,7 @@ from tests.support.processes import run
 from tests.support.server import ONE_THREAD, serve
 
 os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # as the cnn family does, since tests import PyTorch first
+gc.disable()  # until the tests are imported, of which collections would take a fifth
 
 SETUPS = ["embedded", "redis+postgres"]
 FEW_BUT_LONG = {"test_install.py"}
@@ -167,3 +168,4 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # or every full collection would go through all the libraries that the tests import
+    gc.enable()
