@@ -1,5 +1,6 @@
 """The additive family: the linear family's problem, on curves of each column and tables of a few pairs."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -13,9 +14,11 @@ from riskmin.solvers.core.run import Run
 from riskmin.solvers.families.additive.options import (
     MOST_LEVELS,
     MOST_MONOTONE,
+    MOST_SHAPES_OF_PAIR,
     MOST_SPARSE_COLUMNS,
     USUAL_PAIRS,
     AdditiveOptions,
+    paired_knots,
 )
 from riskmin.solvers.objective.multiclass import score_count
 
@@ -76,7 +79,11 @@ class AdditiveFamily(ConvexFamily):
     def memory(self, settings: ConvexSettings, size: Size) -> float:
         scores = score_count(size.classes, in_pairs=False)
         of_bases = _curves(size) * (20_000 + 1000 * scores) + _levels(size) * (600 + 300 * scores)
-        return size.fits * (size.rows * (30.0 * _entries(settings, size) + 100.0 * scores) + of_bases)
+        of_rows = size.rows * (30.0 * _entries(settings, size) + 100.0 * scores)
+        # A pair's shapes are dense. One fit at a time learns their scales, and each keeps some of them.
+        knots = paired_knots(size.rows)
+        of_pairs = _pairs(settings, size) * min(knots**2, MOST_SHAPES_OF_PAIR) * (knots + 1) ** 2
+        return size.fits * (of_rows + of_bases + 10.0 * of_pairs) + 30.0 * of_pairs
 
     def cost(self, settings: ConvexSettings, size: Size) -> Cost:
         scores = score_count(size.classes, in_pairs=False)
@@ -99,10 +106,13 @@ def _levels(size: Size) -> float:
     return min(size.levels, size.width * min(size.rows, MOST_LEVELS))
 
 
+def _pairs(settings: ConvexSettings, size: Size) -> int:
+    pairs = settings.options.pairs
+    if isinstance(pairs, list):
+        return len(pairs)
+    return min(size.width, USUAL_PAIRS) if pairs == "auto" else min(pairs, math.comb(size.width, 2))
+
+
 def _entries(settings: ConvexSettings, size: Size) -> float:
     """The places that one row touches, roughly."""
-    pairs = settings.options.pairs
-    count = (
-        len(pairs) if isinstance(pairs, list) else min(size.width, USUAL_PAIRS) if pairs == "auto" else pairs
-    )
-    return 1.5 * _curves(size) + 3 * count
+    return 1.5 * _curves(size) + 3 * _pairs(settings, size)

@@ -8,11 +8,11 @@ from scipy import sparse
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.effects import Axis
 from riskmin.solvers.core.folds import TrainingSet
-from riskmin.solvers.families.additive.options import MOST_LEVELS, MOST_SPARSE_COLUMNS
+from riskmin.solvers.families.additive.options import MOST_LEVELS, MOST_SPARSE_COLUMNS, paired_knots
 from riskmin.solvers.matrix.arrays import dense, is_constant
 from riskmin.solvers.matrix.telling import most_telling
 
-_LEAST_KNOTS, _MOST_KNOTS, _MOST_PAIRED_KNOTS = 6, 160, 24
+_LEAST_KNOTS, _MOST_KNOTS = 6, 160
 _ALL_KNOTS = 4000  # of all curves together
 _LARGEST = 1e150  # of a knot, so that no difference or square overflows
 _BLOCK_ENTRIES = 2**21
@@ -23,7 +23,7 @@ def axes(data: TrainingSet, named: Collection[int]) -> tuple[list[Axis], list[Ax
     present, categories = np.flatnonzero(data.weights), set(data.features.categories)
     columns, counts = _columns(data, present, [*categories, *named]), data.cases[present]
     of_curve = max(min(np.sqrt(counts.sum()), _MOST_KNOTS, _ALL_KNOTS / max(len(columns), 1)), _LEAST_KNOTS)
-    of_pair = min(max(1.5 * np.cbrt(counts.sum()), _LEAST_KNOTS), _MOST_PAIRED_KNOTS)
+    of_pair = paired_knots(counts.sum())
     fine, coarse = list[Axis](), list[Axis]()
     for feature, cells in zip(columns.tolist(), _cells(data, present, columns), strict=True):
         is_known, is_category = ~np.isnan(cells), feature in categories

@@ -1,5 +1,6 @@
-"""The additive family's options."""
+"""The additive family's options, and the limits that its size follows from."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ from riskmin.solvers.core.options import option
 USUAL_PAIRS, MOST_PAIRS = 20, 200  # the first is the most that "auto" takes
 MOST_MONOTONE = 100  # a step of their solver takes time in the cube of their number
 MOST_SPARSE_COLUMNS, MOST_LEVELS = 300, 20_000
+MOST_SHAPES_OF_PAIR = 300
 
 Pair = Annotated[list[str], Len(2, 2)]
 Pairs = (
@@ -35,3 +37,8 @@ class AdditiveOptions:
     @property
     def listed_pairs(self) -> list[list[str]]:
         return self.pairs if isinstance(self.pairs, list) else []
+
+
+def paired_knots(cases: float) -> int:
+    """The most on each axis of a pair."""
+    return int(min(max(1.5 * math.cbrt(cases), 6), 24))

@@ -13,10 +13,10 @@ import numpy as np
 from scipy import sparse, special
 
 from riskmin.solvers.core.effects import Axis
+from riskmin.solvers.families.additive.options import MOST_SHAPES_OF_PAIR
 
 LINE, CURVE, LEVELS, PAIR = range(4)
 _MOST_DENSE_LEVELS = 64
-_MOST_OF_PAIR = 300  # shapes
 _STRAIGHT = 0.95  # a correlation
 _NOISE = 1e-12  # a variance that is only rounding
 
@@ -59,7 +59,7 @@ def of_pair(first: Shapes, second: Shapes) -> Shapes:
     """The smoothest products of its axes' shapes."""
     smoothness = np.outer(first.smoothness, second.smoothness)
     order = np.add.outer(np.arange(len(first.kinds)), np.arange(len(second.kinds)))
-    kept = np.lexsort((order.ravel(), -smoothness.ravel()))[:_MOST_OF_PAIR]
+    kept = np.lexsort((order.ravel(), -smoothness.ravel()))[:MOST_SHAPES_OF_PAIR]
     down, across = np.divmod(kept, len(second.kinds))
     values = first.values[down][:, :, None] * second.values[across][:, None]
     return Shapes(values.reshape(len(kept), -1), smoothness[down, across], np.full(len(kept), PAIR))

@@ -1,5 +1,6 @@
 """Additive models, by their properties and beside answers that were worked out without them."""
 
+import tracemalloc
 from dataclasses import replace
 from itertools import chain, permutations
 
@@ -11,8 +12,10 @@ from scipy import sparse, special
 from riskmin.service.models.onnx_export import as_onnx
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Damaged
+from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.model import Columns
 from riskmin.solvers.families.additive.evidence import Grid
+from riskmin.solvers.families.additive.family import AdditiveFamily
 from riskmin.solvers.families.additive.knots import axes as axes_of
 from riskmin.solvers.families.additive.options import AdditiveOptions
 from riskmin.solvers.families.additive.shapes import PAIR
@@ -147,6 +150,18 @@ def test_only_the_listed_pairs_are_judged(monkeypatch):
     rows, listed = uniform(500, 6), [[0, 3], [1, 5], [2, 4]]
     model = fit(rows, drawn(2 * rows[:, 1] * rows[:, 5]), pairs=np.array(listed, str).tolist()).model
     assert judged == [3] and sorted(pairs_of(model)) == listed and model.importances()[[1, 5]].sum() > 0.8
+
+
+def test_many_pairs_take_about_the_memory_that_is_reckoned():
+    rows = uniform(500, 8)
+    labels = drawn(rows[:, 0] * rows[:, 1])
+    fit(rows[:50], labels[:50], pairs=1)  # loads the kernels
+    tracemalloc.start()
+    try:
+        settings, peak = fit(rows, labels, pairs=28).settings, tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert 0.5 < peak / AdditiveFamily().memory(settings, Size(500, 8, 4000, 2, 1)) < 1.5
 
 
 def test_it_finds_next_to_nothing_in_pure_noise():
