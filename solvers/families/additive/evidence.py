@@ -23,7 +23,7 @@ _PAIR_TILT = 0.15  # most pairs do nothing, so the imagined ones lean to small s
 _BLUR = special.softmax(-0.5 * np.subtract.outer(np.arange(_SIZES), np.arange(_SIZES)) ** 2, axis=1)
 
 
-class Evidence(NamedTuple):
+class Likelihood(NamedTuple):
     """Weights x scores. The log likelihood of a weight w is taken to be pull * w - precision * w^2 / 2."""
 
     pull: np.ndarray
@@ -57,10 +57,10 @@ class Grid:
         return np.log(prior)
 
 
-def log_factors(evidence: Evidence, variances: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def log_factors(likelihood: Likelihood, variances: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Groups x points: the log of Bayes' factor against weights of 0. Groups begin at `starts`."""
-    total, free = np.zeros(variances.shape, np.float32), _free_share(evidence.pull.shape[1])
-    for pull, precision in zip(*(each.T.astype(np.float32) for each in evidence), strict=True):
+    total, free = np.zeros(variances.shape, np.float32), _free_share(likelihood.pull.shape[1])
+    for pull, precision in zip(*(each.T.astype(np.float32) for each in likelihood), strict=True):
         narrowing = 1 + precision[:, None] * variances
         total += np.square(pull)[:, None] * variances / narrowing - free * np.log(narrowing)
     return np.add.reduceat(total, starts, dtype=np.float64) / 2

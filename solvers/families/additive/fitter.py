@@ -42,7 +42,7 @@ class AdditiveFitter(PrimalFitter):
             ]
 
     def grid(self) -> LambdaGrid:
-        """Around C = 1, which the evidence chose. It takes rows to be independent, and they may not be."""
+        """Around C = 1, which the evidence chose. That is least sure near separation."""
         return LambdaGrid(8 * self._usual, self._usual, self._usual / 16, points=8)
 
     def choose_solver(self, problem: Problem, epsilon: Epsilon, is_rough: bool = False) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.additive import evidence, shapes
 from riskmin.solvers.families.additive.basis import block_diagonal, hats_of, masses_of
-from riskmin.solvers.families.additive.evidence import Evidence, Grid
+from riskmin.solvers.families.additive.evidence import Grid, Likelihood
 from riskmin.solvers.families.additive.options import USUAL_PAIRS
 from riskmin.solvers.families.additive.shapes import PAIR, Shapes
 
@@ -102,6 +102,6 @@ def _judged(
     slope, curvature = np.sum(threads.each(derivatives, threads.chunks(len(rows), _BLOCK_ROWS)), axis=0)
     smoothness = np.concatenate([each.smoothness for each in few])
     variances = grid.variances(smoothness[first] * smoothness[second])
-    factors = evidence.log_factors(Evidence.at(0.0, slope, curvature), variances, starts)
+    factors = evidence.log_factors(Likelihood.at(0.0, slope, curvature), variances, starts)
     pairs = (divmod(key, len(few)) for key in keys.tolist())
     return [_Candidate((axes[a], axes[b]), (by_axis[a], by_axis[b])) for a, b in pairs], factors

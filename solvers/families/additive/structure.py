@@ -17,10 +17,11 @@ from riskmin.solvers.convex.problem import Point
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.split import Split
 from riskmin.solvers.families.additive import evidence, knots, pairs
 from riskmin.solvers.families.additive.basis import Basis
 from riskmin.solvers.families.additive.design import Design
-from riskmin.solvers.families.additive.evidence import Evidence, Grid
+from riskmin.solvers.families.additive.evidence import Grid, Likelihood
 from riskmin.solvers.families.additive.shapes import PAIR
 from riskmin.solvers.families.additive.terms import Terms
 from riskmin.solvers.objective.penalties import Penalty
@@ -29,6 +30,7 @@ _ROUNDS, _ROUNDS_BEFORE_PAIRS = 6, 2
 _DAMPING = 0.5  # all variances move at once, and those of correlated columns would swing
 _ROUGH, _MOST_PASSES = 3e-3, 30
 _LEAST_FREEDOM = 0.005  # a weight's variance over that of its noise. With less, it would stay near 0
+_MOST_DESIGN_EFFECT = 8.0  # a column that varies within the groups loses nothing by them
 _FIRST_VARIANCE = 4.0  # of the score
 
 
@@ -52,13 +54,18 @@ def learn(data: TrainingSet, settings: ConvexSettings, run: Run) -> Structure:
     return learner.structure()
 
 
+def _worth(data: TrainingSet) -> float:
+    """In independent cases. Unequal weights lower it, as do groups whose labels are alike (Kish, 1965)."""
+    cases, shares = data.cases, data.weights / data.weights.sum()
+    of_groups = Split(data.split.units).evidence(data.labels == data.shares.argmax(), data.labels, cases).size
+    effect = min(cases.sum() / of_groups, _MOST_DESIGN_EFFECT)
+    return float(1.0 / np.sum(shares**2 / np.maximum(cases, 1)) / effect)
+
+
 class _Learner:
     def __init__(self, data: TrainingSet, settings: ConvexSettings, run: Run) -> None:
         self._data, self._settings, self._run = data, settings, run
-        # Unequal weights make the rows worth less (Kish, 1965).
-        self._cases = 1.0 / float(
-            np.sum((data.weights / data.weights.sum()) ** 2 / np.maximum(data.cases, 1))
-        )
+        self._cases = _worth(data)
         (self._problem,) = problems_of(data, replace(settings, lam=0.5 / self._cases, C=None))
         fine, self._coarse = knots.axes(data, settings.named.values())
         self._basis, self._grid = Basis.of_curves(data, fine), Grid(self._cases, len(fine))
@@ -90,7 +97,7 @@ class _Learner:
         curvatures = self._cases * whole.hessian_diagonal
         own = curvatures.copy()
         own[self._kept()[0]] *= evidence.own_shares(point.of(bare), self._cases, self._random)[:, None]
-        found = Evidence.at(self._coef, self._cases * whole.risk_gradient, own)
+        found = Likelihood.at(self._coef, self._cases * whole.risk_gradient, own)
         rivals = self._grid.variances(basis.smoothness)
         logs = evidence.log_factors(found, rivals, basis.starts)
         for kind in np.unique(basis.kinds).tolist():

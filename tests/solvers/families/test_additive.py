@@ -14,6 +14,7 @@ from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.errors import Damaged
 from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.model import Columns
+from riskmin.solvers.core.split import Split
 from riskmin.solvers.families.additive.evidence import Grid
 from riskmin.solvers.families.additive.family import AdditiveFamily
 from riskmin.solvers.families.additive.knots import axes as axes_of
@@ -162,6 +163,13 @@ def test_many_pairs_take_about_the_memory_that_is_reckoned():
     finally:
         tracemalloc.stop()
     assert 0.5 < peak / AdditiveFamily().memory(settings, Size(500, 8, 4000, 2, 1)) < 1.5
+
+
+def test_near_copies_in_groups_are_no_more_evidence_than_one_of_each():
+    groups, settings = np.arange(480) % 60, ConvexSettings(family="additive", options=AdditiveOptions(), C=1)
+    rows = uniform(60, 6)[groups] + uniform(480, 6, seed=1) / 1000
+    data = training_set(rows, drawn(np.zeros(60))[groups])._replace(split=Split(units=groups))
+    assert train(data, settings).model.scores(uniform(500, 6, seed=2)).std() < 0.5
 
 
 def test_it_finds_next_to_nothing_in_pure_noise():
