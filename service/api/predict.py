@@ -40,6 +40,7 @@ router = APIRouter(route_class=_BareRoute)
 # Up to these sizes, a quick model's work costs about as much as handing it to a thread.
 SMALL_BYTES = 2**14
 _SMALL_ROWS = 64
+_WIDE_ROW_BYTES = 2**16  # for one row of a table, which is little work however long its columns' names
 _MANY_VALUES = 100_000
 # Any model that has once answered one row in so short a time is spared the thread for such requests too.
 _QUICK_SECONDS = 0.005
@@ -61,22 +62,23 @@ async def predict_labels(request: Request) -> Response:
     """Answers for `instances` or a stored dataset, in the order of the rows. `Accept: text/csv` gives CSV."""
     state, content = request.app.state, await bodies.json_bytes(request)
     as_csv = request.headers.get("accept", "").lower().startswith("text/csv")
-    if len(content) > SMALL_BYTES:
+    if len(content) > _WIDE_ROW_BYTES:
         own = batch_pool(state, content)
         return await while_connected(
             request, lambda: _streamed(state, _parse(request, content), as_csv, own), own
         )
-    body = _parse(request, content)
+    body, is_small = _parse(request, content), len(content) <= SMALL_BYTES
     plain = body.instances is not None and not (as_csv or body.explain)
     loaded, instances = state.model_cache.peek(body.model_id) if plain else None, body.instances or []
-    if loaded and is_quick(loaded.trained, len(instances)) and not any(map(is_picture, instances)):
+    fits = is_small or (loaded and loaded.trained.has_plain_rows and len(instances) == 1)
+    if loaded and fits and is_quick(loaded.trained, len(instances)) and not any(map(is_picture, instances)):
         return Response(answer(state, loaded, instances, body).whole_json(), media_type="application/json")
-    is_heavy = body.instances is None or (
-        body.explain and await run_in_threadpool(_is_estimated, state, body)
+    is_heavy = is_small and (
+        body.instances is None or (body.explain and await run_in_threadpool(_is_estimated, state, body))
     )
     pool = state.heavy if is_heavy else state.batches
     work = partial(_streamed, state, body, as_csv, pool)
-    return await while_connected(request, work, pool if is_heavy or body.explain else None)
+    return await while_connected(request, work, pool if is_heavy or body.explain or not is_small else None)
 
 
 def batch_pool(state: State, content: bytes) -> RequestPool:
