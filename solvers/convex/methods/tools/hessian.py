@@ -15,6 +15,7 @@ _CHUNK = 1 << 19  # entries of a dense block of rows
 _FLOOR = 0.7  # of the true diagonal: for columns that a sample all but misses
 _SETTLED = 0.2  # the drift below which an estimate is kept
 _MOST_LEADING, _ROWS_A_WEIGHT = 400, 8
+_LEAST_LEADING = 64  # so that a small problem is taken whole, whether its rows are counted or repeated
 _ENOUGH_SCORES = 30_000
 _DAMPING = 1e-12  # relative: keeps a Hessian that is singular but for rounding positive definite
 
@@ -86,10 +87,10 @@ def leading(point: Point, random: np.random.Generator) -> tuple[np.ndarray, np.n
     """The columns whose weights are most curved, and an estimate of the scores' mean Hessian in those."""
     problem, diagonal = point.problem, point.hessian_diagonal.mean(axis=1)
     affordable = 20 + 2.5 * problem.features.entries ** (1 / 3)  # its cost is then that of a few passes
-    most = min(affordable, _MOST_LEADING, 4000 / np.sqrt(len(point.intercept)))
+    most = min(max(affordable, _LEAST_LEADING), _MOST_LEADING, 4000 / np.sqrt(len(point.intercept)))
     columns = np.sort(np.argsort(-diagonal, kind="stable")[: int(most)])
     hessians = RowHessians(point.hessians.diagonal.mean(axis=1, keepdims=True), None, problem.has_intercept)
-    share = _ROWS_A_WEIGHT * len(columns) / problem.features.height
+    share = _ROWS_A_WEIGHT * max(len(columns), _LEAST_LEADING) / problem.features.height
     matrix = _sampled(problem, hessians, columns, np.zeros_like(columns), share, random.random()).matrix
     np.fill_diagonal(matrix, np.maximum(np.diag(matrix), _FLOOR * diagonal[columns]))
     return columns, matrix.astype(np.float64)
