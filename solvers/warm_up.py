@@ -34,7 +34,7 @@ def common() -> None:
 
 def tables() -> None:
     """What any family needs for a small table. Its features are float64."""
-    plain = [family.settings({"max_seconds": 1.0}) for family in _FITTING]
+    plain = [each.settings({"max_seconds": 1.0, **own}) for each in _FITTING for own in ({}, *each.warm_ups)]
     values = 1.0 * (np.random.default_rng(0).random((60, 10)) < 0.2)
     for settings, layout, classes in product(
         [ConvexSettings(solver="lbfgs"), *plain], (np.array, sparse.csr_array), (2, 3)

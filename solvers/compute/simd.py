@@ -91,6 +91,19 @@ def multiply_add(_: Any, factor: Any, lanes: Any, total: Any) -> Any:
 
 
 @intrinsic
+def add_four(_: Any, array: Any, offset: Any, terms: Any, first: Any) -> Any:
+    """array.flat[offset : offset + 4] += terms.flat[first : first + 4], in float32."""
+    four = ir.VectorType(ir.FloatType(), 4)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        sums = _address(context, builder, array, arguments, four)
+        added = builder.load(_address(context, builder, terms, arguments[2:], four), align=4)
+        builder.store(builder.fadd(builder.load(sums, align=4), added), sums, align=4)
+
+    return types.void(array, types.intp, terms, types.intp), emit
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start to bring array.flat[offset] into the cache. Any offset is safe."""
 

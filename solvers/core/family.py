@@ -182,6 +182,7 @@ class Family(ModelType[S]):
     fills_its_time = False  # a fit uses all the time that it is given, so each must get only its share
     draws_rows = True  # a fit draws samples of its rows or sets some aside, and so needs their `Split`
     resumes = False  # after a lost worker, its fits go on from `Run.checkpoint`
+    warm_ups: Sequence[Mapping[str, Any]] = ()  # brief settings that reach kernels which its defaults do not
     worth_helping = 50_000  # entries, from which a fold takes longer than it takes another worker to begin
 
     @abstractmethod

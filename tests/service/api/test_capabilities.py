@@ -30,6 +30,7 @@ CERTIFIED = {
     ("cnn", "logistic", "none", "sgd"): False,
     ("forest", None, None, "auto"): False,
     ("boosting", "logistic", None, "xgboost"): False,
+    ("boosting", "logistic", None, "symmetric"): False,
     ("auto", None, None, "auto"): False,
 }
 
@@ -94,7 +95,7 @@ def test_what_differs_from_a_listed_combination_in_one_field_is_listed_or_refuse
         (*combination[:place], name, *combination[place + 1 :])
         for combination, (place, names) in product(listed, enumerate(NAMES.values()))
         for name in names.split()
-        if place > 0 or None not in combination  # another model would fill in what is left open
+        if place > 0 or not {None, "auto"} & {*combination}  # another model would fill in what is left open
     }
     for combination in neighbours - listed.keys():
         reply = embedded_api.post("/train", json=spec_of(combination))

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.metrics import log_loss
 
 from riskmin.solvers.compute import clock, threads
-from riskmin.solvers.core.errors import Cancelled
+from riskmin.solvers.core.errors import Cancelled, Unsupported
 from riskmin.solvers.core.folds import HeldRows, Validation
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import FitSettings
@@ -22,8 +22,10 @@ from tests.support.fitting import training_set
 from tests.support.needs import needs
 
 
-def boosting(named=None, **options):
-    return FitSettings(family="boosting", options=BoostingOptions(**options), named=named or {})
+def boosting(named=None, solver="auto", **options):
+    return FitSettings(
+        family="boosting", solver=solver, options=BoostingOptions(**options), named=named or {}
+    )
 
 
 def mixed(classes, rows=900, seed=0):
@@ -65,12 +67,13 @@ def test_the_stored_trees_score_as_the_library_does(classes, levels, layout):
             np.testing.assert_allclose(model.scores(features), expected, atol=2e-5)
 
 
-def test_its_figures_are_those_of_its_model():
+@pytest.mark.parametrize("solver", ["xgboost", "symmetric"])
+def test_its_figures_are_those_of_its_model(solver):
     needs("time")
     (values, labels), new = mixed(3), mixed(3, seed=1)
     weights, events = np.arange(900) % 4, []
     data = training_set(values, labels, weights, categories=[0, 1])
-    fit = train(data, boosting(), held_rows(*new), Run(events.append))
+    fit = train(data, boosting(solver=solver), held_rows(*new), Run(events.append))
     probabilities = fit.model.probabilities(fit.model.scores(values))
     assert fit.metrics.risk == pytest.approx(log_loss(labels, probabilities, sample_weight=weights), 1e-5)
     assert events[-1].risk == fit.metrics.risk and fit.converged
@@ -138,10 +141,33 @@ def test_the_few_telling_columns_of_a_wide_matrix_are_found():
     assert fit.model.error_rate(*fit.held_out[:3]) == 0 and fit.model.importances()[:3].sum() > 0.99
 
 
+@pytest.mark.parametrize("classes", [2, 4, 6])
+def test_symmetric_trees_find_how_categories_of_many_levels_act_together(classes):
+    random = np.random.default_rng(0)
+    values = 1.0 * random.integers(60, size=(4000, 3))
+    kinds = random.integers(classes, size=(2, 60))
+    first, second = (kinds[column, values[:, column].astype(int)] for column in (0, 1))
+    labels = np.where(first % 2, first, second)
+    data = training_set(values[:3000], labels[:3000], categories=[0, 1, 2])
+    model = train(data, boosting(solver="symmetric", rounds=150, step=0.2)).model
+    assert log_loss(labels[3000:], model.probabilities(model.scores(values[3000:]))) < 0.06
+    assert model.importances()[2] < 0.03
+    model.check(3, None)
+
+
+@pytest.mark.parametrize(
+    "options", [{"leaves": 257}, {"min_leaf": 2}, {"levels": "sets"}, {"monotone": {"0": 1}}]
+)
+def test_symmetric_trees_refuse_what_they_cannot_keep_to(options):
+    with pytest.raises(Unsupported, match=next(iter(options))):
+        resolve(boosting(solver="symmetric", **options), 2)
+
+
+@pytest.mark.parametrize("solver", ["xgboost", "symmetric"])
 @pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
-def test_constant_columns_give_the_classes_shares(layout):
+def test_constant_columns_give_the_classes_shares(layout, solver):
     values, labels = layout(np.zeros((40, 2))), np.repeat([0, 1, 2], [20, 12, 8])
-    model = train(training_set(values, labels), boosting(), held_rows(values, labels)).model
+    model = train(training_set(values, labels), boosting(solver=solver), held_rows(values, labels)).model
     np.testing.assert_allclose(model.probabilities(model.scores(np.ones((1, 2)))), [[0.5, 0.3, 0.2]])
 
 

@@ -53,7 +53,7 @@ def by_shap(model, features, weights, count):
         nodes = []
 
         def add(link, reached, nodes=nodes):
-            node, number = {"weight": weights[reached].sum(), "value": np.zeros(count)}, len(nodes)
+            node, number = {"weight": weights[reached].sum() or 1e-12, "value": np.zeros(count)}, len(nodes)
             nodes.append(node | {"left": -1, "right": -1, "column": -1, "last_left": 0})
             if link < 0:
                 own = slice(*trees.leaf_starts[-1 - link : 1 - link])
@@ -106,6 +106,17 @@ def test_trees_add_up_on_deep_sparse_paths_and_from_a_sample(settings, monkeypat
     data = training_set(features, (features @ np.resize([1, -1], 900) > 0) * 1)
     _, terms = explained(train(data, settings).model, data, features[:10])
     assert terms.any()
+
+
+def test_symmetric_trees_agree_with_the_shap_package():
+    features, labels, weights = rows(3)
+    data = training_set(features, labels, weights)
+    options = BoostingOptions(rounds=12, leaves=4, ratios=0)
+    model = train(data, FitSettings(family="boosting", solver="symmetric", options=options)).model
+    expected = by_shap(model, features, weights, 3)
+    assert explained(model, data, features[:40])[1] == pytest.approx(expected, abs=1e-9)
+    deep = FitSettings(family="boosting", solver="symmetric", options=BoostingOptions(rounds=5, leaves=256))
+    assert explained(train(data, deep).model, data, 3 * features[:40])[1].any()  # where no training row went
 
 
 def test_a_ratio_is_credited_to_both_of_its_columns():

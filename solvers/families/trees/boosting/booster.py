@@ -9,9 +9,9 @@ import orjson
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.folds import TrainingSet
-from riskmin.solvers.core.loss_model import scoring_of
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.trees.boosting import conversion, ratios
+from riskmin.solvers.families.trees.boosting.grower import Grower
 from riskmin.solvers.families.trees.boosting.inputs import Inputs
 from riskmin.solvers.families.trees.boosting.library import xgboost
 from riskmin.solvers.families.trees.boosting.model import BoostedTrees
@@ -20,25 +20,23 @@ from riskmin.solvers.matrix.arrays import Features
 
 _ROW_SHARE = 0.8  # that each tree sees
 _LEAST_CURVATURE = 0.1  # in a leaf
+_WORTH_THREADS = 100_000  # entries. With fewer, the library's threads mostly wait for each other
 _TREES_AT_ONCE = 200  # are read as JSON, which is many times their size
 
 
-class Booster:
-    """`settings` must have all options chosen."""
+class Booster(Grower):
+    """A round has a tree for each score."""
+
+    solver = "xgboost"
 
     def __init__(self, data: TrainingSet, settings: FitSettings, cores: int) -> None:
-        data, options = data.expanded(), settings.options
-        self.scoring, self._cores = scoring_of(settings, data.classes), cores
-        self.rounds = 0
+        super().__init__(data := data.expanded(), settings)
+        options, present = settings.options, np.flatnonzero(data.weights)
+        self.trees_a_round = len(self._intercept)
+        self._cores = cores if data.features.entries >= _WORTH_THREADS else 1
         # The library keeps the rows' scores for each thread. On another, it would work them out again.
         self._thread = ThreadPoolExecutor(1, "booster")
         self._inputs = inputs = Inputs(data, options, _directions(settings))
-        logs = np.log(data.shares)
-        self._intercept = logs[1:] - logs[0] if data.classes == 2 else logs - logs.mean()
-
-        present = np.flatnonzero(data.weights)
-        self.labels, self.cases = data.labels[present], data.cases[present]
-        self.weights = data.weights[present] / data.weights.sum() * self.cases.sum()
         shown = inputs.of(data.features.values[present])
         self._has_missing = _has_missing(shown)
         self._library = None
@@ -81,12 +79,10 @@ class Booster:
         }
 
     def rows(self, features: Features) -> Any:
-        """For `scores`. The library keeps their last scores, and adds only the new trees."""
         shown = self._inputs.of(features)
         return xgboost.DMatrix(shown, **self._about(shown)) if self._library else shown
 
     def grow(self) -> None:
-        """One round: a tree for each score."""
         if self._library:
             self._thread.submit(self._library.update, self.training, self.rounds).result()
         self.rounds += 1
@@ -103,7 +99,6 @@ class Booster:
         return self._thread.submit(self._library.predict, rows, **options).result().astype(np.float64)
 
     def model(self, rounds: int) -> BoostedTrees:
-        """Of the first rounds."""
         inputs, parts, gains = self._inputs, [conversion.NO_TREES], np.zeros(len(self._inputs.bins.places))
         for some in (
             threads.chunks(rounds, 1 + _TREES_AT_ONCE // len(self._intercept)) if self._library else ()

@@ -14,6 +14,7 @@ from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families.trees.boosting.options import (
     FINEST_STEP,
     MOST_ROUNDS,
+    MOST_SPARSE_COLUMNS,
     USUAL_STEP,
     BoostingOptions,
     a_round,
@@ -29,7 +30,8 @@ if TYPE_CHECKING:
     from riskmin.solvers.core.stages import Stages
 
 _LEAST_ROUNDS = 10  # of a candidate, and more for many classes
-_CHOICES = {"loss": ["logistic"], "solver": ["xgboost"], "multiclass": ["softmax"]}
+_MOST_SYMMETRIC_LEAVES = 256
+_CHOICES = {"loss": ["logistic"], "solver": ["xgboost", "symmetric"], "multiclass": ["softmax"]}
 
 
 class BoostingFamily(Family):
@@ -37,7 +39,8 @@ class BoostingFamily(Family):
     Options = BoostingOptions
     choices = _CHOICES
     fields = (*choices, "validation.metric", "max_epochs")
-    offers = (Offer("logistic", None, "xgboost"),)
+    offers = tuple(Offer("logistic", None, solver) for solver in _CHOICES["solver"])
+    warm_ups = ({"solver": "symmetric", "max_epochs": 2},)
     raw_columns = skips_empty_columns = True
     progress_note = "The curves end on the round that was kept: the best on held-out rows."
 
@@ -74,6 +77,15 @@ class BoostingFamily(Family):
     def resolve(self, settings: FitSettings, classes: int) -> FitSettings:
         if settings.options.monotone and classes > 2:
             raise Unsupported(f"boosting.monotone is for two classes, and there are {classes}. Leave it out.")
+        options = settings.options
+        if settings.solver == "symmetric" and (
+            options.monotone or (options.min_leaf or 1) > 1 or options.levels == "sets"
+        ):
+            raise Unsupported(
+                "solver symmetric takes none of boosting.monotone, min_leaf and levels. Use solver xgboost."
+            )
+        if settings.solver == "symmetric" and (options.leaves or 0) > _MOST_SYMMETRIC_LEAVES:
+            raise Unsupported(f"With solver symmetric, boosting.leaves is at most {_MOST_SYMMETRIC_LEAVES}.")
         return settings
 
     def named_columns(self, settings: FitSettings) -> dict[str, str]:
@@ -84,20 +96,28 @@ class BoostingFamily(Family):
         leaves = min(options.leaves or usual_leaves(size.rows), size.rows)
         trees = scores * (options.rounds or 500) * 400.0 * leaves
         histograms = 32.0 * min(leaves, 1024) * bin_count(size)
+        if settings.solver == "symmetric":  # its codes are dense
+            trees = (options.rounds or 2000) * (3000.0 + 40.0 * leaves * (scores + 2))
+            histograms = 2.0 * size.rows * min(size.width, size.entries / size.rows + MOST_SPARSE_COLUMNS)
         return size.fits * (30.0 * size.entries + 60.0 * size.rows * (scores + 1) + trees + histograms)
 
     def cost(self, settings: FitSettings, size: Size) -> Cost:
         """For a first model the columns are binned, and a few rounds are made."""
         options = settings.options
         rounds = options.rounds or settings.max_epochs or distance(options, size) / (2 * USUAL_STEP)
-        first = 200 * size.entries + 3 * a_round(options, size._replace(fits=1))
-        return Cost(first, rounds * a_round(options, size))
+        first = 200 * size.entries + 3 * a_round(options, size._replace(fits=1), settings.solver)
+        return Cost(first, rounds * a_round(options, size, settings.solver))
 
     def sized(
         self, settings: FitSettings, size: Size, work: float, times: Mapping[str, float]
     ) -> dict[str, Any]:
-        options = replace(settings.options, leaves=int(times.get("leaves", 1) * usual_leaves(size.rows)))
-        rounds = min(max(int(work / a_round(options, size)), _LEAST_ROUNDS + size.classes // 4), MOST_ROUNDS)
+        leaves = int(times.get("leaves", 1) * usual_leaves(size.rows))
+        leaves = min(leaves, _MOST_SYMMETRIC_LEAVES) if settings.solver == "symmetric" else leaves
+        options = replace(settings.options, leaves=leaves)
+        rounds = min(
+            max(int(work / a_round(options, size, settings.solver)), _LEAST_ROUNDS + size.classes // 4),
+            MOST_ROUNDS,
+        )
         step = step_near(distance(options, size) / rounds, FINEST_STEP)
         return {self.name: {"leaves": options.leaves, "step": step}, "max_epochs": rounds}
 

@@ -1,7 +1,7 @@
-"""What XGBoost is shown of some rows: not their values, but riskmin's bins.
+"""What a solver is shown of some rows: not their values, but riskmin's bins.
 
-Every split that it makes is then a set of bins, which riskmin's trees can hold exactly. An input is its
-bin plus 1, and 0 stands for the one bin of each column that XGBoost takes as missing.
+Every split that it makes is then a set of bins, which riskmin's trees can hold exactly. XGBoost's input is
+its bin plus 1, and 0 stands for the one bin of each column that it takes as missing.
 """
 
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import sparse
 
+from riskmin.solvers.compute import threads
 from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.families.trees import bins
 from riskmin.solvers.families.trees.bins import MISSING, Bins
@@ -17,6 +18,7 @@ from riskmin.solvers.families.trees.boosting.options import MOST_SPARSE_COLUMNS,
 from riskmin.solvers.families.trees.codes import binned, codes_of_zero, sparse_codes
 from riskmin.solvers.matrix.arrays import Features, dense, sparse_rows
 from riskmin.solvers.matrix.matrix import Matrix
+from riskmin.solvers.matrix.telling import most_telling
 
 # Each node scans every bin, which on few rows or entries costs more than the rows do.
 _SPARSE_EDGES, _LEAST_EDGES, _ROWS_AN_EDGE = 15, 64, 16
@@ -36,8 +38,9 @@ class Inputs:
         if not isinstance(values, np.ndarray):
             is_full = np.bincount(values.indices, minlength=features.width) > len(present) / 2
             is_full[[*features.categories, *directions]] = True
-            values = _most_telling(values, data.labels[present], is_full)
+            values = _most_telling(values, data.labels[present], data.cases[present], is_full)
         cuts = bins.learn(Matrix(values, categories=features.categories), np.ones(len(present), bool))
+        self.fine_bins: Bins = cuts
         self.features = np.flatnonzero(cuts.places >= 0)
         self._is_full = is_full[self.features]
         most = np.where(self._is_full, max(_LEAST_EDGES, len(present) // _ROWS_AN_EDGE), _SPARSE_EDGES)
@@ -48,6 +51,15 @@ class Inputs:
         # A level without a bin of its own is one more level.
         sizes = np.diff(self.bins.starts)
         self.other_level = np.where(self.bins.categorical & (sizes < MISSING), sizes + 1, 0).astype(np.uint8)
+
+    def fine_codes(self, features: Features) -> np.ndarray:
+        """Columns x rows: their bins, before those were thinned for XGBoost."""
+        features, width = ratios.with_ratios(features, self.ratios), len(self.features)
+        own = self.fine_bins._replace(places=np.arange(width, dtype=np.int32))
+        codes = np.empty((width, features.shape[0]), np.uint8)
+        for rows in threads.chunks(features.shape[0], 1 + 2**21 // width) if width else ():
+            codes[:, rows] = binned(own, dense(features[rows][:, self.features], np.float64)).by_column
+        return codes
 
     def of(self, features: Features) -> Features:
         features = ratios.with_ratios(features, self.ratios)
@@ -68,19 +80,12 @@ class Inputs:
         return np.where(codes == MISSING, self.other_level[columns], codes + 1)
 
 
-def _most_telling(values: sparse.csr_array, labels: np.ndarray, kept: np.ndarray) -> sparse.csr_array:
-    """Of very many columns, all are emptied but those whose presence says most of the class (chi-squared)."""
-    counts = np.bincount(values.indices, minlength=values.shape[1])
-    if np.count_nonzero(counts) <= MOST_SPARSE_COLUMNS:
-        return values
-    owners = np.repeat(labels, np.diff(values.indptr))
-    by_class = sparse.csr_array((np.ones(values.nnz), (owners, values.indices)))
-    shares = np.repeat(np.bincount(labels)[: by_class.shape[0]] / len(labels), np.diff(by_class.indptr))
-    squares = np.bincount(by_class.indices, by_class.data**2 / shares, len(counts))
-    used = np.flatnonzero(counts)
-    chi_squared = squares[used] / counts[used] - counts[used]
+def _most_telling(
+    values: sparse.csr_array, labels: np.ndarray, cases: np.ndarray, kept: np.ndarray
+) -> sparse.csr_array:
+    """Of very many columns, all are emptied but those whose presence says most of the class."""
     kept = kept.copy()
-    kept[used[np.argsort(-chi_squared, kind="stable")[:MOST_SPARSE_COLUMNS]]] = True
+    kept[most_telling(values, labels, MOST_SPARSE_COLUMNS, cases)] = True
     stays = kept[values.indices]
     starts = np.r_[0, stays.cumsum()][values.indptr]
     return sparse.csr_array((values.data[stays], values.indices[stays], starts), values.shape)

@@ -58,7 +58,8 @@ class BoostedTrees(LossModel):
     def explainer(self, average: Arrays, columns: Columns) -> Explainer:
         """A ratio's contribution is shared equally between its two columns."""
         owners = np.vstack([np.column_stack([columns.of_features] * 2), columns.of_features[self.ratios]])
-        of_totals = shapley.attribution(self.bins, self.trees, average, owners, columns.size, True)
+        has_one_score = len(self.trees.leaf_values) == self.trees.leaves
+        of_totals = shapley.attribution(self.bins, self.trees, average, owners, columns.size, has_one_score)
         return Explainer(
             self.intercept + shapley.mean_totals(self.trees, average, len(self.intercept)),
             lambda features, directions: of_totals(with_ratios(features, self.ratios), directions),

@@ -27,7 +27,7 @@ class BoostingOptions:
     """For `model: "boosting"`. What is left out is chosen."""
 
     rounds: Annotated[int, Interval(ge=1, le=100_000)] | None = option(
-        "Each adds a tree for each score.", None
+        "Each adds a tree for each score, or one symmetric tree.", None
     )
     step: Share | None = option("The share of each tree's correction that is taken.", None)
     leaves: Annotated[int, Interval(ge=2, le=2**17)] | None = option("The most in a tree.", None)
@@ -52,7 +52,7 @@ def chosen_options(settings: FitSettings, data: "TrainingSet", fits: int) -> Boo
     )
     if data.split.copies is not None:
         size = size.of_share((data.weights > 0).mean())
-    affordable = 0.7 * settings.max_seconds * PACE / a_round(options, size)
+    affordable = 0.7 * settings.max_seconds * PACE / a_round(options, size, settings.solver)
     usual = USUAL_STEP * max(size.rows / _MANY_ROWS, 1.0) ** 0.6
     return replace(options, step=options.step or step_near(distance(options, size) / affordable, usual))
 
@@ -78,11 +78,21 @@ def bin_count(size: Size) -> float:
     return 0.7 * full * min(max(size.rows / 16, 64), 256) * (size.width < 10 * full) + 12.0 * sparse + 1.0
 
 
-def a_round(options: BoostingOptions, size: Size) -> float:
+def a_round(options: BoostingOptions, size: Size, solver: str) -> float:
     """The work for all of `size.fits`: each level passes over the rows, and each node over the bins."""
+    scores, at_once = score_count(size.classes, in_pairs=False), max(size.fits / 2, 0.7)
+    if solver == "symmetric":
+        leaves: float = options.leaves or usual_leaves(size.rows)
+        tried = 1 + 1.5 * options.column_share * min(
+            size.width, size.entries / size.rows + MOST_SPARSE_COLUMNS
+        )
+        a_level = tried * (450 + 0.55 * size.rows) + 2 * size.rows
+        return at_once * (
+            6e4 + size.rows * (8 + 7 * scores) + math.log2(leaves) * a_level + 50 * tried * leaves
+        )
     leaves = min(options.leaves or usual_leaves(size.rows), 2 + size.rows / (8 * size.classes))
     passes = 110 * size.rows + 1.6 * math.log2(leaves) * size.entries
     columns = min(size.width, size.entries / size.rows)
     a_node = 5000 + 300 * columns + bin_count(size) * (3 + 12 * options.column_share)
     a_tree = 2e5 + passes + 2 * leaves * a_node
-    return a_tree * score_count(size.classes, in_pairs=False) * max(size.fits / 2, 0.7)
+    return a_tree * scores * at_once

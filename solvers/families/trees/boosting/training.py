@@ -17,7 +17,9 @@ from riskmin.solvers.core.run import Progress, Run
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.core.stages import Stage, Stages, Trail
 from riskmin.solvers.families.trees.boosting.booster import Booster
+from riskmin.solvers.families.trees.boosting.grower import Grower
 from riskmin.solvers.families.trees.boosting.options import MOST_ROUNDS, chosen_options
+from riskmin.solvers.families.trees.boosting.symmetric import SymmetricGrower
 from riskmin.solvers.matrix.arrays import Arrays
 
 _UNVALIDATED_DISTANCE = 8.0  # rounds times step, where no rows are held out
@@ -31,7 +33,7 @@ _REASON = "Each round adds trees that correct the last."
 
 def train(data: TrainingSet, settings: FitSettings, run: Run) -> Fit:
     settings = replace(settings, options=chosen_options(settings, data, fits=1))
-    options, booster = settings.options, Booster(data, settings, threads.count())
+    options, booster = settings.options, _grower(data, settings, threads.count())
     wanted = options.rounds or math.ceil(min(_UNVALIDATED_DISTANCE / options.step, MOST_ROUNDS))
     most = min(wanted, settings.max_epochs or wanted)
     with suppress(OutOfTime):
@@ -60,7 +62,7 @@ class Rounds(Stages):
         self._least_risk, self._last_gain, self._is_patient = math.inf, 0.0, True
 
     def of_all_rows(self, held: HeldRows | None, run: Run, first: int) -> Iterator[Stage]:
-        self._whole = whole = Booster(self._data, self.settings, self._cores)
+        self._whole = whole = _grower(self._data, self.settings, self._cores)
         meaning, judge = whole.model(0), _judge(whole, held) if held else lambda: None
         for rounds in _grown(whole, self._stops, run, self._started):
             scores = whole.scores(whole.training)
@@ -70,7 +72,7 @@ class Rounds(Stages):
 
     def of_fold(self, fold: Fold, run: Run, first: int) -> Iterator[Arrays]:
         with threads.checked_by(run.insist):
-            booster = Booster(fold.training, self.settings, self._cores)
+            booster = _grower(fold.training, self.settings, self._cores)
             judge = _judge(booster, fold.held)
         return (judge() for _ in _grown(booster, self._stops, run, self._started))
 
@@ -94,8 +96,14 @@ class Rounds(Stages):
         return _finished(self._whole, rounds, best.state, self.settings, stop_reason, reason, self.run)
 
 
-def _judge(booster: Booster, held: HeldRows) -> Callable[[], Arrays]:
-    """A function that scores the rows by the rounds so far. The library adds only the new trees."""
+def _grower(data: TrainingSet, settings: FitSettings, cores: int) -> Grower:
+    return (
+        SymmetricGrower(data, settings) if settings.solver == "symmetric" else Booster(data, settings, cores)
+    )
+
+
+def _judge(booster: Grower, held: HeldRows) -> Callable[[], Arrays]:
+    """A function that scores the rows by the rounds so far."""
     count, features, reference_rows = len(held.labels), held.own_features, held.reference_rows
     if reference_rows is not None:
         features = (np.vstack if isinstance(features, np.ndarray) else sparse.vstack)(
@@ -118,7 +126,7 @@ def _stops(most: int) -> list[int]:
     return stops
 
 
-def _grown(booster: Booster, stops: list[int], run: Run, started: float) -> Iterator[int]:
+def _grown(booster: Grower, stops: list[int], run: Run, started: float) -> Iterator[int]:
     """Grow it to each stop in turn. It gets one round however late it is."""
     for stop in stops:
         while booster.rounds < stop:
@@ -130,7 +138,7 @@ def _grown(booster: Booster, stops: list[int], run: Run, started: float) -> Iter
         yield stop
 
 
-def _report(booster: Booster, rounds: int, scores: np.ndarray, run: Run) -> Progress:
+def _report(booster: Grower, rounds: int, scores: np.ndarray, run: Run) -> Progress:
     risk = booster.scoring.risk(scores, booster.labels, booster.weights)
     return run.report(
         rounds,
@@ -139,13 +147,13 @@ def _report(booster: Booster, rounds: int, scores: np.ndarray, run: Run) -> Prog
         error_rate=float(
             np.average(booster.scoring.decide(scores) != booster.labels, weights=booster.weights)
         ),
-        complexity=float(rounds * scores.shape[1]),
+        complexity=float(rounds * booster.trees_a_round),
         objective=risk,
     )
 
 
 def _finished(
-    booster: Booster,
+    booster: Grower,
     rounds: int,
     scores: np.ndarray,
     settings: FitSettings,
@@ -159,4 +167,4 @@ def _finished(
     noise = metrics.standard_error(losses, booster.weights / booster.weights.sum(), booster.cases.sum())
     figures = Metrics.of(_report(booster, rounds, scores, run), noise, model.nonzeros)
     used = replace(settings, options=replace(settings.options, rounds=rounds))
-    return Fit(model, used, None, "xgboost", reason, stop_reason, "none", figures)
+    return Fit(model, used, None, booster.solver, reason, stop_reason, "none", figures)
