@@ -1,22 +1,22 @@
 """The mlp family: a fully connected network of rectified linear units."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise, product
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from annotated_types import Len
-
+from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import CheaperSettings, Cost, Family, Offer, Size, halvings
 from riskmin.solvers.core.model import Model
-from riskmin.solvers.core.options import Count, option
 from riskmin.solvers.core.results import Fit
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import PenalisedSettings
+from riskmin.solvers.families.neural.options import MlpOptions, batch_size, input_count, most_updates
 from riskmin.solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
     from riskmin.solvers.core.folds import TrainingSet
+    from riskmin.solvers.core.stages import Stages
 
 _LEAST_EPOCHS, _MOST_EPOCHS = 10, 30  # of a candidate
 _CHOICES = {
@@ -25,13 +25,6 @@ _CHOICES = {
     "solver": ("adam", "sgd"),
     "multiclass": ("softmax",),
 }
-
-
-@dataclass(frozen=True)
-class MlpOptions:
-    """For `model: "mlp"`."""
-
-    hidden: Annotated[list[Count], Len(1, 20)] = option("The number of units in each hidden layer.", [800])
 
 
 class MlpFamily(Family[PenalisedSettings]):
@@ -44,6 +37,7 @@ class MlpFamily(Family[PenalisedSettings]):
         Offer(*each) for each in product(_CHOICES["loss"], _CHOICES["penalty"], _CHOICES["solver"])
     )
     progress_note = "The curves end on the epoch that was kept: the best on rows set aside."
+    warm_ups = ({"max_epochs": 1, "options": MlpOptions([4], members=2)},)
     worth_helping = 0
 
     def model_class(self) -> type[Model]:
@@ -52,17 +46,34 @@ class MlpFamily(Family[PenalisedSettings]):
         return Mlp
 
     def fit(self, data: "TrainingSet", settings: PenalisedSettings, run: Run) -> Fit:
+        from riskmin.solvers.families.neural.committee import train_committee
         from riskmin.solvers.families.neural.training import train_network
 
-        return train_network(data, settings, run)
+        return (train_committee if settings.options.members else train_network)(data, settings, run)
+
+    def tunes(self, settings: PenalisedSettings) -> bool:
+        return settings.options.members is not None
+
+    def stages(self, data: "TrainingSet", fits: int, settings: PenalisedSettings, run: Run) -> "Stages":
+        from riskmin.solvers.families.neural.committee import Updates
+
+        return Updates(data, settings, run)
 
     def resolve(self, settings: PenalisedSettings, classes: int) -> PenalisedSettings:
         penalty = settings.penalty or ("l2" if settings.strengths else "none")
         settings = replace(settings, penalty=penalty)
         settings.check_strength()
+        if settings.options.members and settings.solver == "sgd":
+            raise Unsupported("mlp.members are trained by solver adam. Leave out one or the other.")
         return settings
 
     def memory(self, settings: PenalisedSettings, size: Size) -> float:
+        if members := settings.options.members:
+            inputs, hidden = input_count(size.width, size.entries / size.rows), settings.options.hidden
+            weights = members * _weight_count(settings, inputs, size.classes)
+            units = members * sum(hidden) * max(batch_size(settings, size.rows), 512)
+            own = 4.0 * size.rows * inputs + 40.0 * weights + 30.0 * units + 30.0 * inputs * (inputs + 6000)
+            return size.fits * own + 16.0 * members * weights
         hidden, weights = settings.options.hidden, _weight_count(settings, size.width, size.classes)
         batch = min(settings.solver_options.get("batch_size", 256), size.rows)
         return (
@@ -71,6 +82,13 @@ class MlpFamily(Family[PenalisedSettings]):
 
     def cost(self, settings: PenalisedSettings, size: Size) -> Cost:
         """For a first model the weights are made, updated and stored, and every row is scored at the end."""
+        if members := settings.options.members:
+            inputs, batch = input_count(size.width, size.entries / size.rows), batch_size(settings, size.rows)
+            weights = members * _weight_count(settings, inputs, size.classes)
+            an_update = 3e5 + weights * (1 + 0.06 * batch)
+            start = 1e7 + size.rows * (10 * inputs + 0.02 * weights) + 0.01 * inputs**2 * min(size.rows, 6000)
+            whole = start + most_updates(settings, size.rows) * an_update
+            return Cost(start + 20 * an_update, max(size.fits / 2, 1) * whole)
         weights = _weight_count(settings, size.width, size.classes)
         per_row = _weight_count(settings, size.entries // size.rows + 20, size.classes)
         an_epoch = size.fits * (max(size.rows / 256, 8) * (1e6 + 4 * weights) + 0.1 * size.rows * weights)
@@ -81,6 +99,14 @@ class MlpFamily(Family[PenalisedSettings]):
     def sized(
         self, settings: PenalisedSettings, size: Size, work: float, times: Mapping[str, float]
     ) -> dict[str, Any]:
+        if settings.options.members:
+            one, two = (self.cost(replace(settings, max_epochs=each), size).whole for each in (1, 2))
+            usual = self.cost(settings, size).whole
+            return (
+                {}
+                if usual <= work
+                else {"max_epochs": max(int((work - one) / (two - one)), _LEAST_EPOCHS // 2)}
+            )
         epochs = int(work / self.cost(replace(settings, max_epochs=1), size).whole)
         return {"max_epochs": min(max(epochs, _LEAST_EPOCHS), _MOST_EPOCHS)}
 

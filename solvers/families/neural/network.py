@@ -13,6 +13,7 @@ from riskmin.solvers.core import checks
 from riskmin.solvers.core.loss_model import LossModel, scoring_of
 from riskmin.solvers.core.model import Outputs
 from riskmin.solvers.core.settings import FitSettings
+from riskmin.solvers.families.neural.ramps import Ramps
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.graph.values import doubles, op
 from riskmin.solvers.matrix.arrays import Arrays, Features
@@ -50,6 +51,7 @@ def activations(layers: list[Layer], values: Features) -> Iterator[np.ndarray]:
 @dataclass(frozen=True, eq=False)
 class Mlp(LossModel):
     layers: list[Layer]
+    ramps: Ramps | None = None  # which the first layer reads, in place of the features
 
     @property
     def nonzeros(self) -> int:
@@ -64,6 +66,7 @@ class Mlp(LossModel):
         return _in_float64(self.layers[0])
 
     def to_onnx(self, features: GraphFeatures) -> Outputs:
+        features = self.ramps.to_onnx(features) if self.ramps else features
         values = features.times(self.layers[0].weights) + doubles(self.layers[0].biases)
         for weights, biases in self.layers[1:]:
             values = op("MatMul", op("Max", values, 0.0), doubles(weights)) + doubles(biases)
@@ -73,7 +76,7 @@ class Mlp(LossModel):
         scores = np.empty((features.shape[0], len(self.layers[-1].biases)))
 
         def fill(rows: slice) -> None:
-            if is_far_wider(values := features[rows]):
+            if is_far_wider(values := self.ramps.of(features[rows]) if self.ramps else features[rows]):
                 _, first, values = narrowed(self.layers[0], values)
                 first = _in_float64(first)
             else:
@@ -88,17 +91,23 @@ class Mlp(LossModel):
             f"{name}_{depth}": array
             for depth, layer in enumerate(self.layers)
             for name, array in layer._asdict().items()
-        }
+        } | ({f"ramp_{name}": array for name, array in self.ramps._asdict().items()} if self.ramps else {})
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, settings: FitSettings, classes: int) -> Self:
         depths = range(len(settings.options.hidden) + 1)
         layers = [Layer(arrays[f"weights_{depth}"], arrays[f"biases_{depth}"]) for depth in depths]
-        return cls(scoring_of(settings, classes), layers)
+        ramps = (
+            Ramps(*(arrays[f"ramp_{name}"] for name in Ramps._fields)) if settings.options.members else None
+        )
+        return cls(scoring_of(settings, classes), layers, ramps)
 
     def check(self, width: int, average: Arrays | None) -> None:
         super().check(width, average)
         checks.means(average, width)
+        if self.ramps:
+            self.ramps.check(width)
+            width = len(self.ramps.columns)
         for weights, biases in self.layers:
             checks.numbers("weights", weights, (width, None))
             checks.numbers("biases", biases, (width := weights.shape[1],))

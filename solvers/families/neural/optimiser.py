@@ -7,7 +7,7 @@ import numpy as np
 from riskmin.solvers.compute.jit import compiled
 from riskmin.solvers.families.neural.network import Layer
 
-_SQUARES_DECAY = 0.999
+SQUARES_DECAY = 0.999
 _WARM_UP = 0.03  # of the schedule
 
 
@@ -34,7 +34,7 @@ class Optimiser:
         self._step = self._longest * min(done / _WARM_UP, (1.0 + math.cos(math.pi * done)) / 2)
         self._step /= 1.0 - self._momentum**self._steps
         if self._adapts:
-            self._step *= math.sqrt(1.0 - _SQUARES_DECAY**self._steps)
+            self._step *= math.sqrt(1.0 - SQUARES_DECAY**self._steps)
 
     def move(self, depth: int, inputs: slice | None, gradient: np.ndarray) -> None:
         values, means, squares = (
@@ -58,11 +58,11 @@ class Optimiser:
         self._moved_at[own] = self._steps
         values, means, squares = (each[0].weights for each in (self._layers, self._means, self._squares))
         step, momentum = np.float32(self._step), np.float32(self._momentum)
-        return _move_rows(own, values, gradient, means, squares, step, momentum, decays, self._adapts)
+        return move_rows(own, values, gradient, means, squares, step, momentum, decays, self._adapts)
 
 
 @compiled
-def _move_rows(
+def move_rows(
     rows: np.ndarray,
     values: np.ndarray,
     gradient: np.ndarray,
@@ -95,7 +95,7 @@ def _move(
     zero = np.float32(0.0)
     one = np.float32(1.0)
     tiny = np.float32(1e-15)
-    fade = np.float32(1.0 - _SQUARES_DECAY)
+    fade = np.float32(1.0 - SQUARES_DECAY)
     for index in range(len(values)):
         slope = gradient[index]
         mean = slope + momentum * (means[index] - slope)

@@ -34,20 +34,12 @@ def train_network(data: TrainingSet, settings: PenalisedSettings, run: Run) -> F
     lam = settings.strength(float(data.weights.sum()))
     trainer = _Trainer(data, settings, run, lam)
 
-    def report(network: Mlp, risk: float, error_rate: float) -> Progress:
-        size = _complexity(network, settings.penalty)
-        figures = {"risk": risk, "error_rate": error_rate, "complexity": size, "objective": risk + lam * size}
-        return run.report(epoch, trainer.epochs_done, **figures)
-
     best, least, best_epoch, epoch = trainer.network(), math.inf, 0, 0
     for epoch, (risk, error_rate) in enumerate(trainer.epochs(), 1):
-        if not math.isfinite(risk):
-            raise Unsupported(
-                "The network's weights overflowed. Give a smaller solver_options.step, or scale the data."
-            )
+        require_finite(risk)
         network = trainer.network()
         if run.is_due(epoch):
-            report(network, risk, error_rate)
+            _report(network, lam, trainer.epochs_done, risk, error_rate, settings, run)
         if (brier := trainer.aside_risk(network)) <= least:
             best, least, best_epoch = network, brier, epoch
         elif epoch - best_epoch > trainer.planned / 3:
@@ -57,19 +49,45 @@ def train_network(data: TrainingSet, settings: PenalisedSettings, run: Run) -> F
         "max_seconds" if trainer.out_of_time else "max_epochs" if cut_short else FINISHED
     )
 
-    scores, shares = best.scores(data.features.values), data.weights / data.weights.sum()
-    row_losses = losses.evaluate(trainer.loss, trainer.codes, scores)[0]
-    last = report(best, float(shares @ row_losses), float(shares @ (best.decide(scores) != data.labels)))
-    figures = Metrics.of(last, metrics.standard_error(row_losses, shares, data.cases.sum()), best.nonzeros)
     reason = (
         "Adam sizes each weight's step, so it needs no tuning." if settings.solver == "auto" else ASKED_FOR
     )
-    return Fit(best, settings, lam, trainer.solver, reason, stop_reason, "none", figures)
+    return finished(best, data, settings, trainer.epochs_done, stop_reason, reason, run)
 
 
-def _complexity(network: Mlp, penalty: str | None) -> float:
+def require_finite(value: float) -> None:
+    if not math.isfinite(value):
+        raise Unsupported(
+            "The network's weights overflowed. Give a smaller solver_options.step, or scale the data."
+        )
+
+
+def finished(
+    network: Mlp,
+    data: TrainingSet,
+    settings: PenalisedSettings,
+    epochs: float,
+    stop_reason: StopReason,
+    reason: str,
+    run: Run,
+) -> Fit:
+    scores, shares = network.scores(data.features.values), data.weights / data.weights.sum()
+    (subproblem,), lam = network.scoring.subproblems, settings.strength(float(data.weights.sum()))
+    row_losses = losses.evaluate(subproblem.loss, subproblem.codes(data.labels), scores)[0]
+    wrong = network.decide(scores) != data.labels
+    last = _report(network, lam, epochs, float(shares @ row_losses), float(shares @ wrong), settings, run)
+    figures = Metrics.of(last, metrics.standard_error(row_losses, shares, data.cases.sum()), network.nonzeros)
+    solver = "adam" if settings.solver == "auto" else settings.solver
+    return Fit(network, settings, lam, solver, reason, stop_reason, "none", figures)
+
+
+def _report(
+    network: Mlp, lam: float, epochs: float, risk: float, wrong: float, settings: PenalisedSettings, run: Run
+) -> Progress:
     squares = (np.square(layer.weights, dtype=np.float64).sum() for layer in network.layers)
-    return float(sum(squares)) if penalty == "l2" else 0.0
+    size = float(sum(squares)) if settings.penalty == "l2" else 0.0
+    figures = {"risk": risk, "error_rate": wrong, "complexity": size, "objective": risk + lam * size}
+    return run.report(math.ceil(epochs), epochs, **figures)
 
 
 class _Trainer:

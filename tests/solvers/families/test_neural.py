@@ -7,18 +7,23 @@ from scipy import sparse
 from sklearn.datasets import make_moons
 
 from riskmin.solvers.compute import threads
-from riskmin.solvers.core.errors import Unsupported
+from riskmin.solvers.core.errors import Damaged, Unsupported
+from riskmin.solvers.core.folds import HeldRows, Validation
 from riskmin.solvers.core.settings import PenalisedSettings
+from riskmin.solvers.families import stored
 from riskmin.solvers.families.neural.backpropagation import backpropagate
+from riskmin.solvers.families.neural.committee import _Committee
 from riskmin.solvers.families.neural.family import MlpOptions
 from riskmin.solvers.families.neural.network import Layer
-from riskmin.solvers.families.registry import FAMILIES
+from riskmin.solvers.families.registry import FAMILIES, resolve
 from riskmin.solvers.objective.scoring import Scoring
-from tests.support.fitting import fit
+from riskmin.solvers.training import train
+from tests.support.fitting import fit, training_set
 from tests.support.needs import needs
 from tests.support.oracle import Case, random_case
 
 SMALL = PenalisedSettings(family="mlp", options=MlpOptions([32]))
+MEMBERS = PenalisedSettings(family="mlp", options=MlpOptions([16, 12], members=3))
 
 
 def moons(seed, scale=1.0, shift=0.0):
@@ -92,3 +97,61 @@ def test_it_is_the_same_on_any_number_of_threads(monkeypatch):
 def test_a_step_that_diverges_is_named():
     with pytest.raises(Unsupported, match="step"):
         fit(moons(0), replace(SMALL, solver="sgd", penalty="none", solver_options={"step": 1e12}))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_each_member_has_the_gradient_of_its_own_loss(classes):
+    case = random_case(0, rows=40, width=3, classes=classes, weighted=True)
+    committee = _Committee(training_set(case.features, case.labels, case.weights), resolve(MEMBERS, classes))
+    parts, present = [each.astype(float) for each in committee._parts], case.weights > 0
+    labels, shares = case.labels[present], case.weights[present] / case.weights.sum()
+
+    def risks():
+        values = (committee.inputs.of(case.features[present]) @ parts[0] + parts[3]).reshape(
+            len(labels), 3, -1
+        )
+        for weights, biases in zip(parts[1:3], parts[4:], strict=True):
+            weights = weights.reshape(3, -1, weights.shape[1])
+            values = np.einsum("rmi,mio->rmo", np.maximum(values, 0), weights) + biases.reshape(3, -1)
+        scores = np.dstack([0 * values, values]) if classes == 2 else values
+        return np.sum(shares @ (np.logaddexp.reduce(scores, axis=2) - scores[range(len(labels)), :, labels]))
+
+    for part, gradient in zip(parts, committee.gradients(np.arange(len(labels)), drops=False), strict=True):
+        before, move = risks(), 1e-9 * np.random.default_rng(0).normal(size=part.shape)
+        part += move
+        assert risks() - before == pytest.approx(np.sum(gradient * move), rel=1e-2, abs=1e-13)
+
+
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
+def test_members_find_a_curve_among_idle_columns_and_are_stored_as_one_network(layout):
+    random = np.random.default_rng(0)
+    values, new = (
+        layout(np.c_[moons(seed, 1e4, 1e6).features, random.normal(size=(400, 20)), np.zeros(400)])
+        for seed in (0, 1)
+    )
+    labels, ones = moons(1).labels, np.ones(400, int)
+    held = Validation(other=HeldRows(new, None, labels, 1.0 * ones, ones))
+    result = train(training_set(values, moons(0).labels), MEMBERS, held)
+    model = stored.model_of(stored.as_arrays(result.model), result.settings, 2)
+    assert np.mean(model.decide(model.scores(new)) != labels) < 0.03
+    model.check(23, None)
+    with pytest.raises(Damaged, match="columns"):
+        model.check(5, None)
+
+    committee = _Committee(training_set(values, moons(0).labels), result.settings)
+    for _ in range(20):
+        committee.update()
+    of_members = committee.scores(committee.inputs.of(new))
+    np.testing.assert_allclose(committee.network(committee.kept).scores(new), of_members, atol=1e-4)
+
+
+@pytest.mark.parametrize("value", [0.0, 7.0, 1e300])
+def test_members_give_the_classes_shares_for_constant_columns(value):
+    values, labels = np.full((40, 2), value), np.repeat([0, 1, 2], [20, 12, 8])
+    model = train(training_set(values, labels), MEMBERS).model
+    np.testing.assert_allclose(model.probabilities(model.scores(values[:1])), [[0.5, 0.3, 0.2]], atol=0.03)
+
+
+def test_members_that_diverge_name_the_step():
+    with pytest.raises(Unsupported, match="step"):
+        fit(moons(0), replace(MEMBERS, solver_options={"step": 1e30}))

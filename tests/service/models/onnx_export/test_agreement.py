@@ -42,6 +42,7 @@ FAMILIES = {
     "mlp": MLP,
     "forest": FOREST,
     "boosting": BOOSTING,
+    "symmetric": {"model": "boosting", "solver": "symmetric", "boosting": {"rounds": 30, "ratios": 2}},
 }
 VARIANTS = {
     "one against the rest": LINEAR | {"multiclass": "ovr"},
@@ -55,6 +56,7 @@ VARIANTS = {
     "landmarks": KERNEL | {"kernel": {"landmarks": 30}, "loss": "logistic"},
     "pure leaves": {"model": "forest", "forest": {"trees": 4, "min_leaf": 1, "splits": "random"}},
     "only leaves": {"model": "forest", "forest": {"trees": 3, "min_leaf": 1000}},
+    "members": MLP | {"mlp": {"hidden": [8, 5], "members": 2}, "validation": {"folds": 2}},
     "single levels": {"model": "boosting", "boosting": {"rounds": 12}},
     "pairs of each kind": ADDITIVE
     | {"additive": {"pairs": [["town", "label"], ["length", "town"], ["joined", "width"]]}},
