@@ -29,6 +29,7 @@ from riskmin.solvers.families.registry import DEFAULT, FAMILIES
 
 # With no deadline, the budget is this much work for up to so many rows, and more for more.
 _BUDGET, _ROWS, _GROWTH = 20 * PACE, 10_000, 0.72
+_ORDINARY_ROWS = 35_000  # for an ordinary table, it is the same for up to so many
 _BY_SPARSE_SCORE = 5000.0  # by entry and class: wide data is budgeted by those, and not by its rows
 _USABLE = 0.8  # of max_seconds
 _MOST_FOLDS = 10
@@ -68,12 +69,12 @@ def comparison(job: TrainingJob, dataset: Dataset) -> Comparison:
         try:
             # An encoder's work falls to the first candidate that uses it.
             work = each.work + size.fits * size.encoding_work + size.encoder_work * (each.encoder not in paid)
-            candidates.append(Candidate(each.name, planner.plan(spec), work, each.is_first))
+            candidates.append(Candidate(each.name, planner.plan(spec), work, each.is_first, each.is_sure))
             paid[each.encoder] = size.encoder_work
         except Unsupported as error:  # too large for the memory
             refused.append((each.name, spec, str(error)))
     if not candidates:
-        raise Unsupported(refused[0][-1])
+        raise Unsupported(min(refused, key=lambda each: each[1].model != DEFAULT)[-1])
     left_out += [
         Notice("family_left_out", f"A family was not tried: {each}") for each in dict.fromkeys(missing)
     ]
@@ -126,6 +127,8 @@ def _by_rows(rows: int) -> float:
 
 def _usual_budget(size: Size, traits: Traits) -> float:
     by_rows = _by_rows(size.rows)
+    if traits["ordinary"]:
+        return _BUDGET * max(size.rows / _ORDINARY_ROWS, 1.0)
     if traits["image"]:
         return 4 * by_rows
     return max(by_rows, _BY_SPARSE_SCORE * size.entries * size.classes * size.is_sparse)

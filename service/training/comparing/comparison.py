@@ -27,6 +27,7 @@ class Candidate:
     plan: Plan  # with the comparison's folds
     work: float = math.inf  # roughly the most that it should take
     is_first: bool = True  # or else it is tried only if the first of its kind does well
+    is_sure: bool = False  # it is tried even if that one does badly
 
     @property
     def kind(self) -> tuple[str, str | None]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.planning.plan import Plan
 from riskmin.service.training.planning.translation import fit_settings
@@ -22,6 +22,7 @@ Fields = dict[str, Any]
 Traits = dict[str, bool]
 
 _PLAIN_WORTH = 0.2  # of a family that is tried with its defaults
+_MOST_ROWS, _MOST_ENTRIES, _MOST_CLASSES = 100_000, 3_000_000, 100  # of an ordinary table
 _PHRASE_BYTES = 1000  # of a row's features: about 250 letters
 
 
@@ -34,6 +35,7 @@ class Entry(BaseModel, extra="forbid"):
     worth: float | None = None
     times: dict[str, float] = {}
     effort: float = 1.0
+    sure: bool = False
 
 
 class EncoderEntry(NamedTuple):
@@ -50,6 +52,7 @@ class Proposal(NamedTuple):
     work: float  # roughly the most that its fits take
     worth: float  # the share of the budget beyond which it is not tried
     is_first: bool  # of its kind
+    is_sure: bool = False
     encoder: str | None = None
 
     @property
@@ -69,6 +72,8 @@ def proposals(
     """A family that the spec names has at least one. `size_of` gives the features' size under some fields."""
     family, size = FAMILIES[name], size_of({})
     listed = _portfolio()["encoded" if traits["encoded"] else "candidates"].get(name, [])
+    if traits["ordinary"] and not traits["encoded"]:
+        listed = _portfolio()["ordinary"].get(name, listed)
     if traits["tags"] and not family.takes_tags:
         return []
 
@@ -81,7 +86,7 @@ def proposals(
         sized = family.sized(settings(entry.spec), own, entry.share * budget, entry.times)
         fields = _merged(entry.spec, sized)
         work = entry.effort * family.cost(settings(fields), own).whole
-        return Proposal(entry.name, name, fields, work, entry.worth or entry.share, is_first)
+        return Proposal(entry.name, name, fields, work, entry.worth or entry.share, is_first, entry.sure)
 
     if first := next(_entries(listed, traits | {"slow": False}), None):
         is_slow = family.cost(settings(first.spec), size_of(first.spec)).whole > first.share * budget
@@ -97,7 +102,11 @@ def traits_of(plan: Plan, size: Size) -> Traits:
     dataset, columns = plan.dataset, plan.columns
     has_image_shape = plan.spec.image is not None or dataset.image_shape is not None
     is_mixed = any(column.type != "text" for column in columns)
+    is_image = has_image_shape or _looks_like_images(dataset)
+    is_small = size.rows <= _MOST_ROWS and size.entries <= _MOST_ENTRIES and size.classes <= _MOST_CLASSES
+    is_plain = all(column.type != "text" for column in columns) and not (size.is_sparse or plan.settings.tags)
     return {
+        "ordinary": is_small and is_plain and not (is_image or isinstance(dataset, GenotypeDataset)),
         "table": dataset.kind == "table",
         "tags": plan.settings.tags,
         "encoded": plan.preparation.encoder is not None,
@@ -106,7 +115,7 @@ def traits_of(plan: Plan, size: Size) -> Traits:
         "sparse": size.is_sparse,
         "sparse_and_wide": size.is_sparse and size.width > 1000,
         "many_columns": size.width > 40 * max(1, 10 // size.classes),
-        "image": has_image_shape or _looks_like_images(dataset),
+        "image": is_image,
         "image_shape": has_image_shape,
         "categories": any(column.type == "category" for column in columns),
         "missing": any(column.missing and column.type in ("number", "date") for column in columns),

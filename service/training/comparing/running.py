@@ -56,9 +56,9 @@ def _second_round(trials: Trials) -> list[Candidate]:
     comparison, finished = trials.comparison, trials.finished
     later = [each for each in comparison.candidates if not each.is_first]
     promise = _promise(comparison, [trial for trial in finished if trial.figures]) if later else {}
-    worthy = [each for each in later if each.kind in promise]
+    worthy = [each for each in later if each.kind in promise or each.is_sure]
     room, chosen = ROOM * comparison.budget - sum(trial.candidate.work for trial in finished), []
-    for each in sorted(worthy, key=lambda each: -promise[each.kind]):
+    for each in sorted(worthy, key=lambda each: -promise.get(each.kind, 0.0)):
         if each.work < room:
             room -= each.work
             chosen.append(each)

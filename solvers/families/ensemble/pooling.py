@@ -16,11 +16,11 @@ from riskmin.solvers.core.results import HeldOut
 from riskmin.solvers.core.settings import Metric
 
 LEAST_PROBABILITY = 1e-7
-_LEAST_WEIGHT = 0.07  # a member with less costs more to run than it gains
-_MOST_MEMBERS = 5
+_LEAST_WEIGHT = 0.05  # a member with less costs more to run than it gains
+_MOST_MEMBERS = 6
 _LEAST_POWER = 1e-3  # of them all, where no member knows anything
-# Before any row is seen: how far a power may lie from 0, and their sum from 1.
-_SPREAD, _SPREAD_OF_SUM = 0.7, 0.5
+# Before any row is seen: how far a power may lie from an equal share, and their sum from 1.
+_SPREAD, _SPREAD_OF_SUM = 0.25, 0.5
 _MOST_ENTRIES = 100_000  # of one member's probabilities. More would not move so few powers
 
 
@@ -132,7 +132,7 @@ class Pooling:
             totals = odds.sum(axis=0)
             value = weights @ (highest + np.log(totals)) - powers @ of_truth
             slope = np.tensordot(departures, odds * (weights / totals), 2) - of_truth
-            own, of_sum = powers / _SPREAD, (powers.sum() - 1.0) / _SPREAD_OF_SUM
+            own, of_sum = (powers - 1 / len(powers)) / _SPREAD, (powers.sum() - 1.0) / _SPREAD_OF_SUM
             return value + (own @ own + of_sum**2) / 2, slope + own / _SPREAD + of_sum / _SPREAD_OF_SUM
 
         count, powers = len(departures), np.zeros(len(allowed))

@@ -81,7 +81,7 @@ def test_the_leaderboard_is_in_order_and_its_specs_give_its_figures(embedded_api
     assert model["candidates"] == len(board) and model["spec"]["validation"]["metric"] == "log_loss"
     assert (model["spec"]["model"], model["spec"]["scale"]) == ("auto", "auto")
     by_family = {entry["spec"]["model"]: entry for entry in board}
-    assert by_family.keys() == {"linear", "kernel", "mlp", "forest", "boosting"}
+    assert by_family.keys() == {"linear", "additive", "kernel", "mlp", "forest", "boosting"}
     assert by_family["forest"]["spec"]["forest"]["splits"] == "random"
     for entry in by_family.values():
         held = embedded_api.train(entry["spec"])["validation"]
@@ -189,7 +189,7 @@ def test_it_is_cancelled(embedded_api, spec):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"auto": {"families": ["trees"]}}, "not one of linear, kernel"),
+        ({"auto": {"families": ["trees"]}}, "not one of linear, additive, kernel"),
         ({"auto": {"families": ["auto"]}}, "auto.families"),
         ({"auto": {"families": []}}, "auto.families"),
         ({"C": 1}, "C means nothing for model auto"),

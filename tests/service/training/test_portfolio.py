@@ -34,7 +34,8 @@ def test_whatever_the_traits_each_candidate_is_a_spec_that_its_family_takes(fami
     names = portfolio.traits_of(planned(RANDOM.random((50, 2))).base, size)
     listed = portfolio._portfolio()
     read = str([listed["presets"], listed["candidates"].get(family), listed["encoded"].get(family)])
-    states = [(False, True) if name in f"{read} encoded tags" else (False,) for name in names]
+    read += str(listed["ordinary"].get(family))
+    states = [(False, True) if name in f"{read} encoded ordinary tags" else (False,) for name in names]
     for *holds, budget in product(*states, (1.0, 1e6 * PACE)):
         traits = dict(zip(names, holds, strict=True))
         own = portfolio.proposals(family, lambda _: size, traits, budget, is_named=True)
@@ -47,9 +48,16 @@ def test_whatever_the_traits_each_candidate_is_a_spec_that_its_family_takes(fami
 
 def test_the_candidates_suit_the_data():
     dense = specs(planned(RANDOM.random((300, 5))))
-    assert {"linear", "linear, robust scale", "kernel", "network", *TREES} < dense.keys()
+    assert {"linear", "linear, robust scale", "additive", "kernel", "networks", *TREES[:2]} < dense.keys()
     assert (dense["linear"].scale, dense["kernel"].scale) == ("standard", "robust")
-    assert dense["boosting, deep"].boosting.leaves == 8 * dense["boosting"].boosting.leaves
+    assert (
+        dense["boosting, symmetric and deep"].boosting.leaves
+        == 8 * dense["boosting, symmetric"].boosting.leaves
+    )
+
+    long = specs(planned(RANDOM.random((120_000, 2))))
+    assert {"linear", "linear, robust scale", "network", *TREES} <= long.keys()
+    assert long["boosting, deep"].boosting.leaves == 8 * long["boosting"].boosting.leaves
 
     wide = specs(planned(sparse.random_array((300, 2000), density=0.01, format="csr", random_state=0)))
     assert wide.keys() == {"linear", "linear, squared hinge", *TREES}
