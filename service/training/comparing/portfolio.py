@@ -22,7 +22,7 @@ Fields = dict[str, Any]
 Traits = dict[str, bool]
 
 _PLAIN_WORTH = 0.2  # of a family that is tried with its defaults
-_MOST_ROWS, _MOST_ENTRIES, _MOST_CLASSES = 100_000, 3_000_000, 100  # of an ordinary table
+_MOST_ROWS, _MOST_ENTRIES, _MOST_CLASSES = 100_000, 3_000_000, 20  # of an ordinary table
 _PHRASE_BYTES = 1000  # of a row's features: about 250 letters
 
 

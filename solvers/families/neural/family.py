@@ -72,7 +72,12 @@ class MlpFamily(Family[PenalisedSettings]):
             inputs, hidden = input_count(size.width, size.entries / size.rows), settings.options.hidden
             weights = members * _weight_count(settings, inputs, size.classes)
             units = members * sum(hidden) * max(batch_size(settings, size.rows), 512)
-            own = 4.0 * size.rows * inputs + 40.0 * weights + 30.0 * units + 30.0 * inputs * (inputs + 6000)
+            own = (
+                4.0 * size.rows * inputs
+                + 40.0 * weights
+                + 30.0 * units
+                + 30.0 * inputs * (inputs + min(size.rows, 6000))
+            )
             return size.fits * own + 16.0 * members * weights
         hidden, weights = settings.options.hidden, _weight_count(settings, size.width, size.classes)
         batch = min(settings.solver_options.get("batch_size", 256), size.rows)
