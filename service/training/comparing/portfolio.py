@@ -115,6 +115,7 @@ def traits_of(plan: Plan, size: Size) -> Traits:
         "sparse": size.is_sparse,
         "sparse_and_wide": size.is_sparse and size.width > 1000,
         "many_columns": size.width > 40 * max(1, 10 // size.classes),
+        "multiclass": size.classes > 2,
         "image": is_image,
         "image_shape": has_image_shape,
         "categories": any(column.type == "category" for column in columns),

@@ -32,6 +32,7 @@ _STEP, _MOMENTUM, _WARM_UP = 0.008, 0.9, 10
 _DROPOUT = 0.2
 _FIRST_SIZE, _LAST_SIZE = 0.5, 0.3  # of those layers' outputs, at the start
 _SELECTION = 1.5  # the penalty on the length of each column's weights, in cases. It silences idle columns
+_CASES_A_COLUMN = 10  # with fewer, that penalty would silence them all
 _MEMORY = 0.25  # the share of the updates so far that the running mean is of, roughly
 _STRIDE = 4  # updates between two renewals of that mean, and of the penalty
 _FIRST_STOP, _GROWTH = 20, 1.25  # of the updates, from stage to stage
@@ -130,7 +131,9 @@ class _Committee:
         if self.updates % _STRIDE == 0:
             first, owners = self._parts[0], self.inputs.owners
             lengths = np.sqrt(np.bincount(owners, np.einsum("ij,ij->i", first, first)) / first.shape[1])
-            self._decays[0][:] = min(2 * self.lam, 1e30) + _SELECTION / self._cases / (lengths[owners] + 1e-3)
+            self._decays[0][:] = min(2 * self.lam, 1e30) + _SELECTION / max(
+                self._cases, _CASES_A_COLUMN * len(lengths)
+            ) / (lengths[owners] + 1e-3)
         self.updates = count = self.updates + 1
         rate = self._step * min(count / _WARM_UP, 1.0) * math.sqrt(1.0 - SQUARES_DECAY**count)
         step, momentum = np.float32(rate / (1.0 - self._momentum**count)), np.float32(self._momentum)
