@@ -35,8 +35,9 @@ _SELECTION = 1.5  # the penalty on the length of each column's weights, in cases
 _CASES_A_COLUMN = 10  # with fewer, that penalty would silence them all
 _MEMORY = 0.25  # the share of the updates so far that the running mean is of, roughly
 _STRIDE = 4  # updates between two renewals of that mean, and of the penalty
-_FIRST_STOP, _GROWTH = 20, 1.25  # of the updates, from stage to stage
-_PATIENCE, _LEAST_EPOCHS = 2, 2  # stages without gain, after so many epochs
+_FIRST_STOP, _GROWTH = 4, 1.25  # of the updates, from stage to stage
+_PATIENCE = 2  # stages without gain
+_LEAST_EPOCHS, _LEAST_UPDATES = 2, 25  # before which that does not count
 _LEAST_GAIN = 0.05  # times the loss over the root of the held cases: a sliver of its standard error
 _LEAST_LOSS = 0.05  # counts for any below it, where the classes are as good as told apart
 _UNVALIDATED_UPDATES = 200
@@ -140,8 +141,8 @@ class _Committee:
         state = self._parts, self.gradients(next(self._batches)), self._means, self._squares, self._decays
         for values, gradient, means, squares, decays in zip(*state, strict=True):
             move_rows(np.arange(len(decays)), values, gradient, means, squares, step, momentum, decays, True)
-        if count % _STRIDE == 0 or count < _STRIDE:
-            share = np.float32(min(_STRIDE / (_MEMORY * count), 1.0))
+        if count % _STRIDE == 0 or count < 5 * _STRIDE:
+            share = np.float32(min((_STRIDE if count > 5 * _STRIDE else 1) / (_MEMORY * count), 1.0))
             self.kept = [old + share * (new - old) for old, new in zip(self.kept, self._parts, strict=True)]
 
     def scores(self, inputs: np.ndarray) -> np.ndarray:
@@ -221,7 +222,7 @@ class Updates(Stages):
 
     def is_exhausted(self, trail: Trail) -> bool:
         risks, last = [each.limited_risk for each in trail.losses], trail.losses[-1]
-        if len(risks) <= _PATIENCE or trail.figures[-1][0] < _LEAST_EPOCHS:
+        if self._stops[len(risks) - 1] < _LEAST_UPDATES or trail.figures[-1][0] < _LEAST_EPOCHS:
             return False
         gain = min(risks[:-_PATIENCE]) - min(risks[-_PATIENCE:])
         return gain < _LEAST_GAIN * max(last.limited_risk, _LEAST_LOSS) / math.sqrt(last.cases)
