@@ -90,12 +90,15 @@ def learn(data: TrainingSet) -> Inputs:
 
 
 def _most_telling(features: Features, residuals: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The columns that follow the classes most closely. There is at least one."""
+    """The columns that most rows have, then those that follow the classes most closely. At least one.
+
+    A number that matters only in a curve would otherwise lose its place to levels that fit by luck.
+    """
     counts = (features != 0).sum(axis=0)
     with np.errstate(all="ignore"):
         variances = shares @ features**2 - (shares @ features) ** 2
         closeness = np.nan_to_num(np.square(features.T @ residuals).sum(axis=1) / variances)
-    order = np.argsort(-np.where(counts >= _LEAST_ROWS, closeness, -1.0), kind="stable")
+    order = np.lexsort((-closeness, counts <= len(shares) / 2, counts < _LEAST_ROWS))
     most = min(kept_columns(len(counts), counts.sum() / len(shares)), np.sum(counts >= _LEAST_ROWS))
     return np.sort(order[: max(most, 1)])
 

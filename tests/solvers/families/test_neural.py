@@ -155,3 +155,11 @@ def test_members_give_the_classes_shares_for_constant_columns(value):
 def test_members_that_diverge_name_the_step():
     with pytest.raises(Unsupported, match="step"):
         fit(moons(0), replace(MEMBERS, solver_options={"step": 1e30}))
+
+
+def test_members_read_a_curved_number_beside_a_category_of_many_levels():
+    number = np.linspace(-1, 1, 3000)
+    levels = np.eye(500)[np.random.default_rng(0).integers(500, size=3000)]
+    values, labels = sparse.csr_array(np.c_[number, levels]), 1 * (np.abs(number) > 0.5)
+    model = train(training_set(values, labels), MEMBERS).model
+    assert np.mean(model.decide(model.scores(values)) != labels) < 0.05
