@@ -196,7 +196,7 @@ class Updates(Stages):
 
     def __init__(self, data: TrainingSet, settings: PenalisedSettings, run: Run) -> None:
         self._data, self.settings, self.run = data, settings, run
-        self._stops = [most_updates(settings, int(data.cases.sum()))]
+        self._stops = [_most_updates(data, settings)]
         while self._stops[0] > _FIRST_STOP:
             self._stops.insert(0, int(self._stops[0] / _GROWTH))
         self.count = len(self._stops)
@@ -241,13 +241,18 @@ class Updates(Stages):
 def train_committee(data: TrainingSet, settings: PenalisedSettings, run: Run) -> Fit:
     """Where no rows are held out."""
     committee = _Committee(data, settings)
-    most = min(_UNVALIDATED_UPDATES, most_updates(settings, int(data.cases.sum())))
+    most = min(_UNVALIDATED_UPDATES, _most_updates(data, settings))
     with suppress(OutOfTime):
         _advance(committee, most, run)
     stop_reason: StopReason = "max_seconds" if committee.updates < most else FINISHED
     reason = f"No rows are held out to stop by, so there are {committee.updates} updates."
     network = committee.network(committee.kept)
     return finished(network, data, settings, committee.epochs, stop_reason, reason, run)
+
+
+def _most_updates(data: TrainingSet, settings: PenalisedSettings) -> int:
+    """An epoch is a pass over the copies of the rows, which may be far fewer than their cases."""
+    return most_updates(settings, int(np.count_nonzero(data.expanded().weights)))
 
 
 def _advance(committee: _Committee, stop: int, run: Run) -> None:

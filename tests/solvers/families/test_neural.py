@@ -31,6 +31,11 @@ def moons(seed, scale=1.0, shift=0.0):
     return Case(features * scale + shift, labels, np.ones(400))
 
 
+def held_moons():
+    new = moons(1)
+    return Validation(other=HeldRows(new.features, None, new.labels, new.weights, np.ones(400, int)))
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
 def test_the_gradient_matches_a_numerical_one(classes, layout):
@@ -163,3 +168,11 @@ def test_members_read_a_curved_number_beside_a_category_of_many_levels():
     values, labels = sparse.csr_array(np.c_[number, levels]), 1 * (np.abs(number) > 0.5)
     model = train(training_set(values, labels), MEMBERS).model
     assert np.mean(model.decide(model.scores(values)) != labels) < 0.05
+
+
+def test_members_keep_to_max_epochs_however_many_cases_a_row_counts(monkeypatch):
+    monkeypatch.setattr("riskmin.solvers.core.folds._MOST_COPIES", 1000)
+    case, counts = moons(0), np.full(400, 50)
+    data = training_set(case.features, case.labels, counts)._replace(counts=counts)
+    for validation in (Validation(), held_moons()):
+        assert train(data, replace(MEMBERS, max_epochs=2), validation).metrics.epochs <= 2
