@@ -24,7 +24,7 @@ from riskmin.solvers.families.neural import ramps
 from riskmin.solvers.families.neural.network import Layer, Mlp
 from riskmin.solvers.families.neural.optimiser import SQUARES_DECAY, move_rows
 from riskmin.solvers.families.neural.options import batch_size, most_updates
-from riskmin.solvers.families.neural.training import finished, require_finite
+from riskmin.solvers.families.neural.training import finished, report, require_finite
 from riskmin.solvers.matrix.arrays import Arrays
 from riskmin.solvers.objective import losses
 
@@ -41,7 +41,7 @@ _LEAST_EPOCHS, _LEAST_UPDATES = 2, 25  # before which that does not count
 _LEAST_GAIN = 0.05  # times the loss over the root of the held cases: a sliver of its standard error
 _LEAST_LOSS = 0.05  # counts for any below it, where the classes are as good as told apart
 _UNVALIDATED_UPDATES = 200
-_ROWS = 512
+_ROWS, _REPORTED_ROWS = 512, 2000
 
 
 class _Committee:
@@ -152,6 +152,12 @@ class _Committee:
         ]
         return self._by_member(np.vstack(parts)).mean(axis=0, dtype=np.float64)
 
+    def report(self, settings: PenalisedSettings, run: Run) -> None:
+        """Of some of the training rows."""
+        some, network = slice(None, None, 1 + len(self._rows) // _REPORTED_ROWS), self.network(self.kept)
+        rows = self.scores(self._rows[some]), self._codes[some], self._weights[some]
+        report(network, self.lam, self.epochs, network.risk(*rows), network.error_rate(*rows), settings, run)
+
     def network(self, kept: list[np.ndarray]) -> Mlp:
         (first, *middle, last), (steps, centres, heights, _) = _layers(kept), self.inputs
         weights = (first.weights * heights[:, None]).astype(np.float32)
@@ -205,6 +211,8 @@ class Updates(Stages):
         whole = self._whole = _Committee(self._data, self.settings)
         meaning = whole.network(whole.kept)
         for scored in self._judged(whole, held, run):
+            if run.is_due(whole.updates):
+                whole.report(self.settings, run)
             yield Stage(whole.kept, (whole.epochs,), meaning, scored)
 
     def of_fold(self, fold: Fold, run: Run, first: int) -> Iterator[Arrays]:

@@ -39,7 +39,7 @@ def train_network(data: TrainingSet, settings: PenalisedSettings, run: Run) -> F
         require_finite(risk)
         network = trainer.network()
         if run.is_due(epoch):
-            _report(network, lam, trainer.epochs_done, risk, error_rate, settings, run)
+            report(network, lam, trainer.epochs_done, risk, error_rate, settings, run)
         if (brier := trainer.aside_risk(network)) <= least:
             best, least, best_epoch = network, brier, epoch
         elif epoch - best_epoch > trainer.planned / 3:
@@ -75,13 +75,13 @@ def finished(
     (subproblem,), lam = network.scoring.subproblems, settings.strength(float(data.weights.sum()))
     row_losses = losses.evaluate(subproblem.loss, subproblem.codes(data.labels), scores)[0]
     wrong = network.decide(scores) != data.labels
-    last = _report(network, lam, epochs, float(shares @ row_losses), float(shares @ wrong), settings, run)
+    last = report(network, lam, epochs, float(shares @ row_losses), float(shares @ wrong), settings, run)
     figures = Metrics.of(last, metrics.standard_error(row_losses, shares, data.cases.sum()), network.nonzeros)
     solver = "adam" if settings.solver == "auto" else settings.solver
     return Fit(network, settings, lam, solver, reason, stop_reason, "none", figures)
 
 
-def _report(
+def report(
     network: Mlp, lam: float, epochs: float, risk: float, wrong: float, settings: PenalisedSettings, run: Run
 ) -> Progress:
     squares = (np.square(layer.weights, dtype=np.float64).sum() for layer in network.layers)

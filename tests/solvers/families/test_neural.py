@@ -9,6 +9,7 @@ from sklearn.datasets import make_moons
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Damaged, Unsupported
 from riskmin.solvers.core.folds import HeldRows, Validation
+from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import PenalisedSettings
 from riskmin.solvers.families import stored
 from riskmin.solvers.families.neural.backpropagation import backpropagate
@@ -176,3 +177,11 @@ def test_members_keep_to_max_epochs_however_many_cases_a_row_counts(monkeypatch)
     data = training_set(case.features, case.labels, counts)._replace(counts=counts)
     for validation in (Validation(), held_moons()):
         assert train(data, replace(MEMBERS, max_epochs=2), validation).metrics.epochs <= 2
+
+
+def test_members_report_their_progress():
+    case, events = moons(0), []
+    result = train(training_set(case.features, case.labels), MEMBERS, held_moons(), Run(events.append))
+    risks = [event.risk for event in events if event.stage == "fit"]
+    assert len(risks) > 2 and risks[0] == pytest.approx(np.log(2), abs=0.1)
+    assert risks[0] > risks[-2] and risks[-1] == result.metrics.risk
