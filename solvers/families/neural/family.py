@@ -11,7 +11,13 @@ from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.results import Fit
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import PenalisedSettings
-from riskmin.solvers.families.neural.options import MlpOptions, batch_size, input_count, most_updates
+from riskmin.solvers.families.neural.options import (
+    SAMPLE_ROWS,
+    MlpOptions,
+    batch_size,
+    input_count,
+    most_updates,
+)
 from riskmin.solvers.objective.multiclass import score_count
 
 if TYPE_CHECKING:
@@ -72,12 +78,9 @@ class MlpFamily(Family[PenalisedSettings]):
             inputs, hidden = input_count(size.width, size.entries / size.rows), settings.options.hidden
             weights = members * _weight_count(settings, inputs, size.classes)
             units = members * sum(hidden) * max(batch_size(settings, size.rows), 512)
-            own = (
-                4.0 * size.rows * inputs
-                + 40.0 * weights
-                + 30.0 * units
-                + 30.0 * inputs * (inputs + min(size.rows, 6000))
-            )
+            sample = min(size.rows, SAMPLE_ROWS)
+            learning = 30.0 * inputs * (inputs + sample) + 16.0 * sample * size.entries / size.rows
+            own = max(learning, 8.0 * size.entries) + 4.0 * size.rows * inputs + 40.0 * weights + 30.0 * units
             return size.fits * own + 16.0 * members * weights
         hidden, weights = settings.options.hidden, _weight_count(settings, size.width, size.classes)
         batch = min(settings.solver_options.get("batch_size", 256), size.rows)
@@ -91,7 +94,8 @@ class MlpFamily(Family[PenalisedSettings]):
             inputs, batch = input_count(size.width, size.entries / size.rows), batch_size(settings, size.rows)
             weights = members * _weight_count(settings, inputs, size.classes)
             an_update = 3e5 + weights * (1 + 0.06 * batch)
-            start = 1e7 + size.rows * (10 * inputs + 0.02 * weights) + 0.01 * inputs**2 * min(size.rows, 6000)
+            start = 1e7 + size.rows * (10 * inputs + 0.02 * weights)
+            start += 0.01 * inputs**2 * min(size.rows, SAMPLE_ROWS)
             whole = start + most_updates(settings, size.rows) * an_update
             return Cost(start + 20 * an_update, max(size.fits / 2, 1) * whole)
         weights = _weight_count(settings, size.width, size.classes)

@@ -10,6 +10,7 @@ from riskmin.solvers.core.options import Count, option
 from riskmin.solvers.core.settings import PenalisedSettings
 
 _BATCH_SIZE, _MOST_EPOCHS, _LEAST_UPDATES = 128, 60, 600
+SAMPLE_ROWS = 6000  # from which the ramps are learnt
 _RAMPS = 8  # for a number
 _MOST_RAMPS, _MOST_LEVELS, _MOST_COLUMNS = 600, 300, 2000
 

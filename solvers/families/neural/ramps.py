@@ -12,12 +12,11 @@ from scipy import linalg
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core import cases, checks
 from riskmin.solvers.core.folds import TrainingSet
-from riskmin.solvers.families.neural.options import kept_columns, ramps_each
+from riskmin.solvers.families.neural.options import SAMPLE_ROWS, kept_columns, ramps_each
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.graph.values import op
 from riskmin.solvers.matrix.arrays import Features, dense
 
-_SAMPLE_ROWS = 6000
 _LEAST_ROWS = 3  # in which a column is not 0
 _LARGEST = 1e150
 # A number has a deviation of 1. These are the heights of a column of two values, and of a number's ramps.
@@ -63,7 +62,7 @@ class Inputs(NamedTuple):
 
 
 def learn(data: TrainingSet) -> Inputs:
-    rows = cases.some_rows(data.weights, _SAMPLE_ROWS)
+    rows = cases.some_rows(data.weights, SAMPLE_ROWS)
     features, shares = data.features.values[rows], data.weights[rows] / data.weights[rows].sum()
     targets = 1.0 * (data.labels[rows, None] == np.arange(data.classes))
     targets -= shares @ targets

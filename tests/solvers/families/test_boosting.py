@@ -1,5 +1,6 @@
 """Boosting, against XGBoost's own predictions and against what its options promise."""
 
+import tracemalloc
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -10,11 +11,12 @@ from sklearn.metrics import log_loss
 
 from riskmin.solvers.compute import clock, threads
 from riskmin.solvers.core.errors import Cancelled, Unsupported
+from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.folds import HeldRows, Validation
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.families import stored
-from riskmin.solvers.families.registry import resolve
+from riskmin.solvers.families.registry import FAMILIES, resolve
 from riskmin.solvers.families.trees.boosting.booster import Booster
 from riskmin.solvers.families.trees.boosting.options import BoostingOptions
 from riskmin.solvers.training import train
@@ -199,3 +201,14 @@ def test_a_deadline_leaves_the_rounds_so_far_with_their_figures_and_a_cancel_not
     with pytest.raises(Cancelled):
         train(data, boosting(rounds=100_000), run=Run(events.append, lambda: len(events) > 3))
     assert events[-1].iteration < 10
+
+
+def test_the_memory_of_symmetric_trees_allows_for_leaves_that_no_row_reaches():
+    data = training_set(np.random.default_rng(0).random((20, 2)), np.arange(20) % 5)
+    settings = boosting(solver="symmetric", rounds=50, leaves=256)
+    train(data, settings)  # compiling takes memory too
+    tracemalloc.start()
+    train(data, settings)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 0.3 < peak / FAMILIES["boosting"].memory(settings, Size.of(data, 1)) < 1.5

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,6 +9,7 @@ from sklearn.datasets import make_moons
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Damaged, Unsupported
+from riskmin.solvers.core.family import Size
 from riskmin.solvers.core.folds import HeldRows, Validation
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import PenalisedSettings
@@ -185,3 +187,15 @@ def test_members_report_their_progress():
     risks = [event.risk for event in events if event.stage == "fit"]
     assert len(risks) > 2 and risks[0] == pytest.approx(np.log(2), abs=0.1)
     assert risks[0] > risks[-2] and risks[-1] == result.metrics.risk
+
+
+def test_the_memory_of_members_allows_for_copies_of_wide_rows(monkeypatch):
+    monkeypatch.setattr("riskmin.solvers.families.neural.options._MOST_COLUMNS", 20)
+    data = training_set(np.random.default_rng(0).random((200, 5000)), np.arange(200) % 2)
+    settings = replace(MEMBERS, max_epochs=1)
+    train(data, settings)  # compiling takes memory too
+    tracemalloc.start()
+    train(data, settings)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 0.5 < peak / FAMILIES["mlp"].memory(settings, Size.of(data, 1)) < 1.5

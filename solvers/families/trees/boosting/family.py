@@ -93,13 +93,14 @@ class BoostingFamily(Family):
 
     def memory(self, settings: FitSettings, size: Size) -> float:
         options, scores = settings.options, score_count(size.classes, in_pairs=False)
-        leaves = min(options.leaves or usual_leaves(size.rows), size.rows)
-        trees = scores * (options.rounds or 500) * 400.0 * leaves
-        histograms = 32.0 * min(leaves, 1024) * bin_count(size)
-        if settings.solver == "symmetric":  # its codes are dense
+        leaves = options.leaves or usual_leaves(size.rows)
+        if settings.solver == "symmetric":  # it keeps empty leaves, and its codes are dense
             trees = (options.rounds or 2000) * (3000.0 + 40.0 * leaves * (scores + 2))
-            histograms = 2.0 * size.rows * min(size.width, size.entries / size.rows + MOST_SPARSE_COLUMNS)
-        return size.fits * (30.0 * size.entries + 60.0 * size.rows * (scores + 1) + trees + histograms)
+            splitting = 2.0 * size.rows * min(size.width, size.entries / size.rows + MOST_SPARSE_COLUMNS)
+        else:
+            trees = scores * (options.rounds or 500) * 400.0 * min(leaves, size.rows)
+            splitting = 32.0 * min(leaves, size.rows, 1024) * bin_count(size)
+        return size.fits * (30.0 * size.entries + 60.0 * size.rows * (scores + 1) + trees + splitting)
 
     def cost(self, settings: FitSettings, size: Size) -> Cost:
         """For a first model the columns are binned, and a few rounds are made."""
