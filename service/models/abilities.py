@@ -36,7 +36,7 @@ def with_effects(trained: TrainedModel) -> HasCoefficients | HasEffects:
     if able := trained.model.having(HasEffects) or trained.model.having(HasCoefficients):
         return able
     raise Conflict(
-        "not_additive",
+        "not_a_sum",
         f"Only a {_able(HasCoefficients, HasEffects)} model is a sum of effects. For any model, POST "
         "/effects gives the partial dependence on a dataset.",
     )

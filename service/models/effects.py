@@ -97,7 +97,7 @@ def _check_sum(trained: TrainedModel) -> None:
         advice = " POST /effects gives the partial dependence on a dataset." * (not own.encodes_pictures)
         advice += " /coefficients lists its weights." * bool(trained.model.having(HasCoefficients))
         raise Conflict(
-            "not_additive", f"{cause}, so this model cannot be written as a sum of effects.{advice}"
+            "not_a_sum", f"{cause}, so this model cannot be written as a sum of effects.{advice}"
         )
 
 
