@@ -14,6 +14,8 @@ from riskmin.solvers.core.settings import Metric
 
 MOST_SHUFFLED = 1000  # columns
 MOST_LEVELS = 200  # that are listed for a column
+MOST_GROUPS = 100  # of `by`
+MOST_GROUP_CLASSES = 20  # for which a group has lists by class
 ExplainFrom = Literal["zero", "average"]
 SplitBy = Literal["rows", "copies", "group", "time", "dataset"]
 LabelMap = Annotated[dict[str, Label] | None, Field(description="From the dataset's labels to the model's.")]
@@ -28,17 +30,15 @@ class Metrics(results.Metrics):
     """Figures on the training rows. An `out_of_bag` family scores each by members that did not see it."""
 
 
-class Evaluation(BaseModel):
-    """Lists are in the order of the model's `classes`. A figure that is undefined is null."""
-
+class Figures(BaseModel):
     rows: int
     error_rate: float = Field(description="With tags, a row is wrong unless all its tags are exactly right.")
     error_interval: tuple[float, float] | None = Field(
         description="At 95%, for new rows. Null if the model was trained on some of these, beyond chance."
     )
-    seen_rows: int | None = Field(None, description="How many the model was trained on. Null if unknown.")
     risk: float
     log_loss: float | None = Field(None, description="Null without probabilities, like `brier`.")
+    log_loss_interval: tuple[float, float] | None = Field(None, description="Like `error_interval`.")
     brier: float | None = None
     baseline_error_rate: float | None = Field(
         None, description="Of always answering the training rows' shares."
@@ -49,13 +49,38 @@ class Evaluation(BaseModel):
     recall: list[float | None]
     support: list[int] | None = _of_tags("How many rows have each.")
     micro_f1: float | None = _of_tags("The F1 of all pairs of a row and a tag.")
-    macro_f1: float | None = _of_tags("The mean F1 of the tags that some row has or is given.")
+    macro_f1: float | None = Field(
+        None, description="The mean F1 of the classes or tags that some row has or is given."
+    )
+    balanced_accuracy: float | None = Field(
+        None, description="The mean recall of the classes that some row has. Null for tags."
+    )
     baseline_micro_f1: float | None = _of_tags("Of always answering the training rows' commonest.")
-    auc: float | None
+    auc: float | None = Field(description="Of many classes, the mean of each against the rest.")
+    auc_interval: tuple[float, float] | None = Field(None, description="DeLong's. Like `error_interval`.")
     average_precision: float | None
     positive: Label | None = Field(None, description="Of two classes, the one of `average_precision`.")
     cost: float | None = Field(None, description="The mean cost of an answer, if the model has `costs`.")
     coverage: float = Field(1.0, description="The share of rows answered. All other figures are of those.")
+
+
+class Group(Figures):
+    """The rows with one value of `by`. With over 20 classes or tags, its lists are empty."""
+
+    value: Label | None = Field(description='A range reads "18 to 35", with both ends. Null for missing.')
+    error_rate: float | None = Field(description="Null if no row was answered.")  # type: ignore[assignment]
+    risk: float | None  # type: ignore[assignment]
+    positive_rate: float | None = Field(None, description="Of two classes, the share answered `positive`.")
+    false_positive_rate: float | None = Field(None, description="That share among the other class's rows.")
+
+
+class Evaluation(Figures):
+    """Lists are in the order of the model's `classes`. A figure that is undefined is null."""
+
+    seen_rows: int | None = Field(None, description="How many the model was trained on. Null if unknown.")
+    groups: list[Group] | None = Field(
+        None, description="Only with `by`.", exclude_if=lambda value: value is None
+    )
     warnings: list[Notice]
 
 
@@ -275,6 +300,11 @@ class DecisionFields(Body):
 class EvaluateRequest(DecisionFields):
     dataset_id: str
     label_map: LabelMap = None
+    by: str | None = Field(
+        None,
+        description=f"A column, which need not be an input. Each of its values, of at most {MOST_GROUPS}, "
+        "gets its own figures. Numbers and dates are cut at quartiles.",
+    )
 
 
 class PredictRequest(DecisionFields):
