@@ -21,6 +21,7 @@ COMMANDS = {
     "importances": "Rank a model's columns by how much shuffling each in a file harms it.",
     "levels": "List the levels of a model's categories.",
     "curves": "List what each threshold gave on a model's held-out rows.",
+    "held-out": "List a model's held-out rows with their predictions, or the likeliest wrong labels.",
     "drift": "Show how far a file's columns have moved from a model's training data.",
     "alias": "Point a name to a model, roll it back, or show its history.",
     "export": "Save a model as a bundle, which needs no server, or as an ONNX graph.",
@@ -38,7 +39,7 @@ _MODULES = {
     "encoders": ("encoders",),
     "train": ("train",),
     "scoring": ("predict", "evaluate", "effects", "importances", "drift"),
-    "models": ("coefficients", "levels", "curves", "alias", "export", "import"),
+    "models": ("coefficients", "levels", "curves", "held-out", "alias", "export", "import"),
     "datasets": ("rows", "retype"),
     "inventory": ("list", "delete"),
 }
@@ -69,7 +70,7 @@ def app() -> None:
 def load(name: str) -> tuple[argparse.ArgumentParser, Command]:
     module = next(module for module, names in _MODULES.items() if name in names)
     with loading_libraries():
-        command = getattr(import_module(f"riskmin.commands.{module}"), f"{name}_command")
+        command = getattr(import_module(f"riskmin.commands.{module}"), f"{name}_command".replace("-", "_"))
     parser = _Parser(f"riskmin {name}", COMMANDS[name])
     for add_flags in command.flags:
         add_flags(parser)

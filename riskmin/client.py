@@ -70,6 +70,11 @@ class Model(Answering):
         """What each threshold gave on the held-out rows, and how far their probabilities came true."""
         return self.client.request("GET", f"{self._path}/curves")
 
+    def held_out(self, worst: bool = False, limit: int | None = None) -> list[Json]:
+        """The rows behind `validation`. With `worst`, the likeliest wrong labels come first."""
+        path = url_path("models", self.info["id"], "held_out")  # one model's, even if an alias moves
+        return list(islice(self.client.items(path, worst=worst, limit=min(limit or _PAGE, _PAGE)), limit))
+
     def importances(self, data: Any = None, labels: Any = None, **options: Any) -> list[Json]:
         """The columns, by how much shuffling each in `data` harms. Without data, as the model ranks them."""
         if data is None:

@@ -1,11 +1,13 @@
 """The commands that show, name and move a stored model."""
 
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 
 from riskmin.client import Client
 from riskmin.commands import flag
 from riskmin.commands.output import table, warn
 from riskmin.commands.remote import JSON, MODEL, Result, command, limit, pinned
+from riskmin.wire import url_path
 
 
 @command(MODEL, JSON, limit(20))
@@ -26,6 +28,24 @@ def curves_command(arguments: Namespace) -> Result:
     curves = pinned(arguments).curves()
     thresholds, reliability = table(curves["thresholds"]), table(curves["reliability"])
     return curves, ["Thresholds", *thresholds, "", "Reliability", *reliability]
+
+
+@command(
+    MODEL,
+    JSON,
+    limit(20),
+    flag("--worst", action="store_true", help="Put the likeliest wrong labels first."),
+    flag("--csv", action="store_true", help="Write all the rows as CSV."),
+)
+def held_out_command(arguments: Namespace) -> Result | None:
+    model = pinned(arguments)
+    if not arguments.csv:
+        rows = model.held_out(arguments.worst, arguments.limit)
+        return rows, table(rows)
+    path, query = url_path("models", model.id, "held_out"), {"worst": arguments.worst}
+    with model.client.stream("GET", path, params=query, headers={"Accept": "text/csv"}) as reply:
+        sys.stdout.buffer.writelines(reply.iter_bytes())
+    return None
 
 
 def _alias_flags(parser: ArgumentParser) -> None:

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
 from riskmin.service.api.model_cache import TheModels
 from riskmin.service.api.parameters import (
@@ -18,15 +19,18 @@ from riskmin.service.api.parameters import (
     Listing,
     OfDataset,
     TheBackend,
+    asks_for_csv,
     model_id,
 )
 from riskmin.service.api.pools import HEAVY
 from riskmin.service.errors import Conflict
 from riskmin.service.models import abilities, inspection
+from riskmin.service.models.csv_answers import held_out_as_csv
 from riskmin.service.models.effects import effects
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.common import Page
 from riskmin.service.schemas.effects import Effects
+from riskmin.service.schemas.held_out import HeldOutRow
 from riskmin.service.schemas.models import (
     Coefficient,
     ColumnLevels,
@@ -146,6 +150,28 @@ def download_certificate(trained: Trained) -> Response:
 def get_curves(trained: Trained) -> Any:
     """What each threshold gave on the held-out rows, and how far their probabilities came true."""
     return abilities.curves(trained)
+
+
+@router.get(
+    "/{id}/held_out",
+    response_model=Page[HeldOutRow],
+    responses={200: {"content": {"text/csv": {}}}},
+    tags=["models"],
+)
+def list_held_out(
+    id: Id,
+    backend: TheBackend,
+    request: Request,
+    worst: Annotated[bool, Query(description="Put the likeliest wrong labels first.")] = False,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> Any:
+    """The rows behind `validation`, in the file's order. `Accept: text/csv` gives them all, as CSV."""
+    held = backend.models.held_out_rows(model_id(backend, id))
+    if asks_for_csv(request):
+        pieces = request.app.state.heavy.written(held_out_as_csv(held, worst))
+        return StreamingResponse(pieces, media_type="text/csv")
+    return _ranked(partial(held.listed, worst=worst), cursor, limit)
 
 
 @router.delete("/{id}", status_code=204, tags=[DELETING])

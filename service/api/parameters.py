@@ -27,6 +27,10 @@ def model_id(backend: Backend, name: str) -> str:
     return example.result_id(backend.models, backend.aliases.target(name) or name)
 
 
+def asks_for_csv(request: Request) -> bool:
+    return request.headers.get("accept", "").lower().startswith("text/csv")
+
+
 def _position(cursor: str | None) -> int | None:
     if not cursor:
         return None

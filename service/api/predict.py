@@ -16,6 +16,7 @@ from starlette.datastructures import State
 from riskmin.service.api import bodies, example
 from riskmin.service.api.access import PREDICT_ONLY
 from riskmin.service.api.model_cache import Loaded
+from riskmin.service.api.parameters import asks_for_csv
 from riskmin.service.api.pools import RequestPool, while_connected
 from riskmin.service.data.features.pictures import is_picture
 from riskmin.service.data.options import Limits
@@ -61,7 +62,7 @@ _proven_quick: WeakSet[TrainedModel] = WeakSet()
 async def predict_labels(request: Request) -> Response:
     """Answers for `instances` or a stored dataset, in the order of the rows. `Accept: text/csv` gives CSV."""
     state, content = request.app.state, await bodies.json_bytes(request)
-    as_csv = request.headers.get("accept", "").lower().startswith("text/csv")
+    as_csv = asks_for_csv(request)
     if len(content) > _WIDE_ROW_BYTES:
         own = batch_pool(state, content)
         return await while_connected(

@@ -1,4 +1,4 @@
-"""A prediction as CSV, which a spreadsheet can open safely."""
+"""A prediction or the held-out rows as CSV, which a spreadsheet can open safely."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -9,15 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from riskmin.service.data.cells.arrays import matches
+from riskmin.service.data.cells.arrays import is_text, matches
 from riskmin.service.data.cells.numbers import number_pattern
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.models.answers import Answers
+from riskmin.service.models.held_out import HeldOutRows
 from riskmin.service.models.inspection import sides
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.targets.target import spelled
 
 _FORMULA = r"^[-+=@\t\r]"
+_ROWS_AT_ONCE = 20_000
 
 
 def as_csv(answers: Answers, with_header: bool = True) -> Iterator[bytes]:
@@ -41,10 +43,20 @@ def as_csv(answers: Answers, with_header: bool = True) -> Iterator[bytes]:
                 more[f"top_{answers.top_figure}_{at + 1}"] = pa.array(own[:, at])
         if request.explain:
             more |= _as_columns(list(islice(explanations, len(codes))), answers.terms)
-        header, sink = _inert(pa.array([*names, *more])).to_pylist(), pa.BufferOutputStream()
-        options = csv.WriteOptions(include_header=with_header and not index)
-        csv.write_csv(pa.table([*columns, *more.values()], header), sink, options)
-        yield sink.getvalue().to_pybytes()
+        yield _written([*columns, *more.values()], [*names, *more], with_header and not index)
+
+
+def held_out_as_csv(held: HeldOutRows, worst: bool) -> Iterator[bytes]:
+    for start in range(0, len(held.rows), _ROWS_AT_ONCE):
+        table = held.table(start, start + _ROWS_AT_ONCE, worst, "cell")
+        columns = [_inert(each.combine_chunks()) if is_text(each) else each for each in table.columns]
+        yield _written(columns, table.column_names, not start)
+
+
+def _written(columns: list[pa.Array], names: list[str], with_header: bool) -> bytes:
+    header, sink = _inert(pa.array(names)).to_pylist(), pa.BufferOutputStream()
+    csv.write_csv(pa.table(columns, header), sink, csv.WriteOptions(include_header=with_header))
+    return sink.getvalue().to_pybytes()
 
 
 def _figure_names(trained: TrainedModel) -> list[str]:

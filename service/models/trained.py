@@ -12,6 +12,7 @@ from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.features import preprocessors
 from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.errors import Conflict
+from riskmin.service.models.held_out import HeldOutRows
 from riskmin.service.models.profile import Profile
 from riskmin.service.models.seen import SeenRows
 from riskmin.service.targets.target import Target
@@ -52,6 +53,7 @@ class TrainedModel:
     curves: dict[str, Any] | None = None  # of the held-out rows, as the API shows them
     profile: Profile | None = None
     seen: SeenRows | None = None  # a bundle has none
+    held_out: HeldOutRows | None = None  # only until it is saved: `load` leaves them on disk
     group: str | None = None  # the columns by which its rows were held out
     time: str | None = None
 
@@ -84,6 +86,8 @@ class TrainedModel:
             self.profile.save(folder / _PROFILE)
         if self.seen:
             self.seen.save(folder / SEEN)
+        if self.held_out:
+            self.held_out.save(folder)
 
     @classmethod
     def load(cls, folder: Path) -> "TrainedModel":

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import insert, select
 
+from riskmin.service.models import held_out
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.store import tables
 from riskmin.service.store.ledger import Draft
@@ -51,7 +52,14 @@ class Models(FiledRecords):
         """The model, and an estimate of the most memory that it will take."""
         return self._load(id, lambda folder: (TrainedModel.load(folder), _memory(folder)))
 
+    def held_out_rows(self, id: str) -> held_out.HeldOutRows:
+        """Mapped, so that a page costs the same however many there are. Raises `Conflict` without any."""
+        if rows := self._load(id, held_out.HeldOutRows.load):
+            return rows
+        raise held_out.lacking(self.get(id))
+
 
 def _memory(folder: Path) -> int:
-    sizes = ((path.suffix, path.stat().st_size) for path in folder.rglob("*.*"))
+    loaded = (path for path in folder.rglob("*.*") if path.parent.name != held_out.FOLDER)
+    sizes = ((path.suffix, path.stat().st_size) for path in loaded)
     return sum(size * (_JSON_GROWTH if suffix == ".json" else _ARRAY_GROWTH) for suffix, size in sizes)

@@ -66,11 +66,16 @@ class Examples:
 
         They are then one case, and a method that draws rows or counts them sees each once.
         """
-        kinds, count = tagging.kinds(self.labels), len(originals)
+        stand_ins = self.stand_ins(originals)
+        weights, copies = (np.bincount(stand_ins, each, len(originals)) for each in (self.row_weights, None))
+        return replace(self, weights=weights, split=replace(self.split, copies=copies))
+
+    def stand_ins(self, originals: np.ndarray) -> np.ndarray:
+        """By row: the one that it is `merged` into."""
+        kinds = tagging.kinds(self.labels)
         pairs = originals * (int(kinds.max()) + 1) + kinds
         _, firsts, places = np.unique(pairs, return_index=True, return_inverse=True)
-        weights, copies = (np.bincount(firsts[places], each, count) for each in (self.row_weights, None))
-        return replace(self, weights=weights, split=replace(self.split, copies=copies))
+        return firsts[places]
 
     def alike(self, other: Dataset, roles: Roles) -> "Examples":
         """Another dataset's rows, weighted as these are. It need not have the column of weights."""

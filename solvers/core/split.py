@@ -60,6 +60,7 @@ class Split:
     units: np.ndarray | None = None  # rows with the same number stay together: a group, or copies
     times: np.ndarray | None = None  # a row is judged by a model of earlier ones
     copies: np.ndarray | None = None  # how many of the file's rows it stands for, where copies were merged
+    places: np.ndarray | None = None  # in the dataset, so that a held-out row can be traced to its line
 
     @property
     def is_shuffle(self) -> bool:

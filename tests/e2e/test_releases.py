@@ -235,6 +235,8 @@ def check_what_came_later(api, alias, model):
     assert max(each["psi"] for each in [drift["predictions"], *drift["columns"]]) < 0.01
     assert expect(api.post(f"{path}/importances", json=body | {"repeats": 1}))["items"][0]["importance"] > 0
     assert "earlier release" in problem(api.get(f"{path}/curves"), 409)
+    cause = "earlier release" if model["validation"] else "No rows were held out"
+    assert cause in problem(api.get(f"{path}/held_out"), 409)
     if model["spec"]["multiclass"] != "ovo" or len(model["classes"]) == 2:
         reply = api.predict(model, **body, explain=1000, explain_from="average", top_k=1)
         assert max(abs(each["remainder"]) for each in reply["explanations"]) < 1e-4

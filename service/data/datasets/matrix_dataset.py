@@ -34,6 +34,7 @@ class MatrixDataset(Keeping):
     image_shape: ImageShape | None = None
     files: np.ndarray | None = None  # the name of each row's picture, if they came in a zip
     pictures: PictureFiles | None = None  # likewise, unless an earlier release stored it
+    lines: np.ndarray | None = None  # each row's, if they came in one LIBSVM file
 
     @property
     def rows(self) -> int:
@@ -70,7 +71,7 @@ class MatrixDataset(Keeping):
         return {part: getattr(self.values, part) for part in ("data", "indices", "indptr")}
 
     def save(self, folder: Path) -> None:
-        own = {name: getattr(self, name) for name in _STORED}
+        own = {name: getattr(self, name) for name in (*_STORED, "lines")}
         if self.pictures:
             own["picture_contents"], own["picture_spans"] = self.pictures
         storage.write(folder / MANIFEST, own | self._arrays())

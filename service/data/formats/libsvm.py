@@ -33,6 +33,7 @@ class _Block(NamedTuple):
     counts: np.ndarray  # entries in each row
     indices: np.ndarray
     data: np.ndarray
+    lines: np.ndarray
 
 
 def recognises(source: Source) -> bool:
@@ -58,11 +59,11 @@ def pieces(source: Source) -> Iterator[RawMatrix]:
         parsed += threads.each(lambda block: _parse(*block, source.limits), some)
         done += sum(len(block) for block, _ in some)
         if done - start >= source.piece_bytes // 2 or done == size:
-            labels, counts, indices, data = (np.concatenate(each) for each in zip(*parsed, strict=True))
+            labels, counts, indices, data, lines = map(np.concatenate, zip(*parsed, strict=True))
             parsed, start = [], done
             if len(labels):
                 values = csr(data, indices, np.r_[0, counts.cumsum()], int(indices.max(initial=0)) + 1)
-                yield RawMatrix(values, labels, done / size, passed)
+                yield RawMatrix(values, labels, done / size, passed, lines=lines)
                 passed += len(labels)
     if not passed:
         raise InvalidInput("no_rows", "The file has no rows.")
@@ -115,7 +116,7 @@ def _parse(block: bytes, first_line: int, limits: Limits) -> _Block:
         if len(repeats):
             raise InvalidInput("bad_line", f"{entry_at(repeats[0])} repeats the index {indices[repeats[0]]}.")
         indices, data = indices[order], data[order]
-    return _Block(labels, counts, indices, data)
+    return _Block(labels, counts, indices, data, first_line + filled)
 
 
 def _finite(text: pa.Array, refusal: Callable[[int], InvalidInput]) -> np.ndarray:

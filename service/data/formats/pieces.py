@@ -39,3 +39,4 @@ class RawMatrix(NamedTuple):
     files: np.ndarray | None = None  # the name of each row's picture
     pictures: PictureFiles | None = None
     variants: Variants | None = None
+    lines: np.ndarray | None = None  # each row's in the file, if that is text

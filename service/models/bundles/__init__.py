@@ -42,12 +42,12 @@ class Bundle(NamedTuple):
 
 
 def write(bundle: Bundle, file: IO[bytes], with_encoder: bool = False) -> None:
-    """Without the certificate and the fingerprints, which tell of single training rows."""
+    """Without the certificate, the fingerprints and the held-out rows, which tell of single training rows."""
     about = Model.model_validate(bundle.about).model_dump(mode="json", by_alias=True)
     encoders = [ENCODERS[name] for name in bundle.trained.preprocessor.encoders if with_encoder]
     with temporary_folder() as folder:
         trained = bundle.trained
-        replace(trained, proof={}, duality_gap=None, seen=None).save(folder)
+        replace(trained, proof={}, duality_gap=None, seen=None, held_out=None).save(folder)
         (folder / _ABOUT).write_text(json.dumps({"version": VERSION, "model": about}))
         archive.pack(folder, file, encoders)
 

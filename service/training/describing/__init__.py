@@ -16,7 +16,7 @@ from riskmin.service.models.seen import SeenRows
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import Metrics
 from riskmin.service.targets.target import Target
-from riskmin.service.training.describing import leaks, profiling, review
+from riskmin.service.training.describing import leaks, listing, profiling, review
 from riskmin.service.training.fitting import Prepared
 from riskmin.service.training.fitting.features import Encoded, features_of
 from riskmin.service.training.planning.plan import Plan
@@ -50,10 +50,12 @@ def described(plan: Plan, prepared: Prepared, fit: Fit, fair: Predictions | None
     description = _describe(plan, trained, fit, warnings)
     if own:
         own = review.best_guide(plan, own)
-        summary = _summary(plan, trained, review.best_guide(plan, fair) if fair else own, held_warnings)
+        judged = review.best_guide(plan, fair) if fair else own
+        summary = _summary(plan, trained, judged, held_warnings)
         description["validation"] = summary
         description["split"] = plan.found.shown(plan.held_dataset is not None, summary["error_rate"])
         trained = replace(trained, curves=target.curves(own))
+        trained = replace(trained, held_out=listing.held_out_rows(plan, trained, judged))
     return DescribedModel(trained, description, asdict(Metrics(**asdict(fit.metrics))))
 
 

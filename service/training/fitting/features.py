@@ -1,5 +1,6 @@
 """The features of a plan's rows: for the final fit, and for each fold."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from riskmin.solvers.core.results import Notice
-from riskmin.solvers.core.split import Held
+from riskmin.solvers.core.split import Held, Split
 from riskmin.solvers.matrix.arrays import Features
 from riskmin.solvers.matrix.matrix import Matrix
 from riskmin.solvers.matrix.packed import matrix_of
@@ -41,7 +42,8 @@ def encode(plan: Plan, memory: float) -> Encoded:
         features = features if kept is None else with_rows_zeroed(features, take(kept, rows))
         matrix = matrix_of(features, cache, preprocessor.source.coded, memory)
     counts = None if examples.counts is None else take(examples.counts, rows)
-    of_rows = take(examples.labels, rows), take(weights, rows), counts, examples.split[rows]
+    split = replace(examples.split, places=np.arange(dataset.rows))
+    of_rows = take(examples.labels, rows), take(weights, rows), counts, split[rows]
     return Encoded(preprocessor, TrainingSet(matrix, *of_rows, examples.class_weights), warnings)
 
 
@@ -70,7 +72,7 @@ def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice
             features, warnings = whole.preprocessor.encode(other)
         rows = np.flatnonzero(examples.cases)
         of_rows = examples.labels[rows], examples.row_weights[rows], examples.cases[rows]
-        return Validation(other=HeldRows(features, rows, *of_rows)), warnings
+        return Validation(other=HeldRows(features, rows, *of_rows, split=Split(places=rows))), warnings
     return Validation(), []
 
 

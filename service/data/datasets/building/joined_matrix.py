@@ -71,7 +71,7 @@ class _GrowingMatrix:
 
 
 def save_matrix(files: Files, pieces: Pieces, scratch: Path, folder: Path) -> None:
-    matrix, labelled, shapes = _GrowingMatrix(scratch / "first"), [], set()
+    matrix, labelled, shapes, lines = _GrowingMatrix(scratch / "first"), [], set(), []
     rows, width, nonzeros, sparse_format = 0, 0, 0, True
     for file, raw in pieces:
         with blaming(file):
@@ -81,6 +81,7 @@ def save_matrix(files: Files, pieces: Pieces, scratch: Path, folder: Path) -> No
         matrix.append(values := piece.values)
         shapes.add(piece.image_shape)
         labelled.append((file, piece.rows, piece.labels))
+        lines += [] if piece.lines is None else [piece.lines]
         rows, width = rows + piece.rows, max(width, piece.width)
         sparse_format &= piece.sparse_format
         nonzeros += int(np.count_nonzero(values != 0)) if isinstance(values, np.ndarray) else values.nnz
@@ -89,6 +90,8 @@ def save_matrix(files: Files, pieces: Pieces, scratch: Path, folder: Path) -> No
     is_sparse, shape = prefers_sparse(nonzeros, rows, width), shapes.pop() if len(shapes) == 1 else None
     empty = csr_array((0, width)) if is_sparse else np.zeros((0, width))
     whole = replace(piece, values=empty, sparse_format=sparse_format, image_shape=shape)
+    is_one_file = labelled[0][0] is labelled[-1][0]
+    whole = replace(whole, lines=np.concatenate(lines) if lines and is_one_file else None)
     with_labels(whole, files, labelled).save(folder)
 
     forms = {form for form, *_ in matrix.pieces}

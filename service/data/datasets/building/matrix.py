@@ -53,6 +53,7 @@ def build_matrix(raw: RawMatrix, limits: Limits) -> MatrixDataset:
         image_shape=shape,
         files=raw.files,
         pictures=raw.pictures,
+        lines=raw.lines,
     )
 
 
