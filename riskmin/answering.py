@@ -87,7 +87,7 @@ class Answering(ABC):
         return answers["explanations"]
 
     def evaluate(self, data: Any, labels: Any = None, **options: Any) -> Json:
-        """The Evaluation on `data`: a Dataset, or anything that `Client.fit` takes."""
+        """The Evaluation on `data`: a Dataset, or anything that `Client.fit` takes. `by` adds its groups."""
         return self._examine("evaluate", data, labels, options)
 
     def drift(self, data: Any, **options: Any) -> Json:

@@ -55,7 +55,9 @@ def evaluate_command(arguments: Namespace) -> Result:
     figures, model = _examine(arguments, Answering.evaluate)
     warn(figures["warnings"])
     lines = summary.beside_baseline(figures, model["classes"], f"On {figures['rows']} rows")
-    return figures, [*lines, "", *summary.by_class(figures, model["classes"])]
+    by = flags.given(arguments, "request").get("by")
+    groups = [] if by is None else ["", *summary.by_group(figures["groups"], by)]
+    return figures, [*lines, "", *summary.by_class(figures, model["classes"]), *groups]
 
 
 @command(_MODEL, FILE, UPLOAD, JSON)

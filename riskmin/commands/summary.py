@@ -11,6 +11,17 @@ from riskmin.wire import Json
 _MOST_TRIED, _MOST_CLASSES = 20, 20  # lines
 _NAME_WIDTH = 24
 _HEADER = f"{'log loss':>10}{'error':>9}{'AUC':>8}"
+_OF_GROUPS = (
+    ("answered", "coverage", ".1%"),
+    ("error", "error_rate", ".1%"),
+    ("95% interval", "error_interval", ".1%"),
+    ("log loss", "log_loss", ".3f"),
+    ("AUC", "auc", ".3f"),
+    ("95% interval", "auc_interval", ".3f"),
+    ("micro F1", "micro_f1", ".3f"),
+    ("positive rate", "positive_rate", ".1%"),
+    ("false positive rate", "false_positive_rate", ".1%"),
+)
 
 
 def lines(model: Json, family: Json, leaderboard: list[Json]) -> Iterator[str]:
@@ -50,19 +61,22 @@ def lines(model: Json, family: Json, leaderboard: list[Json]) -> Iterator[str]:
 def beside_baseline(figures: Json, classes: list[Any], title: str, width: int = _NAME_WIDTH) -> Iterator[str]:
     """Of an Evaluation."""
     baseline = {"log_loss": figures["baseline_log_loss"], "error_rate": figures["baseline_error_rate"]}
+    baseline["auc"] = None if figures["auc"] is None else 0.5
     header, own, of_constant = "", "", ""
     if "micro_f1" in figures:
         header, of_constant = f"{'micro F1':>10}{'macro F1':>10}", f"{figures['baseline_micro_f1']:10.4f}"
         own = f"{figures['micro_f1']:10.4f}{figures['macro_f1']:10.4f}"
-    elif figures["auc"] is not None:
+    elif figures["average_precision"] is not None:
         share = sum(figures["confusion"][classes.index(figures["positive"])]) / figures["rows"]
-        header, baseline["auc"] = f"  average precision ({output.cell(figures['positive'])})", 0.5
+        header = f"  average precision ({output.cell(figures['positive'])})"
         own, of_constant = (f"{each:19.4f}" for each in (figures["average_precision"], share))
     yield f"{title:{width + 2}}{_HEADER}{header}"
     yield f"  {'this model':{width}}{_figures(figures)}{own}".rstrip()
     yield f"  {'baseline: class shares':{width}}{_figures(baseline)}{of_constant}".rstrip()
     if interval := figures["error_interval"]:
-        yield f"  On new rows, expect an error of {interval[0]:.1%} to {interval[1]:.1%}."
+        named = ("a log loss", figures.get("log_loss_interval")), ("an AUC", figures.get("auc_interval"))
+        others = "".join(f", {name} of {_range(ends, '.3f')}" for name, ends in named if ends)
+        yield f"  On new rows, expect an error of {_range(interval, '.1%')}{others}."
     if "support" in figures:
         yield "  A row is an error unless all its tags are exactly right."
 
@@ -77,10 +91,28 @@ def by_class(figures: Json, classes: list[Any]) -> Iterator[str]:
     yield from output.aligned([(noun, "rows", "precision", "recall"), *shown])
     if len(classes) > len(shown):
         yield f"and {len(classes) - len(shown)} more, with --json"
+    if (balanced := figures.get("balanced_accuracy")) is not None:
+        yield f"The balanced accuracy is {balanced:.2%}, and the macro F1 {figures['macro_f1']:.4f}."
     if figures["cost"] is not None:
         yield f"An answer costs {figures['cost']:.4g} on average."
     if figures["coverage"] < 1:
         yield f"These are the {figures['coverage']:.1%} of the rows that were answered."
+
+
+def by_group(groups: list[Json], by: str) -> Iterator[str]:
+    """Of an Evaluation. A figure that no group has is left out."""
+    values = ("(missing)" if each["value"] is None else each["value"] for each in groups)
+    table = [[by, *values], ["rows", *(each["rows"] for each in groups)]]
+    for title, name, form in _OF_GROUPS:
+        cells = [each.get(name) for each in groups]
+        if any(cell is not None and (name, cell) != ("coverage", 1) for cell in cells):
+            spell = _range if name.endswith("_interval") else format
+            table.append([title, *("" if cell is None else spell(cell, form) for cell in cells)])
+    return output.aligned(list(zip(*table, strict=True)))
+
+
+def _range(ends: list[float], form: str) -> str:
+    return f"{ends[0]:{form}} to {ends[1]:{form}}"
 
 
 def _figures(of: Json) -> str:

@@ -1,10 +1,8 @@
 """How well scores agree with true labels. Every case counts once, whatever its weight."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.roles import counts_in
@@ -12,16 +10,16 @@ from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.datasets.units import times_of, units_of
 from riskmin.service.data.features import copies
 from riskmin.service.errors import InvalidInput
+from riskmin.service.models.intervals import Sample, area_of
 from riskmin.service.models.prediction import score
+from riskmin.service.models.subgroups import subgroups
 from riskmin.service.models.trained import TrainedModel
-from riskmin.service.schemas.models import EvaluateRequest
+from riskmin.service.schemas.models import MOST_GROUP_CLASSES, EvaluateRequest
 from riskmin.solvers.core import tagging
 from riskmin.solvers.core.decisions import UNANSWERED
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import HeldOut, Notice
-from riskmin.solvers.core.split import Evidence, Split
-
-CONFIDENCE = 0.95
+from riskmin.solvers.core.split import Split
 
 
 class Novelty(NamedTuple):
@@ -40,18 +38,23 @@ def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) 
     scores, warnings = score(trained, dataset)
     labels = trained.target.labels_in(dataset, request.label_map)
     cases = counts_in(dataset, trained.count_column)
+    groups = None if request.by is None else subgroups(dataset, request.by, trained.target, labels, cases)
     split, novelty = novelty_of(trained, dataset, labels, cases)
     predictions = Predictions.of(
         trained.model, HeldOut(scores, labels, cases, cases, scores[:, 0], split), rule
     )
-    if request.min_probability is not None:
-        predictions = predictions.of_rows(predictions.answers != UNANSWERED)
-    if not (coverage := float(predictions.rows.cases.sum() / cases.sum())):
-        raise InvalidInput(
-            "nothing_answered", "No answer reaches min_probability, so there is none to evaluate. Lower it."
-        )
     unknown, notices = trained.target.unknown_in(dataset, request.label_map)
-    return summarise(trained, predictions, warnings + notices, novelty, unknown) | {"coverage": coverage}
+    if unknown is not None:  # tags that the model never saw
+        predictions = predictions._replace(
+            rows=predictions.rows._replace(labels=np.hstack([labels, unknown])),
+            answers=np.hstack([predictions.answers, np.zeros_like(unknown)]),
+        )
+    summary = summarise(trained, predictions, warnings + notices, novelty)
+    if groups is not None:
+        summary["groups"] = [
+            {"value": value} | _group(trained, predictions.of_rows(rows), novelty) for value, rows in groups
+        ]
+    return summary
 
 
 def novelty_of(
@@ -73,43 +76,71 @@ def novelty_of(
 
 
 def summarise(
-    trained: TrainedModel,
-    predictions: Predictions,
-    warnings: list[Notice],
-    novelty: Novelty,
-    unknown: np.ndarray | None = None,
+    trained: TrainedModel, predictions: Predictions, warnings: list[Notice], novelty: Novelty
 ) -> dict[str, Any]:
-    """The fields of an Evaluation. `unknown` is rows x the tags that the model never saw."""
-    scores, labels, _, cases, _, split = predictions.rows
-    if unknown is not None:
-        predictions = predictions._replace(
-            rows=predictions.rows._replace(labels=np.hstack([labels, unknown])),
-            answers=np.hstack([predictions.answers, np.zeros_like(unknown)]),
+    """The fields of an Evaluation."""
+    answered, coverage = _answered(predictions)
+    if not coverage:
+        raise InvalidInput(
+            "nothing_answered",
+            "The model answers none of these rows, so there is nothing to evaluate. Give it more rows, or "
+            "lower min_probability if you set it.",
         )
-    error_rate, interval = float(cases @ predictions.is_wrong / cases.sum()), None
     if novelty.is_flattering:
         message = (
             f"The model was trained on {novelty.seen_rows} of these rows, so the figures say little of new "
             "ones. Evaluate it on other rows."
         )
         warnings = [*warnings, Notice("seen_rows", message)]
-    else:
-        evidence = split.evidence(predictions.is_wrong, trained.target.strata(labels), cases)
-        interval = _wilson_interval(error_rate, evidence, novelty.widening)
-    return {
-        "rows": int(cases.sum()),
-        "error_rate": error_rate,
-        "error_interval": interval,
+    return _figures(trained, answered, novelty, with_lists=True) | {
         "seen_rows": novelty.seen_rows,
-        "risk": trained.model.risk(scores, labels, cases.astype(np.float64)),
-        **trained.target.figures(predictions),
+        "coverage": coverage,
         "warnings": [notice.shown() for notice in warnings],
     }
 
 
-def _wilson_interval(rate: float, evidence: Evidence, widening: float) -> tuple[float, float]:
-    """For as many independent cases as the rows are worth, with Student's t (Korn and Graubard, 1998)."""
-    size, t = evidence.size / widening, float(special.stdtrit(evidence.freedom, (1 + CONFIDENCE) / 2))
-    centre = (rate * size + t**2 / 2) / (size + t**2)
-    radius = t * math.sqrt(rate * (1 - rate) * size + t**2 / 4) / (size + t**2)
-    return centre - radius if rate else 0.0, centre + radius if rate < 1 else 1.0
+def _group(trained: TrainedModel, predictions: Predictions, novelty: Novelty) -> dict[str, Any]:
+    answered, coverage = _answered(predictions)
+    if not coverage:
+        undefined = dict.fromkeys(("error_rate", "error_interval", "risk", "auc", "average_precision"))
+        return {"rows": 0, "coverage": 0.0, "confusion": [], "precision": [], "recall": [], **undefined}
+    figures = _figures(trained, answered, novelty, len(trained.target.classes) <= MOST_GROUP_CLASSES)
+    if len(confusion := np.array(figures["confusion"])) == 2:
+        as_positive, other = confusion[:, answered.positive], 1 - answered.positive
+        figures["positive_rate"] = float(as_positive.sum() / confusion.sum())
+        if negatives := confusion[other].sum():
+            figures["false_positive_rate"] = float(as_positive[other] / negatives)
+    return figures | {"coverage": coverage}
+
+
+def _answered(predictions: Predictions) -> tuple[Predictions, float]:
+    """The rows that have cases and an answer, and their share of all cases."""
+    cases, answers = predictions.rows.cases, predictions.answers
+    counts = (cases > 0) & (answers != UNANSWERED if answers.ndim == 1 else True)
+    return predictions if counts.all() else predictions.of_rows(counts), float(cases @ counts / cases.sum())
+
+
+def _figures(
+    trained: TrainedModel, predictions: Predictions, novelty: Novelty, with_lists: bool
+) -> dict[str, Any]:
+    scores, labels, _, cases, _, _ = predictions.rows
+    if labels.ndim == 2:
+        labels = labels[:, : len(trained.target.classes)]
+    error_rate = float(cases @ predictions.is_wrong / cases.sum())
+    area = area_of(predictions, trained.model.in_pairs)
+    figures = {
+        "rows": int(cases.sum()),
+        "error_rate": error_rate,
+        "error_interval": None,
+        "risk": trained.model.risk(scores, np.ascontiguousarray(labels), cases.astype(np.float64)),
+        "auc": area and area.value,
+        **trained.target.figures(predictions, with_lists),
+    }
+    if novelty.is_flattering:
+        return figures
+    sample = Sample(predictions, trained.target.strata(labels), novelty.widening)
+    return figures | {
+        "error_interval": sample.error_interval(error_rate),
+        "log_loss_interval": sample.log_loss_interval(),
+        "auc_interval": area and sample.auc_interval(area),
+    }

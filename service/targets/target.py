@@ -79,7 +79,7 @@ class Target(ABC):
         """How often each class was answered, and how often none."""
 
     @abstractmethod
-    def figures(self, predictions: Predictions) -> dict[str, Any]:
+    def figures(self, predictions: Predictions, with_lists: bool = True) -> dict[str, Any]:
         """An Evaluation's fields that are this kind's own, with those of its baseline."""
 
     @abstractmethod

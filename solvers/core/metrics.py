@@ -1,9 +1,12 @@
 """Measures of how well scores agree with labels."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 BEYOND_CHANCE = 2.5  # standard errors
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # so that a log loss is finite
+_COLUMNS_AT_ONCE = 16
 
 
 def standard_error(row_losses: np.ndarray, shares: np.ndarray, cases: float) -> float:
@@ -68,3 +71,41 @@ def ranking_influences(scores: np.ndarray, labels: np.ndarray, weights: np.ndarr
     raised, lowered = (each[::-1].cumsum()[::-1] for each in (pull, pull * precision))
     own = precision - positives @ precision / found[-1]
     return np.array([on_auc, (labels * (own + raised)[ranks] - lowered[ranks]) / found[-1]])
+
+
+def one_against_rest(support: np.ndarray, labels: np.ndarray, cases: np.ndarray) -> tuple[float, np.ndarray]:
+    """The mean area under the ROC curve of the classes that occur, and its slopes as in `ranking_influences`.
+
+    `support` is rows x classes. Rows are placed among a class's own few, since to sort them all is slow.
+    """
+    order, total = np.argsort(labels, kind="stable"), float(cases.sum())
+    present, starts = np.unique(labels[order], return_index=True)
+    members, areas, influences = np.split(order, starts[1:]), [], np.zeros(len(labels))
+    others, offset = cases.astype(np.float64), 0.0
+    for own, column in zip(members, _columns(support, present), strict=True):
+        marks, places = np.unique(column[own], return_inverse=True)
+        positives = np.bincount(places, cases[own])
+        found, rest = positives.sum(), total - positives.sum()
+        near = np.flatnonzero(column >= marks[0])  # all others are ranked rightly
+        # An even slot lies between two marks, and an odd one is a tie with a mark.
+        slots = (
+            np.column_stack([marks, np.nextafter(marks, np.inf)]).ravel().searchsorted(column[near], "right")
+        )
+        others[own] = 0.0
+        negatives = np.bincount(slots, others[near], 2 * len(marks) + 1)
+        others[own] = cases[own]
+        # The share of the other side that a row is ranked wrongly against.
+        of_positive = (negatives[::-1].cumsum()[::-1] - negatives / 2)[1::2] / rest
+        of_negative = np.r_[0.0, positives.repeat(2).cumsum()] / (2 * found)
+        wrong, before = positives @ of_positive / found, influences[own]
+        influences[near] -= (of_negative / rest)[slots]
+        influences[own] = before + (wrong - of_positive[places]) / found - wrong / rest
+        offset += wrong / rest
+        areas.append(1.0 - wrong)
+    return float(np.mean(areas)), (influences + offset) * total / len(areas)
+
+
+def _columns(matrix: np.ndarray, some: np.ndarray) -> Iterator[np.ndarray]:
+    """Each is contiguous. Neighbours are read together, as they share lines of the cache."""
+    for first in range(0, len(some), _COLUMNS_AT_ONCE):
+        yield from np.ascontiguousarray(matrix[:, some[first : first + _COLUMNS_AT_ONCE]].T)

@@ -55,11 +55,11 @@ def _matrix_sizes(matrix: MatrixDataset, rows: slice) -> np.ndarray:
 
 
 def _table_rows(table: TableDataset, rows: slice) -> list[Row]:
-    names, columns = table.cells.column_names, (_values(table, column, rows) for column in table.columns)
+    names, columns = table.cells.column_names, (values_of(table, column, rows) for column in table.columns)
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def _values(table: TableDataset, column: Column, rows: slice) -> list[Any]:
+def values_of(table: TableDataset, column: Column, rows: slice | np.ndarray) -> list[Any]:
     match table.type_of(column):
         case "tags":
             cells = table.text(column.name, rows).to_pylist()

@@ -142,8 +142,8 @@ class Classes(Target):
         totals = Counter(answers.tolist()) if len(answers) != 1 else {answers.item(): 1}
         return [(None if code == UNANSWERED else self.classes[code], count) for code, count in totals.items()]
 
-    def figures(self, predictions: Predictions) -> dict[str, Any]:
-        own = figures.of(predictions, len(self.classes), self.shares, self.rule.costs)
+    def figures(self, predictions: Predictions, with_lists: bool = True) -> dict[str, Any]:
+        own = figures.of(predictions, len(self.classes), self.shares, self.rule.costs, with_lists)
         return own | {"positive": self._label_of_two(predictions.positive)}
 
     def curves(self, predictions: Predictions) -> dict[str, Any]:

@@ -16,26 +16,33 @@ from riskmin.solvers.core.results import Notice
 
 
 def of(
-    predictions: Predictions, classes: int, shares: list[float] | None, costs: np.ndarray | None
+    predictions: Predictions,
+    classes: int,
+    shares: list[float] | None,
+    costs: np.ndarray | None,
+    with_lists: bool,
 ) -> dict[str, Any]:
-    labels, cases = predictions.rows.labels, predictions.rows.cases
-    cells = labels.astype(np.int64) * classes + predictions.answers
-    confusion = np.bincount(cells, cases, classes * classes).astype(np.int64).reshape(classes, classes)
-    auc, average_precision = predictions.ranking(cases)
-    figures = {
-        "confusion": confusion.tolist(),
-        "precision": ratios(confusion.diagonal(), confusion.sum(axis=0)),
-        "recall": ratios(confusion.diagonal(), confusion.sum(axis=1)),
-        "auc": auc,
-        "average_precision": average_precision,
-        "cost": None if costs is None else float(np.vdot(confusion, costs) / confusion.sum()),
+    labels, cases, answers = predictions.rows.labels, predictions.rows.cases, predictions.answers
+    true, answered = (np.bincount(each, cases, classes) for each in (labels, answers))
+    found, occurs = np.bincount(labels, cases * (labels == answers), classes), true + answered > 0
+    figures: dict[str, Any] = {
+        "confusion": [],
+        "precision": ratios(found, answered) if with_lists else [],
+        "recall": ratios(found, true) if with_lists else [],
+        "macro_f1": float(np.mean(2 * found[occurs] / (true + answered)[occurs])),
+        "balanced_accuracy": float(np.mean(found[true > 0] / true[true > 0])),
+        "average_precision": predictions.ranking(cases)[1],
+        "cost": None if costs is None else float(np.average(costs[labels, answers], weights=cases)),
     }
+    if with_lists:
+        confusion = np.bincount(labels.astype(np.int64) * classes + answers, cases, classes * classes)
+        figures["confusion"] = confusion.astype(np.int64).reshape(classes, classes).tolist()
     if (probabilities := predictions.probabilities) is not None:
         brier = max(float(np.average(metrics.brier(probabilities, labels), weights=cases)), 0.0)
         figures["log_loss"] = float(np.average(metrics.log_losses(probabilities, labels), weights=cases))
         figures["brier"] = brier / 2 if classes == 2 else brier  # of two, one class counts
     if shares is not None:
-        here = confusion.sum(axis=1) / confusion.sum()
+        here = true / true.sum()
         figures["baseline_error_rate"] = float(1.0 - here[np.argmax(shares)])
         figures["baseline_log_loss"] = float(-here @ np.log(shares))
     return figures

@@ -125,8 +125,9 @@ class Tags(Target):
         totals = [*answers.sum(axis=0).tolist(), int((~answers.any(axis=1)).sum())]
         return [pair for pair in zip([*self.classes, None], totals, strict=True) if pair[1]]
 
-    def figures(self, predictions: Predictions) -> dict[str, Any]:
-        return figures.of(predictions, np.array(self.shares))
+    def figures(self, predictions: Predictions, with_lists: bool = True) -> dict[str, Any]:
+        own = figures.of(predictions, np.array(self.shares))
+        return own if with_lists else own | {"support": [], "precision": [], "recall": []}
 
     def curves(self, predictions: Predictions) -> dict[str, Any]:
         return curves.of(figures.as_pairs(predictions))

@@ -29,7 +29,6 @@ def of(predictions: Predictions, shares: np.ndarray) -> dict[str, Any]:
         "recall": ratios(found[own], true[own]),
         "micro_f1": float(2 * found.sum() / (true + answered).sum()) if occurs.any() else None,
         "macro_f1": float(np.mean(2 * found[occurs] / (true + answered)[occurs])) if occurs.any() else None,
-        "auc": None,
         "average_precision": None,
         "baseline_micro_f1": float(2 * true[common].sum() / (true.sum() + len(common) * cases.sum())),
         "baseline_error_rate": float(np.average((labels != is_usual).any(axis=1), weights=cases)),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from riskmin.service.models.evaluation import CONFIDENCE
+from riskmin.service.models.intervals import CONFIDENCE
 from riskmin.service.training.comparing import leaderboard
 from riskmin.service.training.comparing.trials import Trial, Trials
 from riskmin.service.training.describing import DescribedModel, as_sample

@@ -94,7 +94,9 @@ def test_softmax_agrees_with_scikit_learn(api):
     found = api.evaluate(model, dataset)
     assert found["risk"] == pytest.approx(metrics.log_loss(IRIS_Y, reply["probabilities"]))
     assert found["confusion"] == metrics.confusion_matrix(IRIS_Y, reply["predictions"]).tolist()
-    assert found["auc"] is None
+    assert found["auc"] == pytest.approx(
+        metrics.roc_auc_score(IRIS_Y, reply["probabilities"], multi_class="ovr")
+    )
 
 
 def test_one_vs_rest_is_a_binary_model_for_each_class(api):
