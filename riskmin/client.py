@@ -376,7 +376,7 @@ def _batches(instances: Iterable[str]) -> Iterator[list[str]]:
 
 
 def _extended(answers: Json, more: Json) -> Json:
-    for name in ("predictions", "scores", "probabilities", "top", "explanations"):
+    for name in ("predictions", "scores", "probabilities", "sets", "top", "explanations"):
         if more.get(name):
             answers[name] += more[name]
     for name, values in more.get("kept", {}).items():

@@ -34,6 +34,13 @@ def lines(model: Json, family: Json, leaderboard: list[Json]) -> Iterator[str]:
     if model["threshold"] is not None:
         answer = "each tag" if model.get("tags") else output.cell(model["positive"])
         yield f"Answers   {answer} above {model['threshold']:.4g}"
+    if own := model.get("guarantee"):
+        yield f"Promise   {own['statement']} It rests on {own['rows']} cases that were set aside."
+        if own["answered"] is not None:
+            yield f"          It answers {own['answered']:.1%} of rows. The other figures here are of all."
+        if own["set_size"] is not None:
+            yield f"          A set has {own['set_size']:.3g} classes on average."
+        yield f"Assumes   {own['assumes']}"
     width = max([_NAME_WIDTH, *(len(entry["candidate"]) for entry in leaderboard[:_MOST_TRIED])])
     if leaderboard:
         yield ""
@@ -97,6 +104,9 @@ def by_class(figures: Json, classes: list[Any]) -> Iterator[str]:
         yield f"An answer costs {figures['cost']:.4g} on average."
     if figures["coverage"] < 1:
         yield f"These are the {figures['coverage']:.1%} of the rows that were answered."
+    if "set_size" in figures:
+        share, size = figures["set_coverage"], figures["set_size"]
+        yield f"{share:.1%} of the sets hold the true class. Their mean size is {size:.3g}."
 
 
 def by_group(groups: list[Json], by: str) -> Iterator[str]:

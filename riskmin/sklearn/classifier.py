@@ -99,10 +99,28 @@ class RiskminClassifier(ClassifierMixin, BaseEstimator):
         return trained_bundle(self.url, table, None, options, spec | roles)
 
     def predict(self, X: Any) -> np.ndarray:
-        """By the model's `threshold` or `costs`, if it has them."""
+        """By the model's `threshold` or `costs`, if it has them. None where a `guarantee` withholds one."""
         answers = self._answers(X)
-        positions = {label: at for at, label in enumerate(answers["classes"])}
-        return self.classes_[[positions[label] for label in answers["predictions"]]]
+        positions = {label: at for at, label in enumerate([*answers["classes"], None])}
+        own = np.array([*self.classes_.tolist(), None]) if self._promises("error_rate") else self.classes_
+        return own[[positions[label] for label in answers["predictions"]]]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. A row without an answer counts as wrong."""
+        if not self._promises("error_rate"):
+            return super().score(X, y, sample_weight)
+        return float(np.average(self.predict(X) == np.ravel(y), weights=sample_weight))
+
+    def predict_sets(self, X: Any) -> np.ndarray:
+        """Rows x classes: whether the class is in the row's set."""
+        if not self._promises("sets"):
+            raise ValueError('Sets need a model that was fitted with one, such as guarantee={"sets": 0.9}.')
+        answers = self._answers(X)
+        return np.array([[label in own for label in answers["classes"]] for own in map(set, answers["sets"])])
+
+    def _promises(self, kind: str) -> bool:
+        check_is_fitted(self)
+        return bool((self.model_.info["guarantee"] or {}).get(kind))
 
     def _may_give_probabilities(self) -> bool:
         """Before `fit`, only if it surely will: a stack chooses its method by an unfitted copy."""

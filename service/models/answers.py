@@ -1,6 +1,7 @@
 """A prediction, and its JSON, written some rows at a time. What can fail does so before the first byte."""
 
 from collections.abc import Callable, Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from riskmin.service.models.prediction import Asked, score
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import PredictRequest
 from riskmin.solvers.compute import threads
-from riskmin.solvers.objective import multiclass
+from riskmin.solvers.core.decisions import supports
 
 _CHUNK_SCORES = 2**16
 _DEFAULT_LIMITS = Limits()
@@ -40,7 +41,7 @@ class Answers:
         self.model_id, self.trained, self.request = model_id, trained, request
         asked, empty = with_empty_rows(asked) if isinstance(asked, TableDataset) else (asked, [])
         how = explanation.attribution(trained, request.explain_from) if request.explain else None
-        rule = trained.target.rule_for(request, trained.model)
+        self.rule = rule = trained.target.rule_for(request, trained.model)
         decoded = trained.preprocessor.source.decoded(asked, limits) if isinstance(asked, list) else asked
         scores, warnings = score(trained, decoded)
         self.scores, self.warnings = scores, empty + warnings
@@ -55,7 +56,7 @@ class Answers:
 
     def whole_json(self) -> bytes:
         """For a few rows."""
-        if self.kept or self.request.explain or self.request.top_k or len(self.chunks) > 1:
+        if self.kept or self.request.explain or self.request.top_k or self.has_sets or len(self.chunks) > 1:
             return b"".join(self.json())
         labels, probabilities = self.trained.target.shown(self.codes[0]), self.probabilities(slice(None))
         return _dumps(self._fields(labels, self.scores, probabilities))
@@ -65,6 +66,8 @@ class Answers:
         probabilities = map(self.probabilities, chunks) if trained.model.has_probabilities else None
         labels, scores = map(trained.target.shown, self.codes), map(self.scores.__getitem__, chunks)
         fields = self._fields(labels, scores, probabilities)
+        if self.has_sets:
+            fields["sets"] = map(self.sets, chunks)
         if self.kept:
             fields["kept"] = {name: map(_typed(kept, name), chunks) for name, kept in self.kept.items()}
         if self.request.top_k:
@@ -86,12 +89,17 @@ class Answers:
     def probabilities(self, rows: slice) -> np.ndarray | None:
         return self.trained.model.probabilities(self.scores[rows])
 
+    @property
+    def has_sets(self) -> bool:
+        return self.rule.least_in_set is not None
+
+    def sets(self, rows: slice) -> list[list[Any]]:
+        members = self.rule.sets(self.trained.model, self.scores[rows])
+        return [list(compress(self.trained.classes, row)) for row in members.tolist()]
+
     def top(self, rows: slice, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's best classes, and their probabilities or else their scores."""
-        model, figures = self.trained.model, self.probabilities(rows)
-        if figures is None:
-            scores = self.scores[rows]
-            figures = scores if model.tags else multiclass.by_class(scores, model.classes, model.in_pairs)
+        figures = supports(self.trained.model, self.scores[rows])
         codes = np.argsort(-figures, axis=1, kind="stable")[:, :count]
         return codes, np.take_along_axis(figures, codes, axis=1).astype(np.float64)
 

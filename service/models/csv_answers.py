@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 20_000
 
 
 def as_csv(answers: Answers, with_header: bool = True) -> Iterator[bytes]:
-    """The label, the probabilities or else the scores, the kept columns, the best classes, and why."""
+    """The label, the probabilities or else the scores, the kept columns, the set, the best classes, why."""
     trained, request = answers.trained, answers.request
     labels = pa.array([spelled(label) for label in trained.classes])
     names = ["prediction", *_figure_names(trained), *answers.kept]
@@ -36,6 +36,8 @@ def as_csv(answers: Answers, with_header: bool = True) -> Iterator[bytes]:
             text = kept.text(name, rows) if isinstance(kept, TableDataset) else list(map(spelled, kept[rows]))
             columns.append(_inert(pa.array(text, pa.large_string())))
         more: dict[str, pa.Array] = {}
+        if answers.has_sets:
+            more["sets"] = pa.array(map(spelled, answers.sets(rows)), pa.large_string())
         if request.top_k:
             best, own = answers.top(rows, request.top_k)
             for at in range(best.shape[1]):

@@ -33,7 +33,7 @@ def inputs(trained: TrainedModel) -> list[Tensor]:
 
 
 def outputs(trained: TrainedModel) -> list[Tensor]:
-    model = trained.model
+    model, kind = trained.model, trained.target.guarantee and trained.target.guarantee.kind
     label_types: dict[type, ElementType] = {str: "string", bool: "bool", int: "int64", float: "double"}
     return [
         Tensor("label", "bool", model.classes)
@@ -41,4 +41,6 @@ def outputs(trained: TrainedModel) -> list[Tensor]:
         else Tensor("label", label_types[type(trained.classes[0])], None),
         Tensor("scores", "double", model.score_count),
         *[Tensor("probabilities", "double", model.classes)] * model.has_probabilities,
+        *[Tensor("answered", "bool", None)] * (kind == "error_rate"),  # a tensor has no null
+        *[Tensor("sets", "bool", model.classes)] * (kind == "sets"),
     ]

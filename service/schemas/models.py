@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.dataclasses import dataclass
 
 from riskmin.service.schemas.common import Body, Label, Notice
-from riskmin.service.schemas.spec import StoredSpec
+from riskmin.service.schemas.spec import Guarantee, StoredSpec
 from riskmin.solvers.core import results
 from riskmin.solvers.core.results import Criterion, StopReason
 from riskmin.solvers.core.settings import Metric
@@ -62,6 +62,14 @@ class Figures(BaseModel):
     positive: Label | None = Field(None, description="Of two classes, the one of `average_precision`.")
     cost: float | None = Field(None, description="The mean cost of an answer, if the model has `costs`.")
     coverage: float = Field(1.0, description="The share of rows answered. All other figures are of those.")
+    set_coverage: float | None = Field(
+        None,
+        description="With a guarantee of `sets`: the share of all rows whose set has their class.",
+        exclude_if=lambda value: value is None,
+    )
+    set_size: float | None = Field(
+        None, description="Those sets' mean size.", exclude_if=lambda value: value is None
+    )
 
 
 class Group(Figures):
@@ -140,6 +148,23 @@ class SimpleModel(BaseModel):
     spec: StoredSpec = Field(description="It can be posted to /train as it is.")
 
 
+class Guaranteed(Guarantee):
+    """The spec's `guarantee`, as it was proved."""
+
+    rows: int = Field(ge=1, description="The independent cases that it rests on: one of each group, if any.")
+    answered: float | None = Field(
+        None, ge=0, le=1, description="With `error_rate`: their share with an answer."
+    )
+    set_size: float | None = Field(None, ge=0, description="With `sets`: their sets' mean size.")
+    cutoff: float | None = Field(
+        None,
+        description="The probability, or else the score, that an answer, `positive` or a set's member needs. "
+        "Null if every row is answered.",
+    )
+    statement: str = Field(description="The promise, in words.")
+    assumes: str
+
+
 class Model(BaseModel):
     id: str
     name: str | None
@@ -151,6 +176,7 @@ class Model(BaseModel):
     tags: bool = Field(False, description="Whether `classes` are tags, of which a row has any number.")
     positive: Label | None = Field(None, description="Of two classes, the one of interest.")
     threshold: float | None = Field(None, description="Above it, the answer is `positive`, or has a tag.")
+    guarantee: Guaranteed | None = None
     inputs: list[Input]
     image_shape: list[int] | None = Field(None, description="Of a matrix's rows, if they are images.")
     encoder: str | None = Field(None, description="Of its texts or pictures; in a blend, the best member's.")
@@ -359,12 +385,13 @@ class Prediction(BaseModel):
     model_id: str
     classes: list[Label]
     predictions: list[Label | list[str] | None] = Field(
-        description="With tags, each is a list. Null only below `min_probability`."
+        description="With tags, each is a list. Null only below `min_probability`, or by a `guarantee`."
     )
     scores: list[list[float]] = Field(
         description="With two classes, one a row: above 0 means `classes[1]`. With tags, one for each."
     )
     probabilities: list[list[float]] | None
+    sets: list[list[Label]] = Field([], description="With that `guarantee`: each row's, which may be empty.")
     kept: dict[str, list[Label | None]] = Field({}, description="With `keep`: each column's values.")
     top: list[list[RankedClass]] = Field([], description="With `top_k`: for each row, best first.")
     explanations: list[Explanation] = Field([], description="With `explain`: one for each row.")

@@ -117,6 +117,41 @@ class ThresholdGoal(Body):
         return self
 
 
+Promised = Annotated[float, Field(ge=1e-6, le=1 - 1e-6)]
+
+
+class Guarantee(Body):
+    """A promise for new rows, which some are set aside to prove: give `error_rate`, `recall` or `sets`."""
+
+    error_rate: Promised | None = Field(
+        None, description="Unsure rows get the prediction null, and at most this share of the rest are wrong."
+    )
+    recall: Promised | None = Field(None, description="At least this share of positive rows are found.")
+    sets: Promised | None = Field(
+        None, description="Each row gets a set of classes, and this share of them hold the true one."
+    )
+    confidence: Promised | None = Field(None, description="Of `error_rate` or `recall`. Default: 0.95.")
+    fraction: float = Field(
+        0.25, ge=0.001, le=0.9, description="The share of the rows or groups to set aside."
+    )
+
+    @model_validator(mode="after")
+    def _one_promise(self) -> Self:
+        if sum(each is not None for each in (self.error_rate, self.recall, self.sets)) != 1:
+            raise ValueError("Give exactly one of `error_rate`, `recall` and `sets`")
+        if self.sets and self.confidence:
+            raise ValueError("`sets` hold on average, and have no `confidence`. Leave it out")
+        return self
+
+    @property
+    def kind(self) -> str:
+        return "sets" if self.sets else "recall" if self.recall else "error_rate"
+
+    @property
+    def sureness(self) -> float:
+        return self.confidence or 0.95
+
+
 class _CommonFields(Body):
     """Minimise `risk + lambda * complexity`. Only `dataset_id` is required, and `target` for a table."""
 
@@ -176,6 +211,7 @@ class _CommonFields(Body):
         None,
         description='By true label, then by answer, such as {"fraud": {"ok": 50}}. Other mistakes cost 1.',
     )
+    guarantee: Guarantee | None = None
     search: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = Field(
         None, min_length=1, description='Values to try in every combination, such as {"C": [1, 10]}.'
     )
@@ -208,6 +244,10 @@ class _CommonFields(Body):
     def _one_way_to_decide(self) -> Self:
         if self.threshold is not None and self.costs is not None:
             raise ValueError("threshold and costs each say which class to answer. Give one of them")
+        if self.guarantee and not self.guarantee.sets and (self.threshold, self.costs) != (None, None):
+            raise ValueError(
+                f"guarantee.{self.guarantee.kind} says what to answer, so leave out threshold and costs"
+            )
         return self
 
     @model_validator(mode="after")

@@ -11,6 +11,7 @@ from riskmin.service.data.datasets.roles import Roles, check_roles
 from riskmin.service.data.datasets.table_dataset import TAGS, TableDataset
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
+from riskmin.service.schemas.models import Guaranteed
 from riskmin.service.targets import classes, tags
 from riskmin.service.targets.examples import Examples
 from riskmin.service.targets.target import Target
@@ -39,6 +40,7 @@ def load(manifest: dict[str, Any], settings: FitSettings) -> Target:
     if manifest.get("tags"):
         return tags.Tags(manifest["target"], **{name: manifest[name] for name in tags.STORED})
     own = {name: manifest[name] for name in classes.STORED if name in manifest}
+    own["guarantee"] = manifest.get("guarantee") and Guaranteed(**manifest["guarantee"])
     return classes.Classes(manifest["target"], positive_code=settings.positive_code, **own)
 
 

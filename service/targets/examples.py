@@ -23,6 +23,7 @@ class Examples:
     counts: np.ndarray | None = None  # int64: the row weights, if they count cases
     class_weights: np.ndarray | None = None  # by stratum
     split: Split = SHUFFLE
+    is_balanced: bool = False  # the class weights were worked out from these rows
 
     @cached_property
     def target(self) -> Target:
@@ -60,6 +61,16 @@ class Examples:
         weights = self.row_weights.copy()
         weights[rows] = 0.0
         return replace(self, weights=weights)
+
+    def with_only(self, left: np.ndarray) -> "Examples":
+        """As if each row had no more than so many of its cases."""
+        weights, factors = self.row_weights / np.maximum(self.cases, 1) * left, self.class_weights
+        if self.is_balanced and factors is not None:
+            weights = weights / factors[self.labels]
+            factors = weights.sum() / (len(factors) * np.bincount(self.labels, weights))
+            weights *= factors[self.labels]
+        counts = None if self.counts is None else left
+        return replace(self, weights=weights, counts=counts, class_weights=factors)
 
     def merged(self, originals: np.ndarray) -> "Examples":
         """Of the copies that have one label, the first gets the weight of all. The objective stays the same.

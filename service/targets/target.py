@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.common import Label
-from riskmin.service.schemas.models import DecisionFields
+from riskmin.service.schemas.models import DecisionFields, Guaranteed
 from riskmin.service.schemas.spec import Spec
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.model import Model
@@ -30,6 +30,7 @@ class Target(ABC):
     column: Annotated[str | None, Field(alias="target")]  # a matrix has none
     classes: list[Label]
     shares: list[Annotated[float, Field(gt=0, le=1)]] | None = None  # of the training cases, by class
+    guarantee: Guaranteed | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def labels_in(
@@ -60,7 +61,8 @@ class Target(ABC):
 
     @property
     @abstractmethod
-    def rule(self) -> Rule: ...
+    def rule(self) -> Rule:
+        """It answers every row. Only `rule_for` withholds answers, or gives sets."""
 
     @abstractmethod
     def rule_for(self, request: DecisionFields, model: Model) -> Rule:
@@ -105,6 +107,9 @@ class Target(ABC):
     @abstractmethod
     def check(self, limits: Limits) -> None:
         """Raises `Damaged` unless its fields fit together."""
+
+    def promising(self, guarantee: Guaranteed) -> Self:
+        raise NotImplementedError  # `settings_for` has refused it
 
     def held_out(self, fit: Fit) -> Predictions | None:
         if fit.held_out is None:

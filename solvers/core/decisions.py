@@ -7,6 +7,7 @@ import numpy as np
 from riskmin.solvers.core.model import Model, Outputs
 from riskmin.solvers.graph import multiclass
 from riskmin.solvers.graph.values import Value, op
+from riskmin.solvers.objective.multiclass import by_class
 
 UNANSWERED = -1
 
@@ -18,7 +19,8 @@ class Rule(NamedTuple):
     threshold: float | None = None
     above: int = 1  # the class that is the answer where its `support` passes the threshold
     costs: np.ndarray | None = None  # true class x answer
-    min_probability: float | None = None  # below it, a row is UNANSWERED
+    min_probability: float | None = None  # a row whose answer has less of `supports` is UNANSWERED
+    least_in_set: float | None = None  # a row's set has the classes with so much of `supports`
 
     def answers(
         self, model: Model, scores: np.ndarray, probabilities: np.ndarray | None = None
@@ -35,10 +37,15 @@ class Rule(NamedTuple):
         if self.threshold is not None:
             is_above = support(scores, probabilities, self.above) > self.threshold
             return np.where(is_above, self.above, 1 - self.above)
-        assert probabilities is not None
         if self.costs is not None:
+            assert probabilities is not None
             return (probabilities @ self.costs).argmin(axis=1)
-        return np.where(probabilities[np.arange(len(codes)), codes] < self.min_probability, UNANSWERED, codes)
+        figures = supports(model, scores) if probabilities is None else probabilities
+        return np.where(figures[np.arange(len(codes)), codes] < self.min_probability, UNANSWERED, codes)
+
+    def sets(self, model: Model, scores: np.ndarray) -> np.ndarray:
+        """Rows x classes, in bools."""
+        return supports(model, scores) >= self.least_in_set
 
     def to_onnx(self, model: Model, outputs: Outputs) -> Value:
         """`answers`, in int64, or for tags in bools."""
@@ -55,6 +62,13 @@ class Rule(NamedTuple):
 
     def _for_tags(self, model: Model) -> float:
         return 0.5 * model.has_probabilities if self.threshold is None else float(self.threshold)
+
+
+def supports(model: Model, scores: np.ndarray) -> np.ndarray:
+    """Rows x classes: the probabilities, or else each class's score or the pairs that it wins."""
+    if (probabilities := model.probabilities(scores)) is not None:
+        return probabilities
+    return scores if model.tags else by_class(scores, model.classes, model.in_pairs)
 
 
 def support(scores: np.ndarray, probabilities: np.ndarray | None, code: int) -> np.ndarray:

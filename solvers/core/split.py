@@ -16,6 +16,7 @@ from riskmin.solvers.matrix.arrays import Arrays
 _MOST_DEALT = 1_000_000  # pieces of rows that count several cases
 _ASIDE, _LEAST_ASIDE = 0.1, 20  # a share of the rows, and a number
 _INNER_FOLDS = 5
+_MOST_DRAWN = 10**9  # cases, of which numpy can draw an exact number
 # Rows in time are counted and drawn as so many spans. An interval needs spans that outlast a streak.
 _COUNTED_SPANS, _DRAWN_SPANS = 8, 40
 
@@ -37,6 +38,14 @@ class Held(NamedTuple):
 class Folds(NamedTuple):
     held: list[Held]  # of the folds that have any rows
     rare: np.ndarray  # the classes that are too rare, or begin too late, to be judged in every fold
+
+
+class Reserve(NamedTuple):
+    """Cases by row. Some may be neither taken nor left, being related to rows on the other side."""
+
+    taken: np.ndarray
+    left: np.ndarray
+    cases: np.ndarray  # all of them
 
 
 class InnerFold(NamedTuple):
@@ -108,6 +117,38 @@ class Split:
             ).held:
                 return rows[held.seen(len(labels))[rows]], held.rows
         return rows, rows[:0]
+
+    def reserved(self, cases: np.ndarray, fraction: float, random: np.random.Generator) -> Reserve:
+        """The latest `fraction`, or else a plain sample of the units. Strata would not leave it one."""
+        if self.times is not None:
+            taken, left = np.zeros_like(cases), cases
+            for held in self._in_time(self.times, np.zeros_like(cases), cases, None, fraction, random).held:
+                taken[held.rows], left = held.cases, cases * held.seen(len(cases))
+            return Reserve(taken, left, cases)
+        if self.units is not None:
+            present = np.flatnonzero(cases)
+            firsts = np.sort(present[np.unique(self.units[present], return_index=True)[1]])
+            drawn = random.choice(firsts, round(fraction * len(firsts)), replace=False)
+            taken = cases * np.isin(self.units, self.units[drawn])
+        elif cases.sum() < _MOST_DRAWN:
+            taken = random.multivariate_hypergeometric(cases, round(fraction * cases.sum()))
+        else:
+            taken = random.binomial(cases, fraction)
+        return Reserve(taken, cases - taken, cases)
+
+    def independent(self, cases: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """By row: one of each unit's cases, at random. Without units, all."""
+        if self.units is None:
+            return cases
+        rows = np.flatnonzero(cases)
+        rows = rows[np.argsort(random.exponential(1 / cases[rows]))]
+        return np.bincount(rows[np.unique(self.units[rows], return_index=True)[1]], minlength=len(cases))
+
+    def evened(self, cases: np.ndarray) -> np.ndarray:
+        """What `independent` gives on average, where every row has a case."""
+        if self.units is None:
+            return cases
+        return cases / np.bincount(units := _numbered(self.units), cases)[units]
 
     def inner_folds(self, labels: np.ndarray, cases: np.ndarray) -> list[InnerFold]:
         """Each row is judged once, by the other folds or by the earlier ones. The first then has none."""

@@ -15,6 +15,7 @@ from riskmin.service.models.answers import Answers
 from riskmin.service.models.signature import Tensor
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.inference_protocol import InferenceRequest, Parameters, RequestedOutput
+from riskmin.solvers.core.decisions import UNANSWERED
 
 Chosen = dict[Tensor, bool]  # in the reply's order, and whether each is to be binary
 
@@ -40,6 +41,9 @@ def chosen(request: InferenceRequest, trained: TrainedModel) -> Chosen:
                 output, f"has the parameter {show(refused[0])}, which this server does not support"
             )
         found[offered[output.name]] = _flag(output.parameters, "binary_data", by_default)
+    if "answered" in offered and offered["label"] in found and offered["answered"] not in found:
+        message = 'Output "label" is guaranteed only where "answered" is true. Ask for that too.'
+        raise InvalidInput("bad_tensor", message)
     return found
 
 
@@ -64,8 +68,14 @@ def reply(name: str, id: str | None, answers: Answers, outputs: Chosen) -> Respo
 
 
 def _values(answers: Answers, tensor: Tensor) -> np.ndarray:
+    if tensor.name == "sets":
+        return answers.rule.sets(answers.trained.model, answers.scores).ravel()
+    if tensor.name == "answered":
+        return np.concatenate(answers.codes) != UNANSWERED
     if tensor.name == "label":
         codes = np.concatenate(answers.codes)
+        if answers.rule.min_probability is not None:  # the likeliest class stands in for a null
+            codes = answers.trained.model.decide(answers.scores)
         return codes.ravel() if tensor.width else np.array(answers.trained.classes, object)[codes]
     figures = answers.scores if tensor.name == "scores" else answers.probabilities(slice(None))
     return np.asarray(figures, np.float64).ravel()

@@ -18,6 +18,10 @@ def as_onnx(trained: TrainedModel) -> bytes:
 
     inputs = {tensor: Value("Input") for tensor in signature.inputs(trained)}
     try:
+        if (guarantee := trained.target.guarantee) and not guarantee.recall:
+            raise Unsupported(
+                f"Its guarantee needs {'sets' if guarantee.sets else 'nulls'}, which a graph lacks."
+            )
         results = trained.model.to_onnx(trained.preprocessor.to_onnx(list(inputs.values())))
         codes = trained.target.rule.to_onnx(trained.model, results)
         values = [codes if trained.model.tags else op("Gather", _labels(trained), codes), results.scores]

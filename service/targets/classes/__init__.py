@@ -17,7 +17,7 @@ from riskmin.service.data.datasets.roles import Roles, counts_in
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
-from riskmin.service.schemas.models import DecisionFields
+from riskmin.service.schemas.models import DecisionFields, Guaranteed
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.targets.classes import curves, figures, labelling
 from riskmin.service.targets.classes.labelling import find_class
@@ -61,7 +61,8 @@ def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
             "one_class", f"target: every {rows} has the label {show(classes[0])}; training needs two classes."
         )
     counts = counts_in(dataset, roles.weight) if roles.weight_counts else None
-    return Examples(Classes(roles.target, classes), labels, weights, warnings, counts, class_weights)
+    own = Classes(roles.target, classes), labels, weights, warnings, counts, class_weights
+    return Examples(*own, is_balanced=roles.class_weight == "balanced")
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +99,10 @@ class Classes(Target):
         threshold, warnings = curves.chosen_threshold(spec, own.held_out(fit))
         return replace(own, threshold=threshold), warnings
 
+    def promising(self, guarantee: Guaranteed) -> Self:
+        threshold = guarantee.cutoff if guarantee.recall else self.threshold
+        return replace(self, guarantee=guarantee, threshold=threshold)
+
     @cached_property
     def rule(self) -> Rule:
         if self.costs is None:
@@ -108,6 +113,21 @@ class Classes(Target):
         return Rule(self.positive_code, costs=costs)
 
     def rule_for(self, request: DecisionFields, model: Model) -> Rule:
+        if not (guarantee := self.guarantee):
+            return self._asked_for(request, model)
+        if guarantee.sets:
+            return self._asked_for(request, model)._replace(least_in_set=guarantee.cutoff)
+        for name in ("threshold", "min_probability"):
+            if getattr(request, name) is not None:
+                raise InvalidInput(
+                    f"bad_{name}",
+                    f"{name} would void the model's guarantee of its {guarantee.kind}. Leave it out, or "
+                    "train a model without `guarantee`.",
+                )
+        rule = self._asked_for(request, model)
+        return rule._replace(min_probability=guarantee.cutoff) if guarantee.error_rate else rule
+
+    def _asked_for(self, request: DecisionFields, model: Model) -> Rule:
         rule = self.rule
         if request.positive is not None:  # the model's own threshold stays with the model's own `positive`
             rule = rule._replace(positive=self._find_positive(request.positive))
@@ -126,9 +146,9 @@ class Classes(Target):
         if rule.threshold is not None or rule.costs is not None:
             raise InvalidInput(
                 "bad_min_probability",
-                "min_probability: with a threshold or costs it would silence only the rare class. That calls "
-                "for a `guarantee`, which riskmin does not offer yet. Leave min_probability out and set rows "
-                "aside by their `probabilities`, or train and ask without `threshold` and `costs`.",
+                "min_probability: with a threshold or costs it would silence only the rare class. Leave it "
+                "out, or train with a `guarantee` in their place: of an error_rate to withhold unsure "
+                "answers, or of a recall to find that class.",
             )
         return rule._replace(min_probability=request.min_probability)
 
@@ -164,13 +184,24 @@ class Classes(Target):
                 f"The new model's `positive` is {show(now)}, and the old's was {show(was)}. A caller's "
                 f"`threshold` would {outcome}. Train it with the old `positive`.",
             )
+        had, has = (each.guarantee and each.guarantee.kind for each in (old, self))
+        if had and had != has:
+            yield Notice("other_guarantee", f"Only the old model has a guarantee of its {had}.")
+        if has and has not in (had, "sets"):
+            nulls = "answers null where it is unsure, and " * (has == "error_rate")
+            message = f"For its guarantee, the new model {nulls}refuses a `threshold` or `min_probability`."
+            yield Notice("other_guarantee", message)
 
     def description(self) -> dict[str, Any]:
         positive = self._label_of_two(self.positive_code)
-        return {"classes": self.classes, "positive": positive, "threshold": self.threshold}
+        return {"classes": self.classes, "positive": positive, "threshold": self.threshold} | self._promise
 
     def stored(self) -> dict[str, Any]:
-        return {"target": self.column} | {name: getattr(self, name) for name in STORED}
+        return {"target": self.column} | {name: getattr(self, name) for name in STORED} | self._promise
+
+    @property
+    def _promise(self) -> dict[str, Any]:
+        return {"guarantee": self.guarantee and self.guarantee.model_dump()}
 
     def check(self, limits: Limits) -> None:
         classes, count = self.classes, len(self.classes)
@@ -181,6 +212,10 @@ class Classes(Target):
         require(self.threshold is None or count == 2, "a threshold is for two classes")
         codes = (code for *pair, _ in self.costs or () for code in pair)
         require(all(0 <= code < count for code in codes), "a cost is of no class")
+        if own := self.guarantee:
+            require(bool(own.error_rate) or own.cutoff is not None, "the guarantee has no cutoff")
+            rule = own.cutoff if own.recall else None, None
+            require(bool(own.sets) or (self.threshold, self.costs) == rule, "the rule voids the guarantee")
 
     def _label_of_two(self, code: int) -> Label | None:
         return self.classes[code] if len(self.classes) == 2 else None
@@ -202,6 +237,8 @@ class Classes(Target):
         return find_class(Levels(self.classes), label, "positive")
 
     def _check_rule(self, spec: Spec, has_probabilities: bool) -> None:
+        if spec.guarantee and spec.guarantee.recall and len(self.classes) > 2:
+            raise Unsupported("guarantee.recall is for two classes. With more, ask for error_rate or sets.")
         if spec.threshold is not None:
             self._check_threshold(spec.threshold, has_probabilities)
         if self._costs_in(spec) is not None and not has_probabilities:

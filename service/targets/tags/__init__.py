@@ -33,7 +33,7 @@ from riskmin.solvers.core.results import Fit, Notice
 from riskmin.solvers.core.settings import FitSettings
 
 STORED = ("classes", "shares", "threshold")
-_FOR_CLASSES = ("positive", "costs", "class_weight", "min_probability")
+_FOR_CLASSES = ("positive", "costs", "class_weight", "min_probability", "guarantee")
 
 
 def select(table: TableDataset, target: str, roles: Roles, limits: Limits) -> Examples:

@@ -14,7 +14,7 @@ from riskmin.service.schemas.models import SplitBy
 from riskmin.service.schemas.spec import Spec, Validation
 from riskmin.service.targets.examples import Examples
 from riskmin.solvers.core.results import Notice
-from riskmin.solvers.core.split import SHUFFLE, Held, Split
+from riskmin.solvers.core.split import SHUFFLE, Held, Reserve, Split
 
 FOLDS, FRACTION = 5, 0.2
 # Beyond either, one holdout is enough, and five would cost too much.
@@ -35,9 +35,10 @@ class Findings:
     originals: np.ndarray | None = None  # by row, if some are copies: the first that it is equal to
     merges: bool = False  # whether those are trained as one row
     fingerprints: tuple[list[Column], np.ndarray] | None = None  # of the rows, by those columns
+    aside: Reserve | None = None  # for a guarantee. To all else in the job, those cases are absent
 
     def applied(self, examples: Examples) -> Examples:
-        examples = replace(examples, split=self.split)
+        examples = replace(examples.with_only(self.aside.left) if self.aside else examples, split=self.split)
         return examples if self.originals is None or not self.merges else examples.merged(self.originals)
 
     def shown(self, has_other_dataset: bool, error_rate: float) -> dict[str, Any]:

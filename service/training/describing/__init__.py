@@ -16,7 +16,7 @@ from riskmin.service.models.seen import SeenRows
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import Metrics
 from riskmin.service.targets.target import Target
-from riskmin.service.training.describing import leaks, listing, profiling, review
+from riskmin.service.training.describing import guarantee, leaks, listing, profiling, review
 from riskmin.service.training.fitting import Prepared
 from riskmin.service.training.fitting.features import Encoded, features_of
 from riskmin.service.training.planning.plan import Plan
@@ -43,6 +43,11 @@ def described(plan: Plan, prepared: Prepared, fit: Fit, fair: Predictions | None
     whole, _, held_warnings = prepared
     target, rule_warnings = plan.examples.target.fitted(plan.spec, fit)
     trained, leak_warnings = _trained(plan, whole, fit, target)
+    if asked := plan.spec.guarantee:
+        trained = guarantee.guaranteed(plan, asked, trained, fit.held_out)
+        target = trained.target
+        if fair and asked.recall:
+            fair = Predictions.of(fit.model, fair.rows, target.rule, fair.probabilities)
     own = target.held_out(fit)
     warnings = [*plan.examples.warnings, *plan.warnings, *whole.warnings, *held_warnings]
     warnings += review.of_fit(fit, whole.preprocessor)

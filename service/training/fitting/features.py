@@ -55,9 +55,12 @@ def features_of(plan: Plan, whole: Encoded, rows: np.ndarray) -> Features:
 
 
 def _without_outliers(plan: Plan) -> np.ndarray | None:
-    """Which rows to keep, if not all. Even at weight 0, an outlier's square could overflow."""
-    weights = plan.examples.row_weights
-    return weights > 0 if plan.spec.outliers == "drop" and not weights.all() else None
+    """Which rows to keep, if not all. Even at weight 0, an outlier's square could overflow.
+
+    And not even a step size may depend on the rows that are set aside for a guarantee.
+    """
+    weights, are_gone = plan.examples.row_weights, plan.spec.outliers == "drop" or plan.found.aside
+    return weights > 0 if are_gone and not weights.all() else None
 
 
 def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from riskmin.service.data.features import batches
 from riskmin.service.data.features.fences import Fences, FencesByColumn, entries_of
 from riskmin.service.data.features.moments import moments
 from riskmin.service.data.features.ranges import Ranges
-from riskmin.service.data.matrices import Features, row_of_entry
+from riskmin.service.data.matrices import Features, row_of_entry, with_rows_zeroed
 from riskmin.service.data.messages import show
 from riskmin.service.targets.examples import Examples
 from riskmin.service.training.planning.plan import Plan
@@ -103,10 +104,12 @@ def _found(plan: Plan) -> Iterator[Outliers]:
         if values.dtype == np.uint8:
             continue
         if not isinstance(values, np.ndarray):  # its columns have few entries each, and mostly share a scale
+            values = with_rows_zeroed(values, row_cases > 0) if plan.found.aside else values
             if len(far := _far_out(values.data)):
                 assert isinstance(dataset, MatrixDataset)
                 owners = np.unique(np.searchsorted(values.indptr, far, side="right") - 1)
-                yield Outliers(owners, _entry(dataset, far[0]), None, 0, _ends_without(far, values.data, 0.0))
+                cell = _entry(replace(dataset, values=values), far[0])
+                yield Outliers(owners, cell, None, 0, _ends_without(far, values.data, 0.0))
             continue
         for entry in _suspects(values, row_cases, len(rows)):
             threads.check()

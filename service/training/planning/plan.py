@@ -29,6 +29,7 @@ from riskmin.service.training.dependence import finding
 from riskmin.service.training.dependence.finding import CacheFor
 from riskmin.service.training.dependence.splitting import DealtFolds, Findings, as_asked, folds_of
 from riskmin.service.training.planning.distribution import ClusterSession
+from riskmin.service.training.planning.guarantee import with_rows_aside
 from riskmin.service.training.planning.translation import fit_settings, needs_one_scale, preparation, roles
 from riskmin.solvers.core.errors import Unsupported
 from riskmin.solvers.core.family import ModelType, Size
@@ -120,8 +121,11 @@ def make_plan(job: TrainingJob, dataset: Dataset, is_base: bool = False, has_clu
     examples, found = select(dataset, roles(spec), job.limits), as_asked(spec, dataset)
     plan = first_plan(spec, dataset, found.applied(examples), found, job)
     if job.cache_for:
-        holds_out = is_base or _validates(plan) or FAMILIES[spec.model].draws_rows
+        holds_out = is_base or _validates(plan) or FAMILIES[spec.model].draws_rows or bool(spec.guarantee)
         found = finding.examine(spec, dataset, plan.examples, plan.roles, found, holds_out, job.cache_for)
+        plan = first_plan(spec, dataset, found.applied(examples), found, job)
+    if spec.guarantee:
+        found = with_rows_aside(spec.guarantee, examples, found, plan.settings.positive_code, spec.seed)
         plan = first_plan(spec, dataset, found.applied(examples), found, job)
     size, validated = plan.size(), _with_validation(plan) if is_base or _validates(plan) else plan
 
@@ -305,6 +309,7 @@ def _validates(plan: Plan) -> bool:
     """Out-of-bag rows can stand in for folds, except in time."""
     spec, family = plan.spec, plan.model_type
     needs_scores = spec.calibrate or spec.chooses_threshold or (plan.settings.tags and spec.threshold is None)
+    needs_scores = needs_scores or bool(spec.guarantee and spec.guarantee.error_rate)
     needs_folds = plan.found.split.times is not None if family.out_of_bag else needs_scores
     return bool(spec.validation or family.tunes(plan.settings) or needs_folds)
 

@@ -5,16 +5,17 @@ import { featureName, number, percent } from "../core/format.js";
 import { Bars, Loaded, Picture, Warnings, paintPixels } from "../core/parts.js";
 import { html, useLayoutEffect, useRef, useState } from "../core/view.js";
 
-export function Answer({ model, family, request, prediction: { predictions: [label], probabilities, top: [best], warnings } }) {
+export function Answer({ model, family, request, prediction: { predictions: [label], probabilities, sets, top: [best], warnings } }) {
   const [isAsked, ask] = useState(family.abilities.includes("explain") || !model.image_shape); // an estimate for pixels takes long
   const element = useRef();
   useLayoutEffect(() => void element.current.scrollIntoView({ block: "nearest" }), []);
   const isInPairs = model.spec.multiclass === "ovo" && model.classes.length > 2;
   const silent = isInPairs ? "A model with a score for each pair of classes" : model.encoder && model.image_shape && "A model that reads pictures through an encoder";
   const why = isAsked ? html`<${Why} model=${model} request=${request} />` : html`<button type="button" onClick=${() => ask(true)}>Show why</button>`;
-  const sureness = probabilities && !model.tags && `, with probability ${percent(probabilities[0][model.classes.indexOf(label)])}`;
+  const sureness = probabilities && !model.tags && label !== null && `, with probability ${percent(probabilities[0][model.classes.indexOf(label)])}`;
   return html`<div class="answer" ref=${element}>
-    <h2>Prediction: ${model.tags ? label.join(", ") || "no tags" : String(label)}${sureness}</h2>
+    <h2>Prediction: ${model.tags ? label.join(", ") || "no tags" : String(label ?? "none, as the model is too unsure")}${sureness}</h2>
+    ${sets && html`<p>Its set: ${sets[0].join(", ") || "empty"}.</p>`}
     <${Warnings} list=${warnings} />
     <div class="pair">
       <${Bars} header=${[model.tags ? "Tag" : "Class", probabilities ? "Probability" : "Score"]} show=${probabilities ? percent : number}

@@ -55,7 +55,7 @@ function Thresholds({ model, points, again, reliability }) {
     <${Field} label="Threshold" type="range" min="0" max=${points.length - 1} value=${at} aria-valuetext=${threshold} onInput=${({ target }) => choose(Number(target.value))} />
     <div class="title">
       <${Figures} values=${values} />
-      ${again && chosen != null && html`<button onClick=${() => again({ threshold: point.threshold, positive: model.positive, costs: null })}>Train again with this threshold</button>`}
+      ${again && chosen != null && html`<button onClick=${() => again({ threshold: point.threshold, positive: model.positive, costs: null, guarantee: model.guarantee?.sets ? model.spec.guarantee : null })}>Train again with this threshold</button>`}
     </div>
     <div class="trio">
       <div><h3>ROC</h3><${Chart} shares x="false positive rate" y="recall" lines=${[...lines("false_positive_rate", "recall", [[0, 0]]), diagonal("chance")]} /></div>

@@ -34,6 +34,9 @@ export function Judgement({ evaluation, rows, warnings = evaluation.warnings, ch
     AUC: number(evaluation.auc, 4),
     "average precision": number(evaluation.average_precision, 4),
     "mean cost": number(evaluation.cost),
+    "rows answered": percent(evaluation.coverage < 1 ? evaluation.coverage : null),
+    "sets with the true class": percent(evaluation.set_coverage),
+    "mean set size": number(evaluation.set_size),
   };
   return html`<${Card} title=${title} tone="verdict ${tone}">
     <p>${evaluation.support ? "At least one tag" : "It"} is wrong on <b>${percent(wrong)}</b> of ${count(evaluation.rows)} ${rows}.${interval && ` On more rows like them, expect ${interval.map(percent).join(" to ")}.`}
@@ -46,6 +49,8 @@ export function Verdict({ model }) {
   const warnings = model.warnings.filter(({ code }) => code !== "not_converged"); // which the next line says more plainly
   const notes = html`<${StoppedShort} model=${model} />
     ${model.split && model.split.by !== "rows" && html`<p>${model.split.reason}</p>`}
+    ${model.guarantee && html`<p><b>${model.guarantee.statement}</b> ${model.guarantee.assumes}
+      ${model.guarantee.answered != null && ` It answers ${percent(model.guarantee.answered)} of rows. The other figures here are of all rows.`}</p>`}
     ${model.left_out.length > 0 && html`<p>Left out, since they only name rows or groups: ${model.left_out.map(({ column }) => column).join(", ")}.</p>`}
     ${model.imported_from && html`<p class="warning">This model was imported, so its figures are its bundle's claims.</p>`}`;
   if (model.validation) return html`<${Judgement} evaluation=${model.validation} rows="held-out rows" warnings=${warnings}>${notes}<//>`;

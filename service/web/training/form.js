@@ -15,7 +15,7 @@ const MOST_CLASSES_OFFERED = 20;
 const GROUPS = {
   "The model": (group, family) => [family.name, ...CHOICES, "lambda", "C", "search"].includes(group),
   "Held-out rows": (group) => group === "validation",
-  "Probabilities and decisions": (group) => ["calibrate", "threshold", "costs", "class_weight"].includes(group),
+  "Probabilities and decisions": (group) => ["calibrate", "threshold", "costs", "guarantee", "class_weight"].includes(group),
   "Rows and features": (group) => ["weight", "weight_counts", "scale", "missing", "calendar", "outliers", "text", "image"].includes(group),
   "Everything else": () => true,
 };
