@@ -16,7 +16,7 @@ from riskmin.service.models.subgroups import subgroups
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import MOST_GROUP_CLASSES, EvaluateRequest
 from riskmin.solvers.core import tagging
-from riskmin.solvers.core.decisions import UNANSWERED
+from riskmin.solvers.core.decisions import UNANSWERED, Rule
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import HeldOut, Notice
 from riskmin.solvers.core.split import Split
@@ -50,11 +50,23 @@ def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) 
             answers=np.hstack([predictions.answers, np.zeros_like(unknown)]),
         )
     summary = summarise(trained, predictions, warnings + notices, novelty)
+    summary |= _of_sets(trained, rule, predictions)
     if groups is not None:
+        parts = ((value, predictions.of_rows(rows)) for value, rows in groups)
         summary["groups"] = [
-            {"value": value} | _group(trained, predictions.of_rows(rows), novelty) for value, rows in groups
+            {"value": value} | _group(trained, own, novelty) | _of_sets(trained, rule, own)
+            for value, own in parts
         ]
     return summary
+
+
+def _of_sets(trained: TrainedModel, rule: Rule, predictions: Predictions) -> dict[str, float]:
+    scores, labels, _, cases, _, _ = predictions.rows
+    if rule.least_in_set is None or not cases.any():
+        return {}
+    members = rule.sets(trained.model, scores)
+    by_row = {"set_coverage": members[np.arange(len(labels)), labels], "set_size": members.sum(axis=1)}
+    return {name: float(np.average(each, weights=cases)) for name, each in by_row.items()}
 
 
 def novelty_of(
