@@ -52,17 +52,17 @@ def lines(model: Json, family: Json, leaderboard: list[Json]) -> Iterator[str]:
             yield f"{name}  {entry['stopped']}" if entry.get("stopped") else f"{name}{figures}"
         if len(leaderboard) > _MOST_TRIED:
             yield f"  and {len(leaderboard) - _MOST_TRIED} more, at /models/{model['id']}/leaderboard"
+    if simple := model.get("simple_model"):
+        verdict = "is as good, within sampling error" if simple["ties"] else "may be as good"
+        yield ""
+        yield f"Simpler   {simple['candidate']} {verdict}, and has a proof. Train it with these flags:"
+        yield f"          {flags.written(Spec.model_validate(simple['spec']))}"
     if (held := model["validation"]) and held["baseline_error_rate"] is not None:
         yield ""
         yield from beside_baseline(held, model["classes"], f"On {held['rows']} held-out rows", width)
         if model["threshold"] is not None or held["cost"] is not None:
             yield ""
             yield from by_class(held, model["classes"])
-    if simple := model.get("simple_model"):
-        verdict = "is as good, within sampling error" if simple["ties"] else "may be as good"
-        yield ""
-        yield f"Simpler   {simple['candidate']} {verdict}, and has a proof. Train it with these flags:"
-        yield f"          {flags.written(Spec.model_validate(simple['spec']))}"
 
 
 def beside_baseline(figures: Json, classes: list[Any], title: str, width: int = _NAME_WIDTH) -> Iterator[str]:
