@@ -69,7 +69,8 @@ class Sample(NamedTuple):
         rows, probabilities = self.predictions.rows, self.predictions.probabilities
         if probabilities is None or (total := float(rows.cases.sum())) < 2:
             return None
-        losses = metrics.log_losses(probabilities, rows.labels[:, : probabilities.shape[1]])
+        known = rows.labels if rows.labels.ndim == 1 else rows.labels[:, : probabilities.shape[1]]
+        losses = metrics.log_losses(probabilities, known)
         mean = float(np.average(losses, weights=rows.cases))
         # The rows may lack a mistake. It would cost what the model staked, as far as so few rows can show.
         mistake = -math.log(max(-math.expm1(-mean), 1.0 / (total + 1)))

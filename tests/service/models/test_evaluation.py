@@ -40,7 +40,7 @@ def delong(scores, labels):
     return np.clip(stats.norm.interval(0.95, wins.mean(), np.sqrt(variance)), 0, 1)
 
 
-@pytest.mark.parametrize(("rows", "shift"), [(200, 1), (16, 2)])
+@pytest.mark.parametrize(("rows", "shift"), [(200, 1), (24, 1.5)])
 def test_the_aucs_interval_is_delongs_with_ties_and_counts(rows, shift):
     random = np.random.default_rng(0)
     labels, cases = np.arange(rows) % 2, random.integers(1, 4, rows)
