@@ -10,7 +10,7 @@ class HeldOutRow(BaseModel):
     row: int = Field(description="Its place in the dataset, from 0.")
     file: str | None = Field(None, description="A picture's name.")
     label: Label | list[Label]
-    prediction: Label | list[Label] | None
+    prediction: Label | list[Label]
     probability: float | None = Field(None, description="Of its label.")
     prediction_probability: float | None = None
     margin: float | None = Field(

@@ -12,7 +12,6 @@ from riskmin.service.models.trained import TrainedModel
 from riskmin.service.targets.target import spelled
 from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.core import tagging
-from riskmin.solvers.core.decisions import UNANSWERED
 from riskmin.solvers.core.predictions import Predictions
 
 
@@ -35,8 +34,7 @@ def held_out_rows(plan: Plan, trained: TrainedModel, held: Predictions) -> HeldO
     if not isinstance(dataset, TableDataset) and dataset.files is not None:
         columns["file"] = pa.array(dataset.files[rows].tolist(), pa.large_string())
     columns["label"], columns["prediction"] = (_narrow(each[entries[leading]]) for each in (labels, answers))
-    columns |= {name: pa.array(each, from_pandas=True) for name, each in figures.items()}
-    columns["cases"] = _narrow(totals)
+    columns |= figures | {"cases": _narrow(totals)}
 
     target, distinct = trained.target, both[firsts]
     spellings = {
@@ -67,7 +65,7 @@ def _figures(held: Predictions, in_pairs: bool, classes: int) -> dict[str, np.nd
     def of(labels: np.ndarray) -> np.ndarray:
         if labels.ndim == 2:
             return np.where(labels, probabilities, 1.0 - probabilities).prod(axis=1)
-        return np.where(labels == UNANSWERED, np.nan, probabilities[np.arange(len(labels)), labels])
+        return probabilities[np.arange(len(labels)), labels]
 
     return {"probability": of(held.rows.labels), "prediction_probability": of(held.answers)}
 
