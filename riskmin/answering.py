@@ -60,6 +60,10 @@ class Answering(ABC):
     def _own_effects(self) -> Json:
         """The reply of GET /effects, with the items of all its pages."""
 
+    @abstractmethod
+    def odds_ratios(self) -> Json:
+        """Of a logistic regression without a penalty: the API's OddsRatios, with all its `items`."""
+
     def predict(self, rows: Any, **options: Any) -> np.ndarray:
         """The labels for an array, a sparse matrix, a data frame, pictures, or texts or instances.
 

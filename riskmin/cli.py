@@ -18,6 +18,7 @@ COMMANDS = {
     "evaluate": "Compare a model's answers with a file's labels.",
     "coefficients": "List a linear model's largest weights.",
     "effects": "Show what each column adds to a model's score. With a file, its partial dependence there.",
+    "odds-ratios": "List a logistic regression's odds ratios, with their intervals and p-values.",
     "importances": "Rank a model's columns by how much shuffling each in a file harms it.",
     "levels": "List the levels of a model's categories.",
     "curves": "List what each threshold gave on a model's held-out rows.",
@@ -40,6 +41,7 @@ _MODULES = {
     "train": ("train",),
     "scoring": ("predict", "evaluate", "effects", "importances", "drift"),
     "models": ("coefficients", "levels", "curves", "held-out", "alias", "export", "import"),
+    "odds_ratios": ("odds-ratios",),
     "datasets": ("rows", "retype"),
     "inventory": ("list", "delete"),
 }

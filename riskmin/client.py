@@ -62,6 +62,10 @@ class Model(Answering):
         """A linear model's largest weights. With `limit=None`, all that are not zero."""
         return list(islice(self.client.items(f"{self._path}/coefficients"), limit))
 
+    def odds_ratios(self) -> Json:
+        """Of a logistic regression without a penalty: the API's OddsRatios, with all its `items`."""
+        return self._all_pages("odds_ratios")
+
     def levels(self) -> list[Json]:
         """The levels that training saw, for each input that is a category."""
         return list(self.client.items(f"{self._path}/levels"))
@@ -120,7 +124,10 @@ class Model(Answering):
         return url_path("models", self.id)
 
     def _own_effects(self) -> Json:
-        path = url_path("models", self.info["id"], "effects")  # one model's, even if an alias moves
+        return self._all_pages("effects")
+
+    def _all_pages(self, route: str) -> Json:
+        path = url_path("models", self.info["id"], route)  # one model's, even if an alias moves
         first = self.client.request("GET", path, params={"limit": _PAGE})
         rest = self.client.items(path, cursor=first["next"]) if first["next"] else ()
         return first | {"items": [*first["items"], *rest], "next": None}

@@ -26,6 +26,7 @@ from riskmin.service.models.csv_answers import as_csv
 from riskmin.service.models.drift import drift
 from riskmin.service.models.effects import effects
 from riskmin.service.models.evaluation import evaluate
+from riskmin.service.models.odds_ratios import odds_ratios
 from riskmin.service.models.partial_dependence import partial_dependence
 from riskmin.service.models.shuffled_importances import shuffled_importances
 from riskmin.service.schemas.common import describe_faults
@@ -39,6 +40,7 @@ from riskmin.service.schemas.models import (
     ImportancesRequest,
     PredictRequest,
 )
+from riskmin.service.schemas.odds_ratios import OddsRatios
 from riskmin.service.temporary import temporary_folder
 from riskmin.solvers.core.results import Notice, merged
 from riskmin.solvers.matrix.arrays import Features
@@ -118,6 +120,10 @@ class OfflineModel(Answering):
                 yield b"", of_use([each.shown() for each in notices])
                 yield from ((lines, []) for lines in as_csv(answers, with_header=not number))
             yield b"", [each.shown() for each in counted]
+
+    def odds_ratios(self) -> Json:
+        with _as_riskmin_errors():
+            return OddsRatios(**odds_ratios(self.trained)).model_dump(mode="json", by_alias=True)
 
     def _own_effects(self) -> Json:
         with _as_riskmin_errors():

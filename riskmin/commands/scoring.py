@@ -21,11 +21,13 @@ from riskmin.wire import Json, of_use
 if TYPE_CHECKING:
     from riskmin.offline import OfflineModel
 
-_MODEL = flag("model_id", metavar="MODEL_ID", help="Or an alias. Or a bundle's file, which needs no server.")
+MODEL_OR_BUNDLE = flag(
+    "model_id", metavar="MODEL_ID", help="Or an alias. Or a bundle's file, which needs no server."
+)
 
 
 @command(
-    _MODEL,
+    MODEL_OR_BUNDLE,
     FILE,
     UPLOAD,
     flag("--keep", type=lambda text: text.split(","), help="Columns to copy to the output."),
@@ -50,7 +52,7 @@ def predict_command(arguments: Namespace) -> None:
                 sys.stdout.buffer.writelines(reply.iter_bytes())
 
 
-@command(_MODEL, FILE, UPLOAD, JSON, flags.of("request", EvaluateRequest))
+@command(MODEL_OR_BUNDLE, FILE, UPLOAD, JSON, flags.of("request", EvaluateRequest))
 def evaluate_command(arguments: Namespace) -> Result:
     figures, model = _examine(arguments, Answering.evaluate)
     warn(figures["warnings"])
@@ -60,7 +62,7 @@ def evaluate_command(arguments: Namespace) -> Result:
     return figures, [*lines, "", *summary.by_class(figures, model["classes"]), *groups]
 
 
-@command(_MODEL, FILE, UPLOAD, JSON)
+@command(MODEL_OR_BUNDLE, FILE, UPLOAD, JSON)
 def drift_command(arguments: Namespace) -> Result:
     drift, _ = _examine(arguments, Answering.drift)
     warn(drift["warnings"])
@@ -71,7 +73,7 @@ def drift_command(arguments: Namespace) -> Result:
 
 
 @command(
-    _MODEL,
+    MODEL_OR_BUNDLE,
     flag(
         "file",
         metavar="FILE",
@@ -91,7 +93,7 @@ def importances_command(arguments: Namespace) -> Result:
 
 
 @command(
-    _MODEL,
+    MODEL_OR_BUNDLE,
     flag("file", metavar="FILE", nargs="?", help="Without one, a linear or additive model is shown whole."),
     UPLOAD,
     JSON,
@@ -99,8 +101,7 @@ def importances_command(arguments: Namespace) -> Result:
 )
 def effects_command(arguments: Namespace) -> Result:
     if arguments.file is None:
-        model = _bundle(arguments) if names_bundle(arguments) else pinned(arguments)
-        reply = model.effects(**flags.given(arguments, "request"))
+        reply = model_or_bundle(arguments).effects(**flags.given(arguments, "request"))
     else:
         reply, _ = _examine(arguments, Answering.effects)
         warn(reply["warnings"])
@@ -115,6 +116,10 @@ def _examine(arguments: Namespace, method: Callable[..., Any]) -> tuple[Any, Jso
         return method(bundle, arguments.file, **fields, **flags.given(arguments, "upload")), bundle.info
     with _uploaded(arguments) as (model, dataset):
         return method(model, dataset, **fields), model.info
+
+
+def model_or_bundle(arguments: Namespace) -> Answering:
+    return _bundle(arguments) if names_bundle(arguments) else pinned(arguments)
 
 
 def _bundle(arguments: Namespace) -> "OfflineModel":

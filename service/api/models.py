@@ -27,6 +27,7 @@ from riskmin.service.errors import Conflict
 from riskmin.service.models import abilities, inspection
 from riskmin.service.models.csv_answers import held_out_as_csv
 from riskmin.service.models.effects import effects
+from riskmin.service.models.odds_ratios import odds_ratios
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.common import Page
 from riskmin.service.schemas.effects import Effects
@@ -40,6 +41,7 @@ from riskmin.service.schemas.models import (
     Model,
     PathPoint,
 )
+from riskmin.service.schemas.odds_ratios import OddsRatios
 from riskmin.service.schemas.spec import MOST_COMBINATIONS
 
 router = APIRouter(prefix="/models")
@@ -94,6 +96,13 @@ def list_coefficients(trained: Trained, limit: Limit = 100, cursor: Cursor = Non
 def list_effects(trained: Trained, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The whole of a linear or additive model: with the intercept, the effects add up to the score."""
     return effects(trained, cursor or 0, limit)
+
+
+@router.get("/{id}/odds_ratios", response_model=OddsRatios, tags=["models"])
+def list_odds_ratios(trained: Trained, limit: Limit = 100, cursor: Cursor = None) -> Any:
+    """Of a logistic regression without a penalty: by class, and then in the order of the columns."""
+    whole = odds_ratios(trained)
+    return whole | _page(whole["items"], cursor, limit)
 
 
 @router.get("/{id}/importances", response_model=Page[Importance], tags=["models"])

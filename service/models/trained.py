@@ -34,6 +34,7 @@ _FIELDS = (
     "curves",
     "group",
     "time",
+    "odds_ratios",
 )
 
 
@@ -56,6 +57,7 @@ class TrainedModel:
     held_out: HeldOutRows | None = None  # only until it is saved: `load` leaves them on disk
     group: str | None = None  # the columns by which its rows were held out
     time: str | None = None
+    odds_ratios: dict[str, Any] | str | None = None  # as the API shows them, or "cut_short"
 
     @property
     def classes(self) -> list[Label]:

@@ -215,6 +215,11 @@ class _CommonFields(Body):
     search: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = Field(
         None, min_length=1, description='Values to try in every combination, such as {"C": [1, 10]}.'
     )
+    reference: dict[str, Label] | None = Field(
+        None,
+        description='The level that a column\'s odds ratios are against, such as {"plan": "basic"}; for the '
+        "target, the class. Default: the commonest.",
+    )
     intercept: bool = ConvexSettings.intercept
     multiclass: Literal["auto", "softmax", "ovr", "ovo"] = "auto"
     solver: Solver = "auto"

@@ -109,6 +109,10 @@ class Fitter(ABC):
         """For a solution that time cut short: quickly found weights, if they make far fewer errors."""
         return None
 
+    def polish(self, solution: Solution, run: Run) -> tuple[np.ndarray, np.ndarray] | None:
+        """Take a solution whose weights are to be read to its exact optimum. See `Fit.maximum`."""
+        return None
+
     def error_rate(self, solution: Solution, model: Model) -> float:
         """For the finished model."""
         return solution.error_rate

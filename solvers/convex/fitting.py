@@ -39,7 +39,8 @@ def fit(fitter: Fitter, run: Run) -> Fit:
             f"max_risk {fitter.settings.max_risk:g} was not met{in_time}: "
             f"the least risk found is {solution.risk:.6g}."
         )
-    return finished(fitter, solution, [], run, ending)
+    maximum = fitter.polish(solution, run)
+    return replace(finished(fitter, solution, [], run, ending), maximum=maximum)
 
 
 def fit_fold(fitter: Fitter, run: Run) -> FoldFit:

@@ -60,7 +60,9 @@ class PrimalFitter(Fitter):
         self.settings, self.scoring = settings, scoring_of(settings, data.classes)
         self._labels = data.features.placed(data.labels)
         self._shares = data.features.placed(data.weights / data.weights.sum())
-        narrow, self._widen = duplicates.merge(data.features, settings.l1_share)
+        narrow, self._widen = duplicates.merge(
+            data.features, None if settings.is_unpenalised else settings.l1_share
+        )
         self.problems = problems_of(data._replace(features=narrow), settings)
         if settings.feature_limit is not None and (
             len(self.problems) > 1 or self.choose_solver(self.problems[0], settings.epsilon)[0] != "iht"

@@ -19,6 +19,14 @@ _BLOCK_ENTRIES = 2**22
 _MOST_COPIES, _MOST_COPIED_ENTRIES = 200_000, 20_000_000
 
 
+class Factor(NamedTuple):
+    """A category, as one feature for each level."""
+
+    features: np.ndarray  # of the levels that some row has
+    reference: int  # one of them
+    value: float | None  # what they add up to in every row. None if some rows have no level
+
+
 class TrainingSet(NamedTuple):
     features: Matrix
     labels: np.ndarray  # class codes from 0, or tags: see tagging.py
@@ -26,6 +34,7 @@ class TrainingSet(NamedTuple):
     counts: np.ndarray | None = None  # if rows stand for several cases: how many. They share the row's weight
     split: Split = SHUFFLE
     class_weights: np.ndarray | None = None  # which the rows' weights include
+    factors: Sequence[Factor] | None = None  # only where the weights are to be read, without a penalty
 
     @property
     def classes(self) -> int:

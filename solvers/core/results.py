@@ -154,6 +154,7 @@ class Fit:
     risk_bound: RiskBound | None = None
     warnings: list[Notice] = field(default_factory=list)
     separating: np.ndarray | None = None  # if there is no minimum: the features that each alone cause that
+    maximum: tuple[np.ndarray, np.ndarray] | None = None  # coef and intercept: see convex/likelihood.py
 
     @property
     def converged(self) -> bool:

@@ -62,6 +62,10 @@ class FitSettings:
         return []
 
     @property
+    def is_unpenalised(self) -> bool:
+        return False
+
+    @property
     def jitter(self) -> int:
         return self.image.jitter if self.image else 0
 
@@ -77,6 +81,10 @@ class PenalisedSettings(FitSettings):
     @property
     def strengths(self) -> list[str]:
         return [name for name, value in (("lambda", self.lam), ("C", self.C)) if value is not None]
+
+    @property
+    def is_unpenalised(self) -> bool:
+        return self.penalty == "none" or self.lam == 0
 
     def strength(self, total_weight: float) -> float:
         """Lambda: as given, or from C, which is 1 if neither is given."""

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -17,6 +17,7 @@ from riskmin.service.models.profile import MOST_SCORES, Profile
 from riskmin.service.models.trained import MANIFEST as OF_MODEL
 from riskmin.service.models.trained import SEEN, TrainedModel
 from riskmin.service.schemas.models import Curves, LeaderboardEntry, Model, PathPoint
+from riskmin.service.schemas.odds_ratios import OddsRatios
 from riskmin.solvers.core import checks
 
 
@@ -31,6 +32,7 @@ class _Manifest:
     curves: Curves | None
     group: str | None = None
     time: str | None = None
+    odds_ratios: OddsRatios | Literal["cut_short"] | None = None
 
 
 def load(folder: Path, limits: Limits) -> TrainedModel:

@@ -16,7 +16,7 @@ from riskmin.service.models.seen import SeenRows
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import Metrics
 from riskmin.service.targets.target import Target
-from riskmin.service.training.describing import guarantee, leaks, listing, profiling, review
+from riskmin.service.training.describing import guarantee, leaks, listing, odds_ratios, profiling, review
 from riskmin.service.training.fitting import Prepared
 from riskmin.service.training.fitting.features import Encoded, features_of
 from riskmin.service.training.planning.plan import Plan
@@ -48,6 +48,7 @@ def described(plan: Plan, prepared: Prepared, fit: Fit, fair: Predictions | None
         target = trained.target
         if fair and asked.recall:
             fair = Predictions.of(fit.model, fair.rows, target.rule, fair.probabilities)
+    trained = replace(trained, odds_ratios=odds_ratios.worked_out(plan, whole.data, fit, trained))
     own = target.held_out(fit)
     warnings = [*plan.examples.warnings, *plan.warnings, *whole.warnings, *held_warnings]
     warnings += review.of_fit(fit, whole.preprocessor)

@@ -9,6 +9,7 @@ import numpy as np
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.data.matrices import take, with_rows_zeroed
+from riskmin.service.training.planning import references
 from riskmin.service.training.planning.plan import Plan
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
@@ -44,7 +45,15 @@ def encode(plan: Plan, memory: float) -> Encoded:
     counts = None if examples.counts is None else take(examples.counts, rows)
     split = replace(examples.split, places=np.arange(dataset.rows))
     of_rows = take(examples.labels, rows), take(weights, rows), counts, split[rows]
-    return Encoded(preprocessor, TrainingSet(matrix, *of_rows, examples.class_weights), warnings)
+    data = _with_factors(plan, preprocessor, TrainingSet(matrix, *of_rows, examples.class_weights))
+    return Encoded(preprocessor, data, warnings)
+
+
+def _with_factors(plan: Plan, preprocessor: Preprocessor, data: TrainingSet) -> TrainingSet:
+    """A fold has them too, so that it answers an unseen level as the model will."""
+    if not (plan.settings.is_unpenalised and "reference" in plan.model_type.fields):
+        return data
+    return data._replace(factors=list(references.factors(plan.spec, plan.dataset, preprocessor, data)))
 
 
 def features_of(plan: Plan, whole: Encoded, rows: np.ndarray) -> Features:
@@ -123,4 +132,4 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
         held_rows = held_rows._replace(features=features[rows], rows=None)
     if not is_shared:  # with the other rows zeroed, so that not even a step size depends on them
         matrix = matrix_of(with_rows_zeroed(features, kept > 0), categories=matrix.categories)
-    return Fold(training._replace(features=matrix), held_rows)
+    return Fold(_with_factors(plan, preprocessor, training._replace(features=matrix)), held_rows)

@@ -28,6 +28,7 @@ from riskmin.service.targets.examples import Examples
 from riskmin.service.training.dependence import finding
 from riskmin.service.training.dependence.finding import CacheFor
 from riskmin.service.training.dependence.splitting import DealtFolds, Findings, as_asked, folds_of
+from riskmin.service.training.planning import references
 from riskmin.service.training.planning.distribution import ClusterSession
 from riskmin.service.training.planning.guarantee import with_rows_aside
 from riskmin.service.training.planning.translation import fit_settings, needs_one_scale, preparation, roles
@@ -99,7 +100,7 @@ class Plan(NamedTuple):
     @property
     def encoding(self) -> str:
         """Plans that agree in this have the same features and weights."""
-        return repr((self.roles, self.preparation))
+        return repr((self.roles, self.preparation, self.settings.is_unpenalised and [self.spec.reference]))
 
     @property
     def held(self) -> list[Held]:
@@ -150,6 +151,8 @@ def first_plan(spec: Spec, dataset: Dataset, examples: Examples, found: Findings
     settings = model_type.resolved(asked, len(examples.classes))
     plan = Plan(spec, dataset, examples, settings, found, job)
     _check_features(plan)
+    if spec.reference:
+        references.check(spec, dataset, plan.columns, plan.preparation, examples.classes)
     settings = examples.target.settings_for(spec, settings)
     named = {
         name: _feature_of(name, field, plan) for name, field in model_type.named_columns(settings).items()

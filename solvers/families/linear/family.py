@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 class LinearFamily(ConvexFamily):
     name = "linear"
     offers = registry.offers(registry.SOLVERS)
+    fields = (*ConvexFamily.fields, "reference")
     skips_empty_columns = True
     most_scaled_bytes = 2**25  # a larger one is read where it lies: the path of lambdas allows for any scale
     resumes = True

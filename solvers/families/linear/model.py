@@ -1,17 +1,25 @@
 """A trained linear model, and the fitter that makes one."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from riskmin.solvers.compute import threads
+from riskmin.solvers.convex.likelihood import MOST_WEIGHTS, Likelihood
 from riskmin.solvers.convex.primal_fitter import PrimalFitter
+from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core import checks
 from riskmin.solvers.core.attribution import mean_row
+from riskmin.solvers.core.errors import OutOfTime
+from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.loss_model import LossModel, scoring_of
 from riskmin.solvers.core.model import Columns, Explainer, Outputs
+from riskmin.solvers.core.run import Run
 from riskmin.solvers.core.settings import FitSettings
 from riskmin.solvers.graph.features import GraphFeatures
 from riskmin.solvers.matrix.arrays import Arrays, Features, sparse_rows
@@ -88,5 +96,42 @@ class LinearModel(LossModel):
 
 
 class LinearFitter(PrimalFitter):
+    def __init__(self, data: TrainingSet, settings: ConvexSettings, run: Run) -> None:
+        super().__init__(data, settings, run)
+        self._factors = data.factors if settings.is_unpenalised else None
+
+    def at(self, run: Run, *given: Any, **named: Any) -> Solution:
+        solution = super().at(run, *given, **named)
+        for best in solution.bests if self._factors else ():
+            best.point = self._from_references(best.problem, best.point.coef, best.point.intercept)
+        return solution
+
+    def polish(self, solution: Solution, run: Run) -> tuple[np.ndarray, np.ndarray] | None:
+        (best, *others), problem = solution.bests, solution.problem
+        is_small = best.point.coef.size + len(best.point.intercept) <= MOST_WEIGHTS
+        is_able = self.settings.loss == "logistic" and is_small and not (others or self.settings.tags)
+        if self._factors is None or not is_able or solution.stop_reason not in ("epsilon", "stalled"):
+            return None
+        rows = np.flatnonzero(problem.shares)
+        of_rows = rows, problem.labels[rows], problem.shares[rows]
+        likelihood = Likelihood(problem.features.values, *of_rows, problem.has_intercept)
+        start = likelihood.point(best.point.coef, best.point.intercept)
+        # The other half of the time is for the folds.
+        with suppress(OutOfTime), threads.checked_by(run.child(seconds=run.time_left / 2).insist):
+            if (maximum := likelihood.maximum(start)) is not None:
+                nearest = likelihood.coefficients(likelihood.nearest(start, maximum))
+                best.point = self._from_references(problem, *nearest)
+                return likelihood.coefficients(maximum)
+        return None
+
+    def _from_references(self, problem: Problem, coef: np.ndarray, intercept: np.ndarray) -> Point:
+        """The same scores, with each reference level's weight moved into the intercept."""
+        coef = coef.copy()
+        for features, reference, value in self._factors or ():
+            if value is not None and problem.has_intercept:
+                intercept = intercept + value * coef[reference]
+                coef[features] -= coef[reference].copy()
+        return problem.at(coef, intercept)
+
     def model(self, solution: Solution) -> LinearModel:
         return LinearModel(self.scoring, np.ascontiguousarray(self.coef(solution)), solution.intercept)

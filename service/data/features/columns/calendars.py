@@ -20,7 +20,7 @@ from riskmin.solvers.core.results import Notice
 from riskmin.solvers.graph.features import GraphBlock
 from riskmin.solvers.graph.values import Value, op
 
-_LEVELS: dict[Part, list[str]] = {
+LEVELS: dict[Part, list[str]] = {
     "weekday": "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split(),  # noqa: SIM905
     "hour": [f"hour {hour:02}" for hour in range(24)],
     "month": "January February March April May June July August September October November December".split(),  # noqa: SIM905
@@ -35,7 +35,7 @@ def calendar_of(dataset: TableDataset, name: str) -> Calendar | None:
     days, ahead = dataset.days(name, None, None), offsets(dataset.written(name))
     is_known = ~np.isnan(days)
     hours, parts = np.unique(_hours(days[is_known], ahead[is_known])), []
-    for part, levels in _LEVELS.items():
+    for part, levels in LEVELS.items():
         periods = np.unique(_periods(hours, part))
         seen = len(np.unique(periods % len(levels)))
         is_enough = len(periods) >= _LEAST_CYCLES * seen and is_known.sum() >= _LEAST_ROWS * seen
@@ -75,7 +75,7 @@ class Calendars(Dates):
         width, entries, work = super().size(dataset, column, wanted)
         calendar = dict(wanted.calendars).get(column.name)
         parts = calendar.parts if calendar else ()
-        width += sum(len(_LEVELS[part]) if wanted.one_hot else 1 for part in parts)
+        width += sum(len(LEVELS[part]) if wanted.one_hot else 1 for part in parts)
         return width, entries * (1 + len(parts)), work * (1 + len(parts))
 
     def learn(self, training: Training) -> Self:
@@ -104,7 +104,7 @@ class Calendars(Dates):
         blocks: Mixed = [(self._own, self._dates.encode(days))]
         hours, is_missing = _hours(days, ahead), np.isnan(days)
         for at, part, features in self._placed:
-            codes = _periods(hours[:, [at]], part) % len(_LEVELS[part])
+            codes = _periods(hours[:, [at]], part) % len(LEVELS[part])
             codes = np.where(is_missing[:, [at]], NO_LEVEL if len(features) > 1 else np.nan, codes)
             blocks.append((features[:1], OneHot(codes) if len(features) > 1 else codes))
         return blocks if self._placed else blocks[0][1]
@@ -114,7 +114,7 @@ class Calendars(Dates):
         for at, part, features in self._placed:
             is_missing, start = op("IsNaN", cells[at]), self.inputs[at].offset / 60 + _HOURS_TO_1970
             hours = (op("Where", is_missing, 0.0, cells[at]) * 24.0 + start).cast(np.int64)
-            codes = _periods(hours, part) % len(_LEVELS[part])
+            codes = _periods(hours, part) % len(LEVELS[part])
             blocks.append(
                 GraphBlock(features, op("Not", is_missing).cast(np.float64), codes)
                 if len(features) > 1
@@ -132,13 +132,13 @@ class Calendars(Dates):
         for part, names in self._parts(column):
             first, one_hot = parts[-1].features.stop, len(names) > 1
             fill = NO_LEVEL if one_hot else np.nan
-            parts.append(ColumnPart(part, first, len(names), fill, _LEVELS[part], one_hot))
+            parts.append(ColumnPart(part, first, len(names), fill, LEVELS[part], one_hot))
         return parts
 
     def _parts(self, column: int) -> Iterator[tuple[Part, list[str]]]:
         """Each with its features' names."""
         if calendar := self.inputs[column].calendar:
-            yield from ((part, _LEVELS[part] if calendar.one_hot else [str(part)]) for part in calendar.parts)
+            yield from ((part, LEVELS[part] if calendar.one_hot else [str(part)]) for part in calendar.parts)
 
     @property
     def widths(self) -> list[int]:
