@@ -62,7 +62,14 @@ class Sample(NamedTuple):
         size, freedom = self._evidence(area.influences / largest)
         variance = np.average(area.influences**2 * own / (own - 1), weights=cases) / size
         radius = float(special.stdtrit(freedom, _UPPER) * np.sqrt(variance))
-        return max(area.value - radius, 0.0), min(area.value + radius, 1.0)
+        # Few units leave an area skewed, as few cases do a share. So as far as the rows are worth less than
+        # their number, the ends reach out to Wilson's for the same variance.
+        low, high = _wilson(area.value, Evidence(area.value * (1 - area.value) / variance, freedom))
+        below, above = (
+            radius + (1 - size / total) * max(reach - radius, 0.0)
+            for reach in (area.value - low, high - area.value)
+        )
+        return max(area.value - below, 0.0), min(area.value + above, 1.0)
 
     def log_loss_interval(self) -> Interval | None:
         """A few large losses make much of the mean. So this is a gamma's, as in Fay and Feuer (1997)."""

@@ -65,8 +65,8 @@ def test_intervals_count_units_and_widen():
     once, copied = sample_of(scores, labels), sample_of(scores[units], labels[units], split=Split(units))
     for interval in (auc_interval, Sample.log_loss_interval):
         width = np.ptp(interval(once))
-        assert np.ptp(interval(copied)) == pytest.approx(width, rel=0.02)
-        assert np.ptp(interval(once._replace(widening=2))) == pytest.approx(width * 2**0.5, rel=0.05)
+        assert interval(copied) == pytest.approx(interval(once), abs=0.003)
+        assert 1.41 < np.ptp(interval(once._replace(widening=2))) / width < 1.6
     losses = np.logaddexp(0, scores * (1 - 2 * labels))
     plain = stats.ttest_1samp(losses, 0).confidence_interval()
     assert once.log_loss_interval() == pytest.approx(plain, abs=0.01)
@@ -178,7 +178,8 @@ def test_many_classes_agree_with_scikit_learn(embedded_api):
     found = embedded_api.evaluate(model, dataset, by="y")
     reply = embedded_api.predict(model, dataset_id=dataset["id"])
     truth, answers, likely = (
-        np.repeat(each, new["n"], axis=0) for each in (new["y"], reply["predictions"], reply["probabilities"])
+        np.array(each).repeat(new["n"], axis=0)
+        for each in (new["y"], reply["predictions"], reply["probabilities"])
     )
     areas = [metrics.roc_auc_score(truth == at, likely[:, at]) for at in range(15)]
     assert found["auc"] == pytest.approx(np.mean(areas))
