@@ -1,14 +1,16 @@
 """What a model gives for rows, whether it is on a server or in a bundle."""
 
 import json
+import os
 from abc import ABC, abstractmethod
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from riskmin.payloads import with_labels
-from riskmin.wire import Json, RiskminError, warn
+from riskmin.wire import UPLOAD_OPTIONS, Json, RiskminError, warn
 
 _COUNTS_SHOWN = 10
 
@@ -64,6 +66,10 @@ class Answering(ABC):
     def odds_ratios(self) -> Json:
         """Of a logistic regression without a penalty: the API's OddsRatios, with all its `items`."""
 
+    @abstractmethod
+    def _report(self, data: Any, labels: Any, by: str | None, options: Json) -> bytes:
+        """The reply of GET /report. `options` are the upload's."""
+
     def predict(self, rows: Any, **options: Any) -> np.ndarray:
         """The labels for an array, a sparse matrix, a data frame, pictures, or texts or instances.
 
@@ -110,6 +116,24 @@ class Answering(ABC):
             message = f"{next(iter(options))} is for partial dependence, which needs data."
             raise RiskminError(message, "invalid_request")
         return self._own_effects()
+
+    def report(
+        self,
+        data: Any = None,
+        labels: Any = None,
+        *,
+        by: str | None = None,
+        path: str | os.PathLike[str] | None = None,
+        **options: Any,
+    ) -> str:
+        """An HTML page for a reviewer, which is also saved at `path`. `data` adds an evaluation."""
+        if unknown := [name for name in options if data is None or name not in UPLOAD_OPTIONS]:
+            message = f"{unknown[0]}: a report takes `by`, `path`, and with data the options of an upload."
+            raise RiskminError(message, "invalid_request")
+        page = self._report(data, labels, by, options)
+        if path is not None:
+            Path(path).write_bytes(page)
+        return page.decode()
 
     def _labelled(self, data: Any, labels: Any) -> tuple[Any, Any]:
         """A table gets its labels as the model's target column."""

@@ -133,14 +133,27 @@ class Model(Answering):
         return first | {"items": [*first["items"], *rest], "next": None}
 
     def _examine(self, route: str, data: Any, labels: Any, options: Json) -> Json:
+        with self._dataset_id(data, labels, options) as id:
+            content = dumps(plain_keys(options) | {"dataset_id": id})
+            return self.client.request("POST", f"{self._path}/{route}", content=content, headers=IS_JSON)
+
+    def _report(self, data: Any, labels: Any, by: str | None, options: Json) -> bytes:
+        with ExitStack() as stack:
+            query = {} if by is None else {"by": by}
+            if data is not None:
+                query["dataset_id"] = stack.enter_context(self._dataset_id(data, labels, options))
+            return stack.enter_context(self.client.stream("GET", f"{self._path}/report", params=query)).read()
+
+    @contextmanager
+    def _dataset_id(self, data: Any, labels: Any, options: Json) -> Iterator[str]:
+        """It takes the upload's options out of `options`."""
         upload_options = {name: options.pop(name) for name in UPLOAD_OPTIONS if name in options}
         with ExitStack() as stack:
             if not isinstance(data, dict):  # it is stored for this call alone
                 upload_options.setdefault("like", self.id)
                 data = self.client.upload(*self._labelled(data, labels), **upload_options)
                 stack.callback(self.client.delete_dataset, data["id"])
-            content = dumps(plain_keys(options) | {"dataset_id": data["id"]})
-            return self.client.request("POST", f"{self._path}/{route}", content=content, headers=IS_JSON)
+            yield data["id"]
 
 
 class Client:

@@ -20,7 +20,7 @@ from riskmin.service.data.datasets.building import datasets, read
 from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import UserError
-from riskmin.service.models import bundles
+from riskmin.service.models import bundles, report
 from riskmin.service.models.answers import Answers
 from riskmin.service.models.csv_answers import as_csv
 from riskmin.service.models.drift import drift
@@ -147,6 +147,17 @@ class OfflineModel(Answering):
                 reply = Evaluation(**evaluate(trained, dataset, EvaluateRequest.model_validate(body)))
         fields = reply.model_dump(mode="json", by_alias=True)
         return fields | {"warnings": of_use([each.shown() for each in dataset.warnings]) + fields["warnings"]}
+
+    def _report(self, data: Any, labels: Any, by: str | None, options: Json) -> bytes:
+        with _as_riskmin_errors(), ExitStack() as stack:
+            test = None
+            if data is not None:
+                dataset = read(
+                    files := stack.enter_context(self._files(*self._labelled(data, labels), options))
+                )
+                warnings = [each.shown() for each in dataset.warnings]
+                test = report.Data(dataset, {"name": files.files[0].name, "warnings": warnings})
+            return report.report(self.trained, self._about, None, test, by, None)
 
     @contextmanager
     def _files(self, data: Any, labels: Any, given: Json) -> Iterator[Files]:

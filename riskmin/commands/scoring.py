@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from riskmin.answering import Answering
@@ -106,6 +107,21 @@ def effects_command(arguments: Namespace) -> Result:
         reply, _ = _examine(arguments, Answering.effects)
         warn(reply["warnings"])
     return reply, effect_tables.lines(reply)
+
+
+@command(
+    MODEL_OR_BUNDLE,
+    flag("file", metavar="FILE", nargs="?", help="With labels. It adds an evaluation."),
+    flag("--by", metavar="COLUMN", help="One of the file's columns, whose values are subgroups."),
+    flag("-o", "--output", metavar="FILE", required=True, help="Such as report.html."),
+    UPLOAD,
+)
+def report_command(arguments: Namespace) -> None:
+    write = partial(Answering.report, by=arguments.by, path=arguments.output)
+    if arguments.file is None:
+        write(model_or_bundle(arguments))
+    else:
+        _examine(arguments, write)
 
 
 def _examine(arguments: Namespace, method: Callable[..., Any]) -> tuple[Any, Json]:

@@ -1,14 +1,18 @@
 """Routes that try a model on a stored dataset."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse
 
 from riskmin.service.api import bodies, example
 from riskmin.service.api.parameters import Id, TheBackend, model_id
 from riskmin.service.api.pools import while_connected
 from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.errors import NotFound
+from riskmin.service.models import report
 from riskmin.service.models.drift import drift
 from riskmin.service.models.evaluation import evaluate
 from riskmin.service.models.partial_dependence import partial_dependence
@@ -76,3 +80,30 @@ async def measure_effects(id: Id, request: Request, backend: TheBackend) -> Any:
 async def measure_drift(id: Id, request: Request) -> Any:
     """How far each input, and the scores, have moved from those of training. Labels are not needed."""
     return await _examined(request, id, DriftRequest, lambda trained, dataset, _: drift(trained, dataset))
+
+
+@router.get("/{id}/report", response_class=HTMLResponse)
+async def get_report(
+    id: Id,
+    request: Request,
+    backend: TheBackend,
+    dataset_id: Annotated[str | None, Query(description="A dataset to evaluate the model on.")] = None,
+    by: Annotated[str | None, Query(description="One of its columns, whose values are subgroups.")] = None,
+) -> HTMLResponse:
+    """One page for a reviewer, which prints well. It has no script, and loads nothing."""
+
+    def stored(name: str) -> report.Data:
+        return report.Data(example.load_dataset(backend, name), backend.datasets.get(name))
+
+    def work() -> bytes:
+        model = request.app.state.model_cache.get(id)
+        record, test = backend.models.get(model.id), stored(dataset_id) if dataset_id else None
+        try:
+            training = stored(record["dataset_id"])
+        except NotFound:
+            training = None
+        held_out = partial(backend.models.held_out_rows, model.id)
+        return report.report(model.trained, record, training, test, by or None, held_out)
+
+    page = await while_connected(request, work, request.app.state.heavy)
+    return HTMLResponse(page, headers={"Content-Security-Policy": report.POLICY})

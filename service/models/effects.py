@@ -65,19 +65,28 @@ def _for_class(trained: TrainedModel, by_score: np.ndarray) -> Any:
     return by_score.tolist()
 
 
-def effects(trained: TrainedModel, start: int = 0, limit: int | None = None) -> dict[str, Any]:
-    """A page of the API's `Effects`. A column that the model makes no use of has none."""
+def effects(
+    trained: TrainedModel, start: int = 0, limit: int | None = None, of_column: int | None = None
+) -> dict[str, Any]:
+    """A page of the API's `Effects`, or one column's own. A column that the model does not use has none."""
     model, wanted = (
         abilities.with_effects(trained),
         slice(start, None if limit is None else start + limit + 1),
     )
     _check_sum(trained)
+    source = trained.preprocessor.source
     if isinstance(model, HasEffects):
         tables, intercept = model.effects()
+        if of_column is not None:
+            owners = source.columns_of(np.array([each.axes[0].feature for each in tables], np.intp))
+            tables = [tables[at] for at in np.flatnonzero(owners == of_column) if len(tables[at].axes) == 1]
         items = [_of_additive(trained, each) for each in tables[wanted]]
     else:
         coef, intercept = model.coefficients()
-        parts = trained.preprocessor.source.parts(np.flatnonzero(coef.any(axis=1)), wanted)
+        used = np.flatnonzero(coef.any(axis=1))
+        parts = source.parts(
+            used if of_column is None else used[source.columns_of(used) == of_column], wanted
+        )
         items = [_of_linear(trained, part, coef[part.features]) for part in parts]
     following = start + limit if limit and len(items) > limit else None
     return heading(trained, intercept) | {"items": items[:limit], "next": following}

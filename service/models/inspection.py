@@ -35,14 +35,20 @@ def leaderboard(trained: TrainedModel) -> list[dict[str, Any]]:
     ]
 
 
-def coefficients(trained: TrainedModel, start: int, stop: int) -> list[dict[str, Any]]:
-    """Ranks `start` to `stop` of the non-zero weights, by falling absolute scaled weight."""
+def coefficients(
+    trained: TrainedModel, start: int, stop: int, among: np.ndarray | None = None
+) -> list[dict[str, Any]]:
+    """Ranks `start` to `stop` of the non-zero weights, by falling absolute scaled weight.
+
+    `among` says of each feature whether it takes part.
+    """
     coef, intercept = abilities.with_coefficients(trained).coefficients()
     unscaled, _ = trained.preprocessor.scaling.undo(coef, intercept)
     pairs, sign = sides(trained), 1.0
     if trained.target.rule.positive == 0:  # the only score speaks against it
         pairs, sign = [(trained.classes[1], trained.classes[0])], -1.0
-    features, scores = np.divmod(largest(np.abs(coef).ravel(), stop)[start:], len(pairs))
+    sizes = np.abs(coef if among is None else coef * among[:, None])
+    features, scores = np.divmod(largest(sizes.ravel(), stop)[start:], len(pairs))
     names = trained.preprocessor.describe(features)
     return [
         {

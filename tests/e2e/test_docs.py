@@ -68,6 +68,7 @@ def test_the_guide_works_as_written(embedded_api, tmp_path):
     assert re.search(f'riskmin_predictions_total.*class="M",model="{careful}"', output)
     (answers,) = tmp_path.glob("*/answers.csv")
     assert len(answers.read_text().splitlines()) == 170
+    assert "by <bdi>radius_mean</bdi>" in answers.with_name("report.html").read_text()
 
 
 @pytest.mark.parametrize("page", EXAMPLE_PAGES)

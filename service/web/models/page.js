@@ -1,8 +1,8 @@
 // One model: how good it is, and using it.
 
-import { call, found, remove, useLoad } from "../core/api.js";
+import { call, download, found, key, remove, useLoad } from "../core/api.js";
 import { recipe, shortId, title } from "../core/format.js";
-import { Delete } from "../core/forms.js";
+import { Action, Delete } from "../core/forms.js";
 import { Loaded, Title } from "../core/parts.js";
 import { go, html } from "../core/view.js";
 import { familyOf, trainAgain } from "../training/spec.js";
@@ -28,9 +28,13 @@ export function ModelPage({ id, tab }) {
   return html`<${Loaded} state=${useLoad(() => load(id), [id])}>${(loaded) => {
     const { model, dataset, job, again } = loaded;
     const discard = async () => (await remove(`models/${model.id}`), go("models"));
+    const report = `models/${model.id}/report`;
     const about = html`Model ${shortId(model.id)} · ${recipe(model)}${job && html` · <a href="#/jobs/${job.id}">Its job</a>`}${
-      dataset && html` · <a href="#/datasets/${dataset.id}">Its dataset</a>`}`;
-    const actions = html`${again && html`<button onClick=${() => again()}>Train again with changes</button>`}
+      dataset && html` · <a href="#/datasets/${dataset.id}">Its dataset</a>`}${
+      !key.get() && html` · <a href=${report} target="_blank">Its report</a>`}`;
+    // A link cannot send the key.
+    const saving = key.get() && html`<${Action} act=${() => download(report, `${model.id}.html`)}>Save its report<//>`;
+    const actions = html`${saving}${again && html`<button onClick=${() => again()}>Train again with changes</button>`}
       <${Delete} noun="model" consequence="Programs that call it will fail." act=${discard} />`;
     return html`
       <${Title} about=${about} actions=${actions}>${title(model)}<//>

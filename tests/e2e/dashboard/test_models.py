@@ -83,6 +83,7 @@ def test_the_whole_job_on_redis_and_postgresql_with_keys(user, tmp_path, request
         curl, python = page.locator("pre").all_inner_texts()
         assert json.loads(run(["bash", "-c", curl], env=shell))["predictions"] == [MARKUP]
         assert MARKUP in run([sys.executable, "-c", python], env=shell)
+        assert b"<h1>" in user.downloaded("Save its report")
         user.look("deploy")
         page.close()
 
