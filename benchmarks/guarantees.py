@@ -16,9 +16,10 @@ from benchmarks.harness import print_table
 from tests.support import promises
 from tests.support.promises import CONFIDENCE, Draw
 
-ERROR_RATE, RECALL, COVERAGE = 0.1, 0.9, 0.9
+ERROR_RATE, RECALL, COVERAGE = 0.15, 0.9, 0.9
 PEER_DRAWS = 40  # MAPIE takes far longer over one
 METHODS = "bonferroni_holm", "split_fixed_sequence"  # its default, and its nearest to ours
+LEVELS = np.logspace(-25, 0, 100)  # by which that learns its order. Its own 1,000 take half a second a draw
 WRONG_ANSWERS = BinaryRisk(lambda true, given: true != given, lambda _, given: given == given, False)
 
 
@@ -45,7 +46,7 @@ def controlled(draw, witnesses, method, *arguments, **options):
     controller = BinaryClassificationController(*arguments, CONFIDENCE, fwer_method=method, **options)
     if method == "split_fixed_sequence":
         rest = draw.split.independent(draw.left, np.random.default_rng(0)) > 0
-        controller.learn_fixed_sequence_order(draw.p[rest], draw.labels[rest])
+        controller.learn_fixed_sequence_order(draw.p[rest], draw.labels[rest], LEVELS, binary=True)
     return np.ravel(controller.calibrate(*witnesses[:2]).valid_predict_params)
 
 

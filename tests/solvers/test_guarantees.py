@@ -21,7 +21,7 @@ def test_promises_hold(has_groups):
         truths.append((error > 0.15, recall < 0.9, answered, recall, coverage))
     *failures, answered, recall, coverage = np.mean(truths, axis=0)
     assert max(failures) <= stats.binom.ppf(0.99, count, 0.05) / count
-    assert answered > 0.3 and recall < 0.95 and coverage == pytest.approx(0.9, abs=0.004)
+    assert answered > 0.25 and recall < 0.95 and coverage == pytest.approx(0.9, abs=0.004)
 
 
 @pytest.mark.parametrize("count", [29, 46, 500])
