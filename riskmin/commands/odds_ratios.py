@@ -31,8 +31,9 @@ def _line(item: Json) -> Json:
     (low, high), p = item["interval"], item["p_value"]
     # For a small unit, such as a dollar, a ratio differs from 1 only in its later digits.
     digits = max(3, 2 - math.floor(math.log10(max(1 - low / high, 1e-15))))
+    ratio, *ends = (f"{each:#.{digits}g}".removesuffix(".") for each in (item["odds_ratio"], low, high))
     return line | {
-        "odds ratio": f"{item['odds_ratio']:#.{digits}g}",
-        "95% interval": f"{low:#.{digits}g} to {high:#.{digits}g}",
-        "p": f"{p:.2g}" if p else "< 1e-300",
+        "odds ratio": ratio,
+        "95% interval": " to ".join(ends),
+        "p": f"{p:.2g}" if p else "<1e-300",
     }

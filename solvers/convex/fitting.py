@@ -45,6 +45,8 @@ def fit(fitter: Fitter, run: Run) -> Fit:
 
 def fit_fold(fitter: Fitter, run: Run) -> FoldFit:
     solution, ending = _solve(fitter, run)
+    if solution.stop_reason == "stalled":  # else it is as good as the polished model, within epsilon
+        fitter.polish(solution, run)
     return FoldFit(fitter.model(solution), solution.stop_reason, ending != "out_of_reach")
 
 

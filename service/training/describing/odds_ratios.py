@@ -113,6 +113,7 @@ def _terms(data: TrainingSet, trained: TrainedModel) -> tuple[list[dict[str, Any
     for part in own.source.parts(np.arange(own.width)):
         column, levels = own.source.column_name(int(own.columns[part.first])), references.levels_of(part)
         for at, feature in enumerate(range(part.first, part.features.stop)):
+            sides: tuple[Any, Any]
             if part.levels is None:  # a second feature flags a missing number
                 sides, contrast = (MISSING_LEVEL if at else None, None), eye[feature]
             elif (reference := reference_of.get(feature, feature)) != feature:
@@ -139,6 +140,7 @@ def _named(items: list[dict[str, Any]], has_classes: bool) -> Iterator[Notice]:
         names = dict.fromkeys(
             f"column {show(each['column'])}"
             + f" at {show(each['level'])}" * (each["level"] is not None)
+            + f" against {show(each['reference'])}" * (each["reference"] is not None)
             + f" for class {show(each['class'])}" * (has_classes and code == "separation")
             for each in items
             if each["withheld"] == code

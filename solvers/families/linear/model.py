@@ -121,6 +121,8 @@ class LinearFitter(PrimalFitter):
             if (maximum := likelihood.maximum(start)) is not None:
                 nearest = likelihood.coefficients(likelihood.nearest(start, maximum))
                 best.point = self._from_references(problem, *nearest)
+                if solution.meets(self.settings.epsilon):
+                    solution.stop_reason = "epsilon"
                 return likelihood.coefficients(maximum)
         return None
 

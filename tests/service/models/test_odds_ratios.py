@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import sparse, special
 
-from riskmin import offline
+from riskmin import cli, offline
 from riskmin.client import Client, RiskminError
 from riskmin.solvers.convex import likelihood, wald
 from tests.support import files
@@ -59,6 +59,14 @@ def assert_agree(items, expected):
     assert [each["p_value"] for each in items] == pytest.approx(p_values, rel=1e-5)
 
 
+def edited(bundle, edit):
+    with zipfile.ZipFile(io.BytesIO(bundle)) as whole, zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
+        edit(manifest := json.loads(whole.read("model.json")))
+        for name in whole.namelist():
+            copy.writestr(name, json.dumps(manifest) if name == "model.json" else whole.read(name))
+    return offline.load(file.getvalue())
+
+
 def test_they_are_those_of_the_model_that_answers_here_and_in_a_bundle(embedded_api):
     model = trained(embedded_api)
     reply = ratios(embedded_api, model)
@@ -76,13 +84,25 @@ def test_they_are_those_of_the_model_that_answers_here_and_in_a_bundle(embedded_
     remote = Client(str(embedded_api.base_url)).model(model["id"])
     bundle = remote.export()
     assert remote.odds_ratios() == offline.load(bundle).odds_ratios() == reply
-    with zipfile.ZipFile(io.BytesIO(bundle)) as whole, zipfile.ZipFile(damaged := io.BytesIO(), "w") as copy:
-        manifest = json.loads(whole.read("model.json"))
-        manifest["odds_ratios"]["items"][0]["p_value"] = 2
-        for name in whole.namelist():
-            copy.writestr(name, json.dumps(manifest) if name == "model.json" else whole.read(name))
     with pytest.raises(RiskminError, match="damaged"):
-        offline.load(damaged.getvalue())
+        edited(bundle, lambda manifest: manifest["odds_ratios"]["items"][0].update(p_value=2))
+    with pytest.raises(RiskminError, match="earlier release"):
+        edited(bundle, lambda manifest: manifest.pop("odds_ratios")).odds_ratios()
+
+
+def test_the_command_prints_enough_digits_for_a_small_unit(embedded_api, capsys):
+    model, (parser, command) = trained(embedded_api), cli.load("odds-ratios")
+    command.run(parser.parse_args([model["id"], "--url", str(embedded_api.base_url)]))
+    (line,) = (each.split() for each in capsys.readouterr().out.splitlines() if "income" in each)
+    assert np.log(float(line[2])) == pytest.approx(peer()[0][1], rel=0.01)
+
+
+def test_a_category_of_one_level_changes_nothing(embedded_api):
+    held = {"validation": {"folds": 2}}
+    plain, model = trained(embedded_api, held), trained(embedded_api, held, country=["NL"] * ROWS)
+    assert_agree(ratios(embedded_api, model)["items"], peer())
+    assert model["converged"]
+    assert model["validation"]["log_loss"] == pytest.approx(plain["validation"]["log_loss"], rel=1e-3)
 
 
 def test_the_spec_chooses_the_references(embedded_api):
@@ -142,7 +162,8 @@ def test_separation_and_collinearity_are_named_and_the_other_columns_keep_their_
         None
     }
     collinear, separated = (each["message"] for each in reply["warnings"])
-    assert 'column "a", column "b", column "total".' in collinear and 'column "plan" at "rare".' in separated
+    assert 'column "a", column "b", column "total".' in collinear
+    assert 'column "plan" at "rare" against "plus".' in separated
     expected = peer(Y[5:], np.column_stack([X[:, :-1], a, b, X[:, -1]])[5:])
     assert_agree(reply["items"][:4], [each[:4] for each in expected])
 
