@@ -7,6 +7,7 @@ import numpy as np
 
 from riskmin.service.data.cells import tags
 from riskmin.service.data.cells.levels import BOOLEANS, Label, composed
+from riskmin.service.data.cells.numbers import EXACT_INTEGERS
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.listing import values_of
 from riskmin.service.data.datasets.table_dataset import TAGS, Column, TableDataset
@@ -37,7 +38,7 @@ def subgroups(
     is_target = target.column is not None and column == dataset.find(target.column)
     if is_target and labels.ndim == 1:
         codes, holders = labels, dict[Any, list[int]]((each, [at]) for at, each in enumerate(target.classes))
-    elif column.type in ("number", "date") and not is_target:
+    elif column.type in ("number", "date") and not is_target and not _has_long_codes(dataset, column):
         codes, holders = _by_amount(dataset, column, cases)
     else:
         codes, holders = _by_cell(dataset, column, is_target or dataset.type_of(column) == TAGS)
@@ -50,6 +51,12 @@ def subgroups(
             "that sorts them into fewer, and name that.",
         )
     return [(value, np.flatnonzero(np.isin(codes, own) & (cases > 0))) for value, own in holders.items()]
+
+
+def _has_long_codes(table: TableDataset, column: Column) -> bool:
+    """As floats, they could not be told apart."""
+    is_long = column.type == "number" and (np.abs(table.numbers(column.name)) >= EXACT_INTEGERS).any()
+    return bool(is_long) and len(table.coded(column.name)[0]) <= MOST_GROUPS
 
 
 def _by_cell(table: TableDataset, column: Column, are_tags: bool) -> Coding:
@@ -65,7 +72,8 @@ def _by_cell(table: TableDataset, column: Column, are_tags: bool) -> Coding:
     cells, codes = table.coded(column.name)
     holders: dict[Any, list[int]] = {}
     for at, cell in enumerate(cells):
-        for value in [*values(cell)] or [None]:
+        own: list[Label | None] = [*values(cell)]
+        for value in own or [None]:
             holders.setdefault(value, []).append(at)
     return codes, dict(sorted(holders.items(), key=lambda each: (each[0] is None, each[0])))
 

@@ -101,6 +101,7 @@ def later():
         site=np.array(["north", "south", None])[rows % 3],
         member=rows % 2 == 0,
         visits=rows % 4,
+        branch=2**60 + rows % 2,
         debt=rows * (rows > 220),
         day=pd.date_range("2024-01-01", periods=242).strftime("%Y-%m-%d"),
         name=[f"person {row}" for row in rows],
@@ -139,6 +140,7 @@ def test_each_type_of_column_makes_groups(embedded_api, model, later, dataset):
     assert sizes("spend") == {f"{own.min():g} to {own.max():g}": len(own) for _, own in quarters}
     assert sizes("member") == {False: 121, True: 121}
     assert sizes("visits") == {0: 61, 1: 61, 2: 60, 3: 60}
+    assert sizes("branch") == {str(2**60): 121, str(2**60 + 1): 121}
     assert sizes("debt") == {0: 221, "221 to 241": 21}
     assert next(iter(sizes("day").items())) == ("2024-01-01 to 2024-03-01", 61)
     assert sizes("y") == later["y"].value_counts().to_dict()
