@@ -284,9 +284,10 @@ def test_a_late_word_does_not_fetch_a_file_again(tmp_path):
     assert dataset.load(tmp_path / "stored").rows == ROWS
 
 
-def test_only_a_picture_loads_pillow():
+def test_only_a_picture_or_a_report_loads_its_libraries():
     needs("time")
     program = (
-        "import sys, riskmin.offline, riskmin.service.data.formats.images; assert 'PIL' not in sys.modules"
+        "import sys, riskmin.offline, riskmin.service.data.formats.images; "
+        "assert not {'PIL', 'matplotlib', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -4,7 +4,6 @@ import io
 import json
 import re
 import shlex
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 
@@ -15,9 +14,7 @@ from riskmin import offline
 from riskmin.service.models.report import formats, plots
 from tests.support.api import problem
 from tests.support.needs import needs
-from tests.support.processes import run
 from tests.support.record_release import RELEASES
-from tests.support.server import environment
 
 AGE, PLAN = "$\\x{$ <script>a</script>", 'it\'s "計画" $(ls)'
 LABELS = ["<b>no", "{{ 7 * 7 }}&amp;"]
@@ -171,7 +168,7 @@ def test_many_columns_and_classes_are_cut_to_what_can_be_read(embedded_api):
     assert "It is not here" in page.parts["data"] and "too many scores" in page.parts["effects"]
 
 
-@pytest.mark.parametrize("name", ["forest", "pairs", "numbered-blend", "images", "sparse-svm"])
+@pytest.mark.parametrize("name", ["forest", "numbered-blend", "images", "table"])
 def test_the_last_releases_models_have_reports(name):
     needs("time")
     bundle = offline.load(RELEASES / "e4fc101/bundles" / f"{name}.riskmin")
@@ -197,9 +194,3 @@ def test_plots_are_the_same_in_threads_and_under_a_users_style():
     with rc_context({"text.usetex": True, "font.size": 40}), ThreadPoolExecutor(3) as pool:
         assert set(pool.map(plot, range(3))) == {alone}
     assert re.search(b"<text[^>]*>across<", base64.b64decode(alone.partition(",")[2]))
-
-
-def test_no_start_waits_for_the_reports_libraries():
-    needs("time")
-    program = "import sys, riskmin.offline; print({'matplotlib', 'jinja2'} & set(sys.modules))"
-    assert run([sys.executable, "-c", program], env=environment()).strip() == "set()"
