@@ -31,7 +31,11 @@ _WITHOUT_VALUES = ("text", "vector")
 
 
 def partial_dependence(
-    trained: TrainedModel, dataset: Dataset, request: EffectsRequest, weight: str | None
+    trained: TrainedModel,
+    dataset: Dataset,
+    request: EffectsRequest,
+    weight: str | None,
+    most_rows: int = _MOST_ROWS,
 ) -> dict[str, Any]:
     """`weight` is the column of row weights that the model was trained with."""
     if isinstance(dataset, GenotypeDataset):
@@ -42,7 +46,7 @@ def partial_dependence(
     source, asked = trained.preprocessor.source, _asked(trained, request.columns)
     dataset = source.named(dataset)
     check_total(weights := weights_in(dataset, weight))
-    rows, weights = cases.weighted_sample(weights, _MOST_ROWS)
+    rows, weights = cases.weighted_sample(weights, most_rows)
     scores, warnings = score(trained, sample := dataset.of_rows(rows))
     series = source.series(sample, None, np.unique(np.concatenate(asked)))
     mean, rescorer = partial(np.average, axis=0, weights=weights), Rescorer(trained, sample)

@@ -31,7 +31,7 @@ _MOST_ROWS, _LEAST_ROWS, _MOST_SCORED_ROWS = 10_000, 500, 2_000_000
 
 
 def shuffled_importances(
-    trained: TrainedModel, dataset: Dataset, request: ImportancesRequest
+    trained: TrainedModel, dataset: Dataset, request: ImportancesRequest, most_rows: int = _MOST_ROWS
 ) -> list[dict[str, Any]]:
     if isinstance(dataset, GenotypeDataset):
         raise InvalidInput(
@@ -44,7 +44,7 @@ def shuffled_importances(
     trained.preprocessor.encode(dataset, slice(0, 1))  # refuses a dataset that does not fit
     labels = trained.target.labels_in(dataset, request.label_map)
     columns, random = _columns(trained, dataset, request.columns), np.random.default_rng(1)
-    most = min(max(_MOST_SCORED_ROWS // (len(columns) * request.repeats), _LEAST_ROWS), _MOST_ROWS)
+    most = min(max(_MOST_SCORED_ROWS // (len(columns) * request.repeats), _LEAST_ROWS), most_rows)
     rows = np.sort(cases.sample(counts_in(dataset, trained.count_column), most))
     sample, labels = dataset.of_rows(rows), labels[rows]
 

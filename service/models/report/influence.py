@@ -18,7 +18,6 @@ from riskmin.service.models.shuffled_importances import shuffled_importances
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.effects import EffectsRequest
 from riskmin.service.schemas.models import ImportancesRequest
-from riskmin.solvers.core import cases
 from riskmin.solvers.core.model import HasCoefficients, HasEffects, HasImportances
 
 Json = dict[str, Any]
@@ -111,12 +110,12 @@ def _by_trial(
         return {missing: "slow" if trained.preprocessor.encoders else "no rows"}
     found: Json = {}
     try:
-        sample = dataset.of_rows(np.sort(cases.sample(np.ones(dataset.rows, np.int64), _SAMPLE_ROWS)))
+        sample = dataset.of_rows(np.arange(_SAMPLE_ROWS) % dataset.rows)
         if not _can_be_scored(trained, sample, source.columns if ranked is None else _GRID_POINTS):
             return {missing: "slow"}
         if ranked is None:
             request = ImportancesRequest.model_validate({"dataset_id": "", "repeats": 1})
-            harms = shuffled_importances(trained, sample, request)
+            harms = shuffled_importances(trained, dataset, request, _SAMPLE_ROWS)
             found, missing = {"harms": harms[:_MOST_RANKED]}, "no_curves"
             places = {each.name: at for at, each in enumerate(source.inputs)}
             ranked = np.array([places.get(each["column"], each["column"]) for each in harms])
@@ -124,13 +123,13 @@ def _by_trial(
         for at in columns:
             name = source.column_name(at) if source.inputs else at
             asked = EffectsRequest(dataset_id="", columns=[name])
-            items += partial_dependence(trained, sample, asked, weight)["items"]
+            items += partial_dependence(trained, dataset, asked, weight, _SAMPLE_ROWS)["items"]
             if time.monotonic() - began > _SECONDS:
                 break
         found |= why_not or _panels(trained, items) | {"is_partial": True}
     except UserError as error:
         found[missing] = error.message
-    return found | {"sample_rows": min(dataset.rows, _SAMPLE_ROWS)}
+    return found | {"sample_rows": _SAMPLE_ROWS}
 
 
 def _can_be_scored(trained: TrainedModel, sample: Dataset, times: int) -> bool:

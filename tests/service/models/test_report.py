@@ -13,6 +13,7 @@ import pytest
 from riskmin import offline
 from riskmin.service.models.report import formats, plots
 from tests.support.api import problem
+from tests.support.files import npz
 from tests.support.needs import needs
 from tests.support.record_release import RELEASES
 
@@ -166,6 +167,16 @@ def test_many_columns_and_classes_are_cut_to_what_can_be_read(embedded_api):
     page = report(embedded_api, model)
     assert len(page.rows) < 100 and max(map(len, page.rows)) < 8
     assert "It is not here" in page.parts["data"] and "too many scores" in page.parts["effects"]
+
+
+def test_a_kernel_machine_is_tried_on_a_matrix(embedded_api):
+    needs("time")
+    features = np.random.default_rng(0).normal(size=(80, 3))
+    dataset = embedded_api.upload(npz(X=features, y=(features[:, 2] > 0).astype(int)))
+    model = embedded_api.train({"dataset_id": dataset["id"], "model": "kernel", "lambda": 0.01})
+    page = report(embedded_api, model, dataset_id=dataset["id"])
+    assert next(row[0] for row in page.rows if row[0].startswith("column")) == "column 2"
+    assert "Partial dependence" in page.parts["effects"] and "its own training dataset" in page.parts[""]
 
 
 @pytest.mark.parametrize("name", ["forest", "numbered-blend", "images", "table"])
