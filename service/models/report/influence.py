@@ -45,12 +45,13 @@ def influence(trained: TrainedModel, dataset: Dataset | None, weight: str | None
         return _by_trial(trained, dataset, weight, None)
     used = np.flatnonzero(sizes)
     columns, owners = np.unique(own.source.columns_of(used), return_inverse=True)
-    totals = np.bincount(owners, sizes[used])
+    totals: np.ndarray = np.bincount(owners, sizes[used])
     if shape := own.source.image_shape:
         by_pixel = np.bincount(columns, totals, np.prod(shape)).reshape(*shape[:2], -1).sum(axis=2)
         return {"pixels": plots.pixels(by_pixel), "deskewed": bool(own.deskew), "is_linear": bool(linear)}
     if linear:  # or a category would win by the number of its levels
-        np.maximum.at(totals := np.zeros(len(columns)), owners, sizes[used])
+        totals = np.zeros(len(columns))
+        np.maximum.at(totals, owners, sizes[used])
     ranked = columns[np.argsort(-totals, kind="stable")]
     if linear or trained.model.having(HasEffects):
         return found | _whole(trained, ranked)
@@ -67,8 +68,8 @@ def _of_weights(trained: TrainedModel, coef: np.ndarray) -> Json:
     if own.encoders:
         return {"weights": others or None}
     signed = [(label, against, at, 1) for at, (against, label) in enumerate(sides[:_MOST_SIDES])]
-    if len(sides) == 1 and sides[0][0] is not None:
-        signed.append((*sides[0], 0, -1))
+    if len(sides) == 1 and (first := sides[0][0]) is not None:
+        signed.append((first, sides[0][1], 0, -1))
     words = []
     for label, against, at, sign in signed:
         features = inspection.largest(np.maximum(sign * coef[:, at], 0) * is_text, _MOST_WORDS)
