@@ -45,7 +45,7 @@ def guaranteed(plan: Plan, asked: Guarantee, trained: TrainedModel, held: HeldOu
     words = {"statement": _statement(asked, trained), "assumes": _assumptions(plan, asked)}
     confidence = None if asked.sets else asked.sureness
     fields = asked.model_dump() | figures | words | {"confidence": confidence, "rows": int(cases.sum())}
-    return replace(trained, target=trained.target.promising(Guaranteed(**fields)))
+    return replace(trained, target=trained.target.promising(Guaranteed.model_validate(fields)))
 
 
 def _for_error_rate(

@@ -104,7 +104,9 @@ def _found(plan: Plan) -> Iterator[Outliers]:
         if values.dtype == np.uint8:
             continue
         if not isinstance(values, np.ndarray):  # its columns have few entries each, and mostly share a scale
-            values = with_rows_zeroed(values, row_cases > 0) if plan.found.aside else values
+            if plan.found.aside:
+                values = with_rows_zeroed(values, row_cases > 0)
+                assert not isinstance(values, np.ndarray)
             if len(far := _far_out(values.data)):
                 assert isinstance(dataset, MatrixDataset)
                 owners = np.unique(np.searchsorted(values.indptr, far, side="right") - 1)

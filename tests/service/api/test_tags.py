@@ -133,7 +133,8 @@ def test_thresholds(api, model):
 
 
 def test_what_is_for_classes_is_refused(api, model):
-    for field in ({"positive": "late"}, {"costs": {"late": {"refund": 2}}}, {"class_weight": "balanced"}):
+    rules = {"costs": {"late": {"refund": 2}}}, {"guarantee": {"sets": 0.9}}
+    for field in ({"positive": "late"}, *rules, {"class_weight": "balanced"}):
         reply = api.post("/train", json={"dataset_id": model["dataset_id"], "target": "y"} | field)
         assert problem(reply).startswith(f"{next(iter(field))} is for a choice of one class")
     for field in ({"positive": "late"}, {"min_probability": 0.5}, {"threshold": 2}):
