@@ -15,6 +15,7 @@ EXAMPLE_PAGES = [
     "certificate",
     "clients",
     "data",
+    "evidence",
     "export",
     "linear",
     "models",
