@@ -225,6 +225,13 @@ def test_a_shard_that_does_not_fit_is_named(imported, first, second, said):
         imported([first, second])
 
 
+def test_libsvm_rows_keep_their_lines_unless_files_are_joined(imported):
+    content = b"# a comment\n" + b"0 1:0.5 2:1\n\n1 1:2\n" * ROWS
+    lines = [at for at, line in enumerate(content.splitlines(), 1) if b":" in line]
+    assert imported([content]).lines.tolist() == lines
+    assert imported([content, content]).lines is None
+
+
 def as_sparse(layout):
     return lambda values, _: files.saved("", lambda file: sparse.save_npz(file, layout(values)))[1]
 

@@ -159,6 +159,7 @@ def test_tags(embedded_api, spec):
 
 
 def test_no_export_holds_them_and_a_refusal_says_why(embedded_api):
+    needs("time")
     api, frame = embedded_api, customers(100)
     model = trained(api, frame, **QUICK)
     bundle = api.get(f"/models/{model['id']}/export").content
