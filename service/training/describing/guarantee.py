@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from riskmin.service.data.messages import show
+from riskmin.service.models.evaluation import novelty_of
 from riskmin.service.models.prediction import score
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import Guaranteed
@@ -27,6 +28,7 @@ _MOST_REHEARSED = 5000  # training rows, where none were held out
 
 def guaranteed(plan: Plan, asked: Guarantee, trained: TrainedModel, held: HeldOut | None) -> TrainedModel:
     """The rows are scored just as new ones will be."""
+    _check_validation_rows(plan, trained)
     model, positive = trained.model, trained.target.rule.positive
     cases = witnesses(asked, plan.examples.labels, plan.found, positive, plan.spec.seed)
     own = _scored(plan, trained, rows := np.flatnonzero(cases), cases[rows])
@@ -46,6 +48,18 @@ def guaranteed(plan: Plan, asked: Guarantee, trained: TrainedModel, held: HeldOu
     confidence = None if asked.sets else asked.sureness
     fields = asked.model_dump() | figures | words | {"confidence": confidence, "rows": int(cases.sum())}
     return replace(trained, target=trained.target.promising(Guaranteed.model_validate(fields)))
+
+
+def _check_validation_rows(plan: Plan, trained: TrainedModel) -> None:
+    """A dataset that repeats the training rows repeats those set aside too, and it helps choose the model."""
+    if plan.held_dataset:
+        other, examples = plan.held_dataset
+        if (novelty := novelty_of(trained, other, examples.labels, examples.cases)[1]).is_flattering:
+            raise Infeasible(
+                f"guarantee: validation.dataset_id repeats {novelty.seen_rows} training rows, so it may hold "
+                "those that are set aside too, which would void the promise. Validate on other rows, or with "
+                "folds."
+            )
 
 
 def _for_error_rate(
@@ -120,6 +134,8 @@ def _assumptions(plan: Plan, asked: Guarantee) -> str:
             "The latest rows were set aside. The promise holds only if the future is like them, and their "
             "errors do not run in streaks. No data can show that, so evaluate the model as labels arrive."
         )
+    if plan.held_dataset:
+        said.append(f"The validation dataset shares no {'group' if found.group else 'row'} with the dataset.")
     if plan.roles.weight and not plan.roles.weight_counts:
         said.append("The weights shape the model, but the promise counts each row once.")
     return " ".join(said)

@@ -168,6 +168,14 @@ def test_what_cannot_be_promised_is_refused(embedded_api, models):
     assert job["status"] == "failed" and "surest answers" in json.dumps(job["error"])
 
 
+def test_rows_set_aside_cannot_come_back_as_a_validation_dataset(embedded_api):
+    api, spec = embedded_api, spec_for(embedded_api, columns(200), guarantee={"sets": 0.9})
+    same, other = ({"dataset_id": api.upload(table(**columns(200, seed)))["id"]} for seed in (0, 1))
+    job = api.finish(api.submit(spec | {"validation": same}))
+    assert job["status"] == "failed" and "void the promise" in json.dumps(job["error"])
+    assert "shares no row" in api.train(spec | {"validation": other})["guarantee"]["assumes"]
+
+
 def test_the_estimator_gives_nulls(embedded_api, new):
     needs("time")
     from riskmin.sklearn import RiskminClassifier
