@@ -57,6 +57,7 @@ def report(
     types: dict[str, list[str]] = {}
     for each in model["inputs"]:
         types.setdefault(each.get("format") or each["type"], []).append(each["name"])
+    odds = _unless_refused(lambda: odds_ratios(trained))
     page = _template().render(
         policy=POLICY,
         version=version("riskmin"),
@@ -77,9 +78,9 @@ def report(
         tested=tested and _with_classes(tested, model),
         by=by,
         curves=trained.curves and _curves(Curves(**trained.curves)),
-        influence=influence(trained, sampled and sampled.dataset, spec["weight"]),
+        influence=influence(trained, sampled and sampled.dataset, model, odds.get("items", ())),
         colours=plots.COLOURS,
-        odds=_unless_refused(lambda: odds_ratios(trained)),
+        odds=odds,
         worst=held_out and _unless_refused(lambda: {"rows": held_out().listed(0, _MOST_ROWS, worst=True)}),
         leaderboard=inspection.leaderboard(trained),
         posted=_posted(spec),

@@ -28,13 +28,27 @@ _SECONDS = 1.2  # for shuffling, and as many again for partial dependence
 _MOST_DAYS = 80_000  # from 1970, for an axis of dates
 
 
-def influence(trained: TrainedModel, dataset: Dataset | None, weight: str | None) -> Json:
-    """Where a part is missing, `no_ranking` or `no_curves` is a key of the page's reasons, or a refusal."""
+def influence(trained: TrainedModel, dataset: Dataset | None, model: Json, odds: Sequence[Json]) -> Json:
+    """Where a part is missing, `no_ranking` or `no_curves` is a key of the page's reasons, or a refusal.
+
+    The `odds` ratios, if there are any, say in which columns the data fixes no weight.
+    """
+    weight = model["spec"]["weight"]
+    loose = {each["column"]: None for each in odds if each["withheld"] in ("separation", "collinearity")}
     own = trained.preprocessor
     linear, ranker = trained.model.having(HasCoefficients), trained.model.having(HasImportances)
     if own.encodes_pictures:
         return {"no_ranking": "encoded pictures"}
-    if linear:
+    if linear and loose:
+        is_fixed = np.array([name not in loose for name, _ in own.describe(np.arange(own.width))])
+        if not is_fixed.any():
+            return {"no_ranking": "all loose"}
+        weights = inspection.coefficients(trained, 0, _MOST_RANKED, among=is_fixed)
+        found = {"weights": weights or None, "loose": list(loose)}
+        sizes = np.abs(linear.coefficients()[0]).max(axis=1) * is_fixed
+    elif linear and any(each["code"] == "separable" for each in model["warnings"]):
+        return {"no_ranking": "separated"}
+    elif linear:
         found, sizes = _of_weights(trained, coef := linear.coefficients()[0]), np.abs(coef).max(axis=1)
     elif ranker:
         sizes = ranker.importances()
@@ -48,7 +62,8 @@ def influence(trained: TrainedModel, dataset: Dataset | None, weight: str | None
     totals: np.ndarray = np.bincount(owners, sizes[used])
     if shape := own.source.image_shape:
         by_pixel = np.bincount(columns, totals, np.prod(shape)).reshape(*shape[:2], -1).sum(axis=2)
-        return {"pixels": plots.pixels(by_pixel), "deskewed": bool(own.deskew), "is_linear": bool(linear)}
+        about = {"deskewed": bool(own.deskew), "is_linear": bool(linear), "loose": list(loose)}
+        return about | {"pixels": plots.pixels(by_pixel)}
     if linear:  # or a category would win by the number of its levels
         totals = np.zeros(len(columns))
         np.maximum.at(totals, owners, sizes[used])

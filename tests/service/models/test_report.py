@@ -169,6 +169,16 @@ def test_many_columns_and_classes_are_cut_to_what_can_be_read(embedded_api):
     assert "It is not here" in page.parts["data"] and "too many scores" in page.parts["effects"]
 
 
+def test_a_separated_columns_weights_are_named_and_not_printed(embedded_api):
+    needs("time")
+    lines = [f"{row % 7},{'rare' if row in (1, 3) else 'usual'},{row % 2}" for row in range(60)]
+    dataset = embedded_api.upload(("rare.csv", "\n".join(["size,kind,y", *lines]).encode()))
+    model = embedded_api.train({"dataset_id": dataset["id"], "target": "y", "penalty": "none"})
+    parts = report(embedded_api, model).parts
+    assert "without an estimate: kind." in parts["effects"] and "size" in parts["effects"]
+    assert "rare" not in parts["effects"] and "withheld: separation" in parts["odds-ratios"]
+
+
 def test_a_kernel_machine_is_tried_on_a_matrix(embedded_api):
     needs("time")
     features = np.random.default_rng(0).normal(size=(80, 3))
