@@ -1,19 +1,15 @@
 """A client for a riskmin server. docs/clients.md has examples."""
 
-import json
 import os
-import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-import httpx
-from httpx_sse import EventSource
-
 from riskmin.answering import Answering, joined_warnings
+from riskmin.connection import PAGE, Connection
 from riskmin.payloads import (
     TEXT_COLUMN,
     are_texts,
@@ -30,11 +26,6 @@ from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError, is_address
 
 __all__ = ["Client", "Model", "RiskminError"]
 
-DEFAULT_URL = "http://127.0.0.1:8000"
-_RECONNECT_SECONDS = 120
-_POLL_SECONDS = 0.5  # at most, between two questions about an import or a job
-_SILENCE_SECONDS = 20  # after which a question about an import is asked on a new connection
-_PAGE = 1000  # items
 _BATCH_BYTES, _BATCH_ROWS = 2**23, 100_000  # well within a server's default limits
 
 
@@ -77,7 +68,7 @@ class Model(Answering):
     def held_out(self, worst: bool = False, limit: int | None = None) -> list[Json]:
         """The rows behind `validation`. With `worst`, the likeliest wrong labels come first."""
         path = url_path("models", self.info["id"], "held_out")  # one model's, even if an alias moves
-        return list(islice(self.client.items(path, worst=worst, limit=min(limit or _PAGE, _PAGE)), limit))
+        return list(islice(self.client.items(path, worst=worst, limit=min(limit or PAGE, PAGE)), limit))
 
     def importances(self, data: Any = None, labels: Any = None, **options: Any) -> list[Json]:
         """The columns, by how much shuffling each in `data` harms. Without data, as the model ranks them."""
@@ -128,7 +119,7 @@ class Model(Answering):
 
     def _all_pages(self, route: str) -> Json:
         path = url_path("models", self.info["id"], route)  # one model's, even if an alias moves
-        first = self.client.request("GET", path, params={"limit": _PAGE})
+        first = self.client.request("GET", path, params={"limit": PAGE})
         rest = self.client.items(path, cursor=first["next"]) if first["next"] else ()
         return first | {"items": [*first["items"], *rest], "next": None}
 
@@ -156,20 +147,8 @@ class Model(Answering):
             yield data["id"]
 
 
-class Client:
+class Client(Connection):
     """By default, for RISKMIN_URL with the key in RISKMIN_API_KEY."""
-
-    def __init__(self, url: str | None = None, api_key: str | None = None, *, trust_env: bool = True) -> None:
-        self.url = url or os.environ.get("RISKMIN_URL") or DEFAULT_URL
-        key = api_key or os.environ.get("RISKMIN_API_KEY")
-        headers = {b"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
-        with self._explained():
-            self._http = httpx.Client(
-                base_url=self.url,
-                headers=headers,
-                timeout=httpx.Timeout(None, connect=10),
-                trust_env=trust_env,
-            )
 
     @classmethod
     @contextmanager
@@ -177,12 +156,6 @@ class Client:
         """A client of a private server, which ends with the block. Without `data_dir`, so does its data."""
         with private_server(data_dir) as (url, key), cls(url, key, trust_env=False) as client:
             yield client
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._http.close()
 
     def fit(self, data: Any = None, labels: Any = None, **spec: Any) -> Model:
         """Upload and train. The keywords are a spec's fields and the upload's options.
@@ -225,7 +198,7 @@ class Client:
 
     def rows(self, dataset_id: str, limit: int | None = 100) -> list[Any]:
         """A dataset's first rows, as the server read them."""
-        pages = self.items(url_path("datasets", dataset_id, "rows"), limit=min(limit or _PAGE, _PAGE))
+        pages = self.items(url_path("datasets", dataset_id, "rows"), limit=min(limit or PAGE, PAGE))
         return list(islice(pages, limit))
 
     def train(self, progress: Callable[[Json], None] = lambda event: None, **spec: Any) -> Model:
@@ -285,103 +258,6 @@ class Client:
 
     def alias_history(self, name: str) -> list[Json]:
         return list(self.items(url_path("aliases", name, "history")))
-
-    def items(self, path: str, **parameters: Any) -> Iterator[Any]:
-        """Any list's items. Each page is asked for when it is needed."""
-        given = {"limit": _PAGE} | {name: value for name, value in parameters.items() if value is not None}
-        while True:
-            page = self.request("GET", path, params=given)
-            yield from page["items"]
-            if page["next"] is None:
-                return
-            given["cursor"] = page["next"]
-
-    def request(self, method: str, path: str, **options: Any) -> Any:
-        """Any route's JSON reply. The options are httpx's."""
-        with self.stream(method, path, **options) as reply:
-            return json.loads(reply.read() or "null")
-
-    @contextmanager
-    def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
-        """Likewise, for a reply that is read as it comes."""
-        while True:
-            with self._explained(), self._http.stream(method, path, **options) as reply:
-                if reply.is_success:
-                    yield reply
-                    return
-                problem = {"type": "http_error", "detail": f"{self.url} answered {reply.status_code}."}
-                if reply.headers.get("content-type") == "application/problem+json":
-                    problem = json.loads(reply.read())
-            if (code := problem["type"].removeprefix("urn:riskmin:")) != "server_busy":
-                raise RiskminError(problem["detail"], code, reply.status_code)
-            time.sleep(float(reply.headers["retry-after"]))  # nothing was done, so it is safe to ask again
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (httpx.TransportError, httpx.InvalidURL, json.JSONDecodeError) as error:
-            raise RiskminError(f"No riskmin server answers at {self.url}: {error}", "unreachable") from None
-
-    def _import(self, fields: Json, progress: Callable[[Json], None]) -> Json:
-        """The Dataset, once the import has ended."""
-        path = url_path("imports", self._post_form("/imports", fields)["id"])
-
-        def ask() -> Json | None:
-            progress(state := self.request("GET", path, timeout=_SILENCE_SECONDS))
-            if state["status"] == "succeeded":
-                stored = url_path("datasets", state["dataset_id"])
-                return state | {"dataset": self.request("GET", stored, timeout=_SILENCE_SECONDS)}
-            return None if state["status"] == "running" else state
-
-        return self._wait("import", path, ask)["dataset"]
-
-    def _follow(self, path: str, progress: Callable[[Json], None]) -> Json:
-        """The Job, once it has ended. A stream that breaks is resumed after its last event."""
-        headers = {"Last-Event-ID": "0"}
-
-        def ask() -> Json | None:
-            with (
-                self.stream("GET", f"{path}/events", headers=headers) as reply,
-                suppress(httpx.TransportError),
-            ):
-                for event in EventSource(reply).iter_sse():
-                    if event.event == "end":
-                        return event.json()
-                    if event.event == "progress":
-                        headers["Last-Event-ID"] = event.id
-                        progress(event.json())
-            return None
-
-        return self._wait("job", path, ask)
-
-    def _wait(self, kind: str, path: str, ask: Callable[[], Json | None]) -> Json:
-        """Asks until the work at `path` has ended, even through a short outage. Ctrl-C cancels the work."""
-        pause, last_connected = 0.01, time.monotonic()
-        try:
-            while True:
-                try:
-                    if ended := ask():
-                        break
-                    last_connected = time.monotonic()
-                except RiskminError as error:
-                    if (error.status or 500) < 500 or time.monotonic() - last_connected > _RECONNECT_SECONDS:
-                        raise
-                time.sleep(pause := min(1.5 * pause, _POLL_SECONDS))
-        except KeyboardInterrupt:
-            self.request("POST", f"{path}/cancel")
-            raise
-        if ended["status"] != "succeeded":
-            raise RiskminError(
-                **ended["error"] or {"code": "cancelled", "message": f"The {kind} was cancelled."}
-            )
-        return ended
-
-    def _post_form(self, path: str, fields: Json) -> Json:
-        """As multipart, though it has no file."""
-        return self.request(
-            "POST", path, files={name: (None, text) for name, text in as_form(fields).items()}
-        )
 
 
 def _batches(instances: Iterable[str]) -> Iterator[list[str]]:

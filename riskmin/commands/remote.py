@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 from warnings import catch_warnings
 
-from riskmin.client import DEFAULT_URL, Client, Model, RiskminError
+from riskmin.client import Client, Model, RiskminError
 from riskmin.commands import Command, Flags, flag
 from riskmin.commands.output import printable
+from riskmin.connection import DEFAULT_URL
 
 Result = tuple[Any, Iterable[str]]  # for a program, and as lines for a person
 Remote = Callable[[Namespace], Result | None]

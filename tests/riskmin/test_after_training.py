@@ -96,7 +96,8 @@ def test_commands_for_stored_things(start, client):
 
 
 def test_effects_are_alike_from_a_server_a_bundle_and_the_command(start, client, tmp_path, monkeypatch):
-    monkeypatch.setattr("riskmin.client._PAGE", 2)
+    monkeypatch.setattr("riskmin.client.PAGE", 2)
+    monkeypatch.setattr("riskmin.connection.PAGE", 2)
     frame = customers(1200).assign(share=np.arange(1200) % 7 / 4)
     model = client.fit(frame, target="y", weight="share", C=1)
     bundle, rows = (

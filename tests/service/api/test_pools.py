@@ -98,5 +98,5 @@ def test_the_client_waits_and_sends_its_file_again(site, monkeypatch):
 
     client = Client()
     client._http = httpx.Client(base_url="http://localhost", transport=httpx.MockTransport(forward))
-    monkeypatch.setattr("riskmin.client.time", type("Clock", (), {"sleep": pause}))
+    monkeypatch.setattr("riskmin.connection.time", type("Clock", (), {"sleep": pause}))
     assert client.upload(io.BytesIO(b"x,y\n1,a\n2,b\n3,a\n"))["rows"] == 3 and pauses == [5]
