@@ -1,5 +1,7 @@
 """Training without a server."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -24,6 +26,15 @@ class EverySave(list):
 def training_set(features, labels, weights=None, **matrix_options):
     weights = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
     return TrainingSet(Matrix(features, **matrix_options), labels, weights)
+
+
+def peak_bytes(data, settings):
+    train(data, settings)  # compiling takes memory too
+    tracemalloc.start()
+    train(data, settings)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def fit(case, settings, is_sparse=False, **run):

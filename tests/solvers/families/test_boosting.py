@@ -1,6 +1,5 @@
 """Boosting, against XGBoost's own predictions and against what its options promise."""
 
-import tracemalloc
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -20,7 +19,7 @@ from riskmin.solvers.families.registry import FAMILIES, resolve
 from riskmin.solvers.families.trees.boosting.booster import Booster
 from riskmin.solvers.families.trees.boosting.options import BoostingOptions
 from riskmin.solvers.training import train
-from tests.support.fitting import training_set
+from tests.support.fitting import peak_bytes, training_set
 from tests.support.needs import needs
 
 
@@ -206,9 +205,5 @@ def test_a_deadline_leaves_the_rounds_so_far_with_their_figures_and_a_cancel_not
 def test_the_memory_of_symmetric_trees_allows_for_leaves_that_no_row_reaches():
     data = training_set(np.random.default_rng(0).random((20, 2)), np.arange(20) % 5)
     settings = boosting(solver="symmetric", rounds=50, leaves=256)
-    train(data, settings)  # compiling takes memory too
-    tracemalloc.start()
-    train(data, settings)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(data, settings)
     assert 0.3 < peak / FAMILIES["boosting"].memory(settings, Size.of(data, 1)) < 1.5

@@ -1,4 +1,3 @@
-import tracemalloc
 from dataclasses import replace
 from itertools import pairwise
 
@@ -21,7 +20,7 @@ from riskmin.solvers.families.neural.network import Layer
 from riskmin.solvers.families.registry import FAMILIES, resolve
 from riskmin.solvers.objective.scoring import Scoring
 from riskmin.solvers.training import train
-from tests.support.fitting import fit, training_set
+from tests.support.fitting import fit, peak_bytes, training_set
 from tests.support.needs import needs
 from tests.support.oracle import Case, random_case
 
@@ -193,9 +192,5 @@ def test_the_memory_of_members_allows_for_copies_of_wide_rows(monkeypatch):
     monkeypatch.setattr("riskmin.solvers.families.neural.options._MOST_COLUMNS", 20)
     data = training_set(np.random.default_rng(0).random((200, 5000)), np.arange(200) % 2)
     settings = replace(MEMBERS, max_epochs=1)
-    train(data, settings)  # compiling takes memory too
-    tracemalloc.start()
-    train(data, settings)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(data, settings)
     assert 0.5 < peak / FAMILIES["mlp"].memory(settings, Size.of(data, 1)) < 1.5
