@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import psutil
 from distributed import Worker, get_worker
 
+from riskmin.service.cluster import tls  # noqa: F401  (in the job's process and in each Dask worker)
 from riskmin.service.cluster.recipes import Recipe, value_of
 from riskmin.service.data import storage
 from riskmin.service.errors import UserError

@@ -22,7 +22,8 @@ class DaskCluster:
         self._protocol = "tls" if any("TLS" in name for name in settings) else "tcp"
         port = free_port()
         self.address, self.workers = f"{self._protocol}://127.0.0.1:{port}", []
-        self.scheduler = self._start("scheduler", ["scheduler", "--port", str(port)])
+        preload = ["--preload", "riskmin.service.cluster.tls"] if self._protocol == "tls" else []
+        self.scheduler = self._start("scheduler", ["scheduler", "--port", str(port), *preload])
 
     def _start(self, name, arguments, prefix=()):
         """Dask serves a few pages over HTTP even without its dashboard."""
