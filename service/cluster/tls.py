@@ -19,4 +19,4 @@ def _close_and_clear(self: SSLIOStream) -> None:
     _CONTEXT.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), server_side=True)
 
 
-SSLIOStream.close_fd = _close_and_clear  # type: ignore[method-assign]
+SSLIOStream.close_fd = _close_and_clear  # type: ignore[method-assign, assignment]
