@@ -15,6 +15,7 @@ from riskmin.service.store.database import connect
 from riskmin.service.store.datasets import Datasets
 from riskmin.service.store.jobs import Imports, Jobs
 from riskmin.service.store.ledger import Ledger
+from riskmin.service.store.log.logs import Logs
 from riskmin.service.store.models import Models
 from riskmin.service.store.opening import open_blobs
 from riskmin.service.store.tasks import Tasks
@@ -38,6 +39,7 @@ class Backend:
         self.addresses = Addresses(settings.import_roots, self.blobs)
         self.imports = Imports(self.engine)
         self.jobs = Jobs(self.engine)
+        self.logs = Logs(self.engine, self.blobs)
         self.models = Models(self.engine, self.blobs)
         self.workers = Workers(self.engine)
         self.queue = Queue(settings)

@@ -58,6 +58,10 @@ class Blobs:
     def drop_copy(self, key: str) -> None:
         """This machine will not read the blob again. If its home is elsewhere, the local copy can go."""
 
+    def copies(self) -> list[str]:
+        """The keys of the blobs with users' rows of which this machine has only a copy."""
+        return []
+
     def kept(self, key: str) -> Path:
         return self._root / key
 

@@ -66,7 +66,7 @@ def as_os_errors(name: str, key: str | None = None) -> Iterator[None]:
 
 
 class Bucket(Blobs):
-    _cached = ("datasets/*", "models/*", "checkpoints/*", "derived/datasets/*/*")
+    _cached = ("datasets/*", "models/*", "checkpoints/*", "logs/*", "derived/datasets/*/*")
 
     def __init__(self, url: str, cache: Path, cache_bytes: int) -> None:
         super().__init__(cache, cache_bytes)
@@ -95,6 +95,11 @@ class Bucket(Blobs):
 
     def drop_copy(self, key: str) -> None:
         self.drop_kept(key)
+
+    def copies(self) -> list[str]:
+        patterns = ("logs/*", "datasets/*", "derived/datasets/*")
+        paths = (path for pattern in patterns for path in self._root.glob(pattern))
+        return list({f"{path.parent.name}/{path.name}" for path in paths})
 
     def _fetch(self, key: str, folder: Path) -> None:
         with as_os_errors(self._name):

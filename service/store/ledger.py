@@ -10,11 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Engine, Insert, delete, insert, select, update
+from sqlalchemy import Connection, Engine, Insert, delete, insert, select, union_all, update
 
-from riskmin.service.store.blobs import Blobs
+from riskmin.service.store.blobs import Blobs, derived_key
 from riskmin.service.store.database import Now, Repository
-from riskmin.service.store.tables import loose_blobs
+from riskmin.service.store.tables import datasets, loose_blobs, segments
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +63,15 @@ class Ledger(Repository):
             log.warning("%s is left for the sweeper: %s", key, error.strerror)
             return False
         return True
+
+    def drop_stale_copies(self) -> None:
+        """Of rows that another machine has deleted from the bucket."""
+        if copies := self._blobs.copies():
+            unfinished = select(loose_blobs.c.key).where(~loose_blobs.c.doomed)
+            known = union_all(select(datasets.c.blob_key), select(segments.c.blob_key), unfinished)
+            for key in set(copies) - {key for (key,) in self._all(known)}:
+                self._blobs.drop_copy(key)
+                self._blobs.drop_kept(derived_key(key))
 
     def sweep(self, seconds: float) -> None:
         """Delete what has been loose for so long."""

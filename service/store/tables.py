@@ -13,6 +13,7 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -38,7 +39,13 @@ def _listed(name: str, *columns: Column[Any]) -> Table:
 
 
 datasets = _listed(
-    "datasets", Column("blob_key", String, nullable=False), Column("description", JSON, nullable=False)
+    "datasets",
+    Column("blob_key", String, nullable=False),
+    Column("description", JSON, nullable=False),
+    # Of one that belongs to a log: see `Log.owns`.
+    Column("log_id", String, index=True),
+    Column("log_erasures", BigInteger),
+    Column("log_oldest", Double),
 )
 
 jobs = _listed(
@@ -60,6 +67,7 @@ jobs = _listed(
     Column("error", JSON),
     Column("started_at", Double),
     Column("finished_at", Double),
+    Column("retraining", JSON),
 )
 
 # See job_times.py.
@@ -118,6 +126,50 @@ alias_moves = Table(
     Column("model_id", String, nullable=False),
     Column("back_to", Integer),  # the move whose model a rollback restores
     Column("at", Double, nullable=False),
+    Column("reason", JSON),
+)
+
+logs = Table(
+    "logs",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("alias", ForeignKey("aliases.id", ondelete="SET NULL"), unique=True),  # null: to be erased
+    Column("is_on", Boolean, nullable=False),
+    Column("key", JSON),
+    Column("days", Double, nullable=False),
+    Column("share", Double, nullable=False),
+    Column("erasures", BigInteger, nullable=False, default=0),
+    Column("void_before", Double, nullable=False, default=0.0),  # no row that is older is appended
+)
+
+# See log/segment.py. No foreign key to the model, which may be deleted.
+segments = Table(
+    "segments",
+    metadata,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("log_id", ForeignKey("logs.id"), nullable=False),
+    Column("blob_key", String, nullable=False, unique=True),
+    Column("model_id", String, nullable=False),
+    Column("layout", BigInteger, nullable=False),  # equal where the files can be joined
+    Column("day", Integer, nullable=False),
+    Column("first_second", Double, nullable=False),
+    Column("last_second", Double, nullable=False),
+    Column("rows", Integer, nullable=False),
+    Column("bytes", BigInteger, nullable=False),
+    Column("version", BigInteger, nullable=False, default=0),
+    Column("label_values", JSON),
+    Column("label_codes", LargeBinary),
+    Index("ix_segments_day", "log_id", "day"),
+)
+
+# See log/writers.py.
+log_writers = Table(
+    "log_writers",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("asked", BigInteger, nullable=False),
+    Column("done", BigInteger, nullable=False),
+    Column("seen_at", Double, nullable=False),
 )
 
 # See tasks.py.

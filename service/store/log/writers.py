@@ -1,0 +1,101 @@
+"""The API processes that may hold logged rows in memory, and the way to have them written out."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from sqlalchemy import Engine, delete, exists, select, update
+from sqlalchemy.exc import SQLAlchemyError
+
+from riskmin.service.store.database import Now, Repository, unflushed, upsert
+from riskmin.service.store.tables import log_writers, logs
+
+log = logging.getLogger(__name__)
+
+FLUSH_SECONDS = 1.0
+SILENT_SECONDS = 5.0  # after which nobody waits for a writer
+_POLL_SECONDS = 0.1
+_FORGOTTEN_SECONDS = 86400.0
+
+
+class Writers(Repository):
+    """Each has a row, in which others count up `asked`. It flushes, and then sets `done` to what it saw."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        self._id = secrets.token_hex(10)
+        self._own = log_writers.c.id == self._id
+        self._woken, self._is_stopping = threading.Event(), False
+        self._thread: threading.Thread | None = None
+
+    def start(self, flush: Callable[[], None]) -> None:
+        """Call `flush` every second, and whenever any process settles."""
+        with suppress(SQLAlchemyError):
+            self._check_in(0)
+        self._is_stopping = False
+        self._thread = threading.Thread(target=self._keep_flushing, args=[flush], name="log", daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self) -> None:
+        """After a last flush."""
+        self._is_stopping = True
+        self.wake()
+        if self._thread:
+            self._thread.join(SILENT_SECONDS)
+
+    def settle(self) -> bool:
+        """Wait until what was answered before now is stored. False if some writer did not say so in time."""
+        ask = update(log_writers).values(asked=log_writers.c.asked + 1)
+        with unflushed(self._engine) as connection:
+            rows = connection.execute(ask.returning(log_writers.c.id, log_writers.c.asked))
+            asked = {row.id: row.asked for row in rows}
+        self.wake()
+        deadline, pause = time.monotonic() + SILENT_SECONDS, 0.002
+        states = select(log_writers, (log_writers.c.seen_at > Now() - SILENT_SECONDS).label("is_alive"))
+        while True:
+            late = [row for row in self._all(states) if row.done < asked.get(row.id, 0)]
+            if not any(row.is_alive for row in late) or time.monotonic() > deadline:
+                return not late
+            time.sleep(pause := min(pause * 1.3, 0.02))
+
+    def _keep_flushing(self, flush: Callable[[], None]) -> None:
+        done, due, pause = 0, 0.0, _POLL_SECONDS
+        state = select(select(log_writers.c.asked).where(self._own).scalar_subquery(), exists(select(logs)))
+        while True:
+            if self._woken.wait(pause):
+                self._woken.clear()
+                due = 0.0
+            is_last, asked = self._is_stopping, done
+            with suppress(SQLAlchemyError):  # the sweeper reports an outage
+                [(asked, has_logs)] = self._all(state)
+                pause = _POLL_SECONDS if has_logs else FLUSH_SECONDS
+            if is_last or asked != done or time.monotonic() >= due:
+                due = time.monotonic() + FLUSH_SECONDS
+                try:
+                    flush()
+                except Exception:
+                    log.exception("Logged rows could not be stored")
+                with suppress(SQLAlchemyError):
+                    if is_last:
+                        self._write(delete(log_writers).where(self._own), flush=False)
+                    else:
+                        self._check_in(asked or 0)
+                        done = asked or 0
+            if is_last:
+                return
+
+    def _check_in(self, done: int) -> None:
+        changes = {"done": done, "seen_at": Now()}
+        with unflushed(self._engine) as connection:
+            upsert(connection, log_writers, ["id"], {"id": self._id, "asked": done, **changes}, changes)
+
+    def forget_silent(self) -> None:
+        silent = log_writers.c.seen_at < Now() - _FORGOTTEN_SECONDS
+        if self._first(select(log_writers).where(silent)):
+            self._write(delete(log_writers).where(silent), flush=False)
