@@ -1,14 +1,17 @@
 """How well scores agree with true labels. Every case counts once, whatever its weight."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from riskmin.service.data.cells.levels import Label
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.roles import counts_in
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.datasets.units import times_of, units_of
 from riskmin.service.data.features import copies
+from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models.intervals import Sample, area_of
 from riskmin.service.models.prediction import score
@@ -31,25 +34,16 @@ class Novelty(NamedTuple):
 
 
 def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) -> dict[str, Any]:
-    rule, dataset = (
-        trained.target.rule_for(request, trained.model),
-        trained.preprocessor.source.named(dataset),
-    )
+    rule, source = trained.target.rule_for(request, trained.model), trained.preprocessor.source
+    dataset, unlabelled = labelled(trained, source.named(dataset), trained.count_column)
     scores, warnings = score(trained, dataset)
     labels = trained.target.labels_in(dataset, request.label_map)
     cases = counts_in(dataset, trained.count_column)
     groups = None if request.by is None else subgroups(dataset, request.by, trained.target, labels, cases)
     split, novelty = novelty_of(trained, dataset, labels, cases)
-    predictions = Predictions.of(
-        trained.model, HeldOut(scores, labels, cases, cases, scores[:, 0], split), rule
-    )
-    unknown, notices = trained.target.unknown_in(dataset, request.label_map)
-    if unknown is not None:  # tags that the model never saw
-        predictions = predictions._replace(
-            rows=predictions.rows._replace(labels=np.hstack([labels, unknown])),
-            answers=np.hstack([predictions.answers, np.zeros_like(unknown)]),
-        )
-    summary = summarise(trained, predictions, warnings + notices, novelty)
+    rows = HeldOut(scores, labels, cases, cases, scores[:, 0], split)
+    predictions, notices = predictions_of(trained, dataset, rows, rule, request.label_map)
+    summary = summarise(trained, predictions, warnings + notices, novelty) | {"unlabelled_rows": unlabelled}
     summary |= _of_sets(trained, rule, predictions)
     if groups is not None:
         parts = ((value, predictions.of_rows(rows)) for value, rows in groups)
@@ -58,6 +52,33 @@ def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) 
             for value, own in parts
         ]
     return summary
+
+
+def labelled(trained: TrainedModel, dataset: Dataset, count_column: str | None) -> tuple[Dataset, int]:
+    """Without the rows that lack a label, and how many cases those are. A matrix keeps them, as no cases."""
+    if not isinstance(dataset, TableDataset):
+        return dataset, int((~dataset.labelled).sum())
+    if trained.target.column is None or not dataset.find(trained.target.column):
+        return dataset, 0  # `labels_in` will refuse it
+    if (has_label := trained.target.labelled(dataset)).all():
+        return dataset, 0
+    if not has_label.any():
+        message = f"No row has a label in {show(trained.target.column)}. Give rows whose outcome is known."
+        raise InvalidInput("missing_label", message)
+    return dataset.of_rows(np.flatnonzero(has_label)), int(counts_in(dataset, count_column) @ ~has_label)
+
+
+def predictions_of(
+    trained: TrainedModel, dataset: Dataset, rows: HeldOut, rule: Rule, label_map: Mapping[str, Label] | None
+) -> tuple[Predictions, list[Notice]]:
+    own = Predictions.of(trained.model, rows, rule)
+    unknown, notices = trained.target.unknown_in(dataset, label_map)
+    if unknown is not None:  # tags that the model never saw
+        own = own._replace(
+            rows=rows._replace(labels=np.hstack([rows.labels, unknown])),
+            answers=np.hstack([own.answers, np.zeros_like(unknown)]),
+        )
+    return own, notices
 
 
 def _of_sets(trained: TrainedModel, rule: Rule, predictions: Predictions) -> dict[str, float]:
@@ -72,9 +93,18 @@ def _of_sets(trained: TrainedModel, rule: Rule, predictions: Predictions) -> dic
 def novelty_of(
     trained: TrainedModel, dataset: Dataset, labels: np.ndarray, cases: np.ndarray
 ) -> tuple[Split, Novelty]:
+    rows = copies.HashedRows(dataset, trained.preprocessor.source)
+    split = split_of(trained, dataset, rows, labels, cases)
+    if trained.seen is None or trained.preprocessor.source.reshapes(dataset):
+        return split, Novelty(None)
+    return split, Novelty(*trained.seen.among(rows, labels, cases))
+
+
+def split_of(
+    trained: TrainedModel, dataset: Dataset, rows: copies.HashedRows, labels: np.ndarray, cases: np.ndarray
+) -> Split:
     """The rows have the model's groups and times, if the dataset has those columns. Or else their copies."""
-    source, units, times = trained.preprocessor.source, None, None
-    rows = copies.HashedRows(dataset, source)
+    units = times = None
     if isinstance(dataset, TableDataset):
         if trained.group and (column := dataset.find(trained.group)):
             units = units_of(dataset, column)
@@ -82,9 +112,7 @@ def novelty_of(
             times = times_of(dataset, column)
     if units is None and trained.count_column is None:
         units = copies.find(rows, tagging.kinds(labels), np.flatnonzero(cases))
-    if trained.seen is None or trained.preprocessor.source.reshapes(dataset):
-        return Split(units, times), Novelty(None)
-    return Split(units, times), Novelty(*trained.seen.among(rows, labels, cases))
+    return Split(units, times)
 
 
 def summarise(

@@ -1,4 +1,4 @@
-"""95% intervals for an Evaluation's figures, which count groups, copies and spans of time."""
+"""95% intervals for figures and for their differences, which count groups, copies and spans of time."""
 
 import math
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from scipy import special
 
 from riskmin.solvers.core import metrics
 from riskmin.solvers.core.predictions import Predictions
+from riskmin.solvers.core.results import HeldOut
 from riskmin.solvers.core.split import Evidence
 
 CONFIDENCE = 0.95
@@ -97,6 +98,24 @@ class Sample(NamedTuple):
         rows = self.predictions.rows
         size, freedom = rows.split.evidence(values, self.strata, rows.cases)
         return Evidence(size / self.widening, freedom)
+
+
+def paired(
+    differences: np.ndarray,
+    rows: HeldOut,
+    widening: float,
+    stake: float = 1.0,
+    confidence: float = CONFIDENCE,
+) -> tuple[float, float]:
+    """The weighted mean of two models' differences on these rows, and the radius of its interval."""
+    mean, weights, cases = float(np.average(differences, weights=rows.weights)), rows.weights, rows.cases
+    by_case = (differences - mean) * (weights / weights.sum()) / (cases / cases.sum())
+    # As large as a mistake at most, since `evidence` adds one to them.
+    size, freedom = rows.split.evidence(by_case / (np.abs(by_case).max() or 1.0), rows.labels, cases)
+    # One more case differs by `stake`, or else models that agree on a few rows would seem to agree on all.
+    variance = widening * (np.average(by_case**2, weights=cases) + stake**2 / size) / size
+    t = special.stdtrit(min(freedom, max(cases.sum() - 1.0, 1.0)), (1 + confidence) / 2)
+    return mean, float(t * np.sqrt(variance))
 
 
 def _wilson(rate: float, evidence: Evidence) -> Interval:

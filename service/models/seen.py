@@ -11,6 +11,7 @@ from riskmin.service.data import storage
 from riskmin.service.data.features import copies, fingerprints
 
 _UNLIKELY = 1e-3
+_RARE = 0.05  # a share of the rows with twins, up to which the columns alone may tell copies from chance
 _MARGIN = 1.01  # a dataset that holds all training rows, and hardly more, is the training file
 
 
@@ -18,15 +19,53 @@ _MARGIN = 1.01  # a dataset that holds all training rows, and hardly more, is th
 class SeenRows:
     fingerprints: np.ndarray  # with the labels, sorted, and as often as the file has each
     twin_share: np.ndarray  # one number: the share of the rows that have a twin which is no copy
+    inputs: np.ndarray | None = None  # the distinct fingerprints without the labels, which may be corrected
+    groups: np.ndarray | None = None  # the distinct ones of its column of groups
+    checksum: np.ndarray | None = None  # if its rows count cases: one number, of the rows with their counts
 
     @classmethod
-    def of(cls, rows: np.ndarray, labels: np.ndarray, repeats: np.ndarray) -> Self:
+    def of(
+        cls,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        repeats: np.ndarray,
+        groups: np.ndarray | None = None,
+        counts: np.ndarray | None = None,
+    ) -> Self:
         """`rows` are fingerprints, and `repeats` say how many of the file's rows each stands for, if any."""
-        own = fingerprints.with_labels(rows, labels)
-        ordered = np.sort(own[repeats > 0])
+        own, present = fingerprints.with_labels(rows, labels), repeats > 0
+        ordered = np.sort(own[present])
         is_twin = np.r_[False, ordered[1:] == ordered[:-1]]
         twin_share = np.mean(is_twin | np.roll(is_twin, -1))  # a new row's probability of one (Good, 1953)
-        return cls(np.sort(own.repeat(repeats)) if repeats.max() > 1 else ordered, np.array(twin_share))
+        return cls(
+            np.sort(own.repeat(repeats)) if repeats.max() > 1 else ordered,
+            np.array(twin_share),
+            _distinct(rows[present]),
+            None if groups is None else _distinct(groups[present & (groups > 0)]),
+            None if counts is None else _checksum(own, counts),
+        )
+
+    def trained_on(
+        self, rows: copies.HashedRows, labels: np.ndarray, cases: np.ndarray, groups: np.ndarray | None
+    ) -> np.ndarray | None:
+        """By row: it was trained on that one or on its group. Twins that chance explains are new rows.
+
+        A row's label does not decide, or only those that contradict the training rows would be left.
+        """
+        if self.inputs is None:
+            return None
+        is_seen = _is_among(rows.fingerprints, self.inputs) & (cases > 0)
+        if self.checksum is None:
+            is_copied = self.among(rows, labels, cases)[1]
+        else:  # any two tables that count cases may have the same rows
+            is_copied = self.checksum == _checksum(fingerprints.with_labels(rows.fingerprints, labels), cases)
+        if is_seen.any() and not is_copied:
+            present = np.flatnonzero(cases)
+            _, firsts, sizes = np.unique(rows.fingerprints[present], return_index=True, return_counts=True)
+            by_chance = copies.expected_twins(rows, present[firsts], sizes).sum() / len(present)
+            tail = special.gammainc(is_seen[present[firsts]].sum(), by_chance * len(self.fingerprints))
+            is_seen &= self.twin_share < _RARE and tail < _UNLIKELY
+        return is_seen if groups is None or self.groups is None else is_seen | _is_among(groups, self.groups)
 
     def among(self, rows: copies.HashedRows, labels: np.ndarray, cases: np.ndarray) -> tuple[int, bool]:
         """How many of these cases it was trained on, and whether chance cannot explain that."""
@@ -53,8 +92,22 @@ class SeenRows:
         return count, bool(special.gammainc(is_seen.sum(), by_chance) < _UNLIKELY)  # Poisson's tail
 
     def save(self, folder: Path) -> None:
-        storage.write_arrays(folder, vars(self))
+        storage.write_arrays(folder, {name: each for name, each in vars(self).items() if each is not None})
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
         return cls(**storage.map_arrays(folder)) if folder.is_dir() else None
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    """Sorted. For hashes, this is many times as quick as `np.unique`."""
+    ordered = np.sort(values)
+    return np.r_[ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]]
+
+
+def _is_among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    return np.searchsorted(ordered, values, "right") > np.searchsorted(ordered, values)
+
+
+def _checksum(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.array(rows @ counts.astype(np.uint64))

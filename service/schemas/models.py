@@ -86,6 +86,7 @@ class Evaluation(Figures):
     """Lists are in the order of the model's `classes`. A figure that is undefined is null."""
 
     seen_rows: int | None = Field(None, description="How many the model was trained on. Null if unknown.")
+    unlabelled_rows: int = Field(0, description="How many were left out, since they have no label.")
     groups: list[Group] | None = Field(
         None, description="Only with `by`.", exclude_if=lambda value: value is None
     )

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.common import Label
@@ -37,6 +38,16 @@ class Target(ABC):
         self, dataset: Dataset, label_map: Mapping[str, Label] | None = None, advice: str | None = None
     ) -> np.ndarray:
         """`label_map` turns the dataset's labels into these. `advice` is for one that is still unknown."""
+
+    @abstractmethod
+    def labelled(self, table: TableDataset) -> np.ndarray:
+        """By row: whether it has a label. `labels_in` refuses a table in which some have none."""
+
+    def known_in(
+        self, dataset: Dataset, label_map: Mapping[str, Label] | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `labels_in`, but a row may have the class -1, which it lacks. With the rows that do not."""
+        return self.labels_in(dataset, label_map), np.ones(dataset.rows, bool)
 
     def unknown_in(
         self, dataset: Dataset, label_map: Mapping[str, Label] | None

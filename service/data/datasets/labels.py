@@ -1,5 +1,7 @@
 """The labels in a dataset's target column."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow.compute as pc
 
@@ -68,14 +70,32 @@ def labels_to_match(dataset: Dataset, target: str | None, classes: Levels) -> La
     if isinstance(dataset, MatrixDataset) or target is None:
         return distinct_labels(dataset, target)
     dataset.column(target, "target")
-    if dataset.missing_values == MISSING:  # only the default, so a class such as NA overrules it
-        dataset = dataset.with_missing_values([each for each in MISSING if each not in classes.values])
+    dataset = _sparing(dataset, classes.values)
     if not dataset.has_text(target) and classes.need_spelling:
         raise spelling_lost(target)
-    if dataset.has_text(target) and all(isinstance(label, str) for label in classes.values):
+    if _is_spelled(dataset, target, classes.values):
         spellings, labels = _spelled(dataset, target)
         return list(spellings), labels
     return distinct_labels(dataset, target)
+
+
+def has_label(table: TableDataset, target: str, classes: Sequence[Label] = ()) -> np.ndarray:
+    """By row, as `labels_to_match` reads them; or without `classes`, as `distinct_labels` does."""
+    column, table = table.column(target, "target"), _sparing(table, classes)
+    if not (classes and _is_spelled(table, target, classes)) and _holds_numbers(table, column):
+        return ~np.isnan(table.parsed[column.name].chunk(0).to_numpy())
+    return table.text(target).is_valid().to_numpy(zero_copy_only=False)
+
+
+def _sparing(table: TableDataset, classes: Sequence[Label]) -> TableDataset:
+    """A class such as NA overrules the missing values, if those are only the default."""
+    if table.missing_values != MISSING:
+        return table
+    return table.with_missing_values([each for each in MISSING if each not in classes])
+
+
+def _is_spelled(table: TableDataset, target: str, classes: Sequence[Label]) -> bool:
+    return table.has_text(target) and all(isinstance(label, str) for label in classes)
 
 
 def spelling_lost(name: str) -> InvalidInput:

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
+from riskmin.service.data.cells.levels import composed
+from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features.batches import ALL, Batches
 from riskmin.service.data.features.columns.group import ColumnGroup
@@ -62,6 +64,15 @@ def of_matrix(values: Features, columns: slice = ALL) -> np.ndarray:
         return np.diff(np.cumsum(sums, out=sums)[batch.indptr])
 
     return np.concatenate(list(Batches.of(values, None).each(of_batch)))
+
+
+def of_groups(dataset: Dataset, name: str | None) -> np.ndarray | None:
+    """Of one column, if the dataset has it, whether a file gave it as numbers or as text. 0 is missing."""
+    if not (name and isinstance(dataset, TableDataset) and dataset.find(name)):
+        return None
+    cells, places = dataset.coded(name)
+    is_given = np.array([cell is not None for cell in cells])
+    return (_of_strings([cell and composed(cell).removesuffix(".0") for cell in cells]) * is_given)[places]
 
 
 def with_labels(fingerprints: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -12,8 +12,9 @@ from pydantic import Field, FiniteFloat
 
 from riskmin.service.data.cells.levels import Label, Levels
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.labels import distinct_labels
+from riskmin.service.data.datasets.labels import distinct_labels, has_label
 from riskmin.service.data.datasets.roles import Roles, counts_in
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
@@ -76,6 +77,15 @@ class Classes(Target):
         self, dataset: Dataset, label_map: Mapping[str, Label] | None = None, advice: str | None = None
     ) -> np.ndarray:
         return labelling.matched(dataset, self.column, self.classes, label_map or {}, advice)
+
+    def labelled(self, table: TableDataset) -> np.ndarray:
+        return has_label(table, self.column or "", self.classes)
+
+    def known_in(
+        self, dataset: Dataset, label_map: Mapping[str, Label] | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        labels = labelling.matched(dataset, self.column, self.classes, label_map or {}, None, needs_all=False)
+        return labels, labels >= 0
 
     def strata(self, labels: np.ndarray) -> np.ndarray:
         return labels

@@ -30,7 +30,9 @@ def matched(
     classes: list[Label],
     mapping: Mapping[str, Label],
     advice: str | None,
+    needs_all: bool = True,
 ) -> np.ndarray:
+    """Unless it `needs_all`, one known label is enough, and the others are -1."""
     keys, replacements, known = Levels(list(mapping)), list(mapping.values()), Levels(classes)
     found, labels = labels_to_match(dataset, column, known)
     codes = [known.find(each if (key := keys.find(each)) is None else replacements[key]) for each in found]
@@ -38,13 +40,14 @@ def matched(
     fits = [known.fitting(each) if code is None else [code] for each, code in zip(found, codes, strict=True)]
     if not mapping and all(len(each) == 1 for each in fits):
         codes = [code for (code,) in fits]
-    if unknown := [label for label, code in zip(found, codes, strict=True) if code is None]:
+    unknown = [label for label, code in zip(found, codes, strict=True) if code is None]
+    if unknown and (needs_all or len(unknown) == len(found)):
         raise InvalidInput(
             "unknown_label",
             f"The dataset has the labels {show_all(found)}, and the model has {show_all(classes)}. "
             + (advice or f"Give a `label_map` that turns {show_all(unknown)} into labels of the model."),
         )
-    return np.array(codes, np.int32)[labels]
+    return np.array([-1 if code is None else code for code in codes], np.int32)[labels]
 
 
 def weights(

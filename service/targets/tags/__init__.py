@@ -67,6 +67,10 @@ class Tags(Target):
             raise InvalidInput("unknown_label", f"No training row has the tags {show_all(unknown)}. {advice}")
         return labels
 
+    def labelled(self, table: TableDataset) -> np.ndarray:
+        cells, places = labelling.coded(table, self.column or "", self.classes)
+        return np.array([cell is not None for cell in cells])[places]
+
     def unknown_in(
         self, dataset: Dataset, label_map: Mapping[str, Label] | None
     ) -> tuple[np.ndarray | None, list[Notice]]:

@@ -24,11 +24,16 @@ def read(
     return table.kept(("tags", name, limits, *known), lambda: _read(table, name, limits, known))
 
 
+def coded(table: TableDataset, name: str, known: Collection[Label]) -> tuple[list[str | None], np.ndarray]:
+    """An empty cell has no tags, and is not missing."""
+    missing = [each for each in table.missing_values if each and each not in known]
+    return table.with_missing_values(missing).coded(name)
+
+
 def _read(
     table: TableDataset, name: str, limits: Limits, known: Collection[Label]
 ) -> tuple[list[Label], np.ndarray]:
-    missing = [each for each in table.missing_values if each and each not in known]
-    cells, places = table.with_missing_values(missing).coded(name)
+    cells, places = coded(table, name, known)
     holders: dict[str, list[int]] = {}  # by tag: positions among the distinct cells
     for at, cell in enumerate(cells):
         if cell is None:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
-from riskmin.service.models.intervals import CONFIDENCE
+from riskmin.service.models.intervals import paired
 from riskmin.service.training.comparing import leaderboard
 from riskmin.service.training.comparing.trials import Trial, Trials
 from riskmin.service.training.describing import DescribedModel, as_sample
@@ -66,15 +65,3 @@ def _offers(model: DescribedModel, trials: Trials, losses: HeldOut) -> Iterator[
             excess, radius = paired(theirs.scores[:, 0] - rows.scores[:, 0], rows, novelty.widening)
             if excess <= radius:
                 yield _Offer(best, excess, radius, excess + radius <= margin)
-
-
-def paired(differences: np.ndarray, rows: HeldOut, widening: float) -> tuple[float, float]:
-    """The weighted mean of two models' differences on these rows, and the radius of its interval."""
-    mean, weights, cases = float(np.average(differences, weights=rows.weights)), rows.weights, rows.cases
-    by_case = (differences - mean) * (weights / weights.sum()) / (cases / cases.sum())
-    # As large as a mistake at most, since `evidence` adds one to them.
-    size, freedom = rows.split.evidence(by_case / (np.abs(by_case).max() or 1.0), rows.labels, cases)
-    # One more case differs by 1, or else models that agree on a few rows would be known to agree on all.
-    variance = widening * (np.average(by_case**2, weights=cases) + 1.0 / size) / size
-    t = special.stdtrit(min(freedom, max(cases.sum() - 1.0, 1.0)), (1 + CONFIDENCE) / 2)
-    return mean, float(t * np.sqrt(variance))

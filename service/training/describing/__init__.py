@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskmin.service.data.datasets.roles import feature_columns
+from riskmin.service.data.datasets.roles import counts_in, feature_columns
 from riskmin.service.data.datasets.table_dataset import TableDataset
-from riskmin.service.data.features import copies
+from riskmin.service.data.features import copies, fingerprints
 from riskmin.service.data.features.fences import pulled_in
 from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.models.evaluation import Novelty, novelty_of, summarise
@@ -88,7 +88,9 @@ def _seen_rows(plan: Plan) -> SeenRows:
     repeats = (examples if originals is None or plan.found.merges else examples.merged(originals)).repeats
     if plan.rows is not None:
         repeats = repeats * np.bincount(plan.rows, minlength=len(repeats))
-    return SeenRows.of(rows.fingerprints, examples.labels, repeats)
+    groups = fingerprints.of_groups(plan.dataset, plan.found.group)
+    counts = counts_in(plan.dataset, plan.roles.weight) if plan.roles.weight_counts else None
+    return SeenRows.of(rows.fingerprints, examples.labels, repeats, groups, counts)
 
 
 def _trained(plan: Plan, whole: Encoded, fit: Fit, target: Target) -> tuple[TrainedModel, list[Notice]]:

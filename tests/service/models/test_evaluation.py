@@ -119,7 +119,7 @@ def test_a_group_is_the_evaluation_of_its_rows(embedded_api, model, later, datas
     for group, own in zip(found["groups"], (later[at::3] for at in range(3)), strict=True):
         rows = stored(embedded_api, own)
         alone = embedded_api.evaluate(model, rows)
-        assert alone.keys() - group.keys() == {"seen_rows", "warnings"}
+        assert alone.keys() - group.keys() == {"seen_rows", "unlabelled_rows", "warnings"}
         for name in ("rows", "error_rate", "log_loss", "auc", "macro_f1", "recall", *INTERVALS):
             assert group[name] == pytest.approx(alone[name]), name
         is_flagged = np.array(embedded_api.predict(model, dataset_id=rows["id"])["predictions"]) == "gone"

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from riskmin.service.training.comparing.simple import paired
+from riskmin.service.models.intervals import paired
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import HeldOut
 from riskmin.solvers.core.split import Split
