@@ -298,6 +298,7 @@ class ColumnDrift(Stability):
     missing: float = Field(description="A share of the rows, like the next two.")
     training_missing: float
     unseen: float = Field(description="With a level that training never saw.")
+    drifted: bool = Field(description="Whether it moved beyond chance, and by a `psi` of 0.1 or more.")
 
 
 class Drift(BaseModel):

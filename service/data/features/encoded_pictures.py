@@ -145,7 +145,13 @@ class EncodedPictures(PictureFeatures):
         )
 
     def series(self, dataset: Dataset, rows: Rows, columns: np.ndarray) -> Series:
-        values = dense(self.read_dataset(dataset, rows)[0][0].T, np.float64)
+        return self._series(self.read_dataset(dataset, rows)[0][0])
+
+    def series_of_instances(self, instances: list[Any], columns: np.ndarray) -> Series:
+        return self._series(self.read_instances(instances)[0][0])
+
+    def _series(self, outputs: np.ndarray) -> Series:
+        values = dense(outputs.T, np.float64)
         return Series(values, np.zeros(self.width, np.intp), np.zeros(self.width, bool))
 
     def leaves_as_stored(self, dataset: Dataset) -> bool:

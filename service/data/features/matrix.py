@@ -172,6 +172,10 @@ class MatrixFeatures(FeatureSource):
         )
         return Series(np.hstack(list(batches)), columns, np.zeros(len(columns), bool))
 
+    def series_of_instances(self, instances: list[Any], columns: np.ndarray) -> Series:
+        values = MatrixFeatures(self.columns, columns)._narrowed(self.read_instances(instances)[0][0])
+        return Series(dense(values.T, np.float64), columns, np.zeros(len(columns), bool))
+
     def fingerprints(self, dataset: MatrixDataset, columns: slice) -> np.ndarray:
         return fingerprints.of_matrix(dataset.values, columns)
 

@@ -165,6 +165,9 @@ class FeatureSource(ABC):
         """Of all of a table's inputs, or of these `columns` of a matrix."""
 
     @abstractmethod
+    def series_of_instances(self, instances: list[Any], columns: np.ndarray) -> Series: ...
+
+    @abstractmethod
     def fingerprints(self, dataset: Any, columns: slice) -> np.ndarray:
         """By row, a hash of a run of the columns."""
 

@@ -124,17 +124,20 @@ class TableFeatures(FeatureSource):
         return [group.read_dataset(table, rows, warnings) for group in self.groups], merged(warnings)
 
     def read_instances(self, instances: list[Any]) -> tuple[Values, list[Notice]]:
+        warnings = list[Notice]()
+        values = [group.read_instances(own, warnings) for group, own in self._by_group(instances)]
+        return values, warnings and merged(warnings)
+
+    def _by_group(self, instances: list[Any]) -> list[tuple[Group, list[list[Any]]]]:
         rows = [self._cells(instance, position) for position, instance in enumerate(instances)]
         for at in self._arrays_as_text:  # as in a JSON Lines file
             rows = [
                 [*row[:at], to_json(row[at]).decode(), *row[at + 1 :]] if isinstance(row[at], list) else row
                 for row in rows
             ]
-        values, warnings = [], list[Notice]()
-        for group in self.groups:
-            own = rows if len(self.groups) == 1 else [[row[at] for at in group.positions] for row in rows]
-            values.append(group.read_instances(own, warnings))
-        return values, warnings and merged(warnings)
+        if len(self.groups) == 1:
+            return [(self.groups[0], rows)]
+        return [(group, [[row[at] for at in group.positions] for row in rows]) for group in self.groups]
 
     def _cells(self, instance: Any, position: int) -> list[Any]:
         if isinstance(instance, dict):
@@ -160,9 +163,16 @@ class TableFeatures(FeatureSource):
         )
 
     def series(self, dataset: Dataset, rows: Rows, columns: np.ndarray | None = None) -> Series:
-        table, groups = self._as_read(dataset), self.groups
+        table = self._as_read(dataset)
+        return self._series([group.series(table, rows) for group in self.groups])
+
+    def series_of_instances(self, instances: list[Any], columns: np.ndarray) -> Series:
+        return self._series([group.series_of_instances(own) for group, own in self._by_group(instances)])
+
+    def _series(self, by_group: list[np.ndarray]) -> Series:
+        groups = self.groups
         return Series(
-            np.vstack([group.series(table, rows).T for group in groups]),
+            np.vstack([each.T for each in by_group]),
             np.concatenate([np.repeat(group.positions, group.lengths) for group in groups]),
             np.repeat([group.has_levels for group in groups], [sum(group.lengths) for group in groups]),
         )

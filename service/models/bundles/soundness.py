@@ -74,5 +74,8 @@ def _check_profile(profile: Profile, trained: TrainedModel) -> None:
     is_ordered = len(columns) and (np.diff(columns) > 0).all()
     checks.require(count or is_ordered, "the profile's columns are out of order")
     profile.inputs.check(len(columns))
+    if own := profile.sampling:
+        is_typed = list(map(type, own)) == [float, float, bool, bool]
+        checks.require(is_typed and all(1 <= size < 2**63 for size in own[:2]), "a sample's size is no count")
     for each in (profile.scores, profile.held_scores):
         each.check(min(trained.model.score_count, MOST_SCORES))

@@ -11,6 +11,7 @@ from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features import copies, fingerprints
 from riskmin.service.data.features.fences import pulled_in
 from riskmin.service.data.features.preprocessor import Preprocessor
+from riskmin.service.models import watching
 from riskmin.service.models.evaluation import Novelty, novelty_of, summarise
 from riskmin.service.models.seen import SeenRows
 from riskmin.service.models.trained import TrainedModel
@@ -103,8 +104,11 @@ def _trained(plan: Plan, whole: Encoded, fit: Fit, target: Target) -> tuple[Trai
     preprocessor = preprocessor.with_ranges(
         profiling.ranges(preprocessor, pulled_in(dataset, plan.fences), present, data.features)
     )
+    found = plan.found
+    moving = watching.moving(preprocessor.source, seen.series.columns, found.time)
+    sampling = profiling.sampling_of(seen, moving, examples.cases, found.split.units, bool(found.group))
     profile = profiling.profile(
-        fit.model, seen, examples, data, partial(features_of, plan, whole), fit.held_out
+        fit.model, seen, examples, data, partial(features_of, plan, whole), fit.held_out, sampling
     )
     rows, series = seen if examples.counts is None else seen.without_repeats()
     trained = TrainedModel(

@@ -14,8 +14,9 @@ from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.data.features.ranges import Ranges
 from riskmin.service.data.features.source import Series
 from riskmin.service.data.options import Limits
+from riskmin.service.models import chance, watching
 from riskmin.service.models.histograms import Histograms
-from riskmin.service.models.profile import Profile, score_series
+from riskmin.service.models.profile import Profile, Sampling, score_series
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.targets import select
@@ -37,6 +38,7 @@ _MOST_ENCODED = 200_000  # rows, for a model that has to be profiled after train
 _MOST_SLOW_ROWS = 2000  # that are scored by a model that is not quick
 _SCORED_ENTRIES = 2**23  # at a time
 _OTHER_ROWS, _MOST_GROWTH = 50, 20
+_DISTINCT = 0.98
 
 
 class TrainingSample(NamedTuple):
@@ -71,6 +73,7 @@ def profile(
     data: TrainingSet,
     features_of: Callable[[np.ndarray], Features],
     held: HeldOut | None,
+    sampling: Sampling,
 ) -> Profile:
     """`data` may be of a sample of its own. `features_of` gives the features of a few of its rows."""
     a_row = max(data.features.entries // data.features.height, model.score_count)
@@ -84,7 +87,18 @@ def profile(
         held_scores = Histograms.of(score_series(held.scores[rows]), are_exact=False)
     factors = 1.0 if examples.class_weights is None else examples.class_weights[data.labels]
     average = attributor(model).average(data.features, data.weights / factors)
-    return Profile(Histograms.of(seen.series), scores, held_scores, average)
+    return Profile(Histograms.of(seen.series), scores, held_scores, average, sampling)
+
+
+def sampling_of(
+    seen: TrainingSample, moving: np.ndarray, cases: np.ndarray, units: np.ndarray | None, has_groups: bool
+) -> Sampling:
+    """`cases` and `units` are by row of the dataset. `moving` is by series, as in `watching`."""
+    own = np.arange(len(seen.rows)) if units is None else units[seen.rows]
+    prints = watching.fingerprints_of(seen.series, moving)[np.unique(own, return_index=True)[1]]
+    group_size = cases.sum() / chance.worth(units, cases) if has_groups and units is not None else 1.0
+    are_distinct = len(np.unique(prints)) >= _DISTINCT * len(prints)
+    return Sampling(chance.worth(own), max(float(group_size), 1.0), has_groups, are_distinct)
 
 
 def ranges(
@@ -112,7 +126,9 @@ def completed(trained: TrainedModel, dataset: Dataset, spec: Spec, limits: Limit
     features = Matrix(trained.preprocessor.encode(dataset, None if len(rows) == dataset.rows else rows)[0])
     data = TrainingSet(features, examples.labels[rows], examples.row_weights[rows])
     seen = sample(trained.preprocessor, dataset, present, examples)
-    made = profile(trained.model, seen, examples, data, features.values.__getitem__, None)
+    moving = watching.moving(trained.preprocessor.source, seen.series.columns, trained.time)
+    sampling = sampling_of(seen, moving, examples.cases, None, has_groups=False)
+    made = profile(trained.model, seen, examples, data, features.values.__getitem__, None, sampling)
     return replace(trained, target=replace(trained.target, shares=examples.shares), profile=made)
 
 

@@ -99,6 +99,9 @@ class Calendars(Dates):
     def series(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
         return self._dates.series(dataset, rows)
 
+    def series_of_instances(self, rows: list[list[Any]]) -> np.ndarray:
+        return self._dates.series_of_instances(rows)
+
     def encode(self, values: np.ndarray) -> Block:  # type: ignore[override]
         days, ahead = values
         blocks: Mixed = [(self._own, self._dates.encode(days))]

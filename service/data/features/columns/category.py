@@ -103,13 +103,16 @@ class Categories(ColumnGroup[np.ndarray]):
         )
 
     def series(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
-        def of_column(at: int, cells: list[str | None], places: np.ndarray) -> np.ndarray:
-            codes = np.array(self._codes(at, cells))
-            return np.select([codes == _MISSING, codes == NO_LEVEL], [np.nan, UNSEEN], codes)[places]
+        coded = (dataset.coded(each.name, rows) for each in self.inputs)
+        return np.column_stack([self._series(at, cells)[places] for at, (cells, places) in enumerate(coded)])
 
-        return np.column_stack(
-            [of_column(at, *dataset.coded(each.name, rows)) for at, each in enumerate(self.inputs)]
-        )
+    def series_of_instances(self, rows: list[list[Any]]) -> np.ndarray:
+        columns = zip(*rows, strict=True)
+        return np.column_stack([self._series(at, list(cells)) for at, cells in enumerate(columns)])
+
+    def _series(self, at: int, cells: list[Any]) -> np.ndarray:
+        codes = np.array(self._codes(at, cells))
+        return np.select([codes == _MISSING, codes == NO_LEVEL], [np.nan, UNSEEN], codes)
 
     def canonical(self, column: int, cells: list[str | None]) -> list[str | None]:
         if not (levels := self.inputs[column].levels):

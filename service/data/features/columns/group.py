@@ -77,6 +77,9 @@ class ColumnGroup(ABC, Generic[Values]):
     def series(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
         """Rows x series, column after column. See `Series`."""
 
+    def series_of_instances(self, rows: list[list[Any]]) -> np.ndarray:
+        return np.asarray(self.read_instances(rows, []))
+
     @property
     def widths(self) -> list[int]:
         """How many features each column has."""

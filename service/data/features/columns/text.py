@@ -1,7 +1,7 @@
 """A text column is an encoder's outputs, or a feature for each n-gram that training saw, or both in turn."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, NamedTuple, Self
@@ -95,11 +95,7 @@ class Texts(ColumnGroup[list[Cells]]):
         ]
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> list[Cells]:
-        missing_values, folds = self.conventions.missing_values, self.conventions.rules.folds_words
-        texts = [
-            as_strings([row[at] for row in rows], column.name, missing_values)
-            for at, column in enumerate(self.inputs)
-        ]
+        texts, folds = self._texts(rows), self.conventions.rules.folds_words
         warnings += self.lacking([text.null_count for text in texts])
         return [
             Cells(cache(partial(split, text, folds)), cache(partial(encoded_text.of_texts, text)))
@@ -130,8 +126,16 @@ class Texts(ColumnGroup[list[Cells]]):
 
     def series(self, dataset: TableDataset, rows: Rows) -> np.ndarray:
         """The texts' lengths, in characters."""
-        lengths = (pc.utf8_length(dataset.text(column.name, rows)) for column in self.inputs)
-        return np.column_stack([each.cast(pa.float64()).to_numpy(zero_copy_only=False) for each in lengths])
+        return _lengths(dataset.text(column.name, rows) for column in self.inputs)
+
+    def series_of_instances(self, rows: list[list[Any]]) -> np.ndarray:
+        return _lengths(self._texts(rows))
+
+    def _texts(self, rows: list[list[Any]]) -> list[pa.Array]:
+        return [
+            as_strings([row[at] for row in rows], column.name, self.conventions.missing_values)
+            for at, column in enumerate(self.inputs)
+        ]
 
     @property
     def widths(self) -> list[int]:
@@ -206,3 +210,8 @@ class Texts(ColumnGroup[list[Cells]]):
 
 def _interleaved(first: pa.Array, second: pa.Array, is_first: np.ndarray) -> pa.Array:
     return pa.concat_arrays([first, second]).take(np.argsort(np.argsort(~is_first, kind="stable")))
+
+
+def _lengths(texts: Iterable[pa.Array]) -> np.ndarray:
+    lengths = (pc.utf8_length(each).cast(pa.float64()) for each in texts)
+    return np.column_stack([each.to_numpy(zero_copy_only=False) for each in lengths])
