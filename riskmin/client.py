@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
@@ -27,6 +28,7 @@ from riskmin.wire import IS_JSON, UPLOAD_OPTIONS, Json, RiskminError, is_address
 __all__ = ["Client", "Model", "RiskminError"]
 
 _BATCH_BYTES, _BATCH_ROWS = 2**23, 100_000  # well within a server's default limits
+_QUERY_BYTES = 4000  # proxies refuse long addresses
 
 
 class Model(Answering):
@@ -97,9 +99,10 @@ class Model(Answering):
     def answers(self, rows: Any, **options: Any) -> Json:
         """The whole reply of /predict. The keywords are that request's fields."""
         answers = Json()
-        for batch in _batches(map(dumps, as_instances(rows))):
-            # One model answers all the rows, even if an alias moves meanwhile.
-            head = dumps({"model_id": answers.get("model_id", self.id), **options}).removesuffix("}")
+        for batch in _batches(map(dumps, as_instances(rows)), _BATCH_BYTES, _BATCH_ROWS):
+            # One model answers all the rows, even if an alias moves meanwhile. But only the alias logs them.
+            id = self.id if "ids" in answers else answers.get("model_id", self.id)
+            head = dumps({"model_id": id, **options}).removesuffix("}")
             body = f'{head},"instances":[{",".join(batch)}]}}'
             try:
                 reply = self.client.request("POST", "/predict", content=body, headers=IS_JSON)
@@ -241,10 +244,21 @@ class Client(Connection):
     def delete_alias(self, name: str) -> None:
         self.request("DELETE", url_path("aliases", name))
 
-    def set_alias(self, name: str, model: Model | str, require_compatible: bool = True) -> Json:
-        """Point `name` to a model. One that would misread the callers is refused, or else warned of."""
-        id = model if isinstance(model, str) else model.id
-        body = {"model_id": id, "require_compatible": require_compatible}
+    def set_alias(
+        self,
+        name: str,
+        model: Model | str | None = None,
+        require_compatible: bool = True,
+        log: Json | bool | None = None,
+    ) -> Json:
+        """Point `name` to a model. One that would misread the callers is refused, or else warned of.
+
+        `log` is such as `{"key": "id", "days": 90}`, or False. Without a model, only that is changed.
+        """
+        id = model.id if isinstance(model, Model) else model
+        body = {"model_id": id, "require_compatible": require_compatible} | (
+            {} if log is None else {"log": log}
+        )
         alias = self.request("PUT", url_path("aliases", name), json=body)
         warn(alias["warnings"])
         return alias
@@ -256,14 +270,59 @@ class Client(Connection):
         warn(alias["warnings"])
         return alias
 
+    def add_outcomes(self, name: str, outcomes: Any, labels: Any = None, **options: Any) -> Json:
+        """Label an alias's logged rows. Return how many outcomes were `matched` and `unmatched`.
+
+        Give ids and their `labels`; a list of `{"id", "label"}`; or a Dataset, a file or a data frame, with
+        the keywords `key`, `target` and those of an upload.
+        """
+        path, counts = url_path("aliases", name, "outcomes"), Counter(matched=0, unmatched=0)
+        if labels is not None:
+            outcomes = [{"id": id, "label": label} for id, label in zip(outcomes, labels, strict=True)]
+        if isinstance(outcomes, list | tuple):
+            for batch in _batches(map(dumps, outcomes), _BATCH_BYTES, _BATCH_ROWS):
+                body = f'{{"outcomes":[{",".join(batch)}]{"," * bool(options)}{dumps(options)[1:]}'
+                counts.update(self.request("POST", path, content=body, headers=IS_JSON))
+            return dict(counts)
+        with ExitStack() as stack:
+            if not isinstance(outcomes, dict):  # it is stored for this call alone
+                reading = {each: options.pop(each) for each in UPLOAD_OPTIONS if each in options}
+                outcomes = self.upload(outcomes, **reading)
+                stack.callback(self.delete_dataset, outcomes["id"])
+            elif "kind" not in outcomes:
+                return self.add_outcomes(name, outcomes.keys(), outcomes.values(), **options)
+            return self.request("POST", path, json=options | {"dataset_id": outcomes["id"]})
+
+    def logged_rows(self, name: str, ids: Any = None, limit: int | None = 100) -> list[Json]:
+        """What an alias has logged, newest first; or only the rows with these ids."""
+        if (wanted := None if ids is None else _as_ids(ids)) == []:
+            return []
+        rows = self.items(url_path("aliases", name, "log"), id=wanted, limit=min(limit or PAGE, PAGE))
+        return list(islice(rows, limit))
+
+    def erase_log(self, name: str, ids: Any = None) -> None:
+        """Erase all that an alias has logged, or only the rows with these ids."""
+        path = url_path("aliases", name, "log")
+        if ids is None:
+            self.request("DELETE", path)
+            return
+        for batch in filter(None, _batches(_as_ids(ids), _QUERY_BYTES, PAGE)):
+            self.request("DELETE", path, params={"id": batch})
+
     def alias_history(self, name: str) -> list[Json]:
         return list(self.items(url_path("aliases", name, "history")))
 
 
-def _batches(instances: Iterable[str]) -> Iterator[list[str]]:
+def _as_ids(ids: Any) -> list[str]:
+    """A query has only text, in which 17.0 would not be 17."""
+    listed = [ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else ids
+    return [each if isinstance(each, str) else str(each).removesuffix(".0") for each in listed]
+
+
+def _batches(instances: Iterable[str], most_bytes: int, most: int) -> Iterator[list[str]]:
     batch, size = list[str](), 0
     for instance in instances:
-        if batch and (size + len(instance) > _BATCH_BYTES or len(batch) == _BATCH_ROWS):
+        if batch and (size + len(instance) > most_bytes or len(batch) == most):
             yield batch
             batch, size = [], 0
         batch.append(instance)
@@ -272,7 +331,10 @@ def _batches(instances: Iterable[str]) -> Iterator[list[str]]:
 
 
 def _extended(answers: Json, more: Json) -> Json:
-    for name in ("predictions", "scores", "probabilities", "sets", "top", "explanations"):
+    if more["model_id"] != answers["model_id"] or more.keys() != answers.keys():
+        message = f"The alias was changed after {len(answers['predictions'])} of the rows. Ask again."
+        raise RiskminError(message, "alias_moved")
+    for name in ("ids", "predictions", "scores", "probabilities", "sets", "top", "explanations"):
         if more.get(name):
             answers[name] += more[name]
     for name, values in more.get("kept", {}).items():

@@ -4,9 +4,10 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 
 from riskmin.client import Client
-from riskmin.commands import flag
+from riskmin.commands import flag, flags
 from riskmin.commands.output import table, warn
 from riskmin.commands.remote import JSON, MODEL, Result, command, limit, pinned
+from riskmin.service.schemas.aliases import AliasRequest
 from riskmin.wire import url_path
 
 
@@ -62,18 +63,21 @@ def _alias_flags(parser: ArgumentParser) -> None:
     )
 
 
-@command(_alias_flags, JSON)
+@command(_alias_flags, JSON, flags.of("log", AliasRequest, skip=("model_id", "require_compatible")))
 def alias_command(arguments: Namespace) -> Result:
-    client = Client(arguments.url)
+    client, log = Client(arguments.url), flags.given(arguments, "log").get("log")
     if arguments.rollback or arguments.undo is not None:
+        if log is not None:
+            sys.exit("Error: a rollback leaves the log as it is. Change that with a command of its own.")
         alias = client.roll_back(arguments.name, arguments.undo)
-    elif arguments.model_id is not None:
-        alias = client.set_alias(arguments.name, arguments.model_id, arguments.require_compatible)
+    elif arguments.model_id is not None or log is not None:
+        alias = client.set_alias(arguments.name, arguments.model_id, arguments.require_compatible, log)
     else:
         history = client.alias_history(arguments.name)
         return history, table(history)
     warn(alias["warnings"])
-    return alias, [f"{alias['name']} points to {alias['model_id']}."]
+    kept = f" It keeps a log for {alias['log']['days']} days." if alias.get("log") else ""
+    return alias, [f"{alias['name']} points to {alias['model_id']}.{kept}"]
 
 
 def _file(name: str) -> str:

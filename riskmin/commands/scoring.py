@@ -46,7 +46,8 @@ def predict_command(arguments: Namespace) -> None:
             sys.stdout.buffer.write(piece)
         return
     with _uploaded(arguments) as (model, dataset):
-        body |= {"model_id": model.id, "dataset_id": dataset["id"]}
+        # By the name that was given, since an alias may keep a log.
+        body |= {"model_id": arguments.model_id, "dataset_id": dataset["id"]}
         with model.client.stream("POST", "/predict", json=body, headers={"Accept": "text/csv"}) as reply:
             warn(json.loads(reply.headers["riskmin-warnings"]))
             with suppress(BrokenPipeError):

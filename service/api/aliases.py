@@ -8,10 +8,12 @@ from fastapi import APIRouter, Depends, Path, Query
 from riskmin.service.api import bodies, example
 from riskmin.service.api.model_cache import ModelCache, TheModels
 from riskmin.service.api.parameters import DELETING, Cursor, InName, Limit, Search, TheBackend, model_id
+from riskmin.service.backend import Backend
 from riskmin.service.errors import Conflict, InvalidInput, NotFound, about
 from riskmin.service.models.compatibility import differences
 from riskmin.service.schemas.aliases import Alias, AliasMove, AliasRequest
 from riskmin.service.schemas.common import Page
+from riskmin.service.schemas.log import LogSettings
 
 router = APIRouter(prefix="/aliases")
 
@@ -30,6 +32,15 @@ def put_alias(
 ) -> Any:
     """The name then works wherever a model's id does. A switch holds on every API process within a second."""
     body = bodies.parse(AliasRequest, content)
+    if body.model_id is None:
+        if body.log is None or not backend.aliases.target(name):
+            message = (
+                "model_id: give one. It may be left out only to change the `log` of an alias that exists."
+            )
+            raise InvalidInput("invalid_request", message)
+        _set_log(backend, name, body.log)
+        models.forget(name)
+        return _with_log(backend, backend.aliases.get(name) | {"warnings": []})
     with about("model_id", InvalidInput):
         id = backend.models.get(model_id(backend, body.model_id))["id"]
     # The models are compared before the move, and not in its transaction, since loading one can be slow.
@@ -41,8 +52,24 @@ def put_alias(
             advice = "To move the alias all the same, set `require_compatible` to false."
             raise Conflict("incompatible_model", f"{reasons} {advice}")
         if backend.aliases.move(name, old_id, id):
+            _set_log(backend, name, body.log)
             models.forget(name)
-            return {"name": name, "model_id": id, "warnings": warnings}
+            return _with_log(backend, {"name": name, "model_id": id, "warnings": warnings})
+
+
+def _set_log(backend: Backend, name: str, wanted: LogSettings | bool | None) -> None:
+    if isinstance(wanted, LogSettings):
+        # Were the defaults to come back, naming a new key would shorten the retention, and so erase rows.
+        old = backend.logs.find(name)
+        kept = {"key": old.key, "days": old.days, "share": old.share} if old else wanted.model_dump()
+        backend.logs.configure(name, kept | wanted.model_dump(exclude_unset=True))
+    elif wanted is False:
+        backend.logs.configure(name, None)
+
+
+def _with_log(backend: Backend, alias: dict[str, Any]) -> dict[str, Any]:
+    log = backend.logs.find(alias["name"])
+    return alias | {"log": log.settings | {"days": round(log.days)} if log and log.settings else None}
 
 
 def _differences(models: ModelCache, old_id: str | None, new_id: str) -> list[dict[str, str]]:
@@ -61,12 +88,13 @@ def list_aliases(
     name: InName = None,
     search: Search = None,
 ) -> Any:
-    return backend.aliases.page(limit, cursor, name, search)
+    page = backend.aliases.page(limit, cursor, name, search)
+    return page._replace(items=[_with_log(backend, each) for each in page.items])
 
 
 @router.get("/{name}", response_model=Alias, tags=["aliases"])
 def get_alias(name: Name, backend: TheBackend) -> Any:
-    return backend.aliases.get(name)
+    return _with_log(backend, backend.aliases.get(name))
 
 
 @router.get("/{name}/history", response_model=Page[AliasMove], tags=["aliases"])
@@ -80,11 +108,12 @@ def roll_back_alias(name: Name, models: TheModels, backend: TheBackend, undo: Un
     """Go back to the model before. A second rollback goes further back. It is a 409 if there is none."""
     old_id, id = backend.aliases.roll_back(name, undo)
     models.forget(name)
-    return {"name": name, "model_id": id, "warnings": _differences(models, old_id, id)}
+    return _with_log(backend, {"name": name, "model_id": id, "warnings": _differences(models, old_id, id)})
 
 
 @router.delete("/{name}", status_code=204, tags=[DELETING])
 def delete_alias(name: Name, models: TheModels, backend: TheBackend) -> None:
-    """Its model stays."""
+    """Its model stays. Its log is erased."""
     backend.aliases.delete(name)
     models.forget(name)
+    backend.logs.purge()

@@ -20,6 +20,7 @@ from riskmin.service.api import (
     health,
     imports,
     jobs,
+    log,
     metrics,
     models,
     predict,
@@ -31,6 +32,7 @@ from riskmin.service.api.inference_protocol import routes as inference_protocol
 from riskmin.service.api.model_cache import ModelCache
 from riskmin.service.api.parameters import DELETING
 from riskmin.service.api.pools import RequestPool
+from riskmin.service.api.recorder import Recorder
 from riskmin.service.api.watcher import Watcher
 from riskmin.service.backend import Backend
 from riskmin.service.jobs.sweeper import sweep
@@ -71,11 +73,12 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.registry = CollectorRegistry()
     app.state.registry.register(metrics.StoredFigures(backend))
     app.state.registry.register(app.state.prediction_counts)
+    app.state.recorder = Recorder(backend, app.state.model_cache, app.state.registry)
     app.add_middleware(BodyLimit, settings=settings)
     app.add_middleware(access.Guard, settings=settings)
     app.add_middleware(metrics.Stopwatch, registry=app.state.registry)
     app.add_middleware(HeadAsGet)
-    for resource in (*_RESOURCES, metrics, inference_protocol):
+    for resource in (*_RESOURCES, log, metrics, inference_protocol):
         app.include_router(resource.router)
     dashboard.install(app)
     if settings.api_keys:
@@ -96,5 +99,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     backend.queue.reachable()  # connects, so that the first job does not wait for that
     app.state.watcher.start()
     threading.Thread(target=keep_sweeping, name="sweeper", daemon=True).start()
+    backend.logs.writers.start(app.state.recorder.flush)
     yield
     ended.set()
+    backend.logs.writers.stop()

@@ -14,6 +14,7 @@ from riskmin.service.data.options import usable_memory
 from riskmin.service.errors import NotFound
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.spec import Spec
+from riskmin.service.store.log.logs import Log
 from riskmin.service.training.describing.profiling import completed
 
 _MOST_NAMES = 64
@@ -26,6 +27,7 @@ class Loaded(NamedTuple):
     trained: TrainedModel
     memory: int
     trusted_until: float
+    log: Log | None = None  # of the alias by which it was asked for
 
 
 class ModelCache:
@@ -83,6 +85,7 @@ class ModelCache:
     def _check(self, name: str) -> Loaded:
         changes, trusted_until = self._changes, time.monotonic() + _TRUSTED_SECONDS
         id = model_id(self._backend, name)
+        log = None if name in (id, example.ID) else self._backend.logs.find(name)
         try:
             self._backend.models.get(id)
             entry = self._known(id) or Loaded(id, *self._backend.models.load(id), trusted_until)
@@ -93,7 +96,7 @@ class ModelCache:
             raise
         with self._lock:
             # Of requests that loaded it at the same time, all go on with the first one's copy.
-            entry = (self._known(id) or entry)._replace(trusted_until=trusted_until)
+            entry = (self._known(id) or entry)._replace(trusted_until=trusted_until, log=log)
             if changes == self._changes:  # else this could bring back what was just deleted or switched
                 self._entries.pop(name, None)
                 self._entries[name] = entry

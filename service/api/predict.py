@@ -21,7 +21,7 @@ from riskmin.service.api.pools import RequestPool, while_connected
 from riskmin.service.data.features.pictures import is_picture
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import Forbidden, TooLarge
-from riskmin.service.models import csv_answers
+from riskmin.service.models import csv_answers, ids
 from riskmin.service.models.answers import Answers
 from riskmin.service.models.prediction import Asked
 from riskmin.service.models.trained import TrainedModel
@@ -73,7 +73,10 @@ async def predict_labels(request: Request) -> Response:
     loaded, instances = state.model_cache.peek(body.model_id) if plain else None, body.instances or []
     fits = is_small or (loaded and loaded.trained.has_plain_rows and len(instances) == 1)
     if loaded and fits and is_quick(loaded.trained, len(instances)) and not any(map(is_picture, instances)):
-        return Response(answer(state, loaded, instances, body).whole_json(), media_type="application/json")
+        answers = answer(state, loaded, instances, body)
+        reply = Response(answers.whole_json(), media_type="application/json")
+        state.recorder.add(loaded, answers)
+        return reply
     is_heavy = is_small and (
         body.instances is None or (body.explain and await run_in_threadpool(_is_estimated, state, body))
     )
@@ -105,8 +108,10 @@ def check_row_count(rows: int, limits: Limits) -> None:
         )
 
 
-def answer(state: State, loaded: Loaded, source: Asked, body: PredictRequest) -> Answers:
-    """The answers, which are counted for /metrics."""
+def answer(
+    state: State, loaded: Loaded, source: Asked, body: PredictRequest, keys: list[Any] | None = None
+) -> Answers:
+    """The answers, which are counted for /metrics. `keys` are the log's, if they came apart from the rows."""
     trained = loaded.trained
     # All rows of a table without text take the same way through the kernels, and about as long.
     may_prove = not trained.is_quick and trained.has_plain_rows and len(body.instances or ()) == 1
@@ -116,6 +121,8 @@ def answer(state: State, loaded: Loaded, source: Asked, body: PredictRequest) ->
         _proven_quick.add(trained)
     for codes in answers.codes:
         state.prediction_counts.add(loaded.id, trained.target.tally(codes))
+    if loaded.log and loaded.log.is_on:
+        answers.ids = ids.of_rows(trained, answers.asked, loaded.log.key, keys)
     return answers
 
 
@@ -130,11 +137,12 @@ def _parse(request: Request, content: bytes) -> PredictRequest:
 def _streamed(state: State, body: PredictRequest, as_csv: bool, pool: RequestPool) -> Response:
     loaded = state.model_cache.get(body.model_id)
     if body.explain and body.explain_from != "zero":
-        loaded = state.model_cache.profiled(loaded.id)
+        loaded = state.model_cache.profiled(loaded.id)._replace(log=loaded.log)
     source: Asked | None = body.instances
     if source is None:
         source = example.load_dataset(state.backend, str(body.dataset_id))
     answers = answer(state, loaded, source, body)
+    state.recorder.add(loaded, answers)
     if as_csv:
         shown = [{"code": each.code, "message": each.shown()["message"]} for each in answers.warnings[:3]]
         headers = {"Riskmin-Warnings": json.dumps(shown)}  # in ASCII, on one line

@@ -17,6 +17,7 @@ from riskmin.service.data.messages import show
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models import explanation
+from riskmin.service.models.ids import Ids
 from riskmin.service.models.prediction import Asked, score
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import PredictRequest
@@ -44,7 +45,8 @@ class Answers:
         self.rule = rule = trained.target.rule_for(request, trained.model)
         decoded = trained.preprocessor.source.decoded(asked, limits) if isinstance(asked, list) else asked
         scores, warnings = score(trained, decoded)
-        self.scores, self.warnings = scores, empty + warnings
+        self.asked, self.scores, self.warnings = asked, scores, empty + warnings
+        self.ids: Ids | None = None  # if the rows are logged
         self.kept = {name: _kept(trained, name, asked) for name in request.keep or ()}
         rows = max(_CHUNK_SCORES // scores.shape[1], 1)
         rows = min(rows, explanation.MOST_ROWS) if how else rows
@@ -59,13 +61,18 @@ class Answers:
         if self.kept or self.request.explain or self.request.top_k or self.has_sets or len(self.chunks) > 1:
             return b"".join(self.json())
         labels, probabilities = self.trained.target.shown(self.codes[0]), self.probabilities(slice(None))
-        return _dumps(self._fields(labels, self.scores, probabilities))
+        fields = self._fields(labels, self.scores, probabilities)
+        if self.ids:
+            fields["ids"] = self.ids(slice(None))
+        return _dumps(fields)
 
     def json(self) -> Iterator[bytes]:
         trained, chunks = self.trained, self.chunks
         probabilities = map(self.probabilities, chunks) if trained.model.has_probabilities else None
         labels, scores = map(trained.target.shown, self.codes), map(self.scores.__getitem__, chunks)
         fields = self._fields(labels, scores, probabilities)
+        if self.ids:
+            fields["ids"] = map(self.ids, chunks)
         if self.has_sets:
             fields["sets"] = map(self.sets, chunks)
         if self.kept:

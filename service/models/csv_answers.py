@@ -45,6 +45,9 @@ def as_csv(answers: Answers, with_header: bool = True) -> Iterator[bytes]:
                 more[f"top_{answers.top_figure}_{at + 1}"] = pa.array(own[:, at])
         if request.explain:
             more |= _as_columns(list(islice(explanations, len(codes))), answers.terms)
+        if answers.ids:
+            name = "log_id" if "id" in answers.kept else "id"
+            more[name] = _inert(pa.array(answers.ids(rows), pa.large_string()))
         yield _written([*columns, *more.values()], [*names, *more], with_header and not index)
 
 

@@ -393,6 +393,7 @@ class Prediction(BaseModel):
         description="With two classes, one a row: above 0 means `classes[1]`. With tags, one for each."
     )
     probabilities: list[list[float]] | None
+    ids: list[str] = Field([], description="If the alias keeps a log: each row's `key`, or else a new id.")
     sets: list[list[Label]] = Field([], description="With that `guarantee`: each row's, which may be empty.")
     kept: dict[str, list[Label | None]] = Field({}, description="With `keep`: each column's values.")
     top: list[list[RankedClass]] = Field([], description="With `top_k`: for each row, best first.")

@@ -8,6 +8,7 @@ from riskmin.service.api import bodies
 from riskmin.service.api.inference_protocol import elements
 from riskmin.service.api.inference_protocol.elements import bad_input
 from riskmin.service.api.inference_protocol.message import Message
+from riskmin.service.api.model_cache import Loaded
 from riskmin.service.api.predict import check_row_count
 from riskmin.service.data.cells import dates
 from riskmin.service.data.cells.levels import respellings
@@ -15,7 +16,7 @@ from riskmin.service.data.features.source import Input
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
-from riskmin.service.models import signature
+from riskmin.service.models import ids, signature
 from riskmin.service.models.signature import Tensor
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.inference_protocol import InputTensor, Parameters
@@ -60,10 +61,28 @@ def as_prediction(message: Message, trained: TrainedModel, limits: Limits) -> Pr
     return request
 
 
+def take_key(message: Message, loaded: Loaded) -> InputTensor | None:
+    """Remove the log's key from the inputs, unless the model takes it too. The log need not be on."""
+    key, given = loaded.log and loaded.log.key, message.request.inputs
+    if not key or ids.place_in_inputs(loaded.trained, key) is not None:
+        return None
+    tensor = next((each for each in given if each.name == key), None)
+    if tensor and len(given) > 1:
+        given.remove(tensor)
+        return tensor
+    return None
+
+
+def keys(message: Message, tensor: InputTensor, rows: int) -> list[Any]:
+    if tensor.shape not in ([rows], [rows, 1]):
+        raise bad_input(tensor.name, f"has the shape {tensor.shape}, and the log's key takes [{rows}, 1]")
+    return _elements(message, tensor)
+
+
 def takes_pictures(message: Message, trained: TrainedModel) -> bool:
     """Whether the request has pictures in base64, in place of their pixels."""
     names = [each.name for each in message.request.inputs]
-    return bool(trained.preprocessor.source.image_shape) and names == [_PICTURES.name]
+    return bool(trained.preprocessor.source.image_shape) and _PICTURES.name in names and "X" not in names
 
 
 def _without_instances(parameters: Parameters) -> PredictRequest:

@@ -8,17 +8,18 @@ from fastapi import Response
 
 from riskmin.service.api.inference_protocol import elements
 from riskmin.service.api.inference_protocol.message import JSON_LENGTH
+from riskmin.service.api.model_cache import Loaded
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models import signature
 from riskmin.service.models.answers import Answers
 from riskmin.service.models.signature import Tensor
-from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.inference_protocol import InferenceRequest, Parameters, RequestedOutput
 from riskmin.solvers.core.decisions import UNANSWERED
 
 Chosen = dict[Tensor, bool]  # in the reply's order, and whether each is to be binary
 
+_IDS = Tensor("ids", "string", None)
 # Triton's other extensions, which would change what an output holds or where it goes.
 _REFUSED = ("classification", "shared_memory_region")
 
@@ -28,8 +29,12 @@ def described(tensor: Tensor, rows: int = -1) -> dict[str, Any]:
     return {"name": tensor.name, "datatype": elements.DATATYPES[tensor.type], "shape": shape}
 
 
-def chosen(request: InferenceRequest, trained: TrainedModel) -> Chosen:
-    offered, found = {each.name: each for each in signature.outputs(trained)}, Chosen()
+def available(loaded: Loaded) -> list[Tensor]:
+    return signature.outputs(loaded.trained) + [_IDS] * bool(loaded.log and loaded.log.is_on)
+
+
+def chosen(request: InferenceRequest, loaded: Loaded) -> Chosen:
+    offered, found = {each.name: each for each in available(loaded)}, Chosen()
     by_default = _flag(request.parameters, "binary_data_output", False)
     for output in request.outputs or [RequestedOutput(name=name) for name in offered]:
         if output.name not in offered:
@@ -68,6 +73,8 @@ def reply(name: str, id: str | None, answers: Answers, outputs: Chosen) -> Respo
 
 
 def _values(answers: Answers, tensor: Tensor) -> np.ndarray:
+    if tensor == _IDS and answers.ids:
+        return np.array(answers.ids(slice(None)), object)
     if tensor.name == "sets":
         return answers.rule.sets(answers.trained.model, answers.scores).ravel()
     if tensor.name == "answered":

@@ -13,7 +13,6 @@ from riskmin.service.data.messages import show
 from riskmin.service.encoders import running
 from riskmin.service.encoders.catalogue import ENCODERS
 from riskmin.service.errors import NotFound
-from riskmin.service.models import signature
 from riskmin.service.schemas.inference_protocol import (
     InferenceRequest,
     InferenceResponse,
@@ -55,10 +54,16 @@ async def infer(name: Name, request: Request) -> Response:
 
     def answered(loaded: Loaded, asked: message.Message) -> Response:
         _check_version(request, loaded)
-        chosen = outputs.chosen(asked.request, loaded.trained)
+        chosen = outputs.chosen(asked.request, loaded)
+        key = inputs.take_key(asked, loaded)
         body = inputs.as_prediction(asked, loaded.trained, state.backend.limits)
-        answers = predict.answer(state, loaded, body.instances or [], body)
-        return outputs.reply(name, asked.request.id, answers, chosen)
+        instances = body.instances or []
+        answers = predict.answer(
+            state, loaded, instances, body, key and inputs.keys(asked, key, len(instances))
+        )
+        reply = outputs.reply(name, asked.request.id, answers, chosen)
+        state.recorder.add(loaded, answers)
+        return reply
 
     is_small = len(content) <= predict.SMALL_BYTES and "content-encoding" not in request.headers
     if is_small and (loaded := state.model_cache.peek(name)):
@@ -100,7 +105,7 @@ def model_metadata(name: Name, request: Request) -> Any:
         "versions": [_ANY_VERSION, loaded.id],
         "platform": "riskmin",
         "inputs": list(map(outputs.described, inputs.offered(loaded.trained))),
-        "outputs": list(map(outputs.described, signature.outputs(loaded.trained))),
+        "outputs": list(map(outputs.described, outputs.available(loaded))),
     }
 
 

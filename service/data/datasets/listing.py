@@ -27,7 +27,7 @@ def page_of_rows(dataset: Dataset, start: int, limit: int) -> tuple[list[Row], i
     rows = slice(start, min(start + limit, dataset.rows))
     if start >= dataset.rows:
         return [], None
-    sizes = _table_sizes(dataset, rows) if isinstance(dataset, TableDataset) else _matrix_sizes(dataset, rows)
+    sizes = sizes_of(dataset, rows)
     if sizes[0] > ROW_BYTES:
         raise TooLarge(
             "row_too_large",
@@ -37,6 +37,10 @@ def page_of_rows(dataset: Dataset, start: int, limit: int) -> tuple[list[Row], i
     rows = slice(start, start + max(1, int(np.searchsorted(sizes.cumsum(), PAGE_BYTES))))
     listed = _table_rows(dataset, rows) if isinstance(dataset, TableDataset) else _matrix_rows(dataset, rows)
     return listed, rows.stop if rows.stop < dataset.rows else None
+
+
+def sizes_of(dataset: Dataset, rows: slice) -> np.ndarray:
+    return _table_sizes(dataset, rows) if isinstance(dataset, TableDataset) else _matrix_sizes(dataset, rows)
 
 
 def _table_sizes(table: TableDataset, rows: slice) -> np.ndarray:

@@ -111,7 +111,7 @@ class TableFeatures(FeatureSource):
         found = [Ranges.of_columns(group.batches(dataset, rows)).to_array() for group in groups]
         return Ranges(*np.hstack(found)).placed(np.concatenate([*map(self._without_flags, groups)]))
 
-    def _as_read(self, dataset: Dataset) -> TableDataset:
+    def as_read(self, dataset: Dataset) -> TableDataset:
         """As if it had been uploaded with `like`."""
         if not isinstance(dataset, TableDataset):
             raise InvalidInput(
@@ -120,7 +120,7 @@ class TableFeatures(FeatureSource):
         return self.conventions.applied(dataset, self._types)
 
     def read_dataset(self, dataset: Dataset, rows: Rows) -> tuple[Values, list[Notice]]:
-        table, warnings = self._as_read(dataset), list[Notice]()
+        table, warnings = self.as_read(dataset), list[Notice]()
         return [group.read_dataset(table, rows, warnings) for group in self.groups], merged(warnings)
 
     def read_instances(self, instances: list[Any]) -> tuple[Values, list[Notice]]:
@@ -163,7 +163,7 @@ class TableFeatures(FeatureSource):
         )
 
     def series(self, dataset: Dataset, rows: Rows, columns: np.ndarray | None = None) -> Series:
-        table = self._as_read(dataset)
+        table = self.as_read(dataset)
         return self._series([group.series(table, rows) for group in self.groups])
 
     def series_of_instances(self, instances: list[Any], columns: np.ndarray) -> Series:
@@ -178,7 +178,7 @@ class TableFeatures(FeatureSource):
         )
 
     def fingerprints(self, dataset: Dataset, columns: slice) -> np.ndarray:
-        return fingerprints.of_table(self._as_read(dataset), _grouped(self.inputs[columns], self.conventions))
+        return fingerprints.of_table(self.as_read(dataset), _grouped(self.inputs[columns], self.conventions))
 
     def as_like(self, target: str | None) -> TableDataset:
         return self.conventions.as_like(self._types, target)

@@ -1,0 +1,181 @@
+"""From an alias's answers to its log. A request only adds to a buffer, which a thread writes out."""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import orjson
+import pyarrow as pa
+from prometheus_client import CollectorRegistry, Counter
+from pydantic_core import from_json, to_json
+
+from riskmin.service.api.model_cache import Loaded, ModelCache
+from riskmin.service.backend import Backend
+from riskmin.service.errors import NotFound
+from riskmin.service.models import ids, instances, watching
+from riskmin.service.models.answers import Answers
+from riskmin.service.models.trained import TrainedModel
+from riskmin.solvers.compute import threads
+
+log = logging.getLogger(__name__)
+
+_MOST_BYTES = 2**26  # that wait, or are being written
+_BATCH_BYTES = 2**23  # so many are written without waiting for the second to end
+_ROW_BYTES, _REQUEST_BYTES = 200, 600  # that Python's objects take
+_VALUES_AT_ONCE = 2**20  # of pictures, as lists of pixels
+_TICK = 1e-6  # between the times of one request's rows, which keeps them in order
+
+
+class _Rows(NamedTuple):
+    time: float  # of the last
+    ids: list[str]
+    instances: list[bytes]
+    scores: np.ndarray
+    codes: np.ndarray
+
+
+class Recorder:
+    def __init__(self, backend: Backend, models: ModelCache, registry: CollectorRegistry) -> None:
+        self._backend, self._models = backend, models
+        self._waiting: list[tuple[Loaded, _Rows]] = []
+        self._bytes, self._refused, self._lock = 0, 0, threading.Lock()
+        self._facts: WeakKeyDictionary[TrainedModel, dict[str, Any]] = WeakKeyDictionary()
+        self._dropped = Counter(
+            "riskmin_log_dropped_rows", "Rows that were answered, and could not be logged.", registry=registry
+        )
+
+    def add(self, loaded: Loaded, answers: Answers) -> None:
+        """Never fails. What is too large for the buffer is written before the reply."""
+        if not answers.ids or not len(answers.scores):
+            return
+        codes = answers.codes[0] if len(answers.codes) == 1 else np.concatenate(answers.codes)
+        if not isinstance(answers.asked, list):
+            self._write_dataset(loaded, answers, codes)
+            return
+        texts = list(map(_as_json, answers.asked))
+        size = sum(map(len, texts)) + answers.scores.nbytes + _ROW_BYTES * len(texts) + _REQUEST_BYTES
+        own = answers.ids(slice(None)), texts, answers.scores, codes
+        if size > _BATCH_BYTES:
+            self._write_batch(loaded, [_Rows(time.time(), *own)])
+            return
+        with self._lock:
+            if self._bytes + size > _MOST_BYTES:
+                self._refused += len(texts)
+                self._dropped.inc(len(texts))
+                return
+            self._bytes += size
+            self._waiting.append((loaded, _Rows(time.time(), *own)))
+        if self._bytes > _BATCH_BYTES:
+            self._backend.logs.writers.wake()
+
+    def flush(self) -> None:
+        """For one thread at a time. Rows are never tried again, since they may be erased meanwhile."""
+        with self._lock:
+            waiting, size, refused = self._waiting, self._bytes, self._refused
+            self._waiting, self._refused = [], 0
+        if refused:
+            log.warning("%d rows were not logged, since the store does not keep up.", refused)
+        batches = defaultdict(list)
+        for loaded, rows in waiting:
+            batches[loaded.id, loaded.log].append((loaded, rows))
+        for batch in batches.values():
+            self._write_batch(batch[0][0], [rows for _, rows in batch])
+        with self._lock:
+            self._bytes -= size
+
+    def _write_batch(self, loaded: Loaded, batch: list[_Rows]) -> None:
+        with self._counting_losses(sum(len(rows.ids) for rows in batch)):
+            trained, texts = (
+                self._profiled(loaded),
+                list(chain.from_iterable(each.instances for each in batch)),
+            )
+            self._append(loaded, trained, batch, np.vstack(list(self._bins(trained, texts))))
+
+    def _write_dataset(self, loaded: Loaded, answers: Answers, codes: np.ndarray) -> None:
+        assert answers.ids and not isinstance(answers.asked, list)
+        with self._counting_losses(len(codes)) as written:
+            trained = self._profiled(loaded)
+            for rows, piece in instances.pieces(trained, answers.asked):
+                own = answers.ids(rows), list(map(_as_json, piece)), answers.scores[rows], codes[rows]
+                bins = watching.bins(trained, answers.asked, rows)
+                self._append(loaded, trained, [_Rows(time.time(), *own)], bins)
+                written.append(len(piece))
+
+    @contextmanager
+    def _counting_losses(self, rows: int) -> Iterator[list[int]]:
+        written: list[int] = []
+        try:
+            yield written
+        except Exception:
+            self._dropped.inc(lost := rows - sum(written))
+            log.exception("%d rows could not be logged.", lost)
+
+    def _profiled(self, loaded: Loaded) -> TrainedModel:
+        with suppress(NotFound):  # the alias has moved, and the model was deleted
+            return loaded.trained if loaded.trained.profile else self._models.profiled(loaded.id).trained
+        return loaded.trained
+
+    def _bins(self, trained: TrainedModel, texts: list[bytes]) -> Iterator[np.ndarray]:
+        source = trained.preprocessor.source
+        step = max(_VALUES_AT_ONCE // source.columns, 1) if source.image_shape or source.inputs else 2**12
+        for some in threads.chunks(len(texts), step):
+            asked = from_json(b"[%b]" % b",".join(texts[some]))
+            if source.image_shape:  # one by one, since the limits are a request's
+                asked = [source.decoded([each], self._backend.limits)[0] for each in asked]
+            yield watching.bins(trained, asked)
+
+    def _append(self, loaded: Loaded, trained: TrainedModel, batch: list[_Rows], bins: np.ndarray) -> None:
+        assert loaded.log
+        ends, own_ids, texts, scores, codes = zip(*batch, strict=True)
+        counts, figures, answers = list(map(len, own_ids)), np.concatenate(scores), np.concatenate(codes)
+        later = np.repeat(np.cumsum(counts), counts) - np.arange(1, len(figures) + 1)
+        probabilities = trained.model.probabilities(figures)
+        columns = {
+            "id": pa.array(_joined(own_ids), pa.string()),
+            "time": np.repeat(ends, counts) - _TICK * later,
+            "instance": pa.array(_joined(texts), pa.large_binary()),
+            "answer": _lists(answers, np.uint8) if answers.ndim == 2 else answers.astype(np.int32),
+        }
+        name, figures = ("scores", figures) if probabilities is None else ("probabilities", probabilities)
+        columns[name] = _lists(figures, np.float64)
+        table = pa.table(columns | ({"bins": _lists(bins, np.uint8)} if bins.shape[1] else {}))
+        if (share := loaded.log.share) < 1:
+            table = table.filter([ids.is_sampled(id, share) for id in _joined(own_ids)])
+        if len(table):
+            self._backend.logs.append(loaded.log, loaded.id, self._about(loaded.id, trained), table)
+
+    def _about(self, model_id: str, trained: TrainedModel) -> dict[str, Any]:
+        """What a reader needs once the model is deleted."""
+        if trained not in self._facts:
+            validation = None
+            with suppress(NotFound):
+                validation = self._backend.models.get(model_id).get("validation")
+            self._facts[trained] = {
+                "classes": trained.classes,
+                "inputs": [name for name, _ in trained.preprocessor.inputs],
+                "reference": watching.reference(trained, validation),
+            }
+        return self._facts[trained]
+
+
+def _as_json(instance: Any) -> bytes:
+    try:
+        # A copy, since orjson leaves each result at least a kilobyte of room.
+        return bytes(memoryview(orjson.dumps(instance, option=orjson.OPT_SERIALIZE_NUMPY)))
+    except TypeError:  # a whole number of over 64 bits
+        return to_json(instance, inf_nan_mode="null")
+
+
+def _joined(lists: Iterable[list[Any]]) -> list[Any]:
+    return list(chain.from_iterable(lists))
+
+
+def _lists(rows: np.ndarray, kind: type) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(np.ascontiguousarray(rows, kind).ravel(), rows.shape[1])
