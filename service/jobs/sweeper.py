@@ -3,7 +3,6 @@
 import logging
 from contextlib import suppress
 
-import pyarrow as pa
 from sqlalchemy.exc import SQLAlchemyError
 
 from riskmin.service.backend import Backend
@@ -34,7 +33,5 @@ def sweep(backend: Backend, idle: bool) -> None:
         backend.ledger.sweep(backend.settings.orphan_seconds)
         backend.ledger.drop_stale_copies()
         backend.logs.tidy()
-    except (OSError, pa.ArrowException) as error:
-        log.warning("The logs could not be tidied: %s", error)
     except SQLAlchemyError as error:
         log.warning("The database is out of reach, or needs `riskmin migrate`: %s", error)

@@ -1,5 +1,6 @@
 """The logs of aliases: appending, reading, labelling and forgetting."""
 
+import logging
 import math
 import secrets
 import time
@@ -25,7 +26,9 @@ from riskmin.service.store.log.segments import MOST_BYTES, MOST_ROWS, NewLabels,
 from riskmin.service.store.log.writers import Writers
 from riskmin.service.store.tables import datasets, logs, segments
 
-_MERGING_SECONDS = 1.0  # of one sweep, which has leases to look after too
+logger = logging.getLogger(__name__)
+
+_MERGING_SECONDS = 1.0  # for one log in one sweep, which has leases to look after too
 
 
 class Log(NamedTuple):
@@ -168,12 +171,13 @@ class Logs(Repository):
         """The sweeper's part."""
         self.writers.forget_silent()
         self.purge()
-        every, deadline = self.all(), time.monotonic() + _MERGING_SECONDS
-        for log in every:
-            # A segment expires row by row, and is not to be written again at every sweep.
-            self._expire(log, grace=min(log.days * DAY / 100, HOUR))
-        for log in every:
-            self._merge(log, deadline)
+        for log in self.all():
+            try:
+                # A segment expires row by row, and is not to be written again at every sweep.
+                self._expire(log, grace=min(log.days * DAY / 100, HOUR))
+                self._merge(log)
+            except (OSError, pa.ArrowException) as error:
+                logger.warning("The log of %s could not be tidied: %s", log.alias, error)
 
     def _expire(self, log: Log, grace: float = 0.0) -> None:
         horizon, start = log.horizon, segments.c.day * float(DAY)
@@ -185,12 +189,11 @@ class Logs(Repository):
                     self._segments.replace(log.id, [segment], np.flatnonzero(segment.times >= horizon))
             self._segments.delete_files(log.id)
 
-    def _merge(self, log: Log, deadline: float) -> None:
-        own = segments.c
+    def _merge(self, log: Log) -> None:
+        own, deadline = segments.c, time.monotonic() + _MERGING_SECONDS
         is_small = (own.log_id == log.id) & (own.rows <= MOST_ROWS // 2) & (own.bytes <= MOST_BYTES // 2)
-        small = select(own.number, own.day, own.model_id, own.layout, own.rows, own.bytes).where(is_small)
-        small = small.add_columns(own.blob_key).order_by(own.first_second, own.number)
-        for batch in merging.batches(self._all(small), int(time.time() // DAY)):
+        small = select(own.blob_key, own.day, own.model_id, own.layout, own.rows, own.bytes).where(is_small)
+        for batch in merging.batches(self._all(small.order_by(own.first_second)), int(time.time() // DAY)):
             if time.monotonic() > deadline:
                 break
             old = self._segments.mapped(own.blob_key.in_([row.blob_key for row in batch]))

@@ -4,9 +4,8 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import orjson
@@ -18,15 +17,6 @@ from riskmin.service.store.log.labels import Labels
 
 HOUR, DAY = 3600, 86400
 _FILE = "rows.arrow"
-_COUNTED_AT_ONCE = 2**18  # cells
-
-
-class Hours(NamedTuple):
-    """Those in which there are rows."""
-
-    starts: np.ndarray  # in seconds since 1970
-    bounds: np.ndarray  # the first row of each, and then the number of rows
-    bins: np.ndarray | None  # hours x series x bins: how many rows have each value in the column `bins`
 
 
 class Wanted:
@@ -53,7 +43,6 @@ class Segment:
     version: int  # of the labels
     table: pa.Table  # what was appended, with `second` of the day in place of `time`
     labels: Labels
-    is_whole: bool = True
 
     @classmethod
     def load(cls, row: Row[Any], folder: Path) -> Self:
@@ -75,14 +64,15 @@ class Segment:
 
     def column(self, name: str) -> np.ndarray:
         """Lists of one length give a matrix."""
-        return _array(self.table, name)
+        column = self.table[name].chunk(0)
+        if pa.types.is_fixed_size_list(column.type):
+            return column.flatten().to_numpy(zero_copy_only=False).reshape(len(column), column.type.list_size)
+        return column.to_numpy(zero_copy_only=False)
 
     def between(self, since: float, until: float) -> Self:
         first, end = np.searchsorted(self.column("second"), [since - self.day * DAY, until - self.day * DAY])
-        if end - first == self.rows:
-            return self
         table = self.table.slice(first, max(end - first, 0))
-        return replace(self, table=table, labels=self.labels[first:end], is_whole=False)
+        return replace(self, table=table, labels=self.labels[first:end])
 
     def find(self, wanted: Wanted) -> tuple[np.ndarray, list[str]]:
         """The rows that have one of those ids, and the id of each."""
@@ -93,46 +83,6 @@ class Segment:
         ids = self.table["id"].take(rows).to_pylist() if len(rows) else []
         return rows[[id in wanted.ids for id in ids]], [id for id in ids if id in wanted.ids]
 
-    def hours(self) -> Hours:
-        hours, bounds = _hours(self.table)
-        stored = self.table.schema.metadata.get(b"bins")
-        if stored is None:
-            bins = None
-        elif self.is_whole:
-            series = self.table["bins"].type.list_size
-            bins = np.frombuffer(zlib.decompress(stored), "<u4").reshape(len(hours), series, -1)
-        else:
-            bins = _count_bins(self.table)
-        return Hours(self.day * DAY + hours * HOUR, bounds, bins)
-
 
 def write(folder: Path, table: pa.Table) -> None:
-    """With the counts of its bins by the hour, so that monitoring need not read the rows."""
-    table, metadata = table.combine_chunks(), table.schema.metadata
-    if "bins" in table.column_names and table["bins"].type.list_size:
-        metadata[b"bins"] = zlib.compress(_count_bins(table).tobytes(), 1)
-    storage.write_table(folder / _FILE, table.replace_schema_metadata(metadata))
-
-
-def _array(table: pa.Table, name: str) -> np.ndarray:
-    column = table[name].chunk(0)
-    if pa.types.is_fixed_size_list(column.type):
-        return column.flatten().to_numpy(zero_copy_only=False).reshape(len(column), column.type.list_size)
-    return column.to_numpy(zero_copy_only=False)
-
-
-def _hours(table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-    bounds = np.searchsorted(_array(table, "second"), np.arange(0.0, DAY + 1, HOUR))
-    hours = np.flatnonzero(np.diff(bounds))
-    return hours, np.append(bounds[hours], table.num_rows)
-
-
-def _count_bins(table: pa.Table) -> np.ndarray:
-    bins, bounds = _array(table, "bins"), _hours(table)[1]
-    series, width = bins.shape[1], int(bins.max()) + 1
-    counts, step = np.zeros((len(bounds) - 1, series * width), np.int64), _COUNTED_AT_ONCE // series + 1
-    for own, (first, end) in zip(counts, pairwise(bounds), strict=True):
-        for start in range(first, end, step):
-            cells = bins[start : min(start + step, end)] + np.arange(series) * width
-            own += np.bincount(cells.ravel(), minlength=len(own))
-    return counts.astype("<u4").reshape(-1, series, width)
+    storage.write_table(folder / _FILE, table.combine_chunks())

@@ -114,7 +114,7 @@ class Segments(Repository):
         """Of all that were replaced or removed, by any process. False if some are left for the sweeper."""
         loose = loose_blobs.c
         gone = loose.key.startswith(f"logs/{log_id}-") & loose.doomed & (loose.since == 0)
-        keys = [key for (key,) in self._all(select(loose.key).where(gone))]
+        keys = [key for (key,) in self._all(select(loose.key).where(gone).order_by(loose.key))]
         try:
             for key in keys:
                 self._blobs.delete(key)

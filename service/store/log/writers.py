@@ -51,7 +51,8 @@ class Writers(Repository):
 
     def settle(self) -> bool:
         """Wait until what was answered before now is stored. False if some writer did not say so in time."""
-        ask = update(log_writers).values(asked=log_writers.c.asked + 1)
+        every = select(log_writers.c.id).order_by(log_writers.c.id).with_for_update()  # in order: no deadlock
+        ask = update(log_writers).where(log_writers.c.id.in_(every)).values(asked=log_writers.c.asked + 1)
         with unflushed(self._engine) as connection:
             rows = connection.execute(ask.returning(log_writers.c.id, log_writers.c.asked))
             asked = {row.id: row.asked for row in rows}
