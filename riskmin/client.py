@@ -215,6 +215,15 @@ class Client(Connection):
         """By id or alias. Nothing is asked of the server yet, so a predict-only key will do."""
         return Model(self, id)
 
+    def compare(self, models: Iterable[Model | str], data: Any, labels: Any = None, **options: Any) -> Json:
+        """Whether each model is better than the first. The data and `labels` are as in `Model.evaluate`."""
+        ids = [each if isinstance(each, str) else each.id for each in models]
+        if isinstance(models, str) or len(ids) < 2:
+            raise RiskminError("Give a list of two models or more.", "invalid_request")
+        with self.model(ids[0])._dataset_id(data, labels, options) as id:
+            content = dumps(plain_keys(options) | {"model_ids": ids, "dataset_id": id})
+            return self.request("POST", "/comparisons", content=content, headers=IS_JSON)
+
     def import_model(self, bundle: Any, name: str | None = None) -> Model:
         """Store a bundle as a new model. It is a path, an open binary file or the bytes themselves."""
         with ExitStack() as stack:

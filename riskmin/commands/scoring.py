@@ -58,7 +58,9 @@ def predict_command(arguments: Namespace) -> None:
 def evaluate_command(arguments: Namespace) -> Result:
     figures, model = _examine(arguments, Answering.evaluate)
     warn(figures["warnings"])
-    lines = summary.beside_baseline(figures, model["classes"], f"On {figures['rows']} rows")
+    lines = [*summary.beside_baseline(figures, model["classes"], f"On {figures['rows']} rows")]
+    if unlabelled := figures.get("unlabelled_rows"):
+        lines.append(f"  {unlabelled} more rows have no label, and are left out.")
     by = flags.given(arguments, "request").get("by")
     groups = [] if by is None else ["", *summary.by_group(figures["groups"], by)]
     return figures, [*lines, "", *summary.by_class(figures, model["classes"]), *groups]

@@ -13,6 +13,7 @@ from riskmin.service.api import (
     access,
     aliases,
     capabilities,
+    comparisons,
     dashboard,
     datasets,
     error_replies,
@@ -45,7 +46,19 @@ Wisconsin breast cancer data, and for the newest job and model made from it."""
 # In the order in which /docs shows them.
 _TAGS = ("datasets", "jobs", "predict", "models", "aliases", "imports", "v2", "service", DELETING)
 # In the order in which their routes are tried.
-_RESOURCES = (predict, health, jobs, datasets, imports, aliases, models, examinations, transfer, capabilities)
+_RESOURCES = (
+    predict,
+    health,
+    jobs,
+    datasets,
+    imports,
+    aliases,
+    models,
+    examinations,
+    comparisons,
+    transfer,
+    capabilities,
+)
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -10,7 +10,9 @@ from scipy import special
 from riskmin.service.data import storage
 from riskmin.service.data.features import copies, fingerprints
 
-_UNLIKELY = 1e-3
+_UNLIKELY, _DOUBTFUL = 1e-3, 0.2
+_FEW = 0.02  # a share of the rows
+_ROOM = 1.5  # a factor on the twins that the columns leave room for, which is a rough estimate
 _RARE = 0.05  # a share of the rows with twins, up to which the columns alone may tell copies from chance
 _MARGIN = 1.01  # a dataset that holds all training rows, and hardly more, is the training file
 
@@ -55,28 +57,45 @@ class SeenRows:
         if self.inputs is None:
             return None
         is_seen = _is_among(rows.fingerprints, self.inputs) & (cases > 0)
-        if self.checksum is None:
-            is_copied = self.among(rows, labels, cases)[1]
-        else:  # any two tables that count cases may have the same rows
-            is_copied = self.checksum == _checksum(fingerprints.with_labels(rows.fingerprints, labels), cases)
-        if is_seen.any() and not is_copied:
-            present = np.flatnonzero(cases)
-            _, firsts, sizes = np.unique(rows.fingerprints[present], return_index=True, return_counts=True)
-            by_chance = copies.expected_twins(rows, present[firsts], sizes).sum() / len(present)
-            tail = special.gammainc(is_seen[present[firsts]].sum(), by_chance * len(self.fingerprints))
-            is_seen &= self.twin_share < _RARE and tail < _UNLIKELY
+        if is_seen.any() and not self._are_copies(rows, labels, cases, is_seen):
+            is_seen[:] = False
         return is_seen if groups is None or self.groups is None else is_seen | _is_among(groups, self.groups)
+
+    def _are_copies(
+        self, rows: copies.HashedRows, labels: np.ndarray, cases: np.ndarray, has_twin: np.ndarray
+    ) -> bool:
+        present, own = np.flatnonzero(cases), fingerprints.with_labels(rows.fingerprints, labels)
+        if self.checksum is None and self._is_training_file(own[present]):
+            return True
+        if self.checksum == _checksum(own, cases):  # other tables that count cases may have the same rows
+            return True
+        are_many = self.checksum is None and self.among(rows, labels, cases)[1]
+        if rows.width == 1 and not rows.is_rich:  # which gives no estimate of the room for twins
+            return are_many
+        _, firsts, sizes = np.unique(rows.fingerprints[present], return_index=True, return_counts=True)
+        twins = copies.expected_twins(rows, present[firsts], sizes) * len(self.fingerprints) / len(present)
+        tail = special.gammainc(has_twin[present[firsts]].sum(), _ROOM * -np.expm1(-twins).sum())
+        # To leave out a few new rows does little harm, so that takes less evidence.
+        is_unlikely = tail < (_DOUBTFUL if has_twin[present].mean() < _FEW else _UNLIKELY)
+        return bool(is_unlikely and (are_many or self.twin_share < _RARE))
+
+    def _is_training_file(self, own: np.ndarray) -> bool:
+        known = self.fingerprints
+        if not len(own) >= len(known) >= len(own) / _MARGIN:
+            return False
+        distinct, sizes = np.unique(own, return_counts=True)
+        in_training = np.searchsorted(known, distinct, "right") - np.searchsorted(known, distinct)
+        return bool(np.minimum(sizes, in_training).sum() == len(known))
 
     def among(self, rows: copies.HashedRows, labels: np.ndarray, cases: np.ndarray) -> tuple[int, bool]:
         """How many of these cases it was trained on, and whether chance cannot explain that."""
         present, known = np.flatnonzero(cases), self.fingerprints
         own = fingerprints.with_labels(rows.fingerprints, labels)[present]
         distinct, firsts, places, sizes = np.unique(own, True, True, True)
-        in_training = np.searchsorted(known, distinct, "right") - np.searchsorted(known, distinct)
-        is_seen = in_training > 0
+        is_seen = _is_among(distinct, known)
         if not (count := int(cases[present] @ is_seen[places])):
             return 0, False
-        if np.minimum(sizes, in_training).sum() == len(known) >= len(own) / _MARGIN:
+        if self._is_training_file(own):
             return count, True
 
         def is_beyond(share: float) -> bool:

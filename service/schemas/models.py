@@ -172,6 +172,15 @@ class Model(BaseModel):
     job_id: str
     dataset_id: str
     dataset_name: str | None = None
+    dataset_digest: str | None = Field(
+        None,
+        pattern="^[0-9a-f]{32}$",
+        description="Of its inputs, labels and weights, in any order of rows. Null from earlier releases.",
+    )
+    parent_id: str | None = Field(
+        None, pattern="^[a-z0-9_]{1,40}$", description="The model that it was retrained from, if any."
+    )
+    metadata: dict[str, str] = Field({}, description="The spec's.")
     spec: StoredSpec = Field(description="What was used. It can be posted to /train as it is.")
     classes: list[Label]
     tags: bool = Field(False, description="Whether `classes` are tags, of which a row has any number.")
@@ -216,6 +225,11 @@ class Model(BaseModel):
                 self.validation.positive = self.positive
         if self.spec.positive is None:
             self.spec = self.spec.model_copy(update={"positive": self.positive})
+        return self
+
+    @model_validator(mode="after")
+    def _metadata_from_spec(self) -> Self:
+        self.metadata = self.spec.metadata or {}
         return self
 
 

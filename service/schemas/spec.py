@@ -152,11 +152,22 @@ class Guarantee(Body):
         return self.confidence or 0.95
 
 
+Metadata = Annotated[
+    dict[Annotated[str, Field(min_length=1, max_length=50)], Annotated[str, Field(max_length=250)]],
+    Field(max_length=20),
+]
+
+
 class _CommonFields(Body):
     """Minimise `risk + lambda * complexity`. Only `dataset_id` is required, and `target` for a table."""
 
     dataset_id: str
     name: Name | None = None
+    metadata: Metadata | None = Field(
+        None,
+        description='Your own notes, such as {"commit": "1f3a9c"}. They change no fit. Up to 20, with names '
+        "of 50 characters and values of 250.",
+    )
     target: str | None = Field(None, description="The label column.")
     ignore: list[str] | None = Field(None, description="Columns to leave out.")
     use: list[str] | None = Field(

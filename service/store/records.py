@@ -78,6 +78,7 @@ class Records(Repository):
         record = self._record(row)
         spec = record.get("spec", {})
         texts = [row.id, self._name(row), record.get("dataset_name"), *map(spec.get, _SEARCHED_FIELDS)]
+        texts += map("=".join, (spec.get("metadata") or {}).items())
         return _folded(" ".join(filter(None, texts)))
 
     def _newest_first(

@@ -21,7 +21,7 @@ from riskmin.solvers.families.registry import FAMILIES
 
 # With other values of these, candidates would not be judged on the same rows, or in the same job.
 _FIXED = ("dataset_id", "target", "weight", "weight_counts", "outliers", "validation", "guarantee")
-_OF_THE_JOB = ("search", "name", "max_seconds", "distributed", "positive", "threshold", "costs")
+_OF_THE_JOB = ("search", "name", "metadata", "max_seconds", "distributed", "positive", "threshold", "costs")
 _LONGEST_NAME = 120
 
 

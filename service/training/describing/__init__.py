@@ -1,12 +1,14 @@
 """From a fit to a trained model, and all that the API says about it."""
 
+import json
 from dataclasses import asdict, replace
 from functools import partial
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskmin.service.data.datasets.roles import counts_in, feature_columns
+from riskmin.service.data.datasets.roles import counts_in, feature_columns, weights_in
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.features import copies, fingerprints
 from riskmin.service.data.features.fences import pulled_in
@@ -43,7 +45,9 @@ def described(plan: Plan, prepared: Prepared, fit: Fit, fair: Predictions | None
     """`fair` replaces the fit's own held-out predictions, where those would flatter it."""
     whole, _, held_warnings = prepared
     target, rule_warnings = plan.examples.target.fitted(plan.spec, fit)
-    trained, leak_warnings = _trained(plan, whole, fit, target)
+    columns, known = plan.found.fingerprints or (None, None)
+    hashes = copies.HashedRows.of(plan.dataset, plan.columns, known if columns == plan.columns else None)
+    trained, leak_warnings = _trained(plan, whole, fit, target, _seen_rows(plan, hashes))
     if asked := plan.spec.guarantee:
         trained = guarantee.guaranteed(plan, asked, trained, fit.held_out)
         target = trained.target
@@ -54,7 +58,7 @@ def described(plan: Plan, prepared: Prepared, fit: Fit, fair: Predictions | None
     warnings = [*plan.examples.warnings, *plan.warnings, *whole.warnings, *held_warnings]
     warnings += review.of_fit(fit, whole.preprocessor)
     warnings += [*leak_warnings, *rule_warnings, *review.warnings(plan, fair or own)]
-    description = _describe(plan, trained, fit, warnings)
+    description = _describe(plan, trained, fit, warnings) | {"dataset_digest": _digest(plan, hashes)}
     if own:
         own = review.best_guide(plan, own)
         judged = review.best_guide(plan, fair) if fair else own
@@ -82,9 +86,18 @@ def as_sample(plan: Plan, trained: TrainedModel, split: Split) -> tuple[Split, N
     return split[examples.cases > 0], novelty
 
 
-def _seen_rows(plan: Plan) -> SeenRows:
-    columns, known = plan.found.fingerprints or (None, None)
-    rows = copies.HashedRows.of(plan.dataset, plan.columns, known if columns == plan.columns else None)
+def _digest(plan: Plan, rows: copies.HashedRows) -> str:
+    """From the fingerprints, so that it takes no second pass over the data."""
+    own = fingerprints.with_labels(rows.fingerprints, plan.examples.labels)
+    if plan.roles.weight is not None:
+        own *= fingerprints.of_matrix(weights_in(plan.dataset, plan.roles.weight)[:, None]) | 1
+    own.sort()
+    digest = sha256(json.dumps(plan.examples.classes).encode())
+    digest.update(own.data)
+    return digest.hexdigest()[:32]
+
+
+def _seen_rows(plan: Plan, rows: copies.HashedRows) -> SeenRows:
     examples, originals = plan.examples, plan.found.originals
     repeats = (examples if originals is None or plan.found.merges else examples.merged(originals)).repeats
     if plan.rows is not None:
@@ -94,7 +107,9 @@ def _seen_rows(plan: Plan) -> SeenRows:
     return SeenRows.of(rows.fingerprints, examples.labels, repeats, groups, counts)
 
 
-def _trained(plan: Plan, whole: Encoded, fit: Fit, target: Target) -> tuple[TrainedModel, list[Notice]]:
+def _trained(
+    plan: Plan, whole: Encoded, fit: Fit, target: Target, seen_rows: SeenRows
+) -> tuple[TrainedModel, list[Notice]]:
     """The model, with what it keeps of its training rows; and any leak that those show."""
     dataset, examples, (preprocessor, data, _) = plan.dataset, plan.examples, whole
     present = (
@@ -123,7 +138,7 @@ def _trained(plan: Plan, whole: Encoded, fit: Fit, target: Target) -> tuple[Trai
         duality_gap=fit.metrics.duality_gap,
         path=[point._asdict() for point in fit.path],
         profile=profile,
-        seen=_seen_rows(plan),
+        seen=seen_rows,
         group=plan.found.group,
         time=plan.found.time,
     )

@@ -10,7 +10,7 @@ import { Plots } from "./plots.js";
 
 export const MOST_COMPARED = COLOURS.length;
 // Fields that change how the optimum is sought or used, and not what it is.
-const BESIDE_THE_OBJECTIVE = /^(name|solver|solver_options|epsilon|max_seconds|max_epochs|distributed|validation|calibrate|positive|threshold|costs)$/;
+const BESIDE_THE_OBJECTIVE = /^(name|metadata|solver|solver_options|epsilon|max_seconds|max_epochs|distributed|validation|calibrate|positive|threshold|costs)$/;
 
 const groups = (jobs, keyOf) => [...Map.groupBy(jobs, (job) => JSON.stringify(keyOf(job))).values()];
 
