@@ -318,6 +318,11 @@ class Client(Connection):
         for batch in filter(None, _batches(_as_ids(ids), _QUERY_BYTES, PAGE)):
             self.request("DELETE", path, params={"id": batch})
 
+    def monitor(self, name: str, period: str = "day", limit: int | None = None) -> list[Json]:
+        """An alias's volume, drift and figures in each period that has logged rows, newest first."""
+        path = url_path("aliases", name, "monitor")
+        return list(islice(self.items(path, period=period, limit=min(limit or PAGE, PAGE)), limit))
+
     def alias_history(self, name: str) -> list[Json]:
         return list(self.items(url_path("aliases", name, "history")))
 

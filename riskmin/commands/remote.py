@@ -30,12 +30,16 @@ def command(*flags: Flags) -> Callable[[Remote], Command]:
             with _brief_errors():
                 result = function(arguments)
             if result:
-                reply, lines = result
-                print(json.dumps(reply, indent=2) if arguments.json else "\n".join(map(printable, lines)))
+                write(result, arguments)
 
         return Command((*flags, _URL), run)
 
     return declare
+
+
+def write(result: Result, arguments: Namespace) -> None:
+    reply, lines = result
+    print(json.dumps(reply, indent=2) if arguments.json else "\n".join(map(printable, lines)))
 
 
 def limit(default: int) -> Flags:

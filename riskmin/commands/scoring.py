@@ -72,7 +72,7 @@ def drift_command(arguments: Namespace) -> Result:
     warn(drift["warnings"])
     headline = f"On {drift['rows']} rows, the scores have a psi of {drift['predictions']['psi']:.3g}."
     guide = "A psi under 0.1 is calm, and one over 0.25 is a large move."
-    columns = table(drift["columns"], ("column", "psi", "missing", "training_missing", "unseen"))
+    columns = table(drift["columns"], ("column", "psi", "drifted", "missing", "training_missing", "unseen"))
     return drift, [f"{headline} {guide}", "", *columns]
 
 

@@ -31,6 +31,7 @@ from riskmin.service.api.body_limit import BodyLimit
 from riskmin.service.api.head import HeadAsGet
 from riskmin.service.api.inference_protocol import routes as inference_protocol
 from riskmin.service.api.model_cache import ModelCache
+from riskmin.service.api.monitoring import gauges, periods
 from riskmin.service.api.parameters import DELETING
 from riskmin.service.api.pools import RequestPool
 from riskmin.service.api.recorder import Recorder
@@ -85,13 +86,14 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.prediction_counts = metrics.PredictionCounts()
     app.state.registry = CollectorRegistry()
     app.state.registry.register(metrics.StoredFigures(backend))
+    app.state.registry.register(gauges.AliasFigures(backend))
     app.state.registry.register(app.state.prediction_counts)
     app.state.recorder = Recorder(backend, app.state.model_cache, app.state.registry)
     app.add_middleware(BodyLimit, settings=settings)
     app.add_middleware(access.Guard, settings=settings)
     app.add_middleware(metrics.Stopwatch, registry=app.state.registry)
     app.add_middleware(HeadAsGet)
-    for resource in (*_RESOURCES, log, metrics, inference_protocol):
+    for resource in (*_RESOURCES, log, periods, metrics, inference_protocol):
         app.include_router(resource.router)
     dashboard.install(app)
     if settings.api_keys:

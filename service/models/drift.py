@@ -43,8 +43,7 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
     if trained.group and isinstance(table := source.named(dataset), TableDataset):
         column = table.find(trained.group)
         groups = units_of(table, column)[chosen] if column else None
-    if groups is not None:  # they need not be guessed from training's
-        watch = watch._replace(sampling=watch.sampling._replace(group_size=1.0))
+    watch = watch if groups is None else watch.with_known_groups()
     drifted = set(watch.drifted(np.vstack(sampled), groups, chance.level(chance.DAY), cases[chosen]))
 
     by_series = {

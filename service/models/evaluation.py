@@ -18,6 +18,7 @@ from riskmin.service.models.prediction import score
 from riskmin.service.models.subgroups import subgroups
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import MOST_GROUP_CLASSES, EvaluateRequest
+from riskmin.service.targets.target import Target
 from riskmin.solvers.core import tagging
 from riskmin.solvers.core.decisions import UNANSWERED, Rule
 from riskmin.solvers.core.predictions import Predictions
@@ -119,7 +120,7 @@ def summarise(
     trained: TrainedModel, predictions: Predictions, warnings: list[Notice], novelty: Novelty
 ) -> dict[str, Any]:
     """The fields of an Evaluation."""
-    answered, coverage = _answered(predictions)
+    answered, coverage = answered_of(predictions)
     if not coverage:
         raise InvalidInput(
             "nothing_answered",
@@ -140,7 +141,7 @@ def summarise(
 
 
 def _group(trained: TrainedModel, predictions: Predictions, novelty: Novelty) -> dict[str, Any]:
-    answered, coverage = _answered(predictions)
+    answered, coverage = answered_of(predictions)
     if not coverage:
         undefined = dict.fromkeys(("error_rate", "error_interval", "risk", "auc", "average_precision"))
         return {"rows": 0, "coverage": 0.0, "confusion": [], "precision": [], "recall": [], **undefined}
@@ -153,7 +154,7 @@ def _group(trained: TrainedModel, predictions: Predictions, novelty: Novelty) ->
     return figures | {"coverage": coverage}
 
 
-def _answered(predictions: Predictions) -> tuple[Predictions, float]:
+def answered_of(predictions: Predictions) -> tuple[Predictions, float]:
     """The rows that have cases and an answer, and their share of all cases."""
     cases, answers = predictions.rows.cases, predictions.answers
     counts = (cases > 0) & (answers != UNANSWERED if answers.ndim == 1 else True)
@@ -164,21 +165,32 @@ def _figures(
     trained: TrainedModel, predictions: Predictions, novelty: Novelty, with_lists: bool
 ) -> dict[str, Any]:
     scores, labels, _, cases, _, _ = predictions.rows
+    known = labels if labels.ndim == 1 else labels[:, : len(trained.target.classes)]
+    risk = trained.model.risk(scores, np.ascontiguousarray(known), cases.astype(np.float64))
+    return figures_of(trained.target, trained.model.in_pairs, predictions, novelty, with_lists) | {
+        "risk": risk
+    }
+
+
+def figures_of(
+    target: Target, in_pairs: bool, predictions: Predictions, novelty: Novelty, with_lists: bool = True
+) -> dict[str, Any]:
+    """Those that need no model."""
+    labels, cases = predictions.rows.labels, predictions.rows.cases
     if labels.ndim == 2:
-        labels = labels[:, : len(trained.target.classes)]
+        labels = labels[:, : len(target.classes)]
     error_rate = float(cases @ predictions.is_wrong / cases.sum())
-    area = area_of(predictions, trained.model.in_pairs)
+    area = area_of(predictions, in_pairs)
     figures = {
         "rows": int(cases.sum()),
         "error_rate": error_rate,
         "error_interval": None,
-        "risk": trained.model.risk(scores, np.ascontiguousarray(labels), cases.astype(np.float64)),
         "auc": area and area.value,
-        **trained.target.figures(predictions, with_lists),
+        **target.figures(predictions, with_lists),
     }
     if novelty.is_flattering:
         return figures
-    sample = Sample(predictions, trained.target.strata(labels), novelty.widening)
+    sample = Sample(predictions, target.strata(labels), novelty.widening)
     return figures | {
         "error_interval": sample.error_interval(error_rate),
         "log_loss_interval": sample.log_loss_interval(),

@@ -104,7 +104,7 @@ class TrainedModel:
             raise Conflict("newer_format", f"{error} Upgrade riskmin.") from None
         # A bucket keeps no empty folder.
         proof = {} if manifest["duality_gap"] is None else storage.map_arrays(folder / "proof")
-        target = targets.load(manifest, settings)
+        target = targets.load(manifest, settings.positive_code)
         if proof and not target.shares:  # which format 1 did not keep
             target = replace(target, shares=target.shares_in(proof["labels"], proof["row_weights"] > 0))
         return cls(

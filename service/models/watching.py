@@ -37,9 +37,13 @@ def bins(trained: TrainedModel, asked: Asked, rows: slice | None = None) -> np.n
 
 
 def bins_of(trained: TrainedModel, series: Series) -> np.ndarray:
-    prints = fingerprints_of(series, moving(trained.preprocessor.source, series.columns, trained.time))
     own = binned(abilities.profile(trained).inputs.marks, series)
-    return np.ascontiguousarray(np.hstack([own.T, prints.astype("<u8")[:, None].view(np.uint8)]))
+    return packed(own, series, moving(trained.preprocessor.source, series.columns, trained.time))
+
+
+def packed(own: np.ndarray, series: Series, moving: np.ndarray) -> np.ndarray:
+    prints = fingerprints_of(series, moving).astype("<u8")
+    return np.ascontiguousarray(np.hstack([own.T, prints[:, None].view(np.uint8)]))
 
 
 def moving(source: FeatureSource, columns: np.ndarray, time: str | None) -> np.ndarray:
@@ -49,11 +53,17 @@ def moving(source: FeatureSource, columns: np.ndarray, time: str | None) -> np.n
 
 
 def fingerprints_of(series: Series, moving: np.ndarray) -> np.ndarray:
-    """Equal for a row that is asked again, whenever that is."""
+    """Equal for a row that is asked again, whenever that is. An empty row gets 0: it is no copy."""
     if moving.all():
         return np.zeros(series.values.shape[1], np.uint64)
-    values = series.values[~moving].T
-    return fingerprints.of_matrix(np.ascontiguousarray(np.where(np.isnan(values), _FOR_MISSING, values)))
+    is_missing = np.isnan(values := series.values[~moving].T)
+    prints = fingerprints.of_matrix(np.ascontiguousarray(np.where(is_missing, _FOR_MISSING, values)))
+    return prints * ~is_missing.all(axis=1)
+
+
+def prints_in(rows: np.ndarray) -> np.ndarray:
+    """Of rows from `bins`."""
+    return np.ascontiguousarray(rows[:, -_PRINT_BYTES:]).view("<u8")[:, 0]
 
 
 def reference(trained: TrainedModel, validation: dict[str, Any] | None) -> dict[str, Any]:
@@ -65,6 +75,8 @@ def reference(trained: TrainedModel, validation: dict[str, Any] | None) -> dict[
         "has_probabilities": trained.model.has_probabilities,
         "in_pairs": trained.model.in_pairs,
         "held_out": held_out,
+        "group": trained.group,
+        "time": trained.time,
         "watch": Watch.of(trained).stored() if trained.profile else None,
     }
 
@@ -103,6 +115,10 @@ class Watch(NamedTuple):
         owners, are_levels, moving, shares = (np.array(fields[name]) for name in cls._fields[1:-1])
         return cls(fields["names"], owners, are_levels, moving, shares, Sampling(*fields["sampling"]))
 
+    def with_known_groups(self) -> Self:
+        """For rows whose units are their groups, so that the groups' size need not be training's."""
+        return self._replace(sampling=self.sampling._replace(group_size=1.0))
+
     def drifted(
         self, rows: np.ndarray, units: np.ndarray | None, level: float, cases: np.ndarray | None = None
     ) -> list[str | int]:
@@ -134,8 +150,8 @@ class Watch(NamedTuple):
         if units is not None and not has_groups:
             kept = np.unique(units, return_index=True)[1]
         if self.sampling.are_distinct:
-            prints = np.ascontiguousarray(rows[:, -_PRINT_BYTES:]).view("<u8")[kept, 0]
-            counts_too = (own[:, ~self.moving] == BINS - 1).all(axis=1)[kept]  # an empty row is no copy
+            prints = prints_in(rows)[kept]
+            counts_too = prints == 0
             counts_too[np.unique(prints, return_index=True)[1]] = True
             kept = kept[counts_too]
         size = max(float(cases[kept].sum()) / self.sampling.group_size, 1.0)

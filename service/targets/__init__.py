@@ -16,7 +16,6 @@ from riskmin.service.targets import classes, tags
 from riskmin.service.targets.examples import Examples
 from riskmin.service.targets.target import Target
 from riskmin.solvers.core.results import Notice
-from riskmin.solvers.core.settings import FitSettings
 
 
 def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
@@ -35,13 +34,13 @@ def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
     return replace(examples, warnings=[Notice("tags_as_classes", advice), *examples.warnings])
 
 
-def load(manifest: dict[str, Any], settings: FitSettings) -> Target:
+def load(manifest: dict[str, Any], positive_code: int) -> Target:
     """From a model's manifest, which holds what `Target.stored` gave."""
     if manifest.get("tags"):
         return tags.Tags(manifest["target"], **{name: manifest[name] for name in tags.STORED})
     own = {name: manifest[name] for name in classes.STORED if name in manifest}
     own["guarantee"] = manifest.get("guarantee") and Guaranteed(**manifest["guarantee"])
-    return classes.Classes(manifest["target"], positive_code=settings.positive_code, **own)
+    return classes.Classes(manifest["target"], positive_code=positive_code, **own)
 
 
 def check_manifest(content: bytes, limits: Limits) -> None:
