@@ -19,9 +19,9 @@ class Blobs:
         self._root, self._cache_bytes = root, cache_bytes
 
     @contextmanager
-    def scratch(self) -> Iterator[Path]:
+    def scratch(self, name: str = "") -> Iterator[Path]:
         """An empty folder that is gone when the block ends."""
-        folder = self._root / "scratch" / uuid.uuid4().hex
+        folder = self._root / "scratch" / f"{uuid.uuid4().hex}{name}"
         folder.mkdir(parents=True)
         try:
             yield folder
@@ -45,7 +45,7 @@ class Blobs:
         """For what could be made again. Other machines may not see it, and a crash may lose all of it."""
         target = self._root / key
         target.parent.mkdir(parents=True, exist_ok=True)
-        with self.scratch() as draft:
+        with self.scratch(target.name) as draft:
             write(draft)
             for path in (*draft.rglob("*"), draft):
                 _flush(path)
@@ -69,7 +69,9 @@ class Blobs:
         return self._root / key
 
     def delete(self, key: str) -> None:
-        for each in (key, derived_key(key)):
+        """With what has been written of it so far."""
+        drafts = (f"scratch/{each.name}" for each in self._root.glob(f"scratch/*{Path(key).name}"))
+        for each in (key, derived_key(key), *drafts):
             self.drop_kept(each)
 
     def _evict(self, newest: Path) -> None:

@@ -142,6 +142,7 @@ class Logs(Repository):
         else:
             erased = self._erase_some(log, Wanted(ids))
         self._delete_datasets()
+        self._segments.delete_drafts(log.id)
         if not self._segments.delete_files(log.id):
             message = "The rows have left the log, but the storage did not delete their files. Try again."
             raise Busy("erasure_unfinished", message)
@@ -163,6 +164,7 @@ class Logs(Repository):
         for log in self._where(logs.c.alias.is_(None)):
             with suppress(Replaced):
                 self._segments.remove(log.id)
+            self._segments.delete_drafts(log.id)
             self._segments.delete_files(log.id)
             self._write(delete(logs).where(logs.c.id == log.id))
         self._delete_datasets()

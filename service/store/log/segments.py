@@ -22,6 +22,7 @@ from riskmin.service.store.tables import logs, loose_blobs
 from riskmin.service.store.tables import segments as table
 
 MOST_ROWS, MOST_BYTES = 2**17, 2**25  # of a segment, which an erasure writes again
+loose = loose_blobs.c
 
 
 class Replaced(Exception):
@@ -112,8 +113,7 @@ class Segments(Repository):
 
     def delete_files(self, log_id: str) -> bool:
         """Of all that were replaced or removed, by any process. False if some are left for the sweeper."""
-        loose = loose_blobs.c
-        gone = loose.key.startswith(f"logs/{log_id}-") & loose.doomed & (loose.since == 0)
+        gone = _loose_of(log_id) & (loose.since == 0)
         keys = [key for (key,) in self._all(select(loose.key).where(gone).order_by(loose.key))]
         try:
             for key in keys:
@@ -123,6 +123,11 @@ class Segments(Repository):
         if keys:
             self._write(*(delete(loose_blobs).where(loose.key == key) for key in keys), flush=False)
         return True
+
+    def delete_drafts(self, log_id: str) -> None:
+        """A killed process may have left one. A live one finds its draft doomed, and begins again."""
+        for (key,) in self._all(select(loose.key).where(_loose_of(log_id), loose.since > 0)):
+            self._ledger.discard(key)
 
     @contextmanager
     def _locked(self, log_id: str, erases: bool = False) -> Iterator[tuple[Connection, Row[Any]]]:
@@ -157,10 +162,18 @@ class Segments(Repository):
                 )
                 self._ledger.publish(key, partial(files.write, table=rows))
             yield drafts
-        except Exception:
-            for draft in drafts:
-                self._ledger.discard(draft["blob_key"])
+        except Exception as error:
+            keys = [draft["blob_key"] for draft in drafts]
+            was_doomed = self._first(select(loose.key).where(loose.key.in_(keys), loose.doomed))
+            for key in keys:
+                self._ledger.discard(key)
+            if was_doomed:
+                raise Replaced from error
             raise
+
+
+def _loose_of(log_id: str) -> ColumnElement[bool]:
+    return loose.key.startswith(f"logs/{log_id}-")
 
 
 def _commit(connection: Connection, draft: dict[str, Any]) -> None:

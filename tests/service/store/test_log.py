@@ -1,5 +1,6 @@
 """The storage of an alias's log, below HTTP."""
 
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -181,6 +182,7 @@ def test_what_another_process_does_during_a_change_is_kept(backend, other, log, 
         "label a": lambda each: each.logs.label(log, {"a": "yes"}),
         "erase b": lambda each: each.logs.erase(log, ["b"]),
         "erase c": lambda each: each.logs.erase(log, ["c"]),
+        "append": lambda each: append(each, log, ["e"]),
     }
     lock, waiting = backend.logs._segments._locked, []
 
@@ -196,7 +198,8 @@ def test_what_another_process_does_during_a_change_is_kept(backend, other, log, 
         waiting.append(both[1])
         actions[both[0]](backend)
         labels = {id: "yes" if f"label {id}" in both else None for id in "abcd" if f"erase {id}" not in both}
-        assert not waiting and stored(backend, log) == list(labels.items()), both
+        expected = [*labels.items(), *[("e", None)] * both.count("append")]
+        assert not waiting and stored(backend, log) == expected, both
         other.logs.erase(log)
         assert not list(backend.settings.data_dir.glob("logs/*"))
 
@@ -329,6 +332,17 @@ def test_a_kill_after_an_erasure_was_committed_leaves_its_files_to_the_next_swee
     assert markers_in(backend, "ab") == {"a", "b"}
     sweep(backend, idle=False)
     assert markers_in(backend, "ab") == {"b"}
+
+
+def test_an_erasure_deletes_what_a_killed_process_was_writing(backend, log, monkeypatch):
+    for marker, step in (("a", "blobs._flush"), ("b", "log.segments.adopt")):
+        with monkeypatch.context() as patch, pytest.raises(SystemExit):
+            patch.setattr(f"riskmin.service.store.{step}", lambda *_: sys.exit())
+            patch.setattr("shutil.rmtree", lambda *_, **__: None)
+            append(backend, log, [f"marker-{marker}"])
+    assert markers_in(backend, "ab") == {"a", "b"}
+    backend.logs.erase(log, ["marker-a", "marker-b"])
+    assert markers_in(backend, "ab") == set()
 
 
 @pytest.mark.parametrize("release", ["0b8fab8", "e4fc101"])
