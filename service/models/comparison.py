@@ -93,12 +93,13 @@ def seen_by(trained: TrainedModel, dataset: Dataset) -> np.ndarray | None:
 
 
 def _check_targets(models: list[TrainedModel]) -> None:
-    if len({(name_key(each.target.column or ""), each.model.tags) for each in models}) > 1:
-        targets = [
-            f"{'tags' if each.model.tags else 'a class'} for {show(each.target.column or 'a matrix')}"
-            for each in models
-        ]
-        message = f"The models answer {', and '.join(dict.fromkeys(targets))}. Give models of one target."
+    targets = {
+        ("tags" if each.model.tags else "a class")
+        + (f" for {show(name_key(each.target.column))}" if each.target.column else " for a matrix's rows")
+        for each in models
+    }
+    if len(targets) > 1:
+        message = f"The models answer {', and '.join(sorted(targets))}. Give models of one target."
         raise InvalidInput("other_targets", message)
 
 
