@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from riskmin.service.data.cells.arrays import matches
 from riskmin.service.data.cells.missing import is_placeholder
-from riskmin.service.data.cells.numbers import ascii_digits, number_pattern, parse_numbers
+from riskmin.service.data.cells.numbers import ascii_digits, number_pattern, parse_numbers, spell
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice
@@ -47,6 +48,10 @@ class Notation(NamedTuple):
     unit: str = ""  # none, if they only have brackets
     decimal: str | None = None  # None if nothing has told
     is_shown: bool = False  # by its own cells or by the user, and not just likely
+
+    def beside(self, decimal: str) -> "Notation":
+        """In a table with this mark, which serves where the column has no unit or has shown no mark."""
+        return self._replace(decimal=(self.unit and self.decimal) or decimal)
 
 
 class Amounts(NamedTuple):
@@ -114,6 +119,16 @@ def read(text: pa.Array, expected: Notation, insists: bool = False) -> Amounts:
     units[np.isnan(values)] = ""
     notation = Notation(str(units[(units != "").argmax()]), decimal, bool(shown) or expected.is_shown)
     return Amounts(text, plain, values, unparsed, units, notation, guessed)
+
+
+def spelled(values: np.ndarray, notation: Notation) -> pa.Array:
+    """Cells from which `read` gives these very floats. Null for NaN."""
+    text = spell(pa.array(values))
+    if unit := notation.unit:  # an amount has no exponent
+        coded, shift = text.dictionary_encode(), 2 * (unit == PERCENT)
+        distinct = [f"{Decimal(each).scaleb(shift):f}{unit}" for each in coded.dictionary.to_pylist()]
+        text = pa.array(distinct, text.type).take(coded.indices)
+    return pc.replace_substring(text, ".", notation.decimal or ".")
 
 
 def without_units(text: pa.Array) -> tuple[pa.Array, np.ndarray]:

@@ -55,6 +55,13 @@ def parse(text: pa.Array, order: str | None) -> ParsedDates:
     return ParsedDates(by_order[best], best, none)
 
 
+def in_clear(text: pa.Array, order: str) -> pa.Array:
+    """A date such as 1/2/2024 becomes 01.02.2024 or 02.01.2024, which needs no order. Other cells stay."""
+    day_and_month = r"0\1.0\2." if order == "dmy" else r"0\2.0\1."
+    padded = pc.replace_substring_regex(ascii_digits(text), r"^(\d\d?)[-/](\d\d?)[-/]", day_and_month)
+    return pc.replace_substring_regex(padded, r"^0?(\d\d)\.0?(\d\d)\.", r"\1.\2.")
+
+
 def offsets(text: pa.Array) -> np.ndarray:
     """The minutes by which each date is written ahead of UTC."""
     ahead = np.zeros(len(text))

@@ -35,6 +35,7 @@ class MatrixDataset(Keeping):
     files: np.ndarray | None = None  # the name of each row's picture, if they came in a zip
     pictures: PictureFiles | None = None  # likewise, unless an earlier release stored it
     lines: np.ndarray | None = None  # each row's, if they came in one LIBSVM file
+    unlabelled: np.ndarray | None = None  # by row, if some came from a log. Their `labels` mean nothing
 
     @property
     def rows(self) -> int:
@@ -55,12 +56,12 @@ class MatrixDataset(Keeping):
     @property
     def labelled(self) -> np.ndarray:
         """By row. One without a label has weight 0."""
-        return np.ones(self.rows, bool)
+        return np.ones(self.rows, bool) if self.unlabelled is None else ~self.unlabelled
 
     def of_rows(self, rows: np.ndarray) -> "MatrixDataset":
         """Only to be encoded: it has no labels."""
         pictures = self.pictures and self.pictures._replace(spans=self.pictures.spans[rows])
-        return replace(self, values=self.values[rows], labels=None, pictures=pictures)
+        return replace(self, values=self.values[rows], labels=None, unlabelled=None, pictures=pictures)
 
     def place(self, row: int) -> str:
         return f"Row {self.first_row + row}" if self.files is None else show(str(self.files[row]))
@@ -71,7 +72,7 @@ class MatrixDataset(Keeping):
         return {part: getattr(self.values, part) for part in ("data", "indices", "indptr")}
 
     def save(self, folder: Path) -> None:
-        own = {name: getattr(self, name) for name in (*_STORED, "lines")}
+        own = {name: getattr(self, name) for name in (*_STORED, "lines", "unlabelled")}
         if self.pictures:
             own["picture_contents"], own["picture_spans"] = self.pictures
         storage.write(folder / MANIFEST, own | self._arrays())

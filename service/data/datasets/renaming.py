@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from riskmin.service.data.cells.levels import respellings
-from riskmin.service.data.datasets.table_dataset import TableDataset
+from riskmin.service.data.datasets.table_dataset import LogColumns, TableDataset
 
 Data = TypeVar("Data")
 
@@ -36,4 +36,6 @@ def _renamed(table: TableDataset, names: Collection[str]) -> Any:
         notations=keyed(table.notations),
         tag_columns=[new.get(name, name) for name in table.tag_columns],
         ticks=keyed(table.ticks),
+        set_aside=[new.get(name, name) for name in table.set_aside],
+        log_columns=table.log_columns and LogColumns(*(new.get(name, name) for name in table.log_columns)),
     )

@@ -47,6 +47,14 @@ class Column(NamedTuple):
     missing: int
 
 
+class LogColumns(NamedTuple):
+    """Of a table with rows from an alias's log."""
+
+    id: str
+    time: str  # of logging. Other rows have none
+    target: str  # it is missing where the outcome is not known
+
+
 class Keeping:
     @property
     def cache(self) -> Cache | None:
@@ -91,6 +99,8 @@ class TableDataset(Keeping):
     empty_lines: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # see empty_rows.py
     rules: Rules = field(default_factory=Rules)
     target: str | None = None  # only in what a model lends as `like`: the column that new rows may lack
+    set_aside: list[str] = field(default_factory=list)  # no features, unless a spec asks to `use` them
+    log_columns: LogColumns | None = None
 
     @property
     def rows(self) -> int:

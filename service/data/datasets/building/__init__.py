@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from riskmin.service.data.datasets.building.files import File, Files, Pieces
 from riskmin.service.data.datasets.building.joined_matrix import save_matrix
-from riskmin.service.data.datasets.building.joined_table import NeedsText, save_table
+from riskmin.service.data.datasets.building.joined_table import PIECE_BYTES, NeedsText, joined_table
 from riskmin.service.data.datasets.building.labels import with_labels
 from riskmin.service.data.datasets.building.matrix import build_matrix
 from riskmin.service.data.datasets.building.table import build_table
@@ -26,8 +26,6 @@ from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.formats.pieces import RawMatrix
 from riskmin.service.errors import InvalidInput
-
-PIECE_BYTES = 2**24  # of an import
 
 
 def read(files: Files) -> Dataset:
@@ -100,7 +98,7 @@ def _save(files: Files, scratch: Path, folder: Path) -> None:
     with closing(files.pieces(PIECE_BYTES)) as rest:
         pieces = chain(iter([next(rest)]), rest)  # the first settles the format
         if files.format.kind == "table":
-            save_table(files, pieces, scratch, folder)
+            joined_table(files, pieces, scratch).save(folder)
         elif files.format.is_cut:
             save_matrix(files, pieces, scratch, folder)
         else:

@@ -57,7 +57,8 @@ def read_again(table: Dataset, options: ReadOptions, limits: Limits) -> TableDat
         ticks={at: table.ticks[name] for at, name in enumerate(names) if name in table.ticks},
     )
     again = build_table(raw, options, like, limits, anew)
-    return replace(again, empty_lines=np.union1d(table.empty_lines, again.empty_lines))
+    empty_lines = np.union1d(table.empty_lines, again.empty_lines)
+    return replace(again, empty_lines=empty_lines, set_aside=table.set_aside, log_columns=table.log_columns)
 
 
 def _keeps_type(table: TableDataset, column: Column, missing: list[str]) -> bool:

@@ -12,6 +12,9 @@ from riskmin.service.data.datasets.building.files import Files, Pieces, blaming,
 from riskmin.service.data.datasets.building.growing import GrowingArray
 from riskmin.service.data.datasets.building.labels import with_labels
 from riskmin.service.data.datasets.building.matrix import build_matrix
+from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.formats.picture_files import PictureFiles
+from riskmin.service.data import storage
 from riskmin.service.data.matrices import Features, csr, prefers_sparse, resize
 from riskmin.solvers.compute import threads
 from riskmin.solvers.matrix.arrays import sparse_rows
@@ -70,15 +73,49 @@ class _GrowingMatrix:
         }
 
 
+class _Extras:
+    """What rows have beside their values and labels, if they come from stored datasets or from a log."""
+
+    def __init__(self, folder: Path) -> None:
+        self._contents, self._size = GrowingArray(folder / "pictures"), 0
+        self._pieces: list[tuple[np.ndarray | None, np.ndarray | None, np.ndarray | None, int]] = []
+
+    def append(self, piece: MatrixDataset) -> None:
+        spans = None
+        if pictures := piece.pictures:
+            sizes = pictures.spans[:, 1] - pictures.spans[:, 0]
+            for start, stop in pictures.spans[sizes > 0]:
+                self._contents.append(pictures.contents[start:stop])
+            ends = self._size + sizes.cumsum()
+            spans, self._size = np.c_[ends - sizes, ends], int(ends[-1])
+        self._pieces.append((piece.files, spans, piece.unlabelled, piece.rows))
+
+    def added_to(self, whole: MatrixDataset) -> MatrixDataset:
+        files, spans, unlabelled, counts = zip(*self._pieces, strict=True)
+
+        def joined(arrays: tuple[np.ndarray | None, ...], blank: np.ndarray) -> np.ndarray | None:
+            pairs = zip(arrays, counts, strict=True)
+            filled = (blank.repeat(rows, axis=0) if each is None else each for each, rows in pairs)
+            return None if all(each is None for each in arrays) else np.concatenate(list(filled))
+
+        pictures = None
+        if (all_spans := joined(spans, np.zeros((1, 2), np.int64))) is not None:
+            pictures = PictureFiles(storage.map_array(self._contents.finish(np.uint8), True), all_spans)
+        # Names say that the pixels are on a picture's scale, so all rows must have one.
+        names = None if any(each is None for each in files) else np.concatenate(files)
+        return replace(whole, files=names, pictures=pictures, unlabelled=joined(unlabelled, np.zeros(1, bool)))
+
+
 def save_matrix(files: Files, pieces: Pieces, scratch: Path, folder: Path) -> None:
     matrix, labelled, shapes, lines = _GrowingMatrix(scratch / "first"), [], set(), []
-    rows, width, nonzeros, sparse_format = 0, 0, 0, True
+    rows, width, nonzeros, sparse_format, extras = 0, 0, 0, True, _Extras(scratch)
     for file, raw in pieces:
         with blaming(file):
-            piece = build_matrix(raw, files.limits)
+            piece = raw if isinstance(raw, MatrixDataset) else build_matrix(raw, files.limits)
             if width not in (0, piece.width) and files.format.name != "libsvm":  # which states no width
                 raise differs(f"It has {piece.width} features, and the shards before it have {width}.")
         matrix.append(values := piece.values)
+        extras.append(piece)
         shapes.add(piece.image_shape)
         labelled.append((file, piece.rows, piece.labels))
         lines += [] if piece.lines is None else [piece.lines]
@@ -92,7 +129,7 @@ def save_matrix(files: Files, pieces: Pieces, scratch: Path, folder: Path) -> No
     whole = replace(piece, values=empty, sparse_format=sparse_format, image_shape=shape)
     is_one_file = labelled[0][0] is labelled[-1][0]
     whole = replace(whole, lines=np.concatenate(lines) if lines and is_one_file else None)
-    with_labels(whole, files, labelled).save(folder)
+    with_labels(extras.added_to(whole), files, labelled).save(folder)
 
     forms = {form for form, *_ in matrix.pieces}
     dtype = np.result_type(*(form.dtype for form in forms))

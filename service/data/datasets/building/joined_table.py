@@ -29,6 +29,7 @@ from riskmin.service.errors import InvalidInput
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice
 
+PIECE_BYTES = 2**24
 SAMPLE_BYTES = 2**25  # a table up to this size is its own sample
 _MOST_SAMPLED = 2**18  # rows of a larger one
 _HEAD = 200  # rows, by which `ColumnReader` judges some things
@@ -91,7 +92,8 @@ class _SavedCells:
             yield piece, list(map(_as_kind, columns, self.kinds)), lines.to_numpy()
 
 
-def save_table(files: Files, pieces: Pieces, scratch: Path, folder: Path) -> None:
+def joined_table(files: Files, pieces: Pieces, scratch: Path) -> TableDataset:
+    """If it is large, its arrays are maps of files in `scratch`."""
     cells, options, like = _SavedCells(files, pieces, scratch), files.options, files.table_like
     raw, lines = _sample(cells, files)
     if raw.header and raw.found.get("header") is False:  # `aligned` has given the names
@@ -101,7 +103,7 @@ def save_table(files: Files, pieces: Pieces, scratch: Path, folder: Path) -> Non
         kept = find_outline(raw, with_found(options, raw), like, table.missing_values).columns
         table = _whole(table, [each.position for each in kept.values()], cells, files, scratch)
     empty_lines = storage.map_array(cells.empty_lines.finish(np.int64), shared=True)
-    replace(table, empty_lines=empty_lines).save(folder)
+    return replace(table, empty_lines=empty_lines)
 
 
 def _wider(kind: pa.DataType, column: pa.Array) -> pa.DataType:

@@ -47,14 +47,14 @@ def build_table(
     options, missing = with_found(given, raw), missing_values(given, like)
     found, lines, empty_lines, warnings = find_outline(raw, options, like, missing)
     like = named_as(like, found)
-    _check_types(list(found), options.types or {})
+    check_types(list(found), options.types or {})
     stated = {name: raw.stated[at] for name, (_, _, at) in found.items() if at in raw.stated}
-    users = _by_own_names(options.types or {}, found)
+    users = by_own_names(options.types or {}, found)
     lent_types = {each.name: like.type_of(each) for each in like.columns} if like else {}
-    chosen = _by_own_names(lent_types, found) | users
+    chosen = by_own_names(lent_types, found) | users
     types = stated | chosen
-    orders = _by_own_names(like.date_orders if like else {}, found)
-    notations = _by_own_names(like.notations if like else {}, found)
+    orders = by_own_names(like.date_orders if like else {}, found)
+    notations = by_own_names(like.notations if like else {}, found)
     may_be_numbers = {
         name: column.cells
         for name, column in found.items()
@@ -168,7 +168,7 @@ def _values_in(
     return [each for each in MISSING if each and each in words - gaps]
 
 
-def _by_own_names(by_name: Mapping[str, Entry], names: Collection[str]) -> dict[str, Entry]:
+def by_own_names(by_name: Mapping[str, Entry], names: Collection[str]) -> dict[str, Entry]:
     """The entries for the columns `names`, which another file or the user may have composed otherwise."""
     loosely = {name_key(name): value for name, value in by_name.items()}
     return {name: by_name.get(name) or loosely[name_key(name)] for name in names if name_key(name) in loosely}
@@ -185,7 +185,7 @@ def _parsed(numbers: np.ndarray) -> pa.Array:
     return vectors.as_column(numbers) if numbers.ndim > 1 else pa.array(numbers)
 
 
-def _check_types(names: list[str], given: dict[str, str]) -> None:
+def check_types(names: list[str], given: dict[str, str]) -> None:
     known, kinds = set(map(name_key, names)), (*get_args(ColumnType), TAGS)
     for name, kind in given.items():
         if name_key(name) not in known:
