@@ -36,6 +36,7 @@ COMMANDS = {
     "delete": "Delete models, jobs, datasets or aliases.",
     "rows": "Show a stored dataset's first rows, as the server read them.",
     "retype": "Store a table again, with other column types or missing values.",
+    "dataset": "Join stored datasets into one, or make one from an alias's log.",
     "encoders": "List this machine's pretrained encoders, or install one.",
     "migrate": "Bring the database's tables up to date.",
     "compile": "Compile every solver kernel into the cache, so that no job waits for the compiler.",
@@ -50,7 +51,7 @@ _MODULES = {
     "comparisons": ("compare",),
     "monitor": ("monitor",),
     "odds_ratios": ("odds-ratios",),
-    "datasets": ("rows", "retype"),
+    "datasets": ("rows", "retype", "dataset"),
     "inventory": ("list", "delete"),
 }
 

@@ -185,7 +185,14 @@ class Client(Connection):
         """The Dataset made of a file, a folder of pictures, an array, a sparse matrix or a data frame.
 
         Or of an address such as `s3://bucket/shards`. Then `progress` is called with the Import as it goes.
+        In place of data, `source` names datasets to join, or `alias` a log, with `since` and `until`.
         """
+        source = options.pop("source", None)
+        if source is not None or options.get("alias") is not None:
+            if data is not None or labels is not None:
+                raise RiskminError("Give data, a `source` or an `alias`, and only one.", "invalid_request")
+            ids = [source] if isinstance(source, str) else source or ()
+            return self._post_form("/datasets", options, *(("source", id) for id in ids))
         if data is None or is_address(data):
             if labels is not None and not is_address(labels):
                 raise RiskminError("With data by address, give the labels by address too.", "invalid_request")

@@ -130,8 +130,7 @@ class Connection:
             )
         return ended
 
-    def _post_form(self, path: str, fields: Json) -> Json:
+    def _post_form(self, path: str, fields: Json, *repeated: tuple[str, str]) -> Json:
         """As multipart, though it has no file."""
-        return self.request(
-            "POST", path, files={name: (None, text) for name, text in as_form(fields).items()}
-        )
+        pairs = [*as_form(fields).items(), *repeated]
+        return self.request("POST", path, files=[(name, (None, text)) for name, text in pairs])

@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
+from datetime import date
 from pathlib import Path
 from typing import IO, Any
 
@@ -195,4 +196,6 @@ def plain_keys(value: Any) -> Any:
 
 def as_form(options: dict[str, Any]) -> dict[str, str]:
     given = {name: value for name, value in options.items() if value is not None}
-    return {name: value if isinstance(value, str) else dumps(value) for name, value in given.items()}
+    return {
+        name: str(value) if isinstance(value, str | date) else dumps(value) for name, value in given.items()
+    }

@@ -1,5 +1,6 @@
 """A command's data file, on its way to a server, and the commands about a stored dataset."""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ FILE = flag(
     metavar="FILE",
     help="A file, a folder of pictures, or a file:// or s3:// address for the server to read.",
 )
-UPLOAD = flags.of("upload", Upload, skip=("file", "name", "source", "uri"))
+_OF_LOG = ("alias", "since", "until")
+UPLOAD = flags.of("upload", Upload, skip=("file", "name", "source", "uri", *_OF_LOG))
 _DATASET = flag("dataset_id", metavar="DATASET_ID")
 
 
@@ -39,7 +41,22 @@ def rows_command(arguments: Namespace) -> Result:
     _DATASET, JSON, flags.of("upload", Upload, set(Upload.model_fields) - {"name", "types", "missing_values"})
 )
 def retype_command(arguments: Namespace) -> Result:
-    dataset = Client(arguments.url).retype(arguments.dataset_id, **flags.given(arguments, "upload"))
+    return _described(Client(arguments.url).retype(arguments.dataset_id, **flags.given(arguments, "upload")))
+
+
+@command(
+    flag("--source", action="append", metavar="DATASET_ID", help="Repeat it for each dataset to join."),
+    JSON,
+    flags.of("upload", Upload, set(Upload.model_fields) - {"name", "types", *_OF_LOG}),
+)
+def dataset_command(arguments: Namespace) -> Result:
+    options = flags.given(arguments, "upload")
+    if not (arguments.source or "alias" in options):
+        sys.exit("Error: give --source for each dataset to join, or the --alias of a log.")
+    return _described(Client(arguments.url).upload(source=arguments.source, **options))
+
+
+def _described(dataset: Json) -> Result:
     warn(dataset["warnings"])
     columns = table(dataset["columns"], ("name", "type", "format", "missing"))
     return dataset, [f"Dataset   {dataset['id']}", "", *columns]

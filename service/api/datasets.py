@@ -19,9 +19,10 @@ from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.datasets.listing import page_of_rows
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.errors import NotFound, about
+from riskmin.service.jobs import gathering
 from riskmin.service.jobs.importing import AddressedFiles
 from riskmin.service.schemas.common import Page
-from riskmin.service.schemas.datasets import Dataset, Upload
+from riskmin.service.schemas.datasets import Dataset, Origin, Upload
 
 router = APIRouter(prefix="/datasets")
 
@@ -41,6 +42,11 @@ def upload_dataset(upload: UploadForm, backend: TheBackend, models: TheModels, r
     """Only `file` is needed. With no file at hand, go on: the dataset `example` is always there."""
     if upload.source:
         id = _add_again(backend, upload.source, upload)
+    elif upload.alias:
+        with about("alias"):
+            trained = models.get(backend.aliases.get(upload.alias)["model_id"]).trained
+        origin = Origin.model_validate(upload.model_dump(include={"alias", "since", "until"}, warnings=False))
+        id = backend.datasets.commit(gathering.of_log(backend, origin, trained, upload.name or upload.alias))
     elif upload.uri:  # this thread goes on if the caller hangs up
         like = like_dataset(backend, models, upload.like)
         id = backend.datasets.commit(AddressedFiles(backend, upload, like).draft())
@@ -87,11 +93,14 @@ def _add_file(backend: Backend, models: ModelCache, upload: Upload) -> str:
         return backend.datasets.add(dataset, upload.name or filename)
 
 
-def _add_again(backend: Backend, source: str, upload: Upload) -> str:
+def _add_again(backend: Backend, sources: list[str], upload: Upload) -> str:
     with about("source"):
-        name = backend.datasets.get(example.dataset_id(backend, source))["name"]
-    table = read_again(backend.datasets.load(source), upload.options(), backend.limits)
-    return backend.datasets.add(table, upload.name or name)
+        names = [backend.datasets.get(example.dataset_id(backend, id))["name"] for id in sources]
+    name, options = upload.name or " + ".join(dict.fromkeys(names))[:500], upload.options()
+    if len(sources) > 1:
+        return backend.datasets.commit(gathering.joined(backend, sources, options.types, name))
+    table = read_again(backend.datasets.load(sources[0]), options, backend.limits)
+    return backend.datasets.add(table, name, origin=Origin(sources=sources).model_dump())
 
 
 def like_dataset(backend: Backend, models: ModelCache, name: str | None) -> stored.Dataset | None:

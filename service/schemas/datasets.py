@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from fastapi import UploadFile
@@ -40,6 +40,14 @@ def _size(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError("give a date or a time, such as 2025-03-01 or 2025-03-01T12:00:00Z") from None
+
+
 def _types(text: str) -> dict[str, str]:
     try:
         return _TYPES.validate_json(text)
@@ -50,6 +58,7 @@ def _types(text: str) -> dict[str, str]:
 # Each is text in the form, and what its function makes of that in an `Upload`.
 _Names = Annotated[str, AfterValidator(_names)]
 _Size = Annotated[str, AfterValidator(_size)]
+_Moment = Annotated[str, AfterValidator(_moment)]
 _Types = Annotated[str, AfterValidator(_types)]
 
 
@@ -70,9 +79,16 @@ class Upload(Body):
     labels_uri: str | None = _optional(
         "With `uri`, in place of `labels`: a file or a folder.", max_length=4096
     )
-    source: str | None = _optional(
-        "In place of `file`: the id of a table, to store again with other `types` or `missing_values`."
+    source: list[str] | None = Field(
+        None,
+        description="In place of `file`: the id of a table, to store again with other `types` or "
+        "`missing_values`. Repeat it to join datasets into one.",
+        max_length=1000,
+        examples=[[]],
     )
+    alias: str | None = _optional("In place of `file`: an alias, whose logged rows become the dataset.")
+    since: _Moment | None = _optional("With `alias`: only rows from this time on. UTC, unless it says.")
+    until: _Moment | None = _optional("With `alias`: only rows before this time.")
     labels: UploadFile = _optional(
         "A second file with the labels, for IDX, .npy and SciPy's .npz; a .bed's .fam; or for pictures, a "
         "CSV of file name and label."
@@ -107,13 +123,16 @@ class Upload(Body):
         def empty(value: Any) -> bool:
             return value in ("", None) or (getattr(value, "size", None) == 0 and not value.filename)
 
+        if isinstance(source := fields.get("source"), list):
+            fields = fields | {"source": [each for each in source if each != ""] or None}
         return {name: value for name, value in fields.items() if not empty(value)}
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
-        if sum(each is not None for each in (self.file, self.source, self.uri)) != 1:
+        if sum(each is not None for each in (self.file, self.source, self.uri, self.alias)) != 1:
             raise ValueError(
-                "file: send either a file, or in its place the id of a table as `source`, or a `uri`"
+                "file: send either a file, or in its place the id of a table as `source`, a `uri` or an "
+                "`alias`"
             )
         if self.uri and (self.labels or self.variants):
             raise ValueError(
@@ -123,6 +142,13 @@ class Upload(Body):
             raise ValueError("labels_uri: this goes with `uri`. With a file, send `labels`")
         if self.source and (self.labels or self.variants or self.like):
             raise ValueError("source: `labels`, `variants` and `like` are for a file, so leave them out")
+        if not self.alias and (self.since or self.until):
+            raise ValueError("alias: `since` and `until` narrow a log, so name its alias or leave them out")
+        others = sorted(self.model_fields_set - {"name", "source", "alias", "since", "until"})
+        if self.alias and others:
+            raise ValueError(f"{others[0]}: a log is read as its live model reads it, so leave this out")
+        if len(self.source or ()) > 1 and (others := [name for name in others if name != "types"]):
+            raise ValueError(f"{others[0]}: sources stay as they were read, and take only `types`")
         return self
 
     def options(self) -> ReadOptions:
@@ -155,6 +181,16 @@ class Column(BaseModel):
     missing: int
 
 
+class Origin(BaseModel):
+    """What a dataset was made of."""
+
+    sources: list[str] = Field([], description="The ids of datasets, which may have been deleted since.")
+    alias: str | None = Field(None, description="Whose log gave rows.")
+    since: datetime | None = None
+    until: datetime | None = None
+    retraining: bool = Field(False, description="Whether retraining made it, of labelled rows alone.")
+
+
 class Dataset(BaseModel):
     id: str
     name: str
@@ -170,5 +206,6 @@ class Dataset(BaseModel):
     )
     columns: list[Column]
     read_as: dict[str, Any] = Field(description="The upload options, as they were given or inferred.")
+    origin: Origin | None = Field(None, description="Null if it came from files.")
     warnings: list[Notice]
     created_at: datetime

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import insert
 
@@ -13,26 +14,28 @@ from riskmin.service.store.ledger import Draft
 from riskmin.service.store.records import FiledRecords, new_id
 from riskmin.solvers.matrix.matrix import Cache
 
+Origin = dict[str, Any] | None  # as the API shows it
+
 
 class Datasets(FiledRecords):
     table, noun = tables.datasets, "dataset"
     _in_use = "An unfinished job uses the dataset {id!r}. Wait for the job, or cancel it."
 
-    def add(self, dataset: Dataset, name: str, id: str | None = None) -> str:
+    def add(self, dataset: Dataset, name: str, id: str | None = None, origin: Origin = None) -> str:
         """Return the id. If `id` is given and taken, the dataset that has it stays."""
-        draft = self._draft(dataset, dataset.save, name)
+        draft = self._draft(dataset, dataset.save, name, origin)
         return self.commit(draft._replace(id=id or draft.id))
 
-    def draft(self, folder: Path, name: str) -> Draft:
+    def draft(self, folder: Path, name: str, origin: Origin = None) -> Draft:
         """Of one that is saved in a scratch folder. Its files are moved, and not copied."""
 
         def move(target: Path) -> None:
             for path in list(folder.iterdir()):
                 path.rename(target / path.name)
 
-        return self._draft(stored.load(folder), move, name)
+        return self._draft(stored.load(folder), move, name, origin)
 
-    def _draft(self, dataset: Dataset, write: Callable[[Path], None], name: str) -> Draft:
+    def _draft(self, dataset: Dataset, write: Callable[[Path], None], name: str, origin: Origin) -> Draft:
         description = {
             "name": name,
             "kind": dataset.kind,
@@ -42,6 +45,7 @@ class Datasets(FiledRecords):
             "image_shape": dataset.image_shape,
             "columns": dataset.public_columns() if dataset.kind == "table" else [],
             "read_as": dataset.read_as,
+            "origin": origin,
             "warnings": [notice.shown() for notice in dataset.warnings],
         }
         id = new_id(self.noun)

@@ -3,10 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from riskmin.service.data.datasets.dataset import Dataset
+from riskmin.service.data.datasets.labels import has_label
 from riskmin.service.data.datasets.roles import Roles, check_roles
 from riskmin.service.data.datasets.table_dataset import TAGS, TableDataset
 from riskmin.service.data.options import Limits
@@ -21,6 +23,41 @@ from riskmin.solvers.core.results import Notice
 def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
     """Raises InvalidInput for everything that can be known to be wrong before training."""
     check_roles(dataset, roles)
+    if not (is_known := with_outcome(dataset, roles.target)).any():
+        raise InvalidInput("missing_label", "No logged row has a label. Send outcomes, and make it again.")
+    if is_known.all() or not isinstance(dataset, TableDataset):
+        return _select(dataset, roles, limits)
+    # The others get the weight 0, and any label.
+    needed = [
+        dataset.column(name, role).name for role in ("target", "weight") if (name := getattr(roles, role))
+    ]
+    cells, parsed = (
+        each.select([*{*needed} & {*each.column_names}]) for each in (dataset.cells, dataset.parsed)
+    )
+    some = _select(
+        replace(dataset, cells=cells, parsed=parsed).of_rows(np.flatnonzero(is_known)), roles, limits
+    )
+    nearest = (is_known.cumsum() - 1).clip(0)
+    message = f"{np.count_nonzero(~is_known)} of the {dataset.rows} rows have no label, and were left out."
+    return replace(
+        some,
+        labels=some.labels[nearest],
+        weights=some.row_weights[nearest] * is_known,
+        counts=None if some.counts is None else some.counts[nearest] * is_known,
+        warnings=[Notice("unlabelled_rows", message), *some.warnings],
+    )
+
+
+def with_outcome(dataset: Dataset, target: str | None) -> np.ndarray:
+    """By row. Only a log's may lack one: in a file, a missing label is a mistake."""
+    if not isinstance(dataset, TableDataset):
+        return np.ones(dataset.rows, bool) if dataset.unlabelled is None else ~dataset.unlabelled
+    if not (target and (own := dataset.log_columns) and dataset.find(target) == dataset.find(own.target)):
+        return np.ones(dataset.rows, bool)
+    return has_label(dataset, target)
+
+
+def _select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
     if not isinstance(dataset, TableDataset) or roles.target is None:
         return classes.select(dataset, roles, limits)
     if dataset.type_of(dataset.column(roles.target, "target")) == TAGS:

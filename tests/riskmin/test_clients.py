@@ -173,7 +173,8 @@ def test_a_list_of_texts_trains_and_predicts(client, holder):
 
 
 def test_fit_takes_the_uploads_options(client):
-    assert set(UPLOAD_OPTIONS) == set(Upload.model_fields) - {"file", "uri", "source", "labels", "name"}
+    origins = {"file", "uri", "source", "alias", "since", "until"}
+    assert set(UPLOAD_OPTIONS) == set(Upload.model_fields) - {*origins, "labels", "name"}
     frame = pd.DataFrame({"zip": [1, 2, 3] * 4, "y": ["NA", "US", "NA"] * 4})
     model = client.fit(frame, target="y", types={"zip": "category"}, missing_values=[], C=10)
     assert model.predict(frame).tolist() == frame["y"].tolist()

@@ -134,7 +134,7 @@ class PictureFeatures(MatrixFeatures):
         return [values], self._other_scale(values) if are_arrays else warnings
 
     def decoded(self, instances: list[Any], limits: Limits) -> list[Any]:
-        files = {at: _file(each["image"], at) for at, each in enumerate(instances) if is_picture(each)}
+        files = {at: file_of(each["image"], at) for at, each in enumerate(instances) if is_picture(each)}
         if not files:
             return instances
         if (shape := self.image_shape) is None or not pictures.can_make(shape):
@@ -230,7 +230,7 @@ def place_of(position: int) -> str:
     return f"instances[{position}], image"
 
 
-def _file(text: Any, position: int) -> bytes:
+def file_of(text: Any, position: int) -> bytes:
     """Line breaks are allowed, as the program base64 writes them. So is the alphabet for URLs."""
     try:
         letters = "".join(_DATA_URL.sub("", text).split())

@@ -60,7 +60,13 @@ class DealtFolds(NamedTuple):
 
 
 def as_asked(spec: Spec, dataset: Dataset) -> Findings:
-    """What the spec itself says."""
+    """What the spec and the dataset themselves say."""
+    reason = "It comes with a log's rows, and was no input of the live model. To keep it, name it in `use`."
+    set_aside = dataset.set_aside if isinstance(dataset, TableDataset) else []
+    return replace(_split_as_asked(spec, dataset), left_out=dict.fromkeys(set_aside, reason))
+
+
+def _split_as_asked(spec: Spec, dataset: Dataset) -> Findings:
     asked = spec.validation or Validation.model_validate({})
     if asked.split == "rows":
         return Findings(reason="The spec asks for a plain shuffle.")

@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from riskmin.service.data.datasets.building.files import File, Files, Pieces
 from riskmin.service.data.datasets.building.joined_matrix import save_matrix
-from riskmin.service.data.datasets.building.joined_table import PIECE_BYTES, NeedsText, joined_table
+from riskmin.service.data.datasets.building.joined_table import PIECE_BYTES, NeedsText, build_joined
 from riskmin.service.data.datasets.building.labels import with_labels
 from riskmin.service.data.datasets.building.matrix import build_matrix
 from riskmin.service.data.datasets.building.table import build_table
@@ -98,7 +98,7 @@ def _save(files: Files, scratch: Path, folder: Path) -> None:
     with closing(files.pieces(PIECE_BYTES)) as rest:
         pieces = chain(iter([next(rest)]), rest)  # the first settles the format
         if files.format.kind == "table":
-            joined_table(files, pieces, scratch).save(folder)
+            build_joined(files, pieces, scratch).save(folder)
         elif files.format.is_cut:
             save_matrix(files, pieces, scratch, folder)
         else:

@@ -35,7 +35,7 @@ def agreed(
     check_types(names, dict(types))
     types, tables = by_own_names(types, names), [table for _, table in named]
     leaders = [like, *tables] if like else tables
-    first, decimal = leaders[0], leaders[0].read_as["decimal"]
+    decimal = leaders[0].read_as["decimal"]
     missing = like.missing_values if like else _missing_values(tables, decimal)
     are_defaults = all(table.has_default_missing for table in tables) and {*missing} <= {*MISSING}
     is_guessed = all(table.decimal_guessed and table.read_as["decimal"] == decimal for table in tables)
@@ -50,7 +50,9 @@ def agreed(
         freed=[each for each in MISSING if each not in missing] if are_defaults else [],
         decimal_guessed=like.decimal_guessed if like else is_guessed,
         set_aside=list(dict.fromkeys(name for table in leaders for name in table.set_aside if name in names)),
-        log_columns=next((table.log_columns for table in tables if table.log_columns), None),
+        log_columns=next(
+            (each for table in tables if (each := table.log_columns) and {*each} <= {*names}), None
+        ),
     )
     kinds = {}
     for name in names:

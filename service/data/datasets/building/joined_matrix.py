@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from riskmin.service.data import storage
 from riskmin.service.data.datasets.building.files import Files, Pieces, blaming, differs
 from riskmin.service.data.datasets.building.growing import GrowingArray
 from riskmin.service.data.datasets.building.labels import with_labels
 from riskmin.service.data.datasets.building.matrix import build_matrix
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.formats.picture_files import PictureFiles
-from riskmin.service.data import storage
 from riskmin.service.data.matrices import Features, csr, prefers_sparse, resize
 from riskmin.solvers.compute import threads
 from riskmin.solvers.matrix.arrays import sparse_rows
@@ -103,7 +103,9 @@ class _Extras:
             pictures = PictureFiles(storage.map_array(self._contents.finish(np.uint8), True), all_spans)
         # Names say that the pixels are on a picture's scale, so all rows must have one.
         names = None if any(each is None for each in files) else np.concatenate(files)
-        return replace(whole, files=names, pictures=pictures, unlabelled=joined(unlabelled, np.zeros(1, bool)))
+        return replace(
+            whole, files=names, pictures=pictures, unlabelled=joined(unlabelled, np.zeros(1, bool))
+        )
 
 
 def save_matrix(files: Files, pieces: Pieces, scratch: Path, folder: Path) -> None:

@@ -92,7 +92,7 @@ class _SavedCells:
             yield piece, list(map(_as_kind, columns, self.kinds)), lines.to_numpy()
 
 
-def joined_table(files: Files, pieces: Pieces, scratch: Path) -> TableDataset:
+def build_joined(files: Files, pieces: Pieces, scratch: Path) -> TableDataset:
     """If it is large, its arrays are maps of files in `scratch`."""
     cells, options, like = _SavedCells(files, pieces, scratch), files.options, files.table_like
     raw, lines = _sample(cells, files)

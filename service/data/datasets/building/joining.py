@@ -13,7 +13,7 @@ import pyarrow as pa
 from riskmin.service.data.datasets.building.agreeing import agreed, cells_like
 from riskmin.service.data.datasets.building.files import File, Files, differs
 from riskmin.service.data.datasets.building.joined_matrix import save_matrix
-from riskmin.service.data.datasets.building.joined_table import PIECE_BYTES, joined_table
+from riskmin.service.data.datasets.building.joined_table import PIECE_BYTES, build_joined
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import GenotypeDataset, MatrixDataset
 from riskmin.service.data.datasets.renaming import named_as
@@ -63,7 +63,7 @@ class Joiner(NamedTuple):
         if isinstance(parts[0].dataset, TableDataset):
             return self._join_tables(parts, types or {}, like, defaults)
         if types:
-            raise InvalidInput("bad_option", "types: those datasets are matrices, which have no column types.")
+            raise InvalidInput("bad_option", "types: those datasets are matrices, and have no columns.")
         return self._join_matrices(parts)
 
     def save_table(
@@ -77,7 +77,7 @@ class Joiner(NamedTuple):
             (file_of(name), RawTable(names, columns, lines, [], True, found, stated))
             for name, columns, lines in pieces
         )
-        table = joined_table(files, raws, self._scratch())
+        table = build_joined(files, raws, self._scratch())
         lent = ("read_as", "decimal_guessed", "freed", "chosen", "ticks", "set_aside", "log_columns")
         replace(
             table,
@@ -116,7 +116,10 @@ class Joiner(NamedTuple):
     ) -> None:
         names, tables = like.cells.column_names if like else [], []
         for part in parts:
-            assert isinstance(table := named_as(part.dataset, names), TableDataset)
+            table = named_as(part.dataset, names)
+            assert isinstance(table, TableDataset)
+            if like and table.has_default_missing:  # which gives way, as it does when a model reads it
+                table = table.with_missing_values(like.missing_values)
             shared = {column.name for name in names if (column := table.find(name))}
             if names and not shared:
                 raise differs(f"{show(part.name)} has none of the columns {show_all(names)}.")
@@ -125,7 +128,7 @@ class Joiner(NamedTuple):
         self.limits.check_columns(len(names))
         whole = agreed(tables, names, types, like)
         lacks = [
-            Notice("absent_column", f"{show(name)} lacks {show_all(absent)}, so its rows have no value there.")
+            Notice("absent_column", f"{show(name)} lacks {show_all(absent)}. Those cells are missing.")
             for name, table in tables
             if (absent := [each for each in names if not (table.find(each) or each in whole.set_aside)])
             and not like
@@ -143,7 +146,7 @@ class Joiner(NamedTuple):
         width, shapes = max(each.width for each in matrices), {each.image_shape for each in matrices}
         for part, matrix in zip(parts, matrices, strict=True):
             if isinstance(matrix, GenotypeDataset):
-                raise differs(f"{show(part.name)} holds genotypes. Merge the files with PLINK, and upload them.")
+                raise differs(f"{show(part.name)} holds genotypes. Merge their files with PLINK.")
             if matrix.width < width and not matrix.sparse_format:
                 advice = " Upload pictures with `like` set to the first dataset." * bool(matrix.image_shape)
                 raise differs(f"{show(part.name)} has {matrix.width} features, and another {width}.{advice}")

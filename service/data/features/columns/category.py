@@ -123,11 +123,11 @@ class Categories(ColumnGroup[np.ndarray]):
             for cell, code in zip(cells, self._codes(column, cells), strict=True)
         ]
 
-    def as_cells(self, column: int, values: list[Label | None]) -> list[str | None]:
-        """The values of instances as a table's cells: a level in its own spelling, and None if missing."""
+    def as_cells(self, column: int, values: list[Label | None]) -> list[Label | None]:
+        """The values of instances, with each level in its own spelling, and None for what is missing."""
         levels = self.inputs[column].levels
         return [
-            levels[code] if code >= 0 else None if code == _MISSING else str(value)
+            levels[code] if code >= 0 else None if code == _MISSING else value
             for value, code in zip(values, self._codes(column, values), strict=True)
         ]
 
