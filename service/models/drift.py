@@ -38,7 +38,7 @@ def drift(trained: TrainedModel, dataset: Dataset) -> dict[str, Any]:
         counts += totals(inputs.marks, series, cases[rows])
         unseen[series.are_levels] += (series.values[series.are_levels] == UNSEEN) @ cases[rows]
         if chosen[rows].any():
-            sampled.append(watching.bins_of(trained, series._replace(values=series.values[:, chosen[rows]])))
+            sampled.append(watching.bins_of(trained, series.of_rows(np.flatnonzero(chosen[rows]))))
     groups = None
     if trained.group and isinstance(table := source.named(dataset), TableDataset):
         column = table.find(trained.group)

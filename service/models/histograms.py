@@ -23,7 +23,7 @@ class Histograms(NamedTuple):
     @classmethod
     def of(cls, series: Series, are_exact: bool = True) -> Self:
         """Each row is one case. Scores are not exact: another fit would not give the very same."""
-        values, columns, are_levels = series
+        values, columns, are_levels, _ = series
         marks, known = np.full((len(values), MARKS), np.inf), np.count_nonzero(~np.isnan(values), axis=1)
         places = np.maximum(known[:, None] - 1, 0) * np.arange(1, QUANTILES) // QUANTILES
         deciles = np.take_along_axis(np.sort(values), places, axis=1)
@@ -49,7 +49,7 @@ def totals(marks: np.ndarray, series: Series, cases: np.ndarray) -> np.ndarray:
 
 def binned(marks: np.ndarray, series: Series) -> np.ndarray:
     """Series x rows. A bin of numbers ends at its mark. Levels without a mark share one bin."""
-    values, _, are_levels = series
+    values, _, are_levels, _ = series
     bins = np.zeros(values.shape, np.uint8)
     for mark in marks.T[: QUANTILES - 1]:
         bins += values > mark[:, None]

@@ -12,6 +12,7 @@ from riskmin.service.data.messages import show_all
 from riskmin.service.models import chance
 from riskmin.service.models.evaluation import Novelty, answered_of, figures_of
 from riskmin.service.models.intervals import CONFIDENCE
+from riskmin.service.schemas.monitor import MOST_LISTED
 from riskmin.service.targets.classes import Classes
 from riskmin.service.targets.target import Target
 from riskmin.solvers.core import tagging
@@ -54,15 +55,18 @@ def evaluation(
         return None, [False] * len(parts)
     scored = _scored(plain, parts, own)
     classes, warnings = target.classes, names.warnings()
+    with_lists = len(names.classes) <= MOST_LISTED
     if labels.ndim == 2 or len(names.classes) + len(names.unknown) == len(classes):
         whole = answered if scored is None else answered_of(scored)[0]
-        figures = figures_of(target, scored is None or parts[-1].reference["in_pairs"], whole, _UNKNOWN)
+        figures = figures_of(
+            target, scored is None or parts[-1].reference["in_pairs"], whole, _UNKNOWN, with_lists
+        )
     else:
         classes = names.classes + [_OTHER] * bool(names.unknown)
-        figures = figures_of(Classes(None, classes), True, answered, _UNKNOWN)
+        figures = figures_of(Classes(None, classes), True, answered, _UNKNOWN, with_lists)
         is_known = labels < len(target.classes)
         if scored is not None and is_known.any() and (known := answered_of(scored.of_rows(is_known)))[1]:
-            more = figures_of(target, parts[-1].reference["in_pairs"], known[0], _UNKNOWN)
+            more = figures_of(target, parts[-1].reference["in_pairs"], known[0], _UNKNOWN, False)
             figures |= {name: more.get(name) for name in (*_OF_SCORES, "positive")}
     owners = np.repeat(np.arange(len(parts)), [len(each.codes) for each in parts])
     worse = [

@@ -4,6 +4,7 @@ The test needs neither the model nor the rows themselves, so a log can be judged
 """
 
 import math
+import zlib
 from fractions import Fraction
 from typing import Any, NamedTuple, Self
 
@@ -57,7 +58,9 @@ def fingerprints_of(series: Series, moving: np.ndarray) -> np.ndarray:
     if moving.all():
         return np.zeros(series.values.shape[1], np.uint64)
     is_missing = np.isnan(values := series.values[~moving].T)
-    prints = fingerprints.of_matrix(np.ascontiguousarray(np.where(is_missing, _FOR_MISSING, values)))
+    texts = [[zlib.crc32((cell or "").encode()) for cell in each.to_pylist()] for each in series.texts]
+    cells = np.column_stack([np.where(is_missing, _FOR_MISSING, values), *texts])
+    prints = fingerprints.of_matrix(np.ascontiguousarray(cells))
     return prints * ~is_missing.all(axis=1)
 
 

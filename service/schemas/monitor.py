@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from riskmin.service.schemas.common import Label
 from riskmin.service.schemas.models import Evaluation
 
+MOST_LISTED = 100  # classes. A page holds many confusion matrices
 Span = Literal["hour", "day", "week", "month"]
 
 
@@ -17,7 +18,7 @@ class LoggedEvaluation(Evaluation):
     risk: float | None = Field(None, description="Null: only a model can tell its own loss.")  # type: ignore[assignment]
     classes: list[Label] = Field(
         description="The order of the lists: the latest model's, those of the others, and then any labels "
-        "that are no class, as `(other)`."
+        f"that are no class, as `(other)`. With over {MOST_LISTED} classes, the lists are empty."
     )
 
 

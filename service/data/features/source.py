@@ -102,6 +102,10 @@ class Series(NamedTuple):
     values: np.ndarray  # series x rows, with NaN for a missing cell
     columns: np.ndarray  # by series: the position of its column
     are_levels: np.ndarray  # by series: its numbers are codes, whose order means nothing
+    texts: Sequence[pa.Array] = ()  # the text columns themselves, which tell rows of one length apart
+
+    def of_rows(self, rows: np.ndarray) -> "Series":
+        return self._replace(values=self.values[:, rows], texts=[each.take(rows) for each in self.texts])
 
 
 class FeatureSource(ABC):

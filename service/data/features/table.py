@@ -17,6 +17,7 @@ from riskmin.service.data.features import fingerprints, scaling
 from riskmin.service.data.features.columns import GROUPS, encoded_text
 from riskmin.service.data.features.columns.group import ColumnGroup
 from riskmin.service.data.features.columns.numeric import Numeric
+from riskmin.service.data.features.columns.text import Texts
 from riskmin.service.data.features.conventions import Conventions
 from riskmin.service.data.features.instances import Fields, fault, wrong_width
 from riskmin.service.data.features.layout import Layout
@@ -164,17 +165,21 @@ class TableFeatures(FeatureSource):
 
     def series(self, dataset: Dataset, rows: Rows, columns: np.ndarray | None = None) -> Series:
         table = self.as_read(dataset)
-        return self._series([group.series(table, rows) for group in self.groups])
+        texts = [table.text(each.name, rows) for each in self.inputs if each.type == "text"]
+        return self._series([group.series(table, rows) for group in self.groups], texts)
 
     def series_of_instances(self, instances: list[Any], columns: np.ndarray) -> Series:
-        return self._series([group.series_of_instances(own) for group, own in self._by_group(instances)])
+        cells = self._by_group(instances)
+        texts = [each for group, own in cells if isinstance(group, Texts) for each in group.texts_in(own)]
+        return self._series([group.series_of_instances(own) for group, own in cells], texts)
 
-    def _series(self, by_group: list[np.ndarray]) -> Series:
+    def _series(self, by_group: list[np.ndarray], texts: list[pa.Array]) -> Series:
         groups = self.groups
         return Series(
             np.vstack([each.T for each in by_group]),
             np.concatenate([np.repeat(group.positions, group.lengths) for group in groups]),
             np.repeat([group.has_levels for group in groups], [sum(group.lengths) for group in groups]),
+            texts,
         )
 
     def fingerprints(self, dataset: Dataset, columns: slice) -> np.ndarray:

@@ -49,7 +49,7 @@ class TrainingSample(NamedTuple):
 
     def without_repeats(self) -> "TrainingSample":
         firsts = np.sort(np.unique(self.rows, return_index=True)[1])
-        return TrainingSample(self.rows[firsts], self.series._replace(values=self.series.values[:, firsts]))
+        return TrainingSample(self.rows[firsts], self.series.of_rows(firsts))
 
 
 def sample(

@@ -1,5 +1,7 @@
 """An alias's log, period by period and in Prometheus."""
 
+import json
+import operator
 import re
 import secrets
 import sys
@@ -7,6 +9,7 @@ from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
@@ -121,6 +124,36 @@ def test_a_shift_shows_everywhere(embedded_api, trained, live, monkeypatch, caps
     sys.argv.append("--fail-on-alarm")
     with pytest.raises(SystemExit, match="3"):
         cli.app()
+
+
+@pytest.mark.parametrize("kind", ["matrix", "texts", "tags"])
+def test_other_kinds_outlive_their_model(embedded_api, live, kind):
+    api, random = embedded_api, np.random.default_rng(0)
+    values, spec = random.normal(size=(400, 2)).round(3), {"lambda": 0.01, "target": "y"}
+    labels = (values[:, 0] > 0).astype(int).tolist()
+    if kind == "matrix":
+        lines = (f"{y} 0:{a} 1:{b}\n" for y, (a, b) in zip(labels, values, strict=True))
+        dataset, spec = api.upload(("rows.svm", "".join(lines).encode())), {"loss": "hinge", "C": 1}
+        usual, moved = ([{"indices": [0, 1], "values": [a, b + by]} for a, b in values] for by in (0, 2))
+    else:
+        texts = [f"{'good' if a > 0 else 'poor'} at {b}" for a, b in values]
+        labels = [["a", "b"] if y else ["b"] for y in labels] if kind == "tags" else labels
+        cells = list(map("|".join, labels)) if kind == "tags" else labels
+        types = {"x": "text"} | ({"y": "tags"} if kind == "tags" else {})
+        dataset = tables.stored(api, pd.DataFrame({"x": texts, "y": cells}), types=json.dumps(types))
+        usual, moved = ([{"x": each + more} for each in texts] for more in ("", " or so"))
+    model = api.train(spec | {"dataset_id": dataset["id"], "validation": {"folds": 2, "split": "rows"}})
+    expect(api.put(f"/aliases/{live}", json={"model_id": model["id"], "require_compatible": False}))
+    reply = api.predict({"id": live}, instances=usual[:5] * 80)
+    outcomes = [{"id": id, "label": label} for id, label in zip(reply["ids"], labels, strict=True)]
+    expect(api.post(f"/aliases/{live}/outcomes", json={"outcomes": outcomes}))
+    assert today(api, live)["drifted"] == []
+    api.predict({"id": live}, instances=moved)
+    expect(api.post(f"/aliases/{live}/rollback"))
+    expect(api.delete(f"/models/{model['id']}"), 204)
+    period, wrong = today(api, live), list(map(operator.ne, reply["predictions"], labels))
+    assert period["drifted"] == [1 if kind == "matrix" else "x"]
+    assert period["evaluation"]["error_rate"] == pytest.approx(np.mean(wrong))
 
 
 def test_refusals(embedded_api, trained):

@@ -95,7 +95,7 @@ class Texts(ColumnGroup[list[Cells]]):
         ]
 
     def read_instances(self, rows: list[list[Any]], warnings: list[Notice]) -> list[Cells]:
-        texts, folds = self._texts(rows), self.conventions.rules.folds_words
+        texts, folds = self.texts_in(rows), self.conventions.rules.folds_words
         warnings += self.lacking([text.null_count for text in texts])
         return [
             Cells(cache(partial(split, text, folds)), cache(partial(encoded_text.of_texts, text)))
@@ -129,9 +129,9 @@ class Texts(ColumnGroup[list[Cells]]):
         return _lengths(dataset.text(column.name, rows) for column in self.inputs)
 
     def series_of_instances(self, rows: list[list[Any]]) -> np.ndarray:
-        return _lengths(self._texts(rows))
+        return _lengths(self.texts_in(rows))
 
-    def _texts(self, rows: list[list[Any]]) -> list[pa.Array]:
+    def texts_in(self, rows: list[list[Any]]) -> list[pa.Array]:
         return [
             as_strings([row[at] for row in rows], column.name, self.conventions.missing_values)
             for at, column in enumerate(self.inputs)
