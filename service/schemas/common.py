@@ -1,6 +1,7 @@
 """Shapes that several resources share."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
@@ -52,6 +53,16 @@ class Notice(BaseModel):
     rows: dict[str, int] | None = Field(
         None, description="How many rows it concerns, by column.", exclude_if=lambda rows: rows is None
     )
+
+
+class Origin(BaseModel):
+    """What a dataset was made of."""
+
+    sources: list[str] = Field([], description="The ids of datasets, which may have been deleted since.")
+    alias: str | None = Field(None, description="Whose log gave rows.")
+    since: datetime | None = None
+    until: datetime | None = None
+    retraining: bool = Field(False, description="Whether retraining made it, of labelled rows alone.")
 
 
 class Page(BaseModel, Generic[Item]):

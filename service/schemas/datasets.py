@@ -18,7 +18,7 @@ from pydantic import (
 
 from riskmin.service.data import formats
 from riskmin.service.data.options import ReadOptions
-from riskmin.service.schemas.common import Body, Name, Notice
+from riskmin.service.schemas.common import Body, Name, Notice, Origin
 
 _NAMES = TypeAdapter(list[str])
 _TYPES = TypeAdapter(dict[str, str])
@@ -179,16 +179,6 @@ class Column(BaseModel):
     )
     length: int | None = Field(None, exclude_if=lambda value: value is None, description="Of a vector.")
     missing: int
-
-
-class Origin(BaseModel):
-    """What a dataset was made of."""
-
-    sources: list[str] = Field([], description="The ids of datasets, which may have been deleted since.")
-    alias: str | None = Field(None, description="Whose log gave rows.")
-    since: datetime | None = None
-    until: datetime | None = None
-    retraining: bool = Field(False, description="Whether retraining made it, of labelled rows alone.")
 
 
 class Dataset(BaseModel):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.dataclasses import dataclass
 
-from riskmin.service.schemas.common import Body, Label, Notice
+from riskmin.service.schemas.common import Body, Label, Notice, Origin
 from riskmin.service.schemas.spec import Guarantee, StoredSpec
 from riskmin.solvers.core import results
 from riskmin.solvers.core.results import Criterion, StopReason
@@ -172,6 +172,7 @@ class Model(BaseModel):
     job_id: str
     dataset_id: str
     dataset_name: str | None = None
+    dataset_origin: Origin | None = Field(None, description="Null if it was read from files.")
     dataset_digest: str | None = Field(
         None,
         pattern="^[0-9a-f]{32}$",

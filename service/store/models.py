@@ -31,6 +31,10 @@ class Models(FiledRecords):
         id = new_id(self.noun)  # new at each attempt, so that two attempts never share a key
         self._ledger.publish(key := f"models/{id}", model.save)
         dataset_name = select(tables.jobs.c.dataset_name).where(tables.jobs.c.id == job_id).scalar_subquery()
+        if job_id:
+            datasets = tables.datasets.c
+            described = self._value(select(datasets.description).where(datasets.id == dataset_id))
+            description = {"dataset_origin": described and described.get("origin")} | description
         row = insert(self.table).values(dataset_id=dataset_id, description=description, metrics=metrics)
         # `job_id` must be unique. An imported model shows the one in its description.
         return Draft(id, key, row.values(job_id=job_id or id, dataset_name=dataset_name))

@@ -267,7 +267,11 @@ def test_the_route_and_the_client(api):
 
 def test_metadata_and_lineage_outlive_the_dataset_and_travel_in_a_bundle(api):
     frame, notes = customers(100), {"commit": "1f3a9c", "<b>": "Ünïcode"}
-    model, shuffled = tables.trained(api, frame, C=1, metadata=notes), tables.trained(api, frame[::-1], C=1)
+    halves = [tables.stored(api, each)["id"] for each in (frame[:50], frame[50:])]
+    joined = expect(api.post("/datasets", files=[("source", (None, each)) for each in halves]), 201)
+    model = api.train({"dataset_id": joined["id"], "target": "y", "C": 1, "metadata": notes})
+    shuffled = tables.trained(api, frame[::-1], C=1)
+    assert (model["dataset_origin"]["sources"], shuffled["dataset_origin"]) == (halves, None)
     other = tables.trained(api, frame.assign(y=["gone", *frame["y"][:-1]]), C=1)
     assert model["dataset_digest"] == shuffled["dataset_digest"] != other["dataset_digest"]
     assert model["metrics"]["objective"] == pytest.approx(shuffled["metrics"]["objective"])
@@ -276,11 +280,12 @@ def test_metadata_and_lineage_outlive_the_dataset_and_travel_in_a_bundle(api):
     expect(api.delete(f"/datasets/{model['dataset_id']}"), 204)
     bundle = api.get(f"/models/{model['id']}/export").content
     copy = expect(api.post("/models", files={"file": ("m.riskmin", bundle)}), 201)
-    for name in ("metadata", "dataset_name", "dataset_digest"):
+    for name in ("metadata", "dataset_name", "dataset_origin", "dataset_digest"):
         assert copy[name] == model[name]
     for words in ("commit=1F3A", "ünïcode"):
         assert [each["id"] for each in api.items("/models", search=words)] == [copy["id"], model["id"]]
     page = api.get(f"/models/{copy['id']}/report").text
-    assert model["dataset_digest"] in page and "<bdi>&lt;b&gt;</bdi>: <bdi>Ünïcode" in page
+    assert halves[1] in page and model["dataset_digest"] in page
+    assert "<bdi>&lt;b&gt;</bdi>: <bdi>Ünïcode" in page
     for wrong in ({"a": 1}, {"a": "x" * 251}, {"": "x"}, dict.fromkeys(map(str, range(21)), "")):
         assert "metadata" in problem(api.post("/train", json=other["spec"] | {"metadata": wrong}))
