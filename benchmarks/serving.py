@@ -1,6 +1,7 @@
 """Small jobs and predictions. Request rates are by `wrk`, which must be installed."""
 
 import json
+import os
 import re
 import sys
 import tempfile
@@ -17,7 +18,7 @@ from benchmarks.harness import median_seconds, print_table, run_job, server, tim
 from benchmarks.problems import load
 from riskmin.wire import IS_JSON
 from tests.support import WDBC, files
-from tests.support.processes import run, wait_until
+from tests.support.processes import descendants, run, wait_until
 
 _SCRIPT = """
 done = function(summary, latency)
@@ -61,6 +62,39 @@ def small_requests(api):
     assert api.read(f"/jobs/{job['id']}")["status"] == "running"
     api.post(f"/jobs/{job['id']}/cancel")
     yield "its 99th percentile, while a job trains on both cores", f"{np.median(tails):.1f} ms"
+
+
+def cpu_seconds():
+    """Of the server's processes, with all their threads. A worker merges segments too."""
+    ticks = 0
+    for pid in descendants(os.getpid()):
+        ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def with_a_log(api, rounds):
+    """The same one-row request to two aliases in turn. The CPU time runs until the rows are stored."""
+    spec = {"dataset_id": api.upload(WDBC)["id"], "target": "diagnosis", "lambda": 1e-3}
+    model = api.read(f"/models/{run_job(api, spec)['model_id']}")
+    row = np.loadtxt(WDBC, delimiter=",", skiprows=1, usecols=range(30), max_rows=1).tolist()
+    named = {"id": "order-17"} | {
+        each["name"]: value for each, value in zip(model["inputs"], row, strict=True)
+    }
+    for name, log in ("off", False), ("on", {"key": "id"}):
+        api.put(f"/aliases/{name}", json={"model_id": model["id"], "log": log}).raise_for_status()
+
+    def measured(name, instance):
+        before = cpu_seconds()
+        rate, _ = load_test(api, "/predict", {"model_id": name, "instances": [instance]})
+        api.read(f"/aliases/{name}/log", limit=1)
+        return rate, 1e6 * (cpu_seconds() - before) / (rate * _SECONDS)
+
+    for what, instance in ("an array", row), ("an object with its key", named):
+        pairs = [[measured(name, instance) for name in ("off", "on")] for _ in range(rounds)]
+        (rate, cpu), (logged_rate, logged_cpu) = np.mean(pairs, axis=0)
+        rates = f"{rate:,.0f}", f"{logged_rate:,.0f}", f"{logged_rate / rate:.0%}"
+        yield what, *rates, round(cpu), round(logged_cpu), f"{cpu / logged_cpu:.0%}"
+    assert "riskmin_log_dropped_rows_total 0.0" in api.get("/metrics").text
 
 
 def whole_dataset(api, data):
@@ -130,8 +164,15 @@ def beside_heavy_requests(api, callers=40):
 
 
 def main():
-    """With the argument `heavy`, only the first table."""
+    """With the argument `heavy`, only that table. With `log`, and perhaps a number of rounds, only that."""
     with server() as api:
+        if sys.argv[1:2] != ["heavy"]:
+            print_table(
+                ["one row as", "a second", "with a log", "kept", "CPU, µs", "with a log", "kept"],
+                with_a_log(api, rounds=int(sys.argv[2]) if sys.argv[2:] else 5),
+            )
+        if sys.argv[1:2] == ["log"]:
+            return
         print_table(
             ["40 at once", "refused", "slowest `/predict`, s", "slowest `/ready`, s", "within a second"],
             beside_heavy_requests(api),

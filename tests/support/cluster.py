@@ -59,7 +59,8 @@ def cluster(folder, settings, workers=("worker",), apart=False):
         wait_until(made.api.is_alive, f"the API; see {folder}")
         for number, name in enumerate(workers):
             made.start(name, afresh=number == 0)
-        made.wait_for_workers(len(workers))
+        if workers:
+            made.wait_for_workers(len(workers))
         yield made
     finally:
         for process in made.processes.values():

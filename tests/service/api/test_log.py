@@ -1,54 +1,18 @@
 """An alias's log, from a request to its rows, and their outcomes."""
 
 import csv
-import uuid
 
 import numpy as np
 import pytest
 
 from tests.support import files, pictures
 from tests.support.api import expect, problem
-
-ROWS = [{"order": f"a{at}", "size": at - 2.5, "zip": "01234", "note": {"at": at}} for at in range(6)]
-
-
-def shop(rows=60):
-    sizes = np.linspace(-3, 3, rows).round(2).tolist()
-    return {
-        "size": sizes,
-        "zip": ["01234", "9A"] * (rows // 2),
-        "paid": ["yes" if x > 0 else "no" for x in sizes],
-    }
+from tests.support.live import ROWS, Live, shop_model
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def model(embedded_api):
-    dataset = embedded_api.upload(files.csv(shop()))
-    return embedded_api.train({"dataset_id": dataset["id"], "target": "paid", "C": 1})
-
-
-class Live:
-    def __init__(self, api, model, **log):
-        self.api, self.name = api, uuid.uuid4().hex
-        self.path = f"/aliases/{self.name}"
-        self.put(model_id=model["id"], log=log)
-
-    def put(self, **body):
-        return expect(self.api.put(self.path, json=body))
-
-    def ask(self, instances=None, **body):
-        return self.api.predict({"id": self.name}, instances=instances, **body)
-
-    def tell(self, *pairs, **body):
-        body = body or {"outcomes": [{"id": id, "label": label} for id, label in pairs]}
-        counts = expect(self.api.post(f"{self.path}/outcomes", json=body))
-        return counts["matched"], counts["unmatched"]
-
-    def rows(self, **query):
-        return self.api.items(f"{self.path}/log", **query)[::-1]
-
-    def column(self, name):
-        return [row[name] for row in self.rows()]
+    return shop_model(embedded_api)
 
 
 @pytest.fixture
@@ -180,9 +144,7 @@ def test_rows_that_are_no_table(embedded_api, kind):
     values = np.random.default_rng(0).integers(0, 2, (20, 4, 4)) * 255
     labels = values[:, 0, 0] // 255
     if kind == "pictures":
-        from PIL import Image
-
-        named = {f"{labels[at]}/{at}.png": Image.fromarray(values[at].astype(np.uint8)) for at in range(20)}
+        named = {f"{labels[at]}/{at}.png": values[at].astype(np.uint8) for at in range(20)}
         file = "all.zip", pictures.zipped({name: pictures.saved(each) for name, each in named.items()})
     else:
         rows = values.reshape(20, -1)
