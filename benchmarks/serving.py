@@ -16,6 +16,8 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.harness import median_seconds, print_table, run_job, server, timed, upload
 from benchmarks.problems import load
+from riskmin.service.backend import Backend
+from riskmin.service.settings import Settings
 from riskmin.wire import IS_JSON
 from tests.support import WDBC, files
 from tests.support.processes import descendants, run, wait_until
@@ -65,31 +67,36 @@ def small_requests(api):
 
 
 def cpu_seconds():
-    """Of the server's processes, with all their threads. A worker merges segments too."""
+    """Of the server's processes, with all their threads. And of this one, which merges segments."""
     ticks = 0
     for pid in descendants(os.getpid()):
         ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
-    return ticks / os.sysconf("SC_CLK_TCK")
+    return ticks / os.sysconf("SC_CLK_TCK") + time.process_time()
 
 
 def with_a_log(api, rounds):
-    """The same one-row request to two aliases in turn. The CPU time runs until the rows are stored."""
+    """The same one-row request to two aliases in turn. The CPU time runs until the rows are merged."""
     spec = {"dataset_id": api.upload(WDBC)["id"], "target": "diagnosis", "lambda": 1e-3}
     model = api.read(f"/models/{run_job(api, spec)['model_id']}")
     row = np.loadtxt(WDBC, delimiter=",", skiprows=1, usecols=range(30), max_rows=1).tolist()
-    named = {"id": "order-17"} | {
-        each["name"]: value for each, value in zip(model["inputs"], row, strict=True)
-    }
+    named = {each["name"]: value for each, value in zip(model["inputs"], row, strict=True)}
     for name, log in ("off", False), ("on", {"key": "id"}):
         api.put(f"/aliases/{name}", json={"model_id": model["id"], "log": log}).raise_for_status()
+
+    logs = Backend(Settings(data_dir=api.data_dir)).logs
 
     def measured(name, instance):
         before = cpu_seconds()
         rate, _ = load_test(api, "/predict", {"model_id": name, "instances": [instance]})
-        api.read(f"/aliases/{name}/log", limit=1)
+        logs.settle()
+        logs.tidy()  # or the next sweep would do it, at the other alias's expense
         return rate, 1e6 * (cpu_seconds() - before) / (rate * _SECONDS)
 
-    for what, instance in ("an array", row), ("an object with its key", named):
+    for what, instance in (
+        ("an array", row),
+        ("an object with its key", named | {"id": "a17"}),
+        ("without it", named),
+    ):
         pairs = [[measured(name, instance) for name in ("off", "on")] for _ in range(rounds)]
         (rate, cpu), (logged_rate, logged_cpu) = np.mean(pairs, axis=0)
         rates = f"{rate:,.0f}", f"{logged_rate:,.0f}", f"{logged_rate / rate:.0%}"

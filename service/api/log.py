@@ -59,8 +59,8 @@ def add_outcomes(
             "too_many_outcomes", f"The limit is {MOST_OUTCOMES} outcomes a request. Send them in parts."
         )
     if dataset:
-        keys = [body.key] if body.key else ["log_id", log.key, "id"]
-        targets = [body.target] if body.target else [trained.target.column, "label"]
+        keys: list[str | None] = [body.key] if body.key else ["log_id", log.key, "id"]
+        targets: list[str | None] = [body.target] if body.target else [trained.target.column, "label"]
         given = outcomes.in_dataset(dataset, trained, keys, targets)
     else:
         given = [(ids.as_id(each["id"]), each["label"]) for each in body.outcomes or ()]

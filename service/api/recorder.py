@@ -5,7 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -18,6 +18,7 @@ from pydantic_core import from_json, to_json
 
 from riskmin.service.api.model_cache import Loaded, ModelCache
 from riskmin.service.backend import Backend
+from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.errors import NotFound
 from riskmin.service.models import ids, instances, watching
 from riskmin.service.models.answers import Answers
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 _MOST_BYTES = 2**26  # that wait, or are being written
 _BATCH_BYTES = 2**23  # so many are written without waiting for the second to end
 _ROW_BYTES, _REQUEST_BYTES = 200, 600  # that Python's objects take
-_VALUES_AT_ONCE = 2**20  # of pictures, as lists of pixels
+_ROWS_AT_ONCE = 2**10  # that are parsed again, during which no request gets the GIL
 _TICK = 1e-6  # between the times of one request's rows, which keeps them in order
 
 
@@ -39,6 +40,7 @@ class _Rows(NamedTuple):
     instances: list[bytes]
     scores: np.ndarray
     codes: np.ndarray
+    bins: np.ndarray | None  # for drift. Most are left to the thread, which finds many at once
 
 
 class Recorder:
@@ -56,14 +58,25 @@ class Recorder:
         if not answers.ids or not len(answers.scores):
             return
         codes = answers.codes[0] if len(answers.codes) == 1 else np.concatenate(answers.codes)
-        if not isinstance(answers.asked, list):
-            self._write_dataset(loaded, answers, codes)
-            return
-        texts = list(map(_as_json, answers.asked))
+        try:
+            if isinstance(answers.asked, list):
+                self._add_instances(loaded, answers, answers.ids(slice(None)), answers.asked, codes)
+            else:
+                self._write_dataset(loaded, answers, answers.ids, answers.asked, codes)
+        except Exception:
+            self._count_lost(len(codes))
+
+    def _add_instances(
+        self, loaded: Loaded, answers: Answers, own_ids: list[str], asked: list[Any], codes: np.ndarray
+    ) -> None:
+        texts, bins = list(map(_as_json, asked)), None
+        if answers.decoded is not asked or loaded.trained.preprocessor.encodes_pictures:
+            # Opening pictures again would hold up the writing thread.
+            bins = watching.bins(self._profiled(loaded), answers.decoded)
         size = sum(map(len, texts)) + answers.scores.nbytes + _ROW_BYTES * len(texts) + _REQUEST_BYTES
-        own = answers.ids(slice(None)), texts, answers.scores, codes
+        size += 0 if bins is None else bins.nbytes
         if size > _BATCH_BYTES:
-            self._write_batch(loaded, [_Rows(time.time(), *own)])
+            self._write(loaded, [_Rows(time.time(), own_ids, texts, answers.scores, codes, bins)])
             return
         with self._lock:
             if self._bytes + size > _MOST_BYTES:
@@ -71,9 +84,21 @@ class Recorder:
                 self._dropped.inc(len(texts))
                 return
             self._bytes += size
-            self._waiting.append((loaded, _Rows(time.time(), *own)))
+            self._waiting.append((loaded, _Rows(time.time(), own_ids, texts, answers.scores, codes, bins)))
         if self._bytes > _BATCH_BYTES:
             self._backend.logs.writers.wake()
+
+    def _write_dataset(
+        self, loaded: Loaded, answers: Answers, own_ids: ids.Ids, dataset: Dataset, codes: np.ndarray
+    ) -> None:
+        trained, written = self._profiled(loaded), 0
+        try:
+            for rows, piece in instances.pieces(trained, dataset):
+                own = own_ids(rows), list(map(_as_json, piece)), answers.scores[rows], codes[rows]
+                self._write(loaded, [_Rows(time.time(), *own, watching.bins(trained, dataset, rows))])
+                written = rows.stop
+        except Exception:
+            self._count_lost(len(codes) - written)
 
     def flush(self) -> None:
         """For one thread at a time. Rows are never tried again, since they may be erased meanwhile."""
@@ -84,56 +109,31 @@ class Recorder:
             log.warning("%d rows were not logged, since the store does not keep up.", refused)
         batches = defaultdict(list)
         for loaded, rows in waiting:
-            batches[loaded.id, loaded.log].append((loaded, rows))
+            batches[loaded.id, loaded.log, rows.bins is None].append((loaded, rows))
         for batch in batches.values():
-            self._write_batch(batch[0][0], [rows for _, rows in batch])
+            try:
+                self._write(batch[0][0], [rows for _, rows in batch])
+            except Exception:
+                self._count_lost(sum(len(rows.ids) for _, rows in batch))
         with self._lock:
             self._bytes -= size
 
-    def _write_batch(self, loaded: Loaded, batch: list[_Rows]) -> None:
-        with self._counting_losses(sum(len(rows.ids) for rows in batch)):
-            trained, texts = (
-                self._profiled(loaded),
-                list(chain.from_iterable(each.instances for each in batch)),
-            )
-            self._append(loaded, trained, batch, np.vstack(list(self._bins(trained, texts))))
-
-    def _write_dataset(self, loaded: Loaded, answers: Answers, codes: np.ndarray) -> None:
-        assert answers.ids and not isinstance(answers.asked, list)
-        with self._counting_losses(len(codes)) as written:
-            trained = self._profiled(loaded)
-            for rows, piece in instances.pieces(trained, answers.asked):
-                own = answers.ids(rows), list(map(_as_json, piece)), answers.scores[rows], codes[rows]
-                bins = watching.bins(trained, answers.asked, rows)
-                self._append(loaded, trained, [_Rows(time.time(), *own)], bins)
-                written.append(len(piece))
-
-    @contextmanager
-    def _counting_losses(self, rows: int) -> Iterator[list[int]]:
-        written: list[int] = []
-        try:
-            yield written
-        except Exception:
-            self._dropped.inc(lost := rows - sum(written))
-            log.exception("%d rows could not be logged.", lost)
+    def _count_lost(self, rows: int) -> None:
+        self._dropped.inc(rows)
+        log.exception("%d rows could not be logged.", rows)
 
     def _profiled(self, loaded: Loaded) -> TrainedModel:
         with suppress(NotFound):  # the alias has moved, and the model was deleted
             return loaded.trained if loaded.trained.profile else self._models.profiled(loaded.id).trained
         return loaded.trained
 
-    def _bins(self, trained: TrainedModel, texts: list[bytes]) -> Iterator[np.ndarray]:
-        source = trained.preprocessor.source
-        step = max(_VALUES_AT_ONCE // source.columns, 1) if source.image_shape or source.inputs else 2**12
-        for some in threads.chunks(len(texts), step):
-            asked = from_json(b"[%b]" % b",".join(texts[some]))
-            if source.image_shape:  # one by one, since the limits are a request's
-                asked = [source.decoded([each], self._backend.limits)[0] for each in asked]
-            yield watching.bins(trained, asked)
-
-    def _append(self, loaded: Loaded, trained: TrainedModel, batch: list[_Rows], bins: np.ndarray) -> None:
+    def _write(self, loaded: Loaded, batch: list[_Rows]) -> None:
         assert loaded.log
-        ends, own_ids, texts, scores, codes = zip(*batch, strict=True)
+        trained, (ends, own_ids, texts, scores, codes, known) = (
+            self._profiled(loaded),
+            zip(*batch, strict=True),
+        )
+        bins = np.vstack(list(_bins(trained, _joined(texts)) if known[0] is None else known))
         counts, figures, answers = list(map(len, own_ids)), np.concatenate(scores), np.concatenate(codes)
         later = np.repeat(np.cumsum(counts), counts) - np.arange(1, len(figures) + 1)
         probabilities = trained.model.probabilities(figures)
@@ -163,6 +163,11 @@ class Recorder:
                 "reference": watching.reference(trained, validation),
             }
         return self._facts[trained]
+
+
+def _bins(trained: TrainedModel, texts: list[bytes]) -> Iterator[np.ndarray]:
+    for some in threads.chunks(len(texts), _ROWS_AT_ONCE):
+        yield watching.bins(trained, from_json(b"[%b]" % b",".join(texts[some])))
 
 
 def _as_json(instance: Any) -> bytes:

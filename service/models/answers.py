@@ -45,7 +45,7 @@ class Answers:
         self.rule = rule = trained.target.rule_for(request, trained.model)
         decoded = trained.preprocessor.source.decoded(asked, limits) if isinstance(asked, list) else asked
         scores, warnings = score(trained, decoded)
-        self.asked, self.scores, self.warnings = asked, scores, empty + warnings
+        self.asked, self.decoded, self.scores, self.warnings = asked, decoded, scores, empty + warnings
         self.ids: Ids | None = None  # if the rows are logged
         self.kept = {name: _kept(trained, name, asked) for name in request.keep or ()}
         rows = max(_CHUNK_SCORES // scores.shape[1], 1)

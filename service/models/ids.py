@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import pyarrow.compute as pc
 
-from riskmin.service.data.cells.levels import respellings
+from riskmin.service.data.cells.levels import name_key, plain, respellings
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS
 from riskmin.service.data.datasets.renaming import named_as
 from riskmin.service.data.datasets.table_dataset import TableDataset
@@ -66,10 +68,9 @@ def _keys(trained: TrainedModel, asked: Asked, key: str, rows: slice) -> list[An
     try:
         return [instance[key] for instance in asked]
     except (KeyError, TypeError):
-        finder = Fields([key])
         position = place_in_inputs(trained, key) if list in map(type, asked) else None
     return [
-        _field(finder, each) if isinstance(each, dict) else None if position is None else each[position]
+        _field(each, key) if isinstance(each, dict) else None if position is None else each[position]
         for each in asked
     ]
 
@@ -83,8 +84,16 @@ def place_in_inputs(trained: TrainedModel, key: str) -> int | None:
     return known[key]
 
 
-def _field(finder: Fields, instance: dict[str, Any]) -> Any:
-    try:
-        return finder.values(instance, 0)[0]
-    except InvalidInput:
-        return None
+def _field(instance: dict[str, Any], key: str) -> Any:
+    """In another spelling, or nested. A full search for an absent field costs as much as a prediction."""
+    if key in instance:
+        return instance[key]
+    if any(_may_hold(name[:LONGEST], key) for name in instance):
+        with suppress(InvalidInput):
+            return Fields([key]).values(instance, 0)[0]
+    return None
+
+
+@lru_cache(4096)
+def _may_hold(name: str, key: str) -> bool:
+    return plain(name_key(key)).startswith(plain(name_key(name)))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from riskmin.service.data.cells.arrays import matches
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.listing import sizes_of, values_of
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
@@ -19,17 +20,19 @@ from riskmin.solvers.matrix.arrays import sparse_rows
 from riskmin.solvers.matrix.genotypes import Genotypes
 
 _PIECE_ROWS, _PIECE_BYTES = 2**15, 2**24
+_CODE = "^-?(0[0-9]+|[0-9]{16,})$"  # as a number, it would lose digits
 
 
 def pieces(trained: TrainedModel, dataset: Dataset) -> Iterator[tuple[slice, list[Any]]]:
     source, start = trained.preprocessor.source, 0
+    series = len(trained.profile.inputs.columns) if trained.profile else 0  # which a log makes for each row
     if isinstance(source, TableFeatures):
         dataset = source.as_read(dataset)
     while start < dataset.rows:
         sizes = sizes_of(dataset, slice(start, min(start + _PIECE_ROWS, dataset.rows)))
         if isinstance(dataset, MatrixDataset) and dataset.pictures:
             sizes = sizes + np.diff(dataset.pictures.spans[start : start + len(sizes)])[:, 0]
-        sizes = sizes + 8 * trained.model.score_count
+        sizes = sizes + 8 * (trained.model.score_count + series)
         rows = slice(start, start + max(1, int(np.searchsorted(sizes.cumsum(), _PIECE_BYTES))))
         if isinstance(dataset, TableDataset):
             kinds = {dataset.column(name, "input"): kind for name, kind in trained.preprocessor.inputs}
@@ -43,7 +46,13 @@ def pieces(trained: TrainedModel, dataset: Dataset) -> Iterator[tuple[slice, lis
 
 def _cells(table: TableDataset, column: Column, kind: str | None, rows: slice) -> list[Any]:
     """As the model's `kind` of input, whatever the upload took the column for."""
-    if kind in ("category", "text"):
+    is_code = (
+        kind is None
+        and column.type == "number"
+        and table.has_text(column.name)
+        and matches(table.written(column.name, rows), _CODE).any()
+    )
+    if kind in ("category", "text") or is_code:
         return table.text(column.name, rows).to_pylist()
     if kind in ("number", "vector", "date"):
         with suppress(InvalidInput):

@@ -58,9 +58,8 @@ async def infer(name: Name, request: Request) -> Response:
         key = inputs.take_key(asked, loaded)
         body = inputs.as_prediction(asked, loaded.trained, state.backend.limits)
         instances = body.instances or []
-        answers = predict.answer(
-            state, loaded, instances, body, key and inputs.keys(asked, key, len(instances))
-        )
+        keys = inputs.keys(asked, key, len(instances)) if key else None
+        answers = predict.answer(state, loaded, instances, body, keys)
         reply = outputs.reply(name, asked.request.id, answers, chosen)
         state.recorder.add(loaded, answers)
         return reply

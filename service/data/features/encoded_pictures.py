@@ -3,6 +3,7 @@
 import io
 import math
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
@@ -37,6 +38,14 @@ _CHECKED_ON_UPLOAD = Limits(pixels=sys.maxsize)
 _OF_FILES = PixelRange(0, 255)
 _SAMPLE_ROWS = 30
 _ROUNDING = 1e-3  # that a byte may have lost on another scale. Fractions are cut off, as a file's are
+
+
+@dataclass
+class _Asked:
+    """A request's picture. It is encoded once, though a log reads it again."""
+
+    make: Callable[[], np.ndarray]
+    outputs: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -121,19 +130,22 @@ class EncodedPictures(PictureFeatures):
 
     def _opened(self, files: dict[int, bytes], limits: Limits) -> list[Any]:
         """They are decoded only as the encoder comes to them, so that memory holds few."""
-        return [partial(_of_file, file, place_of(at), limits) for at, file in files.items()]
+        return [_Asked(partial(_of_file, file, place_of(at), limits)) for at, file in files.items()]
 
     def read_instances(self, instances: list[Any]) -> tuple[Values, list[Notice]]:
-        makers, warnings = list(instances), list[Notice]()
+        asked, warnings = list(instances), list[Notice]()
         for at, instance in enumerate(instances):
-            if not callable(instance):
+            if not isinstance(instance, _Asked):
                 indices, values = self._entries(instance, at)
                 pixels = csr(values, indices, np.array([0, len(values)]), self.columns)
-                makers[at] = partial(_of_pixels, pixels, self.image_shape, self.pixel_range)
+                asked[at] = _Asked(partial(_of_pixels, pixels, self.image_shape, self.pixel_range))
                 warnings = warnings or self._of_arrays(pixels, self.image_shape)
-        return [
-            running.encode_pictures(ENCODERS[self.encoder], len(makers), lambda at: makers[at]())
-        ], warnings
+        if asked and all(each.outputs is not None for each in asked):
+            return [np.stack([each.outputs for each in asked])], warnings
+        outputs = running.encode_pictures(ENCODERS[self.encoder], len(asked), lambda at: asked[at].make())
+        for each, own in zip(asked, outputs, strict=True):
+            each.outputs = own.copy()
+        return [outputs], warnings
 
     def _of_arrays(self, values: Features, shape: ImageShape) -> list[Notice]:
         warnings = self.pixel_range.exceeded(values) or self._other_scale(values)

@@ -57,6 +57,7 @@ def test_a_row_without_a_usable_key_gets_a_new_id(live, model):
     assert live.column("instance")[: len(rows)] == rows
     by_input = Live(live.api, model, key="Zip")
     assert by_input.ask([[1, "9A"], {"size": 1, "ZIP": "01234"}])["ids"] == ["9A", "01234"]
+    assert Live(live.api, model, key="note.at").ask(ROWS[:2])["ids"] == ["0", "1"]
 
 
 def test_a_share_keeps_an_id_always_or_never(embedded_api, model):
@@ -80,6 +81,12 @@ def test_a_dataset_is_logged_as_the_model_read_it(live):
     assert [float(each["probability_yes"]) for each in answers] == pytest.approx([each[1] for each in again])
     saved = live.api.upload(("answers.csv", reply.content))
     assert live.tell(dataset_id=saved["id"], target="prediction") == (5, 0)
+
+
+def test_a_datasets_codes_keep_their_digits(live):
+    dataset = live.api.upload(("new.csv", f"order,size,zip\n{2**60 + 1},1,9A\n007,2,9A\n".encode()))
+    ids = live.ask(dataset_id=dataset["id"])["ids"]
+    assert ids == [row["order"] for row in live.column("instance")] == [str(2**60 + 1), "007"]
 
 
 def test_outcomes_from_a_table(live):
