@@ -30,6 +30,7 @@ COMMANDS = {
     "log": "List the rows that an alias has logged, newest first, or erase them.",
     "outcomes": "Label an alias's logged rows, from a file of ids and labels.",
     "monitor": "Show an alias's volume, drift and error rate by period, from its log.",
+    "retrain": "Train an alias's next model, and compare it with the live one. Exit status 3: look at it.",
     "export": "Save a model as a bundle, which needs no server, or as an ONNX graph.",
     "import": "Store a bundle on a server, as a new model.",
     "list": "List the server's models, jobs, datasets or aliases, newest first.",
@@ -44,7 +45,7 @@ COMMANDS = {
 _MODULES = {
     "server": ("serve", "worker", "migrate", "compile"),
     "encoders": ("encoders",),
-    "train": ("train",),
+    "train": ("train", "retrain"),
     "scoring": ("predict", "evaluate", "effects", "importances", "drift", "report"),
     "models": ("coefficients", "levels", "curves", "held-out", "alias", "export", "import"),
     "log": ("log", "outcomes"),

@@ -214,9 +214,23 @@ class Client(Connection):
     def train(self, progress: Callable[[Json], None] = lambda event: None, **spec: Any) -> Model:
         """Run a job to its end; `lambda_` stands for `lambda`. KeyboardInterrupt cancels it."""
         spec = {name.removesuffix("_"): plain_keys(value) for name, value in spec.items()}
+        return self.model(self._run("/train", spec, progress)["model_id"])
+
+    def retrain(
+        self,
+        name: str,
+        promote: bool = False,
+        dataset_ids: Iterable[str] = (),
+        progress: Callable[[Json], None] = lambda event: None,
+    ) -> Json:
+        """Train an alias's next model. The Job has its `comparison` with the live one, and `promoted`."""
+        body = {"promote": promote, "dataset_ids": list(dataset_ids)}
+        return self._run(url_path("aliases", name, "retrain"), body, progress)
+
+    def _run(self, path: str, body: Json, progress: Callable[[Json], None]) -> Json:
         headers = IS_JSON | {"Idempotency-Key": uuid.uuid4().hex}
-        job = self.request("POST", "/train", content=dumps(spec), headers=headers)
-        return self.model(self._follow(url_path("jobs", job["id"]), progress)["model_id"])
+        job = self.request("POST", path, content=dumps(body), headers=headers)
+        return self._follow(url_path("jobs", job["id"]), progress)
 
     def model(self, id: str) -> Model:
         """By id or alias. Nothing is asked of the server yet, so a predict-only key will do."""

@@ -48,4 +48,12 @@ def upgrade() -> None:
     op.add_column("datasets", Column("log_oldest", Double))
     op.create_index("ix_datasets_log_id", "datasets", ["log_id"])
     op.add_column("jobs", Column("retraining", JSON))
-    op.add_column("alias_moves", Column("reason", JSON))
+    op.add_column("alias_moves", Column("reason", String, nullable=False, server_default="request"))
+    op.add_column("alias_moves", Column("job_id", String))
+    op.add_column("alias_moves", Column("difference", JSON))
+    # Any other move can be undone to the one just before it.
+    op.execute(
+        "UPDATE alias_moves SET reason = 'rollback' WHERE COALESCE(back_to, 0) < (SELECT MAX(earlier.number) "
+        "FROM alias_moves earlier WHERE earlier.alias = alias_moves.alias "
+        "AND earlier.number < alias_moves.number)"
+    )

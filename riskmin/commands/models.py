@@ -8,7 +8,7 @@ from riskmin.commands import flag, flags
 from riskmin.commands.output import table, warn
 from riskmin.commands.remote import JSON, MODEL, Result, command, limit, pinned
 from riskmin.service.schemas.aliases import AliasRequest
-from riskmin.wire import url_path
+from riskmin.wire import Json, url_path
 
 
 @command(MODEL, JSON, limit(20))
@@ -74,10 +74,14 @@ def alias_command(arguments: Namespace) -> Result:
         alias = client.set_alias(arguments.name, arguments.model_id, arguments.require_compatible, log)
     else:
         history = client.alias_history(arguments.name)
-        return history, table(history)
+        return history, table([each | {"difference": _brief(each["difference"])} for each in history])
     warn(alias["warnings"])
     kept = f" It keeps a log for {alias['log']['days']} days." if alias.get("log") else ""
     return alias, [f"{alias['name']} points to {alias['model_id']}.{kept}"]
+
+
+def _brief(difference: Json | None) -> str | None:
+    return f"{difference['metric']} {difference['value']:+.4g}" if difference else None
 
 
 def _file(name: str) -> str:

@@ -1,15 +1,21 @@
-"""`riskmin train`, and how it shows a job's progress."""
+"""`riskmin train` and `riskmin retrain`, and how they show a job's progress."""
 
 import math
+import sys
 from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from riskmin.client import Client
-from riskmin.commands import flags, summary
+from riskmin.commands import comparisons, flag, flags, summary
 from riskmin.commands.datasets import FILE, UPLOAD, progress_bars, upload
 from riskmin.commands.output import printable, warn
-from riskmin.commands.remote import JSON, Result, command
+from riskmin.commands.remote import JSON, Result, command, write
+from riskmin.service.schemas.aliases import RetrainRequest
 from riskmin.service.schemas.spec import Spec
 from riskmin.wire import Json, RiskminError
+
+_NEEDS_A_PERSON = 3  # as an exit status, 1 is a failure and 2 a wrong flag
 
 
 @command(FILE, UPLOAD, JSON, flags.of("spec", Spec))
@@ -21,14 +27,7 @@ def train_command(arguments: Namespace) -> Result:
     dataset = upload(client, arguments)
     warn(dataset["warnings"])
     families = {each["name"]: each for each in client.request("GET", "/capabilities")["families"]}
-    with progress_bars() as bars:
-        task = bars.add_task("Queued", total=digits and 1)
-
-        def show(event: Json) -> None:
-            bars.update(task, description=_caption(event), completed=_share_done(event, digits))
-            if event["stage"] == "tried":
-                bars.console.out(printable(_outcome(event)), highlight=False)
-
+    with _progress(digits) as show:
         try:
             trained = client.train(show, dataset_id=dataset["id"], **spec)
         except RiskminError as error:
@@ -39,6 +38,38 @@ def train_command(arguments: Namespace) -> Result:
     warn(model["warnings"])
     leaderboard = trained.leaderboard() if model["candidates"] else []
     return model, summary.lines(model, families[model["spec"]["model"]], leaderboard)
+
+
+@command(flag("name", metavar="ALIAS"), JSON, flags.of("request", RetrainRequest))
+def retrain_command(arguments: Namespace) -> Result:
+    client = Client(arguments.url)
+    with _progress(None) as show:
+        job = client.retrain(arguments.name, progress=show, **flags.given(arguments, "request"))
+    warn(client.model(job["model_id"]).info["warnings"])
+    why_not, lines = job["not_promoted"], [f"Model     {job['model_id']}"]
+    if comparison := job["comparison"]:
+        warn(comparison["warnings"])
+        lines += comparisons.lines(comparison)
+    lines.append(
+        f"Kept      {why_not['message']}" if why_not else f"Promoted  {arguments.name} points to it."
+    )
+    if why_not and why_not["code"] not in ("not_better", "not_asked"):
+        write((job, lines), arguments)
+        sys.exit(_NEEDS_A_PERSON)
+    return job, lines
+
+
+@contextmanager
+def _progress(digits: float | None) -> Iterator[Callable[[Json], None]]:
+    with progress_bars() as bars:
+        task = bars.add_task("Queued", total=digits and 1)
+
+        def show(event: Json) -> None:
+            bars.update(task, description=_caption(event), completed=_share_done(event, digits))
+            if event["stage"] == "tried":
+                bars.console.out(printable(_outcome(event)), highlight=False)
+
+        yield show
 
 
 def _share_done(event: Json, digits: float | None) -> float:

@@ -10,6 +10,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from riskmin.service.api import bodies, example
+from riskmin.service.api.aliases import Name
+from riskmin.service.api.model_cache import TheModels
 from riskmin.service.api.parameters import (
     DELETING,
     LARGEST_POSITION,
@@ -22,6 +24,8 @@ from riskmin.service.api.parameters import (
 )
 from riskmin.service.backend import Backend
 from riskmin.service.errors import Busy, NotFound
+from riskmin.service.jobs import retraining_plan
+from riskmin.service.schemas.aliases import RetrainRequest
 from riskmin.service.schemas.common import Page
 from riskmin.service.schemas.jobs import Job, JobStatus, Progress
 from riskmin.service.schemas.spec import Spec
@@ -43,6 +47,9 @@ Wait = Annotated[
         openapi_examples={"until it ends": {"value": 120}, "not at all": {"value": 0}},
         json_schema_extra={"example": 120},  # or Swagger UI starts with the default
     ),
+]
+IdempotencyKey = Annotated[
+    str | None, Header(description="For 24 hours, the same key and body give the same job.")
 ]
 
 
@@ -72,12 +79,49 @@ async def train(
     response: Response,
     backend: TheBackend,
     wait: Wait = 0,
-    idempotency_key: Annotated[
-        str | None, Header(description="For 24 hours, the same key and body give the same job.")
-    ] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Any:
     """Start a job. Whatever can be known to be wrong is a 422 here, not a failed job later."""
     id = await run_in_threadpool(_submit, backend, await bodies.json_bytes(request), idempotency_key)
+    return await _started(request, response, backend, id, wait)
+
+
+@router.post(
+    "/aliases/{name}/retrain",
+    status_code=202,
+    response_model=Job,
+    tags=["aliases"],
+    openapi_extra=bodies.documented(RetrainRequest, example={"promote": True}),
+)
+async def retrain_alias(
+    name: Name,
+    request: Request,
+    response: Response,
+    models: TheModels,
+    backend: TheBackend,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Any:
+    """Start a job that trains the live model's spec on its data and the new rows, and compares the two."""
+    body = bodies.parse(RetrainRequest, await bodies.json_bytes(request))
+
+    def submit() -> str:
+        asked = body.model_dump() | {"alias": name}
+        if idempotency_key and (id := backend.jobs.submitted_before(asked, idempotency_key)):
+            return id
+        _check_queue(backend)
+        for id in body.dataset_ids:
+            example.dataset_id(backend, id)
+        position = backend.aliases.position(name)
+        live = models.get(position.model_id).trained
+        return _queued(backend, retraining_plan.submit(backend, position, live, asked, idempotency_key))
+
+    async with request.app.state.heavy.turn():
+        id = await run_in_threadpool(submit)
+    return await _started(request, response, backend, id, wait)
+
+
+async def _started(request: Request, response: Response, backend: Backend, id: str, wait: float) -> Any:
     response.headers["Location"] = f"/jobs/{id}"
     if wait:
         await request.app.state.watcher.wait(id, wait)
@@ -89,12 +133,19 @@ def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> st
     # Before any check of the dataset, which may be gone by the time of a retry.
     if idempotency_key and (id := backend.jobs.submitted_before(spec.model_dump(), idempotency_key)):
         return id
+    _check_queue(backend)
+    plan_job(spec, partial(example.load_dataset, backend), backend.limits, bool(backend.cluster))
+    return _queued(backend, backend.jobs.submit(spec.model_dump(), idempotency_key))
+
+
+def _check_queue(backend: Backend) -> None:
     if backend.jobs.count_queued() >= (limit := backend.settings.max_queued_jobs):
         raise Busy(
             "queue_full", f"{limit} jobs are queued, which is the limit. Try again when some have run."
         )
-    plan_job(spec, partial(example.load_dataset, backend), backend.limits, bool(backend.cluster))
-    id = backend.jobs.submit(spec.model_dump(), idempotency_key)
+
+
+def _queued(backend: Backend, id: str) -> str:
     log.info("Queued", extra={"job_id": id})
     backend.queue.publish(id)
     return id

@@ -8,7 +8,7 @@ from sqlalchemy.exc import OperationalError
 
 from riskmin.service.backend import Backend
 from riskmin.service.errors import UserError
-from riskmin.service.jobs import importing, training
+from riskmin.service.jobs import importing, retraining, training
 from riskmin.service.jobs.lease import Lease
 from riskmin.service.store.jobs import Claim
 from riskmin.service.store.ledger import Draft
@@ -25,6 +25,7 @@ class Kind(NamedTuple):
 
 KINDS = {
     "train": Kind(training.run, training.explain, is_queued=True),
+    "retrain": Kind(retraining.run, training.explain, is_queued=True),
     "import": Kind(importing.run, importing.explain, is_queued=False),
 }
 

@@ -4,12 +4,14 @@ import logging
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
+from typing import Any
 
 from riskmin.service.backend import Backend
 from riskmin.service.encoders.running import reported_to
 from riskmin.service.errors import UserError
 from riskmin.service.jobs import helping, saving
 from riskmin.service.jobs.lease import Lease
+from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.spec import Spec, as_stored
 from riskmin.service.store.jobs import Claim
 from riskmin.service.store.ledger import Draft
@@ -24,13 +26,21 @@ _NEGLIGIBLE_BYTES = 2**25  # beside a worker's own memory: no reason to fail a j
 
 
 def run(backend: Backend, claim: Claim, lease: Lease) -> Draft:
+    return train(backend, claim, lease)[1]
+
+
+def train(backend: Backend, claim: Claim, lease: Lease, **about: Any) -> tuple[TrainedModel, Draft]:
+    """`about` is added to the model's description. That keeps the spec as asked, to outlive the job."""
     dispatch, checkpoint = helping.as_owner(backend, claim), saving.checkpoint_of(backend, claim)
     own = Run(
         lambda event: lease.report(asdict(event)), lease.lost, dispatch, backend.limits.job_bytes, checkpoint
     )
     with reported_to(own.report_encoding):
         trained, description, metrics = run_job(_job(backend, claim), own, backend.cluster)
-    return backend.models.draft(trained, claim.spec["dataset_id"], description, metrics, claim.job_id)
+    warnings = description["warnings"] + about.get("warnings", [])
+    description |= {"asked_spec": claim.spec} | about | {"warnings": warnings}
+    draft = backend.models.draft(trained, claim.spec["dataset_id"], description, metrics, claim.job_id)
+    return trained, draft
 
 
 def assist(backend: Backend, job_id: str, worker: str) -> None:

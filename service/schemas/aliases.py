@@ -1,11 +1,12 @@
 """Aliases and their past."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
 from riskmin.service.schemas.common import Body, Notice
+from riskmin.service.schemas.comparisons import Difference
 from riskmin.service.schemas.log import LogSettings
 
 
@@ -43,3 +44,11 @@ class Alias(BaseModel):
 class AliasMove(BaseModel):
     model_id: str
     at: datetime
+    reason: Literal["request", "rollback", "retraining"]
+    job_id: str | None = Field(None, description="Of a retraining.")
+    difference: Difference | None = Field(None, description="From the model before, as that job found it.")
+
+
+class RetrainRequest(Body):
+    promote: bool = Field(False, description="Move the alias if the new model is better.")
+    dataset_ids: list[str] = Field([], max_length=100, description="More labelled rows to learn from.")

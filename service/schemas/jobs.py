@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from riskmin.service.schemas.common import Notice
+from riskmin.service.schemas.comparisons import Comparison
 from riskmin.service.schemas.spec import StoredSpec
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -51,3 +52,12 @@ class Job(BaseModel):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    alias: str | None = Field(None, description="What a retraining is for. Other jobs have none of the rest.")
+    held_dataset_id: str | None = Field(None, description="The rows that are held back for `comparison`.")
+    comparison: Comparison | None = Field(None, description="Of the live model and the new, in that order.")
+    promoted: bool | None = Field(None, description="Whether it moved the alias. Null until it succeeds.")
+    not_promoted: Notice | None = Field(
+        None,
+        description="Why not: `not_better`, `not_asked`, `not_compared`, `incompatible_model` or "
+        "`alias_moved`.",
+    )

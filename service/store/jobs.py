@@ -62,13 +62,21 @@ class Jobs(Records):
 
     # What a user does.
 
-    def submit(self, spec: dict[str, Any], idempotency_key: str | None = None, kind: str = "train") -> str:
+    def submit(
+        self,
+        spec: dict[str, Any],
+        idempotency_key: str | None = None,
+        kind: str = "train",
+        retraining: dict[str, Any] | None = None,
+    ) -> str:
         """Queue a job and return its id, or the id of the job that already has this key."""
         id, dataset_id = new_id(self.noun), spec["dataset_id"]
-        used = sorted({dataset_id, (spec.get("validation") or {}).get("dataset_id") or dataset_id})
+        others = (spec.get("validation") or {}).get("dataset_id"), (retraining or {}).get("held_dataset_id")
+        used = sorted({dataset_id, *filter(None, others)})
         described = self._value(select(datasets.c.description).where(datasets.c.id == dataset_id))
         row = {"id": id, "kind": kind, "dataset_id": dataset_id, "spec": spec, "status": "queued"}
         row["dataset_name"] = described and described["name"]
+        row["retraining"] = retraining
         try:
             with self._engine.begin() as connection:
                 if idempotency_key:
@@ -78,20 +86,26 @@ class Jobs(Records):
                 connection.execute(insert(jobs), row)
                 connection.execute(insert(holds), [{"job_id": id, "dataset_id": each} for each in used])
         except IntegrityError:
-            if idempotency_key and (earlier := self.submitted_before(spec, idempotency_key)):
+            asked = retraining["request"] if retraining else spec
+            if idempotency_key and (earlier := self.submitted_before(asked, idempotency_key)):
                 return earlier
             message = f"dataset_id: {' or '.join(used)} has been deleted."
             raise InvalidInput("dataset_not_found", message) from None
         return id
 
-    def submitted_before(self, spec: dict[str, Any], idempotency_key: str) -> str | None:
+    def submitted_before(self, asked: dict[str, Any], idempotency_key: str) -> str | None:
+        """`asked` is a spec, or a request to retrain with its `alias`."""
         same_key = (jobs.c.idempotency_digest == _digest(idempotency_key)) & _IS_RECENT
-        earlier = self._first(select(jobs.c.id, jobs.c.spec).where(same_key))
-        # The earlier one may be from a release whose specs had fewer fields.
-        if earlier and Spec.model_validate(earlier.spec) != Spec.model_validate(spec):
+        if not (earlier := self._first(select(jobs.c.id, jobs.c.spec, jobs.c.retraining).where(same_key))):
+            return None
+        if earlier.retraining or "alias" in asked:
+            is_same = asked == (earlier.retraining or {}).get("request")
+        else:  # the earlier one may be from a release whose specs had fewer fields
+            is_same = Spec.model_validate(earlier.spec) == Spec.model_validate(asked)
+        if not is_same:
             message = f"This Idempotency-Key made job {earlier.id} from another body. Send a new key."
             raise InvalidInput("idempotency_key_reused", message)
-        return earlier.id if earlier else None
+        return earlier.id
 
     def cancel(self, id: str) -> None:
         """A finished job stays as it is."""
@@ -189,7 +203,8 @@ class Jobs(Records):
 
     def _record(self, row: Row[Any]) -> dict[str, Any]:
         latest = {"seq": row.last_seq, **row.figures} if row.figures else None
-        return row._asdict() | {"progress": latest, "model_id": row.result_id}
+        own = row.retraining or {}
+        return row._asdict() | own | own.get("request", {}) | {"progress": latest, "model_id": row.result_id}
 
     def _name(self, row: Row[Any]) -> str | None:
         return row.spec.get("name")
@@ -215,6 +230,11 @@ class Imports(Jobs):
 
     def _record(self, row: Row[Any]) -> dict[str, Any]:
         return row._asdict() | row.spec | (row.figures or {"bytes_done": 0}) | {"dataset_id": row.result_id}
+
+
+def record_retraining(connection: Connection, job_id: str, retraining: dict[str, Any]) -> None:
+    """With its outcome, in the transaction that makes the job succeed."""
+    connection.execute(update(jobs).where(jobs.c.id == job_id).values(retraining=retraining))
 
 
 def _append(connection: Connection, claim: Claim, events: Sequence[Figures], **values: Any) -> bool:

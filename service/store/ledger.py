@@ -38,10 +38,13 @@ class Draft(NamedTuple):
     id: str
     blob_key: str
     row: Insert
+    then: Callable[[Connection], None] | None = None  # what must happen with the row, or not at all
 
     def commit(self, connection: Connection) -> None:
         adopt(connection, self.blob_key)
         connection.execute(self.row.values(id=self.id, blob_key=self.blob_key))
+        if self.then:
+            self.then(connection)
 
 
 class Ledger(Repository):

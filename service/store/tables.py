@@ -67,7 +67,7 @@ jobs = _listed(
     Column("error", JSON),
     Column("started_at", Double),
     Column("finished_at", Double),
-    Column("retraining", JSON),
+    Column("retraining", JSON),  # see jobs/retraining_plan.py
 )
 
 # See job_times.py.
@@ -126,7 +126,9 @@ alias_moves = Table(
     Column("model_id", String, nullable=False),
     Column("back_to", Integer),  # the move whose model a rollback restores
     Column("at", Double, nullable=False),
-    Column("reason", JSON),
+    Column("reason", String, nullable=False, server_default="request"),
+    Column("job_id", String),  # of a retraining
+    Column("difference", JSON),
 )
 
 logs = Table(

@@ -49,8 +49,9 @@ def form_file(file):
 class Api(httpx.Client):
     """An httpx client with a short way through each step that is expected to succeed."""
 
-    def __init__(self, url, data_dir=None):
+    def __init__(self, url, data_dir=None, settings=None):
         self.data_dir = data_dir  # for a test that looks at the server's files
+        self.settings = settings or {}
         # A connection is not kept, so none can be reused just as the server closes it.
         no_reuse = httpx.Limits(max_keepalive_connections=0)
         super().__init__(base_url=url, timeout=330, trust_env=False, limits=no_reuse)

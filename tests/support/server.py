@@ -45,7 +45,7 @@ def serve(folder, settings=None, workers=1, program=SCRIPTS / "riskmin", ready=A
     start = Fork if program == SCRIPTS / "riskmin" and can_fork(settings or {}) and not is_restart else spawn
     options = {"start": start, "cwd": folder, "env": environment(settings)}
     with (
-        Api(f"http://127.0.0.1:{port}", folder / "data") as api,
+        Api(f"http://127.0.0.1:{port}", folder / "data", settings) as api,
         background(command, folder / "server.log", lambda: ready(api), **options),
     ):
         yield api

@@ -85,3 +85,24 @@ def test_imports_become_jobs_and_jobs_stay_as_they_were(settings):
         *(each["id"] for each in found),
     ]
     backend.engine.dispose()
+
+
+def test_earlier_moves_of_an_alias_get_their_reasons(settings):
+    backend, config, old = Backend(settings), Config(), MetaData()
+    model = {"id": "m", "job_id": "j", "dataset_id": "d", "blob_key": "k", "description": {}, "metrics": {}}
+    moves = [("a", None), ("b", None), ("a", 1), ("a", 3), ("a", 1), ("a", None), ("b", 2), ("a", 6)]
+    config.set_main_option("script_location", "riskmin.migrations:")
+    with backend.engine.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0007")
+        old.reflect(connection)
+        connection.execute(insert(old.tables["models"]).values(created_at=1, **model))
+        for name in "ab":
+            connection.execute(insert(old.tables["aliases"]).values(id=name, model_id="m", created_at=1))
+        for name, back_to in moves:
+            move = {"alias": name, "model_id": "m", "back_to": back_to, "at": 1}
+            connection.execute(insert(old.tables["alias_moves"]).values(move))
+    migrate(backend.engine)
+    a, b = ([each["reason"] for each in backend.aliases.history(name, 9, None).items[::-1]] for name in "ab")
+    assert a == ["request"] * 3 + ["rollback"] * 2 + ["request"] and b == ["request"] * 2
+    backend.engine.dispose()

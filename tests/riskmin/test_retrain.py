@@ -1,0 +1,38 @@
+"""What `riskmin retrain` tells cron."""
+
+from uuid import uuid4
+
+import numpy as np
+import pytest
+
+from riskmin import cli
+from tests.support.callers import as_file, callers
+
+
+def test_the_exit_status(client, embedded_api, capsys):
+    random, name = np.random.default_rng(0), uuid4().hex
+
+    def upload(count, shift, yes="yes"):
+        rows, labels, _ = callers(random, count, shift)
+        labels = [
+            yes if label == "yes" and row["plan"] == "pro" else label
+            for row, label in zip(rows, labels, strict=True)
+        ]
+        return embedded_api.upload(as_file(rows, labels))["id"]
+
+    def retrain(*words):
+        parser, command = cli.load("retrain")
+        command.run(parser.parse_args([name, "--url", client.url, *words]))
+        return capsys.readouterr().out
+
+    client.set_alias(name, client.train(dataset_id=upload(200, 0), target="left", C=1))
+    with pytest.raises(SystemExit, match=r"Error: .*dataset_ids"):
+        retrain()
+    assert "could not be told from" in retrain("--promote", "--dataset-ids", upload(80, 0))
+    shifted = upload(600, 1)
+    assert "`promote` was not set" in retrain("--dataset-ids", shifted)
+    with pytest.raises(SystemExit) as stop:
+        retrain("--promote", "--dataset-ids", upload(600, 1, yes="moved"))
+    assert stop.value.code == 3 and "misread" in capsys.readouterr().out
+    assert "Promoted" in retrain("--promote", "--dataset-ids", shifted)
+    assert [move["reason"] for move in client.alias_history(name)] == ["retraining", "request"]
