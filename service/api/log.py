@@ -30,7 +30,7 @@ from riskmin.service.store.log.segment import Segment
 
 router = APIRouter(prefix="/aliases")
 
-Ids = Annotated[list[str] | None, Query(alias="id", max_length=1000, description="Only rows with these ids.")]
+Ids = Annotated[list[str] | None, Query(alias="id", description="Only rows with these ids.")]
 Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
 
 _CURSOR = re.compile(r"([0-9]{1,11}\.[0-9]{1,20})_([0-9]{1,6})")  # a time, and how many rows of it were shown

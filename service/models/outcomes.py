@@ -5,6 +5,7 @@ from typing import Any
 from riskmin.service.data.cells import tags
 from riskmin.service.data.cells.levels import Label, Levels
 from riskmin.service.data.cells.missing import MISSING
+from riskmin.service.data.cells.numbers import EXACT_INTEGERS
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.listing import values_of
 from riskmin.service.data.datasets.renaming import named_as
@@ -53,7 +54,8 @@ def as_classes(outcomes: Outcomes, trained: TrainedModel) -> dict[str, Any]:
     def read(label: Label) -> Label:
         if (spelling := (type(label), label)) not in known:
             fits = levels.fitting(label) if (code := levels.find(label)) is None else [code]
-            known[spelling] = trained.classes[fits[0]] if len(fits) == 1 else label
+            new = str(label) if type(label) is int and abs(label) >= EXACT_INTEGERS else label  # as in a file
+            known[spelling] = trained.classes[fits[0]] if len(fits) == 1 else new
         return known[spelling]
 
     def whole(id: str, label: Any) -> Any:

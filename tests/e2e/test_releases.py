@@ -111,6 +111,10 @@ def test_the_schema_has_all_that_it_had(release, embedded_api):
         widen_the_first_schema(old)
     else:
         change_the_defaults(old)
+    move = old["paths"]["/aliases/{name}"]["put"]["requestBody"]["content"]["application/json"]["schema"]
+    del move["required"]  # only `model_id`, which may now be left out to change the log alone
+    named = move["properties"]["model_id"]
+    move["properties"]["model_id"] = {"title": named.pop("title"), "anyOf": [named]}
     figures = old["components"]["schemas"]["Evaluation"]["properties"]
     interval = figures["error_interval"]  # which may now be null
     figures["error_interval"] = {"title": interval.pop("title"), "anyOf": [interval]}

@@ -101,6 +101,7 @@ def test_outcomes_from_a_table(live):
     bad = [{"id": 4, "label": "no"}, {"id": 1, "label": ["yes"]}]
     assert "one class" in problem(live.api.post(f"{live.path}/outcomes", json={"outcomes": bad}))
     assert live.column("label")[3] is None
+    assert live.tell((4, 2**70)) == (1, 0) and live.column("label")[3] == str(2**70)
 
 
 def test_erasing(live):
