@@ -31,7 +31,6 @@ def upgrade() -> None:
         Column("last_second", Double, nullable=False),
         Column("rows", Integer, nullable=False),
         Column("bytes", BigInteger, nullable=False),
-        Column("version", BigInteger, nullable=False),
         Column("label_values", JSON),
         Column("label_codes", LargeBinary),
     )

@@ -158,7 +158,6 @@ segments = Table(
     Column("last_second", Double, nullable=False),
     Column("rows", Integer, nullable=False),
     Column("bytes", BigInteger, nullable=False),
-    Column("version", BigInteger, nullable=False, default=0),
     Column("label_values", JSON),
     Column("label_codes", LargeBinary),
     Index("ix_segments_day", "log_id", "day"),

@@ -40,14 +40,13 @@ class Segment:
     key: str
     model_id: str
     day: int  # since 1970
-    version: int  # of the labels
     table: pa.Table  # what was appended, with `second` of the day in place of `time`
     labels: Labels
 
     @classmethod
     def load(cls, row: Row[Any], folder: Path) -> Self:
         table = storage.map_table(folder / _FILE)
-        return cls(row.blob_key, row.model_id, row.day, row.version, table, Labels.of(row))
+        return cls(row.blob_key, row.model_id, row.day, table, Labels.of(row))
 
     @property
     def rows(self) -> int:

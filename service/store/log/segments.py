@@ -82,7 +82,7 @@ class Segments(Repository):
                 if not (row := connection.execute(select(table).where(own)).first()):
                     raise Replaced
                 new = Labels.of(row).with_new(rows, labels).stored()
-                connection.execute(update(table).where(own).values(version=row.version + 1, **new))
+                connection.execute(update(table).where(own).values(new))
 
     def replace(self, log_id: str, old: Sequence[Segment], kept: np.ndarray, erases: bool = False) -> None:
         """By one segment of the rows `kept`, which are numbered through all of `old`."""
