@@ -41,7 +41,7 @@ UploadForm = Annotated[Upload, Form(media_type="multipart/form-data")]
 def upload_dataset(upload: UploadForm, backend: TheBackend, models: TheModels, response: Response) -> Any:
     """Only `file` is needed. With no file at hand, go on: the dataset `example` is always there."""
     if upload.source:
-        id = _add_again(backend, upload.source, upload)
+        id = _add_again(backend, upload.sources, upload)
     elif upload.alias:
         with about("alias"):
             trained = models.get(backend.aliases.get(upload.alias)["model_id"]).trained

@@ -41,7 +41,7 @@ def of_log(backend: Backend, origin: Origin, trained: TrainedModel, name: str) -
     if not (log := backend.logs.find(str(origin.alias))):
         raise Conflict("no_log", f"alias: {origin.alias!r} keeps no log. Set `log` in PUT /aliases/{{name}}.")
     backend.logs.settle()
-    since, until = (each and each.timestamp() for each in (origin.since, origin.until))
+    since, until = (each.timestamp() if each else None for each in (origin.since, origin.until))
     segments = partial(backend.logs.segments, log, since, time.time() if until is None else until)
     if next(segments(), None) is None:
         raise InvalidInput("no_rows", f"alias: the log of {log.alias!r} has no rows in that time.")
@@ -171,8 +171,8 @@ def _part(id: str, dataset: Dataset, trained: TrainedModel, latest: _Latest) -> 
 
 def _fillers(spec: dict[str, Any], parts: Sequence[Part], start: float) -> dict[str, Filler]:
     """A row without a group is a group of its own as it stands."""
-    weight, when = spec.get("weight"), (spec.get("validation") or {}).get("time")
-    tables = [table for _, table, _ in parts if isinstance(table, TableDataset) and when and table.find(when)]
+    weight, when = spec.get("weight"), (spec.get("validation") or {}).get("time") or ""
+    tables = [table for _, table, _ in parts if isinstance(table, TableDataset) and table.find(when)]
     numbers = [table.numbers(when) for table in tables if table.column(when, "time").type == "number"]
     last = np.fmax.reduce([0.0, *map(np.fmax.reduce, numbers)])
 

@@ -69,7 +69,11 @@ class LoggedTable:
         self._like = like = source.as_like(trained.target.column)
         self._inputs = {each.name: each for each in source.inputs}
         self._target = like.target or str(trained.target.column)
-        self._known = {name: kind for name, kind, _ in like.columns if name != self._target}
+        self._known: dict[str, ColumnType] = {  # only an input has recorded the length of its vectors
+            name: "category" if kind == "vector" and name not in self._inputs else kind
+            for name, kind, _ in like.columns
+            if name != self._target
+        }
         self._fields = Fields(list(self._inputs), self._known)
         self._names = lru_cache(64)(self._names_for)
         self._key = key and self._names((key,))[0]
@@ -79,19 +83,16 @@ class LoggedTable:
         labels, seen = self._survey(batches, with_fields=True)
         key = None if self._key in (*self._inputs, self._target) else self._key
         extras = [name for name in seen if name not in (*self._known, self._target, key)]
-        types = {name: kind for name, kind in self._known.items() if name in (*self._inputs, *seen)}
-        types = {name: kind for name, kind in types.items() if name in self._inputs or kind != "vector"}
+        types = {name: kind for name, kind in self._known.items() if name in self._inputs or name in seen}
         types.pop(key or "", None)
         types |= {name: _type_of(seen[name]) for name in extras[:_MOST_EXTRA_FIELDS]}
         taken = {*self._inputs, self._target, key}
         own = LogColumns(key or _free("id", taken), _free("logged_at", {*taken, *types}), self._target)
         fields = {_free(name, {*types, *own}) if name == own.id else name: name for name in types}
         warnings = [Notice("fields_left_out", f"Only {_MOST_EXTRA_FIELDS} of the extra fields were kept.")]
+        kinds: dict[str, ColumnType] = {own.id: "category", own.time: "date"}
         whole = replace(
-            self._whole(
-                {own.id: "category", own.time: "date"} | {name: types[fields[name]] for name in fields},
-                labels,
-            ),
+            self._whole(kinds | {name: types[field] for name, field in fields.items()}, labels),
             set_aside=[own.id, own.time, *(name for name in fields if name not in self._inputs)],
             log_columns=own,
             warnings=warnings * (len(extras) > _MOST_EXTRA_FIELDS),
@@ -107,10 +108,7 @@ class LoggedTable:
 
     def save_for_training(self, batches: Batches, joiner: Joiner, fillers: Mapping[str, Filler]) -> None:
         """With the columns of the model's own table."""
-        types = {
-            name: "category" if kind == "vector" and name not in self._inputs else kind
-            for name, kind in self._known.items()
-        }
+        types = self._known
         by_key = {name_key(name): filler for name, filler in fillers.items()}
 
         def cells(name: str, batch: Batch, records: list[Record]) -> pa.Array:

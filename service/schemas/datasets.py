@@ -79,12 +79,9 @@ class Upload(Body):
     labels_uri: str | None = _optional(
         "With `uri`, in place of `labels`: a file or a folder.", max_length=4096
     )
-    source: list[str] | None = Field(
-        None,
-        description="In place of `file`: the id of a table, to store again with other `types` or "
-        "`missing_values`. Repeat it to join datasets into one.",
-        max_length=1000,
-        examples=[[]],
+    source: str | Annotated[list[str], Field(max_length=1000)] | None = _optional(
+        "In place of `file`: the id of a table, to store again with other `types` or `missing_values`. "
+        "Repeat it to join datasets into one."
     )
     alias: str | None = _optional("In place of `file`: an alias, whose logged rows become the dataset.")
     since: _Moment | None = _optional("With `alias`: only rows from this time on. UTC, unless it says.")
@@ -147,9 +144,13 @@ class Upload(Body):
         others = sorted(self.model_fields_set - {"name", "source", "alias", "since", "until"})
         if self.alias and others:
             raise ValueError(f"{others[0]}: a log is read as its live model reads it, so leave this out")
-        if len(self.source or ()) > 1 and (others := [name for name in others if name != "types"]):
+        if len(self.sources) > 1 and (others := [name for name in others if name != "types"]):
             raise ValueError(f"{others[0]}: sources stay as they were read, and take only `types`")
         return self
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.source] if isinstance(self.source, str) else self.source or []
 
     def options(self) -> ReadOptions:
         return ReadOptions(

@@ -34,7 +34,7 @@ def agreed(
     """The joined table without rows. The type of a column's `cells` says whether it comes as text."""
     check_types(names, dict(types))
     types, tables = by_own_names(types, names), [table for _, table in named]
-    leaders = [like, *tables] if like else tables
+    leaders = [like] if like else tables
     decimal = leaders[0].read_as["decimal"]
     missing = like.missing_values if like else _missing_values(tables, decimal)
     are_defaults = all(table.has_default_missing for table in tables) and {*missing} <= {*MISSING}
