@@ -90,7 +90,9 @@ def test_commands_for_stored_things(start, client):
     assert retyped["columns"][0]["type"] == "category" and len(client.rows(retyped["id"], limit=None)) == 30
     listed = output("list", "datasets", "--name", name[:32].upper())
     assert dataset["id"] in listed and "\x1b" not in listed
-    output("delete", "dataset", dataset["id"], retyped["id"])
+    joined = json.loads(output("dataset", "--source", dataset["id"], "--source", dataset["id"], "--json"))
+    assert joined["rows"] == 60
+    output("delete", "dataset", dataset["id"], retyped["id"], joined["id"])
     assert not client.datasets(name=name)
     assert "--status is for jobs" in start("list", "models", "--status", "failed").communicate()[1]
 
