@@ -34,7 +34,8 @@ def true_loss(backend, model_id, dataset, truth):
 
 
 def counts(backend, random, runs, old, new, shift):
-    *many, truth = callers(random, 50_000, shift)
+    runs = runs // 4 if shift else runs
+    *many, truth = callers(random, 20_000, shift)
     future, found = table(backend, *many), []
     for _ in range(runs):
         live = Live(backend, stored(backend, *callers(random, old)), C=1, ignore=["id"])
@@ -42,7 +43,7 @@ def counts(backend, random, runs, old, new, shift):
         job = live.retrain()
         before, after = (true_loss(backend, each["model_id"], future, truth) for each in (live.first, job))
         found.append((after >= before, job["promoted"], job["promoted"] and after >= before))
-    return np.sum(found, axis=0)
+    return runs, *np.sum(found, axis=0)
 
 
 def main():
@@ -54,7 +55,7 @@ def main():
             Settings(data_dir=Path(folder), database_url=None, broker_url=None, storage_url=None)
         )
         migrate(backend.engine)
-        lines = [(name, runs, *counts(backend, random, runs, *kind)) for name, kind in KINDS.items()]
+        lines = [(name, *counts(backend, random, runs, *kind)) for name, kind in KINDS.items()]
     print_table(["data", "retrainings", "truly no better", "promoted", "promoted, and no better"], lines)
 
 
