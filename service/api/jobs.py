@@ -53,8 +53,13 @@ IdempotencyKey = Annotated[
 ]
 
 
-def _job(id: Id, backend: TheBackend) -> dict[str, Any]:
-    return backend.jobs.get(example.result_id(backend.jobs, id))
+def _job(id: Id, request: Request, backend: TheBackend) -> dict[str, Any]:
+    """Whoever learns here of a promotion gets the new model's answers from this process at once."""
+    job, models = backend.jobs.get(example.result_id(backend.jobs, id)), request.app.state.model_cache
+    loaded = models.peek(job["alias"]) if job.get("promoted") else None
+    if loaded and loaded.id == job["comparison"]["models"][0]["model_id"]:
+        models.forget(job["alias"])
+    return job
 
 
 Found = Annotated[dict[str, Any], Depends(_job)]
@@ -125,7 +130,7 @@ async def _started(request: Request, response: Response, backend: Backend, id: s
     response.headers["Location"] = f"/jobs/{id}"
     if wait:
         await request.app.state.watcher.wait(id, wait)
-    return await run_in_threadpool(backend.jobs.get, id)
+    return await run_in_threadpool(_job, id, request, backend)
 
 
 def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> str:
@@ -162,7 +167,7 @@ def list_jobs(
 async def get_job(job: Found, request: Request, backend: TheBackend, wait: Wait = 0) -> Any:
     if wait and job["status"] in UNFINISHED:
         await request.app.state.watcher.wait(job["id"], wait)
-        return await run_in_threadpool(backend.jobs.get, job["id"])
+        return await run_in_threadpool(_job, job["id"], request, backend)
     return job
 
 
@@ -180,7 +185,7 @@ async def stream_events(
             watch.changed.clear()
             last_look = watch.over.is_set()
             try:
-                job = await run_in_threadpool(backend.jobs.get, job["id"])
+                job = await run_in_threadpool(_job, job["id"], request, backend)
             except NotFound:
                 return
             while seen < job["last_seq"]:

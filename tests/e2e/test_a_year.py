@@ -11,7 +11,6 @@ from tests.support.api import expect, problem
 from tests.support.callers import as_file, callers
 from tests.support.logs import age
 from tests.support.needs import needs
-from tests.support.processes import wait_until
 
 ROWS = 400  # of a month
 
@@ -67,6 +66,7 @@ def test_a_year(api):
     assert decayed > usual + 0.15
 
     job = retrain("shifted")
+    assert api.predict(alias, instances=[])["model_id"] == job["model_id"]
     rival, own = job["comparison"]["models"]
     assert job["promoted"] and own["verdict"] == "better" and rival["model_id"] == first["id"]
     assert retrain("shifted") == job
@@ -80,7 +80,6 @@ def test_a_year(api):
     assert second["inputs"] == first["inputs"] and second["spec"]["metadata"] == {"commit": "abc"}
     assert second["lambda"] != first["lambda"]
 
-    wait_until(lambda: api.predict(alias, instances=[])["model_id"] == second["id"], "the switch")
     for number in range(10, 13):
         labelled, latest = month(number, shift=1)
     assert latest["model_ids"] == [second["id"]] and labelled["evaluation"]["error_rate"] < decayed - 0.1

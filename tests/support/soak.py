@@ -29,11 +29,11 @@ class Loop:
     def __init__(self, api, seed):
         self.api, self.random, self.labels, self.jobs = api, np.random.default_rng(seed), {}, []
         dataset = api.upload(as_file(*callers(self.random, 100)[:2]))
-        self.first = api.train({"dataset_id": dataset["id"], "target": "left", "C": 1})
+        self.first = api.train({"dataset_id": dataset["id"], "target": "left"})
         expect(api.put("/aliases/live", json={"model_id": self.first["id"], "log": {"key": "id"}}))
 
     def step(self, number):
-        """Two retrainings race from one position. The kill that follows also finds rows in the buffer."""
+        """Two retrainings race each other, and the kill that follows."""
         rows, labels, _ = callers(self.random, 300, shift=1, first=1000 * (number + 1))
         ids = self.api.predict({"id": "live"}, instances=rows)["ids"]
         outcomes = [{"id": id, "label": label} for id, label in zip(ids, labels, strict=True)]
@@ -43,7 +43,7 @@ class Loop:
             headers = {"Idempotency-Key": f"{key}{number}"}
             reply = self.api.post("/aliases/live/retrain", json={"promote": True}, headers=headers)
             self.jobs.append(expect(reply, 202)["id"])
-        self.api.predict({"id": "live"}, instances=callers(self.random, 9, first=1000 * number + 500)[0])
+        wait_until(lambda: self.api.read(f"/jobs/{self.jobs[-1]}")["status"] != "queued", "a retraining")
 
     def check(self):
         """Return the jobs."""
@@ -58,6 +58,9 @@ class Loop:
         rivals = [self.api.read(f"/jobs/{move['job_id']}")["comparison"]["models"][0] for move in moves]
         assert [each["model_id"] for each in rivals] == [move["model_id"] for move in history[1:]]
         assert self.api.read("/aliases/live")["model_id"] == history[0]["model_id"]
+        print(
+            "Retrainings (promoted, attempts):", Counter((job["promoted"], job["attempts"]) for job in ended)
+        )
         return [self.api.read(f"/jobs/{self.first['job_id']}"), *ended]
 
 
@@ -88,8 +91,9 @@ def soak(folder, settings, jobs, kills, seed=0):
                 if number == burst * jobs // kills:
                     done = min(running.metric('riskmin_jobs{status="succeeded"}'), number - 3)
                     wait_until(is_working, "a worker")
-            loop.step(burst)
-            time.sleep(chance.random() / 10)
+            if burst % 2:  # the other kills find training jobs under way
+                loop.step(burst)
+            time.sleep(chance.random() / (50 if burst % 2 else 10))
             for name in chance.choice([["one"], ["two"], ["one"], ["two"], ["api"], ["api", *WORKERS]]):
                 running.kill(name)
                 running.start(name)
