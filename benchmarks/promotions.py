@@ -18,7 +18,7 @@ from riskmin.service.store.migrate import migrate
 from tests.support.callers import callers
 from tests.support.retraining import Live, stored, table
 
-# The rows of the live model, those in the log, and the shift. With few new rows, half the models are worse.
+# The rows of the live model, those in the log, and the shift.
 KINDS = {
     "no change, few new rows": (2000, 200, 0.0),
     "no change, many new rows": (300, 2000, 0.0),

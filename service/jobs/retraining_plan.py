@@ -51,7 +51,7 @@ def submit(
                 unwanted.callback(_discard, backend, ids[-1])
             logged = trained - (rows.dataset.rows - len(rows.times))
             until = float(rows.times[logged[logged >= 0]].max(initial=0.0))
-        spec = _pinned(asked, model, live, backend.datasets.load(ids[0])) | {"dataset_id": ids[0]}
+        spec = _pinned(asked | {"dataset_id": ids[0]}, model, live, backend.datasets.load(ids[0]))
         if (given := (spec["validation"] or {}).get("dataset_id")) and not _exists(backend, given):
             spec["validation"] = spec["validation"] | {"dataset_id": None}
         checked = Spec.model_validate(spec)
@@ -87,7 +87,7 @@ def _pinned(
 ) -> dict[str, Any]:
     """With those choices of the live model that its callers rely on, or that say what a row is."""
     used = Spec.model_validate(as_stored(model["spec"]))
-    spec = asked | {"weight_counts": live.count_column is not None}
+    spec: dict[str, Any] = asked | {"weight_counts": live.count_column is not None}
     has_two = len(live.classes) == 2 and not live.model.tags and live.target.known_in(dataset, None)[1].all()
     if has_two and spec["positive"] is None:
         spec["positive"] = live.target.description()["positive"]
