@@ -141,14 +141,12 @@ def _newest(
 
 def _shown(segment: Segment, row: int, time: float) -> dict[str, Any]:
     classes, code = segment.about["classes"], segment.table["answer"][row].as_py()
+    # A withheld answer is -1.
+    answer = list(compress(classes, code)) if isinstance(code, list) else [*classes, None][code]
     return {
         "id": segment.table["id"][row].as_py(),
         "time": datetime.fromtimestamp(time, UTC),
         "model_id": segment.model_id,
-        "answer": list(compress(classes, code))
-        if isinstance(code, list)
-        else None
-        if code < 0
-        else classes[code],
+        "answer": answer,
         "label": segment.labels.values[segment.labels.codes[row]],
     }

@@ -86,6 +86,8 @@ class ModelCache:
         changes, trusted_until = self._changes, time.monotonic() + _TRUSTED_SECONDS
         id = model_id(self._backend, name)
         log = None if name in (id, example.ID) else self._backend.logs.find(name)
+        if log and log.is_on:
+            self._backend.logs.writers.enlist()
         try:
             self._backend.models.get(id)
             entry = self._known(id) or Loaded(id, *self._backend.models.load(id), trusted_until)

@@ -129,10 +129,8 @@ class Recorder:
 
     def _write(self, loaded: Loaded, batch: list[_Rows]) -> None:
         assert loaded.log
-        trained, (ends, own_ids, texts, scores, codes, known) = (
-            self._profiled(loaded),
-            zip(*batch, strict=True),
-        )
+        trained = self._profiled(loaded)
+        ends, own_ids, texts, scores, codes, known = zip(*batch, strict=True)
         bins = np.vstack(list(_bins(trained, _joined(texts)) if known[0] is None else known))
         counts, figures, answers = list(map(len, own_ids)), np.concatenate(scores), np.concatenate(codes)
         later = np.repeat(np.cumsum(counts), counts) - np.arange(1, len(figures) + 1)
@@ -141,8 +139,11 @@ class Recorder:
             "id": pa.array(_joined(own_ids), pa.string()),
             "time": np.repeat(ends, counts) - _TICK * later,
             "instance": pa.array(_joined(texts), pa.large_binary()),
-            "answer": _lists(answers, np.uint8) if answers.ndim == 2 else answers.astype(np.int32),
+            "answer": _answers(answers),
         }
+        # As held-out rows are answered: without a caller's threshold, and with none withheld.
+        if not np.array_equal(usual := trained.target.rule.answers(trained.model, figures), answers):
+            columns["usual_answer"] = _answers(usual)
         name, figures = ("scores", figures) if probabilities is None else ("probabilities", probabilities)
         columns[name] = _lists(figures, np.float64)
         table = pa.table(columns | ({"bins": _lists(bins, np.uint8)} if bins.shape[1] else {}))
@@ -180,6 +181,10 @@ def _as_json(instance: Any) -> bytes:
 
 def _joined(lists: Iterable[list[Any]]) -> list[Any]:
     return list(chain.from_iterable(lists))
+
+
+def _answers(codes: np.ndarray) -> pa.Array:
+    return _lists(codes, np.uint8) if codes.ndim == 2 else pa.array(codes, pa.int32())
 
 
 def _lists(rows: np.ndarray, kind: type) -> pa.Array:

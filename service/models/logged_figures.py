@@ -32,6 +32,7 @@ class Answered(NamedTuple):
 
     reference: dict[str, Any]  # from `watching.reference`
     answers: np.ndarray
+    usual: np.ndarray  # the answers by the rule that gave the held-out error rate
     figures: np.ndarray  # the probabilities, or else the scores
     values: list[Any]  # labels as they were sent
     codes: np.ndarray  # by row, a position in `values`
@@ -46,7 +47,8 @@ def evaluation(
     """
     own = [targets.load(each.reference["target"], each.reference["positive_code"]) for each in parts]
     target, names = own[-1], _Names(own[::-1])
-    labels, answers = names.coded(parts, own)
+    labels = names.labels(parts)
+    answers = names.answers([each.answers for each in parts], own)
     cases = np.ones(len(labels), np.int64)
     rows = HeldOut(np.zeros((len(labels), 2)), labels, cases, cases, np.zeros(len(labels)), split)
     plain = Predictions(rows, answers, None, target.rule.positive)
@@ -69,10 +71,17 @@ def evaluation(
             more = figures_of(target, parts[-1].reference["in_pairs"], known[0], _UNKNOWN, False)
             figures |= {name: more.get(name) for name in (*_OF_SCORES, "positive")}
     owners = np.repeat(np.arange(len(parts)), [len(each.codes) for each in parts])
+    usual = plain._replace(answers=names.answers([each.usual for each in parts], own))
     worse = [
-        is_worse(each.reference, plain if len(parts) == 1 else plain.of_rows(owners == at), level)
+        is_worse(each.reference, usual if len(parts) == 1 else usual.of_rows(owners == at), level)
         for at, each in enumerate(parts)
     ]
+    if not all(each.reference["held_out"] for each in parts):
+        message = (
+            "A model that answered has no held-out error rate, so it is never called `worse`. Train it with "
+            "`validation`, or judge by the error rate."
+        )
+        warnings.append(Notice("no_held_out_error", message))
     shown = [notice.shown() for notice in warnings]
     return figures | {"classes": classes, "coverage": coverage, "warnings": shown}, worse
 
@@ -84,39 +93,44 @@ class _Names:
         self.classes, self.unknown = list(own[0].classes), dict[Label, int]()
         for other in own[1:]:
             known = Levels(self.classes)
-            self.classes = self.classes + [each for each in other.classes if _find(known, each) is None]
+            self.classes = self.classes + [each for each in other.classes if known.meant(each) is None]
         self._known = Levels(self.classes)
 
-    def coded(self, parts: Sequence[Answered], own: list[Target]) -> tuple[np.ndarray, np.ndarray]:
-        """The labels and the answers."""
-        orders = [[self._code(each) for each in target.classes] for target in own]
+    def labels(self, parts: Sequence[Answered]) -> np.ndarray:
         if parts[0].answers.ndim == 1:
-            labels = [np.array([self._code(each) for each in part.values])[part.codes] for part in parts]
-            # A withheld answer is -1, and stays so.
-            answers = [
-                np.array([*order, -1])[part.answers] for order, part in zip(orders, parts, strict=True)
-            ]
-            return np.concatenate(labels).clip(max=len(self.classes)), np.concatenate(answers)
-        tags = [
-            [
-                [self._code(tag) for tag in (each if isinstance(each, list) else [each])]
-                for each in part.values
-            ]
-            for part in parts
-        ]
-        width, labels, answers = len(self.classes) + min(len(self.unknown), _MOST_UNKNOWN_TAGS), [], []
-        for part, order, by_value in zip(parts, orders, tags, strict=True):
-            has, given = np.zeros((len(by_value), width), bool), np.zeros((len(part.codes), width), bool)
-            for row, codes in zip(has, by_value, strict=True):
-                row[[min(code, width - 1) for code in codes]] = True
-            given[:, order] = part.answers
+            codes = [np.array([self._code(each) for each in part.values])[part.codes] for part in parts]
+            return np.concatenate(codes).clip(max=len(self.classes))
+        tags = [[self._tags(each) for each in part.values] for part in parts]
+        labels, width = [], self._width
+        for part, by_value in zip(parts, tags, strict=True):
+            has = np.zeros((len(by_value), width), bool)
+            for row, own in zip(has, by_value, strict=True):
+                row[[min(code, width - 1) for code in own]] = True
             labels.append(has[part.codes])
-            answers.append(given)
-        return np.vstack(labels), np.vstack(answers)
+        return np.vstack(labels)
+
+    def answers(self, by_model: list[np.ndarray], own: list[Target]) -> np.ndarray:
+        """After `labels`, which finds the unknown tags."""
+        answers = []
+        for given, target in zip(by_model, own, strict=True):
+            order = [self._code(each) for each in target.classes]
+            if given.ndim == 1:
+                answers.append(np.array([*order, -1])[given])  # a withheld answer is -1, and stays so
+            else:
+                answers.append(np.zeros((len(given), self._width), bool))
+                answers[-1][:, order] = given
+        return np.concatenate(answers)
+
+    @property
+    def _width(self) -> int:
+        return len(self.classes) + min(len(self.unknown), _MOST_UNKNOWN_TAGS)
+
+    def _tags(self, label: Any) -> list[int]:
+        return [self._code(tag) for tag in (label if isinstance(label, list) else [label])]
 
     def _code(self, label: Any) -> int:
         label = str(label) if isinstance(label, list) else label
-        if (code := _find(self._known, label)) is not None:
+        if (code := self._known.meant(label)) is not None:
             return code
         return self.unknown.setdefault(label, len(self.classes) + len(self.unknown))
 
@@ -126,11 +140,6 @@ class _Names:
             "but not in the figures of probabilities and scores."
         )
         return [Notice("unknown_label", message)] * bool(self.unknown)
-
-
-def _find(known: Levels, label: Label) -> int | None:
-    fits = known.fitting(label) if (code := known.find(label)) is None else [code]
-    return fits[0] if len(fits) == 1 else None
 
 
 def _scored(plain: Predictions, parts: Sequence[Answered], own: list[Target]) -> Predictions | None:
@@ -146,15 +155,10 @@ def _scored(plain: Predictions, parts: Sequence[Answered], own: list[Target]) ->
 
 
 def is_worse(reference: dict[str, Any], predictions: Predictions, level: float) -> bool:
-    answered, coverage = answered_of(predictions)
-    if not (coverage and (held := reference["held_out"]) and held["error_interval"]):
+    if not ((held := reference["held_out"]) and held["error_interval"]):
         return False
-    was, high, rows, is_wrong = (
-        held["error_rate"],
-        held["error_interval"][1],
-        answered.rows,
-        answered.is_wrong,
-    )
+    was, high = held["error_rate"], held["error_interval"][1]
+    rows, is_wrong = predictions.rows, predictions.is_wrong
     if (rate := is_wrong.mean()) <= max(_WORSE * was, high):
         return False
     # The cases that the held-out rows are worth, from Wilson's interval.

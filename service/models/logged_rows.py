@@ -50,8 +50,7 @@ def as_classes(trained: TrainedModel, labels: list[Any]) -> list[Any]:
     def respelled(label: Any) -> Any:
         if label is None or isinstance(label, list):
             return label
-        fits = known.fitting(label) if (code := known.find(label)) is None else [code]
-        return trained.classes[fits[0]] if len(fits) == 1 else label
+        return label if (code := known.meant(label)) is None else trained.classes[code]
 
     return list(map(respelled, labels))
 

@@ -53,9 +53,8 @@ def as_classes(outcomes: Outcomes, trained: TrainedModel) -> dict[str, Any]:
 
     def read(label: Label) -> Label:
         if (spelling := (type(label), label)) not in known:
-            fits = levels.fitting(label) if (code := levels.find(label)) is None else [code]
             new = str(label) if type(label) is int and abs(label) >= EXACT_INTEGERS else label  # as in a file
-            known[spelling] = trained.classes[fits[0]] if len(fits) == 1 else new
+            known[spelling] = new if (code := levels.meant(label)) is None else trained.classes[code]
         return known[spelling]
 
     def whole(id: str, label: Any) -> Any:

@@ -68,7 +68,9 @@ class AliasFigures(Collector):
             key = log, backend.aliases.target(log.alias), minute
             try:
                 found[log.alias] = own = self._kept.get(key) or self._summed_up(*key)
-            except OSError:  # the other metrics are needed most when the storage fails
+            except (
+                Exception
+            ):  # the other metrics are needed most when the storage fails, or a file is damaged
                 logging.getLogger(__name__).exception("A log could not be read.")
                 continue
             if own["30d"]["rows"] > _FEW_ROWS:

@@ -14,7 +14,7 @@ from scipy.sparse import coo_array, csgraph
 from riskmin.service.models import logged_figures, watching
 from riskmin.service.models.logged_figures import Answered
 from riskmin.service.store.log.labels import Labels
-from riskmin.service.store.log.segment import Segment
+from riskmin.service.store.log.segment import DAY, Segment
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.split import Split
 
@@ -71,11 +71,7 @@ class Tally:
         self._answered = _Sample(MOST_EVALUATED)
 
     def add(self, segment: Segment) -> None:
-        id, seconds, has_bins = (
-            segment.model_id,
-            segment.column("second"),
-            "bins" in segment.table.schema.names,
-        )
+        id, seconds, has_bins = segment.model_id, segment.column("second"), segment.has("bins")
         if id not in self._references or (has_bins and not self._references[id]["watch"]):
             self._references[id] = segment.about["reference"]
         self._latest[id] = max(self._latest.get(id, (0, 0.0)), (segment.day, seconds[-1]))
@@ -108,10 +104,8 @@ class Tally:
         }
 
     def _drifted(self, id: str, level: float) -> list[str | int]:
-        rows, watch = (
-            self._asked[id].by_model()[id],
-            watching.Watch.from_stored(self._references[id]["watch"]),
-        )
+        rows = self._asked[id].by_model()[id]
+        watch = watching.Watch.from_stored(self._references[id]["watch"])
         rows = _taken(rows, np.argsort(rows["key"]))
         if (groups := _groups(rows)) is None or groups.min() < 0:
             return watch.drifted(rows["bins"], rows["id"], level)
@@ -127,7 +121,8 @@ class Tally:
         for id, rows in zip(ids, own, strict=True):
             used, codes = np.unique(rows["label"].codes, return_inverse=True)
             values = [rows["label"].values[code] for code in used.tolist()]
-            parts.append(Answered(self._references[id], rows["answer"], rows["figures"], values, codes))
+            given = rows["answer"], rows["usual"], rows["figures"]
+            parts.append(Answered(self._references[id], *given, values, codes))
         shared = {name: _joined([each[name] for each in own]) for name in ("id", "print", "group", "time")}
         in_time = any(self._references[id].get("time") for id in ids)
         split = Split(_units(shared), shared["time"] if in_time else None)
@@ -144,15 +139,15 @@ def _asked(segment: Segment, reference: dict[str, Any], rows: np.ndarray) -> Row
 
 def _answered(segment: Segment, reference: dict[str, Any], rows: np.ndarray) -> Rows:
     prints = np.zeros(len(rows), np.uint64)
-    if (
-        "bins" in segment.table.schema.names
-        and watching.Sampling(*reference["watch"]["sampling"]).are_distinct
-    ):
+    if segment.has("bins") and watching.Sampling(*reference["watch"]["sampling"]).are_distinct:
         prints = watching.prints_in(segment.column("bins").take(rows, axis=0))
     figures = segment.column("probabilities" if reference["has_probabilities"] else "scores")
     return _whose(segment, reference, rows) | {
         "print": prints,
-        "time": segment.day * 86_400 + segment.column("second")[rows],
+        "time": segment.day * DAY + segment.column("second")[rows],
+        "usual": segment.column("usual_answer" if segment.has("usual_answer") else "answer").take(
+            rows, axis=0
+        ),
         "answer": segment.column("answer").take(rows, axis=0),
         "figures": figures.take(rows, axis=0),
         "label": segment.labels[rows],

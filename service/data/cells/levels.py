@@ -136,6 +136,11 @@ class Levels:
         truths = DIGIT_TRUTHS if self._by_plain.keys() & {"0", "0.0"} else TRUTHS
         return self._by_plain.get(key) or self._by_truth.get(truths.get(key), [])
 
+    def meant(self, value: Label) -> int | None:
+        """The one that it is, or else the only one that fits."""
+        fits = self.fitting(value) if (position := self.find(value)) is None else [position]
+        return fits[0] if len(fits) == 1 else None
+
     @cached_property
     def _by_plain(self) -> dict[str, list[int]]:
         return _grouped(range(len(self.values)), lambda position: plain(str(self.values[position])))

@@ -61,6 +61,9 @@ class Segment:
     def times(self) -> np.ndarray:
         return self.day * DAY + self.column("second")
 
+    def has(self, column: str) -> bool:
+        return column in self.table.schema.names
+
     def column(self, name: str) -> np.ndarray:
         """Lists of one length give a matrix."""
         column = self.table[name].chunk(0)

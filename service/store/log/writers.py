@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from sqlalchemy import Engine, delete, exists, select, update
+from sqlalchemy import Engine, delete, select, update
 from sqlalchemy.exc import SQLAlchemyError
 
 from riskmin.service.store.database import Now, Repository, unflushed, upsert
-from riskmin.service.store.tables import log_writers, logs
+from riskmin.service.store.tables import log_writers
 
 log = logging.getLogger(__name__)
 
@@ -28,16 +28,22 @@ class Writers(Repository):
         super().__init__(engine)
         self._id = secrets.token_hex(10)
         self._own = log_writers.c.id == self._id
-        self._woken, self._is_stopping = threading.Event(), False
+        self._enlisted, self._woken, self._is_stopping = threading.Event(), threading.Event(), False
         self._thread: threading.Thread | None = None
 
     def start(self, flush: Callable[[], None]) -> None:
-        """Call `flush` every second, and whenever any process settles."""
-        with suppress(SQLAlchemyError):
-            self._check_in(0)
+        """From `enlist` on, call `flush` every second, and whenever any process settles."""
+        self._enlisted.clear()
         self._is_stopping = False
         self._thread = threading.Thread(target=self._keep_flushing, args=[flush], name="log", daemon=True)
         self._thread.start()
+
+    def enlist(self) -> None:
+        """Before this process answers a row that is to be logged. Until then, logs cost it nothing."""
+        if self._thread and not self._enlisted.is_set():
+            with suppress(SQLAlchemyError):
+                self._check_in(0)
+            self._enlisted.set()
 
     def wake(self) -> None:
         self._woken.set()
@@ -45,6 +51,7 @@ class Writers(Repository):
     def stop(self) -> None:
         """After a last flush."""
         self._is_stopping = True
+        self._enlisted.set()
         self.wake()
         if self._thread:
             self._thread.join(SILENT_SECONDS)
@@ -66,16 +73,15 @@ class Writers(Repository):
             time.sleep(pause := min(pause * 1.3, 0.02))
 
     def _keep_flushing(self, flush: Callable[[], None]) -> None:
-        done, due, pause = 0, 0.0, _POLL_SECONDS
-        state = select(select(log_writers.c.asked).where(self._own).scalar_subquery(), exists(select(logs)))
+        done, due = 0, 0.0
+        self._enlisted.wait()
         while True:
-            if self._woken.wait(pause):
+            if self._woken.wait(_POLL_SECONDS):
                 self._woken.clear()
                 due = 0.0
             is_last, asked = self._is_stopping, done
             with suppress(SQLAlchemyError):  # the sweeper reports an outage
-                [(asked, has_logs)] = self._all(state)
-                pause = _POLL_SECONDS if has_logs else FLUSH_SECONDS
+                asked = self._value(select(log_writers.c.asked).where(self._own))
             if is_last or asked != done or time.monotonic() >= due:
                 due = time.monotonic() + FLUSH_SECONDS
                 try:

@@ -84,6 +84,16 @@ def test_withheld_answers_and_unknown_labels(embedded_api, live):
     assert figures["log_loss"] == pytest.approx(expected)
 
 
+def test_a_callers_threshold_makes_no_model_worse(embedded_api, trained, live):
+    frame = customers(600, 5)
+    ask(embedded_api, live, frame, frame["y"], threshold=0.001, positive="gone")
+    period = today(embedded_api, live)
+    assert period["evaluation"]["error_rate"] > 1.5 * trained["validation"]["error_rate"]
+    assert not period["worse"]
+    ask(embedded_api, live, frame, frame["y"].map({"gone": "stays", "stays": "gone"}), min_probability=0.99)
+    assert today(embedded_api, live)["worse"]
+
+
 def test_copies_raise_no_alarm_and_narrow_no_interval(embedded_api, live):
     frame = customers(20, 3)
     ask(embedded_api, live, many := frame.loc[frame.index.repeat(50)], many["y"])

@@ -70,7 +70,7 @@ def segment(model_id, classes, answers, labels, day=0, seconds=None, ids=None, g
             [orjson.dumps({"x": 1, "who": each}) for each in group], pa.large_binary()
         )
     table = pa.table(columns, metadata={"about": orjson.dumps({"reference": reference})})
-    return Segment("", model_id, day, 0, table, Labels([None, *labels[0]], np.array(labels[1]) + 1))
+    return Segment("", model_id, day, table, Labels([None, *labels[0]], np.array(labels[1]) + 1))
 
 
 def summary(*segments):
@@ -88,6 +88,7 @@ def test_models_with_other_classes_are_pooled_by_their_answers():
     assert found["evaluation"]["classes"] == ["b", "c", "a"]
     assert found["evaluation"]["confusion"] == [[2, 0, 0], [0, 1, 0], [1, 0, 1]]
     assert found["evaluation"]["auc"] is None
+    assert [each["code"] for each in found["evaluation"]["warnings"]] == ["no_held_out_error"]
 
 
 def test_tags_count_those_that_the_model_lacks():

@@ -227,6 +227,10 @@ def test_processes_work_on_one_log_at_once(backend, other, log):
 def test_settling_waits_for_the_rows_of_other_processes(backend, other, log):
     held = []
     other.logs.writers.start(lambda: held and append(other, log, [held.pop()]))
+    backend.logs.settle()
+    with backend.engine.connect() as connection:  # a process that logs nothing leaves the database alone
+        assert not connection.execute(tables.log_writers.select()).all()
+    other.logs.writers.enlist()
     held.append("a")
     backend.logs.settle()
     assert backend.logs.label(log, {"a": 1}) == {"a"}
