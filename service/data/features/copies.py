@@ -21,6 +21,7 @@ _BLOCKS = 4
 _LEAST_SETS = 5  # of equal rows
 _LEAST_SHARE, _LEAST_OF_A_CLASS = 0.02, 0.1  # that are copies. Fewer would not move a figure
 _MOST_OF_A_CLASS = 0.8
+_RELABELLED = 0.05  # the share of copies that may have another label than their original
 _MOST_ROWS_A_VALUE = 10  # on average. With more, the distinct rows are like the levels of a category
 _UNLIKELY, _BEYOND_CHANCE = 0.1, 5.0  # expected twins for each that a row has; and a factor on their sum
 
@@ -54,6 +55,10 @@ def find(rows: HashedRows, labels: np.ndarray, present: np.ndarray) -> np.ndarra
         return None
     expected = expected_twins(rows, present[firsts], sizes)
     is_copied = _UNLIKELY * (sizes - 1) > expected
+    if rows.width == 2 and not rows.is_rich:  # one may follow from the other, and then only the labels tell
+        suspects = is_repeat & is_copied[sets]
+        if (labels[present] != labels[present][firsts][sets])[suspects].sum() > _RELABELLED * suspects.sum():
+            return None
     by_chance = np.minimum(expected, _UNLIKELY).sum()
     copied_by_class = np.bincount(labels[present], is_repeat & is_copied[sets])
     fills_a_class = (copied_by_class > _MOST_OF_A_CLASS * np.bincount(labels[present])).any()
@@ -77,13 +82,20 @@ def expected_twins(rows: HashedRows, distinct: np.ndarray, sizes: np.ndarray) ->
         places = pa.array(values).dictionary_encode().indices.to_numpy()  # quicker than sorting them
         return np.bincount(places, sizes)[places] - sizes
 
-    expected = np.zeros(len(distinct))
+    expected, least = np.zeros(len(distinct)), np.full(len(distinct), 0.0 if rows.is_rich else np.inf)
     for ends in pairwise(np.linspace(0, rows.width, min(_BLOCKS, rows.width) + 1).astype(int).tolist()):
         block = rows.of_block(slice(*ends))[distinct]
         near, alike = others_with(rows.fingerprints[distinct] - block), others_with(block)
+        apart = sizes.sum() - sizes - near - alike
         # The odds that a row has this block, times the rows that have all the rest and another block.
-        np.maximum(expected, near * alike / np.maximum(sizes.sum() - sizes - near - alike, 1), out=expected)
-    return expected
+        np.maximum(expected, near * alike / np.maximum(apart, 1), out=expected)
+        # Where most rows share one side, few could be nearly equal, and a row's own count of 0 says little.
+        # So all rows' counts are pooled, with one more pair. One cut that shows twins to be rare is enough.
+        common = np.maximum(near, alike)
+        shares = common / np.maximum(common + apart, 1)
+        pooled = (np.count_nonzero(np.minimum(near, alike)) + 2) / max((1 - shares).sum(), 1)
+        np.minimum(least, pooled * shares, out=least)
+    return np.maximum(expected, least)
 
 
 def _are_many(is_copy: np.ndarray, labels: np.ndarray) -> bool:

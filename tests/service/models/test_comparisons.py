@@ -11,6 +11,7 @@ from sklearn import metrics
 from riskmin.client import Client
 from riskmin.service.data.datasets.building import read
 from riskmin.service.data.datasets.building.files import Files
+from riskmin.service.data.features import copies
 from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.errors import InvalidInput
 from riskmin.service.models.comparison import compare
@@ -289,3 +290,24 @@ def test_metadata_and_lineage_outlive_the_dataset_and_travel_in_a_bundle(api):
     assert "<bdi>&lt;b&gt;</bdi>: <bdi>Ünïcode" in page
     for wrong in ({"a": 1}, {"a": "x" * 251}, {"": "x"}, dict.fromkeys(map(str, range(21)), "")):
         assert "metadata" in problem(api.post("/train", json=other["spec"] | {"metadata": wrong}))
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [lambda a, draws: draws > 1.7, lambda a, draws: 0 * a, lambda a, draws: (a + draws / 500).round(2)],
+    ids=["rare", "constant", "dependent"],
+)
+def test_two_columns_that_repeat_by_chance_show_no_copies_and_no_seen_rows(table, beside):
+    def rows(seed, digits=3):
+        a, draws, noise = np.random.default_rng(seed).normal(size=(3, 1000))
+        return pd.DataFrame({"a": a.round(digits), "b": beside(a, draws), "y": a > noise})
+
+    def found(frame):
+        dataset = table(frame)
+        hashed = copies.HashedRows.of(dataset, dataset.columns[:2])
+        return copies.find(hashed, frame["y"].to_numpy(int), np.arange(len(frame)))
+
+    assert all(found(rows(seed)) is None for seed in range(8))
+    assert evaluate(fit(table(rows(0))), table(rows(1)), EvaluateRequest(dataset_id=""))["error_interval"]
+    if (fine := rows(0, 12))["b"].nunique() > 1:
+        assert found(pd.concat([fine, fine])).tolist() == [*range(1000)] * 2
