@@ -16,6 +16,7 @@ from riskmin.service.data.datasets import dataset as stored
 from riskmin.service.data.datasets.building.joining import Joiner, Part
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.table_dataset import TableDataset
+from riskmin.service.data.features import fingerprints
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.errors import Conflict, InvalidInput
 from riskmin.service.models.logged_matrix import save_logged_matrix
@@ -27,6 +28,7 @@ from riskmin.service.store.log.logs import Log
 from riskmin.service.store.log.segment import DAY, Segment
 from riskmin.service.targets import with_outcome
 from riskmin.solvers.compute import threads
+from riskmin.solvers.core.results import Notice
 
 _BATCH_BYTES, _BATCH_ROWS = 2**21, 2**14  # as Python's values, they take many times more
 
@@ -66,6 +68,7 @@ class Gathered:
     dataset: Dataset
     sizes: list[int]  # the rows of each dataset, and last those of the log
     times: np.ndarray  # of the log's rows, in seconds since 1970
+    warnings: list[Notice]  # of the log's cells that are missing, though callers may have sent them
     _backend: Backend
     _log: Log | None
     _origin: Origin
@@ -87,7 +90,7 @@ def gathered(
     """The labelled rows of these datasets and then of the log, with the columns that `spec` needs."""
     log, source = backend.logs.find(alias), trained.preprocessor.source
     backend.logs.settle()
-    latest, times = _Latest(backend, log, trained), np.zeros(0)
+    latest, times, warnings = _Latest(backend, log, trained), np.zeros(0), []
     parts = [_part(id, source.named(backend.datasets.load(id)), trained, latest) for id in dataset_ids]
     with backend.blobs.scratch() as scratch:
         if len(latest.times):
@@ -95,6 +98,7 @@ def gathered(
             if source.inputs:
                 table = LoggedTable(trained, log and log.key)
                 table.save_for_training(latest.batches, joiner, _fillers(spec, parts, latest.times.min()))
+                warnings = table.warnings
             else:
                 save_logged_matrix(trained, latest.batches, joiner)
             logged = stored.load(joiner.folder)
@@ -108,7 +112,7 @@ def gathered(
         _join_for(trained, spec, filled, Joiner(scratch / "all", backend.limits))
         sizes = [*(part.size for part in parts[: len(dataset_ids)]), len(times)]
         origin = Origin(sources=dataset_ids, alias=alias, retraining=True)
-        yield Gathered(stored.load(scratch / "all"), sizes, times, backend, log, origin)
+        yield Gathered(stored.load(scratch / "all"), sizes, times, warnings, backend, log, origin)
 
 
 class _Latest:
@@ -117,7 +121,7 @@ class _Latest:
     def __init__(self, backend: Backend, log: Log | None, trained: TrainedModel) -> None:
         self._segments = partial(backend.logs.segments, log, None, time.time()) if log else tuple
         self._trained, self.given = trained, list[np.ndarray]()  # the times of the last batches
-        hashes, times = [np.zeros(0, np.int64)], [np.zeros(0)]
+        hashes, times = [np.zeros(0, np.uint64)], [np.zeros(0)]
         for segment in self._segments():
             rows = np.flatnonzero(segment.labels.codes)
             hashes.append(_hashes(segment.table["id"].take(rows)))
@@ -141,7 +145,7 @@ class _Latest:
 
 
 def _hashes(ids: pa.Array) -> np.ndarray:
-    return np.fromiter(map(hash, ids.to_pylist()), np.int64)
+    return fingerprints.of_strings(ids.to_pylist())
 
 
 def _batches(trained: TrainedModel, segment: Segment, rows: np.ndarray) -> Iterator[Batch]:
@@ -158,7 +162,9 @@ def _part(id: str, dataset: Dataset, trained: TrainedModel, latest: _Latest) -> 
     if isinstance(dataset, TableDataset) != bool(trained.preprocessor.inputs):
         raise InvalidInput("wrong_kind", f"{show(id)} is a {dataset.kind}, unlike the live model's data.")
     if not isinstance(dataset, TableDataset):
-        return Part(id, dataset, None if dataset.unlabelled is None else np.flatnonzero(dataset.labelled))
+        if dataset.log_ids is None:
+            return Part(id, dataset)
+        return Part(id, dataset, np.flatnonzero(dataset.labelled & ~np.isin(dataset.log_ids, latest.hashes)))
     needed = [*(name for name, _ in trained.preprocessor.inputs), trained.target.column]
     if absent := [name for name in needed if name and not dataset.find(name)]:
         raise InvalidInput("unknown_column", f"{show(id)} lacks the live model's {show_all(absent)}.")

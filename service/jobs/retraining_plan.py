@@ -30,7 +30,10 @@ def submit(
     model, alias = backend.models.get(position.model_id), position.alias
     for id in request["dataset_ids"]:
         with about("dataset_ids", InvalidInput):
-            backend.datasets.get(id)
+            origin = backend.datasets.get(id).get("origin") or {}
+        if origin.get("retraining") and origin["alias"] == alias:
+            message = f"dataset_ids: an earlier retraining made {id}, of rows that this one takes anyway."
+            raise InvalidInput("rows_doubled", f"{message} Leave it out, or give its `origin`'s sources.")
     roots = [id for id in roots_of(model) if _exists(backend, id)]
     more = [id for id in dict.fromkeys(request["dataset_ids"]) if id not in roots]
     asked, warnings = _asked_spec(backend, model), []
@@ -52,7 +55,8 @@ def submit(
             logged = trained - (rows.dataset.rows - len(rows.times))
             until = float(rows.times[logged[logged >= 0]].max(initial=0.0))
         spec = _pinned(asked | {"dataset_id": ids[0]}, model, live, backend.datasets.load(ids[0]))
-        if (given := (spec["validation"] or {}).get("dataset_id")) and not _exists(backend, given):
+        given = (spec["validation"] or {}).get("dataset_id")
+        if given and (given in roots + more or not _exists(backend, given)):  # it can judge no longer
             spec["validation"] = spec["validation"] | {"dataset_id": None}
         checked = Spec.model_validate(spec)
         with about("The live model's spec"):
@@ -64,7 +68,7 @@ def submit(
             "about": {
                 "asked_spec": asked,
                 "log_until": until,
-                "warnings": [each.shown() for each in warnings],
+                "warnings": [each.shown() for each in warnings + rows.warnings],
             },
         }
         id = backend.jobs.submit(checked.model_dump(), key, "retrain", retraining)
@@ -107,11 +111,11 @@ def _divided(
     dataset, places = rows.dataset, np.arange(rows.dataset.rows)
     is_logged = places >= dataset.rows - len(rows.times)
     is_new = places >= sum(rows.sizes[:roots])
-    if is_new.any() and (is_seen := seen_by(live, dataset)) is not None:
-        is_new &= ~is_seen
-    earlier = places[is_logged][rows.times <= model.get("log_until", 0.0)]
-    if is_new[earlier].all():  # where rows are often equal by chance, only their time tells
-        is_new[earlier] = False
+    is_earlier = is_logged.copy()
+    is_earlier[is_logged] = rows.times <= model.get("log_until", 0.0)
+    is_new &= ~seen_by(live, dataset, [is_new & ~is_logged, is_earlier, is_logged & ~is_earlier])
+    if is_new[is_earlier].all():  # where rows are often equal by chance, only their time tells
+        is_new &= ~is_earlier
     if (is_new & is_logged).sum() >= LEAST_NEW_ROWS:
         is_new &= is_logged
     if (count := int(is_new.sum())) < LEAST_NEW_ROWS:

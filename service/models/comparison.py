@@ -87,9 +87,20 @@ def compare(
     ).model_dump(mode="json")
 
 
-def seen_by(trained: TrainedModel, dataset: Dataset) -> np.ndarray | None:
-    """Which rows, all with labels, a comparison would leave out for this model. None if it cannot tell."""
-    return _entrant("The model", trained, dataset, counts_in(dataset, trained.count_column), None).seen
+def seen_by(trained: TrainedModel, dataset: Dataset, parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The rows that a comparison on one of these masks would leave out for this model. All have labels.
+
+    Each is judged alone: beside true copies, the twins that chance makes would pass for copies too.
+    """
+    source, is_seen = trained.preprocessor.source, np.zeros(dataset.rows, bool)
+    if not trained.seen or source.reshapes(dataset):
+        return is_seen
+    rows, groups = copies.HashedRows(dataset, source), fingerprints.of_groups(dataset, trained.group)
+    labels, cases = trained.target.known_in(dataset, None)[0], counts_in(dataset, trained.count_column)
+    for part in parts:
+        if (own := trained.seen.trained_on(rows, labels, cases * part, groups)) is not None:
+            is_seen |= own & part
+    return is_seen
 
 
 def _check_targets(models: list[TrainedModel]) -> None:

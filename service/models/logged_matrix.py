@@ -9,6 +9,7 @@ import orjson
 
 from riskmin.service.data.datasets.building.joining import Joiner
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.features import fingerprints
 from riskmin.service.data.features.genotypes import GenotypeFeatures
 from riskmin.service.data.features.pictures import PictureFeatures, file_of, is_picture
 from riskmin.service.data.formats import pictures
@@ -56,6 +57,7 @@ def save_logged_matrix(trained: TrainedModel, batches: Batches, joiner: Joiner) 
             image_shape=shape,
             files=np.array(batch.ids[rows]) if has_names else None,
             unlabelled=np.array([each is None for each in labels]),
+            log_ids=fingerprints.of_strings(batch.ids[rows]),
         )
         return replace(matrix, pictures=_files(instances)) if shape else matrix
 

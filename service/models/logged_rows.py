@@ -1,7 +1,7 @@
 """What callers sent to an alias, as a dataset that its live model reads as it read their instances."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from riskmin.service.data.cells.levels import BOOLEANS, Levels, name_key, respellings
 from riskmin.service.data.datasets.building.joining import Joiner
 from riskmin.service.data.datasets.table_dataset import Column, ColumnType, LogColumns, TableDataset
-from riskmin.service.data.features.instance_cells import as_cells, as_text
+from riskmin.service.data.features.instance_cells import as_cells, as_text, count_lost
 from riskmin.service.data.features.instances import Fields
 from riskmin.service.data.features.source import Input
 from riskmin.service.data.features.table import TableFeatures
@@ -76,6 +76,16 @@ class LoggedTable:
         self._fields = Fields(list(self._inputs), self._known)
         self._names = lru_cache(64)(self._names_for)
         self._key = key and self._names((key,))[0]
+        self._absent, self._lost = set[str](), Counter[str]()
+
+    @property
+    def warnings(self) -> list[Notice]:
+        """Of the rows that it has saved."""
+        absent, lost = show_all(sorted(self._absent)), show_all(sorted(+self._lost))
+        lacking = f"Rows that another model answered lack {absent}."
+        unread = f"The live model cannot read {self._lost.total()} logged values in {lost}."
+        causes = [("absent_column", lacking, self._absent), ("unreadable_values", unread, +self._lost)]
+        return [Notice(code, f"{cause} Those cells are missing.") for code, cause, names in causes if names]
 
     def save(self, batches: Batches, joiner: Joiner) -> None:
         """With the id and the time, and all that callers sent. Only the inputs are to be features."""
@@ -113,8 +123,9 @@ class LoggedTable:
         def cells(name: str, batch: Batch, records: list[Record]) -> pa.Array:
             own = self._cells(name, types[name], records)
             if types[name] == "boolean":  # the next model must take the same type
-                own = pc.ascii_lower(own)
-                own = pc.if_else(pc.is_in(own, pa.array(BOOLEANS, own.type)), own, None)
+                sent = pc.ascii_lower(own)
+                own = pc.if_else(pc.is_in(sent, pa.array(BOOLEANS, own.type)), sent, None)
+                self._lost[name] += own.null_count - sent.null_count
             return filler(own, batch) if (filler := by_key.get(name_key(name))) else own
 
         whole = self._whole(types, self._survey(batches, with_fields=False)[0])
@@ -165,24 +176,25 @@ class LoggedTable:
         are_numbers = pa.types.is_floating(whole.cells[self._target].type)
 
         def pieces() -> Iterator[tuple[str, list[pa.Array], np.ndarray]]:
-            done, absent = 0, set[str]()
+            done = 0
             for batch in batches():
                 labels, records = as_text(batch.labels), self._records(batch)
-                absent.update(*(self._inputs.keys() - record.keys() for record in records))
+                self._absent.update(*(self._inputs.keys() - record.keys() for record in records))
                 if are_numbers:  # one of another type may have come since the survey
                     numbers = [each if type(each) in (int, float) else math.nan for each in batch.labels]
                     labels = pa.array(np.array(numbers, float), from_pandas=True)
                 lines = np.arange(done + 1, (done := done + len(labels)) + 1)
                 yield TITLE, [*columns(batch, records), labels], lines
-            if absent:
-                message = f"Rows that another model answered lack {show_all(sorted(absent))}."
-                whole.warnings.append(Notice("absent_column", f"{message} Those cells are missing."))
+            whole.warnings.extend(self.warnings)
 
         joiner.save_table(pieces(), whole)
 
     def _cells(self, name: str, kind: ColumnType, records: list[Record]) -> pa.Array:
         column = self._inputs.get(name) or Input(name, kind, date_order=self._like.date_orders.get(name))
-        return as_cells(column, [record.get(name) for record in records], self._conventions)
+        values = [record.get(name) for record in records]
+        cells = as_cells(column, values, self._conventions)
+        self._lost[name] += count_lost(values, cells, self._conventions)
+        return cells
 
     def _records(self, batch: Batch) -> list[Record]:
         pairs = zip(batch.ids, batch.instances, strict=True)

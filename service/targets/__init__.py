@@ -15,7 +15,7 @@ from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.models import Guaranteed
 from riskmin.service.targets import classes, tags
-from riskmin.service.targets.examples import Examples
+from riskmin.service.targets.examples import Examples, with_labels_only
 from riskmin.service.targets.target import Target
 from riskmin.solvers.core.results import Notice
 
@@ -27,25 +27,7 @@ def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
         raise InvalidInput("missing_label", "No logged row has a label. Send outcomes, and make it again.")
     if is_known.all() or not isinstance(dataset, TableDataset):
         return _select(dataset, roles, limits)
-    # The others get the weight 0, and any label.
-    needed = [
-        dataset.column(name, role).name for role in ("target", "weight") if (name := getattr(roles, role))
-    ]
-    cells, parsed = (
-        each.select([*{*needed} & {*each.column_names}]) for each in (dataset.cells, dataset.parsed)
-    )
-    some = _select(
-        replace(dataset, cells=cells, parsed=parsed).of_rows(np.flatnonzero(is_known)), roles, limits
-    )
-    nearest = (is_known.cumsum() - 1).clip(0)
-    message = f"{np.count_nonzero(~is_known)} of the {dataset.rows} rows have no label, and were left out."
-    return replace(
-        some,
-        labels=some.labels[nearest],
-        weights=some.row_weights[nearest] * is_known,
-        counts=None if some.counts is None else some.counts[nearest] * is_known,
-        warnings=[Notice("unlabelled_rows", message), *some.warnings],
-    )
+    return _select(with_labels_only(dataset, roles, is_known), roles, limits).among_all(is_known)
 
 
 def with_outcome(dataset: Dataset, target: str | None) -> np.ndarray:

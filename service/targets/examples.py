@@ -8,6 +8,7 @@ import numpy as np
 from riskmin.service.data.cells.levels import Label
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.roles import Roles, check_total, counts_in, weights_in
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.targets.target import Target
 from riskmin.solvers.core import cases, tagging
 from riskmin.solvers.core.results import Notice
@@ -72,6 +73,18 @@ class Examples:
         counts = None if self.counts is None else left
         return replace(self, weights=weights, counts=counts, class_weights=factors)
 
+    def among_all(self, is_known: np.ndarray) -> "Examples":
+        """These were the rows that have a label. The others get the weight 0, and any label."""
+        nearest, lacking = (is_known.cumsum() - 1).clip(0), np.count_nonzero(~is_known)
+        message = f"{lacking} of the {len(is_known)} rows have no label, and were left out."
+        return replace(
+            self,
+            labels=self.labels[nearest],
+            weights=self.row_weights[nearest] * is_known,
+            counts=None if self.counts is None else self.counts[nearest] * is_known,
+            warnings=[Notice("unlabelled_rows", message), *self.warnings],
+        )
+
     def merged(self, originals: np.ndarray) -> "Examples":
         """Of the copies that have one label, the first gets the weight of all. The objective stays the same.
 
@@ -90,6 +103,10 @@ class Examples:
 
     def alike(self, other: Dataset, roles: Roles) -> "Examples":
         """Another dataset's rows, weighted as these are. It need not have the column of weights."""
+        if isinstance(other, TableDataset) and other.find(self.as_read.column or ""):
+            is_known = self.as_read.labelled(other)
+            if is_known.any() and not is_known.all():
+                return self.alike(with_labels_only(other, roles, is_known), roles).among_all(is_known)
         labels = self.as_read.labels_in(other, advice="Correct them in one of the files.")
         weights = weights_in(other, roles.weight)
         if self.class_weights is not None:
@@ -97,3 +114,10 @@ class Examples:
         check_total(weights)
         counts = counts_in(other, roles.weight) if roles.weight_counts else None
         return Examples(self.as_read, labels, weights, [], counts)
+
+
+def with_labels_only(table: TableDataset, roles: Roles, is_known: np.ndarray) -> TableDataset:
+    """Those rows of the target and the weight, so that no other column is copied."""
+    needed = {column.name for name in (roles.target, roles.weight) if name and (column := table.find(name))}
+    cells, parsed = (each.select([*needed & {*each.column_names}]) for each in (table.cells, table.parsed))
+    return replace(table, cells=cells, parsed=parsed).of_rows(np.flatnonzero(is_known))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from riskmin.service.errors import Conflict
+from riskmin.service.errors import Conflict, InvalidInput
 from riskmin.service.jobs import retraining
 from riskmin.service.jobs.lease import Lease
 from riskmin.service.models.comparison import compare
@@ -106,3 +106,34 @@ def test_a_job_that_is_cancelled_at_the_last_moment_promotes_nothing(backend, li
     draft = retraining.run(backend, claim, Lease(claim.job_id, lambda _: True))
     backend.jobs.cancel(claim.job_id)
     assert not backend.jobs.succeed(claim, draft) and live.model_id == live.first["model_id"]
+
+
+def test_rows_that_equal_old_ones_by_chance_are_held_back_like_any_other(backend, random):
+    def surveys(count, first):
+        answers = random.choice(["u", "v"], (count, 13)).tolist()
+        rows = [dict(zip("abcdefghijklm", each, strict=True)) for each in answers]
+        return [row | {"id": f"c{first + at}"} for at, row in enumerate(rows)], [row["a"] for row in rows]
+
+    live = Live(backend, stored(backend, *surveys(2000, 0)), C=1)
+    live.log(*(logged := surveys(600, 5000)))
+    held = backend.jobs.get(live.submit())["held_dataset_id"]
+    assert column(backend, held, "id") == [row["id"] for row in logged[0][-250:]]
+
+
+def test_its_own_tables_are_not_taken_again(backend, live):
+    with pytest.raises(InvalidInput, match="an earlier retraining made"):
+        live.submit(dataset_ids=[backend.jobs.get(live.submit())["dataset_id"]])
+
+
+def test_a_validation_dataset_that_it_learns_from_judges_no_longer(backend, random):
+    first, other = (stored(backend, *callers(random, 100, first=at)) for at in (0, 1000))
+    live = Live(backend, first, C=1, validation={"dataset_id": other})
+    assert backend.jobs.get(live.submit(dataset_ids=[other]))["spec"]["validation"]["dataset_id"] is None
+
+
+def test_the_new_model_warns_of_logged_values_that_were_not_read(backend, live, random):
+    rows, labels, _ = callers(random, 4, first=5000)
+    live.log([row | {"age": age} for row, age in zip(rows, ["old", "NA", None, [1]], strict=True)], labels)
+    warnings = backend.models.get(live.retrain()["model_id"])["warnings"]
+    (said,) = (each["message"] for each in warnings if each["code"] == "unreadable_values")
+    assert "2 logged values" in said and "age" in said

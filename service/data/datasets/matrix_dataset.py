@@ -36,6 +36,7 @@ class MatrixDataset(Keeping):
     pictures: PictureFiles | None = None  # likewise, unless an earlier release stored it
     lines: np.ndarray | None = None  # each row's, if they came in one LIBSVM file
     unlabelled: np.ndarray | None = None  # by row, if some came from a log. Their `labels` mean nothing
+    log_ids: np.ndarray | None = None  # likewise: the hash of a logged row's id, and 0 for any other row
 
     @property
     def rows(self) -> int:
@@ -72,7 +73,7 @@ class MatrixDataset(Keeping):
         return {part: getattr(self.values, part) for part in ("data", "indices", "indptr")}
 
     def save(self, folder: Path) -> None:
-        own = {name: getattr(self, name) for name in (*_STORED, "lines", "unlabelled")}
+        own = {name: getattr(self, name) for name in (*_STORED, "lines", "unlabelled", "log_ids")}
         if self.pictures:
             own["picture_contents"], own["picture_spans"] = self.pictures
         storage.write(folder / MANIFEST, own | self._arrays())

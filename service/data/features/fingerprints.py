@@ -27,7 +27,7 @@ _MOST_VARIANTS, _VARIANTS_AT_ONCE = 2048, 32
 def of_table(table: TableDataset, groups: Sequence[ColumnGroup]) -> np.ndarray:
     total = np.zeros(table.rows, np.uint64)
     for group in groups:
-        keys = _of_strings([column.name for column in group.inputs])
+        keys = of_strings([column.name for column in group.inputs])
         if isinstance(group, Numeric):
             entries = np.concatenate([np.arange(length, dtype=np.uint64) for length in group.lengths])
             total += _of_numbers(table, group, _mixed(keys.repeat(group.lengths) + entries) | 1)
@@ -35,7 +35,7 @@ def of_table(table: TableDataset, groups: Sequence[ColumnGroup]) -> np.ndarray:
         for at, (column, key) in enumerate(zip(group.inputs, keys, strict=True)):
             threads.check()
             cells, places = table.coded(column.name)
-            total += _mixed(_of_strings(group.canonical(at, cells)) ^ key)[places]
+            total += _mixed(of_strings(group.canonical(at, cells)) ^ key)[places]
     return total
 
 
@@ -72,7 +72,7 @@ def of_groups(dataset: Dataset, name: str | None) -> np.ndarray | None:
         return None
     cells, places = dataset.coded(name)
     is_given = np.array([cell is not None for cell in cells])
-    return (_of_strings([cell and composed(cell).removesuffix(".0") for cell in cells]) * is_given)[places]
+    return (of_strings([cell and composed(cell).removesuffix(".0") for cell in cells]) * is_given)[places]
 
 
 def with_labels(fingerprints: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -114,6 +114,6 @@ def _mixed(bits: np.ndarray) -> np.ndarray:
     return bits
 
 
-def _of_strings(strings: Sequence[str | None]) -> np.ndarray:
+def of_strings(strings: Sequence[str | None]) -> np.ndarray:
     digests = (hashlib.blake2b((each or "").encode(), digest_size=8).digest() for each in strings)
     return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)

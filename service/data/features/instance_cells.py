@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from riskmin.service.data.cells import amounts, dates, vectors
 from riskmin.service.data.cells.arrays import matches
 from riskmin.service.data.cells.levels import TRUTHS
-from riskmin.service.data.cells.missing import with_nulls
+from riskmin.service.data.cells.missing import is_placeholder, with_nulls
 from riskmin.service.data.cells.numbers import ANY_NUMBER
 from riskmin.service.data.features.columns.category import Categories
 from riskmin.service.data.features.columns.number import Numbers
@@ -53,6 +53,13 @@ def as_cells(column: Input, values: list[Any], conventions: Conventions) -> pa.A
     distinct = list(set(typed))
     cells = Categories([column], [0], conventions).as_cells(0, [each for _, each in distinct])
     return as_text(list(map(dict(zip(distinct, cells, strict=True)).get, typed)))
+
+
+def count_lost(values: list[Any], cells: pa.Array, conventions: Conventions) -> int:
+    """How many values `as_cells` made missing, though they do not stand for a missing cell."""
+    sent = (values[at] for at in np.flatnonzero(cells.is_null().to_numpy(zero_copy_only=False)))
+    text = as_text([int(each) if type(each) is float and each % 1 == 0 else each for each in sent])
+    return int(np.count_nonzero(~is_placeholder(with_nulls(text, conventions.missing_values))))
 
 
 def _numbers(column: Input, values: list[Any], conventions: Conventions) -> np.ndarray:

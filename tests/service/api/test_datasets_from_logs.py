@@ -92,6 +92,8 @@ def test_logged_rows_give_the_answers_that_their_instances_got(awkward):
     assert (rows[0]["id"], rows[0]["logged_at"], rows[1]["user.town"]) == ("theirs", 5, "Ulm")
     assert rows[0]["logged_at_2"].startswith(str(datetime.now(UTC).year))
     assert dataset["origin"]["alias"] == live.name
+    (said,) = (each["message"] for each in dataset["warnings"] if each["code"] == "unreadable_values")
+    assert "1 logged values" in said  # the weight "heavy"
 
 
 def test_retraining_gets_the_models_columns_and_a_copy_does_not_double_the_log(awkward):
@@ -125,6 +127,11 @@ def test_training_takes_only_the_inputs_and_the_labelled_rows(embedded_api, labe
     assert model["classes"] == live.model["classes"] and "unlabelled_rows" in codes(model)
     scores = (embedded_api.predict(each, instances=[[0], [1]])["scores"] for each in (model, live.model))
     np.testing.assert_allclose(*scores, atol=1e-3)
+
+    spec = {"dataset_id": dataset["id"], "target": "y", "C": 1, "validation": {"dataset_id": copy["id"]}}
+    judged = embedded_api.train(spec)
+    assert judged["validation"]["rows"] == 12
+    assert judged["validation"]["log_loss"] == pytest.approx(embedded_api.evaluate(judged, copy)["log_loss"])
 
     both = live.client.upload(source=[dataset["id"], copy["id"]])
     assert both["rows"] == 26 and both["origin"]["sources"] == [dataset["id"], copy["id"]]
@@ -162,7 +169,7 @@ def test_the_log_of_a_model_of_images_gives_images(embedded_api):
     assert [row["label"] for row in live.client.rows(copy["id"])] == [1, 0, None]
     assert embedded_api.evaluate(live.model, copy)["unlabelled_rows"] == 1
     assert embedded_api.train({"dataset_id": copy["id"], "C": 1})["classes"] == [0, 1]
-    with live.gathered(dataset["id"]) as found:
+    with live.gathered(live.client.upload(source=[dataset["id"], copy["id"]])["id"]) as found:
         assert found.dataset.labels.tolist() == [0, 1] * 4 + [1, 0]
         assert [found.dataset.pictures.of_row(row) for row in (7, 8, 9)] == [b"", png.getvalue(), b""]
 

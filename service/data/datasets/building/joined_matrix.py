@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -78,7 +78,7 @@ class _Extras:
 
     def __init__(self, folder: Path) -> None:
         self._contents, self._size = GrowingArray(folder / "pictures"), 0
-        self._pieces: list[tuple[np.ndarray | None, np.ndarray | None, np.ndarray | None, int]] = []
+        self._pieces: list[tuple[Any, ...]] = []
 
     def append(self, piece: MatrixDataset) -> None:
         spans = None
@@ -88,10 +88,10 @@ class _Extras:
                 self._contents.append(pictures.contents[start:stop])
             ends = self._size + sizes.cumsum()
             spans, self._size = np.c_[ends - sizes, ends], int(ends[-1])
-        self._pieces.append((piece.files, spans, piece.unlabelled, piece.rows))
+        self._pieces.append((piece.files, spans, piece.unlabelled, piece.log_ids, piece.rows))
 
     def added_to(self, whole: MatrixDataset) -> MatrixDataset:
-        files, spans, unlabelled, counts = zip(*self._pieces, strict=True)
+        files, spans, unlabelled, log_ids, counts = zip(*self._pieces, strict=True)
 
         def joined(arrays: tuple[np.ndarray | None, ...], blank: np.ndarray) -> np.ndarray | None:
             pairs = zip(arrays, counts, strict=True)
@@ -103,9 +103,10 @@ class _Extras:
             pictures = PictureFiles(storage.map_array(self._contents.finish(np.uint8), True), all_spans)
         # Names say that the pixels are on a picture's scale, so all rows must have one.
         names = None if any(each is None for each in files) else np.concatenate(files)
-        return replace(
-            whole, files=names, pictures=pictures, unlabelled=joined(unlabelled, np.zeros(1, bool))
+        whole = replace(
+            whole, files=names, pictures=pictures, log_ids=joined(log_ids, np.zeros(1, np.uint64))
         )
+        return replace(whole, unlabelled=joined(unlabelled, np.zeros(1, bool)))
 
 
 def save_matrix(files: Files, pieces: Pieces, scratch: Path, folder: Path) -> None:

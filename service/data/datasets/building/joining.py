@@ -156,7 +156,7 @@ class Joiner(NamedTuple):
 
         def piece(matrix: MatrixDataset, rows: np.ndarray) -> MatrixDataset:
             some = matrix.of_rows(rows)
-            by_row = {name: getattr(matrix, name) for name in ("labels", "files", "unlabelled")}
+            by_row = {name: getattr(matrix, name) for name in ("labels", "files", "unlabelled", "log_ids")}
             own = {name: each[rows] for name, each in by_row.items() if each is not None}
             values = resize(some.values, width)
             return replace(some, values=values, image_shape=shape, lines=None, warnings=[], **own)
