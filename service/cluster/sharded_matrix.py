@@ -17,6 +17,7 @@ class ShardedMatrix(Matrix):
 
     def __init__(self, shards: Shards, on_shards: Any, cache: Cache | None = None) -> None:
         self._shards, self.on_shards, self._cache = shards, on_shards, cache
+        self._known = {}
         heights, widths, entries, are_sparse = zip(*shards.now(_sizes, on_shards), strict=True)
         self.height, self.width, self.entries = sum(heights), widths[0], sum(entries)
         self.is_sparse, self.can_be_copied, self.categories = any(are_sparse), False, ()

@@ -1,5 +1,9 @@
-"""The feature matrix, dense or sparse. Values stay in their stored type; every sum is in float64."""
+"""The feature matrix, dense or sparse. Values stay in their stored type.
 
+Every sum is in float64, but for the products of its `narrow` twin.
+"""
+
+import copy
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -22,9 +26,11 @@ _NARROW = 128  # columns
 _PANEL = 2 * LANES  # scores
 _MANY_WEIGHTS = 2**23  # more than any processor's cache holds
 _WORTH_KEEPING = 1_000_000  # entries; with fewer, deriving is as quick as loading
+_WORTH_NARROWING = 1_000_000  # entries; with fewer, a pass costs little beside Python
 
 
 class Matrix(RowSums):
+    dtype: type = np.float64  # that products are worked out in. They are returned in float64
     is_packed = False  # see packed.py
     is_graded = False  # its columns were scaled by their worth, so that a penalty outweighs the data for most
 
@@ -37,6 +43,7 @@ class Matrix(RowSums):
     ) -> None:
         self.values = values
         self._cache = cache
+        self._known: Arrays = {}  # shared with its twins
         self.categories = categories  # columns that hold the codes of levels, for a forest
         self.height, self.width = values.shape
         self.is_sparse = sparse.issparse(values)
@@ -69,6 +76,22 @@ class Matrix(RowSums):
         values = self._kept("values32", lambda: exact.values.astype(np.float32))
         return rows.SparseRows(exact.starts, _plain(columns), _plain(values))
 
+    def narrow(self, scores: int) -> "Matrix":
+        """The same values with products in float32, to search on; or itself, where that gains nothing."""
+        if self.entries < _WORTH_NARROWING or not self._gains_by_float32(scores):
+            return self
+        return self._in(np.float32) if 1e-20 < self.square_norms.max() < 1e20 else self
+
+    def _gains_by_float32(self, scores: int) -> bool:
+        return type(self) is Matrix and self._suits_blas(scores)
+
+    def _in(self, dtype: type) -> "Matrix":
+        if dtype is self.dtype:
+            return self
+        twin = copy.copy(self)
+        twin.dtype = dtype
+        return twin
+
     def derived(self, name: str, make: Callable[[], Arrays]) -> Arrays:
         """Arrays that depend on the values alone, and so can be kept from one fit to the next."""
         return self._cache(name, make) if self._cache and self.entries >= _WORTH_KEEPING else make()
@@ -78,19 +101,25 @@ class Matrix(RowSums):
         if self._suits_panels(coef.shape[1]):
             return self._by_panels(self.times, coef, self.height)
         count, coef = coef.shape[1], self._for_products(coef)
-        scores = np.empty((self.height, coef.shape[1]))
+        scores = np.empty((self.height, count))
+        is_direct = coef.dtype == scores.dtype and coef.shape[1] == count
 
         def fill(block: slice) -> None:
             for chunk in self._chunks(block, count):
-                self._multiply(chunk, coef, scores[chunk])
+                if is_direct:
+                    self._multiply(chunk, coef, scores[chunk])
+                else:
+                    scores[chunk] = self._multiply(chunk, coef)[:, :count]
 
         threads.each(fill, threads.split(self.height, self._work(count)))
-        return np.ascontiguousarray(scores[:, :count])
+        return scores
 
     def rmatvec(
         self, factors: np.ndarray, squared: bool = False, by_row: np.ndarray | None = None
     ) -> np.ndarray:
         """X.T @ factors, or (X ** 2).T @ factors, for factors of height x scores, times `by_row` if given."""
+        if squared and self.dtype is not np.float64:  # squares have twice the range
+            return self._in(np.float64).rmatvec(factors, squared, by_row)
         if self._suits_panels(factors.shape[1]):
             return self._by_panels(lambda panel: self.rmatvec(panel, squared, by_row), factors, self.width)
 
@@ -104,13 +133,13 @@ class Matrix(RowSums):
     def round_trip(self, coef: np.ndarray, respond: Callable[[slice, np.ndarray], None]) -> np.ndarray:
         """X.T @ f(X @ coef), a few rows at a time, so that each comes from memory once.
 
-        `respond` is f: it overwrites some rows' products. Any columns beyond those of `coef` are padding.
+        `respond` is f: it overwrites some rows' products, which are in `dtype`. Any columns beyond those of
+        `coef` are padding.
         """
         count, coef = coef.shape[1], self._for_products(coef)
 
         def factors_of(chunk: slice) -> np.ndarray:
-            products = np.empty((chunk.stop - chunk.start, coef.shape[1]))
-            self._multiply(chunk, coef, products)
+            products = self._multiply(chunk, coef)
             respond(chunk, products)
             return products
 
@@ -136,7 +165,7 @@ class Matrix(RowSums):
         """For the kernels, several columns are padded with zeros to a multiple of LANES."""
         height, count = array.shape
         if count == 1 or self._suits_blas(count):
-            return np.ascontiguousarray(array, np.float64)
+            return np.ascontiguousarray(array, self.dtype)
         padded = in_lanes(height, count)
         padded[:, :count] = array
         return padded
@@ -144,11 +173,13 @@ class Matrix(RowSums):
     def _suits_blas(self, scores: int) -> bool:
         return not self.is_sparse and (scores > 2 * LANES or (scores > 1 and self.width > _NARROW))
 
-    def _multiply(self, chunk: slice, coef: np.ndarray, scores: np.ndarray) -> None:
+    def _multiply(self, chunk: slice, coef: np.ndarray, scores: np.ndarray | None = None) -> np.ndarray:
+        scores = np.empty((chunk.stop - chunk.start, coef.shape[1]), self.dtype) if scores is None else scores
         if self._suits_blas(coef.shape[1]):
-            np.matmul(self.values[chunk], coef, out=scores)
+            np.matmul(self.values[chunk].astype(self.dtype, copy=False), coef, out=scores)
         else:
             rows.multiply(self.rows, chunk.start, coef, scores)
+        return scores
 
     def _summed(
         self, factors_of: Callable[[slice], np.ndarray], count: int, squared: bool = False
@@ -156,11 +187,15 @@ class Matrix(RowSums):
         by_blas = self._suits_blas(count)
 
         def sum_over(block: slice) -> np.ndarray:
-            total = np.zeros((self.width, count)) if count == 1 or by_blas else in_lanes(self.width, count)
+            if by_blas:
+                total = np.zeros((self.width, count), order="C" if count > self.width else "F")
+            else:
+                total = np.zeros((self.width, 1), self.dtype) if count == 1 else in_lanes(self.width, count)
             for chunk in self._chunks(block, count):
                 factors = factors_of(chunk)
                 if by_blas:
-                    values = np.square(self.values[chunk], dtype=float) if squared else self.values[chunk]
+                    values = self.values[chunk].astype(self.dtype, copy=False)
+                    values = np.square(values) if squared else values
                     total += values.T @ factors if count > self.width else (factors.T @ values).T
                 else:
                     rows.rmatvec(self.rows, chunk.start, factors, squared, total)
@@ -172,7 +207,7 @@ class Matrix(RowSums):
         total, *others = threads.each(sum_over, threads.split(self.height, self._work(count), most))
         for other in others:
             total += other
-        return np.ascontiguousarray(total[:, :count])
+        return np.ascontiguousarray(total[:, :count], np.float64)
 
     @cached_property
     def square_norms(self) -> np.ndarray:
@@ -216,7 +251,9 @@ class Matrix(RowSums):
         return np.partition(self.column_squares, -few)[-few:].sum() > 0.95 * self.column_squares.sum()
 
     def _kept(self, name: str, make: Callable[[], np.ndarray]) -> np.ndarray:
-        return self.derived(name, lambda: {name: make()})[name]
+        if name not in self._known:
+            self._known[name] = self.derived(name, lambda: {name: make()})[name]
+        return self._known[name]
 
     def row_squares(self, factors: np.ndarray) -> np.ndarray:
         """(X ** 2) @ factors"""
@@ -265,7 +302,8 @@ class Matrix(RowSums):
 
     def _chunks(self, block: slice, scores: int) -> list[slice]:
         size = _CHUNK // (self.entries // max(self.height, 1) + 2 * scores)
-        return threads.chunks(block.stop, max(256, size), block.start)
+        least = 1024 if self.dtype is np.float32 and scores > 4 * _PANEL else 256
+        return threads.chunks(block.stop, max(least, size), block.start)
 
 
 def _plain(array: np.ndarray) -> np.ndarray:
