@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from riskmin.solvers.compute import threads
-from riskmin.solvers.convex import auto
+from riskmin.solvers.convex import auto, narrow
 from riskmin.solvers.convex.best_so_far import BestSoFar
 from riskmin.solvers.convex.driver import Driver
 from riskmin.solvers.convex.grid import LambdaGrid
@@ -69,6 +69,8 @@ class Fitter(ABC):
         earlier = earlier[-1:] if self.solvers[solver].follows_paths else earlier
         for index, problem in enumerate(problems):
             threads.check()
+            if is_rough and self.solvers[solver].searches_narrow:
+                problem = narrow.for_rough_fit(problem)
             start = _start(problem, [each.bests[index].point for each in earlier])
             bests.append(BestSoFar(start, dict(earlier[-1].bests[index].leftovers) if earlier else None))
         return Solution(bests, self.mistakes, solver, reason)
@@ -88,6 +90,8 @@ class Fitter(ABC):
         if solver.wants_convex_start and not solution.problem.convex:
             solve = partial(from_convex_start, solve)
         checks_start = not (is_rough and solver.follows_paths)
+        if solver.searches_narrow and not is_rough and narrow.serves(solution.problem):
+            solve, checks_start = partial(narrow.searched, solve, epsilon), False
         return Driver(solution, solve, solver.max_epochs, epsilon, self.settings, run, is_rough, checks_start)
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """The problem, minimise risk + penalty, and what is known of it at a point."""
 
-from dataclasses import dataclass, replace
+import weakref
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -13,13 +14,16 @@ from riskmin.solvers.convex.row_kernels import WeightedSums, add_intercept, weig
 from riskmin.solvers.core import cases
 from riskmin.solvers.matrix.matrix import Matrix
 from riskmin.solvers.matrix.row_sums import by_row, row_sum
-from riskmin.solvers.objective import losses
+from riskmin.solvers.objective import losses, narrow_softmax
 from riskmin.solvers.objective.margins import Logistic
 from riskmin.solvers.objective.penalties import Penalty
 
 ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a float64 sum
+_NARROW_ROUNDING = float(np.finfo(np.float32).eps)  # rows' errors mostly cancel in their mean
+MANY_SCORES = 16  # with more, arrays of rows x scores cost as much as the products
 _SURE = 30.0  # a score whose loss is below 1e-13
 _OF_CURVATURE = ("hessians", "curvature_totals", "intercept_inverse")
+_OF_RISK = ("_evaluated", "_sums", "row_losses", "risk", "risk_gradient", "intercept_slope", *_OF_CURVATURE)
 
 
 class _RoundTrip(NamedTuple):
@@ -40,11 +44,28 @@ class Problem:
     offsets: np.ndarray | None = None  # `placed`, rows x scores: added to the scores, in an inner problem
     counts: np.ndarray | None = None  # if rows stand for several cases: how many
     side: int = 0  # 1 or -1 if a tag is on all rows or on none, so that the intercept alone settles it
+    is_rounded: bool = field(default=False, kw_only=True)  # its products are in float32: it proves nothing
 
     def of_tag(self) -> "Problem":
         """With its `side`. The logistic loss then has no minimum, and a solver would chase the intercept."""
         present = self.labels[self.shares > 0]
         return replace(self, side=(int(present.all()) - int(not present.any())) * self.has_intercept)
+
+    @property
+    def rounded(self) -> "Problem":
+        """For a search in narrow numbers, or this problem itself where those gain nothing."""
+        narrow = self.features.narrow(self.loss.score_count)
+        return self if narrow is self.features else replace(self, features=narrow, is_rounded=True)
+
+    @property
+    def rounding(self) -> float:
+        """The relative error allowed for in the objective."""
+        return _NARROW_ROUNDING if self.is_rounded else ROUNDING
+
+    @property
+    def keeps_scores(self) -> bool:
+        """Whether the points of `with_gradient_at` come with scores. If not, those cost a product."""
+        return not self.is_rounded or self.loss.score_count <= MANY_SCORES or self.features.is_sparse
 
     @property
     def cases(self) -> np.ndarray:
@@ -74,9 +95,24 @@ class Problem:
         return self.convex and self.penalty.lam > 0
 
     def at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
+        last = self._settled[0]() if self._settled else None
+        if last and last.coef is coef:
+            moved = np.abs(intercept - last.intercept).max()
+            if moved <= ROUNDING / 16 * np.abs(intercept).max():  # centring it again changes a last bit
+                return last
         scores = self.features.times(coef)
         scores += intercept if self.offsets is None else intercept + self.offsets
         return Point(self, coef, intercept, scores)
+
+    def settled_at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
+        """`at`, as `BestSoFar.settle` will ask for it, which then takes no second product."""
+        point = self.at(coef.copy(), intercept - intercept.mean() * (len(intercept) > 1))
+        self._settled[:] = [weakref.ref(point)]
+        return point
+
+    @cached_property
+    def _settled(self) -> list[weakref.ref["Point"]]:
+        return []
 
     def with_scores(self, coef: np.ndarray, intercept: np.ndarray, scores: np.ndarray) -> "Point":
         """`at`, where the scores follow from other points' without a pass over the data.
@@ -87,6 +123,8 @@ class Problem:
 
     def with_gradient_at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
         """`at`, for a point whose gradient will be wanted: both come from one pass over the data."""
+        if not self.keeps_scores:
+            return self._without_scores(coef, intercept)
         found = self._round_trip(coef, intercept)
         point = Point(self, coef, intercept, found.scores)
         risk, gradient, slope = self.features.summed(attrgetter("sums"), found)
@@ -111,6 +149,21 @@ class Problem:
         gradient = self.features.round_trip(coef, respond)
         slope = sum(slopes[start] for start in sorted(slopes))
         return _RoundTrip(scores, values, residuals, (self.mean(values), gradient, slope))
+
+    def _without_scores(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
+        values, narrow = np.empty(self.features.height), intercept.astype(np.float32)
+        slopes: dict[int, np.ndarray] = {}
+
+        def respond(rows: slice, products: np.ndarray) -> None:
+            slopes[rows.start] = totals = np.zeros_like(narrow)
+            narrow_softmax.respond(
+                self.labels[rows], self.shares[rows], narrow, products, values[rows], totals
+            )
+
+        gradient = self.features.round_trip(coef, respond)
+        slope = np.sum([slopes[start] for start in sorted(slopes)], axis=0, dtype=np.float64)
+        known = {"row_losses": values, "risk_gradient": gradient, "intercept_slope": slope}
+        return _unscored(self, coef, intercept, known | {"risk": self.mean(values)})
 
     def zero(self) -> "Point":
         count = self.loss.score_count
@@ -218,11 +271,11 @@ class Point:
 
     def of(self, problem: Problem) -> "Point":
         """The same weights in another problem on the same rows."""
-        point = Point(problem, self.coef, self.intercept, self.scores)
-        if problem.loss is self.problem.loss:
-            of_risk = ("_evaluated", "_sums", "risk", "risk_gradient", "intercept_slope", *_OF_CURVATURE)
-            point.__dict__.update({name: self.__dict__[name] for name in of_risk if name in self.__dict__})
-        return point
+        if self.problem.is_rounded and not problem.is_rounded:
+            return problem.at(self.coef, self.intercept)
+        names = ("scores", *(_OF_RISK if problem.loss is self.problem.loss else ()))
+        known = {name: self.__dict__[name] for name in names if name in self.__dict__}
+        return _unscored(problem, self.coef, self.intercept, known)
 
     def with_hessians(self, hessians: RowHessians) -> "Point":
         """For a solver whose equations have curvatures of their own."""
@@ -235,7 +288,7 @@ class Point:
         evaluated = self.problem.evaluate(self.scores)
         return evaluated[0], evaluated[1]
 
-    @property
+    @cached_property
     def row_losses(self) -> np.ndarray:
         return self._evaluated[0]
 
@@ -352,13 +405,29 @@ class Point:
         return None
 
 
+class _Unscored(Point):
+    """Its scores are worked out only if they are asked for."""
+
+    @cached_property
+    def scores(self) -> np.ndarray:  # type: ignore[override]
+        return self.problem.at(self.coef, self.intercept).scores
+
+
+def _unscored(problem: Problem, coef: np.ndarray, intercept: np.ndarray, known: dict[str, Any]) -> Point:
+    point = object.__new__(_Unscored)
+    point.__dict__.update(known, problem=problem, coef=coef, intercept=intercept)
+    return point
+
+
 def interpolate(one: Point, other: Point, share: float) -> Point:
     """So far along the line from one point to the other, in the first one's problem."""
-    return one.problem.with_scores(
-        one.coef + share * (other.coef - one.coef),
-        one.intercept + share * (other.intercept - one.intercept),
-        one.scores + share * (other.scores - one.scores),
-    )
+    problem, coef = one.problem, one.coef + share * (other.coef - one.coef)
+    intercept = one.intercept + share * (other.intercept - one.intercept)
+    if not problem.keeps_scores:
+        return problem.with_gradient_at(coef, intercept)
+    if other.problem.is_rounded and not problem.is_rounded:
+        return problem.at(coef, intercept)
+    return problem.with_scores(coef, intercept, one.scores + share * (other.scores - one.scores))
 
 
 class Step(NamedTuple):

@@ -29,6 +29,7 @@ class Solver:
     wants_convex_start: bool = True  # on a non-convex problem
     follows_paths: bool = False  # it finds its own start from the earlier lambdas
     takes_shards: bool = False  # it reaches the rows through `RowSums` alone
+    searches_narrow: bool = False  # see narrow.py
     package: str = "riskmin.solvers.convex.methods"
 
     def load(self) -> Callable[..., Any]:
@@ -54,7 +55,12 @@ _DESCENT = ("step", "batch_size", "momentum")
 SOLVERS = {
     "newton": Solver("newton:newton", _CURVED, _CONVEX, takes_shards=True),
     "lbfgs": Solver(
-        "lbfgs:lbfgs", _SMOOTH, ("l2", "exp_square", "none"), follows_paths=True, takes_shards=True
+        "lbfgs:lbfgs",
+        _SMOOTH,
+        ("l2", "exp_square", "none"),
+        follows_paths=True,
+        takes_shards=True,
+        searches_narrow=True,
     ),
     "gradient": Solver("first_order:gradient", _SMOOTH, PENALTIES, ("step",), 100_000, takes_shards=True),
     "nesterov": Solver("first_order:nesterov", _SMOOTH, PENALTIES, ("step",), 100_000, takes_shards=True),

@@ -62,7 +62,7 @@ def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
         if point is not start or budget.is_rough:
             left = -known.preconditioner.caution * slope / 2
             guess = left if budget.is_rough else _gap(point, known.preconditioner)
-            yield Step(point, point.residuals if problem.certified else None, guess=guess)
+            yield Step(point, _dual(point), guess=guess)
         if not (direction.any() and budget.take(1)):
             return
         trial = problem.with_gradient_at(ahead[:-1], ahead[-1])
@@ -72,7 +72,11 @@ def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
         move = direction if moved is trial else _weights(moved) - _weights(point)
         known = known._replace(secants=[*known.secants[1 - memory :], *_secant(move, gradient - earlier)])
         point = moved
-    yield Step(point, point.residuals if problem.certified else None)
+    yield Step(point, _dual(point))
+
+
+def _dual(point: Point) -> np.ndarray | None:
+    return point.residuals if point.problem.certified and not point.problem.is_rounded else None
 
 
 def _refreshed(known: _Knowledge | None, point: Point, budget: Budget) -> _Knowledge:
@@ -133,7 +137,7 @@ def _gap(point: Point, preconditioner: Preconditioner) -> float | None:
     """What the duality gap would be, if the intercept were at its best."""
     problem = point.problem
     scores = problem.features.height * problem.loss.score_count
-    if not (problem.certified and problem.has_intercept) or scores < _WORTH_A_GUESS:
+    if not (problem.is_rounded or (problem.certified and problem.has_intercept and scores >= _WORTH_A_GUESS)):
         return None
     reduced = preconditioner.reduced(point.gradient, point.intercept_slope)
     return float(np.vdot(reduced, reduced)) / (4.0 * problem.penalty.l2)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riskmin.solvers.convex.problem import ROUNDING, Point, interpolate
+from riskmin.solvers.convex.problem import Point, interpolate
 from riskmin.solvers.objective.penalties import ElasticNet
 
 _SUFFICIENT = 1e-4
@@ -34,7 +34,7 @@ def backtrack(point: Point, full: Point, slope: float) -> Point | None:
     for _ in range(60):
         # The gap still falls after the objective has stopped moving in float64, so a tie is accepted.
         change = trial.objective - point.objective
-        if change <= _SUFFICIENT * length * slope + ROUNDING * point.objective:
+        if change <= _SUFFICIENT * length * slope + point.problem.rounding * point.objective:
             return trial
         # The minimum of the parabola through what is known, within reason.
         parabola = -slope * length / (2.0 * (change - slope * length)) if np.isfinite(change) else 0.0

@@ -1,0 +1,81 @@
+"""Search in narrow numbers, and prove in float64. No point of a rounded problem gets past this."""
+
+import math
+from collections.abc import Generator, Iterator
+
+from riskmin.solvers.convex import duality
+from riskmin.solvers.convex.budget import Budget, Solve
+from riskmin.solvers.convex.problem import Point, Problem, Step
+from riskmin.solvers.convex.settings import Epsilon
+from riskmin.solvers.convex.solution import target
+
+_FINEST = 1e-6  # the least epsilon that is sought in narrow numbers
+_AGREEMENT = 1e-5  # of the two objectives. Beyond it, rounding has made another problem
+_MOST_STIFFNESS = 1e10  # a row's squared length over lambda. A score is then off by 0.01 at the very most
+_PATIENCE = 8  # steps without any gain
+_MOST_FAILURES = 3  # of proofs
+# Progress and checkpoints need exact points. They are due by epochs: the clock would make fits differ.
+_LEAST_PAUSE, _MOST_PAUSE = 32.0, 128.0
+
+
+def serves(problem: Problem) -> bool:
+    return problem.certified and problem.rounded is not problem
+
+
+def for_rough_fit(problem: Problem) -> Problem:
+    """Nothing will check such a fit. It is narrow only if the penalty keeps rounding out of its scores."""
+    if not serves(problem):
+        return problem
+    is_safe = problem.mean(problem.features.square_norms) < _MOST_STIFFNESS * problem.penalty.lam
+    return problem.rounded if is_safe else problem
+
+
+def searched(solve: Solve, epsilon: Epsilon, start: Point, budget: Budget) -> Iterator[Step]:
+    """`solve`, on the rounded problem for as long as that serves."""
+    start = yield from _search(solve, epsilon, start, budget)
+    if not budget.refusal:
+        yield from solve(start, budget)
+
+
+def _search(solve: Solve, epsilon: Epsilon, start: Point, budget: Budget) -> Generator[Step, None, Point]:
+    """It returns the best exact point, unless the driver is content before."""
+    problem, best, unproved = start.problem, start, None
+    least_guess = least_objective = guess_at_failure = math.inf
+    idle, failures, due = 0, 0, budget.epochs + _LEAST_PAUSE
+    for step in solve(start.of(problem.rounded), budget):
+        if budget.refusal:
+            unproved = step
+            break
+        objective, wanted = step.point.objective, target(epsilon, [step.point])
+        guess = objective - duality.lower_bound(step).value if step.guess is None else step.guess
+        gained = guess < least_guess or objective < least_objective * (1.0 - step.point.problem.rounding)
+        least_guess, least_objective = min(least_guess, guess), min(least_objective, objective)
+        idle, unproved = 0 if gained else idle + 1, step
+        if idle >= _PATIENCE or not math.isfinite(objective):
+            break
+        is_near = guess <= min(max(wanted, _FINEST) * objective, guess_at_failure / 2)
+        if not is_near and budget.epochs < due:
+            yield Step(best, provisional=True, guess=math.inf)
+            continue
+        exact, unproved = _exact(problem, step), None
+        yield exact
+        best = exact.point if exact.point.objective <= best.objective else best
+        if abs(exact.point.objective - objective) > _AGREEMENT * objective:
+            break
+        due = budget.epochs + min(max(budget.epochs, _LEAST_PAUSE), _MOST_PAUSE)
+        if is_near:
+            failures, guess_at_failure = failures + 1, guess
+            if wanted < _FINEST or failures == _MOST_FAILURES:
+                return best
+    if unproved and math.isfinite(unproved.point.objective):
+        yield (exact := _exact(problem, unproved))
+        best = exact.point if exact.point.objective <= best.objective else best
+    if not budget.refusal:
+        budget.leftovers.clear()  # what was learnt may be noise
+    return best
+
+
+def _exact(problem: Problem, step: Step) -> Step:
+    point = problem.settled_at(step.point.coef, step.point.intercept)
+    # With several scores, balancing the residuals costs far less than finding the best intercept.
+    return Step(point, point.residuals if step.dual is None and len(point.intercept) > 1 else step.dual)
