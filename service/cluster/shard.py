@@ -12,11 +12,11 @@ from distributed import Worker, get_worker
 
 from riskmin.service.cluster import tls  # noqa: F401  (in the job's process and in each Dask worker)
 from riskmin.service.cluster.recipes import Recipe, value_of
-from riskmin.service.data import storage
 from riskmin.service.errors import UserError
 from riskmin.service.training.planning.distribution import ClusterUnavailable
 from riskmin.solvers.compute import allocator, threads
 from riskmin.solvers.core.errors import Cancelled
+from riskmin.solvers.matrix.arrays import release
 from riskmin.solvers.matrix.matrix import Matrix
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ class Shard:
         if limit and psutil.Process().memory_info().rss > _MOST_RESIDENT * limit:
             for value in list(self._known.values()):
                 if isinstance(value, Matrix):
-                    storage.release(value.values)
+                    release(value.values)
 
 
 @cache

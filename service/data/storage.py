@@ -1,7 +1,6 @@
 """The files of a stored dataset or model: one versioned JSON manifest, and arrays that map into memory."""
 
 import json
-import mmap
 from collections.abc import Hashable
 from dataclasses import asdict
 from functools import cache
@@ -14,7 +13,6 @@ import pyarrow as pa
 from pydantic import ConfigDict, TypeAdapter
 
 from riskmin.service.upgrade import VERSION, upgraded
-from riskmin.solvers.matrix.arrays import Features
 
 Built = TypeVar("Built")
 
@@ -77,15 +75,6 @@ def map_arrays(folder: Path, shared: bool = False) -> dict[str, Any]:
         elif path.suffix in (".npy", ".arrow"):
             found[path.stem] = map_array(path, shared) if path.suffix == ".npy" else map_table(path)
     return found
-
-
-def release(values: Features) -> None:
-    """Take a mapped matrix's pages out of this process's memory. They come back if it is read again."""
-    for owner in [values] if isinstance(values, np.ndarray) else [values.data, values.indices]:
-        while isinstance(owner, np.ndarray):
-            owner = owner.base
-        if isinstance(owner, mmap.mmap):
-            owner.madvise(mmap.MADV_DONTNEED)
 
 
 def write_table(path: Path, table: pa.Table) -> None:

@@ -10,11 +10,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from riskmin.service.data.storage import map_arrays, release, write_arrays
+from riskmin.service.data.storage import map_arrays, write_arrays
 from riskmin.service.encoders.locks import turn
 from riskmin.service.store.blobs import Blobs, derived_key
 from riskmin.solvers import matrix
-from riskmin.solvers.matrix.arrays import Arrays, Features
+from riskmin.solvers.matrix.arrays import Arrays, Features, release
 from riskmin.solvers.matrix.matrix import Cache
 
 log = logging.getLogger(__name__)

@@ -16,10 +16,11 @@ LANE_BYTES = 64
 LANES = 8  # of float64
 
 
-def in_lanes(height: int, count: int) -> np.ndarray:
-    """Zeros with at least `count` columns: a multiple of LANES, and no load spans two cache lines."""
-    width = count + -count % LANES
-    spare = np.zeros(height * width + LANES)
+def in_lanes(height: int, count: int, dtype: type = np.float64) -> np.ndarray:
+    """Zeros with at least `count` columns. They fill whole lanes, and no load spans two cache lines."""
+    lanes = LANE_BYTES // np.dtype(dtype).itemsize
+    width = count + -count % lanes
+    spare: np.ndarray = np.zeros(height * width + lanes, dtype)
     return spare[-spare.ctypes.data % LANE_BYTES // spare.itemsize :][: height * width].reshape(height, width)
 
 
@@ -48,6 +49,14 @@ def _in_every_lane(builder: Any, value: Any, vector: Any) -> Any:
 
 def _shuffled(builder: Any, lanes: Any, places: list[int]) -> Any:
     return builder.shuffle_vector(lanes, lanes, ir.VectorType(ir.IntType(32), len(places))(places))
+
+
+@intrinsic
+def lanes_of(_: Any, array: Any) -> Any:
+    """How many of its numbers a load takes. The compiler knows this, as it does not know `itemsize`."""
+    return types.intp(array), lambda context, *_: context.get_constant(
+        types.intp, _Lanes(array.dtype).vector.count
+    )
 
 
 @intrinsic

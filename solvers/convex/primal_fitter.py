@@ -21,12 +21,14 @@ from riskmin.solvers.core.loss_model import scoring_of
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.matrix import duplicates
 from riskmin.solvers.matrix.arrays import Arrays, dense
+from riskmin.solvers.matrix.byte_matrix import compact
 from riskmin.solvers.objective.penalties import L0, ElasticNet, ExpSquare, LHalf, Penalty
 from riskmin.solvers.objective.scoring import Scoring
 
 _HARDLY_BEGUN = 0.5  # epsilon
 _FAR_FEWER = 0.8
 _NEVER_ZERO = ("logistic", "sigmoid")  # losses that fall for ever as a margin grows
+_SUIT_FULL_ROWS = ("auto", "lbfgs", "newton", "dual_cd")  # other solvers do much for each entry, zero or not
 _NOT_NORMS = {"exp_square": ExpSquare, "l_half": LHalf, "l0": L0, "none": Penalty}
 
 
@@ -63,6 +65,8 @@ class PrimalFitter(Fitter):
         narrow, self._widen = duplicates.merge(
             data.features, None if settings.is_unpenalised else settings.l1_share
         )
+        if settings.solver in _SUIT_FULL_ROWS:
+            narrow = compact(narrow, self.scoring.subproblems[0].loss.score_count)
         self.problems = problems_of(data._replace(features=narrow), settings)
         if settings.feature_limit is not None and (
             len(self.problems) > 1 or self.choose_solver(self.problems[0], settings.epsilon)[0] != "iht"

@@ -1,5 +1,6 @@
 """Plain dense and sparse arrays, and conversions between them."""
 
+import mmap
 from typing import TypeAlias
 
 import numpy as np
@@ -48,6 +49,15 @@ def take_rows(values: Features, rows: np.ndarray | slice) -> Features:
     taken = sparse.csr_array((len(ends) - 1, values.shape[1]), dtype=values.dtype)
     taken.data, taken.indices, taken.indptr = values.data[own], values.indices[own], ends - ends[0]
     return taken
+
+
+def release(values: Features) -> None:
+    """Take a mapped matrix's pages out of this process's memory. They come back if it is read again."""
+    for owner in [values] if isinstance(values, np.ndarray) else [values.data, values.indices]:
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        if isinstance(owner, mmap.mmap):
+            owner.madvise(mmap.MADV_DONTNEED)
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:

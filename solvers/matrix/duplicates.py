@@ -33,7 +33,7 @@ def merge(features: Matrix, l1_ratio: float | None) -> tuple[Matrix, Unmerge]:
         return features, lambda coef: coef
     name = "folded-l1" if l1_ratio else "folded-l2"  # as they are stored
     arrays = features.derived(name, lambda: _merge(features, keep_largest=bool(l1_ratio)))
-    merged = Matrix(from_arrays(arrays), lambda own, make: features.derived(f"{name}.{own}", make))
+    merged = Matrix(from_arrays(arrays), features.cache_under(name))
     return merged, lambda coef: _unmerge(coef, arrays["groups"], arrays["factors"])
 
 

@@ -21,7 +21,7 @@ from riskmin.solvers.matrix.rows import Rows
 # Gives the arrays kept under a name, and makes them if there are none. A name's meaning must never change.
 Cache = Callable[[str, Callable[[], Arrays]], Arrays]
 
-_CHUNK = 1 << 17  # entries and scores that are worked on together, in the processor's cache
+_CHUNK = 1 << 20  # bytes of entries and scores that are worked on together, in the processor's cache
 _NARROW = 128  # columns
 _PANEL = 2 * LANES  # scores
 _MANY_WEIGHTS = 2**23  # more than any processor's cache holds
@@ -83,18 +83,31 @@ class Matrix(RowSums):
         return self._in(np.float32) if 1e-20 < self.square_norms.max() < 1e20 else self
 
     def _gains_by_float32(self, scores: int) -> bool:
-        return type(self) is Matrix and self._suits_blas(scores)
+        """One score leaves sparse rows scalar, and rows of float64 as slow as the memory."""
+        return type(self) is Matrix and (
+            scores > LANES or self._suits_blas(scores) or not (self.is_sparse or self.values.itemsize == 8)
+        )
 
     def _in(self, dtype: type) -> "Matrix":
         if dtype is self.dtype:
             return self
+        self.rows  # noqa: B018  (made once, for both)
         twin = copy.copy(self)
         twin.dtype = dtype
         return twin
 
     def derived(self, name: str, make: Callable[[], Arrays]) -> Arrays:
         """Arrays that depend on the values alone, and so can be kept from one fit to the next."""
-        return self._cache(name, make) if self._cache and self.entries >= _WORTH_KEEPING else make()
+        return self._cache(name, make) if self._cache and self.is_stored else make()
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether it is a large dataset's own values, or derived from them."""
+        return self._cache is not None and self.entries >= _WORTH_KEEPING
+
+    def cache_under(self, name: str) -> Cache:
+        """For a matrix that is derived from this one."""
+        return lambda own, make: self.derived(f"{name}.{own}", make)
 
     def times(self, coef: np.ndarray) -> np.ndarray:
         """X @ coef, for coef of width x scores."""
@@ -162,21 +175,24 @@ class Matrix(RowSums):
         return self.entries * (0.5 + scores / LANES)
 
     def _for_products(self, array: np.ndarray) -> np.ndarray:
-        """For the kernels, several columns are padded with zeros to a multiple of LANES."""
+        """For the kernels, several columns are padded with zeros to whole lanes."""
         height, count = array.shape
         if count == 1 or self._suits_blas(count):
             return np.ascontiguousarray(array, self.dtype)
-        padded = in_lanes(height, count)
+        padded = in_lanes(height, count, self.dtype)
         padded[:, :count] = array
         return padded
 
     def _suits_blas(self, scores: int) -> bool:
         return not self.is_sparse and (scores > 2 * LANES or (scores > 1 and self.width > _NARROW))
 
+    def _dense(self, chunk: slice) -> np.ndarray:
+        return self.values[chunk].astype(self.dtype, copy=False)
+
     def _multiply(self, chunk: slice, coef: np.ndarray, scores: np.ndarray | None = None) -> np.ndarray:
         scores = np.empty((chunk.stop - chunk.start, coef.shape[1]), self.dtype) if scores is None else scores
         if self._suits_blas(coef.shape[1]):
-            np.matmul(self.values[chunk].astype(self.dtype, copy=False), coef, out=scores)
+            np.matmul(self._dense(chunk), coef, out=scores)
         else:
             rows.multiply(self.rows, chunk.start, coef, scores)
         return scores
@@ -189,13 +205,14 @@ class Matrix(RowSums):
         def sum_over(block: slice) -> np.ndarray:
             if by_blas:
                 total = np.zeros((self.width, count), order="C" if count > self.width else "F")
+            elif count == 1:
+                total = in_lanes(1, self.width, self.dtype)[0, : self.width].reshape(-1, 1)
             else:
-                total = np.zeros((self.width, 1), self.dtype) if count == 1 else in_lanes(self.width, count)
+                total = in_lanes(self.width, count, self.dtype)
             for chunk in self._chunks(block, count):
                 factors = factors_of(chunk)
                 if by_blas:
-                    values = self.values[chunk].astype(self.dtype, copy=False)
-                    values = np.square(values) if squared else values
+                    values = np.square(self._dense(chunk)) if squared else self._dense(chunk)
                     total += values.T @ factors if count > self.width else (factors.T @ values).T
                 else:
                     rows.rmatvec(self.rows, chunk.start, factors, squared, total)
@@ -300,8 +317,12 @@ class Matrix(RowSums):
     def _transposed(self) -> sparse.csr_array:
         return from_arrays(self.derived("transposed", lambda: to_arrays(sparse.csr_array(self.values.T))))
 
+    def _row_bytes(self) -> int:
+        return 8 * (self.entries // max(self.height, 1))
+
     def _chunks(self, block: slice, scores: int) -> list[slice]:
-        size = _CHUNK // (self.entries // max(self.height, 1) + 2 * scores)
+        a_row = 8 * self.width if self._suits_blas(scores) else self._row_bytes()
+        size = _CHUNK // (a_row + 16 * scores)
         least = 1024 if self.dtype is np.float32 and scores > 4 * _PANEL else 256
         return threads.chunks(block.stop, max(least, size), block.start)
 

@@ -1,4 +1,4 @@
-"""A matrix as kernels see it: rows of entries. A kernel written on these methods serves both layouts.
+"""A matrix as kernels see it: rows of entries. A kernel written on these methods serves every layout.
 
 Positions are unsigned, because numba guards every signed index against being negative.
 """
@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskmin.solvers.compute.jit import inlined, method, row_loop
-from riskmin.solvers.compute.simd import LANES, load, multiply_add, prefetch, store, zeros
+from riskmin.solvers.compute.simd import LANES, lanes_of, load, multiply_add, prefetch, store, zeros
 
-_FETCHED = 256  # entries; the processor's own prefetcher carries on from there
+_FETCHED = 256  # entries of float64; the processor's own prefetcher carries on from there
 
 
 class DenseRows(NamedTuple):
@@ -32,7 +32,9 @@ class DenseRows(NamedTuple):
     def fetch(self, row: int) -> None:
         """Say that this row will soon be read."""
         width = self.values.shape[1]
-        for position in range(0, min(width, _FETCHED), 64 // self.values.itemsize):
+        for position in range(
+            0, min(width, 8 * _FETCHED // self.values.itemsize), 64 // self.values.itemsize
+        ):
             prefetch(self.values, row * width + position)
 
 
@@ -61,7 +63,28 @@ class SparseRows(NamedTuple):
             prefetch(self.values, position)
 
 
-Rows = DenseRows | SparseRows
+class ByteRows(NamedTuple):
+    codes: Any  # `DenseRows` of bytes
+    step: Any  # a value is its code times this, in this one's type
+
+    @method
+    def positions(self, row: int) -> range:
+        return self.codes.positions(row)
+
+    @method
+    def entry(self, row: int, position: int) -> tuple[int, float]:
+        return position, np.float64(self.codes.values[row, position] * self.step)
+
+    @method
+    def locate(self, row: int) -> None:
+        pass
+
+    @method
+    def fetch(self, row: int) -> None:
+        self.codes.fetch(row)
+
+
+Rows = DenseRows | SparseRows | ByteRows
 
 
 @inlined
@@ -75,10 +98,11 @@ def look_ahead(rows: Rows, order: np.ndarray, index: int) -> int:
 
 @inlined
 def dot(rows: Rows, row: int, vector: np.ndarray) -> float:
-    total = 0.0
+    """In the vector's type."""
+    total = vector.dtype.type(0.0)
     for position in rows.positions(row):
         column, value = rows.entry(row, position)
-        total += value * vector[column]
+        total += vector.dtype.type(value) * vector[column]
     return total
 
 
@@ -86,24 +110,33 @@ def dot(rows: Rows, row: int, vector: np.ndarray) -> float:
 def add_row(rows: Rows, row: int, factor: float, vector: np.ndarray) -> None:
     for position in rows.positions(row):
         column, value = rows.entry(row, position)
-        vector[column] += factor * value
+        vector[column] += vector.dtype.type(factor) * vector.dtype.type(value)
 
 
 @inlined
 def dot_by_lanes(rows: Rows, row: int, coef: np.ndarray, scores: np.ndarray) -> None:
-    """scores = X[row] @ coef, for a multiple of LANES scores. Two sums at a time keep the processor busy."""
-    count = coef.shape[1]
-    for first in range(0, count, 2 * LANES):
+    """scores = X[row] @ coef, for whole lanes of scores. Several sums at a time keep the processor busy."""
+    count, lanes, positions = coef.shape[1], lanes_of(coef), rows.positions(row)
+    for first in range(0, count - lanes, 2 * lanes):
         low = high = zeros(coef)
-        for position in rows.positions(row):
+        for position in positions:
             column, value = rows.entry(row, position)
             place = np.int64(column) * count + first
             low = multiply_add(value, load(coef, place), low)
-            if first + LANES < count:
-                high = multiply_add(value, load(coef, place + LANES), high)
+            high = multiply_add(value, load(coef, place + lanes), high)
         store(scores, first, low)
-        if first + LANES < count:
-            store(scores, first + LANES, high)
+        store(scores, first + lanes, high)
+    if count & lanes:  # the last are alone, so their entries take turns between the sums
+        next_sum = second = third = fourth = zeros(coef)
+        for position in positions:
+            column, value = rows.entry(row, position)
+            grown = multiply_add(value, load(coef, np.int64(column) * count + count - lanes), next_sum)
+            next_sum, second, third, fourth = second, third, fourth, grown
+        store(
+            scores,
+            count - lanes,
+            multiply_add(1.0, multiply_add(1.0, next_sum, second), multiply_add(1.0, third, fourth)),
+        )
 
 
 @inlined
@@ -111,16 +144,16 @@ def add_row_by_lanes(
     rows: Rows, row: int, factors: np.ndarray, total: np.ndarray, squared: bool = False
 ) -> None:
     """total += outer(X[row], factors), likewise."""
-    count = total.shape[1]
-    for first in range(0, count, 2 * LANES):
-        has_high = first + LANES < count
-        low, high = load(factors, first), load(factors, first + LANES * has_high)
+    count, lanes = total.shape[1], lanes_of(total)
+    for first in range(0, count, 2 * lanes):
+        has_high = first + lanes < count
+        low, high = load(factors, first), load(factors, first + lanes * has_high)
         for position in rows.positions(row):
             column, value = rows.entry(row, position)
             place, value = np.int64(column) * count + first, value * value if squared else value
             store(total, place, multiply_add(value, low, load(total, place)))
             if has_high:
-                store(total, place + LANES, multiply_add(value, high, load(total, place + LANES)))
+                store(total, place + lanes, multiply_add(value, high, load(total, place + lanes)))
 
 
 @inlined
@@ -151,7 +184,7 @@ def add_row_by_lines(rows: Rows, row: int, factors: np.ndarray, total: np.ndarra
 
 @row_loop
 def multiply(rows: Rows, start: int, coef: np.ndarray, scores: np.ndarray) -> None:
-    """scores = X[start : start + len(scores)] @ coef, for one score or a multiple of LANES."""
+    """scores = X[start : start + len(scores)] @ coef, for one score or whole lanes, in coef's type."""
     flat = coef.reshape(-1)
     for index in range(len(scores)):
         if coef.shape[1] == 1:
@@ -171,7 +204,8 @@ def rmatvec(rows: Rows, start: int, factors: np.ndarray, squared: bool, total: n
         elif factor != 0.0:
             for position in rows.positions(row):
                 column, value = rows.entry(row, position)
-                flat[column] += factor * (value * value if squared else value)
+                entry = flat.dtype.type(value)
+                flat[column] += factor * (entry * entry if squared else entry)
 
 
 @row_loop

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from riskmin.service.data import storage
 from riskmin.service.data.formats.pieces import RawMatrix
 from riskmin.service.data.formats.source import Source
 from riskmin.service.data.matrices import first_non_finite
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.compute import threads
+from riskmin.solvers.matrix.arrays import release
 
 
 def pieces_of(
@@ -31,7 +31,7 @@ def pieces_of(
                 raise InvalidInput("bad_file", "The file was cut short while it was read.")
             block = read.reshape(block.shape)
         yield RawMatrix(block, None if labels is None else labels[rows], rows.stop / total, rows.start)
-        storage.release(values)
+        release(values)
 
 
 def require_real(values: np.ndarray) -> None:

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from riskmin.service.data import storage
 from riskmin.service.data.formats import npy
 from riskmin.service.data.formats.arrays import pieces_of, require_real
 from riskmin.service.data.formats.files import ZIP_ERRORS
@@ -21,7 +20,7 @@ from riskmin.service.data.messages import show, show_all
 from riskmin.service.errors import InvalidInput, TooLarge
 from riskmin.service.temporary import temporary_folder
 from riskmin.solvers.compute import threads
-from riskmin.solvers.matrix.arrays import Arrays
+from riskmin.solvers.matrix.arrays import Arrays, release
 
 MEMBERS = ("X", "x", "y", "Y", "format", "shape", "data", "indices", "indptr", "row", "col", "coords")
 # COO and CSC files merely state their number of rows, and each row costs memory.
@@ -118,8 +117,8 @@ def _of_sparse(arrays: Arrays, source: Source, folder: Path | None) -> Iterator[
         entries = np.require(data[own], np.float64, "W"), np.require(indices[own], np.int64, "W")
         piece = sparse.csr_array((*entries, ends), (last - first, width))
         piece.sum_duplicates()
-        storage.release(data)
-        storage.release(indices)
+        release(data)
+        release(indices)
         yield RawMatrix(piece, None, last / rows, first)
         first = last
 
