@@ -43,9 +43,17 @@ class ByteMatrix(Matrix):
     def values(self) -> Features:  # type: ignore[override]
         return self._values()
 
-    @property
+    @cached_property
     def rows(self) -> Rows:
-        return ByteRows(self._codes.rows, self.dtype(self._step))
+        return ByteRows(self._codes.rows, self._step)
+
+    @cached_property
+    def _narrow_rows(self) -> Rows:
+        return ByteRows(self._codes.rows, np.float32(self._step))
+
+    @property
+    def _for_kernels(self) -> Rows:
+        return self.rows if self.dtype is np.float64 else self._narrow_rows
 
     def _gains_by_float32(self, scores: int) -> bool:
         return True

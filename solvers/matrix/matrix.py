@@ -131,8 +131,6 @@ class Matrix(RowSums):
         self, factors: np.ndarray, squared: bool = False, by_row: np.ndarray | None = None
     ) -> np.ndarray:
         """X.T @ factors, or (X ** 2).T @ factors, for factors of height x scores, times `by_row` if given."""
-        if squared and self.dtype is not np.float64:  # squares have twice the range
-            return self._in(np.float64).rmatvec(factors, squared, by_row)
         if self._suits_panels(factors.shape[1]):
             return self._by_panels(lambda panel: self.rmatvec(panel, squared, by_row), factors, self.width)
 
@@ -186,6 +184,10 @@ class Matrix(RowSums):
     def _suits_blas(self, scores: int) -> bool:
         return not self.is_sparse and (scores > 2 * LANES or (scores > 1 and self.width > _NARROW))
 
+    @property
+    def _for_kernels(self) -> Rows:
+        return self.rows
+
     def _dense(self, chunk: slice) -> np.ndarray:
         return self.values[chunk].astype(self.dtype, copy=False)
 
@@ -194,7 +196,7 @@ class Matrix(RowSums):
         if self._suits_blas(coef.shape[1]):
             np.matmul(self._dense(chunk), coef, out=scores)
         else:
-            rows.multiply(self.rows, chunk.start, coef, scores)
+            rows.multiply(self._for_kernels, chunk.start, coef, scores)
         return scores
 
     def _summed(
@@ -215,7 +217,7 @@ class Matrix(RowSums):
                     values = np.square(self._dense(chunk)) if squared else self._dense(chunk)
                     total += values.T @ factors if count > self.width else (factors.T @ values).T
                 else:
-                    rows.rmatvec(self.rows, chunk.start, factors, squared, total)
+                    rows.rmatvec(self._for_kernels, chunk.start, factors, squared, total)
             return total
 
         # Each block has a total of its own, which must stay small beside the block's work.
@@ -253,7 +255,8 @@ class Matrix(RowSums):
 
     @cached_property
     def column_squares(self) -> np.ndarray:
-        return self._kept("squares", lambda: self.rmatvec(np.ones((self.height, 1)), squared=True)[:, 0])
+        exact = self._in(np.float64)
+        return self._kept("squares", lambda: exact.rmatvec(np.ones((self.height, 1)), squared=True)[:, 0])
 
     @cached_property
     def scales(self) -> np.ndarray:
