@@ -90,6 +90,7 @@ def compact(features: Matrix, scores: int) -> Matrix:
         return features
     if not (made := features.derived("bytes", partial(_encoded, features, step))):
         return features
+    release(features.values)
     return ByteMatrix(
         made["codes"], step, lambda: features.values, features.entries, features.cache_under("bytes")
     )
