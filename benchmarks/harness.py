@@ -36,8 +36,11 @@ def watched_worker(prefix=(), settings=None):
             background(command, folder / "worker.log", env=environment(settings)) as worker,
             serve(folder, settings, workers=0) as api,
         ):
-            status = Path(f"/proc/{worker.pid}/status")
-            yield api, lambda: int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
+            yield api, lambda: peak_megabytes(worker.pid)
+
+
+def peak_megabytes(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
 
 
 def upload(api, features, labels):
