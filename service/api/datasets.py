@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
+from starlette.formparsers import MultiPartParser
 
 from riskmin.service.api import example
 from riskmin.service.api.model_cache import ModelCache, TheModels
@@ -84,13 +85,12 @@ def _add_file(backend: Backend, models: ModelCache, upload: Upload) -> str:
     like = like_dataset(backend, models, upload.like)
     filename = upload.file.filename or "upload"
     with backend.blobs.scratch() as folder:
-        file = _copy(upload.file, folder / "file")
-        labels = _copy(upload.labels, folder / "labels") if upload.labels else None
-        variants = _copy(upload.variants, folder / "variants") if upload.variants else None
-        dataset = read(
-            Files.uploaded(file, filename, upload.options(), backend.limits, like, labels, variants)
-        )
-        return backend.datasets.add(dataset, upload.name or filename)
+        file = _on_disk(upload.file, folder / "file")
+        labels = _on_disk(upload.labels, folder / "labels") if upload.labels else None
+        variants = _on_disk(upload.variants, folder / "variants") if upload.variants else None
+        files = Files.uploaded(file, filename, upload.options(), backend.limits, like, labels, variants)
+        files.is_spare = True
+        return backend.datasets.add(read(files), upload.name or filename)
 
 
 def _add_again(backend: Backend, sources: list[str], upload: Upload) -> str:
@@ -121,7 +121,12 @@ def like_dataset(backend: Backend, models: ModelCache, name: str | None) -> stor
     return like
 
 
-def _copy(upload: UploadFile, path: Path) -> Path:
+def _on_disk(upload: UploadFile, path: Path) -> Path:
+    """A copy at `path`, unless it is large, and so in a temporary file for which the system has a name."""
+    if (upload.size or 0) > MultiPartParser.spool_max_size:
+        upload.file.flush()
+        if (own := Path(f"/proc/self/fd/{upload.file.fileno()}")).exists():
+            return own
     with path.open("wb") as file:
         shutil.copyfileobj(upload.file, file, 2**20)
     return path

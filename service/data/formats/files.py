@@ -93,11 +93,14 @@ class Text(NamedTuple):
             return self._replace(data=mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ))
 
 
-def read_text(path: Path, encoding: str | None) -> Text:
-    """Through a temporary file, so that memory need not hold it."""
+def read_text(path: Path, encoding: str | None, is_spare: bool = False) -> Text:
+    """Through a temporary file, so that memory need not hold it.
+
+    A file that `is_spare` serves as that itself, if it is UTF-8: then writing never overtakes reading.
+    """
     advice = "Set `encoding` to the one that it was saved in, such as cp1252 or utf-16."
     lines, end, last_line = 0, 0, 0
-    with tempfile.TemporaryFile() as copy:
+    with path.open("r+b") if is_spare and not encoding else tempfile.TemporaryFile() as copy:
         try:
             # A byte that does not decode is escaped, and fails to encode at a known place.
             with path.open(encoding=encoding or "utf-8", errors="surrogateescape") as source:
@@ -125,6 +128,7 @@ def read_text(path: Path, encoding: str | None) -> Text:
             ) from None
         if not end:
             raise InvalidInput("no_rows", "The file is empty.")
+        copy.truncate()
         copy.flush()
         # The last line keeps its spaces.
         end = mmap.mmap(copy.fileno(), 0).find(b"\n", end) % (copy.tell() + 1)

@@ -33,6 +33,7 @@ class Source:
     piece_bytes: int = sys.maxsize  # about how large a piece should be, if the format can be cut
     scratch: Path | None = None  # an import's folder, which has room for what TMPDIR may not hold
     keeps_text: bool = False  # whether numbers that are written as text must be given as text
+    is_spare: bool = False  # whether the file is a copy that may be written over
     memo: dict[str, Any] = field(default_factory=dict)  # the format's own, for all files of a dataset
 
     @property
@@ -57,7 +58,7 @@ class Source:
 
     @cached_property
     def text(self) -> Text:
-        return read_text(self.path, self.options.encoding)
+        return read_text(self.path, self.options.encoding, self.is_spare)
 
     @property
     def suffix(self) -> str:

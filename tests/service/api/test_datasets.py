@@ -104,3 +104,14 @@ def test_a_matrix_without_labels_can_be_predicted_but_not_trained_on(api):
     assert "labels" in problem(api.post("/train", json={"dataset_id": unlabelled["id"]}))
     model = api.train({"dataset_id": api.upload(idx(X), idx(Y))["id"], "lambda": 0.01})
     assert len(api.predict(model, dataset_id=unlabelled["id"])["predictions"]) == len(X)
+
+
+@pytest.mark.parametrize("is_gzipped", [False, True])
+def test_a_file_that_is_spooled_to_disk_is_read_from_there(embedded_api, is_gzipped):
+    values = np.random.default_rng(0).random((70_000, 2))
+    text = "a,b\r\n" + "".join(f"{a!r},{b!r}\r\n" for a, b in values.tolist())
+    file = gzipped(("t.csv", text.encode())) if is_gzipped else ("t.csv", text.encode())
+    assert len(file[1]) > 2**20
+    dataset = embedded_api.upload(file)
+    last = embedded_api.read(f"/datasets/{dataset['id']}/rows", cursor=len(values) - 1)["items"]
+    assert last == [dict(zip("ab", values[-1].tolist(), strict=True))]

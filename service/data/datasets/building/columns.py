@@ -113,9 +113,7 @@ class ColumnReader:
             return self._infer_vectors()
         # The commonest kind of column, a few plain words, is judged by its levels alone.
         levels = pc.unique(text) if len(pc.unique(text[:_SAMPLE])) < _SAMPLE / 2 else None
-        is_words = (
-            levels is not None and levels.null_count < len(levels) and not matches(levels, _NUMERAL).any()
-        )
+        is_words = levels is not None and levels.null_count < len(levels) and _are_words(levels)
         if not is_words and (
             numbers := self._infer_from_strings(head) if are_strings else self._infer_numbers()
         ):
@@ -264,6 +262,14 @@ class ColumnReader:
             "word such as NA that is missing in other columns."
         )
         self._warn("mixed_column", unparsed[0], reason)
+
+
+def _are_words(levels: pa.Array) -> bool:
+    """Whether none is a number or an amount, though it may hold digits, as A12 does."""
+    if not matches(levels, _NUMERAL).any():
+        return True
+    are_numbers = matches(ascii_digits(levels), f"{ANY_NUMBER}|(?i)^[-+]?nan")
+    return not (are_numbers.any() or amounts.are_amounts(levels).any())
 
 
 def _sample_of(text: pa.Array) -> pa.Array:

@@ -52,6 +52,7 @@ class Files:
     report: Callable[[int], None] = lambda done: None  # is told the bytes read. It may raise, to stop
     keeps_text: bool = False  # see `Source`
     scratch: Path | None = None  # likewise
+    is_spare: bool = False  # likewise
     done: int = 0  # bytes
     format: Format = field(init=False)  # that of the first file that is not empty, once it has been opened
 
@@ -124,6 +125,7 @@ class Files:
                 has_labels=bool(self.labels),
                 keeps_text=self.keeps_text,
                 scratch=self.scratch,
+                is_spare=self.is_spare,
                 memo=memo,
             )
             if not hasattr(self, "format"):

@@ -119,7 +119,10 @@ def confirmed(plain: PlainNumbers, table: pa.Table) -> bool:
 
 def _needs_no_text(numbers: pa.ChunkedArray, decimal: str | None) -> bool:
     """Text keeps a huge number exact, and tells whether a point in doubt marks thousands."""
-    low, high = (each.as_py() or 0.0 for each in pc.min_max(numbers).values())
+    if numbers.null_count:
+        low, high = (each.as_py() or 0.0 for each in pc.min_max(numbers).values())
+    else:  # several times as quick
+        low, high = (end.reduce(numbers.to_numpy()) for end in (np.fmin, np.fmax))
     if not max(-low, high) < EXACT_INTEGERS:
         return False
     return decimal is not None or pc.all(pc.equal(numbers, pc.floor(numbers)), min_count=0).as_py()

@@ -3,7 +3,7 @@
 import mmap
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +17,16 @@ from riskmin.service.data.formats.csv.layout import CsvLayout
 from riskmin.service.data.formats.csv.plain_numbers import PlainNumbers
 from riskmin.service.data.formats.files import Text
 from riskmin.service.data.formats.pieces import RawTable
+from riskmin.service.data.matrices import spans
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice
 
 _IN_QUOTES = rb'"(?:[^"]++|"")*+"'
+_LINE_END = re.compile(b"\n")
 _LONGEST_CELL = 2**26  # a quote that stays open for longer is taken never to close
+_BLOCK_BYTES, _BLOCK_BYTES_A_COLUMN = 2**20, 2**13  # the least that a thread parses at once
 _MAX_BLOCK_BYTES = 2**30
 
 
@@ -77,13 +80,53 @@ def _end_of_record(data: mmap.mmap, delimiter: str, start: int, least: int) -> i
 def _regular_rows(body: _PieceText, layout: CsvLayout, plain: PlainNumbers) -> RawTable | None:
     """The quick special case: every line is one sound record, and the plain numbers are what they seemed."""
     try:
-        table = _parse(body, layout, plain)
+        table = _parse_by_lines(body, layout, plain)
     except pa.ArrowInvalid:
         return None
-    if len(table) != body.line_count or not plain_numbers.confirmed(plain, table[:-1]):
+    if not plain_numbers.confirmed(plain, table):
         return None
     piece = _piece(table, body.first_line + np.arange(len(table)), body, layout)
     return piece._replace(found={"decimal": plain.decimal} if plain.decimal else {})
+
+
+def _parse_by_lines(body: _PieceText, layout: CsvLayout, plain: PlainNumbers) -> pa.Table:
+    """Blocks of lines in parallel. Each knows its rows, so its numbers go there and its memory is reused."""
+    codes, ends = np.frombuffer(body.data, np.uint8)[:-1], [0]
+    while ends[-1] < len(codes):
+        found = _LINE_END.search(
+            codes.data, ends[-1] + max(_BLOCK_BYTES, _BLOCK_BYTES_A_COLUMN * layout.width)
+        )
+        ends.append(found.end() if found else len(codes))
+    blocks = [codes[start:stop] for start, stop in pairwise(ends)]
+    counts = threads.each(lambda block: int(np.count_nonzero(block == ord("\n"))), blocks)
+    rows, shape = spans(counts), (len(plain.columns), sum(counts))
+    numbers, is_null = (
+        dict(zip(plain.columns, np.zeros(shape, kind), strict=True)) for kind in (float, bool)
+    )
+    with_nulls: set[int] = set()
+
+    def texts_of(at: int) -> dict[int, list[pa.Array]]:
+        lead = min(at, 1)  # a blank line, as pyarrow drops a byte-order mark at the start
+        data = pa.py_buffer(b"".join([b"\n" * lead, blocks[at].data, b"\n"]))
+        table = _parse(body._replace(data=data), layout, plain, use_threads=len(blocks) == 1)[lead:-1]
+        if len(table) != counts[at]:
+            raise pa.ArrowInvalid("A record has several lines.")
+        columns = dict(enumerate(table.columns))
+        for position in numbers:
+            column = columns.pop(position)
+            numbers[position][rows[at]] = column.to_numpy()
+            if column.null_count:
+                is_null[position][rows[at]] = column.is_null().to_numpy()
+                with_nulls.add(position)
+        return {position: column.chunks for position, column in columns.items()}
+
+    def joined(at: int) -> pa.Array | pa.ChunkedArray:
+        if at in numbers:
+            return pa.array(numbers[at], mask=is_null[at] if at in with_nulls else None)
+        return pa.chunked_array([chunk for each in texts for chunk in each[at]])
+
+    texts = threads.each(texts_of, range(len(blocks)))
+    return pa.table({str(at): joined(at) for at in range(layout.width)})
 
 
 def _any_rows(body: _PieceText, layout: CsvLayout) -> RawTable:
@@ -100,7 +143,7 @@ def _any_rows(body: _PieceText, layout: CsvLayout) -> RawTable:
         return "skip"
 
     try:
-        table = _parse(body, layout, plain_numbers.NONE, set_aside)
+        table = _parse(body, layout, plain_numbers.NONE, set_aside=set_aside)
     except pa.ArrowInvalid as error:
         raise InvalidInput("bad_file", f"The file cannot be cut into rows: {str(error)[:200]}.") from None
     is_parsed = np.ones(len(table) + len(blank), bool)
@@ -130,24 +173,24 @@ def _any_rows(body: _PieceText, layout: CsvLayout) -> RawTable:
     is_row[list(blank)] = list(blank.values())
     if blank:
         table = table.take(pa.array(is_parsed.cumsum() - 1, mask=~is_parsed).filter(is_row))
-    return _piece(table, lines[:-1][is_row], body, layout)._replace(warnings=warnings)
+    return _piece(table[:-1], lines[:-1][is_row][:-1], body, layout)._replace(warnings=warnings)
 
 
 def _parse(
     body: _PieceText,
     layout: CsvLayout,
     plain: PlainNumbers,
+    use_threads: bool = False,
     set_aside: Callable[[csv.InvalidRow], str] | None = None,
 ) -> pa.Table:
-    """In parallel, unless records of the wrong width are `set_aside`, for which pyarrow must number them."""
+    """Records of the wrong width may be `set_aside`, but only without threads does pyarrow number them."""
     types = {
         str(at): pa.float64() if at in plain.columns else pa.large_string() for at in range(layout.width)
     }
-    # A record must fit in a block, so without threads the whole body is one.
-    block_size = min(len(body.data), _MAX_BLOCK_BYTES) if set_aside else max(2**20, 2**13 * layout.width)
+    block_size = min(len(body.data), _MAX_BLOCK_BYTES)  # a record must fit in one
     return csv.read_csv(
         pa.BufferReader(body.data),
-        csv.ReadOptions(column_names=list(types), use_threads=not set_aside, block_size=block_size),
+        csv.ReadOptions(column_names=list(types), use_threads=use_threads, block_size=block_size),
         csv.ParseOptions(
             delimiter=layout.delimiter,
             newlines_in_values=body.has_quotes,
@@ -165,7 +208,9 @@ def _parse(
 
 def _piece(table: pa.Table, lines: np.ndarray, body: _PieceText, layout: CsvLayout) -> RawTable:
     """A line of empty cells is a row. A blank line is one only where a row has a single cell."""
-    columns, lines = threads.each(lambda column: column[:-1].combine_chunks(), table.columns), lines[:-1]
+    columns = threads.each(
+        lambda each: each.chunk(0) if each.num_chunks == 1 else each.combine_chunks(), table.columns
+    )
     piece = RawTable(layout.header, columns, lines, [])
     if layout.width == 1 or not all(is_text(each) and pc.equal(each, "").true_count for each in columns):
         return piece
