@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
+from riskmin.service.data.features import long_tables
 from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.data.matrices import take, with_rows_zeroed
 from riskmin.service.training.planning import references
@@ -39,8 +40,8 @@ def encode(plan: Plan, memory: float) -> Encoded:
     if plan.cluster:
         matrix, warnings = plan.cluster.features(plan.spec.dataset_id, dataset, preprocessor, kept, cache)
     else:
-        features, warnings = preprocessor.encode(dataset, rows)
-        features = features if kept is None else with_rows_zeroed(features, take(kept, rows))
+        of_these = None if kept is None else take(kept, rows)
+        features, warnings = long_tables.encode(preprocessor, dataset, rows, of_these)
         matrix = matrix_of(features, cache, preprocessor.source.coded, memory)
     counts = None if examples.counts is None else take(examples.counts, rows)
     split = replace(examples.split, places=np.arange(dataset.rows))
@@ -125,6 +126,13 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
         return Fold(
             training._replace(features=matrix), HeldRows(matrix, rows, *of_rows, reference_rows, split)
         )
+
+    if long_tables.is_long(preprocessor, plan.dataset.rows):  # all its rows' features are never made
+        encoded_rows = partial(long_tables.encode, preprocessor, plan.dataset)
+        reference_rows = None if marks is None else encoded_rows(marks)[0]
+        held_rows = HeldRows(encoded_rows(rows)[0], None, *of_rows, reference_rows, split)
+        matrix = matrix_of(encoded_rows(kept=kept > 0)[0], categories=matrix.categories)
+        return Fold(_with_factors(plan, preprocessor, training._replace(features=matrix)), held_rows)
 
     features = matrix.values if is_shared else preprocessor.encode(plan.dataset)[0]
     held_rows = HeldRows(features, rows, *of_rows, None if marks is None else features[marks], split)
