@@ -30,6 +30,7 @@ class Fitter(ABC):
     settings: ConvexSettings
     problems: Sequence[Problem]
     solvers: dict[str, Solver] = SOLVERS
+    takes_any_start = False  # whether weights that were fitted to other rows can begin a fit
 
     def at(
         self,

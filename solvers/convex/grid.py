@@ -10,6 +10,7 @@ from riskmin.solvers.objective.penalties import L0, LHalf
 
 POINTS = 30
 _HEAVY = 30.0  # times the light lambda. Up there, the held-out risk changes slowly if it is near its least
+_AMPLE = 5.0  # the risk of w = 0, summed over the cases, for each weight. Then there is little to overfit
 
 
 class LambdaGrid(NamedTuple):
@@ -28,7 +29,8 @@ def primal_grid(problems: Sequence[Problem]) -> LambdaGrid:
     penalty = problems[0].penalty
     origins = [problem.origin() for problem in problems]
     slopes = np.hstack([_slope(origin) for origin in origins])
-    risk, (cases, scale) = sum(origin.risk for origin in origins), _cases_and_least_scale(problems[0])
+    risk, (cases, scales) = sum(origin.risk for origin in origins), _cases_and_scales(problems[0])
+    scale = float(scales.min())
     if isinstance(penalty, L0):  # no feature can gain more than all the risk
         return LambdaGrid(risk, 1.0 / cases, min(risk / 1e3, 0.1 / cases))
     if penalty.l1 or isinstance(penalty, LHalf):
@@ -38,20 +40,25 @@ def primal_grid(problems: Sequence[Problem]) -> LambdaGrid:
         largest = 10.0 * float(np.vdot(slopes, slopes)) / risk
         light, depth = scale / (2.0 * cases), 1e3
     largest = largest if largest > 1e-12 * light else light
-    heavy = np.inf if penalty.l1 or isinstance(penalty, LHalf) else _HEAVY * light
-    return LambdaGrid(largest, light, min(light / depth, largest / 1e3), heavy=heavy)
+    grid = LambdaGrid(largest, light, min(light / depth, largest / 1e3))
+    if penalty.l1 or isinstance(penalty, LHalf):
+        return grid
+    if problems[0].features.is_graded or risk * cases < _AMPLE * slopes.size:
+        return grid._replace(heavy=_HEAVY * light)
+    # The held-out risk is so flat near its least that half as many lambdas come as close.
+    return grid._replace(points=POINTS // 2, heavy=_HEAVY * float(np.median(scales)) / (2.0 * cases))
 
 
-def _cases_and_least_scale(problem: Problem) -> tuple[float, float]:
+def _cases_and_scales(problem: Problem) -> tuple[float, np.ndarray]:
     """A column's scale is the mean square of its stored entries."""
     features = problem.features
     if problem.counts is None:
-        return features.height, float(features.scales.min())
+        return features.height, features.scales
     counts = problem.counts.astype(np.float64)
     scales = features.rmatvec(counts[:, None], squared=True)[:, 0] / np.maximum(
         features.presence(counts), 1.0
     )
-    return counts.sum(), float(scales.min(where=scales > 1e-300, initial=scales.max() or 1.0))
+    return counts.sum(), np.where(scales > 1e-300, scales, scales.max() or 1.0)
 
 
 def _slope(origin: Point) -> np.ndarray:

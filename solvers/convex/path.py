@@ -1,5 +1,6 @@
 """The regularisation path: fits at falling lambdas, each started from the last two, as stages to judge."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from riskmin.solvers.compute import threads
 from riskmin.solvers.convex.fitter import Fitter
 from riskmin.solvers.convex.fitting import finished
+from riskmin.solvers.convex.grid import POINTS
 from riskmin.solvers.convex.settings import numeric
 from riskmin.solvers.convex.solution import Solution, are_same_lambdas
 from riskmin.solvers.core.errors import OutOfTime
@@ -17,7 +19,8 @@ from riskmin.solvers.core.stages import Stage, Stages, Trail
 from riskmin.solvers.matrix.arrays import Arrays
 
 _PATH_EPSILON = 1e-3  # the noise in held-out figures is larger than this
-_PATIENCE = 4  # points of the path
+_PATIENCE = 4  # points of a full grid
+_WELL_PAST = 2.5  # the best lambda, over the present one
 
 
 def follow(
@@ -35,18 +38,23 @@ class Path(Stages):
 
     def __init__(self, data: TrainingSet, fitter_for: Callable[[TrainingSet, Run], Fitter], run: Run) -> None:
         self._fitter_for, self._job = fitter_for, run
-        self._whole = whole = fitter_for(data, run)
+        self._whole = self._leader = whole = fitter_for(data, run)
+        self.takes_stand_in = whole.takes_any_start
         self.settings, self.run = whole.settings, run.trial("path").within("path")
         self._grid = whole.grid()
         self._lambdas = self._grid.lambdas()
         self.count = len(self._lambdas)
         self._default = whole.settings.strength(float(data.weights.sum()))
-        self._latest: list[Solution] = []  # on all rows, finished or not
+        self._patience = min(_PATIENCE, math.ceil(_PATIENCE * self._grid.points / POINTS))
+        self._latest: list[Solution] = []  # the leader's, finished or not
+
+    def stand_in(self, rows: TrainingSet) -> None:
+        self._leader = self._fitter_for(rows, self.run)
 
     def of_all_rows(self, held: HeldRows | None, run: Run, first: int) -> Iterator[Stage]:
-        for solution, own_run in self._follow(self._whole, run, first):
+        for solution, own_run in self._follow(self._leader, run, first):
             self._latest = [solution]
-            model = self._whole.model(_in_time(solution))
+            model = self._leader.model(_in_time(solution))
             solution.report(own_run)
             with threads.checked_by(run.insist):
                 scored = held.to_pool(model) if held else None
@@ -70,12 +78,17 @@ class Path(Stages):
         points, losses, light = _points(trail), trail.losses, self._grid.light
         if len(points) <= _PATIENCE:
             return False
-        risks, now, before = [loss.limited_risk for loss in losses], points[-1], points[-1 - _PATIENCE]
+        risks, now, before = [loss.limited_risk for loss in losses], points[-1], points[-1 - self._patience]
         by_metric, by_errors = trail.leaders
         best = max(by_metric, risks.index(min(risks)), by_errors * losses[by_errors].is_wild)
         misleading = losses[-1].is_wild and now.lam > light
-        overfits = best < len(points) - _PATIENCE and risks[-1] > 1.02 * min(risks) and not misleading
-        return overfits or (now.lam < light and now.risk > (1.0 - _PATH_EPSILON) * before.risk)
+        overfits = best < len(points) - self._patience and risks[-1] > 1.02 * min(risks) and not misleading
+        # Above the light lambda, a column of a small scale may still be waiting for its turn.
+        # And while the training risk falls ever faster, so may a difference between like columns.
+        is_slowing = points[-2].risk - now.risk < points[-3].risk - points[-2].risk
+        is_past = is_slowing and points[best].lam > _WELL_PAST * now.lam
+        is_spent = is_past or now.risk > (1.0 - _PATH_EPSILON) * before.risk
+        return overfits or (now.lam < light and is_spent)
 
     def can_end(self, trail: Trail) -> bool:
         """The first lambdas of a path give a model that has learnt next to nothing."""
@@ -85,6 +98,8 @@ class Path(Stages):
 
     def finish(self, best: Stage | None, trail: Trail, is_over: bool) -> Fit:
         lam, start = (best.state.lam, [best.state]) if best else (self._default, self._latest)
+        if self._leader is not self._whole:
+            start = [own for each in start if (own := _restored(self._whole, lam, each.snapshot()()))]
         solution = self._whole.at(self._job.without_helpers(), lam, earlier=start)
         fit = finished(self._whole, solution, _points(trail), self._job)
         if is_over:
@@ -102,11 +117,16 @@ class Path(Stages):
         return are_same_lambdas(figures[:, 0], self._lambdas[: len(figures)])
 
     def restored(self, figures: tuple[float, ...], snapshot: Arrays) -> Stage | None:
-        solution = self._whole.unsolved(figures[0], self._whole.settings.epsilon)
-        if not solution.can_restore(snapshot):
-            return None
-        solution.restore(snapshot)
-        return Stage(solution, figures)
+        solution = _restored(self._leader, figures[0], snapshot)
+        return solution and Stage(solution, figures)
+
+
+def _restored(fitter: Fitter, lam: float, snapshot: Arrays) -> Solution | None:
+    solution = fitter.unsolved(lam, fitter.settings.epsilon)
+    if not solution.can_restore(snapshot):
+        return None
+    solution.restore(snapshot)
+    return solution
 
 
 def _in_time(solution: Solution) -> Solution:

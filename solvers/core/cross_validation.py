@@ -1,8 +1,9 @@
 """The one routine that cross-validates. It pools the folds' scores, stops, hands out folds and resumes."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import repeat
 
 from riskmin.solvers.compute import threads
@@ -64,13 +65,17 @@ def fold_work(stages: Stages, validation: Validation, first: int = 0) -> Work:
 
 
 def _at_best_stage(stages: Stages, data: TrainingSet, validation: Validation) -> tuple[Fit, Judged | None]:
+    try:
+        rounds_from = _led(stages, validation)
+    except OutOfTime:
+        return stages.finish(None, Trail(), is_over=False), None
     trail, settings = Trail.recalled(stages, len(validation.folds)), stages.settings
 
     def is_exhausted() -> bool:
         return bool(trail.losses) and (stages.is_exhausted(trail) or len(trail.losses) == stages.count)
 
     is_over = is_exhausted()
-    with closing(_side_by_side(stages, validation, len(trail.losses))) as rounds, suppress(OutOfTime):
+    with closing(rounds_from(len(trail.losses))) as rounds, suppress(OutOfTime):
         while not is_over and all((judged := next(rounds)).folds):
             trail.add(judged, _loss(judged, settings, data))
             stages.run.checkpoint.keep(trail.snapshot(stages))
@@ -81,6 +86,20 @@ def _at_best_stage(stages: Stages, data: TrainingSet, validation: Validation) ->
         return stages.finish(None, trail, is_over), None
     best = trail.winner(settings.metric)
     return stages.finish(best.stage, trail, is_over), best
+
+
+def _led(stages: Stages, validation: Validation) -> Callable[[int], Generator[Judged, None, None]]:
+    """The rounds, from a given stage on. Beside a holdout's, the fits to all rows would double the work."""
+    if not (stages.takes_stand_in and len(validation) == len(validation.folds) == 1):
+        return partial(_side_by_side, stages, validation)
+    with threads.checked_by(stages.run.insist):
+        stages.run.insist()
+        training, held = validation.folds[0]()
+        stages.stand_in(training)
+    return lambda first: (
+        Judged(stage._replace(scored=None), [stage.scored or {}])
+        for stage in stages.of_all_rows(held, stages.run.within("fits"), first)
+    )
 
 
 def _side_by_side(stages: Stages, validation: Validation, first: int) -> Generator[Judged, None, None]:

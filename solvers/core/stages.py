@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskmin.solvers.core.folds import Fold, HeldRows
+from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet
 from riskmin.solvers.core.model import Model
 from riskmin.solvers.core.results import Fit
 from riskmin.solvers.core.run import Run
@@ -109,6 +109,7 @@ class Stages(ABC):
     run: Run  # whose deadline is the stages', which may be earlier than the job's
     chooses = True  # or else there is only one
     in_threads = False  # whether the fits run side by side in this process, and not in turn or elsewhere
+    takes_stand_in = False
 
     @abstractmethod
     def of_all_rows(self, held: HeldRows | None, run: Run, first: int) -> Iterator[Stage]: ...
@@ -120,6 +121,10 @@ class Stages(ABC):
     @abstractmethod
     def finish(self, best: Stage | None, trail: Trail, is_over: bool) -> Fit:
         """Unless it `is_over`, time ran out, and perhaps before there was a `best`."""
+
+    def stand_in(self, rows: TrainingSet) -> None:
+        """Let these rows go through the stages in place of all rows, which only `finish` then fits."""
+        raise NotImplementedError
 
     def is_exhausted(self, trail: Trail) -> bool:
         """Whether later stages have no more to gain. It is asked once after each."""

@@ -96,6 +96,8 @@ class LinearModel(LossModel):
 
 
 class LinearFitter(PrimalFitter):
+    takes_any_start = True
+
     def __init__(self, data: TrainingSet, settings: ConvexSettings, run: Run) -> None:
         super().__init__(data, settings, run)
         self._factors = data.factors if settings.is_unpenalised else None
