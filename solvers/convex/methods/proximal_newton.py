@@ -14,6 +14,7 @@ from riskmin.solvers.convex.budget import Budget
 from riskmin.solvers.convex.methods.tools import hessian, lasso, lasso_by_products, preconditioners
 from riskmin.solvers.convex.methods.tools.line_search import line_search
 from riskmin.solvers.convex.problem import Point, Step
+from riskmin.solvers.matrix.by_columns import some_columns
 
 _SAMPLE = 16  # rows a weight
 _MOST_DENSE = 3000  # weights
@@ -50,7 +51,7 @@ def _candidate_columns(point: Point) -> np.ndarray | None:
 def _solve_on(columns: np.ndarray, start: Point, budget: Budget) -> Point | None:
     if not len(columns):
         return None
-    narrow = replace(start.problem, features=start.problem.features.keep_columns(columns))
+    narrow = replace(start.problem, features=some_columns(start.problem.features, columns))
     point = first = replace(start, problem=narrow, coef=start.coef[columns])
     target = max(_SUBPROBLEM_GAIN * duality.gap(point), budget.epsilon * point.objective / 1e3)
     estimate = hessian.Estimate()

@@ -1,18 +1,24 @@
 """Proximal Newton's inner problem: minimise g'(w - start) + (w - start)'H(w - start) / 2 + l1 * |w|."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from riskmin.solvers.compute.jit import row_loop
+from riskmin.solvers.compute.jit import inlined, row_loop
+from riskmin.solvers.convex import duality
 from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.tools.hessian import exact
 from riskmin.solvers.convex.methods.tools.preconditioners import Inverse, cholesky
 from riskmin.solvers.convex.problem import Point
 from riskmin.solvers.matrix.rows import Rows, dot
 from riskmin.solvers.objective.penalties import soft_threshold
 
 _DENSE_ACCURACY = 1e-3  # of the largest violation of optimality, against that at the start
-_COLUMN_ACCURACY = 0.3
+_LOOSE, _TIGHT = 0.3, 0.03  # likewise, of their sum, in sweeps over columns
+_MOMENTUM = 0.7  # from one such sweep to the next
+_SETBACK = 1.5  # it is dropped when the violations have grown by this factor
+_SPELL, _FEW = 5, 48  # if so many sweeps do not halve them, so many weights are solved for together
 _DENSE_SWEEPS = 20  # between linear solves
 _MOST_HELD = 50
 
@@ -116,13 +122,54 @@ def solve_by_columns(
     start, gradient = point.coef[columns, scores], point.gradient[columns, scores]
     count, height = hessian.curvatures.shape
     state = ColumnState(start.copy(), np.zeros((count, height)), np.zeros(height), np.zeros(count))
-    l1, target = point.problem.penalty.l1, None
-    for _ in range(most_sweeps):
-        violation = _column_sweep(hessian, state, budget.random.permutation(len(start)), start, gradient, l1)
-        target = target or _COLUMN_ACCURACY * violation
-        if violation <= target or not budget.take():
+    l1, accuracy = point.problem.penalty.l1, _column_accuracy(point, start, budget)
+    last, streak, marked, violations = ColumnState(*(each.copy() for each in state)), 0, start, []
+    for sweep in range(1, most_sweeps + 1):
+        order = budget.random.permutation(len(start))
+        violations.append(violation := _column_sweep(hessian, state, order, start, gradient, l1))
+        if violation <= accuracy * violations[0] or not budget.take():
             return state.weights, True
-    return state.weights, False
+        streak = streak + 1 if sweep < 4 or violation < _SETBACK * min(violations) else 0
+        if sweep % _SPELL == 0:
+            if sweep > _SPELL and violation > violations[-1 - _SPELL] / 2:
+                travelled = hessian.diagonal * (state.weights - marked) ** 2
+                few = np.sort(np.argsort(-travelled, kind="stable")[:_FEW])
+                _solve_for(few, point, columns, hessian, state, start, gradient, budget)
+                streak = 0
+            marked = state.weights.copy()
+        # All of the state is linear in the weights.
+        momentum = min(streak / (streak + 2), _MOMENTUM)
+        ahead = (now + momentum * (now - then) for now, then in zip(state, last, strict=True))
+        state, last = ColumnState(*ahead), state
+    return last.weights, violations[-1] <= _LOOSE * violations[0]
+
+
+def _column_accuracy(point: Point, start: np.ndarray, budget: Budget) -> float:
+    """Momentum takes some sweeps to gather. So once few weights are new, a step goes as far as is useful."""
+    if budget.is_rough or not point.problem.certified or np.count_nonzero(start) < 0.9 * len(start):
+        return _LOOSE
+    needed = budget.epsilon * point.objective / max(duality.gap(point), 1e-300) / 2
+    return min(max(needed, _TIGHT), _LOOSE)
+
+
+def _solve_for(
+    few: np.ndarray,
+    point: Point,
+    columns: np.ndarray,
+    hessian: ColumnHessian,
+    state: ColumnState,
+    start: np.ndarray,
+    gradient: np.ndarray,
+    budget: Budget,
+) -> None:
+    """Minimise over a few weights at once: those of columns that are nearly alike crawl one at a time."""
+    problem, slopes = point.problem, np.zeros(len(few))
+    distinct, places = np.unique(columns[few], return_inverse=True)
+    narrow = point.of(replace(problem, features=problem.features.keep_columns(distinct)))
+    matrix = exact(narrow, places, hessian.scores[few]).matrix
+    _set_weights(hessian, state, few, state.weights[few], start, gradient, slopes)
+    weights = solve_dense(matrix, slopes, state.weights[few], problem.penalty.l1, budget)
+    _set_weights(hessian, state, few, weights, start, gradient, slopes)
 
 
 def _column_hessian(point: Point, columns: np.ndarray, scores: np.ndarray) -> ColumnHessian:
@@ -173,34 +220,60 @@ def _column_sweep(
     gradient: np.ndarray,
     l1: float,
 ) -> float:
-    """Returns the sum of the violations of optimality that it met."""
-    rows, weights, is_coupled = hessian.rows, state.weights, len(hessian.coupling) > 0
-    violation = 0.0
+    """Returns the sum of the violations of optimality that it met, each as the slope that it removed."""
+    weights, violation = state.weights, 0.0
     for a in order:
-        column, score = hessian.places[a], hessian.scores[a]
-        slope = gradient[a] + hessian.ridge * (weights[a] - start[a])
-        for other in range(hessian.cross.shape[1]):
-            slope += hessian.cross[a, other] * state.intercept[other]
-        pull, curvatures = state.pull[score], hessian.curvatures[score]
-        slope += dot(rows, column, pull)
-        if is_coupled:
-            for position in rows.positions(column):
-                row, value = rows.entry(column, position)
-                slope -= value * hessian.coupling[score, row] * state.coupled[row]
-
-        violation += _violation(weights[a], slope, l1)
+        slope = _slope(hessian, state, a, start, gradient)
         new = soft_threshold(hessian.diagonal[a] * weights[a] - slope, l1) / hessian.diagonal[a]
-        move, weights[a] = new - weights[a], new
-        if move == 0.0:
-            continue
+        violation += hessian.diagonal[a] * abs(new - weights[a])
+        _set_weight(hessian, state, a, new)
+    return violation
 
+
+@row_loop
+def _set_weights(
+    hessian: ColumnHessian,
+    state: ColumnState,
+    few: np.ndarray,
+    weights: np.ndarray,
+    start: np.ndarray,
+    gradient: np.ndarray,
+    slopes: np.ndarray,
+) -> None:
+    """And note each one's slope, just after it is set."""
+    for index, a in enumerate(few):
+        _set_weight(hessian, state, a, weights[index])
+        slopes[index] = _slope(hessian, state, a, start, gradient)
+
+
+@inlined
+def _slope(
+    hessian: ColumnHessian, state: ColumnState, a: int, start: np.ndarray, gradient: np.ndarray
+) -> float:
+    rows, column, score = hessian.rows, hessian.places[a], hessian.scores[a]
+    slope = gradient[a] + hessian.ridge * (state.weights[a] - start[a])
+    for other in range(hessian.cross.shape[1]):
+        slope += hessian.cross[a, other] * state.intercept[other]
+    slope += dot(rows, column, state.pull[score])
+    if len(hessian.coupling):
+        for position in rows.positions(column):
+            row, value = rows.entry(column, position)
+            slope -= value * hessian.coupling[score, row] * state.coupled[row]
+    return slope
+
+
+@inlined
+def _set_weight(hessian: ColumnHessian, state: ColumnState, a: int, weight: float) -> None:
+    rows, column, score = hessian.rows, hessian.places[a], hessian.scores[a]
+    move, state.weights[a] = weight - state.weights[a], weight
+    if move != 0.0:
         for other in range(hessian.cross.shape[1]):
             state.intercept[other] += move * hessian.follow[a, other]
+        pull, curvatures = state.pull[score], hessian.curvatures[score]
         for position in rows.positions(column):
             row, value = rows.entry(column, position)
             pull[row] += move * value * curvatures[row]
-        if is_coupled:
+        if len(hessian.coupling):
             for position in rows.positions(column):
                 row, value = rows.entry(column, position)
                 state.coupled[row] += move * value * hessian.coupling[score, row]
-    return violation
