@@ -17,6 +17,7 @@ from riskmin.solvers.convex.problem import Point, Step
 from riskmin.solvers.matrix.by_columns import some_columns
 
 _SAMPLE = 16  # rows a weight
+_FEW_SAMPLES, _MANY_SAMPLES = 4, 16  # that the rows would make
 _MOST_DENSE = 3000  # weights
 _SWEEPS_BEFORE_DENSE = 25
 _MOST_SWEEPS = 500
@@ -69,31 +70,38 @@ def _step(point: Point, estimate: hessian.Estimate, budget: Budget) -> Point | N
     l1 = point.problem.penalty.l1
     pull = np.where(point.coef == 0, np.abs(point.gradient), np.inf).T
     used = int(np.count_nonzero(point.coef))
-    scores, columns = np.divmod(
-        _largest(pull.ravel(), used + max(_LEAST_NEWCOMERS, used), l1), len(point.coef)
-    )
+    most = used + max(_LEAST_NEWCOMERS, used)
+    scores, columns = np.divmod(_largest(pull.ravel(), most, l1), len(point.coef))
     if not len(columns):
         return None
     direction = np.zeros(point.coef.shape)
-    minimum = _quadratic_minimum(point, columns, scores, estimate, budget)
+    minimum = _quadratic_minimum(point, columns, scores, len(columns) == most, estimate, budget)
     direction[columns, scores] = minimum - point.coef[columns, scores]
     return line_search(point, direction)
 
 
 def _quadratic_minimum(
-    point: Point, columns: np.ndarray, scores: np.ndarray, estimate: hessian.Estimate, budget: Budget
+    point: Point,
+    columns: np.ndarray,
+    scores: np.ndarray,
+    is_growing: bool,
+    estimate: hessian.Estimate,
+    budget: Budget,
 ) -> np.ndarray:
-    problem, size = point.problem, len(columns)
+    """While the working set `is_growing` as fast as it may, a rough answer is as good as an exact one."""
+    problem, features, size = point.problem, point.problem.features, len(columns)
 
     def minimum(matrix: np.ndarray) -> np.ndarray:
         start, gradient = point.coef[columns, scores], point.gradient[columns, scores]
         return lasso.solve_dense(matrix, gradient, start, problem.penalty.l1, budget)
 
-    if preconditioners.exact_is_cheap(problem, size):
+    samples = features.height / (_SAMPLE * size) * preconditioners.sampled_is_cheap(problem, size)
+    if preconditioners.exact_is_cheap(problem, size) and not (is_growing and samples >= _MANY_SAMPLES):
         return minimum(hessian.exact(point, columns, scores).matrix)
-    if preconditioners.sampled_is_cheap(problem, size) and problem.features.height >= _SAMPLE * size:
+    has_cheap_sweeps = is_growing and features.is_sparse and not features.is_sharded
+    if samples >= (_FEW_SAMPLES if has_cheap_sweeps else 1):
         return minimum(estimate.at(point, columns, scores, _SAMPLE * size, budget.random))
-    if problem.features.is_sharded or problem.features.is_packed:  # no column is at hand as plain numbers
+    if features.is_sharded or features.is_packed:  # no column is at hand as plain numbers
         return lasso_by_products.solve(point, columns, scores, budget)
     sweeps = _SWEEPS_BEFORE_DENSE if size <= _MOST_DENSE else _MOST_SWEEPS
     weights, accurate = lasso.solve_by_columns(point, columns, scores, sweeps, budget)

@@ -14,6 +14,8 @@ from riskmin.solvers.matrix.row_sums import row_sum
 _CHUNK = 1 << 19  # entries of a dense block of rows
 _FLOOR = 0.7  # of the true diagonal: for columns that a sample all but misses
 _SETTLED = 0.2  # the drift below which an estimate is kept
+_SETTLING = 0.3  # and that above which a new one is likely to serve for one step only
+_SPARE = 0.25  # places in an estimate that may be kept, for each weight that is wanted
 _MOST_LEADING, _ROWS_A_WEIGHT = 400, 8
 _LEAST_LEADING = 64  # so that a small problem is taken whole, whether its rows are counted or repeated
 _ENOUGH_SCORES = 30_000
@@ -140,6 +142,7 @@ class Estimate:
     """A `sampled` Hessian. While the curvatures stay put, it is corrected by BFGS rather than drawn again."""
 
     _built_at: Point | None = None
+    _is_rough = False
     _places: np.ndarray  # of its weights, in coef.T.ravel()
 
     def at(
@@ -148,14 +151,18 @@ class Estimate:
         wanted = scores * len(point.coef) + columns
         drifted = drift(self._built_at, point) if self._built_at else np.inf
         same_ridge = self._built_at and self._built_at.problem.penalty.l2 == point.problem.penalty.l2
-        if drifted < _SETTLED and same_ridge and np.isin(wanted, self._places).all():
+        if drifted < _SETTLED and same_ridge and not self._is_rough and np.isin(wanted, self._places).all():
             self._learn(point)
         else:
-            places = wanted
-            if drifted < 1.0:  # near the end: leave room for the weights that may yet be wanted
+            places, self._is_rough = wanted, _SETTLING < drifted < np.inf
+            if self._is_rough:
+                size //= 2
+            elif drifted <= _SETTLING:  # near the end: leave room for the weights that may yet be wanted
                 pull = np.abs(point.gradient.T.ravel())
-                near = np.flatnonzero(pull > 0.8 * point.problem.penalty.l1)
-                places = np.union1d(wanted, near) if len(near) < 2 * len(wanted) else wanted
+                pull[wanted] = 0.0
+                near = np.flatnonzero(pull > point.problem.penalty.l1 / 4)
+                nearest = np.argsort(-pull[near], kind="stable")[: 10 + int(_SPARE * len(wanted))]
+                places = np.union1d(wanted, near[nearest])
             scores, columns = np.divmod(places, len(point.coef))
             self._matrix = sampled(point, columns, scores, size, random.random()).matrix.astype(np.float64)
             self._built_at, self._places = point, places
