@@ -321,11 +321,13 @@ class Matrix(RowSums):
         return from_arrays(self.derived("transposed", lambda: to_arrays(sparse.csr_array(self.values.T))))
 
     def _row_bytes(self) -> int:
-        return 8 * (self.entries // max(self.height, 1))
+        return (self.values.dtype.itemsize + 4 * self.is_sparse) * self.entries // max(self.height, 1)
 
     def _chunks(self, block: slice, scores: int) -> list[slice]:
-        a_row = 8 * self.width if self._suits_blas(scores) else self._row_bytes()
-        size = _CHUNK // (a_row + 16 * scores)
+        if self._suits_blas(scores):
+            size = _CHUNK // (8 * self.width + 16 * scores)
+        else:  # these may spill into the last cache, which costs less than Python's turns between chunks
+            size = 4 * _CHUNK // (self._row_bytes() + 64 * scores)
         least = 1024 if self.dtype is np.float32 and scores > 4 * _PANEL else 256
         return threads.chunks(block.stop, max(least, size), block.start)
 

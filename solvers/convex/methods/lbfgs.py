@@ -81,8 +81,8 @@ def _dual(point: Point) -> np.ndarray | None:
 
 def _refreshed(known: _Knowledge | None, point: Point, budget: Budget) -> _Knowledge:
     l2 = point.problem.penalty.l2
-    if known is None or _is_stale(known, point):
-        preconditioner = preconditioners.cheap(point, budget.random)
+    if known is None or l2 < known.preconditioner.least_l2 / 2 or _is_stale(known, point):
+        preconditioner = preconditioners.cheap(point, budget.random, 0.0 if budget.is_rough else l2)
         return _Knowledge(preconditioner, point, l2, preconditioner.with_intercept(l2), [], 1)
     if l2 != known.l2:
         secants = []

@@ -27,7 +27,8 @@ def newton(start: Point, budget: Budget) -> Iterator[Step]:
 def _direction(point: Point, budget: Budget) -> np.ndarray:
     if preconditioners.exact_is_cheap(point.problem, point.coef.size):
         return -preconditioners.exact(point)(point.gradient)
-    precondition = preconditioners.cheap(point, budget.random).inverse(point.problem.penalty.l2)
+    l2 = point.problem.penalty.l2
+    precondition = preconditioners.cheap(point, budget.random, l2).inverse(l2)
     return conjugate_gradients(
         partial(hessian.product, point), -point.gradient, precondition, budget
     ).solution

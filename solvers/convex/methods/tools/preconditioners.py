@@ -17,6 +17,7 @@ Inverse = Callable[[np.ndarray], np.ndarray]
 
 _MOST_BLOCKS = 16
 _BLAS_SPEED = 30.0  # times that of a pass, by the entry
+_NEGLIGIBLE = 16.0  # times the penalty's curvature: the most that the weights outside a block may have in all
 _LEAST_WORK = 100_000  # entries: what Python costs a pass
 
 
@@ -76,6 +77,7 @@ class Preconditioner(NamedTuple):
     intercept_inverse: np.ndarray
     passes: float  # over the data: roughly what it cost
     caution: float = 10.0  # its quadratic model may show this many times too little left to gain
+    least_l2: float = 0.0  # that it suits
 
     def reduced(self, gradient: np.ndarray, intercept_slope: np.ndarray) -> np.ndarray:
         """The gradient in the weights, to first order, once the intercept has gone to its best."""
@@ -98,20 +100,20 @@ class Preconditioner(NamedTuple):
         return solve
 
 
-def cheap(point: Point, random: np.random.Generator) -> Preconditioner:
-    """The best that costs no more than a few dozen passes over the data."""
+def cheap(point: Point, random: np.random.Generator, least_l2: float = 0.0) -> Preconditioner:
+    """The best that costs no more than a few dozen passes over the data, for any l2 from `least_l2` up."""
     problem, (width, count) = point.problem, point.coef.shape
     point = point.of(replace(problem, penalty=Penalty(0.0)))
     if problem.features.is_graded:
         return _leading_block(point, random)
     if sampled_is_cheap(problem, width * count) or exact_is_cheap(problem, width * count):
-        return _whole(point, random)
+        return _whole(point, random, least_l2)
     if not sampled_is_cheap(problem, width):
         return _diagonal(point)
-    return _one_block_a_score(point, random) if count <= _MOST_BLOCKS else _one_block_for_all(point)
+    return _one_block_a_score(point, random, least_l2) if count <= _MOST_BLOCKS else _one_block_for_all(point)
 
 
-def _whole(point: Point, random: np.random.Generator) -> Preconditioner:
+def _whole(point: Point, random: np.random.Generator, least_l2: float) -> Preconditioner:
     problem, (width, count) = point.problem, point.coef.shape
     features, rows = problem.features, _sample_size(problem, width * count)
     of_sample = _passes(problem, rows, width * count) + 3.0
@@ -120,6 +122,8 @@ def _whole(point: Point, random: np.random.Generator) -> Preconditioner:
         of_all = 2.0 + features.entries / features.height / 4
     if of_all <= of_sample:
         matrix, follow, _ = hessian.exact(point, *_all_weights(point))
+    elif count == 1 and len(_curved_columns(point, 0, least_l2)) < width:
+        return _one_block_a_score(point, random, least_l2)
     else:
         matrix, follow, _ = hessian.sampled(point, *_all_weights(point), rows, random.random())
     return Preconditioner(
@@ -130,28 +134,46 @@ def _whole(point: Point, random: np.random.Generator) -> Preconditioner:
     )
 
 
-def _one_block_a_score(point: Point, random: np.random.Generator) -> Preconditioner:
+def _curved_columns(point: Point, score: int, l2: float) -> np.ndarray:
+    """All but the flattest, which the penalty holds so firmly that their correlations hardly matter."""
+    diagonal = point.hessian_diagonal[:, score]
+    order = np.argsort(diagonal, kind="stable")
+    return np.sort(order[np.searchsorted(np.cumsum(diagonal[order[:-1]]), _NEGLIGIBLE * 2.0 * l2) :])
+
+
+def _one_block_a_score(point: Point, random: np.random.Generator, least_l2: float) -> Preconditioner:
     """Each from its own sample of rows."""
-    width, count = point.coef.shape
+    diagonal, totals, (width, count) = point.hessian_diagonal, point.curvature_totals, point.coef.shape
+    is_origin = not point.coef.any()  # all rows have the same probabilities, so blocks differ by a factor
+    columns = [
+        _curved_columns(point, totals.argmax() if is_origin else each, least_l2) for each in range(count)
+    ]
+    size = sum(map(len, columns)) // count
     offsets, rows = [random.random() for _ in range(count)], _sample_size(point.problem, width, count)
 
     def block(score: int) -> np.ndarray:
-        return hessian.sampled(point, np.arange(width), np.full(width, score), rows, offsets[score]).matrix
+        own = columns[score]
+        return hessian.sampled(point, own, np.full(len(own), score), rows, offsets[score]).matrix
 
-    point.hessian_diagonal  # noqa: B018  (once, rather than in each thread)
-    if point.coef.any():
+    if is_origin:
+        factors = (totals / max(totals.max(), 1e-300)).astype(np.float32)
+        blocks = list(np.multiply.outer(factors, block(int(totals.argmax()))))
+    else:
         blocks = threads.each(block, range(count))
-    else:  # all rows have the same probabilities, so the blocks differ only by a factor
-        totals = point.curvature_totals
-        blocks = list(
-            np.multiply.outer((totals / totals.max()).astype(np.float32), block(int(totals.argmax())))
-        )
 
     def inverse(l2: float) -> Inverse:
         solves = threads.each(lambda block: cholesky(block, ridge=2.0 * l2), blocks)
-        return lambda vector: np.column_stack([solve(vector[:, score]) for score, solve in enumerate(solves)])
 
-    return _of_separate_scores(point, inverse, 2.0 + _passes(point.problem, count * rows, width))
+        def solve(vector: np.ndarray) -> np.ndarray:
+            move = vector / (diagonal + 2.0 * l2) if size < width else np.empty_like(vector)
+            for score, own in enumerate(columns):
+                move[own, score] = solves[score](vector[own, score])
+            return move
+
+        return solve
+
+    made = _of_separate_scores(point, inverse, 2.0 + _passes(point.problem, count * rows, size))
+    return made._replace(least_l2=least_l2 * (size < width))
 
 
 def _one_block_for_all(point: Point) -> Preconditioner:
