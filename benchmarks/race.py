@@ -108,20 +108,28 @@ def limits():
     return tall.nbytes / reading, 2 * 2000**3 / multiplying
 
 
+def bytes_of(rows):
+    return sum(map(bytes_of, rows)) if isinstance(rows, tuple) else np.asarray(rows).nbytes
+
+
 def use_of_machine(problem, heat, bandwidth, arithmetic):
-    """A pass reads each entry once, and has two multiply-adds for each entry and score."""
+    """A pass reads the matrix once, as the solver holds it. An entry has two multiply-adds for each score."""
     # Only now: importing the solvers changes numba's settings, and skglm uses numba too.
     from riskmin.solvers.matrix import duplicates
+    from riskmin.solvers.matrix.byte_matrix import compact
     from riskmin.solvers.matrix.matrix import Matrix
 
     features, labels = load(problem.data)
-    merged, _ = duplicates.merge(Matrix(sparse.csr_array(features)), float(problem.penalty == "l1"))
-    entries_a_second = heat.passes * merged.entries / heat.ours.seconds
     scores = 1 if labels.max() == 1 else labels.max() + 1
-    shares = 12 * entries_a_second / bandwidth, 4 * scores * entries_a_second / arithmetic
+    stored = Matrix(sparse.csr_array(features), lambda _, make: make())
+    merged = compact(duplicates.merge(stored, float(problem.penalty == "l1"))[0], scores)
+    passes_a_second = heat.passes / heat.ours.seconds
+    read = bytes_of(merged.rounded_rows if heat.ours.name.endswith("dual_cd") else merged.rows)
+    shares = read * passes_a_second / bandwidth, 4 * scores * merged.entries * passes_a_second / arithmetic
     return (
         problem.name,
         f"{merged.entries / 1e6:.1f}",
+        round(read / 1e6),
         round(heat.passes),
         *(f"{each:.0%}" for each in shares),
     )
@@ -183,7 +191,7 @@ def main(names):
     bandwidth, arithmetic = limits()
     print(f"Memory gives {bandwidth / 1e9:.0f} GB/s, and arithmetic {arithmetic / 1e9:.0f} GFLOP/s.")
     print_table(
-        ["problem", "entries, millions", "passes", "of the bandwidth", "of the arithmetic"],
+        ["problem", "entries, millions", "MB a pass", "passes", "of the bandwidth", "of the arithmetic"],
         [
             use_of_machine(each, heats[each.name], bandwidth, arithmetic)
             for each in PROBLEMS

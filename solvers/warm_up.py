@@ -25,6 +25,7 @@ _FITTING = [family for family in FAMILIES.values() if not family.needs_image]
 # Beyond a small table, these shapes lead the solvers that `auto` picks for large data down their other paths.
 _LARGE_SHAPES = [(70_000, 150), (600, 5_000)]
 _FOR_LARGE = ("newton", "lbfgs", "dual_cd")
+_FOR_STORED = [(2, "logistic", "l2"), (2, "logistic", "l1"), (2, "hinge", "l2"), (10, "logistic", "l2")]
 
 
 def common() -> None:
@@ -65,11 +66,15 @@ def everything() -> None:
                     loss, penalty, lam=lam, max_complexity=limit, solver=solver, max_epochs=12
                 )
                 _train(values, classes, settings)
+    # Stored counts become bytes, and ten classes are searched in float32.
+    for values in _made_up((20_000, 150), density=0.5):
+        for classes, loss, penalty in _FOR_STORED:
+            _train(values, classes, ConvexSettings(loss, penalty, lam=0.01, max_epochs=12), is_stored=True)
 
 
-def _made_up(shape: tuple[int, int]) -> Iterator[Features]:
+def _made_up(shape: tuple[int, int], density: float = 0.1) -> Iterator[Features]:
     """In each type and layout that a dataset is stored in."""
-    values = np.random.default_rng(0).random(shape) < 0.1
+    values = np.random.default_rng(0).random(shape) < density
     for dtype, layout in product((np.uint8, np.float32, np.float64), (np.array, sparse.csr_array)):
         yield layout(values.astype(dtype))
 
@@ -80,11 +85,14 @@ def _brief(family: Family, width: int) -> FitSettings:
     return family.settings({"image": image, "max_epochs": 1 if "max_epochs" in family.fields else None})
 
 
-def _train(values: Features, classes: int, settings: FitSettings, explains: bool = False) -> None:
+def _train(
+    values: Features, classes: int, settings: FitSettings, explains: bool = False, is_stored: bool = False
+) -> None:
     if FAMILIES[settings.family].missing_library():
         return
     rows = values.shape[0]
-    data = TrainingSet(Matrix(values), np.arange(rows) % classes, np.ones(rows))
+    features = Matrix(values, (lambda _, make: make()) if is_stored else None)
+    data = TrainingSet(features, np.arange(rows) % classes, np.ones(rows))
     explaining = attributor(train(data, settings).model)
     average = explaining.average(data.features, data.weights)
     if explains:

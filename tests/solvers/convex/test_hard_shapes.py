@@ -88,3 +88,20 @@ def test_dual_descent_alone_settles_the_intercepts_of_many_classes(classes):
     assert result.solver == "dual_cd" and result.converged
     expected = objective(case, result.settings, *result.model.coefficients())
     assert result.metrics.objective == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_flat_columns_outside_the_block_cost_little(intercept):
+    """At worst they are copies of a column that is inside it."""
+    random, lam = np.random.default_rng(0), 1e-3
+    strong = random.normal(size=(20_000, 10)) @ random.normal(size=(10, 10)) + 1.0
+    features = np.hstack([strong, strong[:, :1] * np.geomspace(1e-4, 0.1, 60)])
+    case = Case(features, random.integers(2, size=len(features)), np.ones(len(features)))
+    settings = resolve(ConvexSettings("logistic", "l2", lam=lam, intercept=intercept), 2)
+    point = LinearFitter(training_set(*case[:3]), settings, Run()).problems[0].zero()
+    preconditioner = preconditioners.cheap(point, random, lam)
+    assert preconditioner.least_l2 == lam
+    centred, solve = features - intercept * features.mean(axis=0), preconditioner.inverse(lam)
+    hessian = centred.T @ centred / (4 * len(features)) + 2 * lam * np.eye(70)
+    values = np.linalg.eigvals(np.hstack([solve(column[:, None]) for column in hessian])).real
+    assert values.min() > 1 / 20 and values.max() < 20
