@@ -65,7 +65,8 @@ def _slope(origin: Point) -> np.ndarray:
     """The risk's gradient at w = 0 and the best intercept."""
     problem = origin.problem
     if problem.loss.traits.convex and problem.loss.traits.smooth:
-        return origin.risk_gradient
+        rough = problem.rounded
+        return (origin if rough.keeps_scores else origin.of(rough).with_gradient()).risk_gradient
     # With an intercept, the classes' pulls must balance: the lighter one pulls in full.
     residuals, positive = problem.zero().residuals, problem.positive_share
     totals = np.array([1.0 - positive, positive])

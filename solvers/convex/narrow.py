@@ -57,7 +57,7 @@ def _search(solve: Solve, epsilon: Epsilon, start: Point, budget: Budget) -> Gen
         if not is_near and budget.epochs < due:
             yield Step(best, provisional=True, guess=math.inf)
             continue
-        exact, unproved = _exact(problem, step), None
+        exact, unproved = problem.exact_step(step), None
         yield exact
         best = exact.point if exact.point.objective <= best.objective else best
         if abs(exact.point.objective - objective) > _AGREEMENT * objective:
@@ -68,14 +68,8 @@ def _search(solve: Solve, epsilon: Epsilon, start: Point, budget: Budget) -> Gen
             if wanted < _FINEST or failures == _MOST_FAILURES:
                 return best
     if unproved and math.isfinite(unproved.point.objective):
-        yield (exact := _exact(problem, unproved))
+        yield (exact := problem.exact_step(unproved))
         best = exact.point if exact.point.objective <= best.objective else best
     if not budget.refusal:
         budget.leftovers.clear()  # what was learnt may be noise
     return best
-
-
-def _exact(problem: Problem, step: Step) -> Step:
-    point = problem.settled_at(step.point.coef, step.point.intercept)
-    # With several scores, balancing the residuals costs far less than finding the best intercept.
-    return Step(point, point.residuals if step.dual is None and len(point.intercept) > 1 else step.dual)

@@ -77,6 +77,8 @@ class PrimalFitter(Fitter):
         return primal_grid(self.problems)
 
     def mistakes(self, points: list[Point]) -> float:
+        if points[0].error_rate is not None:
+            return points[0].error_rate
         rows, scores = points[0].problem.features, (point.scores for point in points)
         return rows.summed(_mistakes, self.scoring, self._labels, self._shares, *scores)
 
@@ -130,7 +132,8 @@ class PrimalFitter(Fitter):
 
     def proof(self, solution: Solution) -> Arrays:
         gathered = solution.problem.features.gathered
-        return {"dual": np.hstack([gathered(best.bound.dual) for best in solution.bests if best.bound])}
+        duals = [gathered(best.bound.dual) for best in solution.bests if best.bound]
+        return {"dual": duals[0] if len(duals) == 1 else np.hstack(duals)}
 
     def _keep_best_features(self, data: TrainingSet, run: Run) -> None:
         """For a model that `iht` cannot fit itself: the features that it picks for logistic regression."""

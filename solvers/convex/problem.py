@@ -4,10 +4,11 @@ import weakref
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from riskmin.solvers.compute import threads
 from riskmin.solvers.convex import balance
 from riskmin.solvers.convex.row_hessians import RowHessians, intercept_inverse
 from riskmin.solvers.convex.row_kernels import WeightedSums, add_intercept, weigh, weighted_sums
@@ -21,9 +22,10 @@ from riskmin.solvers.objective.penalties import Penalty
 ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a float64 sum
 _NARROW_ROUNDING = float(np.finfo(np.float32).eps)  # rows' errors mostly cancel in their mean
 MANY_SCORES = 16  # with more, arrays of rows x scores cost as much as the products
+_CHUNK = 1 << 17  # scores
 _SURE = 30.0  # a score whose loss is below 1e-13
 _OF_CURVATURE = ("hessians", "curvature_totals", "intercept_inverse")
-_OF_RISK = ("_evaluated", "_sums", "row_losses", "risk", "risk_gradient", "intercept_slope", *_OF_CURVATURE)
+_OF_RISK = ("_evaluated", "_sums", "row_losses", "risk", "risk_gradient", "intercept_slope", "error_rate")
 
 
 class _RoundTrip(NamedTuple):
@@ -104,11 +106,28 @@ class Problem:
         scores += intercept if self.offsets is None else intercept + self.offsets
         return Point(self, coef, intercept, scores)
 
-    def settled_at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
-        """`at`, as `BestSoFar.settle` will ask for it, which then takes no second product."""
-        point = self.at(coef.copy(), intercept - intercept.mean() * (len(intercept) > 1))
+    def exact_step(self, step: "Step") -> "Step":
+        """From a step in the rounded problem. `BestSoFar.settle` will find its point, and take no product."""
+        coef, intercept, dual = step.point.coef.copy(), step.point.intercept, step.dual
+        if len(intercept) == 1:
+            point = self.at(coef, intercept)
+        else:  # balancing the residuals costs far less than finding the best intercepts
+            point = self.softmax_at(coef, intercept - intercept.mean())
+            dual = point.residuals if dual is None else dual
         self._settled[:] = [weakref.ref(point)]
-        return point
+        return Step(point, dual)
+
+    def softmax_at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
+        """`at`, with the residuals in the scores' place: fresh memory costs as much as a product."""
+        lines, values = self.features.times(coef), np.empty(self.features.height)
+
+        def replace_scores(rows: slice) -> float:
+            scores = lines[rows] + intercept
+            losses.evaluate_into(self.loss, self.labels[rows], scores, lines[rows], values[rows])
+            return (self.shares[rows] * (scores.argmax(axis=1) != self.labels[rows])).sum()
+
+        known = self._of_losses(values, sum(threads.each(replace_scores, _chunks(lines))))
+        return _unscored(self, coef, intercept, known | {"_evaluated": (values, lines)})
 
     @cached_property
     def _settled(self) -> list[weakref.ref["Point"]]:
@@ -152,18 +171,19 @@ class Problem:
 
     def _without_scores(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
         values, narrow = np.empty(self.features.height), intercept.astype(np.float32)
-        slopes: dict[int, np.ndarray] = {}
+        sums: dict[int, tuple[np.ndarray, float]] = {}
 
         def respond(rows: slice, products: np.ndarray) -> None:
-            slopes[rows.start] = totals = np.zeros_like(narrow)
-            narrow_softmax.respond(
-                self.labels[rows], self.shares[rows], narrow, products, values[rows], totals
-            )
+            totals, own = np.zeros_like(narrow), (self.labels[rows], self.shares[rows])
+            sums[rows.start] = totals, narrow_softmax.respond(*own, narrow, products, values[rows], totals)
 
         gradient = self.features.round_trip(coef, respond)
-        slope = np.sum([slopes[start] for start in sorted(slopes)], axis=0, dtype=np.float64)
-        known = {"row_losses": values, "risk_gradient": gradient, "intercept_slope": slope}
-        return _unscored(self, coef, intercept, known | {"risk": self.mean(values)})
+        by_chunk, mistakes = zip(*(sums[start] for start in sorted(sums)), strict=True)
+        slopes = {"risk_gradient": gradient, "intercept_slope": np.sum(by_chunk, axis=0, dtype=np.float64)}
+        return _unscored(self, coef, intercept, self._of_losses(values, sum(mistakes)) | slopes)
+
+    def _of_losses(self, row_losses: np.ndarray, error_rate: float) -> dict[str, Any]:
+        return {"row_losses": row_losses, "risk": self.mean(row_losses), "error_rate": float(error_rate)}
 
     def zero(self) -> "Point":
         count = self.loss.score_count
@@ -175,6 +195,8 @@ class Problem:
 
     def origin(self) -> "Point":
         """w = 0, with the best intercept if the loss is convex."""
+        if self.loss.score_count > MANY_SCORES and not self.features.is_sharded and self.offsets is None:
+            return self._softmax_origin()
         zero, traits = self.zero(), self.loss.traits
         if sure := self.side * _SURE:
             return replace(zero, intercept=zero.intercept + sure, scores=zero.scores + sure)
@@ -185,6 +207,13 @@ class Problem:
             return replace(zero, intercept=guess, scores=zero.scores + guess).with_best_intercept()
         side = np.sign(2.0 * self.positive_share - 1.0)  # the hinge: the heavier class gets a margin of 1
         return replace(zero, intercept=zero.intercept + side, scores=zero.scores + side)
+
+    def _softmax_origin(self) -> "Point":
+        """In closed form, without scores."""
+        intercept = self._intercept_guess() * self.has_intercept
+        by_class = np.logaddexp.reduce(intercept - intercept.max()) + (intercept.max() - intercept)
+        known = self._of_losses(by_class[self.labels], self.mean(self.labels != intercept.argmax()))
+        return _unscored(self, np.zeros((self.features.width, len(intercept))), intercept, known)
 
     def _intercept_guess(self) -> np.ndarray:
         """The best intercept for w = 0, in closed form."""
@@ -223,7 +252,9 @@ class Problem:
 
     @by_row
     def scaled_by_class(self, dual: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        return dual * factors[self.labels, None]
+        scaled, by_row = np.empty(dual.shape), factors[self.labels, None]
+        threads.each(lambda rows: np.multiply(dual[rows], by_row[rows], out=scaled[rows]), _chunks(dual))
+        return scaled
 
     @row_sum
     def _class_totals(self, dual: np.ndarray) -> np.ndarray:
@@ -254,6 +285,10 @@ class Problem:
         return self.weighted_sums(dual)[1]
 
 
+def _chunks(lines: np.ndarray) -> list[slice]:
+    return threads.chunks(len(lines), 1 + _CHUNK // lines.shape[1])
+
+
 def _is_balanced(sums: WeightedSums) -> bool:
     """Whether the weighted residuals sum to zero, to within rounding."""
     totals, sizes = sums
@@ -268,14 +303,31 @@ class Point:
     coef: np.ndarray
     intercept: np.ndarray
     scores: np.ndarray
+    error_rate: ClassVar[float | None] = None  # known to a point that comes without scores
 
     def of(self, problem: Problem) -> "Point":
         """The same weights in another problem on the same rows."""
         if self.problem.is_rounded and not problem.is_rounded:
-            return problem.at(self.coef, self.intercept)
-        names = ("scores", *(_OF_RISK if problem.loss is self.problem.loss else ()))
+            if self.problem.keeps_scores:
+                return problem.at(self.coef, self.intercept)
+            return problem.softmax_at(self.coef, self.intercept)
+        names = ("scores", *(_OF_RISK + _OF_CURVATURE if problem.loss is self.problem.loss else ()))
         known = {name: self.__dict__[name] for name in names if name in self.__dict__}
         return _unscored(problem, self.coef, self.intercept, known)
+
+    def with_gradient(self) -> "Point":
+        """The same weights. Where points keep no scores, it spares working those out for the gradient."""
+        is_ready = self.problem.keeps_scores or "risk_gradient" in self.__dict__
+        return self if is_ready else self.problem.with_gradient_at(self.coef, self.intercept)
+
+    def of_rows(self, rows: np.ndarray, shares: np.ndarray) -> "Point":
+        """The same weights, on some rows alone."""
+        problem, columns = self.problem, np.arange(len(self.coef))
+        some = Matrix(problem.features.block(rows, columns, np.float64))
+        own = Problem(
+            some, problem.labels[rows], shares, problem.loss, problem.penalty, problem.has_intercept
+        )
+        return own.at(self.coef, self.intercept)
 
     def with_hessians(self, hessians: RowHessians) -> "Point":
         """For a solver whose equations have curvatures of their own."""
@@ -410,7 +462,11 @@ class _Unscored(Point):
 
     @cached_property
     def scores(self) -> np.ndarray:  # type: ignore[override]
-        return self.problem.at(self.coef, self.intercept).scores
+        if not self.coef.any():
+            return np.tile(self.intercept, (self.problem.features.height, 1))
+        scores = self.problem.features.times(self.coef)
+        scores += self.intercept
+        return scores
 
 
 def _unscored(problem: Problem, coef: np.ndarray, intercept: np.ndarray, known: dict[str, Any]) -> Point:

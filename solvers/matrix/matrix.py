@@ -148,9 +148,11 @@ class Matrix(RowSums):
         `coef` are padding.
         """
         count, coef = coef.shape[1], self._for_products(coef)
+        is_zero = self._suits_blas(count) and not coef.any()
 
         def factors_of(chunk: slice) -> np.ndarray:
-            products = self._multiply(chunk, coef)
+            shape = chunk.stop - chunk.start, count
+            products = np.zeros(shape, self.dtype) if is_zero else self._multiply(chunk, coef)
             respond(chunk, products)
             return products
 

@@ -32,8 +32,12 @@ def respond(
     products: np.ndarray,
     values: np.ndarray,
     totals: np.ndarray,
-) -> None:
-    """Write the rows' losses, turn their products into shares * residuals, and add those to `totals`."""
+) -> float:
+    """Write the rows' losses, turn their products into shares * residuals, and add those to `totals`.
+
+    It returns the shares of the mistakes.
+    """
+    mistakes = 0.0
     for row in range(len(labels)):
         line, label = products[row], labels[row]
         own, bits = line[label] + intercept[label], np.int32(0)
@@ -48,8 +52,10 @@ def respond(
             wrong += odds
         total = np.float64(wrong) + _exp(-behind)
         values[row] = behind + math.log(total)
+        mistakes += shares[row] * (behind > 0)
         line[label] = -wrong
         factor = np.float32(shares[row] / total if shares[row] > _LEAST_FACTOR else 0.0)
         for score in range(len(intercept)):
             line[score] *= factor
             totals[score] += line[score]
+    return mistakes

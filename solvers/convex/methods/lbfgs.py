@@ -48,6 +48,7 @@ class _Knowledge(NamedTuple):
 
 def lbfgs(start: Point, budget: Budget) -> Iterator[Step]:
     problem, leftovers = start.problem, budget.leftovers
+    start = start.with_gradient()
     optima = leftovers.get("optima", []) if budget.is_rough and problem.certified else []
     point = _extrapolated(start, optima) if len(optima) > 1 and budget.take(1) else start
     known, gradient = leftovers.get("knowledge"), _gradient(point)

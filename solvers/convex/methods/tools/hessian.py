@@ -98,6 +98,13 @@ def leading(point: Point, random: np.random.Generator) -> tuple[np.ndarray, np.n
     return columns, matrix.astype(np.float64)
 
 
+def of_curvatures(problem: Problem, curvatures: np.ndarray, size: int, offset: float) -> np.ndarray:
+    """As `sampled`, for one score in which the rows have these curvatures. It has no penalty."""
+    hessians = RowHessians(curvatures[:, None], None, problem.has_intercept)
+    columns, share = np.arange(problem.features.width), size / problem.features.height
+    return _sampled(problem, hessians, columns, 0 * columns, share, offset).matrix.astype(np.float64)
+
+
 def _pooled(problem: Problem, shards: list[Dense]) -> Dense:
     """With the penalty. Each shard has eliminated the intercept as if its rows were all.
 
@@ -125,6 +132,9 @@ def about_zero(problem: Problem, curvatures: np.ndarray) -> np.ndarray:
 def drift(then: Point, now: Point) -> float:
     """How much the rows' curvatures have changed, relatively. Some of the rows are enough to tell."""
     step = 1 + now.problem.features.height * len(now.intercept) // _ENOUGH_SCORES
+    if not now.problem.keeps_scores:
+        rows = np.arange(0, now.problem.features.height, step)
+        then, now, step = *(each.of_rows(rows, now.problem.shares[rows]) for each in (then, now)), 1
     change, total = _change_and_total(now.problem, then.residuals, now.residuals, slice(None, None, step))
     return change / max(total, 1e-300)
 

@@ -8,14 +8,14 @@ import numpy as np
 from scipy import linalg
 
 from riskmin.solvers.compute import threads
-from riskmin.solvers.convex.methods.tools import hessian
-from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.convex.methods.tools import curvatures, hessian
+from riskmin.solvers.convex.problem import MANY_SCORES, Point, Problem
 from riskmin.solvers.objective.losses import WORK_PER_SCORE
 from riskmin.solvers.objective.penalties import Penalty
 
 Inverse = Callable[[np.ndarray], np.ndarray]
 
-_MOST_BLOCKS = 16
+_ROWS_A_COLUMN = 64  # of a sample that serves many scores, whose passes cost far more than it does
 _BLAS_SPEED = 30.0  # times that of a pass, by the entry
 _NEGLIGIBLE = 16.0  # times the penalty's curvature: the most that the weights outside a block may have in all
 _LEAST_WORK = 100_000  # entries: what Python costs a pass
@@ -110,7 +110,9 @@ def cheap(point: Point, random: np.random.Generator, least_l2: float = 0.0) -> P
         return _whole(point, random, least_l2)
     if not sampled_is_cheap(problem, width):
         return _diagonal(point)
-    return _one_block_a_score(point, random, least_l2) if count <= _MOST_BLOCKS else _one_block_for_all(point)
+    if count > MANY_SCORES:
+        return _one_block_for_all(point, random)
+    return _one_block_a_score(point, random, least_l2)
 
 
 def _whole(point: Point, random: np.random.Generator, least_l2: float) -> Preconditioner:
@@ -176,11 +178,16 @@ def _one_block_a_score(point: Point, random: np.random.Generator, least_l2: floa
     return made._replace(least_l2=least_l2 * (size < width))
 
 
-def _one_block_for_all(point: Point) -> Preconditioner:
+def _one_block_for_all(point: Point, random: np.random.Generator) -> Preconditioner:
     """Each score's block is taken to be a multiple of their sum, so one set of eigenvectors serves all."""
     problem, width = point.problem, len(point.coef)
-    totals, means = point.curvature_totals, point.curved_means
-    summed = hessian.about_zero(problem, point.hessians.diagonal.sum(axis=1)) - (means * totals) @ means.T
+    if problem.keeps_scores:
+        totals, means, rows, passes = point.curvature_totals, point.curved_means, problem.features.height, 5.0
+        summed = hessian.about_zero(problem, point.hessians.diagonal.sum(axis=1)) - (means * totals) @ means.T
+    else:
+        (by_row, totals, means), rows, passes = curvatures.summed(point), _ROWS_A_COLUMN * width, 3.0
+        summed = hessian.of_curvatures(problem, by_row, rows, random.random())
+        means *= problem.has_intercept
     values, vectors = linalg.eigh(summed, driver="evd")
     values = np.outer(np.maximum(values, 1e-12 * values[-1]), totals / max(totals.sum(), 1e-300))
 
@@ -188,9 +195,8 @@ def _one_block_for_all(point: Point) -> Preconditioner:
         divisors = values + (2.0 * l2 + 1e-300)
         return lambda vector: vectors @ (vectors.T @ vector / divisors)
 
-    return _of_separate_scores(
-        point, inverse, 5.0 + _passes(problem, problem.features.height + 20 * width, width)
-    )
+    passes += _passes(problem, min(rows, problem.features.height) + 20 * width, width)
+    return _of_separate_scores(point, inverse, passes, (totals, means))
 
 
 def _leading_block(point: Point, random: np.random.Generator) -> Preconditioner:
@@ -225,8 +231,13 @@ def _diagonal(point: Point) -> Preconditioner:
     return _of_separate_scores(point, inverse, 5.0)._replace(caution=200.0)
 
 
-def _of_separate_scores(point: Point, inverse: Callable[[float], Inverse], passes: float) -> Preconditioner:
-    totals = point.curvature_totals
+def _of_separate_scores(
+    point: Point,
+    inverse: Callable[[float], Inverse],
+    passes: float,
+    curved: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Preconditioner:
+    totals, means = curved or (point.curvature_totals, point.curved_means)
     of_intercept = np.diag(point.problem.has_intercept / np.where(totals > 1e-200, totals, np.inf))
 
     def centred(l2: float) -> Inverse:
@@ -234,9 +245,7 @@ def _of_separate_scores(point: Point, inverse: Callable[[float], Inverse], passe
         solve = inverse(l2)
         return lambda vector: _without_mean(solve(_without_mean(vector)))
 
-    return Preconditioner(
-        centred if len(totals) > 1 else inverse, point.curved_means[..., None], of_intercept, passes
-    )
+    return Preconditioner(centred if len(totals) > 1 else inverse, means[..., None], of_intercept, passes)
 
 
 def _sample_size(problem: Problem, weights: int, blocks: int = 1) -> int:
