@@ -3,6 +3,8 @@
 import math
 from collections.abc import Generator, Iterator
 
+import numpy as np
+
 from riskmin.solvers.convex import duality
 from riskmin.solvers.convex.budget import Budget, Solve
 from riskmin.solvers.convex.problem import Point, Problem, Step
@@ -12,6 +14,7 @@ from riskmin.solvers.convex.solution import target
 _FINEST = 1e-6  # the least epsilon that is sought in narrow numbers
 _AGREEMENT = 1e-5  # of the two objectives. Beyond it, rounding has made another problem
 _MOST_STIFFNESS = 1e10  # a row's squared length over lambda. A score is then off by 0.01 at the very most
+_RAREST = 1e-8  # share of a class. The slopes of a rarer one are lost in the others' rounding
 _PATIENCE = 8  # steps without any gain
 _MOST_FAILURES = 3  # of proofs
 # Progress and checkpoints need exact points. They are due by epochs: the clock would make fits differ.
@@ -19,7 +22,10 @@ _LEAST_PAUSE, _MOST_PAUSE = 32.0, 128.0
 
 
 def serves(problem: Problem) -> bool:
-    return problem.certified and problem.rounded is not problem
+    if not problem.certified or problem.rounded is problem:
+        return False
+    by_class = np.bincount(problem.labels, problem.shares)
+    return bool(by_class[by_class > 0].min() > _RAREST)
 
 
 def for_rough_fit(problem: Problem) -> Problem:

@@ -46,7 +46,7 @@ def objective(case, settings, coef, intercept):
     scores = case.features @ coef + intercept
     margins = case.signs * scores
     if is_softmax(case, settings):
-        losses = np.logaddexp.reduce(scores, axis=1) - scores[case.signs > 0]
+        losses = np.logaddexp.reduce(scores - scores[case.signs > 0][:, None], axis=1)
     elif settings.loss == "logistic":
         losses = np.logaddexp(0, -margins).sum(axis=1)
     elif settings.loss == "sigmoid":

@@ -1,26 +1,35 @@
 """Random convex problems against Clarabel: `python -m tests.support.truth 20000` draws so many.
 
-They are linear. It draws a tenth as many additive ones too.
+They are linear, and a third are searched in narrow numbers, most of which are made to defeat float32. It
+draws a tenth as many additive ones too. An outcome in capitals is a fault.
 """
 
 import sys
 import warnings
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from functools import reduce
+from unittest.mock import patch
 
-import cvxpy
 import numpy as np
 from scipy import linalg, sparse
 
+from riskmin.solvers.compute import threads
+from riskmin.solvers.convex.methods.tools import preconditioners
 from riskmin.solvers.convex.registry import SOLVERS, offers
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families.additive.options import AdditiveOptions
+from riskmin.solvers.matrix import matrix
 from riskmin.solvers.training import train
-from tests.support import oracle
+from tests.support import cones, oracle
 from tests.support.fitting import fit, training_set
 
 CERTIFIED = [offer for offer in offers(SOLVERS) if offer.certified]
+# Those that `auto` gives large problems to. The one that searches in float32 throughout comes most often.
+FOR_LARGE = [offer for offer in CERTIFIED if offer.solver in ("newton", "dual_cd")]
+FOR_LARGE += 8 * [offer for offer in CERTIFIED if offer.solver == "lbfgs"]
+TRAPS = ("none", "offset", "twins", "huge", "tiny", "weights", "bytes")
 
 
 def draw(seed):
@@ -58,6 +67,50 @@ def draw(seed):
         seed=seed,
     )
     return oracle.Case(features, labels, weights), settings, any_of(False, True)
+
+
+def draw_narrow(seed):
+    """Its case has the type that it is stored in."""
+    random = np.random.default_rng(seed)
+
+    def any_of(*choices):
+        return choices[random.integers(len(choices))]
+
+    (loss, penalty, solver, _), trap = any_of(*FOR_LARGE), TRAPS[seed % len(TRAPS)]
+    classes = any_of(2, 2, 3, 3, 5, 9, 17) if loss == "logistic" else 2
+    features, labels, weights = oracle.random_case(
+        seed,
+        classes + random.integers(4, 20),
+        any_of(2, 3, 6),
+        classes,
+        any_of(False, True),
+        any_of(0.5, 1.0),
+    )
+    if trap == "offset":
+        features += 10.0 ** random.uniform(2, 8, features.shape[1])
+    elif trap == "twins":  # only their difference tells of the label
+        features[:, 1] = 1e4 * features[:, 1]
+        features[:, 0] = features[:, 1] + 1e-4 * features[:, 0]
+    elif trap in ("huge", "tiny"):
+        features[:, : any_of(1, None)] *= 10.0 ** (any_of(8, 9, 20, 39, 42) * (1 if trap == "huge" else -1))
+    elif trap == "weights":
+        weights = weights * 10.0 ** (any_of(10, 30) * random.uniform(-1, 1, len(weights)))
+    elif trap == "bytes":
+        features = np.minimum(np.round(60 * np.abs(features)), 255) / any_of(1, 255)
+    if np.abs(features).max() < 1e38 and trap != "twins":
+        features = features.astype(any_of(np.float32, np.float64) if classes > 2 else np.float32)
+    settings = ConvexSettings(
+        loss,
+        penalty,
+        lam=10.0 ** random.uniform(-6, 0),
+        solver=solver,
+        intercept=any_of(False, True, True),
+        multiclass="softmax" if loss == "logistic" else "ovr",
+        epsilon=any_of(1e-2, 1e-4, 1e-6, 1e-10),
+        max_epochs=any_of(2, 10, 300, 300),
+        seed=seed,
+    )
+    return oracle.Case(features, labels, weights), settings, any_of(False, False, True)
 
 
 def draw_additive(seed):
@@ -120,6 +173,25 @@ def check(seed):
     return judged(case, settings, result, events, result.model.coef)
 
 
+def fit_narrow(case, settings, is_sparse, **run):
+    """As if the matrix were large, wide and stored."""
+    features = sparse.csr_array(case.features) if is_sparse else case.features
+    with (
+        patch.multiple(matrix, _WORTH_NARROWING=0, _WORTH_KEEPING=0, _NARROW=0),
+        patch.object(preconditioners, "exact_is_cheap", lambda *_: settings.seed % 2),
+    ):
+        data = training_set(features, case.labels, case.weights, cache=lambda _, make: make())
+        return train(data, settings, run=Run(**run))
+
+
+def check_narrow(seed):
+    (case, settings, is_sparse), events = draw_narrow(seed), []
+    result = fit_narrow(case, settings, is_sparse, on_progress=events.append)
+    if not result.proof:
+        return "FALSE BOUND"
+    return judged(case, settings, result, events, result.model.coef)
+
+
 def check_additive(seed):
     (case, settings), events = draw_additive(seed), []
     result = train(training_set(*case, categories=[0]), settings, run=Run(events.append))
@@ -135,28 +207,38 @@ def check_additive(seed):
 
 def judged(case, settings, result, events, coef, bounded=()):
     """Any weights refute a bound above their objective, so ours count too."""
-    try:
-        least = oracle.objective(case, settings, *oracle.optimum(case, settings, bounded))
-    except (cvxpy.SolverError, TypeError):  # it failed, or gave no weights
-        return "Clarabel failed"
-    least = min(least, oracle.objective(case, settings, coef, result.model.intercept))
+    wide = case._replace(features=case.features.astype(np.longdouble))
+    own = oracle.objective(wide, settings, coef, result.model.intercept)
+    sizes = np.abs(wide.features) @ np.abs(coef) + np.abs(result.model.intercept)
+    rounding = 4 * np.finfo(float).eps * np.average(sizes.sum(axis=1), weights=case.weights)
+    if abs(result.metrics.objective - own) > 1e-12 * own + rounding:
+        return "FALSE OBJECTIVE"
+    theirs = oracle.objective(wide, settings, *cones.optimum(case, settings, bounded))
     reports = [*(event for event in events if event.stage == "fit"), result.metrics]
-    if any(each.objective - each.duality_gap > least * (1 + 1e-12) for each in reports):
+    if any(each.objective - each.duality_gap > np.fmin(own, theirs) * (1 + 1e-12) for each in reports):
         return "FALSE BOUND"
+    if not theirs <= own + 1e-3 * own:
+        return "Clarabel failed"
     return "converged" if result.converged else "stopped early"
 
 
-def any_is_false(check_one, count):
+def any_is_false(check_one, count, pool):
     outcomes = Counter()
-    for seed in range(count):
-        outcomes[outcome := check_one(seed)] += 1
-        if outcome == "FALSE BOUND" or seed % 1000 == 999:
+    for seed, outcome in enumerate(pool.map(check_one, range(count), chunksize=50)):
+        outcomes[outcome] += 1
+        if outcome.isupper() or seed % 5000 == 4999:
             print(f"seed {seed}: {outcome}; so far {dict(outcomes)}", flush=True)
-    print(check_one.__name__, dict(outcomes))
-    return bool(outcomes["FALSE BOUND"])
+    print(check_one.__name__, dict(outcomes), flush=True)
+    return any(outcome.isupper() for outcome in outcomes)
+
+
+def prepare():
+    warnings.simplefilter("ignore")
+    threads.use(1)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
     count = int(sys.argv[1])
-    sys.exit(any_is_false(check, count) | any_is_false(check_additive, count // 10))
+    counts = {check: count - count // 3, check_narrow: count // 3, check_additive: count // 10}
+    with ProcessPoolExecutor(threads.CORES, initializer=prepare) as pool:
+        sys.exit(sum(any_is_false(*each, pool) for each in counts.items()))
