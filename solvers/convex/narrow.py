@@ -8,10 +8,11 @@ import numpy as np
 from riskmin.solvers.convex import duality
 from riskmin.solvers.convex.budget import Budget, Solve
 from riskmin.solvers.convex.problem import Point, Problem, Step
-from riskmin.solvers.convex.settings import Epsilon
+from riskmin.solvers.convex.settings import Epsilon, numeric
 from riskmin.solvers.convex.solution import target
 
 _FINEST = 1e-6  # the least epsilon that is sought in narrow numbers
+_LEAST_EPSILON = 1e-8  # that a fit may begin in them for
 _AGREEMENT = 1e-5  # of the two objectives. Beyond it, rounding has made another problem
 _MOST_STIFFNESS = 1e10  # a row's squared length over lambda. A score is then off by 0.01 at the very most
 _RAREST = 1e-8  # share of a class. The slopes of a rarer one are lost in the others' rounding
@@ -21,19 +22,13 @@ _MOST_FAILURES = 3  # of proofs
 _LEAST_PAUSE, _MOST_PAUSE = 32.0, 128.0
 
 
-def serves(problem: Problem) -> bool:
-    if not problem.certified or problem.rounded is problem:
+def serves(problem: Problem, epsilon: Epsilon) -> bool:
+    """Not where float64 itself is near its limits: there another route might end short of epsilon."""
+    if not problem.certified or numeric(epsilon) < _LEAST_EPSILON or problem.rounded is problem:
         return False
     by_class = np.bincount(problem.labels, problem.shares)
-    return bool(by_class[by_class > 0].min() > _RAREST)
-
-
-def for_rough_fit(problem: Problem) -> Problem:
-    """Nothing will check such a fit. It is narrow only if the penalty keeps rounding out of its scores."""
-    if not serves(problem):
-        return problem
-    is_safe = problem.mean(problem.features.square_norms) < _MOST_STIFFNESS * problem.penalty.lam
-    return problem.rounded if is_safe else problem
+    is_mild = problem.mean(problem.features.square_norms) < _MOST_STIFFNESS * problem.penalty.lam
+    return bool(is_mild and by_class[by_class > 0].min() > _RAREST)
 
 
 def searched(solve: Solve, epsilon: Epsilon, start: Point, budget: Budget) -> Iterator[Step]:

@@ -317,8 +317,12 @@ class Point:
 
     def with_gradient(self) -> "Point":
         """The same weights. Where points keep no scores, it spares working those out for the gradient."""
-        is_ready = self.problem.keeps_scores or "risk_gradient" in self.__dict__
-        return self if is_ready else self.problem.with_gradient_at(self.coef, self.intercept)
+        if self.problem.keeps_scores or "risk_gradient" in self.__dict__:
+            return self
+        point = self.problem.with_gradient_at(self.coef, self.intercept)
+        if self.error_rate is not None:  # the origin's scores tie, and that pass breaks no ties
+            point.__dict__["error_rate"] = self.error_rate
+        return point
 
     def of_rows(self, rows: np.ndarray, shares: np.ndarray) -> "Point":
         """The same weights, on some rows alone."""

@@ -41,12 +41,12 @@ def respond(
     for row in range(len(labels)):
         line, label = products[row], labels[row]
         own, bits = line[label] + intercept[label], np.int32(0)
+        line[label] = -np.inf
         for score in range(len(intercept)):
             line[score] = lead = line[score] + intercept[score] - own
             # Positive floats are ordered as their bits are, and only a maximum of integers is vectorised.
             bits = max(bits, np.float32(lead).view(np.int32))
         behind, wrong = np.int32(bits).view(np.float32), np.float32(0.0)
-        line[label] = 2 * _NEGLIGIBLE
         for score in range(len(intercept)):
             line[score] = odds = _exp(line[score] - behind)
             wrong += odds

@@ -15,6 +15,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from riskmin.solvers.compute import threads
+from riskmin.solvers.convex import narrow
 from riskmin.solvers.convex.methods.tools import preconditioners
 from riskmin.solvers.convex.registry import SOLVERS, offers
 from riskmin.solvers.convex.settings import ConvexSettings
@@ -106,7 +107,7 @@ def draw_narrow(seed):
         solver=solver,
         intercept=any_of(False, True, True),
         multiclass="softmax" if loss == "logistic" else "ovr",
-        epsilon=any_of(1e-2, 1e-4, 1e-6, 1e-10),
+        epsilon=any_of(1e-2, 1e-4, 1e-6, 1e-8, 1e-10),
         max_epochs=any_of(2, 10, 300, 300),
         seed=seed,
     )
@@ -173,12 +174,17 @@ def check(seed):
     return judged(case, settings, result, events, result.model.coef)
 
 
-def fit_narrow(case, settings, is_sparse, **run):
-    """As if the matrix were large, wide and stored."""
+def is_narrow(problem, _):
+    return problem.rounded is not problem
+
+
+def fit_narrow(case, settings, is_sparse, is_reckless=False, **run):
+    """As if the matrix were large, wide and stored. A reckless fit is narrow even where that cannot serve."""
     features = sparse.csr_array(case.features) if is_sparse else case.features
     with (
         patch.multiple(matrix, _WORTH_NARROWING=0, _WORTH_KEEPING=0, _NARROW=0),
         patch.object(preconditioners, "exact_is_cheap", lambda *_: settings.seed % 2),
+        patch.object(narrow, "serves", is_narrow if is_reckless else narrow.serves),
     ):
         data = training_set(features, case.labels, case.weights, cache=lambda _, make: make())
         return train(data, settings, run=Run(**run))
@@ -186,7 +192,7 @@ def fit_narrow(case, settings, is_sparse, **run):
 
 def check_narrow(seed):
     (case, settings, is_sparse), events = draw_narrow(seed), []
-    result = fit_narrow(case, settings, is_sparse, on_progress=events.append)
+    result = fit_narrow(case, settings, is_sparse, seed % 3 > 0, on_progress=events.append)
     if not result.proof:
         return "FALSE BOUND"
     return judged(case, settings, result, events, result.model.coef)
