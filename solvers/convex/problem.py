@@ -67,7 +67,7 @@ class Problem:
     @property
     def keeps_scores(self) -> bool:
         """Whether the points of `with_gradient_at` come with scores. If not, those cost a product."""
-        return not self.is_rounded or self.loss.score_count <= MANY_SCORES or self.features.is_sparse
+        return not (self.is_rounded and self._has_many_scores)
 
     @property
     def cases(self) -> np.ndarray:
@@ -112,12 +112,22 @@ class Problem:
         if len(intercept) == 1:
             point = self.at(coef, intercept)
         else:  # balancing the residuals costs far less than finding the best intercepts
-            point = self.softmax_at(coef, intercept - intercept.mean())
+            point = self._softmax_at(coef, intercept - intercept.mean())
             dual = point.residuals if dual is None else dual
         self._settled[:] = [weakref.ref(point)]
         return Step(point, dual)
 
-    def softmax_at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
+    def with_risk_at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
+        """`at`, for a point whose scores may never be wanted."""
+        return self._softmax_at(coef, intercept) if self._has_many_scores else self.at(coef, intercept)
+
+    @property
+    def _has_many_scores(self) -> bool:
+        return self.loss.score_count > MANY_SCORES and not (
+            self.features.is_sharded or self.features.is_sparse
+        )
+
+    def _softmax_at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
         """`at`, with the residuals in the scores' place: fresh memory costs as much as a product."""
         lines, values = self.features.times(coef), np.empty(self.features.height)
 
@@ -195,7 +205,7 @@ class Problem:
 
     def origin(self) -> "Point":
         """w = 0, with the best intercept if the loss is convex."""
-        if self.loss.score_count > MANY_SCORES and not self.features.is_sharded and self.offsets is None:
+        if self._has_many_scores:
             return self._softmax_origin()
         zero, traits = self.zero(), self.loss.traits
         if sure := self.side * _SURE:
@@ -218,6 +228,8 @@ class Problem:
     def _intercept_guess(self) -> np.ndarray:
         """The best intercept for w = 0, in closed form."""
         totals = np.bincount(self.labels, self.shares, max(2, self.loss.score_count))
+        if len(totals) == 2:  # summed in pairs, which leaves nothing for Newton's method to mend
+            totals = np.array([(self.shares * (self.labels == code)).sum() for code in (0, 1)])
         logs = np.log(np.maximum(totals, 1e-300))
         if self.loss.score_count > 1:
             return logs - logs.mean()
@@ -226,7 +238,10 @@ class Problem:
 
     @row_sum
     def mean(self, per_row: np.ndarray) -> float:
-        return float((self.shares * per_row).sum())
+        if len(per_row) <= _CHUNK:
+            return float((self.shares * per_row).sum())
+        chunks = threads.chunks(len(per_row), _CHUNK // 4)  # whose products stay in the cache
+        return float(np.sum([(self.shares[rows] * per_row[rows]).sum() for rows in chunks]))
 
     @row_sum
     def weighted_sums(self, values: np.ndarray) -> WeightedSums:
@@ -308,9 +323,7 @@ class Point:
     def of(self, problem: Problem) -> "Point":
         """The same weights in another problem on the same rows."""
         if self.problem.is_rounded and not problem.is_rounded:
-            if self.problem.keeps_scores:
-                return problem.at(self.coef, self.intercept)
-            return problem.softmax_at(self.coef, self.intercept)
+            return problem.with_risk_at(self.coef, self.intercept)
         names = ("scores", *(_OF_RISK + _OF_CURVATURE if problem.loss is self.problem.loss else ()))
         known = {name: self.__dict__[name] for name in names if name in self.__dict__}
         return _unscored(problem, self.coef, self.intercept, known)

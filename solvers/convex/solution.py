@@ -151,7 +151,7 @@ class Solution:
         """Start each problem from its weights in a snapshot, unless it has better ones."""
         epochs = kept["epochs"] * are_same_lambdas(kept["lambdas"], self.lambdas)
         for index, best in enumerate(self.bests):
-            point = best.problem.at(kept["coef"][index], kept["intercept"][index])
+            point = best.problem.with_risk_at(kept["coef"][index], kept["intercept"][index])
             if best.merit(point) <= best.merit(best.point):
                 self.bests[index] = BestSoFar(point)
                 self.bests[index].epochs = float(epochs[index])
