@@ -29,7 +29,7 @@ docs: $(VENV)/dev.installed
 	$(BIN)/python -m docs.reference
 
 # All benchmarks, or some: make bench ONLY=race. One alone may take OPTIONS, as in OPTIONS=--help
-ONLY ?= everyday race cliffs tables honesty guarantees intervals alarms promotions wrong_labels splitting texts understanding serving log scaling startup catalogue models data long_table imports workers deadlines offline cluster many_classes genotypes convolutional dashboard
+ONLY ?= everyday race embeddings cliffs tables honesty guarantees intervals alarms promotions wrong_labels splitting texts understanding serving log scaling startup catalogue models data long_table imports workers deadlines offline cluster many_classes genotypes convolutional dashboard
 PEERS_genotypes := adelie
 PEERS_tables := autogluon ebm lightgbm
 bench: $(VENV)/bench.installed $(foreach name,$(ONLY),$(PEERS_$(name):%=$(VENV)/%/installed))

@@ -100,7 +100,7 @@ class Problem:
         last = self._settled[0]() if self._settled else None
         if last and last.coef is coef:
             moved = np.abs(intercept - last.intercept).max()
-            if moved <= ROUNDING / 16 * np.abs(intercept).max():  # centring it again changes a last bit
+            if moved <= ROUNDING * np.abs(intercept).max():  # centring it again changes a last bit
                 return last
         scores = self.features.times(coef)
         scores += intercept if self.offsets is None else intercept + self.offsets
@@ -112,6 +112,7 @@ class Problem:
         if len(intercept) == 1:
             point = self.at(coef, intercept)
         else:  # balancing the residuals costs far less than finding the best intercepts
+            intercept = intercept - intercept.mean()  # twice, which leaves only a last bit
             point = self._softmax_at(coef, intercept - intercept.mean())
             dual = point.residuals if dual is None else dual
         self._settled[:] = [weakref.ref(point)]
