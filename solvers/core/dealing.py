@@ -28,7 +28,8 @@ def deal(
         return _fill(sizes, strata, np.lexsort((lots, strata)), fraction)
     turns = np.empty(len(sizes), np.int64)
     order = np.argsort(lots)
-    turns[order[np.lexsort((-sizes[order], strata[order]))]] = np.arange(len(sizes))
+    keys = [strata.astype(np.min_scalar_type(strata.max()))[order]]  # small numbers sort quickest
+    turns[order[np.lexsort(keys if are_alike else [-sizes[order], *keys])]] = np.arange(len(sizes))
     if count:
         return turns % count
     return np.where(np.floor((turns + 1) * fraction + 0.5) > np.floor(turns * fraction + 0.5), 0, NEVER)

@@ -100,9 +100,11 @@ def _numbers(plan: Plan) -> Iterator[tuple[str | None, Features]]:
 def _found(plan: Plan) -> Iterator[Outliers]:
     dataset, row_cases = plan.dataset, plan.examples.cases
     rows, _ = cases.copies(row_cases, max(_MOST_COPIES, 2 * dataset.rows))
-    for name, values in _numbers(plan):
+    is_each_once = len(rows) == dataset.rows and row_cases.all()
+
+    def among(name: str | None, values: Features) -> Iterator[Outliers]:
         if values.dtype == np.uint8:
-            continue
+            return
         if not isinstance(values, np.ndarray):  # its columns have few entries each, and mostly share a scale
             if plan.found.aside:
                 values = with_rows_zeroed(values, row_cases > 0)
@@ -112,13 +114,25 @@ def _found(plan: Plan) -> Iterator[Outliers]:
                 owners = np.unique(np.searchsorted(values.indptr, far, side="right") - 1)
                 cell = _entry(replace(dataset, values=values), far[0])
                 yield Outliers(owners, cell, None, 0, _ends_without(far, values.data, 0.0))
-            continue
+            return
         for entry in _suspects(values, row_cases, len(rows)):
             threads.check()
-            known = rows[~np.isnan(values[rows, entry])]
-            if len(far := _far_out(series := values[known, entry])):
+            known, series = (
+                rows,
+                np.ascontiguousarray(values[:, entry]) if is_each_once else values[rows, entry],
+            )
+            if (is_missing := np.isnan(series)).any():
+                known, series = rows[~is_missing], series[~is_missing]
+            if len(far := _far_out(series)):
                 cell = _cell(dataset, known[far[0]], name, entry, series[far[0]])
                 yield Outliers(np.unique(known[far]), cell, name, entry, _ends_without(far, series))
+
+    columns = list(_numbers(plan))
+    blocks = threads.split(len(columns), len(columns) * len(rows))
+    for found in threads.each(
+        lambda own: [each for column in columns[own] for each in among(*column)], blocks
+    ):
+        yield from found
 
 
 def _ends_without(far: np.ndarray, values: np.ndarray, also: float | None = None) -> tuple[float, float]:
