@@ -20,7 +20,7 @@ from riskmin.solvers.core.folds import TrainingSet
 from riskmin.solvers.core.loss_model import scoring_of
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.matrix import duplicates
-from riskmin.solvers.matrix.arrays import Arrays, dense
+from riskmin.solvers.matrix.arrays import Arrays
 from riskmin.solvers.matrix.byte_matrix import compact
 from riskmin.solvers.objective.penalties import L0, ElasticNet, ExpSquare, LHalf, Penalty
 from riskmin.solvers.objective.scoring import Scoring
@@ -97,7 +97,7 @@ class PrimalFitter(Fitter):
         features, labels, shares = problems[0].features, self._labels, self._shares
         totals = np.bincount(labels, shares)
         members = sparse.csr_array((shares / totals[labels], (labels, np.arange(len(labels)))))
-        means = dense(members @ features.values, np.float64)
+        means = features.class_sums(members)
         centre = totals @ means
         coef = (means - centre).T
         intercept = -centre @ coef - np.square(coef).sum(axis=0) / 2

@@ -159,6 +159,10 @@ class ModelType(ABC, Generic[S]):
         """Whether it can be fitted to genotypes as they are stored. Otherwise they are unpacked for it."""
         return False
 
+    def takes_blocks(self, settings: S) -> bool:
+        """Whether a fit seldom needs more than products and sums, which a `BlockMatrix` is quick at."""
+        return False
+
     def named_columns(self, settings: S) -> dict[str, str]:
         """The columns that its options name, each with the field that does. See `settings.named`."""
         return {}

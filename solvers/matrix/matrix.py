@@ -14,7 +14,7 @@ from scipy import sparse
 from riskmin.solvers.compute import threads
 from riskmin.solvers.compute.simd import LANES, in_lanes
 from riskmin.solvers.matrix import rows
-from riskmin.solvers.matrix.arrays import Arrays, Features, from_arrays, to_arrays
+from riskmin.solvers.matrix.arrays import Arrays, Features, dense, from_arrays, to_arrays
 from riskmin.solvers.matrix.row_sums import RowSums
 from riskmin.solvers.matrix.rows import Rows
 
@@ -201,6 +201,9 @@ class Matrix(RowSums):
             rows.multiply(self._for_kernels, chunk.start, coef, scores)
         return scores
 
+    def _add_rows(self, chunk: slice, factors: np.ndarray, squared: bool, total: np.ndarray) -> None:
+        rows.rmatvec(self._for_kernels, chunk.start, factors, squared, total)
+
     def _summed(
         self, factors_of: Callable[[slice], np.ndarray], count: int, squared: bool = False
     ) -> np.ndarray:
@@ -219,7 +222,7 @@ class Matrix(RowSums):
                     values = np.square(self._dense(chunk)) if squared else self._dense(chunk)
                     total += values.T @ factors if count > self.width else (factors.T @ values).T
                 else:
-                    rows.rmatvec(self._for_kernels, chunk.start, factors, squared, total)
+                    self._add_rows(chunk, factors, squared, total)
             return total
 
         # Each block has a total of its own, which must stay small beside the block's work.
@@ -285,6 +288,14 @@ class Matrix(RowSums):
             threads.split(self.height, self.entries),
         )
         return sums
+
+    def take(self, chosen: np.ndarray) -> Features:
+        """The values of some rows."""
+        return self.values[chosen]
+
+    def class_sums(self, members: sparse.csr_array) -> np.ndarray:
+        """members @ X, in one pass however many rows `members` has."""
+        return dense(members @ self.values, np.float64)
 
     def block(self, chosen_rows: np.ndarray, columns: np.ndarray, dtype: type) -> np.ndarray:
         """A dense copy of some rows and columns."""

@@ -45,7 +45,7 @@ class Fences:
     def keeps_zeros(self) -> bool:
         return bool((self.ends[0] <= 0).all() and (self.ends[1] >= 0).all())
 
-    def pulled_in(self, values: Features, columns: slice = ALL) -> Features:
+    def pulled_in(self, values: Features, columns: slice | np.ndarray = ALL) -> Features:
         """Of a CSR matrix only the stored entries change. NaN stays."""
         is_shared = self.ends.shape[1] == 1
         if isinstance(values, np.ndarray):

@@ -58,21 +58,25 @@ class Layout:
         last = list(compress(blocks, self._are_last))
         return side_by_side([self._interleaved(first), *last] if first else last)
 
-    def _interleaved(self, by_group: list[np.ndarray | OneHot | Mixed]) -> Features:
-        """The result is CSR if one-hot zeros would fill most of it."""
-        if len(by_group) == 1 and isinstance(by_group[0], np.ndarray):
-            return by_group[0]
-        # A row has one slot for each one-hot column and each dense feature. Each slot has a first feature.
+    def placed(self, by_group: list[np.ndarray | OneHot | Mixed]) -> Mixed:
+        """A row has a slot for each one-hot column and each dense feature. Each slot has a first feature."""
         placed: Mixed = []
         for own, (group, features) in zip(by_group, self.features.items(), strict=True):
             if isinstance(own, list):
                 placed += [(features[first], block) for first, block in own]
             else:
                 placed.append((self._starts_by_group[group] if isinstance(own, OneHot) else features, own))
+        return placed
+
+    def _interleaved(self, by_group: list[np.ndarray | OneHot | Mixed]) -> Features:
+        """The result is CSR if one-hot zeros would fill most of it."""
+        if len(by_group) == 1 and isinstance(by_group[0], np.ndarray):
+            return by_group[0]
+        placed = self.placed(by_group)
         firsts, blocks = [first for first, _ in placed], [block for _, block in placed]
         height = len(blocks[0].codes if isinstance(blocks[0], OneHot) else blocks[0])
         if prefers_sparse(height * sum(map(len, firsts)), height, self._interleaved_width):
-            return _sparse(blocks, firsts, height, self._interleaved_width)
+            return sparse_of(blocks, firsts, height, self._interleaved_width)
         dense = np.zeros((height, self._interleaved_width))
         for block, first in zip(blocks, firsts, strict=True):
             if isinstance(block, OneHot):
@@ -83,7 +87,7 @@ class Layout:
         return dense
 
 
-def _sparse(
+def sparse_of(
     blocks: list[np.ndarray | OneHot], firsts: list[np.ndarray], height: int, width: int
 ) -> csr_array:
     slots = np.sort(np.concatenate(firsts))

@@ -1,25 +1,32 @@
 """Encoding a long table in parallel batches, each of which is written straight to its place in the result.
 
-All at once, every step would make a copy of the result's size, and new memory costs more than the arithmetic.
+All at once, every step would copy the whole matrix, and new memory costs more than the arithmetic.
 """
 
+import mmap
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.features.batches import listed
-from riskmin.service.data.features.columns.group import Block, OneHot
+from riskmin.service.data.features.columns.group import OneHot
 from riskmin.service.data.features.columns.numeric import Numeric
+from riskmin.service.data.features.layout import sparse_of
 from riskmin.service.data.features.preprocessor import Preprocessor
 from riskmin.service.data.features.table import TableFeatures
-from riskmin.service.data.matrices import Features, csr, with_rows_zeroed
+from riskmin.service.data.matrices import Features, csr, first_non_finite, prefers_sparse, with_rows_zeroed
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice, merged
+from riskmin.solvers.matrix.block_matrix import BlockMatrix
+from riskmin.solvers.matrix.matrix import Matrix
 
 _CELLS = 2**18  # of a batch, so that it stays in the cache
-_LEAST_ROWS = 2**12  # likewise, so that a column's few calls are worth making
+_LEAST_ROWS = 2**12  # of a batch, so that a column's few calls are worth making
+_WORTH_A_BLOCK = 2**22  # numbers. Fewer stay in the cache from one pass to the next
 
 
 def is_long(preprocessor: Preprocessor, rows: int) -> bool:
@@ -37,65 +44,121 @@ def encode(
     kept: np.ndarray | None = None,
 ) -> tuple[Features, list[Notice]]:
     """As `Preprocessor.encode` does, for any dataset. Of these rows, only the `kept` have entries."""
-    source, chosen = preprocessor.source, listed(rows, dataset.rows)
-    if not is_long(preprocessor, len(chosen)):
+    if not is_long(preprocessor, len(listed(rows, dataset.rows))):
         features, warnings = preprocessor.encode(dataset, rows)
         return features if kept is None else with_rows_zeroed(features, kept), warnings
-    assert isinstance(source, TableFeatures)
-    table, warnings, of_batches = source.as_read(dataset), list[Notice](), list[Notice]()
-    # Levels are looked up once for all the rows.
-    codes = {
-        group: group.read_dataset(table, rows, warnings)
-        for group in source.groups
-        if not isinstance(group, Numeric)
-    }
+    long = _LongTable(preprocessor, dataset, rows, kept)
+    slots = sum(len(firsts) for firsts, _ in long.source.layout.placed(long.blocks(slice(0, 1))))
+    features = long.stacked(lambda own: long.source.layout.joined(long.blocks(own)), slots)
+    return features, long.warnings()
 
-    def read(own: slice) -> list[Any]:
-        some = own if rows is None else rows[own]
-        return [
-            codes[group][own] if group in codes else group.read_dataset(table, some, of_batches)
-            for group in source.groups
-        ]
 
-    def encoded(own: slice) -> Features:
-        features, doubts = preprocessor.finished(
-            source.encode(read(own)), [], lambda row: dataset.place(chosen[own][row])
-        )
-        of_batches.extend(doubts)
-        return features if kept is None else with_rows_zeroed(features, kept[own])
+def in_blocks(
+    preprocessor: Preprocessor, dataset: Dataset, rows: np.ndarray | None, kept: np.ndarray | None
+) -> tuple[Matrix, list[Notice]] | None:
+    """The same features, if they are many numbers beside sparse one-hot levels."""
+    height, width = len(listed(rows, dataset.rows)), preprocessor.width
+    if not is_long(preprocessor, height) or preprocessor.scale == "unit_rows":
+        return None
+    long = _LongTable(preprocessor, dataset, rows, kept)
+    placed = long.source.layout.placed(long.blocks(slice(0, 1)))
+    columns = np.array([each for own, block in placed if not isinstance(block, OneHot) for each in own])
+    slots = sum(len(firsts) for firsts, _ in placed)
+    if height * len(columns) < _WORTH_A_BLOCK or not prefers_sparse(height * slots, height, width):
+        return None
+    block, scaling = np.empty((len(columns), height)), preprocessor.scaling.of_features(columns)
+    fences = preprocessor.fences
+    # Each thread takes whole columns' memory from the system. Batches side by side would wait for one page.
+    threads.each(lambda column: column[:: mmap.PAGESIZE // 8].fill(0.0), list(block))
 
-    count = len(chosen) // _batch_rows(source)
-    batches = [slice(len(chosen) * at // count, len(chosen) * (at + 1) // count) for at in range(count)]
-    blocks = [group.encode(own) for group, own in zip(source.groups, read(slice(0, 1)), strict=True)]
-    room = sum(map(_slots, blocks)) * (np.ones(len(chosen), bool) if kept is None else kept)
-    features = _stacked(encoded, batches, room)
-    # A warning may count rows, or name the first. That is too rare to be worth joining them.
-    return features, preprocessor.encode(dataset, rows)[1] if of_batches else merged(warnings)
+    def levels_of(own: slice) -> Features:
+        """The numbers go to the block."""
+        placed = long.source.layout.placed(long.blocks(own))
+        dense = [each for _, each in placed if not isinstance(each, OneHot)]
+        numbers = dense[0] if len(dense) == 1 else np.hstack(dense)
+        block[:, own] = scaling.apply(fences.pulled_in(numbers, columns) if fences else numbers).T
+        if first_non_finite(block[:, own]):
+            long.finished(long.source.layout.joined(long.blocks(own)), own)  # refuses, naming the line
+        block[:, own][:, ~long.kept[own]] = 0.0
+        firsts, codes = zip(*(each for each in placed if isinstance(each[1], OneHot)), strict=True)
+        return sparse_of(list(codes), list(firsts), len(numbers), width)
+
+    rest = Matrix(long.stacked(levels_of, slots - len(columns)))
+    return BlockMatrix(block, columns, rest, long.kept), long.warnings()
 
 
 def _batch_rows(source: TableFeatures) -> int:
     return max(_CELLS // sum(column.length for column in source.inputs), _LEAST_ROWS)
 
 
-def _slots(block: Block) -> int:
-    """The most entries that one of its rows has."""
-    if isinstance(block, list):
-        return sum(_slots(each) for _, each in block)
-    return (block.codes if isinstance(block, OneHot) else block).shape[1]
+class _LongTable:
+    """Some rows of a table, to be encoded. A batch is a slice of those."""
 
+    def __init__(
+        self, preprocessor: Preprocessor, dataset: Dataset, rows: np.ndarray | None, kept: np.ndarray | None
+    ) -> None:
+        assert isinstance(preprocessor.source, TableFeatures)
+        self.source, self._preprocessor = preprocessor.source, preprocessor
+        self._dataset, self._table = dataset, self.source.as_read(dataset)
+        self._rows, self._listed = rows, listed(rows, dataset.rows)
+        self.kept = np.ones(len(self._listed), bool) if kept is None else kept
+        self._warnings, self._of_batches = list[Notice](), list[Notice]()
+        self._codes = {  # levels are looked up once for all the rows
+            group: group.read_dataset(self._table, rows, self._warnings)
+            for group in self.source.groups
+            if not isinstance(group, Numeric)
+        }
 
-def _stacked(make: Callable[[slice], Features], batches: list[slice], room: np.ndarray) -> Features:
-    """A sparse row has at most as many entries as it has `room`."""
-    first = make(batches[0])
-    if isinstance(first, np.ndarray):
-        dense = np.empty((len(room), first.shape[1]), first.dtype)
-        threads.each(lambda own: np.copyto(dense[own], make(own) if own.start else first), batches)
+    def blocks(self, own: slice) -> list[Any]:
+        """The unscaled features of each group."""
+        some, codes = own if self._rows is None else self._rows[own], self._codes
+        return [
+            group.encode(
+                codes[group][own]
+                if group in codes
+                else group.read_dataset(self._table, some, self._of_batches)
+            )
+            for group in self.source.groups
+        ]
+
+    def finished(self, unscaled: Features, own: slice) -> Features:
+        features, warnings = self._preprocessor.finished(
+            unscaled, [], lambda row: self._dataset.place(self._listed[own][row])
+        )
+        self._of_batches.extend(warnings)
+        return features if self.kept[own].all() else with_rows_zeroed(features, self.kept[own])
+
+    def warnings(self) -> list[Notice]:
+        """A batch's may count rows, or name the first. They are too rare to be worth joining."""
+        if self._of_batches:
+            return self._preprocessor.encode(self._dataset, self._rows)[1]
+        return merged(self._warnings)
+
+    def stacked(self, unscaled: Callable[[slice], Features], slots: int) -> Features:
+        """The finished features of all batches. A sparse row has at most `slots` entries."""
+        height = len(self.kept)
+        count = height // _batch_rows(self.source)
+        batches = [slice(*ends) for ends in pairwise(height * at // count for at in range(count + 1))]
+        first = self.finished(unscaled(batches[0]), batches[0])
+
+        def make(own: slice) -> Features:
+            return self.finished(unscaled(own), own) if own.start else first
+
+        if not isinstance(first, np.ndarray):
+            return _sparse(make, batches, slots * self.kept, first)
+        dense = np.empty((height, first.shape[1]), first.dtype)
+        threads.each(lambda own: np.copyto(dense[own], make(own)), batches)
         return dense
+
+
+def _sparse(
+    make: Callable[[slice], csr_array], batches: list[slice], room: np.ndarray, first: csr_array
+) -> csr_array:
     places, counts = np.r_[0, room.cumsum()], np.zeros(len(room) + 1, np.int64)
     data, indices = np.empty(places[-1], first.dtype), np.empty(places[-1], first.indices.dtype)
 
     def write(own: slice) -> None:
-        batch = make(own) if own.start else first
+        batch = make(own)
         entries = slice(places[own.start], places[own.start] + batch.nnz)
         data[entries], indices[entries], counts[1:][own] = batch.data, batch.indices, np.diff(batch.indptr)
 

@@ -42,6 +42,11 @@ class Scaling:
     def centres(self) -> bool:
         return bool(self.offset.any())
 
+    def of_features(self, chosen: np.ndarray) -> "Scaling":
+        return Scaling(
+            self.name, *(each[chosen] if each.ndim else each for each in (self.offset, self.divisor))
+        )
+
     def apply(self, values: Features) -> Features:
         """Of a CSR matrix only the stored entries change: the caller stores all that have an offset."""
         if self.name == "none" or (self.name == "standard" and not self.divisor.ndim):  # no number column

@@ -150,14 +150,12 @@ class TableFeatures(FeatureSource):
         return instance
 
     def encode(self, values: Values) -> Features:
-        return self._layout.joined(
-            [group.encode(own) for group, own in zip(self.groups, values, strict=True)]
-        )
+        return self.layout.joined([group.encode(own) for group, own in zip(self.groups, values, strict=True)])
 
     def to_onnx(self, inputs: list[Value]) -> GraphFeatures:
         return GraphFeatures(
             [
-                block._replace(features=self._layout.features[group][block.features])
+                block._replace(features=self.layout.features[group][block.features])
                 for group in self.groups
                 for block in group.to_onnx([inputs[at] for at in group.positions])
             ]
@@ -192,10 +190,10 @@ class TableFeatures(FeatureSource):
         return named_as(dataset, self.conventions.types or self._types)
 
     def columns_of(self, features: np.ndarray) -> np.ndarray:
-        return self._layout.columns_of(features)
+        return self.layout.columns_of(features)
 
     def levels_of(self, features: np.ndarray) -> pa.Array:
-        return self._layout.levels_of(features)
+        return self.layout.levels_of(features)
 
     def parts(self, features: np.ndarray, some: slice = slice(None)) -> list[ColumnPart]:
         parts, firsts = self._parts
@@ -232,7 +230,7 @@ class TableFeatures(FeatureSource):
 
     @cached_property
     def width(self) -> int:  # type: ignore[override]
-        return self._layout.width
+        return self.layout.width
 
     @cached_property
     def names(self) -> pa.Array:  # type: ignore[override]
@@ -248,13 +246,13 @@ class TableFeatures(FeatureSource):
 
     @cached_property
     def coded(self) -> list[int]:  # type: ignore[override]
-        return self._layout.starts[[column.coded for column in self.inputs]].tolist()
+        return self.layout.starts[[column.coded for column in self.inputs]].tolist()
 
     @cached_property
     def fill(self) -> np.ndarray:  # type: ignore[override]
         fill = np.zeros(self.width if self._numeric else ())
         for group in self._numeric:
-            fill[self._layout.features[group]] = group.fill
+            fill[self.layout.features[group]] = group.fill
         return fill
 
     @cached_property
@@ -279,14 +277,14 @@ class TableFeatures(FeatureSource):
         return [group for group in self.groups if isinstance(group, Numeric)]
 
     @cached_property
-    def _layout(self) -> Layout:
+    def layout(self) -> Layout:
         return Layout(self.groups)
 
     @cached_property
     def _parts(self) -> tuple[list[ColumnPart], np.ndarray]:
         """In the features' order, and the first feature of each."""
         placed = (
-            part._replace(first=part.first + int(self._layout.starts[at]))
+            part._replace(first=part.first + int(self.layout.starts[at]))
             for group in self.groups
             for column, at in enumerate(group.positions)
             for part in group.parts(column)
@@ -295,7 +293,7 @@ class TableFeatures(FeatureSource):
         return parts, np.array([part.first for part in parts])
 
     def _without_flags(self, group: Numeric) -> np.ndarray:
-        return np.delete(self._layout.features[group], group.flags)
+        return np.delete(self.layout.features[group], group.flags)
 
 
 def _grouped(inputs: Sequence[Input], conventions: Conventions) -> list[Group]:

@@ -128,7 +128,7 @@ def completed(trained: TrainedModel, dataset: Dataset, spec: Spec, limits: Limit
     seen = sample(trained.preprocessor, dataset, present, examples)
     moving = watching.moving(trained.preprocessor.source, seen.series.columns, trained.time)
     sampling = sampling_of(seen, moving, examples.cases, None, has_groups=False)
-    made = profile(trained.model, seen, examples, data, features.values.__getitem__, None, sampling)
+    made = profile(trained.model, seen, examples, data, features.take, None, sampling)
     return replace(trained, target=replace(trained.target, shares=examples.shares), profile=made)
 
 

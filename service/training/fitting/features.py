@@ -1,5 +1,6 @@
 """The features of a plan's rows: for the final fit, and for each fold."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from riskmin.solvers.core.folds import Fold, HeldRows, TrainingSet, Validation
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.core.split import Held, Split
 from riskmin.solvers.matrix.arrays import Features
-from riskmin.solvers.matrix.matrix import Matrix
+from riskmin.solvers.matrix.matrix import Cache, Matrix
 from riskmin.solvers.matrix.packed import matrix_of
 
 _REFERENCE_ROWS = 200
@@ -40,14 +41,28 @@ def encode(plan: Plan, memory: float) -> Encoded:
     if plan.cluster:
         matrix, warnings = plan.cluster.features(plan.spec.dataset_id, dataset, preprocessor, kept, cache)
     else:
-        of_these = None if kept is None else take(kept, rows)
-        features, warnings = long_tables.encode(preprocessor, dataset, rows, of_these)
-        matrix = matrix_of(features, cache, preprocessor.source.coded, memory)
+        matrix, warnings = _matrix(plan, preprocessor, rows, kept, cache, memory)
     counts = None if examples.counts is None else take(examples.counts, rows)
     split = replace(examples.split, places=np.arange(dataset.rows))
     of_rows = take(examples.labels, rows), take(weights, rows), counts, split[rows]
     data = _with_factors(plan, preprocessor, TrainingSet(matrix, *of_rows, examples.class_weights))
     return Encoded(preprocessor, data, warnings)
+
+
+def _matrix(
+    plan: Plan,
+    preprocessor: Preprocessor,
+    rows: np.ndarray | None,
+    kept: np.ndarray | None,
+    cache: Cache | None = None,
+    memory: float = math.inf,
+) -> tuple[Matrix, list[Notice]]:
+    """Of these rows, only the `kept` have entries."""
+    given = preprocessor, plan.dataset, rows, None if kept is None else take(kept, rows)
+    if plan.model_type.takes_blocks(plan.settings) and (found := long_tables.in_blocks(*given)):
+        return found
+    features, warnings = long_tables.encode(*given)
+    return matrix_of(features, cache, preprocessor.source.coded, memory), warnings
 
 
 def _with_factors(plan: Plan, preprocessor: Preprocessor, data: TrainingSet) -> TrainingSet:
@@ -60,7 +75,7 @@ def _with_factors(plan: Plan, preprocessor: Preprocessor, data: TrainingSet) -> 
 def features_of(plan: Plan, whole: Encoded, rows: np.ndarray) -> Features:
     """Of a few of the rows that were trained on."""
     return (
-        whole.preprocessor.encode(plan.dataset, rows)[0] if plan.cluster else whole.data.features.values[rows]
+        whole.preprocessor.encode(plan.dataset, rows)[0] if plan.cluster else whole.data.features.take(rows)
     )
 
 
@@ -131,7 +146,7 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
         encoded_rows = partial(long_tables.encode, preprocessor, plan.dataset)
         reference_rows = None if marks is None else encoded_rows(marks)[0]
         held_rows = HeldRows(encoded_rows(rows)[0], None, *of_rows, reference_rows, split)
-        matrix = matrix_of(encoded_rows(kept=kept > 0)[0], categories=matrix.categories)
+        matrix, _ = _matrix(plan, preprocessor, None, kept > 0)
         return Fold(_with_factors(plan, preprocessor, training._replace(features=matrix)), held_rows)
 
     features = matrix.values if is_shared else preprocessor.encode(plan.dataset)[0]

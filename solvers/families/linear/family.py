@@ -63,6 +63,10 @@ class LinearFamily(ConvexFamily):
             return False
         return True
 
+    def takes_blocks(self, settings: ConvexSettings) -> bool:
+        is_smooth = settings.penalty == "l2" and settings.loss in ("logistic", "squared_hinge")
+        return is_smooth and settings.solver in ("auto", "lbfgs", "newton") and not settings.is_unpenalised
+
     def memory(self, settings: ConvexSettings, size: Size) -> float:
         """A solver keeps about ten numbers for each score of a row, and of a feature.
 

@@ -1,5 +1,7 @@
 """A table that is read in blocks and encoded in batches is what it would be all at once."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,12 @@ from riskmin.service.data.features import long_tables
 from riskmin.service.data.features.preprocessor import Preparation, Preprocessor
 from riskmin.service.data.formats.csv import records
 from riskmin.service.data.formats.files import read_text
+from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
+from riskmin.service.schemas.spec import Spec
+from riskmin.service.training.job import TrainingJob, run_job
+from riskmin.solvers.core.run import Run
+from riskmin.solvers.matrix.block_matrix import BlockMatrix
 
 ROWS = 700
 
@@ -57,6 +64,7 @@ def test_a_spare_file_becomes_its_own_text(tmp_path, start, line_end, end):
 def small_batches(monkeypatch):
     monkeypatch.setattr(long_tables, "_CELLS", 0)
     monkeypatch.setattr(long_tables, "_LEAST_ROWS", 100)
+    monkeypatch.setattr(long_tables, "_WORTH_A_BLOCK", 1)
 
 
 @pytest.mark.parametrize("levels", [3, 300])
@@ -73,6 +81,10 @@ def test_batches_give_the_same_features_and_warnings(upload, levels, wanted):
         assert warnings == expected and sparse.issparse(features) == (levels > 3 and wanted.one_hot)
         features, whole = (each.toarray() if sparse.issparse(each) else each for each in (features, whole))
         np.testing.assert_array_equal(features, whole if some is None else np.where(some[:, None], whole, 0))
+        if found := long_tables.in_blocks(preprocessor, table, rows, some):
+            np.testing.assert_array_equal(found[0].values.toarray(), features)
+            assert found[1] == expected
+        assert bool(found) == (levels > 3 and wanted.one_hot)
 
 
 @pytest.mark.usefixtures("small_batches")
@@ -84,7 +96,37 @@ def test_a_later_batch_names_its_own_lines(upload):
     assert (warning.code, warning.rows) == ("missing_input", {"a": 2})
     written.loc[450, "a"] = 1e308
     tiny = upload(frame().assign(a=frame().a / 1000).to_csv(index=False))
-    with pytest.raises(InvalidInput, match='Line 452, column "a"'):
-        long_tables.encode(
-            Preprocessor.learn(tiny, Roles("y"), None, Preparation()), upload(written.to_csv(index=False))
-        )
+    preprocessor, table = (
+        Preprocessor.learn(tiny, Roles("y"), None, Preparation()),
+        upload(written.to_csv(index=False)),
+    )
+    for encode in (long_tables.encode, long_tables.in_blocks):
+        with pytest.raises(InvalidInput, match='Line 452, column "a"'):
+            encode(preprocessor, table, None, None)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"lambda": 1e-3},
+        {"target": "three", "missing": "indicator"},
+        {"scale": "robust", "outliers": "clip"},
+    ],
+)
+def test_a_job_on_blocks_gives_the_same_model_and_makes_no_second_copy(upload, request, monkeypatch, fields):
+    written = frame(300).assign(three=np.arange(ROWS) % 3)
+    written["y"] = (written.a + (written.kind == "k1") + written.y > 1) * 1
+    written.loc[5, "b"] = 1e6
+    table = upload(written.to_csv(index=False))
+    spec = Spec(dataset_id="d", **{"target": "y", "epsilon": 1e-8, "validation": {"fraction": 0.2}} | fields)
+    job = TrainingJob(spec, lambda _: table, Limits(), None)
+    expected = run_job(job, Run())
+    request.getfixturevalue("small_batches")
+    monkeypatch.delattr(BlockMatrix, "values")
+    with patch.object(long_tables, "BlockMatrix", wraps=BlockMatrix) as made:
+        found = run_job(job, Run())
+    assert made.call_count == 2 and found.description["converged"]
+    assert found.metrics["objective"] == pytest.approx(expected.metrics["objective"], rel=1e-7)
+    losses = [each.description["validation"]["log_loss"] for each in (found, expected)]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-4)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.matrix import duplicates
+from riskmin.solvers.matrix.block_matrix import BlockMatrix
 from riskmin.solvers.matrix.matrix import Matrix
 from tests.support.fitting import certified_fit
 from tests.support.needs import needs
@@ -30,6 +31,28 @@ def test_products(shape, count, layout):
     assert np.allclose(matrix.rmatvec(factors, squared=True), (values**2).T @ factors)
     assert np.allclose(matrix.gram(factors[:, 0].copy()), values.T @ (factors[:, :1] * values))
     assert np.allclose(matrix.square_norms, (values**2).sum(axis=1))
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_block_beside_sparse_columns(count):
+    random, columns, is_filled = np.random.default_rng(0), np.array([7, 2, 3]), np.arange(500) % 5 > 0
+    others = random.normal(size=(500, 20)) * (random.random((500, 20)) < 0.1) * is_filled[:, None]
+    others[:, columns] = 0.0
+    values = others.copy()
+    values[:, columns] = random.normal(size=(500, 3)) * is_filled[:, None]
+    matrix = BlockMatrix(values.T[columns], columns, Matrix(sparse.csr_array(others)), is_filled)
+    coef, factors = random.normal(size=(20, count)), random.normal(size=(500, count))
+    assert np.allclose(matrix.times(coef), values @ coef)
+    assert np.allclose(matrix.round_trip(coef, lambda *_: None), values.T @ values @ coef)
+    assert np.allclose(matrix.rmatvec(factors, squared=True), (values**2).T @ factors)
+    assert np.allclose(matrix.gram(factors[:, 0].copy()), values.T @ (factors[:, :1] * values))
+    assert np.allclose(matrix.square_norms, (values**2).sum(axis=1))
+    assert np.allclose(matrix.densities, (values != 0).mean(axis=0))
+    assert np.allclose(matrix.class_sums(sparse.csr_array(factors.T)), factors.T @ values)
+    rows, some = np.array([9, 4, 4, 10]), np.array([3, 0, 7])
+    assert (matrix.block(rows, some, np.float64) == values[np.ix_(rows, some)]).all()
+    assert (matrix.take(rows).toarray() == values[rows]).all() and "values" not in vars(matrix)
+    assert (matrix.values.toarray() == values).all() and matrix.entries == np.count_nonzero(values)
 
 
 def test_products_with_more_weights_than_a_cache_holds():
