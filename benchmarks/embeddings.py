@@ -3,6 +3,9 @@
 python -m benchmarks.embeddings
 """
 
+import statistics
+from functools import partial
+
 import numpy as np
 
 from benchmarks.harness import (
@@ -16,7 +19,7 @@ from benchmarks.harness import (
     watched_worker,
 )
 
-ROWS, WIDTH, CLASSES, PASSES = 100_000, 384, 100, 10
+ROWS, WIDTH, CLASSES, PASSES, RUNS = 100_000, 384, 100, 10, 3
 JOBS = {"lambda 1e-6": {"lambda": 1e-6}, "no settings": {}}
 
 
@@ -43,15 +46,21 @@ def limit(features):
 
 
 def measured(settings, features, labels):
-    """A first job on its dataset. The worker has loaded its code, by a job on other rows."""
+    """The median of first jobs, each on an upload of its own; and the worker's peak after one of them."""
+    times, peak = [], None
     with watched_worker() as (api, peak_megabytes):
         other = {"id": upload(api, *made_up(ROWS // 10, 2))}
-        run_job(api, {"dataset_id": other["id"], "lambda": 1e-3, "validation": {"fraction": 0.2}})
-        spec = {"dataset_id": upload(api, features, labels), **settings}
-        seconds, job = timed(lambda: run_job(api, spec))
-        model, peak = api.read(f"/models/{job['model_id']}"), peak_megabytes()
+        run_job(
+            api, {"dataset_id": other["id"], "lambda": 1e-3, "validation": {"fraction": 0.2}}
+        )  # loads code
+        for _ in range(RUNS):
+            spec = {"dataset_id": upload(api, features, labels), **settings}
+            seconds, job = timed(partial(run_job, api, spec))
+            times, peak = [*times, seconds], peak or round(peak_megabytes())
+        model = api.read(f"/models/{job['model_id']}")
         assert model["converged"], model
-        return seconds, f"{model['lambda']:.3g}", f"{api.evaluate(model, other)['log_loss']:.4f}", round(peak)
+        loss = api.evaluate(model, other)["log_loss"]
+    return statistics.median(times), max(times), f"{model['lambda']:.3g}", f"{loss:.4f}", peak
 
 
 def main():
@@ -61,7 +70,7 @@ def main():
     print(f"{PASSES} passes by BLAS take {least:.2f} s")
     found = {name: measured(settings, features, labels) for name, settings in JOBS.items()}
     print_table(
-        ["job", "times BLAS", "seconds", "lambda", "log loss on new rows", "worker's peak, MB"],
+        ["job", "times BLAS", "seconds", "slowest", "lambda", "log loss on new rows", "worker's peak, MB"],
         ([name, figures[0] / least, *figures] for name, figures in found.items()),
     )
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskmin.solvers.convex.problem import Point, Problem
+from riskmin.solvers.convex.problem import MANY_SCORES, Point, Problem
 from riskmin.solvers.objective.penalties import L0, LHalf
 
 POINTS = 30
@@ -43,7 +43,9 @@ def primal_grid(problems: Sequence[Problem]) -> LambdaGrid:
     grid = LambdaGrid(largest, light, min(light / depth, largest / 1e3))
     if penalty.l1 or isinstance(penalty, LHalf):
         return grid
-    if problems[0].features.is_graded or risk * cases < _AMPLE * slopes.size:
+    # Over many classes the risk of w = 0 is large, and says little of what a fit will leave.
+    telling = risk if problems[0].loss.score_count <= MANY_SCORES else min(risk, 1.0)
+    if problems[0].features.is_graded or telling * cases < _AMPLE * slopes.size:
         return grid._replace(heavy=_HEAVY * light)
     # The held-out risk is so flat near its least that half as many lambdas come as close.
     return grid._replace(points=POINTS // 2, heavy=_HEAVY * float(np.median(scales)) / (2.0 * cases))

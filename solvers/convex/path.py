@@ -20,6 +20,7 @@ from riskmin.solvers.matrix.arrays import Arrays
 
 _PATH_EPSILON = 1e-3  # the noise in held-out figures is larger than this
 _PATIENCE = 4  # points of a full grid
+_MANY_CASES = 4000  # held out. A rise of a tenth is then no chance, and further fits are costly
 _WELL_PAST = 2.5  # the best lambda, over the present one
 
 
@@ -82,7 +83,9 @@ class Path(Stages):
         by_metric, by_errors = trail.leaders
         best = max(by_metric, risks.index(min(risks)), by_errors * losses[by_errors].is_wild)
         misleading = losses[-1].is_wild and now.lam > light
-        overfits = best < len(points) - self._patience and risks[-1] > 1.02 * min(risks) and not misleading
+        is_steep = losses[-1].cases >= _MANY_CASES and risks[-1] > 1.1 * min(risks)
+        patience = min(self._patience, 2) if is_steep else self._patience
+        overfits = best < len(points) - patience and risks[-1] > 1.02 * min(risks) and not misleading
         # Above the light lambda, a column of a small scale may still be waiting for its turn.
         # And while the training risk falls ever faster, so may a difference between like columns.
         is_slowing = points[-2].risk - now.risk < points[-3].risk - points[-2].risk

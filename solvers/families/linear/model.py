@@ -47,10 +47,11 @@ class LinearModel(LossModel):
         if not isinstance(features, np.ndarray) or features.dtype == np.float64:
             return features @ self.coef + self.intercept
         scores = np.empty((len(features), len(self.intercept)))
-        step = max(1, _BLOCK_ENTRIES // len(self.coef))
-        for start in range(0, len(features), step):
-            scores[start : start + step] = features[start : start + step] @ self.coef
-        return scores + self.intercept
+        threads.each(
+            lambda rows: np.add(features[rows] @ self.coef, self.intercept, out=scores[rows]),
+            threads.chunks(len(features), max(1, _BLOCK_ENTRIES // len(self.coef))),
+        )
+        return scores
 
     def to_onnx(self, features: GraphFeatures) -> Outputs:
         return self.outputs(features.times(self.coef) + self.intercept)
