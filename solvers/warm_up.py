@@ -25,7 +25,13 @@ _FITTING = [family for family in FAMILIES.values() if not family.needs_image]
 # Beyond a small table, these shapes lead the solvers that `auto` picks for large data down their other paths.
 _LARGE_SHAPES = [(70_000, 150), (600, 5_000)]
 _FOR_LARGE = ("newton", "lbfgs", "dual_cd")
-_FOR_STORED = [(2, "logistic", "l2"), (2, "logistic", "l1"), (2, "hinge", "l2"), (10, "logistic", "l2")]
+_FOR_STORED = [
+    (2, "logistic", "l2"),
+    (2, "logistic", "l1"),
+    (2, "hinge", "l2"),
+    (10, "logistic", "l2"),
+    (17, "logistic", "l2"),
+]
 
 
 def common() -> None:
