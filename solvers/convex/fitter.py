@@ -70,7 +70,7 @@ class Fitter(ABC):
         earlier = earlier[-1:] if self.solvers[solver].follows_paths else earlier
         for index, problem in enumerate(problems):
             threads.check()
-            if is_rough and self.solvers[solver].searches_narrow and narrow.serves(problem, epsilon):
+            if is_rough and _searches_narrow(self.solvers[solver], problem, epsilon):
                 problem = problem.rounded
             start = _start(problem, [each.bests[index].point for each in earlier])
             bests.append(BestSoFar(start, dict(earlier[-1].bests[index].leftovers) if earlier else None))
@@ -91,7 +91,7 @@ class Fitter(ABC):
         if solver.wants_convex_start and not solution.problem.convex:
             solve = partial(from_convex_start, solve)
         checks_start = not (is_rough and solver.follows_paths)
-        if solver.searches_narrow and not is_rough and narrow.serves(solution.problem, epsilon):
+        if not is_rough and _searches_narrow(solver, solution.problem, epsilon):
             solve, checks_start = partial(narrow.searched, solve, epsilon), False
         return Driver(solution, solve, solver.max_epochs, epsilon, self.settings, run, is_rough, checks_start)
 
@@ -128,6 +128,11 @@ class Fitter(ABC):
 
     def warnings(self, solution: Solution) -> list[Notice]:
         return []
+
+
+def _searches_narrow(solver: Solver, problem: Problem, epsilon: Epsilon) -> bool:
+    is_able = solver.searches_narrow(problem.loss.score_count, numeric(epsilon))
+    return is_able and narrow.serves(problem, epsilon)
 
 
 def _start(problem: Problem, earlier: list[Point]) -> Point:

@@ -72,5 +72,7 @@ def _search(solve: Solve, epsilon: Epsilon, start: Point, budget: Budget) -> Gen
         yield (exact := problem.exact_step(unproved))
         best = exact.point if exact.point.objective <= best.objective else best
     if not budget.refusal:
-        budget.leftovers.clear()  # what was learnt may be noise
+        duals = [each for each in budget.leftovers.get("duals", []) if np.isfinite(each).all()]
+        budget.leftovers.clear()  # what was learnt may be noise, but rounding leaves a dual point feasible
+        budget.leftovers.update({"duals": duals} if duals else {})
     return best

@@ -29,7 +29,7 @@ class Solver:
     wants_convex_start: bool = True  # on a non-convex problem
     follows_paths: bool = False  # it finds its own start from the earlier lambdas
     takes_shards: bool = False  # it reaches the rows through `RowSums` alone
-    searches_narrow: bool = False  # see narrow.py
+    searches_narrow: Callable[[int, float], bool] = lambda scores, epsilon: False  # see narrow.py
     package: str = "riskmin.solvers.convex.methods"
 
     def load(self) -> Callable[..., Any]:
@@ -60,7 +60,7 @@ SOLVERS = {
         ("l2", "exp_square", "none"),
         follows_paths=True,
         takes_shards=True,
-        searches_narrow=True,
+        searches_narrow=lambda scores, epsilon: True,
     ),
     "gradient": Solver("first_order:gradient", _SMOOTH, PENALTIES, ("step",), 100_000, takes_shards=True),
     "nesterov": Solver("first_order:nesterov", _SMOOTH, PENALTIES, ("step",), 100_000, takes_shards=True),
@@ -73,6 +73,7 @@ SOLVERS = {
         ("l2",),
         multiclass="ovr",
         follows_paths=True,
+        searches_narrow=lambda scores, epsilon: scores == 1 and epsilon >= 1e-5,
     ),
     "augmented_lagrangian": Solver(
         "augmented_lagrangian:augmented_lagrangian", ("hinge",), _NORMS, takes_shards=True

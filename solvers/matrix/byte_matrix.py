@@ -55,6 +55,10 @@ class ByteMatrix(Matrix):
     def _for_kernels(self) -> Rows:
         return self.rows if self.dtype is np.float64 else self._narrow_rows
 
+    @property
+    def rounded_rows(self) -> Rows:
+        return self._for_kernels
+
     def _gains_by_float32(self, scores: int) -> bool:
         return True
 

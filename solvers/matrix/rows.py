@@ -90,8 +90,8 @@ Rows = DenseRows | SparseRows | ByteRows
 @inlined
 def look_ahead(rows: Rows, order: np.ndarray, index: int) -> int:
     """In a random order, memory is the bottleneck. Fetches the next rows, and returns one further on."""
-    rows.fetch(order[min(index + 2, len(order) - 1)])
-    later = order[min(index + 6, len(order) - 1)]
+    rows.fetch(order[min(index + 8, len(order) - 1)])
+    later = order[min(index + 14, len(order) - 1)]
     rows.locate(later)
     return later
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskmin.solvers.compute.jit import compiled, row_loop
-from riskmin.solvers.compute.simd import prefetch
+from riskmin.solvers.compute.jit import compiled, inlined, row_loop
+from riskmin.solvers.compute.simd import in_lanes, prefetch
 from riskmin.solvers.convex import duality
 from riskmin.solvers.convex.budget import Budget
 from riskmin.solvers.convex.methods.newton import newton
@@ -59,9 +59,8 @@ def _binary_descent(start: Point, budget: Budget) -> Descent:
     assert isinstance(problem.loss, Binary)
     loss, height = problem.loss.margin_loss, problem.features.height
     (data, mean_row), signs = dual_rows.centred(problem, budget), 2.0 * problem.labels - 1.0
-    state = _BinaryDual(
-        signs, np.zeros(height), np.zeros(height), np.zeros(problem.features.width), np.zeros(3)
-    )
+    uncentred = in_lanes(1, len(mean_row), problem.features.dtype)[0, : len(mean_row)]
+    state = _BinaryDual(signs, np.zeros(height), np.zeros(height), uncentred, np.zeros(3))
     if earlier := budget.leftovers.get("duals", [])[-2 if budget.is_rough else -1 :]:
         state.alphas[:] = np.abs(dual_rows.extrapolated(earlier)[:, 0])
         moves = data.reach * signs * state.alphas
@@ -77,26 +76,28 @@ def _binary_descent(start: Point, budget: Budget) -> Descent:
         target = SLACK * budget.epsilon * point.objective if budget.is_rough and point is start else target
         last_epoch = budget.epochs + _ROUND_EPOCHS
         while len(active) and budget.epochs < last_epoch and budget.take(len(active) / height):
-            budget.random.shuffle(active)
-            kept, active_gap, tolerance = _sweep(loss, data, state, active, tolerance)
+            kept, active_gap, tolerance = _sweep(loss, data, state, active, tolerance, _seed(budget))
             active = active[:kept]
             if active_gap <= target:
                 break
             _sweep_worst(loss, data, state, active, budget)
 
         imbalance, _, multiplier = state.totals
-        coef = state.uncentred - imbalance * mean_row if problem.has_intercept else state.uncentred.copy()
-        point = problem.at(coef[:, None], np.array([multiplier - coef @ mean_row]))
+        coef = state.uncentred - imbalance * mean_row if problem.has_intercept else state.uncentred
+        point = problem.at(coef[:, None].astype(float), np.array([multiplier - coef @ mean_row]))
         earlier_gap = gap
         active, gap = _review(loss, data, state.alphas, point.scores[:, 0] * signs, tolerance)
         # The rows' gaps leave out what the imbalance costs.
-        guess = gap + abs(2.0 * problem.penalty.l2 * imbalance * multiplier) if budget.is_rough else None
-        yield Step(point, (-signs * state.alphas)[:, None], guess=guess)
+        guess = gap + abs(2.0 * problem.penalty.l2 * imbalance * multiplier)
+        # A proof can wait while the gap falls quickly, and more rounds will follow.
+        can_wait = budget.take() and gap <= CRAWLING * earlier_gap
+        yield Step(
+            point, (-signs * state.alphas)[:, None], guess=guess if budget.is_rough or can_wait else None
+        )
         if loss.traits.smooth and budget.epochs >= last_epoch and gap > CRAWLING * earlier_gap:
             return point
         if not len(active):
             active = _skip_ahead(data, state, point.scores[:, 0] * state.signs)
-        budget.take()
     return None
 
 
@@ -107,8 +108,11 @@ def _sweep_worst(loss: Any, data: Centred, state: _BinaryDual, active: np.ndarra
     if state.violations[worst].sum() > violations.sum() / 2:
         for _ in range(min(10, len(active) // (3 * len(worst)))):
             if budget.take(len(worst) / len(state.alphas)):
-                budget.random.shuffle(worst)
-                _sweep(loss, data, state, worst, np.inf)
+                _sweep(loss, data, state, worst, np.inf, _seed(budget))
+
+
+def _seed(budget: Budget) -> int:
+    return int(budget.random.bit_generator.random_raw()) >> 1
 
 
 def _skip_ahead(data: Centred, state: _BinaryDual, margins: np.ndarray) -> np.ndarray:
@@ -127,14 +131,25 @@ def _row_gap(loss: Any, alpha: float, margin: float) -> float:
     return loss.at(margin)[0] + loss.conjugate(alpha) + alpha * margin
 
 
+@inlined
+def _shuffle(rows: np.ndarray, seed: int) -> None:
+    """By Knuth's congruential generator. numpy's unbiased draws cost as much as a step on a short row."""
+    bits, half = np.uint64(seed), np.uint64(32)
+    for last in range(len(rows) - 1, 0, -1):
+        bits = bits * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = (bits >> half) * np.uint64(last + 1) >> half
+        rows[last], rows[other] = rows[other], rows[last]
+
+
 @row_loop
 def _sweep(
-    loss: Any, data: Centred, state: _BinaryDual, active: np.ndarray, tolerance: float
+    loss: Any, data: Centred, state: _BinaryDual, active: np.ndarray, tolerance: float, seed: int
 ) -> tuple[int, float, float]:
-    """Step in each active alpha. Rows with more slack than `tolerance` are dropped from `active`.
+    """Step in each active alpha, in random order. Rows with more slack than `tolerance` leave `active`.
 
     Returns how many are kept, the gap that was met on the way, and the next tolerance.
     """
+    _shuffle(active, seed)
     alphas = state.alphas
     imbalance, along_mean, multiplier = state.totals[0], state.totals[1], state.totals[2]
     kept, gap, violation, violators = 0, 0.0, 0.0, 0

@@ -29,9 +29,9 @@ class Centred(NamedTuple):
 def centred(problem: Problem, budget: Budget) -> tuple[Centred, np.ndarray]:
     """And the mean row."""
     features, shares = problem.features, problem.shares
-    if "centre" not in budget.leftovers:
-        budget.leftovers["centre"] = _centre(problem)
-    mean_row, along_mean = budget.leftovers["centre"]
+    if (name := "rounded centre" if problem.is_rounded else "centre") not in budget.leftovers:
+        budget.leftovers[name] = _centre(problem)
+    mean_row, along_mean = budget.leftovers[name]
     reach, mean_square = shares / (2.0 * problem.penalty.l2), float(mean_row @ mean_row)
     squares, stiffness = features.square_norms, 0.0
     if problem.has_intercept:

@@ -1,11 +1,13 @@
 """Proximal Newton's inner problem: minimise g'(w - start) + (w - start)'H(w - start) / 2 + l1 * |w|."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from riskmin.solvers.compute.jit import inlined, row_loop
+from riskmin.solvers.compute.jit import row_loop
 from riskmin.solvers.convex import duality
 from riskmin.solvers.convex.budget import Budget
 from riskmin.solvers.convex.methods.tools.hessian import exact
@@ -122,20 +124,23 @@ def solve_by_columns(
     start, gradient = point.coef[columns, scores], point.gradient[columns, scores]
     count, height = hessian.curvatures.shape
     state = ColumnState(start.copy(), np.zeros((count, height)), np.zeros(height), np.zeros(count))
-    l1, accuracy = point.problem.penalty.l1, _column_accuracy(point, start, budget)
+    sweep = partial(_column_sweep, hessian, start, gradient, point.problem.penalty.l1)
+    accuracy, slopes = _column_accuracy(point, start, budget), np.empty(len(start))
     last, streak, marked, violations = ColumnState(*(each.copy() for each in state)), 0, start, []
-    for sweep in range(1, most_sweeps + 1):
-        order = budget.random.permutation(len(start))
-        violations.append(violation := _column_sweep(hessian, state, order, start, gradient, l1))
+    for done in range(1, most_sweeps + 1):
+        violations.append(
+            violation := sweep(state, budget.random.permutation(len(start)), np.empty(0), slopes)
+        )
         if violation <= accuracy * violations[0] or not budget.take():
             return state.weights, True
-        streak = streak + 1 if sweep < 4 or violation < _SETBACK * min(violations) else 0
-        if sweep % _SPELL == 0:
-            if sweep > _SPELL and violation > violations[-1 - _SPELL] / 2:
+        streak = streak + 1 if violation < _SETBACK * min(violations) else 0
+        if done % _SPELL == 0:
+            if done > _SPELL and violation > violations[-1 - _SPELL] / 2:
                 travelled = hessian.diagonal * (state.weights - marked) ** 2
-                few = np.sort(np.argsort(-travelled, kind="stable")[:_FEW])
-                _solve_for(few, point, columns, hessian, state, start, gradient, budget)
-                streak = 0
+                few, streak = np.sort(np.argsort(-travelled, kind="stable")[:_FEW]), 0
+                _solve_together(
+                    point, columns[few], scores[few], state.weights[few], partial(sweep, state, few), budget
+                )
             marked = state.weights.copy()
         # All of the state is linear in the weights.
         momentum = min(streak / (streak + 2), _MOMENTUM)
@@ -152,24 +157,22 @@ def _column_accuracy(point: Point, start: np.ndarray, budget: Budget) -> float:
     return min(max(needed, _TIGHT), _LOOSE)
 
 
-def _solve_for(
-    few: np.ndarray,
+def _solve_together(
     point: Point,
     columns: np.ndarray,
-    hessian: ColumnHessian,
-    state: ColumnState,
-    start: np.ndarray,
-    gradient: np.ndarray,
+    scores: np.ndarray,
+    weights: np.ndarray,
+    set_to: Callable[[np.ndarray, np.ndarray], float],
     budget: Budget,
 ) -> None:
-    """Minimise over a few weights at once: those of columns that are nearly alike crawl one at a time."""
-    problem, slopes = point.problem, np.zeros(len(few))
-    distinct, places = np.unique(columns[few], return_inverse=True)
+    """For a few weights: those of columns that are nearly alike crawl if they move one at a time."""
+    problem, slopes = point.problem, np.empty(len(weights))
+    distinct, places = np.unique(columns, return_inverse=True)
     narrow = point.of(replace(problem, features=problem.features.keep_columns(distinct)))
-    matrix = exact(narrow, places, hessian.scores[few]).matrix
-    _set_weights(hessian, state, few, state.weights[few], start, gradient, slopes)
-    weights = solve_dense(matrix, slopes, state.weights[few], problem.penalty.l1, budget)
-    _set_weights(hessian, state, few, weights, start, gradient, slopes)
+    set_to(weights, slopes)
+    set_to(
+        solve_dense(exact(narrow, places, scores).matrix, slopes, weights, problem.penalty.l1, budget), slopes
+    )
 
 
 def _column_hessian(point: Point, columns: np.ndarray, scores: np.ndarray) -> ColumnHessian:
@@ -214,66 +217,46 @@ def _column_curvatures(
 @row_loop
 def _column_sweep(
     hessian: ColumnHessian,
-    state: ColumnState,
-    order: np.ndarray,
     start: np.ndarray,
     gradient: np.ndarray,
     l1: float,
-) -> float:
-    """Returns the sum of the violations of optimality that it met, each as the slope that it removed."""
-    weights, violation = state.weights, 0.0
-    for a in order:
-        slope = _slope(hessian, state, a, start, gradient)
-        new = soft_threshold(hessian.diagonal[a] * weights[a] - slope, l1) / hessian.diagonal[a]
-        violation += hessian.diagonal[a] * abs(new - weights[a])
-        _set_weight(hessian, state, a, new)
-    return violation
-
-
-@row_loop
-def _set_weights(
-    hessian: ColumnHessian,
     state: ColumnState,
-    few: np.ndarray,
-    weights: np.ndarray,
-    start: np.ndarray,
-    gradient: np.ndarray,
+    order: np.ndarray,
+    goals: np.ndarray,
     slopes: np.ndarray,
-) -> None:
-    """And note each one's slope, just after it is set."""
-    for index, a in enumerate(few):
-        _set_weight(hessian, state, a, weights[index])
-        slopes[index] = _slope(hessian, state, a, start, gradient)
-
-
-@inlined
-def _slope(
-    hessian: ColumnHessian, state: ColumnState, a: int, start: np.ndarray, gradient: np.ndarray
 ) -> float:
-    rows, column, score = hessian.rows, hessian.places[a], hessian.scores[a]
-    slope = gradient[a] + hessian.ridge * (state.weights[a] - start[a])
-    for other in range(hessian.cross.shape[1]):
-        slope += hessian.cross[a, other] * state.intercept[other]
-    slope += dot(rows, column, state.pull[score])
-    if len(hessian.coupling):
-        for position in rows.positions(column):
-            row, value = rows.entry(column, position)
-            slope -= value * hessian.coupling[score, row] * state.coupled[row]
-    return slope
+    """Set each weight to its best, or to its goal if there are any, and note the slope that it had.
 
+    Returns the sum of the violations of optimality that it met, each as the slope that it removed.
+    """
+    rows, weights, is_coupled = hessian.rows, state.weights, len(hessian.coupling) > 0
+    violation = 0.0
+    for index, a in enumerate(order):
+        column, score = hessian.places[a], hessian.scores[a]
+        slope = gradient[a] + hessian.ridge * (weights[a] - start[a])
+        for other in range(hessian.cross.shape[1]):
+            slope += hessian.cross[a, other] * state.intercept[other]
+        pull, curvatures = state.pull[score], hessian.curvatures[score]
+        slope += dot(rows, column, pull)
+        if is_coupled:
+            for position in rows.positions(column):
+                row, value = rows.entry(column, position)
+                slope -= value * hessian.coupling[score, row] * state.coupled[row]
 
-@inlined
-def _set_weight(hessian: ColumnHessian, state: ColumnState, a: int, weight: float) -> None:
-    rows, column, score = hessian.rows, hessian.places[a], hessian.scores[a]
-    move, state.weights[a] = weight - state.weights[a], weight
-    if move != 0.0:
+        best = soft_threshold(hessian.diagonal[a] * weights[a] - slope, l1) / hessian.diagonal[a]
+        new = goals[index] if len(goals) else best
+        move, weights[a], slopes[index] = new - weights[a], new, slope
+        violation += hessian.diagonal[a] * abs(move)
+        if move == 0.0:
+            continue
+
         for other in range(hessian.cross.shape[1]):
             state.intercept[other] += move * hessian.follow[a, other]
-        pull, curvatures = state.pull[score], hessian.curvatures[score]
         for position in rows.positions(column):
             row, value = rows.entry(column, position)
             pull[row] += move * value * curvatures[row]
-        if len(hessian.coupling):
+        if is_coupled:
             for position in rows.positions(column):
                 row, value = rows.entry(column, position)
                 state.coupled[row] += move * value * hessian.coupling[score, row]
+    return violation
