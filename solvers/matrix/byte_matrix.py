@@ -83,26 +83,23 @@ def compact(features: Matrix, scores: int) -> Matrix:
     """In bytes, if that is exact and quicker. Only a stored matrix can leave the memory to make room."""
     if not (features.is_stored and features.can_be_copied and features.height > features.width):
         return features
-    stored = features.rows.values
-    cells, stored_bytes = (
-        features.height * features.width,
-        stored.nbytes + 4 * stored.size * features.is_sparse,
-    )
+    stored = features.values if isinstance(features.values, np.ndarray) else features.values.data
+    cells = features.height * features.width
+    stored_bytes = stored.nbytes + 4 * stored.size * features.is_sparse
     # Several scores fill the vectors of sparse rows as they are.
     is_full = not features.is_sparse or (scores == 1 and cells <= _CELLS_AN_ENTRY * features.entries)
-    if not (is_full and cells < stored_bytes and (step := _step(stored.reshape(-1)))):
+    if not (is_full and cells < stored_bytes and (step := _step(stored))):
         return features
     if not (made := features.derived("bytes", partial(_encoded, features, step))):
         return features
     release(features.values)
-    return ByteMatrix(
-        made["codes"], step, lambda: features.values, features.entries, features.cache_under("bytes")
-    )
+    cache = features.cache_under("bytes")
+    return ByteMatrix(made["codes"], step, lambda: features.values, features.entries, cache)
 
 
 def _step(values: np.ndarray) -> float:
     """That a sample's values are multiples of, or 0."""
-    runs = [values[first : first + _RUN] for first in range(0, len(values), 1 + len(values) // _RUNS)]
+    runs = [values.flat[first : first + _RUN] for first in range(0, values.size, 1 + values.size // _RUNS)]
     levels = np.unique(np.concatenate([[0.0], *runs]))
     if not (
         1 < len(levels) <= _MOST_CODE + 1 and levels[0] == 0.0 and 1e-100 < levels[1] <= levels[-1] < 1e100

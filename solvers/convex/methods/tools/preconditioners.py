@@ -146,10 +146,9 @@ def _curved_columns(point: Point, score: int, l2: float) -> np.ndarray:
 def _one_block_a_score(point: Point, random: np.random.Generator, least_l2: float) -> Preconditioner:
     """Each from its own sample of rows."""
     diagonal, totals, (width, count) = point.hessian_diagonal, point.curvature_totals, point.coef.shape
+    most = int(totals.argmax())
     is_origin = not point.coef.any()  # all rows have the same probabilities, so blocks differ by a factor
-    columns = [
-        _curved_columns(point, totals.argmax() if is_origin else each, least_l2) for each in range(count)
-    ]
+    columns = [_curved_columns(point, most if is_origin else each, least_l2) for each in range(count)]
     size = sum(map(len, columns)) // count
     offsets, rows = [random.random() for _ in range(count)], _sample_size(point.problem, width, count)
 
@@ -159,7 +158,7 @@ def _one_block_a_score(point: Point, random: np.random.Generator, least_l2: floa
 
     if is_origin:
         factors = (totals / max(totals.max(), 1e-300)).astype(np.float32)
-        blocks = list(np.multiply.outer(factors, block(int(totals.argmax()))))
+        blocks = list(np.multiply.outer(factors, block(most)))
     else:
         blocks = threads.each(block, range(count))
 
