@@ -125,7 +125,7 @@ def _on_disk(upload: UploadFile, path: Path) -> Path:
     """A copy at `path`, unless it is large, and so in a temporary file for which the system has a name."""
     if (upload.size or 0) > MultiPartParser.spool_max_size:
         upload.file.flush()
-        if (own := Path(f"/proc/self/fd/{upload.file.fileno()}")).exists():
+        with suppress(OSError), (own := Path(f"/proc/self/fd/{upload.file.fileno()}")).open("r+b"):
             return own
     with path.open("wb") as file:
         shutil.copyfileobj(upload.file, file, 2**20)

@@ -47,7 +47,7 @@ class BlockMatrix(Matrix):
         return sums
 
     def _row_bytes(self) -> int:
-        return 2 * 8 * len(self._columns) + self._rest._row_bytes()  # BLAS gains by the nearer cache
+        return self._block.itemsize * len(self._columns) + self._rest._row_bytes()
 
     def _multiply(self, chunk: slice, coef: np.ndarray, scores: np.ndarray | None = None) -> np.ndarray:
         scores = self._rest._multiply(chunk, coef, scores)
