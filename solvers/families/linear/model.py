@@ -1,7 +1,8 @@
 """A trained linear model, and the fitter that makes one."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +10,11 @@ from scipy import sparse
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.convex.likelihood import MOST_WEIGHTS, Likelihood
+from riskmin.solvers.convex.methods import small_newton
 from riskmin.solvers.convex.primal_fitter import PrimalFitter
 from riskmin.solvers.convex.problem import Point, Problem
-from riskmin.solvers.convex.settings import ConvexSettings
+from riskmin.solvers.convex.registry import SOLVERS
+from riskmin.solvers.convex.settings import ConvexSettings, Epsilon
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core import checks
 from riskmin.solvers.core.attribution import mean_row
@@ -98,10 +101,22 @@ class LinearModel(LossModel):
 
 class LinearFitter(PrimalFitter):
     takes_any_start = True
+    solvers = SOLVERS | {"small_newton": replace(SOLVERS["lbfgs"], function="small_newton:small_newton")}
 
     def __init__(self, data: TrainingSet, settings: ConvexSettings, run: Run) -> None:
         super().__init__(data, settings, run)
         self._factors = data.factors if settings.is_unpenalised else None
+
+    def choose_solver(self, problem: Problem, epsilon: Epsilon, is_rough: bool = False) -> tuple[str, str]:
+        if is_rough and self._is_small:
+            return "small_newton", "The problem is so small that a step costs little more than its calls."
+        return super().choose_solver(problem, epsilon, is_rough)
+
+    @cached_property
+    def _is_small(self) -> bool:
+        settings, (problem, *others) = self.settings, self.problems
+        is_plain = (settings.loss, settings.penalty, settings.solver) == ("logistic", "l2", "auto")
+        return is_plain and not others and small_newton.suits(problem)
 
     def at(self, run: Run, *given: Any, **named: Any) -> Solution:
         solution = super().at(run, *given, **named)

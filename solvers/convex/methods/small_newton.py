@@ -1,0 +1,161 @@
+"""Rough fits along the path of a small logistic regression, where a step's cost is mostly Python's.
+
+Newton's method on a dense float32 copy takes few steps, of few calls. The Hessian that ends one lambda's fit
+begins the next one's. What it yields is scored on the exact rows.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from riskmin.solvers.convex.budget import Budget
+from riskmin.solvers.convex.methods.lbfgs import lbfgs
+from riskmin.solvers.convex.problem import Point, Problem, Step
+
+_MOST_ENTRIES, _MOST_WEIGHTS = 2**20, 256  # of the copy, times the pairs of classes; and of the Hessian
+_MOST_WORK = 4e7  # multiply-adds for a Hessian
+_MOST_STIFFNESS = 1e9  # a row's squared length over lambda
+_MOST_PASSES = 30
+_KEPT_FOR = 2  # passes at one lambda. If they do not arrive, the Hessian is at fault
+_STALE = 0.5  # a relative change in the rows' curvatures
+_CAUTION = 2.0  # times the gain that a Hessian promises
+_AGREEMENT = 1e-4  # of the objectives on the copy and on the exact rows
+_FAR_BEHIND = np.float32(-25.0)  # a score's odds count as no less, or their products would be subnormal
+
+
+def suits(problem: Problem) -> bool:
+    """Of a logistic loss with the penalty l2."""
+    features, classes = problem.features, max(2, problem.loss.score_count)
+    entries = features.height * features.width * classes * (classes - 1) // 2
+    is_small = entries <= _MOST_ENTRIES and entries * features.width <= _MOST_WORK
+    if not is_small or features.width * (classes - 1) > _MOST_WEIGHTS:
+        return False
+    has_all = np.bincount(problem.labels, problem.shares, classes).all()
+    return not (features.is_sharded or features.is_packed) and bool(has_all)
+
+
+class _Quadratic(NamedTuple):
+    """The risk, near these weights."""
+
+    weights: np.ndarray
+    risk: float
+    gradient: np.ndarray
+    hessian: np.ndarray
+    curvatures: np.ndarray  # that it was made from, by pair of classes and row
+
+    def objective(self, ridge: np.ndarray) -> float:
+        return self.risk + float(ridge @ self.weights**2) / 2
+
+    def moved(self, weights: np.ndarray, risk: float, gradient: np.ndarray) -> "_Quadratic":
+        """With its Hessian corrected by BFGS."""
+        move, change, hessian = weights - self.weights, gradient - self.gradient, self.hessian
+        expected = hessian @ move
+        if move @ change > 0.1 * (move @ expected) > 0:
+            both = np.array([change, expected])
+            hessian = hessian + both.T / (both @ move * [1.0, -1.0]) @ both
+        return _Quadratic(weights, risk, gradient, hessian, self.curvatures)
+
+
+class _Copy:
+    """Its weights are flat, with a line for each class but one. The intercept ends each line."""
+
+    def __init__(self, problem: Problem) -> None:
+        rows, width, count = np.flatnonzero(problem.shares), problem.features.width, problem.loss.score_count
+        # Softmax's best weights sum to 0 over the classes, so they lie in a basis that keeps their norm.
+        self._basis = basis = np.ones((1, 1)) if count == 1 else linalg.helmert(count).T
+        self._to_classes = to_classes = np.array([[0.0], [1.0]]) if count == 1 else basis
+        self._shares = problem.shares[rows].astype(np.float32)
+        self._own = (problem.labels[rows] == np.arange(len(to_classes))[:, None]) * self._shares
+        block = problem.features.block(rows, np.arange(width), np.float32)
+        self._means = self._shares @ block * problem.has_intercept
+        self._columns = np.full((width + 1, len(rows)), problem.has_intercept, np.float32)
+        np.subtract(block.T, self._means[:, None], out=self._columns[:-1])
+        squares = np.square(self._columns)
+        self._leverages = 1.0 / np.maximum(squares @ self._shares, np.float32(1e-20)) @ squares
+        self._pairs = first, second = np.triu_indices(len(to_classes), 1)
+        apart = to_classes[first] - to_classes[second]
+        self._couplings = (apart[:, :, None] * apart[:, None, :]).reshape(len(apart), -1).T
+        self.is_penalised = np.tile(np.r_[np.ones(width), not problem.has_intercept], basis.shape[1])
+
+    def weights(self, point: Point) -> np.ndarray:
+        return (np.vstack([point.coef, point.intercept + self._means @ point.coef]) @ self._basis).T.ravel()
+
+    def point(self, problem: Problem, weights: np.ndarray) -> Point:
+        own = weights.reshape(-1, len(self._columns)).T @ self._basis.T
+        return problem.at(own[:-1], own[-1] - self._means @ own[:-1])
+
+    def at(self, weights: np.ndarray, near: _Quadratic | None = None) -> _Quadratic:
+        """With the Hessian of `near`, if that still serves."""
+        columns, shares, (first, second) = self._columns, self._shares, self._pairs
+        lines = weights.reshape(-1, len(columns))
+        scores = np.dot(self._to_classes.astype(np.float32), lines.astype(np.float32) @ columns)
+        scores -= scores.max(axis=0)
+        odds = np.exp(np.maximum(scores, _FAR_BEHIND))
+        totals = odds.sum(axis=0)
+        risk = float(shares @ np.log(totals)) - float(np.vdot(self._own, scores))
+        odds /= totals
+        weighted = odds * shares
+        gradient = (self._to_classes.T.astype(np.float32) @ (weighted - self._own)) @ columns.T
+        # Summed over the pairs of classes, the Hessian has no terms that cancel.
+        curvatures = weighted[first] * odds[second]
+        if near and self._size(curvatures - near.curvatures) < _STALE * self._size(curvatures):
+            return near.moved(weights, risk, gradient.ravel())
+        return _Quadratic(weights, risk, gradient.ravel(), self._hessian(curvatures), curvatures)
+
+    def _size(self, curvatures: np.ndarray) -> float:
+        return float(np.sum(np.abs(curvatures) @ self._leverages))
+
+    def _hessian(self, curvatures: np.ndarray) -> np.ndarray:
+        columns, lines = self._columns, self._basis.shape[1]
+        if lines == 1:
+            scaled = np.sqrt(curvatures) * columns
+            return (scaled @ scaled.T).astype(np.float64)
+        by_pair = (curvatures[:, None] * columns).reshape(-1, columns.shape[1]) @ columns.T
+        blocks = (self._couplings @ by_pair.reshape(len(curvatures), -1)).reshape(
+            lines, lines, len(columns), -1
+        )
+        return blocks.swapaxes(1, 2).reshape(lines * len(columns), -1)
+
+
+def small_newton(start: Point, budget: Budget) -> Iterator[Step]:
+    """From the first lambda at which float32 fails, L-BFGS goes on."""
+    problem, leftovers = start.problem, budget.leftovers
+    is_safe = problem.mean(problem.features.square_norms) < _MOST_STIFFNESS * problem.penalty.lam
+    if is_safe and "knowledge" not in leftovers and problem.features.square_norms.max() < 1e20:
+        if "copy" not in leftovers:
+            copy = _Copy(problem)
+            leftovers["copy"] = copy, copy.at(copy.weights(start))
+        copy, near = leftovers["copy"]
+        ridge = 2.0 * problem.penalty.l2 * copy.is_penalised
+        near, move, guess = _descend(copy, near, ridge, budget)
+        leftovers["copy"] = copy, near
+        point = copy.point(problem, near.weights + move)
+        if point.objective <= (1.0 + _AGREEMENT) * near.objective(ridge) + guess:
+            start = point if point.objective < start.objective else start
+            yield Step(start, guess=guess)
+    leftovers.pop("copy", None)
+    yield from lbfgs(start, budget)
+
+
+def _descend(
+    copy: _Copy, near: _Quadratic, ridge: np.ndarray, budget: Budget
+) -> tuple[_Quadratic, np.ndarray | float, float]:
+    """Where it ends, the move that is left, and what that should gain."""
+    share = 1.0
+    for passes in range(_MOST_PASSES):
+        if share == 1.0:
+            gradient, objective = near.gradient + ridge * near.weights, near.objective(ridge)
+            matrix = near.hessian.copy()
+            matrix.flat[:: len(matrix) + 1] = near.hessian.diagonal() * (1.0 + 3e-7) + ridge
+            _, move, failed = linalg.lapack.dposv(matrix.T, -gradient, lower=True, overwrite_a=True)
+            if failed:
+                break
+            if (gain := -_CAUTION * float(gradient @ move) / 2) <= budget.epsilon * (objective - gain):
+                return near, move, gain
+        if not budget.take(1):
+            break
+        trial = copy.at(near.weights + share * move, near if passes < _KEPT_FOR else None)
+        near, share = (trial, 1.0) if trial.objective(ridge) < objective else (near, share / 3)
+    return near, 0.0, np.inf
