@@ -13,6 +13,7 @@ from scipy import linalg
 from riskmin.solvers.convex.budget import Budget
 from riskmin.solvers.convex.methods.lbfgs import lbfgs
 from riskmin.solvers.convex.problem import Point, Problem, Step
+from riskmin.solvers.matrix.arrays import dense
 
 _MOST_ENTRIES, _MOST_WEIGHTS = 2**20, 256  # of the copy, times the pairs of classes; and of the Hessian
 _MOST_WORK = 4e7  # multiply-adds for a Hessian
@@ -68,7 +69,7 @@ class _Copy:
         self._to_classes = to_classes = np.array([[0.0], [1.0]]) if count == 1 else basis
         self._shares = problem.shares[rows].astype(np.float32)
         self._own = (problem.labels[rows] == np.arange(len(to_classes))[:, None]) * self._shares
-        block = problem.features.block(rows, np.arange(width), np.float32)
+        block = dense(problem.features.take(rows), np.float32)
         self._means = self._shares @ block * problem.has_intercept
         self._columns = np.full((width + 1, len(rows)), problem.has_intercept, np.float32)
         np.subtract(block.T, self._means[:, None], out=self._columns[:-1])

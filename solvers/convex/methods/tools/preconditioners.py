@@ -16,6 +16,7 @@ from riskmin.solvers.objective.penalties import Penalty
 Inverse = Callable[[np.ndarray], np.ndarray]
 
 _ROWS_A_COLUMN = 64  # of a sample that serves many scores, whose passes cost far more than it does
+_LONG, _FEW_COLUMNS = 100, 200  # entries a column; and as many as a leading block takes of long data
 _BLAS_SPEED = 30.0  # times that of a pass, by the entry
 _NEGLIGIBLE = 16.0  # times the penalty's curvature: the most that the weights outside a block may have in all
 _LEAST_WORK = 100_000  # entries: what Python costs a pass
@@ -109,10 +110,20 @@ def cheap(point: Point, random: np.random.Generator, least_l2: float = 0.0) -> P
     if sampled_is_cheap(problem, width * count) or exact_is_cheap(problem, width * count):
         return _whole(point, random, least_l2)
     if not sampled_is_cheap(problem, width):
-        return _diagonal(point)
+        return _leading_block(point, random) if _is_like_a_table(problem) else _diagonal(point)
     if count > MANY_SCORES:
         return _one_block_for_all(point, random)
     return _one_block_a_score(point, random, least_l2)
+
+
+def _is_like_a_table(problem: Problem) -> bool:
+    """Long, with most entries in a few columns: numbers and common levels, beside very many rare ones."""
+    features = problem.features
+    if features.is_sharded or features.is_packed or problem.loss.score_count > MANY_SCORES:
+        return False
+    if not features.is_sparse or features.entries < _LONG * features.width:
+        return False
+    return np.sort(features.densities)[-_FEW_COLUMNS:].sum() > 0.7 * features.densities.sum()
 
 
 def _whole(point: Point, random: np.random.Generator, least_l2: float) -> Preconditioner:
