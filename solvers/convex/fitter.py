@@ -73,6 +73,8 @@ class Fitter(ABC):
             if is_rough and _searches_narrow(self.solvers[solver], problem, epsilon):
                 problem = problem.rounded
             start = _start(problem, [each.bests[index].point for each in earlier])
+            if earlier and problem.certified and not self.solvers[solver].follows_paths:
+                start = start.with_best_intercept()  # which a solver that eliminates it takes for granted
             bests.append(BestSoFar(start, dict(earlier[-1].bests[index].leftovers) if earlier else None))
         return Solution(bests, self.mistakes, solver, reason)
 

@@ -121,7 +121,7 @@ class Path(Stages):
 
     def restored(self, figures: tuple[float, ...], snapshot: Arrays) -> Stage | None:
         solution = _restored(self._leader, figures[0], snapshot)
-        return solution and Stage(solution, figures)
+        return Stage(solution, figures) if solution else None
 
 
 def _restored(fitter: Fitter, lam: float, snapshot: Arrays) -> Solution | None:
