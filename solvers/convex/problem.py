@@ -479,7 +479,7 @@ class _Unscored(Point):
     """Its scores are worked out only if they are asked for."""
 
     @cached_property
-    def scores(self) -> np.ndarray:  # type: ignore[override]
+    def scores(self) -> np.ndarray:
         if not self.coef.any():
             return np.tile(self.intercept, (self.problem.features.height, 1))
         scores = self.problem.features.times(self.coef)
