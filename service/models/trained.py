@@ -1,5 +1,6 @@
 """A model of any family with all that it needs to answer users' rows, and its files."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -81,11 +82,13 @@ class TrainedModel:
     def save(self, folder: Path) -> None:
         own = {name: getattr(self, name) for name in _FIELDS} | self.target.stored()
         storage.write(folder / MANIFEST, {"recipe": stored.as_values(self.settings), **own})
-        storage.write_arrays(folder / "scorer", stored.as_arrays(self.model))
+        with ThreadPoolExecutor(1) as beside:  # with millions of features, these two are nearly all there is
+            profiled = self.profile and beside.submit(self.profile.save, folder / _PROFILE)
+            storage.write_arrays(folder / "scorer", stored.as_arrays(self.model))
+            if profiled:
+                profiled.result()
         storage.write_arrays(folder / "proof", self.proof)
         self.preprocessor.save(folder / "encoder")
-        if self.profile:
-            self.profile.save(folder / _PROFILE)
         if self.seen:
             self.seen.save(folder / SEEN)
         if self.held_out:

@@ -23,6 +23,7 @@ from riskmin.solvers.matrix.rows import SparseRows
 Unmerge = Callable[[np.ndarray], np.ndarray]
 
 _RECORD = 4  # the size of what is known of a column, in hashes
+_PIECE = 2**16  # columns. Whole arrays of millions would each take fresh memory
 _WIDE = 4  # columns a row; in narrower data few columns are alike
 
 
@@ -71,25 +72,44 @@ def _merge(features: Matrix, keep_largest: bool) -> Arrays:
     threads.each(partial(_summarise, rows, known), [(own.start, own.stop) for own in bounds])
     _find_leaders(known, np.full(1 << (3 * width // 2).bit_length(), -1, np.int32))
     _verify(rows, known)
-    leaders, firsts = known.leaders.copy(), known.firsts.copy()
     # Frequent columns are numbered first, so that their weights share cache lines.
-    kept = np.flatnonzero(leaders == np.arange(width, dtype=np.int32))
+    kept = np.flatnonzero(known.leaders == np.arange(width, dtype=np.int32))
     counts = known.counts[kept]
-    del table, known
     kept = kept[np.argsort(-np.minimum(counts, 2**15 - 1).astype(np.int16), kind="stable")]
+    groups, factors, lengths = _grouped(known, kept, keep_largest)
+    del table, known
     places = np.full(width, -1, np.int32)
     places[kept] = np.arange(len(kept))
-    groups = places.take(leaders)
-    factors = np.zeros(width) if keep_largest else firsts / np.where(firsts == 0, 1.0, firsts).take(leaders)
-    factors[kept] = 1.0
-    lengths = np.sqrt(np.bincount(groups, factors**2))  # of a merged column, over that of its leader
-    factors /= lengths.take(groups)
     entries = int(counts.sum())
     starts = np.zeros(height + 1, np.int32 if entries < 2**31 else np.int64)
     data, columns = np.empty(entries + 1), np.empty(entries + 1, np.int32)
-    _copy_leaders(rows, places, starts, columns, data)
-    merged = data[:-1] * lengths.take(columns[:-1]), columns[:-1], starts
+    _copy_leaders(rows, places, lengths, starts, columns, data)
+    merged = data[:-1], columns[:-1], starts
     return {"groups": groups, "factors": factors, **to_arrays(sparse.csr_array(merged, (height, len(kept))))}
+
+
+def _grouped(
+    known: _Signatures, kept: np.ndarray, keep_largest: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's group and factor; and each merged column's length, over that of its leader."""
+    width, places = len(known.leaders), known.counts  # which have served
+    groups, factors, squares = np.empty(width, np.int32), np.zeros(width), np.zeros(len(kept))
+    places[kept], pieces = np.arange(len(kept)), threads.chunks(width, _PIECE)
+
+    def find(own: slice) -> None:
+        leaders = known.leaders[own].astype(np.intp)
+        groups[own] = places[leaders]
+        if not keep_largest:
+            firsts = known.firsts[leaders]
+            factors[own] = known.firsts[own] / np.where(firsts == 0, 1.0, firsts)
+
+    threads.each(find, pieces)
+    factors[kept] = 1.0
+    for own in pieces:
+        np.add.at(squares, groups[own], factors[own] ** 2)
+    lengths = np.sqrt(squares)
+    threads.each(lambda own: np.divide(factors[own], lengths.take(groups[own]), out=factors[own]), pieces)
+    return groups, factors, lengths
 
 
 @row_loop
@@ -152,7 +172,12 @@ def _verify(rows: SparseRows, known: _Signatures) -> None:
 
 @row_loop
 def _copy_leaders(
-    rows: SparseRows, places: np.ndarray, starts: np.ndarray, columns: np.ndarray, data: np.ndarray
+    rows: SparseRows,
+    places: np.ndarray,
+    lengths: np.ndarray,
+    starts: np.ndarray,
+    columns: np.ndarray,
+    data: np.ndarray,
 ) -> None:
     """`columns` and `data` have one entry to spare, so that this needs no branch."""
     end = 0
@@ -161,4 +186,6 @@ def _copy_leaders(
             column, value = rows.entry(row, position)
             columns[end], data[end] = places[column], value
             end += places[column] >= 0
+        for position in range(starts[row], end):
+            data[position] *= lengths[columns[position]]
         starts[row + 1] = end
