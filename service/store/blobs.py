@@ -6,8 +6,11 @@ import shutil
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_FLUSHES_AT_ONCE = 4  # a model has dozens of small files, and a disk takes several in the time of one
 
 
 class Blobs:
@@ -47,8 +50,8 @@ class Blobs:
         target.parent.mkdir(parents=True, exist_ok=True)
         with self.scratch(target.name) as draft:
             write(draft)
-            for path in (*draft.rglob("*"), draft):
-                _flush(path)
+            with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
+                list(pool.map(_flush, (*draft.rglob("*"), draft)))
             draft.rename(target)
         self._evict(target)
 

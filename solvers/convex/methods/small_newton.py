@@ -12,16 +12,18 @@ from scipy import linalg
 
 from riskmin.solvers.convex.budget import Budget
 from riskmin.solvers.convex.methods.lbfgs import lbfgs
+from riskmin.solvers.convex.methods.tools.hessian import draw
 from riskmin.solvers.convex.problem import Point, Problem, Step
 from riskmin.solvers.matrix.arrays import dense
 
-_MOST_ENTRIES, _MOST_WEIGHTS = 2**20, 256  # of the copy, times the pairs of classes; and of the Hessian
+_MOST_ENTRIES, _MOST_WEIGHTS = 2**20, 256  # of any array; and of the Hessian
 _MOST_WORK = 4e7  # multiply-adds for a Hessian
+_ROWS_A_WEIGHT = 20  # in a sample for one
 _MOST_STIFFNESS = 1e9  # a row's squared length over lambda
 _MOST_PASSES = 30
 _KEPT_FOR = 2  # passes at one lambda. If they do not arrive, the Hessian is at fault
 _STALE = 0.5  # a relative change in the rows' curvatures
-_CAUTION = 2.0  # times the gain that a Hessian promises
+_CAUTION = 5.0  # times the gain that a Hessian promises
 _AGREEMENT = 1e-4  # of the objectives on the copy and on the exact rows
 _FAR_BEHIND = np.float32(-25.0)  # a score's odds count as no less, or their products would be subnormal
 
@@ -29,12 +31,18 @@ _FAR_BEHIND = np.float32(-25.0)  # a score's odds count as no less, or their pro
 def suits(problem: Problem) -> bool:
     """Of a logistic loss with the penalty l2."""
     features, classes = problem.features, max(2, problem.loss.score_count)
-    entries = features.height * features.width * classes * (classes - 1) // 2
-    is_small = entries <= _MOST_ENTRIES and entries * features.width <= _MOST_WORK
-    if not is_small or features.width * (classes - 1) > _MOST_WEIGHTS:
+    pairs, weights = classes * (classes - 1) // 2, features.width * (classes - 1)
+    if features.height * max(features.width, pairs) > _MOST_ENTRIES or weights > _MOST_WEIGHTS:
+        return False
+    if _sample_size(features.width + 1, pairs) < min(features.height, _ROWS_A_WEIGHT * weights):
         return False
     has_all = np.bincount(problem.labels, problem.shares, classes).all()
     return not (features.is_sharded or features.is_packed) and bool(has_all)
+
+
+def _sample_size(width: int, pairs: int) -> int:
+    """The most rows that a Hessian is made from."""
+    return int(min(_MOST_ENTRIES, _MOST_WORK / width) / (width * pairs))
 
 
 class _Quadratic(NamedTuple):
@@ -110,6 +118,12 @@ class _Copy:
 
     def _hessian(self, curvatures: np.ndarray) -> np.ndarray:
         columns, lines = self._columns, self._basis.shape[1]
+        if (size := _sample_size(len(columns), len(curvatures))) < columns.shape[1]:
+            rows, probabilities = draw(curvatures.sum(axis=0, dtype=float) * self._leverages, size, 0.5)
+            columns, curvatures = (
+                columns.take(rows, 1),
+                (curvatures[:, rows] / probabilities).astype(np.float32),
+            )
         if lines == 1:
             scaled = np.sqrt(curvatures) * columns
             return (scaled @ scaled.T).astype(np.float64)

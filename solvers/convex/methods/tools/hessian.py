@@ -80,7 +80,7 @@ def _sampled(
     if scores[0] == scores[-1]:
         hessians, scores = hessians.of_score(scores[0]), np.zeros_like(scores)
     size = max(round(share * features.height), 1)
-    rows, probabilities = _draw(hessians.diagonal.sum(axis=1) * features.leverages, size, offset)
+    rows, probabilities = draw(hessians.diagonal.sum(axis=1) * features.leverages, size, offset)
     dtype = np.float32 if features.square_norms.max() < 1e30 else np.float64
     return _of_rows(features, rows, hessians.of_rows(rows, 1.0 / probabilities), columns, scores, dtype)
 
@@ -189,7 +189,7 @@ class Estimate:
             self._matrix -= np.outer(expected, expected / (move @ expected))
 
 
-def _draw(importance: np.ndarray, size: int, offset: float) -> tuple[np.ndarray, np.ndarray]:
+def draw(importance: np.ndarray, size: int, offset: float) -> tuple[np.ndarray, np.ndarray]:
     """Systematic sampling: the rows, and the probability that each had."""
     probabilities = np.zeros(len(importance))
     for _ in range(3):  # what the certain rows cannot use goes to the others
