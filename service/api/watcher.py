@@ -11,7 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from riskmin.service.store.jobs import UNFINISHED, Jobs
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.004, 0.1
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
 _STREAM_SECONDS = 0.015  # several times what one read costs
 _PAUSE_SHARE = 0.03  # of the time waited so far, so a reply is late by that share at most
 

@@ -1,8 +1,8 @@
 """The files of a stored dataset or model: one versioned JSON manifest, and arrays that map into memory."""
 
+import dataclasses
 import json
 from collections.abc import Hashable
-from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace, UnionType
@@ -24,7 +24,12 @@ def write(manifest: Path, fields: dict[str, Any]) -> None:
     files = {name: each for name, each in fields.items() if isinstance(each, np.ndarray | pa.Table)}
     write_arrays(manifest.parent, files)
     plain = {name: each for name, each in fields.items() if name not in files}
-    manifest.write_text(json.dumps({"version": VERSION, **plain}, default=asdict))
+    manifest.write_text(json.dumps({"version": VERSION, **plain}, default=_fields_of))
+
+
+def _fields_of(instance: Any) -> dict[str, Any]:
+    """`asdict` would copy every level and word."""
+    return {each.name: getattr(instance, each.name) for each in dataclasses.fields(instance)}
 
 
 def read_manifest(path: Path) -> dict[str, Any]:

@@ -229,8 +229,8 @@ class Problem:
     def _intercept_guess(self) -> np.ndarray:
         """The best intercept for w = 0, in closed form."""
         totals = np.bincount(self.labels, self.shares, max(2, self.loss.score_count))
-        if len(totals) == 2:  # summed in pairs, which leaves nothing for Newton's method to mend
-            totals = np.array([(self.shares * (self.labels == code)).sum() for code in (0, 1)])
+        if len(totals) <= 8:  # summed in pairs, which leaves nothing for Newton's method to mend
+            totals = np.array([(self.shares * (self.labels == code)).sum() for code in range(len(totals))])
         logs = np.log(np.maximum(totals, 1e-300))
         if self.loss.score_count > 1:
             return logs - logs.mean()

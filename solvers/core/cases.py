@@ -32,7 +32,7 @@ def sample(cases: np.ndarray, most: int) -> np.ndarray:
     """The rows of up to so many cases, drawn at random and in random order. A row may come several times."""
     ends = cases.cumsum()
     drawn = np.random.default_rng(0).choice(ends[-1], min(most, ends[-1]), replace=False)
-    return np.searchsorted(ends, drawn, side="right")
+    return np.flatnonzero(cases)[drawn] if cases.max() == 1 else np.searchsorted(ends, drawn, side="right")
 
 
 def weighted_sample(weights: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

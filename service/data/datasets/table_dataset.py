@@ -174,7 +174,7 @@ class TableDataset(Keeping):
         return self.parsed[column.name].type.list_size if column.type == "vector" else 1
 
     def has_text(self, name: str) -> bool:
-        return is_text(self.cells[self.column(name, "column").name])
+        return self.kept(("has_text", name), lambda: is_text(self.cells[self.column(name, "column").name]))
 
     def text(self, name: str, rows: Rows = None) -> pa.Array:
         """A column's cells, null where missing."""

@@ -18,7 +18,7 @@ from riskmin.solvers.matrix.arrays import dense
 
 _MOST_ENTRIES, _MOST_WEIGHTS = 2**20, 256  # of any array; and of the Hessian
 _MOST_WORK = 4e7  # multiply-adds for a Hessian
-_ROWS_A_WEIGHT = 20  # in a sample for one
+_ROWS_A_WEIGHT = 30  # in a sample for one
 _MOST_STIFFNESS = 1e9  # a row's squared length over lambda
 _MOST_PASSES = 30
 _KEPT_FOR = 2  # passes at one lambda. If they do not arrive, the Hessian is at fault
@@ -53,6 +53,7 @@ class _Quadratic(NamedTuple):
     gradient: np.ndarray
     hessian: np.ndarray
     curvatures: np.ndarray  # that it was made from, by pair of classes and row
+    size: float  # their sum, by the rows' leverages
 
     def objective(self, ridge: np.ndarray) -> float:
         return self.risk + float(ridge @ self.weights**2) / 2
@@ -64,7 +65,7 @@ class _Quadratic(NamedTuple):
         if move @ change > 0.1 * (move @ expected) > 0:
             both = np.array([change, expected])
             hessian = hessian + both.T / (both @ move * [1.0, -1.0]) @ both
-        return _Quadratic(weights, risk, gradient, hessian, self.curvatures)
+        return _Quadratic(weights, risk, gradient, hessian, self.curvatures, self.size)
 
 
 class _Copy:
@@ -109,9 +110,10 @@ class _Copy:
         gradient = (self._to_classes.T.astype(np.float32) @ (weighted - self._own)) @ columns.T
         # Summed over the pairs of classes, the Hessian has no terms that cancel.
         curvatures = weighted[first] * odds[second]
-        if near and self._size(curvatures - near.curvatures) < _STALE * self._size(curvatures):
+        if near and self._size(curvatures - near.curvatures) < _STALE * near.size:
             return near.moved(weights, risk, gradient.ravel())
-        return _Quadratic(weights, risk, gradient.ravel(), self._hessian(curvatures), curvatures)
+        hessian = self._hessian(curvatures)
+        return _Quadratic(weights, risk, gradient.ravel(), hessian, curvatures, self._size(curvatures))
 
     def _size(self, curvatures: np.ndarray) -> float:
         return float(np.sum(np.abs(curvatures) @ self._leverages))

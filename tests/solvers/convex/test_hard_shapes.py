@@ -37,8 +37,11 @@ def wide_and_correlated():
     ("case", "fields", "solver"),
     [
         (wide_and_correlated(), {}, "lbfgs"),
-        (random_case(1, rows=300, width=12, weighted=True, shift=50.0), {}, "lbfgs"),
-        (random_case(2, rows=300, width=12, classes=4), {}, "lbfgs"),
+        (random_case(1, rows=300, width=12, weighted=True, shift=50.0), {}, "small_newton"),
+        (random_case(1, rows=300, width=12, weighted=True, shift=50.0), {"solver": "lbfgs"}, "lbfgs"),
+        (random_case(2, rows=300, width=12, classes=4), {}, "small_newton"),
+        (random_case(2, rows=300, width=12, classes=4), {"solver": "lbfgs"}, "lbfgs"),
+        (random_case(6, rows=12_000, width=10, classes=5), {}, "small_newton"),  # from a sample of rows
         (random_case(3, rows=600, width=40, classes=20), {}, "lbfgs"),
         (random_case(4, rows=300, width=12), {"loss": "squared_hinge"}, "lbfgs"),
         (random_case(5, rows=300, width=30, classes=3), {"penalty": "l1"}, "newton"),
