@@ -17,6 +17,7 @@ _SETTLED = 0.2  # the drift below which an estimate is kept
 _SETTLING = 0.3  # and that above which a new one is likely to serve for one step only
 _SPARE = 0.25  # places in an estimate that may be kept, for each weight that is wanted
 _MOST_LEADING, _ROWS_A_WEIGHT = 400, 8
+_ROWS_A_TABLES_WEIGHT, _TABLES_WORK = 512, 200  # the second in BLAS's multiply-adds an entry: a few passes
 _LEAST_LEADING = 64  # so that a small problem is taken whole, whether its rows are counted or repeated
 _ENOUGH_SCORES = 30_000
 _DAMPING = 1e-12  # relative: keeps a Hessian that is singular but for rounding positive definite
@@ -85,14 +86,21 @@ def _sampled(
     return _of_rows(features, rows, hessians.of_rows(rows, 1.0 / probabilities), columns, scores, dtype)
 
 
-def leading(point: Point, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def leading(
+    point: Point, random: np.random.Generator, is_table: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """The columns whose weights are most curved, and an estimate of the scores' mean Hessian in those."""
     problem, diagonal = point.problem, point.hessian_diagonal.mean(axis=1)
     affordable = 20 + 2.5 * problem.features.entries ** (1 / 3)  # its cost is then that of a few passes
     most = min(max(affordable, _LEAST_LEADING), _MOST_LEADING, 4000 / np.sqrt(len(point.intercept)))
+    rows = _ROWS_A_WEIGHT * max(min(int(most), len(diagonal)), _LEAST_LEADING)
+    if is_table:  # its columns may be unrelated, and then a small sample's noise is worse than the diagonal
+        entries, height = problem.features.entries, problem.features.height
+        most = min(most, _LEAST_LEADING + entries // height)
+        rows = max(rows, int(min(_ROWS_A_TABLES_WEIGHT * most, _TABLES_WORK * entries / most**2)))
     columns = np.sort(np.argsort(-diagonal, kind="stable")[: int(most)])
     hessians = RowHessians(point.hessians.diagonal.mean(axis=1, keepdims=True), None, problem.has_intercept)
-    share = _ROWS_A_WEIGHT * max(len(columns), _LEAST_LEADING) / problem.features.height
+    share = rows / problem.features.height
     matrix = _sampled(problem, hessians, columns, np.zeros_like(columns), share, random.random()).matrix
     np.fill_diagonal(matrix, np.maximum(np.diag(matrix), _FLOOR * diagonal[columns]))
     return columns, matrix.astype(np.float64)

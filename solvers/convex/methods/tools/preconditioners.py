@@ -110,7 +110,7 @@ def cheap(point: Point, random: np.random.Generator, least_l2: float = 0.0) -> P
     if sampled_is_cheap(problem, width * count) or exact_is_cheap(problem, width * count):
         return _whole(point, random, least_l2)
     if not sampled_is_cheap(problem, width):
-        return _leading_block(point, random) if _is_like_a_table(problem) else _diagonal(point)
+        return _leading_block(point, random, is_table=True) if _is_like_a_table(problem) else _diagonal(point)
     if count > MANY_SCORES:
         return _one_block_for_all(point, random)
     return _one_block_a_score(point, random, least_l2)
@@ -209,9 +209,9 @@ def _one_block_for_all(point: Point, random: np.random.Generator) -> Preconditio
     return _of_separate_scores(point, inverse, passes, (totals, means))
 
 
-def _leading_block(point: Point, random: np.random.Generator) -> Preconditioner:
+def _leading_block(point: Point, random: np.random.Generator, is_table: bool = False) -> Preconditioner:
     """Dense in the most curved weights, and diagonal in the others."""
-    diagonal, (columns, block) = point.hessian_diagonal, hessian.leading(point, random)
+    diagonal, (columns, block) = point.hessian_diagonal, hessian.leading(point, random, is_table)
     sizes = np.sqrt(diagonal[columns] / diagonal[columns].mean(axis=1, keepdims=True))
     scores = range(diagonal.shape[1])
 
