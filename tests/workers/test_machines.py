@@ -108,7 +108,7 @@ def test_shared_folds_and_classes_give_one_workers_result(site):
     classes = base | {"C": 1, "solver": "sgd", "max_epochs": 40, "epsilon": 1e-12}
     folds = classes | {"max_epochs": 8, "validation": {"folds": 6}}
     path = base | {"lambda": "auto", "multiclass": "softmax", "solver": "lbfgs", "epsilon": 0.01}
-    path |= {"validation": {"folds": 4}}
+    path |= {"validation": {"folds": 8}}  # enough to last until a helper comes
 
     def result(job):
         model = api.model_of(job)
