@@ -5,9 +5,9 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from riskmin.solvers.convex import duality
+from riskmin.solvers.convex import duality, unscored
 from riskmin.solvers.convex.budget import Budget, Solve
-from riskmin.solvers.convex.problem import Point, Problem, Step
+from riskmin.solvers.convex.problem import KnownPoint, Point, Problem, Step
 from riskmin.solvers.convex.settings import Epsilon, numeric
 from riskmin.solvers.convex.solution import target
 
@@ -20,6 +20,7 @@ _PATIENCE = 8  # steps without any gain
 _MOST_FAILURES = 3  # of proofs
 # Progress and checkpoints need exact points. They are due by epochs: the clock would make fits differ.
 _LEAST_PAUSE, _MOST_PAUSE = 32.0, 128.0
+_MOST_WORK = 1e12  # multiply-adds in a pause, which is about half a minute
 
 
 def serves(problem: Problem, epsilon: Epsilon) -> bool:
@@ -40,10 +41,11 @@ def searched(solve: Solve, epsilon: Epsilon, start: Point, budget: Budget) -> It
 
 def _search(solve: Solve, epsilon: Epsilon, start: Point, budget: Budget) -> Generator[Step, None, Point]:
     """It returns the best exact point, unless the driver is content before."""
-    problem, best, unproved = start.problem, start, None
+    problem, best, unproved, lowest = start.problem, start, None, Step(start)
     least_guess = least_objective = guess_at_failure = math.inf
-    idle, failures, due = 0, 0, budget.epochs + _LEAST_PAUSE
+    idle, failures, due = 0, 0, budget.epochs + _pause(problem, 0.0)
     for step in solve(start.of(problem.rounded), budget):
+        lowest = step if step.point.objective < lowest.point.objective else lowest
         if budget.refusal:
             unproved = step
             break
@@ -58,21 +60,44 @@ def _search(solve: Solve, epsilon: Epsilon, start: Point, budget: Budget) -> Gen
         if not is_near and budget.epochs < due:
             yield Step(best, provisional=True, guess=math.inf)
             continue
-        exact, unproved = problem.exact_step(step), None
+        exact, unproved = exact_step(problem, step), None
         yield exact
         best = exact.point if exact.point.objective <= best.objective else best
         if abs(exact.point.objective - objective) > _AGREEMENT * objective:
             break
-        due = budget.epochs + min(max(budget.epochs, _LEAST_PAUSE), _MOST_PAUSE)
+        due = budget.epochs + _pause(problem, budget.epochs)
         if is_near:
             failures, guess_at_failure = failures + 1, guess
             if wanted < _FINEST or failures == _MOST_FAILURES:
                 return best
     if unproved and math.isfinite(unproved.point.objective):
-        yield (exact := problem.exact_step(unproved))
+        yield (exact := exact_step(problem, unproved))
+        best = exact.point if exact.point.objective <= best.objective else best
+    if lowest.point.objective < (1.0 - _AGREEMENT) * best.objective:  # a dual method's objective may rise
+        yield (exact := exact_step(problem, lowest))
         best = exact.point if exact.point.objective <= best.objective else best
     if not budget.refusal:
         duals = [each for each in budget.leftovers.get("duals", []) if np.isfinite(each).all()]
         budget.leftovers.clear()  # what was learnt may be noise, but rounding leaves a dual point feasible
         budget.leftovers.update({"duals": duals} if duals else {})
     return best
+
+
+def _pause(problem: Problem, epochs: float) -> float:
+    """In epochs. Reading an entry costs as much as 32 scores do, and an exact point about two epochs."""
+    affordable = _MOST_WORK / (problem.features.entries * max(problem.loss.score_count, 32))
+    return min(max(epochs, _LEAST_PAUSE), _MOST_PAUSE, max(affordable, 8.0))
+
+
+def exact_step(problem: Problem, step: Step) -> Step:
+    """From a step in the rounded problem."""
+    coef, intercept, dual = step.point.coef.copy(), step.point.intercept, step.dual
+    if len(intercept) == 1:
+        point = problem.at(coef, intercept)
+    else:  # balancing the residuals costs far less than finding the best intercepts
+        intercept = intercept - intercept.mean()  # twice, which leaves only a last bit
+        intercept = intercept - intercept.mean()
+        point = KnownPoint(problem, coef, intercept, **unscored.with_residuals_at(problem, coef, intercept))
+        dual = point.residuals if dual is None else dual
+    problem.remember(point)  # for `BestSoFar.settle`
+    return Step(point, dual)

@@ -8,43 +8,23 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from riskmin.solvers.compute import threads
-from riskmin.solvers.convex import balance
+from riskmin.solvers.convex import balance, unscored
 from riskmin.solvers.convex.row_hessians import RowHessians, intercept_inverse
-from riskmin.solvers.convex.row_kernels import WeightedSums, add_intercept, weigh, weighted_sums
-from riskmin.solvers.core import cases
+from riskmin.solvers.convex.row_kernels import WeightedSums
+from riskmin.solvers.convex.row_problem import RowProblem
 from riskmin.solvers.matrix.matrix import Matrix
-from riskmin.solvers.matrix.row_sums import by_row, row_sum
-from riskmin.solvers.objective import losses, narrow_softmax
-from riskmin.solvers.objective.margins import Logistic
 from riskmin.solvers.objective.penalties import Penalty
 
 ROUNDING = 16 * np.finfo(np.float64).eps  # the relative error allowed for in a float64 sum
 _NARROW_ROUNDING = float(np.finfo(np.float32).eps)  # rows' errors mostly cancel in their mean
 MANY_SCORES = 16  # with more, arrays of rows x scores cost as much as the products
-_CHUNK = 1 << 17  # scores
 _SURE = 30.0  # a score whose loss is below 1e-13
 _OF_CURVATURE = ("hessians", "curvature_totals", "intercept_inverse")
-_OF_RISK = ("_evaluated", "_sums", "row_losses", "risk", "risk_gradient", "intercept_slope", "error_rate")
-
-
-class _RoundTrip(NamedTuple):
-    scores: np.ndarray
-    row_losses: np.ndarray
-    residuals: np.ndarray
-    sums: tuple[float, np.ndarray, Any]  # the risk, its gradient, and its slope in the intercept
+_OF_RISK = ("evaluated", "_sums", "row_losses", "risk", "risk_gradient", "intercept_slope", "error_rate")
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
-    features: Matrix
-    labels: np.ndarray  # class codes, int32
-    shares: np.ndarray  # row weights that sum to 1
-    loss: losses.Loss
-    penalty: Penalty
-    has_intercept: bool
-    offsets: np.ndarray | None = None  # `placed`, rows x scores: added to the scores, in an inner problem
-    counts: np.ndarray | None = None  # if rows stand for several cases: how many
+class Problem(RowProblem):
     side: int = 0  # 1 or -1 if a tag is on all rows or on none, so that the intercept alone settles it
     is_rounded: bool = field(default=False, kw_only=True)  # its products are in float32: it proves nothing
 
@@ -52,6 +32,10 @@ class Problem:
         """With its `side`. The logistic loss then has no minimum, and a solver would chase the intercept."""
         present = self.labels[self.shares > 0]
         return replace(self, side=(int(present.all()) - int(not present.any())) * self.has_intercept)
+
+    def of_rows(self, rows: np.ndarray, shares: np.ndarray) -> "Problem":
+        some = Matrix(self.features.block(rows, np.arange(self.features.width), np.float64))
+        return Problem(some, self.labels[rows], shares, self.loss, self.penalty, self.has_intercept)
 
     @property
     def rounded(self) -> "Problem":
@@ -70,8 +54,9 @@ class Problem:
         return not (self.is_rounded and self._has_many_scores)
 
     @property
-    def cases(self) -> np.ndarray:
-        return cases.of_rows(self.shares, self.counts)
+    def _has_many_scores(self) -> bool:
+        features = self.features
+        return self.loss.score_count > MANY_SCORES and not (features.is_sharded or features.is_sparse)
 
     @cached_property
     def on_shards(self) -> "Problem":
@@ -84,11 +69,6 @@ class Problem:
         )
 
     @property
-    def positive_share(self) -> float:
-        """Of two classes, the second one's."""
-        return self.mean(self.features.placed(self.labels))
-
-    @property
     def convex(self) -> bool:
         return self.loss.traits.convex and self.penalty.convex
 
@@ -97,7 +77,7 @@ class Problem:
         return self.convex and self.penalty.lam > 0
 
     def at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
-        last = self._settled[0]() if self._settled else None
+        last = self._remembered[0]() if self._remembered else None
         if last and last.coef is coef:
             moved = np.abs(intercept - last.intercept).max()
             if moved <= ROUNDING * np.abs(intercept).max():  # centring it again changes a last bit
@@ -106,43 +86,19 @@ class Problem:
         scores += intercept if self.offsets is None else intercept + self.offsets
         return Point(self, coef, intercept, scores)
 
-    def exact_step(self, step: "Step") -> "Step":
-        """From a step in the rounded problem. `BestSoFar.settle` will find its point, and take no product."""
-        coef, intercept, dual = step.point.coef.copy(), step.point.intercept, step.dual
-        if len(intercept) == 1:
-            point = self.at(coef, intercept)
-        else:  # balancing the residuals costs far less than finding the best intercepts
-            intercept = intercept - intercept.mean()  # twice, which leaves only a last bit
-            point = self._softmax_at(coef, intercept - intercept.mean())
-            dual = point.residuals if dual is None else dual
-        self._settled[:] = [weakref.ref(point)]
-        return Step(point, dual)
+    def remember(self, point: "Point") -> None:
+        """For a point that was just scored from the data. While it lives, `at` takes no product for it."""
+        self._remembered[:] = [weakref.ref(point)]
+
+    @cached_property
+    def _remembered(self) -> list[weakref.ref["Point"]]:
+        return []
 
     def with_risk_at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
         """`at`, for a point whose scores may never be wanted."""
-        return self._softmax_at(coef, intercept) if self._has_many_scores else self.at(coef, intercept)
-
-    @property
-    def _has_many_scores(self) -> bool:
-        return self.loss.score_count > MANY_SCORES and not (
-            self.features.is_sharded or self.features.is_sparse
-        )
-
-    def _softmax_at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
-        """`at`, with the residuals in the scores' place: fresh memory costs as much as a product."""
-        lines, values = self.features.times(coef), np.empty(self.features.height)
-
-        def replace_scores(rows: slice) -> float:
-            scores = lines[rows] + intercept
-            losses.evaluate_into(self.loss, self.labels[rows], scores, lines[rows], values[rows])
-            return (self.shares[rows] * (scores.argmax(axis=1) != self.labels[rows])).sum()
-
-        known = self._of_losses(values, sum(threads.each(replace_scores, _chunks(lines))))
-        return _unscored(self, coef, intercept, known | {"_evaluated": (values, lines)})
-
-    @cached_property
-    def _settled(self) -> list[weakref.ref["Point"]]:
-        return []
+        if self._has_many_scores:
+            return KnownPoint(self, coef, intercept, **unscored.with_residuals_at(self, coef, intercept))
+        return self.at(coef, intercept)
 
     def with_scores(self, coef: np.ndarray, intercept: np.ndarray, scores: np.ndarray) -> "Point":
         """`at`, where the scores follow from other points' without a pass over the data.
@@ -154,60 +110,24 @@ class Problem:
     def with_gradient_at(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
         """`at`, for a point whose gradient will be wanted: both come from one pass over the data."""
         if not self.keeps_scores:
-            return self._without_scores(coef, intercept)
+            return KnownPoint(self, coef, intercept, **unscored.with_gradient_at(self, coef, intercept))
         found = self._round_trip(coef, intercept)
-        point = Point(self, coef, intercept, found.scores)
         risk, gradient, slope = self.features.summed(attrgetter("sums"), found)
-        evaluated = found.row_losses, found.residuals
-        point.__dict__.update(_evaluated=evaluated, risk=risk, risk_gradient=gradient, intercept_slope=slope)
-        return point
-
-    @by_row
-    def _round_trip(self, coef: np.ndarray, intercept: np.ndarray) -> _RoundTrip:
-        assert self.offsets is None
-        height, count = self.features.height, len(intercept)
-        scores, residuals, values = np.empty((height, count)), np.empty((height, count)), np.empty(height)
-        slopes: dict[int, np.ndarray] = {}
-
-        def respond(rows: slice, products: np.ndarray) -> None:
-            add_intercept(products, intercept, scores[rows])
-            losses.evaluate_into(self.loss, self.labels[rows], scores[rows], residuals[rows], values[rows])
-            weigh(
-                residuals[rows], self.shares[rows], products, slopes.setdefault(rows.start, np.zeros(count))
-            )
-
-        gradient = self.features.round_trip(coef, respond)
-        slope = sum(slopes[start] for start in sorted(slopes))
-        return _RoundTrip(scores, values, residuals, (self.mean(values), gradient, slope))
-
-    def _without_scores(self, coef: np.ndarray, intercept: np.ndarray) -> "Point":
-        values, narrow = np.empty(self.features.height), intercept.astype(np.float32)
-        sums: dict[int, tuple[np.ndarray, float]] = {}
-
-        def respond(rows: slice, products: np.ndarray) -> None:
-            totals, own = np.zeros_like(narrow), (self.labels[rows], self.shares[rows])
-            sums[rows.start] = totals, narrow_softmax.respond(*own, narrow, products, values[rows], totals)
-
-        gradient = self.features.round_trip(coef, respond)
-        by_chunk, mistakes = zip(*(sums[start] for start in sorted(sums)), strict=True)
-        slopes = {"risk_gradient": gradient, "intercept_slope": np.sum(by_chunk, axis=0, dtype=np.float64)}
-        return _unscored(self, coef, intercept, self._of_losses(values, sum(mistakes)) | slopes)
-
-    def _of_losses(self, row_losses: np.ndarray, error_rate: float) -> dict[str, Any]:
-        return {"row_losses": row_losses, "risk": self.mean(row_losses), "error_rate": float(error_rate)}
+        by_rows = {"scores": found.scores, "evaluated": (found.row_losses, found.residuals)}
+        return KnownPoint(
+            self, coef, intercept, **by_rows, risk=risk, risk_gradient=gradient, intercept_slope=slope
+        )
 
     def zero(self) -> "Point":
         count = self.loss.score_count
         return Point(self, np.zeros((self.features.width, count)), np.zeros(count), self.zero_scores())
 
-    @by_row
-    def zero_scores(self) -> np.ndarray:
-        return np.zeros((self.features.height, self.loss.score_count))
-
     def origin(self) -> "Point":
         """w = 0, with the best intercept if the loss is convex."""
         if self._has_many_scores:
-            return self._softmax_origin()
+            intercept = self._intercept_guess() * self.has_intercept
+            coef = np.zeros((self.features.width, len(intercept)))
+            return KnownPoint(self, coef, intercept, **unscored.at_origin(self, intercept))
         zero, traits = self.zero(), self.loss.traits
         if sure := self.side * _SURE:
             return replace(zero, intercept=zero.intercept + sure, scores=zero.scores + sure)
@@ -219,90 +139,14 @@ class Problem:
         side = np.sign(2.0 * self.positive_share - 1.0)  # the hinge: the heavier class gets a margin of 1
         return replace(zero, intercept=zero.intercept + side, scores=zero.scores + side)
 
-    def _softmax_origin(self) -> "Point":
-        """In closed form, without scores."""
-        intercept = self._intercept_guess() * self.has_intercept
-        by_class = np.logaddexp.reduce(intercept - intercept.max()) + (intercept.max() - intercept)
-        known = self._of_losses(by_class[self.labels], self.mean(self.labels != intercept.argmax()))
-        return _unscored(self, np.zeros((self.features.width, len(intercept))), intercept, known)
-
-    def _intercept_guess(self) -> np.ndarray:
-        """The best intercept for w = 0, in closed form."""
-        totals = np.bincount(self.labels, self.shares, max(2, self.loss.score_count))
-        if len(totals) <= 8:  # summed in pairs, which leaves nothing for Newton's method to mend
-            totals = np.array([(self.shares * (self.labels == code)).sum() for code in range(len(totals))])
-        logs = np.log(np.maximum(totals, 1e-300))
-        if self.loss.score_count > 1:
-            return logs - logs.mean()
-        is_logistic = isinstance(self.loss, losses.Binary) and isinstance(self.loss.margin_loss, Logistic)
-        return np.diff(logs if is_logistic else totals)
-
-    @row_sum
-    def mean(self, per_row: np.ndarray) -> float:
-        if len(per_row) <= _CHUNK:
-            return float((self.shares * per_row).sum())
-        chunks = threads.chunks(len(per_row), _CHUNK // 4)  # whose products stay in the cache
-        return float(np.sum([(self.shares[rows] * per_row[rows]).sum() for rows in chunks]))
-
-    @row_sum
-    def weighted_sums(self, values: np.ndarray) -> WeightedSums:
-        return weighted_sums(self.shares, values)
-
-    @row_sum
-    def rmatvec(self, residuals: np.ndarray) -> np.ndarray:
-        return self.features.rmatvec(residuals, by_row=self.shares)
-
-    @row_sum
-    def risk_and_sums(self, row_losses: np.ndarray, residuals: np.ndarray) -> tuple[float, WeightedSums]:
-        """Together, since each call to the shards costs more than either sum."""
-        return self.mean(row_losses), self.weighted_sums(residuals)
-
-    @by_row
-    def evaluate(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Every row's loss and residual."""
-        return losses.evaluate(self.loss, self.labels, scores)
-
-    @by_row
-    def row_hessians(self, residuals: np.ndarray) -> RowHessians:
-        return RowHessians(*self.loss.hessians(self.labels, self.shares, residuals), self.has_intercept)
-
-    @by_row
-    def scaled_by_class(self, dual: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        scaled, by_row = np.empty(dual.shape), factors[self.labels, None]
-        threads.each(lambda rows: np.multiply(dual[rows], by_row[rows], out=scaled[rows]), _chunks(dual))
-        return scaled
-
-    @row_sum
-    def _class_totals(self, dual: np.ndarray) -> np.ndarray:
-        return balance.class_totals(self.loss, self.labels, self.shares, dual)
-
-    def column_moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each column's weighted mean, or 0 without an intercept; and its mean square about that."""
-        shares = self.shares[:, None]
-        means = self.features.rmatvec(shares) * self.has_intercept
-        squares = self.features.rmatvec(shares, squared=True)
-        return means, np.maximum(squares - means**2, 1e-12 * squares)
-
     def complexity(self, point: "Point") -> float:
         return self.penalty.complexity(point.coef)
-
-    def standard_error(self, row_losses: np.ndarray) -> float:
-        """Of the risk."""
-        return float(np.sqrt(self.mean((row_losses - self.mean(row_losses)) ** 2) / self.cases.sum()))
 
     def balanced(self, dual: np.ndarray) -> np.ndarray:
         """A dual point near this one that meets the intercept's constraint."""
         if not self.has_intercept or _is_balanced(self.weighted_sums(dual)):
             return dual
         return self.scaled_by_class(dual, balance.factors(self.loss, self._class_totals(dual)))
-
-    def sizes_by_intercept(self, dual: np.ndarray) -> np.ndarray:
-        """For each intercept, the size of the terms whose sum must be zero."""
-        return self.weighted_sums(dual)[1]
-
-
-def _chunks(lines: np.ndarray) -> list[slice]:
-    return threads.chunks(len(lines), 1 + _CHUNK // lines.shape[1])
 
 
 def _is_balanced(sums: WeightedSums) -> bool:
@@ -326,45 +170,38 @@ class Point:
         if self.problem.is_rounded and not problem.is_rounded:
             return problem.with_risk_at(self.coef, self.intercept)
         names = ("scores", *(_OF_RISK + _OF_CURVATURE if problem.loss is self.problem.loss else ()))
-        known = {name: self.__dict__[name] for name in names if name in self.__dict__}
-        return _unscored(problem, self.coef, self.intercept, known)
+        known = {name: value for name, value in vars(self).items() if name in names}
+        return KnownPoint(problem, self.coef, self.intercept, **known)
 
     def with_gradient(self) -> "Point":
         """The same weights. Where points keep no scores, it spares working those out for the gradient."""
-        if self.problem.keeps_scores or "risk_gradient" in self.__dict__:
+        if self.problem.keeps_scores or "risk_gradient" in vars(self):
             return self
         point = self.problem.with_gradient_at(self.coef, self.intercept)
         if self.error_rate is not None:  # the origin's scores tie, and that pass breaks no ties
-            point.__dict__["error_rate"] = self.error_rate
+            vars(point)["error_rate"] = self.error_rate
         return point
 
     def of_rows(self, rows: np.ndarray, shares: np.ndarray) -> "Point":
         """The same weights, on some rows alone."""
-        problem, columns = self.problem, np.arange(len(self.coef))
-        some = Matrix(problem.features.block(rows, columns, np.float64))
-        own = Problem(
-            some, problem.labels[rows], shares, problem.loss, problem.penalty, problem.has_intercept
-        )
-        return own.at(self.coef, self.intercept)
+        return self.problem.of_rows(rows, shares).at(self.coef, self.intercept)
 
     def with_hessians(self, hessians: RowHessians) -> "Point":
         """For a solver whose equations have curvatures of their own."""
-        point = replace(self)
-        point.__dict__["hessians"] = hessians
-        return point
+        return KnownPoint(self.problem, self.coef, self.intercept, scores=self.scores, hessians=hessians)
 
     @cached_property
-    def _evaluated(self) -> tuple[np.ndarray, np.ndarray]:
+    def evaluated(self) -> tuple[np.ndarray, np.ndarray]:
         evaluated = self.problem.evaluate(self.scores)
         return evaluated[0], evaluated[1]
 
     @cached_property
     def row_losses(self) -> np.ndarray:
-        return self._evaluated[0]
+        return self.evaluated[0]
 
     @property
     def residuals(self) -> np.ndarray:
-        return self._evaluated[1]
+        return self.evaluated[1]
 
     @cached_property
     def _sums(self) -> tuple[float, WeightedSums]:
@@ -475,8 +312,11 @@ class Point:
         return None
 
 
-class _Unscored(Point):
-    """Its scores are worked out only if they are asked for."""
+class KnownPoint(Point):
+    """It comes with some of its properties. Without scores, it works those out only if they are asked for."""
+
+    def __init__(self, problem: Problem, coef: np.ndarray, intercept: np.ndarray, **known: Any) -> None:
+        vars(self).update(known, problem=problem, coef=coef, intercept=intercept)
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -485,12 +325,6 @@ class _Unscored(Point):
         scores = self.problem.features.times(self.coef)
         scores += self.intercept
         return scores
-
-
-def _unscored(problem: Problem, coef: np.ndarray, intercept: np.ndarray, known: dict[str, Any]) -> Point:
-    point = object.__new__(_Unscored)
-    point.__dict__.update(known, problem=problem, coef=coef, intercept=intercept)
-    return point
 
 
 def interpolate(one: Point, other: Point, share: float) -> Point:

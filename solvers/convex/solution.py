@@ -112,7 +112,7 @@ class Solution:
         gap, reached = self.gap, self.epsilon_reached
         if gap and (guess := sum(min(best.guess, best.gap or 0.0) for best in self.bests)) < gap:
             gap, reached = None, max(guess, 0.0) / self.objective  # a guess is never shown as a gap
-        gap = None if self.problem.is_rounded else gap
+        gap = None if any(best.problem.is_rounded for best in self.bests) else gap
         return run.report(
             self.iterations,
             max(best.epochs for best in self.bests),

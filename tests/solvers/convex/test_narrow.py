@@ -8,8 +8,9 @@ from scipy import special
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.convex import narrow
+from riskmin.solvers.convex.budget import Budget
 from riskmin.solvers.convex.primal_fitter import problems_of
-from riskmin.solvers.convex.problem import Problem
+from riskmin.solvers.convex.problem import Step
 from riskmin.solvers.convex.settings import ConvexSettings
 from riskmin.solvers.core.run import Run
 from riskmin.solvers.families.registry import FAMILIES, resolve
@@ -29,9 +30,9 @@ SETTINGS = resolve(ConvexSettings(lam=1e-3, solver="lbfgs"), CLASSES)
 @pytest.fixture
 def exact_steps(monkeypatch):
     """It makes small problems narrow, and lists the points that are brought back to float64."""
-    steps, make = [], Problem.exact_step
+    steps, make = [], narrow.exact_step
     monkeypatch.setattr(matrix, "_WORTH_NARROWING", 0)
-    monkeypatch.setattr(Problem, "exact_step", lambda *given: steps.append(make(*given)) or steps[-1])
+    monkeypatch.setattr(narrow, "exact_step", lambda *given: steps.append(make(*given)) or steps[-1])
     return steps
 
 
@@ -89,6 +90,42 @@ def test_a_rough_fit_shows_no_gap_and_is_scored_again_for_the_last(exact_steps):
     assert start.objective == pytest.approx(
         oracle.objective(CASE, SETTINGS, start.coef, start.intercept), 1e-13
     )
+
+
+def test_a_rough_fit_shows_no_gap_if_any_of_its_problems_is_rounded(exact_steps, monkeypatch):
+    settings = replace(SETTINGS, max_epochs=2, multiclass="ovr")
+    data = training_set(CASE.features.astype(np.float32), CASE.labels, CASE.weights)
+    fitter, events = FAMILIES["linear"].fitters(settings, Run())(data, Run()), []
+    monkeypatch.setattr(narrow, "serves", lambda problem, _: problem is not fitter.problems[0])
+    rough = fitter.at(Run(events.append), is_rough=True)
+    assert [best.problem.is_rounded for best in rough.bests[:2]] == [False, True]
+    assert events and all(event.duality_gap is None for event in events)
+
+
+def searched(sizes):
+    """The exact objectives, if a solver goes down the gradient by these steps and then has no epochs left."""
+    (problem,) = problems_of(training_set(*CASE), SETTINGS)
+
+    def solve(start, budget):
+        for size in sizes:
+            budget.take(1)
+            yield Step(start.problem.at(-size * start.gradient, start.intercept), guess=1 / budget.epochs)
+
+    start, budget = problem.origin(), Budget(Run(), 1e-4, len(sizes) - 1, 0)
+    steps = narrow.searched(solve, 1e-4, start, budget)
+    return start.objective, [step.point.objective for step in steps if not step.provisional]
+
+
+def test_a_search_that_is_cut_short_gives_its_best_weights_and_not_only_its_last(exact_steps):
+    first, objectives = searched([0.1, 1e3])
+    assert min(objectives) < first < max(objectives)
+
+
+def test_long_passes_bring_exact_points_sooner(exact_steps, monkeypatch):
+    sizes = np.linspace(0.01, 0.1, 20)
+    assert len(searched(sizes)[1]) == 1
+    monkeypatch.setattr(narrow, "_MOST_WORK", 1.0)
+    assert len(searched(sizes)[1]) == 3
 
 
 def test_threads_change_no_bit(exact_steps, monkeypatch):
