@@ -1,6 +1,8 @@
 """A matrix whose values are few multiples of one step, as pixels, counts and flags are, at a byte a cell."""
 
+import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import cached_property, partial
 
 import numpy as np
@@ -9,21 +11,23 @@ from riskmin.solvers.compute import threads
 from riskmin.solvers.compute.jit import row_loop
 from riskmin.solvers.matrix.arrays import Arrays, Features, release
 from riskmin.solvers.matrix.matrix import Cache, Matrix
-from riskmin.solvers.matrix.rows import ByteRows, Rows
+from riskmin.solvers.matrix.rows import ByteRows, Rows, multiple
+
+Step = tuple[float, float]  # their sum: k / 255 is not always k times a rounded 1 / 255
 
 _MOST_CODE = 255
-_ROUNDING = 2 * np.finfo(np.float64).eps  # k / 255 is only this near to k times a rounded 1 / 255
+_HIGH_BITS = 53 - 8
 _CELLS_AN_ENTRY = 8  # in a sparser matrix, vectors would be spent on zeros
 _RUNS, _RUN = 8, 2048  # a sample is in runs, so that few pages are read for it
 
 
 class ByteMatrix(Matrix):
-    """It is exact: its products differ from those of `values` as two ways to sum in float64 do."""
+    """In float64 its entries are those of `values` to the last bit, so proofs may read it."""
 
     def __init__(
         self,
         codes: np.ndarray,
-        step: float,
+        step: Step,
         values: Callable[[], Features],
         entries: int,
         cache: Cache | None = None,
@@ -45,11 +49,11 @@ class ByteMatrix(Matrix):
 
     @cached_property
     def rows(self) -> Rows:
-        return ByteRows(self._codes.rows, self._step)
+        return ByteRows(self._codes.rows, *self._step)
 
     @cached_property
     def _narrow_rows(self) -> Rows:
-        return ByteRows(self._codes.rows, np.float32(self._step))
+        return ByteRows(self._codes.rows, np.float32(sum(self._step)), None)
 
     @property
     def _for_kernels(self) -> Rows:
@@ -66,7 +70,10 @@ class ByteMatrix(Matrix):
         return self.width
 
     def _dense(self, chunk: slice) -> np.ndarray:
-        return self._codes.values[chunk] * self.dtype(self._step)
+        codes = self._codes.values[chunk]
+        return (
+            _decoded(codes, self._step) if self.dtype is np.float64 else codes * np.float32(sum(self._step))
+        )
 
     def columns(self, chosen: np.ndarray) -> Matrix:
         codes = self._codes.columns(chosen).values
@@ -97,20 +104,42 @@ def compact(features: Matrix, scores: int) -> Matrix:
     return ByteMatrix(made["codes"], step, lambda: features.values, features.entries, cache)
 
 
-def _step(values: np.ndarray) -> float:
-    """That a sample's values are multiples of, or 0."""
+def _step(values: np.ndarray) -> Step | None:
+    """That a sample's values are multiples of."""
     runs = [values.flat[first : first + _RUN] for first in range(0, values.size, 1 + values.size // _RUNS)]
     levels = np.unique(np.concatenate([[0.0], *runs]))
     if not (
         1 < len(levels) <= _MOST_CODE + 1 and levels[0] == 0.0 and 1e-100 < levels[1] <= levels[-1] < 1e100
     ):
-        return 0.0
-    step = float(levels[1] / np.rint(levels[1] / np.diff(levels).min()))
-    codes = np.minimum(np.rint(levels / step), _MOST_CODE)
-    return step if (np.abs(codes * step - levels) <= _ROUNDING * levels).all() else 0.0
+        return None
+    guess = float(levels[1] / np.rint(levels[1] / np.diff(levels).min()))
+    codes = np.minimum(np.rint(levels / guess), _MOST_CODE)
+    # Codes were divided by some float, or multiplied by one. It is within a few roundings of the guess.
+    steps = [_parts(1 / each) for each in _near(1 / guess)] + [_parts(each) for each in _near(guess)]
+    return next((step for step in steps if np.array_equal(_decoded(codes, step), levels)), None)
 
 
-def _encoded(features: Matrix, step: float) -> Arrays:
+def _near(number: float) -> list[Fraction]:
+    """The shortest in decimal first: few levels may not tell 255 from its neighbours, but the rest would."""
+    floats = (number + away * math.ulp(number) for away in (0, -1, 1, -2, 2))
+    return [Fraction(each) for each in sorted(floats, key=lambda each: len(repr(each)))]
+
+
+def _parts(step: Fraction) -> Step:
+    """The first is so short that a code times it is exact. So a value is rounded once, as the user's was."""
+    mantissa, exponent = math.frexp(step)
+    high = math.ldexp(round(mantissa * 2**_HIGH_BITS), exponent - _HIGH_BITS)
+    return high, float(step - Fraction(high))
+
+
+def _decoded(codes: np.ndarray, step: Step) -> np.ndarray:
+    values = codes * step[0]
+    if step[1]:
+        values += codes * step[1]
+    return values
+
+
+def _encoded(features: Matrix, step: Step) -> Arrays:
     """Nothing, if any value has no code."""
     codes = np.zeros((features.height, features.width), np.uint8)
 
@@ -122,15 +151,15 @@ def _encoded(features: Matrix, step: float) -> Arrays:
 
 
 @row_loop
-def _encode(rows: Rows, start: int, step: float, codes: np.ndarray) -> bool:
-    inverse = 1.0 / step
+def _encode(rows: Rows, start: int, step: Step, codes: np.ndarray) -> bool:
+    inverse = 1.0 / step[0]
     for index in range(len(codes)):
         is_exact = True
         for position in rows.positions(start + index):
             column, value = rows.entry(start + index, position)
             code = np.rint(value * inverse)
             code = code if 0.0 <= code <= _MOST_CODE else 0.0
-            is_exact &= abs(code * step - value) <= _ROUNDING * (code * step)
+            is_exact &= multiple(code, step[0], step[1]) == value
             codes[index, column] = np.int32(code)
         if not is_exact:
             return False

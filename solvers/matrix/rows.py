@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskmin.solvers.compute.jit import inlined, method, row_loop
+from riskmin.solvers.compute.jit import in_order, inlined, method, row_loop
 from riskmin.solvers.compute.simd import LANES, lanes_of, load, multiply_add, prefetch, store, zeros
 
 _FETCHED = 256  # entries of float64; the processor's own prefetcher carries on from there
@@ -63,9 +63,17 @@ class SparseRows(NamedTuple):
             prefetch(self.values, position)
 
 
+@in_order
+def multiple(code: float, high: float, low: float | None) -> float:
+    if low is None:
+        return code * high
+    return code * high + code * low
+
+
 class ByteRows(NamedTuple):
     codes: Any  # `DenseRows` of bytes
-    step: Any  # a value is its code times this, in this one's type
+    high: Any  # a value is its code times a step, which is the sum of these two
+    low: Any  # or None, where `high` is the step in float32
 
     @method
     def positions(self, row: int) -> range:
@@ -73,7 +81,7 @@ class ByteRows(NamedTuple):
 
     @method
     def entry(self, row: int, position: int) -> tuple[int, float]:
-        return position, np.float64(self.codes.values[row, position] * self.step)
+        return position, np.float64(multiple(self.codes.values[row, position], self.high, self.low))
 
     @method
     def locate(self, row: int) -> None:

@@ -88,11 +88,22 @@ def test_bytes_are_exact(seed, layout, width, divisor):
     assert_products(features.keep_columns(chosen), values[:, chosen], 1, seed)
     assert_products(features.columns(chosen), values[:, chosen].T, 1, seed)
     block = features.narrow(1).block(np.arange(9), chosen, np.float64)
-    np.testing.assert_allclose(block, values[:9, chosen], 1e-15)
+    np.testing.assert_array_equal(block, values[:9, chosen])
 
 
 @pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
-@pytest.mark.parametrize("stray", [256 / 255, -1 / 255, 1 + 1e-14, 1e-300, 5e-324, 1e300, 0.5])
+@pytest.mark.parametrize("scaled", [lambda k: k / 255, lambda k: k * (1 / 255), lambda k: k / 0.3])
+def test_products_read_the_users_values_to_the_last_bit(scaled, layout):
+    values = scaled(pixels(0, 37, 1.0))
+    features = compact(stored(layout(values)), 1)
+    assert isinstance(features, ByteMatrix)
+    for count in (1, 3, 37):  # by one score, by lanes and by BLAS
+        np.testing.assert_array_equal(features.times(np.eye(37, count)), values[:, :count])
+        np.testing.assert_array_equal(features.rmatvec(np.eye(300, count)), values[:count].T)
+
+
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("stray", [256 / 255, -1 / 255, 1 + 2**-52, 1e-300, 5e-324, 1e300, 0.5])
 def test_one_value_without_a_code_rules_out_bytes(stray, layout, monkeypatch):
     monkeypatch.setattr(byte_matrix, "_RUN", 200)  # so that the sample misses the last rows
     values = pixels(0, 37)
