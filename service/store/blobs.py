@@ -44,14 +44,17 @@ class Blobs:
         for folder in Path(key).parents:  # any of them may be new
             _flush(self._root / folder)
 
-    def keep(self, key: str, write: Callable[[Path], None]) -> None:
-        """For what could be made again. Other machines may not see it, and a crash may lose all of it."""
+    def keep(self, key: str, write: Callable[[Path], None], flushes: bool = True) -> None:
+        """For what could be made again. Other machines may not see it, and a crash may lose all of it.
+
+        Unless it `flushes`, a power failure may also leave files of the right size with wrong bytes.
+        """
         target = self._root / key
         target.parent.mkdir(parents=True, exist_ok=True)
         with self.scratch(target.name) as draft:
             write(draft)
-            with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
-                list(pool.map(_flush, (*draft.rglob("*"), draft)))
+            if flushes:
+                flush_all(draft)
             draft.rename(target)
         self._evict(target)
 
@@ -95,6 +98,11 @@ class Blobs:
 
 def derived_key(key: str) -> str:
     return f"derived/{key}"
+
+
+def flush_all(folder: Path) -> None:
+    with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
+        list(pool.map(_flush, (*folder.rglob("*"), folder)))
 
 
 def _flush(path: Path) -> None:

@@ -5,6 +5,8 @@ import hashlib
 import json
 import logging
 import os
+import threading
+import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -12,7 +14,7 @@ from typing import Any
 
 from riskmin.service.data.storage import map_arrays, write_arrays
 from riskmin.service.encoders.locks import turn
-from riskmin.service.store.blobs import Blobs, derived_key
+from riskmin.service.store.blobs import Blobs, derived_key, flush_all
 from riskmin.solvers import matrix
 from riskmin.solvers.matrix.arrays import Arrays, Features, release
 from riskmin.solvers.matrix.matrix import Cache
@@ -20,6 +22,8 @@ from riskmin.solvers.matrix.matrix import Cache
 log = logging.getLogger(__name__)
 
 _MANIFEST = "derived.json"
+_FLUSHED = "flushed"  # a mark that the arrays are on the disk
+_FLUSH_DELAY = 10.0  # seconds. Any sooner, and a quick job's own flushes would queue behind it
 
 
 def cache(blobs: Blobs, dataset_key: str, values: Features | None = None) -> Cache:
@@ -34,7 +38,10 @@ def cache(blobs: Blobs, dataset_key: str, values: Features | None = None) -> Cac
         if values is not None:
             release(values)  # the fit may need only what was made
         try:
-            blobs.keep(key, lambda folder: _write(folder, made))
+            blobs.keep(key, lambda folder: _write(folder, made), flushes=False)
+            timer = threading.Timer(_FLUSH_DELAY, _flush, [blobs.kept(key)])
+            timer.daemon = True
+            timer.start()
         except OSError as error:  # the disk is full, or another worker was first
             log.info("%s was not stored: %s", key, error.strerror)
         return _read(blobs.kept(key)) or made
@@ -64,11 +71,29 @@ def made_once(blobs: Blobs, dataset_key: str) -> Cache:
 def _write(folder: Path, arrays: Arrays) -> None:
     write_arrays(folder, arrays)
     (folder / _MANIFEST).write_text(json.dumps(_manifest(arrays)))
+    (folder / _this_boot()).touch()
+
+
+@functools.cache
+def _this_boot() -> str:
+    """A mark that the arrays are in the system's cache, which is sound until the machine stops."""
+    try:
+        return "boot-" + Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    except OSError:
+        return f"boot-{uuid.uuid4()}"  # then only this process trusts them
+
+
+def _flush(folder: Path) -> None:
+    with suppress(OSError):  # it was dropped, or the disk is full
+        flush_all(folder)
+        (folder / _FLUSHED).touch()
 
 
 def _read(folder: Path) -> Arrays | None:
     """Only if all its arrays are there, whole, and as this release would make them."""
     with suppress(OSError, ValueError, EOFError):
+        if not any((folder / mark).exists() for mark in (_this_boot(), _FLUSHED)):
+            return None
         arrays = map_arrays(folder, shared=True)
         if json.loads((folder / _MANIFEST).read_bytes()) == _manifest(arrays):
             return arrays

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -102,6 +103,24 @@ def test_files_reach_the_disk_before_their_folder_appears(backend, monkeypatch):
     monkeypatch.setattr(os, "fsync", noting)
     backend.blobs.keep("a/b", lambda folder: (folder / "c.npy").touch())
     assert ("c.npy", False) in flushed
+
+
+def test_arrays_outlast_a_restart_of_the_machine_only_once_they_are_flushed(tmp_path, monkeypatch):
+    later, flushed, made = [], [], []
+    monkeypatch.setattr(threading.Timer, "start", lambda timer: later.append(timer))
+    monkeypatch.setattr(os, "fsync", lambda descriptor: flushed.append(os.fstat(descriptor).st_ino))
+    cache = derived.cache(Blobs(tmp_path), "datasets/a")
+
+    def times_made(boot):
+        monkeypatch.setattr(derived, "_this_boot", lambda: boot)
+        assert cache("some", lambda: made.append(boot) or {"rows": np.ones(9)})["rows"].all()
+        return len(made)
+
+    assert [times_made(boot) for boot in ("first", "first", "second")] == [1, 1, 2]
+    (path,) = tmp_path.rglob("rows.npy")
+    assert path.stat().st_ino not in flushed
+    later[-1].function(*later[-1].args)
+    assert path.stat().st_ino in flushed and times_made("third") == 2
 
 
 def test_kept_arrays_go_with_their_dataset(embedded_api, dataset):
