@@ -64,7 +64,8 @@ def write_arrays(folder: Path, arrays: dict[str, Any]) -> None:
     """Tables too. A name such as `a/b` makes a folder."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, array in arrays.items():
-        (folder / name).parent.mkdir(exist_ok=True)
+        if "/" in name:
+            (folder / name).parent.mkdir(exist_ok=True)
         if isinstance(array, pa.Table):
             write_table(folder / f"{name}.arrow", array)
         else:
@@ -90,4 +91,4 @@ def write_table(path: Path, table: pa.Table) -> None:
 
 def map_table(path: Path) -> pa.Table:
     with pa.memory_map(str(path)) as source:
-        return pa.ipc.open_file(source).read_all()
+        return pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()

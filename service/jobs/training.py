@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -33,7 +33,7 @@ def train(backend: Backend, claim: Claim, lease: Lease, **about: Any) -> tuple[T
     """`about` is added to the model's description. That keeps the spec as asked, to outlive the job."""
     dispatch, checkpoint = helping.as_owner(backend, claim), saving.checkpoint_of(backend, claim)
     own = Run(
-        lambda event: lease.report(asdict(event)), lease.lost, dispatch, backend.limits.job_bytes, checkpoint
+        lambda event: lease.report(vars(event)), lease.lost, dispatch, backend.limits.job_bytes, checkpoint
     )
     with reported_to(own.report_encoding):
         trained, description, metrics = run_job(_job(backend, claim), own, backend.cluster)

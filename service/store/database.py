@@ -91,8 +91,8 @@ class Repository:
         with self._engine.connect() as connection:
             return connection.execute(query, parameters).all()
 
-    def _first(self, query: Executable) -> Row[Any] | None:
-        return next(iter(self._all(query)), None)
+    def _first(self, query: Executable, **parameters: Any) -> Row[Any] | None:
+        return next(iter(self._all(query, **parameters)), None)
 
     def _value(self, query: Executable) -> Any:
         return row[0] if (row := self._first(query)) else None

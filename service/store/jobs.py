@@ -31,6 +31,14 @@ Figures = dict[str, Any]  # one event of progress, without its `seq`
 _IMPORT_KEPT_SECONDS = 7 * 86400  # after its end
 _IDS_AT_ONCE = 10_000  # a query may have 32,766 parameters on SQLite
 _STATES = select(jobs.c.id, jobs.c.status, jobs.c.last_seq).where(jobs.c.id.in_(bindparam("ids")))
+_QUEUED = select(func.count()).where(jobs.c.status == "queued")
+_TAKE = (
+    update(jobs)
+    .where(jobs.c.id == bindparam("job"), jobs.c.status == "queued")
+    .values(status="running", attempts=jobs.c.attempts + 1, claims=jobs.c.claims + 1)
+    .values(started_at=Now(), lease_until=Now() + bindparam("seconds"))
+    .returning(jobs)
+)
 _IS_RECENT = jobs.c.created_at > Now() - IDEMPOTENCY_SECONDS
 
 
@@ -121,14 +129,8 @@ class Jobs(Records):
     # What the holder of a claim does. False means that the claim no longer holds.
 
     def claim(self, id: str, lease_seconds: float) -> Claim | None:
-        take = (
-            update(jobs)
-            .where(jobs.c.id == id, jobs.c.status == "queued")
-            .values(status="running", attempts=jobs.c.attempts + 1, claims=jobs.c.claims + 1)
-            .values(started_at=Now(), lease_until=Now() + lease_seconds)
-        )
         with unflushed(self._engine) as connection:
-            row = connection.execute(take.returning(jobs)).first()
+            row = connection.execute(_TAKE, {"job": id, "seconds": lease_seconds}).first()
             if row and row.claims == 1:
                 job_times.record(connection, "wait", [row.started_at - row.created_at])
         return Claim(id, row.claims, row.kind, row.spec) if row else None
@@ -186,7 +188,7 @@ class Jobs(Records):
         }
 
     def count_queued(self) -> int:
-        return self._value(select(func.count()).where(jobs.c.status == "queued"))
+        return self._value(_QUEUED)
 
     def counts(self) -> dict[str, int]:
         query = select(jobs.c.status, func.count().label("jobs")).where(self._own).group_by(jobs.c.status)

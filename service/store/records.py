@@ -4,11 +4,12 @@ import re
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Engine, Row, Select, Table, delete, false, select
+from sqlalchemy import Engine, Row, Select, Table, bindparam, delete, false, select
 from sqlalchemy.exc import IntegrityError
 
 from riskmin.service.data.cells.levels import composed
@@ -94,13 +95,16 @@ class Records(Repository):
 
     def _row(self, id: str) -> Row[Any]:
         # Other text, a NUL for one, would be an error in the driver.
-        if self.id_pattern.fullmatch(id) and (
-            row := self._first(self._select().where(self.table.c.id == id))
-        ):
+        if self.id_pattern.fullmatch(id) and (row := self._first(self._by_id, id=id)):
             return row
         route = self.noun + ("es" if self.noun.endswith("s") else "s")
         message = f"There is no {self.noun} with the id {id[:80]!r}. GET /{route} lists them."
         raise NotFound(f"{self.noun}_not_found", message)
+
+    @cached_property
+    def _by_id(self) -> Select[Any]:
+        """Building a statement takes several times as long as running it."""
+        return self._select().where(self.table.c.id == bindparam("id"))
 
     def _select(self) -> Select[Any]:
         return select(self.table)

@@ -205,11 +205,13 @@ class Point:
 
     @cached_property
     def _sums(self) -> tuple[float, WeightedSums]:
-        return self.problem.risk_and_sums(self.row_losses, self.residuals)
+        if self.problem.features.is_sharded:
+            return self.problem.risk_and_sums(self.row_losses, self.residuals)
+        return self.risk, self.problem.weighted_sums(self.residuals)
 
     @cached_property
     def risk(self) -> float:
-        return self._sums[0]
+        return self._sums[0] if self.problem.features.is_sharded else self.problem.mean(self.row_losses)
 
     @cached_property
     def complexity(self) -> float:

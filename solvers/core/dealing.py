@@ -18,11 +18,12 @@ def deal(
 ) -> np.ndarray:
     """Each unit's fold: one of `count`, or else 0 for `fraction` of the cases and NEVER for the rest."""
     sizes, lots = contents.sum(axis=1), random.random(contents.shape[0])
-    shares = sparse.csr_array(contents / contents.sum(axis=0))
+    are_alike = sizes.max() == sizes.min()
+    are_plain = are_alike and contents.nnz == len(sizes)  # each has one class, and its share cannot matter
+    shares = contents if are_plain else sparse.csr_array(contents / contents.sum(axis=0))
     # A unit is dealt with the class of which it has the largest share.
     strata = shares.indices if shares.nnz == len(sizes) else _largest(shares)
-    are_alike = sizes.max() == sizes.min()
-    if count and len(sizes) <= _MOST_WEIGHED and not (are_alike and shares.nnz == len(sizes)):
+    if count and len(sizes) <= _MOST_WEIGHED and not are_plain:
         return _weigh_out(shares, np.lexsort((lots, -shares.max(axis=1).toarray())), count)
     if not count and not are_alike:
         return _fill(sizes, strata, np.lexsort((lots, strata)), fraction)

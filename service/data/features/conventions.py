@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -54,6 +55,7 @@ class Conventions:
             table.tag_columns,
         )
 
+    @cached_property
     def missing_codes(self) -> np.ndarray:
         """The numbers that mean a missing one."""
         if not self.rules.lends_missing_values:

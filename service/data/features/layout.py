@@ -30,7 +30,9 @@ class Layout:
         columns = self.columns_of(np.arange(self._interleaved_width))
         # Of each group that is not last.
         self.features = {
-            group: np.flatnonzero(np.isin(columns, group.positions)) for group in groups if not group.is_last
+            group: np.flatnonzero(np.bincount(group.positions, minlength=len(widths))[columns])
+            for group in groups
+            if not group.is_last
         }
         self._starts_by_group = {group: self.starts[group.positions] for group in self.features}
 

@@ -54,6 +54,7 @@ class Preparation(NamedTuple):
     stays_packed: bool = False  # genotypes are not unpacked
     image_shape: ImageShape | None = None
     encoder: str | None = None  # of the texts or pictures
+    meets_new_rows: bool = True  # a fold's see only their own dataset, which may need no fills
 
 
 class Training(NamedTuple):

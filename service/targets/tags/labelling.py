@@ -94,7 +94,7 @@ def warnings(classes: list[Label], labels: np.ndarray) -> Iterator[Notice]:
 def advice(dataset: TableDataset, column: str) -> str | None:
     """For a target that is not typed as tags, if its cells combine the same few in several ways."""
     step = 1 + dataset.rows // _SAMPLE
-    cells = set(dataset.text(column, np.arange(0, dataset.rows, step)).drop_null().to_pylist())
+    cells = dataset.text(column, np.arange(0, dataset.rows, step)).unique().drop_null().to_pylist()
     lists = {cell: set(tags.split(cell) or ()) for cell in sorted(cells)}
     several = [cell for cell, own in lists.items() if len(own) > 1]
     if not several or sum(map(len, lists.values())) == len(set().union(*lists.values())):

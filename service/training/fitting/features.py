@@ -104,10 +104,11 @@ def validation_rows(plan: Plan, whole: Encoded) -> tuple[Validation, list[Notice
     return Validation(), []
 
 
-def _learn_preprocessor(plan: Plan, weights: np.ndarray, counts: np.ndarray | None) -> Preprocessor:
-    return Preprocessor.learn(
-        plan.dataset, plan.roles, weights, plan.preparation, plan.rows, counts, plan.fences
-    )
+def _learn_preprocessor(
+    plan: Plan, weights: np.ndarray, counts: np.ndarray | None, is_fold: bool = False
+) -> Preprocessor:
+    wanted = plan.preparation._replace(meets_new_rows=not is_fold)
+    return Preprocessor.learn(plan.dataset, plan.roles, weights, wanted, plan.rows, counts, plan.fences)
 
 
 def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
@@ -123,7 +124,7 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
     is_shared = (
         isinstance(plan.dataset, MatrixDataset) and preprocessor.scale == "none" and not preprocessor.deskew
     )
-    preprocessor = preprocessor if is_shared else _learn_preprocessor(plan, kept, counts)
+    preprocessor = preprocessor if is_shared else _learn_preprocessor(plan, kept, counts, is_fold=True)
     threads.check()
 
     marks = None

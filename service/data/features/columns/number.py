@@ -33,6 +33,9 @@ class Numbers(Numeric):
     def learn(self, training: Training) -> Self:
         if not training.wanted.one_hot:  # a model that takes the codes of levels takes NaN too
             return replace(self, inputs=[replace(column, fill=np.nan) for column in self.inputs])
+        is_complete = all(column.complete for column in self.inputs) and not len(self._missing_codes)
+        if is_complete and not training.wanted.meets_new_rows:
+            return self
         fills, lacks = means(self.batches(training.dataset, training.rows, filled=False), training.weights)
         learnt = zip(
             self.inputs, fills.tolist(), (lacks & training.wanted.flags_missing).tolist(), strict=True
@@ -151,7 +154,7 @@ class Numbers(Numeric):
 
     @cached_property
     def _missing_codes(self) -> np.ndarray:
-        return self.conventions.missing_codes()
+        return self.conventions.missing_codes
 
 
 def _written(rows: list[list[Any]], at: int) -> pa.Array:
