@@ -94,8 +94,8 @@ class Repository:
     def _first(self, query: Executable, **parameters: Any) -> Row[Any] | None:
         return next(iter(self._all(query, **parameters)), None)
 
-    def _value(self, query: Executable) -> Any:
-        return row[0] if (row := self._first(query)) else None
+    def _value(self, query: Executable, **parameters: Any) -> Any:
+        return row[0] if (row := self._first(query, **parameters)) else None
 
     def _write(self, *statements: UpdateBase, flush: bool = True) -> int:
         """In one transaction. Return how many rows the last one changed."""

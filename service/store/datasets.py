@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import insert
+from sqlalchemy import bindparam, insert, select
 
 from riskmin.service.data.datasets import dataset as stored
 from riskmin.service.data.datasets.dataset import Dataset
@@ -15,6 +15,8 @@ from riskmin.service.store.records import FiledRecords, new_id
 from riskmin.solvers.matrix.matrix import Cache
 
 Origin = dict[str, Any] | None  # as the API shows it
+
+DESCRIPTION = select(tables.datasets.c.description).where(tables.datasets.c.id == bindparam("id"))
 
 
 class Datasets(FiledRecords):

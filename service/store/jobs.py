@@ -16,9 +16,10 @@ from riskmin.service.errors import Conflict, InvalidInput
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.store import job_times
 from riskmin.service.store.database import Now, unflushed
+from riskmin.service.store.datasets import DESCRIPTION
 from riskmin.service.store.ledger import Draft, abandon
 from riskmin.service.store.records import Page, Records, new_id
-from riskmin.service.store.tables import datasets, holds, jobs, progress, tasks
+from riskmin.service.store.tables import holds, jobs, progress, tasks
 
 UNFINISHED = ("queued", "running")
 STATUSES = (*UNFINISHED, "succeeded", "failed", "cancelled")
@@ -39,6 +40,7 @@ _TAKE = (
     .values(started_at=Now(), lease_until=Now() + bindparam("seconds"))
     .returning(jobs)
 )
+_RELEASES = [delete(table).where(table.c.job_id == bindparam("job")) for table in (holds, tasks)]
 _IS_RECENT = jobs.c.created_at > Now() - IDEMPOTENCY_SECONDS
 
 
@@ -81,7 +83,7 @@ class Jobs(Records):
         id, dataset_id = new_id(self.noun), spec["dataset_id"]
         others = (spec.get("validation") or {}).get("dataset_id"), (retraining or {}).get("held_dataset_id")
         used = sorted({dataset_id, *filter(None, others)})
-        described = self._value(select(datasets.c.description).where(datasets.c.id == dataset_id))
+        described = self._value(DESCRIPTION, id=dataset_id)
         row = {"id": id, "kind": kind, "dataset_id": dataset_id, "spec": spec, "status": "queued"}
         row["dataset_name"] = described and described["name"]
         row["retraining"] = retraining
@@ -256,8 +258,8 @@ def _finish(connection: Connection, which: ColumnElement[bool], **values: Any) -
     for job in ended:
         if job.checkpoint_key:
             abandon(connection, job.checkpoint_key, at_once=True)
-        for table in (holds, tasks):
-            connection.execute(delete(table).where(table.c.job_id == job.id))
+        for release in _RELEASES:
+            connection.execute(release, {"job": job.id})
     job_times.record(connection, "run", [job.finished_at - job.started_at for job in ended if job.started_at])
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import insert, select
 from riskmin.service.models import held_out
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.store import tables
+from riskmin.service.store.datasets import DESCRIPTION
 from riskmin.service.store.ledger import Draft
 from riskmin.service.store.records import FiledRecords, new_id
 
@@ -32,8 +33,7 @@ class Models(FiledRecords):
         self._ledger.publish(key := f"models/{id}", model.save)
         dataset_name = select(tables.jobs.c.dataset_name).where(tables.jobs.c.id == job_id).scalar_subquery()
         if job_id:
-            datasets = tables.datasets.c
-            described = self._value(select(datasets.description).where(datasets.id == dataset_id))
+            described = self._value(DESCRIPTION, id=dataset_id)
             description = {"dataset_origin": described and described.get("origin")} | description
         row = insert(self.table).values(dataset_id=dataset_id, description=description, metrics=metrics)
         # `job_id` must be unique. An imported model shows the one in its description.

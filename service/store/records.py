@@ -103,7 +103,7 @@ class Records(Repository):
 
     @cached_property
     def _by_id(self) -> Select[Any]:
-        """Building a statement takes several times as long as running it."""
+        """Kept, since building a statement takes longer than running it."""
         return self._select().where(self.table.c.id == bindparam("id"))
 
     def _select(self) -> Select[Any]:

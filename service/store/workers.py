@@ -5,6 +5,8 @@ from sqlalchemy import delete, func, insert, select
 from riskmin.service.store.database import Now, Repository
 from riskmin.service.store.tables import workers
 
+_ALIVE = select(func.count()).where(workers.c.alive_until > Now())
+
 
 class Workers(Repository):
     def check_in(self, id: str, seconds: float, busy_on: str | None) -> None:
@@ -18,5 +20,4 @@ class Workers(Repository):
         self._write(delete(workers).where(workers.c.alive_until < Now()), flush=False)
 
     def count_alive(self, busy_on: str | None = None) -> int:
-        query = select(func.count()).where(workers.c.alive_until > Now())
-        return self._value(query.where(workers.c.busy_on == busy_on) if busy_on else query)
+        return self._value(_ALIVE.where(workers.c.busy_on == busy_on) if busy_on else _ALIVE)

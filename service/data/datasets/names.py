@@ -15,6 +15,7 @@ _KINDS = {  # of which new rows have the same ones again
     *("zip", "postcode", "postal", "area", "product", "item", "sku", "brand", "category", "type", "class"),
     *("department", "language", "currency"),
 }
+_NUMBERED = _PEOPLE | _KINDS | {"row"}
 _ROW = {"unnamed", "row", "rownames", "index", "idx"}
 _MOMENTS = {"date", "datetime", "timestamp", "ts", "dt", "at"}
 _SPANS = {"time", "t", "day", "week", "month", "year", "period", "step", "tick"}
@@ -24,7 +25,7 @@ _BIRTH = {"birth", "birthday", "birthdate", "born", "dob"}
 def words(name: str) -> list[str]:
     found = [word.lower() for word in _WORDS.findall(name)]
     stem = found[-1].removesuffix("id") if found else ""
-    return [*found[:-1], stem, "id"] if stem in _PEOPLE | _KINDS | {"row"} and stem != found[-1] else found
+    return [*found[:-1], stem, "id"] if stem in _NUMBERED and stem != found[-1] else found
 
 
 def _subject(name: str) -> list[str]:

@@ -205,7 +205,8 @@ class TableDataset(Keeping):
 
     def _coding(self, name: str, rows: Rows) -> tuple[list[str | None], np.ndarray]:
         text = self.written(name, rows).dictionary_encode(null_encoding="encode")
-        distinct = with_nulls(text.dictionary, self.missing_values).to_pylist()
+        missing = set(self.missing_values)
+        distinct = [None if cell in missing else cell for cell in text.dictionary.to_pylist()]
         return distinct, text.indices.to_numpy().astype(np.min_scalar_type(len(distinct)))
 
     def numbers(self, name: str, rows: Rows = None) -> np.ndarray:

@@ -116,7 +116,7 @@ class _Copy:
         return _Quadratic(weights, risk, gradient.ravel(), hessian, curvatures, self._size(curvatures))
 
     def _size(self, curvatures: np.ndarray) -> float:
-        return float(np.sum(np.abs(curvatures) @ self._leverages))
+        return float((np.abs(curvatures) @ self._leverages).sum())
 
     def _hessian(self, curvatures: np.ndarray) -> np.ndarray:
         columns, lines = self._columns, self._basis.shape[1]
@@ -139,8 +139,10 @@ class _Copy:
 def small_newton(start: Point, budget: Budget) -> Iterator[Step]:
     """From the first lambda at which float32 fails, L-BFGS goes on."""
     problem, leftovers = start.problem, budget.leftovers
-    is_safe = problem.mean(problem.features.square_norms) < _MOST_STIFFNESS * problem.penalty.lam
-    if is_safe and "knowledge" not in leftovers and problem.features.square_norms.max() < 1e20:
+    if "square_norm" not in leftovers:
+        norms = problem.features.square_norms
+        leftovers["square_norm"] = problem.mean(norms) if norms.max() < 1e20 else np.inf
+    if leftovers["square_norm"] < _MOST_STIFFNESS * problem.penalty.lam and "knowledge" not in leftovers:
         if "copy" not in leftovers:
             copy = _Copy(problem)
             leftovers["copy"] = copy, copy.at(copy.weights(start))
