@@ -53,6 +53,13 @@ def test_table_features(upload):
     )
 
 
+@pytest.mark.parametrize("rows", [TABLE, TABLE.replace("NA", "20")])
+def test_a_fold_has_the_features_that_a_model_of_its_rows_would(upload, rows):
+    table, weights = upload(rows), np.array([1.0, 0.0, 2.0])
+    fold = Preprocessor.learn(table, Roles("y"), weights, Preparation(meets_new_rows=False))
+    assert np.array_equal(dense(fold.encode(table)), dense(learn(table, weights=weights).encode(table)))
+
+
 def test_the_training_datas_missing_codes_hold_for_new_rows(upload):
     rows = "a,kind,day,y\n1,red,1970-01-01,0\n3,-1,1970-01-03,1\n-1,red,1970-01-05,1\n"
     preprocessor = learn(upload(rows, missing_values=["-1"]), "none")
