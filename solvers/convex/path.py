@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,8 +35,18 @@ def follow(
         yield earlier[-1], own_run
 
 
+class _Weights(NamedTuple):
+    """All that is needed of a stand-in's `Solution`, which would keep its rows in memory."""
+
+    lam: float
+    arrays: Callable[[], Arrays]
+
+    def snapshot(self) -> Callable[[], Arrays]:
+        return self.arrays
+
+
 class Path(Stages):
-    """A stage's state is its `Solution`, and its figures are the first four of a `PathPoint`."""
+    """A stage's state is its `Solution` or `_Weights`. Its figures are the first four of a `PathPoint`."""
 
     def __init__(self, data: TrainingSet, fitter_for: Callable[[TrainingSet, Run], Fitter], run: Run) -> None:
         self._fitter_for, self._job = fitter_for, run
@@ -59,7 +70,8 @@ class Path(Stages):
             solution.report(own_run)
             with threads.checked_by(run.insist):
                 scored = held.to_pool(model) if held else None
-            yield Stage(solution, solution.path_point(model.nonzeros)[:4], model, scored)
+            state = solution if self._leader is self._whole else _Weights(solution.lam, solution.snapshot())
+            yield Stage(state, solution.path_point(model.nonzeros)[:4], model, scored)
 
     def of_fold(self, fold: Fold, run: Run, first: int) -> Iterator[Arrays]:
         with threads.checked_by(run.insist):
@@ -102,6 +114,7 @@ class Path(Stages):
     def finish(self, best: Stage | None, trail: Trail, is_over: bool) -> Fit:
         lam, start = (best.state.lam, [best.state]) if best else (self._default, self._latest)
         if self._leader is not self._whole:
+            self._leader, self._latest = self._whole, []  # whose memory the last fit can then have
             start = [own for each in start if (own := _restored(self._whole, lam, each.snapshot()()))]
         solution = self._whole.at(self._job.without_helpers(), lam, earlier=start)
         fit = finished(self._whole, solution, _points(trail), self._job)

@@ -111,6 +111,16 @@ def _learn_preprocessor(
     return Preprocessor.learn(plan.dataset, plan.roles, weights, wanted, plan.rows, counts, plan.fences)
 
 
+def _of_long_fold(plan: Plan, preprocessor: Preprocessor, data: TrainingSet) -> TrainingSet:
+    """With its own features. An empty row of a block costs as much as any, so it is left out."""
+    rows = np.flatnonzero(data.weights)
+    labels, counts = data.labels[rows], None if data.counts is None else data.counts[rows]
+    own = data._replace(labels=labels, weights=data.weights[rows], counts=counts, split=data.split[rows])
+    if plan.model_type.takes_blocks(plan.settings) and own.classes == data.classes:
+        return own._replace(features=_matrix(plan, preprocessor, rows, None)[0])
+    return data._replace(features=_matrix(plan, preprocessor, None, data.weights > 0)[0])
+
+
 def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
     """A held-out row stays in the matrix with weight 0, so that folds can use one copy of unscaled data."""
     preprocessor, whole, _ = encoded
@@ -147,8 +157,7 @@ def _fold(plan: Plan, encoded: Encoded, held: Held) -> Fold:
         encoded_rows = partial(long_tables.encode, preprocessor, plan.dataset)
         reference_rows = None if marks is None else encoded_rows(marks)[0]
         held_rows = HeldRows(encoded_rows(rows)[0], None, *of_rows, reference_rows, split)
-        matrix, _ = _matrix(plan, preprocessor, None, kept > 0)
-        return Fold(_with_factors(plan, preprocessor, training._replace(features=matrix)), held_rows)
+        return Fold(_with_factors(plan, preprocessor, _of_long_fold(plan, preprocessor, training)), held_rows)
 
     features = matrix.values if is_shared else preprocessor.encode(plan.dataset)[0]
     held_rows = HeldRows(features, rows, *of_rows, None if marks is None else features[marks], split)

@@ -206,6 +206,8 @@ def draw(importance: np.ndarray, size: int, offset: float) -> tuple[np.ndarray, 
         probabilities = np.minimum(
             1.0, importance / rest * (size - len(probabilities) + np.count_nonzero(uncertain)) + ~uncertain
         )
+        if np.array_equal(probabilities < 1.0, uncertain):
+            break
     rows = np.flatnonzero(np.diff(np.floor(np.cumsum(probabilities) + offset), prepend=0.0))
     return rows, probabilities[rows]
 
