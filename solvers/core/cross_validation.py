@@ -66,7 +66,7 @@ def fold_work(stages: Stages, validation: Validation, first: int = 0) -> Work:
 
 def _at_best_stage(stages: Stages, data: TrainingSet, validation: Validation) -> tuple[Fit, Judged | None]:
     try:
-        rounds_from = _led(stages, validation)
+        rounds_from = _led(stages, data, validation)
     except OutOfTime:
         return stages.finish(None, Trail(), is_over=False), None
     trail, settings = Trail.recalled(stages, len(validation.folds)), stages.settings
@@ -88,12 +88,15 @@ def _at_best_stage(stages: Stages, data: TrainingSet, validation: Validation) ->
     return stages.finish(best.stage, trail, is_over), best
 
 
-def _led(stages: Stages, validation: Validation) -> Callable[[int], Generator[Judged, None, None]]:
+def _led(
+    stages: Stages, data: TrainingSet, validation: Validation
+) -> Callable[[int], Generator[Judged, None, None]]:
     """The rounds, from a given stage on. Beside a holdout's, the fits to all rows would double the work."""
     if not (stages.takes_stand_in and len(validation) == len(validation.folds) == 1):
         return partial(_side_by_side, stages, validation)
     with threads.checked_by(stages.run.insist):
         stages.run.insist()
+        data.features.set_aside()  # the fold takes its memory, and gives it back for the last fit
         training, held = validation.folds[0]()
         stages.stand_in(training)
     return lambda first: (

@@ -3,6 +3,8 @@
 The block has no column numbers to read, and its products are by BLAS. It is exact.
 """
 
+import threading
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -16,14 +18,34 @@ from riskmin.solvers.matrix.matrix import Matrix
 class BlockMatrix(Matrix):
     """`values` and `rows` are a second copy, which only some fits avoid: see `Family.takes_blocks`."""
 
-    def __init__(self, block: np.ndarray, columns: np.ndarray, rest: Matrix, is_filled: np.ndarray) -> None:
+    def __init__(
+        self,
+        block: np.ndarray,
+        columns: np.ndarray,
+        rest: Matrix,
+        is_filled: np.ndarray,
+        block_again: Callable[[], np.ndarray],
+    ) -> None:
         """`block` is `columns` x rows, and `rest` is empty there. Rows that are not filled are all 0."""
-        self._block, self._columns, self._rest, self._is_filled = block, columns, rest, is_filled
+        self._held: np.ndarray | None = block
+        self._columns, self._rest, self._is_filled = columns, rest, is_filled
+        self._block_again, self._lock = block_again, threading.Lock()
         self._cache, self._known, self.categories = None, {}, ()
         self.height, self.width = rest.height, rest.width
         self.entries = rest.entries + len(columns) * int(np.count_nonzero(is_filled))
         self.is_sparse, self.can_be_copied = True, True
         rest.rows  # noqa: B018  (once, rather than in each thread)
+
+    def set_aside(self) -> None:
+        with self._lock:
+            self._held = None
+
+    @property
+    def _block(self) -> np.ndarray:
+        with self._lock:
+            if self._held is None:
+                self._held = self._block_again()
+            return self._held
 
     @cached_property
     def values(self) -> Features:  # type: ignore[override]

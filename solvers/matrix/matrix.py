@@ -96,6 +96,9 @@ class Matrix(RowSums):
         twin.dtype = dtype
         return twin
 
+    def set_aside(self) -> None:
+        """It will not be used for a while, and may free what it can make again when it next is."""
+
     def derived(self, name: str, make: Callable[[], Arrays]) -> Arrays:
         """Arrays that depend on the values alone, and so can be kept from one fit to the next."""
         return self._cache(name, make) if self._cache and self.is_stored else make()

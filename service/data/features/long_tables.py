@@ -66,25 +66,26 @@ def in_blocks(
     slots = sum(len(firsts) for firsts, _ in placed)
     if height * len(columns) < _WORTH_A_BLOCK or not prefers_sparse(height * slots, height, width):
         return None
-    block, scaling = np.empty((len(columns), height)), preprocessor.scaling.of_features(columns)
-    fences = preprocessor.fences
-    # Each thread takes whole columns' memory from the system. Batches side by side would wait for one page.
-    threads.each(lambda column: column[:: mmap.PAGESIZE // 8].fill(0.0), list(block))
+    block = _new_block(len(columns), height)
 
     def levels_of(own: slice) -> Features:
-        """The numbers go to the block."""
-        placed = long.source.layout.placed(long.blocks(own))
-        dense = [each for _, each in placed if not isinstance(each, OneHot)]
-        numbers = dense[0] if len(dense) == 1 else np.hstack(dense)
-        block[:, own] = scaling.apply(fences.pulled_in(numbers, columns) if fences else numbers).T
-        if first_non_finite(block[:, own]):
-            long.finished(long.source.layout.joined(long.blocks(own)), own)  # refuses, naming the line
-        block[:, own][:, ~long.kept[own]] = 0.0
-        firsts, codes = zip(*(each for each in placed if isinstance(each[1], OneHot)), strict=True)
-        return sparse_of(list(codes), list(firsts), len(numbers), width)
+        firsts, codes = zip(*long.write_numbers(own, columns, block), strict=True)
+        return sparse_of(list(codes), list(firsts), own.stop - own.start, width)
+
+    def block_again() -> np.ndarray:
+        again, new = _LongTable(preprocessor, dataset, rows, kept), _new_block(len(columns), height)
+        threads.each(lambda own: len(again.write_numbers(own, columns, new)), again.batches())
+        return new
 
     rest = Matrix(long.stacked(levels_of, slots - len(columns)))
-    return BlockMatrix(block, columns, rest, long.kept), long.warnings()
+    return BlockMatrix(block, columns, rest, long.kept, block_again), long.warnings()
+
+
+def _new_block(columns: int, height: int) -> np.ndarray:
+    """Each thread takes whole columns' memory from the system. Batches side by side would wait for a page."""
+    block = np.empty((columns, height))
+    threads.each(lambda column: column[:: mmap.PAGESIZE // 8].fill(0.0), list(block))
+    return block
 
 
 def _batch_rows(source: TableFeatures) -> int:
@@ -121,6 +122,23 @@ class _LongTable:
             for group in self.source.groups
         ]
 
+    def write_numbers(self, own: slice, columns: np.ndarray, block: np.ndarray) -> list[tuple[Any, OneHot]]:
+        """Finished, to a block of those `columns` x rows. It gives the levels, as they are placed."""
+        placed, fences = self.source.layout.placed(self.blocks(own)), self._preprocessor.fences
+        dense = [each for _, each in placed if not isinstance(each, OneHot)]
+        numbers = dense[0] if len(dense) == 1 else np.hstack(dense)
+        scaling = self._preprocessor.scaling.of_features(columns)
+        block[:, own] = scaling.apply(fences.pulled_in(numbers, columns) if fences else numbers).T
+        if first_non_finite(block[:, own]):
+            self.finished(self.source.layout.joined(self.blocks(own)), own)  # refuses, naming the line
+        block[:, own][:, ~self.kept[own]] = 0.0
+        return [(firsts, each) for firsts, each in placed if isinstance(each, OneHot)]
+
+    def batches(self) -> list[slice]:
+        height = len(self.kept)
+        count = height // _batch_rows(self.source)
+        return [slice(*ends) for ends in pairwise(height * at // count for at in range(count + 1))]
+
     def finished(self, unscaled: Features, own: slice) -> Features:
         features, warnings = self._preprocessor.finished(
             unscaled, [], lambda row: self._dataset.place(self._listed[own][row])
@@ -136,9 +154,7 @@ class _LongTable:
 
     def stacked(self, unscaled: Callable[[slice], Features], slots: int) -> Features:
         """The finished features of all batches. A sparse row has at most `slots` entries."""
-        height = len(self.kept)
-        count = height // _batch_rows(self.source)
-        batches = [slice(*ends) for ends in pairwise(height * at // count for at in range(count + 1))]
+        height, batches = len(self.kept), self.batches()
         first = self.finished(unscaled(batches[0]), batches[0])
 
         def make(own: slice) -> Features:

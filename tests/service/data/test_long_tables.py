@@ -83,6 +83,8 @@ def test_batches_give_the_same_features_and_warnings(upload, levels, wanted):
         np.testing.assert_array_equal(features, whole if some is None else np.where(some[:, None], whole, 0))
         if found := long_tables.in_blocks(preprocessor, table, rows, some):
             np.testing.assert_array_equal(found[0].values.toarray(), features)
+            found[0].set_aside()
+            np.testing.assert_array_equal(found[0].take(np.arange(len(features))).toarray(), features)
             assert found[1] == expected
         assert bool(found) == (levels > 3 and wanted.one_hot)
 
@@ -112,6 +114,7 @@ def test_a_later_batch_names_its_own_lines(upload):
         {"lambda": 1e-3},
         {"target": "three", "missing": "indicator"},
         {"scale": "robust", "outliers": "clip"},
+        {"validation": {"fraction": 0.2, "time": "day"}},
     ],
 )
 def test_a_job_on_blocks_gives_the_same_model_and_makes_no_second_copy(upload, request, monkeypatch, fields):

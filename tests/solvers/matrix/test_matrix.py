@@ -40,7 +40,9 @@ def test_a_block_beside_sparse_columns(count):
     others[:, columns] = 0.0
     values = others.copy()
     values[:, columns] = random.normal(size=(500, 3)) * is_filled[:, None]
-    matrix = BlockMatrix(values.T[columns], columns, Matrix(sparse.csr_array(others)), is_filled)
+    block = values.T[columns]
+    matrix = BlockMatrix(block, columns, Matrix(sparse.csr_array(others)), is_filled, block.copy)
+    matrix.set_aside()
     coef, factors = random.normal(size=(20, count)), random.normal(size=(500, count))
     assert np.allclose(matrix.times(coef), values @ coef)
     assert np.allclose(matrix.round_trip(coef, lambda *_: None), values.T @ values @ coef)
