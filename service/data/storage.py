@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from collections.abc import Hashable
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,7 @@ from riskmin.service.upgrade import VERSION, upgraded
 Built = TypeVar("Built")
 
 _WORTH_MAPPING = 2**20  # bytes. Each map keeps a file open, and a loaded model may have dozens of arrays
+_AT_ONCE = 2**21  # bytes that are written
 
 
 def write(manifest: Path, fields: dict[str, Any]) -> None:
@@ -54,13 +56,22 @@ def map_array(path: Path, shared: bool = False) -> np.ndarray:
     return np.asarray(np.load(path, mmap_mode="r" if shared else "c"))
 
 
-def write_array(path: Path, array: np.ndarray) -> None:
+def write_array(path: Path, array: np.ndarray, is_seldom_read: bool = False) -> None:
     """Given a real file on a full disk, numpy would cut a small array short in silence."""
     with path.open("wb") as file:
-        np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
+        if array.nbytes <= _AT_ONCE or not array.flags.c_contiguous or array.dtype.kind not in "biuf":
+            np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)  # which copies it
+            return
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+        content = np.frombuffer(array.data, np.uint8).data
+        for start in range(0, len(content), _AT_ONCE):
+            file.write(content[start : start + _AT_ONCE])
+            if is_seldom_read and hasattr(os, "posix_fadvise"):
+                # Linux sends new pages to the disk, and frees those that have arrived for the next piece.
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def write_arrays(folder: Path, arrays: dict[str, Any]) -> None:
+def write_arrays(folder: Path, arrays: dict[str, Any], is_seldom_read: bool = False) -> None:
     """Tables too. A name such as `a/b` makes a folder."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, array in arrays.items():
@@ -69,7 +80,7 @@ def write_arrays(folder: Path, arrays: dict[str, Any]) -> None:
         if isinstance(array, pa.Table):
             write_table(folder / f"{name}.arrow", array)
         else:
-            write_array(folder / f"{name}.npy", array)
+            write_array(folder / f"{name}.npy", array, is_seldom_read)
 
 
 def map_arrays(folder: Path, shared: bool = False) -> dict[str, Any]:

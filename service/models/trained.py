@@ -87,7 +87,7 @@ class TrainedModel:
             storage.write_arrays(folder / "scorer", stored.as_arrays(self.model))
             if profiled:
                 profiled.result()
-        storage.write_arrays(folder / "proof", self.proof)
+        storage.write_arrays(folder / "proof", self.proof, is_seldom_read=True)
         self.preprocessor.save(folder / "encoder")
         if self.seen:
             self.seen.save(folder / SEEN)
