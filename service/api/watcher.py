@@ -13,7 +13,7 @@ from riskmin.service.store.jobs import UNFINISHED, Jobs
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
 _STREAM_SECONDS = 0.015  # several times what one read costs
-_PAUSE_SHARE = 0.03  # of the time waited so far, so a reply is late by that share at most
+_PAUSE_SHARE = 0.01  # of the time waited so far, so a reply is late by that share at most
 
 
 @dataclass(eq=False)

@@ -11,7 +11,7 @@ from riskmin.solvers.core.calibration import calibrate
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.errors import OutOfTime
 from riskmin.solvers.core.folds import HeldRows, TrainingSet, Validation, pooled
-from riskmin.solvers.core.loss_model import scoring_of
+from riskmin.solvers.core.loss_model import LossModel, scoring_of
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, Notice, validation_cut_short
 from riskmin.solvers.core.run import Run, Work, WorkKey
@@ -124,12 +124,16 @@ def _loss(judged: Judged, settings: FitSettings, data: TrainingSet) -> Loss:
     assert model
     held = pooled([scored, *folds] if scored else folds, is_ranked=settings.metric in RANKING_METRICS)
     rows = held.scores, held.labels, held.weights
-    metric = limited = scoring_of(settings, data.classes).risk(*rows, _MOST_LOSS)
+    scoring = scoring_of(settings, data.classes)
+    risk, limited = scoring.risks(*rows, _MOST_LOSS)
+    if not (isinstance(model, LossModel) and model.scoring == scoring):
+        risk = model.risk(*rows)
+    metric = limited
     if settings.metric != "risk":
         is_calibrated = settings.calibrate and settings.metric not in RANKING_METRICS
         answering = calibrate(model, held, data.shares, None) if is_calibrated else model
         metric = Predictions.of(answering, held, Rule(settings.positive_code)).loss(settings.metric)
-    return Loss(metric, limited, model.risk(*rows), model.error_rate(*rows), float(held.cases.sum()))
+    return Loss(metric, limited, risk, model.error_rate(*rows), float(held.cases.sum()))
 
 
 def _of_other_rows(fit: Fit, other: HeldRows | None, run: Run) -> Arrays:

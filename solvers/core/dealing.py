@@ -27,13 +27,21 @@ def deal(
         return _weigh_out(shares, np.lexsort((lots, -shares.max(axis=1).toarray())), count)
     if not count and not are_alike:
         return _fill(sizes, strata, np.lexsort((lots, strata)), fraction)
-    turns = np.empty(len(sizes), np.int64)
+    return in_turn(strata, lots, count, fraction, None if are_alike else sizes)
+
+
+def in_turn(
+    strata: np.ndarray, lots: np.ndarray, count: int | None, fraction: float, sizes: np.ndarray | None = None
+) -> np.ndarray:
+    """As `deal`, by stratum and then by lot. If they have `sizes`, a stratum's largest units go first."""
+    turns = np.empty(len(lots), np.int64)
     order = np.argsort(lots)
     keys = [strata.astype(np.min_scalar_type(strata.max()))[order]]  # small numbers sort quickest
-    turns[order[np.lexsort(keys if are_alike else [-sizes[order], *keys])]] = np.arange(len(sizes))
+    turns[order[np.lexsort(keys if sizes is None else [-sizes[order], *keys])]] = np.arange(len(lots))
     if count:
         return turns % count
-    return np.where(np.floor((turns + 1) * fraction + 0.5) > np.floor(turns * fraction + 0.5), 0, NEVER)
+    is_held = np.diff(np.floor(np.arange(len(turns) + 1) * fraction + 0.5)) > 0
+    return np.where(is_held[turns], 0, NEVER)
 
 
 def _largest(shares: sparse.csr_array) -> np.ndarray:

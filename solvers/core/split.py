@@ -207,23 +207,29 @@ class Split:
         rows, sizes = of_cases.copies(cases, max(_MOST_DEALT, 2 * len(labels)))
         own, classes = labels[rows], int(labels.max()) + 1
         units = np.arange(len(rows)) if self.units is None else _numbered(self.units[rows])
-        contents = dealing.contents_of(units, strata[rows], sizes)
-        by_unit = dealing.deal(contents, count, fraction, random)
-        if not count and self.units is not None:
-            by_unit = dealing.with_every_class(by_unit, contents, fraction)
-        folds = by_unit[units]
+        if self.units is None and sizes.max() == 1:
+            folds = dealing.in_turn(strata[rows], random.random(len(rows)), count, fraction)
+        else:
+            contents = dealing.contents_of(units, strata[rows], sizes)
+            by_unit = dealing.deal(contents, count, fraction, random)
+            if not count and self.units is not None:
+                by_unit = dealing.with_every_class(by_unit, contents, fraction)
+            folds = by_unit[units]
 
         # If one fold has all of a class, its units are never held out.
         lowest, highest = np.full(classes, count or 1), np.full(classes, NEVER)
         np.minimum.at(lowest, own, folds)
         np.maximum.at(highest, own, folds)
         stranded = (lowest == highest) & (lowest != NEVER)
-        folds[np.isin(units, units[stranded[own]])] = NEVER
+        if stranded.any():
+            folds[np.isin(units, units[stranded[own]])] = NEVER
 
         held = []
-        for fold in np.unique(folds[folds != NEVER]):
-            taken = np.bincount(rows[folds == fold], sizes[folds == fold]).astype(sizes.dtype)
-            held.append(Held(np.flatnonzero(taken), taken[taken > 0]))
+        for fold in range(folds.max() + 1):
+            if len(pieces := np.flatnonzero(folds == fold)):
+                taken = np.bincount(rows[pieces], sizes[pieces])
+                own_rows = np.flatnonzero(taken > 0)
+                held.append(Held(own_rows, taken[own_rows].astype(sizes.dtype)))
         is_rare = stranded | (highest == NEVER) | (np.bincount(own, sizes, classes) < (count or 2))
         return Folds(held, np.flatnonzero(is_rare))
 

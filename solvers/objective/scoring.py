@@ -74,14 +74,20 @@ class Scoring:
         # One-vs-rest: each class's own probability, normalised.
         return special.softmax(scores if self.multiclass == "softmax" else special.log_expit(scores), axis=1)
 
-    def risk(
-        self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, most: float = np.inf
-    ) -> float:
-        """The mean loss, summed over the binary problems if there are several. None counts above `most`."""
-        total, by_subproblem = 0.0, [scores] if len(self.subproblems) == 1 else scores.T[..., None]
+    def risk(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+        """The mean loss, summed over the binary problems if there are several."""
+        return self.risks(scores, labels, weights, np.inf)[0]
+
+    def risks(
+        self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, most: float
+    ) -> tuple[float, float]:
+        """The `risk`, and what it is if no loss counts above `most`."""
+        total = limited = 0.0
+        by_subproblem = [scores] if len(self.subproblems) == 1 else scores.T[..., None]
         for subproblem, own_scores in zip(self.subproblems, by_subproblem, strict=True):
             if (own := subproblem.weights(labels, weights)).any():
                 ordered = np.array(own_scores, np.float64, order="C")
                 values, _ = losses.evaluate(subproblem.loss, subproblem.codes(labels), ordered)
-                total += float((np.minimum(values, most) * own).sum() / own.sum())
-        return total
+                total += float((values * own).sum() / own.sum())
+                limited += float((np.minimum(values, most) * own).sum() / own.sum())
+        return total, limited

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskmin.service.data.cells.arrays import matches
@@ -127,10 +128,12 @@ def _holds_numbers(dataset: TableDataset, column: Column) -> bool:
 
 
 def _spelled(dataset: TableDataset, target: str) -> tuple[list[str], np.ndarray]:
-    text = dataset.text(target)
-    _refuse_missing(dataset, target, text.is_null().to_numpy(zero_copy_only=False))
-    spellings = pc.unique(text).sort()
-    return spellings.to_pylist(), pc.index_in(text, spellings).to_numpy().astype(np.int32)
+    cells, places = dataset.coded(target)
+    if None in cells:
+        _refuse_missing(dataset, target, np.array([cell is None for cell in cells])[places])
+    spellings = pa.array(cells, pa.large_string())
+    order = pc.sort_indices(spellings).to_numpy()
+    return spellings.take(order).to_pylist(), np.argsort(order).astype(np.int32).take(places)
 
 
 def _refuse_missing(dataset: TableDataset, target: str, missing: np.ndarray) -> None:

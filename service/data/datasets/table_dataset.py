@@ -20,11 +20,13 @@ from riskmin.service.data.cells.rules import Rules
 from riskmin.service.data.matrices import Rows, take
 from riskmin.service.data.messages import show, suggest
 from riskmin.service.errors import InvalidInput
+from riskmin.solvers.compute import threads
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.matrix.matrix import Cache
 
 MANIFEST = "dataset.json"
 _MOST_KEPT_CODES = 2**25  # of all columns together. Most take one byte
+_WORTH_THREADS = 10_000  # rows
 
 Kept = TypeVar("Kept")
 ColumnType = Literal["number", "category", "boolean", "date", "text", "vector"]
@@ -202,6 +204,13 @@ class TableDataset(Keeping):
         if self.rows * len(codings) < _MOST_KEPT_CODES:
             codings[name] = distinct, places
         return distinct, take(places, rows)
+
+    def code_categories(self, columns: list[Column]) -> None:
+        """Side by side, ahead of a loop that would ask for them as `coded` one by one."""
+        if self.rows >= _WORTH_THREADS:
+            codings: dict[str, Any] = self.kept("codings", dict)
+            names = [name for name, kind, _ in columns if kind == "category" and name not in codings]
+            threads.each(self.coded, names[: max(_MOST_KEPT_CODES // self.rows - len(codings), 0)])
 
     def _coding(self, name: str, rows: Rows) -> tuple[list[str | None], np.ndarray]:
         text = self.written(name, rows).dictionary_encode(null_encoding="encode")

@@ -59,6 +59,7 @@ class TableFeatures(FeatureSource):
 
     @classmethod
     def size(cls, dataset: TableDataset, columns: list[Column], wanted: Preparation, classes: int) -> Size:
+        dataset.code_categories(columns)
         sizes = [GROUPS[column.type].size(dataset, column, wanted) for column in columns]
         width, entries, work = map(sum, zip((0, 0, 0.0), *sizes, strict=True))
         size = Size(

@@ -43,6 +43,8 @@ def examine(
     search, known = _Search(spec, dataset, examples, roles, asked), None
     if isinstance(dataset, MatrixDataset) and (values := dataset.values).size >= _WORTH_KEEPING:
         known = cache_for(values)("fingerprints", lambda: {"rows": fingerprints.of_matrix(values)})["rows"]
+    if isinstance(dataset, TableDataset):
+        dataset.code_categories(feature_columns(dataset, roles))
     search.find_copies(known)
     is_shuffled = bool(spec.validation and spec.validation.split == "rows")
     is_open = asked.split.is_shuffle and not is_shuffled

@@ -10,6 +10,7 @@ from riskmin.service.data.datasets.roles import Roles, other_columns
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.datasets.units import units_of
 from riskmin.service.training.dependence.probe import Probe, whole_units
+from riskmin.solvers.compute import threads
 from riskmin.solvers.core.split import Split
 
 _LEAST_GROUPS, _SOME_GROUPS, _MANY_GROUPS = 5, 10, 20
@@ -17,6 +18,7 @@ _FEW_ROWS = 8  # for each value. New rows will then seldom have the same ones
 _LEAST_REPEATS = 0.02  # of the rows
 _CONSTANT = 0.7  # Cohen's kappa between the labels of two rows with one value
 _MOST_CELLS, _LEAST_ROWS = 2**17, 400  # of the sample in which labels are compared
+_AT_ONCE = 2**15  # cells
 _MOST_MEASURED = 3
 
 
@@ -105,9 +107,9 @@ def _have_one_label(
     rows = np.random.default_rng(0).choice(present, size, replace=False)
     shares = np.bincount(labels[rows]) / size
     by_chance = max(1.0 - float(shares @ shares), 1e-9)  # that two rows' labels differ
-    found = []
-    for first in range(0, len(columns), step := 1 + _MOST_CELLS // size):
-        some = columns[first : first + step]
+
+    def of_block(block: slice) -> np.ndarray:
+        some = columns[block]
         is_number = np.array([column.type == "number" for column in some])
         values = np.array(
             [
@@ -121,5 +123,6 @@ def _have_one_label(
         within, between = ((differ & each).sum(1) / np.maximum(each.sum(1), 1) for each in (is_tie, is_step))
         is_enough = is_tie.sum(axis=1) >= max(_MANY_GROUPS, 0.2 * size**2 / len(present))
         is_erratic = ~is_number | (between > by_chance / 2)
-        found.append(is_enough & is_erratic & (within < (1 - _CONSTANT) * by_chance))
-    return np.concatenate(found)
+        return is_enough & is_erratic & (within < (1 - _CONSTANT) * by_chance)
+
+    return np.concatenate(threads.each(of_block, threads.chunks(len(columns), 1 + _AT_ONCE // size)))

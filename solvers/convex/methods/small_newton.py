@@ -52,7 +52,7 @@ class _Quadratic(NamedTuple):
     risk: float
     gradient: np.ndarray
     hessian: np.ndarray
-    curvatures: np.ndarray  # that it was made from, by pair of classes and row
+    curvatures: np.ndarray  # that it was made from, by class and row
     size: float  # their sum, by the rows' leverages
 
     def objective(self, ridge: np.ndarray) -> float:
@@ -98,34 +98,35 @@ class _Copy:
 
     def at(self, weights: np.ndarray, near: _Quadratic | None = None) -> _Quadratic:
         """With the Hessian of `near`, if that still serves."""
-        columns, shares, (first, second) = self._columns, self._shares, self._pairs
+        columns, shares = self._columns, self._shares
         lines = weights.reshape(-1, len(columns))
         scores = np.dot(self._to_classes.astype(np.float32), lines.astype(np.float32) @ columns)
         scores -= scores.max(axis=0)
-        odds = np.exp(np.maximum(scores, _FAR_BEHIND))
+        odds = np.maximum(scores, _FAR_BEHIND)
+        np.exp(odds, out=odds)
         totals = odds.sum(axis=0)
         risk = float(shares @ np.log(totals)) - float(np.vdot(self._own, scores))
         odds /= totals
         weighted = odds * shares
         gradient = (self._to_classes.T.astype(np.float32) @ (weighted - self._own)) @ columns.T
-        # Summed over the pairs of classes, the Hessian has no terms that cancel.
-        curvatures = weighted[first] * odds[second]
+        curvatures = weighted[:1] * odds[1:] if len(odds) == 2 else weighted * (1.0 - odds)
         if near and self._size(curvatures - near.curvatures) < _STALE * near.size:
             return near.moved(weights, risk, gradient.ravel())
-        hessian = self._hessian(curvatures)
+        hessian = self._hessian(odds, curvatures)
         return _Quadratic(weights, risk, gradient.ravel(), hessian, curvatures, self._size(curvatures))
 
     def _size(self, curvatures: np.ndarray) -> float:
         return float((np.abs(curvatures) @ self._leverages).sum())
 
-    def _hessian(self, curvatures: np.ndarray) -> np.ndarray:
-        columns, lines = self._columns, self._basis.shape[1]
-        if (size := _sample_size(len(columns), len(curvatures))) < columns.shape[1]:
-            rows, probabilities = draw(curvatures.sum(axis=0, dtype=float) * self._leverages, size, 0.5)
-            columns, curvatures = (
-                columns.take(rows, 1),
-                (curvatures[:, rows] / probabilities).astype(np.float32),
-            )
+    def _hessian(self, odds: np.ndarray, by_class: np.ndarray) -> np.ndarray:
+        columns, shares, (first, second) = self._columns, self._shares, self._pairs
+        lines = self._basis.shape[1]
+        if (size := _sample_size(len(columns), len(first))) < columns.shape[1]:
+            rows, probabilities = draw(by_class.sum(axis=0).astype(float) * self._leverages, size, 0.5)
+            columns, odds = columns.take(rows, 1), odds.take(rows, 1)
+            shares = (shares[rows] / probabilities).astype(np.float32)
+        # Summed over the pairs of classes, the Hessian has no terms that cancel.
+        curvatures = (odds * shares)[first] * odds[second]
         if lines == 1:
             scaled = np.sqrt(curvatures) * columns
             return (scaled @ scaled.T).astype(np.float64)
