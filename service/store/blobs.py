@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_FLUSHES_AT_ONCE = 4  # a model has dozens of small files, and a disk takes several in the time of one
+# A model has dozens of small files, and a disk takes several in the time of one.
+_flushers = ThreadPoolExecutor(16, thread_name_prefix="flush")
 
 
 class Blobs:
@@ -101,8 +102,7 @@ def derived_key(key: str) -> str:
 
 
 def flush_all(folder: Path) -> None:
-    with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
-        list(pool.map(_flush, (*folder.rglob("*"), folder)))
+    list(_flushers.map(_flush, (*folder.rglob("*"), folder)))
 
 
 def _flush(path: Path) -> None:
