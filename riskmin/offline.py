@@ -31,16 +31,12 @@ from riskmin.service.models.partial_dependence import partial_dependence
 from riskmin.service.models.shuffled_importances import shuffled_importances
 from riskmin.service.schemas.common import describe_faults
 from riskmin.service.schemas.datasets import Upload
+from riskmin.service.schemas.drift import Drift, DriftRequest
 from riskmin.service.schemas.effects import Effects, EffectsRequest, PartialDependence
-from riskmin.service.schemas.models import (
-    Drift,
-    DriftRequest,
-    EvaluateRequest,
-    Evaluation,
-    ImportancesRequest,
-    PredictRequest,
-)
+from riskmin.service.schemas.evaluation import EvaluateRequest, Evaluation
+from riskmin.service.schemas.importances import ImportancesRequest
 from riskmin.service.schemas.odds_ratios import OddsRatios
+from riskmin.service.schemas.predictions import PredictRequest
 from riskmin.service.temporary import temporary_folder
 from riskmin.solvers.core.results import Notice, merged
 from riskmin.solvers.matrix.arrays import Features

@@ -16,7 +16,9 @@ from riskmin.commands.output import table, warn
 from riskmin.commands.remote import JSON, Result, command, names_bundle, pinned
 from riskmin.pictures import names_pictures
 from riskmin.service.schemas.effects import EffectsRequest
-from riskmin.service.schemas.models import EvaluateRequest, ImportancesRequest, PredictRequest
+from riskmin.service.schemas.evaluation import EvaluateRequest
+from riskmin.service.schemas.importances import ImportancesRequest
+from riskmin.service.schemas.predictions import PredictRequest
 from riskmin.wire import Json, of_use
 
 if TYPE_CHECKING:

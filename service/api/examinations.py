@@ -19,15 +19,10 @@ from riskmin.service.models.partial_dependence import partial_dependence
 from riskmin.service.models.shuffled_importances import shuffled_importances
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.common import Page
+from riskmin.service.schemas.drift import Drift, DriftRequest
 from riskmin.service.schemas.effects import EffectsRequest, PartialDependence
-from riskmin.service.schemas.models import (
-    Drift,
-    DriftRequest,
-    EvaluateRequest,
-    Evaluation,
-    ImportancesRequest,
-    ShuffledImportance,
-)
+from riskmin.service.schemas.evaluation import EvaluateRequest, Evaluation
+from riskmin.service.schemas.importances import ImportancesRequest, ShuffledImportance
 
 router = APIRouter(prefix="/models", tags=["models"])
 

@@ -31,16 +31,10 @@ from riskmin.service.models.odds_ratios import odds_ratios
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.common import Page
 from riskmin.service.schemas.effects import Effects
+from riskmin.service.schemas.evaluation import Curves
 from riskmin.service.schemas.held_out import HeldOutRow
-from riskmin.service.schemas.models import (
-    Coefficient,
-    ColumnLevels,
-    Curves,
-    Importance,
-    LeaderboardEntry,
-    Model,
-    PathPoint,
-)
+from riskmin.service.schemas.importances import Coefficient, Importance
+from riskmin.service.schemas.models import ColumnLevels, LeaderboardEntry, Model, PathPoint
 from riskmin.service.schemas.odds_ratios import OddsRatios
 from riskmin.service.schemas.spec import MOST_COMBINATIONS
 

@@ -25,7 +25,7 @@ from riskmin.service.models import csv_answers, ids
 from riskmin.service.models.answers import Answers
 from riskmin.service.models.prediction import Asked
 from riskmin.service.models.trained import TrainedModel
-from riskmin.service.schemas.models import Prediction, PredictRequest
+from riskmin.service.schemas.predictions import Prediction, PredictRequest
 from riskmin.solvers.core.model import Attributes
 
 

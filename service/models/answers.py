@@ -20,7 +20,7 @@ from riskmin.service.models import explanation
 from riskmin.service.models.ids import Ids
 from riskmin.service.models.prediction import Asked, score
 from riskmin.service.models.trained import TrainedModel
-from riskmin.service.schemas.models import PredictRequest
+from riskmin.service.schemas.predictions import PredictRequest
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.decisions import supports
 

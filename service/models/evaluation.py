@@ -17,7 +17,7 @@ from riskmin.service.models.intervals import Sample, area_of
 from riskmin.service.models.prediction import score
 from riskmin.service.models.subgroups import subgroups
 from riskmin.service.models.trained import TrainedModel
-from riskmin.service.schemas.models import MOST_GROUP_CLASSES, EvaluateRequest
+from riskmin.service.schemas.evaluation import MOST_GROUP_CLASSES, EvaluateRequest
 from riskmin.service.targets.target import Target
 from riskmin.solvers.core import tagging
 from riskmin.solvers.core.decisions import UNANSWERED, Rule

@@ -15,7 +15,7 @@ from riskmin.service.models import abilities
 from riskmin.service.models.inspection import largest
 from riskmin.service.models.prediction import Asked, encoded
 from riskmin.service.models.trained import TrainedModel
-from riskmin.service.schemas.models import ExplainFrom
+from riskmin.service.schemas.predictions import ExplainFrom
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.attribution import attributor
 from riskmin.solvers.core.errors import Unsupported

@@ -18,7 +18,7 @@ from riskmin.service.models import abilities
 from riskmin.service.models.prediction import encoded, score
 from riskmin.service.models.rescoring import Rescorer, positions
 from riskmin.service.models.trained import TrainedModel
-from riskmin.service.schemas.models import MOST_SHUFFLED, ImportancesRequest
+from riskmin.service.schemas.importances import MOST_SHUFFLED, ImportancesRequest
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core import cases, metrics, tagging
 from riskmin.solvers.core.model import HasCoefficients

@@ -13,7 +13,7 @@ from riskmin.service.data.datasets.listing import values_of
 from riskmin.service.data.datasets.table_dataset import TAGS, Column, TableDataset
 from riskmin.service.data.messages import show
 from riskmin.service.errors import InvalidInput
-from riskmin.service.schemas.models import MOST_GROUPS
+from riskmin.service.schemas.evaluation import MOST_GROUPS
 from riskmin.service.targets.target import Target
 
 _MOST_UNCUT = 10  # distinct numbers or dates

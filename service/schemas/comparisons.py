@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from riskmin.service.schemas.common import Body, Notice
-from riskmin.service.schemas.models import Evaluation, LabelMap
+from riskmin.service.schemas.evaluation import Evaluation, LabelMap
 
 MOST_COMPARED = 20
 ComparedBy = Literal["log_loss", "error_rate", "auc", "cost"]

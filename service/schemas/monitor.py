@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from riskmin.service.schemas.common import Label
-from riskmin.service.schemas.models import Evaluation
+from riskmin.service.schemas.evaluation import Evaluation
 
 MOST_LISTED = 100  # classes. A page holds many confusion matrices
 Span = Literal["hour", "day", "week", "month"]

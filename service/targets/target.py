@@ -15,7 +15,8 @@ from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.service.schemas.common import Label
-from riskmin.service.schemas.models import DecisionFields, Guaranteed
+from riskmin.service.schemas.models import Guaranteed
+from riskmin.service.schemas.predictions import DecisionFields
 from riskmin.service.schemas.spec import Spec
 from riskmin.solvers.core.decisions import Rule
 from riskmin.solvers.core.model import Model

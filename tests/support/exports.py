@@ -16,7 +16,7 @@ from riskmin.service.data.options import Limits, ReadOptions
 from riskmin.service.models import signature
 from riskmin.service.models.answers import Answers
 from riskmin.service.models.onnx_export import as_onnx
-from riskmin.service.schemas.models import PredictRequest
+from riskmin.service.schemas.predictions import PredictRequest
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.job import TrainingJob, run_job
 from riskmin.solvers.core.run import Run

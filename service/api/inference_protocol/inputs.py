@@ -20,7 +20,7 @@ from riskmin.service.models import ids, signature
 from riskmin.service.models.signature import Tensor
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.inference_protocol import InputTensor, Parameters
-from riskmin.service.schemas.models import PredictRequest
+from riskmin.service.schemas.predictions import PredictRequest
 
 _PICTURES = Tensor("image", "string", 1)
 _PASSED_ON = ("threshold", "positive")

@@ -16,7 +16,8 @@ from riskmin.service.data.options import Limits
 from riskmin.service.models.profile import MOST_SCORES, Profile
 from riskmin.service.models.trained import MANIFEST as OF_MODEL
 from riskmin.service.models.trained import SEEN, TrainedModel
-from riskmin.service.schemas.models import Curves, LeaderboardEntry, Model, PathPoint
+from riskmin.service.schemas.evaluation import Curves
+from riskmin.service.schemas.models import LeaderboardEntry, Model, PathPoint
 from riskmin.service.schemas.odds_ratios import OddsRatios
 from riskmin.solvers.core import checks
 

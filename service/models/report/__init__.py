@@ -20,7 +20,8 @@ from riskmin.service.models.odds_ratios import odds_ratios
 from riskmin.service.models.report import formats, plots
 from riskmin.service.models.report.influence import influence
 from riskmin.service.models.trained import TrainedModel
-from riskmin.service.schemas.models import Curves, EvaluateRequest, Evaluation, Model
+from riskmin.service.schemas.evaluation import Curves, EvaluateRequest, Evaluation
+from riskmin.service.schemas.models import Model
 
 if TYPE_CHECKING:
     from jinja2 import Template

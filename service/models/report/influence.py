@@ -17,7 +17,7 @@ from riskmin.service.models.rescoring import Rescorer
 from riskmin.service.models.shuffled_importances import shuffled_importances
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.effects import EffectsRequest
-from riskmin.service.schemas.models import ImportancesRequest
+from riskmin.service.schemas.importances import ImportancesRequest
 from riskmin.solvers.core.model import HasCoefficients, HasEffects, HasImportances
 
 Json = dict[str, Any]

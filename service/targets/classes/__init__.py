@@ -18,7 +18,8 @@ from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
-from riskmin.service.schemas.models import DecisionFields, Guaranteed
+from riskmin.service.schemas.models import Guaranteed
+from riskmin.service.schemas.predictions import DecisionFields
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.targets.classes import curves, figures, labelling
 from riskmin.service.targets.classes.labelling import find_class

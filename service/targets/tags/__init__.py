@@ -17,7 +17,7 @@ from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.messages import show_all
 from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
-from riskmin.service.schemas.models import DecisionFields
+from riskmin.service.schemas.predictions import DecisionFields
 from riskmin.service.schemas.spec import Spec, ThresholdGoal
 from riskmin.service.targets.classes import curves
 from riskmin.service.targets.examples import Examples

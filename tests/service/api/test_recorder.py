@@ -8,7 +8,7 @@ from riskmin.service.api.model_cache import ModelCache
 from riskmin.service.backend import Backend
 from riskmin.service.models import ids, instances
 from riskmin.service.models.answers import Answers
-from riskmin.service.schemas.models import PredictRequest
+from riskmin.service.schemas.predictions import PredictRequest
 from riskmin.service.settings import Settings
 from tests.support.live import ROWS, Live, shop_model
 

@@ -17,7 +17,7 @@ from riskmin.service.errors import InvalidInput
 from riskmin.service.models.comparison import compare
 from riskmin.service.models.evaluation import evaluate
 from riskmin.service.models.prediction import score
-from riskmin.service.schemas.models import EvaluateRequest
+from riskmin.service.schemas.evaluation import EvaluateRequest
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.job import TrainingJob, run_job
 from riskmin.solvers.core.run import Run

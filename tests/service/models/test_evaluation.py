@@ -9,7 +9,7 @@ from sklearn import metrics
 from riskmin import offline
 from riskmin.commands import summary
 from riskmin.service.models.intervals import Sample, area_of
-from riskmin.service.schemas.models import Evaluation
+from riskmin.service.schemas.evaluation import Evaluation
 from riskmin.solvers.core.metrics import one_against_rest
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import HeldOut

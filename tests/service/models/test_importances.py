@@ -9,7 +9,7 @@ from riskmin.service.data.features.table import TableFeatures
 from riskmin.service.data.options import ReadOptions
 from riskmin.service.models.prediction import score
 from riskmin.service.models.shuffled_importances import shuffled_importances
-from riskmin.service.schemas.models import ImportancesRequest
+from riskmin.service.schemas.importances import ImportancesRequest
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.job import TrainingJob, run_job
 from riskmin.solvers.core.run import Run

@@ -10,7 +10,7 @@ from riskmin.service.errors import InvalidInput
 from riskmin.service.models import inspection
 from riskmin.service.models.answers import Answers
 from riskmin.service.models.onnx_export import as_onnx
-from riskmin.service.schemas.models import PredictRequest
+from riskmin.service.schemas.predictions import PredictRequest
 from riskmin.service.schemas.spec import Spec
 from riskmin.service.training.job import TrainingJob, run_job
 from riskmin.solvers.core.run import Run
