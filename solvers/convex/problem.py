@@ -203,6 +203,10 @@ class Point:
     def residuals(self) -> np.ndarray:
         return self.evaluated[1]
 
+    def has_residuals(self, array: np.ndarray) -> bool:
+        """Whether they are this very array. It does not work them out to see."""
+        return "evaluated" in vars(self) and array is self.residuals
+
     @cached_property
     def _sums(self) -> tuple[float, WeightedSums]:
         if self.problem.features.is_sharded:
