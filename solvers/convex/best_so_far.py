@@ -38,7 +38,11 @@ class BestSoFar:
 
     @property
     def gap(self) -> float | None:
-        return None if self.bound is None else max(self.point.objective - self.bound.value, 0.0)
+        """Rounded up, so that the objective less the gap is a bound too, however small the optimum."""
+        if self.bound is None:
+            return None
+        objective = self.point.objective
+        return min(max(objective - self.bound.value, 0.0) * (1.0 + ROUNDING), objective)
 
     @property
     def epsilon_reached(self) -> float:

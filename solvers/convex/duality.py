@@ -8,6 +8,8 @@ from riskmin.solvers.convex.problem import ROUNDING, Point, Problem, Step
 from riskmin.solvers.matrix.row_sums import row_sum
 from riskmin.solvers.objective import losses
 
+_HARMLESS = 1e-5  # of the gap: a crude allowance for rounding that is not worth a pass to refine
+
 
 class Bound(NamedTuple):
     """No weights have an objective below `value`, as the feasible point `dual` proves."""
@@ -28,7 +30,7 @@ def lower_bound(step: Step) -> Bound:
     problem = step.point.problem
     point = step.point.with_best_intercept() if step.dual is None else step.point
     dual = problem.balanced(point.residuals if step.dual is None else step.dual)
-    correlation = point.risk_gradient if dual is point.residuals else problem.rmatvec(dual)
+    correlation = point.risk_gradient if point.has_residuals(dual) else problem.rmatvec(dual)
 
     shrink, penalty_term = problem.penalty.conjugate(correlation)
     if shrink < 1.0:
@@ -38,9 +40,13 @@ def lower_bound(step: Step) -> Bound:
         return trivial_bound(problem)
 
     # What is left of the imbalance counts times the intercept, which can be large on uncentred data.
-    imbalance = float(np.abs(step.point.intercept) @ problem.sizes_by_intercept(dual))
-    rounding = ROUNDING * (its_size + penalty_term + imbalance)
-    return Bound(-loss_term - penalty_term - rounding, dual)
+    sizes, value = problem.sizes_by_intercept(dual), -loss_term - penalty_term
+    imbalance = float(np.abs(step.point.intercept) @ sizes)
+    # Likewise the correlation's rounding counts times the weights, whose terms in a score may cancel.
+    products = problem.most_terms(point.coef) * sizes.sum()
+    if ROUNDING * products > _HARMLESS * (step.point.objective - value):
+        products = problem.mean_terms(point.coef, dual)
+    return Bound(value - ROUNDING * (its_size + penalty_term + max(imbalance, products / 4)), dual)
 
 
 @row_sum

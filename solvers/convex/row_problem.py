@@ -134,6 +134,16 @@ class RowProblem:
         """Of the risk."""
         return float(np.sqrt(self.mean((row_losses - self.mean(row_losses)) ** 2) / self.cases.sum()))
 
+    def most_terms(self, coef: np.ndarray) -> float:
+        """A bound on the length of the terms that any score is the sum of. It takes no pass."""
+        return float(max(coef.max(), -coef.min()) * np.sqrt(self.features.square_norms.max()))
+
+    @row_sum
+    def mean_terms(self, coef: np.ndarray, dual: np.ndarray) -> float:
+        """That length in each row, weighted by the size of its dual variables."""
+        lengths = np.sqrt(self.features.row_squares(np.square(coef).max(axis=1)))
+        return self.mean(lengths * np.abs(dual).sum(axis=1))
+
     def sizes_by_intercept(self, dual: np.ndarray) -> np.ndarray:
         """For each intercept, the size of the terms whose sum must be zero."""
         return self.weighted_sums(dual)[1]

@@ -31,6 +31,9 @@ class _ByColumns(Matrix):
     def times(self, coef: np.ndarray) -> np.ndarray:
         return self._transpose.rmatvec(coef)
 
+    def row_squares(self, factors: np.ndarray) -> np.ndarray:
+        return self._transpose.rmatvec(factors[:, None], squared=True)[:, 0]
+
     def rmatvec(
         self, factors: np.ndarray, squared: bool = False, by_row: np.ndarray | None = None
     ) -> np.ndarray:

@@ -168,13 +168,20 @@ def soft_threshold(value: float, threshold: float) -> float:
     return max(value - threshold, 0.0) + min(value + threshold, 0.0)
 
 
-@compiled
 def _mixed_norm(values: np.ndarray, ratio: float) -> float:
+    """Mixed here, since the compiler would multiply out (1 - ratio), and large squares would then cancel."""
+    sizes, squares = _norms(values)
+    return ratio * sizes + (1.0 - ratio) * squares
+
+
+@compiled
+def _norms(values: np.ndarray) -> tuple[float, float]:
     """Not by BLAS, whose rounding here depends on where the array lies in memory."""
-    total = 0.0
+    sizes, squares = 0.0, 0.0
     for index in range(len(values)):
-        total += ratio * abs(values[index]) + (1.0 - ratio) * values[index] ** 2
-    return total
+        sizes += abs(values[index])
+        squares += values[index] ** 2
+    return sizes, squares
 
 
 @compiled

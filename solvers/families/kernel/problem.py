@@ -184,5 +184,11 @@ class KernelProblem(Problem):
     def rmatvec(self, residuals: np.ndarray) -> np.ndarray:
         return self.shares[:, None] * residuals
 
+    def most_terms(self, coef: np.ndarray) -> float:
+        return 0.0  # `Gram.length_bound` allows for its own rounding
+
+    def mean_terms(self, coef: np.ndarray, dual: np.ndarray) -> float:
+        return 0.0
+
     def complexity(self, point: Point) -> float:
         return max(float(np.vdot(point.coef, point.scores - point.intercept)), 0.0)

@@ -51,6 +51,15 @@ def test_no_trap_gives_a_false_bound_or_objective():
     assert outcomes - {"Clarabel failed"} == {"converged", "stopped early"}
 
 
+@pytest.mark.parametrize(
+    "seeds",
+    [(3214, 10816, 12062, 19230), (2474, 23831, 28633, 31244), (18600,), (25245, 27939)],
+    ids=["terms that cancel", "an optimum near 0", "a vast step", "a Hessian that is not positive"],
+)
+def test_bounds_hold_at_the_limits_of_float64(seeds):
+    assert not [seed for seed in seeds if truth.check_narrow(seed).isupper()]
+
+
 def test_softmax_in_float32_is_right_even_far_from_the_label(exact_steps):
     (problem,), random = problems_of(training_set(*CASE), SETTINGS), np.random.default_rng(0)
     for size in (0.0, 0.1, 30.0):

@@ -38,7 +38,7 @@ def cholesky(matrix: np.ndarray, chosen: np.ndarray | None = None, ridge: float 
         factor, failed = factorise(unit.T, lower=True, clean=False, overwrite_a=True)
         if not failed:
             break
-        if damping > len(matrix):
+        if damping > np.finfo(matrix.dtype).max / 100:  # cancellation can leave a diagonal far too small
             raise OverflowError("the Hessian is not finite")
         damping *= 100
 
