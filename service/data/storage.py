@@ -7,15 +7,17 @@ from collections.abc import Hashable
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace, UnionType
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
 from pydantic import ConfigDict, TypeAdapter
 
 from riskmin.service.upgrade import VERSION, upgraded
+from riskmin.solvers.compute import threads
 
 Built = TypeVar("Built")
+Reading = Literal["whole", "in parts", "seldom"]  # of a large array, once it is stored
 
 _WORTH_MAPPING = 2**20  # bytes. Each map keeps a file open, and a loaded model may have dozens of arrays
 _AT_ONCE = 2**21  # bytes that are written
@@ -56,22 +58,41 @@ def map_array(path: Path, shared: bool = False) -> np.ndarray:
     return np.asarray(np.load(path, mmap_mode="r" if shared else "c"))
 
 
-def write_array(path: Path, array: np.ndarray, is_seldom_read: bool = False) -> None:
+def write_array(path: Path, array: np.ndarray, read: Reading = "whole") -> None:
     """Given a real file on a full disk, numpy would cut a small array short in silence."""
-    with path.open("wb") as file:
+    with path.open("w+b") as file:
         if array.nbytes <= _AT_ONCE or not array.flags.c_contiguous or array.dtype.kind not in "biuf":
             np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)  # which copies it
             return
         np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
         content = np.frombuffer(array.data, np.uint8).data
+        if read == "in parts":
+            file.truncate(file.tell() + len(content))
+            _fill(file.fileno(), file.tell(), content)
+            return
         for start in range(0, len(content), _AT_ONCE):
             file.write(content[start : start + _AT_ONCE])
-            if is_seldom_read and hasattr(os, "posix_fadvise"):
+            if read == "seldom" and hasattr(os, "posix_fadvise"):
                 # Linux sends new pages to the disk, and frees those that have arrived for the next piece.
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def write_arrays(folder: Path, arrays: dict[str, Any], is_seldom_read: bool = False) -> None:
+def _fill(descriptor: int, offset: int, content: memoryview) -> None:
+    """A virtual machine may have to fetch the file cache's new pages from its host, which is slow.
+
+    A write finds its pages under the file's lock. Reading the empty file first finds them on all threads.
+    """
+
+    def fill(piece: slice) -> None:
+        done = piece.start
+        os.pread(descriptor, piece.stop - done, offset + done)
+        while done < piece.stop:
+            done += os.pwrite(descriptor, content[done : piece.stop], offset + done)
+
+    threads.each(fill, threads.chunks(len(content), _AT_ONCE))
+
+
+def write_arrays(folder: Path, arrays: dict[str, Any], read: Reading = "whole") -> None:
     """Tables too. A name such as `a/b` makes a folder."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, array in arrays.items():
@@ -80,7 +101,7 @@ def write_arrays(folder: Path, arrays: dict[str, Any], is_seldom_read: bool = Fa
         if isinstance(array, pa.Table):
             write_table(folder / f"{name}.arrow", array)
         else:
-            write_array(folder / f"{name}.npy", array, is_seldom_read)
+            write_array(folder / f"{name}.npy", array, read)
 
 
 def map_arrays(folder: Path, shared: bool = False) -> dict[str, Any]:

@@ -5,11 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from riskmin.service.data import storage
 from riskmin.service.data.features.source import Series
 from riskmin.service.models.histograms import Histograms
 from riskmin.solvers.matrix.arrays import Arrays, under
 
 MOST_SCORES = 100
+_MOST_MEANS = 2**19  # more have a file of their own, which is mapped, and read only to explain
 _HISTOGRAMS = ("inputs", "scores", "held_scores")
 
 
@@ -35,7 +37,10 @@ class Profile(NamedTuple):
         return sum(np.asarray(each).nbytes for each in self._arrays().values())
 
     def save(self, path: Path) -> None:
-        np.savez(path, allow_pickle=False, **self._arrays())
+        arrays = self._arrays()
+        if np.size(arrays.get("average_means", ())) > _MOST_MEANS:
+            storage.write_arrays(path.parent / "average", {"means": arrays.pop("average_means")}, "seldom")
+        np.savez(path, allow_pickle=False, **arrays)
 
     def _arrays(self) -> Arrays:
         groups = {name: getattr(self, name)._asdict() for name in _HISTOGRAMS} | {"average": self.average}
@@ -46,6 +51,8 @@ class Profile(NamedTuple):
     def load(cls, path: Path) -> Self:
         with np.load(path) as file:
             arrays = dict(file)
+        if (means := path.parent / "average" / "means.npy").exists():
+            arrays["average_means"] = storage.map_array(means)
         inputs, scores, held_scores = (Histograms(**under(f"{name}_", arrays)) for name in _HISTOGRAMS)
         own = {name: each.item() for name, each in under("sampling_", arrays).items()}
         return cls(inputs, scores, held_scores, under("average_", arrays), Sampling(**own) if own else None)

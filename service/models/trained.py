@@ -84,10 +84,10 @@ class TrainedModel:
         storage.write(folder / MANIFEST, {"recipe": stored.as_values(self.settings), **own})
         with ThreadPoolExecutor(1) as beside:  # with millions of features, these two are nearly all there is
             profiled = self.profile and beside.submit(self.profile.save, folder / _PROFILE)
-            storage.write_arrays(folder / "scorer", stored.as_arrays(self.model))
+            storage.write_arrays(folder / "scorer", stored.as_arrays(self.model), read="in parts")
             if profiled:
                 profiled.result()
-        storage.write_arrays(folder / "proof", self.proof, is_seldom_read=True)
+        storage.write_arrays(folder / "proof", self.proof, read="seldom")
         self.preprocessor.save(folder / "encoder")
         if self.seen:
             self.seen.save(folder / SEEN)

@@ -50,24 +50,25 @@ def test_new_folders_are_flushed_too(backend, monkeypatch):
     assert {Path(each).stat().st_ino for each in (file, *file.parents[:3])} <= flushed
 
 
+@pytest.mark.parametrize("read", ["whole", "in parts"])
 @pytest.mark.parametrize("length", [500, 100_000, 300_000])
-def test_an_array_that_does_not_fit_names_the_cause(tmp_path, length):
+def test_an_array_that_does_not_fit_names_the_cause(tmp_path, length, read):
     """Of the shortest, only the last 32 bytes do not fit."""
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (4096, usual[1]))
     try:
         with pytest.raises(OSError) as raised:
-            storage.write_arrays(tmp_path, {"ones": np.ones(length)})
+            storage.write_arrays(tmp_path, {"ones": np.ones(length)}, read)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert raised.value.errno == errno.EFBIG
 
 
-@pytest.mark.parametrize("is_seldom_read", [False, True])
-def test_a_large_array_is_stored_as_numpy_would(tmp_path, is_seldom_read):
+@pytest.mark.parametrize("read", ["whole", "in parts", "seldom"])
+def test_a_large_array_is_stored_as_numpy_would(tmp_path, read):
     values = np.random.default_rng(0).normal(size=(1001, 601))
     for array in (values, values.T, values[::2], values.astype(">f4"), np.tile(values > 0, 4)):
-        storage.write_array(tmp_path / "ours.npy", array, is_seldom_read)
+        storage.write_array(tmp_path / "ours.npy", array, read)
         np.save(tmp_path / "theirs.npy", array)
         assert (tmp_path / "ours.npy").read_bytes() == (tmp_path / "theirs.npy").read_bytes()
 
