@@ -202,8 +202,8 @@ class MatrixFeatures(FeatureSource):
         if isinstance(values, np.ndarray):
             return values[:, self.used]
         places = np.minimum(np.searchsorted(self.used, values.indices), len(self.used) - 1)
-        kept = self.used[places] == values.indices
-        return csr(values.data[kept], places[kept], np.r_[0, kept.cumsum()][values.indptr], len(self.used))
+        kept = np.flatnonzero(self.used[places] == values.indices)
+        return csr(values.data[kept], places[kept], np.searchsorted(kept, values.indptr), len(self.used))
 
     def _dense(self, instances: list[list[Any]], first: int = 0) -> np.ndarray:
         for position, instance in enumerate(instances, first):

@@ -54,7 +54,7 @@ class PixelRange(NamedTuple):
         values, step = dataset.values, 1 + dataset.values.size // _SAMPLE_ENTRIES
         sample = values[::step] if isinstance(values, np.ndarray) else values.data[::step]  # no copy
         if not isinstance(values, np.ndarray):
-            sample = np.r_[0, sample.min(initial=0), sample.max(initial=0)]
+            sample = np.array(threads.each(lambda extreme: extreme(initial=0), (sample.min, sample.max)))
         low, high = float(sample.min()), float(sample.max())
         if dataset.files is not None:  # pictures have their scale, however dark they are
             return cls(0.0, min(max(high, pictures.DARK), 255))

@@ -69,22 +69,25 @@ def _binary_descent(start: Point, budget: Budget) -> Descent:
         state.totals[:] = moves.sum(), data.along_mean @ moves, multiplier
     budget.leftovers["duals"] = [*earlier[-1:], state.alphas[:, None]]
     active = np.flatnonzero(problem.shares)
-    point, gap, tolerance = start, start.objective, np.inf
+    point, gap, tolerance, present = start, start.objective, np.inf, len(active)
 
     while budget.refusal is None:
         target = max(_ROUND_GAIN * gap, min(budget.epsilon * point.objective, gap) / 2)
-        target = SLACK * budget.epsilon * point.objective if budget.is_rough and point is start else target
+        enough = SLACK * budget.epsilon * point.objective
+        target = enough if budget.is_rough and point is start else target
         last_epoch = budget.epochs + _ROUND_EPOCHS
         while len(active) and budget.epochs < last_epoch and budget.take(len(active) / height):
             kept, active_gap, tolerance = _sweep(loss, data, state, active, tolerance, _seed(budget))
             active = active[:kept]
-            if active_gap <= target:
+            # While every row is active, looking at all of them again can only show that the fit is done.
+            if active_gap <= target and (kept < present or active_gap <= enough):
                 break
             _sweep_worst(loss, data, state, active, budget)
 
         imbalance, _, multiplier = state.totals
         coef = state.uncentred - imbalance * mean_row if problem.has_intercept else state.uncentred
         point = problem.at(coef[:, None].astype(float), np.array([multiplier - coef @ mean_row]))
+        problem.remember(point)  # for `BestSoFar.settle`
         earlier_gap = gap
         active, gap = _review(loss, data, state.alphas, point.scores[:, 0] * signs, tolerance)
         # The rows' gaps leave out what the imbalance costs.
