@@ -72,6 +72,8 @@ class Fitter(ABC):
             threads.check()
             if is_rough and _searches_narrow(self.solvers[solver], problem, epsilon):
                 problem = problem.rounded
+            elif self.solvers[solver].rounds_itself:
+                problem = replace(problem, is_rounded=True)
             start = _start(problem, [each.bests[index].point for each in earlier])
             if earlier and problem.certified and not self.solvers[solver].follows_paths:
                 start = start.with_best_intercept()  # which a solver that eliminates it takes for granted

@@ -30,6 +30,7 @@ class Solver:
     follows_paths: bool = False  # it finds its own start from the earlier lambdas
     takes_shards: bool = False  # it reaches the rows through `RowSums` alone
     searches_narrow: Callable[[int, float], bool] = lambda scores, epsilon: False  # see narrow.py
+    rounds_itself: bool = False  # it works on a float32 copy of its own, and serves only rough fits
     package: str = "riskmin.solvers.convex.methods"
 
     def load(self) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """Finding a user's labels among the classes, and weighting rows by them."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -14,6 +15,8 @@ from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.messages import show, show_all
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice
+
+_NUMERAL = re.compile(r"\d|inf", re.IGNORECASE)  # which any number has
 
 
 def find_class(known: Levels, label: Label, field: str) -> int:
@@ -95,7 +98,7 @@ def warnings(classes: list[Label], rows: int) -> Iterator[Notice]:
             "These labels differ only in letter case, width, spacing or a full stop, yet each is a class: "
             f"{show_all(similar)}. To merge them, spell them alike in the file.",
         )
-    elif all(isinstance(label, str) for label in classes):
+    elif all(isinstance(label, str) for label in classes) and _NUMERAL.search(" ".join(map(str, classes))):
         yield from _number_warnings(pa.array(classes, pa.large_string()))
     if len(classes) > max(20, rows // 2):
         yield Notice(

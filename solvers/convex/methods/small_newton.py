@@ -1,10 +1,13 @@
 """Rough fits along the path of a small logistic regression, where a step's cost is mostly Python's.
 
 Newton's method on a dense float32 copy takes few steps, of few calls. The Hessian that ends one lambda's fit
-begins the next one's. What it yields is scored on the exact rows.
+begins the next one's. The exact rows are scored only where rounding could matter.
 """
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +16,7 @@ from scipy import linalg
 from riskmin.solvers.convex.budget import Budget
 from riskmin.solvers.convex.methods.lbfgs import lbfgs
 from riskmin.solvers.convex.methods.tools.hessian import draw
-from riskmin.solvers.convex.problem import Point, Problem, Step
-from riskmin.solvers.matrix.arrays import dense
+from riskmin.solvers.convex.problem import KnownPoint, Point, Problem, Step
 
 _MOST_ENTRIES, _MOST_WEIGHTS = 2**20, 256  # of any array; and of the Hessian
 _MOST_WORK = 4e7  # multiply-adds for a Hessian
@@ -68,47 +70,68 @@ class _Quadratic(NamedTuple):
         return _Quadratic(weights, risk, gradient, hessian, self.curvatures, self.size)
 
 
+@lru_cache(8)  # every fold asks
+def _of_classes(count: int) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, ...], np.ndarray]:
+    """From lines of weights to scores, and to classes; the pairs of classes, and how each couples lines."""
+    # Softmax's best weights sum to 0 over the classes, so they lie in a basis that keeps their norm.
+    basis = np.ones((1, 1)) if count == 1 else linalg.helmert(count).T
+    to_classes = np.array([[0.0], [1.0]]) if count == 1 else basis
+    pairs = first, second = np.triu_indices(len(to_classes), 1)
+    apart = to_classes[first] - to_classes[second]
+    couplings = (apart[:, :, None] * apart[:, None, :]).reshape(len(apart), -1).T
+    return basis, to_classes.astype(np.float32), pairs, couplings
+
+
 class _Copy:
     """Its weights are flat, with a line for each class but one. The intercept ends each line."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, square_norm: float) -> None:
+        self._square_norm = square_norm
         rows, width, count = np.flatnonzero(problem.shares), problem.features.width, problem.loss.score_count
-        # Softmax's best weights sum to 0 over the classes, so they lie in a basis that keeps their norm.
-        self._basis = basis = np.ones((1, 1)) if count == 1 else linalg.helmert(count).T
-        self._to_classes = to_classes = np.array([[0.0], [1.0]]) if count == 1 else basis
+        self._basis, self._to_classes, self._pairs, self._couplings = _of_classes(count)
         self._shares = problem.shares[rows].astype(np.float32)
-        self._own = (problem.labels[rows] == np.arange(len(to_classes))[:, None]) * self._shares
-        block = dense(problem.features.take(rows), np.float32)
+        self._own = (problem.labels[rows] == np.arange(max(2, count))[:, None]) * self._shares
+        block = problem.features.block(rows, np.arange(width), np.float32)
         self._means = self._shares @ block * problem.has_intercept
         self._columns = np.full((width + 1, len(rows)), problem.has_intercept, np.float32)
         np.subtract(block.T, self._means[:, None], out=self._columns[:-1])
         squares = np.square(self._columns)
         self._leverages = 1.0 / np.maximum(squares @ self._shares, np.float32(1e-20)) @ squares
-        self._pairs = first, second = np.triu_indices(len(to_classes), 1)
-        apart = to_classes[first] - to_classes[second]
-        self._couplings = (apart[:, :, None] * apart[:, None, :]).reshape(len(apart), -1).T
-        self.is_penalised = np.tile(np.r_[np.ones(width), not problem.has_intercept], basis.shape[1])
+        self.is_penalised = np.tile(np.r_[np.ones(width), not problem.has_intercept], max(1, count - 1))
 
     def weights(self, point: Point) -> np.ndarray:
         return (np.vstack([point.coef, point.intercept + self._means @ point.coef]) @ self._basis).T.ravel()
 
     def point(self, problem: Problem, weights: np.ndarray) -> Point:
         own = weights.reshape(-1, len(self._columns)).T @ self._basis.T
-        return problem.at(own[:-1], own[-1] - self._means @ own[:-1])
+        coef, intercept = own[:-1], own[-1] - self._means @ own[:-1]
+        risk, scores, *_ = self._scored(weights)
+        # A score is rounded in proportion to its terms, and a row's loss in proportion to 1.
+        terms = math.sqrt((self._square_norm + 1.0) * (weights @ weights))
+        if not problem.rounding * (1.0 + terms) < _AGREEMENT * risk:
+            return problem.at(coef, intercept)
+        is_behind = scores < 0
+        has_ties = is_behind.size - np.count_nonzero(is_behind) > scores.shape[1]
+        error_rate = None if has_ties else float(np.vdot(self._own, is_behind))
+        return KnownPoint(problem, coef, intercept, risk=risk, error_rate=error_rate)
 
-    def at(self, weights: np.ndarray, near: _Quadratic | None = None) -> _Quadratic:
-        """With the Hessian of `near`, if that still serves."""
-        columns, shares = self._columns, self._shares
-        lines = weights.reshape(-1, len(columns))
-        scores = np.dot(self._to_classes.astype(np.float32), lines.astype(np.float32) @ columns)
+    def _scored(self, weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+        """The risk; by class and row, the scores less the highest, and their odds; and the sums of those."""
+        lines = weights.reshape(-1, len(self._columns)).astype(np.float32)
+        scores = np.dot(self._to_classes, lines @ self._columns)
         scores -= scores.max(axis=0)
         odds = np.maximum(scores, _FAR_BEHIND)
         np.exp(odds, out=odds)
         totals = odds.sum(axis=0)
-        risk = float(shares @ np.log(totals)) - float(np.vdot(self._own, scores))
+        return float(self._shares @ np.log(totals)) - float(np.vdot(self._own, scores)), scores, odds, totals
+
+    def at(self, weights: np.ndarray, near: _Quadratic | None = None) -> _Quadratic:
+        """With the Hessian of `near`, if that still serves."""
+        columns, shares = self._columns, self._shares
+        risk, _, odds, totals = self._scored(weights)
         odds /= totals
         weighted = odds * shares
-        gradient = (self._to_classes.T.astype(np.float32) @ (weighted - self._own)) @ columns.T
+        gradient = (columns @ (self._to_classes.T @ (weighted - self._own)).T).T
         curvatures = weighted[:1] * odds[1:] if len(odds) == 2 else weighted * (1.0 - odds)
         if near and self._size(curvatures - near.curvatures) < _STALE * near.size:
             return near.moved(weights, risk, gradient.ravel())
@@ -145,7 +168,7 @@ def small_newton(start: Point, budget: Budget) -> Iterator[Step]:
         leftovers["square_norm"] = problem.mean(norms) if norms.max() < 1e20 else np.inf
     if leftovers["square_norm"] < _MOST_STIFFNESS * problem.penalty.lam and "knowledge" not in leftovers:
         if "copy" not in leftovers:
-            copy = _Copy(problem)
+            copy = _Copy(problem, leftovers["square_norm"])
             leftovers["copy"] = copy, copy.at(copy.weights(start))
         copy, near = leftovers["copy"]
         ridge = 2.0 * problem.penalty.l2 * copy.is_penalised
@@ -156,7 +179,7 @@ def small_newton(start: Point, budget: Budget) -> Iterator[Step]:
             start = point if point.objective < start.objective else start
             yield Step(start, guess=guess)
     leftovers.pop("copy", None)
-    yield from lbfgs(start, budget)
+    yield from lbfgs(start.of(replace(problem, is_rounded=False)), budget)
 
 
 def _descend(

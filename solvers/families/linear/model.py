@@ -1,7 +1,7 @@
 """A trained linear model, and the fitter that makes one."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from riskmin.solvers.convex.likelihood import MOST_WEIGHTS, Likelihood
 from riskmin.solvers.convex.methods import small_newton
 from riskmin.solvers.convex.primal_fitter import PrimalFitter
 from riskmin.solvers.convex.problem import Point, Problem
-from riskmin.solvers.convex.registry import SOLVERS
+from riskmin.solvers.convex.registry import SOLVERS, Solver
 from riskmin.solvers.convex.settings import ConvexSettings, Epsilon
 from riskmin.solvers.convex.solution import Solution
 from riskmin.solvers.core import checks
@@ -29,6 +29,9 @@ from riskmin.solvers.matrix.arrays import Arrays, Features, sparse_rows
 from riskmin.solvers.matrix.matrix import Matrix
 
 _BLOCK_ENTRIES = 2**17  # narrow rows are widened to float64 a cache-sized block at a time
+_SMALL_NEWTON = Solver(
+    "small_newton:small_newton", ("logistic",), ("l2",), follows_paths=True, rounds_itself=True
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +104,7 @@ class LinearModel(LossModel):
 
 class LinearFitter(PrimalFitter):
     takes_any_start = True
-    solvers = SOLVERS | {"small_newton": replace(SOLVERS["lbfgs"], function="small_newton:small_newton")}
+    solvers = SOLVERS | {"small_newton": _SMALL_NEWTON}
 
     def __init__(self, data: TrainingSet, settings: ConvexSettings, run: Run) -> None:
         super().__init__(data, settings, run)

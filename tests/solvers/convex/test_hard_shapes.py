@@ -62,6 +62,20 @@ def test_a_path_without_proofs_stays_near_the_proved_optima(case, fields, solver
         assert solution.objective == pytest.approx(proved.objective, rel=3e-3)
 
 
+@pytest.mark.parametrize(("classes", "shift"), [(2, 0.0), (2, 1000.0), (4, 0.0), (4, 1000.0)])
+def test_a_small_path_reports_the_figures_of_the_exact_rows(classes, shift):
+    case = random_case(7, rows=200, width=6, classes=classes, shift=shift)
+    fitter = LinearFitter(training_set(*case[:3]), resolve(ConvexSettings(), classes), Run())
+    for solution, _ in path.follow(fitter, [1e3, 1.0, 1e-2, 1e-4], Run(stage="path"), 1e-3):
+        scores = case.features @ solution.coef + solution.intercept
+        scores = scores if classes > 2 else np.c_[np.zeros(200), scores]
+        losses = np.logaddexp.reduce(scores, axis=1) - scores[np.arange(200), case.labels]
+        assert solution.solver == "small_newton"
+        assert solution.risk == pytest.approx(losses.mean(), rel=1e-5)
+        assert solution.error_rate == pytest.approx(np.mean(scores.argmax(axis=1) != case.labels), abs=1e-6)
+        assert not fitter.at(Run(), solution.lam, earlier=[solution]).points[0].problem.is_rounded
+
+
 def test_softmax_converges_on_near_duplicates():
     case, settings = posts(600, 5), ConvexSettings(lam=1e-7, max_epochs=1000)
     result, by_newton = (
