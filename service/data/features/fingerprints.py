@@ -17,10 +17,12 @@ from riskmin.service.data.features.columns.group import ColumnGroup
 from riskmin.service.data.features.columns.numeric import Numeric
 from riskmin.service.data.matrices import Features
 from riskmin.solvers.compute import threads
+from riskmin.solvers.compute.jit import inlined, row_loop
 from riskmin.solvers.matrix.genotypes import Genotypes
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _AT_ONCE = 2**15  # entries, so that the steps of the hash stay in the cache
+_WORTH_COMPILING = 2**20  # entries: a full batch
 _MOST_VARIANTS, _VARIANTS_AT_ONCE = 2048, 32
 
 
@@ -90,6 +92,14 @@ def _of_numbers(table: TableDataset, group: Numeric, keys: np.ndarray) -> np.nda
 
 
 def _of_dense(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    if (
+        values.size >= _WORTH_COMPILING
+        and values.flags.c_contiguous
+        and values.dtype in (np.float32, np.float64)
+    ):
+        sums = np.empty(len(values), np.uint64)
+        _sum_cells(values, keys, sums)
+        return sums
     chunks = threads.chunks(len(values), 1 + _AT_ONCE // (len(keys) + 1))
     return np.concatenate([_of_cells(values[rows], keys).sum(axis=1) for rows in chunks])
 
@@ -112,6 +122,21 @@ def _mixed(bits: np.ndarray) -> np.ndarray:
     bits *= _ODD
     bits ^= bits >> 32
     return bits
+
+
+_mixed_inline = inlined(_mixed)
+
+
+@row_loop
+def _sum_cells(values: np.ndarray, keys: np.ndarray, sums: np.ndarray) -> None:
+    """`_of_cells`, summed by row in one step instead of ten."""
+    for row in range(len(values)):
+        total = np.uint64(0)
+        for column in range(len(keys)):
+            number = np.float64(values[row, column])
+            bits = np.float64(number).view(np.uint64) if number != 0 else np.uint64(0)
+            total += _mixed_inline((bits ^ bits >> 32) * keys[column])
+        sums[row] = total
 
 
 def of_strings(strings: Sequence[str | None]) -> np.ndarray:

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
+from riskmin.service.data.features import fingerprints
 from tests.service.training.dependence.checks import SHUFFLE, comes_true, on_fresh, rule
 from tests.support import files, pictures, traps
 from tests.support.api import codes
@@ -100,3 +102,11 @@ def test_copies_are_found_in_every_kind_of_data(embedded_api, kind):
     assert model["split"]["by"] == "copies" and model["split"]["shuffled_error_rate"] < 0.2
     assert model["validation"]["error_rate"] > 0.35 and "no_better_than_constant" in codes(model)
     assert embedded_api.evaluate(model, dataset)["seen_rows"] == 360
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_large_dense_matrix_has_the_fingerprints_of_its_sparse_form(dtype, monkeypatch):
+    values = np.random.default_rng(0).normal(size=(50, 37)).astype(dtype)
+    values[:, :4] = 0.0, -0.0, np.finfo(dtype).smallest_subnormal, np.finfo(dtype).min
+    monkeypatch.setattr(fingerprints, "_WORTH_COMPILING", 0)
+    assert (fingerprints.of_matrix(values) == fingerprints.of_matrix(sparse.csr_array(values))).all()
