@@ -97,7 +97,9 @@ def exact_step(problem: Problem, step: Step) -> Step:
     else:  # balancing the residuals costs far less than finding the best intercepts
         intercept = intercept - intercept.mean()  # twice, which leaves only a last bit
         intercept = intercept - intercept.mean()
-        point = KnownPoint(problem, coef, intercept, **unscored.with_residuals_at(problem, coef, intercept))
-        dual = point.residuals if dual is None else dual
+        known = unscored.with_residuals_at(problem, coef, intercept)
+        if dual is None:  # the point gives its residuals up: fresh memory costs as much as the product did
+            dual = problem.balanced(known.pop("evaluated")[1], in_place=True)
+        point = KnownPoint(problem, coef, intercept, **known)
     problem.remember(point)  # for `BestSoFar.settle`
     return Step(point, dual)

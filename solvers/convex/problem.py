@@ -142,11 +142,11 @@ class Problem(RowProblem):
     def complexity(self, point: "Point") -> float:
         return self.penalty.complexity(point.coef)
 
-    def balanced(self, dual: np.ndarray) -> np.ndarray:
+    def balanced(self, dual: np.ndarray, in_place: bool = False) -> np.ndarray:
         """A dual point near this one that meets the intercept's constraint."""
         if not self.has_intercept or _is_balanced(self.weighted_sums(dual)):
             return dual
-        return self.scaled_by_class(dual, balance.factors(self.loss, self._class_totals(dual)))
+        return self.scaled_by_class(dual, balance.factors(self.loss, self._class_totals(dual)), in_place)
 
 
 def _is_balanced(sums: WeightedSums) -> bool:
@@ -177,10 +177,7 @@ class Point:
         """The same weights. Where points keep no scores, it spares working those out for the gradient."""
         if self.problem.keeps_scores or "risk_gradient" in vars(self):
             return self
-        point = self.problem.with_gradient_at(self.coef, self.intercept)
-        if self.error_rate is not None:  # the origin's scores tie, and that pass breaks no ties
-            vars(point)["error_rate"] = self.error_rate
-        return point
+        return self.problem.with_gradient_at(self.coef, self.intercept)
 
     def of_rows(self, rows: np.ndarray, shares: np.ndarray) -> "Point":
         """The same weights, on some rows alone."""

@@ -92,7 +92,13 @@ class RowProblem:
 
     @row_sum
     def weighted_sums(self, values: np.ndarray) -> WeightedSums:
-        return weighted_sums(self.shares, values)
+        if values.size <= 4 * _CHUNK:
+            return weighted_sums(self.shares, values)
+        blocks = threads.split(len(values), values.size)
+        totals, sizes = np.sum(
+            threads.each(lambda rows: weighted_sums(self.shares[rows], values[rows]), blocks), 0
+        )
+        return totals, sizes
 
     @row_sum
     def rmatvec(self, residuals: np.ndarray) -> np.ndarray:
@@ -113,8 +119,8 @@ class RowProblem:
         return RowHessians(*self.loss.hessians(self.labels, self.shares, residuals), self.has_intercept)
 
     @by_row
-    def scaled_by_class(self, dual: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        scaled, by_row = np.empty(dual.shape), factors[self.labels, None]
+    def scaled_by_class(self, dual: np.ndarray, factors: np.ndarray, in_place: bool = False) -> np.ndarray:
+        scaled, by_row = dual if in_place else np.empty(dual.shape), factors[self.labels, None]
         chunks = score_chunks(dual)
         threads.each(lambda rows: np.multiply(dual[rows], by_row[rows], out=scaled[rows]), chunks)
         return scaled

@@ -6,6 +6,7 @@ Each function gives the properties of a point, by their names.
 from typing import Any
 
 import numpy as np
+from scipy import sparse, special
 
 from riskmin.solvers.compute import threads
 from riskmin.solvers.convex.row_problem import RowProblem, score_chunks
@@ -35,6 +36,8 @@ def with_residuals_at(problem: RowProblem, coef: np.ndarray, intercept: np.ndarr
 
 def with_gradient_at(problem: RowProblem, coef: np.ndarray, intercept: np.ndarray) -> Known:
     """Of a rounded problem, in one pass that keeps no residuals either."""
+    if not coef.any():
+        return at_origin(problem, intercept) | _slopes_at_origin(problem, intercept)
     values, narrow = np.empty(problem.features.height), intercept.astype(np.float32)
     sums: dict[int, tuple[np.ndarray, float]] = {}
 
@@ -46,6 +49,19 @@ def with_gradient_at(problem: RowProblem, coef: np.ndarray, intercept: np.ndarra
     by_chunk, mistakes = zip(*(sums[start] for start in sorted(sums)), strict=True)
     slope = np.sum(by_chunk, axis=0, dtype=np.float64)
     return _of_losses(problem, values, sum(mistakes)) | {"risk_gradient": gradient, "intercept_slope": slope}
+
+
+def _slopes_at_origin(problem: RowProblem, intercept: np.ndarray) -> Known:
+    """All rows have the same probabilities, so the classes' sums do for a product."""
+    height, probabilities = problem.features.height, special.softmax(intercept)
+    members = sparse.csc_array(
+        (problem.shares, problem.labels, np.arange(height + 1)), (len(intercept), height)
+    )
+    sums, totals = problem.features.class_sums(members), members.sum(axis=1)
+    return {
+        "risk_gradient": np.outer(sums.sum(axis=0), probabilities) - sums.T,
+        "intercept_slope": totals.sum() * probabilities - totals,
+    }
 
 
 def _of_losses(problem: RowProblem, row_losses: np.ndarray, error_rate: float) -> Known:

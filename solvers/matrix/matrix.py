@@ -151,11 +151,9 @@ class Matrix(RowSums):
         `coef` are padding.
         """
         count, coef = coef.shape[1], self._for_products(coef)
-        is_zero = self._suits_blas(count) and not coef.any()
 
         def factors_of(chunk: slice) -> np.ndarray:
-            shape = chunk.stop - chunk.start, count
-            products = np.zeros(shape, self.dtype) if is_zero else self._multiply(chunk, coef)
+            products = self._multiply(chunk, coef)
             respond(chunk, products)
             return products
 
@@ -298,6 +296,9 @@ class Matrix(RowSums):
 
     def class_sums(self, members: sparse.csr_array) -> np.ndarray:
         """members @ X, in one pass however many rows `members` has."""
+        if self.dtype is np.float32 and self._suits_blas(members.shape[0]):
+            by_row = sparse.csr_array(members.T, dtype=self.dtype)
+            return self._summed(lambda chunk: by_row[chunk], members.shape[0]).T
         return dense(members @ self.values, np.float64)
 
     def block(self, chosen_rows: np.ndarray, columns: np.ndarray, dtype: type) -> np.ndarray:
@@ -344,7 +345,7 @@ class Matrix(RowSums):
             size = _CHUNK // (8 * self.width + 16 * scores)
         else:  # these may spill into the last cache, which costs less than Python's turns between chunks
             size = 4 * _CHUNK // (self._row_bytes() + 64 * scores)
-        least = 1024 if self.dtype is np.float32 and scores > 4 * _PANEL else 256
+        least = 2048 if self.dtype is np.float32 and scores > 4 * _PANEL else 256
         return threads.chunks(block.stop, max(least, size), block.start)
 
 
