@@ -10,6 +10,7 @@ _LOG_2, _PER_LOG_2 = np.float32(math.log(2.0)), np.float32(1.0 / math.log(2.0))
 _SERIES = np.array([1.0 / math.factorial(power) for power in range(7, -1, -1)], np.float32)
 _WHOLE = np.float32(1.5 * 2**23 + 127)  # added to a number, it leaves the biased power in the lowest bits
 _NEGLIGIBLE = np.float32(-40.0)  # a score so far behind. Subnormal products would be slow
+_NEVER = np.float32(-np.inf)
 _LEAST_FACTOR = 1e-18
 
 
@@ -37,25 +38,30 @@ def respond(
 
     It returns the shares of the mistakes.
     """
-    mistakes = 0.0
     for row in range(len(labels)):
         line, label = products[row], labels[row]
         own, bits = line[label] + intercept[label], np.int32(0)
-        line[label] = -np.inf
         for score in range(len(intercept)):
-            line[score] = lead = line[score] + intercept[score] - own
+            line[score] = lead = line[score] + intercept[score] - own if np.int32(score) != label else _NEVER
             # Positive floats are ordered as their bits are, and only a maximum of integers is vectorised.
             bits = max(bits, np.float32(lead).view(np.int32))
-        behind, wrong = np.int32(bits).view(np.float32), np.float32(0.0)
+        values[row] = behind = np.int32(bits).view(np.float32)
+        if behind > 0:
+            for score in range(len(intercept)):
+                line[score] -= behind
+    flat = products.flat
+    for place in range(products.size):  # across rows: the end of each would be left to scalar code
+        flat[place] = _exp(flat[place])
+    mistakes = 0.0
+    for row in range(len(labels)):
+        line, label, behind, wrong = products[row], labels[row], np.float32(values[row]), np.float32(0.0)
         for score in range(len(intercept)):
-            line[score] = odds = _exp(line[score] - behind)
-            wrong += odds
+            wrong += line[score]
         total = np.float64(wrong) + _exp(-behind)
         values[row] = behind + math.log(total)
         mistakes += shares[row] * (behind > 0)
-        line[label] = -wrong
         factor = np.float32(shares[row] / total if shares[row] > _LEAST_FACTOR else 0.0)
         for score in range(len(intercept)):
-            line[score] *= factor
+            line[score] = factor * (line[score] if np.int32(score) != label else -wrong)
             totals[score] += line[score]
     return mistakes

@@ -15,7 +15,7 @@ from riskmin.solvers.objective.penalties import Penalty
 
 Inverse = Callable[[np.ndarray], np.ndarray]
 
-_ROWS_A_COLUMN = 64  # of a sample that serves many scores, whose passes cost far more than it does
+_ROWS_A_COLUMN = 32  # of a sample that serves many scores, whose passes cost far more than it does
 _LONG, _FEW_COLUMNS = 100, 200  # entries a column; and as many as a leading block takes of long data
 _BLAS_SPEED = 30.0  # times that of a pass, by the entry
 _NEGLIGIBLE = 16.0  # times the penalty's curvature: the most that the weights outside a block may have in all
