@@ -345,7 +345,7 @@ class Matrix(RowSums):
             size = _CHUNK // (8 * self.width + 16 * scores)
         else:  # these may spill into the last cache, which costs less than Python's turns between chunks
             size = 4 * _CHUNK // (self._row_bytes() + 64 * scores)
-        least = 2048 if self.dtype is np.float32 and scores > 4 * _PANEL else 256
+        least = 1536 if self.dtype is np.float32 and scores > 4 * _PANEL else 256
         return threads.chunks(block.stop, max(least, size), block.start)
 
 
