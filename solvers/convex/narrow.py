@@ -99,7 +99,7 @@ def exact_step(problem: Problem, step: Step) -> Step:
         intercept = intercept - intercept.mean()
         known = unscored.with_residuals_at(problem, coef, intercept)
         if dual is None:  # the point gives its residuals up: fresh memory costs as much as the product did
-            dual = problem.balanced(known.pop("evaluated")[1], in_place=True)
+            dual = problem.balanced(known.pop("evaluated")[1], may_overwrite=True)
         point = KnownPoint(problem, coef, intercept, **known)
     problem.remember(point)  # for `BestSoFar.settle`
     return Step(point, dual)

@@ -142,11 +142,11 @@ class Problem(RowProblem):
     def complexity(self, point: "Point") -> float:
         return self.penalty.complexity(point.coef)
 
-    def balanced(self, dual: np.ndarray, in_place: bool = False) -> np.ndarray:
+    def balanced(self, dual: np.ndarray, may_overwrite: bool = False) -> np.ndarray:
         """A dual point near this one that meets the intercept's constraint."""
         if not self.has_intercept or _is_balanced(self.weighted_sums(dual)):
             return dual
-        return self.scaled_by_class(dual, balance.factors(self.loss, self._class_totals(dual)), in_place)
+        return self.scaled_by_class(dual, balance.factors(self.loss, self._class_totals(dual)), may_overwrite)
 
 
 def _is_balanced(sums: WeightedSums) -> bool:

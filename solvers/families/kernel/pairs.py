@@ -85,7 +85,7 @@ class PairsProblem(KernelProblem):
     def complexity(self, point: Point) -> float:
         return max(float(point.coef[:, 0] @ (point.scores[:, 0] - self._by_row(point.intercept))), 0.0)
 
-    def balanced(self, dual: np.ndarray) -> np.ndarray:
+    def balanced(self, dual: np.ndarray, may_overwrite: bool = False) -> np.ndarray:
         if not self.has_intercept:
             return dual
         sizes = np.abs(dual[:, 0])
