@@ -139,7 +139,8 @@ def _submit(backend: Backend, content: bytes, idempotency_key: str | None) -> st
     if idempotency_key and (id := backend.jobs.submitted_before(spec.model_dump(), idempotency_key)):
         return id
     _check_queue(backend)
-    plan_job(spec, partial(example.load_dataset, backend), backend.limits, bool(backend.cluster))
+    load = partial(example.load_dataset, backend)
+    plan_job(spec, load, backend.limits, bool(backend.cluster), only_checks=True)
     return _queued(backend, backend.jobs.submit(spec.model_dump(), idempotency_key))
 
 

@@ -25,6 +25,7 @@ from riskmin.solvers.families.model_types import MODEL_TYPES
 from riskmin.solvers.matrix.arrays import Arrays
 
 MANIFEST, _PROFILE, SEEN = "model.json", "profile.npz", "seen"
+_WORTH_A_THREAD = 2**20  # bytes
 _FIELDS = (
     "lam",
     "objective",
@@ -83,7 +84,11 @@ class TrainedModel:
         own = {name: getattr(self, name) for name in _FIELDS} | self.target.stored()
         storage.write(folder / MANIFEST, {"recipe": stored.as_values(self.settings), **own})
         with ThreadPoolExecutor(1) as beside:  # with millions of features, these two are nearly all there is
-            profiled = self.profile and beside.submit(self.profile.save, folder / _PROFILE)
+            profiled = None
+            if self.profile and self.profile.memory > _WORTH_A_THREAD:
+                profiled = beside.submit(self.profile.save, folder / _PROFILE)
+            elif self.profile:
+                self.profile.save(folder / _PROFILE)
             storage.write_arrays(folder / "scorer", stored.as_arrays(self.model), read="in parts")
             if profiled:
                 profiled.result()

@@ -34,13 +34,14 @@ def plan_job(
     limits: Limits,
     has_cluster: bool = False,
     cache_for: CacheFor | None = None,
+    only_checks: bool = False,
 ) -> Plan | Comparison:
     """Raises InvalidInput for all that can be known to be wrong before training."""
     if spec.distributed is True and not has_cluster:
         raise InvalidInput(
             "no_cluster", "distributed: there is no cluster, as RISKMIN_DASK_ADDRESS is not set."
         )
-    job = TrainingJob(spec, load, limits, cache_for)
+    job = TrainingJob(spec, load, limits, cache_for, only_checks)
     dataset = job.dataset(spec.dataset_id, "dataset_id")
     refuse_measurement(dataset, spec.target)
     if spec.weight_counts == "auto":

@@ -124,7 +124,7 @@ class Problem(RowProblem):
 
     def origin(self) -> "Point":
         """w = 0, with the best intercept if the loss is convex."""
-        if self._has_many_scores:
+        if self._has_many_scores or (self.is_rounded and self.loss.score_count > 1):
             intercept = self._intercept_guess() * self.has_intercept
             coef = np.zeros((self.features.width, len(intercept)))
             return KnownPoint(self, coef, intercept, **unscored.at_origin(self, intercept))

@@ -27,7 +27,7 @@ from riskmin.service.targets import select
 from riskmin.service.targets.examples import Examples
 from riskmin.service.training.dependence import finding
 from riskmin.service.training.dependence.finding import CacheFor
-from riskmin.service.training.dependence.splitting import DealtFolds, Findings, as_asked, folds_of
+from riskmin.service.training.dependence.splitting import FOLDS, DealtFolds, Findings, as_asked, folds_of
 from riskmin.service.training.planning import references
 from riskmin.service.training.planning.distribution import ClusterSession
 from riskmin.service.training.planning.guarantee import with_rows_aside
@@ -53,6 +53,7 @@ class TrainingJob(NamedTuple):
     limits: Limits
     # A worker's. Without it, as in /train, the rows are not examined but taken to be as the spec says.
     cache_for: CacheFor | None = None
+    only_checks: bool = False  # the plan will not be run, so it may lack what could not be refused
 
     def dataset(self, id: str, field: str) -> Dataset:
         try:
@@ -128,7 +129,9 @@ def make_plan(job: TrainingJob, dataset: Dataset, is_base: bool = False, has_clu
     if spec.guarantee:
         found = with_rows_aside(spec.guarantee, examples, found, plan.settings.positive_code, spec.seed)
         plan = first_plan(spec, dataset, found.applied(examples), found, job)
-    size, validated = plan.size(), _with_validation(plan) if is_base or _validates(plan) else plan
+    size = plan.size()
+    is_spared = job.only_checks and not (is_base or has_cluster or spec.validation) and _has_room(plan, size)
+    validated = _with_validation(plan) if (is_base or _validates(plan)) and not is_spared else plan
 
     if has_cluster and _may_be_distributed(plan):
         distributed = validated._replace(is_distributed=True)
@@ -180,6 +183,12 @@ def _may_be_distributed(plan: Plan) -> bool:
 
 def fits_in_memory(plan: Plan, size: Size) -> bool:
     return costs.memory(plan.settings, _in_memory(plan, size)) <= plan.job.limits.job_bytes
+
+
+def _has_room(plan: Plan, size: Size) -> bool:
+    """For the default folds, however they are dealt. A row that counts cases may be held in each."""
+    most = _in_memory(plan, size)._replace(fits=1 + FOLDS, held_rows=FOLDS * size.rows)
+    return costs.memory(plan.settings, most) <= plan.job.limits.job_bytes
 
 
 def checked_for_memory(plan: Plan, size: Size) -> Plan:

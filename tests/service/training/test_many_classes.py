@@ -92,3 +92,16 @@ def test_an_additive_model_needs_room_for_each_level_of_each_class():
     planned(7)
     with pytest.raises(InvalidInput, match="This job needs about"):
         planned(997)
+
+
+def test_a_plan_that_only_checks_refuses_what_a_whole_one_does():
+    def outcome(job_bytes, only_checks):
+        try:
+            return bool(plan_job(*job(50, 2000, {}, job_bytes)[:3], only_checks=only_checks))
+        except InvalidInput as error:
+            return error.message
+
+    limits = [int(each) for each in np.geomspace(1e6, 1e9, 16)]
+    whole = [outcome(each, only_checks=False) for each in limits]
+    assert [outcome(each, only_checks=True) for each in limits] == whole
+    assert whole[0] is not True and whole[-1] is True
