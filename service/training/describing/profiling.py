@@ -97,7 +97,7 @@ def sampling_of(
     own = np.arange(len(seen.rows)) if units is None else units[seen.rows]
     prints = watching.fingerprints_of(seen.series, moving)[np.unique(own, return_index=True)[1]]
     group_size = cases.sum() / chance.worth(units, cases) if has_groups and units is not None else 1.0
-    are_distinct = 1 + np.count_nonzero(np.diff(np.sort(prints))) >= _DISTINCT * len(prints)
+    are_distinct = 1 + int(np.count_nonzero(np.diff(np.sort(prints)))) >= _DISTINCT * len(prints)
     return Sampling(chance.worth(own), max(float(group_size), 1.0), has_groups, are_distinct)
 
 
