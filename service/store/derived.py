@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import threading
+import time
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 _MANIFEST = "derived.json"
 _FLUSHED = "flushed"  # a mark that the arrays are on the disk
 _FLUSH_DELAY = 10.0  # seconds. Any sooner, and a quick job's own flushes would queue behind it
+_FLUSHED_WITHIN = 120.0  # seconds, unless the process that made them has gone
 
 
 def cache(blobs: Blobs, dataset_key: str, values: Features | None = None) -> Cache:
@@ -33,6 +35,8 @@ def cache(blobs: Blobs, dataset_key: str, values: Features | None = None) -> Cac
         key = f"{derived_key(dataset_key)}/{name}"
         if (arrays := _read(blobs.kept(key))) is not None:
             return arrays
+        if _is_anothers(blobs.kept(key)):
+            return make()
         blobs.drop_kept(key)
         made = make()
         if values is not None:
@@ -59,7 +63,9 @@ def made_once(blobs: Blobs, dataset_key: str) -> Cache:
             with suppress(OSError):  # the disk is full
                 stack.enter_context(turn(folder / f"lock-{name}"))
                 os.utime(folder / name)  # the longest unused go first
-            return cache(blobs, dataset_key)(name, make)
+            arrays = cache(blobs, dataset_key)(name, make)
+            _flush(folder / name)  # now, or those who wait on other machines could not trust them
+            return arrays
 
     def drop_if_deleted() -> None:
         if not blobs.kept(dataset_key).exists():
@@ -85,8 +91,17 @@ def _this_boot() -> str:
 
 def _flush(folder: Path) -> None:
     with suppress(OSError):  # it was dropped, or the disk is full
-        flush_all(folder)
-        (folder / _FLUSHED).touch()
+        if not (folder / _FLUSHED).exists():
+            flush_all(folder)
+            (folder / _FLUSHED).touch()
+
+
+def _is_anothers(folder: Path) -> bool:
+    """Just made by another machine, which may have them mapped. Over NFS, deleting them would kill it."""
+    with suppress(OSError):
+        marks = (each for each in folder.glob("boot-*") if each.name != _this_boot())
+        return any(abs(time.time() - each.stat().st_mtime) < _FLUSHED_WITHIN for each in marks)
+    return False
 
 
 def _read(folder: Path) -> Arrays | None:

@@ -116,11 +116,25 @@ def test_arrays_outlast_a_restart_of_the_machine_only_once_they_are_flushed(tmp_
         assert cache("some", lambda: made.append(boot) or {"rows": np.ones(9)})["rows"].all()
         return len(made)
 
-    assert [times_made(boot) for boot in ("first", "first", "second")] == [1, 1, 2]
+    assert [times_made(boot) for boot in ("boot-1", "boot-1")] == [1, 1]
+    os.utime(next(tmp_path.rglob("boot-1")), (0, 0))
+    assert [times_made(boot) for boot in ("boot-2", "boot-2")] == [2, 2]
     (path,) = tmp_path.rglob("rows.npy")
     assert path.stat().st_ino not in flushed
     later[-1].function(*later[-1].args)
-    assert path.stat().st_ino in flushed and times_made("third") == 2
+    assert path.stat().st_ino in flushed and times_made("boot-3") == 2
+
+
+@pytest.mark.parametrize(("kind", "expected"), [(derived.cache, [1, 2, 1]), (derived.made_once, [1, 1, 1])])
+def test_a_machine_leaves_what_another_has_just_made(tmp_path, monkeypatch, kind, expected):
+    monkeypatch.setattr(threading.Timer, "start", lambda timer: None)
+    (blobs := Blobs(tmp_path)).publish("datasets/a", lambda folder: None)
+
+    def fetch(machine):
+        monkeypatch.setattr(derived, "_this_boot", lambda: f"boot-{machine}")
+        return kind(blobs, "datasets/a")("some", lambda: {"maker": np.full(9, machine)})["maker"][0]
+
+    assert [fetch(machine) for machine in (1, 2, 1)] == expected
 
 
 def test_kept_arrays_go_with_their_dataset(embedded_api, dataset):
