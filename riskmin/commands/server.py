@@ -90,9 +90,11 @@ def migrate_command(arguments: Namespace) -> None:
 
 @command()
 def compile_command(arguments: Namespace) -> None:
+    from riskmin.service.data.features import fingerprints
     from riskmin.solvers import warm_up
 
     warm_up.everything()
+    fingerprints.warm_up()
     print("The kernels are compiled.")
 
 

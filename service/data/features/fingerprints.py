@@ -5,6 +5,7 @@ A row's fingerprint is the sum of its cells', and so can be taken apart by colum
 
 import hashlib
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -83,6 +84,13 @@ def with_labels(fingerprints: np.ndarray, labels: np.ndarray) -> np.ndarray:
         fingerprints
         + (_keys(labels) if labels.ndim == 1 else of_matrix(csr_array(labels, dtype=float))) * _ODD
     )
+
+
+def warm_up() -> None:
+    for dtype, is_writable in product((np.float32, np.float64), (True, False)):  # a stored matrix is not
+        values = np.zeros((_WORTH_COMPILING, 1), dtype)
+        values.flags.writeable = is_writable
+        _of_dense(values, _keys(np.arange(1)))
 
 
 def _of_numbers(table: TableDataset, group: Numeric, keys: np.ndarray) -> np.ndarray:
