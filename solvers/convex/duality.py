@@ -40,13 +40,14 @@ def lower_bound(step: Step) -> Bound:
         return trivial_bound(problem)
 
     # What is left of the imbalance counts times the intercept, which can be large on uncentred data.
-    sizes, value = problem.sizes_by_intercept(dual), -loss_term - penalty_term
-    imbalance = float(np.abs(step.point.intercept) @ sizes)
+    (imbalance, sizes), intercept = problem.sums_by_intercept(dual), np.abs(step.point.intercept)
+    value = -loss_term - penalty_term - float(intercept @ np.abs(imbalance))
     # Likewise the correlation's rounding counts times the weights, whose terms in a score may cancel.
     products = problem.most_terms(point.coef) * sizes.sum()
     if ROUNDING * products > _HARMLESS * (step.point.objective - value):
         products = problem.mean_terms(point.coef, dual)
-    return Bound(value - ROUNDING * (its_size + penalty_term + max(imbalance, products / 4)), dual)
+    cancelled = float(max(intercept @ sizes, products / 4))
+    return Bound(value - ROUNDING * (its_size + penalty_term + cancelled), dual)
 
 
 @row_sum

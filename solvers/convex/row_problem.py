@@ -150,6 +150,6 @@ class RowProblem:
         lengths = np.sqrt(self.features.row_squares(np.square(coef).max(axis=1)))
         return self.mean(lengths * np.abs(dual).sum(axis=1))
 
-    def sizes_by_intercept(self, dual: np.ndarray) -> np.ndarray:
-        """For each intercept, the size of the terms whose sum must be zero."""
-        return self.weighted_sums(dual)[1]
+    def sums_by_intercept(self, dual: np.ndarray) -> WeightedSums:
+        """For each intercept, the sum that must be zero, and the size of its terms."""
+        return self.weighted_sums(dual)

@@ -94,8 +94,8 @@ class PairsProblem(KernelProblem):
         factors = (self._by_row(least / np.maximum(each, 1e-300)) for each in (positive, negative))
         return dual * np.where(self.labels, *factors)[:, None]
 
-    def sizes_by_intercept(self, dual: np.ndarray) -> np.ndarray:
-        return self._means(np.abs(dual[:, 0]))
+    def sums_by_intercept(self, dual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._means(dual[:, 0]), self._means(np.abs(dual[:, 0]))
 
     def standard_error(self, row_losses: np.ndarray) -> float:
         variances = self._means((row_losses - self._by_row(self._means(row_losses))) ** 2)

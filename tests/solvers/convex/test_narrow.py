@@ -53,7 +53,7 @@ def test_no_trap_gives_a_false_bound_or_objective():
 
 @pytest.mark.parametrize(
     "seeds",
-    [(3214, 10816, 12062, 19230), (2474, 23831, 28633, 31244), (18600,), (25245, 27939)],
+    [(3214, 10816, 12062, 19230, 24249), (2474, 23831, 28633, 31244), (18600,), (25245, 27939)],
     ids=["terms that cancel", "an optimum near 0", "a vast step", "a Hessian that is not positive"],
 )
 def test_bounds_hold_at_the_limits_of_float64(seeds):
