@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -11,7 +12,6 @@ from tests.support import CHECKOUT
 MARKUP = "<img src=x onerror=alert(1)>"
 _AXE = CHECKOUT / "tests/e2e/dashboard/node_modules/axe-core/axe.min.js"
 _FAULTS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
-    .filter(({impact}) => ["serious", "critical"].includes(impact))
     .map(({id, nodes}) => [id, nodes[0].html])"""
 # A chart takes its new width in the frame after the window does.
 _TWO_FRAMES = "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
@@ -21,14 +21,18 @@ class Dashboard:
     """Controls are worked by the keyboard."""
 
     def __init__(self, page):
-        self.page, self.faults = page, []
-        page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
+        self.page, self._faults, self._allowed = page, [], []
+        page.on("console", lambda message: message.type == "error" and self._faults.append(message.text))
         for event in ("pageerror", "dialog"):
-            page.on(event, lambda fault: self.faults.append(str(fault)))
+            page.on(event, lambda fault: self._faults.append(str(fault)))
 
     def allow(self, fault):
         """The browser itself logs each request that is refused or gets no answer."""
-        self.faults[:] = [each for each in self.faults if not re.match(f"Failed to load.*({fault})", each)]
+        self._allowed.append(re.compile(f"Failed to load.*({fault})"))
+
+    @property
+    def faults(self):
+        return [each for each in self._faults if not any(rule.match(each) for rule in self._allowed)]
 
     def open(self, api, path=""):
         return self.page.goto(f"{api.base_url}/#/{path}")
@@ -67,8 +71,37 @@ class Dashboard:
             self.press(button)
         return Path(download.value.path()).read_bytes()
 
+    def double_click(self, name):
+        self.page.get_by_role("button", name=name, exact=True).dblclick()
+
+    @contextmanager
+    def slow(self, pattern, method=None):
+        """Requests to this glob wait until the block ends. It gives the list of them."""
+        held = []
+        with self._routed(pattern, method, held.append):
+            yield held
+        for route in held:
+            route.continue_()
+
+    @contextmanager
+    def failing(self, pattern, method=None, status=None):
+        """Requests to this glob get this status, as from a proxy, or else no answer."""
+        self.allow(status or "ERR_FAILED")
+        with self._routed(pattern, method, lambda it: it.fulfill(status=status) if status else it.abort()):
+            yield
+
+    @contextmanager
+    def _routed(self, pattern, method, handle):
+        def handler(route):
+            return handle(route) if is_on and method in (None, route.request.method) else route.fallback()
+
+        is_on = True
+        self.page.route(pattern, handler)
+        yield
+        is_on = False
+
     def look(self, name):
-        """The page fits a phone and a desktop, holds no user's markup, and has no serious fault of access."""
+        """The page fits a phone and a desktop, holds no user's markup, and has no fault of access."""
         self.lacks("Loading…")
         for width in (390, 1200):
             self.page.set_viewport_size({"width": width, "height": 640})

@@ -50,7 +50,9 @@ export async function found(kind, ids, parameters) {
 
 // Each job or alias gets its `model` in brief, unless that has been deleted.
 export async function withModels(items) {
-  const models = await found("models", [...new Set(items.map((item) => item.model_id))].filter(Boolean), { brief: true });
+  const models = await found("models", [...new Set(items.map((item) => item.model_id))].filter(Boolean), {
+    brief: true,
+  });
   return items.map((item) => ({ ...item, model: models.find(({ id }) => id === item.model_id) }));
 }
 

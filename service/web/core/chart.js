@@ -17,14 +17,27 @@ function decades(_, __, least, most) {
 // With as many digits as it takes to tell them apart.
 function tickLabels(_, ticks) {
   let digits = 3;
-  while (digits < 15 && ticks.some((tick) => Math.abs(number(tick, digits) - tick) > Math.abs(ticks[1] - ticks[0]) / 100)) digits++;
+  while (
+    digits < 15 &&
+    ticks.some((tick) => Math.abs(number(tick, digits) - tick) > Math.abs(ticks[1] - ticks[0]) / 100)
+  )
+    digits++;
   return ticks.map((tick) => number(tick, digits));
 }
 
 function options({ x, y, logX, logY, shares, shaded, lines }) {
   const axis = (label, size, space, log) => ({
     ...(log && { splits: decades, filter: (_, ticks) => ticks }),
-    ...{ label, labelSize: 20, size, space, stroke: GREY, grid: { stroke: "#eef0f4" }, ticks: { show: false }, values: tickLabels },
+    ...{
+      label,
+      labelSize: 20,
+      size,
+      space,
+      stroke: GREY,
+      grid: { stroke: "#eef0f4" },
+      ticks: { show: false },
+      values: tickLabels,
+    },
   });
   const widest = (_, texts) => 14 + 7.5 * Math.max(3, ...(texts ?? []).map((text) => text.length));
   const hasFewPoints = (plot, index) => plot.data[index].filter((value) => value != null).length <= 12;
@@ -45,7 +58,9 @@ function options({ x, y, logX, logY, shares, shaded, lines }) {
 
 // uPlot keeps one point for each x, so the points of an upright stretch are set a hair apart.
 function table(points, { logX, logY }) {
-  const shown = points.filter(([x, y]) => y != null && !(logX && x <= 0) && !(logY && y <= 0)).sort((one, other) => one[0] - other[0]);
+  const shown = points
+    .filter(([x, y]) => y != null && !(logX && x <= 0) && !(logY && y <= 0))
+    .sort((one, other) => one[0] - other[0]);
   return [shown.map(([x], at) => (logX ? x : x + at * 1e-10)), shown.map(([, y]) => y)];
 }
 
@@ -54,7 +69,9 @@ export function Chart(props) {
   const [element, plot] = [useRef(), useRef()];
   useLayoutEffect(() => {
     const own = (plot.current = new uPlot(options(props), [[], ...props.lines.map(() => [])], element.current));
-    const sizer = new ResizeObserver(([{ contentRect }]) => own.setSize({ width: contentRect.width || 300, height: HEIGHT }));
+    const sizer = new ResizeObserver(([{ contentRect }]) =>
+      own.setSize({ width: contentRect.width || 300, height: HEIGHT }),
+    );
     sizer.observe(element.current);
     return () => (sizer.disconnect(), own.destroy());
   }, [props.y, props.logY, props.lines.map(({ label }) => label).join()]);

@@ -16,7 +16,8 @@ export function percent(share) {
 
 export const count = (value) => value.toLocaleString("en");
 export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-export const duration = (seconds) => (seconds < 120 ? `${seconds.toFixed(1)} s` : `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`);
+export const duration = (seconds) =>
+  seconds < 120 ? `${seconds.toFixed(1)} s` : `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
 export const featureName = ({ column, level }) => (level == null ? String(column) : `${column}: ${level}`);
 export const shortId = (id) => id.slice(-6);
 
@@ -24,10 +25,13 @@ export const shortId = (id) => id.slice(-6);
 export const numeric = (text) => (text.trim() && Number.isFinite(Number(text)) ? Number(text) : text);
 
 // Of a job or a model.
-export const title = ({ name, spec, dataset_name: dataset }) => name ?? spec.name ?? `${spec.target ?? "labels"} of ${dataset ?? "a dataset"}`;
+export const title = ({ name, spec, dataset_name: dataset }) =>
+  name ?? spec.name ?? `${spec.target ?? "labels"} of ${dataset ?? "a dataset"}`;
 
 export function recipe({ spec }) {
-  const options = Object.entries(spec[spec.model] ?? {}).filter(([, value]) => typeof value === "number" || Array.isArray(value));
+  const options = Object.entries(spec[spec.model] ?? {}).filter(
+    ([, value]) => typeof value === "number" || Array.isArray(value),
+  );
   const brief = (value) => (!Array.isArray(value) ? number(value, 6) : Array.isArray(value[0]) ? value.length : value);
   const parts = [
     ...[spec.model, spec.loss, spec.penalty, spec.solver !== "auto" && spec.solver],

@@ -9,12 +9,21 @@ let fieldsMade = 0;
 function fieldNamedIn(message, form) {
   const names = [...form.querySelectorAll(".field [name]")].map(({ name }) => name);
   const leading = names.filter((name) => [":", " ", "."].some((end) => message.startsWith(name + end)));
-  const marks = (name) => [`\`${name}\``, `field ${JSON.stringify(name)}`, `column ${JSON.stringify(name)}`, `take ${name} `];
-  return leading.sort((one, other) => other.length - one.length)[0] ?? names.find((name) => marks(name).some((mark) => message.includes(mark)));
+  const marks = (name) => [
+    `\`${name}\``,
+    `field ${JSON.stringify(name)}`,
+    `column ${JSON.stringify(name)}`,
+    `take ${name} `,
+  ];
+  return (
+    leading.sort((one, other) => other.length - one.length)[0] ??
+    names.find((name) => marks(name).some((mark) => message.includes(mark)))
+  );
 }
 
 // The second click of a double click may come after the first has been answered.
-const ignoreSecondClick = (event) => event.detail > 1 && event.target.closest("button")?.type === "submit" && event.preventDefault();
+const ignoreSecondClick = (event) =>
+  event.detail > 1 && event.target.closest("button")?.type === "submit" && event.preventDefault();
 
 // What `submit` returns is shown below the form, until a field or `about` changes. `blame` names the field of other refusals.
 // While it is busy, a press counts only after such a change, and then takes the earlier one's place.
@@ -34,7 +43,8 @@ export function Form({ submit, about, blame, children }) {
       const outcome = await latest.current(new FormData(form.current), button, () => isWanted() && run(button));
       if (isWanted()) end(edits.current === own.edits ? { outcome } : {});
     } catch ({ message, status }) {
-      if (isWanted()) end({ message, name: fieldNamedIn(message, form.current) ?? (status && status < 500 ? blame : undefined) });
+      if (isWanted())
+        end({ message, name: fieldNamedIn(message, form.current) ?? (status && status < 500 ? blame : undefined) });
     }
   }
   function onSubmit(event) {
@@ -50,7 +60,12 @@ export function Form({ submit, about, blame, children }) {
 
 // A field that takes two kinds of value gets a complaint for each, and each begins with its name.
 const besideField = (message, name) =>
-  message.replace(/^instances\[0\],? ?/, "").split(`${name}: `).filter(Boolean).map((part) => part[0].toUpperCase() + part.slice(1)).join("Or: ");
+  message
+    .replace(/^instances\[0\],? ?/, "")
+    .split(`${name}: `)
+    .filter(Boolean)
+    .map((part) => part[0].toUpperCase() + part.slice(1))
+    .join("Or: ");
 
 // With `choices`, each a value or [value, text], it is a list to choose from. `offers` only suggest.
 export function Field({ label, hint, choices, offers, wide, as = choices ? "select" : "input", ...control }) {
@@ -68,14 +83,18 @@ export function Field({ label, hint, choices, offers, wide, as = choices ? "sele
     <${as} id=${id} ref=${element} list=${offers && `${id}-offers`} aria-invalid=${Boolean(message)}
       aria-describedby=${message || hint ? `${id}-about` : null} ...${control}>${choices?.map(option)}<//>
     ${offers && html`<datalist id="${id}-offers">${offers.map(option)}</datalist>`}
-    ${message
-      ? html`<${Failure} id="${id}-about" message=${besideField(message, control.name)} />`
-      : hint && html`<small id="${id}-about"><${Prose} text=${hint} /></small>`}
+    ${
+      message
+        ? html`<${Failure} id="${id}-about" message=${besideField(message, control.name)} />`
+        : hint && html`<small id="${id}-about"><${Prose} text=${hint} /></small>`
+    }
   </div>`;
 }
 
-export const Check = ({ label, ...control }) => html`<label class="check"><input type="checkbox" ...${control} /><span>${label}</span></label>`;
-export const Action = ({ act, children }) => html`<${Form} submit=${async () => void (await act())}><button>${children}</button><//>`;
+export const Check = ({ label, ...control }) =>
+  html`<label class="check"><input type="checkbox" ...${control} /><span>${label}</span></label>`;
+export const Action = ({ act, children }) =>
+  html`<${Form} submit=${async () => void (await act())}><button>${children}</button><//>`;
 
 // `open` only says how it starts, so that it never closes while the user is typing in it.
 export function Fold({ title, open, children }) {

@@ -17,8 +17,12 @@ export function List({ path, header, cells, empty, fixed, filters = {}, complete
     return { ...page, items: await complete(page.items) };
   }
   const state = useLoad(load, [address], () => 2000);
-  const bound = (name) => ({ value: chosen[name] ?? "", onInput: ({ target }) => set({ ...chosen, [name]: target.value, cursors: [] }) });
-  const turn = (name, can, to) => html`<button aria-disabled=${!can} onClick=${() => can && set({ ...chosen, cursors: to })}>${name}</button>`;
+  const bound = (name) => ({
+    value: chosen[name] ?? "",
+    onInput: ({ target }) => set({ ...chosen, [name]: target.value, cursors: [] }),
+  });
+  const turn = (name, can, to) =>
+    html`<button aria-disabled=${!can} onClick=${() => can && set({ ...chosen, cursors: to })}>${name}</button>`;
   const isNarrowed = cursors.length || Object.values(chosen).some(Boolean);
   return html`
     <div class="row">
@@ -26,9 +30,11 @@ export function List({ path, header, cells, empty, fixed, filters = {}, complete
       ${Object.entries(filters).map(([name, field]) => html`<${Field} ...${field} ...${bound(name)} />`)}${children}
     </div>
     <${Loaded} state=${state}>${({ items, next }) => html`
-      ${items.length
-        ? html`<${Table} stacked label=${path} header=${header} rows=${items.map(cells)} keys=${items.map(({ id, name }) => id ?? name)} />`
-        : html`<p class="faint">${isNarrowed ? "Nothing matches." : empty}</p>`}
+      ${
+        items.length
+          ? html`<${Table} stacked label=${path} header=${header} rows=${items.map(cells)} keys=${items.map(({ id, name }) => id ?? name)} />`
+          : html`<p class="faint">${isNarrowed ? "Nothing matches." : empty}</p>`
+      }
       ${(next || cursors.length > 0) && html`<div class="row">${turn("Newer", cursors.length > 0, cursors.slice(0, -1))}${turn("Older", Boolean(next), [...cursors, next])}</div>`}`}
     <//>`;
 }
@@ -43,4 +49,6 @@ export function useDatasetChoices(inputs = []) {
   return value?.items.map(({ id, name }) => [id, `${name} · ${shortId(id)}`]) ?? [];
 }
 
-export const useDatasetFilter = () => ({ dataset_id: { label: "Dataset", choices: [["", "all"], ...useDatasetChoices()] } });
+export const useDatasetFilter = () => ({
+  dataset_id: { label: "Dataset", choices: [["", "all"], ...useDatasetChoices()] },
+});

@@ -7,9 +7,12 @@ export const Card = ({ title, note, tone = "", children }) =>
   html`<section class="card ${tone}">${title && html`<h2>${title}</h2>`}${note && html`<p class="faint">${note}</p>`}${children}</section>`;
 
 // The server marks names in its messages with backticks.
-export const Prose = ({ text }) => text.split(/`([^`]*)`/).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
-export const Failure = ({ message, id }) => html`<p class="error" role="alert" id=${id}><${Prose} text=${message} /></p>`;
-export const Warnings = ({ list }) => list.map(({ message }) => html`<p class="warning"><${Prose} text=${message} /></p>`);
+export const Prose = ({ text }) =>
+  text.split(/`([^`]*)`/).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
+export const Failure = ({ message, id }) =>
+  html`<p class="error" role="alert" id=${id}><${Prose} text=${message} /></p>`;
+export const Warnings = ({ list }) =>
+  list.map(({ message }) => html`<p class="warning"><${Prose} text=${message} /></p>`);
 export const Badge = ({ tone, children }) => html`<span class="badge ${tone}">${children}</span>`;
 
 export function Title({ children, about, actions }) {
@@ -29,7 +32,8 @@ export function Loaded({ state, children }) {
 
 // On a narrow screen, a `stacked` table gives each row several lines.
 export function Table({ label, header, rows, keys, stacked }) {
-  const cell = (content, at) => html`<td data-name=${typeof header[at] === "string" ? header[at] : null}>${content}</td>`;
+  const cell = (content, at) =>
+    html`<td data-name=${typeof header[at] === "string" ? header[at] : null}>${content}</td>`;
   return html`<div class="scroll" tabindex="0" role="group" aria-label=${label}>
     <table class=${stacked && "stacked"}>
       <thead><tr>${header.map((name) => html`<th scope="col">${name}</th>`)}</tr></thead>
@@ -46,7 +50,8 @@ export function Figures({ values }) {
 // `entries` are [name, signed size].
 export function Bars({ header, entries, show = number }) {
   const largest = Math.max(...entries.map(([, value]) => Math.abs(value))) || 1;
-  const bar = (value) => html`<span class="bar ${value < 0 ? "negative" : ""}" style=${{ width: `${(55 * Math.abs(value)) / largest}%` }} />`;
+  const bar = (value) =>
+    html`<span class="bar ${value < 0 ? "negative" : ""}" style=${{ width: `${(55 * Math.abs(value)) / largest}%` }} />`;
   const rows = entries.map(([name, value]) => [name, html`<span class="measure">${bar(value)}${show(value)}</span>`]);
   return html`<div class="bars"><${Table} label=${header.join(" and ")} header=${header} rows=${rows} /></div>`;
 }
@@ -57,7 +62,8 @@ export function Some({ items, size, noun, nameOf = (item) => item.name, children
   if (items.length <= size) return children(items);
   const matching = items.filter((item) => String(nameOf(item)).toLowerCase().includes(text.toLowerCase()));
   const end = Math.min(start + size, matching.length);
-  const turn = (name, to, can) => html`<button type="button" aria-label="${name} ${noun}" aria-disabled=${!can} onClick=${() => can && set([text, to])}>${name}</button>`;
+  const turn = (name, to, can) =>
+    html`<button type="button" aria-label="${name} ${noun}" aria-disabled=${!can} onClick=${() => can && set([text, to])}>${name}</button>`;
   const search = (event) => (event.stopPropagation(), set([event.target.value, 0]));
   return html`
     <div class="row pager">

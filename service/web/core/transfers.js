@@ -13,9 +13,12 @@ addEventListener("beforeunload", (event) => transfers.get().some(({ ended }) => 
 
 // A browser refuses to read a file that has changed since it was chosen.
 async function checkUnchanged(field, file) {
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Error(`${field}: ${file.name} has changed or moved since you chose it. Choose it again.`);
-  });
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error(`${field}: ${file.name} has changed or moved since you chose it. Choose it again.`);
+    });
 }
 
 // fetch cannot tell how much has been sent.
@@ -25,7 +28,8 @@ function post(path, body, transfer) {
     request.open("POST", path);
     Object.entries(authorisation()).forEach((header) => request.setRequestHeader(...header));
     request.upload.onprogress = ({ loaded, total }) => ((transfer.share = loaded / total), redraw());
-    request.onload = () => (request.status < 300 ? resolve(request.response.id) : reject(refused(request.status, request.response)));
+    request.onload = () =>
+      request.status < 300 ? resolve(request.response.id) : reject(refused(request.status, request.response));
     request.onerror = () => reject(noAnswer());
     request.onabort = () => reject(cancelled());
     transfer.cancel = () => request.abort();
@@ -61,7 +65,7 @@ export async function upload(kind, fields) {
     transfer.error = error;
   }
   transfer.ended = true;
-  if (location.hash !== page || transfer !== newest) return redraw(), null;
+  if (location.hash !== page || transfer !== newest) return (redraw(), null);
   dismiss(transfer);
   if (transfer.error) throw transfer.error;
   return transfer.id;
@@ -82,4 +86,5 @@ function Transfer({ transfer }) {
   </div>`;
 }
 
-export const Tray = () => html`<aside class="tray" aria-label="Uploads">${useStore(transfers).map((each) => html`<${Transfer} transfer=${each} />`)}</aside>`;
+export const Tray = () =>
+  html`<aside class="tray" aria-label="Uploads">${useStore(transfers).map((each) => html`<${Transfer} transfer=${each} />`)}</aside>`;

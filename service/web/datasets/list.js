@@ -8,8 +8,14 @@ import { Card, Title } from "../core/parts.js";
 import { go, html } from "../core/view.js";
 import { Uploader } from "./uploader.js";
 
-const trainExample = async () => go(`jobs/${(await call("train", { json: { dataset_id: "example", target: "diagnosis" } })).id}`);
-const cells = ({ id, name, rows, width, created_at: made }) => [html`<a href="#/datasets/${id}">${name}</a>`, count(rows), count(width), when(made)];
+const trainExample = async () =>
+  go(`jobs/${(await call("train", { json: { dataset_id: "example", target: "diagnosis" } })).id}`);
+const cells = ({ id, name, rows, width, created_at: made }) => [
+  html`<a href="#/datasets/${id}">${name}</a>`,
+  count(rows),
+  count(width),
+  when(made),
+];
 
 export const DatasetsPage = () => html`
   <${Title} about="Upload a file, say which column to predict, and get a model that you can check."

@@ -3,7 +3,7 @@
 import { call, remove, useLoad } from "../core/api.js";
 import { count, when } from "../core/format.js";
 import { Delete } from "../core/forms.js";
-import { Card, Loaded, Picture, Table, Title, Warnings, paintPixels } from "../core/parts.js";
+import { Card, Loaded, Picture, paintPixels, Table, Title, Warnings } from "../core/parts.js";
 import { go, html, useRef } from "../core/view.js";
 import { TrainingForm } from "../training/form.js";
 import { TableRows } from "./table_rows.js";
@@ -25,19 +25,30 @@ export function DatasetPage({ id }) {
       actions=${html`<${Delete} noun="dataset" consequence="Its models stay, and keep working." act=${discard} />`}>${dataset.name}<//>
     <${Warnings} list=${dataset.warnings} />
     <${Card} title="Train"><${TrainingForm} dataset=${dataset} capabilities=${capabilities} rows=${rows} correction=${correction} /><//>
-    ${rows.length > 0 && html`<${Card} title="The first rows, as they were read">
+    ${
+      rows.length > 0 &&
+      html`<${Card} title="The first rows, as they were read">
       <${dataset.kind === "table" ? TableRows : MatrixRows} dataset=${dataset} rows=${rows.slice(0, 8)} correction=${correction} />
-    <//>`}`}
+    <//>`
+    }`}
   <//>`;
 }
 
 function MatrixRows({ dataset: { image_shape: shape }, rows }) {
-  const entries = ({ indices, values }) => indices.slice(0, 8).map((index, at) => `${index}:${values[at]}`).join("  ") + (indices.length > 8 ? " …" : "");
-  if (!shape) return html`<${Table} label="Rows" header=${["Label", "Entries that are not 0"]} rows=${rows.map((row) => [String(row.label ?? "–"), entries(row)])} />`;
-  const brightest = rows.reduce((most, { values }) => values.reduce((one, other) => Math.max(one, other), most), 0) || 1;
+  const entries = ({ indices, values }) =>
+    indices
+      .slice(0, 8)
+      .map((index, at) => `${index}:${values[at]}`)
+      .join("  ") + (indices.length > 8 ? " …" : "");
+  if (!shape)
+    return html`<${Table} label="Rows" header=${["Label", "Entries that are not 0"]} rows=${rows.map((row) => [String(row.label ?? "–"), entries(row)])} />`;
+  const brightest =
+    rows.reduce((most, { values }) => values.reduce((one, other) => Math.max(one, other), most), 0) || 1;
   function paint(canvas, { indices, values }) {
     const [byIndex, channels] = [new Map(indices.map((index, at) => [index, values[at]])), shape[2] ?? 1];
-    paintPixels(canvas, shape, (at) => [0, 1, 2].map((channel) => (255 * (byIndex.get(at * channels + (channel % channels)) ?? 0)) / brightest));
+    paintPixels(canvas, shape, (at) =>
+      [0, 1, 2].map((channel) => (255 * (byIndex.get(at * channels + (channel % channels)) ?? 0)) / brightest),
+    );
   }
   const figure = (row, at) => html`<figure>
     <${Picture} label=${row.file ?? `Row ${at + 1}`} paint=${(canvas) => paint(canvas, row)} inputs=${[row]} /><figcaption>${String(row.label ?? "")}</figcaption>

@@ -23,7 +23,8 @@ async function replace(dataset, fields, use) {
   const { source, ...options } = fields;
   uploads.set(id, { ...uploads.get(dataset.id), ...options });
   const isUsed = async (kind) => (await call(query(kind, { dataset_id: dataset.id, limit: 1 }))).items.length > 0;
-  const isSpare = uploads.has(dataset.id) && !judges.has(dataset.id) && !(await isUsed("jobs")) && !(await isUsed("models"));
+  const isSpare =
+    uploads.has(dataset.id) && !judges.has(dataset.id) && !(await isUsed("jobs")) && !(await isUsed("models"));
   if (isSpare) await remove(`datasets/${dataset.id}`).catch(() => {}); // if it cannot go, it stays in the list
   location.replace(`#/datasets/${id}`);
   return outcome;
@@ -35,26 +36,37 @@ export function TableRows({ dataset, rows, correction }) {
   const [file, setFile] = useState(uploads.get(dataset.id)?.file);
   const needsFile = Object.keys(changes).some((name) => changes[name] && !WITHOUT_THE_FILE.includes(name));
   async function correct(use) {
-    const [given, earlier] = [Object.fromEntries(Object.entries(changes).filter(([, value]) => value)), uploads.get(dataset.id)];
+    const [given, earlier] = [
+      Object.fromEntries(Object.entries(changes).filter(([, value]) => value)),
+      uploads.get(dataset.id),
+    ];
     const chosen = { ...JSON.parse(earlier?.types || "{}"), ...Object.fromEntries(types) };
     const fields = { ...given, types: Object.keys(chosen).length > 0 && JSON.stringify(chosen) };
     if (!needsFile) return replace(dataset, { source: dataset.id, ...fields }, use);
     if (!file) throw new Error("file: this change needs the file. Choose it again.");
     const again = { ...earlier, uri: null, file, ...fields };
     // Read in another way, the file may no longer have the columns whose types were chosen.
-    const withoutTypes = (error) => (!use && /^types/.test(error.message) ? replace(dataset, { ...again, types: null }) : Promise.reject(error));
+    const withoutTypes = (error) =>
+      !use && /^types/.test(error.message) ? replace(dataset, { ...again, types: null }) : Promise.reject(error);
     return replace(dataset, again, use).catch(withoutTypes);
   }
   correction.current = (types.size > 0 || Object.values(changes).some(Boolean)) && correct;
   const missing = dataset.read_as.missing_values;
-  const inForce = { missing_values: missing.some((each) => each.includes(",")) ? JSON.stringify(missing) : missing.filter(Boolean).join(", ") };
+  const inForce = {
+    missing_values: missing.some((each) => each.includes(","))
+      ? JSON.stringify(missing)
+      : missing.filter(Boolean).join(", "),
+  };
   const heading = (column) => html`<div class="column">
     <b>${column.name}</b>
     <select aria-label="Type of ${column.name}" value=${types.get(column.name) ?? typeOf(column)}
       onInput=${({ target }) => setTypes(new Map(types).set(column.name, target.value))}>${TYPES.map((type) => html`<option>${type}</option>`)}</select>
     <small>${count(column.missing)} missing</small>
   </div>`;
-  const cell = (value) => (value == null ? html`<i class="faint">missing</i>` : html`<span class="cell">${(Array.isArray(value) ? JSON.stringify(value) : String(value)).slice(0, 200)}</span>`);
+  const cell = (value) =>
+    value == null
+      ? html`<i class="faint">missing</i>`
+      : html`<span class="cell">${(Array.isArray(value) ? JSON.stringify(value) : String(value)).slice(0, 200)}</span>`;
   const field = ([name, about]) =>
     html`<${Field} name=${name} ...${about} value=${changes[name] ?? inForce[name] ?? ""} onInput=${({ target }) => setChanges({ ...changes, [name]: target.value })} />`;
   return html`<${Form} submit=${() => correct()}>

@@ -5,11 +5,42 @@ import { upload } from "../core/transfers.js";
 import { go, html, useState } from "../core/view.js";
 
 export const READING = {
-  header: { label: "First row", choices: [["", "auto"], ["true", "holds the names"], ["false", "holds data"]] },
+  header: {
+    label: "First row",
+    choices: [
+      ["", "auto"],
+      ["true", "holds the names"],
+      ["false", "holds data"],
+    ],
+  },
   missing_values: { label: "Missing values", hint: "The whole list, such as `NA,unknown,-999`." },
-  decimal: { label: "Decimal mark", choices: [["", "auto"], [".", "point"], [",", "comma"]] },
-  date_order: { label: "Dates", choices: [["", "auto"], ["dmy", "day first"], ["mdy", "month first"]] },
-  delimiter: { label: "Separator", choices: [["", "auto"], [",", "comma"], [";", "semicolon"], ["\t", "tab"], ["|", "bar"], [" ", "space"]] },
+  decimal: {
+    label: "Decimal mark",
+    choices: [
+      ["", "auto"],
+      [".", "point"],
+      [",", "comma"],
+    ],
+  },
+  date_order: {
+    label: "Dates",
+    choices: [
+      ["", "auto"],
+      ["dmy", "day first"],
+      ["mdy", "month first"],
+    ],
+  },
+  delimiter: {
+    label: "Separator",
+    choices: [
+      ["", "auto"],
+      [",", "comma"],
+      [";", "semicolon"],
+      ["\t", "tab"],
+      ["|", "bar"],
+      [" ", "space"],
+    ],
+  },
   skip_rows: { label: "Lines to skip" },
   encoding: { label: "Encoding", placeholder: "utf-8", offers: ["cp1252", "utf-16"] },
   sheet: { label: "Sheet", placeholder: "the first" },
@@ -28,7 +59,9 @@ export const uploads = new Map();
 export function byRole(files) {
   const variants = files.find(({ name }) => /\.bim(\.gz)?$/i.test(name));
   const seemsLabels = ({ name }) => /label|\.fam(\.gz)?$|(^|[_-])y[_.-]/i.test(name);
-  const [file, labels, ...more] = files.filter((each) => each !== variants).sort((one, other) => seemsLabels(one) - seemsLabels(other) || other.size - one.size);
+  const [file, labels, ...more] = files
+    .filter((each) => each !== variants)
+    .sort((one, other) => seemsLabels(one) - seemsLabels(other) || other.size - one.size);
   return Object.fromEntries(Object.entries({ file, labels, variants, surplus: more[0] }).filter(([, value]) => value));
 }
 
@@ -42,7 +75,10 @@ export function Uploader() {
   const [isOver, setOver] = useState(false);
   const take = (chosen) => setFiles({ ...files, surplus: null, ...byRole(chosen) });
   async function submit(values) {
-    const fields = { ...Object.fromEntries(Object.keys({ ...READING, ...OTHERS }).map((name) => [name, values.get(name)])), ...files };
+    const fields = {
+      ...Object.fromEntries(Object.keys({ ...READING, ...OTHERS }).map((name) => [name, values.get(name)])),
+      ...files,
+    };
     if (!fields.uri) checkRoles(files);
     const id = await upload("datasets", fields);
     if (id) uploads.set(id, fields), go(`datasets/${id}`);
@@ -52,7 +88,9 @@ export function Uploader() {
     onDragLeave: () => setOver(false),
     onDrop: (event) => (event.preventDefault(), setOver(false), take([...event.dataTransfer.files])),
   };
-  const chosen = (role) => files[role] && html`<p class="row chosen">${role}: <b>${files[role].name}</b>
+  const chosen = (role) =>
+    files[role] &&
+    html`<p class="row chosen">${role}: <b>${files[role].name}</b>
     <button type="button" aria-label="Remove ${files[role].name}" onClick=${() => setFiles({ ...files, [role]: null })}>Remove</button></p>`;
   return html`<${Form} submit=${submit} about=${files} blame="file">
     <div class="drop ${isOver ? "over" : ""}" ...${dragging}>

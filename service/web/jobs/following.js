@@ -10,7 +10,10 @@ async function caughtUp(id, last) {
   if (last && !isUnfinished(last)) return last;
   const [job, events] = [await poll(`jobs/${id}`), last?.events ?? []];
   const seen = events.at(-1)?.seq ?? 0;
-  return { ...job, events: job.progress?.seq > seen ? [...events, ...(await allItems(`jobs/${job.id}/progress`, seen))] : events };
+  return {
+    ...job,
+    events: job.progress?.seq > seen ? [...events, ...(await allItems(`jobs/${job.id}/progress`, seen))] : events,
+  };
 }
 
 // The jobs, each with its `events` so far.

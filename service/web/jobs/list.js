@@ -1,12 +1,12 @@
 // The list of jobs.
 
+import { MOST_COMPARED } from "../comparison/page.js";
 import { found, withModels } from "../core/api.js";
 import { percent, when } from "../core/format.js";
+import { Form } from "../core/forms.js";
 import { List, Named, useDatasetFilter } from "../core/list.js";
 import { Card, Title } from "../core/parts.js";
-import { Form } from "../core/forms.js";
 import { go, html, useKept } from "../core/view.js";
-import { MOST_COMPARED } from "./comparison.js";
 import { Status } from "./following.js";
 
 const STATUSES = [["", "all"], "queued", "running", "succeeded", "failed", "cancelled"];
@@ -27,7 +27,7 @@ export function JobsPage() {
     const stored = await found("jobs", ticked.slice(0, 100)); // one may have been deleted since
     const ids = ticked.filter((id) => stored.some((job) => job.id === id));
     if (ids.length < 2 || ids.length > MOST_COMPARED) throw new Error(`Tick from 2 to ${MOST_COMPARED} jobs.`);
-    go(`jobs/${ids}`);
+    go(`compare/${ids}`);
     setTicked([]);
   }
   return html`

@@ -7,7 +7,7 @@ import { Card, Failure, Figures, Loaded, Table, Title } from "../core/parts.js";
 import { go, html, useStore } from "../core/view.js";
 import { StoppedShort } from "../models/verdict.js";
 import { familyOf, trainAgain } from "../training/spec.js";
-import { Status, isUnfinished, useJobs } from "./following.js";
+import { isUnfinished, Status, useJobs } from "./following.js";
 import { Plots } from "./plots.js";
 
 const STAGES = {
@@ -30,13 +30,19 @@ function activity({ status, progress }) {
     STAGES[lambda == null ? stage : "path"],
     lambda != null && `λ is ${number(lambda)}, and up to ${left} more follow.`,
     fold && `Fold ${fold} of ${folds}.`,
-    stage === "encode" ? total && `${done} of ${total} are done.` : candidate && `Candidate: ${candidate}. ${done} of ${total} fits are done.`,
+    stage === "encode"
+      ? total && `${done} of ${total} are done.`
+      : candidate && `Candidate: ${candidate}. ${done} of ${total} fits are done.`,
   ];
   return parts.filter(Boolean).join(" ");
 }
 
 function Now({ job, family }) {
-  const [inTouch, isLive, latest] = [useStore(contact), isUnfinished(job), job.events.findLast(({ objective }) => objective != null)];
+  const [inTouch, isLive, latest] = [
+    useStore(contact),
+    isUnfinished(job),
+    job.events.findLast(({ objective }) => objective != null),
+  ];
   const end = job.finished_at ? Date.parse(job.finished_at) : serverNow();
   const isEstimate = latest?.duality_gap == null;
   const values = {
@@ -63,9 +69,14 @@ function Now({ job, family }) {
 }
 
 function Tried({ events }) {
-  const tried = [...new Map(events.filter(({ stage }) => stage === "tried").map((each) => [each.candidate, each])).values()];
+  const tried = [
+    ...new Map(events.filter(({ stage }) => stage === "tried").map((each) => [each.candidate, each])).values(),
+  ];
   const rows = tried.map(({ candidate, risk, error_rate: wrong }) => [candidate, number(risk, 4), percent(wrong)]);
-  return rows.length > 0 && html`<${Card} title="What was tried"><${Table} label="Candidates" header=${["Candidate", "Held-out log loss", "Held-out error"]} rows=${rows} /><//>`;
+  return (
+    rows.length > 0 &&
+    html`<${Card} title="What was tried"><${Table} label="Candidates" header=${["Candidate", "Held-out log loss", "Held-out error"]} rows=${rows} /><//>`
+  );
 }
 
 function Job({ job, capabilities }) {
@@ -73,9 +84,11 @@ function Job({ job, capabilities }) {
   const discard = async () => (await remove(`jobs/${job.id}`), go("jobs"));
   const actions = html`
     <button onClick=${() => trainAgain(job.spec, capabilities)}>Train again with changes</button>
-    ${isUnfinished(job)
-      ? html`<${Action} act=${() => call(`jobs/${job.id}/cancel`, { method: "POST" })}>Cancel<//>`
-      : html`<${Delete} noun="job" consequence="Its model stays." act=${discard} />`}`;
+    ${
+      isUnfinished(job)
+        ? html`<${Action} act=${() => call(`jobs/${job.id}/cancel`, { method: "POST" })}>Cancel<//>`
+        : html`<${Delete} noun="job" consequence="Its model stays." act=${discard} />`
+    }`;
   return html`
     <${Title} about="Job ${shortId(job.id)} · ${recipe(job)}" actions=${actions}>${title(job)}<//>
     <${Now} job=${job} family=${family} />

@@ -1,21 +1,35 @@
 // What other thresholds gave on the held-out rows, and how far the probabilities came true.
 
 import { call, useLoad } from "../core/api.js";
-import { COLOURS, Chart, GREY } from "../core/chart.js";
+import { Chart, COLOURS, GREY } from "../core/chart.js";
 import { count, number, percent } from "../core/format.js";
 import { Field } from "../core/forms.js";
 import { Card, Figures } from "../core/parts.js";
 import { html, useState } from "../core/view.js";
 
-const diagonal = (label) => ({ label, colour: GREY, dashed: true, points: [[0, 0], [1, 1]] });
+const diagonal = (label) => ({
+  label,
+  colour: GREY,
+  dashed: true,
+  points: [
+    [0, 0],
+    [1, 1],
+  ],
+});
 
 export function Curves({ model, again }) {
   const { value: curves } = useLoad(() => call(`models/${model.id}/curves`), [model.id]); // an old model has none
   if (!curves) return null;
-  const seen = { label: "held-out rows", points: curves.reliability.map(({ probability, observed }) => [probability, observed]) };
-  const reliability = seen.points.length > 0 && html`<div><h3>Reliability</h3>
+  const seen = {
+    label: "held-out rows",
+    points: curves.reliability.map(({ probability, observed }) => [probability, observed]),
+  };
+  const reliability =
+    seen.points.length > 0 &&
+    html`<div><h3>Reliability</h3>
     <${Chart} shares x="probability given" y="share that came true" lines=${[seen, diagonal("ideal")]} /></div>`;
-  if (curves.thresholds.length) return html`<${Thresholds} model=${model} points=${curves.thresholds} again=${again} reliability=${reliability} />`;
+  if (curves.thresholds.length)
+    return html`<${Thresholds} model=${model} points=${curves.thresholds} again=${again} reliability=${reliability} />`;
   return reliability && html`<${Card} title="Can its probabilities be trusted?">${reliability}<//>`;
 }
 
@@ -25,21 +39,40 @@ function ownPoint(model, points) {
   if (model.tags) {
     const positives = support.reduce((total, each) => total + each, 0);
     const distance = ({ threshold }) => Math.abs(threshold - (model.threshold ?? 0));
-    return [positives, rows * support.length - positives, points.reduce((best, point) => (distance(point) < distance(best) ? point : best))];
+    return [
+      positives,
+      rows * support.length - positives,
+      points.reduce((best, point) => (distance(point) < distance(best) ? point : best)),
+    ];
   }
   const positive = model.classes.indexOf(model.positive);
   const [positives, negatives] = [positive, 1 - positive].map((truth) => confusion[truth][0] + confusion[truth][1]);
-  return [positives, negatives, { precision: precision[positive], recall: recall[positive], false_positive_rate: confusion[1 - positive][positive] / negatives }];
+  return [
+    positives,
+    negatives,
+    {
+      precision: precision[positive],
+      recall: recall[positive],
+      false_positive_rate: confusion[1 - positive][positive] / negatives,
+    },
+  ];
 }
 
 function Thresholds({ model, points, again, reliability }) {
   const [positives, negatives, own] = ownPoint(model, points);
   const rising = points.toReversed();
-  const distance = (point) => Math.abs(point.recall - own.recall) + Math.abs(point.false_positive_rate - own.false_positive_rate);
+  const distance = (point) =>
+    Math.abs(point.recall - own.recall) + Math.abs(point.false_positive_rate - own.false_positive_rate);
   const [chosen, choose] = useState(null);
-  const at = chosen ?? rising.reduce((best, point, index) => (distance(point) < distance(rising[best]) ? index : best), 0);
+  const at =
+    chosen ?? rising.reduce((best, point, index) => (distance(point) < distance(rising[best]) ? index : best), 0);
   const point = chosen == null ? own : rising[at];
-  const threshold = point.threshold != null ? number(point.threshold, 4) : model.threshold != null ? number(model.threshold, 4) : "the model's own";
+  const threshold =
+    point.threshold != null
+      ? number(point.threshold, 4)
+      : model.threshold != null
+        ? number(model.threshold, 4)
+        : "the model's own";
   const values = {
     threshold,
     "found (recall)": percent(point.recall),

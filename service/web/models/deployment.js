@@ -13,7 +13,10 @@ function Aliasing({ model }) {
   const [moves, setMoves] = useState(0);
   const { value: aliases = [] } = useLoad(() => allItems("aliases"), [moves]);
   async function submit(values) {
-    const [name, json] = [values.get("alias").trim(), { model_id: model.id, require_compatible: !values.has("anyway") }];
+    const [name, json] = [
+      values.get("alias").trim(),
+      { model_id: model.id, require_compatible: !values.has("anyway") },
+    ];
     const { warnings } = await call(`aliases/${encodeURIComponent(name)}`, { method: "PUT", json });
     setMoves(moves + 1);
     return html`<${Warnings} list=${warnings} />`;
@@ -33,7 +36,9 @@ function Downloads({ model: { id, metrics, imported_from: origin } }) {
     ["Bundle", "export", ".riskmin", "for another server, or for Python without one"],
     ["ONNX", "export?format=onnx", ".onnx", "for other languages"],
     ["Weights", "weights", "-weights.npz", "the model's arrays, for numpy"],
-    ...(metrics.duality_gap != null && !origin ? [["Certificate", "certificate", "-certificate.npz", "to check the proof yourself"]] : []),
+    ...(metrics.duality_gap != null && !origin
+      ? [["Certificate", "certificate", "-certificate.npz", "to check the proof yourself"]]
+      : []),
   ];
   const line = ([name, route, ending, use]) =>
     html`<div class="row downloads"><${Action} act=${() => download(`models/${id}/${route}`, id + ending)}>${name}<//><span class="faint">${use}</span></div>`;
@@ -45,13 +50,20 @@ const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 function python(value) {
   if (value === null || typeof value === "boolean") return { null: "None", true: "True", false: "False" }[value];
   if (Array.isArray(value)) return `[${value.map(python).join(", ")}]`;
-  return typeof value === "object" ? `{${Object.entries(value).map((pair) => pair.map(python).join(": ")).join(", ")}}` : JSON.stringify(value);
+  return typeof value === "object"
+    ? `{${Object.entries(value)
+        .map((pair) => pair.map(python).join(": "))
+        .join(", ")}}`
+    : JSON.stringify(value);
 }
 
 function Snippets({ model: { id, inputs }, sample }) {
   const row = Object.fromEntries(inputs.map(({ name }) => [name, sample?.[name] ?? null]));
   const instance = inputs.length ? row : { indices: sample?.indices ?? [], values: sample?.values ?? [] };
-  const [server, header] = [new URL(".", location.href).href, key.get() ? ' -H "Authorization: Bearer $RISKMIN_API_KEY"' : ""];
+  const [server, header] = [
+    new URL(".", location.href).href,
+    key.get() ? ' -H "Authorization: Bearer $RISKMIN_API_KEY"' : "",
+  ];
   const body = quoted(JSON.stringify({ model_id: id, instances: [instance] }));
   const snippets = {
     curl: `curl ${quoted(`${server}predict`)}${header} -H 'Content-Type: application/json' \\\n  -d ${body}`,

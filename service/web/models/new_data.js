@@ -7,23 +7,35 @@ import { useDatasetChoices } from "../core/list.js";
 import { Badge, Bars, Card, Some, Table, Warnings } from "../core/parts.js";
 import { upload } from "../core/transfers.js";
 import { html, useRef, useState } from "../core/view.js";
-import { READING, byRole, checkRoles } from "../datasets/uploader.js";
+import { byRole, checkRoles, READING } from "../datasets/uploader.js";
 import { Confusion } from "./confusion.js";
 import { Judgement } from "./verdict.js";
 
 const byColumn = ({ column }) => column;
-const move = (psi) => html`<${Badge} tone=${psi < 0.1 ? "good" : psi > 0.25 ? "bad" : "caution"}>${psi < 0.1 ? "calm" : psi > 0.25 ? "large move" : "some move"}<//>`;
+const move = (psi) =>
+  html`<${Badge} tone=${psi < 0.1 ? "good" : psi > 0.25 ? "bad" : "caution"}>${psi < 0.1 ? "calm" : psi > 0.25 ? "large move" : "some move"}<//>`;
 
 async function score(model, body, values) {
-  const keep = values.get("keep").split(",").map((name) => name.trim()).filter(Boolean);
-  const json = { model_id: model.id, ...body, ...(keep.length && { keep }), ...(values.has("explain") && { explain: 3 }) };
+  const keep = values
+    .get("keep")
+    .split(",")
+    .map((name) => name.trim())
+    .filter(Boolean);
+  const json = {
+    model_id: model.id,
+    ...body,
+    ...(keep.length && { keep }),
+    ...(values.has("explain") && { explain: 3 }),
+  };
   const reply = await download("predict", "answers.csv", { json, headers: { Accept: "text/csv" } });
   return html`<p>The answers are in your downloads, as answers.csv.</p><${Warnings} list=${JSON.parse(reply.headers.get("Riskmin-Warnings"))} />`;
 }
 
 async function evaluate(model, json) {
   const evaluation = await call(`models/${model.id}/evaluate`, { json });
-  const flattered = json.dataset_id === model.dataset_id && html`<p class="warning">These are its own training rows, so the figures flatter it.</p>`;
+  const flattered =
+    json.dataset_id === model.dataset_id &&
+    html`<p class="warning">These are its own training rows, so the figures flatter it.</p>`;
   return html`<div class="stack">
     <${Judgement} evaluation=${evaluation} rows="rows">${flattered}<//><${Confusion} classes=${model.classes} evaluation=${evaluation} />
   </div>`;
@@ -32,7 +44,12 @@ async function evaluate(model, json) {
 async function drift(model, { dataset_id }) {
   const { rows, columns, predictions, warnings } = await call(`models/${model.id}/drift`, { json: { dataset_id } });
   const header = ["Column", "Move", "Index (PSI)", "Missing", "Missing in training", "New levels"];
-  const cells = (each) => [String(each.column), move(each.psi), number(each.psi), ...[each.missing, each.training_missing, each.unseen].map(percent)];
+  const cells = (each) => [
+    String(each.column),
+    move(each.psi),
+    number(each.psi),
+    ...[each.missing, each.training_missing, each.unseen].map(percent),
+  ];
   return html`<h3>Drift from the training rows</h3>
     <p>The scores of these ${count(rows)} rows: ${move(predictions.psi)} (index ${number(predictions.psi)}). Chance alone gives an index of about ${number(10 / rows, 1)}.</p>
     <${Warnings} list=${warnings} />
@@ -48,7 +65,12 @@ async function shuffle(model, { dataset_id }) {
     <//>`;
 }
 
-const USES = { score: ["Download the answers", score], evaluate: ["Evaluate", evaluate], drift: ["Check drift", drift], shuffle: ["Measure what matters", shuffle] };
+const USES = {
+  score: ["Download the answers", score],
+  evaluate: ["Evaluate", evaluate],
+  drift: ["Check drift", drift],
+  shuffle: ["Measure what matters", shuffle],
+};
 
 export function NewData({ model }) {
   const [[choice, choose], latest] = [useState({}), useRef()];
@@ -64,9 +86,15 @@ export function NewData({ model }) {
       choose({ id: datasetId, files, readAs: JSON.stringify(options) });
     }
     const threshold = values.get("threshold")?.trim();
-    return USES[use][1](model, { dataset_id: datasetId, ...(threshold && { threshold: numeric(threshold), positive: model.positive }) }, values);
+    return USES[use][1](
+      model,
+      { dataset_id: datasetId, ...(threshold && { threshold: numeric(threshold), positive: model.positive }) },
+      values,
+    );
   }
-  const chosen = Object.values(files).map(({ name }) => name).join(", ");
+  const chosen = Object.values(files)
+    .map(({ name }) => name)
+    .join(", ");
   return html`<${Card} note="Evaluating, and measuring what matters, need the true labels. The others do not.">
     <${Form} submit=${submit}>
       <div class="pair">

@@ -14,11 +14,14 @@ export function pastedRow(text, model, dataset) {
   const [inputs, all] = [model.inputs, dataset?.columns ?? []].map((columns) => columns.map(({ name }) => name));
   const layouts = [all, all.filter((name) => name !== model.spec.target), inputs].filter(({ length }) => length);
   const line = text.replace(/[\r\n]+$/, "");
-  if (/[\r\n]/.test(line.replace(/"[^"]*"/g, ""))) throw new Error("That is more than one line. Paste a single row, without the header.");
+  if (/[\r\n]/.test(line.replace(/"[^"]*"/g, "")))
+    throw new Error("That is more than one line. Paste a single row, without the header.");
   const own = dataset?.read_as.delimiter;
   // A comma may be a decimal mark, so the file's own separator and the others come first.
   const delimiters = line.includes("\t") ? ["\t"] : [...new Set([/^[,;| ]$/.test(own) ? own : ";", ";", "|", ","])];
-  for (const delimiter of delimiters.filter((each) => each !== "," || dataset?.read_as.decimal !== "," || own === ",")) {
+  for (const delimiter of delimiters.filter(
+    (each) => each !== "," || dataset?.read_as.decimal !== "," || own === ",",
+  )) {
     const cells = cellsOf(line, delimiter);
     const layout = layouts.find(({ length }) => length === cells.length);
     if (layout) return new Map(layout.map((name, at) => [name, cells[at]]));
@@ -31,7 +34,8 @@ export function tableInstance(values, model, dataset) {
   function entry({ name, type, format }) {
     const value = values.get(name) ?? "";
     if (typeof value !== "string") return [name, value];
-    const isPlain = type === "number" && !format && dataset?.read_as.decimal === "." && /^-?\d+(\.\d+)?$/.test(value.trim());
+    const isPlain =
+      type === "number" && !format && dataset?.read_as.decimal === "." && /^-?\d+(\.\d+)?$/.test(value.trim());
     return [name, value.trim() === "" ? null : isPlain ? Number(value) : value];
   }
   return Object.fromEntries(model.inputs.map(entry));

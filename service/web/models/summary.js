@@ -32,7 +32,14 @@ function Simpler({ offer: { candidate, ties, metric, difference, interval, spec 
 
 function Leaderboard({ model }) {
   const header = ["Candidate", "Log loss", "Error", "AUC", "Seconds", "Weight"];
-  const cells = (each) => [each.candidate, each.stopped ?? number(each.log_loss, 4), percent(each.error_rate), number(each.auc, 4), number(each.seconds, 2), percent(each.weight || null)];
+  const cells = (each) => [
+    each.candidate,
+    each.stopped ?? number(each.log_loss, 4),
+    percent(each.error_rate),
+    number(each.auc, 4),
+    number(each.seconds, 2),
+    percent(each.weight || null),
+  ];
   return html`<${Card} title="Leaderboard" note="All that was tried, on the same held-out rows. The weight is its share of this model.">
     <${Loaded} state=${useLoad(() => allItems(`models/${model.id}/leaderboard`), [model.id])}>${(entries) => html`
       <${Some} items=${entries} size=${20} noun="candidates" nameOf=${(each) => each.candidate}>${(some) =>
@@ -44,8 +51,14 @@ function Leaderboard({ model }) {
 
 // Both figures are rounded away from the claim, so that they stay true.
 function Proof({ metrics: { objective, duality_gap: gap, epsilon_reached: reached } }) {
-  const share = Math.max(reached, 1e-8).toLocaleString("en", { style: "percent", maximumSignificantDigits: 2, roundingMode: "ceil" });
-  const least = Number((objective - gap).toLocaleString("en", { maximumSignificantDigits: 7, roundingMode: "floor", useGrouping: false }));
+  const share = Math.max(reached, 1e-8).toLocaleString("en", {
+    style: "percent",
+    maximumSignificantDigits: 2,
+    roundingMode: "ceil",
+  });
+  const least = Number(
+    (objective - gap).toLocaleString("en", { maximumSignificantDigits: 7, roundingMode: "floor", useGrouping: false }),
+  );
   return html`
     <p>On the training rows, no model of this kind can have an objective more than <b>${share}</b> below this one's. Anyone can check that from the certificate.</p>
     <${Figures} values=${{ objective: number(objective, 7), "proved lower bound": number(least, 7) }} />`;
@@ -53,7 +66,12 @@ function Proof({ metrics: { objective, duality_gap: gap, epsilon_reached: reache
 
 function Training({ model }) {
   const { metrics, cluster } = model;
-  const values = { solver: model.solver, λ: number(model.lambda), time: duration(metrics.solve_seconds), "cluster workers": cluster && String(cluster.workers) };
+  const values = {
+    solver: model.solver,
+    λ: number(model.lambda),
+    time: duration(metrics.solve_seconds),
+    "cluster workers": cluster && String(cluster.workers),
+  };
   return html`<${Card} title="How it was trained">
     <p><${Prose} text=${model.solver_reason} /></p>
     <${Figures} values=${values} />
@@ -65,6 +83,9 @@ function Path({ model }) {
   const { value: path } = useLoad(() => allItems(`models/${model.id}/path`), [model.id]);
   if (!(path?.length > 1)) return null;
   const points = path.map((point) => [point.lambda, point.validation_error_rate]);
-  const lines = [{ label: "tried", points }, { label: "chosen", mark: true, points: points.filter(([lambda]) => lambda === model.lambda) }];
+  const lines = [
+    { label: "tried", points },
+    { label: "chosen", mark: true, points: points.filter(([lambda]) => lambda === model.lambda) },
+  ];
   return html`<${Card} title="Held-out error against λ"><${Chart} x="λ" y="error rate" logX lines=${lines} /><//>`;
 }

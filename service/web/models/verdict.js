@@ -4,12 +4,26 @@ import { count, number, percent } from "../core/format.js";
 import { Card, Figures, Warnings } from "../core/parts.js";
 import { html } from "../core/view.js";
 
-const STOPS = { max_seconds: "Its time ran out", max_epochs: "It reached its limit of epochs", stalled: "The solver could get no further" };
+const STOPS = {
+  max_seconds: "Its time ran out",
+  max_epochs: "It reached its limit of epochs",
+  stalled: "The solver could get no further",
+};
 
 export const StoppedShort = ({ model }) =>
-  !model.converged && html`<p class="warning"><b>Training stopped short.</b> ${STOPS[model.stop_reason]}, so this is only the best model found by then.</p>`;
+  !model.converged &&
+  html`<p class="warning"><b>Training stopped short.</b> ${STOPS[model.stop_reason]}, so this is only the best model found by then.</p>`;
 
-function headline({ error_rate: wrong, error_interval: interval, baseline_error_rate: baseline, micro_f1: f1, baseline_micro_f1: least }, warnings) {
+function headline(
+  {
+    error_rate: wrong,
+    error_interval: interval,
+    baseline_error_rate: baseline,
+    micro_f1: f1,
+    baseline_micro_f1: least,
+  },
+  warnings,
+) {
   const has = (code) => warnings.some((warning) => warning.code === code);
   if (!interval) return ["caution", "It was trained on these rows"];
   if (has("no_better_than_constant")) return ["bad", "No better than guessing"];
@@ -17,7 +31,10 @@ function headline({ error_rate: wrong, error_interval: interval, baseline_error_
   if (baseline == null) return ["", `Wrong on ${percent(wrong)} of the rows`];
   if (interval[1] < baseline) return ["good", "Clearly better than guessing"];
   if (f1 > least) return ["", `A micro F1 of ${number(f1)}, where guessing has ${number(least)}`]; // of many tags, few rows have all right
-  return ["caution", wrong > baseline ? "More mistakes than guessing makes" : "Not clearly fewer mistakes than guessing makes"];
+  return [
+    "caution",
+    wrong > baseline ? "More mistakes than guessing makes" : "Not clearly fewer mistakes than guessing makes",
+  ];
 }
 
 export function Judgement({ evaluation, rows, warnings = evaluation.warnings, children }) {
@@ -49,11 +66,15 @@ export function Verdict({ model }) {
   const warnings = model.warnings.filter(({ code }) => code !== "not_converged"); // which the next line says more plainly
   const notes = html`<${StoppedShort} model=${model} />
     ${model.split && model.split.by !== "rows" && html`<p>${model.split.reason}</p>`}
-    ${model.guarantee && html`<p><b>${model.guarantee.statement}</b> ${model.guarantee.assumes}
-      ${model.guarantee.answered != null && ` It answers ${percent(model.guarantee.answered)} of rows. The other figures here are of all rows.`}</p>`}
+    ${
+      model.guarantee &&
+      html`<p><b>${model.guarantee.statement}</b> ${model.guarantee.assumes}
+      ${model.guarantee.answered != null && ` It answers ${percent(model.guarantee.answered)} of rows. The other figures here are of all rows.`}</p>`
+    }
     ${model.left_out.length > 0 && html`<p>Left out, since they only name rows or groups: ${model.left_out.map(({ column }) => column).join(", ")}.</p>`}
     ${model.imported_from && html`<p class="warning">This model was imported, so its figures are its bundle's claims.</p>`}`;
-  if (model.validation) return html`<${Judgement} evaluation=${model.validation} rows="held-out rows" warnings=${warnings}>${notes}<//>`;
+  if (model.validation)
+    return html`<${Judgement} evaluation=${model.validation} rows="held-out rows" warnings=${warnings}>${notes}<//>`;
   return html`<${Card} title="Not yet judged" tone="verdict caution">
     <p>No rows were held out. It is wrong on ${percent(model.metrics.error_rate)} of its own training rows, and may do far worse on new ones.
       ${" "}<a href="#/models/${model.id}/data">Evaluate it on other data</a>.</p>

@@ -5,7 +5,7 @@ import { Check, Field, Fold, Form } from "../core/forms.js";
 import { useDatasetChoices } from "../core/list.js";
 import { Some } from "../core/parts.js";
 import { go, html, useMemo, useStore } from "../core/view.js";
-import { CHOICES, allowed, draftOf, familyOf, fieldsFor, judges, specOf } from "./spec.js";
+import { allowed, CHOICES, draftOf, familyOf, fieldsFor, judges, specOf } from "./spec.js";
 
 const FIRST = ["positive", "name", "max_seconds"];
 const OF_TABLES = /^(weight|weight_counts|missing|text\..*|validation\.(group|time))$/;
@@ -15,8 +15,10 @@ const MOST_CLASSES_OFFERED = 20;
 const GROUPS = {
   "The model": (group, family) => [family.name, ...CHOICES, "lambda", "C", "search"].includes(group),
   "Held-out rows": (group) => group === "validation",
-  "Probabilities and decisions": (group) => ["calibrate", "threshold", "costs", "guarantee", "class_weight"].includes(group),
-  "Rows and features": (group) => ["weight", "weight_counts", "scale", "missing", "calendar", "outliers", "text", "image"].includes(group),
+  "Probabilities and decisions": (group) =>
+    ["calibrate", "threshold", "costs", "guarantee", "class_weight"].includes(group),
+  "Rows and features": (group) =>
+    ["weight", "weight_counts", "scale", "missing", "calendar", "outliers", "text", "image"].includes(group),
   "Everything else": () => true,
 };
 
@@ -41,17 +43,29 @@ export function TrainingForm({ dataset, capabilities, rows, correction }) {
   }
   async function submit() {
     // Every model gets figures on rows that it did not see. Out-of-bag figures are of that kind.
-    const start = { model: family.name, ...(isTable && { target, ignore }), ...(!family.out_of_bag && { validation: {} }) };
+    const start = {
+      model: family.name,
+      ...(isTable && { target, ignore }),
+      ...(!family.out_of_bag && { validation: {} }),
+    };
     judges.add(draft["validation.dataset_id"]);
     const train = (id) => call("train", { json: { dataset_id: id, ...start, ...specOf(draft, fields) } });
     const job = await (correction.current ? correction.current(train) : train(dataset.id));
     if (job) go(`jobs/${job.id}`);
   }
-  const bound = (name, value = draft[name] ?? "") => ({ name, value, onInput: (event) => change(name, event.target.value) });
+  const bound = (name, value = draft[name] ?? "") => ({
+    name,
+    value,
+    onInput: (event) => change(name, event.target.value),
+  });
   function control({ name, words, isClosed, usual, hint }) {
     const byDefault = usual == null ? "auto" : String(usual);
-    const listed = (values) => ({ choices: [["", byDefault], ...new Set([...values, draft[name]].filter((each) => each && each !== byDefault))] });
-    let kind = isClosed ? listed(offers[name] ?? words) : { placeholder: usual == null ? "" : byDefault, offers: words.length ? words : undefined };
+    const listed = (values) => ({
+      choices: [["", byDefault], ...new Set([...values, draft[name]].filter((each) => each && each !== byDefault))],
+    });
+    let kind = isClosed
+      ? listed(offers[name] ?? words)
+      : { placeholder: usual == null ? "" : byDefault, offers: words.length ? words : undefined };
     if (COLUMN_FIELDS.includes(name)) kind = { offers: names.slice(0, 200) };
     if (name === "validation.dataset_id") kind = { choices: [["", "none"], ...datasets] };
     if (name === "lambda") kind.placeholder = "auto";
@@ -63,7 +77,14 @@ export function TrainingForm({ dataset, capabilities, rows, correction }) {
     const changed = members.filter(({ name }) => draft[name]).length;
     return html`<${Fold} title=${changed ? `${title} (${changed} set)` : title} open=${draft.isUnfolded && changed > 0}><div class="fields">${members.map(control)}</div><//>`;
   }
-  const classes = [...new Set(rows.map((row) => row[target ?? "label"]).filter((label) => label != null).map(String))];
+  const classes = [
+    ...new Set(
+      rows
+        .map((row) => row[target ?? "label"])
+        .filter((label) => label != null)
+        .map(String),
+    ),
+  ];
   const hasTags = dataset.columns.some(({ name, type }) => name === target && type === "tags");
   const pick = (name) => html`<${Check} key=${name} label=${name} checked=${left.has(name)}
     onInput=${({ target: box }) => change("ignore", box.checked ? [...left, name] : [...left].filter((each) => each !== name))} />`;
@@ -71,17 +92,24 @@ export function TrainingForm({ dataset, capabilities, rows, correction }) {
   return html`<${Form} submit=${submit}>
     <div class="fields">
       ${isTable && html`<${Field} label="Column to predict" choices=${names} ...${bound("target", target)} />`}
-      ${((classes.length <= 2 && !hasTags) || draft.positive) && html`<${Field} label="Class of interest" offers=${classes.slice(0, MOST_CLASSES_OFFERED)}
-        placeholder="auto" hint="Of two classes, the one to find." ...${bound("positive")} />`}
+      ${
+        ((classes.length <= 2 && !hasTags) || draft.positive) &&
+        html`<${Field} label="Class of interest" offers=${classes.slice(0, MOST_CLASSES_OFFERED)}
+        placeholder="auto" hint="Of two classes, the one to find." ...${bound("positive")} />`
+      }
       <${Field} label="Model" choices=${capabilities.families.map(({ name }) => name)} hint=${modelHint} ...${bound("model", family.name)} />
       <${Field} label="Time limit, in seconds" placeholder="3600" ...${bound("max_seconds")} />
       <${Field} label="Name" placeholder="optional" ...${bound("name")} />
     </div>
-    ${isTable && html`<${Fold} title=${ignore.length ? `Columns to leave out (${ignore.length} picked)` : "Columns to leave out"}>
-      <${Some} items=${names.filter((name) => name !== target)} nameOf=${String} size=${40} noun="columns to leave out">${(some) =>
-        html`<div class="fields">${some.map(pick)}</div>`}
+    ${
+      isTable &&
+      html`<${Fold} title=${ignore.length ? `Columns to leave out (${ignore.length} picked)` : "Columns to leave out"}>
+      <${Some} items=${names.filter((name) => name !== target)} nameOf=${String} size=${40} noun="columns to leave out">${(
+        some,
+      ) => html`<div class="fields">${some.map(pick)}</div>`}
       <//>
-    <//>`}
+    <//>`
+    }
     <${Fold} title="Options" open=${draft.isUnfolded}>${Object.keys(GROUPS).map(group)}<//>
     <div class="row"><button class="main">Train</button><button type="button" onClick=${() => own.set({})}>Reset the form</button></div>
   <//>`;

@@ -15,7 +15,9 @@ function fieldsOf(schema, prefix = "") {
   return Object.entries(schema.properties).flatMap(([own, property]) => {
     const kinds = (property.anyOf ?? [property]).filter(({ type }) => type !== "null");
     if (kinds.length === 1 && kinds[0].properties) return fieldsOf(kinds[0], `${prefix}${own}.`);
-    const words = kinds.flatMap((kind) => kind.enum ?? (kind.const ? [kind.const] : kind.type === "boolean" ? ["true", "false"] : []));
+    const words = kinds.flatMap(
+      (kind) => kind.enum ?? (kind.const ? [kind.const] : kind.type === "boolean" ? ["true", "false"] : []),
+    );
     const isClosed = kinds.every((kind) => kind.enum || kind.const || kind.type === "boolean");
     return [{ name: prefix + own, kinds, words, isClosed, usual: property.default, hint: property.description }];
   });
@@ -25,7 +27,9 @@ function fieldsOf(schema, prefix = "") {
 export function fieldsFor(capabilities, family) {
   const optional = new Set(capabilities.families.flatMap(({ name, fields }) => [name, ...fields]));
   const takes = (name) => !optional.has(name) || name === family.name || family.fields.includes(name);
-  return fieldsOf(capabilities.spec).filter(({ name }) => !OWN_CONTROLS.includes(name) && takes(name) && takes(name.split(".")[0]));
+  return fieldsOf(capabilities.spec).filter(
+    ({ name }) => !OWN_CONTROLS.includes(name) && takes(name) && takes(name.split(".")[0]),
+  );
 }
 
 // For the loss, the penalty and the solver: what the server allows with the choices before it.

@@ -5,12 +5,13 @@ import { number, percent } from "../core/format.js";
 import { Named } from "../core/list.js";
 import { Card, Loaded, Table, Title } from "../core/parts.js";
 import { html } from "../core/view.js";
-import { Status, useJobs } from "./following.js";
-import { Plots } from "./plots.js";
+import { Status, useJobs } from "../jobs/following.js";
+import { Plots } from "../jobs/plots.js";
 
 export const MOST_COMPARED = COLOURS.length;
 // Fields that change how the optimum is sought or used, and not what it is.
-const BESIDE_THE_OBJECTIVE = /^(name|metadata|solver|solver_options|epsilon|max_seconds|max_epochs|distributed|validation|calibrate|positive|threshold|costs)$/;
+const BESIDE_THE_OBJECTIVE =
+  /^(name|metadata|solver|solver_options|epsilon|max_seconds|max_epochs|distributed|validation|calibrate|positive|threshold|costs)$/;
 
 const groups = (jobs, keyOf) => [...Map.groupBy(jobs, (job) => JSON.stringify(keyOf(job))).values()];
 
@@ -32,7 +33,13 @@ function Ranking({ jobs }) {
   const sorted = jobs.toSorted((one, other) => one.model.validation.error_rate - other.model.validation.error_rate);
   function cells(job) {
     const { error_rate: wrong, error_interval: interval, log_loss: loss, auc } = job.model.validation;
-    const figures = [percent(wrong), interval?.map(percent).join(" to "), number(loss, 4), number(auc, 4), number(job.model.metrics.solve_seconds)];
+    const figures = [
+      percent(wrong),
+      interval?.map(percent).join(" to "),
+      number(loss, 4),
+      number(auc, 4),
+      number(job.model.metrics.solve_seconds),
+    ];
     return [html`<${Named} kind="models" item=${job.model} />`, html`<${Status} job=${job} />`, ...figures];
   }
   const [{ model }] = sorted;
@@ -43,7 +50,10 @@ function Ranking({ jobs }) {
 }
 
 function Comparison({ jobs }) {
-  const [judged, others] = [jobs.filter(({ model }) => model?.validation), jobs.filter(({ model }) => !model?.validation)];
+  const [judged, others] = [
+    jobs.filter(({ model }) => model?.validation),
+    jobs.filter(({ model }) => !model?.validation),
+  ];
   const [rankings, alike] = [groups(judged, heldOutRows), groups(jobs, objective).filter(({ length }) => length > 1)];
   const rows = others.map((job) => [html`<${Named} kind="jobs" item=${job} />`, html`<${Status} job=${job} />`]);
   return html`

@@ -1,11 +1,11 @@
 // Aliases, their past, and going back.
 
-import { call, poll, query, remove, useLoad, withModels } from "./core/api.js";
-import { when } from "./core/format.js";
-import { Delete, Form } from "./core/forms.js";
-import { List, Named } from "./core/list.js";
-import { Card, Loaded, Table, Title, Warnings } from "./core/parts.js";
-import { go, html, useState } from "./core/view.js";
+import { call, poll, query, remove, useLoad, withModels } from "../core/api.js";
+import { when } from "../core/format.js";
+import { Delete, Form } from "../core/forms.js";
+import { List, Named } from "../core/list.js";
+import { Card, Loaded, Table, Title, Warnings } from "../core/parts.js";
+import { go, html, useState } from "../core/view.js";
 
 const named = ({ model, model_id: id }) => (model ? html`<${Named} kind="models" item=${model} />` : `${id} (deleted)`);
 
@@ -18,16 +18,24 @@ export const AliasesPage = () => html`
 
 export function AliasPage({ id: name }) {
   const [rollbacks, setRollbacks] = useState(0);
-  const state = useLoad(async () => withModels((await poll(`aliases/${name}/history`)).items), [rollbacks], () => 2000);
+  const state = useLoad(
+    async () => withModels((await poll(`aliases/${name}/history`)).items),
+    [rollbacks],
+    () => 2000,
+  );
   async function rollBack() {
-    const { warnings } = await call(query(`aliases/${name}/rollback`, { undo: state.value[0].model_id }), { method: "POST" });
+    const { warnings } = await call(query(`aliases/${name}/rollback`, { undo: state.value[0].model_id }), {
+      method: "POST",
+    });
     setRollbacks(rollbacks + 1);
     return html`<${Warnings} list=${warnings} />`;
   }
   const discard = async () => (await remove(`aliases/${name}`), go("aliases"));
   return html`
     <${Title} actions=${html`<${Delete} noun="alias" consequence="Programs that call it will fail. Its model stays." act=${discard} />`}>${name}<//>
-    <${Loaded} state=${state}>${(moves) => html`<${Card} title="Where it has pointed" note="The first line is where it points now.">
+    <${Loaded} state=${state}>${(
+      moves,
+    ) => html`<${Card} title="Where it has pointed" note="The first line is where it points now.">
       <${Table} stacked label="History" header=${["Model", "Since"]} rows=${moves.map((move) => [named(move), when(move.at)])} />
       ${moves.length > 1 && html`<${Form} submit=${rollBack}><div class="row"><button>Roll back</button></div><//>`}
     <//>`}<//>`;
