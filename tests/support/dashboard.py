@@ -111,4 +111,6 @@ class Dashboard:
             assert self.page.evaluate("document.documentElement.scrollWidth") <= width
         if not self.page.evaluate("'axe' in window"):
             self.page.evaluate(_AXE.read_text() + ";0")
-        assert not self.page.evaluate(_FAULTS) and not self.page.locator("img").count()
+        faults = self.page.evaluate(_FAULTS)
+        assert not faults, faults
+        assert not self.page.locator("img").count()
