@@ -1,14 +1,12 @@
 // Several jobs side by side.
 
-import { COLOURS } from "../core/chart.js";
 import { number, percent } from "../core/format.js";
-import { Named } from "../core/list.js";
+import { MOST_COMPARED, Named } from "../core/list.js";
 import { Card, Loaded, Table, Title } from "../core/parts.js";
 import { html } from "../core/view.js";
 import { Status, useJobs } from "../jobs/following.js";
 import { Plots } from "../jobs/plots.js";
 
-export const MOST_COMPARED = COLOURS.length;
 // Fields that change how the optimum is sought or used, and not what it is.
 const BESIDE_THE_OBJECTIVE =
   /^(name|metadata|solver|solver_options|epsilon|max_seconds|max_epochs|distributed|validation|calibrate|positive|threshold|costs)$/;

@@ -1,15 +1,51 @@
 // One page of a route's list, which stays current.
 
-import { poll, query, useLoad } from "./api.js";
+import { contact, found, poll, query, useLoad } from "./api.js";
 import { recipe, shortId, title } from "./format.js";
-import { Field } from "./forms.js";
+import { Field, Form } from "./forms.js";
 import { Loaded, Table } from "./parts.js";
-import { html, useKept } from "./view.js";
+import { go, html, useKept, useStore } from "./view.js";
 
 const PAGE = 25;
+export const MOST_COMPARED = 8; // a chart has no more colours
+
+const useTicked = (path) => useKept(`ticked in ${path}`, []);
+
+function Tick({ path, item, children }) {
+  const [ticked, setTicked] = useTicked(path);
+  const others = ticked.filter((id) => id !== item.id);
+  const onInput = ({ target }) => setTicked(target.checked ? [...others, item.id] : others);
+  return html`<div class="ticked">
+    <input type="checkbox" value=${item.id} aria-label="Compare ${title(item)}, ${shortId(item.id)}"
+      checked=${ticked.includes(item.id)} onInput=${onInput} />
+    <div>${children}</div>
+  </div>`;
+}
+
+// Ticks outlast a search, a turn of the page and Back, so that one more can be added.
+function CompareTicked({ path }) {
+  const [ticked, setTicked] = useTicked(path);
+  const inTouch = useStore(contact);
+  async function compare() {
+    const advice = `Tick from 2 to ${MOST_COMPARED} ${path} in the list.`;
+    if (ticked.length < 2 || ticked.length > MOST_COMPARED) throw new Error(advice);
+    const stored = await found(path, ticked, { brief: path === "models" });
+    const ids = ticked.filter((id) => stored.some((item) => item.id === id));
+    if (ids.length < 2) throw new Error(`Some that were ticked have been deleted. ${advice}`);
+    setTicked(ids);
+    go(`compare/${ids}`);
+  }
+  return html`<div class="compare-ticked"><${Form} submit=${compare} about=${[...ticked, inTouch].join()}>
+    <div class="row">
+      <button class=${ticked.length > 1 ? "main" : ""}>Compare ${ticked.length || "the"} ticked</button>
+      <button type="button" aria-disabled=${!ticked.length} onClick=${() => setTicked([])}>Untick all</button>
+    </div>
+  <//></div>`;
+}
 
 // `filters` gives each filter's label and choices. `complete` may add to a page's items.
-export function List({ path, header, cells, empty, fixed, filters = {}, complete = (items) => items, children }) {
+// With `comparable`, jobs or models can be ticked and compared.
+export function List({ path, header, cells, empty, fixed, filters = {}, complete = (items) => items, comparable }) {
   const [{ cursors, ...chosen }, set] = useKept(`list of ${path}`, { cursors: [] });
   const address = query(path, { limit: PAGE, cursor: cursors.at(-1), ...chosen, ...fixed });
   async function load() {
@@ -23,20 +59,28 @@ export function List({ path, header, cells, empty, fixed, filters = {}, complete
   });
   const turn = (name, can, to) =>
     html`<button aria-disabled=${!can} onClick=${() => can && set({ ...chosen, cursors: to })}>${name}</button>`;
-  const isNarrowed = cursors.length || Object.values(chosen).some(Boolean);
+  function row(item) {
+    const [first, ...rest] = cells(item);
+    return [comparable ? html`<${Tick} path=${path} item=${item}>${first}<//>` : first, ...rest];
+  }
+  function page({ items, next }) {
+    const isNarrowed = cursors.length > 0 || Object.values(chosen).some(Boolean);
+    const keys = items.map(({ id, name }) => id ?? name);
+    const table = html`<${Table} stacked label=${path} header=${header} rows=${items.map(row)} keys=${keys} />`;
+    const turns = html`<div class="row">
+      ${turn("Newer", cursors.length > 0, cursors.slice(0, -1))}${turn("Older", Boolean(next), [...cursors, next])}
+    </div>`;
+    return html`
+      ${items.length ? table : html`<p class="faint">${isNarrowed ? "Nothing matches." : empty}</p>`}
+      ${(next || cursors.length > 0) && turns}`;
+  }
   return html`
     <div class="row">
       <${Field} label="Search" type="search" maxlength="500" ...${bound("search")} />
-      ${Object.entries(filters).map(([name, field]) => html`<${Field} ...${field} ...${bound(name)} />`)}${children}
+      ${Object.entries(filters).map(([name, field]) => html`<${Field} ...${field} ...${bound(name)} />`)}
     </div>
-    <${Loaded} state=${state}>${({ items, next }) => html`
-      ${
-        items.length
-          ? html`<${Table} stacked label=${path} header=${header} rows=${items.map(cells)} keys=${items.map(({ id, name }) => id ?? name)} />`
-          : html`<p class="faint">${isNarrowed ? "Nothing matches." : empty}</p>`
-      }
-      ${(next || cursors.length > 0) && html`<div class="row">${turn("Newer", cursors.length > 0, cursors.slice(0, -1))}${turn("Older", Boolean(next), [...cursors, next])}</div>`}`}
-    <//>`;
+    <${Loaded} state=${state}>${page}<//>
+    ${comparable && html`<${CompareTicked} path=${path} />`}`;
 }
 
 // A job or a model, with enough to tell it from its neighbours.

@@ -70,7 +70,7 @@ def test_comparing(user, embedded_api):
     user.page.get_by_label("Search").fill("COMPARED linear")
     expect(user.page.locator("tbody tr")).to_have_count(4)
     for id in jobs:
-        user.page.get_by_label(f"Compare {id}").press("Space")
+        user.page.locator(f"[value={id}]").press("Space")
     user.press("Compare 4 ticked")
     user.shows("not all judged on the same rows")
     assert [each.locator("tr").count() for each in user.page.locator("main .stacked tbody").all()] == [3, 1]
