@@ -6,53 +6,119 @@ import { html, useLayoutEffect, useRef } from "./view.js";
 export const COLOURS = ["#1f5fbf", "#c8570a", "#1c8a55", "#8a3fb3", "#b3265c", "#0b7f8f", "#7a6200", "#1b2430"];
 export const GREY = "#5a6675";
 const HEIGHT = 240;
+const MOST_DOTS = 12;
+const DAY = 86_400_000;
+
+const colourOf = (line, index) => line.colour ?? COLOURS[index % COLOURS.length];
+const hasDots = ({ dashed, dots, points }) =>
+  !dashed && (dots ?? points.filter(([, y]) => y != null).length <= MOST_DOTS);
 
 // At most about five powers of ten.
-function decades(_, __, least, most) {
+function decades(_plot, _axis, least, most) {
   const [first, last] = [Math.ceil(Math.log10(least) - 1e-9), Math.floor(Math.log10(most) + 1e-9)];
   const stride = Math.max(1, Math.ceil((last - first) / 5));
   return Array.from({ length: Math.floor((last - first) / stride) + 1 }, (_, index) => 10 ** (last - index * stride));
 }
 
 // With as many digits as it takes to tell them apart.
-function tickLabels(_, ticks) {
+export function tickLabels(ticks, percent) {
+  const values = ticks.map((tick) => (percent ? 100 * tick : tick));
+  const tolerance = Math.abs(values[1] - values[0]) / 100;
   let digits = 3;
-  while (
-    digits < 15 &&
-    ticks.some((tick) => Math.abs(number(tick, digits) - tick) > Math.abs(ticks[1] - ticks[0]) / 100)
-  )
-    digits++;
-  return ticks.map((tick) => number(tick, digits));
+  while (digits < 15 && values.some((value) => Math.abs(number(value, digits) - value) > tolerance)) digits++;
+  return values.map((value) => number(value, digits) + (percent ? "%" : ""));
 }
 
-function options({ x, y, logX, logY, shares, shaded, lines }) {
-  const axis = (label, size, space, log) => ({
-    ...(log && { splits: decades, filter: (_, ticks) => ticks }),
-    ...{
-      label,
-      labelSize: 20,
-      size,
-      space,
-      stroke: GREY,
-      grid: { stroke: "#eef0f4" },
-      ticks: { show: false },
-      values: tickLabels,
-    },
+function timeLabels(_plot, ticks, _axis, _space, step) {
+  let parts = { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" };
+  if (step < 60_000) parts = { timeStyle: "medium" };
+  if (step >= DAY) parts = { dateStyle: "medium" };
+  if (step >= 28 * DAY) parts = { month: "short", year: "numeric" };
+  if (step >= 365 * DAY) parts = { year: "numeric" };
+  return ticks.map((tick) => new Date(tick).toLocaleString("en-GB", { ...parts, timeZone: "UTC" }));
+}
+
+function axis(label, log, percent) {
+  const common = { label, labelSize: 20, stroke: GREY, grid: { stroke: "#eef0f4" }, ticks: { show: false } };
+  const values = (_plot, ticks) => tickLabels(ticks, percent);
+  return log ? { ...common, values, splits: decades, filter: (_plot, ticks) => ticks } : { ...common, values };
+}
+
+function rangeAcross({ time, fitX, shares, lines }) {
+  const xs = lines.flatMap(({ points }) => points.map(([x]) => x));
+  if (!xs.length) return [0, 1];
+  const [least, most] = [xs.reduce((a, b) => Math.min(a, b)), xs.reduce((a, b) => Math.max(a, b))];
+  if (!time && !fitX) return [0, shares ? 1.01 : most || 1];
+  const margin = (most - least) / 40 || (time ? DAY : 1);
+  return [least - margin, most + margin];
+}
+
+function rangeUp({ shares, percentY, rangeY, lines }, least, most) {
+  if (shares) return [0, 1.02];
+  const ends = lines.flatMap(({ points }) => points.flatMap(([, , interval]) => interval ?? []));
+  const all = [least, most, ...ends, ...(rangeY ?? [])].filter((value) => value != null);
+  if (!all.length) return [0, 1];
+  const [low, high] = uPlot.rangeNum(Math.min(...all), Math.max(...all), 0.1, true);
+  return percentY ? [Math.max(low, 0), Math.min(high, 1.02)] : [low, high];
+}
+
+// A band through the points' intervals. Each dot gets a whisker too, since the band of a single point has no width.
+function paintIntervals(plot, line, colour) {
+  const { ctx } = plot;
+  const place = (x, y) => [plot.valToPos(x, "x", true), plot.valToPos(y, "y", true)];
+  const known = line.points.filter(([, , interval]) => interval).sort((one, other) => one[0] - other[0]);
+  const [lows, highs] = [0, 1].map((end) => known.map(([x, , interval]) => place(x, interval[end])));
+  ctx.save();
+  ctx.fillStyle = `${colour}22`;
+  ctx.beginPath();
+  for (const corner of [...lows, ...highs.toReversed()]) ctx.lineTo(...corner);
+  ctx.fill();
+  ctx.fillStyle = `${colour}66`;
+  if (hasDots(line)) {
+    for (const [at, [x, top]] of highs.entries())
+      ctx.fillRect(x - uPlot.pxRatio, top, 2 * uPlot.pxRatio, lows[at][1] - top);
+  }
+  ctx.restore();
+}
+
+// `latest` gives the props as they are when the plot is drawn again.
+function options(latest) {
+  const { x, y, time, logX, logY, percentY, shaded, lines } = latest();
+  const widest = (_plot, texts) => 14 + 7.5 * Math.max(3, ...(texts ?? []).map((text) => text.length));
+  const series = (line, index) => ({
+    label: line.label,
+    stroke: colourOf(line, index),
+    width: 2,
+    dash: line.dashed ? [6, 5] : [],
+    spanGaps: true,
+    points: { show: () => hasDots(latest().lines[index]), size: line.mark ? 11 : 6, fill: colourOf(line, index) },
   });
-  const widest = (_, texts) => 14 + 7.5 * Math.max(3, ...(texts ?? []).map((text) => text.length));
-  const hasFewPoints = (plot, index) => plot.data[index].filter((value) => value != null).length <= 12;
-  const series = ({ label, colour, dashed, mark }, index) => ({
-    ...{ label, stroke: colour ?? COLOURS[index], width: 2, dash: dashed ? [6, 5] : [], spanGaps: true },
-    points: { show: dashed ? false : hasFewPoints, size: mark ? 11 : 6, fill: colour ?? COLOURS[index] },
-  });
-  const across = logX ? { distr: 3 } : { range: (_, __, most) => [0, shares ? 1.01 : most || 1] };
+  function paint(plot) {
+    for (const [index, line] of latest().lines.entries()) paintIntervals(plot, line, colourOf(line, index));
+  }
   return {
-    ...{ width: 300, height: HEIGHT, cursor: { show: false } },
-    scales: { x: { time: false, ...across }, y: shares ? { range: [0, 1.02] } : { distr: logY ? 3 : 1 } },
-    axes: [axis(x, 30, 60, logX), axis(y, widest, 32, logY)],
+    width: 300,
+    height: HEIGHT,
+    cursor: { show: false },
+    padding: [null, time ? 40 : null, null, null], // for the right half of the last date
+    ms: 1,
+    tzDate: (moment) => uPlot.tzDate(new Date(moment), "Etc/UTC"),
+    scales: {
+      x: logX ? { time: false, distr: 3 } : { time: Boolean(time), range: () => rangeAcross(latest()) },
+      y: logY ? { distr: 3 } : { range: (_plot, least, most) => rangeUp(latest(), least, most) },
+    },
+    axes: [
+      { ...axis(x, logX), size: 30, space: 60, ...(time && { space: 95, values: timeLabels }) },
+      { ...axis(y, logY, percentY), size: widest, space: 32 },
+    ],
     series: [{}, ...lines.map(series)],
     bands: shaded ? [{ series: [1, 2], fill: "#1f5fbf1a" }] : [],
-    legend: { live: false, markers: { dash: (_, index) => (lines[index - 1].dashed ? "dashed" : "solid") } },
+    hooks: { drawAxes: [paint] },
+    legend: {
+      show: lines.some(({ label }) => label != null),
+      live: false,
+      markers: { dash: (_plot, index) => (lines[index - 1].dashed ? "dashed" : "solid") },
+    },
   };
 }
 
@@ -61,20 +127,32 @@ function table(points, { logX, logY }) {
   const shown = points
     .filter(([x, y]) => y != null && !(logX && x <= 0) && !(logY && y <= 0))
     .sort((one, other) => one[0] - other[0]);
-  return [shown.map(([x], at) => (logX ? x : x + at * 1e-10)), shown.map(([, y]) => y)];
+  const hair = logX || !shown.length ? 0 : 1e-10 * (shown.at(-1)[0] - shown[0][0] || 1);
+  return [shown.map(([x], at) => x + at * hair), shown.map(([, y]) => y)];
 }
 
-// Each of `lines` has a `label` and `points` of [x, y]. `shaded` fills the space between the first two. With `shares`, both axes end at 1.
+// `x` and `y` name the axes. Each of `lines` has `points` of [x, y] or [x, y, [low, high]], and may have a `label`
+// for the legend, a `colour`, `dashed`, `dots` (by default, if the points are few) and `mark` (large dots).
+// The x axis starts at 0, unless it is `logX`, `fitX` or `time` (milliseconds, shown in UTC).
+// The y axis may be `logY` or `percentY`, and spans at least `rangeY`. With `shares`, both axes run from 0 to 1.
+// `shaded` fills the space between the first two lines.
 export function Chart(props) {
-  const [element, plot] = [useRef(), useRef()];
+  const [element, plot, latest] = [useRef(), useRef(), useRef()];
+  latest.current = props;
+  const { x, y, time, logY, percentY, lines } = props;
   useLayoutEffect(() => {
-    const own = (plot.current = new uPlot(options(props), [[], ...props.lines.map(() => [])], element.current));
+    const settings = options(() => latest.current);
+    const own = new uPlot(settings, [[], ...lines.map(() => [])], element.current);
     const sizer = new ResizeObserver(([{ contentRect }]) =>
       own.setSize({ width: contentRect.width || 300, height: HEIGHT }),
     );
+    plot.current = own;
     sizer.observe(element.current);
-    return () => (sizer.disconnect(), own.destroy());
-  }, [props.y, props.logY, props.lines.map(({ label }) => label).join()]);
-  useLayoutEffect(() => plot.current.setData(uPlot.join(props.lines.map(({ points }) => table(points, props)))));
-  return html`<div class="chart" ref=${element} role="img" aria-label="${props.y} against ${props.x}" />`;
+    return () => {
+      sizer.disconnect();
+      own.destroy();
+    };
+  }, [JSON.stringify([x, y, time, logY, percentY, lines.map(({ label }) => label)])]);
+  useLayoutEffect(() => plot.current.setData(uPlot.join(lines.map(({ points }) => table(points, props)))));
+  return html`<div class="chart" ref=${element} role="img" aria-label="${y} against ${x}" />`;
 }
