@@ -68,8 +68,10 @@ def _set_log(backend: Backend, name: str, wanted: LogSettings | bool | None) -> 
 
 
 def _with_log(backend: Backend, alias: dict[str, Any]) -> dict[str, Any]:
-    log = backend.logs.find(alias["name"])
-    return alias | {"log": log.settings | {"days": round(log.days)} if log and log.settings else None}
+    if not (log := backend.logs.find(alias["name"])):
+        return alias
+    settings = {"key": log.key, "days": round(log.days), "share": log.share}
+    return alias | {"log" if log.is_on else "stopped_log": settings}
 
 
 def _differences(models: ModelCache, old_id: str | None, new_id: str) -> list[dict[str, str]]:

@@ -159,9 +159,14 @@ def _queued(backend: Backend, id: str) -> str:
 
 @router.get("/jobs", response_model=Page[Job], tags=["jobs"])
 def list_jobs(
-    backend: TheBackend, listing: Listing, status: JobStatus | None = None, dataset_id: OfDataset = None
+    backend: TheBackend,
+    listing: Listing,
+    status: JobStatus | None = None,
+    dataset_id: OfDataset = None,
+    alias: Annotated[str | None, Query(description="Only the retrainings of this alias.")] = None,
 ) -> Any:
-    return backend.jobs.page(**listing, status=status, dataset_id=dataset_id)
+    filters = listing | {"status": status, "dataset_id": dataset_id}
+    return backend.jobs.page(**filters) if alias is None else backend.jobs.retrainings(alias, **filters)
 
 
 @router.get("/jobs/{id}", response_model=Job, tags=["jobs"])

@@ -34,6 +34,11 @@ class Alias(BaseModel):
     log: LogSettings | None = Field(
         None, exclude_if=lambda value: value is None, description="While it keeps a log."
     )
+    stopped_log: LogSettings | None = Field(
+        None,
+        exclude_if=lambda value: value is None,
+        description="Of a log that was stopped. They hold for the rows so far, and when it is started again.",
+    )
     warnings: list[Notice] | None = Field(
         None,
         exclude_if=lambda value: value is None,
@@ -45,6 +50,7 @@ class AliasMove(BaseModel):
     model_id: str
     at: datetime
     reason: Literal["request", "rollback", "retraining"]
+    rolls_back_to: str | None = Field(description="The model that a rollback from here restores, if any.")
     job_id: str | None = Field(None, description="Of a retraining.")
     difference: Difference | None = Field(None, description="From the model before, as that job found it.")
 

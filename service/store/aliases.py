@@ -97,7 +97,12 @@ class Aliases(Records):
         return last.model_id, earlier.model_id
 
     def history(self, name: str, limit: int, cursor: int | None) -> Page:
-        query = select(alias_moves).where(alias_moves.c.alias == self._row(name).id)
+        earlier = alias_moves.alias("earlier")
+        query = (
+            select(alias_moves, earlier.c.model_id.label("rolls_back_to"))
+            .outerjoin_from(alias_moves, earlier, earlier.c.number == alias_moves.c.back_to)
+            .where(alias_moves.c.alias == self._row(name).id)
+        )
         rows = list(islice(self._newest_first(query, alias_moves, limit + 1, cursor), limit + 1))
         return Page.of(rows, limit, Row._asdict)
 

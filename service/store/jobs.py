@@ -117,6 +117,10 @@ class Jobs(Records):
             raise InvalidInput("idempotency_key_reused", message)
         return earlier.id
 
+    def retrainings(self, alias: str, **filters: Any) -> Page:
+        """The name is compared here, since PostgreSQL cannot look into JSON that holds a NUL."""
+        return self.page(**filters, kind="retrain", passes=lambda row: self._record(row)["alias"] == alias)
+
     def cancel(self, id: str) -> None:
         """A finished job stays as it is."""
         self._row(id)

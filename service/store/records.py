@@ -58,6 +58,7 @@ class Records(Repository):
         name: str | None = None,
         search: str | None = None,
         ids: list[str] | None = None,
+        passes: Callable[[Row[Any]], bool] | None = None,
         **equal: str | None,
     ) -> Page:
         """Those that pass every filter. Their columns must be `equal` to those given."""
@@ -68,8 +69,8 @@ class Records(Repository):
             if value is not None:
                 query = query.where(self.table.c[column] == value if _ID.fullmatch(value) else false())
         # Names are compared here, since SQLite knows the case of ASCII letters alone.
-        at_once = max(limit + 1, _NAMES_AT_ONCE * bool(wanted or words))
-        rows = self._newest_first(query, self.table, at_once, cursor)
+        at_once = max(limit + 1, _NAMES_AT_ONCE * bool(wanted or words or passes))
+        rows = filter(passes, self._newest_first(query, self.table, at_once, cursor))
         named = (row for row in rows if not wanted or wanted in _folded(self._name(row) or ""))
         matching = (row for row in named if not words or all(map(self._searched(row).__contains__, words)))
         return Page.of(list(islice(matching, limit + 1)), limit, self._record)

@@ -36,3 +36,6 @@ def test_the_exit_status(client, embedded_api, capsys):
     assert stop.value.code == 3 and "misread" in capsys.readouterr().out
     assert "Promoted" in retrain("--promote", "--dataset-ids", shifted)
     assert [move["reason"] for move in client.alias_history(name)] == ["retraining", "request"]
+    retrainings = embedded_api.items("/jobs", alias=name, limit=3)
+    assert [job["promoted"] for job in retrainings] == [True, False, False, False]
+    assert not embedded_api.items("/jobs", alias=name[1:])

@@ -42,10 +42,6 @@ class Log(NamedTuple):
     void_before: float
 
     @property
-    def settings(self) -> dict[str, Any] | None:
-        return {"key": self.key, "days": self.days, "share": self.share} if self.is_on else None
-
-    @property
     def horizon(self) -> float:
         """Rows before this time have expired."""
         return time.time() - self.days * DAY

@@ -27,6 +27,7 @@ def test_the_setting_stays_until_it_is_changed(live, model):
     assert api.items("/aliases", name=live.name)[0]["log"]["days"] == 7
     live.ask(ROWS[:1])
     assert "log" not in live.put(log=False) and "ids" not in live.ask(ROWS[1:])
+    assert api.read(live.path)["stopped_log"] == settings | {"days": 7}
     assert live.column("id") == ["a0"]
     assert problem(api.put(live.path, json={"log": {"days": 0}})).startswith("log.days: ")
     assert "model_id" in problem(api.put("/aliases/nobody", json={"log": True}))

@@ -30,6 +30,7 @@ def test_rollbacks_undo_moves_one_by_one(api, spec):
         assert api.predict({"id": name}, instances=[])["model_id"] == id
     assert "no earlier" in problem(api.post(f"/aliases/{name}/rollback"), 409)
     assert history(api, name) == [a, b, c, b, a]
+    assert [move["rolls_back_to"] for move in api.items(f"/aliases/{name}/history")] == [None, a, b, a, None]
 
     expect(api.put(f"/aliases/{name}", json={"model_id": c}))
     expect(api.delete(f"/models/{a}"), 204)
