@@ -165,7 +165,7 @@ def list_jobs(
     dataset_id: OfDataset = None,
     alias: Annotated[str | None, Query(description="Only the retrainings of this alias.")] = None,
 ) -> Any:
-    filters = listing | {"status": status, "dataset_id": dataset_id}
+    filters: dict[str, Any] = listing | {"status": status, "dataset_id": dataset_id}
     return backend.jobs.page(**filters) if alias is None else backend.jobs.retrainings(alias, **filters)
 
 
