@@ -14,7 +14,7 @@ from riskmin.service.settings import Settings
 
 _PUBLIC = {"/health", "/ready", "/v2/health/live", "/v2/health/ready", "/", "/docs", "/openapi.json"}
 _PUBLIC_FOLDERS = ("/static/", "/static-offline-docs/")
-PREDICT_ONLY = "This key is good only for POST /predict with `instances`, and for /v2."
+PREDICT_ONLY = "This key is good only for predictions. Use POST /predict with `instances`, or /v2."
 
 
 class Guard:

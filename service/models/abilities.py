@@ -15,8 +15,8 @@ from riskmin.solvers.families.registry import FAMILIES
 def with_coefficients(trained: TrainedModel) -> HasCoefficients:
     if able := trained.model.having(HasCoefficients):
         return able
-    advice = " Its /effects is the whole model." * bool(trained.model.having(HasEffects))
-    advice += " Its /importances ranks the columns." * bool(trained.model.having(HasImportances))
+    advice = " GET /effects is the whole model." * bool(trained.model.having(HasEffects))
+    advice += " GET /importances ranks the columns." * bool(trained.model.having(HasImportances))
     raise Conflict(
         "not_linear", f"Only a {_able(HasCoefficients)} model has a weight for each feature.{advice}"
     )
@@ -28,7 +28,7 @@ def with_importances(trained: TrainedModel) -> HasImportances:
     raise Conflict(
         "not_a_forest",
         f"Only a {_able(HasImportances)} model has importances. "
-        f"A {_able(HasCoefficients)} model has /coefficients, and any model has POST /importances.",
+        f"A {_able(HasCoefficients)} model has GET /coefficients, and any model has POST /importances.",
     )
 
 

@@ -104,7 +104,7 @@ def _check_sum(trained: TrainedModel) -> None:
     }
     if cause := next((cause for cause, holds in obstacles.items() if holds), None):
         advice = " POST /effects gives the partial dependence on a dataset." * (not own.encodes_pictures)
-        advice += " /coefficients lists its weights." * bool(trained.model.having(HasCoefficients))
+        advice += " GET /coefficients lists its weights." * bool(trained.model.having(HasCoefficients))
         raise Conflict("not_a_sum", f"{cause}, so this model cannot be written as a sum of effects.{advice}")
 
 

@@ -36,7 +36,7 @@ def shuffled_importances(
     if isinstance(dataset, GenotypeDataset):
         raise InvalidInput(
             "unsupported",
-            "Genotypes cannot be shuffled. A linear model's /coefficients rank its variants, as do a tree "
+            "Genotypes cannot be shuffled. GET /coefficients ranks a linear model's variants, as do a tree "
             "model's own importances.",
         )
     abilities.check_telling_columns(trained, "importances")

@@ -19,7 +19,7 @@ _JSON_GROWTH = 20  # each level of a category becomes a string, and a key in a f
 
 class Models(FiledRecords):
     table, noun = tables.models, "model"
-    _in_use = "An alias points to the model {id!r}. Move or delete it first; GET /aliases lists them."
+    _in_use = "An alias points to the model {id!r}. Move or delete it first. GET /aliases lists them."
 
     def draft(
         self,

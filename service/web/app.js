@@ -2,7 +2,8 @@
 
 import { AliasesPage, AliasPage } from "./aliases/page.js";
 import { ComparisonPage } from "./comparison/page.js";
-import { contact, key, refusal } from "./core/api.js";
+import { contact, key, missing, refusal } from "./core/api.js";
+import { keepFocus } from "./core/focus.js";
 import { Tray } from "./core/transfers.js";
 import { html, render, store, useEffect, useRef, useStore } from "./core/view.js";
 import { DatasetsPage } from "./datasets/list.js";
@@ -10,42 +11,70 @@ import { DatasetPage } from "./datasets/page.js";
 import { JobsPage } from "./jobs/list.js";
 import { JobPage } from "./jobs/page.js";
 import { KeyPage } from "./key.js";
+import { MissingPage, UnknownPage } from "./missing.js";
 import { ModelsPage } from "./models/list.js";
 import { ModelPage } from "./models/page.js";
 
-const PAGES = {
-  datasets: ["Datasets", DatasetsPage, DatasetPage],
-  jobs: ["Jobs", JobsPage, JobPage],
-  models: ["Models", ModelsPage, ModelPage],
-  aliases: ["Aliases", AliasesPage, AliasPage],
-  compare: [null, JobsPage, ComparisonPage],
-  key: ["Key", KeyPage, KeyPage],
-};
-const ADDRESS = /^#\/(datasets|jobs|models|aliases|compare|key)(?:\/(\w[\w.,-]*))?(?:\/([a-z]+))?$/;
-const address = store(location.hash);
-addEventListener("hashchange", () => address.set(location.hash));
+// `List` is at #/name, and `One` at #/name/id. Those with a title are in the header.
+const PAGES = new Map([
+  ["datasets", { title: "Datasets", noun: "dataset", List: DatasetsPage, One: DatasetPage }],
+  ["jobs", { title: "Jobs", noun: "job", List: JobsPage, One: JobPage }],
+  ["models", { title: "Models", noun: "model", List: ModelsPage, One: ModelPage }],
+  ["aliases", { title: "Aliases", noun: "alias", List: AliasesPage, One: AliasPage }],
+  ["compare", { List: JobsPage, One: ComparisonPage }],
+  ["key", { title: "Key", List: KeyPage }],
+]);
+const ADDRESS = /^#\/(?<name>[a-z]+)(?:\/(?<id>\w[\w.,-]*)(?:\/(?<tab>[a-z]+))?)?\/?$/;
+
+function placeInAddress() {
+  if (["", "#/"].includes(location.hash)) return { name: "datasets" };
+  return location.hash.match(ADDRESS)?.groups ?? {};
+}
+
+const place = store(placeInAddress());
+addEventListener("hashchange", () => {
+  missing.set([]);
+  place.set(placeInAddress());
+});
+
+function Header({ shown }) {
+  const link = ([name, { title }]) =>
+    title && html`<a href="#/${name}" aria-current=${name === shown ? "page" : null}>${title}</a>`;
+  return html`<header>
+    <a class="brand" href="#/">riskmin</a>
+    <nav aria-label="Pages">${[...PAGES].map(link)}<a href="docs">API</a></nav>
+  </header>`;
+}
+
+function Page({ name, id, tab }) {
+  const { noun, List, One } = PAGES.get(name) ?? {};
+  const isMissing = useStore(missing).includes(`${noun} ${name}/${id}`);
+  if (isMissing) return html`<${MissingPage} list=${name} noun=${noun} id=${id} />`;
+  return html`<${(id ? One : List) ?? UnknownPage} id=${id} tab=${tab} />`;
+}
+
+const OutOfTouch = () => html`<p class="warning" role="alert">
+  Out of touch with the server. What you see may be old. This page keeps trying.
+</p>`;
 
 function App() {
-  const [, name, id, tab] = useStore(address).match(ADDRESS) ?? [, "datasets"];
-  const [refused, inTouch, ownKey, main] = [useStore(refusal), useStore(contact), useStore(key), useRef()];
-  useEffect(
-    () => main.current.contains(document.activeElement) || main.current.focus({ preventScroll: true }),
-    [name, id],
-  );
-  const link = ([path, [title]]) =>
-    html`<a href="#/${path}" aria-current=${path === name ? "page" : null}>${title}</a>`;
+  const { name, id, tab } = useStore(place);
+  const isRefused = useStore(refusal);
+  const inTouch = useStore(contact);
+  const ownKey = useStore(key);
+  const main = useRef();
+  useEffect(() => {
+    if (!main.current.contains(document.activeElement)) main.current.focus({ preventScroll: true });
+  }, [name, id]);
+  const page = html`<${Page} key=${[name, id, ownKey].join()} name=${name} id=${id} tab=${tab} />`;
   return html`
-    <header>
-      <a class="brand" href="#/">riskmin</a>
-      <nav aria-label="Pages">${Object.entries(PAGES)
-        .filter(([, [title]]) => title)
-        .map(link)}<a href="docs">API</a></nav>
-    </header>
+    <${Header} shown=${name} />
     <main tabindex="-1" ref=${main}>
-      ${!inTouch && html`<p class="warning" role="alert">Out of touch with the server. What you see may be old. This page keeps trying.</p>`}
-      <${refused ? KeyPage : PAGES[name][id ? 2 : 1]} key=${[name, id, refused ? "" : ownKey].join()} id=${id} tab=${tab} />
+      ${!inTouch && html`<${OutOfTouch} />`}
+      ${isRefused ? html`<${KeyPage} />` : page}
     </main>
     <${Tray} />`;
 }
 
+keepFocus();
 render(html`<${App} />`, document.body);

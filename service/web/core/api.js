@@ -5,6 +5,7 @@ import { kept, store, useEffect, useState } from "./view.js";
 export const key = kept("api key", "");
 export const refusal = store(null); // why the server did not take the key
 export const contact = store(true);
+export const missing = store([]); // what this page asked for and was not found, each as "job jobs/ID"
 
 const PATIENCE = 15_000; // milliseconds, for a request that is repeated anyway
 let clockOffset = 0;
@@ -13,17 +14,28 @@ export const serverNow = () => Date.now() + clockOffset;
 export const authorisation = () => (key.get() ? { Authorization: `Bearer ${key.get()}` } : {});
 export const noAnswer = () => Object.assign(new Error("The server does not answer."), { mayPass: true });
 
+// The error has the reply's `status`, and the `code` that tells one refusal from another.
 export function refused(status, problem) {
   const detail = problem?.detail ?? `The server answered ${status}.`;
-  if (status === 401 || problem?.type === "urn:riskmin:forbidden") refusal.set(detail);
-  return Object.assign(new Error(detail), { status, mayPass: [502, 503, 504].includes(status) });
+  const code = problem?.type?.replace("urn:riskmin:", "");
+  if (status === 401 || code === "forbidden") refusal.set(detail);
+  return Object.assign(new Error(detail), { status, code, mayPass: [502, 503, 504].includes(status) });
+}
+
+function noteMissing(path, { code }) {
+  const noun = code?.match(/^(\w+)_not_found$/)?.[1];
+  if (noun) missing.set([...missing.get(), `${noun} ${path.split(/[/?]/, 2).join("/")}`]);
 }
 
 export async function send(path, { json, headers, ...options } = {}) {
   const body = json && { method: "POST", body: JSON.stringify(json) };
   headers = { ...authorisation(), ...(json && { "Content-Type": "application/json" }), ...headers };
   const reply = await fetch(path, { headers, ...body, ...options }).catch(() => Promise.reject(noAnswer()));
-  if (!reply.ok) throw refused(reply.status, await reply.json().catch(() => null));
+  if (!reply.ok) {
+    const error = refused(reply.status, await reply.json().catch(() => null));
+    noteMissing(path, error);
+    throw error;
+  }
   const offset = Date.parse(reply.headers.get("Date")) - Date.now();
   clockOffset = Math.abs(offset) > 3000 ? offset : 0; // the header is only good to a second or two
   return reply;
@@ -64,29 +76,49 @@ export async function download(path, name, options) {
   return reply;
 }
 
-// Gives {value} or {error}, and neither at first. `load` gets the last value. It is called again while the server is
-// away, and after `pause(value)` milliseconds if that is not false.
+const unanswered = new Set(); // the loads that are waiting for the server to come back
+
+function noteContact(load, isAway) {
+  if (isAway) unanswered.add(load);
+  else unanswered.delete(load);
+  contact.set(unanswered.size === 0);
+}
+
+// Gives {value} or {error, retry}, and neither at first. `load` gets the last value. It is called again while the
+// server is away, and after `pause(value)` milliseconds if that is not false.
 export function useLoad(load, inputs, pause = () => false) {
   const [state, setState] = useState({});
   useEffect(() => {
-    let [isWanted, timer, value] = [true];
+    let isWanted = true;
+    let timer;
+    let value;
     async function look() {
       let wait = 1000;
       try {
         value = await load(value);
-        contact.set(true);
-        if (isWanted) setState({ value });
+        if (!isWanted) return;
+        noteContact(look, false);
+        setState({ value });
         wait = pause(value);
       } catch (error) {
         if (!isWanted) return;
         const mayPass = error.mayPass || (error.status >= 500 && value !== undefined);
-        contact.set(!mayPass);
-        if (!mayPass) return setState({ error });
+        noteContact(look, mayPass);
+        if (!mayPass) return setState({ error, retry });
       }
-      if (isWanted && wait) timer = setTimeout(look, document.hidden ? 5 * wait : wait);
+      if (wait) timer = setTimeout(look, document.hidden ? 5 * wait : wait);
     }
+    function retry() {
+      setState({});
+      look();
+    }
+    setState((old) => (old.error ? {} : old));
     look();
-    return () => ((isWanted = false), clearTimeout(timer));
+    return () => {
+      isWanted = false;
+      clearTimeout(timer);
+      noteContact(look, false);
+    };
   }, inputs);
   return state;
 }

@@ -2,13 +2,17 @@
 
 import { count, number } from "./format.js";
 import { html, useLayoutEffect, useRef, useState } from "./view.js";
+import { plain } from "./wording.js";
 
-export const Card = ({ title, note, tone = "", children }) =>
-  html`<section class="card ${tone}">${title && html`<h2>${title}</h2>`}${note && html`<p class="faint">${note}</p>`}${children}</section>`;
+export const Card = ({ title, note, tone = "", children }) => html`<section class="card ${tone}">
+  ${title && html`<h2>${title}</h2>`}${note && html`<p class="faint">${note}</p>`}${children}
+</section>`;
 
-// The server marks names in its messages with backticks.
-export const Prose = ({ text }) =>
-  text.split(/`([^`]*)`/).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
+// A message of the server's. Names that the page has no word for stay in its backticks.
+export function Prose({ text }) {
+  const parts = plain(text).split(/`([^`]*)`/);
+  return parts.map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
+}
 export const Failure = ({ message, id }) =>
   html`<p class="error" role="alert" id=${id}><${Prose} text=${message} /></p>`;
 export const Warnings = ({ list }) =>
@@ -17,16 +21,37 @@ export const Badge = ({ tone, children }) => html`<span class="badge ${tone}">${
 
 export function Title({ children, about, actions }) {
   const heading = useRef();
-  useLayoutEffect(() => void (document.title = `${heading.current.textContent} · riskmin`));
+  useLayoutEffect(() => {
+    document.title = `${heading.current.textContent} · riskmin`;
+  });
   return html`<div class="title">
     <div><h1 ref=${heading}>${children}</h1>${about && html`<p class="faint">${about}</p>`}</div>
     ${actions && html`<div class="row">${actions}</div>`}
   </div>`;
 }
 
+// `tabs` are [name, text], and each is at #/base/name.
+export function Tabs({ label, base, tabs, shown }) {
+  const link = ([name, text]) =>
+    html`<a href="#/${base}/${name}" aria-current=${name === shown ? "page" : null}>${text}</a>`;
+  return html`<nav class="tabs" aria-label=${label}>${tabs.map(link)}</nav>`;
+}
+
+// Most pages take their title from what they load, and so have none if that fails.
+function LoadFailure({ error, retry }) {
+  const [isWholePage, setWholePage] = useState(false);
+  useLayoutEffect(() => setWholePage(!document.querySelector("h1")), []);
+  return html`
+    ${isWholePage && html`<${Title}>This page could not be loaded<//>`}
+    <div>
+      <${Failure} message=${error.message} />
+      <div class="row"><button type="button" onClick=${retry}>Try again</button></div>
+    </div>`;
+}
+
 // `state` is what `useLoad` gave, and the child a function of its value.
 export function Loaded({ state, children }) {
-  if (state.error) return html`<${Failure} message=${state.error.message} />`;
+  if (state.error) return html`<${LoadFailure} ...${state} />`;
   return "value" in state ? children(state.value) : html`<p class="faint">Loading…</p>`;
 }
 
@@ -44,14 +69,15 @@ export function Table({ label, header, rows, keys, stacked }) {
 
 export function Figures({ values }) {
   const known = Object.entries(values).filter(([, value]) => value && value !== "–");
-  return html`<dl class="figures">${known.map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>`;
+  const figure = ([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`;
+  return html`<dl class="figures">${known.map(figure)}</dl>`;
 }
 
 // `entries` are [name, signed size].
 export function Bars({ header, entries, show = number }) {
   const largest = Math.max(...entries.map(([, value]) => Math.abs(value))) || 1;
-  const bar = (value) =>
-    html`<span class="bar ${value < 0 ? "negative" : ""}" style=${{ width: `${(55 * Math.abs(value)) / largest}%` }} />`;
+  const width = (value) => `${(55 * Math.abs(value)) / largest}%`;
+  const bar = (value) => html`<span class="bar ${value < 0 ? "negative" : ""}" style=${{ width: width(value) }} />`;
   const rows = entries.map(([name, value]) => [name, html`<span class="measure">${bar(value)}${show(value)}</span>`]);
   return html`<div class="bars"><${Table} label=${header.join(" and ")} header=${header} rows=${rows} /></div>`;
 }
@@ -62,9 +88,12 @@ export function Some({ items, size, noun, nameOf = (item) => item.name, children
   if (items.length <= size) return children(items);
   const matching = items.filter((item) => String(nameOf(item)).toLowerCase().includes(text.toLowerCase()));
   const end = Math.min(start + size, matching.length);
-  const turn = (name, to, can) =>
-    html`<button type="button" aria-label="${name} ${noun}" aria-disabled=${!can} onClick=${() => can && set([text, to])}>${name}</button>`;
-  const search = (event) => (event.stopPropagation(), set([event.target.value, 0]));
+  const turn = (name, to, can) => html`<button type="button" aria-label="${name} ${noun}" aria-disabled=${!can}
+    onClick=${() => can && set([text, to])}>${name}</button>`;
+  function search(event) {
+    event.stopPropagation(); // a search is no change to the form around it
+    set([event.target.value, 0]);
+  }
   return html`
     <div class="row pager">
       <input type="search" aria-label="Find ${noun}" placeholder="Find ${noun}" value=${text} onInput=${search}

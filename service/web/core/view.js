@@ -8,15 +8,19 @@ export function store(value, save = () => {}) {
   const listeners = new Set();
   function set(next) {
     if (next === value) return;
-    save((value = next));
-    listeners.forEach((listener) => listener({}));
+    value = next;
+    save(value);
+    for (const listener of listeners) listener({});
   }
   return { get: () => value, set, listeners };
 }
 
 export function useStore({ get, listeners }) {
   const [, redraw] = useState();
-  useLayoutEffect(() => (listeners.add(redraw), () => listeners.delete(redraw)), [listeners]);
+  useLayoutEffect(() => {
+    listeners.add(redraw);
+    return () => listeners.delete(redraw);
+  }, [listeners]);
   return get();
 }
 
@@ -36,4 +40,6 @@ export function useKept(name, initial) {
   return [useStore(own), own.set];
 }
 
-export const go = (path) => void (location.hash = `#/${path}`);
+export function go(path) {
+  location.hash = `#/${path}`;
+}
