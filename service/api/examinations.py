@@ -14,19 +14,19 @@ from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.errors import NotFound
 from riskmin.service.models import report
 from riskmin.service.models.drift import drift
-from riskmin.service.models.evaluation import evaluate
+from riskmin.service.models.evaluation import evaluate, unknown_labels
 from riskmin.service.models.partial_dependence import partial_dependence
 from riskmin.service.models.shuffled_importances import shuffled_importances
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.common import Page
 from riskmin.service.schemas.drift import Drift, DriftRequest
 from riskmin.service.schemas.effects import EffectsRequest, PartialDependence
-from riskmin.service.schemas.evaluation import EvaluateRequest, Evaluation
+from riskmin.service.schemas.evaluation import EvaluateRequest, Evaluation, UnknownLabel, UnknownLabelsRequest
 from riskmin.service.schemas.importances import ImportancesRequest, ShuffledImportance
 
 router = APIRouter(prefix="/models", tags=["models"])
 
-Examination = EvaluateRequest | ImportancesRequest | EffectsRequest | DriftRequest
+Examination = EvaluateRequest | ImportancesRequest | EffectsRequest | DriftRequest | UnknownLabelsRequest
 
 
 def _documented(schema: type[Examination]) -> dict[str, Any]:
@@ -48,6 +48,18 @@ async def _examined(request: Request, id: str, schema: type[Examination], examin
 async def evaluate_model(id: Id, request: Request) -> Any:
     """Compare the model's answers with a dataset's labels."""
     return await _examined(request, id, EvaluateRequest, evaluate)
+
+
+@router.post(
+    "/{id}/unknown_labels", response_model=Page[UnknownLabel], openapi_extra=_documented(UnknownLabelsRequest)
+)
+async def list_unknown_labels(id: Id, request: Request) -> Any:
+    """The labels or tags of a dataset that need a `label_map`, all on one page."""
+
+    def examine(trained: TrainedModel, dataset: Dataset, _: UnknownLabelsRequest) -> Any:
+        return {"items": unknown_labels(trained, dataset), "next": None}
+
+    return await _examined(request, id, UnknownLabelsRequest, examine)
 
 
 @router.post(

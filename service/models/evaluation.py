@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskmin.service.data.cells.levels import Label
+from riskmin.service.data.cells.levels import Label, Levels
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.roles import counts_in
 from riskmin.service.data.datasets.table_dataset import TableDataset
@@ -53,6 +53,15 @@ def evaluate(trained: TrainedModel, dataset: Dataset, request: EvaluateRequest) 
             for value, own in parts
         ]
     return summary
+
+
+def unknown_labels(trained: TrainedModel, dataset: Dataset) -> list[dict[str, Label | None]]:
+    dataset, _ = labelled(trained, trained.preprocessor.source.named(dataset), None)
+    known = Levels(trained.target.classes)
+    return [
+        {"label": label, "likely": None if (code := known.meant(label)) is None else known.values[code]}
+        for label in trained.target.unmatched_in(dataset)
+    ]
 
 
 def labelled(trained: TrainedModel, dataset: Dataset, count_column: str | None) -> tuple[Dataset, int]:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from riskmin.service.schemas.common import Label, Notice
+from riskmin.service.schemas.common import Body, Label, Notice
 from riskmin.service.schemas.predictions import DecisionFields
 
 MOST_GROUPS = 100  # of `by`
@@ -107,3 +107,12 @@ class EvaluateRequest(DecisionFields):
         description=f"A column, which need not be an input. Each of its values, of at most {MOST_GROUPS}, "
         "gets its own figures. Numbers and dates are cut at quartiles.",
     )
+
+
+class UnknownLabelsRequest(Body):
+    dataset_id: str
+
+
+class UnknownLabel(BaseModel):
+    label: Label
+    likely: Label | None = Field(description="The only class that it fits, as in another letter case.")

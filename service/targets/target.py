@@ -44,6 +44,10 @@ class Target(ABC):
     def labelled(self, table: TableDataset) -> np.ndarray:
         """By row: whether it has a label. `labels_in` refuses a table in which some have none."""
 
+    @abstractmethod
+    def unmatched_in(self, dataset: Dataset) -> list[Label]:
+        """The dataset's labels that need a `label_map`."""
+
     def known_in(
         self, dataset: Dataset, label_map: Mapping[str, Label] | None
     ) -> tuple[np.ndarray, np.ndarray]:

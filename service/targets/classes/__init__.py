@@ -82,6 +82,9 @@ class Classes(Target):
     def labelled(self, table: TableDataset) -> np.ndarray:
         return has_label(table, self.column or "", self.classes)
 
+    def unmatched_in(self, dataset: Dataset) -> list[Label]:
+        return labelling.unmatched(dataset, self.column, self.classes)
+
     def known_in(
         self, dataset: Dataset, label_map: Mapping[str, Label] | None
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -36,13 +36,9 @@ def matched(
     needs_all: bool = True,
 ) -> np.ndarray:
     """Unless it `needs_all`, one known label is enough, and the others are -1."""
-    keys, replacements, known = Levels(list(mapping)), list(mapping.values()), Levels(classes)
+    known = Levels(classes)
     found, labels = labels_to_match(dataset, column, known)
-    codes = [known.find(each if (key := keys.find(each)) is None else replacements[key]) for each in found]
-    # All or none: where 2 fits no class, 1 need not mean yes.
-    fits = [known.fitting(each) if code is None else [code] for each, code in zip(found, codes, strict=True)]
-    if not mapping and all(len(each) == 1 for each in fits):
-        codes = [code for (code,) in fits]
+    codes = _codes(found, known, mapping)
     unknown = [label for label, code in zip(found, codes, strict=True) if code is None]
     if unknown and (needs_all or len(unknown) == len(found)):
         raise InvalidInput(
@@ -51,6 +47,20 @@ def matched(
             + (advice or f"Give a `label_map` that turns {show_all(unknown)} into labels of the model."),
         )
     return np.array([-1 if code is None else code for code in codes], np.int32)[labels]
+
+
+def unmatched(dataset: Dataset, column: str | None, classes: list[Label]) -> list[Label]:
+    known = Levels(classes)
+    found, _ = labels_to_match(dataset, column, known)
+    return [label for label, code in zip(found, _codes(found, known, {}), strict=True) if code is None]
+
+
+def _codes(found: list[Label], known: Levels, mapping: Mapping[str, Label]) -> list[int | None]:
+    keys, replacements = Levels(list(mapping)), list(mapping.values())
+    codes = [known.find(each if (key := keys.find(each)) is None else replacements[key]) for each in found]
+    # All or none: where 2 fits no class, 1 need not mean yes.
+    meant = [known.meant(each) for each in found]
+    return codes if mapping or None in meant else meant
 
 
 def weights(

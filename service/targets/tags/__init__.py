@@ -71,6 +71,9 @@ class Tags(Target):
         cells, places = labelling.coded(table, self.column or "", self.classes)
         return np.array([cell is not None for cell in cells])[places]
 
+    def unmatched_in(self, dataset: Dataset) -> list[Label]:
+        return labelling.matched(dataset, self.column, self.classes, {})[1]
+
     def unknown_in(
         self, dataset: Dataset, label_map: Mapping[str, Label] | None
     ) -> tuple[np.ndarray | None, list[Notice]]:

@@ -7,7 +7,8 @@ import { Some, Table } from "../core/parts.js";
 import { upload } from "../core/transfers.js";
 import { html, useState } from "../core/view.js";
 import { draftOf, judges } from "../training/spec.js";
-import { READING, uploads } from "./uploader.js";
+import { READING } from "./reading.js";
+import { uploads } from "./uploader.js";
 
 const TYPES = ["number", "category", "boolean", "date", "text", "vector", "tags"];
 const WITHOUT_THE_FILE = ["missing_values", "decimal", "date_order"];

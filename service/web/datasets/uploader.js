@@ -1,107 +1,80 @@
-// Choosing files, and saying how to read them.
+// Uploading a dataset.
 
-import { Field, FileField, Fold, Form } from "../core/forms.js";
+import { FileField, Fold, Form } from "../core/forms.js";
 import { upload } from "../core/transfers.js";
-import { go, html, useState } from "../core/view.js";
+import { go, html, useRef, useState } from "../core/view.js";
+import { byRole, checkRoles } from "./files.js";
+import { READING, ReadingFields, uploadFields } from "./reading.js";
 
-export const READING = {
-  header: {
-    label: "First row",
-    choices: [
-      ["", "auto"],
-      ["true", "holds the names"],
-      ["false", "holds data"],
-    ],
-  },
-  missing_values: { label: "Missing values", hint: "The whole list, such as `NA,unknown,-999`." },
-  decimal: {
-    label: "Decimal mark",
-    choices: [
-      ["", "auto"],
-      [".", "point"],
-      [",", "comma"],
-    ],
-  },
-  date_order: {
-    label: "Dates",
-    choices: [
-      ["", "auto"],
-      ["dmy", "day first"],
-      ["mdy", "month first"],
-    ],
-  },
-  delimiter: {
-    label: "Separator",
-    choices: [
-      ["", "auto"],
-      [",", "comma"],
-      [";", "semicolon"],
-      ["\t", "tab"],
-      ["|", "bar"],
-      [" ", "space"],
-    ],
-  },
-  skip_rows: { label: "Lines to skip" },
-  encoding: { label: "Encoding", placeholder: "utf-8", offers: ["cp1252", "utf-16"] },
-  sheet: { label: "Sheet", placeholder: "the first" },
-};
-const OTHERS = {
-  types: { label: "Types", hint: 'Such as `{"zip": "category"}`.' },
-  image_size: { label: "Size of pictures", hint: "Such as `32,32`." },
+const FIELDS = {
+  ...READING,
+  image_size: { label: "Size of pictures", hint: "Height and width, such as `32 x 32`." },
   uri: { label: "Address, in place of a file", hint: "`s3://` or `file://`, for the server to read." },
   labels_uri: { label: "Address of the labels" },
 };
+const ROLES = { file: "Data", labels: "Labels", variants: "Variants", surplus: "One too many" };
 
 // By dataset: the fields that it was uploaded with in this tab, so that its file can be read again.
 export const uploads = new Map();
 
-// Which of several files is which, in whatever order they came. If their names do not tell, the labels are the smaller.
-export function byRole(files) {
-  const variants = files.find(({ name }) => /\.bim(\.gz)?$/i.test(name));
-  const seemsLabels = ({ name }) => /label|\.fam(\.gz)?$|(^|[_-])y[_.-]/i.test(name);
-  const [file, labels, ...more] = files
-    .filter((each) => each !== variants)
-    .sort((one, other) => seemsLabels(one) - seemsLabels(other) || other.size - one.size);
-  return Object.fromEntries(Object.entries({ file, labels, variants, surplus: more[0] }).filter(([, value]) => value));
+// A place to drop files, or to choose them.
+function Drop({ take, ...field }) {
+  const [isOver, setOver] = useState(false);
+  function onDragOver(event) {
+    event.preventDefault();
+    setOver(true);
+  }
+  function onDrop(event) {
+    event.preventDefault();
+    setOver(false);
+    take([...event.dataTransfer.files]);
+  }
+  return html`<div class="drop ${isOver ? "over" : ""}" onDragOver=${onDragOver} onDrop=${onDrop}
+    onDragLeave=${() => setOver(false)}><${FileField} multiple take=${take} ...${field} /></div>`;
 }
 
-export function checkRoles({ file, surplus }) {
-  if (!file) throw new Error("file: choose a file first.");
-  if (surplus) throw new Error("file: choose one file of data, and at most one of labels.");
+function Chosen({ files, change }) {
+  function line([role, { name }]) {
+    const { [role]: _, ...others } = files;
+    return html`<p class="row" key=${role}>${ROLES[role]}: <b>${name}</b>
+      <button type="button" aria-label="Remove ${name}" onClick=${() => change(others)}>Remove</button></p>`;
+  }
+  return html`<div aria-live="polite">${Object.entries(files).map(line)}</div>`;
 }
 
 export function Uploader() {
   const [files, setFiles] = useState({});
-  const [isOver, setOver] = useState(false);
-  const take = (chosen) => setFiles({ ...files, surplus: null, ...byRole(chosen) });
-  async function submit(values) {
-    const fields = {
-      ...Object.fromEntries(Object.keys({ ...READING, ...OTHERS }).map((name) => [name, values.get(name)])),
-      ...files,
-    };
-    if (!fields.uri) checkRoles(files);
-    const id = await upload("datasets", fields);
-    if (id) uploads.set(id, fields), go(`datasets/${id}`);
+  const [reading, setReading] = useState({});
+  const earlier = useRef(); // what withdraws the upload that is under way
+
+  const { surplus: _, ...wanted } = files;
+  const takeData = (chosen) => setFiles({ ...wanted, ...byRole(chosen) });
+  function takeLabels(chosen) {
+    const { file, ...others } = byRole(chosen);
+    setFiles(file && !others.labels ? { ...wanted, ...others, labels: file } : { ...wanted, ...byRole(chosen) });
   }
-  const dragging = {
-    onDragOver: (event) => (event.preventDefault(), setOver(true)),
-    onDragLeave: () => setOver(false),
-    onDrop: (event) => (event.preventDefault(), setOver(false), take([...event.dataTransfer.files])),
-  };
-  const chosen = (role) =>
-    files[role] &&
-    html`<p class="row chosen">${role}: <b>${files[role].name}</b>
-    <button type="button" aria-label="Remove ${files[role].name}" onClick=${() => setFiles({ ...files, [role]: null })}>Remove</button></p>`;
-  return html`<${Form} submit=${submit} about=${files} blame="file">
-    <div class="drop ${isOver ? "over" : ""}" ...${dragging}>
-      <${FileField} label="Drop a file here, or choose one" name="file" multiple take=${take}
+
+  async function submit() {
+    if (!reading.uri) checkRoles(files);
+    else if (files.file) throw new Error("uri: give an address or a file, but not both.");
+    earlier.current?.abort();
+    earlier.current = new AbortController();
+    const fields = { ...uploadFields(reading), ...files };
+    const id = await upload("datasets", fields, earlier.current.signal);
+    if (!id) return;
+    uploads.set(id, fields);
+    go(`datasets/${id}`);
+  }
+
+  return html`<${Form} submit=${submit} about=${files} blame=${reading.uri ? "uri" : "file"}>
+    <div class="pair">
+      <${Drop} label="Drop a file here, or choose one" name="file" take=${takeData}
         hint="CSV, Excel, JSON, Parquet, ARFF, LIBSVM, IDX, NumPy, PLINK or a zip of pictures" />
-      <${FileField} label="Its labels, if they are in a second file" name="labels" take=${([labels]) => setFiles({ ...files, labels })} />
+      <${Drop} label="Its labels, if they are in a second file" name="labels" take=${takeLabels}
+        hint="For PLINK, the .fam and the .bim" />
     </div>
-    ${["file", "labels", "variants"].map(chosen)}
-    <${Fold} title="How to read it">
-      <div class="fields">${Object.entries({ ...READING, ...OTHERS }).map(([name, field]) => html`<${Field} name=${name} ...${field} />`)}</div>
-    <//>
+    <${Chosen} files=${files} change=${setFiles} />
+    <${Fold} title="How to read it"><${ReadingFields} fields=${FIELDS} reading=${reading} change=${setReading} /><//>
     <button class="main">Upload</button>
   <//>`;
 }

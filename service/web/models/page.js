@@ -6,11 +6,11 @@ import { Action, Delete } from "../core/forms.js";
 import { Loaded, Title } from "../core/parts.js";
 import { go, html } from "../core/view.js";
 import { Evidence } from "../evidence/tab.js";
+import { NewData } from "../scoring/new_data.js";
+import { Trial } from "../scoring/trial.js";
 import { familyOf, trainAgain } from "../training/spec.js";
 import { Deployment } from "./deployment.js";
-import { NewData } from "./new_data.js";
 import { Summary } from "./summary.js";
-import { Trial } from "./trial.js";
 
 const TABS = {
   summary: ["How good it is", Summary],
@@ -36,7 +36,7 @@ export function ModelPage({ id, tab }) {
     html`<a href="#/models/${id}/${name}" aria-current=${name === shown ? "page" : null}>${text}</a>`;
   return html`<${Loaded} state=${useLoad(() => load(id), [id])}>${(loaded) => {
     const { model, dataset, job, again } = loaded;
-    const discard = async () => (await remove(`models/${model.id}`), go("models"));
+    const discard = () => remove(`models/${model.id}`).then(() => go("models"));
     const report = `models/${model.id}/report`;
     const about = html`Model ${shortId(model.id)} · ${recipe(model)}${job && html` · <a href="#/jobs/${job.id}">Its job</a>`}${
       dataset && html` · <a href="#/datasets/${dataset.id}">Its dataset</a>`

@@ -76,6 +76,8 @@ def test_figures_are_scikit_learns(api, model, has_unknown):
     for name, value in wanted.items():
         assert figures[name] == pytest.approx(value), name
     assert codes(figures) == ["unknown_tags"] * has_unknown and figures["seen_rows"] == 0
+    unknown = api.post(f"/models/{model['id']}/unknown_labels", json={"dataset_id": dataset["id"]}).json()
+    assert unknown["items"] == [{"label": "new", "likely": None}] * has_unknown
     assert not codes(api.evaluate(model, dataset, label_map={"new": "late"}))
     assert f"{figures['micro_f1']:.4f}" in "".join(summary.beside_baseline(figures, TAGS, ""))
 

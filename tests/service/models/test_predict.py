@@ -125,6 +125,25 @@ def test_a_matrix_model_takes_sparse_instances(api):
     assert sparse["predictions"] == [1]
 
 
+@pytest.mark.parametrize(
+    ("labels", "unknown"),
+    [
+        (["gone", "stays", ""], {}),
+        (["GONE", "stays", "Stays"], {}),
+        (["GONE", "stays", "kept", ""], {"GONE": "gone", "kept": None}),
+        (["1", "2"], {1: None, 2: None}),
+    ],
+)
+def test_the_labels_that_need_a_map_are_listed(api, labels, unknown):
+    training = api.upload(("a.csv", b"x,y\n1,gone\n2,gone\n3,stays\n4,stays\n"))
+    model = api.train({"dataset_id": training["id"], "target": "y", "C": 1})
+    rows = "".join(f"{at},{label}\n" for at, label in enumerate(labels))
+    body = {"dataset_id": api.upload(("b.csv", f"x,y\n{rows}".encode()))["id"]}
+    listed = api.post(f"/models/{model['id']}/unknown_labels", json=body).json()["items"]
+    assert {each["label"]: each["likely"] for each in listed} == unknown
+    assert api.post(f"/models/{model['id']}/evaluate", json=body).status_code == (422 if unknown else 200)
+
+
 def test_labels_spelt_another_way_are_refused_until_mapped(api, test_data):
     training = api.upload(test_data / "adult/adult.data.gz")
     held_out = api.upload(test_data / "adult/adult.test.gz", skip_rows="1", like=training["id"])

@@ -1,13 +1,7 @@
 // From what a user types or pastes to an instance. Cells stay text, so that the server reads them as it read the training file.
 
 import { numeric } from "../core/format.js";
-
-function cellsOf(line, delimiter) {
-  const unquoted = ([, quoted, plain]) => (quoted?.replaceAll('""', '"') ?? plain).trim();
-  if (delimiter === " ") return [...line.matchAll(/"((?:[^"]|"")*)"|(\S+)/g)].map(unquoted);
-  const cell = new RegExp(`(?:^|[${delimiter}])(?: *"((?:[^"]|"")*)" *(?=[${delimiter}]|$)|([^${delimiter}]*))`, "g");
-  return [...` ${line}`.matchAll(cell)].map(unquoted); // after an empty first match, the search would skip a separator
-}
+import { cellsOf } from "../datasets/cells.js";
 
 // A row may have all the training file's columns, all but the target, or only the model's inputs. Gives each column's text.
 export function pastedRow(text, model, dataset) {

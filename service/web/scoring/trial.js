@@ -44,7 +44,10 @@ function TableRow({ model, dataset, sample, predict }) {
       setPasted({ text, message });
     }
   }
-  const edit = (next) => (setValues(next), setPasted({ text: "" }));
+  function edit(next) {
+    setValues(next);
+    setPasted({ text: "" });
+  }
   const spelt = (value) =>
     typeof value === "number"
       ? String(value).replace(".", decimal)

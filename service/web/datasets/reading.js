@@ -1,0 +1,38 @@
+// Saying how a file is to be read, where the server's guess will not do.
+
+import { Field } from "../core/forms.js";
+import { html } from "../core/view.js";
+import { cellsOf } from "./cells.js";
+
+const auto = (choices) => [["", "auto"], ...Object.entries(choices)];
+
+export const READING = {
+  header: { label: "First row", choices: auto({ true: "holds the names", false: "holds data" }) },
+  delimiter: {
+    label: "Separator",
+    choices: auto({ ",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space" }),
+  },
+  decimal: { label: "Decimal mark", choices: auto({ ".": "point", ",": "comma" }) },
+  date_order: { label: "Dates", choices: auto({ dmy: "day first", mdy: "month first" }) },
+  skip_rows: { label: "Lines to skip", inputmode: "numeric" },
+  encoding: { label: "Encoding", placeholder: "utf-8", offers: ["cp1252", "utf-16"] },
+  sheet: { label: "Sheet", placeholder: "the first" },
+  missing_values: { label: "Missing values", hint: "The whole list, such as `NA, unknown, -999`." },
+  column_names: { label: "Names of the columns", hint: "All of them, such as `age, town, churn`." },
+};
+
+// `reading` has what the user typed, by field.
+export function ReadingFields({ fields = READING, reading, change }) {
+  const control = ([name, field]) => html`<${Field} name=${name} ...${field} value=${reading[name] ?? ""}
+    onInput=${({ target }) => change({ ...reading, [name]: target.value })} />`;
+  return html`<div class="fields">${Object.entries(fields).map(control)}</div>`;
+}
+
+// As an upload's fields. Lists are cut here, so that an entry in quotes may hold a comma.
+export function uploadFields(reading) {
+  const fields = { ...reading };
+  for (const name of ["missing_values", "column_names"]) {
+    fields[name] = reading[name]?.trim() && JSON.stringify(cellsOf(reading[name], ","));
+  }
+  return fields;
+}
