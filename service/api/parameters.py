@@ -55,7 +55,7 @@ Search = Annotated[
     Query(
         max_length=500,
         description="Words that must each be in the id, the name, the dataset's name, or the spec's target, "
-        "model, loss, penalty, solver or metadata, which reads as name=value.",
+        "model, loss, penalty, solver or metadata, which reads as name=value. An alias also has its model's.",
     ),
 ]
 Ids = Annotated[list[str] | None, Query(alias="id", max_length=100, description="Only those with these ids.")]

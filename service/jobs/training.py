@@ -18,7 +18,7 @@ from riskmin.service.store.ledger import Draft
 from riskmin.service.training.job import TrainingJob, run_job, work_for
 from riskmin.solvers.compute import threads
 from riskmin.solvers.core.errors import Cancelled, Infeasible, OutOfTime, Unsupported
-from riskmin.solvers.core.run import Run
+from riskmin.solvers.core.run import Progress, Run
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +32,11 @@ def run(backend: Backend, claim: Claim, lease: Lease) -> Draft:
 def train(backend: Backend, claim: Claim, lease: Lease, **about: Any) -> tuple[TrainedModel, Draft]:
     """`about` is added to the model's description. That keeps the spec as asked, to outlive the job."""
     dispatch, checkpoint = helping.as_owner(backend, claim), saving.checkpoint_of(backend, claim)
-    own = Run(
-        lambda event: lease.report(vars(event)), lease.lost, dispatch, backend.limits.job_bytes, checkpoint
-    )
+
+    def report(event: Progress) -> None:
+        lease.report(vars(event) | {"start": claim.number})
+
+    own = Run(report, lease.lost, dispatch, backend.limits.job_bytes, checkpoint)
     with reported_to(own.report_encoding):
         trained, description, metrics = run_job(_job(backend, claim), own, backend.cluster)
     warnings = description["warnings"] + about.get("warnings", [])

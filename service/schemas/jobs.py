@@ -16,9 +16,10 @@ class Progress(BaseModel):
     """The best model so far."""
 
     seq: int
+    start: int = Field(1, description="It rises, and `seconds` begin at 0, each time the job starts again.")
     stage: str = Field(
         description="`fit` for the final fit; else `path`, `validation`, `search`, `support`, "
-        "`tried`, `prepare`, `encode` or `compile`."
+        "`tried`, `dropped`, `prepare`, `encode` or `compile`."
     )
     iteration: int
     epochs: float
@@ -33,7 +34,9 @@ class Progress(BaseModel):
     done: int | None = Field(
         None, description="How many of their fits are done; or of the rows, in `encode`."
     )
-    total: int | None = None
+    total: int | None = Field(None, description="The most there can be. It falls as candidates are dropped.")
+    candidates: int | None = Field(None, description="How many in all. Each ends as `tried` or `dropped`.")
+    reason: str | None = Field(None, description="In those stages: why the candidate has no figures.")
     fold: int | None = Field(None, description="From 1, if the figures are of one of the `folds`.")
     folds: int | None = None
     at_lambda: float | None = Field(None, description="While lambda is chosen: the one that is being tried.")
@@ -47,6 +50,7 @@ class Job(BaseModel):
     dataset_name: str | None = None
     progress: Progress | None
     model_id: str | None
+    converged: bool | None = Field(None, description="Its model's, which stays when that is deleted.")
     error: Notice | None
     attempts: int
     created_at: datetime

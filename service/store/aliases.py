@@ -9,8 +9,8 @@ from sqlalchemy.exc import IntegrityError
 
 from riskmin.service.errors import Conflict, InvalidInput
 from riskmin.service.store.database import Now
-from riskmin.service.store.records import Page, Records
-from riskmin.service.store.tables import alias_moves, aliases
+from riskmin.service.store.records import Page, Records, words_of
+from riskmin.service.store.tables import alias_moves, aliases, models
 
 NAME = re.compile(r"(?!model_|example$)[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 
@@ -114,6 +114,11 @@ class Aliases(Records):
 
     def _name(self, row: Row[Any]) -> str | None:
         return row.id
+
+    def _words(self, row: Row[Any]) -> list[str | None]:
+        if not (model := self._first(select(models).where(models.c.id == row.model_id))):
+            return []
+        return [model.id, model.description.get("name"), *words_of(model._asdict() | model.description)]
 
 
 def _lock(connection: Connection, name: str) -> None:

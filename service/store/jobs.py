@@ -148,7 +148,13 @@ class Jobs(Records):
     def succeed(self, claim: Claim, result: Draft, events: Sequence[Figures] = ()) -> bool:
         with self._engine.begin() as connection:
             if held := _append(connection, claim, events):
-                _finish(connection, claim.held, status="succeeded", result_id=result.id)
+                _finish(
+                    connection,
+                    claim.held,
+                    status="succeeded",
+                    result_id=result.id,
+                    converged=result.converged,
+                )
                 result.commit(connection)
         return held
 

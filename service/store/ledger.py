@@ -39,6 +39,7 @@ class Draft(NamedTuple):
     blob_key: str
     row: Insert
     then: Callable[[Connection], None] | None = None  # what must happen with the row, or not at all
+    converged: bool | None = None  # of a model, for its job to keep
 
     def commit(self, connection: Connection) -> None:
         adopt(connection, self.blob_key)

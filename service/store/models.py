@@ -37,7 +37,8 @@ class Models(FiledRecords):
             description = {"dataset_origin": described and described.get("origin")} | description
         row = insert(self.table).values(dataset_id=dataset_id, description=description, metrics=metrics)
         # `job_id` must be unique. An imported model shows the one in its description.
-        return Draft(id, key, row.values(job_id=job_id or id, dataset_name=dataset_name))
+        row = row.values(job_id=job_id or id, dataset_name=dataset_name)
+        return Draft(id, key, row, converged=description.get("converged"))
 
     def add_imported(self, model: TrainedModel, about: dict[str, Any]) -> str:
         """`about` is the API's Model, as it was on the server that trained it. Return the new id."""

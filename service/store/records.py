@@ -20,7 +20,7 @@ from riskmin.service.store.ledger import Draft, Ledger, abandon
 
 _ID = re.compile(r"[a-z0-9_]{1,40}")
 _NAMES_AT_ONCE = 200
-_SEARCHED_FIELDS = ("target", "model", "loss", "penalty", "solver")  # of a spec
+_SEARCHED_FIELDS = ("model", "loss", "penalty", "solver")  # of a spec
 
 
 def new_id(noun: str) -> str:
@@ -77,11 +77,11 @@ class Records(Repository):
 
     def _searched(self, row: Row[Any]) -> str:
         """The text in which a search looks."""
-        record = self._record(row)
-        spec = record.get("spec", {})
-        texts = [row.id, self._name(row), record.get("dataset_name"), *map(spec.get, _SEARCHED_FIELDS)]
-        texts += map("=".join, (spec.get("metadata") or {}).items())
-        return _folded(" ".join(filter(None, texts)))
+        return _folded(" ".join(filter(None, [row.id, self._name(row), *self._words(row)])))
+
+    def _words(self, row: Row[Any]) -> list[str | None]:
+        """What else finds it, beside its id and its name."""
+        return words_of(self._record(row))
 
     def _newest_first(
         self, query: Select[Any], table: Table, at_once: int, below: int | None
@@ -115,6 +115,15 @@ class Records(Repository):
 
     def _name(self, row: Row[Any]) -> str | None:
         return row.description["name"]
+
+
+def words_of(record: dict[str, Any]) -> list[str | None]:
+    """Of a job or a model. The first are the title that the dashboard gives to one without a name."""
+    if not (spec := record.get("spec")):
+        return []
+    title = f"{spec.get('target') or 'labels'} of {record.get('dataset_name') or 'a dataset'}"
+    metadata = map("=".join, (spec.get("metadata") or {}).items())
+    return [title, *map(spec.get, _SEARCHED_FIELDS), *metadata]
 
 
 def _folded(name: str) -> str:

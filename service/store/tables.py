@@ -68,6 +68,7 @@ jobs = _listed(
     Column("started_at", Double),
     Column("finished_at", Double),
     Column("retraining", JSON),  # see jobs/retraining_plan.py
+    Column("converged", Boolean),  # a copy, as the model may be deleted
 )
 
 # See job_times.py.

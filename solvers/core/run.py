@@ -10,7 +10,9 @@ from riskmin.solvers.core.checkpoint import Checkpoint
 from riskmin.solvers.core.errors import Cancelled, OutOfTime
 from riskmin.solvers.matrix.arrays import Arrays
 
-Phase = Literal["compile", "prepare", "encode", "path", "validation", "search", "support", "tried", "fit"]
+Phase = Literal[
+    "compile", "prepare", "encode", "path", "validation", "search", "support", "tried", "dropped", "fit"
+]
 
 _TRIAL_SHARE = 0.5  # of the time left; the rest is kept for the final fit
 _FREE_REPORTS = 30  # short fits report every step
@@ -37,6 +39,8 @@ class Progress:
     candidate: str | None = None
     done: int | None = None
     total: int | None = None
+    candidates: int | None = None  # each of which ends as "tried" or "dropped"
+    reason: str | None = None  # why such a one has no figures
     fold: int | None = None  # from 1, if the figures are of a fold's fit
     folds: int | None = None
     at_lambda: float | None = None  # on a path of lambdas

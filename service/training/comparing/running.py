@@ -20,12 +20,16 @@ from riskmin.solvers.families.registry import FAMILIES
 # Of the time, for the trials. A winner is then fitted again, and a blend need only be weighed and stored.
 _BEFORE_A_WINNER, _BEFORE_A_BLEND = 0.7, 0.93
 _NEAR, _LEAST_WEIGHT = 1.04, 0.05  # a family does well if it is so near the best, or has so much of the blend
+_TOO_COSTLY, _OUTDONE = "It would take too long.", "The first of its family did poorly."
 
 
 def run_comparison(comparison: Comparison, run: Run) -> DescribedModel:
     with threads.checked_by(run.pulse):
         comparison = comparison.screened()
     trials, first = Trials(comparison, run), comparison.candidates[0]
+    trials.report_dropped(comparison.too_costly, _TOO_COSTLY)
+    for name, _, reason in comparison.refused:
+        trials.report_dropped([name], reason)
     hurried = within_time(first.plan, first.plan.size())
     if hurried.rows is not None or not comparison.base.validation:
         return _unjudged(trials, hurried)
@@ -62,9 +66,12 @@ def _second_round(trials: Trials) -> list[Candidate]:
         if each.work < room:
             room -= each.work
             chosen.append(each)
+    too_costly = [each.name for each in worthy if each not in chosen]
     trials.outdone += [each.name for each in later if each not in worthy]
-    trials.too_costly += [each.name for each in worthy if each not in chosen]
+    trials.too_costly += too_costly
     trials.total -= trials.fits_each * (len(later) - len(chosen))
+    trials.report_dropped(trials.outdone, _OUTDONE)
+    trials.report_dropped(too_costly, _TOO_COSTLY)
     return chosen
 
 
@@ -120,5 +127,7 @@ def _unjudged(trials: Trials, plan: Plan) -> DescribedModel:
     own = Trial(first, model.description["spec"], run.seconds, True, stopped)
     tried = {trial.candidate: trial for trial in trials.finished}
     rest = [tried.get(each) or Trial(each, asked_spec(each.plan), 0.0, True, stopped) for each in others]
+    if not tried:
+        trials.report_dropped([each.name for each in comparison.candidates], stopped)
     trials.finish(first.name)
     return leaderboard.attached(model, comparison, [own, *rest], {own: 1.0})

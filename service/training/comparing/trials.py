@@ -72,6 +72,7 @@ class Trials:
         self.fits_each = len(comparison.base.held) + comparison.blends or 1
         self.done = 0
         self.total = self.fits_each * len(comparison.candidates) + (not comparison.blends)
+        self._count = len(comparison.candidates) + len(comparison.too_costly) + len(comparison.refused)
 
     def attempt(self, candidates: Sequence[Candidate], run: Run) -> None:
         # A blend needs its members' models, which a checkpoint does not hold.
@@ -84,7 +85,8 @@ class Trials:
             if not trial.cut_short:
                 run.within(candidate.key).checkpoint.keep_result(result)
             figures = trial.figures.get("log_loss"), trial.figures.get("error_rate")
-            self.labelled(run, candidate.name).on_progress(Progress("tried", 0, 0.0, run.seconds, *figures))
+            event = Progress("tried", 0, 0.0, run.seconds, *figures, reason=trial.stopped)
+            self.labelled(run, candidate.name).on_progress(event)
 
         if candidates:
             run.map(self.work([each.key for each in candidates], run)._replace(on_result=hear))
@@ -102,6 +104,11 @@ class Trials:
 
         return Work.once(WorkKey("candidates", list(keys)), len(chosen), try_one)
 
+    def report_dropped(self, names: Sequence[str], reason: str) -> None:
+        for name in names:
+            event = Progress("dropped", 0, 0.0, self.run.seconds, reason=reason)
+            self.labelled(self.run, name).on_progress(event)
+
     def finish(self, name: str) -> None:
         """Report the model's figures once more, with all fits done."""
         self.done = self.total
@@ -112,7 +119,8 @@ class Trials:
         """A run whose progress says where the comparison stands."""
 
         def label(progress: Progress) -> None:
-            run.on_progress(replace(progress, candidate=name, done=self.done, total=self.total))
+            progress = replace(progress, candidate=name, candidates=self._count)
+            run.on_progress(replace(progress, done=self.done, total=self.total))
 
         return replace(run, on_progress=label).without_helpers()
 

@@ -58,7 +58,7 @@ function Comparison({ jobs }) {
     ${rankings.length > 1 && html`<p class="warning">These jobs were not all judged on the same rows. Compare figures only within a table.</p>`}
     ${rankings.map((own) => html`<${Ranking} jobs=${own} />`)}
     ${rows.length > 0 && html`<${Card} title="Without held-out figures"><${Table} label="Other jobs" header=${["Job", "Status"]} rows=${rows} /><//>`}
-    ${alike.map((own) => html`<${Plots} jobs=${own} note="These jobs minimise the same objective." />`)}
+    ${alike.map((own) => html`<${Plots} jobs=${own} names=${own.map(({ id }) => id.slice(-6))} note="These jobs minimise the same objective." />`)}
     ${!alike.length && html`<p class="faint">No two of these jobs minimise the same objective, so their curves are not drawn together.</p>`}`;
 }
 

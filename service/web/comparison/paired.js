@@ -1,10 +1,14 @@
 // The API's Comparison: models judged on the same rows, each against the first.
 
 import { count, number, percent } from "../core/format.js";
-import { Badge, Table, Warnings } from "../core/parts.js";
+import { Intervals } from "../core/intervals.js";
+import { Badge, Warnings } from "../core/parts.js";
 import { html } from "../core/view.js";
 
 export const METRICS = { log_loss: "log loss", error_rate: "error rate", auc: "AUC", cost: "mean cost" };
+export const headingOf = (metric) => METRICS[metric][0].toUpperCase() + METRICS[metric].slice(1);
+export const figure = (metric, value) => (metric === "error_rate" ? percent(value) : number(value, 4));
+
 const VERDICTS = { better: ["good", "better"], worse: ["bad", "worse"], undecided: ["", "too close to call"] };
 
 // The server's messages speak of ids and of the request's fields.
@@ -28,13 +32,18 @@ function signed(value, metric) {
   return value < 0 ? `−${size}` : `+${size}`;
 }
 
+export function Difference({ difference: { metric, value, interval } }) {
+  const range = interval.map((end) => signed(end, metric)).join(" to ");
+  return html`<b>${signed(value, metric)}${metric === "error_rate" && " points"}</b> (${range})`;
+}
+
 function conclusion([, ...others], [first, ...names]) {
   const having = (verdict) => names.filter((_, at) => others[at].verdict === verdict).map((name) => `“${name}”`);
   const [better, worse] = [having("better"), having("worse")];
   const list = (some) => `${new Intl.ListFormat("en").format(some)} ${some.length > 1 ? "are" : "is"}`;
   if (better.length) return `${list(better)} better than “${first}”, beyond chance.`;
   if (worse.length) return `${list(worse)} worse than “${first}”, beyond chance.`;
-  return `These rows cannot tell ${names.length > 1 ? "any other model" : `“${names[0]}”`} from “${first}”.`;
+  return `On these rows, no difference from “${first}” is beyond chance.`;
 }
 
 function RowsUsed({ comparison: { rows, seen_rows: seen, unlabelled_rows: unlabelled }, source }) {
@@ -51,27 +60,24 @@ function RowsUsed({ comparison: { rows, seen_rows: seen, unlabelled_rows: unlabe
 export function PairedResult({ comparison, names, source }) {
   const { models, warnings } = comparison;
   const { metric } = models[0].difference;
-  const unit = metric === "error_rate" ? " points" : "";
-  const own = [...new Set([metric, "error_rate", "log_loss", "auc"])].filter((name) =>
-    models.some(({ evaluation }) => evaluation?.[name] != null),
-  );
-  function cells({ model_id: id, evaluation, difference: { value, interval }, verdict }, at) {
-    const link = html`<a href="#/models/${id}">${names[at]}</a>`;
-    const figure = (name) => (name === "error_rate" ? percent(evaluation?.[name]) : number(evaluation?.[name], 4));
-    if (at === 0) return [link, "the reference", "–", ...own.map(figure)];
+  const figures = [...new Set([metric, "error_rate"])];
+  function row({ model_id: id, evaluation, difference, verdict }, at) {
+    const name = html`<a href="#/models/${id}">${names[at]}</a>`;
+    const own = figures.map((each) => figure(each, evaluation?.[each]));
+    if (at === 0) return { name, estimate: 0, text: "–", cells: ["the reference", ...own] };
     const [tone, word] = VERDICTS[verdict];
-    const range = interval.map((end) => signed(end, metric)).join(" to ");
-    const difference = html`${signed(value, metric)}${unit}<small>${range}</small>`;
-    return [link, html`<${Badge} tone=${tone}>${word}<//>`, difference, ...own.map(figure)];
+    const cells = [html`<${Badge} tone=${tone}>${word}<//>`, ...own];
+    const text = html`<${Difference} difference=${difference} />`;
+    return { name, estimate: difference.value, interval: difference.interval, text, cells };
   }
-  const header = ["Model", "Verdict", `Difference in ${METRICS[metric]}`];
-  header.push(...own.map((name) => METRICS[name][0].toUpperCase() + METRICS[name].slice(1)));
+  const header = ["Model", `Difference in ${METRICS[metric]}`, "Verdict", ...figures.map(headingOf)];
   const byId = new Map(models.map(({ model_id: id }, at) => [id, names[at]]));
   return html`
     <p><b>${conclusion(models, names)}</b></p>
     <${RowsUsed} comparison=${comparison} source=${source} />
     <${Warnings} list=${warnings.map((each) => ({ ...each, message: inPlainWords(each.message, byId) }))} />
-    <${Table} stacked label="Differences on the same rows" header=${header} rows=${models.map(cells)} />
-    <p class="faint">${metric === "auc" ? "Above" : "Below"} zero is better. Under each difference is its 95%
-      interval${models.length > 2 && ", widened so that all of them hold at once"}.</p>`;
+    <${Intervals} label="Differences on the same rows" header=${header} rows=${models.map(row)} reference=${0}
+      caption="${metric === "auc" ? "Right" : "Left"} of the dashed line is better"
+      percent=${metric === "error_rate"} />
+    <p class="faint">The intervals are at 95%${models.length > 2 && ", for all the models at once"}.</p>`;
 }

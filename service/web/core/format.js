@@ -3,6 +3,8 @@
 export function number(value, digits = 3) {
   if (value == null) return "–";
   const size = Math.abs(value);
+  // An AUC of 0.99996 is not a perfect 1.
+  if (size < 1 - 1e-9 && Number(size.toPrecision(digits)) === 1) return number(value, digits + 1);
   if (size === 0 || (size >= 1e-3 && size < 1e6)) return String(Number(value.toPrecision(digits)));
   return value.toExponential(digits - 1).replace(/\.?0*e/, "e");
 }
@@ -24,9 +26,9 @@ export const shortId = (id) => id.slice(-6);
 // What is no number stays text, for the server to name in its refusal. A number field would drop a comma unseen.
 export const numeric = (text) => (text.trim() && Number.isFinite(Number(text)) ? Number(text) : text);
 
-// Of a job or a model.
+// Of a job or a model. The server's search knows this form too.
 export const title = ({ name, spec, dataset_name: dataset }) =>
-  name ?? spec.name ?? `${spec.target ?? "labels"} of ${dataset ?? "a dataset"}`;
+  (name ?? spec.name)?.trim() || `${spec.target || "labels"} of ${dataset || "a dataset"}`;
 
 export function recipe({ spec }) {
   const options = Object.entries(spec[spec.model] ?? {}).filter(
@@ -37,10 +39,13 @@ export function recipe({ spec }) {
     ...[spec.model, spec.loss, spec.penalty, spec.solver !== "auto" && spec.solver],
     typeof spec.lambda === "number" && `λ ${number(spec.lambda)}`,
     spec.C && `C ${number(spec.C)}`,
-    ...options.slice(0, 2).map(([name, value]) => `${name} ${brief(value)}`),
-    spec.search && `search of ${Object.keys(spec.search).join(" and ")}`,
+    ...options.slice(0, 2).map(([name, value]) => `${name.replaceAll("_", " ")} ${brief(value)}`),
+    spec.search && `search of ${Object.keys(spec.search).join(" and ").replace(/[._]/g, " ")}`,
     spec.ignore?.length && `${spec.ignore.length} left out`,
     spec.threshold != null && "threshold",
+    spec.costs && "costs",
+    spec.class_weight && "class weights",
+    spec.guarantee && "guarantee",
     spec.calibrate && "calibrated",
     spec.seed && `seed ${spec.seed}`,
   ];

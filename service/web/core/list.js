@@ -43,6 +43,16 @@ function CompareTicked({ path }) {
   <//></div>`;
 }
 
+// `cursors` are those that led to this page, and `turn` gets those of another.
+export function Pager({ cursors, next, turn }) {
+  if (!next && !cursors.length) return null;
+  const button = (name, can, to) =>
+    html`<button type="button" aria-disabled=${!can} onClick=${() => can && turn(to)}>${name}</button>`;
+  return html`<div class="row">
+    ${button("Newer", cursors.length > 0, cursors.slice(0, -1))}${button("Older", Boolean(next), [...cursors, next])}
+  </div>`;
+}
+
 // `filters` gives each filter's label and choices. `complete` may add to a page's items.
 // With `comparable`, jobs or models can be ticked and compared.
 export function List({ path, header, cells, empty, fixed, filters = {}, complete = (items) => items, comparable }) {
@@ -57,8 +67,6 @@ export function List({ path, header, cells, empty, fixed, filters = {}, complete
     value: chosen[name] ?? "",
     onInput: ({ target }) => set({ ...chosen, [name]: target.value, cursors: [] }),
   });
-  const turn = (name, can, to) =>
-    html`<button aria-disabled=${!can} onClick=${() => can && set({ ...chosen, cursors: to })}>${name}</button>`;
   function row(item) {
     const [first, ...rest] = cells(item);
     return [comparable ? html`<${Tick} path=${path} item=${item}>${first}<//>` : first, ...rest];
@@ -67,12 +75,9 @@ export function List({ path, header, cells, empty, fixed, filters = {}, complete
     const isNarrowed = cursors.length > 0 || Object.values(chosen).some(Boolean);
     const keys = items.map(({ id, name }) => id ?? name);
     const table = html`<${Table} stacked label=${path} header=${header} rows=${items.map(row)} keys=${keys} />`;
-    const turns = html`<div class="row">
-      ${turn("Newer", cursors.length > 0, cursors.slice(0, -1))}${turn("Older", Boolean(next), [...cursors, next])}
-    </div>`;
     return html`
       ${items.length ? table : html`<p class="faint">${isNarrowed ? "Nothing matches." : empty}</p>`}
-      ${(next || cursors.length > 0) && turns}`;
+      <${Pager} cursors=${cursors} next=${next} turn=${(to) => set({ ...chosen, cursors: to })} />`;
   }
   return html`
     <div class="row">

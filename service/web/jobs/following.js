@@ -4,26 +4,31 @@ import { allItems, contact, poll, useLoad, withModels } from "../core/api.js";
 import { Badge } from "../core/parts.js";
 import { html, useStore } from "../core/view.js";
 
+export const PAUSE = 400; // milliseconds
+const TONES = { succeeded: "good", failed: "bad", running: "busy" };
+
 export const isUnfinished = ({ status }) => status === "queued" || status === "running";
 
-async function caughtUp(id, last) {
-  if (last && !isUnfinished(last)) return last;
-  const [job, events] = [await poll(`jobs/${id}`), last?.events ?? []];
+// Adds the `events` since the job last started, and whether it `wasRestarted`. `last` is what this gave before.
+export async function withEvents(job, last) {
+  let events = last?.events ?? [];
   const seen = events.at(-1)?.seq ?? 0;
-  return {
-    ...job,
-    events: job.progress?.seq > seen ? [...events, ...(await allItems(`jobs/${job.id}/progress`, seen))] : events,
-  };
+  if (job.progress?.seq > seen) events = [...events, ...(await allItems(`jobs/${job.id}/progress`, seen))];
+  const start = events.at(-1)?.start;
+  return { ...job, events: events.filter((event) => event.start === start), wasRestarted: start > 1 };
 }
 
-// The jobs, each with its `events` so far.
+// The jobs, each with its `events` so far and its `model`.
 export function useJobs(ids) {
-  const load = async (last) => withModels(await Promise.all(ids.map((id, at) => caughtUp(id, last?.[at]))));
-  return useLoad(load, [ids.join()], (jobs) => jobs.some(isUnfinished) && 400);
+  async function load(last) {
+    const jobs = ids.map(async (id, at) => withEvents(await poll(`jobs/${id}`), last?.[at]));
+    return withModels(await Promise.all(jobs));
+  }
+  return useLoad(load, [ids.join()], (jobs) => jobs.some(isUnfinished) && PAUSE);
 }
 
 export function Status({ job }) {
   if (!useStore(contact) && isUnfinished(job)) return html`<${Badge} tone="caution">out of touch<//>`;
-  if (job.model?.converged === false) return html`<${Badge} tone="caution">stopped short<//>`;
-  return html`<${Badge} tone=${{ succeeded: "good", failed: "bad", running: "busy" }[job.status]}>${job.status}<//>`;
+  if (job.converged === false) return html`<${Badge} tone="caution">stopped short<//>`;
+  return html`<${Badge} tone=${TONES[job.status]}>${job.status}<//>`;
 }

@@ -1,12 +1,15 @@
 // Jobs' progress as curves. Several are drawn together only if they minimise the same objective.
 
 import { Chart, COLOURS, GREY } from "../core/chart.js";
-import { shortId } from "../core/format.js";
-import { Card } from "../core/parts.js";
+import { count, number, percent } from "../core/format.js";
+import { Fold } from "../core/forms.js";
+import { Card, Table } from "../core/parts.js";
 import { html } from "../core/view.js";
 
+const ROWS_AS_TEXT = 10; // of each job
+
 // The events of the model's own fit, or until that begins those of the path that chooses λ, or of the fit in hand.
-function historyOf({ events }) {
+export function historyOf({ events }) {
   const measured = events.filter(({ objective }) => objective != null);
   const stage =
     ["fit", "path"].find((name) => measured.some((event) => event.stage === name)) ?? measured.at(-1)?.stage;
@@ -15,57 +18,81 @@ function historyOf({ events }) {
     at && (event.seconds < own[at - 1].seconds || (stage !== "path" && event.iteration < own[at - 1].iteration));
   const history = own.slice(Math.max(own.findLastIndex(beginsAgain), 0));
   // The last event is given again once the folds are done, and their time is not this fit's.
-  return history.filter(
-    (event, at) =>
-      !at || ["iteration", "objective", "duality_gap"].some((name) => event[name] !== history[at - 1][name]),
-  );
+  const isNew = (event, at) =>
+    !at || ["iteration", "objective", "duality_gap"].some((name) => event[name] !== history[at - 1][name]);
+  return history.filter(isNew).map((event) => ({
+    ...event,
+    seconds: event.seconds - history[0].seconds,
+    bound: event.duality_gap == null ? null : event.objective - event.duality_gap,
+  }));
 }
 
-const line = (history, figure) => history.map((event) => [event.seconds - history[0].seconds, figure(event)]);
-const bound = (event) => (event.duality_gap == null ? null : event.objective - event.duality_gap);
+const points = (history, figure) => history.map((event) => [event.seconds, event[figure]]);
 
-export function Plots({ jobs, note }) {
+// The lines of both charts. `distance` is the figure of the second.
+function linesOfOne(history, { epsilon: target }, distance, isProved) {
+  const line = (label, figure, colour) => ({ label, colour: COLOURS[colour], points: points(history, figure) });
+  const first = [line("objective", "objective", 0)];
+  const second = [line(distance === "error_rate" ? "error rate" : "ε", distance, 0)];
+  if (isProved) {
+    first.push({ ...line("proved lower bound", "bound", 1), dashed: true });
+    second.push(line("duality gap", "duality_gap", 1));
+  }
+  if (history.some(({ risk, objective }) => risk !== objective)) first.push(line("risk", "risk", 2));
+  if (isProved && typeof target === "number") {
+    const ends = [0, history.at(-1).seconds].map((seconds) => [seconds, target]);
+    second.push({ label: "target for ε", colour: GREY, dashed: true, points: ends });
+  }
+  return [first, second];
+}
+
+function linesOfSeveral(histories, names, distance) {
+  const lines = (figure) =>
+    histories.map((history, at) => ({ label: names[at], colour: COLOURS[at], points: points(history, figure) }));
+  return [lines("objective"), lines(distance)];
+}
+
+function AsText({ histories, names, distance }) {
+  const [heading, show] = distance === "error_rate" ? ["Error rate", percent] : ["ε", number];
+  const rows = histories.flatMap((history, job) => {
+    const stride = Math.ceil(history.length / ROWS_AS_TEXT);
+    const some = history.filter((_, at) => (history.length - 1 - at) % stride === 0);
+    return some.map((event) => [
+      `${names ? `${names[job]}: ` : ""}${count(event.iteration)}`,
+      number(event.seconds),
+      number(event.objective, 6),
+      show(event[distance]),
+    ]);
+  });
+  return html`<${Fold} title="The curves as figures">
+    <${Table} label="Points of the curves" header=${["Iteration", "Seconds", "Objective", heading]} rows=${rows} />
+  <//>`;
+}
+
+// Several jobs need their `names`.
+export function Plots({ jobs, names, note }) {
   const histories = jobs.map(historyOf);
-  const [all, isAlone] = [histories.flat(), jobs.length === 1];
+  const all = histories.flat();
   if (!all.length) return null;
   const isPath = all.every(({ stage }) => stage === "path");
-  const isProved = !isPath && all.some(({ duality_gap: gap }) => gap != null);
+  const isProved = !isPath && all.some(({ bound }) => bound != null);
   const hasEpsilon = all.some(({ epsilon_reached: reached }) => reached != null);
-  const lines = (label, figure, colour, dashed) =>
-    histories.map((history, at) => ({
-      ...{ label: isAlone ? label : `${shortId(jobs[at].id)} ${label}`, colour: COLOURS[isAlone ? colour : at] },
-      ...{ dashed, points: line(history, figure) },
-    }));
-  const objectives = [
-    ...lines("objective", (event) => event.objective, 0),
-    ...(isProved ? lines("proved lower bound", bound, 1, true) : []),
-    ...(isAlone && all.some(({ risk, objective }) => risk !== objective)
-      ? lines("risk", (event) => event.risk, 2)
-      : []),
-  ];
-  const second = hasEpsilon
-    ? lines("ε", (event) => event.epsilon_reached, 0)
-    : lines("error rate", (event) => event.error_rate, 0);
-  const [target, end] = [jobs[0].spec.epsilon, Math.max(...second.map(({ points }) => points.at(-1)?.[0] ?? 0))];
-  if (isProved && isAlone) second.push(...lines("duality gap", (event) => event.duality_gap, 1));
-  if (isProved && isAlone && typeof target === "number")
-    second.push({
-      label: "target for ε",
-      colour: GREY,
-      dashed: true,
-      points: [
-        [0, target],
-        [end, target],
-      ],
-    });
-  const titles = isProved
-    ? ["The objective and its proved lower bound", "ε, the gap as a share of the objective"]
-    : [
-        isPath ? "The objective, as λ falls" : "The objective",
-        hasEpsilon ? "ε, the distance that is left" : "The error rate",
-      ];
+  const distance = hasEpsilon ? "epsilon_reached" : "error_rate";
+  const [first, second] = names
+    ? linesOfSeveral(histories, names, distance)
+    : linesOfOne(histories[0], jobs[0].spec, distance, isProved);
+  const hasBound = isProved && !names;
+  let titles = ["The objective", hasEpsilon ? "ε, the distance that is left" : "The error rate"];
+  if (isProved) titles = ["The objective", "ε, the gap as a share of the objective"];
+  if (isPath) titles[0] += ", as λ falls";
+  if (hasBound) titles[0] += " and its proved lower bound";
   return html`<div class="pair">
-    <${Card} title=${titles[0]} note=${note}><${Chart} x="seconds" y="objective" lines=${objectives} shaded=${isAlone && isProved} /><//>
-    <${Card} title=${titles[1]}><${Chart} x="seconds" y=${hasEpsilon ? "ε" : "error rate"} logY=${hasEpsilon} lines=${second} /><//>
+    <${Card} title=${titles[0]} note=${note}>
+      <${Chart} x="seconds" y="objective" lines=${first} shaded=${hasBound} />
+    <//>
+    <${Card} title=${titles[1]}>
+      <${Chart} x="seconds" y=${hasEpsilon ? "ε" : "error rate"} logY=${hasEpsilon} lines=${second} />
+      <${AsText} histories=${histories} names=${names} distance=${distance} />
+    <//>
   </div>`;
 }

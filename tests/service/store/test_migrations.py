@@ -87,6 +87,25 @@ def test_imports_become_jobs_and_jobs_stay_as_they_were(settings):
     backend.engine.dispose()
 
 
+def test_earlier_jobs_learn_whether_their_models_converged(settings):
+    backend, config, old = Backend(settings), Config(), MetaData()
+    job = {"dataset_id": "d", "spec": {}, "status": "succeeded", "attempts": 1, "claims": 1, "last_seq": 0}
+    model = {"dataset_id": "d", "blob_key": "k", "metrics": {}, "created_at": 1}
+    config.set_main_option("script_location", "riskmin.migrations:")
+    with backend.engine.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0008")
+        old.reflect(connection)
+        for id in "abc":
+            connection.execute(insert(old.tables["jobs"]).values(id=id, created_at=1, **job))
+        for id, converged in [("a", True), ("b", False)]:
+            own = {"id": id, "job_id": id, "description": {"name": "\0", "converged": converged}}
+            connection.execute(insert(old.tables["models"]).values(model | own))
+    migrate(backend.engine)
+    assert [backend.jobs.get(id)["converged"] for id in "abc"] == [True, False, None]
+    backend.engine.dispose()
+
+
 def test_earlier_moves_of_an_alias_get_their_reasons(settings):
     backend, config, old = Backend(settings), Config(), MetaData()
     model = {"id": "m", "job_id": "j", "dataset_id": "d", "blob_key": "k", "description": {}, "metrics": {}}

@@ -179,6 +179,20 @@ def test_with_next_to_no_rows_or_time_there_is_still_a_model(embedded_api, rows,
     assert sum(weights) == pytest.approx(1)
 
 
+def test_each_candidate_ends_as_tried_or_dropped_and_has_figures_or_a_reason(embedded_api):
+    """No straight line parts the classes, so the later linear candidate is dropped."""
+    a, b = np.random.default_rng(0).normal(size=(2, 200))
+    spec = {"dataset_id": embedded_api.upload(table(a=a, b=b, y=1 * (a * b > 0)))["id"], "target": "y"}
+    spec |= {"model": "auto", "auto": {"families": ["linear", "kernel"]}} | QUICK
+    for change, reason in [({}, "family did poorly"), ({"max_seconds": 1e-6}, "time")]:
+        events = embedded_api.items(f"/jobs/{embedded_api.train(spec | change)['job_id']}/progress")
+        ends = [event for event in events if event["stage"] in ("tried", "dropped")]
+        assert {event["candidates"] for event in events if event["candidate"]} == {len(ends)}
+        assert len({event["candidate"] for event in ends}) == len(ends)
+        assert all((event["risk"] is None) == bool(event["reason"]) for event in ends)
+        assert any(reason in (event["reason"] or "") for event in ends)
+
+
 def test_it_is_cancelled(embedded_api, spec):
     job = embedded_api.submit(spec | {"validation": {"folds": 100}})
     assert any(event.data.get("candidate") for event in embedded_api.events(job))
