@@ -143,13 +143,17 @@ export function Chart(props) {
   useLayoutEffect(() => {
     const settings = options(() => latest.current);
     const own = new uPlot(settings, [[], ...lines.map(() => [])], element.current);
-    const sizer = new ResizeObserver(([{ contentRect }]) =>
-      own.setSize({ width: contentRect.width || 300, height: HEIGHT }),
-    );
+    let frame;
+    // A new width may wrap the legend, and an observer must not change the size of what it observes.
+    const sizer = new ResizeObserver(([{ contentRect }]) => {
+      cancelAnimationFrame(frame);
+      frame = requestAnimationFrame(() => own.setSize({ width: contentRect.width || 300, height: HEIGHT }));
+    });
     plot.current = own;
     sizer.observe(element.current);
     return () => {
       sizer.disconnect();
+      cancelAnimationFrame(frame);
       own.destroy();
     };
   }, [JSON.stringify([x, y, time, logY, percentY, lines.map(({ label }) => label)])]);
