@@ -1,76 +1,88 @@
-// Putting a model to work: an alias, calls from a program, and downloads.
+// The tab "Deploy": an alias, downloads, and calls from a program.
 
-import { allItems, call, download, key, useLoad } from "../core/api.js";
-import { Action, Check, Field, Form } from "../core/forms.js";
-import { Card, Warnings } from "../core/parts.js";
-import { html, useState } from "../core/view.js";
+import { misreading } from "../aliases/words.js";
+import { allItems, call, download, useLoad } from "../core/api.js";
+import { shortId } from "../core/format.js";
+import { Action, Field, Form } from "../core/forms.js";
+import { Card, Loaded } from "../core/parts.js";
+import { html, useKept, useState } from "../core/view.js";
+import { Snippets } from "./snippets.js";
 
-export const Deployment = ({ model, sample }) => html`
-  <div class="pair"><${Aliasing} model=${model} /><${Downloads} model=${model} /></div>
-  <${Snippets} model=${model} sample=${sample} />`;
-
-function Aliasing({ model }) {
+export function Deployment({ model, sample }) {
   const [moves, setMoves] = useState(0);
-  const { value: aliases = [] } = useLoad(() => allItems("aliases"), [moves]);
-  async function submit(values) {
-    const [name, json] = [
-      values.get("alias").trim(),
-      { model_id: model.id, require_compatible: !values.has("anyway") },
-    ];
-    const { warnings } = await call(`aliases/${encodeURIComponent(name)}`, { method: "PUT", json });
-    setMoves(moves + 1);
-    return html`<${Warnings} list=${warnings} />`;
+  const state = useLoad(() => allItems("aliases"), [moves]);
+  function cards(aliases) {
+    const own = aliases.filter((alias) => alias.model_id === model.id).map(({ name }) => name);
+    return html`
+      <div class="pair">
+        <${Aliasing} model=${model} aliases=${aliases} own=${own} onMoved=${() => setMoves((done) => done + 1)} />
+        <${Downloads} model=${model} />
+      </div>
+      <${Snippets} model=${model} sample=${sample} aliases=${own} />`;
   }
-  const own = aliases.filter((alias) => alias.model_id === model.id);
-  return html`<${Card} title="Aliases" note="Programs can call an alias, such as live, and you can move it to a better model without changing them.">
-    ${own.map(({ name }) => html`<p><a href="#/aliases/${name}">${name}</a> points here.</p>`)}
+  return html`<${Loaded} state=${state}>${cards}<//>`;
+}
+
+const Incompatible = ({ name, message }) => html`<div class="warning" role="alert">
+  <p><b>${name} was not moved, since programs that call it could break.</b></p>
+  <p>${misreading(message)}</p>
+  <button value="anyway">Move ${name} all the same</button>
+</div>`;
+
+const Moved = ({ name, warnings }) => html`<div class="warning">
+  <p><b>Check the programs that call ${name}.</b> You can roll it back on its page.</p>
+  ${warnings.map(({ message }) => html`<p>${misreading(message)}</p>`)}
+</div>`;
+
+function Aliasing({ model, aliases, own, onMoved }) {
+  const [text, setText] = useKept(`alias for ${model.id}`, "");
+  const name = text.trim();
+  async function submit(_, button) {
+    // With other characters the address would name another route, and the refusal would not be about the name.
+    if (!/^\w[\w.-]*$/.test(name)) throw new Error("alias: use only letters, digits, _, - and ., such as live.");
+    const json = { model_id: model.id, require_compatible: button !== "anyway" };
+    try {
+      const { warnings } = await call(`aliases/${name}`, { method: "PUT", json });
+      onMoved();
+      return warnings.length > 0 && html`<${Moved} name=${name} warnings=${warnings} />`;
+    } catch (error) {
+      if (error.code !== "incompatible_model") throw error;
+      return html`<${Incompatible} name=${name} message=${error.message} />`;
+    }
+  }
+  const other = aliases.find((alias) => alias.name === name && alias.model_id !== model.id);
+  const note = "Programs can call an alias, such as live, and you can move it to a better model without changing them.";
+  return html`<${Card} title="Aliases" note=${note}>
+    <div aria-live="polite">
+      ${own.map((each) => html`<p><a href="#/aliases/${each}">${each}</a> points here. Watch it on its page.</p>`)}
+    </div>
     <${Form} submit=${submit} blame="alias">
-      <div class="row"><${Field} label="Alias" name="alias" required offers=${aliases.map(({ name }) => name)} /><button class="main">Point it here</button></div>
-      <${Check} name="anyway" label="Even if it would misread the alias's callers" />
+      <div class="row">
+        <${Field} label="Alias" name="alias" required offers=${aliases.map((alias) => alias.name)}
+          value=${text} onInput=${({ target }) => setText(target.value)} />
+        <button class="main">Point it here</button>
+      </div>
+      ${other && html`<${Elsewhere} alias=${other} model=${model} />`}
     <//>
   <//>`;
 }
+
+const Elsewhere = ({ alias: { name, model_id: id }, model }) => html`<p>
+  <a href="#/aliases/${name}">${name}</a> now points to <a href="#/models/${id}">model ${shortId(id)}</a>.
+  ${" "}Its callers would get this model's answers at once. <a href="#/compare/${id},${model.id}">Compare the two</a>.
+</p>`;
 
 function Downloads({ model: { id, metrics, imported_from: origin } }) {
   const files = [
     ["Bundle", "export", ".riskmin", "for another server, or for Python without one"],
     ["ONNX", "export?format=onnx", ".onnx", "for other languages"],
     ["Weights", "weights", "-weights.npz", "the model's arrays, for numpy"],
-    ...(metrics.duality_gap != null && !origin
-      ? [["Certificate", "certificate", "-certificate.npz", "to check the proof yourself"]]
-      : []),
   ];
-  const line = ([name, route, ending, use]) =>
-    html`<div class="row downloads"><${Action} act=${() => download(`models/${id}/${route}`, id + ending)}>${name}<//><span class="faint">${use}</span></div>`;
+  if (metrics.duality_gap != null && !origin) {
+    files.push(["Certificate", "certificate", "-certificate.npz", "to check the proof yourself"]);
+  }
+  const line = ([name, route, ending, use]) => html`<div class="row downloads">
+    <${Action} act=${() => download(`models/${id}/${route}`, id + ending)}>${name}<//><span class="faint">${use}</span>
+  </div>`;
   return html`<${Card} title="Downloads">${files.map(line)}<//>`;
-}
-
-const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-
-function python(value) {
-  if (value === null || typeof value === "boolean") return { null: "None", true: "True", false: "False" }[value];
-  if (Array.isArray(value)) return `[${value.map(python).join(", ")}]`;
-  return typeof value === "object"
-    ? `{${Object.entries(value)
-        .map((pair) => pair.map(python).join(": "))
-        .join(", ")}}`
-    : JSON.stringify(value);
-}
-
-function Snippets({ model: { id, inputs }, sample }) {
-  const row = Object.fromEntries(inputs.map(({ name }) => [name, sample?.[name] ?? null]));
-  const instance = inputs.length ? row : { indices: sample?.indices ?? [], values: sample?.values ?? [] };
-  const [server, header] = [
-    new URL(".", location.href).href,
-    key.get() ? ' -H "Authorization: Bearer $RISKMIN_API_KEY"' : "",
-  ];
-  const body = quoted(JSON.stringify({ model_id: id, instances: [instance] }));
-  const snippets = {
-    curl: `curl ${quoted(`${server}predict`)}${header} -H 'Content-Type: application/json' \\\n  -d ${body}`,
-    Python: `from riskmin.client import Client\n\nmodel = Client(${python(server)}).model(${python(id)})\nprint(model.predict([${python(instance)}]))`,
-  };
-  const snippet = ([name, text]) => html`
-    <div class="title"><h3>${name}</h3>${navigator.clipboard && html`<${Action} act=${() => navigator.clipboard.writeText(text)}>Copy the ${name}<//>`}</div>
-    <pre tabindex="0" role="group" aria-label=${name}>${text}</pre>`;
-  return html`<${Card} title="Call it from a program" note=${key.get() && "Both read the key from RISKMIN_API_KEY."}>${Object.entries(snippets).map(snippet)}<//>`;
 }

@@ -1,19 +1,31 @@
 // The list of models, and bringing one in.
 
-import { number, percent, when } from "../core/format.js";
+import { percent, when } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
 import { List, Named, useDatasetFilter } from "../core/list.js";
 import { Badge, Card, Title } from "../core/parts.js";
 import { upload } from "../core/transfers.js";
 import { go, html } from "../core/view.js";
+import { range, score } from "./words.js";
 
-const cells = (model) => [
-  html`<${Named} kind="models" item=${model} />${!model.converged && html`<${Badge} tone="caution">stopped short<//>`}`,
-  percent(model.validation?.error_rate),
-  percent(model.validation?.baseline_error_rate),
-  number(model.metrics.duality_gap),
-  when(model.created_at),
-];
+const HEADER = ["Model", "Held-out error", "Error of guessing", "Held-out AUC", "Made"];
+
+const withRange = (show, value, interval) => html`${show(value)}${interval && html`<small>${range(interval, show)}</small>`}`;
+
+function cells(model) {
+  const held = model.validation;
+  const badges = [
+    !model.converged && html`<${Badge} tone="caution">stopped short<//>`,
+    model.imported_from && html`<${Badge}>imported<//>`,
+  ];
+  return [
+    html`<${Named} kind="models" item=${model} />${badges}`,
+    held ? withRange(percent, held.error_rate, held.error_interval) : "not judged",
+    percent(held?.baseline_error_rate),
+    withRange(score, held?.auc, held?.auc_interval),
+    when(model.created_at),
+  ];
+}
 
 async function importBundle(values) {
   const id = await upload("models", { file: values.get("file") });
@@ -21,11 +33,15 @@ async function importBundle(values) {
 }
 
 export const ModelsPage = () => html`
-  <${Title}>Models<//>
+  <${Title} about="Each has the figures of its own held-out rows, with 95% intervals. Tick some to compare them.">
+    Models
+  <//>
   <${Card}>
-    <${List} path="models" fixed=${{ brief: true }} filters=${useDatasetFilter()} cells=${cells}
-      header=${["Model", "Held-out error", "Baseline error", "Duality gap", "Made"]} empty=${html`No model yet. <a href="#/datasets">Train one</a>`} />
+    <${List} path="models" comparable fixed=${{ brief: true }} filters=${useDatasetFilter()} cells=${cells}
+      header=${HEADER} empty=${html`No model yet. <a href="#/datasets">Train one</a>`} />
   <//>
   <${Card} title="Import a model">
-    <${Form} submit=${importBundle} blame="file"><div class="row"><${Field} label="A .riskmin bundle" name="file" type="file" required /><button>Import</button></div><//>
+    <${Form} submit=${importBundle} blame="file">
+      <div class="row"><${Field} label="A .riskmin bundle" name="file" type="file" required /><button>Import</button></div>
+    <//>
   <//>`;

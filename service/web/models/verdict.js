@@ -1,8 +1,11 @@
-// What held-out rows say of a model, in plain words.
+// What labelled rows say of a model, in plain words.
 
 import { count, number, percent } from "../core/format.js";
 import { Card, Figures, Warnings } from "../core/parts.js";
 import { html } from "../core/view.js";
+import { promise } from "./asked_for.js";
+import { leadOf } from "./lead.js";
+import { range, score } from "./words.js";
 
 const STOPS = {
   max_seconds: "Its time ran out",
@@ -12,72 +15,85 @@ const STOPS = {
 
 export const StoppedShort = ({ model }) =>
   !model.converged &&
-  html`<p class="warning"><b>Training stopped short.</b> ${STOPS[model.stop_reason]}, so this is only the best model found by then.</p>`;
+  html`<p class="warning">
+    <b>Training stopped short.</b> ${STOPS[model.stop_reason]}, so this is only the best model found by then.
+  </p>`;
 
-function headline(
-  {
-    error_rate: wrong,
-    error_interval: interval,
-    baseline_error_rate: baseline,
-    micro_f1: f1,
-    baseline_micro_f1: least,
-  },
-  warnings,
-) {
-  const has = (code) => warnings.some((warning) => warning.code === code);
-  if (!interval) return ["caution", "It was trained on these rows"];
-  if (has("no_better_than_constant")) return ["bad", "No better than guessing"];
-  if (has("possible_leak")) return ["caution", "Perhaps too good to be true"];
-  if (baseline == null) return ["", `Wrong on ${percent(wrong)} of the rows`];
-  if (interval[1] < baseline) return ["good", "Clearly better than guessing"];
-  if (f1 > least) return ["", `A micro F1 of ${number(f1)}, where guessing has ${number(least)}`]; // of many tags, few rows have all right
-  return [
-    "caution",
-    wrong > baseline ? "More mistakes than guessing makes" : "Not clearly fewer mistakes than guessing makes",
-  ];
+function Mistakes({ evaluation, rows }) {
+  const { error_rate: wrong, error_interval: interval, baseline_error_rate: baseline, support } = evaluation;
+  const guess = support ? "the tags that most training rows have, if any," : "training's commonest class";
+  const which = evaluation.coverage < 1 ? `the ${rows} that it answers` : `${count(evaluation.rows)} ${rows}`;
+  return html`<p>
+    ${support ? "At least one tag" : "It"} is wrong on <b>${percent(wrong)}</b> of ${which}.
+    ${interval && ` On more rows like them, expect ${range(interval)}.`}
+    ${baseline != null && html` Always answering ${guess} is wrong on <b>${percent(baseline)}</b>.`}
+  </p>`;
 }
 
-export function Judgement({ evaluation, rows, warnings = evaluation.warnings, children }) {
-  const { error_rate: wrong, error_interval: interval, baseline_error_rate: baseline } = evaluation;
-  const [tone, title] = headline(evaluation, warnings);
-  const values = {
-    "micro F1": number(evaluation.micro_f1),
-    "baseline micro F1": number(evaluation.baseline_micro_f1),
-    "macro F1": number(evaluation.macro_f1),
-    error: percent(wrong),
-    "baseline error": percent(baseline),
-    "log loss": number(evaluation.log_loss, 4),
-    "baseline log loss": number(evaluation.baseline_log_loss, 4),
-    AUC: number(evaluation.auc, 4),
-    "average precision": number(evaluation.average_precision, 4),
-    "mean cost": number(evaluation.cost),
-    "rows answered": percent(evaluation.coverage < 1 ? evaluation.coverage : null),
-    "sets with the true class": percent(evaluation.set_coverage),
-    "mean set size": number(evaluation.set_size),
+function figure(show, value, interval, baseline) {
+  if (value == null) return null;
+  return html`${show(value)}
+    ${interval && html`<small>${range(interval, show)}</small>`}
+    ${baseline != null && html`<small>guessing: ${show(baseline)}</small>`}`;
+}
+
+function figuresOf(own) {
+  return {
+    "mean cost": figure(number, own.cost, null, own.baseline_cost),
+    "micro F1": figure(score, own.micro_f1, null, own.baseline_micro_f1),
+    error: figure(percent, own.error_rate, own.error_interval, own.baseline_error_rate),
+    AUC: figure(score, own.auc, own.auc_interval),
+    "log loss": figure(number, own.log_loss, own.log_loss_interval, own.baseline_log_loss),
+    "average precision": score(own.average_precision),
+    "macro F1": score(own.macro_f1),
+    "rows answered": percent(own.coverage < 1 ? own.coverage : null),
+    "sets with the true class": percent(own.set_coverage),
+    "mean set size": number(own.set_size),
   };
-  return html`<${Card} title=${title} tone="verdict ${tone}">
-    <p>${evaluation.support ? "At least one tag" : "It"} is wrong on <b>${percent(wrong)}</b> of ${count(evaluation.rows)} ${rows}.${interval && ` On more rows like them, expect ${interval.map(percent).join(" to ")}.`}
-      ${baseline != null && html` Always answering ${evaluation.support ? "the tags that most training rows have, if any," : "training's commonest class"} is wrong on <b>${percent(baseline)}</b>.`}</p>
-    ${children}<${Warnings} list=${warnings} /><${Figures} values=${values} />
+}
+
+// The server's remedy for a model with one answer is a piece of JSON.
+function inWords(warning) {
+  if (warning.code !== "one_class_predicted") return warning;
+  const remedy = " To get other answers, train it again with a goal of recall, or with costs.";
+  return { ...warning, message: warning.message.replace(/ To get other answers, train with `.*/s, remedy) };
+}
+
+function Judged({ lead, evaluation, rows, warnings, children }) {
+  return html`<${Card} title=${lead.title} tone="verdict ${lead.tone ?? ""}">
+    ${lead.text && html`<p>${lead.text}</p>`}
+    <${Mistakes} evaluation=${evaluation} rows=${rows} />
+    ${children}
+    <${Warnings} list=${warnings.map(inWords)} />
+    <${Figures} values=${figuresOf(evaluation)} />
+    ${evaluation.error_interval && html`<small>The ranges are 95% intervals, for new rows.</small>`}
   <//>`;
 }
 
-export function Verdict({ model }) {
-  const warnings = model.warnings.filter(({ code }) => code !== "not_converged"); // which the next line says more plainly
-  const notes = html`<${StoppedShort} model=${model} />
-    ${model.split && model.split.by !== "rows" && html`<p>${model.split.reason}</p>`}
-    ${
-      model.guarantee &&
-      html`<p><b>${model.guarantee.statement}</b> ${model.guarantee.assumes}
-      ${model.guarantee.answered != null && ` It answers ${percent(model.guarantee.answered)} of rows. The other figures here are of all rows.`}</p>`
-    }
-    ${model.left_out.length > 0 && html`<p>Left out, since they only name rows or groups: ${model.left_out.map(({ column }) => column).join(", ")}.</p>`}
-    ${model.imported_from && html`<p class="warning">This model was imported, so its figures are its bundle's claims.</p>`}`;
-  if (model.validation)
-    return html`<${Judgement} evaluation=${model.validation} rows="held-out rows" warnings=${warnings}>${notes}<//>`;
-  return html`<${Card} title="Not yet judged" tone="verdict caution">
-    <p>No rows were held out. It is wrong on ${percent(model.metrics.error_rate)} of its own training rows, and may do far worse on new ones.
-      ${" "}<a href="#/models/${model.id}/data">Evaluate it on other data</a>.</p>
+// Of rows other than the held-out ones. `threshold` is one that took the place of the model's own.
+export function Judgement({ model, evaluation, rows, threshold, children }) {
+  const { warnings } = evaluation;
+  const lead = leadOf({ model, evaluation, warnings, threshold: threshold === "" ? null : threshold });
+  return html`<${Judged} lead=${lead} evaluation=${evaluation} rows=${rows} warnings=${warnings}>${children}<//>`;
+}
+
+export const heldOutLead = (model) =>
+  model.validation && leadOf({ model, evaluation: model.validation, warnings: model.warnings, isHeldOut: true });
+
+// `children` lead on from it.
+export function Verdict({ model, children }) {
+  const warnings = model.warnings.filter(({ code }) => code !== "not_converged"); // StoppedShort says it more plainly
+  const imported = html`<p class="warning">This model was imported, so its figures are its bundle's claims.</p>`;
+  const notes = html`${children}<${StoppedShort} model=${model} />${model.imported_from && imported}`;
+  if (model.validation) {
+    const judged = { lead: heldOutLead(model), evaluation: model.validation, rows: "held-out rows", warnings };
+    return html`<${Judged} ...${judged}>${notes}<//>`;
+  }
+  return html`<${Card} title=${model.guarantee ? promise(model) : "Not yet judged"} tone="verdict caution">
+    <p>
+      It has no figures from held-out rows. It is wrong on ${percent(model.metrics.error_rate)} of its own training
+      ${" "}rows, and may do far worse on new ones. <a href="#/models/${model.id}/data">Evaluate it on other data</a>.
+    </p>
     ${notes}<${Warnings} list=${warnings} />
   <//>`;
 }

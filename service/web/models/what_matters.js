@@ -1,47 +1,87 @@
-// The columns or features that a model leans on most.
+// The columns or features that a model leans on most, or why that cannot be said.
 
 import { call, useLoad } from "../core/api.js";
-import { featureName } from "../core/format.js";
+import { count, featureName, number, percent } from "../core/format.js";
 import { Bars, Card, Loaded } from "../core/parts.js";
-import { html } from "../core/view.js";
+import { html, useState } from "../core/view.js";
+import { quoted } from "./words.js";
 
 const SHOWN = 10;
-const MOST_SHUFFLED = 60; // columns. More would keep the server busy each time that the page is opened
+const MOST_UNASKED = 60; // columns. Shuffling more would keep the server busy each time that the page is opened
 
-// The best that this model can give, if anything.
-function rankingOf({ positive, inputs }, { abilities }, dataset) {
-  const side = (each) =>
-    positive == null ? ` → ${each.class}${each.against == null ? "" : ` against ${each.against}`}` : "";
-  const entry = (each) => [featureName(each), each.importance];
-  if (abilities.includes("coefficients")) {
-    const note = `The largest weights of the scaled features.${positive != null ? ` Above 0 speaks for ${positive}.` : ""}`;
-    return {
-      route: `coefficients?limit=${SHOWN}`,
-      note,
-      figure: "Weight",
-      entry: (each) => [featureName(each) + side(each), each.scaled_weight],
-    };
-  }
-  if (abilities.includes("importances")) {
-    const note = `Each column's share of ${abilities.includes("effects") ? "how much the effects vary" : "what the trees' splits gained"}.`;
-    return { route: `importances?limit=${SHOWN}`, note, figure: "Share", entry };
-  }
-  if (!dataset || !inputs.length || inputs.length > MOST_SHUFFLED) return null;
-  const note =
-    "How much worse it does on its training rows when a column is shuffled. A column that it has only memorised counts too.";
-  return { route: "importances", json: { dataset_id: dataset.id, repeats: 1 }, note, figure: "Harm", entry };
+const nameOf = ({ inputs }, item) => (inputs.length ? featureName(item) : `column ${item.column}`);
+
+function byWeights(model) {
+  const { positive } = model;
+  const side = (item) => ` → ${item.class}${item.against == null ? "" : ` against ${item.against}`}`;
+  const sign = `Above 0 speaks for ${positive == null ? "what follows the arrow" : quoted(positive)}.`;
+  return {
+    route: `coefficients?limit=${SHOWN}`,
+    note: `The largest weights of the scaled features. ${sign}`,
+    figure: "Weight",
+    entry: (item) => [nameOf(model, item) + (positive == null ? side(item) : ""), item.scaled_weight],
+  };
 }
 
-export function WhatMatters({ model, family, dataset }) {
-  const ranking = rankingOf(model, family, dataset);
-  const state = useLoad(
-    () => ranking && call(`models/${model.id}/${ranking.route}`, { json: ranking.json }),
-    [model.id],
-  );
-  if (model.encoder && model.image_shape)
-    return html`<${Card} title="What matters" note="It reads each picture as a whole, through the encoder ${model.encoder}." />`;
-  return html`<${Card} title="What matters" note=${ranking?.note}>
-    <${Loaded} state=${state}>${(page) => page && html`<${Bars} header=${["Feature", ranking.figure]} entries=${page.items.slice(0, SHOWN).map(ranking.entry)} />`}<//>
+const byShares = (model, abilities) => ({
+  route: `importances?limit=${SHOWN}`,
+  note: `Each column's share of ${abilities.includes("effects") ? "how much the effects vary" : "what the splits gained"}.`,
+  figure: "Share",
+  show: percent,
+  entry: (item) => [nameOf(model, item), item.importance],
+});
+
+const byShuffling = (model, dataset) => ({
+  route: "importances",
+  json: { dataset_id: dataset.id, repeats: 1 },
+  note: "How much worse it does on its training rows when a column is shuffled. What it has only memorised counts too.",
+  figure: "Harm",
+  entry: (item) => [nameOf(model, item), item.importance],
+});
+
+function Ranking({ model, ranking: { route, json, note, figure, show = number, entry } }) {
+  const state = useLoad(() => call(`models/${model.id}/${route}`, { json }), [model.id]);
+  const bars = ({ items }) =>
+    items.length
+      ? html`<${Bars} header=${["Feature", figure]} show=${show} entries=${items.slice(0, SHOWN).map(entry)} />`
+      : html`<p>Nothing does: it uses no column, and gives every row the same answer.</p>`;
+  return html`<p class="faint">${note}${!model.inputs.length && " Columns are counted from 0."}</p>
+    <${Loaded} state=${state}>${bars}<//>`;
+}
+
+// The features of an encoder stand for nothing that could be named, so only whole columns can be ranked.
+function Columns({ model, family: { abilities }, dataset }) {
+  const [isAsked, setAsked] = useState(false);
+  const ranked = (ranking) => html`<${Ranking} model=${model} ranking=${ranking} />`;
+  if (!model.encoder && abilities.includes("coefficients")) return ranked(byWeights(model));
+  if (!model.encoder && abilities.includes("importances")) return ranked(byShares(model, abilities));
+  const cause = "This model has no weight for each column, so its columns are ranked by shuffling them in labelled rows.";
+  if (!dataset) return html`<p>${cause} Its training rows are not on this server, so it needs some from you.</p>`;
+  const columns = model.inputs.length || dataset.width;
+  if (isAsked || (columns <= MOST_UNASKED && !model.encoder)) return ranked(byShuffling(model, dataset));
+  return html`<p>${cause} With ${model.encoder ? "an encoder" : `${count(columns)} columns`}, that can take minutes.</p>
+    <button onClick=${() => setAsked(true)}>Rank the columns</button>`;
+}
+
+function wholeInput({ encoder, image_shape: shape, inputs }, { abilities }) {
+  if (encoder && (shape || inputs.length <= 1)) {
+    return `It reads each ${inputs.length && !shape ? "text" : "picture"} as a whole, through the encoder ${encoder}.`;
+  }
+  const hasOwnRanking = abilities.includes("coefficients") || abilities.includes("importances");
+  return inputs.length === 1 && !hasOwnRanking && `It reads only the column ${quoted(inputs[0].name)}.`;
+}
+
+export function WhatMatters(props) {
+  const { model, family } = props;
+  const cause = wholeInput(model, family);
+  if (cause) {
+    return html`<${Card} title="What matters">
+      <p>${cause} So there are no columns to rank.</p>
+      <p><a href="#/models/${model.id}/try">Try it</a> with a part changed, to see what its answer rests on.</p>
+    <//>`;
+  }
+  return html`<${Card} title="What matters">
+    <${Columns} ...${props} />
     <p><a href="#/models/${model.id}/data">Measure what each column is worth</a>, by shuffling it in new data.</p>
   <//>`;
 }

@@ -1,0 +1,84 @@
+// What each threshold gave on the held-out rows, and training again for the recall or precision of one.
+
+import { count, number, percent } from "../core/format.js";
+import { Field, Fold } from "../core/forms.js";
+import { Card, Figures, Table } from "../core/parts.js";
+import { html, useKept } from "../core/view.js";
+import { tally, tallyOfTags } from "./tally.js";
+import { asked, quoted } from "./words.js";
+
+const RECALLS = [0.25, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99];
+
+const nearest = (points, distance) => points.reduce((best, point) => (distance(point) < distance(best) ? point : best));
+
+// What the model's own rule gives, and the curve's point that is most like it.
+function ownPoint(model, points, totals) {
+  if (model.tags) {
+    const threshold = model.threshold ?? (model.validation.log_loss == null ? 0 : 0.5);
+    const point = nearest(points, (each) => Math.abs(each.threshold - threshold));
+    return [point, point];
+  }
+  const { recall, precision, falseAlarms, others } = totals;
+  const own = { threshold: model.threshold, recall, precision, false_positive_rate: falseAlarms / others };
+  const distance = (each) =>
+    Math.abs(each.recall - own.recall) + Math.abs(each.false_positive_rate - own.false_positive_rate);
+  return [own, nearest(points, distance)];
+}
+
+const figuresOf = (point, { rows, others }) => ({
+  threshold: point.threshold == null ? "the model's own" : number(point.threshold, 4),
+  "found (recall)": percent(point.recall),
+  "right (precision)": percent(point.precision),
+  missed: count(Math.round(rows * (1 - point.recall))),
+  "false alarms": count(Math.round(others * point.false_positive_rate)),
+});
+
+function Examples({ points, totals }) {
+  const some = new Set(RECALLS.map((recall) => points.find((point) => point.recall >= recall) ?? points.at(-1)));
+  const header = ["Threshold", "Found", "Right", "Missed", "False alarms"];
+  const rows = [...some].map((point) => Object.values(figuresOf(point, totals)));
+  return html`<${Table} label="Some thresholds" header=${header} rows=${rows} />`;
+}
+
+// Rounded down, so that this threshold meets the goal.
+const goalFor = (share) => Number(share.toLocaleString("en", { maximumSignificantDigits: 2, roundingMode: "floor" }));
+
+function Retrain({ model, point, again }) {
+  if (!again) return html`<p class="faint">To train it again, you need its dataset, which is not on this server.</p>`;
+  const guarantee = model.guarantee?.sets ? model.spec.guarantee : null;
+  function button(kind) {
+    const goal = goalFor(point[kind]);
+    const train = () => again({ threshold: { [kind]: goal }, positive: model.positive, costs: null, guarantee });
+    return html`<button key=${kind} onClick=${train}>Train again for ${asked(goal)} ${kind}</button>`;
+  }
+  const replaced = model.spec.costs ? "costs" : model.guarantee && !guarantee && "guarantee";
+  return html`<div class="row">
+    ${["recall", "precision"].filter((kind) => point[kind] > 0).map(button)}
+    ${replaced && html`<span class="faint">That goal takes the place of its ${replaced}.</span>`}
+  </div>`;
+}
+
+// `points` have falling thresholds. The child is a function of the chosen one.
+export function Thresholds({ model, points, again, children }) {
+  const [chosen, choose] = useKept(`threshold of ${model.id}`, null);
+  const totals = model.tags ? tallyOfTags(model.validation) : tally(model.validation, model.classes, model.positive);
+  const [own, likeOwn] = ownPoint(model, points, totals);
+  const rising = points.toReversed();
+  const point = rising[chosen] ?? own;
+  const values = figuresOf(point, totals);
+  const answer = model.tags ? "A tag is given" : `The answer is ${quoted(model.positive)}`;
+  const note =
+    `${answer} when its ${model.validation.log_loss == null ? "score" : "probability"} is above the threshold. ` +
+    "A lower one finds more, with more false alarms. Move it to see what it gave on the held-out rows.";
+  const spoken = `${values.threshold}: finds ${percent(point.recall)}, and ${percent(point.precision ?? 0)} are right`;
+  return html`<${Card} title="Where to draw the line" note=${note}>
+    <${Field} label="Threshold" type="range" min="0" max=${rising.length - 1} value=${chosen ?? rising.indexOf(likeOwn)}
+      aria-valuetext=${spoken} onInput=${({ target }) => choose(Number(target.value))} />
+    <${Figures} values=${values} />
+    <${Retrain} model=${model} point=${point} again=${again} />
+    <${Fold} title="Some thresholds, side by side" open=${point.recall < 0.5}>
+      <${Examples} points=${points} totals=${totals} />
+    <//>
+    ${children(point)}
+  <//>`;
+}

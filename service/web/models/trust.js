@@ -1,0 +1,124 @@
+// How far a model's figures can be trusted: how rows were held out, what was left out, and what is guaranteed.
+
+import { count, number, percent } from "../core/format.js";
+import { Card, Figures, Some } from "../core/parts.js";
+import { html } from "../core/view.js";
+import { asked, counted, quoted } from "./words.js";
+
+const SPLITS = {
+  rows: () => "At random.",
+  copies: () => "Copies together.",
+  group: (column) => (column == null ? "By group." : `By groups of ${quoted(column)}.`),
+  time: (column) => (column == null ? "In the file's order." : `In time, by ${quoted(column)}.`),
+  dataset: () => "Another dataset.",
+};
+
+// The server speaks of "the spec", and ends with the shuffled figure, which is shown apart.
+const reasonOf = ({ reason }) =>
+  reason
+    .replace(/ A plain shuffle would have claimed about [\d.]+% of errors, going by a quick model\.$/, "")
+    .replaceAll(", as the spec asks.", ", as you asked.")
+    .replace(/^The spec asks/, "You asked")
+    .replace(/^The spec names/, "You named");
+
+function howMany({ spec, validation, split }) {
+  const { folds, fraction } = spec.validation ?? {};
+  const judged = `${count(validation.rows)} rows were judged`;
+  if (split.by === "dataset") return html`<a href="#/datasets/${spec.validation.dataset_id}">Its</a> ${judged}.`;
+  if (folds) return `${judged}, each by a model that was trained without it.`;
+  if (fraction) return `About ${asked(fraction)} were held out: ${judged} by a model that was trained without them.`;
+  return `${judged}, each by a model, or by trees, that had not seen it.`;
+}
+
+function Split({ model, again }) {
+  const { split, validation } = model;
+  if (!validation) {
+    const holdOut = () => again({ validation: { ...model.spec.validation, folds: 5, fraction: null, dataset_id: null } });
+    return html`<p>None were, or time ran out before any could be judged.</p>
+      ${again && html`<button onClick=${holdOut}>Train again with held-out rows</button>`}`;
+  }
+  if (!split) return html`<p>It was trained by an earlier release, which did not record how.</p>`;
+  const shuffled = split.shuffled_error_rate;
+  return html`<p><b>${SPLITS[split.by](split.column)}</b> ${reasonOf(split)} ${howMany(model)}</p>
+    ${
+      shuffled != null &&
+      html`<p>
+        A plain shuffle would have claimed an error of about <b>${percent(shuffled)}</b>, going by a quick model.
+        ${" "}Held out in this way, it is <b>${percent(validation.error_rate)}</b>.
+      </p>`
+    }`;
+}
+
+// A reason's first sentence is the cause. The others tell a program how to undo it.
+const causeOf = (reason) => reason.split(/(?<=\.) /)[0];
+
+function leftOutOf({ left_out: found, spec, inputs }) {
+  const read = new Set(inputs.map(({ name }) => name));
+  const { group, time } = spec.validation ?? {};
+  const causes = new Map([
+    ...found.map(({ column }) => [column]), // so that these come first
+    ...(spec.ignore ?? []).map((column) => [column, "You left it out."]),
+    [group, "It says which rows belong together."],
+    [time, "It puts the rows in order of time."],
+    [spec.weight, "It holds the rows' weights."],
+    ...found.map(({ column, reason }) => [column, causeOf(reason)]),
+  ]);
+  return [...causes].filter(([name]) => name != null && !read.has(name)).map(([name, cause]) => ({ name, cause }));
+}
+
+function LeftOut({ model, again }) {
+  const columns = leftOutOf(model);
+  if (!columns.length) return html`<p>None.</p>`;
+  const line = ({ name, cause }) => html`<li key=${name}><b>${name}</b>: ${cause}</li>`;
+  const found = model.left_out.map(({ column }) => column);
+  const keep = () => again({ use: [...(model.spec.use ?? []), ...found] });
+  const which = found.length === 1 ? quoted(found[0]) : `the ${found.length} that riskmin left out`;
+  return html`
+    <${Some} items=${columns} size=${8} noun="left-out columns">${(some) => html`<ul>${some.map(line)}</ul>`}<//>
+    ${again && found.length > 0 && html`<button onClick=${keep}>Train again with ${which}</button>`}`;
+}
+
+export const HeldOut = ({ model, again }) => html`<${Card} title="How rows were held out">
+  <${Split} model=${model} again=${again} />
+  ${model.inputs.length > 0 && html`<h3>Columns left out</h3><${LeftOut} model=${model} again=${again} />`}
+<//>`;
+
+function NewRows({ model: { guarantee, validation } }) {
+  if (!guarantee) {
+    const estimates = validation ? " The figures on this page are estimates." : "";
+    return html`<p>Nothing.${estimates} For a promise about new rows, train with a guarantee.</p>`;
+  }
+  return html`<p><b>${guarantee.statement}</b></p>
+    <p>It assumes: ${guarantee.assumes}</p>
+    <p>
+      It rests on ${counted(guarantee.rows, "independent case")}, set aside before training.
+      ${" "}Training again until a guarantee passes voids it.
+    </p>`;
+}
+
+// Both figures are rounded away from the claim, so that they stay true.
+function Fit({ model }) {
+  const { objective, duality_gap: gap, epsilon_reached: reached } = model.metrics;
+  if (gap == null) {
+    return html`<p>Nothing. Only a convex fit with a penalty can be proved to be the best of its kind.</p>`;
+  }
+  const upwards = { style: "percent", maximumSignificantDigits: 2, roundingMode: "ceil" };
+  const downwards = { maximumSignificantDigits: 7, roundingMode: "floor", useGrouping: false };
+  const share = Math.max(reached, 1e-8).toLocaleString("en", upwards);
+  const least = Number((objective - gap).toLocaleString("en", downwards));
+  const check = model.imported_from
+    ? "Its certificate stays on the server that trained it."
+    : html`Anyone can check that from <a href="#/models/${model.id}/deploy">its certificate</a>.`;
+  return html`
+    <p>
+      With the same settings, no model can fit the training rows more than <b>${share}</b> better, by the objective
+      ${" "}that training minimises. That says nothing of new rows. ${check}
+    </p>
+    <${Figures} values=${{ objective: number(objective, 7), "proved lower bound": number(least, 7) }} />`;
+}
+
+export const Guaranteed = ({ model }) => html`<${Card} title="What is guaranteed">
+  ${model.imported_from && html`<p class="faint">As its bundle claims.</p>`}
+  <h3>About new rows</h3><${NewRows} model=${model} />
+  <h3>About the fit</h3><${Fit} model=${model} />
+<//>`;
