@@ -3,7 +3,7 @@
 import { call, download, found, key, remove, useLoad } from "../core/api.js";
 import { recipe, shortId, title } from "../core/format.js";
 import { Action, Delete } from "../core/forms.js";
-import { Loaded, Title } from "../core/parts.js";
+import { Loaded, Tabs, Title } from "../core/parts.js";
 import { go, html } from "../core/view.js";
 import { Evidence } from "../evidence/tab.js";
 import { NewData } from "../scoring/new_data.js";
@@ -20,34 +20,55 @@ const TABS = {
   deploy: ["Deploy", Deployment],
 };
 
-// A model outlives its dataset and its job.
+const WIDEST_SAMPLE = 30_000; // columns
+
+async function firstRow(dataset) {
+  if (!dataset || dataset.width > WIDEST_SAMPLE) return null;
+  try {
+    return (await call(`datasets/${dataset.id}/rows?limit=1`)).items[0];
+  } catch (error) {
+    if (error.code === "row_too_large") return null;
+    throw error;
+  }
+}
+
+// A model outlives its dataset and its job. The job's spec is what was asked for, and the model's what came of it.
 async function load(name) {
   const [model, capabilities] = await Promise.all([call(`models/${name}`), call("capabilities")]);
   const [[dataset], [job]] = await Promise.all([found("datasets", [model.dataset_id]), found("jobs", [model.job_id])]);
-  const sample =
-    dataset && dataset.width <= 30_000 ? (await call(`datasets/${dataset.id}/rows?limit=1`)).items[0] : null;
-  const again = dataset && ((changes) => trainAgain({ ...(job ?? model).spec, ...changes }, capabilities));
-  return { model, dataset, job, sample, again, family: familyOf(capabilities, model.spec.model) };
+  const again = (changes) => trainAgain({ ...(job ?? model).spec, ...changes, dataset_id: dataset.id }, capabilities);
+  const family = familyOf(capabilities, model.spec.model);
+  return { model, dataset, job, family, sample: await firstRow(dataset), again: dataset && again };
+}
+
+function Head({ model, dataset, job, again }) {
+  const report = `models/${model.id}/report`;
+  const links = [
+    job && html`<a href="#/jobs/${job.id}">Its job</a>`,
+    dataset ? html`<a href="#/datasets/${dataset.id}">Its dataset</a>` : "Its dataset is not on this server",
+    model.parent_id && html`<a href="#/models/${model.parent_id}">The model before it</a>`,
+    !key.get() && html`<a href=${report} target="_blank">Its report</a>`,
+  ];
+  const about = [`Model ${shortId(model.id)} · ${recipe(model)}`, links.map((link) => link && html` · ${link}`)];
+  async function discard() {
+    await remove(`models/${model.id}`);
+    go("models");
+  }
+  // A link cannot send the key.
+  const actions = html`
+    ${key.get() && html`<${Action} act=${() => download(report, `${model.id}.html`)}>Save its report<//>`}
+    ${again && html`<button onClick=${() => again()}>Train again with changes</button>`}
+    <${Delete} noun="model" consequence="Programs that call it will fail." act=${discard} />`;
+  return html`<${Title} about=${about} actions=${actions}>${title(model)}<//>`;
 }
 
 export function ModelPage({ id, tab }) {
+  const state = useLoad(() => load(id), [id]);
   const shown = Object.hasOwn(TABS, tab) ? tab : "summary";
-  const link = ([name, [text]]) =>
-    html`<a href="#/models/${id}/${name}" aria-current=${name === shown ? "page" : null}>${text}</a>`;
-  return html`<${Loaded} state=${useLoad(() => load(id), [id])}>${(loaded) => {
-    const { model, dataset, job, again } = loaded;
-    const discard = () => remove(`models/${model.id}`).then(() => go("models"));
-    const report = `models/${model.id}/report`;
-    const about = html`Model ${shortId(model.id)} · ${recipe(model)}${job && html` · <a href="#/jobs/${job.id}">Its job</a>`}${
-      dataset && html` · <a href="#/datasets/${dataset.id}">Its dataset</a>`
-    }${!key.get() && html` · <a href=${report} target="_blank">Its report</a>`}`;
-    // A link cannot send the key.
-    const saving = key.get() && html`<${Action} act=${() => download(report, `${model.id}.html`)}>Save its report<//>`;
-    const actions = html`${saving}${again && html`<button onClick=${() => again()}>Train again with changes</button>`}
-      <${Delete} noun="model" consequence="Programs that call it will fail." act=${discard} />`;
-    return html`
-      <${Title} about=${about} actions=${actions}>${title(model)}<//>
-      <nav class="tabs" aria-label="Parts of the model's page">${Object.entries(TABS).map(link)}</nav>
-      <${TABS[shown][1]} ...${loaded} />`;
-  }}<//>`;
+  const tabs = Object.entries(TABS).map(([name, [text]]) => [name, text]);
+  const page = (loaded) => html`
+    <${Head} ...${loaded} />
+    <${Tabs} label="Parts of the model's page" base="models/${id}" tabs=${tabs} shown=${shown} />
+    <${TABS[shown][1]} ...${loaded} />`;
+  return html`<${Loaded} state=${state}>${page}<//>`;
 }

@@ -16,8 +16,9 @@ function python(value) {
   return `{${pairs.join(", ")}}`;
 }
 
-function instanceOf({ inputs }, sample) {
-  if (!inputs.length) return sample?.image ? { image: sample.image } : { indices: sample?.indices ?? [], values: sample?.values ?? [] };
+function instanceOf({ inputs, image_shape: shape }, sample) {
+  if (!inputs.length && shape && !sample) return { image: "a picture's file, in base64" };
+  if (!inputs.length) return { indices: sample?.indices ?? [], values: sample?.values ?? [] };
   const cells = new Map(Object.entries(sample ?? {}));
   return Object.fromEntries(inputs.map(({ name }) => [name, cells.get(name) ?? null]));
 }

@@ -1,13 +1,13 @@
 // What each threshold gave on the held-out rows, and training again for the recall or precision of one.
 
 import { count, number, percent } from "../core/format.js";
-import { Field, Fold } from "../core/forms.js";
+import { Field } from "../core/forms.js";
 import { Card, Figures, Table } from "../core/parts.js";
 import { html, useKept } from "../core/view.js";
 import { tally, tallyOfTags } from "./tally.js";
 import { asked, quoted } from "./words.js";
 
-const RECALLS = [0.25, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99];
+const RECALLS = [0.25, 0.5, 0.75, 0.9, 0.99];
 
 const nearest = (points, distance) => points.reduce((best, point) => (distance(point) < distance(best) ? point : best));
 
@@ -72,13 +72,15 @@ export function Thresholds({ model, points, again, children }) {
     "A lower one finds more, with more false alarms. Move it to see what it gave on the held-out rows.";
   const spoken = `${values.threshold}: finds ${percent(point.recall)}, and ${percent(point.precision ?? 0)} are right`;
   return html`<${Card} title="Where to draw the line" note=${note}>
-    <${Field} label="Threshold" type="range" min="0" max=${rising.length - 1} value=${chosen ?? rising.indexOf(likeOwn)}
-      aria-valuetext=${spoken} onInput=${({ target }) => choose(Number(target.value))} />
-    <${Figures} values=${values} />
-    <${Retrain} model=${model} point=${point} again=${again} />
-    <${Fold} title="Some thresholds, side by side" open=${point.recall < 0.5}>
+    <div class="pair">
+      <div>
+        <${Field} label="Threshold" type="range" min="0" max=${rising.length - 1} aria-valuetext=${spoken}
+          value=${chosen ?? rising.indexOf(likeOwn)} onInput=${({ target }) => choose(Number(target.value))} />
+        <${Figures} values=${values} />
+        <${Retrain} model=${model} point=${point} again=${again} />
+      </div>
       <${Examples} points=${points} totals=${totals} />
-    <//>
+    </div>
     ${children(point)}
   <//>`;
 }
