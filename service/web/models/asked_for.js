@@ -11,7 +11,8 @@ const findsShare = ({ label, recall }) => `Finds ${percent(recall)} of the ${quo
 export function promise({ guarantee, positive }) {
   const confidence = guarantee.confidence && `with ${asked(guarantee.confidence)} confidence`;
   if (guarantee.sets) return `On average, at least ${asked(guarantee.sets)} of its sets hold the true class`;
-  if (guarantee.recall) return `Finds at least ${asked(guarantee.recall)} of the ${quoted(positive)} rows, ${confidence}`;
+  if (guarantee.recall)
+    return `Finds at least ${asked(guarantee.recall)} of the ${quoted(positive)} rows, ${confidence}`;
   return `At most ${asked(guarantee.error_rate)} of its answers are wrong, ${confidence}`;
 }
 
@@ -22,7 +23,8 @@ function promised({ model, evaluation, isHeldOut }) {
   const title = promise(model);
   if (guarantee.recall) return { title, text: finds(tally(evaluation, classes, positive)) };
   const text = guarantee.sets
-    ? `Each row gets a set of classes, ${number(guarantee.set_size)} on average. The figures below are of single answers.`
+    ? `Each row gets a set of classes, ${number(guarantee.set_size)} on average. ` +
+      "The figures below are as if it gave one answer."
     : `It answers about ${percent(guarantee.answered)} of rows, and leaves those that it is unsure of to a person. ` +
       "The figures below are as if it answered every row.";
   return { title, text };

@@ -10,7 +10,9 @@ import { metricName, range, score } from "./words.js";
 
 // The server's reason ends with the offer of a simpler model, which is shown apart.
 const reasonOf = ({ solver_reason: reason }) =>
-  reason.replace(/ A simpler candidate with a proof, .*/s, "").replace("The spec asked for it.", "You chose the solver.");
+  reason
+    .replace(/ A simpler candidate with a proof, .*/s, "")
+    .replace("The spec asked for it.", "You chose the solver.");
 
 function Simpler({ offer: { candidate, ties, metric, difference, interval, spec }, again }) {
   const signed = (value) => `${value > 0 ? "+" : ""}${number(value, 2)}`;
@@ -82,7 +84,10 @@ export function Training({ model }) {
   };
   return html`<${Card} title="How it was trained">
     <div class="pair">
-      <div>${!model.candidates && html`<p><${Prose} text=${reasonOf(model)} /></p>`}<${Figures} values=${values} /></div>
+      <div>
+        ${!model.candidates && html`<p><${Prose} text=${reasonOf(model)} /></p>`}
+        <${Figures} values=${values} />
+      </div>
       <${Loaded} state=${state}>${(path) => html`<${Path} model=${model} path=${path} />`}<//>
     </div>
   <//>`;

@@ -1,12 +1,12 @@
 // The tab "Deploy": an alias, downloads, and calls from a program.
 
-import { misreading } from "../aliases/words.js";
 import { allItems, call, download, useLoad } from "../core/api.js";
 import { shortId } from "../core/format.js";
 import { Action, Field, Form } from "../core/forms.js";
 import { Card, Loaded } from "../core/parts.js";
 import { html, useKept, useState } from "../core/view.js";
 import { Snippets } from "./snippets.js";
+import { misreading } from "./words.js";
 
 export function Deployment({ model, sample }) {
   const [moves, setMoves] = useState(0);

@@ -10,7 +10,8 @@ import { range, score } from "./words.js";
 
 const HEADER = ["Model", "Held-out error", "Error of guessing", "Held-out AUC", "Made"];
 
-const withRange = (show, value, interval) => html`${show(value)}${interval && html`<small>${range(interval, show)}</small>`}`;
+const withRange = (show, value, interval) =>
+  html`${show(value)}${interval && html`<small>${range(interval, show)}</small>`}`;
 
 function cells(model) {
   const held = model.validation;
@@ -42,6 +43,8 @@ export const ModelsPage = () => html`
   <//>
   <${Card} title="Import a model">
     <${Form} submit=${importBundle} blame="file">
-      <div class="row"><${Field} label="A .riskmin bundle" name="file" type="file" required /><button>Import</button></div>
+      <div class="row">
+        <${Field} label="A .riskmin bundle" name="file" type="file" required /><button>Import</button>
+      </div>
     <//>
   <//>`;

@@ -33,7 +33,8 @@ function howMany({ spec, validation, split }) {
 function Split({ model, again }) {
   const { split, validation } = model;
   if (!validation) {
-    const holdOut = () => again({ validation: { ...model.spec.validation, folds: 5, fraction: null, dataset_id: null } });
+    const holdOut = () =>
+      again({ validation: { ...model.spec.validation, folds: 5, fraction: null, dataset_id: null } });
     return html`<p>None were, or time ran out before any could be judged.</p>
       ${again && html`<button onClick=${holdOut}>Train again with held-out rows</button>`}`;
   }

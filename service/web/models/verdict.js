@@ -73,7 +73,7 @@ function Judged({ lead, evaluation, rows, warnings, children }) {
 // Of rows other than the held-out ones. `threshold` is one that took the place of the model's own.
 export function Judgement({ model, evaluation, rows, threshold, children }) {
   const { warnings } = evaluation;
-  const lead = leadOf({ model, evaluation, warnings, threshold: threshold === "" ? null : threshold });
+  const lead = leadOf({ model, evaluation, warnings, threshold });
   return html`<${Judged} lead=${lead} evaluation=${evaluation} rows=${rows} warnings=${warnings}>${children}<//>`;
 }
 

@@ -25,7 +25,7 @@ function byWeights(model) {
 
 const byShares = (model, abilities) => ({
   route: `importances?limit=${SHOWN}`,
-  note: `Each column's share of ${abilities.includes("effects") ? "how much the effects vary" : "what the splits gained"}.`,
+  note: `Each column's share of ${abilities.includes("effects") ? "the effects' spread" : "what the splits gained"}.`,
   figure: "Share",
   show: percent,
   entry: (item) => [nameOf(model, item), item.importance],
@@ -55,7 +55,8 @@ function Columns({ model, family: { abilities }, dataset }) {
   const ranked = (ranking) => html`<${Ranking} model=${model} ranking=${ranking} />`;
   if (!model.encoder && abilities.includes("coefficients")) return ranked(byWeights(model));
   if (!model.encoder && abilities.includes("importances")) return ranked(byShares(model, abilities));
-  const cause = "This model has no weight for each column, so its columns are ranked by shuffling them in labelled rows.";
+  const cause =
+    "This model has no weight for each column, so its columns are ranked by shuffling them in labelled rows.";
   if (!dataset) return html`<p>${cause} Its training rows are not on this server, so it needs some from you.</p>`;
   const columns = model.inputs.length || dataset.width;
   if (isAsked || (columns <= MOST_UNASKED && !model.encoder)) return ranked(byShuffling(model, dataset));
