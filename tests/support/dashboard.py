@@ -13,6 +13,9 @@ MARKUP = "<img src=x onerror=alert(1)>"
 _AXE = CHECKOUT / "tests/e2e/dashboard/node_modules/axe-core/axe.min.js"
 _FAULTS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
     .map(({id, nodes}) => [id, nodes[0].html])"""
+_TABBING = Path(__file__).with_name("tabbing.js")
+_MOST_ROUNDS = 30  # or a control that traps the Tab key would be pressed for ever
+_ROUTE = re.compile("(GET|POST|PUT|DELETE) /")
 # A chart takes its new width in the frame after the window does.
 _TWO_FRAMES = "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
@@ -101,7 +104,7 @@ class Dashboard:
         is_on = False
 
     def look(self, name):
-        """The page fits a phone and a desktop, holds no user's markup, and has no fault of access."""
+        """The page fits a phone and a desktop, has no fault of access, and holds no markup and no route."""
         self.lacks("Loading…")
         for width in (390, 1200):
             self.page.set_viewport_size({"width": width, "height": 640})
@@ -111,6 +114,17 @@ class Dashboard:
             assert self.page.evaluate("document.documentElement.scrollWidth") <= width
         if not self.page.evaluate("'axe' in window"):
             self.page.evaluate(_AXE.read_text() + ";0")
-        faults = self.page.evaluate(_FAULTS)
+        faults = self.page.evaluate(_FAULTS) + self.faults_of_tabbing()
         assert not faults, faults
         assert not self.page.locator("img").count()
+        assert not self.page.locator("p, small, li, td").filter(has_text=_ROUTE).all_inner_texts()
+
+    def faults_of_tabbing(self):
+        """The Tab key must reach every control, in reading order, and each must show its focus."""
+        walk = self.page.evaluate_handle(_TABBING.read_text())
+        for _ in range(_MOST_ROUNDS):
+            if not (presses := walk.evaluate("walk => walk.presses()")):
+                break
+            for _ in range(presses):
+                self.page.keyboard.press("Tab")
+        return walk.evaluate("walk => walk.end()")

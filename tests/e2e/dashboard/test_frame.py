@@ -1,0 +1,117 @@
+"""What all screens share: dead links, failed loads, the wording of refusals, and the keyboard's place."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import files
+
+TABLE = files.csv({"x": [row % 2 + row / 30 for row in range(40)], "y": ["no", "yes"] * 20})
+
+
+@pytest.fixture(scope="module")
+def model(embedded_api):
+    return embedded_api.train({"dataset_id": embedded_api.upload(TABLE)["id"], "target": "y", "lambda": 0.1})
+
+
+def title(user):
+    return user.page.get_by_role("heading", level=1)
+
+
+def test_a_link_to_nothing_says_so_and_leads_to_the_list(user, embedded_api):
+    user.allow("404")
+    for kind, noun in (("datasets", "dataset"), ("jobs", "job"), ("models", "model"), ("aliases", "alias")):
+        user.open(embedded_api, f"{kind}/gone")
+        expect(title(user)).to_have_text(f"There is no such {noun}")
+        expect(user.page).to_have_title(f"There is no such {noun} · riskmin")
+        user.follow(f"See the {kind}")
+        expect(user.page.locator("header [aria-current]")).to_have_text(kind.title())
+        user.lacks("There is no such")
+        expect(user.page.locator("main")).to_be_focused()
+    user.page.go_back()
+    user.shows("“gone” has been deleted")
+    user.look("missing")
+    for address in ("constructor", "models/a b", "key/1", "jobs/1/2/3"):
+        user.open(embedded_api, address)
+        expect(title(user)).to_have_text("There is no such page")
+        user.follow("See the datasets")
+        user.lacks("There is no such")
+
+
+def test_an_alias_that_was_missing_is_shown_once_it_is_made(user, embedded_api, model):
+    user.allow("404")
+    user.open(embedded_api, "aliases/made-later")
+    user.follow("See the aliases")
+    embedded_api.put("/aliases/made-later", json={"model_id": model["id"]}).raise_for_status()
+    expect(title(user)).to_have_text("Aliases")
+    user.page.go_back()
+    expect(title(user)).to_have_text("made-later")
+
+
+def test_a_failed_load_can_be_tried_again(user, embedded_api, model):
+    with user.failing("**/capabilities", status=500):
+        user.open(embedded_api, f"models/{model['id']}")
+        expect(title(user)).to_have_text("This page could not be loaded")
+        user.shows("The server answered 500.")
+        user.look("failed-load")
+    user.press("Try again")
+    expect(user.page.get_by_role("link", name="Try it")).to_be_visible()
+    expect(title(user)).to_have_count(1)
+    expect(user.page.locator("main")).to_be_focused()
+
+
+def test_a_list_that_fails_keeps_its_title_and_the_keyboards_place(user, embedded_api, model):
+    with user.failing("**/models?*", status=500):
+        user.open(embedded_api, "models")
+        user.shows("Try again")
+        expect(title(user)).to_have_text("Models")
+    user.press("Try again")
+    expect(user.page.locator(":focus table")).to_contain_text(model["id"][-6:])
+
+
+def test_a_refusal_in_a_dialog_names_no_route_and_gives_the_focus_back(user, embedded_api, model):
+    user.allow("409")
+    embedded_api.put("/aliases/in-the-way", json={"model_id": model["id"]}).raise_for_status()
+    assert "GET /aliases" in embedded_api.delete(f"/models/{model['id']}").json()["detail"]
+    user.open(embedded_api, f"models/{model['id']}")
+    user.press("Delete")
+    user.press("Delete the model")
+    expect(user.page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Move or delete it first.")
+    user.look("refused-deletion")
+    user.page.keyboard.press("Escape")
+    expect(user.page.get_by_role("button", name="Delete", exact=True)).to_be_focused()
+    user.page.keyboard.press("Enter")
+    expect(user.page.get_by_role("button", name="Keep it")).to_be_focused()
+    user.lacks("Move or delete it first.")
+
+
+def test_fields_are_called_by_their_labels_and_users_text_is_left_alone(user, embedded_api):
+    worded = {
+        "Time ran out. Raise most_time.": "Time ran out. Raise “Limit”.",
+        "skip: or skip it. Set `skip` or a.b.": "“Skip”: or skip it. Set “Skip” or “AB”.",
+        "The model's column 'most_time' is in a.b.c.": "The model's column 'most_time' is in a.b.c.",
+        "Line 2: 'Hm. GET /a' is no number. GET /b lists them. Mend it.": (
+            "Line 2: 'Hm. GET /a' is no number. Mend it."
+        ),
+        "Only POST /predict does that.": "Only POST /predict does that.",
+    }
+    user.open(embedded_api, "key")
+    word = """async (messages) => {
+        const {nameFields, plain} = await import("./static/core/wording.js");
+        nameFields({most_time: "Limit", skip: "Skip", "a.b": "AB"});
+        return messages.map(plain);
+    }"""
+    assert user.page.evaluate(word, list(worded)) == list(worded.values())
+
+
+def test_the_walk_by_tab_finds_each_kind_of_fault(user):
+    user.page.set_content(
+        """<p><input type="date"><input type="radio" name="r"><input type="radio" name="r"></p>
+        <p><button tabindex="-1">skipped</button><button style="outline: none">unmarked</button></p>
+        <p dir="rtl"><button>right</button><button>left</button></p>"""
+    )
+    faults = [(fault, markup.split(">")[1].split("<")[0]) for fault, markup in user.faults_of_tabbing()]
+    assert faults == [
+        ("the focus cannot be seen", "unmarked"),
+        ("out of reading order", "left"),
+        ("not reached", "skipped"),
+    ]
