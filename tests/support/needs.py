@@ -29,6 +29,7 @@ PROGRAMS = {
     "chromium": ["chromium-headless-shell"],
     "curl": ["curl"],
     "docker-compose": ["docker-compose"],
+    "firefox": ["firefox-esr", "geckodriver"],
     "git": ["git"],
     "onnxruntime-web": ["node"],
     "openssl": ["openssl"],
