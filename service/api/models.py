@@ -34,7 +34,7 @@ from riskmin.service.schemas.effects import Effects
 from riskmin.service.schemas.evaluation import Curves
 from riskmin.service.schemas.held_out import HeldOutRow
 from riskmin.service.schemas.importances import Coefficient, Importance
-from riskmin.service.schemas.models import ColumnLevels, LeaderboardEntry, Model, PathPoint
+from riskmin.service.schemas.models import ColumnLevels, Layout, LeaderboardEntry, Model, PathPoint
 from riskmin.service.schemas.odds_ratios import OddsRatios
 from riskmin.service.schemas.spec import MOST_COMBINATIONS
 
@@ -115,6 +115,12 @@ def _ranked(between: Callable[[int, int], list[Any]], cursor: int | None, limit:
 def list_levels(trained: Trained, limit: Limit = 100, cursor: Cursor = None) -> Any:
     """The levels that training saw, for each input that is a category."""
     return _page(inspection.levels(trained), cursor, limit)
+
+
+@router.get("/{id}/layout", response_model=Layout, tags=["models"])
+def get_layout(trained: Trained) -> Any:
+    """How the training table was laid out. The model knows this even without its dataset."""
+    return inspection.layout(trained)
 
 
 @router.get("/{id}/path", response_model=Page[PathPoint], tags=["models"])

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from riskmin.service.data.cells.arrays import buffers
 from riskmin.service.data.cells.levels import Label
+from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.models import abilities
 from riskmin.service.models.trained import TrainedModel
 from riskmin.service.schemas.models import MOST_LEVELS
@@ -24,6 +25,13 @@ def levels(trained: TrainedModel) -> list[dict[str, Any]]:
         for each in trained.preprocessor.source.inputs
         if each.levels
     ]
+
+
+def layout(trained: TrainedModel) -> dict[str, Any]:
+    if not isinstance(table := trained.as_like(), TableDataset):
+        return {"columns": [], "target": None, "decimal": "."}
+    columns = [each.name for each in table.columns]
+    return {"columns": columns, "target": table.target, "decimal": table.read_as["decimal"]}
 
 
 def leaderboard(trained: TrainedModel) -> list[dict[str, Any]]:

@@ -46,6 +46,12 @@ class ColumnLevels(BaseModel):
     count: int = Field(description="Of all its levels.")
 
 
+class Layout(BaseModel):
+    columns: list[str] = Field(description="In the file's order, used or not. Empty for a matrix.")
+    target: str | None
+    decimal: str = Field(description="The decimal mark.")
+
+
 class Cluster(BaseModel):
     workers: int
     shards: int = Field(description="The runs of rows that the workers held.")

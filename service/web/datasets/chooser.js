@@ -10,8 +10,7 @@ import { ReadingFields, uploadFields } from "./reading.js";
 function dataChoice(keptAs, like) {
   const keptId = kept(keptAs, "");
   const state = store({ id: keptId.get(), files: {}, reading: {} }); // a file has an id too, once it is stored
-  let sending; // the upload that is under way
-  let asked = 0;
+  let sending; // the last upload
 
   function change(changes) {
     state.set({ ...state.get(), id: "", ...changes });
@@ -28,28 +27,27 @@ function dataChoice(keptAs, like) {
   }
 
   async function datasetId(again) {
-    const [choice, turn] = [state.get(), ++asked];
+    const choice = state.get();
     if (choice.id) return choice.id;
     if (Object.keys(choice.files).length === 0) throw new Error("file: choose a file or a stored dataset first.");
     if (sending?.choice !== choice) send(choice);
     const [{ value: id, reason }] = await Promise.allSettled([sending.id]);
-    if (turn !== asked) return null;
-    sending = null;
-    if (state.get() !== choice) {
-      again();
-      return null;
+    if (state.get() === choice) {
+      sending = null;
+      if (reason) throw reason;
+      if (!id) return null;
+      change({ id });
     }
-    if (reason) throw reason;
-    if (id) change({ id });
-    return id;
+    again(); // an upload takes long, and anything in the form may have changed
+    return null;
   }
 
   return { state, change, datasetId };
 }
 
 // `like` is a model's id, if any. A stored dataset stays chosen through a reload, under the name `keptAs`.
-// A form's `submit` calls `datasetId(again)`, which uploads the file if need be. If that gives null, `submit` must
-// just return: the user has left the page, or has chosen other rows and the form has started again with those.
+// A form's `submit` calls `datasetId(again)`, and just returns if that gives null: there was a file to upload, after
+// which the form starts again by itself.
 export function useDataChoice(keptAs, like) {
   const choice = useMemo(() => dataChoice(keptAs, like), [keptAs, like]);
   return { ...choice, ...useStore(choice.state), like };

@@ -8,8 +8,11 @@ import { Card, Title } from "../core/parts.js";
 import { go, html } from "../core/view.js";
 import { Uploader } from "./uploader.js";
 
-const trainExample = async () =>
-  go(`jobs/${(await call("train", { json: { dataset_id: "example", target: "diagnosis" } })).id}`);
+async function trainExample() {
+  const job = await call("train", { json: { dataset_id: "example", target: "diagnosis" } });
+  go(`jobs/${job.id}`);
+}
+
 const cells = ({ id, name, rows, width, created_at: made }) => [
   html`<a href="#/datasets/${id}">${name}</a>`,
   count(rows),
@@ -22,5 +25,6 @@ export const DatasetsPage = () => html`
     actions=${html`<${Action} act=${trainExample}>Train on the example<//>`}>Train a classifier<//>
   <${Card}><${Uploader} /><//>
   <${Card} title="Datasets">
-    <${List} path="datasets" fixed=${{ brief: true }} header=${["Name", "Rows", "Columns", "Uploaded"]} cells=${cells} empty="Nothing is uploaded yet." />
+    <${List} path="datasets" fixed=${{ brief: true }} header=${["Name", "Rows", "Columns", "Uploaded"]}
+      cells=${cells} empty="Nothing is uploaded yet." />
   <//>`;

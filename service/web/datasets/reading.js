@@ -2,6 +2,7 @@
 
 import { Field } from "../core/forms.js";
 import { html } from "../core/view.js";
+import { nameFields } from "../core/wording.js";
 import { cellsOf } from "./cells.js";
 
 const auto = (choices) => [["", "auto"], ...Object.entries(choices)];
@@ -21,6 +22,15 @@ export const READING = {
   column_names: { label: "Names of the columns", hint: "All of them, such as `age, town, churn`." },
 };
 
+export const UPLOADING = {
+  ...READING,
+  image_size: { label: "Size of pictures", hint: "Height and width, such as `32 x 32`." },
+  uri: { label: "Address, in place of a file", hint: "`s3://` or `file://`, for the server to read." },
+  labels_uri: { label: "Address of the labels" },
+};
+nameFields(Object.fromEntries(Object.entries(UPLOADING).map(([name, { label }]) => [name, label])));
+nameFields({ uri: "Address", labels: "Labels", variants: "Variants" });
+
 // `reading` has what the user typed, by field.
 export function ReadingFields({ fields = READING, reading, change }) {
   const control = ([name, field]) => html`<${Field} name=${name} ...${field} value=${reading[name] ?? ""}
@@ -33,6 +43,11 @@ export function uploadFields(reading) {
   const fields = { ...reading };
   for (const name of ["missing_values", "column_names"]) {
     fields[name] = reading[name]?.trim() && JSON.stringify(cellsOf(reading[name], ","));
+  }
+  if (reading.image_size) {
+    const size = reading.image_size.match(/^\s*([1-9]\d{0,3})\s*[x×, ]\s*([1-9]\d{0,3})\s*$/i);
+    if (!size) throw new Error("image_size: give a height and a width from 1 to 9999, such as 32 x 32.");
+    fields.image_size = `${size[1]},${size[2]}`;
   }
   return fields;
 }

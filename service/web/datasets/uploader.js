@@ -4,14 +4,8 @@ import { FileField, Fold, Form } from "../core/forms.js";
 import { upload } from "../core/transfers.js";
 import { go, html, useRef, useState } from "../core/view.js";
 import { byRole, checkRoles } from "./files.js";
-import { READING, ReadingFields, uploadFields } from "./reading.js";
+import { ReadingFields, UPLOADING, uploadFields } from "./reading.js";
 
-const FIELDS = {
-  ...READING,
-  image_size: { label: "Size of pictures", hint: "Height and width, such as `32 x 32`." },
-  uri: { label: "Address, in place of a file", hint: "`s3://` or `file://`, for the server to read." },
-  labels_uri: { label: "Address of the labels" },
-};
 const ROLES = { file: "Data", labels: "Labels", variants: "Variants", surplus: "One too many" };
 
 // By dataset: the fields that it was uploaded with in this tab, so that its file can be read again.
@@ -50,8 +44,9 @@ export function Uploader() {
   const { surplus: _, ...wanted } = files;
   const takeData = (chosen) => setFiles({ ...wanted, ...byRole(chosen) });
   function takeLabels(chosen) {
-    const { file, ...others } = byRole(chosen);
-    setFiles(file && !others.labels ? { ...wanted, ...others, labels: file } : { ...wanted, ...byRole(chosen) });
+    const roles = byRole(chosen);
+    const isLone = chosen.length === 1 && roles.file; // and so was taken for data
+    setFiles({ ...wanted, ...(isLone ? { labels: roles.file } : roles) });
   }
 
   async function submit() {
@@ -74,7 +69,10 @@ export function Uploader() {
         hint="For PLINK, the .fam and the .bim" />
     </div>
     <${Chosen} files=${files} change=${setFiles} />
-    <${Fold} title="How to read it"><${ReadingFields} fields=${FIELDS} reading=${reading} change=${setReading} /><//>
+    <${Fold} title="How to read it">
+      <p class="faint">All of this is optional. You can set each column's type on the next page.</p>
+      <${ReadingFields} fields=${UPLOADING} reading=${reading} change=${setReading} />
+    <//>
     <button class="main">Upload</button>
   <//>`;
 }

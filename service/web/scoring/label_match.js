@@ -1,9 +1,13 @@
 // Matching a file's labels to a model's classes, where they are spelt otherwise.
 
 import { call } from "../core/api.js";
-import { Field } from "../core/forms.js";
+import { Field, Group } from "../core/forms.js";
 import { Some } from "../core/parts.js";
 import { html, kept, useStore } from "../core/view.js";
+import { nameFields } from "../core/wording.js";
+
+const TITLE = "Match for each label";
+nameFields({ label_map: TITLE });
 
 const UNKNOWN = ["unknown_tags", "unknown_labels"]; // the warnings of a request that went on without some labels
 
@@ -30,7 +34,7 @@ export function useLabelMatch(model) {
       if (error.code !== "unknown_label") throw error;
       await ask(datasetId);
       if (pairsOf(datasetId).length === 0) throw error;
-      throw new Error("The model does not know some of these labels. Match each to a class above, and try again.");
+      throw new Error("label_map: the model has no class of these names. Say which each means, and try again.");
     }
   }
 
@@ -52,10 +56,10 @@ export function LabelMatch({ match: { model, matches }, datasetId }) {
     return html`<${Field} key=${label} label="“${label}” means" choices=${choices}
       value=${model.classes.indexOf(match)} onInput=${choose} />`;
   }
-  return html`<div role="group" aria-label="Match the labels">
-    <h3>Match these labels to the model's</h3>
+  const hint = "The model does not know these labels. After a change here, press the button again.";
+  return html`<${Group} name="label_map" label=${TITLE} hint=${hint}>
     <${Some} items=${state.pairs} size=${20} noun="labels" nameOf=${([label]) => label}>
       ${(some) => html`<div class="fields">${some.map(control)}</div>`}
     <//>
-  </div>`;
+  <//>`;
 }

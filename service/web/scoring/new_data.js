@@ -11,6 +11,7 @@ import { Confusion } from "../models/confusion.js";
 import { Judgement } from "../models/verdict.js";
 import { Drift } from "./drift.js";
 import { LabelMatch, useLabelMatch } from "./label_match.js";
+import { whyNoReasons } from "./reasons.js";
 
 function ownThreshold(model, values) {
   const text = values.get("threshold")?.trim();
@@ -47,7 +48,10 @@ async function shuffle({ model, dataset_id, match }) {
     call(`models/${model.id}/importances`, { json: { dataset_id, label_map } }),
   );
   const entry = ({ column, importance }) => [String(column), importance];
-  return html`<${Card} title="How much worse it gets when a column is shuffled">
+  const note =
+    "Harm is the mean rise in log loss, or for a model without probabilities in the error rate. " +
+    "Columns that stand in for each other may all seem unimportant.";
+  return html`<${Card} title="How much worse it gets when a column is shuffled" note=${note}>
     ${
       dataset_id === model.dataset_id &&
       html`<p class="warning">On its own training rows, a column that it has only memorised counts too.</p>`
@@ -66,17 +70,20 @@ const USES = {
 };
 
 function Options({ model }) {
+  const isPromised = model.guarantee && !model.guarantee.sets; // another threshold would void that
+  const hasThreshold = (model.tags || model.classes.length === 2) && !isPromised;
   const above = model.tags ? "a tag is given" : `the answer is ${model.positive}`;
   return html`<${Fold} title="Options">
     <div class="fields">
-      <${Field} label="Columns to keep beside the answers" name="keep"
-        hint="Such as an id, with commas between. For pictures: file." />
       ${
-        (model.tags || model.classes.length === 2) &&
-        html`<${Field} label="Threshold" name="threshold" placeholder="the model's own" hint="Above it, ${above}." />`
+        hasThreshold &&
+        html`<${Field} label="Threshold" name="threshold" placeholder="the model's own"
+          hint="Above it, such as 0.3, ${above}. For answers and evaluating." />`
       }
+      <${Field} label="Columns to keep beside the answers" name="keep"
+        hint=${model.image_shape ? "For the pictures' names: `file`." : "Such as an id, with commas between."} />
     </div>
-    <${Check} label="Give three reasons for each answer" name="explain" />
+    ${!whyNoReasons(model) && html`<${Check} label="Give three reasons beside each answer" name="explain" />`}
   <//>`;
 }
 

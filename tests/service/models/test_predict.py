@@ -144,6 +144,17 @@ def test_the_labels_that_need_a_map_are_listed(api, labels, unknown):
     assert api.post(f"/models/{model['id']}/evaluate", json=body).status_code == (422 if unknown else 200)
 
 
+def test_a_model_knows_the_layout_of_its_deleted_table(api):
+    table = api.upload(("a.csv", b"y;note;x\na;p;1,5\na;q;2,5\nb;p;3,5\nb;q;4,5\n"))
+    model = api.train({"dataset_id": table["id"], "target": "y", "ignore": ["note"], "C": 1})
+    assert api.delete(f"/datasets/{table['id']}").is_success
+    layout = api.read(f"/models/{model['id']}/layout")
+    assert layout == {"columns": ["y", "note", "x"], "target": "y", "decimal": ","}
+
+    model = api.train({"dataset_id": api.upload(npz(X=np.eye(4), y=[0, 1, 0, 1]))["id"], "C": 1})
+    assert api.read(f"/models/{model['id']}/layout")["columns"] == []
+
+
 def test_labels_spelt_another_way_are_refused_until_mapped(api, test_data):
     training = api.upload(test_data / "adult/adult.data.gz")
     held_out = api.upload(test_data / "adult/adult.test.gz", skip_rows="1", like=training["id"])
