@@ -16,7 +16,9 @@ function evenTicks(least, most) {
 
 function logTicks(least, most) {
   if (most / least < 5) return evenTicks(least, most);
-  const round = most / least < 200 ? [1, 3] : [1];
+  let round = [1];
+  if (most / least < 200) round = [1, 3];
+  if (most / least < 40) round = [1, 2, 5];
   const ticks = [0.001, 0.01, 0.1, 1, 10, 100, 1000].flatMap((power) => round.map((times) => times * power));
   return ticks.filter((tick) => tick >= least && tick <= most);
 }

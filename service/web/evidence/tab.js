@@ -1,5 +1,20 @@
 // The evidence for a model, as pictures.
 
 import { html } from "../core/view.js";
+import { Effects } from "./effects.js";
+import { ExaminedDataset, useExamined } from "./examined.js";
+import { OddsRatios } from "./odds_ratios.js";
+import { Report } from "./report.js";
+import { Subgroups } from "./subgroups.js";
+import { WrongLabels } from "./wrong_labels.js";
 
-export const Evidence = ({ model }) => html`<a href="models/${model.id}/report">Its report</a>`;
+export function Evidence({ model, dataset, family, again }) {
+  const examined = useExamined(model, dataset);
+  return html`
+    <${Effects} model=${model} family=${family} examined=${examined} />
+    <${OddsRatios} model=${model} family=${family} dataset=${dataset} again=${again} />
+    <${WrongLabels} model=${model} dataset=${dataset} again=${again} />
+    <${ExaminedDataset} model=${model} examined=${examined} />
+    <${Subgroups} model=${model} examined=${examined} />
+    <${Report} model=${model} examined=${examined} />`;
+}

@@ -1,0 +1,87 @@
+// What each column does to the score: read from the model if it is a sum of effects, and else measured on a dataset.
+
+import { call, useLoad } from "../core/api.js";
+import { count, numeric } from "../core/format.js";
+import { Field, Form } from "../core/forms.js";
+import { Card, Loaded, Prose, Warnings } from "../core/parts.js";
+import { html, useKept, useState } from "../core/view.js";
+import { Outcome, ToChooser } from "./examined.js";
+import { joinedPages } from "./pages.js";
+import { Panels } from "./panels.js";
+
+const MOST_UNASKED = 1000; // columns times classes
+const MOST_LOADED = 50_000; // effects times scores
+const MOST_MEASURED = 30; // columns at once, since each has the model score its rows some 25 times
+
+const isText = ({ type }) => type === "text";
+const canVary = ({ type }) => type !== "text" && type !== "vector";
+
+export function Effects({ model, family, examined }) {
+  const measured = html`<${Measured} model=${model} examined=${examined} />`;
+  let content = measured;
+  if (model.encoder && model.image_shape) {
+    content = html`<p>It reads each picture as a whole, through an encoder, so no pixel has an effect of its own.</p>`;
+  } else if (family.abilities.includes("effects") && !model.inputs.some(isText)) {
+    content = html`<${Exact} model=${model} width=${widthOf(model, examined)} otherwise=${measured} />`;
+  }
+  return html`<${Card} title="Effects">${content}<//>`;
+}
+
+// A matrix's model lists no inputs.
+function widthOf({ inputs }, { dataset }) {
+  if (inputs.length === 0) return dataset?.width ?? Number.POSITIVE_INFINITY;
+  return inputs.reduce((total, { length }) => total + (length ?? 1), 0);
+}
+
+function Exact({ model, width, otherwise }) {
+  const [isAsked, setAsked] = useState(width * model.classes.length <= MOST_UNASKED);
+  const isEnough = ({ items, intercept }) => items.length * [intercept].flat().length >= MOST_LOADED;
+  const state = useLoad(() => isAsked && joinedPages(`models/${model.id}/effects`, isEnough), [model.id, isAsked]);
+  if (!isAsked) {
+    return html`<p>Each column adds its own amount to the score. They may be many, and take a moment to load.</p>
+      <div class="row"><button type="button" onClick=${() => setAsked(true)}>Draw the effects</button></div>`;
+  }
+  if (state.error?.code === "not_a_sum") return html`<p><${Prose} text=${state.error.message} /></p>${otherwise}`;
+  return html`<${Loaded} state=${state.value === false ? {} : state}>${(reply) => html`
+    <p class="faint">Exactly what the model has learnt. It is no proof of causes.</p>
+    ${reply.next && html`<p class="warning">Only the first ${count(reply.items.length)} columns are here.</p>`}
+    <${Panels} model=${model} reply=${reply} />`}
+  <//>`;
+}
+
+function Measured({ model, examined }) {
+  const { dataset } = examined;
+  const [picked, pick] = useKept(`effects for ${model.id}`, { first: "", second: "" });
+  const names = model.inputs.filter(canVary).map(({ name }) => name);
+  const isMatrix = model.inputs.length === 0;
+  if (!isMatrix && names.length === 0) {
+    return html`<p>It reads only texts or vectors, which have no one value to draw a curve along.</p>`;
+  }
+  const takesAll = isMatrix ? dataset?.width <= MOST_MEASURED : names.length <= MOST_MEASURED;
+  async function submit() {
+    if (!picked.first && !takesAll) throw new Error("columns: choose one.");
+    const pair = [picked.first, picked.second].filter(Boolean).map((name) => (isMatrix ? numeric(name) : name));
+    const columns = picked.first ? [pair.length === 1 ? pair[0] : pair] : undefined;
+    const reply = await call(`models/${model.id}/effects`, { json: { dataset_id: dataset.id, columns } });
+    return html`<${Outcome}>
+      <p class="faint">Measured on ${count(reply.rows)} rows of ${dataset.name}. It is no proof of causes.</p>
+      <${Warnings} list=${reply.warnings} /><${Panels} model=${model} reply=${reply} isMeasured />
+    <//>`;
+  }
+  const control = (place, none) => ({
+    ...(isMatrix ? { placeholder: none, inputmode: "numeric" } : { choices: [["", none], ...names] }),
+    value: picked[place],
+    onInput: ({ target }) => pick({ ...picked, [place]: target.value }),
+  });
+  return html`<${Form} submit=${submit} about=${dataset?.id}>
+    <p>To see what a column does, every row${dataset && html` of <b>${dataset.name}</b>`} is given the same value in
+      it, and the scores are averaged (partial dependence).</p>
+    <div class="row">
+      <${Field} label=${isMatrix ? "Column, counted from 0" : "Column"} name="columns"
+        ...${control("first", takesAll ? "each in turn" : "choose one")} />
+      ${picked.first && html`<${Field} label="Together with" ...${control("second", "no other")} />`}
+      ${dataset && html`<button class="main">Measure the effects</button>`}
+      <${ToChooser} examined=${examined} />
+    </div>
+  <//>`;
+}
