@@ -1,6 +1,7 @@
 // The frame around every page, and which page the address shows.
 
-import { AliasesPage, AliasPage } from "./aliases/page.js";
+import { AliasesPage } from "./aliases/list.js";
+import { AliasPage } from "./aliases/page.js";
 import { ComparisonPage } from "./comparison/page.js";
 import { contact, key, missing, refusal } from "./core/api.js";
 import { keepFocus } from "./core/focus.js";

@@ -1,42 +1,61 @@
-// Aliases, their past, and going back.
+// One alias: where it points, and the tabs that look after it.
 
-import { call, poll, query, remove, useLoad, withModels } from "../core/api.js";
-import { when } from "../core/format.js";
-import { Delete, Form } from "../core/forms.js";
-import { List, Named } from "../core/list.js";
-import { Card, Loaded, Table, Title, Warnings } from "../core/parts.js";
+import { poll, remove, useLoad } from "../core/api.js";
+import { recipe, shortId, title } from "../core/format.js";
+import { Delete } from "../core/forms.js";
+import { Loaded, Tabs, Title } from "../core/parts.js";
 import { go, html, useState } from "../core/view.js";
+import { Health } from "./health.js";
+import { History } from "./history.js";
+import { Log } from "./log.js";
+import { Outcomes } from "./outcomes.js";
+import { Retraining } from "./retraining.js";
 
-const named = ({ model, model_id: id }) => (model ? html`<${Named} kind="models" item=${model} />` : `${id} (deleted)`);
+const TABS = {
+  health: ["Health", Health],
+  log: ["Log", Log],
+  outcomes: ["Outcomes", Outcomes],
+  retraining: ["Retraining", Retraining],
+  history: ["Move or roll back", History],
+};
 
-export const AliasesPage = () => html`
-  <${Title} about="An alias is a name that programs call, and that you can move from one model to another.">Aliases<//>
-  <${Card}>
-    <${List} path="aliases" header=${["Alias", "Model"]} complete=${withModels} empty="No alias yet. Make one under Deploy, on a model's page."
-      cells=${(alias) => [html`<a href="#/aliases/${alias.name}">${alias.name}</a>`, named(alias)]} />
-  <//>`;
+async function read(name, last) {
+  const [alias, moves] = await Promise.all([poll(`aliases/${name}`), poll(`aliases/${name}/history?limit=1`)]);
+  // The model is taken from the move, so that a rollback always undoes the one that is shown.
+  const [move] = moves.items;
+  const model = last?.model.id === move.model_id ? last.model : await poll(`models/${move.model_id}`);
+  return { alias, move, model };
+}
 
-export function AliasPage({ id: name }) {
-  const [rollbacks, setRollbacks] = useState(0);
-  const state = useLoad(
-    async () => withModels((await poll(`aliases/${name}/history`)).items),
-    [rollbacks],
-    () => 2000,
-  );
-  async function rollBack() {
-    const { warnings } = await call(query(`aliases/${name}/rollback`, { undo: state.value[0].model_id }), {
-      method: "POST",
-    });
-    setRollbacks(rollbacks + 1);
-    return html`<${Warnings} list=${warnings} />`;
+// A form awaits `refresh` after a change, so that it stays busy until the page shows that change.
+function useAlias(name) {
+  const [waiting, setWaiting] = useState([]);
+  async function load(last) {
+    const loaded = await read(name, last);
+    for (const resume of waiting) resume();
+    return loaded;
   }
-  const discard = async () => (await remove(`aliases/${name}`), go("aliases"));
-  return html`
-    <${Title} actions=${html`<${Delete} noun="alias" consequence="Programs that call it will fail. Its model stays." act=${discard} />`}>${name}<//>
-    <${Loaded} state=${state}>${(
-      moves,
-    ) => html`<${Card} title="Where it has pointed" note="The first line is where it points now.">
-      <${Table} stacked label="History" header=${["Model", "Since"]} rows=${moves.map((move) => [named(move), when(move.at)])} />
-      ${moves.length > 1 && html`<${Form} submit=${rollBack}><div class="row"><button>Roll back</button></div><//>`}
-    <//>`}<//>`;
+  const refresh = () => new Promise((resume) => setWaiting((others) => [...others, resume]));
+  return [useLoad(load, [waiting], () => 2000), refresh];
+}
+
+export function AliasPage({ id: name, tab }) {
+  const [state, refresh] = useAlias(name);
+  const shown = Object.hasOwn(TABS, tab) ? tab : "health";
+  const tabs = Object.entries(TABS).map(([each, [text]]) => [each, text]);
+  async function discard() {
+    await remove(`aliases/${name}`);
+    go("aliases");
+  }
+  function page({ alias, move, model }) {
+    const link = html`<a href="#/models/${model.id}">${title(model)}</a>`;
+    const about = html`Alias for ${link} · ${recipe(model)} · ${shortId(model.id)}`;
+    const actions = html`<${Delete} noun="alias" act=${discard}
+      consequence="Programs that call it will fail. Its log and its history are erased. Its models stay." />`;
+    return html`
+      <${Title} about=${about} actions=${actions}>${name}<//>
+      <${Tabs} label="Parts of the alias's page" base="aliases/${name}" tabs=${tabs} shown=${shown} />
+      <${TABS[shown][1]} name=${name} alias=${alias} move=${move} model=${model} refresh=${refresh} />`;
+  }
+  return html`<${Loaded} state=${state}>${page}<//>`;
 }

@@ -1,0 +1,72 @@
+// How an alias is doing, now and over time.
+
+import { call, found } from "../core/api.js";
+import { Field } from "../core/forms.js";
+import { Card, Loaded, Warnings } from "../core/parts.js";
+import { html, useKept, useState } from "../core/view.js";
+import { usePages } from "./paging.js";
+import { LENGTHS, PeriodTable } from "./periods.js";
+import { Plots } from "./plots.js";
+import { Verdict } from "./verdict.js";
+import { logOf, NeedsLog } from "./words.js";
+
+const IDS_AT_ONCE = 100; // the most that a list takes
+const NO_HELD_OUT = "A model that answered was trained without held-out rows, so its errors can raise no alarm.";
+
+async function read(address) {
+  const page = await call(address);
+  const ids = [...new Set(page.items.flatMap((period) => period.model_ids))];
+  const models = new Map();
+  while (ids.length) {
+    for (const model of await found("models", ids.splice(0, IDS_AT_ONCE), { brief: true })) models.set(model.id, model);
+  }
+  return { ...page, models };
+}
+
+function warningsIn(periods) {
+  const all = periods.flatMap(({ evaluation }) => evaluation?.warnings ?? []);
+  const messages = all.map(({ code, message }) => (code === "no_held_out_error" ? NO_HELD_OUT : message));
+  return [...new Set(messages)].map((message) => ({ message }));
+}
+
+function Monitor({ name, model }) {
+  const [span, setSpan] = useKept(`period of ${name}`, "day");
+  const [version, setVersion] = useState(0);
+  // The route computes, so it is asked again only when the user says so.
+  const { state, pager, isBehind, isFirst } = usePages(`aliases/${name}/monitor`, { period: span }, read, version);
+  function figures({ items: periods, models }) {
+    if (!periods.length) {
+      return html`<${Card} title="No rows yet">
+        <p>Figures appear once programs have asked <b>${name}</b>. The live model's page shows
+          ${" "}<a href="#/models/${model.id}/deploy">how to call it</a>.</p>
+      <//>`;
+    }
+    const shown = { periods, span, models };
+    const note = "Errors are of the rows that have an outcome. Bands and ranges are 95% intervals.";
+    return html`
+      ${isFirst && html`<${Verdict} name=${name} model=${model} periods=${periods} span=${span} />`}
+      <${Card} title="Over time" note=${note}>
+        <${Warnings} list=${warningsIn(periods)} /><${Plots} ...${shown} /><${PeriodTable} ...${shown} />
+      <//>`;
+  }
+  return html`
+    <div class="row monitor-tools">
+      <${Field} label="Figures by" name="period" choices=${Object.keys(LENGTHS)} value=${span}
+        onInput=${({ target }) => setSpan(target.value)} />
+      <button onClick=${() => state.value && !isBehind && setVersion(version + 1)}>Refresh</button>
+      ${pager}
+    </div>
+    <${Loaded} state=${isBehind ? {} : state}>${figures}<//>`;
+}
+
+export function Health({ name, alias, model }) {
+  if (!logOf(alias)) {
+    return html`<${NeedsLog} name=${name} title="Its health is not known">
+      This alias keeps no log. With one, this page tells when the rows drift from those of training, or the errors rise.
+    <//>`;
+  }
+  const link = html`<a href="#/aliases/${name}/log">The log is off</a>`;
+  return html`
+    ${!alias.log && html`<p class="warning">${link}, so these figures end where it was stopped.</p>`}
+    <${Monitor} name=${name} model=${model} />`;
+}

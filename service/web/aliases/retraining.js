@@ -1,0 +1,149 @@
+// Training an alias's next model, and the retrainings so far.
+
+import { call, found, poll, useLoad } from "../core/api.js";
+import { shortId, when } from "../core/format.js";
+import { Check, Fold, Form } from "../core/forms.js";
+import { Card, Failure, Loaded, Table, Warnings } from "../core/parts.js";
+import { html, useKept, useState } from "../core/view.js";
+import { nameFields } from "../core/wording.js";
+import { DataChooser, useDataChoice } from "../datasets/chooser.js";
+import { Activity } from "../jobs/activity.js";
+import { isUnfinished, Status, useJobs } from "../jobs/following.js";
+import { RetrainingOutcome } from "../jobs/retraining.js";
+import { moveAlias } from "./move.js";
+import { readWithModels, usePages } from "./paging.js";
+import { NamedModel } from "./words.js";
+
+const MORE_ROWS = "Learn from more rows too";
+const NOT_PROMOTED = {
+  not_better: "it was not clearly better",
+  not_asked: "it was better, but the alias was to stay",
+  incompatible_model: "it was better, but would misread callers",
+  alias_moved: "it was better, but the alias had moved",
+  not_compared: "it could not be compared",
+};
+nameFields({ dataset_ids: MORE_ROWS });
+
+const pause = ({ items }) => (items.some(isUnfinished) ? 1000 : 4000);
+
+function reworded({ code, message }) {
+  if (code === "rows_doubled") return "An earlier retraining made one of these datasets. Its rows are used anyway.";
+  return message
+    .replace("Keep a `log` and send its outcomes", "Keep a log and send its outcomes")
+    .replace("or pass `dataset_ids`", "or add rows under `dataset_ids`");
+}
+
+function Added({ ids, setIds }) {
+  const { value: datasets } = useLoad(() => found("datasets", ids, { brief: true }), [ids.join()]);
+  function line(id) {
+    const name = `${datasets?.find((each) => each.id === id)?.name ?? "Dataset"} · ${shortId(id)}`;
+    const drop = () => setIds(ids.filter((each) => each !== id));
+    return html`<div class="row" key=${id}>
+      ${name}<button type="button" aria-label="Remove ${name}" onClick=${drop}>Remove</button>
+    </div>`;
+  }
+  return ids.map(line);
+}
+
+function Start({ name, latest, onStarted }) {
+  const [promote, setPromote] = useKept(`promote ${name}`, false);
+  const [added, setAdded] = useKept(`datasets added for ${name}`, []);
+  const choice = useDataChoice(`more rows for ${name}`, name);
+  const hasChoice = Boolean(choice.id) || Object.keys(choice.files).length > 0;
+  async function submit(_values, button, again) {
+    const ids = new Set(added);
+    if (hasChoice || button === "add") {
+      const id = await choice.datasetId(again);
+      if (!id) return;
+      ids.add(id);
+    }
+    if (button === "add") {
+      setAdded([...ids]);
+      choice.change({ files: {} });
+      return;
+    }
+    if (latest && isUnfinished(latest)) throw new Error("A retraining is under way. Wait for it, or cancel its job.");
+    // Until the page shows a newer job, the same request gives the same one, even if its reply was lost.
+    const headers = { "Idempotency-Key": ["retrain", name, latest?.id, promote, ...ids].join(" ") };
+    try {
+      await call(`aliases/${name}/retrain`, { json: { promote, dataset_ids: [...ids] }, headers });
+    } catch (error) {
+      throw new Error(reworded(error));
+    }
+    onStarted();
+  }
+  const note =
+    "A new model is trained as the live one was, on its data and on the logged rows that have an outcome. " +
+    "The latest new rows are held back, and both models are judged on those.";
+  return html`<${Card} title="Retrain" note=${note}>
+    <${Form} submit=${submit}>
+      <${Check} label="Move the alias to the new model if that is better, beyond chance" name="promote"
+        checked=${promote} onInput=${({ target }) => setPromote(target.checked)} />
+      <${Fold} title=${MORE_ROWS} open=${hasChoice || added.length > 0}>
+        <p class="faint">Labelled rows that are new. Rows that the live model has learnt from would count twice.</p>
+        <${Added} ids=${added} setIds=${setAdded} />
+        <${DataChooser} choice=${choice} />
+        ${hasChoice && html`<div class="row"><button value="add">Add another</button></div>`}
+      <//>
+      <div class="row"><button class="main">Retrain</button></div>
+    <//>
+  <//>`;
+}
+
+// The verdict holds only against the model that the job compared.
+function Promotion({ name, job, model, refresh }) {
+  const [rival, own] = job.comparison?.models ?? [];
+  const isOffered = job.model && own?.verdict === "better" && rival.model_id === model.id;
+  async function submit(_values, button) {
+    const outcome = await moveAlias(name, job.model_id, button);
+    await refresh();
+    return outcome;
+  }
+  return html`<${Form} submit=${submit}>
+    ${isOffered && html`<div class="row"><button class="main">Move the alias to the new model</button></div>`}
+  <//>`;
+}
+
+function Latest({ id, ...props }) {
+  const card = ([job]) => html`
+    <p class="faint">Started ${when(job.created_at)} · <a href="#/jobs/${id}">Open its job</a></p>
+    <${Activity} job=${job} />
+    ${job.error && html`<${Failure} message=${job.error.message} />`}
+    ${job.status === "succeeded" && html`<${RetrainingOutcome} job=${job} />`}
+    ${job.model && html`<${Warnings} list=${job.model.warnings} />`}
+    <${Promotion} job=${job} ...${props} />`;
+  return html`<${Card} title="The latest retraining"><${Loaded} state=${useJobs([id])}>${card}<//><//>`;
+}
+
+function outcomeOf(job) {
+  if (job.status !== "succeeded") return html`<${Status} job=${job} />`;
+  return job.promoted ? "Promoted" : html`Not promoted<small>${NOT_PROMOTED[job.not_promoted.code]}</small>`;
+}
+
+function Past({ name, latest }) {
+  const { state, pager } = usePages(
+    "jobs",
+    { alias: name, limit: 10 },
+    readWithModels,
+    `${latest.id} ${latest.status}`,
+  );
+  const cells = (job) => [
+    html`<a href="#/jobs/${job.id}">${when(job.created_at)}</a>`,
+    outcomeOf(job),
+    job.model_id ? html`<${NamedModel} id=${job.model_id} model=${job.model} />` : "–",
+  ];
+  const table = ({ items }) =>
+    html`<${Table} stacked label="Retrainings" header=${["Started", "Outcome", "New model"]}
+      rows=${items.map(cells)} />`;
+  return html`<${Card} title="All retrainings"><${Loaded} state=${state}>${table}<//>${pager}<//>`;
+}
+
+export function Retraining({ name, model, refresh }) {
+  const [started, setStarted] = useState(0);
+  const state = useLoad(() => poll(`jobs?alias=${name}&limit=1`), [started], pause);
+  const cards = ({ items: [latest], next }) => html`
+    <${Start} name=${name} latest=${latest} onStarted=${() => setStarted(started + 1)} />
+    ${latest && html`<${Latest} key=${latest.id} id=${latest.id} name=${name} model=${model} refresh=${refresh} />`}
+    ${next && html`<${Past} name=${name} latest=${latest} />`}`;
+  return html`<${Loaded} state=${state}>${cards}<//>`;
+}
