@@ -1,67 +1,78 @@
-// Several jobs side by side.
+// Jobs and models of any family, side by side.
 
-import { number, percent } from "../core/format.js";
-import { MOST_COMPARED, Named } from "../core/list.js";
-import { Card, Loaded, Table, Title } from "../core/parts.js";
+import { call, useLoad } from "../core/api.js";
+import { shortId } from "../core/format.js";
+import { Fold } from "../core/forms.js";
+import { MOST_COMPARED } from "../core/list.js";
+import { Card, Loaded, Prose, Table, Title } from "../core/parts.js";
 import { html } from "../core/view.js";
-import { Status, useJobs } from "../jobs/following.js";
-import { Plots } from "../jobs/plots.js";
+import { isUnfinished, Status } from "../jobs/following.js";
+import { Curves } from "./curves.js";
+import { usedSpec, useEntries } from "./entries.js";
+import { differences, named, settingsOf, wordsFor } from "./names.js";
+import { Rankings } from "./ranking.js";
+import { Trial } from "./trial.js";
 
-// Fields that change how the optimum is sought or used, and not what it is.
-const BESIDE_THE_OBJECTIVE =
-  /^(name|metadata|solver|solver_options|epsilon|max_seconds|max_epochs|distributed|validation|calibrate|positive|threshold|costs)$/;
-
-const groups = (jobs, keyOf) => [...Map.groupBy(jobs, (job) => JSON.stringify(keyOf(job))).values()];
-
-// Folds hold out every row once, however many they are. A fraction's rows depend on the seed.
-function heldOutRows({ model: { spec, validation } }) {
-  const { dataset_id: other, fraction, group, time } = spec.validation ?? {};
-  return [spec.dataset_id, spec.target, other, group, time, fraction, fraction && spec.seed, validation.rows];
+function whyUnranked({ job, model }) {
+  if (model) return "No rows were held out for it. It can still be tested on new rows.";
+  if (isUnfinished(job)) return "It joins the comparison when it has finished.";
+  if (job.error) return job.error.message;
+  return job.model_id ? "Its model has been deleted." : "It was cancelled, so it has no model.";
 }
 
-// Until a job has ended, it is not known what it makes of the fields that were left open.
-function objective({ id, spec, model }) {
-  const own = model?.spec ?? spec;
-  const isStated = !spec.search && (typeof own.lambda === "number" || own.C != null);
-  const noFeatures = [own.validation?.group, own.validation?.time];
-  return isStated ? [...noFeatures, ...Object.entries(own).filter(([name]) => !BESIDE_THE_OBJECTIVE.test(name))] : id;
-}
-
-function Ranking({ jobs }) {
-  const sorted = jobs.toSorted((one, other) => one.model.validation.error_rate - other.model.validation.error_rate);
-  function cells(job) {
-    const { error_rate: wrong, error_interval: interval, log_loss: loss, auc } = job.model.validation;
-    const figures = [
-      percent(wrong),
-      interval?.map(percent).join(" to "),
-      number(loss, 4),
-      number(auc, 4),
-      number(job.model.metrics.solve_seconds),
-    ];
-    return [html`<${Named} kind="models" item=${job.model} />`, html`<${Status} job=${job} />`, ...figures];
+function Unranked({ entries, gone }) {
+  function item(entry) {
+    const { job, model, name } = entry;
+    return html`<li key=${entry.id}>
+      <a href=${model ? `#/models/${model.id}` : `#/jobs/${job.id}`}>${name}</a>
+      ${!model && html` <${Status} job=${job} />`}
+      <small><${Prose} text=${whyUnranked(entry)} /></small>
+    </li>`;
   }
-  const [{ model }] = sorted;
-  return html`<${Card} title="On ${model.validation.rows} held-out rows of ${model.dataset_name ?? "one dataset"}"
-    note="Fewest errors first. Where the ranges overlap widely, the difference may be chance.">
-    <${Table} stacked label="Held-out figures" header=${["Model", "Status", "Error", "Likely range", "Log loss", "AUC", "Seconds"]} rows=${sorted.map(cells)} />
-  <//>`;
+  const missing = ({ id }) =>
+    html`<li>${shortId(id)}<small>It has been deleted, or was never stored here.</small></li>`;
+  return html`<${Card} title="Not ranked"><ul class="remarked">${entries.map(item)}${gone.map(missing)}</ul><//>`;
 }
 
-function Comparison({ jobs }) {
-  const [judged, others] = [
-    jobs.filter(({ model }) => model?.validation),
-    jobs.filter(({ model }) => !model?.validation),
-  ];
-  const [rankings, alike] = [groups(judged, heldOutRows), groups(jobs, objective).filter(({ length }) => length > 1)];
-  const rows = others.map((job) => [html`<${Named} kind="jobs" item=${job} />`, html`<${Status} job=${job} />`]);
+function Settings({ entries, datasetName }) {
+  const rows = differences(entries.map(usedSpec).map(settingsOf), datasetName).map(([setting, texts]) => [
+    wordsFor(setting),
+    ...texts.map((text) => html`<span class="setting">${text || "–"}</span>`),
+  ]);
+  const header = ["Setting", ...entries.map(({ name }) => html`<span class="setting">${name}</span>`)];
+  return html`<${Card}><${Fold} title="Every setting that differs">
+    <p class="faint">${rows.length ? "With what training chose by itself, once that is known." : "None differs."}</p>
+    ${rows.length > 0 && html`<${Table} label="Settings that differ" header=${header} rows=${rows} />`}
+  <//><//>`;
+}
+
+function Comparison({ entries: all, datasetName, schema, keptAs }) {
+  const exists = ({ job, model }) => job || model;
+  const isJudged = ({ model }) => model?.validation;
+  const entries = named(all.filter(exists), datasetName, schema);
+  const unranked = entries.filter((entry) => !isJudged(entry));
+  const gone = all.filter((entry) => !exists(entry));
   return html`
-    ${rankings.length > 1 && html`<p class="warning">These jobs were not all judged on the same rows. Compare figures only within a table.</p>`}
-    ${rankings.map((own) => html`<${Ranking} jobs=${own} />`)}
-    ${rows.length > 0 && html`<${Card} title="Without held-out figures"><${Table} label="Other jobs" header=${["Job", "Status"]} rows=${rows} /><//>`}
-    ${alike.map((own) => html`<${Plots} jobs=${own} names=${own.map(({ id }) => id.slice(-6))} note="These jobs minimise the same objective." />`)}
-    ${!alike.length && html`<p class="faint">No two of these jobs minimise the same objective, so their curves are not drawn together.</p>`}`;
+    ${
+      entries.length < 2 &&
+      html`<p class="warning">A comparison needs two or more. Tick them in the list of <a href="#/jobs">jobs</a> or
+        of <a href="#/models">models</a>.</p>`
+    }
+    <${Rankings} entries=${entries.filter(isJudged)} datasetName=${datasetName} />
+    ${unranked.length + gone.length > 0 && html`<${Unranked} entries=${unranked} gone=${gone} />`}
+    ${entries.length > 1 && html`<${Settings} entries=${entries} datasetName=${datasetName} />`}
+    <${Trial} entries=${entries.filter(({ model }) => model)} keptAs=${keptAs} />
+    <${Curves} entries=${entries} />`;
 }
 
-export const ComparisonPage = ({ id }) => html`
-  <${Title}>Comparison<//>
-  <${Loaded} state=${useJobs(id.split(",").filter(Boolean).slice(0, MOST_COMPARED))}>${(jobs) => html`<${Comparison} jobs=${jobs} />`}<//>`;
+export function ComparisonPage({ id }) {
+  const ids = [...new Set(id.split(","))].filter(Boolean);
+  const state = useEntries(ids.slice(0, MOST_COMPARED));
+  const known = useLoad(() => call("capabilities"), []);
+  const page = ({ spec }) =>
+    html`<${Loaded} state=${state}>${(value) => html`<${Comparison} ...${value} schema=${spec} keptAs=${id} />`}<//>`;
+  return html`
+    <${Title} about="Each is named by what sets it apart.">Comparison<//>
+    ${ids.length > MOST_COMPARED && html`<p class="warning">Only the first ${MOST_COMPARED} are compared.</p>`}
+    <${Loaded} state=${known}>${page}<//>`;
+}

@@ -27,7 +27,8 @@ export function inPlainWords(message, names) {
 }
 
 function signed(value, metric) {
-  const size = number(metric === "error_rate" ? 100 * Math.abs(value) : Math.abs(value));
+  const shown = Math.abs(metric === "error_rate" ? 100 * value : value);
+  const size = number(shown, shown < 10 ? 2 : 3);
   if (value === 0) return size;
   return value < 0 ? `−${size}` : `+${size}`;
 }
@@ -42,7 +43,8 @@ function conclusion([, ...others], [first, ...names]) {
   const [better, worse] = [having("better"), having("worse")];
   const list = (some) => `${new Intl.ListFormat("en").format(some)} ${some.length > 1 ? "are" : "is"}`;
   if (better.length) return `${list(better)} better than “${first}”, beyond chance.`;
-  if (worse.length) return `${list(worse)} worse than “${first}”, beyond chance.`;
+  if (worse.length === names.length) return `${list(worse)} worse than “${first}”, beyond chance.`;
+  if (worse.length) return `None is clearly better than “${first}”, and ${list(worse)} worse.`;
   return `On these rows, no difference from “${first}” is beyond chance.`;
 }
 

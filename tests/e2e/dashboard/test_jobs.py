@@ -1,6 +1,7 @@
-"""Watching and comparing jobs."""
+"""The list of jobs, searching lists, and watching a job."""
 
 import re
+import signal
 
 import numpy as np
 from playwright.sync_api import expect
@@ -58,40 +59,99 @@ def test_no_proof_or_success_is_claimed_without_one(user, embedded_api):
         user.look(f"short-{path.split('_')[0].replace('/', '-')}")
 
 
-def test_comparing(user, embedded_api):
-    spec = EXAMPLE | {"lambda": 1e-3, "validation": {}, "name": "compared"}
-    other = {"dataset_id": embedded_api.upload(files.table(x=range(20), y=[0, 1] * 10))["id"], "target": "y"}
-    changes = [{"solver": "nesterov"}, {"solver": "saga"}, {"lambda": 0.1}, other]
-    jobs = [embedded_api.train(spec | each)["job_id"] for each in changes]
-    user.open(embedded_api, f"jobs/{jobs[0]}")
+def test_a_job_that_stopped_short_stays_so_when_its_model_is_deleted(user, embedded_api):
+    short = embedded_api.train(EXAMPLE | {"lambda": 1e-5, "solver": "gradient", "max_epochs": 2})
+    embedded_api.delete(f"/models/{short['id']}")
+    user.open(embedded_api, "jobs")
+    line = user.page.get_by_role("row", name=short["job_id"][-6:])
+    expect(line).to_contain_text("stopped shortmodel deleted")
+    line.get_by_role("link").press("Enter")
+    user.shows("Its model has been deleted")
+    expect(user.page.get_by_role("status")).to_have_text("stopped short")
     user.shows("proved lower bound")
+    user.unfold("The curves as figures")
+    last = user.page.get_by_role("group", name="Points of the curves").locator("tr").last
+    expect(last).to_contain_text(f"{short['metrics']['objective']:.6g}")
     user.look("job")
-    user.follow("Jobs")
-    user.page.get_by_label("Search").fill("COMPARED linear")
-    expect(user.page.locator("tbody tr")).to_have_count(4)
-    for id in jobs:
-        user.page.locator(f"[value={id}]").press("Space")
-    user.press("Compare 4 ticked")
-    user.shows("not all judged on the same rows")
-    assert [each.locator("tr").count() for each in user.page.locator("main .stacked tbody").all()] == [3, 1]
-    legend = user.page.locator(".u-legend").first.inner_text()
-    assert [id[-6:] in legend for id in jobs] == [True, True, False, False]
-    user.look("comparison")
+    user.press("Delete")
+    user.double_click("Delete the job")
+    expect(user.page.get_by_role("heading", level=1)).to_have_text("Jobs")
+    assert embedded_api.get(f"/jobs/{short['job_id']}").status_code == 404
 
 
-def test_a_server_that_goes_away(user, tmp_path):
+def test_a_search_finds_each_title_that_a_list_shows(user, embedded_api):
+    table = embedded_api.upload(files.table(x=range(20), y=[0, 1] * 10), name="Köln, Q1 & 50%.csv")
+    matrix = embedded_api.upload(files.npz(X=np.eye(4), y=np.array([0, 1, 0, 1])), name="unnamed.npz")
+    model = embedded_api.train({"dataset_id": table["id"], "target": "y", "C": 1, "name": " "})
+    embedded_api.train({"dataset_id": matrix["id"], "C": 1})
+    for alias, of in [("searched", model), ("passed-over", embedded_api.train(EXAMPLE | {"C": 1}))]:
+        embedded_api.put(f"/aliases/{alias}", json={"model_id": of["id"]}).raise_for_status()
+    titles = ["y of Köln, Q1 & 50%.csv", "labels of unnamed.npz"]
+    wanted = {
+        "datasets": [table["name"]],
+        "jobs": titles,
+        "models": titles,
+        "aliases": ["searched", titles[0]],
+    }
+    for path, own in wanted.items():
+        user.open(embedded_api, path)
+        for title in own:
+            search = user.page.get_by_role("group", name=path, exact=True)
+            expect(search).to_be_visible()
+            user.page.get_by_label("Search").fill("nothing has these words")
+            user.shows("Nothing matches")
+            user.page.get_by_label("Search").fill(title)
+            expect(search.locator("tbody tr")).to_have_count(1)
+            expect(search.get_by_role("link", name=title, exact=True)).to_be_visible()
+
+
+def test_auto_counts_its_candidates_and_says_why_some_are_dropped(user, embedded_api):
+    a, b = np.random.default_rng(0).normal(size=(2, 200))
+    dataset = embedded_api.upload(files.table(a=a, b=b, y=1 * (a * b > 0)))
+    spec = {"dataset_id": dataset["id"], "target": "y", "model": "auto", "validation": {"folds": 3}}
+    id = embedded_api.train(spec | {"auto": {"families": ["linear", "kernel"], "blend": False}})["job_id"]
+    job, events = embedded_api.read(f"/jobs/{id}"), embedded_api.items(f"/jobs/{id}/progress")
+    tried = [event for event in events if event["stage"] == "tried"]
+    dropped = [event for event in events if event["stage"] == "dropped"]
+    assert dropped
+    count = len(tried) + len(dropped)
+    # The job is shown as it was when its first candidate had been judged.
+    midway = job | {"status": "running", "progress": tried[0], "model_id": None, "finished_at": None}
+    user.page.route(f"**/jobs/{id}", lambda route: route.fulfill(json=midway))
+    so_far = {"items": events[: tried[0]["seq"]], "next": None}
+    user.page.route(f"**/jobs/{id}/progress?*", lambda route: route.fulfill(json=so_far), times=1)
+    user.open(embedded_api, f"jobs/{id}")
+    user.shows(f"{count} in all: 1 judged, 0 dropped, {count - 1} still to be tried or dropped")
+    expect(user.page.get_by_role("progressbar")).to_have_attribute("max", str(count))
+    user.page.unroute(f"**/jobs/{id}")
+    user.shows(f"{count} in all: {len(tried)} judged, {len(dropped)} dropped.")
+    user.shows(f"{dropped[0]['candidate']}The first of its family did poorly")
+    expect(user.page.locator("tbody td:first-child")).to_have_text([each["candidate"] for each in tried])
+    user.look("job-auto")
+
+
+def test_a_server_that_goes_away_and_a_job_that_starts_again(user, tmp_path):
+    user.allow("ERR_")
     with cluster(tmp_path, {}) as site:
         job = site.api.submit(endless(site.api))
         user.open(site.api, f"jobs/{job['id']}")
         status = user.page.get_by_role("status")
-        expect(status).to_have_text("running")
+        user.shows("duality gap")
         site.kill("api")
         expect(status).to_have_text("out of touch")
+        user.press("Cancel")
+        user.shows("does not answer")
         site.start("api")
         wait_until(site.api.is_alive, "the server")
         expect(status).to_have_text("running")
-        user.press("Cancel")
+        expect(user.page.get_by_role("alert")).to_have_count(0)
+        user.lacks("interrupted")
+        site.kill("worker", signal.SIGTERM)
+        user.shows("waits to start again")
+        site.start("worker")
+        user.shows("This job was interrupted, and started again")
+        user.double_click("Cancel")
         expect(status).to_have_text("cancelled")
-        user.lacks("Out of touch")
+        user.page.reload()
+        user.shows("This job was interrupted, and started again")
         user.page.close()
-    user.allow("ERR_")

@@ -183,7 +183,7 @@ def test_each_candidate_ends_as_tried_or_dropped_and_has_figures_or_a_reason(emb
     """No straight line parts the classes, so the later linear candidate is dropped."""
     a, b = np.random.default_rng(0).normal(size=(2, 200))
     spec = {"dataset_id": embedded_api.upload(table(a=a, b=b, y=1 * (a * b > 0)))["id"], "target": "y"}
-    spec |= {"model": "auto", "auto": {"families": ["linear", "kernel"]}} | QUICK
+    spec |= {"model": "auto", "auto": {"families": ["linear", "kernel"], "blend": False}} | QUICK
     for change, reason in [({}, "family did poorly"), ({"max_seconds": 1e-6}, "time")]:
         events = embedded_api.items(f"/jobs/{embedded_api.train(spec | change)['job_id']}/progress")
         ends = [event for event in events if event["stage"] in ("tried", "dropped")]
