@@ -1,5 +1,6 @@
 // Choosing the rows to use with a model: a stored dataset, or a new file that is read like its training file.
 
+import { shortId } from "../core/format.js";
 import { Field, FileField, Fold } from "../core/forms.js";
 import { useDatasetChoices } from "../core/list.js";
 import { upload } from "../core/transfers.js";
@@ -56,7 +57,9 @@ export function useDataChoice(keptAs, like) {
 // It belongs inside a Form.
 export function DataChooser({ choice, label = "A new file" }) {
   const { id, files, reading, like, change } = choice;
-  const datasets = useDatasetChoices([id]);
+  const newest = useDatasetChoices([id]);
+  const isListed = !id || newest.some(([each]) => each === id);
+  const datasets = isListed ? newest : [[id, shortId(id)], ...newest];
   const names = Object.values(files).map(({ name }) => name);
   const hint = like ? "It is read as the training file was, and stored." : "It is stored as a dataset.";
   return html`

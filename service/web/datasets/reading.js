@@ -14,7 +14,7 @@ export const READING = {
     choices: auto({ ",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space" }),
   },
   decimal: { label: "Decimal mark", choices: auto({ ".": "point", ",": "comma" }) },
-  date_order: { label: "Dates", choices: auto({ dmy: "day first", mdy: "month first" }) },
+  date_order: { label: "Dates", choices: auto({ dmy: "day first (dmy)", mdy: "month first (mdy)" }) },
   skip_rows: { label: "Lines to skip", inputmode: "numeric" },
   encoding: { label: "Encoding", placeholder: "utf-8", offers: ["cp1252", "utf-16"] },
   sheet: { label: "Sheet", placeholder: "the first" },

@@ -41,12 +41,16 @@ export function Uploader() {
   const [reading, setReading] = useState({});
   const earlier = useRef(); // what withdraws the upload that is under way
 
+  function change(next) {
+    earlier.current?.abort();
+    setFiles(next);
+  }
   const { surplus: _, ...wanted } = files;
-  const takeData = (chosen) => setFiles({ ...wanted, ...byRole(chosen) });
+  const takeData = (chosen) => change({ ...wanted, ...byRole(chosen) });
   function takeLabels(chosen) {
     const roles = byRole(chosen);
     const isLone = chosen.length === 1 && roles.file; // and so was taken for data
-    setFiles({ ...wanted, ...(isLone ? { labels: roles.file } : roles) });
+    change({ ...wanted, ...(isLone ? { labels: roles.file } : roles) });
   }
 
   async function submit() {
@@ -68,7 +72,7 @@ export function Uploader() {
       <${Drop} label="Its labels, if they are in a second file" name="labels" take=${takeLabels}
         hint="For PLINK, the .fam and the .bim" />
     </div>
-    <${Chosen} files=${files} change=${setFiles} />
+    <${Chosen} files=${files} change=${change} />
     <${Fold} title="How to read it">
       <p class="faint">All of this is optional. You can set each column's type on the next page.</p>
       <${ReadingFields} fields=${UPLOADING} reading=${reading} change=${setReading} />

@@ -5,7 +5,7 @@ import { Badge, Card, Some, Table, Warnings } from "../core/parts.js";
 import { html } from "../core/view.js";
 
 const [CALM, LARGE] = [0.1, 0.25]; // of the population stability index
-const HEADER = ["Column", "Verdict", "Index", "Missing", "Missing in training", "New values"];
+const HEADER = ["Column", "Verdict", "Index", "Missing", "Missing in training", "In a new category"];
 
 // Few rows give a high index by chance, so only the server's test may call a column moved.
 function Move({ psi, drifted }) {

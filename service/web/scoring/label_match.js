@@ -31,6 +31,7 @@ export function useLabelMatch(model) {
       if (reply.warnings?.some(({ code }) => UNKNOWN.includes(code))) await ask(datasetId).catch(() => {});
       return reply;
     } catch (error) {
+      error.message = error.message.replace(/^target: /, "This needs the true labels, but ");
       if (error.code !== "unknown_label") throw error;
       await ask(datasetId);
       if (pairsOf(datasetId).length === 0) throw error;

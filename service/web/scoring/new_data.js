@@ -92,15 +92,18 @@ export function NewData({ model }) {
   const match = useLabelMatch(model);
   async function submit(values, use, again) {
     const dataset_id = await choice.datasetId(again);
-    return dataset_id && USES[use][1]({ model, dataset_id, values, match });
+    if (!dataset_id) return null;
+    const [, run] = USES[use];
+    return html`<div class="answer">${await run({ model, dataset_id, values, match })}</div>`;
   }
   const button = ([use, [text]], at) => html`<button value=${use} class=${at === 0 ? "main" : ""}>${text}</button>`;
-  return html`<${Card} note="Evaluating, and measuring what matters, need the true labels. The others do not.">
+  return html`<${Card}>
     <${Form} submit=${submit}>
       <${DataChooser} choice=${choice} />
       <${Options} model=${model} />
       <${LabelMatch} match=${match} datasetId=${choice.id} />
       <div class="row">${Object.entries(USES).map(button)}</div>
+      <small>To evaluate, or to measure what matters, the rows need their true labels.</small>
     <//>
   <//>`;
 }

@@ -115,6 +115,9 @@ def test_labels_that_are_spelt_otherwise_can_be_matched(user, embedded_api, mode
 
     choose(user, frame)
     user.lacks("“GONE” means")
+    choose(user, frame.drop(columns="y"))
+    user.press("Evaluate")
+    user.shows('This needs the true labels, but the dataset has no column "y"')
     user.allow("422")
 
 

@@ -96,6 +96,16 @@ def test_an_upload_goes_on_while_the_user_is_elsewhere(user, embedded_api):
     assert embedded_api.read(f"/datasets/{user.id('datasets')}")["name"] == "elsewhere.csv"
 
 
+def test_another_file_withdraws_the_upload_of_the_first(user, embedded_api):
+    user.open(embedded_api)
+    user.choose("file", ("first.csv", TABLE))
+    user.page.route(UPLOADS, lambda route: None, times=1)
+    start_upload(user)
+    user.choose("file", ("second.csv", TABLE))
+    expect(user.page.get_by_role("progressbar")).to_have_count(0)
+    assert uploaded(user, embedded_api)[0]["name"] == "second.csv"
+
+
 def test_a_lost_or_cancelled_upload_can_be_sent_again_once(user, embedded_api):
     user.open(embedded_api)
     user.choose("file", ("sent-once.csv", TABLE))
