@@ -121,8 +121,11 @@ export function named(entries, datasetName, schema) {
       varies("dataset_id") && `trained on ${datasetName(dataset)}`,
     ];
   }
+  // An unfinished job knows only what was asked, which cannot be set against what a model without a job used.
+  const haveJobs = entries.every(({ job }) => job);
+  const kinOf = (entry) => [lead(entry), haveJobs || Boolean(entry.model)];
   const names = new Map();
-  for (const kin of groupsOf(entries, (one, other) => areEqual(lead(one), lead(other)))) {
+  for (const kin of groupsOf(entries, (one, other) => areEqual(kinOf(one), kinOf(other)))) {
     settingParts(kin, datasetName, schema).forEach((parts, at) => {
       const entry = kin[at];
       const own = varies("name") && asked(entry).name?.trim();

@@ -14,7 +14,7 @@ import { Rankings } from "./ranking.js";
 import { Trial } from "./trial.js";
 
 function whyUnranked({ job, model }) {
-  if (model) return "No rows were held out for it. It can still be tested on new rows.";
+  if (model) return "No rows were held out for it.";
   if (isUnfinished(job)) return "It joins the comparison when it has finished.";
   if (job.error) return job.error.message;
   return job.model_id ? "Its model has been deleted." : "It was cancelled, so it has no model.";

@@ -101,6 +101,7 @@ function Ranking({ entries, datasetName }) {
   const notes = [
     models.length > 1 && "The best is first. Where the 95% intervals overlap widely, the order may be chance.",
     areSameRows && baseline != null && `Always giving the commonest answer is wrong on ${percent(baseline)}.`,
+    first.tags && "A row counts as wrong unless all its tags are right.",
     lacksLoss && "A model without probabilities has no log loss.",
   ];
   const order = html`<${Field} label="Rank by" choices=${metrics.map((name) => [name, METRICS[name]])} value=${metric}

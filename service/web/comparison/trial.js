@@ -29,8 +29,8 @@ function inBrief({ models, ...rest }) {
   return { ...rest, models: models.map((each) => ({ ...each, evaluation: figures(each.evaluation) })) };
 }
 
-// `models` are those of the entries in full, with their classes.
-function TrialForm({ entries, models, keptAs }) {
+// `entries` are those of `all` that have a rival, and `models` are theirs in full, with their classes.
+function TrialForm({ all, entries, models, keptAs }) {
   const [chosen, choose] = useKept(`test of ${keptAs}`, {});
   const [last, keep] = useKept("last test of models", {});
   const first = entries.find(({ id }) => id === chosen.reference) ?? entries[0];
@@ -60,7 +60,7 @@ function TrialForm({ entries, models, keptAs }) {
     }
   }
   const bound = (name) => ({ name, onInput: ({ target }) => choose({ ...chosen, [name]: target.value }) });
-  const apart = entries.filter((entry) => !tested.includes(entry)).map(({ name }) => `“${name}”`);
+  const apart = all.filter(({ model }) => model.spec.target !== reference.spec.target).map(({ name }) => `“${name}”`);
   return html`
     <div onInput=${() => keep({})}><${Form} submit=${submit} about=${names.size}>
       <${DataChooser} choice=${choice} />
@@ -91,7 +91,7 @@ export function Trial({ entries: all, keptAs }) {
   if (!ids.length) return null;
   function form(models) {
     const entries = all.filter(({ model }) => models.some(({ id }) => id === model.id));
-    return entries.length > 1 && html`<${TrialForm} entries=${entries} models=${models} keptAs=${keptAs} />`;
+    return entries.length > 1 && html`<${TrialForm} all=${all} entries=${entries} models=${models} keptAs=${keptAs} />`;
   }
   return html`<${Card} title="Test them on new rows"
     note="On the same labelled rows, small differences show. Rows that a model was trained on are left out.">

@@ -34,7 +34,10 @@ export function recipe({ spec }) {
   const options = Object.entries(spec[spec.model] ?? {}).filter(
     ([, value]) => typeof value === "number" || Array.isArray(value),
   );
-  const brief = (value) => (!Array.isArray(value) ? number(value, 6) : Array.isArray(value[0]) ? value.length : value);
+  function brief(value) {
+    if (!Array.isArray(value)) return number(value, 6);
+    return Array.isArray(value[0]) ? value.length : value.join("/");
+  }
   const parts = [
     ...[spec.model, spec.loss, spec.penalty, spec.solver !== "auto" && spec.solver],
     typeof spec.lambda === "number" && `λ ${number(spec.lambda)}`,

@@ -20,7 +20,7 @@ function figures(job, family, inTouch) {
   return {
     time: isTimed && duration(Math.max(end - Date.parse(job.started_at), 0) / 1000),
     "held-out error": percent(job.model?.validation?.error_rate),
-    risk: number(latest?.risk, 4),
+    [family.out_of_bag ? "out-of-bag risk" : "training risk"]: !family.compares && number(latest?.risk, 4),
     objective: !family.compares && number(latest?.objective, 6),
     "duality gap": number(latest?.duality_gap),
     [latest?.duality_gap == null ? "ε (not proved)" : "ε"]: number(latest?.epsilon_reached),

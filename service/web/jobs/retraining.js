@@ -20,6 +20,6 @@ export function RetrainingOutcome({ job }) {
     : html`<p><b>Not promoted.</b> This job did not move the alias ${alias}.
         ${" "}<${Prose} text=${reason(job.not_promoted)} /></p>`;
   if (!job.comparison) return outcome;
-  return html`${outcome}<${PairedResult} comparison=${job.comparison} names=${["Previous model", "New model"]}
+  return html`${outcome}<${PairedResult} comparison=${job.comparison} names=${["Old model", "New model"]}
     source="the new data, held back from training" />`;
 }

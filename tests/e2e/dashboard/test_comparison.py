@@ -143,7 +143,7 @@ def test_entries_that_run_fail_or_are_gone_or_imported(user, embedded_api, spec,
     with user.failing("**/models?*", status=503):
         compare(user, embedded_api, linear["id"], imported["id"], *jobs, "model_0123456789")
         user.shows("Out of touch")
-    expect(ranked(user)).to_have_count(2)
+    expect(ranked(user)).to_have_text([f"linear, trained on compared.csv{end}" for end in ("", ", imported")])
     user.shows("its bundle's claims")
     expect(user.page.locator(".remarked li")).to_contain_text(
         [f"{MARKUP}: linear", "Its model has been deleted", "running", "queued", "It has been deleted"]
@@ -220,6 +220,6 @@ def test_a_retraining_job_shows_its_comparison_and_whether_it_moved_the_alias(us
         job = replies.expect(embedded_api.post("/aliases/outgrown/retrain?wait=300", json=body), 202)
         user.open(embedded_api, f"jobs/{job['id']}")
         user.shows(outcome)
-        user.shows("“New model” is better than “Previous model”")
+        user.shows("“New model” is better than “Old model”")
         user.shows(f"the same {job['comparison']['rows']} rows")
     user.look("job-retraining")
