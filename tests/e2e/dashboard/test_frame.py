@@ -47,6 +47,30 @@ def test_an_alias_that_was_missing_is_shown_once_it_is_made(user, embedded_api, 
     expect(title(user)).to_have_text("made-later")
 
 
+def test_the_pages_work_under_a_path_prefix(user, embedded_api, model):
+    root, strays = f"{embedded_api.base_url}/under/here/", []
+
+    def proxy(route):
+        if not route.request.url.startswith(root):
+            strays.append(route.request.url)
+        route.continue_(url=route.request.url.replace("/under/here/", "/"))
+
+    user.page.route("**", proxy)
+    user.page.goto(root)
+    user.choose("file", TABLE)
+    user.press("Upload")
+    user.shows("40 rows")
+    for path in ("jobs", f"jobs/{model['job_id']}", "aliases", "models", f"models/{model['id']}"):
+        user.page.goto(f"{root}#/{path}")
+        user.lacks("Loading…")
+    for tab in ("Evidence", "Try it", "New data", "Deploy"):
+        user.follow(tab)
+        user.lacks("Loading…")
+    user.shows(f"{root}predict")
+    links = user.page.locator("a").evaluate_all("links => links.map(({href}) => href)")
+    assert not strays and all(link.startswith(root) for link in links)
+
+
 def test_a_failed_load_can_be_tried_again(user, embedded_api, model):
     with user.failing("**/capabilities", status=500):
         user.open(embedded_api, f"models/{model['id']}")

@@ -46,7 +46,7 @@ def test_the_whole_job_on_redis_and_postgresql_with_keys(user, tmp_path, request
         user.unfold("Options", "The model")
         user.field("auto.families").fill("linear, forest")
         user.press("Train")
-        user.shows("What was tried")
+        user.shows("Candidates")
         user.follow("Open the model")
         user.shows("Leaderboard")
         expect(page.locator(".bars td").first).to_have_text(MARKUP)
