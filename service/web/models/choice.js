@@ -26,7 +26,7 @@ function Simpler({ offer: { candidate, ties, metric, difference, interval, spec 
     </p>
     ${
       again
-        ? html`<button onClick=${() => again(spec)}>Train the simpler model</button>`
+        ? html`<div class="row"><button onClick=${() => again(spec)}>Train the simpler model</button></div>`
         : html`<p class="faint">To train it, you need this model's dataset, which is not on this server.</p>`
     }`;
 }
@@ -60,17 +60,21 @@ export function Choice({ model, again }) {
 }
 
 function Path({ model, path }) {
-  const points = path.map((point) => [point.lambda, point.validation_error_rate]).filter(([, error]) => error != null);
+  const byError = model.spec.validation?.metric === "error_rate";
+  const [name, field, show] = byError
+    ? ["error", "validation_error_rate", percent]
+    : ["loss", "validation_risk", number];
+  const points = path.filter((point) => point[field] != null).map((point) => [point.lambda, point[field]]);
   if (points.length < 2) return null;
   const lines = [
     { label: "tried", points },
     { label: "chosen", mark: true, points: points.filter(([lambda]) => lambda === model.lambda) },
   ];
-  const rows = points.map(([lambda, error]) => [number(lambda), percent(error)]);
+  const rows = points.map(([lambda, value]) => [number(lambda), show(value, 4)]);
   return html`<div>
-    <h3>Held-out error against λ</h3>
-    <${Chart} x="λ, the strength of the penalty" y="error" logX percentY lines=${lines} />
-    <${Fold} title="The error at each λ"><${Table} label="Errors by λ" header=${["λ", "Error"]} rows=${rows} /><//>
+    <h3>Held-out ${name} against λ</h3>
+    <${Chart} x="λ, the strength of the penalty" y=${name} logX percentY=${byError} lines=${lines} />
+    <${Fold} title="The ${name} at each λ"><${Table} label="By λ" header=${["λ", name]} rows=${rows} /><//>
   </div>`;
 }
 

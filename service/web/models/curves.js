@@ -23,7 +23,7 @@ function Reliability({ bins }) {
 function Charts({ curves: { thresholds, reliability }, point }) {
   const lines = (x, y, start = []) => [
     { label: "held-out rows", points: [...start, ...thresholds.map((each) => [each[x], each[y]])] },
-    { label: "this threshold", mark: true, colour: COLOURS[1], points: [[point[x] ?? 0, point[y]]] },
+    { label: "this threshold", mark: true, colour: COLOURS[1], points: [[point[x], point[y]]] },
   ];
   const roc = [...lines("false_positive_rate", "recall", [[0, 0]]), diagonal("chance")];
   return html`<div class="trio">
@@ -35,22 +35,22 @@ function Charts({ curves: { thresholds, reliability }, point }) {
   </div>`;
 }
 
-function HeldOutCurves({ model, curves, again }) {
+function HeldOutCurves({ curves, ...rest }) {
   if (curves.thresholds.length) {
     const charts = (point) => html`<${Charts} curves=${curves} point=${point} />`;
-    return html`<${Thresholds} model=${model} points=${curves.thresholds} again=${again}>${charts}<//>`;
+    return html`<${Thresholds} points=${curves.thresholds} ...${rest}>${charts}<//>`;
   }
   const note = curves.reliability.length
-    ? "Of the held-out rows whose likeliest class got some probability, about that share should be of that class."
+    ? "Of the held-out answers that were given with a probability of 80%, about 80% should be right."
     : "It gives scores, and no probabilities. To get those, train it again with calibration.";
   return html`<${Card} title="Can its probabilities be trusted?" note=${note}>
     ${curves.reliability.length > 0 && html`<${Reliability} bins=${curves.reliability} />`}
   <//>`;
 }
 
-export function Curves({ model, again }) {
+export function Curves({ model, ...rest }) {
   const state = useLoad(() => call(`models/${model.id}/curves`), [model.id]);
-  if (state.value) return html`<${HeldOutCurves} model=${model} curves=${state.value} again=${again} />`;
+  if (state.value) return html`<${HeldOutCurves} model=${model} curves=${state.value} ...${rest} />`;
   const old = html`<p>An earlier release trained it, and kept no curves. Train it again to get them.</p>`;
   return html`<${Card} title="Thresholds and probabilities">
     ${state.error?.code === "no_curves" ? old : html`<${Loaded} state=${state} />`}

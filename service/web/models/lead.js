@@ -9,6 +9,8 @@ import { finds, quoted, range, score } from "./words.js";
 const RARE = 0.2; // of the rows
 const RANKS_WELL = 0.7; // an AUC
 
+const warns = ({ warnings }, code) => warnings.some((warning) => warning.code === code);
+
 function againstGuessing({ evaluation }) {
   const { error_rate: wrong, error_interval: interval, baseline_error_rate: baseline } = evaluation;
   if (baseline == null || !interval) return { title: `Wrong on ${percent(wrong)} of the rows` };
@@ -46,16 +48,16 @@ function manyClasses(given) {
 }
 
 function rankingTitle(label, [least]) {
-  if (least >= RANKS_WELL) return { tone: "good", title: `Ranks ${quoted(label)} rows well` };
-  if (least > 0.5) return { title: `Ranks ${quoted(label)} rows better than chance` };
-  return { tone: "caution", title: `Does not clearly rank ${quoted(label)} rows better than chance` };
+  if (least >= RANKS_WELL) return { tone: "good", title: `It ranks well: ${quoted(label)} rows tend to come first` };
+  if (least > 0.5) return { title: `It ranks ${quoted(label)} rows better than chance` };
+  return { tone: "caution", title: `It does not clearly rank ${quoted(label)} rows better than chance` };
 }
 
 // Where one class is rare, always answering the other is hard to beat, even for a useful model.
 function ranking(given) {
   const { model, evaluation } = given;
   const { auc, auc_interval: interval, average_precision: precision } = evaluation;
-  if (model.positive == null || !interval) return null;
+  if (model.positive == null || !interval || warns(given, "no_better_than_constant")) return null;
   const tallies = model.classes.map((label) => tally(evaluation, model.classes, label));
   const rare = tallies.find(({ rows, others }) => rows <= RARE * (rows + others));
   const { metric } = model.spec.validation ?? {};
@@ -67,23 +69,23 @@ function ranking(given) {
     rare && `Only ${percent(own.rows / evaluation.rows)} of the rows are ${quoted(own.label)}.`,
     `Given one ${quoted(own.label)} row and one other, it puts the first higher ${percent(auc)} of the time`,
     `(the AUC; expect ${range(interval)}, where chance has 50%).`,
-    `How many it finds depends on the threshold. ${finds(own).replace("It", "As it stands, it")}`,
+    metric === "average_precision" && `Its average precision is ${score(precision)}.`,
   ];
-  const chosenBy = metric === "average_precision" ? `, with an average precision of ${score(precision)}` : "";
-  return { tone, title: title + chosenBy, text: texts.filter(Boolean).join(" "), needsThreshold: true };
+  const next = `How many it finds depends on where the line is drawn. ${finds(own).replace("It", "As it stands, it")}`;
+  return { tone, title, text: texts.filter(Boolean).join(" "), next, needsThreshold: true };
 }
 
 // These take the title, and leave the lead's figures in the text.
-function doubt({ evaluation, warnings }) {
-  const has = (code) => warnings.some((warning) => warning.code === code);
-  if (!evaluation.error_interval) return { tone: "caution", title: "It was trained on these rows, or some of them" };
-  if (has("no_better_than_constant")) return { tone: "bad", title: "No sign that it beats guessing" };
-  return has("possible_leak") && { tone: "caution", title: "Perhaps too good to be true" };
+function doubt(given) {
+  if (!given.evaluation.error_interval)
+    return { tone: "caution", title: "It was trained on these rows, or some of them" };
+  if (warns(given, "no_better_than_constant")) return { tone: "bad", title: "No sign that it beats guessing" };
+  return warns(given, "possible_leak") && { tone: "caution", title: "Perhaps too good to be true" };
 }
 
 // `given` has the `model`, an `evaluation` with its `warnings`, whether that `isHeldOut`, and any other `threshold`.
 export function leadOf(given) {
   const lead = [...ASKED_FOR, tags, manyClasses, ranking, againstGuessing].map((rule) => rule(given)).find(Boolean);
   const doubted = doubt(given);
-  return doubted ? { ...doubted, text: lead.text && `${lead.title}. ${lead.text}` } : lead;
+  return doubted ? { ...lead, ...doubted, text: lead.text && `${lead.title}. ${lead.text}` } : lead;
 }

@@ -1,8 +1,8 @@
 // One model: how good it is, and using it.
 
-import { call, download, found, key, remove, useLoad } from "../core/api.js";
+import { call, found, remove, useLoad } from "../core/api.js";
 import { recipe, shortId, title } from "../core/format.js";
-import { Action, Delete } from "../core/forms.js";
+import { Delete } from "../core/forms.js";
 import { Loaded, Tabs, Title } from "../core/parts.js";
 import { go, html } from "../core/view.js";
 import { Evidence } from "../evidence/tab.js";
@@ -42,21 +42,17 @@ async function load(name) {
 }
 
 function Head({ model, dataset, job, again }) {
-  const report = `models/${model.id}/report`;
   const links = [
     job && html`<a href="#/jobs/${job.id}">Its job</a>`,
     dataset ? html`<a href="#/datasets/${dataset.id}">Its dataset</a>` : "Its dataset is not on this server",
     model.parent_id && html`<a href="#/models/${model.parent_id}">The model before it</a>`,
-    !key.get() && html`<a href=${report} target="_blank">Its report</a>`,
   ];
   const about = [`Model ${shortId(model.id)} · ${recipe(model)}`, links.map((link) => link && html` · ${link}`)];
   async function discard() {
     await remove(`models/${model.id}`);
     go("models");
   }
-  // A link cannot send the key.
   const actions = html`
-    ${key.get() && html`<${Action} act=${() => download(report, `${model.id}.html`)}>Save its report<//>`}
     ${again && html`<button onClick=${() => again()}>Train again with changes</button>`}
     <${Delete} noun="model" consequence="Programs that call it will fail." act=${discard} />`;
   return html`<${Title} about=${about} actions=${actions}>${title(model)}<//>`;

@@ -11,14 +11,17 @@ import { WhatMatters } from "./what_matters.js";
 export function Summary({ model, family, dataset, again }) {
   const place = useRef();
   const needsThreshold = heldOutLead(model)?.needsThreshold;
-  const curves = html`<div ref=${place} tabindex="-1"><${Curves} model=${model} again=${again} /></div>`;
+  const curves = html`<div ref=${place} tabindex="-1">
+    <${Curves} model=${model} again=${again} suggests=${needsThreshold} />
+  </div>`;
   function toThreshold() {
     place.current.scrollIntoView();
     (place.current.querySelector("input") ?? place.current).focus({ preventScroll: true });
   }
+  const way = html`<div class="row"><button class="main" onClick=${toThreshold}>Choose a threshold</button></div>`;
   return html`
     <${Verdict} model=${model}>
-      ${needsThreshold && html`<button class="main" onClick=${toThreshold}>Choose a threshold</button>`}
+      ${needsThreshold && way}
     <//>
     ${needsThreshold && curves}
     <div class="pair"><${HeldOut} model=${model} again=${again} /><${Guaranteed} model=${model} /></div>
@@ -28,5 +31,5 @@ export function Summary({ model, family, dataset, again }) {
       <${WhatMatters} model=${model} family=${family} dataset=${dataset} />
     </div>
     ${model.validation && !needsThreshold && curves}
-    <${Training} model=${model} />`;
+    ${model.solver !== "blend" && html`<${Training} model=${model} />`}`;
 }

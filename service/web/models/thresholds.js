@@ -26,7 +26,6 @@ function ownPoint(model, points, totals) {
 }
 
 const figuresOf = (point, { rows, others }) => ({
-  threshold: point.threshold == null ? "the model's own" : number(point.threshold, 4),
   "found (recall)": percent(point.recall),
   "right (precision)": percent(point.precision),
   missed: count(Math.round(rows * (1 - point.recall))),
@@ -36,7 +35,7 @@ const figuresOf = (point, { rows, others }) => ({
 function Examples({ points, totals }) {
   const some = new Set(RECALLS.map((recall) => points.find((point) => point.recall >= recall) ?? points.at(-1)));
   const header = ["Threshold", "Found", "Right", "Missed", "False alarms"];
-  const rows = [...some].map((point) => Object.values(figuresOf(point, totals)));
+  const rows = [...some].map((point) => [number(point.threshold, 4), ...Object.values(figuresOf(point, totals))]);
   return html`<${Table} label="Some thresholds" header=${header} rows=${rows} />`;
 }
 
@@ -58,25 +57,31 @@ function Retrain({ model, point, again }) {
   </div>`;
 }
 
+const f1 = ({ recall, precision }) => (recall ? (2 * recall * precision) / (recall + precision) : 0);
+
 // `points` have falling thresholds. The child is a function of the chosen one.
-export function Thresholds({ model, points, again, children }) {
+// If it `suggests`, it starts at a balanced threshold, since the model's own may find nothing.
+export function Thresholds({ model, points, again, suggests, children }) {
   const [chosen, choose] = useKept(`threshold of ${model.id}`, null);
   const totals = model.tags ? tallyOfTags(model.validation) : tally(model.validation, model.classes, model.positive);
   const [own, likeOwn] = ownPoint(model, points, totals);
   const rising = points.toReversed();
-  const point = rising[chosen] ?? own;
-  const values = figuresOf(point, totals);
+  const point = rising[chosen] ?? (suggests ? nearest(points, (each) => 1 - f1(each)) : own);
+  const start = suggests ? "A suggestion, where recall and precision are best balanced" : "The model's own";
+  const shown = [chosen == null && start, point.threshold != null && number(point.threshold, 4)];
+  const hint = shown.filter(Boolean).join(": ");
   const answer = model.tags ? "A tag is given" : `The answer is ${quoted(model.positive)}`;
   const note =
     `${answer} when its ${model.validation.log_loss == null ? "score" : "probability"} is above the threshold. ` +
     "A lower one finds more, with more false alarms. Move it to see what it gave on the held-out rows.";
-  const spoken = `${values.threshold}: finds ${percent(point.recall)}, and ${percent(point.precision ?? 0)} are right`;
+  const spoken = `Finds ${percent(point.recall)}, with a precision of ${percent(point.precision)}`;
   return html`<${Card} title="Where to draw the line" note=${note}>
     <div class="pair">
       <div>
-        <${Field} label="Threshold" type="range" min="0" max=${rising.length - 1} aria-valuetext=${spoken}
-          value=${chosen ?? rising.indexOf(likeOwn)} onInput=${({ target }) => choose(Number(target.value))} />
-        <${Figures} values=${values} />
+        <${Field} label="Threshold" type="range" min="0" max=${rising.length - 1} aria-valuetext=${spoken} hint=${hint}
+          value=${rising.indexOf(point === own ? likeOwn : point)}
+          onInput=${({ target }) => choose(Number(target.value))} />
+        <${Figures} values=${figuresOf(point, totals)} />
         <${Retrain} model=${model} point=${point} again=${again} />
       </div>
       <${Examples} points=${points} totals=${totals} />

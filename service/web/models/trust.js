@@ -1,6 +1,7 @@
 // How far a model's figures can be trusted: how rows were held out, what was left out, and what is guaranteed.
 
 import { count, number, percent } from "../core/format.js";
+import { Fold } from "../core/forms.js";
 import { Card, Figures, Some } from "../core/parts.js";
 import { html } from "../core/view.js";
 import { asked, counted, quoted } from "./words.js";
@@ -24,7 +25,9 @@ const reasonOf = ({ reason }) =>
 function howMany({ spec, validation, split }) {
   const { folds, fraction } = spec.validation ?? {};
   const judged = `${count(validation.rows)} rows were judged`;
-  if (split.by === "dataset") return html`<a href="#/datasets/${spec.validation.dataset_id}">Its</a> ${judged}.`;
+  if (split.by === "dataset") {
+    return html`${judged}, from <a href="#/datasets/${spec.validation.dataset_id}">that dataset</a>.`;
+  }
   if (folds) return `${judged}, each by a model that was trained without it.`;
   if (fraction) return `About ${asked(fraction)} were held out: ${judged} by a model that was trained without them.`;
   return `${judged}, each by a model, or by trees, that had not seen it.`;
@@ -57,12 +60,11 @@ function leftOutOf({ left_out: found, spec, inputs }) {
   const read = new Set(inputs.map(({ name }) => name));
   const { group, time } = spec.validation ?? {};
   const causes = new Map([
-    ...found.map(({ column }) => [column]), // so that these come first
-    ...(spec.ignore ?? []).map((column) => [column, "You left it out."]),
     [group, "It says which rows belong together."],
     [time, "It puts the rows in order of time."],
     [spec.weight, "It holds the rows' weights."],
     ...found.map(({ column, reason }) => [column, causeOf(reason)]),
+    ...(spec.ignore ?? []).map((column) => [column, "You left it out."]),
   ]);
   return [...causes].filter(([name]) => name != null && !read.has(name)).map(([name, cause]) => ({ name, cause }));
 }
@@ -73,10 +75,13 @@ function LeftOut({ model, again }) {
   const line = ({ name, cause }) => html`<li key=${name}><b>${name}</b>: ${cause}</li>`;
   const found = model.left_out.map(({ column }) => column);
   const keep = () => again({ use: [...(model.spec.use ?? []), ...found] });
-  const which = found.length === 1 ? quoted(found[0]) : `the ${found.length} that riskmin left out`;
-  return html`
-    <${Some} items=${columns} size=${8} noun="left-out columns">${(some) => html`<ul>${some.map(line)}</ul>`}<//>
-    ${again && found.length > 0 && html`<button onClick=${keep}>Train again with ${which}</button>`}`;
+  const way = html`<${Fold} title="Keep what riskmin left out">
+    <p>A model that reads identifiers learns its own file by heart. Keep only what describes a new row too.</p>
+    <button onClick=${keep}>Train again with ${found.length === 1 ? quoted(found[0]) : `those ${found.length}`}</button>
+  <//>`;
+  const list = (some) => html`<ul class="left-out">${some.map(line)}</ul>`;
+  return html`<${Some} items=${columns} size=${8} noun="left-out columns">${list}<//>
+    ${again && found.length > 0 && way}`;
 }
 
 export const HeldOut = ({ model, again }) => html`<${Card} title="How rows were held out">
@@ -113,7 +118,7 @@ function Fit({ model }) {
   return html`
     <p>
       With the same settings, no model can fit the training rows more than <b>${share}</b> better, by the objective
-      ${" "}that training minimises. That says nothing of new rows. ${check}
+      ${" "}that training minimises. ${check} It says nothing of new rows.
     </p>
     <${Figures} values=${{ objective: number(objective, 7), "proved lower bound": number(least, 7) }} />`;
 }

@@ -19,14 +19,15 @@ export const StoppedShort = ({ model }) =>
     <b>Training stopped short.</b> ${STOPS[model.stop_reason]}, so this is only the best model found by then.
   </p>`;
 
+const guessing = ({ support }) =>
+  support ? "answering the tags that most training rows have, if any" : "answering training's commonest class";
+
 function Mistakes({ evaluation, rows }) {
   const { error_rate: wrong, error_interval: interval, baseline_error_rate: baseline, support } = evaluation;
-  const guess = support ? "the tags that most training rows have, if any," : "training's commonest class";
-  const which = evaluation.coverage < 1 ? `the ${rows} that it answers` : `${count(evaluation.rows)} ${rows}`;
   return html`<p>
-    ${support ? "At least one tag" : "It"} is wrong on <b>${percent(wrong)}</b> of ${which}.
+    ${support ? "At least one tag" : "It"} is wrong on <b>${percent(wrong)}</b> of ${rows}.
     ${interval && ` On more rows like them, expect ${range(interval)}.`}
-    ${baseline != null && html` Always answering ${guess} is wrong on <b>${percent(baseline)}</b>.`}
+    ${baseline != null && html` Guessing is wrong on <b>${percent(baseline)}</b>.`}
   </p>`;
 }
 
@@ -37,8 +38,8 @@ function figure(show, value, interval, baseline) {
     ${baseline != null && html`<small>guessing: ${show(baseline)}</small>`}`;
 }
 
-function figuresOf(own) {
-  return {
+function figuresOf(own, { needsThreshold }) {
+  const figures = {
     "mean cost": figure(number, own.cost, null, own.baseline_cost),
     "micro F1": figure(score, own.micro_f1, null, own.baseline_micro_f1),
     error: figure(percent, own.error_rate, own.error_interval, own.baseline_error_rate),
@@ -50,6 +51,7 @@ function figuresOf(own) {
     "sets with the true class": percent(own.set_coverage),
     "mean set size": number(own.set_size),
   };
+  return needsThreshold ? { AUC: figures.AUC, ...figures } : figures;
 }
 
 // The server's remedy for a model with one answer is a piece of JSON.
@@ -60,13 +62,19 @@ function inWords(warning) {
 }
 
 function Judged({ lead, evaluation, rows, warnings, children }) {
+  const which = evaluation.coverage < 1 ? `the ${rows} that it answers` : `${count(evaluation.rows)} ${rows}`;
+  const key = [
+    `These figures are of ${which}.`,
+    evaluation.error_interval && "The ranges are 95% intervals, for new rows like them.",
+    evaluation.baseline_error_rate != null && `For the error, guessing is always ${guessing(evaluation)}.`,
+  ];
   return html`<${Card} title=${lead.title} tone="verdict ${lead.tone ?? ""}">
-    ${lead.text && html`<p>${lead.text}</p>`}
-    <${Mistakes} evaluation=${evaluation} rows=${rows} />
+    ${lead.text ? html`<p>${lead.text}</p>` : html`<${Mistakes} evaluation=${evaluation} rows=${which} />`}
+    ${lead.next && html`<p>${lead.next}</p>`}
     ${children}
     <${Warnings} list=${warnings.map(inWords)} />
-    <${Figures} values=${figuresOf(evaluation)} />
-    ${evaluation.error_interval && html`<small>The ranges are 95% intervals, for new rows.</small>`}
+    <${Figures} values=${figuresOf(evaluation, lead)} />
+    <small>${key.filter(Boolean).join(" ")}</small>
   <//>`;
 }
 
