@@ -47,6 +47,11 @@ class Figures(BaseModel):
     average_precision: float | None
     positive: Label | None = Field(None, description="Of two classes, the one of `average_precision`.")
     cost: float | None = Field(None, description="The mean cost of an answer, if the model has `costs`.")
+    baseline_cost: float | None = Field(
+        None,
+        description="With `costs`: of always giving the answer that is cheapest on the training rows.",
+        exclude_if=lambda value: value is None,
+    )
     coverage: float = Field(1.0, description="The share of rows answered. All other figures are of those.")
     set_coverage: float | None = Field(
         None,

@@ -45,6 +45,8 @@ def of(
         here = true / true.sum()
         figures["baseline_error_rate"] = float(1.0 - here[np.argmax(shares)])
         figures["baseline_log_loss"] = float(-here @ np.log(shares))
+        if costs is not None:
+            figures["baseline_cost"] = float(here @ costs[:, np.argmin(np.array(shares) @ costs)])
     return figures
 
 

@@ -160,9 +160,9 @@ def test_the_answer_is_the_class_of_least_expected_cost(api, three, fields):
     assert reply["predictions"] == [model["classes"][code] for code in answers]
     assert (answers != np.argmax(reply["probabilities"], axis=1)).any()
     true = [model["classes"].index(label) for label in reply["kept"]["y"]]
-    assert api.evaluate(model, {"id": three["dataset_id"]})["cost"] == pytest.approx(
-        costs[true, answers].mean()
-    )
+    evaluation = api.evaluate(model, {"id": three["dataset_id"]})
+    assert evaluation["cost"] == pytest.approx(costs[true, answers].mean())
+    assert evaluation["baseline_cost"] == pytest.approx(costs[true].mean(axis=0).min())
 
 
 def test_an_unsure_row_gets_no_answer(api, model, later):
