@@ -1,6 +1,6 @@
 // One model: how good it is, and using it.
 
-import { call, found, remove, useLoad } from "../core/api.js";
+import { allItems, call, found, remove, useLoad } from "../core/api.js";
 import { recipe, shortId, title } from "../core/format.js";
 import { Delete } from "../core/forms.js";
 import { Loaded, Tabs, Title } from "../core/parts.js";
@@ -41,6 +41,14 @@ async function load(name) {
   return { model, dataset, job, family, sample: await firstRow(dataset), again: dataset && again };
 }
 
+// The server's refusal does not say which aliases hold the model.
+async function discard({ id }) {
+  const names = (await allItems("aliases")).filter((alias) => alias.model_id === id).map(({ name }) => name);
+  if (names.length) throw new Error(`It is in use as ${names.join(" and ")}. First move or delete each such alias.`);
+  await remove(`models/${id}`);
+  go("models");
+}
+
 function Head({ model, dataset, job, again }) {
   const links = [
     job && html`<a href="#/jobs/${job.id}">Its job</a>`,
@@ -48,13 +56,9 @@ function Head({ model, dataset, job, again }) {
     model.parent_id && html`<a href="#/models/${model.parent_id}">The model before it</a>`,
   ];
   const about = [`Model ${shortId(model.id)} · ${recipe(model)}`, links.map((link) => link && html` · ${link}`)];
-  async function discard() {
-    await remove(`models/${model.id}`);
-    go("models");
-  }
   const actions = html`
     ${again && html`<button onClick=${() => again()}>Train again with changes</button>`}
-    <${Delete} noun="model" consequence="Programs that call it will fail." act=${discard} />`;
+    <${Delete} noun="model" consequence="Programs that call it will fail." act=${() => discard(model)} />`;
   return html`<${Title} about=${about} actions=${actions}>${title(model)}<//>`;
 }
 

@@ -50,6 +50,7 @@ def test_snippets_call_the_alias_and_work(user, embedded_api, models, capsys):
     expect(snippet(user, "Python")).to_contain_text(model["id"])
     user.follow("deployed")
     assert user.id("aliases") == "deployed"
+    user.lacks("Call it from a program")
     user.page.go_back()
     expect(snippet(user, "curl")).to_contain_text('"deployed"')
 

@@ -106,7 +106,7 @@ def test_a_verdict_leads_with_what_was_asked_for(user, embedded_api, rare):
         expect(verdict(user, embedded_api, model)).to_contain_text(title(model["validation"]))
 
 
-def test_a_verdict_claims_no_more_than_its_interval(user, embedded_api, rare, rare_model):
+def test_a_verdict_claims_no_more_than_its_interval(user, embedded_api, rare):
     noise = embedded_api.train(rare | {"ignore": ["x"]})
     expect(verdict(user, embedded_api, noise)).to_have_text("No sign that it beats guessing")
     user.shows("x: You left it out.")
@@ -114,7 +114,7 @@ def test_a_verdict_claims_no_more_than_its_interval(user, embedded_api, rare, ra
 
     random = np.random.default_rng(1)
     is_fraud = random.permutation(150) < 15
-    few = files.table(x=random.normal(size=150) + 1.2 * is_fraud, y=np.where(is_fraud, "fraud", "ok"))
+    few = files.table(x=random.normal(size=150) + 0.75 * is_fraud, y=np.where(is_fraud, "fraud", "ok"))
     unsure = embedded_api.train(rare | {"dataset_id": embedded_api.upload(few)["id"], "C": 0.01})
     assert unsure["validation"]["auc_interval"][0] < 0.7 < unsure["validation"]["auc"]
     expect(verdict(user, embedded_api, unsure)).to_have_text("It ranks “fraud” rows better than chance")
@@ -195,8 +195,8 @@ def test_auto_says_why_and_offers_the_simpler_model(user, embedded_api, rare):
 
 
 def test_a_kernel_model_ranks_its_columns_or_says_why_not(user, embedded_api):
-    x, noise = np.random.default_rng(0).normal(size=(2, 100))
-    dataset = embedded_api.upload(files.table(noise=noise, x=x, y=abs(x) > 0.7))
+    x, noise, error = np.random.default_rng(0).normal(0, [[1], [1], [0.3]], (3, 150))
+    dataset = embedded_api.upload(files.table(noise=noise, x=x, y=abs(x) + error > 0.7))
     spec = {"dataset_id": dataset["id"], "target": "y", "model": "kernel", "C": 1, "validation": {}}
     model = embedded_api.train(spec)
     expect(verdict(user, embedded_api, model)).to_have_text("Clearly better than guessing")
