@@ -67,7 +67,8 @@ export function Thresholds({ model, points, again, suggests, children }) {
   const [own, likeOwn] = ownPoint(model, points, totals);
   const rising = points.toReversed();
   const point = rising[chosen] ?? (suggests ? nearest(points, (each) => 1 - f1(each)) : own);
-  const start = suggests ? "A suggestion, where recall and precision are best balanced" : "The model's own";
+  const ownName = model.tags ? "The nearest to the model's own" : "The model's own";
+  const start = suggests ? "A suggestion, which weighs recall and precision alike" : ownName;
   const shown = [chosen == null && start, point.threshold != null && number(point.threshold, 4)];
   const hint = shown.filter(Boolean).join(": ");
   const answer = model.tags ? "A tag is given" : `The answer is ${quoted(model.positive)}`;

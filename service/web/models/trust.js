@@ -38,7 +38,8 @@ function Split({ model, again }) {
   if (!validation) {
     const holdOut = () =>
       again({ validation: { ...model.spec.validation, folds: 5, fraction: null, dataset_id: null } });
-    return html`<p>None were, or time ran out before any could be judged.</p>
+    const wasCutShort = model.warnings.some(({ code }) => code === "validation_cut_short");
+    return html`<p>${wasCutShort ? "Time ran out before any could be judged." : "None were."}</p>
       ${again && html`<button onClick=${holdOut}>Train again with held-out rows</button>`}`;
   }
   if (!split) return html`<p>It was trained by an earlier release, which did not record how.</p>`;

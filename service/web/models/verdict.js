@@ -39,10 +39,11 @@ function figure(show, value, interval, baseline) {
 }
 
 function figuresOf(own, { needsThreshold }) {
+  const error = figure(percent, own.error_rate, own.error_interval, own.baseline_error_rate);
   const figures = {
     "mean cost": figure(number, own.cost, null, own.baseline_cost),
     "micro F1": figure(score, own.micro_f1, null, own.baseline_micro_f1),
-    error: figure(percent, own.error_rate, own.error_interval, own.baseline_error_rate),
+    [own.support ? "error (any tag wrong)" : "error"]: error,
     AUC: figure(score, own.auc, own.auc_interval),
     "log loss": figure(number, own.log_loss, own.log_loss_interval, own.baseline_log_loss),
     "average precision": score(own.average_precision),
