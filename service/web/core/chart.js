@@ -48,7 +48,7 @@ function rangeAcross({ time, fitX, shares, lines }) {
   const xs = lines.flatMap(({ points }) => points.map(([x]) => x));
   if (!xs.length) return [0, 1];
   const [least, most] = [xs.reduce((a, b) => Math.min(a, b)), xs.reduce((a, b) => Math.max(a, b))];
-  if (!time && !fitX) return [0, shares ? 1.01 : most || 1];
+  if (!time && !fitX) return [0, 1.01 * (shares ? 1 : most || 1)];
   const margin = (most - least) / 40 || (time ? DAY : 1);
   return [least - margin, most + margin];
 }
