@@ -66,12 +66,15 @@ export function Levels({ effect: { name, axes, figures }, range }) {
     <//>`;
 }
 
-export function Pair({ effect: { name, axes, figures }, range }) {
+// Its shades have a scale of their own, since most pairs are too weak to be seen on that of the curves.
+export function Pair({ effect: { name, axes, figures, low, high } }) {
   const [down, across] = axes;
+  const reach = reachOf([low, high]);
+  const decimals = Math.min(Math.max(2 - Math.floor(Math.log10(reach)), 0), 12);
   function cell(figure) {
     const colour = figure < 0 ? "200 87 10" : "31 95 191";
-    const background = `rgb(${colour} / ${(0.55 * Math.abs(figure)) / reachOf(range)})`;
-    return html`<span class="shade" style=${{ background }}>${signed(figure, range)}</span>`;
+    const background = `rgb(${colour} / ${(0.55 * Math.abs(figure)) / reach})`;
+    return html`<span class="shade" style=${{ background }}>${Number(figure.toFixed(decimals)).toFixed(decimals)}</span>`;
   }
   const header = [`${down.name} ↓ ${across.name} →`, ...across.values.map((value) => valueText(value, across))];
   const rows = down.values.map((value, at) => ({ name: valueText(value, down), figures: figures[at] }));

@@ -3,7 +3,7 @@
 import { call, useLoad } from "../core/api.js";
 import { count, numeric } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
-import { Card, Loaded, Prose, Warnings } from "../core/parts.js";
+import { Card, Loaded, Warnings } from "../core/parts.js";
 import { html, useKept, useState } from "../core/view.js";
 import { Outcome, ToChooser } from "./examined.js";
 import { joinedPages } from "./pages.js";
@@ -12,6 +12,9 @@ import { Panels } from "./panels.js";
 const MOST_UNASKED = 1000; // columns times classes
 const MOST_LOADED = 50_000; // effects times scores
 const MOST_MEASURED = 30; // columns at once, since each has the model score its rows some 25 times
+const SEPARATED =
+  "Some values set the classes wholly apart. Without a penalty their effects grow without end, so those sizes " +
+  "mean nothing.";
 
 const isText = ({ type }) => type === "text";
 const canVary = ({ type }) => type !== "text" && type !== "vector";
@@ -41,10 +44,15 @@ function Exact({ model, width, otherwise }) {
     return html`<p>Each column adds its own amount to the score. They may be many, and take a moment to load.</p>
       <div class="row"><button type="button" onClick=${() => setAsked(true)}>Draw the effects</button></div>`;
   }
-  if (state.error?.code === "not_a_sum") return html`<p><${Prose} text=${state.error.message} /></p>${otherwise}`;
+  if (state.error?.code === "not_a_sum") {
+    return html`<p>It bends or mixes its columns before it weighs them, so its effects must be measured.</p>
+      ${otherwise}`;
+  }
+  const isSeparated = model.warnings.some(({ code }) => code === "separable");
   return html`<${Loaded} state=${state.value === false ? {} : state}>${(reply) => html`
     <p class="faint">Exactly what the model has learnt. It is no proof of causes.</p>
-    ${reply.next && html`<p class="warning">Only the first ${count(reply.items.length)} columns are here.</p>`}
+    ${isSeparated && html`<p class="warning">${SEPARATED}</p>`}
+    ${reply.next && html`<p class="warning">Only the first ${count(reply.items.length)} effects are here.</p>`}
     <${Panels} model=${model} reply=${reply} />`}
   <//>`;
 }

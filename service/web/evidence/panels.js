@@ -77,7 +77,9 @@ export function Panels({ model, reply, isMeasured }) {
   const axis = isMeasured
     ? html`Heights and bars show how far the mean score for ${name} moves from ${start} if every row has that value.`
     : html`Heights and bars show what a value adds to the score for ${name}, which starts at ${start}.`;
-  const pairs = isMeasured ? "A pair's table includes each column's own effect." : "A pair's table is added as well.";
+  const pairs = isMeasured
+    ? "A pair's table includes each column's own effect."
+    : "A pair's table adds to the effects of its columns.";
   return html`
     ${
       names.length > 1 &&
@@ -85,6 +87,6 @@ export function Panels({ model, reply, isMeasured }) {
         choices=${[...names.entries()]} onInput=${({ target }) => choose(Number(target.value))} /></div>`
     }
     <p>${axis} ${scoreMeaning(model, names[score])} ${effects.some(({ axes }) => axes.length === 2) && pairs}
-      ${effects.length > 1 && " The widest effects come first, and those shown together share a scale."}</p>
+      ${effects.length > 1 && " The widest effects come first, and the curves and bars in view share a scale."}</p>
     <${Some} items=${effects} size=${6} noun="effects">${(some) => html`<${Page} effects=${some} />`}<//>`;
 }

@@ -42,7 +42,7 @@ export function Report({ model, examined }) {
     }
   }
 
-  // A new tab cannot send the key, and a copy opened from here would lose its styles and pictures to this page's policy.
+  // A new tab cannot send the key, and this page's policy would strip a fetched copy of its styles and pictures.
   return html`<${Card} title="The report" note=${NOTE}>
     <${Form} submit=${submit} about=${path}>
       ${

@@ -99,7 +99,7 @@ def group_by(user, column):
 
 def test_a_regression_shows_its_effects_and_a_forest_plot(user, embedded_api, regression):
     path = f"/models/{regression['id']}"
-    with user.failing("**/odds_ratios*", status=500):
+    with user.failing("**/models/model_*/odds_ratios*", status=500):
         open_evidence(user, embedded_api, regression)
         user.shows("Try again")
     user.press("Try again")
@@ -107,6 +107,7 @@ def test_a_regression_shows_its_effects_and_a_forest_plot(user, embedded_api, re
     for column in ("age", "__proto__", MARKUP):
         assert effects_shown(user, column) == effects_given(effects, column)
     user.shows("doubles the odds of yes")
+    user.shows("those sizes mean nothing")
 
     rows = table(user, "Odds ratios")
     assert [bool(each["withheld"]) for each in odds["items"]] == [False] * 4 + [True]
@@ -143,12 +144,13 @@ def test_an_additive_model_has_dates_pairs_and_a_choice_of_class(user, embedded_
     assert table(user, "Effect of joined")[0][0] == str(date(1970, 1, 1) + timedelta(days["values"][0]))
     (pair,) = (each for each in effects["items"] if len(each["columns"]) == 2)
     shown = np.array([row[1:] for row in table(user, "Effect of " + " with ".join(pair["columns"]))], float)
-    assert shown == rounded(np.array(pair["effect"])[..., 2])
+    given = np.array(pair["effect"])[..., 2]
+    assert shown == pytest.approx(given, abs=np.abs(given).max() / 200)  # three digits of the largest
     user.look("evidence-additive")
 
 
 def test_a_forest_is_measured_only_when_asked_and_once(user, embedded_api, forest, later):
-    with user.slow("**/effects*") as held:
+    with user.slow("**/models/model_*/effects*") as held:
         open_evidence(user, embedded_api, forest)
         choose_dataset(user, later)
         assert not held
@@ -272,8 +274,7 @@ def test_the_report_opens_with_the_chosen_dataset_and_subgroups(user, embedded_a
     user.page.get_by_label("With subgroups by").select_option(MARKUP)
     with user.page.expect_popup() as report:
         user.press("Open the report")
-    expect(report.value.locator("body")).to_contain_text("later")
-    expect(report.value.get_by_role("heading", name=MARKUP)).to_be_visible()
+    expect(report.value.locator("body")).to_contain_text(f"The rows of later, by {MARKUP}")
 
 
 def test_with_a_key_the_report_of_an_imported_model_is_saved(user, embedded_api, forest, tmp_path):
@@ -292,12 +293,12 @@ def test_with_a_key_the_report_of_an_imported_model_is_saved(user, embedded_api,
 
 def test_a_wide_matrix_loads_its_effects_on_request(user, embedded_api):
     random = np.random.default_rng(0)
-    features = random.normal(size=(40, 1100)).round(2)
+    features = random.choice([1, 2], size=(40, 1100))
     labels = np.arange(40) % 2
-    features[:, 1050] = labels
+    features[:, 1050] = 1 + labels
     dataset = embedded_api.upload(files.npz(X=features, y=labels))
     model = embedded_api.train({"dataset_id": dataset["id"], "C": 1, "validation": {"folds": 2}})
-    with user.slow("**/effects*") as held:
+    with user.slow("**/models/model_*/effects*") as held:
         open_evidence(user, embedded_api, model)
         user.shows("no named columns")
         assert not held
