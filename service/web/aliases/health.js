@@ -53,7 +53,7 @@ function Monitor({ name, model }) {
     <div class="row monitor-tools">
       <${Field} label="Figures by" name="period" choices=${Object.keys(LENGTHS)} value=${span}
         onInput=${({ target }) => setSpan(target.value)} />
-      <button onClick=${() => state.value && !isBehind && setVersion(version + 1)}>Refresh</button>
+      <button onClick=${() => !isBehind && setVersion(version + 1)}>Refresh</button>
       ${pager}
     </div>
     <${Loaded} state=${isBehind ? {} : state}>${figures}<//>`;

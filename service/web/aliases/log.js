@@ -6,8 +6,9 @@ import { Badge, Card } from "../core/parts.js";
 import { upload } from "../core/transfers.js";
 import { go, html, useKept } from "../core/view.js";
 import { nameFields } from "../core/wording.js";
+import { counted } from "../models/words.js";
 import { LoggedRows } from "./logged_rows.js";
-import { counted, inPercent, logInBrief, logOf } from "./words.js";
+import { inPercent, logInBrief, logOf } from "./words.js";
 
 const LABELS = { "log.key": "Column of ids", "log.days": "Days to keep a row", "log.share": "Share to keep, in %" };
 const DEFAULTS = { key: null, days: 90, share: 1 };
@@ -57,7 +58,7 @@ function Settings({ name, alias, model, refresh }) {
   return html`<${Card} title="What is kept">
     <p><${Badge} tone=${alias.log ? "good" : ""}>${alias.log ? "on" : "off"}<//> ${status(alias)}</p>
     <${Form} submit=${submit}>
-      <div class="trio log-settings">
+      <div class="trio beside">
         ${field("key", { hint: keyHint, offers, placeholder: "none: each row gets a new id", maxlength: 500 })}
         ${field("days", { inputmode: "numeric" })}
         ${field("share", { inputmode: "decimal", hint: "A share of the ids, to keep a busy alias's log small." })}

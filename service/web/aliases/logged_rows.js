@@ -27,7 +27,7 @@ function valuesOf({ instance, model_id: id }, model) {
   if (instance === null || typeof instance !== "object") return [[nameAt(0), instance]];
   if (model.inputs.length) return Object.entries(instance);
   const { image, indices, values, ...others } = instance;
-  const entries = Array.isArray(indices) ? indices.map((at, place) => [nameAt(at), values?.[place]]) : [];
+  const entries = Array.isArray(values) ? values.map((value, at) => [nameAt(indices?.[at] ?? at), value]) : [];
   return [...(image ? [["image", "a picture's file"]] : []), ...entries, ...Object.entries(others)];
 }
 

@@ -7,8 +7,9 @@ import { Card, Loaded } from "../core/parts.js";
 import { upload } from "../core/transfers.js";
 import { html, useKept } from "../core/view.js";
 import { DataChooser, useDataChoice } from "../datasets/chooser.js";
+import { counted, quoted } from "../models/words.js";
 import { LabelOne } from "./label_one.js";
-import { counted, logOf, NeedsLog } from "./words.js";
+import { logOf, NeedsLog } from "./words.js";
 
 // `likely` are the names to suggest, best first.
 function Column({ dataset, likely, ...field }) {
@@ -19,16 +20,21 @@ function Column({ dataset, likely, ...field }) {
     onInput=${({ target }) => choose(target.value)} />`;
 }
 
+function spelling({ classes, tags }) {
+  const known = `${classes.slice(0, 5).map(quoted).join(", ")}${classes.length > 5 ? " and more" : ""}`;
+  return `The model knows ${known}. Any other ${tags ? "tag" : "label"} is kept, and counts as an error.`;
+}
+
 function Columns({ id, log, model }) {
   function fields(dataset) {
     if (dataset.kind !== "table")
       return html`<p class="warning">This is no table, so it has no ids. Choose another.</p>`;
-    return html`<div class="fields">
+    return html`<div class="pair beside">
       <${Column} label="Column of ids" name="key" dataset=${dataset} likely=${["log_id", log.key, "id"]} />
       <${Column} label="Column of true labels" name="target" dataset=${dataset}
-        likely=${[model.spec.target, "label"]} />
+        likely=${[model.spec.target, "label"]} hint=${spelling(model)} />
     </div>
-    ${model.tags && html`<${Check} name="empty" label="An empty cell means no tags, rather than not known" />`}`;
+    ${model.tags && html`<${Check} name="empty" label="Take an empty cell to mean no tags" />`}`;
   }
   return html`<${Loaded} state=${useLoad(() => poll(`datasets/${id}`), [])}>${fields}<//>`;
 }
@@ -62,11 +68,10 @@ async function sendAsTags(path, json) {
 
 function FromFile({ name, alias, model }) {
   const choice = useDataChoice(`outcomes for ${name}`);
-  async function submit(values, _button, again) {
-    const isRead = Boolean(choice.id);
+  async function submit(values, button, again) {
     const id = await choice.datasetId(again);
     if (!id) return;
-    if (!isRead) return html`<p>Nothing is sent yet. Check the two columns, and send the outcomes.</p>`;
+    if (button !== "send") return html`<p>Nothing is sent yet. Check the two columns, and send the outcomes.</p>`;
     const json = { dataset_id: id, key: values.get("key"), target: values.get("target") };
     if (!json.key) throw new Error("key: choose the column of ids.");
     if (!json.target) throw new Error("target: choose the column of labels.");
@@ -81,7 +86,11 @@ function FromFile({ name, alias, model }) {
     <${Form} submit=${submit}>
       <${DataChooser} choice=${choice} label="A file of ids and labels" />
       ${choice.id && html`<${Columns} key=${choice.id} id=${choice.id} log=${logOf(alias)} model=${model} />`}
-      <div class="row"><button class="main">${choice.id ? "Send the outcomes" : "Read the file"}</button></div>
+      <div class="row">
+        <button class="main" value=${choice.id ? "send" : "read"}>
+          ${choice.id ? "Send the outcomes" : "Read the file"}
+        </button>
+      </div>
     <//>
   <//>`;
 }

@@ -4,6 +4,7 @@ import { count, number, percent, shortId } from "../core/format.js";
 import { Fold } from "../core/forms.js";
 import { Badge, Table } from "../core/parts.js";
 import { html } from "../core/view.js";
+import { range } from "../models/words.js";
 
 const HOUR = 3_600_000;
 export const LENGTHS = { hour: HOUR, day: 24 * HOUR, week: 7 * 24 * HOUR, month: 30.5 * 24 * HOUR };
@@ -38,14 +39,12 @@ export function driftedInBrief(columns) {
   return columns.length > MOST_NAMED ? `${names} and ${count(columns.length - MOST_NAMED)} more` : names;
 }
 
-export const between = (interval, show) => interval?.map((end) => show(end)).join(" to ");
-
 function Alarms({ period: { worse, drifted } }) {
   if (!worse && !drifted.length) return html`<span class="faint">none</span>`;
   const names = drifted.map(columnName).join(", ");
   return html`
-    ${worse && html`<${Badge} tone="bad">more errors<//> `}
-    ${drifted.length > 0 && html`<${Badge} tone="caution">drift<//><small>${driftedInBrief(drifted)}</small>`}
+    ${worse && html`<div><${Badge} tone="bad">more errors<//></div>`}
+    ${drifted.length > 0 && html`<${Badge} tone="caution">drift<//><small>in ${driftedInBrief(drifted)}</small>`}
     ${drifted.length > MOST_NAMED && html`<${Fold} title="All ${count(drifted.length)}"><small>${names}</small><//>`}`;
 }
 
@@ -64,7 +63,7 @@ function answeredBy(id, model) {
 export function PeriodTable({ periods, span, models }) {
   const scores = scoresIn(periods);
   const figure = (value, interval, show) =>
-    html`${show(value)}${interval && html`<small>${between(interval, show)}</small>`}`;
+    html`${show(value)}${interval && html`<small>${range(interval, show)}</small>`}`;
   const cells = (period) => [
     periodName(period, span),
     html`<${Alarms} period=${period} />`,

@@ -32,6 +32,7 @@ function volume(periods, span, field) {
 }
 
 export function Plots({ periods, span, models }) {
+  if (periods.length < 2) return html`<p class="faint">Charts need rows in more than one ${span}.</p>`;
   const x = `Start of the ${span} (UTC)`;
   function figure({ name, field, interval }) {
     const points = periods.map((each) => [timeOf(each), each.evaluation?.[field], each.evaluation?.[interval]]);

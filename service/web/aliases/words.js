@@ -1,11 +1,10 @@
 // What the parts of an alias's page call things.
 
-import { count, number, shortId } from "../core/format.js";
+import { number, shortId } from "../core/format.js";
 import { Named } from "../core/list.js";
 import { Card } from "../core/parts.js";
 import { html } from "../core/view.js";
-
-export const counted = (size, noun) => `${count(size)} ${noun}${size === 1 ? "" : "s"}`;
+import { counted } from "../models/words.js";
 
 export const NamedModel = ({ id, model }) =>
   model ? html`<${Named} kind="models" item=${model} />` : html`Model ${shortId(id)}<small>deleted</small>`;

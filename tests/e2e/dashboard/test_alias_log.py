@@ -220,27 +220,35 @@ def test_health_tells_each_period_as_the_monitor_does(user, live, model):
     table = "Figures by period"
     days = [datetime.fromisoformat(each["start"]) for each in periods]
     expect(column(user, table, 1)).to_have_text([re.compile(f"^{day.day} {day:%b}") for day in days])
-    expect(column(user, table, 2)).to_have_text(["driftspend", "more errors driftspend", "none", "none"])
+    expect(column(user, table, 2)).to_have_text(["driftin spend", "more errorsdriftin spend", "none", "none"])
     expect(column(user, table, 3)).to_have_text(["200", "300", "300", "300"])
     expect(column(user, table, 4)).to_have_text(["0", "250", "200", "0"])
     expect(column(user, table, 6).first).to_have_text(f"{model['id'][-6:]}: {promised:.1%}")
     expect(column(user, table, 7).nth(1)).to_contain_text(f"{figures['auc']:.3g}")
     user.look("alias-health")
 
-    with user.slow("**/monitor?*") as held:
+    let_days_pass(live, 2)
+    user.press("Refresh")
+    user.shows("Nothing has been logged after")
+    ask(live, 5, first=4000, labelled=5)  # too few to call the alarms off
+    user.press("Refresh")
+    expect(column(user, table, 3).first).to_have_text("5")
+    expect(verdict).to_contain_text(re.compile("More errors.*of 250 answers.*In 200 rows, moved"))
+
+    with user.slow("**/monitor?*"):
         user.field("period").select_option("week")
-        user.shows("Loading…")
-        for _ in range(2):  # the page's own polling goes on, and must not take the monitor along
-            user.page.wait_for_event("response", lambda reply: reply.url.endswith(live.path))
-    assert len(held) == 1
+        expect(column(user, table, 3)).to_have_count(0)
     user.page.reload()
     weeks = api.items(f"{live.path}/monitor", period="week")
     expect(column(user, table, 3)).to_have_text([str(each["rows"]) for each in weeks])
     user.shows("Week of")
 
+    asked = []
+    user.page.on("request", lambda request: asked.append(request.url))
     live.put(model_id=api.train(model["spec"])["id"], log=False)
     user.shows("The live model has not answered lately")
     user.shows("The log is off")
+    assert not [url for url in asked if "/monitor" in url]  # the alias is polled, and the monitor is not
 
 
 def test_tags_and_the_rows_of_a_deleted_model_of_a_matrix(user, embedded_api):
@@ -267,6 +275,8 @@ def test_tags_and_the_rows_of_a_deleted_model_of_a_matrix(user, embedded_api):
     user.follow("Outcomes")
     user.choose("file", files.csv({"id": ["x", "y"], "topics": ["b|c", ""]}))
     user.press("Read the file")
+    user.shows("Nothing is sent yet")
+    assert live.column("label")[-3:] == [None] * 3  # though both columns have the names that are expected
     user.field("empty").press("Space")
     user.press("Send the outcomes")
     user.shows("2 of 2 outcomes matched")

@@ -71,7 +71,7 @@ def test_a_double_click_on_roll_back_goes_back_one_model(user, embedded_api, mod
         user.double_click(f"Roll back to {b[-6:]}")
         user.shows("Working…")
         user.press(f"Roll back to {b[-6:]}")
-    user.shows(f"now points to model {b[-6:]}")
+    user.shows(f"was moved to model {b[-6:]}")
     assert [each.request.url.split("undo=")[1] for each in held] == [c]
 
     user.page.get_by_role("button", name=f"Roll back to {a[-6:]}").hover()
@@ -115,10 +115,11 @@ def test_a_move_that_would_misread_callers_needs_a_second_yes(user, embedded_api
     user.press("Move the alias")
     user.shows(f'needs inputs that the old did not: "{MARKUP}"')
     user.lacks("require_compatible")
+    user.lacks("instances")
     user.look("alias-refused-move")
     assert history(api, name) == [a]
     user.press("Move it all the same")
-    user.shows(f"now points to model {other[-6:]}")
+    user.shows(f"was moved to model {other[-6:]}")
 
     user.field("model_id").select_option(b)
     user.press("Move the alias")
@@ -160,7 +161,7 @@ def test_retraining_from_the_log_starts_once_and_promotes(user, embedded_api, fi
     expect(user.page.locator(".title").first).to_contain_text(job["model_id"][-6:])
     user.look("alias-promoted")
     user.follow("Move or roll back")
-    user.shows(f"Change in log loss: −{-job['comparison']['models'][1]['difference']['value']:.3g}")
+    user.shows(f"Change in log loss: −{-job['comparison']['models'][1]['difference']['value']:.2g} (")
     user.follow("a retraining")
     assert user.id("jobs") == job["id"]
 
@@ -192,5 +193,5 @@ def test_retraining_on_more_rows_says_why_it_did_not_promote(user, embedded_api,
     user.look("alias-not-promoted")
     assert history(api, name) == [first["id"]]
     promotion.press("Enter")
-    user.shows("The alias now points to")
+    user.shows("The alias was moved to")
     assert history(api, name) == [first["id"], job["model_id"]]
