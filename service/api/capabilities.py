@@ -36,6 +36,7 @@ class FamilyDescription(BaseModel):
     )
     abilities: list[str] = Field(description=f"What its models can give, of: {', '.join(ABILITIES)}.")
     out_of_bag: bool = Field(description="Its `metrics` come from members that did not see the rows.")
+    takes_tags: bool = Field(description="Its target may be a column of tags.")
     compares: bool = Field(description="It tries the other families, and its models have a leaderboard.")
     progress_note: str | None
     missing_library: str | None = Field(description="If it cannot be trained here: what to install.")
@@ -97,6 +98,7 @@ def _describe(family: ModelType) -> dict[str, Any]:
             name for name, ability in ABILITIES.items() if issubclass(family.model_class(), ability)
         ],
         "out_of_bag": family.out_of_bag,
+        "takes_tags": family.takes_tags,
         "compares": not isinstance(family, Family),
         "progress_note": family.progress_note,
         "missing_library": family.missing_library(),

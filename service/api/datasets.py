@@ -6,7 +6,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFile
 from starlette.formparsers import MultiPartParser
 
 from riskmin.service.api import example
@@ -17,13 +17,14 @@ from riskmin.service.data.datasets import dataset as stored
 from riskmin.service.data.datasets.building import read
 from riskmin.service.data.datasets.building.again import read_again
 from riskmin.service.data.datasets.building.files import Files
+from riskmin.service.data.datasets.labels import counted_labels
 from riskmin.service.data.datasets.listing import page_of_rows
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.errors import NotFound, about
 from riskmin.service.jobs import gathering
 from riskmin.service.jobs.importing import AddressedFiles
 from riskmin.service.schemas.common import Page
-from riskmin.service.schemas.datasets import Dataset, Origin, Upload
+from riskmin.service.schemas.datasets import Dataset, LabelCount, Origin, Upload
 
 router = APIRouter(prefix="/datasets")
 
@@ -36,6 +37,10 @@ async def _turn(request: Request) -> AsyncIterator[None]:
 
 _TURN = Depends(_turn, scope="function")
 UploadForm = Annotated[Upload, Form(media_type="multipart/form-data")]
+Target = Annotated[
+    str | None,
+    Query(description="A table's label column.", openapi_examples={example.ID: {"value": example.TARGET}}),
+]
 
 
 @router.post("", status_code=201, response_model=Dataset, tags=["datasets"], dependencies=[_TURN])
@@ -73,6 +78,16 @@ def list_rows(id: Id, backend: TheBackend, limit: Limit = 100, cursor: Cursor = 
     """As they were read, each in the form of an instance. A page of wide rows has fewer than `limit`."""
     rows, following = page_of_rows(example.load_dataset(backend, id), cursor or 0, limit)
     return {"items": rows, "next": following}
+
+
+@router.get("/{id}/labels", response_model=Page[LabelCount], tags=["datasets"])
+def list_labels(
+    id: Id, backend: TheBackend, target: Target = None, limit: Limit = 100, cursor: Cursor = None
+) -> Any:
+    """The distinct labels, in the order of a model's `classes`. A cell of several tags counts as one."""
+    labels, start = counted_labels(example.load_dataset(backend, id), target), cursor or 0
+    items = [{"label": label, "rows": rows} for label, rows in labels[start : start + limit]]
+    return {"items": items, "next": start + limit if start + limit < len(labels) else None}
 
 
 @router.delete("/{id}", status_code=204, tags=[DELETING])

@@ -18,7 +18,7 @@ from pydantic import (
 
 from riskmin.service.data import formats
 from riskmin.service.data.options import ReadOptions
-from riskmin.service.schemas.common import Body, Name, Notice, Origin
+from riskmin.service.schemas.common import Body, Label, Name, Notice, Origin
 
 _NAMES = TypeAdapter(list[str])
 _TYPES = TypeAdapter(dict[str, str])
@@ -180,6 +180,11 @@ class Column(BaseModel):
     )
     length: int | None = Field(None, exclude_if=lambda value: value is None, description="Of a vector.")
     missing: int
+
+
+class LabelCount(BaseModel):
+    label: Label
+    rows: int
 
 
 class Dataset(BaseModel):

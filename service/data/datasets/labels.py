@@ -46,6 +46,24 @@ def distinct_labels(dataset: Dataset, target: str | None) -> Labels:
     return _without_twins(list(spellings), labels) if dataset.rules.composes else (list(spellings), labels)
 
 
+def counted_labels(dataset: Dataset, target: str | None) -> list[tuple[Label, int]]:
+    """Each of `distinct_labels`, and its number of rows. Rows without a label are passed over."""
+    if isinstance(dataset, MatrixDataset):
+        if dataset.labels is None:
+            return []
+        classes, labels = distinct_labels(dataset, None)
+        labels = labels[dataset.labelled]
+    else:
+        if target is not None and dataset.column(target, "target").type == "vector":
+            raise InvalidInput("bad_type", f"target: column {show(target)} holds vectors, and no labels.")
+        if target is not None and not (known := has_label(dataset, target)).all():
+            if not known.any():
+                return []
+            dataset = dataset.of_rows(np.flatnonzero(known))
+        classes, labels = distinct_labels(dataset, target)
+    return list(zip(classes, np.bincount(labels, minlength=len(classes)).tolist(), strict=True))
+
+
 def refuse_measurement(dataset: Dataset, target: str | None) -> None:
     """For a target that is to be trained on."""
     if isinstance(dataset, MatrixDataset):

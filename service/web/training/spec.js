@@ -1,79 +1,123 @@
-// Between a spec and the form's draft of it. The server's schema says which fields there are; no page knows a family by name.
+// From a draft to the form that it shows, from that form to a spec, and from a stored spec to a draft.
 
-import { numeric } from "../core/format.js";
-import { go, kept } from "../core/view.js";
+import { go } from "../core/view.js";
+import { columnsOf, revise } from "./draft.js";
+import { nameKey, refuse, WORD } from "./kinds.js";
+import { questionsOf } from "./questions/all.js";
+import { familyOf, takes, valueAt, wordsOf } from "./schema.js";
 
-export const CHOICES = ["loss", "penalty", "solver"];
-const OWN_CONTROLS = ["dataset_id", "model", "target", "ignore"];
+export { familyOf };
 
-// A draft has each field's text under its dotted name, and `ignore` as a list.
-export const draftOf = (datasetId) => kept(`spec for ${datasetId}`, {});
-export const judges = new Set(); // the datasets that this tab's jobs were validated on
-export const familyOf = (capabilities, name) => capabilities.families.find((family) => family.name === name);
+const MOST_SAMPLED = 50;
+const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+const keyOf = ({ name, isOfTarget }, target) => (isOfTarget ? `${name} of ${nameKey(target ?? "")}` : name);
 
-function fieldsOf(schema, prefix = "") {
-  return Object.entries(schema.properties).flatMap(([own, property]) => {
-    const kinds = (property.anyOf ?? [property]).filter(({ type }) => type !== "null");
-    if (kinds.length === 1 && kinds[0].properties) return fieldsOf(kinds[0], `${prefix}${own}.`);
-    const words = kinds.flatMap(
-      (kind) => kind.enum ?? (kind.const ? [kind.const] : kind.type === "boolean" ? ["true", "false"] : []),
-    );
-    const isClosed = kinds.every((kind) => kind.enum || kind.const || kind.type === "boolean");
-    return [{ name: prefix + own, kinds, words, isClosed, usual: property.default, hint: property.description }];
-  });
+// Of a table. It is the last column at first.
+export function targetOf(dataset, draft) {
+  const columns = columnsOf(dataset, draft);
+  const wanted = draft.settings.target ?? "";
+  return columns.find(({ name }) => nameKey(name) === nameKey(wanted)) ?? columns.at(-1);
 }
 
-// Those that this family takes.
-export function fieldsFor(capabilities, family) {
-  const optional = new Set(capabilities.families.flatMap(({ name, fields }) => [name, ...fields]));
-  const takes = (name) => !optional.has(name) || name === family.name || family.fields.includes(name);
-  return fieldsOf(capabilities.spec).filter(
-    ({ name }) => !OWN_CONTROLS.includes(name) && takes(name) && takes(name.split(".")[0]),
-  );
+function wordChoices({ field, words, offers }, form) {
+  const values = [...new Set([...Object.keys(words ?? {}), ...wordsOf(field).map(String)])];
+  const offered = values.filter((word) => offers?.(word, form) ?? true).map((word) => [word, words?.[word] ?? word]);
+  return field.usual === null ? [["", "Automatic"], ...offered] : offered;
 }
 
-// For the loss, the penalty and the solver: what the server allows with the choices before it.
-export function allowed(capabilities, model, draft) {
-  const models = [model, draft[`${model}.landmarks`] && capabilities.spec.properties.model.default];
-  let left = capabilities.combinations.filter((each) => models.includes(each.model));
-  const offers = CHOICES.map((name) => {
-    const values = [...new Set(left.map((each) => each[name]))].filter((each) => each && each !== "auto");
-    left = left.filter((each) => !values.includes(draft[name]) || each[name] === draft[name]);
-    return [name, values];
-  });
-  return Object.fromEntries(offers);
+function applies({ path, under, fits }, form) {
+  if (path && path !== "model" && !takes(form.capabilities, form.family, path)) return false;
+  if (under && !under.slice(1).includes(form.value(under[0]))) return false;
+  return !fits || Boolean(fits(form));
 }
 
-// What cannot be read stays text, for the server to name in its refusal.
-function valueOf(text, { kinds }) {
-  const takes = (type) => kinds.some((kind) => kind.type === type && !kind.const && !kind.enum);
-  if (takes("string")) return text;
-  try {
-    const value = JSON.parse(text);
-    if (!takes("array") || Array.isArray(value)) return value;
-  } catch {}
-  return takes("array") ? text.split(/\s*,\s*|\s+/).map(numeric) : numeric(text);
+// With everything about it settled, and with the `value` that it shows.
+function settled(control, form, settings) {
+  const own = { ...control, key: keyOf(control, form.target) };
+  for (const part of ["empty", "initial", "choices", "cells"]) {
+    if (typeof own[part] === "function") own[part] = own[part](form);
+  }
+  if (own.kind === WORD) own.choices ??= wordChoices(own, form);
+  own.initial ??= own.kind.blank(own);
+  const value = settings[own.key] ?? own.initial;
+  own.value = own.kind.shown ? own.kind.shown(value, own) : value;
+  own.isSet = !same(own.value, own.initial);
+  return own;
 }
 
-// An empty field is left out, and so has its default.
-export function specOf(draft, fields) {
-  const spec = {};
-  for (const field of fields.filter(({ name }) => draft[name]?.trim())) {
-    const [group, own] = field.name.split(".");
-    const value = valueOf(draft[field.name].trim(), field);
-    spec[group] = own ? { ...spec[group], [own]: value } : value;
+// The page draws this and the spec is made from it, so a control that is not shown has no say.
+// `classes` are the target's labels, if they are known. `rows` are some of the dataset's, and `datasets` the others.
+export function formOf(draft, { dataset, capabilities, classes, rows = [], datasets = [] }) {
+  const questions = questionsOf(capabilities);
+  const byName = new Map(questions.flatMap(({ controls }) => controls).map((control) => [control.name, control]));
+  const shown = new Map();
+  function control(name) {
+    const own = byName.get(name);
+    if (!shown.has(name)) shown.set(name, applies(own, form) ? settled(own, form, draft.settings) : null);
+    return shown.get(name);
+  }
+  function sampled(column) {
+    const cells = rows.filter((row) => Object.hasOwn(row, column)).map((row) => String(row[column] ?? ""));
+    return [...new Set(cells)].filter(Boolean).slice(0, MOST_SAMPLED);
+  }
+  const target = targetOf(dataset, draft);
+  const form = {
+    dataset,
+    capabilities,
+    classes,
+    datasets,
+    isTable: dataset.kind === "table",
+    target: target?.name,
+    hasTags: target?.type === "tags",
+    others: columnsOf(dataset, draft).filter(({ name }) => name !== target.name),
+    sampled,
+    value: (name) => control(name)?.value,
+    isShown: (name) => Boolean(control(name)),
+    drafted: (name) => draft.settings[name],
+  };
+  form.family = familyOf(capabilities, form.value("model"));
+  form.questions = questions.map(({ title, note, controls }) => ({
+    title,
+    note: note?.(form),
+    controls: controls.map(({ name }) => control(name)).filter(Boolean),
+  }));
+  return form;
+}
+
+// What has its default is left out.
+export function specOf(form) {
+  const spec = { dataset_id: form.dataset.id, target: form.target, model: form.family.name };
+  for (const control of form.questions.flatMap(({ controls }) => controls)) {
+    const value = control.kind.toSpec(control.value, control, form);
+    if (value === undefined && control.isNeeded) throw refuse(control, "Choose one.");
+    if (value === undefined || same(value, control.field?.usual)) continue;
+    const [top, inner] = control.place;
+    spec[top] = inner ? { ...spec[top], [inner]: value } : value;
   }
   return spec;
 }
 
-export function trainAgain(spec, capabilities) {
-  const withoutNulls = (_, value) => value ?? undefined;
-  const draft = { model: spec.model, target: spec.target, ignore: spec.ignore ?? [], isUnfolded: true };
-  for (const { name, usual } of fieldsOf(capabilities.spec).filter(({ name }) => !OWN_CONTROLS.includes(name))) {
-    const value = name.split(".").reduce((group, own) => group?.[own], spec);
-    if (value == null || JSON.stringify(value) === JSON.stringify(usual)) continue;
-    draft[name] = typeof value === "object" ? JSON.stringify(value, withoutNulls) : String(value);
+function settingsOf(spec, capabilities) {
+  const settings = { target: spec.target };
+  const shown = new Map();
+  for (const control of questionsOf(capabilities).flatMap(({ controls }) => controls)) {
+    const [chooser, ...ways] = control.under ?? [];
+    if (shown.has(chooser) && !ways.includes(shown.get(chooser))) continue;
+    const value = control.read ? control.read(spec) : givenFor(control, spec);
+    if (control.read) shown.set(control.name, value);
+    if (value != null) settings[keyOf(control, spec.target)] = value;
   }
-  draftOf(spec.dataset_id).set(draft);
+  return settings;
+}
+
+function givenFor({ path, field, kind }, spec) {
+  const value = valueAt(spec, path);
+  return value == null || same(value, field.usual) ? undefined : kind.fromSpec(value);
+}
+
+// The spec is for the dataset as it is stored, so corrections that were not stored are dropped.
+export function trainAgain(spec, capabilities) {
+  const whole = { ...spec, model: spec.model ?? capabilities.spec.properties.model.default };
+  revise(spec.dataset_id, { settings: settingsOf(whole, capabilities), types: [], reading: {} });
   go(`datasets/${spec.dataset_id}`);
 }

@@ -1,53 +1,194 @@
 """The form that starts a job."""
 
+import json
+
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import files, pictures
 from tests.support.dashboard import MARKUP
 from tests.support.tables import customers, stored
 
+AGAIN = """async (spec) => {
+  const { trainAgain } = await import("./static/training/spec.js");
+  trainAgain(JSON.parse(spec), await (await fetch("capabilities")).json());
+}"""
 
-def test_the_form_keeps_its_picks_and_shows_a_refusal_once(user, embedded_api):
-    columns = {name: list(range(40)) for name in (MARKUP, "b", "c")} | {"y": ["no", "yes"] * 20}
-    dataset = embedded_api.upload(files.csv(columns), name=MARKUP)
-    user.open(embedded_api, f"datasets/{dataset['id']}")
-    expect(user.field("model")).to_have_value("auto")
-    user.look("dataset")
-    user.unfold("Columns to leave out", "Options", "The model", "Rows and features")
-    for name in (MARKUP, "c"):
-        user.page.get_by_role("checkbox", name=name, exact=True).press("Space")
-    user.field("model").select_option("linear")
-    user.field("loss").select_option("hinge")
-    assert "newton" not in user.field("solver").locator("option").all_inner_texts()
-    for name, wrong, enter in (("weight_counts", "true", "select_option"), ("lambda", "0,5", "fill")):
-        getattr(user.field(name), enter)(wrong)
-        user.press("Train")
-        expect(user.page.locator(f".field:has([name={name}]) [role=alert]")).to_be_visible()
-        assert "`" not in user.page.get_by_role("alert").inner_text()  # which also fails if there are two
-        user.look("options")
-        getattr(user.field(name), enter)("")
-    user.field("positive").fill("no")
+
+@pytest.fixture(scope="module")
+def table(embedded_api):
+    frame = customers(400).assign(shop=[f"s{row % 40}" for row in range(400)], week=np.arange(400) // 10)
+    frame = frame.assign(note=[f"a few words on case {row}" for row in range(400)])
+    return stored(
+        embedded_api, frame[["spend", "plan", "shop", "week", "note", "y"]], types='{"note": "text"}'
+    )
+
+
+def control(user, label):
+    return user.page.get_by_label(label, exact=True).and_(user.page.locator(":not([type=checkbox])"))
+
+
+def fill(user, values):
+    """By the words that are displayed."""
+    for label, text in values.items():
+        is_list = control(user, label).evaluate("it => Boolean(it.options)")
+        control(user, label).select_option(label=text) if is_list else control(user, label).fill(text)
+
+
+def submitted(user, api):
+    """The spec of the job that Train starts, which is not left to run."""
     user.press("Train")
-    spec = embedded_api.read(f"/jobs/{user.id('jobs')}")["spec"]
-    assert (spec["ignore"], spec["lambda"], spec["positive"]) == ([MARKUP, "c"], None, "no")
+    return api.post(f"/jobs/{user.id('jobs')}/cancel").json()["spec"]
+
+
+def test_recall_weights_and_a_search_need_no_json(user, embedded_api, table):
+    user.open(embedded_api, f"datasets/{table['id']}")
+    user.shows("It has 2 classes")
+    expect(user.page.locator(".training :is(input, select, button):visible")).to_have_count(2)
+    user.look("dataset")
+    user.unfold("Options", "Which columns", "Which mistakes", "How are rows", "Which kind", "Try several")
+    user.page.get_by_role("checkbox", name="note").first.press("Space")
+    control(user, "Class of interest").select_option("gone")
+    fill(user, {"How to answer": "To find enough (recall)", "Weights of the classes": "Weights that I give"})
+    control(user, "Weight").first.fill("3")
+    fill(user, {"Group column": "shop", "Model": "Linear"})
+    user.page.get_by_role("checkbox", name="C", exact=True).press("Space")
+    fill(user, {"C: values to try": "0.1, 10"})
+    user.look("options")
+    user.press("Train")
+    model = embedded_api.model_of(job := embedded_api.read(f"/jobs/{user.id('jobs')}"))
+    assert job["spec"]["threshold"]["recall"] == 0.9 and job["spec"]["search"] == {"C": [0.1, 10]}
+    assert model["spec"]["class_weight"] == {"gone": 3, "stays": 1}
+    assert (model["positive"], model["split"]["column"]) == ("gone", "shop")
+    assert model["validation"]["recall"][model["classes"].index("gone")] >= 0.85
 
     user.page.go_back()
-    user.shows("2 picked")
-    expect(user.field("loss")).to_have_value("hinge")
-    user.press("Reset the form")
+    expect(control(user, "Recall, in %")).to_have_value("90")
+    user.press("Reset the options")
+    user.lacks(" set)")
     user.page.go_forward()
     user.press("Train again with changes")
-    user.field("lambda").fill("0.5")
-    user.press("Train")
-    assert embedded_api.read(f"/jobs/{user.id('jobs')}")["spec"] == spec | {"lambda": 0.5}
+    assert submitted(user, embedded_api) == job["spec"]
+
+
+def test_a_refusal_is_beside_its_control_and_in_its_words(user, embedded_api, table):
+    user.open(embedded_api, f"datasets/{table['id']}")
+    user.unfold("Options", "Must anything", "Which kind")
+    fill(user, {"Model": "Linear"})
+    user.unfold("How is it fitted")
+    fill(user, {"Loss": "Hinge (SVM)", "Guarantee": "Enough are found"})
+    assert "newton" not in control(user, "Solver").locator("option").all_inner_texts()
     user.allow("422")
+    for text, label, words in (
+        ("99,9", "Least recall, in %", "with a point"),
+        ("100", "Least recall, in %", "at most 99.9999"),
+        ("99.9", "Guarantee", "raise “Rows set aside, in %”"),
+    ):
+        fill(user, {"Least recall, in %": text})
+        user.unfold("Options")  # which folds it away
+        user.press("Train")
+        expect(control(user, label)).to_be_focused()
+        expect(user.page.locator(".field", has=control(user, label)).get_by_role("alert")).to_contain_text(
+            words
+        )
+        expect(user.page.get_by_role("alert")).to_have_count(1)
+    user.look("refusal")
+
+
+def test_what_does_not_apply_is_hidden_and_not_sent(user, embedded_api, table):
+    user.open(embedded_api, f"datasets/{table['id']}")
+    user.unfold("Options", "Which mistakes", "Which kind")
+    fill(user, {"Model": "Boosting", "Rounds": "7", "How to answer": "To be right enough (precision)"})
+    user.page.get_by_role("group", name="monotone").get_by_role("button", name="Add a line").press("Enter")
+    expect(control(user, "Column")).to_be_focused()
+    fill(user, {"Column": "spend", "As it rises": "“stays” only gets less likely"})
+    user.look("monotone")
+    fill(user, {"Column to predict": "plan"})
+    user.shows("It has 3 classes")
+    user.lacks("monotone")
+    spec = submitted(user, embedded_api)
+    assert (spec["threshold"], spec["boosting"]["monotone"], spec["boosting"]["rounds"]) == (None, None, 7)
+
+    user.page.go_back()
+    fill(user, {"Column to predict": "y"})
+    spec = submitted(user, embedded_api)
+    assert (spec["threshold"]["precision"], spec["boosting"]["monotone"]) == (0.9, {"spend": -1})
+
+
+def test_a_column_of_tags_as_the_target(user, embedded_api):
+    dataset = embedded_api.upload(files.csv({"x": list(range(40)), "y": ["a|b", "b", "c|a", "c"] * 10}))
+    user.open(embedded_api, f"datasets/{dataset['id']}")
+    user.unfold("Options", "Which kind")
+    fill(user, {"Model": "Forest"})
+    user.page.get_by_role("checkbox", name="A cell may list several tags").press("Space")
+    expect(control(user, "Type of y")).to_have_value("tags")
+    assert control(user, "Model").locator("option").all_inner_texts() == [
+        "Linear",
+        "Kernel",
+        "The best of all (auto)",
+    ]
+    user.lacks("guaranteed")
+    fill(user, {"Model": "Linear"})
+    user.press("Train")
+    model = embedded_api.model_of({"id": user.id("jobs")})
+    assert model["tags"] and model["classes"] == ["a", "b", "c"]
+
+
+STORED = [
+    {"costs": {"gone": {"stays": 50, "gone": -1.5}}, "guarantee": {"sets": 0.57, "fraction": 0.07}, "C": 1},
+    {"penalty": "none", "reference": {"plan": "b"}, "metadata": {"__proto__": MARKUP, "a.b": ""}, "seed": 3},
+    {
+        "model": "additive",
+        "additive": {"pairs": [["spend", "plan"]], "monotone": {"week": -1}},
+        "use": ["shop"],
+    },
+    {"model": "mlp", "mlp": {"members": 2}, "search": {"mlp.hidden": [[8], [4, 4]], "solver": ["adam"]}},
+    {"model": "kernel", "kernel": {"landmarks": 9}, "loss": "logistic", "text": {"characters": [2, 3]}},
+    {
+        "search": {"class_weight": [None, "balanced", {"gone": 2}], "intercept": [True, False]},
+        "threshold": 0.3,
+    },
+    {
+        "model": "auto",
+        "auto": {"families": ["linear", "forest"], "blend": False},
+        "encoder": "none",
+        "text": {},
+    },
+    {
+        "model": "forest",
+        "validation": {"time": "week", "fraction": 0.3},
+        "class_weight": "balanced",
+        "name": "é",
+    },
+]
+
+
+def test_train_again_loses_nothing(user, embedded_api, table):
+    user.open(embedded_api)
+    for own in STORED:
+        job = embedded_api.submit({"dataset_id": table["id"], "target": "y"} | own)
+        embedded_api.post(f"/jobs/{job['id']}/cancel")
+        user.page.evaluate(AGAIN, json.dumps(job["spec"]))
+        user.shows("It has 2 classes")
+        assert not any(mark in user.page.locator(".training").inner_text() for mark in "{[")
+        assert submitted(user, embedded_api) == job["spec"]
+
+
+def test_the_form_works_without_the_classes(user, embedded_api, table):
+    with user.failing("**/labels?*", status=500):
+        user.open(embedded_api, f"datasets/{table['id']}")
+        user.unfold("Options", "Which mistakes")
+        fill(user, {"Class of interest": "stays"})
+        assert submitted(user, embedded_api)["positive"] == "stays"
 
 
 def test_pictures(user, embedded_api):
     dataset = embedded_api.upload(("colours.zip", pictures.zipped(pictures.patches(30))), image_size="8,8")
     user.open(embedded_api, f"datasets/{dataset['id']}")
     expect(user.page.locator("figure")).to_have_count(8)
+    user.unfold("Options", "How are values")
+    expect(control(user, "Encoder").locator("option")).to_contain_text(["Try those", "dinov2", "None"])
     user.look("pictures")
     user.open(embedded_api, f"models/{embedded_api.train({'dataset_id': dataset['id'], 'C': 1})['id']}/try")
     user.choose("picture", ("new.png", pictures.saved(pictures.patch_of("red", np.random.default_rng(5)))))
@@ -57,10 +198,16 @@ def test_pictures(user, embedded_api):
     user.look("picture")
 
 
-def test_two_presses_at_once_start_one_job(user, embedded_api):
+def test_a_lost_answer_and_many_presses_start_one_job(user, embedded_api):
     dataset = stored(embedded_api, customers(60))
     user.open(embedded_api, f"datasets/{dataset['id']}")
-    user.field("model").select_option("linear")
-    user.page.get_by_role("button", name="Train", exact=True).evaluate("it => (it.click(), it.click())")
-    user.follow("Open the model")
+    user.allow("ERR_FAILED")
+    user.page.route("**/train", lambda route: (route.fetch(), route.abort()), times=1)
+    user.press("Train")
+    user.shows("does not answer")
+    with user.slow("**/train"):
+        user.double_click("Train")
+        user.shows("Working")
+        user.press("Train")
+    embedded_api.post(f"/jobs/{user.id('jobs')}/cancel")
     assert len(embedded_api.items("/jobs", dataset_id=dataset["id"])) == 1

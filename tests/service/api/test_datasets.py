@@ -115,3 +115,19 @@ def test_a_file_that_is_spooled_to_disk_is_read_from_there(embedded_api, is_gzip
     dataset = embedded_api.upload(file)
     last = embedded_api.read(f"/datasets/{dataset['id']}/rows", cursor=len(values) - 1)["items"]
     assert last == [dict(zip("ab", values[-1].tolist(), strict=True))]
+
+
+def test_labels_are_counted_in_the_order_of_the_classes(embedded_api):
+    file = table(grade=[10, 9, "NA", 10], word=["b", "a", "NA", "b"], none=["NA"] * 4, x=[1, 2, 3, 4])
+    path = f"/datasets/{embedded_api.upload(file)['id']}/labels"
+    for target, (first, second) in (("grade", (9, 10)), ("word", "ab")):
+        expected = [{"label": first, "rows": 1}, {"label": second, "rows": 2}]
+        assert embedded_api.items(path, target=target, limit=1) == expected
+    assert embedded_api.items(path, target="none") == []
+    for params in ({}, {"target": "other"}):
+        assert embedded_api.get(path, params=params).status_code == 422
+
+    matrix = embedded_api.upload(libsvm(X, Y))
+    counts = [{"label": label, "rows": int((label == Y).sum())} for label in (0, 1)]
+    assert embedded_api.items(f"/datasets/{matrix['id']}/labels") == counts
+    assert embedded_api.items(f"/datasets/{embedded_api.upload(npy(X))['id']}/labels") == []
