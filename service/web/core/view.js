@@ -26,10 +26,19 @@ export function useStore({ get, listeners }) {
 
 const keptStores = new Map();
 
+// Where the browser has no room for a value, it lasts only until a reload. An older one must not come back then.
+function remember(name, value) {
+  try {
+    sessionStorage.setItem(name, JSON.stringify(value));
+  } catch {
+    sessionStorage.removeItem(name);
+  }
+}
+
 // A store that lasts as long as the tab, through Back and a reload.
 export function kept(name, initial) {
   if (!keptStores.has(name)) {
-    const save = (value) => sessionStorage.setItem(name, JSON.stringify(value));
+    const save = (value) => remember(name, value);
     keptStores.set(name, store(JSON.parse(sessionStorage.getItem(name)) ?? initial, save));
   }
   return keptStores.get(name);
