@@ -48,7 +48,7 @@ function scoreNames(reply) {
 function scoreMeaning({ spec, classes, tags }, name) {
   const isLogistic = spec.loss === "logistic" && !spec.calibrate;
   if (isLogistic && (tags || classes.length === 2)) {
-    return `The score is the logarithm of the odds: 0.7 more doubles the odds of ${name}, and 0.7 less halves them.`;
+    return `The score is the logarithm of the odds: 0.7 more about doubles the odds of ${name}.`;
   }
   const hasRivals = !tags && classes.length > 2 && spec.multiclass !== "ovo";
   if (hasRivals) return "The score is no probability. What counts is how it compares with those of the other classes.";

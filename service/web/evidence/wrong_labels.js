@@ -83,7 +83,7 @@ function Row({ source, row, place }) {
 
 // As [name, value]. A matrix lists only what is not 0.
 function entriesOf(source, instance) {
-  if (source.kind === "matrix") return instance.indices.map((index, at) => [index, instance.values[at]]);
+  if (source.kind === "matrix") return instance.indices.map((index, at) => [`${index}:`, instance.values[at]]);
   return source.columns.map(({ name }) => [name, instance[name]]);
 }
 

@@ -308,4 +308,4 @@ def test_a_wide_matrix_loads_its_effects_on_request(user, embedded_api):
     (worst,) = embedded_api.read(f"/models/{model['id']}/held_out", worst=True, limit=1)["items"]
     user.lacks("Loading…")
     place, _, _, values = table(user, "The likeliest wrong labels")[0]
-    assert int(place) == worst["row"] + 1 and values.startswith(f"0 {features[worst['row'], 0]}")
+    assert int(place) == worst["row"] + 1 and values.startswith(f"0: {features[worst['row'], 0]}")
