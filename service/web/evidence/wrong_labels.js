@@ -5,6 +5,7 @@ import { count, number, percent } from "../core/format.js";
 import { Action, Fold } from "../core/forms.js";
 import { Card, Loaded, Prose, Table } from "../core/parts.js";
 import { html, useState } from "../core/view.js";
+import { MatrixRows } from "../datasets/matrix_rows.js";
 
 const FIRST_ROWS = 5;
 const MORE_ROWS = 15;
@@ -33,9 +34,8 @@ function labelText(label) {
 function columnsFor([first], source) {
   const withProbability = (label, share) => html`${labelText(label)}
     ${share !== null && html`<small>probability ${percent(share)}</small>`}`;
-  const place = (row) => row.file ?? String(row.line ?? row.row + 1);
   return [
-    [first.file === null ? placeName(first) : "File", (row) => html`${place(row)}${cases(row)}`],
+    ["Where", (row) => html`${place(row)}${cases(row)}`],
     ["Label", (row) => withProbability(row.label, row.probability)],
     ["The model's answer", (row) => withProbability(row.prediction, row.prediction_probability)],
     first.margin !== null && ["The label's lead in score", (row) => number(row.margin)],
@@ -43,7 +43,7 @@ function columnsFor([first], source) {
   ].filter(Boolean);
 }
 
-const placeName = ({ line }) => (line === null ? "Row, counted from 1" : "Line in the file");
+const place = ({ file, line, row }) => file ?? (line === null ? `Row ${row}, from 0` : `Line ${line}`);
 const cases = (row) => row.cases !== 1 && html`<small>${count(row.cases)} cases</small>`;
 
 function List({ model, training }) {
@@ -78,7 +78,7 @@ function List({ model, training }) {
 function Row({ source, row, place }) {
   const [isAsked, setAsked] = useState(source.width <= WIDEST_UNASKED);
   if (isAsked) return html`<${Values} source=${source} row=${row} place=${place} />`;
-  return html`<button type="button" aria-label="Show the row ${place}" onClick=${() => setAsked(true)}>Show</button>`;
+  return html`<button type="button" aria-label="Show the values of ${place}" onClick=${() => setAsked(true)}>Show</button>`;
 }
 
 // As [name, value]. A matrix lists only what is not 0.
@@ -92,6 +92,7 @@ function Values({ source, row, place }) {
   const entry = ([name, value]) =>
     html`<li><span class="faint">${name}</span> ${value === null ? "(missing)" : [value].flat().join(", ")}</li>`;
   function values({ items }) {
+    if (source.image_shape) return html`<${MatrixRows} dataset=${source} rows=${items} />`;
     const entries = entriesOf(source, items[0]);
     const [rest, unlisted] = [entries.slice(FIRST_VALUES, MOST_VALUES), entries.length - MOST_VALUES];
     return html`<ul class="values">${entries.slice(0, FIRST_VALUES).map(entry)}</ul>

@@ -194,14 +194,13 @@ def test_wrong_labels_come_with_their_lines_and_values(user, embedded_api):
     open_evidence(user, embedded_api, model)
     user.shows("age 90")
     line, label, answer, values = table(user, "The likeliest wrong labels")[0]
-    assert int(line) == SLIP + 3 and label.startswith("no") and answer.startswith("yes")
+    assert line == f"Line {SLIP + 3}" and label.startswith("no") and answer.startswith("yes")
     assert numbers(label) == pytest.approx([100 * worst[0]["probability"]], rel=0.06)
     assert "__proto__ 99999" in values and f"{MARKUP} {MARKUP}" in values
     user.press("Show more rows")
     user.shows(f"__proto__ {columns['__proto__'][worst[19]['row']]}")
-    assert [int(row[0]) for row in table(user, "The likeliest wrong labels")] == [
-        e["line"] for e in worst[:20]
-    ]
+    lines = [row[0] for row in table(user, "The likeliest wrong labels")]
+    assert lines == [f"Line {each['line']}" for each in worst[:20]]
     whole = embedded_api.get(path, headers={"Accept": "text/csv"}).content
     assert user.downloaded("Save the whole list as CSV") == whole
 
@@ -308,4 +307,17 @@ def test_a_wide_matrix_loads_its_effects_on_request(user, embedded_api):
     (worst,) = embedded_api.read(f"/models/{model['id']}/held_out", worst=True, limit=1)["items"]
     user.lacks("Loading…")
     place, _, _, values = table(user, "The likeliest wrong labels")[0]
-    assert int(place) == worst["row"] + 1 and values.startswith(f"0: {features[worst['row'], 0]}")
+    assert place == f"Row {worst['row']}, from 0" and values.startswith(f"0: {features[worst['row'], 0]}")
+
+
+def test_a_doubtful_picture_is_drawn(user, embedded_api):
+    pictures = np.random.default_rng(0).integers(0, 256, (30, 4, 6), np.uint8)
+    dataset = embedded_api.upload(files.npz(X=pictures, y=np.arange(30) % 2))
+    model = embedded_api.train({"dataset_id": dataset["id"], "C": 1, "validation": {"folds": 2}})
+    (worst,) = embedded_api.read(f"/models/{model['id']}/held_out", worst=True, limit=1)["items"]
+    open_evidence(user, embedded_api, model)
+    user.lacks("Loading…")
+    canvas = user.page.get_by_label("The likeliest wrong labels").locator("canvas").first
+    reds = canvas.evaluate("it => [...it.getContext('2d').getImageData(0, 0, 6, 4).data]")[::4]
+    assert np.corrcoef(reds, pictures[worst["row"]].ravel())[0, 1] > 0.999
+    user.shows("this model reads pictures")
