@@ -74,7 +74,8 @@ export function Pair({ effect: { name, axes, figures, low, high } }) {
   function cell(figure) {
     const colour = figure < 0 ? "200 87 10" : "31 95 191";
     const background = `rgb(${colour} / ${(0.55 * Math.abs(figure)) / reach})`;
-    return html`<span class="shade" style=${{ background }}>${Number(figure.toFixed(decimals)).toFixed(decimals)}</span>`;
+    const rounded = Number(figure.toFixed(decimals)); // or a tiny one would read "-0.00"
+    return html`<span class="shade" style=${{ background }}>${rounded.toFixed(decimals)}</span>`;
   }
   const header = [`${down.name} ↓ ${across.name} →`, ...across.values.map((value) => valueText(value, across))];
   const rows = down.values.map((value, at) => ({ name: valueText(value, down), figures: figures[at] }));

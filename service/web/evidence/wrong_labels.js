@@ -78,7 +78,9 @@ function List({ model, training }) {
 function Row({ source, row, place }) {
   const [isAsked, setAsked] = useState(source.width <= WIDEST_UNASKED);
   if (isAsked) return html`<${Values} source=${source} row=${row} place=${place} />`;
-  return html`<button type="button" aria-label="Show the values of ${place}" onClick=${() => setAsked(true)}>Show</button>`;
+  return html`<button type="button" aria-label="Show the values of ${place}" onClick=${() => setAsked(true)}>
+    Show
+  </button>`;
 }
 
 // As [name, value]. A matrix lists only what is not 0.
