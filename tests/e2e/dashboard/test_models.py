@@ -35,14 +35,17 @@ def trained_from_the_form(user, api):
     return api.read(f"/models/{user.id('models')}")
 
 
-@pytest.fixture(scope="module")
-def rare(embedded_api):
+def payments(seed):
     """A tenth of the rows are fraud, which `x` hints at. That label sorts first."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     is_fraud = random.permutation(ROWS) < ROWS // 10
     x, noise = random.normal(size=(2, ROWS))
-    columns = {"x": x + 1.4 * is_fraud, "noise": noise, "y": np.where(is_fraud, "fraud", "ok")}
-    dataset = embedded_api.upload(files.table(**columns))
+    return files.table(x=x + 1.4 * is_fraud, noise=noise, y=np.where(is_fraud, "fraud", "ok"))
+
+
+@pytest.fixture(scope="module")
+def rare(embedded_api):
+    dataset = embedded_api.upload(payments(seed=0))
     return {"dataset_id": dataset["id"], "target": "y", "C": 1, "validation": {}}
 
 
@@ -123,18 +126,42 @@ def test_a_verdict_claims_no_more_than_its_interval(user, embedded_api, rare):
     user.lacks("{")
 
 
-def test_a_guarantee_leads_and_says_what_it_assumes(user, embedded_api, rare):
-    titles = {
-        "At most 15% of its answers are wrong, with 95% confidence": {"error_rate": 0.15},
-        "Finds at least 70% of the “fraud” rows, with 90% confidence": {"recall": 0.7, "confidence": 0.9},
-        "On average, at least 97.5% of its sets hold the true class": {"sets": 0.975},
-    }
-    for title, guarantee in titles.items():
-        model = embedded_api.train(rare | {"guarantee": guarantee | {"fraction": 0.5}})
-        expect(verdict(user, embedded_api, model)).to_have_text(title)
-        for name in ("statement", "assumes", "rows"):
-            expect(card(user, "What is guaranteed")).to_contain_text(str(model["guarantee"][name]))
-    user.look("model-guarantee")
+@pytest.mark.parametrize(
+    ("guarantee", "promise", "outcome"),
+    [
+        (
+            {"error_rate": 0.08},
+            "At most 8% of its answers are wrong, with 95% confidence",
+            lambda found: f"Answers {share(found['coverage'])} of the rows, and {share(found['error_rate'])}",
+        ),
+        (
+            {"recall": 0.7, "confidence": 0.9},
+            "Finds at least 70% of the “fraud” rows, with 90% confidence",
+            lambda found: f"Finds {share(found['recall'][0])} of the “fraud” rows",
+        ),
+        (
+            {"sets": 0.975},
+            "On average, at least 97.5% of its sets hold the true class",
+            lambda found: f"{share(found['set_coverage'])} of its sets hold the true class",
+        ),
+    ],
+    ids=["error_rate", "recall", "sets"],
+)
+def test_a_guarantee_leads_and_new_rows_show_its_outcome(
+    user, embedded_api, rare, guarantee, promise, outcome
+):
+    model = embedded_api.train(rare | {"guarantee": guarantee | {"fraction": 0.5}})
+    title = verdict(user, embedded_api, model)
+    expect(title).to_have_text(promise)
+    for name in ("statement", "assumes", "rows"):
+        expect(card(user, "What is guaranteed")).to_contain_text(str(model["guarantee"][name]))
+    if "sets" in guarantee:
+        user.look("model-guarantee")
+    later = embedded_api.upload(payments(seed=2))
+    user.follow("New data")
+    user.field("dataset_id").select_option(later["id"])
+    user.press("Evaluate")
+    expect(title).to_contain_text(outcome(embedded_api.evaluate(model, later)))
 
 
 def test_groups_and_left_out_columns_are_told(user, embedded_api):
