@@ -1,12 +1,12 @@
 // The tab "Deploy": an alias, downloads, and calls from a program.
 
-import { allItems, call, download, useLoad } from "../core/api.js";
+import { moveAlias } from "../aliases/move.js";
+import { allItems, download, useLoad } from "../core/api.js";
 import { shortId } from "../core/format.js";
 import { Action, Field, Form } from "../core/forms.js";
 import { Card, Loaded } from "../core/parts.js";
 import { html, useKept, useState } from "../core/view.js";
 import { Snippets } from "./snippets.js";
-import { misreading } from "./words.js";
 
 export function Deployment({ model, sample }) {
   const [moves, setMoves] = useState(0);
@@ -15,7 +15,7 @@ export function Deployment({ model, sample }) {
     const own = aliases.filter((alias) => alias.model_id === model.id).map(({ name }) => name);
     return html`
       <div class="pair">
-        <${Aliasing} model=${model} aliases=${aliases} own=${own} onMoved=${() => setMoves((done) => done + 1)} />
+        <${Aliasing} model=${model} aliases=${aliases} own=${own} reload=${() => setMoves((done) => done + 1)} />
         <${Downloads} model=${model} />
       </div>
       <${Snippets} model=${model} sample=${sample} aliases=${own} />`;
@@ -23,39 +23,20 @@ export function Deployment({ model, sample }) {
   return html`<${Loaded} state=${state}>${cards}<//>`;
 }
 
-const Incompatible = ({ name, message }) => html`<div class="warning" role="alert">
-  <p><b>${name} was not moved, since programs that call it could break.</b></p>
-  <p>${misreading(message)}</p>
-  <button value="anyway">Move ${name} all the same</button>
-</div>`;
-
-const Moved = ({ name, warnings }) => html`<div class="warning">
-  <p><b>Check the programs that call ${name}.</b> You can roll it back on its page.</p>
-  ${warnings.map(({ message }) => html`<p>${misreading(message)}</p>`)}
-</div>`;
-
-function Aliasing({ model, aliases, own, onMoved }) {
+function Aliasing({ model, aliases, own, reload }) {
   const [text, setText] = useKept(`alias for ${model.id}`, "");
   const name = text.trim();
   async function submit(_, button) {
     // With other characters the address would name another route, and the refusal would not be about the name.
     if (!/^\w[\w.-]*$/.test(name)) throw new Error("alias: use only letters, digits, _, - and ., such as live.");
-    const json = { model_id: model.id, require_compatible: button !== "anyway" };
-    try {
-      const { warnings } = await call(`aliases/${name}`, { method: "PUT", json });
-      onMoved();
-      return warnings.length > 0 && html`<${Moved} name=${name} warnings=${warnings} />`;
-    } catch (error) {
-      if (error.code !== "incompatible_model") throw error;
-      return html`<${Incompatible} name=${name} message=${error.message} />`;
-    }
+    const outcome = await moveAlias(name, model.id, button);
+    reload();
+    return outcome;
   }
   const other = aliases.find((alias) => alias.name === name && alias.model_id !== model.id);
   const note = "Programs can call an alias, such as live, and you can move it to a better model without changing them.";
   return html`<${Card} title="Aliases" note=${note}>
-    <div aria-live="polite">
-      ${own.map((each) => html`<p><a href="#/aliases/${each}">${each}</a> points here. Watch it on its page.</p>`)}
-    </div>
+    ${own.map((each) => html`<p><a href="#/aliases/${each}">${each}</a> points here. Watch it on its page.</p>`)}
     <${Form} submit=${submit} blame="alias">
       <div class="row">
         <${Field} label="Alias" name="alias" required offers=${aliases.map((alias) => alias.name)}

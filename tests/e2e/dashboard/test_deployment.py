@@ -63,14 +63,14 @@ def test_an_incompatible_model_is_told_and_needs_a_second_press(user, embedded_a
     user.field("alias").fill("guarded")
     user.shows(f"guarded now points to model {old['id'][-6:]}")
     user.press("Point it here")
-    alert = user.page.get_by_role("alert")
-    for text in ("guarded was not moved", MARKUP, "Only the old model has probabilities"):
+    alert = user.page.locator("form .warning")
+    for text in ("Not moved: programs that call guarded", MARKUP, "Only the old model has probabilities"):
         expect(alert).to_contain_text(text)
     assert not any(word in alert.inner_text() for word in ("`", "require_compatible", "instances"))
     assert embedded_api.read("/aliases/guarded")["model_id"] == old["id"]
     user.look("deploy-incompatible")
-    user.press("Move guarded all the same")
-    user.shows("Check the programs that call guarded")
+    user.press("Move it all the same")
+    user.shows("The alias was moved")
     user.shows("guarded points here")
     assert embedded_api.read("/aliases/guarded")["model_id"] == new["id"]
 
