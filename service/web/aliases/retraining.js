@@ -26,13 +26,6 @@ nameFields({ dataset_ids: MORE_ROWS });
 
 const pause = ({ items }) => (items.some(isUnfinished) ? 1000 : 4000);
 
-function reworded({ code, message }) {
-  if (code === "rows_doubled") return "An earlier retraining made one of these datasets. Its rows are used anyway.";
-  return message
-    .replace("Keep a `log` and send its outcomes", "Keep a log and send its outcomes")
-    .replace("or pass `dataset_ids`", "or add rows under `dataset_ids`");
-}
-
 function Added({ ids, setIds }) {
   const { value: datasets } = useLoad(() => found("datasets", ids, { brief: true }), [ids.join()]);
   function line(id) {
@@ -65,11 +58,7 @@ function Start({ name, latest, onStarted }) {
     if (latest && isUnfinished(latest)) throw new Error("A retraining is under way. Wait for it, or cancel its job.");
     // Until the page shows a newer job, the same request gives the same one, even if its reply was lost.
     const headers = { "Idempotency-Key": ["retrain", name, latest?.id, promote, ...ids].join(" ") };
-    try {
-      await call(`aliases/${name}/retrain`, { json: { promote, dataset_ids: [...ids] }, headers });
-    } catch (error) {
-      throw new Error(reworded(error));
-    }
+    await call(`aliases/${name}/retrain`, { json: { promote, dataset_ids: [...ids] }, headers });
     onStarted();
   }
   const note =

@@ -11,19 +11,9 @@ export const figure = (metric, value) => (metric === "error_rate" ? percent(valu
 
 const VERDICTS = { better: ["good", "better"], worse: ["bad", "worse"], undecided: ["", "too close to call"] };
 
-// The server's messages speak of ids and of the request's fields.
-const PHRASES = [
-  ["give a `label_map`", "match the labels"],
-  ["in `difference`, and are not in its `evaluation`", "in the difference, and are not in its own figures"],
-  ["which log_loss does", "which the log loss does"],
-  ["which auc does", "which the AUC does"],
-  ["set `metric` to error_rate or cost", "judge by the error rate or the mean cost"],
-];
-
-// `names` maps the models' ids to their names.
-export function inPlainWords(message, names) {
-  const plain = PHRASES.reduce((text, [theirs, ours]) => text.replace(theirs, ours), message);
-  return plain.replace(/"?(model_[0-9a-f]{20})"?/g, (whole, id) => (names.has(id) ? `“${names.get(id)}”` : whole));
+// The server's messages speak of models by their ids, which `names` maps to their names.
+export function withNames(message, names) {
+  return message.replace(/"?(model_[0-9a-f]{20})"?/g, (whole, id) => (names.has(id) ? `“${names.get(id)}”` : whole));
 }
 
 function signed(value, metric) {
@@ -77,7 +67,7 @@ export function PairedResult({ comparison, names, source }) {
   return html`
     <p><b>${conclusion(models, names)}</b></p>
     <${RowsUsed} comparison=${comparison} source=${source} />
-    <${Warnings} list=${warnings.map((each) => ({ ...each, message: inPlainWords(each.message, byId) }))} />
+    <${Warnings} list=${warnings.map((each) => ({ ...each, message: withNames(each.message, byId) }))} />
     <${Intervals} label="Differences on the same rows" header=${header} rows=${models.map(row)} reference=${0}
       caption="${metric === "auc" ? "Right" : "Left"} of the dashed line is better"
       percent=${metric === "error_rate"} />

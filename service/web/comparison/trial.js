@@ -8,7 +8,7 @@ import { nameFields } from "../core/wording.js";
 import { DataChooser, useDataChoice } from "../datasets/chooser.js";
 import { LabelMatch, useLabelMatch } from "../scoring/label_match.js";
 import { areEqual } from "./entries.js";
-import { inPlainWords, METRICS, PairedResult } from "./paired.js";
+import { METRICS, PairedResult, withNames } from "./paired.js";
 
 nameFields({ metric: "Judge by" });
 
@@ -56,7 +56,7 @@ function TrialForm({ all, entries, models, keptAs }) {
       ]);
       keep({ request: request(id), comparison: inBrief(comparison), source: dataset.name });
     } catch (error) {
-      throw Object.assign(error, { message: inPlainWords(error.message, names) });
+      throw Object.assign(error, { message: withNames(error.message, names) });
     }
   }
   const bound = (name) => ({ name, onInput: ({ target }) => choose({ ...chosen, [name]: target.value }) });

@@ -1,5 +1,7 @@
 // The server's messages, which are written for programmers, in the page's words.
 
+import { PHRASES, TERMS } from "./phrases.js";
+
 const labels = new Map();
 
 // Each screen says what it calls the API's fields. Any page may show a message that names one.
@@ -28,9 +30,12 @@ function withoutRoutes(message) {
   return others.join("").trimEnd() || message;
 }
 
+function wordsFor(field) {
+  return TERMS.get(field) ?? (labels.has(field) ? `“${labels.get(field)}”` : null);
+}
+
 export function plain(message) {
-  return withoutRoutes(message).replace(QUOTED_OR_FIELD, (text, field) => {
-    const label = field && labels.get(unmarked(field));
-    return label ? `“${label}”` : text;
-  });
+  let text = withoutRoutes(message);
+  for (const [theirs, ours] of PHRASES) text = text.replace(theirs, ours);
+  return text.replace(QUOTED_OR_FIELD, (whole, field) => (field && wordsFor(unmarked(field))) || whole);
 }

@@ -9,10 +9,7 @@ import { html } from "../core/view.js";
 import { metricName, range, score } from "./words.js";
 
 // The server's reason ends with the offer of a simpler model, which is shown apart.
-const reasonOf = ({ solver_reason: reason }) =>
-  reason
-    .replace(/ A simpler candidate with a proof, .*/s, "")
-    .replace("The spec asked for it.", "You chose the solver.");
+const reasonOf = ({ solver_reason: reason }) => reason.replace(/ A simpler candidate with a proof, .*/s, "");
 
 function Simpler({ offer: { candidate, ties, metric, difference, interval, spec }, again }) {
   const signed = (value) => `${value > 0 ? "+" : ""}${number(value, 2)}`;

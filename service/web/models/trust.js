@@ -2,7 +2,7 @@
 
 import { count, number, percent } from "../core/format.js";
 import { Fold } from "../core/forms.js";
-import { Card, Figures, Some } from "../core/parts.js";
+import { Card, Figures, Prose, Some } from "../core/parts.js";
 import { html } from "../core/view.js";
 import { asked, counted, quoted } from "./words.js";
 
@@ -14,13 +14,9 @@ const SPLITS = {
   dataset: () => "Another dataset.",
 };
 
-// The server speaks of "the spec", and ends with the shuffled figure, which is shown apart.
+// The server ends with the shuffled figure, which is shown apart.
 const reasonOf = ({ reason }) =>
-  reason
-    .replace(/ A plain shuffle would have claimed about [\d.]+% of errors, going by a quick model\.$/, "")
-    .replaceAll(", as the spec asks.", ", as you asked.")
-    .replace(/^The spec asks/, "You asked")
-    .replace(/^The spec names/, "You named");
+  reason.replace(/ A plain shuffle would have claimed about [\d.]+% of errors, going by a quick model\.$/, "");
 
 function howMany({ spec, validation, split }) {
   const { folds, fraction } = spec.validation ?? {};
@@ -44,7 +40,7 @@ function Split({ model, again }) {
   }
   if (!split) return html`<p>It was trained by an earlier release, which did not record how.</p>`;
   const shuffled = split.shuffled_error_rate;
-  return html`<p><b>${SPLITS[split.by](split.column)}</b> ${reasonOf(split)} ${howMany(model)}</p>
+  return html`<p><b>${SPLITS[split.by](split.column)}</b> <${Prose} text=${reasonOf(split)} /> ${howMany(model)}</p>
     ${
       shuffled != null &&
       html`<p>

@@ -55,13 +55,6 @@ function figuresOf(own, { needsThreshold }) {
   return needsThreshold ? { AUC: figures.AUC, ...figures } : figures;
 }
 
-// The server's remedy for a model with one answer is a piece of JSON.
-function inWords(warning) {
-  if (warning.code !== "one_class_predicted") return warning;
-  const remedy = " To get other answers, train it again with a goal of recall, or with costs.";
-  return { ...warning, message: warning.message.replace(/ To get other answers, train with `.*/s, remedy) };
-}
-
 function Judged({ lead, evaluation, rows, warnings, children }) {
   const which = evaluation.coverage < 1 ? `the ${rows} that it answers` : `${count(evaluation.rows)} ${rows}`;
   const key = [
@@ -73,7 +66,7 @@ function Judged({ lead, evaluation, rows, warnings, children }) {
     ${lead.text ? html`<p>${lead.text}</p>` : html`<${Mistakes} evaluation=${evaluation} rows=${which} />`}
     ${lead.next && html`<p>${lead.next}</p>`}
     ${children}
-    <${Warnings} list=${warnings.map(inWords)} />
+    <${Warnings} list=${warnings} />
     <${Figures} values=${figuresOf(evaluation, lead)} />
     <small>${key.filter(Boolean).join(" ")}</small>
   <//>`;

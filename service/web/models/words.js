@@ -26,17 +26,3 @@ export function finds({ label, rows, found, falseAlarms, precision }) {
   const right = `${percent(precision)} of its ${name} answers are right`;
   return `It finds ${count(found)} of the ${its}, with ${counted(falseAlarms, "false alarm")}, so ${right}.`;
 }
-
-const FOR_CALLERS = [
-  [/ To move the alias all the same, [^.]*\.$/, ""],
-  [/instances that are arrays/g, "rows that are sent without their columns' names"],
-  [/`positive`/g, "class of interest"],
-  [/`threshold`/g, "threshold"],
-  [/`min_probability`/g, "least probability"],
-  [/with `calibrate`/g, "with calibration"],
-  [/guarantee of its error_rate/g, "guarantee of its error rate"],
-  [/answers null where/g, "gives no answer where"],
-];
-
-// The server's account of how a model differs from an alias's last one, in the page's words.
-export const misreading = (message) => FOR_CALLERS.reduce((text, [from, to]) => text.replace(from, to), message);

@@ -92,20 +92,32 @@ def test_a_list_that_fails_keeps_its_title_and_the_keyboards_place(user, embedde
     expect(user.page.locator(":focus table")).to_contain_text(model["id"][-6:])
 
 
-def test_a_refusal_in_a_dialog_names_no_route_and_gives_the_focus_back(user, embedded_api, model):
-    user.allow("409")
-    embedded_api.put("/aliases/in-the-way", json={"model_id": model["id"]}).raise_for_status()
-    assert "GET /aliases" in embedded_api.delete(f"/models/{model['id']}").json()["detail"]
-    user.open(embedded_api, f"models/{model['id']}")
+def test_a_dialog_shows_its_failure_once_and_gives_the_focus_back(user, embedded_api):
+    dataset = embedded_api.upload(TABLE)["id"]
+    user.open(embedded_api, f"datasets/{dataset}")
     user.press("Delete")
-    user.press("Delete the model")
-    expect(user.page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Move or delete it first.")
+    with user.failing(f"**/datasets/{dataset}", "DELETE", 500):
+        user.press("Delete the dataset")
+        expect(user.page.get_by_role("dialog").get_by_role("alert")).to_have_text("The server answered 500.")
     user.look("refused-deletion")
     user.page.keyboard.press("Escape")
     expect(user.page.get_by_role("button", name="Delete", exact=True)).to_be_focused()
     user.page.keyboard.press("Enter")
     expect(user.page.get_by_role("button", name="Keep it")).to_be_focused()
-    user.lacks("Move or delete it first.")
+    user.lacks("The server answered 500.")
+
+
+def test_a_refusal_leaves_out_its_advice_about_routes(user, embedded_api):
+    user.allow("404")
+    dataset = embedded_api.upload(TABLE)["id"]
+    with user.page.expect_response(f"**/datasets/{dataset}/labels*"):  # the last that the page asks of it
+        user.open(embedded_api, f"datasets/{dataset}")
+    embedded_api.delete(f"/datasets/{dataset}").raise_for_status()
+    detail = embedded_api.post("/train", json={"dataset_id": dataset, "target": "y"}).json()["detail"]
+    cause, advice = detail.split(" GET ")
+    assert advice == "/datasets lists them."
+    user.press("Train")
+    expect(user.page.get_by_role("alert")).to_have_text(cause)
 
 
 def test_fields_are_called_by_their_labels_and_users_text_is_left_alone(user, embedded_api):
@@ -116,6 +128,8 @@ def test_fields_are_called_by_their_labels_and_users_text_is_left_alone(user, em
         "Line 2: 'Hm. GET /a' is no number. GET /b lists them. Mend it.": (
             "Line 2: 'Hm. GET /a' is no number. Mend it."
         ),
+        "If it is data, set `header` to false.": "If it is data, say that “First row” holds data.",
+        "Ask for error_rate, not 'error_rate'.": "Ask for error rate, not 'error_rate'.",
         "Only POST /predict does that.": "Only POST /predict does that.",
     }
     user.open(embedded_api, "key")
