@@ -84,11 +84,12 @@ _SAYS = {
     "Weights that I give": ("class_weight", {}),
     "For the least cost": ("costs", {}),
     "Pairs that I name": ("additive.pairs", []),
-    "5 folds, or a fifth of large data": ("validation", {}),
+    "The usual": ("validation", {}),
     "Say how words are counted, and count them beside any encoder": ("text", {}),
     "Each row is a picture: say how to treat it": ("image", {}),
 }
 _ONLY_LEAD_ON = [
+    "A cell may list several tags, as in billing|refund",
     "How to answer",
     "Weights of the classes",
     "Guarantee",
@@ -109,7 +110,11 @@ def _value(path, label, text, family):
     if path in LISTS:
         return [int(each) for each in text.split()]
     if path == "encoder":
-        return ("none" if family == "auto" else None) if text == "None" else re.search(r"\((\w+)", text)[1]
+        return (
+            ("none" if family == "auto" or not label else None)
+            if text == "None"
+            else re.search(r"\((\w+)", text)[1]
+        )
     if re.fullmatch(r"[-\d.e]+", text):
         return round(float(text) / 100, 12) if "%" in label else (int if text.isdigit() else float)(text)
     if text in _TRUTHS and path != "cnn.augment":
@@ -134,7 +139,7 @@ def _add_line(spec, group, cells, family, classes):
     elif group == "Pairs of columns":
         spec["additive"]["pairs"] = [*spec["additive"]["pairs"], [first, second]]
     elif "monotone" in group:
-        sign = {f"“{classes[1]}” only gets likelier": 1, f"“{classes[1]}” only gets less likely": -1}[second]
+        sign = {f"Only more “{classes[1]}”": 1, f"Only less “{classes[1]}”": -1}[second]
         _put(spec, f"{family}.monotone", spec.get(family, {}).get("monotone", {}) | {first: sign})
     else:
         spec.setdefault({"Reference levels": "reference", "Your notes": "metadata"}[group], {})[first] = (

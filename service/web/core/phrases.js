@@ -32,6 +32,14 @@ export const PHRASES = [
   [/, or send one to \/predict as \{.*\}/, ", or try one on a model's page"],
 
   // Training
+  ["unless `use` names it", "unless it is ticked under `use`"],
+  ["name it in `use`", "tick it under `use`"],
+  [/^image\.shape: this spec is for.*/, "This needs pictures. If each row is one, tick `image`, and give its size."],
+  [/give "image": \{"shape".*/, "tick `image`, and give its size."],
+  [", as in [2, 5]", ", as in 2 5"],
+  ["only with calibrate.", "only with calibration."],
+  [/(raise guarantee\.fraction) from [\d.]*\d/, "$1"], // a share, where the control is in percent
+  [/^search, with /i, "With "],
   ["`auto` left out", "The automatic choice left out"],
   ["set weight_counts to true", "say under weight_counts that a row is as many cases as it weighs"],
   [/(set|train with) validation\.split (to )?"rows"/, "choose “Just shuffle” under validation.split"],

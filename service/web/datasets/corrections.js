@@ -92,7 +92,7 @@ function carried(types, before, after) {
 // The types follow in a second step, since only the first shows which columns there are.
 async function fromFile(dataset, draft) {
   const origin = fileOf(dataset);
-  if (!origin) throw new Error("file: This correction needs the file. Choose it again, under “Correct the header”.");
+  if (!origin) throw new Error("file: This correction needs the file, so choose it again.");
   const fields = fieldsFor(readingOf(dataset, draft), Object.keys(READING));
   const plain = await store(dataset, { ...origin, ...fields });
   if (!plain) return null;

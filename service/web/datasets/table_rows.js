@@ -26,7 +26,11 @@ function fieldsFor({ read_as: used }) {
     sheet: "sheet" in used,
     encoding: !["xlsx", "parquet"].includes(used.format),
   };
-  const missing = { ...READING.missing_values, wide: true, hint: "With commas between. An empty cell always is." };
+  const missing = {
+    ...READING.missing_values,
+    wide: true,
+    hint: "With commas between. An empty cell is always missing.",
+  };
   const fields = Object.entries({ ...READING, missing_values: missing });
   return Object.fromEntries(fields.filter(([name]) => applies[name] ?? true));
 }

@@ -39,8 +39,8 @@ const OneCheck = ({ control: { value }, bound: { label, name }, change }) => htm
 function Checks({ control: { value, choices }, bound, change }) {
   const picked = new Set(value);
   const toggle = (name) => change(picked.has(name) ? value.filter((each) => each !== name) : [...value, name]);
-  const box = ([name, text]) =>
-    html`<${Check} key=${name} label=${text} value=${name} checked=${picked.has(name)} onInput=${() => toggle(name)} />`;
+  const box = ([name, text]) => html`<${Check} key=${name} label=${text} value=${name}
+    checked=${picked.has(name)} onInput=${() => toggle(name)} />`;
   return html`<${Group} ...${bound}>
     ${choices.length > MOST_CHECKS && value.length > 0 && html`<p class="picked">Ticked: ${value.join(", ")}</p>`}
     <${Some} items=${choices} nameOf=${([, text]) => text} size=${MOST_CHECKS} noun=${bound.label.toLowerCase()}>

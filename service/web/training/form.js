@@ -65,7 +65,9 @@ async function start({ dataset: shown, capabilities, settle }, last) {
     last.spec = JSON.stringify(spec);
     last.key = crypto.getRandomValues(new Uint32Array(4)).join("-");
   }
-  return call("train", { json: spec, headers: { "Idempotency-Key": last.key } });
+  return call("train", { json: spec, headers: { "Idempotency-Key": last.key } }).catch((error) => {
+    throw Object.assign(error, { field: error.message.match(/^(?:The )?(search|encoder)\b/)?.[1] });
+  });
 }
 
 // `settle` stores any corrections of the table, and gives the dataset that results.
@@ -95,11 +97,12 @@ export function TrainingForm({ dataset, capabilities, rows, settle }) {
     if (job && element.current) go(`jobs/${job.id}`);
   }
 
+  const fold = (each) => html`<${Question} key=${each.title} question=${each} form=${form} change=${change} />`;
   return html`<${Form} submit=${submit}>
     <div class="training" ref=${element}>
       ${form.isTable && html`<${Target} form=${form} change=${change} />`}
       <${Fold} title=${titled("Options", set)} open=${set > 0}>
-        ${questions.map((each) => html`<${Question} key=${each.title} question=${each} form=${form} change=${change} />`)}
+        ${questions.map(fold)}
         <button type="button" onClick=${reset}>Reset the options</button>
       <//>
       <div class="row">

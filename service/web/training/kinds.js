@@ -19,7 +19,7 @@ function shifted(value, places) {
   return Number(`${digits}e${Number(exponent) + places}`);
 }
 
-export const percentText = (share) => String(shifted(share, 2));
+const percentText = (share) => String(shifted(share, 2));
 
 // `form` is a JSON Schema. Its range is checked here, since the server's refusal would not speak in percent.
 export function numberIn(text, control, form, places = 0) {

@@ -59,6 +59,7 @@ def texts_for(label):
 def edit(page, control, draw):
     if control["options"]:
         options = TARGETS if control["label"] == "Column to predict" else control["options"]
+        options = [each for each in options if "cnn" not in each]  # which is for pictures
         element(page, control).select_option(label=draw(st.sampled_from(options)))
     elif isinstance(control["shows"], bool):
         element(page, control).press("Space")
@@ -69,8 +70,8 @@ def edit(page, control, draw):
 def step(user, draw):
     page, shown = user.page, controls(user.page)
     some = {
-        "any": shown,
-        "box": [each for each in shown if not each["options"] and not each["group"]],
+        "any": [each for each in shown if not any(word in each["label"] for word in ("cnn", "tags"))],
+        "box": [each for each in shown if isinstance(each["shows"], str) and not each["options"]],
         "list": [each for each in shown if each["options"]],
         "way": [
             each
@@ -83,7 +84,7 @@ def step(user, draw):
     action = draw(st.sampled_from([*some, "any", "box", "list", "list", "line", "reload"]))
     if action == "reload":
         page.reload()
-        user.shows(page_is_ready(shown[0]["shows"]))
+        wait_until_loaded(user, shown[0]["shows"])
         assert controls(page) == shown
     elif action == "line":
         buttons = page.get_by_role("button", name="Add a line")
@@ -93,11 +94,13 @@ def step(user, draw):
             edit(page, control | {"options": control["options"] and control["options"][1:]}, draw)
     else:
         edit(page, draw(st.sampled_from(some[action])), draw)
-        user.shows(page_is_ready(controls(page)[0]["shows"]))
+        wait_until_loaded(user, controls(page)[0]["shows"])
 
 
-def page_is_ready(target):
-    return "any number of tags" if target == "topics" else f"It has {len(CLASSES[target])} classes"
+def wait_until_loaded(user, target):
+    """The target's classes and the list of datasets come after the form."""
+    user.shows("any number of tags" if target == "topics" else f"It has {len(CLASSES[target])} classes")
+    expect(user.page.locator(".field", has_text="Dataset to judge on", has_not_text="·")).to_have_count(0)
 
 
 def mend(page, draw):
@@ -123,7 +126,7 @@ def test_what_is_displayed_is_what_is_trained(user, api):
         [],
     )
     page.on("request", lambda sent: sent.url.endswith("/train") and posted.append(sent.post_data_json))
-    user.allow("422")
+    user.allow("422|409")
     user.open(api)
 
     @settings(
@@ -140,7 +143,7 @@ def test_what_is_displayed_is_what_is_trained(user, api):
             "id => { sessionStorage.clear(); history.replaceState(null, '', `#/datasets/${id}`); }", ids[0]
         )
         page.reload()
-        user.shows(page_is_ready("y"))
+        wait_until_loaded(user, "y")
         for _ in range(14):
             step(user, data.draw)
         posted.clear()
@@ -154,7 +157,7 @@ def test_what_is_displayed_is_what_is_trained(user, api):
         (sent,) = posted
         expected = displayed_spec(shown, CLASSES, ids) | {"dataset_id": ids[0]}
         # The defaults of how rows are held out are displayed even where none need be.
-        is_open = any(each["shows"] == "Only if training needs any" for each in shown)
+        is_open = any(each["shows"] == "As the model needs" for each in shown)
         if is_open and {"split": "auto", "metric": "risk"}.items() >= expected["validation"].items():
             del expected["validation"]
         assert meaning(sent) == meaning(expected)

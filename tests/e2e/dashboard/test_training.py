@@ -77,13 +77,13 @@ def test_a_refusal_is_beside_its_control_and_in_its_words(user, embedded_api, ta
     user.unfold("Options", "Must anything", "Which kind")
     fill(user, {"Model": "Linear"})
     user.unfold("How is it fitted")
-    fill(user, {"Loss": "Hinge (SVM)", "Guarantee": "Enough are found"})
+    fill(user, {"Loss": "Hinge (SVM)", "Guarantee": "Enough found (recall)"})
     assert "newton" not in control(user, "Solver").locator("option").all_inner_texts()
     user.allow("422")
     for text, label, words in (
         ("99,9", "Least recall, in %", "with a point"),
         ("100", "Least recall, in %", "at most 99.9999"),
-        ("99.9", "Guarantee", "raise “Rows set aside, in %”"),
+        ("99.9", "Guarantee", "raise “Rows set aside, in %”."),
     ):
         fill(user, {"Least recall, in %": text})
         user.unfold("Options")  # which folds it away
@@ -95,14 +95,22 @@ def test_a_refusal_is_beside_its_control_and_in_its_words(user, embedded_api, ta
         expect(user.page.get_by_role("alert")).to_have_count(1)
     user.look("refusal")
 
+    fill(user, {"Guarantee": "None"})
+    user.unfold("Try several")
+    user.page.get_by_role("checkbox", name="Momentum").press("Space")
+    fill(user, {"Momentum: values to try": "0.5"})
+    user.press("Train")
+    search = user.page.get_by_role("group", name="Settings to vary")
+    expect(search.get_by_role("alert")).to_contain_text("With “Momentum” 0.5")
+
 
 def test_what_does_not_apply_is_hidden_and_not_sent(user, embedded_api, table):
     user.open(embedded_api, f"datasets/{table['id']}")
     user.unfold("Options", "Which mistakes", "Which kind")
-    fill(user, {"Model": "Boosting", "Rounds": "7", "How to answer": "To be right enough (precision)"})
+    fill(user, {"Model": "Boosting", "Rounds": "7", "How to answer": "To be right (precision)"})
     user.page.get_by_role("group", name="monotone").get_by_role("button", name="Add a line").press("Enter")
     expect(control(user, "Column")).to_be_focused()
-    fill(user, {"Column": "spend", "As it rises": "“stays” only gets less likely"})
+    fill(user, {"Column": "spend", "As it rises": "Only less “stays”"})
     user.look("monotone")
     fill(user, {"Column to predict": "plan"})
     user.shows("It has 3 classes")
@@ -148,6 +156,7 @@ STORED = [
     {
         "search": {"class_weight": [None, "balanced", {"gone": 2}], "intercept": [True, False]},
         "threshold": 0.3,
+        "positive": "gone",
     },
     {
         "model": "auto",
@@ -190,12 +199,10 @@ def test_pictures(user, embedded_api):
     user.unfold("Options", "How are values")
     expect(control(user, "Encoder").locator("option")).to_contain_text(["Try those", "dinov2", "None"])
     user.look("pictures")
-    user.open(embedded_api, f"models/{embedded_api.train({'dataset_id': dataset['id'], 'C': 1})['id']}/try")
-    user.choose("picture", ("new.png", pictures.saved(pictures.patch_of("red", np.random.default_rng(5)))))
-    user.press("Predict")
-    user.shows("Prediction: red")
-    expect(user.page.get_by_role("img", name="The pixels that counted most")).to_be_visible()
-    user.look("picture")
+    user.page.get_by_role("checkbox", name="Each row is a picture").press("Space")
+    expect(control(user, "Height and width")).to_have_attribute("placeholder", "8 8 3")
+    spec = submitted(user, embedded_api)
+    assert spec["image"] and spec["target"] is None
 
 
 def test_a_lost_answer_and_many_presses_start_one_job(user, embedded_api):

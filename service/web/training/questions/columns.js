@@ -60,10 +60,11 @@ export const COLUMNS = {
 };
 
 const ENCODERS = {
-  minilm: "English, quick",
-  mpnet: "English, best",
-  multilingual: "Many languages",
-  dinov2: "Photographs",
+  minilm: "English, quick (minilm)",
+  mpnet: "English, best (mpnet)",
+  multilingual: "Many languages (multilingual)",
+  dinov2: "Photographs (dinov2)",
+  none: "None",
 };
 
 function encoders(form) {
@@ -71,9 +72,10 @@ function encoders(form) {
   return form.capabilities.encoders.filter(({ reads }) => (reads === "text" ? has(form, "text") : hasPictures));
 }
 
-function encoderChoice({ name, installed, bytes }) {
-  const download = installed ? "" : `, ${count(Math.round(bytes / 1e6))} MB to fetch`;
-  return [name, `${ENCODERS[name] ?? "Pretrained"} (${name}${download})`];
+function aboutEncoder({ capabilities, value }) {
+  const chosen = capabilities.encoders.find(({ name }) => name === value("encoder"));
+  if (!chosen || chosen.installed) return "A pretrained network that reads the texts or pictures.";
+  return `The server must first fetch it, which is ${count(Math.round(chosen.bytes / 1e6))} MB.`;
 }
 
 export const FEATURES = {
@@ -82,10 +84,12 @@ export const FEATURES = {
     {
       path: "encoder",
       label: "Encoder",
-      hint: "A pretrained network that reads the texts or pictures.",
+      hint: aboutEncoder,
+      words: ENCODERS,
+      offers: (word, form) => word === "none" || encoders(form).some(({ name }) => name === word),
       choices: (form) => [
         ["", form.family.compares ? "Try those that suit" : "None"],
-        ...encoders(form).map(encoderChoice),
+        ...encoders(form).map(({ name }) => [name, ENCODERS[name] ?? name]),
         ...(form.family.compares ? [["none", "None"]] : []),
       ],
       fits: (form) => encoders(form).length > 0,

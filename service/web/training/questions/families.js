@@ -30,10 +30,10 @@ export function columnCell(form, label, ...types) {
 
 // The direction is that of the second class, whichever is of interest.
 function direction({ classes }) {
-  const second = classes?.length === 2 ? `“${classes[1].label}”` : "the later class in the alphabet";
+  const second = classes?.length === 2 ? `“${classes[1].label}”` : "of the class that sorts last";
   const choices = [
-    ["1", `${second} only gets likelier`],
-    ["-1", `${second} only gets less likely`],
+    ["1", `Only more ${second}`],
+    ["-1", `Only less ${second}`],
   ];
   return { label: "As it rises", choices, number: {} };
 }
@@ -63,6 +63,8 @@ export const FAMILY = {
       label: "Model",
       hint: aboutFamily,
       choices: (form) => suited(form).map(familyChoice),
+      words: Object.fromEntries(Object.entries(FAMILIES).map(([name, [text]]) => [name, text])),
+      offers: (word, form) => suited(form).some(({ name }) => name === word),
       initial: ({ capabilities }) => capabilities.families.find(({ compares }) => compares).name,
       read: ({ model }) => model,
     },
@@ -71,7 +73,10 @@ export const FAMILY = {
       label: "Families to try",
       hint: "With none ticked, all that suit the data.",
       kind: SEVERAL,
-      choices: ({ capabilities }) => capabilities.families.filter(({ compares }) => !compares).map(familyChoice),
+      choices: (form) =>
+        suited(form)
+          .filter(({ compares }) => !compares)
+          .map(familyChoice),
     },
     { path: "auto.blend", label: "Blend the best models" },
     {

@@ -109,7 +109,7 @@ export const FITTING = {
 };
 
 export const JOB = {
-  title: "How long may it take, and what is it called?",
+  title: "How long may it take? What is it called?",
   controls: [
     { path: "max_seconds", label: "Time limit, in seconds" },
     { path: "name", label: "Name", empty: "optional" },

@@ -3,7 +3,11 @@
 import { PERCENT, WAY } from "../kinds.js";
 import { hasTwoClasses } from "./mistakes.js";
 
-const PROMISES = { error_rate: "Few wrong answers", recall: "Enough are found", sets: "Sets hold the true class" };
+const PROMISES = {
+  error_rate: "Few mistakes (error rate)",
+  recall: "Enough found (recall)",
+  sets: "Sets with the true class",
+};
 const promise = (name, rest) => ({
   path: `guarantee.${name}`,
   kind: PERCENT,

@@ -5,11 +5,11 @@ import { columnChoices } from "./columns.js";
 import { hasTwoClasses } from "./mistakes.js";
 
 const WAYS = {
-  usual: "5 folds, or a fifth of large data",
+  usual: "The usual",
   folds: "So many folds",
   fraction: "A share of the rows",
   dataset_id: "Another dataset",
-  needed: "Only if training needs any",
+  needed: "As the model needs",
 };
 const OF_THESE_ROWS = ["validation", "usual", "folds", "fraction", "needed"];
 const mayNameColumn = ({ isTable, value }) => isTable && value("validation.split") === "auto";
@@ -19,13 +19,20 @@ function wayIn({ validation }) {
   return ["folds", "fraction", "dataset_id"].find((way) => validation[way]) ?? "usual";
 }
 
+function aboutWay({ family, value }) {
+  if (value("validation") === "usual") return "5 folds, or a fifth of the rows if there are very many.";
+  if (value("validation") !== "needed") return "They show how the model will do on new rows.";
+  if (family.out_of_bag) return "This model is judged on rows that it did not see in any case.";
+  return "There may be none, if no setting is left to choose. Then no figure is for new rows.";
+}
+
 export const HELD_OUT = {
   title: "How are rows held out?",
   controls: [
     {
       path: "validation",
       label: "Held-out rows",
-      hint: "They show how the model will do on new rows.",
+      hint: aboutWay,
       kind: WAY,
       choices: Object.entries(WAYS),
       // Every model gets figures on rows that it did not see. Some families have such figures anyway.

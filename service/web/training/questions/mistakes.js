@@ -20,7 +20,7 @@ const isPromised = ({ value }) => ["error_rate", "recall"].includes(value("guara
 function decisions(form) {
   const ofThreshold = [
     ["recall", "To find enough (recall)"],
-    ["precision", "To be right enough (precision)"],
+    ["precision", "To be right (precision)"],
     ["f1", "To balance both (F1)"],
     ["value", "By a threshold that I give"],
   ];

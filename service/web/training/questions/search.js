@@ -24,16 +24,18 @@ function numbersOf(setting) {
   };
 }
 
-function choicesOf({ field, words }, capabilities) {
+function choicesOf({ field, words, offers }, capabilities) {
   const values = wordsOf(field).filter((word) => field.path !== "model" || !familyOf(capabilities, word).compares);
   const text = (value) => words?.[value] ?? { true: "Yes", false: "No" }[value] ?? value;
+  const isOffered = (word, form) =>
+    form.drafted(`search.${field.path}`)?.includes(word) || (offers?.(word, form) ?? true);
   function toSpec(picked, control) {
     if (!picked.length) throw refuse(control, "Tick the values to try.");
     return values.filter((value) => picked.includes(String(value)));
   }
   return {
     kind: { ...SEVERAL, toSpec, fromSpec: (picked) => picked.map(String) },
-    choices: values.map((value) => [String(value), text(value)]),
+    choices: (form) => values.filter((value) => isOffered(String(value), form)).map((it) => [String(it), text(it)]),
     canShow: (value) => values.includes(value),
   };
 }
@@ -74,11 +76,12 @@ export function searchOver(controls, capabilities) {
     const control = tried.find(({ setting }) => setting.path === path);
     return control && isTaken(familyOf(capabilities, spec.model), path) && spec.search[path].every(control.canShow);
   }
-  function without(spec) {
+  function othersIn(spec) {
     const paths = Object.keys(spec.search ?? {}).filter((path) => !hasControl(spec, path));
     return paths.map((path) => {
-      const label = `${controls.find((it) => it.path === path)?.label ?? path}: ${spec.search[path].map(inWords).join("; ")}`;
-      return { path, values: spec.search[path], label, isOn: true };
+      const values = spec.search[path];
+      const name = controls.find((control) => control.path === path)?.label ?? path;
+      return { path, values, label: `${name}: ${values.map(inWords).join("; ")}`, isOn: true };
     });
   }
   function offered(form) {
@@ -97,7 +100,7 @@ export function searchOver(controls, capabilities) {
       {
         name: "search",
         label: "Settings to vary",
-        hint: `Every combination is tried, up to ${capabilities.limits.max_combinations}, in place of the values above.`,
+        hint: `Each combination, up to ${capabilities.limits.max_combinations}, replaces the values above in turn.`,
         kind: { ...SEVERAL, toSpec: () => undefined },
         choices: offered,
         read: (spec) => Object.keys(spec.search ?? {}).filter((path) => hasControl(spec, path)),
@@ -108,7 +111,7 @@ export function searchOver(controls, capabilities) {
         place: ["search"],
         label: "Also varied, as in the earlier job",
         kind: AS_IT_CAME,
-        read: without,
+        read: othersIn,
         fits: ({ drafted }) => drafted("search.others")?.length > 0,
       },
       ...tried.map((control) => {
