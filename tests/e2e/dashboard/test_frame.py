@@ -108,7 +108,7 @@ def test_a_dialog_shows_its_failure_once_and_gives_the_focus_back(user, embedded
 
 
 def test_a_refusal_leaves_out_its_advice_about_routes(user, embedded_api):
-    user.allow("404")
+    user.allow("422")
     dataset = embedded_api.upload(TABLE)["id"]
     with user.page.expect_response(f"**/datasets/{dataset}/labels*"):  # the last that the page asks of it
         user.open(embedded_api, f"datasets/{dataset}")
