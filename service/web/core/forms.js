@@ -118,7 +118,7 @@ export function FileField({ take, ...field }) {
     take([...target.files]);
     target.value = "";
   }
-  return html`<${Field} type="file" onChange=${onChange} ...${field} />`;
+  return html`<${Field} type="file" class="emptied" onChange=${onChange} ...${field} />`;
 }
 
 // A button that asks first. The browser gives it the focus back when the dialog closes.
