@@ -218,3 +218,16 @@ def test_a_lost_answer_and_many_presses_start_one_job(user, embedded_api):
         user.press("Train")
     embedded_api.post(f"/jobs/{user.id('jobs')}/cancel")
     assert len(embedded_api.items("/jobs", dataset_id=dataset["id"])) == 1
+
+
+def test_a_setting_that_the_page_does_not_know_gets_a_control(user, embedded_api, table):
+    capabilities = embedded_api.read("/capabilities")
+    capabilities["spec"]["properties"]["forest"]["anyOf"][0]["properties"]["leaf_bonus"] = {"type": "number"}
+    user.page.route("**/capabilities", lambda route: route.fulfill(json=capabilities))
+    user.open(embedded_api, f"datasets/{table['id']}")
+    user.unfold("Options", "Which kind")
+    fill(user, {"Model": "Forest", "leaf bonus": "1.5"})
+    with user.failing("**/train"), user.page.expect_request("**/train") as sent:
+        user.press("Train")
+        user.shows("does not answer")
+    assert sent.value.post_data_json["forest"] == {"leaf_bonus": 1.5}

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -131,3 +133,18 @@ def test_labels_are_counted_in_the_order_of_the_classes(embedded_api):
     counts = [{"label": label, "rows": int((label == Y).sum())} for label in (0, 1)]
     assert embedded_api.items(f"/datasets/{matrix['id']}/labels") == counts
     assert embedded_api.items(f"/datasets/{embedded_api.upload(npy(X))['id']}/labels") == []
+
+
+def test_every_type_of_column_has_labels_but_a_vector(embedded_api):
+    columns = {
+        "date": ["2024-01-02", "NA"],
+        "tags": ["a|b", ""],
+        "text": ["a b", "NA"],
+        "boolean": ["true", "NA"],
+    }
+    file = table(**columns, vector=["[1 2]", "[3 4]"])
+    types = json.dumps({name: name for name in (*columns, "vector")})
+    path = f"/datasets/{embedded_api.upload(file, types=types)['id']}/labels"
+    for name, label in (("date", "2024-01-02"), ("tags", "a|b"), ("text", "a b"), ("boolean", True)):
+        assert {"label": label, "rows": 1} in embedded_api.items(path, target=name)
+    assert embedded_api.get(path, params={"target": "vector"}).status_code == 422
