@@ -68,8 +68,8 @@ export function TableRows({ dataset, rows, settle }) {
         change=${(reading) => revise(dataset.id, { reading })} />
       ${
         needsFile(dataset, draft) &&
-        html`<div class="again"><${FileField} label="The file" name="file" take=${take}
-          hint=${origin?.file?.name ?? origin?.uri ?? "This correction needs the file, so choose it again."} /></div>`
+        html`<${FileField} label="The file" name="file" take=${take}
+          hint=${origin?.file?.name ?? origin?.uri ?? "This correction needs the file, so choose it again."} />`
       }
     <//>
     ${
