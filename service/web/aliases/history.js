@@ -1,8 +1,8 @@
 // Moving an alias on or back, and where it has pointed.
 
-import { Difference, METRICS } from "../comparison/paired.js";
+import { Difference } from "../comparison/paired.js";
 import { call, found, poll, query, useLoad } from "../core/api.js";
-import { recipe, shortId, title, when } from "../core/format.js";
+import { metricName, recipe, shortId, title, when } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
 import { Named } from "../core/list.js";
 import { Badge, Card, Loaded, Table } from "../core/parts.js";
@@ -70,7 +70,7 @@ function reasonFor({ reason, rolls_back_to: earlier, job_id: job, difference }) 
   if (reason === "rollback") return "Rolled back";
   if (reason === "request") return earlier ? "Moved on request" : "The alias was made";
   return html`Promoted by <a href="#/jobs/${job}">a retraining</a>
-    <small>Change in ${METRICS[difference.metric]}: <${Difference} difference=${difference} /></small>`;
+    <small>Change in ${metricName(difference.metric)}: <${Difference} difference=${difference} /></small>`;
 }
 
 function Moves({ name, move }) {

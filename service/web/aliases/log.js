@@ -1,12 +1,12 @@
 // An alias's log: what it keeps, its rows, and a dataset of them.
 
 import { call } from "../core/api.js";
+import { counted } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
 import { Badge, Card } from "../core/parts.js";
 import { upload } from "../core/transfers.js";
 import { go, html, useKept } from "../core/view.js";
 import { nameFields } from "../core/wording.js";
-import { counted } from "../models/words.js";
 import { LoggedRows } from "./logged_rows.js";
 import { inPercent, logInBrief, logOf } from "./words.js";
 

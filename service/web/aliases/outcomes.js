@@ -1,13 +1,12 @@
 // Telling an alias what was true.
 
 import { call, poll, remove, useLoad } from "../core/api.js";
-import { count } from "../core/format.js";
+import { count, counted, quoted } from "../core/format.js";
 import { Check, Field, Form } from "../core/forms.js";
 import { Card, Loaded } from "../core/parts.js";
 import { upload } from "../core/transfers.js";
 import { html, useKept } from "../core/view.js";
 import { DataChooser, useDataChoice } from "../datasets/chooser.js";
-import { counted, quoted } from "../models/words.js";
 import { LabelOne } from "./label_one.js";
 import { logOf, NeedsLog } from "./words.js";
 

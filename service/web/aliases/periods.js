@@ -1,10 +1,9 @@
 // What the monitor says of each period, in words and as a table.
 
-import { count, number, percent, shortId } from "../core/format.js";
+import { count, number, percent, range, shortId } from "../core/format.js";
 import { Fold } from "../core/forms.js";
 import { Badge, Table } from "../core/parts.js";
 import { html } from "../core/view.js";
-import { range } from "../models/words.js";
 
 const HOUR = 3_600_000;
 export const LENGTHS = { hour: HOUR, day: 24 * HOUR, week: 7 * 24 * HOUR, month: 30.5 * 24 * HOUR };

@@ -1,10 +1,9 @@
 // Whether the live model is well, by the latest periods in which it answered.
 
 import { serverNow } from "../core/api.js";
-import { percent, shortId } from "../core/format.js";
+import { counted, percent, range, shortId } from "../core/format.js";
 import { Card } from "../core/parts.js";
 import { html } from "../core/view.js";
-import { counted, range } from "../models/words.js";
 import { driftedInBrief, LENGTHS, periodName } from "./periods.js";
 
 const NO_ALARM = " An alarm needs its own answers to err over 1.1 times as often, beyond chance.";

@@ -1,10 +1,9 @@
 // What the parts of an alias's page call things.
 
-import { number, shortId } from "../core/format.js";
+import { counted, number, shortId } from "../core/format.js";
 import { Named } from "../core/list.js";
 import { Card } from "../core/parts.js";
 import { html } from "../core/view.js";
-import { counted } from "../models/words.js";
 
 export const NamedModel = ({ id, model }) =>
   model ? html`<${Named} kind="models" item=${model} />` : html`Model ${shortId(id)}<small>deleted</small>`;

@@ -1,13 +1,9 @@
 // The API's Comparison: models judged on the same rows, each against the first.
 
-import { count, number, percent } from "../core/format.js";
+import { count, listed, METRICS, metricHeading, metricName, number } from "../core/format.js";
 import { Intervals } from "../core/intervals.js";
 import { Badge, Warnings } from "../core/parts.js";
 import { html } from "../core/view.js";
-
-export const METRICS = { log_loss: "log loss", error_rate: "error rate", auc: "AUC", cost: "mean cost" };
-export const headingOf = (metric) => METRICS[metric][0].toUpperCase() + METRICS[metric].slice(1);
-export const figure = (metric, value) => (metric === "error_rate" ? percent(value) : number(value, 4));
 
 const VERDICTS = { better: ["good", "better"], worse: ["bad", "worse"], undecided: ["", "too close to call"] };
 
@@ -31,7 +27,7 @@ export function Difference({ difference: { metric, value, interval } }) {
 function conclusion([, ...others], [first, ...names]) {
   const having = (verdict) => names.filter((_, at) => others[at].verdict === verdict).map((name) => `“${name}”`);
   const [better, worse] = [having("better"), having("worse")];
-  const list = (some) => `${new Intl.ListFormat("en").format(some)} ${some.length > 1 ? "are" : "is"}`;
+  const list = (some) => `${listed(some)} ${some.length > 1 ? "are" : "is"}`;
   if (better.length) return `${list(better)} better than “${first}”, beyond chance.`;
   if (worse.length === names.length) return `${list(worse)} worse than “${first}”, beyond chance.`;
   if (worse.length) return `None is clearly better than “${first}”, and ${list(worse)} worse.`;
@@ -55,14 +51,14 @@ export function PairedResult({ comparison, names, source }) {
   const figures = [...new Set([metric, "error_rate"])];
   function row({ model_id: id, evaluation, difference, verdict }, at) {
     const name = html`<a href="#/models/${id}">${names[at]}</a>`;
-    const own = figures.map((each) => figure(each, evaluation?.[each]));
+    const own = figures.map((each) => METRICS[each].show(evaluation?.[each]));
     if (at === 0) return { name, estimate: 0, text: "–", cells: ["the reference", ...own] };
     const [tone, word] = VERDICTS[verdict];
     const cells = [html`<${Badge} tone=${tone}>${word}<//>`, ...own];
     const text = html`<${Difference} difference=${difference} />`;
     return { name, estimate: difference.value, interval: difference.interval, text, cells };
   }
-  const header = ["Model", `Difference in ${METRICS[metric]}`, "Verdict", ...figures.map(headingOf)];
+  const header = ["Model", `Difference in ${metricName(metric)}`, "Verdict", ...figures.map(metricHeading)];
   const byId = new Map(models.map(({ model_id: id }, at) => [id, names[at]]));
   return html`
     <p><b>${conclusion(models, names)}</b></p>

@@ -1,14 +1,13 @@
 // Models in order of their held-out figures. Only those of one target, judged on one set of data, share a ranking.
 
-import { count, number, percent } from "../core/format.js";
+import { count, METRICS, metricHeading, metricName, number, percent } from "../core/format.js";
 import { Field } from "../core/forms.js";
 import { Intervals } from "../core/intervals.js";
 import { Card } from "../core/parts.js";
 import { html, useKept } from "../core/view.js";
 import { areEqual, groupsOf } from "./entries.js";
-import { figure, headingOf, METRICS } from "./paired.js";
 
-const INTERVALS = { error_rate: "error_interval", log_loss: "log_loss_interval", auc: "auc_interval" };
+const RANKED_BY = ["error_rate", "log_loss", "auc"];
 
 const judgeOf = ({ spec }) => spec.validation?.dataset_id;
 const judgedOn = (model) => judgeOf(model) ?? model.dataset_id;
@@ -72,7 +71,7 @@ function Caveat({ models, areSameRows }) {
 function Ranking({ entries, datasetName }) {
   const models = entries.map(({ model }) => model);
   const [chosen, choose] = useKept(`order of ${entries[0].id}`, "error_rate");
-  const metrics = Object.keys(INTERVALS).filter((name) => models.some(({ validation }) => validation[name] != null));
+  const metrics = RANKED_BY.filter((name) => models.some(({ validation }) => validation[name] != null));
   const metric = metrics.includes(chosen) ? chosen : "error_rate";
   const others = metrics.filter((name) => name !== metric);
   function badness({ model }) {
@@ -86,8 +85,8 @@ function Ranking({ entries, datasetName }) {
       name: html`<a href="#/models/${model.id}">${entry.name}</a>`,
       note: remarks(entry),
       estimate: model.validation[metric],
-      interval: model.validation[INTERVALS[metric]],
-      cells: [...others.map((name) => figure(name, model.validation[name])), howHeldOut(model)],
+      interval: model.validation[METRICS[metric].interval],
+      cells: [...others.map((name) => METRICS[name].show(model.validation[name])), howHeldOut(model)],
     };
   }
   const [first] = models;
@@ -104,7 +103,7 @@ function Ranking({ entries, datasetName }) {
     first.tags && "A row counts as wrong unless all its tags are right.",
     lacksLoss && "A model without probabilities has no log loss.",
   ];
-  const order = html`<${Field} label="Rank by" choices=${metrics.map((name) => [name, METRICS[name]])} value=${metric}
+  const order = html`<${Field} label="Rank by" choices=${metrics.map((name) => [name, metricName(name)])} value=${metric}
     onInput=${({ target }) => choose(target.value)} />`;
   return html`<${Card} title=${title} note=${notes.filter(Boolean).join(" ")}>
     <${Caveat} models=${models} areSameRows=${areSameRows} />
@@ -114,8 +113,8 @@ function Ranking({ entries, datasetName }) {
     }
     ${models.length > 1 && html`<div class="row">${order}</div>`}
     <${Intervals} label="Ranking: ${title}" rows=${entries.toSorted((a, b) => badness(a) - badness(b)).map(row)}
-      header=${["Model", ...[metric, ...others].map(headingOf), "Rows"]} percent=${metric === "error_rate"}
-      caption="${metric === "auc" ? "Higher" : "Lower"} is better" show=${(value) => figure(metric, value)} />
+      header=${["Model", ...[metric, ...others].map(metricHeading), "Rows"]} percent=${metric === "error_rate"}
+      caption="${metric === "auc" ? "Higher" : "Lower"} is better" show=${METRICS[metric].show} />
   <//>`;
 }
 

@@ -1,6 +1,7 @@
 // Testing models on the same new rows.
 
 import { call, found, useLoad } from "../core/api.js";
+import { METRICS, metricName } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
 import { Card, Loaded } from "../core/parts.js";
 import { html, useKept } from "../core/view.js";
@@ -8,7 +9,7 @@ import { nameFields } from "../core/wording.js";
 import { DataChooser, useDataChoice } from "../datasets/chooser.js";
 import { LabelMatch, useLabelMatch } from "../scoring/label_match.js";
 import { areEqual } from "./entries.js";
-import { METRICS, PairedResult, withNames } from "./paired.js";
+import { PairedResult, withNames } from "./paired.js";
 
 nameFields({ metric: "Judge by" });
 
@@ -20,7 +21,9 @@ function metricsFor(reference, rivals) {
     auc: reference.classes.length === 2 && !reference.tags,
     cost: models.some(({ spec }) => spec.costs),
   };
-  return Object.entries(METRICS).filter(([name]) => offered[name]);
+  return Object.keys(offered)
+    .filter((name) => offered[name])
+    .map((name) => [name, metricName(name)]);
 }
 
 // Of a large reply, only what is shown is kept for Back and a reload.

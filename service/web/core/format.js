@@ -16,7 +16,38 @@ export function percent(share) {
   return `${share > 0 && share < 0.01 ? number(100 * share, 2) : (100 * share).toFixed(1)}%`;
 }
 
+// A share that the user typed, with all its digits.
+export const asked = (share) => share.toLocaleString("en", { style: "percent", maximumSignificantDigits: 10 });
+
+// A figure from 0 to 1, such as an AUC, which only a perfect model shows as 1.
+export function score(value) {
+  if (value == null) return "–";
+  return value >= 0.9995 && value < 1 ? ">0.999" : value.toFixed(3);
+}
+
+// Losses keep their last zeros, so that a column of them lines up.
+const loss = (value) => (value >= 0.01 && value < 100 ? value.toFixed(3) : number(value));
+
+// By their fields in an evaluation. `interval` is the field of the 95% interval, if there is one.
+export const METRICS = {
+  error_rate: { name: "error rate", show: percent, interval: "error_interval" },
+  log_loss: { name: "log loss", show: loss, interval: "log_loss_interval" },
+  auc: { name: "AUC", show: score, interval: "auc_interval" },
+  average_precision: { name: "average precision", show: score },
+  micro_f1: { name: "micro F1", show: score },
+  cost: { name: "mean cost", show: number },
+};
+export const metricName = (metric) => METRICS[metric]?.name ?? metric;
+export const metricHeading = (metric) => capitalised(metricName(metric));
+
+export const range = (interval, show = percent) => interval.map((end) => show(end)).join(" to ");
+export const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 export const count = (value) => value.toLocaleString("en");
+export const counted = (total, noun) => `${count(total)} ${noun}${total === 1 ? "" : "s"}`;
+export const quoted = (label) => `“${label}”`;
+export const listed = (texts) => new Intl.ListFormat("en").format(texts);
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const spaced = (name) => name.replace(/[._]/g, " ");
 export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 export const duration = (seconds) =>
   seconds < 120 ? `${seconds.toFixed(1)} s` : `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;

@@ -2,9 +2,9 @@
 // Each function gives {title, text, tone}, or nothing if it does not apply. The API has no interval for these figures,
 // so they are stated, and never praised.
 
-import { count, number, percent } from "../core/format.js";
+import { asked, count, number, percent, quoted, score } from "../core/format.js";
 import { tally, tallyOfTags } from "./tally.js";
-import { asked, finds, quoted, score } from "./words.js";
+import { finds } from "./words.js";
 
 const findsShare = ({ label, recall }) => `Finds ${percent(recall)} of the ${quoted(label)} rows`;
 

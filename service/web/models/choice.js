@@ -2,11 +2,10 @@
 
 import { allItems, useLoad } from "../core/api.js";
 import { Chart } from "../core/chart.js";
-import { count, duration, number, percent } from "../core/format.js";
+import { count, duration, metricName, number, percent, range, score } from "../core/format.js";
 import { Fold } from "../core/forms.js";
 import { Card, Figures, Loaded, Prose, Some, Table } from "../core/parts.js";
 import { html } from "../core/view.js";
-import { metricName, range, score } from "./words.js";
 
 // The server's reason ends with the offer of a simpler model, which is shown apart.
 const reasonOf = ({ solver_reason: reason }) => reason.replace(/ A simpler candidate with a proof, .*/s, "");

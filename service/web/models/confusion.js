@@ -1,9 +1,8 @@
 // Which classes a model takes for which.
 
-import { count, percent } from "../core/format.js";
+import { count, percent, sum } from "../core/format.js";
 import { Card, Some, Table } from "../core/parts.js";
 import { html, useMemo } from "../core/view.js";
-import { sum } from "./tally.js";
 
 const MOST_IN_A_MATRIX = 12;
 

@@ -1,10 +1,10 @@
 // The figure that a verdict leads with: what the user asked for, or else what suits the classes.
 // A title praises only what the whole of an interval bears out.
 
-import { count, percent } from "../core/format.js";
+import { count, percent, quoted, range, score } from "../core/format.js";
 import { ASKED_FOR } from "./asked_for.js";
 import { tally } from "./tally.js";
-import { finds, quoted, range, score } from "./words.js";
+import { finds } from "./words.js";
 
 const RARE = 0.2; // of the rows
 const RANKS_WELL = 0.7; // an AUC

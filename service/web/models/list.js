@@ -1,12 +1,11 @@
 // The list of models, and bringing one in.
 
-import { percent, when } from "../core/format.js";
+import { percent, range, score, when } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
 import { List, Named, useDatasetFilter } from "../core/list.js";
 import { Badge, Card, Title } from "../core/parts.js";
 import { upload } from "../core/transfers.js";
 import { go, html } from "../core/view.js";
-import { range, score } from "./words.js";
 
 const HEADER = ["Model", "Held-out error", "Error of guessing", "Held-out AUC", "Made"];
 

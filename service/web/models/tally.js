@@ -1,6 +1,6 @@
 // An evaluation's counts for one class against the rest.
 
-export const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
+import { sum } from "../core/format.js";
 
 export function tally({ confusion, recall, precision }, classes, label) {
   const at = classes.indexOf(label);

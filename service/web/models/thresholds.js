@@ -1,11 +1,10 @@
 // What each threshold gave on the held-out rows, and training again for the recall or precision of one.
 
-import { count, number, percent } from "../core/format.js";
+import { asked, count, number, percent, quoted } from "../core/format.js";
 import { Field } from "../core/forms.js";
 import { Card, Figures, Table } from "../core/parts.js";
 import { html, useKept } from "../core/view.js";
 import { tally, tallyOfTags } from "./tally.js";
-import { asked, quoted } from "./words.js";
 
 const RECALLS = [0.25, 0.5, 0.75, 0.9, 0.99];
 

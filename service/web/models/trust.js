@@ -1,10 +1,9 @@
 // How far a model's figures can be trusted: how rows were held out, what was left out, and what is guaranteed.
 
-import { count, number, percent } from "../core/format.js";
+import { asked, count, counted, number, percent, quoted } from "../core/format.js";
 import { Fold } from "../core/forms.js";
 import { Card, Figures, Prose, Some } from "../core/parts.js";
 import { html } from "../core/view.js";
-import { asked, counted, quoted } from "./words.js";
 
 const SPLITS = {
   rows: () => "At random.",

@@ -1,11 +1,10 @@
 // What labelled rows say of a model, in plain words.
 
-import { count, number, percent } from "../core/format.js";
+import { count, number, percent, range, score } from "../core/format.js";
 import { Card, Figures, Warnings } from "../core/parts.js";
 import { html } from "../core/view.js";
 import { promise } from "./asked_for.js";
 import { leadOf } from "./lead.js";
-import { range, score } from "./words.js";
 
 const STOPS = {
   max_seconds: "Its time ran out",

@@ -1,10 +1,9 @@
 // The columns or features that a model leans on most, or why that cannot be said.
 
 import { call, useLoad } from "../core/api.js";
-import { count, featureName, number, percent } from "../core/format.js";
+import { count, featureName, number, percent, quoted } from "../core/format.js";
 import { Bars, Card, Loaded } from "../core/parts.js";
 import { html, useState } from "../core/view.js";
-import { quoted } from "./words.js";
 
 const SHOWN = 10;
 const MOST_UNASKED = 60; // columns. Shuffling more would keep the server busy each time that the page is opened
