@@ -2,9 +2,9 @@
 
 import { call, found } from "../core/api.js";
 import { Field } from "../core/forms.js";
+import { usePages } from "../core/list.js";
 import { Card, Loaded, Warnings } from "../core/parts.js";
 import { html, useKept, useState } from "../core/view.js";
-import { usePages } from "./paging.js";
 import { LENGTHS, PeriodTable } from "./periods.js";
 import { Plots } from "./plots.js";
 import { Verdict } from "./verdict.js";

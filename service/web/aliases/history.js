@@ -4,11 +4,10 @@ import { Difference } from "../comparison/paired.js";
 import { call, found, poll, query, useLoad } from "../core/api.js";
 import { metricName, recipe, shortId, title, when } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
-import { Named } from "../core/list.js";
+import { Named, readWithModels, usePages } from "../core/list.js";
 import { Badge, Card, Loaded, Table } from "../core/parts.js";
 import { html, useKept } from "../core/view.js";
 import { Moved, moveAlias } from "./move.js";
-import { readWithModels, usePages } from "./paging.js";
 import { NamedModel } from "./words.js";
 
 function Move({ name, model, refresh }) {

@@ -1,7 +1,6 @@
 // All the aliases.
 
-import { withModels } from "../core/api.js";
-import { List } from "../core/list.js";
+import { List, readWithModels } from "../core/list.js";
 import { Card, Title } from "../core/parts.js";
 import { html } from "../core/view.js";
 import { logInBrief, NamedModel } from "./words.js";
@@ -15,6 +14,6 @@ const cells = (alias) => [
 export const AliasesPage = () => html`
   <${Title} about="An alias is a name that programs call, and that you can move from one model to another.">Aliases<//>
   <${Card}>
-    <${List} path="aliases" header=${["Alias", "Points to", "Log"]} cells=${cells} complete=${withModels}
+    <${List} path="aliases" header=${["Alias", "Points to", "Log"]} cells=${cells} read=${readWithModels}
       empty="No alias yet. Make one under Deploy, on a model's page." />
   <//>`;

@@ -3,10 +3,10 @@
 import { call, query, remove } from "../core/api.js";
 import { shortId, when } from "../core/format.js";
 import { Confirm, Field, Form } from "../core/forms.js";
+import { usePages } from "../core/list.js";
 import { Card, Loaded, Some, Table } from "../core/parts.js";
 import { html, useKept, useRef, useState } from "../core/view.js";
 import { LabelOne } from "./label_one.js";
-import { usePages } from "./paging.js";
 
 const HEADER = ["Id", "Asked", "Answer", "True label", "Model", "What was sent"];
 const AFTER_ERASING = "Models that were trained on them stay as they are, and so do datasets that you made of them.";

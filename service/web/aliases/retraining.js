@@ -3,15 +3,15 @@
 import { call, found, poll, useLoad } from "../core/api.js";
 import { shortId, when } from "../core/format.js";
 import { Check, Fold, Form } from "../core/forms.js";
+import { readWithModels, usePages } from "../core/list.js";
 import { Card, Failure, Loaded, Table, Warnings } from "../core/parts.js";
 import { html, useKept, useState } from "../core/view.js";
 import { nameFields } from "../core/wording.js";
 import { DataChooser, useDataChoice } from "../datasets/chooser.js";
 import { Activity } from "../jobs/activity.js";
-import { isUnfinished, Status, useJobs } from "../jobs/following.js";
+import { isUnfinished, Status, useJob } from "../jobs/following.js";
 import { RetrainingOutcome } from "../jobs/retraining.js";
 import { moveAlias } from "./move.js";
-import { readWithModels, usePages } from "./paging.js";
 import { NamedModel } from "./words.js";
 
 const MORE_ROWS = "Learn from more rows too";
@@ -94,14 +94,14 @@ function Promotion({ name, job, model, refresh }) {
 }
 
 function Latest({ id, ...props }) {
-  const card = ([job]) => html`
+  const card = (job) => html`
     <p class="faint">Started ${when(job.created_at)} · <a href="#/jobs/${id}">Open its job</a></p>
     <${Activity} job=${job} />
     ${job.error && html`<${Failure} message=${job.error.message} />`}
     ${job.status === "succeeded" && html`<${RetrainingOutcome} job=${job} />`}
     ${job.model && html`<${Warnings} list=${job.model.warnings} />`}
     <${Promotion} job=${job} ...${props} />`;
-  return html`<${Card} title="The latest retraining"><${Loaded} state=${useJobs([id])}>${card}<//><//>`;
+  return html`<${Card} title="The latest retraining"><${Loaded} state=${useJob(id)}>${card}<//><//>`;
 }
 
 function outcomeOf(job) {

@@ -29,9 +29,6 @@ export function Curves({ entries }) {
   const drawable = entries.filter(({ job }) => job && historyOf(job).length > 0);
   const groups = groupsOf(drawable, haveOneObjective).filter((own) => own.length > 1);
   if (drawable.length > 1 && !groups.length)
-    return html`<p class="faint">No two are known to minimise the same objective, so no curves are drawn.</p>`;
-  return groups.map(
-    (own) => html`<${Plots} jobs=${own.map(({ job }) => job)} names=${own.map(({ name }) => name)}
-      note="These jobs minimise the same objective." />`,
-  );
+    return html`<p class="faint">Training curves are drawn together only for jobs with the same objective.</p>`;
+  return groups.map((own) => html`<${Plots} jobs=${own.map(({ job }) => job)} names=${own.map(({ name }) => name)} />`);
 }

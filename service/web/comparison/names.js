@@ -1,6 +1,6 @@
 // Naming entries by what differs between them.
 
-import { number, shortId } from "../core/format.js";
+import { asked, number, shortId, spaced } from "../core/format.js";
 import { areEqual, groupsOf, usedSpec } from "./entries.js";
 
 const USUAL_PARTS = 2; // settings in a name. It gets more only if it needs them to be distinct
@@ -8,7 +8,7 @@ const LONGEST = 40; // characters of a value in a name
 
 // Any other setting is called by its own words. These come first in a name.
 const WORDS = new Map([
-  ["model", "family"],
+  ["model", "model"],
   ["dataset_id", "trained on"],
   ["solver", "solver"],
   ["loss", "loss"],
@@ -17,7 +17,7 @@ const WORDS = new Map([
   ["ignore", "without"],
   ["use", "keeping"],
   ["epsilon", "ε"],
-  ["max_seconds", "time limit"],
+  ["max_seconds", "seconds allowed"],
   ["max_epochs", "epoch limit"],
   ["calibrate", "calibration"],
   ["threshold.recall", "recall goal"],
@@ -28,11 +28,13 @@ const WORDS = new Map([
   ["validation.folds", "folds"],
   ["validation.fraction", "held-out share"],
   ["validation.metric", "tuned for"],
+  ["guarantee.error_rate", "guaranteed error rate"],
+  ["guarantee.recall", "guaranteed recall"],
 ]);
 const HAVE_USERS_KEYS = ["class_weight", "costs", "reference", "search", "metadata"];
+const SHARES = /^(threshold|guarantee)\.|^validation\.fraction$/; // which the form takes in percent
 const BESIDE_THE_SETTINGS = ["name", "model", "dataset_id", "target"];
 
-const spaced = (name) => name.replace(/[._]/g, " ");
 const shortened = (text) => (text.length > LONGEST ? `${text.slice(0, LONGEST - 1)}…` : text);
 export const wordsFor = (setting) => WORDS.get(setting) ?? spaced(setting);
 
@@ -47,7 +49,8 @@ function spelt(value) {
 }
 
 function speltCosts(costs) {
-  const mistakes = ([truth, own]) => Object.entries(own).map(([answer, cost]) => `${cost} for ${truth} as ${answer}`);
+  const mistakes = ([truth, own]) =>
+    Object.entries(own).map(([answer, cost]) => `${truth} taken for ${answer}: ${cost}`);
   return Object.entries(costs).flatMap(mistakes).join("; ");
 }
 
@@ -80,6 +83,7 @@ export function differences(all, datasetName) {
     return values.map((value) => {
       if (value == null) return "";
       if (setting.endsWith("dataset_id")) return datasetName(value);
+      if (SHARES.test(setting) && typeof value === "number") return asked(value);
       if (setting === "costs") return speltCosts(value);
       if (setting === "ignore") return spelt(value.filter((column) => !values.every((own) => own?.includes(column))));
       return ["solver", "loss", "penalty", "validation.metric"].includes(setting) ? spaced(value) : spelt(value);
@@ -110,14 +114,14 @@ function settingParts(kin, datasetName, schema) {
 
 // The entries, each with a `name` that no other has.
 export function named(entries, datasetName, schema) {
-  const asked = ({ job, model }) => (job ?? model).spec;
-  const varies = (field) => new Set(entries.map((entry) => asked(entry)[field])).size > 1;
+  const askedSpec = ({ job, model }) => (job ?? model).spec;
+  const varies = (field) => new Set(entries.map((entry) => askedSpec(entry)[field])).size > 1;
   function lead(entry) {
-    const { model, target, dataset_id: dataset } = asked(entry);
+    const { model, target, dataset_id: dataset } = askedSpec(entry);
     const isOtherTarget = (spec) => spec.dataset_id === dataset && spec.target !== target;
     return [
       model,
-      entries.map(asked).some(isOtherTarget) && `predicting ${shortened(target ?? "labels")}`,
+      entries.map(askedSpec).some(isOtherTarget) && `predicting ${shortened(target ?? "labels")}`,
       varies("dataset_id") && `trained on ${datasetName(dataset)}`,
     ];
   }
@@ -128,7 +132,7 @@ export function named(entries, datasetName, schema) {
   for (const kin of groupsOf(entries, (one, other) => areEqual(kinOf(one), kinOf(other)))) {
     settingParts(kin, datasetName, schema).forEach((parts, at) => {
       const entry = kin[at];
-      const own = varies("name") && asked(entry).name?.trim();
+      const own = varies("name") && askedSpec(entry).name?.trim();
       const all = [...lead(entry), ...parts, entry.model?.imported_from && "imported"].filter(Boolean).join(", ");
       names.set(entry, own ? `${shortened(own)}: ${all}` : all);
     });

@@ -41,7 +41,7 @@ function Settings({ entries, datasetName }) {
   ]);
   const header = ["Setting", ...entries.map(({ name }) => html`<span class="setting">${name}</span>`)];
   return html`<${Card}><${Fold} title="Every setting that differs">
-    <p class="faint">${rows.length ? "With what training chose by itself, once that is known." : "None differs."}</p>
+    <p class="faint">${rows.length ? "This includes what training chose by itself." : "None differs."}</p>
     ${rows.length > 0 && html`<${Table} label="Settings that differ" header=${header} rows=${rows} />`}
   <//><//>`;
 }
@@ -72,7 +72,7 @@ export function ComparisonPage({ id }) {
   const page = ({ spec }) =>
     html`<${Loaded} state=${state}>${(value) => html`<${Comparison} ...${value} schema=${spec} keptAs=${id} />`}<//>`;
   return html`
-    <${Title} about="Each is named by what sets it apart.">Comparison<//>
+    <${Title}>Comparison<//>
     ${ids.length > MOST_COMPARED && html`<p class="warning">Only the first ${MOST_COMPARED} are compared.</p>`}
     <${Loaded} state=${known}>${page}<//>`;
 }

@@ -1,6 +1,6 @@
 // The API's Comparison: models judged on the same rows, each against the first.
 
-import { count, listed, METRICS, metricHeading, metricName, number } from "../core/format.js";
+import { count, listed, METRICS, metricHeading, metricName, number, quoted, range } from "../core/format.js";
 import { Intervals } from "../core/intervals.js";
 import { Badge, Warnings } from "../core/parts.js";
 import { html } from "../core/view.js";
@@ -9,7 +9,7 @@ const VERDICTS = { better: ["good", "better"], worse: ["bad", "worse"], undecide
 
 // The server's messages speak of models by their ids, which `names` maps to their names.
 export function withNames(message, names) {
-  return message.replace(/"?(model_[0-9a-f]{20})"?/g, (whole, id) => (names.has(id) ? `“${names.get(id)}”` : whole));
+  return message.replace(/"?(model_[0-9a-f]{20})"?/g, (whole, id) => (names.has(id) ? quoted(names.get(id)) : whole));
 }
 
 function signed(value, metric) {
@@ -20,18 +20,18 @@ function signed(value, metric) {
 }
 
 export function Difference({ difference: { metric, value, interval } }) {
-  const range = interval.map((end) => signed(end, metric)).join(" to ");
-  return html`<b>${signed(value, metric)}${metric === "error_rate" && " points"}</b> (${range})`;
+  const ends = range(interval, (end) => signed(end, metric));
+  return html`<b>${signed(value, metric)}${metric === "error_rate" && " points"}</b> (${ends})`;
 }
 
 function conclusion([, ...others], [first, ...names]) {
-  const having = (verdict) => names.filter((_, at) => others[at].verdict === verdict).map((name) => `“${name}”`);
+  const having = (verdict) => names.filter((_, at) => others[at].verdict === verdict).map(quoted);
   const [better, worse] = [having("better"), having("worse")];
   const list = (some) => `${listed(some)} ${some.length > 1 ? "are" : "is"}`;
-  if (better.length) return `${list(better)} better than “${first}”, beyond chance.`;
-  if (worse.length === names.length) return `${list(worse)} worse than “${first}”, beyond chance.`;
+  if (better.length) return `${list(better)} clearly better than “${first}”.`;
+  if (worse.length === names.length) return `${list(worse)} clearly worse than “${first}”.`;
   if (worse.length) return `None is clearly better than “${first}”, and ${list(worse)} worse.`;
-  return `On these rows, no difference from “${first}” is beyond chance.`;
+  return `On these rows, none is clearly better or worse than “${first}”.`;
 }
 
 function RowsUsed({ comparison: { rows, seen_rows: seen, unlabelled_rows: unlabelled }, source }) {

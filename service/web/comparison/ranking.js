@@ -1,6 +1,6 @@
 // Models in order of their held-out figures. Only those of one target, judged on one set of data, share a ranking.
 
-import { count, METRICS, metricHeading, metricName, number, percent } from "../core/format.js";
+import { asked, count, METRICS, metricHeading, metricName, number, percent } from "../core/format.js";
 import { Field } from "../core/forms.js";
 import { Intervals } from "../core/intervals.js";
 import { Card } from "../core/parts.js";
@@ -43,7 +43,7 @@ function howHeldOut(model) {
   let how = "out of bag";
   if (judgeOf(model)) how = "a separate dataset";
   else if (folds) how = `${folds} folds`;
-  else if (fraction) how = `${number(100 * fraction)}% of the data`;
+  else if (fraction) how = `${asked(fraction)} of the data`;
   return html`${count(model.validation.rows)}<small>${[how, keptApart(model)].filter(Boolean).join(", ")}</small>`;
 }
 
@@ -53,7 +53,7 @@ function remarks({ job, model }) {
     model.threshold != null && `answers by a threshold of ${number(model.threshold)}`,
     model.spec.costs && "answers by its costs",
     model.guarantee?.error_rate && "judged here as if it answered every row",
-    model.imported_from && "its figures are its bundle's claims",
+    model.imported_from && "figures from its bundle, not checked here",
     `fitted in ${number(model.metrics.solve_seconds, 2)}\u00a0s`,
   ];
   return html`${parts.filter(Boolean).join(" · ")}${job && html` · <a href="#/jobs/${job.id}">its job</a>`}`;
@@ -62,10 +62,10 @@ function remarks({ job, model }) {
 function Caveat({ models, areSameRows }) {
   if (!allEqual(models.map(keptApart)) && !models.some(judgeOf))
     return html`<p class="warning"><b>The rows were held out in different ways.</b> New groups and later rows are
-      harder than shuffled ones, so this order may favour a model that had an easier test. Test them on new rows.</p>`;
+      harder than shuffled ones, so this order may favour a model with an easier test. Test them on new rows, below.</p>`;
   if (areSameRows) return null;
-  return html`<p class="warning"><b>These figures come from different rows of this data.</b> Each estimates how its
-    model does on new rows, but part of any gap is the luck of the rows. To be sure, test them on new rows.</p>`;
+  return html`<p class="warning"><b>These figures come from different rows of this data,</b> so part of any gap is
+    luck. To be sure, test the models on new rows, below.</p>`;
 }
 
 function Ranking({ entries, datasetName }) {

@@ -1,7 +1,7 @@
 // Testing models on the same new rows.
 
 import { call, found, useLoad } from "../core/api.js";
-import { METRICS, metricName } from "../core/format.js";
+import { METRICS, metricName, quoted } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
 import { Card, Loaded } from "../core/parts.js";
 import { html, useKept } from "../core/view.js";
@@ -63,7 +63,7 @@ function TrialForm({ all, entries, models, keptAs }) {
     }
   }
   const bound = (name) => ({ name, onInput: ({ target }) => choose({ ...chosen, [name]: target.value }) });
-  const apart = all.filter(({ model }) => model.spec.target !== reference.spec.target).map(({ name }) => `“${name}”`);
+  const apart = all.filter(({ model }) => model.spec.target !== reference.spec.target).map(({ name }) => quoted(name));
   return html`
     <div onInput=${() => keep({})}><${Form} submit=${submit} about=${names.size}>
       <${DataChooser} choice=${choice} />
@@ -71,7 +71,7 @@ function TrialForm({ all, entries, models, keptAs }) {
       <div class="row">
         <${Field} label="Compare each with" choices=${entries.map(({ id, name }) => [id, name])} value=${first.id}
           ...${bound("reference")} />
-        <${Field} label="Judge by" choices=${[["", "log loss, or else error rate"], ...metrics]}
+        <${Field} label="Judge by" choices=${[["", "automatic"], ...metrics]}
           value=${metric ?? ""} ...${bound("metric")} />
         <button class="main">Test them</button>
       </div>
@@ -97,7 +97,7 @@ export function Trial({ entries: all, keptAs }) {
     return entries.length > 1 && html`<${TrialForm} all=${all} entries=${entries} models=${models} keptAs=${keptAs} />`;
   }
   return html`<${Card} title="Test them on new rows"
-    note="On the same labelled rows, small differences show. Rows that a model was trained on are left out.">
+    note="A test on the same labelled rows tells real differences from luck. Rows seen in training are left out.">
     <${Loaded} state=${state}>${form}<//>
   <//>`;
 }

@@ -50,10 +50,17 @@ export function query(path, parameters) {
   return `${path}?${new URLSearchParams(pairs.filter(([, value]) => value))}`;
 }
 
-export async function allItems(path, cursor) {
-  const { items, next } = await poll(query(path, { limit: 1000, cursor }));
-  return next ? [...items, ...(await allItems(path, next))] : items;
+// A reply with the items of all its pages, or of as many as make it `isEnough`. Then `next` is not null.
+export async function allPages(path, { cursor, read = poll, isEnough } = {}) {
+  let reply = { items: [], next: cursor };
+  do {
+    const page = await read(query(path, { limit: 1000, cursor: reply.next }));
+    reply = { ...page, items: [...reply.items, ...page.items] };
+  } while (reply.next && !isEnough?.(reply));
+  return reply;
 }
+
+export const allItems = async (path, cursor) => (await allPages(path, { cursor })).items;
 
 // Of those that have not been deleted.
 export async function found(kind, ids, parameters) {

@@ -2,7 +2,7 @@
 
 let trail = []; // the focused element, and then its ancestors
 
-export function focusOn(element) {
+function focusOn(element) {
   if (element.tabIndex < 0 && !element.hasAttribute("tabindex")) {
     element.tabIndex = -1;
     element.addEventListener("blur", () => element.removeAttribute("tabindex"), { once: true });

@@ -61,21 +61,24 @@ export const numeric = (text) => (text.trim() && Number.isFinite(Number(text)) ?
 export const title = ({ name, spec, dataset_name: dataset }) =>
   (name ?? spec.name)?.trim() || `${spec.target || "labels"} of ${dataset || "a dataset"}`;
 
+function inBrief(value) {
+  if (!Array.isArray(value)) return number(value, 6);
+  return Array.isArray(value[0]) ? value.length : value.join("/");
+}
+
+// A job's or a model's main settings, in a line.
 export function recipe({ spec }) {
   const options = Object.entries(spec[spec.model] ?? {}).filter(
     ([, value]) => typeof value === "number" || Array.isArray(value),
   );
-  function brief(value) {
-    if (!Array.isArray(value)) return number(value, 6);
-    return Array.isArray(value[0]) ? value.length : value.join("/");
-  }
+  const penalty = spec.penalty === "none" ? "no penalty" : spec.penalty;
   const parts = [
-    ...[spec.model, spec.loss, spec.penalty, spec.solver !== "auto" && spec.solver],
+    ...[spec.model, spec.loss, penalty, spec.solver !== "auto" && spec.solver].filter(Boolean).map(spaced),
     typeof spec.lambda === "number" && `λ ${number(spec.lambda)}`,
     spec.C && `C ${number(spec.C)}`,
-    ...options.slice(0, 2).map(([name, value]) => `${name.replaceAll("_", " ")} ${brief(value)}`),
-    spec.search && `search of ${Object.keys(spec.search).join(" and ").replace(/[._]/g, " ")}`,
-    spec.ignore?.length && `${spec.ignore.length} left out`,
+    ...options.slice(0, 2).map(([name, value]) => `${spaced(name)} ${inBrief(value)}`),
+    spec.search && `search of ${listed(Object.keys(spec.search).map(spaced))}`,
+    spec.ignore?.length && `${counted(spec.ignore.length, "column")} left out`,
     spec.threshold != null && "threshold",
     spec.costs && "costs",
     spec.class_weight && "class weights",

@@ -1,6 +1,6 @@
-// One page of a route's list, which stays current.
+// A route's list, one page at a time.
 
-import { contact, found, poll, query, useLoad } from "./api.js";
+import { contact, found, poll, query, useLoad, withModels } from "./api.js";
 import { recipe, shortId, title } from "./format.js";
 import { Field, Form } from "./forms.js";
 import { Loaded, Table } from "./parts.js";
@@ -44,7 +44,7 @@ function CompareTicked({ path }) {
 }
 
 // `cursors` are those that led to this page, and `turn` gets those of another.
-export function Pager({ cursors, next, turn }) {
+function Pager({ cursors, next, turn }) {
   if (!next && !cursors.length) return null;
   const button = (name, can, to) =>
     html`<button type="button" aria-disabled=${!can} onClick=${() => can && turn(to)}>${name}</button>`;
@@ -53,31 +53,40 @@ export function Pager({ cursors, next, turn }) {
   </div>`;
 }
 
-// `filters` gives each filter's label and choices. `complete` may add to a page's items.
-// With `comparable`, jobs or models can be ticked and compared.
-export function List({ path, header, cells, empty, fixed, filters = {}, complete = (items) => items, comparable }) {
-  const [{ cursors, ...chosen }, set] = useKept(`list of ${path}`, { cursors: [] });
-  const address = query(path, { limit: PAGE, cursor: cursors.at(-1), ...chosen, ...fixed });
-  async function load() {
-    const page = await poll(address);
-    return { ...page, items: await complete(page.items) };
-  }
-  const state = useLoad(load, [address], () => 2000);
+// `read` gets a page's address. It is called again after `pause`, as in `useLoad`, and when `version` changes: until
+// it has answered then, the page `isBehind`. The `state` is never that of another page, or of other parameters.
+export function usePages(path, parameters, read, version, pause) {
+  const [cursors, turn] = useKept(`pages of ${query(path, parameters)}`, []);
+  const address = query(path, { ...parameters, cursor: cursors.at(-1) });
+  const latest = useLoad(async () => ({ ...(await read(address)), address, version }), [address, version], pause);
+  const state = latest.value && latest.value.address !== address ? {} : latest;
+  const pager = html`<${Pager} cursors=${cursors} next=${state.value?.next} turn=${turn} />`;
+  const isBehind = Boolean(state.value) && state.value.version !== version;
+  return { state, pager, isBehind, isFirst: cursors.length === 0, toFirst: () => turn([]) };
+}
+
+export async function readWithModels(address) {
+  const page = await poll(address);
+  return { ...page, items: await withModels(page.items) };
+}
+
+// It stays current. `filters` gives each filter's label and choices. With `comparable`, items can be ticked.
+export function List({ path, header, cells, empty, fixed, filters = {}, read = poll, comparable }) {
+  const [chosen, choose] = useKept(`filters of ${path}`, {});
+  const { state, pager, isFirst } = usePages(path, { limit: PAGE, ...chosen, ...fixed }, read, null, () => 2000);
   const bound = (name) => ({
     value: chosen[name] ?? "",
-    onInput: ({ target }) => set({ ...chosen, [name]: target.value, cursors: [] }),
+    onInput: ({ target }) => choose({ ...chosen, [name]: target.value }),
   });
   function row(item) {
     const [first, ...rest] = cells(item);
     return [comparable ? html`<${Tick} path=${path} item=${item}>${first}<//>` : first, ...rest];
   }
-  function page({ items, next }) {
-    const isNarrowed = cursors.length > 0 || Object.values(chosen).some(Boolean);
+  function page({ items }) {
+    const isNarrowed = !isFirst || Object.values(chosen).some(Boolean);
+    if (!items.length) return html`<p class="faint">${isNarrowed ? "Nothing matches." : empty}</p>`;
     const keys = items.map(({ id, name }) => id ?? name);
-    const table = html`<${Table} stacked label=${path} header=${header} rows=${items.map(row)} keys=${keys} />`;
-    return html`
-      ${items.length ? table : html`<p class="faint">${isNarrowed ? "Nothing matches." : empty}</p>`}
-      <${Pager} cursors=${cursors} next=${next} turn=${(to) => set({ ...chosen, cursors: to })} />`;
+    return html`<${Table} stacked label=${path} header=${header} rows=${items.map(row)} keys=${keys} />`;
   }
   return html`
     <div class="row">
@@ -85,6 +94,7 @@ export function List({ path, header, cells, empty, fixed, filters = {}, complete
       ${Object.entries(filters).map(([name, field]) => html`<${Field} ...${field} ...${bound(name)} />`)}
     </div>
     <${Loaded} state=${state}>${page}<//>
+    ${pager}
     ${comparable && html`<${CompareTicked} path=${path} />`}`;
 }
 

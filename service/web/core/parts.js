@@ -1,6 +1,6 @@
 // The pieces that pages are made of.
 
-import { count, number } from "./format.js";
+import { count, METRICS, number, range } from "./format.js";
 import { html, useLayoutEffect, useRef, useState } from "./view.js";
 import { plain } from "./wording.js";
 
@@ -71,6 +71,13 @@ export function Figures({ values }) {
   const known = Object.entries(values).filter(([, value]) => value && value !== "–");
   const figure = ([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`;
   return html`<dl class="figures">${known.map(figure)}</dl>`;
+}
+
+// One of an evaluation's METRICS, above its interval if it has one. The evaluation may be null.
+export function withInterval(evaluation, metric) {
+  const { show, interval } = METRICS[metric];
+  const [text, ends] = [show(evaluation?.[metric]), evaluation?.[interval]];
+  return ends ? html`${text}<small>${range(ends, show)}</small>` : text;
 }
 
 // `entries` are [name, signed size].

@@ -12,7 +12,7 @@ const STAGES = {
   encode: "Encoding the rows.",
   path: "Choosing λ on held-out rows.",
   validation: "Judging on held-out rows.",
-  search: "Searching for the λ that meets the constraint.",
+  search: "Searching for the λ that meets the limit.",
   support: "Finding the support vectors.",
   tried: "Comparing candidates.",
   dropped: "Comparing candidates.",
@@ -40,7 +40,7 @@ function Bar({ job: { progress, events } }) {
   return all > 0 && html`<progress aria-label="Candidates tried or dropped" value=${all - left} max=${all} />`;
 }
 
-// The job is one of `useJobs`. The children follow its status.
+// The job is that of `useJob`. The children follow its status.
 export function Activity({ job, children }) {
   const inTouch = useStore(contact);
   const isLive = isUnfinished(job);

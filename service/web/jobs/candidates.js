@@ -1,6 +1,7 @@
 // The candidates of a job that tries several.
 
-import { number, percent } from "../core/format.js";
+import { Chart } from "../core/chart.js";
+import { duration, METRICS, percent } from "../core/format.js";
 import { Card, Prose, Table } from "../core/parts.js";
 import { html } from "../core/view.js";
 import { isUnfinished } from "./following.js";
@@ -24,15 +25,47 @@ function Dropped({ events }) {
   return html`<h3>Dropped, and why</h3><ul class="remarked">${[...byReason].map(item)}</ul>`;
 }
 
+function BestSoFar({ events }) {
+  const measured = events.filter(({ risk }) => risk != null);
+  if (measured.length < 2) return null;
+  let least = Infinity;
+  const points = measured.map(({ seconds, risk }) => {
+    least = Math.min(least, risk);
+    return [seconds, least];
+  });
+  const lines = [{ label: "the best candidate so far", points }];
+  return html`<div><${Chart} x="seconds" y="held-out log loss" lines=${lines} /></div>`;
+}
+
+function Judged({ job: { spec }, events }) {
+  const byError = spec.validation?.metric === "error_rate" || events.some(({ risk }) => risk == null);
+  const field = byError ? "error_rate" : "risk";
+  const rows = events
+    .toSorted((one, other) => one[field] - other[field])
+    .map((each) => [
+      each.candidate,
+      METRICS.log_loss.show(each.risk),
+      percent(each.error_rate),
+      duration(each.seconds),
+    ]);
+  const header = ["Candidate", "Log loss", "Error rate", "Ready after"];
+  const weighted = spec.weight || spec.class_weight ? ", with their weights" : "";
+  return html`
+    <p class="faint">On held-out rows${weighted}. The lowest ${byError ? "error rate" : "log loss"} is first.</p>
+    <div class="pair">
+      <${Table} label="Candidates that were judged" header=${header} rows=${rows} />
+      <${BestSoFar} events=${events} />
+    </div>`;
+}
+
 export function Candidates({ job }) {
   const { all, judged, dropped, left } = tally(job.events);
   if (!all && !judged.length && !dropped.length) return null;
   const counts = [`${judged.length} judged`, `${dropped.length} dropped`];
-  if (left > 0) counts.push(`${left} ${isUnfinished(job) ? "still to be tried or dropped" : "not reached"}`);
-  const rows = judged.map(({ candidate, risk, error_rate: wrong }) => [candidate, number(risk, 4), percent(wrong)]);
-  const header = ["Candidate", "Held-out log loss", "Held-out error"];
-  return html`<${Card} title="Candidates" note="${all > 0 ? `${all} in all: ` : ""}${counts.join(", ")}.">
-    ${rows.length > 0 && html`<${Table} label="Candidates that were judged" header=${header} rows=${rows} />`}
+  if (left > 0) counts.push(`${left} ${isUnfinished(job) ? "to go" : "not reached"}`);
+  return html`<${Card} title="Candidates">
+    <p>${all > 0 && `${all} in all: `}${counts.join(", ")}.</p>
+    ${judged.length > 0 && html`<${Judged} job=${job} events=${judged} />`}
     ${dropped.length > 0 && html`<${Dropped} events=${dropped} />`}
   <//>`;
 }

@@ -18,13 +18,13 @@ export async function withEvents(job, last) {
   return { ...job, events: events.filter((event) => event.start === start), wasRestarted: start > 1 };
 }
 
-// The jobs, each with its `events` so far and its `model`.
-export function useJobs(ids) {
+// The job, with its `events` so far and its `model`.
+export function useJob(id) {
   async function load(last) {
-    const jobs = ids.map(async (id, at) => withEvents(await poll(`jobs/${id}`), last?.[at]));
-    return withModels(await Promise.all(jobs));
+    const [job] = await withModels([await withEvents(await poll(`jobs/${id}`), last)]);
+    return job;
   }
-  return useLoad(load, [ids.join()], (jobs) => jobs.some(isUnfinished) && PAUSE);
+  return useLoad(load, [id], (job) => isUnfinished(job) && PAUSE);
 }
 
 export function Status({ job }) {

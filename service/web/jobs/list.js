@@ -1,9 +1,8 @@
 // The list of jobs.
 
-import { withModels } from "../core/api.js";
-import { percent, when } from "../core/format.js";
-import { List, Named, useDatasetFilter } from "../core/list.js";
-import { Card, Title } from "../core/parts.js";
+import { when } from "../core/format.js";
+import { List, Named, readWithModels, useDatasetFilter } from "../core/list.js";
+import { Card, Title, withInterval } from "../core/parts.js";
 import { html } from "../core/view.js";
 import { Status } from "./following.js";
 
@@ -12,7 +11,7 @@ const STATUSES = [["", "all"], "queued", "running", "succeeded", "failed", "canc
 const cells = (job) => [
   html`<${Named} kind="jobs" item=${job} />`,
   html`<${Status} job=${job} />`,
-  job.model_id && !job.model ? "model deleted" : percent(job.model?.validation?.error_rate),
+  job.model_id && !job.model ? "model deleted" : withInterval(job.model?.validation, "error_rate"),
   when(job.created_at),
 ];
 
@@ -20,6 +19,6 @@ export const JobsPage = () => html`
   <${Title} about="Each job trains one model. Tick several to compare them.">Jobs<//>
   <${Card}>
     <${List} path="jobs" comparable header=${["Job", "Status", "Held-out error", "Submitted"]} cells=${cells}
-      complete=${withModels} filters=${{ status: { label: "Status", choices: STATUSES }, ...useDatasetFilter() }}
+      read=${readWithModels} filters=${{ status: { label: "Status", choices: STATUSES }, ...useDatasetFilter() }}
       empty=${html`No job yet. <a href="#/datasets">Train one</a>`} />
   <//>`;

@@ -3,28 +3,37 @@
 import { call, contact, remove, serverNow, useLoad } from "../core/api.js";
 import { duration, number, percent, recipe, shortId, title } from "../core/format.js";
 import { Action, Delete } from "../core/forms.js";
-import { Card, Failure, Figures, Loaded, Title } from "../core/parts.js";
+import { Card, Failure, Figures, Loaded, Title, withInterval } from "../core/parts.js";
 import { go, html, useStore } from "../core/view.js";
 import { StoppedShort } from "../models/verdict.js";
 import { familyOf, trainAgain } from "../training/spec.js";
 import { Activity } from "./activity.js";
 import { Candidates } from "./candidates.js";
-import { isUnfinished, useJobs } from "./following.js";
-import { Plots } from "./plots.js";
+import { isUnfinished, useJob } from "./following.js";
+import { historyOf, Plots } from "./plots.js";
 import { RetrainingOutcome } from "./retraining.js";
 
+// The solver's figures. It knows nothing of a threshold, costs or a guarantee, so then its error is not the model's.
+function fitFigures(job, family) {
+  const { threshold, costs, guarantee } = job.spec;
+  const latest = isUnfinished(job) ? job.events.findLast(({ objective }) => objective != null) : historyOf(job).at(-1);
+  if (!latest || family.compares) return {};
+  return {
+    "training error": !family.out_of_bag && (threshold ?? costs ?? guarantee) == null && percent(latest.error_rate),
+    [family.out_of_bag ? "out-of-bag risk" : "training risk"]: number(latest.risk, 4),
+    objective: latest.objective !== latest.risk && number(latest.objective, 6),
+    "duality gap": number(latest.duality_gap),
+    [latest.duality_gap == null ? "ε (not proved)" : "ε"]: number(latest.epsilon_reached),
+  };
+}
+
 function figures(job, family, inTouch) {
-  const latest = job.events.findLast(({ objective }) => objective != null);
   const end = job.finished_at ? Date.parse(job.finished_at) : serverNow();
   const isTimed = job.started_at && (inTouch || job.finished_at);
   return {
     time: isTimed && duration(Math.max(end - Date.parse(job.started_at), 0) / 1000),
-    "held-out error": percent(job.model?.validation?.error_rate),
-    [family.out_of_bag ? "out-of-bag risk" : "training risk"]: !family.compares && number(latest?.risk, 4),
-    objective: !family.compares && number(latest?.objective, 6),
-    "duality gap": number(latest?.duality_gap),
-    [latest?.duality_gap == null ? "ε (not proved)" : "ε"]: number(latest?.epsilon_reached),
-    "training error": !family.out_of_bag && percent(latest?.error_rate),
+    "held-out error": withInterval(job.model?.validation, "error_rate"),
+    ...fitFigures(job, family),
   };
 }
 
@@ -40,7 +49,7 @@ function Now({ job, family }) {
     ${
       job.wasRestarted &&
       html`<p class="warning"><b>This job was interrupted, and started again.</b> Its worker was stopped or lost.
-        It went on from what it had saved, if anything. The time and the curves count from the new start.</p>`
+        The time and the curves count from the new start.</p>`
     }
     <${Figures} values=${figures(job, family, inTouch)} />
   <//>`;
@@ -79,12 +88,12 @@ function Job({ job, capabilities }) {
     <${Now} job=${job} family=${family} />
     ${job.alias && html`<${Retraining} job=${job} />`}
     <${Candidates} job=${job} />
-    ${!family.compares && html`<${Plots} jobs=${[job]} note=${family.progress_note} />`}`;
+    ${!family.compares && html`<${Plots} jobs=${[job]} family=${family} />`}`;
 }
 
 export function JobPage({ id }) {
-  const [known, jobs] = [useLoad(() => call("capabilities"), []), useJobs([id])];
+  const [known, state] = [useLoad(() => call("capabilities"), []), useJob(id)];
   const page = (capabilities) =>
-    html`<${Loaded} state=${jobs}>${([job]) => html`<${Job} job=${job} capabilities=${capabilities} />`}<//>`;
+    html`<${Loaded} state=${state}>${(job) => html`<${Job} job=${job} capabilities=${capabilities} />`}<//>`;
   return html`<${Loaded} state=${known}>${page}<//>`;
 }

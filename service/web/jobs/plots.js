@@ -1,6 +1,6 @@
 // Jobs' progress as curves. Several are drawn together only if they minimise the same objective.
 
-import { Chart, COLOURS, GREY } from "../core/chart.js";
+import { Chart, GREY } from "../core/chart.js";
 import { count, number, percent } from "../core/format.js";
 import { Fold } from "../core/forms.js";
 import { Card, Table } from "../core/parts.js";
@@ -31,24 +31,19 @@ const points = (history, figure) => history.map((event) => [event.seconds, event
 
 // The lines of both charts. `distance` is the figure of the second.
 function linesOfOne(history, { epsilon: target }, distance, isProved) {
-  const line = (label, figure, colour) => ({ label, colour: COLOURS[colour], points: points(history, figure) });
-  const first = [line("objective", "objective", 0)];
-  const second = [line(distance === "error_rate" ? "error rate" : "ε", distance, 0)];
-  if (isProved) {
-    first.push({ ...line("proved lower bound", "bound", 1), dashed: true });
-    second.push(line("duality gap", "duality_gap", 1));
-  }
-  if (history.some(({ risk, objective }) => risk !== objective)) first.push(line("risk", "risk", 2));
+  const line = (label, figure) => ({ label, points: points(history, figure) });
+  const first = [line("objective", "objective")];
+  const second = [line(distance === "error_rate" ? "error rate" : "ε", distance)];
+  if (isProved) first.push({ ...line("proved lower bound", "bound"), dashed: true });
   if (isProved && typeof target === "number") {
     const ends = [0, history.at(-1).seconds].map((seconds) => [seconds, target]);
-    second.push({ label: "target for ε", colour: GREY, dashed: true, points: ends });
+    second.push({ label: "target", colour: GREY, dashed: true, points: ends });
   }
   return [first, second];
 }
 
 function linesOfSeveral(histories, names, distance) {
-  const lines = (figure) =>
-    histories.map((history, at) => ({ label: names[at], colour: COLOURS[at], points: points(history, figure) }));
+  const lines = (figure) => histories.map((history, at) => ({ label: names[at], points: points(history, figure) }));
   return [lines("objective"), lines(distance)];
 }
 
@@ -69,8 +64,8 @@ function AsText({ histories, names, distance }) {
   <//>`;
 }
 
-// Several jobs need their `names`.
-export function Plots({ jobs, names, note }) {
+// One job needs its `family`, and several need their `names`.
+export function Plots({ jobs, family, names }) {
   const histories = jobs.map(historyOf);
   const all = histories.flat();
   if (!all.length) return null;
@@ -81,17 +76,16 @@ export function Plots({ jobs, names, note }) {
   const [first, second] = names
     ? linesOfSeveral(histories, names, distance)
     : linesOfOne(histories[0], jobs[0].spec, distance, isProved);
-  const hasBound = isProved && !names;
-  let titles = ["The objective", hasEpsilon ? "ε, the distance that is left" : "The error rate"];
-  if (isProved) titles = ["The objective", "ε, the gap as a share of the objective"];
-  if (isPath) titles[0] += ", as λ falls";
-  if (hasBound) titles[0] += " and its proved lower bound";
+  const rows = family?.out_of_bag ? "out-of-bag" : "training";
+  const note = names ? "These jobs minimise the same one." : family.progress_note;
   return html`<div class="pair">
-    <${Card} title=${titles[0]} note=${note}>
-      <${Chart} x="seconds" y="objective" lines=${first} shaded=${hasBound} />
+    <${Card} title="The objective${isPath ? ", as λ falls" : ""}" note=${note ?? "What training minimises."}>
+      <${Chart} x="seconds" y="objective" lines=${first} shaded=${isProved && !names} />
     <//>
-    <${Card} title=${titles[1]}>
-      <${Chart} x="seconds" y=${hasEpsilon ? "ε" : "error rate"} logY=${hasEpsilon} lines=${second} />
+    <${Card} title=${hasEpsilon ? "ε, the distance that is left" : `The error rate on ${rows} rows`}
+      note=${isProved && "The most that the objective could still fall, as a share of it."}>
+      <${Chart} x="seconds" y=${hasEpsilon ? "ε" : "error rate"} logY=${hasEpsilon} percentY=${!hasEpsilon}
+        lines=${second} />
       <${AsText} histories=${histories} names=${names} distance=${distance} />
     <//>
   </div>`;

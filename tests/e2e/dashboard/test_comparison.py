@@ -144,7 +144,7 @@ def test_entries_that_run_fail_or_are_gone_or_imported(user, embedded_api, spec,
         compare(user, embedded_api, linear["id"], imported["id"], *jobs, "model_0123456789")
         user.shows("Out of touch")
     expect(ranked(user)).to_have_text([f"linear, trained on compared.csv{end}" for end in ("", ", imported")])
-    user.shows("its bundle's claims")
+    user.shows("figures from its bundle")
     expect(user.page.locator(".remarked li")).to_contain_text(
         [f"{MARKUP}: linear", "Its model has been deleted", "running", "queued", "It has been deleted"]
     )
@@ -166,7 +166,7 @@ def test_the_paired_test_on_a_new_file(user, embedded_api, linear, forest):
         with user.page.expect_request("**/comparisons") as sent:
             user.double_click("Test them")
         user.shows("Working…")
-    user.shows("“forest” is better than “linear”")
+    user.shows("“forest” is clearly better than “linear”")
     assert len(held) == 1 == len(embedded_api.items("/datasets", name="mixed.csv"))
     user.shows("the same 400 rows of mixed.csv. 100 more were left out, since a model was trained on them")
     reply = replies.expect(embedded_api.post("/comparisons", json=sent.value.post_data_json))
@@ -179,16 +179,16 @@ def test_the_paired_test_on_a_new_file(user, embedded_api, linear, forest):
     assert user.id("models") == forest["id"]
     user.page.go_back()
     user.page.reload()
-    user.shows("“forest” is better than “linear”")
+    user.shows("“forest” is clearly better than “linear”")
 
     user.field("reference").select_option(label="forest")
-    user.lacks("is better than")
+    user.lacks("is clearly better than")
     user.field("metric").select_option("error_rate")
     with user.failing("**/comparisons"):
         user.press("Test them")
         user.shows("does not answer")
     user.press("Test them")
-    user.shows("“linear” is worse than “forest”")
+    user.shows("“linear” is clearly worse than “forest”")
     user.shows("Difference in error rate")
 
     user.allow(422)
@@ -220,6 +220,6 @@ def test_a_retraining_job_shows_its_comparison_and_whether_it_moved_the_alias(us
         job = replies.expect(embedded_api.post("/aliases/outgrown/retrain?wait=300", json=body), 202)
         user.open(embedded_api, f"jobs/{job['id']}")
         user.shows(outcome)
-        user.shows("“New model” is better than “Old model”")
+        user.shows("“New model” is clearly better than “Old model”")
         user.shows(f"the same {job['comparison']['rows']} rows")
     user.look("job-retraining")

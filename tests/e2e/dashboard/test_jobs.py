@@ -13,6 +13,7 @@ from tests.support.main_job import endless
 from tests.support.processes import wait_until
 
 EXAMPLE = {"dataset_id": "example", "target": "diagnosis"}
+NETWORK = {"model": "mlp", "max_epochs": 3}
 
 
 def test_epsilon_and_the_clock_move_while_lambda_is_chosen(user, embedded_api):
@@ -46,21 +47,34 @@ def test_many_tabs_and_a_list_that_stays_current(user, embedded_api):
     assert not any(tab.faults for tab in tabs)
 
 
-def test_no_proof_or_success_is_claimed_without_one(user, embedded_api):
-    for spec in ({"model": "forest", "forest": {"trees": 20}}, {"model": "mlp", "max_epochs": 3}):
+def test_no_proof_is_claimed_without_one(user, embedded_api):
+    for spec, rows in [({"model": "forest", "forest": {"trees": 20}}, "out-of-bag"), (NETWORK, "training")]:
         user.open(embedded_api, f"jobs/{embedded_api.train(EXAMPLE | spec)['job_id']}")
-        user.shows(f"· {spec['model']}")
-        user.shows("The error rate")
+        user.shows(f"The error rate on {rows} rows")
         user.lacks(re.compile("proved|proof|bound|gap|optimum"))
+
+
+def test_a_training_error_is_shown_only_if_it_is_that_of_the_models_answers(user, embedded_api):
+    spec = EXAMPLE | {"lambda": 0.1, "validation": {}}
+    plain, wary = embedded_api.train(spec), embedded_api.train(spec | {"threshold": 0.01})
+    user.open(embedded_api, f"jobs/{plain['job_id']}")
+    user.shows(f"training error{plain['metrics']['error_rate']:.1%}")
+    user.open(embedded_api, f"jobs/{wary['job_id']}")
+    held = wary["validation"]
+    user.shows("held-out error{:.1%}{:.1%} to {:.1%}".format(held["error_rate"], *held["error_interval"]))
+    user.lacks("training error")
+
+
+def test_a_job_that_stopped_short_says_so_even_when_its_model_is_deleted(user, embedded_api):
     short = embedded_api.train(EXAMPLE | {"lambda": 1e-5, "solver": "gradient", "max_epochs": 2})
-    for path in ("jobs", f"jobs/{short['job_id']}", "models", f"models/{short['id']}"):
+    for path in ("models", f"models/{short['id']}", f"jobs/{short['job_id']}"):
         user.open(embedded_api, path)
+        user.shows(short["job_id" if path.startswith("jobs") else "id"][-6:])
         user.shows("stopped short")
-        user.look(f"short-{path.split('_')[0].replace('/', '-')}")
-
-
-def test_a_job_that_stopped_short_stays_so_when_its_model_is_deleted(user, embedded_api):
-    short = embedded_api.train(EXAMPLE | {"lambda": 1e-5, "solver": "gradient", "max_epochs": 2})
+    user.unfold("The curves as figures")
+    last = user.page.get_by_role("group", name="Points of the curves").locator("tr").last
+    expect(last).to_contain_text(f"{short['metrics']['objective']:.6g}")
+    user.look("job")
     embedded_api.delete(f"/models/{short['id']}")
     user.open(embedded_api, "jobs")
     line = user.page.get_by_role("row", name=short["job_id"][-6:])
@@ -69,14 +83,25 @@ def test_a_job_that_stopped_short_stays_so_when_its_model_is_deleted(user, embed
     user.shows("Its model has been deleted")
     expect(user.page.get_by_role("status")).to_have_text("stopped short")
     user.shows("proved lower bound")
-    user.unfold("The curves as figures")
-    last = user.page.get_by_role("group", name="Points of the curves").locator("tr").last
-    expect(last).to_contain_text(f"{short['metrics']['objective']:.6g}")
-    user.look("job")
     user.press("Delete")
     user.double_click("Delete the job")
     expect(user.page.get_by_role("heading", level=1)).to_have_text("Jobs")
     assert embedded_api.get(f"/jobs/{short['job_id']}").status_code == 404
+
+
+def test_a_list_is_turned_page_by_page_and_keeps_its_place(user, embedded_api):
+    spec = EXAMPLE | {"C": 1, "metadata": {"batch": "paged"}}
+    ids = [embedded_api.submit(spec)["id"] for _ in range(26)]
+    user.open(embedded_api, "jobs")
+    user.page.get_by_label("Search").fill("batch=paged")
+    lines = user.page.locator("tbody tr")
+    expect(lines).to_have_count(25)
+    user.press("Older")
+    expect(lines).to_contain_text([ids[0][-6:]])
+    user.page.reload()
+    expect(lines).to_have_count(1)
+    user.press("Newer")
+    expect(lines).to_have_count(25)
 
 
 def test_a_search_finds_each_title_that_a_list_shows(user, embedded_api):
@@ -121,12 +146,15 @@ def test_auto_counts_its_candidates_and_says_why_some_are_dropped(user, embedded
     so_far = {"items": events[: tried[0]["seq"]], "next": None}
     user.page.route(f"**/jobs/{id}/progress?*", lambda route: route.fulfill(json=so_far), times=1)
     user.open(embedded_api, f"jobs/{id}")
-    user.shows(f"{count} in all: 1 judged, 0 dropped, {count - 1} still to be tried or dropped")
+    user.shows(f"{count} in all: 1 judged, 0 dropped, {count - 1} to go")
     expect(user.page.get_by_role("progressbar")).to_have_attribute("max", str(count))
     user.page.unroute(f"**/jobs/{id}")
     user.shows(f"{count} in all: {len(tried)} judged, {len(dropped)} dropped.")
     user.shows(f"{dropped[0]['candidate']}The first of its family did poorly")
-    expect(user.page.locator("tbody td:first-child")).to_have_text([each["candidate"] for each in tried])
+    ranked = sorted(tried, key=lambda event: event["risk"])
+    assert ranked != tried
+    expect(user.page.locator("tbody td:first-child")).to_have_text([each["candidate"] for each in ranked])
+    expect(user.page.get_by_role("img", name="held-out log loss against seconds")).to_be_visible()
     user.look("job-auto")
 
 
