@@ -36,6 +36,7 @@ COMMANDS = {
     "list": "List the server's models, jobs, datasets or aliases, newest first.",
     "delete": "Delete models, jobs, datasets or aliases.",
     "rows": "Show a stored dataset's first rows, as the server read them.",
+    "labels": "List a stored dataset's labels, and how many rows have each.",
     "retype": "Store a table again, with other column types or missing values.",
     "dataset": "Join stored datasets into one, or make one from an alias's log.",
     "encoders": "List this machine's pretrained encoders, or install one.",
@@ -52,7 +53,7 @@ _MODULES = {
     "comparisons": ("compare",),
     "monitor": ("monitor",),
     "odds_ratios": ("odds-ratios",),
-    "datasets": ("rows", "retype", "dataset"),
+    "datasets": ("rows", "labels", "retype", "dataset"),
     "inventory": ("list", "delete"),
 }
 

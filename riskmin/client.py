@@ -63,6 +63,14 @@ class Model(Answering):
         """The levels that training saw, for each input that is a category."""
         return list(self.client.items(f"{self._path}/levels"))
 
+    def layout(self) -> Json:
+        """The training table's `columns` in order, its `target` and its `decimal` mark."""
+        return self.client.request("GET", f"{self._path}/layout")
+
+    def unknown_labels(self, data: Any, labels: Any = None, **options: Any) -> list[Json]:
+        """The labels in `data` that need a `label_map`, each with its `likely` class."""
+        return self._examine("unknown_labels", data, labels, options)["items"]
+
     def curves(self) -> Json:
         """What each threshold gave on the held-out rows, and how far their probabilities came true."""
         return self.client.request("GET", f"{self._path}/curves")
@@ -210,6 +218,10 @@ class Client(Connection):
         """A dataset's first rows, as the server read them."""
         pages = self.items(url_path("datasets", dataset_id, "rows"), limit=min(limit or PAGE, PAGE))
         return list(islice(pages, limit))
+
+    def labels(self, dataset_id: str, target: str | None = None) -> list[Json]:
+        """A dataset's distinct labels, each with its number of `rows`. A table needs a `target`."""
+        return list(self.items(url_path("datasets", dataset_id, "labels"), target=target))
 
     def train(self, progress: Callable[[Json], None] = lambda event: None, **spec: Any) -> Model:
         """Run a job to its end; `lambda_` stands for `lambda`. KeyboardInterrupt cancels it."""

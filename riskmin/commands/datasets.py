@@ -37,6 +37,12 @@ def rows_command(arguments: Namespace) -> Result:
     return rows, table(unrounded)
 
 
+@command(_DATASET, flag("--target", help="A table's label column."), JSON)
+def labels_command(arguments: Namespace) -> Result:
+    labels = Client(arguments.url).labels(arguments.dataset_id, arguments.target)
+    return labels, table([each | {"label": str(each["label"])} for each in labels])
+
+
 @command(
     _DATASET, JSON, flags.of("upload", Upload, set(Upload.model_fields) - {"name", "types", "missing_values"})
 )

@@ -12,7 +12,7 @@ from riskmin.wire import Json, url_path
 
 _FIELDS = {
     "models": ("id", "name", "model", "dataset_name", "held_out_error", "created_at"),
-    "jobs": ("id", "name", "status", "dataset_name", "model_id", "created_at"),
+    "jobs": ("id", "name", "status", "dataset_name", "model_id", "alias", "promoted", "created_at"),
     "datasets": ("id", "name", "kind", "rows", "width", "created_at"),
     "aliases": ("name", "model_id"),
 }
@@ -21,6 +21,7 @@ _FILTERS = {
     "search": tuple(_FIELDS),
     "status": ("jobs",),
     "dataset_id": ("models", "jobs"),
+    "alias": ("jobs",),
 }
 
 
@@ -30,6 +31,7 @@ _FILTERS = {
     flag("--search", help="Only those that have all these words, in a name, an id or a spec."),
     flag("--status", help="Only the jobs with this status."),
     flag("--dataset-id", help="Only the models or jobs of this dataset."),
+    flag("--alias", help="Only the jobs that retrain this alias."),
     JSON,
     limit(100),
 )

@@ -77,6 +77,8 @@ def alias_command(arguments: Namespace) -> Result:
         return history, table([each | {"difference": _brief(each["difference"])} for each in history])
     warn(alias["warnings"])
     kept = f" It keeps a log for {alias['log']['days']} days." if alias.get("log") else ""
+    if stopped := alias.get("stopped_log"):
+        kept = f" Its log is stopped, and keeps each row so far for {stopped['days']} days."
     return alias, [f"{alias['name']} points to {alias['model_id']}.{kept}"]
 
 

@@ -101,7 +101,9 @@ def by_class(figures: Json, classes: list[Any]) -> Iterator[str]:
     if (balanced := figures.get("balanced_accuracy")) is not None:
         yield f"The balanced accuracy is {balanced:.2%}, and the macro F1 {figures['macro_f1']:.4f}."
     if figures["cost"] is not None:
-        yield f"An answer costs {figures['cost']:.4g} on average."
+        baseline = figures.get("baseline_cost")
+        beside = "" if baseline is None else f", and always giving the same one {baseline:.4g}"
+        yield f"An answer costs {figures['cost']:.4g} on average{beside}."
     if figures["coverage"] < 1:
         yield f"These are the {figures['coverage']:.1%} of the rows that were answered."
     if "set_size" in figures:

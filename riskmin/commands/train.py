@@ -66,7 +66,7 @@ def _progress(digits: float | None) -> Iterator[Callable[[Json], None]]:
 
         def show(event: Json) -> None:
             bars.update(task, description=_caption(event), completed=_share_done(event, digits))
-            if event["stage"] == "tried":
+            if event["stage"] in ("tried", "dropped"):
                 bars.console.out(printable(_outcome(event)), highlight=False)
 
         yield show
@@ -90,7 +90,8 @@ def _outcome(event: Json) -> str:
         for name, field, form in [("log loss", "risk", ".4f"), ("error", "error_rate", ".2%")]
         if event[field] is not None
     ]
-    return f"Tried {event['candidate']}: {', '.join(figures) or 'no held-out figures'}"
+    outcome = ", ".join(figures) or event.get("reason") or "no held-out figures"
+    return f"{event['stage'].capitalize()} {event['candidate']}: {outcome}"
 
 
 def _caption(event: Json) -> str:

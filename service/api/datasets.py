@@ -12,13 +12,14 @@ from starlette.formparsers import MultiPartParser
 from riskmin.service.api import example
 from riskmin.service.api.model_cache import ModelCache, TheModels
 from riskmin.service.api.parameters import DELETING, Brief, Cursor, Id, Limit, Listing, TheBackend
+from riskmin.service.api.pools import HEAVY
 from riskmin.service.backend import Backend
 from riskmin.service.data.datasets import dataset as stored
 from riskmin.service.data.datasets.building import read
 from riskmin.service.data.datasets.building.again import read_again
 from riskmin.service.data.datasets.building.files import Files
 from riskmin.service.data.datasets.labels import counted_labels
-from riskmin.service.data.datasets.listing import page_of_rows
+from riskmin.service.data.datasets.listing import page_of_labels, page_of_rows
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.errors import NotFound, about
 from riskmin.service.jobs import gathering
@@ -80,14 +81,14 @@ def list_rows(id: Id, backend: TheBackend, limit: Limit = 100, cursor: Cursor = 
     return {"items": rows, "next": following}
 
 
-@router.get("/{id}/labels", response_model=Page[LabelCount], tags=["datasets"])
+@router.get("/{id}/labels", response_model=Page[LabelCount], tags=["datasets"], dependencies=[HEAVY])
 def list_labels(
     id: Id, backend: TheBackend, target: Target = None, limit: Limit = 100, cursor: Cursor = None
 ) -> Any:
     """The distinct labels, in the order of a model's `classes`. A cell of several tags counts as one."""
-    labels, start = counted_labels(example.load_dataset(backend, id), target), cursor or 0
-    items = [{"label": label, "rows": rows} for label, rows in labels[start : start + limit]]
-    return {"items": items, "next": start + limit if start + limit < len(labels) else None}
+    labels = counted_labels(example.load_dataset(backend, id), target, backend.limits)
+    items, following = page_of_labels(labels, cursor or 0, limit)
+    return {"items": items, "next": following}
 
 
 @router.delete("/{id}", status_code=204, tags=[DELETING])

@@ -47,7 +47,9 @@ class ColumnLevels(BaseModel):
 
 
 class Layout(BaseModel):
-    columns: list[str] = Field(description="In the file's order, used or not. Empty for a matrix.")
+    columns: list[str] = Field(
+        description="In the file's order, used or not. Empty for a matrix. An old model has only inputs."
+    )
     target: str | None
     decimal: str = Field(description="The decimal mark.")
 

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Insert, Row, Update, delete, insert, select, update
+from sqlalchemy import Connection, Insert, Row, Select, Update, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from riskmin.service.errors import Conflict, InvalidInput
@@ -115,10 +115,11 @@ class Aliases(Records):
     def _name(self, row: Row[Any]) -> str | None:
         return row.id
 
+    def _select_with_words(self) -> Select[Any]:
+        return select(aliases, models.c.dataset_name, models.c.description).join_from(aliases, models)
+
     def _words(self, row: Row[Any]) -> list[str | None]:
-        if not (model := self._first(select(models).where(models.c.id == row.model_id))):
-            return []
-        return [model.id, model.description.get("name"), *words_of(model._asdict() | model.description)]
+        return [row.model_id, row.description["name"], *words_of(row._asdict() | row.description)]
 
 
 def _lock(connection: Connection, name: str) -> None:

@@ -62,7 +62,8 @@ class Records(Repository):
         **equal: str | None,
     ) -> Page:
         """Those that pass every filter. Their columns must be `equal` to those given."""
-        query, wanted, words = self._select(), _folded(name or ""), _folded(search or "").split()
+        wanted, words = _folded(name or ""), _folded(search or "").split()
+        query = self._select_with_words() if words else self._select()
         if ids is not None:
             query = query.where(self.table.c.id.in_(list(filter(self.id_pattern.fullmatch, ids))))
         for column, value in equal.items():
@@ -78,6 +79,9 @@ class Records(Repository):
     def _searched(self, row: Row[Any]) -> str:
         """The text in which a search looks."""
         return _folded(" ".join(filter(None, [row.id, self._name(row), *self._words(row)])))
+
+    def _select_with_words(self) -> Select[Any]:
+        return self._select()
 
     def _words(self, row: Row[Any]) -> list[str | None]:
         """What else finds it, beside its id and its name."""

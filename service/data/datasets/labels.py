@@ -1,6 +1,7 @@
 """The labels in a dataset's target column."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
 from riskmin.service.data.datasets.table_dataset import Column, TableDataset
 from riskmin.service.data.formats.pieces import STRING
 from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 
 Labels = tuple[list[Label], np.ndarray]  # the sorted distinct labels, and each row's position among them
@@ -46,7 +48,7 @@ def distinct_labels(dataset: Dataset, target: str | None) -> Labels:
     return _without_twins(list(spellings), labels) if dataset.rules.composes else (list(spellings), labels)
 
 
-def counted_labels(dataset: Dataset, target: str | None) -> list[tuple[Label, int]]:
+def counted_labels(dataset: Dataset, target: str | None, limits: Limits) -> list[tuple[Label, int]]:
     """Each of `distinct_labels`, and its number of rows. Rows without a label are passed over."""
     if isinstance(dataset, MatrixDataset):
         if dataset.labels is None:
@@ -54,14 +56,30 @@ def counted_labels(dataset: Dataset, target: str | None) -> list[tuple[Label, in
         classes, labels = distinct_labels(dataset, None)
         labels = labels[dataset.labelled]
     else:
-        if target is not None and dataset.column(target, "target").type == "vector":
-            raise InvalidInput("bad_type", f"target: column {show(target)} holds vectors, and no labels.")
-        if target is not None and not (known := has_label(dataset, target)).all():
-            if not known.any():
-                return []
-            dataset = dataset.of_rows(np.flatnonzero(known))
+        if target is not None and not (dataset := _labelled_cells(dataset, target)).rows:
+            return []
         classes, labels = distinct_labels(dataset, target)
+    check_count(classes, limits.classes)
     return list(zip(classes, np.bincount(labels, minlength=len(classes)).tolist(), strict=True))
+
+
+def _labelled_cells(table: TableDataset, target: str) -> TableDataset:
+    """Taking rows copies them, so the other columns are left behind."""
+    column = table.column(target, "target")
+    if column.type == "vector":
+        raise InvalidInput("bad_type", f"target: column {show(target)} holds vectors, and no labels.")
+    if (known := has_label(table, target)).all():
+        return table
+    cells, parsed = (
+        each.select({column.name} & {*each.column_names}) for each in (table.cells, table.parsed)
+    )
+    return replace(table, columns=[column], cells=cells, parsed=parsed).of_rows(np.flatnonzero(known))
+
+
+def check_count(labels: Sequence[Label], most: int) -> None:
+    if len(labels) > most:
+        message = f"target: there are {len(labels)} different labels, and the limit is {most} classes."
+        raise InvalidInput("too_many_classes", message)
 
 
 def refuse_measurement(dataset: Dataset, target: str | None) -> None:

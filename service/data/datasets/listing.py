@@ -1,4 +1,4 @@
-"""A page of a dataset's rows, each in the form of an instance."""
+"""A page of a dataset's rows, each in the form of an instance, or of its labels."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskmin.service.data.cells import dates, tags
-from riskmin.service.data.cells.levels import BOOLEANS
+from riskmin.service.data.cells.levels import BOOLEANS, Label
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS
 from riskmin.service.data.datasets.dataset import Dataset
 from riskmin.service.data.datasets.matrix_dataset import MatrixDataset
@@ -37,6 +37,14 @@ def page_of_rows(dataset: Dataset, start: int, limit: int) -> tuple[list[Row], i
     rows = slice(start, start + max(1, int(np.searchsorted(sizes.cumsum(), PAGE_BYTES))))
     listed = _table_rows(dataset, rows) if isinstance(dataset, TableDataset) else _matrix_rows(dataset, rows)
     return listed, rows.stop if rows.stop < dataset.rows else None
+
+
+def page_of_labels(labels: list[tuple[Label, int]], start: int, limit: int) -> tuple[list[Row], int | None]:
+    """Likewise, since the column may hold long texts."""
+    sizes = np.cumsum([len(str(label)) for label, _ in labels[start : start + limit]])
+    stop = start + max(1, int(np.searchsorted(sizes, PAGE_BYTES)))
+    listed = [{"label": label, "rows": rows} for label, rows in labels[start:stop]]
+    return listed, stop if stop < len(labels) else None
 
 
 def sizes_of(dataset: Dataset, rows: slice) -> np.ndarray:

@@ -12,7 +12,7 @@ from pydantic import Field, FiniteFloat
 
 from riskmin.service.data.cells.levels import Label, Levels
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.labels import distinct_labels, has_label
+from riskmin.service.data.datasets.labels import check_count, distinct_labels, has_label
 from riskmin.service.data.datasets.roles import Roles, counts_in
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.messages import show, show_all
@@ -43,11 +43,7 @@ _AFFIRMATIVE = Levels([1, True, "yes"])
 
 def select(dataset: Dataset, roles: Roles, limits: Limits) -> Examples:
     classes, labels = distinct_labels(dataset, roles.target)
-    if len(classes) > limits.classes:
-        raise InvalidInput(
-            "too_many_classes",
-            f"target: there are {len(classes)} different labels, and the limit is {limits.classes} classes.",
-        )
+    check_count(classes, limits.classes)
     weights, class_weights = labelling.weights(dataset, roles, classes, labels)
     warnings = list(labelling.warnings(classes, dataset.rows))
     # A row of weight 0 counts as absent, so a class made of such rows is no class.

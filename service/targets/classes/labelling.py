@@ -9,10 +9,11 @@ import pyarrow as pa
 from riskmin.service.data.cells.levels import Label, Levels, alike
 from riskmin.service.data.cells.numbers import EXACT_INTEGERS, parse_numbers
 from riskmin.service.data.datasets.dataset import Dataset
-from riskmin.service.data.datasets.labels import labels_to_match
+from riskmin.service.data.datasets.labels import check_count, labels_to_match
 from riskmin.service.data.datasets.roles import Roles, check_total, weights_in
 from riskmin.service.data.datasets.table_dataset import TableDataset
 from riskmin.service.data.messages import show, show_all
+from riskmin.service.data.options import Limits
 from riskmin.service.errors import InvalidInput
 from riskmin.solvers.core.results import Notice
 
@@ -52,6 +53,7 @@ def matched(
 def unmatched(dataset: Dataset, column: str | None, classes: list[Label]) -> list[Label]:
     known = Levels(classes)
     found, _ = labels_to_match(dataset, column, known)
+    check_count(found, max(Limits.classes, len(classes)))
     return [label for label, code in zip(found, _codes(found, known, {}), strict=True) if code is None]
 
 
@@ -59,8 +61,9 @@ def _codes(found: list[Label], known: Levels, mapping: Mapping[str, Label]) -> l
     keys, replacements = Levels(list(mapping)), list(mapping.values())
     codes = [known.find(each if (key := keys.find(each)) is None else replacements[key]) for each in found]
     # All or none: where 2 fits no class, 1 need not mean yes.
-    meant = [known.meant(each) for each in found]
-    return codes if mapping or None in meant else meant
+    if mapping or any(known.meant(each) is None for each in found):
+        return codes
+    return [known.meant(each) for each in found]
 
 
 def weights(

@@ -21,6 +21,7 @@ from riskmin.solvers.families.registry import FAMILIES
 _BEFORE_A_WINNER, _BEFORE_A_BLEND = 0.7, 0.93
 _NEAR, _LEAST_WEIGHT = 1.04, 0.05  # a family does well if it is so near the best, or has so much of the blend
 _TOO_COSTLY, _OUTDONE = "It would take too long.", "The first of its family did poorly."
+_AFTER_UNJUDGED = "The first of its family could not be judged."
 
 
 def run_comparison(comparison: Comparison, run: Run) -> DescribedModel:
@@ -70,7 +71,10 @@ def _second_round(trials: Trials) -> list[Candidate]:
     trials.outdone += [each.name for each in later if each not in worthy]
     trials.too_costly += too_costly
     trials.total -= trials.fits_each * (len(later) - len(chosen))
-    trials.report_dropped(trials.outdone, _OUTDONE)
+    judged = {trial.candidate.kind for trial in finished if trial.figures}
+    for each in later:
+        if each not in worthy:
+            trials.report_dropped([each.name], _OUTDONE if each.kind in judged else _AFTER_UNJUDGED)
     trials.report_dropped(too_costly, _TOO_COSTLY)
     return chosen
 
@@ -116,6 +120,11 @@ def _unjudged(trials: Trials, plan: Plan) -> DescribedModel:
     """The first candidate, by this plan, where there are too few rows or seconds to judge any."""
     comparison, run = trials.comparison, trials.run
     (first, *others), lacking = comparison.candidates, "time" if comparison.base.validation else "rows"
+    stopped = f"It could not be judged, for lack of {lacking}."
+    if not trials.finished:
+        trials.total = 1
+        trials.report_end(first.name, "tried", f"{stopped} As the first, it becomes the model.", {})
+        trials.report_dropped([each.name for each in others], stopped)
     plan = plan if trials.first_fit else plan._replace(folds=None, held_dataset=None)
     prepared = trials.prepared(plan)._replace(validation=Validation())
     fit = trials.first_fit or replace(
@@ -123,11 +132,8 @@ def _unjudged(trials: Trials, plan: Plan) -> DescribedModel:
     )
     message = f"For lack of {lacking}, no candidate could be judged. The model is the first: {first.name}."
     model = described(plan, prepared, fit.with_warning(Notice("search_cut_short", message)))
-    stopped = f"It could not be judged, for lack of {lacking}."
     own = Trial(first, model.description["spec"], run.seconds, True, stopped)
     tried = {trial.candidate: trial for trial in trials.finished}
     rest = [tried.get(each) or Trial(each, asked_spec(each.plan), 0.0, True, stopped) for each in others]
-    if not tried:
-        trials.report_dropped([each.name for each in comparison.candidates], stopped)
     trials.finish(first.name)
     return leaderboard.attached(model, comparison, [own, *rest], {own: 1.0})

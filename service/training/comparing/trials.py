@@ -18,7 +18,7 @@ from riskmin.solvers.core.family import PACE
 from riskmin.solvers.core.folds import pooled
 from riskmin.solvers.core.predictions import Predictions
 from riskmin.solvers.core.results import Fit, HeldOut
-from riskmin.solvers.core.run import Progress, Run, Work, WorkKey
+from riskmin.solvers.core.run import Phase, Progress, Run, Work, WorkKey
 from riskmin.solvers.core.settings import Metric
 from riskmin.solvers.families import stored
 from riskmin.solvers.families.registry import FAMILIES
@@ -84,9 +84,7 @@ class Trials:
             trials[number] = trial = Trial(candidate, **about, arrays=result)
             if not trial.cut_short:
                 run.within(candidate.key).checkpoint.keep_result(result)
-            figures = trial.figures.get("log_loss"), trial.figures.get("error_rate")
-            event = Progress("tried", 0, 0.0, run.seconds, *figures, reason=trial.stopped)
-            self.labelled(run, candidate.name).on_progress(event)
+            self.report_end(candidate.name, "tried", trial.stopped, trial.figures)
 
         if candidates:
             run.map(self.work([each.key for each in candidates], run)._replace(on_result=hear))
@@ -104,10 +102,15 @@ class Trials:
 
         return Work.once(WorkKey("candidates", list(keys)), len(chosen), try_one)
 
+    def report_end(self, name: str, stage: Phase, reason: str | None, figures: Figures) -> None:
+        """Once for each candidate."""
+        risk, error_rate = figures.get("log_loss"), figures.get("error_rate")
+        event = Progress(stage, 0, 0.0, self.run.seconds, risk, error_rate, reason=reason)
+        self.labelled(self.run, name).on_progress(event)
+
     def report_dropped(self, names: Sequence[str], reason: str) -> None:
         for name in names:
-            event = Progress("dropped", 0, 0.0, self.run.seconds, reason=reason)
-            self.labelled(self.run, name).on_progress(event)
+            self.report_end(name, "dropped", reason, {})
 
     def finish(self, name: str) -> None:
         """Report the model's figures once more, with all fits done."""

@@ -160,6 +160,12 @@ def test_lists_by_words_and_ids_and_in_brief(api):
         "/models", search="strassen \0"
     )
     assert ids("/models", id=[plain["id"], "gone", "\0", hinge["id"]]) == [hinge["id"], plain["id"]]
+    assert ids("/models", search="y of strassen") == [hinge["id"], plain["id"]]
+    names = [f"{each['id'][-8:]}-alias" for each in (plain, hinge)]
+    for name, model in zip(names, (plain, hinge), strict=True):
+        expect(api.put(f"/aliases/{name}", json={"model_id": model["id"]}))
+    for words in ("hinge strassen", hinge["id"], names[1]):
+        assert [each["name"] for each in api.items("/aliases", search=words)] == names[1:]
     (brief,) = api.items("/models", id=plain["id"], brief=True)
     emptied = plain["validation"] | {"confusion": [], "precision": [], "recall": []}
     assert brief == plain | {"inputs": [], "classes": [], "validation": emptied}
