@@ -49,7 +49,7 @@ def put_alias(
         warnings = _differences(models, old_id, id)
         if warnings and body.require_compatible:
             reasons = " ".join(each["message"] for each in warnings)
-            advice = "To move the alias all the same, set `require_compatible` to false."
+            advice = "You can move the alias all the same (`require_compatible` false)."
             raise Conflict("incompatible_model", f"{reasons} {advice}")
         if backend.aliases.move(name, old_id, id):
             _set_log(backend, name, body.log)

@@ -11,6 +11,7 @@ from riskmin.service.api.bodies import self_contained
 from riskmin.service.api.parameters import TheBackend
 from riskmin.service.encoders import files
 from riskmin.service.schemas.spec import FAMILY_OPTIONS, MOST_COMBINATIONS, MOST_FOLDS, Spec
+from riskmin.solvers.convex.likelihood import MOST_WEIGHTS
 from riskmin.solvers.core.family import Family, ModelType
 from riskmin.solvers.core.model import ABILITIES
 from riskmin.solvers.families.model_types import MODEL_TYPES
@@ -69,6 +70,7 @@ def capabilities(backend: TheBackend) -> Any:
         "queued_jobs": settings.max_queued_jobs,
         "folds": MOST_FOLDS,
         "combinations": MOST_COMBINATIONS,
+        "odds_ratio_weights": MOST_WEIGHTS,
     }
     return {
         "spec": _spec_schema(),

@@ -12,8 +12,10 @@ def show(value: object) -> str:
     """A value as JSON spells it, cut short."""
     if isinstance(value, list | dict):
         return "an array" if isinstance(value, list) else "an object"
+    if isinstance(value, str) and len(value) > LONGEST_VALUE:
+        value = value[:LONGEST_VALUE] + "..."  # inside its quotes, which show where the user's text ends
     text = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
-    return text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "..."
+    return text if isinstance(value, str) or len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "..."
 
 
 def show_all(values: Sequence[object]) -> str:

@@ -48,7 +48,9 @@ class TextOptions:
 
     def __post_init__(self) -> None:
         if self.characters and self.characters[0] > self.characters[1]:
-            raise InvalidInput("bad_characters", "text.characters: give the fewest first, as in [2, 5].")
+            raise InvalidInput(
+                "bad_characters", "text.characters: give the fewest first (`[2, 5]`, for example)."
+            )
 
 
 def usable_memory() -> int:

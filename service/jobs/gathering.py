@@ -108,7 +108,9 @@ def gathered(
             parts.append(Part(TITLE, logged, rows))
             times = np.concatenate(latest.given)[slice(None) if rows is None else rows]
         if not (filled := [part for part in parts if part.size]):
-            raise InvalidInput("no_rows", "No row has a label. Send outcomes, or give `dataset_ids`.")
+            raise InvalidInput(
+                "no_rows", "No row has a label. Send outcomes, or add labelled rows (`dataset_ids`)."
+            )
         _join_for(trained, spec, filled, Joiner(scratch / "all", backend.limits))
         sizes = [*(part.size for part in parts[: len(dataset_ids)]), len(times)]
         origin = Origin(sources=dataset_ids, alias=alias, retraining=True)

@@ -51,8 +51,9 @@ def _obstacle(live: TrainedModel, new: TrainedModel, verdict: str, is_asked: boo
         found = "is worse than" if verdict == "worse" else "could not be told from"
         return Notice("not_better", f"On the held-back rows, the new model {found} the live one.")
     if not is_asked:
-        return Notice("not_asked", "The new model is better, but `promote` was not set.")
+        message = "The new model is better, but this job was not asked to move the alias (`promote`)."
+        return Notice("not_asked", message)
     if reasons := " ".join(each.message for each in differences(live, new)):
-        advice = "To use it all the same, move the alias with `require_compatible` set to false."
+        advice = "You can move the alias to it all the same (`require_compatible` false)."
         return Notice("incompatible_model", f"It is better, but would misread callers. {reasons} {advice}")
     return None

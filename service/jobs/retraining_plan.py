@@ -32,14 +32,17 @@ def submit(
         with about("dataset_ids", InvalidInput):
             origin = backend.datasets.get(id).get("origin") or {}
         if origin.get("retraining") and origin["alias"] == alias:
-            message = f"dataset_ids: an earlier retraining made {id}, of rows that this one takes anyway."
-            raise InvalidInput("rows_doubled", f"{message} Leave it out, or give its `origin`'s sources.")
+            raise InvalidInput(
+                "rows_doubled",
+                f"dataset_ids: an earlier retraining made one of these datasets (`{id}`), of rows that this "
+                "one takes anyway. Leave it out, or give its sources (`origin`).",
+            )
     roots = [id for id in roots_of(model) if _exists(backend, id)]
     more = [id for id in dict.fromkeys(request["dataset_ids"]) if id not in roots]
     asked, warnings = _asked_spec(backend, model), []
     if gone := [id for id in roots_of(model) if id not in roots]:
         message = f"It did not learn from {show_all(gone)}, as the live model did: this server lacks them."
-        warnings = [Notice("data_gone", f"{message} Upload those rows, and pass them in `dataset_ids`.")]
+        warnings = [Notice("data_gone", f"{message} Upload those rows, and add them (`dataset_ids`).")]
 
     with ExitStack() as unwanted:
         with ExitStack() as stack:
@@ -139,7 +142,7 @@ def _divided(
         raise Conflict(
             "too_few_new_rows",
             "The new rows are of too few groups to learn from some, and compare on others. Wait for more "
-            "outcomes, or pass `dataset_ids`.",
+            "outcomes, or add labelled rows (`dataset_ids`).",
         )
     in_order[~is_logged] = places[~is_logged]
     return in_order[~is_held[in_order]], in_order[(is_held & is_new)[in_order]]
@@ -149,7 +152,8 @@ def _too_few(count: int) -> Conflict:
     return Conflict(
         "too_few_new_rows",
         f"Retraining needs {LEAST_NEW_ROWS} labelled rows that the live model has not seen, nor their "
-        f"groups, and there are {count}. Keep a `log` and send its outcomes, or pass `dataset_ids`.",
+        f"groups, and there are {count}. Keep a log (`log`) and send its outcomes, or add labelled "
+        "rows (`dataset_ids`).",
     )
 
 

@@ -207,11 +207,13 @@ def _warnings(
         )
     if foreign:
         message = f"{foreign} rows are left out, since no model has their label."
-        yield Notice("unknown_labels", f"{message} If they know it by another name, give a `label_map`.")
+        yield Notice(
+            "unknown_labels", f"{message} If they know it by another name, match the labels (`label_map`)."
+        )
     for id, trained, dataset, _, knows, _, _ in entrants:
         if lacking := int(cases @ ~knows):
-            message = f"{id} lacks the classes of {lacking} rows. They count as its mistakes in `difference`"
-            yield Notice("other_classes", f"{message}, and are not in its `evaluation`.")
+            message = f"{id} lacks the classes of {lacking} rows. They count as its mistakes"
+            yield Notice("other_classes", f"{message} in the difference, and are not in its own figures.")
         if trained.group and dataset.kind == "table" and not dataset.find(trained.group):
             message = f"The dataset lacks {show(trained.group)}, by which {id} groups rows."
             yield Notice("no_group", f"{message} So the rows count as independent, and their groups as new.")
@@ -221,6 +223,6 @@ def _warnings(
     if len(rules) > 1 and metric in ("log_loss", "auc"):
         yield Notice(
             "rules_ignored",
-            f"The models have different thresholds or costs, which {metric} does not depend on. To compare "
-            "their answers, set `metric` to error_rate or cost.",
+            "The models have different thresholds or costs, which only the error rate and the cost depend "
+            "on. To compare their answers, judge by one of those (`metric` error_rate or cost).",
         )

@@ -24,7 +24,7 @@ def differences(old: TrainedModel, new: TrainedModel) -> Iterator[Notice]:
     has_threshold = old.model.tags or len(old.classes) == 2
     if old.model.has_probabilities and not new.model.has_probabilities:
         message = "Only the old model has probabilities, which callers may read or set a `threshold` on."
-        yield Notice("other_threshold", f"{message} Train the new one with `calibrate`.")
+        yield Notice("other_threshold", f"{message} Train the new one with calibration (`calibrate`).")
     elif new.model.has_probabilities and not old.model.has_probabilities and has_threshold:
         message = "Only the new model has probabilities. A caller's `threshold` would be on another scale."
         yield Notice("other_threshold", message)
@@ -53,12 +53,12 @@ def _of_inputs(old: TrainedModel, new: TrainedModel) -> Iterator[str]:
     if more := [name for name in needs if name not in had]:
         yield f"The new model needs inputs that the old did not: {show_all(more)}."
     if fewer := [name for name in had if name not in needs]:
-        yield f"The new model lacks {show_all(fewer)}, so instances that are arrays would no longer fit."
+        yield f"The new model lacks {show_all(fewer)}, so rows without column names would no longer fit."
     # A category takes any plain value.
     if retyped := [name for name, kind in needs.items() if kind not in (had.get(name, kind), "category")]:
         yield f"The new model reads these inputs as another type: {show_all(retyped)}."
     if set(needs) == set(had) and list(needs) != list(had):
-        yield "The new model has its inputs in another order, so it would misread instances that are arrays."
+        yield "The new model has its inputs in another order, so it would misread rows without column names."
     if misread := list(_in_other_notation(old, new)):
         yield f"The new model reads these inputs in another unit or date order: {show_all(misread)}."
 

@@ -36,7 +36,7 @@ def fit(fitter: Fitter, run: Run) -> Fit:
     if ending == "out_of_reach":
         in_time = "" if run.in_time() else " within max_seconds"
         raise Infeasible(
-            f"max_risk {fitter.settings.max_risk:g} was not met{in_time}: "
+            f"The limit of {fitter.settings.max_risk:g} on the risk (`max_risk`) was not met{in_time}: "
             f"the least risk found is {solution.risk:.6g}."
         )
     maximum = fitter.polish(solution, run)

@@ -49,7 +49,8 @@ def _check_fields(settings: ConvexSettings, classes: int) -> None:
     has_probabilities = settings.loss == "logistic" and (settings.multiclass != "ovo" or classes == 2)
     if settings.metric == "log_loss" and not (has_probabilities or settings.calibrate):
         raise Unsupported(
-            "validation.metric log_loss needs probabilities. For this model, set calibrate to true."
+            "validation.metric log_loss needs probabilities. For this model, turn on calibration "
+            "(`calibrate`)."
         )
     certified = is_certified(str(settings.loss), str(settings.penalty)) and settings.lam != 0
     if settings.epsilon == "statistical" and not certified:

@@ -155,6 +155,6 @@ def _warnings(finished: list[Arrays], validation: Validation, fit: Fit) -> Itera
     if missed := sum(not fold.get("meets_constraint", True) for fold in finished):
         yield Notice(
             "fold_infeasible",
-            f"In {missed} of {planned} folds no model meets max_risk. Their held-out figures come from the "
-            "model of least risk.",
+            f"In {missed} of {planned} folds no model meets the limit on the risk (`max_risk`). Their "
+            "held-out figures come from the model of least risk.",
         )

@@ -20,7 +20,7 @@ Criterion = Literal["duality_gap", "stationarity", "mistakes", "none"]
 
 FINISHED: StopReason = "epsilon"  # as the API says it of any fit that was not cut short
 _COUNTS_SHOWN = 10
-ASKED_FOR = "The spec asked for it."  # the reason for a solver that was not left to `auto`
+ASKED_FOR = "You chose the solver."  # the reason for a solver that was not left to `auto`
 
 
 class Notice(NamedTuple):

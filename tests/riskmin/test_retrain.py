@@ -30,7 +30,7 @@ def test_the_exit_status(client, embedded_api, capsys):
         retrain()
     assert "could not be told from" in retrain("--promote", "--dataset-ids", upload(80, 0))
     shifted = upload(600, 1)
-    assert "`promote` was not set" in retrain("--dataset-ids", shifted)
+    assert "not asked to move the alias" in retrain("--dataset-ids", shifted)
     with pytest.raises(SystemExit) as stop:
         retrain("--promote", "--dataset-ids", upload(600, 1, yes="moved"))
     assert stop.value.code == 3 and "misread" in capsys.readouterr().out

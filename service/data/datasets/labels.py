@@ -91,7 +91,7 @@ def refuse_measurement(dataset: Dataset, target: str | None) -> None:
         advice = "upload them as whole numbers or as words"
     elif target is not None and dataset.column(target, "target").type == "number":
         numbers, subject = dataset.numbers(target), f"target: column {show(target)} holds"
-        advice = "upload the table with `types` that make it a category"
+        advice = "change the column's type to category (`types`)"
     else:
         return
     if len(fractions := numbers[numbers % 1 > 0]):
@@ -139,7 +139,7 @@ def spelling_lost(name: str) -> InvalidInput:
     return InvalidInput(
         "bad_type",
         f"Column {show(name)} was read as numbers, and the model tells values such as 1.1 and 1.10 apart. "
-        "Upload the file with `types` that make it a category.",
+        "Change its type to category (`types`).",
     )
 
 
@@ -178,7 +178,8 @@ def _refuse_missing(dataset: TableDataset, target: str, missing: np.ndarray) -> 
             "missing_label",
             f"{dataset.place(int(missing.argmax()))}: the target {show(target)} is missing "
             f"({missing.sum()} of {dataset.rows} rows). Fill in or remove such rows; if the cell holds a "
-            "real label such as NA, upload the file with `missing_values` that leave it out, such as [].",
+            "real label such as NA, upload the file with missing values that leave it out "
+            "(`missing_values` such as []).",
         )
 
 

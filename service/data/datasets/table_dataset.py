@@ -280,7 +280,7 @@ def require_dates(text: pa.Array, order: str | None, place: Callable[[int], str]
         raise InvalidInput(
             "ambiguous_date",
             f"{place(row)}: {show(text[row].as_py())} can be read day first or month first. Write dates as "
-            '2024-12-31, or upload with `date_order` "dmy" or "mdy".',
+            '2024-12-31, or say in the upload which comes first (`date_order` "dmy" or "mdy").',
         )
     if len(faults := np.flatnonzero(np.isnan(found.days) & ~is_placeholder(text))):
         row = int(faults[0])

@@ -123,7 +123,7 @@ class PictureFeatures(MatrixFeatures):
         own, wanted = (" by ".join(map(str, (each.image_shape or ())[:2])) for each in (dataset, self))
         message = (
             f"The pictures were stored at {own} pixels, and were resized again to the model's {wanted}. To "
-            "have them prepared as in training, upload them with `like` set to the model."
+            "have them prepared as in training, upload them for this model (`like`)."
         )
         warnings = [Notice("resized_again", message)] * (self._resizes(dataset) and own != wanted)
         return [self._fitted(take(dataset.values, rows), dataset)], warnings

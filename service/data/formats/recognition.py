@@ -82,8 +82,8 @@ def binary_format(source: Source) -> Format | None:
         if re.match(signature, source.start, re.DOTALL):
             raise InvalidInput(
                 "unsupported_format",
-                f"The file is an image ({kind}). Upload pictures in a zip, or send one to /predict as "
-                '{"image": "..."}.',
+                f"The file is an image ({kind}). Upload pictures in a zip, or give one to a model to predict "
+                '(`{"image": "..."}` as an instance).',
             )
     for what, signature in _FOREIGN_SIGNATURES.items():
         if re.match(signature, source.start, re.DOTALL):

@@ -149,7 +149,7 @@ class Classes(Target):
         if request.min_probability is None:
             return rule
         if not model.has_probabilities:
-            advice = "Train it with calibrate."
+            advice = "Train it with calibration (`calibrate`)."
             raise InvalidInput(
                 "no_probabilities", f"min_probability: this model has no probabilities. {advice}"
             )
@@ -198,7 +198,7 @@ class Classes(Target):
         if had and had != has:
             yield Notice("other_guarantee", f"Only the old model has a guarantee of its {had}.")
         if has and has not in (had, "sets"):
-            nulls = "answers null where it is unsure, and " * (has == "error_rate")
+            nulls = "gives no answer (`null`) where it is unsure, and " * (has == "error_rate")
             message = f"For its guarantee, the new model {nulls}refuses a `threshold` or `min_probability`."
             yield Notice("other_guarantee", message)
 
@@ -252,7 +252,9 @@ class Classes(Target):
         if spec.threshold is not None:
             self._check_threshold(spec.threshold, has_probabilities)
         if self._costs_in(spec) is not None and not has_probabilities:
-            raise Unsupported("costs need probabilities, which this model has only with calibrate.")
+            raise Unsupported(
+                "costs need probabilities, which this model has only with calibration (`calibrate`)."
+            )
 
     def _check_threshold(self, threshold: object, has_probabilities: bool) -> None:
         self._check_two_classes("threshold")

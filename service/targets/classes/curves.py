@@ -36,7 +36,8 @@ def chosen_threshold(spec: Spec, held: Predictions | None) -> tuple[float | None
     if spec.weight is not None and spec.weight_counts is not True:
         message = (
             "The threshold meets its goal with each held-out row counted once, whatever its weight. If the "
-            "weights are whole numbers that count cases, set weight_counts to true."
+            "weights are whole numbers that count cases, say that a row is as many cases as it weighs "
+            "(`weight_counts` true)."
         )
         warnings.append(Notice("threshold_unweighted", message))
     for name, wanted in goal.items():

@@ -69,7 +69,8 @@ def review(held: Predictions, target: Target, spec: Spec) -> Iterator[Notice]:
         message = f"The model answers {show(target.classes[held.answers[0]])} for every held-out row."
         if has_skill:
             remedy = json.dumps(_for_other_answers(held.answers[0], target, spec), ensure_ascii=False)
-            message += f" To get other answers, train with `{remedy}`."
+            way = "a goal of recall" if len(target.classes) == 2 else "costs"
+            message += f" To get other answers, train with {way} (`{remedy}`)."
         yield Notice("one_class_predicted", message)
 
 

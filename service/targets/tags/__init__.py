@@ -82,8 +82,8 @@ class Tags(Target):
             return None, []
         message = (
             f"{labels.any(axis=1).sum()} rows have tags that the model never saw: {show_all(unknown)}. They "
-            "count as missed in the error rate and in F1. If the model knows them by other names, give a "
-            "`label_map`."
+            "count as missed in the error rate and in F1. If the model knows them by other names, match "
+            "the labels (`label_map`)."
         )
         return labels, [Notice("unknown_tags", message)]
 

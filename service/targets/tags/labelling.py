@@ -101,5 +101,5 @@ def advice(dataset: TableDataset, column: str) -> str | None:
         return None
     return (
         f"The target has cells such as {show(several[0])}, and each distinct cell is one class. If they are "
-        f'tags, upload or retype the table with `types` {{{show(column)}: "tags"}}.'
+        f'tags, change the type of the column to tags (`types` {{{show(column)}: "tags"}}).'
     )

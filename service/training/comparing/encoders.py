@@ -42,7 +42,8 @@ def chosen(base: Plan, budget: float, most: float) -> tuple[list[str | None], li
             if base.job.cache_for or not files.can_be_had(ENCODERS[name]):
                 files.install(ENCODERS[name])
         except files.Unavailable as error:
-            warnings.append(Notice("encoder_left_out", f"`auto` left out an encoder. {error.message}"))
+            message = f"The automatic choice left out an encoder. {error.message}"
+            warnings.append(Notice("encoder_left_out", message))
         else:
             kept.append(name)
             left -= work

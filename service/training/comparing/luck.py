@@ -50,9 +50,9 @@ def allowed_for(ranked: Sequence[Trial], metric: Metric, trials: Trials) -> tupl
         "in the leaderboard flatters it. "
     )
     if fitted and quiet.in_time():
-        return fitted, [Notice("lucky_winner", message + "The figures in `validation` allow for that.")]
+        return fitted, [Notice("lucky_winner", message + "The held-out figures allow for that.")]
     fair = as_loss(metric, as_loss(metric, own) + luck)
-    message += f"So does `validation`, for lack of time. On new rows, expect about {fair:.3g}."
+    message += f"So do the held-out figures, for lack of time. On new rows, expect about {fair:.3g}."
     return [], [Notice("lucky_winner", message)]
 
 

@@ -115,8 +115,8 @@ class _Search:
 
         columns = other_columns(table, self._roles)
         reason = (
-            "It has another value in each row, as an identifier does. To keep it, name it in `use`. If it "
-            "holds short texts, upload with `types` that make it text."
+            "It has another value in each row, as an identifier does. You can ask to keep it (`use`). If it "
+            "holds short texts, change its type to text (`types`)."
         )
         self._leave_out({column.name: reason for column in columns if is_identifier(column)})
 
@@ -132,7 +132,7 @@ class _Search:
         # A measurement that happens to tell people apart is still a measurement.
         if not groups.is_measurement(table, group.column):
             self._leave_out(
-                {name: "It names the groups, and new rows will be of others. To keep it, name it in `use`."}
+                {name: "It names the groups, and new rows will be of others. You can ask to keep it (`use`)."}
             )
 
     def keep_copies_together(self, merges: bool) -> None:

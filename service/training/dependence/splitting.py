@@ -44,7 +44,7 @@ class Findings:
     def shown(self, has_other_dataset: bool, error_rate: float) -> dict[str, Any]:
         """As `Model.split`."""
         if has_other_dataset:
-            return {"by": "dataset", "reason": "The spec names a dataset to judge the model by."}
+            return {"by": "dataset", "reason": "You named a dataset to judge the model by."}
         own = {"by": self.by, "column": self.group or self.time, "reason": self.reason}
         if self.flattery is None:
             return own
@@ -61,7 +61,7 @@ class DealtFolds(NamedTuple):
 
 def as_asked(spec: Spec, dataset: Dataset) -> Findings:
     """What the spec and the dataset themselves say."""
-    reason = "It comes with a log's rows, and was no input of the live model. To keep it, name it in `use`."
+    reason = "It comes with a log's rows, and was no input of the live model. You can ask to keep it (`use`)."
     set_aside = dataset.set_aside if isinstance(dataset, TableDataset) else []
     return replace(_split_as_asked(spec, dataset), left_out=dict.fromkeys(set_aside, reason))
 
@@ -69,7 +69,7 @@ def as_asked(spec: Spec, dataset: Dataset) -> Findings:
 def _split_as_asked(spec: Spec, dataset: Dataset) -> Findings:
     asked = spec.validation or Validation.model_validate({})
     if asked.split == "rows":
-        return Findings(reason="The spec asks for a plain shuffle.")
+        return Findings(reason="You asked for a plain shuffle.")
     if asked.group is None and asked.time is None:
         return Findings()
     units = times = None
@@ -82,7 +82,7 @@ def _split_as_asked(spec: Spec, dataset: Dataset) -> Findings:
         "The latest by {} were held out": asked.time,
     }
     reason = " ".join(
-        f"{text.format(show(name))}, as the spec asks." for text, name in said.items() if name is not None
+        f"{text.format(show(name))}, as you asked." for text, name in said.items() if name is not None
     )
     return Findings(
         Split(units, times), "time" if units is None else "group", reason, asked.group, asked.time
@@ -133,7 +133,7 @@ def folds_of(spec: Spec, dataset: Dataset, examples: Examples, found: Findings) 
         units = int(cases.sum()) if split.units is None else len(np.unique(split.units))
         advice = ""
         if split.units is not None and asked.group is None:
-            advice = f' {found.reason} For a plain shuffle, set validation.split to "rows".'
+            advice = f' {found.reason} You can ask for a plain shuffle (`validation.split` "rows").'
         if (asked.folds or 0) > units:
             noun = "rows" if split.units is None else "groups"
             raise InvalidInput(
@@ -158,5 +158,6 @@ def _why_not_in_time(examples: Examples, validation: Validation, late: str) -> s
     if (moments := len(np.unique(examples.split.times[examples.cases > 0]))) <= (validation.folds or 1):
         return f"there are only {moments} different times, which is too few."
     if validation.group is not None:
-        return "too few groups are left on one side of the cut in time. Leave out `group` or `time`."
-    return f"no row before the held-out ones has the label {late}. Hold out a smaller `fraction`."
+        return "too few groups are left on one side of the cut in time. Leave out the group or time column."
+    advice = "Hold out a smaller share (`validation.fraction`)."
+    return f"no row before the held-out ones has the label {late}. {advice}"

@@ -84,7 +84,7 @@ def _for_error_rate(
         )
     else:
         why = f"Even its surest answers seem wrong {rehearsal.error_rates.min():.1%} of the time"
-    better = "a better model" if model.has_probabilities else "with calibrate"
+    better = "a better model" if model.has_probabilities else "with calibration (`calibrate`)"
     raise Infeasible(
         f"guarantee: the {own.cases.sum()} cases that were set aside cannot show an error rate of "
         f"{asked.error_rate:g}. {why}. Add rows, allow a higher error_rate, or train {better}."

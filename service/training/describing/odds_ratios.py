@@ -162,7 +162,7 @@ def _doubts(plan: Plan, trained: TrainedModel, sample: _Sample, terms: int) -> I
         yield Notice(
             "copies",
             "Some rows are copies of others, so errors are clustered by them. If each is a case of its own, "
-            'train with validation.split "rows".',
+            'train with a plain shuffle (`validation.split` "rows").',
         )
     if sample.clusters is not None and (count := sample.clusters[-1] + 1) < _FEW_CLUSTERS:
         yield Notice(

@@ -39,8 +39,9 @@ def warnings(plan: Plan) -> Iterator[Notice]:
     if any(_signs(table, spec.weight, plan.columns, tagging.kinds(plan.examples.labels))):
         yield Notice(
             "weights_look_like_counts",
-            f"Column {show(spec.weight)} seems to count cases. If it does, set weight_counts to true. "
-            "Otherwise validation and a forest's samples keep each row whole, which misleads here.",
+            f"Column {show(spec.weight)} seems to count cases. If it does, say that a row is as many cases "
+            "as it weighs (`weight_counts` true). Otherwise validation and a forest's samples keep each row "
+            "whole, which misleads here.",
         )
 
 

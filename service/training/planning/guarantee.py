@@ -31,7 +31,7 @@ def with_rows_aside(
             "too_few_rows",
             f"guarantee: no row with the label {show_all(lacking)} is left to train on, once some are set "
             f"aside. {advice if found.split.times is None else 'They are all among the latest.'} Add rows, "
-            "merge or remove such labels, or lower guarantee.fraction.",
+            "merge or remove such labels, or set aside a smaller share (`guarantee.fraction`).",
         )
     return found
 
@@ -56,7 +56,7 @@ def witnesses(asked: Guarantee, labels: np.ndarray, found: Findings, positive: i
         f"guarantee: it needs {fewest} {noun}{' with the positive label' * (asked.recall is not None)} that "
         f"are set aside, and there are {count}. About {rows} rows like these would do"
         f"{', if the model made no mistake' * (asked.error_rate is not None)}. Add rows, promise less, or "
-        f"raise guarantee.fraction from {asked.fraction:g}.",
+        f"set aside a larger share (`guarantee.fraction`, now {asked.fraction:g}).",
     )
 
 

@@ -259,10 +259,10 @@ def _check_features(plan: Plan) -> None:
     if isinstance(dataset, TableDataset) and not columns:
         raise Unsupported(
             f"No column is left as a feature, since {show_all(list(plan.found.left_out))} is an identifier. "
-            "To keep it, name it in `use`. If it holds short texts, upload with `types` that make it text."
+            "You can ask to keep it (`use`). If it holds short texts, change its type to text (`types`)."
         )
     if spec.text and not any(column.type == "text" for column in columns):
-        raise Unsupported("text: no feature is a text column. To make one so, upload the table with `types`.")
+        raise Unsupported("text: no feature is a text column. Change a column's type to text (`types`).")
     if spec.encoder in ENCODERS:
         _check_encoder(plan)
     if settings.image is None:
@@ -290,7 +290,7 @@ def _check_encoder(plan: Plan) -> None:
             f"it out, or for {'text columns' if is_table else 'pictures'} take {others}."
         )
     if is_table and not any(column.type == "text" for column in plan.columns):
-        raise Unsupported("encoder: no feature is a text column. To make one so, upload with `types`.")
+        raise Unsupported("encoder: no feature is a text column. Change a column's type to text (`types`).")
     if not is_table:
         check_pictures(plan)
     if not files.can_be_had(encoder):
@@ -308,7 +308,7 @@ def check_pictures(plan: Plan) -> None:
     if not (type(dataset) is MatrixDataset and shape and pictures.can_make(shape)):
         raise Unsupported(
             "encoder: the dataset's rows are not grey or RGB images. Upload pictures, or if the rows are "
-            'pixels, give "image": {"shape": [height, width]}, with 3 as a third number for colour.'
+            "pixels, give their height and width, and 3 for colour (`image.shape`)."
         )
     if (pixels := PixelRange.of(dataset)).scale is None:
         raise Unsupported(

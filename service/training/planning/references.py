@@ -35,7 +35,7 @@ def check(
         if not known:
             raise Unsupported(
                 f"reference: column {show(name)} must be a feature that has levels, or the target. To make "
-                "numbers levels, upload with `types` that make the column a category."
+                "numbers levels, change the column's type to category (`types`)."
             )
         if Levels(known).find(level) is None:
             raise Unsupported(f"reference: {show(name)} has no level {show(level)}, but {show_all(known)}.")

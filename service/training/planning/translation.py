@@ -66,9 +66,9 @@ def _meaningless(field: str, family: ModelType) -> Unsupported:
 def _image(given: dict[str, Any], dataset: Dataset) -> ImageOptions:
     if not (shape := given.get("shape") or dataset.image_shape):
         raise Unsupported(
-            "image.shape: this spec is for images, and the dataset does not say how its pixels are laid out. "
-            'Give "image": {"shape": [height, width]}, with the channels as a third number for colour. '
-            "A pixel's channels must stand side by side."
+            "image.shape: these settings are for pictures, and the dataset does not say how its pixels are "
+            "laid out. If each row is a picture, give its height and width, and its channels if it has "
+            "colour (`image.shape`). A pixel's channels must stand side by side."
         )
     for warning in dataset.warnings if full_shape(shape)[2] > 1 else ():
         if warning.code == "channels_first":

@@ -52,7 +52,7 @@ ADVICE = [
     (
         "x,7\n1,2\n3,4\n",
         "header_guessed",
-        "`header` to false",
+        "(`header` false)",
         {"header": False, "column_names": ["x", "y"]},
         ("category", 3, 0),
     ),

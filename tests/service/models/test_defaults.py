@@ -174,7 +174,7 @@ def test_the_advice_on_one_class_gives_other_answers(api, labels, more):
 def test_the_advice_on_weights_makes_a_goal_count_them(api):
     frame = customers(300).assign(n=np.resize([1, 3], 300))
     model = trained(api, frame, C=1, weight="n", threshold={"recall": 0.9})
-    assert "set weight_counts" in message(model, "threshold_unweighted")
+    assert "(`weight_counts` true)" in message(model, "threshold_unweighted")
     counted = api.train(model["spec"] | {"weight_counts": True})
     assert not codes(counted) and counted["validation"]["rows"] == 600
 

@@ -75,7 +75,7 @@ def test_calibration_gives_good_probabilities_and_leaves_the_rest(embedded_api, 
 
 def test_lambda_is_chosen_by_log_loss_only_if_there_are_probabilities(embedded_api, wdbc_spec):
     spec = wdbc_spec | {"loss": "squared_hinge", "validation": {"metric": "log_loss", "folds": 3}}
-    assert "set calibrate to true" in problem(embedded_api.post("/train", json=spec))
+    assert "turn on calibration" in problem(embedded_api.post("/train", json=spec))
     assert embedded_api.train(spec | {"calibrate": True})["validation"]["log_loss"] < 0.1
 
 

@@ -12,7 +12,7 @@ from riskmin.service.data.messages import show, show_all
 from riskmin.solvers.core.results import Notice
 from riskmin.solvers.matrix.arrays import is_constant
 
-_LEFT_OUT = "Training leaves it out, unless `use` names it."
+_LEFT_OUT = "Training leaves it out, unless you ask to keep it (`use`)."
 
 
 def of_constants(name: str, values: np.ndarray) -> Iterator[Notice]:

@@ -157,7 +157,7 @@ class Categories(ColumnGroup[np.ndarray]):
         if lost and dataset.column(name, "column").missing and dataset.has_locale:
             message = (
                 f"Column {show(name)} was read as numbers, so any {show_all(lost)} in it counts as missing, "
-                "and not as that level. Upload the file with `like`."
+                "and not as that level. Upload the file for this model (`like`)."
             )
             warnings.append(Notice("level_as_missing", message, about=name))
 

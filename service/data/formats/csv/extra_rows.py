@@ -55,7 +55,7 @@ def without_header(piece: RawTable) -> RawTable:
         return piece
     message = (
         f"Line {piece.lines[repeats.argmax()]} repeats the header, so it was left out, like any other that "
-        "does. If it is data, and there is no header, set `header` to false."
+        "does. If it is data, say in the upload that there is no header (`header` false)."
     )
     return only(piece, ~repeats, Notice("header_repeated", message))
 

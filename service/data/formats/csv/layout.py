@@ -61,7 +61,9 @@ def find_layout(text: Text, delimiter: str, source: Source) -> CsvLayout:
     has_header, is_guess = judge.verdict(names, body) if options.header is None else (options.header, False)
     if is_guess:
         taken, other, to = ("the header", "data", "false") if has_header else ("data", "the header", "true")
-        message = f"Line {line} was taken for {taken}. If it is {other}, set `header` to {to}."
+        message = (
+            f"Line {line} was taken for {taken}. If it is {other}, say so in the upload (`header` {to})."
+        )
         warnings.append(Notice("header_guessed", message))
     if not has_header:
         if not titles:  # rows of empty cells may come first. Below a title they are only a gap
