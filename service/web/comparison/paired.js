@@ -1,6 +1,6 @@
 // The API's Comparison: models judged on the same rows, each against the first.
 
-import { count, listed, METRICS, metricHeading, metricName, number, quoted, range } from "../core/format.js";
+import { count, counted, listed, METRICS, metricHeading, metricName, quoted, range, signed } from "../core/format.js";
 import { Intervals } from "../core/intervals.js";
 import { Badge, Warnings } from "../core/parts.js";
 import { html } from "../core/view.js";
@@ -12,16 +12,10 @@ export function withNames(message, names) {
   return message.replace(/"?(model_[0-9a-f]{20})"?/g, (whole, id) => (names.has(id) ? quoted(names.get(id)) : whole));
 }
 
-function signed(value, metric) {
-  const shown = Math.abs(metric === "error_rate" ? 100 * value : value);
-  const size = number(shown, shown < 10 ? 2 : 3);
-  if (value === 0) return size;
-  return value < 0 ? `−${size}` : `+${size}`;
-}
-
 export function Difference({ difference: { metric, value, interval } }) {
-  const ends = range(interval, (end) => signed(end, metric));
-  return html`<b>${signed(value, metric)}${metric === "error_rate" && " points"}</b> (${ends})`;
+  const [times, unit] = metric === "error_rate" ? [100, " points"] : [1, ""];
+  const show = (each) => signed(times * each);
+  return html`<b>${show(value)}${unit}</b> (${range(interval, show)})`;
 }
 
 function conclusion([, ...others], [first, ...names]) {
@@ -38,8 +32,8 @@ function RowsUsed({ comparison: { rows, seen_rows: seen, unlabelled_rows: unlabe
   const parts = [
     `Judged on the same ${count(rows)} rows of ${source}.`,
     seen === 0 && "No row is known to have been seen in training.",
-    seen > 0 && `${count(seen)} more were left out, since a model was trained on them or on their group.`,
-    unlabelled > 0 && `${count(unlabelled)} were left out for lack of a label.`,
+    seen > 0 && `That leaves out ${counted(seen, "row")} whose values or group a model saw in training.`,
+    unlabelled > 0 && `The test skipped ${counted(unlabelled, "row")} without a label.`,
   ];
   return html`<p>${parts.filter(Boolean).join(" ")}</p>`;
 }

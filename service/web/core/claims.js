@@ -1,5 +1,6 @@
 // Which control of a form a refusal is about. A control has the name that the API gives its field.
 
+import { capitalised } from "./format.js";
 import { fieldsIn } from "./wording.js";
 
 function nameLeading(message, names) {
@@ -29,10 +30,8 @@ export function besideControl(message, name) {
   const text = message.replace(/^instances\[0\],? ?/, "");
   if (text.startsWith(`${own}.`)) return text.slice(own.length + 1);
   const complaints = text.startsWith(`${own}: `) ? text.split(`${own}: `).filter(Boolean) : [text];
-  return complaints.map(capitalised).join("Or: ");
+  return complaints.map(asSentence).join("Or: ");
 }
 
 // A field's name keeps its case, so that it is still known.
-function capitalised(text) {
-  return text.startsWith(fieldsIn(text)[0]) ? text : text[0].toUpperCase() + text.slice(1);
-}
+const asSentence = (text) => (text.startsWith(fieldsIn(text)[0]) ? text : capitalised(text));

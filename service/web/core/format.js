@@ -40,6 +40,15 @@ export const METRICS = {
 export const metricName = (metric) => METRICS[metric]?.name ?? metric;
 export const metricHeading = (metric) => capitalised(metricName(metric));
 
+// A difference. Small ones are the usual kind, so they too are written out.
+export function signed(value) {
+  const size = Math.abs(value);
+  const text =
+    size < 1e-6 ? number(size, 1) : size.toLocaleString("en", { maximumSignificantDigits: size < 10 ? 2 : 3 });
+  if (value === 0) return text;
+  return value < 0 ? `−${text}` : `+${text}`;
+}
+
 export const range = (interval, show = percent) => interval.map((end) => show(end)).join(" to ");
 export const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 export const count = (value) => value.toLocaleString("en");

@@ -2,17 +2,14 @@
 
 import { count, METRICS, number, range } from "./format.js";
 import { html, useLayoutEffect, useRef, useState } from "./view.js";
-import { plain } from "./wording.js";
+import { worded } from "./wording.js";
 
 export const Card = ({ title, note, tone = "", children }) => html`<section class="card ${tone}">
   ${title && html`<h2>${title}</h2>`}${note && html`<p class="faint">${note}</p>`}${children}
 </section>`;
 
-// A message of the server's. Names that the page has no word for stay in its backticks.
-export function Prose({ text }) {
-  const parts = plain(text).split(/`([^`]*)`/);
-  return parts.map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
-}
+// A message of the server's.
+export const Prose = ({ text }) => worded(text).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
 export const Failure = ({ message, id }) =>
   html`<p class="error" role="alert" id=${id}><${Prose} text=${message} /></p>`;
 export const Warnings = ({ list }) =>

@@ -22,7 +22,7 @@ function Dropped({ events }) {
   const byReason = Map.groupBy(events, ({ reason }) => reason ?? "It gave no held-out figures.");
   const item = ([reason, own]) =>
     html`<li>${own.map(({ candidate }) => candidate).join("; ")}<small><${Prose} text=${reason} /></small></li>`;
-  return html`<h3>Dropped, and why</h3><ul class="remarked">${[...byReason].map(item)}</ul>`;
+  return html`<h3>Not judged, and why</h3><ul class="remarked">${[...byReason].map(item)}</ul>`;
 }
 
 function BestSoFar({ events }) {

@@ -16,10 +16,11 @@ import { RetrainingOutcome } from "./retraining.js";
 // The solver's figures. It knows nothing of a threshold, costs or a guarantee, so then its error is not the model's.
 function fitFigures(job, family) {
   const { threshold, costs, guarantee } = job.spec;
+  const hasRule = (threshold ?? costs ?? guarantee ?? job.model?.threshold) != null;
   const latest = isUnfinished(job) ? job.events.findLast(({ objective }) => objective != null) : historyOf(job).at(-1);
   if (!latest || family.compares) return {};
   return {
-    "training error": !family.out_of_bag && (threshold ?? costs ?? guarantee) == null && percent(latest.error_rate),
+    "training error": !family.out_of_bag && !hasRule && percent(latest.error_rate),
     [family.out_of_bag ? "out-of-bag risk" : "training risk"]: number(latest.risk, 4),
     objective: latest.objective !== latest.risk && number(latest.objective, 6),
     "duality gap": number(latest.duality_gap),

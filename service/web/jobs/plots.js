@@ -77,9 +77,10 @@ export function Plots({ jobs, family, names }) {
     ? linesOfSeveral(histories, names, distance)
     : linesOfOne(histories[0], jobs[0].spec, distance, isProved);
   const rows = family?.out_of_bag ? "out-of-bag" : "training";
-  const note = names ? "These jobs minimise the same one." : family.progress_note;
+  const what = family?.out_of_bag ? "Here it is the risk on out-of-bag rows." : "What training minimises.";
+  const note = names ? "These jobs minimise the same one." : (family.progress_note ?? what);
   return html`<div class="pair">
-    <${Card} title="The objective${isPath ? ", as λ falls" : ""}" note=${note ?? "What training minimises."}>
+    <${Card} title="The objective${isPath ? ", as λ falls" : ""}" note=${note}>
       <${Chart} x="seconds" y="objective" lines=${first} shaded=${isProved && !names} />
     <//>
     <${Card} title=${hasEpsilon ? "ε, the distance that is left" : `The error rate on ${rows} rows`}

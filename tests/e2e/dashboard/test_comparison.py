@@ -149,6 +149,9 @@ def test_entries_that_run_fail_or_are_gone_or_imported(user, embedded_api, spec,
         [f"{MARKUP}: linear", "Its model has been deleted", "running", "queued", "It has been deleted"]
     )
     expect(user.page.locator(".remarked li").first).to_contain_text("failed")
+    user.shows("on the risk was not met")
+    assert "max_risk" in failed["error"]["message"]
+    user.lacks("max_risk")
     user.look("comparison-unranked")
     embedded_api.post(f"/jobs/{running['id']}/cancel")
     user.shows("It was cancelled")
@@ -168,7 +171,7 @@ def test_the_paired_test_on_a_new_file(user, embedded_api, linear, forest):
         user.shows("Working…")
     user.shows("“forest” is clearly better than “linear”")
     assert len(held) == 1 == len(embedded_api.items("/datasets", name="mixed.csv"))
-    user.shows("the same 400 rows of mixed.csv. 100 more were left out, since a model was trained on them")
+    user.shows("the same 400 rows of mixed.csv. That leaves out 100 rows whose values or group")
     reply = replies.expect(embedded_api.post("/comparisons", json=sent.value.post_data_json))
     difference = reply["models"][1]["difference"]
     expected = "{:.2g} ({:.2g} to {:.2g})".format(difference["value"], *difference["interval"])

@@ -1,9 +1,12 @@
 """What all screens share: dead links, failed loads, the wording of refusals, and the keyboard's place."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import files
+from riskmin.service.data.messages import show
+from tests.support import CHECKOUT, files
 
 TABLE = files.csv({"x": [row % 2 + row / 30 for row in range(40)], "y": ["no", "yes"] * 20})
 
@@ -120,25 +123,50 @@ def test_a_refusal_leaves_out_its_advice_about_routes(user, embedded_api):
     expect(user.page.get_by_role("alert")).to_have_text(cause)
 
 
-def test_fields_are_called_by_their_labels_and_users_text_is_left_alone(user, embedded_api):
-    worded = {
-        "Time ran out. Raise most_time.": "Time ran out. Raise “Limit”.",
-        "skip: or skip it. Set `skip` or a.b.": "“Skip”: or skip it. Set “Skip” or “AB”.",
-        "The model's column 'most_time' is in a.b.c.": "The model's column 'most_time' is in a.b.c.",
-        "Line 2: 'Hm. GET /a' is no number. GET /b lists them. Mend it.": (
-            "Line 2: 'Hm. GET /a' is no number. Mend it."
-        ),
-        "If it is data, set `header` to false.": "If it is data, say that “First row” holds data.",
-        "Ask for error_rate, not 'error_rate'.": "Ask for error rate, not 'error_rate'.",
-        "Only POST /predict does that.": "Only POST /predict does that.",
-    }
-    user.open(embedded_api, "key")
+def worded(user, api, messages):
+    user.open(api, "key")
     word = """async (messages) => {
-        const {nameFields, plain} = await import("./static/core/wording.js");
+        const {nameFields, worded} = await import("./static/core/wording.js");
         nameFields({most_time: "Limit", skip: "Skip", "a.b": "AB"});
-        return messages.map(plain);
+        return messages.map((message) => worded(message).join("|"));
     }"""
-    assert user.page.evaluate(word, list(worded)) == list(worded.values())
+    return user.page.evaluate(word, messages)
+
+
+def test_fields_are_called_by_their_labels_and_users_text_is_left_alone(user, embedded_api):
+    changed = {
+        "Time ran out. Raise most_time.": "Time ran out. Raise “Limit”.",
+        "skip: or skip it. Set `skip`, `other` or a.b.": "“Skip”: or skip it. Set “Skip”, |other| or “AB”.",
+        "'Hm. GET /a' is no number. GET /b lists them. Mend it.": "'Hm. GET /a' is no number. Mend it.",
+        'Make it tags (`types` {"a (b)": "tags"}), or not.': "Make it tags, or not.",
+        "Ask for error_rate, not 'error_rate'.": "Ask for error rate, not 'error_rate'.",
+    }
+    theirs = ["most_time", "a `skip` b", "x (`y`)", 'say "0". GET /a', "$& $1", "long " * 99 + "most_time"]
+    unchanged = [
+        *(f'Column {show(text)} is not "log_loss".' for text in theirs),
+        "The model's column 'most_time' is in a.b.c, “error_rate” and s3://bucket/most_time/log_loss.",
+        "Only POST /predict does that.",
+    ]
+    assert worded(user, embedded_api, [*changed, *unchanged]) == [*changed.values(), *unchanged]
+
+
+def test_a_very_long_message_is_worded_too(user, embedded_api):
+    """A search that went back over such a message from each of its characters would take hours."""
+    runs = [" '", " \\'", '\\"', "“", " (`x`", "a.", "a_", "a", ". ", " "]
+    user.open(embedded_api, "key")
+    ends = """async (runs) => {
+        const {worded} = await import("./static/core/wording.js");
+        return runs.map((run) => worded(`${run.repeat(500_000)}A error_rate`).at(-1).slice(-10));
+    }"""
+    assert user.page.evaluate(ends, runs) == ["error rate"] * len(runs)
+
+
+def test_each_term_that_the_page_rewords_is_still_a_name_in_the_service():
+    terms = re.findall(r'^  \["(\w+)", ', (CHECKOUT / "service/web/core/wording.js").read_text(), re.M)
+    paths = [path for folder in ("service", "solvers") for path in (CHECKOUT / folder).rglob("*.py")]
+    code = "".join(path.read_text() for path in paths)
+    marked = {term for term in terms if f"`{term}`" in code or ("_" in term and term in code)}
+    assert terms and marked == set(terms)
 
 
 def test_the_walk_by_tab_finds_each_kind_of_fault(user):

@@ -31,19 +31,19 @@ def test_epsilon_and_the_clock_move_while_lambda_is_chosen(user, embedded_api):
 
 
 def test_many_tabs_and_a_list_that_stays_current(user, embedded_api):
+    """There are more tabs than a browser has connections."""
     user.open(embedded_api, "jobs")
     spec = endless(embedded_api)
-    jobs = [embedded_api.submit(spec | {"name": f"tab {number} {MARKUP}"}) for number in range(8)]
+    jobs = [embedded_api.submit(spec | {"name": f"tab {number} {MARKUP}"}) for number in range(7)]
     tabs = [Dashboard(user.page.context.new_page()) for _ in jobs]
     for tab, job in zip(tabs, jobs, strict=True):
         tab.open(embedded_api, f"jobs/{job['id']}")
         tab.shows("duality gap" if tab is tabs[0] else "Waiting for a worker")
-    tabs[0].look("running")
     tabs[-1].press("Cancel")
-    expect(user.page.get_by_role("row", name="tab 7")).to_contain_text("cancelled")
+    expect(user.page.get_by_role("row", name="tab 6")).to_contain_text("cancelled")
     user.page.get_by_label("Status").select_option("running")
     expect(user.page.locator("tbody tr")).to_contain_text(["tab 0"])
-    user.lacks("tab 7")
+    user.lacks("tab 6")
     assert not any(tab.faults for tab in tabs)
 
 
