@@ -49,14 +49,14 @@ def steps(page, url, wide, many):
     yield "open its model's form for one row", opening(f"models/{wide['id']}/try"), "Paste a row"
     yield "predict a row, and say why", pressing("Predict"), "Contribution"
     yield f"open a model of {CLASSES:,} classes", opening(f"models/{many['id']}"), "Most taken for"
-    yield "open the list of models, with that one", opening("models"), "Baseline error"
+    yield "open the list of models, with that one", opening("models"), many["id"][-6:]
 
 
 def main():
     describe_machine()
     with server() as api, sync_playwright() as playwright:
         models = filled(api)
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell")).new_page()
 
         def seconds(act, text):
             shows = "text => document.body?.textContent.includes(text)"

@@ -62,7 +62,7 @@ function remarks({ job, model }) {
 function Caveat({ models, areSameRows }) {
   if (!allEqual(models.map(keptApart)) && !models.some(judgeOf))
     return html`<p class="warning"><b>The rows were held out in different ways.</b> New groups and later rows are
-      harder than shuffled ones, so this order may favour a model with an easier test. Test them on new rows, below.</p>`;
+      harder than shuffled ones, so some models had an easier test. To be fair, test them on new rows, below.</p>`;
   if (areSameRows) return null;
   return html`<p class="warning"><b>These figures come from different rows of this data,</b> so part of any gap is
     luck. To be sure, test the models on new rows, below.</p>`;
@@ -103,7 +103,8 @@ function Ranking({ entries, datasetName }) {
     first.tags && "A row counts as wrong unless all its tags are right.",
     lacksLoss && "A model without probabilities has no log loss.",
   ];
-  const order = html`<${Field} label="Rank by" choices=${metrics.map((name) => [name, metricName(name)])} value=${metric}
+  const choices = metrics.map((name) => [name, metricName(name)]);
+  const order = html`<${Field} label="Rank by" choices=${choices} value=${metric}
     onInput=${({ target }) => choose(target.value)} />`;
   return html`<${Card} title=${title} note=${notes.filter(Boolean).join(" ")}>
     <${Caveat} models=${models} areSameRows=${areSameRows} />
