@@ -1,8 +1,8 @@
 // The curves of jobs that minimise the same objective.
 
-import { html } from "../core/view.js";
+import { areEqual, html } from "../core/view.js";
 import { historyOf, Plots } from "../jobs/plots.js";
-import { areEqual, groupsOf } from "./entries.js";
+import { groupsOf } from "./entries.js";
 
 // Fields that change how the optimum is sought or used, and not what it is.
 const BESIDE_THE_OBJECTIVE = new Set([

@@ -61,5 +61,3 @@ export function groupsOf(items, areAlike) {
   }
   return groups;
 }
-
-export const areEqual = (one, other) => JSON.stringify(one) === JSON.stringify(other);

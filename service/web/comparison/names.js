@@ -1,7 +1,8 @@
 // Naming entries by what differs between them.
 
 import { asked, number, shortId, spaced } from "../core/format.js";
-import { areEqual, groupsOf, usedSpec } from "./entries.js";
+import { areEqual } from "../core/view.js";
+import { groupsOf, usedSpec } from "./entries.js";
 
 const USUAL_PARTS = 2; // settings in a name. It gets more only if it needs them to be distinct
 const LONGEST = 40; // characters of a value in a name

@@ -4,8 +4,8 @@ import { asked, count, METRICS, metricHeading, metricName, number, percent } fro
 import { Field } from "../core/forms.js";
 import { Intervals } from "../core/intervals.js";
 import { Card } from "../core/parts.js";
-import { html, useKept } from "../core/view.js";
-import { areEqual, groupsOf } from "./entries.js";
+import { areEqual, html, useKept } from "../core/view.js";
+import { groupsOf } from "./entries.js";
 
 const RANKED_BY = ["error_rate", "log_loss", "auc"];
 

@@ -4,11 +4,10 @@ import { call, found, useLoad } from "../core/api.js";
 import { METRICS, metricName, quoted } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
 import { Card, Loaded } from "../core/parts.js";
-import { html, useKept } from "../core/view.js";
+import { areEqual, html, useKept } from "../core/view.js";
 import { nameFields } from "../core/wording.js";
 import { DataChooser, useDataChoice } from "../datasets/chooser.js";
 import { LabelMatch, useLabelMatch } from "../scoring/label_match.js";
-import { areEqual } from "./entries.js";
 import { PairedResult, withNames } from "./paired.js";
 
 nameFields({ metric: "Judge by" });

@@ -4,6 +4,8 @@ export const html = htm.bind(preact.h);
 export const { createContext, render } = preact;
 export const { useContext, useEffect, useLayoutEffect, useMemo, useRef, useState } = preactHooks;
 
+export const areEqual = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
 export function store(value, save = () => {}) {
   const listeners = new Set();
   function set(next) {
