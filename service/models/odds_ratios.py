@@ -21,7 +21,7 @@ def odds_ratios(trained: TrainedModel) -> dict[str, Any]:
         raise Conflict(
             "no_odds_ratios",
             "This fit stopped short of its optimum, where odds ratios would be false. Train it again with a "
-            "larger max_seconds, and without max_epochs or solver.",
+            "larger max_seconds, and without max_epochs or `solver`.",
         )
     return trained.odds_ratios
 
@@ -38,13 +38,13 @@ def obstacle(trained: TrainedModel) -> str | None:
         "Odds ratios are for classes, and not for tags. Train on one tag as a column of two classes.": (
             model.tags
         ),
-        f"With multiclass {settings.multiclass}, the scores are not the log odds of one model. Train with "
-        'multiclass "softmax".': model.classes > 2 and settings.multiclass != "softmax",
-        "Calibration changes the odds that the weights give. Train without calibrate.": settings.calibrate,
+        "Its scores were fitted apart, so they are not the log odds of one model. Train with "
+        '`multiclass` "softmax".': model.classes > 2 and settings.multiclass != "softmax",
+        "Calibration changes the odds that the weights give. Train without `calibrate`.": settings.calibrate,
         "The features of a text or of an encoder have no unit to give a ratio for. Train without them, by "
         '`ignore` or encoder "none".': own.reads_text or own.encodes_pictures,
         "Deskewing mixes the pixels, so none has a ratio of its own. Train without it.": own.deskew,
-        f'With scale "{own.scale}", one more unit of a column has no fixed effect. Leave out scale.': (
+        "With this scaling, one more unit of a column has no fixed effect. Leave `scale` at its default.": (
             own.scale in ("robust", "unit_rows")
         ),
         f"Odds ratios are worked out for up to {MOST_WEIGHTS} weights, and this model has {weights}. Train "

@@ -29,15 +29,18 @@ async def monitor_alias(
     request: Request,
     backend: TheBackend,
     period: Annotated[Span, Query(description="In UTC. A week begins on Monday.")] = "day",
+    model_id: Annotated[str | None, Query(description="Only the rows that this model answered.")] = None,
     limit: Limit = 31,
     cursor: Cursor = None,
 ) -> Any:
     """Volume, drift and the figures on labelled rows, for each period that has logged rows, newest first."""
-    work = partial(page, backend, name, period, limit, cursor)
+    work = partial(page, backend, name, period, model_id, limit, cursor)
     return await while_connected(request, work, request.app.state.heavy)
 
 
-def page(backend: Backend, name: str, span: Span, limit: int, cursor: int | None) -> dict[str, Any]:
+def page(
+    backend: Backend, name: str, span: Span, model_id: str | None, limit: int, cursor: int | None
+) -> dict[str, Any]:
     """A cursor is an hour since 1970."""
     backend.aliases.get(name)
     if not (log := backend.logs.find(name)):
@@ -45,7 +48,8 @@ def page(backend: Backend, name: str, span: Span, limit: int, cursor: int | None
     backend.logs.settle()
     segments = backend.logs.segments(log, until=None if cursor is None else cursor * HOUR, newest_first=True)
     items: list[dict[str, Any]] = []
-    for (start, end), own in _by_period(segments, span):
+    wanted = (each for each in segments if model_id in (None, each.model_id))
+    for (start, end), own in _by_period(wanted, span):
         if len(items) == limit:
             return {"items": items, "next": int(items[-1]["start"].timestamp()) // HOUR}
         tally = Tally()

@@ -57,6 +57,18 @@ def today(api, name):
     return api.read(f"/aliases/{name}/monitor", period="month")["items"][0]
 
 
+def test_a_model_is_judged_apart_from_the_one_that_it_replaced(embedded_api, trained, live):
+    api, frame = embedded_api, customers(300, 1)
+    ask(api, live, frame, frame["y"][::-1])
+    new = api.train(trained["spec"])["id"]
+    expect(api.put(f"/aliases/{live}", json={"model_id": new}))
+    assert api.items(f"/aliases/{live}/monitor", model_id=new) == []
+    ask(api, live, frame[:200], frame["y"][:150])
+    assert today(api, live)["worse"]
+    own = api.items(f"/aliases/{live}/monitor", period="month", model_id=new)[0]
+    assert (own["rows"], own["labelled"], own["model_ids"], own["worse"]) == (200, 150, [new], False)
+
+
 def test_figures_are_those_of_an_evaluation_and_dates_raise_no_alarm(embedded_api, trained, live):
     api, frame = embedded_api, customers(600, 1)
     assert api.read(f"/aliases/{live}/monitor") == {"items": [], "next": None}

@@ -177,7 +177,7 @@ def test_separation_and_collinearity_are_named_and_the_other_columns_keep_their_
         ({"penalty": "l2", "lambda": 0.01}, 'Train with penalty "none"'),
         ({"loss": "squared_hinge"}, 'loss "logistic"'),
         ({"max_epochs": 1}, "without max_epochs"),
-        ({"scale": "robust"}, "Leave out scale"),
+        ({"scale": "robust"}, "Leave `scale` at its default"),
     ],
 )
 def test_another_model_is_told_what_to_train(embedded_api, change, advice):
