@@ -24,11 +24,11 @@ function Move({ name, model, refresh }) {
   const choices = others.map((each) => [each.id, `${title(each)} · ${recipe(each)} · ${shortId(each.id)}`]);
   const form = ({ next }) => html`<${Form} submit=${submit}>
     <${Field} label="Model" name="model_id" choices=${[["", "choose one"], ...choices]} value=${chosen}
-      hint=${next && "These are the latest. An older model takes the alias under Deploy, on its own page."}
+      hint=${next && "These are the latest models. For an older one, use Deploy on its page."}
       onInput=${({ target }) => keep(target.value)} />
     <div class="row"><button class="main">Move the alias</button></div>
   <//>`;
-  return html`<${Card} title="Move it to another model" note="No request fails while it moves, and its log goes on.">
+  return html`<${Card} title="Move it to another model" note="Calls keep working during the move, and the log goes on.">
     <${Loaded} state=${state}>${form}<//>
   <//>`;
 }
@@ -67,7 +67,7 @@ function Rollback({ name, move: { model_id: undo, rolls_back_to: id }, refresh }
 
 function reasonFor({ reason, rolls_back_to: earlier, job_id: job, difference }) {
   if (reason === "rollback") return "Rolled back";
-  if (reason === "request") return earlier ? "Moved on request" : "The alias was made";
+  if (reason === "request") return earlier ? "Moved" : "The alias was made";
   return html`Promoted by <a href="#/jobs/${job}">a retraining</a>
     <small>Change in ${metricName(difference.metric)}: <${Difference} difference=${difference} /></small>`;
 }

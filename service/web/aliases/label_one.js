@@ -31,15 +31,15 @@ export function LabelOne({ name, model, row, onLabelled }) {
     if (!id) throw new Error("id: give the id of a logged row.");
     const label = button === "forget" ? null : labelIn(values, model);
     const { matched } = await call(`aliases/${name}/outcomes`, { json: { outcomes: [{ id, label }] } });
-    if (!matched) throw new Error("id: the log has no row with this id, so nothing was kept.");
+    if (!matched) throw new Error("id: the log has no row with this id, so nothing was saved.");
     onLabelled?.();
-    return html`<p>The label of “${id}” is ${label === null ? "taken back" : "saved"}.</p>`;
+    return html`<p>The outcome of “${id}” is ${label === null ? "removed" : "saved"}.</p>`;
   }
   return html`<${Form} submit=${submit}>
     <div class="row">
       ${!row && html`<${Field} label="Id" name="id" maxlength="200" />`}
       <${Label} key=${JSON.stringify(model.classes)} model=${model} known=${row?.label} />
     </div>
-    <div class="row"><button>Save the label</button><button value="forget">Take its label back</button></div>
+    <div class="row"><button>Save the outcome</button><button value="forget">Remove the outcome</button></div>
   <//>`;
 }

@@ -12,7 +12,6 @@ import { inPercent, logInBrief, logOf } from "./words.js";
 
 const LABELS = { "log.key": "Column of ids", "log.days": "Days to keep a row", "log.share": "Share to keep, in %" };
 const DEFAULTS = { key: null, days: 90, share: 1 };
-const MOST_DAYS = 36_500;
 nameFields(LABELS);
 
 // Only what was typed is sent, so that the rest stays as the server has it.
@@ -21,17 +20,17 @@ function changesIn({ key, days, share }) {
   if (key !== undefined) changes.key = key.trim() ? key : null;
   if (days !== undefined) changes.days = Number(days);
   if (share !== undefined) changes.share = Number(share) / 100;
-  if ("days" in changes && !(Number.isInteger(changes.days) && changes.days >= 1 && changes.days <= MOST_DAYS))
-    throw new Error(`log.days: give a whole number from 1 to ${MOST_DAYS}.`);
+  if ("days" in changes && !(Number.isInteger(changes.days) && changes.days >= 1))
+    throw new Error("log.days: give a whole number, from 1.");
   if ("share" in changes && !(changes.share > 0 && changes.share <= 1))
     throw new Error("log.share: give a number above 0, and up to 100.");
   return changes;
 }
 
 function status(alias) {
-  if (alias.log) return `It keeps ${logInBrief(alias)}. Requests that name a model, and not the alias, are not kept.`;
+  if (alias.log) return `It keeps ${logInBrief(alias)}. Only calls to the alias are logged, not calls to a model's id.`;
   if (alias.stopped_log) return "No new rows are kept. Those so far stay until they expire, or you erase them.";
-  return "A log keeps each row that the alias is asked, whole, with its answer. Drift, outcomes and errors need it.";
+  return "A log keeps each row that is sent to the alias, with its answer. Health and Outcomes need one.";
 }
 
 function Settings({ name, alias, model, refresh }) {
@@ -42,7 +41,7 @@ function Settings({ name, alias, model, refresh }) {
     const log = button !== "off" && changesIn(typed);
     if (logOf(alias) && log.days < days && button !== "shorten") {
       return html`<div class="warning">
-        <p>Not saved yet. Rows older than ${counted(log.days, "day")} would be erased at once, and for good.</p>
+        <p>Not saved yet. Rows older than ${counted(log.days, "day")} would be erased. This cannot be undone.</p>
         <div class="row"><button class="danger" value="shorten">Erase them and save</button></div>
       </div>`;
     }
@@ -53,7 +52,7 @@ function Settings({ name, alias, model, refresh }) {
   }
   const field = (setting, more) => html`<${Field} name="log.${setting}" label=${LABELS[`log.${setting}`]}
     value=${shown[setting]} onInput=${({ target }) => setTyped({ ...typed, [setting]: target.value })} ...${more} />`;
-  const keyHint = "Such as a customer's number, which callers send with each row. Outcomes find their rows by it.";
+  const keyHint = "Such as a customer number that is sent with each row. Outcomes are matched by it.";
   const offers = model.inputs.slice(0, 100).map((input) => input.name);
   return html`<${Card} title="What is kept">
     <p><${Badge} tone=${alias.log ? "good" : ""}>${alias.log ? "on" : "off"}<//> ${status(alias)}</p>
@@ -61,7 +60,7 @@ function Settings({ name, alias, model, refresh }) {
       <div class="trio beside">
         ${field("key", { hint: keyHint, offers, placeholder: "none: each row gets a new id", maxlength: 500 })}
         ${field("days", { inputmode: "numeric" })}
-        ${field("share", { inputmode: "decimal", hint: "A share of the ids, to keep a busy alias's log small." })}
+        ${field("share", { inputmode: "decimal", hint: "Lower it to keep a busy alias's log small." })}
       </div>
       <div class="row">
         <button class="main">${alias.log ? "Save" : "Turn the log on"}</button>
@@ -80,7 +79,7 @@ function AsDataset({ name }) {
       throw error.code === "no_rows" ? new Error("The log has no rows in that time.") : error;
     }
   }
-  const note = "Its rows, with their outcomes as labels. The copy is yours: erasing the log leaves it as it is.";
+  const note = "A copy of its rows, with their outcomes as labels. It stays even if you erase the log.";
   return html`<${Card} title="Make a dataset of the log" note=${note}>
     <${Form} submit=${submit}>
       <div class="row">

@@ -7,9 +7,10 @@ import { usePages } from "../core/list.js";
 import { Card, Loaded, Some, Table } from "../core/parts.js";
 import { html, useKept, useRef, useState } from "../core/view.js";
 import { LabelOne } from "./label_one.js";
+import { logOf } from "./words.js";
 
-const HEADER = ["Id", "Asked", "Answer", "True label", "Model", "What was sent"];
-const AFTER_ERASING = "Models that were trained on them stay as they are, and so do datasets that you made of them.";
+const HEADER = ["Id", "Time", "Answer", "Outcome", "Model", "What was sent"];
+const AFTER_ERASING = "Models and datasets that you made from them stay.";
 
 function asText(value) {
   if (value === null) return "missing";
@@ -28,7 +29,7 @@ function valuesOf({ instance, model_id: id }, model) {
   if (model.inputs.length) return Object.entries(instance);
   const { image, indices, values, ...others } = instance;
   const entries = Array.isArray(values) ? values.map((value, at) => [nameAt(indices?.[at] ?? at), value]) : [];
-  return [...(image ? [["image", "a picture's file"]] : []), ...entries, ...Object.entries(others)];
+  return [...(image ? [["image", "(a picture)"]] : []), ...entries, ...Object.entries(others)];
 }
 
 function labelOf(label, absent) {
@@ -38,8 +39,8 @@ function labelOf(label, absent) {
     : html`<span class="cell">${asText(label)}</span>`;
 }
 
-function preview(row, model) {
-  const values = valuesOf(row, model).filter(([, value]) => String(value) !== row.id);
+function preview(row, model, key) {
+  const values = valuesOf(row, model).filter(([name]) => name !== key);
   const texts = values.slice(0, 10).map(([name, value]) => `${name}: ${asText(value)}`);
   return html`<span class="cell">${texts.join(", ").slice(0, 200)}</span>`;
 }
@@ -51,7 +52,7 @@ function Values({ row, model }) {
     <${Some} items=${valuesOf(row, model)} size=${15} noun="columns" nameOf=${([name]) => name}>${table}<//>`;
 }
 
-export function LoggedRows({ name, model }) {
+export function LoggedRows({ name, alias, model }) {
   const [id, setId] = useKept(`id in the log of ${name}`, "");
   const [typed, setTyped] = useState(id);
   const [version, setVersion] = useState(0);
@@ -60,7 +61,7 @@ export function LoggedRows({ name, model }) {
   const { state, pager, isBehind, toFirst } = usePages(`aliases/${name}/log`, { limit: 15, id }, call, version);
   const reload = () => setVersion((old) => old + 1);
   function find(text) {
-    setId(text.trim());
+    setId(text);
     setTyped(text);
     setErased(null);
     reload();
@@ -82,20 +83,20 @@ export function LoggedRows({ name, model }) {
     labelOf(row.answer, "withheld"),
     labelOf(row.label, "not known"),
     html`<a href="#/models/${row.model_id}">${shortId(row.model_id)}</a>`,
-    preview(row, model),
+    preview(row, model, logOf(alias).key),
   ];
   function rows({ items }) {
     if (items.length) return html`<${Table} stacked label="Logged rows" header=${HEADER} rows=${items.map(cells)} />`;
-    if (!id) return html`<p class="faint">No rows. They appear here when a program asks the alias.</p>`;
-    return html`<p class="faint">No row has the id “${id}”. Only the whole id finds a row.</p>`;
+    if (!id) return html`<p class="faint">No rows. They appear here when a program calls the alias.</p>`;
+    return html`<p class="faint">No row has the id “${id}”. Type the whole id.</p>`;
   }
   const [latest] = state.value?.items ?? [];
   const erasure = id
     ? { button: "Erase this id", question: `Erase every row with the id “${id}”?` }
     : { button: "Erase all rows", question: "Erase every row of the log?" };
-  return html`<${Card} title="Logged rows" note="Newest first. Choose an id to see all that was sent, or to label it.">
+  return html`<${Card} title="Logged rows" note="Newest first. Choose an id to see its row, or to give its outcome.">
     <div class="title log-tools" ref=${finder}>
-      <${Form} submit=${() => find(typed)}><div class="row">
+      <${Form} submit=${() => find(typed.trim())}><div class="row">
         <${Field} label="Id" name="id" maxlength="200" value=${typed}
           onInput=${({ target }) => setTyped(target.value)} />
         <button>Find</button>

@@ -10,6 +10,8 @@ import { DataChooser, useDataChoice } from "../datasets/chooser.js";
 import { LabelOne } from "./label_one.js";
 import { logOf, NeedsLog } from "./words.js";
 
+const UNMATCHED = "The rest were not kept. Their ids were never logged, or their rows have expired or been erased.";
+
 // `likely` are the names to suggest, best first.
 function Column({ dataset, likely, ...field }) {
   const names = dataset.columns.map(({ name }) => name);
@@ -27,7 +29,7 @@ function spelling({ classes, tags }) {
 function Columns({ id, log, model }) {
   function fields(dataset) {
     if (dataset.kind !== "table")
-      return html`<p class="warning">This is no table, so it has no ids. Choose another.</p>`;
+      return html`<p class="warning">This is not a table, so it has no ids. Choose another.</p>`;
     return html`<div class="pair beside">
       <${Column} label="Column of ids" name="key" dataset=${dataset} likely=${["log_id", log.key, "id"]} />
       <${Column} label="Column of true labels" name="target" dataset=${dataset}
@@ -43,14 +45,9 @@ function Matches({ name, matches: { matched, unmatched }, dataset }) {
   return html`
     <p><b>${count(matched)} of ${counted(matched + unmatched, "outcome")} matched a logged row.</b>
       ${" "}${matched > 0 && html`<a href="#/aliases/${name}/health">See the figures</a>`}</p>
-    ${
-      unmatched > 0 &&
-      html`<p class="warning">${count(unmatched)} did not, and ${unmatched > 1 ? "were" : "was"} not
-      kept. Such an id was never asked, has expired or been erased, or is outside the share that the log keeps.</p>`
-    }
+    ${unmatched > 0 && html`<p class="warning">${UNMATCHED}</p>`}
     ${unlabelled > 0 && html`<p>Left out for lack of a label: ${counted(unlabelled, "row")}.</p>`}
-    <p class="faint">The log no longer needs <a href="#/datasets/${dataset.id}">${dataset.name}</a>, which stays among
-      the datasets until you delete it.</p>`;
+    <p class="faint"><a href="#/datasets/${dataset.id}">${dataset.name}</a> stays stored until you delete it.</p>`;
 }
 
 // Only a column of the type `tags` tells an empty cell from a missing one.
@@ -97,10 +94,10 @@ function FromFile({ name, alias, model }) {
 export function Outcomes({ name, alias, model }) {
   if (!logOf(alias)) {
     return html`<${NeedsLog} name=${name} title="Outcomes need a log">
-      An outcome is the true label of a row that the alias was asked, and this alias keeps none of those.
+      An outcome is the true label of a logged row, and this alias keeps no log.
     <//>`;
   }
   return html`
     <${FromFile} name=${name} alias=${alias} model=${model} />
-    <${Card} title="Or label one row"><${LabelOne} name=${name} model=${model} /><//>`;
+    <${Card} title="Or give one outcome"><${LabelOne} name=${name} model=${model} /><//>`;
 }

@@ -1,41 +1,34 @@
 // What the monitor says of each period, in words and as a table.
 
-import { count, number, percent, range, shortId } from "../core/format.js";
+import { count, listed, metricHeading, percent, quoted, shortId } from "../core/format.js";
 import { Fold } from "../core/forms.js";
-import { Badge, Table } from "../core/parts.js";
+import { Badge, Table, withInterval } from "../core/parts.js";
 import { html } from "../core/view.js";
 
 const HOUR = 3_600_000;
 export const LENGTHS = { hour: HOUR, day: 24 * HOUR, week: 7 * 24 * HOUR, month: 30.5 * 24 * HOUR };
 const MOST_NAMED = 5;
 
-// Beside the error rate. Each is shown if some period has it.
-const SCORES = [
-  { name: "AUC", field: "auc", interval: "auc_interval" },
-  { name: "Log loss", field: "log_loss", interval: "log_loss_interval" },
-  { name: "Micro F1", field: "micro_f1" },
-];
-export const scoresIn = (periods) =>
-  SCORES.filter(({ field }) => periods.some(({ evaluation }) => evaluation?.[field] != null));
+// Those that some period has.
+export function metricsIn(periods) {
+  const isKnown = (metric) => periods.some(({ evaluation }) => evaluation?.[metric] != null);
+  return ["error_rate", "auc", "log_loss", "micro_f1"].filter(isKnown);
+}
 
 export function periodName({ start }, span) {
-  const parts = {
-    hour: { dateStyle: "medium", timeStyle: "short" },
-    month: { month: "long", year: "numeric" },
-  };
-  const date = new Date(start).toLocaleString("en-GB", {
-    ...(parts[span] ?? { dateStyle: "medium" }),
-    timeZone: "UTC",
-  });
-  return span === "week" ? `Week of ${date}` : date;
+  let parts = { dateStyle: "medium" };
+  if (span === "hour") parts = { dateStyle: "medium", timeStyle: "short" };
+  if (span === "month") parts = { month: "long", year: "numeric" };
+  const date = new Date(start).toLocaleString([], { ...parts, timeZone: "UTC" });
+  return span === "week" ? `week of ${date}` : date;
 }
 
 // A matrix's columns have only numbers.
-const columnName = (column) => (typeof column === "number" ? `column ${column}` : column);
+const columnName = (column) => (typeof column === "number" ? `column ${column}` : quoted(column));
 
 export function driftedInBrief(columns) {
-  const names = columns.slice(0, MOST_NAMED).map(columnName).join(", ");
-  return columns.length > MOST_NAMED ? `${names} and ${count(columns.length - MOST_NAMED)} more` : names;
+  const names = columns.slice(0, MOST_NAMED).map(columnName);
+  return listed(columns.length > MOST_NAMED ? [...names, `${count(columns.length - MOST_NAMED)} more`] : names);
 }
 
 function Alarms({ period: { worse, drifted } }) {
@@ -53,26 +46,23 @@ function labelledOf({ labelled, evaluation }) {
 }
 
 function answeredBy(id, model) {
-  if (!model) return html`<div>${shortId(id)}: deleted</div>`;
-  const heldOut = model.validation ? percent(model.validation.error_rate) : "not known";
-  return html`<div><a href="#/models/${id}">${shortId(id)}</a>: ${heldOut}</div>`;
+  if (!model) return html`${shortId(id)}<small>deleted</small>`;
+  const heldOut = model.validation ? `held-out error ${percent(model.validation.error_rate)}` : "no held-out error";
+  return html`<a href="#/models/${id}">${shortId(id)}</a><small>${heldOut}</small>`;
 }
 
 // `models` maps ids to those that have not been deleted.
 export function PeriodTable({ periods, span, models }) {
-  const scores = scoresIn(periods);
-  const figure = (value, interval, show) =>
-    html`${show(value)}${interval && html`<small>${range(interval, show)}</small>`}`;
+  const metrics = metricsIn(periods);
   const cells = (period) => [
     periodName(period, span),
     html`<${Alarms} period=${period} />`,
     count(period.rows),
     labelledOf(period),
-    figure(period.evaluation?.error_rate, period.evaluation?.error_interval, percent),
+    ...metrics.map((metric) => withInterval(period.evaluation, metric)),
     period.model_ids.map((id) => answeredBy(id, models.get(id))),
-    ...scores.map(({ field, interval }) => figure(period.evaluation?.[field], period.evaluation?.[interval], number)),
   ];
-  const header = ["Period (UTC)", "Alarms", "Rows", "With an outcome", "Error rate", "Model: its held-out error"];
-  return html`<div class="periods"><${Table} stacked label="Figures by period" rows=${periods.map(cells)}
-    header=${[...header, ...scores.map(({ name }) => name)]} keys=${periods.map(({ start }) => start)} /></div>`;
+  const header = ["Period (UTC)", "Alarms", "Rows", "With an outcome", ...metrics.map(metricHeading), "Model"];
+  return html`<div class="periods"><${Table} stacked label="Figures by period" header=${header}
+    rows=${periods.map(cells)} keys=${periods.map(({ start }) => start)} /></div>`;
 }

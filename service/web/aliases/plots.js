@@ -1,9 +1,9 @@
 // The monitor's figures over time.
 
 import { Chart, COLOURS, GREY } from "../core/chart.js";
-import { shortId } from "../core/format.js";
+import { METRICS, metricHeading, shortId } from "../core/format.js";
 import { html } from "../core/view.js";
-import { LENGTHS, scoresIn } from "./periods.js";
+import { LENGTHS, metricsIn } from "./periods.js";
 
 const MOST_MODELS = 4; // the latest. The table has them all
 const timeOf = ({ start }) => Date.parse(start);
@@ -32,22 +32,21 @@ function volume(periods, span, field) {
 }
 
 export function Plots({ periods, span, models }) {
-  if (periods.length < 2) return html`<p class="faint">Charts need rows in more than one ${span}.</p>`;
+  if (periods.length < 2) return html`<p class="faint">Charts appear once there are rows from two ${span}s.</p>`;
   const x = `Start of the ${span} (UTC)`;
-  function figure({ name, field, interval }) {
+  function chart(field) {
+    const { interval } = METRICS[field];
     const points = periods.map((each) => [timeOf(each), each.evaluation?.[field], each.evaluation?.[interval]]);
-    const lines = [{ label: "in use", points }, ...heldOutLines(field, periods, span, models)];
+    const lines = [{ label: "live", points }, ...heldOutLines(field, periods, span, models)];
     const scale = field === "error_rate" && { percentY: true, rangeY: [0, 0.01] };
-    return html`<${Chart} key=${field} time x=${x} y=${name} lines=${lines} ...${scale} />`;
+    return html`<${Chart} key=${field} time x=${x} y=${metricHeading(field)} lines=${lines} ...${scale} />`;
   }
   const rows = [
     { label: "logged", points: volume(periods, span, "rows") },
     { label: "with an outcome", points: volume(periods, span, "labelled"), colour: COLOURS[2] },
   ];
-  const isJudged = periods.some(({ evaluation }) => evaluation);
   return html`<div class="pair">
-    ${isJudged && figure({ name: "Error rate", field: "error_rate", interval: "error_interval" })}
+    ${metricsIn(periods).map(chart)}
     <${Chart} key="rows" time x=${x} y="Rows" lines=${rows} rangeY=${[0, 5]} />
-    ${scoresIn(periods).map(figure)}
   </div>`;
 }

@@ -1,7 +1,7 @@
 // Training an alias's next model, and the retrainings so far.
 
-import { call, found, poll, useLoad } from "../core/api.js";
-import { shortId, when } from "../core/format.js";
+import { call, poll, useLoad } from "../core/api.js";
+import { when } from "../core/format.js";
 import { Check, Fold, Form } from "../core/forms.js";
 import { readWithModels, usePages } from "../core/list.js";
 import { Card, Failure, Loaded, Table, Warnings } from "../core/parts.js";
@@ -17,8 +17,8 @@ import { NamedModel } from "./words.js";
 const MORE_ROWS = "Learn from more rows too";
 const NOT_PROMOTED = {
   not_better: "it was not clearly better",
-  not_asked: "it was better, but the alias was to stay",
-  incompatible_model: "it was better, but would misread callers",
+  not_asked: "it was better, but no move was asked for",
+  incompatible_model: "it was better, but its inputs or answers differ",
   alias_moved: "it was better, but the alias had moved",
   not_compared: "it could not be compared",
 };
@@ -26,53 +26,29 @@ nameFields({ dataset_ids: MORE_ROWS });
 
 const pause = ({ items }) => (items.some(isUnfinished) ? 1000 : 4000);
 
-function Added({ ids, setIds }) {
-  const { value: datasets } = useLoad(() => found("datasets", ids, { brief: true }), [ids.join()]);
-  function line(id) {
-    const name = `${datasets?.find((each) => each.id === id)?.name ?? "Dataset"} · ${shortId(id)}`;
-    const drop = () => setIds(ids.filter((each) => each !== id));
-    return html`<div class="row" key=${id}>
-      ${name}<button type="button" aria-label="Remove ${name}" onClick=${drop}>Remove</button>
-    </div>`;
-  }
-  return ids.map(line);
-}
-
 function Start({ name, latest, onStarted }) {
   const [promote, setPromote] = useKept(`promote ${name}`, false);
-  const [added, setAdded] = useKept(`datasets added for ${name}`, []);
   const choice = useDataChoice(`more rows for ${name}`, name);
   const hasChoice = Boolean(choice.id) || Object.keys(choice.files).length > 0;
-  async function submit(_values, button, again) {
-    const ids = new Set(added);
-    if (hasChoice || button === "add") {
-      const id = await choice.datasetId(again);
-      if (!id) return;
-      ids.add(id);
-    }
-    if (button === "add") {
-      setAdded([...ids]);
-      choice.change({ files: {} });
-      return;
-    }
+  async function submit(_values, _button, again) {
+    const ids = hasChoice ? [await choice.datasetId(again)] : [];
+    if (ids.includes(null)) return;
     if (latest && isUnfinished(latest)) throw new Error("A retraining is under way. Wait for it, or cancel its job.");
     // Until the page shows a newer job, the same request gives the same one, even if its reply was lost.
     const headers = { "Idempotency-Key": ["retrain", name, latest?.id, promote, ...ids].join(" ") };
-    await call(`aliases/${name}/retrain`, { json: { promote, dataset_ids: [...ids] }, headers });
+    await call(`aliases/${name}/retrain`, { json: { promote, dataset_ids: ids }, headers });
     onStarted();
   }
   const note =
-    "A new model is trained as the live one was, on its data and on the logged rows that have an outcome. " +
-    "The latest new rows are held back, and both models are judged on those.";
+    "Trains a new model with the live model's settings and data, plus the logged rows that have an outcome. " +
+    "The newest rows are held back to compare the two models.";
   return html`<${Card} title="Retrain" note=${note}>
     <${Form} submit=${submit}>
-      <${Check} label="Move the alias to the new model if that is better, beyond chance" name="promote"
+      <${Check} label="Move the alias to the new model if it is clearly better" name="promote"
         checked=${promote} onInput=${({ target }) => setPromote(target.checked)} />
-      <${Fold} title=${MORE_ROWS} open=${hasChoice || added.length > 0}>
-        <p class="faint">Labelled rows that are new. Rows that the live model has learnt from would count twice.</p>
-        <${Added} ids=${added} setIds=${setAdded} />
+      <${Fold} title=${MORE_ROWS} open=${hasChoice}>
+        <p class="faint">Add only new rows, with labels. Rows that the live model learnt from would count twice.</p>
         <${DataChooser} choice=${choice} />
-        ${hasChoice && html`<div class="row"><button value="add">Add another</button></div>`}
       <//>
       <div class="row"><button class="main">Retrain</button></div>
     <//>
@@ -97,14 +73,14 @@ function Latest({ id, ...props }) {
   const card = (job) => html`
     <p class="faint">Started ${when(job.created_at)} · <a href="#/jobs/${id}">Open its job</a></p>
     <${Activity} job=${job} />
-    ${job.error && html`<${Failure} message=${job.error.message} />`}
+    ${job.error && html`<${Failure} message=${job.error.message} /><p>It did not move the alias.</p>`}
     ${job.status === "succeeded" && html`<${RetrainingOutcome} job=${job} />`}
     ${job.model && html`<${Warnings} list=${job.model.warnings} />`}
     <${Promotion} job=${job} ...${props} />`;
   return html`<${Card} title="The latest retraining"><${Loaded} state=${useJob(id)}>${card}<//><//>`;
 }
 
-function outcomeOf(job) {
+function resultOf(job) {
   if (job.status !== "succeeded") return html`<${Status} job=${job} />`;
   return job.promoted ? "Promoted" : html`Not promoted<small>${NOT_PROMOTED[job.not_promoted.code]}</small>`;
 }
@@ -118,11 +94,11 @@ function Past({ name, latest }) {
   );
   const cells = (job) => [
     html`<a href="#/jobs/${job.id}">${when(job.created_at)}</a>`,
-    outcomeOf(job),
+    resultOf(job),
     job.model_id ? html`<${NamedModel} id=${job.model_id} model=${job.model} />` : "–",
   ];
   const table = ({ items }) =>
-    html`<${Table} stacked label="Retrainings" header=${["Started", "Outcome", "New model"]}
+    html`<${Table} stacked label="Retrainings" header=${["Started", "Result", "New model"]}
       rows=${items.map(cells)} />`;
   return html`<${Card} title="All retrainings"><${Loaded} state=${state}>${table}<//>${pager}<//>`;
 }

@@ -10,8 +10,7 @@ const MOST_DOTS = 12;
 const DAY = 86_400_000;
 
 const colourOf = (line, index) => line.colour ?? COLOURS[index % COLOURS.length];
-const hasDots = ({ dashed, dots, points }) =>
-  !dashed && (dots ?? points.filter(([, y]) => y != null).length <= MOST_DOTS);
+const hasDots = ({ dashed, points }) => !dashed && points.filter(([, y]) => y != null).length <= MOST_DOTS;
 
 // At most about five powers of ten.
 function decades(_plot, _axis, least, most) {
@@ -30,12 +29,12 @@ export function tickLabels(ticks, percent) {
 }
 
 function timeLabels(_plot, ticks, _axis, _space, step) {
-  let parts = { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" };
+  let parts = { day: "numeric", month: "short", hour: "numeric", minute: "2-digit" };
   if (step < 60_000) parts = { timeStyle: "medium" };
   if (step >= DAY) parts = { dateStyle: "medium" };
   if (step >= 28 * DAY) parts = { month: "short", year: "numeric" };
   if (step >= 365 * DAY) parts = { year: "numeric" };
-  return ticks.map((tick) => new Date(tick).toLocaleString("en-GB", { ...parts, timeZone: "UTC" }));
+  return ticks.map((tick) => new Date(tick).toLocaleString([], { ...parts, timeZone: "UTC" }));
 }
 
 function axis(label, log, percent) {
@@ -108,7 +107,7 @@ function options(latest) {
       y: logY ? { distr: 3 } : { range: (_plot, least, most) => rangeUp(latest(), least, most) },
     },
     axes: [
-      { ...axis(x, logX), size: 30, space: 60, ...(time && { space: 95, values: timeLabels }) },
+      { ...axis(x, logX), size: 30, space: 60, ...(time && { space: 110, values: timeLabels }) },
       { ...axis(y, logY, percentY), size: widest, space: 32 },
     ],
     series: [{}, ...lines.map(series)],
@@ -132,7 +131,7 @@ function table(points, { logX, logY }) {
 }
 
 // `x` and `y` name the axes. Each of `lines` has `points` of [x, y] or [x, y, [low, high]], and may have a `label`
-// for the legend, a `colour`, `dashed`, `dots` (by default, if the points are few) and `mark` (large dots).
+// for the legend, a `colour`, `dashed` and `mark` (large dots).
 // The x axis starts at 0, unless it is `logX`, `fitX` or `time` (milliseconds, shown in UTC).
 // The y axis may be `logY` or `percentY`, and spans at least `rangeY`. With `shares`, both axes run from 0 to 1.
 // `shaded` fills the space between the first two lines.

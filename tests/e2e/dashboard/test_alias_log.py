@@ -86,7 +86,6 @@ def test_the_log_is_turned_on_and_off_and_loses_no_row_unasked(user, embedded_ap
     user.field("log.days").fill("30")
     user.press("Turn the log on")
     user.shows("Rows older than 30 days would be erased")
-    user.look("alias-log-shortened")
     assert api.read(path)["stopped_log"] == settings
     user.press("Erase them and save")
     user.shows("Saved")
@@ -113,11 +112,11 @@ def test_rows_are_browsed_found_labelled_and_erased(user, live):
     expect(column(user, "What was sent", 1)).to_have_text([*rows[0], "__proto__", "note"])
     user.shows("a: 1, missing")
     user.field("label").select_option(label="0")
-    user.press("Save the label")
+    user.press("Save the outcome")
     expect(column(user, "Logged rows", 4)).to_have_text(["0"])
     assert repr(live.rows(id=MARKUP)[0]["label"]) == "0"
     user.look("alias-logged-row")
-    user.press("Take its label back")
+    user.press("Remove the outcome")
     expect(column(user, "Logged rows", 4)).to_have_text(["not known"])
 
     user.press("Erase this id")
@@ -179,10 +178,10 @@ def test_outcomes_come_from_two_chosen_columns_or_one_by_one(user, live):
 
     user.field("id").fill("c9")
     user.field("label").select_option(label="1")
-    user.press("Save the label")
+    user.press("Save the outcome")
     user.shows("The log has no row with this id")
     user.field("id").fill("c3")
-    user.press("Save the label")
+    user.press("Save the outcome")
     user.shows("is saved")
     assert live.column("label") == [1, 0, None, 1]
 
@@ -213,42 +212,65 @@ def test_health_tells_each_period_as_the_monitor_does(user, live, model):
     promised = model["validation"]["error_rate"]
     expect(verdict).to_contain_text("More errors than on held-out rows")
     expect(verdict).to_contain_text(
-        f"{error:.1%} of 250 answers were wrong (95% interval {low:.1%} to {high:.1%})"
+        f"wrong on {error:.1%} of 250 answers (95% interval {low:.1%} to {high:.1%})"
     )
-    expect(verdict).to_contain_text(f"erred on {promised:.1%}")
-    expect(verdict).to_contain_text("In 200 rows, moved beyond chance: spend")
+    expect(verdict).to_contain_text(f"against {promised:.1%} on held-out rows")
+    expect(verdict).to_contain_text("In 200 rows, “spend” moved")
     table = "Figures by period"
     days = [datetime.fromisoformat(each["start"]) for each in periods]
-    expect(column(user, table, 1)).to_have_text([re.compile(f"^{day.day} {day:%b}") for day in days])
-    expect(column(user, table, 2)).to_have_text(["driftin spend", "more errorsdriftin spend", "none", "none"])
+    expect(column(user, table, 1)).to_have_text([f"{day:%b} {day.day}, {day.year}" for day in days])
+    expect(column(user, table, 2)).to_have_text(
+        ["driftin “spend”", "more errorsdriftin “spend”", "none", "none"]
+    )
     expect(column(user, table, 3)).to_have_text(["200", "300", "300", "300"])
     expect(column(user, table, 4)).to_have_text(["0", "250", "200", "0"])
-    expect(column(user, table, 6).first).to_have_text(f"{model['id'][-6:]}: {promised:.1%}")
-    expect(column(user, table, 7).nth(1)).to_contain_text(f"{figures['auc']:.3g}")
+    expect(column(user, table, 8).first).to_have_text(f"{model['id'][-6:]}held-out error {promised:.1%}")
+    expect(column(user, table, 6).nth(1)).to_contain_text(f"{figures['auc']:.3f}")
     user.look("alias-health")
 
     let_days_pass(live, 2)
     user.press("Refresh")
-    user.shows("Nothing has been logged after")
+    user.shows("last logged rows are from")
     ask(live, 5, first=4000, labelled=5)  # too few to call the alarms off
     user.press("Refresh")
     expect(column(user, table, 3).first).to_have_text("5")
-    expect(verdict).to_contain_text(re.compile("More errors.*of 250 answers.*In 200 rows, moved"))
+    expect(verdict).to_contain_text(re.compile("More errors.*of 250 answers.*In 200 rows, “spend”"))
 
     with user.slow("**/monitor?*"):
         user.field("period").select_option("week")
         expect(column(user, table, 3)).to_have_count(0)
     user.page.reload()
-    weeks = api.items(f"{live.path}/monitor", period="week")
-    expect(column(user, table, 3)).to_have_text([str(each["rows"]) for each in weeks])
-    user.shows("Week of")
+    for span, name in {
+        "week": "week of %b %-d, %Y",
+        "month": "%B %Y",
+        "hour": "%b %-d, %Y, %-I:00 %p",
+    }.items():
+        if span != "week":
+            user.field("period").select_option(span)
+        periods = api.items(f"{live.path}/monitor", period=span)
+        starts = [datetime.fromisoformat(each["start"]).strftime(name) for each in periods]
+        expect(column(user, table, 1)).to_have_text(starts)
+        expect(column(user, table, 3)).to_have_text([f"{each['rows']:,}" for each in periods])
 
     asked = []
     user.page.on("request", lambda request: asked.append(request.url))
-    live.put(model_id=api.train(model["spec"])["id"], log=False)
-    user.shows("The live model has not answered lately")
+    live.put(log=False)
     user.shows("The log is off")
     assert not [url for url in asked if "/monitor" in url]  # the alias is polled, and the monitor is not
+
+
+def test_a_new_model_is_not_blamed_for_the_errors_of_the_old(user, live, model):
+    ask(live, 300, shift=1, labelled=300)
+    user.open(live.api, f"aliases/{live.name}")
+    user.shows("More errors than on held-out rows")
+    live.put(model_id=live.api.train(model["spec"])["id"])
+    user.shows("The live model has no logged rows yet")
+    ask(live, 200, first=1000, labelled=150)
+    user.press("Refresh")
+    expect(user.page.locator(".verdict")).to_contain_text(
+        re.compile("^No alarm.*of 150 answers.*In 200 rows")
+    )
+    expect(column(user, "Figures by period", 2).last).to_contain_text("more errors")
 
 
 def test_tags_and_the_rows_of_a_deleted_model_of_a_matrix(user, embedded_api):
@@ -265,7 +287,7 @@ def test_tags_and_the_rows_of_a_deleted_model_of_a_matrix(user, embedded_api):
         *((id, 1) for id in live.ask([{"indices": [0], "values": [9 + each]} for each in sizes])["ids"])
     )
     user.open(api, f"aliases/{live.name}")
-    user.shows("moved beyond chance: column 0")
+    user.shows("column 0 moved")
     user.follow("Log")
     user.shows("column 0: 10")
 
@@ -282,11 +304,10 @@ def test_tags_and_the_rows_of_a_deleted_model_of_a_matrix(user, embedded_api):
     user.shows("2 of 2 outcomes matched")
     user.field("id").fill("z")
     user.page.get_by_label(MARKUP).press("Space")
-    user.press("Save the label")
+    user.press("Save the outcome")
     user.shows("is saved")
     user.look("alias-tags")
     assert live.column("label")[-3:] == [["b", "c"], [], [MARKUP]]
     user.follow("Health")
-    user.shows(f"{matrix['id'][-6:]}: deleted")
+    user.shows(f"{matrix['id'][-6:]}deleted")
     user.shows("Micro F1")
-    user.look("alias-health-mixed")

@@ -166,6 +166,20 @@ def test_retraining_from_the_log_starts_once_and_promotes(user, embedded_api, fi
     assert user.id("jobs") == job["id"]
 
 
+def test_a_failed_retraining_gives_its_cause(user, embedded_api):
+    api, random = embedded_api, np.random.default_rng(0)
+    rows, _, truth = callers(random, 300)
+    clean = api.upload(as_file(rows, np.where(truth > 0.5, "yes", "no")))
+    model = api.train({"dataset_id": clean["id"], "target": "left", "C": 1, "guarantee": {"error_rate": 0.1}})
+    noise = api.upload(as_file(callers(random, 1500, first=1000)[0], random.choice(["no", "yes"], 1500)))
+    user.open(api, f"aliases/{alias_through(api, [model['id']])}/retraining")
+    user.unfold("Learn from more rows too")
+    user.field("dataset_id").select_option(noise["id"])
+    user.press("Retrain")
+    user.shows("cannot show an error rate")
+    user.shows("It did not move the alias")
+
+
 def test_retraining_on_more_rows_says_why_it_did_not_promote(user, embedded_api, first):
     api, random, name = embedded_api, np.random.default_rng(0), alias_through(embedded_api, [first["id"]])
     calm = api.upload(as_file(*callers(random, 80, first=1000)[:2]), name=MARKUP)
@@ -177,20 +191,15 @@ def test_retraining_on_more_rows_says_why_it_did_not_promote(user, embedded_api,
     expect(promotion).to_have_count(0)
 
     user.unfold("Learn from more rows too")
-    user.field("dataset_id").select_option(calm["id"])
-    user.press("Add another")
-    user.shows("Remove")
-    user.page.reload()
     user.choose("file", as_file(*callers(random, 600, shift=1, first=2000)[:2]))
     user.press("Retrain")
     expect(user.page.get_by_role("group", name="Retrainings").locator("tbody td:nth-child(2)")).to_have_text(
-        ["Not promotedit was better, but the alias was to stay", "Not promotedit was not clearly better"]
+        ["Not promotedit was better, but no move was asked for", "Not promotedit was not clearly better"]
     )
     job = api.items("/jobs", alias=name)[0]
     sources = api.read(f"/models/{job['model_id']}")["dataset_origin"]["sources"]
-    assert sources[:2] == [first["dataset_id"], calm["id"]] and len(sources) == 3
+    assert sources == [first["dataset_id"], user.field("dataset_id").input_value()]
     expect(promotion).to_be_visible()
-    user.look("alias-not-promoted")
     assert history(api, name) == [first["id"]]
     promotion.press("Enter")
     user.shows("The alias was moved to")
