@@ -51,7 +51,7 @@ function spelt(value) {
 
 function speltCosts(costs) {
   const mistakes = ([truth, own]) =>
-    Object.entries(own).map(([answer, cost]) => `${truth} taken for ${answer}: ${cost}`);
+    Object.entries(own).map(([answer, cost]) => `${cost} if ${truth} is taken for ${answer}`);
   return Object.entries(costs).flatMap(mistakes).join("; ");
 }
 

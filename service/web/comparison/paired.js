@@ -42,7 +42,8 @@ function RowsUsed({ comparison: { rows, seen_rows: seen, unlabelled_rows: unlabe
 export function PairedResult({ comparison, names, source }) {
   const { models, warnings } = comparison;
   const { metric } = models[0].difference;
-  const figures = [...new Set([metric, "error_rate"])];
+  // Only a model with costs of its own has a mean cost.
+  const figures = metric === "cost" ? ["error_rate"] : [...new Set([metric, "error_rate"])];
   function row({ model_id: id, evaluation, difference, verdict }, at) {
     const name = html`<a href="#/models/${id}">${names[at]}</a>`;
     const own = figures.map((each) => METRICS[each].show(evaluation?.[each]));
