@@ -217,6 +217,9 @@ def check_its_records(api, alias, model):
     assert model["dataset_name"] == api.read(f"/datasets/{model['dataset_id']}")["name"]
     assert [move["model_id"] for move in api.items(f"/aliases/{alias}/history")] == [model["id"]]
     assert model["spec"]["positive"] == model["positive"]
+    assert api.read(f"/jobs/{model['job_id']}")["converged"] is model["converged"]
+    assert {each["name"] for each in model["inputs"]} <= {*api.read(f"/models/{alias}/layout")["columns"]}
+    assert alias in [each["name"] for each in api.items("/aliases", search=model["id"])]
     rows = api.items(f"/datasets/{model['dataset_id']}/rows")
     exported = offline.load(api.get(f"/models/{alias}/export").content)
     assert exported.answers(rows) == api.predict(model, instances=rows)

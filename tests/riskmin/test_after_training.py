@@ -42,6 +42,9 @@ def test_a_model_is_examined_on_frames_and_arrays(client, as_array):
     assert model.drift(later)["predictions"]["psi"] < 0.1 and model.curves()["thresholds"]
     baseline = -np.mean(model.answers(rows)["scores"])  # for gone
     assert [each["baseline"] for each in model.explain(later[:2])] == pytest.approx([baseline] * 2)
+    unknown = model.unknown_labels(later, new["y"].replace({"gone": "GONE", "stays": "kept"}))
+    assert unknown == [{"label": "GONE", "likely": "gone"}, {"label": "kept", "likely": None}]
+    assert model.layout()["columns"] == ([] if as_array else list(old))
     assert client.datasets() == before
     assert model.evaluate(before[0], threshold=0.0)["recall"] == [1, 0] and client.datasets() == before
 
@@ -67,8 +70,10 @@ def test_aliases_lists_and_deleting(client):
     assert [each["id"] for each in client.models(name=name)] == [second.id, first.id]
 
     client.delete_alias(name)
-    client.delete_job(first.info["job_id"])
+    job_id, converged = first.info["job_id"], first.info["converged"]
     first.delete()
+    assert client.jobs(id=job_id)[0]["converged"] is converged
+    client.delete_job(job_id)
     assert (len(client.models(name=name)), len(client.jobs(name=name)), client.aliases(name=name)) == (
         1,
         1,
@@ -86,6 +91,8 @@ def test_commands_for_stored_things(start, client):
     name = f"{uuid4().hex}\x1b[2J"
     dataset = client.upload(customers(30), name=name)
     assert repr(float(customers(30)["spend"][0])) in output("rows", dataset["id"], "--limit", "1").split()
+    counted = [line.split() for line in output("labels", dataset["id"], "--target", "y").splitlines()[1:]]
+    assert {label: int(rows) for label, rows in counted} == customers(30)["y"].value_counts().to_dict()
     retyped = json.loads(output("retype", dataset["id"], "--types", '{"spend": "category"}', "--json"))
     assert retyped["columns"][0]["type"] == "category" and len(client.rows(retyped["id"], limit=None)) == 30
     listed = output("list", "datasets", "--name", name[:32].upper())

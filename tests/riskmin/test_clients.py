@@ -92,6 +92,17 @@ def test_auto_shows_its_candidates_and_ends_beside_the_baseline(start, client):
     assert "{:.1%} to {:.1%}".format(*model.info["validation"]["error_interval"]) in expected
 
 
+def test_the_command_says_why_a_candidate_has_no_figures(start, client):
+    needs("time")
+    flags = "--model", "auto", "--auto.families", "linear,forest", "--max-seconds", "1e-6"
+    summary, progress = start("train", WDBC, "--target", "diagnosis", *flags).communicate()
+    events = client.items(f"/jobs/{client.model(summary.split()[1]).info['job_id']}/progress")
+    dropped = [
+        f"Dropped {each['candidate']}: {each['reason']}" for each in events if each["stage"] == "dropped"
+    ]
+    assert dropped and set(dropped) <= set(progress.splitlines())
+
+
 def test_the_commands_import_no_compiler(start):
     needs("time")
 

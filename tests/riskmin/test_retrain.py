@@ -1,5 +1,6 @@
 """What `riskmin retrain` tells cron."""
 
+from functools import partial
 from uuid import uuid4
 
 import numpy as np
@@ -20,10 +21,12 @@ def test_the_exit_status(client, embedded_api, capsys):
         ]
         return embedded_api.upload(as_file(rows, labels))["id"]
 
-    def retrain(*words):
-        parser, command = cli.load("retrain")
-        command.run(parser.parse_args([name, "--url", client.url, *words]))
+    def output(command_name, *words):
+        parser, command = cli.load(command_name)
+        command.run(parser.parse_args([*words, "--url", client.url]))
         return capsys.readouterr().out
+
+    retrain = partial(output, "retrain", name)
 
     client.set_alias(name, client.train(dataset_id=upload(200, 0), target="left", C=1))
     with pytest.raises(SystemExit, match=r"Error: .*dataset_ids"):
@@ -38,4 +41,6 @@ def test_the_exit_status(client, embedded_api, capsys):
     assert [move["reason"] for move in client.alias_history(name)] == ["retraining", "request"]
     retrainings = embedded_api.items("/jobs", alias=name, limit=3)
     assert [job["promoted"] for job in retrainings] == [True, False, False, False]
-    assert not embedded_api.items("/jobs", alias=name[1:])
+    assert not client.jobs(alias=name[1:])
+    listed = output("list", "jobs", "--alias", name).splitlines()[1:]
+    assert [line.split()[0] for line in listed] == [job["id"] for job in retrainings]

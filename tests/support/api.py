@@ -112,6 +112,17 @@ class Api(httpx.Client):
         body["dataset_id"] = dataset["id"]
         return expect(self.post(f"/models/{model['id']}/evaluate", json=body))
 
+    def candidates(self, job):
+        """The events that end them, since the job last started. There must be one for each."""
+        events = self.items(f"/jobs/{job['id']}/progress")
+        events = [event for event in events if event["start"] == events[-1]["start"]]
+        ends = [event for event in events if event["stage"] in ("tried", "dropped")]
+        assert {event["candidates"] for event in events if event["candidate"]} == {len(ends)}
+        assert len({event["candidate"] for event in ends}) == len(ends)
+        assert all((event["error_rate"] is None) == bool(event["reason"]) for event in ends)
+        assert events[-1]["stage"] == "fit" and events[-1]["done"] == events[-1]["total"]
+        return ends
+
     def events(self, job, headers=None):
         """The job's server-sent events, each as soon as it arrives."""
         with self.stream("GET", f"/jobs/{job['id']}/events", headers=headers) as reply:

@@ -90,6 +90,8 @@ def test_sigterm_hands_the_job_back(site):
     assert site.api.read(f"/jobs/{job['id']}")["status"] == "queued"
     site.cluster.start("worker")
     assert ended_once(site, job)["attempts"] == 1
+    starts = [event["start"] for event in site.api.items(f"/jobs/{job['id']}/progress")]
+    assert starts == sorted(starts) and set(starts) == {1, 2}
 
 
 def test_a_paused_worker_wakes_after_losing_its_lease(site):

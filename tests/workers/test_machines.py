@@ -151,6 +151,7 @@ def test_idle_workers_try_candidates_and_the_blend_is_the_same(site):
         helped_board, helped_scores = result(job)
         assert helped_board == pytest.approx(board) and helpers(site, job)
         np.testing.assert_allclose(helped_scores, scores, atol=1e-4)
+        assert {end["candidate"] for end in api.candidates(job) if end["stage"] == "tried"} == set(board)
 
 
 def test_busy_workers_divide_the_cores(site):

@@ -148,3 +148,10 @@ def test_every_type_of_column_has_labels_but_a_vector(embedded_api):
     for name, label in (("date", "2024-01-02"), ("tags", "a|b"), ("text", "a b"), ("boolean", True)):
         assert {"label": label, "rows": 1} in embedded_api.items(path, target=name)
     assert embedded_api.get(path, params={"target": "vector"}).status_code == 422
+
+
+def test_a_page_of_long_labels_is_shorter(embedded_api):
+    texts = [f"{at} {'word ' * 20_000}end" for at in range(10, 70)]
+    path = f"/datasets/{embedded_api.upload(table(text=texts, x=range(60)))['id']}/labels"
+    assert len(embedded_api.get(path, params={"target": "text"}).content) < 2**22 + 10_000
+    assert [each["label"] for each in embedded_api.items(path, target="text")] == texts

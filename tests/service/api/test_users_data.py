@@ -171,6 +171,7 @@ def test_each_limit_is_a_setting_and_leaves_nothing_behind(tmp_path):
         assert not api.items("/datasets") and not list((tmp_path / "data/scratch").iterdir())
         dataset = api.upload(files.npz(X=np.eye(4), y=np.arange(4)))
         assert "limit is 3" in problem(api.post("/train", json={"dataset_id": dataset["id"]}))
+        assert "limit is 3" in problem(api.get(f"/datasets/{dataset['id']}/labels"))
         assert "limit is 2" in problem(
             api.post("/predict", json={"model_id": "any", "instances": [[1]] * 3}), 413
         )

@@ -144,6 +144,14 @@ def test_the_labels_that_need_a_map_are_listed(api, labels, unknown):
     assert api.post(f"/models/{model['id']}/evaluate", json=body).status_code == (422 if unknown else 200)
 
 
+def test_the_labels_of_an_identifier_are_too_many_to_list(api):
+    training = api.upload(("a.csv", b"x,y\n1,gone\n2,gone\n3,stays\n4,stays\n"))
+    model = api.train({"dataset_id": training["id"], "target": "y", "C": 1})
+    rows = "".join(f"1,id{at}\n" for at in range(10_001))
+    body = {"dataset_id": api.upload(("b.csv", f"x,y\n{rows}".encode()))["id"]}
+    assert "10001 different labels" in problem(api.post(f"/models/{model['id']}/unknown_labels", json=body))
+
+
 def test_a_model_knows_the_layout_of_its_deleted_table(api):
     table = api.upload(("a.csv", b"y;note;x\na;p;1,5\na;q;2,5\nb;p;3,5\nb;q;4,5\n"))
     model = api.train({"dataset_id": table["id"], "target": "y", "ignore": ["note"], "C": 1})

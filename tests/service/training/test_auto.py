@@ -175,8 +175,10 @@ def test_with_next_to_no_rows_or_time_there_is_still_a_model(embedded_api, rows,
     model = embedded_api.train(spec | {"auto": {"families": ["linear", "boosting"]}})
     assert ("search_cut_short" in codes(model)) == (rows != 5)
     assert sum(embedded_api.predict(model, instances=[[0]])["probabilities"][0]) == pytest.approx(1)
-    weights = [entry["weight"] for entry in embedded_api.items(f"/models/{model['id']}/leaderboard")]
-    assert sum(weights) == pytest.approx(1)
+    entries = embedded_api.items(f"/models/{model['id']}/leaderboard")
+    assert sum(entry["weight"] for entry in entries) == pytest.approx(1)
+    stages = {end["candidate"]: end["stage"] for end in embedded_api.candidates({"id": model["job_id"]})}
+    assert {stages[entry["candidate"]] for entry in entries if entry["weight"]} == {"tried"}
 
 
 def test_each_candidate_ends_as_tried_or_dropped_and_has_figures_or_a_reason(embedded_api):
@@ -185,11 +187,7 @@ def test_each_candidate_ends_as_tried_or_dropped_and_has_figures_or_a_reason(emb
     spec = {"dataset_id": embedded_api.upload(table(a=a, b=b, y=1 * (a * b > 0)))["id"], "target": "y"}
     spec |= {"model": "auto", "auto": {"families": ["linear", "kernel"], "blend": False}} | QUICK
     for change, reason in [({}, "family did poorly"), ({"max_seconds": 1e-6}, "time")]:
-        events = embedded_api.items(f"/jobs/{embedded_api.train(spec | change)['job_id']}/progress")
-        ends = [event for event in events if event["stage"] in ("tried", "dropped")]
-        assert {event["candidates"] for event in events if event["candidate"]} == {len(ends)}
-        assert len({event["candidate"] for event in ends}) == len(ends)
-        assert all((event["risk"] is None) == bool(event["reason"]) for event in ends)
+        ends = embedded_api.candidates({"id": embedded_api.train(spec | change)["job_id"]})
         assert any(reason in (event["reason"] or "") for event in ends)
 
 

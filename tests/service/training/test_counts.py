@@ -29,6 +29,15 @@ FAMILIES = {
 }
 
 
+@pytest.mark.parametrize(("counts", "baseline"), [(True, 90 / 200), (False, 2 / 4)])
+def test_the_baseline_of_costs_counts_cases_and_not_weights(embedded_api, counts, baseline):
+    """Always answering 1 is cheapest, and costs 1 for each 0."""
+    dataset = embedded_api.upload(table(**TALLY))
+    spec = {"dataset_id": dataset["id"], "target": "y", "C": 1, "costs": {"1": {"0": 2}}}
+    model = embedded_api.train(spec | {"weight": "n", "weight_counts": counts})
+    assert embedded_api.evaluate(model, dataset)["baseline_cost"] == pytest.approx(baseline)
+
+
 @pytest.mark.parametrize("change", FAMILIES.values(), ids=FAMILIES)
 @settings(max_examples=1, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(seed=st.integers(1, 10**6))
