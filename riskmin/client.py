@@ -351,10 +351,16 @@ class Client(Connection):
         for batch in filter(None, _batches(_as_ids(ids), _QUERY_BYTES, PAGE)):
             self.request("DELETE", path, params={"id": batch})
 
-    def monitor(self, name: str, period: str = "day", limit: int | None = None) -> list[Json]:
-        """An alias's volume, drift and figures in each period that has logged rows, newest first."""
+    def monitor(
+        self, name: str, period: str = "day", limit: int | None = None, model_id: str | None = None
+    ) -> list[Json]:
+        """An alias's volume, drift and figures in each period that has logged rows, newest first.
+
+        With `model_id`, only the rows that this model answered count.
+        """
         path = url_path("aliases", name, "monitor")
-        return list(islice(self.items(path, period=period, limit=min(limit or PAGE, PAGE)), limit))
+        periods = self.items(path, period=period, model_id=model_id, limit=min(limit or PAGE, PAGE))
+        return list(islice(periods, limit))
 
     def alias_history(self, name: str) -> list[Json]:
         return list(self.items(url_path("aliases", name, "history")))

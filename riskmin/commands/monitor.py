@@ -15,6 +15,7 @@ _ALARM = 3  # 1 is an error, and 2 a wrong flag
 @command(
     flag("name", metavar="ALIAS", help="It must keep a log."),
     flag("--period", choices=("hour", "day", "week", "month"), default="day", help="In UTC. Default: day."),
+    flag("--model-id", help="Only the rows that this model answered."),
     limit(14),
     flag(
         "--fail-on-alarm",
@@ -24,7 +25,8 @@ _ALARM = 3  # 1 is an error, and 2 a wrong flag
     JSON,
 )
 def monitor_command(arguments: Namespace) -> None:
-    periods = Client(arguments.url).monitor(arguments.name, arguments.period, arguments.limit)
+    client = Client(arguments.url)
+    periods = client.monitor(arguments.name, arguments.period, arguments.limit, arguments.model_id)
     notices = (notice for each in periods for notice in (each["evaluation"] or {}).get("warnings", ()))
     warn(list({notice["message"]: notice for notice in notices}.values()))
     write((periods, table(list(map(_line, periods)))), arguments)

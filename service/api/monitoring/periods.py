@@ -34,12 +34,12 @@ async def monitor_alias(
     cursor: Cursor = None,
 ) -> Any:
     """Volume, drift and the figures on labelled rows, for each period that has logged rows, newest first."""
-    work = partial(page, backend, name, period, model_id, limit, cursor)
+    work = partial(page, backend, name, period, limit, cursor, model_id)
     return await while_connected(request, work, request.app.state.heavy)
 
 
 def page(
-    backend: Backend, name: str, span: Span, model_id: str | None, limit: int, cursor: int | None
+    backend: Backend, name: str, span: Span, limit: int, cursor: int | None, model_id: str | None = None
 ) -> dict[str, Any]:
     """A cursor is an hour since 1970."""
     backend.aliases.get(name)

@@ -146,6 +146,9 @@ def test_a_shift_shows_everywhere(embedded_api, trained, live, monkeypatch, caps
     sys.argv.append("--fail-on-alarm")
     with pytest.raises(SystemExit, match="3"):
         cli.app()
+    sys.argv += ["--model-id", "model_other"]
+    cli.app()
+    assert capsys.readouterr().out.endswith("There are none.\n")
 
 
 @pytest.mark.parametrize("kind", ["matrix", "texts", "tags"])
