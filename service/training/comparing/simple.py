@@ -42,7 +42,7 @@ def offered(model: DescribedModel, trials: Trials, losses: HeldOut | None) -> De
     )
     remark = (
         f"A simpler candidate with a proof, {name}, {verdict}: its {leaderboard.named(metric)} differs by "
-        f"{difference:+.2g} ({low:+.2g} to {high:+.2g}, at 95%). `simple_model.spec` trains it."
+        f"{difference:+.2g} ({low:+.2g} to {high:+.2g}, at 95%)."
     )
     field: dict[str, Any] = {"candidate": name, "ties": ties, "metric": metric, "difference": difference}
     field |= {"interval": [low, high], "spec": trial.spec | {"positive": model.description["positive"]}}

@@ -3,10 +3,19 @@
 // so they are stated, and never praised.
 
 import { asked, count, number, percent, quoted, score } from "../core/format.js";
-import { tally, tallyOfTags } from "./tally.js";
-import { finds } from "./words.js";
+import { finds, tally, tallyOfTags } from "./tally.js";
 
 const findsShare = ({ label, recall }) => `Finds ${percent(recall)} of the ${quoted(label)} rows`;
+
+// What it was trained for, if that is not the fewest mistakes.
+export function aimOf({ spec: { threshold, guarantee, costs, class_weight: weights } }) {
+  const recall = threshold?.recall ?? guarantee?.recall;
+  if (recall) return `${asked(recall)} recall`;
+  if (threshold?.precision) return `${asked(threshold.precision)} precision`;
+  if (threshold === "f1") return "the best F1";
+  if (costs) return "the least cost";
+  return weights ? "the least weighted error" : null;
+}
 
 export function promise({ guarantee, positive }) {
   const confidence = guarantee.confidence && `with ${asked(guarantee.confidence)} confidence`;
@@ -78,7 +87,7 @@ function costs({ model: { classes, positive }, evaluation }) {
   const { cost, baseline_cost: baseline } = evaluation;
   if (cost == null) return null;
   const texts = [
-    "That is the mean, by the costs that you gave.",
+    "That is the mean, with the costs that you gave.",
     baseline != null && `Always giving the answer that was cheapest in training costs ${number(baseline)}.`,
     positive != null && finds(tally(evaluation, classes, positive)),
   ];
@@ -98,7 +107,7 @@ function classWeights({ model: { spec, classes }, evaluation }) {
   const present = evaluation.recall.filter((each) => each != null).length;
   return {
     title: `Finds ${percent(evaluation.balanced_accuracy)} of each class, on average`,
-    text: `In that mean every class counts alike, however rare. For guessing it is ${percent(1 / present)}.`,
+    text: `Every class counts alike in that mean, however rare. Guessing gets ${percent(1 / present)}.`,
   };
 }
 

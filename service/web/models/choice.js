@@ -2,55 +2,34 @@
 
 import { allItems, useLoad } from "../core/api.js";
 import { Chart } from "../core/chart.js";
-import { count, duration, metricName, number, percent, range, score } from "../core/format.js";
+import { count, duration, METRICS, metricHeading, number, percent } from "../core/format.js";
 import { Fold } from "../core/forms.js";
 import { Card, Figures, Loaded, Prose, Some, Table } from "../core/parts.js";
 import { html } from "../core/view.js";
 
-// The server's reason ends with the offer of a simpler model, which is shown apart.
-const reasonOf = ({ solver_reason: reason }) => reason.replace(/ A simpler candidate with a proof, .*/s, "");
-
-function Simpler({ offer: { candidate, ties, metric, difference, interval, spec }, again }) {
-  const signed = (value) => `${value > 0 ? "+" : ""}${number(value, 2)}`;
-  const better = metric === "auc" || metric === "average_precision" ? "higher" : "lower";
-  return html`<h3>${ties ? "A simpler model is as good" : "A simpler model may be as good"}</h3>
-    <p>
-      The candidate <b>${candidate}</b> can be read, and has a proof.
-      ${ties ? " It is no worse, within sampling error." : " The rows are too few to tell which is better."}
-      ${" "}Its held-out ${metricName(metric)} differs from this model's by ${signed(difference)}
-      ${" "}(${range(interval, signed)}, at 95%), where ${better} is better.
-    </p>
-    ${
-      again
-        ? html`<div class="row"><button onClick=${() => again(spec)}>Train the simpler model</button></div>`
-        : html`<p class="faint">To train it, you need this model's dataset, which is not on this server.</p>`
-    }`;
-}
+const RANKED_BY = ["log_loss", "error_rate", "auc"];
 
 function Leaderboard({ model }) {
   const state = useLoad(() => allItems(`models/${model.id}/leaderboard`), [model.id]);
-  const header = ["Candidate", "Share of this model", "Log loss", "Error", "AUC", "Time"];
+  const header = ["Candidate", "Share of this model", ...RANKED_BY.map(metricHeading), "Time"];
   const cells = (each) => [
     html`${each.candidate}${each.stopped && html`<small><${Prose} text=${each.stopped} /></small>`}`,
     percent(each.weight || null),
-    number(each.log_loss, 4),
-    percent(each.error_rate),
-    score(each.auc),
+    ...RANKED_BY.map((metric) => METRICS[metric].show(each[metric])),
     duration(each.seconds),
   ];
   const table = (some) => html`<${Table} stacked label="Candidates" header=${header} rows=${some.map(cells)} />`;
   const pages = (entries) =>
     html`<${Some} items=${entries} size=${20} noun="candidates" nameOf=${(each) => each.candidate}>${table}<//>`;
-  return html`<p class="faint">Best first. Each has its own figures, on the same held-out rows.</p>
+  return html`<p class="faint">Best first. All were judged on the same held-out rows.</p>
     <${Loaded} state=${state}>${pages}<//>`;
 }
 
 export function Choice({ model, again }) {
-  const isBlend = model.solver === "blend";
+  const simpler = () => again(model.simple_model.spec);
   return html`<${Card} title="Why this model was chosen">
-    <p><${Prose} text=${reasonOf(model)} /></p>
-    ${model.simple_model && html`<${Simpler} offer=${model.simple_model} again=${again} />`}
-    ${!model.simple_model && isBlend && html`<p>No simpler model with a proof was found to be as good.</p>`}
+    <p><${Prose} text=${model.solver_reason} /></p>
+    ${model.simple_model && again && html`<button onClick=${simpler}>Train the simpler model</button>`}
     <${Fold} title="The candidates (${count(model.candidates)})"><${Leaderboard} model=${model} /><//>
   <//>`;
 }
@@ -58,7 +37,7 @@ export function Choice({ model, again }) {
 function Path({ model, path }) {
   const byError = model.spec.validation?.metric === "error_rate";
   const [name, field, show] = byError
-    ? ["error", "validation_error_rate", percent]
+    ? ["error rate", "validation_error_rate", percent]
     : ["loss", "validation_risk", number];
   const points = path.filter((point) => point[field] != null).map((point) => [point.lambda, point[field]]);
   if (points.length < 2) return null;
@@ -85,7 +64,7 @@ export function Training({ model }) {
   return html`<${Card} title="How it was trained">
     <div class="pair">
       <div>
-        ${!model.candidates && html`<p><${Prose} text=${reasonOf(model)} /></p>`}
+        ${!model.candidates && html`<p><${Prose} text=${model.solver_reason} /></p>`}
         <${Figures} values=${values} />
       </div>
       <${Loaded} state=${state}>${(path) => html`<${Path} model=${model} path=${path} />`}<//>

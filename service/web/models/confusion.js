@@ -17,7 +17,7 @@ function Matrix({ classes, evaluation: { confusion, recall } }) {
     ...confusion[truth].map(cell(truth)),
     percent(recall[truth]),
   ]);
-  const header = ["True\u00a0↓ answer\u00a0→", ...classes.map(String), "Found"];
+  const header = ["True\u00a0↓ answer\u00a0→", ...classes.map(String), "Recall"];
   return html`<div class="matrix"><${Table} label="Confusion matrix" header=${header} rows=${rows} /></div>`;
 }
 
@@ -38,25 +38,20 @@ function ByClass({ classes, evaluation: { confusion, support, precision, recall 
     const most = Math.max(...mistakes);
     return [...figures, most ? `${classes[mistakes.indexOf(most)]} (${most})` : "–"];
   }
-  const header = support
-    ? ["Tag", "Rows", "Found", "Precision"]
-    : ["Class", "Rows", "Found", "Precision", "Most taken for"];
+  const header = [support ? "Tag" : "Class", "Rows", "Recall", "Precision", ...(support ? [] : ["Most taken for"])];
   const noun = support ? "tags" : "classes";
   const table = (some) => html`<${Table} label="Mistakes by ${noun}" header=${header} rows=${some.map(cells)} />`;
   return html`<${Some} items=${worstFirst} size=${10} noun=${noun} nameOf=${(at) => classes[at]}>${table}<//>`;
 }
 
 export function Confusion(props) {
-  const { length } = props.classes;
-  const list = html`<${ByClass} ...${props} />`;
-  if (props.evaluation.support) {
-    return html`<${Card} title="Mistakes by tag" note="The hardest tags come first.">${list}<//>`;
+  const { classes, evaluation } = props;
+  if (evaluation.support || classes.length > MOST_IN_A_MATRIX) {
+    const title = `Mistakes by ${evaluation.support ? "tag" : "class"}`;
+    return html`<${Card} title=${title} note="The hardest come first."><${ByClass} ...${props} /><//>`;
   }
-  if (length > MOST_IN_A_MATRIX) {
-    return html`<${Card} title="Mistakes by class" note="The hardest classes come first.">${list}<//>`;
-  }
-  const note = "How many rows of each class got each answer.";
-  return html`<${Card} title="Confusion matrix" note=${note} tone=${length > 5 ? "wide" : ""}>
+  const note = "How many rows of each class got each answer. Recall is the share that got the right one.";
+  return html`<${Card} title="Confusion matrix" note=${note} tone=${classes.length > 5 ? "wide" : ""}>
     <${Matrix} ...${props} />
   <//>`;
 }

@@ -11,19 +11,19 @@ import { Thresholds } from "./thresholds.js";
 const diagonal = (label) => ({ label, colour: GREY, dashed: true, points: [0, 1].map((end) => [end, end]) });
 
 function Reliability({ bins }) {
-  const seen = { label: "held-out rows", points: bins.map(({ probability, observed }) => [probability, observed]) };
+  const seen = { label: "held out", points: bins.map(({ probability, observed }) => [probability, observed]) };
   const rows = bins.map((bin) => [percent(bin.probability), percent(bin.observed), count(bin.rows)]);
   return html`
     <${Chart} shares x="probability given" y="share that came true" lines=${[seen, diagonal("ideal")]} />
     <${Fold} title="Reliability in figures">
-      <${Table} label="Reliability" header=${["Probability given", "Came true", "Cases"]} rows=${rows} />
+      <${Table} label="Reliability" header=${["Probability given", "Came true", "Rows"]} rows=${rows} />
     <//>`;
 }
 
 function Charts({ curves: { thresholds, reliability }, point }) {
   const lines = (x, y, start = []) => [
-    { label: "held-out rows", points: [...start, ...thresholds.map((each) => [each[x], each[y]])] },
-    { label: "this threshold", mark: true, colour: COLOURS[1], points: [[point[x], point[y]]] },
+    { label: "held out", points: [...start, ...thresholds.map((each) => [each[x], each[y]])] },
+    { label: "threshold", mark: true, colour: COLOURS[1], points: [[point[x], point[y]]] },
   ];
   const roc = [...lines("false_positive_rate", "recall", [[0, 0]]), diagonal("chance")];
   return html`<div class="trio">

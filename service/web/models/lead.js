@@ -1,10 +1,9 @@
 // The figure that a verdict leads with: what the user asked for, or else what suits the classes.
 // A title praises only what the whole of an interval bears out.
 
-import { count, percent, quoted, range, score } from "../core/format.js";
+import { count, percent, quoted, score } from "../core/format.js";
 import { ASKED_FOR } from "./asked_for.js";
-import { tally } from "./tally.js";
-import { finds } from "./words.js";
+import { finds, tally } from "./tally.js";
 
 const RARE = 0.2; // of the rows
 const RANKS_WELL = 0.7; // an AUC
@@ -15,8 +14,8 @@ function againstGuessing({ evaluation }) {
   const { error_rate: wrong, error_interval: interval, baseline_error_rate: baseline } = evaluation;
   if (baseline == null || !interval) return { title: `Wrong on ${percent(wrong)} of the rows` };
   if (interval[1] < baseline) return { tone: "good", title: "Clearly better than guessing" };
-  if (interval[0] > baseline) return { tone: "caution", title: "More mistakes than guessing makes" };
-  return { tone: "caution", title: "Not clearly fewer mistakes than guessing makes" };
+  if (interval[0] > baseline) return { tone: "caution", title: "More mistakes than guessing" };
+  return { tone: "caution", title: "Not clearly better than guessing" };
 }
 
 // Of many tags, few rows have all right, so the error says little.
@@ -24,7 +23,7 @@ function tags({ model, evaluation: { micro_f1: own, baseline_micro_f1: baseline 
   if (!model.tags || own == null) return null;
   return {
     title: `A micro F1 of ${score(own)}, where guessing has ${score(baseline)}`,
-    text: "That figure is 1 if every true tag is given and no other, and 0 if no true tag is.",
+    text: "Micro F1 is 1 if it gives every true tag and no other, and 0 if it gives no true tag.",
     tone: own > baseline ? "" : "caution",
   };
 }
@@ -47,38 +46,38 @@ function manyClasses(given) {
   };
 }
 
-function rankingTitle(label, [least]) {
-  if (least >= RANKS_WELL) return { tone: "good", title: `It ranks well: ${quoted(label)} rows tend to come first` };
-  if (least > 0.5) return { title: `It ranks ${quoted(label)} rows better than chance` };
-  return { tone: "caution", title: `It does not clearly rank ${quoted(label)} rows better than chance` };
+// An earlier release kept no interval of the AUC.
+function rankingTitle(label, { auc, auc_interval: interval }) {
+  const rows = `${quoted(label)} rows`;
+  if (!interval) return { title: `It ranks ${rows} with an AUC of ${score(auc)}` };
+  if (interval[0] >= RANKS_WELL) return { tone: "good", title: `It ranks well: ${rows} tend to come first` };
+  if (interval[0] > 0.5) return { title: `It ranks ${rows} better than chance` };
+  return { tone: "caution", title: `It does not clearly rank ${rows} better than chance` };
 }
 
 // Where one class is rare, always answering the other is hard to beat, even for a useful model.
 function ranking(given) {
   const { model, evaluation } = given;
-  const { auc, auc_interval: interval, average_precision: precision } = evaluation;
-  if (model.positive == null || !interval || warns(given, "no_better_than_constant")) return null;
+  if (model.positive == null || evaluation.auc == null || warns(given, "no_better_than_constant")) return null;
   const tallies = model.classes.map((label) => tally(evaluation, model.classes, label));
   const rare = tallies.find(({ rows, others }) => rows <= RARE * (rows + others));
-  const { metric } = model.spec.validation ?? {};
-  const ranksOnly = interval[0] > 0.5 && againstGuessing(given).tone !== "good";
-  if (!rare && !ranksOnly && metric !== "auc" && metric !== "average_precision") return null;
+  const ranksOnly = evaluation.auc_interval?.[0] > 0.5 && againstGuessing(given).tone !== "good";
+  if (!rare && !ranksOnly && !["auc", "average_precision"].includes(model.spec.validation?.metric)) return null;
   const own = rare ?? tallies.find(({ label }) => label === model.positive);
-  const { tone, title } = rankingTitle(own.label, interval);
   const texts = [
-    rare && `Only ${percent(own.rows / evaluation.rows)} of the rows are ${quoted(own.label)}.`,
-    `Given one ${quoted(own.label)} row and one other, it puts the first higher ${percent(auc)} of the time`,
-    `(the AUC; expect ${range(interval)}, where chance has 50%).`,
-    metric === "average_precision" && `Its average precision is ${score(precision)}.`,
+    rare && `Only ${percent(own.rows / (own.rows + own.others))} of the rows are ${quoted(own.label)}.`,
+    `Given a ${quoted(own.label)} row and another, it ranks them rightly ${percent(evaluation.auc)} of the time.`,
+    "That is the AUC. Chance would get 50%.",
   ];
-  const next = `How many it finds depends on where the line is drawn. ${finds(own).replace("It", "As it stands, it")}`;
-  return { tone, title, text: texts.filter(Boolean).join(" "), next, needsThreshold: true };
+  const advice = given.isHeldOut ? "To change that, choose a threshold below." : "Another threshold would change that.";
+  const text = texts.filter(Boolean).join(" ");
+  return { ...rankingTitle(own.label, evaluation), text, next: `${finds(own)} ${advice}`, needsThreshold: true };
 }
 
 // These take the title, and leave the lead's figures in the text.
 function doubt(given) {
   if (!given.evaluation.error_interval)
-    return { tone: "caution", title: "It was trained on these rows, or some of them" };
+    return { tone: "caution", title: "It was trained on some or all of these rows" };
   if (warns(given, "no_better_than_constant")) return { tone: "bad", title: "No sign that it beats guessing" };
   return warns(given, "possible_leak") && { tone: "caution", title: "Perhaps too good to be true" };
 }

@@ -1,28 +1,28 @@
 // The list of models, and bringing one in.
 
-import { percent, range, score, when } from "../core/format.js";
+import { when } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
 import { List, Named, useDatasetFilter } from "../core/list.js";
 import { Badge, Card, Title } from "../core/parts.js";
 import { upload } from "../core/transfers.js";
 import { go, html } from "../core/view.js";
+import { aimOf } from "./asked_for.js";
+import { Metric } from "./verdict.js";
 
-const HEADER = ["Model", "Held-out error", "Error of guessing", "Held-out AUC", "Made"];
-
-const withRange = (show, value, interval) =>
-  html`${show(value)}${interval && html`<small>${range(interval, show)}</small>`}`;
+const HEADER = ["Model", "Error rate", "AUC", "Made"];
 
 function cells(model) {
   const held = model.validation;
+  const figure = (metric) => html`<${Metric} evaluation=${held} metric=${metric} />`;
+  const aim = aimOf(model);
   const badges = [
     !model.converged && html`<${Badge} tone="caution">stopped short<//>`,
     model.imported_from && html`<${Badge}>imported<//>`,
   ];
   return [
     html`<${Named} kind="models" item=${model} />${badges}`,
-    held ? withRange(percent, held.error_rate, held.error_interval) : "not judged",
-    percent(held?.baseline_error_rate),
-    withRange(score, held?.auc, held?.auc_interval),
+    held ? [figure("error_rate"), aim && html`<small>aims at ${aim} instead</small>`] : "not judged",
+    held ? figure("auc") : "–",
     when(model.created_at),
   ];
 }
@@ -33,7 +33,7 @@ async function importBundle(values) {
 }
 
 export const ModelsPage = () => html`
-  <${Title} about="Each has the figures of its own held-out rows, with 95% intervals. Tick some to compare them.">
+  <${Title} about="The figures are from each model's own held-out rows, with 95% intervals. Tick some to compare them.">
     Models
   <//>
   <${Card}>

@@ -23,7 +23,7 @@ const TABS = {
 const WIDEST_SAMPLE = 30_000; // columns
 
 async function firstRow(dataset) {
-  if (!dataset || dataset.width > WIDEST_SAMPLE) return null;
+  if (!dataset || dataset.width > WIDEST_SAMPLE || dataset.read_as.format === "images") return null;
   try {
     return (await call(`datasets/${dataset.id}/rows?limit=1`)).items[0];
   } catch (error) {
@@ -38,13 +38,14 @@ async function load(name) {
   const [[dataset], [job]] = await Promise.all([found("datasets", [model.dataset_id]), found("jobs", [model.job_id])]);
   const again = (changes) => trainAgain({ ...(job ?? model).spec, ...changes, dataset_id: dataset.id }, capabilities);
   const family = familyOf(capabilities, model.spec.model);
-  return { model, dataset, job, family, sample: await firstRow(dataset), again: dataset && again };
+  const { limits } = capabilities;
+  return { model, dataset, job, family, limits, sample: await firstRow(dataset), again: dataset && again };
 }
 
 // The server's refusal does not say which aliases hold the model.
 async function discard({ id }) {
   const names = (await allItems("aliases")).filter((alias) => alias.model_id === id).map(({ name }) => name);
-  if (names.length) throw new Error(`It is in use as ${names.join(" and ")}. First move or delete each such alias.`);
+  if (names.length) throw new Error(`First move or delete the aliases that point to it: ${names.join(", ")}.`);
   await remove(`models/${id}`);
   go("models");
 }

@@ -1,6 +1,6 @@
 // An evaluation's counts for one class against the rest.
 
-import { sum } from "../core/format.js";
+import { count, counted, percent, quoted, sum } from "../core/format.js";
 
 export function tally({ confusion, recall, precision }, classes, label) {
   const at = classes.indexOf(label);
@@ -14,6 +14,14 @@ export function tally({ confusion, recall, precision }, classes, label) {
     recall: recall[at],
     precision: precision[at],
   };
+}
+
+export function finds({ label, rows, found, falseAlarms, precision }) {
+  const [name, its] = [quoted(label), counted(rows, `${quoted(label)} row`)];
+  if (found + falseAlarms === 0) return `It never answers ${name}, so it finds none of the ${its}.`;
+  if (!found) return `It finds none of the ${its}, and raises ${counted(falseAlarms, "false alarm")}.`;
+  const right = `${percent(precision)} of its ${name} answers are right`;
+  return `It finds ${count(found)} of the ${its}, with ${counted(falseAlarms, "false alarm")}, so ${right}.`;
 }
 
 // With tags, each pair of a row and a tag counts as a row.

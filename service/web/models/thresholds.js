@@ -1,6 +1,6 @@
 // What each threshold gave on the held-out rows, and training again for the recall or precision of one.
 
-import { asked, count, number, percent, quoted } from "../core/format.js";
+import { count, number, percent, quoted } from "../core/format.js";
 import { Field } from "../core/forms.js";
 import { Card, Figures, Table } from "../core/parts.js";
 import { html, useKept } from "../core/view.js";
@@ -25,29 +25,29 @@ function ownPoint(model, points, totals) {
 }
 
 const figuresOf = (point, { rows, others }) => ({
-  "found (recall)": percent(point.recall),
-  "right (precision)": percent(point.precision),
+  recall: percent(point.recall),
+  precision: percent(point.precision),
   missed: count(Math.round(rows * (1 - point.recall))),
   "false alarms": count(Math.round(others * point.false_positive_rate)),
 });
 
 function Examples({ points, totals }) {
   const some = new Set(RECALLS.map((recall) => points.find((point) => point.recall >= recall) ?? points.at(-1)));
-  const header = ["Threshold", "Found", "Right", "Missed", "False alarms"];
+  const header = ["Threshold", "Recall", "Precision", "Missed", "False alarms"];
   const rows = [...some].map((point) => [number(point.threshold, 4), ...Object.values(figuresOf(point, totals))]);
   return html`<${Table} label="Some thresholds" header=${header} rows=${rows} />`;
 }
 
-// Rounded down, so that this threshold meets the goal.
-const goalFor = (share) => Number(share.toLocaleString("en", { maximumSignificantDigits: 2, roundingMode: "floor" }));
+// Rounded down, so that the goal leads back to this threshold.
+const goalFor = (share) => Number(share.toLocaleString("en", { maximumSignificantDigits: 4, roundingMode: "floor" }));
 
 function Retrain({ model, point, again }) {
   if (!again) return html`<p class="faint">To train it again, you need its dataset, which is not on this server.</p>`;
   const guarantee = model.guarantee?.sets ? model.spec.guarantee : null;
   function button(kind) {
-    const goal = goalFor(point[kind]);
-    const train = () => again({ threshold: { [kind]: goal }, positive: model.positive, costs: null, guarantee });
-    return html`<button key=${kind} onClick=${train}>Train again for ${asked(goal)} ${kind}</button>`;
+    const threshold = { [kind]: goalFor(point[kind]) };
+    const train = () => again({ threshold, positive: model.positive, costs: null, guarantee });
+    return html`<button key=${kind} onClick=${train}>Train again for this ${kind}</button>`;
   }
   const replaced = model.spec.costs ? "costs" : model.guarantee && !guarantee && "guarantee";
   return html`<div class="row">
@@ -66,16 +66,18 @@ export function Thresholds({ model, points, again, suggests, children }) {
   const [own, likeOwn] = ownPoint(model, points, totals);
   const rising = points.toReversed();
   const point = rising[chosen] ?? (suggests ? nearest(points, (each) => 1 - f1(each)) : own);
-  const ownName = model.tags ? "The nearest to the model's own" : "The model's own";
-  const start = suggests ? "A suggestion, which weighs recall and precision alike" : ownName;
+  const ownName = model.tags ? "Nearest to the model's own" : "The model's own";
+  const start = suggests ? "Suggested, to balance recall and precision" : ownName;
   const shown = [chosen == null && start, point.threshold != null && number(point.threshold, 4)];
   const hint = shown.filter(Boolean).join(": ");
   const answer = model.tags ? "A tag is given" : `The answer is ${quoted(model.positive)}`;
+  const [sought, given] = model.tags ? ["true tags", "given tags"] : [`${quoted(model.positive)} rows`, "such answers"];
   const note =
     `${answer} when its ${model.validation.log_loss == null ? "score" : "probability"} is above the threshold. ` +
-    "A lower one finds more, with more false alarms. Move it to see what it gave on the held-out rows.";
-  const spoken = `Finds ${percent(point.recall)}, with a precision of ${percent(point.precision)}`;
-  return html`<${Card} title="Where to draw the line" note=${note}>
+    `Recall is the share of ${sought} that are found, and precision the share of ${given} that are right. ` +
+    "Move the threshold to see what it would give on the held-out rows. The model stays as it is.";
+  const spoken = `Recall ${percent(point.recall)}, precision ${percent(point.precision)}`;
+  return html`<${Card} title="Choose a threshold" note=${note}>
     <div class="pair">
       <div>
         <${Field} label="Threshold" type="range" min="0" max=${rising.length - 1} aria-valuetext=${spoken} hint=${hint}

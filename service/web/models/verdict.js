@@ -1,9 +1,9 @@
 // What labelled rows say of a model, in plain words.
 
-import { count, number, percent, range, score } from "../core/format.js";
+import { count, METRICS, number, percent, quoted, range, score } from "../core/format.js";
 import { Card, Figures, Warnings } from "../core/parts.js";
 import { html } from "../core/view.js";
-import { promise } from "./asked_for.js";
+import { aimOf, promise } from "./asked_for.js";
 import { leadOf } from "./lead.js";
 
 const STOPS = {
@@ -18,83 +18,85 @@ export const StoppedShort = ({ model }) =>
     <b>Training stopped short.</b> ${STOPS[model.stop_reason]}, so this is only the best model found by then.
   </p>`;
 
-const guessing = ({ support }) =>
-  support ? "answering the tags that most training rows have, if any" : "answering training's commonest class";
-
 function Mistakes({ evaluation, rows }) {
-  const { error_rate: wrong, error_interval: interval, baseline_error_rate: baseline, support } = evaluation;
+  const { error_rate: wrong, error_interval: interval, baseline_error_rate: baseline } = evaluation;
   return html`<p>
-    ${support ? "At least one tag" : "It"} is wrong on <b>${percent(wrong)}</b> of ${rows}.
+    It is wrong on <b>${percent(wrong)}</b> of ${rows}.
     ${interval && ` On more rows like them, expect ${range(interval)}.`}
     ${baseline != null && html` Guessing is wrong on <b>${percent(baseline)}</b>.`}
   </p>`;
 }
 
-function figure(show, value, interval, baseline) {
-  if (value == null) return null;
-  return html`${show(value)}
-    ${interval && html`<small>${range(interval, show)}</small>`}
+export function Metric({ evaluation, metric }) {
+  const { show, interval } = METRICS[metric];
+  const baseline = evaluation[`baseline_${metric}`];
+  return html`${show(evaluation[metric])}
+    ${evaluation[interval] && html`<small>${range(evaluation[interval], show)}</small>`}
     ${baseline != null && html`<small>guessing: ${show(baseline)}</small>`}`;
 }
 
-function figuresOf(own, { needsThreshold }) {
-  const error = figure(percent, own.error_rate, own.error_interval, own.baseline_error_rate);
-  const figures = {
-    "mean cost": figure(number, own.cost, null, own.baseline_cost),
-    "micro F1": figure(score, own.micro_f1, null, own.baseline_micro_f1),
-    [own.support ? "error (any tag wrong)" : "error"]: error,
-    AUC: figure(score, own.auc, own.auc_interval),
-    "log loss": figure(number, own.log_loss, own.log_loss_interval, own.baseline_log_loss),
-    "average precision": score(own.average_precision),
-    "macro F1": score(own.macro_f1),
-    "rows answered": percent(own.coverage < 1 ? own.coverage : null),
-    "sets with the true class": percent(own.set_coverage),
-    "mean set size": number(own.set_size),
+function figuresOf(evaluation, { needsThreshold }) {
+  const first = needsThreshold ? ["auc"] : ["cost", "micro_f1"];
+  const metrics = [...first, "error_rate", "auc", "log_loss", "average_precision"];
+  const figure = (metric) => [METRICS[metric].name, html`<${Metric} evaluation=${evaluation} metric=${metric} />`];
+  return {
+    ...Object.fromEntries(metrics.filter((metric) => evaluation[metric] != null).map(figure)),
+    "macro F1": score(evaluation.macro_f1),
+    "mean set size": number(evaluation.set_size),
   };
-  return needsThreshold ? { AUC: figures.AUC, ...figures } : figures;
 }
 
-function Judged({ lead, evaluation, rows, warnings, children }) {
-  const which = evaluation.coverage < 1 ? `the ${rows} that it answers` : `${count(evaluation.rows)} ${rows}`;
-  const key = [
-    `These figures are of ${which}.`,
-    evaluation.error_interval && "The ranges are 95% intervals, for new rows like them.",
-    evaluation.baseline_error_rate != null && `For the error, guessing is always ${guessing(evaluation)}.`,
+// What the figures are of, and how to read them.
+function keyOf({ spec, tags }, evaluation, rows) {
+  const weight = spec.weight && quoted(spec.weight);
+  const sentences = [
+    `These figures are from ${rows}.`,
+    weight && spec.weight_counts === true && `A row of the file counts as often as its ${weight} says.`,
+    weight && spec.weight_counts !== true && `Each row counts once, whatever its ${weight}.`,
+    evaluation.error_interval && "The ranges are 95% intervals.",
+    tags && "A row is an error if any of its tags is wrong.",
+    evaluation.baseline_error_rate != null && "Guessing goes only by how common each label was in training.",
   ];
+  return sentences.filter(Boolean).join(" ");
+}
+
+function Judged({ model, lead, evaluation, noun, warnings, children }) {
+  const rows = evaluation.coverage < 1 ? `the ${noun} that it answers` : `${count(evaluation.rows)} ${noun}`;
   return html`<${Card} title=${lead.title} tone="verdict ${lead.tone ?? ""}">
-    ${lead.text ? html`<p>${lead.text}</p>` : html`<${Mistakes} evaluation=${evaluation} rows=${which} />`}
+    ${lead.text ? html`<p>${lead.text}</p>` : html`<${Mistakes} evaluation=${evaluation} rows=${rows} />`}
     ${lead.next && html`<p>${lead.next}</p>`}
     ${children}
     <${Warnings} list=${warnings} />
     <${Figures} values=${figuresOf(evaluation, lead)} />
-    <small>${key.filter(Boolean).join(" ")}</small>
+    <small>${keyOf(model, evaluation, rows)}</small>
   <//>`;
 }
 
 // Of rows other than the held-out ones. `threshold` is one that took the place of the model's own.
-export function Judgement({ model, evaluation, rows, threshold, children }) {
-  const { warnings } = evaluation;
-  const lead = leadOf({ model, evaluation, warnings, threshold });
-  return html`<${Judged} lead=${lead} evaluation=${evaluation} rows=${rows} warnings=${warnings}>${children}<//>`;
+export function Judgement({ model, evaluation, threshold }) {
+  const given = { model, evaluation, warnings: evaluation.warnings };
+  return html`<${Judged} ...${given} lead=${leadOf({ ...given, threshold })} noun="rows" />`;
 }
 
 export const heldOutLead = (model) =>
   model.validation && leadOf({ model, evaluation: model.validation, warnings: model.warnings, isHeldOut: true });
 
-// `children` lead on from it.
-export function Verdict({ model, children }) {
+export function Verdict({ model, again }) {
+  const { validation: held, spec } = model;
   const warnings = model.warnings.filter(({ code }) => code !== "not_converged"); // StoppedShort says it more plainly
-  const imported = html`<p class="warning">This model was imported, so its figures are its bundle's claims.</p>`;
-  const notes = html`${children}<${StoppedShort} model=${model} />${model.imported_from && imported}`;
-  if (model.validation) {
-    const judged = { lead: heldOutLead(model), evaluation: model.validation, rows: "held-out rows", warnings };
-    return html`<${Judged} ...${judged}>${notes}<//>`;
+  const imported = html`<p class="warning">It was imported. Its figures and guarantees have not been checked here.</p>`;
+  const notes = html`<${StoppedShort} model=${model} />${model.imported_from && imported}`;
+  if (held) {
+    const aim = held.error_rate > (held.baseline_error_rate ?? 1) && aimOf(model);
+    const judged = { model, lead: heldOutLead(model), evaluation: held, noun: "held-out rows", warnings };
+    return html`<${Judged} ...${judged}>
+      ${aim && html`<p>It makes more mistakes than guessing does, but it aims at ${aim} instead.</p>`}${notes}
+    <//>`;
   }
+  const holdOut = () => again({ validation: { ...spec.validation, folds: 5, fraction: null, dataset_id: null } });
   return html`<${Card} title=${model.guarantee ? promise(model) : "Not yet judged"} tone="verdict caution">
-    <p>
-      It has no figures from held-out rows. It is wrong on ${percent(model.metrics.error_rate)} of its own training
-      ${" "}rows, and may do far worse on new ones. <a href="#/models/${model.id}/data">Evaluate it on other data</a>.
-    </p>
+    <p>It has no figures from held-out rows. <a href="#/models/${model.id}/data">Evaluate it on new data</a>.</p>
+    ${again && html`<div class="row"><button onClick=${holdOut}>Train again with held-out rows</button></div>`}
     ${notes}<${Warnings} list=${warnings} />
   <//>`;
 }

@@ -1,22 +1,21 @@
 // The columns or features that a model leans on most, or why that cannot be said.
 
 import { call, useLoad } from "../core/api.js";
-import { count, featureName, number, percent, quoted } from "../core/format.js";
+import { count, number, percent, quoted } from "../core/format.js";
 import { Bars, Card, Loaded } from "../core/parts.js";
 import { html, useState } from "../core/view.js";
+import { nameOf } from "../scoring/reasons.js";
 
 const SHOWN = 10;
 const MOST_UNASKED = 60; // columns. Shuffling more would keep the server busy each time that the page is opened
 
-const nameOf = ({ inputs }, item) => (inputs.length ? featureName(item) : `column ${item.column}`);
-
 function byWeights(model) {
   const { positive } = model;
   const side = (item) => ` → ${item.class}${item.against == null ? "" : ` against ${item.against}`}`;
-  const sign = `Above 0 speaks for ${positive == null ? "what follows the arrow" : quoted(positive)}.`;
+  const sign = `A positive one favours ${positive == null ? "the answer after the arrow" : quoted(positive)}.`;
   return {
     route: `coefficients?limit=${SHOWN}`,
-    note: `The largest weights of the scaled features. ${sign}`,
+    note: `The largest weights, with the features scaled. ${sign}`,
     figure: "Weight",
     entry: (item) => [nameOf(model, item) + (positive == null ? side(item) : ""), item.scaled_weight],
   };
@@ -24,7 +23,7 @@ function byWeights(model) {
 
 const byShares = (model, abilities) => ({
   route: `importances?limit=${SHOWN}`,
-  note: `Each column's share of ${abilities.includes("effects") ? "the effects' spread" : "what the splits gained"}.`,
+  note: abilities.includes("effects") ? "Shares of how much the score varies." : "Shares of what the splits gained.",
   figure: "Share",
   show: percent,
   entry: (item) => [nameOf(model, item), item.importance],
@@ -33,7 +32,7 @@ const byShares = (model, abilities) => ({
 const byShuffling = (model, dataset) => ({
   route: "importances",
   json: { dataset_id: dataset.id, repeats: 1 },
-  note: "How much worse it does on its training rows when a column is shuffled. What it has only memorised counts too.",
+  note: "How much worse it does on its training rows when a column is shuffled. A column that it memorised counts too.",
   figure: "Harm",
   entry: (item) => [nameOf(model, item), item.importance],
 });
@@ -54,20 +53,18 @@ function Columns({ model, family: { abilities }, dataset }) {
   const ranked = (ranking) => html`<${Ranking} model=${model} ranking=${ranking} />`;
   if (!model.encoder && abilities.includes("coefficients")) return ranked(byWeights(model));
   if (!model.encoder && abilities.includes("importances")) return ranked(byShares(model, abilities));
-  const cause =
-    "This model has no weight for each column, so its columns are ranked by shuffling them in labelled rows.";
-  if (!dataset) return html`<p>${cause} Its training rows are not on this server, so it needs some from you.</p>`;
+  const cause = "This model's columns can only be ranked by shuffling them in labelled rows.";
+  if (!dataset) return html`<p>${cause} Its training rows are not on this server.</p>`;
   const columns = model.inputs.length || dataset.width;
   if (isAsked || (columns <= MOST_UNASKED && !model.encoder)) return ranked(byShuffling(model, dataset));
   return html`<p>${cause} With ${model.encoder ? "an encoder" : `${count(columns)} columns`}, that can take minutes.</p>
     <button onClick=${() => setAsked(true)}>Rank the columns</button>`;
 }
 
+// Why there are no columns to rank, if there are none.
 function wholeInput({ encoder, image_shape: shape, inputs }, { abilities }) {
-  if (encoder && (shape || inputs.length <= 1)) {
-    return `It reads each ${inputs.length && !shape ? "text" : "picture"} as a whole, through the encoder ${encoder}.`;
-  }
-  const hasOwnRanking = abilities.includes("coefficients") || abilities.includes("importances");
+  if (shape) return "It reads pictures, in which no single pixel says much.";
+  const hasOwnRanking = !encoder && (abilities.includes("coefficients") || abilities.includes("importances"));
   return inputs.length === 1 && !hasOwnRanking && `It reads only the column ${quoted(inputs[0].name)}.`;
 }
 
@@ -76,12 +73,12 @@ export function WhatMatters(props) {
   const cause = wholeInput(model, family);
   if (cause) {
     return html`<${Card} title="What matters">
-      <p>${cause} So there are no columns to rank.</p>
+      <p>${cause} So there is nothing to rank.</p>
       <p><a href="#/models/${model.id}/try">Try it</a> with a part changed, to see what its answer rests on.</p>
     <//>`;
   }
   return html`<${Card} title="What matters">
     <${Columns} ...${props} />
-    <p><a href="#/models/${model.id}/data">Measure what each column is worth</a>, by shuffling it in new data.</p>
+    <p><a href="#/models/${model.id}/data">Measure what matters on new data</a></p>
   <//>`;
 }

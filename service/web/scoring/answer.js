@@ -1,9 +1,9 @@
 // One prediction.
 
-import { number, percent } from "../core/format.js";
+import { capitalised, number, percent } from "../core/format.js";
 import { Bars, Warnings } from "../core/parts.js";
 import { html, useLayoutEffect, useRef } from "../core/view.js";
-import { Reasons } from "./reasons.js";
+import { Reasons, scoresPairs } from "./reasons.js";
 import { Rule } from "./rule.js";
 
 function headline(model, { predictions: [label], probabilities }) {
@@ -19,7 +19,8 @@ export function Answer({ model, family, request, prediction }) {
   useLayoutEffect(() => {
     element.current.scrollIntoView({ block: "nearest" });
   }, []);
-  const [noun, title, show] = probabilities ? ["probability", "Probability", percent] : ["score", "Score", number];
+  const [noun, show] = probabilities ? ["probability", percent] : ["score", number];
+  const title = !probabilities && scoresPairs(model) ? "Pairs won" : capitalised(noun);
   const ranked = top[0].map((each) => ({ label: each.class, figure: each[noun] }));
   const entries = ranked.map(({ label, figure }) => [String(label), figure]);
   const unshown = model.classes.length - ranked.length;
@@ -29,7 +30,7 @@ export function Answer({ model, family, request, prediction }) {
     <${Warnings} list=${warnings} />
     <div class="pair">
       <div>
-        <h3>${unshown > 0 ? `The likeliest ${ranked.length} of ${model.classes.length}` : "How likely each is"}</h3>
+        <h3>${unshown > 0 ? `The top ${ranked.length} of ${model.classes.length}` : "All answers"}</h3>
         <${Bars} header=${[model.tags ? "Tag" : "Class", title]} entries=${entries} show=${show} />
       </div>
       <div><h3>Why</h3><${Reasons} model=${model} family=${family} request=${request} /></div>

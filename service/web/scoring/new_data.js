@@ -1,7 +1,7 @@
 // A model on a whole dataset: its answers, its mistakes, drift, and what each column is worth.
 
 import { call, download } from "../core/api.js";
-import { numeric } from "../core/format.js";
+import { numeric, quoted } from "../core/format.js";
 import { Check, Field, Fold, Form } from "../core/forms.js";
 import { Bars, Card, Some, Warnings } from "../core/parts.js";
 import { html } from "../core/view.js";
@@ -11,7 +11,7 @@ import { Confusion } from "../models/confusion.js";
 import { Judgement } from "../models/verdict.js";
 import { Drift } from "./drift.js";
 import { LabelMatch, useLabelMatch } from "./label_match.js";
-import { whyNoReasons } from "./reasons.js";
+import { nameOf, whyNoReasons } from "./reasons.js";
 
 function ownThreshold(model, values) {
   const text = values.get("threshold")?.trim();
@@ -34,7 +34,7 @@ async function evaluate({ model, dataset_id, values, match }) {
     call(`models/${model.id}/evaluate`, { json: { ...json, label_map } }),
   );
   return html`<div class="stack">
-    <${Judgement} model=${model} evaluation=${evaluation} rows="rows" threshold=${json.threshold} />
+    <${Judgement} model=${model} evaluation=${evaluation} threshold=${json.threshold} />
     <${Confusion} classes=${model.classes} evaluation=${evaluation} />
   </div>`;
 }
@@ -47,14 +47,14 @@ async function shuffle({ model, dataset_id, match }) {
   const { items } = await match.send(dataset_id, (label_map) =>
     call(`models/${model.id}/importances`, { json: { dataset_id, label_map } }),
   );
-  const entry = ({ column, importance }) => [String(column), importance];
+  const entry = ({ column, importance }) => [nameOf(model, { column }), importance];
   const note =
-    "Harm is the mean rise in log loss, or for a model without probabilities in the error rate. " +
+    "Harm is the rise in log loss, or in the error rate if the model gives no probabilities. " +
     "Columns that stand in for each other may all seem unimportant.";
   return html`<${Card} title="How much worse it gets when a column is shuffled" note=${note}>
     ${
       dataset_id === model.dataset_id &&
-      html`<p class="warning">On its own training rows, a column that it has only memorised counts too.</p>`
+      html`<p class="warning">On its own training rows, a column that it memorised counts too.</p>`
     }
     <${Some} items=${items} size=${15} noun="columns" nameOf=${({ column }) => column}>
       ${(some) => html`<${Bars} header=${["Column", "Harm"]} entries=${some.map(entry)} />`}
@@ -72,13 +72,13 @@ const USES = {
 function Options({ model }) {
   const isPromised = model.guarantee && !model.guarantee.sets; // another threshold would void that
   const hasThreshold = (model.tags || model.classes.length === 2) && !isPromised;
-  const above = model.tags ? "a tag is given" : `the answer is ${model.positive}`;
+  const above = model.tags ? "a tag is given" : `the answer is ${quoted(model.positive)}`;
   return html`<${Fold} title="Options">
     <div class="fields">
       ${
         hasThreshold &&
         html`<${Field} label="Threshold" name="threshold" placeholder="the model's own"
-          hint="Above it, such as 0.3, ${above}. For answers and evaluating." />`
+          hint="Above it, ${above}. It applies to downloads and to Evaluate." />`
       }
       <${Field} label="Columns to keep beside the answers" name="keep"
         hint=${model.image_shape ? "For the pictures' names: `file`." : "Such as an id, with commas between."} />

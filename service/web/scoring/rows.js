@@ -3,6 +3,9 @@
 import { numeric } from "../core/format.js";
 import { cellsOf } from "../datasets/cells.js";
 
+// Rows with other numbers of channels cannot be made from a picture's file.
+export const takesPictures = ({ image_shape: shape }) => Boolean(shape) && [1, 3].includes(shape[2] ?? 1);
+
 // In the order to try them. `delimiter` is the file's own, which is not known without its dataset.
 function separators(line, model, { decimal, delimiter }) {
   const mayBeDecimal = decimal === "," && !line.includes('"');

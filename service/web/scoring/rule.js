@@ -1,7 +1,8 @@
 // How a model gets from a row's figures to its answer, where that is not simply the likeliest class.
 
-import { count, number, percent } from "../core/format.js";
+import { count, number, percent, quoted } from "../core/format.js";
 import { html } from "../core/view.js";
+import { aimOf } from "../models/asked_for.js";
 
 const MOST_COSTS = 6;
 
@@ -13,29 +14,24 @@ function apart(figure, limit, noun) {
   return [figure, limit].map((each) => (isShare ? `${number(100 * each, 10)}%` : number(each, 10)));
 }
 
-function purpose({ spec: { threshold: goal }, positive }) {
-  if (goal?.recall) return ` Its aim is to find ${percent(goal.recall)} of “${positive}” rows.`;
-  if (goal?.precision) return ` Its aim is to make ${percent(goal.precision)} of “${positive}” answers right.`;
-  return goal === "f1" ? " Its aim is to balance recall and precision." : "";
-}
-
 function Threshold({ model, label, ranked, noun }) {
   const { positive, threshold } = model;
+  const aim = aimOf(model);
   const [own, limit] = apart(ranked.find((each) => each.label === positive).figure, threshold, noun);
   return html`<p>
-    ${label !== ranked[0].label && html`<b>“${String(ranked[0].label)}” is likelier, but a threshold decides. </b>`}
-    The answer is “${String(positive)}” when its ${noun} is above the threshold of <b>${limit}</b>, and here it is
-    ${" "}${own}.${purpose(model)}
+    ${label !== ranked[0].label && html`<b>${quoted(ranked[0].label)} is likelier, but a threshold decides. </b>`}
+    The answer is ${quoted(positive)} when its ${noun} is above the threshold of <b>${limit}</b>, and here it is
+    ${" "}${own}. ${aim && `The model aims at ${aim}.`}
   </p>`;
 }
 
 function Costs({ model, label, ranked }) {
   const costs = Object.entries(model.spec.costs).flatMap(([truth, byAnswer]) =>
-    Object.entries(byAnswer).map(([answer, cost]) => `Answering “${answer}” for “${truth}” costs ${cost}.`),
+    Object.entries(byAnswer).map(([answer, cost]) => `Answering ${quoted(answer)} for ${quoted(truth)} costs ${cost}.`),
   );
   const more = costs.length > MOST_COSTS && `${count(costs.length - MOST_COSTS)} more costs are set. `;
   return html`<p>
-    ${label !== ranked[0].label && html`<b>“${String(ranked[0].label)}” is likelier, but costs decide. </b>`}
+    ${label !== ranked[0].label && html`<b>${quoted(ranked[0].label)} is likelier, but costs decide. </b>`}
     The model gives the answer with the least expected cost. ${costs.slice(0, MOST_COSTS).join(" ")} ${more}
     Any other mistake costs 1.
   </p>`;
@@ -44,7 +40,7 @@ function Costs({ model, label, ranked }) {
 function Sureness({ model: { guarantee }, ranked: [best], noun }) {
   const [own, limit] = apart(best.figure, guarantee.cutoff, noun);
   return html`<p>The model answers only when the likeliest class has a ${noun} of at least <b>${limit}</b>.
-    ${" "}Here “${String(best.label)}” has ${own}.</p>`;
+    ${" "}Here ${quoted(best.label)} has ${own}.</p>`;
 }
 
 function ClassSet({ model: { guarantee }, set, noun, show }) {

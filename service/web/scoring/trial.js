@@ -5,14 +5,14 @@ import { Field, Form } from "../core/forms.js";
 import { Card, Picture } from "../core/parts.js";
 import { html, useKept } from "../core/view.js";
 import { Answer } from "./answer.js";
-import { matrixInstance, matrixText } from "./rows.js";
+import { matrixInstance, matrixText, takesPictures } from "./rows.js";
 import { TableRow } from "./table_row.js";
 
 const PICTURES = ".png,.jpg,.jpeg,.webp,.avif,.gif,.bmp";
 
 function formFor(model) {
   if (model.inputs.length > 0) return TableRow;
-  return model.image_shape ? OnePicture : MatrixRow;
+  return takesPictures(model) ? OnePicture : MatrixRow;
 }
 
 export function Trial(props) {

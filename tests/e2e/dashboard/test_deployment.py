@@ -1,14 +1,16 @@
 """A model's tab "Deploy"."""
 
 import json
-import shlex
+import os
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import files
+from tests.support import files, pictures
 from tests.support.dashboard import MARKUP
+from tests.support.needs import needs
+from tests.support.processes import run
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +27,14 @@ def snippet(user, language):
     return user.page.get_by_role("group", name=language, exact=True)
 
 
+def answers(user, capsys):
+    """What each snippet prints, as it is copied."""
+    needs("curl")
+    exec(snippet(user, "Python").text_content(), {})
+    reply = run(["sh", "-c", snippet(user, "curl").text_content()], env=os.environ | {"no_proxy": "*"})
+    return json.loads(reply), capsys.readouterr().out
+
+
 def test_snippets_call_the_alias_and_work(user, embedded_api, models, capsys):
     model, _ = models
     user.open(embedded_api, f"models/{model['id']}/deploy")
@@ -38,14 +48,11 @@ def test_snippets_call_the_alias_and_work(user, embedded_api, models, capsys):
     assert len(moves) == 1
     user.look("deploy")
 
-    body = json.loads(shlex.split(snippet(user, "curl").inner_text())[-1])
-    assert body == {"model_id": "deployed", "instances": [{"it's": 0, "__proto__": 1, MARKUP: "a"}]}
-    code = snippet(user, "Python").inner_text()
-    assert model["id"] not in code
-    exec(code, {})
-    assert (
-        embedded_api.predict(model, instances=body["instances"])["predictions"][0] in capsys.readouterr().out
-    )
+    for language in ("curl", "Python"):
+        expect(snippet(user, language)).to_contain_text('"deployed"')
+    wanted = embedded_api.predict(model, instances=[{"it's": 0, "__proto__": 1, MARKUP: "a"}])
+    reply, printed = answers(user, capsys)
+    assert reply["scores"] == wanted["scores"] and wanted["predictions"][0] in printed
     user.page.get_by_label("Call it by").select_option(model["id"])
     expect(snippet(user, "Python")).to_contain_text(model["id"])
     user.follow("deployed")
@@ -53,6 +60,20 @@ def test_snippets_call_the_alias_and_work(user, embedded_api, models, capsys):
     user.lacks("Call it from a program")
     user.page.go_back()
     expect(snippet(user, "curl")).to_contain_text('"deployed"')
+
+
+def test_snippets_send_a_pictures_file(user, embedded_api, capsys, tmp_path, monkeypatch):
+    patches = pictures.patches(8)
+    dataset = embedded_api.upload(("patches.zip", pictures.zipped(patches)), image_size="4,4")
+    model = embedded_api.train({"dataset_id": dataset["id"], "C": 1})
+    name, content = patches.popitem()
+    (tmp_path / "picture.jpg").write_bytes(content)
+    monkeypatch.chdir(tmp_path)
+    user.open(embedded_api, f"models/{model['id']}/deploy")
+    reply, printed = answers(user, capsys)
+    assert reply["predictions"] == [name.split("/")[-2]] and reply["predictions"][0] in printed
+    user.follow("How good it is")
+    user.shows("It reads pictures")
 
 
 def test_an_incompatible_model_is_told_and_needs_a_second_press(user, embedded_api, models):

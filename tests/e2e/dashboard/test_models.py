@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support import files
 from tests.support.api import codes
 from tests.support.dashboard import MARKUP
+from tests.support.record_release import RELEASES
 
 ROWS = 600
 
@@ -27,6 +28,10 @@ def verdict(user, api, model):
     user.open(api, f"models/{model['id']}")
     user.shows(f"Model {model['id'][-6:]}")
     return user.page.locator(".verdict h2")
+
+
+def imported(api, bundle):
+    return api.post("/models", files={"file": ("model.riskmin", bundle)}).json()
 
 
 def trained_from_the_form(user, api):
@@ -58,8 +63,9 @@ def test_a_rare_class_leads_with_ranking_and_on_to_a_threshold(user, embedded_ap
     held, curves = rare_model["validation"], embedded_api.read(f"/models/{rare_model['id']}/curves")
     assert held["error_interval"][1] > held["baseline_error_rate"]
     expect(verdict(user, embedded_api, rare_model)).to_contain_text("It ranks well: “fraud” rows")
-    user.shows(f"expect {share(held['auc_interval'][0])} to {share(held['auc_interval'][1])}")
-    user.shows(f"it finds {held['confusion'][0][0]} of the 60 “fraud” rows")
+    expect(figure(user, "AUC")).to_contain_text("{:.3f} to {:.3f}".format(*held["auc_interval"]))
+    user.shows(f"It finds {held['confusion'][0][0]} of the 60 “fraud” rows")
+    expect(user.page.locator(".verdict + .card h2")).to_have_text("Choose a threshold")
     point = next(each for each in curves["thresholds"] if each["recall"] >= 0.9)
     row = user.page.get_by_role("group", name="Some thresholds").get_by_role("row").nth(4)
     alarms = round(540 * point["false_positive_rate"])
@@ -67,15 +73,27 @@ def test_a_rare_class_leads_with_ranking_and_on_to_a_threshold(user, embedded_ap
     expect(row.get_by_role("cell")).to_have_text(cells)
     user.look("model-rare")
 
-    user.press("Choose a threshold")
-    user.page.keyboard.press("Home")
+    slider = user.page.get_by_role("slider")
+    slider.press("Home")
     expect(figure(user, "false alarms")).to_have_text("540")
+    point = next(each for each in curves["thresholds"] if each["recall"] > 0.75)
+    slider.fill(str(curves["thresholds"][::-1].index(point)))
     user.page.reload()
-    user.press("Train again for 100% recall")
+    expect(figure(user, "recall")).to_have_text(share(point["recall"]))
+    user.press("Train again for this recall")
     second = trained_from_the_form(user, embedded_api)
-    assert (second["positive"], second["spec"]["threshold"]["recall"]) == ("fraud", 1)
-    user.shows("Finds 100.0% of the “fraud” rows")
-    expect(figure(user, "missed")).to_have_text("0")
+    assert (second["positive"], second["validation"]["recall"][0]) == ("fraud", point["recall"])
+    user.shows(f"Finds {share(point['recall'])} of the “fraud” rows")
+    user.shows(
+        f"more mistakes than guessing does, but it aims at {second['spec']['threshold']['recall']:.2%}"
+    )
+
+
+def test_a_rare_class_leads_with_ranking_where_a_release_kept_no_interval(user, embedded_api, rare_model):
+    old = rare_model | {"validation": rare_model["validation"] | {"auc_interval": None}}
+    user.page.route(f"**/models/{old['id']}", lambda route: route.fulfill(json=old))
+    title = f"It ranks “fraud” rows with an AUC of {old['validation']['auc']:.3f}"
+    expect(verdict(user, embedded_api, old)).to_have_text(title)
 
 
 def test_a_goal_of_precision_replaces_costs(user, embedded_api, rare):
@@ -86,10 +104,10 @@ def test_a_goal_of_precision_replaces_costs(user, embedded_api, rare):
     )
     user.shows("cheapest in training costs 0.5.")
     user.shows("takes the place of its costs")
-    goal = 100 * found // (found + alarms)
-    user.press(f"Train again for {goal}% precision")
+    goal = 10_000 * found // (found + alarms) / 10_000
+    user.press("Train again for this precision")
     second = trained_from_the_form(user, embedded_api)
-    assert (second["spec"]["threshold"]["precision"], second["spec"]["costs"]) == (goal / 100, None)
+    assert (second["spec"]["threshold"]["precision"], second["spec"]["costs"]) == (goal, None)
     user.shows(f"{share(second['validation']['precision'][0])} of its “fraud” answers are right")
     user.shows("new rows may fall short")
 
@@ -113,7 +131,7 @@ def test_a_verdict_claims_no_more_than_its_interval(user, embedded_api, rare):
     noise = embedded_api.train(rare | {"ignore": ["x"]})
     expect(verdict(user, embedded_api, noise)).to_have_text("No sign that it beats guessing")
     user.shows("x: You left it out.")
-    user.lacks("Choose a threshold")
+    user.lacks("choose a threshold below")
 
     random = np.random.default_rng(1)
     is_fraud = random.permutation(150) < 15
@@ -155,8 +173,6 @@ def test_a_guarantee_leads_and_new_rows_show_its_outcome(
     expect(title).to_have_text(promise)
     for name in ("statement", "assumes", "rows"):
         expect(card(user, "What is guaranteed")).to_contain_text(str(model["guarantee"][name]))
-    if "sets" in guarantee:
-        user.look("model-guarantee")
     later = embedded_api.upload(payments(seed=2))
     user.follow("New data")
     user.field("dataset_id").select_option(later["id"])
@@ -178,23 +194,30 @@ def test_groups_and_left_out_columns_are_told(user, embedded_api):
     spec = {"dataset_id": embedded_api.upload(files.table(**columns))["id"], "target": "y", "C": 1}
     model = embedded_api.train(spec | {"validation": {}})
     verdict(user, embedded_api, model)
-    user.shows("By groups of “patient_id”.")
-    user.shows(f"would have claimed an error of about {share(model['split']['shuffled_error_rate'])}")
-    expect(user.page.locator(".left-out li")).to_have_text(
-        [
-            "patient_id: It names the groups, and new rows will be of others.",
-            f"{MARKUP}: It has another value in each row, as an identifier does.",
-        ]
+    user.shows('Column "patient_id" has an identifier\'s name')
+    user.shows(f"would have claimed about {share(model['split']['shuffled_error_rate'])}")
+    expect(user.page.locator(".left-out li")).to_contain_text(
+        ["patient_id: It names the groups", f"{MARKUP}: It has another value in each row"]
     )
-    user.shows("About new rowsNothing.")
+    user.shows("tick it under “Columns to keep")
+    user.shows("It was trained without a guarantee")
     bound = float(figure(user, "proved lower bound").inner_text())
     assert 0 <= model["metrics"]["objective"] - model["metrics"]["duality_gap"] - bound < 1e-6
     user.look("model-groups")
-    user.unfold("Keep what riskmin left out")
-    user.press("Train again with those 2")
-    assert {"patient_id", MARKUP} < {
-        each["name"] for each in trained_from_the_form(user, embedded_api)["inputs"]
-    }
+
+
+@pytest.mark.parametrize(
+    ("counts", "rows", "told"),
+    [(False, "20", "Each row counts once, whatever its “n”"), (True, "60", "as often as its “n” says")],
+)
+def test_weights_and_a_split_in_time_are_told(user, embedded_api, counts, rows, told):
+    x = np.random.default_rng(0).normal(size=100)
+    table = files.table(day=np.arange(100), n=np.full(100, 3), x=x, y=x + np.sin(range(100)) > 0)
+    spec = {"target": "y", "C": 1, "weight": "n", "weight_counts": counts, "validation": {"time": "day"}}
+    verdict(user, embedded_api, embedded_api.train(spec | {"dataset_id": embedded_api.upload(table)["id"]}))
+    for text in (told, f"About 20% were held out: {rows} rows", 'The latest by "day" were held out'):
+        user.shows(text)
+    expect(user.page.locator(".left-out b")).to_have_text(["day", "n"])
 
 
 def test_a_model_without_held_out_rows_leads_to_some(user, embedded_api, rare):
@@ -211,7 +234,7 @@ def test_auto_says_why_and_offers_the_simpler_model(user, embedded_api, rare):
     verdict(user, embedded_api, model)
     choice = card(user, "Why this model was chosen")
     expect(choice).to_contain_text(model["solver_reason"].split(". ")[0])
-    expect(choice).to_contain_text("is as good" if offer["ties"] else "may be as good")
+    expect(choice).to_contain_text(", is as good" if offer["ties"] else "may be as good")
     expect(choice).not_to_contain_text("simple_model")
     user.unfold("The candidates")
     expect(choice.locator("tbody tr")).to_have_count(model["candidates"])
@@ -235,12 +258,21 @@ def test_a_kernel_model_ranks_its_columns_or_says_why_not(user, embedded_api):
     user.press("Delete the model")
     user.choose("file", ("model.riskmin", bundle))
     user.press("Import")
-    user.shows("its bundle's claims")
+    user.shows("have not been checked here")
     user.shows("Its training rows are not on this server")
     user.shows("Its certificate stays on the server that trained it")
     user.lacks("Train again")
     user.look("model-imported")
     assert embedded_api.get(f"/models/{model['id']}").status_code == 404
+
+
+def test_a_blend_from_a_release_claims_only_what_is_known(user, embedded_api):
+    model = imported(embedded_api, (RELEASES / "e4fc101/bundles/numbered-blend.riskmin").read_bytes())
+    assert model["solver"] == "blend"
+    verdict(user, embedded_api, model)
+    user.shows("did not look for copies, groups or an order in time")
+    expect(card(user, "What matters")).to_contain_text("Its training rows are not on this server")
+    expect(card(user, "Why this model was chosen")).not_to_contain_text("simpler")
 
 
 def test_many_columns_are_shuffled_only_on_request(user, embedded_api):
@@ -261,7 +293,7 @@ def test_a_part_that_fails_leaves_the_others(user, embedded_api, rare_model):
         expect(verdict(user, embedded_api, rare_model)).to_contain_text("It ranks well")
         expect(card(user, "Thresholds and probabilities")).to_contain_text("The server answered 500")
     user.press("Try again")
-    user.shows("Where to draw the line")
+    expect(user.page.get_by_role("slider")).to_be_visible()
 
 
 def test_many_classes(user, embedded_api):
@@ -274,6 +306,10 @@ def test_many_classes(user, embedded_api):
     user.shows("1–10 of 15")  # noqa: RUF001
     user.shows(" against ")
     user.look("model-classes")
+    user.follow("Try it")
+    user.press("Fill in the first training row")
+    user.press("Predict")
+    user.shows("Pairs won")
 
 
 def test_tags(user, embedded_api):
@@ -297,8 +333,10 @@ def test_tags(user, embedded_api):
 
 def test_the_list_shows_held_out_figures_and_compares_families(user, embedded_api, rare, rare_model):
     forest = embedded_api.train(rare | {"model": "forest", "C": None, "forest": {"trees": 10}})
+    eager = embedded_api.train(rare | {"threshold": {"recall": 0.9}})
     user.open(embedded_api, "models")
     user.page.get_by_label("Dataset").select_option(rare["dataset_id"])
+    expect(user.page.get_by_role("row", name=eager["id"][-6:])).to_contain_text("aims at 90% recall")
     for model in (rare_model, forest):
         row, held = user.page.get_by_role("row", name=model["id"][-6:]), model["validation"]
         expect(row).to_contain_text(" to ".join(map(share, held["error_interval"])))

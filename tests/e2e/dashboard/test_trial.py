@@ -119,7 +119,7 @@ def test_a_threshold_is_shown(user, embedded_api, try_out):
     user.shows(f"Prediction: gone, with probability {gone:.1%}")
     user.shows("“stays” is likelier, but a threshold decides")
     user.shows(f"threshold of {model['threshold']:.1%}, and here it is {gone:.1%}")
-    user.look("trial-threshold")
+    user.shows("The model aims at 90% recall.")
     predicted(user, "20,a,0.5")
     user.shows("Prediction: stays")
     user.lacks("is likelier")
@@ -180,6 +180,16 @@ def test_a_row_of_a_matrix(user, embedded_api):
         user.press("Predict")
         user.shows(cause)
     user.allow("422")
+
+
+def test_the_words_of_a_text_are_told_from_those_it_lacks(user, embedded_api):
+    table = {"note": [f"{['a dull film', 'a fine read'][row % 2]} n{row}" for row in range(20)]}
+    dataset = embedded_api.upload(files.csv(table | {"y": ["no", "yes"] * 10}), types='{"note": "text"}')
+    model = embedded_api.train({"dataset_id": dataset["id"], "target": "y", "C": 1})
+    user.open(embedded_api, f"models/{model['id']}/try")
+    predicted(user, "dull")
+    user.shows("note: dull")
+    user.shows("note: words it lacks")
 
 
 def test_a_picture(user, embedded_api):
