@@ -24,7 +24,21 @@ import pytest
 from tests.support import CHECKOUT
 
 # Every Debian has these. A test's path holds only them, python3 and the programs below.
-BASIC_PROGRAMS = ("awk", "bash", "cat", "cut", "grep", "head", "mktemp", "sed", "sh", "tail", "tee", "uname")
+BASIC_PROGRAMS = (
+    "awk",
+    "base64",
+    "bash",
+    "cat",
+    "cut",
+    "grep",
+    "head",
+    "mktemp",
+    "sed",
+    "sh",
+    "tail",
+    "tee",
+    "uname",
+)
 PROGRAMS = {
     "chromium": ["chromium-headless-shell"],
     "curl": ["curl"],

@@ -21,7 +21,8 @@ function Leaderboard({ model }) {
   const table = (some) => html`<${Table} stacked label="Candidates" header=${header} rows=${some.map(cells)} />`;
   const pages = (entries) =>
     html`<${Some} items=${entries} size=${20} noun="candidates" nameOf=${(each) => each.candidate}>${table}<//>`;
-  return html`<p class="faint">Best first. All were judged on the same held-out rows.</p>
+  const weighted = (model.spec.weight || model.spec.class_weight) && " Here, rows count by their weights.";
+  return html`<p class="faint">Best first. All were judged on the same held-out rows.${weighted}</p>
     <${Loaded} state=${state}>${pages}<//>`;
 }
 

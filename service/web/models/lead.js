@@ -66,8 +66,8 @@ function ranking(given) {
   const own = rare ?? tallies.find(({ label }) => label === model.positive);
   const texts = [
     rare && `Only ${percent(own.rows / (own.rows + own.others))} of the rows are ${quoted(own.label)}.`,
-    `Given a ${quoted(own.label)} row and another, it ranks them rightly ${percent(evaluation.auc)} of the time.`,
-    "That is the AUC. Chance would get 50%.",
+    `Given a ${quoted(own.label)} row and another, it orders them rightly ${percent(evaluation.auc)} of the time`,
+    "(the AUC; chance gets 50%).",
   ];
   const advice = given.isHeldOut ? "To change that, choose a threshold below." : "Another threshold would change that.";
   const text = texts.filter(Boolean).join(" ");

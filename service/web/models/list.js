@@ -1,19 +1,17 @@
 // The list of models, and bringing one in.
 
-import { when } from "../core/format.js";
+import { percent, when } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
 import { List, Named, useDatasetFilter } from "../core/list.js";
-import { Badge, Card, Title } from "../core/parts.js";
+import { Badge, Card, Title, withInterval } from "../core/parts.js";
 import { upload } from "../core/transfers.js";
 import { go, html } from "../core/view.js";
 import { aimOf } from "./asked_for.js";
-import { Metric } from "./verdict.js";
 
-const HEADER = ["Model", "Error rate", "AUC", "Made"];
+const HEADER = ["Model", "Error rate", "Error rate of guessing", "AUC", "Made"];
 
 function cells(model) {
   const held = model.validation;
-  const figure = (metric) => html`<${Metric} evaluation=${held} metric=${metric} />`;
   const aim = aimOf(model);
   const badges = [
     !model.converged && html`<${Badge} tone="caution">stopped short<//>`,
@@ -21,8 +19,9 @@ function cells(model) {
   ];
   return [
     html`<${Named} kind="models" item=${model} />${badges}`,
-    held ? [figure("error_rate"), aim && html`<small>aims at ${aim} instead</small>`] : "not judged",
-    held ? figure("auc") : "–",
+    held ? [withInterval(held, "error_rate"), aim && html`<small>aims at ${aim} instead</small>`] : "not judged",
+    percent(held?.baseline_error_rate),
+    withInterval(held, "auc"),
     when(model.created_at),
   ];
 }

@@ -48,7 +48,7 @@ function Snippet({ language, text }) {
     await navigator.clipboard.writeText(text);
     return html`<small>Copied.</small>`;
   }
-  const button = html`<${Form} submit=${copy} about=${text}><button>Copy the ${language}</button><//>`;
+  const button = html`<${Form} submit=${copy} about=${text}><button aria-label="Copy ${language}">Copy</button><//>`;
   return html`<div class="title"><h3>${language}</h3>${navigator.clipboard && button}</div>
     <pre tabindex="0" role="group" aria-label=${language}>${text}</pre>`;
 }

@@ -14,7 +14,7 @@ export function Summary({ model, family, dataset, again }) {
   return html`
     <${Verdict} model=${model} again=${again} />
     ${needsThreshold && curves}
-    <div class="pair"><${HeldOut} model=${model} /><${Guaranteed} model=${model} /></div>
+    <div class="pair"><${HeldOut} model=${model} again=${again} /><${Guaranteed} model=${model} /></div>
     ${model.candidates > 0 && html`<${Choice} model=${model} again=${again} />`}
     <div class="pair">
       ${model.validation && html`<${Confusion} classes=${model.classes} evaluation=${model.validation} />`}

@@ -47,17 +47,18 @@ function leftOutOf({ left_out: found, spec, inputs }) {
   return [...causes].filter(([name]) => name != null && !read.has(name)).map(([name, cause]) => ({ name, cause }));
 }
 
-function LeftOut({ model }) {
+function LeftOut({ model, again }) {
   const columns = leftOutOf(model);
   if (!columns.length) return html`<p>None.</p>`;
   const line = ({ name, cause }) => html`<li key=${name}><b>${name}</b>: <${Prose} text=${cause} /></li>`;
   const list = (some) => html`<ul class="left-out">${some.map(line)}</ul>`;
-  return html`<${Some} items=${columns} size=${8} noun="left-out columns">${list}<//>`;
+  return html`<${Some} items=${columns} size=${8} noun="left-out columns">${list}<//>
+    ${again && html`<small>Columns are chosen under “Train again with changes”.</small>`}`;
 }
 
-export const HeldOut = ({ model }) => html`<${Card} title="How rows were held out">
+export const HeldOut = ({ model, again }) => html`<${Card} title="How rows were held out">
   <${Split} model=${model} />
-  ${model.inputs.length > 0 && html`<h3>Columns left out</h3><${LeftOut} model=${model} />`}
+  ${model.inputs.length > 0 && html`<h3>Columns left out</h3><${LeftOut} model=${model} again=${again} />`}
 <//>`;
 
 function NewRows({ model: { guarantee, tags } }) {
@@ -77,8 +78,8 @@ function NewRows({ model: { guarantee, tags } }) {
 function Fit({ model }) {
   const { objective, duality_gap: gap, epsilon_reached: reached } = model.metrics;
   if (gap == null) {
-    return html`<p>A model of this kind, or with these settings, has no proof that training found the best fit.
-      ${" "}That says nothing against its answers. Linear, additive and kernel models usually have one.</p>`;
+    return html`<p>There is no proof that training found the best possible fit, which says nothing against its answers.
+      ${" "}Only linear, additive and kernel models can have such a proof.</p>`;
   }
   const upwards = { style: "percent", maximumSignificantDigits: 2, roundingMode: "ceil" };
   const downwards = { maximumSignificantDigits: 7, roundingMode: "floor", useGrouping: false };

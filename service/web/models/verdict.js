@@ -1,7 +1,7 @@
 // What labelled rows say of a model, in plain words.
 
 import { count, METRICS, number, percent, quoted, range, score } from "../core/format.js";
-import { Card, Figures, Warnings } from "../core/parts.js";
+import { Card, Figures, Warnings, withInterval } from "../core/parts.js";
 import { html } from "../core/view.js";
 import { aimOf, promise } from "./asked_for.js";
 import { leadOf } from "./lead.js";
@@ -27,18 +27,16 @@ function Mistakes({ evaluation, rows }) {
   </p>`;
 }
 
-export function Metric({ evaluation, metric }) {
-  const { show, interval } = METRICS[metric];
+function withGuessing(evaluation, metric) {
   const baseline = evaluation[`baseline_${metric}`];
-  return html`${show(evaluation[metric])}
-    ${evaluation[interval] && html`<small>${range(evaluation[interval], show)}</small>`}
-    ${baseline != null && html`<small>guessing: ${show(baseline)}</small>`}`;
+  const guessing = baseline != null && html`<small>guessing: ${METRICS[metric].show(baseline)}</small>`;
+  return [withInterval(evaluation, metric), guessing];
 }
 
 function figuresOf(evaluation, { needsThreshold }) {
   const first = needsThreshold ? ["auc"] : ["cost", "micro_f1"];
   const metrics = [...first, "error_rate", "auc", "log_loss", "average_precision"];
-  const figure = (metric) => [METRICS[metric].name, html`<${Metric} evaluation=${evaluation} metric=${metric} />`];
+  const figure = (metric) => [METRICS[metric].name, withGuessing(evaluation, metric)];
   return {
     ...Object.fromEntries(metrics.filter((metric) => evaluation[metric] != null).map(figure)),
     "macro F1": score(evaluation.macro_f1),

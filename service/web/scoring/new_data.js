@@ -78,9 +78,9 @@ function Options({ model }) {
       ${
         hasThreshold &&
         html`<${Field} label="Threshold" name="threshold" placeholder="the model's own"
-          hint="Above it, ${above}. It applies to downloads and to Evaluate." />`
+          hint="Such as 0.3. Above it, ${above}." />`
       }
-      <${Field} label="Columns to keep beside the answers" name="keep"
+      <${Field} label="Columns to download too" name="keep"
         hint=${model.image_shape ? "For the pictures' names: `file`." : "Such as an id, with commas between."} />
     </div>
     ${!whyNoReasons(model) && html`<${Check} label="Give three reasons beside each answer" name="explain" />`}
@@ -96,14 +96,16 @@ export function NewData({ model }) {
     const [, run] = USES[use];
     return html`<div class="answer">${await run({ model, dataset_id, values, match })}</div>`;
   }
+  // No single pixel says much.
+  const uses = Object.entries(USES).filter(([use]) => use !== "shuffle" || !model.image_shape);
   const button = ([use, [text]], at) => html`<button value=${use} class=${at === 0 ? "main" : ""}>${text}</button>`;
   return html`<${Card}>
     <${Form} submit=${submit}>
       <${DataChooser} choice=${choice} />
       <${Options} model=${model} />
       <${LabelMatch} match=${match} datasetId=${choice.id} />
-      <div class="row">${Object.entries(USES).map(button)}</div>
-      <small>To evaluate, or to measure what matters, the rows need their true labels.</small>
+      <div class="row">${uses.map(button)}</div>
+      <small>Answers and drift need no labels. For anything else, the rows need their true labels.</small>
     <//>
   <//>`;
 }

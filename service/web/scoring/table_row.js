@@ -60,10 +60,11 @@ function RowForm({ model, sample, layout, levels, predict }) {
     wide=${type === "text" || type === "vector"} as=${type === "text" ? "textarea" : "input"}
     placeholder=${length ? `${length} numbers, with commas between` : EXAMPLES[format]}
     value=${spelt(values.get(name), layout)} onInput=${({ target }) => edit(values.set(name, target.value))} />`;
+  const pasteField = html`<${Field} label="Paste a row, or fill in the fields" name="pasted" as="textarea" rows="1"
+    value=${pasted.text} onInput=${paste} hint=${pasteHint(pasted, row, layout)} />`;
   const fill = () => edit(Object.entries(sample));
   return html`<${Form} submit=${submit} about=${row}>
-    <${Field} label="Paste a row, or fill in the fields" name="pasted" as="textarea" rows="1" value=${pasted.text}
-      onInput=${paste} hint=${pasteHint(pasted, row, layout)} />
+    ${model.inputs.length > 1 && pasteField}
     <${Some} items=${model.inputs} size=${40} noun="inputs">
       ${(some) => html`<div class="fields">${some.map(control)}</div>`}
     <//>

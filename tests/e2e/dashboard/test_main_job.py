@@ -69,7 +69,7 @@ def test_the_whole_job_on_redis_and_postgresql_with_keys(user, tmp_path, request
         assert len(answers) == 61 and answers[2].startswith('"\'=1+1"')
         for button, shown in (
             ("Evaluate", "of 60 rows"),
-            ("Check drift", "calm"),
+            ("Check drift", "steady"),
             ("Measure what matters", "Harm"),
         ):
             user.press(button)

@@ -161,7 +161,8 @@ def test_tags_and_their_threshold_are_shown(user, embedded_api):
     model = embedded_api.train({"dataset_id": embedded_api.upload(files.jsonl(table))["id"]} | spec)
     user.open(embedded_api, f"models/{model['id']}/try")
     for value, answer in (("0", "no tags"), ("2", f"{MARKUP}, late")):
-        predicted(user, value)
+        user.page.get_by_label("x", exact=True).fill(value)
+        predicted(user)
         user.shows(f"Prediction: {answer}")
     user.shows("above the threshold of 40.0%")
 
@@ -187,7 +188,9 @@ def test_the_words_of_a_text_are_told_from_those_it_lacks(user, embedded_api):
     dataset = embedded_api.upload(files.csv(table | {"y": ["no", "yes"] * 10}), types='{"note": "text"}')
     model = embedded_api.train({"dataset_id": dataset["id"], "target": "y", "C": 1})
     user.open(embedded_api, f"models/{model['id']}/try")
-    predicted(user, "dull")
+    user.page.get_by_label("note", exact=True).fill("dull, really")
+    user.lacks("Paste a row")
+    predicted(user)
     user.shows("note: dull")
     user.shows("note: words it lacks")
 
