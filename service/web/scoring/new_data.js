@@ -33,6 +33,10 @@ async function evaluate({ model, dataset_id, values, match }) {
   const evaluation = await match.send(dataset_id, (label_map) =>
     call(`models/${model.id}/evaluate`, { json: { ...json, label_map } }),
   );
+  // A model from a bundle or an earlier release does not know its training rows, so the server gives intervals.
+  if (dataset_id === model.dataset_id) {
+    Object.assign(evaluation, { error_interval: null, auc_interval: null, log_loss_interval: null });
+  }
   return html`<div class="stack">
     <${Judgement} model=${model} evaluation=${evaluation} threshold=${json.threshold} />
     <${Confusion} classes=${model.classes} evaluation=${evaluation} />

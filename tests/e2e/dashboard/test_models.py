@@ -140,7 +140,7 @@ def test_a_verdict_claims_no_more_than_its_interval(user, embedded_api, rare):
     assert unsure["validation"]["auc_interval"][0] < 0.7 < unsure["validation"]["auc"]
     expect(verdict(user, embedded_api, unsure)).to_have_text("It ranks “fraud” rows better than chance")
     assert "one_class_predicted" in codes(unsure)
-    user.shows("train it again with a goal of recall")
+    user.shows("train with a goal of recall.")
     user.lacks("{")
 
 

@@ -138,6 +138,17 @@ def test_tags_that_are_spelt_otherwise_can_be_matched(user, embedded_api):
     assert reply_to(user, "Evaluate", "evaluate")["error_rate"] == 0
 
 
+def test_a_copy_of_a_model_is_not_praised_for_its_training_rows(user, embedded_api, model):
+    bundle = embedded_api.get(f"/models/{model['id']}/export").content
+    copy = embedded_api.post("/models", files={"file": ("model.riskmin", bundle)}).json()
+    user.open(embedded_api, f"models/{copy['id']}/data")
+    user.shows(f"Model {copy['id'][-6:]}")
+    user.field("dataset_id").select_option(model["dataset_id"])
+    assert reply_to(user, "Evaluate", "evaluate")["seen_rows"] is None
+    user.shows("It was trained on some or all of these rows")
+    user.lacks("95% intervals")
+
+
 def test_drift_allows_for_chance(user):
     unchanged = customers(100, seed=3)
     choose(user, unchanged)
