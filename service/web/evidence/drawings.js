@@ -33,7 +33,7 @@ export function Curve({ effect: { name, axes, figures, slope }, range }) {
   const rows = all.map(([value, figure]) => [valueText(value, axis), signed(figure, range)]);
   return html`
     <${Chart} fitX time=${axis.isDate} x=${name} y="effect on the score" rangeY=${range} lines=${[{ points }, zero]} />
-    ${slope != null && html`<small>${slope > 0 && "+"}${number(slope)} for each unit, beyond the ends too.</small>`}
+    ${slope != null && html`<small>${slope > 0 && "+"}${number(slope)} for each unit more.</small>`}
     ${axis.values.at(-1) === null && html`<small>If missing: ${signed(figures.at(-1), range)}.</small>`}
     <${Fold} title=${html`Figures<span class="unseen"> of ${name}</span>`}>
       <${Table} label="Effect of ${name}" header=${["Value", "Effect"]} rows=${rows} />

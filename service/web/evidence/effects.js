@@ -1,19 +1,19 @@
 // What each column does to the score: read from the model if it is a sum of effects, and else measured on a dataset.
 
-import { call, useLoad } from "../core/api.js";
+import { allPages, call, useLoad } from "../core/api.js";
 import { count, numeric } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
 import { Card, Loaded, Warnings } from "../core/parts.js";
-import { html, useKept, useState } from "../core/view.js";
-import { Outcome, ToChooser } from "./examined.js";
-import { joinedPages } from "./pages.js";
+import { html, useKept } from "../core/view.js";
+import { OnRequest, Outcome, ToChooser } from "./examined.js";
 import { Panels } from "./panels.js";
 
 const MOST_UNASKED = 1000; // columns times classes
 const MOST_LOADED = 50_000; // effects times scores
 const MOST_MEASURED = 30; // columns at once, since each has the model score its rows some 25 times
+const NOT_CAUSES = "This does not prove cause and effect.";
 const SEPARATED =
-  "Some values set the classes wholly apart. Without a penalty their effects grow without end, so those sizes " +
+  "Some values separate the classes perfectly. Without a penalty their effects have no limit, so those sizes " +
   "mean nothing.";
 
 const isText = ({ type }) => type === "text";
@@ -22,10 +22,13 @@ const canVary = ({ type }) => type !== "text" && type !== "vector";
 export function Effects({ model, family, examined }) {
   const measured = html`<${Measured} model=${model} examined=${examined} />`;
   let content = measured;
-  if (model.encoder && model.image_shape) {
-    content = html`<p>It reads each picture as a whole, through an encoder, so no pixel has an effect of its own.</p>`;
+  if (model.image_shape) {
+    content = html`<p>This model reads pictures, which have no columns to draw a curve along.</p>`;
   } else if (family.abilities.includes("effects") && !model.inputs.some(isText)) {
-    content = html`<${Exact} model=${model} width=${widthOf(model, examined)} otherwise=${measured} />`;
+    const isSmall = widthOf(model, examined) * model.classes.length <= MOST_UNASKED;
+    content = html`<${OnRequest} now=${isSmall} button="Draw the effects">
+      <${Exact} model=${model} otherwise=${measured} />
+    <//>`;
   }
   return html`<${Card} title="Effects">${content}<//>`;
 }
@@ -36,23 +39,15 @@ function widthOf({ inputs }, { dataset }) {
   return inputs.reduce((total, { length }) => total + (length ?? 1), 0);
 }
 
-function Exact({ model, width, otherwise }) {
-  const [isAsked, setAsked] = useState(width * model.classes.length <= MOST_UNASKED);
+function Exact({ model, otherwise }) {
   const isEnough = ({ items, intercept }) => items.length * [intercept].flat().length >= MOST_LOADED;
-  const state = useLoad(() => isAsked && joinedPages(`models/${model.id}/effects`, isEnough), [model.id, isAsked]);
-  if (!isAsked) {
-    return html`<p>Each column adds its own amount to the score. They may be many, and take a moment to load.</p>
-      <div class="row"><button type="button" onClick=${() => setAsked(true)}>Draw the effects</button></div>`;
-  }
-  if (state.error?.code === "not_a_sum") {
-    return html`<p>It bends or mixes its columns before it weighs them, so its effects must be measured.</p>
-      ${otherwise}`;
-  }
+  const state = useLoad(() => allPages(`models/${model.id}/effects`, { read: call, isEnough }), [model.id]);
+  if (state.error?.code === "not_a_sum") return otherwise;
   const isSeparated = model.warnings.some(({ code }) => code === "separable");
-  return html`<${Loaded} state=${state.value === false ? {} : state}>${(reply) => html`
-    <p class="faint">Exactly what the model has learnt. It is no proof of causes.</p>
+  return html`<${Loaded} state=${state}>${(reply) => html`
+    <p class="faint">Exactly what the model has learnt. ${NOT_CAUSES}</p>
     ${isSeparated && html`<p class="warning">${SEPARATED}</p>`}
-    ${reply.next && html`<p class="warning">Only the first ${count(reply.items.length)} effects are here.</p>`}
+    ${reply.next && html`<p class="warning">Only the first ${count(reply.items.length)} effects were loaded.</p>`}
     <${Panels} model=${model} reply=${reply} />`}
   <//>`;
 }
@@ -63,7 +58,7 @@ function Measured({ model, examined }) {
   const names = model.inputs.filter(canVary).map(({ name }) => name);
   const isMatrix = model.inputs.length === 0;
   if (!isMatrix && names.length === 0) {
-    return html`<p>It reads only texts or vectors, which have no one value to draw a curve along.</p>`;
+    return html`<p>This model reads only texts or vectors, which have no single value to draw a curve along.</p>`;
   }
   const takesAll = isMatrix ? dataset?.width <= MOST_MEASURED : names.length <= MOST_MEASURED;
   async function submit() {
@@ -72,7 +67,7 @@ function Measured({ model, examined }) {
     const columns = picked.first ? [pair.length === 1 ? pair[0] : pair] : undefined;
     const reply = await call(`models/${model.id}/effects`, { json: { dataset_id: dataset.id, columns } });
     return html`<${Outcome}>
-      <p class="faint">Measured on ${count(reply.rows)} rows of ${dataset.name}. It is no proof of causes.</p>
+      <p class="faint">Measured on ${count(reply.rows)} rows of ${dataset.name}. ${NOT_CAUSES}</p>
       <${Warnings} list=${reply.warnings} /><${Panels} model=${model} reply=${reply} isMeasured />
     <//>`;
   }
@@ -82,8 +77,8 @@ function Measured({ model, examined }) {
     onInput: ({ target }) => pick({ ...picked, [place]: target.value }),
   });
   return html`<${Form} submit=${submit} about=${dataset?.id}>
-    <p>To see what a column does, every row${dataset && html` of <b>${dataset.name}</b>`} is given the same value in
-      it, and the scores are averaged (partial dependence).</p>
+    <p>To see what a column does, it is set to one value in all rows${dataset && html` of <b>${dataset.name}</b>`}, and
+      the scores are averaged. This is called partial dependence.</p>
     <div class="row">
       <${Field} label=${isMatrix ? "Column, counted from 0" : "Column"} name="columns"
         ...${control("first", takesAll ? "each in turn" : "choose one")} />

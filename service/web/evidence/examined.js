@@ -4,7 +4,7 @@ import { found, useLoad } from "../core/api.js";
 import { count } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
 import { Card, Loaded } from "../core/parts.js";
-import { html, useKept, useRef } from "../core/view.js";
+import { html, useKept, useRef, useState } from "../core/view.js";
 import { DataChooser, useDataChoice } from "../datasets/chooser.js";
 
 // `dataset` is the chosen one, or else that of training. There is none while a choice is being uploaded or looked up.
@@ -21,9 +21,9 @@ export function useExamined(model, training) {
 }
 
 function inUse(model, { choice, isChosen, dataset }) {
-  if (!dataset && !isChosen) return "The dataset that this model was trained on is not here, so choose one.";
+  if (!dataset && !isChosen) return "Its training dataset is not on this server, so choose one.";
   if (!dataset) return !choice.id && "Upload the file to use it.";
-  const own = dataset.id === model.dataset_id && " The model was trained on it, so other rows make better evidence.";
+  const own = dataset.id === model.dataset_id && " These are its training rows. New rows make better evidence.";
   return html`In use: <b>${dataset.name}</b>, with ${count(dataset.rows)} rows.${own}`;
 }
 
@@ -32,7 +32,7 @@ export function ExaminedDataset({ model, examined }) {
   async function submit(_values, _button, again) {
     await choice.datasetId(again);
   }
-  return html`<${Card} title="A dataset to try it on" note="For subgroups, the report, and effects that are measured.">
+  return html`<${Card} title="Data for these checks" note="Used for subgroups, the report and measured effects.">
     <div ref=${chooser}>
       <${Form} submit=${submit}>
         <${DataChooser} choice=${choice} />
@@ -52,6 +52,13 @@ export function ToChooser({ examined: { chooser, dataset } }) {
 export function SubgroupColumn({ examined: { columns, by, chooseColumn }, label, none }) {
   return html`<${Field} label=${label} name="by" choices=${[["", none], ...columns]} value=${by}
     onInput=${({ target }) => chooseColumn(target.value)} />`;
+}
+
+// Its children are costly to load, so they wait for a press, unless they are wanted `now`.
+export function OnRequest({ now, button, label, children }) {
+  const [isAsked, setAsked] = useState(now);
+  if (isAsked) return children;
+  return html`<button type="button" aria-label=${label} onClick=${() => setAsked(true)}>${button}</button>`;
 }
 
 // A form drops its outcome when a control in it changes. The controls of the outcome itself must not count.

@@ -1,15 +1,13 @@
 // A logistic regression's odds ratios as a forest plot, or the way to a model that has them.
 
-import { useLoad } from "../core/api.js";
-import { count, number } from "../core/format.js";
+import { allPages, call, useLoad } from "../core/api.js";
+import { count, number, range, score } from "../core/format.js";
 import { Field } from "../core/forms.js";
 import { Intervals } from "../core/intervals.js";
 import { Card, Loaded, Prose, Some, Warnings } from "../core/parts.js";
 import { html, useState } from "../core/view.js";
-import { joinedPages } from "./pages.js";
 import { partName } from "./panels.js";
 
-const MOST_WEIGHTS = 2000;
 const WITHHELD = {
   separation: "the classes are separated, so it has no finite value",
   collinearity: "it is constant, or follows from other columns",
@@ -20,8 +18,10 @@ const WITHHELD = {
 // What says which rows and columns are meant. All other settings belong to the old model, and might stand in the way.
 const KEPT = ["dataset_id", "target", "use", "weight", "weight_counts", "positive", "reference", "missing", "calendar"];
 
+const isText = ({ type }) => type === "text";
+
 function plainRegression({ spec, inputs }) {
-  const texts = inputs.filter(({ type }) => type === "text").map(({ name }) => name);
+  const texts = inputs.filter(isText).map(({ name }) => name);
   return {
     ...Object.fromEntries(Object.entries(spec).map(([name, value]) => [name, KEPT.includes(name) ? value : null])),
     model: "linear",
@@ -34,65 +34,54 @@ function plainRegression({ spec, inputs }) {
 }
 
 // Why no model of this data can have any.
-function dataObstacle({ tags, image_shape: shape, inputs }, dataset) {
-  if (tags) return "Odds ratios are for classes, and not for tags. Make one tag a column of two classes to get them.";
-  if (shape) return "Odds ratios are for columns that have a unit or levels, and this model reads pictures.";
-  if (inputs.length > 0 && inputs.every(({ type }) => type === "text")) {
-    return "Odds ratios are for columns that have a unit or levels, and this model reads only text.";
+function obstacleOf({ tags, image_shape: shape, inputs }, dataset, limits) {
+  const most = limits.max_odds_ratio_weights;
+  if (tags) return "Odds ratios are for classes, not tags. To get them, make one tag a column of two classes.";
+  if (shape) return "Odds ratios need columns of numbers or categories, and this model reads pictures.";
+  if (inputs.length > 0 && inputs.every(isText)) {
+    return "Odds ratios need columns of numbers or categories, and this model reads only text.";
   }
-  if ((inputs.length || dataset?.width) > MOST_WEIGHTS) {
-    return `Odds ratios are worked out for up to ${count(MOST_WEIGHTS)} weights, and this model has more columns.`;
-  }
+  if ((inputs.length || dataset?.width) >= most) return `Odds ratios need fewer than ${count(most)} columns.`;
 }
 
-function modelObstacle({ spec, inputs, tags }, { abilities }) {
-  if (tags || !abilities.includes("coefficients") || spec.loss !== "logistic") {
-    return "This model has none, since it is no logistic regression.";
-  }
-  if (spec.penalty !== "none") {
-    return "This model has none. Its penalty shrinks the weights, so their intervals and p-values would be false.";
-  }
-  if (inputs.some(({ type }) => type === "text")) return "This model has none, since a text has no unit or levels.";
-}
-
-function Offer({ model, dataset, again, children }) {
-  const obstacle = dataObstacle(model, dataset);
-  if (obstacle) return html`<p>${obstacle}</p>`;
-  const texts = model.inputs.some(({ type }) => type === "text") && ", and without the texts";
+function Offer({ model, again }) {
+  const texts = model.inputs.some(isText) && " or text columns";
   const button = html`<div class="row">
     <button type="button" onClick=${() => again(plainRegression(model))}>Train a model with odds ratios</button>
-    <span class="faint">A logistic regression without a penalty${texts}. You see its settings first.</span>
+    <span class="faint">You see its settings first.</span>
   </div>`;
-  return html`<p>${children}</p>
-    ${again ? button : html`<p>To get them, upload its data and train a logistic regression without a penalty.</p>`}`;
+  return html`<p>This model has none. They need a logistic regression without a penalty${texts}.</p>
+    ${again ? button : html`<p>To get them, upload its data and train a logistic regression.</p>`}`;
 }
 
-export function OddsRatios({ model, family, dataset, again }) {
-  const obstacle = modelObstacle(model, family);
-  return html`<${Card} title="Odds ratios">
-    <${obstacle ? Offer : Ratios} model=${model} dataset=${dataset} again=${again}>${obstacle}<//>
-  <//>`;
+export function OddsRatios({ model, dataset, limits, again }) {
+  const { spec, inputs } = model;
+  const obstacle = obstacleOf(model, dataset, limits);
+  const isPlain =
+    spec.model === "linear" && spec.loss === "logistic" && spec.penalty === "none" && !inputs.some(isText);
+  let content = html`<${isPlain ? Ratios : Offer} model=${model} again=${again} />`;
+  if (obstacle) content = html`<p>${obstacle}</p>`;
+  return html`<${Card} title="Odds ratios">${content}<//>`;
 }
 
-function Ratios({ model, dataset, again }) {
-  const state = useLoad(() => joinedPages(`models/${model.id}/odds_ratios`), [model.id]);
+function Ratios({ model }) {
+  const state = useLoad(() => allPages(`models/${model.id}/odds_ratios`, { read: call }), [model.id]);
   if (state.error?.code === "no_odds_ratios") {
-    return html`<${Offer} model=${model} dataset=${dataset} again=${again}>
-      <${Prose} text=${state.error.message} />
-    <//>`;
+    return html`<p>This model has none. <${Prose} text=${state.error.message} /></p>`;
   }
   return html`<${Loaded} state=${state}>${(reply) => html`<${Forest} reply=${reply} />`}<//>`;
 }
 
-// For one unit of an income, the ratio may be 1.00002. Three digits would make that 1.
-function ratio(value) {
-  const zeros = -Math.floor(Math.log10(Math.abs(value - 1)));
-  return number(value, Math.min(Math.max(3, zeros + 2), 12));
+// All three get the same decimals, and enough of them: for one unit of an income, the ratio may be 1.00002.
+function figures({ odds_ratio: estimate, interval: [low, high] }) {
+  const decimals = Math.min(Math.max(2, 1 - Math.floor(Math.log10(estimate - low))), 12);
+  const show = (value) => (value < 0.01 || value >= 1000 ? number(value) : value.toFixed(decimals));
+  return html`<b>${show(estimate)}</b> (${range([low, high], show)})`;
 }
 
 function against({ part, level, reference }) {
   if (reference !== null) return `against ${reference}`;
-  if (level !== null || part === "(missing)") return "against the column's mean";
+  if (level !== null) return "against the column's mean";
   return part === "days" ? "for one day later" : "for one unit more";
 }
 
@@ -103,15 +92,15 @@ function rowOf(item) {
     note: against(item),
     estimate,
     interval,
-    text: withheld && html`Withheld<small>${WITHHELD[withheld]}</small>`,
+    text: withheld ? html`Withheld<small>${WITHHELD[withheld]}</small>` : figures(item),
     cells: [withheld ? "–" : pValue(p)],
   };
 }
 
-const pValue = (p) => (p < 0.001 ? "< 0.001" : number(p));
+const pValue = (p) => (p < 0.001 ? "<0.001" : score(p));
 
 function method({ cases, standard_errors: kind, clusters, group }) {
-  const rows = `From ${count(cases)} training rows, with Wald's intervals`;
+  const rows = `From ${count(cases)} training rows, with Wald intervals`;
   if (kind === "model") return `${rows}.`;
   if (kind === "sandwich") return `${rows} and robust errors, since the rows have weights.`;
   return `${rows} and errors clustered by ${count(clusters)} ${group ? `values of ${group}` : "sets of copies"}.`;
@@ -128,12 +117,12 @@ function Forest({ reply }) {
       html`<div class="row"><${Field} label="Odds of the class" value=${chosen}
         choices=${[...classes.map(String).entries()]} onInput=${({ target }) => choose(Number(target.value))} /></div>`
     }
-    <p>What the odds of <b>${String(classes[chosen])}</b> against <b>${String(reply.against)}</b> are multiplied by,
-      while the other columns stay the same. An interval that holds 1 leaves the direction open.</p>
+    <p>Each ratio multiplies the odds of <b>${String(classes[chosen])}</b> against <b>${String(reply.against)}</b>,
+      with the other columns held fixed. If its interval includes 1, the effect could go either way.</p>
     <p class="faint">${method(reply)}</p>
     <${Warnings} list=${reply.warnings} />
     <${Some} items=${rows} size=${20} noun="odds ratios">${(some) => html`
       <${Intervals} log label="Odds ratios" header=${["Column", "Odds ratio (95% interval)", "p-value"]}
-        caption="At the dashed line, the odds do not change" reference=${1} show=${ratio} rows=${some} />`}
+        caption="At the dashed line, the odds do not change" reference=${1} rows=${some} />`}
     <//>`;
 }

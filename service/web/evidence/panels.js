@@ -1,6 +1,6 @@
 // A reply of effects, for one score at a time: the strongest first, and on one scale.
 
-import { number } from "../core/format.js";
+import { number, quoted } from "../core/format.js";
 import { Field } from "../core/forms.js";
 import { Some } from "../core/parts.js";
 import { html, useMemo, useState } from "../core/view.js";
@@ -47,12 +47,10 @@ function scoreNames(reply) {
 
 function scoreMeaning({ spec, classes, tags }, name) {
   const isLogistic = spec.loss === "logistic" && !spec.calibrate;
-  if (isLogistic && (tags || classes.length === 2)) {
-    return `The score is the logarithm of the odds: 0.7 more about doubles the odds of ${name}.`;
-  }
+  if (isLogistic && (tags || classes.length === 2)) return `Adding 0.7 about doubles the odds of ${quoted(name)}.`;
   const hasRivals = !tags && classes.length > 2 && spec.multiclass !== "ovo";
-  if (hasRivals) return "The score is no probability. What counts is how it compares with those of the other classes.";
-  return `The score is no probability. The higher it is, the more it speaks for ${name}.`;
+  if (hasRivals) return "A class becomes likelier as its score rises above the others' scores.";
+  return `A higher score favours ${quoted(name)}, but is not a probability.`;
 }
 
 function Page({ effects }) {
@@ -75,8 +73,8 @@ export function Panels({ model, reply, isMeasured }) {
   if (effects.length === 0) return html`<p>The model uses no column, so it gives every row the same answer.</p>`;
   const name = html`<b>${names[score]}</b>`;
   const axis = isMeasured
-    ? html`Heights and bars show how far the mean score for ${name} moves from ${start} if every row has that value.`
-    : html`Heights and bars show what a value adds to the score for ${name}, which starts at ${start}.`;
+    ? html`How far each value moves the mean score for ${name}, which is ${start}.`
+    : html`What each value adds to the score for ${name}, which starts at ${start}.`;
   const pairs = isMeasured
     ? "A pair's table includes each column's own effect."
     : "A pair's table adds to the effects of its columns.";
@@ -87,6 +85,6 @@ export function Panels({ model, reply, isMeasured }) {
         choices=${[...names.entries()]} onInput=${({ target }) => choose(Number(target.value))} /></div>`
     }
     <p>${axis} ${scoreMeaning(model, names[score])} ${effects.some(({ axes }) => axes.length === 2) && pairs}
-      ${effects.length > 1 && " The widest effects come first, and the curves and bars in view share a scale."}</p>
+      ${effects.length > 1 && " The largest effects come first, and those in view share a scale."}</p>
     <${Some} items=${effects} size=${6} noun="effects">${(some) => html`<${Page} effects=${some} />`}<//>`;
 }

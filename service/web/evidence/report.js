@@ -8,8 +8,8 @@ import { html, useKept } from "../core/view.js";
 import { SubgroupColumn } from "./examined.js";
 
 const NOTE =
-  "One page for a reviewer, which prints well: the data, the figures, the effects and how to train it again. " +
-  "It names columns, their values and lines of the file, so read it before you share it.";
+  "One printable page for a reviewer: the data, the figures, the effects and how to train it again. " +
+  "It quotes your data, so read it before you share it.";
 const UNKNOWN_LABELS =
   "The report needs labels that are spelt as in training, and some of this dataset's are not. " +
   "Mend them in the file, or leave the dataset out.";
@@ -31,7 +31,7 @@ export function Report({ model, examined }) {
   async function open() {
     if (isIncluded) await call(`models/${model.id}/evaluate`, { json: about });
     if (window.open(path)) return null;
-    return html`<p>The browser held the new tab back. <a href=${path} target="_blank">Go to the report</a></p>`;
+    return html`<p>The browser blocked the new tab. <a href=${path} target="_blank">Go to the report</a></p>`;
   }
 
   async function submit(_values, button) {
@@ -47,7 +47,7 @@ export function Report({ model, examined }) {
     <${Form} submit=${submit} about=${path}>
       ${
         dataset &&
-        html`<${Check} label="Add its figures on ${dataset.name}" checked=${isIncluded}
+        html`<${Check} label="Include its figures on ${dataset.name}" checked=${isIncluded}
           onInput=${({ target }) => tick(target.checked)} />`
       }
       <div class="row">

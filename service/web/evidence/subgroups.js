@@ -1,23 +1,13 @@
 // How the model does on the rows that share a value of one column.
 
 import { call } from "../core/api.js";
-import { count, number, percent } from "../core/format.js";
+import { count, METRICS, metricHeading, percent } from "../core/format.js";
 import { Field, Form } from "../core/forms.js";
 import { Intervals } from "../core/intervals.js";
 import { Card, Some, Warnings } from "../core/parts.js";
 import { html, useState } from "../core/view.js";
 import { LabelMatch, useLabelMatch } from "../scoring/label_match.js";
 import { Outcome, SubgroupColumn, ToChooser } from "./examined.js";
-
-// An AUC of 0.9996 is not 1.
-const area = (value) => (value > 0.9995 && value < 1 ? ">0.999" : number(value));
-
-// Those that have intervals.
-const FIGURES = [
-  { name: "Error rate", field: "error_rate", interval: "error_interval", show: percent },
-  { name: "AUC", field: "auc", interval: "auc_interval", show: area },
-  { name: "Log loss", field: "log_loss", interval: "log_loss_interval", show: number },
-];
 
 export function Subgroups({ model, examined }) {
   const { dataset, by } = examined;
@@ -38,21 +28,17 @@ export function Subgroups({ model, examined }) {
   <//>`;
   if (!dataset) content = html`<div class="row"><${ToChooser} examined=${examined} /></div>`;
   if (dataset?.kind === "matrix") content = html`<p>This dataset has no named columns to make groups by.</p>`;
-  const note = "Whether it does as well for every region, age or other group. The rows need their true labels.";
+  const note = "Does the model do equally well for each region, age or other group? The rows need true labels.";
   return html`<${Card} title="Subgroups" note=${note}>${content}<//>`;
 }
 
+// The server warns only of rows that it recognises.
 function Novelty({ model, dataset, evaluation: { seen_rows: seen, warnings } }) {
-  if (warnings.some(({ code }) => code === "seen_rows")) {
-    return html`<p class="warning">The model was trained on ${count(seen)} of these rows, so the figures flatter it,
-      and get no intervals. Choose rows that it has not seen.</p>`;
-  }
+  if (warnings.some(({ code }) => code === "seen_rows")) return html`<p>Training rows get no intervals.</p>`;
   if (dataset.id === model.dataset_id) {
     return html`<p class="warning">The model was trained on this dataset, so the figures flatter it.</p>`;
   }
-  if (seen === null) return html`<p class="warning">It is not known whether the model was trained on these rows.</p>`;
-  if (seen === 0) return html`<p>None of these rows was used in training.</p>`;
-  return html`<p>Rows that match a training row: ${count(seen)}, which chance can explain.</p>`;
+  return seen === null && html`<p class="warning">It is not known whether the model was trained on these rows.</p>`;
 }
 
 // As [name, the text for a group].
@@ -70,9 +56,10 @@ function moreColumns({ classes, positive }, { groups }) {
 }
 
 function Groups({ model, dataset, by, evaluation }) {
-  const figures = FIGURES.filter(({ field }) => evaluation[field] !== null);
-  const [chosen, choose] = useState(0);
-  const { name, field, interval, show } = figures[chosen];
+  const fields = ["error_rate", "auc", "log_loss"].filter((each) => evaluation[each] != null);
+  const [field, choose] = useState("error_rate");
+  const { interval, show } = METRICS[field];
+  const name = metricHeading(field);
   const more = moreColumns(model, evaluation);
   const rows = evaluation.groups.map((group) => ({
     name: group.value === null ? "(missing)" : String(group.value),
@@ -84,10 +71,10 @@ function Groups({ model, dataset, by, evaluation }) {
   const header = [by, evaluation[interval] ? `${name} (95% interval)` : name, ...more.map(([each]) => each)];
   const unlabelled = evaluation.unlabelled_rows;
   return html`
+    <${Warnings} list=${evaluation.warnings} />
     <${Novelty} model=${model} dataset=${dataset} evaluation=${evaluation} />
-    <${Warnings} list=${evaluation.warnings.filter(({ code }) => code !== "seen_rows")} />
-    <div class="row"><${Field} label="Figure to draw" choices=${[...figures.map((each) => each.name).entries()]}
-      value=${chosen} onInput=${({ target }) => choose(Number(target.value))} /></div>
+    <div class="row"><${Field} label="Figure to draw" choices=${fields.map((each) => [each, metricHeading(each)])}
+      value=${field} onInput=${({ target }) => choose(target.value)} /></div>
     <${Some} items=${rows} size=${20} noun="groups">${(some) => html`
       <${Intervals} label="Subgroups" header=${header} rows=${some} show=${show} percent=${show === percent}
         reference=${evaluation[field]} caption="Dashed line: ${show(evaluation[field])}, for all groups together" />`}

@@ -8,11 +8,11 @@ import { Report } from "./report.js";
 import { Subgroups } from "./subgroups.js";
 import { WrongLabels } from "./wrong_labels.js";
 
-export function Evidence({ model, dataset, family, again }) {
+export function Evidence({ model, dataset, family, limits, again }) {
   const examined = useExamined(model, dataset);
   return html`
     <${Effects} model=${model} family=${family} examined=${examined} />
-    <${OddsRatios} model=${model} family=${family} dataset=${dataset} again=${again} />
+    <${OddsRatios} model=${model} limits=${limits} dataset=${dataset} again=${again} />
     <${WrongLabels} model=${model} dataset=${dataset} again=${again} />
     <${ExaminedDataset} model=${model} examined=${examined} />
     <${Subgroups} model=${model} examined=${examined} />

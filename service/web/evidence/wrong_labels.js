@@ -6,6 +6,7 @@ import { Action, Fold } from "../core/forms.js";
 import { Card, Loaded, Prose, Table } from "../core/parts.js";
 import { html, useState } from "../core/view.js";
 import { MatrixRows } from "../datasets/matrix_rows.js";
+import { OnRequest } from "./examined.js";
 
 const FIRST_ROWS = 5;
 const MORE_ROWS = 15;
@@ -38,12 +39,12 @@ function columnsFor([first], source) {
     ["Where", (row) => html`${place(row)}${cases(row)}`],
     ["Label", (row) => withProbability(row.label, row.probability)],
     ["The model's answer", (row) => withProbability(row.prediction, row.prediction_probability)],
-    first.margin !== null && ["The label's lead in score", (row) => number(row.margin)],
+    first.margin !== null && ["Margin for the label", (row) => number(row.margin)],
     source && ["The row", (row) => html`<${Row} source=${source} row=${row.row} place=${place(row)} />`],
   ].filter(Boolean);
 }
 
-const place = ({ file, line, row }) => file ?? (line === null ? `Row ${row}, from 0` : `Line ${line}`);
+const place = ({ file, line, row }) => file ?? (line === null ? `Row ${row} (from 0)` : `Line ${line}`);
 const cases = (row) => row.cases !== 1 && html`<small>${count(row.cases)} cases</small>`;
 
 function List({ model, training }) {
@@ -63,7 +64,7 @@ function List({ model, training }) {
     const more = () => setLimit(items.length + MORE_ROWS);
     return html`
       <p>Of ${count(model.validation.rows)} held-out rows${source && html` of <b>${source.name}</b>`}, these have the
-        labels that the model believes least. Look before you change one: a hard case ranks as high as a slip.</p>
+        labels that the model believes least. Check before you change one: it may just be a hard case.</p>
       ${!source && html`<p class="faint">Their dataset has been deleted, so their values cannot be shown.</p>`}
       <div class="suspects"><${Table} stacked label="The likeliest wrong labels" header=${columns.map(([name]) => name)}
         rows=${items.map((row) => columns.map(([, content]) => content(row)))} /></div>
@@ -76,11 +77,10 @@ function List({ model, training }) {
 }
 
 function Row({ source, row, place }) {
-  const [isAsked, setAsked] = useState(source.width <= WIDEST_UNASKED);
-  if (isAsked) return html`<${Values} source=${source} row=${row} place=${place} />`;
-  return html`<button type="button" aria-label="Show the values of ${place}" onClick=${() => setAsked(true)}>
-    Show
-  </button>`;
+  const now = Boolean(source.image_shape) || source.width <= WIDEST_UNASKED;
+  return html`<${OnRequest} now=${now} button="Show" label="Show the values of ${place}">
+    <${Values} source=${source} row=${row} place=${place} />
+  <//>`;
 }
 
 // As [name, value]. A matrix lists only what is not 0.

@@ -106,17 +106,17 @@ def test_a_regression_shows_its_effects_and_a_forest_plot(user, embedded_api, re
     effects, odds = embedded_api.read(f"{path}/effects"), embedded_api.read(f"{path}/odds_ratios")
     for column in ("age", "__proto__", MARKUP):
         assert effects_shown(user, column) == effects_given(effects, column)
-    user.shows("doubles the odds of yes")
+    user.shows("doubles the odds of “yes”")
     user.shows("those sizes mean nothing")
 
     rows = table(user, "Odds ratios")
     assert [bool(each["withheld"]) for each in odds["items"]] == [False] * 4 + [True]
     for (name, _, figures, _), item in zip(rows[:4], odds["items"], strict=False):
         assert name.endswith("against basic" if item["level"] else "for one unit more")
-        # A ratio of 1.00002 must not become 1.
-        assert np.log(numbers(figures)) == pytest.approx(
-            np.log([item["odds_ratio"], *item["interval"]]), 0.06
-        )
+        shown = re.findall(r"[\d.]+", figures)
+        decimals = len(shown[0].split(".")[1])
+        assert shown == [f"{each:.{decimals}f}" for each in (item["odds_ratio"], *item["interval"])]
+        assert len({"1." + "0" * decimals, *shown}) == 4  # a ratio of 1.00002 must not become 1
     assert "rare" in rows[4][0] and "Withheld" in rows[4][2] and "separated" in rows[4][2]
     user.shows("Merge rare levels")
 
@@ -127,6 +127,20 @@ def test_a_regression_shows_its_effects_and_a_forest_plot(user, embedded_api, re
     assert np.corrcoef(places, logs)[0, 1] == pytest.approx(1)
     user.shows("No rows were held out")
     user.look("evidence-regression")
+
+
+def test_signs_follow_the_class_of_interest_when_it_sorts_first(user, embedded_api):
+    random = np.random.default_rng(0)
+    days = [date(2024, 1, 1) + timedelta(at % 28) for at in range(ROWS)]
+    is_bad = np.array([day.weekday() == 6 for day in days]) * 4 - 2 > random.logistic(size=ROWS)
+    table_file = files.table(day=days, size=random.normal(size=ROWS), left=np.where(is_bad, "bad", "good"))
+    spec = {"positive": "bad", "penalty": "none", "calendar": True}
+    open_evidence(user, embedded_api, train(embedded_api, embedded_api.upload(table_file), **spec))
+    user.shows("multiplies the odds of bad against good")
+    effects = effects_shown(user, "day (weekday)")
+    assert list(effects)[:2] == ["Monday", "Tuesday"] and effects["Sunday"] - effects["Monday"] > 2
+    (sunday,) = (row for row in table(user, "Odds ratios") if "Sundayagainst" in row[0])
+    assert numbers(sunday[2])[1] > 1
 
 
 def test_an_additive_model_has_dates_pairs_and_a_choice_of_class(user, embedded_api):
@@ -176,12 +190,12 @@ def test_a_forest_is_measured_only_when_asked_and_once(user, embedded_api, fores
 
 def test_a_model_without_odds_ratios_leads_to_one_that_has_them(user, embedded_api, forest):
     open_evidence(user, embedded_api, forest)
-    user.shows("it is no logistic regression")
+    user.shows("They need a logistic regression")
     user.press("Train a model with odds ratios")
     user.press("Train")
     user.follow("Open the model")
     user.follow("Evidence")
-    user.shows("What the odds of yes against no")
+    user.shows("multiplies the odds of yes against no")
 
 
 def test_wrong_labels_come_with_their_lines_and_values(user, embedded_api):
@@ -211,7 +225,6 @@ def test_wrong_labels_come_with_their_lines_and_values(user, embedded_api):
     assert table(user, "The likeliest wrong labels")[0][0] == line
     user.press("Choose a dataset")
     expect(user.field("file")).to_be_focused()
-    user.look("evidence-without-dataset")
 
 
 def test_subgroups_say_whether_their_rows_were_trained_on(user, embedded_api, regression, later):
@@ -307,7 +320,7 @@ def test_a_wide_matrix_loads_its_effects_on_request(user, embedded_api):
     (worst,) = embedded_api.read(f"/models/{model['id']}/held_out", worst=True, limit=1)["items"]
     user.lacks("Loading…")
     place, _, _, values = table(user, "The likeliest wrong labels")[0]
-    assert place == f"Row {worst['row']}, from 0" and values.startswith(f"0: {features[worst['row'], 0]}")
+    assert place == f"Row {worst['row']} (from 0)" and values.startswith(f"0: {features[worst['row'], 0]}")
 
 
 def test_a_doubtful_picture_is_drawn(user, embedded_api):
@@ -321,3 +334,4 @@ def test_a_doubtful_picture_is_drawn(user, embedded_api):
     reds = canvas.evaluate("it => [...it.getContext('2d').getImageData(0, 0, 6, 4).data]")[::4]
     assert np.corrcoef(reds, pictures[worst["row"]].ravel())[0, 1] > 0.999
     user.shows("this model reads pictures")
+    user.shows("no columns to draw a curve along")
