@@ -5,56 +5,32 @@ Only visible texts are used: no control's name or value, and none of the page's 
 
 import re
 
-# Each visible control of the form, in order, with its element. An empty box displays its placeholder.
-_CONTROLS = """() => {
-  const form = [...document.forms].find((it) => it.textContent.includes("Reset the options"));
-  for (const fold of form.querySelectorAll("details")) fold.open = true;
-  return [...form.querySelectorAll("input:not([type=search]), select")].map((it, at) => ({
-    at,
-    label: it.labels[0].innerText.trim(),
-    group: it.closest("fieldset")?.querySelector("legend").innerText,
-    line: it.closest("[role=group]")?.ariaLabel,
-    shows: it.type === "checkbox" ? it.checked : it.selectedOptions?.[0].text ?? (it.value || it.placeholder),
-    options: it.options && [...it.options].map((option) => option.text),
-    visible: it.checkVisibility(),
-  })).filter((it) => it.visible);
-}"""
-
-
-def controls(page):
-    return page.evaluate(_CONTROLS)
-
-
-def element(page, control):
-    form = page.locator("form", has_text="Reset the options")
-    return form.locator("input:not([type=search]), select").nth(control["at"])
-
 
 def _pairs(text):
     return dict(pair.split("=") for pair in text.split("|"))
 
 
 _WORDS = _pairs(
-    "The best of all (auto)=auto|Neural network (mlp)=mlp|Convolutional network (cnn)=cnn|Hinge (SVM)=hinge|"
+    "Automatic (auto)=auto|Neural network (mlp)=mlp|Convolutional network (cnn)=cnn|Hinge (SVM)=hinge|"
     "Number of mistakes=zero_one|Ridge (l2)=l2|Lasso (l1)=l1|Exponential of squares=exp_square|"
     "Square roots (l½)=l_half|Number of features (l0)=l0|All at once (softmax)=softmax|In pairs=ovo|"
-    "Each against the rest=ovr|By each column's deviation=standard|By each column, robustly=robust|"
+    "Each against the rest=ovr|Standardise each column=standard|By median and quartiles=robust|"
     "One scale for all columns=global|Each row to length 1=unit_rows|Fill in the mean=mean|"
-    "Fill in, and mark as missing=indicator|Pull them in=clip|Leave out their rows=drop|Keep them=keep|"
+    "Fill in, and mark as missing=indicator|Clip them=clip|Leave out their rows=drop|Keep them=keep|"
     "More if it is rare (tf-idf)=tfidf|Once=binary|Look for them=auto|Just shuffle=rows|The loss=risk|"
     "Gaussian (rbf)=rbf|Move, turn and zoom=shift|Also mirror=flip|A GPU, if there is one=auto|The CPU=cpu|"
     "A GPU=cuda|The best=best|One level from the rest=single|Into two sets=sets|If one is quicker=auto"
 )
-_TRUTHS = {"Yes": True, "No": False, "As many cases as it weighs": True, "One case": False}
+_TRUTHS = {"Yes": True, "No": False, "As many cases as its weight": True, "One case": False}
 _OPEN = ("automatic", "optional", "no limit", "one plain network", "try those that suit", "")
 _LEFT_OUT_IF_NONE = ("weight", "kernel.landmarks", "text.characters")
 
 # A * stands for the family.
 FIELDS = _pairs(
     "Column to predict=target|Column of row weights=weight|A row stands for=weight_counts|"
-    "Recall, in %=threshold.recall|Precision, in %=threshold.precision|Threshold, in %=threshold|"
-    "Calibrate the probabilities=calibrate|Most wrong answers, in %=guarantee.error_rate|"
-    "Least recall, in %=guarantee.recall|Sets that are right, in %=guarantee.sets|"
+    "Recall, in %=threshold.recall|Precision, in %=threshold.precision|Threshold=threshold|"
+    "Calibrate the probabilities=calibrate|Highest error rate, in %=guarantee.error_rate|"
+    "Lowest recall, in %=guarantee.recall|Coverage, in %=guarantee.sets|"
     "Confidence, in %=guarantee.confidence|Rows set aside, in %=guarantee.fraction|Folds=validation.folds|"
     "Share held out, in %=validation.fraction|Related rows=validation.split|Group column=validation.group|"
     "Time column=validation.time|Choose settings by=validation.metric|Model=model|"
@@ -65,11 +41,11 @@ FIELDS = _pairs(
     "Fewest rows in a leaf=*.min_leaf|Features tried at a split=forest.max_features|Rounds=boosting.rounds|"
     "Learning rate=boosting.step|Most leaves in a tree=boosting.leaves|A category is split=boosting.levels|"
     "Columns tried at a split=boosting.column_share|Most ratios of columns=boosting.ratios|Scaling=scale|"
-    "Missing numbers=missing|Stray numbers=outliers|Use the weekday, hour and month of dates=calendar|"
+    "Missing numbers=missing|Outliers=outliers|Use the weekday, hour and month of dates=calendar|"
     "Longest run of words=text.ngrams|A word counts=text.weighting|Fewest rows with a word=text.min_count|"
     "Runs of letters=text.characters|Height and width=image.shape|Encoder=encoder|Loss=loss|Penalty=penalty|"
-    "Refit on shifts of up to, in pixels=image.jitter|Centre and straighten each picture=image.deskew|"
-    "Share of lasso=l1_ratio|Lambda=lambda|C=C|Most complexity=max_complexity|Most risk=max_risk|"
+    "Largest shift to train on, in pixels=image.jitter|Centre and straighten each picture=image.deskew|"
+    "Share of lasso=l1_ratio|Lambda=lambda|C=C|Highest complexity=max_complexity|Highest risk=max_risk|"
     "Several classes=multiclass|Solver=solver|Solver's step=solver_options.step|Tolerance=epsilon|"
     "Rows in a batch=solver_options.batch_size|Momentum=solver_options.momentum|Name=name|Seed=seed|"
     "Most passes over the rows=max_epochs|Fit an intercept=intercept|Time limit, in seconds=max_seconds|"
@@ -77,21 +53,19 @@ FIELDS = _pairs(
 )
 LISTS = ("mlp.hidden", "text.characters", "image.shape")
 _NAMES = ("target", "weight", "validation.group", "validation.time", "name")
-_TICKED = {"Columns to leave out": "ignore", "Columns to keep in any case": "use"}
 _SAYS = {
-    "To balance both (F1)": ("threshold", "f1"),
-    "Every class alike": ("class_weight", "balanced"),
-    "Weights that I give": ("class_weight", {}),
-    "For the least cost": ("costs", {}),
-    "Pairs that I name": ("additive.pairs", []),
-    "The usual": ("validation", {}),
-    "Say how words are counted, and count them beside any encoder": ("text", {}),
-    "Each row is a picture: say how to treat it": ("image", {}),
+    "Balance both (F1)": ("threshold", "f1"),
+    "Balance the classes": ("class_weight", "balanced"),
+    "Use my weights": ("class_weight", {}),
+    "Minimise my costs": ("costs", {}),
+    "Pairs that I choose": ("additive.pairs", []),
+    "Choose how words are counted (also beside an encoder)": ("text", {}),
+    "Treat each row as a picture": ("image", {}),
 }
 _ONLY_LEAD_ON = [
     "A cell may list several tags, as in billing|refund",
     "How to answer",
-    "Weights of the classes",
+    "Class weights",
     "Guarantee",
     "Held-out rows",
     "Columns that act together",
@@ -131,15 +105,17 @@ def _put(spec, path, value):
 
 
 def _add_line(spec, group, cells, family, classes):
-    first, second, *third = cells
-    if group == "Costs of mistakes":
+    first, second, *third = cells if len(cells) > 1 else [*cells, None]
+    if group == "Columns to keep in any case":
+        spec.setdefault("use", []).append(first)
+    elif group == "Costs of mistakes":
         spec["costs"] = spec["costs"] | {first: spec["costs"].get(first, {}) | {second: float(*third)}}
     elif group == "Weight of each class":
         spec["class_weight"] = spec["class_weight"] | {first: float(second)}
     elif group == "Pairs of columns":
         spec["additive"]["pairs"] = [*spec["additive"]["pairs"], [first, second]]
     elif "monotone" in group:
-        sign = {f"Only more “{classes[1]}”": 1, f"Only less “{classes[1]}”": -1}[second]
+        sign = {f"“{classes[1]}” gets likelier": 1, f"“{classes[0]}” gets likelier": -1}[second]
         _put(spec, f"{family}.monotone", spec.get(family, {}).get("monotone", {}) | {first: sign})
     else:
         spec.setdefault({"Reference levels": "reference", "Your notes": "metadata"}[group], {})[first] = (
@@ -151,7 +127,7 @@ def displayed_spec(shown, classes, dataset_ids):
     """`classes` are each column's, in order. `dataset_ids` are those that may be chosen."""
     texts = {each["label"]: each["shows"] for each in shown if not each["group"]}
     family, classes = _value("model", "", texts["Model"], None), classes[texts["Column to predict"]]
-    spec, lines = {}, {}
+    spec, lines = {"validation": {}}, {}
 
     def path_of(label):
         return FIELDS[label.removesuffix(TRIED)].replace("*", family)
@@ -163,9 +139,9 @@ def displayed_spec(shown, classes, dataset_ids):
             lines.setdefault((group, line), []).append(shows)
         elif group and not shows:
             continue
-        elif group in _TICKED:
-            spec.setdefault(_TICKED[group], []).append(label)
-        elif group == "Families to try":
+        elif group == "Columns to leave out":
+            spec.setdefault("ignore", []).append(label)
+        elif group == "Kinds to try":
             families = spec.get("auto", {}).get("families", [])
             _put(spec, "auto.families", [*families, _value("model", "", label, family)])
         elif group and group.endswith(TRIED):

@@ -12,14 +12,13 @@ nameFields({ types: "Types of the columns" });
 export const judges = new Set(); // the datasets that this tab's jobs were validated on
 export const chosenFiles = new Map(); // by dataset: its file, if it was chosen again on its page
 
-const quoted = (text) => (/[,"]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
-const listed = (texts) => texts.filter(Boolean).map(quoted).join(", ");
+const asCell = (text) => (/[,"]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
+const asText = (value) => (Array.isArray(value) ? value.filter(Boolean).map(asCell).join(", ") : String(value ?? ""));
 
-// How the stored table was read, as the text of each control. What the user left to the server shows as auto, if
+// How the stored table was read, as the text of each control. What the user left to the server shows as automatic, if
 // that is known, and else as the server settled it.
 function inForce({ read_as: used }, { stored }) {
-  const texts = Object.keys(READING).map((name) => [name, stored?.[name] ?? String(used[name] ?? "")]);
-  return { ...Object.fromEntries(texts), missing_values: stored?.missing_values ?? listed(used.missing_values ?? []) };
+  return Object.fromEntries(Object.keys(READING).map((name) => [name, stored?.[name] ?? asText(used[name])]));
 }
 
 export const readingOf = (dataset, draft) => ({ ...inForce(dataset, draft), ...draft.reading });
@@ -29,7 +28,7 @@ export function noteUpload(id) {
   const sent = uploads.get(id);
   if (!sent || draftOf(id).get().stored) return;
   const stored = Object.fromEntries(Object.keys(READING).map((name) => [name, sent[name] || ""]));
-  const names = listed(JSON.parse(sent.column_names || "[]"));
+  const names = asText(JSON.parse(sent.column_names || "[]"));
   revise(id, { stored: { ...stored, column_names: names, missing_values: undefined } });
 }
 

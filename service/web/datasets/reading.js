@@ -5,7 +5,7 @@ import { html } from "../core/view.js";
 import { nameFields } from "../core/wording.js";
 import { cellsOf } from "./cells.js";
 
-const auto = (choices) => [["", "auto"], ...Object.entries(choices)];
+const auto = (choices) => [["", "automatic"], ...Object.entries(choices)];
 
 export const READING = {
   header: { label: "First row", choices: auto({ true: "holds the names", false: "holds data" }) },
@@ -14,12 +14,16 @@ export const READING = {
     choices: auto({ ",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space" }),
   },
   decimal: { label: "Decimal mark", choices: auto({ ".": "point", ",": "comma" }) },
-  date_order: { label: "Dates", choices: auto({ dmy: "day first (dmy)", mdy: "month first (mdy)" }) },
+  date_order: { label: "Dates", choices: auto({ dmy: "day first", mdy: "month first" }) },
   skip_rows: { label: "Lines to skip", inputmode: "numeric" },
   encoding: { label: "Encoding", placeholder: "utf-8", offers: ["cp1252", "utf-16"] },
   sheet: { label: "Sheet", placeholder: "the first" },
-  missing_values: { label: "Missing values", hint: "The whole list, such as `NA, unknown, -999`." },
-  column_names: { label: "Names of the columns", hint: "All of them, such as `age, town, churn`." },
+  missing_values: {
+    label: "Missing values",
+    hint: "The whole list, such as `NA, unknown, -999`. An empty cell is always missing.",
+    wide: true,
+  },
+  column_names: { label: "Names of the columns", hint: "All of them, such as `age, town, churn`.", wide: true },
 };
 
 export const UPLOADING = {

@@ -26,26 +26,21 @@ function fieldsFor({ read_as: used }) {
     sheet: "sheet" in used,
     encoding: !["xlsx", "parquet"].includes(used.format),
   };
-  const missing = {
-    ...READING.missing_values,
-    wide: true,
-    hint: "With commas between. An empty cell is always missing.",
-  };
-  const fields = Object.entries({ ...READING, missing_values: missing });
+  const fields = Object.entries(READING);
   return Object.fromEntries(fields.filter(([name]) => applies[name] ?? true));
 }
 
 export function TableRows({ dataset, rows, settle }) {
   const draft = useStore(draftOf(dataset.id));
-  const [choices, setChoices] = useState(0); // of a file
+  const [edits, setEdits] = useState(0); // those that are no input, and must clear a refusal too
   const origin = fileOf(dataset);
   function take([file]) {
     chosenFiles.set(dataset.id, file);
-    setChoices(choices + 1);
+    setEdits(edits + 1);
   }
-  function undo({ target }) {
-    target.dispatchEvent(new Event("input", { bubbles: true })); // which clears a refusal
+  function undo() {
     undoCorrections(dataset);
+    setEdits(edits + 1);
   }
   async function submit() {
     await settle();
@@ -61,7 +56,7 @@ export function TableRows({ dataset, rows, settle }) {
   </div>`;
   const table = (columns) => html`<${Table} label="Rows" header=${columns.map(heading)}
     rows=${rows.map((row) => columns.map(({ name }) => cell(row[name])))} />`;
-  return html`<${Form} submit=${submit} about=${choices}>
+  return html`<${Form} submit=${submit} about=${edits}>
     <${Some} items=${columnsOf(dataset, draft)} size=${40} noun="columns">${table}<//>
     <${Fold} title="Correct the header, the missing values and more" open=${needsFile(dataset, draft)}>
       <${ReadingFields} fields=${fieldsFor(dataset)} reading=${readingOf(dataset, draft)}

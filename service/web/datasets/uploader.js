@@ -11,8 +11,8 @@ const ROLES = { file: "Data", labels: "Labels", variants: "Variants", surplus: "
 // By dataset: the fields that it was uploaded with in this tab, so that its file can be read again.
 export const uploads = new Map();
 
-// A place to drop files, or to choose them.
-function Drop({ take, ...field }) {
+// What is dropped anywhere in it is data, except on the control for labels.
+function DropZone({ takeData, takeLabels }) {
   const [isOver, setOver] = useState(false);
   function onDragOver(event) {
     event.preventDefault();
@@ -21,10 +21,17 @@ function Drop({ take, ...field }) {
   function onDrop(event) {
     event.preventDefault();
     setOver(false);
+    const take = event.target.closest(".labels") ? takeLabels : takeData;
     take([...event.dataTransfer.files]);
   }
   return html`<div class="drop ${isOver ? "over" : ""}" onDragOver=${onDragOver} onDrop=${onDrop}
-    onDragLeave=${() => setOver(false)}><${FileField} multiple take=${take} ...${field} /></div>`;
+    onDragLeave=${() => setOver(false)}>
+    <${FileField} label="Drop a file here, or choose one" name="file" multiple take=${takeData}
+      hint="CSV, Excel, JSON, Parquet, ARFF, LIBSVM, IDX, NumPy, PLINK or a zip of pictures" />
+    <div class="labels">
+      <${FileField} label="Labels, if they are in a second file" name="labels" multiple take=${takeLabels} />
+    </div>
+  </div>`;
 }
 
 function Chosen({ files, change }) {
@@ -66,12 +73,7 @@ export function Uploader() {
   }
 
   return html`<${Form} submit=${submit} about=${files} blame=${reading.uri ? "uri" : "file"}>
-    <div class="pair">
-      <${Drop} label="Drop a file here, or choose one" name="file" take=${takeData}
-        hint="CSV, Excel, JSON, Parquet, ARFF, LIBSVM, IDX, NumPy, PLINK or a zip of pictures" />
-      <${Drop} label="Its labels, if they are in a second file" name="labels" take=${takeLabels}
-        hint="For PLINK, the .fam and the .bim" />
-    </div>
+    <${DropZone} takeData=${takeData} takeLabels=${takeLabels} />
     <${Chosen} files=${files} change=${change} />
     <${Fold} title="How to read it">
       <p class="faint">All of this is optional. You can set each column's type on the next page.</p>

@@ -55,15 +55,10 @@ function Kept({ control: { value }, bound, change }) {
   return html`<${Group} ...${bound}>${value.map(box)}<//>`;
 }
 
-function Lines({ control: { value: rows, cells }, bound, change }) {
-  // A button is no input, and the form would go on showing its last refusal.
-  function press({ target }, next) {
-    change(next);
-    target.dispatchEvent(new Event("input", { bubbles: true }));
-  }
+function Lines({ control: { value: rows, cells, adds }, bound, change }) {
   function add(event) {
     const group = event.target.closest("fieldset");
-    press(event, [...rows, cells.map(() => "")]);
+    change([...rows, cells.map(() => "")]);
     // Preact draws the line in a microtask that is already queued.
     queueMicrotask(() => group.querySelector(".line:last-of-type :is(input, select)").focus());
   }
@@ -72,11 +67,11 @@ function Lines({ control: { value: rows, cells }, bound, change }) {
       choices=${choices} offers=${offers?.(row)} change=${(text) => change(rows.with(at, row.with(place, text)))} />`;
     return html`<div class="line" role="group" aria-label="Line ${at + 1}">
       ${cells.map(field)}
-      <button type="button" onClick=${(event) => press(event, rows.toSpliced(at, 1))}>Remove</button>
+      <button type="button" onClick=${() => change(rows.toSpliced(at, 1))}>Remove</button>
     </div>`;
   }
   return html`<${Group} ...${bound}>
-    ${rows.map(line)}<p><button type="button" onClick=${add}>Add a line</button></p>
+    ${rows.map(line)}<p><button type="button" onClick=${add}>Add ${adds}</button></p>
   <//>`;
 }
 

@@ -1,19 +1,21 @@
 // The form that starts a job: a target and Train, with the rest folded away.
 
 import { call } from "../core/api.js";
-import { count } from "../core/format.js";
+import { count, counted } from "../core/format.js";
 import { Check, Field, Fold, Form } from "../core/forms.js";
 import { useDatasetChoices } from "../core/list.js";
-import { go, html, useRef, useStore } from "../core/view.js";
+import { areEqual, go, html, useRef, useStore } from "../core/view.js";
 import { isPending, judges } from "../datasets/corrections.js";
-import { classesOf, useClasses } from "./classes.js";
+import { labelsOf, useLabels } from "./classes.js";
 import { Control } from "./controls.js";
 import { chooseType, draftOf, revise } from "./draft.js";
 import { formOf, specOf, targetOf } from "./spec.js";
 
 const setIn = (controls) => controls.filter(({ isSet }) => isSet).length;
 const titled = (title, set) => (set ? `${title} (${set} set)` : title);
-const namesOf = ({ columns }) => JSON.stringify(columns.map(({ name }) => name));
+const namesOf = ({ columns }) => columns.map(({ name }) => name);
+const spellings = (classes) => classes?.map(({ label }) => String(label));
+const controlsOf = ({ questions }) => questions.flatMap(({ controls }) => controls);
 
 function Question({ question: { title, note, controls }, form, change }) {
   const control = (each) =>
@@ -24,20 +26,20 @@ function Question({ question: { title, note, controls }, form, change }) {
   <//>`;
 }
 
-function aboutTarget({ hasTags, classes }) {
+function aboutTarget(hasTags, labels) {
   if (hasTags) return "Each row gets any number of tags.";
-  if (!classes?.length) return undefined;
-  if (classes.length === 1) return "It has only one value.";
-  return classes.length < 1000 ? `It has ${count(classes.length)} classes.` : "It has 1,000 values or more.";
+  if (!labels?.items.length) return undefined;
+  if (labels.next) return `It has over ${counted(labels.items.length, "value")}.`;
+  return labels.items.length === 1 ? "It has only one value." : `It has ${count(labels.items.length)} classes.`;
 }
 
-function Target({ form, change }) {
+function Target({ form, labels, change }) {
   const { dataset, target, hasTags } = form;
   const mayBeTags = hasTags || form.sampled(target).some((cell) => /\||^\[.*\]$/.test(cell));
   const wereTags = dataset.columns.some(({ name, type }) => name === target && type === "tags");
   return html`<div class="target">
-    <${Field} label="Column to predict" name="target" choices=${dataset.columns.map(({ name }) => name)}
-      hint=${aboutTarget(form)} value=${target} onInput=${(event) => change("target", event.target.value)} />
+    <${Field} label="Column to predict" name="target" choices=${namesOf(dataset)}
+      hint=${aboutTarget(hasTags, labels)} value=${target} onInput=${(event) => change("target", event.target.value)} />
     ${
       (mayBeTags || wereTags) &&
       html`<${Check} label="A cell may list several tags, as in billing|refund" checked=${hasTags}
@@ -47,18 +49,23 @@ function Target({ form, change }) {
 }
 
 // Gives the job, or null if the user left before it could start. `last` remembers a request that got no answer.
-async function start({ dataset: shown, capabilities, settle }, last) {
+async function start(shown, settle, last) {
   const dataset = await settle().catch((error) => {
     throw new Error(`Nothing was trained, since the table could not be read again. ${error.message}`);
   });
   if (!dataset) return null;
-  if (namesOf(dataset) !== namesOf(shown)) {
+  if (!areEqual(namesOf(dataset), namesOf(shown.dataset))) {
     throw new Error("The table now has other columns. Check the column to predict, and press Train again.");
   }
   const draft = draftOf(dataset.id).get();
-  const classes = await classesOf(dataset, targetOf(dataset, draft));
-  if (draft !== draftOf(dataset.id).get()) return start({ dataset, capabilities, settle }, last);
-  const spec = specOf(formOf(draft, { dataset, capabilities, classes }));
+  const classes = (await labelsOf(dataset, targetOf(dataset, draft)))?.items;
+  if (draft !== draftOf(dataset.id).get()) return start(shown, settle, last);
+  // As categories, 2 and 10 change places, and a monotone column would act the other way.
+  const namesClasses = controlsOf(shown).some(({ isOfTarget, isSet }) => isOfTarget && isSet);
+  if (namesClasses && shown.classes && !areEqual(spellings(classes), spellings(shown.classes))) {
+    throw new Error("The classes have changed. Check the options that name them, and press Train again.");
+  }
+  const spec = specOf(formOf(draft, { dataset, capabilities: shown.capabilities, classes }));
   judges.add(spec.validation?.dataset_id);
   // If only the answer was lost, the same key gives the same job.
   if (last.spec !== JSON.stringify(spec)) {
@@ -73,24 +80,21 @@ async function start({ dataset: shown, capabilities, settle }, last) {
 // `settle` stores any corrections of the table, and gives the dataset that results.
 export function TrainingForm({ dataset, capabilities, rows, settle }) {
   const draft = useStore(draftOf(dataset.id));
-  const classes = useClasses(dataset, targetOf(dataset, draft));
+  const labels = useLabels(dataset, targetOf(dataset, draft));
   const datasets = useDatasetChoices();
   const element = useRef();
   const last = useRef({});
   const starting = useRef();
-  const form = formOf(draft, { dataset, capabilities, classes, rows, datasets });
+  const form = formOf(draft, { dataset, capabilities, classes: labels?.items, rows, datasets });
   const questions = form.questions.filter(({ controls, note }) => controls.length || note);
-  const set = setIn(questions.flatMap(({ controls }) => controls));
+  const set = setIn(controlsOf(form));
 
   function change(key, value) {
     revise(dataset.id, { settings: { ...draftOf(dataset.id).get().settings, [key]: value } });
   }
-  function reset() {
-    revise(dataset.id, { settings: { target: form.target } });
-    element.current.dispatchEvent(new Event("input", { bubbles: true })); // which clears a refusal
-  }
+  const reset = () => revise(dataset.id, { settings: { target: form.target } });
   async function submit() {
-    starting.current ??= start({ dataset, capabilities, settle }, last.current).finally(() => {
+    starting.current ??= start(form, settle, last.current).finally(() => {
       starting.current = null;
     });
     const job = await starting.current;
@@ -98,16 +102,16 @@ export function TrainingForm({ dataset, capabilities, rows, settle }) {
   }
 
   const fold = (each) => html`<${Question} key=${each.title} question=${each} form=${form} change=${change} />`;
-  return html`<${Form} submit=${submit}>
+  return html`<${Form} submit=${submit} about=${draft}>
     <div class="training" ref=${element}>
-      ${form.isTable && html`<${Target} form=${form} change=${change} />`}
+      ${form.isTable && html`<${Target} form=${form} labels=${labels} change=${change} />`}
       <${Fold} title=${titled("Options", set)} open=${set > 0}>
         ${questions.map(fold)}
         <button type="button" onClick=${reset}>Reset the options</button>
       <//>
       <div class="row">
         <button class="main">Train</button>
-        ${isPending(dataset, draft) && html`<span class="faint">Your corrections of the table are stored first.</span>`}
+        ${isPending(dataset, draft) && html`<span class="faint">Your corrections will be applied first.</span>`}
       </div>
     </div>
   <//>`;

@@ -22,7 +22,7 @@ function shifted(value, places) {
 const percentText = (share) => String(shifted(share, 2));
 
 // `form` is a JSON Schema. Its range is checked here, since the server's refusal would not speak in percent.
-export function numberIn(text, control, form, places = 0) {
+function numberIn(text, control, form, places = 0) {
   const isWhole = form.type === "integer";
   const value = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text.trim()) ? Number(text) : Number.NaN;
   if (!(isWhole ? Number.isSafeInteger(value) : Number.isFinite(value))) {
@@ -40,7 +40,7 @@ export function numberIn(text, control, form, places = 0) {
   return own;
 }
 
-const numberForm = ({ field, range }) => range ?? field.forms.find(({ type }) => ["number", "integer"].includes(type));
+const numberForm = ({ field }) => field.forms.find(({ type }) => ["number", "integer"].includes(type));
 
 // A control under a choice that needs it, such as the share of a goal, may not be left empty.
 function typed(read, write) {
@@ -48,7 +48,7 @@ function typed(read, write) {
   return { view: "text", blank: () => "", toSpec, fromSpec: write };
 }
 
-export const TEXT = typed((text) => text, String);
+const TEXT = typed((text) => text, String);
 export const NUMBER = typed((text, control) => {
   const word = wordsOf(control.field).find((each) => each === text.trim());
   return word ?? numberIn(text, control, numberForm(control));

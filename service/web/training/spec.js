@@ -1,6 +1,6 @@
 // From a draft to the form that it shows, from that form to a spec, and from a stored spec to a draft.
 
-import { go } from "../core/view.js";
+import { areEqual, go } from "../core/view.js";
 import { columnsOf, revise } from "./draft.js";
 import { nameKey, refuse, WORD } from "./kinds.js";
 import { questionsOf } from "./questions/all.js";
@@ -9,7 +9,6 @@ import { familyOf, takes, valueAt, wordsOf } from "./schema.js";
 export { familyOf };
 
 const MOST_SAMPLED = 50;
-const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 const keyOf = ({ name, isOfTarget }, target) => (isOfTarget ? `${name} of ${nameKey(target ?? "")}` : name);
 
 // Of a table. It is the last column at first.
@@ -41,7 +40,7 @@ function settled(control, form, settings) {
   own.initial ??= own.kind.blank(own);
   const value = settings[own.key] ?? own.initial;
   own.value = own.kind.shown ? own.kind.shown(value, own) : value;
-  own.isSet = !same(own.value, own.initial);
+  own.isSet = !areEqual(own.value, own.initial);
   return own;
 }
 
@@ -90,7 +89,7 @@ export function specOf(form) {
   for (const control of form.questions.flatMap(({ controls }) => controls)) {
     const value = control.kind.toSpec(control.value, control, form);
     if (value === undefined && control.isNeeded) throw refuse(control, "Choose one.");
-    if (value === undefined || same(value, control.field?.usual)) continue;
+    if (value === undefined || areEqual(value, control.field?.usual)) continue;
     const [top, inner] = control.place;
     spec[top] = inner ? { ...spec[top], [inner]: value } : value;
   }
@@ -112,7 +111,7 @@ function settingsOf(spec, capabilities) {
 
 function givenFor({ path, field, kind }, spec) {
   const value = valueAt(spec, path);
-  return value == null || same(value, field.usual) ? undefined : kind.fromSpec(value);
+  return value == null || areEqual(value, field.usual) ? undefined : kind.fromSpec(value);
 }
 
 // The spec is for the dataset as it is stored, so corrections that were not stored are dropped.

@@ -34,7 +34,7 @@ def test_correcting_and_deleting_a_table(user, embedded_api):
     assert [each["missing"] for each in read_again(user, embedded_api)["columns"]] == [0, 0, 0]
     user.field("header").select_option(label="holds data")
     assert read_again(user, embedded_api)["rows"] == 4
-    user.field("header").select_option(label="auto")
+    user.field("header").select_option(label="automatic")
     last = read_again(user, embedded_api)
     assert (last["rows"], last["read_as"]["missing_values"]) == (3, [""])
 
@@ -85,10 +85,12 @@ def test_a_wide_table_is_shown_a_part_at_a_time(user, embedded_api):
         user.page.get_by_label("Find columns to leave out").fill(name)
         user.page.get_by_role("checkbox", name=name, exact=True).first.press("Space")
     user.shows("Ticked: c7, c1500")
-    user.page.get_by_label("Find columns to keep").fill("c1998")
+    user.press("Add a column")
+    user.page.get_by_label("Column to keep", exact=True).fill("c1998")
     user.look("wide")
     user.press("Train")
-    assert embedded_api.post(f"/jobs/{user.id('jobs')}/cancel").json()["spec"]["ignore"] == ["c7", "c1500"]
+    spec = embedded_api.post(f"/jobs/{user.id('jobs')}/cancel").json()["spec"]
+    assert (spec["ignore"], spec["use"]) == (["c7", "c1500"], ["c1998"])
 
 
 def test_train_applies_the_corrections_or_trains_nothing(user, embedded_api):

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -50,7 +51,7 @@ def test_recall_weights_and_a_search_need_no_json(user, embedded_api, table):
     user.unfold("Options", "Which columns", "Which mistakes", "How are rows", "Which kind", "Try several")
     user.page.get_by_role("checkbox", name="note").first.press("Space")
     control(user, "Class of interest").select_option("gone")
-    fill(user, {"How to answer": "To find enough (recall)", "Weights of the classes": "Weights that I give"})
+    fill(user, {"How to answer": "Reach a recall", "Class weights": "Use my weights"})
     control(user, "Weight").first.fill("3")
     fill(user, {"Group column": "shop", "Model": "Linear"})
     user.page.get_by_role("checkbox", name="C", exact=True).press("Space")
@@ -77,15 +78,15 @@ def test_a_refusal_is_beside_its_control_and_in_its_words(user, embedded_api, ta
     user.unfold("Options", "Must anything", "Which kind")
     fill(user, {"Model": "Linear"})
     user.unfold("How is it fitted")
-    fill(user, {"Loss": "Hinge (SVM)", "Guarantee": "Enough found (recall)"})
+    fill(user, {"Loss": "Hinge (SVM)", "Guarantee": "A lowest recall"})
     assert "newton" not in control(user, "Solver").locator("option").all_inner_texts()
     user.allow("422")
     for text, label, words in (
-        ("99,9", "Least recall, in %", "with a point"),
-        ("100", "Least recall, in %", "at most 99.9999"),
-        ("99.9", "Guarantee", "raise “Rows set aside, in %”."),
+        ("99,9", "Lowest recall, in %", "with a point"),
+        ("100", "Lowest recall, in %", "at most 99.9999"),
+        ("99.9", "Guarantee", "set aside a larger share."),
     ):
-        fill(user, {"Least recall, in %": text})
+        fill(user, {"Lowest recall, in %": text})
         user.unfold("Options")  # which folds it away
         user.press("Train")
         expect(control(user, label)).to_be_focused()
@@ -101,16 +102,16 @@ def test_a_refusal_is_beside_its_control_and_in_its_words(user, embedded_api, ta
     fill(user, {"Momentum: values to try": "0.5"})
     user.press("Train")
     search = user.page.get_by_role("group", name="Settings to vary")
-    expect(search.get_by_role("alert")).to_contain_text("With “Momentum” 0.5")
+    expect(search.get_by_role("alert")).to_contain_text("Search, with “Momentum” 0.5")
 
 
 def test_what_does_not_apply_is_hidden_and_not_sent(user, embedded_api, table):
     user.open(embedded_api, f"datasets/{table['id']}")
     user.unfold("Options", "Which mistakes", "Which kind")
-    fill(user, {"Model": "Boosting", "Rounds": "7", "How to answer": "To be right (precision)"})
-    user.page.get_by_role("group", name="monotone").get_by_role("button", name="Add a line").press("Enter")
+    fill(user, {"Model": "Boosting", "Rounds": "7", "How to answer": "Reach a precision"})
+    user.press("Add a column")
     expect(control(user, "Column")).to_be_focused()
-    fill(user, {"Column": "spend", "As it rises": "Only less “stays”"})
+    fill(user, {"Column": "spend", "As it rises": "“gone” gets likelier"})
     user.look("monotone")
     fill(user, {"Column to predict": "plan"})
     user.shows("It has 3 classes")
@@ -134,7 +135,7 @@ def test_a_column_of_tags_as_the_target(user, embedded_api):
     assert control(user, "Model").locator("option").all_inner_texts() == [
         "Linear",
         "Kernel",
-        "The best of all (auto)",
+        "Automatic (auto)",
     ]
     user.lacks("guaranteed")
     fill(user, {"Model": "Linear"})
@@ -152,6 +153,7 @@ STORED = [
         "use": ["shop"],
     },
     {"model": "mlp", "mlp": {"members": 2}, "search": {"mlp.hidden": [[8], [4, 4]], "solver": ["adam"]}},
+    {"loss": "hinge", "C": 1, "threshold": -0.5, "positive": "stays"},
     {"model": "kernel", "kernel": {"landmarks": 9}, "loss": "logistic", "text": {"characters": [2, 3]}},
     {
         "search": {"class_weight": [None, "balanced", {"gone": 2}], "intercept": [True, False]},
@@ -162,6 +164,7 @@ STORED = [
         "model": "auto",
         "auto": {"families": ["linear", "forest"], "blend": False},
         "encoder": "none",
+        "validation": None,
         "text": {},
     },
     {
@@ -176,12 +179,77 @@ STORED = [
 def test_train_again_loses_nothing(user, embedded_api, table):
     user.open(embedded_api)
     for own in STORED:
-        job = embedded_api.submit({"dataset_id": table["id"], "target": "y"} | own)
+        job = embedded_api.submit({"dataset_id": table["id"], "target": "y", "validation": {}} | own)
         embedded_api.post(f"/jobs/{job['id']}/cancel")
         user.page.evaluate(AGAIN, json.dumps(job["spec"]))
         user.shows("It has 2 classes")
         assert not any(mark in user.page.locator(".training").inner_text() for mark in "{[")
         assert submitted(user, embedded_api) == job["spec"]
+
+
+@pytest.fixture(scope="module")
+def labelled(embedded_api):
+    """Every target follows `x`. As numbers 2 comes before 10, and as categories after it."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=300).round(2)
+    noisy = x + random.normal(size=300) / 2
+    columns = {"x": x, "grade": np.digitize(noisy, [-0.5, 0.5]), "sold": noisy > 0}
+    return stored(embedded_api, pd.DataFrame(columns | {"size": np.where(noisy > 0, 10, 2)}))
+
+
+def open_options(user, api, dataset, target, classes):
+    user.open(api, f"datasets/{dataset['id']}")
+    user.unfold("Options", "Which kind", "Which columns", "Which mistakes", "Must anything")
+    fill(user, {"Column to predict": target, "Model": "Linear"})
+    user.shows(f"It has {classes} classes")
+    for name in {"grade", "sold", "size"} - {target}:
+        user.page.get_by_role("checkbox", name=name, exact=True).press("Space")
+
+
+def trained(user, api):
+    user.press("Train")
+    return api.model_of({"id": user.id("jobs")})
+
+
+def answers(api, model, *values):
+    return api.predict(model, instances=[{"x": value} for value in values])["predictions"]
+
+
+@pytest.mark.parametrize("target, classes, dearest", [("grade", 3, 0), ("sold", 2, False)])
+def test_a_costly_class_is_answered_more_and_a_stated_strength_is_judged(
+    user, embedded_api, labelled, target, classes, dearest
+):
+    open_options(user, embedded_api, labelled, target, classes)
+    user.unfold("How is it fitted")
+    fill(user, {"How to answer": "Minimise my costs", "Strength of the penalty": "C", "C": "1"})
+    expect(control(user, "Cost")).to_have_count(classes * (classes - 1))
+    for line in range(classes - 1):  # those of the first class
+        control(user, "Cost").nth(line).fill("200")
+    model = trained(user, embedded_api)
+    assert answers(embedded_api, model, 0.3) == [dearest]
+    assert model["validation"]["rows"] == 300
+
+
+def test_a_monotone_column_acts_as_it_was_worded(user, embedded_api, labelled):
+    def rise_of(label, model):
+        reply = embedded_api.predict(model, instances=[{"x": -2}, {"x": 2}])
+        low, high = (row[model["classes"].index(label)] for row in reply["probabilities"])
+        return high - low
+
+    open_options(user, embedded_api, labelled, "size", 2)
+    fill(user, {"Model": "Additive"})
+    control(user, "Class of interest").select_option("2")
+    user.page.get_by_role("group", name="monotone").get_by_role("button").press("Enter")
+    fill(user, {"Column": "x", "As it rises": "“10” gets likelier"})
+    model = trained(user, embedded_api)
+    assert model["positive"] == 2 and rise_of(10, model) > 0.8
+
+    user.page.go_back()
+    control(user, "Type of size").select_option("category")
+    user.press("Train")
+    user.shows("The classes have changed")
+    fill(user, {"As it rises": "“10” gets likelier"})
+    assert rise_of("10", trained(user, embedded_api)) > 0.8
 
 
 def test_the_form_works_without_the_classes(user, embedded_api, table):
@@ -199,7 +267,7 @@ def test_pictures(user, embedded_api):
     user.unfold("Options", "How are values")
     expect(control(user, "Encoder").locator("option")).to_contain_text(["Try those", "dinov2", "None"])
     user.look("pictures")
-    user.page.get_by_role("checkbox", name="Each row is a picture").press("Space")
+    user.page.get_by_role("checkbox", name="Treat each row").press("Space")
     expect(control(user, "Height and width")).to_have_attribute("placeholder", "8 8 3")
     spec = submitted(user, embedded_api)
     assert spec["image"] and spec["target"] is None

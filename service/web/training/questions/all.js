@@ -4,7 +4,9 @@
 //   path        the spec's field that it sets; it is shown only for a family that takes that
 //   name        if it is not the path
 //   kind        from kinds.js, if the field's schema does not tell
-//   label, hint, empty (what an empty one means), initial, choices, cells: each a value, or a function of the form
+//   label
+//   hint, empty (what an empty one means), initial, choices, cells: each a value, or a function of the form
+//   adds        what one more of its lines is
 //   words       the text of each of the field's fixed values, and `offers(word, form)` says which suit
 //   under       [a control's name, ...the values of it with which this one is shown]
 //   fits(form)  whether it applies to this data
@@ -12,6 +14,7 @@
 //   isOfTarget  it names classes, and so has a value for each target
 //   read(spec)  its value for a stored spec, if that is not what is at its path
 
+import { spaced } from "../../core/format.js";
 import { nameFields } from "../../core/wording.js";
 import { kindOf } from "../kinds.js";
 import { familyOf, fieldsOf } from "../schema.js";
@@ -23,7 +26,7 @@ import { HELD_OUT } from "./held_out.js";
 import { MISTAKES } from "./mistakes.js";
 import { searchOver } from "./search.js";
 
-const LISTED = [COLUMNS, MISTAKES, GUARANTEE, HELD_OUT, FAMILY, FEATURES, FITTING, JOB];
+const LISTED = [FAMILY, COLUMNS, MISTAKES, GUARANTEE, HELD_OUT, FEATURES, FITTING, JOB];
 const listed = LISTED.flatMap(({ controls }) => controls);
 
 nameFields({
@@ -37,7 +40,7 @@ nameFields({
 function unlisted(fields) {
   const known = new Set(["dataset_id", "target", "search", ...listed.map(({ path }) => path)]);
   const isPlain = ({ path, forms }) => !known.has(path) && forms.every(({ type }) => type !== "object");
-  const control = ({ path, about }) => ({ path, label: path.split(".").at(-1).replaceAll("_", " "), hint: about });
+  const control = ({ path, about }) => ({ path, label: spaced(path.split(".").at(-1)), hint: about });
   return [...fields.values()].filter(isPlain).map(control);
 }
 

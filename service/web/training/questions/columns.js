@@ -1,7 +1,7 @@
 // Which columns are used, and how they become features.
 
 import { count } from "../../core/format.js";
-import { NAME, SEVERAL, SWITCH } from "../kinds.js";
+import { lines, NAME, SEVERAL, SWITCH } from "../kinds.js";
 
 // Of these types, if any is given.
 export function columnChoices(columns, ...types) {
@@ -35,9 +35,10 @@ export const COLUMNS = {
     {
       path: "use",
       label: "Columns to keep in any case",
-      hint: "Else identifiers, and a group or time column, are left out.",
-      kind: SEVERAL,
-      choices: (form) => columnChoices(features(form)),
+      hint: "Identifiers, and a group or time column, are left out unless you add them here.",
+      kind: lines({ join: (rows) => rows.flat(), split: (names) => names.map((name) => [name]) }),
+      adds: "a column",
+      cells: (form) => [{ label: "Column to keep", choices: columnChoices(features(form)) }],
       fits: ofTables,
     },
     {
@@ -51,8 +52,8 @@ export const COLUMNS = {
     {
       path: "weight_counts",
       label: "A row stands for",
-      hint: "If automatic: many cases, if the table is plainly one of counts.",
-      words: { auto: "Automatic", true: "As many cases as it weighs", false: "One case" },
+      hint: "In a table of counts, one row is many cases.",
+      words: { auto: "Automatic", true: "As many cases as its weight", false: "One case" },
       offers: (word, { value }) => word !== "true" || Boolean(value("weight")),
       fits: ofTables,
     },
@@ -75,7 +76,7 @@ function encoders(form) {
 function aboutEncoder({ capabilities, value }) {
   const chosen = capabilities.encoders.find(({ name }) => name === value("encoder"));
   if (!chosen || chosen.installed) return "A pretrained network that reads the texts or pictures.";
-  return `The server must first fetch it, which is ${count(Math.round(chosen.bytes / 1e6))} MB.`;
+  return `The server must first download it (${count(Math.round(chosen.bytes / 1e6))} MB).`;
 }
 
 export const FEATURES = {
@@ -99,8 +100,8 @@ export const FEATURES = {
       label: "Scaling",
       words: {
         auto: "Automatic",
-        standard: "By each column's deviation",
-        robust: "By each column, robustly",
+        standard: "Standardise each column",
+        robust: "By median and quartiles",
         global: "One scale for all columns",
         unit_rows: "Each row to length 1",
         none: "None",
@@ -114,14 +115,14 @@ export const FEATURES = {
     },
     {
       path: "outliers",
-      label: "Stray numbers",
-      hint: "If automatic: pulled in, unless you set the penalty's strength.",
-      words: { auto: "Automatic", clip: "Pull them in", drop: "Leave out their rows", keep: "Keep them" },
+      label: "Outliers",
+      hint: "Automatic clips them, unless you set the penalty's strength.",
+      words: { auto: "Automatic", clip: "Clip them", drop: "Leave out their rows", keep: "Keep them" },
     },
     { path: "calendar", label: "Use the weekday, hour and month of dates", fits: (form) => has(form, "date") },
     {
       path: "text",
-      label: "Say how words are counted, and count them beside any encoder",
+      label: "Choose how words are counted (also beside an encoder)",
       kind: SWITCH,
       fits: (form) => has(form, "text"),
     },
@@ -140,7 +141,7 @@ export const FEATURES = {
       empty: "none",
       under: ["text", true],
     },
-    { path: "image", label: "Each row is a picture: say how to treat it", kind: SWITCH, fits: mayBePictures },
+    { path: "image", label: "Treat each row as a picture", kind: SWITCH, fits: mayBePictures },
     {
       path: "image.shape",
       label: "Height and width",
@@ -148,7 +149,7 @@ export const FEATURES = {
       empty: ({ dataset }) => dataset.image_shape?.join(" "),
       under: ["image", true],
     },
-    { path: "image.jitter", label: "Refit on shifts of up to, in pixels", under: ["image", true] },
+    { path: "image.jitter", label: "Largest shift to train on, in pixels", under: ["image", true] },
     { path: "image.deskew", label: "Centre and straighten each picture", under: ["image", true] },
   ],
 };

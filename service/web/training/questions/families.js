@@ -1,13 +1,14 @@
 // The family of model, and each family's own settings.
 
-import { lines, SEVERAL, WAY } from "../kinds.js";
+import { quoted } from "../../core/format.js";
+import { lines, NUMBER, SEVERAL, WAY } from "../kinds.js";
 import { columnChoices, features } from "./columns.js";
 import { hasTwoClasses } from "./mistakes.js";
 
 const FAMILIES = {
-  auto: ["The best of all (auto)", "Tries the other families, and blends the best."],
+  auto: ["Automatic (auto)", "Tries the other kinds, and blends the best."],
   linear: ["Linear", "The quickest, with one weight for each feature."],
-  additive: ["Additive", "A curve for each column: accurate, and it can be read."],
+  additive: ["Additive", "A curve for each column: accurate, and easy to read."],
   kernel: ["Kernel", "For measurements of one kind, up to about 100,000 rows."],
   mlp: ["Neural network (mlp)", "For measurements of one kind, and many rows."],
   cnn: ["Convolutional network (cnn)", "For many small pictures."],
@@ -19,21 +20,24 @@ const suited = ({ capabilities, hasTags }) => capabilities.families.filter((each
 
 function aboutFamily({ family, hasTags }) {
   const about = family.missing_library ?? FAMILIES[family.name]?.[1] ?? "";
-  return hasTags ? `${about} Only these families predict tags.` : about;
+  return hasTags ? `${about} Only the kinds listed can predict tags.` : about;
 }
 
 // A matrix's columns are typed in, by their numbers.
-export function columnCell(form, label, ...types) {
+function columnCell(form, label, ...types) {
   if (!form.isTable) return { label: `${label}, counted from 0` };
   return { label, choices: columnChoices(features(form), ...types) };
 }
 
-// The direction is that of the second class, whichever is of interest.
+// The spec's 1 is for the second class, whichever is of interest.
 function direction({ classes }) {
-  const second = classes?.length === 2 ? `“${classes[1].label}”` : "of the class that sorts last";
+  const names =
+    classes?.length === 2
+      ? classes.map(({ label }) => quoted(label))
+      : ["The class that sorts first", "The class that sorts last"];
   const choices = [
-    ["1", `Only more ${second}`],
-    ["-1", `Only less ${second}`],
+    ["-1", `${names[0]} gets likelier`],
+    ["1", `${names[1]} gets likelier`],
   ];
   return { label: "As it rises", choices, number: {} };
 }
@@ -42,6 +46,7 @@ const monotone = (family) => ({
   path: `${family}.monotone`,
   label: "Columns that act one way only (monotone)",
   kind: lines(),
+  adds: "a column",
   cells: (form) => [columnCell(form, "Column", "number", "date"), direction(form)],
   fits: hasTwoClasses,
   isOfTarget: true,
@@ -70,7 +75,7 @@ export const FAMILY = {
     },
     {
       path: "auto.families",
-      label: "Families to try",
+      label: "Kinds to try",
       hint: "With none ticked, all that suit the data.",
       kind: SEVERAL,
       choices: (form) =>
@@ -84,9 +89,9 @@ export const FAMILY = {
       label: "Columns that act together",
       kind: WAY,
       choices: Object.entries({
-        "": "Pairs that the data supports",
-        count: "So many pairs",
-        list: "Pairs that I name",
+        "": "Automatic",
+        count: "A number of pairs",
+        list: "Pairs that I choose",
       }),
       read: pairsIn,
     },
@@ -94,7 +99,9 @@ export const FAMILY = {
       name: "additive.pairs.count",
       path: "additive.pairs",
       label: "Number of pairs",
+      kind: NUMBER,
       initial: "0",
+      empty: "",
       under: ["additive.pairs", "count"],
       isNeeded: true,
     },
@@ -105,6 +112,7 @@ export const FAMILY = {
       kind: lines({ keys: 2, join: (pairs) => pairs, split: (pairs) => pairs }),
       cells: (form) =>
         ["Column", "Other column"].map((it) => columnCell(form, it, "number", "date", "category", "boolean")),
+      adds: "a pair",
       under: ["additive.pairs", "list"],
       isNeeded: true,
     },
@@ -117,9 +125,19 @@ export const FAMILY = {
     { path: "kernel.gamma", label: "Gamma", empty: "automatic", under: ofKernels("rbf", "polynomial") },
     { path: "kernel.degree", label: "Degree", empty: "3", under: ofKernels("polynomial") },
     { path: "kernel.coef0", label: "Constant term", empty: "0", under: ofKernels("polynomial") },
-    { path: "kernel.landmarks", label: "Landmarks", hint: "Approximate through so many rows.", empty: "none" },
+    {
+      path: "kernel.landmarks",
+      label: "Landmarks",
+      hint: "For speed, approximate the kernel with this many rows.",
+      empty: "none",
+    },
     { path: "mlp.hidden", label: "Hidden layers", hint: "The units of each, such as 64 64." },
-    { path: "mlp.members", label: "Networks to average", hint: "It suits tables.", empty: "one plain network" },
+    {
+      path: "mlp.members",
+      label: "Networks to average",
+      hint: "Averaging helps on tables.",
+      empty: "one plain network",
+    },
     { path: "cnn.members", label: "Networks to average" },
     {
       path: "cnn.augment",

@@ -16,8 +16,8 @@ function goesWith(name, ...earlier) {
 const STRENGTHS = {
   lambda: ["Lambda", "Larger gives a simpler model."],
   C: ["C", "As in LIBSVM and scikit-learn. Smaller gives a simpler model."],
-  max_complexity: ["Most complexity", "The least risk within this is found."],
-  max_risk: ["Most risk", "The simplest model within this is found."],
+  max_complexity: ["Highest complexity", "Gives the lowest risk within this limit."],
+  max_risk: ["Highest risk", "Gives the simplest model within this limit."],
 };
 const strengthsOf = ({ family }) => Object.keys(STRENGTHS).filter((name) => family.fields.includes(name));
 
@@ -93,8 +93,9 @@ export const FITTING = {
     {
       path: "reference",
       label: "Reference levels",
-      hint: "What a column's odds ratios are against. Else its commonest level.",
+      hint: "Odds ratios compare with this level. By default it is the commonest.",
       kind: lines(),
+      adds: "a level",
       cells(form) {
         const target = form.classes?.length === 2 ? [] : [[form.target, form.target]];
         const columns = [...columnChoices(features(form), "category", "boolean", "date"), ...target];
@@ -109,17 +110,18 @@ export const FITTING = {
 };
 
 export const JOB = {
-  title: "How long may it take? What is it called?",
+  title: "Time limit, name and notes",
   controls: [
     { path: "max_seconds", label: "Time limit, in seconds" },
     { path: "name", label: "Name", empty: "optional" },
-    { path: "seed", label: "Seed", hint: "Of every random choice." },
+    { path: "seed", label: "Seed", hint: "The same seed gives the same random choices." },
     { path: "distributed", label: "Use a cluster", words: { auto: "If one is quicker", true: "Yes", false: "No" } },
     {
       path: "metadata",
       label: "Your notes",
-      hint: "They stay with the model, and change no fit.",
+      hint: "They are stored with the model.",
       kind: lines(),
+      adds: "a note",
       cells: [{ label: "Subject" }, { label: "Note", mayBeEmpty: true }],
     },
   ],

@@ -4,9 +4,9 @@ import { PERCENT, WAY } from "../kinds.js";
 import { hasTwoClasses } from "./mistakes.js";
 
 const PROMISES = {
-  error_rate: "Few mistakes (error rate)",
-  recall: "Enough found (recall)",
-  sets: "Sets with the true class",
+  error_rate: "A highest error rate",
+  recall: "A lowest recall",
+  sets: "A set with the true class",
 };
 const promise = (name, rest) => ({
   path: `guarantee.${name}`,
@@ -22,7 +22,7 @@ export const GUARANTEE = {
     {
       path: "guarantee",
       label: "Guarantee",
-      hint: "It holds for new rows that are like these.",
+      hint: "A promise for new rows that are like these.",
       kind: WAY,
       choices: (form) => [
         ["", "None"],
@@ -32,18 +32,18 @@ export const GUARANTEE = {
       fits: ({ hasTags }) => !hasTags,
     },
     promise("error_rate", {
-      label: "Most wrong answers, in %",
+      label: "Highest error rate, in %",
       hint: "Rows that the model is unsure of get no answer.",
       initial: "5",
     }),
     promise("recall", {
-      label: "Least recall, in %",
+      label: "Lowest recall, in %",
       hint: "The share of the class of interest that is found.",
       initial: "90",
     }),
     promise("sets", {
-      label: "Sets that are right, in %",
-      hint: "Each row gets a set of classes. On average, so many hold the true one.",
+      label: "Coverage, in %",
+      hint: "Each row gets a set of classes. On average, this share of the sets hold the true one.",
       initial: "90",
     }),
     {

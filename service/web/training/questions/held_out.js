@@ -5,26 +5,16 @@ import { columnChoices } from "./columns.js";
 import { hasTwoClasses } from "./mistakes.js";
 
 const WAYS = {
-  usual: "The usual",
-  folds: "So many folds",
+  "": "Automatic",
+  folds: "Cross-validation",
   fraction: "A share of the rows",
   dataset_id: "Another dataset",
-  needed: "As the model needs",
 };
-const OF_THESE_ROWS = ["validation", "usual", "folds", "fraction", "needed"];
+const OF_THESE_ROWS = ["validation", "", "folds", "fraction"];
 const mayNameColumn = ({ isTable, value }) => isTable && value("validation.split") === "auto";
 
-function wayIn({ validation }) {
-  if (!validation) return "needed";
-  return ["folds", "fraction", "dataset_id"].find((way) => validation[way]) ?? "usual";
-}
-
-function aboutWay({ family, value }) {
-  if (value("validation") === "usual") return "5 folds, or a fifth of the rows if there are very many.";
-  if (value("validation") !== "needed") return "They show how the model will do on new rows.";
-  if (family.out_of_bag) return "This model is judged on rows that it did not see in any case.";
-  return "There may be none, if no setting is left to choose. Then no figure is for new rows.";
-}
+// Every model gets figures on rows that it did not see. Some families have such figures anyway.
+const HOLDING = { ...WAY, toSpec: (_way, _control, { family }) => (family.out_of_bag ? undefined : {}) };
 
 export const HELD_OUT = {
   title: "How are rows held out?",
@@ -32,13 +22,10 @@ export const HELD_OUT = {
     {
       path: "validation",
       label: "Held-out rows",
-      hint: aboutWay,
-      kind: WAY,
+      hint: "They show how the model will do on new rows.",
+      kind: HOLDING,
       choices: Object.entries(WAYS),
-      // Every model gets figures on rows that it did not see. Some families have such figures anyway.
-      initial: ({ family }) => (family.out_of_bag ? "needed" : "usual"),
-      gives: { usual: {} },
-      read: wayIn,
+      read: ({ validation }) => Object.keys(WAYS).find((way) => validation?.[way]),
     },
     { path: "validation.folds", label: "Folds", initial: "5", under: ["validation", "folds"], isNeeded: true },
     {
@@ -62,14 +49,14 @@ export const HELD_OUT = {
     {
       path: "validation.split",
       label: "Related rows",
-      hint: "Copies, groups and an order in time flatter a plain shuffle.",
+      hint: "Copies, groups or an order in time make a plain shuffle look too good.",
       words: { auto: "Look for them", rows: "Just shuffle" },
       under: OF_THESE_ROWS,
     },
     {
       path: "validation.group",
       label: "Group column",
-      hint: "Rows with one value, such as a patient's, are held out together.",
+      hint: "Rows with the same value, such as one patient's, are held out together.",
       kind: NAME,
       choices: ({ others }) => columnChoices(others),
       empty: "Automatic",
@@ -78,7 +65,7 @@ export const HELD_OUT = {
     {
       path: "validation.time",
       label: "Time column",
-      hint: "Later rows are judged by a model of earlier ones.",
+      hint: "The model learns from earlier rows, and is judged on later ones.",
       kind: NAME,
       choices: ({ others }) => columnChoices(others, "date", "number"),
       empty: "Automatic",

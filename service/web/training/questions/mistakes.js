@@ -1,6 +1,6 @@
-// Which answers the model gives, and what is promised of them.
+// Which answers the model gives.
 
-import { count } from "../../core/format.js";
+import { counted } from "../../core/format.js";
 import { lines, NAME, PERCENT, WAY } from "../kinds.js";
 
 const MOST_PREFILLED = 6; // lines
@@ -9,23 +9,22 @@ const classChoices = ({ classes }) => classes?.map(({ label }) => [String(label)
 const prefilled = (rows) => (rows.length <= MOST_PREFILLED ? rows : []);
 const fewClasses = ({ classes }) => prefilled(classes ?? []).map(({ label }) => String(label));
 
-// A class whose rows have no weight is no class.
-export function hasTwoClasses({ hasTags, classes, value }) {
-  const mayLoseSome = value("weight") || value("class_weight.own")?.some(([, weight]) => weight && !Number(weight));
-  return !hasTags && (!classes || classes.length <= 2 || Boolean(mayLoseSome));
-}
-
+export const hasTwoClasses = ({ hasTags, classes }) => !hasTags && (!classes || classes.length <= 2);
 const isPromised = ({ value }) => ["error_rate", "recall"].includes(value("guarantee"));
 
 function decisions(form) {
   const ofThreshold = [
-    ["recall", "To find enough (recall)"],
-    ["precision", "To be right (precision)"],
-    ["f1", "To balance both (F1)"],
-    ["value", "By a threshold that I give"],
+    ["recall", "Reach a recall"],
+    ["precision", "Reach a precision"],
+    ["f1", "Balance both (F1)"],
+    ["value", "Use my threshold"],
   ];
-  if (form.hasTags) return [["", "For the best F1"], ...ofThreshold];
-  return [["", "The likeliest class"], ...(hasTwoClasses(form) ? ofThreshold : []), ["costs", "For the least cost"]];
+  if (form.hasTags) return [["", "Automatic"], ...ofThreshold];
+  return [
+    ["", "Give the likeliest class"],
+    ...(hasTwoClasses(form) ? ofThreshold : []),
+    ["costs", "Minimise my costs"],
+  ];
 }
 
 function decisionIn({ threshold, costs }) {
@@ -49,11 +48,14 @@ function everyMistake(form) {
   return prefilled(labels.flatMap(mistakes));
 }
 
-function labelled({ label, rows }) {
-  return [String(label), `${label} (${count(rows)} ${rows === 1 ? "row" : "rows"})`];
-}
-
-const share = (path, choice, rest) => ({ path, kind: PERCENT, under: choice, isNeeded: true, ...rest });
+const labelled = ({ label, rows }) => [String(label), `${label} (${counted(rows, "row")})`];
+const goal = (name) => ({
+  path: `threshold.${name}`,
+  kind: PERCENT,
+  initial: "90",
+  under: ["threshold", name],
+  isNeeded: true,
+});
 
 export const MISTAKES = {
   title: "Which mistakes matter?",
@@ -62,7 +64,7 @@ export const MISTAKES = {
     {
       path: "positive",
       label: "Class of interest",
-      hint: "The one to find. If automatic: the second, or a rare first.",
+      hint: "The one to find. Recall, precision and thresholds are about it.",
       kind: {
         ...NAME,
         toSpec: (text, _, { classes }) =>
@@ -82,29 +84,31 @@ export const MISTAKES = {
       read: decisionIn,
       fits: (form) => !isPromised(form),
     },
-    share("threshold.recall", ["threshold", "recall"], {
+    {
+      ...goal("recall"),
       label: "Recall, in %",
-      hint: ({ hasTags }) =>
-        `The share of ${hasTags ? "true tags" : "the class of interest"} to find, on held-out rows.`,
-      initial: "90",
-    }),
-    share("threshold.precision", ["threshold", "precision"], {
+      hint: ({ hasTags }) => `The share of ${hasTags ? "true tags" : "the class of interest"} that must be found.`,
+    },
+    {
+      ...goal("precision"),
       label: "Precision, in %",
       hint: ({ hasTags }) => `The share of ${hasTags ? "given tags" : "answers of that class"} that must be right.`,
-      initial: "90",
-    }),
-    share("threshold", ["threshold", "value"], {
+    },
+    {
       name: "threshold.value",
-      label: "Threshold, in %",
-      hint: ({ hasTags }) => `Above this probability, ${hasTags ? "a tag" : "the class of interest"} is answered.`,
-      range: { minimum: 0, maximum: 1 },
-      initial: "50",
-    }),
+      path: "threshold",
+      label: "Threshold",
+      hint: "A probability from 0 to 1, or a score if the model gives no probabilities.",
+      initial: "0.5",
+      under: ["threshold", "value"],
+      isNeeded: true,
+    },
     {
       path: "costs",
       label: "Costs of mistakes",
       hint: "A mistake that is not listed costs 1.",
       kind: COSTS,
+      adds: "a mistake",
       cells: (form) => [
         { label: "True class", choices: classChoices(form) },
         { label: "Answer", choices: classChoices(form) },
@@ -117,10 +121,10 @@ export const MISTAKES = {
     },
     {
       path: "class_weight",
-      label: "Weights of the classes",
-      hint: "How much each counts in training.",
+      label: "Class weights",
+      hint: "How much each class counts in training.",
       kind: WAY,
-      choices: Object.entries({ "": "Every row alike", balanced: "Every class alike", own: "Weights that I give" }),
+      choices: Object.entries({ "": "None", balanced: "Balance the classes", own: "Use my weights" }),
       gives: { balanced: "balanced" },
       read: ({ class_weight: weights }) => (weights === "balanced" ? weights : weights && "own"),
       fits: hasClasses,
@@ -131,6 +135,7 @@ export const MISTAKES = {
       label: "Weight of each class",
       hint: "A class that is not listed weighs 1.",
       kind: lines(),
+      adds: "a class",
       cells: (form) => [
         { label: "Class", choices: classChoices(form) },
         { label: "Weight", number: { minimum: 0 } },

@@ -4,7 +4,7 @@ import { CHECK, NUMBER, NUMBERS, refuse, SEVERAL, WORD } from "../kinds.js";
 import { familyOf, takes, wordsOf } from "../schema.js";
 
 // The server lets none of these vary.
-const FIXED = /^(weight_counts|outliers|validation|guarantee|max_seconds|distributed)\b/;
+const FIXED = /^(weight_counts|outliers|validation|guarantee|threshold|max_seconds|distributed)\b/;
 
 const isNumber = (value) => typeof value === "number";
 const isList = (value) => Array.isArray(value) && value.length > 0 && value.every(isNumber);
@@ -95,12 +95,12 @@ export function searchOver(controls, capabilities) {
   return {
     title: "Try several settings?",
     note: ({ family }) =>
-      family.compares && "The best of all makes its own search. Choose another model to make yours.",
+      family.compares && "The automatic model runs its own search. To run yours, choose another kind of model.",
     controls: [
       {
         name: "search",
         label: "Settings to vary",
-        hint: `Each combination, up to ${capabilities.limits.max_combinations}, replaces the values above in turn.`,
+        hint: `Every combination is tried (at most ${capabilities.limits.max_combinations}), in place of the values above.`,
         kind: { ...SEVERAL, toSpec: () => undefined },
         choices: offered,
         read: (spec) => Object.keys(spec.search ?? {}).filter((path) => hasControl(spec, path)),
