@@ -199,7 +199,7 @@ def test_groups_and_left_out_columns_are_told(user, embedded_api):
     expect(user.page.locator(".left-out li")).to_contain_text(
         ["patient_id: It names the groups", f"{MARKUP}: It has another value in each row"]
     )
-    user.shows("tick it under “Columns to keep")
+    user.shows("You can ask to keep it.")
     user.shows("It was trained without a guarantee")
     bound = float(figure(user, "proved lower bound").inner_text())
     assert 0 <= model["metrics"]["objective"] - model["metrics"]["duality_gap"] - bound < 1e-6
