@@ -94,8 +94,7 @@ class Walk:
         for label, text in (("Column to predict", target), ("Model", model)):
             self.do("edit", next(each["at"] for each in self.shown if each["label"] == label), text)
         self.wait_for(target)
-        # Only a table of numbers can be pictures.
-        is_picture = (target, model) in (("y", "Kernel"), ("grade", "Convolutional network (cnn)"))
+        is_picture = (target, model) == ("y", "Kernel")  # which only a table of numbers can be
         for box in [each for each in self.shown if each["group"] == "Columns to leave out"]:
             if box["shows"] != (is_picture and isinstance(TABLE[box["label"]][0], str)):
                 self.do("edit", box["at"], None)

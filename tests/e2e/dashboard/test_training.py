@@ -273,6 +273,14 @@ def test_pictures(user, embedded_api):
     assert spec["image"] and spec["target"] is None
 
 
+def test_a_network_for_pictures_asks_a_table_for_their_size(user, embedded_api, table):
+    user.open(embedded_api, f"datasets/{table['id']}")
+    user.unfold("Options", "Which kind", "How are values")
+    user.lacks("Height and width")
+    fill(user, {"Model": "Convolutional network (cnn)"})
+    expect(control(user, "Height and width")).to_be_visible()
+
+
 def test_a_lost_answer_and_many_presses_start_one_job(user, embedded_api):
     dataset = stored(embedded_api, customers(60))
     user.open(embedded_api, f"datasets/{dataset['id']}")

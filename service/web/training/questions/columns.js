@@ -16,6 +16,8 @@ export function features({ others, value }) {
 const ofTables = ({ isTable }) => isTable;
 const has = (form, type) => features(form).some((column) => column.type === type);
 
+const needsPictures = ({ family }) => family.name === "cnn";
+
 // A table's rows may be pictures, if every column is a pixel.
 function mayBePictures(form) {
   const aside = [form.value("validation.group"), form.value("validation.time")];
@@ -141,7 +143,13 @@ export const FEATURES = {
       empty: "none",
       under: ["text", true],
     },
-    { path: "image", label: "Treat each row as a picture", kind: SWITCH, fits: mayBePictures },
+    {
+      path: "image",
+      label: "Treat each row as a picture",
+      kind: SWITCH,
+      initial: needsPictures,
+      fits: (form) => needsPictures(form) || mayBePictures(form),
+    },
     {
       path: "image.shape",
       label: "Height and width",

@@ -62,6 +62,7 @@ const isNotSymmetric = ({ value }) => value("solver") !== "symmetric";
 
 export const FAMILY = {
   title: "Which kind of model?",
+  note: (form) => form.family.compares && hasTwoClasses(form) && "For monotone columns, choose Additive or Boosting.",
   controls: [
     {
       path: "model",
