@@ -93,6 +93,7 @@ def for_each_way(test):
     st.sampled_from([300, 700, offline.PIECE_BYTES]),
 )
 @for_each_way
+@example([row | {"spend": None} for row in SOME[:4]], "units", 300)
 def test_the_server_a_bundle_and_the_estimator_agree(embedded_api, fitted, records, saved, part_bytes):
     needs("time")
     (estimator, model), rows = fitted, pd.DataFrame(records)[list(CELLS)].astype({"spend": float})

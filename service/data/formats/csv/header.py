@@ -76,14 +76,20 @@ class HeaderJudge:
         for_data += bool(self._known_names) + len(self._number_columns) - has_index  # missing numbers
         return for_names >= for_data, for_names < 1 or for_data > 0
 
-    def units_in(self, row: Row, below: list[Row]) -> list[int]:
-        """The number columns that it has words for, if it goes on from the header and is like no row."""
+    def units_in(self, row: Row, below: list[Row], meant_numbers: list[int]) -> list[int]:
+        """The number columns that it has words for, if it goes on from the header and is like no row.
+
+        `meant_numbers` are those that `like` or the user says hold numbers, as an empty one cannot show.
+        """
         below = [each for each in below if len(each) == self._width]
         if len(row) != self._width or len(below) < _ROWS_BELOW_UNITS:
             return []
         if any(is_number(cell) or _MEASURED.match(cell) for cell in row):
             return []
         places, signs = self._words_above_numbers(row), self._signs(row, below)
+        if places:
+            empty = (at for at in meant_numbers if not any(each[at] for each in below))
+            places = sorted({*places, *(at for at in empty if self._is_word(row[at]))})
         if any(self._is_word(each[at]) for each in below for at in places) or min(signs, default=0) < 0:
             return []
         words = {row[at] for at in places}

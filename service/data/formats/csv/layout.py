@@ -73,7 +73,9 @@ def find_layout(text: Text, delimiter: str, source: Source) -> CsvLayout:
     if body and all(map(_RULE.match, body[0])) and max(map(len, body[0])) > 2:  # a lone - is missing
         del body[0]
     header = _fit_header(names, body, width, line)
-    if body and body[0] != header and (places := judge.units_in(body[0], body[1:])):
+    types = source.wanted_types(header)
+    numbers = [at for at, name in enumerate(header[:width]) if types.get(name) == "number"]
+    if body and body[0] != header and (places := judge.units_in(body[0], body[1:], numbers)):
         words, above = (show_all([cells[at] for at in places]) for cells in (body[0], header))
         message = (
             f"Line {skipped + spans[-len(body)].start + 1} was left out as a row of units: it has {words} "
