@@ -78,15 +78,15 @@ async function store(dataset, fields) {
   return id && call(`datasets/${id}`);
 }
 
-// A column is known by its name, or if the first row was corrected, by its place.
-function carried(types, before, after) {
-  const names = after.columns.map(({ name }) => name);
-  function nameNow(name) {
-    if (names.includes(name)) return name;
-    return names.length === before.columns.length && names[before.columns.findIndex((it) => it.name === name)];
-  }
-  return types.map(([name, type]) => [nameNow(name), type]).filter(([name]) => name);
+// A column is known by its name, or if the names were corrected, by its place.
+function nameNow(name, before, after) {
+  if (after.columns.some((column) => column.name === name)) return name;
+  const at = before.columns.findIndex((column) => column.name === name);
+  return after.columns.length === before.columns.length ? after.columns[at]?.name : undefined;
 }
+
+const carried = (types, before, after) =>
+  types.map(([name, type]) => [nameNow(name, before, after), type]).filter(([name]) => name);
 
 // The types follow in a second step, since only the first shows which columns there are.
 async function fromFile(dataset, draft) {
@@ -121,7 +121,10 @@ export function handOver(dataset, next, sent) {
   const typeNow = (name) => storedType(next.columns.find((column) => column.name === name));
   const asStored = ([name, type]) => [name, sentTypes.get(name) === type ? typeNow(name) : type];
   const types = carried(draft.types, dataset, next).map(asStored);
-  draftOf(next.id).set({ ...draft, types, stored: readingOf(dataset, sent) });
+  const renamed = (name) => nameNow(name, dataset, next) ?? name;
+  const { target, ignore } = draft.settings;
+  const settings = { ...draft.settings, target: renamed(target), ignore: ignore?.map(renamed) };
+  draftOf(next.id).set({ ...draft, settings, types, stored: readingOf(dataset, sent) });
   undoCorrections(dataset);
   uploads.set(next.id, { ...fileOf(dataset) });
 }

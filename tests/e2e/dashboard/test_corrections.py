@@ -64,6 +64,19 @@ def test_a_type_is_kept_through_a_reload_and_a_corrected_header(user, embedded_a
     assert trained_on(user, embedded_api)["columns"][0] == {"name": "2023", "type": "category", "missing": 0}
 
 
+def test_the_target_and_what_is_left_out_follow_their_columns_to_new_names(user, embedded_api):
+    user.open(embedded_api)
+    user.choose("file", ("bare.csv", b"0,1.5,7\n1,2.5,8\n" * 10))
+    user.press("Upload")
+    user.field("target").select_option("column_1")
+    user.unfold("Options", "Which columns", "Correct the header")
+    user.page.get_by_role("checkbox", name="column_3").press("Space")
+    user.field("column_names").fill("sold, price, leak")
+    read_again(user, embedded_api)
+    expect(user.field("target")).to_have_value("sold")
+    expect(user.page.get_by_role("checkbox", name="leak")).to_be_checked()
+
+
 def test_another_sheet(user, embedded_api):
     file = files.workbook([["a", "y"], [1, "p"], [2, "q"]], [["b", "z"], [3, "r"], [4, "s"]])
     user.open(embedded_api, f"datasets/{embedded_api.upload(file)['id']}")
