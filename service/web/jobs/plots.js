@@ -34,10 +34,14 @@ function linesOfOne(history, { epsilon: target }, distance, isProved) {
   const line = (label, figure) => ({ label, points: points(history, figure) });
   const first = [line("objective", "objective")];
   const second = [line(distance === "error_rate" ? "error rate" : "ε", distance)];
-  if (isProved) first.push({ ...line("proved lower bound", "bound"), dashed: true });
+  if (isProved) {
+    first.push({ ...line("proved lower bound", "bound"), dashed: true });
+    second.push(line("duality gap", "duality_gap"));
+  }
+  if (history.some(({ risk, objective }) => risk !== objective)) first.push(line("risk", "risk"));
   if (isProved && typeof target === "number") {
     const ends = [0, history.at(-1).seconds].map((seconds) => [seconds, target]);
-    second.push({ label: "target", colour: GREY, dashed: true, points: ends });
+    second.push({ label: "target for ε", colour: GREY, dashed: true, points: ends });
   }
   return [first, second];
 }
@@ -84,7 +88,7 @@ export function Plots({ jobs, family, names }) {
       <${Chart} x="seconds" y="objective" lines=${first} shaded=${isProved && !names} />
     <//>
     <${Card} title=${hasEpsilon ? "ε, the distance that is left" : `The error rate on ${rows} rows`}
-      note=${isProved && "The most that the objective could still fall, as a share of it."}>
+      note=${isProved && "The objective can still fall by the duality gap at most. ε is the gap as a share of it."}>
       <${Chart} x="seconds" y=${hasEpsilon ? "ε" : "error rate"} logY=${hasEpsilon} percentY=${!hasEpsilon}
         lines=${second} />
       <${AsText} histories=${histories} names=${names} distance=${distance} />

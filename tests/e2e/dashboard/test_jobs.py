@@ -82,7 +82,7 @@ def test_a_job_that_stopped_short_says_so_even_when_its_model_is_deleted(user, e
     line.get_by_role("link").press("Enter")
     user.shows("Its model has been deleted")
     expect(user.page.get_by_role("status")).to_have_text("stopped short")
-    user.shows("proved lower bound")
+    expect(user.page.locator(".u-legend")).to_contain_text([re.compile("lower bound.*risk"), "duality gap"])
     user.press("Delete")
     user.double_click("Delete the job")
     expect(user.page.get_by_role("heading", level=1)).to_have_text("Jobs")
