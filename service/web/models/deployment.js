@@ -49,7 +49,7 @@ function Aliasing({ model, aliases, own, reload }) {
 }
 
 const Elsewhere = ({ alias: { name, model_id: id }, model }) => html`<p>
-  <a href="#/aliases/${name}">${name}</a> now points to <a href="#/models/${id}">model ${shortId(id)}</a>.
+  <a href="#/aliases/${name}">${name}</a> currently points to <a href="#/models/${id}">model ${shortId(id)}</a>.
   ${" "}Its callers would get this model's answers at once. <a href="#/compare/${id},${model.id}">Compare the two</a>.
 </p>`;
 

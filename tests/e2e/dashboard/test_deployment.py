@@ -82,7 +82,7 @@ def test_an_incompatible_model_is_told_and_needs_a_second_press(user, embedded_a
     user.allow("409")
     user.open(embedded_api, f"models/{new['id']}/deploy")
     user.field("alias").fill("guarded")
-    user.shows(f"guarded now points to model {old['id'][-6:]}")
+    user.shows(f"guarded currently points to model {old['id'][-6:]}")
     user.press("Point it here")
     alert = user.page.locator("form .warning")
     for text in ("Not moved: programs that call guarded", MARKUP, "Only the old model has probabilities"):
