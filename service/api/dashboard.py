@@ -1,44 +1,39 @@
-"""Serving the dashboard's files."""
+"""Serving the dashboard's files.
+
+Their addresses hold a digest of them all. So a browser keeps them without asking again, and never runs the
+modules of two releases together.
+"""
 
 import hashlib
-import os
+import mimetypes
 from pathlib import Path
 
-from fastapi import FastAPI, Request, Response
-from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
-from starlette.types import Scope
+from fastapi import FastAPI, HTTPException, Response
+from fastapi.responses import HTMLResponse
 
-_FILES = Path(__file__).parents[1] / "web"
+_FOLDER = Path(__file__).parents[1] / "web"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'; require-trusted-types-for 'script'",
     "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
 }
-
-
-class _Files(StaticFiles):
-    """A browser asks about every module on each load, so that an upgrade leaves it none of the old ones."""
-
-    def file_response(
-        self,
-        full_path: str | os.PathLike[str],
-        stat_result: os.stat_result,
-        scope: Scope,
-        status_code: int = 200,
-    ) -> Response:
-        # The usual tag is of the size and time, and a reproducible build gives every release the same time.
-        tag = f'"{hashlib.sha256(Path(full_path).read_bytes()).hexdigest()[:32]}"'
-        headers = _HEADERS | {"ETag": tag}
-        if tag in Request(scope).headers.get("if-none-match", ""):
-            return Response(status_code=304, headers=headers)
-        return FileResponse(full_path, status_code, headers, stat_result=stat_result)
+_FOR_A_YEAR = "max-age=31536000, immutable"
 
 
 def install(app: FastAPI) -> None:
-    @app.get("/", include_in_schema=False)
-    async def dashboard() -> FileResponse:
-        return FileResponse(_FILES / "index.html", headers=_HEADERS)
+    paths = sorted(path for path in _FOLDER.rglob("*") if path.is_file())
+    contents = {path.relative_to(_FOLDER).as_posix(): path.read_bytes() for path in paths}
+    digest = hashlib.sha256(b"".join(contents.values())).hexdigest()[:16]
+    page = contents.pop("index.html").decode().replace('"static/', f'"static/{digest}/')
+    files = {f"{digest}/{name}": content for name, content in contents.items()}
 
-    app.mount("/static", _Files(directory=_FILES))
+    @app.get("/", include_in_schema=False)
+    async def dashboard() -> Response:
+        return HTMLResponse(page, headers=_HEADERS | {"Cache-Control": "no-cache"})
+
+    @app.get("/static/{path:path}", include_in_schema=False)
+    async def dashboard_file(path: str) -> Response:
+        if path not in files:
+            raise HTTPException(404)
+        headers = _HEADERS | {"Cache-Control": _FOR_A_YEAR}
+        return Response(files[path], headers=headers, media_type=mimetypes.guess_type(path)[0])

@@ -1,5 +1,6 @@
 """Install into a new environment, as a user would, and run the main job far from the checkout."""
 
+import re
 import sys
 import venv
 from importlib.metadata import distribution
@@ -74,7 +75,8 @@ def test_an_installed_copy_runs_beside_a_users_own_modules(source, home, tmp_pat
     with serve(project, settings, program=prefix / "bin/riskmin") as api:
         model = run_main_job(api)
         (project / "model.riskmin").write_bytes(api.get(f"/models/{model['id']}/export").content)
-        assert all(api.get(path).is_success for path in ("/docs", "/", "/static/vendor/uPlot.min.css"))
+        linked = re.findall('"(static/.*?)"', api.get("/").text)
+        assert linked and all(api.get(path).is_success for path in ("/docs", *linked))
         images = api.upload(npz(X=np.zeros((4, 8, 8)), y=np.arange(4) % 2))
         refusal = api.post("/train", json={"dataset_id": images["id"], "model": "cnn"})
         assert "pip install '.[deep]'" in problem(refusal)

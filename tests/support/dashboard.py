@@ -13,6 +13,8 @@ MARKUP = "<img src=x onerror=alert(1)>"
 _AXE = CHECKOUT / "tests/e2e/dashboard/node_modules/axe-core/axe.min.js"
 _FAULTS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
     .map(({id, nodes}) => [id, nodes[0].html])"""
+_IMPORT = """window.importModule = (path) =>
+    import(new URL(path, document.querySelector("script[type=module]").src))"""
 _TABBING = Path(__file__).with_name("tabbing.js")
 _MOST_ROUNDS = 30  # or a control that traps the Tab key would be pressed for ever
 _ROUTE = re.compile("(GET|POST|PUT|DELETE) /")
@@ -25,6 +27,7 @@ class Dashboard:
 
     def __init__(self, page):
         self.page, self._faults, self._allowed = page, [], []
+        page.add_init_script(_IMPORT)
         page.on("console", lambda message: message.type == "error" and self._faults.append(message.text))
         for event in ("pageerror", "dialog"):
             page.on(event, lambda fault: self._faults.append(str(fault)))

@@ -11,19 +11,23 @@ PATIENCE = 120_000
 
 
 @pytest.fixture(scope="module")
-def browser():
+def window():
+    """Its tabs share the cache of the dashboard's files, which take longer to load than many a test does."""
     needs("chromium", "axe-core")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         # The whole browser would spend a second on each window's own controls.
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"), args=QUIET)
+        program = shutil.which("chromium-headless-shell")
+        context = playwright.chromium.launch(executable_path=program, args=QUIET).new_context()
+        context.set_default_timeout(PATIENCE)
+        yield context
 
 
 @pytest.fixture
-def user(browser):
-    """With storage of its own, so that no key is remembered from another test."""
-    with browser.new_context() as context:
-        context.set_default_timeout(PATIENCE)
-        dashboard = Dashboard(context.new_page())
-        yield dashboard
-        assert not dashboard.faults
+def user(window):
+    """A new tab has storage of its own, so no key is remembered from another test."""
+    dashboard = Dashboard(window.new_page())
+    yield dashboard
+    for tab in window.pages:
+        tab.close()
+    assert not dashboard.faults

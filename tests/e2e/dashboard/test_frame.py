@@ -126,7 +126,7 @@ def test_a_refusal_leaves_out_its_advice_about_routes(user, embedded_api):
 def worded(user, api, messages):
     user.open(api, "key")
     word = """async (messages) => {
-        const {nameFields, worded} = await import("./static/core/wording.js");
+        const {nameFields, worded} = await importModule("core/wording.js");
         nameFields({most_time: "Limit", skip: "Skip", "a.b": "AB"});
         return messages.map((message) => worded(message).join("|"));
     }"""
@@ -155,7 +155,7 @@ def test_a_very_long_message_is_worded_too(user, embedded_api):
     runs = [" '", " \\'", '\\"', "“", " (`x`", "a.", "a_", "a", ". ", " "]
     user.open(embedded_api, "key")
     ends = """async (runs) => {
-        const {worded} = await import("./static/core/wording.js");
+        const {worded} = await importModule("core/wording.js");
         return runs.map((run) => worded(`${run.repeat(500_000)}A error_rate`).at(-1).slice(-10));
     }"""
     assert user.page.evaluate(ends, runs) == ["error rate"] * len(runs)

@@ -12,7 +12,7 @@ from tests.support.dashboard import MARKUP
 from tests.support.tables import customers, stored
 
 AGAIN = """async (spec) => {
-  const { trainAgain } = await import("./static/training/spec.js");
+  const { trainAgain } = await importModule("training/spec.js");
   trainAgain(JSON.parse(spec), await (await fetch("capabilities")).json());
 }"""
 

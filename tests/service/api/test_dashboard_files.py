@@ -1,6 +1,5 @@
 """A browser must never run the modules of two releases together."""
 
-import os
 import re
 
 from fastapi import FastAPI
@@ -10,21 +9,25 @@ from riskmin.service.api import dashboard
 from tests.support import CHECKOUT
 
 
-def test_a_cached_module_is_used_only_while_its_content_is_the_same(tmp_path, monkeypatch):
+def test_a_change_to_any_file_gives_all_of_them_new_addresses(tmp_path, monkeypatch):
     def release(text):
-        (tmp_path / "app.js").write_text(text)
-        os.utime(tmp_path / "app.js", (1, 1))
+        (tmp_path / "other.js").write_text(text)
+        dashboard.install(app := FastAPI())
+        page = (server := TestClient(app)).get("/")
+        assert page.headers["cache-control"] == "no-cache"
+        return server, re.search('src="(.*)app.js"', page.text)[1]
 
-    monkeypatch.setattr(dashboard, "_FILES", tmp_path)
-    dashboard.install(app := FastAPI())
-    browser = TestClient(app)
-    release("old")
-    headers = browser.get("/static/app.js").headers
-    assert headers["cache-control"] == "no-cache"
-    cached = {"If-None-Match": headers["etag"], "If-Modified-Since": headers["last-modified"]}
-    assert browser.get("/static/app.js", headers=cached).status_code == 304
-    release("new")
-    assert browser.get("/static/app.js", headers=cached).text == "new"
+    monkeypatch.setattr(dashboard, "_FOLDER", tmp_path)
+    (tmp_path / "index.html").write_text('<script src="static/app.js"></script>')
+    (tmp_path / "app.js").write_text("unchanged")
+    (old, old_folder), (new, new_folder) = release("old"), release("new")
+    assert release("new")[1] == new_folder != old_folder
+    assert old.get(f"{old_folder}other.js").text == "old"
+    reply = new.get(f"{new_folder}other.js")
+    assert reply.text == "new" and "immutable" in reply.headers["cache-control"]
+    for server, folder in (old, new_folder), (new, old_folder):
+        refusal = server.get(f"{folder}app.js")
+        assert refusal.status_code == 404 and "max-age" not in refusal.headers.get("cache-control", "")
 
 
 def test_no_module_is_loaded_later_than_the_page():
