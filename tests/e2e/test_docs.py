@@ -63,6 +63,7 @@ def test_the_guide_works_as_written(embedded_api, tmp_path):
         r"^Error +[3-5]\.\d+% out of bag\n(.*\n)*Error .*; 0\.[0-4]\d% on 1600", output, re.MULTILINE
     )
     assert "average precision (M)" in output and "On 169 rows" in output
+    assert re.search(r"^M +39 +\S+ +1$", output, re.MULTILINE)
     assert re.search(r"^column +psi.*\nradius_mean ", output, re.MULTILINE)
     (warning,) = re.findall("^Warning: .*", output, re.MULTILINE)
     assert '"radius_mean"' in warning and "far outside" in warning
